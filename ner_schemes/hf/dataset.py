@@ -1,0 +1,105 @@
+"""A `datasets.Dataset` that knows its entity types and their descriptions."""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import datasets
+
+from ner_schemes.core.converters import reading_options, token_spans
+from ner_schemes.core.faults import shown
+
+# The entities are one line of `info.description`, the only place that map, select and save_to_disk all keep.
+_MARKER = "ner_schemes entities: "
+FORMAT_VERSION = 1
+TOKEN_COLUMNS = ("tokens", "words")
+TAG_COLUMNS = ("ner_tags", "tags", "labels", "ner")
+
+
+class Entity(NamedTuple):
+    name: str
+    description: str = ""
+
+
+class DatasetWithEntities(datasets.Dataset):  # type: ignore[misc]
+    @property
+    def entities(self) -> list[Entity]:
+        return _stored_entities(self) or []
+
+    @classmethod
+    def from_dataset(cls, dataset: Any, entities: Iterable[Any] | None = None, **options: Any) -> "DatasetWithEntities":
+        """The same rows with `entities`, or else the entities stored in the dataset, or else those its tags name."""
+        if not isinstance(dataset, datasets.Dataset):
+            raise ValueError(f'Expected one Dataset, not a {type(dataset).__name__}. Choose a split: dataset["test"].')
+        known = _stored_entities(dataset) if entities is None else as_entities(entities)
+        if known is None:
+            spans, _ = token_spans(dataset[find_column(dataset, TAG_COLUMNS)], reading_options(options))
+            known = as_entities(sorted({name for sentence in spans for _, _, name in sentence}))
+        copy = cls._adopt(dataset.with_format(**_format_of(dataset)))
+        other_lines = [line for line in copy.info.description.split("\n") if line and not line.startswith(_MARKER)]
+        copy.info.description = "\n".join([*other_lines, describe(known)])
+        return copy
+
+    # filter, shuffle, sort and train_test_split build on these two.
+    def map(self, *args: Any, **kwargs: Any) -> "DatasetWithEntities":
+        return self._adopt(super().map(*args, **kwargs))
+
+    def select(self, *args: Any, **kwargs: Any) -> "DatasetWithEntities":
+        return self._adopt(super().select(*args, **kwargs))
+
+    @classmethod
+    def _adopt(cls, dataset: Any) -> "DatasetWithEntities":
+        dataset.__class__ = cls
+        adopted: DatasetWithEntities = dataset
+        return adopted
+
+
+def describe(entities: Iterable[Entity]) -> str:
+    return _MARKER + json.dumps({"version": FORMAT_VERSION, "entities": [entity._asdict() for entity in entities]})
+
+
+def as_entities(given: Iterable[Any]) -> list[Entity]:
+    """From names, dicts, objects with a name and a description, or one dict from name to description."""
+    if isinstance(given, str):
+        raise ValueError(f"entities must be a list, such as [{shown(given)}].")
+    items = [Entity(*item) for item in given.items()] if isinstance(given, Mapping) else given
+    entities: dict[str, Entity] = {}
+    for item in items:
+        if isinstance(item, Mapping):
+            name, description = item.get("name"), item.get("description")
+        else:
+            name, description = getattr(item, "name", item), getattr(item, "description", None)
+        if not isinstance(name, str) or not name or not isinstance(description, str | None):
+            raise ValueError(f'Cannot read the entity {shown(item)}. Write Entity("LOC", "A place") or just "LOC".')
+        if name in entities:
+            raise ValueError(f"The entity {shown(name)} is declared twice. Keep one.")
+        entities[name] = Entity(name, description or "")
+    return list(entities.values())
+
+
+def find_column(dataset: Any, usual: tuple[str, ...], given: str | None = None, option: str = "") -> str:
+    names = list(getattr(dataset, "column_names", None) or dataset.keys())
+    found = [name for name in ((given,) if given else usual) if name in names]
+    if not found:
+        advice = f"Name one with {option}." if option else "Pass entities."
+        raise ValueError(f"The dataset has no column {given or ' or '.join(usual)}, only {shown(names)}. {advice}")
+    return found[0]
+
+
+def _format_of(dataset: Any) -> dict[str, Any]:
+    current = dataset.format
+    return {key: current[key] for key in ("type", "columns", "output_all_columns")} | dict(current["format_kwargs"])
+
+
+def _stored_entities(dataset: Any) -> list[Entity] | None:
+    """Concatenated datasets hold a line from each part; the first description of a name stands."""
+    lines = [line for line in dataset.info.description.split("\n") if line.startswith(_MARKER)]
+    entities: dict[str, Entity] = {}
+    for line in lines:
+        stored = json.loads(line.removeprefix(_MARKER))
+        if stored["version"] > FORMAT_VERSION:
+            raise ValueError(f"The dataset's entities are in format {stored['version']}. Upgrade ner_schemes_metric.")
+        for entity in as_entities(stored["entities"]):
+            if not entities.get(entity.name, Entity("")).description:
+                entities[entity.name] = entity
+    return list(entities.values()) if lines else None

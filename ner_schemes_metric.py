@@ -1,0 +1,182 @@
+"""Named-entity scoring under the four SemEval-2013 schemes, as a Hugging Face `evaluate` metric."""
+
+import inspect
+import threading
+from pathlib import Path
+from typing import Any
+
+import datasets
+import evaluate
+
+from ner_schemes.core.batches import read_batch
+from ner_schemes.core.converters import spans_from_mentions, spans_from_tags
+from ner_schemes.core.options import DEFAULTS, Options
+from ner_schemes.core.report import format_report
+from ner_schemes.core.result import Result
+from ner_schemes.core.scoring import count_batches
+from ner_schemes.core.store import Store
+from ner_schemes.hf.builder import create_dataset
+from ner_schemes.hf.dataset import DatasetWithEntities, Entity
+from ner_schemes.hf.models import evaluate_model, score_model
+from ner_schemes.hf.processes import Exchange
+from ner_schemes.hf.trainer import TrainerHook, preprocess_logits_for_metrics
+
+__all__ = [
+    "DatasetWithEntities",
+    "Entity",
+    "NerSchemesMetric",
+    "create_dataset",
+    "evaluate_model",
+    "format_report",
+    "preprocess_logits_for_metrics",
+    "spans_from_mentions",
+    "spans_from_tags",
+]
+
+_DESCRIPTION = """Precision, recall and F1 for named entities under four schemes: strict (boundaries and type), exact
+(boundaries), partial (half credit for an overlap) and ent_type (type, with any overlap), by span or by token."""
+
+_CITATION = """@inproceedings{segura-bedmar-etal-2013-semeval,
+    title = "{S}em{E}val-2013 Task 9: Extraction of Drug-Drug Interactions from Biomedical Texts ({DDIE}xtraction 2013)",
+    author = "Segura-Bedmar, Isabel and Mart{\\'i}nez, Paloma and Herrero-Zazo, Mar{\\'i}a",
+    booktitle = "Proceedings of the Seventh International Workshop on Semantic Evaluation (SemEval 2013)",
+    year = "2013",
+}"""
+
+_INPUTS = """
+Args:
+    predictions, references: one item for each sentence, in one of these forms.
+        Tags: ["B-LOC", "I-LOC", "O"], in IOB1, IOB2, IOE1, IOE2, IOBES, BILOU or BMES.
+        Label ids: [1, 2, 0, -100], with id2label. Predictions may be logits. A reference of -100 is ignored.
+        Spans: [(0, 8, "LOC")] or [{"start": 0, "end": 8, "label": "LOC"}]. The end is exclusive; spans may nest.
+    mode: "span" (default), or "token" to score every labelled token on its own.
+    entity_types: score only these types.
+    type_map: rename types on both sides, as in {"PERSON": "PER"}.
+    tag_format: drop predicted entities that are ill-formed in this format; "IO" reads tags with no prefix.
+    suffix: True for tags written PER-B.
+    id2label: a list, dict or ClassLabel that names the label ids.
+    min_overlap: the least intersection over union for a pair (default 0).
+    confidence_level: add bootstrap intervals, with n_resamples (default 1000) and seed (default 0).
+    flat: True to return only numbers, on one level, such as strict_f1 and PER_strict_f1.
+    Each option is also a keyword of evaluate.load, which sets its default.
+Returns:
+    overall_precision, overall_recall, overall_f1: strict micro averages; also with _macro.
+    overall_accuracy: the share of right tags (not for spans).
+    strict, exact, partial, ent_type: each with correct, incorrect, partial, missed, spurious, possible, actual,
+        precision, recall and f1, and the last three also with _macro and _weighted.
+    per_type: those counts and scores for each type and scheme.
+    discarded: with tag_format, the number of ill-formed predictions.
+    signature: the settings and the version, to quote beside a score.
+Example:
+    >>> result = metric.compute(predictions=[["O", "B-LOC"]], references=[["B-LOC", "I-LOC"]])
+    >>> result["overall_f1"], result["partial"]["f1"]
+    (0.0, 0.5)
+"""
+
+_EVALUATE_KEYWORDS = frozenset(inspect.signature(evaluate.Metric.__init__).parameters) - {"self", "kwargs", "seed"}
+
+
+class NerSchemesMetric(evaluate.Metric):  # type: ignore[misc]
+    """Keeps batches in memory as small arrays; the base class's Arrow files are slow and coerce bad input."""
+
+    # Someone who loads the metric from the Hub has only this object.
+    Entity = Entity
+    DatasetWithEntities = DatasetWithEntities
+    create_dataset = staticmethod(create_dataset)
+    format_report = staticmethod(format_report)
+    preprocess_logits_for_metrics = staticmethod(preprocess_logits_for_metrics)
+    spans_from_mentions = staticmethod(spans_from_mentions)
+    spans_from_tags = staticmethod(spans_from_tags)
+
+    def __init__(self, config_name: str | None = None, **keywords: Any) -> None:
+        if config_name not in (None, "default"):
+            raise ValueError(f'There is no configuration {config_name!r}. Pass options by keyword, as in mode="token".')
+        for_evaluate = {name: keywords.pop(name) for name in _EVALUATE_KEYWORDS.intersection(keywords)}
+        if keywords.get("seed", 0) is None:  # evaluate's own way to say that none is given
+            del keywords["seed"]
+        self._options = DEFAULTS.updated(**keywords)
+        super().__init__(config_name, seed=self._options.seed, **for_evaluate)
+        self._store = Store(self._options)
+        self._lock = threading.RLock()
+        self._exchange = None
+        if self.num_process > 1:
+            folder = Path(self.data_dir, f"{self.experiment_id}-{self.num_process}")
+            self._exchange = Exchange(folder, self.process_id, self.num_process, self.timeout)
+
+    def _info(self) -> Any:
+        tags = datasets.List(datasets.Value("string"))
+        features = datasets.Features(predictions=tags, references=tags)
+        return evaluate.MetricInfo(_DESCRIPTION, _CITATION, features, inputs_description=_INPUTS, license="Apache-2.0")
+
+    def _build_data_dir(self) -> str:
+        # Only several processes need the folder, so a read-only cache must not stop one.
+        return str(Path(self._data_dir_root, self.name, self.config_name))
+
+    def __len__(self) -> int:
+        return self._store.sentences
+
+    def __getstate__(self) -> dict[str, Any]:
+        rebuilt = ("_lock", "add", "add_batch", "compute")  # the base class copies these methods onto the instance
+        return {name: value for name, value in self.__dict__.items() if name not in rebuilt}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state, _lock=threading.RLock())
+
+    def add(self, *, prediction: Any = None, reference: Any = None, **plurals: Any) -> None:
+        """Adds one sentence."""
+        # evaluate.combine passes one sentence under the plural names.
+        prediction, reference = plurals.pop("predictions", prediction), plurals.pop("references", reference)
+        self.add_batch(predictions=[prediction], references=[reference], **plurals)
+
+    def add_batch(self, *, predictions: Any = None, references: Any = None, **others: Any) -> None:
+        """Adds sentences for the next `compute`. A batch that is refused adds nothing."""
+        if others:
+            raise ValueError(f"Unknown input {', '.join(others)}. Options go to compute or to evaluate.load.")
+        batch = read_batch(predictions, references)
+        with self._lock:
+            if self._exchange:
+                self._exchange.take_seat()
+            self._store.add(batch)
+
+    def compute(self, *, predictions: Any = None, references: Any = None, **options: Any) -> Result | None:
+        """Scores what was added and what is passed here, then starts afresh. A call that fails keeps what was added.
+
+        With several processes, each calls this; process 0 gets the result and the others get None.
+        """
+        settings = self._options.updated(**options)
+        last = None if predictions is None and references is None else read_batch(predictions, references)
+        with self._lock:
+            if self._store.sentences or self._exchange:
+                result = self._score_stored(self._store.batches(last), settings)
+                self.reset()
+                return result
+        return count_batches([] if last is None else [last], settings).scores()
+
+    def reset(self) -> None:
+        """Forgets what was added."""
+        with self._lock:
+            self._store = Store(self._options)
+            if self._exchange:
+                self._exchange.leave_seat()
+
+    def for_trainer(self, id2label: Any = None, *, per_type: bool = False, **options: Any) -> TrainerHook:
+        """A `compute_metrics` function for a Trainer. It returns `strict_f1` and the like, and `per_type` adds types."""
+        if id2label is not None:
+            options["id2label"] = id2label
+        return TrainerHook(self._options.updated(**options), per_type)
+
+    def evaluate_model(
+        self, model: Any, dataset: Any, mode: str | None = None, batch_size: int = 16, **options: Any
+    ) -> Result:
+        """Runs a model over a dataset and scores it, with this metric's options as the defaults."""
+        return score_model(model, dataset, batch_size, self._options, mode=mode or self._options.mode, **options)
+
+    def _score_stored(self, batches: list[Any], options: Options) -> Result | None:
+        if self._exchange is None:
+            return count_batches(batches, options).scores()
+        self._exchange.take_seat()
+        if self.process_id:
+            self._exchange.send(batches)
+            return None
+        with self._exchange.receive() as received:
+            return count_batches(batches + received, options).scores()
