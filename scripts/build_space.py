@@ -37,7 +37,9 @@ def build(target: Path) -> None:
         for path in sorted((ROOT / "ner_schemes" / package).glob("[!_]*.py"))
     }
     siblings = "".join(f"from .{name} import __name__ as _\n" for name in modules)
-    script = f"{flat_source(ROOT / SCRIPT)}\n\n# evaluate.load downloads only the siblings named in this file.\n{siblings}"
+    script = (
+        f"{flat_source(ROOT / SCRIPT)}\n\n# evaluate.load downloads only the siblings named in this file.\n{siblings}"
+    )
 
     target.mkdir(parents=True, exist_ok=True)
     for name, source in {**modules, Path(SCRIPT).stem: script}.items():

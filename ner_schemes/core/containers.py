@@ -3,12 +3,12 @@
 None of those libraries but NumPy is imported; their objects are known by their modules and methods.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ner_schemes.core.arrays import Array, lengths_of
+from ner_schemes.core.arrays import Array, lengths_of, offsets_of
 from ner_schemes.core.faults import PREDICTIONS, InputError, shown
 
 NAN_ID = -101  # stands for logits that hold NaN, which is a fault only where the reference is not ignored
@@ -25,6 +25,25 @@ class Column(NamedTuple):
 
 
 Rows = list[list[Any]]
+
+
+class CodedSentences(Sequence[Any]):
+    """Reads like a list of lists of strings, but is scored without ever being spelled out."""
+
+    def __init__(self, codes: Array, lengths: Array, strings: tuple[str, ...]) -> None:
+        self.column = Column(codes, lengths, strings)
+        self._strings = strings
+        self._offsets = offsets_of(lengths)
+
+    def __len__(self) -> int:
+        return len(self.column.lengths)
+
+    def __getitem__(self, index: Any) -> Any:
+        chosen = range(len(self))[index]
+        if isinstance(chosen, range):
+            return [self[each] for each in chosen]
+        codes = self.column.values[self._offsets[chosen] : self._offsets[chosen + 1]]
+        return [self._strings[code] for code in codes.tolist()]
 
 
 def unwrap(container: Any, side: str) -> Rows | Column:
@@ -53,6 +72,8 @@ def column_of_logits(logits: Array, lengths: Array) -> Column:
 def _open(container: Any, side: str) -> list[Any] | Column:
     if isinstance(container, Column):
         return container
+    if isinstance(container, CodedSentences):
+        return container.column
     library = type(container).__module__.partition(".")[0]
     if library == "datasets" and hasattr(container, "column_name"):
         return _open_dataset_column(container)
@@ -111,7 +132,9 @@ def _as_list(sentence: Any, side: str, index: int) -> list[Any]:
     elif isinstance(sentence, np.ndarray):
         sentence = sentence.tolist()
     if not _is_ordered(sentence):
-        advice = "Give [] for a sentence with nothing in it." if sentence is None else "Wrap a single sentence in a list."
+        advice = (
+            "Give [] for a sentence with nothing in it." if sentence is None else "Wrap a single sentence in a list."
+        )
         raise InputError(f"found {shown(sentence)} where a list of tags, ids or spans belongs. {advice}", side, index)
     return list(sentence)
 

@@ -138,7 +138,9 @@ def _as_mention(mention: Any, position: int) -> tuple[str, str]:
     if isinstance(mention, Mapping):
         parts = [next((mention[key] for key in keys if key in mention), None) for keys in (_MENTION_KEYS, TYPE_KEYS)]
     if not isinstance(parts, list | tuple) or len(parts) != 2 or not all(isinstance(part, str) for part in parts):
-        raise ValueError(f'Mention {position} is {shown(mention)}. Write ("York", "LOC") or a dict with text and label.')
+        raise ValueError(
+            f'Mention {position} is {shown(mention)}. Write ("York", "LOC") or a dict with text and label.'
+        )
     return parts[0].strip(), parts[1]
 
 

@@ -9,21 +9,10 @@ import numpy as np
 from ner_schemes.core.arrays import Array, offsets_of, ranks_within
 from ner_schemes.core.options import Options
 from ner_schemes.core.result import with_total
-from ner_schemes.core.schemes import (
-    ACTUAL,
-    MEASURES_OF_STATE,
-    POSSIBLE,
-    PREDICTION_CREDIT,
-    REFERENCE_CREDIT,
-    SCHEMES,
-    STATES,
-    measures_of,
-    scores_of,
-)
+from ner_schemes.core.schemes import MEASURES_OF_STATE, SCORED, STATES, measures_of, scores_of
 
 CELLS_AT_ONCE = 250_000
-SCORED = [POSSIBLE, ACTUAL, REFERENCE_CREDIT, PREDICTION_CREDIT]  # the measures that `scores_of` reads
-# Jeffreys' prior: about half an entity more of each of these. Rows: found, missed, spurious.
+# Jeffreys' prior: about half an entity more of each of these. Rows: found, missed, spurious. Columns: SCORED.
 _PRIOR = np.array([[1.0, 1, 1, 1], [1, 0, 0, 0], [0, 1, 0, 0]])
 
 
@@ -45,8 +34,9 @@ def score_intervals(by_sentence: SentenceCounts, tally: Array, options: Options)
     sizes, cells, copies = _distinct_sentences(by_sentence.sizes, cells, types * STATES)
     states = sparse.csr_matrix((np.ones(len(cells)), cells, offsets_of(sizes)), (len(sizes), types * STATES))
     rows_of_type = sparse.hstack([sparse.identity(types), np.ones((types, 1))]) if types else np.zeros((0, 1))
-    width = len(SCHEMES) * len(SCORED)
-    to_measures = sparse.kron(rows_of_type, MEASURES_OF_STATE[..., SCORED].reshape(STATES, width), "csr")
+    of_state = MEASURES_OF_STATE[..., SCORED]
+    width = of_state[0].size
+    to_measures = sparse.kron(rows_of_type, of_state.reshape(STATES, width), "csr")
     measures = (states @ to_measures).T.tocsr()  # [row, scheme and measure; sentence]
 
     observed = scores_of(measures_of(with_total(tally)))
@@ -55,8 +45,8 @@ def score_intervals(by_sentence: SentenceCounts, tally: Array, options: Options)
     for first in range(0, types + 1, rows_at_once):
         random = np.random.default_rng(options.seed)
         block = measures[first * width : (first + rows_at_once) * width]
-        sums = resampled_sums(block, sizes, copies, options, random).reshape(-1, len(SCHEMES), len(SCORED), options.n_resamples)
-        resampled = smoothed_scores(sums, random)
+        sums = resampled_sums(block, sizes, copies, options, random)
+        resampled = smoothed_scores(sums.reshape(-1, *of_state[0].shape, options.n_resamples), random)
         intervals.append(interval_around(observed[:, first : first + rows_at_once], resampled, options))
     return np.concatenate(intervals, axis=1).transpose(1, 2, 0, 3)
 
@@ -104,7 +94,9 @@ def _small_sample_spread(sizes: Array, copies: Array, confidence_level: float) -
     """How much more the weights must vary for few sentences: what Student's t adds to the normal interval."""
     from scipy.special import stdtrit
 
-    sentences = float(copies @ sizes) ** 2 / max(1.0, float(copies @ sizes.astype(float) ** 2))  # Kish's effective number
+    sentences = float(copies @ sizes) ** 2 / max(
+        1.0, float(copies @ sizes.astype(float) ** 2)
+    )  # Kish's effective number
     freedom = max(sentences - 1, 0.5)
     quantile = (1 + confidence_level) / 2
     return float((freedom + 2) / freedom * (stdtrit(freedom, quantile) / NormalDist().inv_cdf(quantile)) ** 2)

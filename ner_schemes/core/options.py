@@ -41,6 +41,10 @@ class Options:
             return self
         return dataclasses.replace(self, **{name: _checked(name, value) for name, value in given.items()})
 
+    def nested(self) -> "Options":
+        """For callers that read the result themselves, whatever the user asked of its layout."""
+        return dataclasses.replace(self, flat=False)
+
     def final_types(self, types: Iterable[str]) -> list[str | None]:
         """Each type's name after `type_map`, or None where `entity_types` drops it."""
         renamed = self.renamed(types)

@@ -86,7 +86,9 @@ def _tangles(entities: Entities, rest: Array, split: int) -> Iterator[_Tangles]:
         lot_of = sizes[two_sided].cumsum() // (MAX_TANGLE // 8)
         lots = np.split(two_sided, np.diff(lot_of).nonzero()[0] + 1)
     for lot in lots:
-        yield _Tangles(reference_edges.take(lot), references.take(lot), prediction_edges.take(lot), predictions.take(lot))
+        yield _Tangles(
+            reference_edges.take(lot), references.take(lot), prediction_edges.take(lot), predictions.take(lot)
+        )
 
 
 def _untangle(
@@ -123,7 +125,9 @@ def _untangle(
         pairing.partner[which][pairs] = pairs[::-1]
 
 
-def _heaviest_pairs(weights: Array, tangles: _Tangles, offsets: Array, tangle: Array, keys: Array, rows: Array) -> Array:
+def _heaviest_pairs(
+    weights: Array, tangles: _Tangles, offsets: Array, tangle: Array, keys: Array, rows: Array
+) -> Array:
     """Marks a heaviest matching of each tangle. Ties are settled by the tangle's own entities and by nothing else."""
     is_best = weights == np.maximum.reduceat(weights, offsets[:-1], axis=1).take(tangle, axis=1)
     cell = np.arange(len(tangle))

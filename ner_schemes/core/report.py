@@ -44,7 +44,11 @@ def score_tables(result: Result, full: bool = True) -> list[Table]:
 
 
 def footnotes(result: Result) -> list[str]:
-    labels = {"overall_accuracy": "Token accuracy", "discarded": "Ill-formed predictions discarded", "signature": "Signature"}
+    labels = {
+        "overall_accuracy": "Token accuracy",
+        "discarded": "Ill-formed predictions discarded",
+        "signature": "Signature",
+    }
     return [f"{label}: {cell_text(result[key])}" for key, label in labels.items() if key in result]
 
 

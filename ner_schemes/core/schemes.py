@@ -31,6 +31,7 @@ SCORES = ("precision", "recall", "f1")
 MEASURES = (*COUNTS, "reference_credit", "prediction_credit")
 # The scores need only the last four measures, so these count from the end.
 POSSIBLE, ACTUAL, REFERENCE_CREDIT, PREDICTION_CREDIT = range(-4, 0)
+SCORED = slice(POSSIBLE, None)
 STATES = 2 * OUTCOMES  # a reference's state is its outcome; a prediction's is OUTCOMES more
 
 
@@ -39,7 +40,7 @@ def scheme_number(scheme: str) -> int:
 
 
 def pairing_of(scheme: str) -> int:
-    return _RULES[scheme][0]
+    return _RULES[SCHEMES[scheme_number(scheme)]][0]
 
 
 def _measures_of_states() -> Array:
@@ -62,6 +63,12 @@ def measures_of(tally: Array) -> Array:
     """From counts of states in the last axis to [..., scheme, measure]."""
     measures: Array = tally @ MEASURES_OF_STATE.reshape(STATES, -1)
     return measures.reshape(*tally.shape[:-1], len(SCHEMES), len(MEASURES))
+
+
+def credit_of(states: Array, scheme: str) -> Array:
+    """What each entity earns: 1, 0.5 or 0."""
+    credit: Array = MEASURES_OF_STATE[:, scheme_number(scheme), REFERENCE_CREDIT:].sum(axis=1)[states]
+    return credit
 
 
 def scores_of(measures: Array) -> Array:

@@ -70,9 +70,7 @@ def find_entities(batch: Batch, options: Options) -> Decoded:
 
 def score_batch(batch: Batch, options: Options) -> Scored:
     found = find_entities(batch, options)
-    entities = in_scoring_units(select_types(found.entities, options), options.mode)
-    pairing = pair(entities, options.min_overlap)
-    states = states_of(entities, pairing)
+    entities, pairing, states = match(select_types(found.entities, options), options)
     tally = np.bincount(entities.type * STATES + states, minlength=len(entities.types) * STATES)
     counts = Counts(
         options=options,
@@ -88,10 +86,13 @@ def score_batch(batch: Batch, options: Options) -> Scored:
     return Scored(entities, pairing, states, counts)
 
 
-def states_of(entities: Entities, pairing: Pairing) -> Array:
+def match(selected: Entities, options: Options) -> tuple[Entities, Pairing, Array]:
+    """The entities as they are scored, their pairing, and the state that each is left in."""
+    entities = in_scoring_units(selected, options.mode)
+    pairing = pair(entities, options.min_overlap)
     states = pairing.outcome.copy()
     states[entities.references :] += OUTCOMES
-    return states
+    return entities, pairing, states
 
 
 def _dropped_types(entities: Entities, options: Options) -> frozenset[str]:

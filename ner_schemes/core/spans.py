@@ -129,5 +129,3 @@ def _plain_columns(spans: list[Any]) -> tuple[Array, Sequence[str]] | None:
         return None
     is_valid = not spans or (min(starts) >= 0 and max(ends) <= MAX_OFFSET and (bounds[0] < bounds[1]).all())
     return (bounds, names) if is_valid else None
-
-

@@ -22,7 +22,12 @@ Triple = tuple[int, int, str]
 
 
 def create_dataset(
-    gt: Any, sentences: Iterable[Any], entities: Iterable[Any] | None = None, *, class_labels: bool = False, **options: Any
+    gt: Any,
+    sentences: Iterable[Any],
+    entities: Iterable[Any] | None = None,
+    *,
+    class_labels: bool = False,
+    **options: Any,
 ) -> DatasetWithEntities:
     """A dataset with the columns `tokens`, `ner_tags`, `text` and `spans`, whose offsets count characters.
 
@@ -119,7 +124,9 @@ def _check_declared(found: Sequence[Sequence[Triple]], names: list[str]) -> None
     for sentence, triples in enumerate(found):
         for first, _, name in triples:
             if name not in declared:
-                raise InputError(f"the type {shown(name)} is not in entities {shown(names)}. Add it.", "gt", sentence, first)
+                raise InputError(
+                    f"the type {shown(name)} is not in entities {shown(names)}. Add it.", "gt", sentence, first
+                )
 
 
 def _label_names(tags: list[list[str]], names: list[str], options: Options) -> list[str]:
@@ -129,7 +136,9 @@ def _label_names(tags: list[list[str]], names: list[str], options: Options) -> l
         usual = names
     else:
         prefixes = {tag[-1] if options.suffix else tag[0] for tag in used}
-        letters = next(each for each in ("BI", "IE", "BIES", "BILU", "BMES", "") if not each or prefixes <= {*each, "O"})
+        letters = next(
+            each for each in ("BI", "IE", "BIES", "BILU", "BMES", "") if not each or prefixes <= {*each, "O"}
+        )
         usual = [f"{name}-{letter}" if options.suffix else f"{letter}-{name}" for name in names for letter in letters]
     return list(dict.fromkeys(["O", *usual, *sorted(used)]))
 

@@ -69,7 +69,9 @@ def _sentences(dataset: Any, token_column: str) -> list[_Sentence]:
     token_lists = dataset[token_column][:]
     has_text = "text" in (getattr(dataset, "column_names", None) or dataset.keys())
     sentences = []
-    for index, (tokens, text) in enumerate(zip(token_lists, dataset["text"][:] if has_text else [None] * len(token_lists))):
+    for index, (tokens, text) in enumerate(
+        zip(token_lists, dataset["text"][:] if has_text else [None] * len(token_lists))
+    ):
         if isinstance(tokens, str) or not isinstance(tokens, Iterable) or not all(isinstance(t, str) for t in tokens):
             raise InputError(f"expected a list of tokens, not {shown(tokens)}.", token_column, index)
         try:
@@ -105,7 +107,9 @@ def _first_sub_word_tags(sub_words: list[dict[str, Any]], sentence: _Sentence) -
     """Each token takes the tag of the sub-word on its first character, which is the one that training labels."""
     tags = ["O"] * len(sentence.starts)
     for sub_word in reversed(sub_words):
-        for token in range(bisect_left(sentence.starts, sub_word["start"]), bisect_left(sentence.starts, sub_word["end"])):
+        for token in range(
+            bisect_left(sentence.starts, sub_word["start"]), bisect_left(sentence.starts, sub_word["end"])
+        ):
             tags[token] = sub_word["entity"]
     return tags
 

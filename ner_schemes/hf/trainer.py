@@ -1,6 +1,5 @@
 """The `compute_metrics` hook for a transformers Trainer."""
 
-import dataclasses
 from typing import Any
 
 from ner_schemes.core.batches import read_batch
@@ -18,7 +17,7 @@ class TrainerHook:
     def __init__(self, options: Options, per_type: bool) -> None:
         if options.id2label is None:
             raise ValueError("The hook needs id2label, such as model.config.id2label.")
-        self._options = dataclasses.replace(options, flat=False)
+        self._options = options.nested()
         self._per_type = per_type
         self._so_far: Counts | None = None
 

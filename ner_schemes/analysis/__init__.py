@@ -1,0 +1,1 @@
+"""What the pairing tells beyond the scores: mistakes, comparisons between systems, and threshold sweeps."""
