@@ -1,0 +1,1 @@
+"""Readers for the files that corpora and predictions come in."""

@@ -1,0 +1,99 @@
+"""Works out the layout of a column file from a sample of its lines: the separator, the header and the tag column."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from ner_schemes.core.faults import shown
+from ner_schemes.core.tags import parse_tag
+from ner_schemes.files.source import Notify
+
+Row = list[str]
+NO_TAG = "_"
+DOCUMENT_START = "-DOCSTART-"
+
+_TAG_HEADING = re.compile(
+    r"(.*[\W_])?(tags?|labels?|ner?|bio|iob2?|entity|gold|true|ref(erence)?s?|pred(icted|ictions?)?)([\W_].*)?",
+    re.IGNORECASE,
+)
+_MAX_TITLE_LINES = 5
+
+
+def split_on_space(line: str) -> Row:
+    """Tabs, where a line has any, leave room for spaces inside a token."""
+    return [field.strip() for field in line.rstrip().split("\t")] if "\t" in line.rstrip() else line.split()
+
+
+def choose_splitter(lines: Sequence[str]) -> Callable[[str], Row]:
+    """White space, unless most lines have none and a spreadsheet's separator does divide them."""
+    splitters = [split_on_space, *map(_csv_splitter, ";,|")]
+    sample = lines[:: len(lines) // 200 + 1]
+    return next((split for split in splitters if usual_width(list(map(split, sample))) > 1), split_on_space)
+
+
+def usual_width(rows: Sequence[Row]) -> int:
+    widths = Counter(len(row) for row in rows if row)
+    return max(widths, key=lambda width: (widths[width], width), default=0)
+
+
+def looks_like_tag(field: str) -> bool:
+    """A bare B or I is as likely to be a word, so it does not count."""
+    return field == "O" or (len(field) > 2 and bool(parse_tag(field) or parse_tag(field, suffix=True)))
+
+
+def find_header(rows: Sequence[Row]) -> int | None:
+    """The header's index among the first rows, which may be titles. Only a heading for the tags proves one."""
+    filled = [index for index, row in enumerate(rows) if row][: _MAX_TITLE_LINES + 1]
+    header = None
+    for index in filled:
+        row = rows[index]
+        if any(map(looks_like_tag, row[1:] or row)) or row[-1] in (NO_TAG, "B", "I"):
+            break
+        if not row[0].startswith("#") and any(map(_TAG_HEADING.fullmatch, row[1:] or row)):
+            header = index
+    return header
+
+
+def named_column(wanted: str | int, width: int, header: Row, name: str) -> int:
+    headings = [heading.casefold() for heading in header]
+    if str(wanted).casefold() in headings:
+        return headings.index(str(wanted).casefold())
+    if re.fullmatch(r"-?\d+", str(wanted)) and 0 < abs(int(wanted)) <= width:
+        return int(wanted) - 1 if int(wanted) > 0 else width + int(wanted)
+    choices = f"a number from 1 to {width}" + (f" or one of {shown(header)}" if header else "")
+    raise ValueError(f"{name} has no column {shown(wanted)}. For --tag-column, give {choices}.")
+
+
+def columns_with_tags(rows: Sequence[Row], width: int) -> list[int]:
+    """A tenth of the cells is enough: a tag column with typos or unprefixed tags must not lose to another."""
+    full = [row for row in rows if len(row) == width]
+    found = []
+    for column in range(min(1, width - 1), width):
+        cells = Counter(row[column] for row in full)
+        tags = sum(count for cell, count in cells.items() if looks_like_tag(cell))
+        if tags and tags >= 0.1 * (len(full) - cells[NO_TAG]):
+            found.append(column)
+    return found
+
+
+def choose_tag_column(rows: Sequence[Row], width: int, name: str, notify: Notify) -> int:
+    found, last = columns_with_tags(rows, width), width - 1
+    numbers = " and ".join(str(column + 1) for column in found)
+    if len(found) > 1 and last not in found:
+        raise ValueError(f"{name}: the last column holds no tags, but columns {numbers} do. Choose with --tag-column.")
+    if len(found) > 1:
+        notify(f"{name}: columns {numbers} hold tags. Using column {width}; --tag-column chooses another.")
+    elif found and found != [last]:
+        notify(f"{name}: the last column holds no tags. Using column {numbers}.")
+    return found[-1] if found else last
+
+
+def _csv_splitter(separator: str) -> Callable[[str], Row]:
+    def split(line: str) -> Row:
+        fields = next(csv.reader([line], delimiter=separator), []) if '"' in line else line.split(separator)
+        while fields and not fields[-1].strip():
+            fields.pop()
+        return [field.strip() for field in fields]
+
+    return split

@@ -1,0 +1,177 @@
+"""Reads JSON and JSON Lines, as written by Dataset.to_json, transformers pipelines, Prodigy and doccano."""
+
+import json
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from ner_schemes.core.faults import shown
+from ner_schemes.core.spans import TYPE_KEYS
+from ner_schemes.files.columns import looks_like_tag
+from ner_schemes.files.source import Annotated
+
+Record = dict[str, Any]
+
+_USUAL_KEYS = re.compile(r"(ner_)?(tags|labels?)|ner|spans|entities|ents|annotations|(references?|gold|true|pred).*")
+_REFERENCE_KEY = re.compile(r"ref|gold|true|ner_tags$|labels?$|tags$")
+_SPACE = re.compile(r"\s*")
+_BARE = "annotations"  # the key given to a record that is only a list
+
+
+class RecordFile:
+    def __init__(self, text: str, name: str) -> None:
+        self._name = name
+        values, self._lines = _parse(text, name)
+        if len(values) == 1 and (inner := _inner_records(values[0])) is not None:
+            values, self._lines = inner, []
+        self.records = [self._as_record(value, index) for index, value in enumerate(values)]
+        forms = {key: self._form_of(key) for key in dict.fromkeys(key for record in self.records for key in record)}
+        self._forms = {key: form for key, form in forms.items() if form}
+
+    def read(self, key: str | int | None) -> Annotated:
+        if key is not None:
+            return self._read({self._named_form(str(key)): str(key)})
+        keys = {form: key for key, form in self._forms.items()}
+        if not keys or len(keys) < len(self._forms):
+            found = f"the keys {shown(list(self._forms))} all hold" if keys else f"none of {self._all_keys()} holds"
+            raise ValueError(f"{self._name}: {found} tags or spans. Name the one to score with --tag-column.")
+        return self._read(keys)
+
+    def read_both(self, keys: Sequence[str | int] | None) -> list[Annotated]:
+        if not keys:
+            predicted = [key for key in self._forms if "pred" in key.lower()]
+            expected = [key for key in self._forms if key not in predicted and _REFERENCE_KEY.match(key.lower())]
+            if len(predicted) != 1 or len(expected) != 1:
+                raise ValueError(
+                    f"{self._name}: a file on its own needs the keys references and predictions, but has "
+                    f"{self._all_keys()}. Name a second file, or the two keys as in --tag-column gold,output."
+                )
+            keys = expected + predicted
+        return [self.read(key) for key in keys]
+
+    def place(self, index: int, position: int | None = None) -> str:
+        record = f"line {self._lines[index]}" if self._lines else f"record {index + 1}"
+        return f"{self._name}, {record}" + ("" if position is None else f", item {position + 1}")
+
+    def _all_keys(self) -> str:
+        return shown(list(self.records[0]) if self.records else [])
+
+    def _as_record(self, value: Any, index: int) -> Record:
+        if isinstance(value, list):
+            return {_BARE: value}
+        if not isinstance(value, dict):
+            raise ValueError(f"{self.place(index)}: {shown(value)} is not a record. Write an object for each sentence.")
+        return value
+
+    def _named_form(self, key: str) -> str:
+        if not any(key in record for record in self.records):
+            raise ValueError(f"{self._name} has no key {shown(key)}. For --tag-column, give one of {self._all_keys()}.")
+        return self._form_of(key, is_named=True) or "spans"
+
+    def _form_of(self, key: str, is_named: bool = False) -> str | None:
+        """By content and not by name alone: predictions under an odd key must not lose to the references beside them."""
+        values = [_as_items(record.get(key)) for record in self.records]
+        filled = [value for value in values if isinstance(value, list) and value][:50]
+        is_usual = is_named or bool(_USUAL_KEYS.fullmatch(key.lower()))
+        if not filled:
+            return "spans" if is_usual and [] in values else None
+        items = [item for value in filled for item in value[:100]]
+        if isinstance(items[0], list | dict):
+            return "spans" if _is_span(items[0]) or is_named or key == _BARE else None
+        tags = sum(isinstance(item, str) and looks_like_tag(item) for item in items)
+        is_other_layer = key in ("tokens", "words", "chunk_tags")
+        return "tags" if is_usual or (not is_other_layer and tags >= len(items) / 2) else None
+
+    def _read(self, keys: dict[str, str]) -> Annotated:
+        records = self.records
+        annotations: dict[str, Any] = {}
+        for form, key in keys.items():
+            # Prodigy leaves the key out where a text has no spans.
+            annotations[form] = [_as_items(record.get(key, [] if form == "spans" else None)) for record in records]
+            for index, items in enumerate(annotations[form]):
+                if not isinstance(items, list):
+                    raise ValueError(f"{self.place(index)}: {key!r} must be a list of {form}, not {shown(items)}.")
+        ids = self._shared(("id",), str | int)
+        tokens = self._shared(("tokens", "words"), list)
+        return Annotated(
+            self._name,
+            self.place,
+            tokens=tokens and [[t.get("text", "") if isinstance(t, dict) else t for t in row] for row in tokens],
+            texts=self._shared(("text", "sentence", "data"), str),
+            ids=ids and list(map(str, ids)),
+            records=records,
+            keys=keys,
+            **annotations,
+        )
+
+    def _shared(self, keys: tuple[str, ...], kind: Any) -> list[Any] | None:
+        """The values under the first of the keys that every record has."""
+        for key in keys:
+            has = [isinstance(record.get(key), kind) for record in self.records]
+            if all(has):
+                return [record[key] for record in self.records]
+            if key == "id" and any(has):
+                raise ValueError(f"{self.place(has.index(False))}: this record has no id, but others do. Give it one.")
+        return None
+
+
+def parse_records(text: str, name: str) -> list[Record]:
+    """The records of a file as they are, whatever their keys, each with its place."""
+    file = RecordFile(text, name)
+    return [record | {"_place": file.place(index)} for index, record in enumerate(file.records)]
+
+
+def _parse(text: str, name: str) -> tuple[list[Any], list[int]]:
+    """Every top-level value, and the line on which it starts."""
+    decoder = json.JSONDecoder()
+    values, lines = [], []
+    line, counted, end = 1, 0, 0
+    while (start := _SPACE.match(text, end).end()) < len(text):  # type: ignore[union-attr]
+        line, counted = line + text.count("\n", counted, start), start
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            raise ValueError(
+                f"{name}, line {error.lineno}, column {error.colno}: not valid JSON. {error.msg}."
+            ) from None
+        except RecursionError:
+            raise ValueError(
+                f"{name}, line {line}: the JSON is nested too deeply. Records need a few levels."
+            ) from None
+        values.append(value)
+        lines.append(line)
+    if not values:
+        raise ValueError(f"{name} holds no records. Write an object for each sentence.")
+    return values, lines
+
+
+def _inner_records(value: Any) -> list[Any] | None:
+    """The records in a file's only value, unless that value is itself one sentence."""
+    if isinstance(value, dict):
+        is_by_column = value and all(isinstance(column, list) for column in value.values())
+        if is_by_column and len(set(map(len, value.values()))) == 1 and any(map(_holds_lists, value.values())):
+            return [dict(zip(value, row)) for row in zip(*value.values())]
+        return None
+    holds_records = isinstance(value, list) and value and isinstance(value[0], list | dict) and not _is_span(value[0])
+    return list(value) if holds_records else None
+
+
+def _holds_lists(column: list[Any]) -> bool:
+    return bool(column) and isinstance(column[0], list) and not _is_span(column[0])
+
+
+def _is_span(item: Any) -> bool:
+    if isinstance(item, dict):
+        return ("start" in item or "start_offset" in item) and any(key in item for key in (*TYPE_KEYS, "entity"))
+    return isinstance(item, list) and len(item) == 3 and isinstance(item[0], int | float) and isinstance(item[2], str)
+
+
+def _as_items(value: Any) -> Any:
+    """Undoes two dialects: spans stored as a dict of lists, and doccano's names for the offsets."""
+    if isinstance(value, dict) and "start" in value and all(isinstance(column, list) for column in value.values()):
+        is_even = len(set(map(len, value.values()))) == 1
+        return [dict(zip(value, row)) for row in zip(*value.values())] if is_even else value
+    if isinstance(value, list) and value and isinstance(value[0], dict) and "start_offset" in value[0]:
+        renamed = {"start_offset": "start", "end_offset": "end"}
+        return [{renamed.get(k, k): v for k, v in span.items()} if isinstance(span, dict) else span for span in value]
+    return value
