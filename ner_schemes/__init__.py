@@ -1,6 +1,40 @@
-"""Named-entity scoring under the four SemEval-2013 schemes."""
+"""Named-entity scoring under the four SemEval-2013 schemes. Importing it loads NumPy and nothing heavier."""
 
+from ner_schemes.analysis.comparison import compare
+from ner_schemes.analysis.mistakes import errors
+from ner_schemes.analysis.thresholds import sweep
 from ner_schemes.core.converters import spans_from_mentions, spans_from_tags
 from ner_schemes.core.counts import Counts
+from ner_schemes.core.report import format_report
 from ner_schemes.core.scoring import count, score
-from ner_schemes.core.version import VERSION as __version__
+from ner_schemes.core.version import VERSION
+from ner_schemes.files.reading import read_file, read_files
+from ner_schemes.render.pages import report_page
+from ner_schemes.render.plots import calibration_figure
+from ner_schemes.trust.calibration import calibrate
+from ner_schemes.trust.estimator import Estimator
+from ner_schemes.trust.extractions import extractions
+from ner_schemes.trust.precision import audit
+from ner_schemes.trust.sampling import sample
+
+__version__ = VERSION
+__all__ = [
+    "Counts",
+    "Estimator",
+    "audit",
+    "calibrate",
+    "calibration_figure",
+    "compare",
+    "count",
+    "errors",
+    "extractions",
+    "format_report",
+    "read_file",
+    "read_files",
+    "report_page",
+    "sample",
+    "score",
+    "spans_from_mentions",
+    "spans_from_tags",
+    "sweep",
+]

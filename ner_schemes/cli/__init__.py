@@ -1,0 +1,1 @@
+"""The ner-schemes command."""

@@ -1,0 +1,175 @@
+"""The commands and their flags."""
+
+import argparse
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from ner_schemes.analysis.mistakes import KINDS
+from ner_schemes.cli import confidence, scoring
+from ner_schemes.cli.output import FORMATS
+from ner_schemes.core.options import MODES, TAG_FORMATS
+from ner_schemes.core.schemes import SCHEMES
+from ner_schemes.core.version import VERSION
+from ner_schemes.trust.precision import INTERVALS
+
+_FILES = "CoNLL columns, JSON, JSON Lines or brat; - is standard input"
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def _renames(text: str) -> dict[str, str]:
+    pairs = [pair.split("=") for pair in _names(text)]
+    if any(len(pair) != 2 for pair in pairs):
+        raise argparse.ArgumentTypeError("write OLD=NEW,OLD=NEW")
+    return {old.strip(): new.strip() for old, new in pairs}
+
+
+def _labels(text: str) -> Any:
+    if not text.endswith(".json"):
+        return _names(text)
+    try:
+        stored = json.loads(Path(text).read_text("utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise argparse.ArgumentTypeError(f"cannot read {text}: {error}") from None
+    return stored.get("id2label", stored) if isinstance(stored, dict) else stored
+
+
+def _count_or_names(text: str) -> int | list[str]:
+    return int(text) if text.isdecimal() else _names(text)
+
+
+def _thresholds(text: str) -> int | list[float]:
+    return int(text) if text.isdecimal() and text != "0" else [float(number) for number in _names(text)]
+
+
+_FLAGS: dict[str, dict[str, Any]] = {
+    "--tag-column": {
+        "type": _names,
+        "metavar": "COLUMN",
+        "help": "number from 1, heading or JSON key; A,B names one for each side",
+    },
+    "--tag-format": {
+        "metavar": "FORMAT",
+        "help": f"drop ill-formed predictions: {', '.join(TAG_FORMATS)} (IO: no prefixes)",
+    },
+    "--suffix": {"action": "store_true", "default": None, "help": "tags are written PER-B"},
+    "--id2label": {
+        "type": _labels,
+        "metavar": "TAGS",
+        "help": "names for label ids: O,B-PER,I-PER or a model's config.json",
+    },
+    "--entity-types": {"type": _names, "metavar": "LOC,ORG", "help": "keep only these types"},
+    "--type-map": {"type": _renames, "metavar": "OLD=NEW,...", "help": "rename types"},
+    "--mode": {"choices": MODES, "help": "score whole entities (default) or single tokens"},
+    "--min-overlap": {"type": float, "metavar": "SHARE", "help": "least intersection over union for a pair"},
+    "--confidence-level": {"type": float, "metavar": "LEVEL", "help": "level of the intervals, such as 0.95"},
+    "--n-resamples": {"type": int, "metavar": "N", "help": "bootstrap resamples (default 1000)"},
+    "--seed": {"type": int, "help": "default 0"},
+    "--scheme": {"choices": SCHEMES, "default": "strict", "help": "default strict"},
+    "--format": {"choices": FORMATS, "default": "table", "help": "default table"},
+    "--key": {"metavar": "SHEET", "help": "known answers that raters must match"},
+    "--min-accuracy": {
+        "type": float,
+        "default": 0.8,
+        "metavar": "SHARE",
+        "help": "exclude raters below this on the key (default 0.8)",
+    },
+}
+_READING = ("--tag-column", "--tag-format", "--suffix", "--id2label", "--entity-types", "--type-map")
+_SCORING = (*_READING, "--mode", "--min-overlap")
+_INTERVALS = ("--confidence-level", "--n-resamples", "--seed")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="ner-schemes", description="Score named entities under four schemes.")
+    parser.add_argument("--version", action="version", version=f"ner-schemes {VERSION}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, run: Callable[[argparse.Namespace], None], summary: str, *flags: str) -> Any:
+        added = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        added.set_defaults(run=run)
+        for flag in flags:
+            added.add_argument(flag, **_FLAGS[flag])
+        return added.add_argument
+
+    def two_sides(add: Any) -> Any:
+        add("references", help=_FILES)
+        add("predictions", nargs="?", help="leave out if the first file's last two columns hold both sides")
+        return add
+
+    add = two_sides(command("score", scoring.run_score, "score predictions", *_SCORING, *_INTERVALS, "--format"))
+    add("--flat", action="store_true", default=None, help="with --format json: only numbers, on one level")
+
+    add = two_sides(command("errors", scoring.run_errors, "list the mistakes", *_SCORING, "--scheme", "--format"))
+    add("--types", type=_names, metavar="LOC,ORG", help="show mistakes with one of these types on either side")
+    add("--kinds", type=_names, metavar="KINDS", help=f"show only these of {', '.join(KINDS)}")
+    add("--top", type=int, metavar="N", help="show the N most frequent mistakes")
+    add("--confusion", action="store_true", help="show the confusion matrix instead")
+
+    add = command(
+        "compare",
+        scoring.run_compare,
+        "test differences between systems",
+        *_SCORING,
+        *_INTERVALS,
+        "--scheme",
+        "--format",
+    )
+    add("references", help=_FILES)
+    add("systems", nargs="+", metavar="predictions", help="two or more files")
+    add("--n-trials", type=int, default=10_000, metavar="N", help="randomisation trials (default 10000)")
+
+    add = two_sides(command("report", scoring.run_report, "write an HTML report", *_SCORING, *_INTERVALS, "--scheme"))
+    add("-o", "--output", metavar="FILE", help="default: standard output")
+
+    add = two_sides(
+        command("sweep", scoring.run_sweep, "score at each threshold on the spans' scores", *_SCORING, "--format")
+    )
+    add("--thresholds", type=_thresholds, default=100, help="how many (default 100), or a list such as 0.5,0.9")
+    add("--score-key", default="score", metavar="KEY", help="default score")
+
+    add = command("sample", confidence.run_sample, "draw sentences for people to judge", *_READING, "--seed")
+    add("predictions", help=f"{_FILES}; or CSV or JSON rows with an extraction_id")
+    add(
+        "-o",
+        "--output",
+        default="sheet.csv",
+        metavar="SHEET",
+        help="a new file (default sheet.csv), or - for standard output",
+    )
+    add("-n", "--sentences", type=int, metavar="N", help="how many in all (default 100)")
+    add("--per-group", type=int, metavar="N", help="how many from each group instead")
+    add("--group-by", metavar="KEY", help="the key or column that holds the group (default group)")
+    add("--raters", type=_count_or_names, default=1, help="a number (default 1) or names")
+
+    add = command(
+        "audit",
+        confidence.run_audit,
+        "report precision from judged sheets",
+        "--confidence-level",
+        "--key",
+        "--min-accuracy",
+        "--format",
+    )
+    add("sheets", nargs="+", metavar="sheet")
+    add("--interval", choices=INTERVALS, default="wilson", help="default wilson")
+
+    flags = (*_READING, "--min-overlap", "--scheme", "--seed", "--key", "--min-accuracy", "--format")
+    add = command("calibrate", confidence.run_calibrate, "learn which predictions to trust", *flags)
+    add("files", nargs="+", metavar="file", help="judged sheets, or the references and the predictions")
+    add("--features", type=_names, default=[], metavar="NAMES", help="more columns or span keys to learn from")
+    add("--categorical", type=_names, default=[], metavar="NAMES", help="features that are categories, even if numbers")
+    add("--precision", type=float, metavar="SHARE", help="find the threshold that reaches this precision")
+    add("--save", metavar="FILE", help="write the estimator as JSON")
+    add("--plot", metavar="FILE", help="write the curve and the reliability diagram as .png, .svg or .pdf")
+
+    add = command("filter", confidence.run_filter, "keep the predictions that an estimator trusts", *_READING)
+    add("estimator", help="written by calibrate --save")
+    add("predictions")
+    add("--threshold", type=float, help="default: the one found by calibrate --precision; 0 keeps all")
+    add("-o", "--output", metavar="FILE", help="default: standard output")
+    return parser

@@ -1,0 +1,42 @@
+"""Printing, and guarding the files that a command writes."""
+
+import json
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from ner_schemes.core.report import printable
+from ner_schemes.render.formats import as_csv, render
+from ner_schemes.render.views import View
+
+FORMATS = ("table", "json", "csv", "markdown", "latex")
+
+
+def notify(message: str) -> None:
+    print(f"ner-schemes: {printable(message)}", file=sys.stderr)
+
+
+def show(view: View, style: str) -> None:
+    if style == "json":
+        print(json.dumps(view.data, indent=2))
+    elif style == "csv":
+        print(as_csv(view.sheet))
+        for note in view.notes:
+            notify(note)
+    else:
+        print(render(view.tables, view.notes, style))
+
+
+def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:
+    read = [Path(path) for path in inputs if path and Path(path).exists()]
+    for output in outputs:
+        if output and Path(output).exists() and any(Path(output).samefile(path) for path in read):
+            raise ValueError(f"{output} is also an input, and would be lost. Choose another name.")
+
+
+def write(text: str, path: str | None) -> None:
+    if path is None or path == "-":
+        sys.stdout.write(text)
+    else:
+        Path(path).write_text(text, "utf-8", errors="backslashreplace", newline="")
+        notify(f"Wrote {path}.")

@@ -1,0 +1,160 @@
+"""What to show of each result, whichever format then shows it."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from ner_schemes.analysis.mistakes import Confusion, Mistake, Mistakes, RankedMistake
+from ner_schemes.core.report import Table, footnotes, score_tables
+from ner_schemes.core.result import Result
+from ner_schemes.core.schemes import SCHEMES, SCORES
+
+
+class View(NamedTuple):
+    data: Any  # for JSON
+    sheet: Table  # for CSV, which holds one table
+    tables: Sequence[Table]
+    notes: Sequence[str] = ()
+
+
+def score_view(result: Result) -> View:
+    columns = list(result["strict"])
+    rows = [
+        [name, scheme, *(by_scheme[scheme].get(column) for column in columns), result["signature"]]
+        for name, by_scheme in [("(all)", result), *result["per_type"].items()]
+        for scheme in SCHEMES
+    ]
+    return View(
+        result,
+        Table("Scores", ["type", "scheme", *columns, "signature"], rows),
+        score_tables(result),
+        footnotes(result),
+    )
+
+
+def mistakes_view(mistakes: Mistakes, top: int | None = None) -> View:
+    rows: Sequence[Any] = mistakes.rows if top is None else mistakes.most_common(top)
+    header = (Mistake if top is None else RankedMistake)._fields
+    table = Table("Mistakes" if top is None else "Most frequent mistakes", header, rows)
+    return View(
+        [row._asdict() for row in rows],
+        table,
+        [table],
+        [f"{len(mistakes):,} mistakes. Sentences and offsets count from 0."],
+    )
+
+
+def confusion_view(confusion: Confusion) -> View:
+    rows = [[label, *counts] for label, counts in zip(*confusion)]
+    table = Table("Types: references down, predictions across", ["reference", *confusion.labels], rows)
+    return View(confusion._asdict(), table, [table])
+
+
+def comparison_view(comparison: Result) -> View:
+    systems = comparison["systems"]
+    ranked = sorted(systems, key=lambda name: -systems[name]["f1"])
+    columns = [*SCORES, "f1_ci"]
+    rank = {name: 1 + sum(other["f1"] > systems[name]["f1"] for other in systems.values()) for name in ranked}
+    ranking = [[rank[name], name, *(systems[name][column] for column in columns)] for name in ranked]
+    pairs = sorted(map(_better_first, comparison["pairs"]), key=lambda pair: (rank[pair["a"]], rank[pair["b"]]))
+    tests = ["a", "b", "difference", "interval", "p_value", "p_holm"]
+    sheet = [[*(pair[key] for key in tests), systems[pair["a"]]["f1"], systems[pair["b"]]["f1"]] for pair in pairs]
+    tables = [
+        Table(f"Systems by {comparison['scheme']} F1", ["rank", "system", *columns], ranking),
+        Table("Differences in F1, a minus b", tests, [row[: len(tests)] for row in sheet]),
+    ]
+    notes = [*map(_verdict, pairs), f"Signature: {comparison['signature']}"]
+    return View(comparison, Table("Pairs", [*tests, "f1_a", "f1_b"], sheet), tables, notes)
+
+
+def audit_view(audit: Result) -> View:
+    overall, agreement = audit["overall"], audit["agreement"]
+    label = {"sample": "overall", "weighted": "overall (weighted)", "pooled": "pooled sample"}[overall["basis"]]
+    columns = ["sentences", "extractions", "judged", "good", "ties", "blank_judgements", "precision", "interval"]
+    rows = [[name, *(row[column] for column in columns)] for name, row in [*audit["groups"].items(), (label, overall)]]
+    method = {"wilson": "Wilson", "t": "Student's t"}[audit["interval"]]
+    tables = [Table(f"Precision, with {audit['confidence_level']:.4g} {method} intervals", ["group", *columns], rows)]
+    notes = ["Blank judgements are left out. Ties between raters count as not good."]
+    if overall["basis"] == "pooled":
+        notes.append(
+            "The pooled figure describes this sample and is not the corpus's precision: the groups' sampling rates are "
+            "unknown, or a group has no judgements."
+        )
+    elif overall["basis"] == "weighted":
+        notes.append(
+            "The groups were sampled at different rates, so the overall figure weights each by its size in the corpus."
+        )
+    if agreement:
+        alpha = agreement["krippendorff_alpha"]
+        notes.append(
+            f"Raters agree in {agreement['observed']:.1%} of pairs over {agreement['extractions']:,} extractions; "
+            f"Krippendorff's alpha is {'undefined' if alpha is None else f'{alpha:.3f}'}."
+        )
+    if "raters" in audit:
+        raters = [
+            [name, row["answered"], row["accuracy"], "yes" if row["excluded"] else "no"]
+            for name, row in audit["raters"].items()
+        ]
+        tables.append(Table("Raters on the qualification key", ["rater", "answered", "accuracy", "excluded"], raters))
+    return View(audit, tables[0], tables, notes)
+
+
+def calibration_view(report: Result) -> View:
+    columns, curve = ["kept", "precision", "threshold"], report["curve"]
+    shares = (1, 0.95, 0.9, 0.85, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1)
+    chosen = sorted({max(index for index, point in enumerate(curve) if point["kept"] >= share) for share in shares})
+    rows = [[point[column] for column in columns] for point in curve]
+    before = "" if report["ece_raw"] is None else f"{report['ece_raw']:.3f} for the model's own score, "
+    notes = [
+        f"{report['extractions']:,} extractions; features: {', '.join(report['features'])}. All figures are out of fold.",
+        f"Calibration error: {before}{report['ece']:.3f} for the estimator.",
+    ]
+    if "wanted_precision" in report:
+        point, wanted = report["operating_point"], f"a precision of {report['wanted_precision']:.1%}"
+        notes.append(f"For {wanted}: {describe_point(point)}" if point else f"No threshold reaches {wanted}.")
+    table = Table("Precision against the share kept", columns, [rows[index] for index in chosen])
+    return View(report, table._replace(rows=rows), [table], notes)
+
+
+def describe_point(point: Result) -> str:
+    return (
+        f"the threshold {point['threshold']:.4f} keeps {point['kept']:.1%} at a precision of {point['precision']:.1%}."
+    )
+
+
+def sweep_view(sweep: Result) -> View:
+    # Scores crowd near 1, and a rounded threshold would keep other predictions.
+    def table(title: str, scores: Sequence[str], exact: Any) -> Table:
+        header = ["threshold", "kept", *(f"{scheme}_{score}" for scheme in SCHEMES for score in scores)]
+        rows = [
+            [
+                exact(point["threshold"]),
+                point["kept"],
+                *(point[scheme][score] for scheme in SCHEMES for score in scores),
+            ]
+            for point in sweep["points"]
+        ]
+        return Table(title, header, rows)
+
+    best = [
+        [scheme, repr(row["threshold"]), row["kept"], *(row[score] for score in SCORES)]
+        for scheme, row in sweep["best"].items()
+    ]
+    tables = [
+        table("F1 by threshold", ["f1"], repr),
+        Table("Best threshold", ["scheme", "threshold", "kept", *SCORES], best),
+    ]
+    return View(sweep, table("Sweep", SCORES, float), tables, [f"Signature: {sweep['signature']}"])
+
+
+def _better_first(pair: Result) -> Result:
+    if pair["difference"] >= 0:
+        return pair
+    low, high = pair["interval"]
+    return pair | {"a": pair["b"], "b": pair["a"], "difference": -pair["difference"], "interval": [-high, -low]}
+
+
+def _verdict(pair: Result) -> str:
+    evidence = f"{100 * pair['difference']:.2f} points of F1, corrected p = {pair['p_holm']:.2g}"
+    if pair["significant"]:
+        return f"{pair['a']} is significantly better than {pair['b']} ({evidence})."
+    return f"{pair['a']} and {pair['b']} do not differ significantly ({evidence})."

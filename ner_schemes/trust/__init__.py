@@ -1,0 +1,1 @@
+"""Precision without references, and which predictions to trust. Everything here works on rows, one an extraction."""

@@ -1,0 +1,65 @@
+"""Draws sentences for people to judge."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from ner_schemes.core.faults import shown
+from ner_schemes.core.options import whole_number
+from ner_schemes.files.source import PathLike
+from ner_schemes.trust.extractions import Row
+from ner_schemes.trust.judgements import cell, place_of
+from ner_schemes.trust.sheets import write_sheet
+
+MAX_RATERS = 1000
+
+
+def sample(
+    rows: Iterable[Row],
+    path: PathLike | None = None,
+    sentences: int = 100,
+    per_group: bool = False,
+    raters: int | Sequence[str] = 1,
+    seed: int = 0,
+) -> list[Row]:
+    """Draws sentences uniformly, in all or from each group, and returns the sheet; `path` also writes it as CSV.
+
+    The sheet has a row for each extraction and rater, and one for each sentence with no extraction.
+    """
+    wanted, random = whole_number("sentences", sentences, 1), np.random.default_rng(whole_number("seed", seed, 0))
+    names = _rater_names(raters)
+    strata: dict[str, dict[tuple[str, str], list[Row]]] = {}
+    seen = set()
+    for index, row in enumerate(rows):
+        group, extraction = cell(row, "group"), cell(row, "extraction_id")
+        if extraction and (group, extraction) in seen:
+            raise ValueError(
+                f"{place_of(row, index)}: the extraction_id {shown(extraction)} is used twice. Rename one."
+            )
+        seen.add((group, extraction))
+        if not (sentence := cell(row, "sentence_id")):
+            raise ValueError(f"{place_of(row, index)} has no sentence_id, and it is sentences that are drawn. Add one.")
+        strata.setdefault(group if per_group else "", {}).setdefault((group, sentence), []).append(row)
+    if not strata:
+        raise ValueError("There are no sentences to draw from.")
+    if per_group and list(strata) == [""]:
+        raise ValueError("No sentence has a group. Name the key that holds it with --group-by, or pass groups.")
+
+    sheet = []
+    for _, stratum in sorted(strata.items()):
+        population = list(stratum.values())
+        drawn = random.permutation(len(population))[:wanted]  # in random order, so that stopping early stays fair
+        for row in (row for index in drawn for row in population[index]):
+            blank = {"judgement": "", "sampled": f"{len(drawn)} of {len(population)}"}
+            sheet += [row | blank | {"rater": name} for name in (names if cell(row, "extraction_id") else [""])]
+    if path is not None:
+        write_sheet(sheet, path)
+    return sheet
+
+
+def _rater_names(raters: int | Sequence[str]) -> list[str]:
+    if isinstance(raters, str) or not isinstance(raters, Sequence):
+        return [f"rater{number + 1}" for number in range(whole_number("raters", raters, 1, MAX_RATERS))]
+    if not raters or not all(raters) or len(set(raters)) < len(raters):
+        raise ValueError(f"raters must be a number or a list of different names, not {shown(raters)}.")
+    return list(raters)
