@@ -9,7 +9,7 @@ from typing import Any
 from ner_schemes.analysis.mistakes import KINDS
 from ner_schemes.cli import confidence, scoring
 from ner_schemes.cli.output import FORMATS
-from ner_schemes.core.options import MODES, TAG_FORMATS
+from ner_schemes.core.options import MODES, TAG_FORMATS, split_names
 from ner_schemes.core.schemes import SCHEMES
 from ner_schemes.core.version import VERSION
 from ner_schemes.trust.precision import INTERVALS
@@ -17,12 +17,8 @@ from ner_schemes.trust.precision import INTERVALS
 _FILES = "CoNLL columns, JSON, JSON Lines or brat; - is standard input"
 
 
-def _names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",") if name.strip()]
-
-
 def _renames(text: str) -> dict[str, str]:
-    pairs = [pair.split("=") for pair in _names(text)]
+    pairs = [pair.split("=") for pair in split_names(text)]
     if any(len(pair) != 2 for pair in pairs):
         raise argparse.ArgumentTypeError("write OLD=NEW,OLD=NEW")
     return {old.strip(): new.strip() for old, new in pairs}
@@ -30,7 +26,7 @@ def _renames(text: str) -> dict[str, str]:
 
 def _labels(text: str) -> Any:
     if not text.endswith(".json"):
-        return _names(text)
+        return split_names(text)
     try:
         stored = json.loads(Path(text).read_text("utf-8-sig"))
     except (OSError, ValueError) as error:
@@ -39,16 +35,16 @@ def _labels(text: str) -> Any:
 
 
 def _count_or_names(text: str) -> int | list[str]:
-    return int(text) if text.isdecimal() else _names(text)
+    return int(text) if text.isdecimal() else split_names(text)
 
 
 def _thresholds(text: str) -> int | list[float]:
-    return int(text) if text.isdecimal() and text != "0" else [float(number) for number in _names(text)]
+    return int(text) if text.isdecimal() and text != "0" else [float(number) for number in split_names(text)]
 
 
 _FLAGS: dict[str, dict[str, Any]] = {
     "--tag-column": {
-        "type": _names,
+        "type": split_names,
         "metavar": "COLUMN",
         "help": "number from 1, heading or JSON key; A,B names one for each side",
     },
@@ -62,7 +58,7 @@ _FLAGS: dict[str, dict[str, Any]] = {
         "metavar": "TAGS",
         "help": "names for label ids: O,B-PER,I-PER or a model's config.json",
     },
-    "--entity-types": {"type": _names, "metavar": "LOC,ORG", "help": "keep only these types"},
+    "--entity-types": {"type": split_names, "metavar": "LOC,ORG", "help": "keep only these types"},
     "--type-map": {"type": _renames, "metavar": "OLD=NEW,...", "help": "rename types"},
     "--mode": {"choices": MODES, "help": "score whole entities (default) or single tokens"},
     "--min-overlap": {"type": float, "metavar": "SHARE", "help": "least intersection over union for a pair"},
@@ -105,8 +101,8 @@ def build_parser() -> argparse.ArgumentParser:
     add("--flat", action="store_true", default=None, help="with --format json: only numbers, on one level")
 
     add = two_sides(command("errors", scoring.run_errors, "list the mistakes", *_SCORING, "--scheme", "--format"))
-    add("--types", type=_names, metavar="LOC,ORG", help="show mistakes with one of these types on either side")
-    add("--kinds", type=_names, metavar="KINDS", help=f"show only these of {', '.join(KINDS)}")
+    add("--types", type=split_names, metavar="LOC,ORG", help="show mistakes with one of these types on either side")
+    add("--kinds", type=split_names, metavar="KINDS", help=f"show only these of {', '.join(KINDS)}")
     add("--top", type=int, metavar="N", help="show the N most frequent mistakes")
     add("--confusion", action="store_true", help="show the confusion matrix instead")
 
@@ -161,8 +157,8 @@ def build_parser() -> argparse.ArgumentParser:
     flags = (*_READING, "--min-overlap", "--scheme", "--seed", "--key", "--min-accuracy", "--format")
     add = command("calibrate", confidence.run_calibrate, "learn which predictions to trust", *flags)
     add("files", nargs="+", metavar="file", help="judged sheets, or the references and the predictions")
-    add("--features", type=_names, default=[], metavar="NAMES", help="more columns or span keys to learn from")
-    add("--categorical", type=_names, default=[], metavar="NAMES", help="features that are categories, even if numbers")
+    add("--features", type=split_names, default=[], metavar="NAMES", help="more columns or span keys to learn from")
+    add("--categorical", type=split_names, default=[], metavar="NAMES", help="features that are categories, even if numbers")
     add("--precision", type=float, metavar="SHARE", help="find the threshold that reaches this precision")
     add("--save", metavar="FILE", help="write the estimator as JSON")
     add("--plot", metavar="FILE", help="write the curve and the reliability diagram as .png, .svg or .pdf")

@@ -77,6 +77,6 @@ def run_sweep(arguments: Namespace) -> None:
 def _read(arguments: Namespace) -> tuple[dict[str, Any], Aligned]:
     options = options_of(arguments)
     aligned = read_files(arguments.references, arguments.predictions, arguments.tag_column, arguments.id2label, notify)
-    if arguments.mode == "token" and aligned.counts_characters:
-        notify("These spans count characters, so token mode scores every character.")
+    for notice in aligned.mode_notices(arguments.mode):
+        notify(notice)
     return options, aligned

@@ -88,6 +88,11 @@ def _checked(name: str, value: Any) -> Any:
     return _CHECKS[name](name, value)
 
 
+def split_names(text: str | None) -> list[str]:
+    """A list as people type it: LOC, ORG."""
+    return [name.strip() for name in (text or "").split(",") if name.strip()]
+
+
 def invalid(name: str, wanted: str, value: Any, advice: str = "") -> ValueError:
     return ValueError(f"{name} must be {wanted}, not {shown(value)}. {advice}".strip())
 

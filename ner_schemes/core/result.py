@@ -59,15 +59,19 @@ def check_types(per_type: Result, dropped_types: Collection[str], options: Optio
             f"No entity has a type in entity_types={shown(list(options.entity_types or ()))}. "
             f"The types that occur are {shown(sorted(dropped_types))}; names are case-sensitive."
         )
-    expected, predicted = (
-        [name for name, row in per_type.items() if row["strict"][side]] for side in ("possible", "actual")
-    )
-    if expected and predicted and set(expected).isdisjoint(predicted):
-        warnings.warn(
-            f"The references ({shown(expected)}) and the predictions ({shown(predicted)}) share no type. "
-            "If they name the same types differently, pass type_map.",
-            stacklevel=4,
-        )
+    for message in type_warnings(per_type):
+        warnings.warn(message, stacklevel=4)
+
+
+def type_warnings(per_type: Result) -> list[str]:
+    expected = [name for name, row in per_type.items() if row["strict"]["possible"]]
+    predicted = [name for name, row in per_type.items() if row["strict"]["actual"]]
+    if not expected or not predicted or not set(expected).isdisjoint(predicted):
+        return []
+    return [
+        f"The references ({shown(expected)}) and the predictions ({shown(predicted)}) share no type. "
+        "If they name the same types differently, pass type_map."
+    ]
 
 
 def flattened(result: Result) -> Result:

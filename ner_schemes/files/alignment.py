@@ -27,9 +27,10 @@ class Aligned(NamedTuple):
     def sides(self) -> dict[str, Any]:
         return {PREDICTIONS: self.predictions, REFERENCES: self.references}
 
-    @property
-    def counts_characters(self) -> bool:
-        return self.texts is not None and self.references is self.files[REFERENCES].spans
+    def mode_notices(self, mode: str | None) -> list[str]:
+        counts_characters = self.texts is not None and self.references is self.files[REFERENCES].spans
+        is_surprising = mode == "token" and counts_characters
+        return ["These spans count characters, so token mode scores every character."] if is_surprising else []
 
     @property
     def words(self) -> dict[str, Any]:

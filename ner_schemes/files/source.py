@@ -53,11 +53,15 @@ def read_text(path: PathLike, newline: str | None = None) -> str:
     data = sys.stdin.buffer.read(MAX_BYTES + 1) if path == "-" else Path(path).read_bytes()
     if len(data) > MAX_BYTES:
         raise _too_large(path)
+    return decode(data, name_of(path), newline)
+
+
+def decode(data: bytes, name: str, newline: str | None = None) -> str:
     try:
         return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", newline=newline).read()
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise ValueError(f"{name_of(path)}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from None
+        raise ValueError(f"{name}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from None
 
 
 def _too_large(path: PathLike) -> ValueError:

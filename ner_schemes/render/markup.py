@@ -1,5 +1,6 @@
 """HTML elements whose content is escaped unless it is itself an element."""
 
+from base64 import b64encode
 from collections.abc import Iterable
 from html import escape
 
@@ -14,6 +15,14 @@ def element(name: str, *content: str | Iterable[str], **attributes: object) -> H
     """A trailing underscore is dropped from an attribute's name, for `class_`."""
     written = "".join(f' {key.rstrip("_")}="{escape(str(value))}"' for key, value in attributes.items())
     return Html(f"<{name}{written}>{fragment(*content)}</{name}>")
+
+
+def image(source: str, description: str) -> Html:
+    return Html(f'<img src="{escape(source)}" alt="{escape(description)}">')
+
+
+def data_url(content: bytes, media_type: str) -> str:
+    return f"data:{media_type};base64,{b64encode(content).decode()}"
 
 
 def fragment(*content: str | Iterable[str]) -> Html:

@@ -1,5 +1,6 @@
 """The parts of the HTML report, and the page that holds them."""
 
+from collections.abc import Iterable
 from importlib.resources import files
 
 from ner_schemes.analysis.mistakes import Confusion, ErrorAnalysis
@@ -27,6 +28,14 @@ def stylesheet() -> str:
 
 def panel(*content: str) -> Html:
     return element("div", *content, class_="ner")
+
+
+def messages(texts: Iterable[str]) -> Html:
+    return fragment(element("p", text, class_="message") for text in texts)
+
+
+def error_panel(error: Exception) -> Html:
+    return panel(element("p", f"Error: {error}", class_="message error", role="alert"))
 
 
 def report_page(analysis: ErrorAnalysis, title: str) -> str:
@@ -69,7 +78,7 @@ def scores_html(result: Result) -> Html:
         cards.append(
             element("section", element("h3", scheme), element("p", _MEANINGS[scheme], class_="note"), headline, details)
         )
-    totals = f"{result['strict']['possible']:,} references, {result['strict']['actual']:,} predictions."
+    totals = f"References: {result['strict']['possible']:,}. Predictions: {result['strict']['actual']:,}."
     intervals = " Scores are percentages, with their confidence intervals in brackets." * ("f1_ci" in result["strict"])
     notes = (element("p", note, class_="note") for note in [totals + intervals, *footnotes(result)])
     return fragment(element("h2", "Scores"), element("div", cards, class_="schemes"), notes)
@@ -80,7 +89,7 @@ def types_html(result: Result, scheme: str) -> Html:
     names = ["references", "predictions", *SCORES[:2], "F1", *(f"{other} F1" for other in others)]
     header = [
         element("th", "type"),
-        element("th", "F1 from 0 to 100"),
+        element("th", "F1, 0 to 100"),
         *(element("th", name, class_="number") for name in names),
     ]
     rows = []
