@@ -80,19 +80,26 @@ def score_tab(blocks: gr.Blocks) -> None:
     with gr.Column(visible=False) as details:
         gr.Markdown("## Sentences, mistakes first")
         with gr.Row():
-            kinds = gr.Dropdown([(label, kind) for kind, label in KIND_LABELS.items()], multiselect=True, label="Only these mistakes")
+            kinds = gr.Dropdown(
+                [(label, kind) for kind, label in KIND_LABELS.items()], multiselect=True, label="Only these mistakes"
+            )
             types = gr.Dropdown([], multiselect=True, label="Only these types")
         sentences = gr.HTML(elem_id="sentences")
         with gr.Row():
             earlier, later = (gr.Button(name, size="sm", min_width=100) for name in ("Previous page", "Next page"))
         downloads = gr.HTML()
-        call = gr.Code(language="python", label="The same numbers in Python", interactive=False, show_line_numbers=False)
+        call = gr.Code(
+            language="python", label="The same numbers in Python", interactive=False, show_line_numbers=False
+        )
     analysis, page = gr.State(), gr.State(1)
     results = [point, summary, details, kinds, types, sentences, downloads, call, analysis, page]
 
     def score(*values: Any) -> dict[Any, Any]:
         try:
-            with one_side(values[0], values[1], "references") as expected, one_side(values[2], values[3], "predictions") as predicted:
+            with (
+                one_side(values[0], values[1], "references") as expected,
+                one_side(values[2], values[3], "predictions") as predicted,
+            ):
                 scores = score_sources(metric, expected, predicted, Settings(*values[4:]))
         except ValueError as error:
             return {point: "", summary: error_panel(error), details: gr.update(visible=False), analysis: None}
@@ -114,7 +121,9 @@ def score_tab(blocks: gr.Blocks) -> None:
         return dict(zip(sides + options, values)) | score(*values) | {point: panel(messages([lesson.point]))}
 
     def turn(step: int, found: ErrorAnalysis | None, only_kinds: list[str], only_types: list[str], now: int) -> Any:
-        return sentence_page(found, only_kinds, only_types, now + step if step else 1) if found is not None else gr.skip()
+        return (
+            sentence_page(found, only_kinds, only_types, now + step if step else 1) if found is not None else gr.skip()
+        )
 
     rescoring = [run.click, options[0].input, options[1].submit, options[2].input, options[3].submit]
     gr.on(rescoring, score, sides + options, results, show_progress_on=summary, trigger_mode="always_last")
@@ -122,11 +131,20 @@ def score_tab(blocks: gr.Blocks) -> None:
         button.click(partial(teach, LESSONS[name]), None, sides + options + results, show_progress="hidden")
     blocks.load(partial(teach, next(iter(LESSONS.values()))), None, sides + options + results, show_progress="hidden")
     for step, triggers in ((0, [kinds.input, types.input]), (-1, [earlier.click]), (1, [later.click])):
-        gr.on(triggers, partial(turn, step), [analysis, kinds, types, page], [sentences, page], show_progress="hidden", trigger_mode="always_last")
+        gr.on(
+            triggers,
+            partial(turn, step),
+            [analysis, kinds, types, page],
+            [sentences, page],
+            show_progress="hidden",
+            trigger_mode="always_last",
+        )
 
 
 def compare_tab() -> None:
-    gr.Markdown("Ranks systems by F1, and tests each difference with a paired randomisation test and Holm's correction.")
+    gr.Markdown(
+        "Ranks systems by F1, and tests each difference with a paired randomisation test and Holm's correction."
+    )
     with gr.Row():
         references = file_widget("References", "compare-references")
         systems = file_widget("Predictions, a file for each system", "systems", several=True)
@@ -145,7 +163,9 @@ def compare_tab() -> None:
 
 
 def curve_section() -> None:
-    gr.Markdown("## Which predictions to trust\nLearns a confidence for each prediction, and shows what a threshold buys.")
+    gr.Markdown(
+        "## Which predictions to trust\nLearns a confidence for each prediction, and shows what a threshold buys."
+    )
     with gr.Row():
         judged = file_widget("References, or a judged sheet", "curve-references")
         predicted = file_widget("Predictions, with references", "curve-predictions")
@@ -208,7 +228,9 @@ with gr.Blocks(title="NER schemes", analytics_enabled=False, delete_cache=(60, U
 
 if __name__ == "__main__":
     demo.launch(
-        theme=gr.themes.Default(primary_hue="blue", font=["system-ui", "sans-serif"], font_mono=["ui-monospace", "monospace"]),
+        theme=gr.themes.Default(
+            primary_hue="blue", font=["system-ui", "sans-serif"], font_mono=["ui-monospace", "monospace"]
+        ),
         css=stylesheet() + WIDGET_STYLE,
         max_file_size=f"{MAX_MEGABYTES}mb",
         footer_links=[],

@@ -3,6 +3,8 @@
 import random
 from typing import Any
 
+import numpy as np
+
 Tags = list[list[str]]
 Spans = list[list[dict[str, Any]]]
 
@@ -47,6 +49,16 @@ def tagged(sentences: int = 3500, types: int = 4, seed: int = 0, wrong: float = 
 def random_tags(references: Tags, types: int = 4, seed: int = 0) -> Tags:
     rng, names = random.Random(seed), tag_names(types)
     return [rng.choices(names, k=len(sentence)) for sentence in references]
+
+
+def padded_ids(predictions: Tags, references: Tags, names: list[str], width: int = 128) -> tuple[Any, Any]:
+    """As a Trainer gives them: the labels start and are padded with -100, and the predictions are ids throughout."""
+    ids = {name: number for number, name in enumerate(names)}
+    predicted, labels = np.zeros((len(references), width), np.int64), np.full((len(references), width), -100)
+    for array, side in ((predicted, predictions), (labels, references)):
+        for row, sentence in zip(array, side):
+            row[1 : 1 + len(sentence)] = [ids[tag] for tag in sentence[: width - 1]]
+    return predicted, labels
 
 
 def with_nesting(spans: Spans, seed: int) -> Spans:

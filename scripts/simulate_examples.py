@@ -16,7 +16,12 @@ NAMES = {
     "ORG": ["UNESCO", "CERN", "Red Cross", "World Bank", "Royal Society", "Interpol"],
 }
 TEMPLATES = {
-    "news": ["ORG opens an office in LOC today", "A show about PER comes to LOC soon", "Rain is expected all week", "ORG and ORG sign an agreement"],
+    "news": [
+        "ORG opens an office in LOC today",
+        "A show about PER comes to LOC soon",
+        "Rain is expected all week",
+        "ORG and ORG sign an agreement",
+    ],
     "forum": ["just read a book on PER lol", "anyone been to LOC or LOC lately", "does ORG really quote PER there"],
 }
 ERROR_RATES = {"a": 0.12, "b": 0.28, "c": 0.31}
@@ -50,13 +55,17 @@ def predict(record: dict[str, Any], error_rate: float, rng: random.Random) -> di
 def main() -> None:
     rng = random.Random(0)
     references = [sentence(number, rng) for number in range(160)]
-    systems = {f"system_{name}": [predict(each, rate, rng) for each in references] for name, rate in ERROR_RATES.items()}
+    systems = {
+        f"system_{name}": [predict(each, rate, rng) for each in references] for name, rate in ERROR_RATES.items()
+    }
     for name, records in {"references": references, **systems}.items():
         (FOLDER / f"{name}.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records), "utf-8")
 
     columns = {key: [record[key] for record in references] for key in references[0]}
     predictions = [record["spans"] for record in systems["system_b"]]
-    rows = ner_schemes.extractions(predictions=predictions, references=columns["spans"], texts=columns["text"], groups=columns["group"])
+    rows = ner_schemes.extractions(
+        predictions=predictions, references=columns["spans"], texts=columns["text"], groups=columns["group"]
+    )
     truth = {row["extraction_id"]: row.get("judgement") for row in rows}
     sheet = ner_schemes.sample(rows, sentences=25, per_group=True, raters=["simulated1", "simulated2", "simulated3"])
     for row in sheet:

@@ -158,7 +158,13 @@ def build_parser() -> argparse.ArgumentParser:
     add = command("calibrate", confidence.run_calibrate, "learn which predictions to trust", *flags)
     add("files", nargs="+", metavar="file", help="judged sheets, or the references and the predictions")
     add("--features", type=split_names, default=[], metavar="NAMES", help="more columns or span keys to learn from")
-    add("--categorical", type=split_names, default=[], metavar="NAMES", help="features that are categories, even if numbers")
+    add(
+        "--categorical",
+        type=split_names,
+        default=[],
+        metavar="NAMES",
+        help="features that are categories, even if numbers",
+    )
     add("--precision", type=float, metavar="SHARE", help="find the threshold that reaches this precision")
     add("--save", metavar="FILE", help="write the estimator as JSON")
     add("--plot", metavar="FILE", help="write the curve and the reliability diagram as .png, .svg or .pdf")

@@ -60,7 +60,8 @@ def parse_tag(tag: str, suffix: bool = False, unprefixed: bool = False) -> Tag |
     if not unprefixed or (parsed and parsed.prefix == "I"):
         return parsed
     # Taking B-PER for a type's name would cut every entity in two without a word.
-    is_type_name = tag and tag == tag.strip() and not (parsed and parsed.prefix == "B")
+    begins_entity = (parsed and parsed.prefix == "B") or tag.startswith(("B-", "B_"))
+    is_type_name = tag and tag == tag.strip() and not begins_entity
     return Tag("I", tag) if is_type_name else None
 
 

@@ -72,7 +72,9 @@ def audit_view(audit: Result) -> View:
     columns = ["sentences", "extractions", "judged", "good", "ties", "blank_judgements", "precision", "interval"]
     rows = [[name, *(row[column] for column in columns)] for name, row in [*audit["groups"].items(), (label, overall)]]
     method = {"wilson": "Wilson", "t": "Student's t"}[audit["interval"]]
-    tables = [Table(f"Precision, with {100 * audit['confidence_level']:.4g}% {method} intervals", ["group", *columns], rows)]
+    tables = [
+        Table(f"Precision, with {100 * audit['confidence_level']:.4g}% {method} intervals", ["group", *columns], rows)
+    ]
     notes = ["Blank judgements are left out. Ties between raters count as not good."]
     if overall["basis"] == "pooled":
         notes.append(

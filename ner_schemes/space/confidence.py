@@ -30,7 +30,10 @@ def curve_at(report: Result, threshold: float) -> Html:
     point = next((point for point in report["curve"] if point["threshold"] >= threshold), None)
     statement = describe_point(point).capitalize() if point else "No extraction reaches this threshold."
     marked = report | {"operating_point": point}
-    plots = [_plot(marked, draw_curve, "Precision against the share kept"), _plot(marked, draw_reliability, "Reliability diagram")]
+    plots = [
+        _plot(marked, draw_curve, "Precision against the share kept"),
+        _plot(marked, draw_reliability, "Reliability diagram"),
+    ]
     return panel(messages([statement]), element("div", plots, class_="plots"))
 
 
@@ -40,7 +43,10 @@ def audit_uploads(sheets: Sequence[str] | None, interval: str) -> Html:
     texts = [uploaded(path) for path in sheets]
     names = [text.name for text in texts]
     # Raters often send their sheets back under one name.
-    texts = [text._replace(name=f"{text.name} ({n})") if names.count(text.name) > 1 else text for n, text in enumerate(texts, 1)]
+    texts = [
+        text._replace(name=f"{text.name} ({n})") if names.count(text.name) > 1 else text
+        for n, text in enumerate(texts, 1)
+    ]
     return panel(view_html(audit_view(audit(texts, interval))))
 
 

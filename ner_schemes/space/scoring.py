@@ -48,7 +48,12 @@ def score_sources(metric: Any, references: Source | None, predictions: Source | 
     summary = panel(messages(notices), scores_html(result), types_html(result, "strict"), confusion_html(analysis))
     # The links hold their own content, so no result is ever a file on the server that another visitor could fetch.
     links = (
-        element("a", f"Download {kind.upper()}", href=data_url(text.encode(errors="replace"), media), download=f"scores.{kind}")
+        element(
+            "a",
+            f"Download {kind.upper()}",
+            href=data_url(text.encode(errors="replace"), media),
+            download=f"scores.{kind}",
+        )
         for kind, (media, text) in contents.items()
     )
     downloads = panel(element("p", links, class_="downloads"))
@@ -70,13 +75,21 @@ def compare_uploads(references: str | None, systems: Sequence[str] | None, schem
         raise ValueError(f"Upload the references and the predictions of 2 to {MAX_SYSTEMS} systems.")
     notices: list[str] = []
     sources = [uploaded(path) for path in systems or ()]
-    comparison = compare_files(uploaded(references), sources, settings.columns, notices.append, scheme=scheme, **settings.options)
+    comparison = compare_files(
+        uploaded(references), sources, settings.columns, notices.append, scheme=scheme, **settings.options
+    )
     return panel(messages(notices), view_html(comparison_view(comparison)))
 
 
-def _python_call(aligned: Aligned, sources: Sequence[Source | None], settings: Settings, options: dict[str, Any]) -> str:
+def _python_call(
+    aligned: Aligned, sources: Sequence[Source | None], settings: Settings, options: dict[str, Any]
+) -> str:
     # A Space knows its own name, and is the metric's address.
-    lines = ["import evaluate", "", f"metric = evaluate.load({os.environ.get('SPACE_ID', './ner_schemes_metric.py')!r})"]
+    lines = [
+        "import evaluate",
+        "",
+        f"metric = evaluate.load({os.environ.get('SPACE_ID', './ner_schemes_metric.py')!r})",
+    ]
     sides = {side: repr(list(rows[:_MAX_WRITTEN_OUT])) for side, rows in aligned.sides.items()}
     if sum(map(len, sides.values())) > _MAX_WRITTEN_OUT:
         names = [repr(source.name if isinstance(source, Text) else Path(source).name) for source in sources if source]
@@ -85,4 +98,6 @@ def _python_call(aligned: Aligned, sources: Sequence[Source | None], settings: S
         lines.append(f"files = ner_schemes.read_files({', '.join(names)})")
         sides = {side: f"files.{side}" for side in sides}
     keywords = sides | {name: repr(value) for name, value in options.items()}
-    return "\n".join([*lines, "result = metric.compute(", *(f"    {name}={value}," for name, value in keywords.items()), ")"])
+    return "\n".join(
+        [*lines, "result = metric.compute(", *(f"    {name}={value}," for name, value in keywords.items()), ")"]
+    )

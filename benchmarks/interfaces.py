@@ -1,0 +1,109 @@
+"""Times every feature through every interface, at three sizes: python benchmarks/interfaces.py
+
+The corpus differs from the one that run.py uses in its seed, its types and its error rate.
+"""
+
+import json
+import random
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import corpora
+import datasets
+from timing import header, milliseconds, row, seconds
+
+import ner_schemes
+from ner_schemes.space.inputs import Settings, uploaded
+from ner_schemes.space.scoring import score_sources
+from ner_schemes.trust.sheets import write_sheet
+from ner_schemes_metric import NerSchemesMetric, create_dataset, evaluate_model
+
+SIZES = (10, 3500, 35_000)
+Tasks = dict[str, Callable[[], object]]
+metric = NerSchemesMetric()
+
+
+def added(predictions: Any, references: Any, size: int) -> object:
+    for start in range(0, len(references), size):
+        if size == 1:
+            metric.add(prediction=predictions[start], reference=references[start])
+        else:
+            metric.add_batch(predictions=predictions[start : start + size], references=references[start : start + size])
+    return metric.compute()
+
+
+def tasks(size: int, folder: Path) -> Tasks:
+    predictions, references = json.loads(json.dumps(corpora.tagged(size, types=7, seed=11, wrong=0.3)))
+    words, rng = corpora.words_for(references), random.Random(0)
+    texts = [" ".join(sentence) for sentence in words]
+    expected = ner_schemes.spans_from_tags(references, texts)
+    predicted = [
+        [span | {"score": rng.random()} for span in own] for own in ner_schemes.spans_from_tags(predictions, texts)
+    ]
+    tags, spans = (
+        {"predictions": predictions, "references": references},
+        {"predictions": predicted, "references": expected},
+    )
+    table, dataset = datasets.Dataset.from_dict(tags), create_dataset(references, texts)
+    names = corpora.tag_names(7)
+
+    for name, side, own_spans in (("a", references, expected), ("b", predictions, predicted)):
+        (folder / f"{name}.txt").write_text(corpora.as_conll(words, side))
+        (folder / f"{name}.jsonl").write_text(
+            "".join(json.dumps({"text": t, "spans": s}) + "\n" for t, s in zip(texts, own_spans))
+        )
+    write_sheet(ner_schemes.extractions(**spans, texts=texts), folder / "sheet.csv")
+
+    def command(line: str) -> object:
+        return subprocess.run(
+            [sys.executable, "-m", "ner_schemes", *line.split()], cwd=folder, check=True, capture_output=True
+        )
+
+    lines = [
+        "score a.txt b.txt",
+        "score a.jsonl b.jsonl",
+        "errors a.txt b.txt",
+        "compare a.txt a.txt b.txt",
+        "report a.txt b.txt",
+    ]
+    lines += ["sweep a.jsonl b.jsonl", "sample b.jsonl -o -", "audit sheet.csv"]
+    lines += ["calibrate a.jsonl b.jsonl --save e.json", "filter e.json b.jsonl --threshold 0.5"] * (size > 10)
+    files = [uploaded(str(folder / name)) for name in ("a.txt", "b.txt")]
+    return {
+        "`compute`, tags": partial(metric.compute, **tags),
+        "`compute`, tags, token mode": partial(metric.compute, **tags, mode="token"),
+        "`compute`, tags, `tag_format`": partial(metric.compute, **tags, tag_format="IOB2"),
+        "`compute`, tags, intervals": partial(metric.compute, **tags, confidence_level=0.95),
+        "`compute`, spans": partial(metric.compute, **spans),
+        "`compute`, `datasets` tag columns": partial(metric.compute, **{side: table[side] for side in tags}),
+        "`compute`, `datasets` span columns": partial(metric.compute, **dict.fromkeys(tags, dataset["spans"])),
+        "`add`, one at a time": partial(added, predictions, references, 1),
+        "`add_batch` by 32": partial(added, predictions, references, 32),
+        "Trainer hook": partial(metric.for_trainer(names), corpora.padded_ids(predictions, references, names)),
+        "`create_dataset`, tags": partial(create_dataset, references, texts),
+        "`create_dataset`, spans": partial(create_dataset, expected, texts),
+        "`evaluate_model`, without the model": partial(evaluate_model, dict(zip(texts, predicted)).get, dataset),
+        "`errors`": partial(ner_schemes.errors, **tags, tokens=words),
+        "`compare`": partial(ner_schemes.compare, tags, references),
+        "`sweep`": partial(ner_schemes.sweep, **spans),
+        "The app's Score button, on the server": partial(score_sources, metric, files[0], files[1], Settings()),
+        **{f"`ner-schemes {line}`": partial(command, line) for line in lines},
+    }
+
+
+if __name__ == "__main__":
+    datasets.disable_progress_bars()
+    columns = []
+    for sentences in SIZES:
+        with tempfile.TemporaryDirectory() as scratch:
+            columns.append(
+                {name: milliseconds(seconds(task, 0.3)) for name, task in tasks(sentences, Path(scratch)).items()}
+            )
+    header("Milliseconds for", *(f"{size:,} sentences" for size in SIZES))
+    for name in columns[-1]:
+        row(name, *(column.get(name, "too few") for column in columns))

@@ -1,0 +1,151 @@
+"""Times the metric beside its peers, against the targets: python benchmarks/run.py [--corpora FOLDER]"""
+
+import argparse
+import json
+import math
+import subprocess
+import sys
+import tempfile
+import tracemalloc
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import corpora
+import evaluate
+import peers
+from corpora import Tags
+from timing import against, header, milliseconds, row, seconds
+
+import ner_schemes
+
+metric = evaluate.load(str(Path(__file__).resolve().parent.parent / "ner_schemes_metric.py"))
+TYPES = corpora.type_names(4)
+
+
+def compute(predictions: Any, references: Any, **options: Any) -> float:
+    return float(metric.compute(predictions=predictions, references=references, **options)["overall_f1"])
+
+
+def in_batches(predictions: Tags, references: Tags, repeats: int = 1) -> float:
+    for start in [*range(0, len(references), 32)] * repeats:
+        metric.add_batch(predictions=predictions[start : start + 32], references=references[start : start + 32])
+    return float(metric.compute()["overall_f1"])
+
+
+def tag_row(name: str, predictions: Tags, references: Tags, floors: Sequence[float | None] = (None,) * 3) -> None:
+    types = sorted({tag[2:] for sentence in predictions + references for tag in sentence} - {""})
+    others: list[Callable[..., float]] = [
+        partial(peers.nervaluate, types=types),
+        peers.hub_seqeval,
+        peers.seqeval_f1,
+        peers.seqscore,
+    ]
+    for other in others:
+        if not math.isclose(other(predictions, references), compute(predictions, references)):
+            raise SystemExit(f"{name}: {other} gives another F1, so the times cannot be compared.")
+    ours = seconds(partial(compute, predictions, references))
+    ratios = [seconds(partial(other, predictions, references)) / ours for other in others]
+    row(name, milliseconds(ours), *map(against, ratios, [*floors, None]))
+
+
+def tags_table(wnut: list[Any]) -> None:
+    header("Input", "compute, ms", "nervaluate", "HF seqeval", "seqeval `f1_score`", "seqscore")
+    predictions, references = corpora.tagged()
+    tag_row("Usual corpus, 4 types", predictions, references, (50, 60, 12))
+    tag_row("The same with 18 types", *corpora.tagged(types=18), (120, 60, 12))
+    tag_row("Random predictions", corpora.random_tags(references), references, (20, 20, 4))
+    tag_row("10 sentences", predictions[:10], references[:10], (2, 10, None))
+    tag_row("Strings fresh from JSON", *json.loads(json.dumps([predictions, references])))
+    if wnut:
+        tag_row("WNUT-17, one entry", wnut[1], wnut[0])
+
+
+def versus(name: str, ours: Callable[[], object], peer: str, theirs: Callable[[], object], floor: float) -> None:
+    own = seconds(ours)
+    row(name, milliseconds(own), peer, against(seconds(theirs) / own, floor))
+
+
+def features_table(wnut: list[Any], folder: Path | None) -> None:
+    header("Task", "ms", "Against", "Times as fast")
+    predictions, references = corpora.tagged()
+    flat = [ner_schemes.spans_from_tags(side) for side in (predictions, references)]
+    for name, spans in (("Flat spans", flat), ("Nested spans", [corpora.with_nesting(side, 0) for side in flat])):
+        theirs = partial(peers.nervaluate, *map(peers.with_inclusive_ends, spans), types=TYPES, loader="dict")
+        versus(name, partial(compute, *spans), "nervaluate", theirs, 10)
+
+    names = corpora.tag_names(4)
+    ids = corpora.padded_ids(predictions, references, names)
+    hook = partial(metric.for_trainer(names), ids)
+    versus("Trainer hook, 3,500 x 128 ids", hook, "the usual recipe", partial(peers.trainer_recipe, *ids, names), 150)
+    bootstrap = partial(compute, predictions, references, confidence_level=0.95)
+    versus(
+        "1,000 resamples", bootstrap, "one nervaluate run", partial(peers.nervaluate, predictions, references, TYPES), 5
+    )
+    if folder:
+        types = sorted({tag[2:] for sentence in wnut[0] for tag in sentence} - {""})
+        comparison = partial(ner_schemes.compare, {"a": wnut[1], "b": wnut[2]}, wnut[0])
+        versus(
+            "10,000 trials on WNUT-17",
+            comparison,
+            "one nervaluate run",
+            partial(peers.nervaluate, wnut[1], wnut[0], types),
+            1,
+        )
+        bert = ner_schemes.read_files(folder / "bert_on_pud/gold.jsonl", folder / "bert_on_pud/predicted.jsonl")
+        labelled = [[span | {"label": span["entity_group"]} for span in sentence] for sentence in bert.predictions]
+        sides = map(peers.with_inclusive_ends, (labelled, list(bert.references)))
+        once = partial(peers.nervaluate, *sides, types=TYPES[:3], loader="dict")
+        sweep = partial(ner_schemes.sweep, **bert.sides, entity_types=TYPES[:3])
+        versus("100 thresholds on BERT's output", sweep, "two nervaluate runs", lambda: (once(), once()), 1)
+
+    with tempfile.TemporaryDirectory() as scratch:
+        predictions, references = corpora.tagged(70_000)
+        words, expected, predicted = corpora.words_for(references), Path(scratch, "a.txt"), Path(scratch, "b.txt")
+        expected.write_text(corpora.as_conll(words, references))
+        predicted.write_text(corpora.as_conll(words, predictions))
+        run, programs = partial(subprocess.run, check=True, capture_output=True), Path(sys.executable).parent
+        ours = partial(run, [programs / "ner-schemes", "score", expected, predicted])
+        flags = ["--labels", "BIO", "--repair-method", "conlleval", "--quiet", "--reference"]
+        theirs = partial(run, [programs / "seqscore", "score", *flags, expected, predicted])
+        versus("Command line, a million tokens", ours, "`seqscore score`", theirs, 8)
+
+
+def growth_table() -> None:
+    header("Growth", "Measured")
+    small, large = corpora.tagged(), corpora.tagged(35_000)
+    row(
+        "`add_batch` by 32, over one `compute`",
+        against(seconds(partial(in_batches, *small)) / seconds(partial(compute, *small)), ceiling=3),
+    )
+    documents = [
+        [[[tag for sentence in side for tag in sentence]] for side in corpora.tagged(size)] for size in (7000, 70_000)
+    ]
+    for name, inputs in {
+        "Ten times the usual corpus": (small, large),
+        "The same with random predictions": [(corpora.random_tags(side), side) for _, side in (small, large)],
+        "One document, 100,000 to a million tokens": documents,
+    }.items():
+        times = [seconds(partial(compute, *sides)) for sides in inputs]
+        row(name, against(times[1] / times[0], ceiling=15))
+    tracemalloc.start()
+    in_batches(*small, repeats=200)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    row("Peak memory, ten million tokens in batches", against(peak / 1e6, ceiling=200, unit=" MB"))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument(
+        "--corpora", type=Path, help="a folder with wnut17/ and bert_on_pud/, for the rows on real data"
+    )
+    folder = parser.parse_args().corpora
+    entries = ["emerging.test.annotated", "submissions/uh_ritual", "submissions/arcada"] if folder else []
+    wnut = [
+        json.loads(json.dumps(list(ner_schemes.read_file(folder / "wnut17" / name).tags or ()))) for name in entries
+    ]
+    tags_table(wnut)
+    features_table(wnut, folder)
+    growth_table()

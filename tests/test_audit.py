@@ -1,0 +1,158 @@
+"""Drawing sheets, and reading them back."""
+
+import csv
+from collections import Counter
+
+import pytest
+from scipy.stats import binomtest
+from support import ROOT, SIMULATED
+
+from ner_schemes import audit, extractions, sample
+
+SHEET = "extraction_id,sentence_id,judgement\na,1,good\nb,1,bad\nc,2,good\nd,2,\n,3,\n"
+
+
+def rows_in(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def judged(good, total, **columns):
+    return [{"extraction_id": n, "judgement": n < good, **columns} for n in range(total)]
+
+
+def voted(**raters):
+    return [
+        {"extraction_id": n, "rater": name, "judgement": v}
+        for name, votes in raters.items()
+        for n, v in enumerate(votes)
+    ]
+
+
+def test_sample_then_audit(cli, tmp_path):
+    arguments = ["sample", SIMULATED / "system_a.jsonl", "--per-group", 20, "--raters", 2, "-o"]
+    for name in ("a.csv", "b.csv"):
+        cli(*arguments, tmp_path / name)
+    rows = rows_in(tmp_path / "a.csv")
+    assert rows == rows_in(tmp_path / "b.csv")
+    assert "already exists" in cli(*arguments, tmp_path / "a.csv", "--seed", 1, status=1)[1]
+    assert rows == rows_in(tmp_path / "a.csv")
+    assert set(Counter(row["extraction_id"] for row in rows if row["extraction_id"]).values()) == {2}
+    assert all(f"[[{row['extraction']}]]" in row["sentence"] for row in rows if row["extraction_id"])
+    assert any(not row["extraction_id"] for row in rows)
+    result = audit([row | {"judgement": "good" * bool(row["extraction_id"])} for row in rows])
+    assert [group["sentences"] for group in result["groups"].values()] == [20, 20]
+
+
+def test_sentences_are_drawn_uniformly_whatever_they_hold():
+    rows = extractions(predictions=[["O"], ["B-X"], ["B-X"] * 9, ["O"]], ids="a b c d".split())
+    drawn = Counter(sample(rows, sentences=1, seed=seed)[0]["sentence_id"] for seed in range(1000))
+    assert len(drawn) == 4
+    assert all(200 < times < 300 for times in drawn.values())
+
+
+def test_no_cell_runs_as_a_formula(tmp_path):
+    texts = ["=cmd x", "+a b", "-a b", "@a b", " =a b", "\t=a b"]
+    spans = [[{"start": len(text) - 1, "end": len(text), "label": "=X", "=key": "-1+1"}] for text in texts]
+    sample(extractions(predictions=spans, texts=texts, ids=texts, groups=["=g"] * 6), tmp_path / "a.csv", raters=["@r"])
+    rows = rows_in(tmp_path / "a.csv")
+    assert not any(cell.strip()[:1] in ("=", "+", "-", "@") for row in rows for cell in (*row, *row.values()))
+    filled = (tmp_path / "a.csv").read_text("utf-8").replace("'=X,,", "'=X,good,")
+    (tmp_path / "a.csv").write_text(filled, "utf-8")
+    assert list(audit(tmp_path / "a.csv")["groups"]) == ["=g"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        SHEET,
+        "\ufeff" + SHEET.replace(",", ";").replace("\n", "\r\n"),
+        SHEET.replace(",", "\t").upper(),
+        'Review of "run 3,,\n\n' + SHEET.replace("\nb", "\n,,\n\nb"),
+        SHEET.replace("extraction_id,", "Extraction ID, ").replace("judgement", "Judgment"),
+        *(
+            SHEET.replace("good", good).replace("bad", bad)
+            for good, bad in [("Yes", "no"), ("1", "0"), (" TRUE", "False")]
+        ),
+    ],
+)
+def test_sheets_as_spreadsheets_save_them(cli, write, content):
+    overall = cli("audit", write("a.csv", content), "--format", "json")[0]["overall"]
+    assert [overall[key] for key in ("sentences", "extractions", "judged", "blank_judgements")] == [3, 4, 3, 1]
+    assert overall["precision"] == pytest.approx(2 / 3)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("title\n" + SHEET.replace("bad", "maybe"), "a.csv, row 4: cannot read the judgement 'maybe'"),
+        (SHEET.replace("judgement", "verdict"), "no column 'judgement'"),
+        (SHEET.replace("bad", "bad,extra"), "row 3 has more cells"),
+        (SHEET.replace("b,1", '"b,1'), "not valid CSV"),
+        (SHEET + "a,9,good\n", "row 7: the extraction 'a' is in sentence '9'"),
+        (SHEET.replace("good", "").replace("bad", ""), "no judgements"),
+        ("extraction_id,rater,judgement\na,r,good\na,r,bad\n", "row 3: the rater 'r' judges 'a' both"),
+        ("sheet_format,extraction_id,judgement\n2,a,good\n", "Upgrade"),
+    ],
+)
+def test_bad_sheets(cli, write, content, message):
+    assert message in cli("audit", write("a.csv", content), status=1)[1]
+
+
+def test_majority_ties_and_agreement():
+    result = audit(voted(r=["1", "1", "0", "1"], s=["1", "0", "0", "0"], t=["1", "1", "0", ""]))
+    assert [result["overall"][key] for key in ("good", "ties", "precision")] == [2, 1, 0.5]
+    # 7 of 10 pairs agree. 11 votes, 6 good: 1 - (2/2 + 1/1) / (6 * 5 / 10).
+    assert result["agreement"] == pytest.approx({"extractions": 4, "observed": 0.7, "krippendorff_alpha": 1 / 3})
+
+
+def test_each_sheet_is_a_rater_when_it_names_none(write):
+    sheets = [write("a.csv", SHEET), write("b.csv", SHEET.replace("c,2,good", "c,2,bad"))]
+    assert audit(sheets)["overall"]["ties"] == 1
+    with pytest.raises(ValueError, match="named twice"):
+        audit([sheets[0]] * 2)
+
+
+def test_a_key_excludes_careless_raters():
+    rows = voted(careful="101", careless="010", worse="010")
+    result = audit(rows, key={0: "good", 1: "bad"})
+    assert (audit(rows)["overall"]["good"], result["overall"]["good"]) == (1, 2)
+    assert result["raters"]["careless"] == {"answered": 2, "accuracy": 0, "excluded": True}
+
+
+@pytest.mark.parametrize("good", [0, 7, 20])
+def test_wilson(good):
+    assert audit(judged(good, 20))["overall"]["interval"] == pytest.approx(
+        binomtest(good, 20).proportion_ci(method="wilson")
+    )
+
+
+# PredPatt's published figures; the counts of good extractions are inferred from its percentages.
+@pytest.mark.parametrize(
+    ("good", "total", "published"),
+    [
+        (259, 375, "69.1 4.7"),
+        (181, 210, "86.2 4.7"),
+        (20, 30, "66.7 17.9"),
+        (26, 50, "52.0 14.3"),
+        (39, 55, "70.9 12.4"),
+        (1911, 2380, "80.3 1.6"),
+    ],
+)
+def test_the_t_interval_reproduces_predpatt(good, total, published):
+    row = audit(judged(good, total), interval="t")["overall"]
+    assert f"{100 * row['precision']:.1f} {100 * (row['interval'][1] - row['precision']):.1f}" == published
+
+
+def test_groups_sampled_at_different_rates(cli, write):
+    known = audit(judged(10, 10, group="big", sampled="10 of 900") + judged(0, 10, group="small", sampled="10 of 100"))
+    assert (known["overall"]["precision"], known["overall"]["basis"]) == (pytest.approx(0.9), "weighted")
+    output, _ = cli("audit", write("a.csv", "extraction_id,group,judgement\n1,x,good\n1,y,bad\n"))
+    assert "pooled sample" in output
+    assert "not the corpus's precision" in output
+    assert "overall" not in output
+
+
+def test_a_sheet_in_format_1_opens():
+    overall = audit(ROOT / "tests/stored/sheet-1.csv")["overall"]
+    assert [overall[key] for key in ("sentences", "extractions", "good", "basis")] == [3, 2, 1, "weighted"]

@@ -1,0 +1,81 @@
+"""Known answers on public corpora. They run only where NER_SCHEMES_CORPORA names the folder that holds them."""
+
+import json
+from functools import reduce
+
+import pytest
+
+from ner_schemes import read_file, read_files, score, sweep
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+PUD_TYPES = ["LOC", "ORG", "PER"]
+
+
+def test_cases(corpora, metric):
+    cases = json.loads((corpora.parent / "cases.json").read_text())
+    assert cases
+    for case in cases:
+        inputs = {"predictions": case["predictions"], "references": case["references"], **case.get("options", {})}
+        if "error_mentions" in case:
+            with pytest.raises(ValueError, match=case["error_mentions"]):
+                metric.compute(**inputs)
+        else:
+            result = metric.compute(**inputs)
+            found = {path: reduce(dict.get, path.split("."), result) for path in case["expect"]}
+            assert found == pytest.approx(case["expect"], abs=1e-6), case["name"]
+
+
+def test_expected_counts_and_published_scores(corpora, cli):
+    entries = json.loads((corpora / "expected.json").read_text())
+    assert len(entries) == 5
+    for name, entry in entries.items():
+        types = ["--entity-types", ",".join(entry["entity_types"])] if "entity_types" in entry else []
+        result, said = cli("score", corpora / entry["references"], corpora / name, *types, "--format", "json")
+        assert all(counts.items() <= result[scheme].items() for scheme, counts in entry["counts"].items()), name
+        assert round(100 * result["overall_f1"], 2) == entry.get("published_strict_f1_percent", 80.13)
+        assert ("1,283 tokens differ" in said) == ("mic-cis" in name)
+
+
+@pytest.mark.parametrize(("entry", "f1"), [("mic-cis.txt", 37.30), ("spinningbytes.txt", 41.31)])
+def test_wnut_under_iob2(corpora, entry, f1):
+    aligned = read_files(corpora / "wnut17/emerging.test.annotated", corpora / "wnut17/submissions" / entry)
+    assert sum(token.startswith("#") for sentence in aligned.tokens for token in sentence) == 247
+    assert round(100 * score(**aligned.sides, tag_format="IOB2")["overall_f1"], 2) == f1
+
+
+@pytest.mark.parametrize(
+    ("name", "entities"),
+    [
+        ("uner_en_pud/en_pud-ud-test.iob2", {"LOC": 426, "ORG": 235, "PER": 414}),
+        ("sec_filings/FIN3.txt", {"LOC": 39, "MISC": 7, "ORG": 56, "PER": 216}),
+        ("wikigold/wikigold.conll.txt", {"LOC": 1014, "MISC": 712, "ORG": 898, "PER": 934}),
+        ("multileg/228262_en.jsonl", 508),
+        ("litbank", 161),
+        ("litbank/158_emma_brat.ann", 161),
+    ],
+)
+def test_everything_reads_with_no_options(corpora, name, entities):
+    result = score(**read_files(corpora / name, corpora / name).sides)
+    by_type = {name: row["strict"]["correct"] for name, row in result["per_type"].items()}
+    assert entities in (by_type, sum(by_type.values()))
+
+
+def test_sweep_and_calibration_on_bert(corpora, cli):
+    files = [corpora / "bert_on_pud" / name for name in ("gold.jsonl", "predicted.jsonl")]
+    point = sweep(**read_files(*files).sides, thresholds=[0.9], entity_types=PUD_TYPES)["points"][0]
+    assert (round(point["kept"] * 1114), round(100 * point["strict"]["f1"], 2)) == (1020, 80.38)
+    report, _ = cli("calibrate", *files, "--entity-types", ",".join(PUD_TYPES), "--format", "json")
+    assert round(report["ece_raw"], 2) == 0.18
+    assert report["ece"] <= 0.05
+    assert [point for point in report["curve"] if point["kept"] >= 0.3][-1]["precision"] >= 0.91
+
+
+def test_a_published_model(corpora):
+    transformers = pytest.importorskip("transformers")
+    from ner_schemes_metric import create_dataset, evaluate_model
+
+    gold, predicted = (read_file(corpora / "bert_on_pud" / name) for name in ("gold.jsonl", "predicted.jsonl"))
+    pipeline = transformers.pipeline("ner", "dslim/bert-base-NER", aggregation_strategy="first")
+    result = evaluate_model(pipeline, create_dataset(gold.spans[:60], gold.texts[:60]), entity_types=PUD_TYPES)
+    stored = score(predictions=predicted.spans[:60], references=gold.spans[:60], entity_types=PUD_TYPES)
+    assert result["overall_f1"] == pytest.approx(stored["overall_f1"], abs=0.05)

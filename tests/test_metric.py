@@ -1,0 +1,176 @@
+"""The metric as evaluate loads it."""
+
+import doctest
+import pickle
+import random
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import evaluate
+import numpy as np
+import pytest
+from support import ROOT, random_spans, random_tags, tags
+
+from ner_schemes import score
+
+PREDICTED, EXPECTED = random_tags(random.Random(0), sentences=50)
+SIDES = {"predictions": PREDICTED, "references": EXPECTED}
+RESULT = score(**SIDES)
+
+
+def test_compute_and_its_description(metric):
+    assert isinstance(metric, evaluate.Metric)
+    assert metric.compute(**SIDES) == RESULT
+    example = doctest.DocTestParser().get_doctest(metric.inputs_description, {"metric": metric}, "usage", None, 0)
+    assert tuple(doctest.DocTestRunner().run(example)) == (0, 2)
+
+
+@pytest.mark.parametrize("make", [random_tags, random_spans])
+def test_add_add_batch_and_compute_mix(metric, make):
+    predicted, expected = ([[], *side] for side in make(random.Random(1), sentences=2500))
+    for prediction, reference in zip(predicted[:2200], expected):
+        metric.add(prediction=prediction, reference=reference)
+    metric.add_batch(predictions=[], references=[])
+    metric.add_batch(predictions=predicted[2200:2400], references=expected[2200:2400])
+    assert len(metric) == 2400
+    options = {"mode": "token", "type_map": {"Z": "Y"}, "confidence_level": 0.9, "n_resamples": 20}
+    result = metric.compute(predictions=predicted[2400:], references=expected[2400:], **options)
+    assert result == score(predictions=predicted, references=expected, **options)
+    assert len(metric) == 0
+
+
+@pytest.mark.parametrize(
+    ("rows", "options"),
+    [
+        (tags("TOWN O"), {"tag_format": "IO"}),
+        (tags("X-B O"), {"suffix": True}),
+        ([[1, -100]], {"id2label": ["O", "B-X"]}),
+    ],
+)
+def test_options_of_the_final_compute_reach_earlier_batches(metric, rows, options):
+    metric.add_batch(predictions=rows, references=rows)
+    with pytest.raises(ValueError, match=next(iter(options))):
+        metric.compute()
+    assert metric.compute(**options)["strict"]["correct"] == 1
+
+
+@pytest.mark.parametrize("bad", [tags("O"), tags("O TOWN"), [["O", None]], [[0, 1]], ["OO"]])
+def test_a_refusal_adds_nothing_and_loses_nothing(metric, bad):
+    metric.add_batch(**SIDES)
+    for call in (metric.add_batch, metric.compute):
+        with pytest.raises(ValueError, match="predictions"):
+            call(predictions=bad, references=tags("O B-X"))
+    with pytest.raises(ValueError, match="mode"):
+        metric.compute(**SIDES, mode="word")
+    assert len(metric) == 50
+    assert metric.compute() == RESULT
+    with pytest.raises(ValueError, match="nothing to score"):
+        metric.compute()
+
+
+def test_errors_count_sentences_over_all_batches(metric):
+    for ids in ([[0]], [[0, 0]], [[0, 0, 5]]):
+        metric.add_batch(predictions=ids, references=[[-100, 0, 0][-len(ids[0]) :]])
+    with pytest.raises(ValueError, match="predictions, sentence 2, position 2: the id 5"):
+        metric.compute(id2label=["O"])
+    metric.reset()
+    assert len(metric) == 0
+
+
+def test_the_caller_may_reuse_its_arrays(metric):
+    ids = np.array([[1, 0]], np.uint8)
+    metric.add_batch(predictions=ids, references=ids)
+    ids[:] = 0
+    assert metric.compute(id2label=["O", "B-X"])["strict"]["correct"] == 1
+
+
+def test_load_time_options(load):
+    metric = load(mode="token", entity_types=["X"], seed=3, confidence_level=0.9)
+    assert metric.compute(**SIDES) == score(**SIDES, mode="token", entity_types=["X"], seed=3, confidence_level=0.9)
+    assert metric.compute(**SIDES, mode="span", entity_types=None, confidence_level=None) == RESULT
+    for wrong in ({"mdoe": "token"}, {"config_name": "token"}):
+        with pytest.raises(ValueError, match="mode"):
+            load(**wrong)
+    with pytest.raises(ValueError, match="not in id2label"):
+        load(id2label=["O"]).add(prediction=[1], reference=[0])
+
+
+def test_combine(load):
+    both = evaluate.combine({"span": load(), "token": load(mode="token")})
+    both.add(PREDICTED[0], EXPECTED[0])
+    both.add_batch(PREDICTED[1:], EXPECTED[1:])
+    result = both.compute()
+    assert (result["span_strict"], result["token_strict"]) == (RESULT["strict"], score(**SIDES, mode="token")["strict"])
+
+
+def test_threads_share_an_instance(metric):
+    inputs = [dict(zip(SIDES, random_tags(random.Random(seed), sentences=100))) for seed in range(64)]
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(lambda sides: metric.compute(**sides), inputs)) == [score(**sides) for sides in inputs]
+
+
+def test_pickling_keeps_what_was_added(metric):
+    metric.compute(**SIDES)
+    metric.add_batch(**SIDES)
+    assert pickle.loads(pickle.dumps(metric)).compute() == metric.compute() == RESULT
+
+
+def test_one_process_needs_no_cache_folder(load, write):
+    assert load(cache_dir=str(write("a_file", "") / "cache")).compute(**SIDES) == RESULT
+
+
+WORKER = """
+import random, sys, time, evaluate, ner_schemes
+from support import ROOT, random_tags
+rank = int(sys.argv[1])
+metric = evaluate.load(str(ROOT / "ner_schemes_metric.py"), num_process=3, process_id=rank, cache_dir=sys.argv[2])
+for turn in range(6):
+    predicted, expected = random_tags(random.Random(turn), sentences=20)
+    owners = [other for other in range(3) if other != turn % 3]
+    time.sleep(random.random() / 20)
+    if rank in owners:
+        metric.add_batch(predictions=predicted[owners.index(rank) :: 2], references=expected[owners.index(rank) :: 2])
+    whole = ner_schemes.score(predictions=predicted, references=expected, confidence_level=0.9)
+    assert metric.compute(confidence_level=0.9) == (None if rank else whole)
+"""
+
+
+def test_processes_over_repeated_rounds_with_an_empty_shard(tmp_path):
+    workers = [
+        subprocess.Popen([sys.executable, "-c", WORKER, str(rank), tmp_path], cwd=ROOT / "tests") for rank in range(3)
+    ]
+    assert [worker.wait(200) for worker in workers] == [0, 0, 0]
+
+
+def test_processes_keep_their_rows_after_a_failed_round(load, tmp_path):
+    leader, sender = (load(num_process=2, process_id=rank, cache_dir=str(tmp_path), timeout=1) for rank in range(2))
+    sender.add_batch(predictions=[[(0, 1, "X")]], references=[[(0, 1, "X")]])
+    with pytest.raises(ValueError, match="experiment_id of its own"):
+        load(num_process=2, process_id=1, cache_dir=str(tmp_path)).add_batch(**SIDES)
+    with pytest.raises(ValueError, match="waited 1 s"):
+        sender.compute()
+    next(tmp_path.rglob("1.seat")).with_name("1-crashed.offer").write_text("left by a run that died")
+    with pytest.raises(ValueError, match="waited 1 s"):
+        leader.compute()
+    with ThreadPoolExecutor() as pool:
+        sent = pool.submit(sender.compute)
+        with pytest.raises(ValueError, match="No entity has a type"):
+            leader.compute(entity_types=["Y"])
+        assert "No entity has a type" in str(sent.exception())
+        sent = pool.submit(sender.compute)
+        assert (leader.compute()["strict"]["correct"], sent.result(), len(sender)) == (1, None, 0)
+
+
+def test_dask_example(tmp_path):
+    pytest.importorskip("distributed")
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    from ner_schemes import format_report
+
+    shards = [dict(zip(SIDES, random_tags(random.Random(0), types=types))) for types in ("XY", "YZ", "W")]
+    for number, shard in enumerate(shards):
+        pq.write_table(pa.table(shard), tmp_path / f"{number}.parquet")
+    output = subprocess.check_output([sys.executable, ROOT / "examples/dask_shards.py", *tmp_path.iterdir()], text=True)
+    assert output.strip() == format_report(score(**{side: [row for s in shards for row in s[side]] for side in SIDES}))
