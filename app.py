@@ -31,7 +31,9 @@ UPLOAD_MINUTES = 30
 WIDGET_STYLE = """
 .code textarea { font-family: var(--font-mono); }
 .html-container { padding: 0 !important; }
-.upload button .wrap { flex-direction: row; font-size: var(--text-md); gap: 0.4rem; min-height: 4.2rem; padding-top: 1.8rem; }
+.upload button .wrap {
+  flex-direction: row; font-size: var(--text-md); gap: 0.4rem; min-height: 4.2rem; padding-top: 1.8rem;
+}
 .upload button .wrap .icon-wrap { display: none; }
 @media (max-width: 32rem) { .app { padding: 0.6rem !important; } }
 """
@@ -185,7 +187,7 @@ def curve_section() -> None:
     def move(found: Result | None, least: float) -> Any:
         return curve_at(found, least) if found else gr.skip()
 
-    simulated = [str(EXAMPLES / "simulated" / name) for name in ("references.jsonl", "system_b.jsonl")]
+    simulated = str(EXAMPLES / "simulated/references.jsonl"), str(EXAMPLES / "simulated/system_b.jsonl")
     outputs = [report, plots, tables, threshold]
     run.click(draw, [judged, predicted, types, threshold], outputs, show_progress_on=plots)
     example.click(partial(draw, *simulated), [types, threshold], outputs, show_progress_on=plots)

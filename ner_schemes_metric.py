@@ -37,7 +37,8 @@ _DESCRIPTION = """Precision, recall and F1 for named entities under four schemes
 (boundaries), partial (half credit for an overlap) and ent_type (type, with any overlap), by span or by token."""
 
 _CITATION = """@inproceedings{segura-bedmar-etal-2013-semeval,
-    title = "{S}em{E}val-2013 Task 9: Extraction of Drug-Drug Interactions from Biomedical Texts ({DDIE}xtraction 2013)",
+    title = "{S}em{E}val-2013 Task 9: Extraction of Drug-Drug Interactions from Biomedical Texts
+        ({DDIE}xtraction 2013)",
     author = "Segura-Bedmar, Isabel and Mart{\\'i}nez, Paloma and Herrero-Zazo, Mar{\\'i}a",
     booktitle = "Proceedings of the Seventh International Workshop on Semantic Evaluation (SemEval 2013)",
     year = "2013",
@@ -160,7 +161,7 @@ class NerSchemesMetric(evaluate.Metric):  # type: ignore[misc]
                 self._exchange.leave_seat()
 
     def for_trainer(self, id2label: Any = None, *, per_type: bool = False, **options: Any) -> TrainerHook:
-        """A `compute_metrics` function for a Trainer. It returns `strict_f1` and the like, and `per_type` adds types."""
+        """A `compute_metrics` function for a Trainer. It returns `strict_f1` and the like; `per_type` adds types."""
         if id2label is not None:
             options["id2label"] = id2label
         return TrainerHook(self._options.updated(**options), per_type)

@@ -45,10 +45,8 @@ def tasks(size: int, folder: Path) -> Tasks:
     predicted = [
         [span | {"score": rng.random()} for span in own] for own in ner_schemes.spans_from_tags(predictions, texts)
     ]
-    tags, spans = (
-        {"predictions": predictions, "references": references},
-        {"predictions": predicted, "references": expected},
-    )
+    tags: dict[str, Any] = {"predictions": predictions, "references": references}
+    spans: dict[str, Any] = {"predictions": predicted, "references": expected}
     table, dataset = datasets.Dataset.from_dict(tags), create_dataset(references, texts)
     names = corpora.tag_names(7)
 

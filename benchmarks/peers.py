@@ -1,5 +1,7 @@
 """The other scorers, called as their users call them."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import datasets
@@ -44,8 +46,13 @@ def nervaluate(predictions: Any, references: Any, types: list[str], loader: str 
     return float(Evaluator(references, predictions, types, loader=loader).evaluate()["overall"]["strict"].f1)
 
 
-def with_inclusive_ends(spans: Spans) -> Spans:
-    return [[span | {"end": span["end"] - 1} for span in sentence] for sentence in spans]
+def nervaluate_on_spans(predictions: Spans, references: Spans, types: list[str]) -> Callable[[], float]:
+    """A call to time. Its span ends are inclusive, and converting them is not its work."""
+    predictions, references = (
+        [[span | {"end": span["end"] - 1} for span in sentence] for sentence in side]
+        for side in (predictions, references)
+    )
+    return partial(nervaluate, predictions, references, types, "dict")
 
 
 def trainer_recipe(predicted_ids: Any, label_ids: Any, names: list[str]) -> float:

@@ -72,8 +72,7 @@ def features_table(wnut: list[Any], folder: Path | None) -> None:
     predictions, references = corpora.tagged()
     flat = [ner_schemes.spans_from_tags(side) for side in (predictions, references)]
     for name, spans in (("Flat spans", flat), ("Nested spans", [corpora.with_nesting(side, 0) for side in flat])):
-        theirs = partial(peers.nervaluate, *map(peers.with_inclusive_ends, spans), types=TYPES, loader="dict")
-        versus(name, partial(compute, *spans), "nervaluate", theirs, 10)
+        versus(name, partial(compute, *spans), "nervaluate", peers.nervaluate_on_spans(spans[0], spans[1], TYPES), 10)
 
     names = corpora.tag_names(4)
     ids = corpora.padded_ids(predictions, references, names)
@@ -95,8 +94,7 @@ def features_table(wnut: list[Any], folder: Path | None) -> None:
         )
         bert = ner_schemes.read_files(folder / "bert_on_pud/gold.jsonl", folder / "bert_on_pud/predicted.jsonl")
         labelled = [[span | {"label": span["entity_group"]} for span in sentence] for sentence in bert.predictions]
-        sides = map(peers.with_inclusive_ends, (labelled, list(bert.references)))
-        once = partial(peers.nervaluate, *sides, types=TYPES[:3], loader="dict")
+        once = peers.nervaluate_on_spans(labelled, list(bert.references), TYPES[:3])
         sweep = partial(ner_schemes.sweep, **bert.sides, entity_types=TYPES[:3])
         versus("100 thresholds on BERT's output", sweep, "two nervaluate runs", lambda: (once(), once()), 1)
 

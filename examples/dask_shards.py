@@ -18,5 +18,5 @@ def count_shard(path: str) -> ner_schemes.Counts:
 
 if __name__ == "__main__":
     with Client(n_workers=2, host="127.0.0.1", dashboard_address=None) as client:
-        total = sum(client.gather(client.map(count_shard, sys.argv[1:])))
-    print(ner_schemes.format_report(total.scores()))
+        first, *others = client.gather(client.map(count_shard, sys.argv[1:]))
+    print(ner_schemes.format_report(sum(others, first).scores()))

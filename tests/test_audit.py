@@ -45,7 +45,7 @@ def test_sample_then_audit(cli, tmp_path):
 
 
 def test_sentences_are_drawn_uniformly_whatever_they_hold():
-    rows = extractions(predictions=[["O"], ["B-X"], ["B-X"] * 9, ["O"]], ids="a b c d".split())
+    rows = extractions(predictions=[["O"], ["B-X"], ["B-X"] * 9, ["O"]], ids=["a", "b", "c", "d"])
     drawn = Counter(sample(rows, sentences=1, seed=seed)[0]["sentence_id"] for seed in range(1000))
     assert len(drawn) == 4
     assert all(200 < times < 300 for times in drawn.values())

@@ -75,7 +75,8 @@ def _measures_by_sentence(scored: Scored, scheme: int) -> Array:
     """[sentence, SCORED]"""
     sentences = scored.entities.sentences()
     of_entity = MEASURES_OF_STATE[:, scheme, SCORED][scored.states]
-    return np.stack([np.bincount(sentences, column, scored.counts.sentences) for column in of_entity.T], axis=1)
+    sums: Array = np.stack([np.bincount(sentences, column, scored.counts.sentences) for column in of_entity.T], axis=1)
+    return sums
 
 
 def _p_value(a: Array, b: Array, trials: int, seed: int) -> float:
@@ -107,5 +108,5 @@ def _distinct_rows(rows: Array) -> tuple[Array, Array]:
     """The distinct rows that are not all zero, sorted, and how often each occurs."""
     rows = rows[rows.any(axis=1)]
     rows = rows[np.lexsort(rows.T)]  # several times faster than np.unique(axis=0)
-    first = np.diff(rows, axis=0, prepend=np.inf).any(axis=1).nonzero()[0]
+    first = np.flatnonzero(np.diff(rows, axis=0, prepend=np.inf).any(axis=1))
     return rows[first], np.diff(first, append=len(rows))

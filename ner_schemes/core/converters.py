@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -111,7 +111,7 @@ def token_spans(tags: Any, options: Options) -> tuple[list[list[tuple[int, int, 
     return unflatten(triples, np.bincount(sentences, minlength=len(batch.lengths))), batch.lengths.tolist()
 
 
-def token_bounds(text: str, tokens: Sequence[str] | None, sentence: int) -> tuple[list[int], list[int]]:
+def token_bounds(text: str, tokens: Iterable[str] | None, sentence: int) -> tuple[list[int], list[int]]:
     """Where each token starts and ends in the text."""
     if not isinstance(text, str):
         raise InputError(f"the text must be a string, not {shown(text)}. Token lists go in tokens.", "text", sentence)

@@ -97,7 +97,8 @@ def _split_into_positions(entities: Entities) -> Entities:
     if entities.source is not None and length.sum(dtype=float) > MAX_POSITIONS + POSITIONS_PER_SPAN * len(length):
         raise entities.fault(
             f"a span covers {length.max():,} positions, and all spans together pass token mode's limit of "
-            f'{MAX_POSITIONS:,} positions plus {POSITIONS_PER_SPAN} for each span. Check the offsets or use mode="span".',
+            f"{MAX_POSITIONS:,} positions plus {POSITIONS_PER_SPAN} for each span. "
+            'Check the offsets or use mode="span".',
             int(length.argmax()),
         )
     positions = entities.take(np.arange(len(length)).repeat(length))

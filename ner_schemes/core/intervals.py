@@ -57,7 +57,8 @@ def resampled_sums(measures: Any, sizes: Array, copies: Array, options: Options,
     # Each copy has a gamma weight, and a sum of those is one gamma draw.
     shapes = copies[:, None] / spread
     draws = (random.standard_gamma(shapes, (len(copies), n)) for n in lots(options.n_resamples, len(copies)))
-    return np.concatenate([measures @ weights for weights in draws], axis=1) * spread
+    sums: Array = np.concatenate([measures @ weights for weights in draws], axis=1)
+    return sums * spread
 
 
 def smoothed_scores(sums: Array, random: np.random.Generator) -> Array:
@@ -94,9 +95,8 @@ def _small_sample_spread(sizes: Array, copies: Array, confidence_level: float) -
     """How much more the weights must vary for few sentences: what Student's t adds to the normal interval."""
     from scipy.special import stdtrit
 
-    sentences = float(copies @ sizes) ** 2 / max(
-        1.0, float(copies @ sizes.astype(float) ** 2)
-    )  # Kish's effective number
+    # Kish's effective number: a few long sentences among many short ones count as few.
+    sentences = float(copies @ sizes) ** 2 / max(1.0, float(copies @ sizes.astype(float) ** 2))
     freedom = max(sentences - 1, 0.5)
     quantile = (1 + confidence_level) / 2
     return float((freedom + 2) / freedom * (stdtrit(freedom, quantile) / NormalDist().inv_cdf(quantile)) ** 2)

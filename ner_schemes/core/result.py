@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Collection
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -47,8 +48,7 @@ def build_result(types: tuple[str, ...], tally: Array, accuracy: float | None, i
     if accuracy is not None:
         result["overall_accuracy"] = accuracy
     result.update(total)
-    occurring = (name for name, occurs in zip(types, tally.any(axis=1).tolist()) if occurs)
-    result["per_type"] = dict(zip(occurring, rows))
+    result["per_type"] = dict(zip(compress(types, tally.sum(axis=1).tolist()), rows))
     return result
 
 

@@ -126,7 +126,8 @@ def _check_lengths(references: Annotated, system: Annotated) -> None:
         sentence = int(unequal[0])
         raise ValueError(
             f"{system.place(sentence, None)}: this sentence's length is {predicted[sentence]}, but at "
-            f"{references.place(sentence, None)} it is {expected[sentence]}. Both sides need the same tokens and breaks."
+            f"{references.place(sentence, None)} it is {expected[sentence]}. "
+            "Both sides need the same tokens and breaks."
         )
 
 
@@ -176,8 +177,8 @@ def _compare_texts(references: Annotated, system: Annotated, form: str, notify: 
     for index, one, other in unlike:
         if form == "spans" and len(one.rstrip()) != len(other.rstrip()):
             raise ValueError(
-                f"{system.place(index, None)}: the text is {shown(other)}, but at {references.place(index, None)} it is "
-                f"{shown(one)}. Offsets agree only on the same text; check the records' order or ids."
+                f"{system.place(index, None)}: the text is {shown(other)}, but at {references.place(index, None)} "
+                f"it is {shown(one)}. Offsets agree only on the same text; check the records' order or ids."
             )
     if unlike:
         first = system.place(unlike[0][0], None)

@@ -62,6 +62,7 @@ def _read_document(annotations: str, name: str, path: Path | None, notify: Notif
             )
     if misplaced:
         notify(
-            f"{name}: the offsets of {len(misplaced)} entities miss their words in the text, first on line {misplaced[0]}."
+            f"{name}: the offsets of {len(misplaced)} entities miss their words in the text, "
+            f"first on line {misplaced[0]}."
         )
     return _Document(name, spans, lines, text)

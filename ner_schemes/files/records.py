@@ -69,7 +69,7 @@ class RecordFile:
         return self._form_of(key, is_named=True) or "spans"
 
     def _form_of(self, key: str, is_named: bool = False) -> str | None:
-        """By content and not by name alone: predictions under an odd key must not lose to the references beside them."""
+        """By content, not by name alone: predictions under an odd key must not lose to the references beside them."""
         values = [_as_items(record.get(key)) for record in self.records]
         filled = [value for value in values if isinstance(value, list) and value][:50]
         is_usual = is_named or bool(_USUAL_KEYS.fullmatch(key.lower()))

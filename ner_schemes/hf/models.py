@@ -68,10 +68,9 @@ def _sentences(dataset: Any, token_column: str) -> list[_Sentence]:
     """The model reads the dataset's own text where the tokens spell it out, and else the tokens joined by spaces."""
     token_lists = dataset[token_column][:]
     has_text = "text" in (getattr(dataset, "column_names", None) or dataset.keys())
+    texts: list[Any] = dataset["text"][:] if has_text else [None] * len(token_lists)
     sentences = []
-    for index, (tokens, text) in enumerate(
-        zip(token_lists, dataset["text"][:] if has_text else [None] * len(token_lists))
-    ):
+    for index, (tokens, text) in enumerate(zip(token_lists, texts)):
         if isinstance(tokens, str) or not isinstance(tokens, Iterable) or not all(isinstance(t, str) for t in tokens):
             raise InputError(f"expected a list of tokens, not {shown(tokens)}.", token_column, index)
         try:

@@ -19,7 +19,7 @@ from ner_schemes.core.batches import Batch
 from ner_schemes.core.labels import LabelBatch
 from ner_schemes.core.spans import SpanBatch
 
-_KINDS = {kind.__name__: kind for kind in (LabelBatch, SpanBatch)}
+_KINDS: dict[str, Callable[..., Batch]] = {kind.__name__: kind for kind in (LabelBatch, SpanBatch)}
 _POLL_SECONDS = 0.01
 
 
@@ -143,4 +143,4 @@ def _save(batches: Sequence[Batch], path: Path) -> None:
 def _load(path: Path) -> list[Batch]:
     with np.load(path, allow_pickle=False) as arrays:
         layout = json.loads(arrays["layout"].tobytes(), object_hook=lambda reference: arrays[reference["array"]])
-    return [_KINDS[kind](*(tuple(f) if isinstance(f, list) else f for f in fields)) for kind, fields in layout]  # type: ignore[arg-type,misc]
+    return [_KINDS[kind](*(tuple(f) if isinstance(f, list) else f for f in fields)) for kind, fields in layout]

@@ -107,7 +107,8 @@ def calibration_view(report: Result) -> View:
     rows = [[point[column] for column in columns] for point in curve]
     before = "" if report["ece_raw"] is None else f"{report['ece_raw']:.3f} for the model's own score, "
     notes = [
-        f"{report['extractions']:,} extractions; features: {', '.join(report['features'])}. All figures are out of fold.",
+        f"{report['extractions']:,} extractions; features: {', '.join(report['features'])}. "
+        "All figures are out of fold.",
         f"Calibration error: {before}{report['ece']:.3f} for the estimator.",
     ]
     if "wanted_precision" in report:

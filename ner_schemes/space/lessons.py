@@ -36,7 +36,7 @@ LESSONS = {
         "Liverpool won in Madrid",
         "B-ORG O O B-LOC",
         "B-LOC O O B-LOC",
-        "The club is taken for the city. exact and partial look only at boundaries; strict and ent_type count an error.",
+        "The club is taken for the city. exact and partial see only boundaries; strict and ent_type count an error.",
     ),
     "A split entity": _tagged(
         "The European Space Agency launched it",
@@ -48,6 +48,6 @@ LESSONS = {
         _spans((15, 30, "ORG"), (23, 30, "LOC"), (34, 40, "LOC")),
         _spans((11, 30, "ORG"), (23, 30, "LOC"), (34, 40, "LOC")),
         "span",
-        "Spans may nest. The inner England pairs with its twin, which leaves the two outer spans to pair with each other.",
+        "Spans may nest. The inner England pairs with its twin, which leaves the two outer spans to each other.",
     ),
 }

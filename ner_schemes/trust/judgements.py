@@ -87,7 +87,7 @@ def gather(sheets: Any, key: Any = None, min_accuracy: float = 0.8) -> Judgement
 def as_rows(sheets: Any) -> list[Row]:
     if hasattr(sheets, "to_dict") and hasattr(sheets, "columns"):
         return list(sheets.to_dict("records"))
-    items = [sheets] if isinstance(sheets, str | os.PathLike | Text) else list(sheets)
+    items: list[Any] = [sheets] if isinstance(sheets, str | os.PathLike | Text) else list(sheets)
     return items if all(isinstance(item, Mapping) for item in items) else read_sheets(*items)
 
 

@@ -67,14 +67,14 @@ def load_judged(
 
 
 def kept_text(loaded: Loaded, kept: Sequence[Row]) -> str:
-    """Rows as they came. Entity predictions as JSON Lines, with a record for every sentence, so that they still align."""
+    """Rows as they came. Entity predictions as JSON Lines, a record for every sentence, so that they still align."""
     file = loaded.file
     if file is None and not loaded.is_json:
         return sheet_text(kept, [*(loaded.rows[0] if loaded.rows else ()), "confidence"])
     if file is None:
         return _json_lines([{key: value for key, value in row.items() if key != "_place"} for row in kept])
     key = file.keys.get("spans", "spans")
-    records = [_record(file, index) | {key: []} for index in range(len(file))]
+    records: list[Row] = [_record(file, index) | {key: []} for index in range(len(file))]
     for row in kept:
         span = row["_span"] if isinstance(row["_span"], Mapping) else as_span(*row["_span"])
         records[row["_sentence"]][key].append({**span, "confidence": row["confidence"]})
