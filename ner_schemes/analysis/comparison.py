@@ -75,8 +75,7 @@ def _measures_by_sentence(scored: Scored, scheme: int) -> Array:
     """[sentence, SCORED]"""
     sentences = scored.entities.sentences()
     of_entity = MEASURES_OF_STATE[:, scheme, SCORED][scored.states]
-    sums: Array = np.stack([np.bincount(sentences, column, scored.counts.sentences) for column in of_entity.T], axis=1)
-    return sums
+    return np.stack([np.bincount(sentences, column, scored.counts.sentences) for column in of_entity.T], axis=1)
 
 
 def _p_value(a: Array, b: Array, trials: int, seed: int) -> float:
@@ -86,7 +85,7 @@ def _p_value(a: Array, b: Array, trials: int, seed: int) -> float:
 
     def gap(moved: Array) -> Array:
         f1_a, f1_b = (ratio(2 * t[..., 0], possible + t[..., 1]) for t in (total_a + moved, total_b - moved))
-        return np.abs(f1_a - f1_b)
+        return abs(f1_a - f1_b)
 
     # Sentences whose swap has the same effect differ only in how many of them are swapped: one binomial draw.
     effects, copies = _distinct_rows((b - a)[:, needed])

@@ -1,0 +1,67 @@
+"""Runs the manual: pycon blocks as doctests, console blocks as commands, and python blocks beside a real model."""
+
+import doctest
+import re
+import shlex
+import shutil
+
+import pytest
+from support import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```$", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
+
+
+def for_pages_with(language):
+    return pytest.mark.parametrize(
+        "page", [page for page in PAGES if blocks(page, language)], ids=lambda page: page.name
+    )
+
+
+@pytest.fixture(autouse=True)
+def in_a_clone(tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    shutil.copy(ROOT / "ner_schemes_metric.py", tmp_path)
+    monkeypatch.chdir(tmp_path)
+
+
+@for_pages_with("pycon")
+def test_python_sessions(page):
+    examples = doctest.DocTestParser().get_doctest("\n".join(blocks(page, "pycon")), {}, page.name, str(page), 0)
+    failed, attempted = doctest.DocTestRunner(verbose=False).run(examples)
+    assert attempted
+    assert not failed
+
+
+@for_pages_with("console")
+def test_commands(page, capsys):
+    from ner_schemes.cli.main import main
+
+    for session in re.split(r"^\$ ner-schemes ", "".join(blocks(page, "console")), flags=re.MULTILINE)[1:]:
+        command, expected = session.split("\n", 1)
+        assert main(shlex.split(command)) == 0
+        output = capsys.readouterr().out
+        assert doctest.OutputChecker().check_output(expected, output, doctest.ELLIPSIS), output
+
+
+@for_pages_with("python")
+def test_trainer_lines(page, tiny_model, metric):
+    import transformers
+
+    model = transformers.AutoModelForTokenClassification.from_pretrained(tiny_model)
+    arguments = transformers.TrainingArguments("output", use_cpu=True)
+    for block in blocks(page, "python"):
+        exec(block, names := {"Trainer": transformers.Trainer, "model": model, "args": arguments, "metric": metric})
+        assert "eval_strict_f1" in names["trainer"].evaluate([{"input_ids": [2, 5, 3], "labels": [-100, 1, -100]}])
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, heading in re.findall(r"\]\((?!https?:)([^)#]+)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / path
+        assert target.is_file()
+        if heading:
+            assert f"# {heading.replace('-', ' ')}\n" in target.read_text("utf-8").lower()
