@@ -98,8 +98,14 @@ def _untangle(
     sizes = tangles.references * tangles.predictions
     offsets = offsets_of(sizes)
     tangle = np.arange(len(sizes)).repeat(sizes)
-    down, across = np.divmod(np.arange(len(tangle)) - offsets.take(tangle), tangles.predictions.take(tangle))
-    rows = rest.take([tangles.first_reference.take(tangle) + down, tangles.first_prediction.take(tangle) + across])
+    # A tangle's matrix has its smaller side down. A draw goes by the first entities, so swapped sides tie alike.
+    firsts = np.array([tangles.first_reference, tangles.first_prediction])
+    first_keys = keys.take(rest.take(firsts))
+    is_flipped = tangles.references + (first_keys[0] > first_keys[1]) > tangles.predictions
+    down_first, across_first = np.where(is_flipped, firsts[::-1], firsts).take(tangle, axis=1)
+    widths = np.maximum(tangles.references, tangles.predictions)
+    down, across = np.divmod(np.arange(len(tangle)) - offsets.take(tangle), widths.take(tangle))
+    rows = rest.take([down_first + down, across_first + across])
     start, end, types = entities.start.take(rows), entities.end.take(rows), entities.type.take(rows)
     overlap = np.minimum(end[0], end[1]) - np.maximum(start[0], start[1])
     union = np.maximum(end[0], end[1]) - np.minimum(start[0], start[1])
@@ -109,11 +115,12 @@ def _untangle(
     chosen = np.array([may_pair, may_pair])
     if len(tangle) > len(sizes):
         # Each criterion outweighs all that the criteria after it could add up to within the tangle.
-        step = (np.minimum(tangles.references, tangles.predictions) + 1.0).take(tangle)
+        heights = sizes // widths
+        step = (heights + 1.0).take(tangle)
         unit = step * np.maximum.reduceat(overlap, offsets[:-1]).take(tangle)
         ranks = np.array([(same_bounds * step + 1) * step + same_type, same_type * step + 1])
         weights = (ranks * unit + overlap) * may_pair
-        chosen &= _heaviest_pairs(weights, tangles, offsets, tangle, keys, rows)
+        chosen &= _heaviest_pairs(weights, heights, widths, offsets)
 
     by_bounds, by_type = chosen[BY_BOUNDS].nonzero()[0], chosen[BY_TYPE].nonzero()[0]
     for which, cells, change in (
@@ -125,27 +132,25 @@ def _untangle(
         pairing.partner[which][pairs] = pairs[::-1]
 
 
-def _heaviest_pairs(
-    weights: Array, tangles: _Tangles, offsets: Array, tangle: Array, keys: Array, rows: Array
-) -> Array:
-    """Marks a heaviest matching of each tangle. Ties are settled by the tangle's own entities and by nothing else."""
-    is_best = weights == np.maximum.reduceat(weights, offsets[:-1], axis=1).take(tangle, axis=1)
-    cell = np.arange(len(tangle))
-    first_best = np.minimum.reduceat(np.where(is_best, cell, len(cell)), offsets[:-1], axis=1)
-    chosen: Array = first_best.take(tangle, axis=1) == cell
+def _heaviest_pairs(weights: Array, heights: Array, widths: Array, offsets: Array) -> Array:
+    """Marks a heaviest matching in each tangle's matrix. Ties are settled by its own cells and by nothing else."""
+    lengths = widths.repeat(heights)
+    starts, cell = offsets_of(lengths)[:-1], np.arange(offsets[-1])
+    is_best = weights == np.maximum.reduceat(weights, starts, axis=1).repeat(lengths, axis=1)
+    first_best = np.minimum.reduceat(np.where(is_best, cell, len(cell)), starts, axis=1)
+    chosen: Array = first_best.repeat(lengths, axis=1) == cell
+    if len(lengths) == len(widths):
+        return chosen
 
-    # A tangle with one entity on either side holds one pair, the heaviest. The others need a solver.
-    knots = (np.minimum(tangles.references, tangles.predictions) > 1).nonzero()[0]
-    if len(knots):
-        from scipy.optimize import linear_sum_assignment  # slow to import, and many inputs never need it
+    # Nothing beats each row's own best. Only where two rows want one column does it take a solver.
+    for which in (BY_BOUNDS, BY_TYPE):
+        wanted = np.sort(first_best[which] - starts + offsets[:-1].repeat(heights))
+        contested = wanted[1:][wanted[1:] == wanted[:-1]]
+        for knot in set((offsets.searchsorted(contested, "right") - 1).tolist()):
+            from scipy.optimize import linear_sum_assignment  # slow to import, and many inputs never need it
 
-        # The side that starts the tangle gives the solver's rows, so that swapping the sides breaks ties alike.
-        first_keys = keys.take(rows.take(offsets[knots], axis=1))
-        shapes = zip(tangles.references[knots].tolist(), tangles.predictions[knots].tolist())
-        for first, shape, flip in zip(offsets[knots].tolist(), shapes, (first_keys[0] > first_keys[1]).tolist()):
-            cells = slice(first, first + shape[0] * shape[1])
-            chosen[:, cells] = False
-            for which in (BY_BOUNDS, BY_TYPE):
-                matrix, marks = weights[which, cells].reshape(shape), chosen[which, cells].reshape(shape)
-                (marks.T if flip else marks)[linear_sum_assignment(matrix.T if flip else matrix, True)] = True
+            cells = slice(offsets[knot], offsets[knot + 1])
+            matrix, marks = (array[which, cells].reshape(-1, widths[knot]) for array in (weights, chosen))
+            marks.fill(False)
+            marks[linear_sum_assignment(matrix, True)] = True
     return chosen

@@ -1,9 +1,8 @@
-"""Works out the layout of a column file from a sample of its lines: the separator, the header and the tag column."""
+"""Works out the layout of a column file from a sample of its lines: the header and the tag column."""
 
-import csv
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 
 from ner_schemes.core.faults import shown
 from ner_schemes.core.tags import parse_tag
@@ -13,6 +12,8 @@ Row = list[str]
 NO_TAG = "_"
 DOCUMENT_START = "-DOCSTART-"
 
+SENTENCE_HEADING = re.compile(r"sent(ence)?([\W_]*(id|idx|index|no|nr|num|number))?\W*", re.IGNORECASE)
+WORD_HEADING = re.compile(r"(word|token|form)s?", re.IGNORECASE)
 _TAG_HEADING = re.compile(
     r"(.*[\W_])?(tags?|labels?|ner?|bio|iob2?|entity|gold|true|ref(erence)?s?|pred(icted|ictions?)?)([\W_].*)?",
     re.IGNORECASE,
@@ -20,19 +21,7 @@ _TAG_HEADING = re.compile(
 _MAX_TITLE_LINES = 5
 
 
-def split_on_space(line: str) -> Row:
-    """Tabs, where a line has any, leave room for spaces inside a token."""
-    return [field.strip() for field in line.rstrip().split("\t")] if "\t" in line.rstrip() else line.split()
-
-
-def choose_splitter(lines: Sequence[str]) -> Callable[[str], Row]:
-    """White space, unless most lines have none and a spreadsheet's separator does divide them."""
-    splitters = [split_on_space, *map(_csv_splitter, ";,|")]
-    sample = lines[:: len(lines) // 200 + 1]
-    return next((split for split in splitters if usual_width(list(map(split, sample))) > 1), split_on_space)
-
-
-def usual_width(rows: Sequence[Row]) -> int:
+def usual_width(rows: Iterable[Row]) -> int:
     widths = Counter(len(row) for row in rows if row)
     return max(widths, key=lambda width: (widths[width], width), default=0)
 
@@ -53,6 +42,10 @@ def find_header(rows: Sequence[Row]) -> int | None:
         if not row[0].startswith("#") and any(map(_TAG_HEADING.fullmatch, row[1:] or row)):
             header = index
     return header
+
+
+def heading_like(pattern: re.Pattern[str], header: Row) -> int | None:
+    return next((column for column, heading in enumerate(header) if pattern.fullmatch(heading)), None)
 
 
 def named_column(wanted: str | int, width: int, header: Row, name: str) -> int:
@@ -87,13 +80,3 @@ def choose_tag_column(rows: Sequence[Row], width: int, name: str, notify: Notify
     elif found and found != [last]:
         notify(f"{name}: the last column holds no tags. Using column {numbers}.")
     return found[-1] if found else last
-
-
-def _csv_splitter(separator: str) -> Callable[[str], Row]:
-    def split(line: str) -> Row:
-        fields = next(csv.reader([line], delimiter=separator), []) if '"' in line else line.split(separator)
-        while fields and not fields[-1].strip():
-            fields.pop()
-        return [field.strip() for field in fields]
-
-    return split

@@ -1,59 +1,62 @@
-"""Reads CoNLL-style columns: a token on each line, and a blank line after each sentence.
-
-Most lines of a corpus are repeats, so each distinct line is split once and the rest is array work.
-"""
+"""Reads CoNLL-style columns: a token on each line, and a blank line after each sentence."""
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from ner_schemes.core.arrays import Array, encode, new_vocabulary, offsets_of
+from ner_schemes.core.arrays import Array, offsets_of, unflatten
 from ner_schemes.core.containers import CodedSentences
 from ner_schemes.core.faults import shown
-from ner_schemes.core.options import Options
+from ner_schemes.core.options import IGNORED_ID, Options
 from ner_schemes.files.columns import (
     DOCUMENT_START,
     NO_TAG,
+    SENTENCE_HEADING,
+    WORD_HEADING,
     Row,
-    choose_splitter,
     choose_tag_column,
     columns_with_tags,
     find_header,
+    heading_like,
     looks_like_tag,
     named_column,
     usual_width,
 )
-from ner_schemes.files.source import Annotated, Notify
+from ner_schemes.files.source import PREDICTION_NAME, Annotated, Notify
 
 _BREAK, _TOKEN, _COMMENT = range(3)
 _METADATA = re.compile(r"#+ ?[\w.: -]+ ?= ")
 _SAMPLE_LINES = 5000
+_LONGEST_SENTENCE = 1000
+
+Coded = tuple[Array, tuple[str, ...]]
 
 
 class ColumnFile:
     def __init__(self, text: str, name: str, options: Options, notify: Notify) -> None:
-        self._name, self._options, self._notify = name, options, notify
-        distinct = new_vocabulary()
-        self._codes = encode(text.split("\n"), distinct)
-        self._lines: list[str] = list(distinct)
-        split = choose_splitter([line for line in self._lines[:_SAMPLE_LINES] if not line.startswith("#")])
-        self._rows = list(map(split, self._lines))
-        self._kinds = np.array([_TOKEN if row and row[0] != DOCUMENT_START else _BREAK for row in self._rows], np.int8)
-        self._hashed = [code for code, line in enumerate(self._lines) if line.startswith(("#", '"#'))]
+        from ner_schemes.files.cells import Cells  # loads Arrow, which scoring lists does not need
 
-        header = find_header([self._rows[code] for code in self._codes[:50]])
+        self._name, self._options, self._notify = name, options, notify
+        self._cells = cells = Cells(text)
+        self._kinds = np.where(cells.widths > 0, _TOKEN, _BREAK).astype(np.int8)
+        self._kinds[cells.starting_with(DOCUMENT_START)] = _BREAK
+        self._hashed = cells.starting_with("#")
+
+        top = cells.rows(cells.codes[:50])
+        header = find_header(top)
         self._first_line = 0 if header is None else header + 1
-        self._header: Row = [] if header is None else self._rows[self._codes[header]]
+        self._header: Row = [] if header is None else top[header]
         if header is not None:
-            self._kinds[self._codes[header]] = _BREAK  # files joined end to end repeat it
+            self._kinds[cells.codes[header]] = _BREAK  # files joined end to end repeat it
             notify(f"{name}: line {header + 1} is a header, so the data starts below it.")
 
-        codes = self._codes[self._first_line :]
-        codes = codes[self._kinds[codes] == _TOKEN]
+        codes = cells.codes[self._first_line :]
+        codes = codes[self._kinds.take(codes) == _TOKEN]
         plain = codes[~np.isin(codes, self._hashed)]
         sampled = plain if len(plain) else codes
-        self._sample = [self._rows[code] for code in sampled[:: len(sampled) // _SAMPLE_LINES + 1].tolist()]
+        self._sample = cells.rows(sampled[:: len(sampled) // _SAMPLE_LINES + 1])
         self._width = usual_width(self._sample)
         if not self._width:
             raise ValueError(f"{name} holds no tokens. Write one token and its tag on each line.")
@@ -75,68 +78,93 @@ class ColumnFile:
                 f"{self._name}: a file on its own needs the reference and the prediction in its last two columns. "
                 "Name a second file, or the two columns as in --tag-column 2,3."
             )
-        if self._header and self._header[-2].lower().startswith("pred"):
-            raise ValueError(f"{self._name}: the prediction stands before the reference. Pass --tag-column=-1,-2.")
+        if [bool(PREDICTION_NAME.search(heading)) for heading in self._header[-2:]] == [True, False]:
+            self._notify(f"{self._name}: going by the header, the prediction stands before the reference.")
+            last_two.reverse()
         return self._read(last_two)
 
     def _read(self, columns: list[int]) -> list[Annotated]:
         # Columns that end the line are counted from its end, since a token may hold a space.
         is_last = max(columns) == self._width - 1
-        indexes = [column - self._width if is_last else column for column in columns]
-        token_lines, lengths = self._sentences(indexes[-1])
-        codes, offsets = self._codes[token_lines], offsets_of(lengths)
-        is_used = np.bincount(codes, minlength=len(self._rows)) > 0
-        rows = self._complete_rows(is_used.nonzero()[0].tolist(), self._width if is_last else max(columns) + 1)
-        codes = (is_used.cumsum() - 1)[codes]
+        token_lines, breaks = self._tokens_and_breaks(columns[-1] - self._width * is_last)
+        codes, is_used = self._cells.codes.take(token_lines), np.zeros(len(self._kinds), bool)
+        is_used[codes] = True
+        used, among_used = is_used.nonzero()[0], (is_used.cumsum(dtype=np.int32) - 1).take(codes)
+        lacks_token = self._lacks_token(used, self._width if is_last else max(columns) + 1)
+
+        def column(index: int, from_end: bool = False) -> Coded:
+            shift = self._cells.widths[used] - self._width if from_end else -lacks_token.astype(int)
+            numbers, strings = self._cells.column(used, index + shift)
+            return numbers.take(among_used), strings
+
+        before_tags = self._header[: min(columns)]
+        sentence_column, word_column = (heading_like(each, before_tags) for each in (SENTENCE_HEADING, WORD_HEADING))
+        sentence_ids = None if sentence_column is None else column(sentence_column)
+        lengths = self._sentence_lengths(token_lines.searchsorted(breaks), sentence_ids, len(codes))
+        offsets = offsets_of(lengths)
 
         def place(sentence: int, position: int | None) -> str:
             return f"{self._name}, line {token_lines[offsets[sentence] + (position or 0)] + 1}"
 
-        is_numbered = min(columns) > 1 and all(row[0].isdigit() for row in self._sample[:100])
-        word = int(is_numbered)
-        tokens = CodedSentences(codes, lengths, tuple([row[word] for row in rows])) if min(columns) else None
-        sides = [self._tags([row[index] for row in rows], codes, lengths) for index in indexes]
+        tokens = None
+        if min(columns):
+            is_numbered = min(columns) > 1 and all(row[0].isdigit() for row in self._sample[:100])
+            numbers, words = column(int(is_numbered) if word_column is None else word_column)
+            tokens = CodedSentences(numbers, lengths, words)
+        sides = [self._tags(*column(index, is_last), lengths) for index in columns]
         return [Annotated(self._name, place, tags=tags, tokens=tokens) for tags in sides]
 
-    def _sentences(self, tag_index: int) -> tuple[Array, Array]:
-        """The line of each token, and the length of each sentence."""
-        kinds = self._kinds.copy()
+    def _tokens_and_breaks(self, tag_index: int) -> tuple[Array, Array]:
+        """The lines that hold a token, and those that end a sentence."""
+        cells, kinds = self._cells, self._kinds.copy()
         known = {NO_TAG, "B", "I", *(row[tag_index] for row in self._sample if len(row) == self._width)}
         doubtful = []
-        for code in self._hashed:
-            row = self._rows[code]
-            fits = len(row) == self._width > 1 and not _METADATA.match(self._lines[code])
+        for code, row in zip(self._hashed.tolist(), cells.rows(self._hashed)):
+            fits = len(row) == self._width > 1 and not _METADATA.match(cells.line(code))
             if not fits or not (row[tag_index] in known or looks_like_tag(row[tag_index])):
                 kinds[code] = _COMMENT
                 if row[0] != "#" and (len(row) <= self._width or looks_like_tag(row[-1])):
                     doubtful.append(code)
-        by_line = kinds[self._codes]
+        by_line = kinds.take(cells.codes)
         by_line[: self._first_line] = _BREAK
         # Inside a sentence, a line such as "#tag B-" is a token with a fault, which must not vanish as a comment.
-        by_line[1:][np.isin(self._codes[1:], doubtful) & (by_line[:-1] == _TOKEN)] = _TOKEN
+        by_line[1:][np.isin(cells.codes[1:], doubtful) & (by_line[:-1] == _TOKEN)] = _TOKEN
         token_lines = (by_line == _TOKEN).nonzero()[0]
-        lengths = np.bincount((by_line == _BREAK).cumsum()[token_lines])
         if not len(token_lines):
             raise ValueError(f"{self._name} holds only comments. Write one token and its tag on each line.")
-        return token_lines, lengths[lengths > 0]
+        return token_lines, (by_line == _BREAK).nonzero()[0]
 
-    def _complete_rows(self, codes: list[int], needed: int) -> list[Row]:
-        rows = [self._rows[code] for code in codes]
-        for index in [index for index, row in enumerate(rows) if len(row) < needed]:
-            line = self._lines[codes[index]]
-            if len(rows[index]) < needed - 1 or not line[0].isspace():
-                number = self._first_line + int((self._codes[self._first_line :] == codes[index]).argmax()) + 1
+    def _lacks_token(self, codes: Array, needed: int) -> Array:
+        """Which lines are a cell short because their token is itself white space. Other short lines are errors."""
+        is_short: Array = self._cells.widths[codes] < needed
+        for code in codes[is_short].tolist():
+            line, width = self._cells.line(code), self._cells.widths[code]
+            if width < needed - 1 or not line[0].isspace():
+                number = self._first_line + int((self._cells.codes[self._first_line :] == code).argmax()) + 1
                 raise ValueError(
-                    f"{self._name}, line {number}: {shown(line)} has {len(rows[index])} of the {self._width} columns. "
+                    f"{self._name}, line {number}: {shown(line)} has {width} of the {self._width} columns. "
                     "Fill in the rest, or start the line with # if it is a comment."
                 )
-            rows[index] = [line[0], *rows[index]]  # the token is itself white space
-        return rows
+        return is_short
 
-    def _tags(self, cells: list[str], codes: Array, lengths: Array) -> CodedSentences:
-        distinct = new_vocabulary()
-        codes = encode(cells, distinct)[codes]
-        tags = tuple(self._spelled_out(cell) for cell in distinct)
+    def _sentence_lengths(self, breaks: Array, sentence_ids: Coded | None, tokens: int) -> Array:
+        """Tables mark sentences with a column instead of blank lines; some fill it in only on the first token."""
+        if sentence_ids is not None:
+            numbers, ids = sentence_ids
+            filled = np.array(list(map(bool, ids))).take(numbers).nonzero()[0]
+            breaks = np.sort(np.concatenate([breaks, filled[np.diff(numbers[filled], prepend=-1) != 0]]))
+        lengths = np.diff(breaks, prepend=0, append=tokens)
+        if lengths.max() == tokens > _LONGEST_SENTENCE:
+            self._notify(
+                f"{self._name} has no sentence breaks, so intervals, tests and samples see one sentence. "
+                "Put a blank line after each, or add a column headed sentence_id."
+            )
+        return lengths[lengths > 0]
+
+    def _tags(self, codes: Array, cells: tuple[str, ...], lengths: Array) -> Sequence[Any]:
+        if str(IGNORED_ID) in cells and all(cell.removeprefix("-").isdecimal() for cell in cells):
+            return unflatten(np.array(list(map(int, cells)), object).take(codes).tolist(), lengths)
+        tags = tuple(map(self._spelled_out, cells))
         if len(lengths) == len(codes) > 20 and any(tag.startswith("I-") for tag in tags):
             raise ValueError(f"{self._name}: a blank line follows every token. Leave them only between sentences.")
         return CodedSentences(codes, lengths, tags)

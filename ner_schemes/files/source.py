@@ -3,12 +3,14 @@
 import dataclasses
 import io
 import os
+import re
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 MAX_BYTES = 1_000_000_000
+PREDICTION_NAME = re.compile(r"pred(?!icate)", re.IGNORECASE)  # in a heading or a key: y_pred, predicted_tags
 
 PathLike = str | os.PathLike[str]
 Notify = Callable[[str], None]
