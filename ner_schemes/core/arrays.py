@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
-_LOOKUPS_AT_ONCE = 8192  # keeps the temporary tuples inside the processor's cache
+# These keep the temporary lists and tuples inside the processor's cache.
+_LOOKUPS_AT_ONCE = 16_384
+_ROWS_AT_ONCE = 512
 
 
 def flatten(rows: Iterable[Iterable[Any]]) -> list[Any]:
@@ -66,6 +68,11 @@ def encode(values: Sequence[Any], vocabulary: dict[Any, int]) -> Array:
     # itemgetter and bytearray loop in C, at half the cost of map and fromiter.
     codes = itemgetter(*values)(vocabulary) if len(values) > 1 else [vocabulary[value] for value in values]
     return np.frombuffer(bytearray(codes), np.uint8) if len(vocabulary) <= 256 else np.array(codes, np.uint32)
+
+
+def encode_rows(rows: Sequence[Iterable[Any]], vocabulary: dict[Any, int]) -> Array:
+    starts = range(0, len(rows) or 1, _ROWS_AT_ONCE)
+    return np.concatenate([encode(flatten(rows[start : start + _ROWS_AT_ONCE]), vocabulary) for start in starts])
 
 
 def merge_codes(coded: Sequence[tuple[Array, tuple[Any, ...]]]) -> tuple[Array, tuple[Any, ...]]:

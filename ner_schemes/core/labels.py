@@ -1,7 +1,7 @@
 """Reads tags, label ids and logits into a compact batch. What the tags mean is left until the options are known."""
 
 from collections.abc import Sequence
-from itertools import compress
+from itertools import compress, pairwise
 from numbers import Real
 from operator import ne
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ import numpy as np
 
 from ner_schemes.core.arrays import (
     Array,
-    encode,
+    encode_rows,
     flatten,
     lengths_of,
     locate,
@@ -66,7 +66,7 @@ def as_column(rows: Rows | Column, side: str) -> Column:
         return rows
     vocabulary = new_vocabulary()
     try:
-        codes = encode(flatten(rows), vocabulary)
+        codes = encode_rows(rows, vocabulary)
     except TypeError:
         raise _first_stranger((side, rows)) from None
     return _typed_column(codes, lengths_of(rows), tuple(vocabulary), rows, side)
@@ -108,18 +108,33 @@ def join_labels(batches: Sequence[LabelBatch]) -> LabelBatch:
     )
 
 
+def split_labels(batch: LabelBatch, tokens: int) -> list[LabelBatch]:
+    """Whole sentences, in parts of about so many tokens."""
+    offsets = offsets_of(batch.lengths)
+    cuts = sorted({0, *offsets.searchsorted(np.arange(0, batch.size, tokens)).tolist(), len(batch.lengths)})
+    return [
+        batch._replace(
+            lengths=batch.lengths[first:last],
+            references=batch.references[own := slice(offsets[first], offsets[last])],
+            predictions=batch.predictions[own],
+            positions=None if batch.positions is None else batch.positions[own],
+        )
+        for first, last in pairwise(cuts)
+    ]
+
+
 def _encode_both(predictions: Rows, references: Rows) -> tuple[Column, Column]:
     """Looks up only the predicted sentences that differ from their references; comparing lists is far cheaper."""
     vocabulary = new_vocabulary()
     try:
-        reference_codes = encode(flatten(references), vocabulary)
+        reference_codes = encode_rows(references, vocabulary)
         differs = bytearray(map(ne, predictions, references))
         changed = list(compress(predictions, differs))
-        changed_codes = encode(flatten(changed), vocabulary)
+        changed_codes = encode_rows(changed, vocabulary)
     except (TypeError, ValueError):
         raise _first_stranger((REFERENCES, references), (PREDICTIONS, predictions)) from None
     lengths, is_changed = lengths_of(references), np.frombuffer(differs, bool)
-    if lengths[is_changed].tolist() != list(map(len, changed)):
+    if lengths.compress(is_changed).tolist() != list(map(len, changed)):
         _check_lengths(lengths_of(predictions), lengths)
     prediction_codes = reference_codes.astype(changed_codes.dtype)
     prediction_codes[is_changed.repeat(lengths)] = changed_codes

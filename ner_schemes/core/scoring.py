@@ -12,11 +12,13 @@ from ner_schemes.core.decoding import Decoded, decode
 from ner_schemes.core.entities import Entities, entities_from_spans, in_scoring_units, select_types
 from ner_schemes.core.faults import InputError
 from ner_schemes.core.intervals import SentenceCounts
-from ner_schemes.core.labels import LabelBatch
+from ner_schemes.core.labels import LabelBatch, split_labels
 from ner_schemes.core.options import DEFAULTS, Options
 from ner_schemes.core.pairing import OUTCOMES, Pairing, pair
 from ner_schemes.core.result import Result
 from ner_schemes.core.schemes import STATES
+
+_TOKENS_AT_ONCE = 65_536  # the arrays of a larger part fall out of the processor's cache
 
 
 class Scored(NamedTuple):
@@ -49,7 +51,7 @@ def count(*, predictions: Any = None, references: Any = None, **options: Any) ->
     settings = DEFAULTS.updated(**options)
     if predictions is None and references is None:
         raise ValueError(NO_INPUT)
-    return score_batch(read_batch(predictions, references), settings).counts
+    return count_batches([read_batch(predictions, references)], settings)
 
 
 def count_batches(batches: Sequence[Batch], options: Options) -> Counts:
@@ -57,8 +59,10 @@ def count_batches(batches: Sequence[Batch], options: Options) -> Counts:
         raise ValueError(NO_INPUT)
     parts: list[Counts] = []
     for batch in batches:
+        is_large = isinstance(batch, LabelBatch) and batch.size > _TOKENS_AT_ONCE
         try:
-            parts.append(score_batch(batch, options).counts)
+            for part in split_labels(batch, _TOKENS_AT_ONCE) if is_large else [batch]:
+                parts.append(score_batch(part, options).counts)
         except InputError as error:
             raise error.after(sum(part.sentences for part in parts)) from None
     return add_up(parts)
