@@ -144,9 +144,51 @@ def test_the_t_interval_reproduces_predpatt(good, total, published):
     assert f"{100 * row['precision']:.1f} {100 * (row['interval'][1] - row['precision']):.1f}" == published
 
 
-def test_groups_sampled_at_different_rates(cli, write):
-    known = audit(judged(10, 10, group="big", sampled="10 of 900") + judged(0, 10, group="small", sampled="10 of 100"))
-    assert (known["overall"]["precision"], known["overall"]["basis"]) == (pytest.approx(0.9), "weighted")
+def drawn(sizes, **options):
+    """A judged sample of a corpus in which only the group "good" is right, with an extraction in each sentence."""
+    rows = [{"extraction_id": n, "sentence_id": n, "group": name} for name, size in sizes.items() for n in range(size)]
+    return [row | {"judgement": row["group"] == "good"} for row in sample(rows, **options)]
+
+
+EVEN = {"good": 500, "poor": 500}
+BY_GROUP, AT_LARGE = drawn(EVEN, sentences=50, per_group=True), drawn(EVEN, sentences=100, seed=1)
+SECOND_DRAW = drawn(EVEN, sentences=50, per_group=True, seed=2)[:50]
+
+
+@pytest.mark.parametrize(
+    ("rows", "basis", "precision"),
+    [
+        (BY_GROUP, "sample", 0.5),
+        (drawn({"good": 900, "poor": 100}, sentences=10, per_group=True), "weighted", 0.9),
+        (BY_GROUP + SECOND_DRAW, "weighted", 0.5),
+        (BY_GROUP[:55] + [row | {"judgement": ""} for row in BY_GROUP[55:]], "weighted", 0.5),
+        (drawn({"good": 500}, sentences=10) + drawn({"poor": 500}, sentences=40), "weighted", 0.5),
+        (BY_GROUP[:55], "pooled", 50 / 55),
+        (BY_GROUP[:50] + [row | {"judgement": ""} for row in BY_GROUP[50:]], "pooled", 1),
+    ],
+    ids=["one rate", "two rates", "a second draw", "stopped early", "two corpora", "rows deleted", "a group unjudged"],
+)
+def test_the_overall_figure_says_what_it_is(rows, basis, precision):
+    overall = audit(rows)["overall"]
+    assert (overall["basis"], overall["precision"]) == (basis, pytest.approx(precision))
+
+
+def test_draws_of_both_kinds_cannot_be_weighted():
+    assert [audit(rows)["overall"]["basis"] for rows in (AT_LARGE, AT_LARGE + BY_GROUP)] == ["sample", "pooled"]
+
+
+def test_two_corpora_may_use_the_same_sentence_ids():
+    sheets = [sample(extractions(predictions=[["B-X"]] * 3, texts=[word] * 3, ids=[0, 1, 2])) for word in "ab"]
+    assert audit([row | {"judgement": "good"} for row in sheets[0] + sheets[1]])["overall"]["sentences"] == 6
+
+
+def test_a_key_tells_groups_apart():
+    key = judged(2, 2, group="en") + judged(0, 2, group="zh")
+    rows = [row | {"rater": "careful"} for row in key] + [row | {"rater": "harsh", "judgement": 0} for row in key]
+    assert [rater["accuracy"] for rater in audit(rows, key=key)["raters"].values()] == [1, 0.5]
+
+
+def test_groups_sampled_at_unknown_rates(cli, write):
     output, _ = cli("audit", write("a.csv", "extraction_id,group,judgement\n1,x,good\n1,y,bad\n"))
     assert "pooled sample" in output
     assert "not the corpus's precision" in output

@@ -93,9 +93,28 @@ def test_calibrate_save_and_filter(cli, tmp_path):
     assert plot.read_bytes().startswith(b"\x89PNG")
     cli("filter", saved, FILES[1], "-o", kept)
     spans = [span for line in kept.read_text().splitlines() for span in json.loads(line)["spans"]]
-    assert min(span["confidence"] for span in spans) >= report["operating_point"]["threshold"]
+    assert min(span["calibrated_confidence"] for span in spans) >= report["operating_point"]["threshold"]
     assert cli("score", FILES[0], kept, "--format", "json")[0]["overall_precision"] > 0.9 > report["precision"]
     assert "lengths in characters" in cli("filter", saved, ROOT / "examples/predictions.conll", status=1)[1]
+
+
+def test_filtering_keeps_the_shape_of_the_predictions(cli, write, tmp_path):
+    Estimator(0, {"type": {"kind": "category", "weights": {"X": 1, "Y": -1}}}, threshold=0.5).save(tmp_path / "e.json")
+    arguments = ["filter", tmp_path / "e.json", "--id2label", "B-X,B-Y,O"]
+    columns = write("a.txt", "a B-X\nb I-X\nc B-Y\n\nd O\n")
+    cli(*arguments, columns, "-o", tmp_path / "kept.jsonl")
+    strict = cli("score", columns, tmp_path / "kept.jsonl", "--format", "json")[0]["strict"]
+    assert (strict["correct"], strict["missed"], strict["actual"]) == (1, 1, 1)
+
+    confidence = pytest.approx(1 / (1 + math.exp(-1)))
+    record = {"text": "a b c", "spans": [[0, 1, "Z"]], "predictions": [1, -100, 0]}
+    assert json.loads(cli(*arguments, write("b.jsonl", [record]))[0]) == record | {
+        "predictions": [2, -100, 0],
+        "calibrated_confidence": [None, None, confidence],
+    }
+    span = {"start": 0, "end": 1, "label": "X", "confidence": 0.99}
+    kept = json.loads(cli(*arguments, write("c.jsonl", [{"spans": [span]}]))[0])
+    assert kept == {"spans": [span | {"calibrated_confidence": confidence}]}
 
 
 def test_a_precision_out_of_reach(cli, write):
@@ -124,7 +143,7 @@ def test_an_estimator_in_format_1_opens(write):
     row = {"extraction_id": "a", "type": "LOC", "span_length": 3, "score": 0.75, "depth": 2}
     log_odds = -1 + 0.5 - 0.25 * math.log(4) + 2 * math.log(3) + 0.125 * 2
     assert Estimator.load(path).filter([row, row | {"score": 0.1}]) == [
-        row | {"confidence": pytest.approx(1 / (1 + math.exp(-log_odds)))}
+        row | {"calibrated_confidence": pytest.approx(1 / (1 + math.exp(-log_odds)))}
     ]
     for content, message in (
         (path.read_text().replace('"version": 1', '"version": 2'), "Upgrade"),

@@ -33,6 +33,10 @@ VARIANTS = {
     "comments": columns(before="# newdoc\n#begin\n# text = Plan B\n", between="\n# sent_id = 2\n"),
     "underscore": CLEAN.replace(" O\n", " _\n"),
     "middle column": columns("{n}\t{word}\t{tag}\t-\t_", "# text = a b O\n"),
+    "sentence column": ",sentence_id,words,labels\n"
+    + "".join(f"0,{n},{word},{tag}\n" for n in (0, 1) for word, tag in zip(WORDS[n], TAGS[n])),
+    "sentence marked once": "Sentence #,Word,POS,Tag\n"
+    + "".join(f"{'' if k else n + 1},{WORDS[n][k]},NN,{tag}\n" for n in (0, 1) for k, tag in enumerate(TAGS[n])),
     "csv": columns('"{word}";{tag}', "word;tag\n", ";\n"),
 }
 
@@ -63,6 +67,8 @@ def test_one_file_with_both_sides(write):
     assert (list(aligned.references), list(aligned.predictions)) == (TAGS, tags("O O O", "O O O O"))
     aligned = read_files(write("b", [{"predictions": ["O"], "ner_tags": ["B-X"]}]))
     assert (aligned.references, aligned.predictions) == ([["B-X"]], [["O"]])
+    with pytest.warns(UserWarning, match="header"):
+        assert list(read_files(write("d", columns("{word} O {tag}", "token y_pred y_true\n"))).references) == TAGS
     with pytest.raises(ValueError, match="last two columns"):
         read_files(write("c", CLEAN))
 
@@ -134,9 +140,54 @@ def test_dataset_to_json(cli, write, tmp_path, class_labels):
         assert result["strict"]["correct"] == 3
 
 
+GOLD = {"text": "to Lima", "tokens": ["to", "Lima"], "ner_tags": [0, 1], "spans": [[3, 7, "LOC"]]}
+
+
+@pytest.mark.parametrize(
+    "added",
+    [
+        {"y_pred": [0, 0], "pred_scores": [0.9, 0.6]},
+        {"predictions": ["O", "O"]},
+        {"predictions": [{"start_char": 0, "end_char": 2, "label": "LOC"}]},
+        {"predicted": []},
+    ],
+)
+def test_predictions_saved_beside_their_references(cli, write, added):
+    both = write("b", [GOLD | added])
+    for references in (write("a", [GOLD]), both):
+        result, said = cli("score", references, both, "--id2label", "O,B-LOC", "--format", "json")
+        assert (result["strict"]["missed"], result["strict"]["correct"]) == (1, 0)
+        assert f"using {next(iter(added))!r}" in said
+
+
+def test_a_copy_of_the_references_is_not_taken_for_the_predictions(cli, write):
+    files = [write("a", [GOLD]), write("b", [GOLD | {"output": [0, 0]}]), "--id2label", "O,B-LOC", "--format", "json"]
+    assert "--tag-column ner_tags,output" in cli("score", *files, status=1)[1]
+    assert cli("score", *files, "--tag-column", "ner_tags,output")[0]["overall_f1"] == 0
+
+
+def test_token_offsets_cannot_face_character_offsets(write):
+    files = write("a", [GOLD]), write("b", [{"tokens": GOLD["tokens"], "spans": [[1, 2, "LOC"]]}])
+    for order in (files, files[::-1]):
+        with pytest.raises(ValueError, match=r"b count tokens, but those in .*a count characters"):
+            read_files(*order, notify=print)
+
+
+def test_ignored_ids(cli, write):
+    files = write("a", "in 0\n##to -100\nLima 1\n"), write("b", [{"ner_tags": [0, 1, 0]}])
+    rows, _ = cli("errors", *files, "--id2label", "O,B-LOC", "--format", "json")
+    assert [(row["kind"], row["reference_text"]) for row in rows] == [("missed", "Lima")]
+
+
+def test_a_file_with_no_sentence_breaks(write):
+    with pytest.warns(UserWarning, match="no sentence breaks"):
+        read_file(write("a", "a O\n" * 1001))
+
+
 def test_prodigy(write):
     token = {"text": "Ada", "start": 0, "end": 3, "id": 0}
     accepted = {"text": "Ada", "tokens": [token], "spans": [{"start": 0, "end": 3, "label": "PER"}], "answer": "accept"}
+    accepted["spans"].append({"start": 0, "end": 3, "label": "ORG", "answer": "reject"})
     references = write(
         "a.jsonl", [accepted | {"answer": "ignore"}, accepted, {"text": "no", "tokens": [], "answer": "accept"}]
     )

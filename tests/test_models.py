@@ -52,6 +52,12 @@ def test_functions(model, outcome):
     assert counts(evaluate_model(model, YORK)["strict"]) == outcome
 
 
+def test_types_are_renamed_once():
+    rows = [{"tokens": ["Paris", "Alps"], "ner_tags": ["B-GPE", "B-LOC"]}]
+    result = evaluate_model(lambda text: [(0, 5, "GPE"), (6, 10, "LOC")], rows, type_map={"GPE": "LOC", "LOC": "GEO"})
+    assert (result["overall_f1"], list(result["per_type"])) == (1, ["GEO", "LOC"])
+
+
 def test_other_datasets_and_their_faults():
     features = datasets.Features(
         w=datasets.List(datasets.Value("string")), y=datasets.List(datasets.ClassLabel(names=["O", "B-X"]))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from ner_schemes.core.arrays import offsets_of
 from ner_schemes.core.batches import Batch
 from ner_schemes.core.containers import CodedSentences
 from ner_schemes.core.faults import InputError, shown
@@ -16,6 +17,8 @@ class Texts:
 
     def __init__(self, batch: Batch, texts: Any = None, tokens: Any = None) -> None:
         self._lengths = batch.lengths if isinstance(batch, LabelBatch) else None
+        self._positions = batch.positions if isinstance(batch, LabelBatch) else None
+        self._offsets = offsets_of(batch.lengths)
         self.counts_tokens = self._lengths is not None or texts is None
         self._name = "tokens" if tokens is not None and self.counts_tokens else "texts"
         given = tokens if self._name == "tokens" else texts
@@ -45,6 +48,10 @@ class Texts:
             return str(given)
         words = given.split() if isinstance(given, str) else list(map(str, given))
         if self._lengths is not None and len(words) != self._lengths[sentence]:
+            if self._positions is not None:  # the tokens may include those that the references ignore
+                scored = self._positions[self._offsets[sentence] : self._offsets[sentence + 1]].tolist()
+                if max(scored, default=-1) < len(words):
+                    return [words[position] for position in scored]
             problem = f"there are {len(words)} tokens for {self._lengths[sentence]} labels. Give one for each label."
             raise InputError(problem, self._name, sentence)
         return words

@@ -5,12 +5,14 @@ from typing import Any
 
 from ner_schemes.cli.output import check_outputs, notify, show, write
 from ner_schemes.cli.scoring import options_of
+from ner_schemes.core.options import DEFAULTS
 from ner_schemes.render import views
 from ner_schemes.render.plots import calibration_figure
 from ner_schemes.trust.calibration import calibrate
 from ner_schemes.trust.estimator import Estimator
+from ner_schemes.trust.filtering import kept_text
 from ner_schemes.trust.judgements import cell
-from ner_schemes.trust.loading import Loaded, kept_text, load_extractions, load_judged
+from ner_schemes.trust.loading import Loaded, load_extractions, load_judged
 from ner_schemes.trust.precision import audit
 from ner_schemes.trust.sampling import sample
 from ner_schemes.trust.sheets import review_text
@@ -22,7 +24,7 @@ def run_sample(arguments: Namespace) -> None:
     sizes = [size for size in (arguments.sentences, arguments.per_group) if size is not None]
     if len(sizes) > 1:
         raise ValueError("Give --sentences or --per-group, not both.")
-    rows, file, _ = _load(arguments, arguments.group_by, _reading_options(arguments))
+    rows, file, _ = _load(arguments, arguments.group_by, {})
     if file is not None and not (file.texts or file.tokens):
         raise ValueError(
             f"{arguments.predictions} holds no text for raters to read. Add text or tokens to its records."
@@ -67,11 +69,12 @@ def run_calibrate(arguments: Namespace) -> None:
 def run_filter(arguments: Namespace) -> None:
     check_outputs([arguments.output], [arguments.estimator, arguments.predictions])
     estimator = Estimator.load(arguments.estimator)
-    options = estimator.options | _reading_options(arguments)
-    loaded = _load(arguments, None, options)
+    loaded = _load(arguments, None, estimator.options)
+    options = DEFAULTS.updated(**estimator.options | _reading_options(arguments))
     kept = estimator.filter(loaded.rows, arguments.threshold, notify)
-    write(kept_text(loaded, kept), arguments.output)
-    only = f" Types other than {', '.join(options['entity_types'])} were left out." if "entity_types" in options else ""
+    write(kept_text(loaded, kept, options), arguments.output)
+    types = options.entity_types if loaded.file is not None else None
+    only = f" Types other than {', '.join(types)} were left out." if types else ""
     notify(f"Kept {len(kept):,} of {sum(bool(cell(row, 'extraction_id')) for row in loaded.rows):,} extractions.{only}")
 
 
@@ -79,6 +82,6 @@ def _reading_options(arguments: Namespace) -> dict[str, Any]:
     return {name: value for name, value in options_of(arguments).items() if name != "seed"}
 
 
-def _load(arguments: Namespace, group_by: str | None, options: dict[str, Any]) -> Loaded:
+def _load(arguments: Namespace, group_by: str | None, defaults: dict[str, Any]) -> Loaded:
     column = arguments.tag_column[-1] if arguments.tag_column else None
-    return load_extractions(arguments.predictions, group_by, column, options, notify)
+    return load_extractions(arguments.predictions, group_by, column, _reading_options(arguments), notify, defaults)

@@ -11,9 +11,9 @@ from ner_schemes.cli.output import check_outputs, notify, show, write
 from ner_schemes.core.options import DEFAULTS, Options, whole_number
 from ner_schemes.core.result import flattened
 from ner_schemes.core.scoring import score
-from ner_schemes.files.alignment import Aligned, located
+from ner_schemes.files.alignment import Aligned
 from ner_schemes.files.reading import compare_files, read_files
-from ner_schemes.files.source import name_of
+from ner_schemes.files.source import located, name_of
 from ner_schemes.render import views
 from ner_schemes.render.pages import report_page
 

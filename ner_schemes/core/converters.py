@@ -9,7 +9,6 @@ import numpy as np
 
 from ner_schemes.core.arrays import unflatten
 from ner_schemes.core.batches import read_batch
-from ner_schemes.core.entities import select_types
 from ner_schemes.core.faults import REFERENCES, InputError, shown
 from ner_schemes.core.options import DEFAULTS, Options
 from ner_schemes.core.scoring import find_entities
@@ -98,11 +97,11 @@ def reading_options(options: Mapping[str, Any]) -> Options:
 
 
 def token_spans(tags: Any, options: Options) -> tuple[list[list[tuple[int, int, str]]], list[int]]:
-    """Each sentence's entities in token offsets, and its number of tokens."""
+    """Each sentence's entities in token offsets, with their types as written, and its number of tokens."""
     batch = read_batch(tags, tags)
     if batch.form == "spans":
         raise ValueError("Expected tags or label ids, but found spans.")
-    entities = select_types(find_entities(batch, options).entities, options)
+    entities = find_entities(batch, options).entities
     entities = entities.take(np.arange(entities.references))
     sentences = entities.sentences()
     shift = entities.offsets[sentences]

@@ -110,6 +110,8 @@ def join_labels(batches: Sequence[LabelBatch]) -> LabelBatch:
 
 def split_labels(batch: LabelBatch, tokens: int) -> list[LabelBatch]:
     """Whole sentences, in parts of about so many tokens."""
+    if batch.size <= tokens:
+        return [batch]
     offsets = offsets_of(batch.lengths)
     cuts = sorted({0, *offsets.searchsorted(np.arange(0, batch.size, tokens)).tolist(), len(batch.lengths)})
     return [

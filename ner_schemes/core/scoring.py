@@ -59,9 +59,8 @@ def count_batches(batches: Sequence[Batch], options: Options) -> Counts:
         raise ValueError(NO_INPUT)
     parts: list[Counts] = []
     for batch in batches:
-        is_large = isinstance(batch, LabelBatch) and batch.size > _TOKENS_AT_ONCE
         try:
-            for part in split_labels(batch, _TOKENS_AT_ONCE) if is_large else [batch]:
+            for part in split_labels(batch, _TOKENS_AT_ONCE) if isinstance(batch, LabelBatch) else [batch]:
                 parts.append(score_batch(part, options).counts)
         except InputError as error:
             raise error.after(sum(part.sentences for part in parts)) from None

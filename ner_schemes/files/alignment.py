@@ -1,16 +1,14 @@
 """Lines a file of predictions up with a file of references."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from itertools import zip_longest
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from ner_schemes.core.arrays import Array, lengths_of, locate, merge_codes
+from ner_schemes.core.arrays import Array, lengths_of
 from ner_schemes.core.containers import CodedSentences
-from ner_schemes.core.faults import PREDICTIONS, REFERENCES, InputError, shown
+from ner_schemes.core.faults import PREDICTIONS, REFERENCES, shown
+from ner_schemes.files.mismatches import check_contents
+from ner_schemes.files.records import is_set_aside
 from ner_schemes.files.source import Annotated, Notify
 
 
@@ -50,9 +48,8 @@ def align(references: Annotated, systems: Sequence[Annotated], notify: Notify) -
             "characters. Convert the tags with spans_from_tags."
         )
     for file in everyone:
-        if len(file.keys) > 1:
-            notify(f"{file.name} holds both tags and spans. Using {file.keys[form]!r}; --tag-column chooses another.")
-    kept = [index for index, record in enumerate(references.records or ()) if not _is_set_aside(record)]
+        file.announce(form, notify)
+    kept = [index for index, record in enumerate(references.records or ()) if not is_set_aside(record)]
     if set_aside := len(references.records or ()) - len(kept):
         notify(f'{references.name}: left out {set_aside} records whose answer is "reject" or "ignore".')
     all_references, references = references, references.take(kept) if set_aside else references
@@ -66,30 +63,16 @@ def align(references: Annotated, systems: Sequence[Annotated], notify: Notify) -
             _check_lengths(references, system)
         if len(references) != len(system):
             raise _unequal_counts(references, system)
-        _compare_words(references, system, form, notify)
+        check_contents(references, system, form, notify)
         words = references.texts or system.texts, references.tokens or system.tokens
         files = {REFERENCES: references, PREDICTIONS: system}
         aligned.append(Aligned(getattr(system, form), getattr(references, form), *words, files))
     return aligned
 
 
-@contextmanager
-def located(files: Mapping[str, Annotated]) -> Iterator[None]:
-    """Turns an error's sentence and position into a file and a line."""
-    try:
-        yield
-    except InputError as error:
-        file = files.get(error.side) or next(iter(files.values()))
-        raise ValueError(f"{file.place(error.sentence, error.position)}: {error.problem}") from None
-
-
 def _has_scores(file: Annotated) -> bool:
     first = next((spans[0] for spans in file.spans or () if spans), None)
     return isinstance(first, dict) and "score" in first
-
-
-def _is_set_aside(record: Mapping[str, Any]) -> bool:
-    return record.get("answer") in ("reject", "ignore")
 
 
 def _without_set_aside(system: Annotated, references: Annotated, kept: list[int]) -> Annotated:
@@ -137,49 +120,3 @@ def _unequal_counts(references: Annotated, system: Annotated) -> ValueError:
         f"{longer.place(len(shorter), None)}: this is sentence {len(shorter) + 1} of {len(longer)}, but {shorter.name} "
         f"ends after {len(shorter)}. Both sides need the same sentences."
     )
-
-
-def _compare_words(references: Annotated, system: Annotated, form: str, notify: Notify) -> None:
-    if references.texts and system.texts and (form == "spans" or not (references.tokens and system.tokens)):
-        _compare_texts(references, system, form, notify)
-    elif references.tokens and system.tokens and references.tokens is not system.tokens:
-        count, sentence, position = _token_differences(references.tokens, system.tokens)
-        if count:
-            own, expected = (
-                shown(" ".join(map(str, f[sentence][position : position + 1])))
-                for f in (system.tokens, references.tokens)
-            )
-            notify(
-                f"{count:,} tokens differ between the sides, first at {system.place(sentence, position)}: {own} for "
-                f"{expected}. They are scored by position."
-            )
-
-
-def _token_differences(expected: Sequence[Any], predicted: Sequence[Any]) -> tuple[int, int, int]:
-    """How many tokens differ, and the sentence and position of the first."""
-    if isinstance(expected, CodedSentences) and isinstance(predicted, CodedSentences):
-        codes, _ = merge_codes([(side.column.values, side.column.tags or ()) for side in (expected, predicted)])
-        tokens = np.not_equal(*np.split(codes, 2)).nonzero()[0]
-        return (len(tokens), *locate(tokens[0], expected.column.lengths)) if len(tokens) else (0, 0, 0)
-    places = [
-        (sentence, position)
-        for sentence, rows in enumerate(zip(expected, predicted))
-        if rows[0] != rows[1]
-        for position, (one, other) in enumerate(zip_longest(*rows))
-        if one != other
-    ]
-    return (len(places), *places[0]) if places else (0, 0, 0)
-
-
-def _compare_texts(references: Annotated, system: Annotated, form: str, notify: Notify) -> None:
-    pairs = enumerate(zip(references.texts or (), system.texts or ()))
-    unlike = [(index, one, other) for index, (one, other) in pairs if one.rstrip() != other.rstrip()]
-    for index, one, other in unlike:
-        if form == "spans" and len(one.rstrip()) != len(other.rstrip()):
-            raise ValueError(
-                f"{system.place(index, None)}: the text is {shown(other)}, but at {references.place(index, None)} "
-                f"it is {shown(one)}. Offsets agree only on the same text; check the records' order or ids."
-            )
-    if unlike:
-        first = system.place(unlike[0][0], None)
-        notify(f"{len(unlike):,} texts differ between the sides, first at {first}. They are scored by position.")

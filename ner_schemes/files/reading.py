@@ -10,11 +10,11 @@ from ner_schemes.analysis.comparison import compare, system_side
 from ner_schemes.core.faults import PREDICTIONS, REFERENCES
 from ner_schemes.core.options import DEFAULTS
 from ner_schemes.core.result import Result
-from ner_schemes.files.alignment import Aligned, align, located
+from ner_schemes.files.alignment import Aligned, align
 from ner_schemes.files.brat import read_brat, read_brat_folder
 from ner_schemes.files.conll import ColumnFile
 from ner_schemes.files.records import RecordFile
-from ner_schemes.files.source import Annotated, Notify, PathLike, name_of, read_text
+from ner_schemes.files.source import Annotated, Notify, PathLike, located, name_of, read_text
 
 TagColumn = str | int | Sequence[str | int] | None
 
@@ -41,7 +41,15 @@ def read_file(
     source: Source, tag_column: str | int | None = None, id2label: Any = None, notify: Notify = warn
 ) -> Annotated:
     """One file of CoNLL columns, JSON, JSON Lines or brat, or a brat folder: its `tags` or `spans`, and its words."""
+    return read_side(source, None, tag_column, id2label, notify)
+
+
+def read_side(
+    source: Source, side: str | None, tag_column: str | int | None, id2label: Any, notify: Notify
+) -> Annotated:
     opened = _open(source, id2label, notify)
+    if isinstance(opened, RecordFile):
+        return opened.read(tag_column, side)
     return opened if isinstance(opened, Annotated) else opened.read(tag_column)
 
 
@@ -76,8 +84,8 @@ def read_systems(
     notify: Notify = warn,
 ) -> list[Aligned]:
     expected, predicted = _for_each_side(tag_column) or (None, None)
-    read = read_file(references, expected, id2label, notify)
-    return align(read, [read_file(system, predicted, id2label, notify) for system in systems], notify)
+    read = read_side(references, REFERENCES, expected, id2label, notify)
+    return align(read, [read_side(system, PREDICTIONS, predicted, id2label, notify) for system in systems], notify)
 
 
 def compare_files(

@@ -3,17 +3,21 @@
 import json
 import re
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any
 
-from ner_schemes.core.faults import shown
+from ner_schemes.core.arrays import flatten
+from ner_schemes.core.faults import PREDICTIONS, shown
 from ner_schemes.core.spans import TYPE_KEYS
 from ner_schemes.files.columns import looks_like_tag
-from ner_schemes.files.source import Annotated
+from ner_schemes.files.source import PREDICTION_NAME, Annotated
 
 Record = dict[str, Any]
 
-_USUAL_KEYS = re.compile(r"(ner_)?(tags|labels?)|ner|spans|entities|ents|annotations|(references?|gold|true|pred).*")
-_REFERENCE_KEY = re.compile(r"ref|gold|true|ner_tags$|labels?$|tags$")
+_USUAL_KEYS = re.compile(r"(ner_)?(tags|labels?)|ner|spans|entities|ents|annotations|(references?|gold|true).*")
+_OTHER_LAYERS = re.compile(r"tokens|words|relations|(.*_)?([ux]?pos|chunk|lemma|dep|head|mask|input|offset)s?(_.*)?")
+_REFERENCE_KEY = re.compile(r"(y_)?(ref|gold|true)|ner_tags$|labels?$|tags$")
+_OFFSETS = {"start_offset": "start", "end_offset": "end", "start_char": "start", "end_char": "end"}
 _SPACE = re.compile(r"\s*")
 _BARE = "annotations"  # the key given to a record that is only a list
 
@@ -25,21 +29,25 @@ class RecordFile:
         if len(values) == 1 and (inner := _inner_records(values[0])) is not None:
             values, self._lines = inner, []
         self.records = [self._as_record(value, index) for index, value in enumerate(values)]
-        forms = {key: self._form_of(key) for key in dict.fromkeys(key for record in self.records for key in record)}
-        self._forms = {key: form for key, form in forms.items() if form}
+        keys = [key for key in dict.fromkeys(flatten(self.records)) if not _OTHER_LAYERS.fullmatch(key.lower())]
+        self._forms = {key: form for key in keys if (form := self._form_of(key))}
+        self._candidates = tuple(key for key in keys if key in self._forms or _may_be_labels(self._some_items(key)))
 
-    def read(self, key: str | int | None) -> Annotated:
+    def read(self, key: str | int | None, side: str | None = None) -> Annotated:
+        """Predictions are often saved beside the references they were made for, so the side helps to choose the key."""
         if key is not None:
             return self._read({self._named_form(str(key)): str(key)})
-        keys = {form: key for key, form in self._forms.items()}
-        if not keys or len(keys) < len(self._forms):
-            found = f"the keys {shown(list(self._forms))} all hold" if keys else f"none of {self._all_keys()} holds"
+        own = [key for key in self._forms if bool(PREDICTION_NAME.search(key)) == (side == PREDICTIONS)]
+        usable = own if own and side else list(self._forms)
+        keys = {self._forms[key]: key for key in usable}
+        if not keys or len(keys) < len(usable):
+            found = f"the keys {shown(usable)} all hold" if keys else f"none of {self._all_keys()} holds"
             raise ValueError(f"{self._name}: {found} tags or spans. Name the one to score with --tag-column.")
-        return self._read(keys)
+        return self._read(keys, self._candidates)
 
     def read_both(self, keys: Sequence[str | int] | None) -> list[Annotated]:
         if not keys:
-            predicted = [key for key in self._forms if "pred" in key.lower()]
+            predicted = [key for key in self._forms if PREDICTION_NAME.search(key)]
             expected = [key for key in self._forms if key not in predicted and _REFERENCE_KEY.match(key.lower())]
             if len(predicted) != 1 or len(expected) != 1:
                 raise ValueError(
@@ -66,23 +74,24 @@ class RecordFile:
     def _named_form(self, key: str) -> str:
         if not any(key in record for record in self.records):
             raise ValueError(f"{self._name} has no key {shown(key)}. For --tag-column, give one of {self._all_keys()}.")
-        return self._form_of(key, is_named=True) or "spans"
+        return self._form_of(key, is_named=True) or "tags"
 
     def _form_of(self, key: str, is_named: bool = False) -> str | None:
         """By content, not by name alone: predictions under an odd key must not lose to the references beside them."""
-        values = [_as_items(record.get(key)) for record in self.records]
-        filled = [value for value in values if isinstance(value, list) and value][:50]
+        items, is_named = self._some_items(key), is_named or key == _BARE or bool(PREDICTION_NAME.search(key))
         is_usual = is_named or bool(_USUAL_KEYS.fullmatch(key.lower()))
-        if not filled:
-            return "spans" if is_usual and [] in values else None
-        items = [item for value in filled for item in value[:100]]
+        if not items:
+            return "spans" if is_usual and any(_as_items(record.get(key)) == [] for record in self.records) else None
         if isinstance(items[0], list | dict):
-            return "spans" if _is_span(items[0]) or is_named or key == _BARE else None
+            return "spans" if _is_span(items[0]) or is_named else None
         tags = sum(isinstance(item, str) and looks_like_tag(item) for item in items)
-        is_other_layer = key in ("tokens", "words", "chunk_tags")
-        return "tags" if is_usual or (not is_other_layer and tags >= len(items) / 2) else None
+        return "tags" if (is_usual and _may_be_labels(items)) or tags >= len(items) / 2 else None
 
-    def _read(self, keys: dict[str, str]) -> Annotated:
+    def _some_items(self, key: str) -> list[Any]:
+        values = (_as_items(record.get(key)) for record in self.records)
+        return flatten(value[:100] for value in islice((each for each in values if each and type(each) is list), 50))
+
+    def _read(self, keys: dict[str, str], candidates: tuple[str, ...] = ()) -> Annotated:
         records = self.records
         annotations: dict[str, Any] = {}
         for form, key in keys.items():
@@ -101,6 +110,7 @@ class RecordFile:
             ids=ids and list(map(str, ids)),
             records=records,
             keys=keys,
+            candidates=candidates,
             **annotations,
         )
 
@@ -119,6 +129,11 @@ def parse_records(text: str, name: str) -> list[Record]:
     """The records of a file as they are, whatever their keys, each with its place."""
     file = RecordFile(text, name)
     return [record | {"_place": file.place(index)} for index, record in enumerate(file.records)]
+
+
+def is_set_aside(record: Record) -> bool:
+    """Whether Prodigy's annotator turned down this record or span."""
+    return record.get("answer") in ("reject", "ignore")
 
 
 def _parse(text: str, name: str) -> tuple[list[Any], list[int]]:
@@ -152,26 +167,33 @@ def _inner_records(value: Any) -> list[Any] | None:
         if is_by_column and len(set(map(len, value.values()))) == 1 and any(map(_holds_lists, value.values())):
             return [dict(zip(value, row)) for row in zip(*value.values())]
         return None
-    holds_records = isinstance(value, list) and value and isinstance(value[0], list | dict) and not _is_span(value[0])
-    return list(value) if holds_records else None
+    items = _as_items(value[:1]) if isinstance(value, list) else None
+    is_sentence = items and (_is_span(items[0]) or not isinstance(items[0], list | dict))
+    return list(value) if isinstance(value, list) and value and not is_sentence else None
 
 
 def _holds_lists(column: list[Any]) -> bool:
     return bool(column) and isinstance(column[0], list) and not _is_span(column[0])
 
 
+def _may_be_labels(items: list[Any]) -> bool:
+    """Not scores, which often stand beside the labels."""
+    return any(item is not None for item in items) and not any(isinstance(item, float) and item % 1 for item in items)
+
+
 def _is_span(item: Any) -> bool:
     if isinstance(item, dict):
-        return ("start" in item or "start_offset" in item) and any(key in item for key in (*TYPE_KEYS, "entity"))
+        return "start" in item and any(key in item for key in (*TYPE_KEYS, "entity"))
     return isinstance(item, list) and len(item) == 3 and isinstance(item[0], int | float) and isinstance(item[2], str)
 
 
 def _as_items(value: Any) -> Any:
-    """Undoes two dialects: spans stored as a dict of lists, and doccano's names for the offsets."""
+    """Undoes three dialects: spans as a dict of lists, other names for the offsets, and Prodigy's rejected spans."""
     if isinstance(value, dict) and "start" in value and all(isinstance(column, list) for column in value.values()):
         is_even = len(set(map(len, value.values()))) == 1
         return [dict(zip(value, row)) for row in zip(*value.values())] if is_even else value
-    if isinstance(value, list) and value and isinstance(value[0], dict) and "start_offset" in value[0]:
-        renamed = {"start_offset": "start", "end_offset": "end"}
-        return [{renamed.get(k, k): v for k, v in span.items()} if isinstance(span, dict) else span for span in value]
-    return value
+    if not isinstance(value, list) or not value or not isinstance(value[0], dict):
+        return value
+    if "start" not in value[0]:
+        value = [{_OFFSETS.get(k, k): v for k, v in span.items()} if isinstance(span, dict) else span for span in value]
+    return [span for span in value if not (isinstance(span, dict) and is_set_aside(span))]

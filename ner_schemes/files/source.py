@@ -5,9 +5,12 @@ import io
 import os
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+from ner_schemes.core.faults import InputError, shown
 
 MAX_BYTES = 1_000_000_000
 PREDICTION_NAME = re.compile(r"pred(?!icate)", re.IGNORECASE)  # in a heading or a key: y_pred, predicted_tags
@@ -29,6 +32,14 @@ class Annotated:
     ids: Sequence[str] | None = None
     records: Sequence[dict[str, Any]] | None = None  # JSON records as written
     keys: dict[str, str] = dataclasses.field(default_factory=dict)  # the records' keys for "tags" and "spans"
+    candidates: tuple[str, ...] = ()  # the keys that might hold entities, unless the user named one
+
+    def rivals(self, form: str) -> list[str]:
+        return [key for key in self.candidates if key != self.keys[form]]
+
+    def announce(self, form: str, notify: Notify) -> None:
+        if rivals := self.rivals(form):
+            notify(f"{self.name}: using {self.keys[form]!r} and not {shown(rivals)}; --tag-column chooses another.")
 
     def __len__(self) -> int:
         return len(self.tags if self.tags is not None else self.spans or ())
@@ -42,6 +53,16 @@ class Annotated:
         return dataclasses.replace(
             self, place=lambda sentence, position: self.place(order[sentence], position), **parts
         )
+
+
+@contextmanager
+def located(files: Mapping[str, Annotated]) -> Iterator[None]:
+    """Turns an error's sentence and position into a file and a line."""
+    try:
+        yield
+    except InputError as error:
+        file = files.get(error.side) or next(iter(files.values()))
+        raise ValueError(f"{file.place(error.sentence, error.position)}: {error.problem}") from None
 
 
 def name_of(path: PathLike) -> str:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from datasets.utils import tqdm
 
+from ner_schemes.core.arrays import flatten
 from ner_schemes.core.batches import read_batch
 from ner_schemes.core.converters import check_tag_count, token_bounds, token_spans
 from ner_schemes.core.faults import PREDICTIONS, InputError, shown
@@ -47,6 +48,8 @@ def score_model(
 ) -> Result:
     settings = defaults.updated(**options)
     batch_size = whole_number("batch_size", batch_size, 1)
+    if isinstance(dataset, list):
+        dataset = {key: [row.get(key) for row in dataset] for key in dict.fromkeys(flatten(dataset))}
     if isinstance(getattr(dataset, "column_names", None), Mapping):
         raise ValueError(f'The dataset has the splits {shown(list(dataset))}. Choose one, as in dataset["test"].')
     tags = dataset[find_column(dataset, TAG_COLUMNS, tag_column, "tag_column")]

@@ -83,7 +83,7 @@ def audit_view(audit: Result) -> View:
         )
     elif overall["basis"] == "weighted":
         notes.append(
-            "The groups were sampled at different rates, so the overall figure weights each by its size in the corpus."
+            "Parts were sampled or judged at different rates, so the overall figure weights each by its share."
         )
     if agreement:
         alpha = agreement["krippendorff_alpha"]

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 from ner_schemes.analysis.mistakes import ErrorAnalysis, errors
 from ner_schemes.core.result import type_warnings
-from ner_schemes.files.alignment import Aligned, located
+from ner_schemes.files.alignment import Aligned
 from ner_schemes.files.reading import Source, Text, compare_files, read_files
+from ner_schemes.files.source import located
 from ner_schemes.render.formats import as_csv
 from ner_schemes.render.markup import Html, data_url, element
 from ner_schemes.render.pages import confusion_html, messages, panel, report_page, scores_html, types_html, view_html

@@ -20,6 +20,7 @@ from ner_schemes.trust.judgements import cell
 
 FORMAT = "ner_schemes confidence estimator"
 FORMAT_VERSION = 1
+CONFIDENCE = "calibrated_confidence"  # not "confidence", which many models write themselves
 
 
 @dataclasses.dataclass
@@ -58,13 +59,13 @@ class Estimator:
         return probabilities
 
     def filter(self, rows: Iterable[Row], threshold: float | None = None, notify: Notify = warn) -> list[Row]:
-        """The extractions whose `confidence`, which is added to them, reaches the threshold."""
+        """The extractions whose `calibrated_confidence`, which is added to them, reaches the threshold."""
         if threshold is None and self.threshold is None:
             raise ValueError("The estimator holds no threshold. Give one, or calibrate with a wanted precision.")
         least = share("threshold", self.threshold if threshold is None else threshold)
         extractions = [row for row in rows if cell(row, "extraction_id")]
         confidences = self.predict(extractions, notify).tolist()
-        return [row | {"confidence": value} for row, value in zip(extractions, confidences) if value >= least]
+        return [row | {CONFIDENCE: value} for row, value in zip(extractions, confidences) if value >= least]
 
     def save(self, path: PathLike) -> None:
         stored = {"format": FORMAT, "version": FORMAT_VERSION, **dataclasses.asdict(self)}

@@ -40,7 +40,7 @@ class Judged:
 @dataclasses.dataclass
 class Judgements:
     extractions: list[Judged]
-    sentences: set[tuple[str, str]]  # (group, sentence_id), also of sentences with no extraction
+    sentences: list[Row]  # the first row of each, also of those with no extraction
     blanks: Counter[str]  # by group
     raters: dict[str, Row]  # how each did on the qualification key
 
@@ -48,13 +48,14 @@ class Judgements:
 def gather(sheets: Any, key: Any = None, min_accuracy: float = 0.8) -> Judgements:
     """`sheets` and `key` are each a path, a list of paths or a list of rows. `key` may also map ids to answers."""
     extractions: dict[tuple[str, str], Judged] = {}
-    sentences, blanks = set(), Counter[str]()
+    sentences: dict[tuple[str, ...], Row] = {}
+    blanks: Counter[str] = Counter()
     unnamed: Counter[tuple[str, ...]] = Counter()
     for index, row in enumerate(as_rows(sheets)):
         name, group, sentence = cell(row, "extraction_id"), cell(row, "group"), cell(row, "sentence_id")
         vote = _vote(row, index)
         if sentence:
-            sentences.add((group, sentence))
+            sentences.setdefault((cell(row, "corpus"), group, sentence), row)
         if not name:
             if vote is not None:
                 raise ValueError(
@@ -81,7 +82,7 @@ def gather(sheets: Any, key: Any = None, min_accuracy: float = 0.8) -> Judgement
             )
     found = list(extractions.values())
     raters = {} if key is None else _qualify(found, _answers(key), share("min_accuracy", min_accuracy))
-    return Judgements(found, sentences, blanks, raters)
+    return Judgements(found, list(sentences.values()), blanks, raters)
 
 
 def as_rows(sheets: Any) -> list[Row]:
@@ -110,24 +111,28 @@ def _vote(row: Row, index: int) -> bool | None:
     return _WORDS.get(word)
 
 
-def _answers(key: Any) -> dict[str, bool]:
+def _answers(key: Any) -> dict[tuple[str, str], bool]:
+    """By group and id. An answer with no group holds for every group."""
     if isinstance(key, Mapping):
         key = [{"extraction_id": name, "judgement": answer} for name, answer in key.items()]
     known = [judged for judged in gather(key).extractions if judged.votes]
     if tied := next((judged for judged in known if judged.is_tie), None):
         raise ValueError(f"The key calls {shown(cell(tied.row, 'extraction_id'))} both good and bad. Keep one answer.")
-    return {cell(judged.row, "extraction_id"): judged.is_good for judged in known}
+    return {(judged.group, cell(judged.row, "extraction_id")): judged.is_good for judged in known}
 
 
-def _qualify(extractions: Iterable[Judged], answers: dict[str, bool], min_accuracy: float) -> dict[str, Row]:
+def _qualify(
+    extractions: Iterable[Judged], answers: dict[tuple[str, str], bool], min_accuracy: float
+) -> dict[str, Row]:
     """Removes the votes of raters who do badly on the key. One who met none of its items stays, with no accuracy."""
     marks: dict[str, list[bool]] = {}
     for judged in extractions:
-        answer = answers.get(cell(judged.row, "extraction_id"))
+        name = cell(judged.row, "extraction_id")
+        answer = answers.get((judged.group, name), answers.get(("", name)))
         for rater, vote in judged.votes.items():
             marks.setdefault(rater, []).extend([] if answer is None else [vote == answer])
     if not any(marks.values()):
-        raise ValueError("No rater judged any extraction of the key. Check that its ids are those of the sheets.")
+        raise ValueError("No rater judged any extraction of the key. Check that its ids and groups match the sheets.")
     raters = {}
     for rater, right in sorted(marks.items()):
         accuracy = sum(right) / len(right) if right else None

@@ -1,17 +1,14 @@
-"""Extractions from files, and the kept ones back out in the same shape."""
+"""Extractions from files."""
 
-import json
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ner_schemes.core.converters import as_span
 from ner_schemes.core.faults import PREDICTIONS, shown
-from ner_schemes.files.alignment import located
-from ner_schemes.files.reading import Source, TagColumn, Text, is_folder, is_json, load, read_file, read_files
+from ner_schemes.files.reading import Source, TagColumn, Text, is_folder, is_json, load, read_files, read_side
 from ner_schemes.files.records import parse_records
-from ner_schemes.files.source import Annotated, Notify
+from ner_schemes.files.source import Annotated, Notify, located
 from ner_schemes.trust.extractions import Row, extractions
-from ner_schemes.trust.sheets import is_sheet, read_rows, read_sheets, sheet_text
+from ner_schemes.trust.sheets import is_sheet, read_rows, read_sheets
 
 
 class Loaded(NamedTuple):
@@ -21,9 +18,14 @@ class Loaded(NamedTuple):
 
 
 def load_extractions(
-    source: Source, group_by: str | None, tag_column: str | None, options: Mapping[str, Any], notify: Notify
+    source: Source,
+    group_by: str | None,
+    tag_column: str | None,
+    options: Mapping[str, Any],
+    notify: Notify,
+    defaults: Mapping[str, Any] | None = None,
 ) -> Loaded:
-    """From entity predictions in any format, or from CSV or JSON rows that have an `extraction_id`."""
+    """From entity predictions in any format, to which `defaults` apply, or from rows that have an `extraction_id`."""
     if not is_folder(source):
         source = text = load(source)
         as_json = is_json(text)
@@ -33,7 +35,8 @@ def load_extractions(
             if group_by:
                 rows = [row | {"group": group} for row, group in zip(rows, _groups(rows, group_by, text.name))]
             return Loaded(rows, is_json=as_json)
-    file = read_file(source, tag_column, options.get("id2label"), notify)
+    file = read_side(source, PREDICTIONS, tag_column, options.get("id2label"), notify)
+    file.announce("tags" if file.spans is None else "spans", notify)
     group_by = group_by or ("group" if file.records and "group" in file.records[0] else None)
     groups = _groups(file.records, group_by, file.name) if group_by else None
     has_own_ids = file.ids is not None and len(set(file.ids)) == len(file)
@@ -44,7 +47,7 @@ def load_extractions(
             tokens=file.tokens,
             ids=file.ids if has_own_ids else None,
             groups=groups,
-            **options,
+            **{**(defaults or {}), **options},
         )
     return Loaded(rows, file)
 
@@ -66,38 +69,11 @@ def load_judged(
         return extractions(**aligned.sides, **aligned.words, scheme=scheme, **options)
 
 
-def kept_text(loaded: Loaded, kept: Sequence[Row]) -> str:
-    """Rows as they came. Entity predictions as JSON Lines, a record for every sentence, so that they still align."""
-    file = loaded.file
-    if file is None and not loaded.is_json:
-        return sheet_text(kept, [*(loaded.rows[0] if loaded.rows else ()), "confidence"])
-    if file is None:
-        return _json_lines([{key: value for key, value in row.items() if key != "_place"} for row in kept])
-    key = file.keys.get("spans", "spans")
-    records: list[Row] = [_record(file, index) | {key: []} for index in range(len(file))]
-    for row in kept:
-        span = row["_span"] if isinstance(row["_span"], Mapping) else as_span(*row["_span"])
-        records[row["_sentence"]][key].append({**span, "confidence": row["confidence"]})
-    return _json_lines(records)
-
-
 def _refuse_options(options: Mapping[str, Any], text: Text) -> None:
     if options:
         raise ValueError(
             f"{text.name} holds rows of extractions, to which {next(iter(options))} does not apply. Leave it out."
         )
-
-
-def _record(file: Annotated, index: int) -> Row:
-    """Tags are left out, since they would still hold what was dropped; so is a text that token offsets do not count."""
-    if file.records:
-        record = {key: value for key, value in file.records[index].items() if key != file.keys.get("tags")}
-    else:
-        parts = {"id": file.ids, "text": file.texts, "tokens": file.tokens}
-        record = {key: values[index] for key, values in parts.items() if values}
-    if file.spans is None and "text" in record:
-        record.setdefault("tokens", record.pop("text").split())
-    return record
 
 
 def _groups(records: Sequence[Row] | None, key: str, name: str) -> list[Any]:
@@ -111,7 +87,3 @@ def _groups(records: Sequence[Row] | None, key: str, name: str) -> list[Any]:
             f"{name}, record {(lacking or 0) + 1}: there is no {shown(key)} to group by. Give every record one."
         )
     return [record[key] for record in holders]
-
-
-def _json_lines(records: Sequence[Row]) -> str:
-    return "".join(json.dumps(record) + "\n" for record in records)

@@ -1,7 +1,6 @@
 """Precision and its interval from judged samples."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Sequence
 from statistics import NormalDist
@@ -12,6 +11,7 @@ import numpy as np
 from ner_schemes.core.options import level, one_of
 from ner_schemes.core.result import Result
 from ner_schemes.trust.judgements import Judged, cell, gather
+from ner_schemes.trust.weighting import corpus_weights, stratum_of
 
 INTERVALS = ("wilson", "t")
 
@@ -35,7 +35,8 @@ def audit(
             "every rater who judged any is excluded by the key" if found.raters else "the judgement column is empty"
         )
         raise ValueError(f"There are no judgements to count: {reason}.")
-    sentences = Counter(group for group, _ in found.sentences)
+    sentences = Counter(cell(row, "group") for row in found.sentences)
+    drawn = Counter(map(stratum_of, found.sentences))
     by_group: dict[str, list[Judged]] = {group: [] for group in sentences}
     for judged in found.extractions:
         by_group.setdefault(judged.group, []).append(judged)
@@ -43,7 +44,7 @@ def audit(
     def summary(groups: Sequence[str]) -> Result:
         extractions = [judged for group in groups for judged in by_group[group]]
         voted = [judged for judged in extractions if judged.votes]
-        weights, basis = _weights([by_group[group] for group in groups])
+        weights, basis = corpus_weights(extractions, drawn)
         return {
             "sentences": sum(sentences[group] for group in groups) if sentences else None,
             "extractions": len(extractions),
@@ -64,24 +65,6 @@ def audit(
         "confidence_level": confidence_level,
     }
     return result | {"raters": found.raters} if key is not None else result
-
-
-def _weights(groups: Sequence[Sequence[Judged]]) -> tuple[list[float], str]:
-    """What each judged extraction stands for in the corpus, and what a mean with those weights then means."""
-    by_group = [[_sentences_per_draw(judged) for judged in group if judged.votes] for group in groups]
-    rates = {rate for group in by_group for rate in group}
-    equal = [1.0] * sum(map(len, by_group))
-    is_each_judged = all(own or not group for own, group in zip(by_group, groups))
-    if None in rates or not is_each_judged:
-        return equal, "sample" if len(groups) == 1 else "pooled"
-    if len(rates) <= 1:
-        return equal, "sample"
-    return [(rate or 1) * len(group) / len(own) for own, group in zip(by_group, groups) for rate in own], "weighted"
-
-
-def _sentences_per_draw(judged: Judged) -> float | None:
-    match = re.fullmatch(r"([1-9]\d*) of ([1-9]\d*)", cell(judged.row, "sampled"), re.IGNORECASE)
-    return int(match[2]) / int(match[1]) if match else None
 
 
 def _estimate(is_good: list[bool], weights: list[float], method: str, confidence_level: float) -> Result:

@@ -1,5 +1,6 @@
 """Draws sentences for people to judge."""
 
+import hashlib
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -10,6 +11,7 @@ from ner_schemes.files.source import PathLike
 from ner_schemes.trust.extractions import Row
 from ner_schemes.trust.judgements import cell, place_of
 from ner_schemes.trust.sheets import write_sheet
+from ner_schemes.trust.weighting import IN_GROUP
 
 MAX_RATERS = 1000
 
@@ -45,12 +47,15 @@ def sample(
     if per_group and list(strata) == [""]:
         raise ValueError("No sentence has a group. Name the key that holds it with --group-by, or pass groups.")
 
+    # Lets an audit tell a second draw from this corpus from a draw from another. The letter keeps it text in Excel.
+    corpus = "c" + hashlib.blake2b(ascii(sorted(seen)).encode(), digest_size=4).hexdigest()
     sheet = []
     for _, stratum in sorted(strata.items()):
         population = list(stratum.values())
         drawn = random.permutation(len(population))[:wanted]  # in random order, so that stopping early stays fair
+        sampled = f"{len(drawn)} of {len(population)}{IN_GROUP * bool(per_group)}"
+        blank = {"judgement": "", "sampled": sampled, "corpus": corpus}
         for row in (row for index in drawn for row in population[index]):
-            blank = {"judgement": "", "sampled": f"{len(drawn)} of {len(population)}"}
             sheet += [row | blank | {"rater": name} for name in (names if cell(row, "extraction_id") else [""])]
     if path is not None:
         write_sheet(sheet, path)

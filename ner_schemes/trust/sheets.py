@@ -29,7 +29,7 @@ LEADING_COLUMNS = (
 )
 _KNOWN_COLUMNS = {
     *LEADING_COLUMNS,
-    *("sampled", "score", "span_length", "sentence_length", "extractions_in_sentence", "length_unit"),
+    *("sampled", "corpus", "score", "span_length", "sentence_length", "extractions_in_sentence", "length_unit"),
 }
 _MAX_TITLE_ROWS = 20
 

@@ -1,0 +1,55 @@
+"""Writes the extractions that an estimator kept, in the shape that they came in."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ner_schemes.core.converters import as_span
+from ner_schemes.core.options import IGNORED_ID, Options
+from ner_schemes.files.source import Annotated
+from ner_schemes.trust.estimator import CONFIDENCE
+from ner_schemes.trust.extractions import Row
+from ner_schemes.trust.loading import Loaded
+from ner_schemes.trust.sheets import sheet_text
+
+
+def kept_text(loaded: Loaded, kept: Sequence[Row], options: Options) -> str:
+    """Entity predictions become JSON Lines with a record for every sentence, so that they can still be scored."""
+    file = loaded.file
+    if file is None and not loaded.is_json:
+        return sheet_text(kept, [*(loaded.rows[0] if loaded.rows else ()), CONFIDENCE])
+    if file is None:
+        records = [{key: value for key, value in row.items() if key != "_place"} for row in kept]
+    else:
+        by_sentence: list[list[Row]] = [[] for _ in range(len(file))]
+        for row in kept:
+            by_sentence[row["_sentence"]].append(row)
+        records = [_record(file, index, rows, options) for index, rows in enumerate(by_sentence)]
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def _record(file: Annotated, index: int, kept: list[Row], options: Options) -> Row:
+    if file.records:
+        record = dict(file.records[index])
+    else:
+        parts = {"id": file.ids, "text": file.texts, "tokens": file.tokens}
+        record = {key: values[index] for key, values in parts.items() if values}
+    if file.spans is None and file.tags is not None:
+        tags, confidences = _kept_tags(file.tags[index], kept, options)
+        return record | {file.keys.get("tags", "tags"): tags, CONFIDENCE: confidences}
+    spans = [row["_span"] if isinstance(row["_span"], Mapping) else as_span(*row["_span"]) for row in kept]
+    record[file.keys.get("spans", "spans")] = [{**span, CONFIDENCE: row[CONFIDENCE]} for span, row in zip(spans, kept)]
+    # Tags for the same entities would still hold what was dropped.
+    return {key: value for key, value in record.items() if key != file.keys.get("tags")}
+
+
+def _kept_tags(labels: list[Any], kept: list[Row], options: Options) -> tuple[list[Any], list[float | None]]:
+    """The labels with the dropped entities turned to O, and the confidence at each token."""
+    scored = [position for position, label in enumerate(labels) if label != IGNORED_ID]
+    outside = "O" if not scored or isinstance(labels[scored[0]], str) else (options.id2label or ()).index("O")
+    tags = [label if label == IGNORED_ID else outside for label in labels]
+    confidences: list[float | None] = [None] * len(labels)
+    for row in kept:
+        for position in scored[row["_span"][0] : row["_span"][1]]:
+            tags[position], confidences[position] = labels[position], row[CONFIDENCE]
+    return tags, confidences
