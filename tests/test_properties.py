@@ -87,6 +87,16 @@ def test_large_inputs_are_paired_in_lots_with_the_same_result():
     assert score(predictions=predicted, references=expected) == one_by_one.scores()
 
 
+def test_a_large_batch_is_scored_in_parts_like_a_small_one():
+    predictions, references = random_tags(random.Random(0), sentences=70)
+    small = score(predictions=predictions, references=references)
+    large = score(predictions=predictions * 600, references=references * 600)
+    assert all(counts(large[name]) == tuple(600 * n for n in counts(small[name])) for name in SCHEMES)
+    assert large["overall_accuracy"] == small["overall_accuracy"]
+    with pytest.raises(ValueError, match="predictions, sentence 42000, position 1"):
+        score(predictions=[*predictions * 600, ["O", "X"]], references=[*references * 600, ["O", "O"]])
+
+
 def test_counts_made_differently_do_not_add():
     sides = {"predictions": [["B-X"]], "references": [["B-X"]]}
     with pytest.raises(ValueError, match="different options"):

@@ -71,8 +71,10 @@ def encode(values: Sequence[Any], vocabulary: dict[Any, int]) -> Array:
 
 
 def encode_rows(rows: Sequence[Iterable[Any]], vocabulary: dict[Any, int]) -> Array:
-    starts = range(0, len(rows) or 1, _ROWS_AT_ONCE)
-    return np.concatenate([encode(flatten(rows[start : start + _ROWS_AT_ONCE]), vocabulary) for start in starts])
+    if len(rows) > _ROWS_AT_ONCE:
+        starts = range(0, len(rows), _ROWS_AT_ONCE)
+        return np.concatenate([encode_rows(rows[start : start + _ROWS_AT_ONCE], vocabulary) for start in starts])
+    return encode(flatten(rows), vocabulary)
 
 
 def merge_codes(coded: Sequence[tuple[Array, tuple[Any, ...]]]) -> tuple[Array, tuple[Any, ...]]:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,9 +12,11 @@ from ner_schemes.core.batches import read_batch
 from ner_schemes.core.faults import REFERENCES, InputError, shown
 from ner_schemes.core.options import DEFAULTS, Options
 from ner_schemes.core.scoring import find_entities
-from ner_schemes.core.spans import TYPE_KEYS
+from ner_schemes.core.spans import TYPE_KEYS, Triple
 
 Span = dict[str, Any]
+# What is kept for every sentence is a tuple, since the garbage collector scans lists again and again.
+Offsets = tuple[int, ...]
 
 _READING_OPTIONS = ("tag_format", "suffix", "id2label")
 _MENTION_KEYS = ("text", "mention", "word", "entity")
@@ -96,7 +98,7 @@ def reading_options(options: Mapping[str, Any]) -> Options:
     return DEFAULTS.updated(**options)
 
 
-def token_spans(tags: Any, options: Options) -> tuple[list[list[tuple[int, int, str]]], list[int]]:
+def token_spans(tags: Any, options: Options) -> tuple[list[Sequence[Triple]], list[int]]:
     """Each sentence's entities in token offsets, with their types as written, and its number of tokens."""
     batch = read_batch(tags, tags)
     if batch.form == "spans":
@@ -106,11 +108,11 @@ def token_spans(tags: Any, options: Options) -> tuple[list[list[tuple[int, int, 
     sentences = entities.sentences()
     shift = entities.offsets[sentences]
     names = [entities.types[number] for number in entities.type.tolist()]
-    triples = list(zip((entities.start - shift).tolist(), (entities.end - shift).tolist(), names))
+    triples = tuple(zip((entities.start - shift).tolist(), (entities.end - shift).tolist(), names))
     return unflatten(triples, np.bincount(sentences, minlength=len(batch.lengths))), batch.lengths.tolist()
 
 
-def token_bounds(text: str, tokens: Iterable[str] | None, sentence: int) -> tuple[list[int], list[int]]:
+def token_bounds(text: str, tokens: Iterable[str] | None, sentence: int) -> tuple[Offsets, Offsets]:
     """Where each token starts and ends in the text."""
     if not isinstance(text, str):
         raise InputError(f"the text must be a string, not {shown(text)}. Token lists go in tokens.", "text", sentence)
@@ -123,7 +125,7 @@ def token_bounds(text: str, tokens: Iterable[str] | None, sentence: int) -> tupl
         end = start + len(token)
         starts.append(start)
         ends.append(end)
-    return starts, ends
+    return tuple(starts), tuple(ends)
 
 
 def check_tag_count(tags: int, tokens: int, sentence: int) -> None:

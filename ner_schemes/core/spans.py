@@ -15,6 +15,8 @@ MAX_OFFSET = 2**53
 TYPE_KEYS = ("label", "entity_group", "type")
 _SHAPE = 'Write a span as (start, end, "TYPE") or as a dict with start, end and one of label, entity_group or type.'
 
+Triple = tuple[int, int, str]
+
 
 class SpanBatch(NamedTuple):
     """Both sides' spans in the caller's order: `bounds` has a column for each, with its start above its end."""
@@ -62,7 +64,7 @@ def join_spans(batches: Sequence[SpanBatch]) -> SpanBatch:
     )
 
 
-def as_triple(span: Any) -> tuple[int, int, str]:
+def as_triple(span: Any) -> Triple:
     """One span in any accepted shape, checked. The caller adds the place to the message."""
     if isinstance(span, Mapping):
         start, end = span.get("start"), span.get("end")
@@ -82,8 +84,8 @@ def as_triple(span: Any) -> tuple[int, int, str]:
     return offsets[0], offsets[1], str(name)
 
 
-def as_triples(spans: Any, side: str, sentence: int) -> list[tuple[int, int, str]]:
-    triples: list[tuple[int, int, str]] = []
+def as_triples(spans: Any, side: str, sentence: int) -> list[Triple]:
+    triples: list[Triple] = []
     for span in spans:
         try:
             triples.append(as_triple(span))
@@ -94,7 +96,8 @@ def as_triples(spans: Any, side: str, sentence: int) -> list[tuple[int, int, str
 
 def _as_offset(offset: Any, span: Any) -> int:
     number: Any = offset
-    if isinstance(offset, bool) or not isinstance(offset, Real) or not abs(number) <= MAX_OFFSET or number % 1:
+    is_number = type(offset) is int or (isinstance(offset, Real) and not isinstance(offset, bool))
+    if not is_number or not abs(number) <= MAX_OFFSET or number % 1:
         raise ValueError(f"the span {shown(span)} needs a start and an end that are whole numbers up to 2**53.")
     if number < 0:
         raise ValueError(f"the span {shown(span)} has a negative offset. Count from the start of the sentence.")

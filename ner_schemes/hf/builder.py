@@ -10,15 +10,13 @@ import datasets
 from ner_schemes.core.arrays import flatten, unflatten
 from ner_schemes.core.batches import form_of, read_batch, sentence_count
 from ner_schemes.core.containers import Column, unwrap
-from ner_schemes.core.converters import as_span, check_tag_count, reading_options, token_bounds, token_spans
+from ner_schemes.core.converters import check_tag_count, reading_options, token_bounds, token_spans
 from ner_schemes.core.decoding import coded_tags
 from ner_schemes.core.faults import InputError, shown
 from ner_schemes.core.labels import LabelBatch
 from ner_schemes.core.options import Options
-from ner_schemes.core.spans import as_triples
+from ner_schemes.core.spans import Triple, as_triples
 from ner_schemes.hf.dataset import DatasetWithEntities, as_entities, describe
-
-Triple = tuple[int, int, str]
 
 
 def create_dataset(
@@ -46,7 +44,7 @@ def create_dataset(
     try:
         if isinstance(annotations, Column) or form_of(annotations) == "labels":
             tags, found = _from_tags(annotations, tokens, settings)
-            bounds = [token_bounds(texts[i], tokens[i], i) if triples else ([], []) for i, triples in enumerate(found)]
+            bounds = [token_bounds(texts[i], tokens[i], i) if triples else ((), ()) for i, triples in enumerate(found)]
         else:
             tagged = [_from_spans(spans, texts[i], tokens[i], i) for i, spans in enumerate(annotations)]
             tokens, tags, bounds, found = ([row[part] for row in tagged] for part in range(4))
@@ -57,24 +55,25 @@ def create_dataset(
     names = [entity.name for entity in declared]
     _check_declared(found, names)
     spans = [
-        [as_span(starts[first], ends[last - 1], name) for first, last, name in triples]
+        tuple((starts[first], ends[last - 1], name) for first, last, name in triples)
         for (starts, ends), triples in zip(bounds, found)
     ]
     tag_feature = datasets.Value("string")
     if class_labels:
         tag_feature = datasets.ClassLabel(names=_label_names(tags, names, settings))
         ids = {name: number for number, name in enumerate(tag_feature.names)}
-        tags = [[ids[tag] for tag in sentence] for sentence in tags]
+        tags = [tuple(map(ids.get, sentence)) for sentence in tags]
     return _build({"tokens": tokens, "ner_tags": tags, "text": texts, "spans": spans}, tag_feature, describe(declared))
 
 
-def _texts_and_tokens(sentences: Iterable[Any]) -> tuple[list[str], list[list[str]]]:
+def _texts_and_tokens(sentences: Iterable[Any]) -> tuple[list[str], list[Sequence[str]]]:
     if isinstance(sentences, str):
         raise ValueError("sentences must be a list of strings or of token lists. Wrap a single sentence in a list.")
-    texts, tokens = [], []
+    texts: list[str] = []
+    tokens: list[Sequence[str]] = []
     for index, sentence in enumerate(sentences):
         try:
-            words = sentence.split() if isinstance(sentence, str) else list(sentence)
+            words = tuple(sentence.split() if isinstance(sentence, str) else sentence)
             texts.append(sentence if isinstance(sentence, str) else " ".join(words))
         except TypeError:
             raise InputError(f"{shown(sentence)} is no string and no list of strings.", "sentences", index) from None
@@ -82,7 +81,7 @@ def _texts_and_tokens(sentences: Iterable[Any]) -> tuple[list[str], list[list[st
     return texts, tokens
 
 
-def _from_tags(annotations: Any, tokens: list[list[str]], options: Options) -> tuple[list[Any], list[list[Triple]]]:
+def _from_tags(annotations: Any, tokens: list[Sequence[str]], options: Options) -> tuple[list[Any], list[Any]]:
     found, lengths = token_spans(annotations, options)
     for sentence, (length, words) in enumerate(zip(lengths, tokens)):
         check_tag_count(length, len(words), sentence)
@@ -90,15 +89,15 @@ def _from_tags(annotations: Any, tokens: list[list[str]], options: Options) -> t
     if not isinstance(batch, LabelBatch):
         return [[] for _ in tokens], found
     codes, names = coded_tags(batch, options)
-    return unflatten([names[code] for code in codes[: batch.size].tolist()], batch.lengths), found
+    return unflatten(tuple(map(names.__getitem__, codes[: batch.size].tolist())), batch.lengths), found
 
 
-def _from_spans(spans: Any, text: str, words: list[str], sentence: int) -> tuple[Any, ...]:
+def _from_spans(spans: Any, text: str, words: Sequence[str], sentence: int) -> tuple[Any, ...]:
     """A sentence's tokens, cut where a span ends inside one; its IOB2 tags; the tokens' bounds; and its token spans."""
     triples = sorted(as_triples(spans, "gt", sentence))
     if not triples:
-        return words, ["O"] * len(words), ([], []), []
-    starts, ends = token_bounds(text, words, sentence)
+        return words, ("O",) * len(words), ((), ()), ()
+    starts, ends = map(list, token_bounds(text, words, sentence))
     for cut in sorted({offset for start, end, _ in triples for offset in (start, end)}, reverse=True):
         token = bisect_left(starts, cut) - 1
         if token >= 0 and cut < ends[token]:
@@ -116,7 +115,8 @@ def _from_spans(spans: Any, text: str, words: list[str], sentence: int) -> tuple
     tags = ["O"] * len(starts)
     for first, last, name in found:
         tags[first:last] = [f"B-{name}"] + [f"I-{name}"] * (last - first - 1)
-    return [text[start:end] for start, end in zip(starts, ends)], tags, (starts, ends), found
+    pieces = words if len(starts) == len(words) else tuple(text[start:end] for start, end in zip(starts, ends))
+    return pieces, tuple(tags), (tuple(starts), tuple(ends)), tuple(found)
 
 
 def _check_declared(found: Sequence[Sequence[Triple]], names: list[str]) -> None:
@@ -129,7 +129,7 @@ def _check_declared(found: Sequence[Sequence[Triple]], names: list[str]) -> None
                 )
 
 
-def _label_names(tags: list[list[str]], names: list[str], options: Options) -> list[str]:
+def _label_names(tags: list[Sequence[str]], names: list[str], options: Options) -> list[str]:
     """The same names for any two splits with the same entities and tag format, whichever tags each happens to use."""
     used = set(flatten(tags))
     if options.tag_format == "IO":

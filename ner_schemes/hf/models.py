@@ -9,20 +9,20 @@ from datasets.utils import tqdm
 
 from ner_schemes.core.arrays import flatten
 from ner_schemes.core.batches import read_batch
-from ner_schemes.core.converters import check_tag_count, token_bounds, token_spans
+from ner_schemes.core.converters import Offsets, check_tag_count, token_bounds, token_spans
 from ner_schemes.core.faults import PREDICTIONS, InputError, shown
 from ner_schemes.core.options import DEFAULTS, Options, whole_number
 from ner_schemes.core.result import Result
 from ner_schemes.core.scoring import score_batch
-from ner_schemes.core.spans import as_triples
+from ner_schemes.core.spans import Triple, as_triples
 from ner_schemes.hf.dataset import TAG_COLUMNS, TOKEN_COLUMNS, find_column
 from ner_schemes.hf.pipelines import labels_sub_words, load_pipeline, run_pipeline
 
 
 class _Sentence(NamedTuple):
     text: str
-    starts: list[int]
-    ends: list[int]
+    starts: Offsets
+    ends: Offsets
 
 
 def evaluate_model(model: Any, dataset: Any, mode: str = "span", batch_size: int = 16, **options: Any) -> Result:
@@ -116,13 +116,13 @@ def _first_sub_word_tags(sub_words: list[dict[str, Any]], sentence: _Sentence) -
     return tags
 
 
-def _widened(spans: Any, sentence: _Sentence, index: int) -> list[tuple[int, int, str]]:
+def _widened(spans: Any, sentence: _Sentence, index: int) -> list[Triple]:
     """Character spans as spans of whole tokens. One on no token is put past the last token, where it is spurious."""
     if isinstance(spans, str | Mapping) or not isinstance(spans, Iterable):
         raise InputError(f"the model returned {shown(spans)} instead of a list of spans.", PREDICTIONS, index)
     spans = list(spans)
     widened, beyond = [], len(sentence.starts)
-    first_source: dict[tuple[int, int, str], tuple[int, int]] = {}
+    first_source: dict[Triple, tuple[int, int]] = {}
     for position, (start, end, name) in enumerate(as_triples(spans, PREDICTIONS, index)):
         details = spans[position] if isinstance(spans[position], Mapping) else {}
         if end > len(sentence.text) and details.get("found") is not False:
