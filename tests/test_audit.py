@@ -182,6 +182,11 @@ def test_two_corpora_may_use_the_same_sentence_ids():
     assert audit([row | {"judgement": "good"} for row in sheets[0] + sheets[1]])["overall"]["sentences"] == 6
 
 
+def test_letter_case_does_not_split_a_group():
+    groups = audit(judged(2, 2, group="English", rater="a") + judged(1, 2, group="ENGLISH", rater="b"))["groups"]
+    assert {name: (row["extractions"], row["ties"]) for name, row in groups.items()} == {"English": (2, 1)}
+
+
 def test_a_key_tells_groups_apart():
     key = judged(2, 2, group="en") + judged(0, 2, group="zh")
     rows = [row | {"rater": "careful"} for row in key] + [row | {"rater": "harsh", "judgement": 0} for row in key]

@@ -37,6 +37,10 @@ VARIANTS = {
     + "".join(f"0,{n},{word},{tag}\n" for n in (0, 1) for word, tag in zip(WORDS[n], TAGS[n])),
     "sentence marked once": "Sentence #,Word,POS,Tag\n"
     + "".join(f"{'' if k else n + 1},{WORDS[n][k]},NN,{tag}\n" for n in (0, 1) for k, tag in enumerate(TAGS[n])),
+    "title alone": columns(before="Gold labels for each word\n"),
+    "all quoted": columns('"{word}"\t"{tag}"'),
+    "tag first": columns("{tag}\t{word}"),
+    "tag first with a header": columns("{tag},{word}", "label,token\n"),
     "csv": columns('"{word}";{tag}', "word;tag\n", ";\n"),
 }
 

@@ -167,6 +167,11 @@ def test_sides_that_share_no_type_get_a_warning():
         score(predictions=[["B-PERSON"]], references=[["B-PER"]])
 
 
+def test_types_that_differ_only_in_case_get_a_warning():
+    with pytest.warns(UserWarning, match="'PER', 'per'. differ only in letter case"):
+        score(predictions=[["b-per", "B-LOC"]], references=[["B-PER", "B-LOC"]])
+
+
 def test_importing_and_the_command_line_stay_light():
     program = """
 import logging, sys, warnings, numpy

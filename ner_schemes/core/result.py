@@ -1,6 +1,7 @@
 """Lays the counts out as the metric's result."""
 
 import warnings
+from collections import Counter
 from collections.abc import Collection
 from itertools import compress
 from typing import Any
@@ -66,12 +67,16 @@ def check_types(per_type: Result, dropped_types: Collection[str], options: Optio
 def type_warnings(per_type: Result) -> list[str]:
     expected = [name for name, row in per_type.items() if row["strict"]["possible"]]
     predicted = [name for name, row in per_type.items() if row["strict"]["actual"]]
-    if not expected or not predicted or not set(expected).isdisjoint(predicted):
-        return []
-    return [
-        f"The references ({shown(expected)}) and the predictions ({shown(predicted)}) share no type. "
-        "If they name the same types differently, pass type_map."
-    ]
+    if expected and predicted and set(expected).isdisjoint(predicted):
+        return [
+            f"The references ({shown(expected)}) and the predictions ({shown(predicted)}) share no type. "
+            "If they name the same types differently, pass type_map."
+        ]
+    if len(set(map(str.casefold, per_type))) < len(per_type):
+        uses = Counter(map(str.casefold, per_type))
+        alike = [name for name in per_type if uses[name.casefold()] > 1]
+        return [f"The types {shown(alike)} differ only in letter case. To score them as one, pass type_map."]
+    return []
 
 
 def flattened(result: Result) -> Result:

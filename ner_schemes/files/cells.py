@@ -59,11 +59,12 @@ def _lines_of(text: str) -> Any:
 
 
 def _spreadsheet_separator(lines: list[str]) -> str | None:
-    """None, unless most lines hold no white space and a spreadsheet's separator does divide them."""
+    """None where white space divides most lines into cells that are not quoted."""
     sample = [line for line in lines[:: len(lines) // 200 + 1] if not line.startswith("#")]
-    if usual_width(map(str.split, sample)) > 1:
+    is_quoted = 2 * sum(line.endswith('"') for line in sample) > len(sample)
+    if not is_quoted and usual_width(map(str.split, sample)) > 1:
         return None
-    return next((each for each in ";,|" if usual_width(_csv_cells(line, each) for line in sample) > 1), None)
+    return next((each for each in "\t;,| " if usual_width(_csv_cells(line, each) for line in sample) > 1), None)
 
 
 def _csv_cells(line: str, separator: str) -> Row:

@@ -37,9 +37,10 @@ def find_header(rows: Sequence[Row]) -> int | None:
     header = None
     for index in filled:
         row = rows[index]
-        if any(map(looks_like_tag, row[1:] or row)) or row[-1] in (NO_TAG, "B", "I"):
+        if any(map(looks_like_tag, row)) or row[-1] in (NO_TAG, "B", "I"):
             break
-        if not row[0].startswith("#") and any(map(_TAG_HEADING.fullmatch, row[1:] or row)):
+        has_words = heading_like(WORD_HEADING, row) is not None  # then even the first heading may be the tags'
+        if not row[0].startswith("#") and any(map(_TAG_HEADING.fullmatch, row if has_words else row[1:] or row)):
             header = index
     return header
 
@@ -62,7 +63,7 @@ def columns_with_tags(rows: Sequence[Row], width: int) -> list[int]:
     """A tenth of the cells is enough: a tag column with typos or unprefixed tags must not lose to another."""
     full = [row for row in rows if len(row) == width]
     found = []
-    for column in range(min(1, width - 1), width):
+    for column in range(width):
         cells = Counter(row[column] for row in full)
         tags = sum(count for cell, count in cells.items() if looks_like_tag(cell))
         if tags and tags >= 0.1 * (len(full) - cells[NO_TAG]):
@@ -72,6 +73,9 @@ def columns_with_tags(rows: Sequence[Row], width: int) -> list[int]:
 
 def choose_tag_column(rows: Sequence[Row], width: int, name: str, notify: Notify) -> int:
     found, last = columns_with_tags(rows, width), width - 1
+    found = [
+        column for column in found if column
+    ] or found  # the first column holds the words, unless no other has tags
     numbers = " and ".join(str(column + 1) for column in found)
     if len(found) > 1 and last not in found:
         raise ValueError(f"{name}: the last column holds no tags, but columns {numbers} do. Choose with --tag-column.")

@@ -60,6 +60,7 @@ class ColumnFile:
         self._width = usual_width(self._sample)
         if not self._width:
             raise ValueError(f"{name} holds no tokens. Write one token and its tag on each line.")
+        self._headings = self._header if len(self._header) == self._width else []  # others may be a mere title
 
     def read(self, tag_column: str | int | None) -> Annotated:
         if tag_column is None:
@@ -71,8 +72,7 @@ class ColumnFile:
         if tag_columns:
             return self._read([named_column(each, self._width, self._header, self._name) for each in tag_columns])
         last_two = [self._width - 2, self._width - 1]
-        padded = [["", *row] for row in self._sample]  # here even the first column may hold tags
-        found = [column - 1 for column in columns_with_tags(padded, self._width + 1)]
+        found = columns_with_tags(self._sample, self._width)
         if self._width < 2 or (found and found[-2:] != last_two):
             raise ValueError(
                 f"{self._name}: a file on its own needs the reference and the prediction in its last two columns. "
@@ -90,15 +90,14 @@ class ColumnFile:
         codes, is_used = self._cells.codes.take(token_lines), np.zeros(len(self._kinds), bool)
         is_used[codes] = True
         used, among_used = is_used.nonzero()[0], (is_used.cumsum(dtype=np.int32) - 1).take(codes)
-        lacks_token = self._lacks_token(used, self._width if is_last else max(columns) + 1)
+        word_column, sentence_column = self._word_column(columns), heading_like(SENTENCE_HEADING, self._headings)
+        lacks_token = self._lacks_token(used, 1 + max(*columns, word_column or 0, sentence_column or 0))
 
         def column(index: int, from_end: bool = False) -> Coded:
             shift = self._cells.widths[used] - self._width if from_end else -lacks_token.astype(int)
             numbers, strings = self._cells.column(used, index + shift)
             return numbers.take(among_used), strings
 
-        before_tags = self._header[: min(columns)]
-        sentence_column, word_column = (heading_like(each, before_tags) for each in (SENTENCE_HEADING, WORD_HEADING))
         sentence_ids = None if sentence_column is None else column(sentence_column)
         lengths = self._sentence_lengths(token_lines.searchsorted(breaks), sentence_ids, len(codes))
         offsets = offsets_of(lengths)
@@ -107,12 +106,18 @@ class ColumnFile:
             return f"{self._name}, line {token_lines[offsets[sentence] + (position or 0)] + 1}"
 
         tokens = None
-        if min(columns):
-            is_numbered = min(columns) > 1 and all(row[0].isdigit() for row in self._sample[:100])
-            numbers, words = column(int(is_numbered) if word_column is None else word_column)
+        if word_column is not None:
+            numbers, words = column(word_column)
             tokens = CodedSentences(numbers, lengths, words)
         sides = [self._tags(*column(index, is_last), lengths) for index in columns]
         return [Annotated(self._name, place, tags=tags, tokens=tokens) for tags in sides]
+
+    def _word_column(self, tag_columns: list[int]) -> int | None:
+        if (headed := heading_like(WORD_HEADING, self._headings)) is not None:
+            return headed
+        others = [column for column in range(self._width) if column not in tag_columns]
+        is_numbered = others[:2] == [0, 1] and all(row[0].isdigit() for row in self._sample[:100])
+        return others[is_numbered] if others else None
 
     def _tokens_and_breaks(self, tag_index: int) -> tuple[Array, Array]:
         """The lines that hold a token, and those that end a sentence."""

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import os
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -51,7 +52,7 @@ def gather(sheets: Any, key: Any = None, min_accuracy: float = 0.8) -> Judgement
     sentences: dict[tuple[str, ...], Row] = {}
     blanks: Counter[str] = Counter()
     unnamed: Counter[tuple[str, ...]] = Counter()
-    for index, row in enumerate(as_rows(sheets)):
+    for index, row in enumerate(_spelled_alike(as_rows(sheets))):
         name, group, sentence = cell(row, "extraction_id"), cell(row, "group"), cell(row, "sentence_id")
         vote = _vote(row, index)
         if sentence:
@@ -101,6 +102,20 @@ def place_of(row: Row, index: int) -> str:
     return cell(row, "_place") or f"row {index}"
 
 
+def _spelled_alike(rows: list[Row]) -> list[Row]:
+    """Sheets pass through many hands, so each group and rater takes the spelling that it first had."""
+    for column in ("group", "rater"):
+        first: dict[str, str] = {}
+        usual = {name: first.setdefault(_folded(name), name) for name in dict.fromkeys(cell(r, column) for r in rows)}
+        if len(first) < len(usual):
+            rows = [row | {column: usual[cell(row, column)]} for row in rows]
+    return rows
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold()
+
+
 def _vote(row: Row, index: int) -> bool | None:
     word = cell(row, "judgement").lower()
     if word and word not in _WORDS:
@@ -118,7 +133,7 @@ def _answers(key: Any) -> dict[tuple[str, str], bool]:
     known = [judged for judged in gather(key).extractions if judged.votes]
     if tied := next((judged for judged in known if judged.is_tie), None):
         raise ValueError(f"The key calls {shown(cell(tied.row, 'extraction_id'))} both good and bad. Keep one answer.")
-    return {(judged.group, cell(judged.row, "extraction_id")): judged.is_good for judged in known}
+    return {(_folded(judged.group), cell(judged.row, "extraction_id")): judged.is_good for judged in known}
 
 
 def _qualify(
@@ -128,7 +143,7 @@ def _qualify(
     marks: dict[str, list[bool]] = {}
     for judged in extractions:
         name = cell(judged.row, "extraction_id")
-        answer = answers.get((judged.group, name), answers.get(("", name)))
+        answer = answers.get((_folded(judged.group), name), answers.get(("", name)))
         for rater, vote in judged.votes.items():
             marks.setdefault(rater, []).extend([] if answer is None else [vote == answer])
     if not any(marks.values()):
