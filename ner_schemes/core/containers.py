@@ -94,7 +94,7 @@ def _open_dataset_column(column: Any) -> list[Any] | Column:
     dataset = column.source
     is_stored = hasattr(dataset, "format") and dataset.format["type"] != "custom"
     if not is_stored:
-        return list(column)
+        return list(column[:])
     opened = _open_arrow(dataset.with_format("arrow")[column.column_name])
     names = getattr(getattr(column.features, "feature", None), "names", None)
     if names and isinstance(opened, Column):
