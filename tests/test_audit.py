@@ -160,13 +160,14 @@ SECOND_DRAW = drawn(EVEN, sentences=50, per_group=True, seed=2)[:50]
     [
         (BY_GROUP, "sample", 0.5),
         (drawn({"good": 900, "poor": 100}, sentences=10, per_group=True), "weighted", 0.9),
+        (BY_GROUP + drawn({"poor": 500}, sentences=50, seed=3), "weighted", 0.5),
         (BY_GROUP + SECOND_DRAW, "weighted", 0.5),
         (BY_GROUP[:55] + [row | {"judgement": ""} for row in BY_GROUP[55:]], "weighted", 0.5),
         (drawn({"good": 500}, sentences=10) + drawn({"poor": 500}, sentences=40), "weighted", 0.5),
         (BY_GROUP[:55], "pooled", 50 / 55),
         (BY_GROUP[:50] + [row | {"judgement": ""} for row in BY_GROUP[50:]], "pooled", 1),
     ],
-    ids=["one rate", "two rates", "a second draw", "stopped early", "two corpora", "rows deleted", "a group unjudged"],
+    ids=["one rate", "two rates", "topped up", "drawn again", "stopped early", "two corpora", "deleted", "unjudged"],
 )
 def test_the_overall_figure_says_what_it_is(rows, basis, precision):
     overall = audit(rows)["overall"]
@@ -185,6 +186,11 @@ def test_two_corpora_may_use_the_same_sentence_ids():
 def test_letter_case_does_not_split_a_group():
     groups = audit(judged(2, 2, group="English", rater="a") + judged(1, 2, group="ENGLISH", rater="b"))["groups"]
     assert {name: (row["extractions"], row["ties"]) for name, row in groups.items()} == {"English": (2, 1)}
+
+
+def test_ids_may_come_back_in_another_case(write):
+    assert audit([write("a.csv", SHEET), write("b.csv", SHEET.upper())])["overall"]["extractions"] == 4
+    assert audit(write("c.csv", SHEET + "A,1,bad\n"))["overall"]["extractions"] == 5
 
 
 def test_a_key_tells_groups_apart():

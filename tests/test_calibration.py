@@ -113,8 +113,18 @@ def test_filtering_keeps_the_shape_of_the_predictions(cli, write, tmp_path):
         "calibrated_confidence": [None, None, confidence],
     }
     span = {"start": 0, "end": 1, "label": "X", "confidence": 0.99}
-    kept = json.loads(cli(*arguments, write("c.jsonl", [{"spans": [span]}]))[0])
-    assert kept == {"spans": [span | {"calibrated_confidence": confidence}]}
+    kept = json.loads(cli(*arguments, write("c.jsonl", [{"spans": [span], "tags": ["B-Z"]}]))[0])
+    assert kept == {"spans": [span | {"calibrated_confidence": confidence}], "unfiltered_tags": ["B-Z"]}
+    assert cli(*arguments[:2], write("d.csv", "extraction_id,_id,type\n1,a,X\n"))[0].startswith("extraction_id,_id,")
+
+
+@pytest.mark.parametrize(
+    ("tag_format", "before", "after"), [("IOB1", "I-X I-X B-X", "O O I-X"), ("IOE1", "E-X I-X I-X", "I-X O O")]
+)
+def test_filtered_tags_stay_well_formed(cli, write, tmp_path, tag_format, before, after):
+    Estimator(1.5, {"span_length": {"kind": "number", "weight": -1}}, threshold=0.5).save(tmp_path / "e.json")
+    kept, _ = cli("filter", tmp_path / "e.json", write("a", [{"tags": before.split()}]), "--tag-format", tag_format)
+    assert json.loads(kept)["tags"] == after.split()
 
 
 def test_a_precision_out_of_reach(cli, write):

@@ -99,3 +99,14 @@ def test_spans_from_mentions():
     references = [[(0, 8, "LOC"), (21, 25, "LOC"), (30, 34, "LOC")]]
     assert counts(score(predictions=[spans], references=references)["partial"]) == (3, 0, 0, 0, 1)
     assert bounds(spans_from_mentions("我在北京工作", [("北京", "LOC")])) == [(2, 4)]
+
+
+def test_splits_in_one_tag_format_get_the_same_label_ids():
+    splits = [[["I-X", "I-X"]], [["E-X", "I-X"]]]
+    datasets = [create_dataset(gt, ["a b"], ["X"], class_labels=True, tag_format="IOE1") for gt in splits]
+    assert [each.features["ner_tags"].feature.names for each in datasets] == [["O", "I-X", "E-X"]] * 2
+
+
+def test_entities_survive_added_columns_and_rows():
+    dataset = create_dataset([["B-X"]], ["a"], {"X": "Any"})
+    assert dataset.add_item(dataset[0]).add_column("n", [1, 2]).entities == [Entity("X", "Any")]

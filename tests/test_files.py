@@ -38,6 +38,11 @@ VARIANTS = {
     "sentence marked once": "Sentence #,Word,POS,Tag\n"
     + "".join(f"{'' if k else n + 1},{WORDS[n][k]},NN,{tag}\n" for n in (0, 1) for k, tag in enumerate(TAGS[n])),
     "title alone": columns(before="Gold labels for each word\n"),
+    "commas and spaces": columns("{word}, {tag}"),
+    "sentence marked throughout": "Sentence #,Word,Tag\n"
+    + "".join(f"Sentence: {n},{word},{tag}\n" for n in (0, 1) for word, tag in zip(WORDS[n], TAGS[n])),
+    "documents": "doc_id,sent_id,token,tag\n"
+    + "".join(f"{n},0,{word},{tag}\n" for n in (0, 1) for word, tag in zip(WORDS[n], TAGS[n])),
     "all quoted": columns('"{word}"\t"{tag}"'),
     "tag first": columns("{tag}\t{word}"),
     "tag first with a header": columns("{tag},{word}", "label,token\n"),
@@ -66,13 +71,30 @@ def test_choosing_the_tag_column(write):
     assert all(list(read_file(path, column, notify=print).tags) == TAGS for column in (2, "2", -3, "NER"))
 
 
+@pytest.mark.parametrize("header", ["token pred gold", "token y_hat y_true", "token system label", "token mine gold"])
+def test_headings_tell_the_sides_apart(write, header):
+    path = write("a", columns("{word} O {tag}", f"{header}\n"))
+    for aligned in (read_files(path, notify=print), read_files(path, path, notify=print)):
+        assert (list(aligned.references), list(aligned.predictions)) == (TAGS, tags("O O O", "O O O O"))
+
+
+@pytest.mark.parametrize(
+    ("content", "flags"), [("#nyc LOC\nis O\n", ["--tag-format", "IO"]), ("#nyc 1\nis 0\n", ["--id2label", "O,B-X"])]
+)
+def test_a_hashtag_with_a_rare_label_is_no_comment(cli, write, content, flags):
+    path = write("a", f"{content}\n#end document\n")
+    assert cli("score", path, path, *flags, "--format", "json")[0]["strict"]["possible"] == 1
+
+
+def test_a_single_record_with_lists_for_each_token(write):
+    assert read_file(write("a", [{"ner_tags": ["B-X", "O"], "boxes": [[0, 1], [2, 3]]}])).tags == [["B-X", "O"]]
+
+
 def test_one_file_with_both_sides(write):
     aligned = read_files(write("a", columns("{word} NN {tag} O")))
     assert (list(aligned.references), list(aligned.predictions)) == (TAGS, tags("O O O", "O O O O"))
     aligned = read_files(write("b", [{"predictions": ["O"], "ner_tags": ["B-X"]}]))
     assert (aligned.references, aligned.predictions) == ([["B-X"]], [["O"]])
-    with pytest.warns(UserWarning, match="header"):
-        assert list(read_files(write("d", columns("{word} O {tag}", "token y_pred y_true\n"))).references) == TAGS
     with pytest.raises(ValueError, match="last two columns"):
         read_files(write("c", CLEAN))
 
@@ -168,6 +190,8 @@ def test_a_copy_of_the_references_is_not_taken_for_the_predictions(cli, write):
     files = [write("a", [GOLD]), write("b", [GOLD | {"output": [0, 0]}]), "--id2label", "O,B-LOC", "--format", "json"]
     assert "--tag-column ner_tags,output" in cli("score", *files, status=1)[1]
     assert cli("score", *files, "--tag-column", "ner_tags,output")[0]["overall_f1"] == 0
+    write("b", [GOLD | {"spans": []}])
+    assert "--tag-column spans,spans" in cli("score", *files, status=1)[1]
 
 
 def test_token_offsets_cannot_face_character_offsets(write):
@@ -224,6 +248,7 @@ def test_brat(cli, write, tmp_path):
         write(f"{side}/two.ann", "T1\tLOC 0 4\tLima\n" if side == "a" else "")
     rows, said = cli("errors", tmp_path / "a", tmp_path / "b", "--format", "json")
     assert ([(row["kind"], row["reference_text"]) for row in rows], said) == ([("missed", "Lima")], "")
+    assert "would be lost" in cli("report", tmp_path / "a", tmp_path / "b", "-o", tmp_path / "a/one.txt", status=1)[1]
     assert len(read_file(tmp_path / "a/one.ann").spans[0]) == 2
     with pytest.raises(ValueError, match="line 1: the entity is discontinuous"):
         read_file(write("c.ann", "T1\tLOC 0 2;4 6\tab ef\n"))

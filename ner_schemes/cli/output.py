@@ -29,6 +29,9 @@ def show(view: View, style: str) -> None:
 
 def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:
     read = [Path(path) for path in inputs if path and Path(path).exists()]
+    annotations = [each for path in read for each in (path.rglob("*.ann") if path.is_dir() else [path])]
+    brat = [path.with_suffix(suffix) for path in annotations if path.suffix == ".ann" for suffix in (".ann", ".txt")]
+    read += filter(Path.exists, brat)
     for output in outputs:
         if output and Path(output).exists() and any(Path(output).samefile(path) for path in read):
             raise ValueError(f"{output} is also an input, and would be lost. Choose another name.")

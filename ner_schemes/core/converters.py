@@ -65,7 +65,7 @@ def spans_from_mentions(text: str, mentions: Iterable[Any]) -> list[Span]:
     >>> [(span["start"], span["end"]) for span in spans_from_mentions("Yorkshire, York", [("York", "LOC")] * 2)]
     [(11, 15), (16, 20)]
     """
-    if not isinstance(text, str) or isinstance(mentions, str | Mapping):
+    if not isinstance(text, str) or isinstance(mentions, str | Mapping | None):
         raise ValueError("spans_from_mentions takes one text and a list of its mentions.")
     pairs = [_as_mention(mention, position) for position, mention in enumerate(mentions)]
     is_covered = np.zeros(len(text), bool)

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ner_schemes.core.arrays import Array
-from ner_schemes.files.columns import Row, usual_width
+from ner_schemes.files.columns import Row, looks_like_tag, usual_width
 
 _SAMPLE_LINES = 5000
 
@@ -59,17 +59,24 @@ def _lines_of(text: str) -> Any:
 
 
 def _spreadsheet_separator(lines: list[str]) -> str | None:
-    """None where white space divides most lines into cells that are not quoted."""
+    """The one that divides most lines and lays the most tags bare; None for plain white space."""
     sample = [line for line in lines[:: len(lines) // 200 + 1] if not line.startswith("#")]
-    is_quoted = 2 * sum(line.endswith('"') for line in sample) > len(sample)
-    if not is_quoted and usual_width(map(str.split, sample)) > 1:
-        return None
-    return next((each for each in "\t;,| " if usual_width(_csv_cells(line, each) for line in sample) > 1), None)
+
+    def merit(separator: str | None) -> tuple[bool, int, bool]:
+        rows = [_csv_cells(line, separator) if separator else line.split() for line in sample]
+        tags = sum(looks_like_tag(cell.strip()) for row in rows for cell in row)
+        return usual_width(rows) > 1, tags, bool(tags and separator and separator.strip())  # "Oslo, B-LOC" is CSV
+
+    return max([None, *"\t;,| "], key=merit)
 
 
 def _csv_cells(line: str, separator: str) -> Row:
     """Line by line, so that a stray quotation mark cannot swallow the lines below it."""
-    cells = next(csv.reader([line], delimiter=separator), []) if '"' in line else line.split(separator)
+    cells = (
+        next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+        if '"' in line
+        else line.split(separator)
+    )
     while cells and not cells[-1].strip():
         cells.pop()
     return cells

@@ -6,18 +6,15 @@ from collections.abc import Iterable, Sequence
 
 from ner_schemes.core.faults import shown
 from ner_schemes.core.tags import parse_tag
-from ner_schemes.files.source import Notify
+from ner_schemes.files.source import Notify, side_named
 
 Row = list[str]
 NO_TAG = "_"
 DOCUMENT_START = "-DOCSTART-"
 
-SENTENCE_HEADING = re.compile(r"sent(ence)?([\W_]*(id|idx|index|no|nr|num|number))?\W*", re.IGNORECASE)
+UNIT_HEADING = re.compile(r"(sent(ence)?|doc(ument)?)([\W_]*(id|idx|index|no|nr|num|number))?\W*", re.IGNORECASE)
 WORD_HEADING = re.compile(r"(word|token|form)s?", re.IGNORECASE)
-_TAG_HEADING = re.compile(
-    r"(.*[\W_])?(tags?|labels?|ner?|bio|iob2?|entity|gold|true|ref(erence)?s?|pred(icted|ictions?)?)([\W_].*)?",
-    re.IGNORECASE,
-)
+_TAG_HEADING = re.compile(r"(.*[\W_])?(tags?|labels?|ner?|bio|iob2?|entity)([\W_].*)?", re.IGNORECASE)
 _MAX_TITLE_LINES = 5
 
 
@@ -39,14 +36,18 @@ def find_header(rows: Sequence[Row]) -> int | None:
         row = rows[index]
         if any(map(looks_like_tag, row)) or row[-1] in (NO_TAG, "B", "I"):
             break
-        has_words = heading_like(WORD_HEADING, row) is not None  # then even the first heading may be the tags'
-        if not row[0].startswith("#") and any(map(_TAG_HEADING.fullmatch, row if has_words else row[1:] or row)):
+        has_words = columns_headed(WORD_HEADING, row)  # then even the first heading may be the tags'
+        if not row[0].startswith("#") and any(map(_heads_tags, row if has_words else row[1:] or row)):
             header = index
     return header
 
 
-def heading_like(pattern: re.Pattern[str], header: Row) -> int | None:
-    return next((column for column, heading in enumerate(header) if pattern.fullmatch(heading)), None)
+def columns_headed(pattern: re.Pattern[str], header: Row) -> list[int]:
+    return [column for column, heading in enumerate(header) if pattern.fullmatch(heading)]
+
+
+def _heads_tags(heading: str) -> bool:
+    return bool(_TAG_HEADING.fullmatch(heading) or side_named(heading))
 
 
 def named_column(wanted: str | int, width: int, header: Row, name: str) -> int:
@@ -71,12 +72,19 @@ def columns_with_tags(rows: Sequence[Row], width: int) -> list[int]:
     return found
 
 
-def choose_tag_column(rows: Sequence[Row], width: int, name: str, notify: Notify) -> int:
+def choose_tag_column(rows: Sequence[Row], headings: Row, side: str | None, name: str, notify: Notify) -> int:
+    """The last column, unless it holds no tags or the headings give it to the other side."""
+    width = usual_width(rows)
     found, last = columns_with_tags(rows, width), width - 1
-    found = [
-        column for column in found if column
-    ] or found  # the first column holds the words, unless no other has tags
+    found = [column for column in found if column] or found  # the first column holds words, unless only it has tags
+    own = [column for column, heading in enumerate(headings) if side and side_named(heading) == side]
+    if side and headings and not own and side_named(headings[last]):
+        own = [column for column in found if column != last]
+    own = [column for column in own if column in found or not found]
     numbers = " and ".join(str(column + 1) for column in found)
+    if len(own) == 1 and own != [last]:
+        notify(f"{name}: using column {own[0] + 1}, {shown(headings[own[0]])}; --tag-column chooses another.")
+        return own[0]
     if len(found) > 1 and last not in found:
         raise ValueError(f"{name}: the last column holds no tags, but columns {numbers} do. Choose with --tag-column.")
     if len(found) > 1:

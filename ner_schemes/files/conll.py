@@ -1,30 +1,30 @@
 """Reads CoNLL-style columns: a token on each line, and a blank line after each sentence."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from ner_schemes.core.arrays import Array, offsets_of, unflatten
 from ner_schemes.core.containers import CodedSentences
-from ner_schemes.core.faults import shown
+from ner_schemes.core.faults import PREDICTIONS, REFERENCES, shown
 from ner_schemes.core.options import IGNORED_ID, Options
 from ner_schemes.files.columns import (
     DOCUMENT_START,
     NO_TAG,
-    SENTENCE_HEADING,
+    UNIT_HEADING,
     WORD_HEADING,
     Row,
     choose_tag_column,
+    columns_headed,
     columns_with_tags,
     find_header,
-    heading_like,
     looks_like_tag,
     named_column,
     usual_width,
 )
-from ner_schemes.files.source import PREDICTION_NAME, Annotated, Notify
+from ner_schemes.files.source import Annotated, Notify, side_named
 
 _BREAK, _TOKEN, _COMMENT = range(3)
 _METADATA = re.compile(r"#+ ?[\w.: -]+ ?= ")
@@ -62,9 +62,9 @@ class ColumnFile:
             raise ValueError(f"{name} holds no tokens. Write one token and its tag on each line.")
         self._headings = self._header if len(self._header) == self._width else []  # others may be a mere title
 
-    def read(self, tag_column: str | int | None) -> Annotated:
+    def read(self, tag_column: str | int | None, side: str | None) -> Annotated:
         if tag_column is None:
-            return self._read([choose_tag_column(self._sample, self._width, self._name, self._notify)])[0]
+            return self._read([choose_tag_column(self._sample, self._headings, side, self._name, self._notify)])[0]
         return self._read([named_column(tag_column, self._width, self._header, self._name)])[0]
 
     def read_both(self, tag_columns: Sequence[str | int] | None) -> list[Annotated]:
@@ -78,7 +78,8 @@ class ColumnFile:
                 f"{self._name}: a file on its own needs the reference and the prediction in its last two columns. "
                 "Name a second file, or the two columns as in --tag-column 2,3."
             )
-        if [bool(PREDICTION_NAME.search(heading)) for heading in self._header[-2:]] == [True, False]:
+        first, second = (side_named(heading) for heading in ["", "", *self._header][-2:])
+        if first != second and (first == PREDICTIONS or second == REFERENCES):
             self._notify(f"{self._name}: going by the header, the prediction stands before the reference.")
             last_two.reverse()
         return self._read(last_two)
@@ -90,16 +91,15 @@ class ColumnFile:
         codes, is_used = self._cells.codes.take(token_lines), np.zeros(len(self._kinds), bool)
         is_used[codes] = True
         used, among_used = is_used.nonzero()[0], (is_used.cumsum(dtype=np.int32) - 1).take(codes)
-        word_column, sentence_column = self._word_column(columns), heading_like(SENTENCE_HEADING, self._headings)
-        lacks_token = self._lacks_token(used, 1 + max(*columns, word_column or 0, sentence_column or 0))
+        word_column, unit_columns = self._word_column(columns), columns_headed(UNIT_HEADING, self._headings)
+        lacks_token = self._lacks_token(used, 1 + max(*columns, word_column or 0, *unit_columns))
 
         def column(index: int, from_end: bool = False) -> Coded:
             shift = self._cells.widths[used] - self._width if from_end else -lacks_token.astype(int)
             numbers, strings = self._cells.column(used, index + shift)
             return numbers.take(among_used), strings
 
-        sentence_ids = None if sentence_column is None else column(sentence_column)
-        lengths = self._sentence_lengths(token_lines.searchsorted(breaks), sentence_ids, len(codes))
+        lengths = self._sentence_lengths(token_lines.searchsorted(breaks), map(column, unit_columns), len(codes))
         offsets = offsets_of(lengths)
 
         def place(sentence: int, position: int | None) -> str:
@@ -113,8 +113,8 @@ class ColumnFile:
         return [Annotated(self._name, place, tags=tags, tokens=tokens) for tags in sides]
 
     def _word_column(self, tag_columns: list[int]) -> int | None:
-        if (headed := heading_like(WORD_HEADING, self._headings)) is not None:
-            return headed
+        if headed := columns_headed(WORD_HEADING, self._headings):
+            return headed[0]
         others = [column for column in range(self._width) if column not in tag_columns]
         is_numbered = others[:2] == [0, 1] and all(row[0].isdigit() for row in self._sample[:100])
         return others[is_numbered] if others else None
@@ -123,10 +123,13 @@ class ColumnFile:
         """The lines that hold a token, and those that end a sentence."""
         cells, kinds = self._cells, self._kinds.copy()
         known = {NO_TAG, "B", "I", *(row[tag_index] for row in self._sample if len(row) == self._width)}
+        # Ids and unprefixed tags look like any word, so among them only the usual comments are taken for comments.
+        is_bare = not any(map(looks_like_tag, known - {"O"}))
         doubtful = []
         for code, row in zip(self._hashed.tolist(), cells.rows(self._hashed)):
             fits = len(row) == self._width > 1 and not _METADATA.match(cells.line(code))
-            if not fits or not (row[tag_index] in known or looks_like_tag(row[tag_index])):
+            may_be_bare = is_bare and row[0].lstrip("#") not in ("", "begin", "end")
+            if not fits or not (may_be_bare or row[tag_index] in known or looks_like_tag(row[tag_index])):
                 kinds[code] = _COMMENT
                 if row[0] != "#" and (len(row) <= self._width or looks_like_tag(row[-1])):
                     doubtful.append(code)
@@ -152,10 +155,9 @@ class ColumnFile:
                 )
         return is_short
 
-    def _sentence_lengths(self, breaks: Array, sentence_ids: Coded | None, tokens: int) -> Array:
-        """Tables mark sentences with a column instead of blank lines; some fill it in only on the first token."""
-        if sentence_ids is not None:
-            numbers, ids = sentence_ids
+    def _sentence_lengths(self, breaks: Array, unit_ids: Iterable[Coded], tokens: int) -> Array:
+        """Tables number sentences and documents instead of leaving blank lines, some only on the first token."""
+        for numbers, ids in unit_ids:
             filled = np.array(list(map(bool, ids))).take(numbers).nonzero()[0]
             breaks = np.sort(np.concatenate([breaks, filled[np.diff(numbers[filled], prepend=-1) != 0]]))
         lengths = np.diff(breaks, prepend=0, append=tokens)

@@ -1,7 +1,7 @@
 """Finds the files that line up and yet would give a meaningless score."""
 
 from collections.abc import Sequence
-from itertools import zip_longest
+from itertools import repeat, zip_longest
 from typing import Any
 
 import numpy as np
@@ -23,12 +23,13 @@ def check_contents(references: Annotated, system: Annotated, form: str, notify: 
 
 
 def _check_not_a_copy(references: Annotated, system: Annotated, form: str) -> None:
-    added = [key for key in system.rivals(form) if key not in references.candidates]
+    pairs: list[Any] = list(zip(system.records or (), references.records or repeat({})))
+    added = [key for key in system.rivals(form) if any(own.get(key) != other.get(key) for own, other in pairs)]
     if added and list(getattr(system, form)) == list(getattr(references, form)):
+        expected = added[0] if added[0] in references.candidates else references.keys.get(form, "COLUMN")
         raise ValueError(
             f"{system.name}: {system.keys[form]!r} only repeats the references, so the predictions may be under "
-            f"{shown(added)}. Name a column or key for each side, as in --tag-column {references.keys.get(form, -1)},"
-            f"{added[0]}."
+            f"{shown(added)}. Name a column or key for each side, as in --tag-column {expected},{added[0]}."
         )
 
 

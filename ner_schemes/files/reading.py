@@ -48,9 +48,7 @@ def read_side(
     source: Source, side: str | None, tag_column: str | int | None, id2label: Any, notify: Notify
 ) -> Annotated:
     opened = _open(source, id2label, notify)
-    if isinstance(opened, RecordFile):
-        return opened.read(tag_column, side)
-    return opened if isinstance(opened, Annotated) else opened.read(tag_column)
+    return opened if isinstance(opened, Annotated) else opened.read(tag_column, side)
 
 
 def read_files(

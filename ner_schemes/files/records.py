@@ -7,16 +7,17 @@ from itertools import islice
 from typing import Any
 
 from ner_schemes.core.arrays import flatten
-from ner_schemes.core.faults import PREDICTIONS, shown
+from ner_schemes.core.faults import PREDICTIONS, REFERENCES, shown
 from ner_schemes.core.spans import TYPE_KEYS
 from ner_schemes.files.columns import looks_like_tag
-from ner_schemes.files.source import PREDICTION_NAME, Annotated
+from ner_schemes.files.source import Annotated, side_named
 
 Record = dict[str, Any]
 
-_USUAL_KEYS = re.compile(r"(ner_)?(tags|labels?)|ner|spans|entities|ents|annotations|(references?|gold|true).*")
-_OTHER_LAYERS = re.compile(r"tokens|words|relations|(.*_)?([ux]?pos|chunk|lemma|dep|head|mask|input|offset)s?(_.*)?")
-_REFERENCE_KEY = re.compile(r"(y_)?(ref|gold|true)|ner_tags$|labels?$|tags$")
+_USUAL_KEYS = re.compile(r"(ner_)?(tags|labels?)|ner|spans|entities|ents|annotations")
+_OTHER_LAYERS = re.compile(
+    r"tokens|words|relations|(.*_)?([ux]?pos|chunk|lemma|dep|head|mask|input|offset|unfiltered)s?(_.*)?"
+)
 _OFFSETS = {"start_offset": "start", "end_offset": "end", "start_char": "start", "end_char": "end"}
 _SPACE = re.compile(r"\s*")
 _BARE = "annotations"  # the key given to a record that is only a list
@@ -33,11 +34,11 @@ class RecordFile:
         self._forms = {key: form for key in keys if (form := self._form_of(key))}
         self._candidates = tuple(key for key in keys if key in self._forms or _may_be_labels(self._some_items(key)))
 
-    def read(self, key: str | int | None, side: str | None = None) -> Annotated:
+    def read(self, key: str | int | None, side: str | None) -> Annotated:
         """Predictions are often saved beside the references they were made for, so the side helps to choose the key."""
         if key is not None:
             return self._read({self._named_form(str(key)): str(key)})
-        own = [key for key in self._forms if bool(PREDICTION_NAME.search(key)) == (side == PREDICTIONS)]
+        own = [key for key in self._forms if (side_named(key) == PREDICTIONS) == (side == PREDICTIONS)]
         usable = own if own and side else list(self._forms)
         keys = {self._forms[key]: key for key in usable}
         if not keys or len(keys) < len(usable):
@@ -47,15 +48,17 @@ class RecordFile:
 
     def read_both(self, keys: Sequence[str | int] | None) -> list[Annotated]:
         if not keys:
-            predicted = [key for key in self._forms if PREDICTION_NAME.search(key)]
-            expected = [key for key in self._forms if key not in predicted and _REFERENCE_KEY.match(key.lower())]
+            predicted, expected, others = (
+                [key for key in self._forms if side_named(key) == side] for side in (PREDICTIONS, REFERENCES, None)
+            )
+            expected = expected or [key for key in others if self._forms[key] in map(self._forms.get, predicted)]
             if len(predicted) != 1 or len(expected) != 1:
                 raise ValueError(
                     f"{self._name}: a file on its own needs the keys references and predictions, but has "
                     f"{self._all_keys()}. Name a second file, or the two keys as in --tag-column gold,output."
                 )
             keys = expected + predicted
-        return [self.read(key) for key in keys]
+        return [self.read(key, None) for key in keys]
 
     def place(self, index: int, position: int | None = None) -> str:
         record = f"line {self._lines[index]}" if self._lines else f"record {index + 1}"
@@ -78,7 +81,7 @@ class RecordFile:
 
     def _form_of(self, key: str, is_named: bool = False) -> str | None:
         """By content, not by name alone: predictions under an odd key must not lose to the references beside them."""
-        items, is_named = self._some_items(key), is_named or key == _BARE or bool(PREDICTION_NAME.search(key))
+        items, is_named = self._some_items(key), is_named or key == _BARE or side_named(key) is not None
         is_usual = is_named or bool(_USUAL_KEYS.fullmatch(key.lower()))
         if not items:
             return "spans" if is_usual and any(_as_items(record.get(key)) == [] for record in self.records) else None
@@ -164,12 +167,22 @@ def _inner_records(value: Any) -> list[Any] | None:
     """The records in a file's only value, unless that value is itself one sentence."""
     if isinstance(value, dict):
         is_by_column = value and all(isinstance(column, list) for column in value.values())
-        if is_by_column and len(set(map(len, value.values()))) == 1 and any(map(_holds_lists, value.values())):
+        is_one_record = is_by_column and any(map(_holds_tags, value.values()))
+        if (
+            is_by_column
+            and not is_one_record
+            and len(set(map(len, value.values()))) == 1
+            and any(map(_holds_lists, value.values()))
+        ):
             return [dict(zip(value, row)) for row in zip(*value.values())]
         return None
     items = _as_items(value[:1]) if isinstance(value, list) else None
     is_sentence = items and (_is_span(items[0]) or not isinstance(items[0], list | dict))
     return list(value) if isinstance(value, list) and value and not is_sentence else None
+
+
+def _holds_tags(column: list[Any]) -> bool:
+    return bool(column) and all(isinstance(item, str) and looks_like_tag(item) for item in column)
 
 
 def _holds_lists(column: list[Any]) -> bool:

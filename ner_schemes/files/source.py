@@ -10,10 +10,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ner_schemes.core.faults import InputError, shown
+from ner_schemes.core.faults import PREDICTIONS, REFERENCES, InputError, shown
 
 MAX_BYTES = 1_000_000_000
-PREDICTION_NAME = re.compile(r"pred(?!icate)", re.IGNORECASE)  # in a heading or a key: y_pred, predicted_tags
+_SIDE_NAMES = {
+    PREDICTIONS: re.compile(r"pred(?!icate)|(?<![a-z])(sys|system|hat|hyp|guess)(?![a-z])", re.IGNORECASE),
+    REFERENCES: re.compile(r"(?<![a-z])(gold|true|truth|refs?|references?)(?![a-z])", re.IGNORECASE),
+}
 
 PathLike = str | os.PathLike[str]
 Notify = Callable[[str], None]
@@ -63,6 +66,11 @@ def located(files: Mapping[str, Annotated]) -> Iterator[None]:
     except InputError as error:
         file = files.get(error.side) or next(iter(files.values()))
         raise ValueError(f"{file.place(error.sentence, error.position)}: {error.problem}") from None
+
+
+def side_named(name: str) -> str | None:
+    """The side that a heading or a key names, as y_pred and gold_tags do."""
+    return next((side for side, pattern in _SIDE_NAMES.items() if pattern.search(name)), None)
 
 
 def name_of(path: PathLike) -> str:

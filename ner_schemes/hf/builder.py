@@ -14,8 +14,9 @@ from ner_schemes.core.converters import check_tag_count, reading_options, token_
 from ner_schemes.core.decoding import coded_tags
 from ner_schemes.core.faults import InputError, shown
 from ner_schemes.core.labels import LabelBatch
-from ner_schemes.core.options import Options
+from ner_schemes.core.options import DEFAULTS, Options
 from ner_schemes.core.spans import Triple, as_triples
+from ner_schemes.core.tags import FORMATS
 from ner_schemes.hf.dataset import DatasetWithEntities, as_entities, describe
 
 
@@ -46,6 +47,7 @@ def create_dataset(
             tags, found = _from_tags(annotations, tokens, settings)
             bounds = [token_bounds(texts[i], tokens[i], i) if triples else ((), ()) for i, triples in enumerate(found)]
         else:
+            settings = DEFAULTS  # the options tell how to read tags, and those made here are IOB2
             tagged = [_from_spans(spans, texts[i], tokens[i], i) for i, spans in enumerate(annotations)]
             tokens, tags, bounds, found = ([row[part] for row in tagged] for part in range(4))
     except InputError as error:
@@ -135,10 +137,10 @@ def _label_names(tags: list[Sequence[str]], names: list[str], options: Options) 
     if options.tag_format == "IO":
         usual = names
     else:
-        prefixes = {tag[-1] if options.suffix else tag[0] for tag in used}
-        letters = next(
-            each for each in ("BI", "IE", "BIES", "BILU", "BMES", "") if not each or prefixes <= {*each, "O"}
-        )
+        prefixes = {tag[-1] if options.suffix else tag[0] for tag in used} - {"O"}
+        formats = [FORMATS[options.tag_format]] if options.tag_format else FORMATS.values()
+        alphabets = ([letter for letter in "BIMELSU" if letter in "".join(each)] for each in formats)
+        letters = next((each for each in alphabets if prefixes.issubset(each)), [])
         usual = [f"{name}-{letter}" if options.suffix else f"{letter}-{name}" for name in names for letter in letters]
     return list(dict.fromkeys(["O", *usual, *sorted(used)]))
 

@@ -47,6 +47,12 @@ class DatasetWithEntities(datasets.Dataset):  # type: ignore[misc]
     def select(self, *args: Any, **kwargs: Any) -> "DatasetWithEntities":
         return self._adopt(super().select(*args, **kwargs))
 
+    def add_column(self, *args: Any, **kwargs: Any) -> "DatasetWithEntities":
+        return self._adopt(super().add_column(*args, **kwargs))
+
+    def add_item(self, *args: Any, **kwargs: Any) -> "DatasetWithEntities":
+        return self._adopt(super().add_item(*args, **kwargs))
+
     @classmethod
     def _adopt(cls, dataset: Any) -> "DatasetWithEntities":
         dataset.__class__ = cls

@@ -2,10 +2,12 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 from ner_schemes.core.converters import as_span
 from ner_schemes.core.options import IGNORED_ID, Options
+from ner_schemes.core.tags import FORMATS, OPENERS
 from ner_schemes.files.source import Annotated
 from ner_schemes.trust.estimator import CONFIDENCE
 from ner_schemes.trust.extractions import Row
@@ -39,8 +41,8 @@ def _record(file: Annotated, index: int, kept: list[Row], options: Options) -> R
         return record | {file.keys.get("tags", "tags"): tags, CONFIDENCE: confidences}
     spans = [row["_span"] if isinstance(row["_span"], Mapping) else as_span(*row["_span"]) for row in kept]
     record[file.keys.get("spans", "spans")] = [{**span, CONFIDENCE: row[CONFIDENCE]} for span, row in zip(spans, kept)]
-    # Tags for the same entities would still hold what was dropped.
-    return {key: value for key, value in record.items() if key != file.keys.get("tags")}
+    # Tags beside the spans may still hold what was dropped, and must not be taken for the predictions.
+    return {f"unfiltered_{key}" if key == file.keys.get("tags") else key: value for key, value in record.items()}
 
 
 def _kept_tags(labels: list[Any], kept: list[Row], options: Options) -> tuple[list[Any], list[float | None]]:
@@ -52,4 +54,16 @@ def _kept_tags(labels: list[Any], kept: list[Row], options: Options) -> tuple[li
     for row in kept:
         for position in scored[row["_span"][0] : row["_span"][1]]:
             tags[position], confidences[position] = labels[position], row[CONFIDENCE]
+    separator = FORMATS[options.tag_format].separator if options.tag_format in FORMATS else ""
+    if separator:  # IOB1 and IOE1 allow it only beside another entity, which may be gone now
+        for own, neighbour in pairwise(scored[::-1] if separator in OPENERS else scored):
+            if confidences[own] is not None and confidences[neighbour] is None:
+                tags[own] = _as_inside(tags[own], options)
     return tags, confidences
+
+
+def _as_inside(label: Any, options: Options) -> Any:
+    if isinstance(label, str):
+        return f"{label[:-1]}I" if options.suffix else f"I{label[1:]}"
+    names = options.id2label or ()
+    return names.index(_as_inside(names[label], options))

@@ -14,6 +14,7 @@ from ner_schemes.files.reading import Text
 from ner_schemes.trust.extractions import Row
 from ner_schemes.trust.sheets import read_sheets
 
+_ID_COLUMNS = ("extraction_id", "sentence_id", "corpus")
 _WORDS = {
     **dict.fromkeys(("good", "yes", "y", "1", "1.0", "1.00", "1,0", "1,00", "true", "correct"), True),
     **dict.fromkeys(("bad", "no", "n", "0", "0.0", "0.00", "0,0", "0,00", "false", "incorrect"), False),
@@ -103,13 +104,19 @@ def place_of(row: Row, index: int) -> str:
 
 
 def _spelled_alike(rows: list[Row]) -> list[Row]:
-    """Sheets pass through many hands, so each group and rater takes the spelling that it first had."""
-    for column in ("group", "rater"):
+    """Sheets pass through many hands, so each name takes the spelling that it first had."""
+    for column in ("group", "rater", *_ID_COLUMNS):
         first: dict[str, str] = {}
         usual = {name: first.setdefault(_folded(name), name) for name in dict.fromkeys(cell(r, column) for r in rows)}
-        if len(first) < len(usual):
+        if len(first) < len(usual) and not (column in _ID_COLUMNS and _is_case_sensitive(rows, column)):
             rows = [row | {column: usual[cell(row, column)]} for row in rows]
     return rows
+
+
+def _is_case_sensitive(rows: list[Row], column: str) -> bool:
+    """Whether one rater's sheet holds two ids that differ only in case."""
+    names = {(cell(row, "_sheet"), cell(row, "rater"), cell(row, column)) for row in rows}
+    return len({(sheet, rater, _folded(name)) for sheet, rater, name in names}) < len(names)
 
 
 def _folded(name: str) -> str:

@@ -11,7 +11,6 @@ from ner_schemes.files.source import PathLike
 from ner_schemes.trust.extractions import Row
 from ner_schemes.trust.judgements import cell, place_of
 from ner_schemes.trust.sheets import write_sheet
-from ner_schemes.trust.weighting import IN_GROUP
 
 MAX_RATERS = 1000
 
@@ -47,19 +46,22 @@ def sample(
     if per_group and list(strata) == [""]:
         raise ValueError("No sentence has a group. Name the key that holds it with --group-by, or pass groups.")
 
-    # Lets an audit tell a second draw from this corpus from a draw from another. The letter keeps it text in Excel.
-    corpus = "c" + hashlib.blake2b(ascii(sorted(seen)).encode(), digest_size=4).hexdigest()
     sheet = []
     for _, stratum in sorted(strata.items()):
         population = list(stratum.values())
         drawn = random.permutation(len(population))[:wanted]  # in random order, so that stopping early stays fair
-        sampled = f"{len(drawn)} of {len(population)}{IN_GROUP * bool(per_group)}"
-        blank = {"judgement": "", "sampled": sampled, "corpus": corpus}
+        blank = {"judgement": "", "sampled": f"{len(drawn)} of {len(population)}", "corpus": _fingerprint(stratum)}
         for row in (row for index in drawn for row in population[index]):
             sheet += [row | blank | {"rater": name} for name in (names if cell(row, "extraction_id") else [""])]
     if path is not None:
         write_sheet(sheet, path)
     return sheet
+
+
+def _fingerprint(stratum: dict[tuple[str, str], list[Row]]) -> str:
+    """Lets an audit tell a second draw from these sentences from any other. The letter keeps it text in Excel."""
+    ids = sorted((*key, cell(row, "extraction_id")) for key, rows in stratum.items() for row in rows)
+    return "c" + hashlib.blake2b(ascii(ids).encode(), digest_size=4).hexdigest()
 
 
 def _rater_names(raters: int | Sequence[str]) -> list[str]:

@@ -31,6 +31,7 @@ _KNOWN_COLUMNS = {
     *LEADING_COLUMNS,
     *("sampled", "corpus", "score", "span_length", "sentence_length", "extractions_in_sentence", "length_unit"),
 }
+_INTERNAL = ("_place", "_sheet", "_sentence", "_span")
 _MAX_TITLE_ROWS = 20
 
 
@@ -49,9 +50,7 @@ def review_text(rows: Sequence[Row]) -> str:
 
 
 def sheet_text(rows: Sequence[Row], leading: Iterable[str] = ()) -> str:
-    columns = [
-        key for key in dict.fromkeys([*leading, *(key for row in rows for key in row)]) if not key.startswith("_")
-    ]
+    columns = [key for key in dict.fromkeys([*leading, *(key for row in rows for key in row)]) if key not in _INTERNAL]
     text = io.StringIO()
     lines = [columns, *([_joined(row.get(column)) for column in columns] for row in rows)]
     csv.writer(text).writerows([spreadsheet_cell(cell) for cell in line] for line in lines)
