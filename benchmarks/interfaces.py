@@ -99,9 +99,8 @@ if __name__ == "__main__":
     columns = []
     for sentences in SIZES:
         with tempfile.TemporaryDirectory() as scratch:
-            columns.append(
-                {name: milliseconds(seconds(task, 0.3)) for name, task in tasks(sentences, Path(scratch)).items()}
-            )
+            timed = {name: seconds(task, rounds=3, turn=0.1) for name, task in tasks(sentences, Path(scratch)).items()}
+            columns.append({name: milliseconds(*times) for name, times in timed.items()})
     header("Milliseconds for", *(f"{size:,} sentences" for size in SIZES))
     for name in columns[-1]:
         row(name, *(column.get(name, "too few") for column in columns))

@@ -45,8 +45,8 @@ def tag_row(name: str, predictions: Tags, references: Tags, floors: Sequence[flo
     for other in others:
         if not math.isclose(other(predictions, references), compute(predictions, references)):
             raise SystemExit(f"{name}: {other} gives another F1, so the times cannot be compared.")
-    ours = seconds(partial(compute, predictions, references))
-    ratios = [seconds(partial(other, predictions, references)) / ours for other in others]
+    ours, *theirs = seconds(*(partial(scorer, predictions, references) for scorer in (compute, *others)))
+    ratios = [each / ours for each in theirs]
     row(name, milliseconds(ours), *map(against, ratios, [*floors, None]))
 
 
@@ -63,8 +63,8 @@ def tags_table(wnut: list[Any]) -> None:
 
 
 def versus(name: str, ours: Callable[[], object], peer: str, theirs: Callable[[], object], floor: float) -> None:
-    own = seconds(ours)
-    row(name, milliseconds(own), peer, against(seconds(theirs) / own, floor))
+    own, other = seconds(ours, theirs, rounds=5)
+    row(name, milliseconds(own), peer, against(other / own, floor))
 
 
 def features_table(wnut: list[Any], folder: Path | None) -> None:
@@ -113,10 +113,8 @@ def features_table(wnut: list[Any], folder: Path | None) -> None:
 def growth_table() -> None:
     header("Growth", "Measured")
     small, large = corpora.tagged(), corpora.tagged(35_000)
-    row(
-        "`add_batch` by 32, over one `compute`",
-        against(seconds(partial(in_batches, *small)) / seconds(partial(compute, *small)), ceiling=3),
-    )
+    batched, at_once = seconds(partial(in_batches, *small), partial(compute, *small))
+    row("`add_batch` by 32, over one `compute`", against(batched / at_once, ceiling=3))
     documents = [
         [[[tag for sentence in side for tag in sentence]] for side in corpora.tagged(size)] for size in (7000, 70_000)
     ]
@@ -125,7 +123,7 @@ def growth_table() -> None:
         "The same with random predictions": [(corpora.random_tags(side), side) for _, side in (small, large)],
         "One document, 100,000 to a million tokens": documents,
     }.items():
-        times = [seconds(partial(compute, *sides)) for sides in inputs]
+        times = seconds(*(partial(compute, *sides) for sides in inputs))
         row(name, against(times[1] / times[0], ceiling=15))
     tracemalloc.start()
     in_batches(*small, repeats=200)

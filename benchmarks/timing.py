@@ -5,15 +5,17 @@ import time
 from collections.abc import Callable
 
 
-def seconds(call: Callable[[], object], budget: float = 1.0, least: int = 3) -> float:
-    """The median of as many runs as fit the budget, after one to warm up."""
-    call()
-    times: list[float] = []
-    while len(times) < least or sum(times) < budget:
-        start = time.perf_counter()
+def seconds(*calls: Callable[[], object], rounds: int = 7, turn: float = 0.2) -> list[float]:
+    """Each call's median time, after one run to warm up. They take turns, so that a slow spell hits all alike."""
+    for call in calls:
         call()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
+    times: list[list[float]] = [[] for _ in calls]
+    for call, own in [*zip(calls, times)] * rounds:
+        end_of_turn = time.perf_counter() + turn
+        while (start := time.perf_counter()) < end_of_turn:
+            call()
+            own.append(time.perf_counter() - start)
+    return [statistics.median(own) for own in times]
 
 
 def milliseconds(duration: float) -> str:
