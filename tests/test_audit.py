@@ -193,6 +193,10 @@ def test_ids_may_come_back_in_another_case(write):
     assert audit(write("c.csv", SHEET + "A,1,bad\n"))["overall"]["extractions"] == 5
 
 
+def test_a_key_may_be_in_another_case(write):
+    assert [rater["answered"] for rater in audit(write("a.csv", SHEET), key={"A": "good"})["raters"].values()] == [1]
+
+
 def test_a_key_tells_groups_apart():
     key = judged(2, 2, group="en") + judged(0, 2, group="zh")
     rows = [row | {"rater": "careful"} for row in key] + [row | {"rater": "harsh", "judgement": 0} for row in key]

@@ -71,7 +71,9 @@ def test_choosing_the_tag_column(write):
     assert all(list(read_file(path, column, notify=print).tags) == TAGS for column in (2, "2", -3, "NER"))
 
 
-@pytest.mark.parametrize("header", ["token pred gold", "token y_hat y_true", "token system label", "token mine gold"])
+@pytest.mark.parametrize(
+    "header", ["token pred gold", "# token pred gold", "token y_hat y_true", "token system label", "token mine gold"]
+)
 def test_headings_tell_the_sides_apart(write, header):
     path = write("a", columns("{word} O {tag}", f"{header}\n"))
     for aligned in (read_files(path, notify=print), read_files(path, path, notify=print)):
@@ -84,6 +86,31 @@ def test_headings_tell_the_sides_apart(write, header):
 def test_a_hashtag_with_a_rare_label_is_no_comment(cli, write, content, flags):
     path = write("a", f"{content}\n#end document\n")
     assert cli("score", path, path, *flags, "--format", "json")[0]["strict"]["possible"] == 1
+
+
+def test_headed_sides_need_not_come_last(cli, write):
+    path = write("a", "id,token,label,pred,correct\n0,Oslo,1,1,1\n0,system,0,0,1\n0,ne,1,0,0\n")
+    strict = cli("score", path, "--id2label", "O,B-X", "--format", "json")[0]["strict"]
+    assert (strict["correct"], strict["missed"], strict["actual"]) == (1, 1, 1)
+    path = write("b", "token gold pred_crf pred_bert\nOslo B-LOC B-PER B-PER\n")
+    assert "all hold predictions" in cli("score", path, status=1)[1]
+
+
+def test_which_copies_of_the_references_are_suspect(cli, write):
+    references = write("a", CLEAN)
+    assert "may be in ['2']" in cli("score", references, write("b", columns("{word} B-LOC {tag}")), status=1)[1]
+    raw = [{"ner_tags": row, "output": "O O"} for row in TAGS]
+    assert "may be in ['output']" in cli("score", references, write("b", raw), status=1)[1]
+    for perfect in (
+        columns("{word} B-NP {tag}"),
+        columns("{word} {tag} {tag}"),
+        [{"ner_tags": row, "pred_tags": row} for row in TAGS],
+    ):
+        assert cli("score", references, write("b", perfect), "--format", "json")[0]["overall_f1"] == 1
+
+
+def test_mentions_listed_as_spans_are_no_tags(write):
+    assert read_file(write("a", [{"ner_tags": [1], "spans": ["LOC: Oslo"]}])).tags == [[1]]
 
 
 def test_a_single_record_with_lists_for_each_token(write):
@@ -109,6 +136,7 @@ def test_one_file_with_both_sides(write):
         (CLEAN.replace("saw O", "I"), r"b, line 2: 'I' has 1 of the 2 columns"),
         (CLEAN.replace("New", "Né").encode("latin-1"), "b, line 7: this is not UTF-8"),
         ("a B-X\n\nb I-X\n\n" * 20, "a blank line follows every token"),
+        ('text,labels\nto Oslo,"O,B-LOC"\n', "holds several tags"),
         ("\n", "holds no tokens"),
         ('{"tags": ["O"]}\n{"tags": [O]}', "b, line 2, column 11: not valid JSON"),
         ("[" * 100_000, "nested too deeply"),

@@ -28,17 +28,23 @@ def looks_like_tag(field: str) -> bool:
     return field == "O" or (len(field) > 2 and bool(parse_tag(field) or parse_tag(field, suffix=True)))
 
 
-def find_header(rows: Sequence[Row]) -> int | None:
-    """The header's index among the first rows, which may be titles. Only a heading for the tags proves one."""
+def find_header(rows: Sequence[Row]) -> tuple[int, Row] | None:
+    """The header among the first rows, which may be titles, and its index. Only a heading for the tags proves one."""
     filled = [index for index, row in enumerate(rows) if row][: _MAX_TITLE_LINES + 1]
     header = None
     for index in filled:
         row = rows[index]
         if any(map(looks_like_tag, row)) or row[-1] in (NO_TAG, "B", "I"):
             break
-        has_words = columns_headed(WORD_HEADING, row)  # then even the first heading may be the tags'
-        if not row[0].startswith("#") and any(map(_heads_tags, row if has_words else row[1:] or row)):
-            header = index
+        has_words, is_comment = columns_headed(WORD_HEADING, [cell.lstrip("# ") for cell in row]), row[0][:1] == "#"
+        is_data = any(cell.removeprefix("-").isdecimal() or "=" in cell for cell in row)  # "system 0" is a token
+        # Where a heading names the words, even the first may be the tags'.
+        if (
+            not is_data
+            and (has_words or not is_comment)
+            and any(map(_heads_tags, row if has_words else row[1:] or row))
+        ):
+            header = index, [cell.lstrip("# ") for cell in row[row[0] == "#" :]]
     return header
 
 
@@ -72,19 +78,37 @@ def columns_with_tags(rows: Sequence[Row], width: int) -> list[int]:
     return found
 
 
+def headed_column(rows: Sequence[Row], headings: Row, side: str, name: str) -> int | None:
+    """The column that the headings give to a side, or leave to it; None where they name neither side."""
+    headed = [column for column, heading in enumerate(headings) if _heads_tags(heading)]
+    sides = {column: side_named(headings[column]) for column in columns_with_tags(rows, len(headings)) or headed}
+    if not any(sides.values()):
+        return None
+    own, unnamed = ([column for column in sides if sides[column] == wanted] for wanted in (side, None))
+    if len(own) > 1:
+        choices = shown([headings[column] for column in own])
+        raise ValueError(f"{name}: the columns {choices} all hold {side}. Choose with --tag-column.")
+    return (own or unnamed)[-1] if own or unnamed else None
+
+
+def lookalike_columns(rows: Sequence[Row], chosen: int) -> list[int]:
+    """Columns that differ from the chosen one but share tags with it, as a second system's do and chunk tags do not."""
+    width = usual_width(rows)
+    cells = list(zip(*(row for row in rows if len(row) == width)))
+    own = set(cells[chosen]) - {"O", NO_TAG}
+    return [each for each in columns_with_tags(rows, width) if cells[each] != cells[chosen] and own & set(cells[each])]
+
+
 def choose_tag_column(rows: Sequence[Row], headings: Row, side: str | None, name: str, notify: Notify) -> int:
     """The last column, unless it holds no tags or the headings give it to the other side."""
     width = usual_width(rows)
     found, last = columns_with_tags(rows, width), width - 1
     found = [column for column in found if column] or found  # the first column holds words, unless only it has tags
-    own = [column for column, heading in enumerate(headings) if side and side_named(heading) == side]
-    if side and headings and not own and side_named(headings[last]):
-        own = [column for column in found if column != last]
-    own = [column for column in own if column in found or not found]
     numbers = " and ".join(str(column + 1) for column in found)
-    if len(own) == 1 and own != [last]:
-        notify(f"{name}: using column {own[0] + 1}, {shown(headings[own[0]])}; --tag-column chooses another.")
-        return own[0]
+    headed = headed_column(rows, headings, side, name) if side and headings else None
+    if headed is not None and headed != last:
+        notify(f"{name}: using column {headed + 1}, {shown(headings[headed])}; --tag-column chooses another.")
+        return headed
     if len(found) > 1 and last not in found:
         raise ValueError(f"{name}: the last column holds no tags, but columns {numbers} do. Choose with --tag-column.")
     if len(found) > 1:

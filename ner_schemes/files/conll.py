@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,12 @@ from ner_schemes.files.columns import (
     NO_TAG,
     UNIT_HEADING,
     WORD_HEADING,
-    Row,
     choose_tag_column,
     columns_headed,
     columns_with_tags,
     find_header,
+    headed_column,
+    lookalike_columns,
     looks_like_tag,
     named_column,
     usual_width,
@@ -28,6 +30,7 @@ from ner_schemes.files.source import Annotated, Notify, side_named
 
 _BREAK, _TOKEN, _COMMENT = range(3)
 _METADATA = re.compile(r"#+ ?[\w.: -]+ ?= ")
+_DIVIDERS = re.compile(r"""[\s,;'"\[\]]+""")
 _SAMPLE_LINES = 5000
 _LONGEST_SENTENCE = 1000
 
@@ -44,13 +47,11 @@ class ColumnFile:
         self._kinds[cells.starting_with(DOCUMENT_START)] = _BREAK
         self._hashed = cells.starting_with("#")
 
-        top = cells.rows(cells.codes[:50])
-        header = find_header(top)
-        self._first_line = 0 if header is None else header + 1
-        self._header: Row = [] if header is None else top[header]
-        if header is not None:
-            self._kinds[cells.codes[header]] = _BREAK  # files joined end to end repeat it
-            notify(f"{name}: line {header + 1} is a header, so the data starts below it.")
+        header_line, header = find_header(cells.rows(cells.codes[:50])) or (-1, [])
+        self._first_line = header_line + 1
+        if header:
+            self._kinds[cells.codes[header_line]] = _BREAK  # files joined end to end repeat it
+            notify(f"{name}: line {header_line + 1} is a header, so the data starts below it.")
 
         codes = cells.codes[self._first_line :]
         codes = codes[self._kinds.take(codes) == _TOKEN]
@@ -60,28 +61,35 @@ class ColumnFile:
         self._width = usual_width(self._sample)
         if not self._width:
             raise ValueError(f"{name} holds no tokens. Write one token and its tag on each line.")
-        self._headings = self._header if len(self._header) == self._width else []  # others may be a mere title
+        self._headings = header if len(header) == self._width else []  # others may be a mere title
 
     def read(self, tag_column: str | int | None, side: str | None) -> Annotated:
-        if tag_column is None:
-            return self._read([choose_tag_column(self._sample, self._headings, side, self._name, self._notify)])[0]
-        return self._read([named_column(tag_column, self._width, self._header, self._name)])[0]
+        if tag_column is not None:
+            return self._read([named_column(tag_column, self._width, self._headings, self._name)])[0]
+        column = choose_tag_column(self._sample, self._headings, side, self._name, self._notify)
+        is_certain = self._headings and side_named(self._headings[column]) == PREDICTIONS
+        lookalikes = [] if is_certain else lookalike_columns(self._sample, column)
+        return replace(self._read([column])[0], lookalikes=tuple(str(each + 1) for each in lookalikes))
 
     def read_both(self, tag_columns: Sequence[str | int] | None) -> list[Annotated]:
-        """The references and the predictions, which are the last two columns unless others are named."""
+        """The references and the predictions, which are the last two columns unless others are named or headed."""
         if tag_columns:
-            return self._read([named_column(each, self._width, self._header, self._name) for each in tag_columns])
+            return self._read([named_column(each, self._width, self._headings, self._name) for each in tag_columns])
         last_two = [self._width - 2, self._width - 1]
+        headed = [headed_column(self._sample, self._headings, side, self._name) for side in (REFERENCES, PREDICTIONS)]
+        if headed != [None, None]:
+            spare = [column for column in last_two if column not in headed]
+            columns = [spare[-1] if column is None else column for column in headed]
+            if columns != last_two:
+                expected, predicted = (shown(self._headings[column]) for column in columns)
+                self._notify(f"{self._name}: scoring {predicted} against {expected}; --tag-column chooses others.")
+            return self._read(columns)
         found = columns_with_tags(self._sample, self._width)
         if self._width < 2 or (found and found[-2:] != last_two):
             raise ValueError(
                 f"{self._name}: a file on its own needs the reference and the prediction in its last two columns. "
                 "Name a second file, or the two columns as in --tag-column 2,3."
             )
-        first, second = (side_named(heading) for heading in ["", "", *self._header][-2:])
-        if first != second and (first == PREDICTIONS or second == REFERENCES):
-            self._notify(f"{self._name}: going by the header, the prediction stands before the reference.")
-            last_two.reverse()
         return self._read(last_two)
 
     def _read(self, columns: list[int]) -> list[Annotated]:
@@ -172,6 +180,11 @@ class ColumnFile:
         if str(IGNORED_ID) in cells and all(cell.removeprefix("-").isdecimal() for cell in cells):
             return unflatten(np.array(list(map(int, cells)), object).take(codes).tolist(), lengths)
         tags = tuple(map(self._spelled_out, cells))
+        if joined := next((tag for tag in tags if sum(map(looks_like_tag, _DIVIDERS.split(tag))) > 1), None):
+            raise ValueError(
+                f"{self._name}: the cell {shown(joined)} holds several tags. Write one token and its tag on each line, "
+                "or save the sentences as JSON Lines."
+            )
         if len(lengths) == len(codes) > 20 and any(tag.startswith("I-") for tag in tags):
             raise ValueError(f"{self._name}: a blank line follows every token. Leave them only between sentences.")
         return CodedSentences(codes, lengths, tags)

@@ -10,7 +10,7 @@ from ner_schemes.core.arrays import lengths_of, locate, merge_codes
 from ner_schemes.core.containers import CodedSentences
 from ner_schemes.core.faults import PREDICTIONS, REFERENCES, shown
 from ner_schemes.core.spans import read_spans
-from ner_schemes.files.source import Annotated, Notify, located
+from ner_schemes.files.source import Annotated, Notify, located, side_named
 
 _TOO_MANY_FOR_CHANCE = 20
 
@@ -23,13 +23,16 @@ def check_contents(references: Annotated, system: Annotated, form: str, notify: 
 
 
 def _check_not_a_copy(references: Annotated, system: Annotated, form: str) -> None:
+    if side_named(system.keys.get(form, "")) == PREDICTIONS:
+        return
     pairs: list[Any] = list(zip(system.records or (), references.records or repeat({})))
     added = [key for key in system.rivals(form) if any(own.get(key) != other.get(key) for own, other in pairs)]
+    added += () if references.lookalikes else system.lookalikes
     if added and list(getattr(system, form)) == list(getattr(references, form)):
         expected = added[0] if added[0] in references.candidates else references.keys.get(form, "COLUMN")
         raise ValueError(
-            f"{system.name}: {system.keys[form]!r} only repeats the references, so the predictions may be under "
-            f"{shown(added)}. Name a column or key for each side, as in --tag-column {expected},{added[0]}."
+            f"{system.name}: the {form} that would be scored only repeat the references, so the predictions may be in "
+            f"{shown(added)}. Name the column or key of each side, as in --tag-column {expected},{added[0]}."
         )
 
 

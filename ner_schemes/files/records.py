@@ -14,7 +14,9 @@ from ner_schemes.files.source import Annotated, side_named
 
 Record = dict[str, Any]
 
-_USUAL_KEYS = re.compile(r"(ner_)?(tags|labels?)|ner|spans|entities|ents|annotations")
+_SPAN_KEYS = ("spans", "entities", "ents", "annotations")
+_USUAL_KEYS = re.compile(r"(ner_)?(tags|labels?)|ner|" + "|".join(_SPAN_KEYS))
+_OUTPUT_KEY = re.compile(r"pred(?!icate)|output|response|completion|generat", re.IGNORECASE)
 _OTHER_LAYERS = re.compile(
     r"tokens|words|relations|(.*_)?([ux]?pos|chunk|lemma|dep|head|mask|input|offset|unfiltered)s?(_.*)?"
 )
@@ -32,7 +34,7 @@ class RecordFile:
         self.records = [self._as_record(value, index) for index, value in enumerate(values)]
         keys = [key for key in dict.fromkeys(flatten(self.records)) if not _OTHER_LAYERS.fullmatch(key.lower())]
         self._forms = {key: form for key in keys if (form := self._form_of(key))}
-        self._candidates = tuple(key for key in keys if key in self._forms or _may_be_labels(self._some_items(key)))
+        self._candidates = tuple(key for key in keys if key in self._forms or self._may_hold_entities(key))
 
     def read(self, key: str | int | None, side: str | None) -> Annotated:
         """Predictions are often saved beside the references they were made for, so the side helps to choose the key."""
@@ -88,7 +90,14 @@ class RecordFile:
         if isinstance(items[0], list | dict):
             return "spans" if _is_span(items[0]) or is_named else None
         tags = sum(isinstance(item, str) and looks_like_tag(item) for item in items)
-        return "tags" if (is_usual and _may_be_labels(items)) or tags >= len(items) / 2 else None
+        return (
+            "tags" if (is_usual and key not in _SPAN_KEYS and _may_be_labels(items)) or tags >= len(items) / 2 else None
+        )
+
+    def _may_hold_entities(self, key: str) -> bool:
+        """Also in a form that cannot be read, such as a language model's raw answer."""
+        is_raw = bool(_OUTPUT_KEY.search(key)) and any(isinstance(each.get(key), str | dict) for each in self.records)
+        return is_raw or _may_be_labels(self._some_items(key))
 
     def _some_items(self, key: str) -> list[Any]:
         values = (_as_items(record.get(key)) for record in self.records)

@@ -36,6 +36,7 @@ class Annotated:
     records: Sequence[dict[str, Any]] | None = None  # JSON records as written
     keys: dict[str, str] = dataclasses.field(default_factory=dict)  # the records' keys for "tags" and "spans"
     candidates: tuple[str, ...] = ()  # the keys that might hold entities, unless the user named one
+    lookalikes: tuple[str, ...] = ()  # in a column file: other columns with other tags of the same types
 
     def rivals(self, form: str) -> list[str]:
         return [key for key in self.candidates if key != self.keys[form]]

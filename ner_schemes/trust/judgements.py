@@ -6,6 +6,7 @@ import os
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from itertools import product
 from typing import Any
 
 from ner_schemes.core.faults import shown
@@ -148,9 +149,12 @@ def _qualify(
 ) -> dict[str, Row]:
     """Removes the votes of raters who do badly on the key. One who met none of its items stays, with no accuracy."""
     marks: dict[str, list[bool]] = {}
+    in_sheets = {cell(judged.row, "extraction_id") for judged in extractions}
+    spellings = {_folded(name): name for _, name in answers if name not in in_sheets}
     for judged in extractions:
         name = cell(judged.row, "extraction_id")
-        answer = answers.get((_folded(judged.group), name), answers.get(("", name)))
+        keys = product((_folded(judged.group), ""), (name, spellings.get(_folded(name), name)))
+        answer = next((answers[key] for key in keys if key in answers), None)
         for rater, vote in judged.votes.items():
             marks.setdefault(rater, []).extend([] if answer is None else [vote == answer])
     if not any(marks.values()):
