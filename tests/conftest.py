@@ -4,13 +4,12 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from support import ROOT
 
 # Set before the libraries are imported: they would otherwise call out, and write to the user's caches.
 os.environ.update(HF_UPDATE_DOWNLOAD_COUNTS="0", HF_HUB_DISABLE_TELEMETRY="1", GRADIO_ANALYTICS_ENABLED="False")
 _caches = tempfile.TemporaryDirectory()
 os.environ.update(HF_MODULES_CACHE=f"{_caches.name}/modules", HF_METRICS_CACHE=f"{_caches.name}/metrics")
-
-ROOT = Path(__file__).resolve().parent.parent
 
 
 def pytest_addoption(parser):

@@ -65,8 +65,7 @@ def _score_system(name: str, predictions: Any, references: Any, options: Options
     try:
         return score_batch(read_batch(predictions, references), options)
     except InputError as error:
-        side = system_side(name) if error.side == PREDICTIONS else error.side
-        raise InputError(error.problem, side, error.sentence, error.position) from None
+        raise error.on(system_side(name) if error.side == PREDICTIONS else error.side) from None
     except ValueError as error:
         raise ValueError(f"{system_side(name)}: {error}") from None
 

@@ -15,6 +15,7 @@ from ner_schemes.core.pairing import IDENTICAL
 from ner_schemes.core.result import Result
 from ner_schemes.core.schemes import credit_of, pairing_of
 from ner_schemes.core.scoring import Scored, score_batch
+from ner_schemes.core.spans import Triple
 
 KINDS = ("wrong_type", "too_short", "too_long", "shifted", "both", "missed", "spurious")
 
@@ -131,7 +132,7 @@ class ErrorAnalysis(Mistakes):
             rows = np.arange(*sentences.searchsorted([sentence, sentence + 1])) + first
             rows = rows[(entities.start[rows] < shift + end) & (entities.end[rows] > shift + start)]
             kinds = [(*KINDS, "correct")[kind] for kind in self._kind[rows]]
-            sides.append([Mark(*span[1:], span[0], kind) for span, kind in zip(self._spans(rows), kinds)])
+            sides.append([Mark(*span, kind) for span, kind in zip(entities.triples(rows), kinds)])
         return sides[0], sides[1]
 
     def _kinds(self, is_correct: Any) -> Any:
@@ -160,24 +161,19 @@ class ErrorAnalysis(Mistakes):
         partners, texts = self._partner[rows], self.texts
         absent = (None,) * 4
 
-        def side(sentence: int, span: tuple[str, int, int]) -> tuple[Any, ...]:
-            return (*span, texts.between(sentence, *span[1:]) if texts.is_known else None)
+        def side(sentence: int, span: Triple) -> tuple[Any, ...]:
+            start, end, name = span
+            return (name, start, end, texts.between(sentence, start, end) if texts.is_known else None)
 
         mistakes = []
-        columns = (self._sentence[rows].tolist(), self._kind[rows].tolist(), self._spans(rows), self._spans(partners))
-        for sentence, number, span, partner in zip(*columns):
+        spans = zip(self._entities.triples(rows), self._entities.triples(partners))
+        for sentence, number, (span, partner) in zip(self._sentence[rows].tolist(), self._kind[rows].tolist(), spans):
             kind, own = KINDS[number], side(sentence, span)
             both = (
                 absent + own if kind == "spurious" else own + (absent if kind == "missed" else side(sentence, partner))
             )
             mistakes.append(Mistake(sentence, kind, *both))
         return mistakes
-
-    def _spans(self, rows: Any) -> list[tuple[str, int, int]]:
-        entities = self._entities
-        shift = entities.offsets[self._sentence[rows]]
-        names = [entities.types[number] for number in entities.type[rows].tolist()]
-        return list(zip(names, (entities.start[rows] - shift).tolist(), (entities.end[rows] - shift).tolist()))
 
     @cached_property
     def confusion(self) -> Confusion:

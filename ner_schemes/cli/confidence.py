@@ -5,7 +5,6 @@ from typing import Any
 
 from ner_schemes.cli.output import check_outputs, notify, show, write
 from ner_schemes.cli.scoring import options_of
-from ner_schemes.core.options import DEFAULTS
 from ner_schemes.render import views
 from ner_schemes.render.plots import calibration_figure
 from ner_schemes.trust.calibration import calibrate
@@ -24,7 +23,7 @@ def run_sample(arguments: Namespace) -> None:
     sizes = [size for size in (arguments.sentences, arguments.per_group) if size is not None]
     if len(sizes) > 1:
         raise ValueError("Give --sentences or --per-group, not both.")
-    rows, file, _ = _load(arguments, arguments.group_by, {})
+    rows, file, *_ = _load(arguments, arguments.group_by, {})
     if file is not None and not (file.texts or file.tokens):
         raise ValueError(
             f"{arguments.predictions} holds no text for raters to read. Add text or tokens to its records."
@@ -70,10 +69,9 @@ def run_filter(arguments: Namespace) -> None:
     check_outputs([arguments.output], [arguments.estimator, arguments.predictions])
     estimator = Estimator.load(arguments.estimator)
     loaded = _load(arguments, None, estimator.options)
-    options = DEFAULTS.updated(**estimator.options | _reading_options(arguments))
     kept = estimator.filter(loaded.rows, arguments.threshold, notify)
-    write(kept_text(loaded, kept, options), arguments.output)
-    types = options.entity_types if loaded.file is not None else None
+    write(kept_text(loaded, kept), arguments.output)
+    types = loaded.options.entity_types
     only = f" Types other than {', '.join(types)} were left out." if types else ""
     notify(f"Kept {len(kept):,} of {sum(bool(cell(row, 'extraction_id')) for row in loaded.rows):,} extractions.{only}")
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ner_schemes.core.arrays import unflatten
-from ner_schemes.core.batches import read_batch
+from ner_schemes.core.batches import Batch, read_batch
 from ner_schemes.core.faults import REFERENCES, InputError, shown
 from ner_schemes.core.options import DEFAULTS, Options
 from ner_schemes.core.scoring import find_entities
@@ -101,15 +101,15 @@ def reading_options(options: Mapping[str, Any]) -> Options:
 def token_spans(tags: Any, options: Options) -> tuple[list[Sequence[Triple]], list[int]]:
     """Each sentence's entities in token offsets, with their types as written, and its number of tokens."""
     batch = read_batch(tags, tags)
+    return reference_spans(batch, options), batch.lengths.tolist()
+
+
+def reference_spans(batch: Batch, options: Options) -> list[Sequence[Triple]]:
     if batch.form == "spans":
         raise ValueError("Expected tags or label ids, but found spans.")
     entities = find_entities(batch, options).entities
-    entities = entities.take(np.arange(entities.references))
-    sentences = entities.sentences()
-    shift = entities.offsets[sentences]
-    names = [entities.types[number] for number in entities.type.tolist()]
-    triples = tuple(zip((entities.start - shift).tolist(), (entities.end - shift).tolist(), names))
-    return unflatten(triples, np.bincount(sentences, minlength=len(batch.lengths))), batch.lengths.tolist()
+    rows = np.arange(entities.references)
+    return unflatten(entities.triples(rows), np.bincount(entities.sentences(rows), minlength=len(batch.lengths)))
 
 
 def token_bounds(text: str, tokens: Iterable[str] | None, sentence: int) -> tuple[Offsets, Offsets]:

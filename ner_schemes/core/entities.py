@@ -7,7 +7,7 @@ import numpy as np
 from ner_schemes.core.arrays import Array, offsets_of, ranks_within
 from ner_schemes.core.faults import PREDICTIONS, REFERENCES, InputError
 from ner_schemes.core.options import Options
-from ner_schemes.core.spans import SpanBatch
+from ner_schemes.core.spans import SpanBatch, Triple
 
 MAX_POSITIONS = 10_000_000
 POSITIONS_PER_SPAN = 100
@@ -34,8 +34,14 @@ class Entities(NamedTuple):
             source=None if self.source is None else self.source.take(rows),
         )
 
-    def sentences(self) -> Array:
-        return self.offsets.searchsorted(self.start, "right") - 1
+    def sentences(self, rows: Array | None = None) -> Array:
+        return self.offsets.searchsorted(self.start if rows is None else self.start[rows], "right") - 1
+
+    def triples(self, rows: Array) -> tuple[Triple, ...]:
+        """The given rows as spans, with offsets from the start of their own sentences."""
+        shift = self.offsets[self.sentences(rows)]
+        names = [self.types[number] for number in self.type[rows].tolist()]
+        return tuple(zip((self.start[rows] - shift).tolist(), (self.end[rows] - shift).tolist(), names))
 
     def sort_keys(self) -> Array:
         """One integer for each row, ordered by start, end and type, and equal only for identical entities."""

@@ -30,5 +30,8 @@ class InputError(ValueError):
         position = "" if self.position is None else f", position {self.position}"
         return f"{self.side}, sentence {self.sentence}{position}: {self.problem}"
 
+    def on(self, side: str) -> "InputError":
+        return InputError(self.problem, side, self.sentence, self.position)
+
     def after(self, earlier_sentences: int) -> "InputError":
         return InputError(self.problem, self.side, self.sentence + earlier_sentences, self.position)

@@ -1,7 +1,5 @@
 """Holds batches until the options are known."""
 
-from collections.abc import Iterable
-
 from ner_schemes.core.batches import Batch, join_batches
 from ner_schemes.core.decoding import coded_tags, readable_table
 from ner_schemes.core.labels import LabelBatch
@@ -17,7 +15,7 @@ _READINGS = frozenset((suffix, unprefixed) for suffix in (False, True) for unpre
 class Store:
     """Batches of one form. `add` either keeps the whole batch or raises and changes nothing."""
 
-    def __init__(self, options: Options, batches: Iterable[Batch] = ()) -> None:
+    def __init__(self, options: Options) -> None:
         self.sentences = 0
         self._options = options
         self._form: str | None = None
@@ -25,8 +23,6 @@ class Store:
         self._chunks: list[Batch] = []
         self._recent: list[Batch] = []
         self._recent_size = 0
-        for batch in batches:
-            self.add(batch)
 
     def add(self, batch: Batch) -> None:
         form = self._agreed_form(batch)

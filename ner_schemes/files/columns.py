@@ -78,10 +78,12 @@ def columns_with_tags(rows: Sequence[Row], width: int) -> list[int]:
     return found
 
 
-def headed_column(rows: Sequence[Row], headings: Row, side: str, name: str) -> int | None:
+def headed_column(with_tags: list[int], headings: Row, side: str, name: str) -> int | None:
     """The column that the headings give to a side, or leave to it; None where they name neither side."""
+    if not headings:
+        return None
     headed = [column for column, heading in enumerate(headings) if _heads_tags(heading)]
-    sides = {column: side_named(headings[column]) for column in columns_with_tags(rows, len(headings)) or headed}
+    sides = {column: side_named(headings[column]) for column in with_tags or headed}
     if not any(sides.values()):
         return None
     own, unnamed = ([column for column in sides if sides[column] == wanted] for wanted in (side, None))
@@ -91,21 +93,21 @@ def headed_column(rows: Sequence[Row], headings: Row, side: str, name: str) -> i
     return (own or unnamed)[-1] if own or unnamed else None
 
 
-def lookalike_columns(rows: Sequence[Row], chosen: int) -> list[int]:
+def lookalike_columns(rows: Sequence[Row], width: int, with_tags: list[int], chosen: int) -> list[int]:
     """Columns that differ from the chosen one but share tags with it, as a second system's do and chunk tags do not."""
-    width = usual_width(rows)
     cells = list(zip(*(row for row in rows if len(row) == width)))
     own = set(cells[chosen]) - {"O", NO_TAG}
-    return [each for each in columns_with_tags(rows, width) if cells[each] != cells[chosen] and own & set(cells[each])]
+    return [each for each in with_tags if cells[each] != cells[chosen] and own & set(cells[each])]
 
 
-def choose_tag_column(rows: Sequence[Row], headings: Row, side: str | None, name: str, notify: Notify) -> int:
+def choose_tag_column(
+    width: int, with_tags: list[int], headings: Row, side: str | None, name: str, notify: Notify
+) -> int:
     """The last column, unless it holds no tags or the headings give it to the other side."""
-    width = usual_width(rows)
-    found, last = columns_with_tags(rows, width), width - 1
-    found = [column for column in found if column] or found  # the first column holds words, unless only it has tags
+    last = width - 1
+    found = [column for column in with_tags if column] or with_tags  # the first holds words, unless only it has tags
     numbers = " and ".join(str(column + 1) for column in found)
-    headed = headed_column(rows, headings, side, name) if side and headings else None
+    headed = headed_column(with_tags, headings, side, name) if side else None
     if headed is not None and headed != last:
         notify(f"{name}: using column {headed + 1}, {shown(headings[headed])}; --tag-column chooses another.")
         return headed

@@ -66,9 +66,10 @@ class ColumnFile:
     def read(self, tag_column: str | int | None, side: str | None) -> Annotated:
         if tag_column is not None:
             return self._read([named_column(tag_column, self._width, self._headings, self._name)])[0]
-        column = choose_tag_column(self._sample, self._headings, side, self._name, self._notify)
+        with_tags = columns_with_tags(self._sample, self._width)
+        column = choose_tag_column(self._width, with_tags, self._headings, side, self._name, self._notify)
         is_certain = self._headings and side_named(self._headings[column]) == PREDICTIONS
-        lookalikes = [] if is_certain else lookalike_columns(self._sample, column)
+        lookalikes = [] if is_certain else lookalike_columns(self._sample, self._width, with_tags, column)
         return replace(self._read([column])[0], lookalikes=tuple(str(each + 1) for each in lookalikes))
 
     def read_both(self, tag_columns: Sequence[str | int] | None) -> list[Annotated]:
@@ -76,7 +77,8 @@ class ColumnFile:
         if tag_columns:
             return self._read([named_column(each, self._width, self._headings, self._name) for each in tag_columns])
         last_two = [self._width - 2, self._width - 1]
-        headed = [headed_column(self._sample, self._headings, side, self._name) for side in (REFERENCES, PREDICTIONS)]
+        found = columns_with_tags(self._sample, self._width)
+        headed = [headed_column(found, self._headings, side, self._name) for side in (REFERENCES, PREDICTIONS)]
         if headed != [None, None]:
             spare = [column for column in last_two if column not in headed]
             columns = [spare[-1] if column is None else column for column in headed]
@@ -84,7 +86,6 @@ class ColumnFile:
                 expected, predicted = (shown(self._headings[column]) for column in columns)
                 self._notify(f"{self._name}: scoring {predicted} against {expected}; --tag-column chooses others.")
             return self._read(columns)
-        found = columns_with_tags(self._sample, self._width)
         if self._width < 2 or (found and found[-2:] != last_two):
             raise ValueError(
                 f"{self._name}: a file on its own needs the reference and the prediction in its last two columns. "

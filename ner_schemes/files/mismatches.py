@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import repeat, zip_longest
+from operator import eq
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,7 @@ def _check_not_a_copy(references: Annotated, system: Annotated, form: str) -> No
     pairs: list[Any] = list(zip(system.records or (), references.records or repeat({})))
     added = [key for key in system.rivals(form) if any(own.get(key) != other.get(key) for own, other in pairs)]
     added += () if references.lookalikes else system.lookalikes
-    if added and list(getattr(system, form)) == list(getattr(references, form)):
+    if added and all(map(eq, getattr(system, form), getattr(references, form))):
         expected = added[0] if added[0] in references.candidates else references.keys.get(form, "COLUMN")
         raise ValueError(
             f"{system.name}: the {form} that would be scored only repeat the references, so the predictions may be in "

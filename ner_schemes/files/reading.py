@@ -14,7 +14,7 @@ from ner_schemes.files.alignment import Aligned, align
 from ner_schemes.files.brat import read_brat, read_brat_folder
 from ner_schemes.files.conll import ColumnFile
 from ner_schemes.files.records import RecordFile
-from ner_schemes.files.source import Annotated, Notify, PathLike, located, name_of, read_text
+from ner_schemes.files.source import Annotated, Notify, PathLike, located, name_of, read_text, told_apart
 
 TagColumn = str | int | Sequence[str | int] | None
 
@@ -94,7 +94,7 @@ def compare_files(
     paths = [each.files[PREDICTIONS].name for each in aligned]
     names = [Path(path).name for path in paths]
     if len(set(names)) < len(names):
-        names = [path if paths.count(path) == 1 else f"{path} ({number})" for number, path in enumerate(paths, 1)]
+        names = told_apart(paths)
     files = {system_side(name): each.files[PREDICTIONS] for name, each in zip(names, aligned)}
     with located({REFERENCES: aligned[0].files[REFERENCES], **files}):
         return compare({name: each.predictions for name, each in zip(names, aligned)}, aligned[0].references, **options)

@@ -175,19 +175,21 @@ def _parse(text: str, name: str) -> tuple[list[Any], list[int]]:
 def _inner_records(value: Any) -> list[Any] | None:
     """The records in a file's only value, unless that value is itself one sentence."""
     if isinstance(value, dict):
-        is_by_column = value and all(isinstance(column, list) for column in value.values())
-        is_one_record = is_by_column and any(map(_holds_tags, value.values()))
-        if (
-            is_by_column
-            and not is_one_record
-            and len(set(map(len, value.values()))) == 1
-            and any(map(_holds_lists, value.values()))
-        ):
-            return [dict(zip(value, row)) for row in zip(*value.values())]
+        rows = _rows_of_columns(value)
+        is_by_column = rows and any(map(_holds_lists, value.values())) and not any(map(_holds_tags, value.values()))
+        return rows if is_by_column else None
+    if not isinstance(value, list) or not value:
         return None
-    items = _as_items(value[:1]) if isinstance(value, list) else None
+    items = _as_items(value[:1])
     is_sentence = items and (_is_span(items[0]) or not isinstance(items[0], list | dict))
-    return list(value) if isinstance(value, list) and value and not is_sentence else None
+    return None if is_sentence else value
+
+
+def _rows_of_columns(columns: Record) -> list[Record] | None:
+    """None unless every value is a list, and all are equally long."""
+    values = columns.values()
+    is_table = all(isinstance(column, list) for column in values) and len(set(map(len, values))) == 1
+    return [dict(zip(columns, row)) for row in zip(*values)] if is_table else None
 
 
 def _holds_tags(column: list[Any]) -> bool:
@@ -211,9 +213,8 @@ def _is_span(item: Any) -> bool:
 
 def _as_items(value: Any) -> Any:
     """Undoes three dialects: spans as a dict of lists, other names for the offsets, and Prodigy's rejected spans."""
-    if isinstance(value, dict) and "start" in value and all(isinstance(column, list) for column in value.values()):
-        is_even = len(set(map(len, value.values()))) == 1
-        return [dict(zip(value, row)) for row in zip(*value.values())] if is_even else value
+    if isinstance(value, dict) and "start" in value:
+        return value if (rows := _rows_of_columns(value)) is None else rows
     if not isinstance(value, list) or not value or not isinstance(value[0], dict):
         return value
     if "start" not in value[0]:

@@ -78,6 +78,11 @@ def name_of(path: PathLike) -> str:
     return "standard input" if path == "-" else os.fspath(path)
 
 
+def told_apart(names: Sequence[str]) -> list[str]:
+    """A name that occurs more than once gets its place in the list."""
+    return [name if names.count(name) == 1 else f"{name} ({place})" for place, name in enumerate(names, 1)]
+
+
 def read_text(path: PathLike, newline: str | None = None) -> str:
     """A file, or standard input for "-". Line ends become \\n unless `newline` is ""."""
     if path != "-" and Path(path).stat().st_size > MAX_BYTES:

@@ -10,7 +10,7 @@ import datasets
 from ner_schemes.core.arrays import flatten, unflatten
 from ner_schemes.core.batches import form_of, read_batch, sentence_count
 from ner_schemes.core.containers import Column, unwrap
-from ner_schemes.core.converters import check_tag_count, reading_options, token_bounds, token_spans
+from ner_schemes.core.converters import check_tag_count, reading_options, reference_spans, token_bounds
 from ner_schemes.core.decoding import coded_tags
 from ner_schemes.core.faults import InputError, shown
 from ner_schemes.core.labels import LabelBatch
@@ -51,7 +51,7 @@ def create_dataset(
             tagged = [_from_spans(spans, texts[i], tokens[i], i) for i, spans in enumerate(annotations)]
             tokens, tags, bounds, found = ([row[part] for row in tagged] for part in range(4))
     except InputError as error:
-        raise InputError(error.problem, "gt", error.sentence, error.position) from None
+        raise error.on("gt") from None
 
     declared = as_entities(sorted({name for _, _, name in flatten(found)}) if entities is None else entities)
     names = [entity.name for entity in declared]
@@ -84,10 +84,10 @@ def _texts_and_tokens(sentences: Iterable[Any]) -> tuple[list[str], list[Sequenc
 
 
 def _from_tags(annotations: Any, tokens: list[Sequence[str]], options: Options) -> tuple[list[Any], list[Any]]:
-    found, lengths = token_spans(annotations, options)
-    for sentence, (length, words) in enumerate(zip(lengths, tokens)):
-        check_tag_count(length, len(words), sentence)
     batch = read_batch(annotations, annotations)
+    found = reference_spans(batch, options)
+    for sentence, (length, words) in enumerate(zip(batch.lengths.tolist(), tokens)):
+        check_tag_count(length, len(words), sentence)
     if not isinstance(batch, LabelBatch):
         return [[] for _ in tokens], found
     codes, names = coded_tags(batch, options)

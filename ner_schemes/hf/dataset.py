@@ -83,8 +83,12 @@ def as_entities(given: Iterable[Any]) -> list[Entity]:
     return list(entities.values())
 
 
+def column_names(dataset: Any) -> list[str]:
+    return list(getattr(dataset, "column_names", None) or dataset.keys())
+
+
 def find_column(dataset: Any, usual: tuple[str, ...], given: str | None = None, option: str = "") -> str:
-    names = list(getattr(dataset, "column_names", None) or dataset.keys())
+    names = column_names(dataset)
     found = [name for name in ((given,) if given else usual) if name in names]
     if not found:
         advice = f"Name one with {option}." if option else "Pass entities."

@@ -15,7 +15,7 @@ from ner_schemes.core.options import DEFAULTS, Options, whole_number
 from ner_schemes.core.result import Result
 from ner_schemes.core.scoring import score_batch
 from ner_schemes.core.spans import Triple, as_triples
-from ner_schemes.hf.dataset import TAG_COLUMNS, TOKEN_COLUMNS, find_column
+from ner_schemes.hf.dataset import TAG_COLUMNS, TOKEN_COLUMNS, column_names, find_column
 from ner_schemes.hf.pipelines import labels_sub_words, load_pipeline, run_pipeline
 
 
@@ -70,8 +70,7 @@ def score_model(
 def _sentences(dataset: Any, token_column: str) -> list[_Sentence]:
     """The model reads the dataset's own text where the tokens spell it out, and else the tokens joined by spaces."""
     token_lists = dataset[token_column][:]
-    has_text = "text" in (getattr(dataset, "column_names", None) or dataset.keys())
-    texts: list[Any] = dataset["text"][:] if has_text else [None] * len(token_lists)
+    texts: list[Any] = dataset["text"][:] if "text" in column_names(dataset) else [None] * len(token_lists)
     sentences = []
     for index, (tokens, text) in enumerate(zip(token_lists, texts)):
         if isinstance(tokens, str) or not isinstance(tokens, Iterable) or not all(isinstance(t, str) for t in tokens):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ner_schemes.core.result import Result
+from ner_schemes.files.source import told_apart
 from ner_schemes.render.markup import Html, data_url, element, image
 from ner_schemes.render.pages import messages, panel, view_html
 from ner_schemes.render.plots import calibration_figure, draw_curve, draw_reliability
@@ -41,12 +42,8 @@ def audit_uploads(sheets: Sequence[str] | None, interval: str) -> Html:
     if not sheets:
         raise ValueError("Upload one or more judged sheets.")
     texts = [uploaded(path) for path in sheets]
-    names = [text.name for text in texts]
     # Raters often send their sheets back under one name.
-    texts = [
-        text._replace(name=f"{text.name} ({n})") if names.count(text.name) > 1 else text
-        for n, text in enumerate(texts, 1)
-    ]
+    texts = [text._replace(name=name) for text, name in zip(texts, told_apart([text.name for text in texts]))]
     return panel(view_html(audit_view(audit(texts, interval))))
 
 

@@ -50,8 +50,7 @@ def extractions(
         batch = read_batch(predicted, predicted if references is None else references)
         scored = score_batch(batch, settings)
     except InputError as error:
-        side = PREDICTIONS if references is None and error.side == REFERENCES else error.side
-        raise InputError(error.problem, side, error.sentence, error.position) from None
+        raise error.on(PREDICTIONS if references is None and error.side == REFERENCES else error.side) from None
     scored.counts.scores()  # for its checks on the type names
     words, entities = Texts(batch, texts, tokens), scored.entities
     sentence_ids, group_of = (
@@ -59,9 +58,7 @@ def extractions(
     )
 
     rows = np.arange(entities.references, len(entities.start))
-    sentences = entities.sentences()[rows]
-    starts, ends = ((bound[rows] - entities.offsets[sentences]).tolist() for bound in (entities.start, entities.end))
-    names = [entities.types[number] for number in entities.type[rows].tolist()]
+    sentences, triples = entities.sentences(rows), entities.triples(rows)
     is_correct = (credit_of(scored.states[rows], scheme) == 1).tolist()
     offsets = offsets_of(np.bincount(sentences, minlength=len(batch.lengths))).tolist()
     sources: list[Any] = [None] * len(rows)
@@ -84,18 +81,18 @@ def extractions(
             )
         repeats: Counter[str] = Counter()
         for index in own:
-            start, end = starts[index], ends[index]
-            name = f"{key}_{start}_{end}_{names[index]}"
+            start, end, entity_type = triples[index]
+            name = f"{key}_{start}_{end}_{entity_type}"
             repeats[name] += 1
             row = {
                 "extraction_id": name if repeats[name] == 1 else f"{name}_{repeats[name]}",
                 **shared,
                 "sentence": _marked(units, start, end, _CONTEXT[words.counts_tokens]),
                 "extraction": joined(units[start:end]),
-                "type": names[index],
+                "type": entity_type,
                 "span_length": end - start,
                 "extractions_in_sentence": len(own),
-                "_span": sources[index] or (start, end, names[index]),
+                "_span": sources[index] or triples[index],
             }
             if isinstance(batch, LabelBatch) or words.is_known:
                 row["sentence_length"] = len(units) if words.is_known else int(batch.lengths[sentence])

@@ -15,7 +15,7 @@ from ner_schemes.trust.loading import Loaded
 from ner_schemes.trust.sheets import sheet_text
 
 
-def kept_text(loaded: Loaded, kept: Sequence[Row], options: Options) -> str:
+def kept_text(loaded: Loaded, kept: Sequence[Row]) -> str:
     """Entity predictions become JSON Lines with a record for every sentence, so that they can still be scored."""
     file = loaded.file
     if file is None and not loaded.is_json:
@@ -26,7 +26,7 @@ def kept_text(loaded: Loaded, kept: Sequence[Row], options: Options) -> str:
         by_sentence: list[list[Row]] = [[] for _ in range(len(file))]
         for row in kept:
             by_sentence[row["_sentence"]].append(row)
-        records = [_record(file, index, rows, options) for index, rows in enumerate(by_sentence)]
+        records = [_record(file, index, rows, loaded.options) for index, rows in enumerate(by_sentence)]
     return "".join(json.dumps(record) + "\n" for record in records)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ner_schemes.core.faults import PREDICTIONS, shown
+from ner_schemes.core.options import DEFAULTS, Options
 from ner_schemes.files.reading import Source, TagColumn, Text, is_folder, is_json, load, read_files, read_side
 from ner_schemes.files.records import parse_records
 from ner_schemes.files.source import Annotated, Notify, located
@@ -15,6 +16,7 @@ class Loaded(NamedTuple):
     rows: list[Row]
     file: Annotated | None = None  # None where the file already held a row for each extraction
     is_json: bool = True
+    options: Options = DEFAULTS  # those that `file` was read with
 
 
 def load_extractions(
@@ -23,7 +25,7 @@ def load_extractions(
     tag_column: str | None,
     options: Mapping[str, Any],
     notify: Notify,
-    defaults: Mapping[str, Any] | None = None,
+    defaults: Mapping[str, Any],
 ) -> Loaded:
     """From entity predictions in any format, to which `defaults` apply, or from rows that have an `extraction_id`."""
     if not is_folder(source):
@@ -35,6 +37,7 @@ def load_extractions(
             if group_by:
                 rows = [row | {"group": group} for row, group in zip(rows, _groups(rows, group_by, text.name))]
             return Loaded(rows, is_json=as_json)
+    options = {**defaults, **options}
     file = read_side(source, PREDICTIONS, tag_column, options.get("id2label"), notify)
     file.announce("tags" if file.spans is None else "spans", notify)
     group_by = group_by or ("group" if file.records and "group" in file.records[0] else None)
@@ -47,9 +50,9 @@ def load_extractions(
             tokens=file.tokens,
             ids=file.ids if has_own_ids else None,
             groups=groups,
-            **{**(defaults or {}), **options},
+            **options,
         )
-    return Loaded(rows, file)
+    return Loaded(rows, file, options=DEFAULTS.updated(**options))
 
 
 def load_judged(

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -71,18 +72,15 @@ def read_sheets(*sources: Source) -> list[Row]:
 
 
 def is_sheet(text: Text) -> bool:
-    return any(_header_index(text.content, separator) is not None for separator in ",;\t|")
+    return _find_header(text.content) is not None
 
 
 def read_rows(text: Text, required: Sequence[str]) -> list[Row]:
-    found = [
-        (index, separator) for separator in ",;\t|" if (index := _header_index(text.content, separator)) is not None
-    ]
-    if not found:
+    if not (found := _find_header(text.content)):
         raise ValueError(
             f"{text.name}: no header row with the columns {' and '.join(required)}. Add it above the data."
         )
-    first, separator = found[0]
+    first, separator = found
     lines = text.content.split("\n", first)[-1]
     reader = csv.reader(io.StringIO(lines), delimiter=separator, skipinitialspace=True, strict=True)
     header: list[str] = []
@@ -108,11 +106,13 @@ def read_rows(text: Text, required: Sequence[str]) -> list[Row]:
     return rows
 
 
-def _header_index(content: str, separator: str) -> int | None:
-    for index, line in enumerate(content[:100_000].split("\n")[:_MAX_TITLE_ROWS]):
+def _find_header(content: str) -> tuple[int, str] | None:
+    """The header's line and its separator."""
+    top = content[:100_000].split("\n")[:_MAX_TITLE_ROWS]
+    for separator, (index, line) in product(",;\t|", enumerate(top)):
         names = [_column_name(cell.strip(' "')) for cell in line.split(separator)]
         if "extraction_id" in names and len(names) > 1:
-            return index
+            return index, separator
     return None
 
 

@@ -38,8 +38,10 @@ def corpus_weights(extractions: Sequence[Judged], drawn: Counter[Stratum | None]
         return equal, "pooled"
     is_one_draw, weights = len({stratum for _, stratum in parts}) == 1, {}
     for (group, stratum), row in parts.items():
-        has_lost_rows = stratum is None or drawn[stratum] < int(cell(row, "sampled").split()[0])
-        if stratum is None or (has_lost_rows and not is_one_draw):
+        if stratum is None:
+            return equal, "pooled"
+        has_lost_rows = drawn[stratum] < int(cell(row, "sampled").split()[0])
+        if has_lost_rows and not is_one_draw:
             return equal, "pooled"
         weights[group] = (1 if is_one_draw else stratum.size / drawn[stratum]) * (found[group] / judged_in[group])
     return (equal, "sample") if len(set(weights.values())) == 1 else ([weights[group] for group in voted], "weighted")
