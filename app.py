@@ -14,16 +14,16 @@ import evaluate
 import gradio as gr
 
 from ner_schemes.analysis.mistakes import ErrorAnalysis
-from ner_schemes.core.options import MODES, TAG_FORMATS
-from ner_schemes.core.result import Result
-from ner_schemes.core.schemes import SCHEMES
 from ner_schemes.render.pages import error_panel, messages, panel, stylesheet
 from ner_schemes.render.sentences import KIND_LABELS
-from ner_schemes.space.confidence import audit_uploads, calibrate_uploads, curve_at
-from ner_schemes.space.inputs import LENIENT, MAX_MEGABYTES, Settings, one_side
-from ner_schemes.space.lessons import LESSONS, Lesson
-from ner_schemes.space.scoring import compare_uploads, score_sources, sentence_page
-from ner_schemes.trust.precision import INTERVALS
+from ner_schemes.review.precision import INTERVALS
+from ner_schemes.scoring.options import MODES, TAG_FORMATS
+from ner_schemes.scoring.result import Result
+from ner_schemes.scoring.schemes import SCHEMES
+from ner_schemes.web.confidence import audit_uploads, calibrate_uploads, curve_at
+from ner_schemes.web.inputs import LENIENT, MAX_MEGABYTES, Settings, one_side
+from ner_schemes.web.lessons import LESSONS, Lesson
+from ner_schemes.web.scoring import compare_uploads, score_sources, sentence_page
 
 ROOT = Path(__file__).resolve().parent
 EXAMPLES = ROOT / "examples"

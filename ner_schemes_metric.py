@@ -8,18 +8,18 @@ from typing import Any
 import datasets
 import evaluate
 
-from ner_schemes.core.batches import read_batch
-from ner_schemes.core.converters import spans_from_mentions, spans_from_tags
-from ner_schemes.core.options import DEFAULTS, Options
-from ner_schemes.core.report import format_report
-from ner_schemes.core.result import Result
-from ner_schemes.core.scoring import count_batches
-from ner_schemes.core.store import Store
+from ner_schemes.corpus.batches import read_batch
+from ner_schemes.corpus.converters import spans_from_mentions, spans_from_tags
 from ner_schemes.hf.builder import create_dataset
 from ner_schemes.hf.dataset import DatasetWithEntities, Entity
 from ner_schemes.hf.models import evaluate_model, score_model
 from ner_schemes.hf.processes import Exchange
 from ner_schemes.hf.trainer import TrainerHook, preprocess_logits_for_metrics
+from ner_schemes.render.text import format_report
+from ner_schemes.scoring.evaluation import count_batches
+from ner_schemes.scoring.options import DEFAULTS, Options
+from ner_schemes.scoring.result import Result
+from ner_schemes.scoring.store import Store
 
 __all__ = [
     "DatasetWithEntities",

@@ -18,9 +18,9 @@ import datasets
 from timing import header, milliseconds, row, seconds
 
 import ner_schemes
-from ner_schemes.space.inputs import Settings, uploaded
-from ner_schemes.space.scoring import score_sources
-from ner_schemes.trust.sheets import write_sheet
+from ner_schemes.review.sheets import write_sheet
+from ner_schemes.web.inputs import Settings, uploaded
+from ner_schemes.web.scoring import score_sources
 from ner_schemes_metric import NerSchemesMetric, create_dataset, evaluate_model
 
 SIZES = (10, 3500, 35_000)

@@ -8,7 +8,7 @@ from typing import Any
 import corpora
 
 import ner_schemes
-from ner_schemes.core.schemes import SCHEMES, SCORES
+from ner_schemes.scoring.schemes import SCHEMES, SCORES
 
 
 @cache

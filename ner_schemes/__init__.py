@@ -3,19 +3,19 @@
 from ner_schemes.analysis.comparison import compare
 from ner_schemes.analysis.mistakes import errors
 from ner_schemes.analysis.thresholds import sweep
-from ner_schemes.core.converters import spans_from_mentions, spans_from_tags
-from ner_schemes.core.counts import Counts
-from ner_schemes.core.report import format_report
-from ner_schemes.core.scoring import count, score
-from ner_schemes.core.version import VERSION
-from ner_schemes.files.reading import read_file, read_files
+from ner_schemes.corpus.converters import spans_from_mentions, spans_from_tags
+from ner_schemes.formats.reading import read_file, read_files
 from ner_schemes.render.pages import report_page
 from ner_schemes.render.plots import calibration_figure
-from ner_schemes.trust.calibration import calibrate
-from ner_schemes.trust.estimator import Estimator
-from ner_schemes.trust.extractions import extractions
-from ner_schemes.trust.precision import audit
-from ner_schemes.trust.sampling import sample
+from ner_schemes.render.text import format_report
+from ner_schemes.review.calibration import calibrate
+from ner_schemes.review.estimator import Estimator
+from ner_schemes.review.extractions import extractions
+from ner_schemes.review.precision import audit
+from ner_schemes.review.sampling import sample
+from ner_schemes.scoring.counts import Counts
+from ner_schemes.scoring.evaluation import count, score
+from ner_schemes.version import VERSION
 
 __version__ = VERSION
 __all__ = [

@@ -1,7 +1,7 @@
 """Writes a self-contained Hugging Face Space folder: python scripts/build_space.py DIR
 
-evaluate.load fetches only the flat siblings that the metric script imports by name. So each module of the packages
-that the metric needs is also written as a flat file, with its imports rewritten, and the script names them all.
+evaluate.load fetches only the flat siblings that the metric script imports by name. So each module that the metric
+needs is also written as a flat file, with its imports rewritten, and the script names them all.
 """
 
 import argparse
@@ -11,19 +11,26 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 SCRIPT = "ner_schemes_metric.py"
-HUB_PACKAGES = ("core", "hf")
 COPIED = ("README.md", "LICENSE", "app.py", "ner_schemes", "docs", "examples")
 APP_REQUIREMENTS = ("scikit-learn", "matplotlib")  # a Space installs Gradio itself, from the card's sdk_version
 
-_PACKAGE_IMPORT = re.compile(rf"^(\s*)from ner_schemes\.({'|'.join(HUB_PACKAGES)})\.(\w+) import", re.MULTILINE)
+_IMPORT = re.compile(r"^( *)from (ner_schemes(?:\.\w+)+) import", re.MULTILINE)
 _ANY_IMPORT = re.compile(r"^\s*(from|import) ner_schemes\b.*", re.MULTILINE)
 
 
-def flat_source(path: Path) -> str:
-    source = _PACKAGE_IMPORT.sub(r"\1from .ner_schemes_\2_\3 import", path.read_text("utf-8"))
-    if stray := _ANY_IMPORT.search(source):
-        raise SystemExit(f"{path}: the Hub cannot load `{stray[0].strip()}`. Import from a module of {HUB_PACKAGES}.")
-    return source
+def flat_sources() -> dict[str, str]:
+    """The script and every module that it leads to, by flat name."""
+    sources: dict[str, str] = {}
+    waiting = [Path(SCRIPT).stem]
+    for module in waiting:
+        path = ROOT / f"{module.replace('.', '/')}.py"
+        source = path.read_text("utf-8")
+        waiting += sorted({match[2] for match in _IMPORT.finditer(source)}.difference(waiting))
+        source = _IMPORT.sub(lambda match: f"{match[1]}from .{match[2].replace('.', '_')} import", source)
+        if stray := _ANY_IMPORT.search(source):
+            raise SystemExit(f"{path}: the Hub cannot load `{stray[0].strip()}`. Import names from a module.")
+        sources[module.replace(".", "_")] = source
+    return sources
 
 
 def build(target: Path) -> None:
@@ -31,15 +38,10 @@ def build(target: Path) -> None:
         raise SystemExit(f"{target} already holds files. Remove it or name a new folder.")
     if any(target.resolve().is_relative_to(ROOT / name) for name in COPIED):
         raise SystemExit(f"{target} lies inside what is copied. Name a folder elsewhere.")
-    modules = {
-        f"ner_schemes_{package}_{path.stem}": flat_source(path)
-        for package in HUB_PACKAGES
-        for path in sorted((ROOT / "ner_schemes" / package).glob("[!_]*.py"))
-    }
+    modules = flat_sources()
+    script = modules.pop(Path(SCRIPT).stem)
     siblings = "".join(f"from .{name} import __name__ as _\n" for name in modules)
-    script = (
-        f"{flat_source(ROOT / SCRIPT)}\n\n# evaluate.load downloads only the siblings named in this file.\n{siblings}"
-    )
+    script += f"\n\n# evaluate.load downloads only the siblings named in this file.\n{siblings}"
 
     target.mkdir(parents=True, exist_ok=True)
     for name, source in {**modules, Path(SCRIPT).stem: script}.items():

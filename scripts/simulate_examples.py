@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import ner_schemes
-from ner_schemes.trust.sheets import write_sheet
+from ner_schemes.review.sheets import write_sheet
 
 FOLDER = Path(__file__).resolve().parent.parent / "examples" / "simulated"
 NAMES = {

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from ner_schemes.core.arrays import Array, ratio
-from ner_schemes.core.batches import read_batch
-from ner_schemes.core.containers import unwrap
-from ner_schemes.core.faults import PREDICTIONS, REFERENCES, InputError
-from ner_schemes.core.intervals import interval_around, lots, resampled_sums, smoothed_scores
-from ner_schemes.core.options import DEFAULTS, Options, whole_number
-from ner_schemes.core.result import Result
-from ner_schemes.core.schemes import ACTUAL, MEASURES_OF_STATE, POSSIBLE, REFERENCE_CREDIT, SCORED, scheme_number
-from ner_schemes.core.scoring import Scored, score_batch
+from ner_schemes.arrays import Array, ratio
+from ner_schemes.corpus.batches import read_batch
+from ner_schemes.corpus.containers import unwrap
+from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError
+from ner_schemes.scoring.evaluation import Scored, score_batch
+from ner_schemes.scoring.intervals import chunk_sizes, interval_around, resampled_sums, smoothed_scores
+from ner_schemes.scoring.options import DEFAULTS, Options, whole_number
+from ner_schemes.scoring.result import Result
+from ner_schemes.scoring.schemes import ACTUAL, MEASURES_OF_STATE, POSSIBLE, REFERENCE_CREDIT, SCORED, scheme_number
 
 MAX_TRIALS = 10_000_000
 _TIE = 1e-12  # differences this close are one difference, rounded two ways
@@ -89,7 +89,9 @@ def _p_value(a: Array, b: Array, trials: int, seed: int) -> float:
     # Sentences whose swap has the same effect differ only in how many of them are swapped: one binomial draw.
     effects, copies = _distinct_rows((b - a)[:, needed])
     random, observed = np.random.default_rng(seed), gap(np.zeros(2))
-    draws = (random.binomial(copies[:, None], 0.5, (len(copies), n)).T @ effects for n in lots(trials, len(copies)))
+    draws = (
+        random.binomial(copies[:, None], 0.5, (len(copies), n)).T @ effects for n in chunk_sizes(trials, len(copies))
+    )
     return (1 + sum(int((gap(moved) >= observed - _TIE).sum()) for moved in draws)) / (1 + trials)
 
 

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ner_schemes.analysis.texts import Texts
-from ner_schemes.core.batches import read_batch
-from ner_schemes.core.faults import shown
-from ner_schemes.core.options import DEFAULTS, one_of
-from ner_schemes.core.pairing import IDENTICAL
-from ner_schemes.core.result import Result
-from ner_schemes.core.schemes import credit_of, pairing_of
-from ner_schemes.core.scoring import Scored, score_batch
-from ner_schemes.core.spans import Triple
+from ner_schemes.corpus.batches import read_batch
+from ner_schemes.corpus.spans import Triple
+from ner_schemes.messages import quoted
+from ner_schemes.scoring.evaluation import Scored, score_batch
+from ner_schemes.scoring.options import DEFAULTS, one_of
+from ner_schemes.scoring.pairing import IDENTICAL
+from ner_schemes.scoring.result import Result
+from ner_schemes.scoring.schemes import credit_of, pairing_of
 
 KINDS = ("wrong_type", "too_short", "too_long", "shifted", "both", "missed", "spurious")
 
@@ -91,7 +91,7 @@ class Mistakes(Sequence[Mistake]):
         if types is not None:
             wanted = set(_listed(types))
             if unknown := wanted.difference(self.types):
-                raise ValueError(f"No entity has the type {shown(min(unknown))}. The types are {shown(self.types)}.")
+                raise ValueError(f"No entity has the type {quoted(min(unknown))}. The types are {quoted(self.types)}.")
             rows = [row for row in rows if row.reference_type in wanted or row.prediction_type in wanted]
         return Mistakes(rows, self.types)
 

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ner_schemes.core.arrays import offsets_of
-from ner_schemes.core.batches import Batch
-from ner_schemes.core.containers import CodedSentences
-from ner_schemes.core.faults import InputError, shown
-from ner_schemes.core.labels import LabelBatch
+from ner_schemes.arrays import offsets_of
+from ner_schemes.corpus.batches import Batch
+from ner_schemes.corpus.containers import CodedSentences
+from ner_schemes.corpus.labels import LabelBatch
+from ner_schemes.messages import InputError, quoted
 
 Units = str | Sequence[str]  # a sentence as characters or as tokens, whichever the offsets count
 
@@ -43,7 +43,7 @@ class Texts:
 
     def _read(self, sentence: int, given: Any) -> Units:
         if self._name == "texts" and not isinstance(given, str):
-            raise InputError(f"expected a string, not {shown(given)}. Token lists go in tokens.", self._name, sentence)
+            raise InputError(f"expected a string, not {quoted(given)}. Token lists go in tokens.", self._name, sentence)
         if not self.counts_tokens:
             return str(given)
         words = given.split() if isinstance(given, str) else list(map(str, given))

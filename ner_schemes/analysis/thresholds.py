@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from ner_schemes.core.arrays import Array
-from ner_schemes.core.batches import read_batch
-from ner_schemes.core.containers import Column, unwrap
-from ner_schemes.core.entities import entities_from_spans, select_types
-from ner_schemes.core.faults import PREDICTIONS, InputError, shown
-from ner_schemes.core.options import DEFAULTS, invalid, whole_number
-from ner_schemes.core.result import Result
-from ner_schemes.core.schemes import SCHEMES, SCORES, STATES, measures_of, scores_of
-from ner_schemes.core.scoring import match, score_batch
-from ner_schemes.core.spans import SpanBatch
+from ner_schemes.arrays import Array
+from ner_schemes.corpus.batches import read_batch
+from ner_schemes.corpus.containers import Column, unwrap
+from ner_schemes.corpus.entities import entities_from_spans, select_types
+from ner_schemes.corpus.spans import SpanBatch
+from ner_schemes.messages import PREDICTIONS, InputError, quoted
+from ner_schemes.scoring.evaluation import match, score_batch
+from ner_schemes.scoring.options import DEFAULTS, invalid, whole_number
+from ner_schemes.scoring.result import Result
+from ner_schemes.scoring.schemes import SCHEMES, SCORES, STATES, measures_of, scores_of
 
 MAX_THRESHOLDS = 100_000
 
@@ -50,7 +50,7 @@ def sweep(
     # References score infinitely high, so that every threshold keeps them.
     confidence = np.concatenate([np.full(len(batch.reference_types), np.inf), _scores(rows, score_key)])
     entities = select_types(entities_from_spans(batch), settings)
-    confidence = confidence[entities.source]
+    confidence = confidence[entities.input_row]
     predicted = confidence[entities.references :]
     points = []
     for threshold in _thresholds(thresholds, predicted):
@@ -90,7 +90,7 @@ def _scores(rows: list[list[Any]], key: str) -> list[float]:
         for position, span in enumerate(spans):
             value: Any = span.get(key) if isinstance(span, Mapping) else None
             if not _is_number(value):
-                problem = f"the span {shown(span)} has no number under {key!r}. Give every prediction one."
+                problem = f"the span {quoted(span)} has no number under {key!r}. Give every prediction one."
                 raise InputError(problem, PREDICTIONS, sentence, position)
             scores.append(float(value))
     return scores

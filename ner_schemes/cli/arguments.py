@@ -8,11 +8,11 @@ from typing import Any
 
 from ner_schemes.analysis.mistakes import KINDS
 from ner_schemes.cli import confidence, scoring
-from ner_schemes.cli.output import FORMATS
-from ner_schemes.core.options import MODES, TAG_FORMATS, split_names
-from ner_schemes.core.schemes import SCHEMES
-from ner_schemes.core.version import VERSION
-from ner_schemes.trust.precision import INTERVALS
+from ner_schemes.cli.output import OUTPUT_STYLES
+from ner_schemes.review.precision import INTERVALS
+from ner_schemes.scoring.options import MODES, TAG_FORMATS, split_names
+from ner_schemes.scoring.schemes import SCHEMES
+from ner_schemes.version import VERSION
 
 _FILES = "CoNLL columns, JSON, JSON Lines or brat; - is standard input"
 
@@ -66,7 +66,7 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "--n-resamples": {"type": int, "metavar": "N", "help": "bootstrap resamples (default 1000)"},
     "--seed": {"type": int, "help": "default 0"},
     "--scheme": {"choices": SCHEMES, "default": "strict", "help": "default strict"},
-    "--format": {"choices": FORMATS, "default": "table", "help": "default table"},
+    "--format": {"choices": OUTPUT_STYLES, "default": "table", "help": "default table"},
     "--key": {"metavar": "SHEET", "help": "known answers that raters must match"},
     "--min-accuracy": {
         "type": float,

@@ -7,14 +7,14 @@ from ner_schemes.cli.output import check_outputs, notify, show, write
 from ner_schemes.cli.scoring import options_of
 from ner_schemes.render import views
 from ner_schemes.render.plots import calibration_figure
-from ner_schemes.trust.calibration import calibrate
-from ner_schemes.trust.estimator import Estimator
-from ner_schemes.trust.filtering import kept_text
-from ner_schemes.trust.judgements import cell
-from ner_schemes.trust.loading import Loaded, load_extractions, load_judged
-from ner_schemes.trust.precision import audit
-from ner_schemes.trust.sampling import sample
-from ner_schemes.trust.sheets import review_text
+from ner_schemes.review.calibration import calibrate
+from ner_schemes.review.estimator import Estimator
+from ner_schemes.review.filtering import kept_text
+from ner_schemes.review.judgements import cell
+from ner_schemes.review.loading import Loaded, load_extractions, load_judged
+from ner_schemes.review.precision import audit
+from ner_schemes.review.sampling import sample
+from ner_schemes.review.sheets import review_text
 
 _TYPE_OPTIONS = ("entity_types", "type_map")
 

@@ -5,11 +5,11 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from ner_schemes.core.report import printable
-from ner_schemes.render.formats import as_csv, render
+from ner_schemes.render.styles import as_csv, render
+from ner_schemes.render.text import printable
 from ner_schemes.render.views import View
 
-FORMATS = ("table", "json", "csv", "markdown", "latex")
+OUTPUT_STYLES = ("table", "json", "csv", "markdown", "latex")
 
 
 def notify(message: str) -> None:

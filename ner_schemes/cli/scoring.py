@@ -8,14 +8,14 @@ from typing import Any
 from ner_schemes.analysis.mistakes import errors
 from ner_schemes.analysis.thresholds import sweep
 from ner_schemes.cli.output import check_outputs, notify, show, write
-from ner_schemes.core.options import DEFAULTS, Options, whole_number
-from ner_schemes.core.result import flattened
-from ner_schemes.core.scoring import score
-from ner_schemes.files.alignment import Aligned
-from ner_schemes.files.reading import compare_files, read_files
-from ner_schemes.files.source import located, name_of
+from ner_schemes.formats.alignment import Aligned
+from ner_schemes.formats.reading import compare_files, read_files
+from ner_schemes.formats.source import located, name_of
 from ner_schemes.render import views
 from ner_schemes.render.pages import report_page
+from ner_schemes.scoring.evaluation import score
+from ner_schemes.scoring.options import DEFAULTS, Options, whole_number
+from ner_schemes.scoring.result import flattened
 
 
 def options_of(arguments: Namespace) -> dict[str, Any]:

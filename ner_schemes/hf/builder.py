@@ -7,17 +7,17 @@ from typing import Any
 
 import datasets
 
-from ner_schemes.core.arrays import flatten, unflatten
-from ner_schemes.core.batches import form_of, read_batch, sentence_count
-from ner_schemes.core.containers import Column, unwrap
-from ner_schemes.core.converters import check_tag_count, reading_options, reference_spans, token_bounds
-from ner_schemes.core.decoding import coded_tags
-from ner_schemes.core.faults import InputError, shown
-from ner_schemes.core.labels import LabelBatch
-from ner_schemes.core.options import DEFAULTS, Options
-from ner_schemes.core.spans import Triple, as_triples
-from ner_schemes.core.tags import FORMATS
+from ner_schemes.arrays import flatten, unflatten
+from ner_schemes.corpus.batches import form_of, read_batch, sentence_count
+from ner_schemes.corpus.containers import Column, unwrap
+from ner_schemes.corpus.converters import check_tag_count, reading_options, reference_spans, token_bounds
+from ner_schemes.corpus.decoding import coded_tags
+from ner_schemes.corpus.labels import LabelBatch
+from ner_schemes.corpus.spans import Triple, as_triples
+from ner_schemes.corpus.tags import TAG_RULES
 from ner_schemes.hf.dataset import DatasetWithEntities, as_entities, describe
+from ner_schemes.messages import InputError, quoted
+from ner_schemes.scoring.options import DEFAULTS, Options
 
 
 def create_dataset(
@@ -78,7 +78,7 @@ def _texts_and_tokens(sentences: Iterable[Any]) -> tuple[list[str], list[Sequenc
             words = tuple(sentence.split() if isinstance(sentence, str) else sentence)
             texts.append(sentence if isinstance(sentence, str) else " ".join(words))
         except TypeError:
-            raise InputError(f"{shown(sentence)} is no string and no list of strings.", "sentences", index) from None
+            raise InputError(f"{quoted(sentence)} is no string and no list of strings.", "sentences", index) from None
         tokens.append(words)
     return texts, tokens
 
@@ -108,11 +108,11 @@ def _from_spans(spans: Any, text: str, words: Sequence[str], sentence: int) -> t
     found = [(bisect_left(starts, start), bisect_left(starts, end), name) for start, end, name in triples]
     for span, (first, last, _) in zip(triples, found):
         if span[1] > len(text) or first == last:
-            problem = f"the span {shown(span)} is not on words of the text, which has {len(text)} characters."
+            problem = f"the span {quoted(span)} is not on words of the text, which has {len(text)} characters."
             raise InputError(f"{problem} Offsets count characters, and the end is exclusive.", "gt", sentence)
     for (span, before), (other, after) in pairwise(zip(triples, found)):
         if after[0] < before[1]:
-            problem = f"the spans {shown(span)} and {shown(other)} overlap, which tags cannot express."
+            problem = f"the spans {quoted(span)} and {quoted(other)} overlap, which tags cannot express."
             raise InputError(f"{problem} Keep one, or score the spans directly with compute.", "gt", sentence)
     tags = ["O"] * len(starts)
     for first, last, name in found:
@@ -127,7 +127,7 @@ def _check_declared(found: Sequence[Sequence[Triple]], names: list[str]) -> None
         for first, _, name in triples:
             if name not in declared:
                 raise InputError(
-                    f"the type {shown(name)} is not in entities {shown(names)}. Add it.", "gt", sentence, first
+                    f"the type {quoted(name)} is not in entities {quoted(names)}. Add it.", "gt", sentence, first
                 )
 
 
@@ -138,7 +138,7 @@ def _label_names(tags: list[Sequence[str]], names: list[str], options: Options) 
         usual = names
     else:
         prefixes = {tag[-1] if options.suffix else tag[0] for tag in used} - {"O"}
-        formats = [FORMATS[options.tag_format]] if options.tag_format else FORMATS.values()
+        formats = [TAG_RULES[options.tag_format]] if options.tag_format else TAG_RULES.values()
         alphabets = ([letter for letter in "BIMELSU" if letter in "".join(each)] for each in formats)
         letters = next((each for each in alphabets if prefixes.issubset(each)), [])
         usual = [f"{name}-{letter}" if options.suffix else f"{letter}-{name}" for name in names for letter in letters]

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import datasets
 
-from ner_schemes.core.converters import reading_options, token_spans
-from ner_schemes.core.faults import shown
+from ner_schemes.corpus.converters import reading_options, token_spans
+from ner_schemes.messages import quoted
 
 # The entities are one line of `info.description`, the only place that map, select and save_to_disk all keep.
 _MARKER = "ner_schemes entities: "
@@ -67,7 +67,7 @@ def describe(entities: Iterable[Entity]) -> str:
 def as_entities(given: Iterable[Any]) -> list[Entity]:
     """From names, dicts, objects with a name and a description, or one dict from name to description."""
     if isinstance(given, str):
-        raise ValueError(f"entities must be a list, such as [{shown(given)}].")
+        raise ValueError(f"entities must be a list, such as [{quoted(given)}].")
     items = [Entity(*item) for item in given.items()] if isinstance(given, Mapping) else given
     entities: dict[str, Entity] = {}
     for item in items:
@@ -76,9 +76,9 @@ def as_entities(given: Iterable[Any]) -> list[Entity]:
         else:
             name, description = getattr(item, "name", item), getattr(item, "description", None)
         if not isinstance(name, str) or not name or not isinstance(description, str | None):
-            raise ValueError(f'Cannot read the entity {shown(item)}. Write Entity("LOC", "A place") or just "LOC".')
+            raise ValueError(f'Cannot read the entity {quoted(item)}. Write Entity("LOC", "A place") or just "LOC".')
         if name in entities:
-            raise ValueError(f"The entity {shown(name)} is declared twice. Keep one.")
+            raise ValueError(f"The entity {quoted(name)} is declared twice. Keep one.")
         entities[name] = Entity(name, description or "")
     return list(entities.values())
 
@@ -92,7 +92,7 @@ def find_column(dataset: Any, usual: tuple[str, ...], given: str | None = None, 
     found = [name for name in ((given,) if given else usual) if name in names]
     if not found:
         advice = f"Name one with {option}." if option else "Pass entities."
-        raise ValueError(f"The dataset has no column {given or ' or '.join(usual)}, only {shown(names)}. {advice}")
+        raise ValueError(f"The dataset has no column {given or ' or '.join(usual)}, only {quoted(names)}. {advice}")
     return found[0]
 
 

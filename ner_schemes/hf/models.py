@@ -7,16 +7,16 @@ from typing import Any, NamedTuple
 
 from datasets.utils import tqdm
 
-from ner_schemes.core.arrays import flatten
-from ner_schemes.core.batches import read_batch
-from ner_schemes.core.converters import Offsets, check_tag_count, token_bounds, token_spans
-from ner_schemes.core.faults import PREDICTIONS, InputError, shown
-from ner_schemes.core.options import DEFAULTS, Options, whole_number
-from ner_schemes.core.result import Result
-from ner_schemes.core.scoring import score_batch
-from ner_schemes.core.spans import Triple, as_triples
+from ner_schemes.arrays import flatten
+from ner_schemes.corpus.batches import read_batch
+from ner_schemes.corpus.converters import Offsets, check_tag_count, token_bounds, token_spans
+from ner_schemes.corpus.spans import Triple, as_triples
 from ner_schemes.hf.dataset import TAG_COLUMNS, TOKEN_COLUMNS, column_names, find_column
 from ner_schemes.hf.pipelines import labels_sub_words, load_pipeline, run_pipeline
+from ner_schemes.messages import PREDICTIONS, InputError, quoted
+from ner_schemes.scoring.evaluation import score_batch
+from ner_schemes.scoring.options import DEFAULTS, Options, whole_number
+from ner_schemes.scoring.result import Result
 
 
 class _Sentence(NamedTuple):
@@ -51,7 +51,7 @@ def score_model(
     if isinstance(dataset, list):
         dataset = {key: [row.get(key) for row in dataset] for key in dict.fromkeys(flatten(dataset))}
     if isinstance(getattr(dataset, "column_names", None), Mapping):
-        raise ValueError(f'The dataset has the splits {shown(list(dataset))}. Choose one, as in dataset["test"].')
+        raise ValueError(f'The dataset has the splits {quoted(list(dataset))}. Choose one, as in dataset["test"].')
     tags = dataset[find_column(dataset, TAG_COLUMNS, tag_column, "tag_column")]
     sentences = _sentences(dataset, find_column(dataset, TOKEN_COLUMNS, token_column, "token_column"))
     references, lengths = token_spans(tags, settings)  # before the slow part, so that bad references fail at once
@@ -74,7 +74,7 @@ def _sentences(dataset: Any, token_column: str) -> list[_Sentence]:
     sentences = []
     for index, (tokens, text) in enumerate(zip(token_lists, texts)):
         if isinstance(tokens, str) or not isinstance(tokens, Iterable) or not all(isinstance(t, str) for t in tokens):
-            raise InputError(f"expected a list of tokens, not {shown(tokens)}.", token_column, index)
+            raise InputError(f"expected a list of tokens, not {quoted(tokens)}.", token_column, index)
         try:
             bounds = token_bounds(text, tokens, index)
             is_spelled_out = not text[max(bounds[1], default=0) :].strip()
@@ -118,14 +118,14 @@ def _first_sub_word_tags(sub_words: list[dict[str, Any]], sentence: _Sentence) -
 def _widened(spans: Any, sentence: _Sentence, index: int) -> list[Triple]:
     """Character spans as spans of whole tokens. One on no token is put past the last token, where it is spurious."""
     if isinstance(spans, str | Mapping) or not isinstance(spans, Iterable):
-        raise InputError(f"the model returned {shown(spans)} instead of a list of spans.", PREDICTIONS, index)
+        raise InputError(f"the model returned {quoted(spans)} instead of a list of spans.", PREDICTIONS, index)
     spans = list(spans)
     widened, beyond = [], len(sentence.starts)
     first_source: dict[Triple, tuple[int, int]] = {}
     for position, (start, end, name) in enumerate(as_triples(spans, PREDICTIONS, index)):
         details = spans[position] if isinstance(spans[position], Mapping) else {}
         if end > len(sentence.text) and details.get("found") is not False:
-            problem = f"the span {shown((start, end, name))} ends past the text's {len(sentence.text)} characters."
+            problem = f"the span {quoted((start, end, name))} ends past the text's {len(sentence.text)} characters."
             raise InputError(f"{problem} Return character offsets into the text given.", PREDICTIONS, index, position)
         first, last = bisect_right(sentence.ends, start), bisect_left(sentence.starts, end)
         if first >= last:

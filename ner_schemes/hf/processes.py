@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 from datasets.utils.filelock import FileLock, Timeout
 
-from ner_schemes.core.batches import Batch
-from ner_schemes.core.labels import LabelBatch
-from ner_schemes.core.spans import SpanBatch
+from ner_schemes.corpus.batches import Batch
+from ner_schemes.corpus.labels import LabelBatch
+from ner_schemes.corpus.spans import SpanBatch
 
 _KINDS: dict[str, Callable[..., Batch]] = {kind.__name__: kind for kind in (LabelBatch, SpanBatch)}
 _POLL_SECONDS = 0.01

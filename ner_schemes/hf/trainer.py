@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from ner_schemes.core.batches import read_batch
-from ner_schemes.core.containers import NAN_ID
-from ner_schemes.core.counts import Counts
-from ner_schemes.core.options import Options
-from ner_schemes.core.result import flattened
-from ner_schemes.core.schemes import COUNTS
-from ner_schemes.core.scoring import count_batches
+from ner_schemes.corpus.batches import read_batch
+from ner_schemes.corpus.containers import NAN_ID
+from ner_schemes.scoring.counts import Counts
+from ner_schemes.scoring.evaluation import count_batches
+from ner_schemes.scoring.options import Options
+from ner_schemes.scoring.result import flattened
+from ner_schemes.scoring.schemes import COUNTS
 
 
 class TrainerHook:

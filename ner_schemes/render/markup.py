@@ -4,7 +4,7 @@ from base64 import b64encode
 from collections.abc import Iterable
 from html import escape
 
-from ner_schemes.core.report import Table, cell_text
+from ner_schemes.render.text import Table, cell_text
 
 
 class Html(str):

@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from importlib.resources import files
 
 from ner_schemes.analysis.mistakes import Confusion, ErrorAnalysis
-from ner_schemes.core.report import cell_text, footnotes
-from ner_schemes.core.result import Result
-from ner_schemes.core.schemes import COUNTS, SCHEMES, SCORES
 from ner_schemes.render.markup import Html, element, fragment, scrolling_table, table_html
 from ner_schemes.render.sentences import passages, passages_html
+from ner_schemes.render.text import cell_text, footnotes
 from ner_schemes.render.views import View, mistakes_view
+from ner_schemes.scoring.result import Result
+from ner_schemes.scoring.schemes import COUNTS, SCHEMES, SCORES
 
 MAX_PASSAGES = 2000
 MAX_CONFUSED_TYPES = 100

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ner_schemes.core.result import Result
+from ner_schemes.scoring.result import Result
 
 
 def draw_curve(axes: Any, report: Result) -> None:

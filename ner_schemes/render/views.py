@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ner_schemes.analysis.mistakes import Confusion, Mistake, Mistakes, RankedMistake
-from ner_schemes.core.report import Table, footnotes, score_tables
-from ner_schemes.core.result import Result
-from ner_schemes.core.schemes import SCHEMES, SCORES
+from ner_schemes.render.text import Table, footnotes, score_tables
+from ner_schemes.scoring.result import Result
+from ner_schemes.scoring.schemes import SCHEMES, SCORES
 
 
 class View(NamedTuple):

@@ -1,0 +1,158 @@
+"""Turns a batch of tags or ids into entities, with one lenient rule for every tag format."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from ner_schemes.arrays import Array, encode, merge_codes, new_vocabulary, offsets_of
+from ner_schemes.corpus.entities import EntityTable
+from ner_schemes.corpus.labels import LabelBatch
+from ner_schemes.corpus.tags import CLOSERS, OPENERS, OUTSIDE, TAG_RULES, Tag, TagFormat, parse_tag, why_unreadable
+from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, quoted
+from ner_schemes.scoring.options import Options
+
+Names = tuple[str | None, ...]  # None is a gap in id2label
+
+
+class Decoded(NamedTuple):
+    entities: EntityTable
+    correct_tokens: int = 0
+    discarded: int = 0
+
+
+class _TagTable(NamedTuple):
+    """What each distinct tag means, in arrays indexed by the tag's code."""
+
+    types: tuple[str, ...]
+    prefixes: tuple[str, ...]
+    outside: list[int]
+    unreadable: list[int]
+    type: Array
+    left_link: Array  # a token continues the one before it when this equals that token's `right_link`
+    right_link: Array
+    meaning: Array  # equal for tags that accuracy counts as the same
+
+
+def decode(batch: LabelBatch, options: Options) -> Decoded:
+    codes, tags = coded_tags(batch, options)
+    table = readable_table(batch, codes, tags, options)
+    tokens, offsets = batch.size, offsets_of(batch.lengths)
+
+    is_labelled = np.ones(2 * tokens, bool)
+    for code in table.outside:
+        is_labelled &= codes != code
+    position = is_labelled.nonzero()[0]
+    code_at = codes.take(position).astype(np.intp)
+
+    follows = np.zeros((2, tokens + 1), bool)  # whether a labelled token of the same sentence comes just before
+    follows[:, 1:] = is_labelled.reshape(2, tokens)
+    follows[:, offsets] = False
+    adjoins = follows[:, :-1].ravel().take(position)
+
+    opens = np.ones(len(position) + 1, bool)
+    opens[1:-1] = (table.left_link.take(code_at[1:]) != table.right_link.take(code_at[:-1])) | ~adjoins[1:]
+    edges = opens.nonzero()[0]
+    first = edges[:-1]
+    start = position.take(first)
+    references = int(start.searchsorted(tokens))
+    start[references:] -= tokens
+    types = table.type.take(code_at.take(first))
+    entities = EntityTable(start, start + (edges[1:] - first), types, references, table.types, offsets)
+
+    discarded = 0
+    if options.tag_format in TAG_RULES:
+        is_well_formed = _well_formed(TAG_RULES[options.tag_format], table, code_at, opens, adjoins)
+        if not is_well_formed[:references].all():
+            row = int(is_well_formed.argmin())
+            written = [tags[code] for code in code_at[edges[row] : edges[row + 1]][:20]]
+            raise batch.fault(
+                f"the entity {quoted(written)} is ill-formed in {options.tag_format}. "
+                "Correct the reference, or leave out tag_format to read it leniently.",
+                REFERENCES,
+                int(start[row]),
+            )
+        is_scored = np.array([name is not None for name in options.final_types(table.types)], bool)
+        discarded = int(np.count_nonzero(is_scored[types[~is_well_formed]]))
+        entities = entities.take(is_well_formed.nonzero()[0])
+    return Decoded(entities, _correct_tokens(codes[:tokens], codes[tokens:], table), discarded)
+
+
+def coded_tags(batch: LabelBatch, options: Options) -> tuple[Array, Names]:
+    """The references followed by the predictions, as indexes into one list of tags."""
+    sides = [
+        (values, _names_of_ids(batch, values, side, options) if tags is None else tags)
+        for side, values, tags in (
+            (REFERENCES, batch.references, batch.reference_tags),
+            (PREDICTIONS, batch.predictions, batch.prediction_tags),
+        )
+    ]
+    return merge_codes(sides)
+
+
+def readable_table(batch: LabelBatch, codes: Array, tags: Names, options: Options) -> _TagTable:
+    """The table for these tags. One that cannot be read is an error only where it occurs: id2label may list PAD."""
+    table = _tag_table(tags, options)
+    if table.unreadable and (is_unreadable := np.isin(codes, table.unreadable)).any():
+        is_prediction, token = divmod(int(is_unreadable.argmax()), batch.size)
+        problem = why_unreadable(str(tags[codes[is_unreadable.argmax()]]), options.suffix, options.tag_format == "IO")
+        raise batch.fault(problem, PREDICTIONS if is_prediction else REFERENCES, token)
+    return table
+
+
+def _names_of_ids(batch: LabelBatch, ids: Array, side: str, options: Options) -> Names:
+    names: Names | None = options.id2label or batch.id2label
+    if not len(ids):
+        return names or ()
+    if names is None:
+        raise batch.fault(f"found the label id {ids[0]} with no names for the ids. Pass id2label.", side, 0)
+    if ids.max() >= len(names) or None in names:
+        is_named = np.array([*(name is not None for name in names), False]).take(ids, mode="clip")
+        if not is_named.all():
+            token = int(is_named.argmin())
+            raise batch.fault(f"the id {ids[token]} is not in id2label. Pass the model's whole id2label.", side, token)
+    if side == PREDICTIONS and batch.logit_width not in (0, len(names)):
+        problem = f"the logits score {batch.logit_width} labels but id2label names {len(names)}. Pass the model's own."
+        raise InputError(problem, side, 0)
+    return names
+
+
+@lru_cache(maxsize=64)
+def _tag_table(tags: Names, options: Options) -> _TagTable:
+    parsed = [None if tag is None else parse_tag(tag, options.suffix, options.tag_format == "IO") for tag in tags]
+    read = [tag or Tag(OUTSIDE, "") for tag in parsed]
+    types = tuple(sorted({tag.type for tag in read} - {""}))
+    numbers = {name: number for number, name in enumerate(types)}
+    final = dict(zip(types, options.final_types(types)))
+    meanings = [(name := final.get(tag.type), tag.prefix if name and options.mode == "span" else "") for tag in read]
+    return _TagTable(
+        types=types,
+        prefixes=tuple(tag.prefix for tag in read),
+        outside=[code for code, tag in enumerate(parsed) if tag and not tag.type],
+        unreadable=[code for code, tag in enumerate(parsed) if tag is None],
+        type=np.array([numbers.get(tag.type, -1) for tag in read], np.int64),
+        left_link=np.array([-1 if tag.prefix in OPENERS else numbers.get(tag.type, -1) for tag in read], np.int32),
+        right_link=np.array([-2 if tag.prefix in CLOSERS else numbers.get(tag.type, -2) for tag in read], np.int32),
+        meaning=encode(meanings, new_vocabulary()),
+    )
+
+
+def _well_formed(tag_format: TagFormat, table: _TagTable, code_at: Array, opens: Array, adjoins: Array) -> Array:
+    """For each leniently read entity, whether every one of its tokens has a prefix that the format allows there."""
+    by_place = (tag_format.middle, tag_format.last, tag_format.first, tag_format.single)
+    allowed = np.array([[prefix in prefixes for prefix in table.prefixes] for prefixes in by_place], bool)
+    fits = allowed[2 * opens[:-1] + opens[1:], code_at]
+    if tag_format.separator:
+        type_at = table.type.take(code_at)
+        touches_own_type = np.zeros(len(opens), bool)
+        touches_own_type[1:-1] = adjoins[1:] & (type_at[1:] == type_at[:-1])
+        is_needed = touches_own_type[:-1] if tag_format.separator in OPENERS else touches_own_type[1:]
+        fits &= is_needed | np.array([prefix != tag_format.separator for prefix in table.prefixes], bool)[code_at]
+    well_formed: Array = np.logical_and.reduceat(fits, opens[:-1].nonzero()[0])
+    return well_formed
+
+
+def _correct_tokens(references: Array, predictions: Array, table: _TagTable) -> int:
+    unlike = (references != predictions).nonzero()[0]
+    wrong = table.meaning.take(references.take(unlike)) != table.meaning.take(predictions.take(unlike))
+    return len(references) - int(np.count_nonzero(wrong))

@@ -1,0 +1,243 @@
+"""Reads tags, label ids and logits into a compact batch. What the tags mean is left until the options are known."""
+
+from collections.abc import Sequence
+from itertools import compress, pairwise
+from numbers import Real
+from operator import ne
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ner_schemes.arrays import (
+    Array,
+    encode_rows,
+    flatten,
+    lengths_of,
+    locate,
+    merge_codes,
+    new_vocabulary,
+    offsets_of,
+    ranks_within,
+    shrink,
+)
+from ner_schemes.corpus.containers import NAN_ID, Column, Rows, column_of_logits
+from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, quoted
+from ner_schemes.scoring.options import IGNORED_ID, MAX_LABEL_ID
+
+
+class LabelBatch(NamedTuple):
+    """Both sides at about a byte a token, with the ignored positions removed."""
+
+    lengths: Array
+    references: Array
+    predictions: Array
+    reference_tags: tuple[str, ...] | None  # what the values stand for; None for bare ids
+    prediction_tags: tuple[str, ...] | None
+    positions: Array | None = None  # each token's place in its sentence before removal, for messages
+    id2label: tuple[str, ...] | None = None  # a ClassLabel column's names, for bare ids that face it
+    logit_width: int = 0
+
+    @property
+    def form(self) -> str:
+        predictions, references = ("ids" if tags is None else "tags" for tags in self._tags_by_side)
+        return predictions if predictions == references else f"{predictions} against {references}"
+
+    @property
+    def _tags_by_side(self) -> tuple[tuple[str, ...] | None, ...]:
+        return self.prediction_tags, self.reference_tags
+
+    @property
+    def size(self) -> int:
+        return len(self.references)
+
+    def fault(self, problem: str, side: str, token: int) -> InputError:
+        sentence, position = locate(token, self.lengths)
+        return InputError(problem, side, sentence, position if self.positions is None else int(self.positions[token]))
+
+
+def read_labels(predictions: Rows | Column, references: Rows | Column) -> LabelBatch:
+    if isinstance(predictions, list) and isinstance(references, list):
+        return _align(*_encode_both(predictions, references))
+    return _align(as_column(predictions, PREDICTIONS), as_column(references, REFERENCES))
+
+
+def as_column(rows: Rows | Column, side: str) -> Column:
+    if isinstance(rows, Column):
+        return rows
+    vocabulary = new_vocabulary()
+    try:
+        codes = encode_rows(rows, vocabulary)
+    except TypeError:
+        raise _first_stranger((side, rows)) from None
+    return _typed_column(codes, lengths_of(rows), tuple(vocabulary), rows, side)
+
+
+def read_logit_rows(rows: Rows) -> Column:
+    scores, lengths = flatten(rows), lengths_of(rows)
+    width = len(scores[0])
+    try:
+        return column_of_logits(np.array(scores, float).reshape(len(scores), width), lengths)
+    except (TypeError, ValueError):
+        index = next((i for i, row in enumerate(scores) if not is_logit_row(row) or len(row) != width), 0)
+        problem = f"found {quoted(scores[index])} among logits of {width} numbers each. Use one form throughout."
+        raise InputError(problem, PREDICTIONS, *locate(index, lengths)) from None
+
+
+def is_logit_row(item: Any) -> bool:
+    if hasattr(item, "tolist"):
+        item = item.tolist()
+    return isinstance(item, list | tuple) and bool(item) and all(isinstance(value, Real) for value in item)
+
+
+def join_labels(batches: Sequence[LabelBatch]) -> LabelBatch:
+    """Joins batches that agree in form, `id2label` and `logit_width`."""
+    first = batches[0]
+    references, reference_tags = merge_codes([(batch.references, batch.reference_tags or ()) for batch in batches])
+    predictions, prediction_tags = merge_codes([(batch.predictions, batch.prediction_tags or ()) for batch in batches])
+    positions = None
+    if any(batch.positions is not None for batch in batches):
+        parts = [ranks_within(batch.lengths) if batch.positions is None else batch.positions for batch in batches]
+        positions = shrink(np.concatenate(parts))
+    return first._replace(
+        lengths=np.concatenate([batch.lengths for batch in batches]),
+        references=references,
+        predictions=predictions,
+        reference_tags=None if first.reference_tags is None else reference_tags,
+        prediction_tags=None if first.prediction_tags is None else prediction_tags,
+        positions=positions,
+    )
+
+
+def split_labels(batch: LabelBatch, tokens: int) -> list[LabelBatch]:
+    """Whole sentences, in parts of about so many tokens."""
+    if batch.size <= tokens:
+        return [batch]
+    offsets = offsets_of(batch.lengths)
+    cuts = sorted({0, *offsets.searchsorted(np.arange(0, batch.size, tokens)).tolist(), len(batch.lengths)})
+    return [
+        batch._replace(
+            lengths=batch.lengths[first:last],
+            references=batch.references[own := slice(offsets[first], offsets[last])],
+            predictions=batch.predictions[own],
+            positions=None if batch.positions is None else batch.positions[own],
+        )
+        for first, last in pairwise(cuts)
+    ]
+
+
+def _encode_both(predictions: Rows, references: Rows) -> tuple[Column, Column]:
+    """Looks up only the predicted sentences that differ from their references; comparing lists is far cheaper."""
+    vocabulary = new_vocabulary()
+    try:
+        reference_codes = encode_rows(references, vocabulary)
+        differs = bytearray(map(ne, predictions, references))
+        changed = list(compress(predictions, differs))
+        changed_codes = encode_rows(changed, vocabulary)
+    except (TypeError, ValueError):
+        raise _first_stranger((REFERENCES, references), (PREDICTIONS, predictions)) from None
+    lengths, is_changed = lengths_of(references), np.frombuffer(differs, bool)
+    if lengths.compress(is_changed).tolist() != list(map(len, changed)):
+        _check_lengths(lengths_of(predictions), lengths)
+    prediction_codes = reference_codes.astype(changed_codes.dtype)
+    prediction_codes[is_changed.repeat(lengths)] = changed_codes
+    labels = tuple(vocabulary)
+    reference_column = _typed_column(reference_codes, lengths, labels, references, REFERENCES)
+    return _typed_column(prediction_codes, lengths, labels, predictions, PREDICTIONS), reference_column
+
+
+def _typed_column(codes: Array, lengths: Array, labels: tuple[Any, ...], rows: Rows, side: str) -> Column:
+    """Settles whether a side is tags or ids from its distinct labels, so that no check visits every token."""
+    if set(map(type, labels)) <= {str}:
+        return Column(codes, lengths, labels)
+    forms = {_form_of(labels[code]) for code in np.bincount(codes).nonzero()[0].tolist()}
+    if forms == {"tags"}:
+        return Column(codes, lengths, tuple(str(label) if isinstance(label, str) else "O" for label in labels))
+    if forms == {"ids"}:
+        return Column(np.array([int(label) if _form_of(label) == "ids" else 0 for label in labels])[codes], lengths)
+    raise _first_stranger((side, rows))
+
+
+def _form_of(label: Any) -> str | None:
+    if isinstance(label, str):
+        return "tags"
+    if getattr(label, "ndim", None) == 0:
+        label = label.item()
+    is_id = isinstance(label, int | float) and not isinstance(label, bool) and abs(label) < 2**63 and label % 1 == 0
+    return "ids" if is_id else None
+
+
+def _first_stranger(*sides: tuple[str, Rows]) -> ValueError:
+    for side, rows in sides:
+        first_form = None
+        for sentence, row in enumerate(rows):
+            for position, label in enumerate(row):
+                form = _form_of(label)
+                first_form = first_form or form
+                if form is None or form != first_form:
+                    place = f"among {first_form}" if first_form else "where a tag or a label id belongs"
+                    advice = "Give each sentence as a list of tags, of ids or of spans, in one form throughout."
+                    return InputError(f"found {quoted(label)} {place}. {advice}", side, sentence, position)
+    return ValueError("The labels cannot be compared. Give tags as strings and label ids as integers.")
+
+
+def _check_lengths(predicted: Array, expected: Array) -> None:
+    if predicted is not expected and (unequal := (predicted != expected).nonzero()[0]).size:
+        sentence = int(unequal[0])
+        raise InputError(
+            f"its length is {predicted[sentence]} but the reference's length is {expected[sentence]}. "
+            "Give one label for each token on both sides.",
+            PREDICTIONS,
+            sentence,
+        )
+
+
+def _align(predictions: Column, references: Column) -> LabelBatch:
+    _check_lengths(predictions.lengths, references.lengths)
+    batch = LabelBatch(references.lengths, references.values, predictions.values, references.tags, predictions.tags)
+    if _holds_ids(references):
+        batch = _without_ignored(batch)
+        batch = batch._replace(references=_checked_ids(batch, batch.references, references, REFERENCES))
+    if _holds_ids(predictions):
+        checked = _checked_ids(batch, batch.predictions, predictions, PREDICTIONS)
+        batch = batch._replace(predictions=checked, logit_width=predictions.logit_width)
+    for column, facing in ((references, predictions), (predictions, references)):
+        if column.is_class_label and facing.tags is None:
+            batch = batch._replace(id2label=column.tags)
+    return batch
+
+
+def _holds_ids(column: Column) -> bool:
+    return column.tags is None or column.is_class_label
+
+
+def _without_ignored(batch: LabelBatch) -> LabelBatch:
+    kept = (batch.references != IGNORED_ID).nonzero()[0]
+    if len(kept) == batch.size:
+        return batch
+    offsets = offsets_of(batch.lengths)
+    lengths = np.diff(kept.searchsorted(offsets))
+    return batch._replace(
+        lengths=lengths,
+        references=batch.references.take(kept),
+        predictions=batch.predictions.take(kept),
+        positions=shrink(kept - offsets[:-1].repeat(lengths)),
+    )
+
+
+def _checked_ids(batch: LabelBatch, ids: Array, column: Column, side: str) -> Array:
+    """A compact copy: the caller may reuse its array for the next batch."""
+    highest = MAX_LABEL_ID if column.tags is None else len(column.tags) - 1
+    is_id = (ids >= 0) & (ids <= highest)
+    if ids.dtype.kind == "f":
+        is_id &= ids == np.floor(ids)
+    if is_id.all():
+        return ids.astype(np.min_scalar_type(int(ids.max(initial=0))))
+    token = int(is_id.argmin())
+    value = ids[token].item()
+    if value == NAN_ID and side == PREDICTIONS:
+        problem = "the logits hold NaN. The model has diverged or overflowed."
+    elif value == IGNORED_ID:
+        problem = f"found {IGNORED_ID} where the reference has a label. Only references mark positions to ignore."
+    else:
+        problem = f"{value} is not a label id. Ids index id2label, and {IGNORED_ID} marks a reference to ignore."
+    raise batch.fault(problem, side, token)

@@ -1,0 +1,92 @@
+"""The result as tables, and tables as aligned text."""
+
+import unicodedata
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from ner_schemes.scoring.result import Result
+from ner_schemes.scoring.schemes import COUNTS, SCHEMES, SCORES
+
+
+class Table(NamedTuple):
+    """Cells are text, whole numbers, floats, [low, high] intervals or None."""
+
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[Any]]
+
+    def numeric_columns(self) -> list[bool]:
+        return [not any(isinstance(row[column], str) for row in self.rows) for column in range(len(self.header))]
+
+
+def format_report(result: Result, full: bool = True) -> str:
+    """A result as readable tables: the four schemes, their averages and, if `full`, each type."""
+    return "\n\n".join([*map(as_text, score_tables(result, full)), "\n".join(footnotes(result))])
+
+
+def score_tables(result: Result, full: bool = True) -> list[Table]:
+    if "per_type" not in result:
+        raise ValueError("A report needs the nested result. Leave out flat=True.")
+    columns = [name for score in SCORES for name in (score, f"{score}_ci") if name in result["strict"]] + list(COUNTS)
+    averages = [f"{score}_{average}" for average in ("macro", "weighted") for score in SCORES]
+    tables = [
+        Table(title, ["scheme", *names], [[scheme, *(result[scheme][name] for name in names)] for scheme in SCHEMES])
+        for title, names in (("All types", columns), ("Averages over types", averages))
+    ]
+    if full:
+        rows = [
+            [entity_type, scheme, *(by_scheme[scheme][name] for name in columns)]
+            for entity_type, by_scheme in result["per_type"].items()
+            for scheme in SCHEMES
+        ]
+        tables.append(Table("By type", ["type", "scheme", *columns], rows))
+    return tables
+
+
+def footnotes(result: Result) -> list[str]:
+    labels = {
+        "overall_accuracy": "Token accuracy",
+        "discarded": "Ill-formed predictions discarded",
+        "signature": "Signature",
+    }
+    return [f"{label}: {cell_text(result[key])}" for key, label in labels.items() if key in result]
+
+
+def as_text(table: Table) -> str:
+    lines = [[cell_text(cell) for cell in row] for row in (table.header, *table.rows)]
+    widths = [max(map(_width, column)) for column in zip(*lines)]
+    lines.insert(1, ["-" * width for width in widths])
+    to_the_right = table.numeric_columns()
+    padded = ("  ".join(map(_padded, line, widths, to_the_right)).rstrip() for line in lines)
+    return "\n".join([printable(table.title), *padded])
+
+
+def cell_text(cell: Any) -> str:
+    if isinstance(cell, float):
+        return f"{cell:.4f}"
+    if isinstance(cell, list):
+        return f"[{cell[0]:.3f}, {cell[1]:.3f}]"
+    return "" if cell is None else printable(str(cell))
+
+
+def printable(text: str) -> str:
+    """Spells out the characters that would steer a terminal or reorder a line."""
+    if text.isprintable():
+        return text
+    return "".join(ascii(character)[1:-1] if _steers(character) else character for character in text)
+
+
+def _steers(character: str) -> bool:
+    is_direction_override = "\u202a" <= character <= "\u202e" or "\u2066" <= character <= "\u2069"
+    return is_direction_override or unicodedata.category(character) in ("Cc", "Cs", "Zl", "Zp")
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(0 if unicodedata.combining(each) else 1 + (unicodedata.east_asian_width(each) in "WF") for each in text)
+
+
+def _padded(text: str, width: int, to_the_right: bool) -> str:
+    padding = " " * (width - _width(text))
+    return padding + text if to_the_right else text + padding

@@ -1,0 +1,178 @@
+"""Trains the confidence estimator, and measures it on extractions that it has not seen."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ner_schemes.analysis.thresholds import evenly_ranked
+from ner_schemes.arrays import Array, encode, flatten, lengths_of, new_vocabulary, offsets_of
+from ner_schemes.review.estimator import Estimator
+from ner_schemes.review.extractions import Row
+from ner_schemes.review.features import CATEGORY, TRANSFORMS, categories, choose_features, numbers
+from ner_schemes.review.judgements import Judged, cell, gather
+from ner_schemes.scoring.options import share, whole_number
+from ner_schemes.scoring.result import Result
+
+FOLDS = 5
+BINS = 10
+MIN_EXTRACTIONS = 30
+MIN_OF_EACH_CLASS = 5
+MIN_KEPT = 10  # a precision measured on fewer is luck
+_CURVE_POINTS = 201
+
+
+class Calibration(NamedTuple):
+    report: Result  # out of fold
+    estimator: Estimator  # fitted on everything
+    confidence: dict[tuple[str, str], float]  # out of fold, by group and extraction_id
+
+
+def calibrate(
+    judged: Any,
+    features: Iterable[str] = (),
+    categorical: Iterable[str] = (),
+    precision: float | None = None,
+    seed: int = 0,
+    key: Any = None,
+    min_accuracy: float = 0.8,
+) -> Calibration:
+    """Learns from each rater's judgement which extractions are good, and reports against the majority.
+
+    `judged` is a sheet's path, a list of paths, or rows such as `extractions` makes from references. `features` names
+    more columns to learn from, and `categorical` those that are categories even if they look like numbers. `precision`
+    asks for the lowest threshold that reaches it.
+    """
+    wanted = None if precision is None else share("precision", precision)
+    extractions = [each for each in gather(judged, key, min_accuracy).extractions if each.votes]
+    is_good = np.array([each.is_good for each in extractions], bool)
+    fold = _folds(extractions, is_good, whole_number("seed", seed, 0))
+    rows = [each.row for each in extractions]
+    kinds = choose_features(rows, features, categorical)
+    training = _Training(extractions, kinds)
+
+    confidence = np.zeros(len(rows))
+    for number in range(FOLDS):
+        held_out = (fold == number).nonzero()[0]
+        confidence[held_out] = training.fit(fold != number).predict([rows[index] for index in held_out], lambda _: None)
+    raw = _reliability(numbers(rows, "score"), is_good) if kinds.get("score") == "logit" else None
+    calibrated = _reliability(confidence, is_good)
+    report = {
+        "extractions": len(rows),
+        "judgements": sum(len(each.votes) for each in extractions),
+        "precision": float(is_good.mean()),
+        "features": list(kinds),
+        "ece_raw": raw and _calibration_error(raw),
+        "ece": _calibration_error(calibrated),
+        "curve": _points(confidence, is_good, np.array(evenly_ranked(confidence, _CURVE_POINTS))),
+        "reliability_raw": raw,
+        "reliability": calibrated,
+    }
+    estimator = training.fit(np.ones(len(rows), bool))
+    if wanted is not None:
+        points = _points(confidence, is_good, np.unique(confidence))
+        enough = (point for point in points if round(point["kept"] * len(rows)) >= MIN_KEPT)
+        reached = next((point for point in enough if point["precision"] >= wanted), None)
+        report |= {"wanted_precision": wanted, "operating_point": reached}
+        estimator.threshold = reached["threshold"] if reached else None
+    keys = [(each.group, cell(each.row, "extraction_id")) for each in extractions]
+    return Calibration(report, estimator, dict(zip(keys, confidence.tolist())))
+
+
+class _Training:
+    """The features and votes of all extractions, ready to fit on any part of them."""
+
+    def __init__(self, extractions: Sequence[Judged], kinds: dict[str, str]) -> None:
+        from scipy import sparse
+
+        rows = [each.row for each in extractions]
+        self._kinds = kinds
+        self._good = np.array([sum(each.votes.values()) for each in extractions])
+        self._bad = np.array([len(each.votes) for each in extractions]) - self._good
+        self._numeric = [name for name, kind in kinds.items() if kind != CATEGORY]
+        columns = [TRANSFORMS[kinds[name]](numbers(rows, name)) for name in self._numeric]
+        self._numbers = np.array(columns).reshape(len(columns), len(rows)).T
+        names = [name for name in kinds if name not in self._numeric]
+        present = [[(name, value) for name in names for value in sorted(categories(row, name))] for row in rows]
+        self._levels = new_vocabulary()
+        codes = encode(flatten(present), self._levels)
+        shape = (len(rows), len(self._levels))
+        self._indicators = sparse.csr_matrix((np.ones(len(codes)), codes, offsets_of(lengths_of(present))), shape)
+        units = {cell(row, "length_unit") for row in rows} - {""}
+        if len(units) > 1:
+            raise ValueError("Some lengths count tokens and others characters. Calibrate each kind on its own.")
+        self._unit = units.pop() if units else None
+
+    def fit(self, is_used: Array) -> Estimator:
+        from scipy import sparse
+
+        try:
+            from sklearn.linear_model import LogisticRegression
+        except ImportError as error:
+            raise ImportError("Calibration needs scikit-learn: install the confidence extra.") from error
+
+        values = self._numbers[is_used]
+        mean, spread = values.mean(axis=0), values.std(axis=0)
+        spread[spread < 1e-12] = 1
+        inputs = sparse.hstack([sparse.csr_matrix((values - mean) / spread), self._indicators[is_used]], "csr")
+        # An extraction counts once as good for each good vote, and once as bad for each bad one.
+        votes = np.concatenate([self._good[is_used], self._bad[is_used]])
+        cast = votes.nonzero()[0]
+        model = LogisticRegression(max_iter=1000).fit(inputs[cast % len(values)], cast < len(values), votes[cast])
+
+        slopes = model.coef_[0, : len(self._numeric)] / spread
+        features: dict[str, Row] = {name: {"kind": kind} for name, kind in self._kinds.items()}
+        for name, slope in zip(self._numeric, slopes.tolist()):
+            features[name]["weight"] = slope
+        for name in self._kinds.keys() - self._numeric:
+            features[name]["weights"] = {}
+        for (name, value), weight in zip(self._levels, model.coef_[0, len(self._numeric) :].tolist()):
+            features[name]["weights"][value] = weight
+        return Estimator(float(model.intercept_[0] - slopes @ mean), features, self._unit)
+
+
+def _folds(extractions: Sequence[Judged], is_good: Array, seed: int) -> Array:
+    """A fold for each extraction, the same for all of one sentence."""
+    good, bad = int(is_good.sum()), int((~is_good).sum())
+    if len(is_good) < MIN_EXTRACTIONS or min(good, bad) < MIN_OF_EACH_CLASS:
+        fault = "Only one class occurs" if len(is_good) and not min(good, bad) else "There are too few examples"
+        raise ValueError(
+            f"{fault}: {good} good and {bad} bad extractions. Calibration needs {MIN_EXTRACTIONS} judged extractions, "
+            f"{MIN_OF_EACH_CLASS} of each class among them. Judge more."
+        )
+    sentences = new_vocabulary()
+    keys = [(each.group, each.sentence or cell(each.row, "extraction_id")) for each in extractions]
+    sentence = encode(keys, sentences)
+    # Dealt like cards with the sentences sorted by class, so that each fold gets its share of the rarer one.
+    share_good = np.bincount(sentence, is_good) / np.bincount(sentence)
+    order = np.lexsort([np.random.default_rng(seed).random(len(sentences)), share_good])
+    fold: Array = (order.argsort() % FOLDS)[sentence]
+    if len(sentences) < FOLDS or any(len(set(is_good[fold != number].tolist())) < 2 for number in range(FOLDS)):
+        raise ValueError(f"There are too few sentences with each class to make {FOLDS} folds. Judge more sentences.")
+    return fold
+
+
+def _points(confidence: Array, is_good: Array, thresholds: Array) -> list[Row]:
+    order = confidence.argsort()
+    kept = len(order) - confidence[order].searchsorted(thresholds)
+    precision = is_good[order[::-1]].cumsum()[kept - 1] / kept
+    columns = thresholds.tolist(), precision.tolist(), (kept / len(order)).tolist()
+    return [dict(zip(("threshold", "precision", "kept"), point)) for point in zip(*columns)]
+
+
+def _reliability(confidence: Array, is_good: Array) -> list[Row]:
+    bins = np.minimum((confidence * BINS).astype(int), BINS - 1)
+    inside = [bins == number for number in np.unique(bins)]
+    return [
+        {
+            "confidence": float(confidence[own].mean()),
+            "precision": float(is_good[own].mean()),
+            "extractions": int(own.sum()),
+        }
+        for own in inside
+    ]
+
+
+def _calibration_error(bins: list[Row]) -> float:
+    gaps = [abs(each["confidence"] - each["precision"]) for each in bins]
+    return float(np.average(gaps, weights=[each["extractions"] for each in bins]))

@@ -1,0 +1,69 @@
+"""Writes the extractions that an estimator kept, in the shape that they came in."""
+
+import json
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from typing import Any
+
+from ner_schemes.corpus.converters import as_span
+from ner_schemes.corpus.tags import OPENERS, TAG_RULES
+from ner_schemes.formats.source import Annotated
+from ner_schemes.review.estimator import CONFIDENCE
+from ner_schemes.review.extractions import Row
+from ner_schemes.review.loading import Loaded
+from ner_schemes.review.sheets import sheet_text
+from ner_schemes.scoring.options import IGNORED_ID, Options
+
+
+def kept_text(loaded: Loaded, kept: Sequence[Row]) -> str:
+    """Entity predictions become JSON Lines with a record for every sentence, so that they can still be scored."""
+    file = loaded.file
+    if file is None and not loaded.is_json:
+        return sheet_text(kept, [*(loaded.rows[0] if loaded.rows else ()), CONFIDENCE])
+    if file is None:
+        records = [{key: value for key, value in row.items() if key != "_place"} for row in kept]
+    else:
+        by_sentence: list[list[Row]] = [[] for _ in range(len(file))]
+        for row in kept:
+            by_sentence[row["_sentence"]].append(row)
+        records = [_record(file, index, rows, loaded.options) for index, rows in enumerate(by_sentence)]
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def _record(file: Annotated, index: int, kept: list[Row], options: Options) -> Row:
+    if file.records:
+        record = dict(file.records[index])
+    else:
+        parts = {"id": file.ids, "text": file.texts, "tokens": file.tokens}
+        record = {key: values[index] for key, values in parts.items() if values}
+    if file.spans is None and file.tags is not None:
+        tags, confidences = _kept_tags(file.tags[index], kept, options)
+        return record | {file.keys.get("tags", "tags"): tags, CONFIDENCE: confidences}
+    spans = [row["_span"] if isinstance(row["_span"], Mapping) else as_span(*row["_span"]) for row in kept]
+    record[file.keys.get("spans", "spans")] = [{**span, CONFIDENCE: row[CONFIDENCE]} for span, row in zip(spans, kept)]
+    # Tags beside the spans may still hold what was dropped, and must not be taken for the predictions.
+    return {f"unfiltered_{key}" if key == file.keys.get("tags") else key: value for key, value in record.items()}
+
+
+def _kept_tags(labels: list[Any], kept: list[Row], options: Options) -> tuple[list[Any], list[float | None]]:
+    """The labels with the dropped entities turned to O, and the confidence at each token."""
+    scored = [position for position, label in enumerate(labels) if label != IGNORED_ID]
+    outside = "O" if not scored or isinstance(labels[scored[0]], str) else (options.id2label or ()).index("O")
+    tags = [label if label == IGNORED_ID else outside for label in labels]
+    confidences: list[float | None] = [None] * len(labels)
+    for row in kept:
+        for position in scored[row["_span"][0] : row["_span"][1]]:
+            tags[position], confidences[position] = labels[position], row[CONFIDENCE]
+    separator = TAG_RULES[options.tag_format].separator if options.tag_format in TAG_RULES else ""
+    if separator:  # IOB1 and IOE1 allow it only beside another entity, which may be gone now
+        for own, neighbour in pairwise(scored[::-1] if separator in OPENERS else scored):
+            if confidences[own] is not None and confidences[neighbour] is None:
+                tags[own] = _as_inside(tags[own], options)
+    return tags, confidences
+
+
+def _as_inside(label: Any, options: Options) -> Any:
+    if isinstance(label, str):
+        return f"{label[:-1]}I" if options.suffix else f"I{label[1:]}"
+    names = options.id2label or ()
+    return names.index(_as_inside(names[label], options))

@@ -1,0 +1,1 @@
+"""From lined-up entities to pairs, counts and scores."""

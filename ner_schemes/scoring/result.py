@@ -1,0 +1,93 @@
+"""Lays the counts out as the metric's result."""
+
+import warnings
+from collections import Counter
+from collections.abc import Collection
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from ner_schemes.arrays import Array
+from ner_schemes.messages import quoted
+from ner_schemes.scoring.options import Options
+from ner_schemes.scoring.schemes import COUNTS, POSSIBLE, SCHEMES, SCORES, measures_of, scores_of
+
+Result = dict[str, Any]
+
+_ROW = (*COUNTS, *SCORES)
+_MACRO = tuple(f"{score}_macro" for score in SCORES)
+_AVERAGES = (*_MACRO, *(f"{score}_weighted" for score in SCORES))
+_INTERVALS = tuple(f"{score}_ci" for score in SCORES)
+_OVERALL = {f"overall_{name}": name for name in (*SCORES, *_MACRO)}
+
+
+def with_total(tally: Array) -> Array:
+    """The rows of the types that occur, then their sum."""
+    return np.concatenate([tally[tally.any(axis=1)], tally.sum(axis=0, keepdims=True)])
+
+
+def build_result(types: tuple[str, ...], tally: Array, accuracy: float | None, intervals: Array | None) -> Result:
+    """`intervals` is [row, scheme, score, end], for the rows of `with_total`."""
+    measures = measures_of(with_total(tally))
+    scores = scores_of(measures).transpose(1, 2, 0)
+    rows = [
+        {scheme: dict(zip(_ROW, counts + values)) for scheme, counts, values in zip(SCHEMES, row_counts, row_scores)}
+        for row_counts, row_scores in zip(measures[..., : len(COUNTS)].astype(np.int64).tolist(), scores.tolist())
+    ]
+    total = rows[-1]
+    macro = scores[:-1].sum(axis=0) / (len(rows) - 1 or 1)
+    weighted = (scores[:-1] * measures[:-1, :, POSSIBLE, None]).sum(axis=0) / (total["strict"]["possible"] or 1)
+    for row, plain_means, weighted_means in zip(total.values(), macro.tolist(), weighted.tolist()):
+        row.update(zip(_AVERAGES, plain_means + weighted_means))
+    if intervals is not None:
+        for by_scheme, row_intervals in zip(rows, intervals.tolist()):
+            for row, ends in zip(by_scheme.values(), row_intervals):
+                row.update(zip(_INTERVALS, ends))
+
+    result: Result = {key: total["strict"][name] for key, name in _OVERALL.items()}
+    if accuracy is not None:
+        result["overall_accuracy"] = accuracy
+    result.update(total)
+    result["per_type"] = dict(zip(compress(types, tally.sum(axis=1).tolist()), rows))
+    return result
+
+
+def check_types(per_type: Result, dropped_types: Collection[str], options: Options) -> None:
+    """Catches type names that cannot have been meant, which would otherwise just score 0."""
+    if dropped_types and not per_type:
+        raise ValueError(
+            f"No entity has a type in entity_types={quoted(list(options.entity_types or ()))}. "
+            f"The types that occur are {quoted(sorted(dropped_types))}; names are case-sensitive."
+        )
+    for message in type_warnings(per_type):
+        warnings.warn(message, stacklevel=4)
+
+
+def type_warnings(per_type: Result) -> list[str]:
+    expected = [name for name, row in per_type.items() if row["strict"]["possible"]]
+    predicted = [name for name, row in per_type.items() if row["strict"]["actual"]]
+    if expected and predicted and set(expected).isdisjoint(predicted):
+        return [
+            f"The references ({quoted(expected)}) and the predictions ({quoted(predicted)}) share no type. "
+            "If they name the same types differently, pass type_map."
+        ]
+    if len(set(map(str.casefold, per_type))) < len(per_type):
+        uses = Counter(map(str.casefold, per_type))
+        alike = [name for name in per_type if uses[name.casefold()] > 1]
+        return [f"The types {quoted(alike)} differ only in letter case. To score them as one, pass type_map."]
+    return []
+
+
+def flattened(result: Result) -> Result:
+    """Only the numbers, on one level."""
+    flat = {key: value for key, value in result.items() if isinstance(value, int | float)}
+    for prefix, by_scheme in [("", result), *((f"{name}_", rows) for name, rows in result["per_type"].items())]:
+        for scheme in SCHEMES:
+            for name, value in by_scheme[scheme].items():
+                key = f"{prefix}{scheme}_{name}"
+                if isinstance(value, list):
+                    flat[f"{key}_low"], flat[f"{key}_high"] = value
+                else:
+                    flat[key] = value
+    return flat

@@ -1,0 +1,78 @@
+"""The four schemes: what each makes of an entity's outcome, and the formulas on the counts."""
+
+import numpy as np
+
+from ner_schemes.arrays import Array, ratio
+from ner_schemes.scoring.options import one_of
+from ner_schemes.scoring.pairing import (
+    BY_BOUNDS,
+    BY_TYPE,
+    IDENTICAL,
+    OTHER_BOUNDS,
+    OTHER_TYPE,
+    OUTCOMES,
+    SAME_BOUNDS,
+    SAME_TYPE,
+    UNPAIRED_BY_BOUNDS,
+)
+
+# For each scheme: the pairing that it reads, and its verdict on each kind of pair there.
+_RULES = {
+    "strict": (BY_BOUNDS, {IDENTICAL: "correct", SAME_BOUNDS: "incorrect", OTHER_BOUNDS: "incorrect"}),
+    "exact": (BY_BOUNDS, {IDENTICAL: "correct", SAME_BOUNDS: "correct", OTHER_BOUNDS: "incorrect"}),
+    "partial": (BY_BOUNDS, {IDENTICAL: "correct", SAME_BOUNDS: "correct", OTHER_BOUNDS: "partial"}),
+    "ent_type": (BY_TYPE, {SAME_TYPE: "correct", OTHER_TYPE: "incorrect"}),
+}
+_CREDIT: dict[str | None, float] = {"correct": 1.0, "partial": 0.5}
+
+SCHEMES = tuple(_RULES)
+COUNTS = ("correct", "incorrect", "partial", "missed", "spurious", "possible", "actual")
+SCORES = ("precision", "recall", "f1")
+MEASURES = (*COUNTS, "reference_credit", "prediction_credit")
+# The scores need only the last four measures, so these count from the end.
+POSSIBLE, ACTUAL, REFERENCE_CREDIT, PREDICTION_CREDIT = range(-4, 0)
+SCORED = slice(POSSIBLE, None)
+STATES = 2 * OUTCOMES  # a reference's state is its outcome; a prediction's is OUTCOMES more
+
+
+def scheme_number(scheme: str) -> int:
+    return SCHEMES.index(one_of("scheme", scheme, SCHEMES))
+
+
+def pairing_of(scheme: str) -> int:
+    return _RULES[SCHEMES[scheme_number(scheme)]][0]
+
+
+def _measures_of_states() -> Array:
+    table = np.zeros((STATES, len(SCHEMES), len(MEASURES)))
+    for outcome in range(OUTCOMES):
+        by_type = outcome % (UNPAIRED_BY_BOUNDS - OTHER_BOUNDS)
+        for scheme, (pairing, verdicts) in enumerate(_RULES.values()):
+            verdict = verdicts.get(by_type if pairing == BY_TYPE else outcome - by_type)
+            reference, prediction = table[outcome, scheme], table[OUTCOMES + outcome, scheme]
+            reference[COUNTS.index(verdict or "missed")] = reference[POSSIBLE] = prediction[ACTUAL] = 1
+            prediction[COUNTS.index("spurious")] = verdict is None
+            reference[REFERENCE_CREDIT] = prediction[PREDICTION_CREDIT] = _CREDIT.get(verdict, 0.0)
+    return table
+
+
+MEASURES_OF_STATE = _measures_of_states()  # [state, scheme, measure]: what one entity adds
+
+
+def measures_of(tally: Array) -> Array:
+    """From counts of states in the last axis to [..., scheme, measure]."""
+    measures: Array = tally @ MEASURES_OF_STATE.reshape(STATES, -1)
+    return measures.reshape(*tally.shape[:-1], len(SCHEMES), len(MEASURES))
+
+
+def credit_of(states: Array, scheme: str) -> Array:
+    """What each entity earns: 1, 0.5 or 0."""
+    credit: Array = MEASURES_OF_STATE[:, scheme_number(scheme), REFERENCE_CREDIT:].sum(axis=1)[states]
+    return credit
+
+
+def scores_of(measures: Array) -> Array:
+    """From measures in the last axis to precision, recall and F1 in the first."""
+    precision = ratio(measures[..., PREDICTION_CREDIT], measures[..., ACTUAL])
+    recall = ratio(measures[..., REFERENCE_CREDIT], measures[..., POSSIBLE])
+    return np.array([precision, recall, ratio(2 * precision * recall, precision + recall)])
