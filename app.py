@@ -10,20 +10,22 @@ from typing import Any
 for variable in ("HF_HUB_DISABLE_TELEMETRY", "DO_NOT_TRACK"):
     os.environ.setdefault(variable, "1")
 
-import evaluate
 import gradio as gr
 
 from ner_schemes.analysis.mistakes import ErrorAnalysis
+from ner_schemes.corpus.options import TAG_FORMATS
+from ner_schemes.messages import InputError
 from ner_schemes.render.pages import error_panel, messages, panel, stylesheet
 from ner_schemes.render.sentences import KIND_LABELS
 from ner_schemes.review.precision import INTERVALS
-from ner_schemes.scoring.options import MODES, TAG_FORMATS
+from ner_schemes.scoring.options import MODES
 from ner_schemes.scoring.result import Result
 from ner_schemes.scoring.schemes import SCHEMES
 from ner_schemes.web.confidence import audit_uploads, calibrate_uploads, curve_at
-from ner_schemes.web.inputs import LENIENT, MAX_MEGABYTES, Settings, one_side
+from ner_schemes.web.inputs import LENIENT, MAX_MEGABYTES, Choices, one_side
 from ner_schemes.web.lessons import LESSONS, Lesson
 from ner_schemes.web.scoring import compare_uploads, score_sources, sentence_page
+from ner_schemes.web.wording import as_control
 
 ROOT = Path(__file__).resolve().parent
 EXAMPLES = ROOT / "examples"
@@ -37,14 +39,13 @@ WIDGET_STYLE = """
 .upload button .wrap .icon-wrap { display: none; }
 @media (max-width: 32rem) { .app { padding: 0.6rem !important; } }
 """
-metric = evaluate.load(str(ROOT / "ner_schemes_metric.py"))
 
 
 def or_error(show: Callable[..., str], *arguments: Any) -> str:
     try:
         return show(*arguments)
-    except ValueError as error:
-        return error_panel(error)
+    except InputError as error:
+        return error_panel(error.worded(as_control))
 
 
 def file_widget(label: str, name: str, several: bool = False) -> gr.File:
@@ -102,9 +103,14 @@ def score_tab(blocks: gr.Blocks) -> None:
                 one_side(values[0], values[1], "references") as expected,
                 one_side(values[2], values[3], "predictions") as predicted,
             ):
-                scores = score_sources(metric, expected, predicted, Settings(*values[4:]))
-        except ValueError as error:
-            return {point: "", summary: error_panel(error), details: gr.update(visible=False), analysis: None}
+                scores = score_sources(expected, predicted, Choices(*values[4:]))
+        except InputError as error:
+            return {
+                point: "",
+                summary: error_panel(error.worded(as_control)),
+                details: gr.update(visible=False),
+                analysis: None,
+            }
         return {
             point: "",
             summary: scores.summary,
@@ -119,7 +125,7 @@ def score_tab(blocks: gr.Blocks) -> None:
         }
 
     def teach(lesson: Lesson) -> dict[Any, Any]:
-        values = [lesson.references, None, lesson.predictions, None, *Settings(lesson.mode)]
+        values = [lesson.references, None, lesson.predictions, None, *Choices(lesson.mode)]
         return dict(zip(sides + options, values)) | score(*values) | {point: panel(messages([lesson.point]))}
 
     def turn(step: int, found: ErrorAnalysis | None, only_kinds: list[str], only_types: list[str], now: int) -> Any:
@@ -157,7 +163,7 @@ def compare_tab() -> None:
     result = gr.HTML(elem_id="comparison")
 
     def compare(expected: str | None, predicted: list[str] | None, chosen: str, *settings: str) -> str:
-        return or_error(compare_uploads, expected, predicted, chosen, Settings(*settings))
+        return or_error(compare_uploads, expected, predicted, chosen, Choices(*settings))
 
     simulated = [str(path) for path in sorted(EXAMPLES.glob("simulated/system_*.jsonl"))]
     run.click(compare, [references, systems, scheme, *options], result)
@@ -179,9 +185,9 @@ def curve_section() -> None:
 
     def draw(first: str | None, second: str | None, only_types: str, least: float) -> list[Any]:
         try:
-            found, shown = calibrate_uploads([first, second], Settings(types=only_types))
-        except ValueError as error:
-            return [None, error_panel(error), "", gr.update(visible=False)]
+            found, shown = calibrate_uploads([first, second], Choices(types=only_types))
+        except InputError as error:
+            return [None, error_panel(error.worded(as_control)), "", gr.update(visible=False)]
         return [found, curve_at(found, least), shown, gr.update(visible=True)]
 
     def move(found: Result | None, least: float) -> Any:

@@ -3,23 +3,28 @@
 import inspect
 import threading
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import datasets
 import evaluate
 
-from ner_schemes.corpus.batches import read_batch
+from ner_schemes.corpus.batches import Batch, read_batch
 from ner_schemes.corpus.converters import spans_from_mentions, spans_from_tags
+from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.hf.builder import create_dataset
 from ner_schemes.hf.dataset import DatasetWithEntities, Entity
 from ner_schemes.hf.models import evaluate_model, score_model
-from ner_schemes.hf.processes import Exchange
+from ner_schemes.hf.processes import Exchange, check_process_options
 from ner_schemes.hf.trainer import TrainerHook, preprocess_logits_for_metrics
+from ner_schemes.messages import InputError
 from ner_schemes.render.text import format_report
 from ner_schemes.scoring.evaluation import count_batches
-from ner_schemes.scoring.options import DEFAULTS, Options
+from ner_schemes.scoring.options import DEFAULTS, Options, ScoringKeywords
 from ner_schemes.scoring.result import Result
 from ner_schemes.scoring.store import Store
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 __all__ = [
     "DatasetWithEntities",
@@ -50,9 +55,13 @@ Args:
         Tags: ["B-LOC", "I-LOC", "O"], in IOB1, IOB2, IOE1, IOE2, IOBES, BILOU or BMES.
         Label ids: [1, 2, 0, -100], with id2label. Predictions may be logits. A reference of -100 is ignored.
         Spans: [(0, 8, "LOC")] or [{"start": 0, "end": 8, "label": "LOC"}]. The end is exclusive; spans may nest.
+        Or a Corpus, as ner_schemes.read_file returns.
+    texts, tokens, documents: each sentence's string, tokens and document. With texts, tags may face character spans.
+    unit: "token", "character" or "utf16", where the words leave open what the spans' offsets count.
+    alignment_mode: "expand" to widen spans to whole tokens.
     mode: "span" (default), or "token" to score every labelled token on its own.
     entity_types: score only these types.
-    type_map: rename types on both sides, as in {"PERSON": "PER"}.
+    type_map: rename types on both sides, as in {"PERSON": "PER"}. "O" drops a type.
     tag_format: drop predicted entities that are ill-formed in this format; "IO" reads tags with no prefix.
     suffix: True for tags written PER-B.
     id2label: a list, dict or ClassLabel that names the label ids.
@@ -81,6 +90,8 @@ class NerSchemesMetric(evaluate.Metric):  # type: ignore[misc]
     """Keeps batches in memory as small arrays; the base class's Arrow files are slow and coerce bad input."""
 
     # Someone who loads the metric from the Hub has only this object.
+    Corpus = Corpus
+    InputError = InputError
     Entity = Entity
     DatasetWithEntities = DatasetWithEntities
     create_dataset = staticmethod(create_dataset)
@@ -91,18 +102,19 @@ class NerSchemesMetric(evaluate.Metric):  # type: ignore[misc]
 
     def __init__(self, config_name: str | None = None, **keywords: Any) -> None:
         if config_name not in (None, "default"):
-            raise ValueError(f'There is no configuration {config_name!r}. Pass options by keyword, as in mode="token".')
+            raise InputError(f'There is no configuration {config_name!r}. Pass options by keyword, as in mode="token".')
         for_evaluate = {name: keywords.pop(name) for name in _EVALUATE_KEYWORDS.intersection(keywords)}
         if keywords.get("seed", 0) is None:  # evaluate's own way to say that none is given
             del keywords["seed"]
         self._options = DEFAULTS.updated(**keywords)
+        check_process_options(**for_evaluate)
         super().__init__(config_name, seed=self._options.seed, **for_evaluate)
         self._store = Store(self._options)
         self._lock = threading.RLock()
         self._exchange = None
         if self.num_process > 1:
-            folder = Path(self.data_dir, f"{self.experiment_id}-{self.num_process}")
-            self._exchange = Exchange(folder, self.process_id, self.num_process, self.timeout)
+            job = for_evaluate.get("experiment_id")
+            self._exchange = Exchange(Path(self.data_dir), job, self.process_id, self.num_process, self.timeout)
 
     def _info(self) -> Any:
         tags = datasets.List(datasets.Value("string"))
@@ -124,41 +136,73 @@ class NerSchemesMetric(evaluate.Metric):  # type: ignore[misc]
         self.__dict__.update(state, _lock=threading.RLock())
 
     def add(self, *, prediction: Any = None, reference: Any = None, **plurals: Any) -> None:
-        """Adds one sentence."""
+        """Adds one sentence, and takes its `texts`, `tokens` and `documents` as single values too."""
         # evaluate.combine passes one sentence under the plural names.
         prediction, reference = plurals.pop("predictions", prediction), plurals.pop("references", reference)
-        self.add_batch(predictions=[prediction], references=[reference], **plurals)
+        words = {name: [value] for name, value in plurals.items() if value is not None}
+        self.add_batch(predictions=[prediction], references=[reference], **words)
 
-    def add_batch(self, *, predictions: Any = None, references: Any = None, **others: Any) -> None:
+    def add_batch(
+        self,
+        *,
+        predictions: Any = None,
+        references: Any = None,
+        texts: Any = None,
+        tokens: Any = None,
+        documents: Any = None,
+        **others: Any,
+    ) -> None:
         """Adds sentences for the next `compute`. A batch that is refused adds nothing."""
         if others:
-            raise ValueError(f"Unknown input {', '.join(others)}. Options go to compute or to evaluate.load.")
-        batch = read_batch(predictions, references)
+            raise InputError(f"Unknown input {', '.join(others)}. Options go to compute or to evaluate.load.")
+        batch = read_batch(predictions, references, texts, tokens, documents)
         with self._lock:
             if self._exchange:
                 self._exchange.take_seat()
             self._store.add(batch)
 
-    def compute(self, *, predictions: Any = None, references: Any = None, **options: Any) -> Result | None:
+    def compute(
+        self,
+        *,
+        predictions: Any = None,
+        references: Any = None,
+        texts: Any = None,
+        tokens: Any = None,
+        documents: Any = None,
+        **options: "Unpack[ScoringKeywords]",
+    ) -> Result | None:
         """Scores what was added and what is passed here, then starts afresh. A call that fails keeps what was added.
 
         With several processes, each calls this; process 0 gets the result and the others get None.
         """
-        settings = self._options.updated(**options)
-        last = None if predictions is None and references is None else read_batch(predictions, references)
+
+        def passed() -> Batch | None:
+            if predictions is not None or references is not None:
+                return read_batch(predictions, references, texts, tokens, documents)
+            if any(each is not None for each in (texts, tokens, documents)):
+                raise InputError("texts, tokens and documents go with the predictions that they describe, to add_batch.")
+            return None
+
+        def scored(batches: list[Batch]) -> Result:
+            return count_batches(batches, self._options.updated(**options)).scores()
+
+        def stored() -> list[Batch]:
+            return self._store.batches(passed())
+
         with self._lock:
             if self._store.sentences or self._exchange:
-                result = self._score_stored(self._store.batches(last), settings)
+                result = self._exchange.compute(stored, scored) if self._exchange else scored(stored())
                 self.reset()
                 return result
-        return count_batches([] if last is None else [last], settings).scores()
+        last = passed()
+        return scored([] if last is None else [last])
 
     def reset(self) -> None:
-        """Forgets what was added."""
+        """Forgets what was added. With several processes, it also gives up a round that has failed."""
         with self._lock:
             self._store = Store(self._options)
             if self._exchange:
-                self._exchange.leave_seat()
+                self._exchange.reset()
 
     def for_trainer(self, id2label: Any = None, *, per_type: bool = False, **options: Any) -> TrainerHook:
         """A `compute_metrics` function for a Trainer. It returns `strict_f1` and the like; `per_type` adds types."""
@@ -171,13 +215,3 @@ class NerSchemesMetric(evaluate.Metric):  # type: ignore[misc]
     ) -> Result:
         """Runs a model over a dataset and scores it, with this metric's options as the defaults."""
         return score_model(model, dataset, batch_size, self._options, mode=mode or self._options.mode, **options)
-
-    def _score_stored(self, batches: list[Any], options: Options) -> Result | None:
-        if self._exchange is None:
-            return count_batches(batches, options).scores()
-        self._exchange.take_seat()
-        if self.process_id:
-            self._exchange.send(batches)
-            return None
-        with self._exchange.receive() as received:
-            return count_batches(batches + received, options).scores()

@@ -19,7 +19,7 @@ from timing import header, milliseconds, row, seconds
 
 import ner_schemes
 from ner_schemes.review.sheets import write_sheet
-from ner_schemes.web.inputs import Settings, uploaded
+from ner_schemes.web.inputs import Choices, uploaded
 from ner_schemes.web.scoring import score_sources
 from ner_schemes_metric import NerSchemesMetric, create_dataset, evaluate_model
 
@@ -89,7 +89,7 @@ def tasks(size: int, folder: Path) -> Tasks:
         "`errors`": partial(ner_schemes.errors, **tags, tokens=words),
         "`compare`": partial(ner_schemes.compare, tags, references),
         "`sweep`": partial(ner_schemes.sweep, **spans),
-        "The app's Score button, on the server": partial(score_sources, metric, files[0], files[1], Settings()),
+        "The app's Score button, on the server": partial(score_sources, files[0], files[1], Choices()),
         **{f"`ner-schemes {line}`": partial(command, line) for line in lines},
     }
 

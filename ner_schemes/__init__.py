@@ -4,7 +4,9 @@ from ner_schemes.analysis.comparison import compare
 from ner_schemes.analysis.mistakes import errors
 from ner_schemes.analysis.thresholds import sweep
 from ner_schemes.corpus.converters import spans_from_mentions, spans_from_tags
+from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.formats.reading import read_file, read_files
+from ner_schemes.messages import InputError, Notice
 from ner_schemes.render.pages import report_page
 from ner_schemes.render.plots import calibration_figure
 from ner_schemes.render.text import format_report
@@ -19,8 +21,11 @@ from ner_schemes.version import VERSION
 
 __version__ = VERSION
 __all__ = [
+    "Corpus",
     "Counts",
     "Estimator",
+    "InputError",
+    "Notice",
     "audit",
     "calibrate",
     "calibration_figure",

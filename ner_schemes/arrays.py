@@ -43,6 +43,17 @@ def ranks_within(lengths: Array) -> Array:
     return ranks
 
 
+def indexes_of_runs(starts: Array, lengths: Array) -> Array:
+    """Starts 5 and 0 with lengths 2 and 3 give 5, 6, 0, 1, 2."""
+    indexes: Array = starts.repeat(lengths) + ranks_within(lengths)
+    return indexes
+
+
+def owners_of(lengths: Array) -> Array:
+    """The run that each value is in: lengths 2 and 3 give 0, 0, 1, 1, 1."""
+    return np.arange(len(lengths)).repeat(lengths)
+
+
 def locate(index: int, lengths: Array) -> tuple[int, int]:
     """The run that holds a flat index, and the place within it."""
     offsets = offsets_of(lengths)

@@ -1,13 +1,22 @@
-"""The error for bad input, which keeps its place so that a file reader can turn that into a line number."""
+"""Errors and notices. They keep the options that they mention as data, for each interface to word its own way."""
 
 import reprlib
-from typing import Any
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any, NamedTuple
 
 REFERENCES = "references"
 PREDICTIONS = "predictions"
+SIDES = (REFERENCES, PREDICTIONS)
 
+_WHERE = ("side", "sentence", "position", "place")
 _short = reprlib.Repr()
 _short.maxstring = _short.maxother = 80
+_short.maxlist = _short.maxtuple = 12
 _short.maxlevel = 2
 
 
@@ -16,22 +25,108 @@ def quoted(value: Any) -> str:
     return _short.repr(value)
 
 
-class InputError(ValueError):
-    """Bad input at a known place. Sentences and positions count from 0."""
+class Setting(NamedTuple):
+    """An option under its Python name, with the value that a message proposes, if it proposes one."""
 
-    def __init__(self, problem: str, side: str, sentence: int, position: int | None = None) -> None:
-        super().__init__(problem, side, sentence, position)
-        self.problem = problem
-        self.side = side
-        self.sentence = sentence
-        self.position = position
+    name: str
+    value: Any = None
 
     def __str__(self) -> str:
-        position = "" if self.position is None else f", position {self.position}"
-        return f"{self.side}, sentence {self.sentence}{position}: {self.problem}"
+        if self.value is None:
+            return self.name
+        return (
+            f'{self.name}="{self.value}"'
+            if str(self.value).isalnum() and isinstance(self.value, str)
+            else (f"{self.name}={self.value!r}")
+        )
 
-    def on(self, side: str) -> "InputError":
-        return InputError(self.problem, side, self.sentence, self.position)
 
-    def after(self, earlier_sentences: int) -> "InputError":
-        return InputError(self.problem, self.side, self.sentence + earlier_sentences, self.position)
+Part = str | Setting
+Spelling = Callable[[Setting], str]
+
+
+class Message(Exception):
+    """Text and settings, in the order in which they are read."""
+
+    def __init__(self, *parts: Part) -> None:
+        super().__init__(*parts)
+
+    @property
+    def settings(self) -> tuple[Setting, ...]:
+        return tuple(part for part in self.args if isinstance(part, Setting))
+
+    def worded(self, spell: Spelling) -> str:
+        return "".join(spell(part) if isinstance(part, Setting) else part for part in self.args)
+
+    def __str__(self) -> str:
+        return self.worded(str)
+
+
+class InputError(Message, ValueError):
+    """Input or an option that cannot be used.
+
+    Attributes:
+        settings: the options that the message names, each with a `name` and the proposed `value` or None.
+        side, sentence, position: where the fault is, counted from 0, as far as that is known.
+        place: the same in words, such as a file and a line.
+    """
+
+    def __init__(
+        self,
+        *parts: Part,
+        side: str | None = None,
+        sentence: int | None = None,
+        position: int | None = None,
+        place: str | None = None,
+    ) -> None:
+        super().__init__(*parts)
+        self.side, self.sentence, self.position, self.place = side, sentence, position, place
+
+    def worded(self, spell: Spelling) -> str:
+        place = self.place or (self.side and place_in_list(self.side, self.sentence, self.position))
+        return f"{place}: {super().worded(spell)}" if place else super().worded(spell)
+
+    def moved(self, **where: Any) -> "InputError":
+        """The same error with another `side`, `sentence`, `position` or `place`."""
+        return InputError(*self.args, **{name: getattr(self, name) for name in _WHERE} | where)
+
+
+class Notice(Message, UserWarning):
+    """Something that did not stop the work, but that the user should know. It has `settings`, as an error has."""
+
+
+def place_in_list(side: str, sentence: int | None, position: int | None = None) -> str:
+    numbered = (f"{name} {n}" for name, n in (("sentence", sentence), ("position", position)) if n is not None)
+    return ", ".join([side, *numbered])
+
+
+_listener: ContextVar[Callable[[Notice], None] | None] = ContextVar("listener", default=None)
+_LIBRARY = str(Path(__file__).parent)
+
+
+def notify(*parts: Part) -> None:
+    """Gives a notice to whoever is `listening`, or else warns at the line that called the library."""
+    if listener := _listener.get():
+        listener(Notice(*parts))
+        return
+    level, frame = 1, sys._getframe()
+    while frame.f_back and frame.f_code.co_filename.startswith(_LIBRARY):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(Notice(*parts), stacklevel=level)
+
+
+@contextmanager
+def listening(listener: Callable[[Notice], None]) -> Iterator[None]:
+    """Sends this thread's notices to a function, each once. Catching warnings instead would mix up threads."""
+    heard: set[str] = set()
+
+    def once(notice: Notice) -> None:
+        if str(notice) not in heard:
+            heard.add(str(notice))
+            listener(notice)
+
+    token = _listener.set(once)
+    try:
+        yield
+    finally:
+        _listener.reset(token)

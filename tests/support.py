@@ -4,6 +4,10 @@ import socket
 from collections import Counter
 from pathlib import Path
 
+import pytest
+
+from ner_schemes import InputError
+
 ROOT = Path(__file__).resolve().parent.parent
 SIMULATED = ROOT / "examples" / "simulated"
 SCHEMES = ("strict", "exact", "partial", "ent_type")
@@ -14,6 +18,14 @@ def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
+
+
+def follow(function, choice=0, /, **given):
+    """Expects a refusal, and calls again with one of the settings that it proposes."""
+    with pytest.raises(InputError) as refusal:
+        function(**given)
+    name, value = [setting for setting in refusal.value.settings if setting.value is not None][choice]
+    return function(**given | {name: value})
 
 
 def tags(*sentences):

@@ -66,7 +66,7 @@ def test_filter_rank_and_frames():
     for wrong in ({"types": ["x"]}, {"kinds": ["lost"]}):
         with pytest.raises(ValueError, match=r"'x'|'lost'"):
             found.filter(**wrong)
-    with pytest.raises(ValueError, match="1 tokens for 2 labels"):
+    with pytest.raises(ValueError, match="2 tags for 1 tokens"):
         errors(**sides, texts=["a", "b", "c"])
 
 

@@ -1,6 +1,8 @@
 """Known answers on public corpora. They run only where NER_SCHEMES_CORPORA names the folder that holds them."""
 
 import json
+import subprocess
+import sys
 from functools import reduce
 
 import pytest
@@ -8,11 +10,14 @@ import pytest
 from ner_schemes import read_file, read_files, score, sweep
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+GROUPS = ["reading"]
 PUD_TYPES = ["LOC", "ORG", "PER"]
 
 
-def test_cases(corpora, metric):
-    cases = json.loads((corpora.parent / "cases.json").read_text())
+@pytest.mark.parametrize("group", [None, *GROUPS])
+def test_cases(corpora, metric, group):
+    cases = json.loads((corpora.parent / ("call_cases.json" if group else "cases.json")).read_text("utf-8"))
+    cases = [case for case in cases if case.get("group") == group]
     assert cases
     for case in cases:
         inputs = {"predictions": case["predictions"], "references": case["references"], **case.get("options", {})}
@@ -23,6 +28,23 @@ def test_cases(corpora, metric):
             result = metric.compute(**inputs)
             found = {path: reduce(dict.get, path.split("."), result) for path in case["expect"]}
             assert found == pytest.approx(case["expect"], abs=1e-6), case["name"]
+
+
+@pytest.mark.parametrize("group", GROUPS)
+def test_file_cases(corpora, group):
+    command = [sys.executable, corpora.parent / "run_file_cases.py", corpora.parent / "file_cases.json", group]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+
+
+def test_tags_face_a_models_character_spans(corpora, cli):
+    predicted = corpora / "bert_on_pud/predicted.jsonl"
+    by_tags, by_spans = (
+        cli("score", corpora / name, predicted, "--entity-types", "LOC,ORG,PER", "--format", "json")[0]
+        for name in ("uner_en_pud/en_pud-ud-test.iob2", "bert_on_pud/gold.jsonl")
+    )
+    assert [by_tags["strict"][key] for key in ("correct", "possible", "actual")] == [877, 1075, 1114]
+    assert by_tags == by_spans
 
 
 def test_expected_counts_and_published_scores(corpora, cli):
@@ -77,5 +99,5 @@ def test_a_published_model(corpora):
     gold, predicted = (read_file(corpora / "bert_on_pud" / name) for name in ("gold.jsonl", "predicted.jsonl"))
     pipeline = transformers.pipeline("ner", "dslim/bert-base-NER", aggregation_strategy="first")
     result = evaluate_model(pipeline, create_dataset(gold.spans[:60], gold.texts[:60]), entity_types=PUD_TYPES)
-    stored = score(predictions=predicted.spans[:60], references=gold.spans[:60], entity_types=PUD_TYPES)
-    assert result["overall_f1"] == pytest.approx(stored["overall_f1"], abs=0.05)
+    stored = score(predictions=predicted.spans[:60], references=gold.spans[:60], texts=gold.texts[:60], entity_types=PUD_TYPES)
+    assert result == stored

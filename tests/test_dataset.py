@@ -69,10 +69,10 @@ def test_a_dataset_in_format_1_opens():
     ("second", "message"),
     [
         (["O"], "sentence 1: there are 1 tags for 2 tokens"),
-        (["O", "B-PER"], "sentence 1, position 1: the type 'PER' is not in entities"),
+        (["O", "B-PER"], "sentence 1: the type 'PER' is not in entities"),
         ([(0, 6, "LOC"), (3, 6, "FAC")], "sentence 1: the spans .* overlap"),
-        ([(3, 9, "LOC")], "sentence 1: the span .* is not on words"),
-        ([(2, 3, "LOC")], "sentence 1: the span .* is not on words"),
+        ([(3, 9, "LOC")], "sentence 1, position 0: .* ends past the text"),
+        ([(2, 3, "LOC")], "sentence 1, position 0: .* lies on no word"),
     ],
 )
 def test_bad_annotations(second, message):

@@ -5,6 +5,7 @@ import evaluate
 import pytest
 from support import counts, tags
 
+from ner_schemes import score
 from ner_schemes_metric import Entity, create_dataset, evaluate_model, spans_from_mentions
 
 YORK = create_dataset(
@@ -38,18 +39,21 @@ def test_spacy(load):
 
 
 @pytest.mark.parametrize(
-    ("model", "outcome"),
+    ("spans", "as_said", "widened"),
     [
-        (lambda text: [(1, 10, "LOC")], (1, 0, 0, 0, 0)),
-        (lambda text: [(0, 13, "LOC")], (1, 0, 0, 0, 0)),
-        (lambda text: [(8, 10, "LOC"), (10, 12, "LOC")], (0, 1, 0, 0, 0)),
-        (lambda text: [(0, 12, "LOC")] * 2, (1, 0, 0, 0, 1)),
-        (lambda text: spans_from_mentions(text, [("Leeds", "LOC"), ("Hull", "LOC")]), (0, 0, 0, 1, 2)),
+        ([(1, 10, "LOC")], (0, 1, 0, 0, 0), (1, 0, 0, 0, 0)),
+        ([(0, 13, "LOC")], (1, 0, 0, 0, 0), (1, 0, 0, 0, 0)),
+        ([(8, 10, "LOC"), (10, 12, "LOC")], (0, 1, 0, 0, 1), (0, 1, 0, 0, 0)),
+        ([(0, 12, "LOC")] * 2, (1, 0, 0, 0, 1), (1, 0, 0, 0, 1)),
+        (spans_from_mentions(YORK[0]["text"], [("Leeds", "LOC"), ("Hull", "LOC")]), (0, 0, 0, 1, 2), (0, 0, 0, 1, 2)),
     ],
-    ids=["widened", "trailing space", "pieces of a word", "a repeat", "not in the text"],
+    ids=["part of a word", "trailing space", "pieces of a word", "a repeat", "not in the text"],
 )
-def test_functions(model, outcome):
-    assert counts(evaluate_model(model, YORK)["strict"]) == outcome
+def test_functions(spans, as_said, widened):
+    plain, expanded = (evaluate_model(lambda text: spans, YORK, alignment_mode=mode) for mode in ("strict", "expand"))
+    assert (counts(plain["strict"]), counts(expanded["strict"])) == (as_said, widened)
+    assert plain == score(predictions=[spans], references=YORK["spans"], texts=YORK["text"])
+    assert "alignment_mode:expand" in expanded["signature"]
 
 
 def test_types_are_renamed_once():

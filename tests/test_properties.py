@@ -40,7 +40,7 @@ def test_tags_equal_their_spans(mode):
     by_tags = score(predictions=predicted, references=expected, mode=mode)
     del by_tags["overall_accuracy"]
     assert by_tags == score(
-        predictions=map(read_leniently, predicted), references=map(read_leniently, expected), mode=mode
+        predictions=map(read_leniently, predicted), references=map(read_leniently, expected), mode=mode, unit="token"
     )
 
 
@@ -101,8 +101,9 @@ def test_counts_made_differently_do_not_add():
     sides = {"predictions": [["B-X"]], "references": [["B-X"]]}
     with pytest.raises(ValueError, match="different options"):
         count(**sides) + count(**sides, mode="token")
-    with pytest.raises(ValueError, match="tags cannot be added to counts of spans"):
-        count(**sides) + count(predictions=[[(0, 1, "X")]], references=[[]])
+    with pytest.raises(ValueError, match="different units"):
+        count(**sides, mode="token") + count(predictions=[[(0, 1, "X")]], references=[[]], mode="token")
+    assert "overall_accuracy" not in (count(**sides) + count(predictions=[[(0, 1, "X")]], references=[[]])).scores()
 
 
 def test_a_shard_may_lack_the_chosen_types():

@@ -85,6 +85,10 @@ def test_types_are_renamed_after_reading_and_filtered_before_pairing():
     assert list(result["per_type"]) == ["LOC"]
 
 
+def test_a_type_is_renamed_even_if_it_keeps_its_place_among_the_others():
+    assert list(scored("B-A B-B", "B-A B-B", type_map={"B": "C"})["per_type"]) == ["A", "C"]
+
+
 @pytest.mark.parametrize(
     ("tag_format", "good", "bad"),
     [

@@ -2,28 +2,52 @@
 
 from collections.abc import Mapping
 from itertools import combinations
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ner_schemes.arrays import Array, ratio
+from ner_schemes.checks import whole_number
 from ner_schemes.corpus.batches import read_batch
-from ner_schemes.corpus.containers import unwrap
-from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError
-from ner_schemes.scoring.evaluation import Scored, score_batch
+from ner_schemes.corpus.corpus import Corpus, as_corpus
+from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Notice, Setting, listening, notify
+from ner_schemes.scoring.evaluation import Evaluation, evaluation_of
 from ner_schemes.scoring.intervals import chunk_sizes, interval_around, resampled_sums, smoothed_scores
-from ner_schemes.scoring.options import DEFAULTS, Options, whole_number
+from ner_schemes.scoring.options import DEFAULTS, Options, ScoringKeywords
 from ner_schemes.scoring.result import Result
 from ner_schemes.scoring.schemes import ACTUAL, MEASURES_OF_STATE, POSSIBLE, REFERENCE_CREDIT, SCORED, scheme_number
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 MAX_TRIALS = 10_000_000
 _TIE = 1e-12  # differences this close are one difference, rounded two ways
 
 
 def compare(
-    systems: Mapping[str, Any], references: Any, scheme: str = "strict", n_trials: int = 10_000, **options: Any
+    systems: Mapping[str, Any],
+    references: Any,
+    scheme: str = "strict",
+    n_trials: int = 10_000,
+    *,
+    texts: Any = None,
+    tokens: Any = None,
+    documents: Any = None,
+    **options: "Unpack[ScoringKeywords]",
 ) -> Result:
-    """Each system's scores and, under "pairs", a test of each difference in F1. The options are those of `score`.
+    """Tests whether systems really differ in F1.
+
+    Args:
+        systems: each system's name and predictions.
+        references, texts, tokens, documents, options: as for `score`.
+        scheme: the scheme whose F1 is tested.
+        n_trials: how many random swaps the test makes.
+
+    Returns:
+        Each system's scores under "systems" and, under "pairs", each difference with its interval and p-value.
+
+    Raises:
+        InputError: as `score` does, naming the system.
 
     >>> tags = [["B-PER", "O"]] * 10
     >>> pair = compare({"a": tags, "b": tags}, tags)["pairs"][0]
@@ -34,13 +58,20 @@ def compare(
     settings = settings.updated(confidence_level=settings.confidence_level or 0.95)
     number, n_trials = scheme_number(scheme), whole_number("n_trials", n_trials, 20, MAX_TRIALS)
     if not isinstance(systems, Mapping) or len(systems) < 2:
-        raise ValueError('systems must map two or more names to predictions, as in {"a": ..., "b": ...}.')
-    references = unwrap(references, REFERENCES)
-    scores, measures = {}, {}
-    for name, predictions in systems.items():
-        scored = _score_system(name, predictions, references, settings)
-        scores[name] = scored.counts.scores()[scheme]
-        measures[name] = _measures_by_sentence(scored, number)
+        raise InputError('systems must map two or more names to predictions, as in {"a": ..., "b": ...}.')
+    expected = as_corpus(references, REFERENCES).with_words(texts, tokens, documents)
+    evaluations = {name: _evaluated(name, predictions, expected, settings) for name, predictions in systems.items()}
+    signatures = {evaluation.counts.signature for evaluation in evaluations.values()}
+    if len(signatures) > 1:
+        raise InputError(
+            "The systems would be scored in different units. Give all the same form, or use ",
+            Setting("mode", "span"),
+            " with no ",
+            Setting("min_overlap"),
+            ".",
+        )
+    scores = {name: evaluation.counts.unchecked_scores()[scheme] for name, evaluation in evaluations.items()}
+    measures = {name: _measures_by_sentence(evaluation, number) for name, evaluation in evaluations.items()}
 
     pairs: list[Result] = []
     for a, b in combinations(systems, 2):
@@ -53,28 +84,29 @@ def compare(
         pair["p_holm"] = corrected = min(1.0, max(corrected, (len(pairs) - rank) * pair["p_value"]))
     for pair in pairs:
         pair["significant"] = pair["p_holm"] <= 1 - (settings.confidence_level or 0) + _TIE
-    signature = f"{settings.signature}|scheme:{scheme}|n_trials:{n_trials}"
+    signature = f"{signatures.pop()}|scheme:{scheme}|n_trials:{n_trials}"
     return {"scheme": scheme, "systems": scores, "pairs": pairs, "signature": signature}
 
 
-def system_side(name: str) -> str:
-    return f"system {name!r}"
-
-
-def _score_system(name: str, predictions: Any, references: Any, options: Options) -> Scored:
+def _evaluated(name: str, predictions: Any, references: Corpus, options: Options) -> Evaluation:
+    """Errors and notices name the system."""
+    system = f"system {name!r}"
+    notices: list[Notice] = []
     try:
-        return score_batch(read_batch(predictions, references), options)
+        with listening(notices.append):
+            evaluation = evaluation_of(read_batch(predictions, references), options)
     except InputError as error:
-        raise error.on(system_side(name) if error.side == PREDICTIONS else error.side) from None
-    except ValueError as error:
-        raise ValueError(f"{system_side(name)}: {error}") from None
+        raise error.moved(side=system if error.side in (PREDICTIONS, None) else error.side) from None
+    for notice in notices:
+        notify(f"{system}: ", *notice.args)
+    return evaluation
 
 
-def _measures_by_sentence(scored: Scored, scheme: int) -> Array:
+def _measures_by_sentence(evaluation: Evaluation, scheme: int) -> Array:
     """[sentence, SCORED]"""
-    sentences = scored.entities.sentences()
-    of_entity = MEASURES_OF_STATE[:, scheme, SCORED][scored.states]
-    return np.stack([np.bincount(sentences, column, scored.counts.sentences) for column in of_entity.T], axis=1)
+    sentences = evaluation.entities.sentences()
+    of_entity = MEASURES_OF_STATE[:, scheme, SCORED][evaluation.states]
+    return np.stack([np.bincount(sentences, column, evaluation.counts.sentences) for column in of_entity.T], axis=1)
 
 
 def _p_value(a: Array, b: Array, trials: int, seed: int) -> float:

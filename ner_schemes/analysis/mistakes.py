@@ -3,25 +3,33 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ner_schemes.analysis.texts import Texts
+from ner_schemes.analysis.wording import Sentence, local_bounds, words_of_entities
+from ner_schemes.arrays import Array
+from ner_schemes.checks import one_of
 from ner_schemes.corpus.batches import read_batch
-from ner_schemes.corpus.spans import Triple
-from ner_schemes.messages import quoted
-from ner_schemes.scoring.evaluation import Scored, score_batch
-from ner_schemes.scoring.options import DEFAULTS, one_of
+from ner_schemes.corpus.options import TOKEN
+from ner_schemes.messages import InputError, quoted
+from ner_schemes.scoring.evaluation import Evaluation, evaluation_of
+from ner_schemes.scoring.options import DEFAULTS, ScoringKeywords
 from ner_schemes.scoring.pairing import IDENTICAL
 from ner_schemes.scoring.result import Result
 from ner_schemes.scoring.schemes import credit_of, pairing_of
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 KINDS = ("wrong_type", "too_short", "too_long", "shifted", "both", "missed", "spurious")
 
 
 class Mistake(NamedTuple):
-    """One side is all None where an entity is missed or spurious. The texts are None unless they were given."""
+    """One side is all None where an entity is missed or spurious.
+
+    The texts are None where the words are not known, and the offsets where a prediction has no place in the text.
+    """
 
     sentence: int
     kind: str
@@ -47,10 +55,11 @@ class RankedMistake(NamedTuple):
 class Mark(NamedTuple):
     """An entity in its sentence. Its kind is "correct" or one of KINDS."""
 
-    start: int
-    end: int
+    start: int | None  # None for a prediction that has no place in the text
+    end: int | None
     type: str
     kind: str
+    words: str | None
 
 
 class Confusion(NamedTuple):
@@ -86,12 +95,12 @@ class Mistakes(Sequence[Mistake]):
         """Those of the given kinds that have one of the given types on either side."""
         rows = self.rows
         if kinds is not None:
-            wanted_kinds = {one_of("Each kind", kind, KINDS) for kind in _listed(kinds)}
+            wanted_kinds = {one_of("kinds", kind, KINDS) for kind in _listed(kinds)}
             rows = [row for row in rows if row.kind in wanted_kinds]
         if types is not None:
             wanted = set(_listed(types))
             if unknown := wanted.difference(self.types):
-                raise ValueError(f"No entity has the type {quoted(min(unknown))}. The types are {quoted(self.types)}.")
+                raise InputError(f"No entity has the type {quoted(min(unknown))}. The types are {quoted(self.types)}.")
             rows = [row for row in rows if row.reference_type in wanted or row.prediction_type in wanted]
         return Mistakes(rows, self.types)
 
@@ -113,27 +122,42 @@ class Mistakes(Sequence[Mistake]):
 class ErrorAnalysis(Mistakes):
     """All mistakes under one scheme, with the `confusion` matrix and the metric's `result` from the same pairing."""
 
-    def __init__(self, scored: Scored, texts: Texts, scheme: str) -> None:
-        entities = self._entities = scored.entities
-        self.scheme, self.texts, self.sentences = scheme, texts, scored.counts.sentences
-        self.result: Result = scored.counts.scores()
-        self._partner = scored.pairing.partner[pairing_of(scheme)]
-        self._is_identical = scored.pairing.outcome == IDENTICAL
+    def __init__(self, evaluation: Evaluation, scheme: str) -> None:
+        entities = self._entities = evaluation.entities
+        self.evaluation, self.scheme, self.sentences = evaluation, scheme, evaluation.counts.sentences
+        self.result: Result = evaluation.counts.unchecked_scores()
+        self._partner = evaluation.pairing.partner[pairing_of(scheme)]
+        self._is_identical = evaluation.pairing.outcome == IDENTICAL
         self._sentence = entities.sentences()
-        self._kind = self._kinds(credit_of(scored.states, scheme) == 1)
+        self._kind = self._kinds(credit_of(evaluation.states, scheme) == 1)
         super().__init__(self._mistakes(), self.result["per_type"])
 
+    @property
+    def counts_tokens(self) -> bool:
+        lined_up = self.evaluation.lined_up
+        return lined_up.unit == TOKEN or lined_up.sentences is None
+
+    def words(self, sentence: int) -> Sentence:
+        """Empty where they are not known."""
+        sentences = self.evaluation.lined_up.sentences
+        return "" if sentences is None else sentences[sentence]
+
     def marks(self, sentence: int, start: int, end: int) -> tuple[list[Mark], list[Mark]]:
-        """The references and the predictions that touch a stretch of a sentence."""
-        entities, split = self._entities, self._entities.references
-        shift = entities.offsets[sentence]
-        sides = []
-        for first, sentences in ((0, self._sentence[:split]), (split, self._sentence[split:])):
-            rows = np.arange(*sentences.searchsorted([sentence, sentence + 1])) + first
-            rows = rows[(entities.start[rows] < shift + end) & (entities.end[rows] > shift + start)]
-            kinds = [(*KINDS, "correct")[kind] for kind in self._kind[rows]]
-            sides.append([Mark(*span, kind) for span, kind in zip(entities.triples(rows), kinds)])
-        return sides[0], sides[1]
+        """The references and the predictions that touch a stretch of a sentence, or that have no place in it."""
+        entities = self._entities
+        rows = self._by_sentence[slice(*self._sentence[self._by_sentence].searchsorted([sentence, sentence + 1]))]
+        first, last = entities.bounds(rows)
+        is_placed = entities.is_placed()[rows]
+        rows = rows[((first < end) & (last > start) & is_placed) | (~is_placed & (start == 0))]
+        kinds = [(*KINDS, "correct")[kind] for kind in self._kind[rows]]
+        words = words_of_entities(self.evaluation.lined_up, entities, rows)
+        marks = list(map(Mark, *local_bounds(entities, rows), entities.type_names(rows), kinds, words))
+        split = int(np.count_nonzero(rows < entities.references))
+        return marks[:split], marks[split:]
+
+    @cached_property
+    def _by_sentence(self) -> Array:
+        return self._sentence.argsort(kind="stable")
 
     def _kinds(self, is_correct: Any) -> Any:
         """Each entity's index into KINDS, or -1 where it is correct."""
@@ -157,23 +181,22 @@ class ErrorAnalysis(Mistakes):
     def _mistakes(self) -> list[Mistake]:
         is_reference = np.arange(len(self._kind)) < self._entities.references
         rows = ((self._kind >= 0) & (is_reference | (self._partner < 0))).nonzero()[0]
-        rows = rows[self._entities.start[rows].argsort(kind="stable")]
-        partners, texts = self._partner[rows], self.texts
-        absent = (None,) * 4
+        rows = rows[np.lexsort([self._entities.start[rows], self._sentence[rows]])]
+        references = np.where(is_reference[rows], rows, -1)
+        predictions = np.where(is_reference[rows], self._partner[rows], rows)
+        kinds = map(KINDS.__getitem__, self._kind[rows].tolist())
+        return list(
+            map(Mistake, self._sentence[rows].tolist(), kinds, *self._columns(references), *self._columns(predictions))
+        )
 
-        def side(sentence: int, span: Triple) -> tuple[Any, ...]:
-            start, end, name = span
-            return (name, start, end, texts.between(sentence, start, end) if texts.is_known else None)
-
-        mistakes = []
-        spans = zip(self._entities.triples(rows), self._entities.triples(partners))
-        for sentence, number, (span, partner) in zip(self._sentence[rows].tolist(), self._kind[rows].tolist(), spans):
-            kind, own = KINDS[number], side(sentence, span)
-            both = (
-                absent + own if kind == "spurious" else own + (absent if kind == "missed" else side(sentence, partner))
-            )
-            mistakes.append(Mistake(sentence, kind, *both))
-        return mistakes
+    def _columns(self, rows: Array) -> list[list[Any]]:
+        """Types, starts, ends and words, with None where the row is -1."""
+        entities, own = self._entities, rows[rows >= 0]
+        columns = np.full((4, len(rows)), None)
+        words = words_of_entities(self.evaluation.lined_up, entities, own)
+        for column, values in zip(columns, (entities.type_names(own), *local_bounds(entities, own), words)):
+            column[rows >= 0] = np.array(values, object)
+        return list(columns.tolist())
 
     @cached_property
     def confusion(self) -> Confusion:
@@ -189,20 +212,34 @@ class ErrorAnalysis(Mistakes):
 
 
 def errors(
-    *, predictions: Any, references: Any, texts: Any = None, tokens: Any = None, scheme: str = "strict", **options: Any
+    *,
+    predictions: Any,
+    references: Any,
+    texts: Any = None,
+    tokens: Any = None,
+    documents: Any = None,
+    scheme: str = "strict",
+    **options: "Unpack[ScoringKeywords]",
 ) -> ErrorAnalysis:
-    """A row for each incorrect, partial, missed or spurious count of the scheme.
+    """Lists the mistakes.
 
-    Give `tokens` (a list for each sentence) or `texts` (a string for each) to see the words. Spans count characters of
-    `texts`, or else tokens.
+    Args:
+        predictions, references, texts, tokens, documents, options: as for `score`. The words come from the corpora,
+            or from `texts` or `tokens`.
+        scheme: the scheme that says what is a mistake.
+
+    Returns:
+        A row for each incorrect, partial, missed or spurious count, with the `confusion` matrix and the `result`.
+
+    Raises:
+        InputError: as `score` does, and where the words are given but it is open what the offsets count.
 
     >>> found = errors(predictions=[["O", "B-LOC"]], references=[["B-LOC", "I-LOC"]], texts=["New York"])
     >>> found[0].kind, found[0].reference_text, found[0].prediction_text
     ('too_short', 'New York', 'York')
     """
     settings = DEFAULTS.updated(**options).nested()
-    batch = read_batch(predictions, references)
-    return ErrorAnalysis(score_batch(batch, settings), Texts(batch, texts, tokens), scheme)
+    return ErrorAnalysis(evaluation_of(read_batch(predictions, references, texts, tokens, documents), settings), scheme)
 
 
 def _listed(names: Iterable[str]) -> Iterable[str]:

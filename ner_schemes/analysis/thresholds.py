@@ -1,22 +1,26 @@
 """The scores at each threshold on the model's own confidence."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ner_schemes.arrays import Array
+from ner_schemes.checks import invalid, whole_number
 from ner_schemes.corpus.batches import read_batch
-from ner_schemes.corpus.containers import Column, unwrap
-from ner_schemes.corpus.entities import entities_from_spans, select_types
-from ner_schemes.corpus.spans import SpanBatch
-from ner_schemes.messages import PREDICTIONS, InputError, quoted
-from ner_schemes.scoring.evaluation import match, score_batch
-from ner_schemes.scoring.options import DEFAULTS, invalid, whole_number
+from ner_schemes.corpus.corpus import located
+from ner_schemes.corpus.spans import SpanTable
+from ner_schemes.messages import PREDICTIONS, InputError, Setting, quoted
+from ner_schemes.scoring.evaluation import evaluation_of, match
+from ner_schemes.scoring.options import DEFAULTS, ScoringKeywords
 from ner_schemes.scoring.result import Result
 from ner_schemes.scoring.schemes import SCHEMES, SCORES, STATES, measures_of, scores_of
+from ner_schemes.scoring.selection import select_types
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 MAX_THRESHOLDS = 100_000
 
@@ -25,14 +29,24 @@ def sweep(
     *,
     predictions: Any,
     references: Any,
+    texts: Any = None,
+    tokens: Any = None,
     thresholds: int | Iterable[float] = 100,
     score_key: str = "score",
-    **options: Any,
+    **options: "Unpack[ScoringKeywords]",
 ) -> Result:
     """Precision, recall and F1 when only predictions that score at least a threshold are kept.
 
-    `thresholds` is a list, or how many to spread evenly over the ranks of the scores. The result has a point for each
-    under "points" and, under "best", each scheme's highest F1 among them.
+    Args:
+        predictions, references, texts, tokens, options: as for `score`. The predictions must be spans with scores.
+        thresholds: a list, or how many to spread evenly over the ranks of the scores.
+        score_key: the key of each span's score.
+
+    Returns:
+        A point for each threshold under "points" and, under "best", each scheme's highest F1 among them.
+
+    Raises:
+        InputError: as `score` does, and for a prediction with no score.
 
     >>> spans = [{"start": 0, "end": 2, "label": "X", "score": 0.9}, {"start": 3, "end": 4, "label": "X", "score": 0.2}]
     >>> sweep(predictions=[spans], references=[[(0, 2, "X")]])["best"]["strict"]
@@ -40,16 +54,18 @@ def sweep(
     """
     settings = DEFAULTS.updated(**options)
     if settings.confidence_level is not None:
-        raise ValueError("A sweep has no intervals. Score the kept predictions with confidence_level instead.")
-    rows = unwrap(predictions, PREDICTIONS)
-    batch = read_batch(rows, references)
-    if not isinstance(batch, SpanBatch) or isinstance(rows, Column):
-        raise ValueError(f"A sweep needs spans with a {score_key!r} each; tags carry no scores.")
-    score_batch(batch, settings).counts.scores()  # for its checks on the type names
+        raise InputError("A sweep has no intervals. Leave out ", Setting("confidence_level"), ".")
+    if settings.alignment_mode != "strict":
+        raise InputError("A sweep takes spans as they are. Leave out ", Setting("alignment_mode"), ".")
+    evaluation = evaluation_of(read_batch(predictions, references, texts, tokens), settings, needs_spans=True)
+    lined_up = evaluation.lined_up
+    if lined_up.spans is None or lined_up.sides is None or lined_up.sides.predictions.tags is not None:
+        raise InputError(f"A sweep needs spans with a {score_key!r} each; tags carry no scores.")
 
     # References score infinitely high, so that every threshold keeps them.
-    confidence = np.concatenate([np.full(len(batch.reference_types), np.inf), _scores(rows, score_key)])
-    entities = select_types(entities_from_spans(batch), settings)
+    with located(lined_up.sides.sides):
+        confidence = np.append(np.full(len(lined_up.spans[0].type), np.inf), _scores(lined_up.spans[1], score_key))
+    entities = select_types(lined_up.entities, settings)
     confidence = confidence[entities.input_row]
     predicted = confidence[entities.references :]
     points = []
@@ -63,7 +79,7 @@ def sweep(
     for scheme in SCHEMES:
         top = points[int(np.argmax([point[scheme]["f1"] for point in points]))]
         best[scheme] = {"threshold": top["threshold"], "kept": top["kept"], **top[scheme]}
-    return {"points": points, "best": best, "signature": settings.signature}
+    return {"points": points, "best": best, "signature": evaluation.counts.signature}
 
 
 def evenly_ranked(values: Array, count: int) -> list[float]:
@@ -84,15 +100,22 @@ def _thresholds(given: Any, scores: Array) -> list[float]:
     return [float(threshold) for threshold in listed]
 
 
-def _scores(rows: list[list[Any]], key: str) -> list[float]:
-    scores = []
-    for sentence, spans in enumerate(rows):
-        for position, span in enumerate(spans):
-            value: Any = span.get(key) if isinstance(span, Mapping) else None
-            if not _is_number(value):
-                problem = f"the span {quoted(span)} has no number under {key!r}. Give every prediction one."
-                raise InputError(problem, PREDICTIONS, sentence, position)
-            scores.append(float(value))
+def _scores(spans: SpanTable, key: str) -> Array:
+    values = spans.column(key)
+    if isinstance(values, np.ndarray) or set(map(type, values)) <= {float, int, np.float32}:
+        scores = np.array(values, float)
+    else:
+        scores = np.array([value if _is_number(value) else np.nan for value in values], float)
+    if not (is_number := np.isfinite(scores)).all():
+        row = is_number.argmin()
+        problem = f"the span {quoted(spans.spans(np.array([row]))[0])} has no number under {key!r}."
+        raise spans.error(
+            int(row),
+            PREDICTIONS,
+            f"{problem} Give every prediction one, or name its key with ",
+            Setting("score_key"),
+            ".",
+        )
     return scores
 
 

@@ -1,37 +1,36 @@
 """The commands and their flags."""
 
 import argparse
-import json
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from ner_schemes.analysis.mistakes import KINDS
+from ner_schemes.checks import split_names
 from ner_schemes.cli import confidence, scoring
 from ner_schemes.cli.output import OUTPUT_STYLES
+from ner_schemes.corpus.options import TAG_FORMATS, UNITS
+from ner_schemes.formats.known import FORMATS
 from ner_schemes.review.precision import INTERVALS
-from ner_schemes.scoring.options import MODES, TAG_FORMATS, split_names
+from ner_schemes.scoring.options import ALIGNMENT_MODES, MODES
 from ner_schemes.scoring.schemes import SCHEMES
 from ner_schemes.version import VERSION
 
-_FILES = "CoNLL columns, JSON, JSON Lines or brat; - is standard input"
+_FILES = "a file in a known format (see --input-format); - is standard input"
 
 
 def _renames(text: str) -> dict[str, str]:
-    pairs = [pair.split("=") for pair in split_names(text)]
-    if any(len(pair) != 2 for pair in pairs):
+    pairs = [pair.rpartition("=") for pair in split_names(text)]
+    if not all(old and new for old, _, new in pairs):
         raise argparse.ArgumentTypeError("write OLD=NEW,OLD=NEW")
-    return {old.strip(): new.strip() for old, new in pairs}
+    return {old.strip(): new.strip() for old, _, new in pairs}
 
 
-def _labels(text: str) -> Any:
-    if not text.endswith(".json"):
-        return split_names(text)
-    try:
-        stored = json.loads(Path(text).read_text("utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise argparse.ArgumentTypeError(f"cannot read {text}: {error}") from None
-    return stored.get("id2label", stored) if isinstance(stored, dict) else stored
+def _for_each_side(text: str) -> list[str | None]:
+    return [value.strip() or None for value in text.split(",")]
+
+
+def _sided(metavar: str, summary: str) -> dict[str, Any]:
+    return {"type": _for_each_side, "metavar": metavar, "help": summary}
 
 
 def _count_or_names(text: str) -> int | list[str]:
@@ -43,23 +42,26 @@ def _thresholds(text: str) -> int | list[float]:
 
 
 _FLAGS: dict[str, dict[str, Any]] = {
-    "--tag-column": {
-        "type": split_names,
-        "metavar": "COLUMN",
-        "help": "number from 1, heading or JSON key; A,B names one for each side",
+    "--tag-column": _sided("COLUMN", "number from 1, heading or key; A,B names one for each side, and ,B one side's"),
+    "--input-format": _sided("FORMAT", f"{', '.join(FORMATS)}; found from the file by default"),
+    "--encoding": _sided("NAME", "default utf-8"),
+    "--unit": _sided("UNIT", f"what the spans' offsets count: {', '.join(UNITS)}"),
+    **{
+        f"--{name}-column": _sided("COLUMN", f"the column or key of the {name}s")
+        for name in ("token", "text", "id", "document")
     },
+    "--alignment-mode": {"choices": ALIGNMENT_MODES, "help": "expand widens spans to whole tokens"},
     "--tag-format": {
         "metavar": "FORMAT",
         "help": f"drop ill-formed predictions: {', '.join(TAG_FORMATS)} (IO: no prefixes)",
     },
     "--suffix": {"action": "store_true", "default": None, "help": "tags are written PER-B"},
     "--id2label": {
-        "type": _labels,
         "metavar": "TAGS",
         "help": "names for label ids: O,B-PER,I-PER or a model's config.json",
     },
     "--entity-types": {"type": split_names, "metavar": "LOC,ORG", "help": "keep only these types"},
-    "--type-map": {"type": _renames, "metavar": "OLD=NEW,...", "help": "rename types"},
+    "--type-map": {"type": _renames, "metavar": "OLD=NEW,...", "help": "rename types; NEW may be O, to drop one"},
     "--mode": {"choices": MODES, "help": "score whole entities (default) or single tokens"},
     "--min-overlap": {"type": float, "metavar": "SHARE", "help": "least intersection over union for a pair"},
     "--confidence-level": {"type": float, "metavar": "LEVEL", "help": "level of the intervals, such as 0.95"},
@@ -75,8 +77,11 @@ _FLAGS: dict[str, dict[str, Any]] = {
         "help": "exclude raters below this on the key (default 0.8)",
     },
 }
-_READING = ("--tag-column", "--tag-format", "--suffix", "--id2label", "--entity-types", "--type-map")
-_SCORING = (*_READING, "--mode", "--min-overlap")
+_READING = (
+    *("--tag-column", "--tag-format", "--suffix", "--id2label", "--entity-types", "--type-map", "--unit"),
+    *("--input-format", "--encoding", "--token-column", "--text-column", "--id-column", "--document-column"),
+)
+_SCORING = (*_READING, "--mode", "--min-overlap", "--alignment-mode")
 _INTERVALS = ("--confidence-level", "--n-resamples", "--seed")
 
 
@@ -94,7 +99,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     def two_sides(add: Any) -> Any:
         add("references", help=_FILES)
-        add("predictions", nargs="?", help="leave out if the first file's last two columns hold both sides")
+        add("predictions", nargs="?", help="leave out if the first file holds both sides")
         return add
 
     add = two_sides(command("score", scoring.run_score, "score predictions", *_SCORING, *_INTERVALS, "--format"))
@@ -150,6 +155,7 @@ def build_parser() -> argparse.ArgumentParser:
         "--key",
         "--min-accuracy",
         "--format",
+        "--encoding",
     )
     add("sheets", nargs="+", metavar="sheet")
     add("--interval", choices=INTERVALS, default="wilson", help="default wilson")

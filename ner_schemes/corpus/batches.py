@@ -1,78 +1,111 @@
-"""Tells which form the input has, and reads it into a batch of labels or of spans."""
+"""Reads what a caller passes as the two sides. Bare tags and ids skip the corpus, for speed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
-import numpy as np
+from ner_schemes.arrays import flatten
+from ner_schemes.corpus.containers import unwrap
+from ner_schemes.corpus.corpus import Corpus, compacted
+from ner_schemes.corpus.joining import Sides, unequal_counts
+from ner_schemes.corpus.labels import LabelBatch, holds_labels, join_labels, read_labels
+from ner_schemes.corpus.rows import CodedRows
+from ner_schemes.corpus.spans import SpanTable
+from ner_schemes.messages import PREDICTIONS, REFERENCES
 
-from ner_schemes.corpus.containers import Column, Rows, unwrap
-from ner_schemes.corpus.labels import LabelBatch, is_logit_row, join_labels, read_labels, read_logit_rows
-from ner_schemes.corpus.spans import SpanBatch, join_spans, read_spans
-from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, quoted
-
-Batch = LabelBatch | SpanBatch
+Batch = LabelBatch | Sides
 
 
-def read_batch(predictions: Any, references: Any) -> Batch:
-    """Checks all that can be checked without the options. The batch shares no memory with the caller's lists."""
-    expected, predicted = unwrap(references, REFERENCES), unwrap(predictions, PREDICTIONS)
-    if sentence_count(predicted) != sentence_count(expected):
-        raise ValueError(
-            f"predictions and references differ in length: {sentence_count(predicted)} sentences against "
-            f"{sentence_count(expected)}. Give one item for each sentence on both sides, [] where it has no spans."
-        )
-    expected_form, predicted_form = form_of(expected), form_of(predicted)
-    if "labels" not in (expected_form, predicted_form):
-        return read_spans(_as_rows(predicted), _as_rows(expected))
-    if "spans" not in (expected_form, predicted_form):
-        return read_labels(predicted, expected)
-    side, spans = (REFERENCES, expected) if expected_form == "spans" else (PREDICTIONS, predicted)
-    rows = _as_rows(spans)
-    sentence = next(index for index, row in enumerate(rows) if row)
-    if side == PREDICTIONS and is_logit_row(rows[sentence][0]):
-        return read_labels(read_logit_rows(rows), expected)
-    raise InputError(
-        f"found the span {quoted(rows[sentence][0])}, but the other side holds tags or ids, and a span's offsets "
-        "may count tokens or characters. Convert the tags with spans_from_tags.",
-        side,
-        sentence,
-        0,
-    )
+def read_batch(
+    predictions: Any, references: Any, texts: Any = None, tokens: Any = None, documents: Any = None
+) -> Batch:
+    """Checks all that can be checked without the options. The batch shares no array with the caller."""
+    expected = references if type(references) is Corpus else unwrap(references, REFERENCES)
+    predicted = predictions if type(predictions) is Corpus else unwrap(predictions, PREDICTIONS)
+    if type(expected) is not Corpus and type(predicted) is not Corpus:
+        if len(predicted) != len(expected):
+            raise unequal_counts(len(predicted), len(expected))
+        forms = _holds_labels(expected), _holds_labels(predicted)
+        if texts is None and tokens is None and documents is None and True in forms and False not in forms:
+            return read_labels(_as_labels(predicted), _as_labels(expected))
+    named = (predicted, PREDICTIONS), (expected, REFERENCES)
+    sides = Sides(*(each if isinstance(each, Corpus) else Corpus(compacted(each, side)) for each, side in named))
+    if texts is None and tokens is None and documents is None:
+        return sides
+    # They describe the references' items, and the predictions' too where those are the same.
+    given = Corpus(sides.references.annotations, texts, tokens, documents=documents)
+    described = sides.references.with_words(given.texts, given.tokens, given.documents)
+    is_in_order = sides.predictions.ids is None or sides.references.ids in (None, sides.predictions.ids)
+    if sides.predictions.has_words or len(sides.predictions) != len(described) or not is_in_order:
+        return Sides(sides.predictions, described)
+    return Sides(sides.predictions.with_words(given.texts, given.tokens), described)
+
+
+def sentence_count(batch: Batch) -> int:
+    return len(batch.lengths if isinstance(batch, LabelBatch) else batch.references)
+
+
+def size_of(batch: Batch) -> int:
+    """Its tags or spans."""
+    if isinstance(batch, LabelBatch):
+        return batch.size
+    return sum(int(corpus.annotations.lengths.sum()) for corpus in batch)
+
+
+def form_of(batch: Batch) -> str | None:
+    """Such as "tags against spans". None for a batch of empty sentences, which fits any form."""
+    if isinstance(batch, LabelBatch):
+        return batch.form
+    forms = ["spans" if side.tags is None else "ids" if side.tags.strings is None else "tags" for side in batch]
+    return " against ".join(dict.fromkeys(forms)) if size_of(batch) else None
 
 
 def join_batches(batches: Sequence[Batch]) -> list[Batch]:
-    """Joins each run of batches that are read in the same way."""
+    """Joins each run of batches that are read in the same way, so that a unit is worked out from all of them."""
     joined: list[Batch] = []
     for _, run in groupby(batches, _reading):
         alike: list[Any] = list(run)
-        join = join_labels if isinstance(alike[0], LabelBatch) else join_spans
-        joined.append(join(alike) if len(alike) > 1 else alike[0])
+        if len(alike) == 1:
+            joined += alike
+        elif isinstance(alike[0], LabelBatch):
+            joined.append(join_labels(alike))
+        else:
+            joined.append(Sides(*map(_joined_corpus, zip(*alike))))
     return joined
 
 
-def sentence_count(side: Rows | Column) -> int:
-    return len(side.lengths if isinstance(side, Column) else side)
-
-
-def form_of(side: Rows | Column) -> str | None:
-    """Whether the first item is one of "labels" or of "spans"; None where every sentence is empty."""
-    if isinstance(side, Column):
-        return "labels" if len(side.values) else None
-    for row in side:
-        if row:
-            if isinstance(row[0], str):
-                return "labels"
-            is_compound = isinstance(row[0], list | tuple | Mapping) or np.ndim(row[0]) > 0
-            return "spans" if is_compound else "labels"
-    return None
-
-
-def _as_rows(side: Rows | Column) -> Rows:
-    return [[]] * len(side.lengths) if isinstance(side, Column) else side
+def _joined_corpus(parts: Sequence[Corpus]) -> Corpus:
+    first = parts[0]
+    annotations: list[Any] = [part.annotations for part in parts]
+    return first.replaced(
+        annotations=type(first.annotations).joined(annotations),
+        texts=None if first.texts is None else tuple(flatten(part.texts or () for part in parts)),
+        tokens=None if first.tokens is None else CodedRows.joined([p.tokens for p in parts if p.tokens is not None]),
+        documents=None if first.documents is None else tuple(flatten(part.documents or () for part in parts)),
+        meta=None,
+    )
 
 
 def _reading(batch: Batch) -> object:
-    if isinstance(batch, SpanBatch):
-        return None
-    return batch.reference_tags is None, batch.prediction_tags is None, batch.id2label, batch.logit_width
+    if isinstance(batch, LabelBatch):
+        return batch.reference_tags is None, batch.prediction_tags is None, batch.id2label, batch.logit_width
+    if len(batch.predictions) != len(batch.references) or any(side.origin or side.ids for side in batch):
+        return object()  # its items are matched up by themselves
+    return [
+        (
+            side.unit,
+            [each is None for each in (side.texts, side.tokens, side.documents)],
+            (tags := side.tags) is not None and (tags.holds_ids, tags.holds_ids and tags.strings, tags.logit_width),
+        )
+        for side in batch
+    ]
+
+
+def _holds_labels(side: Any) -> bool | None:
+    if isinstance(side, list):
+        return holds_labels(side)
+    return isinstance(side, CodedRows) if side.lengths.any() else None
+
+
+def _as_labels(side: Any) -> Any:
+    return [[]] * len(side) if type(side) is SpanTable else side

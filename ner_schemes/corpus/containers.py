@@ -3,124 +3,117 @@
 None of those libraries but NumPy is imported; their objects are known by their modules and methods.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+import dataclasses
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 
-from ner_schemes.arrays import Array, lengths_of, offsets_of
-from ner_schemes.messages import PREDICTIONS, InputError, quoted
+from ner_schemes.arrays import Array, lengths_of
+from ner_schemes.corpus.rows import CodedRows
+from ner_schemes.corpus.span_fields import ArrowSpans, arrow_numbers, spans_in_dict
+from ner_schemes.corpus.spans import SpanTable, span_table
+from ner_schemes.messages import REFERENCES, InputError, quoted
 
 NAN_ID = -101  # stands for logits that hold NaN, which is a fault only where the reference is not ignored
-
-
-class Column(NamedTuple):
-    """The tags or label ids of all sentences, end to end."""
-
-    values: Array
-    lengths: Array
-    tags: tuple[str, ...] | None = None  # what the values stand for; None for bare ids
-    is_class_label: bool = False
-    logit_width: int = 0
-
+_LOGITS_AT_ONCE = 1 << 18
 
 Rows = list[list[Any]]
+Unwrapped = Rows | CodedRows | SpanTable
 
 
-class CodedSentences(Sequence[Any]):
-    """Reads like a list of lists of strings, but is scored without ever being spelled out."""
-
-    def __init__(self, codes: Array, lengths: Array, strings: tuple[str, ...]) -> None:
-        self.column = Column(codes, lengths, strings)
-        self._strings = strings
-        self._offsets = offsets_of(lengths)
-
-    def __len__(self) -> int:
-        return len(self.column.lengths)
-
-    def __getitem__(self, index: Any) -> Any:
-        chosen = range(len(self))[index]
-        if isinstance(chosen, range):
-            return [self[each] for each in chosen]
-        codes = self.column.values[self._offsets[chosen] : self._offsets[chosen + 1]]
-        return [self._strings[code] for code in codes.tolist()]
-
-
-def unwrap(container: Any, side: str) -> Rows | Column:
-    """One side as plain lists or, where it already lies in arrays, as a column."""
+def unwrap(container: Any, side: str) -> Unwrapped:
+    """One side as plain lists or, where it already lies in arrays, in compact form."""
     if type(container) is not list:
         container = _open(container, side)
-        if isinstance(container, Column):
-            return container
+        if type(container) is not list:
+            compact: Unwrapped = container
+            return compact
     rows: Rows = container
-    if set(map(type, rows)) <= {list}:
+    if set(map(type, rows)) <= {list, tuple}:
         return rows
-    sentences = [_as_numpy(sentence) for sentence in rows]
-    if all(_is_numeric(sentence) and sentence.ndim for sentence in sentences):
-        shapes = {sentence.shape[1:] for sentence in sentences}
-        if len(shapes) == 1:
-            return _column_of_numbers(np.concatenate(sentences), lengths_of(sentences), side)
-    return [_as_list(sentence, side, index) for index, sentence in enumerate(sentences)]
+    arrays: list[Any] = rows
+    if all(_is_numeric(row) and row.ndim for row in arrays) and len({tuple(row.shape[1:]) for row in arrays}) == 1:
+        values = np.concatenate([_ids_in(row, side) for row in arrays])
+        return CodedRows(values, lengths_of(rows), logit_width=arrays[0].shape[1] if arrays[0].ndim > 1 else 0)
+    return [_as_list(sentence, side, index) for index, sentence in enumerate(rows)]
 
 
-def column_of_logits(logits: Array, lengths: Array) -> Column:
-    ids = logits.argmax(axis=1)
-    ids[np.isnan(logits[np.arange(len(ids)), ids])] = NAN_ID  # argmax stops at a NaN
-    return Column(ids, lengths, logit_width=logits.shape[1])
+def best_labels(logits: Any) -> Array:
+    """From [token, label] to [token]. It goes in parts, so that 16-bit tensors are never widened all at once."""
+    step = max(1, _LOGITS_AT_ONCE // logits.shape[1])
+    ids = np.empty(len(logits), np.int32)
+    for first in range(0, len(logits), step):
+        part = _as_numpy(logits[first : first + step])
+        best = part.argmax(axis=1)
+        best[np.isnan(part[np.arange(len(best)), best])] = NAN_ID  # argmax stops at a NaN
+        ids[first : first + step] = best
+    return ids
 
 
-def _open(container: Any, side: str) -> list[Any] | Column:
-    if isinstance(container, Column):
+def listed(values: Any, name: str) -> list[Any]:
+    """A value for each sentence, such as its text."""
+    for method in ("to_pylist", "tolist"):
+        if hasattr(values, method):
+            return list(getattr(values, method)())
+    if not is_ordered(values):
+        raise InputError(f"{name} must be a list with one item for each sentence, not {quoted(values)}.")
+    return list(values[:] if hasattr(values, "column_name") else values)
+
+
+def is_ordered(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping | set | frozenset)
+
+
+def _open(container: Any, side: str) -> Any:
+    if isinstance(container, CodedRows | SpanTable):
         return container
-    if isinstance(container, CodedSentences):
-        return container.column
     library = type(container).__module__.partition(".")[0]
     if library == "datasets" and hasattr(container, "column_name"):
-        return _open_dataset_column(container)
+        return _open_dataset_column(container, side)
     if library == "pyarrow" and hasattr(container, "null_count"):
-        return _open_arrow(container)
-    container = _as_numpy(container)
+        return _open_arrow(container, side)
     if _is_numeric(container) and container.ndim >= 2:
         sentences, length, *rest = container.shape
-        return _column_of_numbers(container.reshape(sentences * length, *rest), np.full(sentences, length), side)
-    if isinstance(container, np.ndarray):
-        container = container.tolist()
-    if not _is_ordered(container):
-        raise ValueError(f"{side} must be a list with one item for each sentence, not {quoted(container)}.")
-    return list(container)
+        ids = _ids_in(container.reshape(sentences * length, *rest), side)
+        return CodedRows(ids, np.full(sentences, length), logit_width=rest[0] if rest else 0)
+    return listed(container, side)
 
 
-def _open_dataset_column(column: Any) -> list[Any] | Column:
+def _open_dataset_column(column: Any, side: str) -> Any:
     dataset = column.source
     is_stored = hasattr(dataset, "format") and dataset.format["type"] != "custom"
     if not is_stored:
         return list(column[:])
-    opened = _open_arrow(dataset.with_format("arrow")[column.column_name])
+    opened = _open_arrow(dataset.with_format("arrow")[column.column_name], side)
     names = getattr(getattr(column.features, "feature", None), "names", None)
-    if names and isinstance(opened, Column):
-        return opened._replace(tags=tuple(names), is_class_label=True)
+    if names and isinstance(opened, CodedRows):
+        return dataclasses.replace(opened, strings=tuple(names), are_ids=True)
     return opened
 
 
-def _open_arrow(array: Any) -> list[Any] | Column:
+def _open_arrow(array: Any, side: str) -> Any:
     if hasattr(array, "combine_chunks"):
         array = array.combine_chunks()
     if hasattr(array, "value_lengths") and not array.null_count and not (values := array.flatten()).null_count:
-        lengths = array.value_lengths().to_numpy().astype(np.int64)
-        if str(values.type) in ("string", "large_string"):
+        lengths, kind = arrow_numbers(array.value_lengths()).astype(np.int64), str(values.type)
+        if kind in ("string", "large_string"):
             coded = values.dictionary_encode()
-            return Column(coded.indices.to_numpy(), lengths, tuple(coded.dictionary.to_pylist()))
-        if str(values.type).startswith(("int", "uint")):
-            return Column(values.to_numpy(), lengths)
+            return CodedRows(arrow_numbers(coded.indices), lengths, tuple(coded.dictionary.to_pylist()))
+        if kind.startswith(("int", "uint")):
+            return CodedRows(arrow_numbers(values), lengths)
+        if kind.startswith("struct"):
+            return span_table(ArrowSpans(values), lengths, side)
     return list(array.to_pylist())
 
 
-def _column_of_numbers(values: Array, lengths: Array, side: str) -> Column:
+def _ids_in(values: Any, side: str) -> Array:
     if values.ndim == 1:
-        return Column(values, lengths)
-    if values.ndim == 2 and values.shape[1] and side == PREDICTIONS:
-        return column_of_logits(values, lengths)
-    raise ValueError(
+        ids: Array = _as_numpy(values)
+        return ids
+    if values.ndim == 2 and values.shape[1] and side != REFERENCES:
+        return best_labels(values)
+    raise InputError(
         f"{side} has {values.ndim + 1} dimensions. Label ids have 2 (sentence, position); "
         "only predictions may be logits, with 3 (sentence, position, label)."
     )
@@ -129,13 +122,16 @@ def _column_of_numbers(values: Array, lengths: Array, side: str) -> Column:
 def _as_list(sentence: Any, side: str, index: int) -> list[Any]:
     if hasattr(sentence, "as_py"):
         sentence = sentence.as_py()
-    elif isinstance(sentence, np.ndarray):
+    elif hasattr(sentence, "tolist"):
         sentence = sentence.tolist()
-    if not _is_ordered(sentence):
+    if isinstance(sentence, Mapping) and (spans := spans_in_dict(sentence)) is not None:
+        return spans
+    if not is_ordered(sentence):
         advice = (
             "Give [] for a sentence with nothing in it." if sentence is None else "Wrap a single sentence in a list."
         )
-        raise InputError(f"found {quoted(sentence)} where a list of tags, ids or spans belongs. {advice}", side, index)
+        problem = f"found {quoted(sentence)} where a list of tags, ids or spans belongs. {advice}"
+        raise InputError(problem, side=side, sentence=index)
     return list(sentence)
 
 
@@ -147,8 +143,4 @@ def _as_numpy(value: Any) -> Any:
 
 
 def _is_numeric(value: Any) -> bool:
-    return isinstance(value, np.ndarray) and value.dtype.kind in "iuf"
-
-
-def _is_ordered(value: Any) -> bool:
-    return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping | set | frozenset)
+    return hasattr(value, "detach") or (isinstance(value, np.ndarray) and value.dtype.kind in "iuf")

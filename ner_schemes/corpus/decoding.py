@@ -5,20 +5,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ner_schemes.arrays import Array, encode, merge_codes, new_vocabulary, offsets_of
+from ner_schemes.arrays import Array, merge_codes, offsets_of
 from ner_schemes.corpus.entities import EntityTable
-from ner_schemes.corpus.labels import LabelBatch
+from ner_schemes.corpus.labels import LabelBatch, read_labels, unnamed_id
+from ner_schemes.corpus.options import ReadingOptions
+from ner_schemes.corpus.rows import CodedRows
+from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.tags import CLOSERS, OPENERS, OUTSIDE, TAG_RULES, Tag, TagFormat, parse_tag, why_unreadable
-from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, quoted
-from ner_schemes.scoring.options import Options
+from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, quoted
 
 Names = tuple[str | None, ...]  # None is a gap in id2label
 
 
 class Decoded(NamedTuple):
     entities: EntityTable
-    correct_tokens: int = 0
-    discarded: int = 0
+    codes: Array  # the references' tags and then the predictions', as indexes into `tags`
+    tags: Names
+    ill_formed: tuple[str, ...] = ()  # the type of each prediction that `tag_format` dropped
 
 
 class _TagTable(NamedTuple):
@@ -31,10 +34,9 @@ class _TagTable(NamedTuple):
     type: Array
     left_link: Array  # a token continues the one before it when this equals that token's `right_link`
     right_link: Array
-    meaning: Array  # equal for tags that accuracy counts as the same
 
 
-def decode(batch: LabelBatch, options: Options) -> Decoded:
+def decode(batch: LabelBatch, options: ReadingOptions) -> Decoded:
     codes, tags = coded_tags(batch, options)
     table = readable_table(batch, codes, tags, options)
     tokens, offsets = batch.size, offsets_of(batch.lengths)
@@ -60,25 +62,40 @@ def decode(batch: LabelBatch, options: Options) -> Decoded:
     types = table.type.take(code_at.take(first))
     entities = EntityTable(start, start + (edges[1:] - first), types, references, table.types, offsets)
 
-    discarded = 0
+    ill_formed: tuple[str, ...] = ()
     if options.tag_format in TAG_RULES:
         is_well_formed = _well_formed(TAG_RULES[options.tag_format], table, code_at, opens, adjoins)
         if not is_well_formed[:references].all():
             row = int(is_well_formed.argmin())
             written = [tags[code] for code in code_at[edges[row] : edges[row + 1]][:20]]
-            raise batch.fault(
-                f"the entity {quoted(written)} is ill-formed in {options.tag_format}. "
-                "Correct the reference, or leave out tag_format to read it leniently.",
-                REFERENCES,
+            raise batch.error(
                 int(start[row]),
+                REFERENCES,
+                f"the entity {quoted(written)} is ill-formed in {options.tag_format}. "
+                "Correct the reference, or leave out ",
+                Setting("tag_format"),
+                " to read it leniently.",
             )
-        is_scored = np.array([name is not None for name in options.final_types(table.types)], bool)
-        discarded = int(np.count_nonzero(is_scored[types[~is_well_formed]]))
+        ill_formed = tuple(entities.type_names((~is_well_formed).nonzero()[0]))
         entities = entities.take(is_well_formed.nonzero()[0])
-    return Decoded(entities, _correct_tokens(codes[:tokens], codes[tokens:], table), discarded)
+    return Decoded(entities, codes, tags, ill_formed)
 
 
-def coded_tags(batch: LabelBatch, options: Options) -> tuple[Array, Names]:
+def decode_side(tags: CodedRows, side: str, options: ReadingOptions) -> tuple[SpanTable, LabelBatch, Decoded]:
+    """One side's entities in token offsets, which do not count ignored positions."""
+    outside = CodedRows(np.zeros(len(tags.values), np.uint8), tags.lengths, (OUTSIDE,))
+    batch = read_labels(outside, tags) if side == REFERENCES else read_labels(tags, outside)
+    decoded = decode(batch, options)
+    entities = decoded.entities
+    lengths = np.bincount(entities.sentences(), minlength=len(tags))
+    return (
+        SpanTable(lengths, *entities.bounds(np.arange(len(entities.type))), entities.type, entities.types),
+        batch,
+        decoded,
+    )
+
+
+def coded_tags(batch: LabelBatch, options: ReadingOptions) -> tuple[Array, Names]:
     """The references followed by the predictions, as indexes into one list of tags."""
     sides = [
         (values, _names_of_ids(batch, values, side, options) if tags is None else tags)
@@ -90,50 +107,66 @@ def coded_tags(batch: LabelBatch, options: Options) -> tuple[Array, Names]:
     return merge_codes(sides)
 
 
-def readable_table(batch: LabelBatch, codes: Array, tags: Names, options: Options) -> _TagTable:
+def readable_table(batch: LabelBatch, codes: Array, tags: Names, options: ReadingOptions) -> _TagTable:
     """The table for these tags. One that cannot be read is an error only where it occurs: id2label may list PAD."""
     table = _tag_table(tags, options)
     if table.unreadable and (is_unreadable := np.isin(codes, table.unreadable)).any():
-        is_prediction, token = divmod(int(is_unreadable.argmax()), batch.size)
-        problem = why_unreadable(str(tags[codes[is_unreadable.argmax()]]), options.suffix, options.tag_format == "IO")
-        raise batch.fault(problem, PREDICTIONS if is_prediction else REFERENCES, token)
+        first = int(is_unreadable.argmax())
+        in_use = {str(tags[code]) for code in np.unique(codes).tolist()}
+        in_use -= {tag for tag, new in options.new_names.items() if new == OUTSIDE}
+        problem = why_unreadable(str(tags[codes[first]]), in_use, options.suffix, options.has_no_prefixes)
+        is_prediction, token = divmod(first, batch.size)
+        raise batch.error(token, PREDICTIONS if is_prediction else REFERENCES, *problem)
     return table
 
 
-def _names_of_ids(batch: LabelBatch, ids: Array, side: str, options: Options) -> Names:
+def read_tag(tag: str | None, options: ReadingOptions) -> Tag | None:
+    """None where it cannot be read. `type_map` may turn a whole tag, such as [SEP], into O."""
+    if tag is None:
+        return None
+    parsed = parse_tag(tag, options.suffix, options.has_no_prefixes)
+    if options.new_names.get(tag) == OUTSIDE and (parsed is None or parsed.type != tag):
+        return Tag(OUTSIDE, "")
+    return parsed
+
+
+def _names_of_ids(batch: LabelBatch, ids: Array, side: str, options: ReadingOptions) -> Names:
     names: Names | None = options.id2label or batch.id2label
     if not len(ids):
         return names or ()
     if names is None:
-        raise batch.fault(f"found the label id {ids[0]} with no names for the ids. Pass id2label.", side, 0)
+        raise batch.error(
+            0, side, f"found the label id {ids[0]} with no names for the ids. Pass ", Setting("id2label"), "."
+        )
     if ids.max() >= len(names) or None in names:
         is_named = np.array([*(name is not None for name in names), False]).take(ids, mode="clip")
         if not is_named.all():
             token = int(is_named.argmin())
-            raise batch.fault(f"the id {ids[token]} is not in id2label. Pass the model's whole id2label.", side, token)
+            raise batch.error(token, side, *unnamed_id(ids[token]))
     if side == PREDICTIONS and batch.logit_width not in (0, len(names)):
-        problem = f"the logits score {batch.logit_width} labels but id2label names {len(names)}. Pass the model's own."
-        raise InputError(problem, side, 0)
+        problem = f"the logits score {batch.logit_width} labels but ", Setting("id2label"), f" names {len(names)}."
+        raise InputError(*problem, " Give the model's own.", side=side, sentence=0)
     return names
 
 
 @lru_cache(maxsize=64)
-def _tag_table(tags: Names, options: Options) -> _TagTable:
-    parsed = [None if tag is None else parse_tag(tag, options.suffix, options.tag_format == "IO") for tag in tags]
+def _tag_table(tags: Names, options: ReadingOptions) -> _TagTable:
+    parsed = [read_tag(tag, options) for tag in tags]
     read = [tag or Tag(OUTSIDE, "") for tag in parsed]
     types = tuple(sorted({tag.type for tag in read} - {""}))
     numbers = {name: number for number, name in enumerate(types)}
-    final = dict(zip(types, options.final_types(types)))
-    meanings = [(name := final.get(tag.type), tag.prefix if name and options.mode == "span" else "") for tag in read]
+    links = numbers
+    if options.has_no_prefixes:  # types that get one name continue each other
+        first_of = dict(zip(reversed(options.renamed(types)), reversed(range(len(types)))))
+        links = {name: first_of[new] for name, new in zip(types, options.renamed(types))}
     return _TagTable(
         types=types,
         prefixes=tuple(tag.prefix for tag in read),
         outside=[code for code, tag in enumerate(parsed) if tag and not tag.type],
         unreadable=[code for code, tag in enumerate(parsed) if tag is None],
         type=np.array([numbers.get(tag.type, -1) for tag in read], np.int64),
-        left_link=np.array([-1 if tag.prefix in OPENERS else numbers.get(tag.type, -1) for tag in read], np.int32),
-        right_link=np.array([-2 if tag.prefix in CLOSERS else numbers.get(tag.type, -2) for tag in read], np.int32),
-        meaning=encode(meanings, new_vocabulary()),
+        left_link=np.array([-1 if tag.prefix in OPENERS else links.get(tag.type, -1) for tag in read], np.int32),
+        right_link=np.array([-2 if tag.prefix in CLOSERS else links.get(tag.type, -2) for tag in read], np.int32),
     )
 
 
@@ -150,9 +183,3 @@ def _well_formed(tag_format: TagFormat, table: _TagTable, code_at: Array, opens:
         fits &= is_needed | np.array([prefix != tag_format.separator for prefix in table.prefixes], bool)[code_at]
     well_formed: Array = np.logical_and.reduceat(fits, opens[:-1].nonzero()[0])
     return well_formed
-
-
-def _correct_tokens(references: Array, predictions: Array, table: _TagTable) -> int:
-    unlike = (references != predictions).nonzero()[0]
-    wrong = table.meaning.take(references.take(unlike)) != table.meaning.take(predictions.take(unlike))
-    return len(references) - int(np.count_nonzero(wrong))

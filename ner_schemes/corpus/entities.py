@@ -1,20 +1,20 @@
-"""The entity table, and the options that act on it before pairing."""
+"""The entities of both sides in one table."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ner_schemes.arrays import Array, offsets_of, ranks_within
-from ner_schemes.corpus.spans import SpanBatch, Triple
-from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError
-from ner_schemes.scoring.options import Options
+from ner_schemes.arrays import Array, flatten, indexes_of_runs, lengths_of, offsets_of, owners_of
+from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Part
 
-MAX_POSITIONS = 10_000_000
-POSITIONS_PER_SPAN = 100
+Shape = tuple[tuple[int, int], ...]
 
 
 class EntityTable(NamedTuple):
-    """The references, then the predictions, with all sentences laid end to end on one line of positions."""
+    """The references, then the predictions, with all sentences laid end to end on one line of positions.
+
+    A prediction that has no place in the text stands by itself past the end of the line, where nothing overlaps it.
+    """
 
     start: Array
     end: Array
@@ -23,90 +23,69 @@ class EntityTable(NamedTuple):
     types: tuple[str, ...]
     offsets: Array  # where each sentence starts on the line, then where the last one ends
     input_row: Array | None = None  # for spans: each row's place in the input, counted through both sides
+    sentence: Array | None = None  # for spans
+    shape: Array | None = None  # indexes `shapes`; None where no entity is discontinuous
+    shapes: tuple[Shape, ...] = ()  # sorted; the pieces from the entity's start, or none for an unbroken entity
 
     def take(self, rows: Array) -> "EntityTable":
         """The given rows, which must list the references first."""
+        optional: dict[str, Any] = {
+            name: values.take(rows)
+            for name in ("input_row", "sentence", "shape")
+            if (values := getattr(self, name)) is not None
+        }
         return self._replace(
             start=self.start.take(rows),
             end=self.end.take(rows),
             type=self.type.take(rows),
             references=int(np.count_nonzero(rows < self.references)),
-            input_row=None if self.input_row is None else self.input_row.take(rows),
+            **optional,
         )
 
     def sentences(self, rows: Array | None = None) -> Array:
+        if self.sentence is not None:
+            return self.sentence if rows is None else self.sentence[rows]
         return self.offsets.searchsorted(self.start if rows is None else self.start[rows], "right") - 1
 
-    def triples(self, rows: Array) -> tuple[Triple, ...]:
-        """The given rows as spans, with offsets from the start of their own sentences."""
+    def is_placed(self) -> Array:
+        placed: Array = self.start < self.offsets[-1]
+        return placed
+
+    def bounds(self, rows: Array) -> tuple[Array, Array]:
+        """Starts and ends, counted from the start of each row's own sentence."""
         shift = self.offsets[self.sentences(rows)]
-        names = [self.types[number] for number in self.type[rows].tolist()]
-        return tuple(zip((self.start[rows] - shift).tolist(), (self.end[rows] - shift).tolist(), names))
+        return self.start[rows] - shift, self.end[rows] - shift
+
+    def type_names(self, rows: Array) -> list[str]:
+        return list(map(self.types.__getitem__, self.type[rows].tolist()))
+
+    def pieces(self, rows: Array) -> tuple[Array, Array, Array]:
+        """How many pieces each row has, and the start and end of every piece."""
+        if self.shape is None:
+            return np.ones(len(rows), np.int64), self.start[rows], self.end[rows]
+        shapes = [shape or ((0, 0),) for shape in self.shapes]
+        sizes, shape = lengths_of(shapes), self.shape[rows]
+        counts = sizes[shape]
+        owner = rows[owners_of(counts)]
+        start, end = np.array(flatten(shapes))[indexes_of_runs(offsets_of(sizes)[shape], counts)].T
+        return counts, self.start[owner] + start, np.where(end > 0, self.start[owner] + end, self.end[owner])
 
     def sort_keys(self) -> Array:
-        """One integer for each row, ordered by start, end and type, and equal only for identical entities."""
-        length = self.end - self.start
-        stride = (int(length.max(initial=0)) + 1) * len(self.types)
+        """One integer for each row, ordered by start, end, shape and type, and equal only for identical entities."""
+        length, kinds, kind = self.end - self.start, len(self.types), self.type
+        if self.shape is not None:
+            kinds, kind = kinds * len(self.shapes), self.shape * kinds + kind
+        stride = (int(length.max(initial=0)) + 1) * kinds
         start = self.start
-        if stride * int(self.offsets[-1]) >= 2**62:
+        if stride * (int(self.offsets[-1] if self.sentence is None else self.end.max(initial=0)) + 1) >= 2**62:
             start, length = start.astype(object), length.astype(object)
-        keys: Array = start * stride + length * len(self.types) + self.type
+        keys: Array = start * stride + length * kinds + kind
         return keys
 
-    def fault(self, problem: str, row: int) -> InputError:
+    def sides_are_equal(self) -> bool:
+        references, predictions = np.split(self.sort_keys(), [self.references])
+        return np.array_equal(np.sort(references), np.sort(predictions))
+
+    def error(self, row: int, *parts: Part) -> InputError:
         side = REFERENCES if row < self.references else PREDICTIONS
-        return InputError(problem, side, int(self.sentences()[row]))
-
-
-def entities_from_spans(batch: SpanBatch) -> EntityTable:
-    sentences = np.arange(len(batch.lengths))
-    sentence = np.concatenate([sentences.repeat(batch.reference_counts), sentences.repeat(batch.prediction_counts)])
-    start, end = np.concatenate([batch.reference_bounds, batch.prediction_bounds], axis=1)
-    extents = np.zeros(len(sentences), np.int64)
-    np.maximum.at(extents, sentence, end)
-    if extents.sum(dtype=float) >= 2**62:
-        raise ValueError("The sentences' last offsets add up to more than 2**62. Count from each sentence's start.")
-    offsets = offsets_of(extents)
-    shift = offsets[sentence]
-    types = np.concatenate([batch.reference_types, batch.prediction_types]).astype(np.int64)
-    references = len(batch.reference_types)
-    return EntityTable(start + shift, end + shift, types, references, batch.types, offsets, np.arange(len(types)))
-
-
-def select_types(entities: EntityTable, options: Options) -> EntityTable:
-    """Renames and filters types, and numbers them by name so that no tie depends on which was seen first."""
-    names = options.final_types(entities.types)
-    types = tuple(sorted({name for name in names if name is not None}))
-    if tuple(names) == types:
-        return entities
-    numbers: dict[str | None, int] = {name: number for number, name in enumerate(types)}
-    renumbered = np.array([numbers.get(name, -1) for name in names], np.int64).take(entities.type)
-    entities = entities._replace(type=renumbered, types=types)
-    return entities.take((renumbered >= 0).nonzero()[0]) if None in names else entities
-
-
-def in_scoring_units(entities: EntityTable, mode: str) -> EntityTable:
-    """Whole entities or single positions, with each side in the order of `sort_keys`."""
-    if mode == "token":
-        entities = _split_into_positions(entities)
-    if entities.input_row is None:  # tags come in order and never overlap
-        return entities
-    keys, split = entities.sort_keys(), entities.references
-    sides = [keys[:split].argsort(kind="stable"), keys[split:].argsort(kind="stable") + split]
-    if mode == "token":
-        sides = [rows[np.diff(keys[rows], prepend=-1) != 0] for rows in sides]
-    return entities.take(np.concatenate(sides))
-
-
-def _split_into_positions(entities: EntityTable) -> EntityTable:
-    length = entities.end - entities.start
-    if entities.input_row is not None and length.sum(dtype=float) > MAX_POSITIONS + POSITIONS_PER_SPAN * len(length):
-        raise entities.fault(
-            f"a span covers {length.max():,} positions, and all spans together pass token mode's limit of "
-            f"{MAX_POSITIONS:,} positions plus {POSITIONS_PER_SPAN} for each span. "
-            'Check the offsets or use mode="span".',
-            int(length.argmax()),
-        )
-    positions = entities.take(np.arange(len(length)).repeat(length))
-    start = positions.start + ranks_within(length)
-    return positions._replace(start=start, end=start + 1)
+        return InputError(*parts, side=side, sentence=int(self.sentences()[row]))

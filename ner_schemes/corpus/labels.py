@@ -20,9 +20,10 @@ from ner_schemes.arrays import (
     ranks_within,
     shrink,
 )
-from ner_schemes.corpus.containers import NAN_ID, Column, Rows, column_of_logits
-from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, quoted
-from ner_schemes.scoring.options import IGNORED_ID, MAX_LABEL_ID
+from ner_schemes.corpus.containers import NAN_ID, Rows, best_labels
+from ner_schemes.corpus.options import IGNORED_ID, MAX_LABEL_ID
+from ner_schemes.corpus.rows import CodedRows
+from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Part, Setting, quoted
 
 
 class LabelBatch(NamedTuple):
@@ -50,20 +51,34 @@ class LabelBatch(NamedTuple):
     def size(self) -> int:
         return len(self.references)
 
-    def fault(self, problem: str, side: str, token: int) -> InputError:
+    def error(self, token: int, side: str, *parts: Part) -> InputError:
         sentence, position = locate(token, self.lengths)
-        return InputError(problem, side, sentence, position if self.positions is None else int(self.positions[token]))
+        position = position if self.positions is None else int(self.positions[token])
+        return InputError(*parts, side=side, sentence=sentence, position=position)
 
 
-def read_labels(predictions: Rows | Column, references: Rows | Column) -> LabelBatch:
-    if isinstance(predictions, list) and isinstance(references, list):
+def holds_labels(rows: Rows) -> bool | None:
+    """Whether the first thing in the rows is a tag, an id or logits, and not a span; None where all are empty."""
+    for row in rows:
+        if row:
+            first = row[0]
+            if isinstance(first, (str, int, dict)):
+                return not isinstance(first, dict)
+            return isinstance(first, Real | None) or getattr(first, "ndim", 1) == 0 or is_logit_row(first)
+    return None
+
+
+def read_labels(predictions: Rows | CodedRows, references: Rows | CodedRows) -> LabelBatch:
+    if isinstance(predictions, list) and isinstance(references, list) and not _holds_logits(predictions):
         return _align(*_encode_both(predictions, references))
-    return _align(as_column(predictions, PREDICTIONS), as_column(references, REFERENCES))
+    return _align(as_labels(predictions, PREDICTIONS), as_labels(references, REFERENCES))
 
 
-def as_column(rows: Rows | Column, side: str) -> Column:
-    if isinstance(rows, Column):
+def as_labels(rows: Rows | CodedRows, side: str) -> CodedRows:
+    if isinstance(rows, CodedRows):
         return rows
+    if side != REFERENCES and _holds_logits(rows):
+        return _read_logit_rows(rows, side)
     vocabulary = new_vocabulary()
     try:
         codes = encode_rows(rows, vocabulary)
@@ -72,15 +87,21 @@ def as_column(rows: Rows | Column, side: str) -> Column:
     return _typed_column(codes, lengths_of(rows), tuple(vocabulary), rows, side)
 
 
-def read_logit_rows(rows: Rows) -> Column:
+def _holds_logits(rows: Rows) -> bool:
+    first = next(filter(None, rows), "O")[0]
+    return not isinstance(first, (str, int)) and is_logit_row(first)
+
+
+def _read_logit_rows(rows: Rows, side: str) -> CodedRows:
     scores, lengths = flatten(rows), lengths_of(rows)
     width = len(scores[0])
     try:
-        return column_of_logits(np.array(scores, float).reshape(len(scores), width), lengths)
+        return CodedRows(best_labels(np.array(scores, float).reshape(len(scores), width)), lengths, logit_width=width)
     except (TypeError, ValueError):
         index = next((i for i, row in enumerate(scores) if not is_logit_row(row) or len(row) != width), 0)
         problem = f"found {quoted(scores[index])} among logits of {width} numbers each. Use one form throughout."
-        raise InputError(problem, PREDICTIONS, *locate(index, lengths)) from None
+        sentence, position = locate(index, lengths)
+        raise InputError(problem, side=side, sentence=sentence, position=position) from None
 
 
 def is_logit_row(item: Any) -> bool:
@@ -125,7 +146,7 @@ def split_labels(batch: LabelBatch, tokens: int) -> list[LabelBatch]:
     ]
 
 
-def _encode_both(predictions: Rows, references: Rows) -> tuple[Column, Column]:
+def _encode_both(predictions: Rows, references: Rows) -> tuple[CodedRows, CodedRows]:
     """Looks up only the predicted sentences that differ from their references; comparing lists is far cheaper."""
     vocabulary = new_vocabulary()
     try:
@@ -145,15 +166,15 @@ def _encode_both(predictions: Rows, references: Rows) -> tuple[Column, Column]:
     return _typed_column(prediction_codes, lengths, labels, predictions, PREDICTIONS), reference_column
 
 
-def _typed_column(codes: Array, lengths: Array, labels: tuple[Any, ...], rows: Rows, side: str) -> Column:
+def _typed_column(codes: Array, lengths: Array, labels: tuple[Any, ...], rows: Rows, side: str) -> CodedRows:
     """Settles whether a side is tags or ids from its distinct labels, so that no check visits every token."""
     if set(map(type, labels)) <= {str}:
-        return Column(codes, lengths, labels)
+        return CodedRows(codes, lengths, labels)
     forms = {_form_of(labels[code]) for code in np.bincount(codes).nonzero()[0].tolist()}
     if forms == {"tags"}:
-        return Column(codes, lengths, tuple(str(label) if isinstance(label, str) else "O" for label in labels))
+        return CodedRows(codes, lengths, tuple(str(label) if isinstance(label, str) else "O" for label in labels))
     if forms == {"ids"}:
-        return Column(np.array([int(label) if _form_of(label) == "ids" else 0 for label in labels])[codes], lengths)
+        return CodedRows(np.array([int(label) if _form_of(label) == "ids" else 0 for label in labels])[codes], lengths)
     raise _first_stranger((side, rows))
 
 
@@ -166,7 +187,7 @@ def _form_of(label: Any) -> str | None:
     return "ids" if is_id else None
 
 
-def _first_stranger(*sides: tuple[str, Rows]) -> ValueError:
+def _first_stranger(*sides: tuple[str, Rows]) -> InputError:
     for side, rows in sides:
         first_form = None
         for sentence, row in enumerate(rows):
@@ -176,8 +197,10 @@ def _first_stranger(*sides: tuple[str, Rows]) -> ValueError:
                 if form is None or form != first_form:
                     place = f"among {first_form}" if first_form else "where a tag or a label id belongs"
                     advice = "Give each sentence as a list of tags, of ids or of spans, in one form throughout."
-                    return InputError(f"found {quoted(label)} {place}. {advice}", side, sentence, position)
-    return ValueError("The labels cannot be compared. Give tags as strings and label ids as integers.")
+                    return InputError(
+                        f"found {quoted(label)} {place}. {advice}", side=side, sentence=sentence, position=position
+                    )
+    return InputError("The labels cannot be compared. Give tags as strings and label ids as integers.")
 
 
 def _check_lengths(predicted: Array, expected: Array) -> None:
@@ -186,28 +209,26 @@ def _check_lengths(predicted: Array, expected: Array) -> None:
         raise InputError(
             f"its length is {predicted[sentence]} but the reference's length is {expected[sentence]}. "
             "Give one label for each token on both sides.",
-            PREDICTIONS,
-            sentence,
+            side=PREDICTIONS,
+            sentence=sentence,
         )
 
 
-def _align(predictions: Column, references: Column) -> LabelBatch:
+def _align(predictions: CodedRows, references: CodedRows) -> LabelBatch:
     _check_lengths(predictions.lengths, references.lengths)
-    batch = LabelBatch(references.lengths, references.values, predictions.values, references.tags, predictions.tags)
-    if _holds_ids(references):
+    batch = LabelBatch(
+        references.lengths, references.values, predictions.values, references.strings, predictions.strings
+    )
+    if references.holds_ids:
         batch = _without_ignored(batch)
         batch = batch._replace(references=_checked_ids(batch, batch.references, references, REFERENCES))
-    if _holds_ids(predictions):
+    if predictions.holds_ids:
         checked = _checked_ids(batch, batch.predictions, predictions, PREDICTIONS)
         batch = batch._replace(predictions=checked, logit_width=predictions.logit_width)
     for column, facing in ((references, predictions), (predictions, references)):
-        if column.is_class_label and facing.tags is None:
-            batch = batch._replace(id2label=column.tags)
+        if column.are_ids and facing.strings is None:
+            batch = batch._replace(id2label=column.strings)
     return batch
-
-
-def _holds_ids(column: Column) -> bool:
-    return column.tags is None or column.is_class_label
 
 
 def _without_ignored(batch: LabelBatch) -> LabelBatch:
@@ -224,9 +245,13 @@ def _without_ignored(batch: LabelBatch) -> LabelBatch:
     )
 
 
-def _checked_ids(batch: LabelBatch, ids: Array, column: Column, side: str) -> Array:
+def unnamed_id(number: int) -> list[Part]:
+    return [f"the id {number} is not in ", Setting("id2label"), ". Give all of the model's labels there."]
+
+
+def _checked_ids(batch: LabelBatch, ids: Array, column: CodedRows, side: str) -> Array:
     """A compact copy: the caller may reuse its array for the next batch."""
-    highest = MAX_LABEL_ID if column.tags is None else len(column.tags) - 1
+    highest = MAX_LABEL_ID if column.strings is None else len(column.strings) - 1
     is_id = (ids >= 0) & (ids <= highest)
     if ids.dtype.kind == "f":
         is_id &= ids == np.floor(ids)
@@ -238,6 +263,8 @@ def _checked_ids(batch: LabelBatch, ids: Array, column: Column, side: str) -> Ar
         problem = "the logits hold NaN. The model has diverged or overflowed."
     elif value == IGNORED_ID:
         problem = f"found {IGNORED_ID} where the reference has a label. Only references mark positions to ignore."
+    elif highest < value <= MAX_LABEL_ID and value % 1 == 0:
+        raise batch.error(token, side, *unnamed_id(value))
     else:
-        problem = f"{value} is not a label id. Ids index id2label, and {IGNORED_ID} marks a reference to ignore."
-    raise batch.fault(problem, side, token)
+        problem = f"{value} is not a label id. Ids count from 0, and {IGNORED_ID} marks a reference to ignore."
+    raise batch.error(token, side, problem)

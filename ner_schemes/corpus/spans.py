@@ -1,134 +1,263 @@
-"""Reads spans, as dicts or triples, into a compact batch."""
+"""One side's spans, checked and in columns."""
 
-from collections.abc import Mapping, Sequence
+import dataclasses
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import pairwise
 from numbers import Real
-from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from ner_schemes.arrays import Array, encode, flatten, lengths_of, merge_codes, new_vocabulary
-from ner_schemes.corpus.containers import Rows
-from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, quoted
+from ner_schemes.arrays import (
+    Array,
+    encode,
+    flatten,
+    indexes_of_runs,
+    lengths_of,
+    locate,
+    merge_codes,
+    new_vocabulary,
+    offsets_of,
+    owners_of,
+)
+from ner_schemes.corpus.options import CHARACTER, UTF16
+from ner_schemes.corpus.span_fields import END_KEYS, START_KEYS, TYPE_KEYS, WORDS_KEYS, SpanFields
+from ner_schemes.messages import InputError, quoted
 
 MAX_OFFSET = 2**53
-TYPE_KEYS = ("label", "entity_group", "type")
-_SHAPE = 'Write a span as (start, end, "TYPE") or as a dict with start, end and one of label, entity_group or type.'
+_NO_NUMBER = np.iinfo(np.int64).min
+_SHAPE = 'Write a span as (start, end, "TYPE") or as a dict with start, end and label.'
+# Keys that only tools which count characters write. doccano runs in a browser, which counts UTF-16 units.
+_UNITS_OF_KEY = {
+    "start_offset": (CHARACTER, UTF16),
+    **dict.fromkeys(("entity_group", "entity_type", "start_char", "start_position", "token_start"), (CHARACTER,)),
+}
 
 Triple = tuple[int, int, str]
 
 
-class SpanBatch(NamedTuple):
-    """Both sides' spans in the caller's order: `bounds` has a column for each, with its start above its end."""
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class SpanTable(Sequence[list[Any]]):
+    """Reads like the lists of spans that it was made from.
 
-    reference_counts: Array
-    reference_bounds: Array
-    reference_types: Array
-    prediction_counts: Array
-    prediction_bounds: Array
-    prediction_types: Array
+    A span has one piece, or several if it is discontinuous, or none if it was not found in the text. `start` and `end`
+    have a value for each piece, and the other arrays one for each span.
+    """
+
+    lengths: Array  # spans in each sentence
+    start: Array
+    end: Array
+    type: Array  # indexes `types`
     types: tuple[str, ...]
+    pieces: Array | None = None  # None where every span has one
+    words: Array | None = None  # what each span says that its own words are, or None
+    padding: Array | None = None  # [edge, piece]: white space that those words show at each edge
+    units: tuple[str, ...] = ()  # those that the spans' keys allow; empty where they tell nothing
+    fields: SpanFields | None = None  # the spans as given
+    field_rows: Array | None = None  # each span's row in `fields`, once they are in another order
+
+    @cached_property
+    def offsets(self) -> Array:
+        return offsets_of(self.lengths)
 
     @property
-    def lengths(self) -> Array:
-        return self.reference_counts
+    def piece_counts(self) -> Array:
+        return np.ones(len(self.type), np.int64) if self.pieces is None else self.pieces
 
-    @property
-    def form(self) -> str | None:
-        """None for a batch of empty sentences, which fits any form."""
-        return "spans" if self.size else None
+    def types_in_use(self) -> list[str]:
+        return sorted(self.types[code] for code in np.bincount(self.type).nonzero()[0].tolist())
 
-    @property
-    def size(self) -> int:
-        return len(self.reference_types) + len(self.prediction_types)
+    def sentence_of_pieces(self) -> Array:
+        sentences = owners_of(self.lengths)
+        return sentences if self.pieces is None else sentences.repeat(self.pieces)
+
+    def span_of_piece(self, piece: int) -> int:
+        return piece if self.pieces is None else locate(piece, self.pieces)[0]
+
+    def error(self, span: int, side: str, *parts: Any) -> InputError:
+        sentence, position = locate(span, self.lengths)
+        return InputError(*parts, side=side, sentence=sentence, position=position)
+
+    def column(self, key: str) -> Sequence[Any] | Array:
+        """Each span's value under a key such as `score`, or None."""
+        values = self.fields.column(key) if self.fields else [None] * len(self.type)
+        return values if self.field_rows is None else [values[row] for row in self.field_rows.tolist()]
+
+    def spans(self, rows: Array) -> list[Any]:
+        """As they were given or, for those read from tags, as triples."""
+        if self.fields:
+            return self.fields.spans(rows if self.field_rows is None else self.field_rows[rows])
+        first = offsets_of(self.piece_counts)[rows]
+        names = [self.types[code] for code in self.type[rows].tolist()]
+        return list(zip(self.start[first].tolist(), self.end[first].tolist(), names))
+
+    def take(self, order: Array) -> "SpanTable":
+        lengths = self.lengths[order]
+        return self._of_rows(indexes_of_runs(self.offsets[order], lengths), lengths)
+
+    def where(self, is_kept: Array) -> "SpanTable":
+        return self._of_rows(is_kept.nonzero()[0], np.diff(offsets_of(is_kept)[self.offsets]))
+
+    def _of_rows(self, rows: Array, lengths: Array) -> "SpanTable":
+        pieces = rows if self.pieces is None else indexes_of_runs(offsets_of(self.pieces)[rows], self.pieces[rows])
+        return dataclasses.replace(
+            self,
+            lengths=lengths,
+            start=self.start[pieces],
+            end=self.end[pieces],
+            type=self.type[rows],
+            pieces=None if self.pieces is None else self.pieces[rows],
+            words=None if self.words is None else self.words[rows],
+            padding=None if self.padding is None else self.padding[:, pieces],
+            field_rows=rows if self.field_rows is None else self.field_rows[rows],
+        )
+
+    @classmethod
+    def joined(cls, parts: Sequence["SpanTable"]) -> "SpanTable":
+        """All that scoring needs of the parts, which leaves out their `fields`."""
+
+        def optional(name: str, usual: Any) -> Array | None:
+            given = [getattr(part, name) for part in parts]
+            if all(each is None for each in given):
+                return None
+            return np.concatenate([usual(part) if own is None else own for part, own in zip(parts, given)], axis=-1)
+
+        lengths, start, end = (np.concatenate([getattr(part, name) for part in parts]) for name in _ALWAYS)
+        return cls(
+            lengths,
+            start,
+            end,
+            *merge_codes([(part.type, part.types) for part in parts]),
+            optional("pieces", lambda part: part.piece_counts),
+            optional("words", lambda part: np.full(len(part.type), None)),
+            optional("padding", lambda part: np.zeros((2, len(part.start)), np.int64)),
+            max((part.units for part in parts), key=len),
+        )
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def __getitem__(self, index: Any) -> Any:
+        chosen = range(len(self))[index]
+        if isinstance(chosen, range):
+            return [self[each] for each in chosen]
+        return self.spans(np.arange(self.offsets[chosen], self.offsets[chosen + 1]))
+
+    def __iter__(self) -> Iterator[list[Any]]:
+        flat = self.spans(np.arange(len(self.type)))
+        return (flat[start:end] for start, end in pairwise(self.offsets.tolist()))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, SpanTable | list) and list(self) == list(other)
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} lists of {len(self.type):,} spans in all>"
 
 
-def read_spans(predictions: Rows, references: Rows) -> SpanBatch:
-    types = new_vocabulary()
-    sides = (*_read_side(references, REFERENCES, types), *_read_side(predictions, PREDICTIONS, types))
-    return SpanBatch(*sides, tuple(types))
+_ALWAYS = ("lengths", "start", "end")
 
 
-def join_spans(batches: Sequence[SpanBatch]) -> SpanBatch:
-    reference_counts, reference_bounds, reference_types, counts, bounds, types, names = zip(*batches)
-    codes, merged = merge_codes([*zip(reference_types, names), *zip(types, names)])
-    split = sum(map(len, reference_types))
-    return SpanBatch(
-        np.concatenate(reference_counts),
-        np.concatenate(reference_bounds, axis=1),
-        codes[:split],
-        np.concatenate(counts),
-        np.concatenate(bounds, axis=1),
-        codes[split:],
-        merged,
+def read_spans(rows: Sequence[Sequence[Any]], side: str) -> SpanTable:
+    return span_table(SpanFields(flatten(rows)), lengths_of(rows), side)
+
+
+def span_table(fields: SpanFields, lengths: Array, side: str) -> SpanTable:
+    """Checks all that can be checked without the text."""
+    absent = [None] * int(lengths.sum())
+
+    def column(keys: Sequence[str]) -> Any:
+        values = fields.first_of(keys)
+        return absent if values is None else values
+
+    def error(row: int, problem: str) -> InputError:
+        span = fields.spans(np.array([row]))[0]
+        sentence, position = locate(row, lengths)
+        if not isinstance(span, dict) and not (isinstance(span, list | tuple | np.ndarray) and len(span) == 3):
+            problem = f"found {quoted(span)} among spans. {_SHAPE}"
+        else:
+            problem = f"the span {quoted(span)} {problem}"
+        return InputError(problem, side=side, sentence=sentence, position=position)
+
+    names = column(TYPE_KEYS)
+    if set(map(type, names)) != {str} or "" in names:
+        for row, name in enumerate(names):
+            if name is None and fields.column("entity")[row] is not None:
+                raise error(row, 'is one sub-word. Run the pipeline with aggregation_strategy="first".')
+            if not isinstance(name, str) or not name:
+                raise error(row, f"has no type name. {_SHAPE}")
+        names = list(map(str, names))
+    vocabulary = new_vocabulary()
+    codes = encode(names, vocabulary)
+
+    starts, ends, pieces = column(START_KEYS), column(END_KEYS), None
+    if "fragments" in fields.keys or "found" in fields.keys:
+        bounds = list(map(_pieces, starts, ends, column(["fragments"]), column(["found"])))
+        pieces, flat = lengths_of(bounds), flatten(bounds)
+        starts, ends = [start for start, _ in flat], [end for _, end in flat]
+    start, end = _whole_numbers(starts), _whole_numbers(ends)
+    words = fields.first_of(WORDS_KEYS)
+    table = SpanTable(
+        lengths,
+        start,
+        end,
+        codes,
+        tuple(vocabulary),
+        pieces,
+        None if words is None else np.array([each if isinstance(each, str) else None for each in words], object),
+        units=next((units for key, units in _UNITS_OF_KEY.items() if key in fields.keys), ()),
+        fields=fields,
     )
+    if (is_wrong := (start < 0) | (end <= start)).any():
+        piece = int(is_wrong.argmax())
+        raise error(table.span_of_piece(piece), _why_wrong(int(start[piece]), int(end[piece])))
+    shown_words = fields.first_of((*WORDS_KEYS, "word"))
+    padding = None if shown_words is None else _padding(table, shown_words)
+    return table if padding is None else dataclasses.replace(table, padding=padding)
 
 
-def as_triple(span: Any) -> Triple:
-    """One span in any accepted shape, checked. The caller adds the place to the message."""
-    if isinstance(span, Mapping):
-        start, end = span.get("start"), span.get("end")
-        name = next((span[key] for key in TYPE_KEYS if span.get(key) is not None), None)
-        if name is None and "entity" in span:
-            raise ValueError(f'{quoted(span)} is one sub-word. Run the pipeline with aggregation_strategy="first".')
-    elif isinstance(span, list | tuple | np.ndarray) and len(span) == 3:
-        start, end, name = span
-    else:
-        raise ValueError(f"found {quoted(span)} among spans. {_SHAPE}")
-    if not isinstance(name, str) or not name:
-        raise ValueError(f"the span {quoted(span)} has no type name. {_SHAPE}")
-    offsets = [_as_offset(offset, span) for offset in (start, end)]
-    if offsets[0] >= offsets[1]:
-        fault = "empty" if offsets[0] == offsets[1] else "reversed"
-        raise ValueError(f"the span {quoted((*offsets, name))} is {fault}. The end is exclusive, as in a Python slice.")
-    return offsets[0], offsets[1], str(name)
+def _pieces(start: Any, end: Any, fragments: Any, found: Any) -> list[tuple[Any, Any]]:
+    if found is not None and not found:
+        return []
+    if fragments is None:
+        return [(start, end)]
+    listed = list(fragments) if isinstance(fragments, list | tuple | np.ndarray) else []
+    pairs = [(each.get("start"), each.get("end")) if isinstance(each, dict) else each for each in listed]
+    are_pairs = all(isinstance(each, list | tuple | np.ndarray) and len(each) == 2 for each in pairs)
+    return pairs if pairs and are_pairs else [(start, end) if fragments is not None and not listed else (None, None)]
 
 
-def as_triples(spans: Any, side: str, sentence: int) -> list[Triple]:
-    triples: list[Triple] = []
-    for span in spans:
-        try:
-            triples.append(as_triple(span))
-        except ValueError as error:
-            raise InputError(str(error), side, sentence, len(triples)) from None
-    return triples
-
-
-def _as_offset(offset: Any, span: Any) -> int:
-    number: Any = offset
-    is_number = type(offset) is int or (isinstance(offset, Real) and not isinstance(offset, bool))
-    if not is_number or not abs(number) <= MAX_OFFSET or number % 1:
-        raise ValueError(f"the span {quoted(span)} needs a start and an end that are whole numbers up to 2**53.")
-    if number < 0:
-        raise ValueError(f"the span {quoted(span)} has a negative offset. Count from the start of the sentence.")
-    return int(number)
-
-
-def _read_side(rows: Rows, side: str, types: dict[str, int]) -> tuple[Array, Array, Array]:
-    columns = _plain_columns(flatten(rows))
-    if columns is None:
-        columns = _plain_columns(flatten(as_triples(row, side, sentence) for sentence, row in enumerate(rows)))
-        assert columns is not None
-    bounds, names = columns
-    return lengths_of(rows), bounds, encode(names, types)
-
-
-def _plain_columns(spans: list[Any]) -> tuple[Array, Sequence[str]] | None:
-    """Bounds and type names where all spans are valid and of one plain shape; the rest is for `as_triple`."""
-    shapes = set(map(type, spans))
-    keys: Sequence[Any]
-    if shapes <= {tuple, list} and set(map(len, spans)) <= {3}:
-        keys = (0, 1, 2)
-    elif shapes == {dict}:
-        keys = ("start", "end", next(filter(set().union(*spans).__contains__, TYPE_KEYS), None))
-    else:
-        return None
+def _whole_numbers(values: Any) -> Array:
+    is_plain = values.dtype.kind == "i" if isinstance(values, np.ndarray) else set(map(type, values)) == {int}
     try:
-        starts, ends, names = (list(map(itemgetter(key), spans)) for key in keys)
-        if not (set(map(type, starts + ends)) <= {int} and set(map(type, names)) <= {str}) or "" in names:
-            return None
-        bounds = np.array([starts, ends], np.int64)
-    except (KeyError, OverflowError):
+        numbers = np.array(values, np.int64) if is_plain else None
+    except OverflowError:
+        numbers = None
+    if numbers is None or numbers.max(initial=0) > MAX_OFFSET:
+        return np.array([int(value) if _is_whole(value) else _NO_NUMBER for value in values], np.int64)
+    return numbers
+
+
+def _is_whole(value: Any) -> bool:
+    number: Any = value
+    return isinstance(value, Real) and not isinstance(value, bool) and abs(number) <= MAX_OFFSET and not number % 1
+
+
+def _why_wrong(start: int, end: int) -> str:
+    if _NO_NUMBER in (start, end):
+        return "needs a start and an end that are whole numbers up to 2**53."
+    if min(start, end) < 0:
+        return "has a negative offset. Count from the start of the sentence."
+    return f"is {'empty' if start == end else 'reversed'}. The end is exclusive, as in a Python slice."
+
+
+def _padding(table: SpanTable, words: Any) -> Array | None:
+    """RoBERTa's pipeline gives " Paris" with offsets that leave the space out, so the lengths must agree too."""
+    padded = [row for row, own in enumerate(words) if isinstance(own, str) and own != own.strip() != ""]
+    if not padded:
         return None
-    is_valid = not spans or (min(starts) >= 0 and max(ends) <= MAX_OFFSET and (bounds[0] < bounds[1]).all())
-    return (bounds, names) if is_valid else None
+    padding, counts = np.zeros((2, len(table.start)), np.int64), table.piece_counts
+    for row, piece in zip(padded, offsets_of(counts)[padded].tolist()):
+        if counts[row] == 1 and len(own := words[row]) == table.end[piece] - table.start[piece]:
+            padding[:, piece] = len(own) - len(own.lstrip()), len(own) - len(own.rstrip())
+    return padding

@@ -1,10 +1,11 @@
 """What a single tag means, and what each tag format allows."""
 
 import re
+from collections.abc import Collection
 from functools import lru_cache
 from typing import NamedTuple
 
-from ner_schemes.messages import quoted
+from ner_schemes.messages import Part, Setting, quoted
 
 OUTSIDE = "O"
 UNTYPED = "ENTITY"
@@ -12,6 +13,8 @@ OPENERS = "BSU"
 CLOSERS = "ELSU"
 
 _PREFIXED = re.compile(r"(?P<prefix>[BIELSUMbielsum])[-_](?P<type>\S(?:.*\S)?)")
+_STACKED = re.compile(r"[|+,; ](?:[BIELSUM][-_]\S|O$)|[-_][BIELSUM][|+,; ]\S+[-_][BIELSUM]$")  # I-ORG|B-LOC
+_NO_PLAIN_NAME = re.compile(r"[\W\d_]*|LABEL_\d+|\[\w+\]|</?\w+>|.*[=|].*|\s.*|.*\s|[BIELSUM][-_].*", re.DOTALL)
 _SUFFIXED = re.compile(r"(?P<type>\S(?:.*\S)?)[-_](?P<prefix>[BIELSUMbielsum])")
 
 
@@ -41,8 +44,8 @@ TAG_RULES = {
 }
 
 
-@lru_cache(maxsize=4096)
-def parse_tag(tag: str, suffix: bool = False, unprefixed: bool = False) -> Tag | None:
+@lru_cache(maxsize=65_536)
+def parse_tag(tag: str, suffix: bool = False, has_no_prefix: bool = False) -> Tag | None:
     """A tag's prefix and type, or None where it cannot be read.
 
     >>> parse_tag("b_art-film")
@@ -51,29 +54,46 @@ def parse_tag(tag: str, suffix: bool = False, unprefixed: bool = False) -> Tag |
     if tag in ("O", "o"):
         return Tag(OUTSIDE, "")
     match = (_SUFFIXED if suffix else _PREFIXED).fullmatch(tag)
+    if match and _STACKED.search(tag):
+        return None
+    parsed: Tag | None
     if match:
         parsed = Tag(match["prefix"].upper(), match["type"])
-    elif tag in ("B", "I", "b", "i"):
-        parsed = Tag(tag.upper(), UNTYPED)
     else:
-        parsed = None
-    if not unprefixed or (parsed and parsed.prefix == "I"):
+        parsed = Tag(tag.upper(), UNTYPED) if tag in ("B", "I", "b", "i") else None
+    if not has_no_prefix or (parsed and parsed.prefix == "I"):
         return parsed
-    # Taking B-PER for a type's name would cut every entity in two without a word.
-    begins_entity = (parsed and parsed.prefix == "B") or tag.startswith(("B-", "B_"))
-    is_type_name = tag and tag == tag.strip() and not begins_entity
-    return Tag("I", tag) if is_type_name else None
+    # Taking B-PER or PER-B for a type's name would cut every entity in two without a word. A small letter other than
+    # b may well start a name, as in e-mail.
+    is_marked = (parsed and parsed.prefix == "B") or re.fullmatch(r".+[-_][BIELSUM]", tag)
+    return None if is_marked or _NO_PLAIN_NAME.fullmatch(tag) else Tag("I", tag)
 
 
-def why_unreadable(tag: str, suffix: bool, unprefixed: bool) -> str:
+def why_unreadable(tag: str, all_tags: Collection[str], suffix: bool, has_no_prefix: bool) -> list[Part]:
+    """An option is proposed only if it would read `all_tags`."""
+
+    def reads_all(suffix: bool, has_no_prefix: bool) -> bool:
+        return all(parse_tag(each, suffix, has_no_prefix) for each in all_tags)
+
+    advice: list[Part]
     if not tag or tag != tag.strip():
-        advice = "Remove the white space around it." if tag.strip() else "Write O outside entities."
-    elif unprefixed:
-        advice = 'It marks where an entity begins, so leave out tag_format="IO".'
-    elif parse_tag(tag, not suffix):
-        advice = f"Pass suffix={not suffix} for tags written this way."
-    elif re.fullmatch(r"(LABEL_)?-?\d+", tag):
-        advice = 'Pass label ids as integers with id2label. If this is a type\'s name, pass tag_format="IO".'
+        advice = ["Remove the white space around it." if tag.strip() else "Write O outside entities."]
+    elif _STACKED.search(tag):
+        advice = ["It holds several tags. Give each token one, and each layer of nested entities a column or spans."]
+    elif has_no_prefix and reads_all(suffix, False):
+        advice = ["It has a prefix, so leave out ", Setting("tag_format", "IO"), "."]
+    elif reads_all(not suffix, has_no_prefix):
+        advice = ["For tags written this way, ", "leave out " if suffix else "use ", Setting("suffix", True), "."]
+    elif not has_no_prefix and parse_tag(tag, not suffix):
+        advice = ["Other tags have their letter at the other end. Write all as B-PER, or all as PER-B with "]
+        advice += [Setting("suffix", True), "."]
+    elif all(re.fullmatch(r"(LABEL_)?-?\d+", each) for each in all_tags):
+        advice = ["These are label ids. Give them as numbers, and name them with ", Setting("id2label"), "."]
+    elif reads_all(suffix, True):
+        advice = ["For tags with no prefix, use ", Setting("tag_format", "IO"), "."]
     else:
-        advice = 'Tags look like B-PER, I-PER and O. If none has a prefix, pass tag_format="IO".'
-    return f"cannot read the tag {quoted(tag)}. {advice}"
+        usual = "plain names such as PER" if has_no_prefix else "PER-B, PER-I" if suffix else "B-PER, I-PER"
+        advice = [f"Tags are {usual} and O. Correct it or, if it means O, use ", Setting("type_map", {tag: "O"}), "."]
+        if tag.startswith("LABEL_"):
+            advice += [" To name a model's labels, use ", Setting("id2label"), "."]
+    return [f"cannot read the tag {quoted(tag)}. ", *advice]

@@ -1,1 +1,1 @@
-"""Readers for the files that corpora and predictions come in."""
+"""A module for each format, and the table that lists them. They know `corpus` and nothing of scoring."""

@@ -1,132 +1,169 @@
-"""Picks the reader for a file, and reads the sides of an evaluation."""
+"""Reads the sides of an evaluation from files."""
 
-import re
-import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
-from ner_schemes.analysis.comparison import compare, system_side
-from ner_schemes.formats.alignment import Aligned, align
-from ner_schemes.formats.brat import read_brat, read_brat_folder
-from ner_schemes.formats.conll import ColumnFile
-from ner_schemes.formats.records import RecordFile
-from ner_schemes.formats.source import Annotated, Notify, PathLike, located, name_of, read_text, told_apart
-from ner_schemes.messages import PREDICTIONS, REFERENCES
-from ner_schemes.scoring.options import DEFAULTS
-from ner_schemes.scoring.result import Result
+from ner_schemes.checks import invalid
+from ner_schemes.corpus.corpus import Corpus
+from ner_schemes.corpus.joining import Sides, join
+from ner_schemes.corpus.options import ReadingKeywords, ReadingOptions
+from ner_schemes.formats.interface import InputFile, Request, Source, Wanted, as_input_file
+from ner_schemes.formats.known import FORMATS, format_of
+from ner_schemes.messages import PREDICTIONS, REFERENCES, SIDES, InputError, Setting, listening
 
-TagColumn = str | int | Sequence[str | int] | None
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
-_JSON_START = re.compile(r'\s*(\{\s*"|\[\s*[\[{"\]]|\[-?\d+\s*[,\]])')
-_BRAT_START = re.compile(r"\s*T\d+\s+\S+ \d+ \d+[;\t]")
-
-
-class Text(NamedTuple):
-    """Content that is already in memory, with a name for messages."""
-
-    content: str
-    name: str
-    path: Path | None = None
+ForEachSide = str | int | Sequence[str | int | None] | None
+# Each takes one value for both sides, or two: the references' and then the predictions'.
+FILE_OPTIONS = ("tag_column", "input_format", "encoding", "token_column", "text_column", "id_column", "document_column")
 
 
-Source = PathLike | Text
-
-
-def warn(message: str) -> None:
-    warnings.warn(message, stacklevel=2)
+class FileKeywords(ReadingKeywords, total=False):
+    input_format: ForEachSide
+    encoding: ForEachSide
+    token_column: ForEachSide
+    text_column: ForEachSide
+    id_column: ForEachSide
+    document_column: ForEachSide
 
 
 def read_file(
-    source: Source, tag_column: str | int | None = None, id2label: Any = None, notify: Notify = warn
-) -> Annotated:
-    """One file of CoNLL columns, JSON, JSON Lines or brat, or a brat folder: its `tags` or `spans`, and its words."""
-    return read_side(source, None, tag_column, id2label, notify)
+    source: Source,
+    tag_column: str | int | None = None,
+    id2label: Any = None,
+    notify: Callable[[str], None] | None = None,
+    **options: "Unpack[FileKeywords]",  # type: ignore[misc]
+) -> Corpus:
+    """Reads one side.
 
+    Args:
+        source: the path of a file or a folder, "-" for standard input, or a file's bytes.
+        tag_column: the annotations' column (a number from 1 or a heading) or key, where the rules leave a choice.
+        id2label: the names of label ids.
+        notify: is given each notice, which is otherwise a warning.
+        options: `input_format`, `encoding` and `unit`; `token_column`, `text_column`, `id_column` and
+            `document_column` for unusual names; `tag_format`, `suffix` and `type_map`, which tell what is a tag.
 
-def read_side(
-    source: Source, side: str | None, tag_column: str | int | None, id2label: Any, notify: Notify
-) -> Annotated:
-    opened = _open(source, id2label, notify)
-    return opened if isinstance(opened, Annotated) else opened.read(tag_column, side)
+    Returns:
+        The annotations with their words, ids and places in the file.
+
+    Raises:
+        InputError: where the file cannot be read in exactly one way. It names the line and what to do.
+    """
+    with _heard_by(notify):
+        return read_side(source, None, {**options, "tag_column": tag_column, "id2label": id2label})
 
 
 def read_files(
     references: Source,
     predictions: Source | None = None,
-    tag_column: TagColumn = None,
+    tag_column: ForEachSide = None,
     id2label: Any = None,
-    notify: Notify = warn,
-) -> Aligned:
-    """Both sides, lined up, from two files or from one that holds both.
+    notify: Callable[[str], None] | None = None,
+    **options: "Unpack[FileKeywords]",  # type: ignore[misc]
+) -> Sides:
+    """Reads both sides, from two files or from one that holds both.
 
-    `tag_column` is a column's number from 1, a heading or a JSON key; a pair names one for each side. `notify` is told
-    of anything that did not stop the reading but that the user should know.
+    Args:
+        references, predictions: each as for `read_file`.
+        tag_column, id2label, notify, options: as for `read_file`. Those that describe a file may be a pair, with a
+            value or None for the references and for the predictions.
+
+    Returns:
+        Two corpora in the same order, as `references` and `predictions`. `sides` has them as keywords for `score`.
+
+    Raises:
+        InputError: as `read_file` does, and where the records' ids do not match.
     """
+    with _heard_by(notify):
+        return join(read_sides(references, predictions, {**options, "tag_column": tag_column, "id2label": id2label}))
+
+
+def read_sides(references: Source, predictions: Source | None, options: Mapping[str, Any]) -> Sides:
+    """As they stand in their files."""
     if predictions is not None:
-        return read_systems(references, [predictions], tag_column, id2label, notify)[0]
-    opened, columns = _open(references, id2label, notify), _for_each_side(tag_column)
-    if isinstance(opened, Annotated):
-        raise ValueError(f"{opened.name} holds one side only. Name the references and then the predictions.")
-    if columns and columns[0] == columns[1]:
-        raise ValueError("A file on its own needs a column for each side, as in --tag-column 2,3.")
-    expected, predicted = opened.read_both(columns)
-    return align(expected, [predicted], notify)[0]
+        expected = read_side(references, REFERENCES, options)
+        return Sides(read_side(predictions, PREDICTIONS, options, expected), expected)
+    fields = [_for_side(options, "tag_column", side) for side in SIDES]
+    if fields[0] is not None and fields[0] == fields[1]:
+        raise InputError(
+            "A file on its own needs a column or key for each side, as in ", Setting("tag_column", (2, 3)), "."
+        )
+    expected, predicted = _read(references, SIDES, options, None)
+    return Sides(predicted, expected)
+
+
+def read_side(source: Source, side: str | None, options: Mapping[str, Any], references: Corpus | None = None) -> Corpus:
+    return _read(source, [side], options, references)[0]
 
 
 def read_systems(
-    references: Source,
-    systems: Sequence[Source],
-    tag_column: TagColumn = None,
-    id2label: Any = None,
-    notify: Notify = warn,
-) -> list[Aligned]:
-    expected, predicted = _for_each_side(tag_column) or (None, None)
-    read = read_side(references, REFERENCES, expected, id2label, notify)
-    return align(read, [read_side(system, PREDICTIONS, predicted, id2label, notify) for system in systems], notify)
+    references: Source, systems: Sequence[Source], options: Mapping[str, Any]
+) -> tuple[Corpus, dict[str, Corpus]]:
+    """The references, and each system under the name of its file."""
+    expected = read_side(references, REFERENCES, options)
+    corpora = [read_side(system, PREDICTIONS, options, expected) for system in systems]
+    return expected, dict(zip(short_names(map(as_input_file, systems)), corpora))
 
 
-def compare_files(
-    references: Source, systems: Sequence[Source], tag_column: TagColumn = None, notify: Notify = warn, **options: Any
-) -> Result:
-    """`compare` on files. Each system is named for its file."""
-    aligned = read_systems(references, systems, tag_column, options.get("id2label"), notify)
-    paths = [each.files[PREDICTIONS].name for each in aligned]
-    names = [Path(path).name for path in paths]
-    if len(set(names)) < len(names):
-        names = told_apart(paths)
-    files = {system_side(name): each.files[PREDICTIONS] for name, each in zip(names, aligned)}
-    with located({REFERENCES: aligned[0].files[REFERENCES], **files}):
-        return compare({name: each.predictions for name, each in zip(names, aligned)}, aligned[0].references, **options)
+def short_names(files: Iterable[InputFile]) -> list[str]:
+    """The files' own names or, where two are alike, their whole paths."""
+    paths = [file.name for file in files]
+    names = [Path(path).name or path for path in paths]
+    return names if len(set(names)) == len(names) else told_apart(paths)
 
 
-def load(source: Source) -> Text:
-    return source if isinstance(source, Text) else Text(read_text(source), name_of(source), Path(source))
+def told_apart(names: Sequence[str]) -> list[str]:
+    """A name that occurs more than once gets its place in the list."""
+    return [name if names.count(name) == 1 else f"{name} ({place})" for place, name in enumerate(names, 1)]
 
 
-def is_folder(source: Source) -> bool:
-    return not isinstance(source, Text) and Path(source).is_dir()
+def paths_read(source: Source) -> list[Path]:
+    """Every file that reading the source might open, in any format."""
+    file = as_input_file(source)
+    if file.path is None or not file.path.exists():
+        return []
+    return [file.path, *(path for each in FORMATS.values() for path in each.companions(file))]
 
 
-def is_json(text: Text) -> bool:
-    return Path(text.name).suffix.lower() in (".json", ".jsonl", ".ndjson") or bool(_JSON_START.match(text.content))
+def split_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Those that the readers take, and those that scoring takes. Some go to both."""
+    for_files = {name: value for name, value in options.items() if name in (*FILE_OPTIONS, *ReadingOptions.CHECKS)}
+    return for_files, {name: value for name, value in options.items() if name not in FILE_OPTIONS}
 
 
-def _open(source: Source, id2label: Any, notify: Notify) -> Annotated | ColumnFile | RecordFile:
-    if not isinstance(source, Text) and is_folder(source):
-        return read_brat_folder(Path(source), notify)
-    text = load(source)
-    if Path(text.name).suffix.lower() == ".ann" or _BRAT_START.match(text.content):
-        return read_brat(text.content, text.name, text.path, notify)
-    if is_json(text):
-        return RecordFile(text.content, text.name)
-    return ColumnFile(text.content, text.name, DEFAULTS.updated(id2label=id2label), notify)
+def _read(
+    source: Source, sides: Sequence[str | None], options: Mapping[str, Any], references: Corpus | None
+) -> list[Corpus]:
+    reading = ReadingOptions().updated(**{name: value for name, value in options.items() if name not in FILE_OPTIONS})
+    own = {name: _for_side(options, name, sides[0]) for name in FILE_OPTIONS if name != "tag_column"}
+    file = as_input_file(source, own.pop("encoding"))
+    input_format = format_of(file, own.pop("input_format"))
+    wanted = [Wanted(side, _for_side(options, "tag_column", side)) for side in sides]
+    corpora = input_format.read(file, Request(wanted, reading, references, **own))
+    if len(corpora) < len(sides):
+        raise InputError(f"{file.name} holds one side only. Name the references and then the predictions.")
+    return [_as_told(corpus, reading.unit_of(side or PREDICTIONS), reading) for corpus, side in zip(corpora, sides)]
 
 
-def _for_each_side(tag_column: TagColumn) -> list[str | int] | None:
-    if tag_column is None:
-        return None
-    columns = [tag_column] if isinstance(tag_column, str | int) else list(tag_column)
-    if len(columns) not in (1, 2):
-        raise ValueError("--tag-column takes one column, or two: the references' and then the predictions'.")
-    return [columns[0], columns[-1]]
+def _as_told(corpus: Corpus, unit: str | None, options: ReadingOptions) -> Corpus:
+    """So that the corpus can be scored without naming its unit and its ids again."""
+    if unit and corpus.as_spans is not None:
+        corpus = corpus.replaced(as_spans=corpus.as_spans.replaced(unit=unit))
+    return corpus.replaced(unit=unit) if unit and corpus.tags is None else corpus.with_label_names(options.id2label)
+
+
+def _for_side(options: Mapping[str, Any], name: str, side: str | None) -> str | None:
+    given = options.get(name)
+    values = list(given) if isinstance(given, list | tuple) else [given]
+    if len(values) not in (1, 2):
+        raise invalid(name, "one value, or two: the references' and then the predictions'", given)
+    value = values[0 if side == REFERENCES else -1]
+    return None if value in (None, "") else str(value)
+
+
+def _heard_by(notify: Callable[[str], None] | None) -> AbstractContextManager[None]:
+    return nullcontext() if notify is None else listening(lambda notice: notify(str(notice)))

@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 
 import datasets
 
-from ner_schemes.corpus.converters import reading_options, token_spans
-from ner_schemes.messages import quoted
+from ner_schemes.corpus.corpus import as_corpus
+from ner_schemes.corpus.options import tag_options
+from ner_schemes.corpus.tagging import token_spans
+from ner_schemes.messages import REFERENCES, InputError, Setting, quoted
 
 # The entities are one line of `info.description`, the only place that map, select and save_to_disk all keep.
 _MARKER = "ner_schemes entities: "
@@ -30,11 +32,11 @@ class DatasetWithEntities(datasets.Dataset):  # type: ignore[misc]
     def from_dataset(cls, dataset: Any, entities: Iterable[Any] | None = None, **options: Any) -> "DatasetWithEntities":
         """The same rows with `entities`, or else the entities stored in the dataset, or else those its tags name."""
         if not isinstance(dataset, datasets.Dataset):
-            raise ValueError(f'Expected one Dataset, not a {type(dataset).__name__}. Choose a split: dataset["test"].')
+            raise InputError(f'Expected one Dataset, not a {type(dataset).__name__}. Choose a split: dataset["test"].')
         known = _stored_entities(dataset) if entities is None else as_entities(entities)
         if known is None:
-            spans, _ = token_spans(dataset[find_column(dataset, TAG_COLUMNS)], reading_options(options))
-            known = as_entities(sorted({name for sentence in spans for _, _, name in sentence}))
+            tags = as_corpus(dataset[find_column(dataset, TAG_COLUMNS)], REFERENCES)
+            known = as_entities(token_spans(tags, tag_options(options)).spans.types_in_use())
         copy = cls._adopt(dataset.with_format(**_format_of(dataset)))
         other_lines = [line for line in copy.info.description.split("\n") if line and not line.startswith(_MARKER)]
         copy.info.description = "\n".join([*other_lines, describe(known)])
@@ -67,7 +69,7 @@ def describe(entities: Iterable[Entity]) -> str:
 def as_entities(given: Iterable[Any]) -> list[Entity]:
     """From names, dicts, objects with a name and a description, or one dict from name to description."""
     if isinstance(given, str):
-        raise ValueError(f"entities must be a list, such as [{quoted(given)}].")
+        raise InputError(f"entities must be a list, such as [{quoted(given)}].")
     items = [Entity(*item) for item in given.items()] if isinstance(given, Mapping) else given
     entities: dict[str, Entity] = {}
     for item in items:
@@ -76,9 +78,9 @@ def as_entities(given: Iterable[Any]) -> list[Entity]:
         else:
             name, description = getattr(item, "name", item), getattr(item, "description", None)
         if not isinstance(name, str) or not name or not isinstance(description, str | None):
-            raise ValueError(f'Cannot read the entity {quoted(item)}. Write Entity("LOC", "A place") or just "LOC".')
+            raise InputError(f'Cannot read the entity {quoted(item)}. Write Entity("LOC", "A place") or just "LOC".')
         if name in entities:
-            raise ValueError(f"The entity {quoted(name)} is declared twice. Keep one.")
+            raise InputError(f"The entity {quoted(name)} is declared twice. Keep one.")
         entities[name] = Entity(name, description or "")
     return list(entities.values())
 
@@ -91,8 +93,10 @@ def find_column(dataset: Any, usual: tuple[str, ...], given: str | None = None, 
     names = column_names(dataset)
     found = [name for name in ((given,) if given else usual) if name in names]
     if not found:
-        advice = f"Name one with {option}." if option else "Pass entities."
-        raise ValueError(f"The dataset has no column {given or ' or '.join(usual)}, only {quoted(names)}. {advice}")
+        advice = ("Name one with ", Setting(option)) if option else ("Give ", Setting("entities"))
+        raise InputError(
+            f"The dataset has no column {given or ' or '.join(usual)}, only {quoted(names)}. ", *advice, "."
+        )
     return found[0]
 
 
@@ -108,7 +112,7 @@ def _stored_entities(dataset: Any) -> list[Entity] | None:
     for line in lines:
         stored = json.loads(line.removeprefix(_MARKER))
         if stored["version"] > FORMAT_VERSION:
-            raise ValueError(f"The dataset's entities are in format {stored['version']}. Upgrade ner_schemes_metric.")
+            raise InputError(f"The dataset's entities are in format {stored['version']}. Upgrade ner_schemes_metric.")
         for entity in as_entities(stored["entities"]):
             if not entities.get(entity.name, Entity("")).description:
                 entities[entity.name] = entity

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from ner_schemes.messages import InputError
+
 _UNBOUNDED = 10**9
 
 
@@ -25,7 +27,7 @@ def load_pipeline(name: str) -> Any:
 def labels_sub_words(pipeline: Any) -> bool:
     """Whether the pipeline returns a tag for each sub-word, as opposed to whole entities."""
     if not pipeline.tokenizer.is_fast:
-        raise ValueError("The pipeline's tokenizer gives no character offsets. Load it with use_fast=True.")
+        raise InputError("The pipeline's tokenizer gives no character offsets. Load it with use_fast=True.")
     return any("entity" in output for output in pipeline("a", ignore_labels=[]))
 
 
@@ -70,7 +72,7 @@ def _windows(text: str, tokenizer: Any, capacity: int) -> list[_Window]:
         start = between_words(range(first - context, first + 1))
         end = between_words(range(first + step + context, first + step - 1, -1))
         if len(_sub_word_starts(text[start:end], tokenizer)) > capacity:
-            raise ValueError(f"Cannot cut the text at character {start} to fit the model's window. Split it first.")
+            raise InputError(f"Cannot cut the text at character {start} to fit the model's window. Split it first.")
         windows.append(_Window(start, end, range(offset(first), offset(first + step))))
     return windows
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from ner_schemes.corpus.batches import read_batch
 from ner_schemes.corpus.containers import NAN_ID
+from ner_schemes.messages import InputError
 from ner_schemes.scoring.counts import Counts
 from ner_schemes.scoring.evaluation import count_batches
 from ner_schemes.scoring.options import Options
@@ -16,7 +17,7 @@ class TrainerHook:
 
     def __init__(self, options: Options, per_type: bool) -> None:
         if options.id2label is None:
-            raise ValueError("The hook needs id2label, such as model.config.id2label.")
+            raise InputError("The hook needs id2label, such as model.config.id2label.")
         self._options = options.nested()
         self._per_type = per_type
         self._so_far: Counts | None = None
@@ -26,7 +27,7 @@ class TrainerHook:
         earlier, self._so_far = self._so_far, None
         predictions, labels = evaluation[0], evaluation[1]
         if isinstance(labels, tuple):
-            raise ValueError('The Trainer passed several label tensors. Set label_names=["labels"] in its arguments.')
+            raise InputError('The Trainer passed several label tensors. Set label_names=["labels"] in its arguments.')
         is_per_batch = isinstance(labels, list) and bool(labels) and getattr(labels[0], "ndim", 1) == 2
         pairs = zip(predictions, labels, strict=True) if is_per_batch else [(predictions, labels)]
         counts = count_batches([read_batch(_logits_of(outputs), ids) for outputs, ids in pairs], self._options)

@@ -34,12 +34,20 @@ def messages(texts: Iterable[str]) -> Html:
     return fragment(element("p", text, class_="message") for text in texts)
 
 
-def error_panel(error: Exception) -> Html:
-    return panel(element("p", f"Error: {error}", class_="message error", role="alert"))
+def error_panel(message: str) -> Html:
+    return panel(element("p", f"Error: {message}", class_="message error", role="alert"))
 
 
 def report_page(analysis: ErrorAnalysis, title: str) -> str:
-    """One page that needs no other file and runs no script."""
+    """Writes the HTML report.
+
+    Args:
+        analysis: what `errors` returns.
+        title: the page's heading.
+
+    Returns:
+        One page that needs no other file and runs no script.
+    """
     found = passages(analysis, analysis)
     cut = f" The first {MAX_PASSAGES:,} of {len(found):,} passages follow; the errors command lists all." * (
         len(found) > MAX_PASSAGES

@@ -4,6 +4,7 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from ner_schemes.messages import InputError, Setting
 from ner_schemes.scoring.result import Result
 from ner_schemes.scoring.schemes import COUNTS, SCHEMES, SCORES
 
@@ -20,13 +21,24 @@ class Table(NamedTuple):
 
 
 def format_report(result: Result, full: bool = True) -> str:
-    """A result as readable tables: the four schemes, their averages and, if `full`, each type."""
+    """Lays a result out as text.
+
+    Args:
+        result: what `score` or `compute` returns, not flat.
+        full: whether to add a table of the types.
+
+    Returns:
+        Aligned tables of the four schemes and their averages.
+
+    Raises:
+        InputError: for a flat result.
+    """
     return "\n\n".join([*map(as_text, score_tables(result, full)), "\n".join(footnotes(result))])
 
 
 def score_tables(result: Result, full: bool = True) -> list[Table]:
     if "per_type" not in result:
-        raise ValueError("A report needs the nested result. Leave out flat=True.")
+        raise InputError("A report needs the nested result. Leave out ", Setting("flat", True), ".")
     columns = [name for score in SCORES for name in (score, f"{score}_ci") if name in result["strict"]] + list(COUNTS)
     averages = [f"{score}_{average}" for average in ("macro", "weighted") for score in SCORES]
     tables = [

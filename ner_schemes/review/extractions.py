@@ -3,25 +3,30 @@
 import hashlib
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ner_schemes.analysis.texts import Texts, Units, joined
-from ner_schemes.arrays import flatten, offsets_of
+from ner_schemes.analysis.wording import Sentence, joined, words_of_entities
+from ner_schemes.arrays import offsets_of
 from ner_schemes.corpus.batches import read_batch
-from ner_schemes.corpus.containers import unwrap
-from ner_schemes.corpus.labels import LabelBatch
-from ner_schemes.corpus.spans import TYPE_KEYS
-from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError
-from ner_schemes.scoring.evaluation import score_batch
-from ner_schemes.scoring.options import DEFAULTS
+from ner_schemes.corpus.corpus import as_corpus
+from ner_schemes.corpus.options import TOKEN
+from ner_schemes.corpus.span_fields import END_KEYS, START_KEYS, TYPE_KEYS, WORDS_KEYS
+from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting
+from ner_schemes.scoring.evaluation import evaluation_of
+from ner_schemes.scoring.options import DEFAULTS, ScoringKeywords
 from ner_schemes.scoring.schemes import credit_of
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 Row = dict[str, Any]
 
 _CONTEXT = {True: 60, False: 400}  # tokens or characters shown on each side of an extraction
-_NOT_FEATURES = frozenset({"start", "end", "word", "text", "id", "token_start", "token_end", "features", *TYPE_KEYS})
+_NOT_FEATURES = frozenset(
+    {*START_KEYS, *END_KEYS, *TYPE_KEYS, *WORDS_KEYS, "word", "id", "token_start", "token_end", "features", "fragments"}
+)
 _RESERVED = frozenset({"judgement", "rater", "group"})
 
 
@@ -34,41 +39,57 @@ def extractions(
     ids: Any = None,
     groups: Any = None,
     scheme: str = "strict",
-    **options: Any,
+    **options: "Unpack[ScoringKeywords]",
 ) -> list[Row]:
     """A row for each predicted entity, and one with a blank `extraction_id` for each sentence that has none.
 
-    `ids` and `groups` give a value for each sentence. A span's other keys, such as `score`, become columns. With
-    `references`, each row's `judgement` says whether the scheme counts it as correct.
+    Args:
+        predictions, texts, tokens, options: as for `score`.
+        references: with them, each row's `judgement` says whether `scheme` counts it as correct.
+        ids, groups: a value for each sentence.
+
+    Returns:
+        Rows for `sample`, `calibrate` and `Estimator.filter`. A span's other keys, such as `score`, become columns.
+
+    Raises:
+        InputError: as `score` does.
     """
     settings = DEFAULTS.updated(**options).nested()
     if settings.mode != "span":
-        raise ValueError('Extractions are whole entities. Leave out mode="token".')
-    predicted = unwrap(predictions, PREDICTIONS)
+        raise InputError("Extractions are whole entities. Leave out ", Setting("mode", "token"), ".")
+    predicted = as_corpus(predictions, PREDICTIONS)
     try:
         # Without references the predictions face themselves, which reads them and checks them as usual.
-        batch = read_batch(predicted, predicted if references is None else references)
-        scored = score_batch(batch, settings)
+        if references is None:
+            predicted = predicted.with_words(texts, tokens)
+            alone = predicted.as_spans or predicted
+            settings = settings.updated(unit=settings.unit_of(PREDICTIONS))
+            evaluation = evaluation_of(read_batch(alone, alone), settings)
+        else:
+            evaluation = evaluation_of(read_batch(predicted, references, texts, tokens), settings, needs_spans=True)
     except InputError as error:
-        raise error.on(PREDICTIONS if references is None and error.side == REFERENCES else error.side) from None
-    scored.counts.scores()  # for its checks on the type names
-    words, entities = Texts(batch, texts, tokens), scored.entities
-    sentence_ids, group_of = (
-        _for_each_sentence(*named, len(batch.lengths)) for named in (("ids", ids), ("groups", groups))
-    )
+        raise error.moved(side=PREDICTIONS if references is None and error.side == REFERENCES else error.side) from None
+    lined_up, entities, total = evaluation.lined_up, evaluation.entities, evaluation.counts.sentences
+    words, counts_tokens = lined_up.sentences, lined_up.unit == TOKEN
+    sentence_ids, group_of = (_for_each_sentence(*named, total) for named in (("ids", ids), ("groups", groups)))
 
     rows = np.arange(entities.references, len(entities.start))
-    sentences, triples = entities.sentences(rows), entities.triples(rows)
-    is_correct = (credit_of(scored.states[rows], scheme) == 1).tolist()
-    offsets = offsets_of(np.bincount(sentences, minlength=len(batch.lengths))).tolist()
+    rows = rows[entities.sentences(rows).argsort(kind="stable")]
+    triples = list(zip(*(each.tolist() for each in entities.bounds(rows)), entities.type_names(rows)))
+    is_correct, is_placed = (
+        (credit_of(evaluation.states[rows], scheme) == 1).tolist(),
+        entities.is_placed()[rows].tolist(),
+    )
+    offsets = offsets_of(np.bincount(entities.sentences(rows), minlength=total)).tolist()
+    own_words = words_of_entities(lined_up, entities, rows)
     sources: list[Any] = [None] * len(rows)
-    if not isinstance(batch, LabelBatch) and entities.input_row is not None and isinstance(predicted, list):
-        spans = flatten(predicted)
-        sources = [spans[index] for index in (entities.input_row[rows] - len(batch.reference_types)).tolist()]
+    if lined_up.spans is not None and entities.input_row is not None:
+        sources = lined_up.spans[1].spans(entities.input_row[rows] - len(lined_up.spans[0].type))
 
+    lengths = np.diff(entities.offsets)
     table: list[Row] = []
-    for sentence in range(len(batch.lengths)):
-        units, own = words.units(sentence), range(offsets[sentence], offsets[sentence + 1])
+    for sentence, units in enumerate([""] * total if words is None else words):
+        own = range(offsets[sentence], offsets[sentence + 1])
         # Ids that follow from the content cannot collide when sheets from different files are read together.
         digest = hashlib.blake2b(ascii((sentence_ids[sentence], units)).encode(), digest_size=3).hexdigest()
         key = f"s{sentence + 1}_{digest}"
@@ -76,9 +97,7 @@ def extractions(
         if groups is not None:
             shared["group"] = group_of[sentence]
         if not own:
-            table.append(
-                {"extraction_id": "", **shared, "sentence": joined(units[: 2 * _CONTEXT[words.counts_tokens]])}
-            )
+            table.append({"extraction_id": "", **shared, "sentence": joined(units[: 2 * _CONTEXT[counts_tokens]])})
         repeats: Counter[str] = Counter()
         for index in own:
             start, end, entity_type = triples[index]
@@ -87,16 +106,18 @@ def extractions(
             row = {
                 "extraction_id": name if repeats[name] == 1 else f"{name}_{repeats[name]}",
                 **shared,
-                "sentence": _marked(units, start, end, _CONTEXT[words.counts_tokens]),
-                "extraction": joined(units[start:end]),
+                "sentence": _marked(units, start, end, _CONTEXT[counts_tokens])
+                if is_placed[index]
+                else joined(units[: 2 * _CONTEXT[counts_tokens]]),
+                "extraction": own_words[index] or "",
                 "type": entity_type,
                 "span_length": end - start,
                 "extractions_in_sentence": len(own),
                 "_span": sources[index] or triples[index],
             }
-            if isinstance(batch, LabelBatch) or words.is_known:
-                row["sentence_length"] = len(units) if words.is_known else int(batch.lengths[sentence])
-                row["length_unit"] = "tokens" if words.counts_tokens else "characters"
+            if lined_up.decoded is not None or words is not None:
+                row["sentence_length"] = int(lengths[sentence]) if words is None else len(units)
+                row["length_unit"] = "tokens" if counts_tokens else "characters"
             if references is not None:
                 row["judgement"] = is_correct[index]
             table.append(
@@ -108,11 +129,11 @@ def extractions(
 def _for_each_sentence(name: str, values: Any, sentences: int) -> list[Any]:
     listed = [None] * sentences if values is None else list(values)
     if isinstance(values, str) or len(listed) != sentences:
-        raise ValueError(f"{name} must be a list with one item for each of the {sentences} sentences.")
+        raise InputError(f"{name} must be a list with one item for each of the {sentences} sentences.")
     return listed
 
 
-def _marked(units: Units, start: int, end: int, context: int) -> str:
+def _marked(units: Sentence, start: int, end: int, context: int) -> str:
     if not units:
         return ""
     first, gap = max(0, start - context), "" if isinstance(units, str) else " "

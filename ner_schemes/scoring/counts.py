@@ -2,17 +2,22 @@
 
 import dataclasses
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from ner_schemes.arrays import Array
+from ner_schemes.messages import InputError, Setting
 from ner_schemes.scoring.intervals import SentenceCounts, score_intervals
 from ner_schemes.scoring.options import Options
-from ner_schemes.scoring.result import Result, build_result, check_types, flattened
+from ner_schemes.scoring.pairing import OUTCOMES
+from ner_schemes.scoring.result import Result, build_result, flattened
 from ner_schemes.scoring.schemes import STATES
+from ner_schemes.scoring.type_checks import check_named_types, notice_unmatched_types
 
 NO_INPUT = "There is nothing to score. Pass predictions and references with at least one sentence."
+_SIDE_OF_STATE = np.eye(2, dtype=np.int64).repeat(OUTCOMES, axis=0)  # [state, side]
 
 
 @dataclasses.dataclass(eq=False)
@@ -21,10 +26,11 @@ class Counts:
 
     options: Options
     sentences: int
+    unit: str | None  # what the positions counted, where that affects a score
     types: tuple[str, ...]  # sorted; some may not occur
     tally: Array  # [type, state]
-    dropped_types: frozenset[str]  # types that occur but are not among `entity_types`
-    tokens: int | None  # None for spans
+    written_types: frozenset[str]  # those that occur before `type_map` and `entity_types`, if either is given
+    tokens: int | None  # None unless tags faced tags
     correct_tokens: int
     discarded: int
     by_sentence: SentenceCounts | None  # kept only for intervals
@@ -36,18 +42,36 @@ class Counts:
 
     __radd__ = __add__
 
-    def scores(self) -> Result:
-        """The metric's result for everything counted."""
+    @property
+    def signature(self) -> str:
+        return self.options.signature(unit=self.unit)
+
+    def check(self) -> None:
+        """Refuses or warns of what would make any figure from these counts misleading."""
         if not self.sentences:
-            raise ValueError(NO_INPUT)
+            raise InputError(NO_INPUT)
+        check_named_types(self.written_types, self.options)
+        expected, predicted = (self.tally @ _SIDE_OF_STATE).T.tolist()
+        if 0 in expected or len(set(map(str.casefold, self.types))) < len(self.types):
+            notice_unmatched_types(list(compress(self.types, expected)), list(compress(self.types, predicted)))
+
+    def scores(self) -> Result:
+        """The metric's result for everything counted.
+
+        Raises:
+            InputError: if nothing was counted, or a type named in the options is a slip for one that occurs.
+        """
+        self.check()
+        return self.unchecked_scores()
+
+    def unchecked_scores(self) -> Result:
         options = self.options
         intervals = None if self.by_sentence is None else score_intervals(self.by_sentence, self.tally, options)
         accuracy = None if self.tokens is None else self.correct_tokens / (self.tokens or 1)
         result = build_result(self.types, self.tally, accuracy, intervals)
-        check_types(result["per_type"], self.dropped_types, options)
         if options.tag_format:
             result["discarded"] = self.discarded
-        result["signature"] = options.signature
+        result["signature"] = self.signature
         return flattened(result) if options.flat else result
 
 
@@ -56,12 +80,14 @@ def add_up(parts: Sequence[Counts]) -> Counts:
         return parts[0]
     options = parts[0].options
     for part in parts:
-        if (part.options.signature, part.options.flat) != (options.signature, options.flat):
-            described = " and ".join(f"{each.signature}|flat:{each.flat}" for each in (options, part.options))
-            raise ValueError(f"Counts made with different options cannot be added: {described}.")
+        if (part.options.signature(), part.options.flat) != (options.signature(), options.flat):
+            described = " and ".join(f"{each.signature()}|flat:{each.flat}" for each in (options, part.options))
+            raise InputError(f"Counts made with different options cannot be added: {described}.")
+    filled = [part for part in parts if part.tally.any()] or parts[:1]
+    if len(units := {part.unit for part in filled}) > 1:
+        problem = f"Counts in different units ({', '.join(sorted(map(str, units)))}) cannot be added. Give every part "
+        raise InputError(problem, Setting("unit"), " and the same kind of words.")
     tokens = [part.tokens for part in parts if part.tokens is not None]
-    if tokens and any(part.tokens is None and part.tally.any() for part in parts):
-        raise ValueError("Counts of tags cannot be added to counts of spans. Convert the tags with spans_from_tags.")
     types = tuple(sorted({name for part in parts for name in part.types}))
     numbers = {name: number for number, name in enumerate(types)}
     tally = np.zeros((len(types), STATES), np.int64)
@@ -74,10 +100,11 @@ def add_up(parts: Sequence[Counts]) -> Counts:
     return Counts(
         options,
         sum(part.sentences for part in parts),
+        filled[0].unit,
         types,
         tally,
-        frozenset().union(*(part.dropped_types for part in parts)),
-        sum(tokens) if tokens else None,
+        frozenset().union(*(part.written_types for part in parts)),
+        sum(tokens) if tokens and all(part.tokens is not None for part in filled if part.tally.any()) else None,
         sum(part.correct_tokens for part in parts),
         sum(part.discarded for part in parts),
         SentenceCounts(*map(np.concatenate, zip(*by_sentence))) if by_sentence else None,

@@ -1,47 +1,95 @@
-"""The steps in order: batch, entities, pairing, counts, result."""
+"""The steps in order: line up, select, pair, count. Every analysis is a function of the `Evaluation` that they give."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ner_schemes.arrays import Array
+from ner_schemes.arrays import Array, encode, new_vocabulary
 from ner_schemes.corpus.batches import Batch, read_batch
-from ner_schemes.corpus.decoding import Decoded, decode
-from ner_schemes.corpus.entities import EntityTable, entities_from_spans, in_scoring_units, select_types
+from ner_schemes.corpus.corpus import located
+from ner_schemes.corpus.decoding import Decoded, Names, read_tag
+from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.labels import LabelBatch, split_labels
-from ner_schemes.messages import InputError
+from ner_schemes.corpus.lining_up import LinedUp, line_up, line_up_labels
+from ner_schemes.corpus.options import CHARACTER
+from ner_schemes.messages import InputError, notify
 from ner_schemes.scoring.counts import NO_INPUT, Counts, add_up
 from ner_schemes.scoring.intervals import SentenceCounts
-from ner_schemes.scoring.options import DEFAULTS, Options
+from ner_schemes.scoring.options import DEFAULTS, Options, ScoringKeywords
 from ner_schemes.scoring.pairing import OUTCOMES, Pairing, pair
 from ner_schemes.scoring.result import Result
 from ner_schemes.scoring.schemes import STATES
+from ner_schemes.scoring.selection import in_scoring_units, select_types
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 _TOKENS_AT_ONCE = 65_536  # the arrays of a larger part fall out of the processor's cache
 
 
-class Scored(NamedTuple):
-    """One batch with all that scoring found; errors, comparisons and curves are read from it."""
+class Evaluation(NamedTuple):
+    """Two sides with all that scoring found."""
 
-    entities: EntityTable
+    lined_up: LinedUp  # the corpora, their unit and words, and all their entities
+    options: Options
+    entities: EntityTable  # as they are scored: of the chosen types, and in token mode one for each position
     pairing: Pairing
-    states: Array
+    states: Array  # for each of `entities`
     counts: Counts
 
 
-def score(*, predictions: Any = None, references: Any = None, **options: Any) -> Result:
-    """Scores tags, label ids, logits or spans under all four schemes, as the metric's `compute` does.
+def score(
+    *,
+    predictions: Any = None,
+    references: Any = None,
+    texts: Any = None,
+    tokens: Any = None,
+    documents: Any = None,
+    **options: "Unpack[ScoringKeywords]",
+) -> Result:
+    """Scores predictions under all four schemes, as the metric's `compute` does.
+
+    Args:
+        predictions, references: a `Corpus`, or for each sentence its tags, label ids or spans.
+        texts, tokens, documents: each sentence's string, list of tokens and document, where plain lists lack them.
+        options: the scoring options, such as `mode`, `entity_types` and `confidence_level`.
+
+    Returns:
+        Counts and scores for each scheme, overall and under "per_type", with a "signature".
+
+    Raises:
+        InputError: for input that cannot be read in exactly one way, or an unknown option.
 
     >>> result = score(predictions=[["O", "B-LOC"]], references=[["B-LOC", "I-LOC"]])
     >>> result["strict"]["f1"], result["partial"]["f1"], result["ent_type"]["f1"]
     (0.0, 0.5, 1.0)
     """
-    return count(predictions=predictions, references=references, **options).scores()
+    return count(
+        predictions=predictions, references=references, texts=texts, tokens=tokens, documents=documents, **options
+    ).scores()
 
 
-def count(*, predictions: Any = None, references: Any = None, **options: Any) -> Counts:
-    """The counts of one shard, which may be empty. They pickle, and add with `+`.
+def count(
+    *,
+    predictions: Any = None,
+    references: Any = None,
+    texts: Any = None,
+    tokens: Any = None,
+    documents: Any = None,
+    **options: "Unpack[ScoringKeywords]",
+) -> Counts:
+    """Counts one shard, which may be empty.
+
+    Args:
+        predictions, references, texts, tokens, documents, options: as for `score`.
+
+    Returns:
+        Counts that pickle, and add with `+`.
+
+    Raises:
+        InputError: as `score` does.
 
     >>> first = count(predictions=[["B-PER"]], references=[["B-PER"]])
     >>> second = count(predictions=[["O"]], references=[["B-LOC"]])
@@ -50,43 +98,41 @@ def count(*, predictions: Any = None, references: Any = None, **options: Any) ->
     """
     settings = DEFAULTS.updated(**options)
     if predictions is None and references is None:
-        raise ValueError(NO_INPUT)
-    return count_batches([read_batch(predictions, references)], settings)
+        raise InputError(NO_INPUT)
+    return count_batches([read_batch(predictions, references, texts, tokens, documents)], settings)
 
 
 def count_batches(batches: Sequence[Batch], options: Options) -> Counts:
     if not batches:
-        raise ValueError(NO_INPUT)
+        raise InputError(NO_INPUT)
     parts: list[Counts] = []
     for batch in batches:
         try:
             for part in split_labels(batch, _TOKENS_AT_ONCE) if isinstance(batch, LabelBatch) else [batch]:
-                parts.append(score_batch(part, options).counts)
+                parts.append(evaluate_batch(part, options).counts)
         except InputError as error:
-            raise error.after(sum(part.sentences for part in parts)) from None
+            if error.sentence is None:
+                raise
+            raise error.moved(sentence=error.sentence + sum(part.sentences for part in parts)) from None
     return add_up(parts)
 
 
-def find_entities(batch: Batch, options: Options) -> Decoded:
-    return decode(batch, options) if isinstance(batch, LabelBatch) else Decoded(entities_from_spans(batch))
+def evaluation_of(batch: Batch, options: Options, needs_spans: bool = False) -> Evaluation:
+    """Of a whole corpus, so with the checks on its type names."""
+    evaluation = evaluate_batch(batch, options, needs_spans)
+    evaluation.counts.check()
+    return evaluation
 
 
-def score_batch(batch: Batch, options: Options) -> Scored:
-    found = find_entities(batch, options)
-    entities, pairing, states = match(select_types(found.entities, options), options)
-    tally = np.bincount(entities.type * STATES + states, minlength=len(entities.types) * STATES)
-    counts = Counts(
-        options=options,
-        sentences=len(batch.lengths),
-        types=entities.types,
-        tally=tally.reshape(len(entities.types), STATES),
-        dropped_types=_dropped_types(found.entities, options),
-        tokens=batch.size if isinstance(batch, LabelBatch) else None,
-        correct_tokens=found.correct_tokens,
-        discarded=found.discarded,
-        by_sentence=None if options.confidence_level is None else _by_sentence(entities, states),
-    )
-    return Scored(entities, pairing, states, counts)
+def evaluate_batch(batch: Batch, options: Options, needs_spans: bool = False) -> Evaluation:
+    if isinstance(batch, LabelBatch):
+        return _paired(line_up_labels(batch, options), options)
+    by_token, widens = options.mode == "token", options.alignment_mode == "expand"
+    lined_up = line_up(batch, options, by_token=by_token, widens=widens, needs_spans=needs_spans)
+    if by_token and lined_up.unit == CHARACTER:
+        notify("The references have no tokens, so token mode scores every character.")
+    with located((lined_up.sides or batch).sides):
+        return _paired(lined_up, options)
 
 
 def match(selected: EntityTable, options: Options) -> tuple[EntityTable, Pairing, Array]:
@@ -98,11 +144,45 @@ def match(selected: EntityTable, options: Options) -> tuple[EntityTable, Pairing
     return entities, pairing, states
 
 
-def _dropped_types(entities: EntityTable, options: Options) -> frozenset[str]:
-    if options.entity_types is None:
+def _paired(lined_up: LinedUp, options: Options) -> Evaluation:
+    entities, pairing, states = match(select_types(lined_up.entities, options), options)
+    tally = np.bincount(entities.type * STATES + states, minlength=len(entities.types) * STATES)
+    decoded, ill_formed = lined_up.decoded, lined_up.ill_formed
+    counts = Counts(
+        options=options,
+        sentences=len(entities.offsets) - 1,
+        unit=(lined_up.unit or "unstated") if options.depends_on_unit else None,
+        types=entities.types,
+        tally=tally.reshape(len(entities.types), STATES),
+        written_types=_written_types(lined_up.entities, options),
+        tokens=None if decoded is None else len(decoded.codes) // 2,
+        correct_tokens=0 if decoded is None else _correct_tokens(decoded, options),
+        discarded=len(ill_formed) and len(ill_formed) - options.final_types(ill_formed).count(None),
+        by_sentence=None if options.confidence_level is None else _by_sentence(entities, states),
+    )
+    return Evaluation(lined_up, options, entities, pairing, states, counts)
+
+
+def _written_types(entities: EntityTable, options: Options) -> frozenset[str]:
+    if not options.entity_types and not options.type_map:
         return frozenset()
-    occurring = [entities.types[number] for number in np.bincount(entities.type).nonzero()[0]]
-    return frozenset(options.renamed(occurring)).difference(options.entity_types)
+    return frozenset(entities.types[number] for number in np.bincount(entities.type).nonzero()[0])
+
+
+def _correct_tokens(decoded: Decoded, options: Options) -> int:
+    references, predictions = decoded.codes.reshape(2, -1) if len(decoded.codes) else (decoded.codes,) * 2
+    unlike, meaning = (references != predictions).nonzero()[0], _meanings(decoded.tags, options)
+    wrong = meaning.take(references.take(unlike)) != meaning.take(predictions.take(unlike))
+    return len(references) - int(np.count_nonzero(wrong))
+
+
+@lru_cache(maxsize=64)
+def _meanings(tags: Names, options: Options) -> Array:
+    """A number for each tag, equal for those that accuracy counts as the same."""
+    read = [read_tag(tag, options) for tag in tags]
+    names = options.final_types(tag.type if tag and tag.type else "O" for tag in read)
+    prefixes = [tag.prefix if tag and name and options.mode == "span" else "" for tag, name in zip(read, names)]
+    return encode(list(zip(names, prefixes)), new_vocabulary())
 
 
 def _by_sentence(entities: EntityTable, states: Array) -> SentenceCounts:

@@ -1,7 +1,8 @@
 """Pairs references with predictions, one to one and optimally.
 
-Identical entities pair first. The rest fall into tangles: runs of entities joined by overlap. Each tangle is a small
-assignment problem, solved twice: by boundaries for strict, exact and partial, and by type for ent_type.
+Identical entities pair first. The rest fall into tangles: groups of entities joined by overlap. Each tangle is a small
+assignment problem, solved twice: by boundaries for strict, exact and partial, and by type for ent_type. Which entities
+overlap, and by how much, is the business of `overlaps`.
 """
 
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ import numpy as np
 
 from ner_schemes.arrays import Array, offsets_of
 from ner_schemes.corpus.entities import EntityTable
+from ner_schemes.scoring.overlaps import Overlaps, overlaps_among
 
 MAX_TANGLE = 4_000_000  # references times predictions
 
@@ -43,8 +45,9 @@ def pair(entities: EntityTable, min_overlap: float) -> Pairing:
     pairing = Pairing(outcome, np.full((2, len(keys)), -1, np.int32))
     split = int(rest.searchsorted(entities.references))
     if 0 < split < len(rest):
-        for tangles in _tangles(entities, rest, split):
-            _untangle(entities, keys, rest, tangles, min_overlap, pairing)
+        overlaps = overlaps_among(entities, rest, split)
+        for tangles in _tangles(entities, overlaps):
+            _untangle(entities, keys, overlaps, tangles, min_overlap, pairing)
     return pairing
 
 
@@ -61,15 +64,9 @@ def _not_identical(keys: Array, split: int) -> Array:
     return is_left.nonzero()[0]
 
 
-def _tangles(entities: EntityTable, rest: Array, split: int) -> Iterator[_Tangles]:
+def _tangles(entities: EntityTable, overlaps: Overlaps) -> Iterator[_Tangles]:
     """All tangles, in chunks small enough to solve at once."""
-    start = entities.start.take(rest)
-    order = start.argsort(kind="stable")
-    opens = np.ones(len(rest) + 1, bool)
-    opens[1:-1] = start.take(order[1:]) >= np.maximum.accumulate(entities.end.take(rest.take(order[:-1])))
-    edges = opens.nonzero()[0]
-    reference_edges = offsets_of(order < split).take(edges)
-    prediction_edges = edges - reference_edges + split
+    rest, reference_edges, prediction_edges = overlaps.rows, overlaps.reference_edges, overlaps.prediction_edges
     references, predictions = reference_edges[1:] - reference_edges[:-1], prediction_edges[1:] - prediction_edges[:-1]
     sizes = references * predictions
     two_sided = sizes.nonzero()[0]
@@ -77,11 +74,11 @@ def _tangles(entities: EntityTable, rest: Array, split: int) -> Iterator[_Tangle
     if sizes.sum() > MAX_TANGLE // 8:
         worst = sizes.argmax()
         if sizes[worst] > MAX_TANGLE:
-            raise entities.fault(
+            raise entities.error(
+                int(rest[reference_edges[worst]]),
                 f"{references[worst]:,} references and {predictions[worst]:,} predictions overlap in one tangle, and "
                 f"the limit for their product is {MAX_TANGLE:,}. Check that offsets belong to the right sentences, "
                 "or drop the least likely predictions.",
-                int(rest[reference_edges[worst]]),
             )
         chunk_of = sizes[two_sided].cumsum() // (MAX_TANGLE // 8)
         chunks = np.split(two_sided, np.diff(chunk_of).nonzero()[0] + 1)
@@ -92,10 +89,10 @@ def _tangles(entities: EntityTable, rest: Array, split: int) -> Iterator[_Tangle
 
 
 def _untangle(
-    entities: EntityTable, keys: Array, rest: Array, tangles: _Tangles, min_overlap: float, pairing: Pairing
+    entities: EntityTable, keys: Array, overlaps: Overlaps, tangles: _Tangles, min_overlap: float, pairing: Pairing
 ) -> None:
     """Weighs every reference against every prediction of its tangle, and records the best pairs."""
-    sizes = tangles.references * tangles.predictions
+    rest, sizes = overlaps.rows, tangles.references * tangles.predictions
     offsets = offsets_of(sizes)
     tangle = np.arange(len(sizes)).repeat(sizes)
     # A tangle's matrix has its smaller side down. A draw goes by the first entities, so swapped sides tie alike.
@@ -106,9 +103,7 @@ def _untangle(
     widths = np.maximum(tangles.references, tangles.predictions)
     down, across = np.divmod(np.arange(len(tangle)) - offsets.take(tangle), widths.take(tangle))
     rows = rest.take([down_first + down, across_first + across])
-    start, end, types = entities.start.take(rows), entities.end.take(rows), entities.type.take(rows)
-    overlap = np.minimum(end[0], end[1]) - np.maximum(start[0], start[1])
-    union = np.maximum(end[0], end[1]) - np.minimum(start[0], start[1])
+    (overlap, union), types = overlaps.measure(rows), entities.type.take(rows)
     may_pair = overlap / union >= min_overlap if min_overlap else overlap > 0
     same_bounds, same_type = overlap == union, types[0] == types[1]
 

@@ -1,16 +1,11 @@
 """Lays the counts out as the metric's result."""
 
-import warnings
-from collections import Counter
-from collections.abc import Collection
 from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from ner_schemes.arrays import Array
-from ner_schemes.messages import quoted
-from ner_schemes.scoring.options import Options
 from ner_schemes.scoring.schemes import COUNTS, POSSIBLE, SCHEMES, SCORES, measures_of, scores_of
 
 Result = dict[str, Any]
@@ -51,32 +46,6 @@ def build_result(types: tuple[str, ...], tally: Array, accuracy: float | None, i
     result.update(total)
     result["per_type"] = dict(zip(compress(types, tally.sum(axis=1).tolist()), rows))
     return result
-
-
-def check_types(per_type: Result, dropped_types: Collection[str], options: Options) -> None:
-    """Catches type names that cannot have been meant, which would otherwise just score 0."""
-    if dropped_types and not per_type:
-        raise ValueError(
-            f"No entity has a type in entity_types={quoted(list(options.entity_types or ()))}. "
-            f"The types that occur are {quoted(sorted(dropped_types))}; names are case-sensitive."
-        )
-    for message in type_warnings(per_type):
-        warnings.warn(message, stacklevel=4)
-
-
-def type_warnings(per_type: Result) -> list[str]:
-    expected = [name for name, row in per_type.items() if row["strict"]["possible"]]
-    predicted = [name for name, row in per_type.items() if row["strict"]["actual"]]
-    if expected and predicted and set(expected).isdisjoint(predicted):
-        return [
-            f"The references ({quoted(expected)}) and the predictions ({quoted(predicted)}) share no type. "
-            "If they name the same types differently, pass type_map."
-        ]
-    if len(set(map(str.casefold, per_type))) < len(per_type):
-        uses = Counter(map(str.casefold, per_type))
-        alike = [name for name in per_type if uses[name.casefold()] > 1]
-        return [f"The types {quoted(alike)} differ only in letter case. To score them as one, pass type_map."]
-    return []
 
 
 def flattened(result: Result) -> Result:

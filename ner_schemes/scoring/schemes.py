@@ -3,7 +3,7 @@
 import numpy as np
 
 from ner_schemes.arrays import Array, ratio
-from ner_schemes.scoring.options import one_of
+from ner_schemes.checks import one_of
 from ner_schemes.scoring.pairing import (
     BY_BOUNDS,
     BY_TYPE,

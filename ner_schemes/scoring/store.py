@@ -1,15 +1,21 @@
 """Holds batches until the options are known."""
 
-from ner_schemes.corpus.batches import Batch, join_batches
+import numpy as np
+
+from ner_schemes.corpus.batches import Batch, form_of, join_batches, sentence_count, size_of
 from ner_schemes.corpus.decoding import coded_tags, readable_table
+from ner_schemes.corpus.joining import Sides, check_same_count
 from ner_schemes.corpus.labels import LabelBatch
-from ner_schemes.corpus.tags import parse_tag
+from ner_schemes.corpus.lining_up import line_up
+from ner_schemes.corpus.tags import OUTSIDE, parse_tag
+from ner_schemes.messages import InputError, listening
 from ner_schemes.scoring.options import Options
 
 # Small batches are joined to spare their overhead; scoring then takes one such chunk at a time, in little memory.
 _CHUNK_SIZE = 200_000
 _CHUNK_BATCHES = 2048
-_READINGS = frozenset((suffix, unprefixed) for suffix in (False, True) for unprefixed in (False, True))
+_WAYS_TO_READ = frozenset((suffix, has_no_prefix) for suffix in (False, True) for has_no_prefix in (False, True))
+_SETTLED_LATER = frozenset(("unit", "id2label", "tag_format", "suffix"))
 
 
 class Store:
@@ -19,7 +25,8 @@ class Store:
         self.sentences = 0
         self._options = options
         self._form: str | None = None
-        self._tags: frozenset[str] = frozenset()
+        self._tags: set[str] = set()
+        self._ways_to_read = _WAYS_TO_READ  # those that read all of `_tags`
         self._chunks: list[Batch] = []
         self._recent: list[Batch] = []
         self._recent_size = 0
@@ -27,41 +34,74 @@ class Store:
     def add(self, batch: Batch) -> None:
         form = self._agreed_form(batch)
         if isinstance(batch, LabelBatch):
-            self._tags = self._readable_tags(batch)
+            self._admit_tags(batch)
+        else:
+            self._check_sides(batch)
         self._form = form
-        self.sentences += len(batch.lengths)
+        self.sentences += sentence_count(batch)
         self._recent.append(batch)
-        self._recent_size += batch.size
+        self._recent_size += size_of(batch)
         if self._recent_size >= _CHUNK_SIZE or len(self._recent) >= _CHUNK_BATCHES:
             self._chunks += join_batches(self._recent)
             self._recent, self._recent_size = [], 0
 
     def batches(self, last: Batch | None = None) -> list[Batch]:
         """All that was added, followed by `last`, which is not kept."""
-        if last is None:
-            return self._chunks + join_batches(self._recent)
-        self._agreed_form(last)
-        return [*self.batches(), last]
+        if last is not None:
+            self._agreed_form(last)
+        return self._chunks + join_batches(self._recent + ([] if last is None else [last]))
 
     def _agreed_form(self, batch: Batch) -> str | None:
-        form = batch.form
-        if form and self._form and form != self._form:
-            raise ValueError(
+        form = form_of(batch)
+        # An item with no spans is an empty list, whatever form the other side has.
+        if form and self._form and form != self._form and not ("spans" in form and "spans" in self._form):
+            raise InputError(
                 f"From sentence {self.sentences} on, the predictions and references are {form}, but the sentences "
                 f"before are {self._form}. Use one form throughout."
             )
         return form or self._form
 
-    def _readable_tags(self, batch: LabelBatch) -> frozenset[str]:
-        """Refuses a batch that would make every later `compute` fail, whatever its options."""
+    def _admit_tags(self, batch: LabelBatch) -> None:
+        """Refuses a batch that would make a later `compute` fail whichever way it reads the tags."""
         if batch.reference_tags is None or batch.prediction_tags is None:
             if self._options.id2label:
                 coded_tags(batch, self._options)
-            return self._tags
+            return
         if self._tags.issuperset(batch.reference_tags) and self._tags.issuperset(batch.prediction_tags):
-            return self._tags
+            return
         codes, names = coded_tags(batch, self._options)
-        tags = self._tags.union(str(names[code]) for code in set(codes.tolist()))
-        if not any(all(parse_tag(tag, *reading) for tag in tags) for reading in _READINGS):
-            readable_table(batch, codes, names, self._options)
-        return tags
+        new = {str(names[code]) for code in np.bincount(codes).nonzero()[0].tolist()} - self._tags
+        # What is no tag in any format, such as [SEP], waits for the `type_map` of the final compute.
+        tags = [
+            tag
+            for tag in new
+            if self._options.new_names.get(tag) != OUTSIDE and any(parse_tag(tag, *way) for way in _WAYS_TO_READ)
+        ]
+        ways = frozenset(way for way in self._ways_to_read if all(parse_tag(tag, *way) for tag in tags))
+        if not ways:
+            try:
+                readable_table(batch, codes, names, self._options)
+            except InputError as error:
+                if not any(setting.name == "type_map" for setting in error.settings):
+                    raise
+                raise InputError(
+                    *error.args[:-1],
+                    " in evaluate.load.",
+                    side=error.side,
+                    sentence=error.sentence,
+                    position=error.position,
+                ) from None
+        self._tags |= new
+        self._ways_to_read = ways
+
+    def _check_sides(self, batch: Sides) -> None:
+        if all(not side.has_words and side.tags is None and side.ids is None for side in batch):
+            check_same_count(batch)
+            if batch.references.spans is not None and batch.references.spans.pieces is None:
+                return  # there is nothing more to check in plain spans
+        try:
+            with listening(lambda _: None):
+                line_up(batch, self._options)
+        except InputError as error:
+            if not any(setting.name in _SETTLED_LATER for setting in error.settings):
+                raise

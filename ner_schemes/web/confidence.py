@@ -1,10 +1,12 @@
 """The Confidence tab."""
 
+import dataclasses
 import io
 from collections.abc import Sequence
 from typing import Any
 
-from ner_schemes.formats.source import told_apart
+from ner_schemes.formats.reading import told_apart
+from ner_schemes.messages import InputError
 from ner_schemes.render.markup import Html, data_url, element, image
 from ner_schemes.render.pages import messages, panel, view_html
 from ner_schemes.render.plots import calibration_figure, draw_curve, draw_reliability
@@ -13,16 +15,17 @@ from ner_schemes.review.calibration import calibrate
 from ner_schemes.review.loading import load_judged
 from ner_schemes.review.precision import audit
 from ner_schemes.scoring.result import Result
-from ner_schemes.web.inputs import Settings, uploaded
+from ner_schemes.web.inputs import Choices, uploaded
+from ner_schemes.web.wording import hearing
 
 
-def calibrate_uploads(paths: Sequence[str | None], settings: Settings) -> tuple[Result, Html]:
+def calibrate_uploads(paths: Sequence[str | None], settings: Choices) -> tuple[Result, Html]:
     """The report, and its tables."""
     sources = [uploaded(path) for path in paths if path]
     if not sources:
-        raise ValueError("Upload references and predictions, or a judged sheet.")
-    notices: list[str] = []
-    report = calibrate(load_judged(sources, "strict", settings.columns, settings.options, notices.append)).report
+        raise InputError("Upload references and predictions, or a judged sheet.")
+    with hearing() as notices:
+        report = calibrate(load_judged(sources, "strict", settings.options)).report
     return report, panel(messages(notices), view_html(calibration_view(report)))
 
 
@@ -40,10 +43,12 @@ def curve_at(report: Result, threshold: float) -> Html:
 
 def audit_uploads(sheets: Sequence[str] | None, interval: str) -> Html:
     if not sheets:
-        raise ValueError("Upload one or more judged sheets.")
+        raise InputError("Upload one or more judged sheets.")
     texts = [uploaded(path) for path in sheets]
     # Raters often send their sheets back under one name.
-    texts = [text._replace(name=name) for text, name in zip(texts, told_apart([text.name for text in texts]))]
+    texts = [
+        dataclasses.replace(text, name=name) for text, name in zip(texts, told_apart([text.name for text in texts]))
+    ]
     return panel(view_html(audit_view(audit(texts, interval))))
 
 

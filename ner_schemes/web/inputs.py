@@ -7,16 +7,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ner_schemes.formats.reading import Source, Text
-from ner_schemes.formats.source import decode
-from ner_schemes.scoring.options import split_names
+from ner_schemes.checks import split_names
+from ner_schemes.formats.interface import InputFile, Source
+from ner_schemes.messages import InputError
 
 MAX_MEGABYTES = 20
 MAX_SYSTEMS = 12
 LENIENT = "lenient"
 
 
-class Settings(NamedTuple):
+class Choices(NamedTuple):
     """The option widgets, as they stand."""
 
     mode: str = "span"
@@ -31,19 +31,16 @@ class Settings(NamedTuple):
             "mode": self.mode != "span" and self.mode,
             "entity_types": split_names(self.types),
             "tag_format": self.tag_format != LENIENT and self.tag_format,
+            "tag_column": self.tag_column.strip() and [name.strip() or None for name in self.tag_column.split(",")],
         }
         return {name: value for name, value in given.items() if value}
 
-    @property
-    def columns(self) -> list[str] | None:
-        return split_names(self.tag_column) or None
 
-
-def uploaded(path: str) -> Text:
+def uploaded(path: str) -> InputFile:
     file = Path(path)
     if not file.is_file():
-        raise ValueError(f"{file.name} has been cleared from the server. Upload it again.")
-    return Text(decode(file.read_bytes(), file.name), file.name)
+        raise InputError(f"{file.name} has been cleared from the server. Upload it again.")
+    return InputFile(file.name, content=file.read_bytes())
 
 
 @contextmanager
@@ -51,12 +48,12 @@ def one_side(typed: str | None, uploads: Sequence[str] | None, side: str) -> Ite
     """The uploads if there are any, or else the typed text. Several files must be brat's, and make a folder."""
     if not uploads:
         if len(typed or "") > MAX_MEGABYTES * 2**20:
-            raise ValueError(f"The {side} are over {MAX_MEGABYTES} MB. Score them with the command line.")
-        yield Text(typed, side) if typed and typed.strip() else None
+            raise InputError(f"The {side} are over {MAX_MEGABYTES} MB. Score them with the command line.")
+        yield InputFile(side, content=typed.encode(errors="replace")) if typed and typed.strip() else None
     elif len(uploads) == 1:
         yield uploaded(uploads[0])
     elif not any(path.lower().endswith(".ann") for path in uploads):
-        raise ValueError(f"Upload one file of {side}, or brat's .ann and .txt files together.")
+        raise InputError(f"Upload one file of {side}, or brat's .ann and .txt files together.")
     else:
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch, side)

@@ -1,0 +1,49 @@
+"""Entities with their words."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ner_schemes.arrays import Array, offsets_of
+from ner_schemes.corpus.entities import EntityTable
+from ner_schemes.corpus.lining_up import LinedUp
+from ner_schemes.corpus.rows import CodedRows
+
+Sentence = str | Sequence[str]  # as characters or as tokens, whichever the offsets count
+
+
+def joined(stretch: Sentence) -> str:
+    return stretch if isinstance(stretch, str) else " ".join(stretch)
+
+
+def words_of_entities(lined_up: LinedUp, entities: EntityTable, rows: Array) -> list[str | None]:
+    """From the sentences where those are known, and otherwise what each span says of itself, or None."""
+    sentences, words = lined_up.sentences, own_words(lined_up, entities, rows)
+    if sentences is None:
+        return words
+    placed = entities.is_placed()[rows].nonzero()[0]
+    counts, start, end = entities.pieces(rows[placed])
+    if isinstance(sentences, CodedRows):
+        found = sentences.phrases(start, end)
+    else:
+        line = " ".join(sentences)
+        found = [line[first:last] for first, last in zip(start.tolist(), end.tolist())]
+    edges = offsets_of(counts).tolist()
+    for index, first, last in zip(placed.tolist(), edges, edges[1:]):
+        words[index] = found[first] if last - first == 1 else " … ".join(found[first:last])
+    return words
+
+
+def own_words(lined_up: LinedUp, entities: EntityTable, rows: Array) -> list[Any]:
+    if lined_up.spans is None or entities.input_row is None:
+        return [None] * len(rows)
+    sides = [np.full(len(spans.type), None) if spans.words is None else spans.words for spans in lined_up.spans]
+    return list(np.concatenate(sides)[entities.input_row[rows]].tolist())
+
+
+def local_bounds(entities: EntityTable, rows: Array) -> tuple[list[Any], list[Any]]:
+    """Starts and ends within the sentence, or None for an entity that has no place in it."""
+    is_placed = entities.is_placed()[rows]
+    start, end = (np.where(is_placed, each.astype(object), None).tolist() for each in entities.bounds(rows))  # type: ignore[call-overload]
+    return start, end

@@ -1,0 +1,50 @@
+"""Checks on the values of options."""
+
+from collections.abc import Iterable
+from numbers import Integral, Real
+from typing import Any
+
+from ner_schemes.messages import InputError, Part, Setting, quoted
+
+
+def invalid(name: str, wanted: str, value: Any, *advice: Part) -> InputError:
+    return InputError(Setting(name), f" must be {wanted}, not {quoted(value)}.", *advice)
+
+
+def one_of(name: str, value: Any, choices: Iterable[str], *advice: Part) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise invalid(name, f"one of {', '.join(choices)}", value, *advice)
+    return value
+
+
+def whole_number(name: str, value: Any, low: int, high: int = 2**63 - 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise invalid(name, f"a whole number from {low:,}" + f" to {high:,}" * (high < 2**63 - 1), value)
+    return int(value)
+
+
+def share(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= 1:
+        raise invalid(name, "a number from 0 to 1", value)
+    return float(value)
+
+
+def level(name: str, value: Any) -> float:
+    if not isinstance(value, Real) or not 0 < float(value) < 1:
+        raise invalid(name, "a number between 0 and 1, such as 0.95", value)
+    return float(value)
+
+
+def switch(name: str, value: Any) -> bool:
+    if value not in (True, False):
+        raise invalid(name, "True or False", value)
+    return bool(value)
+
+
+def are_names(values: Iterable[Any]) -> bool:
+    return all(isinstance(value, str) and value for value in values)
+
+
+def split_names(text: str | None) -> list[str]:
+    """A list as people type it: LOC, ORG."""
+    return [name.strip() for name in (text or "").split(",") if name.strip()]

@@ -1,0 +1,100 @@
+"""The ways in which spans are written, each seen as named columns with a value for every span."""
+
+from collections.abc import Collection, Mapping, Sequence
+from itertools import repeat
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from ner_schemes.arrays import Array
+
+START_KEYS = ("start", "start_offset", "start_char", "start_position")
+END_KEYS = ("end", "end_offset", "end_char", "end_position")
+TYPE_KEYS = ("label", "entity_group", "type", "entity_type")
+WORDS_KEYS = ("text", "entity_value")
+_TRIPLE = ("start", "end", "label")
+
+
+class SpanFields:
+    """Spans as the user gave them. `column` has None where a span lacks the key."""
+
+    def __init__(self, spans: list[Any]) -> None:
+        self._spans = spans
+        shapes = set(map(type, spans))
+        self._are_triples = shapes <= {tuple, list} and set(map(len, spans)) <= {3}
+        self._dicts = spans if self._are_triples or shapes == {dict} else list(map(_as_dict, spans))
+        self.keys: Collection[str] = _TRIPLE if self._are_triples else set().union(*self._dicts)
+
+    def column(self, key: str) -> Sequence[Any] | Array:
+        if self._are_triples:
+            return (
+                list(map(itemgetter(_TRIPLE.index(key)), self._spans)) if key in _TRIPLE else [None] * len(self._spans)
+            )
+        return list(map(dict.get, self._dicts, repeat(key)))
+
+    def spans(self, rows: Array) -> list[Any]:
+        return [dict(span) if type(span := self._spans[row]) is dict else span for row in rows.tolist()]
+
+    def first_of(self, keys: Sequence[str]) -> Sequence[Any] | Array | None:
+        """For each span, its value under the first of the keys that it has. None where no span has any."""
+        values = None
+        for key in filter(self.keys.__contains__, keys):
+            if values is None:
+                values = self.column(key)
+            elif isinstance(values, list) and None in values:
+                values = [other if value is None else value for value, other in zip(values, self.column(key))]
+        return values
+
+
+class ArrowSpans(SpanFields):
+    """An Arrow array of structs. Its numbers never become Python objects."""
+
+    def __init__(self, structs: Any) -> None:
+        self._structs = structs
+        self._fields = dict(zip((field.name for field in structs.type), structs.flatten()))
+        self.keys = {key for key, field in self._fields.items() if field.null_count < len(field)}
+
+    def column(self, key: str) -> Sequence[Any] | Array:
+        if key not in self.keys:
+            return [None] * len(self._structs)
+        field = self._fields[key]
+        if not field.null_count and str(field.type).startswith(("int", "uint", "float", "double")):
+            return arrow_numbers(field)
+        if not field.null_count and str(field.type).endswith("string"):
+            coded = field.dictionary_encode()  # so that each distinct string is made once
+            return list(np.array(coded.dictionary.to_pylist(), object)[arrow_numbers(coded.indices)].tolist())
+        return list(field.to_pylist())
+
+    def spans(self, rows: Array) -> list[Any]:
+        if not len(rows):
+            return []
+        first = int(rows.min())
+        around = self._structs[first : int(rows.max()) + 1].to_pylist()
+        return [
+            {key: value for key, value in around[row - first].items() if value is not None} for row in rows.tolist()
+        ]
+
+
+def arrow_numbers(array: Any) -> Array:
+    """Arrow's own `to_numpy` imports pandas, which takes longer than reading most files."""
+    return np.from_dlpack(array) if len(array) else np.zeros(0, np.int64)
+
+
+def spans_in_dict(sentence: Mapping[Any, Any]) -> list[Any] | None:
+    """A sentence's spans where they are stored as a dict of equally long lists, as older `datasets` do."""
+    columns = [value.tolist() if hasattr(value, "tolist") else value for value in sentence.values()]
+    if not all(isinstance(column, list | tuple) for column in columns):
+        return None
+    if any(key in sentence for key in START_KEYS) and len(set(map(len, columns))) == 1:
+        return [dict(zip(sentence, span)) for span in zip(*columns)]
+    return None
+
+
+def _as_dict(span: Any) -> dict[str, Any]:
+    """Empty for what is no span."""
+    if isinstance(span, Mapping):
+        return dict(span)
+    if isinstance(span, list | tuple | np.ndarray) and len(span) == 3:
+        return dict(zip(_TRIPLE, span))
+    return {}

@@ -1,0 +1,57 @@
+"""The one rule for when two strings are the same words."""
+
+import re
+import sys
+import unicodedata
+from functools import cache, lru_cache
+
+Words = tuple[str, ...]
+
+# Scripts written without spaces, or with particles joined to names, show no word boundaries.
+_UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "HANGUL", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN", "IDEOGRAPHIC")
+_PLAIN = str.maketrans(
+    dict.fromkeys("\u2018\u2019\u201a\u201b\u02bc", "'")
+    | dict.fromkeys("\u201c\u201d\u201e\u201f", '"')
+    | dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2015\u2212", "-")
+    | {"\ufeff": " "}
+)
+_ASCII_WORD = re.compile(r"[a-z0-9]+|\S")
+
+
+def folded(text: str) -> str:
+    """NFKC, case folding, and plain quotes and dashes."""
+    if text.isascii():
+        return text.lower()
+    return unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold()).translate(_PLAIN)
+
+
+def word_pattern(text: str) -> re.Pattern[str]:
+    """Finds the words of a folded text: runs of letters, marks and digits, and single other characters."""
+    return _ASCII_WORD if text.isascii() else _unicode_word(0xFFFF if max(text) <= "\uffff" else sys.maxunicode)
+
+
+@lru_cache(maxsize=65_536)
+def words_of(text: str) -> Words:
+    """
+    >>> words_of("O\u2019Neil,  NEW york")
+    ('o', "'", 'neil', ',', 'new', 'york')
+    """
+    plain = folded(text)
+    return tuple(word_pattern(plain).findall(plain))
+
+
+def without_spaces(text: str) -> str:
+    return "".join(text.split()).replace("\ufeff", "")
+
+
+@cache
+def _unicode_word(highest: int) -> re.Pattern[str]:
+    """`re` has no class for marks, so the ranges come from Unicode's own tables."""
+
+    def joins(character: str) -> bool:
+        return unicodedata.category(character)[0] in "LMN" and not unicodedata.name(character, "").startswith(_UNSPACED)
+
+    # Above the first two planes there are only ideographs and characters that are no letters.
+    flags = bytes(map(joins, map(chr, range(min(highest, 0x1FFFF) + 1))))
+    ranges = "".join(f"{chr(run.start())}-{chr(run.end() - 1)}" for run in re.finditer(b"\x01+", flags))
+    return re.compile(rf"[{ranges}]+|\S")

@@ -1,0 +1,51 @@
+"""The options that act on the entity table before pairing."""
+
+import numpy as np
+
+from ner_schemes.arrays import indexes_of_runs, owners_of
+from ner_schemes.corpus.entities import EntityTable
+from ner_schemes.messages import Setting
+from ner_schemes.scoring.options import Options
+
+MAX_POSITIONS = 10_000_000
+POSITIONS_PER_SPAN = 100
+
+
+def select_types(entities: EntityTable, options: Options) -> EntityTable:
+    """Renames and filters types, and numbers them by name so that no tie depends on which was seen first."""
+    names = options.final_types(entities.types)
+    types = tuple(sorted({name for name in names if name is not None}))
+    if tuple(names) == types:
+        return entities if types == entities.types else entities._replace(types=types)
+    numbers: dict[str | None, int] = {name: number for number, name in enumerate(types)}
+    renumbered = np.array([numbers.get(name, -1) for name in names], np.int64).take(entities.type)
+    entities = entities._replace(type=renumbered, types=types)
+    return entities.take((renumbered >= 0).nonzero()[0]) if None in names else entities
+
+
+def in_scoring_units(entities: EntityTable, mode: str) -> EntityTable:
+    """Whole entities or single positions, with each side in the order of `sort_keys`."""
+    if mode == "token":
+        entities = _split_into_positions(entities)
+    if entities.input_row is None:  # tags come in order and never overlap
+        return entities
+    keys, split = entities.sort_keys(), entities.references
+    sides = [keys[:split].argsort(kind="stable"), keys[split:].argsort(kind="stable") + split]
+    if mode == "token":
+        sides = [rows[np.diff(keys[rows], prepend=-1) != 0] for rows in sides]
+    return entities.take(np.concatenate(sides))
+
+
+def _split_into_positions(entities: EntityTable) -> EntityTable:
+    counts, start, end = entities.pieces(np.arange(len(entities.start)))
+    length, rows = end - start, owners_of(counts)
+    if entities.input_row is not None and length.sum(dtype=float) > MAX_POSITIONS + POSITIONS_PER_SPAN * len(length):
+        raise entities.error(
+            int(rows[length.argmax()]),
+            f"a span covers {length.max():,} positions, and all spans together pass token mode's limit of "
+            f"{MAX_POSITIONS:,} positions plus {POSITIONS_PER_SPAN} for each span. Check the offsets, or use ",
+            Setting("mode", "span"),
+            ".",
+        )
+    position = indexes_of_runs(start, length)
+    return entities.take(rows.repeat(length))._replace(start=position, end=position + 1, shape=None)

@@ -1,0 +1,89 @@
+"""Catches type names that cannot have been meant, which would otherwise just score 0."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+from ner_schemes.corpus.tags import OUTSIDE, parse_tag
+from ner_schemes.messages import InputError, Setting, notify, quoted
+from ner_schemes.scoring.options import Options
+
+
+def check_named_types(written: Collection[str], options: Options) -> None:
+    """`written` are the types that occur, before `type_map`."""
+    if not options.type_map and not options.entity_types:
+        return
+    renamed = set(options.renamed(written)) - {OUTSIDE}
+    new_names = options.new_names
+    for option, names, occurring, mentioned in (
+        ("type_map", new_names, written, {*new_names, *new_names.values()}),
+        ("entity_types", options.entity_types or (), renamed, set(options.entity_types or ())),
+    ):
+        candidates = sorted(set(occurring) - mentioned)
+        for name in (name for name in names if name not in occurring):
+            # A whole tag may be mapped to O; any other use of one is a slip for its type.
+            tag = None if option == "type_map" and new_names[name] == OUTSIDE else parse_tag(name, options.suffix)
+            if meant := next((each for each in candidates if _is_near(name, each) or (tag and tag.type == each)), None):
+                mended = (
+                    {meant if old == name else old: new for old, new in new_names.items()}
+                    if option == "type_map"
+                    else [meant if old == name else old for old in names]
+                )
+                problem = f"No entity has a type in {quoted([name])}, only in {quoted([meant])}. If that is meant, use "
+                raise InputError(problem, Setting(option, mended), ".")
+    if options.entity_types and renamed and renamed.isdisjoint(options.entity_types):
+        raise InputError(
+            "No entity has a type in ",
+            Setting("entity_types", list(options.entity_types)),
+            f". The types that occur are {quoted(sorted(renamed))}.",
+        )
+
+
+def notice_unmatched_types(expected: Sequence[str], predicted: Sequence[str]) -> None:
+    known = set(expected)
+    unused = [name for name in predicted if name not in known]
+    if expected and unused and len(unused) == len(predicted):
+        notify(
+            f"The references ({quoted(expected)}) and the predictions ({quoted(predicted)}) share no type. "
+            "If they name the same types differently, use ",
+            Setting("type_map"),
+            ".",
+        )
+        return
+    uses = Counter(map(str.casefold, (*expected, *unused)))
+    if len(uses) < len(expected) + len(unused):
+        alike = sorted(name for name in (*expected, *unused) if uses[name.casefold()] > 1)
+        notify(
+            f"The types {quoted(alike)} differ only in letter case. To score them as one, use ",
+            Setting("type_map"),
+            ".",
+        )
+        unused = [name for name in unused if uses[name.casefold()] == 1]
+    if expected and unused:
+        notify(
+            f"The references never use the predicted types {quoted(unused)}, so those count as wrong. Rename or drop "
+            "them with ",
+            Setting("type_map"),
+            ", or choose the types with ",
+            Setting("entity_types"),
+            ".",
+        )
+
+
+def _is_near(name: str, other: str) -> bool:
+    """Letter case or punctuation, two letters swapped, one added or lost, or in a long name one mistyped.
+
+    DNA and RNA, or TYPE1 and TYPE2, are no slips for each other.
+    """
+    shorter, longer = sorted((re.sub(r"[\W_]", "", each.casefold()) for each in (name, other)), key=len)
+    if shorter == longer:
+        return bool(shorter)
+    if len(longer) - len(shorter) > 1 or len(shorter) < 3:
+        return False
+    at = next((index for index, pair in enumerate(zip(shorter, longer)) if pair[0] != pair[1]), len(shorter))
+    if not longer[at].isalpha():
+        return False
+    if len(longer) > len(shorter):
+        return shorter[at:] == longer[at + 1 :]
+    is_swap = shorter[at : at + 2] == longer[at : at + 2][::-1] and shorter[at + 2 :] == longer[at + 2 :]
+    return is_swap or (len(longer) > 5 and at < len(longer) - 1 and shorter[at + 1 :] == longer[at + 1 :])

@@ -1,0 +1,100 @@
+"""Tags and type names: what is dropped, renamed, refused or warned of, in every interface."""
+
+import warnings
+
+import pytest
+from support import follow, tags
+
+from ner_schemes import InputError, Notice, compare, errors, extractions, score, sweep
+
+
+def correct(**given):
+    strict = score(**given)["strict"]
+    return strict["correct"], strict["actual"]
+
+
+@pytest.mark.parametrize("nothing", ["O", None])
+def test_types_and_odd_tags_can_be_dropped(nothing, metric):
+    sides = {"predictions": tags("B-PER [SEP] B-MISC I-MISC"), "references": tags("B-PER O O O")}
+    metric.add_batch(**sides)
+    result = metric.compute(type_map={"MISC": nothing, "[SEP]": nothing})
+    assert (result["overall_f1"], result["overall_accuracy"], list(result["per_type"])) == (1, 1, ["PER"])
+    assert correct(
+        predictions=[[(0, 1, "X"), (1, 2, "O"), (2, 3, "Y")]], references=[[(0, 1, "X")]], type_map={"Y": nothing}
+    ) == (1, 1)
+
+
+@pytest.mark.parametrize("tag", ["B-PER", "U-LOC", "S_LOC", "PER-B", "-", "7", "[SEP]", "<pad>", "LABEL_3", "name=O"])
+def test_io_takes_plain_names_only(tag):
+    with pytest.raises(InputError, match="cannot read the tag"):
+        score(predictions=[[tag, "PER"]], references=tags("O PER"), tag_format="IO")
+    with pytest.raises(InputError) as refusal:
+        score(predictions=[[tag, "PER"]], references=tags("O PER"))
+    assert ("tag_format", "IO") not in refusal.value.settings
+
+
+def test_under_io_types_are_renamed_before_entities_are_read():
+    sides = {"predictions": tags("FIRST LAST O"), "references": tags("PER PER O"), "tag_format": "IO"}
+    assert correct(**sides, type_map={"FIRST": "PER", "LAST": "PER"}) == (1, 1)
+
+
+@pytest.mark.parametrize("written", ["TOWN O", "X-B O", "B-X <pad>", "B-X 0"])
+def test_advice_on_tags_works(written):
+    assert follow(correct, predictions=tags(written), references=tags(written)) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("OGR", "ORG"),
+        ("loc", "LOC"),
+        ("locaton", "location"),
+        ("lokation", "location"),
+        ("art_film", "art-film"),
+        ("B-ORG", "ORG"),
+    ],
+)
+def test_a_slip_in_a_type_name_is_offered_the_type(typed, meant):
+    sides = dict.fromkeys(("predictions", "references"), tags(f"B-PER B-{meant}"))
+    assert list(follow(score, **sides, entity_types=["PER", typed])["per_type"]) == sorted(["PER", meant])
+    assert list(follow(score, **sides, type_map={typed: "X"})["per_type"]) == ["PER", "X"]
+    assert correct(**sides, entity_types=[typed, meant]) == (1, 1)
+
+
+@pytest.mark.parametrize(("absent", "present"), [("DNA", "RNA"), ("TYPE12", "TYPE1"), ("GPE", "PER"), ("RATE", "DATE")])
+def test_a_type_that_is_merely_absent_is_fine(absent, present):
+    sides = dict.fromkeys(("predictions", "references"), tags(f"B-X B-{present}"))
+    assert correct(**sides, entity_types=["X", absent], type_map={absent: "Y"}) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    "interface",
+    [
+        score,
+        errors,
+        sweep,
+        extractions,
+        lambda predictions, references: compare({"a": predictions, "b": references}, references),
+    ],
+)
+@pytest.mark.parametrize(
+    ("names", "notice"),
+    [
+        (["PERSON"], "share no type"),
+        (["per", "LOC"], "differ only in letter case"),
+        (["PER", "MISC"], r"never use .*\['MISC'\]"),
+    ],
+)
+def test_every_interface_gives_every_notice(interface, names, notice):
+    predictions = [[{"start": n, "end": n + 1, "label": name, "score": 0.5} for n, name in enumerate(names)]]
+    with pytest.warns(Notice, match=notice) as heard:
+        interface(predictions=predictions, references=[[(0, 1, "PER"), (1, 2, "LOC")]])
+    assert [each.filename for each in heard] == [__file__]
+    assert heard[0].message.settings[0].name == "type_map"
+
+
+def test_following_a_notice_silences_it():
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        for cure in ({"type_map": {"MISC": "O"}}, {"entity_types": ["PER"]}):
+            assert correct(predictions=tags("B-PER B-MISC"), references=tags("B-PER O"), **cure) == (1, 1)
