@@ -6,43 +6,57 @@ from itertools import pairwise
 from typing import Any
 
 from ner_schemes.corpus.converters import as_span
+from ner_schemes.corpus.corpus import Corpus
+from ner_schemes.corpus.options import IGNORED_ID
 from ner_schemes.corpus.tags import OPENERS, TAG_RULES
-from ner_schemes.formats.source import Annotated
 from ner_schemes.review.estimator import CONFIDENCE
 from ner_schemes.review.extractions import Row
 from ner_schemes.review.loading import Loaded
 from ner_schemes.review.sheets import sheet_text
-from ner_schemes.scoring.options import IGNORED_ID, Options
+from ner_schemes.scoring.options import Options
 
 
 def kept_text(loaded: Loaded, kept: Sequence[Row]) -> str:
     """Entity predictions become JSON Lines with a record for every sentence, so that they can still be scored."""
-    file = loaded.file
-    if file is None and not loaded.is_json:
+    corpus = loaded.corpus
+    if corpus is None and not loaded.is_json:
         return sheet_text(kept, [*(loaded.rows[0] if loaded.rows else ()), CONFIDENCE])
-    if file is None:
+    if corpus is None:
         records = [{key: value for key, value in row.items() if key != "_place"} for row in kept]
     else:
-        by_sentence: list[list[Row]] = [[] for _ in range(len(file))]
+        by_sentence: list[list[Row]] = [[] for _ in range(len(corpus))]
         for row in kept:
             by_sentence[row["_sentence"]].append(row)
-        records = [_record(file, index, rows, loaded.options) for index, rows in enumerate(by_sentence)]
+        records = [_record(corpus, index, rows, loaded.options) for index, rows in enumerate(by_sentence)]
     return "".join(json.dumps(record) + "\n" for record in records)
 
 
-def _record(file: Annotated, index: int, kept: list[Row], options: Options) -> Row:
-    if file.records:
-        record = dict(file.records[index])
+def _record(corpus: Corpus, index: int, kept: list[Row], options: Options) -> Row:
+    origin, tags = corpus.origin, corpus.tags
+    if origin and origin.records:
+        record, key = dict(origin.records[index]), origin.field
     else:
-        parts = {"id": file.ids, "text": file.texts, "tokens": file.tokens}
-        record = {key: values[index] for key, values in parts.items() if values}
-    if file.spans is None and file.tags is not None:
-        tags, confidences = _kept_tags(file.tags[index], kept, options)
-        return record | {file.keys.get("tags", "tags"): tags, CONFIDENCE: confidences}
+        parts = {"id": corpus.ids, "doc_id": corpus.documents, "text": corpus.texts, "tokens": corpus.tokens}
+        record = {name: values[index] for name, values in parts.items() if values}
+        key = "spans" if tags is None else "tags"
+    if tags is not None and corpus.as_spans is None:
+        labels = tags.values[tags.offsets[index] : tags.offsets[index + 1]].tolist() if tags.are_ids else tags[index]
+        labels, confidences = _kept_tags(labels, kept, options)
+        return _with_value(record, key, labels) | {CONFIDENCE: confidences}
+    if corpus.as_spans and corpus.as_spans.origin:
+        # Tags beside the spans still hold what was dropped, and must not be taken for the predictions.
+        record = {f"unfiltered_{name}" if name == key else name: value for name, value in record.items()}
+        key = corpus.as_spans.origin.field
     spans = [row["_span"] if isinstance(row["_span"], Mapping) else as_span(*row["_span"]) for row in kept]
-    record[file.keys.get("spans", "spans")] = [{**span, CONFIDENCE: row[CONFIDENCE]} for span, row in zip(spans, kept)]
-    # Tags beside the spans may still hold what was dropped, and must not be taken for the predictions.
-    return {f"unfiltered_{key}" if key == file.keys.get("tags") else key: value for key, value in record.items()}
+    return _with_value(record, key, [{**span, CONFIDENCE: row[CONFIDENCE]} for span, row in zip(spans, kept)])
+
+
+def _with_value(record: Row, key: str, value: Any) -> Row:
+    """The key may be a path such as model.entities."""
+    outer, _, inner = key.partition(".")
+    if inner and key not in record and isinstance(record.get(outer), dict):
+        return record | {outer: _with_value(record[outer], inner, value)}
+    return record | {key: value}
 
 
 def _kept_tags(labels: list[Any], kept: list[Row], options: Options) -> tuple[list[Any], list[float | None]]:

@@ -1,92 +1,118 @@
 """Extractions from files."""
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ner_schemes.formats.reading import Source, TagColumn, Text, is_folder, is_json, load, read_files, read_side
-from ner_schemes.formats.records import parse_records
-from ner_schemes.formats.source import Annotated, Notify, located
-from ner_schemes.messages import PREDICTIONS, quoted
+from ner_schemes.corpus.corpus import Corpus
+from ner_schemes.formats.interface import InputFile, Source
+from ner_schemes.formats.json_records import JSON, record_table
+from ner_schemes.formats.reading import open_side, read_side, read_sides, split_options
+from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, quoted
 from ner_schemes.review.extractions import Row, extractions
 from ner_schemes.review.sheets import is_sheet, read_rows, read_sheets
 from ner_schemes.scoring.options import DEFAULTS, Options
 
+_ID = "extraction_id"
+
 
 class Loaded(NamedTuple):
     rows: list[Row]
-    file: Annotated | None = None  # None where the file already held a row for each extraction
+    corpus: Corpus | None = None  # None where the file already held a row for each extraction
     is_json: bool = True
-    options: Options = DEFAULTS  # those that `file` was read with
+    options: Options = DEFAULTS  # those that `corpus` was read with
 
 
 def load_extractions(
-    source: Source,
-    group_by: str | None,
-    tag_column: str | None,
-    options: Mapping[str, Any],
-    notify: Notify,
-    defaults: Mapping[str, Any],
+    source: Source, group_by: str | None, options: Mapping[str, Any], defaults: Mapping[str, Any]
 ) -> Loaded:
-    """From entity predictions in any format, to which `defaults` apply, or from rows that have an `extraction_id`."""
-    if not is_folder(source):
-        source = text = load(source)
-        as_json = is_json(text)
-        if ('"extraction_id"' in text.content[:100_000]) if as_json else is_sheet(text):
-            _refuse_options(options, text)
-            rows = parse_records(text.content, text.name) if as_json else read_rows(text, ("extraction_id",))
-            if group_by:
-                rows = [row | {"group": group} for row, group in zip(rows, _groups(rows, group_by, text.name))]
-            return Loaded(rows, is_json=as_json)
-    options = {**defaults, **options}
-    file = read_side(source, PREDICTIONS, tag_column, options.get("id2label"), notify)
-    file.announce("tags" if file.spans is None else "spans", notify)
-    group_by = group_by or ("group" if file.records and "group" in file.records[0] else None)
-    groups = _groups(file.records, group_by, file.name) if group_by else None
-    has_own_ids = file.ids is not None and len(set(file.ids)) == len(file)
-    with located({PREDICTIONS: file}):
-        rows = extractions(
-            predictions=file.tags if file.spans is None else file.spans,
-            texts=file.texts,
-            tokens=file.tokens,
-            ids=file.ids if has_own_ids else None,
-            groups=groups,
-            **options,
+    """Reads entity predictions in any format, or rows that have an `extraction_id`.
+
+    Args:
+        source: a file or a folder.
+        group_by: the key or column that holds each sentence's group. Left out, it is "group" if there is one.
+        options: file and scoring options.
+        defaults: those that hold for entity predictions where `options` has none.
+
+    Returns:
+        The rows, and what is needed to write the predictions back.
+
+    Raises:
+        InputError: for a file that cannot be read, a missing group, or an option that does not apply to rows.
+    """
+    file = open_side(source, PREDICTIONS, options)
+    is_json = JSON.claims(file)
+    rows = _json_rows(file) if is_json else read_rows(file, (_ID,)) if _is_sheet(file) else None
+    if rows is not None:
+        _refuse_options(options, file)
+        return Loaded([_grouped(row, group_by) for row in rows] if group_by else rows, is_json=is_json)
+    for_files, for_scoring = split_options({**defaults, **options})
+    corpus = _with_every_item(read_side(file, PREDICTIONS, for_files))
+    group_by = group_by or ("group" if any("group" in fields for fields in corpus.meta or ()) else None)
+    has_own_ids = corpus.ids is not None and len(set(map(str, corpus.ids))) == len(corpus)
+    rows = extractions(
+        predictions=corpus,
+        ids=list(map(str, corpus.ids or ())) if has_own_ids else None,
+        groups=corpus.field(group_by) if group_by else None,
+        **for_scoring,
+    )
+    return Loaded(rows, corpus, options=DEFAULTS.updated(**for_scoring))
+
+
+def load_judged(sources: Sequence[Source], scheme: str, options: Mapping[str, Any]) -> list[Row]:
+    """Reads judged sheets, or references and predictions.
+
+    Args:
+        sources: the sheets, or the two sides, or one file that holds both.
+        scheme: decides which predictions the references make correct.
+        options: file and scoring options.
+
+    Returns:
+        Rows with a `judgement`.
+
+    Raises:
+        InputError: for a file that cannot be read, or an option that does not apply to sheets.
+    """
+    first = open_side(sources[0], REFERENCES, options)
+    others = [open_side(source, PREDICTIONS, options) for source in sources[1:]]
+    if _is_sheet(first):
+        _refuse_options(options, first)
+        return read_sheets(first, *others)
+    if len(others) > 1:
+        raise InputError(f"Name either judged sheets, which have an {_ID} column, or references and predictions.")
+    for_files, for_scoring = split_options(options)
+    predictions, references = read_sides(first, others[0] if others else None, for_files)
+    return extractions(predictions=predictions, references=references, scheme=scheme, **for_scoring)
+
+
+def _is_sheet(file: InputFile) -> bool:
+    return not file.is_folder and not JSON.claims(file) and is_sheet(file)
+
+
+def _json_rows(file: InputFile) -> list[Row] | None:
+    if not (_ID in file.text if file.encoding else _ID.encode() in file.data):
+        return None
+    table = record_table(file, holds_sentences=False)
+    if _ID not in table.values.keys:
+        return None
+    return [{**record, "_place": table.origin.place(index)} for index, record in enumerate(table.records)]
+
+
+def _with_every_item(corpus: Corpus) -> Corpus:
+    """Only references leave out what an annotator turned down, but predictions with none face themselves."""
+    origin = corpus.origin and dataclasses.replace(corpus.origin, is_set_aside=None)
+    return corpus.replaced(origin=origin, as_spans=corpus.as_spans and _with_every_item(corpus.as_spans))
+
+
+def _refuse_options(options: Mapping[str, Any], file: InputFile) -> None:
+    if name := next((name for name in options if name != "encoding"), None):
+        raise InputError(
+            f"{file.name} holds rows of extractions, to which ", Setting(name), " does not apply. Leave it out."
         )
-    return Loaded(rows, file, options=DEFAULTS.updated(**options))
 
 
-def load_judged(
-    sources: Sequence[Source], scheme: str, tag_column: TagColumn, options: Mapping[str, Any], notify: Notify
-) -> list[Row]:
-    """From judged sheets, or from references and predictions."""
-    opened = [source if is_folder(source) else load(source) for source in sources]
-    if isinstance(opened[0], Text) and is_sheet(opened[0]):
-        _refuse_options(options, opened[0])
-        return read_sheets(*opened)
-    if len(opened) > 2:
-        raise ValueError(
-            "Name either judged sheets, which have an extraction_id column, or references and predictions."
-        )
-    aligned = read_files(opened[0], opened[1] if opened[1:] else None, tag_column, options.get("id2label"), notify)
-    with located(aligned.files):
-        return extractions(**aligned.sides, **aligned.words, scheme=scheme, **options)
-
-
-def _refuse_options(options: Mapping[str, Any], text: Text) -> None:
-    if options:
-        raise ValueError(
-            f"{text.name} holds rows of extractions, to which {next(iter(options))} does not apply. Leave it out."
-        )
-
-
-def _groups(records: Sequence[Row] | None, key: str, name: str) -> list[Any]:
-    holders = [
-        record["meta"] if key not in record and isinstance(record.get("meta"), dict) else record
-        for record in records or ()
-    ]
-    lacking = next((index for index, record in enumerate(holders) if key not in record), None)
-    if not holders or lacking is not None:
-        raise ValueError(
-            f"{name}, record {(lacking or 0) + 1}: there is no {quoted(key)} to group by. Give every record one."
-        )
-    return [record[key] for record in holders]
+def _grouped(row: Row, key: str) -> Row:
+    holder = row["meta"] if key not in row and isinstance(row.get("meta"), dict) else row
+    if key not in holder:
+        raise InputError(f"there is no {quoted(key)} to group by. Give every row one.", place=row["_place"])
+    return row | {"group": holder[key]}

@@ -1,0 +1,86 @@
+"""Parses JSON, and lists and dicts as Python prints them. Nothing is executed."""
+
+import ast
+import json
+import re
+from typing import Any
+
+from ner_schemes.messages import InputError
+
+MAX_LITERAL = 5_000_000  # characters in one Python literal, whose syntax tree takes some hundred times its size
+_SPACE = re.compile(r"\s*")
+_DECODER = json.JSONDecoder()
+
+
+def parse_values(text: str, name: str) -> tuple[list[Any], list[int]]:
+    """Every top-level value, and the line on which it starts.
+
+    >>> parse_values('{"a": null}\\n\\n[(0, 4, "LOC")]', "file")
+    ([{'a': None}, [[0, 4, 'LOC']]], [1, 3])
+    """
+    values: list[Any] = []
+    lines = []
+    line, counted, end, line_end = 1, 0, 0, 0
+    while (start := _SPACE.match(text, end).end()) < len(text):  # type: ignore[union-attr]
+        line, counted = line + text.count("\n", counted, start), start
+        is_first_on_line = start >= line_end
+        line_end = (text.find("\n", start) + 1 or len(text)) if is_first_on_line else line_end
+        try:
+            value, end = (
+                _value_at(text, start, line_end, not values) if is_first_on_line else _DECODER.raw_decode(text, start)
+            )
+        except json.JSONDecodeError as error:
+            place = f"{name}, line {error.lineno}, column {error.colno}"
+            raise InputError(f"not valid JSON. {error.msg}.", place=place) from None
+        except (RecursionError, ValueError) as error:
+            fault = "is nested too deeply" if isinstance(error, RecursionError) else "holds a number that is too long"
+            raise InputError(f"the JSON {fault}. Correct the record.", place=f"{name}, line {line}") from None
+        values.append(value)
+        lines.append(line)
+    return values, lines
+
+
+def printed_list(text: str) -> Any:
+    """The list that a string spells out, or else the string."""
+    try:
+        values, _ = parse_values(text, "") if text.lstrip().startswith("[") else ([], [])
+    except InputError:
+        return text
+    return values[0] if len(values) == 1 else text
+
+
+def _value_at(text: str, start: int, line_end: int, may_be_whole: bool) -> tuple[Any, int]:
+    """A Python literal fills its line, or the whole file."""
+    try:  # on the line alone first, since a failure counts all the lines before it
+        value, length = _DECODER.raw_decode(text[start:line_end])
+        return value, start + length
+    except json.JSONDecodeError:
+        if (value := _literal(text, start, line_end)) is not None:
+            return value, line_end
+    try:
+        return _DECODER.raw_decode(text, start)
+    except json.JSONDecodeError:
+        if may_be_whole and (value := _literal(text, start, len(text))) is not None:
+            return value, len(text)
+        raise
+
+
+class _WithoutNumPy(ast.NodeTransformer):
+    """NumPy prints a pipeline's scores as np.float32(0.9)."""
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        is_scalar = len(node.args) == 1 and re.fullmatch(r"np\.(float\d+|u?int\d+|str_)", ast.unparse(node.func))
+        return node.args[0] if is_scalar else node
+
+
+def _literal(text: str, start: int, end: int) -> Any:
+    """A list or a dict with only what JSON could hold, or None."""
+    if end - start > MAX_LITERAL:
+        return None
+    source = text[start:end]
+    try:
+        tree = ast.parse(source, mode="eval")
+        value = ast.literal_eval(_WithoutNumPy().visit(tree) if "np." in source else tree)
+        return json.loads(json.dumps(value)) if isinstance(value, list | dict) else None
+    except (SyntaxError, ValueError, TypeError, MemoryError, RecursionError):
+        return None
