@@ -1,82 +1,116 @@
-"""Splits a column file into cells with Arrow, which datasets installs. Each distinct line is split once.
+"""What the cells of a column file look like, one by one and as a column."""
 
-Values go in and out as buffers, because Arrow's own conversions import pandas, which takes longer than the reading.
-"""
-
-import csv
-from collections.abc import Iterable
-from typing import Any
+import re
+from collections.abc import Sequence
+from enum import IntEnum
+from functools import cached_property
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from ner_schemes.arrays import Array
-from ner_schemes.formats.columns import Row, looks_like_tag, usual_width
+from ner_schemes.corpus.options import ReadingOptions
+from ner_schemes.corpus.tags import OUTSIDE, UNTYPED, parse_tag
 
-_SAMPLE_LINES = 5000
-
-
-class Cells:
-    """`codes` gives each line's number among the distinct lines, and everything else is indexed by those numbers."""
-
-    def __init__(self, text: str) -> None:
-        coded = _lines_of(text + "\n").dictionary_encode()
-        self.codes: Array = np.from_dlpack(coded.indices)
-        self._lines = lines = coded.dictionary
-        if separator := _spreadsheet_separator(lines[:_SAMPLE_LINES].to_pylist()):
-            lines = _lines_of("\n".join("\t".join(_csv_cells(line, separator)) for line in lines.to_pylist()))
-        self._trimmed = pc.utf8_trim_whitespace(lines)
-        rows = pc.utf8_split_whitespace(self._trimmed)
-        if separator or "\t" in text:  # tabs, where a line has any, leave room for spaces inside a token
-            lines = pc.utf8_rtrim_whitespace(lines)
-            rows = pc.if_else(pc.match_substring(lines, "\t"), pc.split_pattern(lines, "\t"), rows)
-        self._cells = pc.utf8_trim_whitespace(rows.values)
-        self._first: Array = np.from_dlpack(rows.offsets)
-        self.widths: Array = np.diff(self._first) * (np.from_dlpack(pc.binary_length(self._trimmed)) > 0)
-
-    def line(self, code: int) -> str:
-        return str(self._lines[code].as_py())
-
-    def rows(self, codes: Iterable[int]) -> list[Row]:
-        return [self._cells.slice(self._first[code], self.widths[code]).to_pylist() for code in codes]
-
-    def starting_with(self, prefix: str) -> Array:
-        return np.from_dlpack(pc.indices_nonzero(pc.starts_with(self._trimmed, prefix))).astype(np.int64)
-
-    def column(self, codes: Array, indexes: Array) -> tuple[Array, tuple[str, ...]]:
-        """A cell from each of the lines, as numbers and the strings they stand for. The index -1 gives a blank."""
-        places = np.where(indexes < 0, self._first[self.codes[-1]], self._first[codes] + indexes).astype(np.int64)
-        chosen = pa.Array.from_buffers(pa.int64(), len(places), [None, pa.py_buffer(places)])
-        coded = self._cells.take(chosen).dictionary_encode()
-        return np.from_dlpack(coded.indices), tuple(coded.dictionary.to_pylist())
+NO_TAG = "_"
+_ID = re.compile(r"(?P<label>LABEL_)?(?P<number>-?\d{1,18})")
+_SEPARATOR = re.compile(r"[\t,;|]")
 
 
-def _lines_of(text: str) -> Any:
-    data = text.encode(errors="replace")
-    buffers = [None, pa.py_buffer(np.array([0, len(data)], np.int64)), pa.py_buffer(data)]
-    return pc.split_pattern(pa.Array.from_buffers(pa.large_string(), 1, buffers), "\n").values
+class Kind(IntEnum):
+    WORD = 0
+    EMPTY = 1
+    PLACEHOLDER = 2  # _
+    TAG = 3
+    NUMBER = 4
+    LABEL = 5  # LABEL_3
 
 
-def _spreadsheet_separator(lines: list[str]) -> str | None:
-    """The one that divides most lines and lays the most tags bare; None for plain white space."""
-    sample = [line for line in lines[:: len(lines) // 200 + 1] if not line.startswith("#")]
-
-    def merit(separator: str | None) -> tuple[bool, int, bool]:
-        rows = [_csv_cells(line, separator) if separator else line.split() for line in sample]
-        tags = sum(looks_like_tag(cell.strip()) for row in rows for cell in row)
-        return usual_width(rows) > 1, tags, bool(tags and separator and separator.strip())  # "Oslo, B-LOC" is CSV
-
-    return max([None, *"\t;,| "], key=merit)
+def kind_of(cell: str) -> Kind:
+    if cell in ("", NO_TAG):
+        return Kind.PLACEHOLDER if cell else Kind.EMPTY
+    if match := _ID.fullmatch(cell):
+        return Kind.LABEL if match["label"] else Kind.NUMBER
+    return Kind.WORD if type_in(cell) is None or _SEPARATOR.search(cell) else Kind.TAG
 
 
-def _csv_cells(line: str, separator: str) -> Row:
-    """Line by line, so that a stray quotation mark cannot swallow the lines below it."""
-    cells = (
-        next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-        if '"' in line
-        else line.split(separator)
-    )
-    while cells and not cells[-1].strip():
-        cells.pop()
-    return cells
+def kinds_of(strings: Sequence[str]) -> Array:
+    kinds = np.zeros(len(strings), np.int8)
+    # Most strings are words, and need no closer look.
+    odd = [n for n, cell in enumerate(strings) if "-" in cell or "_" in cell or len(cell) < 2 or cell.isdecimal()]
+    kinds[odd] = [kind_of(strings[n]) for n in odd]
+    return kinds
+
+
+def type_in(cell: str) -> str | None:
+    """Either way round, so that the column is found and scoring can propose `suffix`."""
+    tag = parse_tag(cell) or parse_tag(cell, suffix=True)
+    return tag and tag.type
+
+
+def id_in(cell: str) -> int | None:
+    match = _ID.fullmatch(cell)
+    return int(match["number"]) if match else None
+
+
+class Column:
+    """One cell for each token, as `codes` into the table's strings."""
+
+    def __init__(self, codes: Array, strings: Sequence[str], kinds: Array) -> None:
+        self.codes, self._strings, self._kinds = codes, strings, kinds
+        counts = np.bincount(codes, minlength=len(strings))
+        self._used = counts.nonzero()[0]
+        self._counts = np.bincount(kinds, counts, len(Kind))
+
+    @cached_property
+    def distinct(self) -> tuple[str, ...]:
+        return tuple(map(self._strings.__getitem__, self._used.tolist()))
+
+    @cached_property
+    def values(self) -> Array:
+        """Each cell's index in `distinct`."""
+        indexes = np.zeros(len(self._strings), np.min_scalar_type(len(self._used)))
+        indexes[self._used] = np.arange(len(self._used))
+        return indexes.take(self.codes)
+
+    @cached_property
+    def types(self) -> set[str]:
+        """Those that its tags name after a prefix."""
+        tags = self._used[self._kinds[self._used] == Kind.TAG].tolist()
+        return {type_in(self._strings[code]) or "" for code in tags} - {""}
+
+    @property
+    def has_named_types(self) -> bool:
+        return bool(self.types - {UNTYPED})
+
+    def count(self, *kinds: Kind) -> int:
+        return int(sum(self._counts[kind] for kind in kinds))
+
+    def is_all(self, *kinds: Kind) -> bool:
+        return self.count(*kinds) == len(self.codes)
+
+    def is_mostly(self, *kinds: Kind) -> bool:
+        """A placeholder counts neither way, since CoNLL-U fills whole columns with them."""
+        return 2 * self.count(*kinds) > len(self.codes) - self.count(Kind.PLACEHOLDER)
+
+    def holds(self, cell: str) -> Array:
+        """Where it stands."""
+        return self.values == self.distinct.index(cell) if cell in self.distinct else np.zeros(len(self.codes), bool)
+
+    @cached_property
+    def ids(self) -> Array:
+        """For a column of numbers and labels."""
+        return np.array([id_in(cell) or 0 for cell in self.distinct], np.int64).take(self.values)
+
+    @property
+    def counts_rows(self) -> bool:
+        """Whether it goes up by one, from 0 or 1, and otherwise only starts again."""
+        if not self.is_all(Kind.NUMBER) or self.ids[0] not in (0, 1):
+            return False
+        goes_up = np.diff(self.ids) == 1
+        return bool(goes_up.any() and (goes_up | (self.ids[1:] == self.ids[0])).all())
+
+    def tag_names(self, options: ReadingOptions) -> tuple[str, ...]:
+        """`distinct`, with O for the placeholder and with a name for each id that has one."""
+        names = dict(enumerate(options.id2label or ()))
+        named = (cell if (number := id_in(cell)) is None else names.get(number) or cell for cell in self.distinct)
+        return tuple(OUTSIDE if cell == NO_TAG else cell for cell in named)

@@ -1,120 +1,99 @@
-"""Works out the layout of a column file from a sample of its lines: the header and the tag column."""
+"""Column files, such as CoNLL's and spreadsheets': a token on each line, with its tag."""
 
-import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
+import codecs
 
-from ner_schemes.corpus.tags import parse_tag
-from ner_schemes.formats.source import Notify, side_named
-from ner_schemes.messages import quoted
+import numpy as np
 
-Row = list[str]
-NO_TAG = "_"
-DOCUMENT_START = "-DOCSTART-"
+from ner_schemes.arrays import Array
+from ner_schemes.corpus.corpus import Corpus
+from ner_schemes.corpus.options import ReadingOptions
+from ner_schemes.corpus.origin import Origin
+from ner_schemes.corpus.rows import CodedRows
+from ner_schemes.formats.cells import Column, Kind
+from ner_schemes.formats.grid import Grid
+from ner_schemes.formats.interface import Format, InputFile, Request
+from ner_schemes.formats.layout import Layout
+from ner_schemes.formats.sentences import documents_of, fields_of, sentence_lengths, texts_of
+from ner_schemes.formats.separators import grid_of
+from ner_schemes.messages import PREDICTIONS, InputError, Setting, notify, quoted
 
-UNIT_HEADING = re.compile(r"(sent(ence)?|doc(ument)?)([\W_]*(id|idx|index|no|nr|num|number))?\W*", re.IGNORECASE)
-WORD_HEADING = re.compile(r"(word|token|form)s?", re.IGNORECASE)
-_TAG_HEADING = re.compile(r"(.*[\W_])?(tags?|labels?|ner?|bio|iob2?|entity)([\W_].*)?", re.IGNORECASE)
-_MAX_TITLE_LINES = 5
-
-
-def usual_width(rows: Iterable[Row]) -> int:
-    widths = Counter(len(row) for row in rows if row)
-    return max(widths, key=lambda width: (widths[width], width), default=0)
-
-
-def looks_like_tag(field: str) -> bool:
-    """A bare B or I is as likely to be a word, so it does not count."""
-    return field == "O" or (len(field) > 2 and bool(parse_tag(field) or parse_tag(field, suffix=True)))
+NAME = "columns"
+LONGEST_SENTENCE = 1000
+MOST_ONE_TOKEN_SENTENCES = 20
+_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 
 
-def find_header(rows: Sequence[Row]) -> tuple[int, Row] | None:
-    """The header among the first rows, which may be titles, and its index. Only a heading for the tags proves one."""
-    filled = [index for index, row in enumerate(rows) if row][: _MAX_TITLE_LINES + 1]
-    header = None
-    for index in filled:
-        row = rows[index]
-        if any(map(looks_like_tag, row)) or row[-1] in (NO_TAG, "B", "I"):
-            break
-        has_words, is_comment = columns_headed(WORD_HEADING, [cell.lstrip("# ") for cell in row]), row[0][:1] == "#"
-        is_data = any(cell.removeprefix("-").isdecimal() or "=" in cell for cell in row)  # "system 0" is a token
-        # Where a heading names the words, even the first may be the tags'.
-        if (
-            not is_data
-            and (has_words or not is_comment)
-            and any(map(_heads_tags, row if has_words else row[1:] or row))
-        ):
-            header = index, [cell.lstrip("# ") for cell in row[row[0] == "#" :]]
-    return header
+def claims(file: InputFile) -> bool:
+    """Any text. As for grep and git, a zero byte means binary content, except in the wide encodings."""
+    return not file.is_folder and (bool(file.encoding) or b"\0" not in file.data or file.data.startswith(_WIDE_MARKS))
 
 
-def columns_headed(pattern: re.Pattern[str], header: Row) -> list[int]:
-    return [column for column, heading in enumerate(header) if pattern.fullmatch(heading)]
+def read(file: InputFile, request: Request) -> list[Corpus]:
+    if file.is_folder:
+        raise InputError(f"{file.name} is a folder. Name a file in it.")
+    named = (*(each.field for each in request.wanted), request.token_column, request.id_column, request.document_column)
+    headings = [name for name in named if name and not name.lstrip("-").isdecimal()]
+    return corpora_in(grid_of(file, request.options, headings), request)
 
 
-def _heads_tags(heading: str) -> bool:
-    return bool(_TAG_HEADING.fullmatch(heading) or side_named(heading))
+def corpora_in(grid: Grid, request: Request) -> list[Corpus]:
+    """A corpus for each that is wanted, whatever kind of file the grid came from."""
+    layout, table = Layout(grid, request), grid.shape.table
+    lengths = sentence_lengths(grid, layout)
+    words = None if layout.words is None else grid.columns[layout.words]
+    tokens = None if words is None else CodedRows(words.values, lengths, words.distinct)
+    texts, documents = texts_of(grid, tokens), documents_of(grid, layout, lengths)
+    meta, lines = fields_of(grid, layout, lengths), CodedRows(table.numbers.take(grid.lines), lengths)
+    if (title := grid.top.title_line) is not None:
+        notify(f"{grid.place(title)}: {quoted(table.text_of(table.rows[title]))} has no tag, and is taken for a title.")
+
+    corpora = []
+    for wanted, index in enumerate(layout.tags):
+        tags = _tags(grid.columns[index], lengths, request.options)
+        _check_breaks(grid, layout, tags)
+        is_sure = layout.is_vouched_for(wanted) and request.wanted[wanted].side == PREDICTIONS
+        others = () if is_sure else tuple(map(layout.field, layout.possible_predictions(index)))
+        # A number names another column in another file, so the references' own column excuses none of these.
+        theirs = request.references and request.references.origin
+        origin = Origin(
+            grid.name,
+            NAME,
+            lines.values[lines.offsets[:-1]],
+            part_numbers=lines,
+            field=layout.field(index),
+            other_fields=others,
+            rival_fields=tuple(name for name in others if isinstance(theirs, Origin) and name == theirs.field),
+        )
+        corpora.append(Corpus(tags, texts, tokens, documents=documents, meta=meta, origin=origin))
+    return corpora
 
 
-def named_column(wanted: str | int, width: int, header: Row, name: str) -> int:
-    headings = [heading.casefold() for heading in header]
-    if str(wanted).casefold() in headings:
-        return headings.index(str(wanted).casefold())
-    if re.fullmatch(r"-?\d+", str(wanted)) and 0 < abs(int(wanted)) <= width:
-        return int(wanted) - 1 if int(wanted) > 0 else width + int(wanted)
-    choices = f"a number from 1 to {width}" + (f" or one of {quoted(header)}" if header else "")
-    raise ValueError(f"{name} has no column {quoted(wanted)}. For --tag-column, give {choices}.")
+def _tags(column: Column, lengths: Array, options: ReadingOptions) -> CodedRows:
+    if column.is_all(Kind.NUMBER) or (options.id2label and column.is_all(Kind.NUMBER, Kind.LABEL)):
+        return CodedRows(column.ids, lengths)
+    # A stray number among tags is more likely a mistyped O than an id.
+    names = column.tag_names(options if column.is_mostly(Kind.NUMBER, Kind.LABEL) else ReadingOptions())
+    distinct = tuple(dict.fromkeys(names))
+    if len(distinct) == len(names):
+        return CodedRows(column.values, lengths, names)
+    indexes = {name: index for index, name in enumerate(distinct)}
+    return CodedRows(np.array([indexes[name] for name in names]).take(column.values), lengths, distinct)
 
 
-def columns_with_tags(rows: Sequence[Row], width: int) -> list[int]:
-    """A tenth of the cells is enough: a tag column with typos or unprefixed tags must not lose to another."""
-    full = [row for row in rows if len(row) == width]
-    found = []
-    for column in range(width):
-        cells = Counter(row[column] for row in full)
-        tags = sum(count for cell, count in cells.items() if looks_like_tag(cell))
-        if tags and tags >= 0.1 * (len(full) - cells[NO_TAG]):
-            found.append(column)
-    return found
+def _check_breaks(grid: Grid, layout: Layout, tags: CodedRows) -> None:
+    tokens = len(tags.values)
+    if len(tags) == tokens > MOST_ONE_TOKEN_SENTENCES and any(tag.startswith("I-") for tag in tags.strings or ()):
+        if layout.sentences or layout.documents:
+            problem = "every token has a sentence or document of its own. Name the right columns with "
+            raise InputError(problem, Setting("id_column"), " and ", Setting("document_column"), ".", place=grid.name)
+        raise InputError("a blank line follows every token. Leave them only between sentences.", place=grid.name)
+    if len(tags) == 1 and tokens > LONGEST_SENTENCE:
+        notify(
+            f"{grid.name} has no sentence breaks, so intervals, tests and samples may see one sentence. "
+            "Put a blank line after each, or name the column that numbers them with ",
+            Setting("id_column"),
+            ".",
+        )
 
 
-def headed_column(with_tags: list[int], headings: Row, side: str, name: str) -> int | None:
-    """The column that the headings give to a side, or leave to it; None where they name neither side."""
-    if not headings:
-        return None
-    headed = [column for column, heading in enumerate(headings) if _heads_tags(heading)]
-    sides = {column: side_named(headings[column]) for column in with_tags or headed}
-    if not any(sides.values()):
-        return None
-    own, unnamed = ([column for column in sides if sides[column] == wanted] for wanted in (side, None))
-    if len(own) > 1:
-        choices = quoted([headings[column] for column in own])
-        raise ValueError(f"{name}: the columns {choices} all hold {side}. Choose with --tag-column.")
-    return (own or unnamed)[-1] if own or unnamed else None
-
-
-def lookalike_columns(rows: Sequence[Row], width: int, with_tags: list[int], chosen: int) -> list[int]:
-    """Columns that differ from the chosen one but share tags with it, as a second system's do and chunk tags do not."""
-    cells = list(zip(*(row for row in rows if len(row) == width)))
-    own = set(cells[chosen]) - {"O", NO_TAG}
-    return [each for each in with_tags if cells[each] != cells[chosen] and own & set(cells[each])]
-
-
-def choose_tag_column(
-    width: int, with_tags: list[int], headings: Row, side: str | None, name: str, notify: Notify
-) -> int:
-    """The last column, unless it holds no tags or the headings give it to the other side."""
-    last = width - 1
-    found = [column for column in with_tags if column] or with_tags  # the first holds words, unless only it has tags
-    numbers = " and ".join(str(column + 1) for column in found)
-    headed = headed_column(with_tags, headings, side, name) if side else None
-    if headed is not None and headed != last:
-        notify(f"{name}: using column {headed + 1}, {quoted(headings[headed])}; --tag-column chooses another.")
-        return headed
-    if len(found) > 1 and last not in found:
-        raise ValueError(f"{name}: the last column holds no tags, but columns {numbers} do. Choose with --tag-column.")
-    if len(found) > 1:
-        notify(f"{name}: columns {numbers} hold tags. Using column {width}; --tag-column chooses another.")
-    elif found and found != [last]:
-        notify(f"{name}: the last column holds no tags. Using column {numbers}.")
-    return found[-1] if found else last
+COLUMNS = Format(NAME, "a token and its tag on each line, as in CoNLL, CSV and TSV", claims, read)

@@ -2,17 +2,17 @@
 
 import csv
 import io
-import re
 from collections.abc import Iterable, Sequence
-from itertools import product
-from pathlib import Path
 from typing import Any
 
-from ner_schemes.formats.reading import Source, Text, load
-from ner_schemes.formats.source import PathLike
-from ner_schemes.messages import quoted
+from ner_schemes.formats.interface import InputFile, PathLike, Source, as_input_file
+from ner_schemes.formats.header import MAX_TITLE_LINES
+from ner_schemes.formats.names import plain_name
+from ner_schemes.formats.table import SEPARATORS, WHITE_SPACE, Cells, csv_rows
+from ner_schemes.messages import InputError, quoted
 from ner_schemes.render.styles import spreadsheet_cell, without_formula_guard
 from ner_schemes.review.extractions import Row
+from ner_schemes.writing import write_file
 
 FORMAT_VERSION = 1
 LIST_SEPARATOR = "|"
@@ -33,17 +33,14 @@ _KNOWN_COLUMNS = {
     *("sampled", "corpus", "score", "span_length", "sentence_length", "extractions_in_sentence", "length_unit"),
 }
 _INTERNAL = ("_place", "_sheet", "_sentence", "_span")
-_MAX_TITLE_ROWS = 20
 
 
 def write_sheet(rows: Sequence[Row], path: PathLike) -> None:
     """Writes a new file; one that exists may hold someone's judgements, and is never replaced."""
-    content = review_text(rows).encode("utf-8-sig")
     try:
-        with Path(path).open("xb") as file:
-            file.write(content)
+        write_file(path, review_text(rows).encode("utf-8-sig"), replace=False)
     except FileExistsError:
-        raise ValueError(f"{path} already exists and may hold judgements. Choose another name.") from None
+        raise InputError(f"{path} already exists and may hold judgements. Choose another name.") from None
 
 
 def review_text(rows: Sequence[Row]) -> str:
@@ -62,57 +59,56 @@ def read_sheets(*sources: Source) -> list[Row]:
     """The rows of one or more sheets. Where a sheet names no rater, the sheet is the rater."""
     rows: list[Row] = []
     seen = set()
-    for text in map(load, sources):
-        identity = text.path.resolve() if text.path else text.name
+    for file in map(as_input_file, sources):
+        identity = file.path.resolve() if file.path else (file.name, file.content)
         if identity in seen:
-            raise ValueError(f"{text.name} is named twice, which would count its judgements twice. Name it once.")
+            raise InputError(f"{file.name} is named twice, which would count its judgements twice. Name it once.")
         seen.add(identity)
-        rows += read_rows(text, ("extraction_id", "judgement"))
+        rows += read_rows(file, ("extraction_id", "judgement"))
     return rows
 
 
-def is_sheet(text: Text) -> bool:
-    return _find_header(text.content) is not None
+def is_sheet(file: InputFile) -> bool:
+    return not file.is_folder and _find_header(file.text) is not None
 
 
-def read_rows(text: Text, required: Sequence[str]) -> list[Row]:
-    if not (found := _find_header(text.content)):
-        raise ValueError(
-            f"{text.name}: no header row with the columns {' and '.join(required)}. Add it above the data."
-        )
-    first, separator = found
-    lines = text.content.split("\n", first)[-1]
-    reader = csv.reader(io.StringIO(lines), delimiter=separator, skipinitialspace=True, strict=True)
-    header: list[str] = []
-    rows, number = [], first
-    try:
-        for number, cells in enumerate(reader, first + 1):
-            place = f"{text.name}, row {number}"
-            cells = [without_formula_guard(cell.strip()) for cell in cells]
-            if not header:
-                header = _checked_header(cells, required, place)
-            elif any(cells[len(header) :]):
-                raise ValueError(f"{place} has more cells than the header. Put quotes around text with {separator!r}.")
-            elif any(cells) and "extraction_id" not in map(_column_name, cells[:3]):  # joined sheets repeat the header
-                row = dict(zip(header, cells + [""] * len(header)), _place=place, _sheet=text.name)
-                row.pop("", None)
-                if row.get("sheet_format", "").isdecimal() and int(row["sheet_format"]) > FORMAT_VERSION:
-                    raise ValueError(f"{place} is in sheet format {row['sheet_format']}. Upgrade ner_schemes_metric.")
-                rows.append(row)
-    except csv.Error as error:
-        raise ValueError(
-            f"{text.name}, row {number + 1}: not valid CSV ({error}). Check its quotation marks."
-        ) from None
+def read_rows(file: InputFile, required: Sequence[str]) -> list[Row]:
+    if not (found := _find_header(file.text)):
+        problem = f"no header row with the columns {' and '.join(required)}. Add it above the data."
+        raise InputError(problem, place=file.name)
+    titles, separator = found
+    # A spreadsheet counts a cell with line breaks as one row.
+    rows = (cells for _, cells in csv_rows(file.text, separator, file.name, titles))
+    return _records(enumerate(rows, titles + 1), required, file.name)
+
+
+def _records(numbered: Iterable[tuple[int, Cells]], required: Sequence[str], name: str) -> list[Row]:
+    """The first row is the header."""
+    header: Cells = []
+    rows = []
+    for number, written in numbered:
+        place = f"{name}, row {number}"
+        cells = [without_formula_guard(cell.strip()) for cell in written]
+        if not header:
+            header = _checked_header(cells, required, place)
+        elif any(cells[len(header) :]):
+            raise InputError(f"{place} has more cells than the header. Put quotes around text with the separator.")
+        elif any(cells) and "extraction_id" not in map(_column_name, cells[:3]):  # joined sheets repeat the header
+            row: Row = dict(zip(header, cells + [""] * len(header)), _place=place, _sheet=name)
+            row.pop("", None)
+            if row.get("sheet_format", "").isdecimal() and int(row["sheet_format"]) > FORMAT_VERSION:
+                raise InputError(f"{place} is in sheet format {row['sheet_format']}. Upgrade ner_schemes_metric.")
+            rows.append(row)
     return rows
 
 
-def _find_header(content: str) -> tuple[int, str] | None:
-    """The header's line and its separator."""
-    top = content[:100_000].split("\n")[:_MAX_TITLE_ROWS]
-    for separator, (index, line) in product(",;\t|", enumerate(top)):
-        names = [_column_name(cell.strip(' "')) for cell in line.split(separator)]
-        if "extraction_id" in names and len(names) > 1:
-            return index, separator
+def _find_header(text: str) -> tuple[int, str] | None:
+    """How many lines stand above the header, and the separator that sets its extraction_id apart."""
+    for index, line in enumerate(text[:100_000].split("\n")[: MAX_TITLE_LINES + 1]):
+        for separator in SEPARATORS:
+            names = [_column_name(cell.strip(' "')) for cell in line.split(separator)]
+            if separator != WHITE_SPACE and "extraction_id" in names and len(names) > 1:
+                return index, separator
     return None
 
 
@@ -121,12 +117,12 @@ def _checked_header(cells: list[str], required: Sequence[str], place: str) -> li
     for name in dict.fromkeys([*required, *filter(None, header)]):
         if header.count(name) != 1:
             fault = "more than one" if name in header else "no"
-            raise ValueError(f"{place}: the header has {fault} column {quoted(name)}. It needs exactly one.")
+            raise InputError(f"{place}: the header has {fault} column {quoted(name)}. It needs exactly one.")
     return header
 
 
 def _column_name(cell: str) -> str:
-    name = re.sub(r"[\s-]+", "_", cell.strip("\ufeff").lower()).replace("judgment", "judgement")
+    name = plain_name(cell.strip("\ufeff")).replace("judgment", "judgement")
     return name if name in _KNOWN_COLUMNS else cell
 
 

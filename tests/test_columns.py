@@ -1,0 +1,231 @@
+"""Column files as they are really written give the clean file's result, or an error that names the cause."""
+
+import gzip
+import pickle
+import re
+import subprocess
+import sys
+
+import pytest
+from support import follow, tags
+
+from ner_schemes import InputError, read_file, read_files, score
+
+WORDS, TAGS = tags("Ada saw #Lima", "# 1 New York"), tags("B-PER O B-LOC", "O O B-LOC I-LOC")
+
+
+def columns(line="{word} {tag}", before="", between="\n", rows=TAGS):
+    sentences = (
+        "".join(line.format(n=n, word=word, tag=tag) + "\n" for n, (word, tag) in enumerate(zip(*pair), 1))
+        for pair in zip(WORDS, rows)
+    )
+    return before + between.join(sentences)
+
+
+CLEAN = columns()
+VARIANTS = {
+    "tabs": columns("{word}\t{tag}"),
+    "padding": columns("{word}   {tag} ", "\n\n", " \n\n"),
+    "windows": "\ufeff" + CLEAN.replace("\n", "\r\n").rstrip(),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "docstart": columns("{word} NN B-NP {tag}", "-DOCSTART- -X- O O\n\n", "-DOCSTART- -X- O O\n") + "-DOCSTART- O",
+    "header": columns(before="token label\n"),
+    "title and header": columns("{word}\t{tag}", "My corpus\n\nWord\tNE-TAG\n", "\t\n"),
+    "comments": columns(before="# newdoc\n#begin\n# text = Plan B\n", between="\n# sent_id = 2\n"),
+    "underscore": CLEAN.replace(" O\n", " _\n"),
+    "middle column": columns("{n}\t{word}\t{tag}\t-\t_", "# text = a b O\n"),
+    "sentence column": ",sentence_id,words,labels\n"
+    + "".join(f"0,{n},{word},{tag}\n" for n in (0, 1) for word, tag in zip(WORDS[n], TAGS[n])),
+    "sentence marked once": "Sentence #,Word,POS,Tag\n"
+    + "".join(f"{'' if k else n + 1},{WORDS[n][k]},NN,{tag}\n" for n in (0, 1) for k, tag in enumerate(TAGS[n])),
+    "title alone": columns(before="Gold labels for each word\n"),
+    "commas and spaces": columns("{word}, {tag}"),
+    "sentence marked throughout": "Sentence #,Word,Tag\n"
+    + "".join(f"Sentence: {n},{word},{tag}\n" for n in (0, 1) for word, tag in zip(WORDS[n], TAGS[n])),
+    "documents": "doc_id,sent_id,token,tag\n"
+    + "".join(f"{n},0,{word},{tag}\n" for n in (0, 1) for word, tag in zip(WORDS[n], TAGS[n])),
+    "all quoted": columns('"{word}"\t"{tag}"'),
+    "tag first": columns("{tag}\t{word}"),
+    "tag first with a header": columns("{tag},{word}", "label,token\n"),
+    "csv": columns('"{word}";{tag}', "word;tag\n", ";\n"),
+    "pipes": columns("{word}|{tag}"),
+    "no heading for the row number": columns('"{n}" "{word}" "{tag}"', '"word" "tag"\n'),
+    "empty columns": columns(",{word},,{tag},,", ",word,,tag,notes,\n"),
+    "repeated header": columns(before="word tag\n", between="word tag\n"),
+    "boundaries": columns(between="-X- -X-\n"),
+    "tabs and spaces": CLEAN.replace("saw ", "saw\t").replace("York ", "York\t"),
+    "declared columns": columns("{n}\t{word}\t{tag}", "# global.columns = ID FORM NER\n"),
+    "multiword lines": columns("{n}\t{word}\t{tag}").replace("4\t", "3.1\tis\t_\n4-5\tYork's\t_\n4\t"),
+    "title of two words": columns(before="My corpus\n\n"),
+    "the same tags twice": columns("{word} {tag} {tag}"),
+}
+NOTHING = tags("O O O", "O O O O")
+
+
+def read(content, **options):
+    return read_file(content.encode(), notify=print, **options)
+
+
+def both(*contents, **options):
+    files = read_files(*(content.encode() for content in contents), notify=print, **options)
+    return list(files.references), list(files.predictions)
+
+
+@pytest.mark.parametrize("content", VARIANTS.values(), ids=VARIANTS)
+def test_variants(content):
+    corpus = read(content)
+    assert (list(corpus), list(corpus.tokens)) == (TAGS, WORDS)
+
+
+@pytest.mark.parametrize(
+    ("content", "tokens"),
+    [
+        ("New York\tB-LOC\n\u00a0\tO\na\tO\n", ["New York", "", "a"]),
+        ("New York B-LOC\n\u3000 O\na O\nb O\n", ["New York", "", "a", "b"]),
+        ('"\tB-LOC\na\tO\n"\tO\n', ['"', "a", '"']),
+        ('" " B-LOC\na DT O\n" " O\n', ['"', "a", '"']),
+        ('",B-LOC\na,O\n",O\n', ['"', "a", '"']),
+        ('"""",B-LOC\n",",O\n"\n",O\n', ['"', ",", ""]),
+        ('""""\tB-LOC\na\tO\n', ['"', "a"]),
+        ("Oslo B-LOC\n, O\n", ["Oslo", ","]),
+        ("Oslo|B-LOC\n||O\na|O\n", ["Oslo", "|", "a"]),
+        ("word B-LOC\nlabel O\n", ["word", "label"]),
+    ],
+)
+def test_awkward_tokens(content, tokens):
+    corpus = read(content)
+    assert (list(corpus.tokens), list(corpus)) == ([tokens], [["B-LOC"] + ["O"] * (len(tokens) - 1)])
+
+
+def test_naming_columns():
+    content = columns("x {word} {tag} O", "a b mine theirs\n")
+    assert all(list(read(content, tag_column=name, token_column="b")) == TAGS for name in (3, "3", -2, "MINE"))
+    assert list(read(content, tag_column="mine", token_column="b").tokens) == WORDS
+    assert list(read("7 a O\n7 b O\n8 c O\n", id_column=1).tokens) == [["a", "b"], ["c"]]
+    assert read("x a O\ny c O\n", document_column=1).documents == ("x", "y")
+    with pytest.raises(InputError, match=r"no column '9'.*from 1 to 2"):
+        read(CLEAN, tag_column=9)
+
+
+@pytest.mark.parametrize(
+    "header", ["token pred gold", "# token pred gold", "token y_hat y_true", "token system label", "token mine gold"]
+)
+def test_headings_tell_the_sides_apart(header):
+    content = columns("{word} O {tag}", f"{header}\n")
+    assert both(content) == both(content, content) == (TAGS, NOTHING)
+
+
+@pytest.mark.parametrize("line", ["{word} NN B-NP {tag} O", "{word} {tag}\tO", "{tag} O"])
+def test_a_file_on_its_own_is_the_reference_and_then_the_prediction(line):
+    assert both(columns(line)) == both(CLEAN, columns(line)) == (TAGS, NOTHING)
+
+
+@pytest.mark.parametrize(
+    "contents",
+    [
+        [columns("{word} {tag} O", "word bert mine\n")],
+        [columns("{word} {tag} B-X O")],
+        [columns("{word} {tag} O"), columns(rows=NOTHING)],
+        [CLEAN, columns("{word} B-X O")],
+        [columns("{word} {tag} B-X O", "word gold pred guess\n")],
+    ],
+)
+def test_rival_columns_are_refused_with_advice_that_works(contents):
+    assert follow(lambda **options: both(*contents, **options)) == (TAGS, NOTHING)
+
+
+@pytest.mark.parametrize("line", ["{word} {tag} LABEL_0", "{word} LABEL_0 {tag}", "{word} {tag} 0", "{word} {tag} _"])
+def test_a_copy_of_the_references_is_not_taken_for_the_predictions(line):
+    with pytest.raises(InputError, match="only repeats the references"):
+        score(**read_files(CLEAN.encode(), columns(line).encode()).sides)
+
+
+@pytest.mark.parametrize("line", ["{word} B-NP {tag}", "{word} {tag} {tag}", "{n} {word} NN {tag}"])
+def test_perfect_predictions_are_scored(line):
+    assert score(**read_files(CLEAN.encode(), columns(line).encode()).sides)["overall_f1"] == 1
+
+
+@pytest.mark.parametrize("content", ["#nyc LOC\nis O\n", "Paris NN ENTITY\nis VB O\nit NN O\n", "word tag\nOslo LOC\n"])
+def test_tags_with_no_prefix(content):
+    content = (content + "\n" + content.replace("Paris", "Rome")).encode()
+    assert score(**read_files(content, content).sides, tag_format="IO")["strict"]["correct"] == 2
+
+
+@pytest.mark.parametrize(
+    ("content", "cured"),
+    [
+        ("word LOC\nis O\n", "token tag\nword LOC\nis O\n"),
+        ("# LOC\nis O\n", "#\tLOC\nis\tO\n"),
+        ("New York LOC\n\nis O\n", "New York\tLOC\n\nis\tO\n"),
+    ],
+)
+def test_lines_that_tags_with_no_prefix_leave_open(content, cured):
+    with pytest.raises(InputError, match=r"line 1: .* may be a"):
+        read(content, tag_format="IO")
+    assert read(cured, tag_format="IO").tags.flat() == ["LOC", "O"]
+
+
+def test_label_ids():
+    names = ["O", "B-X"]
+    assert list(read("in 0\n##to -100\n#nyc 1\n")) == [[0, -100, 1]]
+    assert list(read("1 in LABEL_0\n2 Lima LABEL_1\n", id2label=names)) == [names]
+    content = "id,token,label,pred,correct\n0,Oslo,1,1,1\n0,system,0,0,1\n0,ne,1,0,0\n"
+    assert both(content, id2label=names) == ([["B-X", "O", "B-X"]], [["B-X", "O", "O"]])
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN.replace("York I-LOC", "York LOC"), "b, line 8: cannot read the tag 'LOC'"),
+        (CLEAN.replace("Ada B-PER", "Ada PER"), "b, line 1: cannot read the tag 'PER'"),
+        (CLEAN.replace("#Lima B-LOC", "#Lima B-"), "b, line 3: cannot read the tag 'B-'"),
+        (CLEAN.replace("saw O", "I"), "b, line 2: 'I' has 1 of the 2 columns"),
+        (CLEAN.replace("saw O", "saw O B-X"), "b, line 2: .* 3 cells for 2 columns"),
+        (columns("{word},{tag}") + "total\n", "b, line 9: 'total' has 1 of the 2"),
+        (columns("{word} {tag} O", "word pred tag gold tag\n"), "b, line 1: there are 5 headings for 3 columns"),
+        (CLEAN.replace("New", "Né").encode("cp1252"), "b, line 7: this is not UTF-8"),
+        (CLEAN.encode("utf-16"), "not UTF-8"),
+        (gzip.compress(b"a O\n", mtime=0), "no known format"),
+        ("a B-X\n\nb I-X\n\n" * 20, "a blank line follows every token"),
+        ("\n", "holds no tokens"),
+        ("# text = a\n", "holds no tokens"),
+    ],
+    ids=lambda value: ascii(value)[-30:],
+)
+def test_faults_name_their_line(write, content, message):
+    with pytest.raises(InputError) as refusal:
+        score(**read_files(write("a", CLEAN), write("b", content)).sides)
+    assert re.search(message, str(refusal.value))
+
+
+def test_a_named_encoding():
+    assert list(read_file(CLEAN.encode("utf-16-le"), encoding="utf-16-le")) == TAGS
+
+
+def test_documents():
+    assert read(CLEAN).documents is None
+    assert read("-DOCSTART- O\n\na O\n\nb O\n-DOCSTART- O\nc O\n").documents == (1, 1, 2)
+    assert read("# newdoc id = x\na O\n\nb O\n\n# newdoc id = y\nc O\n").documents == ("x", "x", "y")
+    assert read("#begin document (x)\na O\n#end document\n#begin document (x)\nb O\n").documents == (1, 2)
+    assert read("doc,sent,word,tag\nx,1,a,O\n,2,b,O\ny,2,c,O\n").documents == ("x", "x", "y")
+
+
+def test_texts_and_other_fields():
+    content = "# text = Hi, you\nHi O\n, O\nyou O\n\n# text = Bye\nBye O\n"
+    assert read(content).texts == ("Hi, you", "Bye")
+    assert read(content.replace("Bye O", "By O")).texts is read(content.replace("# text = Bye\n", "")).texts is None
+    corpus = pickle.loads(pickle.dumps(read("sent,genre,n,word,tag\n1,news,1,a,O\n1,news,2,b,O\n2,web,1,c,O\n")))
+    assert list(corpus.meta) == [{"sent": "1", "genre": "news"}, {"sent": "2", "genre": "web"}]
+    assert corpus.ids is None
+
+
+def test_notices():
+    with pytest.warns(UserWarning, match="no sentence breaks"):
+        read_file(b"a O\n" * 1001)
+    with pytest.warns(UserWarning, match="line 1: 'My own corpus' has no tag"):
+        read_file(columns(before="My own corpus\n").encode())
+
+
+def test_reading_does_not_load_pandas():
+    program = "import ner_schemes, sys; ner_schemes.read_file(b'a,O'); sys.exit('pandas' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0

@@ -1,0 +1,152 @@
+"""Random corpora, written in every layout, come back with the same entities or are refused."""
+
+import csv
+import io
+import os
+import random
+from collections.abc import Callable
+from typing import NamedTuple
+
+import pytest
+from support import read_leniently
+
+from ner_schemes import InputError, read_file, read_files, score
+
+SEEDS = int(os.environ.get("NER_SCHEMES_SEEDS", "25"))
+ORDINARY = ["the", "Oslo", "saw", "Łódź", "river", "Ann"]
+AWKWARD = [
+    *("\"", "'", '"a"', "''", ",", "1,000", ";", "|", "_", "-", "=", "#", "#nyc", "##ing", "\\", "🙂", "New York"),
+    *("O", "B", "I", "B-52", "I-95", "e-mail", "0", "1", "2", "2-3", "2.1", "token", "label", "word", "gold", "tag"),
+]  # fmt: skip
+TAG_LIKE = {"O", "B", "I", "B-52", "I-95", "e-mail", "_", "0", "1", "2"}
+LABELS = ["O", "B-PER", "I-PER", "B-LOC", "I-LOC"]
+
+
+class Layout(NamedTuple):
+    """`write` takes each sentence's words and one or two sides' tags, and gives a file's text or a folder's files."""
+
+    write: Callable
+    suffix: str = ".txt"
+    options: dict = {}  # noqa: RUF012
+    holds_both: bool = True
+    cannot_hold: str = ""  # characters that a token may not have if the file is to count as plain
+    is_plain: bool = True  # so never refused, unless its words pass for tags
+
+
+def columns(separator, *, quoting=None, header=None, lead=(), trail=(), before="", between=("",), spell=str, **rest):
+    """`lead` and `trail` are the cells around the word, in which {s} and {n} count sentences and tokens."""
+
+    def line(cells):
+        if quoting is None:
+            return separator.join(cells) + "\n"
+        csv.writer(text := io.StringIO(), delimiter=separator, quoting=quoting).writerow(cells)
+        return text.getvalue()
+
+    def write(words, *sides):
+        order = -1 if header else 1  # headings must win over the usual order
+        text = before + (line([*header, *(["pred", "gold"] if sides[1:] else ["tag"])]) if header else "")
+        for s, sentence in enumerate(words):
+            for n, word in enumerate(sentence):
+                cells = [[cell.format(s=s, n=n + 1) for cell in part] for part in (lead, trail)]
+                text += line([*cells[0], word, *cells[1], *(spell(side[s][n]) for side in sides[::order])])
+            text += "".join(each + "\n" for each in between)
+        return text
+
+    unwritable = "" if quoting is not None else separator.strip(" ") or " "
+    return Layout(write, cannot_hold=unwritable, **rest)
+
+
+def tag_first(words, tags):
+    return "\n".join("".join(f"{tag}\t{word}\n" for word, tag in zip(*pair)) for pair in zip(words, tags))
+
+
+MINIMAL, ALL = csv.QUOTE_MINIMAL, csv.QUOTE_ALL
+IO = {"spell": lambda tag: tag[2:] or tag, "options": {"tag_format": "IO"}}
+IDS = {"spell": lambda tag: str(LABELS.index(tag)), "options": {"id2label": LABELS}}
+LAYOUTS = {
+    "spaces": columns(" "),
+    "tabs": columns("\t"),
+    "CoNLL-2003": columns(" ", trail=["NN", "B-NP"], before="-DOCSTART- -X- O O\n\n"),
+    "conlleval": columns(" ", between=["-X- O O"]),
+    "numbered": columns("\t", lead=["{n}"], before="# sent_id = 0\n", between=["", "# text = a, b O"]),
+    "headed": columns(" ", header=["token"]),
+    "titled": columns("\t", header=["Word"], before="Results of run 3\n\n"),
+    "underscores": columns("\t", spell=lambda tag: "_" if tag == "O" else tag, is_plain=False),
+    "tag first": Layout(tag_first, holds_both=False),
+    "bare commas": columns(","),
+    "bare pipes": columns("|"),
+    "csv": columns(",", quoting=MINIMAL, suffix=".csv"),
+    "semicolons": columns(";", quoting=MINIMAL, header=["word"], between=[";"]),
+    "quoted tabs": columns("\t", quoting=MINIMAL, header=["word"]),
+    "data frame": columns(",", quoting=MINIMAL, header=["", "sentence_id", "word"], lead=["{n}", "{s}"], between=[]),
+    "R": columns(" ", quoting=ALL, header=["word"], lead=["{n}"]),
+    "no prefixes": columns("\t", is_plain=False, **IO),
+    "no prefixes, spaces": columns(" ", is_plain=False, **IO),
+    "no prefixes, headed": columns(",", quoting=MINIMAL, header=["word"], **IO),
+    "ids": columns(" ", **IDS),
+    "ids, headed": columns(",", quoting=MINIMAL, header=["sentence_id", "word"], lead=["{s}"], between=[], **IDS),
+}
+
+
+def random_corpus(rng):
+    """Words and two sides. No two entities of a type touch, so that tags with no prefix can hold them."""
+    pool = rng.choice([ORDINARY + AWKWARD, AWKWARD, ORDINARY * 9 + AWKWARD])
+    longest = rng.choice([1, 3, 12])
+    words = [rng.choices(pool, k=rng.randint(1, longest)) for _ in range(rng.choice([1, 2, 6]))]
+
+    def tags_for(sentence):
+        row = ["O"]
+        for name in rng.choices(["", "PER", "LOC"], [3, 1, 1], k=len(sentence)):
+            row.append(f"{'I' if row[-1][2:] == name else 'B'}-{name}" if name else "O")
+        return row[1:]
+
+    return words, list(map(tags_for, words)), list(map(tags_for, words))
+
+
+def entities(rows):
+    return {(index, *span) for index, row in enumerate(rows) for span in read_leniently(row)}
+
+
+def must_be_read(layout, words):
+    flat = [word for sentence in words for word in sentence]
+    is_writable = not any(character in word for word in flat for character in layout.cannot_hold)
+    return layout.is_plain and is_writable and 2 * sum(word in TAG_LIKE for word in flat) < len(flat)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_round_trip(tmp_path, name):
+    layout, scored = LAYOUTS[name], 0
+
+    def saved(stem, *content):
+        path, written = tmp_path / f"{stem}{layout.suffix}", layout.write(*content)
+        files = {path / own: text for own, text in written.items()} if isinstance(written, dict) else {path: written}
+        for file, text in files.items():
+            file.parent.mkdir(exist_ok=True)
+            file.write_bytes(text.encode())
+        return path
+
+    for seed in range(SEEDS):
+        words, references, predictions = random_corpus(random.Random(f"{name} {seed}"))
+        paths = saved(f"a{seed}", words, references), saved(f"b{seed}", words, predictions)
+        ways = {"alone": paths[:1], "two files": paths}
+        if layout.holds_both:
+            ways["one file"] = [saved(f"c{seed}", words, references, predictions)]
+            ways["beside a copy"] = [paths[0], *ways["one file"]]
+        for way, files in ways.items():
+            expected, predicted = entities(references), entities(references if way == "alone" else predictions)
+            context = seed, way, [path.read_text("utf-8") for path in files if path.is_file()]
+            try:
+                if way == "alone":
+                    sides = {"references": read_file(files[0], **layout.options)}
+                    sides["predictions"] = sides["references"]
+                else:
+                    sides = read_files(*files, **layout.options).sides
+                result = score(**sides, **layout.options)["strict"]
+            except InputError as error:
+                assert not must_be_read(layout, words), (*context, str(error))  # noqa: PT017
+                continue
+            found = result["correct"], result["possible"], result["actual"], len(sides["references"])
+            assert found == (len(expected & predicted), len(expected), len(predicted), len(words)), context
+            scored += 1
+    assert scored > SEEDS
