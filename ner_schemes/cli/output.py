@@ -1,19 +1,42 @@
 """Printing, and guarding the files that a command writes."""
 
 import json
+import os
+import shlex
+import stat
 import sys
-from collections.abc import Iterable
+from argparse import Namespace
+from collections.abc import Hashable, Iterable
 from pathlib import Path
 
+from ner_schemes.cli.options import label_file
+from ner_schemes.formats.reading import paths_read
+from ner_schemes.messages import InputError, Setting
 from ner_schemes.render.styles import as_csv, render
 from ner_schemes.render.text import printable
 from ner_schemes.render.views import View
+from ner_schemes.writing import descriptor_named, write_file
 
 OUTPUT_STYLES = ("table", "json", "csv", "markdown", "latex")
+_STDIN, _STDOUT = 0, 1
+_OTHER_FLAGS = {"groups": "--group-by"}  # Python passes the values, and a command names their key
 
 
-def notify(message: str) -> None:
+def say(message: str) -> None:
     print(f"ner-schemes: {printable(message)}", file=sys.stderr)
+
+
+def as_flag(setting: Setting) -> str:
+    """A setting as it is typed in a shell."""
+    flag, value = _OTHER_FLAGS.get(setting.name, f"--{setting.name.replace('_', '-')}"), setting.value
+    if value is None or value is True:
+        return flag
+    if isinstance(value, dict):
+        value = [f"{old}={new}" for old, new in value.items()]
+    text = (
+        ",".join("" if each is None else str(each) for each in value) if isinstance(value, list | tuple) else str(value)
+    )
+    return f"{flag}{'=' if text.startswith('-') else ' '}{shlex.quote(text)}"
 
 
 def show(view: View, style: str) -> None:
@@ -22,24 +45,45 @@ def show(view: View, style: str) -> None:
     elif style == "csv":
         print(as_csv(view.sheet))
         for note in view.notes:
-            notify(note)
+            say(note)
     else:
         print(render(view.tables, view.notes, style))
 
 
-def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:
-    read = [Path(path) for path in inputs if path and Path(path).exists()]
-    annotations = [each for path in read for each in (path.rglob("*.ann") if path.is_dir() else [path])]
-    brat = [path.with_suffix(suffix) for path in annotations if path.suffix == ".ann" for suffix in (".ann", ".txt")]
-    read += filter(Path.exists, brat)
+def check_outputs(arguments: Namespace, outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:
+    """Refuses an output that is, under any name, a file that the command reads or another that it writes.
+
+    The files of --id2label and --key are inputs without being listed.
+    """
+    sources = [source for source in (*inputs, label_file(arguments), getattr(arguments, "key", None)) if source]
+    read: list[Path | int] = [path for source in sources for path in paths_read(source)]
+    roles = {_identity(file): "an input" for file in read + [_STDIN] * ("-" in sources)}
     for output in outputs:
-        if output and Path(output).exists() and any(Path(output).samefile(path) for path in read):
-            raise ValueError(f"{output} is also an input, and would be lost. Choose another name.")
+        if not output or output == "-" or (identity := _identity(output)) is None:
+            continue
+        if identity == _identity(_STDOUT) and descriptor_named(output) is None:
+            roles.setdefault(identity, "standard output")
+        if identity in roles:
+            raise InputError(f"{output} is also {roles[identity]}, and would be lost. Choose another name.")
+        roles[identity] = "another output"
 
 
-def write(text: str, path: str | None) -> None:
-    if path is None or path == "-":
-        sys.stdout.write(text)
+def write(content: str | bytes, path: str | None) -> None:
+    """To a file, whole or not at all, or with no path or "-" to standard output."""
+    sys.stdout.flush()
+    if path is not None and path != "-":
+        write_file(path, content.encode(errors="backslashreplace") if isinstance(content, str) else content)
+        say(f"Wrote {path}.")
+    elif isinstance(content, str):
+        sys.stdout.write(content)
     else:
-        Path(path).write_text(text, "utf-8", errors="backslashreplace", newline="")
-        notify(f"Wrote {path}.")
+        sys.stdout.buffer.write(content)
+
+
+def _identity(file: str | Path | int) -> Hashable:
+    """The same for all names of one file. None for a device or a pipe, which holds nothing to lose."""
+    try:
+        status = os.fstat(file) if isinstance(file, int) else Path(file).stat()
+    except OSError:
+        return None if isinstance(file, int) else os.path.normcase(os.path.realpath(file))
+    return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None

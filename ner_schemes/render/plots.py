@@ -1,9 +1,14 @@
 """The plots of a calibration. They use matplotlib's objects and never pyplot, which has global state."""
 
+import io
+import os
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
+from ner_schemes.messages import InputError
 from ner_schemes.scoring.result import Result
+from ner_schemes.writing import write_file
 
 
 def draw_curve(axes: Any, report: Result) -> None:
@@ -41,3 +46,21 @@ def calibration_figure(
         axes.grid(alpha=0.25)
         axes.legend()
     return figure
+
+
+def save_figure(figure: Any, path: str | os.PathLike[str]) -> None:
+    """Writes a figure whole or not at all.
+
+    Args:
+        figure: as `calibration_figure` returns.
+        path: its ending names the format, and with none it is PNG.
+
+    Raises:
+        InputError: for an ending that matplotlib does not write.
+        OSError: where the file cannot be written.
+    """
+    image, ending = io.BytesIO(), Path(path).suffix[1:].lower() or "png"
+    if ending not in figure.canvas.get_supported_filetypes():
+        raise InputError("this is no name for a plot. End it in .png, .svg or .pdf.", place=os.fspath(path))
+    figure.savefig(image, format=ending, dpi=150)
+    write_file(path, image.getvalue())
