@@ -19,7 +19,7 @@ from ner_schemes.hf.trainer import TrainerHook, preprocess_logits_for_metrics
 from ner_schemes.messages import InputError
 from ner_schemes.render.text import format_report
 from ner_schemes.scoring.evaluation import count_batches
-from ner_schemes.scoring.options import DEFAULTS, Options, ScoringKeywords
+from ner_schemes.scoring.options import DEFAULTS, ScoringKeywords
 from ner_schemes.scoring.result import Result
 from ner_schemes.scoring.store import Store
 
@@ -180,7 +180,7 @@ class NerSchemesMetric(evaluate.Metric):  # type: ignore[misc]
             if predictions is not None or references is not None:
                 return read_batch(predictions, references, texts, tokens, documents)
             if any(each is not None for each in (texts, tokens, documents)):
-                raise InputError("texts, tokens and documents go with the predictions that they describe, to add_batch.")
+                raise InputError("texts, tokens and documents go with their predictions, to add_batch.")
             return None
 
         def scored(batches: list[Batch]) -> Result:

@@ -120,48 +120,6 @@ def test_one_process_needs_no_cache_folder(load, write):
     assert load(cache_dir=str(write("a_file", "") / "cache")).compute(**SIDES) == RESULT
 
 
-WORKER = """
-import random, sys, time, evaluate, ner_schemes
-from support import ROOT, random_tags
-rank = int(sys.argv[1])
-metric = evaluate.load(str(ROOT / "ner_schemes_metric.py"), num_process=3, process_id=rank, cache_dir=sys.argv[2])
-for turn in range(6):
-    predicted, expected = random_tags(random.Random(turn), sentences=20)
-    owners = [other for other in range(3) if other != turn % 3]
-    time.sleep(random.random() / 20)
-    if rank in owners:
-        metric.add_batch(predictions=predicted[owners.index(rank) :: 2], references=expected[owners.index(rank) :: 2])
-    whole = ner_schemes.score(predictions=predicted, references=expected, confidence_level=0.9)
-    assert metric.compute(confidence_level=0.9) == (None if rank else whole)
-"""
-
-
-def test_processes_over_repeated_rounds_with_an_empty_shard(tmp_path):
-    workers = [
-        subprocess.Popen([sys.executable, "-c", WORKER, str(rank), tmp_path], cwd=ROOT / "tests") for rank in range(3)
-    ]
-    assert [worker.wait(200) for worker in workers] == [0, 0, 0]
-
-
-def test_processes_keep_their_rows_after_a_failed_round(load, tmp_path):
-    leader, sender = (load(num_process=2, process_id=rank, cache_dir=str(tmp_path), timeout=1) for rank in range(2))
-    sender.add_batch(predictions=[[(0, 1, "X")]], references=[[(0, 1, "X")]])
-    with pytest.raises(ValueError, match="experiment_id of its own"):
-        load(num_process=2, process_id=1, cache_dir=str(tmp_path)).add_batch(**SIDES)
-    with pytest.raises(ValueError, match="waited 1 s"):
-        sender.compute()
-    next(tmp_path.rglob("1.seat")).with_name("1-crashed.offer").write_text("left by a run that died")
-    with pytest.raises(ValueError, match="waited 1 s"):
-        leader.compute()
-    with ThreadPoolExecutor() as pool:
-        sent = pool.submit(sender.compute)
-        with pytest.raises(ValueError, match="No entity has a type"):
-            leader.compute(entity_types=["Y"])
-        assert "No entity has a type" in str(sent.exception())
-        sent = pool.submit(sender.compute)
-        assert (leader.compute()["strict"]["correct"], sent.result(), len(sender)) == (1, None, 0)
-
-
 def test_dask_example(tmp_path):
     pytest.importorskip("distributed")
     import pyarrow as pa

@@ -1,146 +1,187 @@
 """Brings the batches of several processes to process 0, through files in a folder that they share.
 
-A sender locks its file for as long as it waits for process 0's verdict. So a round cannot overtake the one before it,
-and a file left by a run that crashed is unlocked and never read.
+A sender locks its offer for as long as it waits for process 0's verdict. So a round cannot overtake the one before it,
+and an offer left by a run that crashed is unlocked and never read.
 """
 
 import json
 import time
 import uuid
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from datasets.utils.filelock import FileLock, Timeout
 
-from ner_schemes.corpus.batches import Batch
-from ner_schemes.corpus.labels import LabelBatch
-from ner_schemes.corpus.spans import SpanBatch
+from ner_schemes.checks import invalid, whole_number
+from ner_schemes.corpus.batches import Batch, join_batches
+from ner_schemes.hf.jobs import Claim, is_locked, job_names
+from ner_schemes.hf.packing import pack, unpack
+from ner_schemes.hf.rounds import AFTER_A_FAILURE, Round, Rounds
+from ner_schemes.messages import InputError, Part, Setting
+from ner_schemes.scoring.result import Result
+from ner_schemes.writing import write_file
 
-_KINDS: dict[str, Callable[..., Batch]] = {kind.__name__: kind for kind in (LabelBatch, SpanBatch)}
 _POLL_SECONDS = 0.01
+_OWN_NAME: tuple[Part, ...] = ("Give each distributed evaluation an ", Setting("experiment_id"), " of its own.")
+
+
+def check_process_options(
+    num_process: Any = 1, process_id: Any = 0, timeout: Any = 100, keep_in_memory: Any = False, **_: Any
+) -> None:
+    """Of evaluate's own keywords."""
+    whole_number("process_id", process_id, 0, whole_number("num_process", num_process, 1) - 1)
+    if num_process > 1 and (isinstance(timeout, bool) or not isinstance(timeout, int | float) or not timeout > 0):
+        raise invalid("timeout", "a positive number of seconds", timeout)
+    if num_process > 1 and keep_in_memory:
+        raise InputError("Several processes exchange files. Leave out ", Setting("keep_in_memory"), ".")
 
 
 class Exchange:
-    def __init__(self, folder: Path, process_id: int, num_process: int, timeout: float) -> None:
-        self._folder = folder
+    """One process's end. A round's result is that of every process's rows for that round, or else an error."""
+
+    def __init__(self, root: Path, job: str | None, process_id: int, num_process: int, timeout: float) -> None:
+        names = [job] if job else job_names(process_id, num_process)
+        self._folders = [root / f"{name}-{num_process}" for name in names]
         self._process_id = process_id
         self._num_process = num_process
         self._timeout = timeout
-        self._seat: Any = None
+        self._claims = [] if job else [Claim(folder, process_id) for folder in self._folders]
+        self._rounds = Rounds((self._folders[0], process_id))
+        self._seats: list[Any] = []
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_seat": None}
+        return self.__dict__ | {"_seats": []}
 
     def take_seat(self) -> None:
-        """Claims this process id until `leave_seat`, so that two runs cannot feed each other."""
-        if self._seat is None:
-            self._folder.mkdir(parents=True, exist_ok=True)
-            seat = FileLock(str(self._folder / f"{self._process_id}.seat"), thread_local=False)
+        """Holds this process id until `reset`, so that no other metric can send rows under it."""
+        for folder in self._folders[len(self._seats) :]:
+            folder.mkdir(parents=True, exist_ok=True)
+            seat = FileLock(str(folder / f"{self._process_id}.seat"), thread_local=False)
             try:
                 seat.acquire(timeout=1)
             except Timeout:
-                raise ValueError(
-                    f"Another metric is already process {self._process_id} in {self._folder}. "
-                    "Give each distributed evaluation an experiment_id of its own."
+                raise InputError(
+                    f"Another metric is already process {self._process_id} in {folder}. ", *_OWN_NAME
                 ) from None
-            self._seat = seat
+            self._seats.append(seat)
 
-    def leave_seat(self) -> None:
-        if self._seat is not None:
-            self._seat.release()
-            self._seat = None
+    def reset(self) -> None:
+        """Gives up a round that has failed, and leaves the seat."""
+        self._rounds.give_up()
+        while self._seats:
+            self._seats.pop().release()
 
-    def send(self, batches: Sequence[Batch]) -> None:
-        """Returns once process 0 has scored the batches, and raises if it has not."""
-        offer = self._folder / f"{self._process_id}-{uuid.uuid4().hex}.offer"
+    def compute(self, read: Callable[[], Sequence[Batch]], score: Callable[[list[Batch]], Result]) -> Result | None:
+        """Process 0 scores what `read` returns in all the processes. The others wait, and raise if it has not."""
+        with self._rounds.attempt(read) as (now, batches):
+            self.take_seat()
+            if self._process_id:
+                self._send(now, batches)
+                return None
+            return self._lead(now, batches, score)
+
+    def _send(self, now: Round, batches: Sequence[Batch]) -> None:
+        folder = self._folders[0]
+        offer = folder / f"{self._process_id}-{uuid.uuid4().hex}.offer"
         verdict = offer.with_suffix(".verdict")
         try:
             with FileLock(str(offer.with_suffix(".lock"))):
-                _publish(offer, lambda path: _save(batches, path))
-                self._wait(lambda: not offer.exists(), "process 0 to call compute")
+                self._check_claims()
+                write_file(offer, json.dumps(now).encode() + b"\n" + pack(batches))
+                self._wait(lambda: not offer.exists(), "process 0")
                 # Scoring may outlast the timeout; process 0 is at work for as long as it holds its seat.
-                while not verdict.exists() and _is_locked(self._folder / "0.seat"):
+                while not verdict.exists() and is_locked(folder / "0.seat"):
                     time.sleep(_POLL_SECONDS)
-                fault = verdict.read_text("utf-8") if verdict.exists() else "it stopped."
+                name, fault = json.loads(verdict.read_bytes()) if verdict.exists() else (None, ["it stopped."])
         finally:
-            for path in self._folder.glob(f"{offer.stem}.*"):
+            for path in folder.glob(f"{offer.stem}.*"):
                 path.unlink(missing_ok=True)
-        if fault:
-            raise ValueError(f"Process 0 could not score this round: {fault}")
+        if name is None:
+            parts = (part if isinstance(part, str) else Setting(*part) for part in fault)
+            raise InputError("Process 0 could not score this round: ", *parts)
+        self._rounds.scored(name)
 
-    @contextmanager
-    def receive(self) -> Iterator[list[Batch]]:
-        """The other processes' batches, in their order. They are told whether the body raised."""
-        others = range(1, self._num_process)
-        self._wait(lambda: all(map(self._live_offer, others)), "the other processes to call compute")
-        with ExitStack() as verdicts:
-            batches = []
-            for process_id in others:
-                offer = self._live_offer(process_id)
-                if offer is None:
-                    raise ValueError(f"Process {process_id} gave up waiting. Raise timeout in evaluate.load.")
-                verdicts.enter_context(_verdict_on(offer))
-                batches += _load(offer.rename(offer.with_suffix(".taken")))
-            yield batches
+    def _lead(self, now: Round, own: Sequence[Batch], score: Callable[[list[Batch]], Result]) -> Result:
+        offers: dict[int, Path] = {}
 
-    def _live_offer(self, process_id: int) -> Path | None:
-        offers = self._folder.glob(f"{process_id}-*.offer")
-        return next((offer for offer in offers if _is_locked(offer.with_suffix(".lock"))), None)
+        def have_all_come() -> bool:
+            found = {other: self._offer_of(other, now) for other in range(1, self._num_process)}
+            offers.update({other: offer for other, offer in found.items() if offer})
+            return all(found.values())
+
+        self._wait(have_all_come, "the other processes")
+        taken: list[Path] = []
+        try:
+            batches = list(own)
+            for other, offer in sorted(offers.items()):
+                try:
+                    taken.append(offer.rename(offer.with_suffix(".taken")))
+                    batches += unpack(taken[-1].read_bytes().partition(b"\n")[2])
+                except FileNotFoundError:
+                    raise InputError(
+                        f"Process {other} stopped waiting. Raise ", Setting("timeout"), f". {AFTER_A_FAILURE}"
+                    ) from None
+            self._check_claims()
+            result = score(join_batches(batches))
+        except BaseException as error:
+            _refuse(taken, error)
+            raise
+        _answer(taken, name := uuid.uuid4().hex, [])
+        self._rounds.scored(name)
+        return result
+
+    def _offer_of(self, process_id: int, now: Round) -> Path | None:
+        """For this round. One for a round that was given up is turned away, so that its sender can catch up."""
+        for offer in (offer for folder in self._folders for offer in folder.glob(f"{process_id}-*.offer")):
+            with suppress(FileNotFoundError):  # its sender has just stopped waiting
+                if not is_locked(offer.with_suffix(".lock")):
+                    continue
+                with offer.open("rb") as file:
+                    theirs = Round(*json.loads(file.readline()))
+                if theirs == now:
+                    return offer
+                if now.is_before(theirs):
+                    raise InputError(f"Process {process_id} has given this round up. Call reset() and go on.")
+                taken = [offer.rename(offer.with_suffix(".taken"))]
+                if theirs.is_before(now):
+                    _refuse(taken, InputError("it has given the round up. Call reset() and go on."))
+                    continue
+                error = InputError(
+                    f"Processes 0 and {process_id} are not in the same round: one was restarted, has loaded the metric "
+                    "more often, or dealt with a failed round in another way. Load it in every process with a new ",
+                    Setting("experiment_id"),
+                    ".",
+                )
+                _refuse(taken, error)
+                raise error
+        return None
+
+    def _check_claims(self) -> None:
+        if any(claim.is_spoilt for claim in self._claims):
+            raise InputError(f"Two running programs are process {self._process_id} of one job. ", *_OWN_NAME)
 
     def _wait(self, is_done: Callable[[], bool], awaited: str) -> None:
         deadline = time.monotonic() + self._timeout
         while not is_done():
+            self._check_claims()
             if time.monotonic() > deadline:
-                raise ValueError(
-                    f"Process {self._process_id} waited {self._timeout} s for {awaited}. Every process must call it, "
-                    "with one cache_dir and experiment_id; timeout in evaluate.load sets the wait."
+                raise InputError(
+                    f"Process {self._process_id} waited {self._timeout} s for {awaited} to call compute. All need one ",
+                    *(Setting("cache_dir"), ", and one launcher, parent process or ", Setting("experiment_id"), "; "),
+                    *(Setting("timeout"), f" sets the wait. {AFTER_A_FAILURE}"),
                 )
             time.sleep(_POLL_SECONDS)
 
 
-@contextmanager
-def _verdict_on(offer: Path) -> Iterator[None]:
-    fault = ""
-    try:
-        yield
-    except BaseException as error:
-        fault = str(error) or type(error).__name__
-        raise
-    finally:
-        _publish(offer.with_suffix(".verdict"), lambda path: path.write_text(fault, "utf-8"))
+def _refuse(offers: Sequence[Path], error: BaseException) -> None:
+    parts: list[Part] = [str(error) or type(error).__name__]
+    if isinstance(error, InputError):
+        parts = [str(error).removesuffix("".join(map(str, error.args))), *error.args]  # its place comes first
+    _answer(offers, None, parts)
 
 
-def _is_locked(path: Path) -> bool:
-    try:
-        with FileLock(str(path), timeout=0):
-            return False
-    except Timeout:
-        return True
-
-
-def _publish(path: Path, write: Callable[[Path], object]) -> None:
-    """The file appears whole or not at all."""
-    draft = path.with_suffix(f"{path.suffix}-draft")
-    write(draft)
-    draft.rename(path)
-
-
-def _save(batches: Sequence[Batch], path: Path) -> None:
-    arrays: dict[str, Any] = {}
-
-    def set_aside(array: Any) -> dict[str, str]:
-        arrays[name := f"array{len(arrays)}"] = array
-        return {"array": name}
-
-    layout = json.dumps([[type(batch).__name__, batch] for batch in batches], default=set_aside)
-    with path.open("wb") as file:
-        np.savez(file, layout=np.frombuffer(layout.encode(), np.uint8), **arrays)
-
-
-def _load(path: Path) -> list[Batch]:
-    with np.load(path, allow_pickle=False) as arrays:
-        layout = json.loads(arrays["layout"].tobytes(), object_hook=lambda reference: arrays[reference["array"]])
-    return [_KINDS[kind](*(tuple(f) if isinstance(f, list) else f for f in fields)) for kind, fields in layout]
+def _answer(offers: Sequence[Path], name: str | None, fault: Sequence[Part]) -> None:
+    for offer in offers:
+        write_file(offer.with_suffix(".verdict"), json.dumps([name, fault], default=str).encode())
