@@ -51,6 +51,50 @@ def test_sentences_are_drawn_uniformly_whatever_they_hold():
     assert all(200 < times < 300 for times in drawn.values())
 
 
+GROUPED = [{"extraction_id": n, "sentence_id": n, "group": "ab"[n % 2]} for n in range(300)]
+
+
+@pytest.mark.parametrize(
+    ("options", "each"),
+    [
+        ({"per_group": 2}, 2),
+        ({"per_group": 1}, 1),
+        ({"per_group": True, "sentences": 3}, 3),
+        ({"per_group": True}, 100),
+    ],
+)
+def test_so_many_from_each_group(options, each):
+    assert Counter(row["group"] for row in sample(GROUPED, **options)) == {"a": each, "b": each}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        *({"per_group": value} for value in (0, -1, 2.5, "group", "False")),
+        *({"raters": value} for value in (True, "ab", [], ["a", "A "], [" "], [1, 2])),
+        {"sentences": True},
+        {"sentences": 5, "per_group": 2},
+        {"path": 50},
+        {"rows": "predictions.jsonl"},
+    ],
+    ids=str,
+)
+def test_a_meaningless_option_of_sample_is_named(options):
+    with pytest.raises(ValueError, match=next(iter(options))) as refusal:
+        sample(**{"rows": GROUPED} | options)
+    assert refusal.value.settings[0].name == next(iter(options))
+
+
+def test_drawing_by_group_needs_groups(cli, write):
+    with pytest.raises(ValueError, match="with groups, or leave out per_group"):
+        sample(extractions(predictions=[["B-X"]] * 4), per_group=1)
+    assert len(sample(extractions(predictions=[["B-X"]] * 4, groups=list("aabb")), per_group=1)) == 2
+    records = write("a.jsonl", [{"tokens": ["a"], "tags": ["B-X"], "site": site} for site in "aabb"])
+    arguments = ["sample", records, "--per-group", 1, "-o", "-"]
+    assert "with --group-by" in cli(*arguments, status=1)[1]
+    assert len(cli(*arguments, "--group-by", "site")[0].splitlines()) == 3
+
+
 def test_no_cell_runs_as_a_formula(tmp_path):
     texts = ["=cmd x", "+a b", "-a b", "@a b", " =a b", "\t=a b"]
     spans = [[{"start": len(text) - 1, "end": len(text), "label": "=X", "=key": "-1+1"}] for text in texts]

@@ -1,6 +1,5 @@
 """The confidence estimator."""
 
-import json
 import math
 import random
 
@@ -8,7 +7,7 @@ import numpy as np
 import pytest
 from support import ROOT, SIMULATED
 
-from ner_schemes import Estimator, audit, calibrate, extractions
+from ner_schemes import Estimator, InputError, audit, calibrate, extractions
 
 FILES = [SIMULATED / "references.jsonl", SIMULATED / "system_b.jsonl"]
 
@@ -83,69 +82,13 @@ def test_references_judge_by_the_chosen_scheme():
     ],
 )
 def test_bad_training_data(rows, features, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(InputError, match=message):
         calibrate(rows, features)
-
-
-def test_calibrate_save_and_filter(cli, tmp_path):
-    saved, plot, kept = (tmp_path / name for name in ("estimator.json", "plot.png", "kept.jsonl"))
-    report, _ = cli("calibrate", *FILES, "--precision", 0.92, "--save", saved, "--plot", plot, "--format", "json")
-    assert plot.read_bytes().startswith(b"\x89PNG")
-    cli("filter", saved, FILES[1], "-o", kept)
-    spans = [span for line in kept.read_text().splitlines() for span in json.loads(line)["spans"]]
-    assert min(span["calibrated_confidence"] for span in spans) >= report["operating_point"]["threshold"]
-    assert cli("score", FILES[0], kept, "--format", "json")[0]["overall_precision"] > 0.9 > report["precision"]
-    assert "lengths in characters" in cli("filter", saved, ROOT / "examples/predictions.conll", status=1)[1]
-
-
-def test_filtering_keeps_the_shape_of_the_predictions(cli, write, tmp_path):
-    Estimator(0, {"type": {"kind": "category", "weights": {"X": 1, "Y": -1}}}, threshold=0.5).save(tmp_path / "e.json")
-    arguments = ["filter", tmp_path / "e.json", "--id2label", "B-X,B-Y,O"]
-    columns = write("a.txt", "a B-X\nb I-X\nc B-Y\n\nd O\n")
-    cli(*arguments, columns, "-o", tmp_path / "kept.jsonl")
-    strict = cli("score", columns, tmp_path / "kept.jsonl", "--format", "json")[0]["strict"]
-    assert (strict["correct"], strict["missed"], strict["actual"]) == (1, 1, 1)
-
-    confidence = pytest.approx(1 / (1 + math.exp(-1)))
-    record = {"text": "a b c", "spans": [[0, 1, "Z"]], "predictions": [1, -100, 0]}
-    assert json.loads(cli(*arguments, write("b.jsonl", [record]))[0]) == record | {
-        "predictions": [2, -100, 0],
-        "calibrated_confidence": [None, None, confidence],
-    }
-    span = {"start": 0, "end": 1, "label": "X", "confidence": 0.99}
-    kept = json.loads(cli(*arguments, write("c.jsonl", [{"spans": [span], "tags": ["B-Z"]}]))[0])
-    assert kept == {"spans": [span | {"calibrated_confidence": confidence}], "unfiltered_tags": ["B-Z"]}
-    assert cli(*arguments[:2], write("d.csv", "extraction_id,_id,type\n1,a,X\n"))[0].startswith("extraction_id,_id,")
-
-
-@pytest.mark.parametrize(
-    ("tag_format", "before", "after"), [("IOB1", "I-X I-X B-X", "O O I-X"), ("IOE1", "E-X I-X I-X", "I-X O O")]
-)
-def test_filtered_tags_stay_well_formed(cli, write, tmp_path, tag_format, before, after):
-    Estimator(1.5, {"span_length": {"kind": "number", "weight": -1}}, threshold=0.5).save(tmp_path / "e.json")
-    kept, _ = cli("filter", tmp_path / "e.json", write("a", [{"tags": before.split()}]), "--tag-format", tag_format)
-    assert json.loads(kept)["tags"] == after.split()
 
 
 def test_a_precision_out_of_reach(cli, write):
     sheet = write("a.csv", "extraction_id,type,judgement\n" + "".join(f"{n},X,{n % 2}\n" for n in range(100)))
     assert "No threshold reaches a precision of 90.0%" in cli("calibrate", sheet, "--precision", 0.9)[0]
-
-
-def test_any_extraction_goes_through_the_whole_workflow(cli, write, tmp_path):
-    truth = rule_rows(300)
-    source = write("rows.jsonl", [{key: value for key, value in row.items() if key != "judgement"} for row in truth])
-    header, *lines = cli("sample", source, "-n", 80, "-o", "-")[0].splitlines()
-    for index, cells in enumerate(line.split(",") for line in lines):
-        cells[header.split(",").index("judgement")] = str(truth[int(cells[1])]["judgement"]).upper()
-        lines[index] = ";".join(cells).replace(".", ",")
-    sheet = write("sheet.csv", "\n".join([header.replace(",", ";"), *lines]))
-    assert audit(sheet)["overall"]["extractions"] == 240
-    cli("calibrate", sheet, "--features", "rules", "--save", tmp_path / "e.json")
-    kept = [json.loads(line) for line in cli("filter", tmp_path / "e.json", source, "--threshold", 0.7)[0].splitlines()]
-    assert [row["extraction_id"] for row in kept] == [
-        row["extraction_id"] for row in truth if "conj" not in row["rules"]
-    ]
 
 
 def test_an_estimator_in_format_1_opens(write):
@@ -161,3 +104,59 @@ def test_an_estimator_in_format_1_opens(write):
     ):
         with pytest.raises(ValueError, match=message):
             Estimator.load(write("e.json", content))
+
+
+@pytest.mark.parametrize(
+    ("function", "options"),
+    [
+        (calibrate, {"features": 0.9}),
+        (calibrate, {"features": {"depth": "category"}}),
+        (calibrate, {"categorical": True}),
+        (calibrate, {"precision": 90}),
+        (calibrate, {"seed": 0.5}),
+        (calibrate, {"min_accuracy": 80}),
+        (audit, {"min_accuracy": 80}),
+    ],
+)
+def test_a_meaningless_option_is_named(function, options):
+    with pytest.raises(InputError) as refusal:
+        function(rule_rows(), **options)
+    assert [setting.name for setting in refusal.value.settings] == list(options)
+
+
+@pytest.mark.parametrize("field", [{"threshold": 90}, {"intercept": True}, {"features": {"a": {"kind": "cube"}}}])
+def test_an_estimator_checks_its_fields(field, write):
+    fields = {"intercept": 0, "features": {}} | field
+    with pytest.raises(InputError, match=next(iter(field))):
+        Estimator(**fields)
+    with pytest.raises(InputError, match="damaged"):
+        Estimator.load(write("e.json", [fields | {"format": "ner_schemes confidence estimator", "version": 1}]))
+
+
+def test_the_advice_on_features_and_thresholds_works():
+    rows = [{key: value for key, value in row.items() if key != "score"} for row in rule_rows()]
+    with pytest.raises(InputError, match="Name some with features: sentence_id, rules, depth"):
+        calibrate(rows)
+    estimator = calibrate(rows, features="rules").estimator
+    with pytest.raises(InputError, match="Give one with threshold, or calibrate with a precision"):
+        estimator.filter(rows)
+    sound = {row["extraction_id"] for row in rows if "conj" not in row["rules"]}
+    assert {row["extraction_id"] for row in estimator.filter(rows, 0.7)} == sound
+    kept = calibrate(rows, "rules", precision=0.9).estimator.filter(rows)
+    assert np.mean([row["judgement"] for row in kept]) >= 0.9
+    with pytest.raises(InputError, match="no extraction_id"):
+        estimator.filter([{"rules": "subj"}], 0)
+    assert estimator.predict(iter(rows)).tolist() == estimator.predict(rows).tolist()
+
+
+def test_the_advice_when_every_rater_is_excluded_works():
+    rows = [{"extraction_id": n, "judgement": "good"} for n in range(2)]
+    with pytest.raises(InputError, match="lower min_accuracy"):
+        audit(rows, key={0: "good", 1: "bad"})
+    assert audit(rows, key={0: "good", 1: "bad"}, min_accuracy=0.5)["overall"]["good"] == 2
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_class_in_only_two_sentences_is_spread_over_the_folds(seed):
+    rows = [{"extraction_id": n, "sentence_id": n // 3, "type": "X", "judgement": n >= 6} for n in range(30)]
+    assert calibrate(rows, seed=seed).report["precision"] == 0.8

@@ -1,17 +1,18 @@
 """Trains the confidence estimator, and measures it on extractions that it has not seen."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ner_schemes.analysis.thresholds import evenly_ranked
 from ner_schemes.arrays import Array, encode, flatten, lengths_of, new_vocabulary, offsets_of
+from ner_schemes.checks import share, whole_number
+from ner_schemes.messages import InputError
 from ner_schemes.review.estimator import Estimator
 from ner_schemes.review.extractions import Row
 from ner_schemes.review.features import CATEGORY, TRANSFORMS, categories, choose_features, numbers
-from ner_schemes.review.judgements import Judged, cell, gather
-from ner_schemes.scoring.options import share, whole_number
+from ner_schemes.review.judgements import Judged, Key, Sheets, cell, gather
 from ner_schemes.scoring.result import Result
 
 FOLDS = 5
@@ -29,19 +30,31 @@ class Calibration(NamedTuple):
 
 
 def calibrate(
-    judged: Any,
-    features: Iterable[str] = (),
-    categorical: Iterable[str] = (),
+    judged: Sheets,
+    features: str | Iterable[str] = (),
+    categorical: str | Iterable[str] = (),
     precision: float | None = None,
     seed: int = 0,
-    key: Any = None,
+    key: Key | None = None,
     min_accuracy: float = 0.8,
 ) -> Calibration:
     """Learns from each rater's judgement which extractions are good, and reports against the majority.
 
-    `judged` is a sheet's path, a list of paths, or rows such as `extractions` makes from references. `features` names
-    more columns to learn from, and `categorical` those that are categories even if they look like numbers. `precision`
-    asks for the lowest threshold that reaches it.
+    Args:
+        judged: a sheet's path, a list of paths, or rows such as `extractions` makes from references.
+        features: more columns to learn from.
+        categorical: those that are categories even if they look like numbers.
+        precision: asks for the lowest threshold that reaches it.
+        seed: fixes the folds.
+        key: known answers, as sheets are given or as a dict from extraction_id to judgement.
+        min_accuracy: raters who get a smaller share of the key right are excluded.
+
+    Returns:
+        The `report` and each extraction's `confidence`, both out of fold, and the `estimator`, fitted on everything.
+
+    Raises:
+        InputError: for a bad option or judgement, a missing feature, or too few extractions of either class.
+        ImportError: without scikit-learn.
     """
     wanted = None if precision is None else share("precision", precision)
     extractions = [each for each in gather(judged, key, min_accuracy).extractions if each.votes]
@@ -54,7 +67,7 @@ def calibrate(
     confidence = np.zeros(len(rows))
     for number in range(FOLDS):
         held_out = (fold == number).nonzero()[0]
-        confidence[held_out] = training.fit(fold != number).predict([rows[index] for index in held_out], lambda _: None)
+        confidence[held_out] = training.fit(fold != number).predict([rows[index] for index in held_out])
     raw = _reliability(numbers(rows, "score"), is_good) if kinds.get("score") == "logit" else None
     calibrated = _reliability(confidence, is_good)
     report = {
@@ -100,7 +113,7 @@ class _Training:
         self._indicators = sparse.csr_matrix((np.ones(len(codes)), codes, offsets_of(lengths_of(present))), shape)
         units = {cell(row, "length_unit") for row in rows} - {""}
         if len(units) > 1:
-            raise ValueError("Some lengths count tokens and others characters. Calibrate each kind on its own.")
+            raise InputError("Some lengths count tokens and others characters. Calibrate each kind on its own.")
         self._unit = units.pop() if units else None
 
     def fit(self, is_used: Array) -> Estimator:
@@ -136,7 +149,7 @@ def _folds(extractions: Sequence[Judged], is_good: Array, seed: int) -> Array:
     good, bad = int(is_good.sum()), int((~is_good).sum())
     if len(is_good) < MIN_EXTRACTIONS or min(good, bad) < MIN_OF_EACH_CLASS:
         fault = "Only one class occurs" if len(is_good) and not min(good, bad) else "There are too few examples"
-        raise ValueError(
+        raise InputError(
             f"{fault}: {good} good and {bad} bad extractions. Calibration needs {MIN_EXTRACTIONS} judged extractions, "
             f"{MIN_OF_EACH_CLASS} of each class among them. Judge more."
         )
@@ -144,11 +157,12 @@ def _folds(extractions: Sequence[Judged], is_good: Array, seed: int) -> Array:
     keys = [(each.group, each.sentence or cell(each.row, "extraction_id")) for each in extractions]
     sentence = encode(keys, sentences)
     # Dealt like cards with the sentences sorted by class, so that each fold gets its share of the rarer one.
+    # scikit-learn's StratifiedGroupKFold does the same in a Python loop over the sentences, a thousand times slower.
     share_good = np.bincount(sentence, is_good) / np.bincount(sentence)
     order = np.lexsort([np.random.default_rng(seed).random(len(sentences)), share_good])
     fold: Array = (order.argsort() % FOLDS)[sentence]
     if len(sentences) < FOLDS or any(len(set(is_good[fold != number].tolist())) < 2 for number in range(FOLDS)):
-        raise ValueError(f"There are too few sentences with each class to make {FOLDS} folds. Judge more sentences.")
+        raise InputError(f"There are too few sentences with each class to make {FOLDS} folds. Judge more sentences.")
     return fold
 
 

@@ -3,20 +3,22 @@
 import dataclasses
 import json
 import math
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+from collections.abc import Iterable
+from contextlib import suppress
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from ner_schemes.arrays import Array
-from ner_schemes.formats.reading import warn
-from ner_schemes.formats.source import Notify, PathLike, read_text
-from ner_schemes.messages import quoted
+from ner_schemes.checks import invalid, share
+from ner_schemes.formats.interface import PathLike, as_input_file
+from ner_schemes.messages import InputError, Setting, notify, quoted
 from ner_schemes.review.extractions import Row
 from ner_schemes.review.features import CATEGORY, TRANSFORMS, are_probabilities, categories, numbers
-from ner_schemes.review.judgements import cell
-from ner_schemes.scoring.options import DEFAULTS, share
+from ner_schemes.review.judgements import as_rows, cell
+from ner_schemes.scoring.options import DEFAULTS
+from ner_schemes.writing import write_file
 
 FORMAT = "ner_schemes confidence estimator"
 FORMAT_VERSION = 1
@@ -25,24 +27,59 @@ CONFIDENCE = "calibrated_confidence"  # not "confidence", which many models writ
 
 @dataclasses.dataclass
 class Estimator:
-    intercept: float
-    features: dict[str, dict[str, Any]]  # by name: its kind, and its weight or each category's
-    length_unit: str | None = None
-    threshold: float | None = None  # the one found for the wanted precision
-    options: dict[str, Any] = dataclasses.field(default_factory=dict)  # entity_types and type_map in training
+    """Tells how likely an extraction is to be good. `calibrate` makes one.
 
-    def predict(self, rows: Sequence[Row], notify: Notify = warn) -> Array:
-        """The probability that each row's extraction is good."""
+    Args:
+        intercept: the log-odds before any feature.
+        features: by name, each one's `kind`, and its `weight` or its categories' `weights`.
+        length_unit: what the lengths counted in training.
+        threshold: the one found for the wanted precision.
+        options: `entity_types` and `type_map` in training.
+
+    Raises:
+        InputError: for a weight that is no finite number, an unknown kind, or a threshold outside 0 to 1.
+    """
+
+    intercept: float
+    features: dict[str, dict[str, Any]]
+    length_unit: str | None = None
+    threshold: float | None = None
+    options: dict[str, Any] = dataclasses.field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.threshold is not None:
+            share("threshold", self.threshold)
+        if not isinstance(self.length_unit, str | None):
+            raise invalid("length_unit", "tokens, characters or None", self.length_unit)
+        if not _is_weight(self.intercept):
+            raise invalid("intercept", "a finite number", self.intercept)
+        if not isinstance(self.features, dict) or not all(map(_is_feature, self.features.values())):
+            raise invalid("features", "a dict of features, each with a known kind and finite weights", self.features)
+        DEFAULTS.updated(**self.options)
+
+    def predict(self, rows: Iterable[Row]) -> Array:
+        """The probability that each row's extraction is good.
+
+        Args:
+            rows: extractions, with the features that the estimator learnt from.
+
+        Returns:
+            A number from 0 to 1 for each row.
+
+        Raises:
+            InputError: where a feature is missing, or is on another scale than in training.
+        """
+        rows = as_rows(rows)
         units = {cell(row, "length_unit") for row in rows} - {"", self.length_unit}
         if units and self.length_unit:
-            raise ValueError(
+            raise InputError(
                 f"The estimator learnt lengths in {self.length_unit}, but these count {units.pop()}. "
                 "Give the predictions in the form it was trained on."
             )
         log_odds = np.full(len(rows), float(self.intercept))
         for name, feature in self.features.items():
             if rows and not any(name in row for row in rows):
-                raise ValueError(
+                raise InputError(
                     f"The estimator needs the feature {quoted(name)}, which these extractions lack. Add it."
                 )
             if feature["kind"] == CATEGORY:
@@ -53,46 +90,81 @@ class Estimator:
                 continue
             values = numbers(rows, name)
             if feature["kind"] == "logit" and not are_probabilities(values):
-                raise ValueError(f"The estimator learnt {name} from 0 to 1, but these lie outside. Use the same scale.")
+                raise InputError(f"The estimator learnt {name} from 0 to 1, but these lie outside. Use the same scale.")
             log_odds += feature["weight"] * TRANSFORMS[feature["kind"]](values)
         probabilities: Array = np.exp(-np.logaddexp(0, -log_odds))
         return probabilities
 
-    def filter(self, rows: Iterable[Row], threshold: float | None = None, notify: Notify = warn) -> list[Row]:
-        """The extractions whose `calibrated_confidence`, which is added to them, reaches the threshold."""
+    def filter(self, rows: Iterable[Row], threshold: float | None = None) -> list[Row]:
+        """Keeps the extractions that are likely enough to be good.
+
+        Args:
+            rows: as `extractions` returns. Those with a blank `extraction_id` are left out.
+            threshold: the least confidence to keep; by default the estimator's own.
+
+        Returns:
+            The rows that reach it, each with its `calibrated_confidence` added.
+
+        Raises:
+            InputError: as `predict` does, and where there is no threshold or no `extraction_id`.
+        """
         if threshold is None and self.threshold is None:
-            raise ValueError("The estimator holds no threshold. Give one, or calibrate with a wanted precision.")
+            raise InputError(
+                *("The estimator holds no threshold. Give one with ", Setting("threshold")),
+                *(", or calibrate with a ", Setting("precision"), " that can be reached."),
+            )
         least = share("threshold", self.threshold if threshold is None else threshold)
+        rows = as_rows(rows)
+        if missing := next((row for row in rows if not row.keys() & {"extraction_id", "sentence_id"}), None):
+            raise InputError(f"{quoted(missing)} has no extraction_id. Give every extraction one.")
         extractions = [row for row in rows if cell(row, "extraction_id")]
-        confidences = self.predict(extractions, notify).tolist()
+        confidences = self.predict(extractions).tolist()
         return [row | {CONFIDENCE: value} for row, value in zip(extractions, confidences) if value >= least]
 
     def save(self, path: PathLike) -> None:
+        """Writes the estimator as JSON, whole or not at all.
+
+        Args:
+            path: a file that exists is replaced.
+
+        Raises:
+            OSError: where it cannot be written.
+        """
         stored = {"format": FORMAT, "version": FORMAT_VERSION, **dataclasses.asdict(self)}
-        Path(path).write_text(json.dumps(stored, indent=1) + "\n", "utf-8")
+        write_file(path, json.dumps(stored, indent=1).encode() + b"\n")
 
     @classmethod
     def load(cls, path: PathLike) -> "Estimator":
-        text = read_text(path)
-        try:
-            stored = json.loads(text)
-            is_ours, version = stored.pop("format") == FORMAT, stored.pop("version")
-            estimator = cls(**stored) if is_ours and version <= FORMAT_VERSION else None
-            if not is_ours or (estimator and not estimator._is_sound()):
-                raise ValueError
-        except (AttributeError, KeyError, RecursionError, TypeError, ValueError):
-            raise ValueError(
-                f"{path} is not a saved estimator, or is damaged. Make one with calibrate --save."
-            ) from None
-        if estimator is None:
-            raise ValueError(f"{path} is in format version {version}. Upgrade ner_schemes_metric to read it.")
-        return estimator
+        """Reads an estimator.
 
-    def _is_sound(self) -> bool:
-        DEFAULTS.updated(**self.options)
-        weights = [self.intercept]
-        for feature in self.features.values():
-            if feature["kind"] not in (CATEGORY, *TRANSFORMS):
-                return False
-            weights += feature["weights"].values() if feature["kind"] == CATEGORY else [feature["weight"]]
-        return all(map(math.isfinite, weights))
+        Args:
+            path: a file that `save` wrote, in this version or an earlier one.
+
+        Returns:
+            The estimator.
+
+        Raises:
+            InputError: for any other file.
+            OSError: where it cannot be read.
+        """
+        file = as_input_file(path)
+        text, problem = file.text, "is not a saved estimator, or is damaged. Calibrate again, and save the estimator."
+        with suppress(AttributeError, KeyError, OverflowError, RecursionError, TypeError, ValueError):
+            stored = json.loads(text)
+            if stored.pop("format") == FORMAT:
+                if (version := stored.pop("version")) <= FORMAT_VERSION:
+                    return cls(**stored)
+                problem = f"is in format version {version}. Upgrade ner_schemes_metric to read it."
+        raise InputError(f"{file.name} {problem}")
+
+
+def _is_feature(feature: Any) -> bool:
+    if not isinstance(feature, dict):
+        return False
+    if feature.get("kind") == CATEGORY:
+        return isinstance(weights := feature.get("weights"), dict) and all(map(_is_weight, weights.values()))
+    return feature.get("kind") in TRANSFORMS and _is_weight(feature.get("weight"))
+
+
+def _is_weight(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)

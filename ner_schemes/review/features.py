@@ -2,13 +2,14 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from ner_schemes.arrays import Array
-from ner_schemes.messages import quoted
+from ner_schemes.checks import are_names, invalid
+from ner_schemes.messages import InputError, Setting, quoted
 from ner_schemes.review.extractions import Row
 from ner_schemes.review.judgements import cell
 from ner_schemes.review.sheets import LIST_SEPARATOR
@@ -30,9 +31,11 @@ _BUILT_IN = {
 _NOT_FEATURES = ("judgement", "rater", "extraction_id")
 
 
-def choose_features(rows: Sequence[Row], features: Iterable[str], categorical: Iterable[str]) -> dict[str, str]:
+def choose_features(
+    rows: Sequence[Row], features: str | Iterable[str], categorical: str | Iterable[str]
+) -> dict[str, str]:
     """Each feature's kind: the built-in ones that the rows have, then the user's."""
-    features, categorical = ([names] if isinstance(names, str) else list(names) for names in (features, categorical))
+    features, categorical = _names("features", features), _names("categorical", categorical)
     columns = [name for name in dict.fromkeys(key for row in rows for key in row) if not name.startswith("_")]
     usable = [name for name in columns if name not in _NOT_FEATURES and any(cell(row, name) for row in rows)]
     kinds = {name: kind for name, kind in _BUILT_IN.items() if name in usable}
@@ -40,12 +43,18 @@ def choose_features(rows: Sequence[Row], features: Iterable[str], categorical: I
         kinds["score"] = "number"
     for name in (*features, *categorical):
         if name not in usable:
-            raise ValueError(f"No extraction has the feature {quoted(name)}. The columns are {', '.join(usable)}.")
+            raise InputError(
+                f"No extraction has the feature {quoted(name)}. Give ",
+                Setting("features" if name in features else "categorical"),
+                f" some of {', '.join(usable) or 'the columns that you add'}.",
+            )
         is_numeric = all(_number(text, name) is not None for row in rows if (text := cell(row, name)))
         kinds[name] = CATEGORY if name in categorical or not is_numeric else kinds.get(name, "number")
     if not kinds:
-        raise ValueError(
-            f"There is no feature to learn from. Name some with --features: {', '.join(usable) or 'add columns'}."
+        raise InputError(
+            "There is no feature to learn from. Name some with ",
+            Setting("features"),
+            f": {', '.join(usable) or 'add columns'}.",
         )
     return kinds
 
@@ -59,7 +68,9 @@ def numbers(rows: Sequence[Row], name: str) -> Array:
     if None in values:
         row = rows[values.index(None)]
         place = cell(row, "_place") or f"Extraction {quoted(cell(row, 'extraction_id'))}"
-        raise ValueError(f"{place}: {name} must be a number, not {quoted(row.get(name))}. Give every extraction one.")
+        raise InputError(
+            f"{name} must be a number, not {quoted(row.get(name))}. Give every extraction one.", place=place
+        )
     return np.array(values, float)
 
 
@@ -73,9 +84,16 @@ def categories(row: Row, name: str) -> set[str]:
     }
 
 
+def _names(option: str, given: Any) -> list[str]:
+    names = list(given) if isinstance(given, Iterable) and not isinstance(given, str | Mapping) else [given]
+    if not are_names(names):
+        raise invalid(option, "a column's name or a list of them", given)
+    return names
+
+
 def _number(text: str, name: str) -> float | None:
     if "," in text and re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text):
-        raise ValueError(
+        raise InputError(
             f"In {name}, the comma of {text} may mark decimals or thousands. Write it with a point or none."
         )
     try:

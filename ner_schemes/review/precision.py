@@ -4,25 +4,40 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from statistics import NormalDist
-from typing import Any
 
 import numpy as np
 
-from ner_schemes.review.judgements import Judged, cell, gather
+from ner_schemes.checks import level, one_of
+from ner_schemes.messages import InputError, Setting
+from ner_schemes.review.judgements import Judged, Key, Sheets, cell, gather
 from ner_schemes.review.weighting import corpus_weights, stratum_of
-from ner_schemes.scoring.options import level, one_of
 from ner_schemes.scoring.result import Result
 
 INTERVALS = ("wilson", "t")
 
 
 def audit(
-    sheets: Any, interval: str = "wilson", confidence_level: float = 0.95, key: Any = None, min_accuracy: float = 0.8
+    sheets: Sheets,
+    interval: str = "wilson",
+    confidence_level: float = 0.95,
+    key: Key | None = None,
+    min_accuracy: float = 0.8,
 ) -> Result:
     """Precision for each group and overall, by the raters' majority. Ties count as not good; blanks do not count.
 
-    `sheets` is a path, a list of paths or a list of rows. `key` holds known answers, and raters whose accuracy on them
-    is below `min_accuracy` are excluded.
+    Args:
+        sheets: a judged sheet's path, a list of paths, or rows.
+        interval: "wilson" or "t".
+        confidence_level: of the intervals.
+        key: known answers, as sheets are given or as a dict from extraction_id to judgement.
+        min_accuracy: raters who get a smaller share of the key right are excluded.
+
+    Returns:
+        `groups` and `overall`, each with its counts, `precision`, `interval` and `basis`; the raters' `agreement`;
+        and, with a key, how the `raters` did on it.
+
+    Raises:
+        InputError: for a bad option, a judgement that cannot be read, or no judgement at all.
 
     >>> rows = [{"extraction_id": n, "judgement": "good" if n < 3 else "bad"} for n in range(4)]
     >>> audit(rows)["overall"]["precision"]
@@ -31,10 +46,13 @@ def audit(
     method = one_of("interval", interval, INTERVALS), level("confidence_level", confidence_level)
     found = gather(sheets, key, min_accuracy)
     if not any(judged.votes for judged in found.extractions):
-        reason = (
-            "every rater who judged any is excluded by the key" if found.raters else "the judgement column is empty"
-        )
-        raise ValueError(f"There are no judgements to count: {reason}.")
+        if found.raters:
+            raise InputError(
+                "There are no judgements to count: every rater is excluded by the key. Check it, or lower ",
+                Setting("min_accuracy"),
+                ".",
+            )
+        raise InputError("There are no judgements to count. Write good or bad in the judgement column.")
     sentences = Counter(cell(row, "group") for row in found.sentences)
     drawn = Counter(map(stratum_of, found.sentences))
     by_group: dict[str, list[Judged]] = {group: [] for group in sentences}
