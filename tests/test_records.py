@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from ner_schemes import InputError, read_file, read_files, score
-from ner_schemes.formats import json_records
+from ner_schemes.formats import json_lines, json_records
 from ner_schemes.formats.interface import as_input_file
 from ner_schemes.formats.json_lines import parse_lines
 
@@ -278,6 +278,7 @@ def test_both_parsers_read_alike(monkeypatch):
 
     rng, read_by_arrow = random.Random(0), 0
     for _ in range(500):
+        monkeypatch.setattr(json_lines, "_PART", rng.choice([64, 1 << 22]))
         choices = {key: rng.choice(AWKWARD[key]) for key in rng.sample(list(AWKWARD), rng.randint(1, 4))}
         rows = [{key: rng.choice(values) for key, values in choices.items()} for _ in range(rng.randint(2, 4))]
         data = "\n".join(json.dumps(row, ensure_ascii=rng.random() < 0.5) for row in rows).encode()

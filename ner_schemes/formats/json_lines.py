@@ -4,14 +4,17 @@ import codecs
 import json
 import re
 from collections.abc import Sequence
+from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from ner_schemes.arrays import Array
+from ner_schemes.arrays import Array, shrink
 from ner_schemes.formats.record_values import ArrowValues
 
-_BLOCK = 1 << 20
+_BLOCK = 1 << 19
+_PART = 1 << 22
 _MAX_DEPTH = 100  # Arrow recurses without a limit of its own
 _MAX_FIELDS = 500  # Arrow gives every record a cell for every key that any has
 _SHORT_LINE = 1000  # too short to nest deeply enough to harm it
@@ -46,26 +49,34 @@ def parse_lines(data: bytes) -> tuple[ArrowValues, Lines, Array] | None:
         return None
 
     import pyarrow as pa
-    import pyarrow.json
 
-    def read(end: int, schema: Any = None) -> Any:
-        blocks = pyarrow.json.ReadOptions(block_size=max(_BLOCK, 2 * int((ends - starts).max())))
-        source = pa.BufferReader(pa.py_buffer(data)[int(starts[0]) : end])
-        return pyarrow.json.read_json(source, blocks, pyarrow.json.ParseOptions(explicit_schema=schema))
-
+    # The parser needs several times the memory of its result, so it is given parts. The first is small, which makes
+    # declining a file cheap.
+    cuts = sorted({0, *starts.searchsorted(np.arange(_PART // 64, len(data), _PART)).tolist(), len(starts)})
+    block_size = max(_BLOCK, 2 * int((ends - starts).max()))
     try:
-        _without_times(pa.struct(read(int(ends[ends.searchsorted(min(_BLOCK // 8, ends[-1]))])).schema), [])
-        table = read(len(data))
-        if (plain := _without_times(pa.struct(table.schema), [])) != pa.struct(table.schema):
-            table = read(len(data), pa.schema(plain))
-        table.validate(full=True)  # the parser does not check that strings are UTF-8
+        parts = [_table(pa.py_buffer(data)[int(starts[a]) : int(ends[b - 1])], block_size) for a, b in pairwise(cuts)]
+        _without_times(pa.struct(pa.unify_schemas([part.schema for part in parts], promote_options="permissive")), [])
+        table = pa.concat_tables(parts, promote_options="permissive")
     except (pa.ArrowException, OverflowError):
         return None
     if table.num_rows != len(starts) or not table.num_columns:
         return None
-    pa.default_memory_pool().release_unused()
     structs = pa.chunked_array([batch.to_struct_array() for batch in table.to_batches()])
-    return ArrowValues(structs), Lines(data, starts, ends), numbers
+    return ArrowValues(structs), Lines(data, shrink(starts), shrink(ends)), numbers
+
+
+def _table(buffer: Any, block_size: int) -> Any:
+    import pyarrow as pa
+    from pyarrow.json import ParseOptions, ReadOptions, read_json
+
+    # Arrow's own allocator would hold on to what the parser's threads have freed.
+    read = partial(read_json, read_options=ReadOptions(block_size=block_size), memory_pool=pa.system_memory_pool())
+    table = read(pa.BufferReader(buffer))
+    if (plain := _without_times(pa.struct(table.schema), [])) != pa.struct(table.schema):
+        table = read(pa.BufferReader(buffer), parse_options=ParseOptions(explicit_schema=pa.schema(plain)))
+    table.validate(full=True)  # the parser does not check that strings are UTF-8
+    return table
 
 
 def _filled_lines(data: bytes) -> tuple[Array, Array, Array]:

@@ -55,7 +55,7 @@ def _inner_records(value: Any, may_be_sentence: bool) -> list[Any] | None:
     if isinstance(value, list):
         is_sentence = not value or not isinstance(value[0], list | dict) or is_span(value[0])
         return None if is_sentence and may_be_sentence else value
-    columns = value.values() if isinstance(value, dict) else [None]
+    columns: list[Any] = list(value.values()) if isinstance(value, dict) else []
     if not all(isinstance(column, list) for column in columns) or len(set(map(len, columns))) != 1:
         return None
     is_record = any(_holds_annotations([column], key) for key, column in value.items())

@@ -79,7 +79,7 @@ class Context(NamedTuple):
 
     texts: list[str] | None
     tokens: Any
-    ids: list[Any] | None
+    ids: Sequence[Any] | None
     documents: list[Any] | None
     text_key: str | None
     token_key: str | None
@@ -167,13 +167,15 @@ def _names(table: RecordTable, key: str) -> list[Any]:
     return [int(name) if isinstance(name, float) and name.is_integer() else name for name in written]
 
 
-def _ids(table: RecordTable, keys: list[str], request: Request) -> tuple[str | None, list[Any] | None]:
+def _ids(table: RecordTable, keys: list[str], request: Request) -> tuple[str | None, Sequence[Any] | None]:
     """Repeated ids are passed on if no key is unique, so that joining refuses them where they leave a doubt."""
     references = request.references
     theirs = references.origin.id_field if references is not None and references.origin else ""
-    repeated: tuple[str | None, list[Any] | None] = None, None
+    repeated: tuple[str | None, Sequence[Any] | None] = None, None
     for key in sorted(keys, key=lambda key: key != theirs):
-        ids = _names(table, key)
+        ids = tuple(_names(table, key))
+        if key == theirs and references is not None and ids == references.ids and len(keys) == 1:
+            return key, references.ids  # which saves holding them twice
         if len(set(ids)) == len(ids):
             is_other_key = theirs and key != theirs and not request.id_column
             return key, _in_ids_of(references, key, ids) if references is not None and is_other_key else ids
@@ -182,7 +184,7 @@ def _ids(table: RecordTable, keys: list[str], request: Request) -> tuple[str | N
     return repeated
 
 
-def _in_ids_of(references: Corpus, key: str, ids: list[Any]) -> list[Any]:
+def _in_ids_of(references: Corpus, key: str, ids: Sequence[Any]) -> Sequence[Any]:
     """For references that have this key too, but take their ids from another."""
     if not references.meta or key not in references.meta[0]:
         return ids

@@ -120,7 +120,7 @@ class ArrowValues(Values):
     def distinct(self) -> Collection[Any]:
         if self.kinds == {str}:
             return self._coded[1]
-        return self._values.drop_null().unique().to_pylist() if self.kinds == {float} else ()  # type: ignore[no-any-return]
+        return self._values.drop_null().unique().to_pylist() if self.kinds == {float} else ()
 
     def is_missing(self) -> Array:
         return _numbers(self._values.is_null().cast("uint8")).astype(bool)
@@ -159,7 +159,11 @@ class ArrowValues(Values):
     @cached_property
     def _coded(self) -> tuple[Array, tuple[str, ...]]:
         """All chunks share one dictionary."""
-        chunks = self._values.drop_null().dictionary_encode().chunks
+        import pyarrow as pa
+        import pyarrow.compute as pc
+
+        strings = self._values.drop_null() if self._values.null_count else self._values
+        chunks = pc.dictionary_encode(strings, memory_pool=pa.system_memory_pool()).chunks
         codes = np.concatenate([shrink(arrow_numbers(chunk.indices)) for chunk in chunks])
         return codes, tuple(chunks[-1].dictionary.to_pylist())
 
