@@ -21,6 +21,7 @@ class Origin:
     part_numbers: CodedRows | None = None  # the same for each token or span, where each has its own line
     files: Sequence[str] | None = None  # each item's own file, in a folder
     field: str = ""  # the column or key that was read, as `tag_column` would name it
+    id_field: str = ""  # the key that the ids came from
     units: tuple[str, ...] = ()  # those that the format allows; empty where the text and tokens decide
     is_set_aside: Array | None = None  # items that an annotator turned down
     records: Sequence[Mapping[str, Any]] | None = None  # the items as written, for writing them back

@@ -53,7 +53,7 @@ def possible_readings(corpus: Corpus, other: Corpus, side: str, named: str | Non
         if unit != TOKEN and texts is None:
             texts = other.texts if can_borrow else None
             texts = joined_by_spaces(tokens) if texts is None and is_named and tokens is not None else texts
-        own = spans
+        own, tokens = spans, tokens if unit == TOKEN else corpus.tokens
         if unit == UTF16 and texts is not None:
             line, sentence = TextLine(texts), spans.sentence_of_pieces()
             own = dataclasses.replace(

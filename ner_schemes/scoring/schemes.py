@@ -73,6 +73,6 @@ def credit_of(states: Array, scheme: str) -> Array:
 
 def scores_of(measures: Array) -> Array:
     """From measures in the last axis to precision, recall and F1 in the first."""
-    precision = ratio(measures[..., PREDICTION_CREDIT], measures[..., ACTUAL])
-    recall = ratio(measures[..., REFERENCE_CREDIT], measures[..., POSSIBLE])
+    both = ratio(measures[..., REFERENCE_CREDIT:], measures[..., POSSIBLE:REFERENCE_CREDIT])
+    recall, precision = both[..., 0], both[..., 1]
     return np.array([precision, recall, ratio(2 * precision * recall, precision + recall)])
