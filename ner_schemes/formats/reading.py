@@ -100,6 +100,11 @@ def read_side(source: Source, side: str | None, options: Mapping[str, Any], refe
     return _read(source, [side], options, references)[0]
 
 
+def open_side(source: Source, side: str, options: Mapping[str, Any]) -> InputFile:
+    """For a look at a file before it is read, since standard input can be opened only once."""
+    return as_input_file(source, _for_side(options, "encoding", side))
+
+
 def read_systems(
     references: Source, systems: Sequence[Source], options: Mapping[str, Any]
 ) -> tuple[Corpus, dict[str, Corpus]]:
