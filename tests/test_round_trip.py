@@ -2,9 +2,11 @@
 
 import csv
 import io
+import json
 import os
 import random
 from collections.abc import Callable
+from itertools import accumulate
 from typing import NamedTuple
 
 import pytest
@@ -60,6 +62,36 @@ def tag_first(words, tags):
     return "\n".join("".join(f"{tag}\t{word}\n" for word, tag in zip(*pair)) for pair in zip(words, tags))
 
 
+def spans_in(sentence, row):
+    """In characters of the words joined by spaces."""
+    starts = [0, *accumulate(len(word) + 1 for word in sentence)]
+    return [(starts[first], starts[last] - 1, name) for first, last, name in read_leniently(row)]
+
+
+def records(annotate, key, words_key="text"):
+    def write(words, *sides):
+        keys = ["references", "predictions"] if sides[1:] else [key]
+        return "".join(
+            json.dumps(
+                {words_key: " ".join(sentence) if words_key == "text" else sentence}
+                | {name: annotate(sentence, row) for name, row in zip(keys, rows)}
+            )
+            + "\n"
+            for sentence, *rows in zip(words, *sides)
+        )
+
+    return Layout(write, ".jsonl")
+
+
+def brat(words, tags):
+    files = {}
+    for index, (sentence, row) in enumerate(zip(words, tags)):
+        text = files[f"{index}.txt"] = " ".join(sentence)
+        spans = enumerate(spans_in(sentence, row), 1)
+        files[f"{index}.ann"] = "".join(f"T{n}\t{name} {a} {b}\t{text[a:b]}\n" for n, (a, b, name) in spans)
+    return files
+
+
 MINIMAL, ALL = csv.QUOTE_MINIMAL, csv.QUOTE_ALL
 IO = {"spell": lambda tag: tag[2:] or tag, "options": {"tag_format": "IO"}}
 IDS = {"spell": lambda tag: str(LABELS.index(tag)), "options": {"id2label": LABELS}}
@@ -85,6 +117,11 @@ LAYOUTS = {
     "no prefixes, headed": columns(",", quoting=MINIMAL, header=["word"], **IO),
     "ids": columns(" ", **IDS),
     "ids, headed": columns(",", quoting=MINIMAL, header=["sentence_id", "word"], lead=["{s}"], between=[], **IDS),
+    "JSON tags": records(lambda sentence, row: row, "ner_tags", "tokens"),
+    "JSON token spans": records(lambda sentence, row: read_leniently(row), "spans", "tokens"),
+    "JSON character spans": records(spans_in, "spans"),
+    "doccano": records(spans_in, "label")._replace(cannot_hold="🙂"),  # it may count UTF-16 units
+    "brat": Layout(brat, "", holds_both=False),
 }
 
 
@@ -144,7 +181,7 @@ def test_round_trip(tmp_path, name):
                     sides = read_files(*files, **layout.options).sides
                 result = score(**sides, **layout.options)["strict"]
             except InputError as error:
-                assert not must_be_read(layout, words), (*context, str(error))  # noqa: PT017
+                assert not must_be_read(layout, words), (*context, str(error))
                 continue
             found = result["correct"], result["possible"], result["actual"], len(sides["references"])
             assert found == (len(expected & predicted), len(expected), len(predicted), len(words)), context

@@ -4,15 +4,16 @@ import re
 from collections.abc import Sequence
 from enum import IntEnum
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from ner_schemes.arrays import Array
+from ner_schemes.arrays import Array, lengths_of, offsets_of
 from ner_schemes.corpus.options import ReadingOptions
 from ner_schemes.corpus.tags import OUTSIDE, UNTYPED, parse_tag
 
 NO_TAG = "_"
-_ID = re.compile(r"(?P<label>LABEL_)?(?P<number>-?\d{1,18})")
+_ID = re.compile(r"(?P<label>LABEL_)?(?P<number>-?[0-9]{1,18})")
 _SEPARATOR = re.compile(r"[\t,;|]")
 
 
@@ -33,10 +34,21 @@ def kind_of(cell: str) -> Kind:
     return Kind.WORD if type_in(cell) is None or _SEPARATOR.search(cell) else Kind.TAG
 
 
+def strings_with(strings: Sequence[str], first: str, anywhere: str = "", shorter_than: int = 0) -> list[int]:
+    """The indexes of those that start with one of some characters, hold one of others, or are short."""
+    lengths = lengths_of(strings)
+    offsets = offsets_of(lengths)
+    characters = np.frombuffer("".join([*strings, " "]).encode("utf-32-le", "replace"), np.uint32)
+    is_found = (lengths < shorter_than) | np.isin(characters.take(offsets[:-1]), list(map(ord, first)), kind="table")
+    for character in anywhere:
+        is_found[offsets.searchsorted((characters == ord(character)).nonzero()[0], "right") - 1] = True
+    return list(is_found.nonzero()[0].tolist())
+
+
 def kinds_of(strings: Sequence[str]) -> Array:
     kinds = np.zeros(len(strings), np.int8)
     # Most strings are words, and need no closer look.
-    odd = [n for n, cell in enumerate(strings) if "-" in cell or "_" in cell or len(cell) < 2 or cell.isdecimal()]
+    odd = strings_with(strings, first="0123456789", anywhere="-_", shorter_than=2)
     kinds[odd] = [kind_of(strings[n]) for n in odd]
     return kinds
 
@@ -52,14 +64,29 @@ def id_in(cell: str) -> int | None:
     return int(match["number"]) if match else None
 
 
-class Column:
-    """One cell for each token, as `codes` into the table's strings."""
+class Selection(NamedTuple):
+    """Some of a table's lines."""
 
-    def __init__(self, codes: Array, strings: Sequence[str], kinds: Array) -> None:
-        self.codes, self._strings, self._kinds = codes, strings, kinds
-        counts = np.bincount(codes, minlength=len(strings))
+    rows: Array  # (lines,) the row of each
+    counts: Array  # (the table's rows,) how often each is among them
+
+
+class Column:
+    """One cell for each line of a selection. `cells` has one for each of the table's rows, as an index in `strings`."""
+
+    def __init__(self, cells: Array, lines: Selection, strings: Sequence[str], kinds: Array) -> None:
+        self._cells, self._rows, self._strings, self._kinds = cells, lines.rows, strings, kinds
+        counts = np.bincount(cells, lines.counts, len(strings))
         self._used = counts.nonzero()[0]
-        self._counts = np.bincount(kinds, counts, len(Kind))
+        self._counts = np.bincount(kinds[self._used], counts[self._used], len(Kind))
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    @cached_property
+    def codes(self) -> Array:
+        """Each cell's index in the table's strings, by which columns can be compared."""
+        return self._cells.take(self._rows)
 
     @cached_property
     def distinct(self) -> tuple[str, ...]:
@@ -70,7 +97,7 @@ class Column:
         """Each cell's index in `distinct`."""
         indexes = np.zeros(len(self._strings), np.min_scalar_type(len(self._used)))
         indexes[self._used] = np.arange(len(self._used))
-        return indexes.take(self.codes)
+        return indexes.take(self._cells).take(self._rows)
 
     @cached_property
     def types(self) -> set[str]:
@@ -86,15 +113,21 @@ class Column:
         return int(sum(self._counts[kind] for kind in kinds))
 
     def is_all(self, *kinds: Kind) -> bool:
-        return self.count(*kinds) == len(self.codes)
+        return self.count(*kinds) == len(self)
 
     def is_mostly(self, *kinds: Kind) -> bool:
         """A placeholder counts neither way, since CoNLL-U fills whole columns with them."""
-        return 2 * self.count(*kinds) > len(self.codes) - self.count(Kind.PLACEHOLDER)
+        return 2 * self.count(*kinds) > len(self) - self.count(Kind.PLACEHOLDER)
+
+    @property
+    def hides_tags(self) -> bool:
+        """Whether every cell ends in a separator and a tag, as Oslo,O does."""
+        pieces = (_SEPARATOR.split(self._strings[code]) for code in map(int, self._used))
+        return len(self._used) > 0 and all(len(each) > 1 and kind_of(each[-1]) == Kind.TAG for each in pieces)
 
     def holds(self, cell: str) -> Array:
         """Where it stands."""
-        return self.values == self.distinct.index(cell) if cell in self.distinct else np.zeros(len(self.codes), bool)
+        return self.values == self.distinct.index(cell) if cell in self.distinct else np.zeros(len(self), bool)
 
     @cached_property
     def ids(self) -> Array:

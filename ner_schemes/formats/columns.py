@@ -1,6 +1,7 @@
 """Column files, such as CoNLL's and spreadsheets': a token on each line, with its tag."""
 
 import codecs
+import re
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.options import ReadingOptions
 from ner_schemes.corpus.origin import Origin
 from ner_schemes.corpus.rows import CodedRows
+from ner_schemes.corpus.tags import OUTSIDE
 from ner_schemes.formats.cells import Column, Kind
 from ner_schemes.formats.grid import Grid
 from ner_schemes.formats.interface import Format, InputFile, Request
@@ -20,6 +22,7 @@ from ner_schemes.messages import PREDICTIONS, InputError, Setting, notify, quote
 NAME = "columns"
 LONGEST_SENTENCE = 1000
 MOST_ONE_TOKEN_SENTENCES = 20
+_DIVIDERS = re.compile(r"""[\s,;'"\[\]]+""")
 _WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 
 
@@ -49,6 +52,7 @@ def corpora_in(grid: Grid, request: Request) -> list[Corpus]:
 
     corpora = []
     for wanted, index in enumerate(layout.tags):
+        _check_one_tag_each(grid, grid.columns[index])
         tags = _tags(grid.columns[index], lengths, request.options)
         _check_breaks(grid, layout, tags)
         is_sure = layout.is_vouched_for(wanted) and request.wanted[wanted].side == PREDICTIONS
@@ -78,6 +82,16 @@ def _tags(column: Column, lengths: Array, options: ReadingOptions) -> CodedRows:
         return CodedRows(column.values, lengths, names)
     indexes = {name: index for index, name in enumerate(distinct)}
     return CodedRows(np.array([indexes[name] for name in names]).take(column.values), lengths, distinct)
+
+
+def _check_one_tag_each(grid: Grid, column: Column) -> None:
+    """With no prefixes, a whole sentence's tags would pass for the name of a type."""
+    if joined := next((cell for cell in column.distinct if len(cell) > 1 and OUTSIDE in _DIVIDERS.split(cell)), None):
+        raise InputError(
+            f"the cell {quoted(joined)} holds several tags. Write one token and its tag on each line, "
+            "or save the sentences as JSON Lines.",
+            place=grid.place(grid.lines[column.holds(joined).argmax()]),
+        )
 
 
 def _check_breaks(grid: Grid, layout: Layout, tags: CodedRows) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from ner_schemes.arrays import Array
 from ner_schemes.formats.cells import Kind, kind_of, kinds_of
 from ner_schemes.formats.header import read_top
+from ner_schemes.formats.names import TOKEN_NAMES, plain_name
 from ner_schemes.formats.shape import Shape
 from ner_schemes.formats.table import Cells
 from ner_schemes.messages import InputError, quoted
@@ -42,7 +43,7 @@ class Grid:
         if not len(self.lines):
             raise no_tokens
         rows = self._table.rows.take(self.lines)
-        self.columns = [shape.column(cells.take(rows)) for cells in self._evened(rows)]
+        self.columns = shape.columns_of(self._evened(rows), rows)
 
     def place(self, line: int) -> str:
         return f"{self.name}, line {self._table.numbers[line]}"
@@ -79,10 +80,12 @@ class Grid:
     def _without_sub_tokens(self, lines: Array) -> Array:
         """Where the tokens are numbered, 2-3 stands before token 2, and 2.1 after it."""
         shape = self.shape
-        if shape.width < 3 or not shape.columns[0].count(Kind.NUMBER) or 1 in shape.tag_columns:
+        if shape.width < 3 or not shape.columns[0].count(Kind.NUMBER) or shape.word_column != 1:
             return lines
         first = shape.cells_at(0).take(self._table.rows.take(lines))
         is_numbered = shape.kinds.take(first) == Kind.NUMBER
+        if shape.strings[first[is_numbered.argmax()]] != "1" or plain_name(self.headings[0]) in TOKEN_NAMES:
+            return lines
         for index in map(int, (~is_numbered).nonzero()[0]):
             if not (match := _SUB_TOKEN.fullmatch(shape.strings[first[index]])):
                 return lines

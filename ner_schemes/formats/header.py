@@ -1,7 +1,6 @@
 """Tells a column file's header and title from its first tokens."""
 
 from collections.abc import Collection
-from itertools import islice
 from typing import NamedTuple
 
 from ner_schemes.formats import names
@@ -32,14 +31,12 @@ def read_top(shape: Shape, name: str, named: Collection[str]) -> Top:
     table, known = shape.table, _HEADINGS | set(map(plain_name, named))
     above: list[int] = []
     header = None
-    is_doubtful = ~shape.is_break & (~shape.is_comment | _declares_columns(shape))
-    for line in islice(map(int, is_doubtful.take(table.rows).nonzero()[0]), 5 * MAX_TITLE_LINES):
-        row = int(table.rows[line])
+    for line, row in enumerate(map(int, table.rows)):
+        if shape.is_break[row] or not shape.comments.get(row, _COLUMNS_COMMENT).startswith(_COLUMNS_COMMENT):
+            continue
         if headings := _headings_in(shape, line, known, name, is_first=not above):
             header = Top(line + 1, headings, row)
-        elif shape.is_regular[row] and shape.is_tagged(row) and not shape.is_comment[row]:
-            break
-        elif header and shape.is_regular[row] and shape.has_plain_names:
+        elif shape.is_regular[row] and (shape.is_tagged(row) or (header and shape.has_plain_names)):
             break
         if not shape.is_hashed[row]:
             above.append(line)
@@ -53,13 +50,6 @@ def read_top(shape: Shape, name: str, named: Collection[str]) -> Top:
             break
         start = line + 1
     return Top(start, [], title_line=above[0] if start else None)
-
-
-def _declares_columns(shape: Shape) -> list[bool]:
-    declares = [False] * len(shape.widths)
-    for row, comment in shape.comments.items():
-        declares[row] = comment.startswith(_COLUMNS_COMMENT)
-    return declares
 
 
 def _headings_in(shape: Shape, line: int, known: set[str], name: str, is_first: bool) -> Cells:
@@ -111,7 +101,7 @@ def _names_a_unit(cells: Cells) -> bool:
 def _lacks_row_number(shape: Shape, cells: Cells) -> bool:
     """R writes no heading above the row numbers. A header that is short at its other end must not be moved."""
     first, headings = shape.columns[0], list(map(plain_name, cells))
-    if not first.is_all(Kind.NUMBER) and first.count(Kind.NUMBER) < len(first.codes) - 1:
+    if not first.is_all(Kind.NUMBER) and first.count(Kind.NUMBER) < len(first) - 1:
         return False
     words = [n for n, heading in enumerate(headings) if heading in names.TOKEN_NAMES]
     if words:

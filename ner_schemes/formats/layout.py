@@ -112,7 +112,7 @@ class Layout:
         found = self._tagged
         if self._grid.shape.has_plain_names:
             found = sorted({*found, *self._with_plain_names(rest, words)})
-        if words is not None and not self._words and self._columns[words].is_all(Kind.PLACEHOLDER):
+        if words and not self._words and self._columns[words].is_all(Kind.PLACEHOLDER):
             found = sorted({*found, words})  # it may as well be tags, all outside
         found = [n for n in found if not self._is_chunks(n)] or found
         headed = [n for n in self._headed(names.ANNOTATION_NAMES) if n in self._free]
@@ -129,7 +129,7 @@ class Layout:
         return found
 
     def _with_plain_names(self, among: Sequence[int], words: int | None) -> list[int]:
-        """Any word reads as a tag with no prefix, so the columns are those that share O, or a type with one that does."""
+        """Any word reads as a tag with no prefix, so these are the columns with O or with such a column's types."""
 
         def holds_any(index: int, cells: Collection[str]) -> bool:
             column = self._columns[index]
@@ -172,7 +172,9 @@ class Layout:
                 ".",
                 place=self._grid.name,
             )
-        if len(found) > 2 or (any(self._headings) and not self._are_alike(found)):
+        are_sure = set(found) <= set(self._tagged) and not self._grid.shape.has_plain_names
+        may_be_words = found[0] == self._free[0] and len(self._free) > 2 and not are_sure and not self._words
+        if len(found) > 2 or may_be_words or (any(self._headings) and not self._are_alike(found)):
             raise self._choice(f"the columns {self._listed(found)} may each hold either side", None, found)
         return found
 
@@ -187,9 +189,9 @@ class Layout:
         if len(found) == 1 or (len(found) < self._grid.width and self._are_alike(found)):
             return found[-1]
         references = self._request.references
-        if side == PREDICTIONS and references is not None and (expected := references.tags) is not None:
-            if all(_same_tags(self._rows(n), expected) for n in found[:-1]):
-                return found[-1]
+        expected = references.tags if side == PREDICTIONS and references is not None else None
+        if expected is not None and all(_same_tags(self._rows(n), expected) for n in found[:-1]):
+            return found[-1]
         raise self._choice(f"the columns {self._listed(found)} may each hold the tags", side, found)
 
     def _is_chunks(self, index: int) -> bool:

@@ -22,7 +22,7 @@ def sentence_lengths(grid: Grid, layout: Layout) -> Array:
     is_first[grid.lines.searchsorted(grid.breaks)] = is_first[[0, -1]] = True
     for index in (*layout.sentences, *layout.documents):
         column = grid.columns[index]
-        is_first[1:-1] |= ((column.codes[1:] != column.codes[:-1]) & ~column.holds("")[1:]).astype(bool)
+        is_first[1:-1] |= (column.codes[1:] != column.codes[:-1]) & ~column.holds("")[1:]
     return np.diff(is_first.nonzero()[0])
 
 
@@ -62,9 +62,9 @@ def fields_of(grid: Grid, layout: Layout, lengths: Array) -> "Fields | None":
     """The headed columns that have one value in each sentence, on every token or on the first."""
     starts, fields = offsets_of(lengths)[:-1], {}
     for index, (heading, column) in enumerate(zip(grid.headings, grid.columns)):
-        if heading and index not in (*layout.tags, layout.words):
-            if np.all((column.codes == column.codes[starts].repeat(lengths)) | column.holds("")):
-                fields[heading] = _cells(column, starts)
+        is_other = heading and index not in (*layout.tags, layout.words)
+        if is_other and np.all((column.codes == column.codes[starts].repeat(lengths)) | column.holds("")):
+            fields[heading] = _cells(column, starts)
     return Fields(fields, len(lengths)) if fields else None
 
 

@@ -1,5 +1,6 @@
 """Finds the separator under which a whole column file is a rectangle with its tags laid bare."""
 
+import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 
@@ -11,22 +12,24 @@ from ner_schemes.formats.table import SEPARATORS, WHITE_SPACE, Cells, Table, csv
 from ner_schemes.messages import InputError
 
 _QUOTED_QUOTE = '""""'
+_INNER_MARK = re.compile(r"\n\ufeff(?=\S)")  # of files joined end to end
 
 
 def grid_of(file: InputFile, options: ReadingOptions, named: Collection[str]) -> Grid:
     """Of readings that lay as much bare, the first in the order of SEPARATORS that fits every line."""
+    text = _INNER_MARK.sub("\n", file.text) if "\ufeff" in file.text else file.text
     # A separator that fits every line is in the last one too, which spares splitting the file at the others.
-    last = _last_token_line(file.text)
+    last = _last_token_line(text)
     likely = [each for each in SEPARATORS[:-1] if each in last]
     if not any(last.split() == last.split(each) for each in likely):
         likely.append(WHITE_SPACE)
-    may_quote = '"' in last or _QUOTED_QUOTE in file.text
-    shapes = [Shape(table, options) for each in likely for table in _tables(file, each, may_quote)]
+    may_quote = '"' in last or _QUOTED_QUOTE in text
+    shapes = [Shape(table, options) for each in likely for table in _tables(text, each, may_quote)]
     if any(any(shape.merit) for shape in shapes):
         with suppress(InputError):  # the last line itself may be at fault
             return _best(shapes, file.name, named)
-    present = [each for each in SEPARATORS if each in file.text or each == WHITE_SPACE]
-    return _best([Shape(table, options) for each in present for table in _tables(file, each, True)], file.name, named)
+    present = [each for each in SEPARATORS if each in text or each == WHITE_SPACE]
+    return _best([Shape(table, options) for each in present for table in _tables(text, each, True)], file.name, named)
 
 
 def _best(shapes: list[Shape], name: str, named: Collection[str]) -> Grid:
@@ -40,24 +43,24 @@ def _best(shapes: list[Shape], name: str, named: Collection[str]) -> Grid:
     raise errors[0]
 
 
-def _tables(file: InputFile, separator: str, may_quote: bool) -> list[Table]:
+def _tables(text: str, separator: str, may_quote: bool) -> list[Table]:
     """Valid CSV is read as CSV. Between tabs or spaces a quotation mark may be a token even so, and usually is."""
     quoted = []
-    if '"' in file.text and (may_quote or not separator.isspace()):
+    if '"' in text and (may_quote or not separator.isspace()):
         with suppress(InputError):
-            quoted = [Table.of_rows(_whole_rows(file, separator), separator)]
+            quoted = [Table.of_rows(_whole_rows(text, separator), separator)]
     if quoted and not separator.isspace():
         return quoted
-    bare = [Table.of_lines(file.text, separator)]
-    return quoted + bare if _QUOTED_QUOTE in file.text else bare + quoted
+    bare = [Table.of_lines(text, separator)]
+    return quoted + bare if _QUOTED_QUOTE in text else bare + quoted
 
 
-def _whole_rows(file: InputFile, separator: str) -> Iterator[tuple[int, Cells]]:
+def _whole_rows(text: str, separator: str) -> Iterator[tuple[int, Cells]]:
     """Two bare quotation marks also make valid CSV, in which one cell swallows all the tokens between them."""
-    for number, cells in csv_rows(file.text, separator, file.name):
+    for number, cells in csv_rows(text, separator, ""):
         joined = "".join(cells)
         if "\n" in joined and any("\n" in cell and separator in cell for cell in cells):
-            raise InputError("a quoted cell holds whole rows.", place=f"{file.name}, line {number}")
+            raise InputError("A quoted cell holds whole rows.")
         yield number, list(map(str.strip, cells))
 
 

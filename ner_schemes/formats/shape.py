@@ -1,13 +1,14 @@
 """The width of a column file's rows and where their tags stand, by which its other lines are then judged."""
 
 import re
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
 
 from ner_schemes.arrays import Array
 from ner_schemes.corpus.options import ReadingOptions
-from ner_schemes.formats.cells import Column, Kind, kind_of, kinds_of
+from ner_schemes.formats.cells import Column, Kind, Selection, kind_of, kinds_of, strings_with
 from ner_schemes.formats.table import WHITE_SPACE, Cells, Table
 
 DOCUMENT_START, SENTENCE_END = "-DOCSTART-", "-X-"
@@ -21,7 +22,8 @@ class Shape:
     def __init__(self, table: Table, options: ReadingOptions) -> None:
         self.table, self.options = table, options
         self.strings = table.strings if "" in table.strings else [*table.strings, ""]
-        self.kinds, self._empty = kinds_of(self.strings), self.strings.index("")
+        self.kinds = kinds_of(self.strings)
+        self._cells = np.append(table.cells, np.int32(self.strings.index("")))  # with an empty one at the end
         self.is_spaced = table.separator == WHITE_SPACE
         self.widths = table.filled_widths if self.is_spaced else table.widths
         self._mark_rows()
@@ -40,11 +42,11 @@ class Shape:
             map(kind_of, table.cells_of(regular[0]))
         )
         self._regular = regular[1:] if may_be_header else regular
-        self.columns = [self.column(self.cells_at(n).take(self._regular)) for n in range(self.width)]
+        self.columns = self.columns_of(map(self.cells_at, range(self.width)), self._regular)
 
     def _mark_rows(self) -> None:
         table = self.table
-        marks = {n: cell for n, cell in enumerate(self.strings) if cell.startswith(("#", DOCUMENT_START, SENTENCE_END))}
+        marks = {n: self.strings[n] for n in strings_with(self.strings, first="#-")}
 
         def strings_where(test: re.Pattern[str]) -> Array:
             found = np.zeros(len(self.strings), bool)
@@ -66,27 +68,28 @@ class Shape:
 
     def cells_at(self, index: int) -> Array:
         """Each row's cell in a column, which is empty where the row ends before it."""
-        has_cell = self.table.widths > index
-        cells = np.full(len(has_cell), self._empty, np.int32)
-        cells[has_cell] = self.table.cells.take(self.table.offsets[:-1][has_cell] + index)
-        return cells
+        return self._cells.take(np.where(self.table.widths > index, self.table.offsets[:-1] + index, -1))
 
-    def column(self, codes: Array) -> Column:
-        return Column(codes, self.strings, self.kinds)
+    def columns_of(self, cells: Iterable[Array], rows: Array) -> list[Column]:
+        """From each column's cell in every row, for the lines that have the given rows."""
+        lines = Selection(rows, np.bincount(rows, minlength=len(self.widths)))
+        return [Column(own, lines, self.strings, self.kinds) for own in cells]
 
-    @property
+    @cached_property
     def merit(self) -> tuple[int, int, int]:
-        """The tags, or else the ids, and then the rows, that the separator lays bare. A wrong one hides some in cells."""
+        """The tags, or else the ids, and then the rows, that the separator lays bare. A wrong one hides some."""
+        if any(column.hides_tags for column in self.columns[:-1]):
+            return 0, 0, 0
         tags = sum(column.count(Kind.TAG) for column in self.columns if column.is_mostly(Kind.TAG))
         ids = sum(column.count(Kind.NUMBER, Kind.LABEL) for column in self.columns[1:] if not tags)
-        return tags, ids, self._regular_lines * (self.width > 1)
+        return tags, ids, self._regular_lines * (sum(not column.is_all(Kind.EMPTY) for column in self.columns) > 1)
 
     @cached_property
     def tag_columns(self) -> list[int]:
         """Those that show whether a line is data: of tags or, failing that, of ids, or else the last."""
         columns = list(enumerate(self.columns))
         tags = [n for n, column in columns if column.is_mostly(Kind.TAG, Kind.LABEL)]
-        ids = [n for n, column in columns[1:] if 2 * column.count(Kind.NUMBER) >= len(column.codes)]
+        ids = [n for n, column in columns[1:] if 2 * column.count(Kind.NUMBER) >= len(column)]
         return tags or ids or [self.filled_width - 1]
 
     @cached_property

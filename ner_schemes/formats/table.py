@@ -43,7 +43,7 @@ class Table:
         vocabulary, all_cells = new_vocabulary(), list(distinct)
         codes = encode_rows(all_cells, vocabulary).astype(np.int32)
         widths = lengths_of(all_cells)
-        return cls(np.array(rows, np.int32), np.array(numbers), widths, codes, list(vocabulary), separator)
+        return cls(np.array(rows, np.intp), np.array(numbers), widths, codes, list(vocabulary), separator)
 
     @classmethod
     def of_lines(cls, text: str, separator: str) -> "Table":
@@ -62,7 +62,8 @@ class Table:
         cells = pc.utf8_trim_whitespace(split.values).dictionary_encode()
         rows, offsets, codes = map(np.from_dlpack, (lines.indices, split.offsets, cells.indices))
         numbers, widths = np.arange(1, len(rows) + 1, dtype=np.int32), np.diff(offsets).astype(np.int64)
-        return cls(rows, numbers, widths, codes, cells.dictionary.to_pylist(), separator, lines.dictionary)
+        strings = cells.dictionary.to_pylist()
+        return cls(rows.astype(np.intp), numbers, widths, codes, strings, separator, lines.dictionary)
 
     @cached_property
     def offsets(self) -> Array:
@@ -72,15 +73,18 @@ class Table:
     def filled_widths(self) -> Array:
         """Each row's width without the empty cells at its end."""
         empty = self.strings.index("") if "" in self.strings else -1
-        ends = np.append(0, (self.cells != empty).nonzero()[0] + 1)
-        last_ends = ends[offsets_of(self.cells != empty)[self.offsets[1:]]]
-        widths: Array = np.maximum(last_ends - self.offsets[:-1], 0)
+        widths = self.widths.copy()
+        rows = widths.nonzero()[0]
+        while len(rows := rows[self.cells.take(self.offsets.take(rows) + widths.take(rows) - 1) == empty]):
+            widths[rows] -= 1
+            rows = rows[widths[rows] > 0]
         return widths
 
     def rows_holding(self, is_wanted: Array) -> Array:
         """Which rows have a cell among the wanted strings."""
         holds = np.zeros(len(self.widths), bool)
-        holds[owners_of(self.widths)[is_wanted.take(self.cells)]] = True
+        if is_wanted.any():
+            holds[owners_of(self.widths)[is_wanted.take(self.cells)]] = True
         return holds
 
     def cells_of(self, row: int) -> Cells:

@@ -5,8 +5,8 @@ import io
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from ner_schemes.formats.interface import InputFile, PathLike, Source, as_input_file
 from ner_schemes.formats.header import MAX_TITLE_LINES
+from ner_schemes.formats.interface import InputFile, PathLike, Source, as_input_file
 from ner_schemes.formats.names import plain_name
 from ner_schemes.formats.table import SEPARATORS, WHITE_SPACE, Cells, csv_rows
 from ner_schemes.messages import InputError, quoted
