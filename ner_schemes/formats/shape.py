@@ -36,7 +36,7 @@ class Shape:
         self.width = _commonest(self.widths, counts, has_tag)
         self.filled_width = min(self.width, _commonest(table.filled_widths, counts, has_tag))
         self.is_regular = (self.widths >= self.filled_width) & (table.filled_widths <= self.width)
-        regular = table.rows[(self.is_regular & (counts > 0)).take(table.rows)]
+        regular = table.rows.compress((self.is_regular & (counts > 0)).take(table.rows))
         self._regular_lines = len(regular)
         may_be_header = len(regular) > 1 and {Kind.TAG, Kind.NUMBER}.isdisjoint(
             map(kind_of, table.cells_of(regular[0]))

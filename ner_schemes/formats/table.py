@@ -59,7 +59,9 @@ class Table:
             split = pc.utf8_split_whitespace(pc.utf8_trim_whitespace(lines.dictionary))
         else:
             split = pc.split_pattern(lines.dictionary, separator)
-        cells = pc.utf8_trim_whitespace(split.values).dictionary_encode()
+        cells = (
+            split.values if separator == WHITE_SPACE else pc.utf8_trim_whitespace(split.values)
+        ).dictionary_encode()
         rows, offsets, codes = map(np.from_dlpack, (lines.indices, split.offsets, cells.indices))
         numbers, widths = np.arange(1, len(rows) + 1, dtype=np.int32), np.diff(offsets).astype(np.int64)
         strings = cells.dictionary.to_pylist()
