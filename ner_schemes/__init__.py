@@ -1,45 +1,26 @@
-"""Named-entity scoring under the four SemEval-2013 schemes. Importing it loads NumPy and nothing heavier."""
+"""Named-entity scoring under the four SemEval-2013 schemes. It needs NumPy, and loads nothing heavier until asked to.
 
-from ner_schemes.analysis.comparison import compare
-from ner_schemes.analysis.mistakes import errors
-from ner_schemes.analysis.thresholds import sweep
-from ner_schemes.corpus.converters import spans_from_mentions, spans_from_tags
-from ner_schemes.corpus.corpus import Corpus
-from ner_schemes.formats.reading import read_file, read_files
-from ner_schemes.messages import InputError, Notice
-from ner_schemes.render.pages import report_page
-from ner_schemes.render.plots import calibration_figure
-from ner_schemes.render.text import format_report
-from ner_schemes.review.calibration import calibrate
-from ner_schemes.review.estimator import Estimator
-from ner_schemes.review.extractions import extractions
-from ner_schemes.review.precision import audit
-from ner_schemes.review.sampling import sample
-from ner_schemes.scoring.counts import Counts
-from ner_schemes.scoring.evaluation import count, score
+The public names are those of `ner_schemes.public`. They load at first use, so that a command loads only what it runs.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from ner_schemes.version import VERSION
 
 __version__ = VERSION
-__all__ = [
-    "Corpus",
-    "Counts",
-    "Estimator",
-    "InputError",
-    "Notice",
-    "audit",
-    "calibrate",
-    "calibration_figure",
-    "compare",
-    "count",
-    "errors",
-    "extractions",
-    "format_report",
-    "read_file",
-    "read_files",
-    "report_page",
-    "sample",
-    "score",
-    "spans_from_mentions",
-    "spans_from_tags",
-    "sweep",
-]
+
+if TYPE_CHECKING:
+    from ner_schemes.public import *  # noqa: F403
+else:
+
+    def __getattr__(name: str) -> Any:
+        if name == "__all__" or not name.startswith("_"):
+            public = import_module("ner_schemes.public")
+            globals().update({each: getattr(public, each) for each in ("__all__", *public.__all__)})
+        if name not in globals():
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return [*__getattr__("__all__"), "__version__"]

@@ -99,5 +99,7 @@ def test_a_published_model(corpora):
     gold, predicted = (read_file(corpora / "bert_on_pud" / name) for name in ("gold.jsonl", "predicted.jsonl"))
     pipeline = transformers.pipeline("ner", "dslim/bert-base-NER", aggregation_strategy="first")
     result = evaluate_model(pipeline, create_dataset(gold.spans[:60], gold.texts[:60]), entity_types=PUD_TYPES)
-    stored = score(predictions=predicted.spans[:60], references=gold.spans[:60], texts=gold.texts[:60], entity_types=PUD_TYPES)
+    stored = score(
+        predictions=predicted.spans[:60], references=gold.spans[:60], texts=gold.texts[:60], entity_types=PUD_TYPES
+    )
     assert result == stored

@@ -1,16 +1,13 @@
 """The commands and their flags."""
 
 import argparse
-from collections.abc import Callable
 from typing import Any
 
 from ner_schemes.analysis.mistakes import KINDS
 from ner_schemes.checks import split_names
-from ner_schemes.cli import confidence, scoring
 from ner_schemes.cli.output import OUTPUT_STYLES
 from ner_schemes.corpus.options import TAG_FORMATS, UNITS
 from ner_schemes.formats.known import FORMATS
-from ner_schemes.review.precision import INTERVALS
 from ner_schemes.scoring.options import ALIGNMENT_MODES, MODES
 from ner_schemes.scoring.schemes import SCHEMES
 from ner_schemes.version import VERSION
@@ -90,9 +87,9 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"ner-schemes {VERSION}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    def command(name: str, run: Callable[[argparse.Namespace], None], summary: str, *flags: str) -> Any:
+    def command(name: str, module: str, summary: str, *flags: str) -> Any:
         added = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        added.set_defaults(run=run)
+        added.set_defaults(command=name, module=module)
         for flag in flags:
             added.add_argument(flag, **_FLAGS[flag])
         return added.add_argument
@@ -102,10 +99,10 @@ def build_parser() -> argparse.ArgumentParser:
         add("predictions", nargs="?", help="leave out if the first file holds both sides")
         return add
 
-    add = two_sides(command("score", scoring.run_score, "score predictions", *_SCORING, *_INTERVALS, "--format"))
+    add = two_sides(command("score", "scoring", "score predictions", *_SCORING, *_INTERVALS, "--format"))
     add("--flat", action="store_true", default=None, help="with --format json: only numbers, on one level")
 
-    add = two_sides(command("errors", scoring.run_errors, "list the mistakes", *_SCORING, "--scheme", "--format"))
+    add = two_sides(command("errors", "scoring", "list the mistakes", *_SCORING, "--scheme", "--format"))
     add("--types", type=split_names, metavar="LOC,ORG", help="show mistakes with one of these types on either side")
     add("--kinds", type=split_names, metavar="KINDS", help=f"show only these of {', '.join(KINDS)}")
     add("--top", type=int, metavar="N", help="show the N most frequent mistakes")
@@ -113,7 +110,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     add = command(
         "compare",
-        scoring.run_compare,
+        "scoring",
         "test differences between systems",
         *_SCORING,
         *_INTERVALS,
@@ -124,16 +121,14 @@ def build_parser() -> argparse.ArgumentParser:
     add("systems", nargs="+", metavar="predictions", help="two or more files")
     add("--n-trials", type=int, default=10_000, metavar="N", help="randomisation trials (default 10000)")
 
-    add = two_sides(command("report", scoring.run_report, "write an HTML report", *_SCORING, *_INTERVALS, "--scheme"))
+    add = two_sides(command("report", "scoring", "write an HTML report", *_SCORING, *_INTERVALS, "--scheme"))
     add("-o", "--output", metavar="FILE", help="default: standard output")
 
-    add = two_sides(
-        command("sweep", scoring.run_sweep, "score at each threshold on the spans' scores", *_SCORING, "--format")
-    )
+    add = two_sides(command("sweep", "scoring", "score at each threshold on the spans' scores", *_SCORING, "--format"))
     add("--thresholds", type=_thresholds, default=100, help="how many (default 100), or a list such as 0.5,0.9")
     add("--score-key", default="score", metavar="KEY", help="default score")
 
-    add = command("sample", confidence.run_sample, "draw sentences for people to judge", *_READING, "--seed")
+    add = command("sample", "confidence", "draw sentences for people to judge", *_READING, "--seed")
     add("predictions", help=f"{_FILES}; or CSV or JSON rows with an extraction_id")
     add(
         "-o",
@@ -149,7 +144,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     add = command(
         "audit",
-        confidence.run_audit,
+        "confidence",
         "report precision from judged sheets",
         "--confidence-level",
         "--key",
@@ -158,10 +153,10 @@ def build_parser() -> argparse.ArgumentParser:
         "--encoding",
     )
     add("sheets", nargs="+", metavar="sheet")
-    add("--interval", choices=INTERVALS, default="wilson", help="default wilson")
+    add("--interval", default="wilson", help="wilson (default) or t")
 
     flags = (*_READING, "--min-overlap", "--scheme", "--seed", "--key", "--min-accuracy", "--format")
-    add = command("calibrate", confidence.run_calibrate, "learn which predictions to trust", *flags)
+    add = command("calibrate", "confidence", "learn which predictions to trust", *flags)
     add("files", nargs="+", metavar="file", help="judged sheets, or the references and the predictions")
     add("--features", type=split_names, default=[], metavar="NAMES", help="more columns or span keys to learn from")
     add(
@@ -175,7 +170,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--save", metavar="FILE", help="write the estimator as JSON")
     add("--plot", metavar="FILE", help="write the curve and the reliability diagram as .png, .svg or .pdf")
 
-    add = command("filter", confidence.run_filter, "keep the predictions that an estimator trusts", *_READING)
+    add = command("filter", "confidence", "keep the predictions that an estimator trusts", *_READING)
     add("estimator", help="written by calibrate --save")
     add("predictions")
     add("--threshold", type=float, help="default: the one found by calibrate --precision; 0 keeps all")

@@ -5,6 +5,7 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 
 from ner_schemes.cli.arguments import build_parser
 from ner_schemes.cli.output import as_flag, say
@@ -19,7 +20,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     gc.disable()
     try:
         with listening(lambda notice: say(notice.worded(as_flag))):
-            arguments.run(arguments)
+            getattr(import_module(f"ner_schemes.cli.{arguments.module}"), f"run_{arguments.command}")(arguments)
             sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as head, has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

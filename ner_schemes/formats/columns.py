@@ -58,7 +58,7 @@ def corpora_in(grid: Grid, request: Request) -> list[Corpus]:
         is_sure = layout.is_vouched_for(wanted) and request.wanted[wanted].side == PREDICTIONS
         others = () if is_sure else tuple(map(layout.field, layout.possible_predictions(index)))
         # A number names another column in another file, so the references' own column excuses none of these.
-        theirs = request.references and request.references.origin
+        theirs = getattr(request.references(), "origin", None)
         origin = Origin(
             grid.name,
             NAME,

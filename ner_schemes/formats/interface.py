@@ -97,7 +97,8 @@ class Wanted(NamedTuple):
 class Request(NamedTuple):
     wanted: Sequence[Wanted]  # one, or both sides from a file on its own
     options: ReadingOptions = ReadingOptions()
-    references: Corpus | None = None  # when predictions are read against another file
+    # Waits for the references that predictions are read against, since the files are read side by side.
+    references: Callable[[], Corpus | None] = lambda: None
     token_column: str | None = None  # the column or key of the tokens, if the user named it
     text_column: str | None = None
     id_column: str | None = None

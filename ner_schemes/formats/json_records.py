@@ -75,6 +75,7 @@ def _claims(file: InputFile) -> bool:
 
 
 def _read(file: InputFile, request: Request) -> list[Corpus]:
+    request.references()  # Arrow uses every core already, and two files at once would double the memory
     return read_records(record_table(file), request)
 
 

@@ -188,7 +188,7 @@ class Layout:
             return headed[0]  # counts and flags look like ids
         if len(found) == 1 or (len(found) < self._grid.width and self._are_alike(found)):
             return found[-1]
-        references = self._request.references
+        references = self._request.references()
         expected = references.tags if side == PREDICTIONS and references is not None else None
         if expected is not None and all(_same_tags(self._rows(n), expected) for n in found[:-1]):
             return found[-1]

@@ -1,6 +1,7 @@
 """Reads the sides of an evaluation from files."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,7 +12,8 @@ from ner_schemes.corpus.joining import Sides, join
 from ner_schemes.corpus.options import ReadingKeywords, ReadingOptions
 from ner_schemes.formats.interface import InputFile, Request, Source, Wanted, as_input_file
 from ner_schemes.formats.known import FORMATS, format_of
-from ner_schemes.messages import PREDICTIONS, REFERENCES, SIDES, InputError, Setting, listening
+from ner_schemes.messages import PREDICTIONS, REFERENCES, SIDES, InputError, Notice, Setting, listening
+from ner_schemes.messages import notify as give_notice
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -30,12 +32,12 @@ class FileKeywords(ReadingKeywords, total=False):
     document_column: ForEachSide
 
 
-def read_file(
+def read_file(  # type: ignore[misc]
     source: Source,
     tag_column: str | int | None = None,
     id2label: Any = None,
     notify: Callable[[str], None] | None = None,
-    **options: "Unpack[FileKeywords]",  # type: ignore[misc]
+    **options: "Unpack[FileKeywords]",
 ) -> Corpus:
     """Reads one side.
 
@@ -57,13 +59,13 @@ def read_file(
         return read_side(source, None, {**options, "tag_column": tag_column, "id2label": id2label})
 
 
-def read_files(
+def read_files(  # type: ignore[misc]
     references: Source,
     predictions: Source | None = None,
     tag_column: ForEachSide = None,
     id2label: Any = None,
     notify: Callable[[str], None] | None = None,
-    **options: "Unpack[FileKeywords]",  # type: ignore[misc]
+    **options: "Unpack[FileKeywords]",
 ) -> Sides:
     """Reads both sides, from two files or from one that holds both.
 
@@ -85,19 +87,19 @@ def read_files(
 def read_sides(references: Source, predictions: Source | None, options: Mapping[str, Any]) -> Sides:
     """As they stand in their files."""
     if predictions is not None:
-        expected = read_side(references, REFERENCES, options)
-        return Sides(read_side(predictions, PREDICTIONS, options, expected), expected)
+        expected, predicted = _side_by_side(references, [predictions], options)
+        return Sides(predicted, expected)
     fields = [_for_side(options, "tag_column", side) for side in SIDES]
     if fields[0] is not None and fields[0] == fields[1]:
         raise InputError(
             "A file on its own needs a column or key for each side, as in ", Setting("tag_column", (2, 3)), "."
         )
-    expected, predicted = _read(references, SIDES, options, None)
+    expected, predicted = _read(references, SIDES, options)
     return Sides(predicted, expected)
 
 
-def read_side(source: Source, side: str | None, options: Mapping[str, Any], references: Corpus | None = None) -> Corpus:
-    return _read(source, [side], options, references)[0]
+def read_side(source: Source, side: str | None, options: Mapping[str, Any]) -> Corpus:
+    return _read(source, [side], options)[0]
 
 
 def open_side(source: Source, side: str, options: Mapping[str, Any]) -> InputFile:
@@ -109,8 +111,7 @@ def read_systems(
     references: Source, systems: Sequence[Source], options: Mapping[str, Any]
 ) -> tuple[Corpus, dict[str, Corpus]]:
     """The references, and each system under the name of its file."""
-    expected = read_side(references, REFERENCES, options)
-    corpora = [read_side(system, PREDICTIONS, options, expected) for system in systems]
+    expected, *corpora = _side_by_side(references, systems, options)
     return expected, dict(zip(short_names(map(as_input_file, systems)), corpora))
 
 
@@ -140,8 +141,32 @@ def split_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str,
     return for_files, {name: value for name, value in options.items() if name not in FILE_OPTIONS}
 
 
+def _side_by_side(references: Source, systems: Sequence[Source], options: Mapping[str, Any]) -> list[Corpus]:
+    """Two files at a time, since Arrow lets go of the interpreter. Errors and notices come in the files' order."""
+
+    def read(source: Source, side: str, against: Callable[[], Corpus | None]) -> tuple[Corpus, list[Notice]]:
+        notices: list[Notice] = []
+        with listening(notices.append):
+            return _read(source, [side], options, against)[0], notices
+
+    if [references, *systems].count("-") > 1:
+        raise InputError("Standard input can be read only once. Name a file for the other side.")
+    corpora = []
+    with ThreadPoolExecutor(2) as pool:
+        first = pool.submit(read, references, REFERENCES, lambda: None)
+        for reading in [first, *(pool.submit(read, each, PREDICTIONS, lambda: first.result()[0]) for each in systems)]:
+            corpus, notices = reading.result()
+            corpora.append(corpus)
+            for notice in notices:
+                give_notice(*notice.args)
+    return corpora
+
+
 def _read(
-    source: Source, sides: Sequence[str | None], options: Mapping[str, Any], references: Corpus | None
+    source: Source,
+    sides: Sequence[str | None],
+    options: Mapping[str, Any],
+    references: Callable[[], Corpus | None] = lambda: None,
 ) -> list[Corpus]:
     reading = ReadingOptions().updated(**{name: value for name, value in options.items() if name not in FILE_OPTIONS})
     own = {name: _for_side(options, name, sides[0]) for name in FILE_OPTIONS if name != "tag_column"}

@@ -169,7 +169,7 @@ def _names(table: RecordTable, key: str) -> list[Any]:
 
 def _ids(table: RecordTable, keys: list[str], request: Request) -> tuple[str | None, Sequence[Any] | None]:
     """Repeated ids are passed on if no key is unique, so that joining refuses them where they leave a doubt."""
-    references = request.references
+    references = request.references()
     theirs = references.origin.id_field if references is not None and references.origin else ""
     repeated: tuple[str | None, Sequence[Any] | None] = None, None
     for key in sorted(keys, key=lambda key: key != theirs):

@@ -1,7 +1,7 @@
 """The parts of the HTML report, and the page that holds them."""
 
 from collections.abc import Iterable
-from importlib.resources import files
+from pathlib import Path
 
 from ner_schemes.analysis.mistakes import Confusion, ErrorAnalysis
 from ner_schemes.render.markup import Html, element, fragment, scrolling_table, table_html
@@ -23,7 +23,7 @@ _MEANINGS = {
 
 
 def stylesheet() -> str:
-    return files("ner_schemes.render").joinpath("report.css").read_text("utf-8")
+    return Path(__file__).with_name("report.css").read_text("utf-8")
 
 
 def panel(*content: str) -> Html:

@@ -1,7 +1,6 @@
 """Confidence intervals from a Bayesian bootstrap over sentences. docs/statistics.md gives the reasons."""
 
 from collections.abc import Iterator
-from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,7 +50,9 @@ def score_intervals(by_sentence: SentenceCounts, tally: Array, options: Options)
     return np.concatenate(intervals, axis=1).transpose(1, 2, 0, 3)
 
 
-def resampled_sums(measures: Any, sizes: Array, copies: Array, options: Options, random: np.random.Generator) -> Array:
+def resampled_sums(
+    measures: Any, sizes: Array, copies: Array, options: Options, random: "np.random.Generator"
+) -> Array:
     """[measure, resample] from [measure, sentence], where each sentence holds `sizes` entities and has `copies`."""
     spread = _small_sample_spread(sizes, copies, options.confidence_level or 0.95)
     # Each copy has a gamma weight, and a sum of those is one gamma draw.
@@ -61,7 +62,7 @@ def resampled_sums(measures: Any, sizes: Array, copies: Array, options: Options,
     return sums * spread
 
 
-def smoothed_scores(sums: Array, random: np.random.Generator) -> Array:
+def smoothed_scores(sums: Array, random: "np.random.Generator") -> Array:
     """[score, ..., resample] from [..., SCORED, resample], with the prior added."""
     smoothed = np.moveaxis(sums + _PRIOR.T @ random.standard_gamma(0.5, (len(_PRIOR), sums.shape[-1])), -2, -1)
     return scores_of(smoothed)
@@ -93,10 +94,10 @@ def _distinct_sentences(sizes: Array, cells: Array, cell_count: int) -> tuple[Ar
 
 def _small_sample_spread(sizes: Array, copies: Array, confidence_level: float) -> float:
     """How much more the weights must vary for few sentences: what Student's t adds to the normal interval."""
-    from scipy.special import stdtrit
+    from scipy.special import ndtri, stdtrit
 
     # Kish's effective number: a few long sentences among many short ones count as few.
     sentences = float(copies @ sizes) ** 2 / max(1.0, float(copies @ sizes.astype(float) ** 2))
     freedom = max(sentences - 1, 0.5)
     quantile = (1 + confidence_level) / 2
-    return float((freedom + 2) / freedom * (stdtrit(freedom, quantile) / NormalDist().inv_cdf(quantile)) ** 2)
+    return float((freedom + 2) / freedom * (stdtrit(freedom, quantile) / ndtri(quantile)) ** 2)
