@@ -55,6 +55,8 @@ Args:
         Tags: ["B-LOC", "I-LOC", "O"], in IOB1, IOB2, IOE1, IOE2, IOBES, BILOU or BMES.
         Label ids: [1, 2, 0, -100], with id2label. Predictions may be logits. A reference of -100 is ignored.
         Spans: [(0, 8, "LOC")] or [{"start": 0, "end": 8, "label": "LOC"}]. The end is exclusive; spans may nest.
+        Discontinuous spans: [{"fragments": [(0, 7), (17, 21)], "label": "ADR"}].
+        Mentions, compared by their words: [("York", "LOC")], [{"text": "York", "label": "LOC"}] or {"LOC": ["York"]}.
         Or a Corpus, as ner_schemes.read_file returns.
     texts, tokens, documents: each sentence's string, tokens and document. With texts, tags may face character spans.
     unit: "token", "character" or "utf16", where the words leave open what the spans' offsets count.
@@ -65,6 +67,8 @@ Args:
     tag_format: drop predicted entities that are ill-formed in this format; "IO" reads tags with no prefix.
     suffix: True for tags written PER-B.
     id2label: a list, dict or ClassLabel that names the label ids.
+    match: "words" to compare by words even where neither side holds mentions.
+    repeats: "once" to keep one of each words and type in a sentence (default "count").
     min_overlap: the least intersection over union for a pair (default 0).
     confidence_level: add bootstrap intervals, with n_resamples (default 1000) and seed (default 0).
     flat: True to return only numbers, on one level, such as strict_f1 and PER_strict_f1.
@@ -76,6 +80,7 @@ Returns:
         precision, recall and f1, and the last three also with _macro and _weighted.
     per_type: those counts and scores for each type and scheme.
     discarded: with tag_format, the number of ill-formed predictions.
+    unparsed, not_in_text: raw answers that could not be read, and predicted mentions that the text lacks.
     signature: the settings and the version, to quote beside a score.
 Example:
     >>> result = metric.compute(predictions=[["O", "B-LOC"]], references=[["B-LOC", "I-LOC"]])

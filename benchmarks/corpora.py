@@ -84,3 +84,26 @@ def as_conll(words: Tags, tags: Tags) -> str:
 
 def _write(codes: list[int], start: int, end: int, kind: int) -> None:
     codes[start:end] = [1 + 2 * kind] + [2 + 2 * kind] * (end - start - 1)
+
+
+def as_mentions(spans: Spans, words: Tags) -> list[list[tuple[str, str]]]:
+    """From spans of tokens."""
+    return [
+        [(" ".join(tokens[span["start"] : span["end"]]), span["label"]) for span in own]
+        for own, tokens in zip(spans, words)
+    ]
+
+
+def in_fragments(spans: Spans) -> Spans:
+    """Every entity of several tokens gets a gap after its first, on a line with twice the positions."""
+
+    def broken(span: dict[str, Any]) -> dict[str, Any]:
+        start, end = 2 * span["start"], 2 * span["end"]
+        pieces = [(start, start + 1), (start + 2, end)] if end - start > 2 else [(start, end)]
+        return {"fragments": pieces, "label": span["label"]}
+
+    return [list(map(broken, own)) for own in spans]
+
+
+def as_one_document(sentences: Tags) -> Tags:
+    return [[each for sentence in sentences for each in sentence]]

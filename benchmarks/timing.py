@@ -5,9 +5,9 @@ import time
 from collections.abc import Callable
 
 
-def seconds(*calls: Callable[[], object], rounds: int = 7, turn: float = 0.2) -> list[float]:
+def seconds(*calls: Callable[[], object], rounds: int = 7, turn: float = 0.2, warms_up: bool = True) -> list[float]:
     """Each call's median time, after one run to warm up. They take turns, so that a slow spell hits all alike."""
-    for call in calls:
+    for call in calls * warms_up:
         call()
     times: list[list[float]] = [[] for _ in calls]
     for call, own in [*zip(calls, times)] * rounds:

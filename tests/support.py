@@ -65,8 +65,15 @@ def read_leniently(sentence):
     return [tuple(span) for span in spans]
 
 
-def overlap(a, b):
-    return min(a[1], b[1]) - max(a[0], b[0])
+def measure(a, b):
+    """The shared size and the union of two entities: spans, (positions, type) or (words, type)."""
+    if len(a) == 3:
+        a, b = ((frozenset(range(*each[:2])), each[2]) for each in (a, b))
+    if isinstance(a[0], frozenset):
+        return len(a[0] & b[0]), len(a[0] | b[0])
+    shorter, longer = sorted((a[0], b[0]), key=len)
+    is_inside = any(longer[at : at + len(shorter)] == shorter for at in range(len(longer)))
+    return len(shorter) * is_inside, len(longer)
 
 
 def all_pairings(references, predictions, min_overlap):
@@ -76,14 +83,14 @@ def all_pairings(references, predictions, min_overlap):
     first, rest = references[0], references[1:]
     yield from all_pairings(rest, predictions, min_overlap)
     for index, other in enumerate(predictions):
-        shared = overlap(first, other)
-        if shared > 0 and shared / (max(first[1], other[1]) - min(first[0], other[0])) >= min_overlap:
+        shared, union = measure(first, other)
+        if shared > 0 and shared / union >= min_overlap:
             for pairs in all_pairings(rest, predictions[:index] + predictions[index + 1 :], min_overlap):
                 yield [(first, other), *pairs]
 
 
 def verdict(scheme, reference, prediction):
-    same_bounds, same_type = reference[:2] == prediction[:2], reference[2] == prediction[2]
+    same_bounds, same_type = reference[:-1] == prediction[:-1], reference[-1] == prediction[-1]
     if {"strict": same_bounds and same_type, "ent_type": same_type}.get(scheme, same_bounds):
         return "correct"
     return "partial" if scheme == "partial" else "incorrect"
@@ -93,8 +100,8 @@ def best_tallies(scheme, predictions, references, min_overlap=0.0):
     """For one sentence: the (type, count name) tallies of every optimal pairing."""
 
     def merit(pairs):
-        identical, same_bounds = sum(a == b for a, b in pairs), sum(a[:2] == b[:2] for a, b in pairs)
-        same_type, shared = sum(a[2] == b[2] for a, b in pairs), sum(overlap(a, b) for a, b in pairs)
+        identical, same_bounds = sum(a == b for a, b in pairs), sum(a[:-1] == b[:-1] for a, b in pairs)
+        same_type, shared = sum(a[-1] == b[-1] for a, b in pairs), sum(measure(a, b)[0] for a, b in pairs)
         if scheme == "ent_type":
             return identical, same_type, len(pairs), shared
         return identical, same_bounds, len(pairs), same_type, shared
@@ -102,7 +109,15 @@ def best_tallies(scheme, predictions, references, min_overlap=0.0):
     pairings = list(all_pairings(references, predictions, min_overlap))
     best = max(map(merit, pairings))
     for pairs in (pairs for pairs in pairings if merit(pairs) == best):
-        tally = Counter((a[2], verdict(scheme, a, b)) for a, b in pairs)
-        tally.update((a[2], "missed") for a in (Counter(references) - Counter(a for a, _ in pairs)).elements())
-        tally.update((b[2], "spurious") for b in (Counter(predictions) - Counter(b for _, b in pairs)).elements())
+        tally = Counter((a[-1], verdict(scheme, a, b)) for a, b in pairs)
+        tally.update((a[-1], "missed") for a in (Counter(references) - Counter(a for a, _ in pairs)).elements())
+        tally.update((b[-1], "spurious") for b in (Counter(predictions) - Counter(b for _, b in pairs)).elements())
         yield tally
+
+
+def assert_optimal(result, predicted, expected, min_overlap=0.0):
+    for scheme in SCHEMES:
+        rows = result["per_type"].items()
+        tally = +Counter({(name, key): row[scheme][key] for name, row in rows for key in COUNTS})
+        assert tally in list(best_tallies(scheme, predicted, expected, min_overlap)), (scheme, predicted, expected)
+        assert counts(result[scheme]) == tuple(sum(row[scheme][key] for _, row in rows) for key in COUNTS)

@@ -7,7 +7,7 @@ from functools import reduce
 
 import pytest
 
-from ner_schemes import read_file, read_files, score, sweep
+from ner_schemes import read_file, read_files, score, spans_from_mentions, spans_from_tags, sweep
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 GROUPS = ["reading"]
@@ -45,6 +45,41 @@ def test_tags_face_a_models_character_spans(corpora, cli):
     )
     assert [by_tags["strict"][key] for key in ("correct", "possible", "actual")] == [877, 1075, 1114]
     assert by_tags == by_spans
+
+
+@pytest.mark.parametrize(
+    ("repeats", "expected"),
+    [("count", [1079, 617, 356, 448, 401, 77]), ("once", [1045, 601, 343, 433, 388, 76])],
+)
+def test_wnut_as_mentions(corpora, repeats, expected):
+    files = read_files(corpora / "wnut17/emerging.test.annotated", corpora / "wnut17/submissions/uh_ritual")
+    mentions = [
+        [(" ".join(tokens[span["start"] : span["end"]]), span["label"]) for span in spans]
+        for tokens, spans in zip(files.tokens, spans_from_tags(list(files.predictions)))
+    ]
+    result = score(predictions=mentions, references=files.references, repeats=repeats)
+    correct = [result[scheme]["correct"] for scheme in ("strict", "exact", "ent_type")]
+    assert [
+        result["strict"]["possible"],
+        result["strict"]["actual"],
+        *correct,
+        result["partial"]["partial"],
+    ] == expected
+
+
+@pytest.mark.parametrize("spelled", [str, str.lower])
+@pytest.mark.parametrize(("size", "least"), [(1, 1075), (20, 1073)])
+def test_puds_references_as_strings(corpora, spelled, size, least):
+    gold, placed = read_file(corpora / "bert_on_pud/gold.jsonl"), 0
+    for first in range(0, len(gold), size):
+        text, spans = "", []
+        for own, sentence in zip(gold[first : first + size], gold.texts[first : first + size]):
+            spans += [span | {"start": span["start"] + len(text), "end": span["end"] + len(text)} for span in own]
+            text += sentence + " "
+        mentions = [(spelled(text[span["start"] : span["end"]]), span["label"]) for span in spans]
+        placed += sum(map(dict.__eq__, spans_from_mentions(text, mentions), spans))
+        assert not spans or score(predictions=[mentions], references=[spans], texts=[text])["overall_f1"] == 1
+    assert placed >= least
 
 
 def test_expected_counts_and_published_scores(corpora, cli):

@@ -2,22 +2,13 @@
 
 import pickle
 import random
-from collections import Counter
 
 import pytest
-from support import COUNTS, SCHEMES, best_tallies, counts, random_spans, random_tags, read_leniently
+from support import SCHEMES, assert_optimal, counts, random_spans, random_tags, read_leniently
 
 from ner_schemes import count, score
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*share no type")
-
-
-def assert_optimal(result, predicted, expected, min_overlap=0.0):
-    for scheme in SCHEMES:
-        rows = result["per_type"].items()
-        tally = +Counter({(name, key): row[scheme][key] for name, row in rows for key in COUNTS})
-        assert tally in list(best_tallies(scheme, predicted, expected, min_overlap)), (scheme, predicted, expected)
-        assert counts(result[scheme]) == tuple(sum(row[scheme][key] for _, row in rows) for key in COUNTS)
 
 
 @pytest.mark.parametrize("min_overlap", [0.0, 0.4])

@@ -98,3 +98,12 @@ def test_following_a_notice_silences_it():
         warnings.simplefilter("error")
         for cure in ({"type_map": {"MISC": "O"}}, {"entity_types": ["PER"]}):
             assert correct(predictions=tags("B-PER B-MISC"), references=tags("B-PER O"), **cure) == (1, 1)
+
+
+def test_a_dash_marks_a_reference_to_ignore_unless_it_stands_for_o():
+    predictions = tags("B-X B-X O")
+    assert correct(predictions=predictions, references=tags("B-X - O")) == (1, 1)
+    assert correct(predictions=[[(0, 1, "X"), (2, 3, "X")]], references=tags("U-X - -"), texts=["a b c"]) == (1, 1)
+    assert follow(correct, predictions=predictions, references=tags("B-X - -")) == (1, 2)
+    with pytest.raises(InputError, match="predictions, sentence 0, position 2: cannot read the tag '-'"):
+        correct(predictions=tags("O O -"), references=tags("- O O"))

@@ -60,6 +60,9 @@ def compare(
     if not isinstance(systems, Mapping) or len(systems) < 2:
         raise InputError('systems must map two or more names to predictions, as in {"a": ..., "b": ...}.')
     expected = as_corpus(references, REFERENCES).with_words(texts, tokens, documents)
+    systems = {name: _as_system(name, predictions) for name, predictions in systems.items()}
+    if any(predictions.has_mentions for predictions in systems.values()):
+        settings = settings.updated(match="words")  # or the systems would be held to different rules
     evaluations = {name: _evaluated(name, predictions, expected, settings) for name, predictions in systems.items()}
     signatures = {evaluation.counts.signature for evaluation in evaluations.values()}
     if len(signatures) > 1:
@@ -86,6 +89,10 @@ def compare(
         pair["significant"] = pair["p_holm"] <= 1 - (settings.confidence_level or 0) + _TIE
     signature = f"{signatures.pop()}|scheme:{scheme}|n_trials:{n_trials}"
     return {"scheme": scheme, "systems": scores, "pairs": pairs, "signature": signature}
+
+
+def _as_system(name: str, predictions: Any) -> Corpus:
+    return as_corpus(predictions, f"system {name!r}")
 
 
 def _evaluated(name: str, predictions: Any, references: Corpus, options: Options) -> Evaluation:

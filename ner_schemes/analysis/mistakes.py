@@ -15,6 +15,7 @@ from ner_schemes.corpus.options import TOKEN
 from ner_schemes.messages import InputError, quoted
 from ner_schemes.scoring.evaluation import Evaluation, evaluation_of
 from ner_schemes.scoring.options import DEFAULTS, ScoringKeywords
+from ner_schemes.scoring.overlaps import measure
 from ner_schemes.scoring.pairing import IDENTICAL
 from ner_schemes.scoring.result import Result
 from ner_schemes.scoring.schemes import credit_of, pairing_of
@@ -155,6 +156,11 @@ class ErrorAnalysis(Mistakes):
         split = int(np.count_nonzero(rows < entities.references))
         return marks[:split], marks[split:]
 
+    @property
+    def _order_in_sentence(self) -> Array:
+        entities = self._entities
+        return entities.start if entities.wordings is None or entities.input_row is None else entities.input_row
+
     @cached_property
     def _by_sentence(self) -> Array:
         return self._sentence.argsort(kind="stable")
@@ -164,15 +170,16 @@ class ErrorAnalysis(Mistakes):
         entities, rows = self._entities, np.arange(len(self._partner))
         is_unpaired = self._partner < 0
         reference, prediction = np.minimum(rows, self._partner), np.maximum(rows, self._partner)
-        starts_later = entities.start[prediction] - entities.start[reference]
-        ends_sooner = entities.end[reference] - entities.end[prediction]
+        paired = np.array([reference[~is_unpaired], prediction[~is_unpaired]])
+        is_inside = np.zeros((2, len(rows)), bool)  # whether the reference, and the prediction, lies within the other
+        is_inside[:, ~is_unpaired] = measure(entities, paired)[0] == [entities.sizes(side) for side in paired]
         first_true = {
             "missed": is_unpaired & (rows < entities.references),
             "spurious": is_unpaired,
-            "wrong_type": (starts_later == 0) & (ends_sooner == 0),
+            "wrong_type": is_inside[0] & is_inside[1],
             "both": entities.type[reference] != entities.type[prediction],
-            "too_short": (starts_later >= 0) & (ends_sooner >= 0),
-            "too_long": (starts_later <= 0) & (ends_sooner <= 0),
+            "too_short": is_inside[1],
+            "too_long": is_inside[0],
         }
         return np.select(
             [is_correct, *first_true.values()], [-1, *map(KINDS.index, first_true)], KINDS.index("shifted")
@@ -181,7 +188,7 @@ class ErrorAnalysis(Mistakes):
     def _mistakes(self) -> list[Mistake]:
         is_reference = np.arange(len(self._kind)) < self._entities.references
         rows = ((self._kind >= 0) & (is_reference | (self._partner < 0))).nonzero()[0]
-        rows = rows[np.lexsort([self._entities.start[rows], self._sentence[rows]])]
+        rows = rows[np.lexsort([self._order_in_sentence[rows], self._sentence[rows]])]
         references = np.where(is_reference[rows], rows, -1)
         predictions = np.where(is_reference[rows], self._partner[rows], rows)
         kinds = map(KINDS.__getitem__, self._kind[rows].tolist())

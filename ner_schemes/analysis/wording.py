@@ -20,7 +20,7 @@ def joined(stretch: Sentence) -> str:
 def words_of_entities(lined_up: LinedUp, entities: EntityTable, rows: Array) -> list[str | None]:
     """From the sentences where those are known, and otherwise what each span says of itself, or None."""
     sentences, words = lined_up.sentences, own_words(lined_up, entities, rows)
-    if sentences is None:
+    if sentences is None or entities.wordings is not None:
         return words
     placed = entities.is_placed()[rows].nonzero()[0]
     counts, start, end = entities.pieces(rows[placed])

@@ -8,7 +8,7 @@ from ner_schemes.checks import split_names
 from ner_schemes.cli.output import OUTPUT_STYLES
 from ner_schemes.corpus.options import TAG_FORMATS, UNITS
 from ner_schemes.formats.known import FORMATS
-from ner_schemes.scoring.options import ALIGNMENT_MODES, MODES
+from ner_schemes.scoring.options import ALIGNMENT_MODES, MODES, REPEATS
 from ner_schemes.scoring.schemes import SCHEMES
 from ner_schemes.version import VERSION
 
@@ -47,6 +47,8 @@ _FLAGS: dict[str, dict[str, Any]] = {
         f"--{name}-column": _sided("COLUMN", f"the column or key of the {name}s")
         for name in ("token", "text", "id", "document")
     },
+    "--match": {"choices": ["words"], "help": "compare entities by their words, as mentions always are"},
+    "--repeats": {"choices": REPEATS, "help": "once keeps one of each words and type in an item (default count)"},
     "--alignment-mode": {"choices": ALIGNMENT_MODES, "help": "expand widens spans to whole tokens"},
     "--tag-format": {
         "metavar": "FORMAT",
@@ -78,7 +80,7 @@ _READING = (
     *("--tag-column", "--tag-format", "--suffix", "--id2label", "--entity-types", "--type-map", "--unit"),
     *("--input-format", "--encoding", "--token-column", "--text-column", "--id-column", "--document-column"),
 )
-_SCORING = (*_READING, "--mode", "--min-overlap", "--alignment-mode")
+_SCORING = (*_READING, "--mode", "--min-overlap", "--alignment-mode", "--match", "--repeats")
 _INTERVALS = ("--confidence-level", "--n-resamples", "--seed")
 
 

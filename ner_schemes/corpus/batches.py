@@ -6,7 +6,7 @@ from typing import Any
 
 from ner_schemes.arrays import flatten
 from ner_schemes.corpus.containers import unwrap
-from ner_schemes.corpus.corpus import Corpus, compacted
+from ner_schemes.corpus.corpus import Corpus, as_corpus
 from ner_schemes.corpus.joining import Sides, unequal_counts
 from ner_schemes.corpus.labels import LabelBatch, holds_labels, join_labels, read_labels
 from ner_schemes.corpus.rows import CodedRows
@@ -28,8 +28,7 @@ def read_batch(
         forms = _holds_labels(expected), _holds_labels(predicted)
         if texts is None and tokens is None and documents is None and True in forms and False not in forms:
             return read_labels(_as_labels(predicted), _as_labels(expected))
-    named = (predicted, PREDICTIONS), (expected, REFERENCES)
-    sides = Sides(*(each if isinstance(each, Corpus) else Corpus(compacted(each, side)) for each, side in named))
+    sides = Sides(as_corpus(predicted, PREDICTIONS), as_corpus(expected, REFERENCES))
     if texts is None and tokens is None and documents is None:
         return sides
     # They describe the references' items, and the predictions' too where those are the same.
@@ -82,6 +81,7 @@ def _joined_corpus(parts: Sequence[Corpus]) -> Corpus:
         texts=None if first.texts is None else tuple(flatten(part.texts or () for part in parts)),
         tokens=None if first.tokens is None else CodedRows.joined([p.tokens for p in parts if p.tokens is not None]),
         documents=None if first.documents is None else tuple(flatten(part.documents or () for part in parts)),
+        unread_answers=None if first.unread_answers is None else tuple(flatten(p.unread_answers or () for p in parts)),
         meta=None,
     )
 
@@ -94,7 +94,7 @@ def _reading(batch: Batch) -> object:
     return [
         (
             side.unit,
-            [each is None for each in (side.texts, side.tokens, side.documents)],
+            [each is None for each in (side.texts, side.tokens, side.documents, side.unread_answers)],
             (tags := side.tags) is not None and (tags.holds_ids, tags.holds_ids and tags.strings, tags.logit_width),
         )
         for side in batch

@@ -12,7 +12,8 @@ import numpy as np
 from ner_schemes.arrays import Array, lengths_of
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.span_fields import ArrowSpans, arrow_numbers, spans_in_dict
-from ner_schemes.corpus.spans import SpanTable, span_table
+from ner_schemes.corpus.span_reading import span_table
+from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.messages import REFERENCES, InputError, quoted
 
 NAN_ID = -101  # stands for logits that hold NaN, which is a fault only where the reference is not ignored

@@ -1,27 +1,21 @@
 """Conversions to spans: from tags, and from mentions that come without offsets."""
 
-import re
-import unicodedata
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from ner_schemes.arrays import unflatten
+from ner_schemes.corpus.containers import unwrap
 from ner_schemes.corpus.corpus import Corpus, as_corpus
+from ner_schemes.corpus.finding import find_mentions
 from ner_schemes.corpus.options import TagKeywords, tag_options
-from ner_schemes.corpus.span_fields import TYPE_KEYS
+from ner_schemes.corpus.span_reading import read_spans
 from ner_schemes.corpus.tagging import character_spans, token_spans
-from ner_schemes.messages import REFERENCES, InputError, quoted
+from ner_schemes.messages import REFERENCES, InputError
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 Span = dict[str, Any]
-
-_MENTION_KEYS = ("text", "mention", "word", "entity")
-# Scripts written without spaces, or with particles joined to names, have no word boundary to look for.
-_UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "HALFWIDTH", "HANGUL", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN")
 
 
 def spans_from_tags(tags: Any, text: Any = None, tokens: Any = None, **options: "Unpack[TagKeywords]") -> list[Any]:
@@ -60,66 +54,40 @@ def spans_from_tags(tags: Any, text: Any = None, tokens: Any = None, **options: 
     return unflatten(flat, spans.lengths)
 
 
-def spans_from_mentions(text: str, mentions: Iterable[Any]) -> list[Span]:
-    """Character spans for (string, type) pairs or dicts, as language models return them.
+def spans_from_mentions(text: str, mentions: Any) -> list[Span]:
+    """Finds mentions in their text, by the same words rule that compares them.
 
-    Repeats take successive whole-word occurrences, and longer mentions choose first. A mention with no occurrence
-    left is placed past the end of the text with `"found": False`, where it counts as spurious.
+    Args:
+        text: one sentence or document.
+        mentions: (words, type) pairs, dicts with text and label, or a dict with a list for each type. Mentions that are
+            listed in reading order are placed in it, and each prefers an occurrence that no other has taken.
 
-    >>> [(span["start"], span["end"]) for span in spans_from_mentions("Yorkshire, York", [("York", "LOC")] * 2)]
-    [(11, 15), (16, 20)]
+    Returns:
+        A character span for each mention. One with no occurrence left has `"found": False`, and is always spurious.
+
+    Raises:
+        InputError: for something that is no mention.
+
+    >>> [(span["start"], span["end"]) for span in spans_from_mentions("Yorkshire, York", [("york", "LOC")])]
+    [(11, 15)]
     """
-    if not isinstance(text, str) or isinstance(mentions, str | Mapping | None):
+    if not isinstance(text, str) or isinstance(mentions, str | None):
         raise InputError("spans_from_mentions takes one text and a list of its mentions.")
-    pairs = [_as_mention(mention, position) for position, mention in enumerate(mentions)]
-    is_covered = np.zeros(len(text), bool)
-    spans: dict[int, Span] = {}
-    indexes: dict[str, list[int]] = {}
-    for index, (string, _) in enumerate(pairs):
-        indexes.setdefault(string, []).append(index)
-    for string in sorted(indexes, key=len, reverse=True):
-        # An occurrence inside a longer mention is taken only when no free one is left.
-        starts = sorted(_occurrences(text, string), key=lambda start: is_covered[start : start + len(string)].any())
-        for index, start in zip(indexes[string], sorted(starts[: len(indexes[string])])):
-            spans[index] = as_span(start, start + len(string), pairs[index][1])
-            is_covered[start : start + len(string)] = True
+    table = read_spans(unwrap([mentions], "mentions"), "mentions")
+    if len(table.start):
+        raise InputError("spans_from_mentions takes mentions, but these have offsets already.")
+    strings = [] if table.words is None else [words or "" for words in table.words.tolist()]
+    pairs = list(zip(strings, map(table.types.__getitem__, table.type.tolist())))
+    spans: list[Span] = []
     beyond = len(text) + 1
-    for index, (string, name) in enumerate(pairs):
-        if index not in spans:
-            spans[index] = as_span(beyond, beyond + max(1, len(string)), name) | {"text": string, "found": False}
-            beyond = spans[index]["end"] + 1
-    return [spans[index] for index in range(len(pairs))]
+    for (string, name), bounds in zip(pairs, find_mentions(text, pairs)):
+        if bounds is None:  # the offsets only keep the span well-formed for other tools
+            spans.append(as_span(beyond, beyond + max(1, len(string)), name) | {"text": string, "found": False})
+            beyond = spans[-1]["end"] + 1
+        else:
+            spans.append(as_span(*bounds, name))
+    return spans
 
 
 def as_span(start: int, end: int, name: str) -> Span:
     return {"start": start, "end": end, "label": name}
-
-
-def _as_mention(mention: Any, position: int) -> tuple[str, str]:
-    parts = mention
-    if isinstance(mention, Mapping):
-        parts = [next((mention[key] for key in keys if key in mention), None) for keys in (_MENTION_KEYS, TYPE_KEYS)]
-    if not isinstance(parts, list | tuple) or len(parts) != 2 or not all(isinstance(part, str) for part in parts):
-        raise InputError(
-            f'Mention {position} is {quoted(mention)}. Write ("York", "LOC") or a dict with text and label.'
-        )
-    return parts[0].strip(), parts[1]
-
-
-def _occurrences(text: str, string: str) -> Iterator[int]:
-    start = text.find(string) if string else -1
-    while start >= 0:
-        end = start + len(string)
-        is_whole = not _cuts_word(text, start) and not _cuts_word(text, end)
-        if is_whole:
-            yield start
-        start = text.find(string, end if is_whole else start + 1)
-
-
-def _cuts_word(text: str, offset: int) -> bool:
-    return 0 < offset < len(text) and all(map(_is_word_character, text[offset - 1 : offset + 1]))
-
-
-def _is_word_character(character: str) -> bool:
-    is_letter = re.match(r"\w", character) or unicodedata.category(character).startswith("M")
-    return bool(is_letter) and not unicodedata.name(character, "").startswith(_UNSPACED)

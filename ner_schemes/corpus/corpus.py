@@ -7,12 +7,14 @@ from typing import Any, final
 
 import numpy as np
 
-from ner_schemes.corpus.containers import Unwrapped, listed, unwrap
-from ner_schemes.corpus.labels import as_labels, holds_labels
+from ner_schemes.corpus.containers import listed, unwrap
+from ner_schemes.corpus.labels import as_labels, holds_labels, tokens_and_tags
 from ner_schemes.corpus.options import TOKEN, unit_named
 from ner_schemes.corpus.origin import Origin, Reordered
 from ner_schemes.corpus.rows import CodedRows
-from ner_schemes.corpus.spans import SpanTable, read_spans
+from ner_schemes.corpus.span_reading import read_spans
+from ner_schemes.corpus.spans import SpanTable
+from ner_schemes.corpus.text_line import joined_by_spaces
 from ner_schemes.messages import InputError, Setting, place_in_list, quoted
 
 _OWN_SIDE = "annotations"
@@ -25,7 +27,7 @@ class Corpus(Sequence[list[Any]]):
     """One side of an evaluation. It reads like its list of annotations, and serves wherever such a list does.
 
     Args:
-        annotations: for each item (a sentence or a document), its tags, label ids or spans.
+        annotations: for each item (a sentence or a document), its tags, label ids, spans or mentions.
         texts: a string for each item.
         tokens: a list of strings for each item.
         ids: a name for each item. Sides that both have unique ids are joined by them.
@@ -33,7 +35,7 @@ class Corpus(Sequence[list[Any]]):
         meta: other fields, as a dict for each item or a list for each field.
         unit: what the spans' offsets count: "token", "character" or "utf16". Left out, text and no tokens means
             characters, and tokens and no text means tokens.
-        origin, as_spans: for readers: the place in the file, and the spans of records that hold both tags and spans.
+        origin, as_spans, unread_answers, side: for the library's own readers.
 
     Raises:
         InputError: for an annotation that cannot be read, or a list of the wrong length.
@@ -51,7 +53,8 @@ class Corpus(Sequence[list[Any]]):
     meta: Sequence[Mapping[str, Any]] | None
     unit: str | None
     origin: Origin | None
-    as_spans: "Corpus | None"
+    as_spans: "Corpus | None"  # the spans of records that hold both tags and spans
+    unread_answers: tuple[str | None, ...] | None  # for raw answers: each item's, if it could not be read
 
     def __init__(
         self,
@@ -65,12 +68,16 @@ class Corpus(Sequence[list[Any]]):
         *,
         origin: Origin | None = None,
         as_spans: "Corpus | None" = None,
+        unread_answers: tuple[str | None, ...] | None = None,
+        side: str = _OWN_SIDE,
     ) -> None:
         state = self.__dict__
-        state.update(origin=origin, as_spans=as_spans)
-        with located({_OWN_SIDE: self, "texts": self, "tokens": self}):
-            read = state["annotations"] = read_annotations(annotations, _OWN_SIDE)
+        state.update(origin=origin, as_spans=as_spans, unread_answers=unread_answers)
+        with located({side: self, "texts": self, "tokens": self}):
+            read, paired_tokens = _read_annotations(annotations, side)
+            tokens = paired_tokens if tokens is None else tokens
             state.update(
+                annotations=read,
                 texts=None if texts is None else _as_texts(texts),
                 tokens=None if tokens is None else _as_tokens(tokens),
                 ids=None if ids is None else tuple(listed(ids, "ids")),
@@ -98,6 +105,20 @@ class Corpus(Sequence[list[Any]]):
     @property
     def has_words(self) -> bool:
         return self.texts is not None or self.tokens is not None
+
+    @property
+    def plain_texts(self) -> Sequence[str] | None:
+        """The texts, or else the tokens joined by spaces."""
+        return self.texts if self.texts is not None or self.tokens is None else joined_by_spaces(self.tokens)
+
+    @property
+    def has_mentions(self) -> bool:
+        return isinstance(self.annotations, SpanTable) and self.annotations.is_mention is not None
+
+    @property
+    def unparsed(self) -> dict[int, str]:
+        """The raw answers that could not be read, by index. Each predicts nothing."""
+        return {index: answer for index, answer in enumerate(self.unread_answers or ()) if answer is not None}
 
     def field(self, name: str) -> list[Any]:
         """Each item's value of a field in `meta`, or in a dict that is itself called meta.
@@ -181,7 +202,7 @@ class Corpus(Sequence[list[Any]]):
         size = (
             f"{len(annotations.values):,} tags"
             if isinstance(annotations, CodedRows)
-            else f"{len(annotations.type):,} spans"
+            else f"{len(annotations.type):,} {'mentions' if self.has_mentions else 'spans'}"
         )
         *most, last = [size, *(name for name in _FOR_EACH_ITEM if getattr(self, name) is not None)]
         source = f", from {self.origin.name!r}" if self.origin else ""
@@ -189,22 +210,23 @@ class Corpus(Sequence[list[Any]]):
 
 
 def as_corpus(given: Any, side: str) -> Corpus:
-    return given if isinstance(given, Corpus) else Corpus(read_annotations(given, side))
+    return given if isinstance(given, Corpus) else Corpus(given, side=side)
 
 
-def read_annotations(given: Any, side: str) -> CodedRows | SpanTable:
-    """Tags, ids or spans in a compact form that shares no array with the caller."""
-    if isinstance(given, Corpus | CodedRows | SpanTable):
-        return given.annotations if isinstance(given, Corpus) else given
-    return compacted(unwrap(given, side), side)
-
-
-def compacted(unwrapped: Unwrapped, side: str) -> CodedRows | SpanTable:
-    if isinstance(unwrapped, list):
-        return as_labels(unwrapped, side) if holds_labels(unwrapped) else read_spans(unwrapped, side)
-    if isinstance(unwrapped, CodedRows) and unwrapped.values.flags.writeable:
-        return dataclasses.replace(unwrapped, values=unwrapped.values.copy())
-    return unwrapped
+def _read_annotations(given: Any, side: str) -> tuple[CodedRows | SpanTable, Any]:
+    """In a compact form that shares no array with the caller, and the tokens if each came paired with its tag."""
+    if isinstance(given, Corpus):
+        return given.annotations, None
+    rows = unwrap(given, side)
+    if isinstance(rows, CodedRows) and rows.holds_ids:
+        return dataclasses.replace(rows, values=rows.values.copy()), None
+    if not isinstance(rows, list):
+        return rows, None
+    if holds_labels(rows):
+        return as_labels(rows, side), None
+    if paired := tokens_and_tags(rows):
+        return as_labels(paired[1], side), paired[0]
+    return read_spans(rows, side), None
 
 
 @contextmanager

@@ -7,11 +7,21 @@ import numpy as np
 
 from ner_schemes.arrays import Array, merge_codes, offsets_of
 from ner_schemes.corpus.entities import EntityTable
-from ner_schemes.corpus.labels import LabelBatch, read_labels, unnamed_id
+from ner_schemes.corpus.labels import LabelBatch, read_labels, unnamed_id, without_ignored
 from ner_schemes.corpus.options import ReadingOptions
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.spans import SpanTable
-from ner_schemes.corpus.tags import CLOSERS, OPENERS, OUTSIDE, TAG_RULES, Tag, TagFormat, parse_tag, why_unreadable
+from ner_schemes.corpus.tags import (
+    CLOSERS,
+    OPENERS,
+    OUTSIDE,
+    TAG_RULES,
+    UNANNOTATED,
+    Tag,
+    TagFormat,
+    parse_tag,
+    why_unreadable,
+)
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, quoted
 
 Names = tuple[str | None, ...]  # None is a gap in id2label
@@ -19,6 +29,7 @@ Names = tuple[str | None, ...]  # None is a gap in id2label
 
 class Decoded(NamedTuple):
     entities: EntityTable
+    batch: LabelBatch  # without the positions that the references ignore
     codes: Array  # the references' tags and then the predictions', as indexes into `tags`
     tags: Names
     ill_formed: tuple[str, ...] = ()  # the type of each prediction that `tag_format` dropped
@@ -38,6 +49,9 @@ class _TagTable(NamedTuple):
 
 def decode(batch: LabelBatch, options: ReadingOptions) -> Decoded:
     codes, tags = coded_tags(batch, options)
+    if UNANNOTATED in tags and not options.has_no_prefixes and UNANNOTATED not in options.new_names:
+        batch = _without_unannotated(batch, codes[: batch.size], tags)
+        codes, tags = coded_tags(batch, options)
     table = readable_table(batch, codes, tags, options)
     tokens, offsets = batch.size, offsets_of(batch.lengths)
 
@@ -78,21 +92,17 @@ def decode(batch: LabelBatch, options: ReadingOptions) -> Decoded:
             )
         ill_formed = tuple(entities.type_names((~is_well_formed).nonzero()[0]))
         entities = entities.take(is_well_formed.nonzero()[0])
-    return Decoded(entities, codes, tags, ill_formed)
+    return Decoded(entities, batch, codes, tags, ill_formed)
 
 
-def decode_side(tags: CodedRows, side: str, options: ReadingOptions) -> tuple[SpanTable, LabelBatch, Decoded]:
+def decode_side(tags: CodedRows, side: str, options: ReadingOptions) -> tuple[SpanTable, Decoded]:
     """One side's entities in token offsets, which do not count ignored positions."""
     outside = CodedRows(np.zeros(len(tags.values), np.uint8), tags.lengths, (OUTSIDE,))
-    batch = read_labels(outside, tags) if side == REFERENCES else read_labels(tags, outside)
-    decoded = decode(batch, options)
+    decoded = decode(read_labels(outside, tags) if side == REFERENCES else read_labels(tags, outside), options)
     entities = decoded.entities
     lengths = np.bincount(entities.sentences(), minlength=len(tags))
-    return (
-        SpanTable(lengths, *entities.bounds(np.arange(len(entities.type))), entities.type, entities.types),
-        batch,
-        decoded,
-    )
+    start, end = entities.bounds(np.arange(len(entities.type)))
+    return SpanTable(lengths, start, end, entities.type, entities.types), decoded
 
 
 def coded_tags(batch: LabelBatch, options: ReadingOptions) -> tuple[Array, Names]:
@@ -128,6 +138,16 @@ def read_tag(tag: str | None, options: ReadingOptions) -> Tag | None:
     if options.new_names.get(tag) == OUTSIDE and (parsed is None or parsed.type != tag):
         return Tag(OUTSIDE, "")
     return parsed
+
+
+def _without_unannotated(batch: LabelBatch, references: Array, tags: Names) -> LabelBatch:
+    """Some corpora write a dash for O. Ignoring those tokens would hide every spurious prediction."""
+    used = [tags[code] or "" for code in np.bincount(references).nonzero()[0].tolist()]
+    is_kept = np.array([tag != UNANNOTATED for tag in tags])[references]
+    if UNANNOTATED in used and not any(tag in ("O", "o") or tag.startswith(("U-", "L-")) for tag in used):
+        problem = f"the references have {UNANNOTATED!r}, which marks tokens to ignore, but no O. If it means O, use "
+        raise batch.error(int(is_kept.argmin()), REFERENCES, problem, Setting("type_map", {UNANNOTATED: OUTSIDE}), ".")
+    return without_ignored(batch, is_kept)
 
 
 def _names_of_ids(batch: LabelBatch, ids: Array, side: str, options: ReadingOptions) -> Names:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ner_schemes.arrays import Array, flatten, indexes_of_runs, lengths_of, offsets_of, owners_of
+from ner_schemes.corpus.words import Words
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Part
 
 Shape = tuple[tuple[int, int], ...]
@@ -26,6 +27,7 @@ class EntityTable(NamedTuple):
     sentence: Array | None = None  # for spans
     shape: Array | None = None  # indexes `shapes`; None where no entity is discontinuous
     shapes: tuple[Shape, ...] = ()  # sorted; the pieces from the entity's start, or none for an unbroken entity
+    wordings: tuple[Words, ...] | None = None  # for mentions: what each position of a sentence stands for
 
     def take(self, rows: Array) -> "EntityTable":
         """The given rows, which must list the references first."""
@@ -48,13 +50,28 @@ class EntityTable(NamedTuple):
         return self.offsets.searchsorted(self.start if rows is None else self.start[rows], "right") - 1
 
     def is_placed(self) -> Array:
-        placed: Array = self.start < self.offsets[-1]
+        """Whether each row has a place in the text. Mentions have none."""
+        placed: Array = (self.start < self.offsets[-1]) & (self.wordings is None)
         return placed
 
     def bounds(self, rows: Array) -> tuple[Array, Array]:
         """Starts and ends, counted from the start of each row's own sentence."""
         shift = self.offsets[self.sentences(rows)]
         return self.start[rows] - shift, self.end[rows] - shift
+
+    def wording_numbers(self, rows: Array) -> Array:
+        """For mentions: indexes into `wordings`, or one past the last for those with no words."""
+        return np.where(self.start[rows] < self.offsets[-1], self.bounds(rows)[0], len(self.wordings or ()))
+
+    def wordings_of(self, rows: Array) -> list[Words]:
+        return list(map((*(self.wordings or ()), ()).__getitem__, self.wording_numbers(rows).tolist()))
+
+    def sizes(self, rows: Array) -> Array:
+        """How many positions, or words, each row has."""
+        if self.wordings is not None:
+            return lengths_of((*self.wordings, ())).take(self.wording_numbers(rows))
+        counts, start, end = self.pieces(rows)
+        return np.diff(offsets_of(end - start)[offsets_of(counts)])
 
     def type_names(self, rows: Array) -> list[str]:
         return list(map(self.types.__getitem__, self.type[rows].tolist()))

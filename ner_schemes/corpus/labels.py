@@ -23,6 +23,7 @@ from ner_schemes.arrays import (
 from ner_schemes.corpus.containers import NAN_ID, Rows, best_labels
 from ner_schemes.corpus.options import IGNORED_ID, MAX_LABEL_ID
 from ner_schemes.corpus.rows import CodedRows
+from ner_schemes.corpus.tags import OUTSIDE, parse_tag
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Part, Setting, quoted
 
 
@@ -66,6 +67,22 @@ def holds_labels(rows: Rows) -> bool | None:
                 return not isinstance(first, dict)
             return isinstance(first, Real | None) or getattr(first, "ndim", 1) == 0 or is_logit_row(first)
     return None
+
+
+def tokens_and_tags(rows: Rows) -> tuple[Rows, Rows] | None:
+    """For pairs such as ("York", "B-LOC"). They are no mentions if any has O, or if all have a prefix."""
+    first = next(filter(None, rows), [None])[0]
+    if not isinstance(first, tuple | list) or len(first) != 2:
+        return None
+    pairs = flatten(rows)
+    try:
+        names = {name for _, name in pairs}
+    except (TypeError, ValueError):
+        return None
+    has_prefix = (isinstance(name, str) and name[:1].isupper() and len(name) > 2 and parse_tag(name) for name in names)
+    if OUTSIDE not in names and not all(has_prefix):
+        return None
+    return [[token for token, _ in row] for row in rows], [[tag for _, tag in row] for row in rows]
 
 
 def read_labels(predictions: Rows | CodedRows, references: Rows | CodedRows) -> LabelBatch:
@@ -220,7 +237,7 @@ def _align(predictions: CodedRows, references: CodedRows) -> LabelBatch:
         references.lengths, references.values, predictions.values, references.strings, predictions.strings
     )
     if references.holds_ids:
-        batch = _without_ignored(batch)
+        batch = without_ignored(batch, batch.references != IGNORED_ID)
         batch = batch._replace(references=_checked_ids(batch, batch.references, references, REFERENCES))
     if predictions.holds_ids:
         checked = _checked_ids(batch, batch.predictions, predictions, PREDICTIONS)
@@ -231,8 +248,8 @@ def _align(predictions: CodedRows, references: CodedRows) -> LabelBatch:
     return batch
 
 
-def _without_ignored(batch: LabelBatch) -> LabelBatch:
-    kept = (batch.references != IGNORED_ID).nonzero()[0]
+def without_ignored(batch: LabelBatch, is_kept: Array) -> LabelBatch:
+    kept = is_kept.nonzero()[0]
     if len(kept) == batch.size:
         return batch
     offsets = offsets_of(batch.lengths)
@@ -241,7 +258,7 @@ def _without_ignored(batch: LabelBatch) -> LabelBatch:
         lengths=lengths,
         references=batch.references.take(kept),
         predictions=batch.predictions.take(kept),
-        positions=shrink(kept - offsets[:-1].repeat(lengths)),
+        positions=shrink(kept - offsets[:-1].repeat(lengths)) if batch.positions is None else batch.positions[kept],
     )
 
 

@@ -11,9 +11,18 @@ from ner_schemes.arrays import Array, offsets_of
 from ner_schemes.corpus.corpus import Corpus, located
 from ner_schemes.corpus.decoding import Decoded, decode, decode_side
 from ner_schemes.corpus.entities import EntityTable
-from ner_schemes.corpus.joining import Sides, are_same_tokens, characters_of, check_same_count, comparable, join
+from ner_schemes.corpus.joining import (
+    Sides,
+    are_same_tokens,
+    characters_of,
+    check_same_count,
+    comparable,
+    has_other_breaks,
+    join,
+)
 from ner_schemes.corpus.labels import LabelBatch, read_labels
-from ner_schemes.corpus.options import CHARACTER, TOKEN, ReadingOptions
+from ner_schemes.corpus.mentions import mention_table, with_words
+from ner_schemes.corpus.options import CHARACTER, TOKEN, WORD, ReadingOptions
 from ner_schemes.corpus.placing import Line, entity_table, on_bare_line, on_character_line, on_token_line, shares_tokens
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.spans import SpanTable
@@ -41,17 +50,25 @@ class LinedUp:
             return self.find_sentences() if self.find_sentences else None
 
 
-def line_up_labels(batch: LabelBatch, options: ReadingOptions) -> LinedUp:
+def line_up_labels(batch: LabelBatch, options: ReadingOptions, sides: Sides | None = None) -> LinedUp:
     decoded = decode(batch, options)
-    return LinedUp(decoded.entities, TOKEN, decoded=decoded, ill_formed=decoded.ill_formed)
+    find_sentences = None if sides is None else partial(_scored_tokens, sides, decoded.batch)
+    return LinedUp(decoded.entities, TOKEN, sides, decoded, None, decoded.ill_formed, find_sentences)
 
 
 def line_up(
-    sides: Sides, options: ReadingOptions, *, by_token: bool = False, widens: bool = False, needs_spans: bool = False
+    sides: Sides,
+    options: ReadingOptions,
+    *,
+    by_token: bool = False,
+    widens: bool = False,
+    by_words: bool = False,
+    needs_spans: bool = False,
 ) -> LinedUp:
     """`by_token` counts the references' tokens where they are known, and `widens` also where only their text is.
 
-    `needs_spans` prefers the spans, with their scores, of records that hold the same entities as tags too.
+    `by_words` compares words even where neither side holds mentions. `needs_spans` prefers the spans, with their
+    scores, of records that hold the same entities as tags too.
     """
     sides = join(sides)
     with located(sides.sides):
@@ -60,7 +77,10 @@ def line_up(
             _one_annotation(sides.references, REFERENCES, options, False),
         )
     with located(sides.sides):
-        lined_up = _tags_by_position(sides, options) or _by_spans(sides, options, by_token, widens)
+        if by_words or any(corpus.has_mentions for corpus in sides):
+            lined_up = _by_words(sides, options)
+        else:
+            lined_up = _tags_by_position(sides, options) or _by_spans(sides, options, by_token, widens)
         _refuse_a_copy(sides, lined_up.entities)
     return lined_up
 
@@ -68,7 +88,8 @@ def line_up(
 def tag_reading(corpus: Corpus, other: Corpus | None, side: str, options: ReadingOptions) -> tuple[Reading, Decoded]:
     """Tags as spans of tokens. With no tokens of their own they take the other side's, or the text's words."""
     assert corpus.tags is not None
-    spans, batch, decoded = decode_side(corpus.tags, side, options)
+    spans, decoded = decode_side(corpus.tags, side, options)
+    batch = decoded.batch
     lender = other if other is not None and not corpus.has_words and len(other) == len(corpus) else corpus
     tokens = lender.tokens if lender.tokens is not None or lender.texts is None else split_on_spaces(lender.texts)
     reading = Reading(spans, TOKEN, lender.texts, tokens)
@@ -105,13 +126,11 @@ def _tags_by_position(sides: Sides, options: ReadingOptions) -> LinedUp | None:
     sides = Sides(predictions, references)
     check_same_count(sides)
     with located(sides.sides):
-        batch = read_labels(predictions.annotations, references.annotations)  # type: ignore[arg-type]
-        return dataclasses.replace(
-            line_up_labels(batch, options), sides=sides, find_sentences=partial(_scored_tokens, sides, batch)
-        )
+        return line_up_labels(read_labels(predictions.tags or tags, references.tags), options, sides)
 
 
-def _by_spans(sides: Sides, options: ReadingOptions, by_token: bool, widens: bool) -> LinedUp:
+def _readings(sides: Sides, options: ReadingOptions) -> tuple[list[dict[str, Reading]], tuple[str, ...]]:
+    """The possible readings of the references and of the predictions, and the types of ill-formed predictions."""
     predictions, references = sides
     ill_formed: tuple[str, ...] = ()
     choices = []
@@ -122,6 +141,30 @@ def _by_spans(sides: Sides, options: ReadingOptions, by_token: bool, widens: boo
             reading, decoded = tag_reading(corpus, other, side, options)
             choices.append({TOKEN: reading})
             ill_formed += decoded.ill_formed
+    return choices, ill_formed
+
+
+def _by_words(sides: Sides, options: ReadingOptions) -> LinedUp:
+    check_same_count(sides)
+    predictions, references = sides
+    texts, own_texts = references.plain_texts, predictions.plain_texts
+    if (
+        texts is not None
+        and own_texts is not None
+        and texts != own_texts
+        and has_other_breaks(texts, comparable(sides, texts, own_texts))
+    ):
+        raise InputError("mentions need the references' sentence breaks, and these differ.", side=PREDICTIONS)
+    (expected, predicted), ill_formed = _readings(sides, options)
+    spans = with_words(expected, predictions, REFERENCES), with_words(predicted, references, PREDICTIONS)
+    return LinedUp(
+        mention_table(*spans), WORD, sides, None, spans, ill_formed, partial(_given, sides.texts or texts or own_texts)
+    )
+
+
+def _by_spans(sides: Sides, options: ReadingOptions, by_token: bool, widens: bool) -> LinedUp:
+    predictions, references = sides
+    choices, ill_formed = _readings(sides, options)
     if not (references.has_words and predictions.has_words):
         check_same_count(sides)
     expected, predicted, open_choice = _chosen(sides, *choices)

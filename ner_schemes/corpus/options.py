@@ -15,6 +15,7 @@ IGNORED_ID = -100
 MAX_LABEL_ID = 1_000_000
 TAG_FORMATS = (*TAG_RULES, "IO")
 TOKEN, CHARACTER, UTF16 = UNITS = ("token", "character", "utf16")
+WORD = "word"  # what mentions are compared by
 SEQEVAL_ADVICE = (" For seqeval's strict mode with the scheme IOB2, pass ", Setting("tag_format", "IOB2"), " alone.")
 _FORMAT_ALIASES = {"BIO": "IOB2", "BIOES": "IOBES"}
 

@@ -13,7 +13,10 @@ START_KEYS = ("start", "start_offset", "start_char", "start_position")
 END_KEYS = ("end", "end_offset", "end_char", "end_position")
 TYPE_KEYS = ("label", "entity_group", "type", "entity_type")
 WORDS_KEYS = ("text", "entity_value")
+MENTION_KEYS = (*WORDS_KEYS, "mention", "word", "entity", "name", "span", "value")
 _TRIPLE = ("start", "end", "label")
+_PAIR = ("text", "label")
+_RECORD_KEYS = frozenset(("tokens", "words", "text", "tags", "ner_tags", "label", "labels", "spans", "entities"))
 
 
 class SpanFields:
@@ -22,14 +25,17 @@ class SpanFields:
     def __init__(self, spans: list[Any]) -> None:
         self._spans = spans
         shapes = set(map(type, spans))
-        self._are_triples = shapes <= {tuple, list} and set(map(len, spans)) <= {3}
-        self._dicts = spans if self._are_triples or shapes == {dict} else list(map(_as_dict, spans))
-        self.keys: Collection[str] = _TRIPLE if self._are_triples else set().union(*self._dicts)
+        sizes = set(map(len, spans)) if shapes <= {tuple, list} else {0}
+        self._order = _TRIPLE if sizes <= {3} else _PAIR if sizes == {2} else ()
+        self._dicts = spans if self._order or shapes == {dict} else list(map(_as_dict, spans))
+        self.keys: Collection[str] = self._order or set().union(*self._dicts)
 
     def column(self, key: str) -> Sequence[Any] | Array:
-        if self._are_triples:
+        if self._order:
             return (
-                list(map(itemgetter(_TRIPLE.index(key)), self._spans)) if key in _TRIPLE else [None] * len(self._spans)
+                list(map(itemgetter(self._order.index(key)), self._spans))
+                if key in self._order
+                else [None] * len(self._spans)
             )
         return list(map(dict.get, self._dicts, repeat(key)))
 
@@ -82,19 +88,28 @@ def arrow_numbers(array: Any) -> Array:
 
 
 def spans_in_dict(sentence: Mapping[Any, Any]) -> list[Any] | None:
-    """A sentence's spans where they are stored as a dict of equally long lists, as older `datasets` do."""
-    columns = [value.tolist() if hasattr(value, "tolist") else value for value in sentence.values()]
+    """A sentence's entities where they are a dict of lists: one for each field, or one for each type."""
+    columns: list[Any] = [
+        [] if value is None else value.tolist() if hasattr(value, "tolist") else value for value in sentence.values()
+    ]
     if not all(isinstance(column, list | tuple) for column in columns):
         return None
-    if any(key in sentence for key in START_KEYS) and len(set(map(len, columns))) == 1:
-        return [dict(zip(sentence, span)) for span in zip(*columns)]
-    return None
+    keys = sentence.keys()
+    if not keys.isdisjoint(START_KEYS) or not (keys.isdisjoint(TYPE_KEYS) or keys.isdisjoint(MENTION_KEYS)):
+        return [dict(zip(keys, span)) for span in zip(*columns)] if len(set(map(len, columns))) == 1 else None
+    if not keys.isdisjoint(_RECORD_KEYS):
+        return None
+    return [
+        {**each, "label": name} if isinstance(each, Mapping) else {"text": each, "label": name}
+        for name, column in zip(keys, columns)
+        for each in column
+    ]
 
 
 def _as_dict(span: Any) -> dict[str, Any]:
-    """Empty for what is no span."""
+    """What is no span gets a start alone, which the checks then refuse."""
     if isinstance(span, Mapping):
         return dict(span)
-    if isinstance(span, list | tuple | np.ndarray) and len(span) == 3:
-        return dict(zip(_TRIPLE, span))
-    return {}
+    if isinstance(span, list | tuple | np.ndarray) and len(span) in (2, 3):
+        return dict(zip(_TRIPLE if len(span) == 3 else _PAIR, span))
+    return {"start": span}

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ner_schemes.messages import Part, Setting, quoted
 
 OUTSIDE = "O"
+UNANNOTATED = "-"  # spaCy's mark for a token that nobody has judged
 UNTYPED = "ENTITY"
 OPENERS = "BSU"
 CLOSERS = "ELSU"

@@ -141,7 +141,7 @@ def _first_past_end(reading: Reading, written: SpanTable, limits: Array | None, 
 
 def _first_off_its_words(reading: Reading) -> tuple[int, str] | None:
     spans, sentences = reading.spans, reading.sentences
-    if spans.words is None or sentences is None:
+    if spans.words is None or sentences is None or not len(spans.start):
         return None
     sentence = spans.sentence_of_pieces()
     if isinstance(sentences, CodedRows):

@@ -3,7 +3,9 @@
 import re
 import sys
 import unicodedata
-from functools import cache, lru_cache
+from collections.abc import Iterable, Sequence
+from functools import cache
+from itertools import compress, count
 
 Words = tuple[str, ...]
 
@@ -30,7 +32,6 @@ def word_pattern(text: str) -> re.Pattern[str]:
     return _ASCII_WORD if text.isascii() else _unicode_word(0xFFFF if max(text) <= "\uffff" else sys.maxunicode)
 
 
-@lru_cache(maxsize=65_536)
 def words_of(text: str) -> Words:
     """
     >>> words_of("O\u2019Neil,  NEW york")
@@ -38,6 +39,29 @@ def words_of(text: str) -> Words:
     """
     plain = folded(text)
     return tuple(word_pattern(plain).findall(plain))
+
+
+def occurrences(words: Sequence[str], wanted: Iterable[Words]) -> dict[Words, list[int]]:
+    """Where each wanted run of words starts, for those that occur."""
+    return Finder(wanted).find(words)
+
+
+class Finder:
+    """Looks for many runs of words in one pass."""
+
+    def __init__(self, wanted: Iterable[Words]) -> None:
+        self._wanted = set(wanted) - {()}
+        self._lengths: dict[str, set[int]] = {}
+        for run in self._wanted:
+            self._lengths.setdefault(run[0], set()).add(len(run))
+
+    def find(self, words: Sequence[str]) -> dict[Words, list[int]]:
+        found: dict[Words, list[int]] = {}
+        for at in compress(count(), map(self._lengths.__contains__, words)):
+            for length in self._lengths[words[at]]:
+                if at + length <= len(words) and (run := tuple(words[at : at + length])) in self._wanted:
+                    found.setdefault(run, []).append(at)
+        return found
 
 
 def without_spaces(text: str) -> str:

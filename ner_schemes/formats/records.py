@@ -11,7 +11,8 @@ from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.options import CHARACTER, UTF16
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.span_fields import spans_in_dict
-from ner_schemes.corpus.spans import SpanTable, span_table
+from ner_schemes.corpus.span_reading import span_table
+from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.formats.interface import Request, Wanted
 from ner_schemes.formats.names import OTHER_LAYER_NAMES, plain_name, side_named
 from ner_schemes.formats.record_keys import (

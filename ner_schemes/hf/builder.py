@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ner_schemes.corpus.containers import listed
-from ner_schemes.corpus.corpus import Corpus, located, read_annotations
+from ner_schemes.corpus.corpus import Corpus, as_corpus, located
 from ner_schemes.corpus.options import CHARACTER, ReadingOptions, TagKeywords, tag_options
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.spans import SpanTable
@@ -97,7 +97,7 @@ def _corpus_of(gt: Any, sentences: Iterable[Any] | None) -> Corpus:
             problem = f"{quoted(sentence)} is no string and no list of strings."
             raise InputError(problem, side="sentences", sentence=index) from None
         tokens.append(words)
-    annotations = read_annotations(gt, "gt")
+    annotations = as_corpus(gt, "gt").annotations
     if len(annotations) != len(texts):
         raise InputError(f"gt has {len(annotations)} items but there are {len(texts)} sentences.")
     return Corpus(annotations, texts, tokens, unit=getattr(gt, "unit", None) or CHARACTER)

@@ -10,7 +10,7 @@ from datasets.utils import tqdm
 from ner_schemes.arrays import flatten, unflatten
 from ner_schemes.checks import whole_number
 from ner_schemes.corpus.containers import is_ordered, listed
-from ner_schemes.corpus.corpus import Corpus, read_annotations
+from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.joining import Sides, characters_of
 from ner_schemes.corpus.options import CHARACTER
 from ner_schemes.corpus.tagging import token_spans
@@ -83,7 +83,7 @@ def score_model(
             if not is_ordered(spans):
                 problem = f"the model returned {quoted(spans)} instead of a list of spans."
                 raise InputError(problem, side=PREDICTIONS, sentence=index)
-        predictions = Corpus(read_annotations(found, PREDICTIONS), texts, unit=CHARACTER)
+        predictions = Corpus(found, texts, unit=CHARACTER, side=PREDICTIONS)
     return count_batches([Sides(predictions, references)], settings).scores()
 
 
@@ -93,8 +93,10 @@ def _references(dataset: Any, token_column: str | None, tag_column: str | None) 
         dataset = {key: [row.get(key) for row in dataset] for key in dict.fromkeys(flatten(dataset))}
     if isinstance(getattr(dataset, "column_names", None), Mapping):
         raise InputError(f'The dataset has the splits {quoted(list(dataset))}. Choose one, as in dataset["test"].')
-    tags = read_annotations(dataset[find_column(dataset, TAG_COLUMNS, tag_column, "tag_column")], REFERENCES)
-    corpus = Corpus(tags, tokens=dataset[find_column(dataset, TOKEN_COLUMNS, token_column, "token_column")])
+    tags = dataset[find_column(dataset, TAG_COLUMNS, tag_column, "tag_column")]
+    corpus = Corpus(
+        tags, tokens=dataset[find_column(dataset, TOKEN_COLUMNS, token_column, "token_column")], side=REFERENCES
+    )
     given = listed(dataset["text"], "text") if "text" in column_names(dataset) else [None] * len(corpus)
     return corpus.with_words(
         [

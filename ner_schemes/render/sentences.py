@@ -55,8 +55,10 @@ def _passage_html(analysis: ErrorAnalysis, passage: Passage) -> Html:
         placed = [mark for mark in marks[:_MAX_MARKS] if mark.start is not None]
         layers = [_line(units, layer, start, end) for layer in _layers(placed)]
         if len(placed) < len(marks[:_MAX_MARKS]):
-            lost = (_mark_html(mark, mark.words or "") for mark in marks[:_MAX_MARKS] if mark.start is None)
-            layers.append(element("p", "Not in the text: ", lost))
+            lost = (
+                fragment(_mark_html(mark, mark.words or ""), " ") for mark in marks[:_MAX_MARKS] if mark.start is None
+            )
+            layers.append(element("p", "Not in the text: " * (analysis.evaluation.entities.wordings is None), lost))
         more = element("p", f"and {len(marks) - _MAX_MARKS:,} more") if len(marks) > _MAX_MARKS else ""
         lines += [element("dt", side), element("dd", layers, more)]
     return element("article", element("h3", f"Sentence {passage.sentence}"), element("dl", lines))

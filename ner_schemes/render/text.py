@@ -59,6 +59,8 @@ def footnotes(result: Result) -> list[str]:
     labels = {
         "overall_accuracy": "Token accuracy",
         "discarded": "Ill-formed predictions discarded",
+        "unparsed": "Answers that could not be read",
+        "not_in_text": "Predicted mentions that are not in the text",
         "signature": "Signature",
     }
     return [f"{label}: {cell_text(result[key])}" for key, label in labels.items() if key in result]

@@ -1,6 +1,7 @@
 """Counts that add up across batches, shards and processes."""
 
 import dataclasses
+from collections import Counter
 from collections.abc import Sequence
 from itertools import compress
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ner_schemes.arrays import Array
+from ner_schemes.corpus.options import WORD
 from ner_schemes.messages import InputError, Setting
 from ner_schemes.scoring.intervals import SentenceCounts, score_intervals
 from ner_schemes.scoring.options import Options
@@ -26,13 +28,13 @@ class Counts:
 
     options: Options
     sentences: int
-    unit: str | None  # what the positions counted, where that affects a score
+    unit: str | None  # what was compared, where that affects a score
     types: tuple[str, ...]  # sorted; some may not occur
     tally: Array  # [type, state]
     written_types: frozenset[str]  # those that occur before `type_map` and `entity_types`, if either is given
     tokens: int | None  # None unless tags faced tags
     correct_tokens: int
-    discarded: int
+    side_counts: dict[str, int]  # discarded, unparsed and not_in_text, where they apply
     by_sentence: SentenceCounts | None  # kept only for intervals
 
     def __add__(self, other: Any) -> "Counts":
@@ -44,7 +46,7 @@ class Counts:
 
     @property
     def signature(self) -> str:
-        return self.options.signature(unit=self.unit)
+        return self.options.signature(match="words") if self.unit == WORD else self.options.signature(unit=self.unit)
 
     def check(self) -> None:
         """Refuses or warns of what would make any figure from these counts misleading."""
@@ -69,8 +71,7 @@ class Counts:
         intervals = None if self.by_sentence is None else score_intervals(self.by_sentence, self.tally, options)
         accuracy = None if self.tokens is None else self.correct_tokens / (self.tokens or 1)
         result = build_result(self.types, self.tally, accuracy, intervals)
-        if options.tag_format:
-            result["discarded"] = self.discarded
+        result.update(self.side_counts)
         result["signature"] = self.signature
         return flattened(result) if options.flat else result
 
@@ -84,15 +85,14 @@ def add_up(parts: Sequence[Counts]) -> Counts:
             described = " and ".join(f"{each.signature()}|flat:{each.flat}" for each in (options, part.options))
             raise InputError(f"Counts made with different options cannot be added: {described}.")
     filled = [part for part in parts if part.tally.any()] or parts[:1]
-    if len(units := {part.unit for part in filled}) > 1:
-        problem = f"Counts in different units ({', '.join(sorted(map(str, units)))}) cannot be added. Give every part "
-        raise InputError(problem, Setting("unit"), " and the same kind of words.")
     tokens = [part.tokens for part in parts if part.tokens is not None]
     types = tuple(sorted({name for part in parts for name in part.types}))
     numbers = {name: number for number, name in enumerate(types)}
     tally = np.zeros((len(types), STATES), np.int64)
     by_sentence = []
+    side_counts: Counter[str] = Counter()
     for part in parts:
+        side_counts.update(part.side_counts)
         renumbered = np.array([numbers[name] for name in part.types], np.int32)
         tally[renumbered] += part.tally
         if part.by_sentence is not None:
@@ -100,12 +100,29 @@ def add_up(parts: Sequence[Counts]) -> Counts:
     return Counts(
         options,
         sum(part.sentences for part in parts),
-        filled[0].unit,
+        _common_unit(filled),
         types,
         tally,
         frozenset().union(*(part.written_types for part in parts)),
         sum(tokens) if tokens and all(part.tokens is not None for part in filled if part.tally.any()) else None,
         sum(part.correct_tokens for part in parts),
-        sum(part.discarded for part in parts),
+        dict(side_counts),
         SentenceCounts(*map(np.concatenate, zip(*by_sentence))) if by_sentence else None,
     )
+
+
+def _common_unit(parts: Sequence[Counts]) -> str | None:
+    """Where one side has no entity, whole entities give the same counts however they would be compared."""
+    units = {part.unit for part in parts}
+    telling = {
+        part.unit for part in parts if part.options.mode == "token" or (part.tally.sum(axis=0) @ _SIDE_OF_STATE).all()
+    }
+    if len(telling) > 1 or (WORD in units and telling - {WORD}):
+        if WORD in units:
+            problem = "Some parts compared words, and others positions, so their counts cannot be added. Give all "
+            raise InputError(problem, Setting("match", "words"), ".")
+        problem = (
+            f"Counts in different units ({', '.join(sorted(map(str, telling)))}) cannot be added. Give every part "
+        )
+        raise InputError(problem, Setting("unit"), " and the same kind of words.")
+    return WORD if WORD in units else telling.pop() if telling else parts[0].unit

@@ -11,10 +11,12 @@ from ner_schemes.corpus.batches import Batch, read_batch
 from ner_schemes.corpus.corpus import located
 from ner_schemes.corpus.decoding import Decoded, Names, read_tag
 from ner_schemes.corpus.entities import EntityTable
+from ner_schemes.corpus.joining import Sides
 from ner_schemes.corpus.labels import LabelBatch, split_labels
 from ner_schemes.corpus.lining_up import LinedUp, line_up, line_up_labels
-from ner_schemes.corpus.options import CHARACTER
-from ner_schemes.messages import InputError, notify
+from ner_schemes.corpus.mentions import count_not_in_text
+from ner_schemes.corpus.options import CHARACTER, WORD
+from ner_schemes.messages import InputError, Setting, notify
 from ner_schemes.scoring.counts import NO_INPUT, Counts, add_up
 from ner_schemes.scoring.intervals import SentenceCounts
 from ner_schemes.scoring.options import DEFAULTS, Options, ScoringKeywords
@@ -105,6 +107,8 @@ def count(
 def count_batches(batches: Sequence[Batch], options: Options) -> Counts:
     if not batches:
         raise InputError(NO_INPUT)
+    if len(batches) > 1 and any(side.has_mentions for batch in batches if isinstance(batch, Sides) for side in batch):
+        options = options.updated(match="words")
     parts: list[Counts] = []
     for batch in batches:
         try:
@@ -126,9 +130,15 @@ def evaluation_of(batch: Batch, options: Options, needs_spans: bool = False) -> 
 
 def evaluate_batch(batch: Batch, options: Options, needs_spans: bool = False) -> Evaluation:
     if isinstance(batch, LabelBatch):
+        if options.compares_words:
+            raise InputError(
+                "Bare tags have no words to compare. Give ", Setting("texts"), " or ", Setting("tokens"), "."
+            )
         return _paired(line_up_labels(batch, options), options)
     by_token, widens = options.mode == "token", options.alignment_mode == "expand"
-    lined_up = line_up(batch, options, by_token=by_token, widens=widens, needs_spans=needs_spans)
+    lined_up = line_up(
+        batch, options, by_token=by_token, widens=widens, by_words=options.compares_words, needs_spans=needs_spans
+    )
     if by_token and lined_up.unit == CHARACTER:
         notify("The references have no tokens, so token mode scores every character.")
     with located((lined_up.sides or batch).sides):
@@ -137,7 +147,7 @@ def evaluate_batch(batch: Batch, options: Options, needs_spans: bool = False) ->
 
 def match(selected: EntityTable, options: Options) -> tuple[EntityTable, Pairing, Array]:
     """The entities as they are scored, their pairing, and the state that each is left in."""
-    entities = in_scoring_units(selected, options.mode)
+    entities = in_scoring_units(selected, options)
     pairing = pair(entities, options.min_overlap)
     states = pairing.outcome.copy()
     states[entities.references :] += OUTCOMES
@@ -145,22 +155,44 @@ def match(selected: EntityTable, options: Options) -> tuple[EntityTable, Pairing
 
 
 def _paired(lined_up: LinedUp, options: Options) -> Evaluation:
-    entities, pairing, states = match(select_types(lined_up.entities, options), options)
+    selected = select_types(lined_up.entities, options)
+    entities, pairing, states = match(selected, options)
     tally = np.bincount(entities.type * STATES + states, minlength=len(entities.types) * STATES)
-    decoded, ill_formed = lined_up.decoded, lined_up.ill_formed
+    decoded = lined_up.decoded
     counts = Counts(
         options=options,
         sentences=len(entities.offsets) - 1,
-        unit=(lined_up.unit or "unstated") if options.depends_on_unit else None,
+        unit=(lined_up.unit or "unstated") if options.depends_on_unit or lined_up.unit == WORD else None,
         types=entities.types,
         tally=tally.reshape(len(entities.types), STATES),
         written_types=_written_types(lined_up.entities, options),
         tokens=None if decoded is None else len(decoded.codes) // 2,
         correct_tokens=0 if decoded is None else _correct_tokens(decoded, options),
-        discarded=len(ill_formed) and len(ill_formed) - options.final_types(ill_formed).count(None),
+        side_counts=_side_counts(lined_up, selected, options),
         by_sentence=None if options.confidence_level is None else _by_sentence(entities, states),
     )
     return Evaluation(lined_up, options, entities, pairing, states, counts)
+
+
+def _side_counts(lined_up: LinedUp, selected: EntityTable, options: Options) -> dict[str, int]:
+    """The counts that stand beside the scores, each only where it applies."""
+    counts, ill_formed = {}, lined_up.ill_formed
+    if options.tag_format:
+        counts["discarded"] = len(ill_formed) - options.final_types(ill_formed).count(None)
+    if lined_up.sides is None or lined_up.spans is None:
+        return counts
+    are_answers = lined_up.sides.predictions.unread_answers is not None
+    if are_answers:
+        counts["unparsed"] = len(lined_up.sides.predictions.unparsed)
+    if (are_answers or lined_up.unit == WORD) and lined_up.sentences is not None:
+        whole = in_scoring_units(selected, options.updated(mode="span"))
+        has_offsets, is_unfound = (
+            np.concatenate(each)[whole.input_row]
+            for each in zip(*((spans.piece_counts > 0, spans.is_unfound) for spans in lined_up.spans))
+        )
+        made_up = count_not_in_text(whole, has_offsets, lined_up.sentences) if lined_up.unit == WORD else 0
+        counts["not_in_text"] = made_up + int(is_unfound.sum())
+    return counts
 
 
 def _written_types(entities: EntityTable, options: Options) -> frozenset[str]:

@@ -14,6 +14,7 @@ from ner_schemes.version import VERSION
 
 MODES = ("span", "token")
 ALIGNMENT_MODES = ("strict", "expand")
+REPEATS = ("count", "once")
 
 
 class ScoringKeywords(ReadingKeywords, total=False):
@@ -23,6 +24,8 @@ class ScoringKeywords(ReadingKeywords, total=False):
     entity_types: Iterable[Any] | None
     min_overlap: float
     alignment_mode: str
+    match: str | None
+    repeats: str
     confidence_level: float | None
     n_resamples: int
     seed: int
@@ -43,6 +46,8 @@ class Options(ReadingOptions):
     entity_types: tuple[str, ...] | None = None
     min_overlap: float = 0.0
     alignment_mode: str = "strict"
+    match: str | None = None
+    repeats: str = "count"
     confidence_level: float | None = None
     n_resamples: int = 1000
     seed: int = 0
@@ -54,6 +59,8 @@ class Options(ReadingOptions):
         **ReadingOptions.CHECKS,
         "min_overlap": share,
         "alignment_mode": lambda name, value: one_of(name, value, ALIGNMENT_MODES),
+        "match": lambda name, value: one_of(name, value, ["words"]),
+        "repeats": lambda name, value: one_of(name, value, REPEATS),
         "confidence_level": level,
         "n_resamples": lambda name, value: whole_number(name, value, 20, 1_000_000),
         "seed": lambda name, value: whole_number(name, value, 0),
@@ -69,6 +76,10 @@ class Options(ReadingOptions):
         renamed = self.renamed(types)
         kept = set(self.entity_types or renamed) - {OUTSIDE}
         return [name if name in kept else None for name in renamed]
+
+    @property
+    def compares_words(self) -> bool:
+        return self.match is not None or self.repeats == "once"
 
     @property
     def depends_on_unit(self) -> bool:
@@ -91,6 +102,8 @@ class Options(ReadingOptions):
         }
         if self.alignment_mode != "strict":
             settings["alignment_mode"] = self.alignment_mode
+        if self.repeats != "count":
+            settings["repeats"] = self.repeats
         if self.confidence_level is not None:
             settings |= {"confidence_level": self.confidence_level, "n_resamples": self.n_resamples, "seed": self.seed}
         return "|".join(["ner_schemes", *(f"{name}:{value}" for name, value in settings.items())])

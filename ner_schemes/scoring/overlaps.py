@@ -1,34 +1,88 @@
 """Which entities overlap, and by how much. This is all that differs between the kinds of entity."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from ner_schemes.arrays import Array, offsets_of, owners_of, ranks_within
+from ner_schemes.arrays import Array, flatten, indexes_of_runs, lengths_of, offsets_of, owners_of, ranks_within
 from ner_schemes.corpus.entities import EntityTable
+from ner_schemes.corpus.words import Finder
 
 
 class Overlaps(NamedTuple):
-    """Entities in groups, such that none overlaps one in another group."""
+    """Entities in tangles: groups such that none overlaps one in another group."""
 
-    rows: Array  # the references and then the predictions, each side group by group and in order within a group
-    reference_edges: Array  # where each group's references start in `rows`, then where the last group's end
-    prediction_edges: Array
-    measure: Callable[[Array], tuple[Array, Array]]  # from [2, pair] rows to each pair's shared size and union
+    rows: Array  # the references and then the predictions, each side tangle by tangle and in order within a tangle
+    edges: Array  # [side, tangle]: where each tangle's entities start in `rows`, then where the last one's end
+    candidates: Array  # for each tangle: how many of its pairs may overlap
+    # From tangles to those pairs, tangle by tangle: [side, pair] places in `rows`. None where they are all its pairs.
+    find_candidates: Callable[[Array], Array] | None
 
 
 def overlaps_among(entities: EntityTable, rows: Array, split: int) -> Overlaps:
     """`rows` are in order, and the first `split` of them are references."""
+    if entities.wordings is not None:
+        return _among_mentions(entities, rows, split)
     start = entities.start.take(rows)
     order = start.argsort(kind="stable")
     opens = np.ones(len(rows) + 1, bool)
     opens[1:-1] = start.take(order[1:]) >= np.maximum.accumulate(entities.end.take(rows.take(order[:-1])))
-    edges = opens.nonzero()[0]
-    reference_edges = offsets_of(order < split).take(edges)
-    measure = _of_spans if entities.shape is None else _of_pieces
-    return Overlaps(rows, reference_edges, edges - reference_edges + split, partial(measure, entities))
+    both = opens.nonzero()[0]
+    references = offsets_of(order < split).take(both)
+    edges = np.array([references, both - references + split])
+    sizes = edges[:, 1:] - edges[:, :-1]
+    return Overlaps(rows, edges, sizes[0] * sizes[1], None)
+
+
+def _among_mentions(entities: EntityTable, rows: Array, split: int) -> Overlaps:
+    """Two mentions overlap if one's words are an unbroken run in the other's."""
+    from scipy.sparse import coo_matrix
+    from scipy.sparse.csgraph import connected_components
+
+    # A node is one wording in one sentence on one side. It links to the other side's nodes for the runs that it holds.
+    sides = np.arange(len(rows)) >= split
+    keys = 2 * entities.start[rows] + sides
+    nodes, first, copies = np.unique(keys, return_index=True, return_counts=True)
+    wordings, number = (*(entities.wordings or ()), ()), entities.wording_numbers(rows[first])
+    used, place_in_used = np.unique(number, return_inverse=True)
+    number_of = {wordings[each]: each for each in used.tolist()}
+    finder = Finder(number_of)
+    runs = [[number_of[run] for run in finder.find(wording)] for wording in number_of]
+    sizes, inner = lengths_of(runs), np.array(flatten(runs), np.int64)
+    outer = owners_of(sizes[place_in_used])
+    held = inner[indexes_of_runs(offsets_of(sizes)[place_in_used], sizes[place_in_used])]
+    wanted = (nodes[outer] ^ 1) + 2 * (held - number[outer])
+    other, is_prediction = nodes.searchsorted(wanted).clip(max=len(nodes) - 1), nodes[outer] % 2 == 1
+    is_link = (nodes[other] == wanted) & ~(is_prediction & (held == number[outer]))  # the same words link once
+    links = np.where(is_prediction, [other, outer], [outer, other])[:, is_link]  # [side, link]
+    graph = coo_matrix((np.ones(links.shape[1]), tuple(links)), (len(nodes), len(nodes)))
+    count, tangle_of_node = connected_components(graph, directed=False)
+
+    tangle = tangle_of_node[nodes.searchsorted(keys)]
+    order = np.lexsort([tangle, sides])
+    edges = np.array([offsets_of(np.bincount(own, minlength=count)) for own in np.split(tangle, [split])])
+    edges[1] += split
+    pairs_of_link, tangle_of_link = copies[links].prod(axis=0), tangle_of_node[links[0]]
+
+    def find_candidates(tangles: Array) -> Array:
+        """Each link stands for every copy of its reference with every copy of its prediction."""
+        chosen = np.isin(tangle_of_link, tangles).nonzero()[0]
+        chosen = chosen[tangle_of_link[chosen].argsort()]
+        ends = links[:, chosen.repeat(pairs_of_link[chosen])]
+        places: Array = order.argsort()[first][ends] + np.divmod(ranks_within(pairs_of_link[chosen]), copies[ends[1]])
+        return places
+
+    candidates = np.bincount(tangle_of_link, pairs_of_link, count).astype(np.int64)
+    return Overlaps(rows[order], edges, candidates, find_candidates)
+
+
+def measure(entities: EntityTable, pairs: Array) -> tuple[Array, Array]:
+    """From [2, pair] rows to each pair's shared size and union. Pairs of mentions must be known to overlap."""
+    if entities.wordings is not None:
+        one, other = map(entities.sizes, pairs)
+        return np.minimum(one, other), np.maximum(one, other)
+    return (_of_spans if entities.shape is None or not pairs.size else _of_pieces)(entities, pairs)
 
 
 def _of_spans(entities: EntityTable, pairs: Array) -> tuple[Array, Array]:

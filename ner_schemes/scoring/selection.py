@@ -4,6 +4,7 @@ import numpy as np
 
 from ner_schemes.arrays import indexes_of_runs, owners_of
 from ner_schemes.corpus.entities import EntityTable
+from ner_schemes.corpus.mentions import word_by_word
 from ner_schemes.messages import Setting
 from ner_schemes.scoring.options import Options
 
@@ -23,15 +24,15 @@ def select_types(entities: EntityTable, options: Options) -> EntityTable:
     return entities.take((renumbered >= 0).nonzero()[0]) if None in names else entities
 
 
-def in_scoring_units(entities: EntityTable, mode: str) -> EntityTable:
+def in_scoring_units(entities: EntityTable, options: Options) -> EntityTable:
     """Whole entities or single positions, with each side in the order of `sort_keys`."""
-    if mode == "token":
-        entities = _split_into_positions(entities)
+    if options.mode == "token":
+        entities = _split_into_positions(entities) if entities.wordings is None else word_by_word(entities)
     if entities.input_row is None:  # tags come in order and never overlap
         return entities
     keys, split = entities.sort_keys(), entities.references
     sides = [keys[:split].argsort(kind="stable"), keys[split:].argsort(kind="stable") + split]
-    if mode == "token":
+    if options.repeats == "once" or (options.mode == "token" and entities.wordings is None):
         sides = [rows[np.diff(keys[rows], prepend=-1) != 0] for rows in sides]
     return entities.take(np.concatenate(sides))
 
