@@ -1,10 +1,12 @@
 """The library's public names."""
 
 from ner_schemes.analysis.comparison import compare
+from ner_schemes.analysis.inspection import inspect
 from ner_schemes.analysis.mistakes import errors
 from ner_schemes.analysis.thresholds import sweep
 from ner_schemes.corpus.converters import spans_from_mentions, spans_from_tags
 from ner_schemes.corpus.corpus import Corpus
+from ner_schemes.formats.conversion import convert
 from ner_schemes.formats.reading import read_file, read_files
 from ner_schemes.messages import InputError, Notice
 from ner_schemes.render.pages import report_page
@@ -28,10 +30,12 @@ __all__ = [
     "calibrate",
     "calibration_figure",
     "compare",
+    "convert",
     "count",
     "errors",
     "extractions",
     "format_report",
+    "inspect",
     "read_file",
     "read_files",
     "report_page",

@@ -72,7 +72,7 @@ def test_a_dataset_in_format_1_opens():
         (["O", "B-PER"], "sentence 1: the type 'PER' is not in entities"),
         ([(0, 6, "LOC"), (3, 6, "FAC")], "sentence 1: the spans .* overlap"),
         ([(3, 9, "LOC")], "sentence 1, position 0: .* ends past the text"),
-        ([(2, 3, "LOC")], "sentence 1, position 0: .* lies on no word"),
+        ([(2, 3, "LOC")], "sentence 1: .* lies on no word"),
     ],
 )
 def test_bad_annotations(second, message):

@@ -146,6 +146,7 @@ def test_the_data_settles_the_unit_where_it_can():
     assert found([[{"start": 3, "end": 4, "label": "X", "text": "oslo"}]], references, **WORDS) == (1, 1, 1)
     assert found([[{"start": 0, "end": 2, "entity_group": "X"}]], tags("B-X O O O"), **WORDS) == (1, 1, 1)
     assert found([[]], references, **WORDS) == (0, 1, 0)
+    assert found([[(1, 3, "X")]], tags("O B-X I-X"), texts=["在北京"], tokens=[list("在北京")]) == (1, 1, 1)
     emoji = [[{"start": 3, "end": 5, "label": "X", "text": "Al"}]]
     assert found(emoji, [[(2, 4, "X")]], texts=["😀 Al is"]) == (1, 1, 1)
 

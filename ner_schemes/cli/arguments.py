@@ -130,6 +130,18 @@ def build_parser() -> argparse.ArgumentParser:
     add("--thresholds", type=_thresholds, default=100, help="how many (default 100), or a list such as 0.5,0.9")
     add("--score-key", default="score", metavar="KEY", help="default score")
 
+    untyped = [flag for flag in _READING if flag != "--entity-types"]
+    add = command("inspect", "files", "say how a file is read, and what it holds", *untyped, "--format")
+    add("file", help=_FILES)
+
+    add = command("convert", "files", "write a file as CoNLL columns or JSON Lines", *untyped)
+    add("file", help=_FILES)
+    add("-o", "--output", metavar="FILE", help="default: standard output")
+    add(
+        "--to",
+        help=f"jsonl or the tags to write: {', '.join(TAG_FORMATS)}; by default jsonl, or IOB2 for other endings",
+    )
+
     add = command("sample", "confidence", "draw sentences for people to judge", *_READING, "--seed")
     add("predictions", help=f"{_FILES}; or CSV or JSON rows with an extraction_id")
     add(

@@ -19,7 +19,12 @@ from ner_schemes.writing import descriptor_named, write_file
 
 OUTPUT_STYLES = ("table", "json", "csv", "markdown", "latex")
 _STDIN, _STDOUT = 0, 1
-_OTHER_FLAGS = {"groups": "--group-by"}  # Python passes the values, and a command names their key
+# Python passes these values, and a command finds them in its files.
+_OTHER_FLAGS = {
+    "groups": "--group-by",
+    "texts": 'a "text" key in each record',
+    "tokens": 'a "tokens" key in each record',
+}
 
 
 def say(message: str) -> None:

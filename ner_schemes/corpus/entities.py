@@ -1,5 +1,6 @@
 """The entities of both sides in one table."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,6 +44,16 @@ class EntityTable(NamedTuple):
             references=int(np.count_nonzero(rows < self.references)),
             **optional,
         )
+
+    def renamed(self, names: Sequence[str | None]) -> "EntityTable":
+        """With a new name for each type, or None to drop it. Types are sorted, so that no tie hangs on their order."""
+        types = tuple(sorted({name for name in names if name is not None}))
+        if tuple(names) == types:
+            return self if types == self.types else self._replace(types=types)
+        numbers: dict[str | None, int] = {name: number for number, name in enumerate(types)}
+        renumbered = np.array([numbers.get(name, -1) for name in names], np.int64).take(self.type)
+        entities = self._replace(type=renumbered, types=types)
+        return entities.take((renumbered >= 0).nonzero()[0]) if None in names else entities
 
     def sentences(self, rows: Array | None = None) -> Array:
         if self.sentence is not None:

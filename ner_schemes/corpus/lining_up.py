@@ -249,8 +249,8 @@ def _have_same_words(sides: Sides, expected: dict[str, Reading], predicted: dict
 
 
 def _no_text(side: str, other: Corpus, may_count_tokens: bool) -> InputError:
-    problem = "the spans face tokens, but their offsets may count characters of a text that is not given. Give it in "
-    parts: list[Part] = [problem, Setting("texts"), " or in the records."]
+    problem = "the spans face tokens, but their offsets may count characters of a text that is not given. Give it as "
+    parts: list[Part] = [problem, Setting("texts"), "."]
     if may_count_tokens:
         parts += [" If they count tokens, use ", unit_setting(side, TOKEN, other), "."]
     if other.tokens is not None:
@@ -266,8 +266,12 @@ def _one_annotation(corpus: Corpus, side: str, options: ReadingOptions, needs_sp
     if tags.tags.strings is None and options.id2label is None:
         return spans
     lenient = dataclasses.replace(options, unit=None, tag_format="IO" if options.has_no_prefixes else None)
-    for unit in possible_readings(spans, tags, side, options.unit_of(side)):
-        if _by_spans(Sides(spans.replaced(unit=unit), tags), lenient, False, False).entities.sides_are_equal():
+    for unit, reading in possible_readings(spans, tags, side, options.unit_of(side)).items():
+        can_compare = unit == TOKEN or reading.texts is not None
+        if (
+            can_compare
+            and _by_spans(Sides(spans.replaced(unit=unit), tags), lenient, False, False).entities.sides_are_equal()
+        ):
             return spans.replaced(unit=unit) if needs_spans else tags
     fields = [each.origin.field if each.origin else "" for each in (tags, spans)]
     settings = [Setting("tag_column", (field, None) if side == REFERENCES else (None, field)) for field in fields]
@@ -317,8 +321,8 @@ def _is_scored(batch: LabelBatch, tags: CodedRows) -> Array:
 def _check_tag_counts(lengths: Array, tokens: CodedRows | None, side: str) -> None:
     if tokens is not None and len(unequal := (tokens.lengths != lengths).nonzero()[0]):
         sentence = int(unequal[0])
-        problem = f"there are {lengths[sentence]} tags for {tokens.lengths[sentence]} tokens. Give a list of "
-        raise InputError(problem, Setting("tokens"), " with one for each tag.", side=side, sentence=sentence)
+        problem = f"there are {lengths[sentence]} tags for {tokens.lengths[sentence]} tokens. Give "
+        raise InputError(problem, Setting("tokens"), ", with one token for each tag.", side=side, sentence=sentence)
 
 
 def _given(sentences: Sentences) -> Sentences:

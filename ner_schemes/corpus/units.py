@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ner_schemes.arrays import Array, lengths_of, unflatten
+from ner_schemes.arrays import Array, lengths_of, offsets_of, unflatten
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.options import CHARACTER, TOKEN, UTF16
 from ner_schemes.corpus.rows import CodedRows
@@ -85,6 +85,8 @@ def possible_readings(corpus: Corpus, other: Corpus, side: str, named: str | Non
     left = {unit: each for unit, each in readings.items() if not misfits[unit]}
     if CHARACTER in left and UTF16 in left and np.array_equal(left[UTF16].spans.end, spans.end):
         del left[UTF16]
+    if CHARACTER in left and TOKEN in left and _are_alike(left[CHARACTER], left[TOKEN]):
+        del left[TOKEN]
     if left:
         return left
 
@@ -121,6 +123,19 @@ def unit_needed(side: str, settings: dict[str, Setting]) -> InputError:
         choices += [" or " if choices else "", setting, f" for {UNIT_WORDS[unit]}"]
     either = " or ".join(UNIT_WORDS[unit] for unit in settings)
     return InputError(f"the spans' offsets may count {either}, and the data fits both. Use ", *choices, ".", side=side)
+
+
+def _are_alike(by_character: Reading, by_token: Reading) -> bool:
+    """As they are where every character is a token, in Chinese for one."""
+    texts, tokens, spans = by_character.texts, by_token.tokens, by_token.spans
+    if texts is None or tokens is None or not len(spans.start):
+        return False
+    sentence = spans.sentence_of_pieces()
+    sizes, first = offsets_of(lengths_of(tokens.strings or ())[tokens.values]), tokens.offsets[sentence]
+    if not all(np.array_equal(sizes[first + edge] - sizes[first], edge) for edge in (spans.start, spans.end)):
+        return False
+    heads = tokens.phrases(first, first + spans.end)
+    return all(texts[row].startswith(head.replace(" ", "")) for row, head in zip(sentence.tolist(), heads))
 
 
 def _first_past_end(reading: Reading, written: SpanTable, limits: Array | None, unit: str) -> tuple[int, str] | None:

@@ -102,6 +102,14 @@ def read_side(source: Source, side: str | None, options: Mapping[str, Any]) -> C
     return _read(source, [side], options)[0]
 
 
+def as_read(source: Source | Corpus, options: Mapping[str, Any]) -> Corpus:
+    return source if isinstance(source, Corpus) else read_side(source, None, options)
+
+
+def reading_options(options: Mapping[str, Any]) -> ReadingOptions:
+    return ReadingOptions().updated(**{name: value for name, value in options.items() if name not in FILE_OPTIONS})
+
+
 def open_side(source: Source, side: str, options: Mapping[str, Any]) -> InputFile:
     """For a look at a file before it is read, since standard input can be opened only once."""
     return as_input_file(source, _for_side(options, "encoding", side))
@@ -168,7 +176,7 @@ def _read(
     options: Mapping[str, Any],
     references: Callable[[], Corpus | None] = lambda: None,
 ) -> list[Corpus]:
-    reading = ReadingOptions().updated(**{name: value for name, value in options.items() if name not in FILE_OPTIONS})
+    reading = reading_options(options)
     own = {name: _for_side(options, name, sides[0]) for name in FILE_OPTIONS if name != "tag_column"}
     file = as_input_file(source, own.pop("encoding"))
     input_format = format_of(file, own.pop("input_format"))

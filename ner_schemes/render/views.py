@@ -43,6 +43,18 @@ def mistakes_view(mistakes: Mistakes, top: int | None = None) -> View:
     )
 
 
+def inspection_view(found: Result) -> View:
+    facts = [[key, str(value)] for key, value in found.items() if isinstance(value, str | int)]
+    types = Table("Entities by type", ["type", "entities"], list(found["types"].items()))
+    faults = [[each["place"], " ".join(each["tags"]), each["problem"]] for each in found["ill_formed"]]
+    tables = [Table("How it is read", ["what", "value"], facts), types]
+    tables += [Table("Ill-formed tags", ["place", "tags", "problem"], faults)] if faults else []
+    is_open = found["unit"] is None
+    return View(
+        found, types, tables, ["The file leaves open whether its offsets count tokens or characters."] * is_open
+    )
+
+
 def confusion_view(confusion: Confusion) -> View:
     rows = [[label, *counts] for label, counts in zip(*confusion)]
     table = Table("Types: references down, predictions across", ["reference", *confusion.labels], rows)

@@ -12,7 +12,8 @@ from ner_schemes.arrays import offsets_of
 from ner_schemes.corpus.batches import read_batch
 from ner_schemes.corpus.corpus import as_corpus
 from ner_schemes.corpus.options import TOKEN
-from ner_schemes.corpus.span_fields import END_KEYS, START_KEYS, TYPE_KEYS, WORDS_KEYS
+from ner_schemes.corpus.span_fields import POSITION_AND_TYPE_KEYS, WORDS_KEYS
+from ner_schemes.corpus.tagging import facing_nothing
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting
 from ner_schemes.scoring.evaluation import evaluation_of
 from ner_schemes.scoring.options import DEFAULTS, ScoringKeywords
@@ -24,9 +25,7 @@ if TYPE_CHECKING:
 Row = dict[str, Any]
 
 _CONTEXT = {True: 60, False: 400}  # tokens or characters shown on each side of an extraction
-_NOT_FEATURES = frozenset(
-    {*START_KEYS, *END_KEYS, *TYPE_KEYS, *WORDS_KEYS, "word", "id", "token_start", "token_end", "features", "fragments"}
-)
+_NOT_FEATURES = frozenset({*POSITION_AND_TYPE_KEYS, *WORDS_KEYS, "word", "id", "features"})
 _RESERVED = frozenset({"judgement", "rater", "group"})
 
 
@@ -59,12 +58,10 @@ def extractions(
         raise InputError("Extractions are whole entities. Leave out ", Setting("mode", "token"), ".")
     predicted = as_corpus(predictions, PREDICTIONS)
     try:
-        # Without references the predictions face themselves, which reads them and checks them as usual.
         if references is None:
-            predicted = predicted.with_words(texts, tokens)
-            alone = predicted.as_spans or predicted
             settings = settings.updated(unit=settings.unit_of(PREDICTIONS))
-            evaluation = evaluation_of(read_batch(alone, alone), settings)
+            predicted = predicted.with_words(texts, tokens)
+            evaluation = evaluation_of(facing_nothing(predicted.as_spans or predicted), settings)
         else:
             evaluation = evaluation_of(read_batch(predicted, references, texts, tokens), settings, needs_spans=True)
     except InputError as error:

@@ -13,15 +13,7 @@ POSITIONS_PER_SPAN = 100
 
 
 def select_types(entities: EntityTable, options: Options) -> EntityTable:
-    """Renames and filters types, and numbers them by name so that no tie depends on which was seen first."""
-    names = options.final_types(entities.types)
-    types = tuple(sorted({name for name in names if name is not None}))
-    if tuple(names) == types:
-        return entities if types == entities.types else entities._replace(types=types)
-    numbers: dict[str | None, int] = {name: number for number, name in enumerate(types)}
-    renumbered = np.array([numbers.get(name, -1) for name in names], np.int64).take(entities.type)
-    entities = entities._replace(type=renumbered, types=types)
-    return entities.take((renumbered >= 0).nonzero()[0]) if None in names else entities
+    return entities.renamed(options.final_types(entities.types))
 
 
 def in_scoring_units(entities: EntityTable, options: Options) -> EntityTable:

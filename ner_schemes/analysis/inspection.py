@@ -1,0 +1,136 @@
+"""How a file is read, and what it holds."""
+
+import dataclasses
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ner_schemes.arrays import Array
+from ner_schemes.corpus.corpus import Corpus, located
+from ner_schemes.corpus.decoding import Decoded, decode_side, read_tag
+from ner_schemes.corpus.entities import EntityTable
+from ner_schemes.corpus.options import ReadingOptions
+from ner_schemes.corpus.rows import CodedRows
+from ner_schemes.corpus.tagging import own_entities
+from ner_schemes.corpus.tags import OUTSIDE, TAG_RULES, UNANNOTATED, why_unreadable
+from ner_schemes.formats.interface import Source
+from ner_schemes.formats.reading import FileKeywords, as_read, reading_options
+from ner_schemes.messages import PREDICTIONS, REFERENCES, notify
+from ner_schemes.scoring.result import Result
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+def inspect(source: Source | Corpus, tag_column: str | int | None = None, **options: "Unpack[FileKeywords]") -> Result:
+    """Says how a file is read, and counts what it holds.
+
+    Args:
+        source: a corpus, or a file as for `read_file`.
+        tag_column, options: as for `read_file`. With no `tag_format`, tags are held to the format that they fit best.
+
+    Returns:
+        "format", "field", "form", "unit" and "tag_format"; the numbers of "documents", "sentences", "tokens" and
+        "entities", the last also under "types", "overlapping" and "discontinuous"; and "ill_formed", with the "place",
+        the "tags" and the "problem" of each. What does not apply or is not known is None.
+
+    Raises:
+        InputError: as `read_file` does. Tags that cannot be read are listed and not refused.
+    """
+    given = {**options, "tag_column": tag_column}
+    corpus, settings = as_read(source, given), reading_options(given)
+    tag_format = settings.tag_format
+    ill_formed: list[_Fault] = []
+    if corpus.tags is not None:
+        settings, ill_formed = _set_unreadable_aside(corpus, corpus.tags, settings)
+        settings = dataclasses.replace(settings, tag_format="IO" if settings.has_no_prefixes else None)
+        if not settings.has_no_prefixes:
+            with located({REFERENCES: corpus}):
+                tag_format, broken = _ill_formed(corpus.tags, tag_format, settings)
+            ill_formed += broken
+    lined_up, entities, rows = own_entities(corpus, settings, needs_words=False)
+    counts = np.bincount(entities.type[rows], minlength=len(entities.types)).tolist()
+    tokens = corpus.tokens or corpus.tags
+    return {
+        **description_of(corpus, lined_up.unit),
+        "tag_format": tag_format if corpus.tags is not None else None,
+        "documents": None if corpus.documents is None else len(set(corpus.documents)),
+        "sentences": len(corpus),
+        "tokens": None if tokens is None else len(tokens.values),
+        "entities": len(rows),
+        "types": {name: count for name, count in zip(entities.types, counts) if count},
+        "overlapping": None if corpus.has_mentions else _overlapping(entities, rows),
+        "discontinuous": 0 if entities.shape is None else int(np.count_nonzero(entities.shape[rows])),
+        "unparsed": None if corpus.unread_answers is None else len(corpus.unparsed),
+        "ill_formed": [
+            {"place": corpus.place(REFERENCES, sentence, position), "tags": tags, "problem": problem}
+            for sentence, position, tags, problem in sorted(ill_formed)
+        ],
+    }
+
+
+def description_of(corpus: Corpus, unit: str | None) -> dict[str, Any]:
+    origin = corpus.origin
+    form = "mentions" if corpus.has_mentions else "spans" if corpus.tags is None else "tags"
+    return {
+        "file": origin and origin.name,
+        "format": origin and origin.format,
+        "field": (origin and origin.field) or None,
+        "form": form if corpus.unread_answers is None else "answers",
+        "unit": unit,
+    }
+
+
+_Fault = tuple[int, int, list[str], str]
+
+
+def _set_unreadable_aside(
+    corpus: Corpus, tags: CodedRows, options: ReadingOptions
+) -> tuple[ReadingOptions, list[_Fault]]:
+    """Options under which the tags that cannot be read count as O, and where those are."""
+    names = () if tags.holds_ids else tags.strings or ()
+    used = {names[code] for code in np.bincount(tags.values).nonzero()[0].tolist()} if names else set()
+    unreadable = {
+        tag for tag in used if read_tag(tag, options) is None and (tag != UNANNOTATED or options.has_no_prefixes)
+    }
+    if not unreadable:
+        return options, []
+    places = np.array([name in unreadable for name in names])[tags.values].nonzero()[0]
+    sentences = tags.offsets.searchsorted(places, "right") - 1
+    faults = [
+        (sentence, position, [names[code]], "cannot be read")
+        for sentence, position, code in zip(
+            sentences.tolist(), (places - tags.offsets[sentences]).tolist(), tags.values[places].tolist()
+        )
+    ]
+    advice = why_unreadable(faults[0][2][0], used, options.suffix, options.has_no_prefixes)
+    notify(f"{corpus.place(REFERENCES, *faults[0][:2])}: ", *advice)
+    return options.updated(type_map=options.new_names | dict.fromkeys(unreadable, OUTSIDE)), faults
+
+
+def _ill_formed(tags: CodedRows, named: str | None, options: ReadingOptions) -> tuple[str, list[_Fault]]:
+    """The entities that a tag format would drop from predictions."""
+    lenient = decode_side(tags, REFERENCES, options)[1]
+    batch, entities = lenient.batch, lenient.entities
+    kept = CodedRows(lenient.codes[: batch.size], batch.lengths, tuple(tag or OUTSIDE for tag in lenient.tags))
+
+    def decoded(tag_format: str) -> Decoded:
+        return decode_side(kept, PREDICTIONS, dataclasses.replace(options, tag_format=tag_format))[1]
+
+    tag_format = named or min(("IOB2", *TAG_RULES), key=lambda each: len(decoded(each).ill_formed))
+    rows = (~np.isin(entities.start, decoded(tag_format).entities.start)).nonzero()[0]
+    sentences, starts = entities.sentences(rows), entities.start[rows]
+    positions = entities.bounds(rows)[0] if batch.positions is None else batch.positions[starts]
+    written = map(kept.flat, starts, entities.end[rows])
+    return tag_format, [
+        (*place, f"ill-formed in {tag_format}") for place in zip(sentences.tolist(), positions.tolist(), written)
+    ]
+
+
+def _overlapping(entities: EntityTable, rows: Array) -> int:
+    """`rows` are in order."""
+    start, end = entities.start[rows], entities.end[rows]
+    overlaps = np.zeros(len(rows), bool)
+    overlaps[1:] = start[1:] < np.maximum.accumulate(end[:-1])
+    overlaps[:-1] |= start[1:] < end[:-1]
+    return int(overlaps.sum())
