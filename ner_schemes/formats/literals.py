@@ -49,6 +49,26 @@ def printed_list(text: str) -> Any:
     return values[0] if len(values) == 1 else text
 
 
+def whole_value(text: str) -> Any:
+    """The list or dict that is all of the text. None if there is none, or if a repeated key would lose a value."""
+    try:
+        return _STRICT_DECODER.decode(text)
+    except json.JSONDecodeError:
+        return _literal(text, 0, len(text), has_unique_keys=True)
+    except (RecursionError, ValueError):
+        return None
+
+
+def _without_loss(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
+    value = dict(pairs)
+    if len(value) < len(pairs) and any(value[key] != each for key, each in pairs):
+        raise ValueError("a key has two values")
+    return value
+
+
+_STRICT_DECODER = json.JSONDecoder(object_pairs_hook=_without_loss)
+
+
 def _value_at(text: str, start: int, line_end: int, may_be_whole: bool) -> tuple[Any, int]:
     """A Python literal fills its line, or the whole file."""
     try:  # on the line alone first, since a failure counts all the lines before it
@@ -73,7 +93,7 @@ class _WithoutNumPy(ast.NodeTransformer):
         return node.args[0] if is_scalar else node
 
 
-def _literal(text: str, start: int, end: int) -> Any:
+def _literal(text: str, start: int, end: int, has_unique_keys: bool = False) -> Any:
     """A list or a dict with only what JSON could hold, or None."""
     if end - start > MAX_LITERAL:
         return None
@@ -81,6 +101,9 @@ def _literal(text: str, start: int, end: int) -> Any:
     try:
         tree = ast.parse(source, mode="eval")
         value = ast.literal_eval(_WithoutNumPy().visit(tree) if "np." in source else tree)
+        for node in ast.walk(tree) if has_unique_keys else ():
+            if isinstance(node, ast.Dict) and len({ast.dump(key) for key in node.keys if key}) < len(node.keys):
+                _without_loss([(key and ast.dump(key), ast.dump(each)) for key, each in zip(node.keys, node.values)])
         return json.loads(json.dumps(value)) if isinstance(value, list | dict) else None
     except (SyntaxError, ValueError, TypeError, MemoryError, RecursionError):
         return None

@@ -4,8 +4,9 @@ import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
+from ner_schemes.corpus.labels import tokens_and_tags
 from ner_schemes.corpus.options import IGNORED_ID, ReadingOptions
-from ner_schemes.corpus.span_fields import START_KEYS, TYPE_KEYS
+from ner_schemes.corpus.span_fields import MENTION_KEYS, START_KEYS, TYPE_KEYS, spans_in_dict
 from ner_schemes.corpus.tags import OUTSIDE, parse_tag
 from ner_schemes.formats.interface import Wanted
 from ner_schemes.formats.names import ANNOTATION_NAMES, OTHER_LAYER_NAMES, plain_name, side_named
@@ -36,6 +37,8 @@ def form_of(values: Values, options: ReadingOptions, is_expected: bool) -> str |
     """Where annotations are expected, one tag is enough, so that a faulty one gets its own error later."""
     if _are_span_keys(values.keys) and list in values.under(next(k for k in START_KEYS if k in values.keys)).kinds:
         return SPANS  # as a dict of lists
+    if is_expected and _are_lists_by_type(values):
+        return SPANS
     if list not in values.kinds:
         return None if values.kinds else EMPTY
     items = values.items
@@ -43,11 +46,20 @@ def form_of(values: Values, options: ReadingOptions, is_expected: bool) -> str |
         return EMPTY
     if _are_span_keys(items.keys) or (list in items.kinds and any(map(is_span, items.to_list()))):
         return SPANS
+    if _are_mention_keys(items.keys, is_expected):
+        return SPANS
+    if is_expected and _are_pairs(items):
+        return TAGS if are_paired_tags(items) else SPANS
     if not is_expected and items.kinds not in ({str}, {float}):
         return UNCLEAR
     labels = items.distinct()
     verdicts = (_is_label(label, options, is_expected) for label in labels)
     return TAGS if (any(verdicts) if is_expected else all(verdicts)) else UNCLEAR
+
+
+def are_paired_tags(items: Values) -> bool:
+    """Whether they are pairs such as ["York", "B-LOC"]."""
+    return _are_pairs(items) and tokens_and_tags([items.to_list()]) is not None
 
 
 def annotations_within(key: str, values: Values, options: ReadingOptions) -> Iterator[tuple[str, str | None]]:
@@ -93,6 +105,14 @@ def chosen_keys(wanted: Sequence[Wanted], forms: Forms, are_same: Callable[[str,
     return chosen
 
 
+def key_choices(side: str | None, keys: Sequence[str]) -> list[Part]:
+    """The settings that name the first few, for a message."""
+    choices: list[Part] = []
+    for key in keys[:4]:
+        choices += [" or ", _key_setting(side, key)]
+    return choices[1:]
+
+
 def _key_setting(side: str | None, key: str) -> Setting:
     return Setting("tag_column", key if side is None else (key, None) if side == REFERENCES else (None, key))
 
@@ -129,12 +149,30 @@ def _one_of_each_form(
     is_pair = sorted(str(forms[key]) for key in unlike) == [SPANS, TAGS] and len(set(map(side_named, unlike))) == 1
     if len(unlike) == 1 or is_pair:
         return sorted(unlike, key=lambda key: forms[key] != TAGS)
-    choices = [part for key in unlike[:4] for part in (" or ", _key_setting(side, key))]
-    raise InputError(f"the keys {quoted(unlike)} may each hold the entities. Name one, as in ", *choices[1:], ".")
+    choices = key_choices(side, unlike)
+    raise InputError(f"the keys {quoted(unlike)} may each hold the entities. Name one, as in ", *choices, ".")
 
 
 def _are_span_keys(keys: Collection[str]) -> bool:
     return any(key in keys for key in START_KEYS) and any(key in keys for key in _TYPE_KEYS)
+
+
+def _are_mention_keys(keys: Collection[str], is_expected: bool) -> bool:
+    has_words = any(key in keys for key in (*MENTION_KEYS, "fragments"))
+    return has_words and (is_expected or any(key in keys for key in TYPE_KEYS))
+
+
+def _are_pairs(items: Values) -> bool:
+    """Of words and a name. Two tags are no pair, but a sentence."""
+    if items.kinds != {list} or items.items.kinds != {str} or items.is_missing().any() or (items.lengths() != 2).any():
+        return False
+    return not all(isinstance(words, str) and parse_tag(words) for words, _ in items.to_list())
+
+
+def _are_lists_by_type(values: Values) -> bool:
+    if dict not in values.kinds or spans_in_dict(dict.fromkeys(values.keys, ())) is None:
+        return False
+    return all(set(child.kinds) <= {list} for child in values.children.values())
 
 
 def _is_label(label: Any, options: ReadingOptions, is_expected: bool) -> bool:

@@ -15,10 +15,12 @@ from ner_schemes.corpus.span_reading import span_table
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.formats.interface import Request, Wanted
 from ner_schemes.formats.names import OTHER_LAYER_NAMES, plain_name, side_named
+from ner_schemes.formats.record_answers import answers_under
 from ner_schemes.formats.record_keys import (
     TAGS,
     UNCLEAR,
     annotations_within,
+    are_paired_tags,
     chosen_keys,
     form_of,
     is_listed,
@@ -45,6 +47,7 @@ class _Reader:
         self._context = context_of(table, request)
         self._keys = [key for key in table.values.children if key not in self._context.keys]
         self._read: dict[str, CodedRows | SpanTable] = {}
+        self._paired_tokens: dict[str, Any] = {}  # for keys that hold (token, tag) pairs
 
     def corpora(self) -> list[Corpus]:
         wanted = self._request.wanted
@@ -59,7 +62,8 @@ class _Reader:
 
     def _corpus(self, wanted: Wanted, keys: list[str], unread: tuple[str, ...]) -> Corpus:
         context, table = self._context, self._table
-        annotations = [self._annotation(key) for key in keys]
+        raw = answers_under(keys[0], wanted, table, context, self._request)
+        annotations = [raw.spans] if raw else [self._annotation(key) for key in keys]
         if side_named(keys[0]) == PREDICTIONS and (is_missing := table.column(keys[0]).is_missing()).any():
             place = table.origin.place(int(is_missing.argmax()))
             notify(
@@ -77,7 +81,10 @@ class _Reader:
             rival_fields=() if is_settled or wanted.side == REFERENCES else self._rivals(keys, unread),
         )
         meta = OtherFields(table.records, {*keys, context.text_key, context.token_key})
-        corpus = Corpus(annotations[0], *context[:4], meta, origin=origin)
+        tokens = self._paired_tokens.get(keys[0]) if context.tokens is None else context.tokens
+        corpus = Corpus(annotations[0], context.texts, tokens, *context[2:4], meta, origin=origin)
+        if raw:
+            return corpus.replaced(texts=corpus.plain_texts, unit=CHARACTER, unread_answers=raw.unread)
         if len(keys) == 1:
             return corpus
         spans_origin = dataclasses.replace(origin, field=keys[1])
@@ -97,6 +104,9 @@ class _Reader:
                 self._table.require(key, values, [list], "a list of tags or spans", *advice)
             if form == TAGS or (form == UNCLEAR and {list, dict}.isdisjoint(values.items.kinds)):
                 self._table.require(key, values, [list], "a list with a tag for each token")
+                if are_paired_tags(values.items):
+                    self._paired_tokens[key] = [[token for token, _ in row] for row in values.to_list()]
+                    values = Values([[tag for _, tag in row] for row in values.to_list()])
                 self._read[key] = values.labels(REFERENCES)  # the side that takes no logits
             else:
                 self._read[key] = self._spans(key, values)
@@ -153,5 +163,7 @@ def _are_turned_down(answers: Any) -> Array:
 def _essence(annotation: CodedRows | SpanTable) -> list[Array]:
     """Arrays that are equal for equal annotations, since names are numbered in the order in which they occur."""
     if isinstance(annotation, SpanTable):
-        return [annotation.lengths, annotation.start, annotation.end, np.array(annotation.types), annotation.type]
+        words = annotation.words[annotation.piece_counts == 0] if annotation.words is not None else np.zeros(0)
+        bounds = annotation.piece_counts, annotation.start, annotation.end
+        return [annotation.lengths, *bounds, words, np.array(annotation.types), annotation.type]
     return [annotation.lengths, np.array(annotation.strings or ()), annotation.values]

@@ -11,7 +11,7 @@ from ner_schemes.analysis.wording import Sentence, joined, words_of_entities
 from ner_schemes.arrays import offsets_of
 from ner_schemes.corpus.batches import read_batch
 from ner_schemes.corpus.corpus import as_corpus
-from ner_schemes.corpus.options import TOKEN
+from ner_schemes.corpus.options import TOKEN, WORD
 from ner_schemes.corpus.span_fields import POSITION_AND_TYPE_KEYS, WORDS_KEYS
 from ner_schemes.corpus.tagging import facing_nothing
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting
@@ -57,6 +57,10 @@ def extractions(
     if settings.mode != "span":
         raise InputError("Extractions are whole entities. Leave out ", Setting("mode", "token"), ".")
     predicted = as_corpus(predictions, PREDICTIONS)
+    given_order = [{"index": index} for index in range(len(predicted))] if predicted.origin or predicted.ids else None
+    predicted = predicted.replaced(
+        meta=given_order, as_spans=predicted.as_spans and predicted.as_spans.replaced(meta=given_order)
+    )
     try:
         if references is None:
             settings = settings.updated(unit=settings.unit_of(PREDICTIONS))
@@ -68,7 +72,13 @@ def extractions(
         raise error.moved(side=PREDICTIONS if references is None and error.side == REFERENCES else error.side) from None
     lined_up, entities, total = evaluation.lined_up, evaluation.entities, evaluation.counts.sentences
     words, counts_tokens = lined_up.sentences, lined_up.unit == TOKEN
-    sentence_ids, group_of = (_for_each_sentence(*named, total) for named in (("ids", ids), ("groups", groups)))
+    # Joining may have put the predictions in another order, which their ids and groups must follow.
+    joined_order = lined_up.sides and len(lined_up.sides.predictions) == total and lined_up.sides.predictions.meta
+    order, size = ([each["index"] for each in joined_order], len(predicted)) if joined_order else (range(total), total)
+    sentence_ids, group_of = (
+        [own[index] for index in order]
+        for own in (_for_each_sentence("ids", ids, size), _for_each_sentence("groups", groups, size))
+    )
 
     rows = np.arange(entities.references, len(entities.start))
     rows = rows[entities.sentences(rows).argsort(kind="stable")]
@@ -88,8 +98,7 @@ def extractions(
     for sentence, units in enumerate([""] * total if words is None else words):
         own = range(offsets[sentence], offsets[sentence + 1])
         # Ids that follow from the content cannot collide when sheets from different files are read together.
-        digest = hashlib.blake2b(ascii((sentence_ids[sentence], units)).encode(), digest_size=3).hexdigest()
-        key = f"s{sentence + 1}_{digest}"
+        key = f"s{sentence + 1}_{_digest((sentence_ids[sentence], units))}"
         shared: Row = {"sentence_id": key if ids is None else str(sentence_ids[sentence]), "_sentence": sentence}
         if groups is not None:
             shared["group"] = group_of[sentence]
@@ -98,7 +107,10 @@ def extractions(
         repeats: Counter[str] = Counter()
         for index in own:
             start, end, entity_type = triples[index]
-            name = f"{key}_{start}_{end}_{entity_type}"
+            place = f"{start}_{end}"
+            if lined_up.unit == WORD:  # a mention's bounds only number its words among all the others
+                start, end, place = 0, len(own_words[index] or ""), _digest(own_words[index])
+            name = f"{key}_{place}_{entity_type}"
             repeats[name] += 1
             row = {
                 "extraction_id": name if repeats[name] == 1 else f"{name}_{repeats[name]}",
@@ -121,6 +133,10 @@ def extractions(
                 row | {column: value for column, value in _own_features(sources[index]).items() if column not in row}
             )
     return table
+
+
+def _digest(content: Any) -> str:
+    return hashlib.blake2b(ascii(content).encode(), digest_size=3).hexdigest()
 
 
 def _for_each_sentence(name: str, values: Any, sentences: int) -> list[Any]:

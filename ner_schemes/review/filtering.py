@@ -47,8 +47,16 @@ def _record(corpus: Corpus, index: int, kept: list[Row], options: Options) -> Ro
         # Tags beside the spans still hold what was dropped, and must not be taken for the predictions.
         record = {f"unfiltered_{name}" if name == key else name: value for name, value in record.items()}
         key = corpus.as_spans.origin.field
-    spans = [row["_span"] if isinstance(row["_span"], Mapping) else as_span(*row["_span"]) for row in kept]
+    spans = [_as_dict(row["_span"]) for row in kept]
+    if corpus.unread_answers and (answer := corpus.unread_answers[index]) is not None:
+        return record | ({} if answer else {key: ""})  # so that it is still counted as unparsed
     return _with_value(record, key, [{**span, CONFIDENCE: row[CONFIDENCE]} for span, row in zip(spans, kept)])
+
+
+def _as_dict(span: Any) -> Mapping[str, Any]:
+    if isinstance(span, Mapping):
+        return span
+    return {"text": span[0], "label": span[1]} if len(span) == 2 else as_span(*span)
 
 
 def _with_value(record: Row, key: str, value: Any) -> Row:
