@@ -1,5 +1,6 @@
 """Random inputs, and a slow scorer written straight from the rule."""
 
+import io
 import socket
 from collections import Counter
 from pathlib import Path
@@ -26,6 +27,20 @@ def follow(function, choice=0, /, **given):
         function(**given)
     name, value = [setting for setting in refusal.value.settings if setting.value is not None][choice]
     return function(**given | {name: value})
+
+
+def workbook(sheets, hidden=()):
+    """The bytes of an .xlsx file, from each sheet's rows."""
+    pytest.importorskip("python_calamine")
+    content, options = io.BytesIO(), {"strings_to_formulas": False, "default_date_format": "yyyy-mm-dd"}
+    with pytest.importorskip("xlsxwriter").Workbook(content, options | {"in_memory": True}) as book:
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for number, cells in rows.items() if isinstance(rows, dict) else enumerate(rows):
+                sheet.write_row(number, 0, cells)
+            if name in hidden:
+                sheet.hide()
+    return content.getvalue()
 
 
 def tags(*sentences):

@@ -1,6 +1,5 @@
 """Column files as they are really written give the clean file's result, or an error that names the cause."""
 
-import gzip
 import pickle
 import re
 import subprocess
@@ -57,6 +56,8 @@ VARIANTS = {
     "declared columns": columns("{n}\t{word}\t{tag}", "# global.columns = ID FORM NER\n"),
     "multiword lines": columns("{n}\t{word}\t{tag}").replace("4\t", "3.1\tis\t_\n4-5\tYork's\t_\n4\t"),
     "title of two words": columns(before="My corpus\n\n"),
+    "title of listed words": columns(before="Gold labels\n"),
+    "title that starts with one": columns(before="System output\n\n"),
     "the same tags twice": columns("{word} {tag} {tag}"),
 }
 NOTHING = tags("O O O", "O O O O")
@@ -157,13 +158,21 @@ def test_tags_with_no_prefix(content):
     [
         ("word LOC\nis O\n", "token tag\nword LOC\nis O\n"),
         ("# LOC\nis O\n", "#\tLOC\nis\tO\n"),
-        ("New York LOC\n\nis O\n", "New York\tLOC\n\nis\tO\n"),
+        ("New York LOC\n\nis O\n", "token tag\nNew York LOC\n\nis O\n"),
+        ("Wort Klasse\nOslo LOC\nis O\n", "token tag\nOslo LOC\nis O\n"),
+        ("My corpus\n\nOslo LOC\nis O\n", "token tag\n\nOslo LOC\nis O\n"),
+        ("Oslo,LOC\nis,O\n", "token,tag\nOslo,LOC\nis,O\n"),
     ],
 )
 def test_lines_that_tags_with_no_prefix_leave_open(content, cured):
     with pytest.raises(InputError, match=r"line 1: .* may be a"):
         read(content, tag_format="IO")
     assert read(cured, tag_format="IO").tags.flat() == ["LOC", "O"]
+
+
+def test_a_title_of_listed_words_names_no_side():
+    assert both("Gold labels\n" + CLEAN, "Predicted labels\n" + columns(rows=NOTHING)) == (TAGS, NOTHING)
+    assert list(read("Gold labels\nin O\nOslo LOC\n", tag_format="IO")) == [["O", "LOC"]]
 
 
 def test_label_ids():
@@ -186,7 +195,7 @@ def test_label_ids():
         (columns("{word} {tag} O", "word pred tag gold tag\n"), "b, line 1: there are 5 headings for 3 columns"),
         (CLEAN.replace("New", "Né").encode("cp1252"), "b, line 7: this is not UTF-8"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
-        (gzip.compress(b"a O\n", mtime=0), "no known format"),
+        (b"a O\n\0\1", "no known format"),
         ("a B-X\n\nb I-X\n\n" * 20, "a blank line follows every token"),
         ("text,labels\nto Oslo,O B-LOC\nin a,O O\n", "b, line 2"),
         ("text,labels\nto Oslo,O LOC\nin a,O O\n", "b, line 2: the cell 'O LOC' holds several tags"),

@@ -1,6 +1,7 @@
 """Random corpora, written in every layout, come back with the same entities or are refused."""
 
 import csv
+import gzip
 import io
 import json
 import os
@@ -10,9 +11,11 @@ from itertools import accumulate
 from typing import NamedTuple
 
 import pytest
-from support import read_leniently
+from support import read_leniently, workbook
+from tool_layouts import tool_layouts
 
 from ner_schemes import InputError, read_file, read_files, score
+from ner_schemes.formats.reading import split_options
 
 SEEDS = int(os.environ.get("NER_SCHEMES_SEEDS", "25"))
 ORDINARY = ["the", "Oslo", "saw", "Łódź", "river", "Ann"]
@@ -92,6 +95,52 @@ def brat(words, tags):
     return files
 
 
+def conllu(words, *sides):
+    keys, text = ["gold", "pred"] if sides[1:] else ["name"], ""
+    for sentence, *rows in zip(words, *sides):
+        text += f"# text = {' '.join(sentence)}\n"
+        for n, (word, *own) in enumerate(zip(sentence, *rows), 1):
+            items = [f"{key}={tag}" for key, tag in zip(keys, own) if tag != "O" or n == 1]
+            text += f"{n}\t{word}\t{word}\tX\t_\t_\t0\tdep\t_\t{'|'.join(['Lang=en', *items])}\n"
+        text += "\n"
+    return text
+
+
+def conll_2012(words, tags):
+    text = "#begin document (a); part 000\n"
+    for sentence, row in zip(words, tags):
+        cells = ["*"] * len(row)
+        for first, last, name in read_leniently(row):
+            cells[first] = f"({name}*"
+            cells[last - 1] = f"({name})" if last - first == 1 else "*)"
+        lines = enumerate(zip(sentence, cells))
+        text += "".join(f"a 0 {n} {word} NN (NP*) - - - - {cell} (V*) (3)\n" for n, (word, cell) in lines) + "\n"
+    return text + "#end document\n"
+
+
+def layers(words, tags):
+    def line(word, tag):
+        return "\t".join([word, *(tag if tag.endswith(name) else "O" for name in ("PER", "LOC"))]) + "\n"
+
+    return "\n".join("".join(map(line, *pair)) for pair in zip(words, tags))
+
+
+def sentence_rows(words, *sides):
+    rows = [["", "text", *(["gold", "pred"] if sides[1:] else ["spans"])]]
+    for index, (sentence, *own) in enumerate(zip(words, *sides)):
+        rows.append([index, " ".join(sentence), *(str(spans_in(sentence, row)) for row in own)])
+    csv.writer(text := io.StringIO()).writerows(rows)
+    return text.getvalue()
+
+
+def packed(layout, pack, suffix):
+    return layout._replace(write=lambda *content: pack(layout.write(*content)), suffix=suffix)
+
+
+def as_workbook(text):
+    return workbook({"data": list(csv.reader(io.StringIO(text)))})
+
+
 MINIMAL, ALL = csv.QUOTE_MINIMAL, csv.QUOTE_ALL
 IO = {"spell": lambda tag: tag[2:] or tag, "options": {"tag_format": "IO"}}
 IDS = {"spell": lambda tag: str(LABELS.index(tag)), "options": {"id2label": LABELS}}
@@ -115,6 +164,13 @@ LAYOUTS = {
     "no prefixes": columns("\t", is_plain=False, **IO),
     "no prefixes, spaces": columns(" ", is_plain=False, **IO),
     "no prefixes, headed": columns(",", quoting=MINIMAL, header=["word"], **IO),
+    "CoNLL-U": Layout(conllu, ".conllu"),
+    "CoNLL-2012": Layout(conll_2012, holds_both=False, cannot_hold=" "),
+    "layers": Layout(layers, options={"tag_column": "2+3"}, holds_both=False),
+    "sentence rows": Layout(sentence_rows, ".csv"),
+    "sentence rows in Excel": packed(Layout(sentence_rows), as_workbook, ".xlsx"),
+    "Excel": packed(columns(",", quoting=MINIMAL, header=["word"]), as_workbook, ".xlsx"),
+    "gzip": packed(columns("\t"), lambda text: gzip.compress(text.encode()), ".tsv.gz"),
     "ids": columns(" ", **IDS),
     "ids, headed": columns(",", quoting=MINIMAL, header=["sentence_id", "word"], lead=["{s}"], between=[], **IDS),
     "JSON tags": records(lambda sentence, row: row, "ner_tags", "tokens"),
@@ -123,6 +179,7 @@ LAYOUTS = {
     "doccano": records(spans_in, "label")._replace(cannot_hold="🙂"),  # it may count UTF-16 units
     "brat": Layout(brat, "", holds_both=False),
 }
+LAYOUTS |= tool_layouts(Layout, spans_in)
 
 
 def random_corpus(rng):
@@ -160,7 +217,7 @@ def test_round_trip(tmp_path, name):
         files = {path / own: text for own, text in written.items()} if isinstance(written, dict) else {path: written}
         for file, text in files.items():
             file.parent.mkdir(exist_ok=True)
-            file.write_bytes(text.encode())
+            file.write_bytes(text if isinstance(text, bytes) else text.encode())
         return path
 
     for seed in range(SEEDS):
@@ -172,14 +229,14 @@ def test_round_trip(tmp_path, name):
             ways["beside a copy"] = [paths[0], *ways["one file"]]
         for way, files in ways.items():
             expected, predicted = entities(references), entities(references if way == "alone" else predictions)
-            context = seed, way, [path.read_text("utf-8") for path in files if path.is_file()]
+            context = seed, way, [path.read_bytes() for path in files if path.is_file()]
             try:
                 if way == "alone":
                     sides = {"references": read_file(files[0], **layout.options)}
                     sides["predictions"] = sides["references"]
                 else:
                     sides = read_files(*files, **layout.options).sides
-                result = score(**sides, **layout.options)["strict"]
+                result = score(**sides, **split_options(layout.options)[1])["strict"]
             except InputError as error:
                 assert not must_be_read(layout, words), (*context, str(error))
                 continue

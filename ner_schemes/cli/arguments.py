@@ -39,7 +39,7 @@ def _thresholds(text: str) -> int | list[float]:
 
 
 _FLAGS: dict[str, dict[str, Any]] = {
-    "--tag-column": _sided("COLUMN", "number from 1, heading or key; A,B names one for each side, and ,B one side's"),
+    "--tag-column": _sided("COLUMN", "number from 1, heading or key; A+B joins layers, A,B names one for each side, and ,B one side's"),
     "--input-format": _sided("FORMAT", f"{', '.join(FORMATS)}; found from the file by default"),
     "--encoding": _sided("NAME", "default utf-8"),
     "--unit": _sided("UNIT", f"what the spans' offsets count: {', '.join(UNITS)}"),
@@ -109,6 +109,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--kinds", type=split_names, metavar="KINDS", help=f"show only these of {', '.join(KINDS)}")
     add("--top", type=int, metavar="N", help="show the N most frequent mistakes")
     add("--confusion", action="store_true", help="show the confusion matrix instead")
+    add("--unparsed", action="store_true", help="list the raw answers that could not be read instead")
 
     add = command(
         "compare",
@@ -149,7 +150,7 @@ def build_parser() -> argparse.ArgumentParser:
         "--output",
         default="sheet.csv",
         metavar="SHEET",
-        help="a new file (default sheet.csv), or - for standard output",
+        help="a new .csv or .xlsx file (default sheet.csv), or - for standard output",
     )
     add("-n", "--sentences", type=int, metavar="N", help="how many in all (default 100)")
     add("--per-group", type=int, metavar="N", help="how many from each group instead")

@@ -21,13 +21,14 @@ from ner_schemes.corpus.joining import (
     join,
 )
 from ner_schemes.corpus.labels import LabelBatch, read_labels
+from ner_schemes.corpus.layers import spans_of_layers
 from ner_schemes.corpus.mentions import mention_table, with_words
 from ner_schemes.corpus.options import CHARACTER, TOKEN, WORD, ReadingOptions
 from ner_schemes.corpus.placing import Line, entity_table, on_bare_line, on_character_line, on_token_line, shares_tokens
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.text_line import split_on_spaces
-from ner_schemes.corpus.units import Reading, possible_readings, unit_needed, unit_setting
+from ner_schemes.corpus.units import Reading, padded_alike, possible_readings, unit_needed, unit_setting
 from ner_schemes.messages import PREDICTIONS, REFERENCES, SIDES, InputError, Part, Setting, notify, quoted
 
 Sentences = Sequence[Any] | None
@@ -71,7 +72,12 @@ def line_up(
     scores, of records that hold the same entities as tags too.
     """
     sides = join(sides)
+    if options.unit:
+        sides = Sides(*(corpus.with_unit(options.unit_of(side)) for side, corpus in sides.sides.items()))
     with located(sides.sides):
+        if (unread := sides.references.unparsed) and sides.references.annotations is not sides.predictions.annotations:
+            problem = "this answer cannot be read, so it cannot be a reference. Correct or remove it."
+            raise InputError(problem, side=REFERENCES, sentence=min(unread))
         sides = Sides(
             _one_annotation(sides.predictions, PREDICTIONS, options, needs_spans),
             _one_annotation(sides.references, REFERENCES, options, False),
@@ -83,6 +89,15 @@ def line_up(
             lined_up = _tags_by_position(sides, options) or _by_spans(sides, options, by_token, widens)
         _refuse_a_copy(sides, lined_up.entities)
     return lined_up
+
+
+def check_early(sides: Sides, options: ReadingOptions) -> None:
+    """Raises now what no option of the scoring could cure later."""
+    try:
+        line_up(sides, options)
+    except InputError as error:
+        if not any(setting.name in (*options.CHECKS, "texts", "tokens") for setting in error.settings):
+            raise
 
 
 def tag_reading(corpus: Corpus, other: Corpus | None, side: str, options: ReadingOptions) -> tuple[Reading, Decoded]:
@@ -135,7 +150,11 @@ def _readings(sides: Sides, options: ReadingOptions) -> tuple[list[dict[str, Rea
     ill_formed: tuple[str, ...] = ()
     choices = []
     for side, corpus, other in ((REFERENCES, references, predictions), (PREDICTIONS, predictions, references)):
-        if corpus.tags is None:
+        if corpus.origin and corpus.origin.layers:
+            layered, dropped = spans_of_layers(corpus, side, options)
+            choices.append(possible_readings(layered, other, side, TOKEN))
+            ill_formed += dropped
+        elif corpus.tags is None:
             choices.append(possible_readings(corpus, other, side, options.unit_of(side)))
         else:
             reading, decoded = tag_reading(corpus, other, side, options)
@@ -173,7 +192,7 @@ def _by_spans(sides: Sides, options: ReadingOptions, by_token: bool, widens: boo
         has_words = references.has_words or predictions.has_words
         if has_words and (by_token or widens or not _have_same_words(sides, *choices)):
             raise needed
-        line = on_bare_line(expected.spans, predicted.spans, None)
+        line = on_bare_line(padded_alike(choices[0]), padded_alike(choices[1]), None)
         find_sentences = partial(_raise, needed) if has_words else None
     else:
         line = _line(sides, expected, predicted, by_token, widens)
@@ -188,7 +207,13 @@ def _by_spans(sides: Sides, options: ReadingOptions, by_token: bool, widens: boo
             ".",
         )
     return LinedUp(
-        entity_table(line), line.unit, sides, None, (expected.spans, predicted.spans), ill_formed, find_sentences
+        entity_table(line, options),
+        line.unit,
+        sides,
+        None,
+        (expected.spans, predicted.spans),
+        ill_formed,
+        find_sentences,
     )
 
 
@@ -287,9 +312,11 @@ def _refuse_a_copy(sides: Sides, entities: EntityTable) -> None:
     shared = (*theirs.other_fields, *theirs.rival_fields, theirs.field) if theirs else ()
     suspects = list(dict.fromkeys([*own.rival_fields, *(name for name in own.other_fields if name not in shared)]))
     if suspects and entities.sides_are_equal():
+        others = [part for name in own.rival_fields[1:4] for part in (" or ", Setting("tag_column", (None, name)))]
         raise InputError(
             f"{quoted(own.field)} only repeats the references, so the predictions may be in {quoted(suspects)}. Use ",
             Setting("tag_column", (None, suspects[0])),
+            *others,
             " or, if the predictions are perfect, ",
             Setting("tag_column", (None, own.field)),
             ".",

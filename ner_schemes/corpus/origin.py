@@ -2,12 +2,22 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ner_schemes.arrays import Array
 from ner_schemes.corpus.rows import CodedRows
+
+
+class Layers(NamedTuple):
+    """The columns of tags that a corpus's spans were read from."""
+
+    tags: tuple[CodedRows, ...]
+    lines: CodedRows  # each token's
+
+    def take(self, order: Array) -> "Layers":
+        return Layers(tuple(each.take(order) for each in self.tags), self.lines.take(order))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -24,10 +34,12 @@ class Origin:
     id_field: str = ""  # the key that the ids came from
     units: tuple[str, ...] = ()  # those that the format allows; empty where the text and tokens decide
     is_set_aside: Array | None = None  # items that an annotator turned down
+    sets_aside_both: bool = False  # whether those have no annotation at all, and so are no predictions either
     records: Sequence[Mapping[str, Any]] | None = None  # the items as written, for writing them back
     # Both are empty where the user or a documented name chose `field` for the predictions.
     other_fields: tuple[str, ...] = ()  # unread, and might hold the predictions unless the references have them too
     rival_fields: tuple[str, ...] = ()  # unread, and hold other annotations
+    layers: Layers | None = None
 
     def place(self, sentence: int | None, position: int | None = None) -> str:
         if sentence is None:
@@ -42,6 +54,7 @@ class Origin:
         return dataclasses.replace(
             self,
             numbers=self.numbers[order],
+            layers=None if self.layers is None else self.layers.take(order),
             part_numbers=None if self.part_numbers is None else self.part_numbers.take(order),
             files=None if self.files is None else Reordered(self.files, order),
             is_set_aside=None if self.is_set_aside is None else self.is_set_aside[order],

@@ -42,7 +42,7 @@ def _read(file: InputFile, request: Request) -> list[Corpus]:
     if file.path and file.is_folder:
         if not (paths := _annotation_paths(file.path)):
             raise InputError(f"{file.name} holds no .ann files. Name a file, or a folder of brat annotations.")
-        ids = [path.relative_to(file.path).with_suffix("").as_posix() for path in paths]
+        ids = [_unpacked(path).relative_to(file.path).with_suffix("").as_posix() for path in paths]
         files = [as_input_file(path, file.encoding) for path in paths]
     names, spans, lines, texts = zip(*map(_document, files))
     if None in texts and any(text is not None for text in texts):
@@ -111,14 +111,20 @@ def _counts_mark(matches: Sequence[re.Match[str]], text: str, name: str) -> bool
 
 def _annotation_paths(folder: Path) -> list[Path]:
     """Hidden files and folders hold an editor's or a system's copies."""
-    paths = (path for path in folder.rglob("*.[aA][nN][nN]") if path.is_file())
+    paths = (
+        path for path in folder.rglob("*.[aA][nN][nN]*") if _unpacked(path).suffix.lower() == ".ann" and path.is_file()
+    )
     return sorted(path for path in paths if not any(part.startswith(".") for part in path.relative_to(folder).parts))
 
 
 def _text_paths(annotations: Path) -> Iterator[Path]:
-    if annotations.suffix.lower() == ".ann":
-        suffixes = (f".{t}{x}{last}" for t in "tT" for x in "xX" for last in "tT")
-        yield from filter(Path.is_file, map(annotations.with_suffix, suffixes))
+    if _unpacked(annotations).suffix.lower() == ".ann":
+        suffixes = (f".{t}{x}{last}{packed}" for packed in ("", ".gz") for t in "tT" for x in "xX" for last in "tT")
+        yield from filter(Path.is_file, map(_unpacked(annotations).with_suffix, suffixes))
+
+
+def _unpacked(path: Path) -> Path:
+    return path.with_suffix("") if path.suffix.lower() == ".gz" else path
 
 
 def _companions(file: InputFile) -> list[Path]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ner_schemes.arrays import Array, lengths_of, offsets_of
+from ner_schemes.arrays import Array, encode, lengths_of, new_vocabulary, offsets_of
 from ner_schemes.corpus.options import ReadingOptions
 from ner_schemes.corpus.tags import OUTSIDE, UNTYPED, parse_tag
 
@@ -124,6 +124,15 @@ class Column:
         """Whether every cell ends in a separator and a tag, as Oslo,O does."""
         pieces = (_SEPARATOR.split(self._strings[code]) for code in map(int, self._used))
         return len(self._used) > 0 and all(len(each) > 1 and kind_of(each[-1]) == Kind.TAG for each in pieces)
+
+    def rewritten(self, cells: Sequence[str]) -> "Column":
+        """With another cell for each of `distinct`. Its codes follow the table's, and so equal none of them."""
+        vocabulary = new_vocabulary()
+        codes = np.zeros(len(self._strings), np.intp)
+        codes[self._used] = encode(cells, vocabulary).astype(np.intp) + len(self._strings)
+        lines = Selection(self._rows, np.bincount(self._rows, minlength=len(self._cells)))
+        kinds = np.append(self._kinds, kinds_of(list(vocabulary)))
+        return Column(codes.take(self._cells), lines, [*self._strings, *vocabulary], kinds)
 
     def holds(self, cell: str) -> Array:
         """Where it stands."""

@@ -1,20 +1,24 @@
 """Column files, such as CoNLL's and spreadsheets': a token on each line, with its tag."""
 
-import codecs
+import dataclasses
 import re
 
 import numpy as np
 
 from ner_schemes.arrays import Array
 from ner_schemes.corpus.corpus import Corpus
+from ner_schemes.corpus.layers import spans_of_layers
 from ner_schemes.corpus.options import ReadingOptions
-from ner_schemes.corpus.origin import Origin
+from ner_schemes.corpus.origin import Layers, Origin
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.tags import OUTSIDE
 from ner_schemes.formats.cells import Column, Kind
+from ner_schemes.formats.dialects import read_in_dialect
+from ner_schemes.formats.foreign import foreign_kind
 from ner_schemes.formats.grid import Grid
-from ner_schemes.formats.interface import Format, InputFile, Request
+from ner_schemes.formats.interface import LAYER_JOINER, Format, InputFile, Request
 from ner_schemes.formats.layout import Layout
+from ner_schemes.formats.row_records import records_in_text
 from ner_schemes.formats.sentences import documents_of, fields_of, sentence_lengths, texts_of
 from ner_schemes.formats.separators import grid_of
 from ner_schemes.messages import PREDICTIONS, InputError, Setting, notify, quoted
@@ -23,23 +27,31 @@ NAME = "columns"
 LONGEST_SENTENCE = 1000
 MOST_ONE_TOKEN_SENTENCES = 20
 _DIVIDERS = re.compile(r"""[\s,;'"\[\]]+""")
-_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
+ANY_TAG = re.compile(
+    r"""(?<![^\s,;|"])(?:[O_]|[BIELSU][-_]\w\S*|\w+-[BI]|LABEL_\d+)(?![^\s,;|"])|[\s,;|]\d+(?:\t|$)""", re.M
+)
 
 
 def claims(file: InputFile) -> bool:
-    """Any text. As for grep and git, a zero byte means binary content, except in the wide encodings."""
-    return not file.is_folder and (bool(file.encoding) or b"\0" not in file.data or file.data.startswith(_WIDE_MARKS))
+    """Any text that is not known to be something else."""
+    return not file.is_folder and not foreign_kind(file.data, file.encoding)
 
 
 def read(file: InputFile, request: Request) -> list[Corpus]:
     if file.is_folder:
         raise InputError(f"{file.name} is a folder. Name a file in it.")
-    named = (*(each.field for each in request.wanted), request.token_column, request.id_column, request.document_column)
-    headings = [name for name in named if name and not name.lstrip("-").isdecimal()]
-    return corpora_in(grid_of(file, request.options, headings), request)
+    if records := records_in_text(file, NAME, request):
+        return read_in_dialect(records, request)
+    try:
+        return corpora_in(grid_of(file, request.options, request.headings), request)
+    except InputError as error:
+        is_told = request.options.has_no_prefixes or any(each.field for each in request.wanted)
+        if is_told or not (error.place or "").startswith(file.name) or ANY_TAG.search(file.text):
+            raise
+        raise _no_tags(file.name) from None
 
 
-def corpora_in(grid: Grid, request: Request) -> list[Corpus]:
+def corpora_in(grid: Grid, request: Request, format_name: str = NAME) -> list[Corpus]:
     """A corpus for each that is wanted, whatever kind of file the grid came from."""
     layout, table = Layout(grid, request), grid.shape.table
     lengths = sentence_lengths(grid, layout)
@@ -51,25 +63,52 @@ def corpora_in(grid: Grid, request: Request) -> list[Corpus]:
         notify(f"{grid.place(title)}: {quoted(table.text_of(table.rows[title]))} has no tag, and is taken for a title.")
 
     corpora = []
-    for wanted, index in enumerate(layout.tags):
-        _check_one_tag_each(grid, grid.columns[index])
-        tags = _tags(grid.columns[index], lengths, request.options)
+    for wanted, indexes in enumerate(layout.layers):
+        for index in indexes:
+            _check_one_tag_each(grid, grid.columns[index])
+        index = indexes[0]
+        if not (layout.is_vouched_for(wanted) or grid.headings[index] or request.options.has_no_prefixes):
+            _check_for_tags(grid, grid.columns[index], request.options)
+        tags, *inner = (_tags(grid.columns[n], lengths, request.options) for n in indexes)
         _check_breaks(grid, layout, tags)
         is_sure = layout.is_vouched_for(wanted) and request.wanted[wanted].side == PREDICTIONS
-        others = () if is_sure else tuple(map(layout.field, layout.possible_predictions(index)))
+        others = () if is_sure or inner else tuple(map(layout.field, layout.possible_predictions(index)))
         # A number names another column in another file, so the references' own column excuses none of these.
         theirs = getattr(request.references(), "origin", None)
         origin = Origin(
             grid.name,
-            NAME,
+            format_name,
             lines.values[lines.offsets[:-1]],
+            table.counted,
             part_numbers=lines,
-            field=layout.field(index),
+            field=LAYER_JOINER.join(map(layout.field, indexes)),
             other_fields=others,
             rival_fields=tuple(name for name in others if isinstance(theirs, Origin) and name == theirs.field),
         )
-        corpora.append(Corpus(tags, texts, tokens, documents=documents, meta=meta, origin=origin))
+        corpus = Corpus(tags, texts, tokens, documents=documents, meta=meta, origin=origin)
+        corpora.append(_layered(corpus, origin, [tags, *inner], lines, request.options) if inner else corpus)
     return corpora
+
+
+def _layered(
+    corpus: Corpus, origin: Origin, tags: list[CodedRows], lines: CodedRows, options: ReadingOptions
+) -> Corpus:
+    """Read leniently. Scoring reads the layers again, under its own `tag_format`."""
+    named = tuple(Corpus(each).with_label_names(options.id2label).tags or each for each in tags)
+    corpus = corpus.replaced(origin=dataclasses.replace(origin, layers=Layers(named, lines)))
+    lenient = dataclasses.replace(options, tag_format="IO" if options.has_no_prefixes else None)
+    return spans_of_layers(corpus, PREDICTIONS, lenient)[0]
+
+
+def _no_tags(name: str) -> InputError:
+    problem = "this is in no known format: it is text, but no column holds tags such as B-PER and O. If one does, "
+    return InputError(problem, "name it with ", Setting("tag_column"), ".", place=name)
+
+
+def _check_for_tags(grid: Grid, column: Column, options: ReadingOptions) -> None:
+    """Words that have no O among them are not taken for tags with no prefix unless the user says so."""
+    if column.is_all(Kind.WORD, Kind.EMPTY) and OUTSIDE not in options.renamed(column.distinct):
+        raise _no_tags(grid.name)
 
 
 def _tags(column: Column, lengths: Array, options: ReadingOptions) -> CodedRows:

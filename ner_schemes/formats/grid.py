@@ -1,13 +1,13 @@
 """A column file as a rectangle with a row for each token, once all that is no token has been set aside."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
 from ner_schemes.arrays import Array
 from ner_schemes.formats.cells import Kind, kind_of, kinds_of
-from ner_schemes.formats.header import read_top
+from ner_schemes.formats.header import Top, read_top
 from ner_schemes.formats.names import TOKEN_NAMES, plain_name
 from ner_schemes.formats.shape import Shape
 from ner_schemes.formats.table import Cells
@@ -25,12 +25,12 @@ class Grid:
         breaks: the indexes of the lines that end a sentence.
     """
 
-    def __init__(self, shape: Shape, name: str, named: Collection[str] = ()) -> None:
+    def __init__(self, shape: Shape, name: str, named: Collection[str] = (), top: Top | None = None) -> None:
         self.shape, self.name, self._table = shape, name, shape.table
         no_tokens = InputError(f"{name} holds no tokens. Write one token and its tag on each line.")
         if not shape.width:
             raise no_tokens
-        self.top = top = read_top(shape, name, named)
+        self.top = top = top or read_top(shape, name, named)
         self.width = max(shape.width, len(top.headings))
         self.headings = top.headings + [""] * (self.width - len(top.headings))
         is_break = shape.is_break.copy()
@@ -46,7 +46,13 @@ class Grid:
         self.columns = shape.columns_of(self._evened(rows), rows)
 
     def place(self, line: int) -> str:
-        return f"{self.name}, line {self._table.numbers[line]}"
+        return self._table.place(self.name, line)
+
+    def split_column(self, index: int, parts: Mapping[str, Sequence[str]]) -> None:
+        """Puts new columns in its place. Each has a heading, and a cell for each of the old one's distinct cells."""
+        self.columns[index : index + 1] = map(self.columns[index].rewritten, parts.values())
+        self.headings[index : index + 1] = parts
+        self.width = len(self.columns)
 
     def _without_comments(self, is_token: Array) -> Array:
         """A line that starts with # is a token if it has a tag. Inside a sentence it may be one with a faulty tag."""
@@ -80,7 +86,9 @@ class Grid:
     def _without_sub_tokens(self, lines: Array) -> Array:
         """Where the tokens are numbered, 2-3 stands before token 2, and 2.1 after it."""
         shape = self.shape
-        if shape.width < 3 or not shape.columns[0].count(Kind.NUMBER) or shape.word_column != 1:
+        if shape.width < 3 or not shape.columns[0].count(Kind.NUMBER):
+            return lines
+        if shape.word_column != 1 and plain_name(self.headings[1]) not in TOKEN_NAMES:
             return lines
         first = shape.cells_at(0).take(self._table.rows.take(lines))
         is_numbered = shape.kinds.take(first) == Kind.NUMBER

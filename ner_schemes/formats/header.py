@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
+from ner_schemes.corpus.tags import OUTSIDE
 from ner_schemes.formats import names
 from ner_schemes.formats.cells import Kind, kind_of
 from ner_schemes.formats.names import plain_name
@@ -12,9 +13,9 @@ from ner_schemes.messages import InputError, quoted
 
 MAX_TITLE_LINES = 20
 _COLUMNS_COMMENT = "# global.columns ="
-_TAG_HEADINGS = {*names.ANNOTATION_NAMES, *names.REFERENCE_NAMES, *names.PREDICTION_NAMES}
+TAG_HEADINGS = {*names.ANNOTATION_NAMES, *names.REFERENCE_NAMES, *names.PREDICTION_NAMES}
 _HEADINGS = {
-    *(*_TAG_HEADINGS, *names.TOKEN_NAMES, *names.TEXT_NAMES, *names.ID_NAMES),
+    *(*TAG_HEADINGS, *names.TOKEN_NAMES, *names.TEXT_NAMES, *names.ID_NAMES),
     *(*names.SENTENCE_NAMES, *names.DOCUMENT_NAMES, *names.OTHER_LAYER_NAMES),
 }
 
@@ -35,7 +36,8 @@ def read_top(shape: Shape, name: str, named: Collection[str]) -> Top:
         if shape.is_break[row] or not shape.comments.get(row, _COLUMNS_COMMENT).startswith(_COLUMNS_COMMENT):
             continue
         if headings := _headings_in(shape, line, known, name, is_first=not above):
-            header = Top(line + 1, headings, row)
+            is_title = _puts_tags_over_words(shape, headings)
+            header = Top(line + 1, [], title_line=line) if is_title else Top(line + 1, headings, row)
         elif shape.is_regular[row] and (shape.is_tagged(row) or (header and shape.has_plain_names)):
             break
         if not shape.is_hashed[row]:
@@ -47,6 +49,7 @@ def read_top(shape: Shape, name: str, named: Collection[str]) -> Top:
     start = 0
     for line in above:
         if not _is_title(shape, line, name):
+            _check_first_token(shape, line, name)
             break
         start = line + 1
     return Top(start, [], title_line=above[0] if start else None)
@@ -55,7 +58,7 @@ def read_top(shape: Shape, name: str, named: Collection[str]) -> Top:
 def _headings_in(shape: Shape, line: int, known: set[str], name: str, is_first: bool) -> Cells:
     """A heading for each column if the line is a header, and otherwise none."""
     row = int(shape.table.rows[line])
-    cells, place = shape.table.cells_of(row), f"{name}, line {shape.table.numbers[line]}"
+    cells, place = shape.table.cells_of(row), shape.table.place(name, line)
     if shape.is_comment[row]:
         return shape.comments[row].removeprefix(_COLUMNS_COMMENT).split()
     if shape.is_hashed[row]:
@@ -77,12 +80,37 @@ def _headings_in(shape: Shape, line: int, known: set[str], name: str, is_first: 
         if not is_first or not shape.is_regular[row] or (documented < 2 and _recurs_inside_a_sentence(shape, line)):
             return []
         if documented < 2 or not _names_a_unit(cells):
-            raise InputError(
-                f"{quoted(shape.table.text_of(row))} may be a header, or a token with a tag that has no prefix. "
-                "Make the first line a header in which the words are headed token and the tags tag.",
-                place=place,
-            )
+            raise _may_be_header(shape, line, name)
     return cells
+
+
+def _may_be_header(shape: Shape, line: int, name: str) -> InputError:
+    return InputError(
+        f"{quoted(shape.table.text_of(shape.table.rows[line]))} may be a header, or a token with a tag that has no "
+        "prefix. Make the first line a header in which the words are headed token and the tags tag.",
+        place=shape.table.place(name, line),
+    )
+
+
+def _check_first_token(shape: Shape, line: int, name: str) -> None:
+    """Any word passes for a tag with no prefix, so only another token with that tag shows that it is no heading."""
+    row = int(shape.table.rows[line])
+    has_outside = any(OUTSIDE in shape.columns[n].distinct for n in shape.tag_columns)
+    if shape.has_plain_names and has_outside and shape.is_regular[row] and not shape.is_tagged(row):
+        is_mapped = any(cell in shape.options.new_names for _, cell in shape.tag_cells(shape.table.cells_of(row)))
+        if not is_mapped and not _recurs_inside_a_sentence(shape, line):
+            raise _may_be_header(shape, line, name)
+
+
+def _puts_tags_over_words(shape: Shape, headings: Cells) -> bool:
+    """As a header, "Gold labels" would call the words the references. So it is a title."""
+    words = shape.word_column
+    if not shape.is_spaced or words in shape.tag_columns or len(headings) != shape.width:
+        return False
+    may_be_tags = shape.has_plain_names and OUTSIDE in shape.columns[words].distinct
+    names_words = any(plain_name(heading) in names.TOKEN_NAMES for heading in headings)
+    sided = [n for n, heading in enumerate(headings) if names.side_named(heading)]
+    return sided == [words] and not may_be_tags and not names_words
 
 
 def _recurs_inside_a_sentence(shape: Shape, line: int) -> bool:
@@ -90,8 +118,8 @@ def _recurs_inside_a_sentence(shape: Shape, line: int) -> bool:
     return bool(((rows[1:] == rows[0]) & ~shape.is_break.take(rows[:-1])).any())
 
 
-def _has_tag_heading(cells: Cells, known: Collection[str] = _TAG_HEADINGS) -> bool:
-    return any(name in _TAG_HEADINGS or (name in known and name not in _HEADINGS) for name in map(plain_name, cells))
+def _has_tag_heading(cells: Cells, known: Collection[str] = TAG_HEADINGS) -> bool:
+    return any(name in TAG_HEADINGS or (name in known and name not in _HEADINGS) for name in map(plain_name, cells))
 
 
 def _names_a_unit(cells: Cells) -> bool:
@@ -106,7 +134,7 @@ def _lacks_row_number(shape: Shape, cells: Cells) -> bool:
     words = [n for n, heading in enumerate(headings) if heading in names.TOKEN_NAMES]
     if words:
         return shape.columns[words[0]].is_mostly(Kind.NUMBER)
-    return all(n + 1 in shape.tag_columns for n, heading in enumerate(headings) if heading in _TAG_HEADINGS)
+    return all(n + 1 in shape.tag_columns for n, heading in enumerate(headings) if heading in TAG_HEADINGS)
 
 
 def _is_title(shape: Shape, line: int, name: str) -> bool:
@@ -121,8 +149,8 @@ def _is_title(shape: Shape, line: int, name: str) -> bool:
         if len(cells) > shape.width and stands_apart:
             raise InputError(
                 f"{quoted(table.text_of(row))} may be a title, or a token with a tag that has no prefix. "
-                "Delete it if it is a title, or else put tabs between the columns.",
-                place=f"{name}, line {table.numbers[line]}",
+                "Delete it if it is a title, or else put a header above it, with the headings token and tag.",
+                place=table.place(name, line),
             )
         return len(cells) == 1 < shape.filled_width
     return stands_apart or len(cells) == 1 < shape.width or (shape.is_spaced and len(cells) > shape.width)

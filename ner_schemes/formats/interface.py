@@ -4,6 +4,7 @@ import dataclasses
 import io
 import os
 import sys
+import zlib
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -11,25 +12,30 @@ from typing import NamedTuple
 
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.options import ReadingOptions
+from ner_schemes.formats.foreign import foreign_kind, is_binary
 from ner_schemes.messages import InputError, Setting, quoted
 
 MAX_BYTES = 1_000_000_000
+LAYER_JOINER = "+"
+_GZIP_MARK = b"\x1f\x8b"
+_START = 1 << 16
 
 PathLike = str | os.PathLike[str]
 
 
 @dataclasses.dataclass(frozen=True)
 class InputFile:
-    """A file or a folder, or `content` that is already in memory."""
+    """A file or a folder, or `content` that is already in memory. What gzip has packed is read as if it had not."""
 
     name: str  # for messages
     path: Path | None = None
     content: bytes | None = dataclasses.field(default=None, repr=False)
     encoding: str | None = None  # UTF-8 unless it is named
+    max_bytes: int = dataclasses.field(default_factory=lambda: MAX_BYTES)
 
     @property
     def suffix(self) -> str:
-        return Path(self.name).suffix.lower()
+        return Path(self.name.lower().removesuffix(".gz")).suffix
 
     @property
     def is_folder(self) -> bool:
@@ -37,14 +43,42 @@ class InputFile:
 
     @cached_property
     def data(self) -> bytes:
+        stored = self._stored()
+        return self._unpacked(stored) if stored.startswith(_GZIP_MARK) else stored
+
+    @cached_property
+    def start(self) -> str:
+        """The first lines, for telling formats apart. It is empty for a folder, and never fails on binary content."""
+        if self.is_folder:
+            return ""
+        try:
+            with io.TextIOWrapper(io.BytesIO(self.data[:_START]), self.encoding or "utf-8", "replace") as lines:
+                return lines.read().removeprefix("\ufeff")
+        except (LookupError, UnicodeError):
+            return ""
+
+    def _unpacked(self, packed: bytes) -> bytes:
+        import gzip
+
+        unpacked = io.BytesIO()
+        try:
+            with gzip.GzipFile(fileobj=io.BytesIO(packed)) as stream:
+                while unpacked.write(stream.read(1 << 20)):
+                    if unpacked.tell() > self.max_bytes:
+                        raise self.too_large("unpacks to")
+        except (OSError, EOFError, zlib.error) as error:
+            raise InputError(f"the gzip file is damaged ({error}). Copy or pack it again.", place=self.name) from None
+        return unpacked.getvalue()
+
+    def _stored(self) -> bytes:
         if self.content is not None:
             return self.content
-        if self.path and self.path.stat().st_size > MAX_BYTES:
-            raise self._too_large()
+        if self.path and self.path.stat().st_size > self.max_bytes:
+            raise self.too_large()
         with self.path.open("rb") if self.path else sys.stdin.buffer as file:
-            data = file.read() if self.path and self.path.is_file() else file.read(MAX_BYTES + 1)
-        if len(data) > MAX_BYTES:
-            raise self._too_large()
+            data = file.read() if self.path and self.path.is_file() else file.read(self.max_bytes + 1)
+        if len(data) > self.max_bytes:
+            raise self.too_large()
         return data
 
     @cached_property
@@ -61,16 +95,20 @@ class InputFile:
                 Setting("encoding"), f" {quoted(self.encoding)} is unknown. Try cp1252 or utf-16."
             ) from None
         except UnicodeError as error:
+            if kind := foreign_kind(self.data, self.encoding) or (is_binary(self.data) and "It is binary."):
+                raise InputError(f"this is in no known format. {kind}", place=self.name) from None
             line = self.data.count(b"\n", 0, getattr(error, "start", 0)) + 1
             raise InputError(
-                f"this is not {self.encoding or 'UTF-8'} text. Save it as UTF-8, or name its encoding with ",
+                f"this is not {self.encoding or 'UTF-8'} text. Save it as UTF-8 "
+                '(in Excel, as "CSV UTF-8" or .xlsx), or name its encoding with ',
                 Setting("encoding"),
                 ".",
                 place=f"{self.name}, line {line}",
             ) from None
 
-    def _too_large(self) -> InputError:
-        return InputError(f"{self.name} is over {MAX_BYTES:,} bytes. Split it, and add up the parts with count.")
+    def too_large(self, verb: str = "is") -> InputError:
+        problem = f"{self.name} {verb} over {self.max_bytes:,} bytes."
+        return InputError(problem, " Split it, and add up the parts with count.")
 
 
 Source = PathLike | bytes | InputFile
@@ -103,6 +141,13 @@ class Request(NamedTuple):
     text_column: str | None = None
     id_column: str | None = None
     document_column: str | None = None
+
+    @property
+    def headings(self) -> list[str]:
+        """The columns that the user named other than by number, with each layer of outer+inner."""
+        named = (*(each.field for each in self.wanted), self.token_column, self.id_column, self.document_column)
+        names = (each for name in named if name for each in (name, *name.split(LAYER_JOINER)))
+        return [name for name in names if not name.lstrip("-").isdecimal()]
 
 
 class Format(NamedTuple):

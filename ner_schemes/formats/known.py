@@ -3,11 +3,21 @@
 from ner_schemes.checks import one_of
 from ner_schemes.formats.brat import BRAT
 from ner_schemes.formats.columns import COLUMNS
+from ner_schemes.formats.conll2012 import CONLL_2012
+from ner_schemes.formats.conllu import CONLLU
+from ner_schemes.formats.datasets_files import DATASETS, PARQUET
+from ner_schemes.formats.doc_bin import SPACY
+from ner_schemes.formats.foreign import foreign_kind
 from ner_schemes.formats.interface import Format, InputFile
-from ner_schemes.formats.json_records import JSON
+from ner_schemes.formats.json_records import JSON, JSON_DIALECTS
+from ner_schemes.formats.pubtator import PUBTATOR
+from ner_schemes.formats.xlsx import XLSX
 from ner_schemes.messages import InputError, Setting
 
-FORMATS = {each.name: each for each in (BRAT, JSON, COLUMNS)}
+FORMATS = {
+    each.name: each
+    for each in (DATASETS, BRAT, PARQUET, SPACY, PUBTATOR, JSON, *JSON_DIALECTS, XLSX, CONLLU, CONLL_2012, COLUMNS)
+}
 
 
 def format_of(file: InputFile, named: str | None = None) -> Format:
@@ -16,8 +26,10 @@ def format_of(file: InputFile, named: str | None = None) -> Format:
     if found := next((each for each in FORMATS.values() if each.claims(file)), None):
         return found
     known = "; ".join(f"{each.name} ({each.summary})" for each in FORMATS.values())
+    kind = None if file.is_folder else foreign_kind(file.data, file.encoding)
+    problem = f"this is in no known format. {kind}" if kind else "this is in no known format."
     raise InputError(
-        f"this is in no known format. The formats are {known}. If it is in one of them, name it with ",
+        f"{problem} The formats are {known}. If it is in one of them, name it with ",
         Setting("input_format"),
         ".",
         place=file.name,

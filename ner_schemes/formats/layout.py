@@ -12,7 +12,7 @@ from ner_schemes.corpus.tags import OUTSIDE, parse_tag
 from ner_schemes.formats import names
 from ner_schemes.formats.cells import Kind
 from ner_schemes.formats.grid import Grid
-from ner_schemes.formats.interface import Request
+from ner_schemes.formats.interface import LAYER_JOINER, Request
 from ner_schemes.formats.names import plain_name, side_named
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Part, Setting, quoted
 
@@ -21,7 +21,7 @@ CHUNK_TYPES = {"NP", "VP", "PP", "ADVP", "SBAR", "ADJP", "PRT", "CONJP", "INTJ",
 
 
 class Layout:
-    """Columns are given by their index. `tags` has one for each corpus that is wanted."""
+    """Columns are given by their index. `layers` has one or more for each corpus that is wanted."""
 
     def __init__(self, grid: Grid, request: Request) -> None:
         self._grid, self._request, self._columns = grid, request, grid.columns
@@ -33,8 +33,11 @@ class Layout:
         taken.update(self._headed(names.ID_NAMES))
         self._free = [n for n, column in enumerate(self._columns) if n not in taken and not column.is_all(Kind.EMPTY)]
 
-        self._named = [self._named_for(wanted.side, wanted.field) for wanted in request.wanted]
-        self.tags = self._chosen()
+        layers = [self._named_for(wanted.side, wanted.field) for wanted in request.wanted]
+        self._named = [own[0] if own else None for own in layers]
+        self._inner = [n for own in layers for n in own[1:]]
+        self.layers = [own or [chosen] for own, chosen in zip(layers, self._chosen())]
+        self.tags = [n for own in self.layers for n in own]
         left = [n for n in self._free if n not in self.tags]
         self.words = self._words[0] if self._words else self._first_words([n for n in left if n not in self._tagged])
         self.unread = [n for n in left if n != self.words]
@@ -79,13 +82,14 @@ class Layout:
         problem = f"{self._grid.name} has {'more than one' if found else 'no'} column {quoted(given)}. For "
         raise InputError(problem, Setting(option), f", give {choices}.")
 
-    def _named_for(self, side: str | None, field: str | None) -> int | None:
+    def _named_for(self, side: str | None, field: str | None) -> list[int]:
         if field is not None:
-            return self._called("tag_column", field)
+            parts = [field] if self._headed([plain_name(field)]) else field.split(LAYER_JOINER)
+            return [self._called("tag_column", part.strip()) for part in parts]
         headed = [n for n, heading in enumerate(self._headings) if side and side_named(heading) == side]
         if not self._are_alike(headed):
             raise self._choice(f"the columns {self._listed(headed)} all hold {side}", side, headed)
-        return headed[0] if headed else None
+        return headed[:1]
 
     @cached_property
     def _tagged(self) -> list[int]:
@@ -153,12 +157,12 @@ class Layout:
         sides = [wanted.side for wanted in self._request.wanted]
         named = [n for n in self._named if n is not None]
         if len(named) == len(sides):
-            if len(set(named)) < len(named):
+            if len(set(named)) < len(named) and not self._inner:
                 raise self._choice(f"column {self._listed(named[:1])} cannot be both sides", None, self._tagged)
             return named
         sided = [n for n, heading in enumerate(self._headings) if side_named(heading)] if sides[0] else []
         found = self._candidates(max(len(sides), len({*sided, *named}) + bool(named)))
-        own = [n for n in found if n not in (*named, *sided)]
+        own = [n for n in found if n not in (*named, *self._inner, *sided)]
         if len(sides) == 1:
             return [self._only(own or found, sides[0], bool(sided))]
         if named and own:
@@ -215,10 +219,17 @@ class Layout:
             if len(fields) > 1:
                 advice[1:] = [Setting("tag_column", (fields[0], fields[-1])), " or the like"]
         elif fields:
-            field = fields[-1 if side == PREDICTIONS else 0]
-            value = field if side is None else (field, None) if side == REFERENCES else (None, field)
-            advice = [". Name the one to read, as in ", Setting("tag_column", value)]
+            advice = [". Name the one to read, as in ", _naming(side, fields[-1 if side == PREDICTIONS else 0])]
+            if len(fields) > 1 and set(among) <= set(self._tagged):
+                advice += [
+                    ", or read them as layers of nested entities with ",
+                    _naming(side, LAYER_JOINER.join(fields)),
+                ]
         return InputError(problem, *advice, ".", place=self._grid.name)
+
+
+def _naming(side: str | None, field: str) -> Setting:
+    return Setting("tag_column", field if side is None else (field, None) if side == REFERENCES else (None, field))
 
 
 def _same_tags(one: CodedRows, other: CodedRows) -> bool:

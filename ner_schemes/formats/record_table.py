@@ -25,6 +25,7 @@ class RecordTable:
 
     values: Values  # a dict for each record
     origin: Origin
+    _parsed: dict[str, Values] = dataclasses.field(default_factory=dict, init=False, repr=False)
 
     @property
     def records(self) -> Sequence[Mapping[str, Any]]:
@@ -57,7 +58,9 @@ class RecordTable:
         values = self.column(key)
         if str not in values.kinds:
             return values
-        return Values([printed_list(each) if isinstance(each, str) else each for each in values.to_list()])
+        if key not in self._parsed:
+            self._parsed[key] = Values([printed_list(one) if isinstance(one, str) else one for one in values.to_list()])
+        return self._parsed[key]
 
     def require(self, key: str, values: Values, kinds: Collection[type], what: str, *advice: Part) -> None:
         """Refuses a value of another kind, and a missing one."""

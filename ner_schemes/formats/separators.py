@@ -15,9 +15,13 @@ _QUOTED_QUOTE = '""""'
 _INNER_MARK = re.compile(r"\n\ufeff(?=\S)")  # of files joined end to end
 
 
+def text_of(file: InputFile) -> str:
+    return _INNER_MARK.sub("\n", file.text) if "\ufeff" in file.text else file.text
+
+
 def grid_of(file: InputFile, options: ReadingOptions, named: Collection[str]) -> Grid:
     """Of readings that lay as much bare, the first in the order of SEPARATORS that fits every line."""
-    text = _INNER_MARK.sub("\n", file.text) if "\ufeff" in file.text else file.text
+    text = text_of(file)
     # A separator that fits every line is in the last one too, which spares splitting the file at the others.
     last = _last_token_line(text)
     likely = [each for each in SEPARATORS[:-1] if each in last]

@@ -32,9 +32,10 @@ class Table:
     strings: list[str]
     separator: str
     written: Any = None  # an Arrow array of the rows before they were split
+    counted: str = "line"  # or "row"
 
     @classmethod
-    def of_rows(cls, numbered: Iterable[tuple[int, Cells]], separator: str = "\t") -> "Table":
+    def of_rows(cls, numbered: Iterable[tuple[int, Cells]], separator: str = "\t", counted: str = "line") -> "Table":
         """From cells that are already apart, each row with its number."""
         distinct, rows, numbers = new_vocabulary(), [], []
         for number, cells in numbered:
@@ -43,7 +44,9 @@ class Table:
         vocabulary, all_cells = new_vocabulary(), list(distinct)
         codes = encode_rows(all_cells, vocabulary).astype(np.int32)
         widths = lengths_of(all_cells)
-        return cls(np.array(rows, np.intp), np.array(numbers), widths, codes, list(vocabulary), separator)
+        return cls(
+            np.array(rows, np.intp), np.array(numbers), widths, codes, list(vocabulary), separator, None, counted
+        )
 
     @classmethod
     def of_lines(cls, text: str, separator: str) -> "Table":
@@ -89,6 +92,9 @@ class Table:
             holds[owners_of(self.widths)[is_wanted.take(self.cells)]] = True
         return holds
 
+    def place(self, name: str, line: int) -> str:
+        return f"{name}, {self.counted} {self.numbers[line]}"
+
     def cells_of(self, row: int) -> Cells:
         """Without the empty ones at its end."""
         start = self.offsets[row]
@@ -98,10 +104,15 @@ class Table:
         return self.separator.join(self.cells_of(row)) if self.written is None else str(self.written[row].as_py())
 
 
-def csv_rows(text: str, separator: str, name: str, skipped: int = 0) -> Iterator[tuple[int, Cells]]:
-    """Each row's first line and its cells, under CSV's quoting, from below the `skipped` lines."""
-    lines = io.StringIO(text.split("\n", skipped)[-1])
-    reader, number = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True), skipped + 1
+def csv_rows(
+    text: str, separator: str, name: str, skipped: int = 0, is_exact: bool = False
+) -> Iterator[tuple[int, Cells]]:
+    """Each row's first line and its cells, under CSV's quoting, from below the `skipped` lines.
+
+    Spaces after a separator are dropped, unless the reading `is_exact`.
+    """
+    lines = io.StringIO(text.split("\n", skipped)[-1], newline="")
+    reader, number = csv.reader(lines, delimiter=separator, skipinitialspace=not is_exact, strict=True), skipped + 1
     try:
         for cells in reader:
             yield number, cells

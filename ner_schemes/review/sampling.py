@@ -29,7 +29,7 @@ def sample(
 
     Args:
         rows: as `extractions` returns, or any with `extraction_id` and `sentence_id`.
-        path: a new file, to write the sheet as CSV.
+        path: a new file, to write the sheet as CSV or, if its name ends in .xlsx, as a workbook.
         sentences: how many to draw in all (100 by default).
         per_group: how many to draw from each group instead. True takes that number from `sentences`.
         raters: how many people will judge, or their names.
@@ -40,6 +40,7 @@ def sample(
 
     Raises:
         InputError: for a bad option, a missing or repeated id, or a file that exists.
+        ImportError: for a workbook, without the excel extra.
         OSError: where the file cannot be written.
     """
     wanted, is_by_group = _size(sentences, per_group)

@@ -1,7 +1,8 @@
-"""Review sheets: CSV that goes out to a spreadsheet and comes back changed."""
+"""Review sheets: CSV or a workbook that goes out to a spreadsheet and comes back changed."""
 
 import csv
 import io
+import os
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -9,9 +10,11 @@ from ner_schemes.formats.header import MAX_TITLE_LINES
 from ner_schemes.formats.interface import InputFile, PathLike, Source, as_input_file
 from ner_schemes.formats.names import plain_name
 from ner_schemes.formats.table import SEPARATORS, WHITE_SPACE, Cells, csv_rows
+from ner_schemes.formats.workbook import NumberedRows, is_workbook, only_sheet, sheets_in
 from ner_schemes.messages import InputError, quoted
 from ner_schemes.render.styles import spreadsheet_cell, without_formula_guard
 from ner_schemes.review.extractions import Row
+from ner_schemes.review.workbooks import workbook_bytes
 from ner_schemes.writing import write_file
 
 FORMAT_VERSION = 1
@@ -37,22 +40,36 @@ _INTERNAL = ("_place", "_sheet", "_sentence", "_span")
 
 def write_sheet(rows: Sequence[Row], path: PathLike) -> None:
     """Writes a new file; one that exists may hold someone's judgements, and is never replaced."""
+    is_excel = os.fspath(path).lower().endswith(".xlsx")
+    content = (
+        workbook_bytes(*_table(_versioned(rows), LEADING_COLUMNS))
+        if is_excel
+        else review_text(rows).encode("utf-8-sig")
+    )
     try:
-        write_file(path, review_text(rows).encode("utf-8-sig"), replace=False)
+        write_file(path, content, replace=False)
     except FileExistsError:
         raise InputError(f"{path} already exists and may hold judgements. Choose another name.") from None
 
 
 def review_text(rows: Sequence[Row]) -> str:
-    return sheet_text([row | {"sheet_format": FORMAT_VERSION} for row in rows], LEADING_COLUMNS)
+    return sheet_text(_versioned(rows), LEADING_COLUMNS)
 
 
 def sheet_text(rows: Sequence[Row], leading: Iterable[str] = ()) -> str:
-    columns = [key for key in dict.fromkeys([*leading, *(key for row in rows for key in row)]) if key not in _INTERNAL]
+    header, lines = _table(rows, leading)
     text = io.StringIO()
-    lines = [columns, *([_joined(row.get(column)) for column in columns] for row in rows)]
-    csv.writer(text).writerows([spreadsheet_cell(cell) for cell in line] for line in lines)
+    csv.writer(text).writerows([spreadsheet_cell(cell) for cell in line] for line in (header, *lines))
     return text.getvalue()
+
+
+def _versioned(rows: Sequence[Row]) -> list[Row]:
+    return [row | {"sheet_format": FORMAT_VERSION} for row in rows]
+
+
+def _table(rows: Sequence[Row], leading: Iterable[str]) -> tuple[list[str], list[list[Any]]]:
+    columns = [key for key in dict.fromkeys([*leading, *(key for row in rows for key in row)]) if key not in _INTERNAL]
+    return columns, [[_joined(row.get(column)) for column in columns] for row in rows]
 
 
 def read_sheets(*sources: Source) -> list[Row]:
@@ -69,17 +86,29 @@ def read_sheets(*sources: Source) -> list[Row]:
 
 
 def is_sheet(file: InputFile) -> bool:
-    return not file.is_folder and _find_header(file.text) is not None
+    return bool(_judged_sheets(file)) if is_workbook(file) else _find_header(file.start) is not None
 
 
 def read_rows(file: InputFile, required: Sequence[str]) -> list[Row]:
-    if not (found := _find_header(file.text)):
+    if is_workbook(file) and (sheets := _judged_sheets(file)):
+        return _records(only_sheet(sheets, file), required, file.name)
+    if is_workbook(file) or not (found := _find_header(file.text)):
         problem = f"no header row with the columns {' and '.join(required)}. Add it above the data."
         raise InputError(problem, place=file.name)
     titles, separator = found
     # A spreadsheet counts a cell with line breaks as one row.
     rows = (cells for _, cells in csv_rows(file.text, separator, file.name, titles))
     return _records(enumerate(rows, titles + 1), required, file.name)
+
+
+def _judged_sheets(file: InputFile) -> dict[str, NumberedRows]:
+    """A workbook's sheets that have the header, from there on. Others may hold a rater's notes."""
+    found = {}
+    for name, rows in sheets_in(file).items():
+        headers = (n for n, cells in rows[: MAX_TITLE_LINES + 1] if "extraction_id" in map(_column_name, cells))
+        if number := next(headers, None):
+            found[name] = rows[number - 1 :]
+    return found
 
 
 def _records(numbered: Iterable[tuple[int, Cells]], required: Sequence[str], name: str) -> list[Row]:

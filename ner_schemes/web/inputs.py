@@ -40,7 +40,7 @@ def uploaded(path: str) -> InputFile:
     file = Path(path)
     if not file.is_file():
         raise InputError(f"{file.name} has been cleared from the server. Upload it again.")
-    return InputFile(file.name, content=file.read_bytes())
+    return InputFile(file.name, content=file.read_bytes(), max_bytes=MAX_MEGABYTES * 2**20)
 
 
 @contextmanager
