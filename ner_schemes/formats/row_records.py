@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ner_schemes.corpus.origin import Origin
+from ner_schemes.formats.cells import Kind, kind_of
 from ner_schemes.formats.header import MAX_TITLE_LINES, TAG_HEADINGS
 from ner_schemes.formats.interface import InputFile, Request
 from ner_schemes.formats.names import TEXT_NAMES, TOKEN_NAMES, plain_name
@@ -29,9 +30,9 @@ def records_in_text(file: InputFile, format_name: str, request: Request) -> Reco
     """None for a table of tokens. Offsets count a cell's every character, so its spaces and line ends are kept."""
     top = file.text[:20_000].split("\n")[: MAX_TITLE_LINES + 1]
     for separator in "\t,;":
-        lines = ([cell.replace('"', "") for cell in line.split(separator)] for line in top)
+        lines = [[cell.replace('"', "") for cell in line.split(separator)] for line in top]
         header = next((cells for cells in lines if len(cells) > 1 and _annotation_columns(cells, request)), None)
-        if header and any(mark in file.text for mark in "[{<") and STRUCTURE.search(file.text):
+        if header and not _holds_tokens(header, lines, request) and STRUCTURE.search(file.text):
             is_padded = all(cell.startswith(" ") for cell in header[1:])  # then the space is the separator's
             rows = csv_rows(file.decoded().removeprefix("\ufeff"), separator, file.name, is_exact=not is_padded)
             if records := records_in_rows(rows, file.name, format_name, "line", request):
@@ -60,6 +61,15 @@ def records_in_rows(rows: Rows, name: str, format_name: str, counted: str, reque
     records = [_record(header, cells, f"{name}, {counted} {number}") for number, cells in filled]
     origin = Origin(name, format_name, np.array([number for number, _ in filled]), counted, records=records)
     return RecordTable(Values(records), origin)
+
+
+def _holds_tokens(header: Cells, lines: list[Cells], request: Request) -> bool:
+    """A cell that is one tag shows that its column holds no sentences, which spares a search of the whole file."""
+    rows = [cells for cells in lines if len(cells) == len(header)]
+    columns = _annotation_columns(header, request)
+    return all(
+        any(kind_of(cells[n].strip()) in (Kind.TAG, Kind.NUMBER) for cells in rows if cells != header) for n in columns
+    )
 
 
 def _annotation_columns(header: Cells, request: Request) -> list[int]:

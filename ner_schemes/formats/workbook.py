@@ -35,7 +35,9 @@ def sheets_in(file: InputFile) -> dict[str, NumberedRows]:
             _check_size(archive, file)
         book = CalamineWorkbook.from_filelike(io.BytesIO(file.data))
         sheets: dict[str, list[Any]] = {
-            each.name: book.get_sheet_by_name(each.name).to_python(skip_empty_area=False, preserve_errors=True)
+            each.name: book.get_sheet_by_name(each.name, load_merged_cells=False).to_python(
+                skip_empty_area=False, preserve_errors=True
+            )
             for each in book.sheets_metadata
             if each.visible == SheetVisibleEnum.Visible and each.typ == SheetTypeEnum.WorkSheet
         }
