@@ -43,12 +43,19 @@ def join(sides: Sides) -> Sides:
     """Puts the predictions in the references' order, and leaves out the items that an annotator turned down."""
     predictions, references = sides
     predictions = _in_order_of(references, predictions)
-    is_set_aside = references.origin.is_set_aside if references.origin else None
-    if is_set_aside is None or not is_set_aside.any():
-        return Sides(predictions, references)
-    notify(f"{references.place(REFERENCES)}: left out {is_set_aside.sum():,} records that the annotator turned down.")
-    kept = (~is_set_aside).nonzero()[0]
-    return Sides(predictions.take(kept) if len(predictions) == len(references) else predictions, references.take(kept))
+    for side in (REFERENCES, PREDICTIONS):
+        origin, is_paired = (
+            (references if side == REFERENCES else predictions).origin,
+            len(predictions) == len(references),
+        )
+        if origin is None or origin.is_set_aside is None or not origin.is_set_aside.any():
+            continue
+        if side == REFERENCES or (origin.sets_aside_both and is_paired):
+            why = "have no annotation" if origin.sets_aside_both else "the annotator turned down"
+            notify(f"{origin.name}: left out {origin.is_set_aside.sum():,} records that {why}.")
+            kept = (~origin.is_set_aside).nonzero()[0]
+            predictions, references = predictions.take(kept) if is_paired else predictions, references.take(kept)
+    return Sides(predictions, references)
 
 
 def comparable(sides: Sides, expected: Sentences, predicted: Sentences) -> Sentences:

@@ -1,6 +1,7 @@
 """JSON and JSON Lines, as written by Dataset.to_json, pipelines, Prodigy and doccano, or printed by Python."""
 
 import re
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,13 +9,13 @@ import numpy as np
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.options import ReadingOptions
 from ner_schemes.corpus.origin import Origin
+from ner_schemes.formats.dialects import DIALECTS, Dialect, read_in_dialect
 from ner_schemes.formats.interface import Format, InputFile, Request
 from ner_schemes.formats.json_lines import parse_lines
 from ner_schemes.formats.literals import parse_values
 from ner_schemes.formats.record_keys import SPANS, TAGS, form_of, is_listed, is_span
 from ner_schemes.formats.record_table import RecordTable
 from ner_schemes.formats.record_values import Values
-from ner_schemes.formats.records import read_records
 from ner_schemes.messages import InputError, quoted
 
 ARROW_FROM_BYTES = 2_000_000  # below this, importing Arrow takes longer than it saves
@@ -24,6 +25,7 @@ _SUFFIXES = (".json", ".jsonl", ".ndjson")
 _OPENING = re.compile(
     r"""\s*(?:
         (?:\[\s*)* \{\s*(?:["']|\}\s*[,\]\n])
+      | \[\s*\(["']
       | \[[\s\[(]* (?: "[^"\n]*"\s*[,\]] | '[^'\n]*'\s*[,\]] | -?\d+(?:\s*,|\s*\]\s*[,\]\n]) | \]\s*[,\]\n] )
     )""",
     re.VERBOSE,
@@ -74,9 +76,11 @@ def _claims(file: InputFile) -> bool:
     return file.suffix in _SUFFIXES or bool(_OPENING.match(start.replace("\r", "\n") + "\n"))
 
 
-def _read(file: InputFile, request: Request) -> list[Corpus]:
+def _read(file: InputFile, request: Request, dialect: Dialect | None = None) -> list[Corpus]:
     request.references()  # Arrow uses every core already, and two files at once would double the memory
-    return read_records(record_table(file), request)
+    return read_in_dialect(record_table(file), request, dialect)
 
 
 JSON: Format = Format("json", "JSON or JSON Lines records with tags or spans", _claims, _read)
+# JSON claims their files, and finds the dialect once it has parsed them.
+JSON_DIALECTS = [Format(each.name, each.summary, lambda file: False, partial(_read, dialect=each)) for each in DIALECTS]

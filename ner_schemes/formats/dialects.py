@@ -1,0 +1,39 @@
+"""Records in a tool's own layout. They are told by their keys once parsed, so no file is parsed twice."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ner_schemes.corpus.corpus import Corpus
+from ner_schemes.formats import gliner, label_studio, presidio, spacy_tuples
+from ner_schemes.formats.interface import Request
+from ner_schemes.formats.record_table import RecordTable
+from ner_schemes.formats.records import read_records
+from ner_schemes.messages import InputError
+
+
+class Dialect(NamedTuple):
+    name: str
+    summary: str
+    claims: Callable[[RecordTable, Request], bool]
+    read: Callable[[RecordTable, Request], list[Corpus]]
+
+
+DIALECTS = (
+    Dialect("label_studio", "Label Studio's JSON or JSON-MIN", label_studio.claims, label_studio.read),
+    Dialect(gliner.NAME, "tokenized_text and ner, with inclusive ends", gliner.claims, gliner.read),
+    Dialect("spacy_tuples", "spaCy's training tuples", spacy_tuples.claims, spacy_tuples.read),
+    Dialect("presidio", "Presidio's dataset, or its analyzer's results", presidio.claims, read_records),
+)
+
+
+def read_in_dialect(table: RecordTable, request: Request, dialect: Dialect | None = None) -> list[Corpus]:
+    """In the given dialect, or the one that claims the records, or else by the rules for all records."""
+    dialect = dialect or next((each for each in DIALECTS if each.claims(table, request)), None)
+    if dialect is None:
+        return read_records(table, request)
+    origin = dataclasses.replace(table.origin, format=dialect.name)
+    try:
+        return dialect.read(dataclasses.replace(table, origin=origin), request)
+    except InputError as error:
+        raise error.moved(place=error.place or origin.place(error.sentence, error.position)) from None
