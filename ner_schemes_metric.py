@@ -11,6 +11,7 @@ import evaluate
 from ner_schemes.corpus.batches import Batch, read_batch
 from ner_schemes.corpus.converters import spans_from_mentions, spans_from_tags
 from ner_schemes.corpus.corpus import Corpus
+from ner_schemes.formats.answers import read_answers
 from ner_schemes.hf.builder import create_dataset
 from ner_schemes.hf.dataset import DatasetWithEntities, Entity
 from ner_schemes.hf.models import evaluate_model, score_model
@@ -34,6 +35,7 @@ __all__ = [
     "evaluate_model",
     "format_report",
     "preprocess_logits_for_metrics",
+    "read_answers",
     "spans_from_mentions",
     "spans_from_tags",
 ]
@@ -57,7 +59,7 @@ Args:
         Spans: [(0, 8, "LOC")] or [{"start": 0, "end": 8, "label": "LOC"}]. The end is exclusive; spans may nest.
         Discontinuous spans: [{"fragments": [(0, 7), (17, 21)], "label": "ADR"}].
         Mentions, compared by their words: [("York", "LOC")], [{"text": "York", "label": "LOC"}] or {"LOC": ["York"]}.
-        Or a Corpus, as ner_schemes.read_file returns.
+        Or a Corpus, as ner_schemes.read_file returns, and read_answers for a language model's raw answers.
     texts, tokens, documents: each sentence's string, tokens and document. With texts, tags may face character spans.
     unit: "token", "character" or "utf16", where the words leave open what the spans' offsets count.
     alignment_mode: "expand" to widen spans to whole tokens.
@@ -102,6 +104,7 @@ class NerSchemesMetric(evaluate.Metric):  # type: ignore[misc]
     create_dataset = staticmethod(create_dataset)
     format_report = staticmethod(format_report)
     preprocess_logits_for_metrics = staticmethod(preprocess_logits_for_metrics)
+    read_answers = staticmethod(read_answers)
     spans_from_mentions = staticmethod(spans_from_mentions)
     spans_from_tags = staticmethod(spans_from_tags)
 

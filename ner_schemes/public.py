@@ -6,7 +6,9 @@ from ner_schemes.analysis.mistakes import errors
 from ner_schemes.analysis.thresholds import sweep
 from ner_schemes.corpus.converters import spans_from_mentions, spans_from_tags
 from ner_schemes.corpus.corpus import Corpus
+from ner_schemes.formats.answers import read_answers
 from ner_schemes.formats.conversion import convert
+from ner_schemes.formats.memory_tables import corpus_of_table
 from ner_schemes.formats.reading import read_file, read_files
 from ner_schemes.messages import InputError, Notice
 from ner_schemes.render.pages import report_page
@@ -31,11 +33,13 @@ __all__ = [
     "calibration_figure",
     "compare",
     "convert",
+    "corpus_of_table",
     "count",
     "errors",
     "extractions",
     "format_report",
     "inspect",
+    "read_answers",
     "read_file",
     "read_files",
     "report_page",

@@ -133,7 +133,10 @@ def test_a_file_on_its_own_is_the_reference_and_then_the_prediction(line):
     ],
 )
 def test_rival_columns_are_refused_with_advice_that_works(contents):
-    assert follow(lambda **options: both(*contents, **options)) == (TAGS, NOTHING)
+    with pytest.raises(InputError) as refusal:
+        both(*contents)
+    offered = [both(*contents, **dict([setting])) for setting in refusal.value.settings if "+" not in str(setting)]
+    assert offered.count((TAGS, NOTHING)) == 1
 
 
 @pytest.mark.parametrize("line", ["{word} {tag} LABEL_0", "{word} LABEL_0 {tag}", "{word} {tag} 0", "{word} {tag} _"])
@@ -228,7 +231,7 @@ def test_texts_and_other_fields():
     assert read(content.replace("Bye O", "By O")).texts is read(content.replace("# text = Bye\n", "")).texts is None
     corpus = pickle.loads(pickle.dumps(read("sent,genre,n,word,tag\n1,news,1,a,O\n1,news,2,b,O\n2,web,1,c,O\n")))
     assert list(corpus.meta) == [{"sent": "1", "genre": "news"}, {"sent": "2", "genre": "web"}]
-    assert corpus.ids is None
+    assert corpus.ids == ("1", "2")
 
 
 def test_notices():
@@ -241,3 +244,19 @@ def test_notices():
 def test_reading_does_not_load_pandas():
     program = "import ner_schemes, sys; ner_schemes.read_file(b'a,O'); sys.exit('pandas' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+
+
+def test_a_header_divided_otherwise_than_its_rows_is_not_skipped(cli, write):
+    assert "names the sides" in cli("score", write("a", "token pred gold\nNew York\tO\tB-LOC\nx\tO\tO\n"), status=1)[1]
+
+
+def test_sentence_ids_join_tables(cli, write):
+    rows = ["1,Ann,B-PER\n", "2,left,O\n"]
+    files = [write(name, "sentence_id,word,tag\n" + "".join(own)) for name, own in (("a", rows), ("b", rows[::-1]))]
+    assert cli("score", *files, "--format", "json")[0]["overall_f1"] == 1
+
+
+def test_every_choice_of_columns_is_offered_but_a_copy_of_the_references(cli, write):
+    both = write("b", "Token,Mine,Yours\nAnn,O,B-PER\n")
+    assert "--tag-column Mine,Yours or --tag-column Yours,Mine" in cli("score", both, status=1)[1]
+    assert "read: --tag-column ,Mine," in cli("score", write("a", "Ann B-PER\n"), both, status=1)[1]

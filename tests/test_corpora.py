@@ -10,7 +10,7 @@ import pytest
 from ner_schemes import read_file, read_files, score, spans_from_mentions, spans_from_tags, sweep
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-GROUPS = ["reading"]
+GROUPS = ["reading", "formats"]
 PUD_TYPES = ["LOC", "ORG", "PER"]
 
 

@@ -6,7 +6,7 @@ import datasets
 import pytest
 from support import ROOT, counts, tags
 
-from ner_schemes import score
+from ner_schemes import Corpus, read_file, score
 from ner_schemes_metric import DatasetWithEntities, Entity, create_dataset, spans_from_mentions, spans_from_tags
 
 ENTITIES = [Entity("FAC", "A building\nor a bridge"), Entity("LOC", "A place, such as Łódź")]
@@ -110,3 +110,15 @@ def test_splits_in_one_tag_format_get_the_same_label_ids():
 def test_entities_survive_added_columns_and_rows():
     dataset = create_dataset([["B-X"]], ["a"], {"X": "Any"})
     assert dataset.add_item(dataset[0]).add_column("n", [1, 2]).entities == [Entity("X", "Any")]
+
+
+def test_a_corpus_brings_its_words_and_its_unit(write):
+    by_token = Corpus([[(1, 3, "LOC")]], tokens=tags("in New York"))
+    for sentences in (None, by_token.tokens):
+        assert create_dataset(by_token, sentences)["ner_tags"] == tags("O B-LOC I-LOC")
+    records = [
+        {"text": "The end", "answer": "reject"},
+        {"text": "Bob left", "spans": [[0, 3, "PER"]], "answer": "accept"},
+    ]
+    dataset = create_dataset(read_file(write("a.jsonl", records)))
+    assert (dataset["text"], dataset["ner_tags"]) == (["Bob left"], tags("B-PER O"))

@@ -8,7 +8,7 @@ from itertools import accumulate, pairwise
 import pytest
 from support import SCHEMES, counts, follow, tags
 
-from ner_schemes import Corpus, InputError, count, errors, score, spans_from_mentions
+from ner_schemes import Corpus, InputError, count, errors, extractions, read_files, score, spans_from_mentions
 
 PIECES = ["a", "Bo", "-", "é", "😀", "Oslo", ",", "北", "9"]
 
@@ -235,3 +235,50 @@ def test_a_corpus_is_a_short_immutable_list_that_pickles():
     ).scores() == score(predictions=corpus, references=corpus)
     with pytest.raises(InputError, match="texts has 1 items"):
         Corpus(spans, ["a"])
+
+
+def test_an_open_choice_still_trims_what_is_white_space_under_every_reading():
+    def side(end):
+        spans = [(0, end, "X")], [(3, 5, "X")]
+        return [[dict(zip(("start_offset", "end_offset", "label"), span)) for span in own] for own in spans]
+
+    assert found(side(3), side(4), texts=["Ann left", "😀 Oslo is"]) == (2, 2, 2)
+
+
+def test_a_side_with_no_words_may_count_what_the_other_is_said_to():
+    references = Corpus([[(1, 3, "X")]], ["in New York"], unit="token")
+    assert follow(found, 1, predictions=[[(1, 3, "X")]], references=references) == (1, 1, 1)
+    assert found([[(3, 11, "X")]], Corpus([[(3, 11, "X")]], tokens=tags("in New York"), unit="character")) == (1, 1, 1)
+    with pytest.raises(InputError, match="only where the text is known"):
+        found([[(2, 4, "X")]], [[(3, 5, "X")]], unit=("utf16", "character"))
+
+
+def test_widening_treats_both_sides_alike():
+    spans = [[(0, 4, "X"), (5, 9, "X")]]
+    assert found(spans, spans, texts=["Oslo-Rome"], alignment_mode="expand") == (1, 1, 1)
+
+
+def test_batches_with_no_predicted_span_face_tags(metric):
+    for spans in ([], [(1, 2, "X")]):
+        metric.add(prediction=spans, reference=["O", "B-X"])
+    assert metric.compute(unit="token")["overall_recall"] == 0.5
+
+
+def test_what_is_no_entity_may_lie_on_white_space():
+    references = [[(0, 3, "X"), (3, 4, "O"), (3, 4, "Y")]]
+    assert found([[(0, 3, "X")]], references, texts=["Ann left"], type_map={"Y": "O"}) == (1, 1, 1)
+
+
+def test_ids_and_groups_of_extractions_follow_a_join():
+    references = Corpus([[], []], ["Ann", "Oslo"], ids=["a", "b"])
+    predictions = Corpus([[(0, 4, "X")], [(0, 3, "X")]], ids=["b", "a"])
+    rows = extractions(predictions=predictions, references=references, ids=predictions.ids, groups=[2, 1])
+    assert [(row["extraction"], row["sentence_id"], row["group"]) for row in rows] == [
+        ("Ann", "a", 1),
+        ("Oslo", "b", 2),
+    ]
+
+
+def test_read_files_refuses_sides_that_no_option_could_line_up():
+    with pytest.raises(InputError, match="line 1: the 1 tokens"):
+        read_files(b"a O\nb O\n", b"c O\n")

@@ -307,3 +307,12 @@ def test_a_file_of_many_blocks_is_read_without_pandas(write):
     )
     done = subprocess.run([sys.executable, "-c", code, path], capture_output=True, text=True)
     assert done.stdout.strip() == "['B-Z'] ['w49999', 'b'] 1 True False", done.stderr
+
+
+def test_an_array_as_numpy_prints_it_is_not_one_tag(write):
+    with pytest.raises(ValueError, match=r"line 1|no key|none of"):
+        read_file(write("a.jsonl", "{'ner_tags': ['B-PER' 'O']}\n"))
+
+
+def test_white_space_around_a_type_is_no_part_of_it():
+    assert score(predictions=[[(0, 1, " LOC")]], references=[[(0, 1, "LOC")]])["overall_f1"] == 1

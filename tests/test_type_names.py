@@ -24,7 +24,9 @@ def test_types_and_odd_tags_can_be_dropped(nothing, metric):
     ) == (1, 1)
 
 
-@pytest.mark.parametrize("tag", ["B-PER", "U-LOC", "S_LOC", "PER-B", "-", "7", "[SEP]", "<pad>", "LABEL_3", "name=O"])
+@pytest.mark.parametrize(
+    "tag", ["B-PER", "U-LOC", "S_LOC", "b_loc", "PER-B", "-", "7", "[SEP]", "<pad>", "LABEL_3", "name=O"]
+)
 def test_io_takes_plain_names_only(tag):
     with pytest.raises(InputError, match="cannot read the tag"):
         score(predictions=[[tag, "PER"]], references=tags("O PER"), tag_format="IO")

@@ -39,7 +39,9 @@ def _thresholds(text: str) -> int | list[float]:
 
 
 _FLAGS: dict[str, dict[str, Any]] = {
-    "--tag-column": _sided("COLUMN", "number from 1, heading or key; A+B joins layers, A,B names one for each side, and ,B one side's"),
+    "--tag-column": _sided(
+        "COLUMN", "number from 1, heading or key; A+B joins layers, A,B names one for each side, and ,B one side's"
+    ),
     "--input-format": _sided("FORMAT", f"{', '.join(FORMATS)}; found from the file by default"),
     "--encoding": _sided("NAME", "default utf-8"),
     "--unit": _sided("UNIT", f"what the spans' offsets count: {', '.join(UNITS)}"),

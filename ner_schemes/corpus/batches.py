@@ -10,7 +10,7 @@ from ner_schemes.corpus.corpus import Corpus, as_corpus
 from ner_schemes.corpus.joining import Sides, unequal_counts
 from ner_schemes.corpus.labels import LabelBatch, holds_labels, join_labels, read_labels
 from ner_schemes.corpus.rows import CodedRows
-from ner_schemes.corpus.spans import SpanTable
+from ner_schemes.corpus.tool_objects import holds_foreign
 from ner_schemes.messages import PREDICTIONS, REFERENCES
 
 Batch = LabelBatch | Sides
@@ -26,8 +26,8 @@ def read_batch(
         if len(predicted) != len(expected):
             raise unequal_counts(len(predicted), len(expected))
         forms = _holds_labels(expected), _holds_labels(predicted)
-        if texts is None and tokens is None and documents is None and True in forms and False not in forms:
-            return read_labels(_as_labels(predicted), _as_labels(expected))
+        if texts is None and tokens is None and documents is None and forms == (True, True):
+            return read_labels(predicted, expected)  # type: ignore[arg-type]
     sides = Sides(as_corpus(predicted, PREDICTIONS), as_corpus(expected, REFERENCES))
     if texts is None and tokens is None and documents is None:
         return sides
@@ -82,6 +82,7 @@ def _joined_corpus(parts: Sequence[Corpus]) -> Corpus:
         tokens=None if first.tokens is None else CodedRows.joined([p.tokens for p in parts if p.tokens is not None]),
         documents=None if first.documents is None else tuple(flatten(part.documents or () for part in parts)),
         unread_answers=None if first.unread_answers is None else tuple(flatten(p.unread_answers or () for p in parts)),
+        is_annotated=first.is_annotated and CodedRows.joined([p.is_annotated for p in parts if p.is_annotated]),
         meta=None,
     )
 
@@ -94,6 +95,7 @@ def _reading(batch: Batch) -> object:
     return [
         (
             side.unit,
+            side.is_annotated is None,
             [each is None for each in (side.texts, side.tokens, side.documents, side.unread_answers)],
             (tags := side.tags) is not None and (tags.holds_ids, tags.holds_ids and tags.strings, tags.logit_width),
         )
@@ -103,9 +105,5 @@ def _reading(batch: Batch) -> object:
 
 def _holds_labels(side: Any) -> bool | None:
     if isinstance(side, list):
-        return holds_labels(side)
+        return False if holds_foreign(side) else holds_labels(side)
     return isinstance(side, CodedRows) if side.lengths.any() else None
-
-
-def _as_labels(side: Any) -> Any:
-    return [[]] * len(side) if type(side) is SpanTable else side

@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 
 from ner_schemes.arrays import Array, lengths_of
+from ner_schemes.corpus.class_labels import with_class_names
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.span_fields import ArrowSpans, arrow_numbers, spans_in_dict
 from ner_schemes.corpus.span_reading import span_table
 from ner_schemes.corpus.spans import SpanTable
+from ner_schemes.corpus.tool_objects import is_spacy_item
 from ner_schemes.messages import REFERENCES, InputError, quoted
 
 NAN_ID = -101  # stands for logits that hold NaN, which is a fault only where the reference is not ignored
@@ -86,8 +88,11 @@ def _open_dataset_column(column: Any, side: str) -> Any:
     is_stored = hasattr(dataset, "format") and dataset.format["type"] != "custom"
     if not is_stored:
         return list(column[:])
-    opened = _open_arrow(dataset.with_format("arrow")[column.column_name], side)
+    array = dataset.with_format("arrow")[column.column_name]
     names = getattr(getattr(column.features, "feature", None), "names", None)
+    if not names:
+        array = with_class_names(array, dataset.features.to_dict()[column.column_name])
+    opened = _open_arrow(array, side)
     if names and isinstance(opened, CodedRows):
         return dataclasses.replace(opened, strings=tuple(names), are_ids=True)
     return opened
@@ -120,7 +125,9 @@ def _ids_in(values: Any, side: str) -> Array:
     )
 
 
-def _as_list(sentence: Any, side: str, index: int) -> list[Any]:
+def _as_list(sentence: Any, side: str, index: int) -> Any:
+    if is_spacy_item(sentence):
+        return sentence
     if hasattr(sentence, "as_py"):
         sentence = sentence.as_py()
     elif hasattr(sentence, "tolist"):
@@ -131,6 +138,8 @@ def _as_list(sentence: Any, side: str, index: int) -> list[Any]:
         advice = (
             "Give [] for a sentence with nothing in it." if sentence is None else "Wrap a single sentence in a list."
         )
+        if isinstance(sentence, str) and side != REFERENCES:
+            advice += " Pass a language model's raw answers through read_answers."
         problem = f"found {quoted(sentence)} where a list of tags, ids or spans belongs. {advice}"
         raise InputError(problem, side=side, sentence=index)
     return list(sentence)

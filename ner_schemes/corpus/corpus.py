@@ -15,6 +15,7 @@ from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.span_reading import read_spans
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.text_line import joined_by_spaces
+from ner_schemes.corpus.tool_objects import Contents, holds_foreign, read_foreign
 from ner_schemes.messages import InputError, Setting, place_in_list, quoted
 
 _OWN_SIDE = "annotations"
@@ -27,7 +28,8 @@ class Corpus(Sequence[list[Any]]):
     """One side of an evaluation. It reads like its list of annotations, and serves wherever such a list does.
 
     Args:
-        annotations: for each item (a sentence or a document), its tags, label ids, spans or mentions.
+        annotations: for each item (a sentence or a document), its tags, label ids, spans or mentions. An item may
+            also be a spaCy Doc, span group or training tuple, or a list of spaCy's spans or Presidio's results.
         texts: a string for each item.
         tokens: a list of strings for each item.
         ids: a name for each item. Sides that both have unique ids are joined by them.
@@ -55,6 +57,7 @@ class Corpus(Sequence[list[Any]]):
     origin: Origin | None
     as_spans: "Corpus | None"  # the spans of records that hold both tags and spans
     unread_answers: tuple[str | None, ...] | None  # for raw answers: each item's, if it could not be read
+    is_annotated: CodedRows | None  # for each token, where spans leave some unannotated; tags mark that themselves
 
     def __init__(
         self,
@@ -74,10 +77,12 @@ class Corpus(Sequence[list[Any]]):
         state = self.__dict__
         state.update(origin=origin, as_spans=as_spans, unread_answers=unread_answers)
         with located({side: self, "texts": self, "tokens": self}):
-            read, paired_tokens = _read_annotations(annotations, side)
-            tokens = paired_tokens if tokens is None else tokens
+            own = _read_annotations(annotations, side)
+            read, texts, unit = own.annotations, own.texts if texts is None else texts, unit or own.unit
+            tokens = own.tokens if tokens is None or own.is_annotated is not None else tokens
             state.update(
                 annotations=read,
+                is_annotated=own.is_annotated,
                 texts=None if texts is None else _as_texts(texts),
                 tokens=None if tokens is None else _as_tokens(tokens),
                 ids=None if ids is None else tuple(listed(ids, "ids")),
@@ -172,6 +177,14 @@ class Corpus(Sequence[list[Any]]):
         changes = {name: getattr(checked, name) for name in added}
         return self.replaced(**changes, as_spans=self.as_spans and self.as_spans.replaced(**changes))
 
+    def with_unit(self, unit: str | None) -> "Corpus":
+        """A copy whose spans count this unit. Tags always count tokens, and marks in raw answers characters."""
+        if unit is None or self.unread_answers is not None:
+            return self
+        if self.tags is None:
+            return self.replaced(unit=unit)
+        return self if self.as_spans is None else self.replaced(as_spans=self.as_spans.with_unit(unit))
+
     def with_label_names(self, id2label: Sequence[str | None] | None) -> "Corpus":
         """A copy whose bare label ids have these names."""
         tags = self.tags
@@ -213,20 +226,24 @@ def as_corpus(given: Any, side: str) -> Corpus:
     return given if isinstance(given, Corpus) else Corpus(given, side=side)
 
 
-def _read_annotations(given: Any, side: str) -> tuple[CodedRows | SpanTable, Any]:
-    """In a compact form that shares no array with the caller, and the tokens if each came paired with its tag."""
+def _read_annotations(given: Any, side: str) -> Contents:
+    """In a compact form that shares no array with the caller, and with the words that came with them."""
     if isinstance(given, Corpus):
-        return given.annotations, None
+        return Contents(given.annotations)
     rows = unwrap(given, side)
     if isinstance(rows, CodedRows) and rows.holds_ids:
-        return dataclasses.replace(rows, values=rows.values.copy()), None
+        return Contents(dataclasses.replace(rows, values=rows.values.copy()))
     if not isinstance(rows, list):
-        return rows, None
+        return Contents(rows)
+    if holds_foreign(rows):
+        found = read_foreign(rows, side)
+        read = as_labels if holds_labels(found.annotations) else read_spans
+        return found._replace(annotations=read(found.annotations, side))
     if holds_labels(rows):
-        return as_labels(rows, side), None
+        return Contents(as_labels(rows, side))
     if paired := tokens_and_tags(rows):
-        return as_labels(paired[1], side), paired[0]
-    return read_spans(rows, side), None
+        return Contents(as_labels(paired[1], side), tokens=paired[0])
+    return Contents(read_spans(rows, side))
 
 
 @contextmanager

@@ -9,9 +9,10 @@ import numpy as np
 from ner_schemes.arrays import Array, encode, indexes_of_runs, merge_codes, offsets_of, owners_of, ranks_within
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.joining import Sides, are_same_tokens, comparable, has_other_breaks
-from ner_schemes.corpus.options import CHARACTER, TOKEN
+from ner_schemes.corpus.options import CHARACTER, TOKEN, ReadingOptions
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.spans import SpanTable
+from ner_schemes.corpus.tags import OUTSIDE
 from ner_schemes.corpus.text_line import Gaps, TextLine, joined_by_spaces
 from ner_schemes.corpus.units import Reading
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, quoted
@@ -131,11 +132,12 @@ def on_character_line(
         each.at(end.searchsorted(each.start, "right"), start.searchsorted(each.end)) for each in placed
     )
     if merges_parts:
-        predictions = _once_for_each_word(predictions, placed[1])
+        references, predictions = map(_once_for_each_word, (references, predictions), placed)
     return Line(references, predictions, tokens.offsets, TOKEN, tokens, keeps_sentences)
 
 
-def entity_table(line: Line) -> EntityTable:
+def entity_table(line: Line, options: ReadingOptions) -> EntityTable:
+    _check_references_are_placed(line.references, options)
     sides = line.references, line.predictions
     types, names = merge_codes([(side.spans.type, side.spans.types) for side in sides])
     start, end = np.concatenate([side.start for side in sides]), np.concatenate([side.end for side in sides])
@@ -149,25 +151,39 @@ def entity_table(line: Line) -> EntityTable:
         # One with no place goes to the sentence of the prediction before it.
         before = np.maximum.accumulate(np.where(table.is_placed() & (rows >= split), moved, 0))
         table = table._replace(sentence=np.where(table.is_placed(), moved, before))
-    is_left_out = line.predictions.is_left_out
-    return table if is_left_out is None else table.take(np.append(rows[:split], rows[split:][~is_left_out]))
+    if all(side.is_left_out is None for side in sides):
+        return table
+    is_left_out = [
+        np.zeros(len(side.spans.type), bool) if side.is_left_out is None else side.is_left_out for side in sides
+    ]
+    return table.take(rows[~np.concatenate(is_left_out)])
+
+
+def _check_references_are_placed(references: Pieces, options: ReadingOptions) -> None:
+    spans = references.spans
+    if spans.pieces is None and len(references.span) == len(spans.type):
+        return
+    is_entity = np.array([name != OUTSIDE for name in options.renamed(spans.types)], bool)[spans.type]
+    for row in ((references.counts() == 0) & is_entity).nonzero()[0][:1].tolist():
+        span = quoted(spans.spans(np.array([row]))[0] if spans.words is None else spans.words[row])
+        fault = "lies on no word" if spans.piece_counts[row] else "was not found in the text"
+        raise spans.error(
+            row, REFERENCES, f"the reference {span} {fault}, so nothing could match it. Correct or remove it."
+        )
 
 
 def _from_pieces(table: EntityTable, line: Line) -> EntityTable:
     """From a table whose starts and ends are still those of pieces."""
     counts = np.concatenate([line.references.counts(), line.predictions.counts()])
     edges, is_placed = offsets_of(counts), counts > 0
-    if not is_placed[: table.references].all():
-        spans, row = line.references.spans, int(is_placed.argmin())
-        span = quoted(spans.spans(np.array([row]))[0] if spans.words is None else spans.words[row])
-        fault = "was not found in the text" if not spans.piece_counts[row] else "lies on no word"
-        raise spans.error(
-            row, REFERENCES, f"the reference {span} {fault}, so nothing could match it. Correct or remove it."
-        )
 
     # In token mode, what was not found counts for as many positions as its words have.
     lost, words = (~is_placed).nonzero()[0], line.predictions.spans.words
-    own_words = [""] * len(lost) if words is None else [each or "" for each in words[lost - table.references]]
+    own_words = (
+        [""] * len(lost)
+        if words is None or not len(words)
+        else [each or "" for each in words[(lost - table.references).clip(0)]]
+    )
     beyond = offsets_of(
         np.array([max(1, len(each.split() if line.unit == TOKEN else each)) for each in own_words], np.int64)
     )
@@ -223,7 +239,7 @@ def _in_ranks(reading: Reading, line: TextLine, side: str) -> Pieces:
 
 
 def _once_for_each_word(widened: Pieces, before: Pieces) -> Pieces:
-    """Parts of one word that widen to the same entity are one prediction; a span that was repeated stays repeated."""
+    """Parts of one word that widen to the same entity are one; a span that was repeated stays repeated."""
     rows = (widened.counts() == 1).nonzero()[0]
     piece, old = offsets_of(widened.counts())[rows], offsets_of(before.counts())[rows]
     # Rows 0 and 1 are the bounds before widening, and rows 2 to 4 the entity after it.

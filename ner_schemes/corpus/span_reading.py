@@ -67,6 +67,9 @@ def span_table(fields: SpanFields, lengths: Array, side: str) -> SpanTable:
         names = list(map(str, names))
     vocabulary = new_vocabulary()
     codes = encode(names, vocabulary)
+    if any(name != name.strip() for name in vocabulary):  # as typed after a comma
+        vocabulary = new_vocabulary()
+        codes = encode([name.strip() or name for name in names], vocabulary)
 
     if is_mention is not None and is_mention.all():
         starts, ends, pieces = [], [], np.zeros(len(names), np.int64)

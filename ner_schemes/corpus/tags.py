@@ -66,7 +66,7 @@ def parse_tag(tag: str, suffix: bool = False, has_no_prefix: bool = False) -> Ta
         return parsed
     # Taking B-PER or PER-B for a type's name would cut every entity in two without a word. A small letter other than
     # b may well start a name, as in e-mail.
-    is_marked = (parsed and parsed.prefix == "B") or re.fullmatch(r".+[-_][BIELSUM]", tag)
+    is_marked = (parsed and parsed.prefix == "B") or re.fullmatch(r".+[-_][BIELSUMb]|b[-_].+", tag)
     return None if is_marked or _NO_PLAIN_NAME.fullmatch(tag) else Tag("I", tag)
 
 
@@ -83,7 +83,7 @@ def why_unreadable(tag: str, all_tags: Collection[str], suffix: bool, has_no_pre
         advice = ["It holds several tags. Give each token one, and each layer of nested entities a column or spans."]
     elif has_no_prefix and reads_all(suffix, False):
         advice = ["It has a prefix, so leave out ", Setting("tag_format", "IO"), "."]
-    elif reads_all(not suffix, has_no_prefix):
+    elif parse_tag(tag, not suffix) and reads_all(not suffix, has_no_prefix):
         advice = ["For tags written this way, ", "leave out " if suffix else "use ", Setting("suffix", True), "."]
     elif not has_no_prefix and parse_tag(tag, not suffix):
         advice = ["Other tags have their letter at the other end. Write all as B-PER, or all as PER-B with "]

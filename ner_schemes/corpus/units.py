@@ -36,12 +36,24 @@ def possible_readings(corpus: Corpus, other: Corpus, side: str, named: str | Non
     """The readings that the rules allow and the data does not rule out, by unit. No two give the same entities."""
     spans = corpus.spans
     assert spans is not None
-    named = named or corpus.unit
+    named = (named or corpus.unit) if corpus.unread_answers is None else CHARACTER  # we counted those ourselves
     can_borrow = len(corpus) == len(other)
     lender = other if can_borrow and not corpus.has_words else corpus
     by_words = (CHARACTER,) * (lender.texts is not None) + (TOKEN,) * (lender.tokens is not None)
     if lender is other and other.tags is not None and other.texts is None:
         by_words = ()  # tags come with tokens whatever the spans count
+    if lender is other and other.tags is None and other.unit and by_words:
+        by_words = tuple(dict.fromkeys((*by_words, other.unit)))
+    if (
+        named == UTF16
+        and lender.texts is None
+        and other.texts is None
+        and other.tags is None
+        and other.unit == CHARACTER
+    ):
+        raise InputError(
+            "UTF-16 units can face characters only where the text is known. Give ", Setting("texts"), ".", side=side
+        )
     by_format = (corpus.origin and corpus.origin.units) or spans.units
     allowed = (named,) if named else by_format or by_words or (CHARACTER, TOKEN)
 
@@ -52,14 +64,19 @@ def possible_readings(corpus: Corpus, other: Corpus, side: str, named: str | Non
             tokens = split_on_spaces(texts) if tokens is None and texts is not None else tokens
         if unit != TOKEN and texts is None:
             texts = other.texts if can_borrow else None
-            texts = joined_by_spaces(tokens) if texts is None and is_named and tokens is not None else texts
+            texts = (
+                joined_by_spaces(tokens)
+                if texts is None and (is_named or (lender is other and unit == other.unit)) and tokens is not None
+                else texts
+            )
         own, tokens = spans, tokens if unit == TOKEN else corpus.tokens
         if unit == UTF16 and texts is not None:
             line, sentence = TextLine(texts), spans.sentence_of_pieces()
             own = dataclasses.replace(
                 spans, start=line.from_utf16(sentence, spans.start), end=line.from_utf16(sentence, spans.end)
             )
-        return Reading(own, TOKEN if unit == TOKEN else CHARACTER, texts, tokens)
+        is_scored = corpus.is_annotated.values if corpus.is_annotated and side == REFERENCES else None
+        return Reading(own, TOKEN if unit == TOKEN else CHARACTER, texts, tokens, is_scored)
 
     def limits(each: Reading) -> Array | None:
         if each.unit == TOKEN and each.tokens is None and can_borrow and other.tags is not None:
@@ -110,11 +127,25 @@ def possible_readings(corpus: Corpus, other: Corpus, side: str, named: str | Non
     raise spans.error(span, side, problem, *advice, ".")
 
 
+def padded_alike(readings: dict[str, Reading]) -> SpanTable:
+    """The spans as written, with the white space at their edges that every one of the readings shows."""
+    spans = readings[CHARACTER].spans
+    if TOKEN in readings or readings[CHARACTER].texts is None:
+        return spans
+    found = [_stretches(reading) for reading in readings.values()]
+    padding = [
+        [[len(own) - len(strip(own)) if own.strip() else 0 for own in each] for strip in (str.lstrip, str.rstrip)]
+        for each in found
+    ]
+    return dataclasses.replace(spans, padding=np.array(padding, np.int64).min(axis=0))
+
+
 def unit_setting(side: str, unit: str, other: Corpus) -> Setting:
     """For one side alone, unless the other holds tags, which no unit concerns."""
     if other.tags is not None and other.as_spans is None:
         return Setting("unit", unit)
-    return Setting("unit", (unit, None) if side == REFERENCES else (None, unit))
+    others = (other.as_spans or other).unit
+    return Setting("unit", (unit, others) if side == REFERENCES else (others, unit))
 
 
 def unit_needed(side: str, settings: dict[str, Setting]) -> InputError:
@@ -158,18 +189,22 @@ def _first_off_its_words(reading: Reading) -> tuple[int, str] | None:
     spans, sentences = reading.spans, reading.sentences
     if spans.words is None or sentences is None or not len(spans.start):
         return None
-    sentence = spans.sentence_of_pieces()
-    if isinstance(sentences, CodedRows):
-        shift = sentences.offsets[sentence]
-        found = sentences.phrases(spans.start + shift, spans.end + shift)
-    else:
-        found = [
-            sentences[row][start:end]
-            for row, start, end in zip(sentence.tolist(), spans.start.tolist(), spans.end.tolist())
-        ]
+    found = _stretches(reading)
     if spans.pieces is not None:
         found = list(map(" ".join, unflatten(found, spans.pieces)))
     for span, (own, there) in enumerate(zip(spans.words.tolist(), found)):
         if own != there and own and there and "".join(words_of(own)) != "".join(words_of(there)):
             return span, f"the span says {quoted(own)}, but its offsets point at {quoted(there)}."
     return None
+
+
+def _stretches(reading: Reading) -> list[str]:
+    """What each piece points at."""
+    spans, sentences, sentence = reading.spans, reading.sentences, reading.spans.sentence_of_pieces()
+    assert sentences is not None
+    if isinstance(sentences, CodedRows):
+        return sentences.phrases(spans.start + sentences.offsets[sentence], spans.end + sentences.offsets[sentence])
+    return [
+        sentences[row][start:end]
+        for row, start, end in zip(sentence.tolist(), spans.start.tolist(), spans.end.tolist())
+    ]

@@ -14,13 +14,13 @@ from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.tags import OUTSIDE
 from ner_schemes.formats.cells import Column, Kind
 from ner_schemes.formats.dialects import read_in_dialect
-from ner_schemes.formats.foreign import foreign_kind
 from ner_schemes.formats.grid import Grid
 from ner_schemes.formats.interface import LAYER_JOINER, Format, InputFile, Request
 from ner_schemes.formats.layout import Layout
 from ner_schemes.formats.row_records import records_in_text
-from ner_schemes.formats.sentences import documents_of, fields_of, sentence_lengths, texts_of
+from ner_schemes.formats.sentences import documents_of, fields_of, ids_of, sentence_lengths, texts_of
 from ner_schemes.formats.separators import grid_of
+from ner_schemes.formats.unsupported import foreign_kind
 from ner_schemes.messages import PREDICTIONS, InputError, Setting, notify, quoted
 
 NAME = "columns"
@@ -85,7 +85,7 @@ def corpora_in(grid: Grid, request: Request, format_name: str = NAME) -> list[Co
             other_fields=others,
             rival_fields=tuple(name for name in others if isinstance(theirs, Origin) and name == theirs.field),
         )
-        corpus = Corpus(tags, texts, tokens, documents=documents, meta=meta, origin=origin)
+        corpus = Corpus(tags, texts, tokens, ids_of(grid, layout, lengths), documents, meta, origin=origin)
         corpora.append(_layered(corpus, origin, [tags, *inner], lines, request.options) if inner else corpus)
     return corpora
 

@@ -1,5 +1,6 @@
 """Tells a column file's header and title from its first tokens."""
 
+import re
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -51,6 +52,7 @@ def read_top(shape: Shape, name: str, named: Collection[str]) -> Top:
         if not _is_title(shape, line, name):
             _check_first_token(shape, line, name)
             break
+        _check_no_header(shape, line, name, known)
         start = line + 1
     return Top(start, [], title_line=above[0] if start else None)
 
@@ -82,6 +84,19 @@ def _headings_in(shape: Shape, line: int, known: set[str], name: str, is_first: 
         if documented < 2 or not _names_a_unit(cells):
             raise _may_be_header(shape, line, name)
     return cells
+
+
+def _check_no_header(shape: Shape, line: int, name: str, known: set[str]) -> None:
+    """Skipping a header as a title would lose which column is which side."""
+    text = shape.table.text_of(shape.table.rows[line])
+    words = re.findall(r"[^\s,;|]+", text)
+    if (
+        len(shape.tag_columns) > 1
+        and any(map(names.side_named, words))
+        and sum(plain_name(each) in known for each in words) > 1
+    ):
+        problem = f"{quoted(text)} names the sides, but is not divided as the rows are. Make it so, or delete it."
+        raise InputError(problem, place=shape.table.place(name, line))
 
 
 def _may_be_header(shape: Shape, line: int, name: str) -> InputError:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.options import ReadingOptions
-from ner_schemes.formats.foreign import foreign_kind, is_binary
+from ner_schemes.formats.unsupported import foreign_kind, is_binary
 from ner_schemes.messages import InputError, Setting, quoted
 
 MAX_BYTES = 1_000_000_000

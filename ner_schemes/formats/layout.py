@@ -1,8 +1,9 @@
 """Which column of a column file holds the words, the sentence, the document and each side's tags."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
+from itertools import permutations
 
 import numpy as np
 
@@ -217,15 +218,22 @@ class Layout:
         if side is None and len(self._request.wanted) > 1:
             advice = [". Name the references and then the predictions with ", Setting("tag_column")]
             if len(fields) > 1:
-                advice[1:] = [Setting("tag_column", (fields[0], fields[-1])), " or the like"]
+                orders = (Setting("tag_column", pair) for pair in permutations(fields[:3], 2))
+                advice[1:] = _either(orders)
         elif fields:
-            advice = [". Name the one to read, as in ", _naming(side, fields[-1 if side == PREDICTIONS else 0])]
+            expected = getattr(self._request.references(), "tags", None) if side == PREDICTIONS else None
+            own = [field for n, field in zip(among, fields) if not (expected and _same_tags(self._rows(n), expected))]
+            advice = [". Name the one to read: ", *_either(_naming(side, field) for field in own or fields)]
             if len(fields) > 1 and set(among) <= set(self._tagged):
                 advice += [
                     ", or read them as layers of nested entities with ",
                     _naming(side, LAYER_JOINER.join(fields)),
                 ]
         return InputError(problem, *advice, ".", place=self._grid.name)
+
+
+def _either(settings: Iterable[Setting]) -> list[Part]:
+    return [part for setting in settings for part in (" or ", setting)][1:]
 
 
 def _naming(side: str | None, field: str) -> Setting:

@@ -10,6 +10,9 @@ from ner_schemes.messages import InputError
 MAX_LITERAL = 5_000_000  # characters in one Python literal, whose syntax tree takes some hundred times its size
 _SPACE = re.compile(r"\s*")
 _DECODER = json.JSONDecoder()
+_STRING = re.compile(r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\"""")
+# NumPy prints an array with no commas, and Python would take ['B-PER' 'O'] for the one tag B-PERO.
+_ARRAY_OF_STRINGS = re.compile(r"\['(?:\s+')+\]")
 
 
 def parse_values(text: str, name: str) -> tuple[list[Any], list[int]]:
@@ -101,6 +104,8 @@ def _literal(text: str, start: int, end: int, has_unique_keys: bool = False) -> 
     try:
         tree = ast.parse(source, mode="eval")
         value = ast.literal_eval(_WithoutNumPy().visit(tree) if "np." in source else tree)
+        if _ARRAY_OF_STRINGS.search(_STRING.sub("'", source)):
+            return None
         for node in ast.walk(tree) if has_unique_keys else ():
             if isinstance(node, ast.Dict) and len({ast.dump(key) for key in node.keys if key}) < len(node.keys):
                 _without_loss([(key and ast.dump(key), ast.dump(each)) for key, each in zip(node.keys, node.values)])

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ner_schemes.checks import invalid
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.joining import Sides, join
+from ner_schemes.corpus.lining_up import check_early
 from ner_schemes.corpus.options import ReadingKeywords, ReadingOptions
 from ner_schemes.formats.interface import InputFile, Request, Source, Wanted, as_input_file
 from ner_schemes.formats.known import FORMATS, format_of
@@ -78,10 +79,13 @@ def read_files(  # type: ignore[misc]
         Two corpora in the same order, as `references` and `predictions`. `sides` has them as keywords for `score`.
 
     Raises:
-        InputError: as `read_file` does, and where the records' ids do not match.
+        InputError: as `read_file` does, and where the two sides do not line up.
     """
     with _heard_by(notify):
-        return join(read_sides(references, predictions, {**options, "tag_column": tag_column, "id2label": id2label}))
+        given = {**options, "tag_column": tag_column, "id2label": id2label}
+        sides = join(read_sides(references, predictions, given))
+        check_early(sides, reading_options(given))
+        return sides
 
 
 def read_sides(references: Source, predictions: Source | None, options: Mapping[str, Any]) -> Sides:
@@ -184,14 +188,12 @@ def _read(
     corpora = input_format.read(file, Request(wanted, reading, references, **own))
     if len(corpora) < len(sides):
         raise InputError(f"{file.name} holds one side only. Name the references and then the predictions.")
-    return [_as_told(corpus, reading.unit_of(side or PREDICTIONS), reading) for corpus, side in zip(corpora, sides)]
+    return [as_told(corpus, reading.unit_of(side or PREDICTIONS), reading) for corpus, side in zip(corpora, sides)]
 
 
-def _as_told(corpus: Corpus, unit: str | None, options: ReadingOptions) -> Corpus:
+def as_told(corpus: Corpus, unit: str | None, options: ReadingOptions) -> Corpus:
     """So that the corpus can be scored without naming its unit and its ids again."""
-    if unit and corpus.as_spans is not None:
-        corpus = corpus.replaced(as_spans=corpus.as_spans.replaced(unit=unit))
-    return corpus.replaced(unit=unit) if unit and corpus.tags is None else corpus.with_label_names(options.id2label)
+    return corpus.with_unit(unit).with_label_names(options.id2label)
 
 
 def _for_side(options: Mapping[str, Any], name: str, side: str | None) -> str | None:

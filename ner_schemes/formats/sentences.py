@@ -26,6 +26,12 @@ def sentence_lengths(grid: Grid, layout: Layout) -> Array:
     return np.diff(is_first.nonzero()[0])
 
 
+def ids_of(grid: Grid, layout: Layout, lengths: Array) -> list[str] | None:
+    """The sentence column's values, if no two sentences share one."""
+    ids = _cells(grid.columns[layout.sentences[0]], offsets_of(lengths)[:-1]) if layout.sentences else []
+    return ids if ids and len(set(ids)) == len(ids) else None
+
+
 def documents_of(grid: Grid, layout: Layout, lengths: Array) -> Sequence[Any] | None:
     """Each sentence's document: its name where the file gives each its own, or else its number from 1."""
     starts, shape = offsets_of(lengths)[:-1], grid.shape

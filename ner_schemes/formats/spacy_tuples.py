@@ -4,7 +4,7 @@ import dataclasses
 from typing import Any
 
 from ner_schemes.corpus.corpus import Corpus
-from ner_schemes.corpus.foreign import groups_of, is_training_tuple, read_training_tuples
+from ner_schemes.corpus.tool_objects import groups_of, is_training_tuple, read_training_tuples
 from ner_schemes.formats.interface import Request
 from ner_schemes.formats.record_table import RecordTable
 from ner_schemes.formats.spacy_layers import chosen_layers

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from ner_schemes.corpus.containers import listed
 from ner_schemes.corpus.corpus import Corpus, as_corpus, located
+from ner_schemes.corpus.joining import Sides, join
 from ner_schemes.corpus.options import CHARACTER, ReadingOptions, TagKeywords, tag_options
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.spans import SpanTable
@@ -85,7 +86,7 @@ def _corpus_of(gt: Any, sentences: Iterable[Any] | None) -> Corpus:
             raise InputError(
                 "A dataset needs words. Give ", Setting("sentences"), ", or a corpus with texts or tokens."
             )
-        return gt
+        return join(Sides(gt, gt)).references
     if isinstance(sentences, str):
         raise InputError("sentences must be a list of strings or of token lists. Wrap a single sentence in a list.")
     texts, tokens = [], []
@@ -97,10 +98,16 @@ def _corpus_of(gt: Any, sentences: Iterable[Any] | None) -> Corpus:
             problem = f"{quoted(sentence)} is no string and no list of strings."
             raise InputError(problem, side="sentences", sentence=index) from None
         tokens.append(words)
-    annotations = as_corpus(gt, "gt").annotations
-    if len(annotations) != len(texts):
-        raise InputError(f"gt has {len(annotations)} items but there are {len(texts)} sentences.")
-    return Corpus(annotations, texts, tokens, unit=getattr(gt, "unit", None) or CHARACTER)
+    corpus = as_corpus(gt, "gt")
+    if len(corpus) != len(texts):
+        raise InputError(f"gt has {len(corpus)} items but there are {len(texts)} sentences.")
+    given = Corpus(corpus, texts, tokens, unit=corpus.unit or CHARACTER)
+    if corpus.has_words and corpus.tags is None:  # its offsets point into its own words
+        if given.texts != corpus.texts and given.tokens != corpus.tokens:
+            raise InputError("The corpus has other words of its own. Leave out ", Setting("sentences"), ".")
+        given = corpus
+    given = given.replaced(origin=corpus.origin)
+    return join(Sides(given, given)).references
 
 
 def _check_declared(spans: SpanTable, names: list[str]) -> None:

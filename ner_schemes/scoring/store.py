@@ -6,7 +6,7 @@ from ner_schemes.corpus.batches import Batch, form_of, join_batches, sentence_co
 from ner_schemes.corpus.decoding import coded_tags, readable_table
 from ner_schemes.corpus.joining import Sides, check_same_count
 from ner_schemes.corpus.labels import LabelBatch
-from ner_schemes.corpus.lining_up import line_up
+from ner_schemes.corpus.lining_up import check_early
 from ner_schemes.corpus.tags import OUTSIDE, parse_tag
 from ner_schemes.messages import InputError, listening
 from ner_schemes.scoring.options import Options
@@ -15,7 +15,6 @@ from ner_schemes.scoring.options import Options
 _CHUNK_SIZE = 200_000
 _CHUNK_BATCHES = 2048
 _WAYS_TO_READ = frozenset((suffix, has_no_prefix) for suffix in (False, True) for has_no_prefix in (False, True))
-_SETTLED_LATER = frozenset(("unit", "id2label", "tag_format", "suffix"))
 
 
 class Store:
@@ -99,9 +98,5 @@ class Store:
             check_same_count(batch)
             if batch.references.spans is not None and batch.references.spans.pieces is None:
                 return  # there is nothing more to check in plain spans
-        try:
-            with listening(lambda _: None):
-                line_up(batch, self._options)
-        except InputError as error:
-            if not any(setting.name in _SETTLED_LATER for setting in error.settings):
-                raise
+        with listening(lambda _: None):  # compute gives the notices
+            check_early(batch, self._options)
