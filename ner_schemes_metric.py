@@ -72,6 +72,8 @@ Args:
     match: "words" to compare by words even where neither side holds mentions.
     repeats: "once" to keep one of each words and type in a sentence (default "count").
     min_overlap: the least intersection over union for a pair (default 0).
+    beta: add fbeta beside every f1; 2 counts recall double.
+    coverage: True to add how many references the predictions wholly take in, whatever their types.
     confidence_level: add bootstrap intervals, with n_resamples (default 1000) and seed (default 0).
     flat: True to return only numbers, on one level, such as strict_f1 and PER_strict_f1.
     Each option is also a keyword of evaluate.load, which sets its default.
@@ -81,6 +83,7 @@ Returns:
     strict, exact, partial, ent_type: each with correct, incorrect, partial, missed, spurious, possible, actual,
         precision, recall and f1, and the last three also with _macro and _weighted.
     per_type: those counts and scores for each type and scheme.
+    coverage: with that option: covered, partly, exposed, recall and precision, and the first four for each type.
     discarded: with tag_format, the number of ill-formed predictions.
     unparsed, not_in_text: raw answers that could not be read, and predicted mentions that the text lacks.
     signature: the settings and the version, to quote beside a score.

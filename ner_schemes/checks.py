@@ -29,6 +29,12 @@ def share(name: str, value: Any) -> float:
     return float(value)
 
 
+def positive(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < 1e100:
+        raise invalid(name, "a number above 0", value)
+    return float(value)
+
+
 def level(name: str, value: Any) -> float:
     if not isinstance(value, Real) or not 0 < float(value) < 1:
         raise invalid(name, "a number between 0 and 1, such as 0.95", value)

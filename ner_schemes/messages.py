@@ -3,7 +3,7 @@
 import reprlib
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
@@ -130,3 +130,16 @@ def listening(listener: Callable[[Notice], None]) -> Iterator[None]:
         yield
     finally:
         _listener.reset(token)
+
+
+@contextmanager
+def speaking_of(subject: str, sides: Mapping[str | None, str]) -> Iterator[None]:
+    """For one evaluation among several: its notices name the subject, and its errors give the sides other names."""
+    notices: list[Notice] = []
+    try:
+        with listening(notices.append):
+            yield
+    except InputError as error:
+        raise error.moved(side=sides.get(error.side, error.side or subject)) from None
+    for notice in notices:
+        notify(f"{subject}: ", *notice.args)

@@ -1,8 +1,11 @@
 """The library's public names."""
 
+from ner_schemes.analysis.agreement import agreement
 from ner_schemes.analysis.comparison import compare
+from ner_schemes.analysis.gates import check_rules
 from ner_schemes.analysis.inspection import inspect
 from ner_schemes.analysis.mistakes import errors
+from ner_schemes.analysis.slices import breakdown
 from ner_schemes.analysis.thresholds import sweep
 from ner_schemes.corpus.converters import spans_from_mentions, spans_from_tags
 from ner_schemes.corpus.corpus import Corpus
@@ -28,9 +31,12 @@ __all__ = [
     "Estimator",
     "InputError",
     "Notice",
+    "agreement",
     "audit",
+    "breakdown",
     "calibrate",
     "calibration_figure",
+    "check_rules",
     "compare",
     "convert",
     "corpus_of_table",

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from support import follow, tags
+from support import tags
 
 from ner_schemes import InputError, read_file, read_files, score
 

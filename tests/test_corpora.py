@@ -10,7 +10,7 @@ import pytest
 from ner_schemes import read_file, read_files, score, spans_from_mentions, spans_from_tags, sweep
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-GROUPS = ["reading", "formats"]
+GROUPS = ["reading", "formats", "analysis"]
 PUD_TYPES = ["LOC", "ORG", "PER"]
 
 
@@ -30,7 +30,7 @@ def test_cases(corpora, metric, group):
             assert found == pytest.approx(case["expect"], abs=1e-6), case["name"]
 
 
-@pytest.mark.parametrize("group", GROUPS)
+@pytest.mark.parametrize("group", ["reading", "formats"])
 def test_file_cases(corpora, group):
     command = [sys.executable, corpora.parent / "run_file_cases.py", corpora.parent / "file_cases.json", group]
     done = subprocess.run(command, capture_output=True, text=True)

@@ -10,7 +10,7 @@ from ner_schemes.arrays import Array, ratio
 from ner_schemes.checks import whole_number
 from ner_schemes.corpus.batches import read_batch
 from ner_schemes.corpus.corpus import Corpus, as_corpus
-from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Notice, Setting, listening, notify
+from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, speaking_of
 from ner_schemes.scoring.evaluation import Evaluation, evaluation_of
 from ner_schemes.scoring.intervals import chunk_sizes, interval_around, resampled_sums, smoothed_scores
 from ner_schemes.scoring.options import DEFAULTS, Options, ScoringKeywords
@@ -98,15 +98,8 @@ def _as_system(name: str, predictions: Any) -> Corpus:
 def _evaluated(name: str, predictions: Any, references: Corpus, options: Options) -> Evaluation:
     """Errors and notices name the system."""
     system = f"system {name!r}"
-    notices: list[Notice] = []
-    try:
-        with listening(notices.append):
-            evaluation = evaluation_of(read_batch(predictions, references), options)
-    except InputError as error:
-        raise error.moved(side=system if error.side in (PREDICTIONS, None) else error.side) from None
-    for notice in notices:
-        notify(f"{system}: ", *notice.args)
-    return evaluation
+    with speaking_of(system, {PREDICTIONS: system}):
+        return evaluation_of(read_batch(predictions, references), options)
 
 
 def _measures_by_sentence(evaluation: Evaluation, scheme: int) -> Array:

@@ -5,10 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ner_schemes.arrays import Array
 from ner_schemes.corpus.corpus import Corpus, located
 from ner_schemes.corpus.decoding import Decoded, decode_side, read_tag
-from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.options import ReadingOptions
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.tagging import own_entities
@@ -59,7 +57,7 @@ def inspect(source: Source | Corpus, tag_column: str | int | None = None, **opti
         "tokens": None if tokens is None else len(tokens.values),
         "entities": len(rows),
         "types": {name: count for name, count in zip(entities.types, counts) if count},
-        "overlapping": None if corpus.has_mentions else _overlapping(entities, rows),
+        "overlapping": None if corpus.has_mentions else int(entities.overlap_each_other(rows).sum()),
         "discontinuous": 0 if entities.shape is None else int(np.count_nonzero(entities.shape[rows])),
         "unparsed": None if corpus.unread_answers is None else len(corpus.unparsed),
         "ill_formed": [
@@ -125,12 +123,3 @@ def _ill_formed(tags: CodedRows, named: str | None, options: ReadingOptions) -> 
     return tag_format, [
         (*place, f"ill-formed in {tag_format}") for place in zip(sentences.tolist(), positions.tolist(), written)
     ]
-
-
-def _overlapping(entities: EntityTable, rows: Array) -> int:
-    """`rows` are in order."""
-    start, end = entities.start[rows], entities.end[rows]
-    overlaps = np.zeros(len(rows), bool)
-    overlaps[1:] = start[1:] < np.maximum.accumulate(end[:-1])
-    overlaps[:-1] |= start[1:] < end[:-1]
-    return int(overlaps.sum())

@@ -7,18 +7,19 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from ner_schemes.analysis.leaks import Leak, leaks_of
 from ner_schemes.analysis.wording import Sentence, local_bounds, words_of_entities
 from ner_schemes.arrays import Array
 from ner_schemes.checks import one_of
 from ner_schemes.corpus.batches import read_batch
 from ner_schemes.corpus.options import TOKEN
 from ner_schemes.messages import InputError, quoted
-from ner_schemes.scoring.evaluation import Evaluation, evaluation_of
+from ner_schemes.scoring.evaluation import Evaluation, evaluation_of, match
 from ner_schemes.scoring.options import DEFAULTS, ScoringKeywords
 from ner_schemes.scoring.overlaps import measure
 from ner_schemes.scoring.pairing import IDENTICAL
 from ner_schemes.scoring.result import Result
-from ner_schemes.scoring.schemes import credit_of, pairing_of
+from ner_schemes.scoring.schemes import STATES, credit_of, measures_of, pairing_of, scheme_number, scores_of
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -51,6 +52,15 @@ class RankedMistake(NamedTuple):
     reference_text: str | None
     prediction_type: str | None
     prediction_text: str | None
+
+
+class Fix(NamedTuple):
+    """What mending one kind of mistake, and no other, would bring."""
+
+    kind: str
+    mistakes: int
+    f1: float
+    gain: float
 
 
 class Mark(NamedTuple):
@@ -206,6 +216,27 @@ class ErrorAnalysis(Mistakes):
         return list(columns.tolist())
 
     @cached_property
+    def fixes(self) -> list[Fix]:
+        """The kinds of mistake that occur, the one whose mending gains most F1 first."""
+        entities, number = self._entities, scheme_number(self.scheme)
+        references, predictions = np.split(np.arange(len(self._kind)), [entities.references])
+        times, fixes = Counter(row.kind for row in self.rows), []
+        for kind in filter(times.__contains__, KINDS):
+            # Its predictions go, and its references become predictions.
+            is_kind = self._kind == KINDS.index(kind)
+            rows = np.concatenate([references, predictions[~is_kind[predictions]], references[is_kind[references]]])
+            mended = entities.take(rows)._replace(references=len(references), input_row=rows)
+            states = match(mended, self.evaluation.options)[2]
+            f1 = float(scores_of(measures_of(np.bincount(states, minlength=STATES)))[2, number])
+            fixes.append(Fix(kind, times[kind], f1, f1 - self.result[self.scheme]["f1"]))
+        return sorted(fixes, key=lambda fix: -fix.gain)
+
+    @cached_property
+    def leaks(self) -> list[Leak]:
+        """The references that the predictions, whatever their types, do not wholly take in."""
+        return leaks_of(self.evaluation)
+
+    @cached_property
     def confusion(self) -> Confusion:
         entities, none = self._entities, len(self.types)
         numbers = {name: number for number, name in enumerate(self.types)}
@@ -236,7 +267,8 @@ def errors(
         scheme: the scheme that says what is a mistake.
 
     Returns:
-        A row for each incorrect, partial, missed or spurious count, with the `confusion` matrix and the `result`.
+        A row for each incorrect, partial, missed or spurious count, with the `fixes` that would gain most, the
+        `confusion` matrix, the `leaks` and the `result`.
 
     Raises:
         InputError: as `score` does, and where the words are given but it is open what the offsets count.

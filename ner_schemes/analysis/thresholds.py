@@ -16,7 +16,7 @@ from ner_schemes.messages import PREDICTIONS, InputError, Setting, quoted
 from ner_schemes.scoring.evaluation import evaluation_of, match
 from ner_schemes.scoring.options import DEFAULTS, ScoringKeywords
 from ner_schemes.scoring.result import Result
-from ner_schemes.scoring.schemes import SCHEMES, SCORES, STATES, measures_of, scores_of
+from ner_schemes.scoring.schemes import SCHEMES, STATES, measures_of, score_names, scores_of
 from ner_schemes.scoring.selection import select_types
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def sweep(
         score_key: the key of each span's score.
 
     Returns:
-        A point for each threshold under "points" and, under "best", each scheme's highest F1 among them.
+        A point for each threshold under "points" and, under "best", each scheme's highest F1 (or `fbeta`) of those.
 
     Raises:
         InputError: as `score` does, and for a prediction with no score.
@@ -55,6 +55,8 @@ def sweep(
     settings = DEFAULTS.updated(**options)
     if settings.confidence_level is not None:
         raise InputError("A sweep has no intervals. Leave out ", Setting("confidence_level"), ".")
+    if settings.coverage:
+        raise InputError("A sweep has no coverage. Leave out ", Setting("coverage"), ".")
     if settings.alignment_mode != "strict":
         raise InputError("A sweep takes spans as they are. Leave out ", Setting("alignment_mode"), ".")
     evaluation = evaluation_of(read_batch(predictions, references, texts, tokens), settings, needs_spans=True)
@@ -68,16 +70,16 @@ def sweep(
     entities = select_types(lined_up.entities, settings)
     confidence = confidence[entities.input_row]
     predicted = confidence[entities.references :]
-    points = []
+    points, names = [], score_names(settings.beta)
     for threshold in _thresholds(thresholds, predicted):
         # Dropping a prediction can free its reference for another, so each threshold is paired afresh.
         _, _, states = match(entities.take((confidence >= threshold).nonzero()[0]), settings)
-        values = scores_of(measures_of(np.bincount(states, minlength=STATES))).T.tolist()
+        values = scores_of(measures_of(np.bincount(states, minlength=STATES)), settings.beta).T.tolist()
         point: Result = {"threshold": threshold, "kept": int((predicted >= threshold).sum()) / (len(predicted) or 1)}
-        points.append(point | {scheme: dict(zip(SCORES, row)) for scheme, row in zip(SCHEMES, values)})
+        points.append(point | {scheme: dict(zip(names, row)) for scheme, row in zip(SCHEMES, values)})
     best = {}
     for scheme in SCHEMES:
-        top = points[int(np.argmax([point[scheme]["f1"] for point in points]))]
+        top = points[int(np.argmax([point[scheme][names[-1]] for point in points]))]
         best[scheme] = {"threshold": top["threshold"], "kept": top["kept"], **top[scheme]}
     return {"points": points, "best": best, "signature": evaluation.counts.signature}
 

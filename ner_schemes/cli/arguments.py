@@ -65,6 +65,8 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "--type-map": {"type": _renames, "metavar": "OLD=NEW,...", "help": "rename types; NEW may be O, to drop one"},
     "--mode": {"choices": MODES, "help": "score whole entities (default) or single tokens"},
     "--min-overlap": {"type": float, "metavar": "SHARE", "help": "least intersection over union for a pair"},
+    "--beta": {"type": float, "help": "add an F-score in which recall counts this many times"},
+    "--coverage": {"action": "store_true", "default": None, "help": "add how many references are wholly covered"},
     "--confidence-level": {"type": float, "metavar": "LEVEL", "help": "level of the intervals, such as 0.95"},
     "--n-resamples": {"type": int, "metavar": "N", "help": "bootstrap resamples (default 1000)"},
     "--seed": {"type": int, "help": "default 0"},
@@ -103,15 +105,37 @@ def build_parser() -> argparse.ArgumentParser:
         add("predictions", nargs="?", help="leave out if the first file holds both sides")
         return add
 
-    add = two_sides(command("score", "scoring", "score predictions", *_SCORING, *_INTERVALS, "--format"))
+    add = two_sides(
+        command("score", "scoring", "score predictions", *_SCORING, "--beta", "--coverage", *_INTERVALS, "--format")
+    )
+    add(
+        "--require",
+        action="append",
+        default=[],
+        metavar="RULE",
+        help="such as 'PER_strict_recall>=0.98'; a miss exits with 3",
+    )
     add("--flat", action="store_true", default=None, help="with --format json: only numbers, on one level")
 
     add = two_sides(command("errors", "scoring", "list the mistakes", *_SCORING, "--scheme", "--format"))
     add("--types", type=split_names, metavar="LOC,ORG", help="show mistakes with one of these types on either side")
     add("--kinds", type=split_names, metavar="KINDS", help=f"show only these of {', '.join(KINDS)}")
     add("--top", type=int, metavar="N", help="show the N most frequent mistakes")
-    add("--confusion", action="store_true", help="show the confusion matrix instead")
-    add("--unparsed", action="store_true", help="list the raw answers that could not be read instead")
+    instead = commands.choices["errors"].add_mutually_exclusive_group().add_argument
+    instead("--fixes", action="store_true", help="show only what to fix first")
+    instead("--confusion", action="store_true", help="show the confusion matrix instead")
+    instead("--leaks", action="store_true", help="list the references that are left showing instead")
+    instead("--unparsed", action="store_true", help="list the raw answers that could not be read instead")
+
+    flags: tuple[str, ...] = (*_SCORING, "--beta", *_INTERVALS, "--scheme", "--format")
+    add = two_sides(command("breakdown", "scoring", "score slices of the entities", *flags))
+    add("--by", metavar="SLICES", help="entity_length, sentence_length, seen, shape, or a field of the records")
+    add("--train", metavar="FILE", help="the training data, for --by seen")
+
+    add = command(
+        "agree", "scoring", "measure agreement between annotators", *_SCORING, *_INTERVALS, "--scheme", "--format"
+    )
+    add("files", nargs="+", metavar="file", help="one for each annotator")
 
     add = command(
         "compare",
@@ -126,10 +150,14 @@ def build_parser() -> argparse.ArgumentParser:
     add("systems", nargs="+", metavar="predictions", help="two or more files")
     add("--n-trials", type=int, default=10_000, metavar="N", help="randomisation trials (default 10000)")
 
-    add = two_sides(command("report", "scoring", "write an HTML report", *_SCORING, *_INTERVALS, "--scheme"))
+    add = two_sides(
+        command("report", "scoring", "write an HTML report", *_SCORING, "--beta", "--coverage", *_INTERVALS, "--scheme")
+    )
     add("-o", "--output", metavar="FILE", help="default: standard output")
 
-    add = two_sides(command("sweep", "scoring", "score at each threshold on the spans' scores", *_SCORING, "--format"))
+    add = two_sides(
+        command("sweep", "scoring", "score at each threshold on the spans' scores", *_SCORING, "--beta", "--format")
+    )
     add("--thresholds", type=_thresholds, default=100, help="how many (default 100), or a list such as 0.5,0.9")
     add("--score-key", default="score", metavar="KEY", help="default score")
 

@@ -20,7 +20,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     gc.disable()
     try:
         with listening(lambda notice: say(notice.worded(as_flag))):
-            getattr(import_module(f"ner_schemes.cli.{arguments.module}"), f"run_{arguments.command}")(arguments)
+            status = getattr(import_module(f"ner_schemes.cli.{arguments.module}"), f"run_{arguments.command}")(
+                arguments
+            )
             sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as head, has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -35,4 +37,4 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 130
     finally:
         gc.enable()
-    return 0
+    return status or 0

@@ -110,6 +110,15 @@ class EntityTable(NamedTuple):
         keys: Array = start * stride + length * kinds + kind
         return keys
 
+    def overlap_each_other(self, rows: Array) -> Array:
+        """For rows of one side: whether each shares a position with another of them."""
+        counts, start, end = self.pieces(rows)
+        order = start.argsort(kind="stable")
+        start, end, overlaps = start[order], end[order], np.zeros(len(order), bool)
+        overlaps[1:] = start[1:] < np.maximum.accumulate(end[:-1])
+        overlaps[:-1] |= start[1:] < end[:-1]
+        return np.bincount(owners_of(counts)[order], overlaps, len(rows)) > 0
+
     def sides_are_equal(self) -> bool:
         references, predictions = np.split(self.sort_keys(), [self.references])
         return np.array_equal(np.sort(references), np.sort(predictions))

@@ -104,6 +104,12 @@ def are_same_tokens(expected: CodedRows, predicted: CodedRows) -> bool:
     return len(expected.values) == len(predicted.values) and not _token_differences(expected, predicted).any()
 
 
+def have_same_characters(one: Corpus, other: Corpus) -> bool:
+    """False where either has no words."""
+    words = [corpus.texts or corpus.tokens for corpus in (one, other)]
+    return bool(words[0] and words[1] and _all_characters(words[0]) == _all_characters(words[1]))
+
+
 def characters_of(sentence: str | Sequence[str]) -> str:
     return without_spaces("".join(sentence))
 
@@ -142,8 +148,7 @@ def _in_order_of(references: Corpus, predictions: Corpus) -> Corpus:
     if len(index_of) == len(predicted) and len(known) == len(expected) and known - optional <= index_of.keys() <= known:
         return predictions.take([index_of.get(key, 0) for key in expected])
     # Each tool numbers the records its own way, so ids may differ where the words prove the order.
-    words = [corpus.texts or corpus.tokens for corpus in (references, predictions)]
-    if words[0] and words[1] and _all_characters(words[0]) == _all_characters(words[1]):
+    if have_same_characters(references, predictions):
         return predictions
     for side, corpus, ids, others in (
         (REFERENCES, references, expected, index_of.keys() | optional),

@@ -17,7 +17,7 @@ _PLAIN = str.maketrans(
     | dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2015\u2212", "-")
     | {"\ufeff": " "}
 )
-_ASCII_WORD = re.compile(r"[a-z0-9]+|\S")
+_ASCII_WORD = re.compile(r"[A-Za-z0-9]+|\S")
 
 
 def folded(text: str) -> str:
@@ -38,6 +38,12 @@ def words_of(text: str) -> Words:
     ('o', "'", 'neil', ',', 'new', 'york')
     """
     plain = folded(text)
+    return tuple(word_pattern(plain).findall(plain))
+
+
+def words_as_written(text: str) -> Words:
+    """The same, but for their letter case."""
+    plain = text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_PLAIN)
     return tuple(word_pattern(plain).findall(plain))
 
 

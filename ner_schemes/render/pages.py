@@ -7,7 +7,7 @@ from ner_schemes.analysis.mistakes import Confusion, ErrorAnalysis
 from ner_schemes.render.markup import Html, element, fragment, scrolling_table, table_html
 from ner_schemes.render.sentences import passages, passages_html
 from ner_schemes.render.text import cell_text, footnotes
-from ner_schemes.render.views import View, mistakes_view
+from ner_schemes.render.views import View, fixes_view, mistakes_view
 from ner_schemes.scoring.result import Result
 from ner_schemes.scoring.schemes import COUNTS, SCHEMES, SCORES
 
@@ -54,6 +54,7 @@ def report_page(analysis: ErrorAnalysis, title: str) -> str:
     )
     content = panel(
         element("h1", title),
+        table_html(fixes_view(analysis).sheet) if analysis.rows else "",
         scores_html(analysis.result),
         types_html(analysis.result, analysis.scheme),
         confusion_html(analysis),

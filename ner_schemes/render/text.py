@@ -39,8 +39,9 @@ def format_report(result: Result, full: bool = True) -> str:
 def score_tables(result: Result, full: bool = True) -> list[Table]:
     if "per_type" not in result:
         raise InputError("A report needs the nested result. Leave out ", Setting("flat", True), ".")
-    columns = [name for score in SCORES for name in (score, f"{score}_ci") if name in result["strict"]] + list(COUNTS)
-    averages = [f"{score}_{average}" for average in ("macro", "weighted") for score in SCORES]
+    scores = [score for score in (*SCORES, "fbeta") if score in result["strict"]]
+    columns = [name for score in scores for name in (score, f"{score}_ci") if name in result["strict"]] + list(COUNTS)
+    averages = [f"{score}_{average}" for average in ("macro", "weighted") for score in scores]
     tables = [
         Table(title, ["scheme", *names], [[scheme, *(result[scheme][name] for name in names)] for scheme in SCHEMES])
         for title, names in (("All types", columns), ("Averages over types", averages))
@@ -52,7 +53,13 @@ def score_tables(result: Result, full: bool = True) -> list[Table]:
             for scheme in SCHEMES
         ]
         tables.append(Table("By type", ["type", "scheme", *columns], rows))
-    return tables
+    return tables + ([coverage_table(result, full)] if "coverage" in result else [])
+
+
+def coverage_table(result: Result, full: bool = True) -> Table:
+    named = [("(all)", result), *(result["per_type"].items() if full else ())]
+    columns = list(result["coverage"])
+    return Table("Coverage", ["type", *columns], [[name, *map(row["coverage"].get, columns)] for name, row in named])
 
 
 def footnotes(result: Result) -> list[str]:

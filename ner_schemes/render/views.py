@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from ner_schemes.analysis.mistakes import Confusion, Mistake, Mistakes, RankedMistake
+from ner_schemes.analysis.leaks import Leak
+from ner_schemes.analysis.mistakes import Confusion, ErrorAnalysis, Fix, Mistake, Mistakes, RankedMistake
 from ner_schemes.render.text import Table, footnotes, score_tables
 from ner_schemes.scoring.result import Result
-from ner_schemes.scoring.schemes import SCHEMES, SCORES
+from ner_schemes.scoring.schemes import COUNTS, SCHEMES, SCORES
 
 
 class View(NamedTuple):
@@ -17,11 +18,12 @@ class View(NamedTuple):
 
 
 def score_view(result: Result) -> View:
-    columns = list(result["strict"])
+    schemes = [scheme for scheme in (*SCHEMES, "coverage") if scheme in result]
+    columns = list(dict.fromkeys(column for scheme in schemes for column in result[scheme]))
     rows = [
         [name, scheme, *(by_scheme[scheme].get(column) for column in columns), result["signature"]]
         for name, by_scheme in [("(all)", result), *result["per_type"].items()]
-        for scheme in SCHEMES
+        for scheme in schemes
     ]
     return View(
         result,
@@ -53,6 +55,56 @@ def inspection_view(found: Result) -> View:
     return View(
         found, types, tables, ["The file leaves open whether its offsets count tokens or characters."] * is_open
     )
+
+
+def fixes_view(analysis: ErrorAnalysis) -> View:
+    table = Table(
+        f"What to fix first: {analysis.scheme} F1 with one kind of mistake mended", Fix._fields, analysis.fixes
+    )
+    return View([fix._asdict() for fix in analysis.fixes], table, [table])
+
+
+def leaks_view(leaks: Sequence[Leak]) -> View:
+    table = Table("Left showing", Leak._fields, leaks)
+    return View(
+        [leak._asdict() for leak in leaks], table, [table], [f"{len(leaks):,} references are not wholly covered."]
+    )
+
+
+def breakdown_view(breakdown: Result, scheme: str) -> View:
+    slices = breakdown["slices"]
+    columns = list(next(iter(slices.values()))[scheme]) if slices else []
+    shown = [
+        "possible",
+        "actual",
+        *sorted(
+            (name for name in columns if name not in COUNTS), key=lambda name: columns.index(name.removesuffix("_ci"))
+        ),
+    ]
+    rows = [[name, *(row[scheme][column] for column in shown)] for name, row in slices.items()]
+    sheet = [[name, each, *row[each].values()] for name, row in slices.items() for each in SCHEMES]
+    tables = [Table(f"By {breakdown['by']}, under {scheme}", ["slice", *shown], rows)]
+    return View(
+        breakdown,
+        Table("Slices", ["slice", "scheme", *columns], sheet),
+        tables,
+        [f"Signature: {breakdown['signature']}"],
+    )
+
+
+def agreement_view(agreement: Result) -> View:
+    named = [("(all)", agreement), *agreement["per_type"].items()]
+    columns = [key for key in ("a", "b", "f1", "f1_ci") if key in agreement["pairs"][0]]
+    pairs = [[name, *(pair[key] for key in columns)] for name, row in named for pair in row["pairs"]]
+    tables = [
+        Table(
+            f"Agreement in {agreement['scheme']} F1",
+            ["type", "pairs", "mean", "sd"],
+            [[name, len(row["pairs"]), row["mean"], row["sd"]] for name, row in named],
+        ),
+        Table("Each pair, over all types", columns, [row[1:] for row in pairs[: len(agreement["pairs"])]]),
+    ]
+    return View(agreement, Table("Pairs", ["type", *columns], pairs), tables, [f"Signature: {agreement['signature']}"])
 
 
 def confusion_view(confusion: Confusion) -> View:
@@ -137,6 +189,8 @@ def describe_point(point: Result) -> str:
 
 
 def sweep_view(sweep: Result) -> View:
+    names = [name for name in (*SCORES, "fbeta") if name in sweep["best"]["strict"]]
+
     # Scores crowd near 1, and a rounded threshold would keep other predictions.
     def table(title: str, scores: Sequence[str], exact: Any) -> Table:
         header = ["threshold", "kept", *(f"{scheme}_{score}" for scheme in SCHEMES for score in scores)]
@@ -151,14 +205,14 @@ def sweep_view(sweep: Result) -> View:
         return Table(title, header, rows)
 
     best = [
-        [scheme, repr(row["threshold"]), row["kept"], *(row[score] for score in SCORES)]
+        [scheme, repr(row["threshold"]), row["kept"], *(row[score] for score in names)]
         for scheme, row in sweep["best"].items()
     ]
     tables = [
-        table("F1 by threshold", ["f1"], repr),
-        Table("Best threshold", ["scheme", "threshold", "kept", *SCORES], best),
+        table("Scores by threshold", names[-1:], repr),
+        Table("Best threshold", ["scheme", "threshold", "kept", *names], best),
     ]
-    return View(sweep, table("Sweep", SCORES, float), tables, [f"Signature: {sweep['signature']}"])
+    return View(sweep, table("Sweep", names, float), tables, [f"Signature: {sweep['signature']}"])
 
 
 def _better_first(pair: Result) -> Result:

@@ -14,7 +14,7 @@ from ner_schemes.messages import InputError, Setting
 from ner_schemes.scoring.intervals import SentenceCounts, score_intervals
 from ner_schemes.scoring.options import Options
 from ner_schemes.scoring.pairing import OUTCOMES
-from ner_schemes.scoring.result import Result, build_result, flattened
+from ner_schemes.scoring.result import Result, add_coverage, build_result, flattened
 from ner_schemes.scoring.schemes import STATES
 from ner_schemes.scoring.type_checks import check_named_types, notice_unmatched_types
 
@@ -31,11 +31,12 @@ class Counts:
     unit: str | None  # what was compared, where that affects a score
     types: tuple[str, ...]  # sorted; some may not occur
     tally: Array  # [type, state]
-    written_types: frozenset[str]  # those that occur before `type_map` and `entity_types`, if either is given
-    tokens: int | None  # None unless tags faced tags
-    correct_tokens: int
-    side_counts: dict[str, int]  # discarded, unparsed and not_in_text, where they apply
     by_sentence: SentenceCounts | None  # kept only for intervals
+    written_types: frozenset[str] = frozenset()  # those that occur before `type_map` and `entity_types`, if given
+    tokens: int | None = None  # None unless tags faced tags
+    correct_tokens: int = 0
+    side_counts: dict[str, int] = dataclasses.field(default_factory=dict)  # such as discarded, where they apply
+    coverage: "Counts | None" = None  # of the references alone, in the states that stand for their coverage
 
     def __add__(self, other: Any) -> "Counts":
         if isinstance(other, Counts):
@@ -46,7 +47,12 @@ class Counts:
 
     @property
     def signature(self) -> str:
-        return self.options.signature(match="words") if self.unit == WORD else self.options.signature(unit=self.unit)
+        if self.unit == WORD:
+            return self.options.signature(match="words")
+        unit_of_coverage = self.coverage and self.coverage.unit
+        return self.options.signature(
+            unit=self.unit, coverage_unit=None if unit_of_coverage == self.unit else unit_of_coverage
+        )
 
     def check(self) -> None:
         """Refuses or warns of what would make any figure from these counts misleading."""
@@ -70,7 +76,9 @@ class Counts:
         options = self.options
         intervals = None if self.by_sentence is None else score_intervals(self.by_sentence, self.tally, options)
         accuracy = None if self.tokens is None else self.correct_tokens / (self.tokens or 1)
-        result = build_result(self.types, self.tally, accuracy, intervals)
+        result = build_result(self.types, self.tally, accuracy, intervals, options.beta)
+        if self.coverage is not None:
+            add_coverage(result, self.coverage.unchecked_scores())
         result.update(self.side_counts)
         result["signature"] = self.signature
         return flattened(result) if options.flat else result
@@ -103,11 +111,12 @@ def add_up(parts: Sequence[Counts]) -> Counts:
         _common_unit(filled),
         types,
         tally,
+        SentenceCounts(*map(np.concatenate, zip(*by_sentence))) if by_sentence else None,
         frozenset().union(*(part.written_types for part in parts)),
         sum(tokens) if tokens and all(part.tokens is not None for part in filled if part.tally.any()) else None,
         sum(part.correct_tokens for part in parts),
         dict(side_counts),
-        SentenceCounts(*map(np.concatenate, zip(*by_sentence))) if by_sentence else None,
+        add_up([part.coverage for part in parts if part.coverage]) if parts[0].coverage else None,
     )
 
 
@@ -115,7 +124,9 @@ def _common_unit(parts: Sequence[Counts]) -> str | None:
     """Where one side has no entity, whole entities give the same counts however they would be compared."""
     units = {part.unit for part in parts}
     telling = {
-        part.unit for part in parts if part.options.mode == "token" or (part.tally.sum(axis=0) @ _SIDE_OF_STATE).all()
+        part.unit
+        for part in parts
+        if part.options.mode == "token" or part.options.coverage or (part.tally.sum(axis=0) @ _SIDE_OF_STATE).all()
     }
     if len(telling) > 1 or (WORD in units and telling - {WORD}):
         if WORD in units:

@@ -16,8 +16,9 @@ from ner_schemes.corpus.labels import LabelBatch, split_labels
 from ner_schemes.corpus.lining_up import LinedUp, line_up, line_up_labels
 from ner_schemes.corpus.mentions import count_not_in_text
 from ner_schemes.corpus.options import CHARACTER, WORD
-from ner_schemes.messages import InputError, Setting, notify
+from ner_schemes.messages import InputError, Setting, listening, notify
 from ner_schemes.scoring.counts import NO_INPUT, Counts, add_up
+from ner_schemes.scoring.coverage import STATE_OF_STATUS, coverage_of
 from ner_schemes.scoring.intervals import SentenceCounts
 from ner_schemes.scoring.options import DEFAULTS, Options, ScoringKeywords
 from ner_schemes.scoring.pairing import OUTCOMES, Pairing, pair
@@ -40,6 +41,14 @@ class Evaluation(NamedTuple):
     pairing: Pairing
     states: Array  # for each of `entities`
     counts: Counts
+
+    def unwidened(self) -> LinedUp:
+        """Token mode lets a span stand for all of a token that it touches, but the rest of that token still shows."""
+        lined_up, options = self.lined_up, self.options
+        if options.mode != "token" or lined_up.spans is None or lined_up.sides is None or lined_up.unit == WORD:
+            return lined_up
+        with listening(lambda _: None):
+            return line_up(lined_up.sides, options, widens=options.alignment_mode == "expand")
 
 
 def score(
@@ -154,24 +163,33 @@ def match(selected: EntityTable, options: Options) -> tuple[EntityTable, Pairing
     return entities, pairing, states
 
 
-def _paired(lined_up: LinedUp, options: Options) -> Evaluation:
-    selected = select_types(lined_up.entities, options)
-    entities, pairing, states = match(selected, options)
+def tallied(lined_up: LinedUp, entities: EntityTable, states: Array, options: Options) -> Counts:
+    """The entities' states, counted under their types."""
     tally = np.bincount(entities.type * STATES + states, minlength=len(entities.types) * STATES)
-    decoded = lined_up.decoded
-    counts = Counts(
-        options=options,
+    return Counts(
+        options,
         sentences=len(entities.offsets) - 1,
         unit=(lined_up.unit or "unstated") if options.depends_on_unit or lined_up.unit == WORD else None,
         types=entities.types,
         tally=tally.reshape(len(entities.types), STATES),
-        written_types=_written_types(lined_up.entities, options),
-        tokens=None if decoded is None else len(decoded.codes) // 2,
-        correct_tokens=0 if decoded is None else _correct_tokens(decoded, options),
-        side_counts=_side_counts(lined_up, selected, options),
         by_sentence=None if options.confidence_level is None else _by_sentence(entities, states),
     )
-    return Evaluation(lined_up, options, entities, pairing, states, counts)
+
+
+def _paired(lined_up: LinedUp, options: Options) -> Evaluation:
+    selected = select_types(lined_up.entities, options)
+    entities, pairing, states = match(selected, options)
+    counts = tallied(lined_up, entities, states, options)
+    evaluation = Evaluation(lined_up, options, entities, pairing, states, counts)
+    counts.written_types = _written_types(lined_up.entities, options)
+    counts.side_counts = _side_counts(lined_up, selected, options)
+    if decoded := lined_up.decoded:
+        counts.tokens, counts.correct_tokens = len(decoded.codes) // 2, _correct_tokens(decoded, options)
+    if options.coverage:
+        coverage = coverage_of(exact := evaluation.unwidened(), options)
+        counts.coverage = tallied(exact, coverage.references, STATE_OF_STATUS[coverage.status], options.nested())
+        counts.coverage.side_counts = {"predicted": coverage.predicted, "in_references": coverage.in_references}
+    return evaluation
 
 
 def _side_counts(lined_up: LinedUp, selected: EntityTable, options: Options) -> dict[str, int]:

@@ -38,14 +38,14 @@ def score_intervals(by_sentence: SentenceCounts, tally: Array, options: Options)
     to_measures = sparse.kron(rows_of_type, of_state.reshape(STATES, width), "csr")
     measures = (states @ to_measures).T.tocsr()  # [row, scheme and measure; sentence]
 
-    observed = scores_of(measures_of(with_total(tally)))
+    observed = scores_of(measures_of(with_total(tally)), options.beta)
     rows_at_once = max(1, CELLS_AT_ONCE // options.n_resamples)
     intervals = []
     for first in range(0, types + 1, rows_at_once):
         random = np.random.default_rng(options.seed)
         block = measures[first * width : (first + rows_at_once) * width]
         sums = resampled_sums(block, sizes, copies, options, random)
-        resampled = smoothed_scores(sums.reshape(-1, *of_state[0].shape, options.n_resamples), random)
+        resampled = smoothed_scores(sums.reshape(-1, *of_state[0].shape, options.n_resamples), random, options.beta)
         intervals.append(interval_around(observed[:, first : first + rows_at_once], resampled, options))
     return np.concatenate(intervals, axis=1).transpose(1, 2, 0, 3)
 
@@ -62,10 +62,10 @@ def resampled_sums(
     return sums * spread
 
 
-def smoothed_scores(sums: Array, random: "np.random.Generator") -> Array:
+def smoothed_scores(sums: Array, random: "np.random.Generator", beta: float | None = None) -> Array:
     """[score, ..., resample] from [..., SCORED, resample], with the prior added."""
     smoothed = np.moveaxis(sums + _PRIOR.T @ random.standard_gamma(0.5, (len(_PRIOR), sums.shape[-1])), -2, -1)
-    return scores_of(smoothed)
+    return scores_of(smoothed, beta)
 
 
 def interval_around(observed: Array, resampled: Array, options: Options) -> Array:

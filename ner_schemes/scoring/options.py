@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, ClassVar
 
-from ner_schemes.checks import are_names, invalid, level, one_of, share, switch, whole_number
+from ner_schemes.checks import are_names, invalid, level, one_of, positive, share, switch, whole_number
 from ner_schemes.corpus.options import SEQEVAL_ADVICE, Check, ReadingKeywords, ReadingOptions
 from ner_schemes.corpus.tags import OUTSIDE
 from ner_schemes.version import VERSION
@@ -26,6 +26,8 @@ class ScoringKeywords(ReadingKeywords, total=False):
     alignment_mode: str
     match: str | None
     repeats: str
+    beta: float | None
+    coverage: bool
     confidence_level: float | None
     n_resamples: int
     seed: int
@@ -48,6 +50,8 @@ class Options(ReadingOptions):
     alignment_mode: str = "strict"
     match: str | None = None
     repeats: str = "count"
+    beta: float | None = None
+    coverage: bool = False
     confidence_level: float | None = None
     n_resamples: int = 1000
     seed: int = 0
@@ -61,6 +65,8 @@ class Options(ReadingOptions):
         "alignment_mode": lambda name, value: one_of(name, value, ALIGNMENT_MODES),
         "match": lambda name, value: one_of(name, value, ["words"]),
         "repeats": lambda name, value: one_of(name, value, REPEATS),
+        "beta": positive,
+        "coverage": switch,
         "confidence_level": level,
         "n_resamples": lambda name, value: whole_number(name, value, 20, 1_000_000),
         "seed": lambda name, value: whole_number(name, value, 0),
@@ -83,7 +89,7 @@ class Options(ReadingOptions):
 
     @property
     def depends_on_unit(self) -> bool:
-        return self.mode == "token" or self.min_overlap > 0
+        return self.mode == "token" or self.min_overlap > 0 or self.coverage
 
     def signature(self, **of_the_data: object) -> str:
         """`of_the_data` are settings that follow from the input, such as the unit. None leaves one out."""
@@ -104,6 +110,10 @@ class Options(ReadingOptions):
             settings["alignment_mode"] = self.alignment_mode
         if self.repeats != "count":
             settings["repeats"] = self.repeats
+        if self.beta is not None:
+            settings["beta"] = self.beta
+        if self.coverage:
+            settings["coverage"] = "yes"
         if self.confidence_level is not None:
             settings |= {"confidence_level": self.confidence_level, "n_resamples": self.n_resamples, "seed": self.seed}
         return "|".join(["ner_schemes", *(f"{name}:{value}" for name, value in settings.items())])

@@ -1,20 +1,28 @@
 """Lays the counts out as the metric's result."""
 
+from functools import cache
 from itertools import compress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ner_schemes.arrays import Array
-from ner_schemes.scoring.schemes import COUNTS, POSSIBLE, SCHEMES, SCORES, measures_of, scores_of
+from ner_schemes.scoring.schemes import COUNTS, POSSIBLE, SCHEMES, measures_of, score_names, scores_of
 
 Result = dict[str, Any]
 
-_ROW = (*COUNTS, *SCORES)
-_MACRO = tuple(f"{score}_macro" for score in SCORES)
-_AVERAGES = (*_MACRO, *(f"{score}_weighted" for score in SCORES))
-_INTERVALS = tuple(f"{score}_ci" for score in SCORES)
-_OVERALL = {f"overall_{name}": name for name in (*SCORES, *_MACRO)}
+
+class _Keys(NamedTuple):
+    row: tuple[str, ...]
+    averages: tuple[str, ...]
+    intervals: tuple[str, ...]
+    overall: dict[str, str]
+
+
+@cache
+def _keys(scores: tuple[str, ...]) -> _Keys:
+    macro, weighted, intervals = (tuple(f"{score}_{kind}" for score in scores) for kind in ("macro", "weighted", "ci"))
+    return _Keys((*COUNTS, *scores), macro + weighted, intervals, {f"overall_{name}": name for name in scores + macro})
 
 
 def with_total(tally: Array) -> Array:
@@ -22,25 +30,30 @@ def with_total(tally: Array) -> Array:
     return np.concatenate([tally[tally.any(axis=1)], tally.sum(axis=0, keepdims=True)])
 
 
-def build_result(types: tuple[str, ...], tally: Array, accuracy: float | None, intervals: Array | None) -> Result:
+def build_result(
+    types: tuple[str, ...], tally: Array, accuracy: float | None, intervals: Array | None, beta: float | None
+) -> Result:
     """`intervals` is [row, scheme, score, end], for the rows of `with_total`."""
-    measures = measures_of(with_total(tally))
-    scores = scores_of(measures).transpose(1, 2, 0)
+    measures, keys = measures_of(with_total(tally)), _keys(score_names(beta))
+    scores = scores_of(measures, beta).transpose(1, 2, 0)
     rows = [
-        {scheme: dict(zip(_ROW, counts + values)) for scheme, counts, values in zip(SCHEMES, row_counts, row_scores)}
+        {
+            scheme: dict(zip(keys.row, counts + values))
+            for scheme, counts, values in zip(SCHEMES, row_counts, row_scores)
+        }
         for row_counts, row_scores in zip(measures[..., : len(COUNTS)].astype(np.int64).tolist(), scores.tolist())
     ]
     total = rows[-1]
     macro = scores[:-1].sum(axis=0) / (len(rows) - 1 or 1)
     weighted = (scores[:-1] * measures[:-1, :, POSSIBLE, None]).sum(axis=0) / (total["strict"]["possible"] or 1)
     for row, plain_means, weighted_means in zip(total.values(), macro.tolist(), weighted.tolist()):
-        row.update(zip(_AVERAGES, plain_means + weighted_means))
+        row.update(zip(keys.averages, plain_means + weighted_means))
     if intervals is not None:
         for by_scheme, row_intervals in zip(rows, intervals.tolist()):
             for row, ends in zip(by_scheme.values(), row_intervals):
-                row.update(zip(_INTERVALS, ends))
+                row.update(zip(keys.intervals, ends))
 
-    result: Result = {key: total["strict"][name] for key, name in _OVERALL.items()}
+    result: Result = {key: total["strict"][name] for key, name in keys.overall.items()}
     if accuracy is not None:
         result["overall_accuracy"] = accuracy
     result.update(total)
@@ -48,12 +61,34 @@ def build_result(types: tuple[str, ...], tally: Array, accuracy: float | None, i
     return result
 
 
+def add_coverage(result: Result, of_statuses: Result) -> None:
+    """`of_statuses` is the result of references whose states stand for covered, partly and exposed."""
+    names = {
+        "covered": "correct",
+        "partly": "incorrect",
+        "exposed": "missed",
+        "recall": "recall",
+        "recall_ci": "recall_ci",
+    }
+
+    def row(by_scheme: Result | None) -> Result:
+        if by_scheme is None:  # a type that is only predicted
+            return {"covered": 0, "partly": 0, "exposed": 0, "recall": 0.0}
+        return {name: by_scheme["strict"][key] for name, key in names.items() if key in by_scheme["strict"]}
+
+    result["coverage"] = row(of_statuses) | {
+        "precision": of_statuses["in_references"] / (of_statuses["predicted"] or 1)
+    }
+    for name, by_scheme in result["per_type"].items():
+        by_scheme["coverage"] = row(of_statuses["per_type"].get(name))
+
+
 def flattened(result: Result) -> Result:
     """Only the numbers, on one level."""
     flat = {key: value for key, value in result.items() if isinstance(value, int | float)}
     for prefix, by_scheme in [("", result), *((f"{name}_", rows) for name, rows in result["per_type"].items())]:
-        for scheme in SCHEMES:
-            for name, value in by_scheme[scheme].items():
+        for scheme in (*SCHEMES, "coverage"):
+            for name, value in by_scheme.get(scheme, {}).items():
                 key = f"{prefix}{scheme}_{name}"
                 if isinstance(value, list):
                     flat[f"{key}_low"], flat[f"{key}_high"] = value

@@ -71,8 +71,15 @@ def credit_of(states: Array, scheme: str) -> Array:
     return credit
 
 
-def scores_of(measures: Array) -> Array:
-    """From measures in the last axis to precision, recall and F1 in the first."""
+def score_names(beta: float | None) -> tuple[str, ...]:
+    return SCORES if beta is None else (*SCORES, "fbeta")
+
+
+def scores_of(measures: Array, beta: float | None = None) -> Array:
+    """From measures in the last axis to the scores of `score_names` in the first."""
     both = ratio(measures[..., REFERENCE_CREDIT:], measures[..., POSSIBLE:REFERENCE_CREDIT])
     recall, precision = both[..., 0], both[..., 1]
-    return np.array([precision, recall, ratio(2 * precision * recall, precision + recall)])
+    weights = (1,) if beta is None else (1, beta**2)
+    return np.array(
+        [precision, recall, *(ratio((1 + w) * precision * recall, w * precision + recall) for w in weights)]
+    )

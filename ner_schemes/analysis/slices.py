@@ -1,0 +1,207 @@
+"""Scores for slices of the entities, such as long ones or those never seen in training."""
+
+import os
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ner_schemes.analysis.wording import words_of_entities
+from ner_schemes.arrays import Array, encode, lengths_of, new_vocabulary
+from ner_schemes.corpus.batches import read_batch
+from ner_schemes.corpus.containers import listed
+from ner_schemes.corpus.corpus import Corpus, as_corpus
+from ner_schemes.corpus.entities import EntityTable
+from ner_schemes.corpus.joining import Sides, join
+from ner_schemes.corpus.lining_up import LinedUp
+from ner_schemes.corpus.options import CHARACTER, TOKEN
+from ner_schemes.corpus.tagging import own_entities
+from ner_schemes.corpus.text_line import TextLine
+from ner_schemes.corpus.words import words_as_written, words_of
+from ner_schemes.formats.reading import read_side
+from ner_schemes.messages import REFERENCES, InputError, Setting, quoted
+from ner_schemes.scoring.evaluation import Evaluation, evaluation_of, tallied
+from ner_schemes.scoring.options import DEFAULTS, ScoringKeywords
+from ner_schemes.scoring.result import Result
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+Slices = tuple[Array, Sequence[str]]  # an index for each entity, and the names
+LENGTH_RANGES = 4
+
+
+def breakdown(
+    *,
+    predictions: Any,
+    references: Any,
+    by: Any,
+    train: Any = None,
+    texts: Any = None,
+    tokens: Any = None,
+    documents: Any = None,
+    **options: "Unpack[ScoringKeywords]",
+) -> Result:
+    """Scores slices as types are scored: after pairing, with each entity under its own slice.
+
+    Args:
+        predictions, references, texts, tokens, documents, options: as for `score`. `confidence_level` is 0.95 unless
+            it is given, and None leaves the intervals out.
+        by: "entity_length", "sentence_length", "seen", "shape", the name of a field of the items, or a list with a
+            value for each item.
+        train: for "seen": the training data, as a corpus with words or a path.
+
+    Returns:
+        Under "slices", each slice that holds an entity, with a row for each scheme as in `per_type`.
+
+    Raises:
+        InputError: as `score` does, and where the slices need words or a field that the corpora lack.
+
+    >>> tags = [["B-X", "O", "B-X", "I-X"]]
+    >>> slices = breakdown(predictions=[["B-X", "O", "O", "O"]], references=tags, by="entity_length")["slices"]
+    >>> {name: row["strict"]["recall"] for name, row in slices.items()}
+    {'1': 1.0, '2': 0.0}
+    """
+    settings = DEFAULTS.updated(**{"confidence_level": 0.95, **options}).nested()
+    if settings.coverage:
+        raise InputError("A breakdown has no coverage. Leave out ", Setting("coverage"), ".")
+    expected = as_corpus(references, REFERENCES)
+    if not isinstance(by, str):
+        values = listed(by, "by")
+        if len(values) != len(expected):
+            raise InputError(
+                Setting("by"), f" has {len(values):,} values for {len(expected):,} sentences. Give one for each."
+            )
+        expected, by = expected.replaced(meta=tuple({"value": value} for value in values)), "value"
+    return breakdown_of(evaluation_of(read_batch(predictions, expected, texts, tokens, documents), settings), by, train)
+
+
+def breakdown_of(evaluation: Evaluation, by: str, train: Any = None) -> Result:
+    if (train is not None) != (by == "seen"):
+        raise InputError(Setting("by", "seen"), " and ", Setting("train"), " go together. Give both or neither.")
+    if by in ("entity_length", "seen", "shape") and evaluation.options.mode == "token":
+        raise InputError(Setting("by", by), " is about whole entities. Leave out ", Setting("mode", "token"), ".")
+    slice_of, names = (
+        _seen(evaluation, train)
+        if by == "seen"
+        else BUILT_IN[by](evaluation)
+        if by in BUILT_IN
+        else _by_field(evaluation, by)
+    )
+    entities = evaluation.entities._replace(type=slice_of.astype(np.int64), types=tuple(names))
+    result = tallied(evaluation.lined_up, entities, evaluation.states, evaluation.options).unchecked_scores()
+    return {"by": by, "slices": result["per_type"], "signature": result["signature"]}
+
+
+def _entity_length(evaluation: Evaluation) -> Slices:
+    lined_up, entities = evaluation.lined_up, evaluation.entities
+    rows, is_placed = np.arange(len(entities.start)), entities.is_placed()
+    tokens = lined_up.sides and lined_up.sides.references.tokens
+    if lined_up.unit == TOKEN or entities.wordings is not None:
+        lengths = entities.sizes(rows)
+    else:
+        lengths = lengths_of(list(map(words_of, _words(lined_up, entities, rows, "entity_length"))))
+        if tokens and lined_up.unit == CHARACTER and lined_up.sentences is not None:
+            first, last = TextLine(lined_up.sentences).token_bounds(tokens, REFERENCES)
+            counts, start, end = entities.pieces(rows[is_placed])
+            touched = first.searchsorted(end) - last.searchsorted(start, "right")
+            lengths[is_placed] = np.bincount(np.arange(len(counts)).repeat(counts), touched, len(counts))
+    return lengths.clip(1, 4) - 1, ("1", "2", "3", "4+")
+
+
+def _sentence_length(evaluation: Evaluation) -> Slices:
+    lined_up, entities = evaluation.lined_up, evaluation.entities
+    references = lined_up.sides.references if lined_up.sides else None
+    if lined_up.unit == TOKEN and (lined_up.decoded is not None or lined_up.sentences is not None):
+        lengths = np.diff(entities.offsets)
+    elif references is not None and (references.tokens or references.tags):
+        lengths = (references.tokens or references.annotations).lengths
+    elif lined_up.sentences is not None:
+        lengths = lengths_of(list(map(words_of, lined_up.sentences)))
+    else:
+        raise _needs_words("sentence_length")
+    distinct, copies = np.unique(lengths, return_counts=True)
+    # Each range ends at the length that brings it nearest to its share of the sentences.
+    shares = len(lengths) * np.arange(1, LENGTH_RANGES + 1) / LENGTH_RANGES
+    ends = np.unique(abs(copies.cumsum() - shares[:, None]).argmin(axis=1))
+    ranges = zip(distinct[np.append(0, ends[:-1] + 1)].tolist(), distinct[ends].tolist())
+    names = [str(low) if low == high else f"{low}-{high}" for low, high in ranges]
+    return distinct[ends].searchsorted(lengths)[entities.sentences()], names
+
+
+def _shape(evaluation: Evaluation) -> Slices:
+    entities = evaluation.entities
+    if entities.wordings is not None:
+        raise InputError(Setting("by", "shape"), " is about positions, and mentions have none.")
+    sides = np.split(np.arange(len(entities.start)), [entities.references])
+    is_nested = np.concatenate([entities.overlap_each_other(rows) for rows in sides])
+    shape = is_nested.astype(np.int64) if entities.shape is None else np.where(entities.shape > 0, 2, is_nested)
+    return shape, ("flat", "nested", "discontinuous")
+
+
+def _seen(evaluation: Evaluation, train: Any) -> Slices:
+    """Tough Mentions Recall (Tu and Lignos, 2021)."""
+    options = evaluation.options.updated(unit=None, tag_format="IO" if evaluation.options.has_no_prefixes else None)
+    if isinstance(train, str | os.PathLike | bytes):
+        train = read_side(
+            train,
+            REFERENCES,
+            {"tag_format": options.tag_format, "suffix": options.suffix, "id2label": options.id2label},
+        )
+    corpus: Corpus = as_corpus(train, "train")
+    lined_up, known, rows = own_entities(join(Sides(corpus, corpus)).references, options, needs_words=False)
+    trained = set(zip(map(_spelling, _words(lined_up, known, rows, "train")), known.type_names(rows)))
+    spellings = {spelling for spelling, _ in trained}
+    entities, rows = evaluation.entities, np.arange(len(evaluation.entities.start))
+    own = zip(map(_spelling, _words(evaluation.lined_up, entities, rows, "seen")), entities.type_names(rows))
+    slices = [0 if entity in trained else 1 if entity[0] in spellings else 2 for entity in own]
+    return np.array(slices, np.int64), ("seen", "unseen_type", "unseen")
+
+
+def _by_field(evaluation: Evaluation, name: str) -> Slices:
+    sides = evaluation.lined_up.sides
+    assert sides is not None
+    try:
+        values = sides.references.field(name)
+    except InputError as error:
+        try:
+            values = sides.predictions.field(name)
+        except InputError:
+            values = []
+        if len(values) != len(sides.references):
+            raise InputError(
+                *error.args, " Or choose from ", Setting("by"), f" {quoted([*BUILT_IN, 'seen'])}.", place=error.place
+            ) from None
+    vocabulary = new_vocabulary()
+    codes = encode(list(map(str, values)), vocabulary)
+    names = sorted(
+        vocabulary, key=lambda name: (0, int(name), name) if name.isdecimal() and len(name) < 20 else (1, 0, name)
+    )
+    return np.argsort([vocabulary[name] for name in names])[codes][evaluation.entities.sentences()], names
+
+
+def _words(lined_up: LinedUp, entities: EntityTable, rows: Array, wanted_for: str) -> list[str]:
+    words = words_of_entities(lined_up, entities, rows)
+    if lined_up.sentences is None and entities.wordings is None and None in words:
+        raise _needs_words(wanted_for)
+    return [each or "" for each in words]
+
+
+def _spelling(words: str) -> str:
+    """Tokenisers part the same name in different places, so where the spaces fall does not count."""
+    return "".join(words_as_written(words.replace(" … ", " ")))
+
+
+def _needs_words(wanted_for: str) -> InputError:
+    if wanted_for == "train":
+        return InputError(Setting("train"), " has no words. Give it as a corpus with texts or tokens.")
+    return InputError(
+        Setting("by", wanted_for), " needs the words. Give ", Setting("texts"), " or ", Setting("tokens"), "."
+    )
+
+
+BUILT_IN: dict[str, Callable[[Evaluation], Slices]] = {
+    "entity_length": _entity_length,
+    "sentence_length": _sentence_length,
+    "shape": _shape,
+}
