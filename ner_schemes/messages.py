@@ -110,7 +110,7 @@ def notify(*parts: Part) -> None:
         listener(Notice(*parts))
         return
     level, frame = 1, sys._getframe()
-    while frame.f_back and frame.f_code.co_filename.startswith(_LIBRARY):
+    while frame.f_back and frame.f_code.co_filename.startswith((_LIBRARY, contextmanager.__code__.co_filename)):
         level, frame = level + 1, frame.f_back
     warnings.warn(Notice(*parts), stacklevel=level)
 

@@ -244,3 +244,24 @@ def test_sample_calibrate_and_filter(saved, tmp_path, write, capsys):
     assert main(["filter", model, file, "--threshold", "0.5", "-o", kept]) == 0
     strict = score(**read_files(kept).sides)["strict"]
     assert (strict["correct"], strict["actual"]) == (40, 40)
+
+
+@pytest.mark.parametrize(
+    ("answer", "read"),
+    [
+        ('{"artist": ["Ann"], "label": []}', None),
+        ('{"name": "Ann", "location": "Rio"}', None),
+        ("<entity><text>Ann</text><type>PER</type></entity>", None),
+        ('{"name": ["Ann"], "type": ["van"], "brand": ["Audi"]}', ["name", "type", "brand"]),
+        ('<ENAMEX TYPE="WORK OF ART">Ann</ENAMEX>', ["WORK OF ART"]),
+        ("<thinking>hm</thinking><medical condition>flu</medical condition>", ["medical condition"]),
+    ],
+)
+def test_an_answer_is_read_whole_or_not_at_all(answer, read):
+    corpus = read_answers([answer])
+    assert (None if corpus.unparsed else [each["label"] for each in corpus[0]]) == read
+
+
+def test_an_empty_answer_leaves_the_positions_of_the_others():
+    answers = read_answers(["<P>Ann</P>", "[]"], ["Ann", "no"])
+    assert score(predictions=answers, references=[[(0, 3, "P")], []], coverage=True)["coverage"]["covered"] == 1

@@ -7,7 +7,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from support import ROOT, SCHEMES, SIMULATED, random_spans, random_tags, read_leniently, tags
+from support import ROOT, SCHEMES, SIMULATED, follow, random_spans, random_tags, read_leniently, tags
 
 from ner_schemes import (
     Corpus,
@@ -275,3 +275,21 @@ def test_known_answers(corpora):
             "recall": 1028 / 1075,
             "precision": 9201 / 12815,
         }
+
+
+def test_mentions_are_as_long_as_the_tokens_that_they_name():
+    references = Corpus(tags("B-X O"), tokens=tags("Coca-Cola fell"))
+    assert sizes(breakdown(predictions=[[("coca-cola", "X")]], references=references, by="entity_length")) == {
+        "1": [1] * 3
+    }
+
+
+def test_annotators_in_one_file_and_on_other_tokens(cli, write):
+    path = write("a.txt", "Ann B-X B-X O\nBo B-X O O\n")
+    pairs = cli("agree", path, "--tag-column", "2,3,4", "--format", "json")[0]["pairs"]
+    assert [round(pair["f1"], 2) for pair in pairs] == [0.67, 0, 0]
+    assert "named twice" in cli("agree", path, path, "--tag-column", "2", status=1)[1]
+    assert "--train-column 2" in cli("breakdown", *FILES, "--train", path, status=1)[1]
+    assert "unseen" in cli("breakdown", *FILES, "--train", path, "--train-column", 2)[0]
+    work = {"a": Corpus(tags("B-X"), tokens=tags("a-b")), "b": Corpus(tags("B-X I-X I-X"), tokens=tags("a - b"))}
+    assert follow(agreement, annotations=work, mode="token")["mean"] == 1

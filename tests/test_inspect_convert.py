@@ -110,3 +110,16 @@ def test_real_corpora(corpora, tmp_path):
         for target in (tmp_path / "a.jsonl", tmp_path / "a.conll"):
             convert(corpora / name, target)
             assert score(predictions=read_file(target), references=read_file(corpora / name))["overall_f1"] == 1
+
+
+def test_the_name_of_the_output_is_honoured_or_refused(tmp_path):
+    corpus = Corpus(tags("B-X I-X I-X"), tokens=[["Ann", "\n", "Lee"]])
+    convert(corpus, tmp_path / "a.conll.gz")
+    assert list(read_file(tmp_path / "a.conll.gz")) == tags("B-X I-X")
+    with pytest.raises(InputError, match=r"no \.parquet file"):
+        convert(corpus, tmp_path / "a.parquet")
+
+
+def test_each_layer_is_inspected(write):
+    found = inspect(write("a", "a\tB-X\tO\nb\tO\tI-Y\n"), "2+3", tag_format="IOB2")
+    assert (found["entities"], [each["place"][-6:] for each in found["ill_formed"]]) == (2, ["line 2"])

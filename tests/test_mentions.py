@@ -198,3 +198,17 @@ def test_fragments():
 def test_finding_mentions(text, mentions, starts):
     spans = spans_from_mentions(text, [each.split("/") for each in mentions.split()])
     assert [span["start"] if span.get("found", True) else None for span in spans] == starts
+
+
+def test_tokens_do_not_say_where_the_spaces_were():
+    references = Corpus(tags("B-X I-X I-X O B-X I-X"), tokens=tags("N B A and Do n't"))
+    result = score(predictions=[[("NBA", "X"), ("don't", "X"), ("NB", "X"), ("an d", "X")]], references=references)
+    assert (counts(result["strict"]), result["not_in_text"]) == ((2, 0, 0, 0, 2), 1)
+    references = Corpus(tags("B-X I-X", "O"), ["Don't", '"'], tags("Do n't", "``"))
+    assert score(predictions=[[("don't", "X")], []], references=references)["overall_f1"] == 1
+
+
+def test_fragments_that_touch_are_one_word_and_types_may_have_other_keys():
+    pieces = {"fragments": [[(0, 5), (3, 13)]], "label": ["X"]}
+    assert strict([{"text": "hyperglycemia", "category": "X"}], pieces, texts=["hyperglycemia"]) == (1, 0, 0, 0, 0)
+    assert strict({"name": ["Ann"], "type": ["van"], "brand": ["Audi"]}, [("van", "type")]) == (1, 0, 0, 0, 2)

@@ -59,24 +59,30 @@ def agreement(
 
     pairs: list[Result] = []
     by_type: dict[str, list[Result]] = {}
-    signatures = set()
+    signatures, units = set(), set()
     for a, b in combinations(corpora, 2):
         with speaking_of(f"{b!r} against {a!r}", {REFERENCES: f"annotator {a!r}", PREDICTIONS: f"annotator {b!r}"}):
             expected, predicted = _shared_items(corpora[a], corpora[b])
             counts = evaluation_of(read_batch(predicted, expected), settings).counts
+            if settings.mode == "token":  # it counts the references' tokens, which must not depend on who is first
+                mirrored = evaluation_of(read_batch(expected, predicted), settings).counts
+                if mirrored.tally.sum() != counts.tally.sum():
+                    raise InputError("the annotators have different tokens. Use ", Setting("mode", "span"), ".")
         result = counts.unchecked_scores()
         signatures.add(result["signature"])
-        pairs.append({"a": a, "b": b, **_f1_of(result[scheme]), "sentences": counts.sentences})
+        units.add(counts.unit)
+        stated = {"sentences": counts.sentences} | ({"resample": counts.resampled} if counts.resampled else {})
+        pairs.append({"a": a, "b": b, **_f1_of(result[scheme]), **stated})
         for name, row in result["per_type"].items():
             by_type.setdefault(name, []).append({"a": a, "b": b, **_f1_of(row[scheme])})
-    if len(signatures) > 1:
+    if len(units) > 1:
         raise InputError("The pairs would be scored in different units. Give every annotator the same form.")
     per_type = {name: _summary(by_type[name]) for name in sorted(by_type)}
     return {
         "scheme": scheme,
         **_summary(pairs),
         "per_type": per_type,
-        "signature": f"{signatures.pop()}|scheme:{scheme}",
+        "signature": f"{min(signatures)}|scheme:{scheme}",
     }
 
 

@@ -39,19 +39,27 @@ def inspect(source: Source | Corpus, tag_column: str | int | None = None, **opti
     corpus, settings = as_read(source, given), reading_options(given)
     tag_format = settings.tag_format
     ill_formed: list[_Fault] = []
-    if corpus.tags is not None:
-        settings, ill_formed = _set_unreadable_aside(corpus, corpus.tags, settings)
+    layers = corpus.origin.layers if corpus.origin else None
+    by_token = (
+        corpus.replaced(origin=dataclasses.replace(corpus.origin, part_numbers=layers.lines))
+        if corpus.origin and layers
+        else corpus
+    )
+    columns = layers.tags if layers else () if corpus.tags is None else (corpus.tags,)
+    for column in columns:
+        settings, unreadable = _set_unreadable_aside(by_token, column, settings)
+        ill_formed += unreadable
         settings = dataclasses.replace(settings, tag_format="IO" if settings.has_no_prefixes else None)
         if not settings.has_no_prefixes:
-            with located({REFERENCES: corpus}):
-                tag_format, broken = _ill_formed(corpus.tags, tag_format, settings)
+            with located({REFERENCES: by_token}):
+                tag_format, broken = _ill_formed(column, tag_format, settings)
             ill_formed += broken
     lined_up, entities, rows = own_entities(corpus, settings, needs_words=False)
     counts = np.bincount(entities.type[rows], minlength=len(entities.types)).tolist()
     tokens = corpus.tokens or corpus.tags
     return {
         **description_of(corpus, lined_up.unit),
-        "tag_format": tag_format if corpus.tags is not None else None,
+        "tag_format": tag_format if columns else None,
         "documents": None if corpus.documents is None else len(set(corpus.documents)),
         "sentences": len(corpus),
         "tokens": None if tokens is None else len(tokens.values),
@@ -61,7 +69,7 @@ def inspect(source: Source | Corpus, tag_column: str | int | None = None, **opti
         "discontinuous": 0 if entities.shape is None else int(np.count_nonzero(entities.shape[rows])),
         "unparsed": None if corpus.unread_answers is None else len(corpus.unparsed),
         "ill_formed": [
-            {"place": corpus.place(REFERENCES, sentence, position), "tags": tags, "problem": problem}
+            {"place": by_token.place(REFERENCES, sentence, position), "tags": tags, "problem": problem}
             for sentence, position, tags, problem in sorted(ill_formed)
         ],
     }

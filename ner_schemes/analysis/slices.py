@@ -14,6 +14,7 @@ from ner_schemes.corpus.corpus import Corpus, as_corpus
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.joining import Sides, join
 from ner_schemes.corpus.lining_up import LinedUp
+from ner_schemes.corpus.mentions import by_sentence, in_token_breaks
 from ner_schemes.corpus.options import CHARACTER, TOKEN
 from ner_schemes.corpus.tagging import own_entities
 from ner_schemes.corpus.text_line import TextLine
@@ -90,7 +91,8 @@ def breakdown_of(evaluation: Evaluation, by: str, train: Any = None) -> Result:
     )
     entities = evaluation.entities._replace(type=slice_of.astype(np.int64), types=tuple(names))
     result = tallied(evaluation.lined_up, entities, evaluation.states, evaluation.options).unchecked_scores()
-    return {"by": by, "slices": result["per_type"], "signature": result["signature"]}
+    stated: Result = {key: result[key] for key in ("resample", "signature") if key in result}
+    return {"by": by, "slices": result["per_type"], **stated}
 
 
 def _entity_length(evaluation: Evaluation) -> Slices:
@@ -99,6 +101,11 @@ def _entity_length(evaluation: Evaluation) -> Slices:
     tokens = lined_up.sides and lined_up.sides.references.tokens
     if lined_up.unit == TOKEN or entities.wordings is not None:
         lengths = entities.sizes(rows)
+        if tokens and entities.wordings is not None:
+            wordings = entities.wordings_of(rows)
+            for sentence, own in by_sentence(entities.sentences(), rows):
+                taken = [count for _, count in in_token_breaks([wordings[row] for row in own], tokens[sentence])]
+                lengths[own] = np.where(taken, taken, lengths[own])
     else:
         lengths = lengths_of(list(map(words_of, _words(lined_up, entities, rows, "entity_length"))))
         if tokens and lined_up.unit == CHARACTER and lined_up.sentences is not None:

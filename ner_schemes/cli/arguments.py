@@ -3,11 +3,13 @@
 import argparse
 from typing import Any
 
+from ner_schemes.analysis.comparison import AVERAGES
 from ner_schemes.analysis.mistakes import KINDS
 from ner_schemes.checks import split_names
 from ner_schemes.cli.output import OUTPUT_STYLES
 from ner_schemes.corpus.options import TAG_FORMATS, UNITS
 from ner_schemes.formats.known import FORMATS
+from ner_schemes.scoring.clusters import RESAMPLED
 from ner_schemes.scoring.options import ALIGNMENT_MODES, MODES, REPEATS
 from ner_schemes.scoring.schemes import SCHEMES
 from ner_schemes.version import VERSION
@@ -36,6 +38,14 @@ def _count_or_names(text: str) -> int | list[str]:
 
 def _thresholds(text: str) -> int | list[float]:
     return int(text) if text.isdecimal() and text != "0" else [float(number) for number in split_names(text)]
+
+
+class _AddSystems(argparse.Action):
+    """Keeps plain files and runs in the order that they were given, as (name or None, files)."""
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: str | None = None) -> None:
+        added = [(values[0], values[1:])] if option_string else [(None, [path]) for path in values]
+        namespace.systems = [*(namespace.systems or ()), *added]
 
 
 _FLAGS: dict[str, dict[str, Any]] = {
@@ -68,7 +78,8 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "--beta": {"type": float, "help": "add an F-score in which recall counts this many times"},
     "--coverage": {"action": "store_true", "default": None, "help": "add how many references are wholly covered"},
     "--confidence-level": {"type": float, "metavar": "LEVEL", "help": "level of the intervals, such as 0.95"},
-    "--n-resamples": {"type": int, "metavar": "N", "help": "bootstrap resamples (default 1000)"},
+    "--resample": {"choices": RESAMPLED, "help": "what is independent; by default documents, if there are several"},
+    "--n-resamples": {"type": int, "metavar": "N", "help": "resamples for compare's differences (default 1000)"},
     "--seed": {"type": int, "help": "default 0"},
     "--scheme": {"choices": SCHEMES, "default": "strict", "help": "default strict"},
     "--format": {"choices": OUTPUT_STYLES, "default": "table", "help": "default table"},
@@ -85,7 +96,7 @@ _READING = (
     *("--input-format", "--encoding", "--token-column", "--text-column", "--id-column", "--document-column"),
 )
 _SCORING = (*_READING, "--mode", "--min-overlap", "--alignment-mode", "--match", "--repeats")
-_INTERVALS = ("--confidence-level", "--n-resamples", "--seed")
+_INTERVALS = ("--confidence-level", "--resample", "--n-resamples", "--seed")
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -131,11 +142,12 @@ def build_parser() -> argparse.ArgumentParser:
     add = two_sides(command("breakdown", "scoring", "score slices of the entities", *flags))
     add("--by", metavar="SLICES", help="entity_length, sentence_length, seen, shape, or a field of the records")
     add("--train", metavar="FILE", help="the training data, for --by seen")
+    add("--train-column", metavar="COLUMN", help="its column or key, where the rules leave a choice")
 
     add = command(
         "agree", "scoring", "measure agreement between annotators", *_SCORING, *_INTERVALS, "--scheme", "--format"
     )
-    add("files", nargs="+", metavar="file", help="one for each annotator")
+    add("files", nargs="+", metavar="file", help="one for each annotator, or one with --tag-column A,B,...")
 
     add = command(
         "compare",
@@ -147,8 +159,24 @@ def build_parser() -> argparse.ArgumentParser:
         "--format",
     )
     add("references", help=_FILES)
-    add("systems", nargs="+", metavar="predictions", help="two or more files")
-    add("--n-trials", type=int, default=10_000, metavar="N", help="randomisation trials (default 10000)")
+    # Optional, since --runs may name every system; nargs="*" would refuse files that follow a flag.
+    add("systems", nargs="+", action=_AddSystems, metavar="predictions", help="a file for each system").required = False
+    add(
+        "--runs",
+        nargs="+",
+        action=_AddSystems,
+        dest="systems",
+        metavar=("NAME FILE", "FILE"),
+        help="a system of several training runs; may be repeated",
+    )
+    add("--average", choices=AVERAGES, default="micro", help="the F1 to test (default micro)")
+    add("--entity-type", metavar="TYPE", help="test this type's F1 instead")
+    add(
+        "--fail-if-worse",
+        action="store_true",
+        help="exit with 3 if a system is significantly worse than the one named first, as a file or by --runs",
+    )
+    add("--n-trials", type=int, metavar="N", help="randomisation trials (default 10000, or more for many systems)")
 
     add = two_sides(
         command("report", "scoring", "write an HTML report", *_SCORING, "--beta", "--coverage", *_INTERVALS, "--scheme")
@@ -172,6 +200,15 @@ def build_parser() -> argparse.ArgumentParser:
         "--to",
         help=f"jsonl or the tags to write: {', '.join(TAG_FORMATS)}; by default jsonl, or IOB2 for other endings",
     )
+
+    add = command("predict", "models", "run a transformers model, and write its spans with their scores", *untyped)
+    add("model", help="a name on the Hugging Face Hub, or a folder")
+    add("file", help=f"{_FILES}; or a text on each line (.txt, or --input-format text)")
+    add("-o", "--output", metavar="FILE", help=".jsonl for spans, .conll for tags; default: standard output")
+    add("--tokenizer", metavar="NAME", help="default: the model's")
+    add("--batch-size", type=int, metavar="N", help="the most texts at once")
+    add("--max-length", type=int, metavar="N", help="the most sub-words in a window")
+    add("--split-words", action="store_true", help="for a model that was trained with is_split_into_words")
 
     add = command("sample", "confidence", "draw sentences for people to judge", *_READING, "--seed")
     add("predictions", help=f"{_FILES}; or CSV or JSON rows with an extraction_id")

@@ -1,6 +1,7 @@
 """The commands that need references: score, errors, compare, report and sweep."""
 
 from argparse import Namespace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +10,15 @@ from ner_schemes.analysis.comparison import compare
 from ner_schemes.analysis.gates import check_rules, options_for
 from ner_schemes.analysis.mistakes import errors
 from ner_schemes.analysis.slices import breakdown
+from ner_schemes.analysis.systems import Runs
 from ner_schemes.analysis.thresholds import sweep
 from ner_schemes.checks import whole_number
 from ner_schemes.cli.options import options_of
 from ner_schemes.cli.output import check_outputs, say, show, write
 from ner_schemes.corpus.joining import Sides, join
 from ner_schemes.formats.interface import as_input_file
-from ner_schemes.formats.reading import read_side, read_sides, read_systems, short_names, split_options
-from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, notify
+from ner_schemes.formats.reading import read_side, read_sides, read_systems, short_names, split_options, told_apart
+from ner_schemes.messages import PREDICTIONS, InputError, Setting, notify
 from ner_schemes.render import views
 from ner_schemes.render.pages import report_page
 from ner_schemes.render.text import Table
@@ -62,8 +64,17 @@ def run_errors(arguments: Namespace) -> None:
 
 
 def run_breakdown(arguments: Namespace) -> None:
-    for_files = {name: value for name, value in split_options(options_of(arguments))[0].items() if name != "unit"}
-    train = arguments.train and read_side(arguments.train, REFERENCES, for_files)
+    options = {
+        name: value for name, value in options_of(arguments).items() if name in ("tag_format", "suffix", "id2label")
+    }
+    try:
+        train = arguments.train and read_side(arguments.train, None, options | {"tag_column": arguments.train_column})
+    except InputError as error:
+        error.args = tuple(
+            Setting("train_column", part.value) if getattr(part, "name", "") == "tag_column" else part
+            for part in error.args
+        )
+        raise
     by = arguments.by or (train and "seen")
     if by is None:
         raise InputError("Say how to slice, as in ", Setting("by", "entity_length"), ".")
@@ -71,23 +82,56 @@ def run_breakdown(arguments: Namespace) -> None:
 
 
 def run_agree(arguments: Namespace) -> None:
-    if len(arguments.files) < 2:
-        raise InputError("Name a file for each of two or more annotators.")
     for_files, for_scoring = split_options(options_of(arguments))
+    columns = for_files.pop("tag_column", [None])
+    size = max(len(arguments.files), len(columns))
+    if size < 2 or not {len(arguments.files), len(columns)} <= {1, size}:
+        example = Setting("tag_column", ("first", "second"))
+        raise InputError(
+            "Name a file for each of two or more annotators, or each one's column or key with ", example, "."
+        )
     if any(isinstance(value, list) and len(value) > 1 for name, value in for_files.items() if name != "id2label"):
-        raise InputError("The annotators' files are all read alike. Give each option one value.")
+        raise InputError("The annotators' files are all read alike. Give each option but the column one value.")
     files = [as_input_file(path) for path in arguments.files]
-    corpora = {name: read_side(file, None, for_files) for name, file in zip(short_names(files), files)}
+    work = list(zip(files * (size // len(files)), columns * (size // len(columns))))
+    if len({(file.path and file.path.resolve(), column) for file, column in work}) < size:
+        raise InputError(
+            "One annotator is named twice. For several in one file, list them in ", Setting("tag_column"), "."
+        )
+    names = told_apart(list(map(str, columns))) if len(files) == 1 else short_names(files)
+    corpora = {
+        name: read_side(file, None, for_files | {"tag_column": column}) for name, (file, column) in zip(names, work)
+    }
     show(views.agreement_view(agreement(corpora, arguments.scheme, **for_scoring)), arguments.format)
 
 
-def run_compare(arguments: Namespace) -> None:
-    if len(arguments.systems) < 2:
-        raise InputError("Name the references and then two or more files of predictions.")
+def run_compare(arguments: Namespace) -> int:
+    given = arguments.systems or []
+    if len(given) < 2:
+        raise InputError("Name the references and then two or more systems, each a file or --runs NAME FILE FILE.")
+    if any(name is not None and (len(paths) < 2 or Path(name).is_file()) for name, paths in given):
+        raise InputError("--runs takes a name that is no file's, and then two or more files: --runs NAME FILE FILE.")
     for_files, for_scoring = split_options(options_of(arguments))
-    references, systems = read_systems(arguments.references, arguments.systems, for_files)
-    comparison = compare(systems, references, arguments.scheme, arguments.n_trials, **for_scoring)
+    references, corpora = read_systems(arguments.references, [path for _, paths in given for path in paths], for_files)
+    read, names, systems = iter(corpora.items()), [], []
+    for name, paths in given:
+        file_names, runs = zip(*islice(read, len(paths)))
+        names.append(file_names[0] if name is None else name)
+        systems.append(runs[0] if name is None else Runs(runs))
+    comparison = compare(
+        dict(zip(told_apart(names), systems)),
+        references,
+        arguments.scheme,
+        arguments.n_trials,
+        average=arguments.average,
+        entity_type=arguments.entity_type,
+        against_first=arguments.fail_if_worse,
+        **for_scoring,
+    )
     show(views.comparison_view(comparison), arguments.format)
+    for name in comparison.get("worse", ()):
+        say(f"MISSED: {name} is significantly worse than {comparison['pairs'][0]['a']}")
+    return GATE_MISSED if comparison.get("worse") else 0
 
 
 def run_report(arguments: Namespace) -> None:
@@ -98,7 +142,11 @@ def run_report(arguments: Namespace) -> None:
 
 
 def run_sweep(arguments: Namespace) -> None:
-    result = sweep(**_read(arguments), thresholds=arguments.thresholds, score_key=arguments.score_key)
+    from ner_schemes.review.loading import without_records
+
+    read = _read(arguments)
+    read |= {side: without_records(read[side]) for side in Sides._fields}
+    result = sweep(**read, thresholds=arguments.thresholds, score_key=arguments.score_key)
     show(views.sweep_view(result), arguments.format)
 
 

@@ -177,7 +177,13 @@ def _by_words(sides: Sides, options: ReadingOptions) -> LinedUp:
     (expected, predicted), ill_formed = _readings(sides, options)
     spans = with_words(expected, predictions, REFERENCES), with_words(predicted, references, PREDICTIONS)
     return LinedUp(
-        mention_table(*spans), WORD, sides, None, spans, ill_formed, partial(_given, sides.texts or texts or own_texts)
+        mention_table(*spans, sides.tokens if sides.texts is None else None),
+        WORD,
+        sides,
+        None,
+        spans,
+        ill_formed,
+        partial(_given, sides.texts or texts or own_texts),
     )
 
 

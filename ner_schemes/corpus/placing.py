@@ -71,7 +71,7 @@ def on_bare_line(expected: SpanTable, predicted: SpanTable, unit: str | None) ->
     if extents.sum(dtype=float) >= 2**62:
         raise InputError("The sentences' last offsets add up to more than 2**62. Count from each sentence's start.")
     offsets = offsets_of(extents)
-    references, predictions = (_pieces(spans, offsets, has_text=False) for spans in (expected, predicted))
+    references, predictions = (pieces_of(spans, offsets, has_text=False) for spans in (expected, predicted))
     return Line(references, predictions, offsets, unit, None)
 
 
@@ -79,7 +79,7 @@ def on_token_line(expected: Reading, predicted: Reading, lengths: Array) -> Line
     """For sides with the same tokens. `lengths` are the references'."""
     offsets = offsets_of(lengths)
     own_offsets = offsets if predicted.tokens is None else predicted.tokens.offsets
-    references, predictions = _pieces(expected.spans, offsets), _pieces(predicted.spans, own_offsets)
+    references, predictions = pieces_of(expected.spans, offsets), pieces_of(predicted.spans, own_offsets)
     line = Line(references, predictions, offsets, TOKEN, expected.tokens, np.array_equal(offsets, own_offsets))
     if expected.is_scored is None:
         return line
@@ -203,7 +203,7 @@ def _from_pieces(table: EntityTable, line: Line) -> EntityTable:
     return whole._replace(shape=shape, shapes=shapes)
 
 
-def _pieces(spans: SpanTable, offsets: Array, has_text: bool = True) -> Pieces:
+def pieces_of(spans: SpanTable, offsets: Array, has_text: bool = True) -> Pieces:
     shift = offsets[spans.sentence_of_pieces()]
     start, end = spans.start + shift, spans.end + shift
     if spans.padding is not None and not has_text:
@@ -224,14 +224,14 @@ def _text_of(reading: Reading, other: Reading) -> Sequence[str]:
 
 def _in_ranks(reading: Reading, line: TextLine, side: str) -> Pieces:
     if reading.unit == CHARACTER:
-        pieces = _pieces(reading.spans, line.offsets)
+        pieces = pieces_of(reading.spans, line.offsets)
         # A text that stands in for an equally long one may end sooner, by white space.
         limit = line.offsets[1:][owners_of(reading.spans.lengths)[pieces.span]]
         start, end = pieces.start, np.minimum(pieces.end, limit)
     else:
         assert reading.tokens is not None
         pieces, (token_start, token_end) = (
-            _pieces(reading.spans, reading.tokens.offsets),
+            pieces_of(reading.spans, reading.tokens.offsets),
             line.token_bounds(reading.tokens, side),
         )
         start, end = token_start[pieces.start], token_end[pieces.end - 1]

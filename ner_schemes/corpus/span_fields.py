@@ -14,6 +14,7 @@ END_KEYS = ("end", "end_offset", "end_char", "end_position")
 TYPE_KEYS = ("label", "entity_group", "type", "entity_type")
 WORDS_KEYS = ("text", "entity_value")
 MENTION_KEYS = (*WORDS_KEYS, "mention", "word", "entity", "name", "span", "value")
+MENTION_TYPE_KEYS = (*TYPE_KEYS, "category", "class", "tag", "entity_label")
 POSITION_AND_TYPE_KEYS = frozenset((*START_KEYS, *END_KEYS, *TYPE_KEYS, "fragments", "token_start", "token_end"))
 _TRIPLE = ("start", "end", "label")
 _PAIR = ("text", "label")
@@ -88,6 +89,12 @@ def arrow_numbers(array: Any) -> Array:
     return np.from_dlpack(array) if len(array) else np.zeros(0, np.int64)
 
 
+def are_fields_of_mentions(keys: Collection[Any]) -> bool:
+    """As opposed to names of types, among which may well be "name" and "type"."""
+    others = set(keys).difference(MENTION_KEYS, MENTION_TYPE_KEYS, START_KEYS, END_KEYS, ("score", "confidence", "id"))
+    return not others and all(any(key in own for key in keys) for own in (MENTION_KEYS, MENTION_TYPE_KEYS))
+
+
 def spans_in_dict(sentence: Mapping[Any, Any]) -> list[Any] | None:
     """A sentence's entities where they are a dict of lists: one for each field, or one for each type."""
     columns: list[Any] = [
@@ -96,7 +103,7 @@ def spans_in_dict(sentence: Mapping[Any, Any]) -> list[Any] | None:
     if not all(isinstance(column, list | tuple) for column in columns):
         return None
     keys = sentence.keys()
-    if not keys.isdisjoint(START_KEYS) or not (keys.isdisjoint(TYPE_KEYS) or keys.isdisjoint(MENTION_KEYS)):
+    if not keys.isdisjoint((*START_KEYS, "fragments")) or are_fields_of_mentions(keys):
         return [dict(zip(keys, span)) for span in zip(*columns)] if len(set(map(len, columns))) == 1 else None
     if not keys.isdisjoint(_RECORD_KEYS):
         return None

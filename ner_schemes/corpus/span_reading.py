@@ -10,7 +10,15 @@ import numpy as np
 
 from ner_schemes.arrays import Array, encode, flatten, lengths_of, locate, new_vocabulary, offsets_of
 from ner_schemes.corpus.options import CHARACTER, UTF16
-from ner_schemes.corpus.span_fields import END_KEYS, MENTION_KEYS, START_KEYS, TYPE_KEYS, WORDS_KEYS, SpanFields
+from ner_schemes.corpus.span_fields import (
+    END_KEYS,
+    MENTION_KEYS,
+    MENTION_TYPE_KEYS,
+    START_KEYS,
+    TYPE_KEYS,
+    WORDS_KEYS,
+    SpanFields,
+)
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.tags import UNTYPED
 from ner_schemes.messages import InputError, quoted
@@ -57,7 +65,9 @@ def span_table(fields: SpanFields, lengths: Array, side: str) -> SpanTable:
             is_mention &= [value is None for value in values]
         is_mention = is_mention if is_mention.any() else None
     if is_mention is not None:
-        names, words = _of_mentions(fields, is_mention, names, absent if words is None else words, error)
+        names, words = _of_mentions(
+            fields, is_mention, column(MENTION_TYPE_KEYS), absent if words is None else words, error
+        )
     if set(map(type, names)) != {str} or "" in names:
         for row, name in enumerate(names):
             if name is None and fields.column("entity")[row] is not None:

@@ -106,8 +106,12 @@ def own_entities(
     lined_up = line_up(facing_nothing(plain), options.updated(unit=unit), needs_spans=needs_spans)
     if needs_words:
         lined_up.sentences  # noqa: B018  (raises where the unit is open)
-        if lined_up.decoded is not None and lined_up.decoded.batch.positions is not None:
-            sentence = int((lined_up.decoded.batch.lengths != corpus.annotations.lengths).argmax())
+        marks, ignored = corpus.is_annotated, np.zeros(1, bool)
+        if lined_up.decoded is not None or marks is not None:
+            scored = marks.where(marks.values).lengths if marks else lined_up.decoded.batch.lengths  # type: ignore[union-attr]
+            ignored = scored != (marks or corpus.annotations).lengths
+        if ignored.any():
+            sentence = int(ignored.argmax())
             problem = "some of its tokens are marked to be ignored, which other forms cannot say. Tag or remove them."
             raise InputError(problem, place=corpus.place("annotations", sentence))
     entities = lined_up.entities.renamed(

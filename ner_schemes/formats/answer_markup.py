@@ -8,7 +8,8 @@ from ner_schemes.formats.answer_values import MAX_DEPTH, Entity, UnreadableError
 
 # A tag, the start of one that the answer's end cuts off, or the line of a code fence.
 _TAG = re.compile(r"<(/?)(\w[\w.:/&+-]*)(\s[^<>]*)?>|(</?(?:\w[^<>\s]*)?\Z)|```(?:\w*\n)?")
-_TYPE = re.compile(r"""\b(?:type|label|class|category)\s*=\s*["']?([^"'\s]+)""")
+_TYPE_FIELDS = ("type", "label", "class", "category")
+_TYPE = re.compile(r"""\b(?:type|label|class|category)\s*=\s*(?:"([^"]+)"|'([^']+)'|([^"'\s]+))""", re.IGNORECASE)
 _NOT_TYPES = frozenset(("answer", "output", "response", "result", "entities", "text", "s", "pad", "eos"))
 _VISIBLE = re.compile(r"[^\s\ufeff]")
 
@@ -51,13 +52,14 @@ def marked(answer: str, source: str) -> Marked:
             continue
         pieces.append(answer[position : tag.start()])
         position, length = tag.end(), length + len(pieces[-1])
-        if cut_off or len(opened) > MAX_DEPTH:
+        if cut_off or len(opened) > MAX_DEPTH or (opened and name in _TYPE_FIELDS):  # a record, and no mark
             raise UnreadableError
         if name is None or name in _NOT_TYPES:
             continue
         if not is_closing:
             named = _TYPE.search(attributes or "")
-            opened.append((name, length, named[1] if named else name))
+            whole_name = name if "=" in (attributes or "") else f"{name}{attributes or ''}".strip()
+            opened.append((name, length, next(filter(None, named.groups())) if named else whole_name))
         elif opened and opened[-1][0] == name:
             closed.append((*opened.pop()[1:], length))
         else:

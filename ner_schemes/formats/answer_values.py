@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ner_schemes.corpus.span_fields import MENTION_KEYS, TYPE_KEYS
+from ner_schemes.corpus.span_fields import MENTION_KEYS, MENTION_TYPE_KEYS, are_fields_of_mentions
 from ner_schemes.corpus.tags import OUTSIDE
 from ner_schemes.formats.literals import whole_value
 from ner_schemes.formats.names import ANNOTATION_NAMES, TEXT_NAMES, plain_name
@@ -14,7 +14,7 @@ MAX_DEPTH = 20
 Entity = dict[str, Any]
 
 _WORDS_KEYS = (*(key for key in MENTION_KEYS if key != "entity"), "entity_text", "entity_name", "entity")
-_TYPE_KEYS = (*TYPE_KEYS, "category", "class", "tag", "entity_label", "entity")
+_TYPE_KEYS = (*MENTION_TYPE_KEYS, "entity")
 _WRAPPERS = frozenset({*ANNOTATION_NAMES, "named_entities"})
 _OPENER = re.compile(r"[\[{]")
 # A quote opens a string only where a value may start, so an apostrophe in prose opens none.
@@ -62,7 +62,7 @@ def mentions_in(value: Any, entity_type: str | None = None, depth: int = 0) -> l
         if labels and all(_PREFIXED.match(label or "") for label in labels):
             raise UnreadableError  # tags on words, which would be scored as types
         return found
-    if not (value.keys().isdisjoint(TYPE_KEYS) or value.keys().isdisjoint(MENTION_KEYS)):
+    if are_fields_of_mentions(value.keys()):
         columns = list(value.values())
         if all(isinstance(column, list) for column in columns) and len(set(map(len, columns))) == 1:
             return mentions_in([dict(zip(value, row)) for row in zip(*columns)], None, depth + 1)
@@ -72,6 +72,9 @@ def mentions_in(value: Any, entity_type: str | None = None, depth: int = 0) -> l
     keys = [key for key in value if plain_name(key) in _WRAPPERS and not (key.isupper() and len(value) > 1)]
     wrapped = [value[key] for key in keys if isinstance(value[key], list | dict)]
     if len(wrapped) == 1:
+        others = (each for each in value.values() if each is not wrapped[0] and isinstance(each, list))
+        if all(map(_is_words, wrapped[0])) and isinstance(wrapped[0], list) and any(others):
+            raise UnreadableError  # the key may as well be one type among the others
         return mentions_in(wrapped[0], None, depth + 1)
     by_type = {
         str(key): each
@@ -119,6 +122,8 @@ def _of_object(written: dict[Any, Any], entity_type: str | None = None) -> Entit
         return None
     if type_key is None and entity_type is None and any(isinstance(each, list) for each in fields.values()):
         return None
+    if type_key is None and entity_type is None and sum(isinstance(each, str) for each in fields.values()) > 1:
+        raise UnreadableError  # the other strings may be its type under an unknown key, or more mentions
     if words_key is None and fields.keys().isdisjoint(_WORDS_KEYS) and len(fields) > 1:
         raise UnreadableError  # offsets alone, or words under an unknown key
     if words_key is None and any(isinstance(each, list | dict) for each in fields.values()):

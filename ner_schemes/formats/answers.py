@@ -1,7 +1,7 @@
 """Turns what a language model wrote into a corpus. Nothing in an answer is executed."""
 
-import dataclasses
 import json
+import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -20,6 +20,9 @@ from ner_schemes.formats.answer_values import Entity, UnreadableError, listed_me
 from ner_schemes.messages import InputError, quoted
 
 MAX_ANSWER = 1_000_000  # characters, not counting the model's thinking
+_START_OF_THINKING, _END_OF_THINKING = (
+    re.compile(f"<{slash}(?:think|thinking|thought|reasoning)>") for slash in ("", "/")
+)
 
 
 class Answers(NamedTuple):
@@ -56,22 +59,17 @@ def read_answers(answers: Any, texts: Any = None) -> Corpus:
 def parsed_answers(answers: Sequence[Any], texts: Sequence[str] | None) -> Answers:
     rows: list[list[Entity]] = []
     unread: list[str | None] = []
-    is_by_words = False
     for index, given in enumerate(answers):
         answer = _as_text(given, index)
         try:
-            entities, has_positions = _entities(answer, texts[index] if texts else "")
+            entities = _entities(answer, texts[index] if texts else "")
         except UnreadableError:
             rows.append([])
             unread.append(answer)
         else:
             rows.append(entities)
             unread.append(None)
-            is_by_words |= not has_positions
-    spans = read_spans(rows, "answers")
-    if is_by_words and spans.is_mention is None:  # so that a shard of empty lists is compared as the others are
-        spans = dataclasses.replace(spans, is_mention=np.zeros(len(spans.type), bool))
-    return Answers(spans, tuple(unread))
+    return Answers(read_spans(rows, "answers"), tuple(unread))
 
 
 def _as_text(answer: Any, index: int) -> str:
@@ -84,14 +82,13 @@ def _as_text(answer: Any, index: int) -> str:
     raise InputError(f"found {quoted(answer)}. Give the string that the model wrote.", side="answers", sentence=index)
 
 
-def _entities(answer: str, source: str) -> tuple[list[Entity], bool]:
-    """The answer's entities, and whether they have positions."""
-    answer = answer.rpartition("</think>")[2].strip()
-    if not answer or len(answer) > MAX_ANSWER or "<think>" in answer:
+def _entities(answer: str, source: str) -> list[Entity]:
+    answer = _END_OF_THINKING.split(answer)[-1].strip()
+    if not answer or len(answer) > MAX_ANSWER or _START_OF_THINKING.search(answer):
         raise UnreadableError
     with suppress(UnreadableError):
         if source and (spans := marked(answer, source).spans_in(source)) is not None:
-            return spans, True
+            return spans
     values, prose = listed_mentions(answer)
     try:
         markup = marked(prose, source)
@@ -103,7 +100,7 @@ def _entities(answer: str, source: str) -> tuple[list[Entity], bool]:
             values.append(markup.mentions())
     if not values or (len(values) > 1 and len(set(map(_essence, values))) > 1):
         raise UnreadableError
-    return values[0], False
+    return values[0]
 
 
 def _essence(mentions: list[Entity]) -> frozenset[Any]:

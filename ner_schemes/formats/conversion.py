@@ -1,5 +1,6 @@
 """Writes a corpus as CoNLL columns or as JSON Lines with spans."""
 
+import gzip
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -15,7 +16,7 @@ from ner_schemes.corpus.options import TAG_FORMATS, TOKEN, ReadingOptions
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.span_fields import POSITION_AND_TYPE_KEYS
 from ner_schemes.corpus.tagging import in_tokens, own_entities, tags_of, texts_and_tokens
-from ner_schemes.corpus.text_line import TextLine, split_on_spaces
+from ner_schemes.corpus.text_line import Gaps, TextLine, split_on_spaces
 from ner_schemes.formats.interface import InputFile, PathLike, Source
 from ner_schemes.formats.names import side_named
 from ner_schemes.formats.reading import FileKeywords, as_read, paths_read, read_side, reading_options
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 TARGETS = ("jsonl", *TAG_FORMATS)
+_NOT_WRITTEN = (".parquet", ".spacy", ".xlsx", ".ann", ".csv", ".conllu", ".arrow", ".zip")
 
 
 def convert(
@@ -52,8 +54,12 @@ def convert(
     Raises:
         InputError: for what the target cannot hold, such as nested entities in tags. It names the place.
     """
+    name = Path(path or "a.jsonl").name.lower()
+    suffix = Path(name.removesuffix(".gz")).suffix
+    if suffix in _NOT_WRITTEN:
+        raise InputError(f"{path}: no {suffix} file can be written. End the name in .jsonl or .conll.")
     if to is None:
-        to = "jsonl" if path is None or Path(path).suffix.lower() in (".jsonl", ".json", ".ndjson") else "IOB2"
+        to = "jsonl" if suffix in (".jsonl", ".json", ".ndjson") else "IOB2"
     aliases = {"JSONL": "jsonl", "JSON": "jsonl", "CONLL": "IOB2", "BIO": "IOB2", "BIOES": "IOBES"}
     target = one_of("to", aliases.get(str(to).upper(), str(to).upper()), TARGETS)
     if (
@@ -72,7 +78,8 @@ def convert(
             raise InputError(problem, side=PREDICTIONS, sentence=min(unparsed))
         text = "".join(_json_lines(corpus, settings)) if target == "jsonl" else _columns(corpus, target, settings)
     if path is not None:
-        write_file(path, text.encode(errors="backslashreplace"))
+        content = text.encode(errors="backslashreplace")
+        write_file(path, gzip.compress(content, mtime=0) if name.endswith(".gz") else content)
     return text
 
 
@@ -85,6 +92,14 @@ def _columns(corpus: Corpus, tag_format: str, options: ReadingOptions) -> str:
             side=PREDICTIONS,
         )
     tokens, entities, rows = in_tokens(corpus, options)
+    if tokens is not None:  # spaCy makes tokens of white space, which a column file cannot show
+        is_blank = np.array([not token.strip() for token in tokens.strings or ()], bool)[tokens.values]
+        tokens, rank = tokens.where(~is_blank), Gaps(is_blank.nonzero()[0]).rank
+        entities = entities._replace(
+            sentence=entities.sentences(), start=rank(entities.start), end=rank(entities.end), offsets=tokens.offsets
+        )
+        if len(lost := rows[(entities.start == entities.end)[rows]]):
+            raise entities.error(lost[0], "an entity is only white space, which columns cannot hold. Remove it.")
     tags = tags_of(entities, rows, tag_format)
     text = _column_text(tokens, tags, corpus.documents)
     if not _reads_back(text, tokens, tags, tag_format):

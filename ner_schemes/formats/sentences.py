@@ -68,7 +68,7 @@ def fields_of(grid: Grid, layout: Layout, lengths: Array) -> "Fields | None":
     """The headed columns that have one value in each sentence, on every token or on the first."""
     starts, fields = offsets_of(lengths)[:-1], {}
     for index, (heading, column) in enumerate(zip(grid.headings, grid.columns)):
-        is_other = heading and index not in (*layout.tags, layout.words)
+        is_other = heading and index not in (*layout.tags, layout.words) and not column.holds("_").all()
         if is_other and np.all((column.codes == column.codes[starts].repeat(lengths)) | column.holds("")):
             fields[heading] = _cells(column, starts)
     return Fields(fields, len(lengths)) if fields else None
