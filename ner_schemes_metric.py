@@ -12,9 +12,10 @@ from ner_schemes.corpus.batches import Batch, read_batch
 from ner_schemes.corpus.converters import spans_from_mentions, spans_from_tags
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.formats.answers import read_answers
+from ner_schemes.hf.alignment import align_labels
 from ner_schemes.hf.builder import create_dataset
 from ner_schemes.hf.dataset import DatasetWithEntities, Entity
-from ner_schemes.hf.models import evaluate_model, score_model
+from ner_schemes.hf.models import evaluate_model, predict, score_model
 from ner_schemes.hf.processes import Exchange, check_process_options
 from ner_schemes.hf.trainer import TrainerHook, preprocess_logits_for_metrics
 from ner_schemes.messages import InputError
@@ -31,9 +32,11 @@ __all__ = [
     "DatasetWithEntities",
     "Entity",
     "NerSchemesMetric",
+    "align_labels",
     "create_dataset",
     "evaluate_model",
     "format_report",
+    "predict",
     "preprocess_logits_for_metrics",
     "read_answers",
     "spans_from_mentions",
@@ -74,7 +77,8 @@ Args:
     min_overlap: the least intersection over union for a pair (default 0).
     beta: add fbeta beside every f1; 2 counts recall double.
     coverage: True to add how many references the predictions wholly take in, whatever their types.
-    confidence_level: add bootstrap intervals, with n_resamples (default 1000) and seed (default 0).
+    confidence_level: add intervals, which take documents as independent where there are several, or else sentences.
+    resample: "sentence" or "document", to choose that yourself.
     flat: True to return only numbers, on one level, such as strict_f1 and PER_strict_f1.
     Each option is also a keyword of evaluate.load, which sets its default.
 Returns:
@@ -86,6 +90,7 @@ Returns:
     coverage: with that option: covered, partly, exposed, recall and precision, and the first four for each type.
     discarded: with tag_format, the number of ill-formed predictions.
     unparsed, not_in_text: raw answers that could not be read, and predicted mentions that the text lacks.
+    resample: with intervals, whether they rest on each "sentence" or "document".
     signature: the settings and the version, to quote beside a score.
 Example:
     >>> result = metric.compute(predictions=[["O", "B-LOC"]], references=[["B-LOC", "I-LOC"]])
@@ -104,8 +109,10 @@ class NerSchemesMetric(evaluate.Metric):  # type: ignore[misc]
     InputError = InputError
     Entity = Entity
     DatasetWithEntities = DatasetWithEntities
+    align_labels = staticmethod(align_labels)
     create_dataset = staticmethod(create_dataset)
     format_report = staticmethod(format_report)
+    predict = staticmethod(predict)
     preprocess_logits_for_metrics = staticmethod(preprocess_logits_for_metrics)
     read_answers = staticmethod(read_answers)
     spans_from_mentions = staticmethod(spans_from_mentions)
@@ -222,7 +229,8 @@ class NerSchemesMetric(evaluate.Metric):  # type: ignore[misc]
         return TrainerHook(self._options.updated(**options), per_type)
 
     def evaluate_model(
-        self, model: Any, dataset: Any, mode: str | None = None, batch_size: int = 16, **options: Any
+        self, model: Any, dataset: Any, mode: str | None = None, batch_size: int | None = None, **options: Any
     ) -> Result:
         """Runs a model over a dataset and scores it, with this metric's options as the defaults."""
-        return score_model(model, dataset, batch_size, self._options, mode=mode or self._options.mode, **options)
+        mode = mode or self._options.mode
+        return score_model(model, dataset, self._options, mode=mode, batch_size=batch_size, **options)

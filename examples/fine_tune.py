@@ -1,9 +1,7 @@
-"""From raw sentences to a trained and scored model: python examples/fine_tune.py MODEL OUTPUT_FOLDER"""
+"""From a file to a trained and scored model: python examples/fine_tune.py MODEL OUTPUT_FOLDER"""
 
-import json
 import sys
 from pathlib import Path
-from typing import Any
 
 from transformers import (
     AutoModelForTokenClassification,
@@ -13,27 +11,17 @@ from transformers import (
     TrainingArguments,
 )
 
-from ner_schemes_metric import NerSchemesMetric, create_dataset, preprocess_logits_for_metrics
+from ner_schemes import read_file
+from ner_schemes_metric import NerSchemesMetric, align_labels, create_dataset, preprocess_logits_for_metrics
 
 model_name, output = sys.argv[1:]
 metric = NerSchemesMetric()
+tokenizer = AutoTokenizer.from_pretrained(model_name)
 
-records = [json.loads(line) for line in (Path(__file__).parent / "simulated/references.jsonl").read_text().splitlines()]
-dataset = create_dataset([each["spans"] for each in records], [each["text"] for each in records], class_labels=True)
+dataset = create_dataset(read_file(Path(__file__).parent / "simulated/references.jsonl"))
 splits = dataset.train_test_split(test_size=0.25, seed=0)
-id2label = dict(enumerate(dataset.features["ner_tags"].feature.names))
-tokenizer = AutoTokenizer.from_pretrained(model_name, add_prefix_space=True)
-
-
-def encode(row: dict[str, Any]) -> Any:
-    """Labels only each word's first sub-word. The loss and the metric both ignore -100."""
-    encoded = tokenizer(row["tokens"], is_split_into_words=True)
-    words = encoded.word_ids()
-    encoded["labels"] = [
-        -100 if word is None or word == before else row["ner_tags"][word] for before, word in zip([None, *words], words)
-    ]
-    return encoded
-
+aligned = align_labels(splits, tokenizer)
+id2label = dict(enumerate(aligned["train"].features["labels"].feature.names))
 
 trainer = Trainer(
     model=AutoModelForTokenClassification.from_pretrained(model_name, id2label=id2label),
@@ -47,8 +35,8 @@ trainer = Trainer(
         metric_for_best_model="strict_f1",
         load_best_model_at_end=True,
     ),
-    train_dataset=splits["train"].map(encode),
-    eval_dataset=splits["test"].map(encode),
+    train_dataset=aligned["train"],
+    eval_dataset=aligned["test"],
     processing_class=tokenizer,
     data_collator=DataCollatorForTokenClassification(tokenizer),
     compute_metrics=metric.for_trainer(id2label),

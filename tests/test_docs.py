@@ -54,7 +54,8 @@ def test_trainer_lines(page, tiny_model, metric):
     model = transformers.AutoModelForTokenClassification.from_pretrained(tiny_model)
     arguments = transformers.TrainingArguments("output", use_cpu=True)
     for block in blocks(page, "python"):
-        exec(block, names := {"Trainer": transformers.Trainer, "model": model, "args": arguments, "metric": metric})
+        names = {"Trainer": transformers.Trainer, "model": model, "args": arguments, "metric": metric}
+        exec(block, names := names | {"name": tiny_model})
         assert "eval_strict_f1" in names["trainer"].evaluate([{"input_ids": [2, 5, 3], "labels": [-100, 1, -100]}])
 
 

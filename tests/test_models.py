@@ -5,7 +5,7 @@ import evaluate
 import pytest
 from support import counts, tags
 
-from ner_schemes import score
+from ner_schemes import predict, score, sweep
 from ner_schemes_metric import Entity, create_dataset, evaluate_model, spans_from_mentions
 
 YORK = create_dataset(
@@ -93,3 +93,119 @@ def test_a_model_name_and_evaluates_evaluator_agree(york_finder, metric, tmp_pat
     theirs = evaluate.evaluator("token-classification").compute(str(tmp_path), dataset, metric=metric)
     assert counts(ours["strict"]) == (1, 1, 0, 1, 0)
     assert {key: theirs[key] for key in ours} == ours
+
+
+RECORDS = [
+    {"id": "a", "text": "the (York), hull", "spans": [{"start": 5, "end": 9, "label": "X"}], "source": "news"},
+    {"id": "b", "text": "york road", "spans": [{"start": 0, "end": n, "label": "X"} for n in (4, 9)], "source": "web"},
+]
+
+
+@pytest.fixture
+def folder(york_finder, tmp_path):
+    for part in york_finder:
+        part.save_pretrained(tmp_path / "model")
+    return tmp_path / "model"
+
+
+def places(corpus):
+    return [[(span["start"], span["end"], span["label"]) for span in spans] for spans in corpus.spans]
+
+
+def test_every_form_of_data(york_finder, write):
+    model, tokenizer = york_finder
+    dataset, texts = datasets.Dataset.from_list(RECORDS), [record["text"] for record in RECORDS]
+    annotated = [RECORDS, dataset, dataset.to_iterable_dataset(), dataset.to_pandas(), write("in.jsonl", RECORDS)]
+    bare = [texts, dataset["text"], write("in.txt", "\r\n\r\n".join(texts)), dataset.remove_columns("spans")]
+    bare.append(write("in.csv", "id,text\n" + "".join(f'{n},"{text}"\n' for n, text in enumerate(texts))))
+    for data in [*annotated, *bare, write("bare.jsonl", [{"text": text} for text in texts])]:
+        predictions = predict(model, data, tokenizer)
+        assert (places(predictions), list(predictions.texts)) == ([[(5, 9, "X")], [(0, 4, "X")]], texts)
+    for data in annotated:
+        assert counts(evaluate_model(model, data, tokenizer=tokenizer)["strict"]) == (2, 0, 0, 1, 0)
+        predictions = predict(model, data, tokenizer)
+        assert (predictions.ids, predictions.field("source")) == (("a", "b"), ["news", "web"])
+    with pytest.raises(ValueError, match="no references"):
+        evaluate_model(model, texts, tokenizer=tokenizer)
+
+
+def test_reference_spans_do_not_shape_the_tokens(york_finder):
+    model, tokenizer = york_finder
+    result = evaluate_model(model, [{"text": "yorkshire", "spans": [(0, 4, "X")]}], tokenizer=tokenizer)
+    assert counts(result["strict"]) == (0, 1, 0, 0, 0)
+
+
+def test_tags_come_with_scores_and_honour_the_tag_format(york_finder):
+    import torch
+
+    model, tokenizer = york_finder
+    model.config.id2label = dict(enumerate(["O", "I-X", "B-X", "B-Y", "I-Y"]))
+    dataset = create_dataset(tags("O B-X O"), ["the york \u200b"])
+    predictions = predict(model, dataset, tokenizer)
+    probability = model(torch.tensor([[tokenizer.vocab["york"]]])).logits.softmax(-1).max().item()
+    assert (predictions[0], predictions.spans[0][0]["score"]) == (["O", "I-X", "O"], pytest.approx(probability))
+    assert sweep(predictions=predictions, references=dataset["ner_tags"])["best"]["strict"]["f1"] == 1
+    result = evaluate_model(model, dataset, tokenizer=tokenizer, tag_format="IOB2")
+    assert result == score(predictions=predictions, references=dataset["ner_tags"], tag_format="IOB2")
+    assert (result["discarded"], result["overall_accuracy"]) == (1, pytest.approx(2 / 3))
+    assert evaluate_model(model, RECORDS, tokenizer=tokenizer, tag_format="IOB2")["discarded"] == 2
+
+
+def test_id2label_names_only_what_has_no_name(york_finder):
+    import transformers
+
+    model, tokenizer = york_finder
+    bare = [{"tokens": ["the", "york"], "ner_tags": [1, 0]}]
+    assert evaluate_model(model, bare, tokenizer=tokenizer, id2label=["B-X", "O"])["overall_f1"] == 1
+    model.config.id2label = {number: f"LABEL_{number}" for number in range(5)}
+    dataset = create_dataset(tags("O B-Z"), ["the york"], ["A", "Z"], class_labels=True)
+    for each in (model, transformers.pipeline("ner", model=model, tokenizer=tokenizer, aggregation_strategy="first")):
+        with pytest.raises(ValueError, match=r"no names.*id2label"):
+            evaluate_model(each, dataset, tokenizer=tokenizer)
+        result = evaluate_model(each, dataset, tokenizer=tokenizer, id2label=["O", "B-Z", "I-Z", "B-A", "I-A"])
+        assert (result["overall_f1"], model.config.id2label[1]) == (1, "LABEL_1")
+
+
+def test_dropout_is_off_and_every_mode_is_restored(tiny_model):
+    import transformers
+
+    model = transformers.AutoModelForTokenClassification.from_pretrained(tiny_model).train()
+    model.bert.embeddings.eval()
+    modes = [module.training for module in model.modules()]
+    assert predict(model, YORK).spans == predict(tiny_model, YORK).spans != [[]]
+    assert [module.training for module in model.modules()] == modes
+
+
+def test_a_function_may_return_mentions():
+    assert predict(lambda text: {"LOC": ["York"]}, YORK)[0] == [{"text": "York", "label": "LOC", "score": 1.0}]
+    assert evaluate_model(lambda text: [("New New York", "LOC")], YORK)["overall_f1"] == 1
+
+
+def test_pickled_weights_are_not_loaded(york_finder, folder):
+    import torch
+
+    (folder / "model.safetensors").unlink()
+    torch.save(york_finder[0].state_dict(), folder / "pytorch_model.bin")
+    with pytest.raises(OSError, match="safetensors"):
+        predict(folder, ["york"])
+
+
+@pytest.mark.parametrize("output", ["out.jsonl", "out.conll"])
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("in.jsonl", RECORDS), ("in.txt", "the O\nyork B-X\n\nYork B-X\nold road O\nhull B-X\n")],
+    ids=["spans", "tags"],
+)
+def test_the_commands_output_scores_against_its_input(cli, write, folder, tmp_path, name, content, output):
+    source = write(name, content)
+    assert "Predicting: 100%" in cli("predict", folder, source, "-o", tmp_path / output)[1]
+    assert counts(cli("score", source, tmp_path / output, "--format", "json")[0]["strict"]) == (2, 0, 0, 1, 0)
+    for precious in (source, folder / "config.json"):
+        assert "also an input" in cli("predict", folder, source, "-o", precious, status=1)[1]
+
+
+def test_a_file_with_a_tag_in_it_is_plain_text_only_when_told(write):
+    path = write("in.txt", "Type O blood is needed in Oslo\nand in Rome\n")
+    with pytest.raises(ValueError, match='input_format="text"'):
+        predict(lambda text: [], path)
+    assert predict(lambda text: [], path, input_format="text").texts[1] == "and in Rome"

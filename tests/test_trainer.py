@@ -2,14 +2,16 @@
 
 import json
 import pickle
+import random
 import subprocess
 import sys
 
 import numpy as np
 import pytest
-from support import ROOT, free_port
+from support import ROOT, free_port, tags
 
 from ner_schemes import score
+from ner_schemes_metric import align_labels, create_dataset, evaluate_model
 
 
 @pytest.fixture(scope="module")
@@ -98,3 +100,76 @@ def test_fine_tuning_example(tiny_model, tmp_path):
     )
     assert "eval_strict_f1" in output
     assert "Signature: ner_schemes" in output
+
+
+def mixed_dataset():
+    """Short and long texts, with tokens that tokenizers drop, join or cut finely."""
+    rng = random.Random(0)
+    words = ["in", "Paris", ",", "'s", "Łódź", "\u200b", "東京", "🙂", "unbelievably", "York", ")", "."]
+    runs = [["O"], ["O"], ["O", "O"], ["B-X"], ["B-Y", "I-Y"], ["B-X", "I-X", "I-X"]]
+    rows = [[tag for run in rng.choices(runs, k=size) for tag in run] for size in (0, 1, 3, 5, 8, 60, 200)]
+    sentences = [" ".join(rng.choices(words, k=len(row))) for row in rows]
+    return create_dataset([*rows, ["B-X", "O"]], [*sentences, "Paris is"]).add_item(
+        {"tokens": ["Par", "is"], "ner_tags": ["B-X", "O"], "text": "Paris", "spans": []}
+    )
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        None,
+        "google-bert/bert-base-cased",
+        "FacebookAI/roberta-base",
+        "FacebookAI/xlm-roberta-base",
+        "answerdotai/ModernBERT-base",
+    ],
+)
+def test_the_hook_and_evaluate_model_agree(tiny, tiny_model, metric, tmp_path, request, name):
+    import transformers
+
+    if name:
+        request.getfixturevalue("corpora")  # these tokenizers need a network
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name or tiny_model)
+    tokenizer.model_max_length = 64
+    config = transformers.AutoConfig.from_pretrained(tiny_model, vocab_size=len(tokenizer))
+    transformers.set_seed(0)
+    model, dataset = transformers.AutoModelForTokenClassification.from_config(config), mixed_dataset()
+    trainer = tiny.make_trainer(tiny_model, tmp_path, metric.for_trainer(tiny.LABELS, per_type=True))
+    trainer.model, trainer.data_collator.tokenizer = model, tokenizer
+    for split_words in (False, True):
+        aligned = align_labels(dataset, tokenizer, split_words=split_words)
+        labels = [[tiny.LABELS[each] for each in row if each != -100] for row in aligned["labels"]]
+        assert [tag for row in labels for tag in row] == [tag for row in dataset["ner_tags"] for tag in row]
+        assert len(aligned) > len(dataset)
+        assert not any(row[0].startswith("I") for row in labels)
+        ours = evaluate_model(
+            model, dataset, tokenizer=tokenizer, split_words=split_words, flat=True, tag_column="ner_tags"
+        )
+        theirs = {key[5:]: value for key, value in trainer.evaluate(aligned).items() if key[5:] in ours}
+        del theirs["overall_accuracy"]  # a tag that would continue an entity over a cut is rewritten to open one
+        assert theirs["partial_f1"] > 0
+        assert theirs.items() <= ours.items()
+    words = ["in", "Paris", ",", "Łódź", "🙂"]
+    for split_words in (False, True):
+        aligned = align_labels([{"tokens": words, "tags": ["O"] * 5}], tokenizer, split_words=split_words)
+        usual = tokenizer(words if split_words else " ".join(words), is_split_into_words=split_words)
+        assert aligned[0]["input_ids"] == usual["input_ids"]
+
+
+def test_tags_get_stable_ids(tiny_model):
+    import transformers
+
+    tokenizer = transformers.AutoTokenizer.from_pretrained(tiny_model)
+    both, one = create_dataset(tags("B-X", "B-Y"), ["the", "york"]), create_dataset(tags("B-Y"), ["york"])
+    for aligned in (
+        align_labels(both.select([1]), tokenizer),
+        align_labels({"train": both, "test": one}, tokenizer)["test"],
+        align_labels(one, tokenizer, id2label=align_labels(both, tokenizer).features["labels"]),
+    ):
+        assert aligned.shuffle().map(lambda row: {"extra": 1})[0]["labels"] == [-100, 3, -100]
+    with pytest.raises(ValueError, match="'B-Y' has no id"):
+        align_labels(one, tokenizer, id2label=["O", "B-X"])
+    long = create_dataset([["B-X"] + ["I-X"] * 9], [["york"] * 10])
+    with pytest.raises(ValueError, match="Raise max_length"):
+        align_labels(long, tokenizer, max_length=8)
+    assert len(align_labels(long, tokenizer, max_length=12)) == 1

@@ -5,10 +5,17 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ner_schemes.corpus.corpus import Corpus
-from ner_schemes.formats import gliner, label_studio, presidio, spacy_tuples
+from ner_schemes.formats.gliner import NAME as GLINER_NAME
+from ner_schemes.formats.gliner import claims as claims_gliner
+from ner_schemes.formats.gliner import read as read_gliner
 from ner_schemes.formats.interface import Request
+from ner_schemes.formats.label_studio import claims as claims_label_studio
+from ner_schemes.formats.label_studio import read as read_label_studio
+from ner_schemes.formats.presidio import claims as claims_presidio
 from ner_schemes.formats.record_table import RecordTable
 from ner_schemes.formats.records import read_records
+from ner_schemes.formats.spacy_tuples import claims as claims_spacy_tuples
+from ner_schemes.formats.spacy_tuples import read as read_spacy_tuples
 from ner_schemes.messages import InputError
 
 
@@ -20,10 +27,10 @@ class Dialect(NamedTuple):
 
 
 DIALECTS = (
-    Dialect("label_studio", "Label Studio's JSON or JSON-MIN", label_studio.claims, label_studio.read),
-    Dialect(gliner.NAME, "tokenized_text and ner, with inclusive ends", gliner.claims, gliner.read),
-    Dialect("spacy_tuples", "spaCy's training tuples", spacy_tuples.claims, spacy_tuples.read),
-    Dialect("presidio", "Presidio's dataset, or its analyzer's results", presidio.claims, read_records),
+    Dialect("label_studio", "Label Studio's JSON or JSON-MIN", claims_label_studio, read_label_studio),
+    Dialect(GLINER_NAME, "tokenized_text and ner, with inclusive ends", claims_gliner, read_gliner),
+    Dialect("spacy_tuples", "spaCy's training tuples", claims_spacy_tuples, read_spacy_tuples),
+    Dialect("presidio", "Presidio's dataset, or its analyzer's results", claims_presidio, read_records),
 )
 
 

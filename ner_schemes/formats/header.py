@@ -5,19 +5,30 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from ner_schemes.corpus.tags import OUTSIDE
-from ner_schemes.formats import names
 from ner_schemes.formats.cells import Kind, kind_of
-from ner_schemes.formats.names import plain_name
+from ner_schemes.formats.names import (
+    ANNOTATION_NAMES,
+    DOCUMENT_NAMES,
+    ID_NAMES,
+    OTHER_LAYER_NAMES,
+    PREDICTION_NAMES,
+    REFERENCE_NAMES,
+    SENTENCE_NAMES,
+    TEXT_NAMES,
+    TOKEN_NAMES,
+    plain_name,
+    side_named,
+)
 from ner_schemes.formats.shape import Shape
 from ner_schemes.formats.table import Cells
 from ner_schemes.messages import InputError, quoted
 
 MAX_TITLE_LINES = 20
 _COLUMNS_COMMENT = "# global.columns ="
-TAG_HEADINGS = {*names.ANNOTATION_NAMES, *names.REFERENCE_NAMES, *names.PREDICTION_NAMES}
+TAG_HEADINGS = {*ANNOTATION_NAMES, *REFERENCE_NAMES, *PREDICTION_NAMES}
 _HEADINGS = {
-    *(*TAG_HEADINGS, *names.TOKEN_NAMES, *names.TEXT_NAMES, *names.ID_NAMES),
-    *(*names.SENTENCE_NAMES, *names.DOCUMENT_NAMES, *names.OTHER_LAYER_NAMES),
+    *(*TAG_HEADINGS, *TOKEN_NAMES, *TEXT_NAMES, *ID_NAMES),
+    *(*SENTENCE_NAMES, *DOCUMENT_NAMES, *OTHER_LAYER_NAMES),
 }
 
 
@@ -74,7 +85,7 @@ def _headings_in(shape: Shape, line: int, known: set[str], name: str, is_first: 
     if len(cells) == shape.filled_width - 1 and _lacks_row_number(shape, cells):
         return ["", *cells]
     if shape.is_spaced and len(cells) != shape.width:
-        if documented > 1 and len(shape.tag_columns) > 1 and any(map(names.side_named, cells)):
+        if documented > 1 and len(shape.tag_columns) > 1 and any(map(side_named, cells)):
             problem = f"there are {len(cells)} headings for {shape.width} columns. Give each column one, with no space."
             raise InputError(problem, place=place)
         return []
@@ -92,7 +103,7 @@ def _check_no_header(shape: Shape, line: int, name: str, known: set[str]) -> Non
     words = re.findall(r"[^\s,;|]+", text)
     if (
         len(shape.tag_columns) > 1
-        and any(map(names.side_named, words))
+        and any(map(side_named, words))
         and sum(plain_name(each) in known for each in words) > 1
     ):
         problem = f"{quoted(text)} names the sides, but is not divided as the rows are. Make it so, or delete it."
@@ -123,8 +134,8 @@ def _puts_tags_over_words(shape: Shape, headings: Cells) -> bool:
     if not shape.is_spaced or words in shape.tag_columns or len(headings) != shape.width:
         return False
     may_be_tags = shape.has_plain_names and OUTSIDE in shape.columns[words].distinct
-    names_words = any(plain_name(heading) in names.TOKEN_NAMES for heading in headings)
-    sided = [n for n, heading in enumerate(headings) if names.side_named(heading)]
+    names_words = any(plain_name(heading) in TOKEN_NAMES for heading in headings)
+    sided = [n for n, heading in enumerate(headings) if side_named(heading)]
     return sided == [words] and not may_be_tags and not names_words
 
 
@@ -138,7 +149,7 @@ def _has_tag_heading(cells: Cells, known: Collection[str] = TAG_HEADINGS) -> boo
 
 
 def _names_a_unit(cells: Cells) -> bool:
-    return any(plain_name(cell) in (*names.SENTENCE_NAMES, *names.DOCUMENT_NAMES, *names.ID_NAMES) for cell in cells)
+    return any(plain_name(cell) in (*SENTENCE_NAMES, *DOCUMENT_NAMES, *ID_NAMES) for cell in cells)
 
 
 def _lacks_row_number(shape: Shape, cells: Cells) -> bool:
@@ -146,7 +157,7 @@ def _lacks_row_number(shape: Shape, cells: Cells) -> bool:
     first, headings = shape.columns[0], list(map(plain_name, cells))
     if not first.is_all(Kind.NUMBER) and first.count(Kind.NUMBER) < len(first) - 1:
         return False
-    words = [n for n, heading in enumerate(headings) if heading in names.TOKEN_NAMES]
+    words = [n for n, heading in enumerate(headings) if heading in TOKEN_NAMES]
     if words:
         return shape.columns[words[0]].is_mostly(Kind.NUMBER)
     return all(n + 1 in shape.tag_columns for n, heading in enumerate(headings) if heading in TAG_HEADINGS)

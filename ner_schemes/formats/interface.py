@@ -17,6 +17,7 @@ from ner_schemes.messages import InputError, Setting, quoted
 
 MAX_BYTES = 1_000_000_000
 LAYER_JOINER = "+"
+WORDS_ONLY = "\0"  # as the wanted field: read records for their words, whatever annotations they have or lack
 _GZIP_MARK = b"\x1f\x8b"
 _START = 1 << 16
 

@@ -10,11 +10,19 @@ import numpy as np
 from ner_schemes.arrays import encode, new_vocabulary
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.tags import OUTSIDE, parse_tag
-from ner_schemes.formats import names
 from ner_schemes.formats.cells import Kind
 from ner_schemes.formats.grid import Grid
 from ner_schemes.formats.interface import LAYER_JOINER, Request
-from ner_schemes.formats.names import plain_name, side_named
+from ner_schemes.formats.names import (
+    ANNOTATION_NAMES,
+    DOCUMENT_NAMES,
+    ID_NAMES,
+    OTHER_LAYER_NAMES,
+    SENTENCE_NAMES,
+    TOKEN_NAMES,
+    plain_name,
+    side_named,
+)
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Part, Setting, quoted
 
 # CoNLL-2000's, from Tjong Kim Sang and Buchholz (2000).
@@ -27,11 +35,11 @@ class Layout:
     def __init__(self, grid: Grid, request: Request) -> None:
         self._grid, self._request, self._columns = grid, request, grid.columns
         self._headings = list(map(plain_name, grid.headings))
-        self.sentences = self._named_or_headed("id_column", request.id_column, names.SENTENCE_NAMES)
-        self.documents = self._named_or_headed("document_column", request.document_column, names.DOCUMENT_NAMES)
-        self._words = self._named_or_headed("token_column", request.token_column, names.TOKEN_NAMES)[:1]
-        taken = {*self.sentences, *self.documents, *self._words, *self._headed(names.OTHER_LAYER_NAMES)}
-        taken.update(self._headed(names.ID_NAMES))
+        self.sentences = self._named_or_headed("id_column", request.id_column, SENTENCE_NAMES)
+        self.documents = self._named_or_headed("document_column", request.document_column, DOCUMENT_NAMES)
+        self._words = self._named_or_headed("token_column", request.token_column, TOKEN_NAMES)[:1]
+        taken = {*self.sentences, *self.documents, *self._words, *self._headed(OTHER_LAYER_NAMES)}
+        taken.update(self._headed(ID_NAMES))
         self._free = [n for n, column in enumerate(self._columns) if n not in taken and not column.is_all(Kind.EMPTY)]
 
         layers = [self._named_for(wanted.side, wanted.field) for wanted in request.wanted]
@@ -120,7 +128,7 @@ class Layout:
         if words and not self._words and self._columns[words].is_all(Kind.PLACEHOLDER):
             found = sorted({*found, words})  # it may as well be tags, all outside
         found = [n for n in found if not self._is_chunks(n)] or found
-        headed = [n for n in self._headed(names.ANNOTATION_NAMES) if n in self._free]
+        headed = [n for n in self._headed(ANNOTATION_NAMES) if n in self._free]
         if self._grid.shape.has_plain_names or len(found) < needed:
             found = sorted({*found, *headed})
         later = [n for n in rest if n > (words or 0) and not self._is_chunks(n)]
@@ -188,7 +196,7 @@ class Layout:
         if not found:
             raise InputError("no column holds tags. Name one with ", Setting("tag_column"), ".", place=self._grid.name)
         are_ids = all(self._columns[n].is_all(Kind.NUMBER) for n in found)
-        headed = [n for n in found if self._headings[n] in names.ANNOTATION_NAMES]
+        headed = [n for n in found if self._headings[n] in ANNOTATION_NAMES]
         if len(headed) == 1 and are_ids and (is_other_side_named or side != PREDICTIONS):
             return headed[0]  # counts and flags look like ids
         if len(found) == 1 or (len(found) < self._grid.width and self._are_alike(found)):

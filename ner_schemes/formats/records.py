@@ -13,7 +13,7 @@ from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.span_fields import spans_in_dict
 from ner_schemes.corpus.span_reading import span_table
 from ner_schemes.corpus.spans import SpanTable
-from ner_schemes.formats.interface import Request, Wanted
+from ner_schemes.formats.interface import WORDS_ONLY, Request, Wanted
 from ner_schemes.formats.names import OTHER_LAYER_NAMES, plain_name, side_named
 from ner_schemes.formats.record_answers import answers_under
 from ner_schemes.formats.record_keys import (
@@ -51,6 +51,10 @@ class _Reader:
 
     def corpora(self) -> list[Corpus]:
         wanted = self._request.wanted
+        if wanted[0].field == WORDS_ONLY:
+            context, records = self._context, self._table.records
+            meta = OtherFields(records, {context.text_key, context.token_key})
+            return [Corpus([[]] * len(records), *context[:4], meta, origin=self._table.origin)]
         for field in filter(None, (each.field for each in wanted)):
             self._table.named(field, "tag_column")
         keys = [] if all(each.field for each in wanted) else self._keys

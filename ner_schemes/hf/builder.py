@@ -62,7 +62,7 @@ def create_dataset(
         used = [(read.tags.strings or ())[code] for code in np.unique(read.tags.values).tolist()]
         # The options tell how to read tags, and those made from spans are IOB2.
         tag_feature = datasets.ClassLabel(
-            names=_label_names(used, names, ReadingOptions() if corpus.tags is None else settings)
+            names=label_names(used, names, ReadingOptions() if corpus.tags is None else settings)
         )
         ids = {name: number for number, name in enumerate(tag_feature.names)}
         tags = _lists(
@@ -125,7 +125,7 @@ def _lists(values: Any, rows: CodedRows | SpanTable) -> Any:
     return pa.ListArray.from_arrays(rows.offsets.astype(np.int32), values)
 
 
-def _label_names(used: Sequence[str], names: list[str], options: ReadingOptions) -> list[str]:
+def label_names(used: Sequence[str], names: list[str], options: ReadingOptions) -> list[str]:
     """The same names for any two splits with the same entities and tag format, whichever tags each happens to use."""
     if options.tag_format == "IO":
         usual = names

@@ -14,7 +14,6 @@ from ner_schemes.messages import REFERENCES, InputError, Setting, quoted
 # The entities are one line of `info.description`, the only place that map, select and save_to_disk all keep.
 _MARKER = "ner_schemes entities: "
 FORMAT_VERSION = 1
-TOKEN_COLUMNS = ("tokens", "words")
 TAG_COLUMNS = ("ner_tags", "tags", "labels", "ner")
 
 
@@ -26,16 +25,16 @@ class Entity(NamedTuple):
 class DatasetWithEntities(datasets.Dataset):  # type: ignore[misc]
     @property
     def entities(self) -> list[Entity]:
-        return _stored_entities(self) or []
+        return stored_entities(self) or []
 
     @classmethod
     def from_dataset(cls, dataset: Any, entities: Iterable[Any] | None = None, **options: Any) -> "DatasetWithEntities":
         """The same rows with `entities`, or else the entities stored in the dataset, or else those its tags name."""
         if not isinstance(dataset, datasets.Dataset):
             raise InputError(f'Expected one Dataset, not a {type(dataset).__name__}. Choose a split: dataset["test"].')
-        known = _stored_entities(dataset) if entities is None else as_entities(entities)
+        known = stored_entities(dataset) if entities is None else as_entities(entities)
         if known is None:
-            tags = as_corpus(dataset[find_column(dataset, TAG_COLUMNS)], REFERENCES)
+            tags = as_corpus(dataset[_tag_column(dataset)], REFERENCES)
             known = as_entities(token_spans(tags, tag_options(options)).spans.types_in_use())
         copy = cls._adopt(dataset.with_format(**_format_of(dataset)))
         other_lines = [line for line in copy.info.description.split("\n") if line and not line.startswith(_MARKER)]
@@ -85,19 +84,11 @@ def as_entities(given: Iterable[Any]) -> list[Entity]:
     return list(entities.values())
 
 
-def column_names(dataset: Any) -> list[str]:
-    return list(getattr(dataset, "column_names", None) or dataset.keys())
-
-
-def find_column(dataset: Any, usual: tuple[str, ...], given: str | None = None, option: str = "") -> str:
-    names = column_names(dataset)
-    found = [name for name in ((given,) if given else usual) if name in names]
-    if not found:
-        advice = ("Name one with ", Setting(option)) if option else ("Give ", Setting("entities"))
-        raise InputError(
-            f"The dataset has no column {given or ' or '.join(usual)}, only {quoted(names)}. ", *advice, "."
-        )
-    return found[0]
+def _tag_column(dataset: Any) -> str:
+    if found := next((name for name in TAG_COLUMNS if name in dataset.column_names), None):
+        return found
+    problem = f"The dataset has no column {' or '.join(TAG_COLUMNS)}, only {quoted(dataset.column_names)}. Give "
+    raise InputError(problem, Setting("entities"), ".")
 
 
 def _format_of(dataset: Any) -> dict[str, Any]:
@@ -105,7 +96,7 @@ def _format_of(dataset: Any) -> dict[str, Any]:
     return {key: current[key] for key in ("type", "columns", "output_all_columns")} | dict(current["format_kwargs"])
 
 
-def _stored_entities(dataset: Any) -> list[Entity] | None:
+def stored_entities(dataset: Any) -> list[Entity] | None:
     """Concatenated datasets hold a line from each part; the first description of a name stands."""
     lines = [line for line in dataset.info.description.split("\n") if line.startswith(_MARKER)]
     entities: dict[str, Entity] = {}

@@ -1,11 +1,12 @@
-"""Runs a transformers token-classification pipeline over texts of any length."""
+"""Runs a transformers pipeline that aggregates, over texts of any length."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from ner_schemes.messages import InputError
-
-_UNBOUNDED = 10**9
+from ner_schemes.corpus.tags import OUTSIDE
+from ner_schemes.hf.encoding import window_length
+from ner_schemes.hf.tagger import evaluating
+from ner_schemes.messages import InputError, quoted
 
 
 class _Window(NamedTuple):
@@ -16,41 +17,45 @@ class _Window(NamedTuple):
     kept: range
 
 
-def load_pipeline(name: str) -> Any:
-    try:
-        from transformers import pipeline
-    except ImportError as error:
-        raise ImportError("Scoring a model by name needs transformers and torch: install the train extra.") from error
-    return pipeline("token-classification", model=name, model_kwargs={"use_safetensors": True})
-
-
 def labels_sub_words(pipeline: Any) -> bool:
     """Whether the pipeline returns a tag for each sub-word, as opposed to whole entities."""
-    if not pipeline.tokenizer.is_fast:
-        raise InputError("The pipeline's tokenizer gives no character offsets. Load it with use_fast=True.")
-    return any("entity" in output for output in pipeline("a", ignore_labels=[]))
+    if pipeline.task not in ("ner", "token-classification", ""):
+        raise InputError(f"The pipeline is for {quoted(pipeline.task)}. Pass one for token-classification.")
+    with evaluating(pipeline.model):
+        return any("entity" in output for output in pipeline("a", ignore_labels=[]))
 
 
-def run_pipeline(pipeline: Any, texts: Sequence[str], batch_size: int) -> Iterator[list[dict[str, Any]]]:
-    """Each text's outputs. The pipeline would drop what lies past its window, so long texts go through in parts."""
-    tokenizer = pipeline.tokenizer
-    # RoBERTa and its kin reserve two of their positions.
-    positions = (getattr(pipeline.model.config, "max_position_embeddings", None) or _UNBOUNDED) - 2
-    capacity = min(tokenizer.model_max_length, positions) - tokenizer.num_special_tokens_to_add()
+def run_pipeline(
+    pipeline: Any, texts: Sequence[str], batch_size: int, max_length: int | None, labels: Sequence[str]
+) -> Iterator[list[dict[str, Any]]]:
+    """Each text's spans. The pipeline would drop what lies past its window, so long texts go through in parts."""
+    tokenizer, config = pipeline.tokenizer, pipeline.model.config
+    capacity = window_length(tokenizer, max_length, pipeline.model) - tokenizer.num_special_tokens_to_add()
     if tokenizer.pad_token is None:
         batch_size = 1
     for first in range(0, len(texts), batch_size):
         batch = texts[first : first + batch_size]
         windows = [_windows(text, tokenizer, capacity) for text in batch]
         parts = [text[window.start : window.end] for text, own in zip(batch, windows) for window in own]
-        outputs = iter(pipeline(parts, batch_size=batch_size) if parts else ())
-        for own in windows:
-            yield [
-                found | {"start": found["start"] + window.start, "end": found["end"] + window.start}
-                for window in own
-                for found in next(outputs)
-                if found["start"] + window.start in window.kept
-            ]
+        # The pipeline groups sub-words by their labels' names, so it must have them beforehand.
+        saved, config.id2label = config.id2label, dict(enumerate(labels))
+        try:
+            with evaluating(pipeline.model):
+                outputs = iter(pipeline(parts, batch_size=batch_size) if parts else ())
+        finally:
+            config.id2label = saved
+        for text, own in zip(batch, windows):
+            placed = ((found, window) for window in own for found in next(outputs) if found["entity_group"] != OUTSIDE)
+            spans = (_span(found, text, at.start) for found, at in placed if found["start"] + at.start in at.kept)
+            yield [span for span in spans if span["text"]]
+
+
+def _span(found: dict[str, Any], text: str, shift: int) -> dict[str, Any]:
+    """Without the space that some tokenizers count as part of the next word."""
+    words = text[found["start"] + shift : found["end"] + shift]
+    start, words = found["end"] + shift - len(words.lstrip()), words.strip()
+    label, score = found["entity_group"], float(found["score"])
+    return {"start": start, "end": start + len(words), "label": label, "text": words, "score": score}
 
 
 def _windows(text: str, tokenizer: Any, capacity: int) -> list[_Window]:
