@@ -7,7 +7,7 @@ import pytest
 from scipy.stats import binomtest
 from support import ROOT, SIMULATED
 
-from ner_schemes import audit, extractions, sample
+from ner_schemes import audit, calibrate, extractions, sample
 
 SHEET = "extraction_id,sentence_id,judgement\na,1,good\nb,1,bad\nc,2,good\nd,2,\n,3,\n"
 
@@ -257,3 +257,29 @@ def test_groups_sampled_at_unknown_rates(cli, write):
 def test_a_sheet_in_format_1_opens():
     overall = audit(ROOT / "tests/stored/sheet-1.csv")["overall"]
     assert [overall[key] for key in ("sentences", "extractions", "good", "basis")] == [3, 2, 1, "weighted"]
+
+
+@pytest.mark.parametrize("second", [SHEET, SHEET.replace(",", ";").replace("\n", "\r\n")])
+def test_one_sheet_under_two_names_is_refused(cli, write, second):
+    sheets = [write("a.csv", SHEET), write("copy.csv", second)]
+    for read in (audit, calibrate):
+        with pytest.raises(ValueError, match=r"copy.csv is the same sheet as .*a.csv.* names in a rater column"):
+            read(sheets)
+    with pytest.raises(ValueError, match="the same sheet"):
+        audit([SHEET.encode(), second.encode()])
+    assert "the same sheet" in cli("calibrate", *sheets, status=1)[1]
+    named = [SHEET.replace("\n", f",{name}\n").replace(name, "rater", 1).encode() for name in ("r1", "r2")]
+    assert audit(named)["agreement"]["extractions"] == 3
+    assert audit([*named, named[0]]) == audit(named)
+
+
+@pytest.mark.parametrize("column", ["rater", "note"])
+@pytest.mark.parametrize("missing", [0, 2])
+def test_a_row_that_another_copy_fills_is_not_blank(column, missing):
+    copies = [
+        f"extraction_id,{column},judgement\n"
+        + "".join(f"{n},{name},{'good' * (name == own and n >= missing)}\n" for n in range(5) for name in "rst")
+        for own in "rst"
+    ]
+    overall = audit([copy.encode() for copy in copies])["overall"]
+    assert (overall["judged"], overall["blank_judgements"]) == (5 - missing, 3 * missing)

@@ -7,22 +7,25 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ner_schemes.arrays import Array
+from ner_schemes.arrays import Array, owners_of
 from ner_schemes.checks import invalid, whole_number
 from ner_schemes.corpus.batches import read_batch
 from ner_schemes.corpus.corpus import located
+from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.messages import PREDICTIONS, InputError, Setting, quoted
 from ner_schemes.scoring.evaluation import evaluation_of, match
-from ner_schemes.scoring.options import DEFAULTS, ScoringKeywords
+from ner_schemes.scoring.options import DEFAULTS, Options, ScoringKeywords
+from ner_schemes.scoring.overlaps import overlaps_among
 from ner_schemes.scoring.result import Result
 from ner_schemes.scoring.schemes import SCHEMES, STATES, measures_of, score_names, scores_of
-from ner_schemes.scoring.selection import select_types
+from ner_schemes.scoring.selection import in_scoring_units, select_types
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 MAX_THRESHOLDS = 100_000
+_TANGLES_AT_ONCE = 100_000  # pairing needs several times the memory of its entities
 
 
 def sweep(
@@ -60,7 +63,8 @@ def sweep(
     if settings.alignment_mode != "strict":
         raise InputError("A sweep takes spans as they are. Leave out ", Setting("alignment_mode"), ".")
     evaluation = evaluation_of(read_batch(predictions, references, texts, tokens), settings, needs_spans=True)
-    lined_up = evaluation.lined_up
+    lined_up, signature = evaluation.lined_up, evaluation.counts.signature
+    del evaluation  # its pairing is of no more use
     if lined_up.spans is None or lined_up.sides is None or lined_up.sides.predictions.tags is not None:
         raise InputError(f"A sweep needs spans with a {score_key!r} each; tags carry no scores.")
 
@@ -68,20 +72,20 @@ def sweep(
     with located(lined_up.sides.sides):
         confidence = np.append(np.full(len(lined_up.spans[0].type), np.inf), _scores(lined_up.spans[1], score_key))
     entities = select_types(lined_up.entities, settings)
-    confidence = confidence[entities.input_row]
-    predicted = confidence[entities.references :]
+    predicted = np.sort(confidence[entities.input_row][entities.references :])
+    chosen = _thresholds(thresholds, predicted)
+    distinct, places = np.unique(chosen, return_inverse=True)
     points, names = [], score_names(settings.beta)
-    for threshold in _thresholds(thresholds, predicted):
-        # Dropping a prediction can free its reference for another, so each threshold is paired afresh.
-        _, _, states = match(entities.take((confidence >= threshold).nonzero()[0]), settings)
-        values = scores_of(measures_of(np.bincount(states, minlength=STATES)), settings.beta).T.tolist()
-        point: Result = {"threshold": threshold, "kept": int((predicted >= threshold).sum()) / (len(predicted) or 1)}
+    for threshold, tally in zip(chosen, _tallies(entities, confidence, distinct, settings)[places]):
+        values = scores_of(measures_of(tally), settings.beta).T.tolist()
+        kept = len(predicted) - int(predicted.searchsorted(threshold))
+        point: Result = {"threshold": threshold, "kept": kept / (len(predicted) or 1)}
         points.append(point | {scheme: dict(zip(names, row)) for scheme, row in zip(SCHEMES, values)})
     best = {}
     for scheme in SCHEMES:
         top = points[int(np.argmax([point[scheme][names[-1]] for point in points]))]
         best[scheme] = {"threshold": top["threshold"], "kept": top["kept"], **top[scheme]}
-    return {"points": points, "best": best, "signature": evaluation.counts.signature}
+    return {"points": points, "best": best, "signature": signature}
 
 
 def evenly_ranked(values: Array, count: int) -> list[float]:
@@ -91,6 +95,45 @@ def evenly_ranked(values: Array, count: int) -> list[float]:
         distinct = np.unique(np.sort(values)[np.linspace(0, len(values) - 1, count).astype(int)])
     chosen: list[float] = distinct.tolist()
     return chosen
+
+
+def _tallies(entities: EntityTable, confidence: Array, thresholds: Array, options: Options) -> Array:
+    """[threshold, state], for rising thresholds. `confidence` goes by `input_row`.
+
+    Dropping a prediction can free its reference for another, but only in a tangle with several predictions. Those are
+    paired afresh at each threshold. Any other tangle is paired twice: with its prediction, and without.
+    """
+    entities = in_scoring_units(entities, options.updated(mode="span", repeats="count"))
+    tangle, split, own = _tangle_of_each(entities), entities.references, confidence[entities.input_row]
+    is_contested = np.bincount(tangle[split:], minlength=tangle.max(initial=0) + 1)[tangle] > 1
+    # How many of the thresholds keep the one prediction of each entity's tangle.
+    of_tangle, lasts = np.zeros(tangle.max(initial=0) + 1, int), np.zeros(len(confidence), int)
+    of_tangle[tangle[split:]] = thresholds.searchsorted(own[split:], "right")
+    lasts[entities.input_row] = of_tangle[tangle]
+
+    def by_lasting(rows: Array) -> Array:
+        """[n, state]: the entities whose prediction lasts for at most n thresholds."""
+        scored, _, states = match(entities.take(rows), options)
+        cells = np.bincount(lasts[scored.input_row] * STATES + states, minlength=(len(thresholds) + 1) * STATES)
+        return cells.reshape(-1, STATES).cumsum(axis=0)
+
+    tallies, part = np.zeros((len(thresholds), STATES), int), tangle // _TANGLES_AT_ONCE
+    for number in range(part.max(initial=0) + 1):
+        settled = (~is_contested & (part == number)).nonzero()[0]
+        kept, dropped = by_lasting(settled), by_lasting(settled[settled < split])
+        tallies += kept[-1] - kept[:-1] + dropped[:-1]
+    contested, own = entities.take(is_contested.nonzero()[0]), own[is_contested]
+    for tally, threshold in zip(tallies, thresholds):
+        tally += np.bincount(match(contested.take((own >= threshold).nonzero()[0]), options)[2], minlength=STATES)
+    return tallies
+
+
+def _tangle_of_each(entities: EntityTable) -> Array:
+    """Mentions may meet word by word as well as whole, so all those of a sentence count as one tangle."""
+    if entities.wordings is not None or not len(entities.start):
+        return entities.sentences()
+    edges = overlaps_among(entities, np.arange(len(entities.start)), entities.references).edges
+    return np.concatenate([owners_of(sizes) for sizes in np.diff(edges)])
 
 
 def _thresholds(given: Any, scores: Array) -> list[float]:

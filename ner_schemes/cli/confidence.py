@@ -9,14 +9,14 @@ from ner_schemes.formats.reading import open_side
 from ner_schemes.messages import REFERENCES, InputError, Setting
 from ner_schemes.render import views
 from ner_schemes.render.plots import calibration_figure, save_figure
-from ner_schemes.review.calibration import calibrate
+from ner_schemes.review.calibration import cross_validate
 from ner_schemes.review.estimator import Estimator
 from ner_schemes.review.filtering import kept_text
-from ner_schemes.review.judgements import cell
 from ner_schemes.review.loading import load_extractions, load_judged
 from ner_schemes.review.precision import audit
 from ner_schemes.review.sampling import sample
 from ner_schemes.review.sheets import review_text
+from ner_schemes.review.tables import cell
 
 _TYPE_OPTIONS = ("entity_types", "type_map")
 
@@ -51,7 +51,7 @@ def run_calibrate(arguments: Namespace) -> None:
     options = _reading_options(arguments)
     rows = load_judged(arguments.files, arguments.scheme, options)
     features = arguments.features, arguments.categorical
-    report, estimator, _ = calibrate(
+    report, estimator, *_ = cross_validate(
         rows,
         *features,
         arguments.precision,
@@ -73,11 +73,11 @@ def run_filter(arguments: Namespace) -> None:
     check_outputs(arguments, [arguments.output], [arguments.estimator, arguments.predictions])
     estimator = Estimator.load(arguments.estimator)
     loaded = load_extractions(arguments.predictions, None, _reading_options(arguments), estimator.options)
-    kept = estimator.filter(loaded.rows, arguments.threshold)
+    kept = estimator.filter(loaded.table, arguments.threshold)
     write(kept_text(loaded, kept), arguments.output)
     types = loaded.options.entity_types
     only = f" Types other than {', '.join(types)} were left out." if types else ""
-    say(f"Kept {len(kept):,} of {sum(bool(cell(row, 'extraction_id')) for row in loaded.rows):,} extractions.{only}")
+    say(f"Kept {len(kept):,} of {loaded.table.is_extraction().sum():,} extractions.{only}")
 
 
 def _reading_options(arguments: Namespace) -> dict[str, Any]:

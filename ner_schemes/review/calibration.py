@@ -1,6 +1,6 @@
 """Trains the confidence estimator, and measures it on extractions that it has not seen."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,10 +9,11 @@ from ner_schemes.analysis.thresholds import evenly_ranked
 from ner_schemes.arrays import Array, encode, flatten, lengths_of, new_vocabulary, offsets_of
 from ner_schemes.checks import share, whole_number
 from ner_schemes.messages import InputError
+from ner_schemes.review.entity_rows import EntityRows
 from ner_schemes.review.estimator import Estimator
-from ner_schemes.review.extractions import Row
-from ner_schemes.review.features import CATEGORY, TRANSFORMS, categories, choose_features, numbers
-from ner_schemes.review.judgements import Judged, Key, Sheets, cell, gather
+from ner_schemes.review.features import CATEGORY, TRANSFORMS, categories, choose_features, length_units, numbers
+from ner_schemes.review.judgements import Key, Sheets, gather
+from ner_schemes.review.tables import Row, RowTable, cell
 from ner_schemes.scoring.result import Result
 
 FOLDS = 5
@@ -27,6 +28,16 @@ class Calibration(NamedTuple):
     report: Result  # out of fold
     estimator: Estimator  # fitted on everything
     confidence: dict[tuple[str, str], float]  # out of fold, by group and extraction_id
+
+
+class _Votes(NamedTuple):
+    """The extractions that were judged, with a number for each in every array."""
+
+    table: RowTable
+    good: Array
+    bad: Array
+    is_good: Array  # by the majority
+    sentence: Array  # numbered from 0 in order of appearance
 
 
 def calibrate(
@@ -56,23 +67,39 @@ def calibrate(
         InputError: for a bad option or judgement, a missing feature, or too few extractions of either class.
         ImportError: without scikit-learn.
     """
-    wanted = None if precision is None else share("precision", precision)
-    extractions = [each for each in gather(judged, key, min_accuracy).extractions if each.votes]
-    is_good = np.array([each.is_good for each in extractions], bool)
-    fold = _folds(extractions, is_good, whole_number("seed", seed, 0))
-    rows = [each.row for each in extractions]
-    kinds = choose_features(rows, features, categorical)
-    training = _Training(extractions, kinds)
+    report, estimator, table, confidence = cross_validate(
+        judged, features, categorical, precision, seed, key, min_accuracy
+    )
+    keys = zip(table.cells("group"), table.cells("extraction_id"))
+    return Calibration(report, estimator, dict(zip(keys, confidence.tolist())))
 
-    confidence = np.zeros(len(rows))
+
+def cross_validate(
+    judged: Sheets,
+    features: str | Iterable[str],
+    categorical: str | Iterable[str],
+    precision: float | None,
+    seed: int,
+    key: Key | None,
+    min_accuracy: float,
+) -> tuple[Result, Estimator, RowTable, Array]:
+    """As `calibrate`, but with the judged extractions and an array of their confidence, which needs no ids."""
+    wanted = None if precision is None else share("precision", precision)
+    votes = _votes(judged, key, share("min_accuracy", min_accuracy))
+    table, is_good = votes.table, votes.is_good
+    fold = _folds(votes.sentence, is_good, whole_number("seed", seed, 0))
+    kinds = choose_features(table, features, categorical)
+    training = _Training(votes, kinds)
+
+    confidence = np.zeros(len(table))
     for number in range(FOLDS):
         held_out = (fold == number).nonzero()[0]
-        confidence[held_out] = training.fit(fold != number).predict([rows[index] for index in held_out])
-    raw = _reliability(numbers(rows, "score"), is_good) if kinds.get("score") == "logit" else None
+        confidence[held_out] = training.fit(fold != number).predict(table.take(held_out))
+    raw = _reliability(numbers(table, "score"), is_good) if kinds.get("score") == "logit" else None
     calibrated = _reliability(confidence, is_good)
     report = {
-        "extractions": len(rows),
-        "judgements": sum(len(each.votes) for each in extractions),
+        "extractions": len(table),
+        "judgements": int(votes.good.sum() + votes.bad.sum()),
         "precision": float(is_good.mean()),
         "features": list(kinds),
         "ece_raw": raw and _calibration_error(raw),
@@ -81,37 +108,54 @@ def calibrate(
         "reliability_raw": raw,
         "reliability": calibrated,
     }
-    estimator = training.fit(np.ones(len(rows), bool))
+    estimator = training.fit(np.ones(len(table), bool))
     if wanted is not None:
-        points = _points(confidence, is_good, np.unique(confidence))
-        enough = (point for point in points if round(point["kept"] * len(rows)) >= MIN_KEPT)
-        reached = next((point for point in enough if point["precision"] >= wanted), None)
+        thresholds = np.unique(confidence)
+        kept, precisions = _kept_and_precision(confidence, is_good, thresholds)
+        lowest = thresholds[(kept >= MIN_KEPT) & (precisions >= wanted)][:1]
+        reached = next(iter(_points(confidence, is_good, lowest)), None)
         report |= {"wanted_precision": wanted, "operating_point": reached}
         estimator.threshold = reached["threshold"] if reached else None
-    keys = [(each.group, cell(each.row, "extraction_id")) for each in extractions]
-    return Calibration(report, estimator, dict(zip(keys, confidence.tolist())))
+    return report, estimator, table, confidence
+
+
+def _votes(judged: Sheets, key: Key | None, min_accuracy: float) -> _Votes:
+    if isinstance(judged, EntityRows) and key is None:  # the references cast one vote on each, so nothing is gathered
+        table = judged.take(judged.is_extraction().nonzero()[0])
+        is_good = np.array(table.values("judgement"), bool)
+        return _Votes(table, 1 * is_good, 1 - is_good, is_good, np.unique(table.sentence, return_inverse=True)[1])
+    extractions = [each for each in gather(judged, key, min_accuracy).extractions if each.votes]
+    good = np.array([sum(each.votes.values()) for each in extractions], int)
+    sentences = [(each.group, each.sentence or cell(each.row, "extraction_id")) for each in extractions]
+    return _Votes(
+        RowTable([each.row for each in extractions]),
+        good,
+        np.array([len(each.votes) for each in extractions], int) - good,
+        np.array([each.is_good for each in extractions], bool),
+        encode(sentences, new_vocabulary()),
+    )
 
 
 class _Training:
     """The features and votes of all extractions, ready to fit on any part of them."""
 
-    def __init__(self, extractions: Sequence[Judged], kinds: dict[str, str]) -> None:
+    def __init__(self, votes: _Votes, kinds: dict[str, str]) -> None:
         from scipy import sparse
 
-        rows = [each.row for each in extractions]
-        self._kinds = kinds
-        self._good = np.array([sum(each.votes.values()) for each in extractions])
-        self._bad = np.array([len(each.votes) for each in extractions]) - self._good
+        table, self._good, self._bad, self._kinds = votes.table, votes.good, votes.bad, kinds
         self._numeric = [name for name, kind in kinds.items() if kind != CATEGORY]
-        columns = [TRANSFORMS[kinds[name]](numbers(rows, name)) for name in self._numeric]
-        self._numbers = np.array(columns).reshape(len(columns), len(rows)).T
-        names = [name for name in kinds if name not in self._numeric]
-        present = [[(name, value) for name in names for value in sorted(categories(row, name))] for row in rows]
-        self._levels = new_vocabulary()
-        codes = encode(flatten(present), self._levels)
-        shape = (len(rows), len(self._levels))
-        self._indicators = sparse.csr_matrix((np.ones(len(codes)), codes, offsets_of(lengths_of(present))), shape)
-        units = {cell(row, "length_unit") for row in rows} - {""}
+        columns = [TRANSFORMS[kinds[name]](numbers(table, name)) for name in self._numeric]
+        self._numbers = np.array(columns).reshape(len(columns), len(table)).T
+        self._levels: list[tuple[str, str]] = []  # the feature and the category of each column of the indicators
+        blocks = [sparse.csr_matrix((len(table), 0))]
+        for name in (name for name in kinds if name not in self._numeric):
+            (codes, present), levels = categories(table, name), new_vocabulary()
+            marked = encode(flatten(present), levels)
+            parts = np.ones(len(marked)), marked, offsets_of(lengths_of(present))
+            blocks.append(sparse.csr_matrix(parts, (len(present), len(levels)))[codes])
+            self._levels += [(name, level) for level in levels]
+        self._indicators = sparse.hstack(blocks, "csr")
+        units = length_units(table)
         if len(units) > 1:
             raise InputError("Some lengths count tokens and others characters. Calibrate each kind on its own.")
         self._unit = units.pop() if units else None
@@ -144,7 +188,7 @@ class _Training:
         return Estimator(float(model.intercept_[0] - slopes @ mean), features, self._unit)
 
 
-def _folds(extractions: Sequence[Judged], is_good: Array, seed: int) -> Array:
+def _folds(sentence: Array, is_good: Array, seed: int) -> Array:
     """A fold for each extraction, the same for all of one sentence."""
     good, bad = int(is_good.sum()), int((~is_good).sum())
     if len(is_good) < MIN_EXTRACTIONS or min(good, bad) < MIN_OF_EACH_CLASS:
@@ -153,24 +197,25 @@ def _folds(extractions: Sequence[Judged], is_good: Array, seed: int) -> Array:
             f"{fault}: {good} good and {bad} bad extractions. Calibration needs {MIN_EXTRACTIONS} judged extractions, "
             f"{MIN_OF_EACH_CLASS} of each class among them. Judge more."
         )
-    sentences = new_vocabulary()
-    keys = [(each.group, each.sentence or cell(each.row, "extraction_id")) for each in extractions]
-    sentence = encode(keys, sentences)
     # Dealt like cards with the sentences sorted by class, so that each fold gets its share of the rarer one.
     # scikit-learn's StratifiedGroupKFold does the same in a Python loop over the sentences, a thousand times slower.
     share_good = np.bincount(sentence, is_good) / np.bincount(sentence)
-    order = np.lexsort([np.random.default_rng(seed).random(len(sentences)), share_good])
+    order = np.lexsort([np.random.default_rng(seed).random(len(share_good)), share_good])
     fold: Array = (order.argsort() % FOLDS)[sentence]
-    if len(sentences) < FOLDS or any(len(set(is_good[fold != number].tolist())) < 2 for number in range(FOLDS)):
+    if len(share_good) < FOLDS or any(len(set(is_good[fold != number].tolist())) < 2 for number in range(FOLDS)):
         raise InputError(f"There are too few sentences with each class to make {FOLDS} folds. Judge more sentences.")
     return fold
 
 
-def _points(confidence: Array, is_good: Array, thresholds: Array) -> list[Row]:
+def _kept_and_precision(confidence: Array, is_good: Array, thresholds: Array) -> tuple[Array, Array]:
     order = confidence.argsort()
     kept = len(order) - confidence[order].searchsorted(thresholds)
-    precision = is_good[order[::-1]].cumsum()[kept - 1] / kept
-    columns = thresholds.tolist(), precision.tolist(), (kept / len(order)).tolist()
+    return kept, is_good[order[::-1]].cumsum()[kept - 1] / kept
+
+
+def _points(confidence: Array, is_good: Array, thresholds: Array) -> list[Row]:
+    kept, precision = _kept_and_precision(confidence, is_good, thresholds)
+    columns = thresholds.tolist(), precision.tolist(), (kept / len(confidence)).tolist()
     return [dict(zip(("threshold", "precision", "kept"), point)) for point in zip(*columns)]
 
 

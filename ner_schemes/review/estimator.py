@@ -14,9 +14,8 @@ from ner_schemes.arrays import Array
 from ner_schemes.checks import invalid, share
 from ner_schemes.formats.interface import PathLike, as_input_file
 from ner_schemes.messages import InputError, Setting, notify, quoted
-from ner_schemes.review.extractions import Row
-from ner_schemes.review.features import CATEGORY, TRANSFORMS, are_probabilities, categories, numbers
-from ner_schemes.review.judgements import as_rows, cell
+from ner_schemes.review.features import CATEGORY, TRANSFORMS, are_probabilities, categories, length_units, numbers
+from ner_schemes.review.tables import Row, RowTable, as_table
 from ner_schemes.scoring.options import DEFAULTS
 from ner_schemes.writing import write_file
 
@@ -57,7 +56,7 @@ class Estimator:
             raise invalid("features", "a dict of features, each with a known kind and finite weights", self.features)
         DEFAULTS.updated(**self.options)
 
-    def predict(self, rows: Iterable[Row]) -> Array:
+    def predict(self, rows: Iterable[Row] | RowTable) -> Array:
         """The probability that each row's extraction is good.
 
         Args:
@@ -69,33 +68,33 @@ class Estimator:
         Raises:
             InputError: where a feature is missing, or is on another scale than in training.
         """
-        rows = as_rows(rows)
-        units = {cell(row, "length_unit") for row in rows} - {"", self.length_unit}
+        table = as_table(rows)
+        units, names = length_units(table) - {self.length_unit}, table.names()
         if units and self.length_unit:
             raise InputError(
                 f"The estimator learnt lengths in {self.length_unit}, but these count {units.pop()}. "
                 "Give the predictions in the form it was trained on."
             )
-        log_odds = np.full(len(rows), float(self.intercept))
+        log_odds = np.full(len(table), float(self.intercept))
         for name, feature in self.features.items():
-            if rows and not any(name in row for row in rows):
+            if len(table) and name not in names:
                 raise InputError(
                     f"The estimator needs the feature {quoted(name)}, which these extractions lack. Add it."
                 )
             if feature["kind"] == CATEGORY:
-                present = [sorted(categories(row, name)) for row in rows]
-                log_odds += [sum(feature["weights"].get(value, 0.0) for value in values) for values in present]
+                codes, present = categories(table, name)
+                log_odds += np.array([sum(feature["weights"].get(each, 0.0) for each in own) for own in present])[codes]
                 if unseen := {value for values in present for value in values}.difference(feature["weights"]):
                     notify(f"The estimator never saw {name} {quoted(sorted(unseen))}, and gives them no weight.")
                 continue
-            values = numbers(rows, name)
+            values = numbers(table, name)
             if feature["kind"] == "logit" and not are_probabilities(values):
                 raise InputError(f"The estimator learnt {name} from 0 to 1, but these lie outside. Use the same scale.")
             log_odds += feature["weight"] * TRANSFORMS[feature["kind"]](values)
         probabilities: Array = np.exp(-np.logaddexp(0, -log_odds))
         return probabilities
 
-    def filter(self, rows: Iterable[Row], threshold: float | None = None) -> list[Row]:
+    def filter(self, rows: Iterable[Row] | RowTable, threshold: float | None = None) -> list[Row]:
         """Keeps the extractions that are likely enough to be good.
 
         Args:
@@ -114,12 +113,13 @@ class Estimator:
                 *(", or calibrate with a ", Setting("precision"), " that can be reached."),
             )
         least = share("threshold", self.threshold if threshold is None else threshold)
-        rows = as_rows(rows)
-        if missing := next((row for row in rows if not row.keys() & {"extraction_id", "sentence_id"}), None):
-            raise InputError(f"{quoted(missing)} has no extraction_id. Give every extraction one.")
-        extractions = [row for row in rows if cell(row, "extraction_id")]
-        confidences = self.predict(extractions).tolist()
-        return [row | {CONFIDENCE: value} for row, value in zip(extractions, confidences) if value >= least]
+        table = as_table(rows)
+        if (unnamed := table.first_without_ids()) is not None:
+            raise InputError(f"{quoted(unnamed)} has no extraction_id. Give every extraction one.")
+        table = table.take(table.is_extraction().nonzero()[0])
+        confidence = self.predict(table)
+        kept = (confidence >= least).nonzero()[0]
+        return [row | {CONFIDENCE: value} for row, value in zip(table.take(kept).rows(), confidence[kept].tolist())]
 
     def save(self, path: PathLike) -> None:
         """Writes the estimator as JSON, whole or not at all.

@@ -10,9 +10,9 @@ from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.options import IGNORED_ID
 from ner_schemes.corpus.tags import OPENERS, TAG_RULES
 from ner_schemes.review.estimator import CONFIDENCE
-from ner_schemes.review.extractions import Row
 from ner_schemes.review.loading import Loaded
 from ner_schemes.review.sheets import sheet_text
+from ner_schemes.review.tables import Row
 from ner_schemes.scoring.options import Options
 
 
@@ -20,7 +20,7 @@ def kept_text(loaded: Loaded, kept: Sequence[Row]) -> str:
     """Entity predictions become JSON Lines with a record for every sentence, so that they can still be scored."""
     corpus = loaded.corpus
     if corpus is None and not loaded.is_json:
-        return sheet_text(kept, [*(loaded.rows[0] if loaded.rows else ()), CONFIDENCE])
+        return sheet_text(kept, [*loaded.table.names(), CONFIDENCE])
     if corpus is None:
         records = [{key: value for key, value in row.items() if key != "_place"} for row in kept]
     else:

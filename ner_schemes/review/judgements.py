@@ -1,7 +1,6 @@
 """Gathers the raters' judgements of each extraction."""
 
 import dataclasses
-import math
 import os
 import unicodedata
 from collections import Counter
@@ -9,14 +8,14 @@ from collections.abc import Iterable, Mapping
 from itertools import product
 from typing import Any
 
-from ner_schemes.checks import invalid, share
+from ner_schemes.checks import share
 from ner_schemes.formats.interface import InputFile, Source
 from ner_schemes.messages import InputError, Setting, quoted
-from ner_schemes.review.extractions import Row
 from ner_schemes.review.sheets import read_sheets
+from ner_schemes.review.tables import Row, RowTable, cell, items_of, place_of
 
 # A sheet, several sheets, or rows. A DataFrame serves as rows.
-Sheets = Source | Iterable[Source] | Iterable[Row]
+Sheets = Source | Iterable[Source] | Iterable[Row] | RowTable
 Key = Sheets | Mapping[Any, str | bool]
 
 _ID_COLUMNS = ("extraction_id", "sentence_id", "corpus")
@@ -48,7 +47,7 @@ class Judged:
 class Judgements:
     extractions: list[Judged]
     sentences: list[Row]  # the first row of each, also of those with no extraction
-    blanks: Counter[str]  # by group
+    blanks: Counter[str]  # by group: the judgements that no copy of the sheet gives
     raters: dict[str, Row]  # how each did on the qualification key
 
 
@@ -57,7 +56,7 @@ def gather(sheets: Sheets, key: Key | None = None, min_accuracy: float = 0.8) ->
     min_accuracy = share("min_accuracy", min_accuracy)
     extractions: dict[tuple[str, str], Judged] = {}
     sentences: dict[tuple[str, ...], Row] = {}
-    blanks: Counter[str] = Counter()
+    is_given: dict[tuple[str, str, str | int], bool] = {}  # each judgement asked for, in however many copies
     unnamed: Counter[tuple[str, ...]] = Counter()
     for index, row in enumerate(_spelled_alike(_judged_rows(sheets))):
         name, group, sentence = cell(row, "extraction_id"), cell(row, "group"), cell(row, "sentence_id")
@@ -77,13 +76,14 @@ def gather(sheets: Sheets, key: Key | None = None, min_accuracy: float = 0.8) ->
                 f"{quoted(judged.sentence)} above. Give each extraction an id of its own.",
                 place=place_of(row, index),
             )
+        rater, sheet = cell(row, "rater"), cell(row, "_sheet") or "unnamed"
+        unnamed[sheet, group, name] += not rater
+        repeat = unnamed[sheet, group, name]
+        asked = (group, name, rater or repeat)
+        is_given[asked] = is_given.get(asked, False) or vote is not None
         if vote is None:
-            blanks[group] += 1
             continue
-        if not (rater := cell(row, "rater")):
-            sheet = cell(row, "_sheet") or "unnamed"
-            unnamed[sheet, group, name] += 1
-            rater = sheet if unnamed[sheet, group, name] == 1 else f"{sheet} ({unnamed[sheet, group, name]})"
+        rater = rater or (sheet if repeat == 1 else f"{sheet} ({repeat})")
         if judged.votes.setdefault(rater, vote) != vote:
             raise InputError(
                 f"the rater {quoted(rater)} judges {quoted(name)} both good and bad. "
@@ -92,36 +92,12 @@ def gather(sheets: Sheets, key: Key | None = None, min_accuracy: float = 0.8) ->
             )
     found = list(extractions.values())
     raters = {} if key is None else _qualify(found, _answers(key), min_accuracy)
+    blanks = Counter(group for (group, _, _), given in is_given.items() if not given)
     return Judgements(found, list(sentences.values()), blanks, raters)
 
 
-def as_rows(rows: Any) -> list[Row]:
-    """From dicts or a DataFrame."""
-    items = _items(rows)
-    if not all(isinstance(item, Mapping) for item in items):
-        raise invalid("rows", "a list of dicts, such as extractions returns", rows)
-    return items
-
-
-def cell(row: Row, column: str) -> str:
-    value = row.get(column)
-    return "" if value is None or (isinstance(value, float) and math.isnan(value)) else str(value).strip()
-
-
-def place_of(row: Row, index: int) -> str:
-    return cell(row, "_place") or f"row {index}"
-
-
-def _items(given: Any) -> list[Any]:
-    if hasattr(given, "to_dict") and hasattr(given, "columns"):
-        return list(given.to_dict("records"))
-    if isinstance(given, Mapping):  # one row, or a dict of columns: neither is a list of names
-        return [list(given)]
-    return list(given) if isinstance(given, Iterable) and not isinstance(given, str | bytes) else [given]
-
-
 def _judged_rows(sheets: Sheets) -> list[Row]:
-    items = _items(sheets)
+    items = items_of(sheets)
     if all(isinstance(item, Mapping) for item in items):
         return items
     if not all(isinstance(item, str | bytes | os.PathLike | InputFile) for item in items):

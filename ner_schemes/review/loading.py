@@ -9,15 +9,16 @@ from ner_schemes.formats.interface import InputFile, Source
 from ner_schemes.formats.json_records import JSON, record_table
 from ner_schemes.formats.reading import open_side, read_side, read_sides, split_options
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, quoted
-from ner_schemes.review.extractions import Row, extractions
+from ner_schemes.review.extractions import extraction_table
 from ner_schemes.review.sheets import is_sheet, read_rows, read_sheets
+from ner_schemes.review.tables import Row, RowTable
 from ner_schemes.scoring.options import DEFAULTS, Options
 
 _ID = "extraction_id"
 
 
 class Loaded(NamedTuple):
-    rows: list[Row]
+    table: RowTable
     corpus: Corpus | None = None  # None where the file already held a row for each extraction
     is_json: bool = True
     options: Options = DEFAULTS  # those that `corpus` was read with
@@ -45,21 +46,22 @@ def load_extractions(
     rows = _json_rows(file) if is_json else read_rows(file, (_ID,)) if _is_sheet(file) else None
     if rows is not None:
         _refuse_options(options, file)
-        return Loaded([_grouped(row, group_by) for row in rows] if group_by else rows, is_json=is_json)
+        return Loaded(RowTable([_grouped(row, group_by) for row in rows] if group_by else rows), is_json=is_json)
     for_files, for_scoring = split_options({**defaults, **options})
     corpus = _with_every_item(read_side(file, PREDICTIONS, for_files))
-    group_by = group_by or ("group" if any("group" in fields for fields in corpus.meta or ()) else None)
-    has_own_ids = corpus.ids is not None and len(set(map(str, corpus.ids))) == len(corpus)
-    rows = extractions(
+    if not group_by and (not is_json or _holds(file, '"group"') or _holds(file, "'group'")):
+        group_by = "group" if any("group" in fields for fields in corpus.meta or ()) else None
+    ids = list(map(str, corpus.ids or ()))
+    table = extraction_table(
         predictions=corpus,
-        ids=list(map(str, corpus.ids or ())) if has_own_ids else None,
+        ids=ids if len(set(ids)) == len(corpus) else None,
         groups=corpus.field(group_by) if group_by else None,
         **for_scoring,
     )
-    return Loaded(rows, corpus, options=DEFAULTS.updated(**for_scoring))
+    return Loaded(table, corpus, options=DEFAULTS.updated(**for_scoring))
 
 
-def load_judged(sources: Sequence[Source], scheme: str, options: Mapping[str, Any]) -> list[Row]:
+def load_judged(sources: Sequence[Source], scheme: str, options: Mapping[str, Any]) -> RowTable:
     """Reads judged sheets, or references and predictions.
 
     Args:
@@ -77,20 +79,32 @@ def load_judged(sources: Sequence[Source], scheme: str, options: Mapping[str, An
     others = [open_side(source, PREDICTIONS, options) for source in sources[1:]]
     if _is_sheet(first):
         _refuse_options(options, first)
-        return read_sheets(first, *others)
+        return RowTable(read_sheets(first, *others))
     if len(others) > 1:
         raise InputError(f"Name either judged sheets, which have an {_ID} column, or references and predictions.")
     for_files, for_scoring = split_options(options)
-    predictions, references = read_sides(first, others[0] if others else None, for_files)
-    return extractions(predictions=predictions, references=references, scheme=scheme, **for_scoring)
+    predictions, references = map(without_records, read_sides(first, others[0] if others else None, for_files))
+    del first, others  # they hold the files' bytes
+    return extraction_table(predictions=predictions, references=references, scheme=scheme, **for_scoring)
+
+
+def without_records(corpus: Corpus) -> Corpus:
+    """The records as written take as much memory as the file, and only groups and writing back need them."""
+    origin = corpus.origin and dataclasses.replace(corpus.origin, records=None)
+    return corpus.replaced(origin=origin, meta=None, as_spans=corpus.as_spans and without_records(corpus.as_spans))
 
 
 def _is_sheet(file: InputFile) -> bool:
     return not file.is_folder and not JSON.claims(file) and is_sheet(file)
 
 
+def _holds(file: InputFile, text: str) -> bool:
+    """Spares parsing every record in search of a key that the file never mentions."""
+    return text in file.text if file.encoding else text.encode() in file.data
+
+
 def _json_rows(file: InputFile) -> list[Row] | None:
-    if not (_ID in file.text if file.encoding else _ID.encode() in file.data):
+    if not _holds(file, _ID):
         return None
     table = record_table(file, holds_sentences=False)
     if _ID not in table.values.keys:

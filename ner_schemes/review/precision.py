@@ -1,16 +1,17 @@
 """Precision and its interval from judged samples."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
-from statistics import NormalDist
 
 import numpy as np
 
+from ner_schemes.arrays import encode, new_vocabulary
 from ner_schemes.checks import level, one_of
 from ner_schemes.messages import InputError, Setting
-from ner_schemes.review.judgements import Judged, Key, Sheets, cell, gather
-from ner_schemes.review.weighting import corpus_weights, stratum_of
+from ner_schemes.review.intervals import Outcomes, t_interval, wilson_interval
+from ner_schemes.review.judgements import Judged, Key, Sheets, gather
+from ner_schemes.review.tables import cell
+from ner_schemes.review.weighting import Stratum, corpus_weights, stratum_of
 from ner_schemes.scoring.result import Result
 
 INTERVALS = ("wilson", "t")
@@ -27,13 +28,14 @@ def audit(
 
     Args:
         sheets: a judged sheet's path, a list of paths, or rows.
-        interval: "wilson" or "t".
+        interval: "wilson", which allows for errors that cluster in sentences, or "t", which does not.
         confidence_level: of the intervals.
         key: known answers, as sheets are given or as a dict from extraction_id to judgement.
         min_accuracy: raters who get a smaller share of the key right are excluded.
 
     Returns:
         `groups` and `overall`, each with its counts, `precision`, `interval` and `basis`; the raters' `agreement`;
+        the `unit` that the intervals take as drawn, "sentence" or "extraction";
         and, with a key, how the `raters` did on it.
 
     Raises:
@@ -43,7 +45,8 @@ def audit(
     >>> audit(rows)["overall"]["precision"]
     0.75
     """
-    method = one_of("interval", interval, INTERVALS), level("confidence_level", confidence_level)
+    interval_of = t_interval if one_of("interval", interval, INTERVALS) == "t" else wilson_interval
+    confidence_level = level("confidence_level", confidence_level)
     found = gather(sheets, key, min_accuracy)
     if not any(judged.votes for judged in found.extractions):
         if found.raters:
@@ -63,10 +66,12 @@ def audit(
         extractions = [judged for group in groups for judged in by_group[group]]
         voted = [judged for judged in extractions if judged.votes]
         weights, basis = corpus_weights(extractions, drawn)
+        outcomes = _outcomes(voted, weights, drawn) if voted else None
         return {
             "sentences": sum(sentences[group] for group in groups) if sentences else None,
             "extractions": len(extractions),
-            **_estimate([judged.is_good for judged in voted], weights, *method),
+            "precision": outcomes and outcomes.precision,
+            "interval": outcomes and interval_of(outcomes, confidence_level),
             "judged": len(voted),
             "good": sum(judged.is_good for judged in voted),
             "ties": sum(judged.is_tie for judged in voted),
@@ -75,33 +80,29 @@ def audit(
         }
 
     unnamed = "all" if len(by_group) == 1 else "(no group)"
+    is_by_sentence = interval_of is wilson_interval and any(each.sentence for each in found.extractions if each.votes)
     result = {
         "groups": {group or unnamed: summary([group]) for group in sorted(by_group)},
         "overall": summary(sorted(by_group)),
         "agreement": _agreement(found.extractions),
         "interval": interval,
+        "unit": "sentence" if is_by_sentence else "extraction",
         "confidence_level": confidence_level,
     }
     return result | {"raters": found.raters} if key is not None else result
 
 
-def _estimate(is_good: list[bool], weights: list[float], method: str, confidence_level: float) -> Result:
-    if not is_good:
-        return {"precision": None, "interval": None}
-    precision = float(np.average(is_good, weights=weights))
-    n = sum(weights) ** 2 / sum(weight**2 for weight in weights)  # Kish's effective size; the count, unweighted
-    quantile = (1 + confidence_level) / 2
-    if method == "t":
-        from scipy.special import stdtrit
-
-        centre = precision
-        margin = float(stdtrit(n - 1, quantile)) * math.sqrt(precision * (1 - precision) / (n - 1)) if n > 1 else 1.0
-    else:
-        z = NormalDist().inv_cdf(quantile)
-        centre = (n * precision + z**2 / 2) / (n + z**2)
-        margin = z * math.sqrt(n * precision * (1 - precision) + z**2 / 4) / (n + z**2)
-    ends = [max(0.0, min(precision, centre - margin)), min(1.0, max(precision, centre + margin))]
-    return {"precision": precision, "interval": ends}
+def _outcomes(voted: Sequence[Judged], weights: list[float], drawn: Counter[Stratum | None]) -> Outcomes:
+    """An extraction that names no sentence counts as one of its own."""
+    sentences, strata = new_vocabulary(), new_vocabulary()
+    keys = [
+        (stratum_of(each.row), cell(each.row, "corpus"), each.group, each.sentence or index)
+        for index, each in enumerate(voted)
+    ]
+    sentence = encode(keys, sentences)
+    stratum = encode([key[0] for key in sentences], strata)
+    sizes = np.maximum([drawn[each] for each in strata], np.bincount(stratum))
+    return Outcomes(np.array([each.is_good for each in voted]), np.array(weights), sentence, stratum, sizes)
 
 
 def _agreement(extractions: Sequence[Judged]) -> Result | None:

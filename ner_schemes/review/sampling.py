@@ -3,22 +3,33 @@
 import hashlib
 import os
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from ner_schemes.arrays import Array, encode, indexes_of_runs, new_vocabulary, offsets_of
 from ner_schemes.checks import are_names, invalid, whole_number
 from ner_schemes.formats.interface import PathLike
 from ner_schemes.messages import InputError, Setting, quoted
-from ner_schemes.review.extractions import Row
-from ner_schemes.review.judgements import as_rows, cell, folded, place_of
+from ner_schemes.review.judgements import folded
 from ner_schemes.review.sheets import write_sheet
+from ner_schemes.review.tables import Row, RowTable, as_table, cell, place_of
 
 DEFAULT_SENTENCES = 100
 MAX_RATERS = 1000
+_IDS_AT_ONCE = 4096
+
+
+class _Ids(NamedTuple):
+    """A string for each row."""
+
+    group: Array
+    sentence: Array
+    extraction: Array
 
 
 def sample(
-    rows: Iterable[Row],
+    rows: Iterable[Row] | RowTable,
     path: PathLike | None = None,
     sentences: int | None = None,
     per_group: int | bool | None = None,
@@ -48,23 +59,13 @@ def sample(
         raise invalid("path", "a file's name", path, " The number to draw goes in ", Setting("sentences"), ".")
     random = np.random.default_rng(whole_number("seed", seed, 0))
     names = _rater_names(raters)
-    strata: dict[str, dict[tuple[str, str], list[Row]]] = {}
-    seen = set()
-    for index, row in enumerate(as_rows(rows)):
-        group, extraction = cell(row, "group"), cell(row, "extraction_id")
-        if extraction and (group, extraction) in seen:
-            raise InputError(
-                f"the extraction_id {quoted(extraction)} is used twice. Rename one.", place=place_of(row, index)
-            )
-        seen.add((group, extraction))
-        if not (sentence := cell(row, "sentence_id")):
-            raise InputError(
-                "there is no sentence_id, and it is sentences that are drawn. Add one.", place=place_of(row, index)
-            )
-        strata.setdefault(group if is_by_group else "", {}).setdefault((group, sentence), []).append(row)
-    if not strata:
+    table = as_table(rows)
+    if not len(table):
         raise InputError("There are no sentences to draw from.")
-    if is_by_group and list(strata) == [""]:
+    ids = _Ids(*(np.array(table.cells(name), object) for name in ("group", "sentence_id", "extraction_id")))
+    group, sentence = (_ranks(column) for column in ids[:2])
+    _check_ids(table, ids, group)
+    if is_by_group and not any(ids.group):
         raise InputError(
             "No sentence has a group. Give each one with ",
             Setting("groups"),
@@ -73,13 +74,25 @@ def sample(
             ".",
         )
 
-    sheet = []
-    for _, stratum in sorted(strata.items()):
-        population = list(stratum.values())
-        drawn = random.permutation(len(population))[:wanted]  # in random order, so that stopping early stays fair
-        blank = {"judgement": "", "sampled": f"{len(drawn)} of {len(population)}", "corpus": _fingerprint(stratum)}
-        for row in (row for index in drawn for row in population[index]):
-            sheet += [row | blank | {"rater": name} for name in (names if cell(row, "extraction_id") else [""])]
+    item = group * len(table) + sentence  # a number for each sentence, in the order of its group and id
+    chosen, blanks = [], []
+    for stratum in _runs(group) if is_by_group else [np.arange(len(table))]:
+        _, first, sizes = np.unique(item[stratum], return_index=True, return_counts=True)
+        by_item = stratum[item[stratum].argsort(kind="stable")]
+        # In random order, so that stopping early stays fair.
+        drawn = first.argsort()[random.permutation(len(first))[:wanted]]
+        chosen.append(by_item[indexes_of_runs(offsets_of(sizes)[drawn], sizes[drawn])])
+        blank = {
+            "judgement": "",
+            "sampled": f"{len(drawn)} of {len(first)}",
+            "corpus": _fingerprint(ids, by_item, sizes),
+        }
+        blanks += [blank] * len(chosen[-1])
+    sheet = [
+        row | blank | {"rater": name}
+        for row, blank in zip(table.take(np.concatenate(chosen)).rows(), blanks)
+        for name in (names if cell(row, "extraction_id") else [""])
+    ]
     if path is not None:
         write_sheet(sheet, path)
     return sheet
@@ -94,10 +107,43 @@ def _size(sentences: int | None, per_group: int | bool | None) -> tuple[int, boo
     return whole_number("per_group", per_group, 1), True
 
 
-def _fingerprint(stratum: dict[tuple[str, str], list[Row]]) -> str:
-    """Lets an audit tell a second draw from these sentences from any other. The letter keeps it text in Excel."""
-    ids = sorted((*key, cell(row, "extraction_id")) for key, rows in stratum.items() for row in rows)
-    return "c" + hashlib.blake2b(ascii(ids).encode(), digest_size=4).hexdigest()
+def _ranks(names: Array) -> Array:
+    """Each name's place among the different ones, sorted."""
+    vocabulary = new_vocabulary()
+    codes = encode(names.tolist(), vocabulary)
+    return encode(sorted(vocabulary), vocabulary).argsort()[codes]
+
+
+def _runs(ranks: Array) -> list[Array]:
+    """The rows of each rank."""
+    return np.split(ranks.argsort(kind="stable"), np.bincount(ranks).cumsum()[:-1])
+
+
+def _check_ids(table: RowTable, ids: _Ids, group: Array) -> None:
+    if not all(ids.sentence):
+        index = ids.sentence.tolist().index("")
+        problem = "there is no sentence_id, and it is sentences that are drawn. Add one."
+        raise InputError(problem, place=place_of(table.row(index), index))
+    for rows in _runs(group):
+        seen = set()
+        for index, name in enumerate(ids.extraction[rows]):
+            if name and name in seen:
+                place = place_of(table.row(rows[index]), rows[index])
+                raise InputError(f"the extraction_id {quoted(name)} is used twice. Rename one.", place=place)
+            seen.add(name)
+
+
+def _fingerprint(ids: _Ids, by_item: Array, sizes: Array) -> str:
+    """Lets an audit tell a second draw from these sentences from any other. The letter keeps it text in Excel.
+
+    It is the digest of the sorted list of every row's ids, as `ascii` writes it, made a few sentences at a time.
+    """
+    digest = hashlib.blake2b(digest_size=4)
+    for number, rows in enumerate(np.split(by_item, offsets_of(sizes)[_IDS_AT_ONCE:-1:_IDS_AT_ONCE])):
+        written = ascii(sorted(zip(*(column[rows] for column in ids))))
+        digest.update(f"{', ' if number else '['}{written[1:-1]}".encode())
+    digest.update(b"]")
+    return "c" + digest.hexdigest()
 
 
 def _rater_names(raters: int | Sequence[str]) -> list[str]:

@@ -1,6 +1,7 @@
 """Review sheets: CSV or a workbook that goes out to a spreadsheet and comes back changed."""
 
 import csv
+import dataclasses
 import io
 import os
 from collections.abc import Iterable, Sequence
@@ -9,11 +10,12 @@ from typing import Any
 from ner_schemes.formats.header import MAX_TITLE_LINES
 from ner_schemes.formats.interface import InputFile, PathLike, Source, as_input_file
 from ner_schemes.formats.names import plain_name
+from ner_schemes.formats.reading import told_apart
 from ner_schemes.formats.table import SEPARATORS, WHITE_SPACE, Cells, csv_rows
 from ner_schemes.formats.workbook import NumberedRows, is_workbook, only_sheet, sheets_in
 from ner_schemes.messages import InputError, quoted
 from ner_schemes.render.styles import spreadsheet_cell, without_formula_guard
-from ner_schemes.review.extractions import Row
+from ner_schemes.review.tables import Row
 from ner_schemes.review.workbooks import workbook_bytes
 from ner_schemes.writing import write_file
 
@@ -35,6 +37,7 @@ _KNOWN_COLUMNS = {
     *LEADING_COLUMNS,
     *("sampled", "corpus", "score", "span_length", "sentence_length", "extractions_in_sentence", "length_unit"),
 }
+_JUDGED_COLUMNS = ("extraction_id", "judgement")
 _INTERNAL = ("_place", "_sheet", "_sentence", "_span")
 
 
@@ -75,13 +78,22 @@ def _table(rows: Sequence[Row], leading: Iterable[str]) -> tuple[list[str], list
 def read_sheets(*sources: Source) -> list[Row]:
     """The rows of one or more sheets. Where a sheet names no rater, the sheet is the rater."""
     rows: list[Row] = []
-    seen = set()
-    for file in map(as_input_file, sources):
-        identity = file.path.resolve() if file.path else (file.name, file.content)
-        if identity in seen:
+    files, seen = list(map(as_input_file, sources)), set()
+    first_with: dict[frozenset[Any], str] = {}
+    for file, name in zip(files, told_apart([file.name for file in files])):
+        if file.path and file.path.resolve() in seen:
             raise InputError(f"{file.name} is named twice, which would count its judgements twice. Name it once.")
-        seen.add(identity)
-        rows += read_rows(file, ("extraction_id", "judgement"))
+        seen.add(file.path and file.path.resolve())
+        own = read_rows(file if name == file.name else dataclasses.replace(file, name=name), _JUDGED_COLUMNS)
+        # A named rater's vote counts once however often it is given, so only unnamed ones can be doubled.
+        if len(files) > 1 and any(row["judgement"] and not row.get("rater") for row in own):
+            content = frozenset(frozenset(item for item in row.items() if item[0] not in _INTERNAL) for row in own)
+            if first_with.setdefault(content, name) != name:
+                raise InputError(
+                    f"{name} is the same sheet as {first_with[content]}, which would count its judgements twice. "
+                    "Give it once or, if two people judged alike, put their names in a rater column."
+                )
+        rows += own
     return rows
 
 

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ner_schemes.review.extractions import Row
-from ner_schemes.review.judgements import Judged, cell
+from ner_schemes.review.judgements import Judged
+from ner_schemes.review.tables import Row, cell
 
 _SAMPLED = re.compile(r"([1-9]\d*) of ([1-9]\d*)", re.IGNORECASE)
 
