@@ -283,3 +283,25 @@ def test_a_row_that_another_copy_fills_is_not_blank(column, missing):
     ]
     overall = audit([copy.encode() for copy in copies])["overall"]
     assert (overall["judged"], overall["blank_judgements"]) == (5 - missing, 3 * missing)
+
+
+def test_each_group_counts_its_own_blanks():
+    result = audit([*judged(1, 1, group="a"), *judged(1, 1, group="b"), {"extraction_id": 9, "group": "b"}])
+    assert [row["blank_judgements"] for row in (*result["groups"].values(), result["overall"])] == [0, 1, 1]
+
+
+def test_one_draw_stays_fair_when_its_last_rows_are_deleted():
+    assert audit(AT_LARGE[:60])["overall"]["basis"] == "sample"
+
+
+def test_a_rater_who_met_no_item_of_the_key_stays():
+    result = audit(voted(r=["1", ""], s=["", "1"]), key={0: "good"})
+    assert result["raters"]["s"] == {"answered": 0, "accuracy": None, "excluded": False}
+    assert result["overall"]["judged"] == 2
+
+
+def test_a_sheet_is_in_random_order_and_counts_sentences():
+    sheet = sample([{"extraction_id": n, "sentence_id": n // 2} for n in range(200)], sentences=50)
+    order = [row["sentence_id"] for row in sheet[::2]]
+    assert max(order[:10]) > 50 > min(order[-10:])
+    assert {row["sampled"] for row in sheet} == {"50 of 100"}

@@ -58,3 +58,9 @@ def test_a_gap_between_groups_that_were_drawn_apart_is_no_clustering():
         return high - low
 
     assert width(sampled="15 of 900") < 0.07 < 0.18 < width()
+
+
+def test_sentences_of_two_corpora_are_not_one_for_sharing_an_id():
+    rows = [row | {"extraction_id": f"{name}{row['extraction_id']}"} for name in "ab" for row in items(1, 0, size=1)]
+    rows = [row | {"corpus": row["extraction_id"][0]} for row in rows]
+    assert audit(rows)["overall"]["interval"] == pytest.approx(binomtest(2, 4).proportion_ci(method="wilson"))

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from support import ROOT, SIMULATED
 
-from ner_schemes import Estimator, InputError, audit, calibrate, extractions
+from ner_schemes import Corpus, Estimator, InputError, audit, calibrate, extractions
 
 FILES = [SIMULATED / "references.jsonl", SIMULATED / "system_b.jsonl"]
 
@@ -160,3 +160,53 @@ def test_the_advice_when_every_rater_is_excluded_works():
 def test_a_class_in_only_two_sentences_is_spread_over_the_folds(seed):
     rows = [{"extraction_id": n, "sentence_id": n // 3, "type": "X", "judgement": n >= 6} for n in range(30)]
     assert calibrate(rows, seed=seed).report["precision"] == 0.8
+
+
+def scored(*parts):
+    """From how many rows have each score and judgement."""
+    rows = [{"score": score, "judgement": judgement} for count, score, judgement in parts for _ in range(count)]
+    return [row | {"extraction_id": n} for n, row in enumerate(rows)]
+
+
+@pytest.mark.parametrize(("good", "is_reached"), [(9, False), (10, True)])
+def test_a_precision_counts_from_ten_kept(good, is_reached):
+    report = calibrate(scored((good, 0.9, True), (40, 0.1, False)), precision=1).report
+    assert (report["operating_point"] is not None) == is_reached
+
+
+def test_a_score_of_one_is_in_the_top_bin():
+    report = calibrate(scored((20, 1.0, False), (20, 0.92, True))).report
+    assert report["ece_raw"] == pytest.approx(0.46)
+    assert [each["extractions"] for each in report["reliability_raw"]] == [40]
+
+
+def test_scores_on_another_scale_are_plain_numbers():
+    rows = scored((80, 105, True), (20, 105, False), (30, 101, True), (70, 101, False))
+    report, estimator, _ = calibrate(rows)
+    assert report["ece_raw"] is None
+    assert estimator.predict([{"score": 105}, {"score": 101}]) == pytest.approx([0.8, 0.3], abs=0.02)
+
+
+def test_an_estimator_refuses_scores_on_another_scale():
+    estimator = Estimator(0, {"score": {"kind": "logit", "weight": 1}})
+    with pytest.raises(InputError, match="Use the same scale"):
+        estimator.predict([{"score": 80}])
+    assert estimator.predict([{"score": 0.8}, {"score": "0,25"}]) == pytest.approx([0.8, 0.25])
+
+
+def test_a_given_threshold_wins_and_keeps_what_equals_it():
+    estimator, rows = Estimator(0, {}, threshold=0.9), [{"extraction_id": "a"}]
+    assert [len(estimator.filter(rows, threshold)) for threshold in (None, 0.5, 0)] == [0, 1, 1]
+
+
+def test_half_credit_is_not_good():
+    rows = extractions(
+        predictions=[[(0, 2, "X"), (4, 5, "Y")]], references=[[(0, 3, "X"), (4, 5, "X")]], scheme="partial"
+    )
+    assert [(row["judgement"], row["extractions_in_sentence"]) for row in rows] == [(False, 2), (True, 2)]
+
+
+def test_ids_and_groups_follow_predictions_that_are_joined_by_id():
+    predictions, references = Corpus([["B-X"], ["B-Y"]], ids=["x", "y"]), Corpus([["B-Y"], ["B-X"]], ids=["y", "x"])
+    rows = extractions(predictions=predictions, references=references, ids=["x", "y"], groups=["gx", "gy"])
+    assert [(row["type"], row["sentence_id"], row["group"]) for row in rows] == [("Y", "y", "gy"), ("X", "x", "gx")]
