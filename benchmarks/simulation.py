@@ -1,11 +1,14 @@
 """How often intervals cover the truth, and how often the test cries wolf: python benchmarks/simulation.py"""
 
+import math
 import random
 from collections import Counter
 from functools import cache
+from itertools import product
 from typing import Any
 
 import corpora
+import numpy as np
 
 import ner_schemes
 from ner_schemes.scoring.schemes import SCHEMES, SCORES
@@ -31,8 +34,8 @@ def coverage(sentences: int, runs: int) -> dict[tuple[str, str, str], float]:
     """For each type, scheme and score: the share of samples whose 95% interval holds the population's value."""
     rng, truth = random.Random(0), rows_of(population())
     covered: Counter[tuple[str, str, str]] = Counter()
-    for run in range(runs):
-        for key, row in rows_of(rng.choices(population(), k=sentences), confidence_level=0.95, seed=run).items():
+    for _ in range(runs):
+        for key, row in rows_of(rng.choices(population(), k=sentences), confidence_level=0.95).items():
             for score in SCORES:
                 low, high = row[f"{score}_ci"]
                 covered[(*key, score)] += low <= truth[key][score] <= high
@@ -50,10 +53,128 @@ def false_alarms(sentences: int, runs: int) -> float:
     return alarms / runs
 
 
-if __name__ == "__main__":
-    print("| Sentences | Coverage, all types | Coverage, each type | False alarms at 5% |\n|--:|--:|--:|--:|")
+def as_tags(found: Any, name: str = "X") -> list[list[str]]:
+    """A sentence of one token for each value."""
+    return [[f"B-{name}" if each else "O"] for each in np.ravel(found)]
+
+
+def rare_type_coverage(sizes: tuple[int, ...] = (8, 8, 8), score: str = "recall", **options: Any) -> float:
+    """The lowest coverage at any true rate, for a type that a few of 60 documents hold, found a document at a time.
+
+    Every outcome is scored once and weighted by its chance, so the figure is exact.
+    """
+    documents = [*np.arange(len(sizes)).repeat(sizes).tolist(), *list(range(60)) * 5]
+    common, rates = as_tags([True] * 300, "COMMON"), np.linspace(0.001, 0.999, 999)
+    truth, covered = rates if score == "recall" else 2 * rates / (1 + rates), np.zeros(len(rates))
+    references = as_tags([True] * sum(sizes)) + common
+    for found in product([False, True], repeat=len(sizes)):
+        sides: Any = {"predictions": as_tags(np.repeat(found, sizes)) + common, "references": references}
+        result = ner_schemes.score(**sides, documents=documents, confidence_level=0.95, **options)
+        low, high = result["per_type"]["X"]["strict"][f"{score}_ci"]
+        chance = math.prod(rates if each else 1 - rates for each in found)
+        covered += chance * ((low <= truth) & (truth <= high))
+    return float(covered.min())
+
+
+def recall_in_documents(count: int, size: int, likeness: float, runs: int, **options: Any) -> tuple[float, float]:
+    """Coverage and mean width for a recall of 0.8. `likeness` is the correlation within a document."""
+    rng, documents, ends = np.random.default_rng(0), np.arange(count).repeat(size).tolist(), []
+    for _ in range(runs):
+        rates = rng.beta(0.8 * (1 / likeness - 1), 0.2 * (1 / likeness - 1), (count, 1)) if likeness else 0.8
+        sides: Any = {
+            "predictions": as_tags(rng.random((count, size)) < rates),
+            "references": as_tags([1] * count * size),
+        }
+        result = ner_schemes.score(**sides, documents=documents, confidence_level=0.95, **options)
+        ends.append(result["strict"]["recall_ci"])
+    low, high = np.transpose(ends)
+    return float(np.mean((low <= 0.8) & (high >= 0.8))), float(np.mean(high - low))
+
+
+def document_alarms(runs: int, **options: Any) -> float:
+    """False alarms between equally good systems, each with its own good and bad ones among 30 documents."""
+    rng, documents, alarms = np.random.default_rng(0), np.arange(30).repeat(10).tolist(), 0
+    for run in range(runs):
+        systems = {name: as_tags(rng.random((30, 10)) < rng.beta(1.6, 0.4, (30, 1))) for name in "ab"}
+        settings = {"n_trials": 999, "n_resamples": 20, "seed": run, **options}
+        result = ner_schemes.compare(systems, as_tags([True] * 300), documents=documents, **settings)
+        alarms += result["pairs"][0]["significant"]
+    return alarms / runs
+
+
+def difference_coverage(sentences: int, runs: int) -> float:
+    """Of the interval for the lead of a system that gets every second sentence wholly right."""
+    triples = [(own, right if index % 2 else own, right) for index, (own, right) in enumerate(population())]
+
+    def pair(sample: list[Any]) -> Any:
+        a, b, references = zip(*sample)
+        return ner_schemes.compare({"a": a, "b": b}, references, n_trials=20)["pairs"][0]
+
+    rng, truth = random.Random(0), pair(triples)["difference"]
+    intervals = (pair(rng.choices(triples, k=sentences))["interval"] for _ in range(runs))
+    return sum(low <= truth <= high for low, high in intervals) / runs
+
+
+def runs_alarms(spread: float, lead: float, repeats: int, own: float = 0.3, sizes: tuple[int, int] = (3, 3)) -> float:
+    """How often two recipes differ significantly on 500 sentences, at a recall of 0.75 and of `lead` more.
+
+    `spread` is the deviation of a run's true recall. A run draws its own luck on the share `own` of the sentences,
+    and elsewhere shares its recipe's, half of which both recipes share.
+    """
+    rng, references, alarms = np.random.default_rng(0), as_tags([True] * 500), 0
+
+    def redrawn(luck: Any, share: float) -> Any:
+        return np.where(rng.random(500) < share, rng.random(500), luck)
+
+    for repeat in range(repeats):
+        shared, systems = rng.random(500), {}
+        for name, recall, size in zip("ab", (0.75, 0.75 + lead), sizes):
+            luck = redrawn(shared, 0.5)
+            systems[name] = ner_schemes.Runs(
+                as_tags(redrawn(luck, own) < each) for each in rng.normal(recall, spread, size)
+            )
+        alarms += ner_schemes.compare(systems, references, n_resamples=200, seed=repeat)["pairs"][0]["significant"]
+    return alarms / repeats
+
+
+def best_against_worst(systems: int, **options: Any) -> Any:
+    """The pair of a perfect system and one that finds nothing, among many."""
+    references = as_tags([True] * 40)
+    given = {str(number): as_tags([number == 0] * 40) for number in range(systems)}
+    return ner_schemes.compare(given, references, n_resamples=20, **options)["pairs"][0]
+
+
+def print_sentences() -> None:
+    print("| Sentences | Coverage, all types | Coverage, each type | Coverage, difference | False alarms at 5% |")
     for size in (30, 100, 300, 1000):
-        rates = coverage(size, 2000)
+        rates = coverage(size, 1000)
         groups = ([rate for key, rate in rates.items() if (key[0] == "all") == is_total] for is_total in (True, False))
         ranges = " | ".join(f"{min(group):.1%} to {max(group):.1%}" for group in groups)
-        print(f"| {size:,} | {ranges} | {false_alarms(size, 2000):.1%} |", flush=True)
+        print(f"| {size:,} | {ranges} | {difference_coverage(size, 500):.1%} | {false_alarms(size, 500):.1%} |")
+
+
+def print_documents() -> None:
+    for sizes in ((8, 8, 8), (1, 1, 1), (2, 5, 30), (8,) * 5, (8,) * 8):
+        lowest = (rare_type_coverage(sizes, resample=each) for each in ("document", "sentence"))
+        print("A rare type, {}: at least {:.1%} by document, {:.1%} by sentence".format(sizes, *lowest))
+    print("| Documents | Entities in each | Correlation | By document | Width | By sentence | Width |")
+    for likeness, (count, size) in product((0, 0.3), ((60, 10), (20, 10), (3, 20))):
+        both = (recall_in_documents(count, size, likeness, 1000, resample=each) for each in ("document", "sentence"))
+        print(f"| {count} | {size} | {likeness} |", *(f"{share:.1%} | {width:.3f} |" for share, width in both))
+    alarms = (document_alarms(1000, resample=each) for each in ("document", "sentence"))
+    print("False alarms in documents: {:.1%} by document, {:.1%} by sentence".format(*alarms))
+
+
+def print_systems() -> None:
+    print("33 systems, best against worst:", best_against_worst(33))
+    print("| Deviation of runs | Own luck | False alarms | Power, 5 points | Power, 10 points |")
+    for spread, own in ((0, 0.02), (0, 1), (0.01, 0.3), (0.03, 0.3), (0.03, 1), (0.08, 0.3)):
+        rates = (runs_alarms(spread, lead, n, own) for lead, n in ((0, 1000), (0.05, 200), (0.1, 200)))
+        print(f"| {spread} | {own:.0%} |", *(f"{rate:.1%} |" for rate in rates))
+    print(f"Three runs against one, deviation 0.08: {runs_alarms(0.08, 0, 1000, sizes=(3, 1)):.1%} false alarms")
+
+
+if __name__ == "__main__":
+    print_sentences()
+    print_documents()
+    print_systems()

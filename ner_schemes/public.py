@@ -6,6 +6,7 @@ from ner_schemes.analysis.gates import check_rules
 from ner_schemes.analysis.inspection import inspect
 from ner_schemes.analysis.mistakes import errors
 from ner_schemes.analysis.slices import breakdown
+from ner_schemes.analysis.systems import Runs
 from ner_schemes.analysis.thresholds import sweep
 from ner_schemes.corpus.converters import spans_from_mentions, spans_from_tags
 from ner_schemes.corpus.corpus import Corpus
@@ -13,6 +14,7 @@ from ner_schemes.formats.answers import read_answers
 from ner_schemes.formats.conversion import convert
 from ner_schemes.formats.memory_tables import corpus_of_table
 from ner_schemes.formats.reading import read_file, read_files
+from ner_schemes.hf.models import predict
 from ner_schemes.messages import InputError, Notice
 from ner_schemes.render.pages import report_page
 from ner_schemes.render.plots import calibration_figure
@@ -31,6 +33,7 @@ __all__ = [
     "Estimator",
     "InputError",
     "Notice",
+    "Runs",
     "agreement",
     "audit",
     "breakdown",
@@ -45,6 +48,7 @@ __all__ = [
     "extractions",
     "format_report",
     "inspect",
+    "predict",
     "read_answers",
     "read_file",
     "read_files",

@@ -85,6 +85,12 @@ def test_entity_length_counts_tokens_or_else_words():
         breakdown(**spans | {"texts": None})
 
 
+def test_long_entities_share_the_last_slice():
+    spans = [[(0, length, "X")] for length in (1, 2, 3, 4, 9)]
+    slices = breakdown(predictions=spans, references=spans, by="entity_length", unit="token")["slices"]
+    assert {name: row["strict"]["possible"] for name, row in slices.items()} == {"1": 1, "2": 1, "3": 1, "4+": 2}
+
+
 def test_seen_and_shape(cli, write):
     train = write("train.txt", "New B-GPE\nYork I-GPE\n\nAjax B-ORG\n\noslo B-GPE\n")
     test = write("test.txt", "New B-LOC B-LOC\nYork I-LOC I-LOC\nAjax B-PER B-ORG\nOslo B-LOC O\n")
@@ -212,6 +218,11 @@ def test_leaks_show_what_is_left(cli, write):
     assert "Coverage" in cli("score", write("a.jsonl", [record]), "--coverage")[0]
     with pytest.raises(InputError, match="mentions have none"):
         score(predictions=[[("a", "X")]], references=[[("a", "X")]], coverage=True)
+
+
+def test_leaks_come_in_reading_order():
+    leaks = errors(predictions=[[]], references=[[(5, 6, "X"), (0, 2, "X"), (3, 4, "X")]]).leaks
+    assert [leak.start for leak in leaks] == [0, 3, 5]
 
 
 def test_beta_and_coverage_reach_the_hook_intervals_and_sweeps(metric):

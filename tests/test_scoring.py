@@ -140,8 +140,7 @@ def test_the_signature_tells_settings_apart():
         {"suffix": True},
         {"min_overlap": 0.5},
         {"confidence_level": 0.9},
-        {"confidence_level": 0.9, "seed": 1},
-        {"confidence_level": 0.9, "n_resamples": 50},
+        {"confidence_level": 0.8},
     ]
     assert len({scored("O", "O", **options)["signature"] for options in settings}) == len(settings)
 

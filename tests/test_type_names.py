@@ -90,7 +90,7 @@ def test_a_type_that_is_merely_absent_is_fine(absent, present):
 def test_every_interface_gives_every_notice(interface, names, notice):
     predictions = [[{"start": n, "end": n + 1, "label": name, "score": 0.5} for n, name in enumerate(names)]]
     with pytest.warns(Notice, match=notice) as heard:
-        interface(predictions=predictions, references=[[(0, 1, "PER"), (1, 2, "LOC")]])
+        interface(predictions=predictions * 6, references=[[(0, 1, "PER"), (1, 2, "LOC")]] * 6)
     assert [each.filename for each in heard] == [__file__]
     assert heard[0].message.settings[0].name == "type_map"
 

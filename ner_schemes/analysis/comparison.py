@@ -1,35 +1,39 @@
-"""Whether one system really beats another: a paired randomisation test on micro F1."""
+"""Whether one system really beats another in F1."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ner_schemes.arrays import Array, ratio
-from ner_schemes.checks import whole_number
-from ner_schemes.corpus.batches import read_batch
-from ner_schemes.corpus.corpus import Corpus, as_corpus
-from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, speaking_of
-from ner_schemes.scoring.evaluation import Evaluation, evaluation_of
-from ner_schemes.scoring.intervals import chunk_sizes, interval_around, resampled_sums, smoothed_scores
+from ner_schemes.analysis.differences import TIE, Measures, observed_f1, swap_p_value, uncertainty_of
+from ner_schemes.analysis.systems import System, counted_systems
+from ner_schemes.checks import one_of, switch, whole_number
+from ner_schemes.corpus.corpus import as_corpus
+from ner_schemes.messages import REFERENCES, InputError, Part, Setting, notify, quoted
+from ner_schemes.scoring.clusters import DOCUMENT, SENTENCE
 from ner_schemes.scoring.options import DEFAULTS, Options, ScoringKeywords
 from ner_schemes.scoring.result import Result
-from ner_schemes.scoring.schemes import ACTUAL, MEASURES_OF_STATE, POSSIBLE, REFERENCE_CREDIT, SCORED, scheme_number
+from ner_schemes.scoring.schemes import scheme_number
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-MAX_TRIALS = 10_000_000
-_TIE = 1e-12  # differences this close are one difference, rounded two ways
+AVERAGES = ("micro", "macro")
+USUAL_TRIALS, MAX_TRIALS = 10_000, 10_000_000
+_SPARE_TRIALS = 4  # times the fewest that could reach significance, so that one unlucky trial does not decide
 
 
 def compare(
     systems: Mapping[str, Any],
     references: Any,
     scheme: str = "strict",
-    n_trials: int = 10_000,
+    n_trials: int | None = None,
     *,
+    average: str = "micro",
+    entity_type: str | None = None,
+    against_first: bool = False,
     texts: Any = None,
     tokens: Any = None,
     documents: Any = None,
@@ -38,107 +42,117 @@ def compare(
     """Tests whether systems really differ in F1.
 
     Args:
-        systems: each system's name and predictions.
+        systems: each system's name, and its predictions or its `Runs`.
         references, texts, tokens, documents, options: as for `score`.
         scheme: the scheme whose F1 is tested.
-        n_trials: how many random swaps the test makes.
+        n_trials: how many random swaps the test makes: 10,000 by default, or more where many pairs need it.
+        average: "micro" or "macro".
+        entity_type: test this type's F1 instead.
+        against_first: for a gate: compare only the first system with each later one, and list under "worse" those
+            that are significantly worse.
 
     Returns:
         Each system's scores under "systems" and, under "pairs", each difference with its interval and p-value.
 
     Raises:
-        InputError: as `score` does, naming the system.
+        InputError: as `score` does, naming the system; if `n_trials` is too few for any pair to be significant; and
+            with `against_first`, if the sentences or documents are.
 
     >>> tags = [["B-PER", "O"]] * 10
     >>> pair = compare({"a": tags, "b": tags}, tags)["pairs"][0]
-    >>> pair["difference"], pair["p_value"]
-    (0.0, 1.0)
+    >>> pair["difference"], pair["interval"], pair["p_value"]
+    (0.0, [0.0, 0.0], 1.0)
     """
     settings = DEFAULTS.updated(**options).nested()
-    settings = settings.updated(confidence_level=settings.confidence_level or 0.95)
-    number, n_trials = scheme_number(scheme), whole_number("n_trials", n_trials, 20, MAX_TRIALS)
+    level = settings.confidence_level or 0.95
+    settings = settings.updated(confidence_level=level)
+    scheme_number(scheme)
+    is_macro, against_first = one_of("average", average, AVERAGES) == "macro", switch("against_first", against_first)
+    if is_macro and entity_type is not None:
+        raise InputError("Give either ", Setting("average", "macro"), " or ", Setting("entity_type"), ".")
     if not isinstance(systems, Mapping) or len(systems) < 2:
         raise InputError('systems must map two or more names to predictions, as in {"a": ..., "b": ...}.')
-    expected = as_corpus(references, REFERENCES).with_words(texts, tokens, documents)
-    systems = {name: _as_system(name, predictions) for name, predictions in systems.items()}
-    if any(predictions.has_mentions for predictions in systems.values()):
-        settings = settings.updated(match="words")  # or the systems would be held to different rules
-    evaluations = {name: _evaluated(name, predictions, expected, settings) for name, predictions in systems.items()}
-    signatures = {evaluation.counts.signature for evaluation in evaluations.values()}
-    if len(signatures) > 1:
-        raise InputError(
-            "The systems would be scored in different units. Give all the same form, or use ",
-            Setting("mode", "span"),
-            " with no ",
-            Setting("min_overlap"),
-            ".",
-        )
-    scores = {name: evaluation.counts.unchecked_scores()[scheme] for name, evaluation in evaluations.items()}
-    measures = {name: _measures_by_sentence(evaluation, number) for name, evaluation in evaluations.items()}
+    named_pairs = list(combinations(systems, 2))[: len(systems) - 1 if against_first else None]
+    needed_p = (1 - level + TIE) / len(named_pairs)  # Holm's bar for the smallest p-value
+    n_trials = _enough_trials(n_trials, needed_p, len(named_pairs))
 
-    pairs: list[Result] = []
-    for a, b in combinations(systems, 2):
-        difference = scores[a]["f1"] - scores[b]["f1"]
-        interval = _difference_interval(measures[a], measures[b], difference, settings)
-        p_value = _p_value(measures[a], measures[b], n_trials, settings.seed)
-        pairs.append({"a": a, "b": b, "difference": difference, "interval": interval, "p_value": p_value})
+    expected = as_corpus(references, REFERENCES).with_words(texts, tokens, documents)
+    counted = counted_systems(systems, expected, settings)
+    types = sorted({name for system in counted.values() for name in system.types})
+    if entity_type is not None and entity_type not in types:
+        problem = f" is {quoted(entity_type)}, which does not occur. Choose from {quoted(types)}."
+        raise InputError(Setting("entity_type"), problem)
+    groups = {name: number * is_macro for number, name in enumerate(types) if entity_type in (None, name)}
+    measures = {name: system.measures(scheme, groups) for name, system in counted.items()}
+    first = next(iter(counted.values())).runs[0]
+    clusters = _filled_clusters(run for runs in measures.values() for run in runs)
+    least_p = min(1.0, 2.0 ** (1 - clusters))  # only no swap and all swaps give as large a difference
+    if least_p > needed_p:
+        problem_parts = _too_few(clusters, first.resampled or SENTENCE, needed_p)
+        if against_first:
+            raise InputError(*problem_parts)
+        notify(*problem_parts)
+
+    pairs = [{"a": a, "b": b, **_tested(measures[a], measures[b], n_trials, least_p, settings)} for a, b in named_pairs]
     corrected = 0.0
     for rank, pair in enumerate(sorted(pairs, key=lambda pair: pair["p_value"])):
         pair["p_holm"] = corrected = min(1.0, max(corrected, (len(pairs) - rank) * pair["p_value"]))
-    for pair in pairs:
-        pair["significant"] = pair["p_holm"] <= 1 - (settings.confidence_level or 0) + _TIE
-    signature = f"{signatures.pop()}|scheme:{scheme}|n_trials:{n_trials}"
-    return {"scheme": scheme, "systems": scores, "pairs": pairs, "signature": signature}
+        pair["significant"] = pair["p_holm"] <= 1 - level + TIE
+    tested = {"scheme": scheme, "average": average, "entity_type": entity_type}
+    result: Result = {
+        **tested,
+        "resample": first.resampled,
+        "systems": {name: _summary(system, scheme, entity_type) for name, system in counted.items()},
+        "pairs": pairs,
+    }
+    if against_first:
+        result["worse"] = [pair["b"] for pair in pairs if pair["significant"] and pair["difference"] > 0]
+    tested |= {"against_first": "yes" if against_first else None, "n_trials": str(n_trials)}
+    signed = "".join(f"|{name}:{value}" for name, value in tested.items() if value is not None)
+    return result | {"signature": f"{first.signature}{signed}|n_resamples:{settings.n_resamples}|seed:{settings.seed}"}
 
 
-def _as_system(name: str, predictions: Any) -> Corpus:
-    return as_corpus(predictions, f"system {name!r}")
+def _enough_trials(given: int | None, needed_p: float, pairs: int) -> int:
+    fewest = math.ceil(1 / needed_p) - 1  # no p-value is below 1 / (1 + trials)
+    if fewest > MAX_TRIALS:
+        problem = f"No test of {pairs:,} pairs can reach this level. Compare fewer systems, or lower "
+        raise InputError(problem, Setting("confidence_level"), ".")
+    if given is None:
+        return min(MAX_TRIALS, max(USUAL_TRIALS, _SPARE_TRIALS * (fewest + 1)))
+    if (given := whole_number("n_trials", given, 20, MAX_TRIALS)) < fewest:
+        problem = f" is too few for any of {pairs:,} pairs to be significant. Leave it out, or give {fewest:,} or more."
+        raise InputError(Setting("n_trials", given), problem)
+    return given
 
 
-def _evaluated(name: str, predictions: Any, references: Corpus, options: Options) -> Evaluation:
-    """Errors and notices name the system."""
-    system = f"system {name!r}"
-    with speaking_of(system, {PREDICTIONS: system}):
-        return evaluation_of(read_batch(predictions, references), options)
+def _filled_clusters(runs: Iterable[Measures]) -> int:
+    return int(np.count_nonzero(sum(np.diff(run.indptr) for run in runs)))
 
 
-def _measures_by_sentence(evaluation: Evaluation, scheme: int) -> Array:
-    """[sentence, SCORED]"""
-    sentences = evaluation.entities.sentences()
-    of_entity = MEASURES_OF_STATE[:, scheme, SCORED][evaluation.states]
-    return np.stack([np.bincount(sentences, column, evaluation.counts.sentences) for column in of_entity.T], axis=1)
-
-
-def _p_value(a: Array, b: Array, trials: int, seed: int) -> float:
-    """Each trial swaps the two systems' outputs on a random half of the sentences."""
-    needed = [REFERENCE_CREDIT, ACTUAL]
-    possible, total_a, total_b = a[:, POSSIBLE].sum(), a[:, needed].sum(axis=0), b[:, needed].sum(axis=0)
-
-    def gap(moved: Array) -> Array:
-        f1_a, f1_b = (ratio(2 * t[..., 0], possible + t[..., 1]) for t in (total_a + moved, total_b - moved))
-        return abs(f1_a - f1_b)
-
-    # Sentences whose swap has the same effect differ only in how many of them are swapped: one binomial draw.
-    effects, copies = _distinct_rows((b - a)[:, needed])
-    random, observed = np.random.default_rng(seed), gap(np.zeros(2))
-    draws = (
-        random.binomial(copies[:, None], 0.5, (len(copies), n)).T @ effects for n in chunk_sizes(trials, len(copies))
+def _too_few(clusters: int, resampled: str, needed_p: float) -> list[Part]:
+    problem = (
+        f"No difference can be significant: that takes entities in {math.ceil(1 - math.log2(needed_p))} {resampled}s, "
+        f"and they are in {clusters}. Score more {resampled}s"
     )
-    return (1 + sum(int((gap(moved) >= observed - _TIE).sum()) for moved in draws)) / (1 + trials)
+    if resampled == DOCUMENT:
+        return [problem, " or, if mistakes do not cluster in them, use ", Setting("resample", SENTENCE), "."]
+    return [problem, "."]
 
 
-def _difference_interval(a: Array, b: Array, difference: float, options: Options) -> list[float]:
-    both, copies = _distinct_rows(np.hstack([a, b]))
-    random = np.random.default_rng(options.seed)
-    sums = resampled_sums(both.T, both.sum(axis=1), copies, options, random)
-    f1_a, f1_b = (smoothed_scores(half, random)[-1] for half in np.split(sums, 2))
-    ends: list[float] = interval_around(np.array(difference), f1_a - f1_b, options).tolist()
-    return ends
+def _tested(a: Sequence[Measures], b: Sequence[Measures], trials: int, least_p: float, options: Options) -> Result:
+    difference = math.fsum(map(observed_f1, a)) / len(a) - math.fsum(map(observed_f1, b)) / len(b)
+    uncertainty = uncertainty_of(a, b, options)
+    are_single = len(a) == len(b) == 1
+    p_value = swap_p_value(a[0], b[0], trials, options.seed) if are_single else uncertainty.p_value(difference)
+    interval = uncertainty.interval(difference, options.confidence_level or 0.95)
+    return {"difference": difference, "interval": interval, "p_value": max(p_value, least_p)}
 
 
-def _distinct_rows(rows: Array) -> tuple[Array, Array]:
-    """The distinct rows that are not all zero, sorted, and how often each occurs."""
-    rows = rows[rows.any(axis=1)]
-    rows = rows[np.lexsort(rows.T)]  # several times faster than np.unique(axis=0)
-    first = np.flatnonzero(np.diff(rows, axis=0, prepend=np.inf).any(axis=1))
-    return rows[first], np.diff(first, append=len(rows))
+def _summary(system: System, scheme: str, entity_type: str | None) -> Result:
+    """A single run's scores or, of several, the means with the deviations and each run's scores."""
+    rows = [run.row(entity_type)[scheme] for run in system.runs]
+    if len(rows) == 1:
+        return rows[0]  # type: ignore[no-any-return]
+    values = {key: [row[key] for row in rows] for key in rows[0] if not key.endswith("_ci")}
+    deviations = {key: float(np.std(each, ddof=1)) for key, each in values.items()}
+    return {key: float(np.mean(each)) for key, each in values.items()} | {"sd": deviations, "runs": rows}

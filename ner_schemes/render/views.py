@@ -114,17 +114,23 @@ def confusion_view(confusion: Confusion) -> View:
 
 
 def comparison_view(comparison: Result) -> View:
-    systems = comparison["systems"]
-    ranked = sorted(systems, key=lambda name: -systems[name]["f1"])
-    columns = [*SCORES, "f1_ci"]
-    rank = {name: 1 + sum(other["f1"] > systems[name]["f1"] for other in systems.values()) for name in ranked}
-    ranking = [[rank[name], name, *(systems[name][column] for column in columns)] for name in ranked]
+    systems, is_macro = comparison["systems"], comparison["average"] == "macro"
+    scores = [f"{score}_macro" if is_macro else score for score in SCORES]
+    f1 = {name: row[scores[-1]] for name, row in systems.items()}
+    rank = {name: 1 + sum(other > own for other in f1.values()) for name, own in f1.items()}
+    shown = {name: {key: row.get(key) for key in scores + ["f1_ci"] * (not is_macro)} for name, row in systems.items()}
+    if any("runs" in row for row in systems.values()):
+        for name, row in systems.items():
+            shown[name] |= {"runs": len(row.get("runs", [row])), "f1_sd": row.get("sd", {}).get(scores[-1])}
+    columns = [key for key in next(iter(shown.values())) if any(row[key] is not None for row in shown.values())]
+    ranking = [[rank[name], name, *map(shown[name].get, columns)] for name in sorted(rank, key=rank.__getitem__)]
     pairs = sorted(map(_better_first, comparison["pairs"]), key=lambda pair: (rank[pair["a"]], rank[pair["b"]]))
     tests = ["a", "b", "difference", "interval", "p_value", "p_holm"]
-    sheet = [[*(pair[key] for key in tests), systems[pair["a"]]["f1"], systems[pair["b"]]["f1"]] for pair in pairs]
+    sheet = [[*(pair[key] for key in tests), f1[pair["a"]], f1[pair["b"]]] for pair in pairs]
+    tested = "macro F1" if is_macro else f"F1 of {comparison['entity_type']}" if comparison["entity_type"] else "F1"
     tables = [
-        Table(f"Systems by {comparison['scheme']} F1", ["rank", "system", *columns], ranking),
-        Table("Differences in F1, a minus b", tests, [row[: len(tests)] for row in sheet]),
+        Table(f"Systems by {comparison['scheme']} {tested}", ["rank", "system", *columns], ranking),
+        Table(f"Differences in {tested}, a minus b", tests, [row[: len(tests)] for row in sheet]),
     ]
     notes = [*map(_verdict, pairs), f"Signature: {comparison['signature']}"]
     return View(comparison, Table("Pairs", [*tests, "f1_a", "f1_b"], sheet), tables, notes)
@@ -136,9 +142,8 @@ def audit_view(audit: Result) -> View:
     columns = ["sentences", "extractions", "judged", "good", "ties", "blank_judgements", "precision", "interval"]
     rows = [[name, *(row[column] for column in columns)] for name, row in [*audit["groups"].items(), (label, overall)]]
     method = {"wilson": "Wilson", "t": "Student's t"}[audit["interval"]]
-    tables = [
-        Table(f"Precision, with {100 * audit['confidence_level']:.4g}% {method} intervals", ["group", *columns], rows)
-    ]
+    title = f"Precision, with {100 * audit['confidence_level']:.4g}% {method} intervals by {audit['unit']}"
+    tables = [Table(title, ["group", *columns], rows)]
     notes = ["Blank judgements are left out. Ties between raters count as not good."]
     if overall["basis"] == "pooled":
         notes.append(

@@ -11,10 +11,11 @@ import numpy as np
 from ner_schemes.arrays import Array
 from ner_schemes.corpus.options import WORD
 from ner_schemes.messages import InputError, Setting
-from ner_schemes.scoring.intervals import SentenceCounts, score_intervals
+from ner_schemes.scoring.clusters import SentenceCounts
+from ner_schemes.scoring.intervals import score_intervals, total_intervals
 from ner_schemes.scoring.options import Options
 from ner_schemes.scoring.pairing import OUTCOMES
-from ner_schemes.scoring.result import Result, add_coverage, build_result, flattened
+from ner_schemes.scoring.result import Result, add_coverage, build_result, flattened, total_row
 from ner_schemes.scoring.schemes import STATES
 from ner_schemes.scoring.type_checks import check_named_types, notice_unmatched_types
 
@@ -46,12 +47,19 @@ class Counts:
     __radd__ = __add__
 
     @property
+    def resampled(self) -> str | None:
+        """What the intervals take to be independent: "sentence" or "document"."""
+        return None if self.by_sentence is None else self.by_sentence.resampled(self.options.resample)
+
+    @property
     def signature(self) -> str:
         if self.unit == WORD:
-            return self.options.signature(match="words")
+            return self.options.signature(resample=self.resampled, match="words")
         unit_of_coverage = self.coverage and self.coverage.unit
         return self.options.signature(
-            unit=self.unit, coverage_unit=None if unit_of_coverage == self.unit else unit_of_coverage
+            resample=self.resampled,
+            unit=self.unit,
+            coverage_unit=None if unit_of_coverage == self.unit else unit_of_coverage,
         )
 
     def check(self) -> None:
@@ -80,8 +88,18 @@ class Counts:
         if self.coverage is not None:
             add_coverage(result, self.coverage.unchecked_scores())
         result.update(self.side_counts)
+        if self.resampled:
+            result["resample"] = self.resampled
         result["signature"] = self.signature
         return flattened(result) if options.flat else result
+
+    def row(self, entity_type: str | None = None) -> Result:
+        """Each scheme's scores for the total or for one type, without the work for all the other types."""
+        assert self.by_sentence is not None
+        is_kept = np.array([entity_type in (None, name) for name in self.types], bool)
+        tally, entities = self.tally[is_kept], self.by_sentence
+        intervals = total_intervals(entities, is_kept[entities.type], tally, self.options)
+        return total_row(tally, intervals[0], self.options.beta, has_averages=entity_type is None)
 
 
 def add_up(parts: Sequence[Counts]) -> Counts:
@@ -89,8 +107,8 @@ def add_up(parts: Sequence[Counts]) -> Counts:
         return parts[0]
     options = parts[0].options
     for part in parts:
-        if (part.options.signature(), part.options.flat) != (options.signature(), options.flat):
-            described = " and ".join(f"{each.signature()}|flat:{each.flat}" for each in (options, part.options))
+        if _settings(part.options) != _settings(options):
+            described = f"{_settings(options)} and {_settings(part.options)}"
             raise InputError(f"Counts made with different options cannot be added: {described}.")
     filled = [part for part in parts if part.tally.any()] or parts[:1]
     tokens = [part.tokens for part in parts if part.tokens is not None]
@@ -104,20 +122,24 @@ def add_up(parts: Sequence[Counts]) -> Counts:
         renumbered = np.array([numbers[name] for name in part.types], np.int32)
         tally[renumbered] += part.tally
         if part.by_sentence is not None:
-            by_sentence.append(part.by_sentence._replace(type=renumbered[part.by_sentence.type]))
+            by_sentence.append(dataclasses.replace(part.by_sentence, type=renumbered[part.by_sentence.type]))
     return Counts(
         options,
         sum(part.sentences for part in parts),
         _common_unit(filled),
         types,
         tally,
-        SentenceCounts(*map(np.concatenate, zip(*by_sentence))) if by_sentence else None,
+        SentenceCounts.joined(by_sentence) if by_sentence else None,
         frozenset().union(*(part.written_types for part in parts)),
         sum(tokens) if tokens and all(part.tokens is not None for part in filled if part.tally.any()) else None,
         sum(part.correct_tokens for part in parts),
         dict(side_counts),
         add_up([part.coverage for part in parts if part.coverage]) if parts[0].coverage else None,
     )
+
+
+def _settings(options: Options) -> str:
+    return options.signature(resample=options.resample, flat=options.flat)
 
 
 def _common_unit(parts: Sequence[Counts]) -> str | None:

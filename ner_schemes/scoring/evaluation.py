@@ -17,9 +17,9 @@ from ner_schemes.corpus.lining_up import LinedUp, line_up, line_up_labels
 from ner_schemes.corpus.mentions import count_not_in_text
 from ner_schemes.corpus.options import CHARACTER, WORD
 from ner_schemes.messages import InputError, Setting, listening, notify
+from ner_schemes.scoring.clusters import SentenceCounts
 from ner_schemes.scoring.counts import NO_INPUT, Counts, add_up
 from ner_schemes.scoring.coverage import STATE_OF_STATUS, coverage_of
-from ner_schemes.scoring.intervals import SentenceCounts
 from ner_schemes.scoring.options import DEFAULTS, Options, ScoringKeywords
 from ner_schemes.scoring.pairing import OUTCOMES, Pairing, pair
 from ner_schemes.scoring.result import Result
@@ -172,7 +172,7 @@ def tallied(lined_up: LinedUp, entities: EntityTable, states: Array, options: Op
         unit=(lined_up.unit or "unstated") if options.depends_on_unit or lined_up.unit == WORD else None,
         types=entities.types,
         tally=tally.reshape(len(entities.types), STATES),
-        by_sentence=None if options.confidence_level is None else _by_sentence(entities, states),
+        by_sentence=None if options.confidence_level is None else _by_sentence(lined_up, entities, states),
     )
 
 
@@ -235,7 +235,8 @@ def _meanings(tags: Names, options: Options) -> Array:
     return encode(list(zip(names, prefixes)), new_vocabulary())
 
 
-def _by_sentence(entities: EntityTable, states: Array) -> SentenceCounts:
-    sentences = entities.sentences()
-    order, sizes = sentences.argsort(kind="stable"), np.bincount(sentences)
-    return SentenceCounts(sizes[sizes > 0], entities.type[order].astype(np.int32), states[order])
+def _by_sentence(lined_up: LinedUp, entities: EntityTable, states: Array) -> SentenceCounts:
+    count = len(entities.offsets) - 1
+    marked = (side.documents for side in reversed(lined_up.sides or ()))  # the references' first
+    documents = next((each for each in marked if each is not None and len(each) == count), (None,) * count)
+    return SentenceCounts(entities.sentences().astype(np.int64), entities.type.astype(np.int32), states, documents)

@@ -1,103 +1,105 @@
-"""Confidence intervals from a Bayesian bootstrap over sentences. docs/statistics.md gives the reasons."""
-
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+"""Confidence intervals: a beta interval on each score's effective sample size. docs/statistics.md gives the reasons."""
 
 import numpy as np
 
-from ner_schemes.arrays import Array, offsets_of, ranks_within
+from ner_schemes.arrays import Array, ratio
+from ner_schemes.scoring.clusters import SentenceCounts
 from ner_schemes.scoring.options import Options
-from ner_schemes.scoring.result import with_total
-from ner_schemes.scoring.schemes import MEASURES_OF_STATE, SCORED, STATES, measures_of, scores_of
+from ner_schemes.scoring.schemes import MEASURES_OF_STATE, SCHEMES, SCORED, measures_of, scores_of
 
-CELLS_AT_ONCE = 250_000
-# Jeffreys' prior: about half an entity more of each of these. Rows: found, missed, spurious. Columns: SCORED.
-_PRIOR = np.array([[1.0, 1, 1, 1], [1, 0, 0, 0], [0, 1, 0, 0]])
-
-
-class SentenceCounts(NamedTuple):
-    """The type and state of every entity, sentence by sentence. Sentences with no entity affect no score."""
-
-    sizes: Array
-    type: Array
-    state: Array
+_PRIOR_MISTAKES = 0.5  # each is taken to spoil its whole cluster
 
 
 def score_intervals(by_sentence: SentenceCounts, tally: Array, options: Options) -> Array:
     """[row, scheme, score, end] for the types that occur and then the total."""
-    from scipy import sparse  # slow to import, so only for those who ask for intervals
-
     occurs = tally.any(axis=1)
-    types = int(occurs.sum())
-    cells = (occurs.cumsum() - 1)[by_sentence.type] * STATES + by_sentence.state
-    sizes, cells, copies = _distinct_sentences(by_sentence.sizes, cells, types * STATES)
-    states = sparse.csr_matrix((np.ones(len(cells)), cells, offsets_of(sizes)), (len(sizes), types * STATES))
-    rows_of_type = sparse.hstack([sparse.identity(types), np.ones((types, 1))]) if types else np.zeros((0, 1))
-    of_state = MEASURES_OF_STATE[..., SCORED]
-    width = of_state[0].size
-    to_measures = sparse.kron(rows_of_type, of_state.reshape(STATES, width), "csr")
-    measures = (states @ to_measures).T.tocsr()  # [row, scheme and measure; sentence]
-
-    observed = scores_of(measures_of(with_total(tally)), options.beta)
-    rows_at_once = max(1, CELLS_AT_ONCE // options.n_resamples)
-    intervals = []
-    for first in range(0, types + 1, rows_at_once):
-        random = np.random.default_rng(options.seed)
-        block = measures[first * width : (first + rows_at_once) * width]
-        sums = resampled_sums(block, sizes, copies, options, random)
-        resampled = smoothed_scores(sums.reshape(-1, *of_state[0].shape, options.n_resamples), random, options.beta)
-        intervals.append(interval_around(observed[:, first : first + rows_at_once], resampled, options))
-    return np.concatenate(intervals, axis=1).transpose(1, 2, 0, 3)
+    rows = (occurs.cumsum() - 1)[by_sentence.type]
+    products = _products(rows, int(occurs.sum()), by_sentence.clusters(options.resample), by_sentence.state)
+    total = total_intervals(by_sentence, slice(None), tally, options)
+    return np.concatenate([_intervals(tally[occurs], products, options), total])
 
 
-def resampled_sums(
-    measures: Any, sizes: Array, copies: Array, options: Options, random: "np.random.Generator"
-) -> Array:
-    """[measure, resample] from [measure, sentence], where each sentence holds `sizes` entities and has `copies`."""
-    spread = _small_sample_spread(sizes, copies, options.confidence_level or 0.95)
-    # Each copy has a gamma weight, and a sum of those is one gamma draw.
-    shapes = copies[:, None] / spread
-    draws = (random.standard_gamma(shapes, (len(copies), n)) for n in chunk_sizes(options.n_resamples, len(copies)))
-    sums: Array = np.concatenate([measures @ weights for weights in draws], axis=1)
-    return sums * spread
+def total_intervals(by_sentence: SentenceCounts, kept: Array | slice, tally: Array, options: Options) -> Array:
+    """One such row for the `kept` entities together, which are those that `tally` counts."""
+    clusters = by_sentence.clusters(options.resample)[kept]
+    products = _products(np.zeros_like(clusters), 1, clusters, by_sentence.state[kept])
+    return _intervals(tally.sum(axis=0, keepdims=True), products, options)
 
 
-def smoothed_scores(sums: Array, random: "np.random.Generator", beta: float | None = None) -> Array:
-    """[score, ..., resample] from [..., SCORED, resample], with the prior added."""
-    smoothed = np.moveaxis(sums + _PRIOR.T @ random.standard_gamma(0.5, (len(_PRIOR), sums.shape[-1])), -2, -1)
-    return scores_of(smoothed, beta)
+def _products(rows: Array, row_count: int, clusters: Array, states: Array) -> Array:
+    """[row, scheme, SCORED, SCORED]: the product of each two measures of a cluster, summed over the row's clusters.
+
+    These are sums of quarters, so they are exact, and the same in any order.
+    """
+    width = int(clusters.max(initial=0)) + 1
+    cells, cell_of_entity = np.unique(rows * width + clusters, return_inverse=True)
+    row_of_cell = cells // width
+    products = np.zeros((row_count, len(SCHEMES), 4, 4))
+    for scheme in range(len(SCHEMES)):
+        sums = [np.bincount(cell_of_entity, of_state[states]) for of_state in MEASURES_OF_STATE[:, scheme, SCORED].T]
+        for one, other in zip(*np.triu_indices(4)):
+            summed = np.bincount(row_of_cell, sums[one] * sums[other], row_count)
+            products[:, scheme, one, other] = products[:, scheme, other, one] = summed
+    return products
 
 
-def interval_around(observed: Array, resampled: Array, options: Options) -> Array:
-    """The central share of the resamples in the last axis, stretched if need be to hold the observed value."""
-    tail = (1 - (options.confidence_level or 0.95)) / 2
-    ordered = np.sort(resampled, axis=-1)
-    outside = max(0, int(tail * (ordered.shape[-1] + 1) + 1e-9) - 1)
-    return np.stack([np.minimum(ordered[..., outside], observed), np.maximum(ordered[..., -1 - outside], observed)], -1)
+def _intervals(tally: Array, products: Array, options: Options) -> Array:
+    level, measures = options.confidence_level or 0.95, measures_of(tally)[..., SCORED]
+    observed = scores_of(measures, options.beta)  # [score, row, scheme]
+    successes, trials = _as_proportions(measures, options.beta)
+    size, clusters = _effective_sizes(successes, trials, measures, products, level)
+    # An F-score is 2J / (1 + J), where J is the share of hits among hits, misses and false alarms.
+    share = np.concatenate([observed[:2], observed[2:] / (2 - observed[2:])])
+    ends = np.stack([_lower_end(share, size, clusters, level), 1 - _lower_end(1 - share, size, clusters, level)])
+    ends[:, 2:] = 2 * ends[:, 2:] / (1 + ends[:, 2:])
+    return np.stack([np.minimum(ends[0], observed), np.maximum(ends[1], observed)], -1).transpose(1, 2, 0, 3)
 
 
-def chunk_sizes(resamples: int, width: int) -> Iterator[int]:
-    """Splits resamples into chunks, so that memory does not grow with their number."""
-    size = max(1, CELLS_AT_ONCE // max(1, width))
-    return (min(size, resamples - done) for done in range(0, resamples, size))
+def _as_proportions(measures: Array, beta: float | None) -> tuple[Array, Array]:
+    """Each [score, row, scheme, SCORED]: the weights on a cluster's measures that give its successes and its trials.
+
+    Recall has the successes (0, 0, 1, 0) and the trials (1, 0, 0, 0). F1 has (0, 0, ½, ½) and (1, 1, -½, -½).
+    """
+    # A type's two credits may differ. The side with less then weighs more, as it does in a harmonic mean.
+    balance = (measures[..., 3] + 0.5) / (measures[..., 2] + 0.5)
+    odds = [weight * balance for weight in ((1,) if beta is None else (1, beta**2))]
+    recall = np.stack([np.zeros_like(balance), np.ones_like(balance), *(each / (1 + each) for each in odds)])
+    none = np.zeros_like(recall)
+    successes, trials = np.stack([none, none, recall, 1 - recall], -1), np.stack([recall, 1 - recall, none, none], -1)
+    trials[2:] = 2 * trials[2:] - successes[2:]
+    return successes, trials
 
 
-def _distinct_sentences(sizes: Array, cells: Array, cell_count: int) -> tuple[Array, Array, Array]:
-    """Merges sentences with equal counts, in an order that does not depend on the order they came in."""
-    starts = offsets_of(sizes)[:-1]
-    marks = np.random.default_rng(0).integers(2**64, size=cell_count, dtype=np.uint64)
-    fingerprints = np.add.reduceat(marks[cells], starts) if len(sizes) else marks[:0]
-    _, first, copies = np.unique(fingerprints, return_index=True, return_counts=True)
-    sizes = sizes[first]
-    return sizes, cells[starts[first].repeat(sizes) + ranks_within(sizes)], copies
+def _effective_sizes(
+    successes: Array, trials: Array, measures: Array, products: Array, level: float
+) -> tuple[Array, Array]:
+    """How many independent trials would tell as much, and the effective number of clusters."""
+    from scipy.special import ndtri, stdtrit  # slow to import, so only for those who ask for intervals
+
+    def sum_of_squares(weights: Array) -> Array:
+        squares: Array = (weights[..., :, None] * products * weights[..., None, :]).sum(axis=(-2, -1))
+        return squares.clip(0)
+
+    total, squared = (trials * measures).sum(axis=-1), sum_of_squares(trials)
+    share = ratio((successes * measures).sum(axis=-1), total)
+    clusters = ratio(total**2, squared)  # Kish's number: a few large clusters among many small ones count as few
+    # Few clusters say little about the variance between them, so it grows by as much as Student's t asks.
+    freedom, index = np.unique(np.maximum(clusters - 1, 0.5), return_inverse=True)
+    doubt = (freedom + 1) / freedom * (stdtrit(freedom, (1 + level) / 2) / ndtri((1 + level) / 2)) ** 2
+    between = doubt[index].reshape(total.shape) * sum_of_squares(successes - share[..., None] * trials)
+    independent = total * share * (1 - share)
+    # With no mistakes, this is the size of a cluster.
+    design_effect = (between + _PRIOR_MISTAKES * ratio(squared, total)) / (independent + _PRIOR_MISTAKES)
+    # At worst every cluster is right or wrong as a whole, and is one trial.
+    return np.maximum(ratio(total, design_effect), clusters), clusters
 
 
-def _small_sample_spread(sizes: Array, copies: Array, confidence_level: float) -> float:
-    """How much more the weights must vary for few sentences: what Student's t adds to the normal interval."""
-    from scipy.special import ndtri, stdtrit
+def _lower_end(share: Array, size: Array, clusters: Array, level: float) -> Array:
+    """Clopper and Pearson's for one cluster, and nearer to Jeffreys' the more there are."""
+    from scipy.special import betaincinv
 
-    # Kish's effective number: a few long sentences among many short ones count as few.
-    sentences = float(copies @ sizes) ** 2 / max(1.0, float(copies @ sizes.astype(float) ** 2))
-    freedom = max(sentences - 1, 0.5)
-    quantile = (1 + confidence_level) / 2
-    return float((freedom + 2) / freedom * (stdtrit(freedom, quantile) / ndtri(quantile)) ** 2)
+    prior = (1 - np.maximum(clusters, 1) ** -0.5) / 2
+    hits, ends = share * size, np.zeros_like(share)
+    some = hits > 0
+    ends[some] = betaincinv((hits + prior)[some], (size - hits + 1 - prior)[some], (1 - level) / 2)
+    return ends

@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 from ner_schemes.checks import are_names, invalid, level, one_of, positive, share, switch, whole_number
 from ner_schemes.corpus.options import SEQEVAL_ADVICE, Check, ReadingKeywords, ReadingOptions
 from ner_schemes.corpus.tags import OUTSIDE
+from ner_schemes.scoring.clusters import RESAMPLED
 from ner_schemes.version import VERSION
 
 MODES = ("span", "token")
@@ -29,6 +30,7 @@ class ScoringKeywords(ReadingKeywords, total=False):
     beta: float | None
     coverage: bool
     confidence_level: float | None
+    resample: str | None
     n_resamples: int
     seed: int
     flat: bool
@@ -53,6 +55,7 @@ class Options(ReadingOptions):
     beta: float | None = None
     coverage: bool = False
     confidence_level: float | None = None
+    resample: str | None = None
     n_resamples: int = 1000
     seed: int = 0
     flat: bool = False
@@ -68,6 +71,7 @@ class Options(ReadingOptions):
         "beta": positive,
         "coverage": switch,
         "confidence_level": level,
+        "resample": lambda name, value: one_of(name, value, RESAMPLED),
         "n_resamples": lambda name, value: whole_number(name, value, 20, 1_000_000),
         "seed": lambda name, value: whole_number(name, value, 0),
         "flat": switch,
@@ -115,7 +119,7 @@ class Options(ReadingOptions):
         if self.coverage:
             settings["coverage"] = "yes"
         if self.confidence_level is not None:
-            settings |= {"confidence_level": self.confidence_level, "n_resamples": self.n_resamples, "seed": self.seed}
+            settings["confidence_level"] = self.confidence_level
         return "|".join(["ner_schemes", *(f"{name}:{value}" for name, value in settings.items())])
 
 

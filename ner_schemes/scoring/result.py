@@ -36,22 +36,11 @@ def build_result(
     """`intervals` is [row, scheme, score, end], for the rows of `with_total`."""
     measures, keys = measures_of(with_total(tally)), _keys(score_names(beta))
     scores = scores_of(measures, beta).transpose(1, 2, 0)
-    rows = [
-        {
-            scheme: dict(zip(keys.row, counts + values))
-            for scheme, counts, values in zip(SCHEMES, row_counts, row_scores)
-        }
-        for row_counts, row_scores in zip(measures[..., : len(COUNTS)].astype(np.int64).tolist(), scores.tolist())
-    ]
+    rows = _rows(measures, scores, keys)
     total = rows[-1]
-    macro = scores[:-1].sum(axis=0) / (len(rows) - 1 or 1)
-    weighted = (scores[:-1] * measures[:-1, :, POSSIBLE, None]).sum(axis=0) / (total["strict"]["possible"] or 1)
-    for row, plain_means, weighted_means in zip(total.values(), macro.tolist(), weighted.tolist()):
-        row.update(zip(keys.averages, plain_means + weighted_means))
+    _add_averages(total, measures, scores, keys)
     if intervals is not None:
-        for by_scheme, row_intervals in zip(rows, intervals.tolist()):
-            for row, ends in zip(by_scheme.values(), row_intervals):
-                row.update(zip(keys.intervals, ends))
+        _add_intervals(rows, intervals, keys)
 
     result: Result = {key: total["strict"][name] for key, name in keys.overall.items()}
     if accuracy is not None:
@@ -59,6 +48,40 @@ def build_result(
     result.update(total)
     result["per_type"] = dict(zip(compress(types, tally.sum(axis=1).tolist()), rows))
     return result
+
+
+def total_row(tally: Array, intervals: Array, beta: float | None, has_averages: bool) -> Result:
+    """Only the schemes of `build_result`'s total. `intervals` is [scheme, score, end]."""
+    measures, keys = measures_of(with_total(tally)), _keys(score_names(beta))
+    scores = scores_of(measures, beta).transpose(1, 2, 0)
+    (total,) = _rows(measures[-1:], scores[-1:], keys)
+    if has_averages:
+        _add_averages(total, measures, scores, keys)
+    _add_intervals([total], intervals[None], keys)
+    return total
+
+
+def _rows(measures: Array, scores: Array, keys: _Keys) -> list[Result]:
+    return [
+        {
+            scheme: dict(zip(keys.row, counts + values))
+            for scheme, counts, values in zip(SCHEMES, row_counts, row_scores)
+        }
+        for row_counts, row_scores in zip(measures[..., : len(COUNTS)].astype(np.int64).tolist(), scores.tolist())
+    ]
+
+
+def _add_averages(total: Result, measures: Array, scores: Array, keys: _Keys) -> None:
+    macro = scores[:-1].sum(axis=0) / (len(scores) - 1 or 1)
+    weighted = (scores[:-1] * measures[:-1, :, POSSIBLE, None]).sum(axis=0) / (total["strict"]["possible"] or 1)
+    for row, plain_means, weighted_means in zip(total.values(), macro.tolist(), weighted.tolist()):
+        row.update(zip(keys.averages, plain_means + weighted_means))
+
+
+def _add_intervals(rows: list[Result], intervals: Array, keys: _Keys) -> None:
+    for by_scheme, row_intervals in zip(rows, intervals.tolist()):
+        for row, ends in zip(by_scheme.values(), row_intervals):
+            row.update(zip(keys.intervals, ends))
 
 
 def add_coverage(result: Result, of_statuses: Result) -> None:

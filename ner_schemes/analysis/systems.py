@@ -1,0 +1,102 @@
+"""The systems of a comparison, each of one run or several, counted under the same rules."""
+
+import dataclasses
+from collections.abc import Iterable, Mapping
+from itertools import compress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ner_schemes.analysis.differences import Measures
+from ner_schemes.corpus.batches import read_batch
+from ner_schemes.corpus.corpus import Corpus, as_corpus
+from ner_schemes.messages import PREDICTIONS, InputError, Setting, speaking_of
+from ner_schemes.scoring.counts import Counts
+from ner_schemes.scoring.evaluation import evaluation_of
+from ner_schemes.scoring.options import Options
+from ner_schemes.scoring.schemes import MEASURES_OF_STATE, SCORED, scheme_number
+
+
+class Runs:
+    """Several training runs of one recipe, which `compare` takes as one system.
+
+    Args:
+        runs: each run's predictions.
+
+    Raises:
+        InputError: unless it is given a list of one or more.
+    """
+
+    def __init__(self, runs: Iterable[Any]) -> None:
+        is_list = isinstance(runs, Iterable) and not isinstance(runs, str | Mapping | Corpus)
+        self.runs = tuple(runs) if is_list else ()
+        if not self.runs:
+            raise InputError("Runs takes a list with each run's predictions, as in Runs([first, second, third]).")
+
+    def __repr__(self) -> str:
+        return f"<{len(self.runs)} runs>"
+
+
+class System(NamedTuple):
+    runs: list[Counts]
+
+    @property
+    def types(self) -> set[str]:
+        """Those that occur."""
+        return {name for run in self.runs for name in compress(run.types, run.tally.sum(axis=1).tolist())}
+
+    def measures(self, scheme: str, groups: Mapping[str, int]) -> list[Measures]:
+        """For each run. `groups` numbers the group of each type that counts."""
+        from scipy import sparse
+
+        width, of_state = max(groups.values(), default=0) + 1, MEASURES_OF_STATE[:, scheme_number(scheme), SCORED]
+        matrices = []
+        for run in self.runs:
+            entities = run.by_sentence
+            assert entities is not None
+            group = np.array([groups.get(name, -1) for name in run.types], np.int64)[entities.type]
+            values = of_state[entities.state] * (group >= 0)[:, None]  # [entity, SCORED]
+            entity, measure = values.nonzero()
+            cells = entities.clusters(run.options.resample)[entity], measure * width + group[entity]
+            matrices.append(sparse.csr_matrix((values[entity, measure], cells), (run.sentences, 4 * width)))
+        return matrices
+
+
+def counted_systems(systems: Mapping[str, Any], references: Corpus, options: Options) -> dict[str, System]:
+    corpora = {name: _corpora(name, given) for name, given in systems.items()}
+    if any(corpus.has_mentions for runs in corpora.values() for corpus in runs.values()):
+        options = options.updated(match="words")  # or the systems would be held to different rules
+    counted = {
+        name: System([_counted(side, corpus, references, options) for side, corpus in runs.items()])
+        for name, runs in corpora.items()
+    }
+    runs = [run for system in counted.values() for run in system.runs]
+    if len({run.sentences for run in runs}) > 1:
+        raise InputError("The systems leave out different sentences. Give all the same ones.")
+    # Where only predictions mark the documents, the first that do speak for all.
+    tables = [run.by_sentence for run in runs if run.by_sentence is not None]
+    documents = next((each.documents for each in tables if each.has_documents), tables[0].documents)
+    for run, table in zip(runs, tables):
+        run.by_sentence = dataclasses.replace(table, documents=documents)
+    if len({run.signature for run in runs}) > 1:
+        raise InputError(
+            "The systems would be scored in different units. Give all the same form, or use ",
+            Setting("mode", "span"),
+            " with no ",
+            Setting("min_overlap"),
+            ".",
+        )
+    return counted
+
+
+def _corpora(name: str, given: Any) -> dict[str, Corpus]:
+    """Each run, under the name that errors and notices give it."""
+    runs = {f"system {name!r}": given}
+    if isinstance(given, Runs):
+        runs = {f"run {number} of system {name!r}": run for number, run in enumerate(given.runs, 1)}
+    return {side: as_corpus(run, side) for side, run in runs.items()}
+
+
+def _counted(side: str, predictions: Corpus, references: Corpus, options: Options) -> Counts:
+    with speaking_of(side, {PREDICTIONS: side}):
+        return evaluation_of(read_batch(predictions, references), options).counts
