@@ -47,7 +47,8 @@ class _TagTable(NamedTuple):
     right_link: Array
 
 
-def decode(batch: LabelBatch, options: ReadingOptions) -> Decoded:
+def decode(batch: LabelBatch, options: ReadingOptions, drops_references: bool = False) -> Decoded:
+    """An ill-formed reference is an error, unless `drops_references` has it dropped as a prediction is."""
     codes, tags = coded_tags(batch, options)
     if UNANNOTATED in tags and not options.has_no_prefixes and UNANNOTATED not in options.new_names:
         batch = _without_unannotated(batch, codes[: batch.size], tags)
@@ -79,7 +80,7 @@ def decode(batch: LabelBatch, options: ReadingOptions) -> Decoded:
     ill_formed: tuple[str, ...] = ()
     if options.tag_format in TAG_RULES:
         is_well_formed = _well_formed(TAG_RULES[options.tag_format], table, code_at, opens, adjoins)
-        if not is_well_formed[:references].all():
+        if not drops_references and not is_well_formed[:references].all():
             row = int(is_well_formed.argmin())
             written = [tags[code] for code in code_at[edges[row] : edges[row + 1]][:20]]
             raise batch.error(

@@ -175,7 +175,7 @@ def _encode_both(predictions: Rows, references: Rows) -> tuple[CodedRows, CodedR
         raise _first_stranger((REFERENCES, references), (PREDICTIONS, predictions)) from None
     lengths, is_changed = lengths_of(references), np.frombuffer(differs, bool)
     if lengths.compress(is_changed).tolist() != list(map(len, changed)):
-        _check_lengths(lengths_of(predictions), lengths)
+        check_lengths(lengths_of(predictions), lengths)
     prediction_codes = reference_codes.astype(changed_codes.dtype)
     prediction_codes[is_changed.repeat(lengths)] = changed_codes
     labels = tuple(vocabulary)
@@ -220,7 +220,7 @@ def _first_stranger(*sides: tuple[str, Rows]) -> InputError:
     return InputError("The labels cannot be compared. Give tags as strings and label ids as integers.")
 
 
-def _check_lengths(predicted: Array, expected: Array) -> None:
+def check_lengths(predicted: Array, expected: Array) -> None:
     if predicted is not expected and (unequal := (predicted != expected).nonzero()[0]).size:
         sentence = int(unequal[0])
         raise InputError(
@@ -232,7 +232,7 @@ def _check_lengths(predicted: Array, expected: Array) -> None:
 
 
 def _align(predictions: CodedRows, references: CodedRows) -> LabelBatch:
-    _check_lengths(predictions.lengths, references.lengths)
+    check_lengths(predictions.lengths, references.lengths)
     batch = LabelBatch(
         references.lengths, references.values, predictions.values, references.strings, predictions.strings
     )

@@ -30,7 +30,7 @@ class Pairing(NamedTuple):
 
 def pair(entities: EntityTable, min_overlap: float) -> Pairing:
     keys = entities.sort_keys()
-    rest = _not_identical(keys, entities.references)
+    rest = not_identical(keys, entities.references)
     outcome = np.zeros(len(keys), np.int8)
     outcome[rest] = UNPAIRED_BY_BOUNDS + UNPAIRED_BY_TYPE
     pairing = Pairing(outcome, np.full((2, len(keys)), -1, np.int32))
@@ -42,7 +42,7 @@ def pair(entities: EntityTable, min_overlap: float) -> Pairing:
     return pairing
 
 
-def _not_identical(keys: Array, split: int) -> Array:
+def not_identical(keys: Array, split: int) -> Array:
     references, predictions = keys[:split], keys[split:]
     is_left = np.ones(len(keys), bool)
     if split:
