@@ -28,7 +28,7 @@ def sheets_in(file: InputFile) -> dict[str, NumberedRows]:
     try:
         from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
     except ImportError as error:
-        raise ImportError("Reading .xlsx needs python-calamine: install the excel extra.") from error
+        raise ImportError("Reading .xlsx needs python-calamine: install the excel extra, on Python 3.11+.") from error
 
     try:
         with zipfile.ZipFile(io.BytesIO(file.data)) as archive:
