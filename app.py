@@ -15,8 +15,9 @@ import gradio as gr
 from ner_schemes.analysis.mistakes import ErrorAnalysis
 from ner_schemes.corpus.options import TAG_FORMATS
 from ner_schemes.messages import InputError
-from ner_schemes.render.pages import error_panel, messages, panel, stylesheet
+from ner_schemes.render.pages import error_panel, messages, panel
 from ner_schemes.render.sentences import KIND_LABELS
+from ner_schemes.render.stylesheet import STYLESHEET
 from ner_schemes.review.precision import INTERVALS
 from ner_schemes.scoring.options import MODES
 from ner_schemes.scoring.result import Result
@@ -239,7 +240,7 @@ if __name__ == "__main__":
         theme=gr.themes.Default(
             primary_hue="blue", font=["system-ui", "sans-serif"], font_mono=["ui-monospace", "monospace"]
         ),
-        css=stylesheet() + WIDGET_STYLE,
+        css=STYLESHEET + WIDGET_STYLE,
         max_file_size=f"{MAX_MEGABYTES}mb",
         footer_links=[],
         ssr_mode=False,

@@ -19,7 +19,7 @@ from ner_schemes.hf.models import evaluate_model, predict, score_model
 from ner_schemes.hf.processes import Exchange, check_process_options
 from ner_schemes.hf.trainer import TrainerHook, preprocess_logits_for_metrics
 from ner_schemes.messages import InputError
-from ner_schemes.render.text import format_report
+from ner_schemes.render.dispatch import format_report
 from ner_schemes.scoring.evaluation import count_batches
 from ner_schemes.scoring.options import DEFAULTS, ScoringKeywords
 from ner_schemes.scoring.result import Result

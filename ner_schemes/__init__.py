@@ -16,7 +16,7 @@ else:
 
     def __getattr__(name: str) -> Any:
         if name == "__all__" or not name.startswith("_"):
-            public = import_module("ner_schemes.public")
+            public = import_module(".public", __name__)
             globals().update({each: getattr(public, each) for each in ("__all__", *public.__all__)})
         if name not in globals():
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

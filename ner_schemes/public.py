@@ -16,9 +16,9 @@ from ner_schemes.formats.memory_tables import corpus_of_table
 from ner_schemes.formats.reading import read_file, read_files
 from ner_schemes.hf.models import predict
 from ner_schemes.messages import InputError, Notice
+from ner_schemes.render.dispatch import format_report
 from ner_schemes.render.pages import report_page
 from ner_schemes.render.plots import calibration_figure
-from ner_schemes.render.text import format_report
 from ner_schemes.review.calibration import calibrate
 from ner_schemes.review.estimator import Estimator
 from ner_schemes.review.extractions import extractions

@@ -1,63 +1,69 @@
-"""Writes a self-contained Hugging Face Space folder: python scripts/build_space.py DIR
-
-evaluate.load fetches only the flat siblings that the metric script imports by name. So each module that the metric
-needs is also written as a flat file, with its imports rewritten, and the script names them all.
-"""
+"""Writes a Hugging Face Space folder that serves the metric: python scripts/build_space.py [--static] DIR"""
 
 import argparse
 import re
 import shutil
+import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-SCRIPT = "ner_schemes_metric.py"
-COPIED = ("README.md", "LICENSE", "app.py", "ner_schemes", "docs", "examples")
-APP_REQUIREMENTS = ("scikit-learn", "matplotlib")  # a Space installs Gradio itself, from the card's sdk_version
+METRIC = "ner_schemes_metric"
+LIBRARY = "ner_schemes_library"
+COPIED = ("LICENSE", "docs", "examples")
+FOR_THE_APP = ("app.py", "ner_schemes")
+# A Space installs Gradio itself, from the card's sdk_version.
+APP_REQUIREMENTS = ("scikit-learn", "matplotlib", "markdown-it-py", "python-calamine", "XlsxWriter")
+SCRIPT = f'''"""Named-entity scoring under the four SemEval-2013 schemes. All of its code is in {LIBRARY}.py."""
 
-_IMPORT = re.compile(r"^( *)from (ner_schemes(?:\.\w+)+) import", re.MULTILINE)
-_ANY_IMPORT = re.compile(r"^\s*(from|import) ner_schemes\b.*", re.MULTILINE)
+from .{LIBRARY} import public_names
 
-
-def flat_sources() -> dict[str, str]:
-    """The script and every module that it leads to, by flat name."""
-    sources: dict[str, str] = {}
-    waiting = [Path(SCRIPT).stem]
-    for module in waiting:
-        path = ROOT / f"{module.replace('.', '/')}.py"
-        source = path.read_text("utf-8")
-        waiting += sorted({match[2] for match in _IMPORT.finditer(source)}.difference(waiting))
-        source = _IMPORT.sub(lambda match: f"{match[1]}from .{match[2].replace('.', '_')} import", source)
-        if stray := _ANY_IMPORT.search(source):
-            raise SystemExit(f"{path}: the Hub cannot load `{stray[0].strip()}`. Import names from a module.")
-        sources[module.replace(".", "_")] = source
-    return sources
+globals().update(public_names("{METRIC}"))
+'''
 
 
-def build(target: Path) -> None:
+def library_source() -> str:
+    parts = [(ROOT / "scripts/hub_loader.py").read_text("utf-8")]
+    for path in [ROOT / f"{METRIC}.py", *sorted((ROOT / "ner_schemes").rglob("*.py"))]:
+        source = re.sub(r"^(?=.)", "    ", path.read_text("utf-8").strip() or "pass", flags=re.MULTILINE)
+        parts.append(f'if MODULE == "{path.relative_to(ROOT).as_posix()}":\n{source}\n')
+    return "\n\n".join(parts)
+
+
+def build(target: Path, is_static: bool, name: str) -> None:
+    copied = COPIED if is_static else COPIED + FOR_THE_APP
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise SystemExit(f"{target} already holds files. Remove it or name a new folder.")
-    if any(target.resolve().is_relative_to(ROOT / name) for name in COPIED):
+    if any(target.resolve().is_relative_to(ROOT / each) for each in (*COPIED, *FOR_THE_APP)):
         raise SystemExit(f"{target} lies inside what is copied. Name a folder elsewhere.")
-    modules = flat_sources()
-    script = modules.pop(Path(SCRIPT).stem)
-    siblings = "".join(f"from .{name} import __name__ as _\n" for name in modules)
-    script += f"\n\n# evaluate.load downloads only the siblings named in this file.\n{siblings}"
+    readme, requirements = ((ROOT / each).read_text("utf-8") for each in ("README.md", "requirements.txt"))
+    files = {f"{METRIC}.py": SCRIPT, f"{LIBRARY}.py": library_source()}
+    if is_static:
+        sys.path.insert(0, str(ROOT))
+        from ner_schemes.web.card import card_page
+
+        files["index.html"] = card_page(ROOT, name)
+        readme = re.sub(r"^(sdk_version|python_version): .*\n", "", readme, flags=re.MULTILINE)
+        readme = readme.replace("sdk: gradio", "sdk: static", 1).replace("app_file: app.py", "app_file: index.html", 1)
+    else:
+        requirements += "".join(f"{each}\n" for each in APP_REQUIREMENTS)
+    files |= {"README.md": readme.replace(f'"./{METRIC}.py"', f'"{name}"'), "requirements.txt": requirements}
 
     target.mkdir(parents=True, exist_ok=True)
-    for name, source in {**modules, Path(SCRIPT).stem: script}.items():
-        (target / f"{name}.py").write_text(source, "utf-8")
-    for name in COPIED:
-        if (ROOT / name).is_dir():
-            shutil.copytree(ROOT / name, target / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for file, text in files.items():
+        (target / file).write_text(text, "utf-8", newline="\n")
+    for each in copied:
+        if (ROOT / each).is_dir():
+            shutil.copytree(ROOT / each, target / each, ignore=shutil.ignore_patterns("__pycache__"))
         else:
-            shutil.copy(ROOT / name, target)
-    requirements = [*(ROOT / "requirements.txt").read_text("utf-8").splitlines(), *APP_REQUIREMENTS]
-    (target / "requirements.txt").write_text("\n".join(requirements) + "\n", "utf-8")
+            shutil.copy(ROOT / each, target)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description="Write a folder that is ready for `hf upload`.")
     parser.add_argument("folder", type=Path, help="a new or empty folder")
-    folder = parser.parse_args().folder
-    build(folder)
-    print(f"Wrote {folder}. Publish it with: hf upload YOUR_NAME/ner_schemes_metric {folder} . --repo-type space")
+    parser.add_argument("--static", action="store_true", help="a free Space with the card as its page, and no app")
+    parser.add_argument("--user", default="YOUR_NAME", help="the account that the card names")
+    arguments = parser.parse_args()
+    space = f"{arguments.user}/{METRIC}"
+    build(arguments.folder, arguments.static, space)
+    print(f"Wrote {arguments.folder}. Publish it with: hf upload {space} {arguments.folder} . --repo-type space")

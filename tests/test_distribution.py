@@ -1,5 +1,6 @@
 """The Space folder, the wheel and a git install, each used where the checkout cannot be imported."""
 
+import html
 import os
 import re
 import shutil
@@ -13,6 +14,8 @@ from pathlib import Path
 
 import pytest
 from support import ROOT
+
+import ner_schemes
 
 LEFT_OUT = re.compile(
     "ner_schemes|__editable__|torch|transformers|spacy|sklearn|scikit|gradio|matplotlib|dask|accelerate"
@@ -44,19 +47,80 @@ def python(tmp_path):
     return run
 
 
-def test_loading_from_a_hub(python, tmp_path):
-    space = tmp_path / "hub/spaces/someone/ner_schemes_metric/resolve/main"
-    subprocess.run([sys.executable, ROOT / "scripts/build_space.py", space], check=True)
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path / "hub")) as hub:
-        threading.Thread(target=hub.serve_forever, daemon=True).start()
-        program = "import evaluate, importlib.util\nassert not importlib.util.find_spec('ner_schemes')\n"
-        program += "metric = evaluate.load('someone/ner_schemes_metric')" + USE
-        try:
-            assert "0.5000" in python("-c", program, HF_ENDPOINT=f"http://127.0.0.1:{hub.server_port}")
-        finally:
-            hub.shutdown()
+@pytest.fixture
+def hub(tmp_path):
+    """Serves a static Space on loopback; gives its address, the requests that it got and its folder."""
+    space, requests = tmp_path / "hub/spaces/someone/ner_schemes_metric/resolve/main", []
+    subprocess.run(
+        [sys.executable, ROOT / "scripts/build_space.py", "--static", space, "--user", "someone"], check=True
+    )
+
+    class Handler(SimpleHTTPRequestHandler):
+        def log_request(self, *_):
+            requests.append(self.path)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=tmp_path / "hub")) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}", requests, space
+        server.shutdown()
+
+
+LOAD = "import evaluate, pickle, sys\nmetric = evaluate.load('someone/ner_schemes_metric')\n"
+WHOLE_LIBRARY = f"""
+assert all(hasattr(metric, name) and name in dir(metric) for name in {ner_schemes.__all__})
+files = metric.read_files(*[{str(ROOT / "examples")!r} + f"/{{side}}.conll" for side in ("references", "predictions")])
+found, comparison = metric.errors(**files.sides), metric.compare(dict(a=files.predictions, b=files.references), files.references)
+assert "<style>" in metric.report_page(found, "Title")
+metric.add_batch(**files.sides)
+open("kept.pickle", "wb").write(pickle.dumps([files, found, comparison, metric.count(**files.sides), metric]))
+"""
+UNPICKLE = """
+import evaluate.loading, pickle
+evaluate.loading.init_dynamic_modules()
+files, found, comparison, counts, metric = pickle.load(open("kept.pickle", "rb"))
+assert metric.compute() == counts.scores() == found.result == metric.score(**files.sides)
+print(metric.format_report(comparison))
+"""
+
+
+def test_loading_from_a_hub(python, hub, tmp_path):
+    address, requests, space = hub
+    alone = "import importlib.util\nassert not importlib.util.find_spec('ner_schemes')\n"
+    assert "0.5000" in python("-c", alone + LOAD + USE + WHOLE_LIBRARY, HF_ENDPOINT=address)
+    assert len(requests) <= 6
+    assert "Systems by" in python("-c", UNPICKLE)
+
+    (tmp_path / "ner_schemes.py").write_text("raise ImportError('another version, which must be left alone')")
+    offline = {"HF_ENDPOINT": address, "HF_EVALUATE_OFFLINE": "1", "HF_HUB_OFFLINE": "1"}
+    requests.clear()
+    python("-c", LOAD + WHOLE_LIBRARY + "assert 'ner_schemes' not in sys.modules", **offline)
+    assert requests == []
     again = subprocess.run([sys.executable, ROOT / "scripts/build_space.py", space], capture_output=True, text=True)
     assert "already holds files" in again.stderr
+
+
+def test_corpora_pass_between_the_hubs_copy_and_an_installed_one(python, hub):
+    program = """
+import ner_schemes
+for one, other in ((metric, ner_schemes), (ner_schemes, metric)):
+    references = one.Corpus([[(0, 2, "X")], []], ["Al", "Bo"], ids=[1, 2])
+    assert other.score(predictions=references[::-1], references=references)["overall_f1"] == 1
+assert metric.Corpus is not ner_schemes.Corpus
+"""
+    python("-c", LOAD + program, HF_ENDPOINT=hub[0], PYTHONPATH=str(ROOT))
+
+
+def test_the_static_card_runs_as_it_stands_and_its_links_lead_somewhere(python, hub):
+    address, _, space = hub
+    page, readme = ((space / name).read_text("utf-8") for name in ("index.html", "README.md"))
+    assert "sdk: static\napp_file: index.html\n" in readme
+    assert not (space / "app.py").exists()
+    blocks = re.findall(r'<code class="language-python">(.*?)</code>', page.partition("<details>")[0], re.DOTALL)
+    assert len(blocks) > 4
+    python("-c", html.unescape("\n".join(blocks)), HF_ENDPOINT=address)
+    links = re.findall(r'href="(?!data:|https:)([^"]*)"', page)
+    assert len(links) > 10
+    assert {link[1:] for link in links} <= set(re.findall(r' id="([^"]*)"', page))
 
 
 @pytest.mark.parametrize("route", ["wheel", "git"])

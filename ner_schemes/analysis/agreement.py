@@ -10,6 +10,7 @@ import numpy as np
 from ner_schemes.corpus.batches import read_batch
 from ner_schemes.corpus.corpus import Corpus, as_corpus
 from ner_schemes.corpus.joining import Sides, have_same_characters, join
+from ner_schemes.findings import Findings
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, notify, speaking_of
 from ner_schemes.scoring.evaluation import evaluation_of
 from ner_schemes.scoring.options import DEFAULTS, ScoringKeywords
@@ -78,12 +79,7 @@ def agreement(
     if len(units) > 1:
         raise InputError("The pairs would be scored in different units. Give every annotator the same form.")
     per_type = {name: _summary(by_type[name]) for name in sorted(by_type)}
-    return {
-        "scheme": scheme,
-        **_summary(pairs),
-        "per_type": per_type,
-        "signature": f"{min(signatures)}|scheme:{scheme}",
-    }
+    return Findings(scheme=scheme, **_summary(pairs), per_type=per_type, signature=f"{min(signatures)}|scheme:{scheme}")
 
 
 def _own_work(given: Any, side: str) -> Corpus:

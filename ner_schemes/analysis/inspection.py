@@ -11,6 +11,7 @@ from ner_schemes.corpus.options import ReadingOptions
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.tagging import own_entities
 from ner_schemes.corpus.tags import OUTSIDE, TAG_RULES, UNANNOTATED, why_unreadable
+from ner_schemes.findings import Findings
 from ner_schemes.formats.interface import Source
 from ner_schemes.formats.reading import FileKeywords, as_read, reading_options
 from ner_schemes.messages import PREDICTIONS, REFERENCES, notify
@@ -57,7 +58,7 @@ def inspect(source: Source | Corpus, tag_column: str | int | None = None, **opti
     lined_up, entities, rows = own_entities(corpus, settings, needs_words=False)
     counts = np.bincount(entities.type[rows], minlength=len(entities.types)).tolist()
     tokens = corpus.tokens or corpus.tags
-    return {
+    found = {
         **description_of(corpus, lined_up.unit),
         "tag_format": tag_format if columns else None,
         "documents": None if corpus.documents is None else len(set(corpus.documents)),
@@ -73,6 +74,7 @@ def inspect(source: Source | Corpus, tag_column: str | int | None = None, **opti
             for sentence, position, tags, problem in sorted(ill_formed)
         ],
     }
+    return Findings(found)
 
 
 def description_of(corpus: Corpus, unit: str | None) -> dict[str, Any]:

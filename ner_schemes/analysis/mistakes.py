@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from ner_schemes.analysis.confusion import Confusion
 from ner_schemes.analysis.leaks import Leak, leaks_of
 from ner_schemes.analysis.wording import Sentence, local_bounds, words_of_entities
 from ner_schemes.arrays import Array
 from ner_schemes.checks import one_of
 from ner_schemes.corpus.batches import read_batch
 from ner_schemes.corpus.options import TOKEN
+from ner_schemes.findings import Displayed, Findings
 from ner_schemes.messages import InputError, quoted
 from ner_schemes.scoring.evaluation import Evaluation, evaluation_of, match
 from ner_schemes.scoring.options import DEFAULTS, ScoringKeywords
@@ -73,20 +75,7 @@ class Mark(NamedTuple):
     words: str | None
 
 
-class Confusion(NamedTuple):
-    """`counts[reference type][predicted type]`. The last label stands for no entity."""
-
-    labels: list[str]
-    counts: list[list[int]]
-
-    def to_pandas(self) -> Any:
-        import pandas as pd
-
-        axes = pd.Index(self.labels, name="reference"), pd.Index(self.labels, name="prediction")
-        return pd.DataFrame(self.counts, *axes)
-
-
-class Mistakes(Sequence[Mistake]):
+class Mistakes(Displayed, Sequence[Mistake]):
     """Mistakes in reading order."""
 
     def __init__(self, rows: list[Mistake], types: Iterable[str]) -> None:
@@ -136,7 +125,7 @@ class ErrorAnalysis(Mistakes):
     def __init__(self, evaluation: Evaluation, scheme: str) -> None:
         entities = self._entities = evaluation.entities
         self.evaluation, self.scheme, self.sentences = evaluation, scheme, evaluation.counts.sentences
-        self.result: Result = evaluation.counts.unchecked_scores()
+        self.result: Result = Findings(evaluation.counts.unchecked_scores())
         self._partner = evaluation.pairing.partner[pairing_of(scheme)]
         self._is_identical = evaluation.pairing.outcome == IDENTICAL
         self._sentence = entities.sentences()
@@ -242,11 +231,10 @@ class ErrorAnalysis(Mistakes):
         numbers = {name: number for number, name in enumerate(self.types)}
         own = np.array([numbers.get(name, none) for name in entities.types], np.int64)[entities.type]
         other = np.where(self._is_identical, own, np.where(self._partner < 0, none, own[self._partner]))
-        split, size = entities.references, none + 1
+        split = entities.references
         spurious = own[split:][other[split:] == none]
-        cells = np.concatenate([own[:split] * size + other[:split], none * size + spurious])
-        counts = np.bincount(cells, minlength=size * size).reshape(size, size)
-        return Confusion([*self.types, "(none)" if "none" in self.types else "none"], counts.tolist())
+        down, across = np.append(own[:split], np.full(len(spurious), none)), np.append(other[:split], spurious)
+        return Confusion.of_pairs([*self.types, "(none)" if "none" in self.types else "none"], down, across)
 
 
 def errors(

@@ -19,6 +19,7 @@ from ner_schemes.corpus.options import CHARACTER, TOKEN
 from ner_schemes.corpus.tagging import own_entities
 from ner_schemes.corpus.text_line import TextLine
 from ner_schemes.corpus.words import words_as_written, words_of
+from ner_schemes.findings import Findings
 from ner_schemes.formats.reading import read_side
 from ner_schemes.messages import REFERENCES, InputError, Setting, quoted
 from ner_schemes.scoring.evaluation import Evaluation, evaluation_of, tallied
@@ -92,7 +93,7 @@ def breakdown_of(evaluation: Evaluation, by: str, train: Any = None) -> Result:
     entities = evaluation.entities._replace(type=slice_of.astype(np.int64), types=tuple(names))
     result = tallied(evaluation.lined_up, entities, evaluation.states, evaluation.options).unchecked_scores()
     stated: Result = {key: result[key] for key in ("resample", "signature") if key in result}
-    return {"by": by, "slices": result["per_type"], **stated}
+    return Findings(by=by, slices=result["per_type"], **stated)
 
 
 def _entity_length(evaluation: Evaluation) -> Slices:

@@ -6,9 +6,12 @@ from typing import Any
 import numpy as np
 
 from ner_schemes.arrays import Array, offsets_of
+from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.lining_up import LinedUp
+from ner_schemes.corpus.options import ReadingOptions
 from ner_schemes.corpus.rows import CodedRows
+from ner_schemes.corpus.tagging import own_entities
 
 Sentence = str | Sequence[str]  # as characters or as tokens, whichever the offsets count
 
@@ -47,3 +50,28 @@ def local_bounds(entities: EntityTable, rows: Array) -> tuple[list[Any], list[An
     is_placed = entities.is_placed()[rows]
     start, end = (np.where(is_placed, each.astype(object), None).tolist() for each in entities.bounds(rows))  # type: ignore[call-overload]
     return start, end
+
+
+def entity_frame(corpus: Corpus, options: ReadingOptions) -> Any:
+    import pandas as pd
+
+    lined_up, entities, rows = own_entities(corpus, options, needs_spans=True, needs_words=False)
+    sentences = entities.sentences(rows).tolist()
+    own = {"id": corpus.ids, "document": corpus.documents}
+    columns = {"sentence": sentences} | {
+        name: [values[each] for each in sentences] for name, values in own.items() if values
+    }
+    start, end = (pd.array(edge, "Int64") for edge in local_bounds(entities, rows))
+    frame = pd.DataFrame(
+        columns
+        | {
+            "start": start,
+            "end": end,
+            "type": entities.type_names(rows),
+            "text": words_of_entities(lined_up, entities, rows),
+        }
+    )
+    spans = lined_up.spans and lined_up.spans[1]
+    if spans and spans.fields and "score" in spans.fields.keys and entities.input_row is not None:
+        frame["score"] = np.array(spans.column("score"), float)[entities.input_row[rows]]
+    return frame

@@ -20,9 +20,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     gc.disable()
     try:
         with listening(lambda notice: say(notice.worded(as_flag))):
-            status = getattr(import_module(f"ner_schemes.cli.{arguments.module}"), f"run_{arguments.command}")(
-                arguments
-            )
+            status = getattr(import_module(f".{arguments.module}", __package__), f"run_{arguments.command}")(arguments)
             sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as head, has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -58,8 +58,8 @@ def run_errors(arguments: Namespace) -> None:
         view = views.fixes_view(analysis)
     else:
         view = views.mistakes_view(analysis.filter(arguments.types, arguments.kinds), top)
-        if analysis.rows and arguments.format not in ("json", "csv"):  # those hold one table
-            view = view._replace(tables=[*views.fixes_view(analysis).tables, *view.tables])
+        if arguments.format not in ("json", "csv"):  # those hold one table
+            view = views.with_fixes(view, analysis)
     show(view, arguments.format)
 
 

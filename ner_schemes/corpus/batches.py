@@ -6,6 +6,7 @@ from typing import Any
 
 from ner_schemes.arrays import flatten
 from ner_schemes.corpus.containers import unwrap
+from ner_schemes.corpus.copies import adopted
 from ner_schemes.corpus.corpus import Corpus, as_corpus
 from ner_schemes.corpus.joining import Sides, unequal_counts
 from ner_schemes.corpus.labels import LabelBatch, holds_labels, join_labels, read_labels
@@ -20,6 +21,7 @@ def read_batch(
     predictions: Any, references: Any, texts: Any = None, tokens: Any = None, documents: Any = None
 ) -> Batch:
     """Checks all that can be checked without the options. The batch shares no array with the caller."""
+    predictions, references = adopted(predictions), adopted(references)
     expected = references if type(references) is Corpus else unwrap(references, REFERENCES)
     predicted = predictions if type(predictions) is Corpus else unwrap(predictions, PREDICTIONS)
     if type(expected) is not Corpus and type(predicted) is not Corpus:

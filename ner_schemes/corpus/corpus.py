@@ -3,20 +3,25 @@
 import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, final
+from typing import TYPE_CHECKING, Any, final
 
 import numpy as np
 
 from ner_schemes.corpus.containers import listed, unwrap
+from ner_schemes.corpus.copies import adopted
 from ner_schemes.corpus.labels import as_labels, holds_labels, tokens_and_tags
-from ner_schemes.corpus.options import TOKEN, unit_named
+from ner_schemes.corpus.options import TOKEN, ReadingKeywords, ReadingOptions, unit_named
 from ner_schemes.corpus.origin import Origin, Reordered
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.span_reading import read_spans
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.text_line import joined_by_spaces
 from ner_schemes.corpus.tool_objects import Contents, holds_foreign, read_foreign
+from ner_schemes.findings import Displayed
 from ner_schemes.messages import InputError, Setting, place_in_list, quoted
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 _OWN_SIDE = "annotations"
 _FOR_EACH_ITEM = ("texts", "tokens", "ids", "documents", "meta")
@@ -24,7 +29,7 @@ _FOR_EACH_ITEM = ("texts", "tokens", "ids", "documents", "meta")
 
 @final
 @dataclasses.dataclass(frozen=True, eq=False, repr=False, init=False)
-class Corpus(Sequence[list[Any]]):
+class Corpus(Displayed, Sequence[list[Any]]):
     """One side of an evaluation. It reads like its list of annotations, and serves wherever such a list does.
 
     Args:
@@ -193,6 +198,12 @@ class Corpus(Sequence[list[Any]]):
         names = tuple(f"LABEL_{number}" if name is None else name for number, name in enumerate(id2label))
         return self.replaced(annotations=dataclasses.replace(tags, strings=names, are_ids=True))
 
+    def to_pandas(self, **options: "Unpack[ReadingKeywords]") -> Any:
+        """A tidy frame with a row for each entity. `options` say how to read tags, as for `score`."""
+        from ner_schemes.analysis.wording import entity_frame
+
+        return entity_frame(self, ReadingOptions().updated(**options))
+
     def __len__(self) -> int:
         return len(self.annotations)
 
@@ -223,6 +234,7 @@ class Corpus(Sequence[list[Any]]):
 
 
 def as_corpus(given: Any, side: str) -> Corpus:
+    given = adopted(given)
     return given if isinstance(given, Corpus) else Corpus(given, side=side)
 
 

@@ -34,6 +34,9 @@ class Sides(NamedTuple):
     def tokens(self) -> CodedRows | None:
         return self._known("tokens")  # type: ignore[no-any-return]
 
+    def _repr_html_(self) -> str:
+        return self.references._repr_html_() + self.predictions._repr_html_()
+
     def _known(self, name: str) -> Any:
         own = getattr(self.references, name)
         return getattr(self.predictions, name) if own is None and len(self.predictions) == len(self.references) else own

@@ -107,7 +107,7 @@ class ReadingOptions:
 
     def renamed(self, types: Iterable[str]) -> list[str]:
         """Each type's name after `type_map`, which is O for one that is dropped."""
-        return [self.new_names.get(name, name) for name in types]
+        return [self.new_names.get(name, name) for name in types] if self.type_map else list(types)
 
     def unit_of(self, side: str) -> str | None:
         return self.unit[SIDES.index(side)] if self.unit else None

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ner_schemes.checks import invalid
+from ner_schemes.corpus.copies import adopted
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.joining import Sides, join
 from ner_schemes.corpus.lining_up import check_early
@@ -107,6 +108,7 @@ def read_side(source: Source, side: str | None, options: Mapping[str, Any]) -> C
 
 
 def as_read(source: Source | Corpus, options: Mapping[str, Any]) -> Corpus:
+    source = adopted(source)
     return source if isinstance(source, Corpus) else read_side(source, None, options)
 
 

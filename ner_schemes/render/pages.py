@@ -1,18 +1,19 @@
 """The parts of the HTML report, and the page that holds them."""
 
 from collections.abc import Iterable
-from pathlib import Path
 
-from ner_schemes.analysis.mistakes import Confusion, ErrorAnalysis
+from ner_schemes.analysis.confusion import Confusion
+from ner_schemes.analysis.mistakes import ErrorAnalysis
 from ner_schemes.render.markup import Html, element, fragment, scrolling_table, table_html
 from ner_schemes.render.sentences import passages, passages_html
+from ner_schemes.render.stylesheet import STYLESHEET
 from ner_schemes.render.text import cell_text, footnotes
-from ner_schemes.render.views import View, fixes_view, mistakes_view
+from ner_schemes.render.views import MAX_CONFUSED_TYPES, View, fixes_view, mistakes_view
 from ner_schemes.scoring.result import Result
 from ner_schemes.scoring.schemes import COUNTS, SCHEMES, SCORES
 
 MAX_PASSAGES = 2000
-MAX_CONFUSED_TYPES = 100
+MAX_TYPES = 200
 
 _MEANINGS = {
     "strict": "boundaries and type",
@@ -20,10 +21,6 @@ _MEANINGS = {
     "partial": "half credit for an overlap",
     "ent_type": "type, with any overlap",
 }
-
-
-def stylesheet() -> str:
-    return Path(__file__).with_name("report.css").read_text("utf-8")
 
 
 def panel(*content: str) -> Html:
@@ -67,7 +64,7 @@ def report_page(analysis: ErrorAnalysis, title: str) -> str:
         '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
         """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">"""
     )
-    head = element("head", head, element("title", title), element("style", Html(stylesheet())))
+    head = element("head", head, element("title", title), element("style", Html(STYLESHEET)))
     return "<!doctype html>\n" + element("html", head, element("body", content, class_="ner-page"), lang="en") + "\n"
 
 
@@ -93,7 +90,7 @@ def scores_html(result: Result) -> Html:
     return fragment(element("h2", "Scores"), element("div", cards, class_="schemes"), notes)
 
 
-def types_html(result: Result, scheme: str) -> Html:
+def types_html(result: Result, scheme: str, most: int = MAX_TYPES) -> Html:
     others = [other for other in SCHEMES if other != scheme]
     names = ["references", "predictions", *SCORES[:2], "F1", *(f"{other} F1" for other in others)]
     header = [
@@ -102,23 +99,32 @@ def types_html(result: Result, scheme: str) -> Html:
         *(element("th", name, class_="number") for name in names),
     ]
     rows = []
-    for name, by_scheme in result["per_type"].items():
+    per_type = result["per_type"]
+    wrong = {
+        name: row[scheme]["possible"] - row[scheme]["correct"] + row[scheme]["spurious"]
+        for name, row in per_type.items()
+    }
+    shown = set(sorted(wrong, key=wrong.__getitem__, reverse=True)[:most])
+    for name, by_scheme in ((name, row) for name, row in per_type.items() if name in shown):
         row = by_scheme[scheme]
         values = [f"{row['possible']:,}", f"{row['actual']:,}", *(_estimate(row, score) for score in SCORES)]
         values += [_percent(by_scheme[other]["f1"]) for other in others]
         cells = (element("td", value, class_="number") for value in values)
         rows.append([element("th", cell_text(name), scope="row"), element("td", _bar(row)), *cells])
-    return fragment(element("h2", f"By type, under {scheme}"), scrolling_table(header, rows))
+    cut = f"These are the {most} of {len(per_type):,} types with the most mistakes."
+    return fragment(
+        element("h2", f"By type, under {scheme}"),
+        element("p", cut, class_="note") if len(per_type) > most else "",
+        scrolling_table(header, rows),
+    )
 
 
 def confusion_html(analysis: ErrorAnalysis) -> Html:
     heading = element("h2", "Confusion between types")
-    if len(analysis.types) > MAX_CONFUSED_TYPES:
-        return fragment(
-            heading, element("p", "There are too many types to draw; errors --confusion lists them.", class_="note")
-        )
     note = 'References down, predictions across, for all pairs that overlap. "none" is a missed or spurious entity.'
-    return fragment(heading, element("p", note, class_="note"), _heat_map(analysis.confusion))
+    return fragment(
+        heading, element("p", note, class_="note"), _heat_map(analysis.confusion.most_confused(MAX_CONFUSED_TYPES))
+    )
 
 
 def _heat_map(confusion: Confusion) -> Html:

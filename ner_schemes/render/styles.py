@@ -31,12 +31,9 @@ def without_formula_guard(cell: str) -> str:
 
 def as_csv(table: Table) -> str:
     """Numbers keep all their digits, and an interval takes two columns."""
-    is_interval = [any(isinstance(row[column], list) for row in table.rows) for column in range(len(table.header))]
-    header = [[f"{name}_low", f"{name}_high"] if split else name for name, split in zip(table.header, is_interval)]
+    _, header, rows = table.with_interval_ends()
     text = io.StringIO()
-    for row in (header, *table.rows):
-        cells = [(cell or [None, None]) if split else [cell] for cell, split in zip(row, is_interval)]
-        csv.writer(text, lineterminator="\n").writerow(spreadsheet_cell(part) for parts in cells for part in parts)
+    csv.writer(text, lineterminator="\n").writerows(map(spreadsheet_cell, row) for row in (header, *rows))
     return text.getvalue().removesuffix("\n")
 
 

@@ -4,7 +4,6 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from ner_schemes.messages import InputError, Setting
 from ner_schemes.scoring.result import Result
 from ner_schemes.scoring.schemes import COUNTS, SCHEMES, SCORES
 
@@ -16,29 +15,23 @@ class Table(NamedTuple):
     header: Sequence[str]
     rows: Sequence[Sequence[Any]]
 
+    def with_interval_ends(self) -> "Table":
+        """With two columns for each interval."""
+        splits = [any(isinstance(row[column], list) for row in self.rows) for column in range(len(self.header))]
+
+        def spread(row: Sequence[Any]) -> list[Any]:
+            return [end for cell, split in zip(row, splits) for end in ((cell or [None, None]) if split else [cell])]
+
+        header = spread(
+            [[f"{name}_low", f"{name}_high"] if split else name for name, split in zip(self.header, splits)]
+        )
+        return Table(self.title, header, list(map(spread, self.rows)))
+
     def numeric_columns(self) -> list[bool]:
         return [not any(isinstance(row[column], str) for row in self.rows) for column in range(len(self.header))]
 
 
-def format_report(result: Result, full: bool = True) -> str:
-    """Lays a result out as text.
-
-    Args:
-        result: what `score` or `compute` returns, not flat.
-        full: whether to add a table of the types.
-
-    Returns:
-        Aligned tables of the four schemes and their averages.
-
-    Raises:
-        InputError: for a flat result.
-    """
-    return "\n\n".join([*map(as_text, score_tables(result, full)), "\n".join(footnotes(result))])
-
-
 def score_tables(result: Result, full: bool = True) -> list[Table]:
-    if "per_type" not in result:
-        raise InputError("A report needs the nested result. Leave out ", Setting("flat", True), ".")
     scores = [score for score in (*SCORES, "fbeta") if score in result["strict"]]
     columns = [name for score in scores for name in (score, f"{score}_ci") if name in result["strict"]] + list(COUNTS)
     averages = [f"{score}_{average}" for average in ("macro", "weighted") for score in scores]

@@ -1,13 +1,16 @@
 """What to show of each result, whichever format then shows it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+from ner_schemes.analysis.confusion import MAX_DENSE_LABELS, Confusion
 from ner_schemes.analysis.leaks import Leak
-from ner_schemes.analysis.mistakes import Confusion, ErrorAnalysis, Fix, Mistake, Mistakes, RankedMistake
-from ner_schemes.render.text import Table, footnotes, score_tables
+from ner_schemes.analysis.mistakes import ErrorAnalysis, Fix, Mistake, Mistakes, RankedMistake
+from ner_schemes.render.text import Table, footnotes, printable, score_tables
 from ner_schemes.scoring.result import Result
 from ner_schemes.scoring.schemes import COUNTS, SCHEMES, SCORES
+
+MAX_CONFUSED_TYPES = 30
 
 
 class View(NamedTuple):
@@ -15,9 +18,10 @@ class View(NamedTuple):
     sheet: Table  # for CSV, which holds one table
     tables: Sequence[Table]
     notes: Sequence[str] = ()
+    summary: str = ""  # one line, for a repr
 
 
-def score_view(result: Result) -> View:
+def score_view(result: Result, full: bool = True) -> View:
     schemes = [scheme for scheme in (*SCHEMES, "coverage") if scheme in result]
     columns = list(dict.fromkeys(column for scheme in schemes for column in result[scheme]))
     rows = [
@@ -28,8 +32,11 @@ def score_view(result: Result) -> View:
     return View(
         result,
         Table("Scores", ["type", "scheme", *columns, "signature"], rows),
-        score_tables(result),
+        score_tables(result, full),
         footnotes(result),
+        "F1: "
+        + ", ".join(f"{scheme} {result[scheme]['f1']:.4f}" for scheme in SCHEMES)
+        + f"; {len(result['per_type']):,} types",
     )
 
 
@@ -53,7 +60,11 @@ def inspection_view(found: Result) -> View:
     tables += [Table("Ill-formed tags", ["place", "tags", "problem"], faults)] if faults else []
     is_open = found["unit"] is None
     return View(
-        found, types, tables, ["The file leaves open whether its offsets count tokens or characters."] * is_open
+        found,
+        types,
+        tables,
+        ["The file leaves open whether its offsets count tokens or characters."] * is_open,
+        f"{found['sentences']:,} sentences with {found['entities']:,} entities as {found['form']}; {len(faults):,} ill-formed",
     )
 
 
@@ -64,6 +75,10 @@ def fixes_view(analysis: ErrorAnalysis) -> View:
     return View([fix._asdict() for fix in analysis.fixes], table, [table])
 
 
+def with_fixes(view: View, analysis: ErrorAnalysis) -> View:
+    return view._replace(tables=[*fixes_view(analysis).tables, *view.tables]) if analysis.rows else view
+
+
 def leaks_view(leaks: Sequence[Leak]) -> View:
     table = Table("Left showing", Leak._fields, leaks)
     return View(
@@ -71,7 +86,7 @@ def leaks_view(leaks: Sequence[Leak]) -> View:
     )
 
 
-def breakdown_view(breakdown: Result, scheme: str) -> View:
+def breakdown_view(breakdown: Result, scheme: str = "strict") -> View:
     slices = breakdown["slices"]
     columns = list(next(iter(slices.values()))[scheme]) if slices else []
     shown = [
@@ -89,6 +104,8 @@ def breakdown_view(breakdown: Result, scheme: str) -> View:
         Table("Slices", ["slice", "scheme", *columns], sheet),
         tables,
         [f"Signature: {breakdown['signature']}"],
+        f"{scheme} F1 by {printable(breakdown['by'])}: "
+        + _few(f"{name} {row[scheme]['f1']:.4f}" for name, row in slices.items()),
     )
 
 
@@ -104,13 +121,27 @@ def agreement_view(agreement: Result) -> View:
         ),
         Table("Each pair, over all types", columns, [row[1:] for row in pairs[: len(agreement["pairs"])]]),
     ]
-    return View(agreement, Table("Pairs", ["type", *columns], pairs), tables, [f"Signature: {agreement['signature']}"])
+    return View(
+        agreement,
+        Table("Pairs", ["type", *columns], pairs),
+        tables,
+        [f"Signature: {agreement['signature']}"],
+        f"Agreement in {agreement['scheme']} F1: mean {agreement['mean']:.4f}, sd {agreement['sd']:.4f}, {len(agreement['pairs'])} pairs",
+    )
 
 
 def confusion_view(confusion: Confusion) -> View:
-    rows = [[label, *counts] for label, counts in zip(*confusion)]
-    table = Table("Types: references down, predictions across", ["reference", *confusion.labels], rows)
-    return View(confusion._asdict(), table, [table])
+    """People see the types in the most mistakes. Programs get the whole matrix or, for very many types, its pairs."""
+
+    def matrix(shown: Confusion) -> Table:
+        rows = [[label, *counts] for label, counts in zip(shown.labels, shown.counts)]
+        return Table("Types: references down, predictions across", ["reference", *shown.labels], rows)
+
+    tables = [matrix(confusion.most_confused(MAX_CONFUSED_TYPES))]
+    if len(confusion.labels) <= MAX_DENSE_LABELS:
+        return View({"labels": confusion.labels, "counts": confusion.counts}, matrix(confusion), tables)
+    pairs = Table("Pairs of types", ["reference", "prediction", "count"], confusion.pairs)
+    return View({"labels": confusion.labels, "pairs": pairs.rows}, pairs, tables)
 
 
 def comparison_view(comparison: Result) -> View:
@@ -232,3 +263,8 @@ def _verdict(pair: Result) -> str:
     if pair["significant"]:
         return f"{pair['a']} is significantly better than {pair['b']} ({evidence})."
     return f"{pair['a']} and {pair['b']} do not differ significantly ({evidence})."
+
+
+def _few(parts: Iterable[str], most: int = 6) -> str:
+    listed = list(parts)
+    return printable(", ".join(listed[:most])) + f" and {len(listed) - most:,} more" * (len(listed) > most)

@@ -83,7 +83,9 @@ class Options(ReadingOptions):
 
     def final_types(self, types: Iterable[str]) -> list[str | None]:
         """Each type's name after `type_map`, or None where that or `entity_types` drops it."""
-        renamed = self.renamed(types)
+        renamed: list[Any] = self.renamed(types)
+        if not self.entity_types and OUTSIDE not in renamed:
+            return renamed
         kept = set(self.entity_types or renamed) - {OUTSIDE}
         return [name if name in kept else None for name in renamed]
 

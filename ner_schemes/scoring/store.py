@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from ner_schemes.arrays import Array
 from ner_schemes.corpus.batches import Batch, form_of, join_batches, sentence_count, size_of
-from ner_schemes.corpus.decoding import coded_tags, readable_table
+from ner_schemes.corpus.decoding import Names, coded_tags, readable_table
 from ner_schemes.corpus.joining import Sides, check_same_count
 from ner_schemes.corpus.labels import LabelBatch
 from ner_schemes.corpus.lining_up import check_early
@@ -14,7 +15,7 @@ from ner_schemes.scoring.options import Options
 # Small batches are joined to spare their overhead; scoring then takes one such chunk at a time, in little memory.
 _CHUNK_SIZE = 200_000
 _CHUNK_BATCHES = 2048
-_WAYS_TO_READ = frozenset((suffix, has_no_prefix) for suffix in (False, True) for has_no_prefix in (False, True))
+_WAYS_TO_READ = [(suffix, has_no_prefix) for has_no_prefix in (False, True) for suffix in (False, True)]
 
 
 class Store:
@@ -25,7 +26,7 @@ class Store:
         self._options = options
         self._form: str | None = None
         self._tags: set[str] = set()
-        self._ways_to_read = _WAYS_TO_READ  # those that read all of `_tags`
+        self._way_to_read = options.suffix, options.has_no_prefixes  # one that reads all of `_tags`
         self._chunks: list[Batch] = []
         self._recent: list[Batch] = []
         self._recent_size = 0
@@ -70,28 +71,27 @@ class Store:
             return
         codes, names = coded_tags(batch, self._options)
         new = {str(names[code]) for code in np.bincount(codes).nonzero()[0].tolist()} - self._tags
-        # What is no tag in any format, such as [SEP], waits for the `type_map` of the final compute.
-        tags = [
-            tag
-            for tag in new
-            if self._options.new_names.get(tag) != OUTSIDE and any(parse_tag(tag, *way) for way in _WAYS_TO_READ)
-        ]
-        ways = frozenset(way for way in self._ways_to_read if all(parse_tag(tag, *way) for tag in tags))
-        if not ways:
-            try:
-                readable_table(batch, codes, names, self._options)
-            except InputError as error:
-                if not any(setting.name == "type_map" for setting in error.settings):
-                    raise
-                raise InputError(
-                    *error.args[:-1],
-                    " in evaluate.load.",
-                    side=error.side,
-                    sentence=error.sentence,
-                    position=error.position,
-                ) from None
+        if not _reads_all(new, self._way_to_read, self._options):
+            tags = self._tags | new
+            way = next((way for way in _WAYS_TO_READ if _reads_all(tags, way, self._options)), None)
+            if way is None:
+                self._refuse(batch, codes, names)
+            self._way_to_read = way or self._way_to_read
         self._tags |= new
-        self._ways_to_read = ways
+
+    def _refuse(self, batch: LabelBatch, codes: Array, names: Names) -> None:
+        try:
+            readable_table(batch, codes, names, self._options)
+        except InputError as error:
+            if not any(setting.name == "type_map" for setting in error.settings):
+                raise
+            raise InputError(
+                *error.args[:-1],
+                " in evaluate.load.",
+                side=error.side,
+                sentence=error.sentence,
+                position=error.position,
+            ) from None
 
     def _check_sides(self, batch: Sides) -> None:
         if all(not side.has_words and side.tags is None and side.ids is None for side in batch):
@@ -100,3 +100,9 @@ class Store:
                 return  # there is nothing more to check in plain spans
         with listening(lambda _: None):  # compute gives the notices
             check_early(batch, self._options)
+
+
+def _reads_all(tags: set[str], way: tuple[bool, bool], options: Options) -> bool:
+    """What is no tag in any format, such as [SEP], waits for the `type_map` of the final compute."""
+    unread = (tag for tag in tags if not parse_tag(tag, *way) and options.new_names.get(tag) != OUTSIDE)
+    return not any(parse_tag(tag, *other) for tag in unread for other in _WAYS_TO_READ)

@@ -1,3 +1,7 @@
+"""The styles of the report, the app and notebooks. They are code, since the Hub serves a metric no data files."""
+
+# ruff: noqa: E501
+STYLESHEET = """
 /* Tints are translucent and text inherits its colour, so one sheet serves light and dark themes. */
 .ner-page { color-scheme: light dark; font: 15px/1.5 system-ui, sans-serif; margin: 0 auto; max-width: 72rem; padding: 1rem; }
 .ner { --line: rgb(128 128 128 / 0.3); --good: 37 130 235; --bad: 234 88 12; font-variant-numeric: tabular-nums; }
@@ -47,3 +51,4 @@
 .ner.ner .downloads a { border: 1px solid var(--line); border-radius: 6px; color: inherit; font-weight: 600; padding: 0.4rem 0.9rem; text-decoration: none; }
 .ner .plots { display: grid; gap: 0.7rem; grid-template-columns: repeat(auto-fit, minmax(min(20rem, 100%), 1fr)); }
 .ner.ner .plots img { border-radius: 6px; margin: 0; width: 100%; }
+"""

@@ -1,0 +1,79 @@
+"""Results are short when printed, render as HTML, make tidy frames, and stay the dicts that they were."""
+
+import json
+import pickle
+import tracemalloc
+
+import pytest
+from support import SIMULATED
+
+import ner_schemes
+from ner_schemes import Corpus, errors, format_report
+
+MARKUP = "<img/src=x>"
+FILES = ner_schemes.read_files(SIMULATED / "references.jsonl", SIMULATED / "system_b.jsonl")
+GIVEN = FILES.sides | {"type_map": {"PER": MARKUP}}
+BOTH = {MARKUP: FILES.predictions, "other": FILES.references}
+RESULTS = {
+    "scores": (lambda: ner_schemes.score(**GIVEN, confidence_level=0.9), "f1_ci_low"),
+    "mistakes": (lambda: errors(**GIVEN), "reference_text"),
+    "some mistakes": (lambda: errors(**GIVEN).filter(kinds="missed"), "kind"),
+    "confusion": (lambda: errors(**GIVEN).confusion, "none"),
+    "comparison": (lambda: ner_schemes.compare(BOTH, FILES.references), "p_holm"),
+    "breakdown": (lambda: ner_schemes.breakdown(**FILES.sides, by=[MARKUP] * 160), "slice"),
+    "agreement": (lambda: ner_schemes.agreement(BOTH), "f1"),
+    "sweep": (lambda: ner_schemes.sweep(**GIVEN), "strict_f1"),
+    "audit": (lambda: ner_schemes.audit(SIMULATED / "judged.csv"), "interval_low"),
+    "calibration": (lambda: ner_schemes.calibrate(SIMULATED / "judged.csv"), "threshold"),
+    "calibration report": (lambda: ner_schemes.calibrate(SIMULATED / "judged.csv").report, "threshold"),
+    "inspection": (lambda: ner_schemes.inspect(FILES.references), "entities"),
+    "corpus": (lambda: FILES.predictions, "score"),
+    "corpus of tags": (lambda: Corpus([["B-X"]], [MARKUP]), "text"),
+}
+
+
+@pytest.mark.parametrize(("make", "column"), RESULTS.values(), ids=RESULTS)
+def test_every_result(make, column):
+    result = make()
+    assert len(repr(result)) < 200
+    assert repr(pickle.loads(pickle.dumps(result))) == repr(result)
+    page, frame, text = result._repr_html_(), result.to_pandas(), format_report(result)
+    assert "<table" in page
+    assert len(page) < 40_000
+    assert "<img" not in page
+    assert column in frame.columns
+    assert len(frame)
+    assert not any(isinstance(cell, list | dict) for cell in frame.to_numpy().ravel())
+    assert "\n--" in text
+    if isinstance(result, dict):
+        assert json.loads(json.dumps(result)) == result
+        assert format_report(json.loads(json.dumps(result))) == text
+
+
+def test_compute_returns_a_plain_dict_and_sides_print_short(metric):
+    result = metric.compute(**GIVEN)
+    assert type(result) is dict
+    assert result == ner_schemes.score(**GIVEN)
+    assert len(repr(FILES)) < 500
+    assert len(repr(ner_schemes.count(**GIVEN))) < 200
+
+
+def test_the_library_on_the_metric_takes_its_options_as_defaults(load):
+    metric = load(mode="token", entity_types=["LOC"])
+    assert metric.errors(**FILES.sides).result == metric.compute(**FILES.sides) != ner_schemes.score(**FILES.sides)
+    assert metric.score(**FILES.sides, mode="span", entity_types=None) == ner_schemes.score(**FILES.sides)
+
+
+def test_confusion_among_thousands_of_types_follows_the_mistakes():
+    expected = [[f"B-T{number}"] for number in range(12_000)] + [["B-T77"]] * 5
+    found = errors(predictions=expected[:12_000] + [["B-T9000"]] * 5, references=expected)
+    tracemalloc.start()
+    confusion, page = found.confusion, ner_schemes.report_page(found, "Many types")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 30e6
+    assert confusion.pairs[0] == ("T77", "T9000", 5)
+    assert confusion.counts[confusion.labels.index("T77")][confusion.labels.index("T9000")] == 5
+    assert confusion.most_confused(2).counts == [[1, 5, 0, 0], [0, 1, 0, 0], [0, 0, 11_998, 0], [0, 0, 0, 0]]
+    assert page.count(">T77<") >= 3
+    assert len(page) < 300_000
