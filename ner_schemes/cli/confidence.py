@@ -11,31 +11,24 @@ from ner_schemes.render import views
 from ner_schemes.render.plots import calibration_figure, save_figure
 from ner_schemes.review.calibration import cross_validate
 from ner_schemes.review.estimator import Estimator
-from ner_schemes.review.filtering import kept_text
-from ner_schemes.review.loading import load_extractions, load_judged
+from ner_schemes.review.filtering import describe_kept, kept_text
+from ner_schemes.review.loading import load_extractions, load_for_raters, load_judged, type_options
 from ner_schemes.review.precision import audit
-from ner_schemes.review.sampling import sample
+from ner_schemes.review.sampling import count_sentences, sample
 from ner_schemes.review.sheets import review_text
-from ner_schemes.review.tables import cell
-
-_TYPE_OPTIONS = ("entity_types", "type_map")
 
 
 def run_sample(arguments: Namespace) -> None:
     if arguments.sentences is not None and arguments.per_group is not None:
         raise InputError("Give ", Setting("sentences"), " or ", Setting("per_group"), ", not both.")
     check_outputs(arguments, [arguments.output], [arguments.predictions])
-    rows, corpus, *_ = load_extractions(arguments.predictions, arguments.group_by, _reading_options(arguments), {})
-    if corpus is not None and not corpus.has_words:
-        raise InputError(
-            f"{arguments.predictions} holds no text for raters to read. Add text or tokens to its records."
-        )
+    rows = load_for_raters(arguments.predictions, arguments.group_by, _reading_options(arguments))
     path = None if arguments.output == "-" else arguments.output
     sheet = sample(rows, path, arguments.sentences, arguments.per_group, arguments.raters, arguments.seed or 0)
     if path is None:
         write(review_text(sheet), None)
         return
-    sentences = len({(cell(row, "group"), cell(row, "sentence_id")) for row in sheet})
+    sentences = count_sentences(sheet)
     say(f"Wrote {sentences:,} sentences to {path}. Write good or bad under judgement in each row with an extraction.")
 
 
@@ -60,7 +53,7 @@ def run_calibrate(arguments: Namespace) -> None:
         arguments.min_accuracy,
     )
     if arguments.save:
-        estimator.options = {name: options[name] for name in _TYPE_OPTIONS if name in options}
+        estimator.options = type_options(options)
         estimator.save(arguments.save)
         say(f"Wrote {arguments.save}.")
     if arguments.plot:
@@ -75,9 +68,7 @@ def run_filter(arguments: Namespace) -> None:
     loaded = load_extractions(arguments.predictions, None, _reading_options(arguments), estimator.options)
     kept = estimator.filter(loaded.table, arguments.threshold)
     write(kept_text(loaded, kept), arguments.output)
-    types = loaded.options.entity_types
-    only = f" Types other than {', '.join(types)} were left out." if types else ""
-    say(f"Kept {len(kept):,} of {loaded.table.is_extraction().sum():,} extractions.{only}")
+    say(describe_kept(loaded, kept))
 
 
 def _reading_options(arguments: Namespace) -> dict[str, Any]:

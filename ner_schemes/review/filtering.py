@@ -31,6 +31,12 @@ def kept_text(loaded: Loaded, kept: Sequence[Row]) -> str:
     return "".join(json.dumps(record) + "\n" for record in records)
 
 
+def describe_kept(loaded: Loaded, kept: Sequence[Row]) -> str:
+    types = loaded.options.entity_types
+    only = f" Types other than {', '.join(types)} were left out." if types else ""
+    return f"Kept {len(kept):,} of {loaded.table.is_extraction().sum():,} extractions.{only}"
+
+
 def _record(corpus: Corpus, index: int, kept: list[Row], options: Options) -> Row:
     origin, tags = corpus.origin, corpus.tags
     if origin and origin.records:

@@ -15,6 +15,7 @@ from ner_schemes.review.tables import Row, RowTable
 from ner_schemes.scoring.options import DEFAULTS, Options
 
 _ID = "extraction_id"
+_TYPE_OPTIONS = ("entity_types", "type_map")
 
 
 class Loaded(NamedTuple):
@@ -43,7 +44,7 @@ def load_extractions(
     """
     file = open_side(source, PREDICTIONS, options)
     is_json = JSON.claims(file)
-    rows = _json_rows(file) if is_json else read_rows(file, (_ID,)) if _is_sheet(file) else None
+    rows = _json_rows(file) if is_json else read_rows(file, (_ID,)) if holds_sheet(file) else None
     if rows is not None:
         _refuse_options(options, file)
         return Loaded(RowTable([_grouped(row, group_by) for row in rows] if group_by else rows), is_json=is_json)
@@ -77,7 +78,7 @@ def load_judged(sources: Sequence[Source], scheme: str, options: Mapping[str, An
     """
     first = open_side(sources[0], REFERENCES, options)
     others = [open_side(source, PREDICTIONS, options) for source in sources[1:]]
-    if _is_sheet(first):
+    if holds_sheet(first):
         _refuse_options(options, first)
         return RowTable(read_sheets(first, *others))
     if len(others) > 1:
@@ -88,13 +89,27 @@ def load_judged(sources: Sequence[Source], scheme: str, options: Mapping[str, An
     return extraction_table(predictions=predictions, references=references, scheme=scheme, **for_scoring)
 
 
+def load_for_raters(source: Source, group_by: str | None, options: Mapping[str, Any]) -> RowTable:
+    """As `load_extractions`, but it refuses predictions that come with no words."""
+    file = open_side(source, PREDICTIONS, options)
+    rows, corpus, *_ = load_extractions(file, group_by, options, {})
+    if corpus is not None and not corpus.has_words:
+        raise InputError(f"{file.name} holds no text for raters to read. Add text or tokens to its records.")
+    return rows
+
+
+def type_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that an estimator keeps from its training."""
+    return {name: options[name] for name in _TYPE_OPTIONS if name in options}
+
+
 def without_records(corpus: Corpus) -> Corpus:
     """The records as written take as much memory as the file, and only groups and writing back need them."""
     origin = corpus.origin and dataclasses.replace(corpus.origin, records=None)
     return corpus.replaced(origin=origin, meta=None, as_spans=corpus.as_spans and without_records(corpus.as_spans))
 
 
-def _is_sheet(file: InputFile) -> bool:
+def holds_sheet(file: InputFile) -> bool:
     return not file.is_folder and not JSON.claims(file) and is_sheet(file)
 
 

@@ -1,58 +1,153 @@
-"""The Confidence tab."""
+"""The jobs of the Confidence tab: draw a sheet, audit it, and learn which predictions to keep."""
 
 import dataclasses
 import io
-from collections.abc import Sequence
-from typing import Any
+import shlex
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from ner_schemes.formats.reading import told_apart
-from ner_schemes.messages import InputError
-from ner_schemes.render.markup import Html, data_url, element, image
-from ner_schemes.render.pages import messages, panel, view_html
+from ner_schemes.cli.output import as_flag
+from ner_schemes.formats.interface import InputFile
+from ner_schemes.formats.reading import open_side, told_apart
+from ner_schemes.messages import REFERENCES, InputError, Setting
+from ner_schemes.render.markup import Html, data_url, element, fragment, image
+from ner_schemes.render.pages import messages, view_html
 from ner_schemes.render.plots import calibration_figure, draw_curve, draw_reliability
-from ner_schemes.render.views import audit_view, calibration_view, describe_point
+from ner_schemes.render.styles import as_csv
+from ner_schemes.render.views import audit_view, calibration_view, describe_wanted
 from ner_schemes.review.calibration import calibrate
-from ner_schemes.review.loading import load_judged
+from ner_schemes.review.estimator import Estimator
+from ner_schemes.review.filtering import describe_kept, kept_text
+from ner_schemes.review.loading import holds_sheet, load_extractions, load_for_raters, load_judged, type_options
 from ner_schemes.review.precision import audit
+from ner_schemes.review.sampling import count_sentences, sample
 from ner_schemes.scoring.result import Result
-from ner_schemes.web.inputs import Choices, uploaded
-from ner_schemes.web.wording import hearing
+from ner_schemes.writing import write_file
+
+_ESTIMATOR = "estimator.json"
+_PLOTS = {"Precision against the share kept": draw_curve, "Reliability diagram": draw_reliability}
+
+Files = Sequence[InputFile]
 
 
-def calibrate_uploads(paths: Sequence[str | None], settings: Choices) -> tuple[Result, Html]:
-    """The report, and its tables."""
-    sources = [uploaded(path) for path in paths if path]
-    if not sources:
-        raise InputError("Upload references and predictions, or a judged sheet.")
-    with hearing() as notices:
-        report = calibrate(load_judged(sources, "strict", settings.options)).report
-    return report, panel(messages(notices), view_html(calibration_view(report)))
+class Outcome(NamedTuple):
+    """What a job shows. Its downloads are the files that it leaves in its folder."""
+
+    files: str  # what was read, in words
+    body: Html
+    command: str = ""
 
 
-def curve_at(report: Result, threshold: float) -> Html:
-    """The plots, marked at the first point of the curve that reaches the threshold."""
-    point = next((point for point in report["curve"] if point["threshold"] >= threshold), None)
-    statement = describe_point(point).capitalize() if point else "No extraction reaches this threshold."
-    marked = report | {"operating_point": point}
-    plots = [
-        _plot(marked, draw_curve, "Precision against the share kept"),
-        _plot(marked, draw_reliability, "Reliability diagram"),
+def draw_sheet(
+    folder: Path,
+    options: Mapping[str, Any],
+    predictions: Files,
+    *,
+    sentences: int,
+    per_group: bool,
+    group_by: str,
+    raters: int,
+    seed: int,
+    sheet_format: str,
+) -> Outcome:
+    """As `ner-schemes sample`."""
+    rows = load_for_raters(predictions[0], group_by.strip() or None, options)
+    sheet = sample(rows, folder / f"sheet.{sheet_format}", sentences, per_group, raters, seed)
+    drawn = (
+        f"Drew {count_sentences(sheet):,} sentences. Have good or bad written under judgement in each row with an "
+        "extraction, then audit the sheet below."
+    )
+    return Outcome(predictions[0].name, messages([drawn]))
+
+
+def audit_sheets(folder: Path, options: Mapping[str, Any], sheets: Files, *, interval: str) -> Outcome:
+    """As `ner-schemes audit`."""
+    view = audit_view(audit([open_side(sheet, REFERENCES, options) for sheet in sheets], interval))
+    write_file(folder / "audit.csv", as_csv(view.sheet).encode())
+    return Outcome(_listed(sheets), view_html(view))
+
+
+def learn_threshold(
+    folder: Path,
+    options: Mapping[str, Any],
+    judged: Files,
+    predictions: Files,
+    unseen: Files,
+    *,
+    precision: float | None,
+    scheme: str,
+) -> Outcome:
+    """As `ner-schemes calibrate --save`, then `ner-schemes filter` on `unseen` or else on `predictions`."""
+    if not judged:
+        raise InputError("Upload the references too, or judged sheets.")
+    target = next(iter([*unseen, *predictions]), None)
+    if any(holds_sheet(open_side(file, REFERENCES, options)) for file in judged):
+        if predictions and unseen:
+            raise InputError("Judged sheets need only the predictions to filter. Remove the other predictions.")
+        # The options for reading are then meant for the file that is filtered.
+        for_sheets = type_options(options) if target else options
+        rows = load_judged([open_side(file, REFERENCES, options) for file in judged], scheme, for_sheets)
+        files = f"judged sheets {_listed(judged)}"
+    elif len(judged) > 1:
+        raise InputError(f"{_listed(judged)} are not judged sheets. Keep one as the references, and remove the rest.")
+    else:
+        sides = [*judged, *predictions]
+        if len({file.name for file in sides}) < len(sides):
+            sides = [_named(file, side) for file, side in zip(sides, ("references", "predictions"))]
+        rows = load_judged(sides, scheme, options)
+        files = " against ".join(file.name for file in reversed(sides))
+    report, estimator, _ = calibrate(rows, precision=precision)
+    estimator.options = type_options(options)
+    estimator.save(folder / _ESTIMATOR)
+
+    lines, command = _answer(report), ""
+    if estimator.threshold is not None and target is None:
+        lines.append("Upload predictions to have them filtered.")
+    elif estimator.threshold is not None and target is not None:
+        kept, command = _filter(folder, options, estimator, target, "to filter" if unseen else "predictions")
+        lines.append(kept)
+    plots = element("div", [_plot(report, description) for description in _PLOTS], class_="plots")
+    return Outcome(files, fragment(messages(lines), plots, view_html(calibration_view(report))), command)
+
+
+def _answer(report: Result) -> list[str]:
+    if "wanted_precision" not in report:
+        return ["Enter the precision wanted to get a threshold and the predictions that it keeps."]
+    if not (point := report["operating_point"]):
+        return [f"{describe_wanted(report)} Ask for less, or judge more."]
+    kept = round(point["kept"] * report["extractions"])
+    return [
+        f"{describe_wanted(report)} That is {kept:,} of {report['extractions']:,} extractions, "
+        f"{round(point['precision'] * kept):,} of them good. Expect a little less on new data.",
+        "The threshold holds for the estimator's confidence, and not for the model's own score.",
     ]
-    return panel(messages([statement]), element("div", plots, class_="plots"))
 
 
-def audit_uploads(sheets: Sequence[str] | None, interval: str) -> Html:
-    if not sheets:
-        raise InputError("Upload one or more judged sheets.")
-    texts = [uploaded(path) for path in sheets]
-    # Raters often send their sheets back under one name.
-    texts = [
-        dataclasses.replace(text, name=name) for text, name in zip(texts, told_apart([text.name for text in texts]))
-    ]
-    return panel(view_html(audit_view(audit(texts, interval))))
+def _filter(
+    folder: Path, options: Mapping[str, Any], estimator: Estimator, file: InputFile, box: str
+) -> tuple[str, str]:
+    """Writes the kept predictions. Returns a line on them, and the command that writes the same file."""
+    loaded = load_extractions(_named(file, box), None, options, estimator.options)
+    kept = estimator.filter(loaded.table)
+    name = f"kept-{Path(file.name).stem}.{'jsonl' if loaded.is_json else 'csv'}"
+    write_file(folder / name, kept_text(loaded, kept).encode(errors="backslashreplace"))
+    flags = [as_flag(Setting(*option)) for option in options.items() if option[0] not in estimator.options]
+    source = f"./{file.name}" if file.name.startswith("-") else file.name
+    command = " ".join([shlex.join(["ner-schemes", "filter", _ESTIMATOR, source, "-o", name]), *flags])
+    return f"Filtered {file.name} with the estimator fitted on all the data. {describe_kept(loaded, kept)}", command
 
 
-def _plot(report: Result, draw: Any, description: str) -> Html:
+def _named(file: InputFile, box: str) -> InputFile:
+    """The box goes in front, since the ending tells the format."""
+    return dataclasses.replace(file, name=f"{box}/{file.name}")
+
+
+def _listed(files: Files) -> str:
+    return ", ".join(told_apart([file.name for file in files]))
+
+
+def _plot(report: Result, description: str) -> Html:
     png = io.BytesIO()
-    calibration_figure(report, [draw]).savefig(png, format="png", dpi=130)
+    calibration_figure(report, [_PLOTS[description]]).savefig(png, format="png", dpi=130)
     return image(data_url(png.getvalue(), "image/png"), description)
