@@ -98,6 +98,10 @@ def sample(
     return sheet
 
 
+def count_sentences(sheet: Iterable[Row]) -> int:
+    return len({(cell(row, "group"), cell(row, "sentence_id")) for row in sheet})
+
+
 def _size(sentences: int | None, per_group: int | bool | None) -> tuple[int, bool]:
     """How many to draw, and whether from each group."""
     if per_group is None or isinstance(per_group, bool | np.bool_):

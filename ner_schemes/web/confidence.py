@@ -23,6 +23,7 @@ from ner_schemes.review.loading import holds_sheet, load_extractions, load_for_r
 from ner_schemes.review.precision import audit
 from ner_schemes.review.sampling import count_sentences, sample
 from ner_schemes.scoring.result import Result
+from ner_schemes.web.inputs import in_folders
 from ner_schemes.writing import write_file
 
 _ESTIMATOR = "estimator.json"
@@ -35,8 +36,8 @@ class Outcome(NamedTuple):
     """What a job shows. Its downloads are the files that it leaves in its folder."""
 
     files: str  # what was read, in words
-    body: Html
-    command: str = ""
+    answer: Html
+    details: str = ""  # shown below the downloads
 
 
 def draw_sheet(
@@ -92,23 +93,20 @@ def learn_threshold(
     elif len(judged) > 1:
         raise InputError(f"{_listed(judged)} are not judged sheets. Keep one as the references, and remove the rest.")
     else:
-        sides = [*judged, *predictions]
-        if len({file.name for file in sides}) < len(sides):
-            sides = [_named(file, side) for file, side in zip(sides, ("references", "predictions"))]
+        sides = in_folders([*judged, *predictions], ("references", "predictions"))
         rows = load_judged(sides, scheme, options)
         files = " against ".join(file.name for file in reversed(sides))
     report, estimator, _ = calibrate(rows, precision=precision)
     estimator.options = type_options(options)
     estimator.save(folder / _ESTIMATOR)
 
-    lines, command = _answer(report), ""
+    answer = messages(_answer(report))
     if estimator.threshold is not None and target is None:
-        lines.append("Upload predictions to have them filtered.")
+        answer = fragment(answer, messages(["Upload predictions to have them filtered."]))
     elif estimator.threshold is not None and target is not None:
-        kept, command = _filter(folder, options, estimator, target, "to filter" if unseen else "predictions")
-        lines.append(kept)
+        answer = fragment(answer, _filter(folder, options, estimator, target, "to filter" if unseen else "predictions"))
     plots = element("div", [_plot(report, description) for description in _PLOTS], class_="plots")
-    return Outcome(files, fragment(messages(lines), plots, view_html(calibration_view(report))), command)
+    return Outcome(files, answer, fragment(plots, view_html(calibration_view(report))))
 
 
 def _answer(report: Result) -> list[str]:
@@ -124,23 +122,21 @@ def _answer(report: Result) -> list[str]:
     ]
 
 
-def _filter(
-    folder: Path, options: Mapping[str, Any], estimator: Estimator, file: InputFile, box: str
-) -> tuple[str, str]:
-    """Writes the kept predictions. Returns a line on them, and the command that writes the same file."""
-    loaded = load_extractions(_named(file, box), None, options, estimator.options)
+def _filter(folder: Path, options: Mapping[str, Any], estimator: Estimator, file: InputFile, box: str) -> Html:
+    """Writes the kept predictions. Says how many, and which command writes the same file."""
+    named = dataclasses.replace(file, name=f"{box}/{file.name}")  # another box may hold a file of this name
+    loaded = load_extractions(named, None, options, estimator.options)
     kept = estimator.filter(loaded.table)
     name = f"kept-{Path(file.name).stem}.{'jsonl' if loaded.is_json else 'csv'}"
     write_file(folder / name, kept_text(loaded, kept).encode(errors="backslashreplace"))
-    flags = [as_flag(Setting(*option)) for option in options.items() if option[0] not in estimator.options]
+    typed = {name: value for name, value in options.items() if name not in estimator.options}
+    if "id2label" in typed:  # a pasted config.json, as the list that the flag takes
+        typed["id2label"] = loaded.options.id2label
+    flags = [as_flag(Setting(*option)) for option in typed.items()]
     source = f"./{file.name}" if file.name.startswith("-") else file.name
     command = " ".join([shlex.join(["ner-schemes", "filter", _ESTIMATOR, source, "-o", name]), *flags])
-    return f"Filtered {file.name} with the estimator fitted on all the data. {describe_kept(loaded, kept)}", command
-
-
-def _named(file: InputFile, box: str) -> InputFile:
-    """The box goes in front, since the ending tells the format."""
-    return dataclasses.replace(file, name=f"{box}/{file.name}")
+    done = f"Filtered {file.name} with the estimator fitted on all the data. {describe_kept(loaded, kept)}"
+    return fragment(messages([f"{done} This command does the same:"]), element("pre", command))
 
 
 def _listed(files: Files) -> str:
