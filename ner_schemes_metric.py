@@ -2,15 +2,17 @@
 
 import inspect
 import threading
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import datasets
 import evaluate
 
+from ner_schemes import public
 from ner_schemes.corpus.batches import Batch, read_batch
 from ner_schemes.corpus.converters import spans_from_mentions, spans_from_tags
-from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.formats.answers import read_answers
 from ner_schemes.hf.alignment import align_labels
 from ner_schemes.hf.builder import create_dataset
@@ -104,19 +106,12 @@ _EVALUATE_KEYWORDS = frozenset(inspect.signature(evaluate.Metric.__init__).param
 class NerSchemesMetric(evaluate.Metric):  # type: ignore[misc]
     """Keeps batches in memory as small arrays; the base class's Arrow files are slow and coerce bad input."""
 
-    # Someone who loads the metric from the Hub has only this object.
-    Corpus = Corpus
-    InputError = InputError
+    # Someone who loads the metric from the Hub has only this object. The rest of the library is added below.
     Entity = Entity
     DatasetWithEntities = DatasetWithEntities
     align_labels = staticmethod(align_labels)
     create_dataset = staticmethod(create_dataset)
-    format_report = staticmethod(format_report)
-    predict = staticmethod(predict)
     preprocess_logits_for_metrics = staticmethod(preprocess_logits_for_metrics)
-    read_answers = staticmethod(read_answers)
-    spans_from_mentions = staticmethod(spans_from_mentions)
-    spans_from_tags = staticmethod(spans_from_tags)
 
     def __init__(self, config_name: str | None = None, **keywords: Any) -> None:
         if config_name not in (None, "default"):
@@ -234,3 +229,24 @@ class NerSchemesMetric(evaluate.Metric):  # type: ignore[misc]
         """Runs a model over a dataset and scores it, with this metric's options as the defaults."""
         mode = mode or self._options.mode
         return score_model(model, dataset, self._options, mode=mode, batch_size=batch_size, **options)
+
+
+def _on_the_metric(shared: Callable[..., Any]) -> Any:
+    """What takes scoring options starts from the metric's own, so that it agrees with `compute`."""
+    if not inspect.isfunction(shared):
+        return shared
+    if "ScoringKeywords" not in str(shared.__annotations__.get("options")):
+        return staticmethod(shared)
+
+    @wraps(shared)
+    def method(self: NerSchemesMetric, /, *arguments: Any, **keywords: Any) -> Any:
+        return shared(*arguments, **self._options.as_keywords() | keywords)
+
+    signature = inspect.signature(shared)
+    first = inspect.Parameter("self", inspect.Parameter.POSITIONAL_ONLY)
+    vars(method)["__signature__"] = signature.replace(parameters=[first, *signature.parameters.values()])
+    return method
+
+
+for _name in public.__all__:
+    setattr(NerSchemesMetric, _name, _on_the_metric(getattr(public, _name)))

@@ -49,6 +49,10 @@ def tasks(size: int, folder: Path) -> Tasks:
     spans: dict[str, Any] = {"predictions": predicted, "references": expected}
     table, dataset = datasets.Dataset.from_dict(tags), create_dataset(references, texts)
     names = corpora.tag_names(7)
+    answers = [
+        json.dumps([[text[span["start"] : span["end"]], span["label"]] for span in own])
+        for text, own in zip(texts, predicted)
+    ]
 
     for name, side, own_spans in (("a", references, expected), ("b", predictions, predicted)):
         (folder / f"{name}.txt").write_text(corpora.as_conll(words, side))
@@ -69,6 +73,7 @@ def tasks(size: int, folder: Path) -> Tasks:
         "compare a.txt a.txt b.txt",
         "report a.txt b.txt",
     ]
+    lines += ["breakdown a.txt b.txt --by entity_length", "agree a.txt b.txt", "inspect a.txt", "convert a.txt"]
     lines += ["sweep a.jsonl b.jsonl", "sample b.jsonl -o -", "audit sheet.csv"]
     lines += ["calibrate a.jsonl b.jsonl --save e.json", "filter e.json b.jsonl --threshold 0.5"] * (size > 10)
     files = [uploaded(str(folder / name)) for name in ("a.txt", "b.txt")]
@@ -78,6 +83,9 @@ def tasks(size: int, folder: Path) -> Tasks:
         "`compute`, tags, `tag_format`": partial(metric.compute, **tags, tag_format="IOB2"),
         "`compute`, tags, intervals": partial(metric.compute, **tags, confidence_level=0.95),
         "`compute`, spans": partial(metric.compute, **spans),
+        "`compute`, tags against spans": partial(metric.compute, **spans | {"references": references}, texts=texts),
+        "`compute`, coverage": partial(metric.compute, **spans, texts=texts, coverage=True),
+        "`compute`, by words": partial(metric.compute, **spans, texts=texts, match="words"),
         "`compute`, `datasets` tag columns": partial(metric.compute, **{side: table[side] for side in tags}),
         "`compute`, `datasets` span columns": partial(metric.compute, **dict.fromkeys(tags, dataset["spans"])),
         "`add`, one at a time": partial(added, predictions, references, 1),
@@ -88,6 +96,10 @@ def tasks(size: int, folder: Path) -> Tasks:
         "`evaluate_model`, without the model": partial(evaluate_model, dict(zip(texts, predicted)).get, dataset),
         "`errors`": partial(ner_schemes.errors, **tags, tokens=words),
         "`compare`": partial(ner_schemes.compare, tags, references),
+        "`errors`, what to fix first": lambda: ner_schemes.errors(**tags, tokens=words).fixes,
+        "`breakdown`": partial(ner_schemes.breakdown, **tags, by="entity_length"),
+        "`agreement`": partial(ner_schemes.agreement, tags),
+        "`read_answers`": partial(ner_schemes.read_answers, answers, texts),
         "`sweep`": partial(ner_schemes.sweep, **spans),
         "The app's Score button, on the server": partial(score_sources, files[0], files[1], Choices()),
         **{f"`ner-schemes {line}`": partial(command, line) for line in lines},

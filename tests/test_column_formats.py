@@ -37,7 +37,7 @@ def test_conllu_comments_and_multiword_lines():
 def test_conllu_keys_are_a_choice():
     text = conllu("NE=B-PER|Inner=O", "_", "Inner=B-LOC").encode()
     assert list(follow(read_file, source=text)) == [["B-PER", "O", "O"]]
-    assert list(follow(read_file, 1, source=text)) == [[(0, 1, "PER"), (2, 3, "LOC")]]
+    assert list(follow(read_file, -1, source=text)) == [[(0, 1, "PER"), (2, 3, "LOC")]]
     with pytest.raises(InputError, match="may each hold the tags"):
         read(conllu("NE=B-PER", "NE=O", xpos="B-X"))
 
@@ -78,7 +78,7 @@ ENTITIES = [[(0, 3, "ORG"), (2, 3, "LOC")], [(0, 1, "LOC")]]
 
 
 def test_layers_are_one_annotation():
-    assert list(read(NESTED, tag_column="2+3")) == list(follow(read, 1, text=NESTED)) == ENTITIES
+    assert list(read(NESTED, tag_column="2+3")) == list(follow(read, -1, text=NESTED)) == ENTITIES
     assert read(NESTED, tag_column="2+3").origin.field == "outer+inner"
     assert list(read("a 1 0\nb 0 1\n", tag_column="2+3", id2label=["O", "B-X"])) == [[(0, 1, "X"), (1, 2, "X")]]
     assert list(read("token a+b c\nx B-X O\n", tag_column="a+b")) == [["B-X"]]

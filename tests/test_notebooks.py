@@ -64,6 +64,23 @@ def test_the_library_on_the_metric_takes_its_options_as_defaults(load):
     assert metric.score(**FILES.sides, mode="span", entity_types=None) == ner_schemes.score(**FILES.sides)
 
 
+@pytest.mark.parametrize(
+    "options",
+    [{"type_map": {"PER": "LOC", "ORG": "O"}, "flat": True}, {"id2label": {0: "O", 1: "B-X"}, "unit": (None, None)}],
+)
+def test_every_scoring_function_on_the_metric_agrees_with_compute(load, options):
+    metric, sides = load(**options), FILES.sides
+    assert metric.score(**sides) == metric.count(**sides).scores() == metric.compute(**sides)
+    signature = metric.compute(**sides, flat=False)["signature"].partition("|version")[0]
+    for result in (
+        metric.sweep(**sides),
+        metric.agreement(BOTH),
+        metric.compare(BOTH, FILES.references),
+        metric.breakdown(**sides, by="entity_length"),
+    ):
+        assert result["signature"].startswith(signature)
+
+
 def test_confusion_among_thousands_of_types_follows_the_mistakes():
     expected = [[f"B-T{number}"] for number in range(12_000)] + [["B-T77"]] * 5
     found = errors(predictions=expected[:12_000] + [["B-T9000"]] * 5, references=expected)

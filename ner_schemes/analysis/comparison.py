@@ -11,6 +11,7 @@ from ner_schemes.analysis.differences import TIE, Measures, observed_f1, swap_p_
 from ner_schemes.analysis.systems import System, counted_systems
 from ner_schemes.checks import one_of, switch, whole_number
 from ner_schemes.corpus.corpus import as_corpus
+from ner_schemes.findings import Findings
 from ner_schemes.messages import REFERENCES, InputError, Part, Setting, notify, quoted
 from ner_schemes.scoring.clusters import DOCUMENT, SENTENCE
 from ner_schemes.scoring.options import DEFAULTS, Options, ScoringKeywords
@@ -109,7 +110,8 @@ def compare(
         result["worse"] = [pair["b"] for pair in pairs if pair["significant"] and pair["difference"] > 0]
     tested |= {"against_first": "yes" if against_first else None, "n_trials": str(n_trials)}
     signed = "".join(f"|{name}:{value}" for name, value in tested.items() if value is not None)
-    return result | {"signature": f"{first.signature}{signed}|n_resamples:{settings.n_resamples}|seed:{settings.seed}"}
+    signed += f"|n_resamples:{settings.n_resamples}|seed:{settings.seed}"
+    return Findings(result, signature=first.signature + signed)
 
 
 def _enough_trials(given: int | None, needed_p: float, pairs: int) -> int:

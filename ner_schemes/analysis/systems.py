@@ -9,6 +9,7 @@ import numpy as np
 
 from ner_schemes.analysis.differences import Measures
 from ner_schemes.corpus.batches import read_batch
+from ner_schemes.corpus.copies import adopted
 from ner_schemes.corpus.corpus import Corpus, as_corpus
 from ner_schemes.messages import PREDICTIONS, InputError, Setting, speaking_of
 from ner_schemes.scoring.counts import Counts
@@ -28,7 +29,7 @@ class Runs:
     """
 
     def __init__(self, runs: Iterable[Any]) -> None:
-        is_list = isinstance(runs, Iterable) and not isinstance(runs, str | Mapping | Corpus)
+        is_list = isinstance(runs, Iterable) and not isinstance(adopted(runs), str | Mapping | Corpus)
         self.runs = tuple(runs) if is_list else ()
         if not self.runs:
             raise InputError("Runs takes a list with each run's predictions, as in Runs([first, second, third]).")

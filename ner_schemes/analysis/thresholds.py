@@ -13,6 +13,7 @@ from ner_schemes.corpus.batches import read_batch
 from ner_schemes.corpus.corpus import located
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.spans import SpanTable
+from ner_schemes.findings import Findings
 from ner_schemes.messages import PREDICTIONS, InputError, Setting, quoted
 from ner_schemes.scoring.evaluation import evaluation_of, match
 from ner_schemes.scoring.options import DEFAULTS, Options, ScoringKeywords
@@ -85,7 +86,7 @@ def sweep(
     for scheme in SCHEMES:
         top = points[int(np.argmax([point[scheme][names[-1]] for point in points]))]
         best[scheme] = {"threshold": top["threshold"], "kept": top["kept"], **top[scheme]}
-    return {"points": points, "best": best, "signature": signature}
+    return Findings(points=points, best=best, signature=signature)
 
 
 def evenly_ranked(values: Array, count: int) -> list[float]:

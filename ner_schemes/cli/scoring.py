@@ -20,8 +20,8 @@ from ner_schemes.formats.interface import as_input_file
 from ner_schemes.formats.reading import read_side, read_sides, read_systems, short_names, split_options, told_apart
 from ner_schemes.messages import PREDICTIONS, InputError, Setting, notify
 from ner_schemes.render import views
-from ner_schemes.render.pages import report_page
-from ner_schemes.render.text import Table
+from ner_schemes.render.pages import report_page, slices_of
+from ner_schemes.render.text import Table, printable
 from ner_schemes.scoring.evaluation import score
 from ner_schemes.scoring.result import flattened
 
@@ -31,11 +31,18 @@ GATE_MISSED = 3
 def run_score(arguments: Namespace) -> int:
     if arguments.flat and arguments.format != "json":
         raise InputError("--flat shapes the JSON. Add --format json.")
-    result = score(**options_for(arguments.require) | _read(arguments))
+    read = options_for(arguments.require) | _read(arguments)
+    result = score(**read)
     verdicts = check_rules(result, arguments.require) if arguments.require else []
     if unparsed := result.get("unparsed"):
         notify(f"Answers that could not be read ({unparsed:,}) predict nothing. List them with errors --unparsed.")
-    show(views.score_view(result)._replace(data=flattened(result) if arguments.flat else result), arguments.format)
+    view = views.score_view(result)
+    if arguments.format == "table":
+        print(*map(printable, views.reading_lines(read["references"], read["predictions"])), "", sep="\n")
+        if not arguments.full:
+            view = views.short_score_view(result)
+            view = view._replace(notes=[*view.notes, "Add --full for the averages, and each type's counts."])
+    show(view._replace(data=flattened(result) if arguments.flat else result), arguments.format)
     for verdict in verdicts:
         say(f"{'met' if verdict.is_met else 'MISSED'}: {verdict.rule}, and it is {verdict.value:.12g}")
     return 0 if all(verdict.is_met for verdict in verdicts) else GATE_MISSED
@@ -64,6 +71,17 @@ def run_errors(arguments: Namespace) -> None:
 
 
 def run_breakdown(arguments: Namespace) -> None:
+    by, train = _slicing(arguments)
+    if by is None:
+        raise InputError("Say how to slice, as in ", Setting("by", "entity_length"), ".")
+    show(
+        views.breakdown_view(breakdown(**_read(arguments, keeps_fields=True), by=by, train=train), arguments.scheme),
+        arguments.format,
+    )
+
+
+def _slicing(arguments: Namespace) -> tuple[str | None, Any]:
+    """What to slice by, and the training data."""
     options = {
         name: value for name, value in options_of(arguments).items() if name in ("tag_format", "suffix", "id2label")
     }
@@ -75,10 +93,7 @@ def run_breakdown(arguments: Namespace) -> None:
             for part in error.args
         )
         raise
-    by = arguments.by or (train and "seen")
-    if by is None:
-        raise InputError("Say how to slice, as in ", Setting("by", "entity_length"), ".")
-    show(views.breakdown_view(breakdown(**_read(arguments), by=by, train=train), arguments.scheme), arguments.format)
+    return arguments.by or (train and "seen"), train
 
 
 def run_agree(arguments: Namespace) -> None:
@@ -135,18 +150,16 @@ def run_compare(arguments: Namespace) -> int:
 
 
 def run_report(arguments: Namespace) -> None:
-    check_outputs(arguments, [arguments.output], [arguments.references, arguments.predictions])
-    analysis = errors(**{"confidence_level": 0.95, **_read(arguments)}, scheme=arguments.scheme)
+    check_outputs(arguments, [arguments.output], [arguments.references, arguments.predictions, arguments.train])
+    by, train = _slicing(arguments)
+    analysis = errors(**{"confidence_level": 0.95, **_read(arguments, keeps_fields=bool(by))}, scheme=arguments.scheme)
     names = [Path(as_input_file(path).name).name for path in (arguments.predictions, arguments.references) if path]
-    write(report_page(analysis, " against ".join(names)), arguments.output)
+    breakdowns = [slices_of(analysis, by, train)] if by else None
+    write(report_page(analysis, " against ".join(names), breakdowns), arguments.output)
 
 
 def run_sweep(arguments: Namespace) -> None:
-    from ner_schemes.review.loading import without_records
-
-    read = _read(arguments)
-    read |= {side: without_records(read[side]) for side in Sides._fields}
-    result = sweep(**read, thresholds=arguments.thresholds, score_key=arguments.score_key)
+    result = sweep(**_read(arguments), thresholds=arguments.thresholds, score_key=arguments.score_key)
     show(views.sweep_view(result), arguments.format)
 
 
@@ -163,7 +176,8 @@ def _show_unparsed(arguments: Namespace) -> None:
     show(views.View(data, table, [table], [f"{len(rows):,} of {len(answers):,} answers."]), arguments.format)
 
 
-def _read(arguments: Namespace) -> dict[str, Any]:
+def _read(arguments: Namespace, keeps_fields: bool = False) -> dict[str, Any]:
     """The two corpora and the scoring options, as keywords."""
     for_files, for_scoring = split_options(options_of(arguments))
-    return read_sides(arguments.references, arguments.predictions, for_files).sides | for_scoring
+    sides = read_sides(arguments.references, arguments.predictions, for_files).sides
+    return {side: corpus if keeps_fields else corpus.without_records() for side, corpus in sides.items()} | for_scoring

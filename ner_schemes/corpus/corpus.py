@@ -182,6 +182,11 @@ class Corpus(Displayed, Sequence[list[Any]]):
         changes = {name: getattr(checked, name) for name in added}
         return self.replaced(**changes, as_spans=self.as_spans and self.as_spans.replaced(**changes))
 
+    def without_records(self) -> "Corpus":
+        """The records as written take as much memory as the file, and only fields and writing back need them."""
+        origin = self.origin and dataclasses.replace(self.origin, records=None)
+        return self.replaced(origin=origin, meta=None, as_spans=self.as_spans and self.as_spans.without_records())
+
     def with_unit(self, unit: str | None) -> "Corpus":
         """A copy whose spans count this unit. Tags always count tokens, and marks in raw answers characters."""
         if unit is None or self.unread_answers is not None:

@@ -97,6 +97,10 @@ class ReadingOptions:
             return self
         return dataclasses.replace(self, **{name: self._checked(name, value) for name, value in given.items()})
 
+    def as_keywords(self) -> dict[str, Any]:
+        """What `updated` takes to make these options again."""
+        return {name: getattr(self, name) for name in self.CHECKS} | {"type_map": self.type_map and self.new_names}
+
     @cached_property
     def new_names(self) -> dict[str, str]:
         return dict(self.type_map or ())

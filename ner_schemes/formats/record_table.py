@@ -112,8 +112,8 @@ def context_of(table: RecordTable, request: Request) -> Context:
         texts = values.to_list()
     printed = [key for key in table.keys_among(TOKEN_NAMES, [str]) if list in table.lists(key).kinds]
     token_key = first("token_column", TOKEN_KEYS, list) or next(iter(printed), None)
-    tokens = _tokens(table, token_key, texts) if token_key else None
     id_key, ids = _ids(table, keys("id_column", ID_KEYS, str, float), request)
+    tokens = _tokens(table, token_key, texts) if token_key else None
     document_key = first("document_column", DOCUMENT_NAMES, str, float)
     documents = _names(table, document_key) if document_key else None
     return Context(texts, tokens, ids, documents, text_key, token_key, id_key, document_key)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ner_schemes.arrays import Array, flatten, lengths_of, shrink
+from ner_schemes.arrays import Array, flatten, lengths_of
 from ner_schemes.corpus.labels import as_labels
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.span_fields import ArrowSpans, SpanFields, arrow_numbers
@@ -164,8 +164,8 @@ class ArrowValues(Values):
 
         strings = self._values.drop_null() if self._values.null_count else self._values
         chunks = pc.dictionary_encode(strings, memory_pool=pa.system_memory_pool()).chunks
-        codes = np.concatenate([shrink(arrow_numbers(chunk.indices)) for chunk in chunks])
-        return codes, tuple(chunks[-1].dictionary.to_pylist())
+        names, indices = tuple(chunks[-1].dictionary.to_pylist()), [arrow_numbers(chunk.indices) for chunk in chunks]
+        return np.concatenate(indices, dtype=np.min_scalar_type(len(names)), casting="unsafe"), names
 
 
 def _numbers(chunked: Any) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ner_schemes.corpus.containers import listed
+from ner_schemes.corpus.copies import adopted
 from ner_schemes.corpus.corpus import Corpus, as_corpus, located
 from ner_schemes.corpus.joining import Sides, join
 from ner_schemes.corpus.options import CHARACTER, ReadingOptions, TagKeywords, tag_options
@@ -81,6 +82,7 @@ def create_dataset(
 
 
 def _corpus_of(gt: Any, sentences: Iterable[Any] | None) -> Corpus:
+    gt = adopted(gt)
     if sentences is None:
         if not isinstance(gt, Corpus) or not gt.has_words:
             raise InputError(

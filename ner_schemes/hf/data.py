@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from ner_schemes.corpus.copies import adopted
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.joining import characters_of
 from ner_schemes.corpus.rows import CodedRows
@@ -24,6 +25,7 @@ _ENDS_IN_AN_ID = re.compile(r"[ \t]\d+\s*$")
 
 def read_data(data: Any, options: Mapping[str, Any], needs_references: bool) -> Corpus:
     """A corpus with texts. `options` are those of `read_file`."""
+    data = adopted(data)
     if isinstance(data, str | os.PathLike):
         if isinstance(data, str) and re.search(r"\s", data) and not os.path.exists(data):  # noqa: PTH110
             raise InputError(f"There is no file {quoted(data)}. If this is a text, wrap it in a list.")

@@ -4,13 +4,16 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from ner_schemes.analysis.confusion import MAX_DENSE_LABELS, Confusion
+from ner_schemes.analysis.inspection import description_of
 from ner_schemes.analysis.leaks import Leak
 from ner_schemes.analysis.mistakes import ErrorAnalysis, Fix, Mistake, Mistakes, RankedMistake
-from ner_schemes.render.text import Table, footnotes, printable, score_tables
+from ner_schemes.corpus.corpus import Corpus
+from ner_schemes.render.text import Table, coverage_table, footnotes, printable, score_tables, types_table
 from ner_schemes.scoring.result import Result
 from ner_schemes.scoring.schemes import COUNTS, SCHEMES, SCORES
 
 MAX_CONFUSED_TYPES = 30
+_COUNTING = "Tables count sentences from 1; JSON and CSV count them from 0. Offsets always count from 0."
 
 
 class View(NamedTuple):
@@ -36,8 +39,34 @@ def score_view(result: Result, full: bool = True) -> View:
         footnotes(result),
         "F1: "
         + ", ".join(f"{scheme} {result[scheme]['f1']:.4f}" for scheme in SCHEMES)
-        + f"; {len(result['per_type']):,} types",
+        + f"; types: {len(result['per_type']):,}",
     )
+
+
+def short_score_view(result: Result) -> View:
+    """The four schemes, and one row for each type."""
+    view = score_view(result, full=False)
+    coverage = [coverage_table(result, full=False)] if "coverage" in result else []
+    return view._replace(tables=[view.tables[0], *coverage, types_table(result)])
+
+
+def reading_lines(references: Corpus, predictions: Corpus) -> list[str]:
+    """A line on how each side was read."""
+    lines = []
+    for side, corpus in (("References", references), ("Predictions", predictions)):
+        read = description_of(corpus, corpus.unit)
+        how = [
+            read["format"],
+            read["field"] and f"{'column' if read['field'].isdecimal() else 'under'} {read['field']}",
+            read["form"] == "spans" and read["unit"] and f"{read['unit']} offsets",
+        ]
+        source = f" from {read['file']} ({', '.join(filter(None, how))})" if read["file"] else ""
+        lines.append(f"{side}: {read['form']} for {len(corpus):,} sentence{'s' * (len(corpus) != 1)}{source}")
+    return lines
+
+
+def _counted_from_one(table: Table) -> Table:
+    return table._replace(rows=[(row[0] + 1, *row[1:]) for row in table.rows])
 
 
 def mistakes_view(mistakes: Mistakes, top: int | None = None) -> View:
@@ -47,8 +76,8 @@ def mistakes_view(mistakes: Mistakes, top: int | None = None) -> View:
     return View(
         [row._asdict() for row in rows],
         table,
-        [table],
-        [f"{len(mistakes):,} mistakes. Sentences and offsets count from 0."],
+        [_counted_from_one(table) if top is None else table],
+        [f"{len(mistakes):,} mistakes." + f" {_COUNTING}" * (top is None)],
     )
 
 
@@ -82,7 +111,10 @@ def with_fixes(view: View, analysis: ErrorAnalysis) -> View:
 def leaks_view(leaks: Sequence[Leak]) -> View:
     table = Table("Left showing", Leak._fields, leaks)
     return View(
-        [leak._asdict() for leak in leaks], table, [table], [f"{len(leaks):,} references are not wholly covered."]
+        [leak._asdict() for leak in leaks],
+        table,
+        [_counted_from_one(table)],
+        [f"{len(leaks):,} references are not wholly covered. {_COUNTING}"],
     )
 
 
@@ -164,7 +196,8 @@ def comparison_view(comparison: Result) -> View:
         Table(f"Differences in {tested}, a minus b", tests, [row[: len(tests)] for row in sheet]),
     ]
     notes = [*map(_verdict, pairs), f"Signature: {comparison['signature']}"]
-    return View(comparison, Table("Pairs", [*tests, "f1_a", "f1_b"], sheet), tables, notes)
+    summary = f"{comparison['scheme']} {tested}: " + _few(f"{name} {f1[name]:.4f}" for _, name, *_ in ranking)
+    return View(comparison, Table("Pairs", [*tests, "f1_a", "f1_b"], sheet), tables, notes, summary)
 
 
 def audit_view(audit: Result) -> View:
@@ -197,7 +230,8 @@ def audit_view(audit: Result) -> View:
             for name, row in audit["raters"].items()
         ]
         tables.append(Table("Raters on the qualification key", ["rater", "answered", "accuracy", "excluded"], raters))
-    return View(audit, tables[0], tables, notes)
+    found = "unknown" if overall["precision"] is None else f"{overall['precision']:.4f}"
+    return View(audit, tables[0], tables, notes, f"Precision, {label}: {found} from {overall['judged']:,} judged")
 
 
 def calibration_view(report: Result) -> View:
@@ -212,10 +246,15 @@ def calibration_view(report: Result) -> View:
         f"Calibration error: {before}{report['ece']:.3f} for the estimator.",
     ]
     if "wanted_precision" in report:
-        point, wanted = report["operating_point"], f"a precision of {report['wanted_precision']:.1%}"
-        notes.append(f"For {wanted}: {describe_point(point)}" if point else f"No threshold reaches {wanted}.")
+        notes.append(describe_wanted(report))
     table = Table("Precision against the share kept", columns, [rows[index] for index in chosen])
-    return View(report, table._replace(rows=rows), [table], notes)
+    summary = f"Calibration on {report['extractions']:,} extractions: error {report['ece']:.3f}"
+    return View(report, table._replace(rows=rows), [table], notes, summary)
+
+
+def describe_wanted(report: Result) -> str:
+    point, wanted = report["operating_point"], f"a precision of {report['wanted_precision']:.1%}"
+    return f"For {wanted}: {describe_point(point)}" if point else f"No threshold reaches {wanted}."
 
 
 def describe_point(point: Result) -> str:
@@ -248,7 +287,9 @@ def sweep_view(sweep: Result) -> View:
         table("Scores by threshold", names[-1:], repr),
         Table("Best threshold", ["scheme", "threshold", "kept", *names], best),
     ]
-    return View(sweep, table("Sweep", names, float), tables, [f"Signature: {sweep['signature']}"])
+    peak = sweep["best"]["strict"]
+    summary = f"Sweep of {len(sweep['points']):,} thresholds: strict F1 {peak['f1']:.4f} at {peak['threshold']!r}"
+    return View(sweep, table("Sweep", names, float), tables, [f"Signature: {sweep['signature']}"], summary)
 
 
 def _better_first(pair: Result) -> Result:

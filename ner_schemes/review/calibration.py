@@ -1,20 +1,20 @@
 """Trains the confidence estimator, and measures it on extractions that it has not seen."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ner_schemes.analysis.thresholds import evenly_ranked
 from ner_schemes.arrays import Array, encode, flatten, lengths_of, new_vocabulary, offsets_of
 from ner_schemes.checks import share, whole_number
+from ner_schemes.findings import Findings
 from ner_schemes.messages import InputError
 from ner_schemes.review.entity_rows import EntityRows
 from ner_schemes.review.estimator import Estimator
 from ner_schemes.review.features import CATEGORY, TRANSFORMS, categories, choose_features, length_units, numbers
 from ner_schemes.review.judgements import Key, Sheets, gather
 from ner_schemes.review.tables import Row, RowTable, cell
-from ner_schemes.scoring.result import Result
 
 FOLDS = 5
 BINS = 10
@@ -25,9 +25,19 @@ _CURVE_POINTS = 201
 
 
 class Calibration(NamedTuple):
-    report: Result  # out of fold
+    report: Findings  # out of fold
     estimator: Estimator  # fitted on everything
     confidence: dict[tuple[str, str], float]  # out of fold, by group and extraction_id
+
+    def __repr__(self) -> str:
+        return repr(self.report)
+
+    def _repr_html_(self) -> str:
+        return self.report._repr_html_()
+
+    def to_pandas(self) -> Any:
+        """The report's curve."""
+        return self.report.to_pandas()
 
 
 class _Votes(NamedTuple):
@@ -82,7 +92,7 @@ def cross_validate(
     seed: int,
     key: Key | None,
     min_accuracy: float,
-) -> tuple[Result, Estimator, RowTable, Array]:
+) -> tuple[Findings, Estimator, RowTable, Array]:
     """As `calibrate`, but with the judged extractions and an array of their confidence, which needs no ids."""
     wanted = None if precision is None else share("precision", precision)
     votes = _votes(judged, key, share("min_accuracy", min_accuracy))
@@ -116,7 +126,7 @@ def cross_validate(
         reached = next(iter(_points(confidence, is_good, lowest)), None)
         report |= {"wanted_precision": wanted, "operating_point": reached}
         estimator.threshold = reached["threshold"] if reached else None
-    return report, estimator, table, confidence
+    return Findings(report), estimator, table, confidence
 
 
 def _votes(judged: Sheets, key: Key | None, min_accuracy: float) -> _Votes:

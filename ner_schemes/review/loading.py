@@ -84,7 +84,7 @@ def load_judged(sources: Sequence[Source], scheme: str, options: Mapping[str, An
     if len(others) > 1:
         raise InputError(f"Name either judged sheets, which have an {_ID} column, or references and predictions.")
     for_files, for_scoring = split_options(options)
-    predictions, references = map(without_records, read_sides(first, others[0] if others else None, for_files))
+    predictions, references = map(Corpus.without_records, read_sides(first, others[0] if others else None, for_files))
     del first, others  # they hold the files' bytes
     return extraction_table(predictions=predictions, references=references, scheme=scheme, **for_scoring)
 
@@ -101,12 +101,6 @@ def load_for_raters(source: Source, group_by: str | None, options: Mapping[str, 
 def type_options(options: Mapping[str, Any]) -> dict[str, Any]:
     """Those that an estimator keeps from its training."""
     return {name: options[name] for name in _TYPE_OPTIONS if name in options}
-
-
-def without_records(corpus: Corpus) -> Corpus:
-    """The records as written take as much memory as the file, and only groups and writing back need them."""
-    origin = corpus.origin and dataclasses.replace(corpus.origin, records=None)
-    return corpus.replaced(origin=origin, meta=None, as_spans=corpus.as_spans and without_records(corpus.as_spans))
 
 
 def holds_sheet(file: InputFile) -> bool:

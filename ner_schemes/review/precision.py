@@ -7,6 +7,7 @@ import numpy as np
 
 from ner_schemes.arrays import encode, new_vocabulary
 from ner_schemes.checks import level, one_of
+from ner_schemes.findings import Findings
 from ner_schemes.messages import InputError, Setting
 from ner_schemes.review.intervals import Outcomes, t_interval, wilson_interval
 from ner_schemes.review.judgements import Judged, Key, Sheets, gather
@@ -89,7 +90,7 @@ def audit(
         "unit": "sentence" if is_by_sentence else "extraction",
         "confidence_level": confidence_level,
     }
-    return result | {"raters": found.raters} if key is not None else result
+    return Findings(result) if key is None else Findings(result, raters=found.raters)
 
 
 def _outcomes(voted: Sequence[Judged], weights: list[float], drawn: Counter[Stratum | None]) -> Outcomes:

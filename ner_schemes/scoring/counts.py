@@ -39,6 +39,9 @@ class Counts:
     side_counts: dict[str, int] = dataclasses.field(default_factory=dict)  # such as discarded, where they apply
     coverage: "Counts | None" = None  # of the references alone, in the states that stand for their coverage
 
+    def __repr__(self) -> str:
+        return f"<Counts of {self.sentences:,} sentences and {len(self.types):,} types>"
+
     def __add__(self, other: Any) -> "Counts":
         if isinstance(other, Counts):
             return add_up([self, other])

@@ -16,6 +16,7 @@ from ner_schemes.corpus.labels import LabelBatch, split_labels
 from ner_schemes.corpus.lining_up import LinedUp, line_up, line_up_labels
 from ner_schemes.corpus.mentions import count_not_in_text
 from ner_schemes.corpus.options import CHARACTER, WORD
+from ner_schemes.findings import Findings
 from ner_schemes.messages import InputError, Setting, listening, notify
 from ner_schemes.scoring.clusters import SentenceCounts
 from ner_schemes.scoring.counts import NO_INPUT, Counts, add_up
@@ -77,9 +78,10 @@ def score(
     >>> result["strict"]["f1"], result["partial"]["f1"], result["ent_type"]["f1"]
     (0.0, 0.5, 1.0)
     """
-    return count(
+    counts = count(
         predictions=predictions, references=references, texts=texts, tokens=tokens, documents=documents, **options
-    ).scores()
+    )
+    return counts.scores() if counts.options.flat else Findings(counts.scores())
 
 
 def count(
