@@ -61,8 +61,16 @@ def test_trainer_lines(page, tiny_model, metric):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for path, heading in re.findall(r"\]\((?!https?:)([^)#]+)#?([^)]*)\)", page.read_text("utf-8")):
-        target = page.parent / path
+    for path, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / path if path else page
         assert target.is_file()
         if heading:
-            assert f"# {heading.replace('-', ' ')}\n" in target.read_text("utf-8").lower()
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
+            assert heading in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+
+
+def test_the_table_of_formats_lists_every_format():
+    from ner_schemes.formats.known import FORMATS
+
+    cells = re.findall(r"^\| \[(`.*?)\]", (ROOT / "docs/formats.md").read_text("utf-8"), re.MULTILINE)
+    assert sorted(re.findall(r"`(\w+)`", "".join(cells))) == sorted(FORMATS)
