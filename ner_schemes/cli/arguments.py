@@ -83,6 +83,9 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "--seed": {"type": int, "help": "default 0"},
     "--scheme": {"choices": SCHEMES, "default": "strict", "help": "default strict"},
     "--format": {"choices": OUTPUT_STYLES, "default": "table", "help": "default table"},
+    "--by": {"metavar": "SLICES", "help": "entity_length, sentence_length, seen, shape, or a field of the records"},
+    "--train": {"metavar": "FILE", "help": "the training data, for --by seen"},
+    "--train-column": {"metavar": "COLUMN", "help": "its column or key, where the rules leave a choice"},
     "--key": {"metavar": "SHEET", "help": "known answers that raters must match"},
     "--min-accuracy": {
         "type": float,
@@ -96,6 +99,7 @@ _READING = (
     *("--input-format", "--encoding", "--token-column", "--text-column", "--id-column", "--document-column"),
 )
 _SCORING = (*_READING, "--mode", "--min-overlap", "--alignment-mode", "--match", "--repeats")
+_SLICING = ("--by", "--train", "--train-column")
 _INTERVALS = ("--confidence-level", "--resample", "--n-resamples", "--seed")
 
 
@@ -126,6 +130,7 @@ def build_parser() -> argparse.ArgumentParser:
         metavar="RULE",
         help="such as 'PER_strict_recall>=0.98'; a miss exits with 3",
     )
+    add("--full", action="store_true", help="also print the averages, and each type under every scheme")
     add("--flat", action="store_true", default=None, help="with --format json: only numbers, on one level")
 
     add = two_sides(command("errors", "scoring", "list the mistakes", *_SCORING, "--scheme", "--format"))
@@ -139,10 +144,7 @@ def build_parser() -> argparse.ArgumentParser:
     instead("--unparsed", action="store_true", help="list the raw answers that could not be read instead")
 
     flags: tuple[str, ...] = (*_SCORING, "--beta", *_INTERVALS, "--scheme", "--format")
-    add = two_sides(command("breakdown", "scoring", "score slices of the entities", *flags))
-    add("--by", metavar="SLICES", help="entity_length, sentence_length, seen, shape, or a field of the records")
-    add("--train", metavar="FILE", help="the training data, for --by seen")
-    add("--train-column", metavar="COLUMN", help="its column or key, where the rules leave a choice")
+    two_sides(command("breakdown", "scoring", "score slices of the entities", *flags, *_SLICING))
 
     add = command(
         "agree", "scoring", "measure agreement between annotators", *_SCORING, *_INTERVALS, "--scheme", "--format"
@@ -178,9 +180,8 @@ def build_parser() -> argparse.ArgumentParser:
     )
     add("--n-trials", type=int, metavar="N", help="randomisation trials (default 10000, or more for many systems)")
 
-    add = two_sides(
-        command("report", "scoring", "write an HTML report", *_SCORING, "--beta", "--coverage", *_INTERVALS, "--scheme")
-    )
+    flags = (*_SCORING, "--beta", "--coverage", *_INTERVALS, "--scheme", *_SLICING)
+    add = two_sides(command("report", "scoring", "write an HTML report", *flags))
     add("-o", "--output", metavar="FILE", help="default: standard output")
 
     add = two_sides(

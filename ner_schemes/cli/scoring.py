@@ -93,7 +93,7 @@ def _slicing(arguments: Namespace) -> tuple[str | None, Any]:
             for part in error.args
         )
         raise
-    return arguments.by or (train and "seen"), train
+    return arguments.by or ("seen" if train else None), train
 
 
 def run_agree(arguments: Namespace) -> None:

@@ -3,8 +3,22 @@
 from base64 import b64encode
 from collections.abc import Iterable
 from html import escape
+from typing import Any
 
 from ner_schemes.render.text import Table, cell_text
+
+# A column whose name has one of these words holds shares, which pages show as percentages.
+_SHARES = {"precision", "recall", "f1", "fbeta", "gain", "difference", "interval", "mean", "sd", "kept", "accuracy"}
+_MAIN_SCORES = ("f1", "f1_macro", "difference", "mean", "recall", "precision")  # the first that a table has
+_HEADINGS = {
+    "possible": "references",
+    "actual": "predictions",
+    "fbeta": "F-beta",
+    "p_value": "p",
+    "p_holm": "corrected p",
+    "sd": "standard deviation",
+    "f1_sd": "standard deviation of F1",
+}
 
 
 class Html(str):
@@ -38,7 +52,37 @@ def scrolling_table(header: Iterable[str], rows: Iterable[Iterable[str]], style:
 
 
 def table_html(table: Table) -> Html:
-    sides = ["number" if is_numeric else "text" for is_numeric in table.numeric_columns()]
-    header = (element("th", name.replace("_", " "), class_=side) for name, side in zip(table.header, sides))
-    rows = ([element("td", cell_text(cell), class_=side) for cell, side in zip(row, sides)] for row in table.rows)
+    """The main score follows the row's name, so that a phone shows both. Its interval goes below each score."""
+    names, is_numeric = list(table.header), table.numeric_columns()
+    intervals = {at: names.index(f"{name}_ci") for at, name in enumerate(names) if f"{name}_ci" in names}
+    columns = [at for at in range(len(names)) if at not in intervals.values()]
+    main = next((names.index(name) for name in _MAIN_SCORES if name in names), 0)
+    if labels := [at for at in columns[:main] if not is_numeric[at]]:
+        columns.remove(main)
+        columns.insert(columns.index(labels[-1]) + 1, main)
+    sides = ["number" if each else "text" for each in is_numeric]
+    is_share = [not _SHARES.isdisjoint(name.lower().replace("_", " ").split()) for name in names]
+
+    def cell(row: Any, at: int) -> Html:
+        if is_share[at] and isinstance(row[at], float | list):
+            text: str = estimate(row[at], row[intervals[at]]) if at in intervals else percent(row[at])
+        else:
+            text = f"{row[at]:,}" if type(row[at]) is int else cell_text(row[at])
+        return element("td", text, class_=sides[at])
+
+    header = (element("th", _heading(names[at]), class_=sides[at]) for at in columns)
+    rows = ([cell(row, at) for at in columns] for row in table.rows)
     return fragment(element("h2", table.title), scrolling_table(header, rows))
+
+
+def percent(share: float | list[float]) -> str:
+    """Of a share, or of an interval's two ends."""
+    return f"[{100 * share[0]:.2f}, {100 * share[1]:.2f}]" if isinstance(share, list) else f"{share:.2%}"
+
+
+def estimate(share: float, interval: list[float] | None) -> Html:
+    return fragment(percent(share), element("small", " ", percent(list(interval))) if interval else "")
+
+
+def _heading(name: str) -> str:
+    return _HEADINGS.get(name) or " ".join("F1" if word == "f1" else word for word in name.split("_"))

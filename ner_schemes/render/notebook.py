@@ -7,7 +7,8 @@ from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.render.dispatch import view_of
 from ner_schemes.render.markup import Html, element, fragment, table_html
 from ner_schemes.render.pages import panel, scores_html, types_html, view_html
-from ner_schemes.render.sentences import passages, passages_html
+from ner_schemes.render.passages import passages
+from ner_schemes.render.sentences import passages_html
 from ner_schemes.render.stylesheet import STYLESHEET
 from ner_schemes.render.text import Table
 from ner_schemes.render.views import fixes_view

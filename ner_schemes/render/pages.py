@@ -1,19 +1,32 @@
 """The parts of the HTML report, and the page that holds them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 from ner_schemes.analysis.confusion import Confusion
 from ner_schemes.analysis.mistakes import ErrorAnalysis
-from ner_schemes.render.markup import Html, element, fragment, scrolling_table, table_html
-from ner_schemes.render.sentences import passages, passages_html
+from ner_schemes.analysis.slices import BUILT_IN, breakdown_of
+from ner_schemes.messages import InputError
+from ner_schemes.render.markup import Html, element, estimate, fragment, percent, scrolling_table, table_html
+from ner_schemes.render.passages import passages
+from ner_schemes.render.sentences import KIND_LABELS, passages_html
 from ner_schemes.render.stylesheet import STYLESHEET
-from ner_schemes.render.text import cell_text, footnotes
-from ner_schemes.render.views import MAX_CONFUSED_TYPES, View, fixes_view, mistakes_view
+from ner_schemes.render.text import Table, cell_text, coverage_table, footnotes
+from ner_schemes.render.views import (
+    MAX_CONFUSED_TYPES,
+    View,
+    breakdown_view,
+    fixes_view,
+    leaks_view,
+    mistakes_view,
+    reading_lines,
+)
 from ner_schemes.scoring.result import Result
 from ner_schemes.scoring.schemes import COUNTS, SCHEMES, SCORES
 
 MAX_PASSAGES = 2000
 MAX_TYPES = 200
+MAX_ROWS = 500
 
 _MEANINGS = {
     "strict": "boundaries and type",
@@ -35,15 +48,16 @@ def error_panel(message: str) -> Html:
     return panel(element("p", f"Error: {message}", class_="message error", role="alert"))
 
 
-def report_page(analysis: ErrorAnalysis, title: str) -> str:
+def report_page(analysis: ErrorAnalysis, title: str, breakdowns: Sequence[Result] | None = None) -> str:
     """Writes the HTML report.
 
     Args:
         analysis: what `errors` returns.
         title: the page's heading.
+        breakdowns: results of `breakdown` to show. By default, those by length and shape that the data allows.
 
     Returns:
-        One page that needs no other file and runs no script.
+        One page that needs no other file and runs no script. With the option `coverage` it lists the leaks.
     """
     found = passages(analysis, analysis)
     cut = f" The first {MAX_PASSAGES:,} of {len(found):,} passages follow; the errors command lists all." * (
@@ -51,11 +65,14 @@ def report_page(analysis: ErrorAnalysis, title: str) -> str:
     )
     content = panel(
         element("h1", title),
-        table_html(fixes_view(analysis).sheet) if analysis.rows else "",
+        reading_html(analysis),
         scores_html(analysis.result),
+        _mistakes_table(fixes_view(analysis).sheet),
+        coverage_html(analysis),
         types_html(analysis.result, analysis.scheme),
+        slices_html(analysis, breakdowns),
         confusion_html(analysis),
-        table_html(mistakes_view(analysis, top=15).sheet) if analysis.rows else "",
+        _mistakes_table(mistakes_view(analysis, top=15).sheet),
         element("h2", "Mistakes in their sentences"),
         element("p", f"{len(analysis):,} mistakes under the {analysis.scheme} scheme.{cut}", class_="note"),
         passages_html(analysis, found[:MAX_PASSAGES]),
@@ -72,12 +89,61 @@ def view_html(view: View) -> Html:
     return fragment(map(table_html, view.tables), element("ul", (element("li", note) for note in view.notes)))
 
 
+def reading_html(analysis: ErrorAnalysis) -> Html:
+    sides = analysis.evaluation.lined_up.sides
+    return fragment(element("p", line, class_="note") for line in reading_lines(**sides.sides)) if sides else Html()
+
+
+def coverage_html(analysis: ErrorAnalysis) -> Html:
+    """With the leaks. It is empty unless coverage was asked for."""
+    if "coverage" not in analysis.result:
+        return Html()
+    leaks = leaks_view(analysis.leaks).tables[0]
+    columns = [leaks.header.index(name) for name in ("showing", "text", "type", "status", "sentence", "start", "end")]
+    leaks = Table(
+        leaks.title, [leaks.header[at] for at in columns], [[row[at] for at in columns] for row in leaks.rows]
+    )
+    return fragment(
+        _first_rows(coverage_table(analysis.result)),
+        _first_rows(leaks) if leaks.rows else element("p", "Every reference is wholly covered.", class_="note"),
+    )
+
+
+def slices_html(analysis: ErrorAnalysis, breakdowns: Sequence[Result] | None = None) -> Html:
+    """By default, the built-in breakdowns that part the entities into more than one slice."""
+    if breakdowns is None:
+        possible = []
+        for by in BUILT_IN:
+            with suppress(InputError):  # the data lacks the words or positions that it needs
+                possible.append(slices_of(analysis, by))
+        breakdowns = [each for each in possible if len(each["slices"]) > 1]
+    tables = (breakdown_view(each, analysis.scheme).tables[0] for each in breakdowns)
+    return fragment(_first_rows(table._replace(title=table.title.replace("_length", " length"))) for table in tables)
+
+
+def slices_of(analysis: ErrorAnalysis, by: str, train: object = None) -> Result:
+    evaluation = analysis.evaluation
+    return breakdown_of(evaluation._replace(options=evaluation.options.updated(coverage=False)), by, train)
+
+
+def _first_rows(table: Table) -> Html:
+    cut = element("p", f"These are the first {MAX_ROWS:,} of {len(table.rows):,} rows.", class_="note")
+    return fragment(table_html(table._replace(rows=table.rows[:MAX_ROWS])), cut if len(table.rows) > MAX_ROWS else "")
+
+
+def _mistakes_table(table: Table) -> Html:
+    """With the kinds named as the highlights name them."""
+    at = table.header.index("kind")
+    rows = [(*row[:at], KIND_LABELS[row[at]], *row[at + 1 :]) for row in table.rows]
+    return table_html(table._replace(rows=rows)) if rows else Html()
+
+
 def scores_html(result: Result) -> Html:
     cards = []
     for scheme in SCHEMES:
         row = result[scheme]
         lines = [(score.capitalize(), _estimate(row, score)) for score in ("precision", "recall")]
-        lines += [("Macro F1", fragment(_percent(row["f1_macro"])))]
+        lines += [("Macro F1", fragment(percent(row["f1_macro"])))]
         lines += [(count.capitalize(), fragment(f"{row[count]:,}")) for count in COUNTS[:5]]
         details = element("dl", (part for name, value in lines for part in (element("dt", name), element("dd", value))))
         headline = element("p", element("small", "F1 "), _estimate(row, "f1"), class_="headline")
@@ -85,17 +151,18 @@ def scores_html(result: Result) -> Html:
             element("section", element("h3", scheme), element("p", _MEANINGS[scheme], class_="note"), headline, details)
         )
     totals = f"References: {result['strict']['possible']:,}. Predictions: {result['strict']['actual']:,}."
-    intervals = " Scores are percentages, with their confidence intervals in brackets." * ("f1_ci" in result["strict"])
-    notes = (element("p", note, class_="note") for note in [totals + intervals, *footnotes(result)])
+    intervals = " Confidence intervals are in brackets." * ("f1_ci" in result["strict"])
+    notes = (element("p", note, class_="note") for note in [totals + intervals, *footnotes(result, percent)])
     return fragment(element("h2", "Scores"), element("div", cards, class_="schemes"), notes)
 
 
 def types_html(result: Result, scheme: str, most: int = MAX_TYPES) -> Html:
     others = [other for other in SCHEMES if other != scheme]
-    names = ["references", "predictions", *SCORES[:2], "F1", *(f"{other} F1" for other in others)]
+    names = ["references", "predictions", *SCORES[:2], *(f"{other} F1" for other in others)]
     header = [
         element("th", "type"),
-        element("th", "F1, 0 to 100"),
+        element("th", "F1", class_="number"),
+        element("td"),
         *(element("th", name, class_="number") for name in names),
     ]
     rows = []
@@ -107,10 +174,11 @@ def types_html(result: Result, scheme: str, most: int = MAX_TYPES) -> Html:
     shown = set(sorted(wrong, key=wrong.__getitem__, reverse=True)[:most])
     for name, by_scheme in ((name, row) for name, row in per_type.items() if name in shown):
         row = by_scheme[scheme]
-        values = [f"{row['possible']:,}", f"{row['actual']:,}", *(_estimate(row, score) for score in SCORES)]
-        values += [_percent(by_scheme[other]["f1"]) for other in others]
+        values = [f"{row['possible']:,}", f"{row['actual']:,}", *(_estimate(row, score) for score in SCORES[:2])]
+        values += [percent(by_scheme[other]["f1"]) for other in others]
         cells = (element("td", value, class_="number") for value in values)
-        rows.append([element("th", cell_text(name), scope="row"), element("td", _bar(row)), *cells])
+        f1 = element("td", _estimate(row, "f1"), class_="number")
+        rows.append([element("th", cell_text(name), scope="row"), f1, element("td", _bar(row)), *cells])
     cut = f"These are the {most} of {len(per_type):,} types with the most mistakes."
     return fragment(
         element("h2", f"By type, under {scheme}"),
@@ -148,15 +216,8 @@ def _bar(row: Result) -> Html:
     if "f1_ci" in row:
         low, high = row["f1_ci"]
         parts.append(element("b", style=f"left:{low:.1%};width:{high - low:.1%}"))
-    return element("div", parts, class_="bar", role="img", **{"aria-label": f"F1 {_percent(row['f1'])}"})
+    return element("div", parts, class_="bar", role="img", **{"aria-label": f"F1 {percent(row['f1'])}"})
 
 
 def _estimate(row: Result, score: str) -> Html:
-    ends = row.get(f"{score}_ci")
-    return fragment(
-        _percent(row[score]), element("small", f" [{_percent(ends[0])}, {_percent(ends[1])}]") if ends else ""
-    )
-
-
-def _percent(value: float) -> str:
-    return f"{100 * value:.1f}"
+    return estimate(row[score], row.get(f"{score}_ci"))

@@ -1,11 +1,15 @@
 """Sentences with their entities highlighted, reference above prediction."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
 
-from ner_schemes.analysis.mistakes import ErrorAnalysis, Mark, Mistakes
+from ner_schemes.analysis.mistakes import ErrorAnalysis, Mark
 from ner_schemes.analysis.wording import Sentence, joined
 from ner_schemes.render.markup import Html, element, fragment
+from ner_schemes.render.passages import Cutter, Passage, heading_of
+from ner_schemes.render.passages import passages as passages
 
 KIND_LABELS = {
     "wrong_type": "wrong type",
@@ -16,82 +20,117 @@ KIND_LABELS = {
     "missed": "missed",
     "spurious": "spurious",
 }
-_PASSAGE = {True: 80, False: 500}  # a longer sentence, in tokens or characters, is shown as passages
+# The fault is the prediction's, so a reference says what became of it.
+_REFERENCE_LABELS = KIND_LABELS | {
+    "wrong_type": "found as another type",
+    "too_short": "found in part",
+    "too_long": "found with more",
+    "shifted": "found shifted",
+    "both": "found with another type and span",
+}
 _MAX_MARKS = 200  # on one side of one passage
-
-
-class Passage(NamedTuple):
-    sentence: int
-    start: int = 0
-    end: int | None = None  # None for a sentence that is shown from its start
-
-
-def passages(analysis: ErrorAnalysis, mistakes: Mistakes, with_correct: bool = False) -> list[Passage]:
-    """Where the mistakes are, in reading order, followed on request by the sentences that have none."""
-    size = _PASSAGE[analysis.counts_tokens]
-    found: list[Passage] = []
-    for row in mistakes.rows:
-        start = min((offset for offset in (row.reference_start, row.prediction_start) if offset is not None), default=0)
-        end = max(row.reference_end or 0, row.prediction_end or 0)
-        last = found[-1] if found else None
-        if last is None or last.sentence != row.sentence or end > (last.end or size):
-            first = max(0, start - size // 4)
-            found.append(Passage(row.sentence) if end <= size else Passage(row.sentence, first, max(first + size, end)))
-    if with_correct:
-        wrong = {row.sentence for row in analysis.rows}
-        found += [Passage(sentence) for sentence in range(analysis.sentences) if sentence not in wrong]
-    return found
+_DIRECTION_MARKS = {"ltr": "\u200e", "rtl": "\u200f"}
 
 
 def passages_html(analysis: ErrorAnalysis, shown: Sequence[Passage]) -> Html:
-    return fragment(_passage_html(analysis, passage) for passage in shown)
+    cutter = Cutter(analysis)
+    return fragment(
+        _passage_html(analysis, *(cutter.around(each.sentence, [0]) if each.end is None else [each])) for each in shown
+    )
 
 
 def _passage_html(analysis: ErrorAnalysis, passage: Passage) -> Html:
-    units = analysis.words(passage.sentence)
-    start, end = passage.start, passage.end or _PASSAGE[analysis.counts_tokens]
-    lines = []
-    for side, marks in zip(("Reference", "Prediction"), analysis.marks(passage.sentence, start, end)):
-        placed = [mark for mark in marks[:_MAX_MARKS] if mark.start is not None]
-        layers = [_line(units, layer, start, end) for layer in _layers(placed)]
-        if len(placed) < len(marks[:_MAX_MARKS]):
-            lost = (
-                fragment(_mark_html(mark, mark.words or ""), " ") for mark in marks[:_MAX_MARKS] if mark.start is None
-            )
-            layers.append(element("p", "Not in the text: " * (analysis.evaluation.entities.wordings is None), lost))
-        more = element("p", f"and {len(marks) - _MAX_MARKS:,} more") if len(marks) > _MAX_MARKS else ""
-        lines += [element("dt", side), element("dd", layers, more)]
-    return element("article", element("h3", f"Sentence {passage.sentence}"), element("dl", lines))
+    words, start, end = analysis.words(passage.sentence), passage.start, passage.end or 0
+    direction = _direction(joined(words[start:end]), "ltr")
+    unplaced = "Not in the text: " * (analysis.evaluation.entities.wordings is None)
+    rows = []
+    for (side, labels), marks in zip(
+        (("Reference", _REFERENCE_LABELS), ("Prediction", KIND_LABELS)), analysis.marks(passage.sentence, start, end)
+    ):
+        placed = sorted((mark for mark in marks if mark.start is not None), key=_outermost_first)
+        if analysis.evaluation.options.mode == "token":
+            placed = sorted(_runs(placed, words), key=_outermost_first)
+        lost = [mark for mark in marks if mark.start is None]
+        line = _Line(words, labels, direction)
+        content = [
+            line.with_marks(placed[:_MAX_MARKS], start, end),
+            line.listing("Also: " * bool(words), line.left_over),
+            line.listing(unplaced, lost[:_MAX_MARKS]),
+        ]
+        if more := len(placed[_MAX_MARKS:]) + len(lost[_MAX_MARKS:]):
+            content.append(element("p", f"and {more:,} more"))
+        rows += [element("dt", side), element("dd", content)]
+    return element("article", element("h3", heading_of(analysis, passage, words)), element("dl", rows))
 
 
-def _layers(marks: Sequence[Any]) -> list[list[Any]]:
-    """Overlapping entities go on separate lines, the outermost first."""
-    layers: list[list[Any]] = [[]]
-    for mark in sorted(marks, key=lambda mark: (mark.start, -mark.end)):
-        free = next((layer for layer in layers if not layer or layer[-1].end <= mark.start), None)
-        if free is None:
-            layers.append([mark])
+def _outermost_first(mark: Any) -> tuple[int, int]:
+    return mark.start, -mark.end
+
+
+def _runs(marks: Sequence[Any], words: Sentence) -> list[Mark]:
+    """Token mode scores each position. Neighbours of one type and kind share a highlight, and so a label."""
+    runs: dict[tuple[str, str], list[Any]] = {}
+    for mark in marks:
+        own = runs.setdefault((mark.type, mark.kind), [])
+        if own and (own[-1].end >= mark.start or joined(words[own[-1].end : mark.start]).isspace()):
+            own[-1] = own[-1]._replace(end=mark.end, words=None)
         else:
-            free.append(mark)
-    return layers
+            own.append(mark)
+    return [mark for own in runs.values() for mark in own]
 
 
-def _line(units: Sentence, marks: Sequence[Any], start: int, end: int) -> Html:
-    def pieces() -> Iterator[str]:
-        position = start
-        yield "…" * (start > 0)
-        for mark in marks:
-            yield joined(units[position : max(position, mark.start)])
-            words = joined(units[max(start, mark.start) : min(end, mark.end)]) or f"[{mark.start}:{mark.end}]"
-            yield _mark_html(mark, words)
+class _Line:
+    """One side of a passage. Its words are written once, with inner entities inside the outer ones."""
+
+    def __init__(self, words: Sentence, labels: dict[str, str], direction: str) -> None:
+        self._words, self._labels, self._direction = words, labels, direction
+        self._gap = "" if isinstance(words, str) else " "
+        self.left_over: list[Mark] = []  # those that cross another, have gaps, or lie in unknown words
+
+    def with_marks(self, marks: Sequence[Mark], start: int, end: int) -> Html:
+        """The marks come outermost first."""
+        if not self._words:
+            self.left_over += marks
+            return Html()
+        parts = ["… " * (start > 0), self._stretch(list(reversed(marks)), start, end), " …" * (end < len(self._words))]
+        return element("p", parts, dir=self._direction)
+
+    def listing(self, lead: str, marks: Sequence[Mark]) -> Html:
+        listed = [fragment(self._highlight(mark, self._own_words(mark), self._own_words(mark)), " ") for mark in marks]
+        return element("p", element("small", lead), listed) if marks else Html()
+
+    def _stretch(self, waiting: list[Any], position: int, end: int) -> Html:
+        """Takes the marks that start in the stretch off the end of `waiting`."""
+        parts: list[str] = []
+        while waiting and waiting[-1].start < end:
+            mark = waiting.pop()
+            text = joined(self._words[mark.start : mark.end])
+            if mark.end > end or (" … " in (mark.words or "") and mark.words != text):
+                self.left_over.append(mark)
+                continue
+            inside = self._stretch(waiting, mark.start, mark.end)
+            parts += [joined(self._words[position : mark.start]), self._highlight(mark, inside, text)]
             position = mark.end
-        yield joined(units[position:end])
-        yield "…" * (end < len(units))
+        parts.append(joined(self._words[position:end]))
+        return Html(self._gap.join(fragment(part) for part in parts if part))
 
-    gap = "" if isinstance(units, str) and units else " "
-    return element("p", (part for piece in pieces() if piece for part in (piece, gap)), dir="auto")
+    def _own_words(self, mark: Mark) -> str:
+        if mark.words or mark.start is None:
+            return mark.words or ""
+        return joined(self._words[mark.start : mark.end]) or f"[{mark.start}:{mark.end}]"
+
+    def _highlight(self, mark: Mark, content: str, text: str) -> Html:
+        label = f"✓ {mark.type}" if mark.kind == "correct" else f"✗ {mark.type} · {self._labels[mark.kind]}"
+        direction = _direction(text, self._direction)
+        # An isolated highlight has no direction for its neighbours, so "New <York>" would swap amid Hebrew.
+        edge = _DIRECTION_MARKS[direction] * (direction != self._direction)
+        return fragment(edge, element("mark", content, element("small", label), class_=mark.kind, dir=direction), edge)
 
 
-def _mark_html(mark: Mark, words: str) -> Html:
-    label = f"✓ {mark.type}" if mark.kind == "correct" else f"✗ {mark.type} · {KIND_LABELS[mark.kind]}"
-    return element("mark", words, element("small", label), class_=mark.kind)
+def _direction(text: str, otherwise: str) -> str:
+    """That of most letters. A browser goes by the first, which in "@user" and then Arabic is the wrong one."""
+    if text.isascii() and otherwise == "ltr":
+        return otherwise
+    classes = Counter(map(unicodedata.bidirectional, text))
+    lead = classes["R"] + classes["AL"] - classes["L"]
+    return "rtl" if lead > 0 else "ltr" if lead < 0 else otherwise

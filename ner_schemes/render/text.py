@@ -1,7 +1,7 @@
 """The result as tables, and tables as aligned text."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from ner_schemes.scoring.result import Result
@@ -49,13 +49,24 @@ def score_tables(result: Result, full: bool = True) -> list[Table]:
     return tables + ([coverage_table(result, full)] if "coverage" in result else [])
 
 
+def types_table(result: Result) -> Table:
+    """One row for each type."""
+    own = ["possible", "actual", *(name for name in (*SCORES, "f1_ci", "fbeta") if name in result["strict"])]
+    others = [scheme for scheme in SCHEMES if scheme != "strict"]
+    columns = {name: ("strict", name) for name in own} | {f"{scheme}_f1": (scheme, "f1") for scheme in others}
+    if "coverage" in result:
+        columns["coverage_recall"] = ("coverage", "recall")
+    rows = [[name, *(row[part][key] for part, key in columns.values())] for name, row in result["per_type"].items()]
+    return Table("By type, under strict unless a column says otherwise", ["type", *columns], rows)
+
+
 def coverage_table(result: Result, full: bool = True) -> Table:
     named = [("(all)", result), *(result["per_type"].items() if full else ())]
     columns = list(result["coverage"])
     return Table("Coverage", ["type", *columns], [[name, *map(row["coverage"].get, columns)] for name, row in named])
 
 
-def footnotes(result: Result) -> list[str]:
+def footnotes(result: Result, as_share: Callable[[float], str] | None = None) -> list[str]:
     labels = {
         "overall_accuracy": "Token accuracy",
         "discarded": "Ill-formed predictions discarded",
@@ -63,7 +74,11 @@ def footnotes(result: Result) -> list[str]:
         "not_in_text": "Predicted mentions that are not in the text",
         "signature": "Signature",
     }
-    return [f"{label}: {cell_text(result[key])}" for key, label in labels.items() if key in result]
+    values = {label: result[key] for key, label in labels.items() if key in result}
+    return [
+        f"{label}: {as_share(value) if as_share and isinstance(value, float) else cell_text(value)}"
+        for label, value in values.items()
+    ]
 
 
 def as_text(table: Table) -> str:
