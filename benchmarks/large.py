@@ -6,6 +6,7 @@ import sys
 import tempfile
 import tracemalloc
 import warnings
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -56,10 +57,10 @@ def in_batches(predictions: Tags, references: Tags) -> object:
     return metric.compute()
 
 
-def comparison(types: int) -> "partial[object]":
+def comparison(types: int) -> Callable[[], object]:
     predictions, references = corpora.tagged(35_000, types)
     other = [own if n % 3 else expected for n, (own, expected) in enumerate(zip(predictions, references))]
-    return partial(ner_schemes.compare, {"a": predictions, "b": other}, references)
+    return lambda: ner_schemes.compare({"a": predictions, "b": other}, references)
 
 
 def many_types() -> None:

@@ -79,7 +79,7 @@ def features_table(wnut: list[Any], folder: Path | None) -> None:
     hook = partial(metric.for_trainer(names), ids)
     versus("Trainer hook, 3,500 x 128 ids", hook, "the usual recipe", partial(peers.trainer_recipe, *ids, names), 150)
     bootstrap = partial(compute, predictions, references, confidence_level=0.95)
-    versus("intervals", bootstrap, "one nervaluate run", partial(peers.nervaluate, predictions, references, TYPES), 5)
+    versus("Intervals", bootstrap, "one nervaluate run", partial(peers.nervaluate, predictions, references, TYPES), 5)
     if folder:
         types = sorted({tag[2:] for sentence in wnut[0] for tag in sentence} - {""})
         comparison = partial(ner_schemes.compare, {"a": wnut[1], "b": wnut[2]}, wnut[0])

@@ -13,7 +13,6 @@ from ner_schemes.analysis.wording import Sentence, local_bounds, words_of_entiti
 from ner_schemes.arrays import Array
 from ner_schemes.checks import one_of
 from ner_schemes.corpus.batches import read_batch
-from ner_schemes.corpus.options import TOKEN
 from ner_schemes.findings import Displayed, Findings
 from ner_schemes.messages import InputError, quoted
 from ner_schemes.scoring.evaluation import Evaluation, evaluation_of, match
@@ -131,11 +130,6 @@ class ErrorAnalysis(Mistakes):
         self._sentence = entities.sentences()
         self._kind = self._kinds(credit_of(evaluation.states, scheme) == 1)
         super().__init__(self._mistakes(), self.result["per_type"])
-
-    @property
-    def counts_tokens(self) -> bool:
-        lined_up = self.evaluation.lined_up
-        return lined_up.unit == TOKEN or lined_up.sentences is None
 
     def words(self, sentence: int) -> Sentence:
         """Empty where they are not known."""

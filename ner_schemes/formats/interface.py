@@ -15,11 +15,13 @@ from ner_schemes.corpus.options import ReadingOptions
 from ner_schemes.formats.unsupported import foreign_kind, is_binary
 from ner_schemes.messages import InputError, Setting, quoted
 
-MAX_BYTES = 1_000_000_000
+# A file of these sizes is scored against its twin in 8 GB. Text that Python parses takes more than Arrow's tables.
+MAX_BYTES, MAX_TEXT_BYTES = 500_000_000, 150_000_000
 LAYER_JOINER = "+"
 WORDS_ONLY = "\0"  # as the wanted field: read records for their words, whatever annotations they have or lack
 _GZIP_MARK = b"\x1f\x8b"
 _START = 1 << 16
+_SPLIT_IT = " Split it, and add up the parts with count."
 
 PathLike = str | os.PathLike[str]
 
@@ -89,6 +91,9 @@ class InputFile:
 
     def decoded(self, newline: str | None = "") -> str:
         """By default exactly as written, for offsets that count every character."""
+        if len(self.data) > MAX_TEXT_BYTES:
+            problem = f"{self.name} is over {MAX_TEXT_BYTES:,} bytes, which only Parquet and regular JSON Lines may be."
+            raise InputError(problem, _SPLIT_IT)
         try:
             return io.TextIOWrapper(io.BytesIO(self.data), self.encoding or "utf-8", newline=newline).read()
         except LookupError:
@@ -109,7 +114,7 @@ class InputFile:
 
     def too_large(self, verb: str = "is") -> InputError:
         problem = f"{self.name} {verb} over {self.max_bytes:,} bytes."
-        return InputError(problem, " Split it, and add up the parts with count.")
+        return InputError(problem, _SPLIT_IT)
 
 
 Source = PathLike | bytes | InputFile

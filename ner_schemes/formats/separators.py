@@ -25,7 +25,7 @@ def grid_of(file: InputFile, options: ReadingOptions, named: Collection[str]) ->
     # A separator that fits every line is in the last one too, which spares splitting the file at the others.
     last = _last_token_line(text)
     likely = [each for each in SEPARATORS[:-1] if each in last]
-    if not any(last.split() == last.split(each) for each in likely):
+    if not likely or (len(last.split()) > 1 and all(last.split() != last.split(each) for each in likely)):
         likely.append(WHITE_SPACE)
     may_quote = '"' in last or _QUOTED_QUOTE in text
     shapes = [Shape(table, options) for each in likely for table in _tables(text, each, may_quote)]

@@ -3,13 +3,15 @@
 import csv
 import dataclasses
 import io
+from array import array
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from ner_schemes.arrays import Array, encode_rows, lengths_of, new_vocabulary, offsets_of, owners_of
+from ner_schemes.arrays import Array, lengths_of, new_vocabulary, offsets_of, owners_of
 from ner_schemes.messages import InputError
 
 WHITE_SPACE = " "
@@ -37,13 +39,11 @@ class Table:
     @classmethod
     def of_rows(cls, numbered: Iterable[tuple[int, Cells]], separator: str = "\t", counted: str = "line") -> "Table":
         """From cells that are already apart, each row with its number."""
-        distinct, rows, numbers = new_vocabulary(), [], []
+        vocabulary, distinct, rows, numbers = new_vocabulary(), new_vocabulary(), array("q"), array("q")
         for number, cells in numbered:
             numbers.append(number)
-            rows.append(distinct[tuple(cells)])
-        vocabulary, all_cells = new_vocabulary(), list(distinct)
-        codes = encode_rows(all_cells, vocabulary).astype(np.int32)
-        widths = lengths_of(all_cells)
+            rows.append(distinct[tuple(map(vocabulary.__getitem__, cells))])
+        codes, widths = np.fromiter(chain.from_iterable(distinct), np.int32), lengths_of(list(distinct))
         return cls(
             np.array(rows, np.intp), np.array(numbers), widths, codes, list(vocabulary), separator, None, counted
         )

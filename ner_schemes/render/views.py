@@ -93,7 +93,8 @@ def inspection_view(found: Result) -> View:
         types,
         tables,
         ["The file leaves open whether its offsets count tokens or characters."] * is_open,
-        f"{found['sentences']:,} sentences with {found['entities']:,} entities as {found['form']}; {len(faults):,} ill-formed",
+        f"{found['sentences']:,} sentences with {found['entities']:,} entities as {found['form']}; "
+        f"{len(faults):,} ill-formed",
     )
 
 
@@ -158,7 +159,8 @@ def agreement_view(agreement: Result) -> View:
         Table("Pairs", ["type", *columns], pairs),
         tables,
         [f"Signature: {agreement['signature']}"],
-        f"Agreement in {agreement['scheme']} F1: mean {agreement['mean']:.4f}, sd {agreement['sd']:.4f}, {len(agreement['pairs'])} pairs",
+        f"Agreement in {agreement['scheme']} F1: mean {agreement['mean']:.4f}, sd {agreement['sd']:.4f}, "
+        f"{len(agreement['pairs'])} pairs",
     )
 
 
