@@ -72,7 +72,6 @@ def test_the_threshold_and_downloads_are_the_command_lines(page, cli, tmp_path, 
     cli(*arguments)
     assert (tmp_path / downloaded.name).read_bytes() == downloaded.read_bytes()
 
-    page.screenshot(path="/tmp/conf.png", full_page=True)
     page.get_by_label("Precision wanted").fill("")
     shows(page, "#curve", "Enter the precision wanted")
     is_gone(page, "#curve pre")
@@ -126,6 +125,8 @@ def test_a_repeated_or_bad_sheet_is_named(page, write, second, message):
 def test_a_sheet_is_drawn_and_retired_with_its_file(page, cli, tmp_path):
     upload(page, "sample-predictions", SYSTEM)
     page.get_by_role("spinbutton", name="Sentences").fill("7")
+    page.get_by_role("spinbutton", name="Raters").fill("21")
+    shows(page, "#sample [role=alert]", "“Raters”")
     page.get_by_role("spinbutton", name="Raters").fill("2")
     shows(page, "#sample", "Sentences: 7; Raters: 2")
     cli("sample", SYSTEM, "-n", 7, "--raters", 2, "-o", tmp_path / "expected.csv")

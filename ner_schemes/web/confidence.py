@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ner_schemes.checks import whole_number
 from ner_schemes.cli.output import as_flag
 from ner_schemes.formats.interface import InputFile
 from ner_schemes.formats.reading import open_side, told_apart
@@ -26,6 +27,7 @@ from ner_schemes.scoring.result import Result
 from ner_schemes.web.inputs import in_folders
 from ner_schemes.writing import write_file
 
+MAX_RATERS = 20  # each one multiplies the rows that a shared server holds
 _ESTIMATOR = "estimator.json"
 _PLOTS = {"Precision against the share kept": draw_curve, "Reliability diagram": draw_reliability}
 
@@ -53,6 +55,7 @@ def draw_sheet(
     sheet_format: str,
 ) -> Outcome:
     """As `ner-schemes sample`."""
+    whole_number("raters", raters, 1, MAX_RATERS)
     rows = load_for_raters(predictions[0], group_by.strip() or None, options)
     sheet = sample(rows, folder / f"sheet.{sheet_format}", sentences, per_group, raters, seed)
     drawn = (

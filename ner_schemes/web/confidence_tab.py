@@ -12,6 +12,7 @@ import gradio as gr
 
 from ner_schemes.cli.output import as_flag
 from ner_schemes.messages import InputError, Notice, Setting, listening
+from ner_schemes.render.markup import element
 from ner_schemes.render.pages import error_panel, messages, panel
 from ner_schemes.review.precision import INTERVALS
 from ner_schemes.review.sampling import DEFAULT_SENTENCES
@@ -19,7 +20,6 @@ from ner_schemes.scoring.schemes import SCHEMES
 from ner_schemes.web.confidence import Outcome, audit_sheets, draw_sheet, learn_threshold
 from ner_schemes.web.controls import CONTROLS, READING
 from ner_schemes.web.inputs import uploaded
-from ner_schemes.web.results import sources_html
 from ner_schemes.web.widgets import choices_of, control_row, file_widget, keep_current, keep_in_browser
 from ner_schemes.web.wording import as_control
 
@@ -109,7 +109,8 @@ def _section(
             for widget, value in zip(controls.values(), keywords.values())
             if value not in (None, "") and value is not False
         )
-        heading = sources_html([f"{whose}: {outcome.files}. {given}."], options)
+        given += "".join(f"; {as_control(Setting(*option))}" for option in options.items())
+        heading = element("p", f"{whose}: {outcome.files}. {given}.", class_="note")
         heard = messages(notice.worded(worded) for notice in notices)
         return showing(panel(heading, heard, outcome.answer), files, outcome.details)
 
