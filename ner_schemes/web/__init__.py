@@ -1,1 +1,1 @@
-"""What the Gradio app does with its inputs. Nothing here imports Gradio or keeps a visitor's data."""
+"""The Gradio app. Only `widgets` and the modules named `*_tab` or `*_tabs` import Gradio."""

@@ -1,64 +1,91 @@
 """What a visitor typed or uploaded, as sources for the readers."""
 
+import dataclasses
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from ner_schemes.checks import split_names
-from ner_schemes.formats.interface import InputFile, Source
+from ner_schemes.formats.interface import InputFile
 from ner_schemes.messages import InputError
+from ner_schemes.web.controls import CONTROLS
 
 MAX_MEGABYTES = 20
 MAX_SYSTEMS = 12
-LENIENT = "lenient"
+KEEP_MINUTES = 30
+_SCRATCH = "ner-upload-"
 
 
-class Choices(NamedTuple):
-    """The option widgets, as they stand."""
+class Choices:
+    """The controls as they stand, by the names of their options."""
 
-    mode: str = "span"
-    types: str = ""
-    tag_format: str = LENIENT
-    tag_column: str = ""
+    def __init__(self, **typed: str | None) -> None:
+        self.typed = {name: (text or "").strip() for name, text in typed.items()}
 
     @property
     def options(self) -> dict[str, Any]:
         """Those that differ from the defaults."""
-        given = {
-            "mode": self.mode != "span" and self.mode,
-            "entity_types": split_names(self.types),
-            "tag_format": self.tag_format != LENIENT and self.tag_format,
-            "tag_column": self.tag_column.strip() and [name.strip() or None for name in self.tag_column.split(",")],
-        }
-        return {name: value for name, value in given.items() if value}
+        given = {name: text for name, text in self.typed.items() if text not in ("", CONTROLS[name].default)}
+        return {name: CONTROLS[name].parse(text) for name, text in given.items()}
 
 
 def uploaded(path: str) -> InputFile:
-    file = Path(path)
-    if not file.is_file():
-        raise InputError(f"{file.name} has been cleared from the server. Upload it again.")
+    file = _still_there(path)
     return InputFile(file.name, content=file.read_bytes(), max_bytes=MAX_MEGABYTES * 2**20)
 
 
+def pasted(text: str, side: str) -> InputFile:
+    if len(text) > MAX_MEGABYTES * 2**20:
+        raise InputError(f"The {side} are over {MAX_MEGABYTES} MB. Score them with the command line.")
+    return Pasted(side, content=text.encode(errors="replace"))
+
+
+class Pasted(InputFile):
+    """Text that is in no file of the visitor's."""
+
+
+def in_folders(files: Sequence[InputFile], roles: Sequence[str]) -> list[InputFile]:
+    """Files of one name are each named as if in a folder for its role, which keeps the ending that tells the format."""
+    names = [file.name for file in files]
+    return [
+        dataclasses.replace(file, name=f"{role}/{file.name}") if names.count(file.name) > 1 else file
+        for file, role in zip(files, roles)
+    ]
+
+
 @contextmanager
-def one_side(typed: str | None, uploads: Sequence[str] | None, side: str) -> Iterator[Source | None]:
-    """The uploads if there are any, or else the typed text. Several files must be brat's, and make a folder."""
+def one_side(typed: str | None, uploads: Sequence[str] | None, side: str) -> Iterator[InputFile | None]:
+    """The uploads if there are any, or else the typed text. Several files make a folder."""
     if not uploads:
-        if len(typed or "") > MAX_MEGABYTES * 2**20:
-            raise InputError(f"The {side} are over {MAX_MEGABYTES} MB. Score them with the command line.")
-        yield InputFile(side, content=typed.encode(errors="replace")) if typed and typed.strip() else None
-    elif len(uploads) == 1:
+        yield pasted(typed, side) if typed and typed.strip() else None
+        return
+    if len(uploads) == 1:
         yield uploaded(uploads[0])
-    elif not any(path.lower().endswith(".ann") for path in uploads):
-        raise InputError(f"Upload one file of {side}, or brat's .ann and .txt files together.")
-    else:
-        with tempfile.TemporaryDirectory() as scratch:
-            folder = Path(scratch, side)
-            folder.mkdir()
-            for path in uploads:
-                shutil.copy(path, folder)
-            documents = [path for path in folder.iterdir() if path.suffix.lower() == ".ann"]
-            yield folder if len(documents) > 1 else documents[0]
+        return
+    paths = list(map(_still_there, uploads))
+    if not any(path.suffix.lower() in (".ann", ".arrow") for path in paths):
+        raise InputError(f"Upload one file of {side}, brat's .ann and .txt files, or the files of a saved dataset.")
+    if len({path.name for path in paths}) < len(paths):
+        raise InputError(f"Two files of the {side} have one name. Remove or rename one.")
+    with tempfile.TemporaryDirectory(prefix=_SCRATCH) as scratch:
+        folder = Path(scratch, side)
+        folder.mkdir()
+        for path in paths:
+            shutil.copy(path, folder)
+        documents = [path for path in folder.iterdir() if path.suffix.lower() == ".ann"]
+        source = documents[0] if len(documents) == 1 else folder
+        yield InputFile(source.relative_to(scratch).as_posix(), source)
+
+
+def without_scratch(text: str) -> str:
+    """The files in a folder are named by their paths, of which the server's part means nothing to a visitor."""
+    return re.sub(re.escape(str(Path(tempfile.gettempdir(), _SCRATCH))) + r"\w+[/\\]", "", text)
+
+
+def _still_there(path: str) -> Path:
+    if not Path(path).is_file():
+        raise InputError(f"{Path(path).name} has been cleared from the server. Upload it again.")
+    return Path(path)

@@ -1,61 +1,106 @@
-"""The Score and Compare tabs."""
+"""What the Score tab shows."""
 
-import json
 import math
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ner_schemes.analysis.comparison import compare
 from ner_schemes.analysis.mistakes import ErrorAnalysis, errors
-from ner_schemes.formats.interface import Source, as_input_file
-from ner_schemes.formats.reading import read_sides, read_systems, split_options
-from ner_schemes.messages import InputError
-from ner_schemes.render.markup import Html, data_url, element
-from ner_schemes.render.pages import confusion_html, messages, panel, report_page, scores_html, types_html, view_html
-from ner_schemes.render.sentences import passages, passages_html
-from ner_schemes.render.styles import as_csv
-from ner_schemes.render.views import comparison_view, score_view
-from ner_schemes.web.inputs import MAX_SYSTEMS, Choices, uploaded
-from ner_schemes.web.wording import hearing
+from ner_schemes.corpus.joining import Sides, join
+from ner_schemes.formats.interface import InputFile, Source, as_input_file
+from ner_schemes.formats.reading import read_side, read_sides, split_options
+from ner_schemes.messages import PREDICTIONS, REFERENCES, SIDES, InputError, Setting
+from ner_schemes.render import views
+from ner_schemes.render.markup import Html, element, fragment, table_html
+from ner_schemes.render.pages import (
+    confusion_html,
+    coverage_html,
+    error_panel,
+    messages,
+    panel,
+    report_page,
+    scores_html,
+    slices_of,
+    types_html,
+    view_html,
+)
+from ner_schemes.render.passages import passages
+from ner_schemes.render.sentences import passages_html
+from ner_schemes.render.text import Table
+from ner_schemes.web.controls import FOR_SLICES, READING
+from ner_schemes.web.inputs import Choices, Pasted, in_folders, pasted, without_scratch
+from ner_schemes.web.lessons import LESSONS
+from ner_schemes.web.results import downloads_html, folded, how_read, sources_html
+from ner_schemes.web.wording import as_control, hearing
 
 PAGE_SIZE = 10
 CONFIDENCE_LEVEL = 0.95
-_MAX_WRITTEN_OUT = 1500  # characters of data that the Python call may spell out
+_MAX_ROWS = 50  # of unread answers
+_MAX_SHOWN_CALL = 20_000  # characters
 
 
 class Scores(NamedTuple):
     analysis: ErrorAnalysis
     summary: Html
+    slices: Html
     downloads: Html
-    python_call: str
 
 
-def score_sources(references: Source | None, predictions: Source | None, settings: Choices) -> Scores:
+def score_lesson(name: str, settings: Choices, train: InputFile | None = None) -> Scores:
+    """The controls that describe the visitor's own files do not apply."""
+    lesson = LESSONS[name]
+    typed = {option: text for option, text in settings.typed.items() if option not in READING} | dict(lesson.settings)
+    texts = dict(zip(SIDES, (lesson.references, lesson.predictions)))
+    references, predictions = (pasted(text, side) for side, text in texts.items())
+    label = f"the example “{name}”"
+    try:
+        scores = score_sources(references, predictions, Choices(**typed), train, label)
+    except InputError as error:
+        raise error.moved(place=label) from None
+    data = folded("The example's data", *(fragment(side.title(), element("pre", text)) for side, text in texts.items()))
+    return scores._replace(summary=fragment(panel(messages([f"Example: {lesson.point}"]), data), scores.summary))
+
+
+def score_sources(
+    references: Source | None,
+    predictions: Source | None,
+    settings: Choices,
+    train: InputFile | None = None,
+    text_name: str = "the typed text",
+) -> Scores:
     if references is None:
         raise InputError("Paste or upload the references.")
-    for_files, options = split_options(settings.options | {"confidence_level": CONFIDENCE_LEVEL})
+    files = in_folders([as_input_file(source) for source in (references, predictions) if source], SIDES)
+    names = [text_name if isinstance(file, Pasted) else file.name for file in files]
+    chosen = settings.options
+    given = {name: value for name, value in chosen.items() if name not in (*FOR_SLICES, "scheme")}
+    for_files, options = split_options({"confidence_level": CONFIDENCE_LEVEL} | given)
     with hearing() as notices:
-        analysis = errors(**read_sides(references, predictions, for_files).sides, **options)
-    result = analysis.result
-    contents = {
-        "json": ("application/json", json.dumps(result, indent=2)),
-        "csv": ("text/csv", as_csv(score_view(result).sheet)),
-        "html": ("text/html", report_page(analysis, "Named-entity scores")),
-    }
-    summary = panel(messages(notices), scores_html(result), types_html(result, "strict"), confusion_html(analysis))
-    # The links hold their own content, so no result is ever a file on the server that another visitor could fetch.
-    links = (
-        element(
-            "a",
-            f"Download {kind.upper()}",
-            href=data_url(text.encode(errors="replace"), media),
-            download=f"scores.{kind}",
-        )
-        for kind, (media, text) in contents.items()
+        read = read_sides(files[0], files[1] if predictions else None, for_files)
+        analysis = errors(**read.sides, scheme=chosen.get("scheme", "strict"), **options)
+    result, unit = analysis.result, analysis.evaluation.lined_up.unit
+    lines = [
+        how_read("References", names[0], read.references, unit),
+        how_read("Predictions", names[-1], read.predictions, unit),
+    ]
+    summary = panel(
+        sources_html(lines, chosen),
+        messages(notices),
+        scores_html(result),
+        coverage_html(analysis),
+        _unread_answers(read) if result.get("unparsed") else "",
+        table_html(views.fixes_view(analysis).tables[0]) if analysis.rows else "",
+        types_html(result, analysis.scheme),
+        confusion_html(analysis),
     )
-    downloads = panel(element("p", links, class_="downloads"))
-    return Scores(analysis, summary, downloads, _python_call((references, predictions), for_files, options))
+    call = _python_call(files, for_files, options)
+    report = without_scratch(report_page(analysis, " against ".join(dict.fromkeys(reversed(names)))))
+    shown = element("pre", call) if len(call) <= _MAX_SHOWN_CALL else "It holds all your text, so download it above."
+    downloads = panel(
+        downloads_html("scores", views.score_view(result), html=report, py=call),
+        element("h2", "The same numbers in Python"),
+        shown,
+    )
+    return Scores(analysis, summary, _slices(analysis, chosen, train), downloads)
 
 
 def sentence_page(analysis: ErrorAnalysis, kinds: Sequence[str], types: Sequence[str], page: int) -> tuple[Html, int]:
@@ -68,21 +113,41 @@ def sentence_page(analysis: ErrorAnalysis, kinds: Sequence[str], types: Sequence
     return panel(element("p", heading, class_="note"), shown), page
 
 
-def compare_uploads(references: str | None, systems: Sequence[str] | None, scheme: str, settings: Choices) -> Html:
-    if not references or not 2 <= len(systems or ()) <= MAX_SYSTEMS:
-        raise InputError(f"Upload the references and the predictions of 2 to {MAX_SYSTEMS} systems.")
-    for_files, options = split_options(settings.options)
+def _slices(analysis: ErrorAnalysis, chosen: Mapping[str, Any], train: InputFile | None) -> Html:
+    """A fault here leaves the scores standing."""
+    if not (by := chosen.get("by") or (train and "seen")):
+        return Html()
+    for_train = {name: value for name, value in chosen.items() if name in ("tag_format", "suffix", "id2label")}
     with hearing() as notices:
-        expected, corpora = read_systems(uploaded(references), [uploaded(path) for path in systems or ()], for_files)
-        comparison = compare(corpora, expected, scheme, **options)
-    return panel(messages(notices), view_html(comparison_view(comparison)))
+        try:
+            for_train["tag_column"] = chosen.get("train_column")
+            known = read_side(train, REFERENCES, for_train) if train and by == "seen" else None
+            found = slices_of(analysis, by, known)
+        except InputError as error:
+            return error_panel(error.worded(_as_slice_control))
+    view = views.breakdown_view(found, analysis.scheme)
+    source = [how_read("Training data", train.name, known)] if train and known else []
+    return panel(messages([*source, *notices]), view_html(view), downloads_html("slices", view))
 
 
-def _python_call(sources: Sequence[Source | None], for_files: dict[str, Any], options: dict[str, Any]) -> str:
-    files = [as_input_file(source) for source in sources if source]
-    is_short = all(not file.is_folder and len(file.data) <= _MAX_WRITTEN_OUT for file in files)
-    arguments = [repr(file.data if is_short else Path(file.name).name) for file in files]
+def _as_slice_control(setting: Setting) -> str:
+    return as_control(setting._replace(name="train_column") if setting.name == "tag_column" else setting)
+
+
+def _unread_answers(read: Sides) -> Html:
+    answers = join(read).predictions
+    rows = [(answers.place(PREDICTIONS, index), answer) for index, answer in answers.unparsed.items()]
+    table = Table("Answers that could not be read", ["place", "answer"], rows)
+    cut = f"These are the first {_MAX_ROWS} of {len(table.rows):,}. The errors command lists all."
+    note = element("p", cut, class_="note") if len(table.rows) > _MAX_ROWS else ""
+    return fragment(table_html(table._replace(rows=table.rows[:_MAX_ROWS])), note)
+
+
+def _python_call(files: Sequence[InputFile], for_files: Mapping[str, Any], options: Mapping[str, Any]) -> str:
+    arguments = [repr(file.content if isinstance(file, Pasted) else file.name) for file in files]
     arguments += [f"{name}={value!r}" for name, value in for_files.items()]
     keywords = "".join(f", {name}={value!r}" for name, value in options.items())
+    has_folders = any("/" in file.name or file.is_folder for file in files)
+    advice = "# Put each side's files in the folder named here, or change the paths.\n" * has_folders
     reading = f"files = ner_schemes.read_files({', '.join(arguments)})"
-    return f"import ner_schemes\n\n{reading}\nresult = ner_schemes.score(**files.sides{keywords})"
+    return f"import ner_schemes\n\n{advice}{reading}\nresult = ner_schemes.score(**files.sides{keywords})\n"

@@ -1,24 +1,25 @@
 """Errors and notices in the app's own terms."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
 from ner_schemes.messages import Setting, listening
-
-CONTROLS = {
-    "mode": "Mode",
-    "entity_types": "Entity types",
-    "tag_format": "Tag format",
-    "tag_column": "Tag column or key",
-}
+from ner_schemes.web.controls import CONTROLS
 
 
 def as_control(setting: Setting) -> str:
     if setting.name not in CONTROLS:
         return f"{setting} in Python"
-    value = setting.value
-    typed = ",".join("" if each is None else str(each) for each in value) if isinstance(value, list | tuple) else value
-    return f"“{CONTROLS[setting.name]}”" + ("" if value is None else f" set to “{typed}”")
+    return f"“{CONTROLS[setting.name].label}”" + ("" if setting.value is None else f" set to “{_typed(setting.value)}”")
+
+
+def _typed(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return ", ".join(f"{old}={new}" for old, new in value.items())
+    if isinstance(value, list | tuple):
+        return ",".join("" if each is None else str(each) for each in value)
+    return "yes" if value is True else str(value)
 
 
 @contextmanager

@@ -1,0 +1,49 @@
+"""What every result carries: where it came from, and something to take away."""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ner_schemes.analysis.inspection import description_of
+from ner_schemes.corpus.corpus import Corpus
+from ner_schemes.messages import Setting
+from ner_schemes.render.markup import Html, data_url, element
+from ner_schemes.render.styles import as_csv
+from ner_schemes.render.views import View
+from ner_schemes.web.wording import as_control
+
+_MEDIA = {"json": "application/json", "csv": "text/csv", "html": "text/html", "py": "text/x-python"}
+
+
+def how_read(role: str, name: str, corpus: Corpus, unit: str | None = None) -> str:
+    found = description_of(corpus, unit)
+    form = "raw answers" if found["form"] == "answers" else found["form"]
+    offsets = f" with {unit} offsets" if unit and form == "spans" else ""
+    field = f" in column or key {found['field']}" if found["field"] else ""
+    items = f"{len(corpus):,} item{'s' * (len(corpus) != 1)}"
+    return f"{role}: {name}, read as {found['format']}; {items}, {form}{offsets}{field}."
+
+
+def sources_html(lines: Iterable[str], options: Mapping[str, Any]) -> Html:
+    settings = "; ".join(as_control(Setting(*each)) for each in options.items()) or "the defaults"
+    notes = (element("p", line, class_="note") for line in (*lines, f"Settings: {settings}."))
+    return element("div", notes, class_="sources")
+
+
+def downloads_html(name: str, view: View, **more: str) -> Html:
+    """The links hold their own content, so no result is ever a file on the server that another visitor could fetch."""
+    contents = {"json": json.dumps(view.data, indent=2), "csv": as_csv(view.sheet), **more}
+    links = (
+        element(
+            "a",
+            f"Download {'Python' if ending == 'py' else ending.upper()}",
+            href=data_url(text.encode(errors="replace"), _MEDIA[ending]),
+            download=f"{name}.{ending}",
+        )
+        for ending, text in contents.items()
+    )
+    return element("p", links, class_="downloads")
+
+
+def folded(title: str, *content: str) -> Html:
+    return element("details", element("summary", title), *content)
