@@ -80,7 +80,7 @@ def _section(
         rare = control_row({option: CONTROLS[option] for option in reading})
     with gr.Row(equal_height=True):
         source = gr.Radio([_OWN, _EXAMPLE], value=_OWN, label="Use", container=False, elem_id=f"{name}-source")
-        again = gr.Button("Run again", size="sm", scale=0)
+        again = gr.Button("Run again", size="sm", scale=0, elem_id=f"{name}-run")
     result = gr.HTML(elem_id=name)
     downloads = gr.File(
         label="Downloads", file_count="multiple", interactive=False, visible=False, elem_id=f"{name}-downloads"
