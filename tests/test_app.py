@@ -266,7 +266,7 @@ def test_compare_and_agreement(visit, cli):
     expected = cli("compare", SIMULATED / "references.jsonl", *systems, "--mode", "token", "--format", "json")[0]
     assert json.loads(download(page, "JSON", "#comparison")) == expected
     shows(page, "#comparison table", f"{100 * expected['systems']['system_a.jsonl']['f1']:.2f}")
-    assert "holm" not in "".join(page.locator("#comparison th").all_inner_texts())
+    assert {"first", "second", "corrected p"} <= set(page.locator("#comparison th").all_inner_texts())
 
     press(page, "Agreement", "tab")
     upload(page, "annotators", *systems)

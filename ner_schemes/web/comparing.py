@@ -14,6 +14,7 @@ from ner_schemes.web.results import downloads_html, how_read, sources_html
 from ner_schemes.web.wording import hearing
 
 _MAX_DRAWS = 200_000  # trials or resamples: the server is shared
+_HEADINGS = {"a": "first", "b": "second"}
 
 
 def compare_uploads(references: Sequence[str] | None, systems: Sequence[str] | None, settings: Choices) -> Html:
@@ -56,4 +57,12 @@ def agree_uploads(paths: Sequence[str] | None, settings: Choices) -> Html:
 
 
 def _result(name: str, view: View, lines: Sequence[str], settings: Choices, notices: Sequence[str]) -> Html:
-    return panel(sources_html(lines, settings.options), messages(notices), view_html(view), downloads_html(name, view))
+    tables = [
+        table._replace(
+            title=table.title.replace("a minus b", "first minus second"),
+            header=[_HEADINGS.get(column, column) for column in table.header],
+        )
+        for table in view.tables
+    ]
+    shown = view_html(view._replace(tables=tables))
+    return panel(sources_html(lines, settings.options), messages(notices), shown, downloads_html(name, view))
