@@ -88,7 +88,7 @@ def keep_current(
     name = f"rerun-{button.elem_id}"
     rerun = gr.Button(elem_id=name, elem_classes="rerun")
     after_a_pause = f"""(...values) => {{
-        const spelled = list => JSON.stringify(list.map(value => value || ""));
+        const spelled = list => JSON.stringify(list.map(value => value === 0 ? 0 : value || ""));
         const own = window["{name} state"] ??= {{sent: spelled({json.dumps([widget.value for widget in inputs])})}};
         clearTimeout(own.timer);
         own.timer = setTimeout(() => {{
