@@ -69,7 +69,8 @@ LOAD = "import evaluate, pickle, sys\nmetric = evaluate.load('someone/ner_scheme
 WHOLE_LIBRARY = f"""
 assert all(hasattr(metric, name) and name in dir(metric) for name in {ner_schemes.__all__})
 files = metric.read_files(*[{str(ROOT / "examples")!r} + f"/{{side}}.conll" for side in ("references", "predictions")])
-found, comparison = metric.errors(**files.sides), metric.compare(dict(a=files.predictions, b=files.references), files.references)
+found = metric.errors(**files.sides)
+comparison = metric.compare(dict(a=files.predictions, b=files.references), files.references)
 assert "<style>" in metric.report_page(found, "Title")
 metric.add_batch(**files.sides)
 open("kept.pickle", "wb").write(pickle.dumps([files, found, comparison, metric.count(**files.sides), metric]))
