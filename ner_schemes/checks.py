@@ -54,3 +54,15 @@ def are_names(values: Iterable[Any]) -> bool:
 def split_names(text: str | None) -> list[str]:
     """A list as people type it: LOC, ORG."""
     return [name.strip() for name in (text or "").split(",") if name.strip()]
+
+
+def split_sides(text: str) -> list[str | None]:
+    """One typed value for both sides, or two, of which an empty one leaves its side to the rules."""
+    return [value.strip() or None for value in text.split(",")]
+
+
+def split_renames(text: str) -> dict[str, str]:
+    pairs = [pair.rpartition("=") for pair in split_names(text)]
+    if not all(old and new for old, _, new in pairs):
+        raise invalid("type_map", "written OLD=NEW,OLD=NEW", text)
+    return {old.strip(): new.strip() for old, _, new in pairs}

@@ -79,7 +79,7 @@ def test_tables_count_sentences_from_one_and_data_from_zero(cli, write):
 
 def test_the_reports_sections(cli):
     page = cli("report", *FILES)[0]
-    assert all(part in page for part in (f"from {FILES[0]} (columns", f"from {FILES[1]} (columns", "By entity length"))
+    assert all(part in page for part in (*(f"{path}, read as columns" for path in FILES), "By entity length"))
     assert "Left showing" not in page
     asked = cli("report", *FILES, "--coverage", "--train", FILES[0])[0]
     assert all(part in asked for part in ("<h2>Coverage", "<h2>Left showing", "<h2>By seen"))
@@ -94,7 +94,8 @@ def test_score_gives_one_row_for_each_type_unless_asked_for_all(cli):
     short, full = cli("score", *FILES)[0], cli("score", *FILES, "--full")[0]
     row = cli("score", *FILES, "--format", "json")[0]["per_type"]["LOC"]
     (printed,) = [line.split() for line in short.splitlines() if line.startswith("LOC")]
-    assert short.startswith("References: tags for")
+    assert short.startswith("References: ")
+    assert "tags in column or key 2." in short.splitlines()[0]
     assert printed[-4:] == [f"{row[scheme]['f1']:.4f}" for scheme in ("strict", "exact", "partial", "ent_type")]
     assert "Averages over types" not in short
     assert "Averages over types" in full

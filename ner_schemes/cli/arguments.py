@@ -5,7 +5,7 @@ from typing import Any
 
 from ner_schemes.analysis.comparison import AVERAGES
 from ner_schemes.analysis.mistakes import KINDS
-from ner_schemes.checks import split_names
+from ner_schemes.checks import split_names, split_renames, split_sides
 from ner_schemes.cli.output import OUTPUT_STYLES
 from ner_schemes.corpus.options import TAG_FORMATS, UNITS
 from ner_schemes.formats.known import FORMATS
@@ -18,18 +18,14 @@ _FILES = "a file in a known format (see --input-format); - is standard input"
 
 
 def _renames(text: str) -> dict[str, str]:
-    pairs = [pair.rpartition("=") for pair in split_names(text)]
-    if not all(old and new for old, _, new in pairs):
-        raise argparse.ArgumentTypeError("write OLD=NEW,OLD=NEW")
-    return {old.strip(): new.strip() for old, _, new in pairs}
-
-
-def _for_each_side(text: str) -> list[str | None]:
-    return [value.strip() or None for value in text.split(",")]
+    try:
+        return split_renames(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError("write OLD=NEW,OLD=NEW") from None
 
 
 def _sided(metavar: str, summary: str) -> dict[str, Any]:
-    return {"type": _for_each_side, "metavar": metavar, "help": summary}
+    return {"type": split_sides, "metavar": metavar, "help": summary}
 
 
 def _count_or_names(text: str) -> int | list[str]:

@@ -17,7 +17,14 @@ from ner_schemes.cli.options import options_of
 from ner_schemes.cli.output import check_outputs, say, show, write
 from ner_schemes.corpus.joining import Sides, join
 from ner_schemes.formats.interface import as_input_file
-from ner_schemes.formats.reading import read_side, read_sides, read_systems, short_names, split_options, told_apart
+from ner_schemes.formats.reading import (
+    read_annotators,
+    read_side,
+    read_sides,
+    read_systems,
+    split_options,
+    told_apart,
+)
 from ner_schemes.messages import PREDICTIONS, InputError, Setting, notify
 from ner_schemes.render import views
 from ner_schemes.render.pages import report_page, slices_of
@@ -98,25 +105,7 @@ def _slicing(arguments: Namespace) -> tuple[str | None, Any]:
 
 def run_agree(arguments: Namespace) -> None:
     for_files, for_scoring = split_options(options_of(arguments))
-    columns = for_files.pop("tag_column", [None])
-    size = max(len(arguments.files), len(columns))
-    if size < 2 or not {len(arguments.files), len(columns)} <= {1, size}:
-        example = Setting("tag_column", ("first", "second"))
-        raise InputError(
-            "Name a file for each of two or more annotators, or each one's column or key with ", example, "."
-        )
-    if any(isinstance(value, list) and len(value) > 1 for name, value in for_files.items() if name != "id2label"):
-        raise InputError("The annotators' files are all read alike. Give each option but the column one value.")
-    files = [as_input_file(path) for path in arguments.files]
-    work = list(zip(files * (size // len(files)), columns * (size // len(columns))))
-    if len({(file.path and file.path.resolve(), column) for file, column in work}) < size:
-        raise InputError(
-            "One annotator is named twice. For several in one file, list them in ", Setting("tag_column"), "."
-        )
-    names = told_apart(list(map(str, columns))) if len(files) == 1 else short_names(files)
-    corpora = {
-        name: read_side(file, None, for_files | {"tag_column": column}) for name, (file, column) in zip(names, work)
-    }
+    corpora = read_annotators(arguments.files, for_files)
     show(views.agreement_view(agreement(corpora, arguments.scheme, **for_scoring)), arguments.format)
 
 

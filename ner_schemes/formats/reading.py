@@ -129,6 +129,27 @@ def read_systems(
     return expected, dict(zip(short_names(map(as_input_file, systems)), corpora))
 
 
+def read_annotators(sources: Sequence[Source], options: Mapping[str, Any]) -> dict[str, Corpus]:
+    """Each annotator's work, from a file each or from the columns that `tag_column` lists."""
+    files, columns = list(map(as_input_file, sources)), options.get("tag_column", [None])
+    size = max(len(files), len(columns))
+    if size < 2 or not {len(files), len(columns)} <= {1, size}:
+        example = Setting("tag_column", ("first", "second"))
+        raise InputError(
+            "Give a file for each of two or more annotators, or each one's column or key with ", example, "."
+        )
+    alike = (value for name, value in options.items() if name not in ("id2label", "tag_column"))
+    if any(isinstance(value, list) and len(value) > 1 for value in alike):
+        raise InputError("The annotators' files are all read alike. Give each option but the column one value.")
+    work = list(zip(files * (size // len(files)), columns * (size // len(columns))))
+    if len({(file.path.resolve() if file.path else file.name, column) for file, column in work}) < size:
+        raise InputError(
+            "One annotator is named twice. For several in one file, list them in ", Setting("tag_column"), "."
+        )
+    names = told_apart(list(map(str, columns))) if len(files) == 1 else short_names(files)
+    return {name: read_side(file, None, {**options, "tag_column": column}) for name, (file, column) in zip(names, work)}
+
+
 def short_names(files: Iterable[InputFile]) -> list[str]:
     """The files' own names or, where two are alike, their whole paths."""
     paths = [file.name for file in files]

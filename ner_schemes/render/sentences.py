@@ -9,7 +9,6 @@ from ner_schemes.analysis.mistakes import ErrorAnalysis, Mark
 from ner_schemes.analysis.wording import Sentence, joined
 from ner_schemes.render.markup import Html, element, fragment
 from ner_schemes.render.passages import Cutter, Passage, heading_of
-from ner_schemes.render.passages import passages as passages
 
 KIND_LABELS = {
     "wrong_type": "wrong type",

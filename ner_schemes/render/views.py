@@ -50,19 +50,20 @@ def short_score_view(result: Result) -> View:
     return view._replace(tables=[view.tables[0], *coverage, types_table(result)])
 
 
+def how_read(role: str, name: str | None, corpus: Corpus, unit: str | None = None) -> str:
+    """`name` stands for the file's own."""
+    found = description_of(corpus, unit)
+    name = name or found["file"]
+    form = "raw answers" if found["form"] == "answers" else found["form"]
+    source = f"{name}, read as {found['format']}; " if name else ""
+    offsets = f" with {unit} offsets" if unit and form == "spans" else ""
+    field = f" in column or key {found['field']}" if found["field"] else ""
+    return f"{role}: {source}{len(corpus):,} item{'s' * (len(corpus) != 1)}, {form}{offsets}{field}."
+
+
 def reading_lines(references: Corpus, predictions: Corpus) -> list[str]:
-    """A line on how each side was read."""
-    lines = []
-    for side, corpus in (("References", references), ("Predictions", predictions)):
-        read = description_of(corpus, corpus.unit)
-        how = [
-            read["format"],
-            read["field"] and f"{'column' if read['field'].isdecimal() else 'under'} {read['field']}",
-            read["form"] == "spans" and read["unit"] and f"{read['unit']} offsets",
-        ]
-        source = f" from {read['file']} ({', '.join(filter(None, how))})" if read["file"] else ""
-        lines.append(f"{side}: {read['form']} for {len(corpus):,} sentence{'s' * (len(corpus) != 1)}{source}")
-    return lines
+    sides = (("References", references), ("Predictions", predictions))
+    return [how_read(role, None, corpus, corpus.unit) for role, corpus in sides]
 
 
 def _counted_from_one(table: Table) -> Table:

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from ner_schemes.analysis.agreement import agreement
 from ner_schemes.analysis.comparison import compare
-from ner_schemes.formats.reading import read_side, read_systems, short_names, split_options
+from ner_schemes.formats.reading import read_annotators, read_systems, split_options
 from ner_schemes.messages import REFERENCES, InputError, Setting
 from ner_schemes.render.markup import Html
 from ner_schemes.render.pages import messages, panel, view_html
-from ner_schemes.render.views import View, agreement_view, comparison_view
+from ner_schemes.render.views import View, agreement_view, comparison_view, how_read
 from ner_schemes.web.inputs import MAX_SYSTEMS, Choices, in_folders, one_side, uploaded
-from ner_schemes.web.results import downloads_html, how_read, sources_html
+from ner_schemes.web.results import downloads_html, sources_html
 from ner_schemes.web.wording import hearing
 
 _MAX_DRAWS = 200_000  # trials or resamples: the server is shared
@@ -35,25 +35,15 @@ def compare_uploads(references: Sequence[str] | None, systems: Sequence[str] | N
 
 def agree_uploads(paths: Sequence[str] | None, settings: Choices) -> Html:
     for_files, options = split_options(settings.options)
-    paths, columns = paths or (), for_files.pop("tag_column", [None])
-    size = max(len(paths), len(columns))
-    if not 2 <= size <= MAX_SYSTEMS or not {len(paths), len(columns)} <= {1, size}:
-        raise InputError(
-            f"Upload a file for each of 2 to {MAX_SYSTEMS} annotators, or one file with each one's column in ",
-            Setting("tag_column"),
-            ".",
-        )
-    if any(isinstance(value, list) and len(value) > 1 for name, value in for_files.items() if name != "id2label"):
-        raise InputError("The annotators' files are all read alike. Give each option but the column one value.")
-    if len(paths) == 1 and len(set(columns)) < size:
-        raise InputError("One annotator is named twice in ", Setting("tag_column"), ".")
-    files = in_folders(list(map(uploaded, paths)), [f"annotator {place}" for place in range(1, size + 1)])
-    names = short_names(files) if len(files) > 1 else [f"{column} in {files[0].name}" for column in columns]
-    work = zip(names, files * (size // len(files)), columns * (size // len(columns)))
+    if max(len(paths or ()), len(for_files.get("tag_column", ()))) > MAX_SYSTEMS:
+        raise InputError(f"The app takes up to {MAX_SYSTEMS} annotators. For more, use the command line.")
+    files = list(map(uploaded, paths or ()))
+    files = in_folders(files, [f"annotator {place}" for place in range(1, len(files) + 1)])
     with hearing() as notices:
-        corpora = {name: read_side(file, None, for_files | {"tag_column": column}) for name, file, column in work}
+        corpora = read_annotators(files, for_files)
         view = agreement_view(agreement(corpora, **options))
-    return _result("agreement", view, [how_read("Annotator", *each) for each in corpora.items()], settings, notices)
+    lines = [how_read("Annotator", None, corpus) for corpus in corpora.values()]
+    return _result("agreement", view, lines, settings, notices)
 
 
 def _result(name: str, view: View, lines: Sequence[str], settings: Choices, notices: Sequence[str]) -> Html:

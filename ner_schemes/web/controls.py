@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from ner_schemes.analysis.comparison import AVERAGES
-from ner_schemes.checks import invalid, split_names
+from ner_schemes.checks import invalid, split_names, split_renames, split_sides
 from ner_schemes.corpus.options import TAG_FORMATS, UNITS
 from ner_schemes.formats.known import FORMATS
 from ner_schemes.scoring.clusters import RESAMPLED
@@ -28,23 +28,12 @@ class Control(NamedTuple):
         return self.choices[0] if self.choices else ""
 
 
-def _for_each_side(text: str) -> list[str | None]:
-    return [value.strip() or None for value in text.split(",")]
-
-
 def _number(text: str) -> Any:
     """What is no number stays text, for the option's own check to refuse."""
     for kind in (int, float):
         with suppress(ValueError):
             return kind(text)
     return text
-
-
-def _renames(text: str) -> dict[str, str]:
-    pairs = [pair.rpartition("=") for pair in split_names(text)]
-    if not all(old and new for old, _, new in pairs):
-        raise invalid("type_map", "written OLD=NEW, OLD=NEW", text)
-    return {old.strip(): new.strip() for old, _, new in pairs}
 
 
 def _labels(text: str) -> Any:
@@ -59,7 +48,7 @@ def _labels(text: str) -> Any:
 
 
 def _sided(label: str, hint: str = _FOUND) -> Control:
-    return Control(label, hint, parse=_for_each_side)
+    return Control(label, hint, parse=split_sides)
 
 
 def _switch(label: str) -> Control:
@@ -82,7 +71,7 @@ READING = {
 }
 SCORING = {
     "scheme": Control("Scheme", choices=SCHEMES),
-    "type_map": Control("Rename types", "PERSON=PER, MISC=O", parse=_renames),
+    "type_map": Control("Rename types", "PERSON=PER, MISC=O", parse=split_renames),
     "min_overlap": Control("Least overlap", "0 to 1", parse=_number),
     "alignment_mode": Control("Alignment to tokens", choices=ALIGNMENT_MODES),
     "match": Control("Match by", choices=("position", "words")),

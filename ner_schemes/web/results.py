@@ -4,8 +4,6 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ner_schemes.analysis.inspection import description_of
-from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.messages import Setting
 from ner_schemes.render.markup import Html, data_url, element
 from ner_schemes.render.styles import as_csv
@@ -13,15 +11,6 @@ from ner_schemes.render.views import View
 from ner_schemes.web.wording import as_control
 
 _MEDIA = {"json": "application/json", "csv": "text/csv", "html": "text/html", "py": "text/x-python"}
-
-
-def how_read(role: str, name: str, corpus: Corpus, unit: str | None = None) -> str:
-    found = description_of(corpus, unit)
-    form = "raw answers" if found["form"] == "answers" else found["form"]
-    offsets = f" with {unit} offsets" if unit and form == "spans" else ""
-    field = f" in column or key {found['field']}" if found["field"] else ""
-    items = f"{len(corpus):,} item{'s' * (len(corpus) != 1)}"
-    return f"{role}: {name}, read as {found['format']}; {items}, {form}{offsets}{field}."
 
 
 def sources_html(lines: Iterable[str], options: Mapping[str, Any]) -> Html:

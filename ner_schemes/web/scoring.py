@@ -29,7 +29,7 @@ from ner_schemes.render.text import Table
 from ner_schemes.web.controls import FOR_SLICES, READING
 from ner_schemes.web.inputs import Choices, Pasted, in_folders, pasted, without_scratch
 from ner_schemes.web.lessons import LESSONS
-from ner_schemes.web.results import downloads_html, folded, how_read, sources_html
+from ner_schemes.web.results import downloads_html, folded, sources_html
 from ner_schemes.web.wording import as_control, hearing
 
 PAGE_SIZE = 10
@@ -79,8 +79,8 @@ def score_sources(
         analysis = errors(**read.sides, scheme=chosen.get("scheme", "strict"), **options)
     result, unit = analysis.result, analysis.evaluation.lined_up.unit
     lines = [
-        how_read("References", names[0], read.references, unit),
-        how_read("Predictions", names[-1], read.predictions, unit),
+        views.how_read("References", names[0], read.references, unit),
+        views.how_read("Predictions", names[-1], read.predictions, unit),
     ]
     summary = panel(
         sources_html(lines, chosen),
@@ -126,7 +126,7 @@ def _slices(analysis: ErrorAnalysis, chosen: Mapping[str, Any], train: InputFile
         except InputError as error:
             return error_panel(error.worded(_as_slice_control))
     view = views.breakdown_view(found, analysis.scheme)
-    source = [how_read("Training data", train.name, known)] if train and known else []
+    source = [views.how_read("Training data", train.name, known)] if train and known else []
     return panel(messages([*source, *notices]), view_html(view), downloads_html("slices", view))
 
 
