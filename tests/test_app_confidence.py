@@ -52,6 +52,7 @@ def test_the_threshold_and_downloads_are_the_command_lines(page, cli, tmp_path, 
     upload(page, "curve-references", REFERENCES)
     upload(page, "curve-predictions", SYSTEM)
     page.locator("#curve-options button").first.click()
+    shows(page, "#curve", "Your files: system_b.jsonl")  # by now the fold's controls are mounted
     page.locator("#curve-options").get_by_label("Entity types").fill("LOC, ORG")
     page.locator("#curve-options").get_by_label("Encoding").fill("utf-8")
     page.get_by_label("Precision wanted").fill("0.88")

@@ -73,6 +73,7 @@ def keep_current(
     button: gr.Button,
 ) -> None:
     """Reruns at every change of an input. Any fault replaces the result, with what `failed` makes of its message."""
+    assert button.elem_id, "it names the hidden button below"
 
     def run(values: dict[Any, Any]) -> Any:
         try:
