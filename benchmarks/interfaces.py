@@ -93,7 +93,9 @@ def tasks(size: int, folder: Path) -> Tasks:
         "Trainer hook": partial(metric.for_trainer(names), corpora.padded_ids(predictions, references, names)),
         "`create_dataset`, tags": partial(create_dataset, references, texts),
         "`create_dataset`, spans": partial(create_dataset, expected, texts),
-        "`evaluate_model`, without the model": partial(evaluate_model, dict(zip(texts, predicted)).get, dataset),
+        "`evaluate_model`, without the model": partial(
+            evaluate_model, dict(zip(texts, predicted)).get, dataset, progress=False
+        ),
         "`errors`": partial(ner_schemes.errors, **tags, tokens=words),
         "`compare`": partial(ner_schemes.compare, tags, references),
         "`errors`, what to fix first": lambda: ner_schemes.errors(**tags, tokens=words).fixes,
@@ -111,7 +113,10 @@ if __name__ == "__main__":
     columns = []
     for sentences in SIZES:
         with tempfile.TemporaryDirectory() as scratch:
-            timed = {name: seconds(task, rounds=3, turn=0.1) for name, task in tasks(sentences, Path(scratch)).items()}
+            timed = {
+                name: seconds(task, rounds=1, turn=0.1, warms_up="ner-schemes" not in name)
+                for name, task in tasks(sentences, Path(scratch)).items()
+            }
             columns.append({name: milliseconds(*times) for name, times in timed.items()})
     header("Milliseconds for", *(f"{size:,} sentences" for size in SIZES))
     for name in columns[-1]:
