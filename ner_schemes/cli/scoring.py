@@ -25,10 +25,10 @@ from ner_schemes.formats.reading import (
     split_options,
     told_apart,
 )
-from ner_schemes.messages import PREDICTIONS, InputError, Setting, notify
+from ner_schemes.messages import InputError, Setting, notify
 from ner_schemes.render import views
 from ner_schemes.render.pages import report_page, slices_of
-from ner_schemes.render.text import Table, printable
+from ner_schemes.render.text import printable
 from ner_schemes.scoring.evaluation import score
 from ner_schemes.scoring.result import flattened
 
@@ -159,10 +159,7 @@ def _show_unparsed(arguments: Namespace) -> None:
         raise InputError(
             "The predictions are no raw answers. Name the key of the answers with ", Setting("tag_column"), "."
         )
-    rows = [(answers.place(PREDICTIONS, index), answer) for index, answer in answers.unparsed.items()]
-    table = Table("Answers that could not be read", ["place", "answer"], rows)
-    data = [dict(zip(table.header, row)) for row in rows]
-    show(views.View(data, table, [table], [f"{len(rows):,} of {len(answers):,} answers."]), arguments.format)
+    show(views.unparsed_view(answers), arguments.format)
 
 
 def _read(arguments: Namespace, keeps_fields: bool = False) -> dict[str, Any]:

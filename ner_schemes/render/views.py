@@ -8,6 +8,7 @@ from ner_schemes.analysis.inspection import description_of
 from ner_schemes.analysis.leaks import Leak
 from ner_schemes.analysis.mistakes import ErrorAnalysis, Fix, Mistake, Mistakes, RankedMistake
 from ner_schemes.corpus.corpus import Corpus
+from ner_schemes.messages import PREDICTIONS
 from ner_schemes.render.text import Table, coverage_table, footnotes, printable, score_tables, types_table
 from ner_schemes.scoring.result import Result
 from ner_schemes.scoring.schemes import COUNTS, SCHEMES, SCORES
@@ -80,6 +81,13 @@ def mistakes_view(mistakes: Mistakes, top: int | None = None) -> View:
         [_counted_from_one(table) if top is None else table],
         [f"{len(mistakes):,} mistakes." + f" {_COUNTING}" * (top is None)],
     )
+
+
+def unparsed_view(answers: Corpus) -> View:
+    rows = [(answers.place(PREDICTIONS, index), answer) for index, answer in answers.unparsed.items()]
+    table = Table("Answers that could not be read", ["place", "answer"], rows)
+    data = [dict(zip(table.header, row)) for row in rows]
+    return View(data, table, [table], [f"{len(rows):,} of {len(answers):,} answers."])
 
 
 def inspection_view(found: Result) -> View:

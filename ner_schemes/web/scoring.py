@@ -8,7 +8,7 @@ from ner_schemes.analysis.mistakes import ErrorAnalysis, errors
 from ner_schemes.corpus.joining import Sides, join
 from ner_schemes.formats.interface import InputFile, Source, as_input_file
 from ner_schemes.formats.reading import read_side, read_sides, split_options
-from ner_schemes.messages import PREDICTIONS, REFERENCES, SIDES, InputError, Setting
+from ner_schemes.messages import REFERENCES, SIDES, InputError, Setting
 from ner_schemes.render import views
 from ner_schemes.render.markup import Html, element, fragment, table_html
 from ner_schemes.render.pages import (
@@ -25,7 +25,6 @@ from ner_schemes.render.pages import (
 )
 from ner_schemes.render.passages import passages
 from ner_schemes.render.sentences import passages_html
-from ner_schemes.render.text import Table
 from ner_schemes.web.controls import FOR_SLICES, READING
 from ner_schemes.web.inputs import Choices, Pasted, in_folders, pasted, without_scratch
 from ner_schemes.web.lessons import LESSONS
@@ -135,9 +134,7 @@ def _as_slice_control(setting: Setting) -> str:
 
 
 def _unread_answers(read: Sides) -> Html:
-    answers = join(read).predictions
-    rows = [(answers.place(PREDICTIONS, index), answer) for index, answer in answers.unparsed.items()]
-    table = Table("Answers that could not be read", ["place", "answer"], rows)
+    table = views.unparsed_view(join(read).predictions).sheet
     cut = f"These are the first {_MAX_ROWS} of {len(table.rows):,}. The errors command lists all."
     note = element("p", cut, class_="note") if len(table.rows) > _MAX_ROWS else ""
     return fragment(table_html(table._replace(rows=table.rows[:_MAX_ROWS])), note)
