@@ -11,16 +11,16 @@ import datasets
 import evaluate
 
 from ner_schemes import public
-from ner_schemes.corpus.batches import Batch, read_batch
+from ner_schemes.align.batches import Batch, read_batch
 from ner_schemes.corpus.converters import spans_from_mentions, spans_from_tags
-from ner_schemes.formats.answers import read_answers
+from ner_schemes.formats.answers.reading import read_answers
 from ner_schemes.hf.alignment import align_labels
 from ner_schemes.hf.builder import create_dataset
 from ner_schemes.hf.dataset import DatasetWithEntities, Entity
-from ner_schemes.hf.models import evaluate_model, predict, score_model
 from ner_schemes.hf.processes import Exchange, check_process_options
 from ner_schemes.hf.trainer import TrainerHook, preprocess_logits_for_metrics
 from ner_schemes.messages import InputError
+from ner_schemes.models.running import evaluate_model, predict, score_model
 from ner_schemes.render.dispatch import format_report
 from ner_schemes.scoring.evaluation import count_batches
 from ner_schemes.scoring.options import DEFAULTS, ScoringKeywords

@@ -8,14 +8,14 @@ from ner_schemes.analysis.mistakes import errors
 from ner_schemes.analysis.slices import breakdown
 from ner_schemes.analysis.systems import Runs
 from ner_schemes.analysis.thresholds import sweep
+from ner_schemes.conversion import convert
 from ner_schemes.corpus.converters import spans_from_mentions, spans_from_tags
 from ner_schemes.corpus.corpus import Corpus
-from ner_schemes.formats.answers import read_answers
-from ner_schemes.formats.conversion import convert
-from ner_schemes.formats.memory_tables import corpus_of_table
+from ner_schemes.formats.answers.reading import read_answers
 from ner_schemes.formats.reading import read_file, read_files
-from ner_schemes.hf.models import predict
+from ner_schemes.formats.records.memory_tables import corpus_of_table
 from ner_schemes.messages import InputError, Notice
+from ner_schemes.models.running import predict
 from ner_schemes.render.dispatch import format_report
 from ner_schemes.render.pages import report_page
 from ner_schemes.render.plots import calibration_figure

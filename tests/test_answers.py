@@ -9,7 +9,7 @@ from support import ROOT, follow
 
 from ner_schemes import InputError, count, extractions, read_answers, read_file, read_files, score
 from ner_schemes.cli.main import main
-from ner_schemes.formats import json_records
+from ner_schemes.formats.records import json_files
 
 TEXT = "Ada Lind met Oslo staff"
 SPANS = [[0, 8, "PER"], [13, 17, "LOC"]]
@@ -23,7 +23,7 @@ FRAMES = ["{}", "```json\n{}\n```", "See [1], it's [Ann's]: {} Done.", "<think>[
 
 @pytest.fixture(params=["json", "arrow"])
 def saved(request, monkeypatch, tmp_path):
-    monkeypatch.setattr(json_records, "ARROW_FROM_BYTES", 1 if request.param == "arrow" else 10**9)
+    monkeypatch.setattr(json_files, "ARROW_FROM_BYTES", 1 if request.param == "arrow" else 10**9)
 
     def save(name, records):
         (tmp_path / name).write_text("".join(json.dumps(record) + "\n" for record in records), "utf-8")

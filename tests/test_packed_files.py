@@ -145,7 +145,7 @@ def test_plain_csv_from_excel_says_how_to_save(write):
 
 def test_text_that_python_parses_has_a_lower_limit_than_json_lines(monkeypatch):
     monkeypatch.setattr("ner_schemes.formats.interface.MAX_TEXT_BYTES", 1000)
-    monkeypatch.setattr("ner_schemes.formats.json_records.ARROW_FROM_BYTES", 1)
+    monkeypatch.setattr("ner_schemes.formats.records.json_files.ARROW_FROM_BYTES", 1)
     record = b'{"tags": ["B-X"]}'
     assert len(read_file(b"\n".join([record] * 100))) == 100
     for content in (b"York B-X\n" * 200, b"[" + b",".join([record] * 100) + b"]"):

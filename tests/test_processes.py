@@ -173,7 +173,7 @@ def test_a_bad_option_is_named(load, option):
 RANK = """
 import sys
 from pathlib import Path
-from ner_schemes.corpus.batches import read_batch
+from ner_schemes.align.batches import read_batch
 from ner_schemes.hf.processes import Exchange
 from ner_schemes.scoring.evaluation import count_batches
 from ner_schemes.scoring.options import DEFAULTS

@@ -9,9 +9,9 @@ import sys
 import pytest
 
 from ner_schemes import InputError, read_file, read_files, score
-from ner_schemes.formats import json_lines, json_records
 from ner_schemes.formats.interface import as_input_file
-from ner_schemes.formats.json_lines import parse_lines
+from ner_schemes.formats.records import json_files, json_lines
+from ner_schemes.formats.records.json_lines import parse_lines
 
 TEXTS = ["Ada saw #Lima", "# 1 New York"]
 WORDS = [text.split() for text in TEXTS]
@@ -22,7 +22,7 @@ NONE = [["O"] * 3, ["O"] * 4]
 
 @pytest.fixture(autouse=True, params=["json", "arrow"])
 def parser(request, monkeypatch):
-    monkeypatch.setattr(json_records, "ARROW_FROM_BYTES", 1 if request.param == "arrow" else 10**9)
+    monkeypatch.setattr(json_files, "ARROW_FROM_BYTES", 1 if request.param == "arrow" else 10**9)
 
 
 def keyed(*keys):
@@ -117,7 +117,7 @@ def test_one_sentence(write, content):
 
 @pytest.mark.parametrize("line", ["[ O", "[\t[\tO", "[CLS] O", "{ O", "[1] O", "[ 0\n] 0", "[] O", '[ O\n" O', "[,O"])
 def test_column_files_that_start_with_a_bracket_are_not_claimed(line):
-    assert not json_records.JSON.claims(as_input_file(f"{line}\na O\n".encode()))
+    assert not json_files.JSON.claims(as_input_file(f"{line}\na O\n".encode()))
 
 
 @pytest.mark.parametrize(
@@ -268,7 +268,7 @@ AWKWARD = {
 
 def test_both_parsers_read_alike(monkeypatch):
     def outcome(data, threshold):
-        monkeypatch.setattr(json_records, "ARROW_FROM_BYTES", threshold)
+        monkeypatch.setattr(json_files, "ARROW_FROM_BYTES", threshold)
         try:
             corpus = read_file(data)
         except InputError as error:

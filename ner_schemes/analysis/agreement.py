@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ner_schemes.corpus.batches import read_batch
+from ner_schemes.align.batches import read_batch
+from ner_schemes.align.joining import Sides, have_same_characters, join
 from ner_schemes.corpus.corpus import Corpus, as_corpus
-from ner_schemes.corpus.joining import Sides, have_same_characters, join
 from ner_schemes.findings import Findings
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, notify, speaking_of
 from ner_schemes.scoring.evaluation import evaluation_of

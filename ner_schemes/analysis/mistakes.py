@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from ner_schemes.align.batches import read_batch
 from ner_schemes.analysis.confusion import Confusion
 from ner_schemes.analysis.leaks import Leak, leaks_of
 from ner_schemes.analysis.wording import Sentence, local_bounds, words_of_entities
 from ner_schemes.arrays import Array
 from ner_schemes.checks import one_of
-from ner_schemes.corpus.batches import read_batch
 from ner_schemes.findings import Displayed, Findings
 from ner_schemes.messages import InputError, quoted
 from ner_schemes.scoring.evaluation import Evaluation, evaluation_of, match

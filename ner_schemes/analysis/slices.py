@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ner_schemes.align.batches import read_batch
+from ner_schemes.align.joining import Sides, join
+from ner_schemes.align.lining_up import LinedUp
+from ner_schemes.align.mentions import by_sentence, in_token_breaks
 from ner_schemes.analysis.wording import words_of_entities
 from ner_schemes.arrays import Array, encode, lengths_of, new_vocabulary
-from ner_schemes.corpus.batches import read_batch
 from ner_schemes.corpus.containers import listed
 from ner_schemes.corpus.corpus import Corpus, as_corpus
 from ner_schemes.corpus.entities import EntityTable
-from ner_schemes.corpus.joining import Sides, join
-from ner_schemes.corpus.lining_up import LinedUp
-from ner_schemes.corpus.mentions import by_sentence, in_token_breaks
 from ner_schemes.corpus.options import CHARACTER, TOKEN
 from ner_schemes.corpus.tagging import own_entities
 from ner_schemes.corpus.text_line import TextLine

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ner_schemes.align.batches import read_batch
 from ner_schemes.analysis.differences import Measures
-from ner_schemes.corpus.batches import read_batch
 from ner_schemes.corpus.copies import adopted
 from ner_schemes.corpus.corpus import Corpus, as_corpus
 from ner_schemes.messages import PREDICTIONS, InputError, Setting, speaking_of

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ner_schemes.align.batches import read_batch
 from ner_schemes.arrays import Array, owners_of
 from ner_schemes.checks import invalid, whole_number
-from ner_schemes.corpus.batches import read_batch
 from ner_schemes.corpus.corpus import located
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.spans import SpanTable

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from ner_schemes.align.lining_up import LinedUp
 from ner_schemes.arrays import Array, offsets_of
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.entities import EntityTable
-from ner_schemes.corpus.lining_up import LinedUp
 from ner_schemes.corpus.options import ReadingOptions
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.tagging import own_entities

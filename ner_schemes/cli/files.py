@@ -5,7 +5,7 @@ from argparse import Namespace
 from ner_schemes.analysis.inspection import inspect
 from ner_schemes.cli.options import options_of
 from ner_schemes.cli.output import check_outputs, say, show, write
-from ner_schemes.formats.conversion import convert
+from ner_schemes.conversion import convert
 from ner_schemes.messages import InputError, Setting
 from ner_schemes.render.views import inspection_view
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from ner_schemes.cli.options import options_of
 from ner_schemes.cli.output import check_outputs, say, write
-from ner_schemes.formats.conversion import convert
-from ner_schemes.hf.models import predict_spans
+from ner_schemes.conversion import convert
+from ner_schemes.models.running import predict_spans
 
 
 def run_predict(arguments: Namespace) -> None:

@@ -5,6 +5,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from ner_schemes.align.joining import Sides, join
 from ner_schemes.analysis.agreement import agreement
 from ner_schemes.analysis.comparison import compare
 from ner_schemes.analysis.gates import check_rules, options_for
@@ -15,7 +16,6 @@ from ner_schemes.analysis.thresholds import sweep
 from ner_schemes.checks import whole_number
 from ner_schemes.cli.options import options_of
 from ner_schemes.cli.output import check_outputs, say, show, write
-from ner_schemes.corpus.joining import Sides, join
 from ner_schemes.formats.interface import as_input_file
 from ner_schemes.formats.reading import (
     read_annotators,

@@ -9,9 +9,9 @@ import numpy as np
 
 from ner_schemes.corpus.containers import listed, unwrap
 from ner_schemes.corpus.copies import adopted
+from ner_schemes.corpus.items import Origin, Reordered
 from ner_schemes.corpus.labels import as_labels, holds_labels, tokens_and_tags
 from ner_schemes.corpus.options import TOKEN, ReadingKeywords, ReadingOptions, unit_named
-from ner_schemes.corpus.origin import Origin, Reordered
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.span_reading import read_spans
 from ner_schemes.corpus.spans import SpanTable

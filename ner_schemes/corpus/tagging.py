@@ -6,17 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ner_schemes.align.joining import Sides
+from ner_schemes.align.lining_up import LinedUp, line_up, tag_reading
+from ner_schemes.align.resolving import Reading
 from ner_schemes.arrays import Array, encode, indexes_of_runs, new_vocabulary
 from ner_schemes.corpus.corpus import Corpus, located
 from ner_schemes.corpus.entities import EntityTable
-from ner_schemes.corpus.joining import Sides
-from ner_schemes.corpus.lining_up import LinedUp, line_up, tag_reading
 from ner_schemes.corpus.options import TOKEN, ReadingOptions
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.tags import OUTSIDE, TAG_RULES
 from ner_schemes.corpus.text_line import TextLine, joined_by_spaces, split_on_spaces
-from ner_schemes.corpus.units import Reading
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, quoted
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ner_schemes.corpus.corpus import Corpus
-from ner_schemes.corpus.origin import Origin
+from ner_schemes.corpus.items import Origin
 from ner_schemes.formats.interface import Format, InputFile, Request
 from ner_schemes.formats.spacy_layers import chosen_layers
 from ner_schemes.messages import InputError

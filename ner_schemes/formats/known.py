@@ -2,16 +2,16 @@
 
 from ner_schemes.checks import one_of
 from ner_schemes.formats.brat import BRAT
-from ner_schemes.formats.columns import COLUMNS
-from ner_schemes.formats.conll2012 import CONLL_2012
-from ner_schemes.formats.conllu import CONLLU
-from ner_schemes.formats.datasets_files import DATASETS, PARQUET
+from ner_schemes.formats.columns.conll2012 import CONLL_2012
+from ner_schemes.formats.columns.conllu import CONLLU
+from ner_schemes.formats.columns.reading import COLUMNS
+from ner_schemes.formats.columns.xlsx import XLSX
 from ner_schemes.formats.doc_bin import SPACY
 from ner_schemes.formats.interface import Format, InputFile
-from ner_schemes.formats.json_records import JSON, JSON_DIALECTS
 from ner_schemes.formats.pubtator import PUBTATOR
+from ner_schemes.formats.records.datasets_files import DATASETS, PARQUET
+from ner_schemes.formats.records.json_files import JSON, JSON_DIALECTS
 from ner_schemes.formats.unsupported import foreign_kind
-from ner_schemes.formats.xlsx import XLSX
 from ner_schemes.messages import InputError, Setting
 
 FORMATS = {

@@ -8,8 +8,8 @@ import numpy as np
 
 from ner_schemes.arrays import flatten, lengths_of
 from ner_schemes.corpus.corpus import Corpus
+from ner_schemes.corpus.items import Origin
 from ner_schemes.corpus.options import CHARACTER
-from ner_schemes.corpus.origin import Origin
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.formats.interface import Format, InputFile, Request
 from ner_schemes.messages import InputError, Setting, quoted

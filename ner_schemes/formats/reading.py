@@ -6,11 +6,11 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ner_schemes.align.joining import Sides, join
+from ner_schemes.align.lining_up import check_early
 from ner_schemes.checks import invalid
 from ner_schemes.corpus.copies import adopted
 from ner_schemes.corpus.corpus import Corpus
-from ner_schemes.corpus.joining import Sides, join
-from ner_schemes.corpus.lining_up import check_early
 from ner_schemes.corpus.options import ReadingKeywords, ReadingOptions
 from ner_schemes.formats.interface import InputFile, Request, Source, Wanted, as_input_file
 from ner_schemes.formats.known import FORMATS, format_of

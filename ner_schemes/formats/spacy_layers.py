@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from ner_schemes.formats.interface import Request
-from ner_schemes.formats.record_keys import key_choices
+from ner_schemes.formats.records.keys import key_choices
 from ner_schemes.messages import REFERENCES, InputError, quoted
 
 

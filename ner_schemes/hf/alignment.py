@@ -16,10 +16,10 @@ from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.tagging import token_spans
 from ner_schemes.corpus.tags import UNANNOTATED
 from ner_schemes.hf.builder import label_names
-from ner_schemes.hf.data import has_tags, read_data
 from ner_schemes.hf.dataset import TAG_COLUMNS, stored_entities
-from ner_schemes.hf.encoding import IN_ENTITY, cut_fitness, window_length, windows_of
 from ner_schemes.messages import REFERENCES, InputError, Setting, quoted
+from ner_schemes.models.data import has_tags, read_data
+from ner_schemes.models.encoding import IN_ENTITY, cut_fitness, window_length, windows_of
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

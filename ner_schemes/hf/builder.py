@@ -7,10 +7,10 @@ import datasets
 import numpy as np
 import pyarrow as pa
 
+from ner_schemes.align.joining import Sides, join
 from ner_schemes.corpus.containers import listed
 from ner_schemes.corpus.copies import adopted
 from ner_schemes.corpus.corpus import Corpus, as_corpus, located
-from ner_schemes.corpus.joining import Sides, join
 from ner_schemes.corpus.options import CHARACTER, ReadingOptions, TagKeywords, tag_options
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.spans import SpanTable

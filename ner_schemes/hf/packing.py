@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from ner_schemes.align.batches import Batch
+from ner_schemes.align.joining import Sides
 from ner_schemes.arrays import Array
-from ner_schemes.corpus.batches import Batch
 from ner_schemes.corpus.corpus import Corpus
-from ner_schemes.corpus.joining import Sides
+from ner_schemes.corpus.items import Origin
 from ner_schemes.corpus.labels import LabelBatch
-from ner_schemes.corpus.origin import Origin
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.messages import InputError, quoted

@@ -14,8 +14,8 @@ from typing import Any
 
 from datasets.utils.filelock import FileLock, Timeout
 
+from ner_schemes.align.batches import Batch, join_batches
 from ner_schemes.checks import invalid, whole_number
-from ner_schemes.corpus.batches import Batch, join_batches
 from ner_schemes.hf.jobs import Claim, is_locked, job_names
 from ner_schemes.hf.packing import pack, unpack
 from ner_schemes.hf.rounds import AFTER_A_FAILURE, Round, Rounds

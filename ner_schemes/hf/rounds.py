@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from ner_schemes.corpus.batches import Batch, sentence_count
+from ner_schemes.align.batches import Batch, sentence_count
 from ner_schemes.hf.packing import pack
 from ner_schemes.messages import InputError
 

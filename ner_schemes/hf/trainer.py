@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ner_schemes.corpus.batches import read_batch
+from ner_schemes.align.batches import read_batch
 from ner_schemes.corpus.containers import NAN_ID
 from ner_schemes.messages import InputError
 from ner_schemes.scoring.counts import Counts

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from ner_schemes.corpus.batches import read_batch
+from ner_schemes.align.batches import read_batch
 from ner_schemes.corpus.corpus import as_corpus
 from ner_schemes.corpus.tagging import facing_nothing
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting

@@ -7,12 +7,12 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from ner_schemes.formats.header import MAX_TITLE_LINES
+from ner_schemes.formats.columns.header import MAX_TITLE_LINES
+from ner_schemes.formats.columns.table import SEPARATORS, WHITE_SPACE, Cells, csv_rows
+from ner_schemes.formats.columns.workbook import NumberedRows, is_workbook, only_sheet, sheets_in
 from ner_schemes.formats.interface import InputFile, PathLike, Source, as_input_file
 from ner_schemes.formats.names import plain_name
 from ner_schemes.formats.reading import told_apart
-from ner_schemes.formats.table import SEPARATORS, WHITE_SPACE, Cells, csv_rows
-from ner_schemes.formats.workbook import NumberedRows, is_workbook, only_sheet, sheets_in
 from ner_schemes.messages import InputError, quoted
 from ner_schemes.render.styles import spreadsheet_cell, without_formula_guard
 from ner_schemes.review.tables import Row

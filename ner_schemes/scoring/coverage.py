@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ner_schemes.align.lining_up import LinedUp
 from ner_schemes.arrays import Array, offsets_of
 from ner_schemes.corpus.entities import EntityTable
-from ner_schemes.corpus.lining_up import LinedUp
 from ner_schemes.corpus.options import CHARACTER
 from ner_schemes.corpus.tags import OUTSIDE
 from ner_schemes.corpus.text_line import TextLine

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from ner_schemes.align.batches import Batch, read_batch
+from ner_schemes.align.joining import Sides
+from ner_schemes.align.lining_up import LinedUp, line_up, line_up_labels
+from ner_schemes.align.mentions import count_not_in_text
 from ner_schemes.arrays import Array, encode, new_vocabulary
-from ner_schemes.corpus.batches import Batch, read_batch
 from ner_schemes.corpus.corpus import located
 from ner_schemes.corpus.decoding import Decoded, Names, read_tag
 from ner_schemes.corpus.entities import EntityTable
-from ner_schemes.corpus.joining import Sides
 from ner_schemes.corpus.labels import LabelBatch, split_labels
-from ner_schemes.corpus.lining_up import LinedUp, line_up, line_up_labels
-from ner_schemes.corpus.mentions import count_not_in_text
 from ner_schemes.corpus.options import CHARACTER, WORD
 from ner_schemes.findings import Findings
 from ner_schemes.messages import InputError, Setting, listening, notify

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from ner_schemes.align.mentions import word_by_word
 from ner_schemes.arrays import indexes_of_runs, owners_of
 from ner_schemes.corpus.entities import EntityTable
-from ner_schemes.corpus.mentions import word_by_word
 from ner_schemes.messages import Setting
 from ner_schemes.scoring.options import Options
 

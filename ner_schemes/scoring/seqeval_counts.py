@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ner_schemes.align.joining import unequal_counts
 from ner_schemes.arrays import Array, offsets_of
 from ner_schemes.corpus.containers import is_ordered
 from ner_schemes.corpus.decoding import decode
-from ner_schemes.corpus.joining import unequal_counts
 from ner_schemes.corpus.labels import LabelBatch, read_labels
 from ner_schemes.corpus.tags import OUTSIDE, TAG_RULES, Tag, parse_tag
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Part, Setting, quoted

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from ner_schemes.align.batches import Batch, form_of, join_batches, sentence_count, size_of
+from ner_schemes.align.joining import Sides, check_same_count
+from ner_schemes.align.lining_up import check_early
 from ner_schemes.arrays import Array
-from ner_schemes.corpus.batches import Batch, form_of, join_batches, sentence_count, size_of
 from ner_schemes.corpus.decoding import Names, coded_tags, readable_table
-from ner_schemes.corpus.joining import Sides, check_same_count
 from ner_schemes.corpus.labels import LabelBatch
-from ner_schemes.corpus.lining_up import check_early
 from ner_schemes.corpus.tags import OUTSIDE, parse_tag
 from ner_schemes.messages import InputError, listening
 from ner_schemes.scoring.options import Options

@@ -4,8 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from ner_schemes.align.joining import Sides, join
 from ner_schemes.analysis.mistakes import ErrorAnalysis, errors
-from ner_schemes.corpus.joining import Sides, join
 from ner_schemes.formats.interface import InputFile, Source, as_input_file
 from ner_schemes.formats.reading import read_side, read_sides, split_options
 from ner_schemes.messages import REFERENCES, SIDES, InputError, Setting

@@ -1,0 +1,161 @@
+"""Lines two sides up by their words, for entities that come with no position."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+
+import numpy as np
+
+from ner_schemes.align.joining import characters_of
+from ner_schemes.align.placing import pieces_of
+from ner_schemes.align.resolving import Reading, unit_needed, unit_setting
+from ner_schemes.arrays import Array, encode, flatten, lengths_of, merge_codes, owners_of, unflatten
+from ner_schemes.corpus.corpus import Corpus
+from ner_schemes.corpus.entities import EntityTable
+from ner_schemes.corpus.options import TOKEN
+from ner_schemes.corpus.rows import CodedRows
+from ner_schemes.corpus.spans import SpanTable
+from ner_schemes.corpus.text_line import TextLine
+from ner_schemes.corpus.words import Words, occurrences, words_of
+from ner_schemes.messages import REFERENCES, InputError, Setting, quoted
+
+
+def with_words(readings: dict[str, Reading], other: Corpus, side: str) -> SpanTable:
+    """One side's entities, each with the words that it has or that its offsets point at."""
+    reading = next(iter(readings.values()))
+    spans = reading.spans
+    if not len(spans.start):
+        return spans
+    if reading.sentences is None:
+        if spans.words is None or None in spans.words[spans.piece_counts > 0]:
+            problem = "mentions are compared by their words, and these entities have none. Give ", Setting("texts")
+            raise InputError(*problem, " or ", Setting("tokens"), ".", side=side)
+        return spans
+    if len(readings) > 1:
+        raise unit_needed(side, {unit: unit_setting(side, unit, other) for unit in readings})
+
+    found, counts = _pointed_at(reading, other, side)
+    if spans.pieces is None:
+        return dataclasses.replace(spans, words=np.array(found, object))
+    words = np.array(list(map(" ".join, unflatten(found, counts))), object)
+    return dataclasses.replace(spans, words=words if spans.words is None else np.where(counts > 0, words, spans.words))
+
+
+def mention_table(expected: SpanTable, predicted: SpanTable, tokens: CodedRows | None) -> EntityTable:
+    """`tokens` are given where there is no text."""
+    sides = expected, predicted
+    strings = _own_words(expected) + _own_words(predicted)
+    wording_of = {string: words_of(string or "") for string in set(strings)}
+    wordings = list(map(wording_of.__getitem__, strings))
+    split, is_lost = len(expected.type), np.concatenate([spans.is_unfound for spans in sides])
+    for row in is_lost.nonzero()[0].tolist():
+        wordings[row] = ()
+    if () in wordings[:split]:
+        row = wordings.index(())
+        fault = "was not found in the text" if is_lost[row] else "has no words"
+        span = quoted(expected.spans(np.array([row]))[0])
+        raise expected.error(row, REFERENCES, f"the reference {span} {fault}. Correct or remove it.")
+    types, names = merge_codes([(spans.type, spans.types) for spans in sides])
+    sentence, rows = np.concatenate([owners_of(spans.lengths) for spans in sides]), np.arange(len(types))
+    table = EntityTable(rows, rows, types.astype(np.int64), split, names, np.arange(len(expected) + 1), rows, sentence)
+    table = worded(table, wordings)
+    if tokens is None:
+        return table
+    has_offsets = np.concatenate([spans.piece_counts > 0 for spans in sides])
+    for number, own in by_sentence(sentence, rows[~np.isin(table.start, table.start[has_offsets])]):
+        for row, (wording, _) in zip(own, in_token_breaks([wordings[row] for row in own], tokens[number])):
+            wordings[row] = wording
+    return worded(table, wordings)
+
+
+def worded(entities: EntityTable, wordings: Sequence[Words]) -> EntityTable:
+    """Gives each sentence a position for every distinct wording, so that the same words are the same bounds.
+
+    With the wordings (a,) and (b,), a mention of b in sentence 3 stands at 3 * 2 + 1.
+    """
+    distinct = tuple(sorted(set(wordings) - {()}))
+    number = encode(wordings, {(): len(distinct)} | {words: rank for rank, words in enumerate(distinct)})
+    offsets, is_empty = np.arange(len(entities.offsets)) * max(1, len(distinct)), number == len(distinct)
+    start = np.where(is_empty, offsets[-1] + np.arange(len(number)), offsets[entities.sentences()] + number)
+    return entities._replace(start=start, end=start + 1, offsets=offsets, wordings=distinct)
+
+
+def word_by_word(entities: EntityTable) -> EntityTable:
+    """A mention with no words stays one."""
+    wordings = [words or (None,) for words in entities.wordings_of(np.arange(len(entities.start)))]
+    rows = owners_of(np.fromiter(map(len, wordings), np.int64, len(wordings)))
+    return worded(entities.take(rows), [() if word is None else (word,) for words in wordings for word in words])
+
+
+def count_not_in_text(entities: EntityTable, is_known: Array, texts: Sequence[str]) -> int:
+    """The predictions whose words their sentence does not hold. `is_known` marks rows that were read from it."""
+    rows = np.arange(entities.references, len(entities.start))
+    rows = rows[
+        ~np.isin(entities.start[rows], entities.start[is_known]) & (entities.start[rows] < entities.offsets[-1])
+    ]
+    wordings, lacking = dict(zip(rows.tolist(), entities.wordings_of(rows))), 0
+    for sentence, own in by_sentence(entities.sentences(), rows):
+        wanted = [wordings[row] for row in own]
+        found = occurrences(words_of(texts[sentence]), wanted)
+        lacking += sum(words not in found for words in wanted)
+    return lacking
+
+
+def _own_words(spans: SpanTable) -> list[str | None]:
+    return [None] * len(spans.type) if spans.words is None else spans.words.tolist()
+
+
+def _pointed_at(reading: Reading, other: Corpus, side: str) -> tuple[list[str], Array]:
+    """Each piece's words, and each span's number of pieces once those that touch are joined.
+
+    Tokens are looked up in their sentence's text if it spells them, since "do" and "n't" are other words than "don't".
+    """
+    texts = reading.texts
+    if reading.unit == TOKEN:
+        tokens, texts = reading.tokens, other.texts if texts is None else texts
+        assert tokens is not None
+        pieces = pieces_of(reading.spans, tokens.offsets)
+        if texts is None:
+            return tokens.phrases(pieces.start, pieces.end), pieces.counts()
+        texts = [
+            text if characters_of(text) == characters_of(own) else " ".join(own) for text, own in zip(texts, tokens)
+        ]
+        start, end = TextLine(texts).token_bounds(tokens, side)
+        start, end = start[pieces.start], end[pieces.end - 1]
+    else:
+        pieces = pieces_of(reading.spans, TextLine(texts or ()).offsets)
+        start, end = pieces.start, pieces.end
+    line = " ".join(texts or ())
+    return [line[first:last] for first, last in zip(start.tolist(), end.tolist())], pieces.counts()
+
+
+def in_token_breaks(wordings: Sequence[Words], tokens: Sequence[str]) -> list[tuple[Words, int]]:
+    """Each wording as the tokens break it, and how many tokens it takes; itself and 0 where they do not hold it.
+
+    Tokens do not say where the spaces were, so (don, ', t) is (do, n, ', t) among the tokens "do" and "n't".
+    """
+    by_token = list(map(words_of, tokens))
+    words, token_of = flatten(by_token), owners_of(lengths_of(by_token)).tolist()
+    found, line = occurrences(words, wordings), "".join(words)
+    word_at = {offset: index for index, offset in enumerate(accumulate(map(len, words), initial=0))}
+
+    def run_of(wording: Words) -> tuple[int, int] | None:
+        if wording in found:
+            return found[wording][0], found[wording][0] + len(wording)
+        edges, at = list(accumulate(map(len, wording), initial=0)), -1
+        while wording and (at := line.find("".join(wording), at + 1)) >= 0:
+            if all(at + edge in word_at for edge in edges):
+                return word_at[at], word_at[at + edges[-1]]
+        return None
+
+    runs = map(run_of, wordings)
+    return [
+        (tuple(words[slice(*run)]), token_of[run[1] - 1] - token_of[run[0]] + 1) if run else (own, 0)
+        for own, run in zip(wordings, runs)
+    ]
+
+
+def by_sentence(sentences: Array, rows: Array) -> Iterator[tuple[int, list[int]]]:
+    """The rows, grouped by their values in `sentences`."""
+    numbers, counts = np.unique(sentences[rows], return_counts=True)
+    return zip(numbers.tolist(), unflatten(rows[sentences[rows].argsort(kind="stable")].tolist(), counts))

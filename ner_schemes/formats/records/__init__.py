@@ -1,0 +1,1 @@
+"""Records, from JSON, Arrow or a table in memory."""

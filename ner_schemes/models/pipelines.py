@@ -1,0 +1,87 @@
+"""Runs a transformers pipeline that aggregates, over texts of any length."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from ner_schemes.corpus.tags import OUTSIDE
+from ner_schemes.messages import InputError, quoted
+from ner_schemes.models.encoding import window_length
+from ner_schemes.models.tagger import evaluating
+
+
+class _Window(NamedTuple):
+    """Characters that the model reads at once, and the part of them whose predictions are kept."""
+
+    start: int
+    end: int
+    kept: range
+
+
+def labels_sub_words(pipeline: Any) -> bool:
+    """Whether the pipeline returns a tag for each sub-word, as opposed to whole entities."""
+    if pipeline.task not in ("ner", "token-classification", ""):
+        raise InputError(f"The pipeline is for {quoted(pipeline.task)}. Pass one for token-classification.")
+    with evaluating(pipeline.model):
+        return any("entity" in output for output in pipeline("a", ignore_labels=[]))
+
+
+def run_pipeline(
+    pipeline: Any, texts: Sequence[str], batch_size: int, max_length: int | None, labels: Sequence[str]
+) -> Iterator[list[dict[str, Any]]]:
+    """Each text's spans. The pipeline would drop what lies past its window, so long texts go through in parts."""
+    tokenizer, config = pipeline.tokenizer, pipeline.model.config
+    capacity = window_length(tokenizer, max_length, pipeline.model) - tokenizer.num_special_tokens_to_add()
+    if tokenizer.pad_token is None:
+        batch_size = 1
+    for first in range(0, len(texts), batch_size):
+        batch = texts[first : first + batch_size]
+        windows = [_windows(text, tokenizer, capacity) for text in batch]
+        parts = [text[window.start : window.end] for text, own in zip(batch, windows) for window in own]
+        # The pipeline groups sub-words by their labels' names, so it must have them beforehand.
+        saved, config.id2label = config.id2label, dict(enumerate(labels))
+        try:
+            with evaluating(pipeline.model):
+                outputs = iter(pipeline(parts, batch_size=batch_size) if parts else ())
+        finally:
+            config.id2label = saved
+        for text, own in zip(batch, windows):
+            placed = ((found, window) for window in own for found in next(outputs) if found["entity_group"] != OUTSIDE)
+            spans = (_span(found, text, at.start) for found, at in placed if found["start"] + at.start in at.kept)
+            yield [span for span in spans if span["text"]]
+
+
+def _span(found: dict[str, Any], text: str, shift: int) -> dict[str, Any]:
+    """Without the space that some tokenizers count as part of the next word."""
+    words = text[found["start"] + shift : found["end"] + shift]
+    start, words = found["end"] + shift - len(words.lstrip()), words.strip()
+    label, score = found["entity_group"], float(found["score"])
+    return {"start": start, "end": start + len(words), "label": label, "text": words, "score": score}
+
+
+def _windows(text: str, tokenizer: Any, capacity: int) -> list[_Window]:
+    """Each window keeps its middle half, so that every prediction is made with context on both sides."""
+    starts = _sub_word_starts(text, tokenizer)
+    if len(starts) <= capacity:
+        return [_Window(0, len(text), range(len(text)))] if starts else []
+    step, context = max(1, capacity // 2), capacity // 5
+
+    def offset(sub_word: int) -> int:
+        return 0 if sub_word <= 0 else starts[sub_word] if sub_word < len(starts) else len(text)
+
+    def between_words(candidates: range) -> int:
+        offsets = [offset(sub_word) for sub_word in candidates]
+        return next((at for at in offsets if at in (0, len(text)) or " " in text[at - 1 : at + 1]), offsets[0])
+
+    windows = []
+    for first in range(0, len(starts), step):
+        start = between_words(range(first - context, first + 1))
+        end = between_words(range(first + step + context, first + step - 1, -1))
+        if len(_sub_word_starts(text[start:end], tokenizer)) > capacity:
+            raise InputError(f"Cannot cut the text at character {start} to fit the model's window. Split it first.")
+        windows.append(_Window(start, end, range(offset(first), offset(first + step))))
+    return windows
+
+
+def _sub_word_starts(text: str, tokenizer: Any) -> list[int]:
+    encoded = tokenizer(text, add_special_tokens=False, return_offsets_mapping=True, truncation=False, verbose=False)
+    return [start for start, _ in encoded["offset_mapping"]]

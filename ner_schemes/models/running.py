@@ -1,0 +1,225 @@
+"""Runs a model over data, and scores what it said."""
+
+import dataclasses
+import os
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Literal
+
+from ner_schemes.align.joining import Sides
+from ner_schemes.align.lining_up import line_up
+from ner_schemes.checks import switch, whole_number
+from ner_schemes.corpus.containers import is_ordered
+from ner_schemes.corpus.corpus import Corpus
+from ner_schemes.corpus.options import CHARACTER, ReadingOptions
+from ner_schemes.corpus.rows import CodedRows
+from ner_schemes.corpus.tagging import texts_and_tokens
+from ner_schemes.formats.reading import FILE_OPTIONS, FileKeywords, reading_options
+from ner_schemes.messages import PREDICTIONS, InputError, Setting, listening, notify, quoted
+from ner_schemes.models.data import has_tags, read_data
+from ner_schemes.models.encoding import cut_fitness, window_length, windows_of, words_in
+from ner_schemes.models.pipelines import labels_sub_words, run_pipeline
+from ner_schemes.models.tagger import (
+    labels_of,
+    leniently,
+    load_model,
+    load_tokenizer,
+    own_labels,
+    parted_at,
+    run_model,
+    scored_spans,
+)
+from ner_schemes.scoring.evaluation import count_batches
+from ner_schemes.scoring.options import DEFAULTS, Options, ScoringKeywords
+from ner_schemes.scoring.result import Result
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+_TEXTS_AT_ONCE = 16
+# What is wanted of a model that tags. Scoring takes tags even where the data has no tokens, to count the ill-formed.
+_Form = Literal["tags", "spans", "either"]
+
+
+class ModelKeywords(ScoringKeywords, FileKeywords, total=False):
+    tag_column: str | int | None
+    tokenizer: Any
+    max_length: int | None
+    split_words: bool
+    progress: bool
+
+
+@dataclasses.dataclass(frozen=True)
+class _Run:
+    """How the model is run. The fields are described under `predict`."""
+
+    tokenizer: Any = None
+    batch_size: int | None = None
+    max_length: int | None = None
+    split_words: bool = False
+    progress: bool = True
+
+    def __post_init__(self) -> None:
+        switch("split_words", self.split_words)
+        if self.batch_size is not None:
+            whole_number("batch_size", self.batch_size, 1)
+
+    def bar(self, unit: str, total: int, items: Iterable[Any] | None = None) -> Any:
+        from tqdm.auto import tqdm  # type: ignore[import-untyped, unused-ignore]
+
+        return tqdm(items, "Predicting", total, unit=f" {unit}", disable=not self.progress)
+
+
+def predict(
+    model: Any,
+    data: Any,
+    tokenizer: Any = None,
+    *,
+    batch_size: int | None = None,
+    max_length: int | None = None,
+    split_words: bool = False,
+    progress: bool = True,
+    tag_column: str | int | None = None,
+    **options: "Unpack[FileKeywords]",
+) -> Corpus:
+    """Runs a model over data.
+
+    Args:
+        model: a transformers model in memory, its name or its folder; a token-classification pipeline; a spaCy
+            pipeline; or a function from a text to character spans or mentions.
+        data: a path, a corpus, a list of texts or of records, a Dataset, an IterableDataset or a DataFrame.
+        tokenizer: a transformers model's tokenizer, or its name. Left out, it is loaded from where the model was.
+        batch_size: the most texts that the model is given at once. Left out, it follows from their lengths.
+        max_length: the most sub-words in a window. Longer texts take several.
+        split_words: encode each token by itself, for a model that was trained with `is_split_into_words=True`.
+        progress: False for no progress bar.
+        tag_column, options: as for `read_file`. `id2label` names a model's LABEL_0, LABEL_1 and so on.
+
+    Returns:
+        Character spans with a `score` each, which is 1 where the model gives none, and the data's texts, tokens, ids,
+        documents and meta. Where a transformers model has tagged the data's own tokens, the corpus reads as those
+        tags, and has the spans under `spans`.
+
+    Raises:
+        InputError: for data, a model or its output that cannot be read.
+
+    >>> predict(lambda text: [(3, 7, "LOC")], ["in Oslo"], progress=False)[0]
+    [{'start': 3, 'end': 7, 'label': 'LOC', 'score': 1.0}]
+    """
+    run, reading = _Run(tokenizer, batch_size, max_length, split_words, progress), reading_options(options)
+    given = read_data(data, {**options, "tag_column": tag_column}, needs_references=False)
+    return _predictions(model, given, run, reading, "either")
+
+
+def predict_spans(model: Any, data: Any, options: Mapping[str, Any], **running: Any) -> Corpus:
+    """As `predict`, but with no tags, and so without the entities that are ill-formed in `tag_format`."""
+    given = read_data(data, options, needs_references=False)
+    return _predictions(model, given, _Run(**running), reading_options(options), "spans")
+
+
+def evaluate_model(  # type: ignore[misc]
+    model: Any, dataset: Any, mode: str = "span", batch_size: int | None = None, **options: "Unpack[ModelKeywords]"
+) -> Result:
+    """Runs a model over a dataset and scores what it said.
+
+    Args:
+        model, batch_size: as for `predict`.
+        dataset: as the data of `predict`, with tags or spans.
+        mode, options: those of `score` and of `predict`, such as `tokenizer` and `tag_column`.
+            `alignment_mode="expand"` widens spans to whole tokens. `id2label` names the ids that have no names, be
+            they the model's or the dataset's.
+
+    Returns:
+        The metric's result.
+
+    Raises:
+        InputError: as `predict` and `score` do.
+    """
+    return score_model(model, dataset, DEFAULTS, batch_size=batch_size, **{**options, "mode": mode})
+
+
+def score_model(model: Any, dataset: Any, defaults: Options, **options: Any) -> Result:
+    run = _Run(**{field.name: options.pop(field.name) for field in dataclasses.fields(_Run) if field.name in options})
+    for_files = {name: options.pop(name) for name in FILE_OPTIONS if name in options}
+    settings = defaults.updated(**options)
+    reading = ReadingOptions(**{name: getattr(settings, name) for name in ReadingOptions.CHECKS})
+    for_files |= dataclasses.asdict(reading) | {"type_map": reading.new_names or None}
+    references = read_data(dataset, for_files, needs_references=True)
+    # Both sides have their names and units by now, and the model's must not overrule the dataset's.
+    settings = dataclasses.replace(settings, id2label=None, unit=None)
+    with listening(lambda _: None):  # before the slow part, so that bad references fail at once
+        nothing = Corpus([[] for _ in range(len(references))], references.plain_texts, unit=CHARACTER)
+        line_up(Sides(nothing, references), settings)
+    predictions = _predictions(model, references, run, reading, "tags")
+    return count_batches([Sides(predictions, references)], settings).scores()
+
+
+def _predictions(model: Any, data: Corpus, run: _Run, options: ReadingOptions, form: _Form) -> Corpus:
+    texts, size = data.plain_texts or (), run.batch_size or _TEXTS_AT_ONCE
+    if isinstance(model, str | os.PathLike):
+        model = load_model(os.fspath(model))
+    if hasattr(model, "pipe") and hasattr(model, "vocab"):
+        docs = model.pipe(texts, batch_size=size)
+        found: Iterable[Any] = ([(each.start_char, each.end_char, each.label_) for each in doc.ents] for doc in docs)
+    elif hasattr(model, "tokenizer") and hasattr(model, "task"):
+        if labels_sub_words(model):
+            run = dataclasses.replace(run, tokenizer=run.tokenizer or model.tokenizer)
+            return _tagged(model.model, data, run, options, form)
+        found = run_pipeline(model, texts, size, run.max_length, labels_of(model.model, options.id2label))
+    elif hasattr(model, "config") and hasattr(model, "modules"):
+        return _tagged(model, data, run, options, form)
+    elif callable(model) and not hasattr(model, "modules"):
+        found = map(model, texts)
+    else:
+        raise InputError(
+            f"Cannot run a {type(model).__name__} on text. Pass a transformers model, its name or a pipeline, a spaCy "
+            "pipeline, or a function from a text to spans."
+        )
+    return _beside(_with_scores(list(run.bar("texts", len(texts), found))), data, data.tokens, CHARACTER)
+
+
+def _tagged(model: Any, data: Corpus, run: _Run, options: ReadingOptions, form: _Form) -> Corpus:
+    names, tokenizer = labels_of(model, options.id2label), run.tokenizer or model.config.name_or_path
+    if not tokenizer:
+        raise InputError("A model that was built in memory needs its ", Setting("tokenizer"), ".")
+    if isinstance(tokenizer, str | os.PathLike):
+        tokenizer = load_tokenizer(os.fspath(tokenizer))
+    if options.id2label and own_labels(model) and tuple(names) != options.id2label and form != "tags":
+        notify(f"The model keeps its own labels, {quoted(names)}. ", Setting("id2label"), " names only LABEL_n.")
+    options = dataclasses.replace(options, id2label=None)
+    length, has_tokens = window_length(tokenizer, run.max_length, model), data.tokens is not None or has_tags(data)
+    tokens = texts_and_tokens(data)[1] if has_tokens else words_in(data.texts or (), tokenizer)
+    words = data.replaced(tokens=tokens)
+    windows = list(windows_of(words, tokenizer, length, run.split_words, lambda: cut_fitness(words, options)))
+    with run.bar("tokens", len(tokens.values)) as bar:
+        labels, probabilities = run_model(model, windows, tokenizer.pad_token_id or 0, run.batch_size, bar.update)
+    tags = CodedRows(labels, tokens.lengths, tuple(names))
+    if has_tags(data):
+        tags = parted_at(tags, [window.first_token for window in windows if window.follows_a_cut], options)
+    corpus = _beside(tags, data, tokens)
+    if form == "tags":
+        return corpus
+    if form == "either" and has_tokens:
+        return corpus.replaced(as_spans=scored_spans(corpus, probabilities, leniently(options)))
+    return scored_spans(corpus, probabilities, options).replaced(tokens=data.tokens)
+
+
+def _beside(annotations: Any, data: Corpus, tokens: CodedRows | None, unit: str | None = None) -> Corpus:
+    corpus = Corpus(annotations, data.plain_texts, tokens, data.ids, data.documents, unit=unit, side=PREDICTIONS)
+    return corpus.replaced(meta=data.meta)
+
+
+def _with_scores(found: list[Any]) -> list[list[dict[str, Any]]]:
+    for index, spans in enumerate(found):
+        if not (is_ordered(spans) or isinstance(spans, Mapping)):
+            problem = f"the model returned {quoted(spans)} instead of a list of spans."
+            raise InputError(problem, side=PREDICTIONS, sentence=index)
+    corpus = Corpus(found, side=PREDICTIONS)
+    if has_tags(corpus):
+        raise InputError("the model returned tags. Return character spans or mentions.", side=PREDICTIONS)
+
+    def scored(span: Any) -> dict[str, Any]:
+        keys = ("start", "end", "label") if len(span) == 3 else ("text", "label")
+        own = dict(span if isinstance(span, Mapping) else zip(keys, span))
+        return own if own.get("score") is not None else own | {"score": 1.0}
+
+    return [list(map(scored, spans)) for spans in corpus]
