@@ -1,3 +1,3 @@
 """The version, kept in code because a metric loaded from the Hub has no package metadata."""
 
-VERSION = "0.2.0"
+VERSION = "0.3.0"
