@@ -5,10 +5,11 @@ import io
 import os
 import sys
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TextIO
 
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.options import ReadingOptions
@@ -94,16 +95,24 @@ class InputFile:
         if len(self.data) > MAX_TEXT_BYTES:
             problem = f"{self.name} is over {MAX_TEXT_BYTES:,} bytes, which only Parquet and regular JSON Lines may be."
             raise InputError(problem, _SPLIT_IT)
+        with self.opened(newline) as stream:
+            return stream.read()
+
+    @contextmanager
+    def opened(self, newline: str | None = None) -> Iterator[TextIO]:
+        """The text as a stream, for a reader that never holds all of it."""
         try:
-            return io.TextIOWrapper(io.BytesIO(self.data), self.encoding or "utf-8", newline=newline).read()
+            stream = io.TextIOWrapper(io.BytesIO(self.data), self.encoding or "utf-8", newline=newline)
         except LookupError:
-            raise InputError(
-                Setting("encoding"), f" {quoted(self.encoding)} is unknown. Try cp1252 or utf-16."
-            ) from None
+            problem = f" {quoted(self.encoding)} is unknown. Try cp1252 or utf-16."
+            raise InputError(Setting("encoding"), problem) from None
+        try:
+            yield stream
         except UnicodeError as error:
             if kind := foreign_kind(self.data, self.encoding) or (is_binary(self.data) and "It is binary."):
                 raise InputError(f"this is in no known format. {kind}", place=self.name) from None
-            line = self.data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+            unread = len(error.object) - error.start if isinstance(error, UnicodeDecodeError) else len(self.data)
+            line = self.data.count(b"\n", 0, max(0, stream.buffer.tell() - unread)) + 1
             raise InputError(
                 f"this is not {self.encoding or 'UTF-8'} text. Save it as UTF-8 "
                 '(in Excel, as "CSV UTF-8" or .xlsx), or name its encoding with ',

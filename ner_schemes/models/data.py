@@ -10,9 +10,10 @@ from ner_schemes.corpus.copies import adopted
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.formats.columns.reading import COLUMNS
-from ner_schemes.formats.columns.table import csv_rows
+from ner_schemes.formats.columns.separators import headed_rows
 from ner_schemes.formats.interface import WORDS_ONLY, InputFile, as_input_file
 from ner_schemes.formats.known import FORMATS
+from ner_schemes.formats.names import TEXT_NAMES, TOKEN_NAMES, plain_name
 from ner_schemes.formats.reading import as_told, read_side, reading_options
 from ner_schemes.formats.records.memory_tables import corpus_of_table
 from ner_schemes.messages import REFERENCES, InputError, Setting, quoted
@@ -52,19 +53,17 @@ def _read_words(data: Any, options: Mapping[str, Any]) -> Corpus:
             raise _with_advice(error, data) from None
         refusal = error
     try:
-        return _read(_headed_rows(data) or data, {**options, "tag_column": WORDS_ONLY})
+        rows = _headed_rows(data, _own(options, "text_column"), _own(options, "token_column"))
+        return _read(rows or data, {**options, "tag_column": WORDS_ONLY})
     except InputError as error:
         raise _with_advice(refusal or error, data) from None
 
 
-def _headed_rows(data: Any) -> list[dict[str, str]] | None:
+def _headed_rows(data: Any, *named: Any) -> list[dict[str, str]] | None:
     """Those of a CSV or TSV file with a text in each row, which the readers do not take without annotations."""
     if not isinstance(data, InputFile) or data.suffix not in (".csv", ".tsv"):
         return None
-    separator = next(
-        (each for each in "\t;," if each in data.text.partition("\n")[0]), "," if data.suffix == ".csv" else "\t"
-    )
-    rows = csv_rows(data.decoded().removeprefix("\ufeff"), separator, data.name, is_exact=True)
+    rows = headed_rows(data, {*TEXT_NAMES, *TOKEN_NAMES, *(plain_name(str(each)) for each in named if each)})
     header, *others = [cells for _, cells in rows if any(cells)] or [[]]
     return (
         [dict(zip(header, cells)) for cells in others] if all(len(cells) == len(header) for cells in others) else None

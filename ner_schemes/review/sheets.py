@@ -8,7 +8,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ner_schemes.formats.columns.header import MAX_TITLE_LINES
-from ner_schemes.formats.columns.table import SEPARATORS, WHITE_SPACE, Cells, csv_rows
+from ner_schemes.formats.columns.separators import headed_rows, header_among
+from ner_schemes.formats.columns.table import Cells
 from ner_schemes.formats.columns.workbook import NumberedRows, is_workbook, only_sheet, sheets_in
 from ner_schemes.formats.interface import InputFile, PathLike, Source, as_input_file
 from ner_schemes.formats.names import plain_name
@@ -37,6 +38,7 @@ _KNOWN_COLUMNS = {
     *LEADING_COLUMNS,
     *("sampled", "corpus", "score", "span_length", "sentence_length", "extractions_in_sentence", "length_unit"),
 }
+_ID_COLUMN = ("extraction_id",)
 _JUDGED_COLUMNS = ("extraction_id", "judgement")
 _INTERNAL = ("_place", "_sheet", "_sentence", "_span")
 
@@ -98,28 +100,29 @@ def read_sheets(*sources: Source) -> list[Row]:
 
 
 def is_sheet(file: InputFile) -> bool:
-    return bool(_judged_sheets(file)) if is_workbook(file) else _find_header(file.start) is not None
+    if is_workbook(file):
+        return bool(_judged_sheets(file))
+    try:
+        return not file.is_folder and any(headed_rows(file, _ID_COLUMN))
+    except InputError:  # it is no text, and the reader of its format may know what it is
+        return False
 
 
 def read_rows(file: InputFile, required: Sequence[str]) -> list[Row]:
-    if is_workbook(file) and (sheets := _judged_sheets(file)):
-        return _records(only_sheet(sheets, file), required, file.name)
-    if is_workbook(file) or not (found := _find_header(file.text)):
+    rows = only_sheet(_judged_sheets(file), file) if is_workbook(file) else list(headed_rows(file, _ID_COLUMN))
+    if not rows:
         problem = f"no header row with the columns {' and '.join(required)}. Add it above the data."
         raise InputError(problem, place=file.name)
-    titles, separator = found
     # A spreadsheet counts a cell with line breaks as one row.
-    rows = (cells for _, cells in csv_rows(file.text, separator, file.name, titles))
-    return _records(enumerate(rows, titles + 1), required, file.name)
+    return _records(enumerate((cells for _, cells in rows), rows[0][0]), required, file.name)
 
 
 def _judged_sheets(file: InputFile) -> dict[str, NumberedRows]:
     """A workbook's sheets that have the header, from there on. Others may hold a rater's notes."""
     found = {}
     for name, rows in sheets_in(file).items():
-        headers = (n for n, cells in rows[: MAX_TITLE_LINES + 1] if "extraction_id" in map(_column_name, cells))
-        if number := next(headers, None):
-            found[name] = rows[number - 1 :]
+        if (header := header_among((cells for _, cells in rows[: MAX_TITLE_LINES + 1]), _ID_COLUMN)) is not None:
+            found[name] = rows[header:]
     return found
 
 
@@ -129,7 +132,7 @@ def _records(numbered: Iterable[tuple[int, Cells]], required: Sequence[str], nam
     rows = []
     for number, written in numbered:
         place = f"{name}, row {number}"
-        cells = [without_formula_guard(cell.strip()) for cell in written]
+        cells = [without_formula_guard(cell.strip().replace("\r\n", "\n")) for cell in written]
         if not header:
             header = _checked_header(cells, required, place)
         elif any(cells[len(header) :]):
@@ -141,16 +144,6 @@ def _records(numbered: Iterable[tuple[int, Cells]], required: Sequence[str], nam
                 raise InputError(f"{place} is in sheet format {row['sheet_format']}. Upgrade ner_schemes_metric.")
             rows.append(row)
     return rows
-
-
-def _find_header(text: str) -> tuple[int, str] | None:
-    """How many lines stand above the header, and the separator that sets its extraction_id apart."""
-    for index, line in enumerate(text[:100_000].split("\n")[: MAX_TITLE_LINES + 1]):
-        for separator in SEPARATORS:
-            names = [_column_name(cell.strip(' "')) for cell in line.split(separator)]
-            if separator != WHITE_SPACE and "extraction_id" in names and len(names) > 1:
-                return index, separator
-    return None
 
 
 def _checked_header(cells: list[str], required: Sequence[str], place: str) -> list[str]:

@@ -11,7 +11,8 @@ import numpy as np
 from ner_schemes.corpus.items import Origin
 from ner_schemes.formats.columns.cells import Kind, kind_of
 from ner_schemes.formats.columns.header import MAX_TITLE_LINES, TAG_HEADINGS
-from ner_schemes.formats.columns.table import Cells, csv_rows
+from ner_schemes.formats.columns.separators import headed_rows
+from ner_schemes.formats.columns.table import Cells
 from ner_schemes.formats.interface import InputFile, Request
 from ner_schemes.formats.names import TEXT_NAMES, TOKEN_NAMES, plain_name
 from ner_schemes.formats.records.table import RecordTable
@@ -28,16 +29,14 @@ Rows = Iterator[tuple[int, Cells]]
 
 def records_in_text(file: InputFile, format_name: str, request: Request) -> RecordTable | None:
     """None for a table of tokens. Offsets count a cell's every character, so its spaces and line ends are kept."""
-    top = file.text[:20_000].split("\n")[: MAX_TITLE_LINES + 1]
-    for separator in "\t,;":
-        lines = [[cell.replace('"', "") for cell in line.split(separator)] for line in top]
-        header = next((cells for cells in lines if len(cells) > 1 and _annotation_columns(cells, request)), None)
-        if header and not _holds_tokens(header, lines, request) and STRUCTURE.search(file.text):
-            is_padded = all(cell.startswith(" ") for cell in header[1:])  # then the space is the separator's
-            rows = csv_rows(file.decoded().removeprefix("\ufeff"), separator, file.name, is_exact=not is_padded)
-            if records := records_in_rows(rows, file.name, format_name, "line", request):
-                return records
-    return None
+    known = {*TAG_HEADINGS, *TEXT_NAMES, *TOKEN_NAMES, *map(plain_name, request.headings)}
+    try:
+        lines = [cells for _, cells in islice(headed_rows(file, known), MAX_TITLE_LINES + 1)]
+    except InputError:
+        lines = []
+    if (lines and _holds_tokens(lines[0], lines, request)) or not STRUCTURE.search(file.text):
+        return None
+    return records_in_rows(headed_rows(file, known), file.name, format_name, "line", request)
 
 
 def records_in_rows(rows: Rows, name: str, format_name: str, counted: str, request: Request) -> RecordTable | None:

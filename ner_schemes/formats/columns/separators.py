@@ -1,18 +1,50 @@
 """Finds the separator under which a whole column file is a rectangle with its tags laid bare."""
 
+import csv
+import io
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 
 from ner_schemes.corpus.options import ReadingOptions
 from ner_schemes.formats.columns.grid import Grid
+from ner_schemes.formats.columns.header import MAX_TITLE_LINES
 from ner_schemes.formats.columns.shape import DOCUMENT_START, SENTENCE_END, Shape
 from ner_schemes.formats.columns.table import SEPARATORS, WHITE_SPACE, Cells, Table, csv_rows
 from ner_schemes.formats.interface import InputFile
+from ner_schemes.formats.names import plain_name
 from ner_schemes.messages import InputError
 
+_TOP = 100_000  # characters, which is less than csv allows in a cell
 _QUOTED_QUOTE = '""""'
 _INNER_MARK = re.compile(r"\n\ufeff(?=\S)")  # of files joined end to end
+
+
+def headed_rows(file: InputFile, headings: Collection[str]) -> Iterator[tuple[int, Cells]]:
+    """A CSV or TSV table's header and the rows below it, each with its line; nothing if it has no header.
+
+    The header and the separator are those that lay bare most of the `headings`, as `plain_name` spells them.
+    Offsets count a cell's every character, so its spaces and line ends are kept.
+    """
+    with file.opened() as stream:
+        lines = stream.read(_TOP).removeprefix("\ufeff").split("\n")[: MAX_TITLE_LINES + 1]
+    splits = [(number, each) for number in range(len(lines)) for each in SEPARATORS[:-1]]
+    rows = [next(csv.reader([lines[number].replace("\0", "")], delimiter=each)) for number, each in splits]
+    if (found := header_among(rows, headings)) is None:
+        return
+    skipped, separator = splits[found]
+    is_padded = len(rows[found]) > 1 and all(cell.startswith(" ") for cell in rows[found][1:])
+    with file.opened(newline="") as stream:
+        if stream.read(1) != "\ufeff":
+            stream.seek(0)
+        yield from csv_rows(islice(stream, skipped, None), separator, file.name, skipped, is_exact=not is_padded)
+
+
+def header_among(rows: Iterable[Cells], headings: Collection[str]) -> int | None:
+    """The index of the first row with two of the headings, or else with one. A title may well have one."""
+    ranks = [(min(2, sum(plain_name(cell.strip(' "')) in headings for cell in row)), len(row) > 1) for row in rows]
+    return ranks.index(max(ranks)) if ranks and max(ranks)[0] else None
 
 
 def text_of(file: InputFile) -> str:
@@ -61,7 +93,7 @@ def _tables(text: str, separator: str, may_quote: bool) -> list[Table]:
 
 def _whole_rows(text: str, separator: str) -> Iterator[tuple[int, Cells]]:
     """Two bare quotation marks also make valid CSV, in which one cell swallows all the tokens between them."""
-    for number, cells in csv_rows(text, separator, ""):
+    for number, cells in csv_rows(io.StringIO(text, newline=""), separator, ""):
         joined = "".join(cells)
         if "\n" in joined and any("\n" in cell and separator in cell for cell in cells):
             raise InputError("A quoted cell holds whole rows.")

@@ -2,7 +2,6 @@
 
 import csv
 import dataclasses
-import io
 from array import array
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -105,13 +104,12 @@ class Table:
 
 
 def csv_rows(
-    text: str, separator: str, name: str, skipped: int = 0, is_exact: bool = False
+    lines: Iterable[str], separator: str, name: str, skipped: int = 0, is_exact: bool = False
 ) -> Iterator[tuple[int, Cells]]:
     """Each row's first line and its cells, under CSV's quoting, from below the `skipped` lines.
 
     Spaces after a separator are dropped, unless the reading `is_exact`.
     """
-    lines = io.StringIO(text.split("\n", skipped)[-1], newline="")
     reader, number = csv.reader(lines, delimiter=separator, skipinitialspace=not is_exact, strict=True), skipped + 1
     try:
         for cells in reader:
