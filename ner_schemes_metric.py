@@ -21,9 +21,9 @@ from ner_schemes.hf.processes import Exchange, check_process_options
 from ner_schemes.hf.trainer import TrainerHook, preprocess_logits_for_metrics
 from ner_schemes.messages import InputError
 from ner_schemes.models.running import evaluate_model, predict, score_model
+from ner_schemes.options import DEFAULTS, OPTIONS, SCORE_OPTIONS, ScoringKeywords, describe
 from ner_schemes.render.dispatch import format_report
 from ner_schemes.scoring.evaluation import count_batches
-from ner_schemes.scoring.options import DEFAULTS, ScoringKeywords
 from ner_schemes.scoring.result import Result
 from ner_schemes.scoring.store import Store
 
@@ -66,22 +66,7 @@ Args:
         Mentions, compared by their words: [("York", "LOC")], [{"text": "York", "label": "LOC"}] or {"LOC": ["York"]}.
         Or a Corpus, as ner_schemes.read_file returns, and read_answers for a language model's raw answers.
     texts, tokens, documents: each sentence's string, tokens and document. With texts, tags may face character spans.
-    unit: "token", "character" or "utf16", where the words leave open what the spans' offsets count.
-    alignment_mode: "expand" to widen spans to whole tokens.
-    mode: "span" (default), or "token" to score every labelled token on its own.
-    entity_types: score only these types.
-    type_map: rename types on both sides, as in {"PERSON": "PER"}. "O" drops a type.
-    tag_format: drop predicted entities that are ill-formed in this format; "IO" reads tags with no prefix.
-    suffix: True for tags written PER-B.
-    id2label: a list, dict or ClassLabel that names the label ids.
-    match: "words" to compare by words even where neither side holds mentions.
-    repeats: "once" to keep one of each words and type in a sentence (default "count").
-    min_overlap: the least intersection over union for a pair (default 0).
-    beta: add fbeta beside every f1; 2 counts recall double.
-    coverage: True to add how many references the predictions wholly take in, whatever their types.
-    confidence_level: add intervals, which take documents as independent where there are several, or else sentences.
-    resample: "sentence" or "document", to choose that yourself.
-    flat: True to return only numbers, on one level, such as strict_f1 and PER_strict_f1.
+<options>
     Each option is also a keyword of evaluate.load, which sets its default.
 Returns:
     overall_precision, overall_recall, overall_f1: strict micro averages; also with _macro.
@@ -98,9 +83,9 @@ Example:
     >>> result = metric.compute(predictions=[["O", "B-LOC"]], references=[["B-LOC", "I-LOC"]])
     >>> result["overall_f1"], result["partial"]["f1"]
     (0.0, 0.5)
-"""
+""".replace("<options>", "\n".join(f"    {name}: {describe(OPTIONS[name])}." for name in SCORE_OPTIONS))
 
-_EVALUATE_KEYWORDS = frozenset(inspect.signature(evaluate.Metric.__init__).parameters) - {"self", "kwargs", "seed"}
+_EVALUATE_KEYWORDS = frozenset(inspect.signature(evaluate.Metric.__init__).parameters) - {"self", "kwargs"}
 
 
 class NerSchemesMetric(evaluate.Metric):  # type: ignore[misc]
@@ -117,11 +102,9 @@ class NerSchemesMetric(evaluate.Metric):  # type: ignore[misc]
         if config_name not in (None, "default"):
             raise InputError(f'There is no configuration {config_name!r}. Pass options by keyword, as in mode="token".')
         for_evaluate = {name: keywords.pop(name) for name in _EVALUATE_KEYWORDS.intersection(keywords)}
-        if keywords.get("seed", 0) is None:  # evaluate's own way to say that none is given
-            del keywords["seed"]
         self._options = DEFAULTS.updated(**keywords)
         check_process_options(**for_evaluate)
-        super().__init__(config_name, seed=self._options.seed, **for_evaluate)
+        super().__init__(config_name, **for_evaluate)
         self._store = Store(self._options)
         self._lock = threading.RLock()
         self._exchange = None

@@ -1,10 +1,15 @@
-"""Checks on the values of options."""
+"""Checks on the values of options, and parsers for them as they are typed."""
 
+import json
+import re
 from collections.abc import Iterable
+from contextlib import suppress
 from numbers import Integral, Real
 from typing import Any
 
 from ner_schemes.messages import InputError, Part, Setting, quoted
+
+_LARGEST = 2**63 - 1
 
 
 def invalid(name: str, wanted: str, value: Any, *advice: Part) -> InputError:
@@ -17,9 +22,10 @@ def one_of(name: str, value: Any, choices: Iterable[str], *advice: Part) -> str:
     return value
 
 
-def whole_number(name: str, value: Any, low: int, high: int = 2**63 - 1) -> int:
+def whole_number(name: str, value: Any, low: int, high: int = _LARGEST) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
-        raise invalid(name, f"a whole number from {low:,}" + f" to {high:,}" * (high < 2**63 - 1), value)
+        upper = f" to {high:,}" if high < _LARGEST else ""
+        raise invalid(name, f"a whole number from {low:,}{upper}", value)
     return int(value)
 
 
@@ -66,3 +72,22 @@ def split_renames(text: str) -> dict[str, str]:
     if not all(old and new for old, _, new in pairs):
         raise invalid("type_map", "written OLD=NEW,OLD=NEW", text)
     return {old.strip(): new.strip() for old, _, new in pairs}
+
+
+def parse_number(text: str) -> int | float | str:
+    """What is no number stays text, for the option's own check to refuse."""
+    for kind in (int, float):
+        with suppress(ValueError):
+            return kind(text)
+    return text
+
+
+def parse_labels(text: str) -> Any:
+    """A list of tags, or the text of a model's config.json."""
+    if not re.match(r'\s*({|\[\s*")', text):  # [PAD] is a tag
+        return split_names(text)
+    try:
+        stored = json.loads(text)
+    except (ValueError, RecursionError):
+        raise invalid("id2label", "tags with commas between them, or valid JSON", text) from None
+    return stored.get("id2label", stored) if isinstance(stored, dict) else stored

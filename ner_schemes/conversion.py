@@ -20,8 +20,9 @@ from ner_schemes.corpus.text_line import Gaps, TextLine, split_on_spaces
 from ner_schemes.formats.columns.shape import DOCUMENT_START
 from ner_schemes.formats.interface import InputFile, PathLike, Source
 from ner_schemes.formats.names import side_named
-from ner_schemes.formats.reading import FileKeywords, as_read, paths_read, read_side, reading_options
+from ner_schemes.formats.reading import as_read, paths_read, read_side
 from ner_schemes.messages import PREDICTIONS, InputError, Setting, listening, quoted
+from ner_schemes.options import FileKeywords, reading_options
 from ner_schemes.writing import write_file
 
 if TYPE_CHECKING:

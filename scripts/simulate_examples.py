@@ -67,7 +67,7 @@ def main() -> None:
         predictions=predictions, references=columns["spans"], texts=columns["text"], groups=columns["group"]
     )
     truth = {row["extraction_id"]: row.get("judgement") for row in rows}
-    sheet = ner_schemes.sample(rows, sentences=25, per_group=True, raters=["simulated1", "simulated2", "simulated3"])
+    sheet = ner_schemes.sample(rows, per_group=25, raters=["simulated1", "simulated2", "simulated3"])
     for row in sheet:
         if row["extraction_id"]:
             row["judgement"] = "good" if truth[row["extraction_id"]] != (rng.random() < 0.06) else "bad"

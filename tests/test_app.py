@@ -13,8 +13,7 @@ import urllib.request
 import pytest
 from support import ROOT, SIMULATED, free_port
 
-from ner_schemes.formats.reading import FILE_OPTIONS
-from ner_schemes.scoring.options import Options
+from ner_schemes.options import OPTIONS
 from ner_schemes.web.controls import CONTROLS
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
@@ -232,7 +231,7 @@ def test_a_message_names_a_control_that_mends_it(visit):
 
 
 def test_every_option_has_a_control():
-    assert {*FILE_OPTIONS, *Options.CHECKS} - {"flat"} <= set(CONTROLS)
+    assert set(OPTIONS) - {"flat"} <= set(CONTROLS)
 
 
 def test_bad_input_and_markup(visit):

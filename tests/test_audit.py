@@ -59,8 +59,7 @@ GROUPED = [{"extraction_id": n, "sentence_id": n, "group": "ab"[n % 2]} for n in
     [
         ({"per_group": 2}, 2),
         ({"per_group": 1}, 1),
-        ({"per_group": True, "sentences": 3}, 3),
-        ({"per_group": True}, 100),
+        ({"per_group": 100}, 100),
     ],
 )
 def test_so_many_from_each_group(options, each):
@@ -195,15 +194,15 @@ def drawn(sizes, **options):
 
 
 EVEN = {"good": 500, "poor": 500}
-BY_GROUP, AT_LARGE = drawn(EVEN, sentences=50, per_group=True), drawn(EVEN, sentences=100, seed=1)
-SECOND_DRAW = drawn(EVEN, sentences=50, per_group=True, seed=2)[:50]
+BY_GROUP, AT_LARGE = drawn(EVEN, per_group=50), drawn(EVEN, sentences=100, seed=1)
+SECOND_DRAW = drawn(EVEN, per_group=50, seed=2)[:50]
 
 
 @pytest.mark.parametrize(
     ("rows", "basis", "precision"),
     [
         (BY_GROUP, "sample", 0.5),
-        (drawn({"good": 900, "poor": 100}, sentences=10, per_group=True), "weighted", 0.9),
+        (drawn({"good": 900, "poor": 100}, per_group=10), "weighted", 0.9),
         (BY_GROUP + drawn({"poor": 500}, sentences=50, seed=3), "weighted", 0.5),
         (BY_GROUP + SECOND_DRAW, "weighted", 0.5),
         (BY_GROUP[:55] + [row | {"judgement": ""} for row in BY_GROUP[55:]], "weighted", 0.5),

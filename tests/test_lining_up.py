@@ -83,7 +83,7 @@ def test_other_sentence_breaks(expected_form, predicted_form):
             whole.tokens + each.tokens,
             whole.tags + each.tags,
         )
-    options = {"references": FORMS[expected_form](expected), "confidence_level": 0.9, "n_resamples": 20}
+    options = {"references": FORMS[expected_form](expected), "confidence_level": 0.9}
     joined, apart = (score(predictions=FORMS[predicted_form](side), **options) for side in ([whole], predicted))
     assert joined == apart
 

@@ -42,7 +42,7 @@ def test_pairing_matches_exhaustive_search(make, min_overlap):
 @pytest.mark.parametrize("options", [{}, {"mode": "token"}])
 @pytest.mark.parametrize("make", [random_mentions, random_fragments])
 def test_order_batches_shards_and_sides_change_nothing(make, options, metric):
-    rng, options = random.Random(2), options | {"confidence_level": 0.9, "n_resamples": 20}
+    rng, options = random.Random(2), options | {"confidence_level": 0.9}
     pairs = [(make(rng, 7), make(rng, 7)) for _ in range(80)]
     predicted, expected = zip(*pairs)
     whole = score(predictions=predicted, references=expected, **options)

@@ -34,7 +34,7 @@ def test_add_add_batch_and_compute_mix(metric, make):
     metric.add_batch(predictions=[], references=[])
     metric.add_batch(predictions=predicted[2200:2400], references=expected[2200:2400])
     assert len(metric) == 2400
-    options = {"mode": "token", "type_map": {"Z": "Y"}, "confidence_level": 0.9, "n_resamples": 20}
+    options = {"mode": "token", "type_map": {"Z": "Y"}, "confidence_level": 0.9}
     result = metric.compute(predictions=predicted[2400:], references=expected[2400:], **options)
     assert result == score(predictions=predicted, references=expected, **options)
     assert len(metric) == 0
@@ -87,7 +87,7 @@ def test_the_caller_may_reuse_its_arrays(metric):
 
 def test_load_time_options(load):
     metric = load(mode="token", entity_types=["X"], seed=3, confidence_level=0.9)
-    assert metric.compute(**SIDES) == score(**SIDES, mode="token", entity_types=["X"], seed=3, confidence_level=0.9)
+    assert metric.compute(**SIDES) == score(**SIDES, mode="token", entity_types=["X"], confidence_level=0.9)
     assert metric.compute(**SIDES, mode="span", entity_types=None, confidence_level=None) == RESULT
     for wrong in ({"mdoe": "token"}, {"config_name": "token"}):
         with pytest.raises(ValueError, match="mode"):

@@ -38,7 +38,7 @@ def test_tags_equal_their_spans(mode):
 @pytest.mark.parametrize("seed", range(10))
 @pytest.mark.parametrize("mode", ["span", "token"])
 def test_order_and_batching_change_nothing(seed, mode):
-    rng, options = random.Random(seed), {"mode": mode, "confidence_level": 0.9, "n_resamples": 50}
+    rng, options = random.Random(seed), {"mode": mode, "confidence_level": 0.9}
     predicted, expected = random_spans(rng, 40, most=8)
     whole = score(predictions=predicted, references=expected, **options)
     pairs = [

@@ -15,7 +15,7 @@ from support import read_leniently, workbook
 from tool_layouts import tool_layouts
 
 from ner_schemes import InputError, read_file, read_files, score
-from ner_schemes.formats.reading import split_options
+from ner_schemes.options import split_options
 
 SEEDS = int(os.environ.get("NER_SCHEMES_SEEDS", "25"))
 ORDINARY = ["the", "Oslo", "saw", "Łódź", "river", "Ann"]

@@ -25,7 +25,7 @@ from ner_schemes.corpus.decoding import Decoded, decode, decode_side
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.labels import LabelBatch, read_labels
 from ner_schemes.corpus.layers import spans_of_layers
-from ner_schemes.corpus.options import CHARACTER, TOKEN, WORD, ReadingOptions
+from ner_schemes.corpus.options import CHARACTER, READING_OPTIONS, TOKEN, WORD, ReadingOptions
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.text_line import split_on_spaces
@@ -96,7 +96,7 @@ def check_early(sides: Sides, options: ReadingOptions) -> None:
     try:
         line_up(sides, options)
     except InputError as error:
-        if not any(setting.name in (*options.CHECKS, "texts", "tokens") for setting in error.settings):
+        if not any(setting.name in (*READING_OPTIONS, "texts", "tokens") for setting in error.settings):
             raise
 
 

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ner_schemes.analysis.differences import TIE, Measures, observed_f1, swap_p_value, uncertainty_of
+from ner_schemes.analysis.differences import TIE, Draws, Measures, observed_f1, swap_p_value, uncertainty_of
 from ner_schemes.analysis.systems import System, counted_systems
 from ner_schemes.checks import one_of, switch, whole_number
 from ner_schemes.corpus.corpus import as_corpus
 from ner_schemes.findings import Findings
 from ner_schemes.messages import REFERENCES, InputError, Part, Setting, notify, quoted
 from ner_schemes.scoring.clusters import DOCUMENT, SENTENCE
-from ner_schemes.scoring.options import DEFAULTS, Options, ScoringKeywords
+from ner_schemes.scoring.options import DEFAULTS, ScoringKeywords
 from ner_schemes.scoring.result import Result
 from ner_schemes.scoring.schemes import scheme_number
 
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 AVERAGES = ("micro", "macro")
 USUAL_TRIALS, MAX_TRIALS = 10_000, 10_000_000
+USUAL_RESAMPLES, MAX_RESAMPLES = 1000, 1_000_000
 _SPARE_TRIALS = 4  # times the fewest that could reach significance, so that one unlucky trial does not decide
 
 
@@ -35,6 +36,8 @@ def compare(
     average: str = "micro",
     entity_type: str | None = None,
     against_first: bool = False,
+    n_resamples: int = USUAL_RESAMPLES,
+    seed: int = 0,
     texts: Any = None,
     tokens: Any = None,
     documents: Any = None,
@@ -51,6 +54,8 @@ def compare(
         entity_type: test this type's F1 instead.
         against_first: for a gate: compare only the first system with each later one, and list under "worse" those
             that are significantly worse.
+        n_resamples: how many random weightings give the variance of a difference.
+        seed: fixes the trials and the resamples.
 
     Returns:
         Each system's scores under "systems" and, under "pairs", each difference with its interval and p-value.
@@ -75,7 +80,11 @@ def compare(
         raise InputError('systems must map two or more names to predictions, as in {"a": ..., "b": ...}.')
     named_pairs = list(combinations(systems, 2))[: len(systems) - 1 if against_first else None]
     needed_p = (1 - level + TIE) / len(named_pairs)  # Holm's bar for the smallest p-value
-    n_trials = _enough_trials(n_trials, needed_p, len(named_pairs))
+    draws = Draws(
+        _enough_trials(n_trials, needed_p, len(named_pairs)),
+        whole_number("n_resamples", n_resamples, 20, MAX_RESAMPLES),
+        whole_number("seed", seed, 0),
+    )
 
     expected = as_corpus(references, REFERENCES).with_words(texts, tokens, documents)
     counted = counted_systems(systems, expected, settings)
@@ -94,7 +103,7 @@ def compare(
             raise InputError(*problem_parts)
         notify(*problem_parts)
 
-    pairs = [{"a": a, "b": b, **_tested(measures[a], measures[b], n_trials, least_p, settings)} for a, b in named_pairs]
+    pairs = [{"a": a, "b": b, **_tested(measures[a], measures[b], draws, least_p, level)} for a, b in named_pairs]
     corrected = 0.0
     for rank, pair in enumerate(sorted(pairs, key=lambda pair: pair["p_value"])):
         pair["p_holm"] = corrected = min(1.0, max(corrected, (len(pairs) - rank) * pair["p_value"]))
@@ -108,9 +117,9 @@ def compare(
     }
     if against_first:
         result["worse"] = [pair["b"] for pair in pairs if pair["significant"] and pair["difference"] > 0]
-    tested |= {"against_first": "yes" if against_first else None, "n_trials": str(n_trials)}
+    tested |= {"against_first": "yes" if against_first else None, "n_trials": str(draws.trials)}
     signed = "".join(f"|{name}:{value}" for name, value in tested.items() if value is not None)
-    signed += f"|n_resamples:{settings.n_resamples}|seed:{settings.seed}"
+    signed += f"|n_resamples:{draws.resamples}|seed:{draws.seed}"
     return Findings(result, signature=first.signature + signed)
 
 
@@ -141,12 +150,12 @@ def _too_few(clusters: int, resampled: str, needed_p: float) -> list[Part]:
     return [problem, "."]
 
 
-def _tested(a: Sequence[Measures], b: Sequence[Measures], trials: int, least_p: float, options: Options) -> Result:
+def _tested(a: Sequence[Measures], b: Sequence[Measures], draws: Draws, least_p: float, level: float) -> Result:
     difference = math.fsum(map(observed_f1, a)) / len(a) - math.fsum(map(observed_f1, b)) / len(b)
-    uncertainty = uncertainty_of(a, b, options)
+    uncertainty = uncertainty_of(a, b, draws)
     are_single = len(a) == len(b) == 1
-    p_value = swap_p_value(a[0], b[0], trials, options.seed) if are_single else uncertainty.p_value(difference)
-    interval = uncertainty.interval(difference, options.confidence_level or 0.95)
+    p_value = swap_p_value(a[0], b[0], draws.trials, draws.seed) if are_single else uncertainty.p_value(difference)
+    interval = uncertainty.interval(difference, level)
     return {"difference": difference, "interval": interval, "p_value": max(p_value, least_p)}
 
 

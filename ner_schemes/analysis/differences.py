@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ner_schemes.arrays import Array, ratio
-from ner_schemes.scoring.options import Options
 
 # A run's measures: a sparse [cluster, SCORED and group]. The F1 that is tested is the mean over the groups, of which
 # micro F1 and a type's F1 have one, and macro F1 has one for each type.
@@ -14,6 +13,12 @@ Measures = Any
 
 TIE = 1e-12  # differences this close are one difference, rounded two ways
 _CELLS_AT_ONCE = 250_000
+
+
+class Draws(NamedTuple):
+    trials: int
+    resamples: int
+    seed: int
 
 
 class Uncertainty(NamedTuple):
@@ -63,11 +68,11 @@ def swap_p_value(a: Measures, b: Measures, trials: int, seed: int) -> float:
     return (1 + as_large) / (1 + trials)
 
 
-def uncertainty_of(a: Sequence[Measures], b: Sequence[Measures], options: Options) -> Uncertainty:
+def uncertainty_of(a: Sequence[Measures], b: Sequence[Measures], drawing: Draws) -> Uncertainty:
     """Of the difference between two systems' mean F1, over both the clusters and the runs."""
     if len(a) == len(b) and not any((one != other).nnz for one, other in zip(a, b)):
         return Uncertainty(0.0, 1.0)
-    resampled, clusters = _resampled_f1([*a, *b], options)
+    resampled, clusters = _resampled_f1([*a, *b], drawing)
     draws = np.split(resampled, [len(a)])  # each [run, resample]
     scores = [np.array([observed_f1(run) for run in system]) for system in (a, b)]
     freedom = max(clusters - 1, 0.5)
@@ -92,13 +97,13 @@ def uncertainty_of(a: Sequence[Measures], b: Sequence[Measures], options: Option
     return Uncertainty(float(variance) ** 0.5, max(0.5, float(ratio(variance**2, unsteadiness))))
 
 
-def _resampled_f1(runs: Sequence[Measures], options: Options) -> tuple[Array, float]:
+def _resampled_f1(runs: Sequence[Measures], drawing: Draws) -> tuple[Array, float]:
     """[run, resample], with the same random weight on a cluster in every run, and Kish's number of clusters."""
     from scipy import sparse
 
     together, copies = _distinct_rows(sparse.hstack(runs, "csr"))
-    random, chunks = np.random.default_rng(options.seed), []
-    for size in _chunk_sizes(options.n_resamples, max(together.shape)):
+    random, chunks = np.random.default_rng(drawing.seed), []
+    for size in _chunk_sizes(drawing.resamples, max(together.shape)):
         # Each copy has an exponential weight, and a sum of those is one gamma draw.
         sums = together.T @ random.standard_gamma(copies[:, None], (len(copies), size))
         chunks.append([f1_of(own) for own in np.split(sums, len(runs))])

@@ -13,8 +13,9 @@ from ner_schemes.corpus.tagging import own_entities
 from ner_schemes.corpus.tags import OUTSIDE, TAG_RULES, UNANNOTATED, why_unreadable
 from ner_schemes.findings import Findings
 from ner_schemes.formats.interface import Source
-from ner_schemes.formats.reading import FileKeywords, as_read, reading_options
+from ner_schemes.formats.reading import as_read
 from ner_schemes.messages import PREDICTIONS, REFERENCES, notify
+from ner_schemes.options import FileKeywords, reading_options
 from ner_schemes.scoring.result import Result
 
 if TYPE_CHECKING:

@@ -5,27 +5,23 @@ from typing import Any
 
 from ner_schemes.analysis.comparison import AVERAGES
 from ner_schemes.analysis.mistakes import KINDS
-from ner_schemes.checks import split_names, split_renames, split_sides
+from ner_schemes.checks import split_names
 from ner_schemes.cli.output import OUTPUT_STYLES
-from ner_schemes.corpus.options import TAG_FORMATS, UNITS
-from ner_schemes.formats.known import FORMATS
-from ner_schemes.scoring.clusters import RESAMPLED
-from ner_schemes.scoring.options import ALIGNMENT_MODES, MODES, REPEATS
+from ner_schemes.options import OPTIONS, READ_FILE_OPTIONS, TAG_FORMATS, Option, describe
 from ner_schemes.scoring.schemes import SCHEMES
 from ner_schemes.version import VERSION
 
 _FILES = "a file in a known format (see --input-format); - is standard input"
 
 
-def _renames(text: str) -> dict[str, str]:
-    try:
-        return split_renames(text)
-    except ValueError:
-        raise argparse.ArgumentTypeError("write OLD=NEW,OLD=NEW") from None
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
 
 
-def _sided(metavar: str, summary: str) -> dict[str, Any]:
-    return {"type": split_sides, "metavar": metavar, "help": summary}
+def _argument(option: Option) -> dict[str, Any]:
+    if option.is_switch:
+        return {"action": "store_true", "default": None, "help": option.summary}
+    return {"metavar": option.example or "VALUE", "help": describe(option)}
 
 
 def _count_or_names(text: str) -> int | list[str]:
@@ -45,36 +41,7 @@ class _AddSystems(argparse.Action):
 
 
 _FLAGS: dict[str, dict[str, Any]] = {
-    "--tag-column": _sided(
-        "COLUMN", "number from 1, heading or key; A+B joins layers, A,B names one for each side, and ,B one side's"
-    ),
-    "--input-format": _sided("FORMAT", f"{', '.join(FORMATS)}; found from the file by default"),
-    "--encoding": _sided("NAME", "default utf-8"),
-    "--unit": _sided("UNIT", f"what the spans' offsets count: {', '.join(UNITS)}"),
-    **{
-        f"--{name}-column": _sided("COLUMN", f"the column or key of the {name}s")
-        for name in ("token", "text", "id", "document")
-    },
-    "--match": {"choices": ["words"], "help": "compare entities by their words, as mentions always are"},
-    "--repeats": {"choices": REPEATS, "help": "once keeps one of each words and type in an item (default count)"},
-    "--alignment-mode": {"choices": ALIGNMENT_MODES, "help": "expand widens spans to whole tokens"},
-    "--tag-format": {
-        "metavar": "FORMAT",
-        "help": f"drop ill-formed predictions: {', '.join(TAG_FORMATS)} (IO: no prefixes)",
-    },
-    "--suffix": {"action": "store_true", "default": None, "help": "tags are written PER-B"},
-    "--id2label": {
-        "metavar": "TAGS",
-        "help": "names for label ids: O,B-PER,I-PER or a model's config.json",
-    },
-    "--entity-types": {"type": split_names, "metavar": "LOC,ORG", "help": "keep only these types"},
-    "--type-map": {"type": _renames, "metavar": "OLD=NEW,...", "help": "rename types; NEW may be O, to drop one"},
-    "--mode": {"choices": MODES, "help": "score whole entities (default) or single tokens"},
-    "--min-overlap": {"type": float, "metavar": "SHARE", "help": "least intersection over union for a pair"},
-    "--beta": {"type": float, "help": "add an F-score in which recall counts this many times"},
-    "--coverage": {"action": "store_true", "default": None, "help": "add how many references are wholly covered"},
-    "--confidence-level": {"type": float, "metavar": "LEVEL", "help": "level of the intervals, such as 0.95"},
-    "--resample": {"choices": RESAMPLED, "help": "what is independent; by default documents, if there are several"},
+    **{_flag(name): _argument(option) for name, option in OPTIONS.items()},
     "--n-resamples": {"type": int, "metavar": "N", "help": "resamples for compare's differences (default 1000)"},
     "--seed": {"type": int, "help": "default 0"},
     "--scheme": {"choices": SCHEMES, "default": "strict", "help": "default strict"},
@@ -90,13 +57,12 @@ _FLAGS: dict[str, dict[str, Any]] = {
         "help": "exclude raters below this on the key (default 0.8)",
     },
 }
-_READING = (
-    *("--tag-column", "--tag-format", "--suffix", "--id2label", "--entity-types", "--type-map", "--unit"),
-    *("--input-format", "--encoding", "--token-column", "--text-column", "--id-column", "--document-column"),
+_READING = tuple(map(_flag, (*READ_FILE_OPTIONS, "entity_types")))
+_SCORING = tuple(
+    _flag(name) for name in OPTIONS if name not in ("beta", "coverage", "confidence_level", "resample", "flat")
 )
-_SCORING = (*_READING, "--mode", "--min-overlap", "--alignment-mode", "--match", "--repeats")
 _SLICING = ("--by", "--train", "--train-column")
-_INTERVALS = ("--confidence-level", "--resample", "--n-resamples", "--seed")
+_INTERVALS = ("--confidence-level", "--resample")
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -153,6 +119,8 @@ def build_parser() -> argparse.ArgumentParser:
         "test differences between systems",
         *_SCORING,
         *_INTERVALS,
+        "--n-resamples",
+        "--seed",
         "--scheme",
         "--format",
     )

@@ -6,17 +6,17 @@ from typing import Any
 
 from ner_schemes.checks import split_names
 from ner_schemes.formats.interface import as_input_file
-from ner_schemes.formats.reading import FILE_OPTIONS, split_options
 from ner_schemes.messages import InputError, Setting
-from ner_schemes.scoring.options import DEFAULTS, Options
+from ner_schemes.options import DEFAULTS, OPTIONS, split_options
 
 
 def options_of(arguments: Namespace) -> dict[str, Any]:
     """The file and scoring options that were given, checked before any corpus is read."""
-    given = {name: getattr(arguments, name, None) for name in (*FILE_OPTIONS, *Options.CHECKS) if name != "flat"}
+    given = {name: getattr(arguments, name, None) for name in OPTIONS if name != "flat"}
     options = {name: value for name, value in given.items() if value is not None}
-    if "id2label" in options:
-        options["id2label"] = _labels(options["id2label"])
+    for name, text in options.items():
+        if isinstance(text, str):
+            options[name] = _labels(text) if name == "id2label" else OPTIONS[name].parsed(text)
     DEFAULTS.updated(**split_options(options)[1])
     return options
 

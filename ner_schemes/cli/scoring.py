@@ -17,15 +17,9 @@ from ner_schemes.checks import whole_number
 from ner_schemes.cli.options import options_of
 from ner_schemes.cli.output import check_outputs, say, show, write
 from ner_schemes.formats.interface import as_input_file
-from ner_schemes.formats.reading import (
-    read_annotators,
-    read_side,
-    read_sides,
-    read_systems,
-    split_options,
-    told_apart,
-)
+from ner_schemes.formats.reading import read_annotators, read_side, read_sides, read_systems, told_apart
 from ner_schemes.messages import InputError, Setting, notify
+from ner_schemes.options import split_options
 from ner_schemes.render import views
 from ner_schemes.render.pages import report_page, slices_of
 from ner_schemes.render.text import printable
@@ -130,6 +124,8 @@ def run_compare(arguments: Namespace) -> int:
         average=arguments.average,
         entity_type=arguments.entity_type,
         against_first=arguments.fail_if_worse,
+        n_resamples=arguments.n_resamples or 1000,
+        seed=arguments.seed or 0,
         **for_scoring,
     )
     show(views.comparison_view(comparison), arguments.format)

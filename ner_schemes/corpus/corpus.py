@@ -11,7 +11,7 @@ from ner_schemes.corpus.containers import listed, unwrap
 from ner_schemes.corpus.copies import adopted
 from ner_schemes.corpus.items import Origin, Reordered
 from ner_schemes.corpus.labels import as_labels, holds_labels, tokens_and_tags
-from ner_schemes.corpus.options import TOKEN, ReadingKeywords, ReadingOptions, unit_named
+from ner_schemes.corpus.options import READING_OPTIONS, TOKEN, ReadingKeywords, ReadingOptions, unit_named
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.span_reading import read_spans
 from ner_schemes.corpus.spans import SpanTable
@@ -207,7 +207,7 @@ class Corpus(Displayed, Sequence[list[Any]]):
         """A tidy frame with a row for each entity. `options` say how to read tags, as for `score`."""
         from ner_schemes.analysis.wording import entity_frame
 
-        return entity_frame(self, ReadingOptions().updated(**options))
+        return entity_frame(self, ReadingOptions().checked(options, READING_OPTIONS))
 
     def __len__(self) -> int:
         return len(self.annotations)

@@ -6,8 +6,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ner_schemes.messages import Part, Setting, quoted
+from ner_schemes.options import OUTSIDE as OUTSIDE
 
-OUTSIDE = "O"
 UNANNOTATED = "-"  # spaCy's mark for a token that nobody has judged
 UNTYPED = "ENTITY"
 OPENERS = "BSU"

@@ -8,30 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 from ner_schemes.align.joining import Sides, join
 from ner_schemes.align.lining_up import check_early
-from ner_schemes.checks import invalid
 from ner_schemes.corpus.copies import adopted
 from ner_schemes.corpus.corpus import Corpus
-from ner_schemes.corpus.options import ReadingKeywords, ReadingOptions
 from ner_schemes.formats.interface import InputFile, Request, Source, Wanted, as_input_file
 from ner_schemes.formats.known import FORMATS, format_of
 from ner_schemes.messages import PREDICTIONS, REFERENCES, SIDES, InputError, Notice, Setting, listening
 from ner_schemes.messages import notify as give_notice
+from ner_schemes.options import FileKeywords, ForEachSide, Options, only, reading_options
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
-
-ForEachSide = str | int | Sequence[str | int | None] | None
-# Each takes one value for both sides, or two: the references' and then the predictions'.
-FILE_OPTIONS = ("tag_column", "input_format", "encoding", "token_column", "text_column", "id_column", "document_column")
-
-
-class FileKeywords(ReadingKeywords, total=False):
-    input_format: ForEachSide
-    encoding: ForEachSide
-    token_column: ForEachSide
-    text_column: ForEachSide
-    id_column: ForEachSide
-    document_column: ForEachSide
 
 
 def read_file(  # type: ignore[misc]
@@ -94,7 +80,7 @@ def read_sides(references: Source, predictions: Source | None, options: Mapping[
     if predictions is not None:
         expected, predicted = _side_by_side(references, [predictions], options)
         return Sides(predicted, expected)
-    fields = [_for_side(options, "tag_column", side) for side in SIDES]
+    fields = [reading_options(options).for_side("tag_column", side) for side in SIDES]
     if fields[0] is not None and fields[0] == fields[1]:
         raise InputError(
             "A file on its own needs a column or key for each side, as in ", Setting("tag_column", (2, 3)), "."
@@ -112,13 +98,9 @@ def as_read(source: Source | Corpus, options: Mapping[str, Any]) -> Corpus:
     return source if isinstance(source, Corpus) else read_side(source, None, options)
 
 
-def reading_options(options: Mapping[str, Any]) -> ReadingOptions:
-    return ReadingOptions().updated(**{name: value for name, value in options.items() if name not in FILE_OPTIONS})
-
-
 def open_side(source: Source, side: str, options: Mapping[str, Any]) -> InputFile:
     """For a look at a file before it is read, since standard input can be opened only once."""
-    return as_input_file(source, _for_side(options, "encoding", side))
+    return as_input_file(source, reading_options(only(["encoding"], options)).for_side("encoding", side))
 
 
 def read_systems(
@@ -170,12 +152,6 @@ def paths_read(source: Source) -> list[Path]:
     return [file.path, *(path for each in FORMATS.values() for path in each.companions(file))]
 
 
-def split_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Those that the readers take, and those that scoring takes. Some go to both."""
-    for_files = {name: value for name, value in options.items() if name in (*FILE_OPTIONS, *ReadingOptions.CHECKS)}
-    return for_files, {name: value for name, value in options.items() if name not in FILE_OPTIONS}
-
-
 def _side_by_side(references: Source, systems: Sequence[Source], options: Mapping[str, Any]) -> list[Corpus]:
     """Two files at a time, since Arrow lets go of the interpreter. Errors and notices come in the files' order."""
 
@@ -204,28 +180,19 @@ def _read(
     references: Callable[[], Corpus | None] = lambda: None,
 ) -> list[Corpus]:
     reading = reading_options(options)
-    own = {name: _for_side(options, name, sides[0]) for name in FILE_OPTIONS if name != "tag_column"}
-    file = as_input_file(source, own.pop("encoding"))
-    input_format = format_of(file, own.pop("input_format"))
-    wanted = [Wanted(side, _for_side(options, "tag_column", side)) for side in sides]
+    file = as_input_file(source, reading.for_side("encoding", sides[0]))
+    input_format = format_of(file, reading.for_side("input_format", sides[0]))
+    own = {name: reading.for_side(name, sides[0]) for name in Request._fields if name.endswith("_column")}
+    wanted = [Wanted(side, reading.for_side("tag_column", side)) for side in sides]
     corpora = input_format.read(file, Request(wanted, reading, references, **own))
     if len(corpora) < len(sides):
         raise InputError(f"{file.name} holds one side only. Name the references and then the predictions.")
     return [as_told(corpus, reading.unit_of(side or PREDICTIONS), reading) for corpus, side in zip(corpora, sides)]
 
 
-def as_told(corpus: Corpus, unit: str | None, options: ReadingOptions) -> Corpus:
+def as_told(corpus: Corpus, unit: str | None, options: Options) -> Corpus:
     """So that the corpus can be scored without naming its unit and its ids again."""
     return corpus.with_unit(unit).with_label_names(options.id2label)
-
-
-def _for_side(options: Mapping[str, Any], name: str, side: str | None) -> str | None:
-    given = options.get(name)
-    values = list(given) if isinstance(given, list | tuple) else [given]
-    if len(values) not in (1, 2):
-        raise invalid(name, "one value, or two: the references' and then the predictions'", given)
-    value = values[0 if side == REFERENCES else -1]
-    return None if value in (None, "") else str(value)
 
 
 def _heard_by(notify: Callable[[str], None] | None) -> AbstractContextManager[None]:

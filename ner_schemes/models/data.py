@@ -14,9 +14,10 @@ from ner_schemes.formats.columns.separators import headed_rows
 from ner_schemes.formats.interface import WORDS_ONLY, InputFile, as_input_file
 from ner_schemes.formats.known import FORMATS
 from ner_schemes.formats.names import TEXT_NAMES, TOKEN_NAMES, plain_name
-from ner_schemes.formats.reading import as_told, read_side, reading_options
+from ner_schemes.formats.reading import as_told, read_side
 from ner_schemes.formats.records.memory_tables import corpus_of_table
 from ner_schemes.messages import REFERENCES, InputError, Setting, quoted
+from ner_schemes.options import reading_options
 
 PLAIN_TEXT = "text"
 _TEXT_SUFFIXES = ("", ".txt", ".text")

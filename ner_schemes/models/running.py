@@ -13,7 +13,6 @@ from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.options import CHARACTER, ReadingOptions
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.tagging import texts_and_tokens
-from ner_schemes.formats.reading import FILE_OPTIONS, FileKeywords, reading_options
 from ner_schemes.messages import PREDICTIONS, InputError, Setting, listening, notify, quoted
 from ner_schemes.models.data import has_tags, read_data
 from ner_schemes.models.encoding import cut_fitness, window_length, windows_of, words_in
@@ -28,6 +27,7 @@ from ner_schemes.models.tagger import (
     run_model,
     scored_spans,
 )
+from ner_schemes.options import READING_OPTIONS, FileKeywords, reading_options, split_options
 from ner_schemes.scoring.evaluation import count_batches
 from ner_schemes.scoring.options import DEFAULTS, Options, ScoringKeywords
 from ner_schemes.scoring.result import Result
@@ -139,10 +139,10 @@ def evaluate_model(  # type: ignore[misc]
 
 def score_model(model: Any, dataset: Any, defaults: Options, **options: Any) -> Result:
     run = _Run(**{field.name: options.pop(field.name) for field in dataclasses.fields(_Run) if field.name in options})
-    for_files = {name: options.pop(name) for name in FILE_OPTIONS if name in options}
-    settings = defaults.updated(**options)
-    reading = ReadingOptions(**{name: getattr(settings, name) for name in ReadingOptions.CHECKS})
-    for_files |= dataclasses.asdict(reading) | {"type_map": reading.new_names or None}
+    for_files, for_scoring = split_options(options)
+    settings = defaults.updated(**for_scoring)
+    for_files |= settings.as_keywords(READING_OPTIONS)
+    reading = reading_options(for_files)
     references = read_data(dataset, for_files, needs_references=True)
     # Both sides have their names and units by now, and the model's must not overrule the dataset's.
     settings = dataclasses.replace(settings, id2label=None, unit=None)

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.formats.interface import InputFile, Source
-from ner_schemes.formats.reading import open_side, read_side, read_sides, split_options
+from ner_schemes.formats.reading import open_side, read_side, read_sides
 from ner_schemes.formats.records.json_files import JSON, record_table
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, quoted
+from ner_schemes.options import split_options
 from ner_schemes.review.extractions import extraction_table
 from ner_schemes.review.sheets import is_sheet, read_rows, read_sheets
 from ner_schemes.review.tables import Row, RowTable

@@ -32,7 +32,7 @@ def sample(
     rows: Iterable[Row] | RowTable,
     path: PathLike | None = None,
     sentences: int | None = None,
-    per_group: int | bool | None = None,
+    per_group: int | None = None,
     raters: int | Sequence[str] = 1,
     seed: int = 0,
 ) -> list[Row]:
@@ -42,7 +42,7 @@ def sample(
         rows: as `extractions` returns, or any with `extraction_id` and `sentence_id`.
         path: a new file, to write the sheet as CSV or, if its name ends in .xlsx, as a workbook.
         sentences: how many to draw in all (100 by default).
-        per_group: how many to draw from each group instead. True takes that number from `sentences`.
+        per_group: how many to draw from each group instead.
         raters: how many people will judge, or their names.
         seed: fixes the draw.
 
@@ -102,10 +102,10 @@ def count_sentences(sheet: Iterable[Row]) -> int:
     return len({(cell(row, "group"), cell(row, "sentence_id")) for row in sheet})
 
 
-def _size(sentences: int | None, per_group: int | bool | None) -> tuple[int, bool]:
+def _size(sentences: int | None, per_group: int | None) -> tuple[int, bool]:
     """How many to draw, and whether from each group."""
-    if per_group is None or isinstance(per_group, bool | np.bool_):
-        return whole_number("sentences", DEFAULT_SENTENCES if sentences is None else sentences, 1), bool(per_group)
+    if per_group is None:
+        return whole_number("sentences", DEFAULT_SENTENCES if sentences is None else sentences, 1), False
     if sentences is not None:
         raise InputError("Give ", Setting("sentences"), " or ", Setting("per_group"), ", not both.")
     return whole_number("per_group", per_group, 1), True

@@ -9,8 +9,8 @@ import numpy as np
 
 from ner_schemes.arrays import Array, encode, flatten, new_vocabulary, offsets_of
 from ner_schemes.messages import InputError, Setting
-
-SENTENCE, DOCUMENT = RESAMPLED = ("sentence", "document")
+from ner_schemes.options import DOCUMENT as DOCUMENT
+from ner_schemes.options import SENTENCE as SENTENCE
 
 
 @dataclasses.dataclass(eq=False)

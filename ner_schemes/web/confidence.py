@@ -57,7 +57,8 @@ def draw_sheet(
     """As `ner-schemes sample`."""
     whole_number("raters", raters, 1, MAX_RATERS)
     rows = load_for_raters(predictions[0], group_by.strip() or None, options)
-    sheet = sample(rows, folder / f"sheet.{sheet_format}", sentences, per_group, raters, seed)
+    size: dict[str, Any] = {"per_group" if per_group else "sentences": sentences}
+    sheet = sample(rows, folder / f"sheet.{sheet_format}", raters=raters, seed=seed, **size)
     drawn = (
         f"Drew {count_sentences(sheet):,} sentences. Have good or bad written under judgement in each row with an "
         "extraction, then audit the sheet below."

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 from ner_schemes.align.joining import Sides, join
 from ner_schemes.analysis.mistakes import ErrorAnalysis, errors
 from ner_schemes.formats.interface import InputFile, Source, as_input_file
-from ner_schemes.formats.reading import read_side, read_sides, split_options
+from ner_schemes.formats.reading import read_side, read_sides
 from ner_schemes.messages import REFERENCES, SIDES, InputError, Setting
+from ner_schemes.options import split_options
 from ner_schemes.render import views
 from ner_schemes.render.markup import Html, element, fragment, table_html
 from ner_schemes.render.pages import (

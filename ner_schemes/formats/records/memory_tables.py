@@ -8,7 +8,7 @@ import numpy as np
 from ner_schemes.checks import one_of
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.items import Origin
-from ner_schemes.corpus.options import ReadingOptions
+from ner_schemes.corpus.options import reading_options
 from ner_schemes.formats.interface import Request, Wanted
 from ner_schemes.formats.reading import as_told
 from ner_schemes.formats.records.arrow_tables import read_arrow
@@ -49,7 +49,7 @@ def corpus_of_table(
     >>> corpus_of_table([{"tokens": ["in", "Oslo"], "ner_tags": ["O", "B-LOC"]}])[0]
     ['O', 'B-LOC']
     """
-    reading = ReadingOptions().updated(**options)
+    reading = reading_options(options)
     wanted = [Wanted(side and one_of("side", side, SIDES), tag_column)]
     request = Request(wanted, reading, lambda: None, token_column, text_column, id_column, document_column)
     if isinstance(table, Mapping) and all(hasattr(each, "features") for each in table.values()):
