@@ -1,6 +1,7 @@
 """Named-entity scoring under the four SemEval-2013 schemes, as a Hugging Face `evaluate` metric."""
 
 import inspect
+import sys
 import threading
 from collections.abc import Callable
 from functools import wraps
@@ -17,11 +18,11 @@ from ner_schemes.formats.answers.reading import read_answers
 from ner_schemes.hf.alignment import align_labels
 from ner_schemes.hf.builder import create_dataset
 from ner_schemes.hf.dataset import DatasetWithEntities, Entity
-from ner_schemes.hf.processes import Exchange, check_process_options
+from ner_schemes.hf.processes import check_process_options, gather_for, score_together
 from ner_schemes.hf.trainer import TrainerHook, preprocess_logits_for_metrics
 from ner_schemes.messages import InputError
 from ner_schemes.models.running import evaluate_model, predict, score_model
-from ner_schemes.options import DEFAULTS, OPTIONS, SCORE_OPTIONS, ScoringKeywords, describe
+from ner_schemes.options import DEFAULTS, OPTIONS, SCORE_OPTIONS, Options, ScoringKeywords, describe
 from ner_schemes.render.dispatch import format_report
 from ner_schemes.scoring.evaluation import count_batches
 from ner_schemes.scoring.result import Result
@@ -85,6 +86,8 @@ Example:
     (0.0, 0.5)
 """.replace("<options>", "\n".join(f"    {name}: {describe(OPTIONS[name])}." for name in SCORE_OPTIONS))
 
+# The public functions that take the options of `compute`.
+_SCORERS = ("agreement", "breakdown", "compare", "count", "errors", "extractions", "score", "sweep")
 _EVALUATE_KEYWORDS = frozenset(inspect.signature(evaluate.Metric.__init__).parameters) - {"self", "kwargs"}
 
 
@@ -107,15 +110,25 @@ class NerSchemesMetric(evaluate.Metric):  # type: ignore[misc]
         super().__init__(config_name, **for_evaluate)
         self._store = Store(self._options)
         self._lock = threading.RLock()
-        self._exchange = None
+        self._gather = None
         if self.num_process > 1:
-            job = for_evaluate.get("experiment_id")
-            self._exchange = Exchange(Path(self.data_dir), job, self.process_id, self.num_process, self.timeout)
+            folder = Path(self.data_dir, f"{self.experiment_id}-{self.num_process}")
+            self._gather = gather_for(folder, self.process_id, self.num_process, self.timeout)
 
     def _info(self) -> Any:
         tags = datasets.List(datasets.Value("string"))
         features = datasets.Features(predictions=tags, references=tags)
         return evaluate.MetricInfo(_DESCRIPTION, _CITATION, features, inputs_description=_INPUTS, license="Apache-2.0")
+
+    def _feature_names(self) -> list[str]:
+        """evaluate.combine passes on only these inputs, and fails on one that it was not given.
+
+        It tells a metric nothing of what it was given, so the only way to lose none is to look at its arguments.
+        """
+        caller = sys._getframe(1).f_locals
+        is_combined = isinstance(caller.get("self"), evaluate.CombinedEvaluations)
+        given = caller["kwargs"] if is_combined else ()
+        return ["predictions", "references", *(name for name in ("texts", "tokens", "documents") if name in given)]
 
     def _build_data_dir(self) -> str:
         # Only several processes need the folder, so a read-only cache must not stop one.
@@ -153,8 +166,6 @@ class NerSchemesMetric(evaluate.Metric):  # type: ignore[misc]
             raise InputError(f"Unknown input {', '.join(others)}. Options go to compute or to evaluate.load.")
         batch = read_batch(predictions, references, texts, tokens, documents)
         with self._lock:
-            if self._exchange:
-                self._exchange.take_seat()
             self._store.add(batch)
 
     def compute(
@@ -179,26 +190,25 @@ class NerSchemesMetric(evaluate.Metric):  # type: ignore[misc]
                 raise InputError("texts, tokens and documents go with their predictions, to add_batch.")
             return None
 
-        def scored(batches: list[Batch]) -> Result:
-            return count_batches(batches, self._options.updated(**options)).scores()
-
-        def stored() -> list[Batch]:
-            return self._store.batches(passed())
+        def rows() -> tuple[list[Batch], Options]:
+            return self._store.batches(passed()), self._options.updated(**options)
 
         with self._lock:
-            if self._store.sentences or self._exchange:
-                result = self._exchange.compute(stored, scored) if self._exchange else scored(stored())
+            if self._gather:
+                result = score_together(rows, self.process_id, self._gather)
                 self.reset()
                 return result
-        last = passed()
-        return scored([] if last is None else [last])
+            if self._store.sentences:
+                result = count_batches(*rows()).scores()
+                self.reset()
+                return result
+        last = passed()  # with nothing stored, threads need not wait for each other
+        return count_batches([] if last is None else [last], self._options.updated(**options)).scores()
 
     def reset(self) -> None:
-        """Forgets what was added. With several processes, it also gives up a round that has failed."""
+        """Forgets what was added."""
         with self._lock:
             self._store = Store(self._options)
-            if self._exchange:
-                self._exchange.reset()
 
     def for_trainer(self, id2label: Any = None, *, per_type: bool = False, **options: Any) -> TrainerHook:
         """A `compute_metrics` function for a Trainer. It returns `strict_f1` and the like; `per_type` adds types."""
@@ -214,12 +224,8 @@ class NerSchemesMetric(evaluate.Metric):  # type: ignore[misc]
         return score_model(model, dataset, self._options, mode=mode, batch_size=batch_size, **options)
 
 
-def _on_the_metric(shared: Callable[..., Any]) -> Any:
-    """What takes scoring options starts from the metric's own, so that it agrees with `compute`."""
-    if not inspect.isfunction(shared):
-        return shared
-    if "ScoringKeywords" not in str(shared.__annotations__.get("options")):
-        return staticmethod(shared)
+def _with_own_options(shared: Callable[..., Any]) -> Any:
+    """As a method that starts from the metric's options, so that it agrees with `compute`."""
 
     @wraps(shared)
     def method(self: NerSchemesMetric, /, *arguments: Any, **keywords: Any) -> Any:
@@ -232,4 +238,5 @@ def _on_the_metric(shared: Callable[..., Any]) -> Any:
 
 
 for _name in public.__all__:
-    setattr(NerSchemesMetric, _name, _on_the_metric(getattr(public, _name)))
+    _shared = getattr(public, _name)
+    setattr(NerSchemesMetric, _name, _with_own_options(_shared) if _name in _SCORERS else staticmethod(_shared))

@@ -1,17 +1,20 @@
 """The metric as evaluate loads it."""
 
 import doctest
+import inspect
 import pickle
 import random
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import datasets
 import evaluate
 import numpy as np
 import pytest
 from support import ROOT, random_spans, random_tags, tags
 
+import ner_schemes
 from ner_schemes import score
 
 PREDICTED, EXPECTED = random_tags(random.Random(0), sentences=50)
@@ -102,6 +105,42 @@ def test_combine(load):
     both.add_batch(PREDICTED[1:], EXPECTED[1:])
     result = both.compute()
     assert (result["span_strict"], result["token_strict"]) == (RESULT["strict"], score(**SIDES, mode="token")["strict"])
+
+
+@pytest.mark.parametrize("by_sentence", [False, True])
+def test_combine_passes_on_the_words_and_documents_to_this_metric_alone(load, tmp_path, by_sentence):
+    class Rows(evaluate.Metric):
+        def _info(self):
+            word, offset = datasets.Value("string"), datasets.Value("int64")
+            spans = datasets.List({"start": offset, "end": offset, "label": word})
+            features = datasets.Features(predictions=spans, references=datasets.List(word))
+            return evaluate.MetricInfo("", "", features)
+
+        def _compute(self, predictions, references):
+            return {"rows": len(references)}
+
+    inputs = {
+        "predictions": [[{"start": 0, "end": 9, "label": "LOC"}]] * 2,  # with the space after it
+        "references": tags("B-LOC I-LOC O") * 2,
+        "texts": ["New York  won"] * 2,
+        "tokens": [["New", "York", "won"]] * 2,
+        "documents": ["a", "b"],
+    }
+    both = evaluate.combine([Rows(cache_dir=str(tmp_path)), load(confidence_level=0.9, unit="character")])
+    if by_sentence:
+        for prediction, reference, text, tokens, document in zip(*inputs.values()):
+            both.add(prediction, reference, texts=text, tokens=tokens, documents=document)
+    else:
+        both.add_batch(**inputs)
+    result = both.compute()
+    assert (result["rows"], result["overall_f1"], result["resample"]) == (2, 1.0, "document")
+
+
+def test_every_function_with_scoring_options_starts_from_the_metrics(metric):
+    for name in ner_schemes.__all__:
+        shared = getattr(ner_schemes, name)
+        takes_them = inspect.isfunction(shared) and "ScoringKeywords" in str(inspect.signature(shared))
+        assert inspect.ismethod(getattr(metric, name)) == takes_them, f"see to {name} in the metric's _SCORERS"
 
 
 def test_threads_share_an_instance(metric):

@@ -1,58 +1,84 @@
-"""Several processes: the result is right, or there is an error."""
+"""Several real processes, through files and through gloo: the result is right, or there is an error."""
 
+import multiprocessing
 import os
 import random
-import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
+import warnings
 
 import pytest
-from support import ROOT, random_tags
+from support import random_spans, random_tags
 
-from ner_schemes import Corpus, InputError, read_files, score
+from ner_schemes import InputError, Notice, read_answers, score
 
-SIDES = dict(zip(("predictions", "references"), random_tags(random.Random(0), sentences=50)))
-
-WORKER = """
-import random, sys, time, evaluate, ner_schemes
-from support import ROOT, random_tags
-rank = int(sys.argv[1])
-metric = evaluate.load(str(ROOT / "ner_schemes_metric.py"), num_process=3, process_id=rank, cache_dir=sys.argv[2])
-for turn in range(6):
-    predicted, expected = random_tags(random.Random(turn), sentences=20)
-    owners = [other for other in range(3) if other != turn % 3]
-    time.sleep(random.random() / 20)
-    if rank in owners:
-        metric.add_batch(predictions=predicted[owners.index(rank) :: 2], references=expected[owners.index(rank) :: 2])
-    whole = ner_schemes.score(predictions=predicted, references=expected, confidence_level=0.9)
-    assert metric.compute(confidence_level=0.9) == (None if rank else whole)
-"""
+# Forked from one server, the processes share a single import of evaluate, which takes seconds.
+FORKS = multiprocessing.get_context("forkserver")
+FORKS.set_forkserver_preload(["ner_schemes_metric", "pytest", "scipy.special", "scipy.sparse.csgraph"])
 
 
-def test_processes_over_repeated_rounds_with_an_empty_shard(tmp_path):
-    workers = [
-        subprocess.Popen([sys.executable, "-c", WORKER, str(rank), tmp_path], cwd=ROOT / "tests") for rank in range(3)
-    ]
-    assert [worker.wait(200) for worker in workers] == [0, 0, 0]
+def serve(pipe, store, rank, size):
+    """Calls the methods that it is sent on its metric, and sends back what they return or raise."""
+    from ner_schemes_metric import NerSchemesMetric
+
+    warnings.simplefilter("ignore", Notice)
+    if store:
+        from torch import distributed
+
+        os.environ["GLOO_SOCKET_IFNAME"] = "lo0" if sys.platform == "darwin" else "lo"
+        distributed.init_process_group("gloo", init_method=store.as_uri(), rank=rank, world_size=size)
+    metric = None
+    while True:
+        method, keywords = pipe.recv()
+        try:
+            if method == "load":
+                metric = NerSchemesMetric(**{"num_process": size, "process_id": rank} | keywords)
+            pipe.send(None if method == "load" else getattr(metric, method)(**keywords))
+        except InputError as error:
+            pipe.send(str(error))
 
 
-def test_processes_keep_their_rows_after_a_failed_round(load, tmp_path):
-    leader, sender = (load(num_process=2, process_id=rank, cache_dir=str(tmp_path), timeout=1) for rank in range(2))
-    sender.add_batch(predictions=[[(0, 1, "X")]], references=[[(0, 1, "X")]])
-    with pytest.raises(ValueError, match="experiment_id of its own"):
-        load(num_process=2, process_id=1, cache_dir=str(tmp_path)).add_batch(**SIDES)
-    with pytest.raises(ValueError, match="waited 1 s"):
-        sender.compute()
-    next(tmp_path.rglob("1.seat")).with_name("1-crashed.offer").write_text("left by a run that died")
-    with pytest.raises(ValueError, match="waited 1 s"):
-        leader.compute()
-    with ThreadPoolExecutor() as pool:
-        sent = pool.submit(sender.compute)
-        with pytest.raises(ValueError, match="No entity has a type"):
-            leader.compute(entity_types=["Y"])
-        assert "No entity has a type" in str(sent.exception())
-        sent = pool.submit(sender.compute)
-        assert (leader.compute()["strict"]["correct"], sent.result(), len(sender)) == (1, None, 0)
+class Rank:
+    def __init__(self, *arguments):
+        self.pipe, other_end = FORKS.Pipe()
+        self.process = FORKS.Process(target=serve, args=(other_end, *arguments), daemon=True)
+        self.process.start()
+
+    def begin(self, method, **keywords):
+        self.pipe.send((method, keywords))
+        return self
+
+    def outcome(self):
+        assert self.pipe.poll(60), "the process hangs"
+        return self.pipe.recv()
+
+    def kill(self):
+        self.process.kill()
+        self.process.join()
+
+
+def together(ranks, method, *keywords):
+    """With each process's keywords, or with none."""
+    begun = [rank.begin(method, **own) for rank, own in zip(ranks, keywords or [{}] * len(ranks), strict=True)]
+    return [rank.outcome() for rank in begun]
+
+
+@pytest.fixture
+def start(tmp_path):
+    started = []
+
+    def ranks(numbers=(0, 1), size=2, gloo=False, **options):
+        if gloo:
+            pytest.importorskip("torch")
+        store = tmp_path / "store" if gloo else None
+        new = [Rank(store, number, size) for number in numbers]
+        started.extend(new)
+        options = {"cache_dir": str(tmp_path / "cache")} | ({} if gloo else {"experiment_id": "job"}) | options
+        assert together(new, "load", *[options] * len(new)) == [None] * len(new)
+        return new
+
+    yield ranks
+    for rank in started:
+        rank.kill()
 
 
 def rows(name):
@@ -60,187 +86,119 @@ def rows(name):
     return {"predictions": [[f"B-{name}"]], "references": [[f"B-{name}"]]}
 
 
-@pytest.fixture
-def job(load, tmp_path):
-    def ranks(**options):
-        return [load(num_process=2, process_id=n, cache_dir=str(tmp_path), timeout=0.5, **options) for n in range(2)]
-
-    return ranks
-
-
-def together(*calls):
-    """Calls compute on each (metric, keywords) at once; returns the results or the errors."""
-    with ThreadPoolExecutor() as pool:
-        futures = [pool.submit(metric.compute, **keywords) for metric, keywords in calls]
-    return [future.exception() or future.result() for future in futures]
-
-
-def types_scored(leader, first, sender, second):
-    result, other = together((leader, rows(first)), (sender, rows(second)))
-    assert other is None, other
+def types_scored(ranks, *names):
+    result, *others = together(ranks, "compute", *map(rows, names))
+    assert others == [None] * len(others)
     return list(result["per_type"])
 
 
-def assert_refused(outcomes, message):
-    assert all(isinstance(outcome, InputError) for outcome in outcomes), outcomes
-    assert any(message in str(outcome) for outcome in outcomes), outcomes
+BOTH_WAYS = pytest.mark.parametrize("gloo", [False, True], ids=["files", "gloo"])
+ROUNDS = [
+    (random_tags, {}),
+    (random_tags, {"confidence_level": 0.9, "resample": "document", "flat": True}),
+    (random_tags, {"mode": "token", "type_map": {"Z": "Y"}, "beta": 2}),
+    (random_spans, {"coverage": True, "confidence_level": 0.9, "min_overlap": 0.3, "entity_types": ["X", "Y"]}),
+]
 
 
-def test_a_late_rank_is_not_taken_into_the_next_round(job):
-    leader, sender = job()
-    assert_refused(together((leader, rows("A1"))), "waited")
-    assert_refused(together((leader, rows("A2")), (sender, rows("B1"))), "reset()")
+@BOTH_WAYS
+def test_rounds_give_the_single_process_result_whichever_process_has_no_rows(start, tmp_path, gloo):
+    ranks = start(range(3), size=3, gloo=gloo)
+    for turn, (make, options) in enumerate(ROUNDS):
+        whole = dict(zip(("predictions", "references"), make(random.Random(turn), sentences=20)))
+        whole["documents"] = [(n // 3, "d") if n % 7 else None for n in range(20)]  # one lies across both shards
+        shards = [{name: side[part] for name, side in whole.items()} for part in (slice(10), slice(10, None))]
+        together([rank for rank in ranks if rank is not ranks[turn % 3]], "add_batch", *shards)
+        assert together(ranks, "compute", *[options] * 3) == [score(**whole, **options), None, None]
+    assert all("nothing to score" in outcome for outcome in together(ranks, "compute"))
+    assert (tmp_path / "cache").exists() != gloo
 
 
-def test_a_late_rank_catches_up_after_a_reset(job):
-    leader, sender = job()
-    assert_refused(together((leader, rows("A1"))), "reset()")
-    leader.reset()
-    with ThreadPoolExecutor() as pool:
-        result = pool.submit(leader.compute, **rows("A2"))
-        with pytest.raises(InputError, match="given the round up"):
-            sender.compute(**rows("B1"))
-        sender.reset()
-        sender.compute(**rows("B2"))
-    assert list(result.result()["per_type"]) == ["A2", "B2"]
+@BOTH_WAYS
+def test_a_failure_anywhere_fails_everywhere_and_keeps_the_rows(start, gloo):
+    ranks = start(gloo=gloo)
+    together(ranks, "add_batch", rows("A"), rows("B"))
+    bad, slip = rows("C") | {"references": []}, {"entity_types": ["Y"]}
+    for first, second, message in [
+        ({}, bad, "differ in length"),
+        (bad, {}, "differ in length"),
+        (slip, slip, "No entity has a type"),
+        ({}, {"mode": "token"}, "Give the same in all"),
+        ({}, {"mdoe": "token"}, "mdoe"),
+    ]:
+        assert all(message in outcome for outcome in together(ranks, "compute", first, second)), message
+    assert types_scored(ranks, "C", "D") == ["A", "B", "C", "D"]
+    assert types_scored(ranks, "E", "F") == ["E", "F"]
 
 
-def test_a_retry_waits_for_the_late_rank(job):
-    leader, sender = job()
-    assert_refused(together((leader, rows("A1"))), "same rows")
-    assert types_scored(leader, "A1", sender, "B1") == ["A1", "B1"]
+@BOTH_WAYS
+def test_mentions_in_one_process_have_all_compared_by_words(start, gloo):
+    references, texts = [[(0, 3, "X")]], ["Ann Ann"]
+    spans, mentions = [[(4, 7, "X")]], [[("Ann", "X"), ("Bob", "X")]]
+    whole = score(predictions=spans + mentions, references=references * 2, texts=texts * 2)
+    assert (whole["strict"]["correct"], whole["not_in_text"]) == (2, 1)
+    shards = [{"predictions": each, "references": references, "texts": texts} for each in (spans, mentions)]
+    assert together(start(gloo=gloo), "compute", *shards) == [whole, None]
 
 
-@pytest.mark.parametrize("retrier", [0, 1])
-@pytest.mark.parametrize("resets", [(), (0,), (1,), (0, 1)])
-def test_one_rank_retries_while_the_other_moves_on(job, retrier, resets):
-    ranks = job()
-    assert_refused(together(*((rank, rows("X1") | {"entity_types": ["Y"]}) for rank in ranks)), "No entity")
-    for number in resets:
-        ranks[number].reset()
-    for turn in (1, 2):
-        calls = [(rank, rows(f"X{turn + (number != retrier)}")) for number, rank in enumerate(ranks)]
-        assert_refused(together(*calls), "")
+def test_unread_answers_add_up(start):
+    shard = {"predictions": read_answers(["no idea"]), "references": [[("Ann", "X")]]}
+    assert together(start(), "compute", shard, shard)[0]["unparsed"] == 2
 
 
-def test_rows_kept_after_a_failure_are_not_scored_with_the_next_rounds(job):
-    ranks = job()
-    for name, options, message in (("X1", {"entity_types": ["Y"]}, "No entity"), ("X2", {}, "Call reset()")):
-        for rank in ranks:
-            rank.add_batch(**rows(name))
-        assert_refused(together(*((rank, options) for rank in ranks)), message)
-    for rank in ranks:
-        rank.reset()
-    assert types_scored(ranks[0], "A3", ranks[1], "B3") == ["A3", "B3"]
+def test_a_forgotten_process_id_is_refused(start):
+    outcomes = together(start(gloo=True, process_id=0), "compute", rows("A"), rows("B"))
+    assert all("same process_id" in outcome for outcome in outcomes)
 
 
-def test_rows_that_one_rank_cannot_read_fail_its_round(job):
-    leader, sender = job()
-    assert_refused(together((sender, rows("B1") | {"references": []})), "differ in length")
-    sender.reset()
-    assert_refused(together((leader, rows("A1")), (sender, rows("B2"))), "given this round up")
-    leader.reset()
-    assert types_scored(leader, "A2", sender, "B2") == ["A2", "B2"]
+def test_jobs_in_one_folder_keep_apart(start):
+    (a0, a1), (b0, b1) = start(experiment_id="a"), start(experiment_id="b")
+    outcomes = together([a0, b1, b0, a1], "compute", *map(rows, ["A0", "B1", "B0", "A1"]))
+    assert [list(outcomes[n]["per_type"]) for n in (0, 2)] == [["A0", "A1"], ["B0", "B1"]]
 
 
-def test_a_metric_from_another_load_is_refused(job):
-    (leader, _), (_, sender) = job(), job()
-    assert_refused(together((leader, rows("A")), (sender, rows("B"))), "new experiment_id")
-    leader, sender = job(experiment_id="second")
-    assert types_scored(leader, "A", sender, "B") == ["A", "B"]
+def waiting_with(rank, name, tmp_path):
+    rank.begin("compute", **rows(name))
+    while not any(tmp_path.rglob("*.letter")):
+        assert not rank.pipe.poll(0.01)
+    return rank
 
 
-def test_corpora_arrive_whole(job, write):
-    spans = [{"start": 0, "end": 2, "label": "X", "text": "ab", "note": {"a": 1}}]
-    records = [{"id": n, "text": "ab cd", "spans": spans[: n % 3]} for n in range(6)]
-    files = read_files(write("a.jsonl", records), write("b.jsonl", [each | {"spans": spans} for each in records]))
-    tagged = Corpus([["B-X", "O"]] * 6, ["ab cd"] * 6, [["ab", "cd"]] * 6, documents=[(n // 2, "d") for n in range(6)])
-    ranks = job()
-    for sides in (files.sides, {"predictions": list(files.predictions), "references": tagged}):
-        shards = [{name: side[part] for name, side in sides.items()} for part in (slice(3), slice(3, None))]
-        calls = [(rank, shard | {"confidence_level": 0.9}) for rank, shard in zip(ranks, shards)]
-        assert together(*calls) == [score(**sides, confidence_level=0.9), None]
+def test_what_a_crashed_run_left_is_never_read(start, tmp_path):
+    waiting_with(*start([1]), "OLD", tmp_path).kill()
+    leader, sender = start()
+    assert not leader.begin("compute", **rows("A")).pipe.poll(0.3)
+    assert together([sender], "compute", rows("B")) == [None]
+    assert list(leader.outcome()["per_type"]) == ["A", "B"]
 
 
-@pytest.mark.parametrize("option", [{"process_id": 2}, {"timeout": "long"}, {"keep_in_memory": True}])
-def test_a_bad_option_is_named(load, option):
-    with pytest.raises(InputError) as refusal:
-        load(num_process=2, **option)
-    assert [setting.name for setting in refusal.value.settings] == list(option)
+def test_a_second_run_under_one_name_is_refused(start, tmp_path):
+    waiting_with(*start([1]), "A", tmp_path)
+    assert "already process 1" in together(start([1]), "compute", rows("B"))[0]
 
 
-# The exchange without the metric, since evaluate takes seconds to import. Each line of input is a round's type.
-RANK = """
-import sys
-from pathlib import Path
-from ner_schemes.align.batches import read_batch
-from ner_schemes.hf.processes import Exchange
-from ner_schemes.scoring.evaluation import count_batches
-from ner_schemes.scoring.options import DEFAULTS
-exchange = Exchange(Path(sys.argv[1]), sys.argv[3], int(sys.argv[2]), 2, 2)
-print("ready", flush=True)
-for line in sys.stdin:
-    batch = read_batch([[f"B-{line.strip()}"]], [[f"B-{line.strip()}"]])
-    try:
-        result = exchange.compute(lambda: [batch], lambda batches: count_batches(batches, DEFAULTS).scores())
-        print(*result["per_type"] if result else [None], flush=True)
-    except ValueError as error:
-        print(error, flush=True)
-"""
-
-
-@pytest.fixture
-def start(tmp_path):
-    started = []
-
-    def rank(number, name="", port=None, has_own_parent=False):
-        command = [sys.executable, "-c", RANK, str(tmp_path), str(number), name]
-        if has_own_parent:
-            command = [sys.executable, "-c", "import subprocess, sys; subprocess.run(sys.argv[1:])", *command]
-        launcher = {"WORLD_SIZE": "2", "MASTER_ADDR": "localhost", "MASTER_PORT": str(port)} if port else {}
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
-        started.append(subprocess.Popen(command, env=os.environ | launcher, **pipes))
-        assert started[-1].stdout.readline() == "ready\n"
-        return started[-1]
-
-    yield rank
-    for process in started:
-        process.communicate()
-
-
-def answers(*calls):
-    for process, name in calls:
-        print(name, file=process.stdin)
-    return [process.stdout.readline().strip() for process, _ in calls]
-
-
-def test_children_of_different_parents_are_different_jobs(start):
-    assert all("waited" in each for each in answers((start(0), "A"), (start(1, has_own_parent=True), "B")))
-
-
-@pytest.mark.parametrize("jobs", [({"port": 1}, {"port": 2}), ({"name": "a"}, {"name": "b"})])
-def test_a_launcher_or_an_experiment_id_tells_jobs_apart(start, jobs):
-    a0, b0, a1, b1 = (start(number, has_own_parent=bool(number), **job) for number in range(2) for job in jobs)
-    assert answers((a0, "A0"), (b1, "B1"), (b0, "B0"), (a1, "A1")) == ["A0 A1", "None", "B0 B1", "None"]
-
-
-def test_two_jobs_of_one_parent_are_refused(start):
-    a0, a1, b1 = start(0), start(1), start(1)
-    a1.kill()
-    assert all("experiment_id" in each for each in answers((a0, "A"), (b1, "B")))
-
-
-def test_process_0_may_be_the_parent(load, tmp_path, start):
-    leader = load(num_process=2, process_id=0, cache_dir=str(tmp_path / "cache"))
-    for folder in list(tmp_path.glob("cache/*/*/*")):
-        (tmp_path / folder.name).symlink_to(folder)
-    print("B", file=start(1).stdin)
-    assert list(leader.compute(**rows("A"))["per_type"]) == ["A", "B"]
-
-
-def test_a_restarted_rank_is_refused(start):
-    leader, sender = start(0), start(1)
-    assert answers((leader, "A1"), (sender, "B1")) == ["A1 B1", "None"]
+def test_a_restarted_process_is_not_taken_into_a_later_round(start, tmp_path):
+    leader, sender = start()
+    assert types_scored([leader, sender], "A1", "B1") == ["A1", "B1"]
     sender.kill()
-    sender.wait()
-    assert all("restarted" in each for each in answers((leader, "A2"), (start(1), "B1")))
+    together([leader], "load", {"experiment_id": "job", "cache_dir": str(tmp_path / "cache"), "timeout": 0.3})
+    ranks = [leader, *start([1], timeout=0.3)]
+    for message in ("waited 0.3 s", "out of step"):
+        assert all(message in outcome for outcome in together(ranks, "compute", rows("A2"), rows("B1")))
+
+
+def test_a_late_process_is_not_taken_into_the_next_round(start, tmp_path):
+    ranks = start(timeout=0.3)
+    assert "waited" in together(ranks[:1], "compute", rows("A1"))[0]
+    assert all("new experiment_id" in outcome for outcome in together(ranks, "compute", rows("A2"), rows("B1")))
+    together(ranks, "load", *[{"experiment_id": "new", "cache_dir": str(tmp_path)}] * 2)
+    assert types_scored(ranks, "A2", "B2") == ["A2", "B2"]
+
+
+@pytest.mark.parametrize(
+    "option", [{"process_id": 2}, {"timeout": "long"}, {"keep_in_memory": True}, {"experiment_id": None}]
+)
+def test_a_bad_option_is_named_at_once(load, option):
+    with pytest.raises(InputError) as refusal:
+        load(num_process=2, **{"experiment_id": "job"} | option)
+    assert [setting.name for setting in refusal.value.settings] == list(option)

@@ -36,6 +36,10 @@ class SentenceCounts:
     def has_documents(self) -> bool:
         return any(name is not None for name in self.documents)
 
+    def document_names(self) -> list[str | None]:
+        """As they travel between processes: equal for the sentences of one document, and None for those in none."""
+        return [None if _is_blank(name) else str(name) for name in self.documents]
+
     def resampled(self, asked: str | None) -> str:
         """What a cluster is."""
         count = self._numbered_documents[1]
@@ -53,7 +57,7 @@ class SentenceCounts:
         """A number for each sentence's document, and how many have a name. A sentence in none stands by itself."""
         if not self.has_documents:
             return np.arange(len(self.documents)), 0
-        keys = [index if _is_blank(name) else str(name) for index, name in enumerate(self.documents)]
+        keys = [index if name is None else name for index, name in enumerate(self.document_names())]
         vocabulary = new_vocabulary()
         return encode(keys, vocabulary).astype(np.int64), sum(isinstance(key, str) for key in vocabulary)
 
