@@ -11,6 +11,7 @@ METRIC = "ner_schemes_metric"
 LIBRARY = "ner_schemes_library"
 COPIED = ("LICENSE", "docs", "examples")
 FOR_THE_APP = ("app.py", "ner_schemes")
+NOT_BUNDLED = ("__main__", "cli", "jobs", "web")  # the metric never runs them, so its users need not read them
 # A Space installs Gradio itself, from the card's sdk_version.
 APP_REQUIREMENTS = ("scikit-learn", "matplotlib", "markdown-it-py", "python-calamine", "XlsxWriter")
 SCRIPT = f'''"""Named-entity scoring under the four SemEval-2013 schemes. All of its code is in {LIBRARY}.py."""
@@ -23,7 +24,11 @@ globals().update(public_names("{METRIC}"))
 
 def library_source() -> str:
     parts = [(ROOT / "scripts/hub_loader.py").read_text("utf-8")]
-    for path in [ROOT / f"{METRIC}.py", *sorted((ROOT / "ner_schemes").rglob("*.py"))]:
+    package = ROOT / "ner_schemes"
+    modules = (
+        each for each in package.rglob("*.py") if Path(each.relative_to(package).parts[0]).stem not in NOT_BUNDLED
+    )
+    for path in [ROOT / f"{METRIC}.py", *sorted(modules)]:
         source = re.sub(r"^(?=.)", "    ", path.read_text("utf-8").strip() or "pass", flags=re.MULTILINE)
         parts.append(f'if MODULE == "{path.relative_to(ROOT).as_posix()}":\n{source}\n')
     return "\n\n".join(parts)

@@ -1,4 +1,4 @@
-"""The whole ner_schemes library in one file, since evaluate.load makes two requests for each file that it fetches.
+"""The ner_schemes library in one file, since evaluate.load makes two requests for each file that it fetches.
 
 Below this loader, each module's source stands unchanged under a line `if MODULE == "its/path.py":`. None of those runs
 when this file is imported. The loader runs each as a module of its own when it is first needed, under this file's name,

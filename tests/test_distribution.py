@@ -100,6 +100,14 @@ def test_loading_from_a_hub(python, hub, tmp_path):
     assert "already holds files" in again.stderr
 
 
+def test_the_bundle_holds_all_that_it_imports_and_neither_face(hub):
+    bundle = (hub[2] / "ner_schemes_library.py").read_text("utf-8")
+    paths = re.findall(r'^if MODULE == "(.*?)(?:/__init__)?\.py":', bundle, re.MULTILINE)
+    modules = {path.replace("/", ".") for path in paths}
+    assert set(re.findall(r"^ +from (ner_schemes\S*) import", bundle, re.MULTILINE)) <= modules
+    assert not [name for name in modules if re.match(r"ner_schemes\.(cli|web|jobs|__main__)", name)]
+
+
 def test_corpora_pass_between_the_hubs_copy_and_an_installed_one(python, hub):
     program = """
 import ner_schemes
