@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import datasets
 import evaluate
 
-from ner_schemes import public
+import ner_schemes
 from ner_schemes.align.batches import Batch, read_batch
 from ner_schemes.corpus.converters import spans_from_mentions, spans_from_tags
 from ner_schemes.formats.answers.reading import read_answers
@@ -23,7 +23,7 @@ from ner_schemes.hf.trainer import TrainerHook, preprocess_logits_for_metrics
 from ner_schemes.messages import InputError
 from ner_schemes.models.running import evaluate_model, predict, score_model
 from ner_schemes.options import DEFAULTS, OPTIONS, SCORE_OPTIONS, Options, ScoringKeywords, describe
-from ner_schemes.render.dispatch import format_report
+from ner_schemes.render.text import format_report
 from ner_schemes.scoring.evaluation import count_batches
 from ner_schemes.scoring.result import Result
 from ner_schemes.scoring.store import Store
@@ -237,6 +237,6 @@ def _with_own_options(shared: Callable[..., Any]) -> Any:
     return method
 
 
-for _name in public.__all__:
-    _shared = getattr(public, _name)
+for _name in ner_schemes.__all__:
+    _shared = getattr(ner_schemes, _name)
     setattr(NerSchemesMetric, _name, _with_own_options(_shared) if _name in _SCORERS else staticmethod(_shared))

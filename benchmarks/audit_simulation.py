@@ -85,6 +85,7 @@ def simulate(design: Design, precision: float, correlation: float, runs: int) ->
         intervals.append([wilson_interval(outcomes, 0.95), wilson_interval(independent, 0.95)])
         if run < 2:
             audited = ner_schemes.audit(as_sheet(design, groups))["overall"]["interval"]
+            assert audited is not None
             np.testing.assert_allclose(intervals[-1][0], audited, atol=1e-9)
     low, high = np.array(intervals).T
     return np.array([((low <= precision) & (precision <= high)).mean(axis=1), (high - low).mean(axis=1)]).T

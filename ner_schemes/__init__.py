@@ -1,26 +1,78 @@
-"""Named-entity scoring under the four SemEval-2013 schemes. It needs NumPy, and loads nothing heavier until asked to.
+"""Named-entity scoring under the four SemEval-2013 schemes. It needs NumPy, and loads nothing heavier unasked."""
 
-The public names are those of `ner_schemes.public`. They load at first use, so that a command loads only what it runs.
-"""
-
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
+from ner_schemes.analysis.agreement import Agreement, agreement
+from ner_schemes.analysis.comparison import Comparison, compare
+from ner_schemes.analysis.gates import check_rules
+from ner_schemes.analysis.inspection import Inspection, inspect
+from ner_schemes.analysis.mistakes import ErrorAnalysis, errors
+from ner_schemes.analysis.slices import Breakdown, breakdown
+from ner_schemes.analysis.systems import Runs
+from ner_schemes.analysis.thresholds import Sweep, sweep
+from ner_schemes.conversion import convert
+from ner_schemes.corpus.converters import spans_from_mentions, spans_from_tags
+from ner_schemes.corpus.corpus import Corpus
+from ner_schemes.findings import Listing
+from ner_schemes.formats.answers.reading import read_answers
+from ner_schemes.formats.reading import read_file, read_files
+from ner_schemes.formats.records.memory_tables import corpus_of_table
+from ner_schemes.messages import InputError, Notice
+from ner_schemes.models.running import predict
+from ner_schemes.render.pages import report_page
+from ner_schemes.render.plots import calibration_figure
+from ner_schemes.render.text import format_report
+from ner_schemes.review.calibration import Calibration, CalibrationReport, calibrate
+from ner_schemes.review.estimator import Estimator
+from ner_schemes.review.extractions import extractions
+from ner_schemes.review.precision import Audit, audit
+from ner_schemes.review.sampling import sample
+from ner_schemes.scoring.counts import Counts
+from ner_schemes.scoring.evaluation import count, score
+from ner_schemes.scoring.result import Scores
+from ner_schemes.scoring.schemes import Scheme
 from ner_schemes.version import VERSION
 
 __version__ = VERSION
-
-if TYPE_CHECKING:
-    from ner_schemes.public import *  # noqa: F403
-else:
-
-    def __getattr__(name: str) -> Any:
-        if name == "__all__" or not name.startswith("_"):
-            public = import_module(".public", __name__)
-            globals().update({each: getattr(public, each) for each in ("__all__", *public.__all__)})
-        if name not in globals():
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return globals()[name]
-
-    def __dir__() -> list[str]:
-        return [*__getattr__("__all__"), "__version__"]
+__all__ = [
+    "Agreement",
+    "Audit",
+    "Breakdown",
+    "Calibration",
+    "CalibrationReport",
+    "Comparison",
+    "Corpus",
+    "Counts",
+    "ErrorAnalysis",
+    "Estimator",
+    "InputError",
+    "Inspection",
+    "Listing",
+    "Notice",
+    "Runs",
+    "Scheme",
+    "Scores",
+    "Sweep",
+    "agreement",
+    "audit",
+    "breakdown",
+    "calibrate",
+    "calibration_figure",
+    "check_rules",
+    "compare",
+    "convert",
+    "corpus_of_table",
+    "count",
+    "errors",
+    "extractions",
+    "format_report",
+    "inspect",
+    "predict",
+    "read_answers",
+    "read_file",
+    "read_files",
+    "report_page",
+    "sample",
+    "score",
+    "spans_from_mentions",
+    "spans_from_tags",
+    "sweep",
+]

@@ -1,39 +1,111 @@
-"""Results that are plain dicts to a program, and short in a terminal or a notebook."""
+"""What all results share: they are dicts and lists to a program, and tables to a person.
 
-from typing import TYPE_CHECKING, Any
+A result's type chooses how it is shown. The later layers register that with the three functions here.
+"""
+
+from collections.abc import Iterable, Sequence
+from functools import singledispatch
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, get_type_hints
+
+from ner_schemes.messages import InputError, quoted
 
 if TYPE_CHECKING:
-    from ner_schemes.render.views import View
+    from pandas import DataFrame
+
+    # The unknown base lets `dict(result)` and `**result` pass, although a result takes only its own keys.
+    class _Dict(dict[str, Any], Any): ...  # type: ignore[misc]
+else:
+    _Dict = dict
+
+Row = TypeVar("Row", bound=NamedTuple)
+
+
+class Table(NamedTuple):
+    """Cells are text, whole numbers, floats, [low, high] intervals or None."""
+
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[object]]
+
+    def with_interval_ends(self) -> "Table":
+        """With two columns for each interval."""
+        splits = [any(isinstance(row[column], list) for row in self.rows) for column in range(len(self.header))]
+
+        def spread(row: Sequence[Any]) -> list[Any]:
+            return [end for cell, split in zip(row, splits) for end in ((cell or [None, None]) if split else [cell])]
+
+        header = spread(
+            [[f"{name}_low", f"{name}_high"] if split else name for name, split in zip(self.header, splits)]
+        )
+        return Table(self.title, header, list(map(spread, self.rows)))
+
+    def numeric_columns(self) -> list[bool]:
+        return [not any(isinstance(row[column], str) for row in self.rows) for column in range(len(self.header))]
+
+
+class View(NamedTuple):
+    """What to show of a result, whichever format then shows it."""
+
+    data: object  # for JSON
+    sheet: Table  # for CSV and pandas, which hold one table
+    tables: Sequence[Table]
+    notes: Sequence[str] = ()
+    summary: str = ""  # one line, for a repr
+    brief: Sequence[Table] = ()  # in place of `tables` where less is asked for
+
+
+@singledispatch
+def view_of(result: object) -> View:
+    raise InputError(f"{quoted(result)} is no result of this library.")
+
+
+@singledispatch
+def html_of(result: object) -> str:
+    """For a notebook."""
+    raise InputError(f"{quoted(result)} is no result of this library.")
+
+
+@singledispatch
+def frame_of(result: object, **options: object) -> "DataFrame":
+    import pandas as pd
+
+    table = view_of(result).sheet.with_interval_ends()
+    return pd.DataFrame(table.rows, columns=table.header)
 
 
 class Displayed:
-    """Shows itself through the views that the command line and the report use. They load only when asked for."""
-
     __slots__ = ()
 
-    def _view(self) -> "View":
-        from ner_schemes.render.dispatch import view_of
-
-        return view_of(self)
-
     def _repr_html_(self) -> str:
-        from ner_schemes.render.notebook import notebook_html
+        return html_of(self)
 
-        return notebook_html(self)
+    def to_pandas(self) -> "DataFrame":
+        """A tidy frame: the table that `--format csv` prints."""
+        return frame_of(self)
 
 
-class Findings(Displayed, dict[str, Any]):
-    """A dict of plain values. `dict(findings)` prints them all."""
+class Findings(Displayed, _Dict):
+    """A dict of plain values. `dict(findings)` prints them all.
+
+    A subclass tells type checkers its keys by overloading `__getitem__`, since a TypedDict can have no methods. The
+    first overload has no key: mypy takes the type of the values in `dict(findings)` from it.
+    """
 
     def __repr__(self) -> str:
         try:
-            return f"<{self._view().summary}>"
+            return f"<{view_of(self).summary}>"
         except (KeyError, ValueError):  # the caller has taken keys out
             return dict.__repr__(self)
 
-    def to_pandas(self) -> Any:
-        """A tidy frame: the table that `--format csv` prints."""
-        import pandas as pd
 
-        table = self._view().sheet.with_interval_ends()
-        return pd.DataFrame(table.rows, columns=table.header)
+class Listing(Displayed, list[Row]):
+    """A list of named tuples that shows itself as a table, with a note below it."""
+
+    def __init__(self, title: str, row_type: type[Row], rows: Iterable[Row], note: str = "") -> None:
+        super().__init__(rows)
+        self.title, self.row_type, self.note = title, row_type, note
+
+    def to_pandas(self) -> "DataFrame":
+        """A frame with the same rows. Whole numbers stay whole where some are missing."""
+        optional = [name for name, hint in get_type_hints(self.row_type).items() if hint == int | None]
+        return frame_of(self).astype(dict.fromkeys(optional, "Int64"))

@@ -9,6 +9,7 @@ from support import SIMULATED
 
 import ner_schemes
 from ner_schemes import Corpus, errors, format_report
+from ner_schemes.cli.main import main
 
 MARKUP = "<img/src=x>"
 FILES = ner_schemes.read_files(SIMULATED / "references.jsonl", SIMULATED / "system_b.jsonl")
@@ -47,7 +48,32 @@ def test_every_result(make, column):
     assert "\n--" in text
     if isinstance(result, dict):
         assert json.loads(json.dumps(result)) == result
-        assert format_report(json.loads(json.dumps(result))) == text
+        assert format_report(type(result)(json.loads(format_report(result, format="json")))) == text
+    assert "| :-- |" in format_report(result, format="markdown") or "| --: |" in format_report(
+        result, format="markdown"
+    )
+    assert "\\toprule" in format_report(result, format="latex")
+    assert "," in format_report(result, format="csv").partition("\n")[0]
+
+
+def test_reports_are_what_the_command_line_prints_and_a_plain_dict_is_scores(capsys):
+    paths = [str(SIMULATED / name) for name in ("references.jsonl", "system_b.jsonl")]
+    for format in ("markdown", "latex", "csv", "json"):
+        main(["score", *paths, "--format", format])
+        assert capsys.readouterr().out == format_report(dict(ner_schemes.score(**FILES.sides)), format=format) + "\n"
+    with pytest.raises(ner_schemes.InputError, match="type back"):
+        format_report(dict(ner_schemes.agreement(BOTH)))
+    with pytest.raises(ner_schemes.InputError, match="one of table, json"):
+        format_report(FILES.references, format="html")
+
+
+def test_every_list_of_rows_makes_a_frame_even_when_empty():
+    found = errors(predictions=[["O", "B-X"]], references=[["B-X", "O"]])
+    for rows in (found, found.leaks, found.fixes, found.most_common(), found.filter(kinds="both")):
+        frame = rows.to_pandas()
+        assert len(frame) == len(rows) == len(pickle.loads(pickle.dumps(rows)))
+        assert list(frame.columns) == list(rows.row_type._fields)
+    assert found.to_pandas()["reference_end"].dtype == "Int64"
 
 
 def test_compute_returns_a_plain_dict_and_sides_print_short(metric):

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Mapping, Sequence
 from itertools import combinations
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
 
 import numpy as np
 
@@ -18,7 +18,41 @@ from ner_schemes.scoring.result import Result
 from ner_schemes.scoring.schemes import scheme_number
 
 if TYPE_CHECKING:
-    from typing_extensions import Unpack
+    from typing_extensions import NotRequired, Unpack
+
+
+class AnnotatorPair(TypedDict):
+    """The last two keys are only in the pairs over all types."""
+
+    a: str
+    b: str
+    f1: float
+    f1_ci: "NotRequired[list[float]]"
+    sentences: "NotRequired[int]"
+    resample: "NotRequired[str]"
+
+
+class TypeAgreement(TypedDict):
+    pairs: list[AnnotatorPair]
+    mean: float
+    sd: float
+
+
+class Agreement(Findings):
+    """What `agreement` returns."""
+
+    if TYPE_CHECKING:
+
+        @overload  # type: ignore[override, no-overload-impl]
+        def __getitem__(self) -> Any: ...
+        @overload
+        def __getitem__(self, key: Literal["pairs"]) -> list[AnnotatorPair]: ...
+        @overload
+        def __getitem__(self, key: Literal["mean", "sd"]) -> float: ...
+        @overload
+        def __getitem__(self, key: Literal["per_type"]) -> dict[str, TypeAgreement]: ...
+        @overload
+        def __getitem__(self, key: Literal["scheme", "signature"]) -> str: ...
 
 
 def agreement(
@@ -28,7 +62,7 @@ def agreement(
     texts: Any = None,
     tokens: Any = None,
     **options: "Unpack[ScoringKeywords]",
-) -> Result:
+) -> Agreement:
     """Scores every annotator against every other. F1 is the same whichever of two is taken for the reference.
 
     Args:
@@ -79,7 +113,9 @@ def agreement(
     if len(units) > 1:
         raise InputError("The pairs would be scored in different units. Give every annotator the same form.")
     per_type = {name: _summary(by_type[name]) for name in sorted(by_type)}
-    return Findings(scheme=scheme, **_summary(pairs), per_type=per_type, signature=f"{min(signatures)}|scheme:{scheme}")
+    return Agreement(
+        scheme=scheme, **_summary(pairs), per_type=per_type, signature=f"{min(signatures)}|scheme:{scheme}"
+    )
 
 
 def _own_work(given: Any, side: str) -> Corpus:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
 
 import numpy as np
 
@@ -15,16 +15,52 @@ from ner_schemes.findings import Findings
 from ner_schemes.messages import REFERENCES, InputError, Part, Setting, notify, quoted
 from ner_schemes.scoring.clusters import DOCUMENT, SENTENCE
 from ner_schemes.scoring.options import DEFAULTS, ScoringKeywords
-from ner_schemes.scoring.result import Result
+from ner_schemes.scoring.result import Result, SchemeScores
 from ner_schemes.scoring.schemes import scheme_number
 
 if TYPE_CHECKING:
-    from typing_extensions import Unpack
+    from typing_extensions import NotRequired, Unpack
 
 AVERAGES = ("micro", "macro")
 USUAL_TRIALS, MAX_TRIALS = 10_000, 10_000_000
 USUAL_RESAMPLES, MAX_RESAMPLES = 1000, 1_000_000
 _SPARE_TRIALS = 4  # times the fewest that could reach significance, so that one unlucky trial does not decide
+
+
+class SystemScores(SchemeScores):
+    """Of several runs, every number is their mean, and there are no intervals."""
+
+    sd: "NotRequired[dict[str, float]]"
+    runs: "NotRequired[list[SchemeScores]]"
+
+
+class SystemPair(TypedDict):
+    a: str
+    b: str
+    difference: float
+    interval: list[float]
+    p_value: float
+    p_holm: float
+    significant: bool
+
+
+class Comparison(Findings):
+    """What `compare` returns."""
+
+    if TYPE_CHECKING:
+
+        @overload  # type: ignore[override, no-overload-impl]
+        def __getitem__(self) -> Any: ...
+        @overload
+        def __getitem__(self, key: Literal["systems"]) -> dict[str, SystemScores]: ...
+        @overload
+        def __getitem__(self, key: Literal["pairs"]) -> list[SystemPair]: ...
+        @overload
+        def __getitem__(self, key: Literal["worse"]) -> list[str]: ...
+        @overload
+        def __getitem__(self, key: Literal["scheme", "average", "resample", "signature"]) -> str: ...
+        @overload
+        def __getitem__(self, key: Literal["entity_type"]) -> str | None: ...
 
 
 def compare(
@@ -42,7 +78,7 @@ def compare(
     tokens: Any = None,
     documents: Any = None,
     **options: "Unpack[ScoringKeywords]",
-) -> Result:
+) -> Comparison:
     """Tests whether systems really differ in F1.
 
     Args:
@@ -120,7 +156,7 @@ def compare(
     tested |= {"against_first": "yes" if against_first else None, "n_trials": str(draws.trials)}
     signed = "".join(f"|{name}:{value}" for name, value in tested.items() if value is not None)
     signed += f"|n_resamples:{draws.resamples}|seed:{draws.seed}"
-    return Findings(result, signature=first.signature + signed)
+    return Comparison(result, signature=first.signature + signed)
 
 
 def _enough_trials(given: int | None, needed_p: float, pairs: int) -> int:

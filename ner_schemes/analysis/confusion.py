@@ -2,12 +2,15 @@
 
 import dataclasses
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ner_schemes.arrays import Array
 from ner_schemes.findings import Displayed
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 MAX_DENSE_LABELS = 1000
 
@@ -49,7 +52,7 @@ class Confusion(Displayed):
         labels = [*(self.labels[each] for each in kept), f"({size - 1 - types:,} others)", self.labels[-1]]
         return Confusion.of_pairs(labels, number[down], number[across], count)
 
-    def to_pandas(self) -> Any:
+    def to_pandas(self) -> "DataFrame":
         """The matrix, which is sparse where there are very many types."""
         import pandas as pd
 

@@ -1,7 +1,7 @@
 """How a file is read, and what it holds."""
 
 import dataclasses
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
 
 import numpy as np
 
@@ -16,13 +16,41 @@ from ner_schemes.formats.interface import Source
 from ner_schemes.formats.reading import as_read
 from ner_schemes.messages import PREDICTIONS, REFERENCES, notify
 from ner_schemes.options import FileKeywords, reading_options
-from ner_schemes.scoring.result import Result
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
-def inspect(source: Source | Corpus, tag_column: str | int | None = None, **options: "Unpack[FileKeywords]") -> Result:
+class IllFormed(TypedDict):
+    place: str
+    tags: list[str]
+    problem: str
+
+
+class Inspection(Findings):
+    """What `inspect` returns."""
+
+    if TYPE_CHECKING:
+
+        @overload  # type: ignore[override, no-overload-impl]
+        def __getitem__(self) -> Any: ...
+        @overload
+        def __getitem__(self, key: Literal["file", "format", "field", "unit", "tag_format"]) -> str | None: ...
+        @overload
+        def __getitem__(self, key: Literal["form"]) -> str: ...
+        @overload
+        def __getitem__(self, key: Literal["sentences", "entities", "discontinuous"]) -> int: ...
+        @overload
+        def __getitem__(self, key: Literal["documents", "tokens", "overlapping", "unparsed"]) -> int | None: ...
+        @overload
+        def __getitem__(self, key: Literal["types"]) -> dict[str, int]: ...
+        @overload
+        def __getitem__(self, key: Literal["ill_formed"]) -> list[IllFormed]: ...
+
+
+def inspect(
+    source: Source | Corpus, tag_column: str | int | None = None, **options: "Unpack[FileKeywords]"
+) -> Inspection:
     """Says how a file is read, and counts what it holds.
 
     Args:
@@ -75,7 +103,7 @@ def inspect(source: Source | Corpus, tag_column: str | int | None = None, **opti
             for sentence, position, tags, problem in sorted(ill_formed)
         ],
     }
-    return Findings(found)
+    return Inspection(found)
 
 
 def description_of(corpus: Corpus, unit: str | None) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Every mistake as a row, and the confusion between types."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -13,14 +13,14 @@ from ner_schemes.analysis.leaks import Leak, leaks_of
 from ner_schemes.analysis.wording import Sentence, local_bounds, words_of_entities
 from ner_schemes.arrays import Array
 from ner_schemes.checks import one_of
-from ner_schemes.findings import Displayed, Findings
+from ner_schemes.findings import Listing
 from ner_schemes.messages import InputError, quoted
 from ner_schemes.scoring.evaluation import Evaluation, evaluation_of, match
 from ner_schemes.scoring.options import DEFAULTS, ScoringKeywords
 from ner_schemes.scoring.overlaps import measure
 from ner_schemes.scoring.pairing import IDENTICAL
-from ner_schemes.scoring.result import Result
-from ner_schemes.scoring.schemes import STATES, credit_of, measures_of, pairing_of, scheme_number, scores_of
+from ner_schemes.scoring.result import Scores
+from ner_schemes.scoring.schemes import SCHEMES, STATES, credit_of, measures_of, pairing_of, scheme_number, scores_of
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -74,25 +74,19 @@ class Mark(NamedTuple):
     words: str | None
 
 
-class Mistakes(Displayed, Sequence[Mistake]):
+class Mistakes(Listing[Mistake]):
     """Mistakes in reading order."""
 
     def __init__(self, rows: list[Mistake], types: Iterable[str]) -> None:
-        self.rows = rows
+        super().__init__("Mistakes", Mistake, rows, f"{len(rows):,} mistakes.")
         self.types = tuple(types)
 
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def __getitem__(self, index: Any) -> Any:
-        return self.rows[index]
-
     def __repr__(self) -> str:
-        return f"<{len(self)} mistakes: {dict(Counter(row.kind for row in self.rows).most_common())}>"
+        return f"<{len(self)} mistakes: {dict(Counter(row.kind for row in self).most_common())}>"
 
     def filter(self, types: Iterable[str] | None = None, kinds: Iterable[str] | None = None) -> "Mistakes":
         """Those of the given kinds that have one of the given types on either side."""
-        rows = self.rows
+        rows: list[Mistake] = self
         if kinds is not None:
             wanted_kinds = {one_of("kinds", kind, KINDS) for kind in _listed(kinds)}
             rows = [row for row in rows if row.kind in wanted_kinds]
@@ -103,19 +97,13 @@ class Mistakes(Displayed, Sequence[Mistake]):
             rows = [row for row in rows if row.reference_type in wanted or row.prediction_type in wanted]
         return Mistakes(rows, self.types)
 
-    def most_common(self, n: int | None = None) -> list[RankedMistake]:
+    def most_common(self, n: int | None = None) -> Listing[RankedMistake]:
         """Mistakes with the same kind, types and words, counted together and most frequent first."""
         alike = Counter(
-            (row.kind, row.reference_type, row.reference_text, row.prediction_type, row.prediction_text)
-            for row in self.rows
+            (row.kind, row.reference_type, row.reference_text, row.prediction_type, row.prediction_text) for row in self
         )
-        return [RankedMistake(times, *mistake) for mistake, times in alike.most_common(n)]
-
-    def to_pandas(self) -> Any:
-        import pandas as pd
-
-        offsets = [name for name in Mistake._fields if name.endswith(("_start", "_end"))]
-        return pd.DataFrame(self.rows, columns=Mistake._fields).astype(dict.fromkeys(offsets, "Int64"))
+        ranked = (RankedMistake(times, *mistake) for mistake, times in alike.most_common(n))
+        return Listing("Most frequent mistakes", RankedMistake, ranked, self.note)
 
 
 class ErrorAnalysis(Mistakes):
@@ -124,7 +112,7 @@ class ErrorAnalysis(Mistakes):
     def __init__(self, evaluation: Evaluation, scheme: str) -> None:
         entities = self._entities = evaluation.entities
         self.evaluation, self.scheme, self.sentences = evaluation, scheme, evaluation.counts.sentences
-        self.result: Result = Findings(evaluation.counts.unchecked_scores())
+        self.result = Scores(evaluation.counts.unchecked_scores())
         self._partner = evaluation.pairing.partner[pairing_of(scheme)]
         self._is_identical = evaluation.pairing.outcome == IDENTICAL
         self._sentence = entities.sentences()
@@ -158,7 +146,7 @@ class ErrorAnalysis(Mistakes):
     def _by_sentence(self) -> Array:
         return self._sentence.argsort(kind="stable")
 
-    def _kinds(self, is_correct: Any) -> Any:
+    def _kinds(self, is_correct: Array) -> Array:
         """Each entity's index into KINDS, or -1 where it is correct."""
         entities, rows = self._entities, np.arange(len(self._partner))
         is_unpaired = self._partner < 0
@@ -199,11 +187,11 @@ class ErrorAnalysis(Mistakes):
         return list(columns.tolist())
 
     @cached_property
-    def fixes(self) -> list[Fix]:
+    def fixes(self) -> Listing[Fix]:
         """The kinds of mistake that occur, the one whose mending gains most F1 first."""
         entities, number = self._entities, scheme_number(self.scheme)
         references, predictions = np.split(np.arange(len(self._kind)), [entities.references])
-        times, fixes = Counter(row.kind for row in self.rows), []
+        times, fixes = Counter(row.kind for row in self), []
         for kind in filter(times.__contains__, KINDS):
             # Its predictions go, and its references become predictions.
             is_kind = self._kind == KINDS.index(kind)
@@ -211,13 +199,15 @@ class ErrorAnalysis(Mistakes):
             mended = entities.take(rows)._replace(references=len(references), input_row=rows)
             states = match(mended, self.evaluation.options)[2]
             f1 = float(scores_of(measures_of(np.bincount(states, minlength=STATES)))[2, number])
-            fixes.append(Fix(kind, times[kind], f1, f1 - self.result[self.scheme]["f1"]))
-        return sorted(fixes, key=lambda fix: -fix.gain)
+            fixes.append(Fix(kind, times[kind], f1, f1 - self.result[SCHEMES[number]]["f1"]))
+        title = f"What to fix first: {self.scheme} F1 with one kind of mistake mended"
+        return Listing(title, Fix, sorted(fixes, key=lambda fix: -fix.gain))
 
     @cached_property
-    def leaks(self) -> list[Leak]:
+    def leaks(self) -> Listing[Leak]:
         """The references that the predictions, whatever their types, do not wholly take in."""
-        return leaks_of(self.evaluation)
+        leaks = leaks_of(self.evaluation)
+        return Listing("Left showing", Leak, leaks, f"{len(leaks):,} references are not wholly covered.")
 
     @cached_property
     def confusion(self) -> Confusion:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 
@@ -24,13 +24,26 @@ from ner_schemes.formats.reading import read_side
 from ner_schemes.messages import REFERENCES, InputError, Setting, quoted
 from ner_schemes.scoring.evaluation import Evaluation, evaluation_of, tallied
 from ner_schemes.scoring.options import DEFAULTS, ScoringKeywords
-from ner_schemes.scoring.result import Result
+from ner_schemes.scoring.result import Result, TypeScores
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 Slices = tuple[Array, Sequence[str]]  # an index for each entity, and the names
 LENGTH_RANGES = 4
+
+
+class Breakdown(Findings):
+    """What `breakdown` returns."""
+
+    if TYPE_CHECKING:
+
+        @overload  # type: ignore[override, no-overload-impl]
+        def __getitem__(self) -> Any: ...
+        @overload
+        def __getitem__(self, key: Literal["slices"]) -> dict[str, TypeScores]: ...
+        @overload
+        def __getitem__(self, key: Literal["by", "resample", "signature"]) -> str: ...
 
 
 def breakdown(
@@ -43,7 +56,7 @@ def breakdown(
     tokens: Any = None,
     documents: Any = None,
     **options: "Unpack[ScoringKeywords]",
-) -> Result:
+) -> Breakdown:
     """Scores slices as types are scored: after pairing, with each entity under its own slice.
 
     Args:
@@ -78,7 +91,7 @@ def breakdown(
     return breakdown_of(evaluation_of(read_batch(predictions, expected, texts, tokens, documents), settings), by, train)
 
 
-def breakdown_of(evaluation: Evaluation, by: str, train: Any = None) -> Result:
+def breakdown_of(evaluation: Evaluation, by: str, train: Any = None) -> Breakdown:
     if (train is not None) != (by == "seen"):
         raise InputError(Setting("by", "seen"), " and ", Setting("train"), " go together. Give both or neither.")
     if by in ("entity_length", "seen", "shape") and evaluation.options.mode == "token":
@@ -93,7 +106,7 @@ def breakdown_of(evaluation: Evaluation, by: str, train: Any = None) -> Result:
     entities = evaluation.entities._replace(type=slice_of.astype(np.int64), types=tuple(names))
     result = tallied(evaluation.lined_up, entities, evaluation.states, evaluation.options).unchecked_scores()
     stated: Result = {key: result[key] for key in ("resample", "signature") if key in result}
-    return Findings(by=by, slices=result["per_type"], **stated)
+    return Breakdown(by=by, slices=result["per_type"], **stated)
 
 
 def _entity_length(evaluation: Evaluation) -> Slices:

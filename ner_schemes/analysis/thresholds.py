@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
 
 import numpy as np
 
@@ -23,10 +23,46 @@ from ner_schemes.scoring.schemes import SCHEMES, STATES, measures_of, score_name
 from ner_schemes.scoring.selection import in_scoring_units, select_types
 
 if TYPE_CHECKING:
-    from typing_extensions import Unpack
+    from typing_extensions import NotRequired, Unpack
 
 MAX_THRESHOLDS = 100_000
 _TANGLES_AT_ONCE = 100_000  # pairing needs several times the memory of its entities
+
+
+class PointScores(TypedDict):
+    precision: float
+    recall: float
+    f1: float
+    fbeta: "NotRequired[float]"
+
+
+class SweepPoint(TypedDict):
+    threshold: float
+    kept: float
+    strict: PointScores
+    exact: PointScores
+    partial: PointScores
+    ent_type: PointScores
+
+
+class BestPoint(PointScores):
+    threshold: float
+    kept: float
+
+
+class Sweep(Findings):
+    """What `sweep` returns."""
+
+    if TYPE_CHECKING:
+
+        @overload  # type: ignore[override, no-overload-impl]
+        def __getitem__(self) -> Any: ...
+        @overload
+        def __getitem__(self, key: Literal["points"]) -> list[SweepPoint]: ...
+        @overload
+        def __getitem__(self, key: Literal["best"]) -> dict[str, BestPoint]: ...
+        @overload
+        def __getitem__(self, key: Literal["signature"]) -> str: ...
 
 
 def sweep(
@@ -38,7 +74,7 @@ def sweep(
     thresholds: int | Iterable[float] = 100,
     score_key: str = "score",
     **options: "Unpack[ScoringKeywords]",
-) -> Result:
+) -> Sweep:
     """Precision, recall and F1 when only predictions that score at least a threshold are kept.
 
     Args:
@@ -86,7 +122,7 @@ def sweep(
     for scheme in SCHEMES:
         top = points[int(np.argmax([point[scheme][names[-1]] for point in points]))]
         best[scheme] = {"threshold": top["threshold"], "kept": top["kept"], **top[scheme]}
-    return Findings(points=points, best=best, signature=signature)
+    return Sweep(points=points, best=best, signature=signature)
 
 
 def evenly_ranked(values: Array, count: int) -> list[float]:

@@ -1,7 +1,7 @@
 """Entities with their words."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,6 +12,10 @@ from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.options import ReadingOptions
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.tagging import own_entities
+from ner_schemes.findings import frame_of
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 Sentence = str | Sequence[str]  # as characters or as tokens, whichever the offsets count
 
@@ -52,7 +56,8 @@ def local_bounds(entities: EntityTable, rows: Array) -> tuple[list[Any], list[An
     return start, end
 
 
-def entity_frame(corpus: Corpus, options: ReadingOptions) -> Any:
+@frame_of.register(Corpus)
+def _entity_frame(corpus: Corpus, options: ReadingOptions) -> "DataFrame":
     import pandas as pd
 
     lined_up, entities, rows = own_entities(corpus, options, needs_spans=True, needs_words=False)

@@ -6,8 +6,8 @@ from typing import Any
 from ner_schemes.analysis.comparison import AVERAGES
 from ner_schemes.analysis.mistakes import KINDS
 from ner_schemes.checks import split_names
-from ner_schemes.cli.output import OUTPUT_STYLES
 from ner_schemes.options import OPTIONS, READ_FILE_OPTIONS, TAG_FORMATS, Option, describe
+from ner_schemes.render.text import OUTPUT_FORMATS
 from ner_schemes.scoring.schemes import SCHEMES
 from ner_schemes.version import VERSION
 
@@ -45,7 +45,7 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "--n-resamples": {"type": int, "metavar": "N", "help": "resamples for compare's differences (default 1000)"},
     "--seed": {"type": int, "help": "default 0"},
     "--scheme": {"choices": SCHEMES, "default": "strict", "help": "default strict"},
-    "--format": {"choices": OUTPUT_STYLES, "default": "table", "help": "default table"},
+    "--format": {"choices": OUTPUT_FORMATS, "default": "table", "help": "default table"},
     "--by": {"metavar": "SLICES", "help": "entity_length, sentence_length, seen, shape, or a field of the records"},
     "--train": {"metavar": "FILE", "help": "the training data, for --by seen"},
     "--train-column": {"metavar": "COLUMN", "help": "its column or key, where the rules leave a choice"},

@@ -1,6 +1,5 @@
 """Printing, and guarding the files that a command writes."""
 
-import json
 import os
 import shlex
 import stat
@@ -10,14 +9,13 @@ from collections.abc import Hashable, Iterable
 from pathlib import Path
 
 from ner_schemes.cli.options import label_file
+from ner_schemes.escaping import printable
+from ner_schemes.findings import View
 from ner_schemes.formats.reading import paths_read
 from ner_schemes.messages import InputError, Setting
-from ner_schemes.render.styles import as_csv, render
-from ner_schemes.render.text import printable
-from ner_schemes.render.views import View
+from ner_schemes.render.text import formatted
 from ner_schemes.writing import descriptor_named, write_file
 
-OUTPUT_STYLES = ("table", "json", "csv", "markdown", "latex")
 _STDIN, _STDOUT = 0, 1
 # Python passes these values, and a command finds them in its files.
 _OTHER_FLAGS = {
@@ -45,14 +43,10 @@ def as_flag(setting: Setting) -> str:
 
 
 def show(view: View, style: str) -> None:
-    if style == "json":
-        print(json.dumps(view.data, indent=2))
-    elif style == "csv":
-        print(as_csv(view.sheet))
+    print(formatted(view, style))
+    if style == "csv":
         for note in view.notes:
             say(note)
-    else:
-        print(render(view.tables, view.notes, style))
 
 
 def check_outputs(arguments: Namespace, outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:

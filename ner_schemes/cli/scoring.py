@@ -16,13 +16,14 @@ from ner_schemes.analysis.thresholds import sweep
 from ner_schemes.checks import whole_number
 from ner_schemes.cli.options import options_of
 from ner_schemes.cli.output import check_outputs, say, show, write
+from ner_schemes.escaping import printable
+from ner_schemes.findings import view_of
 from ner_schemes.formats.interface import as_input_file
 from ner_schemes.formats.reading import read_annotators, read_side, read_sides, read_systems, told_apart
 from ner_schemes.messages import InputError, Setting, notify
 from ner_schemes.options import split_options
 from ner_schemes.render import views
 from ner_schemes.render.pages import report_page, slices_of
-from ner_schemes.render.text import printable
 from ner_schemes.scoring.evaluation import score
 from ner_schemes.scoring.result import flattened
 
@@ -61,11 +62,12 @@ def run_errors(arguments: Namespace) -> None:
     if arguments.confusion:
         view = views.confusion_view(analysis.confusion)
     elif arguments.leaks:
-        view = views.leaks_view(analysis.leaks)
+        view = view_of(analysis.leaks)
     elif arguments.fixes:
-        view = views.fixes_view(analysis)
+        view = view_of(analysis.fixes)
     else:
-        view = views.mistakes_view(analysis.filter(arguments.types, arguments.kinds), top)
+        mistakes = analysis.filter(arguments.types, arguments.kinds)
+        view = view_of(mistakes if top is None else mistakes.most_common(top))
         if arguments.format not in ("json", "csv"):  # those hold one table
             view = views.with_fixes(view, analysis)
     show(view, arguments.format)

@@ -17,7 +17,7 @@ from ner_schemes.corpus.span_reading import read_spans
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.text_line import joined_by_spaces
 from ner_schemes.corpus.tool_objects import Contents, holds_foreign, read_foreign
-from ner_schemes.findings import Displayed
+from ner_schemes.findings import Displayed, frame_of
 from ner_schemes.messages import InputError, Setting, place_in_list, quoted
 
 if TYPE_CHECKING:
@@ -205,9 +205,7 @@ class Corpus(Displayed, Sequence[list[Any]]):
 
     def to_pandas(self, **options: "Unpack[ReadingKeywords]") -> Any:
         """A tidy frame with a row for each entity. `options` say how to read tags, as for `score`."""
-        from ner_schemes.analysis.wording import entity_frame
-
-        return entity_frame(self, ReadingOptions().checked(options, READING_OPTIONS))
+        return frame_of(self, options=ReadingOptions().checked(options, READING_OPTIONS))
 
     def __len__(self) -> int:
         return len(self.annotations)

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from html import escape
 from typing import Any
 
-from ner_schemes.render.text import Table, cell_text
+from ner_schemes.findings import Table
+from ner_schemes.render.text import cell_text
 
 # A column whose name has one of these words holds shares, which pages show as percentages.
 _SHARES = {"precision", "recall", "f1", "fbeta", "gain", "difference", "interval", "mean", "sd", "kept", "accuracy"}

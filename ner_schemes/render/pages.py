@@ -1,4 +1,4 @@
-"""The parts of the HTML report, and the page that holds them."""
+"""The parts of the HTML report, the page that holds them, and the same parts cut short for a notebook."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -6,27 +6,27 @@ from contextlib import suppress
 from ner_schemes.analysis.confusion import Confusion
 from ner_schemes.analysis.mistakes import ErrorAnalysis
 from ner_schemes.analysis.slices import BUILT_IN, breakdown_of
+from ner_schemes.corpus.corpus import Corpus
+from ner_schemes.findings import Displayed, Table, View, html_of, view_of
 from ner_schemes.messages import InputError
 from ner_schemes.render.markup import Html, element, estimate, fragment, percent, scrolling_table, table_html
-from ner_schemes.render.passages import passages
-from ner_schemes.render.sentences import KIND_LABELS, passages_html
+from ner_schemes.render.passages import KIND_LABELS, passages, passages_html
 from ner_schemes.render.stylesheet import STYLESHEET
-from ner_schemes.render.text import Table, cell_text, coverage_table, footnotes
+from ner_schemes.render.text import cell_text
 from ner_schemes.render.views import (
     MAX_CONFUSED_TYPES,
-    View,
     breakdown_view,
-    fixes_view,
-    leaks_view,
-    mistakes_view,
+    coverage_table,
+    footnotes,
     reading_lines,
 )
-from ner_schemes.scoring.result import Result
+from ner_schemes.scoring.result import Result, Scores
 from ner_schemes.scoring.schemes import COUNTS, SCHEMES, SCORES
 
 MAX_PASSAGES = 2000
 MAX_TYPES = 200
 MAX_ROWS = 500
+_NOTEBOOK_ROWS, _NOTEBOOK_ITEMS, _NOTEBOOK_CHARACTERS = 30, 5, 200
 
 _MEANINGS = {
     "strict": "boundaries and type",
@@ -60,21 +60,21 @@ def report_page(analysis: ErrorAnalysis, title: str, breakdowns: Sequence[Result
         One page that needs no other file and runs no script. With the option `coverage` it lists the leaks.
     """
     found = passages(analysis, analysis)
-    cut = f" The first {MAX_PASSAGES:,} of {len(found):,} passages follow; the errors command lists all." * (
-        len(found) > MAX_PASSAGES
-    )
+    total = f"{len(analysis):,} mistakes under the {analysis.scheme} scheme."
+    if len(found) > MAX_PASSAGES:
+        total += f" The first {MAX_PASSAGES:,} of {len(found):,} passages follow; the errors command lists all."
     content = panel(
         element("h1", title),
         reading_html(analysis),
         scores_html(analysis.result),
-        _mistakes_table(fixes_view(analysis).sheet),
+        _mistakes_table(view_of(analysis.fixes).sheet),
         coverage_html(analysis),
         types_html(analysis.result, analysis.scheme),
         slices_html(analysis, breakdowns),
         confusion_html(analysis),
-        _mistakes_table(mistakes_view(analysis, top=15).sheet),
+        _mistakes_table(view_of(analysis.most_common(15)).sheet),
         element("h2", "Mistakes in their sentences"),
-        element("p", f"{len(analysis):,} mistakes under the {analysis.scheme} scheme.{cut}", class_="note"),
+        element("p", total, class_="note"),
         passages_html(analysis, found[:MAX_PASSAGES]),
     )
     head = Html(
@@ -83,6 +83,39 @@ def report_page(analysis: ErrorAnalysis, title: str, breakdowns: Sequence[Result
     )
     head = element("head", head, element("title", title), element("style", Html(STYLESHEET)))
     return "<!doctype html>\n" + element("html", head, element("body", content, class_="ner-page"), lang="en") + "\n"
+
+
+@html_of.register
+def _view_in_notebook(result: Displayed) -> str:
+    view = view_of(result)
+    tables = [table._replace(rows=table.rows[:_NOTEBOOK_ROWS]) for table in view.tables]
+    notes = list(view.notes[:_NOTEBOOK_ROWS])
+    if any(len(table.rows) > _NOTEBOOK_ROWS for table in view.tables):
+        notes.append(f"Tables stop after {_NOTEBOOK_ROWS} rows; to_pandas() has all.")
+    return _notebook_cell(view_html(view._replace(tables=tables, notes=notes)))
+
+
+@html_of.register
+def _scores_in_notebook(scores: Scores) -> str:
+    return _notebook_cell(scores_html(scores), types_html(scores, "strict", _NOTEBOOK_ROWS))
+
+
+@html_of.register
+def _analysis_in_notebook(analysis: ErrorAnalysis) -> str:
+    first = passages_html(analysis, passages(analysis, analysis)[:_NOTEBOOK_ITEMS])
+    return _notebook_cell(table_html(view_of(analysis.fixes).sheet), element("p", repr(analysis), class_="note"), first)
+
+
+@html_of.register
+def _corpus_in_notebook(corpus: Corpus) -> str:
+    head = corpus[:_NOTEBOOK_ITEMS]
+    words = head.plain_texts or [""] * len(head)
+    rows = [[text[:_NOTEBOOK_CHARACTERS], str(item)[:_NOTEBOOK_CHARACTERS]] for text, item in zip(words, head)]
+    return _notebook_cell(table_html(Table(repr(corpus).strip("<>"), ["words", "annotations"], rows)))
+
+
+def _notebook_cell(*parts: str) -> str:
+    return str(fragment(element("style", Html(STYLESHEET)), panel(*parts)))
 
 
 def view_html(view: View) -> Html:
@@ -98,7 +131,7 @@ def coverage_html(analysis: ErrorAnalysis) -> Html:
     """With the leaks. It is empty unless coverage was asked for."""
     if "coverage" not in analysis.result:
         return Html()
-    leaks = leaks_view(analysis.leaks).tables[0]
+    leaks = view_of(analysis.leaks).tables[0]
     columns = [leaks.header.index(name) for name in ("showing", "text", "type", "status", "sentence", "start", "end")]
     leaks = Table(
         leaks.title, [leaks.header[at] for at in columns], [[row[at] for at in columns] for row in leaks.rows]
@@ -134,7 +167,7 @@ def _first_rows(table: Table) -> Html:
 def _mistakes_table(table: Table) -> Html:
     """With the kinds named as the highlights name them."""
     at = table.header.index("kind")
-    rows = [(*row[:at], KIND_LABELS[row[at]], *row[at + 1 :]) for row in table.rows]
+    rows = [(*row[:at], KIND_LABELS[str(row[at])], *row[at + 1 :]) for row in table.rows]
     return table_html(table._replace(rows=rows)) if rows else Html()
 
 
@@ -151,8 +184,9 @@ def scores_html(result: Result) -> Html:
             element("section", element("h3", scheme), element("p", _MEANINGS[scheme], class_="note"), headline, details)
         )
     totals = f"References: {result['strict']['possible']:,}. Predictions: {result['strict']['actual']:,}."
-    intervals = " Confidence intervals are in brackets." * ("f1_ci" in result["strict"])
-    notes = (element("p", note, class_="note") for note in [totals + intervals, *footnotes(result, percent)])
+    if "f1_ci" in result["strict"]:
+        totals += " Confidence intervals are in brackets."
+    notes = (element("p", note, class_="note") for note in [totals, *footnotes(result, percent)])
     return fragment(element("h2", "Scores"), element("div", cards, class_="schemes"), notes)
 
 

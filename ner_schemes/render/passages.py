@@ -1,13 +1,36 @@
-"""Which stretches of the text to show, and where in its file each stands."""
+"""Stretches of the text with their entities highlighted, reference above prediction."""
 
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ner_schemes.analysis.mistakes import ErrorAnalysis, Mistakes
-from ner_schemes.analysis.wording import Sentence
+from ner_schemes.analysis.mistakes import ErrorAnalysis, Mark, Mistakes
+from ner_schemes.analysis.wording import Sentence, joined
+from ner_schemes.render.markup import Html, element, fragment
 
+KIND_LABELS = {
+    "wrong_type": "wrong type",
+    "too_short": "too short",
+    "too_long": "too long",
+    "shifted": "shifted",
+    "both": "wrong type and span",
+    "missed": "missed",
+    "spurious": "spurious",
+}
+# The fault is the prediction's, so a reference says what became of it.
+_REFERENCE_LABELS = KIND_LABELS | {
+    "wrong_type": "found as another type",
+    "too_short": "found in part",
+    "too_long": "found with more",
+    "shifted": "found shifted",
+    "both": "found with another type and span",
+}
+_MAX_MARKS = 200  # on one side of one passage
+_DIRECTION_MARKS = {"ltr": "\u200e", "rtl": "\u200f"}
 _TOKENS, _CHARACTERS = 80, 500  # a longer sentence is shown as passages of about this size
 _LONGEST_WORD = 100  # characters; a longer run with no space is a script that writes none
 
@@ -61,12 +84,12 @@ class Cutter:
 def passages(analysis: ErrorAnalysis, mistakes: Mistakes, with_correct: bool = False) -> list[Passage]:
     """Where the mistakes are, in reading order, followed on request by the sentences that have none."""
     cutter, found = Cutter(analysis), []
-    for sentence, rows in groupby(mistakes.rows, lambda row: row.sentence):
+    for sentence, rows in groupby(mistakes, lambda row: row.sentence):
         # An entity with no place in the text is shown with the sentence's opening.
         starts = ((row.prediction_start if row.reference_type is None else row.reference_start) or 0 for row in rows)
         found += cutter.around(sentence, sorted(starts))
     if with_correct:
-        wrong = {row.sentence for row in analysis.rows}
+        wrong = {row.sentence for row in analysis}
         found += [Passage(sentence) for sentence in range(analysis.sentences) if sentence not in wrong]
     return found
 
@@ -96,3 +119,107 @@ def _word_edge(words: Sentence, position: int, step: int) -> int:
             if not 0 < edge < len(words) or words[edge - 1].isspace():
                 return edge
     return position
+
+
+def passages_html(analysis: ErrorAnalysis, shown: Sequence[Passage]) -> Html:
+    cutter = Cutter(analysis)
+    return fragment(
+        _passage_html(analysis, *(cutter.around(each.sentence, [0]) if each.end is None else [each])) for each in shown
+    )
+
+
+def _passage_html(analysis: ErrorAnalysis, passage: Passage) -> Html:
+    words, start, end = analysis.words(passage.sentence), passage.start, passage.end or 0
+    direction = _direction(joined(words[start:end]), "ltr")
+    unplaced = "Not in the text: " * (analysis.evaluation.entities.wordings is None)
+    rows = []
+    for (side, labels), marks in zip(
+        (("Reference", _REFERENCE_LABELS), ("Prediction", KIND_LABELS)), analysis.marks(passage.sentence, start, end)
+    ):
+        placed = sorted((mark for mark in marks if mark.start is not None), key=_outermost_first)
+        if analysis.evaluation.options.mode == "token":
+            placed = sorted(_runs(placed, words), key=_outermost_first)
+        lost = [mark for mark in marks if mark.start is None]
+        line = _Line(words, labels, direction)
+        content = [
+            line.with_marks(placed[:_MAX_MARKS], start, end),
+            line.listing("Also: " * bool(words), line.left_over),
+            line.listing(unplaced, lost[:_MAX_MARKS]),
+        ]
+        if more := len(placed[_MAX_MARKS:]) + len(lost[_MAX_MARKS:]):
+            content.append(element("p", f"and {more:,} more"))
+        rows += [element("dt", side), element("dd", content)]
+    return element("article", element("h3", heading_of(analysis, passage, words)), element("dl", rows))
+
+
+def _outermost_first(mark: Any) -> tuple[int, int]:
+    return mark.start, -mark.end
+
+
+def _runs(marks: Sequence[Any], words: Sentence) -> list[Mark]:
+    """Token mode scores each position. Neighbours of one type and kind share a highlight, and so a label."""
+    runs: dict[tuple[str, str], list[Any]] = {}
+    for mark in marks:
+        own = runs.setdefault((mark.type, mark.kind), [])
+        if own and (own[-1].end >= mark.start or joined(words[own[-1].end : mark.start]).isspace()):
+            own[-1] = own[-1]._replace(end=mark.end, words=None)
+        else:
+            own.append(mark)
+    return [mark for own in runs.values() for mark in own]
+
+
+class _Line:
+    """One side of a passage. Its words are written once, with inner entities inside the outer ones."""
+
+    def __init__(self, words: Sentence, labels: dict[str, str], direction: str) -> None:
+        self._words, self._labels, self._direction = words, labels, direction
+        self._gap = "" if isinstance(words, str) else " "
+        self.left_over: list[Mark] = []  # those that cross another, have gaps, or lie in unknown words
+
+    def with_marks(self, marks: Sequence[Mark], start: int, end: int) -> Html:
+        """The marks come outermost first."""
+        if not self._words:
+            self.left_over += marks
+            return Html()
+        parts = ["… " * (start > 0), self._stretch(list(reversed(marks)), start, end), " …" * (end < len(self._words))]
+        return element("p", parts, dir=self._direction)
+
+    def listing(self, lead: str, marks: Sequence[Mark]) -> Html:
+        listed = [fragment(self._highlight(mark, self._own_words(mark), self._own_words(mark)), " ") for mark in marks]
+        return element("p", element("small", lead), listed) if marks else Html()
+
+    def _stretch(self, waiting: list[Any], position: int, end: int) -> Html:
+        """Takes the marks that start in the stretch off the end of `waiting`."""
+        parts: list[str] = []
+        while waiting and waiting[-1].start < end:
+            mark = waiting.pop()
+            text = joined(self._words[mark.start : mark.end])
+            if mark.end > end or (" … " in (mark.words or "") and mark.words != text):
+                self.left_over.append(mark)
+                continue
+            inside = self._stretch(waiting, mark.start, mark.end)
+            parts += [joined(self._words[position : mark.start]), self._highlight(mark, inside, text)]
+            position = mark.end
+        parts.append(joined(self._words[position:end]))
+        return Html(self._gap.join(fragment(part) for part in parts if part))
+
+    def _own_words(self, mark: Mark) -> str:
+        if mark.words or mark.start is None:
+            return mark.words or ""
+        return joined(self._words[mark.start : mark.end]) or f"[{mark.start}:{mark.end}]"
+
+    def _highlight(self, mark: Mark, content: str, text: str) -> Html:
+        label = f"✓ {mark.type}" if mark.kind == "correct" else f"✗ {mark.type} · {self._labels[mark.kind]}"
+        direction = _direction(text, self._direction)
+        # An isolated highlight has no direction for its neighbours, so "New <York>" would swap amid Hebrew.
+        edge = _DIRECTION_MARKS[direction] * (direction != self._direction)
+        return fragment(edge, element("mark", content, element("small", label), class_=mark.kind, dir=direction), edge)
+
+
+def _direction(text: str, otherwise: str) -> str:
+    """That of most letters. A browser goes by the first, which in "@user" and then Arabic is the wrong one."""
+    if text.isascii() and otherwise == "ltr":
+        return otherwise
+    classes = Counter(map(unicodedata.bidirectional, text))
+    lead = classes["R"] + classes["AL"] - classes["L"]
+    return "rtl" if lead > 0 else "ltr" if lead < 0 else otherwise

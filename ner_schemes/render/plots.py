@@ -4,14 +4,18 @@ import io
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ner_schemes.messages import InputError
-from ner_schemes.scoring.result import Result
+from ner_schemes.review.calibration import CalibrationReport
 from ner_schemes.writing import write_file
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
-def draw_curve(axes: Any, report: Result) -> None:
+
+def draw_curve(axes: "Axes", report: CalibrationReport) -> None:
     axes.plot([point["kept"] for point in report["curve"]], [point["precision"] for point in report["curve"]])
     axes.axhline(report["precision"], color="grey", linestyle=":", label="keeping everything")
     if point := report.get("operating_point"):
@@ -19,18 +23,22 @@ def draw_curve(axes: Any, report: Result) -> None:
     axes.set(title="Precision and yield", xlabel="share of extractions kept", ylabel="precision", xlim=(0, 1.02))
 
 
-def draw_reliability(axes: Any, report: Result) -> None:
+def draw_reliability(axes: "Axes", report: CalibrationReport) -> None:
     axes.plot([0, 1], [0, 1], color="grey", linestyle=":", label="perfect")
-    for suffix, name, style in (("", "estimator", "o-"), ("_raw", "model's own score", "s--")):
-        if bins := report[f"reliability{suffix}"]:
-            label = f"{name} (error {report[f'ece{suffix}']:.3f})"
+    for name, bins, error, style in (
+        ("estimator", report["reliability"], report["ece"], "o-"),
+        ("model's own score", report["reliability_raw"], report["ece_raw"], "s--"),
+    ):
+        if bins:
+            label = f"{name} (error {error:.3f})"
             axes.plot([each["confidence"] for each in bins], [each["precision"] for each in bins], style, label=label)
     axes.set(title="Reliability", xlabel="confidence", ylabel="precision")
 
 
 def calibration_figure(
-    report: Result, panels: Sequence[Callable[[Any, Result], None]] = (draw_curve, draw_reliability)
-) -> Any:
+    report: CalibrationReport,
+    panels: Sequence[Callable[["Axes", CalibrationReport], None]] = (draw_curve, draw_reliability),
+) -> "Figure":
     """A matplotlib figure of precision against the share kept, beside the reliability diagram."""
     try:
         from matplotlib.figure import Figure
@@ -48,7 +56,7 @@ def calibration_figure(
     return figure
 
 
-def save_figure(figure: Any, path: str | os.PathLike[str]) -> None:
+def save_figure(figure: "Figure", path: str | os.PathLike[str]) -> None:
     """Writes a figure whole or not at all.
 
     Args:

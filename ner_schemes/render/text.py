@@ -1,84 +1,50 @@
-"""The result as tables, and tables as aligned text."""
+"""Results as aligned text, JSON, CSV, Markdown and LaTeX. Whatever a cell holds stays text in each."""
 
+import csv
+import io
+import json
+import re
 import unicodedata
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable
 
-from ner_schemes.scoring.result import Result
-from ner_schemes.scoring.schemes import COUNTS, SCHEMES, SCORES
+from ner_schemes.checks import one_of
+from ner_schemes.escaping import printable, spreadsheet_cell
+from ner_schemes.findings import Table, View, view_of
 
-
-class Table(NamedTuple):
-    """Cells are text, whole numbers, floats, [low, high] intervals or None."""
-
-    title: str
-    header: Sequence[str]
-    rows: Sequence[Sequence[Any]]
-
-    def with_interval_ends(self) -> "Table":
-        """With two columns for each interval."""
-        splits = [any(isinstance(row[column], list) for row in self.rows) for column in range(len(self.header))]
-
-        def spread(row: Sequence[Any]) -> list[Any]:
-            return [end for cell, split in zip(row, splits) for end in ((cell or [None, None]) if split else [cell])]
-
-        header = spread(
-            [[f"{name}_low", f"{name}_high"] if split else name for name, split in zip(self.header, splits)]
-        )
-        return Table(self.title, header, list(map(spread, self.rows)))
-
-    def numeric_columns(self) -> list[bool]:
-        return [not any(isinstance(row[column], str) for row in self.rows) for column in range(len(self.header))]
+OUTPUT_FORMATS = ("table", "json", "csv", "markdown", "latex")
+_LATEX = str.maketrans(
+    {character: f"\\{character}" for character in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}", "*": "{*}"}
+)
 
 
-def score_tables(result: Result, full: bool = True) -> list[Table]:
-    scores = [score for score in (*SCORES, "fbeta") if score in result["strict"]]
-    columns = [name for score in scores for name in (score, f"{score}_ci") if name in result["strict"]] + list(COUNTS)
-    averages = [f"{score}_{average}" for average in ("macro", "weighted") for score in scores]
-    tables = [
-        Table(title, ["scheme", *names], [[scheme, *(result[scheme][name] for name in names)] for scheme in SCHEMES])
-        for title, names in (("All types", columns), ("Averages over types", averages))
-    ]
-    if full:
-        rows = [
-            [entity_type, scheme, *(by_scheme[scheme][name] for name in columns)]
-            for entity_type, by_scheme in result["per_type"].items()
-            for scheme in SCHEMES
-        ]
-        tables.append(Table("By type", ["type", "scheme", *columns], rows))
-    return tables + ([coverage_table(result, full)] if "coverage" in result else [])
+def format_report(result: object, full: bool = True, *, format: str = "table") -> str:
+    """Lays a result out as the command line prints it.
+
+    Args:
+        result: a corpus, or what any function that scores, compares or lists returns. A plain dict is taken for the
+            scores that `compute` returns, which must not be flat.
+        full: False leaves out the scores of each type.
+        format: "table" for aligned text, "markdown", "latex", "csv" or "json".
+
+    Returns:
+        The tables with their notes. CSV holds one table, and JSON the result itself.
+
+    Raises:
+        InputError: for anything else.
+    """
+    view = view_of(result)
+    return formatted(view if full else view._replace(tables=view.brief or view.tables), format)
 
 
-def types_table(result: Result) -> Table:
-    """One row for each type."""
-    own = ["possible", "actual", *(name for name in (*SCORES, "f1_ci", "fbeta") if name in result["strict"])]
-    others = [scheme for scheme in SCHEMES if scheme != "strict"]
-    columns = {name: ("strict", name) for name in own} | {f"{scheme}_f1": (scheme, "f1") for scheme in others}
-    if "coverage" in result:
-        columns["coverage_recall"] = ("coverage", "recall")
-    rows = [[name, *(row[part][key] for part, key in columns.values())] for name, row in result["per_type"].items()]
-    return Table("By type, under strict unless a column says otherwise", ["type", *columns], rows)
-
-
-def coverage_table(result: Result, full: bool = True) -> Table:
-    named = [("(all)", result), *(result["per_type"].items() if full else ())]
-    columns = list(result["coverage"])
-    return Table("Coverage", ["type", *columns], [[name, *map(row["coverage"].get, columns)] for name, row in named])
-
-
-def footnotes(result: Result, as_share: Callable[[float], str] | None = None) -> list[str]:
-    labels = {
-        "overall_accuracy": "Token accuracy",
-        "discarded": "Ill-formed predictions discarded",
-        "unparsed": "Answers that could not be read",
-        "not_in_text": "Predicted mentions that are not in the text",
-        "signature": "Signature",
-    }
-    values = {label: result[key] for key, label in labels.items() if key in result}
-    return [
-        f"{label}: {as_share(value) if as_share and isinstance(value, float) else cell_text(value)}"
-        for label, value in values.items()
-    ]
+def formatted(view: View, format: str) -> str:
+    if one_of("format", format, OUTPUT_FORMATS) == "json":
+        return json.dumps(view.data, indent=2)
+    if format == "csv":
+        return as_csv(view.sheet)
+    as_table, as_note = _STYLES[format]
+    return "\n\n".join(filter(None, [*map(as_table, view.tables), "\n".join(map(as_note, view.notes))]))
 
 
 def as_text(table: Table) -> str:
@@ -90,24 +56,43 @@ def as_text(table: Table) -> str:
     return "\n".join([printable(table.title), *padded])
 
 
-def cell_text(cell: Any) -> str:
+def as_csv(table: Table) -> str:
+    """Numbers keep all their digits, and an interval takes two columns."""
+    _, header, rows = table.with_interval_ends()
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(spreadsheet_cell, row) for row in (header, *rows))
+    return text.getvalue().removesuffix("\n")
+
+
+def as_markdown(table: Table) -> str:
+    rule = ["--:" if is_numeric else ":--" for is_numeric in table.numeric_columns()]
+    header, *rows = ([_escaped(cell, markdown_text) for cell in row] for row in (table.header, *table.rows))
+    return "\n".join(
+        [f"**{markdown_text(table.title)}**", "", *(f"| {' | '.join(row)} |" for row in (header, rule, *rows))]
+    )
+
+
+def as_latex(table: Table) -> str:
+    """A tabular for the booktabs package."""
+    alignment = "".join("r" if is_numeric else "l" for is_numeric in table.numeric_columns())
+    header, *rows = (
+        " & ".join(_escaped(cell, _latex_text) for cell in row) + r" \\" for row in (table.header, *table.rows)
+    )
+    body = [r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
+    return "\n".join([f"% {printable(table.title)}", rf"\begin{{tabular}}{{{alignment}}}", *body, r"\end{tabular}"])
+
+
+def markdown_text(text: str) -> str:
+    """An underscore inside a word is plain already, so ent_type stays readable."""
+    return re.sub(r"[\\`*\[\]<>|&~$!#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable(text))
+
+
+def cell_text(cell: object) -> str:
     if isinstance(cell, float):
         return f"{cell:.4f}"
     if isinstance(cell, list):
         return f"[{cell[0]:.3f}, {cell[1]:.3f}]"
     return "" if cell is None else printable(str(cell))
-
-
-def printable(text: str) -> str:
-    """Spells out the characters that would steer a terminal or reorder a line."""
-    if text.isprintable():
-        return text
-    return "".join(ascii(character)[1:-1] if _steers(character) else character for character in text)
-
-
-def _steers(character: str) -> bool:
-    is_direction_override = "\u202a" <= character <= "\u202e" or "\u2066" <= character <= "\u2069"
-    return is_direction_override or unicodedata.category(character) in ("Cc", "Cs", "Zl", "Zp")
 
 
 def _width(text: str) -> int:
@@ -119,3 +104,18 @@ def _width(text: str) -> int:
 def _padded(text: str, width: int, to_the_right: bool) -> str:
     padding = " " * (width - _width(text))
     return padding + text if to_the_right else text + padding
+
+
+def _latex_text(text: str) -> str:
+    return printable(text).translate(_LATEX)
+
+
+def _escaped(cell: object, escape: Callable[[str], str]) -> str:
+    return escape(cell) if isinstance(cell, str) else cell_text(cell)
+
+
+_STYLES: dict[str, tuple[Callable[[Table], str], Callable[[str], str]]] = {
+    "table": (as_text, printable),
+    "markdown": (as_markdown, lambda note: f"- {markdown_text(note)}"),
+    "latex": (as_latex, lambda note: f"% {printable(note)}"),
+}

@@ -1,31 +1,48 @@
-"""What to show of each result, whichever format then shows it."""
+"""What to show of each result, whichever format then shows it. Each view is registered for its result's type."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
+from ner_schemes.analysis.agreement import Agreement
+from ner_schemes.analysis.comparison import Comparison
 from ner_schemes.analysis.confusion import MAX_DENSE_LABELS, Confusion
-from ner_schemes.analysis.inspection import description_of
-from ner_schemes.analysis.leaks import Leak
-from ner_schemes.analysis.mistakes import ErrorAnalysis, Fix, Mistake, Mistakes, RankedMistake
+from ner_schemes.analysis.inspection import Inspection, description_of, inspect
+from ner_schemes.analysis.mistakes import ErrorAnalysis
+from ner_schemes.analysis.slices import Breakdown
+from ner_schemes.analysis.thresholds import Sweep
 from ner_schemes.corpus.corpus import Corpus
-from ner_schemes.messages import PREDICTIONS
-from ner_schemes.render.text import Table, coverage_table, footnotes, printable, score_tables, types_table
-from ner_schemes.scoring.result import Result
+from ner_schemes.escaping import printable
+from ner_schemes.findings import Listing, Table, View, view_of
+from ner_schemes.messages import PREDICTIONS, InputError, Setting
+from ner_schemes.render.text import cell_text
+from ner_schemes.review.calibration import Calibration, CalibrationReport, CurvePoint
+from ner_schemes.review.precision import Audit
+from ner_schemes.scoring.result import Result, Scores
 from ner_schemes.scoring.schemes import COUNTS, SCHEMES, SCORES
 
 MAX_CONFUSED_TYPES = 30
 _COUNTING = "Tables count sentences from 1; JSON and CSV count them from 0. Offsets always count from 0."
 
 
-class View(NamedTuple):
-    data: Any  # for JSON
-    sheet: Table  # for CSV, which holds one table
-    tables: Sequence[Table]
-    notes: Sequence[str] = ()
-    summary: str = ""  # one line, for a repr
+class _Unparsed(NamedTuple):
+    place: str
+    answer: str
 
 
-def score_view(result: Result, full: bool = True) -> View:
+@view_of.register(dict)
+def _plain_view(result: Result) -> View:
+    """`compute` returns its scores as a plain dict."""
+    if "strict" not in result:
+        raise InputError(
+            "A plain dict is taken for nested scores, and these are not. Leave out ",
+            Setting("flat", True),
+            ", or give a result that has been through JSON its type back, as in ner_schemes.Comparison(loaded).",
+        )
+    return score_view(result)
+
+
+@view_of.register(Scores)
+def score_view(result: Result) -> View:
     schemes = [scheme for scheme in (*SCHEMES, "coverage") if scheme in result]
     columns = list(dict.fromkeys(column for scheme in schemes for column in result[scheme]))
     rows = [
@@ -33,22 +50,72 @@ def score_view(result: Result, full: bool = True) -> View:
         for name, by_scheme in [("(all)", result), *result["per_type"].items()]
         for scheme in schemes
     ]
+    f1s = ", ".join(f"{scheme} {result[scheme]['f1']:.4f}" for scheme in SCHEMES)
     return View(
         result,
         Table("Scores", ["type", "scheme", *columns, "signature"], rows),
-        score_tables(result, full),
+        _score_tables(result, full=True),
         footnotes(result),
-        "F1: "
-        + ", ".join(f"{scheme} {result[scheme]['f1']:.4f}" for scheme in SCHEMES)
-        + f"; types: {len(result['per_type']):,}",
+        f"F1: {f1s}; types: {len(result['per_type']):,}",
+        _score_tables(result, full=False),
     )
 
 
 def short_score_view(result: Result) -> View:
     """The four schemes, and one row for each type."""
-    view = score_view(result, full=False)
-    coverage = [coverage_table(result, full=False)] if "coverage" in result else []
-    return view._replace(tables=[view.tables[0], *coverage, types_table(result)])
+    view = score_view(result)
+    totals, _, *coverage = view.brief
+    return view._replace(tables=[totals, *coverage, _types_table(result)])
+
+
+def _score_tables(result: Result, full: bool) -> list[Table]:
+    scores = [score for score in (*SCORES, "fbeta") if score in result["strict"]]
+    columns = [name for score in scores for name in (score, f"{score}_ci") if name in result["strict"]] + list(COUNTS)
+    averages = [f"{score}_{average}" for average in ("macro", "weighted") for score in scores]
+    tables = [
+        Table(title, ["scheme", *names], [[scheme, *(result[scheme][name] for name in names)] for scheme in SCHEMES])
+        for title, names in (("All types", columns), ("Averages over types", averages))
+    ]
+    if full:
+        rows = [
+            [entity_type, scheme, *(by_scheme[scheme][name] for name in columns)]
+            for entity_type, by_scheme in result["per_type"].items()
+            for scheme in SCHEMES
+        ]
+        tables.append(Table("By type", ["type", "scheme", *columns], rows))
+    return tables + ([coverage_table(result, full)] if "coverage" in result else [])
+
+
+def _types_table(result: Result) -> Table:
+    """One row for each type."""
+    own = ["possible", "actual", *(name for name in (*SCORES, "f1_ci", "fbeta") if name in result["strict"])]
+    others = [scheme for scheme in SCHEMES if scheme != "strict"]
+    columns = {name: ("strict", name) for name in own} | {f"{scheme}_f1": (scheme, "f1") for scheme in others}
+    if "coverage" in result:
+        columns["coverage_recall"] = ("coverage", "recall")
+    rows = [[name, *(row[part][key] for part, key in columns.values())] for name, row in result["per_type"].items()]
+    return Table("By type, under strict unless a column says otherwise", ["type", *columns], rows)
+
+
+def coverage_table(result: Result, full: bool = True) -> Table:
+    named = [("(all)", result), *(result["per_type"].items() if full else ())]
+    columns = list(result["coverage"])
+    return Table("Coverage", ["type", *columns], [[name, *map(row["coverage"].get, columns)] for name, row in named])
+
+
+def footnotes(result: Result, as_share: Callable[[float], str] | None = None) -> list[str]:
+    labels = {
+        "overall_accuracy": "Token accuracy",
+        "discarded": "Ill-formed predictions discarded",
+        "unparsed": "Answers that could not be read",
+        "not_in_text": "Predicted mentions that are not in the text",
+        "signature": "Signature",
+    }
+    values = {label: result[key] for key, label in labels.items() if key in result}
+    return [
+        f"{label}: {as_share(value) if as_share and isinstance(value, float) else cell_text(value)}"
+        for label, value in values.items()
+    ]
 
 
 def how_read(role: str, name: str | None, corpus: Corpus, unit: str | None = None) -> str:
@@ -59,7 +126,8 @@ def how_read(role: str, name: str | None, corpus: Corpus, unit: str | None = Non
     source = f"{name}, read as {found['format']}; " if name else ""
     offsets = f" with {unit} offsets" if unit and form == "spans" else ""
     field = f" in column or key {found['field']}" if found["field"] else ""
-    return f"{role}: {source}{len(corpus):,} item{'s' * (len(corpus) != 1)}, {form}{offsets}{field}."
+    items = "1 item" if len(corpus) == 1 else f"{len(corpus):,} items"
+    return f"{role}: {source}{items}, {form}{offsets}{field}."
 
 
 def reading_lines(references: Corpus, predictions: Corpus) -> list[str]:
@@ -67,67 +135,55 @@ def reading_lines(references: Corpus, predictions: Corpus) -> list[str]:
     return [how_read(role, None, corpus, corpus.unit) for role, corpus in sides]
 
 
-def _counted_from_one(table: Table) -> Table:
-    return table._replace(rows=[(row[0] + 1, *row[1:]) for row in table.rows])
+@view_of.register(Listing)
+def _listing_view(listing: Listing[NamedTuple]) -> View:
+    sheet = shown = Table(listing.title, listing.row_type._fields, listing)
+    notes = [listing.note]
+    if sheet.header[0] == "sentence":
+        shown = sheet._replace(rows=[(sentence + 1, *rest) for sentence, *rest in listing])
+        notes.append(_COUNTING)
+    note = " ".join(filter(None, notes))
+    return View([row._asdict() for row in listing], sheet, [shown], [note] if note else [])
 
 
-def mistakes_view(mistakes: Mistakes, top: int | None = None) -> View:
-    rows: Sequence[Any] = mistakes.rows if top is None else mistakes.most_common(top)
-    header = (Mistake if top is None else RankedMistake)._fields
-    table = Table("Mistakes" if top is None else "Most frequent mistakes", header, rows)
-    return View(
-        [row._asdict() for row in rows],
-        table,
-        [_counted_from_one(table) if top is None else table],
-        [f"{len(mistakes):,} mistakes." + f" {_COUNTING}" * (top is None)],
-    )
+@view_of.register(ErrorAnalysis)
+def _analysis_view(analysis: ErrorAnalysis) -> View:
+    return with_fixes(view_of(analysis.filter()), analysis)
+
+
+def with_fixes(view: View, analysis: ErrorAnalysis) -> View:
+    return view._replace(tables=[*view_of(analysis.fixes).tables, *view.tables]) if analysis else view
 
 
 def unparsed_view(answers: Corpus) -> View:
-    rows = [(answers.place(PREDICTIONS, index), answer) for index, answer in answers.unparsed.items()]
-    table = Table("Answers that could not be read", ["place", "answer"], rows)
-    data = [dict(zip(table.header, row)) for row in rows]
-    return View(data, table, [table], [f"{len(rows):,} of {len(answers):,} answers."])
+    rows = [_Unparsed(answers.place(PREDICTIONS, index), answer) for index, answer in answers.unparsed.items()]
+    note = f"{len(rows):,} of {len(answers):,} answers."
+    return view_of(Listing("Answers that could not be read", _Unparsed, rows, note))
 
 
-def inspection_view(found: Result) -> View:
+@view_of.register(Corpus)
+def _corpus_view(corpus: Corpus) -> View:
+    return inspection_view(inspect(corpus))
+
+
+@view_of.register
+def inspection_view(found: Inspection) -> View:
     facts = [[key, str(value)] for key, value in found.items() if isinstance(value, str | int)]
     types = Table("Entities by type", ["type", "entities"], list(found["types"].items()))
     faults = [[each["place"], " ".join(each["tags"]), each["problem"]] for each in found["ill_formed"]]
     tables = [Table("How it is read", ["what", "value"], facts), types]
     tables += [Table("Ill-formed tags", ["place", "tags", "problem"], faults)] if faults else []
-    is_open = found["unit"] is None
     return View(
         found,
         types,
         tables,
-        ["The file leaves open whether its offsets count tokens or characters."] * is_open,
+        ["The file leaves open whether its offsets count tokens or characters."] if found["unit"] is None else [],
         f"{found['sentences']:,} sentences with {found['entities']:,} entities as {found['form']}; "
         f"{len(faults):,} ill-formed",
     )
 
 
-def fixes_view(analysis: ErrorAnalysis) -> View:
-    table = Table(
-        f"What to fix first: {analysis.scheme} F1 with one kind of mistake mended", Fix._fields, analysis.fixes
-    )
-    return View([fix._asdict() for fix in analysis.fixes], table, [table])
-
-
-def with_fixes(view: View, analysis: ErrorAnalysis) -> View:
-    return view._replace(tables=[*fixes_view(analysis).tables, *view.tables]) if analysis.rows else view
-
-
-def leaks_view(leaks: Sequence[Leak]) -> View:
-    table = Table("Left showing", Leak._fields, leaks)
-    return View(
-        [leak._asdict() for leak in leaks],
-        table,
-        [_counted_from_one(table)],
-        [f"{len(leaks):,} references are not wholly covered. {_COUNTING}"],
-    )
-
-
+@view_of.register(Breakdown)
 def breakdown_view(breakdown: Result, scheme: str = "strict") -> View:
     slices = breakdown["slices"]
     columns = list(next(iter(slices.values()))[scheme]) if slices else []
@@ -151,6 +207,7 @@ def breakdown_view(breakdown: Result, scheme: str = "strict") -> View:
     )
 
 
+@view_of.register(Agreement)
 def agreement_view(agreement: Result) -> View:
     named = [("(all)", agreement), *agreement["per_type"].items()]
     columns = [key for key in ("a", "b", "f1", "f1_ci") if key in agreement["pairs"][0]]
@@ -173,6 +230,7 @@ def agreement_view(agreement: Result) -> View:
     )
 
 
+@view_of.register
 def confusion_view(confusion: Confusion) -> View:
     """People see the types in the most mistakes. Programs get the whole matrix or, for very many types, its pairs."""
 
@@ -187,12 +245,16 @@ def confusion_view(confusion: Confusion) -> View:
     return View({"labels": confusion.labels, "pairs": pairs.rows}, pairs, tables)
 
 
+@view_of.register(Comparison)
 def comparison_view(comparison: Result) -> View:
     systems, is_macro = comparison["systems"], comparison["average"] == "macro"
     scores = [f"{score}_macro" if is_macro else score for score in SCORES]
     f1 = {name: row[scores[-1]] for name, row in systems.items()}
     rank = {name: 1 + sum(other > own for other in f1.values()) for name, own in f1.items()}
-    shown = {name: {key: row.get(key) for key in scores + ["f1_ci"] * (not is_macro)} for name, row in systems.items()}
+    shown = {
+        name: {key: row.get(key) for key in (scores if is_macro else [*scores, "f1_ci"])}
+        for name, row in systems.items()
+    }
     if any("runs" in row for row in systems.values()):
         for name, row in systems.items():
             shown[name] |= {"runs": len(row.get("runs", [row])), "f1_sd": row.get("sd", {}).get(scores[-1])}
@@ -211,11 +273,12 @@ def comparison_view(comparison: Result) -> View:
     return View(comparison, Table("Pairs", [*tests, "f1_a", "f1_b"], sheet), tables, notes, summary)
 
 
-def audit_view(audit: Result) -> View:
+@view_of.register
+def audit_view(audit: Audit) -> View:
     overall, agreement = audit["overall"], audit["agreement"]
     label = {"sample": "overall", "weighted": "overall (weighted)", "pooled": "pooled sample"}[overall["basis"]]
     columns = ["sentences", "extractions", "judged", "good", "ties", "blank_judgements", "precision", "interval"]
-    rows = [[name, *(row[column] for column in columns)] for name, row in [*audit["groups"].items(), (label, overall)]]
+    rows = [[name, *map(row.get, columns)] for name, row in [*audit["groups"].items(), (label, overall)]]
     method = {"wilson": "Wilson", "t": "Student's t"}[audit["interval"]]
     title = f"Precision, with {100 * audit['confidence_level']:.4g}% {method} intervals by {audit['unit']}"
     tables = [Table(title, ["group", *columns], rows)]
@@ -245,11 +308,17 @@ def audit_view(audit: Result) -> View:
     return View(audit, tables[0], tables, notes, f"Precision, {label}: {found} from {overall['judged']:,} judged")
 
 
-def calibration_view(report: Result) -> View:
+@view_of.register
+def _fitted_view(calibration: Calibration) -> View:
+    return calibration_view(calibration.report)
+
+
+@view_of.register
+def calibration_view(report: CalibrationReport) -> View:
     columns, curve = ["kept", "precision", "threshold"], report["curve"]
     shares = (1, 0.95, 0.9, 0.85, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1)
     chosen = sorted({max(index for index, point in enumerate(curve) if point["kept"] >= share) for share in shares})
-    rows = [[point[column] for column in columns] for point in curve]
+    rows = [list(map(point.get, columns)) for point in curve]
     before = "" if report["ece_raw"] is None else f"{report['ece_raw']:.3f} for the model's own score, "
     notes = [
         f"{report['extractions']:,} extractions; features: {', '.join(report['features'])}. "
@@ -263,22 +332,23 @@ def calibration_view(report: Result) -> View:
     return View(report, table._replace(rows=rows), [table], notes, summary)
 
 
-def describe_wanted(report: Result) -> str:
+def describe_wanted(report: CalibrationReport) -> str:
     point, wanted = report["operating_point"], f"a precision of {report['wanted_precision']:.1%}"
     return f"For {wanted}: {describe_point(point)}" if point else f"No threshold reaches {wanted}."
 
 
-def describe_point(point: Result) -> str:
+def describe_point(point: CurvePoint) -> str:
     return (
         f"the threshold {point['threshold']:.4f} keeps {point['kept']:.1%} at a precision of {point['precision']:.1%}."
     )
 
 
+@view_of.register(Sweep)
 def sweep_view(sweep: Result) -> View:
     names = [name for name in (*SCORES, "fbeta") if name in sweep["best"]["strict"]]
 
     # Scores crowd near 1, and a rounded threshold would keep other predictions.
-    def table(title: str, scores: Sequence[str], exact: Any) -> Table:
+    def table(title: str, scores: Sequence[str], exact: Callable[[float], object]) -> Table:
         header = ["threshold", "kept", *(f"{scheme}_{score}" for scheme in SCHEMES for score in scores)]
         rows = [
             [
@@ -319,4 +389,5 @@ def _verdict(pair: Result) -> str:
 
 def _few(parts: Iterable[str], most: int = 6) -> str:
     listed = list(parts)
-    return printable(", ".join(listed[:most])) + f" and {len(listed) - most:,} more" * (len(listed) > most)
+    shown = printable(", ".join(listed[:most]))
+    return shown if len(listed) <= most else f"{shown} and {len(listed) - most:,} more"

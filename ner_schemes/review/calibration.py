@@ -1,7 +1,7 @@
 """Trains the confidence estimator, and measures it on extractions that it has not seen."""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict, overload
 
 import numpy as np
 
@@ -16,6 +16,9 @@ from ner_schemes.review.features import CATEGORY, TRANSFORMS, categories, choose
 from ner_schemes.review.judgements import Key, Sheets, gather
 from ner_schemes.review.tables import Row, RowTable, cell
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
 FOLDS = 5
 BINS = 10
 MIN_EXTRACTIONS = 30
@@ -24,8 +27,45 @@ MIN_KEPT = 10  # a precision measured on fewer is luck
 _CURVE_POINTS = 201
 
 
+class CurvePoint(TypedDict):
+    threshold: float
+    precision: float
+    kept: float
+
+
+class ReliabilityBin(TypedDict):
+    confidence: float
+    precision: float
+    extractions: int
+
+
+class CalibrationReport(Findings):
+    """All figures are out of fold. Those that end in `_raw` are of the model's own score."""
+
+    if TYPE_CHECKING:
+
+        @overload  # type: ignore[override, no-overload-impl]
+        def __getitem__(self) -> Any: ...
+        @overload
+        def __getitem__(self, key: Literal["extractions", "judgements"]) -> int: ...
+        @overload
+        def __getitem__(self, key: Literal["precision", "ece", "wanted_precision"]) -> float: ...
+        @overload
+        def __getitem__(self, key: Literal["ece_raw"]) -> float | None: ...
+        @overload
+        def __getitem__(self, key: Literal["features"]) -> list[str]: ...
+        @overload
+        def __getitem__(self, key: Literal["curve"]) -> list[CurvePoint]: ...
+        @overload
+        def __getitem__(self, key: Literal["operating_point"]) -> CurvePoint | None: ...
+        @overload
+        def __getitem__(self, key: Literal["reliability"]) -> list[ReliabilityBin]: ...
+        @overload
+        def __getitem__(self, key: Literal["reliability_raw"]) -> list[ReliabilityBin] | None: ...
+
+
 class Calibration(NamedTuple):
-    report: Findings  # out of fold
+    report: CalibrationReport
     estimator: Estimator  # fitted on everything
     confidence: dict[tuple[str, str], float]  # out of fold, by group and extraction_id
 
@@ -35,7 +75,7 @@ class Calibration(NamedTuple):
     def _repr_html_(self) -> str:
         return self.report._repr_html_()
 
-    def to_pandas(self) -> Any:
+    def to_pandas(self) -> "DataFrame":
         """The report's curve."""
         return self.report.to_pandas()
 
@@ -92,7 +132,7 @@ def cross_validate(
     seed: int,
     key: Key | None,
     min_accuracy: float,
-) -> tuple[Findings, Estimator, RowTable, Array]:
+) -> tuple[CalibrationReport, Estimator, RowTable, Array]:
     """As `calibrate`, but with the judged extractions and an array of their confidence, which needs no ids."""
     wanted = None if precision is None else share("precision", precision)
     votes = _votes(judged, key, share("min_accuracy", min_accuracy))
@@ -126,7 +166,7 @@ def cross_validate(
         reached = next(iter(_points(confidence, is_good, lowest)), None)
         report |= {"wanted_precision": wanted, "operating_point": reached}
         estimator.threshold = reached["threshold"] if reached else None
-    return Findings(report), estimator, table, confidence
+    return CalibrationReport(report), estimator, table, confidence
 
 
 def _votes(judged: Sheets, key: Key | None, min_accuracy: float) -> _Votes:
@@ -223,13 +263,13 @@ def _kept_and_precision(confidence: Array, is_good: Array, thresholds: Array) ->
     return kept, is_good[order[::-1]].cumsum()[kept - 1] / kept
 
 
-def _points(confidence: Array, is_good: Array, thresholds: Array) -> list[Row]:
+def _points(confidence: Array, is_good: Array, thresholds: Array) -> list[CurvePoint]:
     kept, precision = _kept_and_precision(confidence, is_good, thresholds)
     columns = thresholds.tolist(), precision.tolist(), (kept / len(confidence)).tolist()
-    return [dict(zip(("threshold", "precision", "kept"), point)) for point in zip(*columns)]
+    return [CurvePoint(threshold=threshold, precision=good, kept=share) for threshold, good, share in zip(*columns)]
 
 
-def _reliability(confidence: Array, is_good: Array) -> list[Row]:
+def _reliability(confidence: Array, is_good: Array) -> list[ReliabilityBin]:
     bins = np.minimum((confidence * BINS).astype(int), BINS - 1)
     inside = [bins == number for number in np.unique(bins)]
     return [
@@ -242,6 +282,6 @@ def _reliability(confidence: Array, is_good: Array) -> list[Row]:
     ]
 
 
-def _calibration_error(bins: list[Row]) -> float:
+def _calibration_error(bins: list[ReliabilityBin]) -> float:
     gaps = [abs(each["confidence"] - each["precision"]) for each in bins]
     return float(np.average(gaps, weights=[each["extractions"] for each in bins]))

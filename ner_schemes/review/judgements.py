@@ -6,7 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from itertools import product
-from typing import Any
+from typing import Any, TypedDict
 
 from ner_schemes.checks import share
 from ner_schemes.formats.interface import InputFile, Source
@@ -43,12 +43,20 @@ class Judged:
         return bool(self.votes) and 2 * sum(self.votes.values()) == len(self.votes)
 
 
+class Qualification(TypedDict):
+    """How a rater did on the key."""
+
+    answered: int
+    accuracy: float | None
+    excluded: bool
+
+
 @dataclasses.dataclass
 class Judgements:
     extractions: list[Judged]
     sentences: list[Row]  # the first row of each, also of those with no extraction
     blanks: Counter[str]  # by group: the judgements that no copy of the sheet gives
-    raters: dict[str, Row]  # how each did on the qualification key
+    raters: dict[str, Qualification]
 
 
 def gather(sheets: Sheets, key: Key | None = None, min_accuracy: float = 0.8) -> Judgements:
@@ -150,7 +158,7 @@ def _answers(key: Key) -> dict[tuple[str, str], bool]:
 
 def _qualify(
     extractions: Iterable[Judged], answers: dict[tuple[str, str], bool], min_accuracy: float
-) -> dict[str, Row]:
+) -> dict[str, Qualification]:
     """Removes the votes of raters who do badly on the key. One who met none of its items stays, with no accuracy."""
     marks: dict[str, list[bool]] = {}
     in_sheets = {cell(judged.row, "extraction_id") for judged in extractions}
@@ -165,7 +173,7 @@ def _qualify(
         raise InputError(
             "No rater judged any extraction of ", Setting("key"), ". Check that its ids and groups match the sheets."
         )
-    raters = {}
+    raters: dict[str, Qualification] = {}
     for rater, right in sorted(marks.items()):
         accuracy = sum(right) / len(right) if right else None
         raters[rater] = {

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
 
 import numpy as np
 
@@ -10,12 +11,50 @@ from ner_schemes.checks import level, one_of
 from ner_schemes.findings import Findings
 from ner_schemes.messages import InputError, Setting
 from ner_schemes.review.intervals import Outcomes, t_interval, wilson_interval
-from ner_schemes.review.judgements import Judged, Key, Sheets, gather
+from ner_schemes.review.judgements import Judged, Key, Qualification, Sheets, gather
 from ner_schemes.review.tables import cell
 from ner_schemes.review.weighting import Stratum, corpus_weights, stratum_of
-from ner_schemes.scoring.result import Result
 
 INTERVALS = ("wilson", "t")
+
+
+class GroupPrecision(TypedDict):
+    sentences: int | None
+    extractions: int
+    judged: int
+    good: int
+    ties: int
+    blank_judgements: int
+    precision: float | None
+    interval: list[float] | None
+    basis: str
+
+
+class RaterAgreement(TypedDict):
+    extractions: int
+    observed: float
+    krippendorff_alpha: float | None
+
+
+class Audit(Findings):
+    """What `audit` returns."""
+
+    if TYPE_CHECKING:
+
+        @overload  # type: ignore[override, no-overload-impl]
+        def __getitem__(self) -> Any: ...
+        @overload
+        def __getitem__(self, key: Literal["groups"]) -> dict[str, GroupPrecision]: ...
+        @overload
+        def __getitem__(self, key: Literal["overall"]) -> GroupPrecision: ...
+        @overload
+        def __getitem__(self, key: Literal["agreement"]) -> RaterAgreement | None: ...
+        @overload
+        def __getitem__(self, key: Literal["raters"]) -> dict[str, Qualification]: ...
+        @overload
+        def __getitem__(self, key: Literal["interval", "unit"]) -> str: ...
+        @overload
+        def __getitem__(self, key: Literal["confidence_level"]) -> float: ...
 
 
 def audit(
@@ -24,7 +63,7 @@ def audit(
     confidence_level: float = 0.95,
     key: Key | None = None,
     min_accuracy: float = 0.8,
-) -> Result:
+) -> Audit:
     """Precision for each group and overall, by the raters' majority. Ties count as not good; blanks do not count.
 
     Args:
@@ -63,7 +102,7 @@ def audit(
     for judged in found.extractions:
         by_group.setdefault(judged.group, []).append(judged)
 
-    def summary(groups: Sequence[str]) -> Result:
+    def summary(groups: Sequence[str]) -> GroupPrecision:
         extractions = [judged for group in groups for judged in by_group[group]]
         voted = [judged for judged in extractions if judged.votes]
         weights, basis = corpus_weights(extractions, drawn)
@@ -71,8 +110,8 @@ def audit(
         return {
             "sentences": sum(sentences[group] for group in groups) if sentences else None,
             "extractions": len(extractions),
-            "precision": outcomes and outcomes.precision,
-            "interval": outcomes and interval_of(outcomes, confidence_level),
+            "precision": outcomes.precision if outcomes else None,
+            "interval": interval_of(outcomes, confidence_level) if outcomes else None,
             "judged": len(voted),
             "good": sum(judged.is_good for judged in voted),
             "ties": sum(judged.is_tie for judged in voted),
@@ -90,7 +129,7 @@ def audit(
         "unit": "sentence" if is_by_sentence else "extraction",
         "confidence_level": confidence_level,
     }
-    return Findings(result) if key is None else Findings(result, raters=found.raters)
+    return Audit(result) if key is None else Audit(result, raters=found.raters)
 
 
 def _outcomes(voted: Sequence[Judged], weights: list[float], drawn: Counter[Stratum | None]) -> Outcomes:
@@ -106,7 +145,7 @@ def _outcomes(voted: Sequence[Judged], weights: list[float], drawn: Counter[Stra
     return Outcomes(np.array([each.is_good for each in voted]), np.array(weights), sentence, stratum, sizes)
 
 
-def _agreement(extractions: Sequence[Judged]) -> Result | None:
+def _agreement(extractions: Sequence[Judged]) -> RaterAgreement | None:
     """Over extractions with several votes: the share of pairs of raters that agree, and Krippendorff's alpha."""
     tallies = [(sum(judged.votes.values()), len(judged.votes)) for judged in extractions if len(judged.votes) > 1]
     if not tallies:

@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from ner_schemes.escaping import spreadsheet_cell, without_formula_guard
 from ner_schemes.formats.columns.header import MAX_TITLE_LINES
 from ner_schemes.formats.columns.separators import headed_rows, header_among
 from ner_schemes.formats.columns.table import Cells
@@ -15,7 +16,6 @@ from ner_schemes.formats.interface import InputFile, PathLike, Source, as_input_
 from ner_schemes.formats.names import plain_name
 from ner_schemes.formats.reading import told_apart
 from ner_schemes.messages import InputError, quoted
-from ner_schemes.render.styles import spreadsheet_cell, without_formula_guard
 from ner_schemes.review.tables import Row
 from ner_schemes.review.workbooks import workbook_bytes
 from ner_schemes.writing import write_file

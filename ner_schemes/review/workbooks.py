@@ -5,8 +5,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from ner_schemes.escaping import printable
 from ner_schemes.messages import InputError, quoted
-from ner_schemes.render.text import printable
 
 MAX_ROWS, MAX_COLUMNS, MAX_CELL = 1_048_576, 16_384, 32_767  # Excel's
 WIDEST = 80  # characters

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
@@ -16,14 +16,13 @@ from ner_schemes.corpus.decoding import Decoded, Names, read_tag
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.labels import LabelBatch, split_labels
 from ner_schemes.corpus.options import CHARACTER, WORD
-from ner_schemes.findings import Findings
 from ner_schemes.messages import InputError, Setting, listening, notify
 from ner_schemes.scoring.clusters import SentenceCounts
 from ner_schemes.scoring.counts import NO_INPUT, Counts, add_up
 from ner_schemes.scoring.coverage import STATE_OF_STATUS, coverage_of
 from ner_schemes.scoring.options import DEFAULTS, Options, ScoringKeywords
 from ner_schemes.scoring.pairing import OUTCOMES, Pairing, pair
-from ner_schemes.scoring.result import Result
+from ner_schemes.scoring.result import Scores
 from ner_schemes.scoring.schemes import STATES
 from ner_schemes.scoring.selection import in_scoring_units, select_types
 
@@ -60,7 +59,7 @@ def score(
     tokens: Any = None,
     documents: Any = None,
     **options: "Unpack[ScoringKeywords]",
-) -> Result:
+) -> Scores:
     """Scores predictions under all four schemes, as the metric's `compute` does.
 
     Args:
@@ -81,7 +80,7 @@ def score(
     counts = count(
         predictions=predictions, references=references, texts=texts, tokens=tokens, documents=documents, **options
     )
-    return counts.scores() if counts.options.flat else Findings(counts.scores())
+    return cast(Scores, counts.scores()) if counts.options.flat else Scores(counts.scores())
 
 
 def count(

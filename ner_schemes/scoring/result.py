@@ -1,15 +1,94 @@
-"""Lays the counts out as the metric's result."""
+"""The metric's result: its keys, and how the counts fill them."""
 
 from functools import cache
 from itertools import compress
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict, overload
 
 import numpy as np
 
 from ner_schemes.arrays import Array
-from ner_schemes.scoring.schemes import COUNTS, POSSIBLE, SCHEMES, measures_of, score_names, scores_of
+from ner_schemes.findings import Findings
+from ner_schemes.scoring.schemes import COUNTS, POSSIBLE, SCHEMES, Scheme, measures_of, score_names, scores_of
 
-Result = dict[str, Any]
+if TYPE_CHECKING:
+    from typing_extensions import NotRequired
+
+Result = dict[str, Any]  # a result or a part of one, where its keys are worked out as the program runs
+
+
+class SchemeScores(TypedDict):
+    """One scheme's row. Intervals need `confidence_level`, and only the total has averages."""
+
+    correct: int
+    incorrect: int
+    partial: int
+    missed: int
+    spurious: int
+    possible: int
+    actual: int
+    precision: float
+    recall: float
+    f1: float
+    fbeta: "NotRequired[float]"
+    precision_ci: "NotRequired[list[float]]"
+    recall_ci: "NotRequired[list[float]]"
+    f1_ci: "NotRequired[list[float]]"
+    fbeta_ci: "NotRequired[list[float]]"
+    precision_macro: "NotRequired[float]"
+    recall_macro: "NotRequired[float]"
+    f1_macro: "NotRequired[float]"
+    fbeta_macro: "NotRequired[float]"
+    precision_weighted: "NotRequired[float]"
+    recall_weighted: "NotRequired[float]"
+    f1_weighted: "NotRequired[float]"
+    fbeta_weighted: "NotRequired[float]"
+
+
+class CoverageScores(TypedDict):
+    covered: int
+    partly: int
+    exposed: int
+    recall: float
+    recall_ci: "NotRequired[list[float]]"
+    precision: "NotRequired[float]"
+
+
+class TypeScores(TypedDict):
+    """Of one type or one slice."""
+
+    strict: SchemeScores
+    exact: SchemeScores
+    partial: SchemeScores
+    ent_type: SchemeScores
+    coverage: "NotRequired[CoverageScores]"
+
+
+class Scores(Findings):
+    """What `score` returns."""
+
+    if TYPE_CHECKING:
+
+        @overload  # type: ignore[override, no-overload-impl]
+        def __getitem__(self) -> Any: ...
+        @overload
+        def __getitem__(self, key: Scheme) -> SchemeScores: ...
+        @overload
+        def __getitem__(self, key: Literal["per_type"]) -> dict[str, TypeScores]: ...
+        @overload
+        def __getitem__(self, key: Literal["coverage"]) -> CoverageScores: ...
+        @overload
+        def __getitem__(
+            self, key: Literal["overall_precision", "overall_recall", "overall_f1", "overall_fbeta", "overall_accuracy"]
+        ) -> float: ...
+        @overload
+        def __getitem__(
+            self,
+            key: Literal["overall_precision_macro", "overall_recall_macro", "overall_f1_macro", "overall_fbeta_macro"],
+        ) -> float: ...
+        @overload
+        def __getitem__(self, key: Literal["discarded", "unparsed", "not_in_text"]) -> int: ...
+        @overload
+        def __getitem__(self, key: Literal["resample", "signature"]) -> str: ...
 
 
 class _Keys(NamedTuple):

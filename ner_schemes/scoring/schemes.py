@@ -1,5 +1,7 @@
 """The four schemes: what each makes of an entity's outcome, and the formulas on the counts."""
 
+from typing import Literal
+
 import numpy as np
 
 from ner_schemes.arrays import Array, ratio
@@ -16,8 +18,10 @@ from ner_schemes.scoring.pairing import (
     UNPAIRED_BY_BOUNDS,
 )
 
+Scheme = Literal["strict", "exact", "partial", "ent_type"]
+
 # For each scheme: the pairing that it reads, and its verdict on each kind of pair there.
-_RULES = {
+_RULES: dict[Scheme, tuple[int, dict[int, str]]] = {
     "strict": (BY_BOUNDS, {IDENTICAL: "correct", SAME_BOUNDS: "incorrect", OTHER_BOUNDS: "incorrect"}),
     "exact": (BY_BOUNDS, {IDENTICAL: "correct", SAME_BOUNDS: "correct", OTHER_BOUNDS: "incorrect"}),
     "partial": (BY_BOUNDS, {IDENTICAL: "correct", SAME_BOUNDS: "correct", OTHER_BOUNDS: "partial"}),

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 from ner_schemes.analysis.agreement import agreement
 from ner_schemes.analysis.comparison import compare
+from ner_schemes.findings import View
 from ner_schemes.formats.reading import read_annotators, read_systems
 from ner_schemes.messages import REFERENCES, InputError, Setting
 from ner_schemes.options import split_options
 from ner_schemes.render.markup import Html
 from ner_schemes.render.pages import messages, panel, view_html
-from ner_schemes.render.views import View, agreement_view, comparison_view, how_read
+from ner_schemes.render.views import agreement_view, comparison_view, how_read
 from ner_schemes.web.inputs import MAX_SYSTEMS, Choices, in_folders, one_side, uploaded
 from ner_schemes.web.results import downloads_html, sources_html
 from ner_schemes.web.wording import hearing

@@ -15,15 +15,14 @@ from ner_schemes.messages import REFERENCES, InputError, Setting
 from ner_schemes.render.markup import Html, data_url, element, fragment, image
 from ner_schemes.render.pages import messages, view_html
 from ner_schemes.render.plots import calibration_figure, draw_curve, draw_reliability
-from ner_schemes.render.styles import as_csv
+from ner_schemes.render.text import as_csv
 from ner_schemes.render.views import audit_view, calibration_view, describe_wanted
-from ner_schemes.review.calibration import calibrate
+from ner_schemes.review.calibration import CalibrationReport, calibrate
 from ner_schemes.review.estimator import Estimator
 from ner_schemes.review.filtering import describe_kept, kept_text
 from ner_schemes.review.loading import holds_sheet, load_extractions, load_for_raters, load_judged, type_options
 from ner_schemes.review.precision import audit
 from ner_schemes.review.sampling import count_sentences, sample
-from ner_schemes.scoring.result import Result
 from ner_schemes.web.inputs import in_folders
 from ner_schemes.writing import write_file
 
@@ -113,7 +112,7 @@ def learn_threshold(
     return Outcome(files, answer, fragment(plots, view_html(calibration_view(report))))
 
 
-def _answer(report: Result) -> list[str]:
+def _answer(report: CalibrationReport) -> list[str]:
     if "wanted_precision" not in report:
         return ["Enter the precision wanted to get a threshold and the predictions that it keeps."]
     if not (point := report["operating_point"]):
@@ -147,7 +146,7 @@ def _listed(files: Files) -> str:
     return ", ".join(told_apart([file.name for file in files]))
 
 
-def _plot(report: Result, description: str) -> Html:
+def _plot(report: CalibrationReport, description: str) -> Html:
     png = io.BytesIO()
     calibration_figure(report, [_PLOTS[description]]).savefig(png, format="png", dpi=130)
     return image(data_url(png.getvalue(), "image/png"), description)

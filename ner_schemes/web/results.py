@@ -4,10 +4,10 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from ner_schemes.findings import View
 from ner_schemes.messages import Setting
 from ner_schemes.render.markup import Html, data_url, element
-from ner_schemes.render.styles import as_csv
-from ner_schemes.render.views import View
+from ner_schemes.render.text import as_csv
 from ner_schemes.web.wording import as_control
 
 _MEDIA = {"json": "application/json", "csv": "text/csv", "html": "text/html", "py": "text/x-python"}

@@ -8,7 +8,7 @@ import gradio as gr
 from ner_schemes.analysis.mistakes import ErrorAnalysis
 from ner_schemes.messages import PREDICTIONS, REFERENCES, SIDES
 from ner_schemes.render.pages import error_panel, messages, panel
-from ner_schemes.render.sentences import KIND_LABELS
+from ner_schemes.render.passages import KIND_LABELS
 from ner_schemes.web import widgets
 from ner_schemes.web.controls import FOR_SCORE, FOR_SLICES
 from ner_schemes.web.inputs import one_side, uploaded, without_scratch

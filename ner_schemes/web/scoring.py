@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from ner_schemes.align.joining import Sides, join
 from ner_schemes.analysis.mistakes import ErrorAnalysis, errors
+from ner_schemes.findings import view_of
 from ner_schemes.formats.interface import InputFile, Source, as_input_file
 from ner_schemes.formats.reading import read_side, read_sides
 from ner_schemes.messages import REFERENCES, SIDES, InputError, Setting
@@ -24,8 +25,7 @@ from ner_schemes.render.pages import (
     types_html,
     view_html,
 )
-from ner_schemes.render.passages import passages
-from ner_schemes.render.sentences import passages_html
+from ner_schemes.render.passages import passages, passages_html
 from ner_schemes.web.controls import FOR_SLICES, READING
 from ner_schemes.web.inputs import Choices, Pasted, in_folders, pasted, without_scratch
 from ner_schemes.web.lessons import LESSONS
@@ -88,7 +88,7 @@ def score_sources(
         scores_html(result),
         coverage_html(analysis),
         _unread_answers(read) if result.get("unparsed") else "",
-        table_html(views.fixes_view(analysis).tables[0]) if analysis.rows else "",
+        table_html(view_of(analysis.fixes).sheet) if analysis else "",
         types_html(result, analysis.scheme),
         confusion_html(analysis),
     )
