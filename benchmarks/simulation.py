@@ -70,7 +70,7 @@ def rare_type_coverage(sizes: tuple[int, ...] = (8, 8, 8), score: str = "recall"
     for found in product([False, True], repeat=len(sizes)):
         sides: Any = {"predictions": as_tags(np.repeat(found, sizes)) + common, "references": references}
         result = ner_schemes.score(**sides, documents=documents, confidence_level=0.95, **options)
-        low, high = result["per_type"]["X"]["strict"][f"{score}_ci"]
+        low, high = result["per_type"]["X"]["strict"]["recall_ci" if score == "recall" else "f1_ci"]
         chance = math.prod(rates if each else 1 - rates for each in found)
         covered += chance * ((low <= truth) & (truth <= high))
     return float(covered.min())
