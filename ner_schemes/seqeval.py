@@ -4,6 +4,7 @@
 0.5
 """
 
+from collections import Counter
 from itertools import chain, compress
 from operator import ne
 from typing import Any, Literal, Protocol
@@ -14,10 +15,18 @@ from ner_schemes.arrays import Array, lengths_of, ratio
 from ner_schemes.checks import invalid, one_of, whole_number
 from ner_schemes.corpus.containers import is_ordered
 from ner_schemes.corpus.labels import check_lengths
-from ner_schemes.messages import InputError, Setting, notify
+from ner_schemes.corpus.tags import OUTSIDE
+from ner_schemes.messages import InputError, Setting, notify, quoted
 from ner_schemes.scoring.seqeval_counts import TAG_FORMATS, StrictCounts, both_listed, check_sentences, count_strictly
 
-__all__ = ["accuracy_score", "classification_report", "f1_score", "precision_score", "recall_score"]
+__all__ = [
+    "accuracy_score",
+    "classification_report",
+    "f1_score",
+    "performance_measure",
+    "precision_score",
+    "recall_score",
+]
 
 ZeroDivision = Literal["warn"] | float
 _AVERAGES = ("micro", "macro", "weighted")
@@ -97,16 +106,36 @@ def accuracy_score(y_true: Any, y_pred: Any) -> float:
     Raises:
         InputError: if the lengths differ, or there is no token.
     """
-    references, predictions = both_listed(y_true, y_pred)
-    if not is_ordered(references[0]) and not is_ordered(predictions[0]):
-        references, predictions = [references], [predictions]
-    check_sentences(references, predictions)
-    check_lengths(lengths_of(predictions), lengths := lengths_of(references))
+    references, predictions, lengths = _sentences(y_true, y_pred)
     if not (tokens := int(lengths.sum())):
         raise InputError("Every sentence is empty. Accuracy needs at least one token.")
     differs = list(map(ne, references, predictions))
     wrong = sum(map(ne, *(chain.from_iterable(compress(side, differs)) for side in (references, predictions))))
     return float((tokens - wrong) / tokens)
+
+
+def performance_measure(y_true: Any, y_pred: Any) -> dict[str, int]:
+    """Counts tokens by how their tags compare as written.
+
+    Args:
+        y_true, y_pred: a list of tags for each sentence, or one flat list.
+
+    Returns:
+        "TN" where both are O, "TP" for other equal tags, "FN" where only the prediction is O, and "FP" for the rest.
+
+    Raises:
+        InputError: if the lengths differ, or for label ids, among which seqeval would find no O.
+    """
+    references, predictions, _ = _sentences(y_true, y_pred)
+    counts = dict.fromkeys(("TP", "FP", "FN", "TN"), 0)
+    for (expected, predicted), tokens in Counter(zip(chain(*references), chain(*predictions))).items():
+        if not isinstance(expected, str) or not isinstance(predicted, str):
+            raise InputError(f"Found {quoted([expected, predicted])} where tags belong. Give each label id's name.")
+        if predicted == OUTSIDE:
+            counts["TN" if expected == OUTSIDE else "FN"] += tokens
+        else:
+            counts["TP" if expected == predicted else "FP"] += tokens
+    return counts
 
 
 def classification_report(
@@ -155,6 +184,16 @@ def classification_report(
         for rows in (by_type, averages)
     )
     return "\n".join([line("", *_COLUMNS), *tables])
+
+
+def _sentences(y_true: Any, y_pred: Any) -> tuple[list[Any], list[Any], Array]:
+    """Both sides and their lengths. Flat lists are one sentence."""
+    references, predictions = both_listed(y_true, y_pred)
+    if not is_ordered(references[0]) and not is_ordered(predictions[0]):
+        references, predictions = [references], [predictions]
+    check_sentences(references, predictions)
+    check_lengths(lengths_of(predictions), lengths := lengths_of(references))
+    return references, predictions, lengths
 
 
 def _count(

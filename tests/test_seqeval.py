@@ -84,6 +84,7 @@ def test_ordinary_tags_are_never_refused(tag_format, is_strict):
         assert_same_or_both_refuse(name, y_true, y_pred, **options, **(strict(tag_format) if is_strict else {}))
         if any(y_true):
             assert_same("accuracy_score", y_true, y_pred)
+        assert_same("performance_measure", y_true, y_pred)
 
 
 @pytest.mark.parametrize("tag_format", PREFIXES)
@@ -141,6 +142,13 @@ def test_containers():
     assert_same("accuracy_score", ["U-X", "b-x", "O"], ["U-X", "B-x", "O"])
     assert_same("accuracy_score", [[1, -100], [2]], [[1, 0], [2]])
     assert_same("accuracy_score", np.array([1, 2, 3]), np.array([1, 2, 4]))
+
+
+def test_every_function_of_seqeval_is_there():
+    assert {name for name, _ in inspect.getmembers(theirs, inspect.isfunction)} == set(ours.__all__)
+    assert_same("performance_measure", ["U-X", "b-x", "O", "X", "O"], ["U-X", "B-x", "O", "O", "X"])
+    with pytest.raises(InputError, match="label id"):
+        ours.performance_measure([[0, 1]], [[0, 1]])
 
 
 @pytest.mark.parametrize("name", ours.__all__)
