@@ -209,3 +209,109 @@ def test_a_file_with_a_tag_in_it_is_plain_text_only_when_told(write):
     with pytest.raises(ValueError, match='input_format="text"'):
         predict(lambda text: [], path)
     assert predict(lambda text: [], path, input_format="text").texts[1] == "and in Rome"
+
+
+def york_pipeline(york_finder, **options):
+    import transformers
+
+    return transformers.pipeline("ner", model=york_finder[0], tokenizer=york_finder[1], **options)
+
+
+LONG = create_dataset([["O", "O", "O", "B-X"] * 50], ["the old road york " * 50])
+
+
+@pytest.mark.parametrize("method", ["PromptTuningConfig", "PromptEncoderConfig", "LoraConfig"])
+def test_a_peft_model_is_not_shifted_by_its_virtual_tokens(york_finder, method):
+    peft = pytest.importorskip("peft")
+    model, tokenizer = york_finder
+    sizes = {"PromptTuningConfig": {}, "PromptEncoderConfig": {"encoder_hidden_size": 4}}
+    options = {"num_virtual_tokens": 5, **sizes[method]} if method in sizes else {}
+    tuned = peft.get_peft_model(model, getattr(peft, method)(task_type="TOKEN_CLS", **options))
+    assert counts(evaluate_model(tuned, LONG, tokenizer=tokenizer)["strict"]) == (50, 0, 0, 0, 0)
+    for strategy in (None, "first"):
+        pipeline = york_pipeline((tuned, tokenizer), aggregation_strategy=strategy)
+        if method in sizes:
+            with pytest.raises(ValueError, match="Pass the model itself"):
+                predict(pipeline, LONG)
+        else:
+            assert evaluate_model(pipeline, LONG)["overall_f1"] == 1
+
+
+def test_the_folder_of_a_prompt_tuned_adapter_is_not_run_without_its_prompt(york_finder, folder, tmp_path):
+    peft = pytest.importorskip("peft")
+    model, tokenizer = york_finder
+    model.config.name_or_path = model.name_or_path = str(folder)
+    tuned = peft.get_peft_model(model, peft.PromptTuningConfig(task_type="TOKEN_CLS", num_virtual_tokens=5))
+    tuned.save_pretrained(tmp_path / "adapter")
+    with pytest.raises(ValueError, match="Cannot load"):
+        predict(tmp_path / "adapter", LONG, tokenizer)
+
+
+@pytest.mark.parametrize("strategy", [None, "first"])
+@pytest.mark.parametrize("change", [lambda logits: logits[:, 1:], lambda logits: logits.repeat(1, 2, 1)])
+def test_output_of_another_length_is_refused(york_finder, strategy, change):
+    york_finder[0].classifier.register_forward_hook(lambda module, given, logits: change(logits))
+    for model in (york_finder[0], york_pipeline(york_finder, aggregation_strategy=strategy)):
+        with pytest.raises(ValueError, match="unknown which is whose"):
+            predict(model, YORK, york_finder[1])
+
+
+@pytest.mark.parametrize("strategy", [None, "first"])
+def test_a_pipeline_loses_no_tail_to_its_tokenizers_limit(york_finder, strategy):
+    york_finder[1].model_max_length = 20
+    result = evaluate_model(york_pipeline(york_finder, aggregation_strategy=strategy), LONG, max_length=60)
+    assert counts(result["strict"]) == (50, 0, 0, 0, 0)
+
+
+@pytest.mark.parametrize(
+    ("strategy", "ignored"),
+    [
+        (None, "B-X"),
+        (None, "X"),
+        (None, "B-Y"),
+        (None, "LABEL_1"),
+        ("first", "X"),
+        ("first", "B-X"),
+        ("first", "LABEL_1"),
+    ],
+)
+def test_what_a_pipeline_ignores_is_not_predicted(york_finder, strategy, ignored):
+    config, text = york_finder[0].config, "the york"
+    names, outside = list(config.id2label.values()), "O"
+    if ignored.startswith("LABEL"):
+        config.id2label, outside = {number: f"LABEL_{number}" for number in range(5)}, "LABEL_0"
+    pipeline = york_pipeline(york_finder, aggregation_strategy=strategy, ignore_labels=[outside, ignored])
+    said = [(each["start"], each["end"], "X") for each in pipeline(text)]
+    assert places(predict(pipeline, [text], id2label=names)) == [said]
+    assert evaluate_model(pipeline, create_dataset(tags("O B-X"), [text]), id2label=names)["overall_f1"] == len(said)
+
+
+def test_a_spacy_pipeline_with_span_groups():
+    spacy = pytest.importorskip("spacy")
+    nlp, texts = spacy.blank("en"), ["", "New York", "Hull"]
+    patterns = [{"label": "LOC", "pattern": words} for words in ("New York", "York")]
+    nlp.add_pipe("span_ruler").add_patterns(patterns)
+    assert places(predict(nlp, texts)) == [[], [(0, 8, "LOC"), (4, 8, "LOC")], []]
+    nlp.add_pipe("span_ruler", "second", config={"spans_key": "other"}).add_patterns(patterns[1:])
+    with pytest.raises(ValueError, match="'other', 'ruler'"):
+        predict(nlp, texts)
+    nlp.add_pipe("entity_ruler").add_patterns(patterns[1:])
+    with pytest.warns(UserWarning, match=r"span groups \['ruler'\] are left out"):
+        assert places(predict(nlp, texts)) == [[], [(4, 8, "LOC")], []]
+
+
+def test_a_span_categorizer_gives_its_scores():
+    nlp = pytest.importorskip("spacy").blank("en")
+    nlp.add_pipe("spancat", config={"threshold": 0.0}).add_label("LOC")
+    nlp.initialize()
+    scores = nlp("New York").spans["sc"].attrs["scores"].tolist()
+    assert [span["score"] for span in predict(nlp, ["New York"])[0]] == scores != [1.0] * 3
+
+
+def test_the_advice_on_a_tokenizer_with_no_offsets_works(york_finder, folder):
+    import transformers
+
+    with pytest.raises(ValueError, match=r"ByT5Tokenizer .* PreTrainedTokenizerFast"):
+        predict(york_finder[0], YORK, transformers.ByT5Tokenizer())
+    tokenizer = transformers.PreTrainedTokenizerFast.from_pretrained(folder)
+    assert places(predict(york_finder[0], ["the york"], tokenizer)) == [[(4, 8, "X")]]

@@ -81,14 +81,24 @@ def cut_fitness(corpus: Corpus, options: ReadingOptions) -> Array:
 def window_length(tokenizer: Any, max_length: int | None, model: Any = None) -> int:
     """The one asked for or else the tokenizer's, and never more than the model has positions for."""
     if not getattr(tokenizer, "is_fast", False):
-        raise InputError("The tokenizer gives no character offsets. Load it with AutoTokenizer and use_fast=True.")
+        raise InputError(
+            f"A {type(tokenizer).__name__} gives no character offsets. If the model has a tokenizer.json, load "
+            "that with PreTrainedTokenizerFast. Otherwise run the model yourself, and score its tags or spans."
+        )
     stated = tokenizer.model_max_length if tokenizer.model_max_length < _UNSTATED else _USUAL_LENGTH
     length = stated if max_length is None else whole_number("max_length", max_length, 1)
     positions = getattr(getattr(model, "config", None), "max_position_embeddings", None) or 0
+    if positions <= 0:
+        return int(length)
     # RoBERTa and its kin count positions from after their padding id.
-    table = getattr(getattr(getattr(model, "base_model", None), "embeddings", None), "position_embeddings", None)
-    reserved = 0 if getattr(table, "padding_idx", None) is None else table.padding_idx + 1  # type: ignore[union-attr]
-    return int(min(length, positions - reserved) if positions > 0 else length)
+    table = next((part for name, part in model.named_modules() if name.endswith(".position_embeddings")), None)
+    padding = getattr(table, "padding_idx", None)
+    return int(min(length, positions - virtual_tokens(model) - (0 if padding is None else padding + 1)))
+
+
+def virtual_tokens(model: Any) -> int:
+    """How many positions PEFT's prompt learning takes up before the input."""
+    return getattr(getattr(model, "active_peft_config", None), "num_virtual_tokens", None) or 0
 
 
 def words_in(texts: Sequence[str], tokenizer: Any) -> CodedRows:

@@ -1,12 +1,14 @@
-"""Runs a transformers pipeline that aggregates, over texts of any length."""
+"""Runs the pipelines that give whole entities: spaCy's, and those of transformers that aggregate."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ner_schemes.corpus.tags import OUTSIDE
-from ner_schemes.messages import InputError, quoted
+from ner_schemes.messages import InputError, notify, quoted
 from ner_schemes.models.encoding import window_length
-from ner_schemes.models.tagger import evaluating
+from ner_schemes.models.tagger import evaluating, logits_of, own_labels
 
 
 class _Window(NamedTuple):
@@ -17,11 +19,50 @@ class _Window(NamedTuple):
     kept: range
 
 
+def spacy_spans(docs: Iterable[Any]) -> list[list[dict[str, Any]]]:
+    """Each document's entities or, from a pipeline that sets none, the spans of its only group."""
+    sets_entities, entities, groups = False, [], []
+    for doc in docs:
+        sets_entities = sets_entities or (len(doc) > 0 and doc.has_annotation("ENT_IOB"))
+        entities.append(_spacy_layer(doc.ents))
+        groups.append({name: _spacy_layer(group, group.attrs.get("scores")) for name, group in doc.spans.items()})
+    names = sorted({name for own in groups for name, spans in own.items() if spans})
+    advice = "a function that returns the start_char, end_char and label_ of each of a group's spans."
+    if sets_entities or not names:
+        if others := [name for name in names if [own.get(name, []) for own in groups] != entities]:
+            notify(f"The pipeline's span groups {quoted(others)} are left out. To score one, pass {advice}")
+        return entities
+    if len(names) > 1:
+        raise InputError(
+            f"The pipeline sets no entities, and the span groups {quoted(names)}. To choose, pass {advice}"
+        )
+    return [own.get(names[0], []) for own in groups]
+
+
+def _spacy_layer(spans: Sequence[Any], scores: Sequence[float] | None = None) -> list[dict[str, Any]]:
+    """A span categorizer's scores no longer fit its group once another component has added to it."""
+    if scores is None or len(scores) != len(spans):
+        scores = [1.0] * len(spans)
+    return [
+        {"start": span.start_char, "end": span.end_char, "label": span.label_, "score": float(score)}
+        for span, score in zip(spans, scores)
+    ]
+
+
+def ignored_ids(pipeline: Any) -> list[int]:
+    """The labels that the pipeline was made to leave out, with its `ignore_labels`."""
+    ignored = pipeline._postprocess_params.get("ignore_labels", ())
+    return [number for number, name in pipeline.model.config.id2label.items() if name in ignored]
+
+
 def labels_sub_words(pipeline: Any) -> bool:
     """Whether the pipeline returns a tag for each sub-word, as opposed to whole entities."""
     if pipeline.task not in ("ner", "token-classification", ""):
         raise InputError(f"The pipeline is for {quoted(pipeline.task)}. Pass one for token-classification.")
+    ids = np.array(pipeline.tokenizer(["a"])["input_ids"])
     with evaluating(pipeline.model):
+        if logits_of(pipeline.model, ids, np.ones_like(ids)).shape[1] > ids.shape[1]:
+            raise InputError("A pipeline cannot run a model with virtual tokens. Pass the model itself.")
         return any("entity" in output for output in pipeline("a", ignore_labels=[]))
 
 
@@ -30,7 +71,11 @@ def run_pipeline(
 ) -> Iterator[list[dict[str, Any]]]:
     """Each text's spans. The pipeline would drop what lies past its window, so long texts go through in parts."""
     tokenizer, config = pipeline.tokenizer, pipeline.model.config
-    capacity = window_length(tokenizer, max_length, pipeline.model) - tokenizer.num_special_tokens_to_add()
+    # Whatever it is given, the pipeline cuts at its tokenizer's limit.
+    length = min(window_length(tokenizer, max_length, pipeline.model), tokenizer.model_max_length)
+    capacity = length - tokenizer.num_special_tokens_to_add()
+    if own_labels(pipeline.model) is None:  # under their new names, it would no longer know those to leave out
+        labels = [OUTSIDE if number in ignored_ids(pipeline) else name for number, name in enumerate(labels)]
     if tokenizer.pad_token is None:
         batch_size = 1
     for first in range(0, len(texts), batch_size):

@@ -2,21 +2,23 @@
 
 import dataclasses
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 from ner_schemes.align.joining import Sides
 from ner_schemes.align.lining_up import line_up
+from ner_schemes.arrays import encode, new_vocabulary
 from ner_schemes.checks import switch, whole_number
 from ner_schemes.corpus.containers import is_ordered
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.options import CHARACTER, ReadingOptions
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.tagging import texts_and_tokens
+from ner_schemes.corpus.tags import OUTSIDE
 from ner_schemes.messages import PREDICTIONS, InputError, Setting, listening, notify, quoted
 from ner_schemes.models.data import has_tags, read_data
 from ner_schemes.models.encoding import cut_fitness, window_length, windows_of, words_in
-from ner_schemes.models.pipelines import labels_sub_words, run_pipeline
+from ner_schemes.models.pipelines import ignored_ids, labels_sub_words, run_pipeline, spacy_spans
 from ner_schemes.models.tagger import (
     labels_of,
     leniently,
@@ -158,26 +160,28 @@ def _predictions(model: Any, data: Corpus, run: _Run, options: ReadingOptions, f
     if isinstance(model, str | os.PathLike):
         model = load_model(os.fspath(model))
     if hasattr(model, "pipe") and hasattr(model, "vocab"):
-        docs = model.pipe(texts, batch_size=size)
-        found: Iterable[Any] = ([(each.start_char, each.end_char, each.label_) for each in doc.ents] for doc in docs)
+        found = spacy_spans(run.bar("texts", len(texts), model.pipe(texts, batch_size=size)))
     elif hasattr(model, "tokenizer") and hasattr(model, "task"):
         if labels_sub_words(model):
             run = dataclasses.replace(run, tokenizer=run.tokenizer or model.tokenizer)
-            return _tagged(model.model, data, run, options, form)
-        found = run_pipeline(model, texts, size, run.max_length, labels_of(model.model, options.id2label))
+            return _tagged(model.model, data, run, options, form, ignored_ids(model))
+        labels = labels_of(model.model, options.id2label)
+        found = run.bar("texts", len(texts), run_pipeline(model, texts, size, run.max_length, labels))
     elif hasattr(model, "config") and hasattr(model, "modules"):
         return _tagged(model, data, run, options, form)
     elif callable(model) and not hasattr(model, "modules"):
-        found = map(model, texts)
+        found = run.bar("texts", len(texts), map(model, texts))
     else:
         raise InputError(
             f"Cannot run a {type(model).__name__} on text. Pass a transformers model, its name or a pipeline, a spaCy "
             "pipeline, or a function from a text to spans."
         )
-    return _beside(_with_scores(list(run.bar("texts", len(texts), found))), data, data.tokens, CHARACTER)
+    return _beside(_with_scores(list(found)), data, data.tokens, CHARACTER)
 
 
-def _tagged(model: Any, data: Corpus, run: _Run, options: ReadingOptions, form: _Form) -> Corpus:
+def _tagged(
+    model: Any, data: Corpus, run: _Run, options: ReadingOptions, form: _Form, ignored: Sequence[int] = ()
+) -> Corpus:
     names, tokenizer = labels_of(model, options.id2label), run.tokenizer or model.config.name_or_path
     if not tokenizer:
         raise InputError("A model that was built in memory needs its ", Setting("tokenizer"), ".")
@@ -192,7 +196,9 @@ def _tagged(model: Any, data: Corpus, run: _Run, options: ReadingOptions, form: 
     windows = list(windows_of(words, tokenizer, length, run.split_words, lambda: cut_fitness(words, options)))
     with run.bar("tokens", len(tokens.values)) as bar:
         labels, probabilities = run_model(model, windows, tokenizer.pad_token_id or 0, run.batch_size, bar.update)
-    tags = CodedRows(labels, tokens.lengths, tuple(names))
+    said = new_vocabulary()
+    codes = encode([OUTSIDE if number in ignored else name for number, name in enumerate(names)], said)
+    tags = CodedRows(codes[labels], tokens.lengths, tuple(said))
     if has_tags(data):
         tags = parted_at(tags, [window.first_token for window in windows if window.follows_a_cut], options)
     corpus = _beside(tags, data, tokens)

@@ -16,7 +16,7 @@ from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.tagging import character_spans
 from ner_schemes.corpus.tags import CLOSERS
 from ner_schemes.messages import PREDICTIONS, InputError, Setting, quoted
-from ner_schemes.models.encoding import Window
+from ner_schemes.models.encoding import Window, virtual_tokens
 
 # Larger batches only add padding on a processor, whereas an accelerator needs them to keep busy.
 _SUB_WORDS_ON_CPU, _SUB_WORDS_ELSEWHERE = 512, 8192
@@ -92,8 +92,6 @@ def run_model(
     model: Any, windows: Sequence[Window], padding: int, batch_size: int | None, advance: Callable[[int], object]
 ) -> tuple[Array, Array]:
     """Each token's label id, and the probability of that label."""
-    import torch
-
     device = next(model.parameters()).device
     total = sum(len(window.positions) for window in windows)
     labels, probabilities = np.zeros(total, np.int64), np.zeros(total)
@@ -103,22 +101,32 @@ def run_model(
             mask = np.arange(lengths.max()) < lengths[:, None]  # [window, sub-word]
             ids = np.full(mask.shape, padding)
             ids[mask] = flatten(window.input_ids for window in batch)
-            inputs = {"input_ids": ids, "attention_mask": mask.astype(np.int64)}
-            output = model(**{name: torch.from_numpy(values).to(device) for name, values in inputs.items()})
-            logits = output.get("logits") if hasattr(output, "keys") else output[0]
-            if logits is None or logits.ndim != 3 or logits.shape[2] != len(model.config.id2label):
-                raise InputError(
-                    "The model gives no label for each token. Load it with AutoModelForTokenClassification."
-                )
-            own = logits.float().cpu()[
-                np.arange(len(batch)).repeat(counts), flatten(window.positions for window in batch)
-            ]
+            logits = logits_of(model, ids, mask)[:, -ids.shape[1] :]
+            own = logits[np.arange(len(batch)).repeat(counts), flatten(window.positions for window in batch)]
             tokens = indexes_of_runs(firsts, counts)
             labels[tokens], probabilities[tokens] = own.argmax(-1).numpy(), own.softmax(-1).amax(-1).numpy()
             advance(len(tokens))
     if np.isnan(probabilities).any():
         raise InputError("The model's logits hold NaN. Use a checkpoint from before its training diverged.")
     return labels, probabilities
+
+
+def logits_of(model: Any, ids: Array, mask: Array) -> Any:
+    """[window, sub-word, label]. Those of virtual tokens, if the model gives any, come first."""
+    import torch
+
+    device = next(model.parameters()).device
+    inputs = {"input_ids": ids, "attention_mask": mask.astype(np.int64)}
+    output = model(**{name: torch.from_numpy(values).to(device) for name, values in inputs.items()})
+    logits = output.get("logits") if hasattr(output, "keys") else output[0]
+    if logits is None or logits.ndim != 3 or logits.shape[2] != len(model.config.id2label):
+        raise InputError("The model gives no label for each token. Load it with AutoModelForTokenClassification.")
+    if logits.shape[1] - ids.shape[1] not in (0, virtual_tokens(model)):
+        raise InputError(
+            f"The model gives {logits.shape[1]} labels for {ids.shape[1]} sub-words, so it is unknown which is whose. "
+            "Pass a function from a text to its spans instead."
+        )
+    return logits.float().cpu()
 
 
 def _batches(windows: Sequence[Window], batch_size: int | None, sub_words: int) -> Iterator[Sequence[Window]]:
