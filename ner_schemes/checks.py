@@ -68,9 +68,17 @@ def split_sides(text: str) -> list[str | None]:
 
 
 def split_renames(text: str) -> dict[str, str]:
+    return _split_pairs(text, "type_map", "OLD=NEW,OLD=NEW")
+
+
+def split_roles(text: str) -> dict[str, str]:
+    return _split_pairs(text, "span_keys", "ROLE=KEY,ROLE=KEY")
+
+
+def _split_pairs(text: str, name: str, form: str) -> dict[str, str]:
     pairs = [pair.rpartition("=") for pair in split_names(text)]
     if not all(old and new for old, _, new in pairs):
-        raise invalid("type_map", "written OLD=NEW,OLD=NEW", text)
+        raise invalid(name, f"written {form}", text)
     return {old.strip(): new.strip() for old, _, new in pairs}
 
 

@@ -14,7 +14,7 @@ from ner_schemes.checks import one_of
 from ner_schemes.corpus.corpus import Corpus, located
 from ner_schemes.corpus.options import TAG_FORMATS, TOKEN, ReadingOptions
 from ner_schemes.corpus.rows import CodedRows
-from ner_schemes.corpus.span_fields import POSITION_AND_TYPE_KEYS
+from ner_schemes.corpus.span_keys import POSITION_AND_TYPE_KEYS
 from ner_schemes.corpus.tagging import in_tokens, own_entities, tags_of, texts_and_tokens
 from ner_schemes.corpus.text_line import Gaps, TextLine, split_on_spaces
 from ner_schemes.formats.columns.shape import DOCUMENT_START

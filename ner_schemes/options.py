@@ -24,6 +24,7 @@ from ner_schemes.checks import (
     share,
     split_names,
     split_renames,
+    split_roles,
     split_sides,
     switch,
 )
@@ -37,6 +38,8 @@ TAG_FORMATS = ("IOB1", "IOB2", "IOE1", "IOE2", "IOBES", "BILOU", "BMES", "IO")
 TOKEN, CHARACTER, UTF16 = UNITS = ("token", "character", "utf16")
 WORD = "word"  # what mentions are compared by
 SENTENCE, DOCUMENT = RESAMPLED = ("sentence", "document")
+EXCLUSIVE, INCLUSIVE = ENDS = ("exclusive", "inclusive")
+SPAN_ROLES = ("start", "end", "length", "type", "text", "score")
 MODES = ("span", "token")
 _FORMAT_ALIASES = {"BIO": "IOB2", "BIOES": "IOBES"}
 _SEQEVAL_ADVICE = (" For seqeval's strict mode with the scheme IOB2, pass ", Setting("tag_format", "IOB2"), " alone.")
@@ -132,6 +135,19 @@ def _id2label(name: str, value: Any) -> tuple[str | None, ...]:
     return tuple(str(by_id[key]) if key in by_id else None for key in range(max(by_id) + 1))
 
 
+def _span_keys(name: str, value: Any) -> tuple[tuple[str, str], ...] | None:
+    paths = (
+        {role: str(path) if type(path) is int else path for role, path in value.items()}
+        if hasattr(value, "items")
+        else None
+    )
+    if paths is None or not are_names(paths.values()) or not set(paths) <= set(SPAN_ROLES):
+        raise invalid(name, f"a key or path for any of {', '.join(SPAN_ROLES)}", value)
+    if ("start" in paths) != ("end" in paths) + ("length" in paths):
+        raise InputError(Setting(name), " must name a start together with either an end or a length.")
+    return tuple((role, paths[role]) for role in SPAN_ROLES if role in paths) or None
+
+
 def unit_named(name: str, value: Any) -> str:
     spelled = value.lower().replace("-", "").removesuffix("s") if isinstance(value, str) else value
     return one_of(name, CHARACTER if spelled == "char" else spelled, UNITS)
@@ -187,6 +203,24 @@ class Options:
     )
     unit: Sided = _row(
         READING, "Offsets count", "what the spans' offsets count", check=unit_named, choices=UNITS, is_sided=True
+    )
+    ends: Sided = _row(
+        READING,
+        "Span ends",
+        "inclusive says that a span's end is its last position",
+        choices=ENDS,
+        unset=EXCLUSIVE,
+        is_sided=True,
+        signed="if set",
+    )
+    span_keys: tuple[tuple[str, str], ...] | None = _row(
+        READING,
+        "Keys of spans",
+        f"the keys or paths that hold a span's {', '.join(SPAN_ROLES)}",
+        check=_span_keys,
+        parse=split_roles,
+        example="start=startPos,end=endPos,type=entity",
+        signed="if set",
     )
     min_overlap: float = _row(
         SCORING,
@@ -362,6 +396,8 @@ class TagKeywords(TypedDict, total=False):
 class ReadingKeywords(TagKeywords, total=False):
     type_map: Mapping[str, str | None] | None
     unit: str | Sequence[str | None] | None
+    ends: str | Sequence[str | None] | None
+    span_keys: Mapping[str, str | int] | None
 
 
 class FileKeywords(ReadingKeywords, total=False):

@@ -97,6 +97,7 @@ def _reading(batch: Batch) -> object:
     return [
         (
             side.unit,
+            side.spans is not None and side.spans.options,
             side.is_annotated is None,
             [each is None for each in (side.texts, side.tokens, side.documents, side.unread_answers)],
             (tags := side.tags) is not None and (tags.holds_ids, tags.holds_ids and tags.strings, tags.logit_width),

@@ -20,7 +20,7 @@ from ner_schemes.align.mentions import mention_table, with_words
 from ner_schemes.align.placing import Line, entity_table, on_bare_line, on_character_line, on_token_line, shares_tokens
 from ner_schemes.align.resolving import Reading, padded_alike, possible_readings, unit_needed, unit_setting
 from ner_schemes.arrays import Array, offsets_of
-from ner_schemes.corpus.corpus import Corpus, located
+from ner_schemes.corpus.corpus import Corpus, located, with_span_options
 from ner_schemes.corpus.decoding import Decoded, decode, decode_side
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.labels import LabelBatch, read_labels
@@ -72,6 +72,8 @@ def line_up(
     scores, of records that hold the same entities as tags too.
     """
     sides = join(sides)
+    with located(sides.sides):
+        sides = Sides(*(with_span_options(corpus, side, options) for side, corpus in sides.sides.items()))
     if options.unit:
         sides = Sides(*(corpus.with_unit(options.unit_of(side)) for side, corpus in sides.sides.items()))
     with located(sides.sides):

@@ -183,7 +183,7 @@ def _thresholds(given: Any, scores: Array) -> list[float]:
 
 
 def _scores(spans: SpanTable, key: str) -> Array:
-    values = spans.column(key)
+    values = spans.scores if key == "score" and spans.scores is not None else spans.column(key)
     if isinstance(values, np.ndarray) or set(map(type, values)) <= {float, int, np.float32}:
         scores = np.array(values, float)
     else:

@@ -77,6 +77,6 @@ def _entity_frame(corpus: Corpus, options: ReadingOptions) -> "DataFrame":
         }
     )
     spans = lined_up.spans and lined_up.spans[1]
-    if spans and spans.fields and "score" in spans.fields.keys and entities.input_row is not None:
-        frame["score"] = np.array(spans.column("score"), float)[entities.input_row[rows]]
+    if spans and spans.scores is not None and entities.input_row is not None:
+        frame["score"] = spans.scores[entities.input_row[rows]]
     return frame

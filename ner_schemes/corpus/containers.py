@@ -12,10 +12,11 @@ import numpy as np
 from ner_schemes.arrays import Array, lengths_of
 from ner_schemes.corpus.class_labels import with_class_names
 from ner_schemes.corpus.rows import CodedRows
-from ner_schemes.corpus.span_fields import ArrowSpans, arrow_numbers, spans_in_dict
-from ner_schemes.corpus.span_reading import span_table
+from ner_schemes.corpus.span_keys import spans_in_dict
+from ner_schemes.corpus.span_reading import spans_before_options
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.tool_objects import is_spacy_item
+from ner_schemes.corpus.values import ArrowValues, as_plain, has_fields
 from ner_schemes.messages import REFERENCES, InputError, quoted
 
 NAN_ID = -101  # stands for logits that hold NaN, which is a fault only where the reference is not ignored
@@ -99,18 +100,14 @@ def _open_dataset_column(column: Any, side: str) -> Any:
 
 
 def _open_arrow(array: Any, side: str) -> Any:
-    if hasattr(array, "combine_chunks"):
-        array = array.combine_chunks()
-    if hasattr(array, "value_lengths") and not array.null_count and not (values := array.flatten()).null_count:
-        lengths, kind = arrow_numbers(array.value_lengths()).astype(np.int64), str(values.type)
-        if kind in ("string", "large_string"):
-            coded = values.dictionary_encode()
-            return CodedRows(arrow_numbers(coded.indices), lengths, tuple(coded.dictionary.to_pylist()))
-        if kind.startswith(("int", "uint")):
-            return CodedRows(arrow_numbers(values), lengths)
-        if kind.startswith("struct"):
-            return span_table(ArrowSpans(values), lengths, side)
-    return list(array.to_pylist())
+    import pyarrow as pa
+
+    if not (hasattr(array.type, "value_field") and len(array)) or pa.types.is_map(array.type):
+        return list(array.to_pylist())
+    values = ArrowValues(array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array]))
+    if values.items.kinds and values.items.are_all(dict) and not values.has_missing:
+        return spans_before_options(values.items, values.lengths(), side)
+    return values.rows()
 
 
 def _ids_in(values: Any, side: str) -> Array:
@@ -132,6 +129,8 @@ def _as_list(sentence: Any, side: str, index: int) -> Any:
         sentence = sentence.as_py()
     elif hasattr(sentence, "tolist"):
         sentence = sentence.tolist()
+    elif has_fields(sentence):
+        sentence = as_plain(sentence)
     if isinstance(sentence, Mapping) and (spans := spans_in_dict(sentence)) is not None:
         return spans
     if not is_ordered(sentence):

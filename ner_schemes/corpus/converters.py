@@ -8,7 +8,8 @@ from ner_schemes.corpus.containers import unwrap
 from ner_schemes.corpus.corpus import Corpus, as_corpus
 from ner_schemes.corpus.finding import find_mentions
 from ner_schemes.corpus.options import TagKeywords, tag_options
-from ner_schemes.corpus.span_reading import read_spans
+from ner_schemes.corpus.span_keys import SpanOptions
+from ner_schemes.corpus.span_reading import read_again, read_spans
 from ner_schemes.corpus.tagging import character_spans, token_spans
 from ner_schemes.messages import REFERENCES, InputError
 
@@ -73,7 +74,7 @@ def spans_from_mentions(text: str, mentions: Any) -> list[Span]:
     """
     if not isinstance(text, str) or isinstance(mentions, str | None):
         raise InputError("spans_from_mentions takes one text and a list of its mentions.")
-    table = read_spans(unwrap([mentions], "mentions"), "mentions")
+    table = read_again(read_spans(unwrap([mentions], "mentions"), "mentions"), "mentions", SpanOptions())
     if len(table.start):
         raise InputError("spans_from_mentions takes mentions, but these have offsets already.")
     strings = [] if table.words is None else [words or "" for words in table.words.tolist()]

@@ -13,7 +13,8 @@ from ner_schemes.corpus.items import Origin, Reordered
 from ner_schemes.corpus.labels import as_labels, holds_labels, tokens_and_tags
 from ner_schemes.corpus.options import READING_OPTIONS, TOKEN, ReadingKeywords, ReadingOptions, unit_named
 from ner_schemes.corpus.rows import CodedRows
-from ner_schemes.corpus.span_reading import read_spans
+from ner_schemes.corpus.span_keys import SpanOptions
+from ner_schemes.corpus.span_reading import read_again, read_spans
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.text_line import joined_by_spaces
 from ner_schemes.corpus.tool_objects import Contents, holds_foreign, read_foreign
@@ -234,6 +235,14 @@ class Corpus(Displayed, Sequence[list[Any]]):
         *most, last = [size, *(name for name in _FOR_EACH_ITEM if getattr(self, name) is not None)]
         source = f", from {self.origin.name!r}" if self.origin else ""
         return f"<Corpus of {len(self):,} items with {', '.join(most) + ' and ' if most else ''}{last}{source}>"
+
+
+def with_span_options(corpus: Corpus, side: str, options: ReadingOptions) -> Corpus:
+    """With its spans read under `span_keys` and `ends`. Doing so again changes nothing."""
+    if not isinstance(corpus.annotations, SpanTable) or corpus.unread_answers is not None:
+        return corpus
+    spans = read_again(corpus.annotations, side, SpanOptions.of(options, side))
+    return corpus if spans is corpus.annotations else corpus.replaced(annotations=spans)
 
 
 def as_corpus(given: Any, side: str) -> Corpus:

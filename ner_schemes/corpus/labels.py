@@ -1,6 +1,8 @@
 """Reads tags, label ids and logits into a compact batch. What the tags mean is left until the options are known."""
 
+import re
 from collections.abc import Sequence
+from enum import Enum
 from itertools import compress, pairwise
 from numbers import Real
 from operator import ne
@@ -23,8 +25,10 @@ from ner_schemes.arrays import (
 from ner_schemes.corpus.containers import NAN_ID, Rows, best_labels
 from ner_schemes.corpus.options import IGNORED_ID, MAX_LABEL_ID
 from ner_schemes.corpus.rows import CodedRows
-from ner_schemes.corpus.tags import OUTSIDE, parse_tag
+from ner_schemes.corpus.values import as_plain
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Part, Setting, quoted
+
+_SURE_TAG = re.compile(r"O\Z|[BI][-_].")
 
 
 class LabelBatch(NamedTuple):
@@ -65,12 +69,12 @@ def holds_labels(rows: Rows) -> bool | None:
             first = row[0]
             if isinstance(first, (str, int, dict)):
                 return not isinstance(first, dict)
-            return isinstance(first, Real | None) or getattr(first, "ndim", 1) == 0 or is_logit_row(first)
+            return isinstance(first, Real | Enum | None) or getattr(first, "ndim", 1) == 0 or is_logit_row(first)
     return None
 
 
 def tokens_and_tags(rows: Rows) -> tuple[Rows, Rows] | None:
-    """For pairs such as ("York", "B-LOC"). They are no mentions if any has O, or if all have a prefix."""
+    """For pairs such as ("York", "B-LOC"). They are mentions unless some label is O, or starts as B- or I- does."""
     first = next(filter(None, rows), [None])[0]
     if not isinstance(first, tuple | list) or len(first) != 2:
         return None
@@ -79,8 +83,7 @@ def tokens_and_tags(rows: Rows) -> tuple[Rows, Rows] | None:
         names = {name for _, name in pairs}
     except (TypeError, ValueError):
         return None
-    has_prefix = (isinstance(name, str) and name[:1].isupper() and len(name) > 2 and parse_tag(name) for name in names)
-    if OUTSIDE not in names and not all(has_prefix):
+    if not any(isinstance(name, str) and _SURE_TAG.match(name) for name in map(as_plain, names)):
         return None
     return [[token for token, _ in row] for row in rows], [[tag for _, tag in row] for row in rows]
 
@@ -187,6 +190,7 @@ def _typed_column(codes: Array, lengths: Array, labels: tuple[Any, ...], rows: R
     """Settles whether a side is tags or ids from its distinct labels, so that no check visits every token."""
     if set(map(type, labels)) <= {str}:
         return CodedRows(codes, lengths, labels)
+    labels = tuple(label.value if isinstance(label, Enum) else label for label in labels)
     forms = {_form_of(labels[code]) for code in np.bincount(codes).nonzero()[0].tolist()}
     if forms == {"tags"}:
         return CodedRows(codes, lengths, tuple(str(label) if isinstance(label, str) else "O" for label in labels))

@@ -10,14 +10,16 @@ import numpy as np
 
 from ner_schemes.arrays import (
     Array,
+    flatten,
     indexes_of_runs,
     locate,
     merge_codes,
     offsets_of,
     owners_of,
 )
-from ner_schemes.corpus.span_fields import SpanFields
-from ner_schemes.messages import InputError
+from ner_schemes.corpus.span_keys import SpanOptions
+from ner_schemes.corpus.values import Values
+from ner_schemes.messages import InputError, Setting
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -37,9 +39,11 @@ class SpanTable(Sequence[list[Any]]):
     words: Array | None = None  # what each span says that its own words are, or None
     padding: Array | None = None  # [edge, piece]: white space that those words show at each edge
     units: tuple[str, ...] = ()  # those that the spans' keys allow; empty where they tell nothing
-    fields: SpanFields | None = None  # the spans as given
-    field_rows: Array | None = None  # each span's row in `fields`, once they are in another order
     is_mention: Array | None = None  # None where none is
+    scores: Array | None = None  # NaN for a span with none; None where none has one
+    written: Values | None = None  # the spans as given
+    options: SpanOptions | None = None  # those that they were read with; None where the offsets are the library's own
+    is_read: bool = True  # False while `written` waits for options, and the other columns say nothing
 
     @cached_property
     def offsets(self) -> Array:
@@ -58,6 +62,8 @@ class SpanTable(Sequence[list[Any]]):
         return sorted(self.types[code] for code in np.bincount(self.type).nonzero()[0].tolist())
 
     def sentence_of_pieces(self) -> Array:
+        if not self.is_read:
+            raise InputError("These spans can be read only with ", Setting("span_keys"), " or ", Setting("ends"), ".")
         sentences = owners_of(self.lengths)
         return sentences if self.pieces is None else sentences.repeat(self.pieces)
 
@@ -68,15 +74,18 @@ class SpanTable(Sequence[list[Any]]):
         sentence, position = locate(span, self.lengths)
         return InputError(*parts, side=side, sentence=sentence, position=position)
 
-    def column(self, key: str) -> Sequence[Any] | Array:
-        """Each span's value under a key such as `score`, or None."""
-        values = self.fields.column(key) if self.fields else [None] * len(self.type)
-        return values if self.field_rows is None else [values[row] for row in self.field_rows.tolist()]
+    def column(self, path: str) -> Sequence[Any] | Array:
+        """Each span's value under one of its keys, or None."""
+        if self.written is None:
+            return [None] * len(self.type)
+        values = self.written.at(path)
+        numbers = values.numbers()
+        return values.to_list() if numbers is None else numbers
 
     def spans(self, rows: Array) -> list[Any]:
         """As they were given or, where that is not kept, in brief."""
-        if self.fields:
-            return self.fields.spans(rows if self.field_rows is None else self.field_rows[rows])
+        if self.written is not None:
+            return self.written.take(rows).copies()
         names = [self.types[code] for code in self.type[rows].tolist()]
         if self.pieces is not None:
             return list(zip([None] * len(rows) if self.words is None else self.words[rows].tolist(), names))
@@ -101,12 +110,13 @@ class SpanTable(Sequence[list[Any]]):
             words=None if self.words is None else self.words[rows],
             is_mention=None if self.is_mention is None else self.is_mention[rows],
             padding=None if self.padding is None else self.padding[:, pieces],
-            field_rows=rows if self.field_rows is None else self.field_rows[rows],
+            scores=None if self.scores is None else self.scores[rows],
+            written=None if self.written is None else self.written.take(rows),
         )
 
     @classmethod
     def joined(cls, parts: Sequence["SpanTable"]) -> "SpanTable":
-        """All that scoring needs of the parts, which leaves out their `fields`."""
+        """The parts must have been read with the same options."""
 
         def optional(name: str, usual: Any) -> Array | None:
             given = [getattr(part, name) for part in parts]
@@ -117,6 +127,7 @@ class SpanTable(Sequence[list[Any]]):
         lengths, start, end = (
             np.concatenate([getattr(part, name) for part in parts]) for name in ("lengths", "start", "end")
         )
+        written = [part.written for part in parts if part.written is not None]
         return cls(
             lengths,
             start,
@@ -126,7 +137,11 @@ class SpanTable(Sequence[list[Any]]):
             optional("words", lambda part: np.full(len(part.type), None)),
             optional("padding", lambda part: np.zeros((2, len(part.start)), np.int64)),
             max((part.units for part in parts), key=len),
-            is_mention=optional("is_mention", lambda part: np.zeros(len(part.type), bool)),
+            optional("is_mention", lambda part: np.zeros(len(part.type), bool)),
+            optional("scores", lambda part: np.full(len(part.type), np.nan)),
+            Values(flatten(own.to_list() for own in written)) if len(written) == len(parts) else None,
+            parts[0].options,
+            all(part.is_read for part in parts),
         )
 
     def __len__(self) -> int:

@@ -12,6 +12,7 @@ from ner_schemes.arrays import lengths_of
 from ner_schemes.corpus.options import CHARACTER
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.tags import OUTSIDE, UNANNOTATED
+from ner_schemes.corpus.values import has_fields
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, notify, quoted
 
 _MISSING = 0  # spaCy's ENT_IOB for a token that nobody annotated
@@ -125,7 +126,7 @@ def _is_span(item: Any) -> bool:
 
 
 def _is_result(item: Any) -> bool:
-    return hasattr(item, "entity_type") and hasattr(item, "start")
+    return hasattr(item, "entity_type") and hasattr(item, "start") and not has_fields(item)
 
 
 def _doc_for(side: str, example: Any) -> Any:

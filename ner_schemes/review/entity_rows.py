@@ -12,17 +12,16 @@ import numpy as np
 from ner_schemes.analysis.wording import Sentence, joined, words_of_entities
 from ner_schemes.arrays import Array, offsets_of, owners_of, ranks_within
 from ner_schemes.corpus.options import TOKEN, WORD
-from ner_schemes.corpus.span_fields import POSITION_AND_TYPE_KEYS, WORDS_KEYS
+from ner_schemes.corpus.span_keys import POSITION_AND_TYPE_KEYS, TEXT_KEYS
 from ner_schemes.review.tables import Row, RowTable
 from ner_schemes.scoring.evaluation import Evaluation
 
 _CONTEXT = {True: 60, False: 400}  # tokens or characters shown on each side of an extraction
 _NOT_FEATURES = frozenset(
-    {*POSITION_AND_TYPE_KEYS, *WORDS_KEYS, "word", "id", "features", "judgement", "rater", "group"}
+    {*POSITION_AND_TYPE_KEYS, *TEXT_KEYS, "word", "id", "features", "judgement", "rater", "group"}
 )
 _OF_SENTENCES = ("extraction_id", "sentence_id", "_sentence", "group", "sentence")
 _NONE = -1
-_MAX_GAP = 32  # a reader may convert every span between the first and the last that it is asked for
 
 Column = Sequence[Any] | Array
 
@@ -82,7 +81,7 @@ class Predicted:
 
     @cached_property
     def _span_keys(self) -> set[str]:
-        return set(self._spans.fields.keys) if self._spans is not None and self._spans.fields else set()
+        return set(self._spans.written.keys) if self._spans is not None and self._spans.written else set()
 
     @cached_property
     def _nested_features(self) -> list[Row] | None:
@@ -138,10 +137,7 @@ class Predicted:
         if self._spans is None:
             rows = self._rows[chosen]
             return list(zip(*(each.tolist() for each in self._entities.bounds(rows)), self._entities.type_names(rows)))
-        wanted, place = np.unique(self._span_rows(chosen), return_inverse=True)
-        is_sparse = len(wanted) * _MAX_GAP < len(self._spans.type) and self._spans.field_rows is None
-        runs = np.split(wanted, (np.diff(wanted) > _MAX_GAP).nonzero()[0] + 1) if is_sparse else [wanted]
-        return list(_taken([span for run in runs for span in self._spans.spans(run)], place))
+        return self._spans.spans(self._span_rows(chosen))
 
 
 class EntityRows(RowTable):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ner_schemes.corpus.span_fields import MENTION_KEYS, MENTION_TYPE_KEYS, are_fields_of_mentions
+from ner_schemes.corpus.span_keys import MENTION_KEYS, TYPE_KEYS, are_fields_of_mentions
 from ner_schemes.corpus.tags import OUTSIDE
 from ner_schemes.formats.literals import whole_value
 from ner_schemes.formats.names import ANNOTATION_NAMES, TEXT_NAMES, plain_name
@@ -14,7 +14,7 @@ MAX_DEPTH = 20
 Entity = dict[str, Any]
 
 _WORDS_KEYS = (*(key for key in MENTION_KEYS if key != "entity"), "entity_text", "entity_name", "entity")
-_TYPE_KEYS = (*MENTION_TYPE_KEYS, "entity")
+_TYPE_KEYS = (*TYPE_KEYS, "entity")
 _WRAPPERS = frozenset({*ANNOTATION_NAMES, "named_entities"})
 _OPENER = re.compile(r"[\[{]")
 # A quote opens a string only where a value may start, so an apostrophe in prose opens none.

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ner_schemes.corpus.items import Origin
+from ner_schemes.corpus.values import Values
 from ner_schemes.formats.columns.cells import Kind, kind_of
 from ner_schemes.formats.columns.header import MAX_TITLE_LINES, TAG_HEADINGS
 from ner_schemes.formats.columns.separators import headed_rows
@@ -16,7 +17,6 @@ from ner_schemes.formats.columns.table import Cells
 from ner_schemes.formats.interface import InputFile, Request
 from ner_schemes.formats.names import TEXT_NAMES, TOKEN_NAMES, plain_name
 from ner_schemes.formats.records.table import RecordTable
-from ner_schemes.formats.records.values import Values
 from ner_schemes.messages import InputError, quoted
 
 # The start of a list or dict, or a closing mark such as </PER>. No tag holds one.

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from ner_schemes.corpus.corpus import Corpus
-from ner_schemes.corpus.span_fields import MENTION_KEYS, START_KEYS, WORDS_KEYS
+from ner_schemes.corpus.span_keys import MENTION_KEYS, OFFSET_KEYS, TEXT_KEYS
 from ner_schemes.corpus.tags import parse_tag
+from ner_schemes.corpus.values import Values
 from ner_schemes.formats.answers.reading import Answers, parsed_answers
 from ner_schemes.formats.interface import Request, Wanted
 from ner_schemes.formats.names import side_named
 from ner_schemes.formats.records.keys import TAGS, form_of, is_listed, is_span
 from ner_schemes.formats.records.table import Context, RecordTable
-from ner_schemes.formats.records.values import Values
 from ner_schemes.messages import PREDICTIONS, REFERENCES
 
 
@@ -35,8 +35,8 @@ def _holds_positions(key: str, lists: Values, request: Request) -> bool:
     items = lists.items
     if items.kinds == {dict}:
         words = set(MENTION_KEYS).intersection(items.keys)
-        is_tools = not words or "entity_group" in items.keys or (is_listed(key) and words <= set(WORDS_KEYS))
-        return is_tools and not {*START_KEYS, "fragments"}.isdisjoint(items.keys)
+        is_tools = not words or "entity_group" in items.keys or (is_listed(key) and words <= set(TEXT_KEYS))
+        return is_tools and not {*OFFSET_KEYS, "fragments"}.isdisjoint(items.keys)
     return any(map(is_span, items.to_list())) or form_of(lists, request.options, True) == TAGS
 
 

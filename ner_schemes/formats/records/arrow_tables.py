@@ -9,10 +9,10 @@ import numpy as np
 from ner_schemes.corpus.class_labels import class_names, with_class_names
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.items import Origin
+from ner_schemes.corpus.values import ArrowValues
 from ner_schemes.formats.interface import Request
 from ner_schemes.formats.records.dialects import read_in_dialect
 from ner_schemes.formats.records.table import RecordTable
-from ner_schemes.formats.records.values import ArrowValues
 from ner_schemes.messages import InputError
 
 

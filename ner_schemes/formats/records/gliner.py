@@ -5,11 +5,11 @@ from typing import Any
 
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.options import TOKEN
+from ner_schemes.corpus.values import Values
 from ner_schemes.formats.interface import Request
 from ner_schemes.formats.names import OTHER_LAYER_NAMES
 from ner_schemes.formats.records.reading import read_records
 from ner_schemes.formats.records.table import RecordTable
-from ner_schemes.formats.records.values import Values
 from ner_schemes.messages import InputError, quoted
 
 NAME = "gliner"

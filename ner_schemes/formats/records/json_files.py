@@ -9,13 +9,13 @@ import numpy as np
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.items import Origin
 from ner_schemes.corpus.options import ReadingOptions
+from ner_schemes.corpus.values import Values
 from ner_schemes.formats.interface import Format, InputFile, Request
 from ner_schemes.formats.literals import parse_values
 from ner_schemes.formats.records.dialects import DIALECTS, Dialect, read_in_dialect
 from ner_schemes.formats.records.json_lines import parse_lines
 from ner_schemes.formats.records.keys import SPANS, TAGS, form_of, is_listed, is_span
 from ner_schemes.formats.records.table import RecordTable
-from ner_schemes.formats.records.values import Values
 from ner_schemes.messages import InputError, quoted
 
 ARROW_FROM_BYTES = 2_000_000  # below this, importing Arrow takes longer than it saves

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ner_schemes.arrays import Array, shrink
-from ner_schemes.formats.records.values import ArrowValues
+from ner_schemes.corpus.values import ArrowValues
 
 _BLOCK = 1 << 19
 _PART = 1 << 22

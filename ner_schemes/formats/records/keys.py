@@ -6,11 +6,11 @@ from typing import Any
 
 from ner_schemes.corpus.labels import tokens_and_tags
 from ner_schemes.corpus.options import IGNORED_ID, ReadingOptions
-from ner_schemes.corpus.span_fields import MENTION_KEYS, START_KEYS, TYPE_KEYS, spans_in_dict
+from ner_schemes.corpus.span_keys import MENTION_KEYS, START_KEYS, TYPE_KEYS, spans_in_dict
 from ner_schemes.corpus.tags import OUTSIDE, parse_tag
+from ner_schemes.corpus.values import Values
 from ner_schemes.formats.interface import Wanted
 from ner_schemes.formats.names import ANNOTATION_NAMES, OTHER_LAYER_NAMES, plain_name, side_named
-from ner_schemes.formats.records.values import Values
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Part, Setting, quoted
 
 # What a key holds. EMPTY is only nulls and empty lists, and UNCLEAR is lists of anything else.
@@ -50,7 +50,7 @@ def form_of(values: Values, options: ReadingOptions, is_expected: bool) -> str |
         return SPANS
     if is_expected and _are_pairs(items):
         return TAGS if are_paired_tags(items) else SPANS
-    if not is_expected and items.kinds not in ({str}, {float}):
+    if not is_expected and set(items.kinds) not in ({str}, {float}):
         return UNCLEAR
     labels = items.distinct()
     verdicts = (_is_label(label, options, is_expected) for label in labels)
@@ -170,7 +170,7 @@ def _are_pairs(items: Values) -> bool:
 
 
 def _are_lists_by_type(values: Values) -> bool:
-    if dict not in values.kinds or spans_in_dict(dict.fromkeys(values.keys, ())) is None:
+    if dict not in values.kinds or spans_in_dict(dict.fromkeys(values.children, ())) is None:
         return False
     return all(set(child.kinds) <= {list} for child in values.children.values())
 

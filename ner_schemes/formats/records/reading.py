@@ -8,11 +8,13 @@ import numpy as np
 
 from ner_schemes.arrays import Array
 from ner_schemes.corpus.corpus import Corpus
+from ner_schemes.corpus.labels import as_labels
 from ner_schemes.corpus.options import CHARACTER, UTF16
 from ner_schemes.corpus.rows import CodedRows
-from ner_schemes.corpus.span_fields import spans_in_dict
+from ner_schemes.corpus.span_keys import SpanOptions, spans_in_dict
 from ner_schemes.corpus.span_reading import span_table
 from ner_schemes.corpus.spans import SpanTable
+from ner_schemes.corpus.values import Values
 from ner_schemes.formats.interface import WORDS_ONLY, Request, Wanted
 from ner_schemes.formats.names import OTHER_LAYER_NAMES, plain_name, side_named
 from ner_schemes.formats.records.answers import answers_under
@@ -26,7 +28,6 @@ from ner_schemes.formats.records.keys import (
     is_listed,
 )
 from ner_schemes.formats.records.table import OtherFields, RecordTable, context_of
-from ner_schemes.formats.records.values import Values
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, notify, quoted
 
 _TURNED_DOWN = ("reject", "ignore")  # Prodigy's answers, besides "accept"
@@ -46,6 +47,7 @@ class _Reader:
         self._table, self._request = table, request
         self._context = context_of(table, request)
         self._keys = [key for key in table.values.children if key not in self._context.keys]
+        self._side: str | None = None
         self._read: dict[str, CodedRows | SpanTable] = {}
         self._paired_tokens: dict[str, Any] = {}  # for keys that hold (token, tag) pairs
 
@@ -66,6 +68,9 @@ class _Reader:
 
     def _corpus(self, wanted: Wanted, keys: list[str], unread: tuple[str, ...]) -> Corpus:
         context, table = self._context, self._table
+        self._side = wanted.side
+        if self._request.options.ends:
+            self._read.clear()
         raw = answers_under(keys[0], wanted, table, context, self._request)
         annotations = [raw.spans] if raw else [self._annotation(key) for key in keys]
         if side_named(keys[0]) == PREDICTIONS and (is_missing := table.column(keys[0]).is_missing()).any():
@@ -111,7 +116,7 @@ class _Reader:
                 if are_paired_tags(values.items):
                     self._paired_tokens[key] = [[token for token, _ in row] for row in values.to_list()]
                     values = Values([[tag for _, tag in row] for row in values.to_list()])
-                self._read[key] = values.labels(REFERENCES)  # the side that takes no logits
+                self._read[key] = as_labels(values.rows(), REFERENCES)  # the side that takes no logits
             else:
                 self._read[key] = self._spans(key, values)
         return self._read[key]
@@ -122,9 +127,9 @@ class _Reader:
             written = self._table.column(key, as_written=True) if dict in values.kinds else values
             values = Values(list(map(_as_list_of_spans, written.to_list())))
             self._table.require(key, values, [list], "a list of spans")
-        fields = values.span_fields()
-        spans = span_table(fields, values.lengths(), key)
-        return spans.where(~_are_turned_down(fields.column("answer"))) if "answer" in fields.keys else spans
+        side = self._side or self._request.wanted[0].side
+        spans = span_table(values.items, values.lengths(), key, SpanOptions.of(self._request.options, side))
+        return spans.where(~_are_turned_down(spans.column("answer"))) if "answer" in values.items.keys else spans
 
     def _are_same(self, key: str, other: str) -> bool:
         try:

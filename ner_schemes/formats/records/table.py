@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 from ner_schemes.arrays import unflatten
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.items import Origin
+from ner_schemes.corpus.values import Values
 from ner_schemes.formats.interface import Request
 from ner_schemes.formats.literals import printed_list
 from ner_schemes.formats.names import DOCUMENT_NAMES, ID_NAMES, TEXT_NAMES, TOKEN_NAMES, plain_name
-from ner_schemes.formats.records.values import Values
 from ner_schemes.messages import InputError, Part, Setting, quoted
 
 # Under "document", a text could not be told from a document's name. doccano once wrote "data".
@@ -42,7 +42,7 @@ class RecordTable:
         values, steps = self.values, self._steps(key)
         for step in steps[:-1]:
             values = values.under(step)
-        if steps[-1] not in values.keys:
+        if steps[-1] not in values.children:
             problem = f"there is no key {quoted(key)}. Give one of {quoted(list(self.values.children))} as "
             raise InputError(problem, Setting(option), ".", place=self.origin.name)
         return key
@@ -146,7 +146,7 @@ def _tokens(table: RecordTable, key: str, texts: list[str] | None) -> Any:
     values = table.lists(key)
     table.require(key, values, [list], "a list of tokens in every record")
     if values.items.kinds != {dict}:
-        return (table.column(key, as_written=True) if values.items.kinds == {float} else values).strings()
+        return (table.column(key, as_written=True) if values.items.kinds == {float} else values).rows()
     words, lengths = values.items.under("text"), values.lengths()
     if words.kinds or texts is None:
         return unflatten(words.to_list(), lengths)

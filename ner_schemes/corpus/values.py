@@ -1,0 +1,289 @@
+"""Records, spans and whatever they hold, as Python objects or in Arrow. No rule sees a difference between the two."""
+
+import dataclasses
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from enum import Enum
+from functools import cached_property, lru_cache
+from itertools import repeat
+from operator import itemgetter
+from types import NoneType
+from typing import Any
+
+import numpy as np
+
+from ner_schemes.arrays import Array, encode, flatten, lengths_of, new_vocabulary
+from ner_schemes.corpus.rows import CodedRows
+
+_KINDS = {int: float, tuple: list}
+_FEW_KEYS = 50
+_SCALARS = frozenset((str, int, float, bool, NoneType))
+
+
+class Values:
+    """A column of values such as JSON has. None stands for null, and for a key that is not there.
+
+    >>> Values([{"span": [3, 7]}, {"span": None}]).at("span.1").to_list()
+    [7, None]
+    """
+
+    kinds: frozenset[type]  # which of str, bool, list, dict and float (for any number) occur
+    has_missing: bool
+
+    def __init__(self, values: Any, types: Iterable[type] | None = None) -> None:
+        """`types` are those of the values, if the caller knows them."""
+        self._values = values
+        self._types = frozenset(map(type, values) if types is None else types)
+        self.kinds, self.has_missing = _kinds_of(self._types), NoneType in self._types
+
+    @staticmethod
+    def missing(length: int) -> "Values":
+        return Values([None] * length, [NoneType] if length else [])
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def are_all(self, kind: type) -> bool:
+        return not self.has_missing and self.kinds <= {kind}
+
+    @cached_property
+    def items(self) -> "Values":
+        """What the lists hold, end to end."""
+        return Values(flatten(self._of_kind(list, tuple)))
+
+    @cached_property
+    def children(self) -> dict[str, "Values"]:
+        """What the dicts hold under each key, null or not. Only `under` keeps a place for the dicts that lack one."""
+        found = defaultdict(list)
+        for each in self._of_kind(dict):
+            for key, value in each.items():
+                found[key].append(value)
+        return {key: Values(values) for key, values in found.items()}
+
+    @cached_property
+    def keys(self) -> frozenset[str]:
+        """Those under which some dict holds more than null."""
+        dicts = self._of_kind(dict)
+        written = set().union(*dicts)
+        if len(written) > _FEW_KEYS:  # then a search for each would take quadratic time
+            return frozenset(key for key, values in self.children.items() if values.kinds)
+        nulls = [key for key in written if dicts[0].get(key) is None and all(each.get(key) is None for each in dicts)]
+        return frozenset(written.difference(nulls))
+
+    def under(self, key: str) -> "Values":
+        """A key of the dicts, or an index into the lists."""
+        if self._types == {dict}:
+            return Values(list(map(dict.get, self._values, repeat(key))))
+        index = int(key) if isinstance(key, str) and key.removeprefix("-").isdecimal() else None
+        if index is not None and self._types <= {list, tuple}:
+            try:
+                return Values(list(map(itemgetter(index), self._values)))
+            except IndexError:
+                pass
+        return Values([_part(each, key, index) for each in self._values])
+
+    def at(self, path: str) -> "Values":
+        """A key or else, as in choices.0.text, several that are joined by dots."""
+        if "." not in path or path in self.keys:
+            return self.under(path)
+        first, _, rest = path.partition(".")
+        return self.under(first).at(rest)
+
+    def take(self, rows: Array) -> "Values":
+        return Values(list(map(self._values.__getitem__, rows.tolist())))
+
+    def to_list(self) -> list[Any]:
+        return self._values  # type: ignore[no-any-return]
+
+    def copies(self) -> list[Any]:
+        """As `to_list`, with dicts and lists that the caller may change."""
+        return [each.copy() if type(each) in (dict, list) else each for each in self._values]
+
+    def distinct(self) -> Collection[Any]:
+        """Of the strings or numbers."""
+        return {each for each in self._values if isinstance(each, str | int | float)}
+
+    def leaves(self) -> Iterator[Any]:
+        """The strings and numbers at any depth."""
+        waiting = [self]
+        while waiting:
+            values = waiting.pop()
+            yield from values.distinct()
+            waiting += values.children.values()
+            if list in values.kinds:
+                waiting.append(values.items)
+
+    def is_missing(self) -> Array:
+        if not (self.has_missing and self.kinds):
+            return np.full(len(self), self.has_missing)
+        return np.array([each is None for each in self._values], bool)
+
+    def lengths(self) -> Array:
+        """Every value must be a list or missing."""
+        return lengths_of([each or () for each in self._values] if self.has_missing else self._values)
+
+    def numbers(self) -> Array | None:
+        """None unless all are plain numbers of 64 bits. The array holds integers only if all are."""
+        if not self._types <= {int, float, np.float32, np.float64}:
+            return None
+        try:
+            return np.array(self._values, np.int64 if self._types <= {int} else float)
+        except OverflowError:
+            return None
+
+    def coded(self) -> tuple[Array, tuple[str, ...]]:
+        """Each one's index among the distinct values, and those. All must be strings."""
+        vocabulary = new_vocabulary()
+        return encode(self._values, vocabulary), tuple(vocabulary)
+
+    def rows(self) -> CodedRows | list[Any]:
+        """Lists of strings or of integers, in compact form if they lie in arrays already."""
+        return self.to_list()
+
+    def _of_kind(self, *kinds: type) -> list[Any]:
+        if self._types.issubset(kinds):
+            return self.to_list()
+        return [] if self._types.isdisjoint(kinds) else [each for each in self._values if isinstance(each, kinds)]
+
+
+class ArrowValues(Values):
+    """A chunked array. Its chunks are never joined, and its tags and numbers never become Python objects.
+
+    Whatever turns a Python value into Arrow, or Arrow into NumPy by `to_numpy`, would import pandas.
+    """
+
+    def __init__(self, values: Any) -> None:
+        self._values, self.has_missing = values, bool(values.null_count)
+        self.kinds = frozenset([_kind_in_arrow(values.type)] if values.null_count < len(values) else [])
+
+    @cached_property
+    def items(self) -> Values:
+        import pyarrow.compute as pc
+
+        return ArrowValues(pc.list_flatten(self._values)) if list in self.kinds else Values([])
+
+    @cached_property
+    def children(self) -> dict[str, Values]:
+        if dict not in self.kinds:
+            return {}
+        return {field.name: ArrowValues(each) for field, each in zip(self._values.type, self._values.flatten())}
+
+    @cached_property
+    def keys(self) -> frozenset[str]:
+        return frozenset(key for key, values in self.children.items() if values.kinds)
+
+    def under(self, key: str) -> Values:
+        if list in self.kinds:
+            return Values(self.to_list()).under(key)
+        return self.children[key] if key in self.children else Values.missing(len(self))
+
+    def take(self, rows: Array) -> Values:
+        import pyarrow as pa
+
+        indexes = pa.py_buffer(np.ascontiguousarray(rows, np.int64))
+        return ArrowValues(self._values.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, indexes])))
+
+    def to_list(self) -> list[Any]:
+        return self._values.to_pylist()  # type: ignore[no-any-return]
+
+    def copies(self) -> list[Any]:
+        """Without the nulls that Arrow gives each dict for the keys of all the others."""
+        if not any(child.has_missing for child in self.children.values()):
+            return self.to_list()
+        return [each and {key: own for key, own in each.items() if own is not None} for each in self.to_list()]
+
+    def distinct(self) -> Collection[Any]:
+        if self.kinds == {str}:
+            return self._coded[1]
+        return self._values.drop_null().unique().to_pylist() if self.kinds & {float, bool} else ()
+
+    def is_missing(self) -> Array:
+        return _as_numpy(self._values.is_null().cast("uint8")).astype(bool)
+
+    def lengths(self) -> Array:
+        import pyarrow.compute as pc
+
+        lengths = np.zeros(len(self), np.int64)
+        if self.kinds:
+            lengths[~self.is_missing()] = _as_numpy(pc.list_value_length(self._values).drop_null())
+        return lengths
+
+    def numbers(self) -> Array | None:
+        is_plain = str(self._values.type).startswith(("int", "uint", "float", "double")) and not self.has_missing
+        return _as_numpy(self._values) if is_plain else None
+
+    def coded(self) -> tuple[Array, tuple[str, ...]]:
+        return self._coded
+
+    def rows(self) -> CodedRows | list[Any]:
+        items = self.items
+        if items.kinds and items.are_all(str) and not self.has_missing:
+            codes, strings = items.coded()
+            return CodedRows(codes, self.lengths(), strings)
+        ids = items.numbers() if items.kinds and not self.has_missing else None
+        return self.to_list() if ids is None or ids.dtype.kind == "f" else CodedRows(_narrow(ids), self.lengths())
+
+    @cached_property
+    def _coded(self) -> tuple[Array, tuple[str, ...]]:
+        """All chunks share one dictionary."""
+        import pyarrow as pa
+        import pyarrow.compute as pc
+
+        strings = self._values.drop_null() if self.has_missing else self._values
+        chunks = pc.dictionary_encode(strings, memory_pool=pa.system_memory_pool()).chunks
+        names = tuple(chunks[-1].dictionary.to_pylist())
+        indices = [np.from_dlpack(chunk.indices) for chunk in chunks if len(chunk)]
+        return np.concatenate(indices, dtype=np.min_scalar_type(len(names)), casting="unsafe"), names
+
+
+def as_plain(value: Any) -> Any:
+    """As JSON would hold it: a dataclass or a pydantic model is the dict of its fields, and an Enum its value."""
+    if type(value) in _SCALARS:
+        return value
+    if isinstance(value, Enum):
+        return as_plain(value.value)
+    if isinstance(value, np.ndarray | np.generic):
+        return as_plain(value.tolist())
+    if isinstance(value, list | tuple):
+        return list(value) if _SCALARS.issuperset(map(type, value)) else list(map(as_plain, value))
+    if isinstance(value, Mapping):
+        return {as_plain(key) if isinstance(key, Enum) else key: as_plain(each) for key, each in value.items()}
+    if has_fields(value):
+        names = [field.name for field in dataclasses.fields(value)] if dataclasses.is_dataclass(value) else dict(value)
+        return {name: as_plain(getattr(value, name)) for name in names if not name.startswith("_")}
+    return str(value) if isinstance(value, str) else value
+
+
+def has_fields(value: Any) -> bool:
+    """Whether it is a dataclass or a pydantic model, of version 2 or 1."""
+    return any(hasattr(type(value), mark) for mark in ("__dataclass_fields__", "model_dump", "__fields_set__"))
+
+
+@lru_cache(maxsize=256)
+def _kinds_of(types: frozenset[type]) -> frozenset[type]:
+    return frozenset(_KINDS.get(kind, kind) for kind in types) - {NoneType}
+
+
+def _kind_in_arrow(own: Any) -> type:
+    import pyarrow as pa
+
+    if pa.types.is_nested(own):
+        return dict if pa.types.is_struct(own) else list
+    return bool if pa.types.is_boolean(own) else str if str(own).endswith("string") else float
+
+
+def _part(value: Any, key: str, index: int | None) -> Any:
+    if isinstance(value, dict):
+        return value.get(key)
+    is_there = index is not None and isinstance(value, Sequence | np.ndarray) and -len(value) <= index < len(value)
+    return value[index] if is_there and not isinstance(value, str) else None
+
+
+def _as_numpy(chunked: Any) -> Array:
+    return np.concatenate([np.from_dlpack(chunk) for chunk in chunked.chunks if len(chunk)] or [np.zeros(0, np.int64)])
+
+
+def _narrow(ids: Array) -> Array:
+    """Label ids seldom need more than a byte, with the sign that -100 takes."""
+    bound = max(int(ids.max()) + 1, -int(ids.min()))
+    return ids.astype(np.min_scalar_type(-bound), copy=False) if bound < 2**31 else ids
