@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 else:
     _Dict = dict
 
-Row = TypeVar("Row", bound=NamedTuple)
+Entry = TypeVar("Entry", bound=NamedTuple)
 
 
 class Table(NamedTuple):
@@ -98,10 +98,10 @@ class Findings(Displayed, _Dict):
             return dict.__repr__(self)
 
 
-class Listing(Displayed, list[Row]):
+class Listing(Displayed, list[Entry]):
     """A list of named tuples that shows itself as a table, with a note below it."""
 
-    def __init__(self, title: str, row_type: type[Row], rows: Iterable[Row], note: str = "") -> None:
+    def __init__(self, title: str, row_type: type[Entry], rows: Iterable[Entry], note: str = "") -> None:
         super().__init__(rows)
         self.title, self.row_type, self.note = title, row_type, note
 

@@ -7,7 +7,8 @@ import pytest
 from scipy.stats import binomtest
 from support import ROOT, SIMULATED
 
-from ner_schemes import audit, calibrate, extractions, sample
+from ner_schemes import Notice, audit, calibrate, extractions, format_report, sample
+from ner_schemes.review.sheets import review_text
 
 SHEET = "extraction_id,sentence_id,judgement\na,1,good\nb,1,bad\nc,2,good\nd,2,\n,3,\n"
 
@@ -269,7 +270,50 @@ def test_one_sheet_under_two_names_is_refused(cli, write, second):
     assert "the same sheet" in cli("calibrate", *sheets, status=1)[1]
     named = [SHEET.replace("\n", f",{name}\n").replace(name, "rater", 1).encode() for name in ("r1", "r2")]
     assert audit(named)["agreement"]["extractions"] == 3
-    assert audit([*named, named[0]]) == audit(named)
+    assert audit(named)["rater_names"] == ["r1", "r2"]
+    assert "Raters (2): r1, r2." in format_report(audit(named))
+    with pytest.raises(ValueError, match="the same sheet"):
+        audit([*named, named[0]])
+
+
+def with_empty_sentences(seed=0):
+    """A judged sheet for two raters. Most sentences of the small, poor group have no extraction."""
+    rows = [
+        {"extraction_id": f"{group}{n}" if n % step == 0 else "", "sentence_id": n, "group": group}
+        for group, size, step in (("good", 300, 1), ("poor", 100, 3))
+        for n in range(size)
+    ]
+    sheet = sample(rows, per_group=30, raters=["r", "s"], seed=seed)
+    return [row | {"judgement": row["group"] == "good" if row["extraction_id"] else ""} for row in sheet]
+
+
+def split(sheet):
+    return [review_text([row for row in sheet if row["rater"] == name]).encode() for name in "rs"]
+
+
+@pytest.mark.parametrize("sheet", [with_empty_sentences(), with_empty_sentences() + with_empty_sentences(1)])
+def test_raters_may_return_only_their_own_rows(sheet):
+    assert audit(split(sheet)) == audit(sheet)
+    assert audit(sheet)["overall"]["basis"] == "weighted"
+
+
+def test_sentences_that_belong_to_no_rater_need_not_come_back():
+    sheet = [row if row["extraction_id"] else row | {"rater": ""} for row in with_empty_sentences()]
+    with pytest.warns(Notice, match="in no rater's sheet"):
+        assert audit(split(sheet)) == audit(sheet)
+    # The notice's advice: with the drawn sheet, deleted rows count as blank and not as empty sentences.
+    blank = review_text([row | {"judgement": ""} for row in sheet]).encode()
+    overall = audit([*split(sheet[20:]), blank])["overall"]
+    assert (overall["precision"], overall["blank_judgements"]) == (
+        pytest.approx(audit(sheet)["overall"]["precision"]),
+        20,
+    )
+
+
+def test_deleted_rows_are_not_taken_for_empty_sentences():
+    sheet = with_empty_sentences()[20:]
+    for returned in (sheet, split(sheet), [row for row in sheet if row["extraction_id"]]):
+        assert audit(returned)["overall"]["basis"] == "pooled"
 
 
 @pytest.mark.parametrize("column", ["rater", "note"])

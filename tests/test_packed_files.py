@@ -20,6 +20,13 @@ from ner_schemes.review.sheets import read_sheets
 SHEET = "extraction_id,sentence,judgement\na,Zoë,good\nb,x,bad\n"
 
 
+def audited(path):
+    """The sheet names no rater, so its own name stands for one."""
+    result = audit(path)
+    assert result.pop("rater_names") == [str(path)]
+    return result
+
+
 def zipped():
     with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
         archive.writestr("a.conll", "a O\n")
@@ -58,7 +65,7 @@ def test_binary_content_is_named_whatever_the_suffix(write):
 
 def test_gzip_around_any_text(write):
     assert read_file(write("a.JSONL.GZ", gzip.compress(b'["O"]\n["B-X"]'))) == [["O"], ["B-X"]]
-    assert audit(write("s.csv.gz", gzip.compress(SHEET.encode()))) == audit(write("s.csv", SHEET))
+    assert audited(write("s.csv.gz", gzip.compress(SHEET.encode()))) == audited(write("s.csv", SHEET))
     write("brat/a.txt.gz", gzip.compress(b"in Oslo"))
     corpus = read_file(write("brat/a.ann.gz", gzip.compress(b"T1\tLOC 3 7\tOslo\n")).parent)
     assert (corpus.ids, corpus.texts) == (("a",), ("in Oslo",))
@@ -140,7 +147,7 @@ def test_plain_csv_from_excel_says_how_to_save(write):
     with pytest.raises(InputError, match=r'line 2: .*"CSV UTF-8" or \.xlsx'):
         audit(write("a.csv", SHEET.encode("cp1252")))
     rows = [["extraction_id", "judgement"], ["a", True], ["b", 0]]
-    assert audit(write("b.csv", SHEET.encode("utf-8-sig"))) == audit(write("b.xlsx", workbook({"a": rows})))
+    assert audited(write("b.csv", SHEET.encode("utf-8-sig"))) == audited(write("b.xlsx", workbook({"a": rows})))
 
 
 def test_text_that_python_parses_has_a_lower_limit_than_json_lines(monkeypatch):

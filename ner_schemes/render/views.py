@@ -283,6 +283,8 @@ def audit_view(audit: Audit) -> View:
     title = f"Precision, with {100 * audit['confidence_level']:.4g}% {method} intervals by {audit['unit']}"
     tables = [Table(title, ["group", *columns], rows)]
     notes = ["Blank judgements are left out. Ties between raters count as not good."]
+    if names := audit.get("rater_names"):  # a result stored by release 0.2 has none
+        notes.append(f"Raters ({len(names):,}): {_few(names, most=20)}.")
     if overall["basis"] == "pooled":
         notes.append(
             "The pooled figure describes this sample and is not the corpus's precision: the groups' sampling rates are "

@@ -5,7 +5,7 @@ import os
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from itertools import product
+from itertools import groupby, product
 from typing import Any, TypedDict
 
 from ner_schemes.checks import share
@@ -56,7 +56,9 @@ class Judgements:
     extractions: list[Judged]
     sentences: list[Row]  # the first row of each, also of those with no extraction
     blanks: Counter[str]  # by group: the judgements that no copy of the sheet gives
+    rater_names: list[str]  # of all who judged anything
     raters: dict[str, Qualification]
+    is_split: bool  # whether several raters' rows came back apart, and not mixed as they were drawn
 
 
 def gather(sheets: Sheets, key: Key | None = None, min_accuracy: float = 0.8) -> Judgements:
@@ -66,7 +68,8 @@ def gather(sheets: Sheets, key: Key | None = None, min_accuracy: float = 0.8) ->
     sentences: dict[tuple[str, ...], Row] = {}
     is_given: dict[tuple[str, str, str | int], bool] = {}  # each judgement asked for, in however many copies
     unnamed: Counter[tuple[str, ...]] = Counter()
-    for index, row in enumerate(_spelled_alike(_judged_rows(sheets))):
+    rows = _spelled_alike(_judged_rows(sheets))
+    for index, row in enumerate(rows):
         name, group, sentence = cell(row, "extraction_id"), cell(row, "group"), cell(row, "sentence_id")
         vote = _vote(row, index)
         if sentence:
@@ -99,9 +102,15 @@ def gather(sheets: Sheets, key: Key | None = None, min_accuracy: float = 0.8) ->
                 place=place_of(row, index),
             )
     found = list(extractions.values())
+    names = sorted({rater for judged in found for rater in judged.votes})
     raters = {} if key is None else _qualify(found, _answers(key), min_accuracy)
     blanks = Counter(group for (group, _, _), given in is_given.items() if not given)
-    return Judgements(found, list(sentences.values()), blanks, raters)
+    return Judgements(found, list(sentences.values()), blanks, names, raters, _is_split(rows))
+
+
+def _is_split(rows: list[Row]) -> bool:
+    runs = [owner for owner, _ in groupby((cell(row, "_sheet"), cell(row, "rater")) for row in rows)]
+    return len(set(runs)) == len(runs) and len({rater for _, rater in runs}) > 1
 
 
 def _judged_rows(sheets: Sheets) -> list[Row]:

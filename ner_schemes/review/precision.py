@@ -1,21 +1,29 @@
-"""Precision and its interval from judged samples."""
+"""Precision from judged samples, with each extraction weighted by how much of the corpus it stands for."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict, overload
 
 import numpy as np
 
 from ner_schemes.arrays import encode, new_vocabulary
 from ner_schemes.checks import level, one_of
 from ner_schemes.findings import Findings
-from ner_schemes.messages import InputError, Setting
+from ner_schemes.messages import InputError, Setting, notify
 from ner_schemes.review.intervals import Outcomes, t_interval, wilson_interval
-from ner_schemes.review.judgements import Judged, Key, Qualification, Sheets, gather
-from ner_schemes.review.tables import cell
-from ner_schemes.review.weighting import Stratum, corpus_weights, stratum_of
+from ner_schemes.review.judgements import Judged, Judgements, Key, Qualification, Sheets, gather
+from ner_schemes.review.tables import Row, cell
 
 INTERVALS = ("wilson", "t")
+_SAMPLED = re.compile(r"([1-9]\d*) of ([1-9]\d*)", re.IGNORECASE)
+
+
+class Stratum(NamedTuple):
+    """Sentences that were drawn from together: a corpus, or one group of it."""
+
+    corpus: str
+    size: int
 
 
 class GroupPrecision(TypedDict):
@@ -50,6 +58,8 @@ class Audit(Findings):
         @overload
         def __getitem__(self, key: Literal["agreement"]) -> RaterAgreement | None: ...
         @overload
+        def __getitem__(self, key: Literal["rater_names"]) -> list[str]: ...
+        @overload
         def __getitem__(self, key: Literal["raters"]) -> dict[str, Qualification]: ...
         @overload
         def __getitem__(self, key: Literal["interval", "unit"]) -> str: ...
@@ -74,9 +84,9 @@ def audit(
         min_accuracy: raters who get a smaller share of the key right are excluded.
 
     Returns:
-        `groups` and `overall`, each with its counts, `precision`, `interval` and `basis`; the raters' `agreement`;
-        the `unit` that the intervals take as drawn, "sentence" or "extraction";
-        and, with a key, how the `raters` did on it.
+        `groups` and `overall`, each with its counts, `precision`, `interval` and `basis`; the `rater_names` and their
+        `agreement`; the `unit` that the intervals take as drawn, "sentence" or "extraction"; and, with a key, how
+        the `raters` did on it.
 
     Raises:
         InputError: for a bad option, a judgement that cannot be read, or no judgement at all.
@@ -97,7 +107,10 @@ def audit(
             )
         raise InputError("There are no judgements to count. Write good or bad in the judgement column.")
     sentences = Counter(cell(row, "group") for row in found.sentences)
-    drawn = Counter(map(stratum_of, found.sentences))
+    returned = Counter(map(_stratum_of, found.sentences))
+    unreturned = _unreturned(found, returned)
+    drawn = returned + unreturned
+    parts = {(_stratum_of(row), cell(row, "group")) for row in found.sentences} if unreturned else set()
     by_group: dict[str, list[Judged]] = {group: [] for group in sentences}
     for judged in found.extractions:
         by_group.setdefault(judged.group, []).append(judged)
@@ -105,10 +118,12 @@ def audit(
     def summary(groups: Sequence[str]) -> GroupPrecision:
         extractions = [judged for group in groups for judged in by_group[group]]
         voted = [judged for judged in extractions if judged.votes]
-        weights, basis = corpus_weights(extractions, drawn)
+        weights, basis = _corpus_weights(extractions, drawn)
         outcomes = _outcomes(voted, weights, drawn) if voted else None
+        elsewhere = {stratum for stratum, group in parts if group not in groups}
+        empty = sum(count for stratum, count in unreturned.items() if stratum not in elsewhere)
         return {
-            "sentences": sum(sentences[group] for group in groups) if sentences else None,
+            "sentences": sum(sentences[group] for group in groups) + empty if sentences else None,
             "extractions": len(extractions),
             "precision": outcomes.precision if outcomes else None,
             "interval": interval_of(outcomes, confidence_level) if outcomes else None,
@@ -125,6 +140,7 @@ def audit(
         "groups": {group or unnamed: summary([group]) for group in sorted(by_group)},
         "overall": summary(sorted(by_group)),
         "agreement": _agreement(found.extractions),
+        "rater_names": found.rater_names,
         "interval": interval,
         "unit": "sentence" if is_by_sentence else "extraction",
         "confidence_level": confidence_level,
@@ -132,11 +148,63 @@ def audit(
     return Audit(result) if key is None else Audit(result, raters=found.raters)
 
 
+def _stratum_of(row: Row) -> Stratum | None:
+    match = _SAMPLED.fullmatch(cell(row, "sampled"))
+    return Stratum(cell(row, "corpus"), int(match[2])) if match and cell(row, "corpus") else None
+
+
+def _stated_draw(row: Row) -> int:
+    return int(cell(row, "sampled").split()[0])
+
+
+def _unreturned(found: Judgements, returned: Counter[Stratum | None]) -> Counter[Stratum | None]:
+    """How many sentences with no extraction were drawn and did not come back.
+
+    Sheets of release 0.2 give their rows to no rater. Where any such row is back, what is missing was deleted.
+    """
+    if not found.is_split or not all(cell(row, "extraction_id") for row in found.sentences):
+        return Counter()
+    stated: Counter[Stratum | None] = Counter()
+    for row in found.sentences:
+        if stratum := _stratum_of(row):
+            stated[stratum] = max(stated[stratum], _stated_draw(row))
+    if missing := stated - returned:
+        notify(
+            f"{missing.total():,} of the sentences drawn are in no rater's sheet, and are taken to have no extraction. "
+            "If rows were deleted instead, audit the sheet that was drawn together with these."
+        )
+    return missing
+
+
+def _corpus_weights(extractions: Sequence[Judged], drawn: Counter[Stratum | None]) -> tuple[list[float], str]:
+    """A weight for each extraction with votes, and what a mean with those weights is: see `basis` in the manual.
+
+    `drawn` counts the sentences in the sheets, which after a second draw are more than any one sheet states.
+    """
+    found = Counter(judged.group for judged in extractions)
+    voted = [judged.group for judged in extractions if judged.votes]
+    parts = {(judged.group, _stratum_of(judged.row)): judged.row for judged in extractions}
+    judged_in, equal = Counter(voted), [1.0] * len(voted)
+    if len(parts) <= 1:
+        return equal, "sample"
+    if not len(judged_in) == len(found) == len(parts):  # a group is unjudged, or was drawn in ways that may overlap
+        return equal, "pooled"
+    is_one_draw, weights = len({stratum for _, stratum in parts}) == 1, {}
+    for (group, stratum), row in parts.items():
+        if stratum is None:
+            return equal, "pooled"
+        has_lost_rows = drawn[stratum] < _stated_draw(row)
+        if has_lost_rows and not is_one_draw:
+            return equal, "pooled"
+        weights[group] = (1 if is_one_draw else stratum.size / drawn[stratum]) * (found[group] / judged_in[group])
+    return (equal, "sample") if len(set(weights.values())) == 1 else ([weights[group] for group in voted], "weighted")
+
+
 def _outcomes(voted: Sequence[Judged], weights: list[float], drawn: Counter[Stratum | None]) -> Outcomes:
     """An extraction that names no sentence counts as one of its own."""
     sentences, strata = new_vocabulary(), new_vocabulary()
     keys = [
-        (stratum_of(each.row), cell(each.row, "corpus"), each.group, each.sentence or index)
+        (_stratum_of(each.row), cell(each.row, "corpus"), each.group, each.sentence or index)
         for index, each in enumerate(voted)
     ]
     sentence = encode(keys, sentences)

@@ -47,7 +47,7 @@ def sample(
         seed: fixes the draw.
 
     Returns:
-        The sheet: a row for each extraction and rater, and one for each sentence with no extraction.
+        The sheet: for each rater, a row for each extraction and one for each sentence with no extraction.
 
     Raises:
         InputError: for a bad option, a missing or repeated id, or a file that exists.
@@ -91,7 +91,7 @@ def sample(
     sheet = [
         row | blank | {"rater": name}
         for row, blank in zip(table.take(np.concatenate(chosen)).rows(), blanks)
-        for name in (names if cell(row, "extraction_id") else [""])
+        for name in names
     ]
     if path is not None:
         write_sheet(sheet, path)

@@ -87,13 +87,12 @@ def read_sheets(*sources: Source) -> list[Row]:
             raise InputError(f"{file.name} is named twice, which would count its judgements twice. Name it once.")
         seen.add(file.path and file.path.resolve())
         own = read_rows(file if name == file.name else dataclasses.replace(file, name=name), _JUDGED_COLUMNS)
-        # A named rater's vote counts once however often it is given, so only unnamed ones can be doubled.
-        if len(files) > 1 and any(row["judgement"] and not row.get("rater") for row in own):
+        if len(files) > 1 and any(row["judgement"] for row in own):
             content = frozenset(frozenset(item for item in row.items() if item[0] not in _INTERNAL) for row in own)
             if first_with.setdefault(content, name) != name:
                 raise InputError(
-                    f"{name} is the same sheet as {first_with[content]}, which would count its judgements twice. "
-                    "Give it once or, if two people judged alike, put their names in a rater column."
+                    f"{name} is the same sheet as {first_with[content]}, so one rater would pass for two. "
+                    "Give it once or, if two people judged alike, put their own names in a rater column."
                 )
         rows += own
     return rows
