@@ -20,6 +20,7 @@ from ner_schemes.hf.builder import create_dataset
 from ner_schemes.hf.dataset import DatasetWithEntities, Entity
 from ner_schemes.hf.processes import check_process_options, gather_for, score_together
 from ner_schemes.hf.trainer import TrainerHook, preprocess_logits_for_metrics
+from ner_schemes.inputs import Annotations, Keys, Texts, Tokens
 from ner_schemes.messages import InputError
 from ner_schemes.models.running import evaluate_model, predict, score_model
 from ner_schemes.options import DEFAULTS, OPTIONS, SCORE_OPTIONS, Options, ScoringKeywords, describe
@@ -154,11 +155,11 @@ class NerSchemesMetric(evaluate.Metric):  # type: ignore[misc]
     def add_batch(
         self,
         *,
-        predictions: Any = None,
-        references: Any = None,
-        texts: Any = None,
-        tokens: Any = None,
-        documents: Any = None,
+        predictions: Annotations | None = None,
+        references: Annotations | None = None,
+        texts: Texts | None = None,
+        tokens: Tokens | None = None,
+        documents: Keys | None = None,
         **others: Any,
     ) -> None:
         """Adds sentences for the next `compute`. A batch that is refused adds nothing."""
@@ -171,11 +172,11 @@ class NerSchemesMetric(evaluate.Metric):  # type: ignore[misc]
     def compute(
         self,
         *,
-        predictions: Any = None,
-        references: Any = None,
-        texts: Any = None,
-        tokens: Any = None,
-        documents: Any = None,
+        predictions: Annotations | None = None,
+        references: Annotations | None = None,
+        texts: Texts | None = None,
+        tokens: Tokens | None = None,
+        documents: Keys | None = None,
         **options: "Unpack[ScoringKeywords]",
     ) -> Result | None:
         """Scores what was added and what is passed here, then starts afresh. A call that fails keeps what was added.

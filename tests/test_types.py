@@ -33,6 +33,7 @@ calibration = ner.calibrate(sheet, precision=0.8).report
 """
 AS_DICTS = """
 import json
+import numpy
 import ner_schemes as ner
 
 def log(values: dict[str, object], **more: object) -> None: ...
@@ -43,6 +44,8 @@ log(result, **result)
 log({**result, "step": 1})
 json.dumps(dict(result))
 flat: dict[str, float] = ner.score(**files.sides, flat=True)
+ner.score(predictions=numpy.zeros((1, 2)), references=[[0, 0]], texts=files.texts, tokens=files.tokens)
+ner.score(predictions=[], references=[], texts=[1])  # wrong
 frame = result.to_pandas()
 best: float = max(result[scheme]["f1"] for scheme in ("strict", "exact"))
 result["stricter"]  # wrong

@@ -11,6 +11,7 @@ from ner_schemes.align.batches import read_batch
 from ner_schemes.align.joining import Sides, have_same_characters, join
 from ner_schemes.corpus.corpus import Corpus, as_corpus
 from ner_schemes.findings import Findings
+from ner_schemes.inputs import Annotations, Texts, Tokens
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, notify, speaking_of
 from ner_schemes.scoring.evaluation import evaluation_of
 from ner_schemes.scoring.options import DEFAULTS, ScoringKeywords
@@ -56,11 +57,11 @@ class Agreement(Findings):
 
 
 def agreement(
-    annotations: Mapping[str, Any],
+    annotations: Mapping[str, Annotations],
     scheme: str = "strict",
     *,
-    texts: Any = None,
-    tokens: Any = None,
+    texts: Texts | None = None,
+    tokens: Tokens | None = None,
     **options: "Unpack[ScoringKeywords]",
 ) -> Agreement:
     """Scores every annotator against every other. F1 is the same whichever of two is taken for the reference.

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
 import numpy as np
 
 from ner_schemes.analysis.differences import TIE, Draws, Measures, observed_f1, swap_p_value, uncertainty_of
-from ner_schemes.analysis.systems import System, counted_systems
+from ner_schemes.analysis.systems import Runs, System, counted_systems
 from ner_schemes.checks import one_of, switch, whole_number
 from ner_schemes.corpus.corpus import as_corpus
 from ner_schemes.findings import Findings
+from ner_schemes.inputs import Annotations, Keys, Texts, Tokens
 from ner_schemes.messages import REFERENCES, InputError, Part, Setting, notify, quoted
 from ner_schemes.scoring.clusters import DOCUMENT, SENTENCE
 from ner_schemes.scoring.options import DEFAULTS, ScoringKeywords
@@ -64,8 +65,8 @@ class Comparison(Findings):
 
 
 def compare(
-    systems: Mapping[str, Any],
-    references: Any,
+    systems: Mapping[str, Annotations | Runs],
+    references: Annotations,
     scheme: str = "strict",
     n_trials: int | None = None,
     *,
@@ -74,9 +75,9 @@ def compare(
     against_first: bool = False,
     n_resamples: int = USUAL_RESAMPLES,
     seed: int = 0,
-    texts: Any = None,
-    tokens: Any = None,
-    documents: Any = None,
+    texts: Texts | None = None,
+    tokens: Tokens | None = None,
+    documents: Keys | None = None,
     **options: "Unpack[ScoringKeywords]",
 ) -> Comparison:
     """Tests whether systems really differ in F1.

@@ -14,6 +14,7 @@ from ner_schemes.analysis.wording import Sentence, local_bounds, words_of_entiti
 from ner_schemes.arrays import Array
 from ner_schemes.checks import one_of
 from ner_schemes.findings import Listing
+from ner_schemes.inputs import Annotations, Keys, Texts, Tokens
 from ner_schemes.messages import InputError, quoted
 from ner_schemes.scoring.evaluation import Evaluation, evaluation_of, match
 from ner_schemes.scoring.options import DEFAULTS, ScoringKeywords
@@ -72,6 +73,7 @@ class Mark(NamedTuple):
     type: str
     kind: str
     words: str | None
+    has_gaps: bool
 
 
 class Mistakes(Listing[Mistake]):
@@ -133,7 +135,8 @@ class ErrorAnalysis(Mistakes):
         rows = rows[((first < end) & (last > start) & is_placed) | (~is_placed & (start == 0))]
         kinds = [(*KINDS, "correct")[kind] for kind in self._kind[rows]]
         words = words_of_entities(self.evaluation.lined_up, entities, rows)
-        marks = list(map(Mark, *local_bounds(entities, rows), entities.type_names(rows), kinds, words))
+        has_gaps = [False] * len(rows) if entities.shape is None else (entities.shape[rows] > 0).tolist()
+        marks = list(map(Mark, *local_bounds(entities, rows), entities.type_names(rows), kinds, words, has_gaps))
         split = int(np.count_nonzero(rows < entities.references))
         return marks[:split], marks[split:]
 
@@ -223,11 +226,11 @@ class ErrorAnalysis(Mistakes):
 
 def errors(
     *,
-    predictions: Any,
-    references: Any,
-    texts: Any = None,
-    tokens: Any = None,
-    documents: Any = None,
+    predictions: Annotations,
+    references: Annotations,
+    texts: Texts | None = None,
+    tokens: Tokens | None = None,
+    documents: Keys | None = None,
     scheme: str = "strict",
     **options: "Unpack[ScoringKeywords]",
 ) -> ErrorAnalysis:

@@ -20,7 +20,9 @@ from ner_schemes.corpus.tagging import own_entities
 from ner_schemes.corpus.text_line import TextLine
 from ner_schemes.corpus.words import words_as_written, words_of
 from ner_schemes.findings import Findings
+from ner_schemes.formats.interface import Source
 from ner_schemes.formats.reading import read_side
+from ner_schemes.inputs import Annotations, Keys, Texts, Tokens
 from ner_schemes.messages import REFERENCES, InputError, Setting, quoted
 from ner_schemes.scoring.evaluation import Evaluation, evaluation_of, tallied
 from ner_schemes.scoring.options import DEFAULTS, ScoringKeywords
@@ -48,13 +50,13 @@ class Breakdown(Findings):
 
 def breakdown(
     *,
-    predictions: Any,
-    references: Any,
-    by: Any,
-    train: Any = None,
-    texts: Any = None,
-    tokens: Any = None,
-    documents: Any = None,
+    predictions: Annotations,
+    references: Annotations,
+    by: str | Keys,
+    train: Annotations | Source | None = None,
+    texts: Texts | None = None,
+    tokens: Tokens | None = None,
+    documents: Keys | None = None,
     **options: "Unpack[ScoringKeywords]",
 ) -> Breakdown:
     """Scores slices as types are scored: after pairing, with each entity under its own slice.
@@ -91,7 +93,7 @@ def breakdown(
     return breakdown_of(evaluation_of(read_batch(predictions, expected, texts, tokens, documents), settings), by, train)
 
 
-def breakdown_of(evaluation: Evaluation, by: str, train: Any = None) -> Breakdown:
+def breakdown_of(evaluation: Evaluation, by: str, train: Annotations | Source | None = None) -> Breakdown:
     if (train is not None) != (by == "seen"):
         raise InputError(Setting("by", "seen"), " and ", Setting("train"), " go together. Give both or neither.")
     if by in ("entity_length", "seen", "shape") and evaluation.options.mode == "token":
@@ -160,7 +162,7 @@ def _shape(evaluation: Evaluation) -> Slices:
     return shape, ("flat", "nested", "discontinuous")
 
 
-def _seen(evaluation: Evaluation, train: Any) -> Slices:
+def _seen(evaluation: Evaluation, train: Annotations | Source | None) -> Slices:
     """Tough Mentions Recall (Tu and Lignos, 2021)."""
     options = evaluation.options.updated(unit=None, tag_format="IO" if evaluation.options.has_no_prefixes else None)
     if isinstance(train, str | os.PathLike | bytes):

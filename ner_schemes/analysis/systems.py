@@ -11,6 +11,7 @@ from ner_schemes.align.batches import read_batch
 from ner_schemes.analysis.differences import Measures
 from ner_schemes.corpus.copies import adopted
 from ner_schemes.corpus.corpus import Corpus, as_corpus
+from ner_schemes.inputs import Annotations
 from ner_schemes.messages import PREDICTIONS, InputError, Setting, speaking_of
 from ner_schemes.scoring.counts import Counts
 from ner_schemes.scoring.evaluation import evaluation_of
@@ -28,7 +29,7 @@ class Runs:
         InputError: unless it is given a list of one or more.
     """
 
-    def __init__(self, runs: Iterable[Any]) -> None:
+    def __init__(self, runs: Iterable[Annotations]) -> None:
         is_list = isinstance(runs, Iterable) and not isinstance(adopted(runs), str | Mapping | Corpus)
         self.runs = tuple(runs) if is_list else ()
         if not self.runs:

@@ -14,6 +14,7 @@ from ner_schemes.corpus.corpus import located
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.findings import Findings
+from ner_schemes.inputs import Annotations, Texts, Tokens
 from ner_schemes.messages import PREDICTIONS, InputError, Setting, quoted
 from ner_schemes.scoring.evaluation import evaluation_of, match
 from ner_schemes.scoring.options import DEFAULTS, Options, ScoringKeywords
@@ -67,10 +68,10 @@ class Sweep(Findings):
 
 def sweep(
     *,
-    predictions: Any,
-    references: Any,
-    texts: Any = None,
-    tokens: Any = None,
+    predictions: Annotations,
+    references: Annotations,
+    texts: Texts | None = None,
+    tokens: Tokens | None = None,
     thresholds: int | Iterable[float] = 100,
     score_key: str = "score",
     **options: "Unpack[ScoringKeywords]",
@@ -173,7 +174,7 @@ def _tangle_of_each(entities: EntityTable) -> Array:
     return np.concatenate([owners_of(sizes) for sizes in np.diff(edges)])
 
 
-def _thresholds(given: Any, scores: Array) -> list[float]:
+def _thresholds(given: int | Iterable[float], scores: Array) -> list[float]:
     if not isinstance(given, Iterable):
         return evenly_ranked(scores, whole_number("thresholds", given, 1, MAX_THRESHOLDS)) or [0.0]
     listed = list(given)
@@ -201,5 +202,5 @@ def _scores(spans: SpanTable, key: str) -> Array:
     return scores
 
 
-def _is_number(value: Any) -> bool:
+def _is_number(value: object) -> bool:
     return isinstance(value, Real) and math.isfinite(value)

@@ -1,9 +1,8 @@
 """HTML elements whose content is escaped unless it is itself an element."""
 
 from base64 import b64encode
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from html import escape
-from typing import Any
 
 from ner_schemes.findings import Table
 from ner_schemes.render.text import cell_text
@@ -64,11 +63,14 @@ def table_html(table: Table) -> Html:
     sides = ["number" if each else "text" for each in is_numeric]
     is_share = [not _SHARES.isdisjoint(name.lower().replace("_", " ").split()) for name in names]
 
-    def cell(row: Any, at: int) -> Html:
-        if is_share[at] and isinstance(row[at], float | list):
-            text: str = estimate(row[at], row[intervals[at]]) if at in intervals else percent(row[at])
+    def cell(row: Sequence[object], at: int) -> Html:
+        value, interval = row[at], row[intervals[at]] if at in intervals else None
+        if is_share[at] and isinstance(value, float) and isinstance(interval, list):
+            text: str = estimate(value, interval)
+        elif is_share[at] and isinstance(value, float | list):
+            text = percent(value)
         else:
-            text = f"{row[at]:,}" if type(row[at]) is int else cell_text(row[at])
+            text = f"{value:,}" if type(value) is int else cell_text(value)
         return element("td", text, class_=sides[at])
 
     header = (element("th", _heading(names[at]), class_=sides[at]) for at in columns)

@@ -131,7 +131,7 @@ def passages_html(analysis: ErrorAnalysis, shown: Sequence[Passage]) -> Html:
 def _passage_html(analysis: ErrorAnalysis, passage: Passage) -> Html:
     words, start, end = analysis.words(passage.sentence), passage.start, passage.end or 0
     direction = _direction(joined(words[start:end]), "ltr")
-    unplaced = "Not in the text: " * (analysis.evaluation.entities.wordings is None)
+    unplaced = "Not in the text: " if analysis.evaluation.entities.wordings is None else ""
     rows = []
     for (side, labels), marks in zip(
         (("Reference", _REFERENCE_LABELS), ("Prediction", KIND_LABELS)), analysis.marks(passage.sentence, start, end)
@@ -143,7 +143,7 @@ def _passage_html(analysis: ErrorAnalysis, passage: Passage) -> Html:
         line = _Line(words, labels, direction)
         content = [
             line.with_marks(placed[:_MAX_MARKS], start, end),
-            line.listing("Also: " * bool(words), line.left_over),
+            line.listing("Also: " if words else "", line.left_over),
             line.listing(unplaced, lost[:_MAX_MARKS]),
         ]
         if more := len(placed[_MAX_MARKS:]) + len(lost[_MAX_MARKS:]):
@@ -181,7 +181,8 @@ class _Line:
         if not self._words:
             self.left_over += marks
             return Html()
-        parts = ["… " * (start > 0), self._stretch(list(reversed(marks)), start, end), " …" * (end < len(self._words))]
+        opening, closing = "… " if start > 0 else "", " …" if end < len(self._words) else ""
+        parts = [opening, self._stretch(list(reversed(marks)), start, end), closing]
         return element("p", parts, dir=self._direction)
 
     def listing(self, lead: str, marks: Sequence[Mark]) -> Html:
@@ -194,7 +195,7 @@ class _Line:
         while waiting and waiting[-1].start < end:
             mark = waiting.pop()
             text = joined(self._words[mark.start : mark.end])
-            if mark.end > end or (" … " in (mark.words or "") and mark.words != text):
+            if mark.end > end or mark.has_gaps:
                 self.left_over.append(mark)
                 continue
             inside = self._stretch(waiting, mark.start, mark.end)
@@ -212,7 +213,7 @@ class _Line:
         label = f"✓ {mark.type}" if mark.kind == "correct" else f"✗ {mark.type} · {self._labels[mark.kind]}"
         direction = _direction(text, self._direction)
         # An isolated highlight has no direction for its neighbours, so "New <York>" would swap amid Hebrew.
-        edge = _DIRECTION_MARKS[direction] * (direction != self._direction)
+        edge = "" if direction == self._direction else _DIRECTION_MARKS[direction]
         return fragment(edge, element("mark", content, element("small", label), class_=mark.kind, dir=direction), edge)
 
 

@@ -11,8 +11,15 @@ from ner_schemes.checks import share, whole_number
 from ner_schemes.findings import Findings
 from ner_schemes.messages import InputError
 from ner_schemes.review.entity_rows import EntityRows
-from ner_schemes.review.estimator import Estimator
-from ner_schemes.review.features import CATEGORY, TRANSFORMS, categories, choose_features, length_units, numbers
+from ner_schemes.review.estimator import (
+    CATEGORY,
+    TRANSFORMS,
+    Estimator,
+    categories,
+    choose_features,
+    length_units,
+    numbers,
+)
 from ner_schemes.review.judgements import Key, Sheets, gather
 from ner_schemes.review.tables import Row, RowTable, cell
 

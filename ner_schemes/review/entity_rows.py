@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import repeat
 from typing import Any
@@ -107,7 +107,7 @@ class Predicted:
     def _all_names(self) -> Array:
         rows, entities = self._rows, self._entities
         if self._lined_up.unit == WORD:
-            places: Any = map(_digest, words_of_entities(self._lined_up, entities, rows))
+            places: Iterable[str] = map(_digest, words_of_entities(self._lined_up, entities, rows))
         else:
             places = map("{}_{}".format, *(each.tolist() for each in entities.bounds(rows)))
         names = list(map("_".join, zip(self.keys[self.sentence], places, entities.type_names(rows))))
@@ -211,7 +211,7 @@ class EntityRows(RowTable):
         return rows
 
 
-def own_features(span: Any) -> Row:
+def own_features(span: object) -> Row:
     if not isinstance(span, Mapping):
         return {}
     nested = span.get("features")
@@ -223,7 +223,7 @@ def _taken(values: Column, indexes: Array) -> Column:
     return values[indexes] if isinstance(values, np.ndarray) else list(map(values.__getitem__, indexes.tolist()))
 
 
-def _digest(content: Any) -> str:
+def _digest(content: object) -> str:
     return hashlib.blake2b(ascii(content).encode(), digest_size=3).hexdigest()
 
 
@@ -232,4 +232,5 @@ def _marked(units: Sentence, start: int, end: int, context: int) -> str:
         return ""
     first, gap = max(0, start - context), "" if isinstance(units, str) else " "
     parts = [joined(units[first:start]), f"[[{joined(units[start:end])}]]", joined(units[end : end + context])]
-    return "…" * (first > 0) + gap.join(filter(None, parts)) + "…" * (end + context < len(units))
+    opening, closing = "…" if first > 0 else "", "…" if end + context < len(units) else ""
+    return opening + gap.join(filter(None, parts)) + closing

@@ -1,27 +1,43 @@
-"""A fitted confidence estimator: a logistic model kept as plain numbers, so that applying it needs only NumPy."""
+"""The confidence estimator and its features: a logistic model kept as plain numbers, which NumPy alone can apply."""
 
 import dataclasses
 import json
 import math
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from ner_schemes.arrays import Array
-from ner_schemes.checks import invalid, share
+from ner_schemes.arrays import Array, encode, new_vocabulary
+from ner_schemes.checks import are_names, invalid, share
 from ner_schemes.formats.interface import PathLike, as_input_file
 from ner_schemes.messages import InputError, Setting, notify, quoted
-from ner_schemes.review.features import CATEGORY, TRANSFORMS, are_probabilities, categories, length_units, numbers
-from ner_schemes.review.tables import Row, RowTable, as_table
+from ner_schemes.review.sheets import LIST_SEPARATOR
+from ner_schemes.review.tables import Row, RowTable, as_cell, as_table, cell
 from ner_schemes.scoring.options import DEFAULTS
 from ner_schemes.writing import write_file
 
 FORMAT = "ner_schemes confidence estimator"
 FORMAT_VERSION = 1
 CONFIDENCE = "calibrated_confidence"  # not "confidence", which many models write themselves
+CATEGORY = "category"
+_EDGE = 1e-6  # keeps the log-odds of 0 and 1 finite
+TRANSFORMS: dict[str, Callable[[Array], Array]] = {
+    "number": lambda values: values,
+    "log": lambda values: np.log1p(np.maximum(values, 0)),
+    "logit": lambda values: np.log(values.clip(_EDGE, 1 - _EDGE) / (1 - values.clip(_EDGE, 1 - _EDGE))),
+}
+_BUILT_IN = {
+    "type": CATEGORY,
+    "span_length": "log",
+    "sentence_length": "log",
+    "extractions_in_sentence": "log",
+    "score": "logit",
+}
+_NOT_FEATURES = ("judgement", "rater", "extraction_id")
 
 
 @dataclasses.dataclass
@@ -88,7 +104,7 @@ class Estimator:
                     notify(f"The estimator never saw {name} {quoted(sorted(unseen))}, and gives them no weight.")
                 continue
             values = numbers(table, name)
-            if feature["kind"] == "logit" and not are_probabilities(values):
+            if feature["kind"] == "logit" and not _are_probabilities(values):
                 raise InputError(f"The estimator learnt {name} from 0 to 1, but these lie outside. Use the same scale.")
             log_odds += feature["weight"] * TRANSFORMS[feature["kind"]](values)
         probabilities: Array = np.exp(-np.logaddexp(0, -log_odds))
@@ -158,7 +174,7 @@ class Estimator:
         raise InputError(f"{file.name} {problem}")
 
 
-def _is_feature(feature: Any) -> bool:
+def _is_feature(feature: object) -> bool:
     if not isinstance(feature, dict):
         return False
     if feature.get("kind") == CATEGORY:
@@ -166,5 +182,90 @@ def _is_feature(feature: Any) -> bool:
     return feature.get("kind") in TRANSFORMS and _is_weight(feature.get("weight"))
 
 
-def _is_weight(value: Any) -> bool:
+def _is_weight(value: object) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def choose_features(table: RowTable, features: str | Iterable[str], categorical: str | Iterable[str]) -> dict[str, str]:
+    """Each feature's kind: the built-in ones that the rows have, then the user's."""
+    features, categorical = _names("features", features), _names("categorical", categorical)
+    columns = [name for name in table.names() if not name.startswith("_") and name not in _NOT_FEATURES]
+    kinds = {name: kind for name, kind in _BUILT_IN.items() if name in columns and table.is_filled(name)}
+    if "score" in kinds and not _are_probabilities(numbers(table, "score")):
+        kinds["score"] = "number"
+    for name in (*features, *categorical):
+        if name not in columns or not table.is_filled(name):
+            raise InputError(
+                f"No extraction has the feature {quoted(name)}. Give ",
+                Setting("features" if name in features else "categorical"),
+                f" some of {', '.join(filter(table.is_filled, columns)) or 'the columns that you add'}.",
+            )
+        is_numeric = all(_number(text, name) is not None for text in dict.fromkeys(table.cells(name)) if text)
+        kinds[name] = CATEGORY if name in categorical or not is_numeric else kinds.get(name, "number")
+    if not kinds:
+        raise InputError(
+            "There is no feature to learn from. Name some with ",
+            Setting("features"),
+            f": {', '.join(filter(table.is_filled, columns)) or 'add columns'}.",
+        )
+    return kinds
+
+
+def _are_probabilities(values: Array) -> bool:
+    return bool(((values >= 0) & (values <= 1)).all())
+
+
+def numbers(table: RowTable, name: str) -> Array:
+    given = table.values(name)
+    if isinstance(given, np.ndarray) or set(map(type, given)) <= {float, np.float64}:
+        values = np.array(given, float)
+    else:
+        values = np.array([_number(as_cell(value), name) for value in given], float)  # None becomes NaN
+    if not (is_number := np.isfinite(values)).all():
+        row = table.row(int(is_number.argmin()))
+        place = cell(row, "_place") or f"Extraction {quoted(cell(row, 'extraction_id'))}"
+        raise InputError(
+            f"{name} must be a number, not {quoted(row.get(name))}. Give every extraction one.", place=place
+        )
+    return values
+
+
+def categories(table: RowTable, name: str) -> tuple[Array, list[list[str]]]:
+    """For each row an index into the lists, which hold categories."""
+    values = table.values(name)
+    if set(map(type, values)) != {str}:
+        return np.arange(len(table)), [sorted(_categories(value)) for value in values]
+    distinct = new_vocabulary()
+    return encode(list(values), distinct), [sorted(_categories(value)) for value in distinct]
+
+
+def length_units(table: RowTable) -> set[str]:
+    return set(table.cells("length_unit")) - {""}
+
+
+def _categories(value: object) -> set[str]:
+    """A list, or text divided by |, gives several at once, such as the rules that fired."""
+    parts = value if isinstance(value, list | tuple | set | np.ndarray) else as_cell(value).split(LIST_SEPARATOR)
+    # Spreadsheets rewrite True as TRUE.
+    return {
+        text.lower() if text.lower() in ("true", "false") else text for part in parts if (text := str(part).strip())
+    }
+
+
+def _names(option: str, given: Any) -> list[str]:
+    names = list(given) if isinstance(given, Iterable) and not isinstance(given, str | Mapping) else [given]
+    if not are_names(names):
+        raise invalid(option, "a column's name or a list of them", given)
+    return names
+
+
+def _number(text: str, name: str) -> float | None:
+    if "," in text and re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text):
+        raise InputError(
+            f"In {name}, the comma of {text} may mark decimals or thousands. Write it with a point or none."
+        )
+    try:
+        value = float(text.replace(",", "."))
+    except ValueError:
+        return None
+    return value if math.isfinite(value) else None

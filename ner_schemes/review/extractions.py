@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 from ner_schemes.align.batches import read_batch
 from ner_schemes.corpus.corpus import as_corpus
 from ner_schemes.corpus.tagging import facing_nothing
+from ner_schemes.inputs import Annotations, Keys, Texts, Tokens
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting
 from ner_schemes.review.entity_rows import EntityRows, Predicted
 from ner_schemes.review.tables import Row
@@ -18,12 +19,12 @@ if TYPE_CHECKING:
 
 def extractions(
     *,
-    predictions: Any,
-    references: Any = None,
-    texts: Any = None,
-    tokens: Any = None,
-    ids: Any = None,
-    groups: Any = None,
+    predictions: Annotations,
+    references: Annotations | None = None,
+    texts: Texts | None = None,
+    tokens: Tokens | None = None,
+    ids: Keys | None = None,
+    groups: Keys | None = None,
     scheme: str = "strict",
     **options: "Unpack[ScoringKeywords]",
 ) -> list[Row]:
@@ -44,12 +45,12 @@ def extractions(
 
 
 def extraction_table(
-    predictions: Any,
-    references: Any = None,
-    texts: Any = None,
-    tokens: Any = None,
-    ids: Any = None,
-    groups: Any = None,
+    predictions: Annotations,
+    references: Annotations | None = None,
+    texts: Texts | None = None,
+    tokens: Tokens | None = None,
+    ids: Keys | None = None,
+    groups: Keys | None = None,
     scheme: str = "strict",
     **options: "Unpack[ScoringKeywords]",
 ) -> EntityRows:

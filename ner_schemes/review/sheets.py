@@ -5,9 +5,9 @@ import dataclasses
 import io
 import os
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
-from ner_schemes.escaping import spreadsheet_cell, without_formula_guard
+from ner_schemes.escaping import printable, spreadsheet_cell, without_formula_guard
 from ner_schemes.formats.columns.header import MAX_TITLE_LINES
 from ner_schemes.formats.columns.separators import headed_rows, header_among
 from ner_schemes.formats.columns.table import Cells
@@ -16,9 +16,12 @@ from ner_schemes.formats.interface import InputFile, PathLike, Source, as_input_
 from ner_schemes.formats.names import plain_name
 from ner_schemes.formats.reading import told_apart
 from ner_schemes.messages import InputError, quoted
-from ner_schemes.review.tables import Row
-from ner_schemes.review.workbooks import workbook_bytes
+from ner_schemes.review.tables import Row, is_missing
 from ner_schemes.writing import write_file
+
+if TYPE_CHECKING:
+    from xlsxwriter.format import Format
+    from xlsxwriter.worksheet import Worksheet
 
 FORMAT_VERSION = 1
 LIST_SEPARATOR = "|"
@@ -41,13 +44,16 @@ _KNOWN_COLUMNS = {
 _ID_COLUMN = ("extraction_id",)
 _JUDGED_COLUMNS = ("extraction_id", "judgement")
 _INTERNAL = ("_place", "_sheet", "_sentence", "_span")
+MAX_ROWS, MAX_COLUMNS, MAX_CELL = 1_048_576, 16_384, 32_767  # Excel's
+WIDEST = 80  # characters
+CHOICES = ["good", "bad"]
 
 
 def write_sheet(rows: Sequence[Row], path: PathLike) -> None:
     """Writes a new file; one that exists may hold someone's judgements, and is never replaced."""
     is_excel = os.fspath(path).lower().endswith(".xlsx")
     content = (
-        workbook_bytes(*_table(_versioned(rows), LEADING_COLUMNS))
+        _workbook_bytes(*_table(_versioned(rows), LEADING_COLUMNS))
         if is_excel
         else review_text(rows).encode("utf-8-sig")
     )
@@ -72,16 +78,59 @@ def _versioned(rows: Sequence[Row]) -> list[Row]:
     return [row | {"sheet_format": FORMAT_VERSION} for row in rows]
 
 
-def _table(rows: Sequence[Row], leading: Iterable[str]) -> tuple[list[str], list[list[Any]]]:
+def _table(rows: Sequence[Row], leading: Iterable[str]) -> tuple[list[str], list[Sequence[object]]]:
     columns = [key for key in dict.fromkeys([*leading, *(key for row in rows for key in row)]) if key not in _INTERNAL]
     return columns, [[_joined(row.get(column)) for column in columns] for row in rows]
+
+
+def _workbook_bytes(header: Sequence[str], rows: Sequence[Sequence[object]]) -> bytes:
+    """Every cell is stored and formatted as text, so none runs as a formula or turns into a number or a date."""
+    try:
+        from xlsxwriter import Workbook
+    except ImportError as error:
+        raise ImportError("Writing .xlsx needs XlsxWriter: install the excel extra.") from error
+
+    if len(rows) >= MAX_ROWS or len(header) > MAX_COLUMNS:
+        raise InputError(f"Excel cannot hold {len(rows):,} rows of {len(header):,} columns. Write a .csv sheet.")
+    content = io.BytesIO()
+    with Workbook(content, {"in_memory": True}) as book:
+        sheet = book.add_worksheet("review")
+        as_text = book.add_format({"num_format": "@", "text_wrap": True, "valign": "top"})
+        as_heading = book.add_format({"num_format": "@", "bold": True, "bottom": 1})
+        for column, heading in enumerate(header):
+            cells = [_text(heading), *(_text(row[column]) for row in rows)]
+            if (longest := max(map(len, cells))) > MAX_CELL:
+                problem = f"A cell under {quoted(heading)} has {longest:,} characters, and Excel holds {MAX_CELL:,}."
+                raise InputError(problem, " Write a .csv sheet, or shorten it.")
+            sheet.set_column(column, column, min(longest + 2, WIDEST), as_text)
+            for row, cell in enumerate(cells):
+                if cell:
+                    _write_text(sheet, row, column, cell, as_text if row else as_heading)
+        sheet.freeze_panes(1, 0)
+        judgements = header.index("judgement")
+        sheet.data_validation(1, judgements, len(rows), judgements, {"validate": "list", "source": CHOICES})
+    return content.getvalue()
+
+
+def _write_text(sheet: "Worksheet", row: int, column: int, cell: str, style: "Format") -> None:
+    """XlsxWriter takes a string in <r> and </r> for its own markup, and would write it unescaped."""
+    if cell.startswith("<r>") and cell.endswith("</r>"):
+        sheet.write_rich_string(row, column, cell[0], cell[1], cell[2:], style)
+    else:
+        sheet.write_string(row, column, cell, style)
+
+
+def _text(value: object) -> str:
+    if is_missing(value):
+        return ""
+    return printable(str(value).replace("\r", " ").replace("\n", " ").replace("\t", " "))
 
 
 def read_sheets(*sources: Source) -> list[Row]:
     """The rows of one or more sheets. Where a sheet names no rater, the sheet is the rater."""
     rows: list[Row] = []
     files, seen = list(map(as_input_file, sources)), set()
-    first_with: dict[frozenset[Any], str] = {}
+    first_with: dict[frozenset[object], str] = {}
     for file, name in zip(files, told_apart([file.name for file in files])):
         if file.path and file.path.resolve() in seen:
             raise InputError(f"{file.name} is named twice, which would count its judgements twice. Name it once.")
@@ -159,5 +208,5 @@ def _column_name(cell: str) -> str:
     return name if name in _KNOWN_COLUMNS else cell
 
 
-def _joined(value: Any) -> Any:
+def _joined(value: object) -> object:
     return LIST_SEPARATOR.join(map(str, value)) if isinstance(value, list | tuple | set) else value

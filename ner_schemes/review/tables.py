@@ -59,7 +59,7 @@ class RowTable:
         return self.take(np.array([index])).rows()[0]
 
 
-def as_table(rows: Any) -> RowTable:
+def as_table(rows: object) -> RowTable:
     """From dicts or a DataFrame."""
     if isinstance(rows, RowTable):
         return rows
@@ -69,7 +69,7 @@ def as_table(rows: Any) -> RowTable:
     return RowTable(items)
 
 
-def items_of(given: Any) -> list[Any]:
+def items_of(given: object) -> list[Any]:
     if isinstance(given, RowTable):
         return given.rows()
     if hasattr(given, "to_dict") and hasattr(given, "columns"):
@@ -79,8 +79,12 @@ def items_of(given: Any) -> list[Any]:
     return list(given) if isinstance(given, Iterable) and not isinstance(given, str | bytes) else [given]
 
 
-def as_cell(value: Any) -> str:
-    return "" if value is None or (isinstance(value, float) and math.isnan(value)) else str(value).strip()
+def is_missing(value: object) -> bool:
+    return value is None or (isinstance(value, float) and math.isnan(value))
+
+
+def as_cell(value: object) -> str:
+    return "" if is_missing(value) else str(value).strip()
 
 
 def cell(row: Row, column: str) -> str:

@@ -4,7 +4,6 @@ import dataclasses
 from collections import Counter
 from collections.abc import Sequence
 from itertools import compress
-from typing import Any
 
 import numpy as np
 
@@ -42,7 +41,7 @@ class Counts:
     def __repr__(self) -> str:
         return f"<Counts of {self.sentences:,} sentences and {len(self.types):,} types>"
 
-    def __add__(self, other: Any) -> "Counts":
+    def __add__(self, other: "Counts | int") -> "Counts":
         if isinstance(other, Counts):
             return add_up([self, other])
         return self if isinstance(other, int) and other == 0 else NotImplemented

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from ner_schemes.corpus.decoding import Decoded, Names, read_tag
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.labels import LabelBatch, split_labels
 from ner_schemes.corpus.options import CHARACTER, WORD
+from ner_schemes.inputs import Annotations, Keys, Texts, Tokens
 from ner_schemes.messages import InputError, Setting, listening, notify
 from ner_schemes.scoring.clusters import SentenceCounts
 from ner_schemes.scoring.counts import NO_INPUT, Counts, add_up
@@ -53,11 +54,11 @@ class Evaluation(NamedTuple):
 
 def score(
     *,
-    predictions: Any = None,
-    references: Any = None,
-    texts: Any = None,
-    tokens: Any = None,
-    documents: Any = None,
+    predictions: Annotations | None = None,
+    references: Annotations | None = None,
+    texts: Texts | None = None,
+    tokens: Tokens | None = None,
+    documents: Keys | None = None,
     **options: "Unpack[ScoringKeywords]",
 ) -> Scores:
     """Scores predictions under all four schemes, as the metric's `compute` does.
@@ -85,11 +86,11 @@ def score(
 
 def count(
     *,
-    predictions: Any = None,
-    references: Any = None,
-    texts: Any = None,
-    tokens: Any = None,
-    documents: Any = None,
+    predictions: Annotations | None = None,
+    references: Annotations | None = None,
+    texts: Texts | None = None,
+    tokens: Tokens | None = None,
+    documents: Keys | None = None,
     **options: "Unpack[ScoringKeywords]",
 ) -> Counts:
     """Counts one shard, which may be empty.
