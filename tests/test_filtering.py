@@ -111,3 +111,24 @@ def test_sheets_in_another_encoding(cli, write):
     sheet = write("a.csv", f"extraction_id,group,type,judgement\n{rows}".encode("cp1252"))
     assert list(cli("audit", sheet, "--encoding", "cp1252", "--format", "json")[0]["groups"]) == ["é"]
     assert cli("calibrate", sheet, "--encoding", "cp1252", "--format", "json")[0]["judgements"] == 60
+
+
+def test_class_labels_in_parquet_are_filtered_by_their_own_names(cli, tmp_path):
+    datasets = pytest.importorskip("datasets")
+    tags = datasets.List(datasets.ClassLabel(names=["B-X", "B-Y", "O"]))
+    features = datasets.Features(tokens=datasets.List(datasets.Value("string")), ner_tags=tags)
+    data = datasets.Dataset.from_dict({"tokens": [["a", "b", "c"]], "ner_tags": [[0, 1, 2]]}, features)
+    data.to_parquet(tmp_path / "in.parquet")
+    Estimator(0, {"type": {"kind": "category", "weights": {"X": 1, "Y": -1}}}, threshold=0.5).save(tmp_path / "e.json")
+    cli("filter", tmp_path / "e.json", tmp_path / "in.parquet", "-o", tmp_path / "kept.jsonl")
+    assert json.loads((tmp_path / "kept.jsonl").read_text())["ner_tags"] == [0, 2, 2]
+    strict = cli("score", tmp_path / "in.parquet", tmp_path / "kept.jsonl", "--format", "json")[0]["strict"]
+    assert (strict["correct"], strict["missed"], strict["actual"]) == (1, 1, 1)
+
+
+def test_label_ids_with_no_outside_label_cannot_be_filtered(cli, write, tmp_path):
+    Estimator(0, {"type": {"kind": "category", "weights": {"X": 1, "Y": -1}}}, threshold=0.5).save(tmp_path / "e.json")
+    source, names = write("a.jsonl", [{"tokens": ["a", "b"], "tags": [0, 1]}]), ["--id2label", "B-X,B-Y"]
+    assert "to spans first" in cli("filter", tmp_path / "e.json", source, *names, status=1)[1]
+    cli("convert", source, "-o", tmp_path / "spans.jsonl", *names)
+    assert len(json.loads(cli("filter", tmp_path / "e.json", tmp_path / "spans.jsonl")[0])["spans"]) == 1

@@ -8,7 +8,8 @@ from typing import Any
 from ner_schemes.corpus.converters import as_span
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.options import IGNORED_ID
-from ner_schemes.corpus.tags import OPENERS, TAG_RULES
+from ner_schemes.corpus.tags import OPENERS, OUTSIDE, TAG_RULES
+from ner_schemes.messages import InputError
 from ner_schemes.review.estimator import CONFIDENCE
 from ner_schemes.review.loading import Loaded
 from ner_schemes.review.sheets import sheet_text
@@ -27,8 +28,19 @@ def kept_text(loaded: Loaded, kept: Sequence[Row]) -> str:
         by_sentence: list[list[Row]] = [[] for _ in range(len(corpus))]
         for row in kept:
             by_sentence[row["_sentence"]].append(row)
-        records = [_record(corpus, index, rows, loaded.options) for index, rows in enumerate(by_sentence)]
+        options = _with_label_names(loaded.options, corpus)
+        records = [_record(corpus, index, rows, options) for index, rows in enumerate(by_sentence)]
     return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def _with_label_names(options: Options, corpus: Corpus) -> Options:
+    """A file may name its own label ids, as Parquet does."""
+    tags = corpus.tags
+    if tags is None or not tags.are_ids:
+        return options
+    if OUTSIDE not in (tags.strings or ()):
+        raise InputError(f"No label id is named {OUTSIDE}, so nothing can be dropped. Convert the tags to spans first.")
+    return options.updated(id2label=tags.strings)
 
 
 def describe_kept(loaded: Loaded, kept: Sequence[Row]) -> str:
