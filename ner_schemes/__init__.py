@@ -1,5 +1,6 @@
 """Named-entity scoring under the four SemEval-2013 schemes. It needs NumPy, and loads nothing heavier unasked."""
 
+from ner_schemes.align.files import read_files
 from ner_schemes.analysis.agreement import Agreement, agreement
 from ner_schemes.analysis.comparison import Comparison, compare
 from ner_schemes.analysis.gates import check_rules
@@ -13,7 +14,7 @@ from ner_schemes.corpus.converters import spans_from_mentions, spans_from_tags
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.findings import Listing
 from ner_schemes.formats.answers.reading import read_answers
-from ner_schemes.formats.reading import read_file, read_files
+from ner_schemes.formats.reading import read_file
 from ner_schemes.formats.records.memory_tables import corpus_of_table
 from ner_schemes.messages import InputError, Notice
 from ner_schemes.models.running import predict

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ner_schemes.align.joining import Sides, join
+from ner_schemes.align.joining import accepted
+from ner_schemes.align.one_side import entities_to_write, in_tokens, tags_of
 from ner_schemes.arrays import unflatten
 from ner_schemes.checks import one_of
 from ner_schemes.corpus.corpus import Corpus, located
 from ner_schemes.corpus.options import TAG_FORMATS, TOKEN, ReadingOptions
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.span_keys import POSITION_AND_TYPE_KEYS
-from ner_schemes.corpus.tagging import in_tokens, own_entities, tags_of, texts_and_tokens
-from ner_schemes.corpus.text_line import Gaps, TextLine, split_on_spaces
+from ner_schemes.corpus.text_line import Gaps, TextLine, split_on_spaces, texts_and_tokens
 from ner_schemes.formats.columns.shape import DOCUMENT_START
 from ner_schemes.formats.interface import InputFile, PathLike, Source
 from ner_schemes.formats.names import side_named
@@ -72,7 +72,7 @@ def convert(
         raise InputError(f"{path} is also an input, and would be lost. Choose another name.")
     given = {**options, "tag_column": tag_column}
     corpus, settings = as_read(source, given), reading_options(given)
-    corpus = join(Sides(corpus, corpus)).references
+    corpus = accepted(corpus)
     with located({PREDICTIONS: corpus}):
         if unparsed := corpus.unparsed:
             problem = "this answer could not be read, and would pass for one with no entities. Correct it first."
@@ -92,16 +92,16 @@ def _columns(corpus: Corpus, tag_format: str, options: ReadingOptions) -> str:
             ".",
             side=PREDICTIONS,
         )
-    tokens, entities, rows = in_tokens(corpus, options)
+    tokens, entities = in_tokens(corpus, options)
     if tokens is not None:  # spaCy makes tokens of white space, which a column file cannot show
         is_blank = np.array([not token.strip() for token in tokens.strings or ()], bool)[tokens.values]
         tokens, rank = tokens.where(~is_blank), Gaps(is_blank.nonzero()[0]).rank
         entities = entities._replace(
             sentence=entities.sentences(), start=rank(entities.start), end=rank(entities.end), offsets=tokens.offsets
         )
-        if len(lost := rows[(entities.start == entities.end)[rows]]):
+        if len(lost := np.flatnonzero(entities.start == entities.end)):
             raise entities.error(lost[0], "an entity is only white space, which columns cannot hold. Remove it.")
-    tags = tags_of(entities, rows, tag_format)
+    tags = tags_of(entities, tag_format)
     text = _column_text(tokens, tags, corpus.documents)
     if not _reads_back(text, tokens, tags, tag_format):
         for sentence in range(len(tags)):
@@ -164,7 +164,8 @@ def _json_lines(corpus: Corpus, options: ReadingOptions) -> Iterator[str]:
 
 def _spans(corpus: Corpus, texts: Sequence[str] | None, options: ReadingOptions) -> list[list[dict[str, Any]]]:
     """Each with its own words, which tell a reader what the offsets count."""
-    lined_up, entities, rows = own_entities(corpus, options, needs_spans=True)
+    lined_up, entities = entities_to_write(corpus.with_scored_spans(), options)
+    rows = entities.rows_of(0)
     counts, start, end = entities.pieces(rows)
     sentence, is_placed = entities.sentences(rows).repeat(counts), entities.is_placed()[rows]
     offsets = entities.offsets
@@ -175,7 +176,7 @@ def _spans(corpus: Corpus, texts: Sequence[str] | None, options: ReadingOptions)
     pieces = unflatten(list(zip((start - offsets[sentence]).tolist(), (end - offsets[sentence]).tolist())), counts)
     given: list[Any] = [None] * len(rows)
     if lined_up.spans is not None and entities.input_row is not None:
-        given = lined_up.spans[1].spans(entities.input_row[rows] - len(lined_up.spans[0].type))
+        given = lined_up.spans[0].spans(entities.input_row)
     written: list[list[dict[str, Any]]] = [[] for _ in range(len(corpus))]
     for index, own, name, original, placed in zip(
         entities.sentences(rows).tolist(), pieces, entities.type_names(rows), given, is_placed
@@ -189,11 +190,11 @@ def _spans(corpus: Corpus, texts: Sequence[str] | None, options: ReadingOptions)
 
 
 def _mentions(corpus: Corpus, options: ReadingOptions) -> list[list[dict[str, Any]]]:
-    lined_up, entities, rows = own_entities(corpus, options, needs_spans=True)
+    lined_up, entities = entities_to_write(corpus, options)
     assert lined_up.spans is not None
     assert entities.input_row is not None
-    rows = rows[entities.input_row[rows].argsort()]
-    table, own = lined_up.spans[1], entities.input_row[rows]
+    rows = entities.input_row.argsort()
+    table, own = lined_up.spans[0], entities.input_row[rows]
     words = [None] * len(rows) if table.words is None else table.words[own].tolist()
     flat = [
         {**_other_keys(given), "text": text, "label": name}

@@ -38,8 +38,8 @@ def test_filtering_keeps_the_shape_of_the_predictions(cli, write, tmp_path):
         "calibrated_confidence": [None, None, confidence],
     }
     span = {"start": 0, "end": 1, "label": "X", "confidence": 0.99}
-    kept = json.loads(cli(*arguments, write("c.jsonl", [{"spans": [span], "tags": ["B-Z"]}]))[0])
-    assert kept == {"spans": [span | {"calibrated_confidence": confidence}], "unfiltered_tags": ["B-Z"]}
+    kept = json.loads(cli(*arguments, write("c.jsonl", [{"spans": [span], "tags": ["B-X"]}]))[0])
+    assert kept == {"spans": [span | {"calibrated_confidence": confidence}], "unfiltered_tags": ["B-X"]}
     assert cli(*arguments[:2], write("d.csv", "extraction_id,_id,type\n1,a,X\n"))[0].startswith("extraction_id,_id,")
 
 

@@ -1,5 +1,7 @@
 """Two sides in any form, unit, tokens and sentence breaks give the score of their entities, or are refused."""
 
+import inspect
+import json
 import pickle
 import random
 import re
@@ -8,7 +10,18 @@ from itertools import accumulate, pairwise
 import pytest
 from support import SCHEMES, counts, follow, tags
 
-from ner_schemes import Corpus, InputError, count, errors, extractions, read_files, score, spans_from_mentions
+from ner_schemes import (
+    Corpus,
+    InputError,
+    compare,
+    count,
+    errors,
+    extractions,
+    read_file,
+    read_files,
+    score,
+    spans_from_mentions,
+)
 
 PIECES = ["a", "Bo", "-", "é", "😀", "Oslo", ",", "北", "9"]
 
@@ -279,6 +292,41 @@ def test_ids_and_groups_of_extractions_follow_a_join():
     ]
 
 
-def test_read_files_refuses_sides_that_no_option_could_line_up():
+def test_read_files_gives_the_sides_in_the_order_of_its_arguments_and_leaves_lining_up_to_scoring():
+    references, predictions = files = read_files(b"a O\nb O\n", b"c B-X\n")
+    assert (references, predictions) == ([["O", "O"]], [["B-X"]])
     with pytest.raises(InputError, match="line 1: the 1 tokens"):
-        read_files(b"a O\nb O\n", b"c O\n")
+        score(**files.sides)
+
+
+def test_systems_in_one_comparison_score_as_each_does_alone():
+    """The labels of sub-words are dropped for the system of ids, although the system of spans beside it has none."""
+    names = ["O", "B-X", "I-X"]
+    references = Corpus([[1, -100, 2, 0], [0, 1]] * 4, texts=["Ada Lind sang", "in Oslo"] * 4)
+    systems = {"ids": [[1, 0, 2, 0], [0, 0]] * 4, "spans": Corpus([[(0, 3, "X")], [(3, 7, "X")]] * 4, references.texts)}
+    together = compare(systems, references, id2label=names)["systems"]
+    for name, predictions in systems.items():
+        alone = score(predictions=predictions, references=references, id2label=names)["strict"]
+        assert (together[name]["correct"], together[name]["actual"]) == (alone["correct"], alone["actual"])
+    assert (together["ids"]["correct"], together["spans"]["actual"]) == (4, 8)
+
+
+def test_a_corpus_takes_only_what_the_manual_lists():
+    assert list(inspect.signature(Corpus).parameters) == [
+        "annotations",
+        "texts",
+        "tokens",
+        "ids",
+        "documents",
+        "meta",
+        "unit",
+    ]
+
+
+def test_every_column_follows_its_item():
+    records = [{"id": n, "doc": n // 2, "text": "ab"[n % 2] * 3, "spans": [[0, n + 1, "X"]], "n": n} for n in range(3)]
+    corpus = read_file("\n".join(map(json.dumps, records)).encode())
+    parts = Corpus.concat([corpus[2:], corpus[:1]])
+    assert parts == corpus.take([2, 0])
+    assert (parts.ids, parts.documents, parts.field("n"), parts[0]) == ((2, 0), (1, 0), [2, 0], [[0, 3, "X"]])
+    assert parts.place("", 0).endswith("line 3")

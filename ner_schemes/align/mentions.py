@@ -1,15 +1,16 @@
-"""Lines two sides up by their words, for entities that come with no position."""
+"""Places entities by their words, for those that come with no position."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
 
 import numpy as np
 
-from ner_schemes.align.joining import characters_of
-from ner_schemes.align.placing import pieces_of
-from ner_schemes.align.resolving import Reading, unit_needed, unit_setting
-from ner_schemes.arrays import Array, encode, flatten, lengths_of, merge_codes, owners_of, unflatten
+from ner_schemes.align.joining import Corpora
+from ner_schemes.align.placing import own_words, pieces_of, table_of
+from ner_schemes.align.resolving import Choices, Resolved, facing, unit_needed
+from ner_schemes.align.same_words import characters_of
+from ner_schemes.arrays import Array, encode, flatten, lengths_of, owners_of, unflatten
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.options import TOKEN
@@ -20,49 +21,46 @@ from ner_schemes.corpus.words import Words, occurrences, words_of
 from ner_schemes.messages import REFERENCES, InputError, Setting, quoted
 
 
-def with_words(readings: dict[str, Reading], other: Corpus, side: str) -> SpanTable:
+def with_words(corpora: Corpora, side: str, choices: Choices) -> SpanTable:
     """One side's entities, each with the words that it has or that its offsets point at."""
-    reading = next(iter(readings.values()))
-    spans = reading.spans
-    if not len(spans.start):
+    resolved = next(iter(choices.values()))
+    spans = resolved.spans
+    if not resolved.has_offsets:
         return spans
-    if reading.sentences is None:
+    if resolved.sentences is None:
         if spans.words is None or None in spans.words[spans.piece_counts > 0]:
             problem = "mentions are compared by their words, and these entities have none. Give ", Setting("texts")
             raise InputError(*problem, " or ", Setting("tokens"), ".", side=side)
         return spans
-    if len(readings) > 1:
-        raise unit_needed(side, {unit: unit_setting(side, unit, other) for unit in readings})
+    if len(choices) > 1:
+        raise unit_needed(corpora, side, choices)
 
-    found, counts = _pointed_at(reading, other, side)
+    found, counts = _pointed_at(resolved, facing(corpora, side), side)
     if spans.pieces is None:
         return dataclasses.replace(spans, words=np.array(found, object))
     words = np.array(list(map(" ".join, unflatten(found, counts))), object)
     return dataclasses.replace(spans, words=words if spans.words is None else np.where(counts > 0, words, spans.words))
 
 
-def mention_table(expected: SpanTable, predicted: SpanTable, tokens: CodedRows | None) -> EntityTable:
+def mention_table(by_side: Mapping[str, SpanTable], tokens: CodedRows | None) -> EntityTable:
     """`tokens` are given where there is no text."""
-    sides = expected, predicted
-    strings = _own_words(expected) + _own_words(predicted)
+    sides = list(by_side.values())
+    strings = own_words(sides).tolist()
     wording_of = {string: words_of(string or "") for string in set(strings)}
-    wordings = list(map(wording_of.__getitem__, strings))
-    split, is_lost = len(expected.type), np.concatenate([spans.is_unfound for spans in sides])
+    wordings, rows = list(map(wording_of.__getitem__, strings)), np.arange(len(strings))
+    is_lost = np.concatenate([spans.is_unfound for spans in sides])
     for row in is_lost.nonzero()[0].tolist():
         wordings[row] = ()
-    if () in wordings[:split]:
+    if (expected := by_side.get(REFERENCES)) is not None and () in wordings[: len(expected.type)]:
         row = wordings.index(())
         fault = "was not found in the text" if is_lost[row] else "has no words"
         span = quoted(expected.spans(np.array([row]))[0])
         raise expected.error(row, REFERENCES, f"the reference {span} {fault}. Correct or remove it.")
-    types, names = merge_codes([(spans.type, spans.types) for spans in sides])
-    sentence, rows = np.concatenate([owners_of(spans.lengths) for spans in sides]), np.arange(len(types))
-    table = EntityTable(rows, rows, types.astype(np.int64), split, names, np.arange(len(expected) + 1), rows, sentence)
-    table = worded(table, wordings)
+    table = worded(table_of(sides, tuple(by_side), rows, rows, np.arange(len(sides[0]) + 1)), wordings)
     if tokens is None:
         return table
     has_offsets = np.concatenate([spans.piece_counts > 0 for spans in sides])
-    for number, own in by_sentence(sentence, rows[~np.isin(table.start, table.start[has_offsets])]):
+    for number, own in by_sentence(table.sentences(), rows[~np.isin(table.start, table.start[has_offsets])]):
         for row, (wording, _) in zip(own, in_token_breaks([wordings[row] for row in own], tokens[number])):
             wordings[row] = wording
     return worded(table, wordings)
@@ -101,20 +99,16 @@ def count_not_in_text(entities: EntityTable, is_known: Array, texts: Sequence[st
     return lacking
 
 
-def _own_words(spans: SpanTable) -> list[str | None]:
-    return [None] * len(spans.type) if spans.words is None else spans.words.tolist()
-
-
-def _pointed_at(reading: Reading, other: Corpus, side: str) -> tuple[list[str], Array]:
+def _pointed_at(resolved: Resolved, other: Corpus | None, side: str) -> tuple[list[str], Array]:
     """Each piece's words, and each span's number of pieces once those that touch are joined.
 
     Tokens are looked up in their sentence's text if it spells them, since "do" and "n't" are other words than "don't".
     """
-    texts = reading.texts
-    if reading.unit == TOKEN:
-        tokens, texts = reading.tokens, other.texts if texts is None else texts
+    texts = resolved.texts
+    if resolved.unit == TOKEN:
+        tokens, texts = resolved.tokens, other.texts if texts is None and other is not None else texts
         assert tokens is not None
-        pieces = pieces_of(reading.spans, tokens.offsets)
+        pieces = pieces_of(resolved.spans, tokens.offsets)
         if texts is None:
             return tokens.phrases(pieces.start, pieces.end), pieces.counts()
         texts = [
@@ -123,7 +117,7 @@ def _pointed_at(reading: Reading, other: Corpus, side: str) -> tuple[list[str], 
         start, end = TextLine(texts).token_bounds(tokens, side)
         start, end = start[pieces.start], end[pieces.end - 1]
     else:
-        pieces = pieces_of(reading.spans, TextLine(texts or ()).offsets)
+        pieces = pieces_of(resolved.spans, TextLine(texts or ()).offsets)
         start, end = pieces.start, pieces.end
     line = " ".join(texts or ())
     return [line[first:last] for first, last in zip(start.tolist(), end.tolist())], pieces.counts()

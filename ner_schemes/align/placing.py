@@ -1,13 +1,14 @@
-"""Puts the spans of two sides on one line of positions, which count tokens or characters."""
+"""The third step: puts the spans of all sides on one line of positions, which count tokens or characters."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ner_schemes.align.joining import Sides, are_same_tokens, comparable, has_other_breaks
-from ner_schemes.align.resolving import Reading
+from ner_schemes.align.joining import Corpora
+from ner_schemes.align.resolving import Resolved, facing, no_text
+from ner_schemes.align.same_words import are_same_tokens, check_same_counts, has_other_breaks, pairs_of
 from ner_schemes.arrays import Array, encode, indexes_of_runs, merge_codes, offsets_of, owners_of, ranks_within
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.options import CHARACTER, TOKEN, ReadingOptions
@@ -15,7 +16,7 @@ from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.tags import OUTSIDE
 from ner_schemes.corpus.text_line import Gaps, TextLine, joined_by_spaces
-from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, quoted
+from ner_schemes.messages import REFERENCES, InputError, quoted
 
 
 class Pieces(NamedTuple):
@@ -55,108 +56,150 @@ class Pieces(NamedTuple):
 
 
 class Line(NamedTuple):
-    references: Pieces
-    predictions: Pieces
+    sides: Sequence[Pieces]
     offsets: Array
     unit: str | None
     sentences: Sequence[Any] | None  # each one's text or tokens, whichever the positions count
-    keeps_sentences: bool = True  # whether each prediction stays in the item that it came in
+    keeps_sentences: bool = True  # whether each span stays in the item that it came in
+    text_line: TextLine | None = None  # of `sentences`, where they are texts
 
 
-def on_bare_line(expected: SpanTable, predicted: SpanTable, unit: str | None) -> Line:
+def line_of(corpora: Corpora, sides: Sequence[Resolved]) -> Line:
+    """Of tokens where all sides count the same ones, and otherwise of characters."""
+    if any(side.sentences is None for side in sides):
+        return _without_words(corpora, sides)
+    if all(side.unit == TOKEN for side in sides):
+        sides, are_shared = _with_comparable_tokens(corpora, sides)
+        if are_shared and sides[0].tokens is not None:
+            return _on_token_line(sides, sides[0].tokens.lengths)
+    return _on_character_line(corpora, sides)
+
+
+def on_bare_line(sides: Sequence[SpanTable], unit: str | None) -> Line:
     """Where no words are known, a sentence is as long as its spans reach."""
-    extents = np.zeros(len(expected), np.int64)
-    for spans in (expected, predicted):
+    extents = np.zeros(len(sides[0]), np.int64)
+    for spans in sides:
         np.maximum.at(extents, spans.sentence_of_pieces(), spans.end)
     if extents.sum(dtype=float) >= 2**62:
         raise InputError("The sentences' last offsets add up to more than 2**62. Count from each sentence's start.")
     offsets = offsets_of(extents)
-    references, predictions = (pieces_of(spans, offsets, has_text=False) for spans in (expected, predicted))
-    return Line(references, predictions, offsets, unit, None)
+    return Line([pieces_of(spans, offsets, has_text=False) for spans in sides], offsets, unit, None)
 
 
-def on_token_line(expected: Reading, predicted: Reading, lengths: Array) -> Line:
-    """For sides with the same tokens. `lengths` are the references'."""
-    offsets = offsets_of(lengths)
-    own_offsets = offsets if predicted.tokens is None else predicted.tokens.offsets
-    references, predictions = pieces_of(expected.spans, offsets), pieces_of(predicted.spans, own_offsets)
-    line = Line(references, predictions, offsets, TOKEN, expected.tokens, np.array_equal(offsets, own_offsets))
-    if expected.is_scored is None:
-        return line
-    ignored = Gaps((~expected.is_scored).nonzero()[0])
-    tokens = expected.tokens and expected.tokens.where(expected.is_scored)
-    return Line(
-        references.without(ignored),
-        predictions.without(ignored),
-        ignored.rank(offsets),
-        TOKEN,
-        tokens,
-        line.keeps_sentences,
-    )
-
-
-def shares_tokens(sides: Sides, expected: Reading, predicted: Reading) -> tuple[bool, Reading]:
-    """Whether two sides that count tokens have the same ones, and the predictions with comparable tokens."""
-    assert expected.tokens is not None
-    assert predicted.tokens is not None
-    tokens = comparable(sides, expected.tokens, predicted.tokens)
-    return tokens is expected.tokens or are_same_tokens(expected.tokens, tokens), predicted._replace(tokens=tokens)
-
-
-def on_character_line(
-    sides: Sides, expected: Reading, predicted: Reading, tokens: CodedRows | None, merges_parts: bool
-) -> Line:
-    """Through each side's characters, white space aside. With `tokens`, entities are then widened to those."""
-    texts, own_texts = _text_of(expected, predicted), _text_of(predicted, expected)
-    own_texts = comparable(sides, texts, own_texts)
-    line = TextLine(texts)
-    own_line = line if own_texts is texts else TextLine(own_texts)
-    references, predictions = _in_ranks(expected, line, REFERENCES), _in_ranks(predicted, own_line, PREDICTIONS)
-    keeps_sentences = own_line is line or np.array_equal(line.ranked_offsets, own_line.ranked_offsets)
-
-    if expected.is_scored is not None and expected.tokens is not None:
-        start, end = (
-            line.spaces.rank(each[~expected.is_scored]) for each in line.token_bounds(expected.tokens, REFERENCES)
-        )
-        ignored = Gaps(indexes_of_runs(start, end - start))
-        predictions = predictions.without(ignored)
-        predictions = predictions.moved(*ignored.bounds(predictions.start, predictions.end))
-    placed = [each.moved(*line.spaces.bounds(each.start, each.end)) for each in (references, predictions)]
-    if tokens is None:
-        return Line(placed[0], placed[1], line.offsets, CHARACTER, texts, keeps_sentences)
-
-    start, end = line.token_bounds(tokens, REFERENCES)
-    if expected.is_scored is not None:
-        tokens, start, end = tokens.where(expected.is_scored), start[expected.is_scored], end[expected.is_scored]
-    references, predictions = (
-        each.at(end.searchsorted(each.start, "right"), start.searchsorted(each.end)) for each in placed
-    )
+def widened(line: Line, tokens: CodedRows, is_scored: Array | None, side: str, merges_parts: bool) -> Line:
+    """From a line of characters to one of a side's tokens. An entity takes in every token that it touches."""
+    assert line.text_line is not None
+    start, end = line.text_line.token_bounds(tokens, side)
+    if is_scored is not None:
+        tokens, start, end = tokens.where(is_scored), start[is_scored], end[is_scored]
+    sides = [each.at(end.searchsorted(each.start, "right"), start.searchsorted(each.end)) for each in line.sides]
     if merges_parts:
-        references, predictions = map(_once_for_each_word, (references, predictions), placed)
-    return Line(references, predictions, tokens.offsets, TOKEN, tokens, keeps_sentences)
+        sides = list(map(_once_for_each_word, sides, line.sides))
+    return Line(sides, tokens.offsets, TOKEN, tokens, line.keeps_sentences)
 
 
-def entity_table(line: Line, options: ReadingOptions) -> EntityTable:
-    _check_references_are_placed(line.references, options)
-    sides = line.references, line.predictions
-    types, names = merge_codes([(side.spans.type, side.spans.types) for side in sides])
+def entity_table(line: Line, names: tuple[str, ...], options: ReadingOptions) -> EntityTable:
+    sides = line.sides
+    if names[0] == REFERENCES:
+        _check_references_are_placed(sides[0], options)
     start, end = np.concatenate([side.start for side in sides]), np.concatenate([side.end for side in sides])
-    sentence = np.concatenate([owners_of(side.spans.lengths) for side in sides])
-    split, rows = len(line.references.spans.type), np.arange(len(types))
-    table = EntityTable(start, end, types.astype(np.int64), split, names, line.offsets, rows, sentence)
+    table = table_of([side.spans for side in sides], names, start, end, line.offsets)
     if any(side.spans.pieces is not None or len(side.span) < len(side.spans.type) for side in sides):
         table = _from_pieces(table, line)
     if not line.keeps_sentences:
-        moved = line.offsets.searchsorted(table.start, "right") - 1
-        # One with no place goes to the sentence of the prediction before it.
-        before = np.maximum.accumulate(np.where(table.is_placed() & (rows >= split), moved, 0))
+        moved = np.where(table.is_placed(), line.offsets.searchsorted(table.start, "right") - 1, 0)
+        # One with no place goes to the sentence of the one before it.
+        before = np.concatenate([np.maximum.accumulate(own) for own in np.split(moved, table.splits)])
         table = table._replace(sentence=np.where(table.is_placed(), moved, before))
     if all(side.is_left_out is None for side in sides):
         return table
     is_left_out = [
         np.zeros(len(side.spans.type), bool) if side.is_left_out is None else side.is_left_out for side in sides
     ]
-    return table.take(rows[~np.concatenate(is_left_out)])
+    return table.take(np.flatnonzero(~np.concatenate(is_left_out)))
+
+
+def table_of(
+    sides: Sequence[SpanTable], names: tuple[str, ...], start: Array, end: Array, offsets: Array
+) -> EntityTable:
+    """With a row for each span."""
+    codes, types = merge_codes([(spans.type, spans.types) for spans in sides])
+    sentence, rows = np.concatenate([owners_of(spans.lengths) for spans in sides]), np.arange(len(codes))
+    splits = tuple(accumulate(len(spans.type) for spans in sides[:-1]))
+    return EntityTable(start, end, codes.astype(np.int64), splits, types, offsets, rows, sentence, sides=names)
+
+
+def own_words(sides: Sequence[SpanTable]) -> Array:
+    """What each span says that its words are, or None."""
+    return np.concatenate([np.full(len(spans.type), None) if spans.words is None else spans.words for spans in sides])
+
+
+def _without_words(corpora: Corpora, sides: Sequence[Resolved]) -> Line:
+    check_same_counts(corpora)
+    units = {side.unit for side in sides if side.has_offsets}
+    if len(units) > 1:
+        name, own = next(each for each in zip(corpora, sides) if each[1].unit == CHARACTER and each[1].has_offsets)
+        other = facing(corpora, name)
+        rows = other.tokens or other.tags if other is not None else None
+        is_too_far = rows and (own.spans.end > rows.lengths[own.spans.sentence_of_pieces()]).any()
+        raise no_text(corpora, name, may_count_tokens=not is_too_far)
+    tags = next((corpus.tags for corpus in corpora.values() if corpus.tags is not None), None)
+    if tags is None or CHARACTER in units:
+        return on_bare_line([side.spans for side in sides], units.pop() if units else sides[-1].unit)
+    lengths = tags.lengths if sides[0].tokens is None else sides[0].tokens.lengths
+    return _on_token_line([sides[0], *(side._replace(tokens=None) for side in sides[1:])], lengths)
+
+
+def _with_comparable_tokens(corpora: Corpora, sides: Sequence[Resolved]) -> tuple[list[Resolved], bool]:
+    """Also whether all have the same tokens."""
+    comparable, expected, are_shared = [sides[0]], sides[0].tokens, True
+    for pair, side in zip(pairs_of(corpora), sides[1:]):
+        assert expected is not None
+        assert side.tokens is not None
+        tokens = pair.comparable(expected, side.tokens)
+        comparable.append(side._replace(tokens=tokens))
+        are_shared = are_shared and (tokens is expected or are_same_tokens(expected, tokens))
+    return comparable, are_shared
+
+
+def _on_token_line(sides: Sequence[Resolved], lengths: Array) -> Line:
+    """`lengths` are those of the first side's sentences."""
+    offsets, tokens = offsets_of(lengths), sides[0].tokens
+    own_offsets = [offsets if side.tokens is None else side.tokens.offsets for side in sides]
+    pieces = [pieces_of(side.spans, own) for side, own in zip(sides, own_offsets)]
+    keeps_sentences = all(np.array_equal(offsets, own) for own in own_offsets)
+    marks = [side.is_scored for side in sides if side.is_scored is not None]
+    if not marks:
+        return Line(pieces, offsets, TOKEN, tokens, keeps_sentences)
+    is_scored = np.logical_and.reduce(marks)
+    ignored = Gaps((~is_scored).nonzero()[0])
+    pieces = [each.without(ignored) for each in pieces]
+    return Line(pieces, ignored.rank(offsets), TOKEN, tokens and tokens.where(is_scored), keeps_sentences)
+
+
+def _on_character_line(corpora: Corpora, sides: Sequence[Resolved]) -> Line:
+    """Through each side's characters, white space aside."""
+    in_characters = next((side for side in sides if side.unit == CHARACTER), None)
+    line = TextLine(_text_of(sides[0], in_characters))
+    lines = [line]
+    for pair, side in zip(pairs_of(corpora), sides[1:]):
+        texts = pair.comparable(line.texts, _text_of(side, in_characters))
+        lines.append(line if texts is line.texts else TextLine(texts))
+    pieces = list(map(_in_ranks, sides, lines, corpora))
+    if len(ranks := np.unique(np.concatenate(list(map(_ignored_ranks, sides, lines, corpora))))):
+        ignored = Gaps(ranks)
+        kept = (each.without(ignored) for each in pieces)
+        pieces = [each.moved(*ignored.bounds(each.start, each.end)) for each in kept]
+    keeps_sentences = all(own is line or np.array_equal(line.ranked_offsets, own.ranked_offsets) for own in lines)
+    pieces = [each.moved(*line.spaces.bounds(each.start, each.end)) for each in pieces]
+    return Line(pieces, line.offsets, CHARACTER, line.texts, keeps_sentences, line)
+
+
+def _ignored_ranks(resolved: Resolved, line: TextLine, side: str) -> Array:
+    if resolved.is_scored is None or resolved.tokens is None:
+        return np.zeros(0, np.int64)
+    start, end = (line.spaces.rank(each[~resolved.is_scored]) for each in line.token_bounds(resolved.tokens, side))
+    return indexes_of_runs(start, end - start)
 
 
 def _check_references_are_placed(references: Pieces, options: ReadingOptions) -> None:
@@ -174,19 +217,14 @@ def _check_references_are_placed(references: Pieces, options: ReadingOptions) ->
 
 def _from_pieces(table: EntityTable, line: Line) -> EntityTable:
     """From a table whose starts and ends are still those of pieces."""
-    counts = np.concatenate([line.references.counts(), line.predictions.counts()])
+    counts = np.concatenate([side.counts() for side in line.sides])
     edges, is_placed = offsets_of(counts), counts > 0
 
     # In token mode, what was not found counts for as many positions as its words have.
-    lost, words = (~is_placed).nonzero()[0], line.predictions.spans.words
-    own_words = (
-        [""] * len(lost)
-        if words is None or not len(words)
-        else [each or "" for each in words[(lost - table.references).clip(0)]]
-    )
-    beyond = offsets_of(
-        np.array([max(1, len(each.split() if line.unit == TOKEN else each)) for each in own_words], np.int64)
-    )
+    lost = (~is_placed).nonzero()[0]
+    words = [each or "" for each in own_words([side.spans for side in line.sides])[lost]] if len(lost) else []
+    sizes = [max(1, len(each.split() if line.unit == TOKEN else each)) for each in words]
+    beyond = offsets_of(np.array(sizes, np.int64))
     start, end = np.empty((2, len(counts)), np.int64)
     start[is_placed], end[is_placed] = table.start[edges[:-1][is_placed]], table.end[edges[1:][is_placed] - 1]
     start[lost], end[lost] = line.offsets[-1] + beyond[:-1], line.offsets[-1] + beyond[1:]
@@ -212,27 +250,26 @@ def pieces_of(spans: SpanTable, offsets: Array, has_text: bool = True) -> Pieces
     return pieces if spans.pieces is None else pieces.at(start, end)
 
 
-def _text_of(reading: Reading, other: Reading) -> Sequence[str]:
-    """A side with only tokens takes the other's text if that has the same sentences."""
-    if reading.unit == CHARACTER or (reading.texts is not None and other.unit == CHARACTER):
-        return reading.texts or ()
-    assert reading.tokens is not None
-    if other.unit == CHARACTER and other.texts is not None and not has_other_breaks(reading.tokens, other.texts):
-        return other.texts
-    return joined_by_spaces(reading.tokens)
+def _text_of(side: Resolved, in_characters: Resolved | None) -> Sequence[str]:
+    """A side with only tokens takes the text of one that counts characters, if that has the same sentences."""
+    if in_characters is not None and side.texts is not None:
+        return side.texts
+    assert side.tokens is not None
+    texts = in_characters and in_characters.texts
+    return texts if texts is not None and not has_other_breaks(side.tokens, texts) else joined_by_spaces(side.tokens)
 
 
-def _in_ranks(reading: Reading, line: TextLine, side: str) -> Pieces:
-    if reading.unit == CHARACTER:
-        pieces = pieces_of(reading.spans, line.offsets)
+def _in_ranks(resolved: Resolved, line: TextLine, side: str) -> Pieces:
+    if resolved.unit == CHARACTER:
+        pieces = pieces_of(resolved.spans, line.offsets)
         # A text that stands in for an equally long one may end sooner, by white space.
-        limit = line.offsets[1:][owners_of(reading.spans.lengths)[pieces.span]]
+        limit = line.offsets[1:][owners_of(resolved.spans.lengths)[pieces.span]]
         start, end = pieces.start, np.minimum(pieces.end, limit)
     else:
-        assert reading.tokens is not None
+        assert resolved.tokens is not None
         pieces, (token_start, token_end) = (
-            pieces_of(reading.spans, reading.tokens.offsets),
-            line.token_bounds(reading.tokens, side),
+            pieces_of(resolved.spans, resolved.tokens.offsets),
+            line.token_bounds(resolved.tokens, side),
         )
         start, end = token_start[pieces.start], token_end[pieces.end - 1]
     return pieces.at(line.spaces.rank(start), line.spaces.rank(end))

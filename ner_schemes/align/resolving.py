@@ -1,16 +1,20 @@
-"""Works out what one side's offsets count. This is the only place that does."""
+"""The second step: gives each side's entities as spans, and works out what their offsets count."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ner_schemes.align.joining import Corpora
 from ner_schemes.arrays import Array, lengths_of, offsets_of, unflatten
 from ner_schemes.corpus.corpus import Corpus
-from ner_schemes.corpus.options import CHARACTER, TOKEN, UTF16
+from ner_schemes.corpus.layers import spans_of_layers
+from ner_schemes.corpus.options import CHARACTER, TOKEN, UTF16, ReadingOptions
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.spans import SpanTable
+from ner_schemes.corpus.tagging import token_spans
+from ner_schemes.corpus.tags import UNANNOTATED
 from ner_schemes.corpus.text_line import TextLine, joined_by_spaces, split_on_spaces
 from ner_schemes.corpus.words import words_of
 from ner_schemes.messages import REFERENCES, InputError, Part, Setting, quoted
@@ -18,121 +22,193 @@ from ner_schemes.messages import REFERENCES, InputError, Part, Setting, quoted
 UNIT_WORDS = {TOKEN: "tokens", CHARACTER: "characters", UTF16: "UTF-16 units"}
 
 
-class Reading(NamedTuple):
+class Resolved(NamedTuple):
     """One side's spans in tokens or in characters, with the words that they point into where those are known."""
 
     spans: SpanTable
     unit: str
     texts: Sequence[str] | None
     tokens: CodedRows | None
-    is_scored: Array | None = None  # for each token, where the references ignore some
+    is_scored: Array | None = None  # for each token, where the side marks some to be ignored
+    ill_formed: tuple[str, ...] = ()  # the type of each entity that `tag_format` dropped
 
     @property
     def sentences(self) -> Sequence[Any] | None:
         return self.tokens if self.unit == TOKEN else self.texts
 
+    @property
+    def has_offsets(self) -> bool:
+        return len(self.spans.start) > 0
 
-def possible_readings(corpus: Corpus, other: Corpus, side: str, named: str | None) -> dict[str, Reading]:
-    """The readings that the rules allow and the data does not rule out, by unit. No two give the same entities."""
-    spans = corpus.spans
-    assert spans is not None
-    named = (named or corpus.unit) if corpus.unread_answers is None else CHARACTER  # we counted those ourselves
-    can_borrow = len(corpus) == len(other)
-    lender = other if can_borrow and not corpus.has_words else corpus
-    by_words = (CHARACTER,) * (lender.texts is not None) + (TOKEN,) * (lender.tokens is not None)
-    if lender is other and other.tags is not None and other.texts is None:
-        by_words = ()  # tags come with tokens whatever the spans count
-    if lender is other and other.tags is None and other.unit and by_words:
-        by_words = tuple(dict.fromkeys((*by_words, other.unit)))
-    if (
-        named == UTF16
-        and lender.texts is None
-        and other.texts is None
-        and other.tags is None
-        and other.unit == CHARACTER
-    ):
-        raise InputError(
-            "UTF-16 units can face characters only where the text is known. Give ", Setting("texts"), ".", side=side
-        )
-    by_format = (corpus.origin and corpus.origin.units) or spans.units
-    allowed = (named,) if named else by_format or by_words or (CHARACTER, TOKEN)
 
-    def reading(unit: str, is_named: bool) -> Reading:
-        texts, tokens = lender.texts, lender.tokens
-        if unit == TOKEN and tokens is None:
-            tokens = other.tokens if can_borrow else None
-            tokens = split_on_spaces(texts) if tokens is None and texts is not None else tokens
-        if unit != TOKEN and texts is None:
-            texts = other.texts if can_borrow else None
-            texts = (
-                joined_by_spaces(tokens)
-                if texts is None and (is_named or (lender is other and unit == other.unit)) and tokens is not None
-                else texts
-            )
-        own, tokens = spans, tokens if unit == TOKEN else corpus.tokens
-        if unit == UTF16 and texts is not None:
-            line, sentence = TextLine(texts), spans.sentence_of_pieces()
-            own = dataclasses.replace(
-                spans, start=line.from_utf16(sentence, spans.start), end=line.from_utf16(sentence, spans.end)
-            )
-        is_scored = corpus.is_annotated.values if corpus.is_annotated and side == REFERENCES else None
-        return Reading(own, TOKEN if unit == TOKEN else CHARACTER, texts, tokens, is_scored)
+Choices = dict[str, Resolved]  # the units that the rules allow and the data fits. No two give the same entities.
 
-    def limits(each: Reading) -> Array | None:
-        if each.unit == TOKEN and each.tokens is None and can_borrow and other.tags is not None:
-            return other.tags.lengths
-        sentences = each.sentences
-        return (
-            None
-            if sentences is None
-            else sentences.lengths
-            if isinstance(sentences, CodedRows)
-            else lengths_of(sentences)
-        )
 
-    def misfit(unit: str, each: Reading, is_named: bool) -> tuple[int, str] | None:
-        return _first_past_end(each, spans, limits(each), unit) or (None if is_named else _first_off_its_words(each))
+class _Misfit(NamedTuple):
+    span: int
+    problem: str
 
-    readings = {unit: reading(unit, bool(named)) for unit in allowed}
-    misfits = {unit: misfit(unit, each, bool(named)) for unit, each in readings.items()}
-    if not named and misfits.get(CHARACTER) and UTF16 not in allowed and spans.words is not None:
-        readings[UTF16] = reading(UTF16, False)
-        has_moved = (readings[UTF16].spans.end != spans.end) & (spans.words != None).repeat(spans.piece_counts)  # noqa: E711
-        misfits[UTF16] = misfit(UTF16, readings[UTF16], False) if has_moved.any() else misfits[CHARACTER]
-    left = {unit: each for unit, each in readings.items() if not misfits[unit]}
-    if CHARACTER in left and UTF16 in left and np.array_equal(left[UTF16].spans.end, spans.end):
-        del left[UTF16]
-    if CHARACTER in left and TOKEN in left and _are_alike(left[CHARACTER], left[TOKEN]):
-        del left[TOKEN]
-    if left:
+
+def marking_sides(corpora: Corpora) -> Collection[str]:
+    """Those that may mark tokens to ignore."""
+    return (REFERENCES,) if REFERENCES in corpora else tuple(corpora)
+
+
+def resolve(corpora: Corpora, options: ReadingOptions) -> dict[str, Choices]:
+    return {side: _choices(corpora, side, options) for side in corpora}
+
+
+def narrowed(corpora: Corpora, choices: Mapping[str, Choices]) -> dict[str, Choices]:
+    """Leaves every side one unit, or all sides the same open choice. Anything else is an error."""
+    (first, *others), left = corpora, dict(choices)
+    are_bare_spans = not any(corpus.has_words or corpus.tags is not None for corpus in corpora.values())
+    for own, other in [*((first, side) for side in others), *((side, first) for side in others)]:
+        # A side follows another where it has no span to read differently, or where nothing could tell them apart.
+        is_free = are_bare_spans or not any(each.has_offsets for each in left[own].values())
+        if is_free and len(left[own]) > 1:
+            shared = [unit for unit in left[own] if unit in left[other]]
+            left[own] = {unit: left[own][unit] for unit in shared or [CHARACTER]}
+    if all(own.keys() == left[first].keys() for own in left.values()):
+        return left
+    for side, units in left.items():
+        if len(units) > 1:
+            has_text = units[CHARACTER].texts is not None
+            raise unit_needed(corpora, side, units) if has_text else no_text(corpora, side, True)
+    return left
+
+
+def facing(corpora: Corpora, side: str) -> Corpus | None:
+    """The other side that tells most about this one: the first that has words, if any has."""
+    others = [corpus for name, corpus in corpora.items() if name != side]
+    return next((corpus for corpus in others if corpus.has_words), others[0] if others else None)
+
+
+def _choices(corpora: Corpora, side: str, options: ReadingOptions) -> Choices:
+    corpus = corpora[side]
+    if corpus.layers is not None:
+        layered, ill_formed = spans_of_layers(corpus, side, options)
+        return {TOKEN: _Offsets({**corpora, side: layered}, side).choices()[TOKEN]._replace(ill_formed=ill_formed)}
+    if corpus.tags is None:
+        return _Offsets(corpora, side).choices()
+    other = facing(corpora, side)
+    words = other if other is not None and not corpus.has_words and len(other) == len(corpus) else corpus
+    beside = _marks_for(corpus.tags, corpora.get(REFERENCES)) if side != REFERENCES else None
+    spans, tokens, is_scored, decoded = token_spans(corpus.tags, words, side, options, marking_sides(corpora), beside)
+    return {TOKEN: Resolved(spans, TOKEN, words.texts, tokens, is_scored, decoded.ill_formed[-1])}
+
+
+def _marks_for(tags: CodedRows, references: Corpus | None) -> CodedRows | None:
+    """The references' tags, if they may mark some of these to be ignored."""
+    theirs = references.tags if references is not None else None
+    if theirs is None or not np.array_equal(theirs.lengths, tags.lengths):
+        return None
+    return theirs if theirs.holds_ids or UNANNOTATED in (theirs.strings or ()) else None
+
+
+class _Offsets:
+    """One side's spans, whose offsets may count in several ways."""
+
+    def __init__(self, corpora: Corpora, side: str) -> None:
+        self._corpora, self._side, self._corpus = corpora, side, corpora[side]
+        assert isinstance(self._corpus.annotations, SpanTable)
+        self._spans = self._corpus.annotations
+        other = facing(corpora, side)
+        self._other = other if other is not None and len(other) == len(self._corpus) else None
+        # A side with no words has those of the other.
+        self._worded = self._corpus if self._corpus.has_words or self._other is None else self._other
+        self._texts, self._tokens = self._worded.texts, self._worded.tokens
+        if self._other is not None:
+            self._texts = self._other.texts if self._texts is None else self._texts
+            self._tokens = self._other.tokens if self._tokens is None else self._tokens
+
+    def choices(self) -> Choices:
+        """A unit that is named is trusted over the spans' own words."""
+        is_named = self._corpus.unit is not None
+        allowed = {unit: self._counted_in(unit, is_named) for unit in self._allowed_units()}
+        misfits = {unit: self._misfit(unit, each, is_named) for unit, each in allowed.items()}
+        left = {unit: each for unit, each in allowed.items() if not misfits[unit]}
+        if not is_named and misfits.get(CHARACTER) and UTF16 not in allowed:
+            left |= self._proved_utf16()
+        if not left:
+            raise self._refusal(list(allowed), next(filter(None, misfits.values())))
+        if CHARACTER in left and UTF16 in left and np.array_equal(left[UTF16].spans.end, self._spans.end):
+            del left[UTF16]
+        if CHARACTER in left and TOKEN in left and _are_alike(left[CHARACTER], left[TOKEN]):
+            del left[TOKEN]
         return left
 
-    span, problem = misfits[allowed[0]] or (0, "")
-    fitting = [
-        unit
-        for unit in dict.fromkeys((*allowed, CHARACTER, UTF16, TOKEN))
-        if limits(each := reading(unit, True)) is not None and not misfit(unit, each, True)
-    ]
-    advice: list[Part] = [" Correct the offsets"]
-    if fitting:
-        joined = (
-            " of the tokens joined by spaces"
-            if fitting[0] != TOKEN and lender.texts is None and other.texts is None
-            else ""
-        )
-        advice += [
-            f" or, to trust them as {UNIT_WORDS[fitting[0]]}{joined}, use ",
-            unit_setting(side, fitting[0], other),
-        ]
-    raise spans.error(span, side, problem, *advice, ".")
+    def _allowed_units(self) -> Sequence[str]:
+        corpus, worded, other = self._corpus, self._worded, self._other
+        if corpus.unit == UTF16 and self._texts is None and other is not None and other.unit == CHARACTER:
+            problem = "UTF-16 units can face characters only where the text is known. Give "
+            raise InputError(problem, Setting("texts"), ".", side=self._side)
+        if corpus.unit is not None:
+            return [corpus.unit]
+        if by_format := (corpus.origin and corpus.origin.units) or self._spans.units:
+            return by_format
+        # Tags come with tokens whatever the spans that face them count.
+        if not worded.has_words or (worded.tags is not None and worded.texts is None):
+            return [CHARACTER, TOKEN]
+        units = [unit for unit, words in ((CHARACTER, worded.texts), (TOKEN, worded.tokens)) if words is not None]
+        if worded.tags is None and worded.unit not in (None, *units):
+            units.append(str(worded.unit))
+        return units
+
+    def _counted_in(self, unit: str, may_join_tokens: bool) -> Resolved:
+        corpus, worded, spans = self._corpus, self._worded, self._spans
+        is_marking = corpus.is_annotated is not None and self._side in marking_sides(self._corpora)
+        is_scored = corpus.is_annotated.values if corpus.is_annotated and is_marking else None
+        if unit == TOKEN:
+            is_untokenised = self._tokens is None and worded.texts is not None
+            tokens = split_on_spaces(worded.texts or ()) if is_untokenised else self._tokens
+            return Resolved(spans, TOKEN, worded.texts, tokens, is_scored)
+        texts = self._texts
+        if texts is None and worded.tokens is not None and (may_join_tokens or unit == worded.unit):
+            texts = joined_by_spaces(worded.tokens)
+        if unit == UTF16 and texts is not None:
+            start, end = TextLine(texts).from_utf16(spans.sentence_of_pieces(), np.array([spans.start, spans.end]))
+            spans = dataclasses.replace(spans, start=start, end=end)
+        return Resolved(spans, CHARACTER, texts, corpus.tokens, is_scored)
+
+    def _limits(self, resolved: Resolved) -> Array | None:
+        """How far each item's offsets may reach."""
+        sentences = resolved.sentences
+        if sentences is not None:
+            return sentences.lengths if isinstance(sentences, CodedRows) else lengths_of(sentences)
+        if resolved.unit == TOKEN and self._other is not None and self._other.tags is not None:
+            return self._other.tags.lengths
+        return None
+
+    def _misfit(self, unit: str, resolved: Resolved, is_named: bool) -> _Misfit | None:
+        past_end = _first_past_end(resolved, self._spans, self._limits(resolved), unit)
+        return past_end if past_end or is_named else _first_off_its_words(resolved)
+
+    def _proved_utf16(self) -> Choices:
+        spans = self._spans
+        if spans.words is None:
+            return {}
+        resolved = self._counted_in(UTF16, False)
+        has_moved = (resolved.spans.end != spans.end) & (spans.words != None).repeat(spans.piece_counts)  # noqa: E711
+        return {UTF16: resolved} if has_moved.any() and not self._misfit(UTF16, resolved, False) else {}
+
+    def _refusal(self, allowed: Sequence[str], misfit: _Misfit) -> InputError:
+        advice: list[Part] = [" Correct the offsets"]
+        for unit in dict.fromkeys((*allowed, CHARACTER, UTF16, TOKEN)):
+            resolved = self._counted_in(unit, True)
+            if self._limits(resolved) is not None and not self._misfit(unit, resolved, True):
+                joined = " of the tokens joined by spaces" if unit != TOKEN and self._texts is None else ""
+                advice += [f" or, to trust them as {UNIT_WORDS[unit]}{joined}, use "]
+                advice += [_unit_setting(self._corpora, self._side, unit)]
+                break
+        return self._spans.error(misfit.span, self._side, misfit.problem, *advice, ".")
 
 
-def padded_alike(readings: dict[str, Reading]) -> SpanTable:
-    """The spans as written, with the white space at their edges that every one of the readings shows."""
-    spans = readings[CHARACTER].spans
-    if TOKEN in readings or readings[CHARACTER].texts is None:
+def padded_alike(choices: Choices) -> SpanTable:
+    """The spans as written, with the white space at their edges that every one of the choices shows."""
+    spans = choices[CHARACTER].spans
+    if TOKEN in choices or choices[CHARACTER].texts is None:
         return spans
-    found = [_stretches(reading) for reading in readings.values()]
+    found = [_stretches(resolved) for resolved in choices.values()]
     padding = [
         [[len(own) - len(strip(own)) if own.strip() else 0 for own in each] for strip in (str.lstrip, str.rstrip)]
         for each in found
@@ -140,23 +216,35 @@ def padded_alike(readings: dict[str, Reading]) -> SpanTable:
     return dataclasses.replace(spans, padding=np.array(padding, np.int64).min(axis=0))
 
 
-def unit_setting(side: str, unit: str, other: Corpus) -> Setting:
-    """For one side alone, unless the other holds tags, which no unit concerns."""
-    if other.tags is not None and other.as_spans is None:
-        return Setting("unit", unit)
-    others = (other.as_spans or other).unit
-    return Setting("unit", (unit, others) if side == REFERENCES else (others, unit))
-
-
-def unit_needed(side: str, settings: dict[str, Setting]) -> InputError:
+def unit_needed(corpora: Corpora, side: str, units: Collection[str], is_open_for_all: bool = False) -> InputError:
     choices: list[Part] = []
-    for unit, setting in settings.items():
-        choices += [" or " if choices else "", setting, f" for {UNIT_WORDS[unit]}"]
-    either = " or ".join(UNIT_WORDS[unit] for unit in settings)
-    return InputError(f"the spans' offsets may count {either}, and the data fits both. Use ", *choices, ".", side=side)
+    for unit in units:
+        setting = Setting("unit", unit) if is_open_for_all else _unit_setting(corpora, side, unit)
+        choices += [" or ", setting, f" for {UNIT_WORDS[unit]}"]
+    either = " or ".join(UNIT_WORDS[unit] for unit in units)
+    problem = f"the spans' offsets may count {either}, and the data fits both. Use "
+    return InputError(problem, *choices[1:], ".", side=side)
 
 
-def _are_alike(by_character: Reading, by_token: Reading) -> bool:
+def no_text(corpora: Corpora, side: str, may_count_tokens: bool) -> InputError:
+    problem = "the spans face tokens, but their offsets may count characters of a text that is not given. Give it as "
+    parts: list[Part] = [problem, Setting("texts"), "."]
+    if may_count_tokens:
+        parts += [" If they count tokens, use ", _unit_setting(corpora, side, TOKEN), "."]
+    if (other := facing(corpora, side)) is not None and other.tokens is not None:
+        parts += [" If the text is the tokens joined by spaces, use ", _unit_setting(corpora, side, CHARACTER), "."]
+    return InputError(*parts, side=side)
+
+
+def _unit_setting(corpora: Corpora, side: str, unit: str) -> Setting:
+    """For the references or the predictions alone, unless the others hold tags, which no unit concerns."""
+    other = facing(corpora, side) if side == REFERENCES else corpora.get(REFERENCES)
+    if other is None or other.tags is not None:
+        return Setting("unit", unit)
+    return Setting("unit", (unit, other.unit) if side == REFERENCES else (other.unit, unit))
+
+
+def _are_alike(by_character: Resolved, by_token: Resolved) -> bool:
     """As they are where every character is a token, in Chinese for one."""
     texts, tokens, spans = by_character.texts, by_token.tokens, by_token.spans
     if texts is None or tokens is None or not len(spans.start):
@@ -169,10 +257,10 @@ def _are_alike(by_character: Reading, by_token: Reading) -> bool:
     return all(texts[row].startswith(head.replace(" ", "")) for row, head in zip(sentence.tolist(), heads))
 
 
-def _first_past_end(reading: Reading, written: SpanTable, limits: Array | None, unit: str) -> tuple[int, str] | None:
+def _first_past_end(resolved: Resolved, written: SpanTable, limits: Array | None, unit: str) -> _Misfit | None:
     if limits is None:
         return None
-    spans, sentence = reading.spans, reading.spans.sentence_of_pieces()
+    spans, sentence = resolved.spans, resolved.spans.sentence_of_pieces()
     is_split = np.minimum(spans.start, spans.end) < 0
     is_wrong = (spans.end > limits[sentence]) | is_split
     if not is_wrong.any():
@@ -180,27 +268,27 @@ def _first_past_end(reading: Reading, written: SpanTable, limits: Array | None, 
     piece = int(is_wrong.argmax())
     span = spans.span_of_piece(piece)
     named = quoted((int(written.start[piece]), int(written.end[piece]), spans.types[spans.type[span]]))
-    size = f"{limits[sentence[piece]]:,} {UNIT_WORDS[reading.unit]}"
+    size = f"{limits[sentence[piece]]:,} {UNIT_WORDS[resolved.unit]}"
     fault = "cuts a character in two" if is_split[piece] else f"ends past the text's {size}"
-    return span, f"counted in {UNIT_WORDS[unit]}, the span {named} {fault}."
+    return _Misfit(span, f"counted in {UNIT_WORDS[unit]}, the span {named} {fault}.")
 
 
-def _first_off_its_words(reading: Reading) -> tuple[int, str] | None:
-    spans, sentences = reading.spans, reading.sentences
+def _first_off_its_words(resolved: Resolved) -> _Misfit | None:
+    spans, sentences = resolved.spans, resolved.sentences
     if spans.words is None or sentences is None or not len(spans.start):
         return None
-    found = _stretches(reading)
+    found = _stretches(resolved)
     if spans.pieces is not None:
         found = list(map(" ".join, unflatten(found, spans.pieces)))
     for span, (own, there) in enumerate(zip(spans.words.tolist(), found)):
         if own != there and own and there and "".join(words_of(own)) != "".join(words_of(there)):
-            return span, f"the span says {quoted(own)}, but its offsets point at {quoted(there)}."
+            return _Misfit(span, f"the span says {quoted(own)}, but its offsets point at {quoted(there)}.")
     return None
 
 
-def _stretches(reading: Reading) -> list[str]:
+def _stretches(resolved: Resolved) -> list[str]:
     """What each piece points at."""
-    spans, sentences, sentence = reading.spans, reading.sentences, reading.spans.sentence_of_pieces()
+    spans, sentences, sentence = resolved.spans, resolved.sentences, resolved.spans.sentence_of_pieces()
     assert sentences is not None
     if isinstance(sentences, CodedRows):
         return sentences.phrases(spans.start + sentences.offsets[sentence], spans.end + sentences.offsets[sentence])

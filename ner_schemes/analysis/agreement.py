@@ -1,6 +1,5 @@
 """How well annotators agree, as pairwise F1 (Hripcsak and Rothschild, 2005)."""
 
-import dataclasses
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
@@ -8,10 +7,11 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
 import numpy as np
 
 from ner_schemes.align.batches import read_batch
-from ner_schemes.align.joining import Sides, have_same_characters, join
+from ner_schemes.align.joining import accepted
+from ner_schemes.align.same_words import have_same_characters
 from ner_schemes.corpus.corpus import Corpus, as_corpus
 from ner_schemes.findings import Findings
-from ner_schemes.inputs import Annotations, Texts, Tokens
+from ner_schemes.inputs import Annotations, Keys, Texts, Tokens
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, notify, speaking_of
 from ner_schemes.scoring.evaluation import evaluation_of
 from ner_schemes.scoring.options import DEFAULTS, ScoringKeywords
@@ -62,6 +62,7 @@ def agreement(
     *,
     texts: Texts | None = None,
     tokens: Tokens | None = None,
+    documents: Keys | None = None,
     **options: "Unpack[ScoringKeywords]",
 ) -> Agreement:
     """Scores every annotator against every other. F1 is the same whichever of two is taken for the reference.
@@ -69,7 +70,7 @@ def agreement(
     Args:
         annotations: each annotator's name and annotations. Two corpora with ids are compared on the items they share.
         scheme: the scheme whose F1 is taken.
-        texts, tokens, options: as for `score`.
+        texts, tokens, documents, options: as for `score`.
 
     Returns:
         "pairs", each with "a", "b" and "f1", and the "mean" and population "sd" of those F1s. "per_type" has the same
@@ -88,7 +89,8 @@ def agreement(
     if settings.coverage or settings.beta is not None:
         raise InputError("Agreement is in F1. Leave out ", Setting("coverage"), " and ", Setting("beta"), ".")
     corpora = {
-        name: _own_work(given, f"annotator {name!r}").with_words(texts, tokens) for name, given in annotations.items()
+        name: _own_work(given, f"annotator {name!r}").with_words(texts, tokens, documents)
+        for name, given in annotations.items()
     }
     if any(corpus.has_mentions for corpus in corpora.values()):
         settings = settings.updated(match="words")
@@ -121,10 +123,7 @@ def agreement(
 
 def _own_work(given: Any, side: str) -> Corpus:
     """Without the records that the annotator turned down. Agreeing throughout is no sign of a copy here."""
-    corpus = as_corpus(given, side)
-    origin = corpus.origin and dataclasses.replace(corpus.origin, other_fields=(), rival_fields=())
-    corpus = corpus.replaced(origin=origin)
-    return join(Sides(corpus, corpus)).references
+    return accepted(as_corpus(given, side).noting(other_fields=(), rival_fields=()))
 
 
 def _shared_items(one: Corpus, other: Corpus) -> tuple[Corpus, Corpus]:

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
 
 import numpy as np
 
+from ner_schemes.align.one_side import entities_of
 from ner_schemes.corpus.corpus import Corpus, located
 from ner_schemes.corpus.decoding import Decoded, decode_side, read_tag
 from ner_schemes.corpus.options import ReadingOptions
 from ner_schemes.corpus.rows import CodedRows
-from ner_schemes.corpus.tagging import own_entities
 from ner_schemes.corpus.tags import OUTSIDE, TAG_RULES, UNANNOTATED, why_unreadable
 from ner_schemes.findings import Findings
 from ner_schemes.formats.interface import Source
@@ -69,12 +69,8 @@ def inspect(
     corpus, settings = as_read(source, given), reading_options(given)
     tag_format = settings.tag_format
     ill_formed: list[_Fault] = []
-    layers = corpus.origin.layers if corpus.origin else None
-    by_token = (
-        corpus.replaced(origin=dataclasses.replace(corpus.origin, part_numbers=layers.lines))
-        if corpus.origin and layers
-        else corpus
-    )
+    layers = corpus.layers
+    by_token = corpus.replaced(part_lines=layers.lines) if layers else corpus
     columns = layers.tags if layers else () if corpus.tags is None else (corpus.tags,)
     for column in columns:
         settings, unreadable = _set_unreadable_aside(by_token, column, settings)
@@ -84,7 +80,8 @@ def inspect(
             with located({REFERENCES: by_token}):
                 tag_format, broken = _ill_formed(column, tag_format, settings)
             ill_formed += broken
-    lined_up, entities, rows = own_entities(corpus, settings, needs_words=False)
+    lined_up, entities = entities_of(corpus, settings)
+    rows = entities.rows_of(0)
     counts = np.bincount(entities.type[rows], minlength=len(entities.types)).tolist()
     tokens = corpus.tokens or corpus.tags
     found = {
@@ -149,12 +146,12 @@ def _ill_formed(tags: CodedRows, named: str | None, options: ReadingOptions) -> 
     """The entities that a tag format would drop from predictions."""
     lenient = decode_side(tags, REFERENCES, options)[1]
     batch, entities = lenient.batch, lenient.entities
-    kept = CodedRows(lenient.codes[: batch.size], batch.lengths, tuple(tag or OUTSIDE for tag in lenient.tags))
+    kept = CodedRows(lenient.codes[0], batch.lengths, tuple(tag or OUTSIDE for tag in lenient.tags))
 
     def decoded(tag_format: str) -> Decoded:
         return decode_side(kept, PREDICTIONS, dataclasses.replace(options, tag_format=tag_format))[1]
 
-    tag_format = named or min(("IOB2", *TAG_RULES), key=lambda each: len(decoded(each).ill_formed))
+    tag_format = named or min(("IOB2", *TAG_RULES), key=lambda each: len(decoded(each).ill_formed[0]))
     rows = (~np.isin(entities.start, decoded(tag_format).entities.start)).nonzero()[0]
     sentences, starts = entities.sentences(rows), entities.start[rows]
     positions = entities.bounds(rows)[0] if batch.positions is None else batch.positions[starts]

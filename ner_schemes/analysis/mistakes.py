@@ -199,7 +199,7 @@ class ErrorAnalysis(Mistakes):
             # Its predictions go, and its references become predictions.
             is_kind = self._kind == KINDS.index(kind)
             rows = np.concatenate([references, predictions[~is_kind[predictions]], references[is_kind[references]]])
-            mended = entities.take(rows)._replace(references=len(references), input_row=rows)
+            mended = entities.take(rows)._replace(splits=(len(references),), input_row=rows)
             states = match(mended, self.evaluation.options)[2]
             f1 = float(scores_of(measures_of(np.bincount(states, minlength=STATES)))[2, number])
             fixes.append(Fix(kind, times[kind], f1, f1 - self.result[SCHEMES[number]]["f1"]))

@@ -7,16 +7,17 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 import numpy as np
 
 from ner_schemes.align.batches import read_batch
-from ner_schemes.align.joining import Sides, join
+from ner_schemes.align.joining import accepted
 from ner_schemes.align.lining_up import LinedUp
 from ner_schemes.align.mentions import by_sentence, in_token_breaks
+from ner_schemes.align.one_side import entities_of
 from ner_schemes.analysis.wording import words_of_entities
 from ner_schemes.arrays import Array, encode, lengths_of, new_vocabulary
 from ner_schemes.corpus.containers import listed
 from ner_schemes.corpus.corpus import Corpus, as_corpus
 from ner_schemes.corpus.entities import EntityTable
+from ner_schemes.corpus.items import Fields
 from ner_schemes.corpus.options import CHARACTER, TOKEN
-from ner_schemes.corpus.tagging import own_entities
 from ner_schemes.corpus.text_line import TextLine
 from ner_schemes.corpus.words import words_as_written, words_of
 from ner_schemes.findings import Findings
@@ -89,7 +90,7 @@ def breakdown(
             raise InputError(
                 Setting("by"), f" has {len(values):,} values for {len(expected):,} sentences. Give one for each."
             )
-        expected, by = expected.replaced(meta=tuple({"value": value} for value in values)), "value"
+        expected, by = expected.replaced(meta=Fields.of_columns({"value": values}, len(values))), "value"
     return breakdown_of(evaluation_of(read_batch(predictions, expected, texts, tokens, documents), settings), by, train)
 
 
@@ -172,7 +173,8 @@ def _seen(evaluation: Evaluation, train: Annotations | Source | None) -> Slices:
             {"tag_format": options.tag_format, "suffix": options.suffix, "id2label": options.id2label},
         )
     corpus: Corpus = as_corpus(train, "train")
-    lined_up, known, rows = own_entities(join(Sides(corpus, corpus)).references, options, needs_words=False)
+    lined_up, known = entities_of(accepted(corpus), options)
+    rows = known.rows_of(0)
     trained = set(zip(map(_spelling, _words(lined_up, known, rows, "train")), known.type_names(rows)))
     spellings = {spelling for spelling, _ in trained}
     entities, rows = evaluation.entities, np.arange(len(evaluation.entities.start))

@@ -1,20 +1,18 @@
 """The systems of a comparison, each of one run or several, counted under the same rules."""
 
-import dataclasses
 from collections.abc import Iterable, Mapping
 from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ner_schemes.align.batches import read_batch
 from ner_schemes.analysis.differences import Measures
 from ner_schemes.corpus.copies import adopted
 from ner_schemes.corpus.corpus import Corpus, as_corpus
 from ner_schemes.inputs import Annotations
-from ner_schemes.messages import PREDICTIONS, InputError, Setting, speaking_of
+from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, speaking_of
 from ner_schemes.scoring.counts import Counts
-from ner_schemes.scoring.evaluation import evaluation_of
+from ner_schemes.scoring.evaluation import evaluated, line_up_for
 from ner_schemes.scoring.options import Options
 from ner_schemes.scoring.schemes import MEASURES_OF_STATE, SCORED, scheme_number
 
@@ -65,30 +63,15 @@ class System(NamedTuple):
 
 
 def counted_systems(systems: Mapping[str, Any], references: Corpus, options: Options) -> dict[str, System]:
-    corpora = {name: _corpora(name, given) for name, given in systems.items()}
-    if any(corpus.has_mentions for runs in corpora.values() for corpus in runs.values()):
-        options = options.updated(match="words")  # or the systems would be held to different rules
-    counted = {
-        name: System([_counted(side, corpus, references, options) for side, corpus in runs.items()])
-        for name, runs in corpora.items()
-    }
-    runs = [run for system in counted.values() for run in system.runs]
-    if len({run.sentences for run in runs}) > 1:
-        raise InputError("The systems leave out different sentences. Give all the same ones.")
-    # Where only predictions mark the documents, the first that do speak for all.
-    tables = [run.by_sentence for run in runs if run.by_sentence is not None]
-    documents = next((each.documents for each in tables if each.has_documents), tables[0].documents)
-    for run, table in zip(runs, tables):
-        run.by_sentence = dataclasses.replace(table, documents=documents)
-    if len({run.signature for run in runs}) > 1:
-        raise InputError(
-            "The systems would be scored in different units. Give all the same form, or use ",
-            Setting("mode", "span"),
-            " with no ",
-            Setting("min_overlap"),
-            ".",
-        )
-    return counted
+    """All runs stand on one line with the references, and so are held to the same rules."""
+    runs = {name: _corpora(name, given) for name, given in systems.items()}
+    corpora = {REFERENCES: references} | {side: corpus for own in runs.values() for side, corpus in own.items()}
+    lined_up, counts = line_up_for(corpora, options), {}
+    for number, side in enumerate(list(corpora)[1:], 1):
+        with speaking_of(side, {PREDICTIONS: side}):
+            counts[side] = evaluated(lined_up.facing(0, number), options).counts
+            counts[side].check()
+    return {name: System([counts[side] for side in own]) for name, own in runs.items()}
 
 
 def _corpora(name: str, given: Any) -> dict[str, Corpus]:
@@ -96,9 +79,8 @@ def _corpora(name: str, given: Any) -> dict[str, Corpus]:
     runs = {f"system {name!r}": given}
     if isinstance(given, Runs):
         runs = {f"run {number} of system {name!r}": run for number, run in enumerate(given.runs, 1)}
-    return {side: as_corpus(run, side) for side, run in runs.items()}
-
-
-def _counted(side: str, predictions: Corpus, references: Corpus, options: Options) -> Counts:
-    with speaking_of(side, {PREDICTIONS: side}):
-        return evaluation_of(read_batch(predictions, references), options).counts
+    corpora = {}
+    for side, run in runs.items():
+        with speaking_of(side, {PREDICTIONS: side}):
+            corpora[side] = as_corpus(run, PREDICTIONS)
+    return corpora

@@ -10,11 +10,11 @@ import numpy as np
 from ner_schemes.align.batches import read_batch
 from ner_schemes.arrays import Array, owners_of
 from ner_schemes.checks import invalid, whole_number
-from ner_schemes.corpus.corpus import located
+from ner_schemes.corpus.corpus import as_corpus, located
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.findings import Findings
-from ner_schemes.inputs import Annotations, Texts, Tokens
+from ner_schemes.inputs import Annotations, Keys, Texts, Tokens
 from ner_schemes.messages import PREDICTIONS, InputError, Setting, quoted
 from ner_schemes.scoring.evaluation import evaluation_of, match
 from ner_schemes.scoring.options import DEFAULTS, Options, ScoringKeywords
@@ -72,6 +72,7 @@ def sweep(
     references: Annotations,
     texts: Texts | None = None,
     tokens: Tokens | None = None,
+    documents: Keys | None = None,
     thresholds: int | Iterable[float] = 100,
     score_key: str = "score",
     **options: "Unpack[ScoringKeywords]",
@@ -79,7 +80,7 @@ def sweep(
     """Precision, recall and F1 when only predictions that score at least a threshold are kept.
 
     Args:
-        predictions, references, texts, tokens, options: as for `score`. The predictions must be spans with scores.
+        predictions, references, texts, tokens, documents, options: as for `score`. The predictions need scores.
         thresholds: a list, or how many to spread evenly over the ranks of the scores.
         score_key: the key of each span's score.
 
@@ -100,7 +101,8 @@ def sweep(
         raise InputError("A sweep has no coverage. Leave out ", Setting("coverage"), ".")
     if settings.alignment_mode != "strict":
         raise InputError("A sweep takes spans as they are. Leave out ", Setting("alignment_mode"), ".")
-    evaluation = evaluation_of(read_batch(predictions, references, texts, tokens), settings, needs_spans=True)
+    scored = as_corpus(predictions, PREDICTIONS).with_scored_spans()
+    evaluation = evaluation_of(read_batch(scored, references, texts, tokens, documents), settings)
     lined_up, signature = evaluation.lined_up, evaluation.counts.signature
     del evaluation  # its pairing is of no more use
     if lined_up.spans is None or lined_up.sides is None or lined_up.sides.predictions.tags is not None:

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ner_schemes.align.lining_up import LinedUp
+from ner_schemes.align.one_side import entities_of
+from ner_schemes.align.placing import own_words
 from ner_schemes.arrays import Array, offsets_of
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.options import ReadingOptions
 from ner_schemes.corpus.rows import CodedRows
-from ner_schemes.corpus.tagging import own_entities
 from ner_schemes.findings import frame_of
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ def joined(stretch: Sentence) -> str:
 
 def words_of_entities(lined_up: LinedUp, entities: EntityTable, rows: Array) -> list[str | None]:
     """From the sentences where those are known, and otherwise what each span says of itself, or None."""
-    sentences, words = lined_up.sentences, own_words(lined_up, entities, rows)
+    sentences, words = lined_up.sentences, _words_as_given(lined_up, entities, rows)
     if sentences is None or entities.wordings is not None:
         return words
     placed = entities.is_placed()[rows].nonzero()[0]
@@ -42,11 +43,10 @@ def words_of_entities(lined_up: LinedUp, entities: EntityTable, rows: Array) -> 
     return words
 
 
-def own_words(lined_up: LinedUp, entities: EntityTable, rows: Array) -> list[Any]:
+def _words_as_given(lined_up: LinedUp, entities: EntityTable, rows: Array) -> list[Any]:
     if lined_up.spans is None or entities.input_row is None:
         return [None] * len(rows)
-    sides = [np.full(len(spans.type), None) if spans.words is None else spans.words for spans in lined_up.spans]
-    return list(np.concatenate(sides)[entities.input_row[rows]].tolist())
+    return list(own_words(lined_up.spans)[entities.input_row[rows]].tolist())
 
 
 def local_bounds(entities: EntityTable, rows: Array) -> tuple[list[Any], list[Any]]:
@@ -60,7 +60,8 @@ def local_bounds(entities: EntityTable, rows: Array) -> tuple[list[Any], list[An
 def _entity_frame(corpus: Corpus, options: ReadingOptions) -> "DataFrame":
     import pandas as pd
 
-    lined_up, entities, rows = own_entities(corpus, options, needs_spans=True, needs_words=False)
+    lined_up, entities = entities_of(corpus.with_scored_spans(), options)
+    rows = entities.rows_of(0)
     sentences = entities.sentences(rows).tolist()
     own = {"id": corpus.ids, "document": corpus.documents}
     columns = {"sentence": sentences} | {
@@ -76,7 +77,7 @@ def _entity_frame(corpus: Corpus, options: ReadingOptions) -> "DataFrame":
             "text": words_of_entities(lined_up, entities, rows),
         }
     )
-    spans = lined_up.spans and lined_up.spans[1]
+    spans = lined_up.spans and lined_up.spans[0]
     if spans and spans.scores is not None and entities.input_row is not None:
         frame["score"] = spans.scores[entities.input_row[rows]]
     return frame

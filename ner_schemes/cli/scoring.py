@@ -152,7 +152,7 @@ def run_sweep(arguments: Namespace) -> None:
 
 def _show_unparsed(arguments: Namespace) -> None:
     read = _read(arguments)
-    answers = join(Sides(read["predictions"], read["references"])).predictions
+    answers = join({side: read[side] for side in ("references", "predictions")})["predictions"]
     if answers.unread_answers is None:
         raise InputError(
             "The predictions are no raw answers. Name the key of the answers with ", Setting("tag_column"), "."
@@ -163,5 +163,5 @@ def _show_unparsed(arguments: Namespace) -> None:
 def _read(arguments: Namespace, keeps_fields: bool = False) -> dict[str, Any]:
     """The two corpora and the scoring options, as keywords."""
     for_files, for_scoring = split_options(options_of(arguments))
-    sides = read_sides(arguments.references, arguments.predictions, for_files).sides
+    sides = Sides(*read_sides(arguments.references, arguments.predictions, for_files)).sides
     return {side: corpus if keeps_fields else corpus.without_records() for side, corpus in sides.items()} | for_scoring

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 from ner_schemes.arrays import unflatten
 from ner_schemes.corpus.containers import unwrap
-from ner_schemes.corpus.corpus import Corpus, as_corpus
+from ner_schemes.corpus.corpus import Corpus, as_corpus, tagged_spans
 from ner_schemes.corpus.finding import find_mentions
 from ner_schemes.corpus.options import TagKeywords, tag_options
 from ner_schemes.corpus.span_keys import SpanOptions
 from ner_schemes.corpus.span_reading import read_again, read_spans
-from ner_schemes.corpus.tagging import character_spans, token_spans
+from ner_schemes.corpus.tagging import character_spans
 from ner_schemes.messages import REFERENCES, InputError
 
 if TYPE_CHECKING:
@@ -46,9 +46,9 @@ def spans_from_tags(tags: Any, text: Any = None, tokens: Any = None, **options: 
         single: list[Span] = spans_from_tags([tags], *wrapped, **options)[0]
         return single
     corpus = as_corpus(tags, REFERENCES).replaced(texts=None, tokens=None).with_words(text, tokens)
-    spans = token_spans(corpus, settings).spans
+    spans = tagged_spans(corpus, settings)
     if corpus.has_words:
-        spans = character_spans(corpus, spans)
+        spans = character_spans(spans, corpus, REFERENCES)
     flat = list(
         map(as_span, spans.start.tolist(), spans.end.tolist(), map(spans.types.__getitem__, spans.type.tolist()))
     )

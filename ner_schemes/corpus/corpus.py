@@ -9,28 +9,30 @@ import numpy as np
 
 from ner_schemes.corpus.containers import listed, unwrap
 from ner_schemes.corpus.copies import adopted
-from ner_schemes.corpus.items import Origin, Reordered
+from ner_schemes.corpus.items import Fields, Items
 from ner_schemes.corpus.labels import as_labels, holds_labels, tokens_and_tags
-from ner_schemes.corpus.options import READING_OPTIONS, TOKEN, ReadingKeywords, ReadingOptions, unit_named
+from ner_schemes.corpus.options import CHARACTER, READING_OPTIONS, TOKEN, ReadingKeywords, ReadingOptions, unit_named
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.span_keys import SpanOptions
 from ner_schemes.corpus.span_reading import read_again, read_spans
 from ner_schemes.corpus.spans import SpanTable
+from ner_schemes.corpus.tagging import options_that_read, scored_spans, token_spans
 from ner_schemes.corpus.text_line import joined_by_spaces
 from ner_schemes.corpus.tool_objects import Contents, holds_foreign, read_foreign
 from ner_schemes.findings import Displayed, frame_of
-from ner_schemes.messages import InputError, Setting, place_in_list, quoted
+from ner_schemes.messages import REFERENCES, InputError, Setting, quoted
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-_OWN_SIDE = "annotations"
+OWN_SIDE = "annotations"  # what messages call a corpus that is neither the references nor the predictions
+_NO_ITEMS = Items()
 _FOR_EACH_ITEM = ("texts", "tokens", "ids", "documents", "meta")
 
 
 @final
 @dataclasses.dataclass(frozen=True, eq=False, repr=False, init=False)
-class Corpus(Displayed, Sequence[list[Any]]):
+class Corpus(Items, Displayed, Sequence[list[Any]]):
     """One side of an evaluation. It reads like its list of annotations, and serves wherever such a list does.
 
     Args:
@@ -43,7 +45,6 @@ class Corpus(Displayed, Sequence[list[Any]]):
         meta: other fields, as a dict for each item or a list for each field.
         unit: what the spans' offsets count: "token", "character" or "utf16". Left out, text and no tokens means
             characters, and tokens and no text means tokens.
-        origin, as_spans, unread_answers, side: for the library's own readers.
 
     Raises:
         InputError: for an annotation that cannot be read, or a list of the wrong length.
@@ -53,17 +54,8 @@ class Corpus(Displayed, Sequence[list[Any]]):
     (<Corpus of 2 items with 1 spans and texts>, [(3, 7, 'LOC')])
     """
 
-    annotations: CodedRows | SpanTable
-    texts: Sequence[str] | None
-    tokens: CodedRows | None
-    ids: Sequence[Any] | None
-    documents: Sequence[Any] | None
-    meta: Sequence[Mapping[str, Any]] | None
-    unit: str | None
-    origin: Origin | None
-    as_spans: "Corpus | None"  # the spans of records that hold both tags and spans
-    unread_answers: tuple[str | None, ...] | None  # for raw answers: each item's, if it could not be read
-    is_annotated: CodedRows | None  # for each token, where spans leave some unannotated; tags mark that themselves
+    annotations: CodedRows | SpanTable = dataclasses.field(kw_only=True)
+    unit: str | None = None
 
     def __init__(
         self,
@@ -74,33 +66,9 @@ class Corpus(Displayed, Sequence[list[Any]]):
         documents: Any = None,
         meta: Any = None,
         unit: str | None = None,
-        *,
-        origin: Origin | None = None,
-        as_spans: "Corpus | None" = None,
-        unread_answers: tuple[str | None, ...] | None = None,
-        side: str = _OWN_SIDE,
     ) -> None:
-        state = self.__dict__
-        state.update(origin=origin, as_spans=as_spans, unread_answers=unread_answers)
-        with located({side: self, "texts": self, "tokens": self}):
-            own = _read_annotations(annotations, side)
-            read, texts, unit = own.annotations, own.texts if texts is None else texts, unit or own.unit
-            tokens = own.tokens if tokens is None or own.is_annotated is not None else tokens
-            state.update(
-                annotations=read,
-                is_annotated=own.is_annotated,
-                texts=None if texts is None else _as_texts(texts),
-                tokens=None if tokens is None else _as_tokens(tokens),
-                ids=None if ids is None else tuple(listed(ids, "ids")),
-                documents=None if documents is None else tuple(listed(documents, "documents")),
-                meta=None if meta is None else _as_meta(meta),
-                unit=TOKEN if isinstance(read, CodedRows) else None if unit is None else unit_named("unit", unit),
-            )
-        for name in _FOR_EACH_ITEM:
-            if state[name] is not None and len(state[name]) != len(read):
-                raise InputError(
-                    f"{name} has {len(state[name]):,} items, but must have one for each of the {len(read):,} sentences."
-                )
+        columns = {"texts": texts, "tokens": tokens, "ids": ids, "documents": documents, "meta": meta}
+        vars(self).update(vars(corpus_of(_NO_ITEMS, annotations, unit=unit, **columns)))
 
     @property
     def tags(self) -> CodedRows | None:
@@ -109,9 +77,10 @@ class Corpus(Displayed, Sequence[list[Any]]):
 
     @property
     def spans(self) -> SpanTable | None:
-        """Each item's spans, or None where the items hold only tags."""
-        annotations = self.annotations if self.as_spans is None else self.as_spans.annotations
-        return annotations if isinstance(annotations, SpanTable) else None
+        """Each item's spans. Tags have none, unless they are a model's and so have scores."""
+        if isinstance(self.annotations, SpanTable):
+            return self.annotations
+        return None if self.annotations.scores is None else self.with_scored_spans().spans
 
     @property
     def has_words(self) -> bool:
@@ -137,64 +106,43 @@ class Corpus(Displayed, Sequence[list[Any]]):
         Raises:
             InputError: where an item lacks the field.
         """
-        own = {"id": self.ids, "document": self.documents}.get(name)
-        if own is not None and not (self.meta and name in self.meta[0]):
-            return list(own)
-        values = []
-        for index, record in enumerate(self.meta or [{}] * len(self)):
-            holders = (
-                each for each in (record, record.get("meta"), record.get("metadata")) if isinstance(each, Mapping)
-            )
-            holder = next((each for each in holders if name in each), None)
-            if holder is None:
-                problem = f"there is no field {quoted(name)}, only {quoted(list(record))}. Give every item one."
-                raise InputError(problem, place=self.place(_OWN_SIDE, index))
-            values.append(holder[name])
+        meta, own = self.meta or Fields.of_columns({}, len(self)), {"id": self.ids, "document": self.documents}
+        values = list(meta.column(name) if name in meta.names else own.get(name) or [None] * len(self))
+        for holder in filter(meta.names.__contains__, ("meta", "metadata")):
+            inner = (each.get(name) if isinstance(each, Mapping) else None for each in meta.column(holder))
+            values = [other if value is None else value for value, other in zip(values, inner)]
+        if (index := next((index for index, value in enumerate(values) if value is None), None)) is not None:
+            problem = f"there is no field {quoted(name)}, only {quoted(list(meta[index]))}. Give every item one."
+            raise InputError(problem, place=self.place(OWN_SIDE, index))
         return values
 
-    def place(self, side: str, sentence: int | None = None, position: int | None = None) -> str:
-        """A file and a line or, for a corpus that came from no file, the side and the indexes."""
-        return self.origin.place(sentence, position) if self.origin else place_in_list(side, sentence, position)
-
-    def take(self, order: Any) -> "Corpus":
-        """The items at the given indexes."""
-        order = np.asarray(order, np.int64)
-        changes: dict[str, Any] = {}
-        for name, values in vars(self).items():
-            if isinstance(values, tuple):
-                changes[name] = tuple(map(values.__getitem__, order.tolist()))
-            elif values is not None and name != "unit":
-                changes[name] = Reordered(values, order) if name == "meta" else values.take(order)
-        return self.replaced(**changes)
-
-    def replaced(self, **changes: Any) -> "Corpus":
-        """A copy with other fields, which must already be in the form that a corpus holds."""
-        copy = object.__new__(Corpus)
-        copy.__dict__.update(vars(self), **changes)
-        return copy
+    @property
+    def layout(self) -> object:
+        annotations = self.annotations
+        return super().layout, annotations.kind if isinstance(annotations, CodedRows) else annotations.options
 
     def with_words(self, texts: Any = None, tokens: Any = None, documents: Any = None) -> "Corpus":
         """A copy that takes these where it has none of its own."""
         given = {"texts": texts, "tokens": tokens, "documents": documents}
         added = {name: values for name, values in given.items() if values is not None and getattr(self, name) is None}
-        if not added:
-            return self
-        checked = Corpus(self.annotations, **added)
-        changes = {name: getattr(checked, name) for name in added}
-        return self.replaced(**changes, as_spans=self.as_spans and self.as_spans.replaced(**changes))
+        return self.replaced(**_checked_columns(added, len(self))) if added else self
 
     def without_records(self) -> "Corpus":
         """The records as written take as much memory as the file, and only fields and writing back need them."""
-        origin = self.origin and dataclasses.replace(self.origin, records=None)
-        return self.replaced(origin=origin, meta=None, as_spans=self.as_spans and self.as_spans.without_records())
+        return self.replaced(records=None, meta=None)
 
     def with_unit(self, unit: str | None) -> "Corpus":
         """A copy whose spans count this unit. Tags always count tokens, and marks in raw answers characters."""
-        if unit is None or self.unread_answers is not None:
+        is_fixed = self.tags is not None or self.unread_answers is not None
+        return self if unit is None or is_fixed else self.replaced(unit=unit)
+
+    def with_scored_spans(self, options: ReadingOptions | None = None) -> "Corpus":
+        """A model's tags as spans of characters, each with its score. Any other corpus is returned as it is."""
+        tags = self.tags
+        if tags is None or tags.scores is None:
             return self
-        if self.tags is None:
-            return self.replaced(unit=unit)
-        return self if self.as_spans is None else self.replaced(as_spans=self.as_spans.with_unit(unit))
+        spans = scored_spans(tags, self, options or options_that_read(tags))
+        return self.replaced(annotations=spans, texts=self.plain_texts, unit=CHARACTER)
 
     def with_label_names(self, id2label: Sequence[str | None] | None) -> "Corpus":
         """A copy whose bare label ids have these names."""
@@ -247,7 +195,39 @@ def with_span_options(corpus: Corpus, side: str, options: ReadingOptions) -> Cor
 
 def as_corpus(given: Any, side: str) -> Corpus:
     given = adopted(given)
-    return given if isinstance(given, Corpus) else Corpus(given, side=side)
+    return given if isinstance(given, Corpus) else corpus_of(_NO_ITEMS, given, side)
+
+
+def corpus_of(items: Items, annotations: Any, side: str = OWN_SIDE, unit: str | None = None, **columns: Any) -> Corpus:
+    """The items with an annotation. It and the `columns` are as `Corpus` takes them, and an error names its line."""
+    with located({side: items, "texts": items, "tokens": items}):
+        read = _read_annotations(annotations, side)
+        given = {"texts": read.texts, "tokens": read.tokens} | {
+            name: values for name, values in columns.items() if values is not None
+        }
+        if read.is_annotated is not None:  # which is about the annotation's own tokens
+            given["tokens"] = read.tokens
+        checked = _checked_columns(given, len(read.annotations))
+    unit = TOKEN if isinstance(read.annotations, CodedRows) else unit or read.unit
+    corpus = object.__new__(Corpus)
+    vars(corpus).update(vars(items), **checked, annotations=read.annotations, is_annotated=read.is_annotated)
+    vars(corpus)["unit"] = unit and unit_named("unit", unit)
+    return corpus
+
+
+def _checked_columns(given: Mapping[str, Any], length: int) -> dict[str, Any]:
+    readers = {"texts": _as_texts, "tokens": _as_tokens, "meta": _as_meta}
+    columns = {}
+    for name, values in given.items():
+        if values is None:
+            continue
+        columns[name] = readers[name](values) if name in readers else tuple(listed(values, name))
+        if len(columns[name]) != length:
+            problem = (
+                f"{name} has {len(columns[name]):,} items, but must have one for each of the {length:,} sentences."
+            )
+            raise InputError(problem)
+    return columns
 
 
 def _read_annotations(given: Any, side: str) -> Contents:
@@ -271,7 +251,7 @@ def _read_annotations(given: Any, side: str) -> Contents:
 
 
 @contextmanager
-def located(corpora: Mapping[str, Corpus | None]) -> Iterator[None]:
+def located(corpora: Mapping[str, Items]) -> Iterator[None]:
     """Turns an error's side, sentence and position into a file and a line."""
     try:
         yield
@@ -279,7 +259,7 @@ def located(corpora: Mapping[str, Corpus | None]) -> Iterator[None]:
         corpus = corpora.get(error.side or "")
         if error.place or corpus is None or corpus.origin is None:
             raise
-        raise error.moved(place=corpus.origin.place(error.sentence, error.position)) from None
+        raise error.moved(place=corpus.place(OWN_SIDE, error.sentence, error.position)) from None
 
 
 def _as_texts(given: Any) -> tuple[str, ...]:
@@ -309,17 +289,26 @@ def _as_tokens(given: Any) -> CodedRows:
     return dataclasses.replace(coded, strings=tuple(map(str, coded.strings or ())))
 
 
-def _as_meta(given: Any) -> Sequence[Mapping[str, Any]]:
+def _as_meta(given: Any) -> Fields:
+    if isinstance(given, Fields):
+        return given
     if hasattr(given, "to_dict") and hasattr(given, "columns"):
         given = given.to_dict("records")
-    elif isinstance(given, Mapping):
-        columns = [listed(values, f"meta[{name!r}]") for name, values in given.items()]
-        if len(set(map(len, columns))) > 1:
+    if isinstance(given, Mapping):
+        columns = {name: listed(values, f"meta[{name!r}]") for name, values in given.items()}
+        if len(lengths := set(map(len, columns.values()))) > 1:
             raise InputError("The lists in meta differ in length. Give each a value for every sentence.")
-        given = [dict(zip(given, row)) for row in zip(*columns)]
-    elif isinstance(given, Sequence) and not isinstance(given, list | tuple | str):
-        return given  # a reader's view of its records
+        return Fields.of_columns(columns, max(lengths, default=0))
     records = listed(given, "meta")
     if not all(isinstance(record, Mapping) for record in records):
         raise InputError("meta must be a dict for each sentence, or a dict with a list for each field.")
-    return tuple(map(dict, records))
+    return Fields.of_records(records)
+
+
+def tagged_spans(corpus: Corpus, options: ReadingOptions) -> SpanTable:
+    """The entities of a corpus of tags, in tokens, with their types as written."""
+    if corpus.tags is None and corpus.annotations.lengths.any():
+        raise InputError("Expected tags or label ids, but found spans.")
+    tags = corpus.tags or CodedRows(np.zeros(0, np.uint8), corpus.annotations.lengths, ())
+    with located({REFERENCES: corpus}):
+        return token_spans(tags, corpus, REFERENCES, options).spans

@@ -1,5 +1,6 @@
 """Turns a batch of tags or ids into entities, with one lenient rule for every tag format."""
 
+from collections.abc import Collection
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from ner_schemes.arrays import Array, merge_codes, offsets_of
 from ner_schemes.corpus.entities import EntityTable
-from ner_schemes.corpus.labels import LabelBatch, read_labels, unnamed_id, without_ignored
+from ner_schemes.corpus.labels import LabelBatch, Labels, label_batch, unnamed_id, without_ignored
 from ner_schemes.corpus.options import ReadingOptions
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.spans import SpanTable
@@ -22,17 +23,17 @@ from ner_schemes.corpus.tags import (
     parse_tag,
     why_unreadable,
 )
-from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, quoted
+from ner_schemes.messages import REFERENCES, InputError, Setting, quoted
 
 Names = tuple[str | None, ...]  # None is a gap in id2label
 
 
 class Decoded(NamedTuple):
     entities: EntityTable
-    batch: LabelBatch  # without the positions that the references ignore
-    codes: Array  # the references' tags and then the predictions', as indexes into `tags`
+    batch: LabelBatch  # without the ignored positions
+    codes: Array  # [side, token]: indexes into `tags`
     tags: Names
-    ill_formed: tuple[str, ...] = ()  # the type of each prediction that `tag_format` dropped
+    ill_formed: tuple[tuple[str, ...], ...]  # for each side, the type of each entity that `tag_format` dropped
 
 
 class _TagTable(NamedTuple):
@@ -48,22 +49,22 @@ class _TagTable(NamedTuple):
 
 
 def decode(batch: LabelBatch, options: ReadingOptions, drops_references: bool = False) -> Decoded:
-    """An ill-formed reference is an error, unless `drops_references` has it dropped as a prediction is."""
+    """An ill-formed reference is an error, unless `drops_references` has it dropped as any other side's is."""
     codes, tags = coded_tags(batch, options)
     if UNANNOTATED in tags and not options.has_no_prefixes and UNANNOTATED not in options.new_names:
-        batch = _without_unannotated(batch, codes[: batch.size], tags)
+        batch = _without_unannotated(batch, codes, tags)
         codes, tags = coded_tags(batch, options)
     table = readable_table(batch, codes, tags, options)
-    tokens, offsets = batch.size, offsets_of(batch.lengths)
+    (sides, tokens), offsets = codes.shape, offsets_of(batch.lengths)
 
-    is_labelled = np.ones(2 * tokens, bool)
+    is_labelled = np.ones(codes.shape, bool)
     for code in table.outside:
         is_labelled &= codes != code
-    position = is_labelled.nonzero()[0]
+    position = is_labelled.ravel().nonzero()[0]  # counted through all sides
     code_at = codes.take(position).astype(np.intp)
 
-    follows = np.zeros((2, tokens + 1), bool)  # whether a labelled token of the same sentence comes just before
-    follows[:, 1:] = is_labelled.reshape(2, tokens)
+    follows = np.zeros((sides, tokens + 1), bool)  # whether a labelled token of the same sentence comes just before
+    follows[:, 1:] = is_labelled
     follows[:, offsets] = False
     adjoins = follows[:, :-1].ravel().take(position)
 
@@ -72,50 +73,49 @@ def decode(batch: LabelBatch, options: ReadingOptions, drops_references: bool = 
     edges = opens.nonzero()[0]
     first = edges[:-1]
     start = position.take(first)
-    references = int(start.searchsorted(tokens))
-    start[references:] -= tokens
-    types = table.type.take(code_at.take(first))
-    entities = EntityTable(start, start + (edges[1:] - first), types, references, table.types, offsets)
-
-    ill_formed: tuple[str, ...] = ()
-    if options.tag_format in TAG_RULES:
-        is_well_formed = _well_formed(TAG_RULES[options.tag_format], table, code_at, opens, adjoins)
-        if not drops_references and not is_well_formed[:references].all():
-            row = int(is_well_formed.argmin())
-            written = [tags[code] for code in code_at[edges[row] : edges[row + 1]][:20]]
-            raise batch.error(
-                int(start[row]),
-                REFERENCES,
-                f"the entity {quoted(written)} is ill-formed in {options.tag_format}. "
-                "Correct the reference, or leave out ",
-                Setting("tag_format"),
-                " to read it leniently.",
-            )
-        ill_formed = tuple(entities.type_names((~is_well_formed).nonzero()[0]))
-        entities = entities.take(is_well_formed.nonzero()[0])
-    return Decoded(entities, batch, codes, tags, ill_formed)
+    splits = tuple([int(start.searchsorted(side * tokens)) for side in range(1, sides)])
+    for split in splits:
+        start[split:] -= tokens
+    types, names = table.type.take(code_at.take(first)), tuple([each.side for each in batch.sides])
+    entities = EntityTable(start, start + (edges[1:] - first), types, splits, table.types, offsets, sides=names)
+    decoded = Decoded(entities, batch, codes, tags, ((),) * sides)
+    if options.tag_format not in TAG_RULES:
+        return decoded
+    is_well_formed = _well_formed(TAG_RULES[options.tag_format], table, code_at, opens, adjoins)
+    if names[0] == REFERENCES and not drops_references and not is_well_formed[: entities.references].all():
+        raise _ill_formed_reference(decoded, int(is_well_formed.argmin()), options.tag_format)
+    dropped = entities.take((~is_well_formed).nonzero()[0])
+    ill_formed = tuple(tuple(dropped.type_names(dropped.rows_of(side))) for side in range(sides))
+    return decoded._replace(entities=entities.take(is_well_formed.nonzero()[0]), ill_formed=ill_formed)
 
 
-def decode_side(tags: CodedRows, side: str, options: ReadingOptions) -> tuple[SpanTable, Decoded]:
-    """One side's entities in token offsets, which do not count ignored positions."""
-    outside = CodedRows(np.zeros(len(tags.values), np.uint8), tags.lengths, (OUTSIDE,))
-    decoded = decode(read_labels(outside, tags) if side == REFERENCES else read_labels(tags, outside), options)
-    entities = decoded.entities
-    lengths = np.bincount(entities.sentences(), minlength=len(tags))
-    start, end = entities.bounds(np.arange(len(entities.type)))
-    return SpanTable(lengths, start, end, entities.type, entities.types), decoded
+def _ill_formed_reference(decoded: Decoded, row: int, tag_format: str) -> InputError:
+    start, end = decoded.entities.start[row], decoded.entities.end[row]
+    written = [decoded.tags[code] for code in decoded.codes[0, start:end][:20]]
+    problem = f"the entity {quoted(written)} is ill-formed in {tag_format}. Correct the reference, or leave out "
+    return decoded.batch.error(int(start), REFERENCES, problem, Setting("tag_format"), " to read it leniently.")
+
+
+def decode_side(
+    tags: CodedRows,
+    side: str,
+    options: ReadingOptions,
+    marking: Collection[str] = (REFERENCES,),
+    references: CodedRows | None = None,
+) -> tuple[SpanTable, Decoded]:
+    """One side's entities in token offsets, which do not count the positions that it or the `references` ignore."""
+    sides = {side: tags} if references is None else {REFERENCES: references, side: tags}
+    decoded = decode(label_batch(sides, marking), options)
+    entities, rows = decoded.entities, decoded.entities.rows_of(-1)
+    lengths = np.bincount(entities.sentences(rows), minlength=len(tags))
+    return SpanTable(lengths, *entities.bounds(rows), entities.type[rows], entities.types), decoded
 
 
 def coded_tags(batch: LabelBatch, options: ReadingOptions) -> tuple[Array, Names]:
-    """The references followed by the predictions, as indexes into one list of tags."""
-    sides = [
-        (values, _names_of_ids(batch, values, side, options) if tags is None else tags)
-        for side, values, tags in (
-            (REFERENCES, batch.references, batch.reference_tags),
-            (PREDICTIONS, batch.predictions, batch.prediction_tags),
-        )
-    ]
-    return merge_codes(sides)
+    """[side, token]: indexes into one list of tags."""
+    sides = [(own.values, _names_of_ids(batch, own, options) if own.tags is None else own.tags) for own in batch.sides]
+    codes, tags = merge_codes(sides)
+    return codes.reshape(len(sides), batch.size), tags
 
 
 def readable_table(batch: LabelBatch, codes: Array, tags: Names, options: ReadingOptions) -> _TagTable:
@@ -125,9 +125,9 @@ def readable_table(batch: LabelBatch, codes: Array, tags: Names, options: Readin
         first = int(is_unreadable.argmax())
         in_use = {str(tags[code]) for code in np.unique(codes).tolist()}
         in_use -= {tag for tag, new in options.new_names.items() if new == OUTSIDE}
-        problem = why_unreadable(str(tags[codes[first]]), in_use, options.suffix, options.has_no_prefixes)
-        is_prediction, token = divmod(first, batch.size)
-        raise batch.error(token, PREDICTIONS if is_prediction else REFERENCES, *problem)
+        problem = why_unreadable(str(tags[codes.flat[first]]), in_use, options.suffix, options.has_no_prefixes)
+        side, token = divmod(first, batch.size)
+        raise batch.error(token, batch.sides[side].side, *problem)
     return table
 
 
@@ -141,17 +141,25 @@ def read_tag(tag: str | None, options: ReadingOptions) -> Tag | None:
     return parsed
 
 
-def _without_unannotated(batch: LabelBatch, references: Array, tags: Names) -> LabelBatch:
+def _without_unannotated(batch: LabelBatch, codes: Array, tags: Names) -> LabelBatch:
     """Some corpora write a dash for O. Ignoring those tokens would hide every spurious prediction."""
-    used = [tags[code] or "" for code in np.bincount(references).nonzero()[0].tolist()]
-    is_kept = np.array([tag != UNANNOTATED for tag in tags])[references]
-    if UNANNOTATED in used and not any(tag in ("O", "o") or tag.startswith(("U-", "L-")) for tag in used):
-        problem = f"the references have {UNANNOTATED!r}, which marks tokens to ignore, but no O. If it means O, use "
-        raise batch.error(int(is_kept.argmin()), REFERENCES, problem, Setting("type_map", {UNANNOTATED: OUTSIDE}), ".")
+    is_dash, is_kept = np.array([tag == UNANNOTATED for tag in tags]), np.ones(batch.size, bool)
+    for labels, own in zip(batch.sides, codes):
+        if labels.side not in batch.marking:
+            continue
+        used = [tags[code] or "" for code in np.bincount(own).nonzero()[0].tolist()]
+        if UNANNOTATED in used and not any(tag in ("O", "o") or tag.startswith(("U-", "L-")) for tag in used):
+            problem = (
+                f"the references have {UNANNOTATED!r}, which marks tokens to ignore, but no O. If it means O, use "
+            )
+            advice = Setting("type_map", {UNANNOTATED: OUTSIDE})
+            raise batch.error(int(is_dash[own].argmax()), labels.side, problem, *advice, ".")
+        is_kept &= ~is_dash[own]
     return without_ignored(batch, is_kept)
 
 
-def _names_of_ids(batch: LabelBatch, ids: Array, side: str, options: ReadingOptions) -> Names:
+def _names_of_ids(batch: LabelBatch, labels: Labels, options: ReadingOptions) -> Names:
+    side, ids = labels.side, labels.values
     names: Names | None = options.id2label or batch.id2label
     if not len(ids):
         return names or ()
@@ -164,8 +172,8 @@ def _names_of_ids(batch: LabelBatch, ids: Array, side: str, options: ReadingOpti
         if not is_named.all():
             token = int(is_named.argmin())
             raise batch.error(token, side, *unnamed_id(ids[token]))
-    if side == PREDICTIONS and batch.logit_width not in (0, len(names)):
-        problem = f"the logits score {batch.logit_width} labels but ", Setting("id2label"), f" names {len(names)}."
+    if labels.logit_width not in (0, len(names)):
+        problem = f"the logits score {labels.logit_width} labels but ", Setting("id2label"), f" names {len(names)}."
         raise InputError(*problem, " Give the model's own.", side=side, sentence=0)
     return names
 

@@ -1,4 +1,4 @@
-"""The entities of both sides in one table."""
+"""The entities of all sides in one table."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -7,13 +7,13 @@ import numpy as np
 
 from ner_schemes.arrays import Array, flatten, indexes_of_runs, lengths_of, offsets_of, owners_of
 from ner_schemes.corpus.words import Words
-from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Part
+from ner_schemes.messages import SIDES, InputError, Part
 
-Shape = tuple[tuple[int, int], ...]
+Outline = tuple[tuple[int, int], ...]
 
 
 class EntityTable(NamedTuple):
-    """The references, then the predictions, with all sentences laid end to end on one line of positions.
+    """One side after the other, the references first, with all sentences laid end to end on one line of positions.
 
     A prediction that has no place in the text stands by itself past the end of the line, where nothing overlaps it.
     """
@@ -21,17 +21,31 @@ class EntityTable(NamedTuple):
     start: Array
     end: Array
     type: Array  # indexes `types`
-    references: int  # how many of the rows are references
+    splits: tuple[int, ...]  # the row at which each side after the first starts
     types: tuple[str, ...]
     offsets: Array  # where each sentence starts on the line, then where the last one ends
-    input_row: Array | None = None  # for spans: each row's place in the input, counted through both sides
+    input_row: Array | None = None  # for spans: each row's place in the input, counted through all sides
     sentence: Array | None = None  # for spans
     shape: Array | None = None  # indexes `shapes`; None where no entity is discontinuous
-    shapes: tuple[Shape, ...] = ()  # sorted; the pieces from the entity's start, or none for an unbroken entity
+    shapes: tuple[Outline, ...] = ()  # sorted; the pieces from the entity's start, or none for an unbroken entity
     wordings: tuple[Words, ...] | None = None  # for mentions: what each position of a sentence stands for
+    sides: tuple[str, ...] = SIDES
+
+    @property
+    def references(self) -> int:
+        """How many rows the first side has."""
+        return self.splits[0] if self.splits else len(self.start)
+
+    def rows_of(self, side: int) -> Array:
+        edges = (0, *self.splits), (*self.splits, len(self.start))
+        return np.arange(edges[0][side], edges[1][side])
+
+    def side_numbers(self) -> Array:
+        """For each row, an index into `sides`."""
+        return owners_of(np.diff([0, *self.splits, len(self.start)]))
 
     def take(self, rows: Array) -> "EntityTable":
-        """The given rows, which must list the references first."""
+        """The given rows, which must keep the sides in their order."""
         optional: dict[str, Any] = {
             name: values.take(rows)
             for name in ("input_row", "sentence", "shape")
@@ -41,7 +55,7 @@ class EntityTable(NamedTuple):
             start=self.start.take(rows),
             end=self.end.take(rows),
             type=self.type.take(rows),
-            references=int(np.count_nonzero(rows < self.references)),
+            splits=tuple(int(np.count_nonzero(rows < split)) for split in self.splits),
             **optional,
         )
 
@@ -119,10 +133,9 @@ class EntityTable(NamedTuple):
         overlaps[:-1] |= start[1:] < end[:-1]
         return np.bincount(owners_of(counts)[order], overlaps, len(rows)) > 0
 
-    def sides_are_equal(self) -> bool:
-        references, predictions = np.split(self.sort_keys(), [self.references])
-        return np.array_equal(np.sort(references), np.sort(predictions))
+    def sides_are_equal(self, one: int, other: int) -> bool:
+        keys = self.sort_keys()
+        return np.array_equal(np.sort(keys[self.rows_of(one)]), np.sort(keys[self.rows_of(other)]))
 
     def error(self, row: int, *parts: Part) -> InputError:
-        side = REFERENCES if row < self.references else PREDICTIONS
-        return InputError(*parts, side=side, sentence=int(self.sentences()[row]))
+        return InputError(*parts, side=self.sides[self.side_numbers()[row]], sentence=int(self.sentences()[row]))

@@ -1,17 +1,42 @@
-"""Where a corpus came from, so that messages can name a file and a line."""
+"""What is known of each item, a sentence or a document, besides its annotation."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from ner_schemes.arrays import Array
+from ner_schemes.arrays import Array, flatten
 from ner_schemes.corpus.rows import CodedRows
+from ner_schemes.messages import place_in_list
+
+AnyItems = TypeVar("AnyItems", bound="Items")
+_OF_THE_WHOLE = ("origin", "unit")  # every other field is a column
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Origin:
+    """What a reader knows of a file as a whole."""
+
+    name: str
+    format: str
+    counted: str = "line"  # what the items' `lines` count: or "record" or "row"
+    field: str = ""  # the column or key that was read, as `tag_column` would name it
+    twin_field: str = ""  # one that holds the same entities in the other form, tags or spans
+    id_field: str = ""  # the key that the ids came from
+    joined_by: str = ""  # once it is joined to another side: the key that gave the order, if any did
+    units: tuple[str, ...] = ()  # those that the format allows; empty where the text and tokens decide
+    sets_aside_both: bool = False  # whether items that are set aside have no annotation, so are no predictions either
+    omits_empty_items: bool = False  # as a table with a row for each entity must
+    document_scope: str = ""  # tells this file's documents from another's, where it only numbers them
+    # Both are empty where the user or a documented name chose `field` for the predictions.
+    other_fields: tuple[str, ...] = ()  # unread, and might hold the predictions unless the references have them too
+    rival_fields: tuple[str, ...] = ()  # unread, and hold other annotations
 
 
 class Layers(NamedTuple):
-    """The columns of tags that a corpus's spans were read from."""
+    """The columns of tags that nested spans were read from, for `tag_format` to judge."""
 
     tags: tuple[CodedRows, ...]
     lines: CodedRows  # each token's
@@ -19,59 +44,139 @@ class Layers(NamedTuple):
     def take(self, order: Array) -> "Layers":
         return Layers(tuple(each.take(order) for each in self.tags), self.lines.take(order))
 
+    @classmethod
+    def concat(cls, parts: Sequence["Layers"]) -> "Layers":
+        columns = zip(*(part.tags for part in parts))
+        return cls(tuple(map(CodedRows.concat, columns)), CodedRows.concat([part.lines for part in parts]))
 
-@dataclasses.dataclass(frozen=True, eq=False)
-class Origin:
-    """What a reader knows besides the annotations and their words."""
 
-    name: str
-    format: str
-    numbers: Array  # of the line on which each item starts, or of its record, from 1; 0 where it is a whole file
-    counted: str = "line"  # or "record" or "row"
-    part_numbers: CodedRows | None = None  # the same for each token or span, where each has its own line
-    files: Sequence[str] | None = None  # each item's own file, in a folder
-    field: str = ""  # the column or key that was read, as `tag_column` would name it
-    id_field: str = ""  # the key that the ids came from
-    units: tuple[str, ...] = ()  # those that the format allows; empty where the text and tokens decide
-    is_set_aside: Array | None = None  # items that an annotator turned down
-    sets_aside_both: bool = False  # whether those have no annotation at all, and so are no predictions either
-    records: Sequence[Mapping[str, Any]] | None = None  # the items as written, for writing them back
-    # Both are empty where the user or a documented name chose `field` for the predictions.
-    other_fields: tuple[str, ...] = ()  # unread, and might hold the predictions unless the references have them too
-    rival_fields: tuple[str, ...] = ()  # unread, and hold other annotations
+class Fields(Sequence[dict[str, Any]]):
+    """The items' other fields. It reads like a dict for each item, and each column is read when it is first needed.
+
+    `keys` are those of the names that hold only strings and numbers, and so may be ids. A null is a missing value.
+    """
+
+    def __init__(
+        self, names: Sequence[str], read: Callable[[str], Sequence[Any]], length: int, keys: Sequence[str]
+    ) -> None:
+        self.names, self.keys = tuple(names), tuple(keys)
+        self._read, self._length = read, length
+        self._columns: dict[str, Sequence[Any]] = {}
+
+    @classmethod
+    def of_columns(cls, columns: Mapping[str, Sequence[Any]], length: int) -> "Fields":
+        keys = [name for name, values in columns.items() if set(map(type, values)) <= {str, int}]
+        return cls(list(columns), columns.__getitem__, length, keys)
+
+    @classmethod
+    def of_records(cls, records: Sequence[Mapping[str, Any]]) -> "Fields":
+        names = dict.fromkeys(flatten(records))
+        return cls.of_columns({name: [record.get(name) for record in records] for name in names}, len(records))
+
+    @classmethod
+    def concat(cls, parts: Sequence["Fields"]) -> "Fields":
+        return cls.of_records(flatten(parts))
+
+    def column(self, name: str) -> Sequence[Any]:
+        if name not in self._columns:
+            self._columns[name] = self._read(name)
+        return self._columns[name]
+
+    def take(self, order: Array) -> "Fields":
+        return Fields(self.names, partial(self._taken, order), len(order), self.keys)
+
+    def _taken(self, order: Array, name: str) -> Sequence[Any]:
+        return list(map(self.column(name).__getitem__, order.tolist()))
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __getitem__(self, index: Any) -> Any:
+        chosen = range(self._length)[index]
+        if isinstance(chosen, range):
+            return [self[each] for each in chosen]
+        return {name: value for name in self.names if (value := self.column(name)[chosen]) is not None}
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Items:
+    """Equally long columns, each None where it is not known."""
+
+    origin: Origin | None = None
+    texts: Sequence[str] | None = None
+    tokens: CodedRows | None = None
+    ids: Sequence[Any] | None = None
+    documents: Sequence[Any] | None = None
+    meta: Fields | None = None
+    files: Sequence[str] | None = None  # in a folder
+    lines: Array | None = None  # where each starts, from 1; 0 for a whole file, or an item that the file lacks
+    part_lines: CodedRows | None = None  # the same for each token or span, where each has its own line
+    records: Sequence[Mapping[str, Any]] | None = None  # as written, for writing them back
     layers: Layers | None = None
+    unread_answers: Sequence[str | None] | None = None  # for raw answers: each one that could not be read
+    is_unanswered: Array | None = None  # for predictions that failed or never came
+    is_set_aside: Array | None = None  # turned down by an annotator
+    is_annotated: CodedRows | None = None  # for each token, where spans leave some unannotated; tags mark that
 
-    def place(self, sentence: int | None, position: int | None = None) -> str:
-        if sentence is None:
-            return self.name
-        name, number = self.files[sentence] if self.files else self.name, self.numbers[sentence]
-        if position is not None and self.part_numbers is not None and position < self.part_numbers.lengths[sentence]:
-            return f"{name}, {self.counted} {self.part_numbers[sentence][position]}"
-        item = "" if position is None else f", item {position + 1}"
-        return f"{name}, {self.counted} {number}{item}" if number else name
+    def replaced(self: AnyItems, **changes: Any) -> AnyItems:
+        """A copy with other fields, which must already be in the form that is held here."""
+        copy = object.__new__(type(self))
+        vars(copy).update(vars(self), **changes)
+        return copy
 
-    def take(self, order: Array) -> "Origin":
-        return dataclasses.replace(
-            self,
-            numbers=self.numbers[order],
-            layers=None if self.layers is None else self.layers.take(order),
-            part_numbers=None if self.part_numbers is None else self.part_numbers.take(order),
-            files=None if self.files is None else Reordered(self.files, order),
-            is_set_aside=None if self.is_set_aside is None else self.is_set_aside[order],
-            records=None if self.records is None else Reordered(self.records, order),
-        )
+    def noting(self: AnyItems, **facts: Any) -> AnyItems:
+        """A copy whose origin, if it has one, has these facts."""
+        return self.replaced(origin=dataclasses.replace(self.origin, **facts)) if self.origin else self
 
-    def cut(self, old_lengths: Array, lengths: Array) -> "Origin":
-        """For the same tokens in other sentences."""
-        parts = self.part_numbers or CodedRows(self.numbers.repeat(old_lengths), old_lengths)
-        parts = parts.cut(lengths)
-        numbers = np.append(parts.values, 0)[parts.offsets[:-1]]
-        return dataclasses.replace(
-            self, numbers=numbers, part_numbers=parts, files=None, is_set_aside=None, records=None
-        )
+    def take(self: AnyItems, order: Any) -> AnyItems:
+        """The items at the given indexes."""
+        order = np.asarray(order, np.int64)
+        return self.replaced(**{name: _taken(column, order) for name, column in self._columns()})
+
+    @classmethod
+    def concat(cls, parts: Sequence[AnyItems]) -> AnyItems:
+        """The items of parts that have the same `layout`, one after the other."""
+        names = [name for name, _ in parts[0]._columns()]
+        return parts[0].replaced(**{name: _concatenated([getattr(part, name) for part in parts]) for name in names})
+
+    @property
+    def layout(self) -> object:
+        """Which columns there are, and what holds for the whole."""
+        return {name for name, _ in self._columns()}, [getattr(self, name, None) for name in _OF_THE_WHOLE]
+
+    def place(self, side: str, item: int | None = None, position: int | None = None) -> str:
+        """A file and a line or, for items that came from no file, the side and the indexes."""
+        if self.origin is None:
+            return place_in_list(side, item, position)
+        if item is None:
+            return self.origin.name
+        name = self.files[item] if self.files else self.origin.name
+        if position is not None and self.part_lines is not None and position < self.part_lines.lengths[item]:
+            return f"{name}, {self.origin.counted} {self.part_lines[item][position]}"
+        if self.lines is None or not self.lines[item]:
+            return name
+        start = f"{name}, {self.origin.counted} {self.lines[item]}"
+        return start if position is None else f"{start}, item {position + 1}"
+
+    def _columns(self) -> Iterator[tuple[str, Any]]:
+        return ((name, own) for name, own in vars(self).items() if own is not None and name not in _OF_THE_WHOLE)
 
 
-class Reordered(Sequence[Any]):
+def _taken(column: Any, order: Array) -> Any:
+    if hasattr(column, "take"):
+        return column.take(order)
+    if isinstance(column, tuple | list):
+        return tuple(map(column.__getitem__, order.tolist()))
+    return _Reordered(column, order)
+
+
+def _concatenated(parts: Sequence[Any]) -> Any:
+    if isinstance(parts[0], np.ndarray):
+        return np.concatenate(parts)
+    return parts[0].concat(parts) if hasattr(parts[0], "concat") else tuple(flatten(parts))
+
+
+class _Reordered(Sequence[Any]):
     """A view, since a reader's records may be parsed only when they are looked at."""
 
     def __init__(self, values: Sequence[Any], order: Array) -> None:

@@ -1,7 +1,7 @@
 """Reads tags, label ids and logits into a compact batch. What the tags mean is left until the options are known."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from enum import Enum
 from itertools import compress, pairwise
 from numbers import Real
@@ -31,30 +31,35 @@ from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Part, Sett
 _SURE_TAG = re.compile(r"O\Z|[BI][-_].")
 
 
-class LabelBatch(NamedTuple):
-    """Both sides at about a byte a token, with the ignored positions removed."""
+class Labels(NamedTuple):
+    """One side of a batch."""
 
-    lengths: Array
-    references: Array
-    predictions: Array
-    reference_tags: tuple[str, ...] | None  # what the values stand for; None for bare ids
-    prediction_tags: tuple[str, ...] | None
-    positions: Array | None = None  # each token's place in its sentence before removal, for messages
-    id2label: tuple[str, ...] | None = None  # a ClassLabel column's names, for bare ids that face it
+    side: str
+    values: Array
+    tags: tuple[str, ...] | None  # what the values stand for; None for bare ids
     logit_width: int = 0
 
-    @property
-    def form(self) -> str:
-        predictions, references = ("ids" if tags is None else "tags" for tags in self._tags_by_side)
-        return predictions if predictions == references else f"{predictions} against {references}"
 
-    @property
-    def _tags_by_side(self) -> tuple[tuple[str, ...] | None, ...]:
-        return self.prediction_tags, self.reference_tags
+class LabelBatch(NamedTuple):
+    """Sides on the same tokens, the references first, at about a byte a token. Ignored positions are removed."""
+
+    lengths: Array
+    sides: tuple[Labels, ...]
+    marking: Collection[str] = (REFERENCES,)  # the sides that may mark positions to ignore
+    positions: Array | None = None  # each token's place in its sentence before removal
+    id2label: tuple[str, ...] | None = None  # a ClassLabel column's names, for bare ids that face it
 
     @property
     def size(self) -> int:
-        return len(self.references)
+        return len(self.sides[0].values)
+
+    @property
+    def kind(self) -> object:
+        return [(side.tags is None, side.logit_width) for side in self.sides], self.id2label
+
+    def picked(self, tokens: Array | slice, lengths: Array, positions: Array | None) -> "LabelBatch":
+        sides = tuple(side._replace(values=side.values[tokens]) for side in self.sides)
+        return self._replace(lengths=lengths, sides=sides, positions=positions)
 
     def error(self, token: int, side: str, *parts: Part) -> InputError:
         sentence, position = locate(token, self.lengths)
@@ -90,8 +95,10 @@ def tokens_and_tags(rows: Rows) -> tuple[Rows, Rows] | None:
 
 def read_labels(predictions: Rows | CodedRows, references: Rows | CodedRows) -> LabelBatch:
     if isinstance(predictions, list) and isinstance(references, list) and not _holds_logits(predictions):
-        return _align(*_encode_both(predictions, references))
-    return _align(as_labels(predictions, PREDICTIONS), as_labels(references, REFERENCES))
+        return label_batch(_encode_both(predictions, references))
+    return label_batch(
+        {REFERENCES: as_labels(references, REFERENCES), PREDICTIONS: as_labels(predictions, PREDICTIONS)}
+    )
 
 
 def as_labels(rows: Rows | CodedRows, side: str) -> CodedRows:
@@ -130,23 +137,18 @@ def is_logit_row(item: Any) -> bool:
     return isinstance(item, list | tuple) and bool(item) and all(isinstance(value, Real) for value in item)
 
 
-def join_labels(batches: Sequence[LabelBatch]) -> LabelBatch:
-    """Joins batches that agree in form, `id2label` and `logit_width`."""
-    first = batches[0]
-    references, reference_tags = merge_codes([(batch.references, batch.reference_tags or ()) for batch in batches])
-    predictions, prediction_tags = merge_codes([(batch.predictions, batch.prediction_tags or ()) for batch in batches])
+def concat_labels(batches: Sequence[LabelBatch]) -> LabelBatch:
+    """The batches must be of one `kind`."""
+    sides = []
+    for parts in zip(*(batch.sides for batch in batches)):
+        values, tags = merge_codes([(part.values, part.tags or ()) for part in parts])
+        sides.append(parts[0]._replace(values=values, tags=None if parts[0].tags is None else tags))
     positions = None
     if any(batch.positions is not None for batch in batches):
-        parts = [ranks_within(batch.lengths) if batch.positions is None else batch.positions for batch in batches]
-        positions = shrink(np.concatenate(parts))
-    return first._replace(
-        lengths=np.concatenate([batch.lengths for batch in batches]),
-        references=references,
-        predictions=predictions,
-        reference_tags=None if first.reference_tags is None else reference_tags,
-        prediction_tags=None if first.prediction_tags is None else prediction_tags,
-        positions=positions,
-    )
+        each = [ranks_within(batch.lengths) if batch.positions is None else batch.positions for batch in batches]
+        positions = shrink(np.concatenate(each))
+    lengths = np.concatenate([batch.lengths for batch in batches])
+    return batches[0]._replace(lengths=lengths, sides=tuple(sides), positions=positions)
 
 
 def split_labels(batch: LabelBatch, tokens: int) -> list[LabelBatch]:
@@ -155,18 +157,15 @@ def split_labels(batch: LabelBatch, tokens: int) -> list[LabelBatch]:
         return [batch]
     offsets = offsets_of(batch.lengths)
     cuts = sorted({0, *offsets.searchsorted(np.arange(0, batch.size, tokens)).tolist(), len(batch.lengths)})
-    return [
-        batch._replace(
-            lengths=batch.lengths[first:last],
-            references=batch.references[own := slice(offsets[first], offsets[last])],
-            predictions=batch.predictions[own],
-            positions=None if batch.positions is None else batch.positions[own],
-        )
-        for first, last in pairwise(cuts)
-    ]
+    parts = []
+    for first, last in pairwise(cuts):
+        own = slice(offsets[first], offsets[last])
+        positions = None if batch.positions is None else batch.positions[own]
+        parts.append(batch.picked(own, batch.lengths[first:last], positions))
+    return parts
 
 
-def _encode_both(predictions: Rows, references: Rows) -> tuple[CodedRows, CodedRows]:
+def _encode_both(predictions: Rows, references: Rows) -> dict[str, CodedRows]:
     """Looks up only the predicted sentences that differ from their references; comparing lists is far cheaper."""
     vocabulary = new_vocabulary()
     try:
@@ -182,8 +181,10 @@ def _encode_both(predictions: Rows, references: Rows) -> tuple[CodedRows, CodedR
     prediction_codes = reference_codes.astype(changed_codes.dtype)
     prediction_codes[is_changed.repeat(lengths)] = changed_codes
     labels = tuple(vocabulary)
-    reference_column = _typed_column(reference_codes, lengths, labels, references, REFERENCES)
-    return _typed_column(prediction_codes, lengths, labels, predictions, PREDICTIONS), reference_column
+    return {
+        REFERENCES: _typed_column(reference_codes, lengths, labels, references, REFERENCES),
+        PREDICTIONS: _typed_column(prediction_codes, lengths, labels, predictions, PREDICTIONS),
+    }
 
 
 def _typed_column(codes: Array, lengths: Array, labels: tuple[Any, ...], rows: Rows, side: str) -> CodedRows:
@@ -224,32 +225,37 @@ def _first_stranger(*sides: tuple[str, Rows]) -> InputError:
     return InputError("The labels cannot be compared. Give tags as strings and label ids as integers.")
 
 
-def check_lengths(predicted: Array, expected: Array) -> None:
+def check_lengths(predicted: Array, expected: Array, side: str = PREDICTIONS) -> None:
     if predicted is not expected and (unequal := (predicted != expected).nonzero()[0]).size:
         sentence = int(unequal[0])
         raise InputError(
             f"its length is {predicted[sentence]} but the reference's length is {expected[sentence]}. "
             "Give one label for each token on both sides.",
-            side=PREDICTIONS,
+            side=side,
             sentence=sentence,
         )
 
 
-def _align(predictions: CodedRows, references: CodedRows) -> LabelBatch:
-    check_lengths(predictions.lengths, references.lengths)
-    batch = LabelBatch(
-        references.lengths, references.values, predictions.values, references.strings, predictions.strings
-    )
-    if references.holds_ids:
-        batch = without_ignored(batch, batch.references != IGNORED_ID)
-        batch = batch._replace(references=_checked_ids(batch, batch.references, references, REFERENCES))
-    if predictions.holds_ids:
-        checked = _checked_ids(batch, batch.predictions, predictions, PREDICTIONS)
-        batch = batch._replace(predictions=checked, logit_width=predictions.logit_width)
-    for column, facing in ((references, predictions), (predictions, references)):
-        if column.are_ids and facing.strings is None:
-            batch = batch._replace(id2label=column.strings)
-    return batch
+def label_batch(columns: Mapping[str, CodedRows], marking: Collection[str] = (REFERENCES,)) -> LabelBatch:
+    lengths, sides, is_kept = next(iter(columns.values())).lengths, [], None
+    for side, column in columns.items():
+        check_lengths(column.lengths, lengths, side)
+        sides.append(Labels(side, column.values, column.strings, column.logit_width))
+        if side in marking and column.holds_ids:
+            is_own = column.values != IGNORED_ID
+            is_kept = is_own if is_kept is None else is_kept & is_own
+    batch = LabelBatch(lengths, tuple(sides), marking)
+    if not any(column.holds_ids for column in columns.values()):
+        return batch
+    if is_kept is not None:
+        batch = without_ignored(batch, is_kept)
+    sides = [
+        own._replace(values=_checked_ids(batch, own)) if column.holds_ids else own
+        for own, column in zip(batch.sides, columns.values())
+    ]
+    names = next((column.strings for column in columns.values() if column.are_ids), None)
+    has_bare_ids = any(side.tags is None for side in sides)
+    return batch._replace(sides=tuple(sides), id2label=names if has_bare_ids else None)
 
 
 def without_ignored(batch: LabelBatch, is_kept: Array) -> LabelBatch:
@@ -258,21 +264,18 @@ def without_ignored(batch: LabelBatch, is_kept: Array) -> LabelBatch:
         return batch
     offsets = offsets_of(batch.lengths)
     lengths = np.diff(kept.searchsorted(offsets))
-    return batch._replace(
-        lengths=lengths,
-        references=batch.references.take(kept),
-        predictions=batch.predictions.take(kept),
-        positions=shrink(kept - offsets[:-1].repeat(lengths)) if batch.positions is None else batch.positions[kept],
-    )
+    positions = shrink(kept - offsets[:-1].repeat(lengths)) if batch.positions is None else batch.positions[kept]
+    return batch.picked(kept, lengths, positions)
 
 
 def unnamed_id(number: int) -> list[Part]:
     return [f"the id {number} is not in ", Setting("id2label"), ". Give all of the model's labels there."]
 
 
-def _checked_ids(batch: LabelBatch, ids: Array, column: CodedRows, side: str) -> Array:
+def _checked_ids(batch: LabelBatch, labels: Labels) -> Array:
     """A compact copy: the caller may reuse its array for the next batch."""
-    highest = MAX_LABEL_ID if column.strings is None else len(column.strings) - 1
+    side, ids = labels.side, labels.values
+    highest = MAX_LABEL_ID if labels.tags is None else len(labels.tags) - 1
     is_id = (ids >= 0) & (ids <= highest)
     if ids.dtype.kind == "f":
         is_id &= ids == np.floor(ids)
@@ -280,7 +283,7 @@ def _checked_ids(batch: LabelBatch, ids: Array, column: CodedRows, side: str) ->
         return ids.astype(np.min_scalar_type(int(ids.max(initial=0))))
     token = int(is_id.argmin())
     value = ids[token].item()
-    if value == NAN_ID and side == PREDICTIONS:
+    if value == NAN_ID and side != REFERENCES:
         problem = "the logits hold NaN. The model has diverged or overflowed."
     elif value == IGNORED_ID:
         problem = f"found {IGNORED_ID} where the reference has a label. Only references mark positions to ignore."

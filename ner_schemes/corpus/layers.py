@@ -1,7 +1,5 @@
 """Several columns of tags that together are one nested annotation."""
 
-import dataclasses
-
 import numpy as np
 
 from ner_schemes.arrays import merge_codes
@@ -14,19 +12,18 @@ from ner_schemes.messages import InputError
 
 
 def spans_of_layers(corpus: Corpus, side: str, options: ReadingOptions) -> tuple[Corpus, tuple[str, ...]]:
-    """The corpus with the entities of its origin's layers, and the type of each that `tag_format` dropped."""
-    assert corpus.origin is not None and corpus.origin.layers is not None
-    layers, lines = corpus.origin.layers
-    by_token = corpus.replaced(origin=dataclasses.replace(corpus.origin, part_numbers=lines))
+    """The corpus with the entities of its layers, and the type of each that `tag_format` dropped."""
+    assert corpus.layers is not None
+    layers, lines = corpus.layers
     parts = []
     ill_formed: tuple[str, ...] = ()
-    with located({side: by_token}):
+    with located({side: corpus.replaced(part_lines=lines)}):
         for tags in layers:
             spans, decoded = decode_side(tags, side, options)
             if decoded.batch.size != len(tags.values):
                 raise InputError("layers cannot leave a token unannotated, as - and -100 do. Write O.", side=side)
             parts.append(spans)
-            ill_formed += decoded.ill_formed
+            ill_formed += decoded.ill_formed[0]
     sentence = np.concatenate([part.sentence_of_pieces() for part in parts])
     start, end = np.concatenate([part.start for part in parts]), np.concatenate([part.end for part in parts])
     codes, types = merge_codes([(part.type, part.types) for part in parts])
@@ -35,5 +32,4 @@ def spans_of_layers(corpus: Corpus, side: str, options: ReadingOptions) -> tuple
     lengths = np.bincount(sentence[kept], minlength=len(lines))
     spans = SpanTable(lengths, start[kept], end[kept], codes[kept].astype(np.int64), types)
     first_lines = CodedRows(lines.values[lines.offsets[sentence[kept]] + spans.start], lengths)
-    origin = dataclasses.replace(corpus.origin, part_numbers=first_lines)
-    return corpus.replaced(annotations=spans, unit=TOKEN, origin=origin), ill_formed
+    return corpus.replaced(annotations=spans, unit=TOKEN, part_lines=first_lines), ill_formed

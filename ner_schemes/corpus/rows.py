@@ -24,6 +24,7 @@ class CodedRows(Sequence[list[Any]]):
     strings: tuple[str, ...] | None = None  # what the values stand for; None for plain numbers
     are_ids: bool = False  # whether `strings` are the names of label ids, among which may be ignored ones
     logit_width: int = 0  # for ids that were picked from logits
+    scores: Array | None = None  # for a model's tags: the probability of each
 
     @classmethod
     def of_strings(cls, rows: Sequence[Sequence[str]]) -> "CodedRows":
@@ -32,13 +33,19 @@ class CodedRows(Sequence[list[Any]]):
         return cls(codes, lengths_of(rows), tuple(vocabulary))
 
     @classmethod
-    def joined(cls, parts: Sequence["CodedRows"]) -> "CodedRows":
-        """The parts must be all strings, or all ids with the same names."""
-        lengths = np.concatenate([part.lengths for part in parts])
-        if parts[0].holds_ids:
-            return dataclasses.replace(parts[0], values=np.concatenate([p.values for p in parts]), lengths=lengths)
-        values, strings = merge_codes([(part.values, part.strings or ()) for part in parts])
-        return cls(values, lengths, strings)
+    def concat(cls, parts: Sequence["CodedRows"]) -> "CodedRows":
+        """The parts must be of one `kind`."""
+        first, lengths = parts[0], np.concatenate([part.lengths for part in parts])
+        if first.holds_ids:
+            values, strings = np.concatenate([part.values for part in parts]), first.strings
+        else:
+            values, strings = merge_codes([(part.values, part.strings or ()) for part in parts])
+        scores = None if first.scores is None else np.concatenate([part.scores for part in parts])
+        return dataclasses.replace(first, values=values, lengths=lengths, strings=strings, scores=scores)
+
+    @property
+    def kind(self) -> object:
+        return self.holds_ids and (self.strings,), self.logit_width, self.scores is None
 
     @property
     def holds_ids(self) -> bool:
@@ -50,16 +57,18 @@ class CodedRows(Sequence[list[Any]]):
 
     def take(self, order: Array) -> "CodedRows":
         lengths = self.lengths[order]
-        values = self.values[indexes_of_runs(self.offsets[order], lengths)]
-        return dataclasses.replace(self, values=values, lengths=lengths)
+        return self._picked(indexes_of_runs(self.offsets[order], lengths), lengths)
 
     def cut(self, lengths: Array) -> "CodedRows":
         """The same values in rows of other lengths."""
         return dataclasses.replace(self, lengths=lengths)
 
     def where(self, is_kept: Array) -> "CodedRows":
-        lengths = np.diff(offsets_of(is_kept)[self.offsets])
-        return dataclasses.replace(self, values=self.values[is_kept], lengths=lengths)
+        return self._picked(is_kept, np.diff(offsets_of(is_kept)[self.offsets]))
+
+    def _picked(self, chosen: Array, lengths: Array) -> "CodedRows":
+        scores = None if self.scores is None else self.scores[chosen]
+        return dataclasses.replace(self, values=self.values[chosen], lengths=lengths, scores=scores)
 
     def flat(self, start: int = 0, end: int | None = None) -> list[Any]:
         values: list[Any] = self.values[start:end].tolist()

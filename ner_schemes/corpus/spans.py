@@ -115,7 +115,7 @@ class SpanTable(Sequence[list[Any]]):
         )
 
     @classmethod
-    def joined(cls, parts: Sequence["SpanTable"]) -> "SpanTable":
+    def concat(cls, parts: Sequence["SpanTable"]) -> "SpanTable":
         """The parts must have been read with the same options."""
 
         def optional(name: str, usual: Any) -> Array | None:

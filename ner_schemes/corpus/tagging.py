@@ -1,177 +1,132 @@
-"""One corpus in every form: tokens with tags, and texts with character spans."""
+"""One side's tags as spans: of its tokens, or of the characters of its text."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
 
-from ner_schemes.align.joining import Sides
-from ner_schemes.align.lining_up import LinedUp, line_up, tag_reading
-from ner_schemes.align.resolving import Reading
-from ner_schemes.arrays import Array, encode, indexes_of_runs, new_vocabulary
-from ner_schemes.corpus.corpus import Corpus, located
-from ner_schemes.corpus.entities import EntityTable
-from ner_schemes.corpus.options import TOKEN, ReadingOptions
+from ner_schemes.arrays import Array, indexes_of_runs, merge_codes, offsets_of, unflatten
+from ner_schemes.corpus.decoding import Decoded, decode_side
+from ner_schemes.corpus.items import Items
+from ner_schemes.corpus.labels import LabelBatch
+from ner_schemes.corpus.options import CHARACTER, TOKEN, UTF16, ReadingOptions
 from ner_schemes.corpus.rows import CodedRows
+from ner_schemes.corpus.span_reading import read_spans
 from ner_schemes.corpus.spans import SpanTable
-from ner_schemes.corpus.tags import OUTSIDE, TAG_RULES
-from ner_schemes.corpus.text_line import TextLine, joined_by_spaces, split_on_spaces
-from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, quoted
+from ner_schemes.corpus.tags import parse_tag
+from ner_schemes.corpus.text_line import TextLine, split_on_spaces, texts_and_tokens
+from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting
+
+WAYS_TO_READ = [(suffix, has_no_prefix) for has_no_prefix in (False, True) for suffix in (False, True)]
 
 
-class Tagged(NamedTuple):
-    texts: Sequence[str]
-    tokens: CodedRows
-    tags: CodedRows
-    spans: SpanTable  # in characters
+class TokenSpans(NamedTuple):
+    spans: SpanTable
+    tokens: CodedRows | None
+    is_scored: Array | None  # for each token, where the tags ignore some
+    decoded: Decoded
 
 
-def token_spans(corpus: Corpus, options: ReadingOptions) -> Reading:
-    """The entities of a corpus of tags, with their types as written."""
-    if corpus.tags is None:
-        if corpus.annotations.lengths.any():
-            raise InputError("Expected tags or label ids, but found spans.")
-        corpus = corpus.replaced(annotations=CodedRows(np.zeros(0, np.uint8), corpus.annotations.lengths, ()))
-    with located({REFERENCES: corpus}):
-        return tag_reading(corpus, None, REFERENCES, options)[0]
+def token_spans(
+    tags: CodedRows,
+    words: Items,
+    side: str,
+    options: ReadingOptions,
+    marking: Collection[str] = (REFERENCES,),
+    references: CodedRows | None = None,
+) -> TokenSpans:
+    """With no tokens, tags take the text's words. The tokens may include those that are ignored, or leave them out."""
+    spans, decoded = decode_side(tags, side, options, marking, references)
+    batch = decoded.batch
+    tokens = words.tokens if words.tokens is not None or words.texts is None else split_on_spaces(words.texts)
+    if batch.positions is None or (tokens is not None and np.array_equal(tokens.lengths, batch.lengths)):
+        check_tag_counts(batch.lengths, tokens, side)
+        return TokenSpans(spans, tokens, None, decoded)
+    check_tag_counts(tags.lengths, tokens, side)
+    positions, shift = batch.positions.astype(np.int64), offsets_of(batch.lengths)[spans.sentence_of_pieces()]
+    spans = dataclasses.replace(spans, start=positions[spans.start + shift], end=positions[spans.end + shift - 1] + 1)
+    return TokenSpans(spans, tokens, scored_tokens(batch, tags), decoded)
 
 
-def character_spans(corpus: Corpus, spans: SpanTable) -> SpanTable:
-    """From the corpus's tokens to the characters of its text, or of those tokens joined by spaces."""
-    texts, tokens = texts_and_tokens(corpus)
+def scored_tokens(batch: LabelBatch, tags: CodedRows) -> Array:
+    """Which of a side's tags are left in the batch."""
+    if batch.positions is None:
+        return np.ones(len(tags.values), bool)
+    is_scored = np.zeros(len(tags.values), bool)
+    is_scored[tags.offsets[:-1].repeat(batch.lengths) + batch.positions] = True
+    return is_scored
+
+
+def check_tag_counts(lengths: Array, tokens: CodedRows | None, side: str) -> None:
+    if tokens is not None and len(unequal := (tokens.lengths != lengths).nonzero()[0]):
+        sentence = int(unequal[0])
+        problem = f"there are {lengths[sentence]} tags for {tokens.lengths[sentence]} tokens. Give "
+        raise InputError(problem, Setting("tokens"), ", with one token for each tag.", side=side, sentence=sentence)
+
+
+def character_spans(spans: SpanTable, words: Items, side: str) -> SpanTable:
+    """From tokens to the characters of the text, or of those tokens joined by spaces."""
+    texts, tokens = texts_and_tokens(words)
     line = TextLine(texts)
-    with located({REFERENCES: corpus}):
-        start, end = line.token_bounds(tokens, REFERENCES)
+    start, end = line.token_bounds(tokens, side)
     sentence = spans.sentence_of_pieces()
     first, shift = tokens.offsets[sentence], line.offsets[sentence]
     return dataclasses.replace(spans, start=start[first + spans.start] - shift, end=end[first + spans.end - 1] - shift)
 
 
-def tagged(corpus: Corpus, options: ReadingOptions) -> Tagged:
-    """Tags stay as they are written. Spans give IOB2 tags, and cut a token in two where they end inside it."""
-    texts, tokens = texts_and_tokens(corpus)
-    if corpus.tags is None:
-        cut, entities, rows = in_tokens(corpus, options)
-        assert cut is not None
-        lengths = np.bincount(entities.sentences(rows), minlength=len(corpus))
-        spans = SpanTable(lengths, *entities.bounds(rows), entities.type[rows], entities.types)
-        return Tagged(texts, cut, tags_of(entities, rows), character_spans(corpus.replaced(tokens=cut), spans))
-    with located({REFERENCES: corpus}):
-        reading, decoded = tag_reading(corpus, None, REFERENCES, options)
-    kept = tokens if reading.is_scored is None else tokens.where(reading.is_scored)
-    tags = CodedRows(decoded.codes[: len(kept.values)], kept.lengths, tuple(tag or OUTSIDE for tag in decoded.tags))
-    return Tagged(texts, kept, tags, character_spans(corpus, reading.spans))
+def mean_scores(token_scores: Array, start: Array, end: Array) -> Array:
+    """An entity's score is the mean over its tokens."""
+    sizes = end - start
+    means: Array = np.add.reduceat(token_scores[indexes_of_runs(start, sizes)], offsets_of(sizes)[:-1]) / sizes
+    return means
 
 
-def tags_of(entities: EntityTable, rows: Array, tag_format: str = "IOB2") -> CodedRows:
-    """The tags of entities that count tokens, are in order and do not overlap."""
-    start, end, types = entities.start[rows], entities.end[rows], entities.type[rows]
-    touches = (end[:-1] == start[1:]) & (types[:-1] == types[1:]) & (np.diff(entities.sentences(rows)) == 0)
-    if tag_format == "IO" and touches.any():
-        problem = "two entities of one type touch, which tags with no prefix cannot express. Use "
-        raise entities.error(rows[touches.argmax()], problem, Setting("to", "IOB2"), ".")
-    rules, prefixes = TAG_RULES.get(tag_format, TAG_RULES["IOB2"]), "BIMELSU"
-    prefix = np.full(entities.offsets[-1], prefixes.index(rules.middle))
-    prefix[start], prefix[end - 1] = prefixes.index(rules.first[0]), prefixes.index(rules.last[0])
-    prefix[start[end - start == 1]] = prefixes.index(rules.single[0])
-    if rules.separator:
-        prefix[start[1:][touches] - (rules.separator == "E")] = prefixes.index(rules.separator)
-    codes, inside = np.zeros(len(prefix), np.int64), indexes_of_runs(start, end - start)
-    codes[inside] = 1 + types.repeat(end - start) * len(prefixes) + prefix[inside]
-    names = (
-        OUTSIDE,
-        *(name if tag_format == "IO" else f"{letter}-{name}" for name in entities.types for letter in prefixes),
-    )
-    return CodedRows(codes, np.diff(entities.offsets), names)
+def scored_spans(tags: CodedRows, words: Items, options: ReadingOptions) -> SpanTable:
+    """The entities of a model's tags, in characters, each with its words and its score."""
+    assert tags.scores is not None
+    spans, decoded = decode_side(tags, PREDICTIONS, options)
+    scores = mean_scores(tags.scores, decoded.entities.start, decoded.entities.end)
+    placed, texts = character_spans(spans, words, PREDICTIONS), texts_and_tokens(words)[0]
+    rows = zip(*(each.tolist() for each in (spans.sentence_of_pieces(), placed.start, placed.end, spans.type, scores)))
+    flat = [
+        {"start": start, "end": end, "label": spans.types[code], "text": texts[row][start:end], "score": score}
+        for row, start, end, code, score in rows
+    ]
+    return read_spans(unflatten(flat, spans.lengths), PREDICTIONS)
 
 
-def facing_nothing(corpus: Corpus) -> Sides:
-    """A corpus as predictions, for reading it by itself. Tags face themselves, since they may mark tokens to ignore."""
-    origin = corpus.origin and dataclasses.replace(corpus.origin, other_fields=(), rival_fields=(), is_set_aside=None)
-    corpus = corpus.replaced(origin=origin)
-    if corpus.tags is not None and corpus.as_spans is None:
-        return Sides(corpus, corpus)
-    none = np.zeros(0, np.int64)
-    empty = SpanTable(np.zeros(len(corpus), np.int64), none, none, none, ())
-    return Sides(corpus, Corpus(empty, corpus.texts, corpus.tokens, documents=corpus.documents))
+def options_that_read(tags: CodedRows) -> ReadingOptions:
+    """The first way of writing tags that fits all those in use."""
+    used = [(tags.strings or ())[code] for code in np.unique(tags.values).tolist()]
+    ways = (way for way in WAYS_TO_READ if all(parse_tag(tag, *way) for tag in used))
+    suffix, has_no_prefix = next(ways, WAYS_TO_READ[0])
+    return ReadingOptions(suffix=suffix, tag_format="IO" if has_no_prefix else None)
 
 
-def own_entities(
-    corpus: Corpus, options: ReadingOptions, *, needs_spans: bool = False, needs_words: bool = True
-) -> tuple[LinedUp, EntityTable, Array]:
-    """One corpus's entities after `type_map`, and their rows in reading order."""
-    unit = options.unit_of(PREDICTIONS)
-    plain = corpus if needs_spans else corpus.replaced(as_spans=None)
-    lined_up = line_up(facing_nothing(plain), options.updated(unit=unit), needs_spans=needs_spans)
-    if needs_words:
-        lined_up.sentences  # noqa: B018  (raises where the unit is open)
-        marks, ignored = corpus.is_annotated, np.zeros(1, bool)
-        if lined_up.decoded is not None or marks is not None:
-            scored = marks.where(marks.values).lengths if marks else lined_up.decoded.batch.lengths  # type: ignore[union-attr]
-            ignored = scored != (marks or corpus.annotations).lengths
-        if ignored.any():
-            sentence = int(ignored.argmax())
-            problem = "some of its tokens are marked to be ignored, which other forms cannot say. Tag or remove them."
-            raise InputError(problem, place=corpus.place("annotations", sentence))
-    entities = lined_up.entities.renamed(
-        [None if name == OUTSIDE else name for name in options.renamed(lined_up.entities.types)]
-    )
-    rows = entities.sort_keys()[entities.references :].argsort(kind="stable") + entities.references
-    return lined_up, entities, rows
+def leniently(options: ReadingOptions) -> ReadingOptions:
+    """Options under which no entity is ill-formed."""
+    return options if options.has_no_prefixes else dataclasses.replace(options, tag_format=None)
 
 
-def in_tokens(corpus: Corpus, options: ReadingOptions) -> tuple[CodedRows | None, EntityTable, Array]:
-    """Entities that tags can express, on tokens that are cut in two where a span ends inside one."""
-    with located({PREDICTIONS: corpus}):
-        if corpus.has_mentions:
-            raise InputError(
-                "mentions have no positions, which tags need. Place them with spans_from_mentions.", side=PREDICTIONS
-            )
-        lined_up, entities, rows = own_entities(corpus, options)
-        _check_flat(entities, rows)
-        if not corpus.has_words:
-            return None, entities, rows
-        texts, tokens = texts_and_tokens(corpus)
-        if lined_up.unit != TOKEN:
-            tokens, entities = _in_cut_tokens(TextLine(texts), tokens, entities, rows)
-    return tokens, entities, rows
+def unit_of_twin(tags: CodedRows, spans: SpanTable, words: Items, options: ReadingOptions) -> str | None:
+    """The unit in which the spans are the same entities as the tags, if there is one."""
+    tagged = token_spans(tags, words, REFERENCES, leniently(options)).spans
+    if not np.array_equal(tagged.lengths, spans.lengths) or (spans.piece_counts != 1).any():
+        return None
+    sentence = spans.sentence_of_pieces()
+    own_types, types = np.split(merge_codes([(each.type, each.types) for each in (tagged, spans)])[0], 2)
+    order = np.lexsort([spans.start, sentence])
 
+    def are_same(expected: Array, given: Array) -> bool:
+        return np.array_equal(own_types, types[order]) and np.array_equal(expected, given[:, order])
 
-def _check_flat(entities: EntityTable, rows: Array) -> None:
-    def named(row: int) -> str:
-        own = np.array([row])
-        return quoted((*(int(each[0]) for each in entities.bounds(own)), *entities.type_names(own)))
-
-    advice = "which tags cannot express. Keep the spans as they are, or"
-    if len(lost := rows[~entities.is_placed()[rows]]):
-        raise entities.error(lost[0], f"a span lies on no word of the text, {advice} remove it.")
-    if entities.shape is not None and len(broken := rows[entities.shape[rows] > 0]):
-        raise entities.error(broken[0], f"the span {named(broken[0])} is discontinuous, {advice} split it.")
-    if len(clashes := (entities.start[rows[1:]] < entities.end[rows[:-1]]).nonzero()[0]):
-        one, other = rows[clashes[0] : clashes[0] + 2]
-        raise entities.error(one, f"the spans {named(one)} and {named(other)} overlap, {advice} keep one.")
-
-
-def _in_cut_tokens(
-    line: TextLine, tokens: CodedRows, entities: EntityTable, rows: Array
-) -> tuple[CodedRows, EntityTable]:
-    start, end = line.token_bounds(tokens, PREDICTIONS)
-    cuts = np.unique(np.append(entities.start[rows], entities.end[rows]))
-    token = start.searchsorted(cuts) - 1
-    is_inside = (token >= 0) & (cuts < np.append(end, 0)[token])
-    if is_inside.any():
-        cuts, token = cuts[is_inside], token[is_inside]
-        start, end = np.insert(start, token + 1, cuts), np.insert(end, token, cuts)
-        text, vocabulary = " ".join(line.texts), new_vocabulary()
-        codes = encode([text[first:last].strip() for first, last in zip(start.tolist(), end.tolist())], vocabulary)
-        tokens = CodedRows(codes, np.diff(start.searchsorted(line.offsets)), tuple(vocabulary))
-    first, last = end.searchsorted(entities.start, "right"), start.searchsorted(entities.end)
-    if len(lost := rows[(first >= last)[rows]]):
-        raise entities.error(lost[0], "a span lies on none of the tokens. Give tokens for all of the text.")
-    return tokens, entities._replace(start=first, end=last, offsets=tokens.offsets)
-
-
-def texts_and_tokens(corpus: Corpus) -> tuple[Sequence[str], CodedRows]:
-    tokens = split_on_spaces(corpus.texts or ()) if corpus.tokens is None else corpus.tokens
-    return joined_by_spaces(tokens) if corpus.texts is None else corpus.texts, tokens
+    bounds = np.array([spans.start, spans.end])
+    if words.texts is not None or words.tokens is not None:
+        line, placed = TextLine(texts_and_tokens(words)[0]), character_spans(tagged, words, REFERENCES)
+        shift = line.offsets[sentence]
+        expected = line.spaces.rank(np.array([placed.start, placed.end]) + shift)
+        for unit, own in ((CHARACTER, bounds), (UTF16, line.from_utf16(sentence, bounds))):
+            if are_same(expected, line.spaces.rank(own + shift)):
+                return unit
+    return TOKEN if are_same(np.array([tagged.start, tagged.end]), bounds) else None

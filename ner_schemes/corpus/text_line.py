@@ -6,6 +6,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from ner_schemes.arrays import Array, lengths_of, offsets_of
+from ner_schemes.corpus.items import Items
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.words import without_spaces
 from ner_schemes.messages import InputError, quoted
@@ -85,6 +86,12 @@ class TextLine:
             part = line[first : first + _CHARACTERS_AT_ONCE].encode("utf-32-le", "surrogatepass")
             found.append(test(np.frombuffer(part, np.uint32)).nonzero()[0] + first)
         return np.concatenate(found)
+
+
+def texts_and_tokens(items: Items) -> tuple[Sequence[str], CodedRows]:
+    """Whichever is not known is made from the other."""
+    tokens = split_on_spaces(items.texts or ()) if items.tokens is None else items.tokens
+    return joined_by_spaces(tokens) if items.texts is None else items.texts, tokens
 
 
 def split_on_spaces(texts: Sequence[str]) -> CodedRows:

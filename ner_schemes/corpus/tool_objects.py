@@ -132,7 +132,7 @@ def _is_result(item: Any) -> bool:
 def _doc_for(side: str, example: Any) -> Any:
     if side == REFERENCES:
         return example.reference
-    if side == PREDICTIONS or side.startswith("system"):
+    if side == PREDICTIONS:
         return example.predicted
     raise InputError("an Example holds both sides. Give each one's reference, or its predicted.", side=side)
 

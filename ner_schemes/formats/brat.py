@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ner_schemes.arrays import flatten, lengths_of
-from ner_schemes.corpus.corpus import Corpus
-from ner_schemes.corpus.items import Origin
+from ner_schemes.corpus.corpus import Corpus, corpus_of
+from ner_schemes.corpus.items import Items, Origin
 from ner_schemes.corpus.options import CHARACTER
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.words import words_of
@@ -49,15 +49,9 @@ def _read(file: InputFile, request: Request) -> list[Corpus]:
         raise InputError(
             "its .txt file is missing, but other documents have one. Add it.", place=names[texts.index(None)]
         )
-    origin = Origin(
-        file.name,
-        BRAT.name,
-        np.zeros(len(files), np.int64),
-        part_numbers=CodedRows(np.array(flatten(lines), np.int64), lengths_of(lines)),
-        files=names,
-        units=(CHARACTER,),
-    )
-    return [Corpus(spans, None if None in texts else texts, ids=ids, origin=origin)]
+    part_lines = CodedRows(np.array(flatten(lines), np.int64), lengths_of(lines))
+    items = Items(Origin(file.name, BRAT.name, units=(CHARACTER,)), files=names, part_lines=part_lines)
+    return [corpus_of(items, spans, texts=None if None in texts else texts, ids=ids)]
 
 
 def _document(file: InputFile) -> _Document:

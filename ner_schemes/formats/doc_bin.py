@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ner_schemes.corpus.corpus import Corpus
-from ner_schemes.corpus.items import Origin
+from ner_schemes.corpus.corpus import Corpus, corpus_of
+from ner_schemes.corpus.items import Items, Origin
 from ner_schemes.formats.interface import Format, InputFile, Request
 from ner_schemes.formats.spacy_layers import chosen_layers
 from ner_schemes.messages import InputError
@@ -26,8 +26,8 @@ def _read(file: InputFile, request: Request) -> list[Corpus]:
             doc.spans.clear()  # so that a choice of the entities stands
         corpora = []
         for (field, rivals), own, wanted in zip(layers, items, request.wanted):
-            origin = Origin(file.name, SPACY.name, np.arange(len(docs)) + 1, "record", field=field, rival_fields=rivals)
-            corpora.append(Corpus(own, origin=origin, side=wanted.side or field))
+            origin = Origin(file.name, SPACY.name, "record", field=field, rival_fields=rivals)
+            corpora.append(corpus_of(Items(origin, lines=np.arange(len(docs)) + 1), own, wanted.side or field))
     except InputError as error:
         raise error.moved(place=error.place or file.name) from None
     return corpora

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ner_schemes.arrays import flatten, lengths_of
-from ner_schemes.corpus.corpus import Corpus
-from ner_schemes.corpus.items import Origin
+from ner_schemes.corpus.corpus import Corpus, corpus_of
+from ner_schemes.corpus.items import Items, Origin
 from ner_schemes.corpus.options import CHARACTER
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.formats.interface import Format, InputFile, Request
@@ -39,15 +39,13 @@ def _read(file: InputFile, request: Request) -> list[Corpus]:
         place = f"{file.name}, line {bare[0].line if bare else 1}"
         raise InputError("this document has no title. Add a line ID|t|title above it.", place=place)
     lines = [each.lines for each in documents]
-    origin = Origin(
-        file.name,
-        PUBTATOR.name,
-        np.array([each.line for each in documents]),
-        part_numbers=CodedRows(np.array(flatten(lines), np.int64), lengths_of(lines)),
-        units=(CHARACTER,),
+    items = Items(
+        Origin(file.name, PUBTATOR.name, units=(CHARACTER,)),
+        lines=np.array([each.line for each in documents]),
+        part_lines=CodedRows(np.array(flatten(lines), np.int64), lengths_of(lines)),
     )
     texts = None if bare else [" ".join(each.passages) for each in documents]
-    return [Corpus([each.spans for each in documents], texts, ids=[each.id for each in documents], origin=origin)]
+    return [corpus_of(items, [each.spans for each in documents], texts=texts, ids=[each.id for each in documents])]
 
 
 def _documents(file: InputFile) -> list[_Document]:

@@ -6,15 +6,13 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ner_schemes.align.joining import Sides, join
-from ner_schemes.align.lining_up import check_early
 from ner_schemes.corpus.copies import adopted
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.formats.interface import InputFile, Request, Source, Wanted, as_input_file
 from ner_schemes.formats.known import FORMATS, format_of
 from ner_schemes.messages import PREDICTIONS, REFERENCES, SIDES, InputError, Notice, Setting, listening
 from ner_schemes.messages import notify as give_notice
-from ner_schemes.options import FileKeywords, ForEachSide, Options, only, reading_options
+from ner_schemes.options import FileKeywords, Options, only, reading_options
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -43,50 +41,20 @@ def read_file(  # type: ignore[misc]
     Raises:
         InputError: where the file cannot be read in exactly one way. It names the line and what to do.
     """
-    with _heard_by(notify):
+    with heard_by(notify):
         return read_side(source, None, {**options, "tag_column": tag_column, "id2label": id2label})
 
 
-def read_files(  # type: ignore[misc]
-    references: Source,
-    predictions: Source | None = None,
-    tag_column: ForEachSide = None,
-    id2label: Any = None,
-    notify: Callable[[str], None] | None = None,
-    **options: "Unpack[FileKeywords]",
-) -> Sides:
-    """Reads both sides, from two files or from one that holds both.
-
-    Args:
-        references, predictions: each as for `read_file`.
-        tag_column, id2label, notify, options: as for `read_file`. Those that describe a file may be a pair, with a
-            value or None for the references and for the predictions.
-
-    Returns:
-        Two corpora in the same order, as `references` and `predictions`. `sides` has them as keywords for `score`.
-
-    Raises:
-        InputError: as `read_file` does, and where the two sides do not line up.
-    """
-    with _heard_by(notify):
-        given = {**options, "tag_column": tag_column, "id2label": id2label}
-        sides = join(read_sides(references, predictions, given))
-        check_early(sides, reading_options(given))
-        return sides
-
-
-def read_sides(references: Source, predictions: Source | None, options: Mapping[str, Any]) -> Sides:
-    """As they stand in their files."""
+def read_sides(references: Source, predictions: Source | None, options: Mapping[str, Any]) -> list[Corpus]:
+    """The references and the predictions, as they stand in their files."""
     if predictions is not None:
-        expected, predicted = _side_by_side(references, [predictions], options)
-        return Sides(predicted, expected)
+        return _side_by_side(references, [predictions], options)
     fields = [reading_options(options).for_side("tag_column", side) for side in SIDES]
     if fields[0] is not None and fields[0] == fields[1]:
         raise InputError(
             "A file on its own needs a column or key for each side, as in ", Setting("tag_column", (2, 3)), "."
         )
-    expected, predicted = _read(references, SIDES, options)
-    return Sides(predicted, expected)
+    return _read(references, SIDES, options)
 
 
 def read_side(source: Source, side: str | None, options: Mapping[str, Any]) -> Corpus:
@@ -195,5 +163,5 @@ def as_told(corpus: Corpus, unit: str | None, options: Options) -> Corpus:
     return corpus.with_unit(unit).with_label_names(options.id2label)
 
 
-def _heard_by(notify: Callable[[str], None] | None) -> AbstractContextManager[None]:
+def heard_by(notify: Callable[[str], None] | None) -> AbstractContextManager[None]:
     return nullcontext() if notify is None else listening(lambda notice: notify(str(notice)))

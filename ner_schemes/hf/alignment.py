@@ -10,10 +10,9 @@ import numpy as np
 import pyarrow as pa
 
 from ner_schemes.arrays import locate
-from ner_schemes.corpus.corpus import Corpus
+from ner_schemes.corpus.corpus import Corpus, tagged_spans
 from ner_schemes.corpus.options import IGNORED_ID, ReadingOptions, TagKeywords, tag_options
 from ner_schemes.corpus.rows import CodedRows
-from ner_schemes.corpus.tagging import token_spans
 from ner_schemes.corpus.tags import UNANNOTATED
 from ner_schemes.hf.builder import label_names
 from ner_schemes.hf.dataset import TAG_COLUMNS, stored_entities
@@ -74,7 +73,7 @@ def _tags_in(corpus: Corpus) -> CodedRows:
 
 
 def _names(splits: list[Any], corpora: list[Corpus], tag_column: str | None, options: ReadingOptions) -> list[str]:
-    types = {name for corpus in corpora for name in token_spans(corpus, options).spans.types_in_use()}
+    types = {name for corpus in corpora for name in tagged_spans(corpus, options).types_in_use()}
     features = getattr(splits[0], "features", None) or {}
     column = next((features[name] for name in ((tag_column,) if tag_column else TAG_COLUMNS) if name in features), None)
     if names := getattr(getattr(column, "feature", None), "names", None):

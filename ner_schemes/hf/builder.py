@@ -7,14 +7,14 @@ import datasets
 import numpy as np
 import pyarrow as pa
 
-from ner_schemes.align.joining import Sides, join
+from ner_schemes.align.joining import accepted
+from ner_schemes.align.one_side import tagged
 from ner_schemes.corpus.containers import listed
 from ner_schemes.corpus.copies import adopted
-from ner_schemes.corpus.corpus import Corpus, as_corpus, located
+from ner_schemes.corpus.corpus import Corpus, as_corpus, corpus_of, located
 from ner_schemes.corpus.options import CHARACTER, ReadingOptions, TagKeywords, tag_options
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.spans import SpanTable
-from ner_schemes.corpus.tagging import tagged
 from ner_schemes.corpus.tags import TAG_RULES
 from ner_schemes.hf.dataset import DatasetWithEntities, as_entities, describe
 from ner_schemes.messages import InputError, Setting, quoted
@@ -88,7 +88,7 @@ def _corpus_of(gt: Any, sentences: Iterable[Any] | None) -> Corpus:
             raise InputError(
                 "A dataset needs words. Give ", Setting("sentences"), ", or a corpus with texts or tokens."
             )
-        return join(Sides(gt, gt)).references
+        return accepted(gt)
     if isinstance(sentences, str):
         raise InputError("sentences must be a list of strings or of token lists. Wrap a single sentence in a list.")
     texts, tokens = [], []
@@ -103,13 +103,12 @@ def _corpus_of(gt: Any, sentences: Iterable[Any] | None) -> Corpus:
     corpus = as_corpus(gt, "gt")
     if len(corpus) != len(texts):
         raise InputError(f"gt has {len(corpus)} items but there are {len(texts)} sentences.")
-    given = Corpus(corpus, texts, tokens, unit=corpus.unit or CHARACTER)
+    given = corpus_of(corpus, corpus, "gt", corpus.unit or CHARACTER, texts=texts, tokens=tokens)
     if corpus.has_words and corpus.tags is None:  # its offsets point into its own words
         if given.texts != corpus.texts and given.tokens != corpus.tokens:
             raise InputError("The corpus has other words of its own. Leave out ", Setting("sentences"), ".")
         given = corpus
-    given = given.replaced(origin=corpus.origin)
-    return join(Sides(given, given)).references
+    return accepted(given)
 
 
 def _check_declared(spans: SpanTable, names: list[str]) -> None:

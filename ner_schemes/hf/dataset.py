@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 
 import datasets
 
-from ner_schemes.corpus.corpus import as_corpus
+from ner_schemes.corpus.corpus import as_corpus, tagged_spans
 from ner_schemes.corpus.options import tag_options
-from ner_schemes.corpus.tagging import token_spans
 from ner_schemes.messages import REFERENCES, InputError, Setting, quoted
 
 # The entities are one line of `info.description`, the only place that map, select and save_to_disk all keep.
@@ -35,7 +34,7 @@ class DatasetWithEntities(datasets.Dataset):  # type: ignore[misc]
         known = stored_entities(dataset) if entities is None else as_entities(entities)
         if known is None:
             tags = as_corpus(dataset[_tag_column(dataset)], REFERENCES)
-            known = as_entities(token_spans(tags, tag_options(options)).spans.types_in_use())
+            known = as_entities(tagged_spans(tags, tag_options(options)).types_in_use())
         copy = cls._adopt(dataset.with_format(**_format_of(dataset)))
         other_lines = [line for line in copy.info.description.split("\n") if line and not line.startswith(_MARKER)]
         copy.info.description = "\n".join([*other_lines, describe(known)])

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ner_schemes.align.joining import characters_of
+from ner_schemes.align.same_words import characters_of
 from ner_schemes.corpus.copies import adopted
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.rows import CodedRows
@@ -149,7 +149,7 @@ def _with_texts(corpus: Corpus) -> Corpus:
         text if characters_of(text) == characters_of(words) else " ".join(words)
         for text, words in zip(corpus.texts, corpus.tokens)
     )
-    return corpus if texts == corpus.texts else corpus.replaced(texts=texts, as_spans=None)
+    return corpus if texts == corpus.texts else corpus.replaced(texts=texts)
 
 
 def has_tags(corpus: Corpus) -> bool:

@@ -10,11 +10,10 @@ import numpy as np
 
 from ner_schemes.arrays import Array, indexes_of_runs, unflatten
 from ner_schemes.checks import whole_number
-from ner_schemes.corpus.corpus import Corpus, located
+from ner_schemes.corpus.corpus import Corpus, located, tagged_spans
 from ner_schemes.corpus.options import ReadingOptions
 from ner_schemes.corpus.rows import CodedRows
-from ner_schemes.corpus.tagging import texts_and_tokens, token_spans
-from ner_schemes.corpus.text_line import TextLine
+from ner_schemes.corpus.text_line import TextLine, texts_and_tokens
 from ner_schemes.messages import REFERENCES, InputError
 
 # How well the place before a token suits a cut between two windows.
@@ -71,7 +70,7 @@ def cut_fitness(corpus: Corpus, options: ReadingOptions) -> Array:
     tokens = texts_and_tokens(corpus)[1]
     fitness = np.full(len(tokens.values) + 1, CLEAR)
     if corpus.tags is not None and corpus.tags.strings is not None:
-        spans = token_spans(corpus, options).spans
+        spans = tagged_spans(corpus, options)
         start, sizes = spans.start + tokens.offsets[spans.sentence_of_pieces()], spans.end - spans.start
         fitness[start] = fitness[start + sizes] = BESIDE_ENTITY
         fitness[indexes_of_runs(start + 1, sizes - 1)] = IN_ENTITY

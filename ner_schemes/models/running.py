@@ -6,28 +6,27 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 from ner_schemes.align.joining import Sides
-from ner_schemes.align.lining_up import line_up
+from ner_schemes.align.one_side import entities_of
 from ner_schemes.arrays import encode, new_vocabulary
 from ner_schemes.checks import switch, whole_number
 from ner_schemes.corpus.containers import is_ordered
-from ner_schemes.corpus.corpus import Corpus
+from ner_schemes.corpus.corpus import Corpus, as_corpus, corpus_of
+from ner_schemes.corpus.items import Items
 from ner_schemes.corpus.options import CHARACTER, ReadingOptions
 from ner_schemes.corpus.rows import CodedRows
-from ner_schemes.corpus.tagging import texts_and_tokens
 from ner_schemes.corpus.tags import OUTSIDE
-from ner_schemes.messages import PREDICTIONS, InputError, Setting, listening, notify, quoted
+from ner_schemes.corpus.text_line import texts_and_tokens
+from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, listening, notify, quoted
 from ner_schemes.models.data import has_tags, read_data
 from ner_schemes.models.encoding import cut_fitness, window_length, windows_of, words_in
 from ner_schemes.models.pipelines import ignored_ids, labels_sub_words, run_pipeline, spacy_spans
 from ner_schemes.models.tagger import (
     labels_of,
-    leniently,
     load_model,
     load_tokenizer,
     own_labels,
     parted_at,
     run_model,
-    scored_spans,
 )
 from ner_schemes.options import READING_OPTIONS, FileKeywords, reading_options, split_options
 from ner_schemes.scoring.evaluation import count_batches
@@ -149,10 +148,9 @@ def score_model(model: Any, dataset: Any, defaults: Options, **options: Any) -> 
     # Both sides have their names and units by now, and the model's must not overrule the dataset's.
     settings = dataclasses.replace(settings, id2label=None, unit=None)
     with listening(lambda _: None):  # before the slow part, so that bad references fail at once
-        nothing = Corpus([[] for _ in range(len(references))], references.plain_texts, unit=CHARACTER)
-        line_up(Sides(nothing, references), settings)
+        entities_of(references, settings, REFERENCES)
     predictions = _predictions(model, references, run, reading, "tags")
-    return count_batches([Sides(predictions, references)], settings).scores()
+    return count_batches([Sides(references, predictions)], settings).scores()
 
 
 def _predictions(model: Any, data: Corpus, run: _Run, options: ReadingOptions, form: _Form) -> Corpus:
@@ -198,20 +196,18 @@ def _tagged(
         labels, probabilities = run_model(model, windows, tokenizer.pad_token_id or 0, run.batch_size, bar.update)
     said = new_vocabulary()
     codes = encode([OUTSIDE if number in ignored else name for number, name in enumerate(names)], said)
-    tags = CodedRows(codes[labels], tokens.lengths, tuple(said))
+    tags = CodedRows(codes[labels], tokens.lengths, tuple(said), scores=probabilities)
     if has_tags(data):
         tags = parted_at(tags, [window.first_token for window in windows if window.follows_a_cut], options)
     corpus = _beside(tags, data, tokens)
-    if form == "tags":
+    if form == "tags" or (form == "either" and has_tokens):
         return corpus
-    if form == "either" and has_tokens:
-        return corpus.replaced(as_spans=scored_spans(corpus, probabilities, leniently(options)))
-    return scored_spans(corpus, probabilities, options).replaced(tokens=data.tokens)
+    return corpus.with_scored_spans(options).replaced(tokens=data.tokens)
 
 
 def _beside(annotations: Any, data: Corpus, tokens: CodedRows | None, unit: str | None = None) -> Corpus:
-    corpus = Corpus(annotations, data.plain_texts, tokens, data.ids, data.documents, unit=unit, side=PREDICTIONS)
-    return corpus.replaced(meta=data.meta)
+    items = Items(None, data.plain_texts, tokens, data.ids, data.documents, data.meta)
+    return corpus_of(items, annotations, PREDICTIONS, unit)
 
 
 def _with_scores(found: list[Any]) -> list[list[dict[str, Any]]]:
@@ -219,7 +215,7 @@ def _with_scores(found: list[Any]) -> list[list[dict[str, Any]]]:
         if not (is_ordered(spans) or isinstance(spans, Mapping)):
             problem = f"the model returned {quoted(spans)} instead of a list of spans."
             raise InputError(problem, side=PREDICTIONS, sentence=index)
-    corpus = Corpus(found, side=PREDICTIONS)
+    corpus = as_corpus(found, PREDICTIONS)
     if has_tags(corpus):
         raise InputError("the model returned tags. Return character spans or mentions.", side=PREDICTIONS)
 

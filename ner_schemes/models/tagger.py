@@ -8,14 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from ner_schemes.arrays import Array, encode, flatten, indexes_of_runs, new_vocabulary, offsets_of, unflatten
-from ner_schemes.corpus.corpus import Corpus
-from ner_schemes.corpus.decoding import decode_side, read_tag
-from ner_schemes.corpus.options import CHARACTER, ReadingOptions
+from ner_schemes.arrays import Array, encode, flatten, indexes_of_runs, new_vocabulary
+from ner_schemes.corpus.decoding import read_tag
+from ner_schemes.corpus.options import ReadingOptions
 from ner_schemes.corpus.rows import CodedRows
-from ner_schemes.corpus.tagging import character_spans
 from ner_schemes.corpus.tags import CLOSERS
-from ner_schemes.messages import PREDICTIONS, InputError, Setting, quoted
+from ner_schemes.messages import InputError, Setting, quoted
 from ner_schemes.models.encoding import Window, virtual_tokens
 
 # Larger batches only add padding on a processor, whereas an accelerator needs them to keep busy.
@@ -149,27 +147,4 @@ def parted_at(tags: CodedRows, cuts: Sequence[int], options: ReadingOptions) -> 
             opener = _AS_OPENER[tag.prefix]
             written[cut] = written[cut][:-1] + opener if options.suffix else opener + written[cut][1:]
     vocabulary = new_vocabulary()
-    return CodedRows(encode(written, vocabulary), tags.lengths, tuple(vocabulary))
-
-
-def scored_spans(corpus: Corpus, probabilities: Array, options: ReadingOptions) -> Corpus:
-    """The entities of a corpus of tags, in characters. A score is the mean over the entity's tokens."""
-    assert corpus.tags is not None
-    assert corpus.texts is not None
-    spans = decode_side(corpus.tags, PREDICTIONS, options)[0]
-    sentences, sizes = spans.sentence_of_pieces(), spans.end - spans.start
-    own = probabilities[indexes_of_runs(spans.start + corpus.tags.offsets[sentences], sizes)]
-    scores = np.add.reduceat(own, offsets_of(sizes)[:-1]) / sizes
-    placed = character_spans(corpus, spans)
-    rows = zip(*(each.tolist() for each in (sentences, placed.start, placed.end, spans.type, scores)))
-    flat = [
-        {"start": start, "end": end, "label": spans.types[code], "text": corpus.texts[row][start:end], "score": score}
-        for row, start, end, code, score in rows
-    ]
-    return corpus.replaced(
-        annotations=Corpus(unflatten(flat, spans.lengths), side=PREDICTIONS).annotations, unit=CHARACTER
-    )
-
-
-def leniently(options: ReadingOptions) -> ReadingOptions:
-    return options if options.has_no_prefixes else dataclasses.replace(options, tag_format=None)
+    return dataclasses.replace(tags, values=encode(written, vocabulary), strings=tuple(vocabulary))

@@ -10,6 +10,7 @@ import numpy as np
 
 from ner_schemes.analysis.mistakes import ErrorAnalysis, Mark, Mistakes
 from ner_schemes.analysis.wording import Sentence, joined
+from ner_schemes.messages import REFERENCES
 from ner_schemes.render.markup import Html, element, fragment
 
 KIND_LABELS = {
@@ -107,10 +108,11 @@ def heading_of(analysis: ErrorAnalysis, passage: Passage, words: Sentence) -> st
     sides = analysis.evaluation.lined_up.sides
     if sides is None or (origin := sides.references.origin) is None:
         return heading
-    lines = origin.layers.lines if origin.layers else None if sides.references.tags is None else origin.part_numbers
+    references = sides.references
+    lines = references.layers.lines if references.layers else references.tags and references.part_lines
     if start and lines is not None and not isinstance(words, str) and lines.lengths[sentence] == len(words):
-        return f"{heading} · {origin.place(None)}, {origin.counted} {lines[sentence][start]}"
-    return f"{heading} · {origin.place(sentence)}"
+        return f"{heading} · {origin.name}, {origin.counted} {lines[sentence][start]}"
+    return f"{heading} · {references.place(REFERENCES, sentence)}"
 
 
 def _word_edge(words: Sentence, position: int, step: int) -> int:

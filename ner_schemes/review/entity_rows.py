@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from ner_schemes.align.lining_up import LinedUp
 from ner_schemes.analysis.wording import Sentence, joined, words_of_entities
 from ner_schemes.arrays import Array, offsets_of, owners_of, ranks_within
+from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.options import TOKEN, WORD
 from ner_schemes.corpus.span_keys import POSITION_AND_TYPE_KEYS, TEXT_KEYS
 from ner_schemes.review.tables import Row, RowTable
-from ner_schemes.scoring.evaluation import Evaluation
 
 _CONTEXT = {True: 60, False: 400}  # tokens or characters shown on each side of an extraction
 _NOT_FEATURES = frozenset(
@@ -32,15 +33,22 @@ class Predicted:
     Each function in `columns` takes such numbers. `ids` and `groups` have a value for each sentence.
     """
 
-    def __init__(self, evaluation: Evaluation, ids: Column | None, groups: Column | None, is_correct: Array | None):
-        self._lined_up, self._entities = lined_up, entities = evaluation.lined_up, evaluation.entities
+    def __init__(
+        self,
+        lined_up: LinedUp,
+        entities: EntityTable,
+        ids: Column | None,
+        groups: Column | None,
+        is_correct: Array | None,
+    ):
+        self._lined_up, self._entities = lined_up, entities
         self.ids, self.groups, self._words = ids, groups, lined_up.sentences
         self._context = _CONTEXT[lined_up.unit == TOKEN]
-        rows = np.arange(entities.references, len(entities.start))
+        rows = entities.rows_of(-1)
         self._rows = rows = rows[entities.sentences(rows).argsort(kind="stable")]
         self.sentence = entities.sentences(rows)
-        self.counts = np.bincount(self.sentence, minlength=evaluation.counts.sentences)
-        self._spans = None if lined_up.spans is None or entities.input_row is None else lined_up.spans[1]
+        self.counts = np.bincount(self.sentence, minlength=len(entities.offsets) - 1)
+        self._spans = None if lined_up.spans is None or entities.input_row is None else lined_up.spans[-1]
         unit = "tokens" if lined_up.unit == TOKEN else "characters"
         self.columns: dict[str, Callable[[Array], Column]] = {
             "extraction_id": self._names,
@@ -128,9 +136,7 @@ class Predicted:
         ]
 
     def _span_rows(self, chosen: Array) -> Array:
-        assert self._lined_up.spans is not None
-        assert self._entities.input_row is not None
-        return self._entities.input_row[self._rows[chosen]] - len(self._lined_up.spans[0].type)
+        return self._lined_up.rows_as_given(self._entities, self._rows[chosen])
 
     def _sources(self, chosen: Array) -> list[Any]:
         """The spans as they were given, or else their bounds and types."""

@@ -3,15 +3,20 @@
 from typing import TYPE_CHECKING, Any
 
 from ner_schemes.align.batches import read_batch
-from ner_schemes.corpus.corpus import as_corpus
-from ner_schemes.corpus.tagging import facing_nothing
+from ner_schemes.align.lining_up import LinedUp
+from ner_schemes.align.one_side import entities_of
+from ner_schemes.corpus.corpus import Corpus, as_corpus
+from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.inputs import Annotations, Keys, Texts, Tokens
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting
+from ner_schemes.options import Options
 from ner_schemes.review.entity_rows import EntityRows, Predicted
 from ner_schemes.review.tables import Row
-from ner_schemes.scoring.evaluation import evaluation_of
+from ner_schemes.scoring.evaluation import evaluation_of, written_types
 from ner_schemes.scoring.options import DEFAULTS, ScoringKeywords
 from ner_schemes.scoring.schemes import credit_of
+from ner_schemes.scoring.selection import in_scoring_units, select_types
+from ner_schemes.scoring.type_checks import check_named_types
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -58,32 +63,36 @@ def extraction_table(
     settings = DEFAULTS.updated(**options).nested()
     if settings.mode != "span":
         raise InputError("Extractions are whole entities. Leave out ", Setting("mode", "token"), ".")
-    predicted = as_corpus(predictions, PREDICTIONS)
-    given_order = range(len(predicted)) if predicted.origin or predicted.ids else None
-    predicted = predicted.replaced(
-        meta=given_order, as_spans=predicted.as_spans and predicted.as_spans.replaced(meta=given_order)
-    )
+    predicted = as_corpus(predictions, PREDICTIONS).with_scored_spans()
+    # As the items' records, the ids and groups follow their sentences when joining puts those in another order.
+    if ids is not None or groups is not None:
+        labels = zip(_checked("ids", ids, len(predicted)), _checked("groups", groups, len(predicted)))
+        predicted = predicted.replaced(records=tuple({"id": name, "group": group} for name, group in labels))
+    if references is None:
+        lined_up, entities, is_correct = *_by_themselves(predicted.with_words(texts, tokens), settings), None
+    else:
+        evaluation = evaluation_of(read_batch(predicted, references, texts, tokens), settings)
+        lined_up, entities = evaluation.lined_up, evaluation.entities
+        is_correct = credit_of(evaluation.states, scheme) == 1
+    joined = lined_up.sides.predictions if lined_up.sides else predicted
+    records, total = joined.records or (), len(entities.offsets) - 1
+    ids = None if ids is None else _checked("ids", [record["id"] for record in records], total)
+    groups = None if groups is None else _checked("groups", [record["group"] for record in records], total)
+    return EntityRows.of(Predicted(lined_up, entities, ids, groups, is_correct))
+
+
+def _by_themselves(predictions: Corpus, options: Options) -> tuple[LinedUp, EntityTable]:
     try:
-        if references is None:
-            settings = settings.updated(unit=settings.unit_of(PREDICTIONS))
-            predicted = predicted.with_words(texts, tokens)
-            evaluation = evaluation_of(facing_nothing(predicted.as_spans or predicted), settings)
-        else:
-            evaluation = evaluation_of(read_batch(predicted, references, texts, tokens), settings, needs_spans=True)
+        lined_up = entities_of(predictions, options).lined_up
     except InputError as error:
-        raise error.moved(side=PREDICTIONS if references is None and error.side == REFERENCES else error.side) from None
-    lined_up, total = evaluation.lined_up, evaluation.counts.sentences
-    # Joining may have put the predictions in another order, which their ids and groups must follow.
-    joined_order = lined_up.sides and len(lined_up.sides.predictions) == total and lined_up.sides.predictions.meta
-    order, size = (joined_order[:], len(predicted)) if joined_order else (range(total), total)
-    ids, groups = (_in_order(name, given, size, order) for name, given in (("ids", ids), ("groups", groups)))
-    is_correct = credit_of(evaluation.states, scheme) == 1
-    return EntityRows.of(Predicted(evaluation, ids, groups, None if references is None else is_correct))
+        raise error.moved(side=PREDICTIONS if error.side == REFERENCES else error.side) from None
+    check_named_types(written_types(lined_up.entities, options), options)
+    return lined_up, in_scoring_units(select_types(lined_up.entities, options), options)
 
 
-def _in_order(name: str, values: Any, sentences: int, order: Any) -> list[Any] | None:
+def _checked(name: str, values: Any, sentences: int) -> list[Any]:
     if values is None:
-        return None
+        return [None] * sentences
     if isinstance(values, str) or len(listed := list(values)) != sentences:
         raise InputError(f"{name} must be a list with one item for each of the {sentences} sentences.")
-    return list(map(listed.__getitem__, order))
+    return listed

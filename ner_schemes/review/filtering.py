@@ -51,20 +51,18 @@ def describe_kept(loaded: Loaded, kept: Sequence[Row]) -> str:
 
 def _record(corpus: Corpus, index: int, kept: list[Row], options: Options) -> Row:
     origin, tags = corpus.origin, corpus.tags
-    if origin and origin.records:
-        record, key = dict(origin.records[index]), origin.field
+    if origin and corpus.records:
+        record, key = dict(corpus.records[index]), origin.field
     else:
         parts = {"id": corpus.ids, "doc_id": corpus.documents, "text": corpus.texts, "tokens": corpus.tokens}
         record = {name: values[index] for name, values in parts.items() if values}
         key = "spans" if tags is None else "tags"
-    if tags is not None and corpus.as_spans is None:
+    if origin and origin.twin_field:  # it still holds what was dropped, and must not be taken for the predictions
+        record = {f"unfiltered_{name}" if name == origin.twin_field else name: value for name, value in record.items()}
+    if tags is not None:
         labels = tags.values[tags.offsets[index] : tags.offsets[index + 1]].tolist() if tags.are_ids else tags[index]
         labels, confidences = _kept_tags(labels, kept, options)
         return _with_value(record, key, labels) | {CONFIDENCE: confidences}
-    if corpus.as_spans and corpus.as_spans.origin:
-        # Tags beside the spans still hold what was dropped, and must not be taken for the predictions.
-        record = {f"unfiltered_{name}" if name == key else name: value for name, value in record.items()}
-        key = corpus.as_spans.origin.field
     spans = [_as_dict(row["_span"]) for row in kept]
     if corpus.unread_answers and (answer := corpus.unread_answers[index]) is not None:
         return record | ({} if answer else {key: ""})  # so that it is still counted as unparsed

@@ -1,6 +1,5 @@
 """Extractions from files."""
 
-import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -50,9 +49,9 @@ def load_extractions(
         _refuse_options(options, file)
         return Loaded(RowTable([_grouped(row, group_by) for row in rows] if group_by else rows), is_json=is_json)
     for_files, for_scoring = split_options({**defaults, **options})
-    corpus = _with_every_item(read_side(file, PREDICTIONS, for_files))
-    if not group_by and (not is_json or _holds(file, '"group"') or _holds(file, "'group'")):
-        group_by = "group" if any("group" in fields for fields in corpus.meta or ()) else None
+    corpus = read_side(file, PREDICTIONS, for_files)
+    if not group_by and corpus.meta and "group" in corpus.meta.names:
+        group_by = "group"
     ids = list(map(str, corpus.ids or ()))
     table = extraction_table(
         predictions=corpus,
@@ -85,7 +84,7 @@ def load_judged(sources: Sequence[Source], scheme: str, options: Mapping[str, An
     if len(others) > 1:
         raise InputError(f"Name either judged sheets, which have an {_ID} column, or references and predictions.")
     for_files, for_scoring = split_options(options)
-    predictions, references = map(Corpus.without_records, read_sides(first, others[0] if others else None, for_files))
+    references, predictions = map(Corpus.without_records, read_sides(first, others[0] if others else None, for_files))
     del first, others  # they hold the files' bytes
     return extraction_table(predictions=predictions, references=references, scheme=scheme, **for_scoring)
 
@@ -119,13 +118,7 @@ def _json_rows(file: InputFile) -> list[Row] | None:
     table = record_table(file, holds_sentences=False)
     if _ID not in table.values.keys:
         return None
-    return [{**record, "_place": table.origin.place(index)} for index, record in enumerate(table.records)]
-
-
-def _with_every_item(corpus: Corpus) -> Corpus:
-    """Only references leave out what an annotator turned down, but predictions with none face themselves."""
-    origin = corpus.origin and dataclasses.replace(corpus.origin, is_set_aside=None)
-    return corpus.replaced(origin=origin, as_spans=corpus.as_spans and _with_every_item(corpus.as_spans))
+    return [{**record, "_place": table.place(index)} for index, record in enumerate(table.records)]
 
 
 def _refuse_options(options: Mapping[str, Any], file: InputFile) -> None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 import numpy as np
 
 from ner_schemes.align.batches import Batch, read_batch
-from ner_schemes.align.joining import Sides
+from ner_schemes.align.joining import Corpora, Sides
 from ner_schemes.align.lining_up import LinedUp, line_up, line_up_labels
 from ner_schemes.align.mentions import count_not_in_text
 from ner_schemes.arrays import Array, encode, new_vocabulary
@@ -17,7 +17,7 @@ from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.labels import LabelBatch, split_labels
 from ner_schemes.corpus.options import CHARACTER, WORD
 from ner_schemes.inputs import Annotations, Keys, Texts, Tokens
-from ner_schemes.messages import InputError, Setting, listening, notify
+from ner_schemes.messages import InputError, Setting, notify
 from ner_schemes.scoring.clusters import SentenceCounts
 from ner_schemes.scoring.counts import NO_INPUT, Counts, add_up
 from ner_schemes.scoring.coverage import STATE_OF_STATUS, coverage_of
@@ -45,11 +45,7 @@ class Evaluation(NamedTuple):
 
     def unwidened(self) -> LinedUp:
         """Token mode lets a span stand for all of a token that it touches, but the rest of that token still shows."""
-        lined_up, options = self.lined_up, self.options
-        if options.mode != "token" or lined_up.spans is None or lined_up.sides is None or lined_up.unit == WORD:
-            return lined_up
-        with listening(lambda _: None):
-            return line_up(lined_up.sides, options, widens=options.alignment_mode == "expand")
+        return self.lined_up.unwidened or self.lined_up
 
 
 def score(
@@ -132,28 +128,34 @@ def count_batches(batches: Sequence[Batch], options: Options) -> Counts:
     return add_up(parts)
 
 
-def evaluation_of(batch: Batch, options: Options, needs_spans: bool = False) -> Evaluation:
+def evaluation_of(batch: Batch, options: Options) -> Evaluation:
     """Of a whole corpus, so with the checks on its type names."""
-    evaluation = evaluate_batch(batch, options, needs_spans)
+    evaluation = evaluate_batch(batch, options)
     evaluation.counts.check()
     return evaluation
 
 
-def evaluate_batch(batch: Batch, options: Options, needs_spans: bool = False) -> Evaluation:
-    if isinstance(batch, LabelBatch):
-        if options.compares_words:
-            raise InputError(
-                "Bare tags have no words to compare. Give ", Setting("texts"), " or ", Setting("tokens"), "."
-            )
-        return _paired(line_up_labels(batch, options), options)
+def evaluate_batch(batch: Batch, options: Options) -> Evaluation:
+    if isinstance(batch, Sides):
+        return evaluated(line_up_for(batch.sides, options), options)
+    if options.compares_words:
+        raise InputError("Bare tags have no words to compare. Give ", Setting("texts"), " or ", Setting("tokens"), ".")
+    return _paired(line_up_labels(batch, options), options)
+
+
+def line_up_for(corpora: Corpora, options: Options) -> LinedUp:
+    """Any number of sides, as the scoring options have them lined up."""
     by_token, widens = options.mode == "token", options.alignment_mode == "expand"
-    lined_up = line_up(
-        batch, options, by_token=by_token, widens=widens, by_words=options.compares_words, needs_spans=needs_spans
-    )
+    lined_up = line_up(corpora, options, by_token=by_token, widens=widens, by_words=options.compares_words)
     if by_token and lined_up.unit == CHARACTER:
         notify("The references have no tokens, so token mode scores every character.")
-    with located((lined_up.sides or batch).sides):
-        return _paired(lined_up, options)
+    return lined_up
+
+
+def evaluated(two_sides: LinedUp, options: Options) -> Evaluation:
+    """Of more sides, take two with `facing`."""
+    with located(two_sides.corpora):
+        return _paired(two_sides, options)
 
 
 def match(selected: EntityTable, options: Options) -> tuple[EntityTable, Pairing, Array]:
@@ -183,10 +185,10 @@ def _paired(lined_up: LinedUp, options: Options) -> Evaluation:
     entities, pairing, states = match(selected, options)
     counts = tallied(lined_up, entities, states, options)
     evaluation = Evaluation(lined_up, options, entities, pairing, states, counts)
-    counts.written_types = _written_types(lined_up.entities, options)
+    counts.written_types = written_types(lined_up.entities, options)
     counts.side_counts = _side_counts(lined_up, selected, options)
     if decoded := lined_up.decoded:
-        counts.tokens, counts.correct_tokens = len(decoded.codes) // 2, _correct_tokens(decoded, options)
+        counts.tokens, counts.correct_tokens = decoded.batch.size, _correct_tokens(decoded, options)
     if options.coverage:
         coverage = coverage_of(exact := evaluation.unwidened(), options)
         counts.coverage = tallied(exact, coverage.references, STATE_OF_STATUS[coverage.status], options.nested())
@@ -196,7 +198,7 @@ def _paired(lined_up: LinedUp, options: Options) -> Evaluation:
 
 def _side_counts(lined_up: LinedUp, selected: EntityTable, options: Options) -> dict[str, int]:
     """The counts that stand beside the scores, each only where it applies."""
-    counts, ill_formed = {}, lined_up.ill_formed
+    counts, ill_formed = {}, lined_up.ill_formed[-1]
     if options.tag_format:
         counts["discarded"] = len(ill_formed) - options.final_types(ill_formed).count(None)
     if lined_up.sides is None or lined_up.spans is None:
@@ -215,14 +217,14 @@ def _side_counts(lined_up: LinedUp, selected: EntityTable, options: Options) -> 
     return counts
 
 
-def _written_types(entities: EntityTable, options: Options) -> frozenset[str]:
+def written_types(entities: EntityTable, options: Options) -> frozenset[str]:
     if not options.entity_types and not options.type_map:
         return frozenset()
     return frozenset(entities.types[number] for number in np.bincount(entities.type).nonzero()[0])
 
 
 def _correct_tokens(decoded: Decoded, options: Options) -> int:
-    references, predictions = decoded.codes.reshape(2, -1) if len(decoded.codes) else (decoded.codes,) * 2
+    references, predictions = decoded.codes
     unlike, meaning = (references != predictions).nonzero()[0], _meanings(decoded.tags, options)
     wrong = meaning.take(references.take(unlike)) != meaning.take(predictions.take(unlike))
     return len(references) - int(np.count_nonzero(wrong))
@@ -239,6 +241,6 @@ def _meanings(tags: Names, options: Options) -> Array:
 
 def _by_sentence(lined_up: LinedUp, entities: EntityTable, states: Array) -> SentenceCounts:
     count = len(entities.offsets) - 1
-    marked = (side.documents for side in reversed(lined_up.sides or ()))  # the references' first
-    documents = next((each for each in marked if each is not None and len(each) == count), (None,) * count)
+    sides = lined_up.sides
+    documents = (sides.references.documents if sides else None) or (None,) * count
     return SentenceCounts(entities.sentences().astype(np.int64), entities.type.astype(np.int32), states, documents)

@@ -22,8 +22,8 @@ def in_scoring_units(entities: EntityTable, options: Options) -> EntityTable:
         entities = _split_into_positions(entities) if entities.wordings is None else word_by_word(entities)
     if entities.input_row is None:  # tags come in order and never overlap
         return entities
-    keys, split = entities.sort_keys(), entities.references
-    sides = [keys[:split].argsort(kind="stable"), keys[split:].argsort(kind="stable") + split]
+    keys, starts = entities.sort_keys(), (0, *entities.splits)
+    sides = [own.argsort(kind="stable") + start for own, start in zip(np.split(keys, entities.splits), starts)]
     if options.repeats == "once" or (options.mode == "token" and entities.wordings is None):
         sides = [rows[np.diff(keys[rows], prepend=-1) != 0] for rows in sides]
     return entities.take(np.concatenate(sides))

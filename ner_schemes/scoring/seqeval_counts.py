@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ner_schemes.align.joining import unequal_counts
+from ner_schemes.align.same_words import unequal_counts
 from ner_schemes.arrays import Array, offsets_of
 from ner_schemes.corpus.containers import is_ordered
 from ner_schemes.corpus.decoding import decode
@@ -53,21 +53,21 @@ def count_strictly(y_true: Any, y_pred: Any, suffix: bool, is_strict: bool, tag_
     references, predictions = both_listed(y_true, y_pred)
     check_sentences(references, predictions)
     batch = read_labels(predictions, references)
-    if batch.reference_tags is None or batch.prediction_tags is None:
+    written, predicted_tags = (side.tags for side in batch.sides)  # two sides of lists share one vocabulary
+    if written is None or predicted_tags is None:
         problem = "found numbers where tags belong. Name them, or use ner_schemes.score with "
-        side = REFERENCES if batch.reference_tags is None else PREDICTIONS
+        side = REFERENCES if written is None else PREDICTIONS
         raise InputError(problem, Setting("id2label"), ".", side=side)
 
-    written = batch.reference_tags  # two sides of lists share one vocabulary
     tags = [_read(batch, written, code, suffix) for code in range(len(written))]
     if is_strict:
-        tag_format = tag_format or _detected({tags[code].prefix for code in np.unique(batch.references).tolist()})
+        tag_format = tag_format or _detected({tags[code].prefix for code in np.unique(batch.sides[0].values).tolist()})
     _check_prefixes(batch, written, tags, tag_format)
     if tag_format and TAG_RULES[tag_format].separator:
         _check_separators(batch, tags, tag_format)
 
     plain = tuple(f"{tag.prefix}-{tag.type}" if tag.type else OUTSIDE for tag in tags)
-    batch = batch._replace(reference_tags=plain, prediction_tags=plain)
+    batch = batch._replace(sides=tuple(side._replace(tags=plain) for side in batch.sides))
     entities = decode(batch, DEFAULTS.updated(tag_format=tag_format), drops_references=True).entities
     expected, predicted = np.split(entities.type, [entities.references])
     found = np.delete(entities.type, not_identical(entities.sort_keys(), entities.references))
@@ -133,7 +133,7 @@ def _check_separators(batch: LabelBatch, tags: list[Tag], tag_format: str) -> No
     is_separator = np.array([tag.prefix == TAG_RULES[tag_format].separator for tag in tags], bool)
     adjoins = np.ones(batch.size + 1, bool)  # [gap before each token, and after the last]
     adjoins[offsets_of(batch.lengths)] = False
-    for side, codes in ((REFERENCES, batch.references), (PREDICTIONS, batch.predictions)):
+    for side, codes, *_ in batch.sides:
         types, separates = type_of[codes], is_separator[codes]
         is_one_type = adjoins.copy()
         is_one_type[1:-1] &= types[1:] == types[:-1]
@@ -147,5 +147,5 @@ def _check_separators(batch: LabelBatch, tags: list[Tag], tag_format: str) -> No
 
 
 def _at_tag(batch: LabelBatch, code: int, *parts: Part) -> InputError:
-    side, codes = (REFERENCES, batch.references) if code in batch.references else (PREDICTIONS, batch.predictions)
+    side, codes, *_ = next(each for each in batch.sides if code in each.values)
     return batch.error(int((codes == code).argmax()), side, *parts)

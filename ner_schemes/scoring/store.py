@@ -2,20 +2,22 @@
 
 import numpy as np
 
-from ner_schemes.align.batches import Batch, form_of, join_batches, sentence_count, size_of
-from ner_schemes.align.joining import Sides, check_same_count
-from ner_schemes.align.lining_up import check_early
+from ner_schemes.align.batches import Batch, concat_batches, sentence_count, size_of
+from ner_schemes.align.joining import Sides
+from ner_schemes.align.lining_up import line_up
+from ner_schemes.align.same_words import check_same_counts
 from ner_schemes.arrays import Array
 from ner_schemes.corpus.decoding import Names, coded_tags, readable_table
 from ner_schemes.corpus.labels import LabelBatch
+from ner_schemes.corpus.tagging import WAYS_TO_READ
 from ner_schemes.corpus.tags import OUTSIDE, parse_tag
 from ner_schemes.messages import InputError, listening
+from ner_schemes.options import READING_OPTIONS
 from ner_schemes.scoring.options import Options
 
 # Small batches are joined to spare their overhead; scoring then takes one such chunk at a time, in little memory.
 _CHUNK_SIZE = 200_000
 _CHUNK_BATCHES = 2048
-_WAYS_TO_READ = [(suffix, has_no_prefix) for has_no_prefix in (False, True) for suffix in (False, True)]
 
 
 class Store:
@@ -42,17 +44,17 @@ class Store:
         self._recent.append(batch)
         self._recent_size += size_of(batch)
         if self._recent_size >= _CHUNK_SIZE or len(self._recent) >= _CHUNK_BATCHES:
-            self._chunks += join_batches(self._recent)
+            self._chunks += concat_batches(self._recent)
             self._recent, self._recent_size = [], 0
 
     def batches(self, last: Batch | None = None) -> list[Batch]:
         """All that was added, followed by `last`, which is not kept."""
         if last is not None:
             self._agreed_form(last)
-        return self._chunks + join_batches(self._recent + ([] if last is None else [last]))
+        return self._chunks + concat_batches(self._recent + ([] if last is None else [last]))
 
     def _agreed_form(self, batch: Batch) -> str | None:
-        form = form_of(batch)
+        form = _form_of(batch)
         # An item with no spans is an empty list, whatever form the other side has.
         if form and self._form and form != self._form and not ("spans" in form and "spans" in self._form):
             raise InputError(
@@ -63,17 +65,17 @@ class Store:
 
     def _admit_tags(self, batch: LabelBatch) -> None:
         """Refuses a batch that would make a later `compute` fail whichever way it reads the tags."""
-        if batch.reference_tags is None or batch.prediction_tags is None:
+        if any(side.tags is None for side in batch.sides):
             if self._options.id2label:
                 coded_tags(batch, self._options)
             return
-        if self._tags.issuperset(batch.reference_tags) and self._tags.issuperset(batch.prediction_tags):
+        if all(self._tags.issuperset(side.tags or ()) for side in batch.sides):
             return
         codes, names = coded_tags(batch, self._options)
-        new = {str(names[code]) for code in np.bincount(codes).nonzero()[0].tolist()} - self._tags
+        new = {str(names[code]) for code in np.bincount(codes.ravel()).nonzero()[0].tolist()} - self._tags
         if not _reads_all(new, self._way_to_read, self._options):
             tags = self._tags | new
-            way = next((way for way in _WAYS_TO_READ if _reads_all(tags, way, self._options)), None)
+            way = next((way for way in WAYS_TO_READ if _reads_all(tags, way, self._options)), None)
             if way is None:
                 self._refuse(batch, codes, names)
             self._way_to_read = way or self._way_to_read
@@ -94,15 +96,31 @@ class Store:
             ) from None
 
     def _check_sides(self, batch: Sides) -> None:
+        """Refuses now what no option of the final `compute` could cure."""
         if all(not side.has_words and side.tags is None and side.ids is None for side in batch):
-            check_same_count(batch)
+            check_same_counts(batch.sides)
             if batch.references.spans is not None and batch.references.spans.pieces is None:
                 return  # there is nothing more to check in plain spans
-        with listening(lambda _: None):  # compute gives the notices
-            check_early(batch, self._options)
+        try:
+            with listening(lambda _: None):  # compute gives the notices
+                line_up(batch.sides, self._options)
+        except InputError as error:
+            if not any(setting.name in (*READING_OPTIONS, "texts", "tokens") for setting in error.settings):
+                raise
+
+
+def _form_of(batch: Batch) -> str | None:
+    """Such as "tags against spans". None for a batch of empty sentences, which fits any form."""
+    if isinstance(batch, LabelBatch):
+        forms = ["ids" if side.tags is None else "tags" for side in batch.sides]
+    elif size_of(batch):
+        forms = ["spans" if side.tags is None else "ids" if side.tags.strings is None else "tags" for side in batch]
+    else:
+        return None
+    return " against ".join(dict.fromkeys(reversed(forms)))
 
 
 def _reads_all(tags: set[str], way: tuple[bool, bool], options: Options) -> bool:
     """What is no tag in any format, such as [SEP], waits for the `type_map` of the final compute."""
     unread = (tag for tag in tags if not parse_tag(tag, *way) and options.new_names.get(tag) != OUTSIDE)
-    return not any(parse_tag(tag, *other) for tag in unread for other in _WAYS_TO_READ)
+    return not any(parse_tag(tag, *other) for tag in unread for other in WAYS_TO_READ)

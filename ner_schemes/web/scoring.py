@@ -75,7 +75,7 @@ def score_sources(
     given = {name: value for name, value in chosen.items() if name not in (*FOR_SLICES, "scheme")}
     for_files, options = split_options({"confidence_level": CONFIDENCE_LEVEL} | given)
     with hearing() as notices:
-        read = read_sides(files[0], files[1] if predictions else None, for_files)
+        read = Sides(*read_sides(files[0], files[1] if predictions else None, for_files))
         analysis = errors(**read.sides, scheme=chosen.get("scheme", "strict"), **options)
     result, unit = analysis.result, analysis.evaluation.lined_up.unit
     lines = [
@@ -135,7 +135,7 @@ def _as_slice_control(setting: Setting) -> str:
 
 
 def _unread_answers(read: Sides) -> Html:
-    table = views.unparsed_view(join(read).predictions).sheet
+    table = views.unparsed_view(join(read.sides)["predictions"]).sheet
     cut = f"These are the first {_MAX_ROWS} of {len(table.rows):,}. The errors command lists all."
     note = element("p", cut, class_="note") if len(table.rows) > _MAX_ROWS else ""
     return fragment(table_html(table._replace(rows=table.rows[:_MAX_ROWS])), note)

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from ner_schemes.arrays import flatten, lengths_of
-from ner_schemes.corpus.corpus import Corpus
-from ner_schemes.corpus.items import Origin
+from ner_schemes.corpus.corpus import Corpus, corpus_of
+from ner_schemes.corpus.items import Items, Origin
 from ner_schemes.corpus.options import TOKEN
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.formats.columns.separators import text_of
@@ -46,9 +46,9 @@ def _read(file: InputFile, request: Request) -> list[Corpus]:
     corpora = []
     for own, column in zip(found, columns):
         lines = CodedRows(np.array([span[3] for span in flatten(own)], np.int64), lengths_of(own))
-        origin = Origin(file.name, CONLL_2012.name, np.array(starts), part_numbers=lines, field=str(column))
+        items = Items(Origin(file.name, CONLL_2012.name, field=str(column)), lines=np.array(starts), part_lines=lines)
         spans = [[span[:3] for span in row] for row in own]
-        corpora.append(Corpus(spans, None, tokens, None, documents, meta, TOKEN, origin=origin))
+        corpora.append(corpus_of(items, spans, unit=TOKEN, tokens=tokens, documents=documents, meta=meta))
     return corpora
 
 

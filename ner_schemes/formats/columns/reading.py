@@ -6,8 +6,8 @@ import re
 import numpy as np
 
 from ner_schemes.arrays import Array
-from ner_schemes.corpus.corpus import Corpus
-from ner_schemes.corpus.items import Layers, Origin
+from ner_schemes.corpus.corpus import Corpus, corpus_of
+from ner_schemes.corpus.items import Items, Layers, Origin
 from ner_schemes.corpus.layers import spans_of_layers
 from ner_schemes.corpus.options import ReadingOptions
 from ner_schemes.corpus.rows import CodedRows
@@ -78,24 +78,22 @@ def corpora_in(grid: Grid, request: Request, format_name: str = NAME) -> list[Co
         origin = Origin(
             grid.name,
             format_name,
-            lines.values[lines.offsets[:-1]],
             table.counted,
-            part_numbers=lines,
             field=LAYER_JOINER.join(map(layout.field, indexes)),
             other_fields=others,
             rival_fields=tuple(name for name in others if isinstance(theirs, Origin) and name == theirs.field),
         )
-        corpus = Corpus(tags, texts, tokens, ids_of(grid, layout, lengths), documents, meta, origin=origin)
-        corpora.append(_layered(corpus, origin, [tags, *inner], lines, request.options) if inner else corpus)
+        items = Items(origin, meta=meta, lines=lines.values[lines.offsets[:-1]], part_lines=lines)
+        ids = ids_of(grid, layout, lengths)
+        corpus = corpus_of(items, tags, texts=texts, tokens=tokens, ids=ids, documents=documents)
+        corpora.append(_layered(corpus, [tags, *inner], lines, request.options) if inner else corpus)
     return corpora
 
 
-def _layered(
-    corpus: Corpus, origin: Origin, tags: list[CodedRows], lines: CodedRows, options: ReadingOptions
-) -> Corpus:
+def _layered(corpus: Corpus, tags: list[CodedRows], lines: CodedRows, options: ReadingOptions) -> Corpus:
     """Read leniently. Scoring reads the layers again, under its own `tag_format`."""
     named = tuple(Corpus(each).with_label_names(options.id2label).tags or each for each in tags)
-    corpus = corpus.replaced(origin=dataclasses.replace(origin, layers=Layers(named, lines)))
+    corpus = corpus.replaced(layers=Layers(named, lines))
     lenient = dataclasses.replace(options, tag_format="IO" if options.has_no_prefixes else None)
     return spans_of_layers(corpus, PREDICTIONS, lenient)[0]
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ner_schemes.corpus.items import Origin
+from ner_schemes.corpus.items import Items, Origin
 from ner_schemes.corpus.values import Values
 from ner_schemes.formats.columns.cells import Kind, kind_of
 from ner_schemes.formats.columns.header import MAX_TITLE_LINES, TAG_HEADINGS
@@ -58,8 +58,8 @@ def records_in_rows(rows: Rows, name: str, format_name: str, counted: str, reque
         raise InputError(f"more than one column is headed {quoted(repeated[0])}. Rename one.", place=name)
     filled = [(number, cells) for number, cells in chain(seen, rows) if any(map(str.strip, cells)) and cells != header]
     records = [_record(header, cells, f"{name}, {counted} {number}") for number, cells in filled]
-    origin = Origin(name, format_name, np.array([number for number, _ in filled]), counted, records=records)
-    return RecordTable(Values(records), origin)
+    items = Items(Origin(name, format_name, counted), lines=np.array([number for number, _ in filled]), records=records)
+    return RecordTable(Values(records), items)
 
 
 def _holds_tokens(header: Cells, lines: list[Cells], request: Request) -> bool:

@@ -1,12 +1,13 @@
 """The sentences of a column file, with their documents, texts and other fields."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ner_schemes.arrays import Array, offsets_of
+from ner_schemes.corpus.items import Fields
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.formats.columns.cells import Column
 from ner_schemes.formats.columns.grid import Grid
@@ -64,31 +65,15 @@ def texts_of(grid: Grid, tokens: CodedRows | None) -> list[str] | None:
     return texts if all(spelled) else None
 
 
-def fields_of(grid: Grid, layout: Layout, lengths: Array) -> "Fields | None":
+def fields_of(grid: Grid, layout: Layout, lengths: Array) -> Fields | None:
     """The headed columns that have one value in each sentence, on every token or on the first."""
     starts, fields = offsets_of(lengths)[:-1], {}
     for index, (heading, column) in enumerate(zip(grid.headings, grid.columns)):
         is_other = heading and index not in (*layout.tags, layout.words) and not column.holds("_").all()
         if is_other and np.all((column.codes == column.codes[starts].repeat(lengths)) | column.holds("")):
             fields[heading] = _cells(column, starts)
-    return Fields(fields, len(lengths)) if fields else None
+    return Fields.of_columns(fields, len(lengths)) if fields else None
 
 
 def _cells(column: Column, tokens: Array) -> list[str]:
     return list(map(column.distinct.__getitem__, column.values[tokens].tolist()))
-
-
-class Fields(Sequence[Mapping[str, str]]):
-    """A dict for each sentence, made when it is looked at."""
-
-    def __init__(self, columns: Mapping[str, Sequence[str]], length: int) -> None:
-        self._columns, self._length = columns, length
-
-    def __len__(self) -> int:
-        return self._length
-
-    def __getitem__(self, index: Any) -> Any:
-        chosen = range(self._length)[index]
-        if isinstance(chosen, range):
-            return [self[each] for each in chosen]
-        return {heading: cells[chosen] for heading, cells in self._columns.items()}

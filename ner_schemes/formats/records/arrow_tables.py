@@ -8,7 +8,7 @@ import numpy as np
 
 from ner_schemes.corpus.class_labels import class_names, with_class_names
 from ner_schemes.corpus.corpus import Corpus
-from ner_schemes.corpus.items import Origin
+from ner_schemes.corpus.items import Items, Origin
 from ner_schemes.corpus.values import ArrowValues
 from ner_schemes.formats.interface import Request
 from ner_schemes.formats.records.dialects import read_in_dialect
@@ -49,8 +49,8 @@ def read_arrow(table: Any, name: str, format_name: str, request: Request, featur
         columns[key] = _plain(column) if names[key] else with_class_names(_plain(column), features.get(key))
     table = pa.table(columns)
     structs = pa.chunked_array([batch.to_struct_array() for batch in table.to_batches() if batch.num_rows])
-    origin = Origin(name, format_name, np.arange(table.num_rows) + 1, "row", records=_Rows(table))
-    corpora = read_in_dialect(RecordTable(ArrowValues(structs), origin), request)
+    items = Items(Origin(name, format_name, "row"), lines=np.arange(table.num_rows) + 1, records=_Rows(table))
+    corpora = read_in_dialect(RecordTable(ArrowValues(structs), items, names), request)
     return [each.with_label_names(names.get(each.origin.field) if each.origin else None) for each in corpora]
 
 

@@ -39,8 +39,7 @@ def read_in_dialect(table: RecordTable, request: Request, dialect: Dialect | Non
     dialect = dialect or next((each for each in DIALECTS if each.claims(table, request)), None)
     if dialect is None:
         return read_records(table, request)
-    origin = dataclasses.replace(table.origin, format=dialect.name)
     try:
-        return dialect.read(dataclasses.replace(table, origin=origin), request)
+        return dialect.read(dataclasses.replace(table, items=table.items.noting(format=dialect.name)), request)
     except InputError as error:
-        raise error.moved(place=error.place or origin.place(error.sentence, error.position)) from None
+        raise error.moved(place=error.place or table.place(error.sentence, error.position)) from None

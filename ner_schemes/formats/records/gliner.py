@@ -1,6 +1,5 @@
 """GLiNER's records: `tokenized_text`, and under `ner` each entity's first token, last token and type."""
 
-import dataclasses
 from typing import Any
 
 from ner_schemes.corpus.corpus import Corpus
@@ -36,7 +35,7 @@ def read(table: RecordTable, request: Request) -> list[Corpus]:
             raise InputError(f"GLiNER's entities stand under a key of the record itself. Move {quoted(field)} there.")
     if _TOKENS in table.values.children:
         request = request._replace(token_column=request.token_column or _TOKENS)
-    corpora = read_records(RecordTable(Values(records), dataclasses.replace(table.origin, records=records)), request)
+    corpora = read_records(RecordTable(Values(records), table.items.replaced(records=records)), request)
     return [_in_tokens(each) if each.origin and each.origin.field in inclusive_keys else each for each in corpora]
 
 
@@ -53,4 +52,4 @@ def _as_span(entity: Any, index: int) -> dict[str, Any]:
 
 def _in_tokens(corpus: Corpus) -> Corpus:
     """With no records to write back, since exclusive ends under GLiNER's keys would be misread."""
-    return corpus.replaced(origin=corpus.origin and dataclasses.replace(corpus.origin, units=(TOKEN,), records=None))
+    return corpus.noting(units=(TOKEN,)).replaced(records=None)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ner_schemes.corpus.corpus import Corpus
-from ner_schemes.corpus.items import Origin
+from ner_schemes.corpus.items import Items, Origin
 from ner_schemes.corpus.options import ReadingOptions
 from ner_schemes.corpus.values import Values
 from ner_schemes.formats.interface import Format, InputFile, Request
@@ -36,7 +36,7 @@ def record_table(file: InputFile, holds_sentences: bool = True) -> RecordTable:
     """The file's records, whatever their keys. If it `holds_sentences`, a lone list of spans is one record."""
     is_large = file.encoding is None and len(file.data) >= ARROW_FROM_BYTES
     if is_large and (parsed := parse_lines(file.data)):
-        return RecordTable(parsed[0], Origin(file.name, JSON.name, parsed[2], records=parsed[1]))
+        return RecordTable(parsed[0], Items(Origin(file.name, JSON.name), lines=parsed[2], records=parsed[1]))
     values, lines = parse_values(file.text, file.name)
     if not values:
         raise InputError(f"{file.name} holds no records. Write an object for each sentence.")
@@ -44,12 +44,12 @@ def record_table(file: InputFile, holds_sentences: bool = True) -> RecordTable:
     if len(values) == 1 and (inner := _inner_records(values[0], holds_sentences)):
         values, lines, counted = inner, list(range(1, len(inner) + 1)), "record"
     records = [{_BARE: value} if isinstance(value, list) else value for value in values]
-    origin = Origin(file.name, JSON.name, np.array(lines), counted, records=records)
+    items = Items(Origin(file.name, JSON.name, counted), lines=np.array(lines), records=records)
     for index, record in enumerate(records):
         if not isinstance(record, dict):
             problem = f"{quoted(record)} is not a record. Write an object for each sentence."
-            raise InputError(problem, place=origin.place(index))
-    return RecordTable(Values(records), origin)
+            raise InputError(problem, place=items.place("", index))
+    return RecordTable(Values(records), items)
 
 
 def _inner_records(value: Any, may_be_sentence: bool) -> list[Any] | None:

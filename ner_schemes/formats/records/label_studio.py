@@ -1,19 +1,18 @@
 """Label Studio's exports. Each side is the work of one annotator or model on each task."""
 
-import dataclasses
 import re
 from typing import Any
 
 import numpy as np
 
-from ner_schemes.corpus.corpus import Corpus
+from ner_schemes.corpus.corpus import Corpus, corpus_of
 from ner_schemes.corpus.options import CHARACTER, UTF16
 from ner_schemes.corpus.values import Values
 from ner_schemes.formats.interface import Request, Wanted
 from ner_schemes.formats.records.keys import SPANS, TAGS, annotations_within, chosen_keys, key_choices
 from ner_schemes.formats.records.label_studio_tasks import Task, holds_tasks, spans_of_regions, tasks_of
 from ner_schemes.formats.records.reading import read_records
-from ner_schemes.formats.records.table import OtherFields, RecordTable, context_of
+from ner_schemes.formats.records.table import RecordTable, context_of
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, notify, quoted
 
 _ADDRESS = re.compile(r"(?:[a-z][a-z\d+-]*://|/data/(?:upload|local-files)/)\S+")
@@ -29,8 +28,8 @@ def read(table: RecordTable, request: Request) -> list[Corpus]:
     if not keys:
         raise InputError("no task has an annotation or a prediction. Export the tasks once they are labelled.")
     records = [task.fields for task in tasks]
-    origin = dataclasses.replace(table.origin.take(np.array([task.row for task in tasks])), records=records)
-    fields, text_name = RecordTable(Values(records), origin), _text_name(tasks, request)
+    items = table.items.take([task.row for task in tasks]).replaced(records=records)
+    fields, text_name = RecordTable(Values(records), items), _text_name(tasks, request)
     request = request._replace(text_column=request.text_column or _text_key(fields, text_name))
     context = context_of(fields, request)
     texts = None if all(map(_ADDRESS.fullmatch, context.texts or ())) else context.texts
@@ -53,21 +52,19 @@ def read(table: RecordTable, request: Request) -> list[Corpus]:
         rows = _spans_of(tasks, key, author if colon else None, side, text_name)
         is_absent = np.array([row is None for row in rows])
         if key == PREDICTIONS and is_absent.any():
-            place = origin.place(int(is_absent.argmax()))
+            place = fields.place(int(is_absent.argmax()))
             notify(f"{place}: the task has no prediction. Such tasks ({is_absent.sum():,}) predict nothing.")
         is_settled = field or key == PREDICTIONS or side == REFERENCES
-        own = dataclasses.replace(
-            origin,
+        own = items.noting(
             field=key + colon + author,
             id_field=context.id_key or "",
             units=(CHARACTER, UTF16),
-            is_set_aside=None if key == PREDICTIONS else is_absent,
             sets_aside_both=True,
-            records=None,
             rival_fields=() if is_settled else tuple(each for each in (*keys, *found) if each != key),
         )
-        meta = OtherFields(records, {context.text_key, context.token_key})
-        corpora.append(Corpus([row or [] for row in rows], texts, *context[1:4], meta, origin=own))
+        meta = fields.other_fields({context.text_key, context.token_key})
+        own = own.replaced(meta=meta, records=None, is_set_aside=None if key == PREDICTIONS else is_absent)
+        corpora.append(corpus_of(own, [row or [] for row in rows], **context._replace(texts=texts).columns))
     return corpora
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ner_schemes.checks import one_of
 from ner_schemes.corpus.corpus import Corpus
-from ner_schemes.corpus.items import Origin
+from ner_schemes.corpus.items import Items, Origin
 from ner_schemes.corpus.options import reading_options
 from ner_schemes.corpus.values import Values
 from ner_schemes.formats.interface import Request, Wanted
@@ -60,8 +60,8 @@ def corpus_of_table(
         corpora = read_arrow(table, _NAME, _FORMAT, request)
     else:
         records = _records(table)
-        origin = Origin(_NAME, _FORMAT, np.arange(len(records)) + 1, "row", records=records)
-        corpora = read_in_dialect(RecordTable(Values(records), origin), request)
+        items = Items(Origin(_NAME, _FORMAT, "row"), lines=np.arange(len(records)) + 1, records=records)
+        corpora = read_in_dialect(RecordTable(Values(records), items), request)
     return as_told(corpora[0], reading.unit_of(side or PREDICTIONS), reading)
 
 

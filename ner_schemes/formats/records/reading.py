@@ -1,19 +1,19 @@
 """From a set of records to corpora, whatever file the records came from."""
 
-import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ner_schemes.arrays import Array
-from ner_schemes.corpus.corpus import Corpus
+from ner_schemes.corpus.corpus import Corpus, corpus_of
 from ner_schemes.corpus.labels import as_labels
 from ner_schemes.corpus.options import CHARACTER, UTF16
 from ner_schemes.corpus.rows import CodedRows
-from ner_schemes.corpus.span_keys import SpanOptions, spans_in_dict
+from ner_schemes.corpus.span_keys import POSITION_AND_TYPE_KEYS, TEXT_KEYS, SpanOptions, spans_in_dict
 from ner_schemes.corpus.span_reading import span_table
 from ner_schemes.corpus.spans import SpanTable
+from ner_schemes.corpus.tagging import unit_of_twin
 from ner_schemes.corpus.values import Values
 from ner_schemes.formats.interface import WORDS_ONLY, Request, Wanted
 from ner_schemes.formats.names import OTHER_LAYER_NAMES, plain_name, side_named
@@ -26,8 +26,9 @@ from ner_schemes.formats.records.keys import (
     chosen_keys,
     form_of,
     is_listed,
+    key_choices,
 )
-from ner_schemes.formats.records.table import OtherFields, RecordTable, context_of
+from ner_schemes.formats.records.table import RecordTable, context_of
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, notify, quoted
 
 _TURNED_DOWN = ("reject", "ignore")  # Prodigy's answers, besides "accept"
@@ -39,7 +40,7 @@ def read_records(table: RecordTable, request: Request) -> list[Corpus]:
     try:
         return _Reader(table, request).corpora()
     except InputError as error:
-        raise error.moved(place=error.place or table.origin.place(error.sentence, error.position)) from None
+        raise error.moved(place=error.place or table.place(error.sentence, error.position)) from None
 
 
 class _Reader:
@@ -55,8 +56,8 @@ class _Reader:
         wanted = self._request.wanted
         if wanted[0].field == WORDS_ONLY:
             context, records = self._context, self._table.records
-            meta = OtherFields(records, {context.text_key, context.token_key})
-            return [Corpus([[]] * len(records), *context[:4], meta, origin=self._table.origin)]
+            meta = self._table.other_fields({context.text_key, context.token_key})
+            return [corpus_of(self._table.items, [[]] * len(records), meta=meta, **context.columns)]
         for field in filter(None, (each.field for each in wanted)):
             self._table.named(field, "tag_column")
         keys = [] if all(each.field for each in wanted) else self._keys
@@ -74,30 +75,43 @@ class _Reader:
         raw = answers_under(keys[0], wanted, table, context, self._request)
         annotations = [raw.spans] if raw else [self._annotation(key) for key in keys]
         if side_named(keys[0]) == PREDICTIONS and (is_missing := table.column(keys[0]).is_missing()).any():
-            place = table.origin.place(int(is_missing.argmax()))
+            place = table.place(int(is_missing.argmax()))
             notify(
                 f"{place}: {quoted(keys[0])} is missing or null. Such records ({is_missing.sum():,}) predict nothing."
             )
         is_settled = wanted.side != REFERENCES and (wanted.field or side_named(keys[0]) == PREDICTIONS)
         answers = self._prodigy_answers()
-        origin = dataclasses.replace(
-            table.origin,
+        items = table.items.noting(
             field=keys[0],
             id_field=context.id_key or "",
             units=self._units(keys[-1], answers is not None) if isinstance(annotations[-1], SpanTable) else (),
-            is_set_aside=None if answers is None else _are_turned_down(answers),
             other_fields=() if is_settled else unread,
             rival_fields=() if is_settled or wanted.side == REFERENCES else self._rivals(keys, unread),
         )
-        meta = OtherFields(table.records, {*keys, context.text_key, context.token_key})
+        meta = table.other_fields({*keys, context.text_key, context.token_key})
+        items = items.replaced(meta=meta, is_set_aside=None if answers is None else _are_turned_down(answers))
         tokens = self._paired_tokens.get(keys[0]) if context.tokens is None else context.tokens
-        corpus = Corpus(annotations[0], context.texts, tokens, *context[2:4], meta, origin=origin)
+        corpus = corpus_of(items, annotations[0], **context._replace(tokens=tokens).columns)
         if raw:
             return corpus.replaced(texts=corpus.plain_texts, unit=CHARACTER, unread_answers=raw.unread)
         if len(keys) == 1:
             return corpus
-        spans_origin = dataclasses.replace(origin, field=keys[1])
-        return corpus.replaced(as_spans=corpus.replaced(annotations=annotations[1], unit=None, origin=spans_origin))
+        assert isinstance(annotations[1], SpanTable)
+        return self._one_of_twins(corpus, annotations[1], keys, wanted.side)
+
+    def _one_of_twins(self, tagged: Corpus, spans: SpanTable, keys: list[str], side: str | None) -> Corpus:
+        """Tags and spans must hold the same entities. The tags are kept, unless the spans say more, such as scores."""
+        options = self._request.options
+        as_spans = tagged.replaced(annotations=spans, unit=None).noting(field=keys[1], twin_field=keys[0])
+        tags = tagged.with_label_names(self._table.label_names.get(keys[0]) or options.id2label).tags
+        if tags is None or tags.strings is None:
+            return as_spans
+        if (unit := unit_of_twin(tags, spans, tagged, options)) is None:
+            problem = f"{quoted(keys[0])} and {quoted(keys[1])} hold different entities. Name the one to score, with "
+            raise InputError(problem, *key_choices(side, keys), ".")
+        if spans.written and set(spans.written.keys) - {*POSITION_AND_TYPE_KEYS, *TEXT_KEYS}:
+            return as_spans.replaced(unit=unit)
+        return tagged.noting(twin_field=keys[1])
 
     def _form(self, key: str, is_expected: bool) -> str | None:
         values = self._table.values.children.get(key)

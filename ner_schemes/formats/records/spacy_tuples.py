@@ -1,9 +1,8 @@
 """spaCy's training tuples, (text, {"entities": [...]}), as JSON or as Python prints them."""
 
-import dataclasses
 from typing import Any
 
-from ner_schemes.corpus.corpus import Corpus
+from ner_schemes.corpus.corpus import Corpus, corpus_of
 from ner_schemes.corpus.tool_objects import groups_of, is_training_tuple, read_training_tuples
 from ner_schemes.formats.interface import Request
 from ner_schemes.formats.records.table import RecordTable
@@ -22,9 +21,9 @@ def read(table: RecordTable, request: Request) -> list[Corpus]:
     has_entities = any(is_training_tuple(row) and (row[1].get(_ENTITIES) or row[1].get("ner")) for row in rows)
     corpora = []
     for field, rivals in chosen_layers(request, _ENTITIES, has_entities, groups):
-        origin = dataclasses.replace(table.origin, field=field, rival_fields=rivals, records=None)
+        items = table.items.noting(field=field, rival_fields=rivals).replaced(records=None)
         found = read_training_tuples(rows, field, None if field == _ENTITIES else field)
-        corpora.append(Corpus(found.annotations, found.texts, found.tokens, unit=found.unit, origin=origin))
+        corpora.append(corpus_of(items, found.annotations, unit=found.unit, texts=found.texts, tokens=found.tokens))
     return corpora
 
 

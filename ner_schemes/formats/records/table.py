@@ -1,12 +1,12 @@
 """A set of records by key, and what it holds besides annotations: text, tokens, ids and documents."""
 
 import dataclasses
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ner_schemes.arrays import unflatten
 from ner_schemes.corpus.corpus import Corpus
-from ner_schemes.corpus.items import Origin
+from ner_schemes.corpus.items import Fields, Items
 from ner_schemes.corpus.values import Values
 from ner_schemes.formats.interface import Request
 from ner_schemes.formats.literals import printed_list
@@ -21,15 +21,27 @@ ID_KEYS = (*ID_NAMES, *DOCUMENT_NAMES)
 
 @dataclasses.dataclass(frozen=True)
 class RecordTable:
-    """What a format hands over. `origin.records` has the records as written, and may parse them only when asked."""
+    """What a format hands over. `items.records` has the records as written, and may parse them only when asked."""
 
     values: Values  # a dict for each record
-    origin: Origin
+    items: Items
+    label_names: Mapping[str, list[str] | None] = dataclasses.field(default_factory=dict)  # of ClassLabel columns
     _parsed: dict[str, Values] = dataclasses.field(default_factory=dict, init=False, repr=False)
 
     @property
     def records(self) -> Sequence[Mapping[str, Any]]:
-        return self.origin.records or ()
+        return self.items.records or ()
+
+    def place(self, record: int | None = None, position: int | None = None) -> str:
+        return self.items.place("", record, position)
+
+    def other_fields(self, left_out: Collection[str | None]) -> Fields:
+        children = {key: values for key, values in self.values.children.items() if key not in left_out}
+        keys = [key for key, values in children.items() if set(values.kinds) <= {str, float}]
+        return Fields(list(children), self._listed, len(self.records), keys)
+
+    def _listed(self, key: str) -> list[Any]:
+        return self.column(key, as_written=dict in self.column(key).kinds).to_list()
 
     def keys_among(self, names: Sequence[str], kinds: Collection[type]) -> list[str]:
         """The keys that have one of these names and some value of these kinds, in the order of the names."""
@@ -44,7 +56,7 @@ class RecordTable:
             values = values.under(step)
         if steps[-1] not in values.children:
             problem = f"there is no key {quoted(key)}. Give one of {quoted(list(self.values.children))} as "
-            raise InputError(problem, Setting(option), ".", place=self.origin.name)
+            raise InputError(problem, Setting(option), ".", place=self.place())
         return key
 
     def column(self, key: str, as_written: bool = False) -> Values:
@@ -71,7 +83,7 @@ class RecordTable:
                 if value is None or not set(Values([value]).kinds) <= set(kinds)
             )
             fault = "is missing or null" if value is None else f"is {quoted(value)}"
-            raise InputError(f"{quoted(key)} {fault}, but must be {what}", *advice, ".", place=self.origin.place(index))
+            raise InputError(f"{quoted(key)} {fault}, but must be {what}", *advice, ".", place=self.place(index))
 
     def _steps(self, key: str) -> list[str]:
         return [key] if key in self.values.children else key.split(".")
@@ -88,6 +100,10 @@ class Context(NamedTuple):
     token_key: str | None
     id_key: str | None
     document_key: str | None
+
+    @property
+    def columns(self) -> dict[str, Any]:
+        return {"texts": self.texts, "tokens": self.tokens, "ids": self.ids, "documents": self.documents}
 
     @property
     def keys(self) -> set[str]:
@@ -117,29 +133,6 @@ def context_of(table: RecordTable, request: Request) -> Context:
     document_key = first("document_column", DOCUMENT_NAMES, str, float)
     documents = _names(table, document_key) if document_key else None
     return Context(texts, tokens, ids, documents, text_key, token_key, id_key, document_key)
-
-
-class OtherFields(Sequence[Mapping[str, Any]]):
-    """A view of the records without the keys of their annotations and words."""
-
-    def __init__(self, records: Sequence[Mapping[str, Any]], left_out: Collection[str | None]) -> None:
-        self._records, self._left_out = records, left_out
-
-    def __len__(self) -> int:
-        return len(self._records)
-
-    def __getitem__(self, index: Any) -> Any:
-        return (
-            list(map(self._rest, self._records[index]))
-            if isinstance(index, slice)
-            else self._rest(self._records[index])
-        )
-
-    def __iter__(self) -> Iterator[Mapping[str, Any]]:
-        return map(self._rest, self._records)
-
-    def _rest(self, record: Mapping[str, Any]) -> dict[str, Any]:
-        return {key: value for key, value in record.items() if key not in self._left_out}
 
 
 def _tokens(table: RecordTable, key: str, texts: list[str] | None) -> Any:
@@ -189,7 +182,7 @@ def _ids(table: RecordTable, keys: list[str], request: Request) -> tuple[str | N
 
 def _in_ids_of(references: Corpus, key: str, ids: Sequence[Any]) -> Sequence[Any]:
     """For references that have this key too, but take their ids from another."""
-    if not references.meta or key not in references.meta[0]:
+    if not references.meta or key not in references.meta.names:
         return ids
-    id_of = {str(fields.get(key)): own for fields, own in zip(references.meta, references.ids or ())}
+    id_of = dict(zip(map(str, references.meta.column(key)), references.ids or ()))
     return [id_of.get(str(each), f"{key} {each}") for each in ids]

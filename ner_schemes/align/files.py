@@ -1,0 +1,38 @@
+"""Reads two sides from files, and puts them in one order."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from ner_schemes.align.joining import Sides, join
+from ner_schemes.formats.interface import Source
+from ner_schemes.formats.reading import heard_by, read_sides
+from ner_schemes.options import FileKeywords, ForEachSide
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+def read_files(  # type: ignore[misc]
+    references: Source,
+    predictions: Source | None = None,
+    tag_column: ForEachSide = None,
+    id2label: Any = None,
+    notify: Callable[[str], None] | None = None,
+    **options: "Unpack[FileKeywords]",
+) -> Sides:
+    """Reads both sides, from two files or from one that holds both.
+
+    Args:
+        references, predictions: each as for `read_file`.
+        tag_column, id2label, notify, options: as for `read_file`. Those that describe a file may be a pair, with a
+            value or None for the references and for the predictions.
+
+    Returns:
+        Two corpora in the same order, as `references` and `predictions`. `sides` has them as keywords for `score`.
+
+    Raises:
+        InputError: as `read_file` does, and where the two sides cannot be joined.
+    """
+    with heard_by(notify):
+        given = {**options, "tag_column": tag_column, "id2label": id2label}
+        return Sides(**join(Sides(*read_sides(references, predictions, given)).sides))
