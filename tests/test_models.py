@@ -315,3 +315,12 @@ def test_the_advice_on_a_tokenizer_with_no_offsets_works(york_finder, folder):
         predict(york_finder[0], YORK, transformers.ByT5Tokenizer())
     tokenizer = transformers.PreTrainedTokenizerFast.from_pretrained(folder)
     assert places(predict(york_finder[0], ["the york"], tokenizer)) == [[(4, 8, "X")]]
+
+
+def test_a_models_tags_can_be_added_batch_by_batch(york_finder, tiny_model, metric):
+    predictions = predict(york_finder, YORK, tiny_model, progress=False)
+    once = score(predictions=predictions, references=YORK["ner_tags"])
+    for _ in range(2):
+        metric.add_batch(predictions=predictions, references=YORK["ner_tags"])
+    twice = metric.compute()
+    assert (twice["ent_type"]["correct"], twice["strict"]["actual"]) == (2, 2 * once["strict"]["actual"])

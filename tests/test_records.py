@@ -303,7 +303,8 @@ def test_a_file_of_many_blocks_is_read_without_pandas(write):
     path = write("a", [*({"id": n, "tokens": [f"w{n}", "b"], "tags": ["O", "O"]} for n in range(50_000)), tail])
     code = (
         "import sys, ner_schemes; corpus = ner_schemes.read_file(sys.argv[1]); "
-        "print(corpus[-1], corpus.tokens[-2], corpus.origin.twin_field, 'pyarrow' in sys.modules, 'pandas' in sys.modules)"
+        "print(corpus[-1], corpus.tokens[-2], corpus.origin.twin_field, "
+        "'pyarrow' in sys.modules, 'pandas' in sys.modules)"
     )
     done = subprocess.run([sys.executable, "-c", code, path], capture_output=True, text=True)
     assert done.stdout.strip() == "['B-Z'] ['w49999', 'b'] spans True False", done.stderr

@@ -6,7 +6,7 @@ import zlib
 import pytest
 from support import follow
 
-from ner_schemes import Corpus, InputError, compare, read_file, read_files, score
+from ner_schemes import Corpus, InputError, Runs, compare, read_file, read_files, score
 from ner_schemes.formats import interface
 
 TEXT = "Ada  Lind met Oslo staff"
@@ -108,3 +108,11 @@ def test_a_doc_bin_that_is_damaged_or_too_large(spacy, write, monkeypatch):
     monkeypatch.setattr(interface, "MAX_BYTES", 100_000)
     with pytest.raises(InputError, match="unpacks to over"):
         read_file(write("a.spacy", zlib.compress(bytes(1_000_000))))
+
+
+def test_examples_are_predictions_inside_runs_too(doc):
+    from spacy.training import Example
+
+    examples = [Example(doc([]), doc([ADA]))] * 8
+    systems = compare({"one": examples, "two": Runs([examples, examples])}, examples)["systems"]
+    assert [(each["possible"], each["actual"]) for each in systems.values()] == [(8, 0), (8, 0)]
