@@ -317,8 +317,8 @@ def test_the_advice_on_a_tokenizer_with_no_offsets_works(york_finder, folder):
     assert places(predict(york_finder[0], ["the york"], tokenizer)) == [[(4, 8, "X")]]
 
 
-def test_a_models_tags_can_be_added_batch_by_batch(york_finder, tiny_model, metric):
-    predictions = predict(york_finder, YORK, tiny_model, progress=False)
+def test_a_models_tags_can_be_added_batch_by_batch(york_finder, metric):
+    predictions = predict(york_finder[0], YORK, york_finder[1], progress=False)
     once = score(predictions=predictions, references=YORK["ner_tags"])
     for _ in range(2):
         metric.add_batch(predictions=predictions, references=YORK["ner_tags"])

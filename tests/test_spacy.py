@@ -113,6 +113,6 @@ def test_a_doc_bin_that_is_damaged_or_too_large(spacy, write, monkeypatch):
 def test_examples_are_predictions_inside_runs_too(doc):
     from spacy.training import Example
 
-    examples = [Example(doc([]), doc([ADA]))] * 8
+    examples = [Example(doc(), doc(ADA))] * 8
     systems = compare({"one": examples, "two": Runs([examples, examples])}, examples)["systems"]
     assert [(each["possible"], each["actual"]) for each in systems.values()] == [(8, 0), (8, 0)]

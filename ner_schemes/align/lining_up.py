@@ -28,7 +28,7 @@ from ner_schemes.corpus.labels import LabelBatch, label_batch
 from ner_schemes.corpus.options import CHARACTER, TOKEN, WORD, ReadingOptions
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.spans import SpanTable
-from ner_schemes.corpus.tagging import check_tag_counts, scored_tokens
+from ner_schemes.corpus.tagging import check_tag_counts, mean_scores, scored_tokens
 from ner_schemes.corpus.text_line import split_on_spaces
 from ner_schemes.messages import REFERENCES, SIDES, InputError, Setting, quoted
 
@@ -63,6 +63,20 @@ class LinedUp:
         assert self.spans is not None
         assert entities.input_row is not None
         return np.subtract(entities.input_row[rows], sum(len(each.type) for each in self.spans[:side]))
+
+    def scores_of(self, entities: EntityTable, rows: Array) -> Array:
+        """Each row's score, or NaN where it has none. `entities` are these, or a selection of them."""
+        if self.spans is not None and entities.input_row is not None:
+            sides = [np.full(len(own.type), np.nan) if own.scores is None else own.scores for own in self.spans]
+            return np.concatenate(sides).take(entities.input_row[rows])
+        scores, side_of_row = np.full(len(rows), np.nan), entities.side_numbers()[rows]
+        for side, corpus in enumerate(self.corpora.values()):
+            if self.decoded is not None and corpus.tags is not None and corpus.tags.scores is not None:
+                own, kept = rows[side_of_row == side], scored_tokens(self.decoded.batch, corpus.tags)
+                scores[side_of_row == side] = mean_scores(
+                    corpus.tags.scores[kept], entities.start[own], entities.end[own]
+                )
+        return scores
 
     def facing(self, one: int, other: int) -> "LinedUp":
         """Two of the sides, as the references and the predictions."""

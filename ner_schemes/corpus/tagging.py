@@ -39,6 +39,10 @@ def token_spans(
     """With no tokens, tags take the text's words. The tokens may include those that are ignored, or leave them out."""
     spans, decoded = decode_side(tags, side, options, marking, references)
     batch = decoded.batch
+    if tags.scores is not None:
+        entities, rows = decoded.entities, decoded.entities.rows_of(-1)
+        scores = mean_scores(tags.scores[scored_tokens(batch, tags)], entities.start[rows], entities.end[rows])
+        spans = dataclasses.replace(spans, scores=scores)
     tokens = words.tokens if words.tokens is not None or words.texts is None else split_on_spaces(words.texts)
     if batch.positions is None or (tokens is not None and np.array_equal(tokens.lengths, batch.lengths)):
         check_tag_counts(batch.lengths, tokens, side)
@@ -84,9 +88,9 @@ def mean_scores(token_scores: Array, start: Array, end: Array) -> Array:
 
 def scored_spans(tags: CodedRows, words: Items, options: ReadingOptions) -> SpanTable:
     """The entities of a model's tags, in characters, each with its words and its score."""
-    assert tags.scores is not None
-    spans, decoded = decode_side(tags, PREDICTIONS, options)
-    scores = mean_scores(tags.scores, decoded.entities.start, decoded.entities.end)
+    spans = token_spans(tags, words, PREDICTIONS, options).spans
+    scores = spans.scores
+    assert scores is not None
     placed, texts = character_spans(spans, words, PREDICTIONS), texts_and_tokens(words)[0]
     rows = zip(*(each.tolist() for each in (spans.sentence_of_pieces(), placed.start, placed.end, spans.type, scores)))
     flat = [
