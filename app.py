@@ -36,7 +36,7 @@ with gr.Blocks(
     with gr.Tab("Agreement"):
         agreement_tab(demo, SIMULATED)
     with gr.Tab("Confidence"):
-        confidence_tab(demo)
+        confidence_tab(demo, SIMULATED)
     with gr.Tab("Metric card"):
         gr.HTML(card_html(ROOT, os.environ.get("SPACE_ID")), elem_id="card")
 demo.queue(default_concurrency_limit=VISITORS_AT_ONCE)

@@ -19,7 +19,7 @@ from timing import header, milliseconds, row, seconds
 
 import ner_schemes
 from ner_schemes.review.sheets import write_sheet
-from ner_schemes.web.inputs import Choices, uploaded
+from ner_schemes.web.inputs import uploaded
 from ner_schemes.web.scoring import score_sources
 from ner_schemes_metric import NerSchemesMetric, create_dataset, evaluate_model
 
@@ -103,7 +103,7 @@ def tasks(size: int, folder: Path) -> Tasks:
         "`agreement`": partial(ner_schemes.agreement, tags),
         "`read_answers`": partial(ner_schemes.read_answers, answers, texts),
         "`sweep`": partial(ner_schemes.sweep, **spans),
-        "The app's Score button, on the server": partial(score_sources, files[0], files[1], Choices()),
+        "The app's Score button, on the server": partial(score_sources, files[0], files[1], {}),
         **{f"`ner-schemes {line}`": partial(command, line) for line in lines},
     }
 

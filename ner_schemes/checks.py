@@ -90,9 +90,13 @@ def parse_number(text: str) -> int | float | str:
     return text
 
 
+def holds_json(text: str) -> bool:
+    return bool(re.match(r'\s*({|\[\s*("|null))', text))  # [PAD] is a tag
+
+
 def parse_labels(text: str) -> Any:
     """A list of tags, or the text of a model's config.json."""
-    if not re.match(r'\s*({|\[\s*")', text):  # [PAD] is a tag
+    if not holds_json(text):
         return split_names(text)
     try:
         stored = json.loads(text)

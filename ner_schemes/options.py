@@ -9,7 +9,7 @@ import dataclasses
 import difflib
 import json
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypedDict
 
@@ -292,7 +292,7 @@ class Options:
         FILE, "Tag column or key", "a number from 1, a heading or a key; A+B joins layers", is_sided=True
     )
     input_format: Sided = _row(FILE, "File format", "found from the file by default", is_sided=True)
-    encoding: Sided = _row(FILE, "Encoding", "of the text in the file", unset="utf-8", is_sided=True)
+    encoding: Sided = _row(FILE, "Encoding", "the encoding of the file's text", unset="utf-8", is_sided=True)
     token_column: Sided = _column("token")
     text_column: Sided = _column("text")
     id_column: Sided = _column("id")
@@ -435,7 +435,7 @@ def reading_options(given: Mapping[str, Any]) -> Options:
     return DEFAULTS.checked(given, READ_FILE_OPTIONS)
 
 
-def only(names: Sequence[str], given: Mapping[str, Any]) -> dict[str, Any]:
+def only(names: Container[str], given: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in given.items() if name in names}
 
 
@@ -449,7 +449,7 @@ def describe(option: Option) -> str:
     """The summary, with the choices and the default."""
     notes = [", ".join(option.choices)] if option.choices else []
     if option.is_sided:
-        notes.append("one value, or one for each side")
+        notes.append("one value, or the references' and the predictions'")
     default = option.unset if option.default is None else option.default
     if default != "" and not option.is_switch:
         notes.append(f"default {default}")

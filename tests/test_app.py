@@ -14,7 +14,6 @@ import pytest
 from support import ROOT, SIMULATED, free_port
 
 from ner_schemes.options import OPTIONS
-from ner_schemes.web.controls import CONTROLS
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
 
@@ -230,8 +229,12 @@ def test_a_message_names_a_control_that_mends_it(visit):
     shows(page, ".headline", "F1 100.0")
 
 
-def test_every_option_has_a_control():
-    assert set(OPTIONS) - {"flat"} <= set(CONTROLS)
+def test_every_option_has_a_control(visit):
+    page = visit()
+    unfold(page)
+    for name, option in OPTIONS.items():
+        if name != "flat":
+            page.get_by_text(option.label, exact=True).first.wait_for(timeout=5000)
 
 
 def test_bad_input_and_markup(visit):

@@ -56,7 +56,7 @@ def test_the_threshold_and_downloads_are_the_command_lines(page, cli, tmp_path, 
     page.locator("#curve-options").get_by_label("Entity types").fill("LOC, ORG")
     page.locator("#curve-options").get_by_label("Encoding").fill("utf-8")
     page.get_by_label("Precision wanted").fill("0.88")
-    shows(page, "#curve", "Your files: system_b.jsonl against references.jsonl. Precision wanted: 0.88; Scheme: strict")
+    shows(page, "#curve", "system_b.jsonl against references.jsonl. Settings: “Precision wanted” set to “0.88”")
 
     flags = ["--entity-types", "LOC,ORG", "--precision", 0.88, "--save", tmp_path / "expected.json", "--format", "json"]
     report, _ = cli("calibrate", REFERENCES, SYSTEM, *flags)
@@ -95,7 +95,7 @@ def test_an_example_is_labelled_and_never_mixed_with_an_upload(page, write):
 def test_raters_own_sheets_are_audited_and_learnt_from(page, cli, tmp_path):
     sheets = sheets_by_rater(tmp_path)
     upload(page, "sheets", *sheets)
-    shows(page, "#audit", "Your files: sheet.csv (1), sheet.csv (2), sheet.csv (3). Interval: wilson")
+    shows(page, "#audit", "Your files: sheet.csv (1), sheet.csv (2), sheet.csv (3). Settings: the defaults")
     table = fetch(page, "audit", "audit.csv", tmp_path).read_text()
     assert table.split() == cli("audit", JUDGED, "--format", "csv")[0].split()
     assert {row["blank_judgements"] for row in csv.DictReader(table.splitlines())} == {"0"}
@@ -125,11 +125,11 @@ def test_a_repeated_or_bad_sheet_is_named(page, write, second, message):
 
 def test_a_sheet_is_drawn_and_retired_with_its_file(page, cli, tmp_path):
     upload(page, "sample-predictions", SYSTEM)
-    page.get_by_role("spinbutton", name="Sentences").fill("7")
-    page.get_by_role("spinbutton", name="Raters").fill("21")
+    page.get_by_role("textbox", name="Sentences").fill("7")
+    page.get_by_role("textbox", name="Raters").fill("21")
     shows(page, "#sample [role=alert]", "“Raters”")
-    page.get_by_role("spinbutton", name="Raters").fill("2")
-    shows(page, "#sample", "Sentences: 7; Raters: 2")
+    page.get_by_role("textbox", name="Raters").fill("2")
+    shows(page, "#sample", "“Sentences” set to “7”; “Raters” set to “2”")
     cli("sample", SYSTEM, "-n", 7, "--raters", 2, "-o", tmp_path / "expected.csv")
     assert fetch(page, "sample", "sheet.csv", tmp_path).read_bytes() == (tmp_path / "expected.csv").read_bytes()
     page.locator("#sample-predictions").get_by_label("Clear").click()

@@ -1,12 +1,32 @@
 """The table of options, and what is derived from it."""
 
+import inspect
 import re
 from pathlib import Path
 
 import pytest
+from support import SIMULATED
 
-from ner_schemes import InputError, compare, options, sample, score
+from ner_schemes import (
+    InputError,
+    audit,
+    breakdown,
+    calibrate,
+    compare,
+    errors,
+    options,
+    read_files,
+    sample,
+    score,
+    sweep,
+)
+from ner_schemes.checks import parse_number
+from ner_schemes.cli.main import main
 from ner_schemes.corpus.tags import TAG_RULES
+from ner_schemes.jobs.settings import SETTINGS, TAKES
+from ner_schemes.review.calibration import cross_validate
+from ner_schemes.review.precision import INTERVALS
+from ner_schemes.review.sampling import DEFAULT_SENTENCES
 
 TAGS = [["B-PER", "O"]] * 10
 
@@ -65,3 +85,46 @@ def test_compare_takes_and_checks_its_own_draws():
 def test_per_group_is_a_number():
     with pytest.raises(InputError, match="per_group must be a whole number"):
         sample([{"extraction_id": "1", "sentence_id": "1", "group": "a"}], per_group=True)
+
+
+def test_the_jobs_show_the_defaults_that_their_functions_have():
+    compared = 0
+    for function in (audit, calibrate, cross_validate, compare, errors, sample, sweep):
+        for name, parameter in inspect.signature(function).parameters.items():
+            if name in SETTINGS.keys() - options.OPTIONS.keys() and parameter.default not in (None, ()):
+                assert SETTINGS[name].default == parameter.default, name
+                compared += 1
+    assert compared > 10
+    assert SETTINGS["sentences"].default == DEFAULT_SENTENCES and SETTINGS["interval"].choices == tuple(INTERVALS)
+
+
+@pytest.mark.parametrize("job", TAKES)
+def test_every_setting_of_a_job_is_a_flag_of_its_command(job, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main([job, "--help"])
+    assert {name.replace("_", "-") for name in TAKES[job]} <= set(re.findall(r"--([\w-]+)", capsys.readouterr().out))
+
+
+@pytest.mark.parametrize(
+    ("job", "name"),
+    [
+        (job, name)
+        for job in ("score", "errors", "compare", "sweep", "sample", "audit", "calibrate")
+        for name in TAKES[job]
+        if SETTINGS[name].parse is parse_number
+    ],
+)
+def test_a_word_in_place_of_a_number_is_refused_by_its_flag(cli, job, name):
+    sides = [SIMULATED / "references.jsonl", SIMULATED / "system_b.jsonl"]
+    files = {"compare": [*sides, sides[0]], "sample": [sides[1], "-o", "-"], "audit": [SIMULATED / "judged.csv"]}
+    flag = f"--{name.replace('_', '-')}"
+    assert f"{flag} must be" in cli(job, *files.get(job, sides), flag, "many", status=1)[1]
+
+
+def test_training_data_with_both_sides_gives_its_references(cli, write):
+    words = ["Ada", "met", "Bo"]
+    train = write("train.jsonl", [{"tokens": words, "gold": ["B-PER", "O", "O"], "pred": ["O", "O", "B-PER"]}])
+    test = write("test.jsonl", [{"tokens": words, "gold": ["B-PER", "O", "B-PER"], "pred": ["B-PER", "O", "O"]}])
+    result, _ = cli("breakdown", test, "--train", train, "--format", "json")
+    assert {name: row["strict"]["recall"] for name, row in result["slices"].items()} == {"seen": 1, "unseen": 0}
+    assert result == breakdown(**read_files(test).sides, by="seen", train=train)

@@ -2,14 +2,16 @@
 
 import gc
 import io
-import os
 import sys
+from argparse import Namespace
 from collections.abc import Sequence
-from importlib import import_module
 
+from ner_schemes.checks import holds_json
 from ner_schemes.cli.arguments import build_parser
-from ner_schemes.cli.output import as_flag, say
-from ner_schemes.messages import InputError, listening
+from ner_schemes.cli.output import label_file, say
+from ner_schemes.formats.interface import as_input_file
+from ner_schemes.jobs.settings import TAKES, Settings, as_flag, parse_settings
+from ner_schemes.messages import InputError, Setting, listening
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -20,10 +22,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     gc.disable()
     try:
         with listening(lambda notice: say(notice.worded(as_flag))):
-            status = getattr(import_module(f".{arguments.module}", __package__), f"run_{arguments.command}")(arguments)
-            sys.stdout.flush()
+            return arguments.run(arguments, _settings(arguments)) or 0
     except BrokenPipeError:  # the reader, such as head, has had enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except OSError as error:
         say(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
@@ -35,4 +35,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 130
     finally:
         gc.enable()
-    return status or 0
+
+
+def _settings(arguments: Namespace) -> Settings:
+    typed = {name: text for name in TAKES[arguments.job] if (text := getattr(arguments, name)) is not None}
+    if path := label_file(arguments):
+        typed["id2label"] = as_input_file(path).text
+        if not holds_json(typed["id2label"]):
+            raise InputError("the file of ", Setting("id2label"), " holds no JSON list or object.", place=path)
+    return parse_settings(typed)

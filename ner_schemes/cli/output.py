@@ -1,49 +1,29 @@
 """Printing, and guarding the files that a command writes."""
 
 import os
-import shlex
 import stat
 import sys
 from argparse import Namespace
 from collections.abc import Hashable, Iterable
 from pathlib import Path
 
-from ner_schemes.cli.options import label_file
 from ner_schemes.escaping import printable
 from ner_schemes.findings import View
 from ner_schemes.formats.reading import paths_read
-from ner_schemes.messages import InputError, Setting
+from ner_schemes.messages import InputError
 from ner_schemes.render.text import formatted
 from ner_schemes.writing import descriptor_named, write_file
 
 _STDIN, _STDOUT = 0, 1
-# Python passes these values, and a command finds them in its files.
-_OTHER_FLAGS = {
-    "groups": "--group-by",
-    "texts": 'a "text" key in each record',
-    "tokens": 'a "tokens" key in each record',
-}
 
 
 def say(message: str) -> None:
-    print(f"ner-schemes: {printable(message)}", file=sys.stderr)
-
-
-def as_flag(setting: Setting) -> str:
-    """A setting as it is typed in a shell."""
-    flag, value = _OTHER_FLAGS.get(setting.name, f"--{setting.name.replace('_', '-')}"), setting.value
-    if value is None or value is True:
-        return flag
-    if isinstance(value, dict):
-        value = [f"{old}={new}" for old, new in value.items()]
-    text = (
-        ",".join("" if each is None else str(each) for each in value) if isinstance(value, list | tuple) else str(value)
-    )
-    return f"{flag}{'=' if text.startswith('-') else ' '}{shlex.quote(text)}"
+    if sys.stderr is not None:  # if it is closed, print would fall back on standard output
+        print(f"ner-schemes: {printable(message)}", file=sys.stderr)
 
 
 def show(view: View, style: str) -> None:
-    print(formatted(view, style))
+    write(formatted(view, style) + "\n")
     if style == "csv":
         for note in view.notes:
             say(note)
@@ -52,9 +32,9 @@ def show(view: View, style: str) -> None:
 def check_outputs(arguments: Namespace, outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:
     """Refuses an output that is, under any name, a file that the command reads or another that it writes.
 
-    The files of --id2label and --key are inputs without being listed.
+    The file of --id2label is an input without being listed.
     """
-    sources = [source for source in (*inputs, label_file(arguments), getattr(arguments, "key", None)) if source]
+    sources = [source for source in (*inputs, label_file(arguments)) if source]
     read: list[Path | int] = [path for source in sources for path in paths_read(source)]
     roles = {_identity(file): "an input" for file in read + [_STDIN] * ("-" in sources)}
     for output in outputs:
@@ -67,16 +47,31 @@ def check_outputs(arguments: Namespace, outputs: Iterable[str | None], inputs: I
         roles[identity] = "another output"
 
 
-def write(content: str | bytes, path: str | None) -> None:
-    """To a file, whole or not at all, or with no path or "-" to standard output."""
-    sys.stdout.flush()
-    if path is not None and path != "-":
-        write_file(path, content.encode(errors="backslashreplace") if isinstance(content, str) else content)
+def label_file(arguments: Namespace) -> str | None:
+    """The file that --id2label names, if it names one."""
+    given: str = getattr(arguments, "id2label", None) or ""
+    return given if given.lower().endswith(".json") else None
+
+
+def named_file(output: str | None) -> str | None:
+    """None for standard output."""
+    return None if output == "-" else output
+
+
+def write(text: str, output: str | None = None) -> None:
+    """To a file, whole or not at all, or to standard output."""
+    if (path := named_file(output)) is not None:
+        write_file(path, text.encode(errors="backslashreplace"))
         say(f"Wrote {path}.")
-    elif isinstance(content, str):
-        sys.stdout.write(content)
-    else:
-        sys.stdout.buffer.write(content)
+        return
+    if sys.stdout is None:
+        raise InputError("Standard output is closed, so the result has nowhere to go.")
+    try:
+        sys.stdout.write(text)
+        sys.stdout.flush()
+    except OSError:  # or else Python tries again as it exits, and prints that failure too
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise
 
 
 def _identity(file: str | Path | int) -> Hashable:

@@ -128,8 +128,8 @@ class Corpus(Items, Displayed, Sequence[list[Any]]):
         return self.replaced(**_checked_columns(added, len(self))) if added else self
 
     def without_records(self) -> "Corpus":
-        """The records as written take as much memory as the file, and only fields and writing back need them."""
-        return self.replaced(records=None, meta=None)
+        """The records as written take as much memory as the file, and only writing back needs them."""
+        return self.replaced(records=None)
 
     def with_unit(self, unit: str | None) -> "Corpus":
         """A copy whose spans count this unit. Tags always count tokens, and marks in raw answers characters."""

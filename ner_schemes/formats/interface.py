@@ -77,6 +77,8 @@ class InputFile:
     def _stored(self) -> bytes:
         if self.content is not None:
             return self.content
+        if self.path is None and sys.stdin is None:
+            raise InputError("Standard input is closed. Name a file.")
         if self.path and self.path.stat().st_size > self.max_bytes:
             raise self.too_large()
         with self.path.open("rb") if self.path else sys.stdin.buffer as file:

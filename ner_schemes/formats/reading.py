@@ -1,6 +1,6 @@
 """Reads the sides of an evaluation from files."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
@@ -48,7 +48,7 @@ def read_file(  # type: ignore[misc]
 def read_sides(references: Source, predictions: Source | None, options: Mapping[str, Any]) -> list[Corpus]:
     """The references and the predictions, as they stand in their files."""
     if predictions is not None:
-        return _side_by_side(references, [predictions], options)
+        return read_against(references, [predictions], options)
     fields = [reading_options(options).for_side("tag_column", side) for side in SIDES]
     if fields[0] is not None and fields[0] == fields[1]:
         raise InputError(
@@ -71,42 +71,6 @@ def open_side(source: Source, side: str, options: Mapping[str, Any]) -> InputFil
     return as_input_file(source, reading_options(only(["encoding"], options)).for_side("encoding", side))
 
 
-def read_systems(
-    references: Source, systems: Sequence[Source], options: Mapping[str, Any]
-) -> tuple[Corpus, dict[str, Corpus]]:
-    """The references, and each system under the name of its file."""
-    expected, *corpora = _side_by_side(references, systems, options)
-    return expected, dict(zip(short_names(map(as_input_file, systems)), corpora))
-
-
-def read_annotators(sources: Sequence[Source], options: Mapping[str, Any]) -> dict[str, Corpus]:
-    """Each annotator's work, from a file each or from the columns that `tag_column` lists."""
-    files, columns = list(map(as_input_file, sources)), options.get("tag_column", [None])
-    size = max(len(files), len(columns))
-    if size < 2 or not {len(files), len(columns)} <= {1, size}:
-        example = Setting("tag_column", ("first", "second"))
-        raise InputError(
-            "Give a file for each of two or more annotators, or each one's column or key with ", example, "."
-        )
-    alike = (value for name, value in options.items() if name not in ("id2label", "tag_column"))
-    if any(isinstance(value, list) and len(value) > 1 for value in alike):
-        raise InputError("The annotators' files are all read alike. Give each option but the column one value.")
-    work = list(zip(files * (size // len(files)), columns * (size // len(columns))))
-    if len({(file.path.resolve() if file.path else file.name, column) for file, column in work}) < size:
-        raise InputError(
-            "One annotator is named twice. For several in one file, list them in ", Setting("tag_column"), "."
-        )
-    names = told_apart(list(map(str, columns))) if len(files) == 1 else short_names(files)
-    return {name: read_side(file, None, {**options, "tag_column": column}) for name, (file, column) in zip(names, work)}
-
-
-def short_names(files: Iterable[InputFile]) -> list[str]:
-    """The files' own names or, where two are alike, their whole paths."""
-    paths = [file.name for file in files]
-    names = [Path(path).name or path for path in paths]
-    return names if len(set(names)) == len(names) else told_apart(paths)
-
-
 def told_apart(names: Sequence[str]) -> list[str]:
     """A name that occurs more than once gets its place in the list."""
     return [name if names.count(name) == 1 else f"{name} ({place})" for place, name in enumerate(names, 1)]
@@ -120,25 +84,40 @@ def paths_read(source: Source) -> list[Path]:
     return [file.path, *(path for each in FORMATS.values() for path in each.companions(file))]
 
 
-def _side_by_side(references: Source, systems: Sequence[Source], options: Mapping[str, Any]) -> list[Corpus]:
-    """Two files at a time, since Arrow lets go of the interpreter. Errors and notices come in the files' order."""
+def read_against(references: Source, systems: Sequence[Source], options: Mapping[str, Any]) -> list[Corpus]:
+    """The references and then each system. Errors and notices come in that order.
 
-    def read(source: Source, side: str, against: Callable[[], Corpus | None]) -> tuple[Corpus, list[Notice]]:
+    Two files are read at a time, since Arrow lets go of the interpreter.
+    """
+
+    def read(file: Source, side: str, against: Callable[[], Corpus | None]) -> tuple[Corpus, list[Notice]]:
         notices: list[Notice] = []
         with listening(notices.append):
-            return _read(source, [side], options, against)[0], notices
+            return _read(file, [side], options, against)[0], notices
 
     if [references, *systems].count("-") > 1:
         raise InputError("Standard input can be read only once. Name a file for the other side.")
-    corpora = []
-    with ThreadPoolExecutor(2) as pool:
+    references = _arrived(references, REFERENCES, options)
+    systems = [_arrived(system, PREDICTIONS, options) for system in systems]
+    corpora, pool = [], ThreadPoolExecutor(2)
+    try:
         first = pool.submit(read, references, REFERENCES, lambda: None)
         for reading in [first, *(pool.submit(read, each, PREDICTIONS, lambda: first.result()[0]) for each in systems)]:
             corpus, notices = reading.result()
             corpora.append(corpus)
             for notice in notices:
                 give_notice(*notice.args)
+    finally:
+        pool.shutdown(cancel_futures=True)
     return corpora
+
+
+def _arrived(source: Source, side: str, options: Mapping[str, Any]) -> InputFile:
+    """Waits here for what comes through a pipe, since Ctrl-C cannot stop another thread from waiting."""
+    file = open_side(source, side, options)
+    if file.path is None or file.path.is_fifo() or file.path.is_char_device():
+        _ = file.data
+    return file
 
 
 def _read(
@@ -155,12 +134,12 @@ def _read(
     corpora = input_format.read(file, Request(wanted, reading, references, **own))
     if len(corpora) < len(sides):
         raise InputError(f"{file.name} holds one side only. Name the references and then the predictions.")
-    return [as_told(corpus, reading.unit_of(side or PREDICTIONS), reading) for corpus, side in zip(corpora, sides)]
+    return [with_unit_and_labels(corpus, side, reading) for corpus, side in zip(corpora, sides)]
 
 
-def as_told(corpus: Corpus, unit: str | None, options: Options) -> Corpus:
+def with_unit_and_labels(corpus: Corpus, side: str | None, options: Options) -> Corpus:
     """So that the corpus can be scored without naming its unit and its ids again."""
-    return corpus.with_unit(unit).with_label_names(options.id2label)
+    return corpus.with_unit(options.unit_of(side)).with_label_names(options.id2label)
 
 
 def heard_by(notify: Callable[[str], None] | None) -> AbstractContextManager[None]:

@@ -14,7 +14,7 @@ from ner_schemes.formats.columns.separators import headed_rows
 from ner_schemes.formats.interface import WORDS_ONLY, InputFile, as_input_file
 from ner_schemes.formats.known import FORMATS
 from ner_schemes.formats.names import TEXT_NAMES, TOKEN_NAMES, plain_name
-from ner_schemes.formats.reading import as_told, read_side
+from ner_schemes.formats.reading import read_side, with_unit_and_labels
 from ner_schemes.formats.records.memory_tables import corpus_of_table
 from ner_schemes.messages import REFERENCES, InputError, Setting, quoted
 from ner_schemes.options import reading_options
@@ -80,7 +80,7 @@ def _with_advice(error: InputError, data: Any) -> InputError:
 def _read(data: Any, options: Mapping[str, Any]) -> Corpus:
     if isinstance(data, Corpus):
         reading = reading_options(options)
-        return as_told(data, reading.unit_of(REFERENCES), reading)
+        return with_unit_and_labels(data, REFERENCES, reading)
     if isinstance(data, InputFile):
         return read_side(data, REFERENCES, options)
     own = {

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from ner_schemes.analysis.confusion import Confusion
 from ner_schemes.analysis.mistakes import ErrorAnalysis
-from ner_schemes.analysis.slices import BUILT_IN, breakdown_of
+from ner_schemes.analysis.slices import BUILT_IN, Breakdown, breakdown_of
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.findings import Displayed, Table, View, html_of, view_of
 from ner_schemes.formats.interface import Source
@@ -156,7 +156,7 @@ def slices_html(analysis: ErrorAnalysis, breakdowns: Sequence[Result] | None = N
     return fragment(_first_rows(table._replace(title=table.title.replace("_length", " length"))) for table in tables)
 
 
-def slices_of(analysis: ErrorAnalysis, by: str, train: Annotations | Source | None = None) -> Result:
+def slices_of(analysis: ErrorAnalysis, by: str, train: Annotations | Source | None = None) -> Breakdown:
     evaluation = analysis.evaluation
     return breakdown_of(evaluation._replace(options=evaluation.options.updated(coverage=False)), by, train)
 

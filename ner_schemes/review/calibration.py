@@ -133,12 +133,12 @@ def calibrate(
 
 def cross_validate(
     judged: Sheets,
-    features: str | Iterable[str],
-    categorical: str | Iterable[str],
-    precision: float | None,
-    seed: int,
-    key: Key | None,
-    min_accuracy: float,
+    features: str | Iterable[str] = (),
+    categorical: str | Iterable[str] = (),
+    precision: float | None = None,
+    seed: int = 0,
+    key: Key | None = None,
+    min_accuracy: float = 0.8,
 ) -> tuple[CalibrationReport, Estimator, RowTable, Array]:
     """As `calibrate`, but with the judged extractions and an array of their confidence, which needs no ids."""
     wanted = None if precision is None else share("precision", precision)

@@ -1,38 +1,53 @@
-"""What a visitor typed or uploaded, as sources for the readers."""
+"""What a visitor typed or uploaded, as settings and sources for the jobs."""
 
 import dataclasses
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from ner_schemes.formats.interface import InputFile
+from ner_schemes.jobs.settings import SETTINGS, Settings, argument, parse_settings
 from ner_schemes.messages import InputError
-from ner_schemes.web.controls import CONTROLS
+from ner_schemes.options import READ_FILE_OPTIONS, Option
 
 MAX_MEGABYTES = 20
 MAX_SYSTEMS = 12
 KEEP_MINUTES = 30
 _SCRATCH = "ner-upload-"
 
-
-class Choices:
-    """The controls as they stand, by the names of their options."""
-
-    def __init__(self, **typed: str | None) -> None:
-        self.typed = {name: (text or "").strip() for name, text in typed.items()}
-
-    @property
-    def options(self) -> dict[str, Any]:
-        """Those that differ from the defaults."""
-        given = {name: text for name, text in self.typed.items() if text not in ("", CONTROLS[name].default)}
-        return {name: CONTROLS[name].parse(text) for name, text in given.items()}
+FOUND = "found by itself"
+OF_FILES = [name for name in READ_FILE_OPTIONS if name != "type_map"]
+CONTROLS = {
+    **SETTINGS,
+    "train": argument("Training data", "an upload, which messages name"),
+    "sheet_format": argument("Sheet format", "the kind of file to write", "csv", choices=("csv", "xlsx")),
+}
 
 
-def uploaded(path: str) -> InputFile:
+def choices_of(option: Option) -> Sequence[str]:
+    """What a control offers, with the default first. Nothing for a box to type in."""
+    if option.is_switch:
+        return "no", "yes"
+    if option.is_sided or not option.choices:
+        return ()
+    return list(dict.fromkeys([option.default or option.unset or FOUND, *option.choices]))
+
+
+def chosen(typed: Mapping[str, str]) -> Settings:
+    """The settings whose controls differ from the defaults."""
+    given = {name: text for name, text in typed.items() if text not in ("", *choices_of(CONTROLS[name])[:1])}
+    return parse_settings(given, CONTROLS)
+
+
+def for_example(typed: Mapping[str, str]) -> dict[str, str]:
+    """The controls that describe the visitor's own files do not apply to an example."""
+    return {name: text for name, text in typed.items() if name not in OF_FILES}
+
+
+def uploaded(path: str | Path) -> InputFile:
     file = _still_there(path)
     return InputFile(file.name, content=file.read_bytes(), max_bytes=MAX_MEGABYTES * 2**20)
 
@@ -85,7 +100,7 @@ def without_scratch(text: str) -> str:
     return re.sub(re.escape(str(Path(tempfile.gettempdir(), _SCRATCH))) + r"\w+[/\\]", "", text)
 
 
-def _still_there(path: str) -> Path:
+def _still_there(path: str | Path) -> Path:
     if not Path(path).is_file():
         raise InputError(f"{Path(path).name} has been cleared from the server. Upload it again.")
     return Path(path)

@@ -6,14 +6,14 @@ from typing import Any
 import gradio as gr
 
 from ner_schemes.analysis.mistakes import ErrorAnalysis
+from ner_schemes.jobs.settings import TAKES
 from ner_schemes.messages import PREDICTIONS, REFERENCES, SIDES
 from ner_schemes.render.pages import error_panel, messages, panel
 from ner_schemes.render.passages import KIND_LABELS
 from ner_schemes.web import widgets
-from ner_schemes.web.controls import FOR_SCORE, FOR_SLICES
-from ner_schemes.web.inputs import one_side, uploaded, without_scratch
+from ner_schemes.web.inputs import chosen, one_side, uploaded, without_scratch
 from ner_schemes.web.lessons import LESSONS
-from ner_schemes.web.scoring import Scores, score_lesson, score_sources, sentence_page
+from ner_schemes.web.scoring import ScorePanels, score_lesson, score_sources, sentence_page
 
 _TO_TOP = "() => document.getElementById('sentence-list').scrollIntoView()"
 _HINTS = {REFERENCES: "Ada B-PER\nwrote O", PREDICTIONS: "Leave empty if the references' file holds both sides."}
@@ -29,11 +29,11 @@ def score_tab(blocks: gr.Blocks) -> None:
                     "", label=side.title(), placeholder=_HINTS[side], lines=3, max_lines=8, elem_classes="code"
                 )
                 uploads[side] = widgets.file_widget(f"{side.title()} file, used instead of the text", f"{side}-file")
-    options = widgets.option_widgets(FOR_SCORE)
+    options = widgets.option_widgets(["scheme", *TAKES["score"]])
     run = gr.Button("Score", variant="primary", size="md", elem_id="score")
     summary = gr.HTML(elem_id="summary")
     with gr.Accordion("Slices", open=False):
-        options |= widgets.control_row(FOR_SLICES)
+        options |= widgets.control_row(["by", "train_column"])
         train = widgets.file_widget("Training data, to slice by seen", "train-file", several=False)
     with gr.Column(visible=False) as details:
         slices = gr.HTML(elem_id="slices")
@@ -48,15 +48,15 @@ def score_tab(blocks: gr.Blocks) -> None:
     downloads = gr.HTML(elem_id="downloads")
     analysis, page = gr.State(), gr.State(1)
 
-    def scores_of(values: dict[Any, Any]) -> Scores:
-        settings, known = widgets.choices_of(options, values), uploaded(values[train]) if values[train] else None
+    def scores_of(values: dict[Any, Any]) -> ScorePanels:
+        typed, known = widgets.typed_into(options, values), uploaded(values[train]) if values[train] else None
         if values[example]:
-            return score_lesson(values[example], settings, known)
+            return score_lesson(values[example], typed, known)
         with (
             one_side(values[boxes[REFERENCES]], values[uploads[REFERENCES]], REFERENCES) as expected,
             one_side(values[boxes[PREDICTIONS]], values[uploads[PREDICTIONS]], PREDICTIONS) as predicted,
         ):
-            return score_sources(expected, predicted, settings, known)
+            return score_sources(expected, predicted, chosen(typed), known)
 
     def show(values: dict[Any, Any]) -> dict[Any, Any]:
         scores = scores_of(values)

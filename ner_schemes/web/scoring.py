@@ -2,15 +2,15 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from ner_schemes.align.joining import Sides, join
-from ner_schemes.analysis.mistakes import ErrorAnalysis, errors
+from ner_schemes.analysis.mistakes import ErrorAnalysis
 from ner_schemes.findings import view_of
-from ner_schemes.formats.interface import InputFile, Source, as_input_file
-from ner_schemes.formats.reading import read_side, read_sides
-from ner_schemes.messages import REFERENCES, SIDES, InputError, Setting
-from ner_schemes.options import split_options
+from ner_schemes.formats.interface import InputFile
+from ner_schemes.jobs.scoring import REPORT_DEFAULTS, find_mistakes, slice_mistakes, unparsed_answers
+from ner_schemes.jobs.settings import Settings
+from ner_schemes.messages import SIDES, InputError
+from ner_schemes.options import READ_FILE_OPTIONS, SCORE_OPTIONS, only
 from ner_schemes.render import views
 from ner_schemes.render.markup import Html, element, fragment, table_html
 from ner_schemes.render.pages import (
@@ -21,39 +21,34 @@ from ner_schemes.render.pages import (
     panel,
     report_page,
     scores_html,
-    slices_of,
     types_html,
     view_html,
 )
 from ner_schemes.render.passages import passages, passages_html
-from ner_schemes.web.controls import FOR_SLICES, READING
-from ner_schemes.web.inputs import Choices, Pasted, in_folders, pasted, without_scratch
+from ner_schemes.web.inputs import Pasted, chosen, for_example, in_folders, pasted, without_scratch
 from ner_schemes.web.lessons import LESSONS
-from ner_schemes.web.results import downloads_html, folded, sources_html
-from ner_schemes.web.wording import as_control, hearing
+from ner_schemes.web.results import as_control, downloads_html, folded, hearing, sources_html
 
 PAGE_SIZE = 10
-CONFIDENCE_LEVEL = 0.95
 _MAX_ROWS = 50  # of unread answers
 _MAX_SHOWN_CALL = 20_000  # characters
 
 
-class Scores(NamedTuple):
+class ScorePanels(NamedTuple):
     analysis: ErrorAnalysis
     summary: Html
     slices: Html
     downloads: Html
 
 
-def score_lesson(name: str, settings: Choices, train: InputFile | None = None) -> Scores:
-    """The controls that describe the visitor's own files do not apply."""
+def score_lesson(name: str, typed: Mapping[str, str], train: InputFile | None = None) -> ScorePanels:
     lesson = LESSONS[name]
-    typed = {option: text for option, text in settings.typed.items() if option not in READING} | dict(lesson.settings)
+    settings = chosen(for_example(typed) | dict(lesson.settings))
     texts = dict(zip(SIDES, (lesson.references, lesson.predictions)))
     references, predictions = (pasted(text, side) for side, text in texts.items())
     label = f"the example “{name}”"
     try:
-        scores = score_sources(references, predictions, Choices(**typed), train, label)
+        scores = score_sources(references, predictions, settings, train, label)
     except InputError as error:
         raise error.moved(place=label) from None
     data = folded("The example's data", *(fragment(side.title(), element("pre", text)) for side, text in texts.items()))
@@ -61,38 +56,32 @@ def score_lesson(name: str, settings: Choices, train: InputFile | None = None) -
 
 
 def score_sources(
-    references: Source | None,
-    predictions: Source | None,
-    settings: Choices,
+    references: InputFile | None,
+    predictions: InputFile | None,
+    settings: Settings,
     train: InputFile | None = None,
     text_name: str = "the typed text",
-) -> Scores:
+) -> ScorePanels:
     if references is None:
         raise InputError("Paste or upload the references.")
-    files = in_folders([as_input_file(source) for source in (references, predictions) if source], SIDES)
+    files = in_folders([file for file in (references, predictions) if file], SIDES)
     names = [text_name if isinstance(file, Pasted) else file.name for file in files]
-    chosen = settings.options
-    given = {name: value for name, value in chosen.items() if name not in (*FOR_SLICES, "scheme")}
-    for_files, options = split_options({"confidence_level": CONFIDENCE_LEVEL} | given)
+    given = {**REPORT_DEFAULTS, **settings}
     with hearing() as notices:
-        read = Sides(*read_sides(files[0], files[1] if predictions else None, for_files))
-        analysis = errors(**read.sides, scheme=chosen.get("scheme", "strict"), **options)
+        analysis, read = find_mistakes(files[0], files[1] if predictions else None, given)
     result, unit = analysis.result, analysis.evaluation.lined_up.unit
-    lines = [
-        views.how_read("References", names[0], read.references, unit),
-        views.how_read("Predictions", names[-1], read.predictions, unit),
-    ]
+    lines = [views.how_read(role, name, corpus, unit) for (role, corpus), name in zip(read, (names[0], names[-1]))]
     summary = panel(
-        sources_html(lines, chosen),
+        sources_html(lines, settings),
         messages(notices),
         scores_html(result),
         coverage_html(analysis),
-        _unread_answers(read) if result.get("unparsed") else "",
+        _unread_answers(analysis) if result.get("unparsed") else "",
         table_html(view_of(analysis.fixes).sheet) if analysis else "",
         types_html(result, analysis.scheme),
         confusion_html(analysis),
     )
-    call = _python_call(files, for_files, options)
+    call = _python_call(files, given)
     report = without_scratch(report_page(analysis, " against ".join(dict.fromkeys(reversed(names)))))
     shown = element("pre", call) if len(call) <= _MAX_SHOWN_CALL else "It holds all your text, so download it above."
     downloads = panel(
@@ -100,7 +89,7 @@ def score_sources(
         element("h2", "The same numbers in Python"),
         shown,
     )
-    return Scores(analysis, summary, _slices(analysis, chosen, train), downloads)
+    return ScorePanels(analysis, summary, _slices(analysis, settings, train), downloads)
 
 
 def sentence_page(analysis: ErrorAnalysis, kinds: Sequence[str], types: Sequence[str], page: int) -> tuple[Html, int]:
@@ -113,39 +102,32 @@ def sentence_page(analysis: ErrorAnalysis, kinds: Sequence[str], types: Sequence
     return panel(element("p", heading, class_="note"), shown), page
 
 
-def _slices(analysis: ErrorAnalysis, chosen: Mapping[str, Any], train: InputFile | None) -> Html:
-    """A fault here leaves the scores standing."""
-    if not (by := chosen.get("by") or (train and "seen")):
-        return Html()
-    for_train = {name: value for name, value in chosen.items() if name in ("tag_format", "suffix", "id2label")}
+def _slices(analysis: ErrorAnalysis, settings: Settings, train: InputFile | None) -> Html:
+    """A fault here leaves the scores standing. The training data may stay in its box while other slices are shown."""
     with hearing() as notices:
         try:
-            for_train["tag_column"] = chosen.get("train_column")
-            known = read_side(train, REFERENCES, for_train) if train and by == "seen" else None
-            found = slices_of(analysis, by, known)
+            slices, read = slice_mistakes(analysis, train if settings.get("by", "seen") == "seen" else None, settings)
         except InputError as error:
-            return error_panel(error.worded(_as_slice_control))
-    view = views.breakdown_view(found, analysis.scheme)
-    source = [views.how_read("Training data", train.name, known)] if train and known else []
-    return panel(messages([*source, *notices]), view_html(view), downloads_html("slices", view))
+            return error_panel(error.worded(as_control))
+    if slices is None:
+        return Html()
+    lines = [views.how_read(role, None, corpus) for role, corpus in read]
+    view = views.breakdown_view(slices, analysis.scheme)
+    return panel(messages([*lines, *notices]), view_html(view), downloads_html("slices", view))
 
 
-def _as_slice_control(setting: Setting) -> str:
-    return as_control(setting._replace(name="train_column") if setting.name == "tag_column" else setting)
-
-
-def _unread_answers(read: Sides) -> Html:
-    table = views.unparsed_view(join(read.sides)["predictions"]).sheet
+def _unread_answers(analysis: ErrorAnalysis) -> Html:
+    table = unparsed_answers(analysis).sheet
     cut = f"These are the first {_MAX_ROWS} of {len(table.rows):,}. The errors command lists all."
     note = element("p", cut, class_="note") if len(table.rows) > _MAX_ROWS else ""
     return fragment(table_html(table._replace(rows=table.rows[:_MAX_ROWS])), note)
 
 
-def _python_call(files: Sequence[InputFile], for_files: Mapping[str, Any], options: Mapping[str, Any]) -> str:
+def _python_call(files: Sequence[InputFile], settings: Settings) -> str:
     arguments = [repr(file.content if isinstance(file, Pasted) else file.name) for file in files]
-    arguments += [f"{name}={value!r}" for name, value in for_files.items()]
-    keywords = "".join(f", {name}={value!r}" for name, value in options.items())
+    arguments += [f"{name}={value!r}" for name, value in only(READ_FILE_OPTIONS, settings).items()]
+    keywords = "".join(f", {name}={value!r}" for name, value in only(SCORE_OPTIONS, settings).items())
     has_folders = any("/" in file.name or file.is_folder for file in files)
-    advice = "# Put each side's files in the folder named here, or change the paths.\n" * has_folders
+    advice = "# Put each side's files in the folder named here, or change the paths.\n" if has_folders else ""
     reading = f"files = ner_schemes.read_files({', '.join(arguments)})"
     return f"import ner_schemes\n\n{advice}{reading}\nresult = ner_schemes.score(**files.sides{keywords})\n"

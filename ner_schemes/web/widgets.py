@@ -12,11 +12,12 @@ import gradio as gr
 from gradio.state_holder import SessionState
 
 from ner_schemes.messages import InputError
+from ner_schemes.options import Option
 from ner_schemes.render.pages import error_panel
-from ner_schemes.web.controls import MAIN, READING, SCORING, Control
-from ner_schemes.web.inputs import Choices, without_scratch
-from ner_schemes.web.wording import as_control
+from ner_schemes.web.inputs import CONTROLS, FOUND, OF_FILES, choices_of, without_scratch
+from ner_schemes.web.results import as_control
 
+_ALWAYS_SHOWN = ("mode", "entity_types")
 WIDGET_STYLE = """
 .code textarea { font-family: var(--font-mono); }
 .html-container { padding: 0 !important; }
@@ -41,28 +42,37 @@ def example_widget(names: Sequence[str]) -> gr.Radio:
     return gr.Radio(list(names), label="Examples", container=False, elem_classes="examples")
 
 
-def control_row(controls: Mapping[str, Control]) -> dict[str, Any]:
-    def widget(control: Control) -> Any:
-        if not control.choices:
-            return gr.Textbox("", label=control.label, placeholder=control.hint, max_lines=1, min_width=200)
-        kind = gr.Radio if len(control.choices) == 2 else gr.Dropdown
-        return kind(list(control.choices), value=control.default, label=control.label, min_width=200)
-
+def control_row(names: Sequence[str], **starting_text: str) -> dict[str, Any]:
     with gr.Row():
-        return {name: widget(control) for name, control in controls.items()}
+        return {name: _control(CONTROLS[name], starting_text.get(name, "")) for name in names}
 
 
-def option_widgets(own: Mapping[str, Control]) -> dict[str, Any]:
-    """Every option's control, with the rarer ones folded away."""
-    widgets = control_row(MAIN)
+def _control(option: Option, text: str) -> Any:
+    if choices := choices_of(option):
+        kind = gr.Radio if len(choices) == 2 else gr.Dropdown
+        return kind(list(choices), value=choices[0], label=option.label, min_width=200)
+    return gr.Textbox(text, label=option.label, placeholder=_hint(option), max_lines=1, min_width=200)
+
+
+def _hint(option: Option) -> str:
+    if option.example:
+        return f"such as {option.example}"
+    if option.default is not None:
+        return str(option.default)
+    return ", ".join(option.choices) or option.unset or FOUND
+
+
+def option_widgets(names: Sequence[str]) -> dict[str, Any]:
+    """A control for each of a job's settings, with the rarer ones folded away."""
+    widgets = control_row(_ALWAYS_SHOWN)
     with gr.Accordion("More options", open=False):
-        widgets |= control_row({**own, **SCORING})
+        widgets |= control_row([name for name in names if name not in (*_ALWAYS_SHOWN, *OF_FILES)])
         gr.Markdown("How the files are read. `A,B` gives the references and the predictions each their own value.")
-        return widgets | control_row(READING)
+        return widgets | control_row(OF_FILES)
 
 
-def choices_of(widgets: Mapping[str, Any], values: Mapping[Any, Any]) -> Choices:
-    return Choices(**{name: values[widget] for name, widget in widgets.items()})
+def typed_into(controls: Mapping[str, Any], values: Mapping[Any, Any]) -> dict[str, str]:
+    return {name: (values[widget] or "").strip() for name, widget in controls.items()}
 
 
 def keep_current(

@@ -11,11 +11,11 @@ from ner_schemes.corpus.items import Items, Origin
 from ner_schemes.corpus.options import reading_options
 from ner_schemes.corpus.values import Values
 from ner_schemes.formats.interface import Request, Wanted
-from ner_schemes.formats.reading import as_told
+from ner_schemes.formats.reading import with_unit_and_labels
 from ner_schemes.formats.records.arrow_tables import read_arrow
 from ner_schemes.formats.records.dialects import read_in_dialect
 from ner_schemes.formats.records.table import RecordTable
-from ner_schemes.messages import PREDICTIONS, SIDES, InputError, quoted
+from ner_schemes.messages import SIDES, InputError, quoted
 
 _NAME, _FORMAT = "the table", "table"
 
@@ -62,7 +62,7 @@ def corpus_of_table(
         records = _records(table)
         items = Items(Origin(_NAME, _FORMAT, "row"), lines=np.arange(len(records)) + 1, records=records)
         corpora = read_in_dialect(RecordTable(Values(records), items), request)
-    return as_told(corpora[0], reading.unit_of(side or PREDICTIONS), reading)
+    return with_unit_and_labels(corpora[0], side, reading)
 
 
 def _records(table: Any) -> list[Any]:

@@ -1,0 +1,187 @@
+"""What each command does with its job's result. A command returns its exit status, or None for 0.
+
+The jobs for sheets and models are imported where they are run, so that the others start sooner.
+"""
+
+import gc
+from argparse import Namespace
+from collections.abc import Callable
+from pathlib import Path
+
+from ner_schemes.analysis.gates import check_rules, options_for
+from ner_schemes.analysis.inspection import inspect
+from ner_schemes.analysis.mistakes import ErrorAnalysis
+from ner_schemes.cli.output import check_outputs, named_file, say, show, write
+from ner_schemes.conversion import convert
+from ner_schemes.escaping import printable
+from ner_schemes.findings import View, view_of
+from ner_schemes.jobs import scoring
+from ner_schemes.jobs.settings import Settings
+from ner_schemes.messages import InputError, Setting, notify
+from ner_schemes.options import READ_FILE_OPTIONS, only
+from ner_schemes.render import views
+from ner_schemes.scoring.result import flattened
+
+GATE_MISSED = 3
+INSTEAD_OF_MISTAKES: dict[str, tuple[str, Callable[[ErrorAnalysis], View]]] = {
+    "fixes": ("show only what to fix first", lambda found: view_of(found.fixes)),
+    "confusion": ("show the confusion matrix instead", lambda found: view_of(found.confusion)),
+    "leaks": ("list the references that are left showing instead", lambda found: view_of(found.leaks)),
+    "unparsed": ("list the raw answers that could not be read instead", scoring.unparsed_answers),
+}
+
+
+def run_score(arguments: Namespace, settings: Settings) -> int:
+    if arguments.flat and arguments.format != "json":
+        raise InputError("--flat shapes the JSON. Add --format json.")
+    settings = {**options_for(arguments.require), **settings}
+    result, read = scoring.score_files(arguments.references, arguments.predictions, settings)
+    view = view_of(result)
+    verdicts = check_rules(result, arguments.require) if arguments.require else []
+    if unparsed := result.get("unparsed"):
+        notify(f"Answers that could not be read ({unparsed:,}) predict nothing. List them with errors --unparsed.")
+    if arguments.format == "table":
+        lines = (printable(views.how_read(role, None, corpus, corpus.unit)) for role, corpus in read)
+        write("\n".join(lines) + "\n\n")
+        if not arguments.full:
+            view = views.short_score_view(result)
+            view = view._replace(notes=[*view.notes, "Add --full for the averages, and each type's counts."])
+    show(view._replace(data=flattened(result) if arguments.flat else result), arguments.format)
+    for verdict in verdicts:
+        say(f"{'met' if verdict.is_met else 'MISSED'}: {verdict.rule}, and it is {verdict.value:.12g}")
+    return 0 if all(verdict.is_met for verdict in verdicts) else GATE_MISSED
+
+
+def run_errors(arguments: Namespace, settings: Settings) -> None:
+    instead = arguments.instead
+    if instead and only(("types", "kinds", "top"), settings):
+        raise InputError(f"--types, --kinds and --top narrow the list of mistakes. Leave them out with --{instead}.")
+    analysis, _ = scoring.find_mistakes(arguments.references, arguments.predictions, settings)
+    if instead:
+        view = INSTEAD_OF_MISTAKES[instead][1](analysis)
+    else:
+        mistakes = analysis.filter(settings.get("types"), settings.get("kinds"))
+        view = view_of(mistakes.most_common(settings["top"]) if "top" in settings else mistakes)
+        if arguments.format not in ("json", "csv"):  # those hold one table
+            view = views.with_fixes(view, analysis)
+    show(view, arguments.format)
+
+
+def run_breakdown(arguments: Namespace, settings: Settings) -> None:
+    result, _ = scoring.break_down(arguments.references, arguments.predictions, arguments.train, settings)
+    show(views.breakdown_view(result, settings.get("scheme", "strict")), arguments.format)
+
+
+def run_agree(arguments: Namespace, settings: Settings) -> None:
+    result, _ = scoring.measure_agreement(arguments.files, settings)
+    show(view_of(result), arguments.format)
+
+
+def run_compare(arguments: Namespace, settings: Settings) -> int:
+    systems = arguments.systems or []
+    if len(systems) < 2:
+        raise InputError("Name the references and then two or more systems, each a file or --runs NAME FILE FILE.")
+    if any(name is not None and (len(files) < 2 or Path(name).is_file()) for files, name in systems):
+        raise InputError("--runs takes a name that is no file's, and then two or more files: --runs NAME FILE FILE.")
+    settings = {**settings, "against_first": arguments.fail_if_worse}
+    result, _ = scoring.compare_files(arguments.references, systems, settings)
+    show(view_of(result), arguments.format)
+    for name in result.get("worse", ()):
+        say(f"MISSED: {name} is significantly worse than {result['pairs'][0]['a']}")
+    return GATE_MISSED if result.get("worse") else 0
+
+
+def run_report(arguments: Namespace, settings: Settings) -> None:
+    files = arguments.references, arguments.predictions, arguments.train
+    check_outputs(arguments, [arguments.output], files)
+    write(scoring.write_report(*files, settings), arguments.output)
+
+
+def run_sweep(arguments: Namespace, settings: Settings) -> None:
+    result, _ = scoring.sweep_files(arguments.references, arguments.predictions, settings)
+    show(view_of(result), arguments.format)
+
+
+def run_inspect(arguments: Namespace, settings: Settings) -> None:
+    show(view_of(inspect(arguments.file, **settings)), arguments.format)
+
+
+def run_convert(arguments: Namespace, settings: Settings) -> None:
+    check_outputs(arguments, [arguments.output], [arguments.file])
+    try:
+        _converted(convert(arguments.file, named_file(arguments.output), **settings), arguments.output)
+    except InputError as error:
+        if arguments.tag_format and not arguments.to and any(each.name == "tag_format" for each in error.settings):
+            error.args += (" The tags that are written are chosen with ", Setting("to", arguments.tag_format), ".")
+        raise
+
+
+def run_predict(arguments: Namespace, settings: Settings) -> None:
+    from ner_schemes.models.running import predict_spans
+
+    gc.enable()  # a model, unlike a reader, leaves cycles behind
+    folders = [Path(name) for name in (arguments.model, arguments.tokenizer) if name and Path(name).is_dir()]
+    loaded = [
+        str(file) for folder in folders for file in folder.iterdir() if file.suffix != ".jsonl" and file.is_file()
+    ]
+    check_outputs(arguments, [arguments.output], [arguments.file, *loaded])
+    path = named_file(arguments.output)
+    if path is not None and not Path(path).parent.is_dir():  # now, and not after the model has run
+        raise FileNotFoundError(2, "No such folder", str(Path(path).parent))
+    running = {name: value for name, value in settings.items() if name not in READ_FILE_OPTIONS}
+    spans = predict_spans(arguments.model, arguments.file, only(READ_FILE_OPTIONS, settings), **running)
+    _converted(convert(spans, path, type_map=settings.get("type_map")), path)
+
+
+def _converted(text: str, output: str | None) -> None:
+    """`convert` writes a named file itself."""
+    if named_file(output):
+        say(f"Wrote {output}.")
+    else:
+        write(text)
+
+
+def run_sample(arguments: Namespace, settings: Settings) -> None:
+    from ner_schemes.jobs.confidence import draw_sheet
+    from ner_schemes.review.sampling import count_sentences
+    from ner_schemes.review.sheets import review_text
+
+    check_outputs(arguments, [arguments.output], [arguments.predictions])
+    path = named_file(arguments.output)
+    sheet = draw_sheet(arguments.predictions, path, settings)
+    if path is None:
+        write(review_text(sheet))
+        return
+    sentences = count_sentences(sheet)
+    say(f"Wrote {sentences:,} sentences to {path}. Write good or bad under judgement in each row with an extraction.")
+
+
+def run_audit(arguments: Namespace, settings: Settings) -> None:
+    from ner_schemes.jobs.confidence import audit_sheets
+
+    show(view_of(audit_sheets(arguments.sheets, arguments.key, settings)), arguments.format)
+
+
+def run_calibrate(arguments: Namespace, settings: Settings) -> None:
+    from ner_schemes.jobs.confidence import learn_confidence
+    from ner_schemes.render.plots import calibration_figure, save_figure
+
+    check_outputs(arguments, [arguments.save, arguments.plot], [*arguments.files, arguments.key])
+    report, estimator = learn_confidence(arguments.files, arguments.key, settings)
+    if arguments.save:
+        estimator.save(arguments.save)
+        say(f"Wrote {arguments.save}.")
+    if arguments.plot:
+        save_figure(calibration_figure(report), arguments.plot)
+        say(f"Wrote {arguments.plot}.")
+    show(view_of(report), arguments.format)
+
+
+def run_filter(arguments: Namespace, settings: Settings) -> None:
+    from ner_schemes.jobs.confidence import filter_file
+    from ner_schemes.review.estimator import Estimator
+
+    check_outputs(arguments, [arguments.output], [arguments.estimator, arguments.predictions])
+    text, description, _ = filter_file(Estimator.load(arguments.estimator), arguments.predictions, settings)
+    write(text, arguments.output)
+    say(description)

@@ -1,0 +1,1 @@
+"""What the command line and the app both do: read the files, run the analysis, and say how they were read."""

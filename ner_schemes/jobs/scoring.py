@@ -1,0 +1,152 @@
+"""The jobs that score files against each other. Each reads them once, and gives its result with what it read."""
+
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ner_schemes.analysis.agreement import Agreement, agreement
+from ner_schemes.analysis.comparison import Comparison, compare
+from ner_schemes.analysis.mistakes import ErrorAnalysis, errors
+from ner_schemes.analysis.slices import Breakdown, breakdown
+from ner_schemes.analysis.systems import Runs
+from ner_schemes.analysis.thresholds import Sweep, sweep
+from ner_schemes.corpus.corpus import Corpus
+from ner_schemes.findings import View
+from ner_schemes.formats.interface import Source, as_input_file
+from ner_schemes.formats.reading import read_against, read_side, read_sides, told_apart
+from ner_schemes.jobs.settings import Settings
+from ner_schemes.messages import REFERENCES, SIDES, InputError, Setting
+from ner_schemes.options import OPTIONS, READ_FILE_OPTIONS, SCORE_OPTIONS, TAG_OPTIONS, only, split_options
+from ner_schemes.render import views
+from ner_schemes.render.pages import report_page, slices_of
+from ner_schemes.scoring.evaluation import score
+from ner_schemes.scoring.result import Scores
+
+REPORT_DEFAULTS = {"confidence_level": 0.95}
+
+Read = Sequence[tuple[str, Corpus]]  # each corpus after its role, such as "References"
+
+
+class System(NamedTuple):
+    files: Sequence[Source]  # one for each run
+    name: str | None = None  # None for a single file, which gives its own
+
+
+def score_files(references: Source, predictions: Source | None, settings: Settings) -> tuple[Scores, Read]:
+    sides = _sides(references, predictions, settings)
+    return score(**sides, **only(SCORE_OPTIONS, settings)), _roles(sides)
+
+
+def find_mistakes(references: Source, predictions: Source | None, settings: Settings) -> tuple[ErrorAnalysis, Read]:
+    sides = _sides(references, predictions, settings)
+    return errors(**sides, **only((*SCORE_OPTIONS, "scheme"), settings)), _roles(sides)
+
+
+def sweep_files(references: Source, predictions: Source | None, settings: Settings) -> tuple[Sweep, Read]:
+    sides = _sides(references, predictions, settings)
+    return sweep(**sides, **split_options(settings)[1]), _roles(sides)
+
+
+def break_down(
+    references: Source, predictions: Source | None, train: Source | None, settings: Settings
+) -> tuple[Breakdown, Read]:
+    by, known = _slicing(train, settings)
+    if by is None:
+        raise InputError("Say how to slice, as in ", Setting("by", "entity_length"), ".")
+    sides = _sides(references, predictions, settings)
+    return breakdown(**sides, by=by, train=known, **only(SCORE_OPTIONS, settings)), _roles(sides)
+
+
+def slice_mistakes(analysis: ErrorAnalysis, train: Source | None, settings: Settings) -> tuple[Breakdown | None, Read]:
+    """The slices of what has been scored already, if any are asked for."""
+    by, known = _slicing(train, settings)
+    slices = None if by is None else slices_of(analysis, by, known)
+    return slices, [] if known is None else [("Training data", known)]
+
+
+def write_report(references: Source, predictions: Source | None, train: Source | None, settings: Settings) -> str:
+    analysis, _ = find_mistakes(references, predictions, {**REPORT_DEFAULTS, **settings})
+    slices, _ = slice_mistakes(analysis, train, settings)
+    names = [Path(as_input_file(source).name).name for source in (predictions, references) if source]
+    return report_page(analysis, " against ".join(names), None if slices is None else [slices])
+
+
+def unparsed_answers(analysis: ErrorAnalysis) -> View:
+    sides = analysis.evaluation.lined_up.sides
+    if sides is None or sides.predictions.unread_answers is None:
+        raise InputError(
+            "The predictions are no raw answers. Name the key of the answers with ", Setting("tag_column"), "."
+        )
+    return views.unparsed_view(sides.predictions)
+
+
+def compare_files(references: Source, systems: Sequence[System], settings: Settings) -> tuple[Comparison, Read]:
+    for_files, keywords = split_options(settings)
+    files = [file for system in systems for file in system.files]
+    expected, *corpora = read_against(references, files, for_files)
+    named, names, entries = zip(_short_names(files), corpora), [], []
+    for system in systems:
+        file_names, runs = zip(*islice(named, len(system.files)))
+        names.append(file_names[0] if system.name is None else system.name)
+        entries.append(runs[0] if system.name is None else Runs(runs))
+    comparison = compare(dict(zip(told_apart(names), entries)), expected, **keywords)
+    return comparison, [("References", expected), *(("System", corpus) for corpus in corpora)]
+
+
+def measure_agreement(sources: Sequence[Source], settings: Settings) -> tuple[Agreement, Read]:
+    corpora = read_annotators(sources, settings)
+    return agreement(corpora, **split_options(settings)[1]), [("Annotator", corpus) for corpus in corpora.values()]
+
+
+def read_annotators(sources: Sequence[Source], settings: Settings) -> dict[str, Corpus]:
+    """Each annotator's work, from a file each or from the columns that `tag_column` lists."""
+    options = only(READ_FILE_OPTIONS, settings)
+    files, columns = list(map(as_input_file, sources)), options.pop("tag_column", [None])
+    size = max(len(files), len(columns))
+    if size < 2 or not {len(files), len(columns)} <= {1, size}:
+        example = Setting("tag_column", ("first", "second"))
+        raise InputError(
+            "Give a file for each of two or more annotators, or each one's column or key with ", example, "."
+        )
+    if any(OPTIONS[name].is_sided and len(value) > 1 for name, value in options.items()):
+        raise InputError("The annotators' files are all read alike. Give each option but the column one value.")
+    work = list(zip(files * (size // len(files)), columns * (size // len(columns))))
+    if len({(file.path.resolve() if file.path else file.name, column) for file, column in work}) < size:
+        raise InputError(
+            "One annotator is named twice. For several in one file, list them in ", Setting("tag_column"), "."
+        )
+    names = told_apart(list(map(str, columns))) if len(files) == 1 else _short_names(files)
+    return {name: read_side(file, None, {**options, "tag_column": column}) for name, (file, column) in zip(names, work)}
+
+
+def _sides(references: Source, predictions: Source | None, settings: Settings) -> dict[str, Any]:
+    """The two corpora, as keywords."""
+    corpora = read_sides(references, predictions, only(READ_FILE_OPTIONS, settings))
+    return {side: corpus.without_records() for side, corpus in zip(SIDES, corpora)}
+
+
+def _roles(sides: dict[str, Corpus]) -> Read:
+    return [(side.title(), corpus) for side, corpus in sides.items()]
+
+
+def _slicing(train: Source | None, settings: Settings) -> tuple[str | None, Corpus | None]:
+    """What to slice by, and the training data."""
+    if train is None:
+        return settings.get("by"), None
+    options = only(TAG_OPTIONS, settings) | {"tag_column": settings.get("train_column")}
+    try:
+        return settings.get("by", "seen"), read_side(train, REFERENCES, options)
+    except InputError as error:
+        error.args = tuple(
+            Setting("train_column", part.value) if isinstance(part, Setting) and part.name == "tag_column" else part
+            for part in error.args
+        )
+        raise
+
+
+def _short_names(sources: Iterable[Source]) -> list[str]:
+    """The files' own names or, where two are alike, their whole paths."""
+    paths = [as_input_file(source).name for source in sources]
+    names = [Path(path).name or path for path in paths]
+    return names if len(set(names)) == len(names) else told_apart(paths)
