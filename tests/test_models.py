@@ -323,4 +323,4 @@ def test_a_models_tags_can_be_added_batch_by_batch(york_finder, metric):
     for _ in range(2):
         metric.add_batch(predictions=predictions, references=YORK["ner_tags"])
     twice = metric.compute()
-    assert (twice["ent_type"]["correct"], twice["strict"]["actual"]) == (2, 2 * once["strict"]["actual"])
+    assert (twice["partial"]["partial"], twice["strict"]["actual"]) == (2, 2 * once["strict"]["actual"])
