@@ -17,7 +17,7 @@ from ner_schemes.corpus.options import TAG_FORMATS, TOKEN, ReadingOptions
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.span_keys import POSITION_AND_TYPE_KEYS
 from ner_schemes.corpus.text_line import Gaps, TextLine, split_on_spaces, texts_and_tokens
-from ner_schemes.formats.columns.shape import DOCUMENT_START
+from ner_schemes.formats.columns.grid import DOCUMENT_START
 from ner_schemes.formats.interface import InputFile, PathLike, Source
 from ner_schemes.formats.names import side_named
 from ner_schemes.formats.reading import as_read, paths_read, read_side

@@ -297,6 +297,7 @@ class Options:
     text_column: Sided = _column("text")
     id_column: Sided = _column("id")
     document_column: Sided = _column("document")
+    keep_triggers: bool = _row(FILE, "Keep event triggers", "read brat's event triggers as entities too", False)
 
     def updated(self, **given: Any) -> "Options":
         """With these keywords of `score`."""
@@ -409,6 +410,7 @@ class FileKeywords(ReadingKeywords, total=False):
     text_column: ForEachSide
     id_column: ForEachSide
     document_column: ForEachSide
+    keep_triggers: bool
 
 
 class ScoringKeywords(ReadingKeywords, total=False):

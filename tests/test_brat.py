@@ -79,3 +79,11 @@ def test_faults_name_their_file_and_line(cli, write, tmp_path):
         read_file(tmp_path / "a")
     write("a/two.txt", "Hi")
     assert read_file(tmp_path / "a").texts == ("Ann left Oslo", "Hi")
+
+
+def test_a_type_is_skipped_only_if_every_span_of_it_triggers_an_event(cli, write):
+    path = write("a/one.ann", "T1\tDrug 0 3\tTea\nE1\tDrug:T1\nT2\tTake 4 8\ttook\nE2\tTake:T2\n")
+    write("a/two.ann", "T1\tDrug 0 3\tGin\n")
+    with pytest.warns(UserWarning, match=r"every span of \['Take'\] triggers an event.*keep_triggers"):
+        assert triples(read_file(path.parent)) == [[(0, 3, "Drug")], [(0, 3, "Drug")]]
+    assert cli("score", path, path, "--keep-triggers", "--format", "json")[0]["strict"]["correct"] == 2

@@ -142,3 +142,38 @@ def test_lists_in_other_columns_leave_a_table_of_tokens_as_it_is():
     assert list(read(table(["text", "box", "label"], ["Oslo", [1, 2], "B-LOC"], ["[1]", [3, 4], "O"]))) == [
         ["B-LOC", "O"]
     ]
+
+
+def multiword(tag, *own):
+    lines = [("1", "O"), ("2-4", tag), *zip("234", own or [None] * 3), ("5", "O")]
+    return "".join(f"{n}\tw" + "\t_" * 7 + (f"\tner={each}\n" if each else "\t_\n") for n, each in lines)
+
+
+@pytest.mark.parametrize(
+    ("tag", "words"),
+    [
+        ("S-X", "B-X I-X E-X"),
+        ("U-X", "B-X I-X L-X"),
+        ("B-X", "B-X I-X I-X"),
+        ("E-X", "I-X I-X E-X"),
+        ("X-B", "X-B X-I X-I"),
+        ("X", "X X X"),
+        ("O", "O O O"),
+    ],
+)
+def test_a_tag_on_a_multiword_line_belongs_to_its_words(tag, words):
+    assert list(read(multiword(tag))) == [["O", *words.split(), "O"]]
+    assert list(read(f"id\tword\ttag\n1-3\tw\t{tag}\n1\tx\t_\n2\ty\t_\n3\tz\t_\n")) == [words.split()]
+
+
+def test_words_with_tags_of_their_own():
+    assert list(read(multiword("B-X", "O", "B-X", "O"))) == [["O", "O", "B-X", "O", "O"]]
+    with pytest.raises(InputError, match=r"line 2: the multiword token is 'B-X', but its words are \['B-Y'\]"):
+        read(multiword("B-X", "O", "B-Y", "O"))
+    with pytest.raises(InputError, match="line 2: this multiword token lacks some words"):
+        read(multiword("B-X").replace("\n4\t", "\n\n1\t"))
+
+
+def test_a_late_list_makes_records():
+    corpus = read(table(["text", "spans"], *[["none", ""]] * 50, ["Oslo", [(0, 4, "LOC")]]))
+    assert (len(corpus), corpus.texts[-1]) == (51, "Oslo")

@@ -6,9 +6,10 @@ import subprocess
 import sys
 
 import pytest
-from support import tags
+from support import follow, tags
 
 from ner_schemes import InputError, read_file, read_files, score
+from ner_schemes.formats.columns.cells import LIMITS
 
 WORDS, TAGS = tags("Ada saw #Lima", "# 1 New York"), tags("B-PER O B-LOC", "O O B-LOC I-LOC")
 
@@ -260,3 +261,76 @@ def test_every_choice_of_columns_is_offered_but_a_copy_of_the_references(cli, wr
     both = write("b", "Token,Mine,Yours\nAnn,O,B-PER\n")
     assert "--tag-column Mine,Yours or --tag-column Yours,Mine" in cli("score", both, status=1)[1]
     assert "read: --tag-column ,Mine," in cli("score", write("a", "Ann B-PER\n"), both, status=1)[1]
+
+
+@pytest.mark.parametrize("content", VARIANTS.values(), ids=VARIANTS)
+def test_the_size_of_a_block_changes_nothing(monkeypatch, content):
+    whole = read(content)
+    monkeypatch.setattr("ner_schemes.formats.columns.grid.BLOCK_CHARACTERS", 5)
+    monkeypatch.setattr("ner_schemes.formats.columns.grid.BLOCK_ROWS", 2)
+    assert read(content) == whole
+    assert list(read(content).part_lines) == list(whole.part_lines)
+
+
+def test_lines_are_counted_across_a_quoted_line_break_and_far_into_a_file():
+    assert read('word,tag\n"a\nb",O\nc,O\n').place("", 0, 1) == "the given bytes, line 4"
+    with pytest.raises(InputError, match="line 400001: this is not UTF-8"):
+        read_file(b"a O\n" * 400_000 + b"\xe9 O\nb O\n")
+
+
+def test_an_empty_row_ends_nothing_where_a_column_names_the_sentence():
+    for rows in ("1,Ada,B-PER\n,,\n1,Lind,I-PER\n2,left,O\n", "1,Ada,B-PER\n\n,Lind,I-PER\n\n2,left,O\n"):
+        assert list(read("sent,word,tag\n" + rows)) == tags("B-PER I-PER", "O")
+    assert list(read("sent,word,tag\n,Ada,B-PER\n\n,Lind,I-PER\n")) == tags("B-PER", "I-PER")
+    assert list(read("sent,word,tag\n1,a,O\nsent,word,tag\n1,b,O\n-DOCSTART-\n1,c,O\n")) == tags("O", "O", "O")
+
+
+@pytest.mark.parametrize("junk", ["<unk>", "[PAD]", "None"])
+def test_predictions_that_say_one_thing_throughout_are_named(junk):
+    content = columns("{word} {tag} " + junk).encode()
+    with pytest.raises(InputError, match=re.escape(repr(junk))):
+        read_files(content)
+    with pytest.raises(InputError, match="only repeats the references"):
+        score(**read_files(CLEAN.encode(), content).sides)
+    assert score(**read_files(content, content).sides)["overall_f1"] == 1
+
+
+def test_documents_with_no_name_are_their_files_own():
+    scopes = [read(f"-DOCSTART- O\n\n{word} O\n").origin.document_scope for word in "xxy"]
+    assert scopes[0] == scopes[1] != scopes[2]
+    assert not read("# newdoc id = x\na O\n").origin.document_scope
+
+
+def test_a_sentences_tags_on_each_line():
+    corpus = read("B-PER O B-LOC\r\n\nO O\tB-LOC I-LOC \n\n")
+    assert (list(corpus), corpus.origin.format) == ([TAGS[0], [], TAGS[1]], "tag_lines")
+    assert corpus.place("", 2, 1) == "the given bytes, line 3, item 2"
+    assert score(**read_files(CLEAN.encode(), b"B-PER O B-LOC\nO O B-LOC I-LOC").sides)["overall_f1"] == 1
+    for ids in ("1 0\n0\n", "LABEL_1 LABEL_0\nLABEL_0\n"):
+        assert list(read(ids, id2label=["O", "B-X"])) == tags("B-X O", "O")
+
+
+@pytest.mark.parametrize("lines", [["O B-X O", "B-X O O"], ["O X O O", "O O X O", "O O"]])
+def test_tags_on_lines_that_may_be_columns_are_refused_with_advice_that_works(lines):
+    corpus = follow(read_file, -1, source="\n".join(lines).encode())
+    assert list(corpus) == tags(*lines)
+
+
+@pytest.mark.parametrize(
+    ("limit", "content"),
+    [
+        ("lines", "a O\n" * 9),
+        ("lines", "a O\r" * 9),
+        ("tags", "O O O O O\nO O O O\n"),
+        ("cells", "a b O\n" + "c d O\n" + "e f O\n"),
+        ("columns", "a x c d e f g h O\n"),
+        ("different values in a column", "".join(f"w{n} O\n" for n in range(9))),
+        ("comments or irregular lines", "".join(f"# n = {n}\na O\n" for n in range(9))),
+    ],
+)
+def test_size_limits(monkeypatch, limit, content):
+    monkeypatch.setitem(LIMITS, limit, 9)
+    assert read(content)
+    monkeypatch.setitem(LIMITS, limit, 8)
+    with pytest.raises(InputError, match=f"has over 8 {limit}. Split it"):
+        read(content)

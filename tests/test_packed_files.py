@@ -155,6 +155,6 @@ def test_text_that_python_parses_has_a_lower_limit_than_json_lines(monkeypatch):
     monkeypatch.setattr("ner_schemes.formats.records.json_files.ARROW_FROM_BYTES", 1)
     record = b'{"tags": ["B-X"]}'
     assert len(read_file(b"\n".join([record] * 100))) == 100
-    for content in (b"York B-X\n" * 200, b"[" + b",".join([record] * 100) + b"]"):
+    for content in (b"tokens,tags\n" + b"[1],[2]\n" * 200, b"[" + b",".join([record] * 100) + b"]"):
         with pytest.raises(InputError, match=r"over 1,000 bytes.*Split it"):
             read_file(content)

@@ -1,8 +1,10 @@
 """What a format is given, and what it must supply."""
 
+import codecs
 import dataclasses
 import io
 import os
+import re
 import sys
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -12,9 +14,8 @@ from pathlib import Path
 from typing import NamedTuple, TextIO
 
 from ner_schemes.corpus.corpus import Corpus
-from ner_schemes.corpus.options import ReadingOptions
-from ner_schemes.formats.unsupported import foreign_kind, is_binary
 from ner_schemes.messages import InputError, Setting, quoted
+from ner_schemes.options import Options
 
 # A file of these sizes is scored against its twin in 8 GB. Text that Python parses takes more than Arrow's tables.
 MAX_BYTES, MAX_TEXT_BYTES = 500_000_000, 150_000_000
@@ -22,7 +23,24 @@ LAYER_JOINER = "+"
 WORDS_ONLY = "\0"  # as the wanted field: read records for their words, whatever annotations they have or lack
 _GZIP_MARK = b"\x1f\x8b"
 _START = 1 << 16
-_SPLIT_IT = " Split it, and add up the parts with count."
+SPLIT_IT = " Split it, and add up the parts with count."
+
+_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
+_EXPORT = "Export its entities as CoNLL, brat or JSON Lines."
+_UNPACK = "Unpack it, and name the file or folder inside."
+# How a file starts, what that makes it, and what to do.
+_OPENINGS = (
+    (rb"\s*\"?#FORMAT=WebAnno|\s*# ?(de\.tudarmstadt|webanno\.custom)\.", "WebAnno TSV", "Export it as CoNLL 2002."),
+    (rb"(?i)\s*(<!doctype html|<html[^>]*>\s*<)", "HTML", "If it came from a link, download the raw file."),
+    (rb"\s*(<\?xml\s+version|<!DOCTYPE \w+ [A-Z\[])", "XML", _EXPORT),
+    (rb"%PDF-\d\.\d\s*[\r\n]", "a PDF", _EXPORT),
+    (rb"\{\\rtf\d", "RTF", "Save it as plain text."),
+    (rb"\x80[\x02-\x05]|\([ld]p\d\r?\n", "a pickle", "Loading one can run code, so save its data as JSON Lines."),
+    (rb"\xd0\xcf\x11\xe0", "an old or encrypted Office file", "Save a table as .xlsx with no password."),
+    (rb"(?s)PK\x03\x04.{26}mimetypeapplication/vnd\.oasis", "an OpenDocument file", "Save a table as .xlsx."),
+    (rb"(?s)PK\x03\x04|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|.{257}ustar[ \0]+\0", "an archive", _UNPACK),
+    (rb"version https://git-lfs", "a Git LFS pointer", "Fetch the file itself with git lfs pull."),
+)
 
 PathLike = str | os.PathLike[str]
 
@@ -49,6 +67,11 @@ class InputFile:
     def data(self) -> bytes:
         stored = self._stored()
         return self._unpacked(stored) if stored.startswith(_GZIP_MARK) else stored
+
+    @property
+    def fingerprint(self) -> str:
+        """What tells it from other files, also from those with no name of their own."""
+        return f"{self.name} {zlib.crc32(self.data):08x}"
 
     @cached_property
     def start(self) -> str:
@@ -94,11 +117,15 @@ class InputFile:
 
     def decoded(self, newline: str | None = "") -> str:
         """By default exactly as written, for offsets that count every character."""
-        if len(self.data) > MAX_TEXT_BYTES:
-            problem = f"{self.name} is over {MAX_TEXT_BYTES:,} bytes, which only Parquet and regular JSON Lines may be."
-            raise InputError(problem, _SPLIT_IT)
+        self.check_parsable()
         with self.opened(newline) as stream:
             return stream.read()
+
+    def check_parsable(self) -> None:
+        """For readers that make a Python object of every value."""
+        if len(self.data) > MAX_TEXT_BYTES:
+            problem = f"{self.name} is over {MAX_TEXT_BYTES:,} bytes, which only Parquet, regular JSON Lines and "
+            raise InputError(problem, "tables of tokens may be.", SPLIT_IT)
 
     @contextmanager
     def opened(self, newline: str | None = None) -> Iterator[TextIO]:
@@ -111,7 +138,7 @@ class InputFile:
         try:
             yield stream
         except UnicodeError as error:
-            if kind := foreign_kind(self.data, self.encoding) or (is_binary(self.data) and "It is binary."):
+            if kind := foreign_kind(self.data, self.encoding) or (_is_binary(self.data) and "It is binary."):
                 raise InputError(f"this is in no known format. {kind}", place=self.name) from None
             unread = len(error.object) - error.start if isinstance(error, UnicodeDecodeError) else len(self.data)
             line = self.data.count(b"\n", 0, max(0, stream.buffer.tell() - unread)) + 1
@@ -125,7 +152,7 @@ class InputFile:
 
     def too_large(self, verb: str = "is") -> InputError:
         problem = f"{self.name} {verb} over {self.max_bytes:,} bytes."
-        return InputError(problem, _SPLIT_IT)
+        return InputError(problem, SPLIT_IT)
 
 
 Source = PathLike | bytes | InputFile
@@ -142,6 +169,25 @@ def as_input_file(source: Source, encoding: str | None = None) -> InputFile:
     return InputFile(os.fspath(source), Path(source), None, encoding)
 
 
+def foreign_kind(data: bytes, encoding: str | None = None) -> str | None:
+    """What the file is and what to do, or None if it may be a text format.
+
+    As for grep and git, a zero byte means binary content, except in the wide encodings.
+    """
+    start = data[:4096].removeprefix(codecs.BOM_UTF8)
+    for opening, kind, advice in _OPENINGS:
+        if re.match(opening, start):
+            return f"It is {kind}. {advice}"
+    if re.match(rb"\s*<[\w!][^>]*>", start) and re.search(rb"(</[\w:.-]+|/)>\s*\Z", data[-200:]):
+        return f"It is XML or other markup. {_EXPORT}"
+    return None if encoding or data.startswith(_WIDE_MARKS) or b"\0" not in data else "It is binary."
+
+
+def _is_binary(data: bytes) -> bool:
+    """For bytes that could not be decoded: text in an 8-bit encoding has no control characters either."""
+    return not data.startswith(_WIDE_MARKS) and bool(re.search(rb"[\0-\x08\x0e-\x19]", data[:4096]))
+
+
 class Wanted(NamedTuple):
     """One corpus that is asked of a file."""
 
@@ -151,7 +197,7 @@ class Wanted(NamedTuple):
 
 class Request(NamedTuple):
     wanted: Sequence[Wanted]  # one, or both sides from a file on its own
-    options: ReadingOptions = ReadingOptions()
+    options: Options = Options()
     # Waits for the references that predictions are read against, since the files are read side by side.
     references: Callable[[], Corpus | None] = lambda: None
     token_column: str | None = None  # the column or key of the tokens, if the user named it
@@ -165,6 +211,12 @@ class Request(NamedTuple):
         named = (*(each.field for each in self.wanted), self.token_column, self.id_column, self.document_column)
         names = (each for name in named if name for each in (name, *name.split(LAYER_JOINER)))
         return [name for name in names if not name.lstrip("-").isdecimal()]
+
+
+def refuse_columns(file: InputFile, request: Request, kind: str) -> None:
+    if any(each.field for each in request.wanted):
+        problem = f"{kind} has no columns or keys. For this file, leave out "
+        raise InputError(problem, Setting("tag_column"), ".", place=file.name)
 
 
 class Format(NamedTuple):

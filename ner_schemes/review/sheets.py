@@ -8,10 +8,10 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from ner_schemes.escaping import printable, spreadsheet_cell, without_formula_guard
-from ner_schemes.formats.columns.header import MAX_TITLE_LINES
-from ner_schemes.formats.columns.separators import headed_rows, header_among
-from ner_schemes.formats.columns.table import Cells
-from ner_schemes.formats.columns.workbook import NumberedRows, is_workbook, only_sheet, sheets_in
+from ner_schemes.formats.columns.cells import Cells
+from ner_schemes.formats.columns.grid import Row as NumberedRow
+from ner_schemes.formats.columns.separators import headed_rows, rows_from_header
+from ner_schemes.formats.columns.workbook import is_workbook, only_sheet, sheets_in
 from ner_schemes.formats.interface import InputFile, PathLike, Source, as_input_file
 from ner_schemes.formats.names import plain_name
 from ner_schemes.formats.reading import told_apart
@@ -165,16 +165,13 @@ def read_rows(file: InputFile, required: Sequence[str]) -> list[Row]:
     return _records(enumerate((cells for _, cells in rows), rows[0][0]), required, file.name)
 
 
-def _judged_sheets(file: InputFile) -> dict[str, NumberedRows]:
+def _judged_sheets(file: InputFile) -> dict[str, list[NumberedRow]]:
     """A workbook's sheets that have the header, from there on. Others may hold a rater's notes."""
-    found = {}
-    for name, rows in sheets_in(file).items():
-        if (header := header_among((cells for _, cells in rows[: MAX_TITLE_LINES + 1]), _ID_COLUMN)) is not None:
-            found[name] = rows[header:]
-    return found
+    sheets = {name: rows_from_header(rows, _ID_COLUMN) for name, rows in sheets_in(file).items()}
+    return {name: rows for name, rows in sheets.items() if rows}
 
 
-def _records(numbered: Iterable[tuple[int, Cells]], required: Sequence[str], name: str) -> list[Row]:
+def _records(numbered: Iterable[NumberedRow], required: Sequence[str], name: str) -> list[Row]:
     """The first row is the header."""
     header: Cells = []
     rows = []

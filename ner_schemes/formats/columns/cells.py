@@ -1,20 +1,50 @@
-"""What the cells of a column file look like, one by one and as a column."""
+"""What the cells of a table look like, one by one and as a column.
 
+Strings stay in Arrow until a column is read, since Python takes 60 bytes for each. They pass as buffers, because
+Arrow's own conversions import pandas, which takes longer than the reading.
+"""
+
+import dataclasses
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import IntEnum
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ner_schemes.arrays import Array, encode, lengths_of, new_vocabulary, offsets_of
-from ner_schemes.corpus.options import ReadingOptions
+from ner_schemes.arrays import Array, lengths_of, offsets_of, shrink
 from ner_schemes.corpus.tags import OUTSIDE, UNTYPED, parse_tag
+from ner_schemes.options import Options
 
+if TYPE_CHECKING:
+    from pyarrow import StringArray
+
+# What takes memory, and how much of it lets a pair of tables be scored in 8 GB. benchmarks/limits.py tries each.
+LIMITS = {
+    "lines": 32_000_000,
+    "tags": 32_000_000,  # where a line holds many
+    "cells": 150_000_000,
+    "columns": 16_384,
+    "different values in a column": 5_000_000,
+    "comments or irregular lines": 5_000_000,
+}
 NO_TAG = "_"
 _ID = re.compile(r"(?P<label>LABEL_)?(?P<number>-?[0-9]{1,18})")
 _SEPARATOR = re.compile(r"[\t,;|]")
+_MAY_BE_NO_WORD = r"^.?$|^.[-_]|[-_].$|^-[0-9]|^LABEL_"
+_AT_ONCE = 1 << 18
+
+Cells = list[str]
+
+
+class TooLargeError(Exception):
+    """It is no InputError, since no other separator or header is worth trying."""
+
+
+def check_size(what: str, count: int) -> None:
+    if count > LIMITS[what]:
+        raise TooLargeError(f"over {LIMITS[what]:,} {what}")
 
 
 class Kind(IntEnum):
@@ -34,22 +64,11 @@ def kind_of(cell: str) -> Kind:
     return Kind.WORD if type_in(cell) is None or _SEPARATOR.search(cell) else Kind.TAG
 
 
-def strings_with(strings: Sequence[str], first: str, anywhere: str = "", shorter_than: int = 0) -> list[int]:
-    """The indexes of those that start with one of some characters, hold one of others, or are short."""
-    lengths = lengths_of(strings)
-    offsets = offsets_of(lengths)
-    characters = np.frombuffer("".join([*strings, " "]).encode("utf-32-le", "replace"), np.uint32)
-    is_found = (lengths < shorter_than) | np.isin(characters.take(offsets[:-1]), list(map(ord, first)), kind="table")
-    for character in anywhere:
-        is_found[offsets.searchsorted((characters == ord(character)).nonzero()[0], "right") - 1] = True
-    return list(is_found.nonzero()[0].tolist())
-
-
-def kinds_of(strings: Sequence[str]) -> Array:
-    kinds = np.zeros(len(strings), np.int8)
-    # Most strings are words, and need no closer look.
-    odd = strings_with(strings, first="0123456789", anywhere="-_", shorter_than=2)
-    kinds[odd] = [kind_of(strings[n]) for n in odd]
+def kinds_of(strings: "StringArray") -> Array:
+    """Most strings are words or plain numbers, and need no closer look."""
+    kinds = matching(strings, "^[0-9]{1,18}$") * np.int8(Kind.NUMBER)
+    is_odd = matching(strings, _MAY_BE_NO_WORD)
+    kinds[is_odd] = list(map(kind_of, taken(strings, is_odd.nonzero()[0]).to_pylist()))
     return kinds
 
 
@@ -59,58 +78,101 @@ def type_in(cell: str) -> str | None:
     return tag and tag.type
 
 
-def id_in(cell: str) -> int | None:
-    match = _ID.fullmatch(cell)
-    return int(match["number"]) if match else None
+def as_arrow(strings: Iterable[str]) -> "StringArray":
+    import pyarrow as pa
+
+    encoded = [each.encode(errors="replace") for each in strings]
+    offsets = offsets_of(lengths_of(encoded)).astype(np.int32)
+    return pa.Array.from_buffers(pa.string(), len(encoded), [None, *map(pa.py_buffer, (offsets, b"".join(encoded)))])
 
 
-class Selection(NamedTuple):
-    """Some of a table's lines."""
+def taken(strings: "StringArray", indexes: Array) -> "StringArray":
+    import pyarrow as pa
 
-    rows: Array  # (lines,) the row of each
-    counts: Array  # (the table's rows,) how often each is among them
+    buffer = pa.py_buffer(np.ascontiguousarray(indexes, np.int32))
+    return strings.take(pa.Array.from_buffers(pa.int32(), len(indexes), [None, buffer]))
 
 
+def matching(strings: "StringArray", pattern: str) -> Array:
+    """Which of the strings hold the regular expression."""
+    import pyarrow.compute as pc
+
+    return as_numpy(pc.match_substring_regex(strings, pattern).cast("int8")).view(bool)
+
+
+def as_numpy(numbers: Any) -> Array:
+    return np.frombuffer(numbers.buffers()[1] or b"", str(numbers.type), len(numbers), numbers.offset)
+
+
+def tally(values: Array, size: int, weights: Array | None = None) -> Array:
+    """As bincount, which would first copy all of its input to 8 bytes a value."""
+    counts = np.zeros(size, np.int32)
+    for start in range(0, len(values), _AT_ONCE):
+        part = slice(start, start + _AT_ONCE)
+        np.add.at(counts, values[part], np.int32(1) if weights is None else weights[part].astype(np.int32))
+    return counts
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
 class Column:
-    """One cell for each line of a selection. `cells` has one for each of the table's rows, as an index in `strings`."""
+    """One cell for each of some of a grid's lines, among which equal ones share a row.
 
-    def __init__(self, cells: Array, lines: Selection, strings: Sequence[str], kinds: Array) -> None:
-        self._cells, self._rows, self._strings, self._kinds = cells, lines.rows, strings, kinds
-        counts = np.bincount(cells, lines.counts, len(strings))
-        self._used = counts.nonzero()[0]
-        self._counts = np.bincount(kinds[self._used], counts[self._used], len(Kind))
+    The cells O, B-X, O may be `rows` 0, 2, 0 and `counts` 2, 0, 1, with `cells` 1, 2, 0 and `strings` B-X, O, Ann.
+    """
+
+    strings: "StringArray"  # which may repeat
+    kinds: Array  # (strings,)
+    cells: Array  # (the grid's rows,) indexes into `strings`
+    rows: Array  # (lines,) or none, where the cells are only counted
+    counts: Array  # (the grid's rows,) how often each is among `rows`
+    heading: str = ""
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return sum(self._kind_counts)
 
-    @cached_property
-    def codes(self) -> Array:
-        """Each cell's index in the table's strings, by which columns can be compared."""
-        return self._cells.take(self._rows)
+    def on(self, rows: Array) -> "Column":
+        """The same column on other lines."""
+        return dataclasses.replace(self, rows=rows, counts=tally(rows, len(self.cells)))
 
-    @cached_property
+    def rewritten(self, heading: str, cells: Sequence[str]) -> "Column":
+        """With another cell for each of `distinct`."""
+        strings = as_arrow(cells)
+        return Column(strings, kinds_of(strings), self._numbered[1], self.rows, self.counts, heading)
+
+    def cells_at(self, lines: Array | list[int]) -> Cells:
+        return list(taken(self.strings, self.cells[self.rows[lines]]).to_pylist())
+
+    @property
     def distinct(self) -> tuple[str, ...]:
-        return tuple(map(self._strings.__getitem__, self._used.tolist()))
+        return self._numbered[0]
 
     @cached_property
     def values(self) -> Array:
         """Each cell's index in `distinct`."""
-        indexes = np.zeros(len(self._strings), np.min_scalar_type(len(self._used)))
-        indexes[self._used] = np.arange(len(self._used))
-        return indexes.take(self._cells).take(self._rows)
+        values: Array = self._numbered[1][self.rows]
+        return values
 
     @cached_property
-    def types(self) -> set[str]:
-        """Those that its tags name after a prefix."""
-        tags = self._used[self._kinds[self._used] == Kind.TAG].tolist()
-        return {type_in(self._strings[code]) or "" for code in tags} - {""}
+    def frequencies(self) -> dict[str, int]:
+        return dict(zip(self.distinct, tally(self._numbered[1], len(self.distinct), self.counts).tolist()))
 
-    @property
-    def has_named_types(self) -> bool:
-        return bool(self.types - {UNTYPED})
+    def indexes_in(self, cells: Iterable[str]) -> Array:
+        """Each cell's place among the given ones, from 1, or else 0."""
+        import pyarrow.compute as pc
+
+        used = self._used()
+        found = pc.index_in(taken(self.strings, used), value_set=as_arrow(cells))
+        is_found = as_numpy(found.is_valid().cast("int8"))
+        indexes: Array = self._by_row(used, shrink((as_numpy(found) + 1) * is_found))[self.rows]
+        return indexes
+
+    def is_of(self, kind: Kind) -> Array:
+        """Where such cells stand."""
+        found: Array = (self.kinds == kind)[self.cells][self.rows]
+        return found
 
     def count(self, *kinds: Kind) -> int:
-        return int(sum(self._counts[kind] for kind in kinds))
+        return sum(self._kind_counts[kind] for kind in kinds)
 
     def is_all(self, *kinds: Kind) -> bool:
         return self.count(*kinds) == len(self)
@@ -120,28 +182,36 @@ class Column:
         return 2 * self.count(*kinds) > len(self) - self.count(Kind.PLACEHOLDER)
 
     @property
+    def is_constant(self) -> bool:
+        return bool(self.indexes_in(self.cells_at([0])).all())
+
+    @cached_property
+    def types(self) -> set[str]:
+        """Those that its tags name after a prefix."""
+        tags = taken(self.strings, self._used(Kind.TAG)).unique().to_pylist()
+        return {type_in(tag) or "" for tag in tags} - {""}
+
+    @property
+    def has_named_types(self) -> bool:
+        return bool(self.types - {UNTYPED})
+
+    @property
     def hides_tags(self) -> bool:
         """Whether every cell ends in a separator and a tag, as Oslo,O does."""
-        pieces = (_SEPARATOR.split(self._strings[code]) for code in map(int, self._used))
-        return len(self._used) > 0 and all(len(each) > 1 and kind_of(each[-1]) == Kind.TAG for each in pieces)
-
-    def rewritten(self, cells: Sequence[str]) -> "Column":
-        """With another cell for each of `distinct`. Its codes follow the table's, and so equal none of them."""
-        vocabulary = new_vocabulary()
-        codes = np.zeros(len(self._strings), np.intp)
-        codes[self._used] = encode(cells, vocabulary).astype(np.intp) + len(self._strings)
-        lines = Selection(self._rows, np.bincount(self._rows, minlength=len(self._cells)))
-        kinds = np.append(self._kinds, kinds_of(list(vocabulary)))
-        return Column(codes.take(self._cells), lines, [*self._strings, *vocabulary], kinds)
-
-    def holds(self, cell: str) -> Array:
-        """Where it stands."""
-        return self.values == self.distinct.index(cell) if cell in self.distinct else np.zeros(len(self), bool)
+        cells = (self.strings[code].as_py() for code in self._used())
+        pieces = map(_SEPARATOR.split, cells)
+        return len(self) > 0 and all(len(each) > 1 and kind_of(each[-1]) == Kind.TAG for each in pieces)
 
     @cached_property
     def ids(self) -> Array:
-        """For a column of numbers and labels."""
-        return np.array([id_in(cell) or 0 for cell in self.distinct], np.int64).take(self.values)
+        """The number in each cell, or else 0."""
+        import pyarrow.compute as pc
+
+        used = self._used(Kind.NUMBER, Kind.LABEL)
+        numbers = as_numpy(pc.ascii_ltrim(taken(self.strings, used), "LABEL_").cast("int64"))
+        is_small = np.abs(numbers).max(initial=0) < 2**30
+        ids: Array = self._by_row(used, numbers.astype(np.int32) if is_small else numbers)[self.rows]
+        return ids
 
     @property
     def counts_rows(self) -> bool:
@@ -151,8 +221,33 @@ class Column:
         goes_up = np.diff(self.ids) == 1
         return bool(goes_up.any() and (goes_up | (self.ids[1:] == self.ids[0])).all())
 
-    def tag_names(self, options: ReadingOptions) -> tuple[str, ...]:
+    def tag_names(self, options: Options) -> Cells:
         """`distinct`, with O for the placeholder and with a name for each id that has one."""
         names = dict(enumerate(options.id2label or ()))
-        named = (cell if (number := id_in(cell)) is None else names.get(number) or cell for cell in self.distinct)
-        return tuple(OUTSIDE if cell == NO_TAG else cell for cell in named)
+        ids = zip(self.distinct, map(_ID.fullmatch, self.distinct))
+        named = ((match and names.get(int(match["number"]))) or cell for cell, match in ids)
+        return [OUTSIDE if cell == NO_TAG else cell for cell in named]
+
+    @cached_property
+    def _kind_counts(self) -> list[int]:
+        return list(tally(self.kinds[self.cells], len(Kind), self.counts).tolist())
+
+    @cached_property
+    def _numbered(self) -> tuple[tuple[str, ...], Array]:
+        """The distinct cells, and each row's index among them."""
+        used = self._used()
+        coded = taken(self.strings, used).dictionary_encode()
+        check_size("different values in a column", len(coded.dictionary))
+        return tuple(coded.dictionary.to_pylist()), self._by_row(used, shrink(as_numpy(coded.indices)))
+
+    def _used(self, *kinds: Kind) -> Array:
+        """The indexes of the strings that are its cells, or of those among them that are of some kinds."""
+        is_used = np.zeros(len(self.kinds), bool)
+        is_used[self.cells[self.counts > 0]] = True
+        return (is_used & np.isin(self.kinds, kinds) if kinds else is_used).nonzero()[0]
+
+    def _by_row(self, used: Array, values: Array) -> Array:
+        by_string = np.zeros(len(self.kinds), values.dtype)
+        by_string[used] = values
+        by_row: Array = by_string[self.cells]
+        return by_row

@@ -8,19 +8,18 @@ import numpy as np
 from ner_schemes.arrays import flatten, lengths_of
 from ner_schemes.corpus.corpus import Corpus, corpus_of
 from ner_schemes.corpus.items import Items, Origin
-from ner_schemes.corpus.options import TOKEN
 from ner_schemes.corpus.rows import CodedRows
-from ner_schemes.formats.columns.separators import text_of
-from ner_schemes.formats.columns.table import Cells
+from ner_schemes.formats.columns.grid import Row
 from ner_schemes.formats.interface import Format, InputFile, Request
 from ner_schemes.messages import InputError, Setting, quoted
+from ner_schemes.options import TOKEN
 
 ENTITY_COLUMN = 11
 _DOCUMENT, _PART, _WORD_NUMBER, _WORD = range(4)
 _BRACKETS = re.compile(r"(?P<opened>(?:\([^\s()*|]+)*)\*?(?P<closed>\)*)")
 _TOKEN_LINE = re.compile(r"^\S+[ \t]+\d+[ \t]+\d+(?:[ \t]+\S+){7}[ \t]+(?:\*\)*|\([^\s*)]+[*)]+)(?:\s|$)", re.MULTILINE)
 
-Sentence = list[tuple[int, Cells]]  # each token's line number and cells
+Sentence = list[Row]  # each token's line number and cells
 
 
 def _read(file: InputFile, request: Request) -> list[Corpus]:
@@ -54,7 +53,7 @@ def _read(file: InputFile, request: Request) -> list[Corpus]:
 
 def _sentences(file: InputFile) -> Iterator[Sentence]:
     sentence: Sentence = []
-    for number, line in enumerate([*text_of(file).split("\n"), ""], 1):
+    for number, line in enumerate([*file.text.replace("\n\ufeff", "\n").split("\n"), ""], 1):
         cells = [] if line.startswith("#") else line.split()
         if cells and (len(cells) < ENTITY_COLUMN or not (cells[_PART] + cells[_WORD_NUMBER]).isdecimal()):
             problem = (

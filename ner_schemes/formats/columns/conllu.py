@@ -1,5 +1,6 @@
 """CoNLL-U with tags inside its last field, as in SpaceAfter=No|NE=B-LOC. See universaldependencies.org/format.html."""
 
+import dataclasses
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection
@@ -7,14 +8,14 @@ from collections.abc import Collection
 import numpy as np
 
 from ner_schemes.corpus.corpus import Corpus
+from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.tags import OUTSIDE
 from ner_schemes.formats.columns.cells import NO_TAG, Column, Kind, kind_of
-from ner_schemes.formats.columns.grid import Grid
-from ner_schemes.formats.columns.header import TAG_HEADINGS, Top
-from ner_schemes.formats.columns.reading import corpora_in
-from ner_schemes.formats.columns.separators import text_of
-from ner_schemes.formats.columns.shape import Shape
-from ner_schemes.formats.columns.table import Table
+from ner_schemes.formats.columns.grid import Grid, cut_text, text_blocks
+from ner_schemes.formats.columns.header import TAG_HEADINGS
+from ner_schemes.formats.columns.reading import limited
+from ner_schemes.formats.columns.sentences import corpora_in
+from ner_schemes.formats.columns.tokens import Tokens
 from ner_schemes.formats.interface import Format, InputFile, Request
 from ner_schemes.formats.names import plain_name
 from ner_schemes.messages import InputError, Setting, quoted
@@ -28,36 +29,46 @@ _OTHER_FIELDS = re.compile(r"^# global.columns =(?! ID FORM .* MISC\s*$)", re.MU
 
 
 def _claims(file: InputFile) -> bool:
-    start = file.start
-    return bool(_FIRST_TOKEN.search(start) and not _OTHER_FIELDS.search(start) and _KEY_IN_LAST_FIELD.search(file.text))
+    has_its_fields = _FIRST_TOKEN.search(file.start) and not _OTHER_FIELDS.search(file.start)
+    return bool(has_its_fields) and any(map(_KEY_IN_LAST_FIELD.search, text_blocks(file)))
 
 
 def _read(file: InputFile, request: Request) -> list[Corpus]:
     """Each key that holds tags becomes a column in the last field's place, and the rules for columns do the rest."""
-    text = text_of(file)
-    grid = Grid(Shape(Table.of_lines(text, "\t"), request.options), file.name, top=Top(0, list(FIELDS)))
-    last = grid.columns[_LAST]
-    items = list(map(_items, last.distinct))
-    keys = _keys_with_tags(last, items, request.headings)
-    # A standard field is no candidate unless it has been filled with tags.
-    filled = [n for n in range(2, _LAST) if grid.columns[n].has_named_types and grid.columns[n].is_mostly(Kind.TAG)]
-    if not keys and not filled and not any(each.field for each in request.wanted):
+    with limited(file):
+        grid = Grid((cut_text(text, "\t") for text in text_blocks(file)), "\t", file, request.options)
+        tokens = Tokens(grid, headings=FIELDS)
+        words, last = tokens.columns[1], tokens.columns[_LAST]
+        tokens.columns[2 : _LAST + 1] = _fields_and_keys(tokens, request)
+        grid.has_plain_names = request.options.has_no_prefixes
+        corpora = corpora_in(tokens, request, CONLLU.name)
+    is_joined = np.array([_items(field).get("SpaceAfter") == "No" for field in last.distinct])
+    # The words of a multiword token need not spell it, so they cannot give back its text.
+    if corpora[0].texts is not None or tokens.multiwords or not is_joined.any():
+        return corpora
+    spellings = (*words.distinct, *(word + " " for word in words.distinct))
+    values = words.values + len(words.distinct) * ~is_joined[last.values]
+    sentences = CodedRows(values, (corpora[0].tokens or corpora[0].annotations).lengths, spellings)
+    texts = tuple("".join(each).removesuffix(" ") for each in sentences)
+    return [corpus.replaced(texts=texts) for corpus in corpora]
+
+
+def _fields_and_keys(tokens: Tokens, request: Request) -> list[Column]:
+    """The columns after the words. A standard field is no candidate unless it has been filled with tags."""
+    *fields, last = tokens.columns[2 : _LAST + 1]
+    with_multiwords = last.on(np.append(last.rows, tokens.grid.rows[list(tokens.multiwords)]))
+    items = list(map(_items, with_multiwords.distinct))
+    keys = _keys_with_tags(with_multiwords, items, request.headings)
+    are_filled = [field.has_named_types and field.is_mostly(Kind.TAG) for field in fields]
+    if not keys and not any(are_filled) and not any(each.field for each in request.wanted):
         found = sorted({key for each in items for key in each})
         problem = f"no key in CoNLL-U's last field holds tags, as NE=B-PER or NE=O would. It has {quoted(found)}. "
-        raise InputError(problem, "If one of them does, name it with ", Setting("tag_column"), ".", place=file.name)
-    for index in filled:
-        grid.headings[index] = ""
-    grid.split_column(_LAST, {key: [each.get(key, OUTSIDE) for each in items] for key in keys})
-    grid.shape.has_plain_names = request.options.has_no_prefixes
-    corpora = corpora_in(grid, request, CONLLU.name)
-    # The words of a multiword token need not spell it, so they cannot give back its text.
-    if corpora[0].texts is None and "SpaceAfter=No" in text and not re.search(r"\n\d+-\d+\t", "\n" + text):
-        gaps = np.array(["" if each.get("SpaceAfter") == "No" else " " for each in items], object).take(last.values)
-        words = np.array(grid.columns[1].distinct, object).take(grid.columns[1].values) + gaps
-        lengths = (corpora[0].tokens or corpora[0].annotations).lengths
-        texts = tuple("".join(each).removesuffix(" ") for each in np.split(words, lengths.cumsum()[:-1]))
-        return [corpus.replaced(texts=texts) for corpus in corpora]
-    return corpora
+        advice = "If one of them does, name it with "
+        raise InputError(problem, advice, Setting("tag_column"), ".", place=tokens.grid.file.name)
+    return [
+        *(dataclasses.replace(field, heading="") if filled else field for field, filled in zip(fields, are_filled)),
+        *(with_multiwords.rewritten(key, [each.get(key, OUTSIDE) for each in items]).on(last.rows) for key in keys),
+    ]
 
 
 def _items(field: str) -> dict[str, str]:
@@ -72,7 +83,7 @@ def _items(field: str) -> dict[str, str]:
 def _keys_with_tags(last: Column, items: list[dict[str, str]], named: Collection[str]) -> list[str]:
     """Those that are named or listed, and those most of whose values are tags."""
     balance: Counter[str] = Counter()
-    for each, count in zip(items, np.bincount(last.values).tolist()):
+    for each, count in zip(items, last.frequencies.values()):
         for key, value in each.items():
             balance[key] += count if kind_of(value) == Kind.TAG else -count
     known = _TAG_KEYS | set(map(plain_name, named))

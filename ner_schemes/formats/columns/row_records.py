@@ -1,21 +1,20 @@
-"""Tables with a sentence or document in each row, and its tags, spans or raw answer in a cell."""
+"""Tables whose rows are records: a sentence with its tags, spans or raw answer in a cell, or one entity."""
 
 import ast
 import re
 from collections.abc import Iterator
-from itertools import chain, islice
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from ner_schemes.corpus.items import Items, Origin
 from ner_schemes.corpus.values import Values
-from ner_schemes.formats.columns.cells import Kind, kind_of
-from ner_schemes.formats.columns.header import MAX_TITLE_LINES, TAG_HEADINGS
-from ner_schemes.formats.columns.separators import headed_rows
-from ner_schemes.formats.columns.table import Cells
-from ner_schemes.formats.interface import InputFile, Request
-from ner_schemes.formats.names import TEXT_NAMES, TOKEN_NAMES, plain_name
+from ner_schemes.formats.columns.cells import Cells, Kind, kind_of
+from ner_schemes.formats.columns.grid import Row
+from ner_schemes.formats.columns.header import HEADINGS, TAG_HEADINGS
+from ner_schemes.formats.interface import WORDS_ONLY, Request
+from ner_schemes.formats.names import DOCUMENT_NAMES, ID_NAMES, TEXT_NAMES, TOKEN_NAMES, plain_name
 from ner_schemes.formats.records.table import RecordTable
 from ner_schemes.messages import InputError, quoted
 
@@ -23,57 +22,66 @@ from ner_schemes.messages import InputError, quoted
 STRUCTURE = re.compile(r"""\[\s*(?:[\[\]{("']|-?\d)|\{\s*["'}]|</\w+>""")
 _ITEM = r"""(?:'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*"|-?\d+|\.\.\.)"""
 _NUMPY_ARRAY = re.compile(rf"\[\s*{_ITEM}(?:\s+{_ITEM})+\s*\]")
-
-Rows = Iterator[tuple[int, Cells]]
-
-
-def records_in_text(file: InputFile, format_name: str, request: Request) -> RecordTable | None:
-    """None for a table of tokens. Offsets count a cell's every character, so its spaces and line ends are kept."""
-    known = {*TAG_HEADINGS, *TEXT_NAMES, *TOKEN_NAMES, *map(plain_name, request.headings)}
-    try:
-        lines = [cells for _, cells in islice(headed_rows(file, known), MAX_TITLE_LINES + 1)]
-    except InputError:
-        lines = []
-    if (lines and _holds_tokens(lines[0], lines, request)) or not STRUCTURE.search(file.text):
-        return None
-    return records_in_rows(headed_rows(file, known), file.name, format_name, "line", request)
+_TOKEN_TAG = re.compile(r"O|[BI][-_].+|.+-[BI]")  # E-mail may be a type
+_LABEL_STUDIO_HEADING = "annotation_id"  # its other columns have the names that a project gave them
 
 
-def records_in_rows(rows: Rows, name: str, format_name: str, counted: str, request: Request) -> RecordTable | None:
-    """None unless some cell under a heading for annotations holds a list, a dict or markup."""
-    seen = []
-    try:
-        top = (cells for _, cells in islice(rows, MAX_TITLE_LINES + 1) if sum(map(bool, cells)) > 1)
-        header = next((list(map(str.strip, cells)) for cells in top if _annotation_columns(cells, request)), [])
-        columns = _annotation_columns(header, request)
-        for number, cells in rows if header else ():
-            seen.append((number, cells))
-            if any(STRUCTURE.search(cells[n]) for n in columns if n < len(cells)):
-                break
-        else:
-            return None
-    except InputError:  # among tokens, a quotation mark need not be CSV's
-        return None
+def record_headings(request: Request) -> set[str]:
+    """Those by which a header is known."""
+    named = (*request.headings, request.text_column or "", *dict(request.options.span_keys or ()).values())
+    return {*HEADINGS, "start", "end", _LABEL_STUDIO_HEADING, *map(plain_name, named)} - {""}
+
+
+def holds_records(rows: Iterator[Row], request: Request) -> bool:
+    """Whether a header and the rows below it are records, and not tokens."""
+    with suppress(InputError):  # among tokens, a quotation mark need not be CSV's
+        header = [heading.strip() for heading in next(rows, (0, []))[1]]
+        if header and request.wanted[0].field == WORDS_ONLY:
+            return True
+        if is_entity_header(header, request):
+            return not _tags_tokens(header, rows, request)
+        undecided = _annotation_columns(header, request) if sum(map(bool, header)) > 1 else []
+        while undecided and (row := next(rows, None)):
+            cells = {index: row[1][index].strip() for index in undecided if index < len(row[1])}
+            if any(map(STRUCTURE.search, cells.values())):
+                return True
+            # A cell that is one tag or id shows that its column holds no sentences.
+            undecided = [n for n in undecided if kind_of(cells.get(n, "")) not in (Kind.TAG, Kind.NUMBER, Kind.LABEL)]
+    return False
+
+
+def records_in(rows: Iterator[Row], origin: Origin) -> RecordTable:
+    """The first row is the header, which may be repeated."""
+    written = next(rows)[1]
+    header = list(map(str.strip, written))
     if repeated := [heading for heading in header if heading and header.count(heading) > 1]:
-        raise InputError(f"more than one column is headed {quoted(repeated[0])}. Rename one.", place=name)
-    filled = [(number, cells) for number, cells in chain(seen, rows) if any(map(str.strip, cells)) and cells != header]
-    records = [_record(header, cells, f"{name}, {counted} {number}") for number, cells in filled]
-    items = Items(Origin(name, format_name, counted), lines=np.array([number for number, _ in filled]), records=records)
-    return RecordTable(Values(records), items)
+        raise InputError(f"more than one column is headed {quoted(repeated[0])}. Rename one.", place=origin.name)
+    filled = [(number, cells) for number, cells in rows if any(map(str.strip, cells)) and cells != written]
+    records = [_record(header, cells, f"{origin.name}, {origin.counted} {number}") for number, cells in filled]
+    return RecordTable(Values(records), Items(origin, lines=np.array([line for line, _ in filled]), records=records))
 
 
-def _holds_tokens(header: Cells, lines: list[Cells], request: Request) -> bool:
-    """A cell that is one tag shows that its column holds no sentences, which spares a search of the whole file."""
-    rows = [cells for cells in lines if len(cells) == len(header)]
-    columns = _annotation_columns(header, request)
-    return all(
-        any(kind_of(cells[n].strip()) in (Kind.TAG, Kind.NUMBER) for cells in rows if cells != header) for n in columns
-    )
+def is_entity_header(header: Cells, request: Request) -> bool:
+    """Whether it names an item and the offsets of one entity."""
+    headings = set(map(plain_name, header))
+    return {"start", "end"} <= headings and not headings.isdisjoint((*ID_NAMES, *DOCUMENT_NAMES))
+
+
+def _tags_tokens(header: Cells, rows: Iterator[Row], request: Request) -> bool:
+    """A table of tokens may give their offsets too. Its tags show that, or its label ids beside a column of words."""
+    headings = list(map(plain_name, header))
+    known = {*TAG_HEADINGS, "type", *(plain_name(each.field or "type") for each in request.wanted)}
+    columns = [index for index, heading in enumerate(headings) if heading in known]
+    id_kinds = () if set(headings).isdisjoint(TOKEN_NAMES) else (Kind.NUMBER, Kind.LABEL)
+    cells = (row[index].strip() for _, row in rows for index in columns if index < len(row))
+    return any(_TOKEN_TAG.fullmatch(cell) or kind_of(cell) in id_kinds for cell in cells)
 
 
 def _annotation_columns(header: Cells, request: Request) -> list[int]:
     """Those that are named, or have a listed heading, or else stand beside a text."""
     headings = list(map(plain_name, header))
+    if _LABEL_STUDIO_HEADING in headings:
+        return list(range(len(header)))
     fields = [plain_name(each.field) for each in request.wanted if each.field]
     known = {*fields, *(() if len(fields) == len(request.wanted) else TAG_HEADINGS)}
     if found := [n for n, heading in enumerate(headings) if heading in known]:

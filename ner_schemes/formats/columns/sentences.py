@@ -1,79 +1,177 @@
-"""The sentences of a column file, with their documents, texts and other fields."""
+"""Makes corpora of a table's tokens: their sentences, with ids, documents, texts and other fields."""
 
+import dataclasses
 import re
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from ner_schemes.arrays import Array, offsets_of
-from ner_schemes.corpus.items import Fields
+from ner_schemes.arrays import Array
+from ner_schemes.corpus.corpus import Corpus, corpus_of
+from ner_schemes.corpus.items import Fields, Items, Layers, Origin
+from ner_schemes.corpus.layers import spans_of_layers
 from ner_schemes.corpus.rows import CodedRows
-from ner_schemes.formats.columns.cells import Column
+from ner_schemes.corpus.tags import OUTSIDE
+from ner_schemes.formats.columns.cells import Column, Kind
 from ner_schemes.formats.columns.grid import Grid
-from ner_schemes.formats.columns.layout import Layout
+from ner_schemes.formats.columns.roles import Roles
+from ner_schemes.formats.columns.tokens import Tokens
+from ner_schemes.formats.interface import LAYER_JOINER, Request
+from ner_schemes.messages import PREDICTIONS, InputError, Setting, notify, quoted
+from ner_schemes.options import Options
 
+LONGEST_SENTENCE = 1000
+MOST_ONE_TOKEN_SENTENCES = 20
+_DIVIDERS = re.compile(r"""[\s,;'"\[\]]+""")
 _TEXT_COMMENT = re.compile(r"# ?text ?= ?(.*)")
 _DOCUMENT_NAME = re.compile(r"(?:# ?newdoc id ?=|#begin document) *(.+)")
 
 
-def sentence_lengths(grid: Grid, layout: Layout) -> Array:
-    """Tables number their sentences and documents instead of leaving blank lines, some only on the first token."""
-    is_first = np.zeros(len(grid.lines) + 1, bool)
-    is_first[grid.lines.searchsorted(grid.breaks)] = is_first[[0, -1]] = True
-    for index in (*layout.sentences, *layout.documents):
-        column = grid.columns[index]
-        is_first[1:-1] |= (column.codes[1:] != column.codes[:-1]) & ~column.holds("")[1:]
-    return np.diff(is_first.nonzero()[0])
+def corpora_in(tokens: Tokens, request: Request, format_name: str) -> list[Corpus]:
+    """A corpus for each that is wanted, whatever kind of file the tokens came from."""
+    roles, grid = Roles(tokens, request), tokens.grid
+    offsets = _sentence_offsets(tokens, roles)
+    starts, lengths = offsets[:-1], np.diff(offsets)
+    column = None if roles.words is None else tokens.columns[roles.words]
+    words = None if column is None else CodedRows(column.values, lengths, column.distinct)
+    lines, documents = CodedRows(grid.numbers_of(tokens.lines), lengths), _documents_of(tokens, roles, starts)
+    scope = grid.file.fingerprint if documents and isinstance(documents[0], int) else ""
+    origin = Origin(grid.file.name, format_name, grid.counted, document_scope=scope)
+    items = Items(origin, meta=_fields_of(tokens, roles, starts, lengths), lines=lines.values[starts], part_lines=lines)
+    texts, ids = _texts_of(tokens, words), _ids_of(tokens, roles, starts)
+    if (title := tokens.title) is not None:
+        notify(f"{grid.place(title)}: {quoted(grid.text_of(grid.rows[title]))} has no tag, and is taken for a title.")
+
+    corpora = []
+    for wanted, indexes in enumerate(roles.layers):
+        for index in indexes:
+            _check_one_tag_each(tokens, tokens.columns[index])
+        if not roles.is_vouched_for(wanted):
+            _check_for_tags(tokens.columns[indexes[0]], grid)
+        tags, *inner = (tokens.labels(n).cut(lengths) for n in indexes)
+        _check_breaks(origin.name, roles, tags)
+        others = roles.possible_predictions(wanted)
+        # A number names another column in another file, so the references' own column excuses none of these.
+        theirs = getattr(request.references(), "origin", None)
+        rivals = tuple(name for name in others if theirs and name == theirs.field)
+        own = items.noting(field=LAYER_JOINER.join(map(roles.field, indexes)), other_fields=others, rival_fields=rivals)
+        corpus = corpus_of(own, tags, texts=texts, tokens=words, ids=ids, documents=documents)
+        corpora.append(_layered(corpus, [tags, *inner], lines, request.options) if inner else corpus)
+    return corpora
 
 
-def ids_of(grid: Grid, layout: Layout, lengths: Array) -> list[str] | None:
+def _sentence_offsets(tokens: Tokens, roles: Roles) -> Array:
+    """The first token of each sentence, and then the number of tokens.
+
+    Tables number their sentences and documents instead of leaving blank lines, some only on the first token.
+    """
+    are_named = any(not tokens.columns[index].is_all(Kind.EMPTY, Kind.PLACEHOLDER) for index in roles.sentences)
+    is_first = np.zeros(len(tokens.lines) + 1, bool)
+    is_first[tokens.after_breaks(with_blank_lines=not are_named)] = is_first[[0, -1]] = True
+    for index in (*roles.sentences, *roles.documents):
+        column = tokens.columns[index]
+        is_first[1:-1] |= (column.values[1:] != column.values[:-1]) & ~column.is_of(Kind.EMPTY)[1:]
+    return is_first.nonzero()[0]
+
+
+def _ids_of(tokens: Tokens, roles: Roles, starts: Array) -> Sequence[str] | None:
     """The sentence column's values, if no two sentences share one."""
-    ids = _cells(grid.columns[layout.sentences[0]], offsets_of(lengths)[:-1]) if layout.sentences else []
+    ids = _cells(tokens.columns[roles.sentences[0]], starts) if roles.sentences else ()
     return ids if ids and len(set(ids)) == len(ids) else None
 
 
-def documents_of(grid: Grid, layout: Layout, lengths: Array) -> Sequence[Any] | None:
+def _documents_of(tokens: Tokens, roles: Roles, starts: Array) -> Sequence[str | int] | None:
     """Each sentence's document: its name where the file gives each its own, or else its number from 1."""
-    starts, shape = offsets_of(lengths)[:-1], grid.shape
-    if layout.documents:
-        column = grid.columns[layout.documents[0]]
-        last_filled = np.maximum.accumulate(np.arange(len(column.codes)) * ~column.holds(""))
-        return _cells(column, last_filled[starts])
-    marks = shape.starts_document.take(shape.table.rows).nonzero()[0]
+    grid = tokens.grid
+    if roles.documents:
+        column = tokens.columns[roles.documents[0]]
+        is_filled = ~column.is_of(Kind.EMPTY)[starts]
+        return _cells(column, np.maximum.accumulate(starts * is_filled))
+    marks = grid.starts_document[grid.rows].nonzero()[0]
     if not len(marks):
         return None
-    numbers = marks.searchsorted(grid.lines[starts])
-    matches = [_DOCUMENT_NAME.match(shape.comments.get(row, "")) for row in shape.table.rows[marks].tolist()]
+    numbers = marks.searchsorted(tokens.lines[starts])
+    matches = (_DOCUMENT_NAME.match(grid.comments.get(row, "")) for row in grid.rows[marks].tolist())
     given = [match[1] for match in matches if match]
     if len(set(given)) == len(marks) and numbers[0]:
         return [given[number - 1] for number in numbers.tolist()]
-    return list((np.cumsum(np.diff(numbers, prepend=-1) > 0)).tolist())
+    return list(np.cumsum(np.diff(numbers, prepend=-1) > 0).tolist())
 
 
-def texts_of(grid: Grid, tokens: CodedRows | None) -> list[str] | None:
+def _texts_of(tokens: Tokens, words: CodedRows | None) -> list[str] | None:
     """From `# text =` comments, if every sentence has one that its tokens spell out."""
-    shape = grid.shape
-    by_row = {row: match[1] for row, comment in shape.comments.items() if (match := _TEXT_COMMENT.fullmatch(comment))}
-    if tokens is None or not by_row:
+    grid = tokens.grid
+    by_row = {row: match[1] for row, comment in grid.comments.items() if (match := _TEXT_COMMENT.fullmatch(comment))}
+    if words is None or not by_row:
         return None
-    lines = np.isin(shape.table.rows, list(by_row)).nonzero()[0]
-    if not np.array_equal(grid.lines.searchsorted(lines), tokens.offsets[:-1]):
+    lines = np.isin(grid.rows, list(by_row)).nonzero()[0]
+    if not np.array_equal(tokens.lines.searchsorted(lines), words.offsets[:-1]):
         return None
-    texts = [by_row[row] for row in shape.table.rows[lines].tolist()]
-    spelled = ("".join(text.split()) == "".join("".join(words).split()) for text, words in zip(texts, tokens))
+    texts = [by_row[row] for row in grid.rows[lines].tolist()]
+    spelled = ("".join(text.split()) == "".join("".join(own).split()) for text, own in zip(texts, words))
     return texts if all(spelled) else None
 
 
-def fields_of(grid: Grid, layout: Layout, lengths: Array) -> Fields | None:
+def _fields_of(tokens: Tokens, roles: Roles, starts: Array, lengths: Array) -> Fields | None:
     """The headed columns that have one value in each sentence, on every token or on the first."""
-    starts, fields = offsets_of(lengths)[:-1], {}
-    for index, (heading, column) in enumerate(zip(grid.headings, grid.columns)):
-        is_other = heading and index not in (*layout.tags, layout.words) and not column.holds("_").all()
-        if is_other and np.all((column.codes == column.codes[starts].repeat(lengths)) | column.holds("")):
-            fields[heading] = _cells(column, starts)
+    longest = starts[lengths.argmax()] + np.arange(min(lengths.max(), LONGEST_SENTENCE))
+    fields = {}
+    for index, column in enumerate(tokens.columns):
+        if not column.heading or index in (*roles.tags, roles.words) or column.is_all(Kind.PLACEHOLDER):
+            continue
+        if len({"", *column.cells_at(longest)}) > 2:  # which spares spelling out row numbers and scores
+            continue
+        if np.all((column.values == column.values[starts].repeat(lengths)) | column.is_of(Kind.EMPTY)):
+            fields[column.heading] = _cells(column, starts)
     return Fields.of_columns(fields, len(lengths)) if fields else None
 
 
-def _cells(column: Column, tokens: Array) -> list[str]:
-    return list(map(column.distinct.__getitem__, column.values[tokens].tolist()))
+def _cells(column: Column, tokens: Array) -> tuple[str, ...]:
+    return tuple(np.array(column.distinct, object)[column.values[tokens]])
+
+
+def _layered(corpus: Corpus, tags: list[CodedRows], lines: CodedRows, options: Options) -> Corpus:
+    """Read leniently. Scoring reads the layers again, under its own `tag_format`."""
+    named = tuple(Corpus(each).with_label_names(options.id2label).tags or each for each in tags)
+    corpus = corpus.replaced(layers=Layers(named, lines))
+    lenient = dataclasses.replace(options, tag_format="IO" if options.has_no_prefixes else None)
+    return spans_of_layers(corpus, PREDICTIONS, lenient)[0]
+
+
+def no_tags(name: str) -> InputError:
+    problem = "this is in no known format: it is text, but no column holds tags such as B-PER and O. If one does, "
+    return InputError(problem, "name it with ", Setting("tag_column"), ".", place=name)
+
+
+def _check_for_tags(column: Column, grid: Grid) -> None:
+    """Words that have no O among them are not taken for tags with no prefix unless the user says so."""
+    if column.heading or grid.options.has_no_prefixes or not column.is_all(Kind.WORD, Kind.EMPTY):
+        return
+    if OUTSIDE not in grid.options.renamed(column.distinct):
+        raise no_tags(grid.file.name)
+
+
+def _check_one_tag_each(tokens: Tokens, column: Column) -> None:
+    """With no prefixes, a whole sentence's tags would pass for the name of a type."""
+    if joined := next((cell for cell in column.distinct if len(cell) > 1 and OUTSIDE in _DIVIDERS.split(cell)), None):
+        raise InputError(
+            f"the cell {quoted(joined)} holds several tags. Write one token and its tag on each line, "
+            "or save the sentences as JSON Lines.",
+            place=tokens.place(int(column.indexes_in([joined]).argmax())),
+        )
+
+
+def _check_breaks(name: str, roles: Roles, tags: CodedRows) -> None:
+    tokens = len(tags.values)
+    if len(tags) == tokens > MOST_ONE_TOKEN_SENTENCES and any(tag.startswith("I-") for tag in tags.strings or ()):
+        if roles.sentences or roles.documents:
+            problem = "every token has a sentence or document of its own. Name the right columns with "
+            raise InputError(problem, Setting("id_column"), " and ", Setting("document_column"), ".", place=name)
+        raise InputError("a blank line follows every token. Leave them only between sentences.", place=name)
+    if len(tags) == 1 and tokens > LONGEST_SENTENCE:
+        notify(
+            f"{name} has no sentence breaks, so intervals, tests and samples may see one sentence. "
+            "Put a blank line after each, or name the column that numbers them with ",
+            Setting("id_column"),
+            ".",
+        )

@@ -1,27 +1,36 @@
-"""Finds the separator under which a whole column file is a rectangle with its tags laid bare."""
+"""Finds what parts a file's cells: the separator that lays bare its tags, or else the headings of its header."""
 
 import csv
 import io
-import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 
-from ner_schemes.corpus.options import ReadingOptions
-from ner_schemes.formats.columns.grid import Grid
+from ner_schemes.formats.columns.cells import Cells
+from ner_schemes.formats.columns.grid import (
+    DOCUMENT_START,
+    SENTENCE_END,
+    WHITE_SPACE,
+    Block,
+    Grid,
+    Row,
+    cut_text,
+    row_blocks,
+    text_blocks,
+)
 from ner_schemes.formats.columns.header import MAX_TITLE_LINES
-from ner_schemes.formats.columns.shape import DOCUMENT_START, SENTENCE_END, Shape
-from ner_schemes.formats.columns.table import SEPARATORS, WHITE_SPACE, Cells, Table, csv_rows
+from ner_schemes.formats.columns.tokens import Tokens
 from ner_schemes.formats.interface import InputFile
 from ner_schemes.formats.names import plain_name
 from ner_schemes.messages import InputError
+from ner_schemes.options import Options
 
+SEPARATORS = ("\t", ",", ";", "|", WHITE_SPACE)
+_QUOTE, _QUOTED_QUOTE = '"', '""""'
 _TOP = 100_000  # characters, which is less than csv allows in a cell
-_QUOTED_QUOTE = '""""'
-_INNER_MARK = re.compile(r"\n\ufeff(?=\S)")  # of files joined end to end
 
 
-def headed_rows(file: InputFile, headings: Collection[str]) -> Iterator[tuple[int, Cells]]:
+def headed_rows(file: InputFile, headings: Collection[str]) -> Iterator[Row]:
     """A CSV or TSV table's header and the rows below it, each with its line; nothing if it has no header.
 
     The header and the separator are those that lay bare most of the `headings`, as `plain_name` spells them.
@@ -31,73 +40,57 @@ def headed_rows(file: InputFile, headings: Collection[str]) -> Iterator[tuple[in
         lines = stream.read(_TOP).removeprefix("\ufeff").split("\n")[: MAX_TITLE_LINES + 1]
     splits = [(number, each) for number in range(len(lines)) for each in SEPARATORS[:-1]]
     rows = [next(csv.reader([lines[number].replace("\0", "")], delimiter=each)) for number, each in splits]
-    if (found := header_among(rows, headings)) is None:
+    if (found := _header_among(rows, headings)) is None:
         return
     skipped, separator = splits[found]
     is_padded = len(rows[found]) > 1 and all(cell.startswith(" ") for cell in rows[found][1:])
     with file.opened(newline="") as stream:
         if stream.read(1) != "\ufeff":
             stream.seek(0)
-        yield from csv_rows(islice(stream, skipped, None), separator, file.name, skipped, is_exact=not is_padded)
+        yield from _csv_rows(islice(stream, skipped, None), separator, file.name, skipped, is_exact=not is_padded)
 
 
-def header_among(rows: Iterable[Cells], headings: Collection[str]) -> int | None:
+def rows_from_header(rows: list[Row], headings: Collection[str]) -> list[Row]:
+    """As `headed_rows`, for a workbook."""
+    found = _header_among((cells for _, cells in rows[: MAX_TITLE_LINES + 1]), headings)
+    return [] if found is None else rows[found:]
+
+
+def _header_among(rows: Iterable[Cells], headings: Collection[str]) -> int | None:
     """The index of the first row with two of the headings, or else with one. A title may well have one."""
     ranks = [(min(2, sum(plain_name(cell.strip(' "')) in headings for cell in row)), len(row) > 1) for row in rows]
     return ranks.index(max(ranks)) if ranks and max(ranks)[0] else None
 
 
-def text_of(file: InputFile) -> str:
-    return _INNER_MARK.sub("\n", file.text) if "\ufeff" in file.text else file.text
+def tokens_in(file: InputFile, options: Options, named: Collection[str]) -> Tokens:
+    """Of the readings that lay most tags bare, the first in the order of SEPARATORS that fits every line."""
+    held, last = _survey(file)
 
+    def grids(separators: Iterable[str], may_quote: bool) -> Iterator[Grid]:
+        return chain.from_iterable(_grids(file, each, held, may_quote, options) for each in separators)
 
-def grid_of(file: InputFile, options: ReadingOptions, named: Collection[str]) -> Grid:
-    """Of readings that lay as much bare, the first in the order of SEPARATORS that fits every line."""
-    text = text_of(file)
-    # A separator that fits every line is in the last one too, which spares splitting the file at the others.
-    last = _last_token_line(text)
+    # A separator that fits every line is in the last one too, which spares cutting the file at the others.
     likely = [each for each in SEPARATORS[:-1] if each in last]
     if not likely or (len(last.split()) > 1 and all(last.split() != last.split(each) for each in likely)):
         likely.append(WHITE_SPACE)
-    may_quote = '"' in last or _QUOTED_QUOTE in text
-    shapes = [Shape(table, options) for each in likely for table in _tables(text, each, may_quote)]
-    if any(any(shape.merit) for shape in shapes):
+    best = _barest(grids(likely, may_quote=_QUOTE in last or _QUOTED_QUOTE in held))
+    if any(best[0].laid_bare):
         with suppress(InputError):  # the last line itself may be at fault
-            return _best(shapes, file.name, named)
-    present = [each for each in SEPARATORS if each in text or each == WHITE_SPACE]
-    return _best([Shape(table, options) for each in present for table in _tables(text, each, True)], file.name, named)
+            return _first_to_fit(best, named)
+    best.clear()
+    present = [each for each in SEPARATORS if each in held or each == WHITE_SPACE]
+    return _first_to_fit(_barest(grids(present, may_quote=True)), named)
 
 
-def _best(shapes: list[Shape], name: str, named: Collection[str]) -> Grid:
-    most, errors = max(shape.merit for shape in shapes), []
-    for shape in shapes:
-        if shape.merit == most:
-            try:
-                return Grid(shape, name, named)
-            except InputError as error:
-                errors.append(error)
-    raise errors[0]
-
-
-def _tables(text: str, separator: str, may_quote: bool) -> list[Table]:
-    """Valid CSV is read as CSV. Between tabs or spaces a quotation mark may be a token even so, and usually is."""
-    quoted = []
-    if '"' in text and (may_quote or not separator.isspace()):
-        with suppress(InputError):
-            quoted = [Table.of_rows(_whole_rows(text, separator), separator)]
-    if quoted and not separator.isspace():
-        return quoted
-    bare = [Table.of_lines(text, separator)]
-    return quoted + bare if _QUOTED_QUOTE in text else bare + quoted
-
-
-def _whole_rows(text: str, separator: str) -> Iterator[tuple[int, Cells]]:
-    """Two bare quotation marks also make valid CSV, in which one cell swallows all the tokens between them."""
-    for number, cells in csv_rows(io.StringIO(text, newline=""), separator, ""):
-        joined = "".join(cells)
-        if "\n" in joined and any("\n" in cell and separator in cell for cell in cells):
-            raise InputError("A quoted cell holds whole rows.")
-        yield number, list(map(str.strip, cells))
+def _survey(file: InputFile) -> tuple[set[str], str]:
+    """The separators and quotation marks that the file holds, and its last line with a token."""
+    held, last = set(), ""
+    for text in text_blocks(file):
+        held |= {mark for mark in (*SEPARATORS, _QUOTE) if mark in text}
+        if _QUOTE in text and _QUOTED_QUOTE in text:
+            held.add(_QUOTED_QUOTE)
+        last = _last_token_line(text) or last
+    return held, last
 
 
 def _last_token_line(text: str) -> str:
@@ -109,3 +102,52 @@ def _last_token_line(text: str) -> str:
             return line
         end = start - 1
     return ""
+
+
+def _grids(file: InputFile, separator: str, held: Collection[str], may_quote: bool, options: Options) -> list[Grid]:
+    """Valid CSV is read as CSV. Between tabs or spaces a quotation mark may be a token even so, and usually is."""
+    as_csv = []
+    if _QUOTE in held and (may_quote or not separator.isspace()):
+        with suppress(InputError):
+            as_csv = [Grid(_csv_blocks(file, separator), separator, file, options)]
+    if as_csv and not separator.isspace():
+        return as_csv
+    bare = [Grid((cut_text(text, separator) for text in text_blocks(file)), separator, file, options)]
+    return as_csv + bare if _QUOTED_QUOTE in held else bare + as_csv
+
+
+def _barest(grids: Iterable[Grid]) -> list[Grid]:
+    best: list[Grid] = []
+    for grid in grids:
+        most = max(each.laid_bare for each in (*best, grid))
+        best = [each for each in (*best, grid) if each.laid_bare == most]
+    return best
+
+
+def _first_to_fit(grids: Iterable[Grid], named: Collection[str]) -> Tokens:
+    errors = []
+    for grid in grids:
+        try:
+            return Tokens(grid, named)
+        except InputError as error:
+            errors.append(error)
+    raise errors[0]
+
+
+def _csv_blocks(file: InputFile, separator: str) -> Iterator[Block]:
+    lines = chain.from_iterable(map(io.StringIO, text_blocks(file)))
+    return row_blocks(_csv_rows(lines, separator, file.name), separator)
+
+
+def _csv_rows(
+    lines: Iterable[str], separator: str, name: str, skipped: int = 0, is_exact: bool = False
+) -> Iterator[Row]:
+    """`skipped` lines stood above these. Spaces after a separator are dropped, unless the reading `is_exact`."""
+    reader, number = csv.reader(lines, delimiter=separator, skipinitialspace=not is_exact, strict=True), skipped + 1
+    try:
+        for cells in reader:
+            yield number, cells
+            number = skipped + reader.line_num + 1
+    except csv.Error as error:
+        problem = f"not valid CSV ({error}). Check its quotation marks."
+        raise InputError(problem, place=f"{name}, line {number}") from None

@@ -6,14 +6,12 @@ import re
 import zlib
 from typing import Any
 
-from ner_schemes.formats.columns.table import Cells
+from ner_schemes.formats.columns.grid import Row
 from ner_schemes.formats.interface import InputFile
 from ner_schemes.messages import InputError, quoted
 
 BYTES_PER_CELL = 32  # the reader sets this much aside for each cell of a sheet's rectangle, filled or not
 _FILLED_CELL = re.compile(rb"""[<:]c\s[^>]*?\br=["']([A-Z]{1,9})(\d{1,9})["'][^>]*(?<!/)>""")
-
-NumberedRows = list[tuple[int, Cells]]
 
 
 def is_workbook(file: InputFile) -> bool:
@@ -21,7 +19,7 @@ def is_workbook(file: InputFile) -> bool:
     return not file.is_folder and file.data.startswith(b"PK\x03\x04") and b"xl/workbook.xml" in file.data
 
 
-def sheets_in(file: InputFile) -> dict[str, NumberedRows]:
+def sheets_in(file: InputFile) -> dict[str, list[Row]]:
     """The rows of each sheet that is neither hidden nor empty."""
     import zipfile
 
@@ -48,7 +46,7 @@ def sheets_in(file: InputFile) -> dict[str, NumberedRows]:
     }
 
 
-def only_sheet(sheets: dict[str, NumberedRows], file: InputFile) -> NumberedRows:
+def only_sheet(sheets: dict[str, list[Row]], file: InputFile) -> list[Row]:
     if len(sheets) > 1:
         problem = f"the sheets {quoted(list(sheets))} may each be the one to read. Hide or delete the others."
         raise InputError(problem, place=file.name)

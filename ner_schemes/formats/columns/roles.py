@@ -11,7 +11,7 @@ from ner_schemes.arrays import encode, new_vocabulary
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.tags import OUTSIDE, parse_tag
 from ner_schemes.formats.columns.cells import Kind
-from ner_schemes.formats.columns.grid import Grid
+from ner_schemes.formats.columns.tokens import AS_TAG_LINES, Tokens
 from ner_schemes.formats.interface import LAYER_JOINER, Request
 from ner_schemes.formats.names import (
     ANNOTATION_NAMES,
@@ -29,12 +29,13 @@ from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Part, Sett
 CHUNK_TYPES = {"NP", "VP", "PP", "ADVP", "SBAR", "ADJP", "PRT", "CONJP", "INTJ", "LST", "UCP"}
 
 
-class Layout:
+class Roles:
     """Columns are given by their index. `layers` has one or more for each corpus that is wanted."""
 
-    def __init__(self, grid: Grid, request: Request) -> None:
-        self._grid, self._request, self._columns = grid, request, grid.columns
-        self._headings = list(map(plain_name, grid.headings))
+    def __init__(self, tokens: Tokens, request: Request) -> None:
+        self._tokens, self._grid, self._columns, self._request = tokens, tokens.grid, tokens.columns, request
+        self._name = tokens.grid.file.name
+        self._headings = [plain_name(column.heading) for column in self._columns]
         self.sentences = self._named_or_headed("id_column", request.id_column, SENTENCE_NAMES)
         self.documents = self._named_or_headed("document_column", request.document_column, DOCUMENT_NAMES)
         self._words = self._named_or_headed("token_column", request.token_column, TOKEN_NAMES)[:1]
@@ -55,24 +56,29 @@ class Layout:
         """What `tag_column` would call it."""
         heading = self._headings[index]
         is_usable = heading and self._headings.count(heading) == 1 and not re.fullmatch(r"-?\d+|.*,.*", heading)
-        return self._grid.headings[index] if is_usable else str(index + 1)
+        return self._columns[index].heading if is_usable else str(index + 1)
 
     def is_vouched_for(self, wanted: int) -> bool:
         """Whether the user or a heading gave that corpus its column."""
         return self._named[wanted] is not None
 
-    def possible_predictions(self, chosen: int) -> list[int]:
+    def possible_predictions(self, wanted: int) -> tuple[str, ...]:
         """The unread columns that might be the real predictions, if the chosen one only repeats the references."""
+        chosen, *inner = self.layers[wanted]
+        if inner or (self.is_vouched_for(wanted) and self._request.wanted[wanted].side == PREDICTIONS):
+            return ()
 
         def is_possible(index: int) -> bool:
             column = self._columns[index]
             if column.is_all(Kind.NUMBER):
                 return not column.counts_rows or (index > chosen and len(column.distinct) < 3)
-            may_be_plain = self._grid.shape.has_plain_names and index > chosen and not column.is_all(Kind.EMPTY)
-            return may_be_plain or column.is_all(Kind.PLACEHOLDER) or column.count(Kind.TAG, Kind.LABEL) > 0
+            if column.is_all(Kind.PLACEHOLDER) or column.count(Kind.TAG, Kind.LABEL):
+                return True
+            # A model that has failed says one thing throughout, such as <unk>.
+            return index > chosen and (self._grid.has_plain_names or column.is_constant)
 
         others = [n for n in self.unread if side_named(self._headings[n]) != REFERENCES and not self._is_chunks(n)]
-        return [n for n in others if is_possible(n) and not self._are_alike([n, chosen])]
+        return tuple(self.field(n) for n in others if is_possible(n) and not self._are_alike([n, chosen]))
 
     def _headed(self, headings: Collection[str]) -> list[int]:
         return [n for n, heading in enumerate(self._headings) if heading in headings]
@@ -81,14 +87,14 @@ class Layout:
         return self._headed(headings) if given is None else [self._called(option, given)]
 
     def _called(self, option: str, given: str) -> int:
-        width = self._grid.width
+        width = len(self._columns)
         if re.fullmatch(r"-?\d{1,9}", given) and 0 < abs(int(given)) <= width:
             return int(given) - 1 if int(given) > 0 else width + int(given)
         if len(found := self._headed([plain_name(given)])) == 1:
             return found[0]
-        headings = [heading for heading in self._grid.headings if heading]
+        headings = [column.heading for column in self._columns if column.heading]
         choices = f"a number from 1 to {width}" + (f" or one of {quoted(headings)}" if headings else "")
-        problem = f"{self._grid.name} has {'more than one' if found else 'no'} column {quoted(given)}. For "
+        problem = f"{self._name} has {'more than one' if found else 'no'} column {quoted(given)}. For "
         raise InputError(problem, Setting(option), f", give {choices}.")
 
     def _named_for(self, side: str | None, field: str | None) -> list[int]:
@@ -123,13 +129,13 @@ class Layout:
         words = self._words[0] if self._words else self._first_words([n for n in self._free if n not in self._tagged])
         rest = [n for n in self._free if n != words]
         found = self._tagged
-        if self._grid.shape.has_plain_names:
+        if self._grid.has_plain_names:
             found = sorted({*found, *self._with_plain_names(rest, words)})
         if words and not self._words and self._columns[words].is_all(Kind.PLACEHOLDER):
             found = sorted({*found, words})  # it may as well be tags, all outside
         found = [n for n in found if not self._is_chunks(n)] or found
         headed = [n for n in self._headed(ANNOTATION_NAMES) if n in self._free]
-        if self._grid.shape.has_plain_names or len(found) < needed:
+        if self._grid.has_plain_names or len(found) < needed:
             found = sorted({*found, *headed})
         later = [n for n in rest if n > (words or 0) and not self._is_chunks(n)]
         nearest = (
@@ -144,15 +150,15 @@ class Layout:
     def _with_plain_names(self, among: Sequence[int], words: int | None) -> list[int]:
         """Any word reads as a tag with no prefix, so these are the columns with O or with such a column's types."""
 
-        def holds_any(index: int, cells: Collection[str]) -> bool:
-            column = self._columns[index]
-            is_held = np.array([cell in cells for cell in column.distinct]).take(column.values)
-            is_word = False if words is None else column.codes == self._columns[words].codes  # as a lemma may be
-            return bool(np.any(is_held > is_word)) or (index == among[-1] and bool(is_held.any()))
+        def holds_any(index: int, cells: Sequence[str]) -> bool:
+            held = self._columns[index].indexes_in(cells)
+            if words is not None and index != among[-1]:
+                held[held == self._columns[words].indexes_in(cells)] = 0  # a lemma may repeat its word
+            return bool(held.any())
 
         with_outside = [n for n in among if holds_any(n, [OUTSIDE])]
         cells = {cell for n in with_outside for cell in self._columns[n].distinct if parse_tag(cell, False, True)}
-        found = [n for n in among if holds_any(n, cells)]
+        found = [n for n in among if holds_any(n, list(cells))]
         # Which of two columns holds the words is open if the only O stands where words usually do.
         if words is not None and not self._words:
             is_all_outside = cells == {OUTSIDE} and not self._request.options.has_no_prefixes
@@ -178,14 +184,17 @@ class Layout:
             chosen = self._only(own, sides[self._named.index(None)], True)
             return [chosen if n is None else n for n in self._named]
         if len(found) < 2 or named:
+            after = [n for n in self._free if n > max(found, default=n)]
+            cells = [f"Column {n + 1} starts with {quoted(self._columns[n].cells_at([0])[0])}, no tag. " for n in after]
             raise InputError(
-                "a file on its own needs a column of references and a column of predictions. "
+                "a file on its own needs a column of references and a column of predictions. ",
+                *cells[-1:],
                 "Name a second file, or the two columns with ",
                 Setting("tag_column"),
                 ".",
-                place=self._grid.name,
+                place=self._name,
             )
-        are_sure = set(found) <= set(self._tagged) and not self._grid.shape.has_plain_names
+        are_sure = set(found) <= set(self._tagged) and not self._grid.has_plain_names
         may_be_words = found[0] == self._free[0] and len(self._free) > 2 and not are_sure and not self._words
         if len(found) > 2 or may_be_words or (any(self._headings) and not self._are_alike(found)):
             raise self._choice(f"the columns {self._listed(found)} may each hold either side", None, found)
@@ -194,12 +203,12 @@ class Layout:
     def _only(self, found: list[int], side: str | None, is_other_side_named: bool) -> int:
         """The one column that a side's tags can be in."""
         if not found:
-            raise InputError("no column holds tags. Name one with ", Setting("tag_column"), ".", place=self._grid.name)
+            raise InputError("no column holds tags. Name one with ", Setting("tag_column"), ".", place=self._name)
         are_ids = all(self._columns[n].is_all(Kind.NUMBER) for n in found)
         headed = [n for n in found if self._headings[n] in ANNOTATION_NAMES]
         if len(headed) == 1 and are_ids and (is_other_side_named or side != PREDICTIONS):
             return headed[0]  # counts and flags look like ids
-        if len(found) == 1 or (len(found) < self._grid.width and self._are_alike(found)):
+        if len(found) == 1 or (len(found) < len(self._columns) and self._are_alike(found)):
             return found[-1]
         references = self._request.references()
         expected = references.tags if side == PREDICTIONS and references is not None else None
@@ -211,8 +220,7 @@ class Layout:
         return bool(self._columns[index].types) and self._columns[index].types <= CHUNK_TYPES
 
     def _rows(self, index: int) -> CodedRows:
-        column = self._columns[index]
-        return CodedRows(column.values, np.array([len(column.values)]), column.tag_names(self._request.options))
+        return self._tokens.tags(index, self._request.options)
 
     def _are_alike(self, indexes: Sequence[int]) -> bool:
         return all(_same_tags(self._rows(indexes[0]), self._rows(other)) for other in indexes[1:])
@@ -237,7 +245,8 @@ class Layout:
                     ", or read them as layers of nested entities with ",
                     _naming(side, LAYER_JOINER.join(fields)),
                 ]
-        return InputError(problem, *advice, ".", place=self._grid.name)
+        are_only_tags = self._grid.is_spaced and len(self._tagged) == len(self._columns) and not any(self._headings)
+        return InputError(problem, *advice, ".", *(AS_TAG_LINES if are_only_tags else ()), place=self._name)
 
 
 def _either(settings: Iterable[Setting]) -> list[Part]:
