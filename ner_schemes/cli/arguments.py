@@ -8,7 +8,7 @@ from ner_schemes.cli import commands
 from ner_schemes.jobs.scoring import System
 from ner_schemes.jobs.settings import SETTINGS, TAKES, as_flag
 from ner_schemes.messages import Setting
-from ner_schemes.options import describe
+from ner_schemes.options import Option, describe
 from ner_schemes.render.text import OUTPUT_FORMATS
 from ner_schemes.version import VERSION
 
@@ -108,4 +108,9 @@ def _add_settings(parser: argparse.ArgumentParser, job: str) -> None:
         if option.is_switch:
             add(*flags, action="store_const", const="yes", help=describe(option))
         else:
-            add(*flags, metavar=option.example or name.rpartition("_")[2].upper(), help=describe(option))
+            add(*flags, metavar=_metavar(name, option), help=describe(option))
+
+
+def _metavar(name: str, option: Option) -> str:
+    """An example where the form matters. A number there would read as the default."""
+    return option.example if "," in option.example else name.rpartition("_")[2].upper()

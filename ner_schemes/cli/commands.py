@@ -1,7 +1,4 @@
-"""What each command does with its job's result. A command returns its exit status, or None for 0.
-
-The jobs for sheets and models are imported where they are run, so that the others start sooner.
-"""
+"""What each command does with its job's result. A command returns its exit status, or None for 0."""
 
 import gc
 from argparse import Namespace
@@ -16,10 +13,16 @@ from ner_schemes.conversion import convert
 from ner_schemes.escaping import printable
 from ner_schemes.findings import View, view_of
 from ner_schemes.jobs import scoring
+from ner_schemes.jobs.confidence import audit_sheets, draw_sheet, filter_file, learn_confidence
 from ner_schemes.jobs.settings import Settings
 from ner_schemes.messages import InputError, Setting, notify
+from ner_schemes.models.running import predict_spans
 from ner_schemes.options import READ_FILE_OPTIONS, only
 from ner_schemes.render import views
+from ner_schemes.render.plots import calibration_figure, save_figure
+from ner_schemes.review.estimator import Estimator
+from ner_schemes.review.sampling import count_sentences
+from ner_schemes.review.sheets import review_text
 from ner_schemes.scoring.result import flattened
 
 GATE_MISSED = 3
@@ -117,8 +120,6 @@ def run_convert(arguments: Namespace, settings: Settings) -> None:
 
 
 def run_predict(arguments: Namespace, settings: Settings) -> None:
-    from ner_schemes.models.running import predict_spans
-
     gc.enable()  # a model, unlike a reader, leaves cycles behind
     folders = [Path(name) for name in (arguments.model, arguments.tokenizer) if name and Path(name).is_dir()]
     loaded = [
@@ -142,10 +143,6 @@ def _converted(text: str, output: str | None) -> None:
 
 
 def run_sample(arguments: Namespace, settings: Settings) -> None:
-    from ner_schemes.jobs.confidence import draw_sheet
-    from ner_schemes.review.sampling import count_sentences
-    from ner_schemes.review.sheets import review_text
-
     check_outputs(arguments, [arguments.output], [arguments.predictions])
     path = named_file(arguments.output)
     sheet = draw_sheet(arguments.predictions, path, settings)
@@ -157,15 +154,10 @@ def run_sample(arguments: Namespace, settings: Settings) -> None:
 
 
 def run_audit(arguments: Namespace, settings: Settings) -> None:
-    from ner_schemes.jobs.confidence import audit_sheets
-
     show(view_of(audit_sheets(arguments.sheets, arguments.key, settings)), arguments.format)
 
 
 def run_calibrate(arguments: Namespace, settings: Settings) -> None:
-    from ner_schemes.jobs.confidence import learn_confidence
-    from ner_schemes.render.plots import calibration_figure, save_figure
-
     check_outputs(arguments, [arguments.save, arguments.plot], [*arguments.files, arguments.key])
     report, estimator = learn_confidence(arguments.files, arguments.key, settings)
     if arguments.save:
@@ -178,9 +170,6 @@ def run_calibrate(arguments: Namespace, settings: Settings) -> None:
 
 
 def run_filter(arguments: Namespace, settings: Settings) -> None:
-    from ner_schemes.jobs.confidence import filter_file
-    from ner_schemes.review.estimator import Estimator
-
     check_outputs(arguments, [arguments.output], [arguments.estimator, arguments.predictions])
     text, description, _ = filter_file(Estimator.load(arguments.estimator), arguments.predictions, settings)
     write(text, arguments.output)
