@@ -13,7 +13,6 @@ from ner_schemes.align.one_side import entities_to_write, in_tokens, tags_of
 from ner_schemes.arrays import unflatten
 from ner_schemes.checks import one_of
 from ner_schemes.corpus.corpus import Corpus, located
-from ner_schemes.corpus.options import TAG_FORMATS, TOKEN, ReadingOptions
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.span_keys import POSITION_AND_TYPE_KEYS
 from ner_schemes.corpus.text_line import Gaps, TextLine, split_on_spaces, texts_and_tokens
@@ -22,7 +21,7 @@ from ner_schemes.formats.interface import InputFile, PathLike, Source
 from ner_schemes.formats.names import side_named
 from ner_schemes.formats.reading import as_read, paths_read, read_side
 from ner_schemes.messages import PREDICTIONS, InputError, Setting, listening, quoted
-from ner_schemes.options import FileKeywords, reading_options
+from ner_schemes.options import TAG_FORMATS, TOKEN, FileKeywords, Options, reading_options
 from ner_schemes.writing import write_file
 
 if TYPE_CHECKING:
@@ -84,7 +83,7 @@ def convert(
     return text
 
 
-def _columns(corpus: Corpus, tag_format: str, options: ReadingOptions) -> str:
+def _columns(corpus: Corpus, tag_format: str, options: Options) -> str:
     if corpus.tags is None and not corpus.has_words:
         raise InputError(
             "tags need tokens, and these spans have no text. Add the texts, or use ",
@@ -138,7 +137,7 @@ def _reads_back(text: str, tokens: CodedRows | None, tags: CodedRows, tag_format
     )
 
 
-def _json_lines(corpus: Corpus, options: ReadingOptions) -> Iterator[str]:
+def _json_lines(corpus: Corpus, options: Options) -> Iterator[str]:
     texts, tokens = texts_and_tokens(corpus) if corpus.has_words else (None, None)
     if texts is not None and (corpus.tokens is None or corpus.tokens == split_on_spaces(texts)):
         tokens = None
@@ -162,7 +161,7 @@ def _json_lines(corpus: Corpus, options: ReadingOptions) -> Iterator[str]:
         yield json.dumps(record, ensure_ascii=False, default=_plain_number) + "\n"
 
 
-def _spans(corpus: Corpus, texts: Sequence[str] | None, options: ReadingOptions) -> list[list[dict[str, Any]]]:
+def _spans(corpus: Corpus, texts: Sequence[str] | None, options: Options) -> list[list[dict[str, Any]]]:
     """Each with its own words, which tell a reader what the offsets count."""
     lined_up, entities = entities_to_write(corpus.with_scored_spans(), options)
     rows = entities.rows_of(0)
@@ -189,7 +188,7 @@ def _spans(corpus: Corpus, texts: Sequence[str] | None, options: ReadingOptions)
     return written
 
 
-def _mentions(corpus: Corpus, options: ReadingOptions) -> list[list[dict[str, Any]]]:
+def _mentions(corpus: Corpus, options: Options) -> list[list[dict[str, Any]]]:
     lined_up, entities = entities_to_write(corpus, options)
     assert lined_up.spans is not None
     assert entities.input_row is not None

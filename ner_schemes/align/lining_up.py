@@ -25,12 +25,12 @@ from ner_schemes.corpus.decoding import Decoded, decode
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.items import Items
 from ner_schemes.corpus.labels import LabelBatch, label_batch
-from ner_schemes.corpus.options import CHARACTER, TOKEN, WORD, ReadingOptions
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.tagging import check_tag_counts, mean_scores, scored_tokens
 from ner_schemes.corpus.text_line import split_on_spaces
 from ner_schemes.messages import REFERENCES, SIDES, InputError, Setting, quoted
+from ner_schemes.options import CHARACTER, TOKEN, WORD, Options
 
 Sentences = Sequence[Any] | None
 
@@ -99,7 +99,7 @@ class LinedUp:
 
 
 def line_up(
-    corpora: Corpora, options: ReadingOptions, *, by_token: bool = False, widens: bool = False, by_words: bool = False
+    corpora: Corpora, options: Options, *, by_token: bool = False, widens: bool = False, by_words: bool = False
 ) -> LinedUp:
     """`by_token` counts the first side's tokens where they are known, and `widens` also where only its text is.
 
@@ -125,14 +125,14 @@ def line_up(
     return lined_up
 
 
-def line_up_labels(batch: LabelBatch, options: ReadingOptions, corpora: Corpora | None = None) -> LinedUp:
+def line_up_labels(batch: LabelBatch, options: Options, corpora: Corpora | None = None) -> LinedUp:
     """The short way, for tags on the same tokens: they need no spans."""
     decoded = decode(batch, options)
     find_sentences = None if corpora is None else partial(_scored_tokens, corpora, decoded.batch)
     return LinedUp(decoded.entities, TOKEN, corpora or {}, decoded.ill_formed, find_sentences, decoded)
 
 
-def _token_by_token(corpora: Corpora, options: ReadingOptions) -> LinedUp | None:
+def _token_by_token(corpora: Corpora, options: Options) -> LinedUp | None:
     """None unless all sides hold tags on the same tokens."""
     if any(corpus.tags is None for corpus in corpora.values()):
         return None
@@ -176,7 +176,7 @@ def _cut_as(corpus: Corpus, tokens: CodedRows) -> Corpus:
     return corpus_of(items, corpus.tags.cut(tokens.lengths), tokens=tokens)
 
 
-def _by_words(corpora: Corpora, options: ReadingOptions) -> LinedUp:
+def _by_words(corpora: Corpora, options: Options) -> LinedUp:
     check_same_counts(corpora)
     plain_texts = [corpus.plain_texts for corpus in corpora.values()]
     for pair, own in zip(pairs_of(corpora), plain_texts[1:]):
@@ -190,7 +190,7 @@ def _by_words(corpora: Corpora, options: ReadingOptions) -> LinedUp:
     return LinedUp(entities, WORD, corpora, _ill_formed(choices), partial(_given, sentences), spans=spans)
 
 
-def _by_position(corpora: Corpora, options: ReadingOptions, by_token: bool, widens: bool) -> LinedUp:
+def _by_position(corpora: Corpora, options: Options, by_token: bool, widens: bool) -> LinedUp:
     choices = resolve(corpora, options)
     for pair in pairs_of(corpora):
         if not (pair.first.has_words and pair.corpus.has_words):

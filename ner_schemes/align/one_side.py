@@ -9,13 +9,13 @@ from ner_schemes.align.lining_up import LinedUp, line_up
 from ner_schemes.arrays import encode, indexes_of_runs, new_vocabulary
 from ner_schemes.corpus.corpus import Corpus, located
 from ner_schemes.corpus.entities import EntityTable
-from ner_schemes.corpus.options import TOKEN, ReadingOptions
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.tagging import character_spans, token_spans
 from ner_schemes.corpus.tags import OUTSIDE, TAG_RULES
 from ner_schemes.corpus.text_line import TextLine, texts_and_tokens
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, quoted
+from ner_schemes.options import TOKEN, Options
 
 
 class OwnEntities(NamedTuple):
@@ -30,7 +30,7 @@ class Tagged(NamedTuple):
     spans: SpanTable  # in characters
 
 
-def entities_of(corpus: Corpus, options: ReadingOptions, side: str | None = None) -> OwnEntities:
+def entities_of(corpus: Corpus, options: Options, side: str | None = None) -> OwnEntities:
     """With no `side`, tags must be well-formed as references are, and spans may lack a place as predictions may."""
     lined_up = line_up({side or (PREDICTIONS if corpus.tags is None else REFERENCES): corpus}, options)
     names = options.renamed(lined_up.entities.types)
@@ -38,7 +38,7 @@ def entities_of(corpus: Corpus, options: ReadingOptions, side: str | None = None
     return OwnEntities(lined_up, entities.take(entities.sort_keys().argsort(kind="stable")))
 
 
-def entities_to_write(corpus: Corpus, options: ReadingOptions) -> OwnEntities:
+def entities_to_write(corpus: Corpus, options: Options) -> OwnEntities:
     """Refuses what no other form could say: an open unit, and tokens that are marked to be ignored."""
     own = entities_of(corpus, options)
     own.lined_up.sentences  # noqa: B018  (raises where the unit is open)
@@ -53,7 +53,7 @@ def entities_to_write(corpus: Corpus, options: ReadingOptions) -> OwnEntities:
     return own
 
 
-def tagged(corpus: Corpus, options: ReadingOptions) -> Tagged:
+def tagged(corpus: Corpus, options: Options) -> Tagged:
     """Tags stay as they are written. Spans give IOB2 tags, and cut a token in two where they end inside it."""
     texts, tokens = texts_and_tokens(corpus)
     with located({REFERENCES: corpus}):
@@ -93,7 +93,7 @@ def tags_of(entities: EntityTable, tag_format: str = "IOB2") -> CodedRows:
     return CodedRows(codes, np.diff(entities.offsets), names)
 
 
-def in_tokens(corpus: Corpus, options: ReadingOptions) -> tuple[CodedRows | None, EntityTable]:
+def in_tokens(corpus: Corpus, options: Options) -> tuple[CodedRows | None, EntityTable]:
     """Entities that tags can express, on tokens that are cut in two where a span ends inside one."""
     with located({PREDICTIONS: corpus}):
         if corpus.has_mentions:

@@ -11,12 +11,12 @@ from ner_schemes.align.resolving import Resolved, facing, no_text
 from ner_schemes.align.same_words import are_same_tokens, check_same_counts, has_other_breaks, pairs_of
 from ner_schemes.arrays import Array, encode, indexes_of_runs, merge_codes, offsets_of, owners_of, ranks_within
 from ner_schemes.corpus.entities import EntityTable
-from ner_schemes.corpus.options import CHARACTER, TOKEN, ReadingOptions
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.tags import OUTSIDE
 from ner_schemes.corpus.text_line import Gaps, TextLine, joined_by_spaces
 from ner_schemes.messages import REFERENCES, InputError, quoted
+from ner_schemes.options import CHARACTER, TOKEN, Options
 
 
 class Pieces(NamedTuple):
@@ -98,7 +98,7 @@ def widened(line: Line, tokens: CodedRows, is_scored: Array | None, side: str, m
     return Line(sides, tokens.offsets, TOKEN, tokens, line.keeps_sentences)
 
 
-def entity_table(line: Line, names: tuple[str, ...], options: ReadingOptions) -> EntityTable:
+def entity_table(line: Line, names: tuple[str, ...], options: Options) -> EntityTable:
     sides = line.sides
     if names[0] == REFERENCES:
         _check_references_are_placed(sides[0], options)
@@ -202,7 +202,7 @@ def _ignored_ranks(resolved: Resolved, line: TextLine, side: str) -> Array:
     return indexes_of_runs(start, end - start)
 
 
-def _check_references_are_placed(references: Pieces, options: ReadingOptions) -> None:
+def _check_references_are_placed(references: Pieces, options: Options) -> None:
     spans = references.spans
     if spans.pieces is None and len(references.span) == len(spans.type):
         return

@@ -10,7 +10,6 @@ from ner_schemes.align.joining import Corpora
 from ner_schemes.arrays import Array, lengths_of, offsets_of, unflatten
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.layers import spans_of_layers
-from ner_schemes.corpus.options import CHARACTER, TOKEN, UTF16, ReadingOptions
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.tagging import token_spans
@@ -18,6 +17,7 @@ from ner_schemes.corpus.tags import UNANNOTATED
 from ner_schemes.corpus.text_line import TextLine, joined_by_spaces, split_on_spaces
 from ner_schemes.corpus.words import words_of
 from ner_schemes.messages import REFERENCES, InputError, Part, Setting, quoted
+from ner_schemes.options import CHARACTER, TOKEN, UTF16, Options
 
 UNIT_WORDS = {TOKEN: "tokens", CHARACTER: "characters", UTF16: "UTF-16 units"}
 
@@ -54,7 +54,7 @@ def marking_sides(corpora: Corpora) -> Collection[str]:
     return (REFERENCES,) if REFERENCES in corpora else tuple(corpora)
 
 
-def resolve(corpora: Corpora, options: ReadingOptions) -> dict[str, Choices]:
+def resolve(corpora: Corpora, options: Options) -> dict[str, Choices]:
     return {side: _choices(corpora, side, options) for side in corpora}
 
 
@@ -83,7 +83,7 @@ def facing(corpora: Corpora, side: str) -> Corpus | None:
     return next((corpus for corpus in others if corpus.has_words), others[0] if others else None)
 
 
-def _choices(corpora: Corpora, side: str, options: ReadingOptions) -> Choices:
+def _choices(corpora: Corpora, side: str, options: Options) -> Choices:
     corpus = corpora[side]
     if corpus.layers is not None:
         layered, ill_formed = spans_of_layers(corpus, side, options)

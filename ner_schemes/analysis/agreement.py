@@ -13,8 +13,8 @@ from ner_schemes.corpus.corpus import Corpus, as_corpus
 from ner_schemes.findings import Findings
 from ner_schemes.inputs import Annotations, Keys, Texts, Tokens
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, notify, speaking_of
+from ner_schemes.options import DEFAULTS, ScoringKeywords
 from ner_schemes.scoring.evaluation import evaluation_of
-from ner_schemes.scoring.options import DEFAULTS, ScoringKeywords
 from ner_schemes.scoring.result import Result
 from ner_schemes.scoring.schemes import scheme_number
 

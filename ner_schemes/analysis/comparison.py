@@ -14,8 +14,8 @@ from ner_schemes.corpus.corpus import as_corpus
 from ner_schemes.findings import Findings
 from ner_schemes.inputs import Annotations, Keys, Texts, Tokens
 from ner_schemes.messages import REFERENCES, InputError, Part, Setting, notify, quoted
+from ner_schemes.options import DEFAULTS, ScoringKeywords
 from ner_schemes.scoring.clusters import DOCUMENT, SENTENCE
-from ner_schemes.scoring.options import DEFAULTS, ScoringKeywords
 from ner_schemes.scoring.result import Result, SchemeScores
 from ner_schemes.scoring.schemes import scheme_number
 

@@ -8,14 +8,13 @@ import numpy as np
 from ner_schemes.align.one_side import entities_of
 from ner_schemes.corpus.corpus import Corpus, located
 from ner_schemes.corpus.decoding import Decoded, decode_side, read_tag
-from ner_schemes.corpus.options import ReadingOptions
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.tags import OUTSIDE, TAG_RULES, UNANNOTATED, why_unreadable
 from ner_schemes.findings import Findings
 from ner_schemes.formats.interface import Source
 from ner_schemes.formats.reading import as_read
 from ner_schemes.messages import PREDICTIONS, REFERENCES, notify
-from ner_schemes.options import FileKeywords, reading_options
+from ner_schemes.options import FileKeywords, Options, reading_options
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -118,9 +117,7 @@ def description_of(corpus: Corpus, unit: str | None) -> dict[str, Any]:
 _Fault = tuple[int, int, list[str], str]
 
 
-def _set_unreadable_aside(
-    corpus: Corpus, tags: CodedRows, options: ReadingOptions
-) -> tuple[ReadingOptions, list[_Fault]]:
+def _set_unreadable_aside(corpus: Corpus, tags: CodedRows, options: Options) -> tuple[Options, list[_Fault]]:
     """Options under which the tags that cannot be read count as O, and where those are."""
     names = () if tags.holds_ids else tags.strings or ()
     used = {names[code] for code in np.bincount(tags.values).nonzero()[0].tolist()} if names else set()
@@ -142,7 +139,7 @@ def _set_unreadable_aside(
     return options.updated(type_map=options.new_names | dict.fromkeys(unreadable, OUTSIDE)), faults
 
 
-def _ill_formed(tags: CodedRows, named: str | None, options: ReadingOptions) -> tuple[str, list[_Fault]]:
+def _ill_formed(tags: CodedRows, named: str | None, options: Options) -> tuple[str, list[_Fault]]:
     """The entities that a tag format would drop from predictions."""
     lenient = decode_side(tags, REFERENCES, options)[1]
     batch, entities = lenient.batch, lenient.entities

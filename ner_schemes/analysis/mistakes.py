@@ -16,8 +16,8 @@ from ner_schemes.checks import one_of
 from ner_schemes.findings import Listing
 from ner_schemes.inputs import Annotations, Keys, Texts, Tokens
 from ner_schemes.messages import InputError, quoted
+from ner_schemes.options import DEFAULTS, ScoringKeywords
 from ner_schemes.scoring.evaluation import Evaluation, evaluation_of, match
-from ner_schemes.scoring.options import DEFAULTS, ScoringKeywords
 from ner_schemes.scoring.overlaps import measure
 from ner_schemes.scoring.pairing import IDENTICAL
 from ner_schemes.scoring.result import Scores

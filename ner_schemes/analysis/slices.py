@@ -17,7 +17,6 @@ from ner_schemes.corpus.containers import listed
 from ner_schemes.corpus.corpus import Corpus, as_corpus
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.items import Fields
-from ner_schemes.corpus.options import CHARACTER, TOKEN
 from ner_schemes.corpus.text_line import TextLine
 from ner_schemes.corpus.words import words_as_written, words_of
 from ner_schemes.findings import Findings
@@ -25,8 +24,8 @@ from ner_schemes.formats.interface import Source
 from ner_schemes.formats.reading import read_side
 from ner_schemes.inputs import Annotations, Keys, Texts, Tokens
 from ner_schemes.messages import REFERENCES, InputError, Setting, quoted
+from ner_schemes.options import CHARACTER, DEFAULTS, TOKEN, ScoringKeywords
 from ner_schemes.scoring.evaluation import Evaluation, evaluation_of, tallied
-from ner_schemes.scoring.options import DEFAULTS, ScoringKeywords
 from ner_schemes.scoring.result import Result, TypeScores
 
 if TYPE_CHECKING:

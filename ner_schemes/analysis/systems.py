@@ -11,9 +11,9 @@ from ner_schemes.corpus.copies import adopted
 from ner_schemes.corpus.corpus import Corpus, as_corpus
 from ner_schemes.inputs import Annotations
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, speaking_of
+from ner_schemes.options import Options
 from ner_schemes.scoring.counts import Counts
 from ner_schemes.scoring.evaluation import evaluated, line_up_for
-from ner_schemes.scoring.options import Options
 from ner_schemes.scoring.schemes import MEASURES_OF_STATE, SCORED, scheme_number
 
 

@@ -16,8 +16,8 @@ from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.findings import Findings
 from ner_schemes.inputs import Annotations, Keys, Texts, Tokens
 from ner_schemes.messages import PREDICTIONS, InputError, Setting, quoted
+from ner_schemes.options import DEFAULTS, Options, ScoringKeywords
 from ner_schemes.scoring.evaluation import evaluation_of, match
-from ner_schemes.scoring.options import DEFAULTS, Options, ScoringKeywords
 from ner_schemes.scoring.overlaps import overlaps_among
 from ner_schemes.scoring.result import Result
 from ner_schemes.scoring.schemes import SCHEMES, STATES, measures_of, score_names, scores_of

@@ -11,9 +11,9 @@ from ner_schemes.align.placing import own_words
 from ner_schemes.arrays import Array, offsets_of
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.entities import EntityTable
-from ner_schemes.corpus.options import ReadingOptions
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.findings import frame_of
+from ner_schemes.options import Options
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -57,7 +57,7 @@ def local_bounds(entities: EntityTable, rows: Array) -> tuple[list[Any], list[An
 
 
 @frame_of.register(Corpus)
-def _entity_frame(corpus: Corpus, options: ReadingOptions) -> "DataFrame":
+def _entity_frame(corpus: Corpus, options: Options) -> "DataFrame":
     import pandas as pd
 
     lined_up, entities = entities_of(corpus.with_scored_spans(), options)

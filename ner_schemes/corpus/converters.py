@@ -7,11 +7,11 @@ from ner_schemes.arrays import unflatten
 from ner_schemes.corpus.containers import unwrap
 from ner_schemes.corpus.corpus import Corpus, as_corpus, tagged_spans
 from ner_schemes.corpus.finding import find_mentions
-from ner_schemes.corpus.options import TagKeywords, tag_options
 from ner_schemes.corpus.span_keys import SpanOptions
 from ner_schemes.corpus.span_reading import read_again, read_spans
 from ner_schemes.corpus.tagging import character_spans
 from ner_schemes.messages import REFERENCES, InputError
+from ner_schemes.options import TagKeywords, tag_options
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

@@ -11,7 +11,6 @@ from ner_schemes.corpus.containers import listed, unwrap
 from ner_schemes.corpus.copies import adopted
 from ner_schemes.corpus.items import Fields, Items
 from ner_schemes.corpus.labels import as_labels, holds_labels, tokens_and_tags
-from ner_schemes.corpus.options import CHARACTER, READING_OPTIONS, TOKEN, ReadingKeywords, ReadingOptions, unit_named
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.span_keys import SpanOptions
 from ner_schemes.corpus.span_reading import read_again, read_spans
@@ -21,6 +20,7 @@ from ner_schemes.corpus.text_line import joined_by_spaces
 from ner_schemes.corpus.tool_objects import Contents, holds_foreign, read_foreign
 from ner_schemes.findings import Displayed, frame_of
 from ner_schemes.messages import REFERENCES, InputError, Setting, quoted
+from ner_schemes.options import CHARACTER, DEFAULTS, READING_OPTIONS, TOKEN, Options, ReadingKeywords, unit_named
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -136,7 +136,7 @@ class Corpus(Items, Displayed, Sequence[list[Any]]):
         is_fixed = self.tags is not None or self.unread_answers is not None
         return self if unit is None or is_fixed else self.replaced(unit=unit)
 
-    def with_scored_spans(self, options: ReadingOptions | None = None) -> "Corpus":
+    def with_scored_spans(self, options: Options | None = None) -> "Corpus":
         """A model's tags as spans of characters, each with its score. Any other corpus is returned as it is."""
         tags = self.tags
         if tags is None or tags.scores is None:
@@ -154,7 +154,7 @@ class Corpus(Items, Displayed, Sequence[list[Any]]):
 
     def to_pandas(self, **options: "Unpack[ReadingKeywords]") -> Any:
         """A tidy frame with a row for each entity. `options` say how to read tags, as for `score`."""
-        return frame_of(self, options=ReadingOptions().checked(options, READING_OPTIONS))
+        return frame_of(self, options=DEFAULTS.checked(options, READING_OPTIONS))
 
     def __len__(self) -> int:
         return len(self.annotations)
@@ -185,7 +185,7 @@ class Corpus(Items, Displayed, Sequence[list[Any]]):
         return f"<Corpus of {len(self):,} items with {', '.join(most) + ' and ' if most else ''}{last}{source}>"
 
 
-def with_span_options(corpus: Corpus, side: str, options: ReadingOptions) -> Corpus:
+def with_span_options(corpus: Corpus, side: str, options: Options) -> Corpus:
     """With its spans read under `span_keys` and `ends`. Doing so again changes nothing."""
     if not isinstance(corpus.annotations, SpanTable) or corpus.unread_answers is not None:
         return corpus
@@ -305,7 +305,7 @@ def _as_meta(given: Any) -> Fields:
     return Fields.of_records(records)
 
 
-def tagged_spans(corpus: Corpus, options: ReadingOptions) -> SpanTable:
+def tagged_spans(corpus: Corpus, options: Options) -> SpanTable:
     """The entities of a corpus of tags, in tokens, with their types as written."""
     if corpus.tags is None and corpus.annotations.lengths.any():
         raise InputError("Expected tags or label ids, but found spans.")

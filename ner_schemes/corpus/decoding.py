@@ -9,7 +9,6 @@ import numpy as np
 from ner_schemes.arrays import Array, merge_codes, offsets_of
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.labels import LabelBatch, Labels, label_batch, unnamed_id, without_ignored
-from ner_schemes.corpus.options import ReadingOptions
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.tags import (
@@ -24,6 +23,7 @@ from ner_schemes.corpus.tags import (
     why_unreadable,
 )
 from ner_schemes.messages import REFERENCES, InputError, Setting, quoted
+from ner_schemes.options import Options
 
 Names = tuple[str | None, ...]  # None is a gap in id2label
 
@@ -48,7 +48,7 @@ class _TagTable(NamedTuple):
     right_link: Array
 
 
-def decode(batch: LabelBatch, options: ReadingOptions, drops_references: bool = False) -> Decoded:
+def decode(batch: LabelBatch, options: Options, drops_references: bool = False) -> Decoded:
     """An ill-formed reference is an error, unless `drops_references` has it dropped as any other side's is."""
     codes, tags = coded_tags(batch, options)
     if UNANNOTATED in tags and not options.has_no_prefixes and UNANNOTATED not in options.new_names:
@@ -99,7 +99,7 @@ def _ill_formed_reference(decoded: Decoded, row: int, tag_format: str) -> InputE
 def decode_side(
     tags: CodedRows,
     side: str,
-    options: ReadingOptions,
+    options: Options,
     marking: Collection[str] = (REFERENCES,),
     references: CodedRows | None = None,
 ) -> tuple[SpanTable, Decoded]:
@@ -111,14 +111,14 @@ def decode_side(
     return SpanTable(lengths, *entities.bounds(rows), entities.type[rows], entities.types), decoded
 
 
-def coded_tags(batch: LabelBatch, options: ReadingOptions) -> tuple[Array, Names]:
+def coded_tags(batch: LabelBatch, options: Options) -> tuple[Array, Names]:
     """[side, token]: indexes into one list of tags."""
     sides = [(own.values, _names_of_ids(batch, own, options) if own.tags is None else own.tags) for own in batch.sides]
     codes, tags = merge_codes(sides)
     return codes.reshape(len(sides), batch.size), tags
 
 
-def readable_table(batch: LabelBatch, codes: Array, tags: Names, options: ReadingOptions) -> _TagTable:
+def readable_table(batch: LabelBatch, codes: Array, tags: Names, options: Options) -> _TagTable:
     """The table for these tags. One that cannot be read is an error only where it occurs: id2label may list PAD."""
     table = _tag_table(tags, options)
     if table.unreadable and (is_unreadable := np.isin(codes, table.unreadable)).any():
@@ -131,7 +131,7 @@ def readable_table(batch: LabelBatch, codes: Array, tags: Names, options: Readin
     return table
 
 
-def read_tag(tag: str | None, options: ReadingOptions) -> Tag | None:
+def read_tag(tag: str | None, options: Options) -> Tag | None:
     """None where it cannot be read. `type_map` may turn a whole tag, such as [SEP], into O."""
     if tag is None:
         return None
@@ -158,7 +158,7 @@ def _without_unannotated(batch: LabelBatch, codes: Array, tags: Names) -> LabelB
     return without_ignored(batch, is_kept)
 
 
-def _names_of_ids(batch: LabelBatch, labels: Labels, options: ReadingOptions) -> Names:
+def _names_of_ids(batch: LabelBatch, labels: Labels, options: Options) -> Names:
     side, ids = labels.side, labels.values
     names: Names | None = options.id2label or batch.id2label
     if not len(ids):
@@ -179,7 +179,7 @@ def _names_of_ids(batch: LabelBatch, labels: Labels, options: ReadingOptions) ->
 
 
 @lru_cache(maxsize=64)
-def _tag_table(tags: Names, options: ReadingOptions) -> _TagTable:
+def _tag_table(tags: Names, options: Options) -> _TagTable:
     parsed = [read_tag(tag, options) for tag in tags]
     read = [tag or Tag(OUTSIDE, "") for tag in parsed]
     types = tuple(sorted({tag.type for tag in read} - {""}))

@@ -23,10 +23,10 @@ from ner_schemes.arrays import (
     shrink,
 )
 from ner_schemes.corpus.containers import NAN_ID, Rows, best_labels
-from ner_schemes.corpus.options import IGNORED_ID, MAX_LABEL_ID
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.values import as_plain
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Part, Setting, quoted
+from ner_schemes.options import IGNORED_ID, MAX_LABEL_ID
 
 _SURE_TAG = re.compile(r"O\Z|[BI][-_].")
 

@@ -5,13 +5,13 @@ import numpy as np
 from ner_schemes.arrays import merge_codes
 from ner_schemes.corpus.corpus import Corpus, located
 from ner_schemes.corpus.decoding import decode_side
-from ner_schemes.corpus.options import TOKEN, ReadingOptions
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.messages import InputError
+from ner_schemes.options import TOKEN, Options
 
 
-def spans_of_layers(corpus: Corpus, side: str, options: ReadingOptions) -> tuple[Corpus, tuple[str, ...]]:
+def spans_of_layers(corpus: Corpus, side: str, options: Options) -> tuple[Corpus, tuple[str, ...]]:
     """The corpus with the entities of its layers, and the type of each that `tag_format` dropped."""
     assert corpus.layers is not None
     layers, lines = corpus.layers

@@ -10,13 +10,13 @@ from ner_schemes.arrays import Array, indexes_of_runs, merge_codes, offsets_of, 
 from ner_schemes.corpus.decoding import Decoded, decode_side
 from ner_schemes.corpus.items import Items
 from ner_schemes.corpus.labels import LabelBatch
-from ner_schemes.corpus.options import CHARACTER, TOKEN, UTF16, ReadingOptions
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.span_reading import read_spans
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.tags import parse_tag
 from ner_schemes.corpus.text_line import TextLine, split_on_spaces, texts_and_tokens
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting
+from ner_schemes.options import CHARACTER, TOKEN, UTF16, Options
 
 WAYS_TO_READ = [(suffix, has_no_prefix) for has_no_prefix in (False, True) for suffix in (False, True)]
 
@@ -32,7 +32,7 @@ def token_spans(
     tags: CodedRows,
     words: Items,
     side: str,
-    options: ReadingOptions,
+    options: Options,
     marking: Collection[str] = (REFERENCES,),
     references: CodedRows | None = None,
 ) -> TokenSpans:
@@ -86,7 +86,7 @@ def mean_scores(token_scores: Array, start: Array, end: Array) -> Array:
     return means
 
 
-def scored_spans(tags: CodedRows, words: Items, options: ReadingOptions) -> SpanTable:
+def scored_spans(tags: CodedRows, words: Items, options: Options) -> SpanTable:
     """The entities of a model's tags, in characters, each with its words and its score."""
     spans = token_spans(tags, words, PREDICTIONS, options).spans
     scores = spans.scores
@@ -100,20 +100,20 @@ def scored_spans(tags: CodedRows, words: Items, options: ReadingOptions) -> Span
     return read_spans(unflatten(flat, spans.lengths), PREDICTIONS)
 
 
-def options_that_read(tags: CodedRows) -> ReadingOptions:
+def options_that_read(tags: CodedRows) -> Options:
     """The first way of writing tags that fits all those in use."""
     used = [(tags.strings or ())[code] for code in np.unique(tags.values).tolist()]
     ways = (way for way in WAYS_TO_READ if all(parse_tag(tag, *way) for tag in used))
     suffix, has_no_prefix = next(ways, WAYS_TO_READ[0])
-    return ReadingOptions(suffix=suffix, tag_format="IO" if has_no_prefix else None)
+    return Options(suffix=suffix, tag_format="IO" if has_no_prefix else None)
 
 
-def leniently(options: ReadingOptions) -> ReadingOptions:
+def leniently(options: Options) -> Options:
     """Options under which no entity is ill-formed."""
     return options if options.has_no_prefixes else dataclasses.replace(options, tag_format=None)
 
 
-def unit_of_twin(tags: CodedRows, spans: SpanTable, words: Items, options: ReadingOptions) -> str | None:
+def unit_of_twin(tags: CodedRows, spans: SpanTable, words: Items, options: Options) -> str | None:
     """The unit in which the spans are the same entities as the tags, if there is one."""
     tagged = token_spans(tags, words, REFERENCES, leniently(options)).spans
     if not np.array_equal(tagged.lengths, spans.lengths) or (spans.piece_counts != 1).any():

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ner_schemes.arrays import lengths_of
-from ner_schemes.corpus.options import CHARACTER
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.tags import OUTSIDE, UNANNOTATED
 from ner_schemes.corpus.values import has_fields
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, notify, quoted
+from ner_schemes.options import CHARACTER
 
 _MISSING = 0  # spaCy's ENT_IOB for a token that nobody annotated
 _PLAIN = frozenset((str, int, dict, tuple, list))

@@ -11,7 +11,6 @@ import pyarrow as pa
 
 from ner_schemes.arrays import locate
 from ner_schemes.corpus.corpus import Corpus, tagged_spans
-from ner_schemes.corpus.options import IGNORED_ID, ReadingOptions, TagKeywords, tag_options
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.tags import UNANNOTATED
 from ner_schemes.hf.builder import label_names
@@ -19,6 +18,7 @@ from ner_schemes.hf.dataset import TAG_COLUMNS, stored_entities
 from ner_schemes.messages import REFERENCES, InputError, Setting, quoted
 from ner_schemes.models.data import has_tags, read_data
 from ner_schemes.models.encoding import IN_ENTITY, cut_fitness, window_length, windows_of
+from ner_schemes.options import IGNORED_ID, Options, TagKeywords, tag_options
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -72,7 +72,7 @@ def _tags_in(corpus: Corpus) -> CodedRows:
     return corpus.tags
 
 
-def _names(splits: list[Any], corpora: list[Corpus], tag_column: str | None, options: ReadingOptions) -> list[str]:
+def _names(splits: list[Any], corpora: list[Corpus], tag_column: str | None, options: Options) -> list[str]:
     types = {name for corpus in corpora for name in tagged_spans(corpus, options).types_in_use()}
     features = getattr(splits[0], "features", None) or {}
     column = next((features[name] for name in ((tag_column,) if tag_column else TAG_COLUMNS) if name in features), None)
@@ -83,9 +83,7 @@ def _names(splits: list[Any], corpora: list[Corpus], tag_column: str | None, opt
     return label_names(sorted(used), list(dict.fromkeys([*declared, *sorted(types)])), options)
 
 
-def _aligned(
-    corpus: Corpus, names: list[str], tokenizer: Any, length: int, split_words: bool, options: ReadingOptions
-) -> Any:
+def _aligned(corpus: Corpus, names: list[str], tokenizer: Any, length: int, split_words: bool, options: Options) -> Any:
     tags, fitness = _tags_in(corpus), cache(lambda: cut_fitness(corpus, options))
 
     def error(token: int, *parts: Any) -> InputError:

@@ -12,12 +12,12 @@ from ner_schemes.align.one_side import tagged
 from ner_schemes.corpus.containers import listed
 from ner_schemes.corpus.copies import adopted
 from ner_schemes.corpus.corpus import Corpus, as_corpus, corpus_of, located
-from ner_schemes.corpus.options import CHARACTER, ReadingOptions, TagKeywords, tag_options
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.tags import TAG_RULES
 from ner_schemes.hf.dataset import DatasetWithEntities, as_entities, describe
 from ner_schemes.messages import InputError, Setting, quoted
+from ner_schemes.options import CHARACTER, DEFAULTS, Options, TagKeywords, tag_options
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -62,9 +62,7 @@ def create_dataset(
     if class_labels:
         used = [(read.tags.strings or ())[code] for code in np.unique(read.tags.values).tolist()]
         # The options tell how to read tags, and those made from spans are IOB2.
-        tag_feature = datasets.ClassLabel(
-            names=label_names(used, names, ReadingOptions() if corpus.tags is None else settings)
-        )
+        tag_feature = datasets.ClassLabel(names=label_names(used, names, DEFAULTS if corpus.tags is None else settings))
         ids = {name: number for number, name in enumerate(tag_feature.names)}
         tags = _lists(
             np.array([ids.get(tag, 0) for tag in read.tags.strings or ()], np.int64)[read.tags.values], read.tags
@@ -126,7 +124,7 @@ def _lists(values: Any, rows: CodedRows | SpanTable) -> Any:
     return pa.ListArray.from_arrays(rows.offsets.astype(np.int32), values)
 
 
-def label_names(used: Sequence[str], names: list[str], options: ReadingOptions) -> list[str]:
+def label_names(used: Sequence[str], names: list[str], options: Options) -> list[str]:
     """The same names for any two splits with the same entities and tag format, whichever tags each happens to use."""
     if options.tag_format == "IO":
         usual = names

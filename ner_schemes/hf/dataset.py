@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import datasets
 
 from ner_schemes.corpus.corpus import as_corpus, tagged_spans
-from ner_schemes.corpus.options import tag_options
 from ner_schemes.messages import REFERENCES, InputError, Setting, quoted
+from ner_schemes.options import tag_options
 
 # The entities are one line of `info.description`, the only place that map, select and save_to_disk all keep.
 _MARKER = "ner_schemes entities: "

@@ -5,9 +5,9 @@ from typing import Any
 from ner_schemes.align.batches import read_batch
 from ner_schemes.corpus.containers import NAN_ID
 from ner_schemes.messages import InputError
+from ner_schemes.options import Options
 from ner_schemes.scoring.counts import Counts
 from ner_schemes.scoring.evaluation import count_batches
-from ner_schemes.scoring.options import Options
 from ner_schemes.scoring.result import flattened
 from ner_schemes.scoring.schemes import COUNTS
 

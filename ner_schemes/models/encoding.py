@@ -11,10 +11,10 @@ import numpy as np
 from ner_schemes.arrays import Array, indexes_of_runs, unflatten
 from ner_schemes.checks import whole_number
 from ner_schemes.corpus.corpus import Corpus, located, tagged_spans
-from ner_schemes.corpus.options import ReadingOptions
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.text_line import TextLine, texts_and_tokens
 from ner_schemes.messages import REFERENCES, InputError
+from ner_schemes.options import Options
 
 # How well the place before a token suits a cut between two windows.
 IN_ENTITY, BESIDE_ENTITY, CLEAR = range(3)
@@ -65,7 +65,7 @@ def windows_of(
         offset += len(firsts)
 
 
-def cut_fitness(corpus: Corpus, options: ReadingOptions) -> Array:
+def cut_fitness(corpus: Corpus, options: Options) -> Array:
     """For the place before each token. The tags O O B-X I-X O give CLEAR, CLEAR, BESIDE, IN, BESIDE."""
     tokens = texts_and_tokens(corpus)[1]
     fitness = np.full(len(tokens.values) + 1, CLEAR)

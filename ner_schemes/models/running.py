@@ -12,7 +12,6 @@ from ner_schemes.checks import switch, whole_number
 from ner_schemes.corpus.containers import is_ordered
 from ner_schemes.corpus.corpus import Corpus, as_corpus, corpus_of
 from ner_schemes.corpus.items import Items
-from ner_schemes.corpus.options import CHARACTER, ReadingOptions
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.tags import OUTSIDE
 from ner_schemes.corpus.text_line import texts_and_tokens
@@ -28,9 +27,17 @@ from ner_schemes.models.tagger import (
     parted_at,
     run_model,
 )
-from ner_schemes.options import READING_OPTIONS, FileKeywords, reading_options, split_options
+from ner_schemes.options import (
+    CHARACTER,
+    DEFAULTS,
+    READING_OPTIONS,
+    FileKeywords,
+    Options,
+    ScoringKeywords,
+    reading_options,
+    split_options,
+)
 from ner_schemes.scoring.evaluation import count_batches
-from ner_schemes.scoring.options import DEFAULTS, Options, ScoringKeywords
 from ner_schemes.scoring.result import Result
 
 if TYPE_CHECKING:
@@ -153,7 +160,7 @@ def score_model(model: Any, dataset: Any, defaults: Options, **options: Any) -> 
     return count_batches([Sides(references, predictions)], settings).scores()
 
 
-def _predictions(model: Any, data: Corpus, run: _Run, options: ReadingOptions, form: _Form) -> Corpus:
+def _predictions(model: Any, data: Corpus, run: _Run, options: Options, form: _Form) -> Corpus:
     texts, size = data.plain_texts or (), run.batch_size or _TEXTS_AT_ONCE
     if isinstance(model, str | os.PathLike):
         model = load_model(os.fspath(model))
@@ -177,9 +184,7 @@ def _predictions(model: Any, data: Corpus, run: _Run, options: ReadingOptions, f
     return _beside(_with_scores(list(found)), data, data.tokens, CHARACTER)
 
 
-def _tagged(
-    model: Any, data: Corpus, run: _Run, options: ReadingOptions, form: _Form, ignored: Sequence[int] = ()
-) -> Corpus:
+def _tagged(model: Any, data: Corpus, run: _Run, options: Options, form: _Form, ignored: Sequence[int] = ()) -> Corpus:
     names, tokenizer = labels_of(model, options.id2label), run.tokenizer or model.config.name_or_path
     if not tokenizer:
         raise InputError("A model that was built in memory needs its ", Setting("tokenizer"), ".")

@@ -10,11 +10,11 @@ import numpy as np
 
 from ner_schemes.arrays import Array, encode, flatten, indexes_of_runs, new_vocabulary
 from ner_schemes.corpus.decoding import read_tag
-from ner_schemes.corpus.options import ReadingOptions
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.tags import CLOSERS
 from ner_schemes.messages import InputError, Setting, quoted
 from ner_schemes.models.encoding import Window, virtual_tokens
+from ner_schemes.options import Options
 
 # Larger batches only add padding on a processor, whereas an accelerator needs them to keep busy.
 _SUB_WORDS_ON_CPU, _SUB_WORDS_ELSEWHERE = 512, 8192
@@ -136,7 +136,7 @@ def _batches(windows: Sequence[Window], batch_size: int | None, sub_words: int) 
         first += size
 
 
-def parted_at(tags: CodedRows, cuts: Sequence[int], options: ReadingOptions) -> CodedRows:
+def parted_at(tags: CodedRows, cuts: Sequence[int], options: Options) -> CodedRows:
     """No entity runs on over a cut, as none can for the Trainer's hook, which gets each window as a sentence."""
     if not cuts or options.has_no_prefixes:
         return tags

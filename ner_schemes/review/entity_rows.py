@@ -13,8 +13,8 @@ from ner_schemes.align.lining_up import LinedUp
 from ner_schemes.analysis.wording import Sentence, joined, words_of_entities
 from ner_schemes.arrays import Array, offsets_of, owners_of, ranks_within
 from ner_schemes.corpus.entities import EntityTable
-from ner_schemes.corpus.options import TOKEN, WORD
 from ner_schemes.corpus.span_keys import POSITION_AND_TYPE_KEYS, TEXT_KEYS
+from ner_schemes.options import TOKEN, WORD
 from ner_schemes.review.tables import Row, RowTable
 
 _CONTEXT = {True: 60, False: 400}  # tokens or characters shown on each side of an extraction

@@ -15,9 +15,9 @@ from ner_schemes.arrays import Array, encode, new_vocabulary
 from ner_schemes.checks import are_names, invalid, share
 from ner_schemes.formats.interface import PathLike, as_input_file
 from ner_schemes.messages import InputError, Setting, notify, quoted
+from ner_schemes.options import DEFAULTS
 from ner_schemes.review.sheets import LIST_SEPARATOR
 from ner_schemes.review.tables import Row, RowTable, as_cell, as_table, cell
-from ner_schemes.scoring.options import DEFAULTS
 from ner_schemes.writing import write_file
 
 FORMAT = "ner_schemes confidence estimator"

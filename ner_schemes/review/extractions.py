@@ -9,11 +9,10 @@ from ner_schemes.corpus.corpus import Corpus, as_corpus
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.inputs import Annotations, Keys, Texts, Tokens
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting
-from ner_schemes.options import Options
+from ner_schemes.options import DEFAULTS, Options, ScoringKeywords
 from ner_schemes.review.entity_rows import EntityRows, Predicted
 from ner_schemes.review.tables import Row
 from ner_schemes.scoring.evaluation import evaluation_of, written_types
-from ner_schemes.scoring.options import DEFAULTS, ScoringKeywords
 from ner_schemes.scoring.schemes import credit_of
 from ner_schemes.scoring.selection import in_scoring_units, select_types
 from ner_schemes.scoring.type_checks import check_named_types

@@ -7,14 +7,13 @@ from typing import Any
 
 from ner_schemes.corpus.converters import as_span
 from ner_schemes.corpus.corpus import Corpus
-from ner_schemes.corpus.options import IGNORED_ID
 from ner_schemes.corpus.tags import OPENERS, OUTSIDE, TAG_RULES
 from ner_schemes.messages import InputError
+from ner_schemes.options import IGNORED_ID, Options
 from ner_schemes.review.estimator import CONFIDENCE
 from ner_schemes.review.loading import Loaded
 from ner_schemes.review.sheets import sheet_text
 from ner_schemes.review.tables import Row
-from ner_schemes.scoring.options import Options
 
 
 def kept_text(loaded: Loaded, kept: Sequence[Row]) -> str:

@@ -8,11 +8,10 @@ from ner_schemes.formats.interface import InputFile, Source
 from ner_schemes.formats.reading import open_side, read_side, read_sides
 from ner_schemes.formats.records.json_files import JSON, record_table
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, quoted
-from ner_schemes.options import split_options
+from ner_schemes.options import DEFAULTS, Options, split_options
 from ner_schemes.review.extractions import extraction_table
 from ner_schemes.review.sheets import is_sheet, read_rows, read_sheets
 from ner_schemes.review.tables import Row, RowTable
-from ner_schemes.scoring.options import DEFAULTS, Options
 
 _ID = "extraction_id"
 _TYPE_OPTIONS = ("entity_types", "type_map")

@@ -7,11 +7,10 @@ import numpy as np
 from ner_schemes.align.lining_up import LinedUp
 from ner_schemes.arrays import Array, offsets_of
 from ner_schemes.corpus.entities import EntityTable
-from ner_schemes.corpus.options import CHARACTER
 from ner_schemes.corpus.tags import OUTSIDE
 from ner_schemes.corpus.text_line import TextLine
 from ner_schemes.messages import InputError, Setting
-from ner_schemes.scoring.options import Options
+from ner_schemes.options import CHARACTER, Options
 from ner_schemes.scoring.pairing import IDENTICAL, OTHER_BOUNDS, UNPAIRED_BY_BOUNDS, UNPAIRED_BY_TYPE
 from ner_schemes.scoring.selection import select_types
 

@@ -15,13 +15,12 @@ from ner_schemes.corpus.corpus import located
 from ner_schemes.corpus.decoding import Decoded, Names, read_tag
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.labels import LabelBatch, split_labels
-from ner_schemes.corpus.options import CHARACTER, WORD
 from ner_schemes.inputs import Annotations, Keys, Texts, Tokens
 from ner_schemes.messages import InputError, Setting, notify
+from ner_schemes.options import CHARACTER, DEFAULTS, WORD, Options, ScoringKeywords
 from ner_schemes.scoring.clusters import SentenceCounts
 from ner_schemes.scoring.counts import NO_INPUT, Counts, add_up
 from ner_schemes.scoring.coverage import STATE_OF_STATUS, coverage_of
-from ner_schemes.scoring.options import DEFAULTS, Options, ScoringKeywords
 from ner_schemes.scoring.pairing import OUTCOMES, Pairing, pair
 from ner_schemes.scoring.result import Scores
 from ner_schemes.scoring.schemes import STATES

@@ -3,8 +3,8 @@
 import numpy as np
 
 from ner_schemes.arrays import Array, ratio
+from ner_schemes.options import Options
 from ner_schemes.scoring.clusters import SentenceCounts
-from ner_schemes.scoring.options import Options
 from ner_schemes.scoring.schemes import MEASURES_OF_STATE, SCHEMES, SCORED, measures_of, scores_of
 
 _PRIOR_MISTAKES = 0.5  # each is taken to spoil its whole cluster

@@ -6,7 +6,7 @@ from ner_schemes.align.mentions import word_by_word
 from ner_schemes.arrays import indexes_of_runs, owners_of
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.messages import Setting
-from ner_schemes.scoring.options import Options
+from ner_schemes.options import Options
 
 MAX_POSITIONS = 10_000_000
 POSITIONS_PER_SPAN = 100

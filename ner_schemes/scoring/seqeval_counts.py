@@ -11,8 +11,8 @@ from ner_schemes.corpus.decoding import decode
 from ner_schemes.corpus.labels import LabelBatch, read_labels
 from ner_schemes.corpus.tags import OUTSIDE, TAG_RULES, Tag, parse_tag
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Part, Setting, quoted
+from ner_schemes.options import DEFAULTS
 from ner_schemes.scoring.counts import NO_INPUT
-from ner_schemes.scoring.options import DEFAULTS
 from ner_schemes.scoring.pairing import not_identical
 
 TAG_FORMATS = ("IOB1", "IOB2", "IOE1", "IOE2", "IOBES", "BILOU")  # what seqeval calls schemes

@@ -12,8 +12,7 @@ from ner_schemes.corpus.labels import LabelBatch
 from ner_schemes.corpus.tagging import WAYS_TO_READ
 from ner_schemes.corpus.tags import OUTSIDE, parse_tag
 from ner_schemes.messages import InputError, listening
-from ner_schemes.options import READING_OPTIONS
-from ner_schemes.scoring.options import Options
+from ner_schemes.options import READING_OPTIONS, Options
 
 # Small batches are joined to spare their overhead; scoring then takes one such chunk at a time, in little memory.
 _CHUNK_SIZE = 200_000

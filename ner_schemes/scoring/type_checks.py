@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 
 from ner_schemes.corpus.tags import OUTSIDE, parse_tag
 from ner_schemes.messages import InputError, Setting, notify, quoted
-from ner_schemes.scoring.options import Options
+from ner_schemes.options import Options
 
 
 def check_named_types(written: Collection[str], options: Options) -> None:

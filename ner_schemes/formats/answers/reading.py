@@ -11,13 +11,13 @@ import numpy as np
 
 from ner_schemes.corpus.containers import listed
 from ner_schemes.corpus.corpus import Corpus
-from ner_schemes.corpus.options import CHARACTER
 from ner_schemes.corpus.span_reading import read_spans
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.words import words_of
 from ner_schemes.formats.answers.markup import marked
 from ner_schemes.formats.answers.values import Entity, UnreadableError, listed_mentions
 from ner_schemes.messages import InputError, quoted
+from ner_schemes.options import CHARACTER
 
 MAX_ANSWER = 1_000_000  # characters, not counting the model's thinking
 _START_OF_THINKING, _END_OF_THINKING = (

@@ -3,13 +3,13 @@
 from typing import Any
 
 from ner_schemes.corpus.corpus import Corpus
-from ner_schemes.corpus.options import TOKEN
 from ner_schemes.corpus.values import Values
 from ner_schemes.formats.interface import Request
 from ner_schemes.formats.names import OTHER_LAYER_NAMES
 from ner_schemes.formats.records.reading import read_records
 from ner_schemes.formats.records.table import RecordTable
 from ner_schemes.messages import InputError, quoted
+from ner_schemes.options import TOKEN
 
 NAME = "gliner"
 _TOKENS, _ENTITIES = "tokenized_text", "ner"

@@ -8,7 +8,6 @@ import numpy as np
 
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.items import Items, Origin
-from ner_schemes.corpus.options import ReadingOptions
 from ner_schemes.corpus.values import Values
 from ner_schemes.formats.interface import Format, InputFile, Request
 from ner_schemes.formats.literals import parse_values
@@ -17,6 +16,7 @@ from ner_schemes.formats.records.json_lines import parse_lines
 from ner_schemes.formats.records.keys import SPANS, TAGS, form_of, is_listed, is_span
 from ner_schemes.formats.records.table import RecordTable
 from ner_schemes.messages import InputError, quoted
+from ner_schemes.options import DEFAULTS
 
 ARROW_FROM_BYTES = 2_000_000  # below this, importing Arrow takes longer than it saves
 _BARE = "annotations"  # the key given to a record that is only a list
@@ -66,7 +66,7 @@ def _inner_records(value: Any, may_be_sentence: bool) -> list[Any] | None:
 
 
 def _holds_annotations(values: list[Any], key: str = "") -> bool:
-    return form_of(Values(values), ReadingOptions(), is_listed(key)) in (TAGS, SPANS)
+    return form_of(Values(values), DEFAULTS, is_listed(key)) in (TAGS, SPANS)
 
 
 def _claims(file: InputFile) -> bool:

@@ -5,13 +5,13 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from ner_schemes.corpus.labels import tokens_and_tags
-from ner_schemes.corpus.options import IGNORED_ID, ReadingOptions
 from ner_schemes.corpus.span_keys import MENTION_KEYS, START_KEYS, TYPE_KEYS, spans_in_dict
 from ner_schemes.corpus.tags import OUTSIDE, parse_tag
 from ner_schemes.corpus.values import Values
 from ner_schemes.formats.interface import Wanted
 from ner_schemes.formats.names import ANNOTATION_NAMES, OTHER_LAYER_NAMES, plain_name, side_named
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Part, Setting, quoted
+from ner_schemes.options import IGNORED_ID, Options
 
 # What a key holds. EMPTY is only nulls and empty lists, and UNCLEAR is lists of anything else.
 TAGS, SPANS, EMPTY, UNCLEAR = "tags", "spans", "empty", "unclear"
@@ -33,7 +33,7 @@ def is_span(item: Any) -> bool:
     return isinstance(item, list) and len(item) == 3 and isinstance(item[0], int | float) and isinstance(item[2], str)
 
 
-def form_of(values: Values, options: ReadingOptions, is_expected: bool) -> str | None:
+def form_of(values: Values, options: Options, is_expected: bool) -> str | None:
     """Where annotations are expected, one tag is enough, so that a faulty one gets its own error later."""
     if _are_span_keys(values.keys) and list in values.under(next(k for k in START_KEYS if k in values.keys)).kinds:
         return SPANS  # as a dict of lists
@@ -62,7 +62,7 @@ def are_paired_tags(items: Values) -> bool:
     return _are_pairs(items) and tokens_and_tags([items.to_list()]) is not None
 
 
-def annotations_within(key: str, values: Values, options: ReadingOptions) -> Iterator[tuple[str, str | None]]:
+def annotations_within(key: str, values: Values, options: Options) -> Iterator[tuple[str, str | None]]:
     """The paths, such as model.entities, at or below a key that hold some annotation, each with its form.
 
     The form is None for one that cannot be read, such as a language model's raw answer.
@@ -175,7 +175,7 @@ def _are_lists_by_type(values: Values) -> bool:
     return all(set(child.kinds) <= {list} for child in values.children.values())
 
 
-def _is_label(label: Any, options: ReadingOptions, is_expected: bool) -> bool:
+def _is_label(label: Any, options: Options, is_expected: bool) -> bool:
     if isinstance(label, str):
         is_dropped = options.new_names.get(label) == OUTSIDE
         return is_dropped or parse_tag(label, options.suffix, options.has_no_prefixes) is not None

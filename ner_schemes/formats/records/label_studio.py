@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from ner_schemes.corpus.corpus import Corpus, corpus_of
-from ner_schemes.corpus.options import CHARACTER, UTF16
 from ner_schemes.corpus.values import Values
 from ner_schemes.formats.interface import Request, Wanted
 from ner_schemes.formats.records.keys import SPANS, TAGS, annotations_within, chosen_keys, key_choices
@@ -14,6 +13,7 @@ from ner_schemes.formats.records.label_studio_tasks import Task, holds_tasks, sp
 from ner_schemes.formats.records.reading import read_records
 from ner_schemes.formats.records.table import RecordTable, context_of
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, notify, quoted
+from ner_schemes.options import CHARACTER, UTF16
 
 _ADDRESS = re.compile(r"(?:[a-z][a-z\d+-]*://|/data/(?:upload|local-files)/)\S+")
 

@@ -8,7 +8,6 @@ import numpy as np
 from ner_schemes.checks import one_of
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.items import Items, Origin
-from ner_schemes.corpus.options import reading_options
 from ner_schemes.corpus.values import Values
 from ner_schemes.formats.interface import Request, Wanted
 from ner_schemes.formats.reading import with_unit_and_labels
@@ -16,6 +15,7 @@ from ner_schemes.formats.records.arrow_tables import read_arrow
 from ner_schemes.formats.records.dialects import read_in_dialect
 from ner_schemes.formats.records.table import RecordTable
 from ner_schemes.messages import SIDES, InputError, quoted
+from ner_schemes.options import reading_options
 
 _NAME, _FORMAT = "the table", "table"
 

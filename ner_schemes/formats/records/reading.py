@@ -8,7 +8,6 @@ import numpy as np
 from ner_schemes.arrays import Array
 from ner_schemes.corpus.corpus import Corpus, corpus_of
 from ner_schemes.corpus.labels import as_labels
-from ner_schemes.corpus.options import CHARACTER, UTF16
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.span_keys import POSITION_AND_TYPE_KEYS, TEXT_KEYS, SpanOptions, spans_in_dict
 from ner_schemes.corpus.span_reading import span_table
@@ -30,6 +29,7 @@ from ner_schemes.formats.records.keys import (
 )
 from ner_schemes.formats.records.table import RecordTable, context_of
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, notify, quoted
+from ner_schemes.options import CHARACTER, UTF16
 
 _TURNED_DOWN = ("reject", "ignore")  # Prodigy's answers, besides "accept"
 _BROWSER_KEYS = ("label", "labels")  # where doccano and Label Studio put their spans
