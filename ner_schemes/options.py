@@ -293,6 +293,9 @@ class Options:
     )
     input_format: Sided = _row(FILE, "File format", "found from the file by default", is_sided=True)
     encoding: Sided = _row(FILE, "Encoding", "the encoding of the file's text", unset="utf-8", is_sided=True)
+    records: Sided = _row(
+        FILE, "Records are under", "the path of the records in a JSON object, or a split among shards", is_sided=True
+    )
     token_column: Sided = _column("token")
     text_column: Sided = _column("text")
     id_column: Sided = _column("id")
@@ -367,6 +370,8 @@ class Options:
         settings = ["ner_schemes"]
         for name, option in OPTIONS.items():
             value = getattr(self, name)
+            if option.is_sided and value:
+                value = tuple(each or option.unset for each in value)
             if option.signed == "always" or (option.signed == "if set" and value != option.default):
                 settings.append(f"{name}:{option.unset if value is None else _signed(value)}")
         return "|".join(settings)
@@ -406,6 +411,7 @@ class FileKeywords(ReadingKeywords, total=False):
 
     input_format: ForEachSide
     encoding: ForEachSide
+    records: ForEachSide
     token_column: ForEachSide
     text_column: ForEachSide
     id_column: ForEachSide

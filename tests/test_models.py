@@ -204,11 +204,23 @@ def test_the_commands_output_scores_against_its_input(cli, write, folder, tmp_pa
         assert "also an input" in cli("predict", folder, source, "-o", precious, status=1)[1]
 
 
-def test_a_file_with_a_tag_in_it_is_plain_text_only_when_told(write):
-    path = write("in.txt", "Type O blood is needed in Oslo\nand in Rome\n")
-    with pytest.raises(ValueError, match='input_format="text"'):
-        predict(lambda text: [], path)
-    assert predict(lambda text: [], path, input_format="text").texts[1] == "and in Rome"
+@pytest.mark.parametrize(
+    "lines", [["Type O blood is needed in Oslo", "and in Rome"], ["Ann moved to Oslo in 1999", "Bob left Rome in 2004"]]
+)
+def test_a_text_file_is_plain_text(write, lines):
+    assert list(predict(lambda text: [], write("in.txt", "\n".join(lines))).texts) == lines
+
+
+@pytest.mark.parametrize("content", ["in O\nOslo B-LOC\n", "token,label\nin,O\nOslo,B-LOC", "word tag\nin 0\nOslo 1\n"])
+def test_a_text_file_with_tags_or_a_header_is_a_table(write, content):
+    path = write("in.txt", content)
+    assert list(predict(lambda text: [], path, id2label=["O", "B-LOC"]).texts) == ["in Oslo"]
+    assert len(predict(lambda text: [], path, input_format="text")) == len(content.splitlines())
+
+
+def test_a_faulty_table_is_not_taken_for_plain_text(write):
+    with pytest.raises(ValueError, match=r'line 3.*input_format="text"'):
+        predict(lambda text: [], write("in.txt", "Ann B-PER\nin O\nOslo\nnow O\n"))
 
 
 def york_pipeline(york_finder, **options):

@@ -10,6 +10,7 @@ import pytest
 
 from ner_schemes import InputError, read_file, read_files, score
 from ner_schemes.formats.interface import as_input_file
+from ner_schemes.formats.reading import read_sides
 from ner_schemes.formats.records import json_files, json_lines
 from ner_schemes.formats.records.json_lines import parse_lines
 
@@ -133,13 +134,20 @@ def test_the_references_key_is_not_read_for_the_predictions(strict):
     assert strict(both, both) == strict(both) == (0, 3, 0)
 
 
-def test_null_predicts_no_spans_but_is_no_tags(strict):
-    for values, expected in (([None, None], (0, 3, 0)), ([DICTS[0], None], (2, 3, 2))):
-        with pytest.warns(UserWarning, match="predict nothing"):
-            assert strict(records(**GOLD), records(**GOLD, predictions=values)) == expected
-    for values in ([TAGS[0], None], [DICTS[0], "timeout"]):
-        with pytest.raises(InputError, match="b, line 2: 'predictions' is"):
-            strict(records(**GOLD), records(**GOLD, predictions=values))
+def test_a_record_with_no_prediction_is_unanswered(write):
+    def unanswered(predictions):
+        options = {"tag_column": (None, "out")} if "'out'" in str(predictions) else {}
+        return read_sides(write("a", records(**GOLD)), write("b", predictions), options)[1].is_unanswered.tolist()
+
+    assert unanswered(records(**GOLD, predictions=[None, None])) == [True, True]
+    for first in ({"spans": DICTS[0]}, {"tokens": WORDS[0], "tags": TAGS[0]}, {"id": 0, "text": TEXTS[0], "out": []}):
+        assert unanswered([first, {"error": "timeout"}]) == unanswered([first, None]) == [False, True]
+    assert unanswered(json.dumps([None, SPANS[1]])) == [True, False]
+
+
+def test_other_things_in_place_of_predictions_are_refused(strict):
+    with pytest.raises(InputError, match="b, line 2: 'predictions' is"):
+        strict(records(**GOLD), records(**GOLD, predictions=[DICTS[0], "timeout"]))
     with pytest.raises(InputError, match="b, line 1: 'prediction' is 'Ada'"):
         strict(records(**GOLD), records(**GOLD, prediction=["Ada", "York"]))
 

@@ -193,3 +193,8 @@ def test_models_and_enums_read_as_their_values(bases):
     for item in (*items, [("Marsk", label.PLACE)], {label.PLACE: ["Marsk"]}, ByType(LOC=["Marsk"])):
         assert strict([item], texts=[TEXT]) == (1, 1, 1)
     assert strict([[label.BEGIN]], [["B-LOC"]]) == strict([[("Marsk", label.BEGIN)]], [["B-LOC"]]) == (1, 1, 1)
+
+
+def test_keys_that_no_span_has_get_a_notice():
+    with pytest.warns(UserWarning, match="span_keys is not used"):
+        strict([[{"start": 11, "end": 16, "label": "LOC", "fine": "CITY"}]], span_keys={"type": "fnie"})

@@ -1,5 +1,7 @@
 """Files from Label Studio, GLiNER, PubTator, Presidio and `datasets`, and tables in memory."""
 
+import csv
+import io
 import json
 import sys
 
@@ -67,8 +69,8 @@ def test_tasks_with_no_annotation_are_left_out_on_either_side():
 
 def test_one_export_holds_both_sides():
     tasks = export({"annotations": [work(ADA, OSLO)], "predictions": [work(ADA)]}, {"annotations": [work(ADA)]})
-    with pytest.warns(Notice, match="predict nothing"):
-        assert strict(tasks) == strict(tasks, tasks) == (1, 3, 1)
+    assert strict(tasks) == strict(tasks, tasks) == (1, 3, 1)
+    assert read_files(tasks).predictions.is_unanswered.tolist() == [False, True]
     with pytest.raises(InputError, match="second file"):
         strict(export({"annotations": [work(ADA)], "predictions": []}))
 
@@ -248,3 +250,49 @@ def test_a_missing_extra_is_named(write, monkeypatch):
     monkeypatch.setitem(sys.modules, "spacy.tokens", None)
     with pytest.raises(InputError, match=r"ner_schemes_metric\[spacy\]"):
         read_file(write("a.spacy", zlib.compress(b"")))
+
+
+def test_ground_truth_settles_which_annotation_counts():
+    people = [work(OSLO, completed_by=1), work(ADA, completed_by=2, ground_truth=True)]
+    tasks = export({"annotations": people})
+    assert strict(tasks, plain([ADA])) == (1, 1, 1)
+    assert strict(tasks, plain([ADA]), tag_column=("annotations:1", None)) == (0, 1, 1)
+
+
+def test_an_export_on_its_own_lists_its_annotators():
+    tasks = export({"annotations": [work(ADA, completed_by=3), work(ADA, OSLO, completed_by=8)]})
+    assert follow(strict, references=tasks) == (1, 1, 2)
+
+
+def test_a_second_export_with_annotations_of_its_own_is_a_choice():
+    first, second = (export({"annotations": [own], "predictions": [work()]}) for own in (work(ADA), work(ADA, OSLO)))
+    assert [follow(strict, choice, references=first, predictions=second) for choice in (0, 1)] == [(1, 1, 2), (0, 1, 0)]
+
+
+def short_export(**fields):
+    rows = [{"id": 40 + n, "annotator": 1, "annotation_id": n, "text": TEXT, **fields} for n in (0, 1)]
+    return [row | {"ner": [{"start": a, "end": b, "labels": [name]}]} for row, (a, b, name) in zip(rows, (ADA, OSLO))]
+
+
+def test_the_csv_export():
+    text, rows = io.StringIO(), short_export()
+    csv.writer(text).writerows([rows[0], *((row | {"ner": json.dumps(row["ner"])}).values() for row in rows)])
+    assert read_file(text.getvalue().encode()).origin.format == "label_studio"
+    assert strict(text.getvalue().encode(), json.dumps(rows[::-1]).encode()) == (2, 2, 2)
+
+
+def test_json_min_has_the_ids_of_tasks_and_not_those_of_the_data():
+    tasks = [
+        {"id": 41 - n, "data": {"id": 40 + n, "text": TEXT}, "annotations": [work(span)]}
+        for n, span in enumerate((OSLO, ADA))
+    ]
+    assert strict(json.dumps(tasks).encode(), json.dumps(short_export()).encode()) == (2, 2, 2)
+    assert strict(json.dumps(short_export()).encode(), json.dumps(tasks).encode()) == (2, 2, 2)
+
+
+def test_gliner_ends_are_not_moved_twice():
+    references = json.dumps([{"tokenized_text": TEXT.split(), "ner": [[0, 1, "PER"]]}]).encode()
+    corpus = read_file(references, ends="inclusive")
+    assert score(references=corpus, predictions=[[(0, 1, "PER")]], ends="inclusive")["overall_f1"] == 1
+    with pytest.raises(InputError, match="are inclusive"):
+        read_file(references, ends="exclusive")

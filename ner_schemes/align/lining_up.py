@@ -26,6 +26,8 @@ from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.items import Items
 from ner_schemes.corpus.labels import LabelBatch, label_batch
 from ner_schemes.corpus.rows import CodedRows
+from ner_schemes.corpus.span_keys import SpanOptions
+from ner_schemes.corpus.span_reading import check_keys_are_used
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.tagging import check_tag_counts, mean_scores, scored_tokens
 from ner_schemes.corpus.text_line import split_on_spaces
@@ -110,6 +112,8 @@ def line_up(
             side: with_span_options(corpus, side, options).with_unit(options.unit_of(side))
             for side, corpus in corpora.items()
         }
+    if len(corpora) > 1 and options.span_keys:
+        check_keys_are_used([each.annotations for each in corpora.values()], SpanOptions.of(options, None))
     if len(corpora) > 1:
         corpora = with_documents(join(corpora))
     with located(corpora):

@@ -185,11 +185,18 @@ class Corpus(Items, Displayed, Sequence[list[Any]]):
         return f"<Corpus of {len(self):,} items with {', '.join(most) + ' and ' if most else ''}{last}{source}>"
 
 
-def with_span_options(corpus: Corpus, side: str, options: Options) -> Corpus:
+def with_reading_options(corpus: Corpus, side: str | None, options: Options) -> Corpus:
+    """For readers, so that the corpus can be scored without giving its unit, ids, keys and ends again."""
+    with located({side or OWN_SIDE: corpus}):
+        corpus = with_span_options(corpus, side, options)
+    return corpus.with_unit(options.unit_of(side)).with_label_names(options.id2label)
+
+
+def with_span_options(corpus: Corpus, side: str | None, options: Options) -> Corpus:
     """With its spans read under `span_keys` and `ends`. Doing so again changes nothing."""
     if not isinstance(corpus.annotations, SpanTable) or corpus.unread_answers is not None:
         return corpus
-    spans = read_again(corpus.annotations, side, SpanOptions.of(options, side))
+    spans = read_again(corpus.annotations, side or OWN_SIDE, SpanOptions.of(options, side))
     return corpus if spans is corpus.annotations else corpus.replaced(annotations=spans)
 
 

@@ -28,6 +28,7 @@ class Origin:
     joined_by: str = ""  # once it is joined to another side: the key that gave the order, if any did
     units: tuple[str, ...] = ()  # those that the format allows; empty where the text and tokens decide
     sets_aside_both: bool = False  # whether items that are set aside have no annotation, so are no predictions either
+    omits_set_aside: bool = False  # as a short export lacks the tasks that were skipped
     omits_empty_items: bool = False  # as a table with a row for each entity must
     document_scope: str = ""  # tells this file's documents from another's, where it only numbers them
     # Both are empty where the user or a documented name chose `field` for the predictions.

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ner_schemes.corpus.values import as_plain
-from ner_schemes.options import CHARACTER, TOKEN, UTF16, Options
+from ner_schemes.options import CHARACTER, TOKEN, UTF16, Options, Sided
 
 
 class SpanKeys(NamedTuple):
@@ -35,11 +35,14 @@ class SpanOptions(NamedTuple):
 
     rows: tuple[SpanKeys, ...] = ()
     ends: str | None = None
+    both_ends: Sided = None  # what `ends` was taken from, so that the same option leaves the spans alone on any side
 
     @classmethod
     def of(cls, options: Options, side: str | None) -> "SpanOptions":
         paths: dict[str, Any] = dict(options.span_keys or ())
-        return cls((SpanKeys(**paths),) if paths else (), options.for_side("ends", side))
+        return cls(
+            (SpanKeys(**paths),) if paths else (), options.for_side("ends", side), options.ends if side else None
+        )
 
 
 TYPE_KEYS = ("label", "entity_group", "type", "entity_type", "category", "class", "tag", "entity_label")

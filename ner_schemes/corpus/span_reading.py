@@ -27,7 +27,7 @@ from ner_schemes.corpus.span_keys import (
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.tags import UNTYPED
 from ner_schemes.corpus.values import Values, as_plain
-from ner_schemes.messages import InputError, Part, Setting, quoted
+from ner_schemes.messages import InputError, Part, Setting, notify, quoted
 from ner_schemes.options import INCLUSIVE
 
 MAX_OFFSET = 2**53
@@ -61,11 +61,27 @@ def read_again(spans: SpanTable, side: str, given: SpanOptions) -> SpanTable:
     own = spans.options
     if own is None or spans.written is None:
         return spans
+    if own.both_ends and own.both_ends == given.both_ends:
+        given = given._replace(ends=own.ends)
     if own.ends and given.ends and own.ends != given.ends:
         problem = f", so their ends cannot be {given.ends}. Say it once, or the same both times."
         raise InputError("the spans were read with ", Setting("ends", own.ends), problem, side=side)
-    options = SpanOptions(tuple(dict.fromkeys(given.rows + own.rows)), own.ends or given.ends)
-    return spans if spans.is_read and options == own else span_table(spans.written, spans.lengths, side, options)
+    options = SpanOptions(
+        tuple(dict.fromkeys(given.rows + own.rows)), own.ends or given.ends, given.both_ends or own.both_ends
+    )
+    if spans.is_read and (options.rows, options.ends) == (own.rows, own.ends):
+        return spans if options == own else dataclasses.replace(spans, options=options)
+    return span_table(spans.written, spans.lengths, side, options)
+
+
+def check_keys_are_used(sides: Iterable[object], options: SpanOptions) -> None:
+    """A slip in `span_keys` would otherwise leave the spans to the usual keys, without a word."""
+    written = [spans.written for spans in sides if isinstance(spans, SpanTable) and spans.written]
+    for row in options.rows if written else ():
+        if not any(all(own.at(path).kinds for path in row.needs) for own in written):
+            notify(
+                "No span has all of the keys ", quoted(list(row.needs)), ", so ", Setting("span_keys"), " is not used."
+            )
 
 
 def span_table(written: Values, lengths: Array, side: str, options: SpanOptions) -> SpanTable:

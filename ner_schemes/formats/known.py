@@ -4,17 +4,17 @@ from ner_schemes.checks import one_of
 from ner_schemes.formats.columns.conll2012 import CONLL_2012
 from ner_schemes.formats.columns.conllu import CONLLU
 from ner_schemes.formats.columns.reading import COLUMNS, TAG_LINES, XLSX
-from ner_schemes.formats.doc_bin import SPACY
 from ner_schemes.formats.interface import Format, InputFile, foreign_kind
-from ner_schemes.formats.records.datasets_files import DATASETS, PARQUET
-from ner_schemes.formats.records.json_files import JSON, JSON_DIALECTS
+from ner_schemes.formats.records.arrow_files import DATASETS, PARQUET
+from ner_schemes.formats.records.json_files import JSON, JSON_LAYOUTS
+from ner_schemes.formats.spacy_files import SPACY
 from ner_schemes.formats.standoff import BRAT, PUBTATOR
 from ner_schemes.messages import InputError, Setting
 
 FORMATS = {
     each.name: each
     for each in (
-        *(DATASETS, BRAT, PARQUET, SPACY, PUBTATOR, JSON, *JSON_DIALECTS),
+        *(DATASETS, PARQUET, BRAT, SPACY, PUBTATOR, JSON, *JSON_LAYOUTS),
         *(XLSX, CONLLU, CONLL_2012, TAG_LINES, COLUMNS),
     )
 }

@@ -9,6 +9,7 @@ from ner_schemes.messages import InputError
 
 MAX_LITERAL = 5_000_000  # characters in one Python literal, whose syntax tree takes some hundred times its size
 _SPACE = re.compile(r"\s*")
+_OF_PYTHON = re.compile(r"['(]|True|False|None|np\.")
 _DECODER = json.JSONDecoder()
 _STRING = re.compile(r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\"""")
 # NumPy prints an array with no commas, and Python would take ['B-PER' 'O'] for the one tag B-PERO.
@@ -33,6 +34,7 @@ def parse_values(text: str, name: str) -> tuple[list[Any], list[int]]:
                 _value_at(text, start, line_end, not values) if is_first_on_line else _DECODER.raw_decode(text, start)
             )
         except json.JSONDecodeError as error:
+            _refuse_as_python(text, error, start, line_end if values else len(text), name)
             place = f"{name}, line {error.lineno}, column {error.colno}"
             raise InputError(f"not valid JSON. {error.msg}.", place=place) from None
         except (RecursionError, ValueError) as error:
@@ -41,6 +43,20 @@ def parse_values(text: str, name: str) -> tuple[list[Any], list[int]]:
         values.append(value)
         lines.append(line)
     return values, lines
+
+
+def _refuse_as_python(text: str, fault: json.JSONDecodeError, start: int, end: int, name: str) -> None:
+    """Where JSON stops at something of Python's, the fault is where Python stops."""
+    if not _OF_PYTHON.match(text, fault.pos) or end - start > MAX_LITERAL:
+        return
+    try:
+        ast.parse(text[start:end], mode="eval")
+    except SyntaxError as error:
+        line = text.count("\n", 0, start) + (error.lineno or 1)
+        problem = f"neither JSON nor a Python literal: {error.msg.partition(' (detected at')[0].rstrip('.?')}."
+        raise InputError(problem, place=f"{name}, line {line}, column {error.offset or 1}") from None
+    except (ValueError, MemoryError, RecursionError):
+        return
 
 
 def printed_list(text: str) -> Any:

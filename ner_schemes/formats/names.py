@@ -40,7 +40,7 @@ ANNOTATION_NAMES = (
     *_TAG_WORDS,
     *_TASK_WORDS,
     *_joined(_TASK_WORDS, _TAG_WORDS),
-    *_words("tag_id tag_ids label_id label_ids span spans entities ents annotation annotations mentions"),
+    *_words("tag_id tag_ids label_id label_ids span spans entities ents annotation annotations mentions extractions"),
 )
 
 REFERENCE_WORDS = _words("gold golden reference references ref true truth ground_truth expected actual target targets")

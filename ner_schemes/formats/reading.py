@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ner_schemes.corpus.copies import adopted
-from ner_schemes.corpus.corpus import Corpus
+from ner_schemes.corpus.corpus import Corpus, with_reading_options
 from ner_schemes.formats.interface import InputFile, Request, Source, Wanted, as_input_file
 from ner_schemes.formats.known import FORMATS, format_of
 from ner_schemes.messages import PREDICTIONS, REFERENCES, SIDES, InputError, Notice, Setting, listening
 from ner_schemes.messages import notify as give_notice
-from ner_schemes.options import FileKeywords, Options, only, reading_options
+from ner_schemes.options import FileKeywords, only, reading_options
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -134,12 +134,7 @@ def _read(
     corpora = input_format.read(file, Request(wanted, reading, references, **own))
     if len(corpora) < len(sides):
         raise InputError(f"{file.name} holds one side only. Name the references and then the predictions.")
-    return [with_unit_and_labels(corpus, side, reading) for corpus, side in zip(corpora, sides)]
-
-
-def with_unit_and_labels(corpus: Corpus, side: str | None, options: Options) -> Corpus:
-    """So that the corpus can be scored without naming its unit and its ids again."""
-    return corpus.with_unit(options.unit_of(side)).with_label_names(options.id2label)
+    return [with_reading_options(corpus, side, reading) for corpus, side in zip(corpora, sides)]
 
 
 def heard_by(notify: Callable[[str], None] | None) -> AbstractContextManager[None]:

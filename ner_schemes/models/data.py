@@ -3,113 +3,54 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from ner_schemes.align.same_words import characters_of
 from ner_schemes.corpus.copies import adopted
-from ner_schemes.corpus.corpus import Corpus
+from ner_schemes.corpus.corpus import Corpus, with_reading_options
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.formats.columns.reading import COLUMNS
-from ner_schemes.formats.columns.separators import headed_rows
-from ner_schemes.formats.interface import WORDS_ONLY, InputFile, as_input_file
+from ner_schemes.formats.interface import WORDS_ONLY, InputFile, Request, Wanted, as_input_file
 from ner_schemes.formats.known import FORMATS
-from ner_schemes.formats.names import TEXT_NAMES, TOKEN_NAMES, plain_name
-from ner_schemes.formats.reading import read_side, with_unit_and_labels
-from ner_schemes.formats.records.memory_tables import corpus_of_table
+from ner_schemes.formats.names import ANNOTATION_NAMES, REFERENCE_NAMES, TOKEN_NAMES, plain_name
+from ner_schemes.formats.reading import read_side
+from ner_schemes.formats.records.memory_tables import read_table
 from ner_schemes.messages import REFERENCES, InputError, Setting, quoted
-from ner_schemes.options import reading_options
+from ner_schemes.options import Options, reading_options
 
 PLAIN_TEXT = "text"
 _TEXT_SUFFIXES = ("", ".txt", ".text")
-_TAG_AFTER_A_WORD = re.compile(r"\S[ \t,;]+(O|B-[A-Z]{3}\S*)(?!\S)")
-_ENDS_IN_AN_ID = re.compile(r"[ \t]\d+\s*$")
+_CELL_BREAK = re.compile(r"[\s,;|]+")
+_TAG_AFTER_A_WORD = re.compile(r"\S[ \t,;|]+(O|[BIESLUM][-_]\w\S*)(?![^\s,;|])")
 
 
 def read_data(data: Any, options: Mapping[str, Any], needs_references: bool) -> Corpus:
     """A corpus with texts. `options` are those of `read_file`."""
-    data = adopted(data)
-    if isinstance(data, str | os.PathLike):
-        if isinstance(data, str) and re.search(r"\s", data) and not os.path.exists(data):  # noqa: PTH110
-            raise InputError(f"There is no file {quoted(data)}. If this is a text, wrap it in a list.")
-        data = as_input_file(data, _own(options, "encoding"))
-        if _is_plain_text(data, options):
-            data = [line for line in data.text.split("\n") if line.strip()]
-    elif not isinstance(data, Corpus):
-        data = _as_table(data)
+    data = _opened(adopted(data), reading_options(options))
     if isinstance(data, list) and all(isinstance(each, str) for each in data):
         if needs_references:
             raise InputError("Plain texts have no references to score against. Give tags or spans too, or use predict.")
         return Corpus([[] for _ in data], data)
-    return _with_texts(_read(data, options) if needs_references else _read_words(data, options))
-
-
-def _read_words(data: Any, options: Mapping[str, Any]) -> Corpus:
-    """With the annotations if they can be read, since those may bring the tokens."""
-    refusal = None
     try:
-        if (corpus := _read(data, options)).has_words or isinstance(data, Corpus):
-            return corpus
+        return _with_texts(_read(data, options))
     except InputError as error:
-        if _own(options, "tag_column") or all(each.name != "tag_column" for each in error.settings):
-            raise _with_advice(error, data) from None
-        refusal = error
-    try:
-        rows = _headed_rows(data, _own(options, "text_column"), _own(options, "token_column"))
-        return _read(rows or data, {**options, "tag_column": WORDS_ONLY})
-    except InputError as error:
-        raise _with_advice(refusal or error, data) from None
+        if not needs_references and not options.get("tag_column"):  # annotations were wanted only for their tokens
+            with suppress(InputError):
+                return _with_texts(_read(data, {**options, "tag_column": WORDS_ONLY}))
+        if not needs_references and isinstance(data, InputFile) and _may_be_text(data):
+            error.args += (" If it has a text on each line, use ", Setting("input_format", PLAIN_TEXT), ".")
+        raise
 
 
-def _headed_rows(data: Any, *named: Any) -> list[dict[str, str]] | None:
-    """Those of a CSV or TSV file with a text in each row, which the readers do not take without annotations."""
-    if not isinstance(data, InputFile) or data.suffix not in (".csv", ".tsv"):
-        return None
-    rows = headed_rows(data, {*TEXT_NAMES, *TOKEN_NAMES, *(plain_name(str(each)) for each in named if each)})
-    header, *others = [cells for _, cells in rows if any(cells)] or [[]]
-    return (
-        [dict(zip(header, cells)) for cells in others] if all(len(cells) == len(header) for cells in others) else None
-    )
-
-
-def _with_advice(error: InputError, data: Any) -> InputError:
-    if isinstance(data, InputFile) and data.suffix in _TEXT_SUFFIXES and not data.is_folder:
-        error.args += (" If it has a text on each line, use ", Setting("input_format", PLAIN_TEXT), ".")
-    return error
-
-
-def _read(data: Any, options: Mapping[str, Any]) -> Corpus:
-    if isinstance(data, Corpus):
-        reading = reading_options(options)
-        return with_unit_and_labels(data, REFERENCES, reading)
-    if isinstance(data, InputFile):
-        return read_side(data, REFERENCES, options)
-    own = {
-        name: _own(options, name) if name.endswith("_column") else value
-        for name, value in options.items()
-        if name not in ("encoding", "input_format")
-    }
-    columns = list(data[0] if isinstance(data, list) else getattr(data, "features", getattr(data, "columns", ())))
-    if not own.get("tag_column") and "ner_tags" in columns:  # a tokenized dataset also has labels, for its sub-words
-        own["tag_column"] = "ner_tags"
-    return corpus_of_table(data, side=REFERENCES, **own)
-
-
-def _own(options: Mapping[str, Any], name: str) -> Any:
-    """Of a pair, the references' value."""
-    value = options.get(name)
-    return value[0] if isinstance(value, list | tuple) else value
-
-
-def _as_table(data: Any) -> Any:
-    """A list of texts or records, or a table that `corpus_of_table` takes."""
-    if isinstance(data, Mapping):
-        if any(hasattr(each, "features") for each in data.values()):
-            raise InputError(f'The dataset has the splits {quoted(list(data))}. Choose one, as in dataset["test"].')
-        columns = [each for each in data.values() if hasattr(each, "__len__") and not isinstance(each, str)]
-        if len(columns) < len(data) or len(set(map(len, columns))) != 1:
-            raise InputError("A dict must have a list for each column, all equally long. Wrap one record in a list.")
-        return [dict(zip(data, row)) for row in zip(*columns)]
-    if hasattr(data, "to_iterable_dataset") or hasattr(data, "columns"):
+def _opened(data: Any, options: Options) -> Any:
+    """A corpus, a file, a list of texts, or a table."""
+    if isinstance(data, str | os.PathLike):
+        if isinstance(data, str) and re.search(r"\s", data) and not os.path.exists(data):  # noqa: PTH110
+            raise InputError(f"There is no file {quoted(data)}. If this is a text, wrap it in a list.")
+        file = as_input_file(data, options.for_side("encoding", REFERENCES))
+        return _lines_of(file) if _is_plain_text(file, options) else file
+    if isinstance(data, Corpus | Mapping) or hasattr(data, "to_iterable_dataset") or hasattr(data, "columns"):
         return data
     if hasattr(data, "column_names"):  # an IterableDataset
         import datasets
@@ -125,17 +66,44 @@ def _as_table(data: Any) -> Any:
     return rows
 
 
-def _is_plain_text(file: InputFile, options: Mapping[str, Any]) -> bool:
-    """One tag rules it out, so that a faulty column file gets its error."""
-    if named := _own(options, "input_format"):
+def _read(data: Any, given: Mapping[str, Any]) -> Corpus:
+    if isinstance(data, InputFile):
+        return read_side(data, REFERENCES, given)
+    options = reading_options(given)
+    if isinstance(data, Corpus):
+        return with_reading_options(data, REFERENCES, options)
+    columns = data[0] if isinstance(data, list) else getattr(data, "column_names", data)
+    usual = "ner_tags" if "ner_tags" in columns else None  # a tokenized dataset also has labels, for its sub-words
+    named = {name: options.for_side(name, REFERENCES) for name in Request._fields if name.endswith("_column")}
+    wanted = Wanted(REFERENCES, options.for_side("tag_column", REFERENCES) or usual)
+    return read_table(data, Request([wanted], options, **named))
+
+
+def _lines_of(file: InputFile) -> list[str]:
+    return [line for line in file.text.split("\n") if line.strip()]
+
+
+def _may_be_text(file: InputFile) -> bool:
+    return not file.is_folder and file.suffix in _TEXT_SUFFIXES
+
+
+def _is_plain_text(file: InputFile, options: Options) -> bool:
+    """Unless it has a header, or a column of tags with prefixes. Numbers at the ends of lines may well be years."""
+    if named := options.for_side("input_format", REFERENCES):
         return str(named).lower() == PLAIN_TEXT
-    if file.is_folder or file.suffix not in _TEXT_SUFFIXES or _own(options, "tag_column"):
+    if not _may_be_text(file) or options.for_side("tag_column", REFERENCES):
         return False
-    if any(each.claims(file) for each in FORMATS.values() if each is not COLUMNS) or _TAG_AFTER_A_WORD.search(
-        file.text
-    ):
+    if any(each.claims(file) for each in FORMATS.values() if each is not COLUMNS):
         return False
-    return not all(_ENDS_IN_AN_ID.search(line) for line in file.text.split("\n") if line.strip())
+    lines = [line for line in _lines_of(file) if not line.startswith("#")]
+    # As for any column file, most cells must be tags, so that one faulty line gets its error.
+    has_tags = 2 * sum(bool(_TAG_AFTER_A_WORD.search(line)) for line in lines) > len(lines)
+    return not (has_tags or (lines and _is_header(lines[0])))
+
+
+def _is_header(line: str) -> bool:
+    first, *others = map(plain_name, _CELL_BREAK.split(line.strip()))
+    return first in TOKEN_NAMES and bool(others) and others[-1] in (*ANNOTATION_NAMES, *REFERENCE_NAMES)
 
 
 def _with_texts(corpus: Corpus) -> Corpus:

@@ -154,6 +154,8 @@ def score_model(model: Any, dataset: Any, defaults: Options, **options: Any) -> 
     references = read_data(dataset, for_files, needs_references=True)
     # Both sides have their names and units by now, and the model's must not overrule the dataset's.
     settings = dataclasses.replace(settings, id2label=None, unit=None)
+    if settings.ends and len(set(settings.ends)) == 1:  # one value describes the dataset alone
+        settings = dataclasses.replace(settings, ends=(settings.ends[0], None))
     with listening(lambda _: None):  # before the slow part, so that bad references fail at once
         entities_of(references, settings, REFERENCES)
     predictions = _predictions(model, references, run, reading, "tags")

@@ -114,7 +114,7 @@ def _holds(file: InputFile, text: str) -> bool:
 def _json_rows(file: InputFile) -> list[Row] | None:
     if not _holds(file, _ID):
         return None
-    table = record_table(file, holds_sentences=False)
+    table = record_table(file)
     if _ID not in table.values.keys:
         return None
     return [{**record, "_place": table.place(index)} for index, record in enumerate(table.records)]

@@ -19,7 +19,7 @@ from ner_schemes.formats.columns.separators import headed_rows, rows_from_header
 from ner_schemes.formats.columns.tokens import Tokens
 from ner_schemes.formats.columns.workbook import is_workbook, only_sheet, sheets_in
 from ner_schemes.formats.interface import SPLIT_IT, Format, InputFile, Request, foreign_kind, refuse_columns
-from ner_schemes.formats.records.dialects import read_in_dialect
+from ner_schemes.formats.records.layouts import read_records
 from ner_schemes.messages import InputError
 
 _LABEL_KINDS = {Kind.TAG, Kind.NUMBER, Kind.LABEL}
@@ -39,7 +39,7 @@ def _read_text(file: InputFile, request: Request) -> list[Corpus]:
     rows = partial(headed_rows, file, record_headings(request))
     if holds_records(rows(), request):
         file.check_parsable()
-        return read_in_dialect(records_in(rows(), Origin(file.name, COLUMNS.name)), request)
+        return read_records(records_in(rows(), Origin(file.name, COLUMNS.name)), request)
     with limited(file):
         try:
             return corpora_in(tokens_in(file, request.options, request.headings), request, COLUMNS.name)
@@ -57,7 +57,7 @@ def _read_workbook(file: InputFile, request: Request) -> list[Corpus]:
     rows = only_sheet(sheets, file)
     headed = rows_from_header(rows, record_headings(request))
     if holds_records(iter(headed), request):
-        return read_in_dialect(records_in(iter(headed), Origin(file.name, XLSX.name, "row")), request)
+        return read_records(records_in(iter(headed), Origin(file.name, XLSX.name, "row")), request)
     with limited(file):
         grid = Grid(row_blocks(iter(rows)), "\t", file, request.options, "row")
         return corpora_in(Tokens(grid, request.headings), request, XLSX.name)

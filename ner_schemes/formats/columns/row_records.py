@@ -4,17 +4,20 @@ import ast
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 
 from ner_schemes.corpus.items import Items, Origin
+from ner_schemes.corpus.span_keys import OFFSET_KEYS
 from ner_schemes.corpus.values import Values
 from ner_schemes.formats.columns.cells import Cells, Kind, kind_of
 from ner_schemes.formats.columns.grid import Row
 from ner_schemes.formats.columns.header import HEADINGS, TAG_HEADINGS
 from ner_schemes.formats.interface import WORDS_ONLY, Request
-from ner_schemes.formats.names import DOCUMENT_NAMES, ID_NAMES, TEXT_NAMES, TOKEN_NAMES, plain_name
+from ner_schemes.formats.names import TEXT_NAMES, TOKEN_NAMES, plain_name
+from ner_schemes.formats.records.span_rows import are_span_rows
 from ner_schemes.formats.records.table import RecordTable
 from ner_schemes.messages import InputError, quoted
 
@@ -22,14 +25,14 @@ from ner_schemes.messages import InputError, quoted
 STRUCTURE = re.compile(r"""\[\s*(?:[\[\]{("']|-?\d)|\{\s*["'}]|</\w+>""")
 _ITEM = r"""(?:'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*"|-?\d+|\.\.\.)"""
 _NUMPY_ARRAY = re.compile(rf"\[\s*{_ITEM}(?:\s+{_ITEM})+\s*\]")
-_TOKEN_TAG = re.compile(r"O|[BI][-_].+|.+-[BI]")  # E-mail may be a type
+_FIRST_ROWS = 50  # enough to pass over most tables of tokens; records are checked again when all are read
 _LABEL_STUDIO_HEADING = "annotation_id"  # its other columns have the names that a project gave them
 
 
 def record_headings(request: Request) -> set[str]:
     """Those by which a header is known."""
     named = (*request.headings, request.text_column or "", *dict(request.options.span_keys or ()).values())
-    return {*HEADINGS, "start", "end", _LABEL_STUDIO_HEADING, *map(plain_name, named)} - {""}
+    return {*HEADINGS, *map(plain_name, OFFSET_KEYS), _LABEL_STUDIO_HEADING, *map(plain_name, named)} - {""}
 
 
 def holds_records(rows: Iterator[Row], request: Request) -> bool:
@@ -38,8 +41,10 @@ def holds_records(rows: Iterator[Row], request: Request) -> bool:
         header = [heading.strip() for heading in next(rows, (0, []))[1]]
         if header and request.wanted[0].field == WORDS_ONLY:
             return True
-        if is_entity_header(header, request):
-            return not _tags_tokens(header, rows, request)
+        first_rows = list(islice(rows, _FIRST_ROWS))
+        if are_span_rows(Values([dict(zip(header, map(str.strip, cells))) for _, cells in first_rows]), request):
+            return True
+        rows = chain(first_rows, rows)
         undecided = _annotation_columns(header, request) if sum(map(bool, header)) > 1 else []
         while undecided and (row := next(rows, None)):
             cells = {index: row[1][index].strip() for index in undecided if index < len(row[1])}
@@ -59,22 +64,6 @@ def records_in(rows: Iterator[Row], origin: Origin) -> RecordTable:
     filled = [(number, cells) for number, cells in rows if any(map(str.strip, cells)) and cells != written]
     records = [_record(header, cells, f"{origin.name}, {origin.counted} {number}") for number, cells in filled]
     return RecordTable(Values(records), Items(origin, lines=np.array([line for line, _ in filled]), records=records))
-
-
-def is_entity_header(header: Cells, request: Request) -> bool:
-    """Whether it names an item and the offsets of one entity."""
-    headings = set(map(plain_name, header))
-    return {"start", "end"} <= headings and not headings.isdisjoint((*ID_NAMES, *DOCUMENT_NAMES))
-
-
-def _tags_tokens(header: Cells, rows: Iterator[Row], request: Request) -> bool:
-    """A table of tokens may give their offsets too. Its tags show that, or its label ids beside a column of words."""
-    headings = list(map(plain_name, header))
-    known = {*TAG_HEADINGS, "type", *(plain_name(each.field or "type") for each in request.wanted)}
-    columns = [index for index, heading in enumerate(headings) if heading in known]
-    id_kinds = () if set(headings).isdisjoint(TOKEN_NAMES) else (Kind.NUMBER, Kind.LABEL)
-    cells = (row[index].strip() for _, row in rows for index in columns if index < len(row))
-    return any(_TOKEN_TAG.fullmatch(cell) or kind_of(cell) in id_kinds for cell in cells)
 
 
 def _annotation_columns(header: Cells, request: Request) -> list[int]:

@@ -1,5 +1,6 @@
-"""From a set of records to corpora, whatever file the records came from."""
+"""The rules for all records: from a record for each item to corpora, whatever file the records came from."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,88 +17,81 @@ from ner_schemes.corpus.tagging import unit_of_twin
 from ner_schemes.corpus.values import Values
 from ner_schemes.formats.interface import WORDS_ONLY, Request, Wanted
 from ner_schemes.formats.names import OTHER_LAYER_NAMES, plain_name, side_named
-from ner_schemes.formats.records.answers import answers_under
+from ner_schemes.formats.records.answers import answers_under, texts_for
 from ner_schemes.formats.records.keys import (
+    A_LAYOUT,
+    SPANS,
     TAGS,
     UNCLEAR,
     annotations_within,
     are_paired_tags,
+    are_strings_by_string,
     chosen_keys,
-    form_of,
+    form_under,
     is_listed,
     key_choices,
 )
-from ner_schemes.formats.records.table import RecordTable, context_of
-from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, notify, quoted
+from ner_schemes.formats.records.table import RecordTable, filled, item_keys, unannotated
+from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, quoted
 from ner_schemes.options import CHARACTER, UTF16
 
 _TURNED_DOWN = ("reject", "ignore")  # Prodigy's answers, besides "accept"
 _BROWSER_KEYS = ("label", "labels")  # where doccano and Label Studio put their spans
 
 
-def read_records(table: RecordTable, request: Request) -> list[Corpus]:
+def read_by_keys(table: RecordTable, request: Request) -> list[Corpus]:
     """A corpus for each that is wanted."""
-    try:
-        return _Reader(table, request).corpora()
-    except InputError as error:
-        raise error.moved(place=error.place or table.place(error.sentence, error.position)) from None
+    return _Reader(table, request).corpora()
 
 
 class _Reader:
     def __init__(self, table: RecordTable, request: Request) -> None:
         self._table, self._request = table, request
-        self._context = context_of(table, request)
-        self._keys = [key for key in table.values.children if key not in self._context.keys]
-        self._side: str | None = None
-        self._read: dict[str, CodedRows | SpanTable] = {}
+        self._item_keys = item_keys(table, request)
+        self._keys = [key for key in table.values.children if key not in self._item_keys]
+        self._read: dict[tuple[str, SpanOptions], CodedRows | SpanTable] = {}
         self._paired_tokens: dict[str, Any] = {}  # for keys that hold (token, tag) pairs
 
     def corpora(self) -> list[Corpus]:
-        wanted = self._request.wanted
+        table, wanted = self._table, self._request.wanted
         if wanted[0].field == WORDS_ONLY:
-            context, records = self._context, self._table.records
-            meta = self._table.other_fields({context.text_key, context.token_key})
-            return [corpus_of(self._table.items, [[]] * len(records), meta=meta, **context.columns)]
+            return [corpus_of(unannotated(table, self._item_keys, self._request), [[]] * len(table.values))]
         for field in filter(None, (each.field for each in wanted)):
-            self._table.named(field, "tag_column")
+            table.named(field, "tag_column")
         keys = [] if all(each.field for each in wanted) else self._keys
         forms = {key: self._form(key, is_listed(key)) for key in keys if plain_name(key) not in OTHER_LAYER_NAMES}
-        chosen = chosen_keys(wanted, forms, self._are_same)
+        chosen = chosen_keys(wanted, forms, lambda key, other: self._are_same(key, other, wanted[0].side))
         all_read = {key for own in chosen for key in own}
         unread = tuple(key for key in self._keys if key not in all_read)
-        return [self._corpus(each, own, unread) for each, own in zip(wanted, chosen)]
+        for each, own in zip(wanted, chosen):
+            if not own:
+                raise self._no_annotations(each.side, unread)
+        items = unannotated(table, self._item_keys, self._request, self._failed(chosen[0][0], wanted[0].side))
+        return [self._corpus(items, each, own, unread) for each, own in zip(wanted, chosen)]
 
-    def _corpus(self, wanted: Wanted, keys: list[str], unread: tuple[str, ...]) -> Corpus:
-        context, table = self._context, self._table
-        self._side = wanted.side
-        if self._request.options.ends:
-            self._read.clear()
-        raw = answers_under(keys[0], wanted, table, context, self._request)
-        annotations = [raw.spans] if raw else [self._annotation(key) for key in keys]
-        if side_named(keys[0]) == PREDICTIONS and (is_missing := table.column(keys[0]).is_missing()).any():
-            place = table.place(int(is_missing.argmax()))
-            notify(
-                f"{place}: {quoted(keys[0])} is missing or null. Such records ({is_missing.sum():,}) predict nothing."
-            )
-        is_settled = wanted.side != REFERENCES and (wanted.field or side_named(keys[0]) == PREDICTIONS)
+    def _corpus(self, items: Corpus, wanted: Wanted, keys: list[str], unread: tuple[str, ...]) -> Corpus:
+        table, key, side = self._table, keys[0], wanted.side
+        raw = answers_under(key, wanted, table, items, self._request)
+        annotations = [raw.spans] if raw else [self._annotation(each, side) for each in keys]
+        is_settled = side != REFERENCES and (wanted.field or side_named(key) == PREDICTIONS)
         answers = self._prodigy_answers()
-        items = table.items.noting(
-            field=keys[0],
-            id_field=context.id_key or "",
+        items = items.noting(
+            field=key,
             units=self._units(keys[-1], answers is not None) if isinstance(annotations[-1], SpanTable) else (),
             other_fields=() if is_settled else unread,
-            rival_fields=() if is_settled or wanted.side == REFERENCES else self._rivals(keys, unread),
+            rival_fields=() if is_settled or side == REFERENCES else self._rivals(keys, unread, side),
         )
-        meta = table.other_fields({*keys, context.text_key, context.token_key})
-        items = items.replaced(meta=meta, is_set_aside=None if answers is None else _are_turned_down(answers))
-        tokens = self._paired_tokens.get(keys[0]) if context.tokens is None else context.tokens
-        corpus = corpus_of(items, annotations[0], **context._replace(tokens=tokens).columns)
+        items = items.replaced(meta=table.other_fields({*keys, self._item_keys.text, self._item_keys.tokens}))
+        if answers is not None:
+            items = items.replaced(is_set_aside=_are_turned_down(answers))
+        elif side != REFERENCES and table.column(key).has_missing:  # Prodigy leaves out an empty list
+            items = items.replaced(is_unanswered=table.column(key).is_missing())
+        corpus = corpus_of(items, annotations[0], tokens=self._paired_tokens.get(key) if items.tokens is None else None)
         if raw:
             return corpus.replaced(texts=corpus.plain_texts, unit=CHARACTER, unread_answers=raw.unread)
-        if len(keys) == 1:
-            return corpus
-        assert isinstance(annotations[1], SpanTable)
-        return self._one_of_twins(corpus, annotations[1], keys, wanted.side)
+        if isinstance(annotations[-1], SpanTable) and len(keys) > 1:
+            return self._one_of_twins(corpus, annotations[-1], keys, side)
+        return corpus
 
     def _one_of_twins(self, tagged: Corpus, spans: SpanTable, keys: list[str], side: str | None) -> Corpus:
         """Tags and spans must hold the same entities. The tags are kept, unless the spans say more, such as scores."""
@@ -113,49 +107,77 @@ class _Reader:
             return as_spans.replaced(unit=unit)
         return tagged.noting(twin_field=keys[1])
 
+    def _no_annotations(self, side: str | None, unread: Sequence[str]) -> InputError:
+        """Offers only the keys that could be read if they were named."""
+        children, options = self._table.values.children, self._request.options
+        found = [(path, form) for key in unread for path, form in annotations_within(key, children[key], options)]
+        paths = [path for path, form in found if form or (side != REFERENCES and str in self._table.column(path).kinds)]
+        paths += [key for key in unread if self._form(key, True) in (TAGS, SPANS, UNCLEAR)]
+        problem = f"none of the keys {quoted(list(children))} holds tags or spans."
+        if not paths:
+            return InputError(f"{problem} {A_LAYOUT}")
+        return InputError(
+            problem, " Name the one to score, as in ", *key_choices(side, list(dict.fromkeys(paths))), "."
+        )
+
+    def _failed(self, key: str, side: str | None) -> Array | None:
+        """The records of predictions that have none. They need no words, tags or ids either."""
+        are_predictions = (side or side_named(key)) == PREDICTIONS
+        return self._table.column(key).is_missing() if are_predictions else None
+
     def _form(self, key: str, is_expected: bool) -> str | None:
         values = self._table.values.children.get(key)
         if values is None or (is_expected and str in values.kinds):
             values = self._table.lists(key)
-        return form_of(values, self._request.options, is_expected)
+        return form_under(values, self._request.options, is_expected)
 
-    def _annotation(self, key: str) -> CodedRows | SpanTable:
-        if key not in self._read:
+    def _annotation(self, key: str, side: str | None) -> CodedRows | SpanTable:
+        options = SpanOptions.of(self._request.options, side)
+        if (key, options) not in self._read:
             form, values = self._form(key, True), self._table.lists(key)
             if form is None:
-                advice = ". If another key holds them, name it with ", Setting("tag_column")
-                self._table.require(key, values, [list], "a list of tags or spans", *advice)
-            if form == TAGS or (form == UNCLEAR and {list, dict}.isdisjoint(values.items.kinds)):
-                self._table.require(key, values, [list], "a list with a tag for each token")
-                if are_paired_tags(values.items):
-                    self._paired_tokens[key] = [[token for token, _ in row] for row in values.to_list()]
-                    values = Values([[tag for _, tag in row] for row in values.to_list()])
-                self._read[key] = as_labels(values.rows(), REFERENCES)  # the side that takes no logits
-            else:
-                self._read[key] = self._spans(key, values)
-        return self._read[key]
+                advice = f". {A_LAYOUT} If another key holds them, name it with ", Setting("tag_column")
+                self._table.require(
+                    key, filled(values, values.is_missing(), []), [list], "a list of tags or spans", *advice
+                )
+            are_tags = form == TAGS or (
+                form == UNCLEAR and values.items.kinds and not values.items.kinds & {list, dict}
+            )
+            self._read[key, options] = self._tags(key, values, side) if are_tags else self._spans(key, values, options)
+        return self._read[key, options]
 
-    def _spans(self, key: str, values: Values) -> SpanTable:
+    def _tags(self, key: str, values: Values, side: str | None) -> CodedRows:
+        values = filled(values, self._failed(key, side), [])
+        self._table.require(key, values, [list], "a list with a tag for each token")
+        if are_paired_tags(values.items):
+            self._paired_tokens[key] = [[token for token, _ in row] for row in values.to_list()]
+            values = Values([[tag for _, tag in row] for row in values.to_list()])
+        return as_labels(values.rows(), REFERENCES)  # the side that takes no logits
+
+    def _spans(self, key: str, values: Values, options: SpanOptions) -> SpanTable:
         """A record with no value has no spans: Prodigy leaves the key out, and Dataset.to_json writes null."""
-        if not set(values.kinds) <= {list}:
+        if not values.kinds <= {list}:
             written = self._table.column(key, as_written=True) if dict in values.kinds else values
-            values = Values(list(map(_as_list_of_spans, written.to_list())))
+            if are_strings_by_string(written) and written.keys:
+                items = unannotated(self._table, self._item_keys, self._request, written.is_missing())
+                values = Values(_mentions_in_dicts(key, written.to_list(), texts_for(items, self._request)))
+            else:
+                values = Values(list(map(_as_list_of_spans, written.to_list())))
             self._table.require(key, values, [list], "a list of spans")
-        side = self._side or self._request.wanted[0].side
-        spans = span_table(values.items, values.lengths(), key, SpanOptions.of(self._request.options, side))
+        spans = span_table(values.items, values.lengths(), key, options)
         return spans.where(~_are_turned_down(spans.column("answer"))) if "answer" in values.items.keys else spans
 
-    def _are_same(self, key: str, other: str) -> bool:
+    def _are_same(self, key: str, other: str, side: str | None) -> bool:
         try:
-            one, two = self._annotation(key), self._annotation(other)
+            one, two = self._annotation(key, side), self._annotation(other, side)
         except InputError:
             return False
         return type(one) is type(two) and all(map(np.array_equal, _essence(one), _essence(two)))
 
-    def _rivals(self, keys: list[str], unread: Sequence[str]) -> tuple[str, ...]:
+    def _rivals(self, keys: list[str], unread: Sequence[str], side: str | None) -> tuple[str, ...]:
         children, options = self._table.values.children, self._request.options
         found = (each for key in unread for each in annotations_within(key, children[key], options))
-        rivals = (path for path, form in found if form is None or not any(self._are_same(path, key) for key in keys))
+        rivals = (path for path, form in found if not (form and any(self._are_same(path, key, side) for key in keys)))
         return tuple(dict.fromkeys(rivals))
 
     def _prodigy_answers(self) -> list[Any] | None:
@@ -165,18 +187,40 @@ class _Reader:
         return self._table.column("answer").to_list()
 
     def _units(self, key: str, has_answers: bool) -> tuple[str, ...]:
-        context, children = self._context, self._table.values.children
-        if context.texts is None:
+        text, tokens = self._item_keys.text, self._item_keys.tokens
+        if text is None:
             return ()
-        has_token_offsets = context.token_key and "start" in self._table.column(context.token_key).items.keys
-        if has_answers or has_token_offsets or "_input_hash" in children:
+        has_token_offsets = tokens and "start" in self._table.column(tokens).items.keys
+        if has_answers or has_token_offsets or "_input_hash" in self._table.values.children:
             return (CHARACTER,)
-        return (CHARACTER, UTF16) if key in _BROWSER_KEYS and context.tokens is None else ()
+        return (CHARACTER, UTF16) if key in _BROWSER_KEYS and tokens is None else ()
 
 
 def _as_list_of_spans(value: Any) -> Any:
     spans = spans_in_dict(value) if isinstance(value, dict) else None
     return spans if spans is not None else [] if value is None else value
+
+
+def _mentions_in_dicts(key: str, dicts: list[Any], texts: Sequence[str] | None) -> list[list[dict[str, str]]]:
+    """{"York": "LOC"} or {"LOC": "York"}. The texts must show which are the words, and none may show otherwise."""
+    rows = [[pair for pair in (each or {}).items() if pair[1] is not None] for each in dicts]
+    shown = {_place_of_words(pairs, text) for pairs, text in zip(rows, texts or ()) if pairs} - {None}
+    if len(shown) != 1:
+        example = next(each for each, pairs in zip(dicts, rows) if pairs)
+        problem = f"{quoted(key)} holds dicts such as {quoted(example)}, and no text shows which strings are the words."
+        raise InputError(problem, ' Write each mention as {"text": "York", "label": "LOC"}.')
+    words, name = (0, 1) if shown == {0} else (1, 0)
+    return [[{"text": pair[words], "label": pair[name]} for pair in pairs] for pairs in rows]
+
+
+def _place_of_words(pairs: list[tuple[str, str]], text: str) -> int | None:
+    """The place in the pairs at which some string is in the text, if none at the other place is."""
+    found = [place for place in (0, 1) if any(_stands_in(text, pair[place]) for pair in pairs)]
+    return found[0] if len(found) == 1 else None
+
+
+def _stands_in(text: str, words: str) -> bool:
+    return bool(words) and words in text and bool(re.search(rf"(?<![A-Za-z]){re.escape(words)}(?![A-Za-z])", text))
 
 
 def _are_turned_down(answers: Any) -> Array:

@@ -4,9 +4,12 @@ import dataclasses
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ner_schemes.arrays import unflatten
-from ner_schemes.corpus.corpus import Corpus
+import numpy as np
+
+from ner_schemes.arrays import Array, unflatten
+from ner_schemes.corpus.corpus import Corpus, corpus_of
 from ner_schemes.corpus.items import Fields, Items
+from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.values import Values
 from ner_schemes.formats.interface import Request
 from ner_schemes.formats.literals import printed_list
@@ -17,6 +20,7 @@ from ner_schemes.messages import InputError, Part, Setting, quoted
 TEXT_KEYS = (*(name for name in TEXT_NAMES if name not in DOCUMENT_NAMES), "data")
 TOKEN_KEYS = (*TOKEN_NAMES, *TEXT_KEYS)
 ID_KEYS = (*ID_NAMES, *DOCUMENT_NAMES)
+BARE_KEY = "annotations"  # given to a record that is only a list
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,6 +32,10 @@ class RecordTable:
     label_names: Mapping[str, list[str] | None] = dataclasses.field(default_factory=dict)  # of ClassLabel columns
     _parsed: dict[str, Values] = dataclasses.field(default_factory=dict, init=False, repr=False)
 
+    @classmethod
+    def of(cls, records: Sequence[Mapping[str, Any]], items: Items) -> "RecordTable":
+        return cls(Values(records), items.replaced(records=records))
+
     @property
     def records(self) -> Sequence[Mapping[str, Any]]:
         return self.items.records or ()
@@ -37,112 +45,130 @@ class RecordTable:
 
     def other_fields(self, left_out: Collection[str | None]) -> Fields:
         children = {key: values for key, values in self.values.children.items() if key not in left_out}
-        keys = [key for key, values in children.items() if set(values.kinds) <= {str, float}]
+        keys = [key for key, values in children.items() if values.kinds and values.kinds <= {str, float}]
         return Fields(list(children), self._listed, len(self.records), keys)
+
+    def keys_among(self, names: Sequence[str], *kinds: type) -> list[str]:
+        """The keys that have one of these names and some value of these kinds, in the order of the names."""
+        children = self.values.children
+        keys = [key for key in children if plain_name(key) in names and children[key].kinds.intersection(kinds)]
+        return sorted(keys, key=lambda key: names.index(plain_name(key)))
+
+    def named(self, path: str, option: str) -> str:
+        """The user's key, or path such as choices.0.text, once it is known to be there."""
+        holder, _, last = path.rpartition(".")
+        is_null = path in self.values.children or (holder and last in self.column(holder).children)
+        if not (is_null or self.column(path).kinds):
+            problem = f"there is no key {quoted(path)}. Give one of {quoted(list(self.values.children))} as "
+            raise InputError(problem, Setting(option), ".", place=self.place())
+        return path
+
+    def column(self, path: str, as_written: bool = False) -> Values:
+        return (Values(list(self.records)) if as_written else self.values).at(path)
+
+    def lists(self, path: str) -> Values:
+        """A list that was saved as a string reads as the list."""
+        if path not in self._parsed:
+            values = self.column(path)
+            if str not in values.kinds:
+                return values
+            self._parsed[path] = Values([printed_list(one) if type(one) is str else one for one in values.to_list()])
+        return self._parsed[path]
+
+    def require(self, key: str, values: Values, kinds: Collection[type], what: str, *advice: Part) -> None:
+        """Refuses a value of another kind, and a missing one."""
+        if values.kinds.issubset(kinds) and not values.has_missing:
+            return
+        for index, value in enumerate(values.to_list()):
+            if value is None or not Values([value]).kinds.issubset(kinds):
+                fault = "is missing or null" if value is None else f"is {quoted(value)}"
+                raise InputError(f"{quoted(key)} {fault}, but must be {what}", *advice, ".", place=self.place(index))
+
+    def names(self, key: str, may_lack: Array | None = None) -> list[Any]:
+        """Ids or documents, which are strings and whole numbers. pandas writes 7.0 for 7."""
+        values = self.column(key)
+        self.require(
+            key, filled(values, may_lack, ""), [str, float], "a string or a number in every record, or in none"
+        )
+        names = values.to_list()
+        if float not in set(map(type, names)):
+            return names
+        written = self.column(key, as_written=True).to_list()  # Arrow rounds very long numbers
+        return [int(name) if isinstance(name, float) and name.is_integer() else name for name in written]
 
     def _listed(self, key: str) -> list[Any]:
         return self.column(key, as_written=dict in self.column(key).kinds).to_list()
 
-    def keys_among(self, names: Sequence[str], kinds: Collection[type]) -> list[str]:
-        """The keys that have one of these names and some value of these kinds, in the order of the names."""
-        children = self.values.children
-        keys = [key for key in children if plain_name(key) in names and any(k in kinds for k in children[key].kinds)]
-        return sorted(keys, key=lambda key: names.index(plain_name(key)))
 
-    def named(self, key: str, option: str) -> str:
-        """The user's key, which may be a path such as model.entities."""
-        values, steps = self.values, self._steps(key)
-        for step in steps[:-1]:
-            values = values.under(step)
-        if steps[-1] not in values.children:
-            problem = f"there is no key {quoted(key)}. Give one of {quoted(list(self.values.children))} as "
-            raise InputError(problem, Setting(option), ".", place=self.place())
-        return key
-
-    def column(self, key: str, as_written: bool = False) -> Values:
-        values = Values(list(self.records)) if as_written else self.values
-        for step in self._steps(key):
-            values = values.under(step)
+def filled(values: Values, may_lack: Array | None, blank: Any) -> Values:
+    """With a blank for each value that is missing and may be."""
+    if may_lack is None or not values.has_missing:
         return values
-
-    def lists(self, key: str) -> Values:
-        """A list that was saved as a string reads as the list."""
-        values = self.column(key)
-        if str not in values.kinds:
-            return values
-        if key not in self._parsed:
-            self._parsed[key] = Values([printed_list(one) if isinstance(one, str) else one for one in values.to_list()])
-        return self._parsed[key]
-
-    def require(self, key: str, values: Values, kinds: Collection[type], what: str, *advice: Part) -> None:
-        """Refuses a value of another kind, and a missing one."""
-        if not set(values.kinds) <= set(kinds) or values.is_missing().any():
-            index, value = next(
-                (index, value)
-                for index, value in enumerate(values.to_list())
-                if value is None or not set(Values([value]).kinds) <= set(kinds)
-            )
-            fault = "is missing or null" if value is None else f"is {quoted(value)}"
-            raise InputError(f"{quoted(key)} {fault}, but must be {what}", *advice, ".", place=self.place(index))
-
-    def _steps(self, key: str) -> list[str]:
-        return [key] if key in self.values.children else key.split(".")
+    return Values(
+        [blank if may and value is None else value for value, may in zip(values.to_list(), may_lack.tolist())]
+    )
 
 
-class Context(NamedTuple):
-    """What the sides in a file share, and the keys that hold it."""
+class ItemKeys(NamedTuple):
+    """The keys of what the sides in a file share."""
 
-    texts: list[str] | None
-    tokens: Any
-    ids: Sequence[Any] | None
-    documents: list[Any] | None
-    text_key: str | None
-    token_key: str | None
-    id_key: str | None
-    document_key: str | None
+    text: str | None
+    tokens: str | None
+    document: str | None
+    ids: list[str]  # in order of rank
 
-    @property
-    def columns(self) -> dict[str, Any]:
-        return {"texts": self.texts, "tokens": self.tokens, "ids": self.ids, "documents": self.documents}
-
-    @property
-    def keys(self) -> set[str]:
-        return set(filter(None, (self.text_key, self.token_key, self.id_key, self.document_key)))
+    def __contains__(self, key: object) -> bool:
+        return key in (self.text, self.tokens, self.document, *self.ids)
 
 
-def context_of(table: RecordTable, request: Request) -> Context:
+def item_keys(table: RecordTable, request: Request) -> ItemKeys:
     taken = {each.field for each in request.wanted}
 
     def keys(option: str, names: Sequence[str], *kinds: type) -> list[str]:
-        named = getattr(request, option)
-        return [table.named(named, option)] if named else [k for k in table.keys_among(names, kinds) if k not in taken]
+        if named := getattr(request, option):
+            return [table.named(named, option)]
+        return [key for key in table.keys_among(names, *kinds) if key not in taken]
 
     def first(option: str, names: Sequence[str], *kinds: type) -> str | None:
         key = next(iter(keys(option, names, *kinds)), None)
         taken.add(key)
         return key
 
+    text = first("text_column", TEXT_KEYS, str)
+    printed = (key for key in table.keys_among(TOKEN_NAMES, str) if list in table.lists(key).kinds)
+    tokens = first("token_column", TOKEN_KEYS, list) or next(printed, None)
+    ids = keys("id_column", ID_KEYS, str, float)
+    return ItemKeys(text, tokens, first("document_column", DOCUMENT_NAMES, str, float), ids)
+
+
+def unannotated(table: RecordTable, keys: ItemKeys, request: Request, has_failed: Array | None = None) -> Corpus:
+    """The items with their words, ids and documents, any of which a record that `has_failed` may lack."""
     texts = None
-    if text_key := first("text_column", TEXT_KEYS, str):
-        table.require(text_key, values := table.column(text_key), [str], "a string in every record")
+    if keys.text:
+        values = filled(table.column(keys.text), has_failed, "")
+        table.require(keys.text, values, [str], "a string in every record")
         texts = values.to_list()
-    printed = [key for key in table.keys_among(TOKEN_NAMES, [str]) if list in table.lists(key).kinds]
-    token_key = first("token_column", TOKEN_KEYS, list) or next(iter(printed), None)
-    id_key, ids = _ids(table, keys("id_column", ID_KEYS, str, float), request)
-    tokens = _tokens(table, token_key, texts) if token_key else None
-    document_key = first("document_column", DOCUMENT_NAMES, str, float)
-    documents = _names(table, document_key) if document_key else None
-    return Context(texts, tokens, ids, documents, text_key, token_key, id_key, document_key)
+    id_key, ids = _ids(table, keys.ids, request, has_failed)
+    corpus = corpus_of(
+        table.items.noting(id_field=id_key),
+        CodedRows(np.zeros(0, np.uint8), np.zeros(len(table.values), np.int64), ()),
+        texts=texts,
+        tokens=_tokens(table, keys.tokens, texts, has_failed) if keys.tokens else None,
+        documents=table.names(keys.document, has_failed) if keys.document else None,
+    )
+    return corpus.replaced(ids=ids, meta=table.other_fields({keys.text, keys.tokens}))
 
 
-def _tokens(table: RecordTable, key: str, texts: list[str] | None) -> Any:
-    values = table.lists(key)
+def _tokens(table: RecordTable, key: str, texts: list[str] | None, has_failed: Array | None) -> Any:
+    values = filled(table.lists(key), has_failed, [])
     table.require(key, values, [list], "a list of tokens in every record")
+    if values.items.kinds == {float}:  # Arrow would make 1.0 of a 1 that stands beside 2.5
+        return [row or [] for row in table.column(key, as_written=True).to_list()]
     if values.items.kinds != {dict}:
-        return (table.column(key, as_written=True) if values.items.kinds == {float} else values).rows()
-    words, lengths = values.items.under("text"), values.lengths()
+        return values.rows()
+    words = values.items.under("text")
     if words.kinds or texts is None:
-        return unflatten(words.to_list(), lengths)
+        return unflatten(words.to_list(), values.lengths())
     # spaCy's Doc.to_json gives only the tokens' offsets.
     return [[_word(token, text) for token in row] for row, text in zip(values.to_list(), texts)]
 
@@ -152,30 +178,21 @@ def _word(token: Any, text: str) -> Any:
     return text[bounds[0] : bounds[1]] if all(isinstance(bound, int) for bound in bounds) else token
 
 
-def _names(table: RecordTable, key: str) -> list[Any]:
-    """Strings and whole numbers. pandas writes 7.0 for 7."""
-    values = table.column(key)
-    table.require(key, values, [str, float], "a string or a number in every record, or in none")
-    names = values.to_list()
-    if float not in set(map(type, names)):
-        return names
-    written = table.column(key, as_written=True).to_list()  # Arrow rounds very long numbers
-    return [int(name) if isinstance(name, float) and name.is_integer() else name for name in written]
-
-
-def _ids(table: RecordTable, keys: list[str], request: Request) -> tuple[str | None, Sequence[Any] | None]:
+def _ids(
+    table: RecordTable, keys: list[str], request: Request, has_failed: Array | None
+) -> tuple[str, Sequence[Any] | None]:
     """Repeated ids are passed on if no key is unique, so that joining refuses them where they leave a doubt."""
     references = request.references()
     theirs = references.origin.id_field if references is not None and references.origin else ""
-    repeated: tuple[str | None, Sequence[Any] | None] = None, None
+    repeated: tuple[str, Sequence[Any] | None] = "", None
     for key in sorted(keys, key=lambda key: key != theirs):
-        ids = tuple(_names(table, key))
+        ids = tuple(table.names(key, has_failed))
         if key == theirs and references is not None and ids == references.ids and len(keys) == 1:
             return key, references.ids  # which saves holding them twice
-        if len(set(ids)) == len(ids):
+        if len(set(ids) - {None}) == len(ids) - ids.count(None):
             is_other_key = theirs and key != theirs and not request.id_column
             return key, _in_ids_of(references, key, ids) if references is not None and is_other_key else ids
-        if repeated[0] is None and (key in (theirs, request.id_column) or plain_name(key) in ID_NAMES):
+        if not repeated[0] and (key in (theirs, request.id_column) or plain_name(key) in ID_NAMES):
             repeated = key, ids
     return repeated
 
@@ -185,4 +202,4 @@ def _in_ids_of(references: Corpus, key: str, ids: Sequence[Any]) -> Sequence[Any
     if not references.meta or key not in references.meta.names:
         return ids
     id_of = dict(zip(map(str, references.meta.column(key)), references.ids or ()))
-    return [id_of.get(str(each), f"{key} {each}") for each in ids]
+    return tuple(each if each is None else id_of.get(str(each), f"{key} {each}") for each in ids)

@@ -1,0 +1,144 @@
+"""Tables with a row for each entity, which are grouped into items by their ids."""
+
+import re
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from ner_schemes.arrays import Array, encode, new_vocabulary
+from ner_schemes.corpus.corpus import Corpus, corpus_of
+from ner_schemes.corpus.rows import CodedRows
+from ner_schemes.corpus.span_keys import TABLE, TYPE_KEYS, SpanKeys, SpanOptions, keys_of, rows_for
+from ner_schemes.corpus.span_reading import span_table
+from ner_schemes.corpus.values import Values
+from ner_schemes.formats.interface import Request
+from ner_schemes.formats.names import DOCUMENT_NAMES, SENTENCE_NAMES, plain_name
+from ner_schemes.formats.records.keys import is_listed, key_choices, start_of_spans
+from ner_schemes.formats.records.table import ID_KEYS, TEXT_KEYS, RecordTable
+from ner_schemes.messages import InputError, quoted
+
+_NUMERIC_ROLES = ("start", "end", "length", "score")
+_ALL_ROLES = (*_NUMERIC_ROLES, "type", "text", "words")
+_KNOWN_KEYS = keys_of(TABLE, *_ALL_ROLES)
+_ITEM_TEXT_KEYS = tuple(name for name in TEXT_KEYS if name != "text")  # which holds a span's own words
+_TAG_OF_A_TOKEN = re.compile(r"[BI][-_].+|.+-[BI]|O|(LABEL_|-)?\d+")  # E-mail may be a type
+
+
+def are_span_rows(records: Values, request: Request) -> bool:
+    """Whether each record is one span. A table of tokens may have offsets too, but it has tags for types."""
+    if any(each.field and plain_name(each.field) not in TYPE_KEYS for each in request.wanted):
+        return False
+    if (names := _usual_names(records.children, request)) is None:
+        return False
+    children = {name: records.children[key] for name, key in names.items()}
+    if any(is_listed(key) and key != "labels" and _holds_lists(values) for key, values in children.items()):
+        return False  # the start and the end are the record's own, as of a passage in a recording
+    types = keys_of(_rows(children, request), "type") - {"entity_group"}  # a pipeline's groups may be of the type O
+    return not any(_TAG_OF_A_TOKEN.fullmatch(str(each)) for key in types for each in children[key].distinct())
+
+
+def read_span_rows(table: RecordTable, request: Request) -> list[Corpus]:
+    spans = _as_spans(table, request)
+    rows = _rows(spans.children, request)
+    text_key = request.text_column or next(iter(table.keys_among(_ITEM_TEXT_KEYS, str)), None)
+    id_key = _id_key(table, request, rows)
+    ids = table.names(id_key) if id_key else [None] * len(spans)
+    item = _numbered(ids)
+    first_rows = np.unique(item, return_index=True)[1]
+    document_key = request.document_column or next(iter(table.keys_among(DOCUMENT_NAMES, str, float)), None)
+    columns: dict[str, Any] = {
+        name: _for_each_item(table, table.named(key, option), item, first_rows)
+        for name, option, key in (("texts", "text_column", text_key), ("documents", "document_column", document_key))
+        if key
+    }
+
+    # A row with nothing but its id stands for an item with no entities, as pandas' explode leaves it.
+    is_blank = np.all([spans.under(key).is_missing() for key in keys_of(rows, "start", "end", "type")], axis=0)
+    order = np.argsort(item, kind="stable")
+    order = order[~is_blank[order]]
+    lengths = np.bincount(item[order], minlength=len(first_rows))
+    assert table.items.lines is not None
+    items = table.items.take(first_rows).replaced(records=None, part_lines=CodedRows(table.items.lines[order], lengths))
+    items = items.noting(id_field=id_key or "", omits_empty_items=id_key is not None)
+    side = request.wanted[0].side
+    try:
+        annotations = span_table(spans.take(order), lengths, "", SpanOptions.of(request.options, side))
+    except InputError as error:
+        raise error.moved(place=items.place("", error.sentence, error.position)) from None
+    return [corpus_of(items, annotations, ids=[ids[row] for row in first_rows] if id_key else None, **columns)]
+
+
+def _holds_lists(values: Values) -> bool:
+    return bool(values.kinds & {list, dict}) or any(str(each).startswith(("[", "{")) for each in values.distinct())
+
+
+def _rows(keys: Collection[str], request: Request) -> tuple[SpanKeys, ...]:
+    return rows_for(frozenset(keys), SpanOptions.of(request.options, None).rows)
+
+
+def _usual_names(keys: Collection[str], request: Request) -> dict[str, str] | None:
+    """Each key under the name that a span has for it, in any letter case. None unless they are a span's."""
+    named = dict(request.options.span_keys or ()).values()
+    folded = {plain_name(key) if plain_name(key) in _KNOWN_KEYS and key not in named else key: key for key in keys}
+    for names in ({key: key for key in keys}, folded):
+        if start_of_spans(Values([dict.fromkeys(names, 0)]), request.options):
+            return names
+    return None
+
+
+def _as_spans(table: RecordTable, request: Request) -> Values:
+    """The records under the usual names of their keys, with numbers where a text file has them as strings."""
+    names = _usual_names(table.values.children, request) or {}
+    columns = {name: table.values.under(key) for name, key in names.items() if key != request.text_column}
+    numeric = [key for key in keys_of(_rows(columns, request), *_NUMERIC_ROLES) if str in columns[key].kinds]
+    if not numeric and list(columns) == list(table.values.children):
+        return table.values
+    columns |= {key: Values(list(map(_as_number, columns[key].to_list()))) for key in numeric}
+    return Values([dict(zip(columns, row)) for row in zip(*(values.to_list() for values in columns.values()))])
+
+
+def _as_number(cell: Any) -> Any:
+    try:
+        return (int(cell) if cell.isdecimal() else float(cell)) if isinstance(cell, str) else cell
+    except ValueError:
+        return cell
+
+
+def _id_key(table: RecordTable, request: Request, rows: tuple[SpanKeys, ...]) -> str | None:
+    """None for one sentence's list of spans. An `id` may be the entity's own, so rival keys must group alike."""
+    if request.id_column:
+        return table.named(request.id_column, "id_column")
+    keys = list(dict.fromkeys(table.keys_among(ID_KEYS, str, float) + table.keys_among(SENTENCE_NAMES, float)))
+    groupings = [_numbered(table.names(key)) for key in keys]
+    if keys and all(np.array_equal(groupings[0], each) for each in groupings[1:]):
+        references = request.references()
+        theirs = references.origin.id_field if references is not None and references.origin else ""
+        return theirs if theirs in keys else keys[0]
+    explained = keys_of(rows, *_ALL_ROLES)
+    keys = keys or [
+        key
+        for key, values in table.values.children.items()
+        if explained.isdisjoint((key, plain_name(key))) and values.kinds <= {str, float} and len(values.distinct()) > 1
+    ]
+    if not keys and table.items.origin and table.items.origin.counted == "record":
+        return None
+    problem = "there is a row for each entity, but it is not clear which sentence or document each is in."
+    if not keys:
+        raise InputError(problem, ' Add a column "id" that says so.')
+    choices = key_choices(request.wanted[0].side, keys, "id_column")
+    raise InputError(problem, " Name the key that says so, as in ", *choices, ".")
+
+
+def _numbered(ids: list[Any]) -> Array:
+    """Each row's item, counted in the order in which they first occur."""
+    return encode(list(map(str, ids)), new_vocabulary()).astype(np.int64)
+
+
+def _for_each_item(table: RecordTable, key: str, item: Array, first_rows: Array) -> list[Any]:
+    values = table.names(key)
+    for row, first in enumerate(first_rows[item].tolist()):
+        if values[row] != values[first]:
+            problem = f"{quoted(key)} differs from an earlier row with the same id. Give each item an id of its own."
+            raise InputError(problem, place=table.place(row))
+    return [values[row] for row in first_rows]
