@@ -17,6 +17,8 @@ from ner_schemes.options import FileKeywords, only, reading_options
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+_SIDE_BY_SIDE_BYTES = 20_000_000
+
 
 def read_file(  # type: ignore[misc]
     source: Source,
@@ -87,7 +89,7 @@ def paths_read(source: Source) -> list[Path]:
 def read_against(references: Source, systems: Sequence[Source], options: Mapping[str, Any]) -> list[Corpus]:
     """The references and then each system. Errors and notices come in that order.
 
-    Two files are read at a time, since Arrow lets go of the interpreter.
+    Small files are read two at a time, since Arrow lets go of the interpreter. Large ones would double the memory.
     """
 
     def read(file: Source, side: str, against: Callable[[], Corpus | None]) -> tuple[Corpus, list[Notice]]:
@@ -99,7 +101,7 @@ def read_against(references: Source, systems: Sequence[Source], options: Mapping
         raise InputError("Standard input can be read only once. Name a file for the other side.")
     references = _arrived(references, REFERENCES, options)
     systems = [_arrived(system, PREDICTIONS, options) for system in systems]
-    corpora, pool = [], ThreadPoolExecutor(2)
+    corpora, pool = [], ThreadPoolExecutor(1 if _is_large(references) else 2)
     try:
         first = pool.submit(read, references, REFERENCES, lambda: None)
         for reading in [first, *(pool.submit(read, each, PREDICTIONS, lambda: first.result()[0]) for each in systems)]:
@@ -112,12 +114,18 @@ def read_against(references: Source, systems: Sequence[Source], options: Mapping
     return corpora
 
 
-def _arrived(source: Source, side: str, options: Mapping[str, Any]) -> InputFile:
+def _arrived(source: Source, side: str, options: Mapping[str, Any]) -> Source:
     """Waits here for what comes through a pipe, since Ctrl-C cannot stop another thread from waiting."""
     file = open_side(source, side, options)
     if file.path is None or file.path.is_fifo() or file.path.is_char_device():
         _ = file.data
-    return file
+        return file
+    return source  # a path, so that its bytes are let go once it is read
+
+
+def _is_large(source: Source) -> bool:
+    file = as_input_file(source)
+    return (file.path.stat().st_size if file.path and file.path.is_file() else 0) > _SIDE_BY_SIDE_BYTES
 
 
 def _read(

@@ -137,7 +137,7 @@ class Column:
     def rewritten(self, heading: str, cells: Sequence[str]) -> "Column":
         """With another cell for each of `distinct`."""
         strings = as_arrow(cells)
-        return Column(strings, kinds_of(strings), self._numbered[1], self.rows, self.counts, heading)
+        return Column(strings, kinds_of(strings), self._numbered[1][self.cells], self.rows, self.counts, heading)
 
     def cells_at(self, lines: Array | list[int]) -> Cells:
         return list(taken(self.strings, self.cells[self.rows[lines]]).to_pylist())
@@ -149,12 +149,13 @@ class Column:
     @cached_property
     def values(self) -> Array:
         """Each cell's index in `distinct`."""
-        values: Array = self._numbered[1][self.rows]
+        values: Array = self._numbered[1][self.cells][self.rows]
         return values
 
     @cached_property
     def frequencies(self) -> dict[str, int]:
-        return dict(zip(self.distinct, tally(self._numbered[1], len(self.distinct), self.counts).tolist()))
+        counts = tally(self._numbered[1][self.cells], len(self.distinct), self.counts)
+        return dict(zip(self.distinct, counts.tolist()))
 
     def indexes_in(self, cells: Iterable[str]) -> Array:
         """Each cell's place among the given ones, from 1, or else 0."""
@@ -163,7 +164,7 @@ class Column:
         used = self._used()
         found = pc.index_in(taken(self.strings, used), value_set=as_arrow(cells))
         is_found = as_numpy(found.is_valid().cast("int8"))
-        indexes: Array = self._by_row(used, shrink((as_numpy(found) + 1) * is_found))[self.rows]
+        indexes: Array = self._by_string(used, shrink((as_numpy(found) + 1) * is_found))[self.cells][self.rows]
         return indexes
 
     def is_of(self, kind: Kind) -> Array:
@@ -210,7 +211,7 @@ class Column:
         used = self._used(Kind.NUMBER, Kind.LABEL)
         numbers = as_numpy(pc.ascii_ltrim(taken(self.strings, used), "LABEL_").cast("int64"))
         is_small = np.abs(numbers).max(initial=0) < 2**30
-        ids: Array = self._by_row(used, numbers.astype(np.int32) if is_small else numbers)[self.rows]
+        ids: Array = self._by_string(used, numbers.astype(np.int32) if is_small else numbers)[self.cells][self.rows]
         return ids
 
     @property
@@ -234,11 +235,11 @@ class Column:
 
     @cached_property
     def _numbered(self) -> tuple[tuple[str, ...], Array]:
-        """The distinct cells, and each row's index among them."""
+        """The distinct cells, and each string's index among them."""
         used = self._used()
         coded = taken(self.strings, used).dictionary_encode()
         check_size("different values in a column", len(coded.dictionary))
-        return tuple(coded.dictionary.to_pylist()), self._by_row(used, shrink(as_numpy(coded.indices)))
+        return tuple(coded.dictionary.to_pylist()), self._by_string(used, shrink(as_numpy(coded.indices)))
 
     def _used(self, *kinds: Kind) -> Array:
         """The indexes of the strings that are its cells, or of those among them that are of some kinds."""
@@ -246,8 +247,7 @@ class Column:
         is_used[self.cells[self.counts > 0]] = True
         return (is_used & np.isin(self.kinds, kinds) if kinds else is_used).nonzero()[0]
 
-    def _by_row(self, used: Array, values: Array) -> Array:
+    def _by_string(self, used: Array, values: Array) -> Array:
         by_string = np.zeros(len(self.kinds), values.dtype)
         by_string[used] = values
-        by_row: Array = by_string[self.cells]
-        return by_row
+        return by_string

@@ -11,7 +11,7 @@ from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.tags import OUTSIDE
 from ner_schemes.formats.columns.cells import NO_TAG, Column, Kind, kind_of
-from ner_schemes.formats.columns.grid import Grid, cut_text, text_blocks
+from ner_schemes.formats.columns.grid import Grid, cut_blocks, text_blocks
 from ner_schemes.formats.columns.header import TAG_HEADINGS
 from ner_schemes.formats.columns.reading import limited
 from ner_schemes.formats.columns.sentences import corpora_in
@@ -36,7 +36,7 @@ def _claims(file: InputFile) -> bool:
 def _read(file: InputFile, request: Request) -> list[Corpus]:
     """Each key that holds tags becomes a column in the last field's place, and the rules for columns do the rest."""
     with limited(file):
-        grid = Grid((cut_text(text, "\t") for text in text_blocks(file)), "\t", file, request.options)
+        grid = Grid(cut_blocks(file, "\t"), "\t", file, request.options)
         tokens = Tokens(grid, headings=FIELDS)
         words, last = tokens.columns[1], tokens.columns[_LAST]
         tokens.columns[2 : _LAST + 1] = _fields_and_keys(tokens, request)

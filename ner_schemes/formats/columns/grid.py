@@ -65,8 +65,16 @@ def text_blocks(file: InputFile) -> Iterator[str]:
             yield _OPENING_MARK.sub("", text) if "\ufeff" in text else text
 
 
-def cut_text(text: str, separator: str) -> Block:
+def cut_blocks(file: InputFile, separator: str) -> Iterator[Block]:
     """At every separator: a quotation mark is a character like any other."""
+    texts, at_once = text_blocks(file), 1
+    while text := "".join(islice(texts, at_once)):
+        yield (block := _cut(text, separator))
+        # Where most lines repeat, a longer block spares work. Where they do not, it only outgrows the cache.
+        at_once = 8 if 2 * len(block.widths) < len(block.rows) else 1
+
+
+def _cut(text: str, separator: str) -> Block:
     import pyarrow.compute as pc
 
     lines = pc.split_pattern(as_arrow([text.removesuffix("\n")]), "\n").values.dictionary_encode()
@@ -140,6 +148,8 @@ class Grid:
             check_size("comments or irregular lines", len(self.comments))
         self.rows, self._offsets, self._cells, self._numbers = map(np.asarray, (rows, offsets, cells, numbers))
         self.strings, self.kinds = pa.concat_arrays(strings), np.asarray(kinds)
+        strings.clear()
+        pa.default_memory_pool().release_unused()
         self._is_indented = np.asarray(is_indented)
 
     def _mark_rows(self) -> None:
@@ -200,6 +210,10 @@ class Grid:
         start = int(self._offsets[row])
         codes = self._cells[start : start + int(self.filled_widths[row])]
         return [self.strings[code].as_py() for code in codes.tolist()]
+
+    def forget_lines(self) -> None:
+        """Once the columns are made, the same cells line by line are only a second copy."""
+        del self._cells, self._offsets
 
     def text_of(self, row: int) -> str:
         return self.separator.join(self.cells_of(row))

@@ -39,8 +39,8 @@ def corpora_in(tokens: Tokens, request: Request, format_name: str) -> list[Corpu
     origin = Origin(grid.file.name, format_name, grid.counted, document_scope=scope)
     items = Items(origin, meta=_fields_of(tokens, roles, starts, lengths), lines=lines.values[starts], part_lines=lines)
     texts, ids = _texts_of(tokens, words), _ids_of(tokens, roles, starts)
-    if (title := tokens.title) is not None:
-        notify(f"{grid.place(title)}: {quoted(grid.text_of(grid.rows[title]))} has no tag, and is taken for a title.")
+    if tokens.title:
+        notify(f"{tokens.title} has no tag, and is taken for a title.")
 
     corpora = []
     for wanted, indexes in enumerate(roles.layers):

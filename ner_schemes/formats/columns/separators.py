@@ -14,7 +14,7 @@ from ner_schemes.formats.columns.grid import (
     Block,
     Grid,
     Row,
-    cut_text,
+    cut_blocks,
     row_blocks,
     text_blocks,
 )
@@ -112,7 +112,7 @@ def _grids(file: InputFile, separator: str, held: Collection[str], may_quote: bo
             as_csv = [Grid(_csv_blocks(file, separator), separator, file, options)]
     if as_csv and not separator.isspace():
         return as_csv
-    bare = [Grid((cut_text(text, separator) for text in text_blocks(file)), separator, file, options)]
+    bare = [Grid(cut_blocks(file, separator), separator, file, options)]
     return as_csv + bare if _QUOTED_QUOTE in held else bare + as_csv
 
 

@@ -37,7 +37,7 @@ class Tokens:
     Attributes:
         columns: each with a cell for every token, and with its heading if it has one.
         lines: for each token, its index among the grid's lines.
-        title: the index of a line that was skipped although no header vouches for that.
+        title: the place and the text of a line that was skipped although no header vouches for that.
         multiwords: for each of CoNLL-U's lines such as 2-3, its index, and its number of words.
     """
 
@@ -48,7 +48,9 @@ class Tokens:
         if not grid.width:
             raise no_tokens
         skipped, headings = ([], headings) if headings else header_of(grid, named)
-        self.title = skipped[0] if skipped and not headings else None
+        self.title = None
+        if skipped and not headings:
+            self.title = f"{grid.place(skipped[0])}: {quoted(grid.text_of(grid.rows[skipped[0]]))}"
         self._is_break = grid.is_break
         if skipped and headings:  # files joined end to end repeat their header
             self._is_break = grid.is_break | grid.rows_like(grid.rows[skipped[-1]])
@@ -61,6 +63,7 @@ class Tokens:
         headings = [*headings, *[""] * (grid.width - len(headings))]
         self.multiwords = self._drop_sub_tokens(headings)
         self.columns = self._evened(headings)
+        grid.forget_lines()
 
     def place(self, token: int) -> str:
         return self.grid.place(self.lines[token])
