@@ -2,6 +2,7 @@
 
 from ner_schemes.align.files import read_files
 from ner_schemes.analysis.agreement import Agreement, agreement
+from ner_schemes.analysis.changes import Changes, changes
 from ner_schemes.analysis.comparison import Comparison, compare
 from ner_schemes.analysis.gates import check_rules
 from ner_schemes.analysis.inspection import Inspection, inspect
@@ -9,6 +10,7 @@ from ner_schemes.analysis.mistakes import ErrorAnalysis, errors
 from ner_schemes.analysis.slices import Breakdown, breakdown
 from ner_schemes.analysis.systems import Runs
 from ner_schemes.analysis.thresholds import Sweep, sweep
+from ner_schemes.analysis.voting import vote
 from ner_schemes.conversion import convert
 from ner_schemes.corpus.converters import spans_from_mentions, spans_from_tags
 from ner_schemes.corpus.corpus import Corpus
@@ -39,6 +41,7 @@ __all__ = [
     "Breakdown",
     "Calibration",
     "CalibrationReport",
+    "Changes",
     "Comparison",
     "Corpus",
     "Counts",
@@ -57,6 +60,7 @@ __all__ = [
     "breakdown",
     "calibrate",
     "calibration_figure",
+    "changes",
     "check_rules",
     "compare",
     "convert",
@@ -76,4 +80,5 @@ __all__ = [
     "spans_from_mentions",
     "spans_from_tags",
     "sweep",
+    "vote",
 ]

@@ -25,7 +25,7 @@ def test_kinds(predicted, kind):
         predictions=[[(0, 1, "X")], [predicted]], references=[[], [(2, 5, "X"), (8, 9, "Y")]], texts=["z", "0123456789"]
     )
     start, end, name = predicted
-    assert list(found) == [
+    assert [row[:10] for row in found] == [
         (0, "spurious", None, None, None, None, "X", 0, 1, "z"),
         (1, kind, "X", 2, 5, "234", name, start, end, "0123456789"[start:end]),
         (1, "missed", "Y", 8, 9, "8", None, None, None, None),

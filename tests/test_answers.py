@@ -223,7 +223,9 @@ def test_the_notice_leads_to_the_unread_answers(capsys):
     assert "errors --unparsed" in capsys.readouterr().err
     assert main(["errors", *arguments, "--unparsed", "--format", "json"]) == 0
     listed = json.loads(capsys.readouterr().out)
-    assert listed == [{"place": f"{arguments[0]}, line 3", "answer": "<PER>Kafka never left Prague for long."}]
+    assert [(row["place"], row["id"], row["line"], row["answer"]) for row in listed] == [
+        (f"{arguments[0]}, line 3", 3, 3, "<PER>Kafka never left Prague for long.")
+    ]
 
 
 def test_a_mentions_row_does_not_depend_on_the_others():

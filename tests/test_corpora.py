@@ -7,7 +7,17 @@ from functools import reduce
 
 import pytest
 
-from ner_schemes import read_file, read_files, score, spans_from_mentions, spans_from_tags, sweep
+from ner_schemes import (
+    agreement,
+    changes,
+    read_file,
+    read_files,
+    score,
+    spans_from_mentions,
+    spans_from_tags,
+    sweep,
+    vote,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 GROUPS = ["reading", "formats", "analysis"]
@@ -138,3 +148,28 @@ def test_a_published_model(corpora):
         predictions=predicted.spans[:60], references=gold.spans[:60], texts=gold.texts[:60], entity_types=PUD_TYPES
     )
     assert result == stored
+
+
+@pytest.fixture
+def wnut(corpora):
+    entries = {path.name: read_file(path) for path in (corpora / "wnut17/submissions").iterdir()}
+    return read_file(corpora / "wnut17/emerging.test.annotated"), entries
+
+
+def test_wnut_changes(wnut):
+    references, entries = wnut
+    found = changes(old=entries["uh_ritual"], new=entries["arcada"], references=references)
+    assert [found[key] for key in ("fixed", "broken", "added", "removed")] == [90, 72, 330, 178]
+    assert len(found.rows) == 670
+
+
+@pytest.mark.parametrize(("min_votes", "expected"), [(2, [406, 656, 0.4680]), (None, [306, 389, 0.4169])])
+def test_wnut_vote(wnut, min_votes, expected):
+    references, entries = wnut
+    strict = score(predictions=vote(entries, min_votes), references=references)["strict"]
+    assert [strict["correct"], strict["actual"], round(strict["f1"], 4)] == expected
+
+
+def test_wnut_disagreements(wnut):
+    found = agreement({name: wnut[1][name] for name in ("arcada", "spinningbytes.txt", "uh_ritual")}).disagreements
+    assert (len(found), found.entities) == (1151, 1430)

@@ -23,6 +23,13 @@ RESULTS = {
     "comparison": (lambda: ner_schemes.compare(BOTH, FILES.references), "p_holm"),
     "breakdown": (lambda: ner_schemes.breakdown(**FILES.sides, by=[MARKUP] * 160), "slice"),
     "agreement": (lambda: ner_schemes.agreement(BOTH), "f1"),
+    "disagreements": (lambda: ner_schemes.agreement(BOTH).disagreements, "given_by"),
+    "changes": (
+        lambda: ner_schemes.changes(
+            old=FILES.references, new=FILES.predictions, references=FILES.references, type_map={"PER": MARKUP}
+        ),
+        "change",
+    ),
     "sweep": (lambda: ner_schemes.sweep(**GIVEN), "strict_f1"),
     "audit": (lambda: ner_schemes.audit(SIMULATED / "judged.csv"), "interval_low"),
     "calibration": (lambda: ner_schemes.calibrate(SIMULATED / "judged.csv"), "threshold"),
@@ -101,6 +108,7 @@ def test_every_scoring_function_on_the_metric_agrees_with_compute(load, options)
     for result in (
         metric.sweep(**sides),
         metric.agreement(BOTH),
+        metric.changes(old=FILES.references, new=FILES.predictions, references=FILES.references),
         metric.compare(BOTH, FILES.references),
         metric.breakdown(**sides, by="entity_length"),
     ):

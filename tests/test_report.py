@@ -73,7 +73,7 @@ def test_only_the_prediction_is_too_short():
 
 def test_tables_count_sentences_from_one_and_data_from_zero(cli, write):
     path = write("both.txt", "Lima B-LOC O\n")
-    assert re.search(r"^ +1  missed", cli("errors", path)[0], re.MULTILINE)
+    assert re.search(r"^ +1 +1  missed", cli("errors", path)[0], re.MULTILINE)
     assert cli("errors", path, "--format", "csv")[0].splitlines()[1].startswith("0,missed")
 
 

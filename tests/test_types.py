@@ -25,6 +25,7 @@ scores = ner.score(predictions=good, references=gold, beta=2, coverage=True, con
 of_answers = ner.score(predictions=answers, references=gold[:1], texts=["a b c d"])
 comparison = ner.compare({{"a": gold, "b": runs}}, gold, against_first=True)
 agreement = ner.agreement({{"a": gold, "b": good}}, confidence_level=0.9)
+changes = ner.changes(old=gold, new=good, references=gold)
 breakdown = ner.breakdown(predictions=good, references=gold, by="entity_length")
 sweep = ner.sweep(predictions=spans, references=[[(0, 2, "X")]], beta=2)
 inspection = ner.inspect(b"a I-X\\nb O\\n", tag_format="IOB2")
@@ -78,5 +79,5 @@ def test_mypy_knows_every_key_and_refuses_others(tmp_path):
     command = [sys.executable, "-m", "mypy", *tmp_path.glob("*.py")]
     output = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True).stdout
     wrong = [f"dicts.py:{number}" for number, line in enumerate(AS_DICTS.split("\n"), 1) if line.endswith("# wrong")]
-    assert len(found) == 9
+    assert len(found) == 10
     assert re.findall(r"(\w+\.py:\d+): error", output) == wrong, output

@@ -1,22 +1,28 @@
 """How well annotators agree, as pairwise F1 (Hripcsak and Rothschild, 2005)."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from itertools import combinations
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
 
 import numpy as np
 
-from ner_schemes.align.batches import read_batch
 from ner_schemes.align.joining import accepted
-from ner_schemes.align.same_words import have_same_characters
-from ner_schemes.corpus.corpus import Corpus, as_corpus
+from ner_schemes.align.lining_up import LinedUp
+from ner_schemes.align.same_words import are_same_tokens, have_same_characters
+from ner_schemes.analysis.disagreements import Disagreements, SharedItems
+from ner_schemes.analysis.peers import peers_of, side_of
+from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.findings import Findings
 from ner_schemes.inputs import Annotations, Keys, Texts, Tokens
-from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, notify, speaking_of
-from ner_schemes.options import DEFAULTS, ScoringKeywords
-from ner_schemes.scoring.evaluation import evaluation_of
+from ner_schemes.messages import InputError, Setting, notify, quoted
+from ner_schemes.options import DEFAULTS, Options, ScoringKeywords
+from ner_schemes.scoring.counts import NO_INPUT, Counts, add_up
+from ner_schemes.scoring.evaluation import evaluated, line_up_for
 from ner_schemes.scoring.result import Result
 from ner_schemes.scoring.schemes import scheme_number
+from ner_schemes.scoring.type_checks import check_named_types
 
 if TYPE_CHECKING:
     from typing_extensions import NotRequired, Unpack
@@ -42,6 +48,8 @@ class TypeAgreement(TypedDict):
 class Agreement(Findings):
     """What `agreement` returns."""
 
+    _compared: tuple[Sequence[SharedItems], Options]
+
     if TYPE_CHECKING:
 
         @overload  # type: ignore[override, no-overload-impl]
@@ -55,6 +63,11 @@ class Agreement(Findings):
         @overload
         def __getitem__(self, key: Literal["scheme", "signature"]) -> str: ...
 
+    @cached_property
+    def disagreements(self) -> Disagreements:
+        """A row for each entity that some annotators of an item gave and others did not, whatever the scheme."""
+        return Disagreements(*self._compared)
+
 
 def agreement(
     annotations: Mapping[str, Annotations],
@@ -65,7 +78,7 @@ def agreement(
     documents: Keys | None = None,
     **options: "Unpack[ScoringKeywords]",
 ) -> Agreement:
-    """Scores every annotator against every other. F1 is the same whichever of two is taken for the reference.
+    """Scores every annotator against every other. None is the reference, so their order changes no figure.
 
     Args:
         annotations: each annotator's name and annotations. Two corpora with ids are compared on the items they share.
@@ -74,7 +87,7 @@ def agreement(
 
     Returns:
         "pairs", each with "a", "b" and "f1", and the "mean" and population "sd" of those F1s. "per_type" has the same
-        for each type, over the pairs in which either annotator used it.
+        for each type, over the pairs in which either annotator used it. Its `disagreements` list where they differ.
 
     Raises:
         InputError: as `score` does, naming the annotator.
@@ -84,58 +97,101 @@ def agreement(
     """
     settings = DEFAULTS.updated(**options).nested()
     scheme_number(scheme)
-    if not isinstance(annotations, Mapping) or len(annotations) < 2:
-        raise InputError('annotations must map two or more names to annotations, as in {"a": ..., "b": ...}.')
     if settings.coverage or settings.beta is not None:
         raise InputError("Agreement is in F1. Leave out ", Setting("coverage"), " and ", Setting("beta"), ".")
-    corpora = {
-        name: _own_work(given, f"annotator {name!r}").with_words(texts, tokens, documents)
-        for name, given in annotations.items()
-    }
+    corpora = {name: accepted(corpus) for name, corpus in peers_of(annotations, texts, tokens, documents).items()}
     if any(corpus.has_mentions for corpus in corpora.values()):
         settings = settings.updated(match="words")
+    parts = _lined_up_by_annotators(corpora, settings)
+    counted = _counted_pairs(parts, settings)
 
     pairs: list[Result] = []
     by_type: dict[str, list[Result]] = {}
-    signatures, units = set(), set()
-    for a, b in combinations(corpora, 2):
-        with speaking_of(f"{b!r} against {a!r}", {REFERENCES: f"annotator {a!r}", PREDICTIONS: f"annotator {b!r}"}):
-            expected, predicted = _shared_items(corpora[a], corpora[b])
-            counts = evaluation_of(read_batch(predicted, expected), settings).counts
-            if settings.mode == "token":  # it counts the references' tokens, which must not depend on who is first
-                mirrored = evaluation_of(read_batch(expected, predicted), settings).counts
-                if mirrored.tally.sum() != counts.tally.sum():
-                    raise InputError("the annotators have different tokens. Use ", Setting("mode", "span"), ".")
+    users_of: dict[str, set[str]] = defaultdict(set)
+    signatures = set()
+    for a, b in combinations(annotations, 2):
+        if (order := (a, b) if (a, b) in counted else (b, a)) not in counted:
+            notify(f"{a!r} and {b!r} have no item in common, and so no F1.")
+            continue
+        counts = counted[order]
+        if parts[0].numbers is not None and counts.sentences < max(len(corpora[a]), len(corpora[b])):
+            sizes = f"{counts.sentences:,} items that both have, of {len(corpora[a]):,} and {len(corpora[b]):,}"
+            notify(f"{a!r} and {b!r} are compared on the {sizes}.")
         result = counts.unchecked_scores()
         signatures.add(result["signature"])
-        units.add(counts.unit)
         stated = {"sentences": counts.sentences} | ({"resample": counts.resampled} if counts.resampled else {})
         pairs.append({"a": a, "b": b, **_f1_of(result[scheme]), **stated})
         for name, row in result["per_type"].items():
             by_type.setdefault(name, []).append({"a": a, "b": b, **_f1_of(row[scheme])})
-    if len(units) > 1:
-        raise InputError("The pairs would be scored in different units. Give every annotator the same form.")
+            users_of[name].update(own for own, count in zip(order, ("possible", "actual")) if row[scheme][count])
+    _notice_lone_types(users_of)
     per_type = {name: _summary(by_type[name]) for name in sorted(by_type)}
-    return Agreement(
+    found = Agreement(
         scheme=scheme, **_summary(pairs), per_type=per_type, signature=f"{min(signatures)}|scheme:{scheme}"
     )
+    found._compared = parts, settings
+    return found
 
 
-def _own_work(given: Any, side: str) -> Corpus:
-    """Without the records that the annotator turned down. Agreeing throughout is no sign of a copy here."""
-    return accepted(as_corpus(given, side).noting(other_fields=(), rival_fields=()))
+def _lined_up_by_annotators(corpora: Mapping[str, Corpus], options: Options) -> list[SharedItems]:
+    """One table for each set of annotators who did the same items, which is usually one in all."""
+
+    def lined_up(own: Mapping[str, Corpus]) -> LinedUp:
+        return line_up_for({side_of(name): corpus for name, corpus in own.items()}, options)
+
+    if (items := _items_by_id(corpora)) is None:
+        return [SharedItems(tuple(corpora), lined_up(corpora), None)]
+    numbers_of = defaultdict(list)
+    for number, item in enumerate(items):
+        if len(item) > 1:
+            numbers_of[tuple(item)].append(number)
+    parts = []
+    for names, numbers in numbers_of.items():
+        own = {name: corpora[name].take([items[number][name] for number in numbers]) for name in names}
+        parts.append(SharedItems(names, lined_up(own), numbers))
+    return parts
 
 
-def _shared_items(one: Corpus, other: Corpus) -> tuple[Corpus, Corpus]:
-    ids = [list(map(str, corpus.ids or ())) for corpus in (one, other)]
-    shared = set(ids[0]).intersection(ids[1])
-    if not shared or len(shared) == max(map(len, map(set, ids))) or have_same_characters(one, other):
-        return one, other
-    notify(f"compared on the {len(shared):,} items that both have, of {len(one):,} and {len(other):,}.")
-    first, second = (
-        corpus.take([index for index, key in enumerate(own) if key in shared]) for corpus, own in zip((one, other), ids)
-    )
-    return first, second
+def _items_by_id(corpora: Mapping[str, Corpus]) -> list[dict[str, int]] | None:
+    """Who has each item, and where. None unless the ids show that some annotators did only some of the items."""
+    items: dict[str, dict[str, int]] = defaultdict(dict)
+    for name, corpus in corpora.items():
+        for index, key in enumerate(corpus.ids or ()):
+            items[str(key)][name] = index
+    first, *others = corpora.values()
+    has_id_each = sum(map(len, items.values())) == sum(map(len, corpora.values()))
+    sharing = {name for item in items.values() if len(item) > 1 for name in item}
+    if not has_id_each or len(sharing) < len(corpora) or all(len(each) == len(items) for each in corpora.values()):
+        return None
+    # Each tool numbers the records its own way, so ids may differ where the words prove the order.
+    return None if all(have_same_characters(first, other) for other in others) else list(items.values())
+
+
+def _counted_pairs(parts: Sequence[SharedItems], options: Options) -> dict[tuple[str, str], Counts]:
+    by_pair = defaultdict(list)
+    for names, lined_up, _ in parts:
+        tokens = [corpus.tokens for corpus in lined_up.corpora.values() if corpus.tokens is not None]
+        if lined_up.unwidened and not all(are_same_tokens(tokens[0], each) for each in tokens[1:]):
+            raise InputError("The annotators have different tokens. Use ", Setting("mode", "span"), ".")
+        for (one, a), (other, b) in combinations(enumerate(names), 2):
+            by_pair[a, b].append(evaluated(lined_up.facing(one, other), options).counts)
+    every = [counts for own in by_pair.values() for counts in own]
+    if not every[0].sentences:
+        raise InputError(NO_INPUT)
+    if len({counts.unit for counts in every if counts.tally.any()}) > 1:
+        raise InputError("The pairs would be scored in different units. Give every annotator the same form.")
+    check_named_types({name for counts in every for name in counts.written_types}, options)
+    return {pair: add_up(own) for pair, own in by_pair.items()}
+
+
+def _notice_lone_types(users_of: Mapping[str, set[str]]) -> None:
+    lone = defaultdict(list)
+    for name, users in sorted(users_of.items()):
+        if len(users) == 1:
+            lone[min(users)].append(name)
+    for user, names in lone.items():
+        problem = f"Only {side_of(user)} uses the types {quoted(names)}. If the others name them differently, use "
+        notify(problem, Setting("type_map"), ".")
 
 
 def _f1_of(row: Result) -> Result:
@@ -143,5 +199,5 @@ def _f1_of(row: Result) -> Result:
 
 
 def _summary(pairs: Sequence[Result]) -> Result:
-    scores = [pair["f1"] for pair in pairs]
+    scores = sorted(pair["f1"] for pair in pairs)  # even the rounding must not follow the annotators' order
     return {"pairs": list(pairs), "mean": float(np.mean(scores)), "sd": float(np.std(scores))}

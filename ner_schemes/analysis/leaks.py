@@ -1,10 +1,10 @@
 """What a redactor left showing."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ner_schemes.analysis.wording import joined, words_of_entities
+from ner_schemes.analysis.wording import entity_columns, item_columns, joined
 from ner_schemes.arrays import unflatten
 from ner_schemes.scoring.coverage import STATUSES, Stretches, coverage_of
 from ner_schemes.scoring.evaluation import Evaluation
@@ -20,6 +20,10 @@ class Leak(NamedTuple):
     end: int
     text: str | None
     showing: str | None  # with … for each hidden stretch
+    id: Any
+    document: Any
+    file: str | None
+    line: int | None
 
 
 def leaks_of(evaluation: Evaluation) -> list[Leak]:
@@ -39,19 +43,8 @@ def leaks_of(evaluation: Evaluation) -> list[Leak]:
         ]
         showing.append(None if sentences is None else " ".join(part or "…" for part in parts if part != ""))
     statuses = map(STATUSES.__getitem__, coverage.status[rows].tolist())
-    starts, ends = (each.tolist() for each in references.bounds(rows))
-    return list(
-        map(
-            Leak,
-            numbers,
-            statuses,
-            references.type_names(rows),
-            starts,
-            ends,
-            words_of_entities(lined_up, references, rows),
-            showing,
-        )
-    )
+    items = item_columns(lined_up.corpora, references.sentences(rows))
+    return list(map(Leak._make, zip(numbers, statuses, *entity_columns(lined_up, references, rows), showing, *items)))
 
 
 def _parts(start: int, end: int, hidden: Stretches) -> list[tuple[int, int] | None]:

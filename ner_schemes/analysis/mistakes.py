@@ -10,12 +10,12 @@ import numpy as np
 from ner_schemes.align.batches import read_batch
 from ner_schemes.analysis.confusion import Confusion
 from ner_schemes.analysis.leaks import Leak, leaks_of
-from ner_schemes.analysis.wording import Sentence, local_bounds, words_of_entities
+from ner_schemes.analysis.wording import Sentence, entity_columns, item_columns, score_column
 from ner_schemes.arrays import Array
 from ner_schemes.checks import one_of
 from ner_schemes.findings import Listing
 from ner_schemes.inputs import Annotations, Keys, Texts, Tokens
-from ner_schemes.messages import InputError, quoted
+from ner_schemes.messages import PREDICTIONS, InputError, Setting, quoted
 from ner_schemes.options import DEFAULTS, ScoringKeywords
 from ner_schemes.scoring.evaluation import Evaluation, evaluation_of, match
 from ner_schemes.scoring.overlaps import measure
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 KINDS = ("wrong_type", "too_short", "too_long", "shifted", "both", "missed", "spurious")
+SORTS = ("position", "score")
 
 
 class Mistake(NamedTuple):
@@ -45,6 +46,23 @@ class Mistake(NamedTuple):
     prediction_start: int | None
     prediction_end: int | None
     prediction_text: str | None
+    id: Any
+    document: Any
+    file: str | None
+    line: int | None
+    score: float | None  # the prediction's
+
+
+class Unparsed(NamedTuple):
+    """A raw answer that could not be read."""
+
+    place: str
+    answer: str
+    sentence: int
+    id: Any
+    document: Any
+    file: str | None
+    line: int | None
 
 
 class RankedMistake(NamedTuple):
@@ -77,7 +95,7 @@ class Mark(NamedTuple):
 
 
 class Mistakes(Listing[Mistake]):
-    """Mistakes in reading order."""
+    """Mistakes in reading order, unless they were sorted by score."""
 
     def __init__(self, rows: list[Mistake], types: Iterable[str]) -> None:
         super().__init__("Mistakes", Mistake, rows, f"{len(rows):,} mistakes.")
@@ -111,15 +129,16 @@ class Mistakes(Listing[Mistake]):
 class ErrorAnalysis(Mistakes):
     """All mistakes under one scheme, with the `confusion` matrix and the metric's `result` from the same pairing."""
 
-    def __init__(self, evaluation: Evaluation, scheme: str) -> None:
+    def __init__(self, evaluation: Evaluation, scheme: str, sort: str = "position") -> None:
         entities = self._entities = evaluation.entities
         self.evaluation, self.scheme, self.sentences = evaluation, scheme, evaluation.counts.sentences
         self.result = Scores(evaluation.counts.unchecked_scores())
         self._partner = evaluation.pairing.partner[pairing_of(scheme)]
         self._is_identical = evaluation.pairing.outcome == IDENTICAL
         self._sentence = entities.sentences()
-        self._kind = self._kinds(credit_of(evaluation.states, scheme) == 1)
-        super().__init__(self._mistakes(), self.result["per_type"])
+        self._kind = kinds_of(evaluation, scheme)
+        mistakes = self._mistakes()
+        super().__init__(self._surest_first(mistakes) if sort == "score" else mistakes, self.result["per_type"])
 
     def words(self, sentence: int) -> Sentence:
         """Empty where they are not known."""
@@ -134,9 +153,9 @@ class ErrorAnalysis(Mistakes):
         is_placed = entities.is_placed()[rows]
         rows = rows[((first < end) & (last > start) & is_placed) | (~is_placed & (start == 0))]
         kinds = [(*KINDS, "correct")[kind] for kind in self._kind[rows]]
-        words = words_of_entities(self.evaluation.lined_up, entities, rows)
+        types, starts, ends, words = entity_columns(self.evaluation.lined_up, entities, rows)
         has_gaps = [False] * len(rows) if entities.shape is None else (entities.shape[rows] > 0).tolist()
-        marks = list(map(Mark, *local_bounds(entities, rows), entities.type_names(rows), kinds, words, has_gaps))
+        marks = list(map(Mark, starts, ends, types, kinds, words, has_gaps))
         split = int(np.count_nonzero(rows < entities.references))
         return marks[:split], marks[split:]
 
@@ -149,45 +168,36 @@ class ErrorAnalysis(Mistakes):
     def _by_sentence(self) -> Array:
         return self._sentence.argsort(kind="stable")
 
-    def _kinds(self, is_correct: Array) -> Array:
-        """Each entity's index into KINDS, or -1 where it is correct."""
-        entities, rows = self._entities, np.arange(len(self._partner))
-        is_unpaired = self._partner < 0
-        reference, prediction = np.minimum(rows, self._partner), np.maximum(rows, self._partner)
-        paired = np.array([reference[~is_unpaired], prediction[~is_unpaired]])
-        is_inside = np.zeros((2, len(rows)), bool)  # whether the reference, and the prediction, lies within the other
-        is_inside[:, ~is_unpaired] = measure(entities, paired)[0] == [entities.sizes(side) for side in paired]
-        first_true = {
-            "missed": is_unpaired & (rows < entities.references),
-            "spurious": is_unpaired,
-            "wrong_type": is_inside[0] & is_inside[1],
-            "both": entities.type[reference] != entities.type[prediction],
-            "too_short": is_inside[1],
-            "too_long": is_inside[0],
-        }
-        return np.select(
-            [is_correct, *first_true.values()], [-1, *map(KINDS.index, first_true)], KINDS.index("shifted")
-        )
-
     def _mistakes(self) -> list[Mistake]:
         is_reference = np.arange(len(self._kind)) < self._entities.references
         rows = ((self._kind >= 0) & (is_reference | (self._partner < 0))).nonzero()[0]
         rows = rows[np.lexsort([self._order_in_sentence[rows], self._sentence[rows]])]
         references = np.where(is_reference[rows], rows, -1)
         predictions = np.where(is_reference[rows], self._partner[rows], rows)
-        kinds = map(KINDS.__getitem__, self._kind[rows].tolist())
-        return list(
-            map(Mistake, self._sentence[rows].tolist(), kinds, *self._columns(references), *self._columns(predictions))
+        lined_up, sentences = self.evaluation.lined_up, self._sentence[rows]
+        columns = (
+            sentences.tolist(),
+            map(KINDS.__getitem__, self._kind[rows].tolist()),
+            *self._columns(references),
+            *self._columns(predictions),
+            *item_columns(lined_up.corpora, sentences),
+            score_column(lined_up, self._entities, predictions),
         )
+        return list(map(Mistake._make, zip(*columns)))
 
     def _columns(self, rows: Array) -> list[list[Any]]:
         """Types, starts, ends and words, with None where the row is -1."""
-        entities, own = self._entities, rows[rows >= 0]
         columns = np.full((4, len(rows)), None)
-        words = words_of_entities(self.evaluation.lined_up, entities, own)
-        for column, values in zip(columns, (entities.type_names(own), *local_bounds(entities, own), words)):
+        for column, values in zip(columns, entity_columns(self.evaluation.lined_up, self._entities, rows[rows >= 0])):
             column[rows >= 0] = np.array(values, object)
         return list(columns.tolist())
+
+    def _surest_first(self, mistakes: list[Mistake]) -> list[Mistake]:
+        scores = self.evaluation.lined_up.scores_of(self._entities, self._entities.rows_of(1))
+        if len(scores) and np.isnan(scores).all():
+            problem = 'No prediction has a score to sort by. Give spans with a "score", as `predict` and `vote` write'
+            raise InputError(problem, ", or leave out ", Setting("sort"), ".")
+        return sorted(mistakes, key=lambda row: np.inf if row.score is None else -row.score)
 
     @cached_property
     def fixes(self) -> Listing[Fix]:
@@ -213,6 +223,19 @@ class ErrorAnalysis(Mistakes):
         return Listing("Left showing", Leak, leaks, f"{len(leaks):,} references are not wholly covered.")
 
     @cached_property
+    def unparsed(self) -> Listing[Unparsed]:
+        """The raw answers that could not be read, each with its place among the predictions."""
+        sides, rows = self.evaluation.lined_up.sides, []
+        if sides is not None:
+            unread = sides.predictions.unparsed
+            items = item_columns({PREDICTIONS: sides.predictions} | sides.sides, np.array(list(unread), np.int64))
+            places = [sides.predictions.place(PREDICTIONS, index) for index in unread]
+            rows = list(map(Unparsed._make, zip(places, unread.values(), unread, *items)))
+        return Listing(
+            "Answers that could not be read", Unparsed, rows, f"{len(rows):,} of {self.sentences:,} answers."
+        )
+
+    @cached_property
     def confusion(self) -> Confusion:
         entities, none = self._entities, len(self.types)
         numbers = {name: number for number, name in enumerate(self.types)}
@@ -232,6 +255,7 @@ def errors(
     tokens: Tokens | None = None,
     documents: Keys | None = None,
     scheme: str = "strict",
+    sort: str = "position",
     **options: "Unpack[ScoringKeywords]",
 ) -> ErrorAnalysis:
     """Lists the mistakes.
@@ -240,6 +264,7 @@ def errors(
         predictions, references, texts, tokens, documents, options: as for `score`. The words come from the corpora,
             or from `texts` or `tokens`.
         scheme: the scheme that says what is a mistake.
+        sort: "position" for reading order, or "score" for the surest predictions first and those with no score last.
 
     Returns:
         A row for each incorrect, partial, missed or spurious count, with the `fixes` that would gain most, the
@@ -253,7 +278,29 @@ def errors(
     ('too_short', 'New York', 'York')
     """
     settings = DEFAULTS.updated(**options).nested()
-    return ErrorAnalysis(evaluation_of(read_batch(predictions, references, texts, tokens, documents), settings), scheme)
+    one_of("sort", sort, SORTS)
+    batch = read_batch(predictions, references, texts, tokens, documents)
+    return ErrorAnalysis(evaluation_of(batch, settings), scheme, sort)
+
+
+def kinds_of(evaluation: Evaluation, scheme: str) -> Array:
+    """Each entity's index into KINDS, or -1 where it is correct."""
+    entities, partner = evaluation.entities, evaluation.pairing.partner[pairing_of(scheme)]
+    rows, is_unpaired = np.arange(len(partner)), partner < 0
+    reference, prediction = np.minimum(rows, partner), np.maximum(rows, partner)
+    paired = np.array([reference[~is_unpaired], prediction[~is_unpaired]])
+    is_inside = np.zeros((2, len(rows)), bool)  # whether the reference, and the prediction, lies within the other
+    is_inside[:, ~is_unpaired] = measure(entities, paired)[0] == [entities.sizes(side) for side in paired]
+    first_true = {
+        "missed": is_unpaired & (rows < entities.references),
+        "spurious": is_unpaired,
+        "wrong_type": is_inside[0] & is_inside[1],
+        "both": entities.type[reference] != entities.type[prediction],
+        "too_short": is_inside[1],
+        "too_long": is_inside[0],
+    }
+    is_correct = credit_of(evaluation.states, scheme) == 1
+    return np.select([is_correct, *first_true.values()], [-1, *map(KINDS.index, first_true)], KINDS.index("shifted"))
 
 
 def _listed(names: Iterable[str]) -> Iterable[str]:

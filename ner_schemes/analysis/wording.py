@@ -1,17 +1,20 @@
-"""Entities with their words."""
+"""The columns that every list of entities shares: their words, their items, their scores and their identity."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from ner_schemes.align.joining import Corpora, item_for_item
 from ner_schemes.align.lining_up import LinedUp
 from ner_schemes.align.one_side import entities_of
 from ner_schemes.align.placing import own_words
 from ner_schemes.arrays import Array, offsets_of
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.entities import EntityTable
+from ner_schemes.corpus.items import Items
 from ner_schemes.corpus.rows import CodedRows
+from ner_schemes.corpus.words import Words, words_of
 from ner_schemes.findings import frame_of
 from ner_schemes.options import Options
 
@@ -19,6 +22,18 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 Sentence = str | Sequence[str]  # as characters or as tokens, whichever the offsets count
+
+
+class Identity(NamedTuple):
+    """Equal for the same entity on any side. One that has no place in the text has words, and 0 for its bounds."""
+
+    sentence: int
+    start: int
+    end: int
+    shape: int
+    words: Words
+    type: str
+    repeat: int  # how often its own side gave it before
 
 
 def joined(stretch: Sentence) -> str:
@@ -56,28 +71,63 @@ def local_bounds(entities: EntityTable, rows: Array) -> tuple[list[Any], list[An
     return start, end
 
 
+def entity_columns(lined_up: LinedUp, entities: EntityTable, rows: Array) -> list[list[Any]]:
+    """Types, starts, ends and words."""
+    return [entities.type_names(rows), *local_bounds(entities, rows), words_of_entities(lined_up, entities, rows)]
+
+
+def item_columns(corpora: Corpora, sentences: Array) -> list[list[Any]]:
+    """Ids, documents, files and lines, each from the first side that has them, or None."""
+    sides, numbers = item_for_item(corpora), sentences.tolist()
+    ids = next((side.ids for side in sides if side.ids is not None), None)
+    documents = next((side.documents for side in sides if side.documents is not None), None)
+    read = next((side for side in sides if side.origin is not None), Items())
+
+    def taken(column: Sequence[Any] | None, otherwise: str | None = None) -> list[Any]:
+        return [otherwise] * len(numbers) if column is None else list(map(column.__getitem__, numbers))
+
+    lines = taken(None) if read.lines is None else [line or None for line in read.lines[sentences].tolist()]
+    return [taken(ids), taken(documents), taken(read.files, read.origin.name if read.origin else None), lines]
+
+
+def score_column(lined_up: LinedUp, entities: EntityTable, rows: Array) -> list[float | None]:
+    """None where a row has no score, or is -1."""
+    scores = np.full(len(rows), np.nan)
+    scores[rows >= 0] = lined_up.scores_of(entities, rows[rows >= 0])
+    column = np.full(len(rows), None)
+    column[~np.isnan(scores)] = scores[~np.isnan(scores)]
+    return list(column.tolist())
+
+
+def identities(lined_up: LinedUp, entities: EntityTable, rows: Array) -> list[Identity]:
+    """For rows of one side."""
+    is_placed = entities.is_placed()[rows]
+    start, end = (np.where(is_placed, edge, 0).tolist() for edge in entities.bounds(rows))
+    shapes = [0] * len(rows) if entities.shape is None else entities.shape[rows].tolist()
+    words: list[Words] = [()] * len(rows) if entities.wordings is None else entities.wordings_of(rows)
+    lost = np.flatnonzero(entities.start[rows] >= entities.offsets[-1])
+    for index, own in zip(lost.tolist(), _words_as_given(lined_up, entities, rows[lost])):
+        words[index] = words_of(own or "")
+    found: list[Identity] = []
+    repeats: dict[tuple[Any, ...], int] = {}
+    for entity in zip(entities.sentences(rows).tolist(), start, end, shapes, words, entities.type_names(rows)):
+        repeats[entity] = repeat = repeats.get(entity, -1) + 1
+        found.append(Identity._make((*entity, repeat)))
+    return found
+
+
 @frame_of.register(Corpus)
 def _entity_frame(corpus: Corpus, options: Options) -> "DataFrame":
     import pandas as pd
 
     lined_up, entities = entities_of(corpus.with_scored_spans(), options)
     rows = entities.rows_of(0)
-    sentences = entities.sentences(rows).tolist()
-    own = {"id": corpus.ids, "document": corpus.documents}
-    columns = {"sentence": sentences} | {
-        name: [values[each] for each in sentences] for name, values in own.items() if values
-    }
-    start, end = (pd.array(edge, "Int64") for edge in local_bounds(entities, rows))
-    frame = pd.DataFrame(
-        columns
-        | {
-            "start": start,
-            "end": end,
-            "type": entities.type_names(rows),
-            "text": words_of_entities(lined_up, entities, rows),
-        }
-    )
-    spans = lined_up.spans and lined_up.spans[0]
-    if spans and spans.scores is not None and entities.input_row is not None:
-        frame["score"] = spans.scores[entities.input_row[rows]]
-    return frame
+    sentences = entities.sentences(rows)
+    items = zip(("id", "document"), item_columns(lined_up.corpora, sentences), (corpus.ids, corpus.documents))
+    columns: dict[str, Any] = {"sentence": sentences.tolist()}
+    columns |= {name: values for name, values, is_known in items if is_known}
+    types, start, end, words = entity_columns(lined_up, entities, rows)
+    columns |= {"start": pd.array(start, "Int64"), "end": pd.array(end, "Int64"), "type": types, "text": words}
+    if lined_up.spans and lined_up.spans[0].scores is not None:
+        columns["score"] = lined_up.scores_of(entities, rows)
+    return pd.DataFrame(columns)

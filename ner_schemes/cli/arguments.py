@@ -62,6 +62,10 @@ def build_parser() -> argparse.ArgumentParser:
 
     add = command("agree", "measure agreement between annotators", "--format")
     add("files", nargs="+", metavar="file", help="one for each annotator, or one with --tag-column A,B,...")
+    add("--disagreements", action="store_true", help="list the entities that only some annotators gave instead")
+
+    add = command("vote", "keep the entities that enough annotators or systems gave", "-o --output")
+    add("files", nargs="+", metavar="file", help="one for each voter, or one with --tag-column A,B,...")
 
     add = command("compare", "test differences between systems", "references", "--format")
     # Optional, since --runs may name every system; nargs="*" would refuse files that follow a flag.
@@ -70,6 +74,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--runs", nargs="+", action=_AddSystems, dest="systems", metavar=("NAME FILE", "FILE"), help=runs)
     gate = "exit with 3 if a system is significantly worse than the one named first, as a file or by --runs"
     add("--fail-if-worse", action="store_true", help=gate)
+    add("--changes", action="store_true", help="list what the second of two systems fixed and broke instead")
 
     command("report", "write an HTML report", *_TWO_SIDES, "--train", "-o --output")
     command("sweep", "score at each threshold on the spans' scores", *_TWO_SIDES, "--format")

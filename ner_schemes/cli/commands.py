@@ -14,7 +14,7 @@ from ner_schemes.escaping import printable
 from ner_schemes.findings import View, view_of
 from ner_schemes.jobs import scoring
 from ner_schemes.jobs.confidence import audit_sheets, draw_sheet, filter_file, learn_confidence
-from ner_schemes.jobs.settings import Settings
+from ner_schemes.jobs.settings import TAKES, Settings
 from ner_schemes.messages import InputError, Setting, notify
 from ner_schemes.models.running import predict_spans
 from ner_schemes.options import READ_FILE_OPTIONS, only
@@ -57,8 +57,12 @@ def run_score(arguments: Namespace, settings: Settings) -> int:
 
 def run_errors(arguments: Namespace, settings: Settings) -> None:
     instead = arguments.instead
-    if instead and only(("types", "kinds", "top"), settings):
-        raise InputError(f"--types, --kinds and --top narrow the list of mistakes. Leave them out with --{instead}.")
+    if instead and only(("types", "kinds", "top", "sort"), settings):
+        raise InputError(
+            f"--types, --kinds, --top and --sort shape the list of mistakes. Leave them out with --{instead}."
+        )
+    if "top" in settings and "sort" in settings:
+        raise InputError("--top ranks the mistakes by how often they occur. Leave out either it or --sort.")
     analysis, _ = scoring.find_mistakes(arguments.references, arguments.predictions, settings)
     if instead:
         view = INSTEAD_OF_MISTAKES[instead][1](analysis)
@@ -77,10 +81,31 @@ def run_breakdown(arguments: Namespace, settings: Settings) -> None:
 
 def run_agree(arguments: Namespace, settings: Settings) -> None:
     result, _ = scoring.measure_agreement(arguments.files, settings)
+    show(view_of(result.disagreements if arguments.disagreements else result), arguments.format)
+
+
+def run_vote(arguments: Namespace, settings: Settings) -> None:
+    check_outputs(arguments, [arguments.output], arguments.files)
+    elected, _ = scoring.take_vote(arguments.files, settings)
+    _converted(convert(elected, named_file(arguments.output), settings.get("to")), arguments.output)
+
+
+def _show_changes(arguments: Namespace, settings: Settings) -> int:
+    files = [system.files[0] for system in arguments.systems or () if system.name is None]
+    if len(files) != 2 or len(arguments.systems) != 2:
+        raise InputError("--changes takes the references and two files, the old system's and then the new one's.")
+    taken = TAKES["errors"]  # changes are made of mistakes
+    unused = [name for name in (*settings, "fail_if_worse") if name not in taken and getattr(arguments, name)]
+    if unused:
+        raise InputError("--changes tests nothing. Leave out ", Setting(unused[0]), ", or run compare once for each.")
+    result, _ = scoring.find_changes(arguments.references, files[0], files[1], settings)
     show(view_of(result), arguments.format)
+    return 0
 
 
 def run_compare(arguments: Namespace, settings: Settings) -> int:
+    if arguments.changes:
+        return _show_changes(arguments, settings)
     systems = arguments.systems or []
     if len(systems) < 2:
         raise InputError("Name the references and then two or more systems, each a file or --runs NAME FILE FILE.")

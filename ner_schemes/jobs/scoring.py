@@ -6,19 +6,20 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ner_schemes.analysis.agreement import Agreement, agreement
+from ner_schemes.analysis.changes import Changes, changes
 from ner_schemes.analysis.comparison import Comparison, compare
 from ner_schemes.analysis.mistakes import ErrorAnalysis, errors
 from ner_schemes.analysis.slices import Breakdown, breakdown
 from ner_schemes.analysis.systems import Runs
 from ner_schemes.analysis.thresholds import Sweep, sweep
+from ner_schemes.analysis.voting import vote
 from ner_schemes.corpus.corpus import Corpus
-from ner_schemes.findings import View
+from ner_schemes.findings import View, view_of
 from ner_schemes.formats.interface import Source, as_input_file
 from ner_schemes.formats.reading import read_against, read_side, read_sides, told_apart
 from ner_schemes.jobs.settings import Settings
 from ner_schemes.messages import REFERENCES, SIDES, InputError, Setting
 from ner_schemes.options import OPTIONS, READ_FILE_OPTIONS, SCORE_OPTIONS, TAG_OPTIONS, only, split_options
-from ner_schemes.render import views
 from ner_schemes.render.pages import report_page, slices_of
 from ner_schemes.scoring.evaluation import score
 from ner_schemes.scoring.result import Scores
@@ -40,7 +41,7 @@ def score_files(references: Source, predictions: Source | None, settings: Settin
 
 def find_mistakes(references: Source, predictions: Source | None, settings: Settings) -> tuple[ErrorAnalysis, Read]:
     sides = _sides(references, predictions, settings)
-    return errors(**sides, **only((*SCORE_OPTIONS, "scheme"), settings)), _roles(sides)
+    return errors(**sides, **only((*SCORE_OPTIONS, "scheme", "sort"), settings)), _roles(sides)
 
 
 def sweep_files(references: Source, predictions: Source | None, settings: Settings) -> tuple[Sweep, Read]:
@@ -78,7 +79,7 @@ def unparsed_answers(analysis: ErrorAnalysis) -> View:
         raise InputError(
             "The predictions are no raw answers. Name the key of the answers with ", Setting("tag_column"), "."
         )
-    return views.unparsed_view(sides.predictions)
+    return view_of(analysis.unparsed)
 
 
 def compare_files(references: Source, systems: Sequence[System], settings: Settings) -> tuple[Comparison, Read]:
@@ -94,6 +95,20 @@ def compare_files(references: Source, systems: Sequence[System], settings: Setti
     return comparison, [("References", expected), *(("System", corpus) for corpus in corpora)]
 
 
+def find_changes(references: Source, old: Source, new: Source, settings: Settings) -> tuple[Changes, Read]:
+    for_files, keywords = split_options(settings)
+    expected, before, after = read_against(references, [old, new], for_files)
+    found = changes(old=before, new=after, references=expected, **keywords)
+    return found, [("References", expected), ("Old", before), ("New", after)]
+
+
+def take_vote(sources: Sequence[Source], settings: Settings) -> tuple[Corpus, Read]:
+    """The result is ready for `convert`, which must be given no option again but `to`."""
+    corpora = read_annotators(sources, settings)
+    elected = vote(corpora, **only((*SCORE_OPTIONS, "min_votes"), settings))
+    return elected, [("Voter", corpus) for corpus in corpora.values()]
+
+
 def measure_agreement(sources: Sequence[Source], settings: Settings) -> tuple[Agreement, Read]:
     corpora = read_annotators(sources, settings)
     return agreement(corpora, **split_options(settings)[1]), [("Annotator", corpus) for corpus in corpora.values()]
@@ -105,7 +120,7 @@ def read_annotators(sources: Sequence[Source], settings: Settings) -> dict[str, 
     files, columns = list(map(as_input_file, sources)), options.pop("tag_column", [None])
     size = max(len(files), len(columns))
     if size < 2 or not {len(files), len(columns)} <= {1, size}:
-        example = Setting("tag_column", ("first", "second"))
+        example = Setting("tag_column", _annotators_in(files[0], options) or ("first", "second"))
         raise InputError(
             "Give a file for each of two or more annotators, or each one's column or key with ", example, "."
         )
@@ -118,6 +133,17 @@ def read_annotators(sources: Sequence[Source], settings: Settings) -> dict[str, 
         )
     names = told_apart(list(map(str, columns))) if len(files) == 1 else _short_names(files)
     return {name: read_side(file, None, {**options, "tag_column": column}) for name, (file, column) in zip(names, work)}
+
+
+def _annotators_in(file: Source, options: Settings) -> tuple[str, ...]:
+    """The columns or keys that a reader offers when it is asked for one, if there are several."""
+    try:
+        read_side(file, None, options)
+    except InputError as error:
+        offered = (setting.value for setting in error.settings if setting.name == "tag_column" and setting.value)
+        names = tuple(dict.fromkeys(value for value in offered if isinstance(value, str | int)))
+        return tuple(map(str, names)) if len(names) > 1 else ()
+    return ()
 
 
 def _sides(references: Source, predictions: Source | None, settings: Settings) -> dict[str, Any]:

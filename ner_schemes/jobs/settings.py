@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from ner_schemes.analysis.comparison import AVERAGES, USUAL_RESAMPLES, USUAL_TRIALS
-from ner_schemes.analysis.mistakes import KINDS
+from ner_schemes.analysis.mistakes import KINDS, SORTS
 from ner_schemes.checks import parse_number, split_names, whole_number
 from ner_schemes.formats.known import FORMATS
 from ner_schemes.messages import Setting
@@ -36,6 +36,8 @@ SETTINGS: dict[str, Option] = {
     "types": _names("Only these types", "show mistakes with one of these types on either side", example="LOC,ORG"),
     "kinds": _names("Only these mistakes", f"show only these of {', '.join(KINDS)}"),
     "top": _number("Most frequent", "show so many of the most frequent mistakes", check=partial(whole_number, low=1)),
+    "sort": argument("Sort by", "score puts the surest predictions first", "position", choices=SORTS),
+    "min_votes": _number("Least votes", "how many must give an entity", unset="more than half", example="2"),
     "by": argument(
         "Slice by", "entity_length, sentence_length, seen, shape, or a field of the records", example="entity_length"
     ),
@@ -75,11 +77,12 @@ _PAIRING = tuple(name for name in OPTIONS if name not in (*_ADDITIONS, *_INTERVA
 # The settings of each job. A new row of `Options` reaches every job that scores.
 TAKES: dict[str, tuple[str, ...]] = {
     "score": (*_PAIRING, *_ADDITIONS, *_INTERVALS),
-    "errors": (*_PAIRING, "scheme", "types", "kinds", "top"),
+    "errors": (*_PAIRING, "scheme", "types", "kinds", "top", "sort"),
     "breakdown": (*_PAIRING, "beta", *_INTERVALS, "scheme", *_SLICES),
     "report": (*_PAIRING, *_ADDITIONS, *_INTERVALS, "scheme", *_SLICES),
     "agree": (*_PAIRING, *_INTERVALS, "scheme"),
     "compare": (*_PAIRING, *_INTERVALS, "scheme", "average", "entity_type", "n_trials", "n_resamples", "seed"),
+    "vote": (*(name for name in _PAIRING if name not in ("mode", "min_overlap")), "min_votes", "to"),
     "sweep": (*_PAIRING, "beta", "thresholds", "score_key"),
     "inspect": READ_FILE_OPTIONS,
     "convert": (*READ_FILE_OPTIONS, "to"),

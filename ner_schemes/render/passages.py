@@ -4,15 +4,17 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ner_schemes.analysis.mistakes import ErrorAnalysis, Mark, Mistakes
-from ner_schemes.analysis.wording import Sentence, joined
+from ner_schemes.analysis.wording import Sentence, item_columns, joined
 from ner_schemes.messages import REFERENCES
 from ner_schemes.render.markup import Html, element, fragment
 
+_SENTENCE = attrgetter("sentence")
 KIND_LABELS = {
     "wrong_type": "wrong type",
     "too_short": "too short",
@@ -85,7 +87,7 @@ class Cutter:
 def passages(analysis: ErrorAnalysis, mistakes: Mistakes, with_correct: bool = False) -> list[Passage]:
     """Where the mistakes are, in reading order, followed on request by the sentences that have none."""
     cutter, found = Cutter(analysis), []
-    for sentence, rows in groupby(mistakes, lambda row: row.sentence):
+    for sentence, rows in groupby(sorted(mistakes, key=_SENTENCE), _SENTENCE):
         # An entity with no place in the text is shown with the sentence's opening.
         starts = ((row.prediction_start if row.reference_type is None else row.reference_start) or 0 for row in rows)
         found += cutter.around(sentence, sorted(starts))
@@ -96,9 +98,10 @@ def passages(analysis: ErrorAnalysis, mistakes: Mistakes, with_correct: bool = F
 
 
 def heading_of(analysis: ErrorAnalysis, passage: Passage, words: Sentence) -> str:
-    """Counts from 1, and names the references' file and line where they came from one."""
+    """Gives the id or counts from 1, and names the references' file and line where they came from one."""
     sentence, start, _ = passage
-    heading = f"Sentence {sentence + 1:,}"
+    key = item_columns(analysis.evaluation.lined_up.corpora, np.array([sentence]))[0][0]
+    heading = f"Sentence {sentence + 1:,}" if key is None else f"Item {key}"
     if start and isinstance(words, str) and (breaks := words.count("\n", 0, start)):
         heading += f", from line {breaks + 1:,} of its text"
     elif start:

@@ -1,11 +1,13 @@
 """What to show of each result, whichever format then shows it. Each view is registered for its result's type."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from ner_schemes.analysis.agreement import Agreement
+from ner_schemes.analysis.changes import CHANGES, Changes
 from ner_schemes.analysis.comparison import Comparison
 from ner_schemes.analysis.confusion import MAX_DENSE_LABELS, Confusion
+from ner_schemes.analysis.disagreements import Disagreements
 from ner_schemes.analysis.inspection import Inspection, description_of, inspect
 from ner_schemes.analysis.mistakes import ErrorAnalysis
 from ner_schemes.analysis.slices import Breakdown
@@ -13,7 +15,7 @@ from ner_schemes.analysis.thresholds import Sweep
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.escaping import printable
 from ner_schemes.findings import Listing, Table, View, view_of
-from ner_schemes.messages import PREDICTIONS, InputError, Setting
+from ner_schemes.messages import InputError, Setting
 from ner_schemes.render.text import cell_text
 from ner_schemes.review.calibration import Calibration, CalibrationReport, CurvePoint
 from ner_schemes.review.precision import Audit
@@ -22,11 +24,7 @@ from ner_schemes.scoring.schemes import COUNTS, SCHEMES, SCORES
 
 MAX_CONFUSED_TYPES = 30
 _COUNTING = "Tables count sentences from 1; JSON and CSV count them from 0. Offsets always count from 0."
-
-
-class _Unparsed(NamedTuple):
-    place: str
-    answer: str
+_WHERE = ("sentence", "id", "document", "file", "line")
 
 
 @view_of.register(dict)
@@ -139,11 +137,57 @@ def reading_lines(references: Corpus, predictions: Corpus) -> list[str]:
 def _listing_view(listing: Listing[NamedTuple]) -> View:
     sheet = shown = Table(listing.title, listing.row_type._fields, listing)
     notes = [listing.note]
-    if sheet.header[0] == "sentence":
-        shown = sheet._replace(rows=[(sentence + 1, *rest) for sentence, *rest in listing])
-        notes.append(_COUNTING)
+    if "sentence" in sheet.header:
+        shown, more = _for_people(sheet)
+        notes += more
     note = " ".join(filter(None, notes))
     return View([row._asdict() for row in listing], sheet, [shown], [note] if note else [])
+
+
+def _for_people(table: Table) -> tuple[Table, list[str]]:
+    """Rows that start with where they are, without the columns that would say nothing; and the notes that they need."""
+    names = list(table.header)
+    columns = [[row[at] for row in table.rows] for at in range(len(names))]
+    # An annotator's name may repeat a heading, and always comes after it.
+    where = {name: columns[names.index(name)] for name in _WHERE}
+    others = [each for at, each in enumerate(zip(names, columns)) if at not in map(names.index, _WHERE)]
+    notes = []
+    if names[0] == "place":  # which says the file and the line, or else the sentence
+        where = {name: where[name] for name in ("id", "document")}
+    elif where["id"] and None not in where["id"]:  # items that were left out have shifted the numbers, but not the ids
+        del where["sentence"]
+        notes.append("Offsets count from 0.")
+    else:
+        where["sentence"] = [cast(int, number) + 1 for number in where["sentence"]]
+        notes.append(_COUNTING)
+    if len(files := set(where.get("file", ()))) == 1 and None not in files:
+        notes.insert(0, f"Items are those of {where.pop('file')[0]}.")
+    known = [(name, cells) for name, cells in (*where.items(), *others) if cells.count(None) < len(cells)]
+    header, cells = zip(*(known or others))
+    return Table(table.title, header, list(zip(*cells))), notes
+
+
+@view_of.register
+def _changes_view(found: Changes) -> View:
+    counts = [[name, *map(row.get, CHANGES)] for name, row in [("(all)", found), *found["per_type"].items()]]
+    table = Table(f"From old to new, under {found['scheme']}", ["type", *CHANGES], counts)
+    listed, summary = view_of(found.rows), ", ".join(f"{found.get(change):,} {change}" for change in CHANGES)
+    notes = [*listed.notes, f"Signature: {found['signature']}"]
+    return View({**found, "rows": listed.data}, listed.sheet, [table, *listed.tables], notes, summary, [table])
+
+
+@view_of.register
+def _disagreements_view(found: Disagreements) -> View:
+    """People see a column for each annotator: the type, - for none, and a blank where the item is not theirs."""
+    fields = [name for name in found.row_type._fields if name not in ("type", "given_by", "not_given_by")]
+    rows = []
+    for row in found:
+        versions = dict.fromkeys(row.given_by, row.type) | dict.fromkeys(row.not_given_by, "-")
+        rows.append([*(getattr(row, name) for name in fields), *map(versions.get, found.annotators)])
+    shown, notes = _for_people(Table(found.title, [*fields, *map(str, found.annotators)], rows))
+    cells = [[", ".join(map(str, cell)) if isinstance(cell, tuple) else cell for cell in row] for row in found]
+    sheet = Table(found.title, found.row_type._fields, cells)
+    return View([row._asdict() for row in found], sheet, [shown], [" ".join([found.note, *notes])])
 
 
 @view_of.register(ErrorAnalysis)
@@ -153,12 +197,6 @@ def _analysis_view(analysis: ErrorAnalysis) -> View:
 
 def with_fixes(view: View, analysis: ErrorAnalysis) -> View:
     return view._replace(tables=[*view_of(analysis.fixes).tables, *view.tables]) if analysis else view
-
-
-def unparsed_view(answers: Corpus) -> View:
-    rows = [_Unparsed(answers.place(PREDICTIONS, index), answer) for index, answer in answers.unparsed.items()]
-    note = f"{len(rows):,} of {len(answers):,} answers."
-    return view_of(Listing("Answers that could not be read", _Unparsed, rows, note))
 
 
 @view_of.register(Corpus)

@@ -1,0 +1,168 @@
+"""What a new system fixed and broke, beside an old one."""
+
+from collections import Counter
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict, overload
+
+import numpy as np
+
+from ner_schemes.analysis.mistakes import KINDS, kinds_of
+from ner_schemes.analysis.wording import Identity, entity_columns, identities, item_columns, score_column
+from ner_schemes.arrays import Array
+from ner_schemes.corpus.corpus import as_corpus
+from ner_schemes.findings import Findings, Listing
+from ner_schemes.inputs import Annotations, Keys, Texts, Tokens
+from ner_schemes.messages import PREDICTIONS, REFERENCES, speaking_of
+from ner_schemes.options import DEFAULTS, ScoringKeywords
+from ner_schemes.scoring.evaluation import Evaluation, evaluated, line_up_for
+from ner_schemes.scoring.pairing import IDENTICAL
+from ner_schemes.scoring.schemes import pairing_of, scheme_number
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+    from typing_extensions import Unpack
+
+CHANGES = ("fixed", "broken", "added", "removed")
+
+
+class Change(NamedTuple):
+    """A reference that was fixed or broken, or a wrong prediction that was added or removed."""
+
+    sentence: int
+    change: str
+    kind: str  # the mistake that went or came
+    type: str
+    start: int | None
+    end: int | None
+    text: str | None
+    id: Any
+    document: Any
+    file: str | None
+    line: int | None
+    score: float | None  # for a reference, that of the prediction that has it right
+
+
+class ChangeCounts(TypedDict):
+    fixed: int
+    broken: int
+    added: int
+    removed: int
+
+
+class Changes(Findings):
+    """What `changes` returns: the counts, with the `rows` that they count."""
+
+    if TYPE_CHECKING:
+
+        @overload  # type: ignore[override, no-overload-impl]
+        def __getitem__(self) -> Any: ...
+        @overload
+        def __getitem__(self, key: Literal["fixed", "broken", "added", "removed"]) -> int: ...
+        @overload
+        def __getitem__(self, key: Literal["per_type"]) -> dict[str, ChangeCounts]: ...
+        @overload
+        def __getitem__(self, key: Literal["scheme", "signature"]) -> str: ...
+
+    @cached_property
+    def rows(self) -> Listing[Change]:
+        """In reading order. A result that has been through JSON has them as a key."""
+        return Listing("Changes", Change, (Change(**row) for row in self.get("rows", ())))
+
+    def to_pandas(self) -> "DataFrame":
+        """A frame of the `rows`."""
+        return self.rows.to_pandas()
+
+
+def changes(
+    *,
+    old: Annotations,
+    new: Annotations,
+    references: Annotations,
+    texts: Texts | None = None,
+    tokens: Tokens | None = None,
+    documents: Keys | None = None,
+    scheme: str = "strict",
+    **options: "Unpack[ScoringKeywords]",
+) -> Changes:
+    """Says what changed between two systems, entity by entity.
+
+    Args:
+        old, new: the two systems' predictions.
+        references, texts, tokens, documents, options: as for `score`.
+        scheme: the scheme that says what is correct.
+
+    Returns:
+        Four counts, overall and under "per_type", and their `rows` in reading order. "fixed" are the references that
+        only `new` has correct, and "broken" those that only `old` has. "added" and "removed" are the predictions that
+        are not correct, and that only `new` or only `old` makes.
+
+    Raises:
+        InputError: as `score` does, naming the system.
+
+    >>> found = changes(old=[["B-X", "O"]], new=[["O", "B-X"]], references=[["B-X", "B-X"]], texts=["Ada Bo"])
+    >>> [(row.change, row.text) for row in found.rows]
+    [('broken', 'Ada'), ('fixed', 'Bo')]
+    """
+    settings = DEFAULTS.updated(**options).nested()
+    scheme_number(scheme)
+    corpora = {REFERENCES: as_corpus(references, REFERENCES).with_words(texts, tokens, documents)}
+    corpora |= {side: as_corpus(given, side) for side, given in (("old", old), ("new", new))}
+    lined_up, versions = line_up_for(corpora, settings), []
+    for number, side in enumerate(("old", "new"), 1):
+        with speaking_of(side, {PREDICTIONS: side}):
+            versions.append(_Version(evaluated(lined_up.facing(0, number), settings), scheme))
+    before, after = versions
+    rows = [
+        *after.right_alone("fixed", before),
+        *before.right_alone("broken", after),
+        *before.wrong_alone("removed", after),
+        *after.wrong_alone("added", before),
+    ]
+    rows.sort(key=lambda row: (row.sentence, row.start or 0))
+    totals, by_type = Counter(row.change for row in rows), Counter((row.type, row.change) for row in rows)
+    types = sorted({*before.result["per_type"], *after.result["per_type"]})
+    found = Changes(
+        scheme=scheme,
+        **{change: totals[change] for change in CHANGES},
+        per_type={name: {change: by_type[name, change] for change in CHANGES} for name in types},
+        signature=f"{after.result['signature']}|scheme:{scheme}",
+    )
+    found.rows.extend(rows)
+    return found
+
+
+class _Version:
+    """One system against the references, which have the same rows in both versions."""
+
+    def __init__(self, evaluation: Evaluation, scheme: str) -> None:
+        self._lined_up, self._entities = evaluation.lined_up, evaluation.entities
+        self.result, self.kinds = evaluation.counts.scores(), kinds_of(evaluation, scheme)
+        self._predictions = self._entities.rows_of(1)
+        self.made: list[Identity] = identities(self._lined_up, self._entities, self._predictions)
+        self._partner = evaluation.pairing.partner[pairing_of(scheme)].copy()
+        # Both sides are in one order, so the nth identical reference goes with the nth identical prediction.
+        references, predictions = np.split(np.flatnonzero(evaluation.pairing.outcome == IDENTICAL), 2)
+        self._partner[references] = predictions
+
+    def right_alone(self, change: str, other: "_Version") -> list[Change]:
+        split = self._entities.references
+        rows = np.flatnonzero((self.kinds[:split] < 0) & (other.kinds[:split] >= 0))
+        return self._listed(change, rows, other.kinds[rows], self._partner[rows])
+
+    def wrong_alone(self, change: str, other: "_Version") -> list[Change]:
+        is_shared = np.fromiter(map(set(other.made).__contains__, self.made), bool, len(self.made))
+        rows = self._predictions[(self.kinds[self._predictions] >= 0) & ~is_shared]
+        return self._listed(change, rows, self.kinds[rows], rows)
+
+    def _listed(self, change: str, rows: Array, kinds: Array, predictions: Array) -> list[Change]:
+        lined_up, entities = self._lined_up, self._entities
+        sentences = entities.sentences(rows)
+        columns = (
+            sentences.tolist(),
+            [change] * len(rows),
+            [KINDS[kind] for kind in kinds.tolist()],
+            *entity_columns(lined_up, entities, rows),
+            *item_columns(lined_up.corpora, sentences),
+            score_column(lined_up, entities, predictions),
+        )
+        return list(map(Change._make, zip(*columns)))
