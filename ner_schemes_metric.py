@@ -78,6 +78,7 @@ Returns:
     per_type: those counts and scores for each type and scheme.
     coverage: with that option: covered, partly, exposed, recall and precision, and the first four for each type.
     discarded: with tag_format, the number of ill-formed predictions.
+    unanswered: items whose prediction is null, failed or, with missing, is absent.
     unparsed, not_in_text: raw answers that could not be read, and predicted mentions that the text lacks.
     resample: with intervals, whether they rest on each "sentence" or "document".
     signature: the settings and the version, to quote beside a score.

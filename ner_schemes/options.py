@@ -222,6 +222,13 @@ class Options:
         example="start=startPos,end=endPos,type=entity",
         signed="if set",
     )
+    missing: str = _row(
+        READING,
+        "Absent predictions",
+        "empty takes an id that the predictions lack to predict nothing",
+        "error",
+        choices=("error", "empty"),
+    )
     min_overlap: float = _row(
         SCORING,
         "Least overlap",
@@ -402,6 +409,7 @@ class TagKeywords(TypedDict, total=False):
 class ReadingKeywords(TagKeywords, total=False):
     type_map: Mapping[str, str | None] | None
     unit: str | Sequence[str | None] | None
+    missing: str
     ends: str | Sequence[str | None] | None
     span_keys: Mapping[str, str | int] | None
 

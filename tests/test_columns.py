@@ -295,12 +295,6 @@ def test_predictions_that_say_one_thing_throughout_are_named(junk):
     assert score(**read_files(content, content).sides)["overall_f1"] == 1
 
 
-def test_documents_with_no_name_are_their_files_own():
-    scopes = [read(f"-DOCSTART- O\n\n{word} O\n").origin.document_scope for word in "xxy"]
-    assert scopes[0] == scopes[1] != scopes[2]
-    assert not read("# newdoc id = x\na O\n").origin.document_scope
-
-
 def test_a_sentences_tags_on_each_line():
     corpus = read("B-PER O B-LOC\r\n\nO O\tB-LOC I-LOC \n\n")
     assert (list(corpus), corpus.origin.format) == ([TAGS[0], [], TAGS[1]], "tag_lines")

@@ -20,7 +20,7 @@ from ner_schemes import (
 )
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-GROUPS = ["reading", "formats", "analysis"]
+GROUPS = ["reading", "formats", "analysis", "field"]
 PUD_TYPES = ["LOC", "ORG", "PER"]
 
 

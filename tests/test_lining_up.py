@@ -219,7 +219,7 @@ def test_ids_join_the_sides_unless_the_words_prove_the_order():
     references = Corpus([[(0, 1, "X")], [(0, 2, "X")]], ["a", "bc"], ids=[1, 2])
     assert found(Corpus([[(0, 2, "X")], [(0, 1, "X")]], ids=["2", "1"]), references) == (2, 2, 2)
     assert found(Corpus(list(references), references.texts, ids=[0, 1]), references) == (2, 2, 2)
-    for ids, message in (([0, 1], "'2' is not in predictions"), ([1, 1], "'2' is not in predictions")):
+    for ids, message in (([0, 1], "'0' is not in references"), ([1, 1], "'1' occurs more than once")):
         with pytest.raises(InputError, match=message):
             found(Corpus(list(references), ids=ids), references)
 

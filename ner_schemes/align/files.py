@@ -1,12 +1,12 @@
 """Reads two sides from files, and puts them in one order."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from ner_schemes.align.joining import Sides, join
 from ner_schemes.formats.interface import Source
 from ner_schemes.formats.reading import heard_by, read_sides
-from ner_schemes.options import FileKeywords, ForEachSide
+from ner_schemes.options import FileKeywords, ForEachSide, reading_options
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -34,5 +34,9 @@ def read_files(  # type: ignore[misc]
         InputError: as `read_file` does, and where the two sides cannot be joined.
     """
     with heard_by(notify):
-        given = {**options, "tag_column": tag_column, "id2label": id2label}
-        return Sides(**join(Sides(*read_sides(references, predictions, given)).sides))
+        return read_joined(references, predictions, {**options, "tag_column": tag_column, "id2label": id2label})
+
+
+def read_joined(references: Source, predictions: Source | None, options: Mapping[str, Any]) -> Sides:
+    files = Sides(*read_sides(references, predictions, options))
+    return Sides(**join(files.sides, reading_options(options)))

@@ -1,19 +1,25 @@
 """The first step: finds which items of the sides belong together."""
 
-from collections import Counter
+import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ner_schemes.align.same_words import have_same_characters
+from ner_schemes.align.links import Link, link_of, omits_empty_items
+from ner_schemes.align.same_words import Pair, pairs_of
+from ner_schemes.arrays import Array
 from ner_schemes.corpus.corpus import OWN_SIDE, Corpus
 from ner_schemes.corpus.rows import CodedRows
-from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, notify, quoted
+from ner_schemes.corpus.spans import SpanTable
+from ner_schemes.corpus.text_line import texts_and_tokens
+from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, notify, quoted
+from ner_schemes.options import OUTSIDE, Options
 
 # Any number of corpora, each under the name that messages give it. The first gives the order and the sentence breaks.
 # It is the standard for the others if its name is REFERENCES; otherwise all have equal standing.
 Corpora = Mapping[str, Corpus]
+POSITION = "position"
 
 
 class Sides(NamedTuple):
@@ -53,10 +59,16 @@ def item_for_item(corpora: Corpora) -> list[Corpus]:
     return [each for each in listed if len(each) == len(listed[0])]
 
 
-def join(corpora: Corpora) -> dict[str, Corpus]:
+def join(corpora: Corpora, options: Options) -> dict[str, Corpus]:
     """Puts every side in the first one's order, and leaves out the items that an annotator turned down."""
-    (name, first), *others = corpora.items()
-    joined = {name: first} | {side: _in_order_of(name, first, side, corpus) for side, corpus in others}
+    name, first = next(iter(corpora.items()))
+    links = {pair.side: link_of(pair) for pair in pairs_of(corpora)}
+    if omits_empty_items(first):
+        first, links = _with_omitted_items(name, corpora, links, options)
+    joined = {name: first}
+    for side, link in links.items():
+        pair = Pair(name, first, side, corpora[side])
+        joined[side] = pair.corpus.noting(joined_by=POSITION) if link is None else _in_order(pair, link, options)
     for side in joined:
         if side == REFERENCES or name != REFERENCES or _has_no_annotation_there(joined[side], joined[name]):
             joined = _without_set_aside(joined, side)
@@ -89,33 +101,87 @@ def _without_set_aside(corpora: dict[str, Corpus], side: str) -> dict[str, Corpu
     return {name: each.take(kept) if len(each) == len(own) else each for name, each in corpora.items()}
 
 
-def _in_order_of(name: str, first: Corpus, side: str, corpus: Corpus) -> Corpus:
-    if first.ids is None or corpus.ids is None or first.ids == corpus.ids:
+def _with_omitted_items(
+    name: str, corpora: Corpora, links: Mapping[str, Link | None], options: Options
+) -> tuple[Corpus, dict[str, Link | None]]:
+    """A first side with a row for each entity gains an empty item for each id that only other sides have."""
+    first = corpora[name]
+    ids = list(map(str, first.ids or ()))
+    for side, link in links.items():
+        if link is not None and (unknown := Link(link.expected._replace(values=ids), link.given).unknown()):
+            order = np.append(np.arange(len(first)), np.full(len(unknown), -1))
+            words = corpora[side].take([0] * len(first) + unknown)
+            ids += [link.given.values[index] for index in unknown]
+            first = _with_empty_items(name, first, order, words, options).replaced(ids=tuple(ids))
+    return first, {
+        side: link and link._replace(expected=link.expected._replace(values=ids)) for side, link in links.items()
+    }
+
+
+def _in_order(pair: Pair, link: Link, options: Options) -> Corpus:
+    """With the first side's ids, if that has any."""
+    corpus = _arranged(pair, link, options).noting(joined_by=f"the key {link.given.name}")
+    if pair.first.ids is None:
         return corpus
-    expected, given = (list(map(str, each.ids or ())) for each in (first, corpus))
-    if expected == given:
+    return corpus.replaced(ids=pair.first.ids).noting(id_field=pair.first.origin.id_field if pair.first.origin else "")
+
+
+def _arranged(pair: Pair, link: Link, options: Options) -> Corpus:
+    first, corpus = pair.first, pair.corpus
+    if link.expected.values == link.given.values:
         return corpus
-    index_of = {key: index for index, key in enumerate(given)}
-    optional = (
-        set() if first.is_set_aside is None else {expected[index] for index in np.flatnonzero(first.is_set_aside)}
+    order = np.array(link.order(), np.int64)
+    is_absent = order < 0 if first.is_set_aside is None else (order < 0) & ~first.is_set_aside
+    if not is_absent.any():  # any that it lacks are about to be left out
+        return corpus.take(order.clip(0))
+    arranged = _with_empty_items(pair.side, corpus, order, first, options)
+    if omits_empty_items(corpus):
+        return arranged
+    index, lacking = int(is_absent.argmax()), corpus.place(pair.side)
+    if options.missing != "empty":
+        problem = f"the id {quoted(link.expected.values[index])} is not in {lacking}. Add its record or, to take "
+        advice = "those that are absent to predict nothing, use ", Setting("missing", "empty"), "."
+        raise InputError(problem, *advice, place=first.place(pair.first_side, index))
+    first_absent = quoted(link.expected.values[index])
+    notify(f"{lacking} lacks {is_absent.sum():,} records, first {first_absent}. They predict nothing.")
+    had_failed = arranged.is_unanswered
+    return arranged.replaced(is_unanswered=is_absent if had_failed is None else is_absent | had_failed)
+
+
+def _with_empty_items(side: str, corpus: Corpus, order: Array, other: Corpus, options: Options) -> Corpus:
+    """The items in the given order, where -1 is one with no entities and with the words that `other` has there."""
+    is_new = order < 0
+    new, words = corpus.take(np.zeros(is_new.sum(), np.int64)), other.take(is_new.nonzero()[0])
+    if not other.has_words:
+        corpus, new = (each.replaced(texts=None, tokens=None) for each in (corpus, new))
+    texts, tokens = texts_and_tokens(words) if other.has_words else (None, words.tags)
+    if corpus.tags is None:
+        annotations: CodedRows | SpanTable = new.annotations.where(np.zeros(new.annotations.lengths.sum(), bool))
+    else:
+        annotations = _outside_tags(side, corpus.tags, (new.tokens and tokens) or words.tags or tokens, options)
+    new = new.replaced(
+        annotations=annotations,
+        texts=new.texts and texts,
+        tokens=new.tokens and tokens,
+        documents=new.documents and (words.documents or (None,) * len(new)),
+        lines=None if new.lines is None else new.lines * 0,
+        unread_answers=new.unread_answers and (None,) * len(new),
+        is_unanswered=None if new.is_unanswered is None else np.zeros(len(new), bool),
+        is_set_aside=None if new.is_set_aside is None else np.zeros(len(new), bool),
     )
-    known = set(expected)
-    if len(index_of) == len(given) and len(known) == len(expected) and known - optional <= index_of.keys() <= known:
-        return corpus.take([index_of.get(key, 0) for key in expected])
-    # Each tool numbers the records its own way, so ids may differ where the words prove the order.
-    if have_same_characters(first, corpus):
-        return corpus
-    for own_side, own, ids, others, other in (
-        (name, first, expected, index_of.keys() | optional, corpus.place(side)),
-        (side, corpus, given, known, first.place(name)),
-    ):
-        uses = Counter(ids)
-        for index, key in enumerate(ids):
-            if uses[key] > 1 or key not in others:
-                fault = "occurs more than once" if uses[key] > 1 else f"is not in {other}"
-                raise InputError(
-                    f"the id {quoted(key)} {fault}. Records are joined by id, so give both sides one record for each; "
-                    "without ids on one side they are joined by position.",
-                    place=own.place(own_side, index),
-                )
-    raise AssertionError("ids that cannot be joined are repeated or missing")
+    if corpus.layers is not None:
+        raise InputError("layers cannot be made up for the sentences that are absent. Add those.", side=side)
+    both = Corpus.concat([each.without_records().replaced(is_annotated=None) for each in (corpus, new)])
+    return both.take(np.where(is_new, len(corpus) + is_new.cumsum() - 1, order))
+
+
+def _outside_tags(side: str, tags: CodedRows, rows: CodedRows | None, options: Options) -> CodedRows:
+    """As many as the rows have values, in the form of the given tags."""
+    names = (tags.strings or options.id2label or ()) if tags.holds_ids else (OUTSIDE,)
+    if rows is None or OUTSIDE not in names:
+        problem = "records that are absent cannot be made up without their tokens and the tag O. Add those records."
+        raise InputError(problem, side=side)
+    size, strings = len(rows.values), tags.strings if tags.holds_ids else (OUTSIDE,)
+    scores = None if tags.scores is None else np.ones(size)
+    values = np.full(size, names.index(OUTSIDE))
+    return dataclasses.replace(tags, values=values, lengths=rows.lengths, strings=strings, scores=scores)

@@ -115,7 +115,7 @@ def line_up(
     if len(corpora) > 1 and options.span_keys:
         check_keys_are_used([each.annotations for each in corpora.values()], SpanOptions.of(options, None))
     if len(corpora) > 1:
-        corpora = with_documents(join(corpora))
+        corpora = with_documents(join(corpora, options))
     with located(corpora):
         if REFERENCES in corpora and (unread := corpora[REFERENCES].unparsed):
             problem = "this answer cannot be read, so it cannot be a reference. Correct or remove it."
@@ -165,6 +165,7 @@ def _in_first_sides_sentences(pair: Pair) -> Corpus | None:
             return None
         expected, given = (list(each.tokens or each.texts or ()) for each in (first, corpus))
         if unlike := rows_of_other_characters(expected, given, range(len(first))):
+            pair.check_order(expected, given, unlike)
             pair.notice_texts(unlike)
     return corpus
 

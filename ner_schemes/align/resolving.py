@@ -127,8 +127,9 @@ class _Offsets:
         allowed = {unit: self._counted_in(unit, is_named) for unit in self._allowed_units()}
         misfits = {unit: self._misfit(unit, each, is_named) for unit, each in allowed.items()}
         left = {unit: each for unit, each in allowed.items() if not misfits[unit]}
-        if not is_named and misfits.get(CHARACTER) and UTF16 not in allowed:
-            left |= self._proved_utf16()
+        is_settled = is_named or (left and all(map(_is_checked, left.values())))
+        if not is_settled and self._spans.words is not None:
+            left = self._proved_by_words() or left
         if not left:
             raise self._refusal(list(allowed), next(filter(None, misfits.values())))
         if CHARACTER in left and UTF16 in left and np.array_equal(left[UTF16].spans.end, self._spans.end):
@@ -166,8 +167,7 @@ class _Offsets:
         if texts is None and worded.tokens is not None and (may_join_tokens or unit == worded.unit):
             texts = joined_by_spaces(worded.tokens)
         if unit == UTF16 and texts is not None:
-            start, end = TextLine(texts).from_utf16(spans.sentence_of_pieces(), np.array([spans.start, spans.end]))
-            spans = dataclasses.replace(spans, start=start, end=end)
+            spans = _in_characters(spans, texts, counts_utf16=True, joins_crlf=False)
         return Resolved(spans, CHARACTER, texts, corpus.tokens, is_scored)
 
     def _limits(self, resolved: Resolved) -> Array | None:
@@ -183,13 +183,22 @@ class _Offsets:
         past_end = _first_past_end(resolved, self._spans, self._limits(resolved), unit)
         return past_end if past_end or is_named else _first_off_its_words(resolved)
 
-    def _proved_utf16(self) -> Choices:
+    def _proved_by_words(self) -> Choices:
+        """Any way of counting under which every span points at its own words, whatever the format allows."""
         spans = self._spans
-        if spans.words is None:
-            return {}
-        resolved = self._counted_in(UTF16, False)
-        has_moved = (resolved.spans.end != spans.end) & (spans.words != None).repeat(spans.piece_counts)  # noqa: E711
-        return {UTF16: resolved} if has_moved.any() and not self._misfit(UTF16, resolved, False) else {}
+        has_words = np.repeat(spans.words != None, spans.piece_counts)  # noqa: E711
+        in_characters, in_tokens = self._counted_in(CHARACTER, True), self._counted_in(TOKEN, True)
+        ways = [(CHARACTER, in_characters), (TOKEN, in_tokens)]
+        if self._texts is not None:
+            for counts_utf16, joins_crlf in ((True, False), (False, True), (True, True)):
+                moved = _in_characters(spans, self._texts, counts_utf16, joins_crlf)
+                if ((moved.end != spans.end) & has_words).any():
+                    ways.append((CHARACTER, in_characters._replace(spans=moved)))
+        proved: Choices = {}
+        for unit, each in ways:
+            if unit not in proved and _is_checked(each) and not self._misfit(unit, each, False):
+                proved[unit] = each
+        return proved
 
     def _refusal(self, allowed: Sequence[str], misfit: _Misfit) -> InputError:
         advice: list[Part] = [" Correct the offsets"]
@@ -201,6 +210,25 @@ class _Offsets:
                 advice += [_unit_setting(self._corpora, self._side, unit)]
                 break
         return self._spans.error(misfit.span, self._side, misfit.problem, *advice, ".")
+
+
+def _is_checked(resolved: Resolved) -> bool:
+    """Whether some span has both offsets and words, and so was held to the sentences."""
+    spans = resolved.spans
+    return resolved.sentences is not None and spans.words is not None and any(spans.words[spans.piece_counts > 0])
+
+
+def _in_characters(spans: SpanTable, texts: Sequence[str], counts_utf16: bool, joins_crlf: bool) -> SpanTable:
+    """From offsets that count UTF-16 units, or a line end of two characters as one, as browsers may."""
+    sentence, bounds = spans.sentence_of_pieces(), np.array([spans.start, spans.end])
+    counted = TextLine([text.replace("\r\n", "\n") for text in texts] if joins_crlf else texts)
+    if counts_utf16:
+        bounds = counted.from_utf16(sentence, bounds)
+    if joins_crlf:
+        line = TextLine(texts)
+        places = np.array(line.carriage_returns.bounds(*(bounds + counted.offsets[sentence])))
+        bounds = np.where(bounds < 0, -1, places - line.offsets[sentence])
+    return dataclasses.replace(spans, start=bounds[0], end=bounds[1])
 
 
 def padded_alike(choices: Choices) -> SpanTable:

@@ -45,6 +45,7 @@ class Pair(NamedTuple):
         others = rows_of_other_characters(expected, given, unlike)
         if (not others and len(expected) == len(given)) or _all_characters(expected) == _all_characters(given):
             return given
+        self.check_order(expected, given, others)
         for row in others:
             self._check_equally_long(row, expected[row], given[row])
         self.check_same_count()
@@ -58,6 +59,18 @@ class Pair(NamedTuple):
         for row in others:
             mixed[row] = expected[row]
         return cast(Sentences, CodedRows.of_strings(mixed) if isinstance(expected, CodedRows) else tuple(mixed))
+
+    def check_order(self, expected: Sequence[Any], given: Sequence[Any], rows: Sequence[int]) -> None:
+        """Of the rows whose characters differ, none may have those of another of them."""
+        row_of = {characters_of(expected[row]): row for row in reversed(rows)}
+        for row in rows:
+            if (own := characters_of(given[row])) and own in row_of:
+                raise InputError(
+                    f"these are the words of {self.first.place(self.first_side, row_of[own])}, so the sides are in "
+                    "another order, or one lacks a sentence. Give both the same sentences in the same order, or ids.",
+                    side=self.side,
+                    sentence=row,
+                )
 
     def notice_texts(self, rows: Sequence[int]) -> None:
         place = self.corpus.place(self.side, rows[0])
@@ -77,13 +90,13 @@ class Pair(NamedTuple):
         else:
             own = f"the {len(given)} tokens are {quoted(' '.join(given))}"
             theirs = f"the {len(expected)} are {quoted(' '.join(expected))}"
-        if len(given) != len(expected):
-            raise InputError(
-                f"{own}, but at {self.first.place(self.first_side, row)} {theirs}. Neither their characters nor "
-                "their lengths agree. Give both sides the same sentences in the same order.",
-                side=self.side,
-                sentence=row,
-            )
+        if len(given) == len(expected):
+            return
+        advice = "Neither their characters nor their lengths agree. Give both sides the same sentences in one order."
+        if characters_of(expected).startswith(characters_of(given)):
+            advice = "It is cut short, as a model's longest input truncates it. Predict all of the sentence."
+        problem = f"{own}, but at {self.first.place(self.first_side, row)} {theirs}. {advice}"
+        raise InputError(problem, side=self.side, sentence=row)
 
 
 def pairs_of(corpora: Mapping[str, Corpus]) -> list[Pair]:

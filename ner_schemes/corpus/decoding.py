@@ -46,6 +46,8 @@ class _TagTable(NamedTuple):
     type: Array
     left_link: Array  # a token continues the one before it when this equals that token's `right_link`
     right_link: Array
+    bare_insides: list[int]  # the codes of I with no type
+    as_inside: Array  # the code of I with each tag's type
 
 
 def decode(batch: LabelBatch, options: Options, drops_references: bool = False) -> Decoded:
@@ -68,6 +70,8 @@ def decode(batch: LabelBatch, options: Options, drops_references: bool = False) 
     follows[:, offsets] = False
     adjoins = follows[:, :-1].ravel().take(position)
 
+    if table.bare_insides:
+        code_at = _with_bare_insides_typed(table, code_at, adjoins)
     opens = np.ones(len(position) + 1, bool)
     opens[1:-1] = (table.left_link.take(code_at[1:]) != table.right_link.take(code_at[:-1])) | ~adjoins[1:]
     edges = opens.nonzero()[0]
@@ -87,6 +91,13 @@ def decode(batch: LabelBatch, options: Options, drops_references: bool = False) 
     dropped = entities.take((~is_well_formed).nonzero()[0])
     ill_formed = tuple(tuple(dropped.type_names(dropped.rows_of(side))) for side in range(sides))
     return decoded._replace(entities=entities.take(is_well_formed.nonzero()[0]), ill_formed=ill_formed)
+
+
+def _with_bare_insides_typed(table: _TagTable, code_at: Array, adjoins: Array) -> Array:
+    """B-X I I becomes B-X I-X I-X. After O or a closing tag, a bare I stays as it is."""
+    continues = np.isin(code_at, table.bare_insides) & adjoins & (table.right_link.take(np.roll(code_at, 1)) >= 0)
+    leader = np.maximum.accumulate(np.where(continues, 0, np.arange(len(code_at))))
+    return np.where(continues, table.as_inside.take(code_at.take(leader)), code_at)
 
 
 def _ill_formed_reference(decoded: Decoded, row: int, tag_format: str) -> InputError:
@@ -184,6 +195,9 @@ def _tag_table(tags: Names, options: Options) -> _TagTable:
     read = [tag or Tag(OUTSIDE, "") for tag in parsed]
     types = tuple(sorted({tag.type for tag in read} - {""}))
     numbers = {name: number for number, name in enumerate(types)}
+    bare_insides = [code for code, tag in enumerate(tags) if tag in ("I", "i") and read[code].type]
+    if bare_insides:  # each may turn out to have any of the types, so those tags get codes too
+        read += [Tag("I", name) for name in types]
     links = numbers
     if options.has_no_prefixes:  # types that get one name continue each other
         first_of = dict(zip(reversed(options.renamed(types)), reversed(range(len(types)))))
@@ -196,6 +210,8 @@ def _tag_table(tags: Names, options: Options) -> _TagTable:
         type=np.array([numbers.get(tag.type, -1) for tag in read], np.int64),
         left_link=np.array([-1 if tag.prefix in OPENERS else links.get(tag.type, -1) for tag in read], np.int32),
         right_link=np.array([-2 if tag.prefix in CLOSERS else links.get(tag.type, -2) for tag in read], np.int32),
+        bare_insides=bare_insides,
+        as_inside=np.array([len(tags) + numbers.get(tag.type, 0) for tag in read], np.intp),
     )
 
 

@@ -25,15 +25,28 @@ class Origin:
     field: str = ""  # the column or key that was read, as `tag_column` would name it
     twin_field: str = ""  # one that holds the same entities in the other form, tags or spans
     id_field: str = ""  # the key that the ids came from
-    joined_by: str = ""  # once it is joined to another side: the key that gave the order, if any did
+    is_id_named: bool = False  # by the user, which settles how the records are joined
+    joined_by: str = ""  # once it is joined to another side: what gave the order, in words
     units: tuple[str, ...] = ()  # those that the format allows; empty where the text and tokens decide
     sets_aside_both: bool = False  # whether items that are set aside have no annotation, so are no predictions either
     omits_set_aside: bool = False  # as a short export lacks the tasks that were skipped
     omits_empty_items: bool = False  # as a table with a row for each entity must
-    document_scope: str = ""  # tells this file's documents from another's, where it only numbers them
     # Both are empty where the user or a documented name chose `field` for the predictions.
     other_fields: tuple[str, ...] = ()  # unread, and might hold the predictions unless the references have them too
     rival_fields: tuple[str, ...] = ()  # unread, and hold other annotations
+
+
+class DocumentNumber(int):
+    """The number of a document that its file does not name. Another file's document of that number is another one."""
+
+    scope: str
+
+
+def numbered_within(scope: str, documents: Sequence[Any]) -> tuple[DocumentNumber, ...]:
+    numbers = {number: DocumentNumber(number) for number in set(documents)}
+    for number in numbers.values():
+        number.scope = scope
+    return tuple(map(numbers.__getitem__, documents))
 
 
 class Layers(NamedTuple):

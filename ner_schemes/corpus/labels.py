@@ -1,5 +1,6 @@
 """Reads tags, label ids and logits into a compact batch. What the tags mean is left until the options are known."""
 
+import dataclasses
 import re
 from collections.abc import Collection, Mapping, Sequence
 from enum import Enum
@@ -19,6 +20,7 @@ from ner_schemes.arrays import (
     merge_codes,
     new_vocabulary,
     offsets_of,
+    owners_of,
     ranks_within,
     shrink,
 )
@@ -94,8 +96,10 @@ def tokens_and_tags(rows: Rows) -> tuple[Rows, Rows] | None:
 
 
 def read_labels(predictions: Rows | CodedRows, references: Rows | CodedRows) -> LabelBatch:
-    if isinstance(predictions, list) and isinstance(references, list) and not _holds_logits(predictions):
-        return label_batch(_encode_both(predictions, references))
+    if isinstance(predictions, list) and isinstance(references, list):
+        both = None if _holds_logits(predictions) else _encode_both(predictions, references)
+        if both is not None:
+            return label_batch(both)
     return label_batch(
         {REFERENCES: as_labels(references, REFERENCES), PREDICTIONS: as_labels(predictions, PREDICTIONS)}
     )
@@ -165,8 +169,11 @@ def split_labels(batch: LabelBatch, tokens: int) -> list[LabelBatch]:
     return parts
 
 
-def _encode_both(predictions: Rows, references: Rows) -> dict[str, CodedRows]:
-    """Looks up only the predicted sentences that differ from their references; comparing lists is far cheaper."""
+def _encode_both(predictions: Rows, references: Rows) -> dict[str, CodedRows] | None:
+    """Looks up only the predicted sentences that differ from their references; comparing lists is far cheaper.
+
+    None where the sentences' lengths differ.
+    """
     vocabulary = new_vocabulary()
     try:
         reference_codes = encode_rows(references, vocabulary)
@@ -177,7 +184,7 @@ def _encode_both(predictions: Rows, references: Rows) -> dict[str, CodedRows]:
         raise _first_stranger((REFERENCES, references), (PREDICTIONS, predictions)) from None
     lengths, is_changed = lengths_of(references), np.frombuffer(differs, bool)
     if lengths.compress(is_changed).tolist() != list(map(len, changed)):
-        check_lengths(lengths_of(predictions), lengths)
+        return None
     prediction_codes = reference_codes.astype(changed_codes.dtype)
     prediction_codes[is_changed.repeat(lengths)] = changed_codes
     labels = tuple(vocabulary)
@@ -239,6 +246,8 @@ def check_lengths(predicted: Array, expected: Array, side: str = PREDICTIONS) ->
 def label_batch(columns: Mapping[str, CodedRows], marking: Collection[str] = (REFERENCES,)) -> LabelBatch:
     lengths, sides, is_kept = next(iter(columns.values())).lengths, [], None
     for side, column in columns.items():
+        if is_kept is not None and not np.array_equal(column.lengths, lengths):
+            column = _padded(column, CodedRows(is_kept, lengths))
         check_lengths(column.lengths, lengths, side)
         sides.append(Labels(side, column.values, column.strings, column.logit_width))
         if side in marking and column.holds_ids:
@@ -256,6 +265,28 @@ def label_batch(columns: Mapping[str, CodedRows], marking: Collection[str] = (RE
     names = next((column.strings for column in columns.values() if column.are_ids), None)
     has_bare_ids = any(side.tags is None for side in sides)
     return batch._replace(sides=tuple(sides), id2label=names if has_bare_ids else None)
+
+
+def _padded(labels: CodedRows, is_kept: CodedRows) -> CodedRows:
+    """Labels as a CRF returns them, made as long as references that are padded. Any others are left as they are.
+
+    Either there is one for each position that is kept, or each sentence stops at its last such position, or one past it
+    where it also opens with a special token.
+    """
+    kept, rank = is_kept.values, ranks_within(is_kept.lengths)
+    reach = np.zeros(len(is_kept), np.int64)
+    np.maximum.at(reach, owners_of(is_kept.lengths)[kept], rank[kept] + 1)
+    has_specials = not kept[rank == 0].any()
+    stops = [reach, np.minimum(reach + 1, is_kept.lengths)] if has_specials else [reach]
+    if np.array_equal(labels.lengths, is_kept.where(kept).lengths):
+        is_given = kept
+    elif any(np.array_equal(labels.lengths, stop) for stop in stops):
+        is_given = rank < labels.lengths.repeat(is_kept.lengths)
+    else:
+        return labels
+    values = np.zeros(len(kept), labels.values.dtype)
+    values[is_given] = labels.values
+    return dataclasses.replace(labels, values=values, lengths=is_kept.lengths, scores=None)
 
 
 def without_ignored(batch: LabelBatch, is_kept: Array) -> LabelBatch:

@@ -1,5 +1,6 @@
 """All texts laid end to end, and the ways between their characters, their tokens and another side's characters."""
 
+import re
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 
@@ -43,6 +44,11 @@ class TextLine:
     @cached_property
     def spaces(self) -> Gaps:
         return Gaps(self._positions_of(lambda codes: _space_table().take(codes, mode="clip")))
+
+    @property
+    def carriage_returns(self) -> Gaps:
+        """Those that stand before a line feed."""
+        return Gaps(np.array([found.start() for found in re.finditer("\r\n", " ".join(self.texts))], np.int64))
 
     @property
     def ranked_offsets(self) -> Array:

@@ -142,6 +142,8 @@ def _read(
     corpora = input_format.read(file, Request(wanted, reading, references, **own))
     if len(corpora) < len(sides):
         raise InputError(f"{file.name} holds one side only. Name the references and then the predictions.")
+    if own["id_column"]:
+        corpora = [corpus.noting(is_id_named=True) for corpus in corpora]
     return [with_reading_options(corpus, side, reading) for corpus, side in zip(corpora, sides)]
 
 

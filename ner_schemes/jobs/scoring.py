@@ -5,6 +5,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ner_schemes.align.files import read_joined
 from ner_schemes.analysis.agreement import Agreement, agreement
 from ner_schemes.analysis.changes import Changes, changes
 from ner_schemes.analysis.comparison import Comparison, compare
@@ -16,9 +17,9 @@ from ner_schemes.analysis.voting import vote
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.findings import View, view_of
 from ner_schemes.formats.interface import Source, as_input_file
-from ner_schemes.formats.reading import read_against, read_side, read_sides, told_apart
+from ner_schemes.formats.reading import read_against, read_side, told_apart
 from ner_schemes.jobs.settings import Settings
-from ner_schemes.messages import REFERENCES, SIDES, InputError, Setting
+from ner_schemes.messages import REFERENCES, InputError, Setting
 from ner_schemes.options import OPTIONS, READ_FILE_OPTIONS, SCORE_OPTIONS, TAG_OPTIONS, only, split_options
 from ner_schemes.render.pages import report_page, slices_of
 from ner_schemes.scoring.evaluation import score
@@ -148,8 +149,8 @@ def _annotators_in(file: Source, options: Settings) -> tuple[str, ...]:
 
 def _sides(references: Source, predictions: Source | None, settings: Settings) -> dict[str, Any]:
     """The two corpora, as keywords."""
-    corpora = read_sides(references, predictions, only(READ_FILE_OPTIONS, settings))
-    return {side: corpus.without_records() for side, corpus in zip(SIDES, corpora)}
+    joined = read_joined(references, predictions, only(READ_FILE_OPTIONS, settings))
+    return {side: corpus.without_records() for side, corpus in joined.sides.items()}
 
 
 def _roles(sides: dict[str, Corpus]) -> Read:

@@ -106,6 +106,7 @@ def footnotes(result: Result, as_share: Callable[[float], str] | None = None) ->
         "overall_accuracy": "Token accuracy",
         "discarded": "Ill-formed predictions discarded",
         "unparsed": "Answers that could not be read",
+        "unanswered": "Items with no answer",
         "not_in_text": "Predicted mentions that are not in the text",
         "signature": "Signature",
     }
@@ -125,7 +126,8 @@ def how_read(role: str, name: str | None, corpus: Corpus, unit: str | None = Non
     offsets = f" with {unit} offsets" if unit and form == "spans" else ""
     field = f" in column or key {found['field']}" if found["field"] else ""
     items = "1 item" if len(corpus) == 1 else f"{len(corpus):,} items"
-    return f"{role}: {source}{items}, {form}{offsets}{field}."
+    joined = f", joined by {corpus.origin.joined_by}" if corpus.origin and corpus.origin.joined_by else ""
+    return f"{role}: {source}{items}, {form}{offsets}{field}{joined}."
 
 
 def reading_lines(references: Corpus, predictions: Corpus) -> list[str]:

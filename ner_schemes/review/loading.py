@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from ner_schemes.align.files import read_joined
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.formats.interface import InputFile, Source
-from ner_schemes.formats.reading import open_side, read_side, read_sides
+from ner_schemes.formats.reading import open_side, read_side
 from ner_schemes.formats.records.json_files import JSON, record_table
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, quoted
 from ner_schemes.options import DEFAULTS, Options, split_options
@@ -83,7 +84,7 @@ def load_judged(sources: Sequence[Source], scheme: str, options: Mapping[str, An
     if len(others) > 1:
         raise InputError(f"Name either judged sheets, which have an {_ID} column, or references and predictions.")
     for_files, for_scoring = split_options(options)
-    references, predictions = map(Corpus.without_records, read_sides(first, others[0] if others else None, for_files))
+    references, predictions = map(Corpus.without_records, read_joined(first, others[0] if others else None, for_files))
     del first, others  # they hold the files' bytes
     return extraction_table(predictions=predictions, references=references, scheme=scheme, **for_scoring)
 

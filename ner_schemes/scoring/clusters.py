@@ -38,7 +38,7 @@ class SentenceCounts:
 
     def document_names(self) -> list[str | None]:
         """As they travel between processes: equal for the sentences of one document, and None for those in none."""
-        return [None if _is_blank(name) else str(name) for name in self.documents]
+        return [None if _is_blank(name) else _spelled(name) for name in self.documents]
 
     def resampled(self, asked: str | None) -> str:
         """What a cluster is."""
@@ -60,6 +60,10 @@ class SentenceCounts:
         keys = [index if name is None else name for index, name in enumerate(self.document_names())]
         vocabulary = new_vocabulary()
         return encode(keys, vocabulary).astype(np.int64), sum(isinstance(key, str) for key in vocabulary)
+
+
+def _spelled(name: object) -> str:
+    return f"{name} in {name.scope}" if hasattr(name, "scope") else str(name)
 
 
 def _is_blank(name: Any) -> bool:

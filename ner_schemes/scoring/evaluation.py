@@ -25,6 +25,7 @@ from ner_schemes.scoring.pairing import OUTCOMES, Pairing, pair
 from ner_schemes.scoring.result import Scores
 from ner_schemes.scoring.schemes import STATES
 from ner_schemes.scoring.selection import in_scoring_units, select_types
+from ner_schemes.scoring.type_checks import notice_short_ends
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -185,6 +186,7 @@ def _paired(lined_up: LinedUp, options: Options) -> Evaluation:
     counts = tallied(lined_up, entities, states, options)
     evaluation = Evaluation(lined_up, options, entities, pairing, states, counts)
     counts.written_types = written_types(lined_up.entities, options)
+    notice_short_ends(lined_up, entities, pairing)
     counts.side_counts = _side_counts(lined_up, selected, options)
     if decoded := lined_up.decoded:
         counts.tokens, counts.correct_tokens = decoded.batch.size, _correct_tokens(decoded, options)
@@ -200,6 +202,8 @@ def _side_counts(lined_up: LinedUp, selected: EntityTable, options: Options) -> 
     counts, ill_formed = {}, lined_up.ill_formed[-1]
     if options.tag_format:
         counts["discarded"] = len(ill_formed) - options.final_types(ill_formed).count(None)
+    if lined_up.sides is not None and lined_up.sides.predictions.is_unanswered is not None:
+        counts["unanswered"] = int(lined_up.sides.predictions.is_unanswered.sum())
     if lined_up.sides is None or lined_up.spans is None:
         return counts
     are_answers = lined_up.sides.predictions.unread_answers is not None

@@ -1,12 +1,19 @@
-"""Catches type names that cannot have been meant, which would otherwise just score 0."""
+"""Catches type names and ends that cannot have been meant, which would otherwise just score 0."""
 
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 
+import numpy as np
+
+from ner_schemes.align.lining_up import LinedUp
+from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.tags import OUTSIDE, parse_tag
-from ner_schemes.messages import InputError, Setting, notify, quoted
+from ner_schemes.messages import SIDES, InputError, Setting, notify, quoted
 from ner_schemes.options import Options
+from ner_schemes.scoring.pairing import BY_BOUNDS, OTHER_BOUNDS, SAME_BOUNDS, UNPAIRED_BY_BOUNDS, Pairing
+
+_FEWEST_SHORT_ENDS = 2
 
 
 def check_named_types(written: Collection[str], options: Options) -> None:
@@ -68,6 +75,23 @@ def notice_unmatched_types(expected: Sequence[str], predicted: Sequence[str]) ->
             Setting("entity_types"),
             ".",
         )
+
+
+def notice_short_ends(lined_up: LinedUp, entities: EntityTable, pairing: Pairing) -> None:
+    """Inclusive ends, read as exclusive, leave most pairs with one start and with ends that are one apart."""
+    if lined_up.spans is None or entities.wordings is not None:
+        return
+    outcome = pairing.outcome[: entities.references]
+    rows = (outcome // SAME_BOUNDS == OTHER_BOUNDS // SAME_BOUNDS).nonzero()[0]
+    if len(rows) < _FEWEST_SHORT_ENDS or len(rows) <= np.count_nonzero(outcome < OTHER_BOUNDS):
+        return
+    partners = pairing.partner[BY_BOUNDS, rows]
+    gaps = (entities.end[partners] - entities.end[rows])[entities.start[partners] == entities.start[rows]]
+    for side, spans, gap, ends in zip(SIDES, lined_up.spans, (1, -1), (("inclusive", None), (None, "inclusive"))):
+        is_unstated = spans.options is not None and spans.options.ends is None
+        if is_unstated and 2 * np.count_nonzero(gaps == gap) > np.count_nonzero(outcome < UNPAIRED_BY_BOUNDS):
+            problem = f"Most of the {side} end one short of the other side's entities. If an end is the last position, "
+            notify(problem, "use ", Setting("ends", ends), ".")
 
 
 def _is_near(name: str, other: str) -> bool:

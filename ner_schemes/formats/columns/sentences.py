@@ -8,7 +8,7 @@ import numpy as np
 
 from ner_schemes.arrays import Array
 from ner_schemes.corpus.corpus import Corpus, corpus_of
-from ner_schemes.corpus.items import Fields, Items, Layers, Origin
+from ner_schemes.corpus.items import Fields, Items, Layers, Origin, numbered_within
 from ner_schemes.corpus.layers import spans_of_layers
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.tags import OUTSIDE
@@ -35,8 +35,9 @@ def corpora_in(tokens: Tokens, request: Request, format_name: str) -> list[Corpu
     column = None if roles.words is None else tokens.columns[roles.words]
     words = None if column is None else CodedRows(column.values, lengths, column.distinct)
     lines, documents = CodedRows(grid.numbers_of(tokens.lines), lengths), _documents_of(tokens, roles, starts)
-    scope = grid.file.fingerprint if documents and isinstance(documents[0], int) else ""
-    origin = Origin(grid.file.name, format_name, grid.counted, document_scope=scope)
+    if documents and isinstance(documents[0], int):
+        documents = numbered_within(grid.file.fingerprint, documents)
+    origin = Origin(grid.file.name, format_name, grid.counted)
     items = Items(origin, meta=_fields_of(tokens, roles, starts, lengths), lines=lines.values[starts], part_lines=lines)
     texts, ids = _texts_of(tokens, words), _ids_of(tokens, roles, starts)
     if tokens.title:

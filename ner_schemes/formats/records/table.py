@@ -190,16 +190,7 @@ def _ids(
         if key == theirs and references is not None and ids == references.ids and len(keys) == 1:
             return key, references.ids  # which saves holding them twice
         if len(set(ids) - {None}) == len(ids) - ids.count(None):
-            is_other_key = theirs and key != theirs and not request.id_column
-            return key, _in_ids_of(references, key, ids) if references is not None and is_other_key else ids
+            return key, ids
         if not repeated[0] and (key in (theirs, request.id_column) or plain_name(key) in ID_NAMES):
             repeated = key, ids
     return repeated
-
-
-def _in_ids_of(references: Corpus, key: str, ids: Sequence[Any]) -> Sequence[Any]:
-    """For references that have this key too, but take their ids from another."""
-    if not references.meta or key not in references.meta.names:
-        return ids
-    id_of = dict(zip(map(str, references.meta.column(key)), references.ids or ()))
-    return tuple(each if each is None else id_of.get(str(each), f"{key} {each}") for each in ids)

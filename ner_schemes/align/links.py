@@ -1,0 +1,186 @@
+"""Finds what tells which item of one side belongs to which of another: ids, a field that holds them, or position."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ner_schemes.align.same_words import Pair, have_same_characters
+from ner_schemes.corpus.corpus import Corpus
+from ner_schemes.messages import InputError, Setting, quoted
+
+_NULL = ""
+
+
+class Key(NamedTuple):
+    """A column of one side that may name its items."""
+
+    name: str
+    values: list[str]
+    is_id: bool  # as opposed to some other field
+
+
+class Link(NamedTuple):
+    """A key of the first side, and one of the other side that has its values."""
+
+    expected: Key
+    given: Key
+
+    def order(self) -> list[int]:
+        """For each of the first side's items, the other's index, or -1."""
+        index_of = {value: index for index, value in enumerate(self.given.values)}
+        return [index_of.get(value, -1) for value in self.expected.values]
+
+    def unknown(self) -> list[int]:
+        """The other side's items that the first lacks."""
+        known = set(self.expected.values)
+        return [index for index, value in enumerate(self.given.values) if value not in known]
+
+
+def link_of(pair: Pair) -> Link | None:
+    """None where the items go by position. Raises an InputError where the data speaks against every way."""
+    links = [_with_null_records_named(link, pair.corpus) for link in _links(pair)]
+    sound = [link for link in links if _is_sound(link, pair)]
+    if sound and all(link.expected.values == link.given.values for link in sound):
+        return sound[0]
+    # Each tool numbers the records its own way, so ids count for nothing where the words prove the order.
+    if links and not any(link.given.is_id and link.expected.is_id for link in sound) and _are_in_order(pair):
+        return None
+    if sound:
+        return _only(sound, pair)
+    if links:
+        raise _misfit(links[0], pair)
+    _check_position(pair)
+    return None
+
+
+def omits_empty_items(corpus: Corpus) -> bool:
+    return corpus.origin is not None and corpus.origin.omits_empty_items
+
+
+def _links(pair: Pair) -> Iterator[Link]:
+    """Ids against ids, ids against a field that only the other side has, and else fields of one name."""
+    first, corpus = pair.first, pair.corpus
+    expected, given = _ids(first), _ids(corpus)
+    own_names, names = _field_names(first), _field_names(corpus)
+    is_named = any(each.origin and each.origin.is_id_named for each in (first, corpus))
+    if expected and given:
+        if given.name in own_names and not is_named:  # the first side has that key too, but took its ids from another
+            yield Link(_field(first, given.name), given)
+            return
+        yield Link(expected, given)
+        if is_named:
+            return
+    candidates = [
+        *(Link(expected, _field(corpus, name)) for name in names if expected and name not in own_names),
+        *(Link(_field(first, name), given) for name in own_names if given and name not in names),
+    ]
+    if not (expected and given and set(given.values) <= set(expected.values)):
+        candidates += [Link(_field(first, name), _field(corpus, name)) for name in names if name in own_names]
+    yield from (link for link in candidates if _holds_ids(_with_null_records_named(link, corpus), pair))
+
+
+def _ids(corpus: Corpus) -> Key | None:
+    name = corpus.origin.id_field if corpus.origin else ""
+    return None if corpus.ids is None else Key(name or "id", _spelled(corpus.ids), True)
+
+
+def _field_names(corpus: Corpus) -> Sequence[str]:
+    own = corpus.origin.id_field if corpus.origin else ""
+    return [name for name in corpus.meta.keys if name != own] if corpus.meta else ()
+
+
+def _field(corpus: Corpus, name: str) -> Key:
+    assert corpus.meta is not None
+    return Key(name, _spelled(corpus.meta.column(name)), False)
+
+
+def _spelled(values: Sequence[Any]) -> list[str]:
+    """pandas writes 7.0 for 7."""
+    if float in set(map(type, values)):
+        values = [int(value) if isinstance(value, float) and value.is_integer() else value for value in values]
+    return [_NULL if value is None else str(value) for value in values]
+
+
+def _with_null_records_named(link: Link, corpus: Corpus) -> Link:
+    """A record that is null has no id, and stands for one of those that are lacking. All predict nothing alike."""
+    given = link.given.values
+    if corpus.is_unanswered is None or not corpus.is_unanswered[np.array(given, object) == _NULL].all():
+        return link
+    present = set(given)
+    lacking = [value for value in link.expected.values if value not in present]
+    if len(lacking) != given.count(_NULL) or len(present) == 1:
+        return link
+    spare = iter(lacking)
+    return link._replace(given=link.given._replace(values=[value or next(spare) for value in given]))
+
+
+def _holds_ids(link: Link, pair: Pair) -> bool:
+    """Counts and flags are numbers too, so numbers must fit throughout. One shared name among ids is telling."""
+    if _is_sound(link, pair):
+        return link.expected.is_id or link.given.is_id or len(pair.corpus) > 1
+    shared = set(link.expected.values).intersection(link.given.values)
+    return (link.expected.is_id or link.given.is_id) and not all(map(str.isdecimal, shared))
+
+
+def _is_sound(link: Link, pair: Pair) -> bool:
+    """Whether each of the other side's items has one place. It may lack some of the first side's."""
+    expected, given = set(link.expected.values), set(link.given.values)
+    if len(expected) < len(pair.first) or len(given) < len(pair.corpus):
+        return link.expected.values == link.given.values and link.expected.is_id and link.given.is_id
+    return given <= expected or (omits_empty_items(pair.first) and not given.isdisjoint(expected))
+
+
+def _are_in_order(pair: Pair) -> bool:
+    return have_same_characters(pair.first, pair.corpus)
+
+
+def _only(links: Sequence[Link], pair: Pair) -> Link:
+    order = links[0].order()
+    rival = next((link for link in links if link.order() != order), None)
+    if rival is None:
+        return links[0]
+    if order == list(range(len(order))) and _are_in_order(pair):
+        return links[0]
+    one, other = (Setting("id_column", (link.expected.name, link.given.name)) for link in (links[0], rival))
+    problem = "the records can be joined in two orders. Name the keys of the ids, with "
+    raise InputError(problem, one, " or ", other, ".", place=pair.corpus.place(pair.side))
+
+
+def _misfit(link: Link, pair: Pair) -> InputError:
+    advice = "Records are joined by id, so give both sides one record for each."
+    for side, corpus, key in ((pair.first_side, pair.first, link.expected), (pair.side, pair.corpus, link.given)):
+        uses = Counter(key.values)
+        for index in (index for index, value in enumerate(key.values) if uses[value] > 1):
+            problem = f"the id {quoted(key.values[index])} occurs more than once. {advice}"
+            return InputError(problem, place=corpus.place(side, index))
+    index = link.unknown()[0]
+    return InputError(
+        f"the id {quoted(link.given.values[index])} is not in {pair.first.place(pair.first_side)}. {advice} "
+        "Without ids on one side they are joined by position.",
+        place=pair.corpus.place(pair.side, index),
+    )
+
+
+def _check_position(pair: Pair) -> None:
+    first, corpus = pair.first, pair.corpus
+    for side, own in (pair[:2], pair[2:]):
+        if omits_empty_items(own):
+            problem = "a row for each entity is joined by id, but no key of the other side has these ids. Add one."
+            raise InputError(problem, place=own.place(side))
+    # Sides with words are held to those. Lists in memory are in the order that their maker chose.
+    if corpus.origin is None or corpus.origin.joined_by or (first.has_words and corpus.has_words):
+        return
+    for key in filter(None, [_ids(corpus), *(_field(corpus, name) for name in _field_names(corpus))]):
+        if key.values and all(map(str.isdecimal, key.values)) and _are_rows_out_of_order(list(map(int, key.values))):
+            raise InputError(
+                f"{quoted(key.name)} numbers the records in another order than they stand in, and "
+                f"{first.place(pair.first_side)} has no such key. Sort the records by it, or give both sides that key.",
+                place=corpus.place(pair.side),
+            )
+
+
+def _are_rows_out_of_order(numbers: list[int]) -> bool:
+    ordered = sorted(numbers)
+    return ordered[0] <= 1 and ordered == list(range(ordered[0], ordered[0] + len(numbers))) != numbers

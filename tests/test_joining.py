@@ -1,0 +1,192 @@
+"""Which items belong together, and what a span's words prove about its offsets."""
+
+import json
+import pickle
+import random
+
+import pytest
+from support import follow
+
+from ner_schemes import Corpus, InputError, Notice, count, read_file, read_files, score
+
+TEXTS = ["Ada sang", "in Oslo", "Bo met Cy", "rain"]
+SPANS = [[[0, 3, "PER"]], [[3, 7, "LOC"]], [[0, 2, "PER"], [7, 9, "PER"]], []]
+REFERENCES = [{"id": f"s{n}", "text": text, "spans": spans} for n, (text, spans) in enumerate(zip(TEXTS, SPANS))]
+ORDER = [2, 0, 3, 1]
+
+
+def lines(records):
+    return "".join(json.dumps(record) + "\n" for record in records).encode()
+
+
+def scored(references, predictions, **options):
+    return score(**read_files(lines(references), lines(predictions), **options).sides)
+
+
+def strict(result):
+    return tuple(result["strict"][key] for key in ("correct", "possible", "actual"))
+
+
+def predicted(order=ORDER, **keys):
+    return [{"prediction": SPANS[n], **{key: name(n) for key, name in keys.items()}} for n in order]
+
+
+def without_ids(**keys):
+    return [{"text": TEXTS[n], "spans": SPANS[n], **{key: name(n) for key, name in keys.items()}} for n in range(4)]
+
+
+@pytest.mark.parametrize(
+    ("references", "predictions"),
+    [
+        (REFERENCES, predicted(request="s{}".format)),
+        (REFERENCES, predicted(id="job-{}".format, request="s{}".format)),
+        (without_ids(pmid=lambda n: 70 + n), predicted(id=lambda n: 70.0 + n)),
+        (without_ids(pmid=lambda n: 70 + n), predicted(pmid=lambda n: 70 + n)),
+        (without_ids(row=lambda n: ORDER[n]), predicted(range(4), row=lambda n: ORDER[n])),
+    ],
+)
+def test_any_field_that_holds_the_ids_joins_the_sides(cli, write, references, predictions):
+    assert strict(scored(references, predictions)) == (4, 4, 4)
+    out = cli("score", write("r.jsonl", references), write("p.jsonl", predictions))[0]
+    assert "joined by the key" in out
+    assert (
+        strict(cli("score", write("r.jsonl", references), write("p.jsonl", predictions), "--format", "json")[0])[0] == 4
+    )
+
+
+def test_two_orders_are_a_choice():
+    references = without_ids(id=int)
+    predictions = [record | {"id": place} for place, record in enumerate(predicted(source=int))]
+    files = follow(read_files, 1, references=lines(references), predictions=lines(predictions))
+    assert strict(score(**files.sides)) == (4, 4, 4)
+
+
+@pytest.mark.parametrize(
+    ("references", "predictions", "message"),
+    [
+        (REFERENCES, predicted([0, 1, 2, 2], request="s{}".format), "line 3: the id 's2' occurs more than once"),
+        (REFERENCES, predicted(request=lambda n: f"s{n + 1}"), "line 3: the id 's4' is not in"),
+        (REFERENCES, predicted([0, 2], request="s{}".format), "line 2: the id 's1' is not in.*missing"),
+        (without_ids(), predicted(n=lambda n: n + 1), "'n' numbers the records in another order"),
+        (without_ids()[:2], [{"text": "Ada", "spans": []}, without_ids()[1]], "line 1: .*cut short"),
+        (without_ids(), [without_ids()[n] for n in (0, 2, 1, 3)], "line 2: these are the words of .*line 3"),
+    ],
+)
+def test_position_is_refused_where_the_data_speaks_against_it(references, predictions, message):
+    with pytest.raises(InputError, match=message):
+        scored(references, predictions)
+
+
+def test_counts_and_flags_are_no_ids():
+    assert strict(scored(without_ids(id=int), predicted(range(4), found=lambda n: len(SPANS[n])))) == (4, 4, 4)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_absent_predictions_equal_empty_ones(seed):
+    choose = random.Random(seed)
+    tokens = [text.split() for text in TEXTS]
+    tags = [[choose.choice(["O", "B-X", "I-X"]) for _ in row] for row in tokens]
+    forms = [
+        (tags, [["O"] * len(row) for row in tokens], {"tokens": tokens}),
+        (tags, [["O"] * len(row) for row in tokens], {}),
+        (SPANS, [[]] * 4, {"texts": TEXTS}),
+        (SPANS, [[]] * 4, {"unit": "character"}),
+    ]
+    given, empty, words = choose.choice(forms)
+    references = Corpus(choose.choice([SPANS, tags]), TEXTS, tokens, list("abcd"), unit="character")
+    kept = choose.sample(range(4), choose.randint(1, 3))
+    with pytest.warns(Notice, match=f"lacks {4 - len(kept)} records"):
+        result = score(
+            predictions=Corpus(given, ids=list("abcd"), **words).take(kept), references=references, missing="empty"
+        )
+    filled = Corpus([given[n] if n in kept else empty[n] for n in range(4)], **words)
+    assert result == score(predictions=filled, references=references) | {"unanswered": 4 - len(kept)}
+
+
+def test_numbered_documents_belong_to_their_file():
+    files = [read_file(f"-DOCSTART- O\n\nw{n} B-X\n\nv B-X\n\nu B-X\n".encode()) for n in range(10)]
+    guesses = [[["B-X" if n % 2 else "O"]] * 3 for n in range(10)]
+
+    def interval(parts):
+        counts = (count(predictions=own, references=part, confidence_level=0.95) for own, part in parts)
+        return sum(counts).scores()["strict"]["recall_ci"]
+
+    named = [Corpus(list(file), documents=[n] * 3) for n, file in enumerate(files)]
+    pieces = [
+        (own[at], pickle.loads(pickle.dumps(file[at])))
+        for own, file in zip(guesses, files)
+        for at in (slice(1), slice(1, 3))
+    ]
+    assert interval(zip(guesses, files)) == interval(zip(guesses, named)) == interval(pieces)
+
+
+@pytest.mark.parametrize("ends", [("inclusive", None), (None, "inclusive")])
+def test_ends_that_are_one_short_bring_a_notice(ends):
+    short = [[(start, end - 1, name) for start, end, name in spans] for spans in SPANS]
+    sides = dict(zip(("references", "predictions"), (short, SPANS) if ends[0] else (SPANS, short)))
+    with pytest.warns(Notice) as notices:
+        score(**sides)
+    assert notices[0].message.settings == (("ends", ends),)
+    assert score(**sides, ends=ends)["overall_f1"] == 1
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_few_short_ends_bring_no_notice():
+    assert strict(score(predictions=[[(0, 2, "PER")], [(3, 6, "LOC")], *SPANS[2:]], references=SPANS)) == (2, 4, 4)
+
+
+@pytest.mark.parametrize("is_swapped", [False, True])
+@pytest.mark.parametrize("span", [(3, 11), (1, 3)])
+@pytest.mark.parametrize("other", [[["O", "B-LOC", "I-LOC"]], [[(1, 3, "LOC")]]])
+def test_a_spans_words_settle_its_unit_on_either_side(span, other, is_swapped):
+    sides = [
+        Corpus(other, tokens=[["in", "New", "York"]]),
+        [[{"start": span[0], "end": span[1], "label": "LOC", "text": "New York"}]],
+    ]
+    references, predictions = reversed(sides) if is_swapped else sides
+    assert strict(score(predictions=predictions, references=references)) == (1, 1, 1)
+
+
+@pytest.mark.parametrize(("opening", "counted"), [("a\r\nb\r\n", 4), ("\U0001f600\r\n", 3)])
+def test_offsets_that_count_a_line_end_as_one_character(opening, counted):
+    text = f"{opening}Ada\r\nLind sang"
+    browser = Corpus([[{"start": counted, "end": counted + 8, "label": "PER", "text": "Ada\nLind"}]], [text])
+    assert strict(score(predictions=[[(len(opening), len(opening) + 9, "PER")]], references=browser)) == (1, 1, 1)
+    wrong = Corpus([[{"start": counted, "end": counted + 8, "label": "PER", "text": "Bo"}]], [text])
+    with pytest.raises(InputError, match="says 'Bo'"):
+        score(predictions=[[]], references=wrong)
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("B-X I I I-X O", "B-X I-X I-X I-X O"),
+        ("B-X I I-Y I O", "B-X I-X I-Y I-Y O"),
+        ("S-X I I O I", "S-X B-ENTITY I-ENTITY O B-ENTITY"),
+        ("B I B-X I B", "B-ENTITY I-ENTITY B-X I-X B-ENTITY"),
+    ],
+)
+def test_a_bare_inside_continues_the_entity_before_it(written, meant):
+    result = score(predictions=[["B-X"], ["I"], written.split()], references=[["B-X"], ["B"], meant.split()])
+    assert result["overall_f1"] == 1
+
+
+@pytest.mark.parametrize("predictions", [[[1, 2], [1]], [[0, 1, 0, 2], [0, 1]], [[0, 1, 0, 2, 0], [0, 1, 0]]])
+def test_predictions_may_lack_the_padding(predictions):
+    references = [[-100, 1, -100, 2, -100, -100], [-100, 1, -100, -100, -100, -100]]
+    assert strict(score(predictions=predictions, references=references, id2label=["O", "B-X", "I-X"])) == (2, 2, 2)
+
+
+@pytest.mark.parametrize(
+    ("predictions", "references"),
+    [([[1, 2, 0]], [[1, 2, -100, -100]]), ([[1, 2], [0, 1]], [[-100, 1, 2, -100], [-100, 1, -100, -100]])],
+)
+def test_other_lengths_are_refused(predictions, references):
+    with pytest.raises(InputError, match="its length is"):
+        score(predictions=predictions, references=references, id2label=["O", "B-X", "I-X"])
+
+
+@pytest.mark.parametrize("key", ["id", "request"])
+def test_null_records_stand_for_the_ids_that_are_lacking(key):
+    result = scored(REFERENCES, [None, *predicted([3, 1], **{key: "s{}".format}), None])
+    assert (strict(result), result["unanswered"]) == ((1, 4, 1), 2)
