@@ -40,6 +40,7 @@ WORD = "word"  # what mentions are compared by
 SENTENCE, DOCUMENT = RESAMPLED = ("sentence", "document")
 EXCLUSIVE, INCLUSIVE = ENDS = ("exclusive", "inclusive")
 SPAN_ROLES = ("start", "end", "length", "type", "text", "score")
+POSITION = "position"
 MODES = ("span", "token")
 _FORMAT_ALIASES = {"BIO": "IOB2", "BIOES": "IOBES"}
 _SEQEVAL_ADVICE = (" For seqeval's strict mode with the scheme IOB2, pass ", Setting("tag_format", "IOB2"), " alone.")
@@ -250,9 +251,9 @@ class Options:
     match: str | None = _row(
         SCORING,
         "Match by",
-        "compare entities by their words, as mentions always are",
-        choices=("words",),
-        unset="position",
+        "compare all entities by their words, or place mentions in their texts and compare by position",
+        choices=("words", POSITION),
+        unset="words for mentions",
     )
     repeats: str = _row(
         SCORING,
@@ -361,7 +362,7 @@ class Options:
 
     @property
     def compares_words(self) -> bool:
-        return self.match is not None or self.repeats == "once"
+        return self.match == "words" or self.repeats == "once"
 
     @property
     def depends_on_unit(self) -> bool:

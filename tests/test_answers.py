@@ -3,11 +3,22 @@
 import json
 import random
 import time
+import warnings
 
 import pytest
-from support import ROOT, follow
+from support import ROOT, counts, follow
 
-from ner_schemes import InputError, count, extractions, read_answers, read_file, read_files, score
+from ner_schemes import (
+    Corpus,
+    InputError,
+    count,
+    extractions,
+    read_answers,
+    read_file,
+    read_files,
+    score,
+    spans_from_mentions,
+)
 from ner_schemes.cli.main import main
 from ner_schemes.formats.records import json_files
 
@@ -18,6 +29,7 @@ OBJECTS = [{"text": words, "type": name} for words, name in PAIRS]
 BY_TYPE = {"PER": ["Ada Lind"], "LOC": ["Oslo"]}
 MARKED = "<PER>Ada Lind</PER> met <LOC>Oslo</LOC> staff"
 VALUES = [PAIRS, OBJECTS, BY_TYPE, {"entities": OBJECTS}, {"text": TEXT, "entities": BY_TYPE}, {"found": OBJECTS}]
+OF_ENVELOPES = ["role", "content", "type", "name", "input", "function", "choices", "message", "error", "finish_reason"]
 FRAMES = ["{}", "```json\n{}\n```", "See [1], it's [Ann's]: {} Done.", "<think>[{{</think>{}", "<answer>{}</answer>"]
 
 
@@ -56,6 +68,11 @@ def test_values_in_any_frame(value, frame):
         f"Here: {MARKED}",
         '<entity type="PER">Ada Lind</entity>, <LOC>Oslo</LOC></s>',
         BY_TYPE,
+        '{"Ada Lind": "PER", "Oslo": "LOC"}',
+        '{"entities": [{"Ada Lind": "PER"}, {"Oslo": "LOC"}]}',
+        *(f"<{name}>{MARKED}</{name}>" for name in ("Output", "ANSWER", "sentence", "Text")),
+        f'```xml\n<Response>\n<Sentence id="1">{MARKED}!</Sentence>\n</Response>\n```',
+        f"<Answer>Here: {PAIRS}</Answer>",
         json.dumps(BY_TYPE | {"LABEL": []}),
     ],
 )
@@ -64,7 +81,22 @@ def test_other_shapes(answer):
 
 
 @pytest.mark.parametrize(
-    "answer", ["[]", "```\n{}\n```", '{"entities": []}', '{"PER": []}', " Ada Lind met  Oslo staff"]
+    "answer",
+    [
+        "[]",
+        "```\n{}\n```",
+        '{"entities": []}',
+        '{"PER": []}',
+        " Ada Lind met  Oslo staff",
+        [
+            *("[]", "```\n{}\n```", '{"entities": []}', '{"PER": []}', " Ada Lind met  Oslo staff"),
+            *("None:\n```json\n[ ]\n```\nBye.", "<Answer>[]</Answer>", "<think>hm</think> []</s>"),
+            f"<Output>{TEXT}</Output>",
+        ],
+        "<Answer>[]</Answer>",
+        "<think>hm</think> []</s>",
+        f"<Output>{TEXT}</Output>",
+    ],
 )
 def test_answers_that_predict_nothing(answer):
     assert pairs(answer) == []
@@ -73,11 +105,13 @@ def test_answers_that_predict_nothing(answer):
 @pytest.mark.parametrize(
     "answer",
     [
-        *(None, float("nan"), "", "No idea [1].", f"<think>{PAIRS}", '["Ada Lind", "Oslo"]', '{"error": "busy"}'),
+        *("", "No idea [1].", f"<think>{PAIRS}", '["Ada Lind", "Oslo"]', '{"error": "busy"}'),
         *(f"{PAIRS} or {PAIRS[:1]}", f"[] or {PAIRS}", f"{MARKED} {PAIRS[:1]}", 'PER: ["Ada"] LOC: []'),
         *('{"PER": ["a"], "PER": ["b"]}', "{'PER': ['a'], 'PER': ['b']}", '[["Ada", "PER"], 7]', json.dumps(SPANS)),
         *('[{"start": 0, "end": 8, "label": "PER"}]', '[["Ada", "B-PER"], ["met", "O"]]', "<A><B>Ada</A></B>"),
         *(f'{OBJECTS[0]}\n{{"text": Oslo}}', "<PER>Ada Lind</PER> met", "<PER>Ada Lind</PER> <LO"),
+        *("PER: [Ada Lind]\nORG: []", "```\nPER: [Ada Lind]\nORG: []\n```", "ORG: {}", "[]\nAda Lind is a PER"),
+        *('{"Bo": "PER"}', '{"Oslo": "staff"}', '{"PER": "Ada Lind"}', '{"Ada": "B-PER", "Lind": "I-PER"}'),
         "[(__import__('os').getcwd(), 'PER')]",
     ],
 )
@@ -91,11 +125,12 @@ def test_no_part_of_a_truncated_value_is_read(value):
     assert len(read_answers([written[:end] for end in range(len(written))]).unparsed) == len(written)
 
 
-def test_marks_give_positions_in_the_source():
+def test_marks_give_positions_only_when_asked():
     text = "Bank  of Oslo, <b> [Oslo"
     corpus = read_answers(["```xml\n<ORG> Bank of <LOC>Oslo</LOC></ORG> , <b> [Oslo\n```"], [text])
-    assert [(each["start"], each["end"], each["label"]) for each in corpus[0]] == [(0, 13, "ORG"), (9, 13, "LOC")]
-    assert score(predictions=corpus, references=[[(0, 13, "ORG"), (20, 24, "LOC")]])["strict"]["correct"] == 1
+    assert corpus[0] == [{"text": "Bank of Oslo", "label": "ORG"}, {"text": "Oslo", "label": "LOC"}]
+    sides = {"predictions": corpus, "references": [[(0, 13, "ORG"), (20, 24, "LOC")]]}
+    assert [score(**sides, match=match)["strict"]["correct"] for match in (None, "position")] == [2, 1]
 
 
 def test_a_reversed_pair_is_made_up():
@@ -117,13 +152,17 @@ def test_noise_never_raises():
     answers = ["".join(rng.choices(bits, k=rng.randint(1, 9))) for _ in range(5000)]
 
     def value(depth):
-        keys = rng.sample(["text", "label", "entity", "entities", "score", "start", "PER", ""], rng.randint(0, 3))
+        keys = rng.sample(
+            ["text", "label", "entity", "entities", "score", "start", "PER", "", *OF_ENVELOPES], rng.randint(0, 3)
+        )
         nested = [[value(depth - 1) for _ in keys], {key: value(depth - 1) for key in keys}] if depth else []
-        return rng.choice(["a", "", "O", 1, None, True, *nested * 3])
+        return rng.choice(["a", "", "O", 1, None, True, "assistant", "text", "tool_use", "function", *nested * 5])
 
-    answers += [json.dumps(value(3)) for _ in range(300)]
+    answers += [json.dumps(value(3)) for _ in range(3000)]
     corpus = read_answers(answers, ["a"] * len(answers))
     assert 0 < len(corpus.unparsed) < len(corpus) == len(answers)
+    for match in ("words", "position"):
+        score(predictions=corpus, references=[[(0, 1, "A")]] * len(answers), match=match)
 
 
 def test_batches_and_shards_agree_with_one_run(metric):
@@ -135,7 +174,7 @@ def test_batches_and_shards_agree_with_one_run(metric):
         metric.add_batch(**part)
     assert (whole["strict"]["correct"], whole["unparsed"]) == (2, 1)
     assert metric.compute() == whole
-    assert follow(lambda **options: sum(count(**part, **options) for part in parts).scores()) == whole
+    assert sum(count(**part) for part in parts).scores() == whole
 
 
 def test_raw_strings_are_sent_to_read_answers():
@@ -152,14 +191,14 @@ def test_answers_take_the_references_texts_by_id(saved):
     references = [{"id": 1, "tokens": TEXT.split(), "spans": [[0, 2, "PER"]]}, {"id": 2, "tokens": ["Hi"], "spans": []}]
     predictions = [{"id": 2, "prediction": "Hi"}, {"id": 1, "prediction": "<PER>Ada Lind</PER> met Oslo staff"}]
     result = score(**read_files(saved("r", references), saved("p", predictions), unit="token").sides, unit="token")
-    assert (result["overall_f1"], result["unparsed"], "match:words" in result["signature"]) == (1, 0, False)
+    assert (result["overall_f1"], result["unparsed"], "match:words" in result["signature"]) == (1, 0, True)
 
 
 def test_the_refusal_of_a_copy_leads_to_the_answers(saved):
     gold = {"text": TEXT, "spans": SPANS}
     files = saved("r", [gold] * 2), saved("p", [gold | {"reply": MARKED}, gold | {"reply": None}])
     result = follow(lambda **options: score(**read_files(*files, **options).sides))
-    assert (result["strict"]["correct"], result["unparsed"]) == (2, 1)
+    assert (result["strict"]["correct"], result["unparsed"], result["unanswered"]) == (2, 0, 1)
 
 
 def test_wrong_offsets_in_a_file_give_way_to_the_words(saved):
@@ -203,7 +242,9 @@ def test_round_trip(saved, seed):
         lambda row: [[word, f"B-{name}" if name else "O"] for word, name in row],
     ]
     answers = [
-        lambda row: rng.choice(FRAMES).format(rng.choice([json.dumps, repr])(rng.choice([mentions, by_type])(row))),
+        lambda row: rng.choice(FRAMES if mentions(row) else FRAMES[:2]).format(
+            rng.choice([json.dumps, repr])(rng.choice([mentions, by_type])(row))
+        ),
         lambda row: " ".join(f"<{name}>{word}</{name}>" if name else word for word, name in row),
     ]
     total = sum(len(mentions(row)) for row in rows)
@@ -264,6 +305,121 @@ def test_an_answer_is_read_whole_or_not_at_all(answer, read):
     assert (None if corpus.unparsed else [each["label"] for each in corpus[0]]) == read
 
 
-def test_an_empty_answer_leaves_the_positions_of_the_others():
+def test_a_mark_named_like_a_wrapper_is_a_type_elsewhere():
+    assert pairs("<Sentence>Ada Lind</Sentence> met <Text>Oslo</Text> staff") == [
+        ["Ada Lind", "Sentence"],
+        ["Oslo", "Text"],
+    ]
+    assert pairs('<entity type="Text">Oslo</entity>', "Oslo") == [["Oslo", "Text"]]
+
+
+def test_the_text_shows_which_side_of_a_dict_is_the_words():
+    assert pairs('{"Ada": "person", "Oslo": "city"}', "Ada is a person in Oslo") == [
+        ["Ada", "person"],
+        ["Oslo", "city"],
+    ]
+    assert pairs('{"Ada": "PER", "Rome": "LOC"}') == [["Ada", "PER"], ["Rome", "LOC"]]
+    assert pairs('{"Ada": "person"}', "Ada is a person") is None
+    assert pairs('{"name": "Ada", "type": "PER"}', "Her name, Ada, is of that type") == [["Ada", "PER"]]
+
+
+@pytest.mark.parametrize("answer", ['{"Oslo": "LOC"}', TEXT, "<PER>Ada Lind</PER> met", MARKED, "?", None])
+def test_texts_may_come_only_with_the_references(answer):
+    early = score(predictions=read_answers([answer], [TEXT]), references=[SPANS], texts=[TEXT])
+    assert score(predictions=read_answers([answer]), references=[SPANS], texts=[TEXT]) == early
+    assert score(predictions=read_answers([answer]), references=Corpus([SPANS], [TEXT])) == early
+
+
+def test_coverage_needs_positions_and_says_how_to_get_them():
     answers = read_answers(["<P>Ann</P>", "[]"], ["Ann", "no"])
-    assert score(predictions=answers, references=[[(0, 3, "P")], []], coverage=True)["coverage"]["covered"] == 1
+    result = follow(score, predictions=answers, references=[[(0, 3, "P")], []], coverage=True)
+    assert result["coverage"]["covered"] == 1
+
+
+BAY = "Tovin left Marsk for Marsk Bay."
+FIRST, SECOND = (11, 16, "LOC"), (21, 26, "LOC")
+
+
+@pytest.mark.parametrize("match", [None, "position"])
+def test_no_answer_decides_how_another_is_scored(match):
+    answers = ["Tovin left Marsk for <LOC>Marsk</LOC> Bay.", "Tovin left Marsk for <LOC>Marsk</LOC> Bay!", "[]", "?"]
+    answers += ['{"LOC": ["Marsk"]}', BAY]
+
+    def counted(chosen):
+        predictions = read_answers(chosen, [BAY] * len(chosen))
+        return count(predictions=predictions, references=[[FIRST]] * len(chosen), match=match)
+
+    alone = [counted([answer]) for answer in answers]
+    assert sum(alone).scores() == counted(answers).scores()
+    assert [each.scores()["strict"]["correct"] for each in alone] == ([0, 0] if match else [1, 1]) + [0, 0, 1, 0]
+    assert {each.signature.partition("match:")[2].partition("|")[0] for each in alone} == {match or "words"}
+
+
+@pytest.mark.parametrize(
+    ("answer", "placed", "lost"),
+    [
+        ("Sure!\ntovin left Marsk for <LOC>MARSK</LOC> Bay", [SECOND], 0),
+        ("left <LOC>Marsk</LOC>!", [FIRST], 0),
+        ("<LOC>Marsk</LOC> Bay", [SECOND], 0),
+        ("Tovin quit Marsk, for <LOC>Mar</LOC>sk Bay!", [(21, 24, "LOC")], 0),
+        ("Tovin left Marsk for <ORG><LOC>Marsk</LOC> Bay</ORG>!", [(21, 30, "ORG"), SECOND], 0),
+        ("Tovin left <LOC>Marks</LOC> for <LOC>Marsk</LOC> Bay.", [SECOND], 1),
+        ("Tovin left Marsk for <LOC>Marsk old Bay</LOC>.", [], 1),
+        ("Tovin left <LOC>Marsk</LOC> for <LOC>Marsk</LOC> Bay. Why <LOC>Marsk</LOC>?", [FIRST, SECOND], 1),
+        ("For <LOC>Marsk Bay</LOC> <PER>Tovin</PER> went.", [(21, 30, "LOC"), (0, 5, "PER")], 0),
+        ('{"LOC": ["marsk", "Marsk", "Marsk", "Orlen", "!?"]}', [FIRST, SECOND], 3),
+    ],
+)
+def test_by_position(answer, placed, lost):
+    result = score(predictions=read_answers([answer]), references=[placed], texts=[BAY], match="position")
+    assert (counts(result["strict"]), result["not_in_text"]) == ((len(placed), 0, 0, 0, lost), lost)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_marks_keep_their_places_in_a_copy_with_slips(seed):
+    rng = random.Random(seed)
+    words = [rng.choice(["Straße", "ﬁn", "東京"]) if n % 3 == 1 else f"w{n}" for n in range(300)]
+    tags = [rng.choice(["O", "B-X"]) if n % 3 == 1 else "O" for n in range(300)]
+    copy = [f"<X>{word.upper()}</X>" if tag != "O" else word for word, tag in zip(words, tags)]
+    for at in rng.sample(range(0, 300, 3), 30):
+        copy[at] = rng.choice(["", "other", f"{copy[at]} ,"])
+    result = score(predictions=read_answers([" ".join(copy)]), references=[tags], tokens=[words], match="position")
+    assert result["overall_f1"] == 1
+
+
+def test_mentions_are_placed_as_spans_from_mentions_places_them(metric):
+    rng = random.Random(0)
+    mentions = [[(word, "LOC") for word in rng.choices(["Marsk", "Marsk Bay", "Orlen"], k=n % 4)] for n in range(40)]
+    sides = {"references": [[SECOND]] * 40, "texts": [BAY] * 40}
+    for options in ({}, {"mode": "token", "unit": "character"}, {"coverage": True}):
+        expected = score(predictions=[spans_from_mentions(BAY, each) for each in mentions], **sides, **options)
+        for each in mentions:
+            metric.add(prediction=each, reference=[SECOND], texts=BAY)
+        result = metric.compute(match="position", **options)
+        assert result.pop("not_in_text") > 0
+        assert result | {"signature": ""} == expected | {"signature": ""}
+
+
+def test_what_positions_cannot_be_given_to():
+    sides = {"predictions": [[("Marsk", "LOC")]], "match": "position"}
+    assert score(**sides, references=[[("marsk", "LOC")]], texts=[BAY])["overall_f1"] == 1
+    with pytest.raises(InputError, match="Give texts"):
+        score(**sides, references=[[FIRST]])
+    with pytest.raises(InputError, match="not found"):
+        score(**sides, references=[[("Orlen", "LOC")]], texts=[BAY])
+    with pytest.raises(InputError, match="repeats"):
+        score(**sides, references=[[FIRST]], texts=[BAY], repeats="once")
+    mixed = {"predictions": [[("Tovin", "PER"), SECOND]], "references": [[SECOND]], "texts": [BAY], "match": "position"}
+    assert counts(follow(score, **mixed)["strict"]) == (1, 0, 0, 0, 1)
+
+
+@pytest.mark.parametrize(
+    "piece", ["<X>a</X> ", "a b <X>a</X> c ", '{"a": "X"}', '{"role": "user", "content": ', "['\\d'] "]
+)
+def test_no_answer_takes_long_or_warns(piece):
+    started, text = time.process_time(), "a b " * 1000
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        predictions = read_answers([piece * 10_000], [text])
+    score(predictions=predictions, references=[[(0, 1, "X")]], match="position")
+    assert (time.process_time() - started < 5, caught) == (True, [])

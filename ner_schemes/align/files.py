@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from ner_schemes.align.joining import Sides, join
+from ner_schemes.align.locating import answered
 from ner_schemes.formats.interface import Source
 from ner_schemes.formats.reading import heard_by, read_sides
 from ner_schemes.options import FileKeywords, ForEachSide, reading_options
@@ -39,4 +40,4 @@ def read_files(  # type: ignore[misc]
 
 def read_joined(references: Source, predictions: Source | None, options: Mapping[str, Any]) -> Sides:
     files = Sides(*read_sides(references, predictions, options))
-    return Sides(**join(files.sides, reading_options(options)))
+    return Sides(**answered(join(files.sides, reading_options(options))))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ner_schemes.align.joining import Corpora, Sides, join, known_texts, known_tokens, with_documents
+from ner_schemes.align.locating import answered, with_positions
 from ner_schemes.align.mentions import mention_table, with_words
 from ner_schemes.align.placing import Line, entity_table, line_of, on_bare_line, widened
 from ner_schemes.align.resolving import Choices, marking_sides, narrowed, padded_alike, resolve, unit_needed
@@ -32,7 +33,7 @@ from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.tagging import check_tag_counts, mean_scores, scored_tokens
 from ner_schemes.corpus.text_line import split_on_spaces
 from ner_schemes.messages import REFERENCES, SIDES, InputError, Setting, quoted
-from ner_schemes.options import CHARACTER, TOKEN, WORD, Options
+from ner_schemes.options import CHARACTER, POSITION, TOKEN, WORD, Options
 
 Sentences = Sequence[Any] | None
 
@@ -117,6 +118,9 @@ def line_up(
     if len(corpora) > 1:
         corpora = with_documents(join(corpora, options))
     with located(corpora):
+        corpora = answered(corpora)
+        if options.match == POSITION:
+            corpora = with_positions(corpora)
         if REFERENCES in corpora and (unread := corpora[REFERENCES].unparsed):
             problem = "this answer cannot be read, so it cannot be a reference. Correct or remove it."
             raise InputError(problem, side=REFERENCES, sentence=min(unread))

@@ -101,7 +101,7 @@ def agreement(
         raise InputError("Agreement is in F1. Leave out ", Setting("coverage"), " and ", Setting("beta"), ".")
     corpora = {name: accepted(corpus) for name, corpus in peers_of(annotations, texts, tokens, documents).items()}
     if any(corpus.has_mentions for corpus in corpora.values()):
-        settings = settings.updated(match="words")
+        settings = settings.updated(match=settings.match or "words")
     parts = _lined_up_by_annotators(corpora, settings)
     counted = _counted_pairs(parts, settings)
 

@@ -93,7 +93,9 @@ class Corpus(Items, Displayed, Sequence[list[Any]]):
 
     @property
     def has_mentions(self) -> bool:
-        return isinstance(self.annotations, SpanTable) and self.annotations.is_mention is not None
+        """Raw answers count as mentions even if they name none, so that no answer decides how another is scored."""
+        spans = self.annotations
+        return isinstance(spans, SpanTable) and (spans.is_mention is not None or self.answers is not None)
 
     @property
     def unparsed(self) -> dict[int, str]:
@@ -132,7 +134,7 @@ class Corpus(Items, Displayed, Sequence[list[Any]]):
         return self.replaced(records=None)
 
     def with_unit(self, unit: str | None) -> "Corpus":
-        """A copy whose spans count this unit. Tags always count tokens, and marks in raw answers characters."""
+        """A copy whose spans count this unit. Tags always count tokens, and raw answers have no offsets."""
         is_fixed = self.tags is not None or self.unread_answers is not None
         return self if unit is None or is_fixed else self.replaced(unit=unit)
 

@@ -3,15 +3,20 @@
 import re
 import unicodedata
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
-from ner_schemes.corpus.words import Words, folded, occurrences, word_pattern, words_of
+from ner_schemes.corpus.words import Words, folded, occurrences, without_spaces, word_pattern, words_of
 
 Bounds = tuple[int, int]
 _MAX_CHOICES = 100  # for one mention, in the search for the order of the list
+_MAX_STEPS = 2_000_000  # in aligning a copy with its text, which would otherwise take cubic time on repeated words
+_VISIBLE = re.compile(r"[^\s\ufeff]")
 
 
 class _Choice(NamedTuple):
@@ -72,6 +77,63 @@ def find_mentions(text: str, mentions: Sequence[tuple[str, str]]) -> list[Bounds
         placed[index], is_taken[slice(*bounds)] = bounds, True
         taken.add((bounds, mentions[index][1]))
     return [placed.get(index) for index in range(len(mentions))]
+
+
+def find_marks(text: str, copy: str, marks: Sequence[tuple[int, int, str]]) -> list[Bounds | None]:
+    """A place for each (start, end, type) in a copy of the text, or None.
+
+    Marks in a part that the copy has changed or moved are found as mentions are, in the text that the others leave.
+
+    >>> find_marks("Oslo or Oslo Bay.", "Sure! oslo Bay", [(6, 10, "LOC")])
+    [(8, 12)]
+    """
+    place = _aligned(copy, text)
+    found: list[Bounds | None] = []
+    rest = list(text)
+    for start, end, _ in marks:
+        first, last = place.get(start), place.get(end - 1)
+        if first is None or last is None or _letters(text[first : last + 1]) != _letters(copy[start:end]):
+            found.append(None)
+        else:
+            found.append((first, last + 1))
+            rest[first : last + 1] = "\0" * (last + 1 - first)
+    if None not in found:
+        return found
+    lost = [(copy[start:end], name) for (start, end, name), bounds in zip(marks, found) if bounds is None]
+    others = iter(find_mentions("".join(rest), lost))
+    return [bounds or next(others) for bounds in found]
+
+
+def _letters(text: str) -> str:
+    return without_spaces(folded(text))
+
+
+def _aligned(copy: str, text: str) -> dict[int, int]:
+    """Where the characters of the copy stand in the text, for those in words that it has kept."""
+    if without_spaces(copy) == without_spaces(text):
+        return dict(zip(*([each.start() for each in _VISIBLE.finditer(own)] for own in (copy, text))))
+    (words, starts, ends), (theirs, their_starts, their_ends) = _located_words(copy), _located_words(text)
+    place: dict[int, int] = {}
+    for own, other in _same_words(words, theirs):
+        place.update(zip(range(starts[own], ends[own]), range(their_starts[other], their_ends[other])))
+        place[ends[own] - 1] = their_ends[other] - 1  # which folding may have moved
+    return place
+
+
+def _same_words(words: list[str], theirs: list[str]) -> Iterator[tuple[int, int]]:
+    """The longest run that both have, and so on in the parts before and after it, for as long as the steps last."""
+    matcher, uses = SequenceMatcher(None, words, theirs, autojunk=False), Counter(theirs)
+    cost = [0, *accumulate(1 + uses[word] for word in words)]
+    parts, steps = [(0, len(words), 0, len(theirs))], _MAX_STEPS
+    while parts:
+        start, end, their_start, their_end = part = parts.pop()
+        if cost[end] - cost[start] > steps:
+            continue
+        steps -= cost[end] - cost[start]
+        own, other, size = matcher.find_longest_match(*part)
+        if size:
+            yield from zip(range(own, own + size), range(other, other + size))
+            parts += [(start, own, their_start, other), (own + size, end, other + size, their_end)]
 
 
 def _merit(written: str, mention: str) -> float:

@@ -127,6 +127,7 @@ class Items:
     part_lines: CodedRows | None = None  # the same for each token or span, where each has its own line
     records: Sequence[Mapping[str, Any]] | None = None  # as written, for writing them back
     layers: Layers | None = None
+    answers: Sequence[tuple[str | None, str]] | None = None  # until placed: a model's, and the text it was read with
     unread_answers: Sequence[str | None] | None = None  # for raw answers: each one that could not be read
     is_unanswered: Array | None = None  # for predictions that failed or never came
     is_set_aside: Array | None = None  # turned down by an annotator

@@ -9,7 +9,7 @@ import numpy as np
 
 from ner_schemes.arrays import Array
 from ner_schemes.messages import InputError, Setting
-from ner_schemes.options import WORD, Options
+from ner_schemes.options import POSITION, WORD, Options
 from ner_schemes.scoring.clusters import SentenceCounts
 from ner_schemes.scoring.intervals import score_intervals, total_intervals
 from ner_schemes.scoring.pairing import OUTCOMES
@@ -59,6 +59,7 @@ class Counts:
         unit_of_coverage = self.coverage and self.coverage.unit
         return self.options.signature(
             resample=self.resampled,
+            match=self.options.match,
             unit=self.unit,
             coverage_unit=None if unit_of_coverage == self.unit else unit_of_coverage,
         )
@@ -140,7 +141,7 @@ def add_up(parts: Sequence[Counts]) -> Counts:
 
 
 def _settings(options: Options) -> str:
-    return options.signature(resample=options.resample, flat=options.flat)
+    return options.signature(resample=options.resample, flat=options.flat, placed=options.match == POSITION or None)
 
 
 def _common_unit(parts: Sequence[Counts]) -> str | None:

@@ -57,8 +57,8 @@ class Coverage(NamedTuple):
 def coverage_of(lined_up: LinedUp, options: Options) -> Coverage:
     entities = lined_up.entities
     if entities.wordings is not None:
-        problem = " is about positions, and mentions have none. Place them with spans_from_mentions."
-        raise InputError(Setting("coverage"), problem)
+        problem = " is about positions, and mentions have none. Place them with "
+        raise InputError(Setting("coverage"), problem, Setting("match", "position"), ".")
     selected = select_types(entities, options)
     references = selected.take(np.arange(selected.references))
     is_entity = np.array([name != OUTSIDE for name in options.renamed(entities.types)], bool)[entities.type]

@@ -17,7 +17,7 @@ from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.labels import LabelBatch, split_labels
 from ner_schemes.inputs import Annotations, Keys, Texts, Tokens
 from ner_schemes.messages import InputError, Setting, notify
-from ner_schemes.options import CHARACTER, DEFAULTS, WORD, Options, ScoringKeywords
+from ner_schemes.options import CHARACTER, DEFAULTS, POSITION, WORD, Options, ScoringKeywords
 from ner_schemes.scoring.clusters import SentenceCounts
 from ner_schemes.scoring.counts import NO_INPUT, Counts, add_up
 from ner_schemes.scoring.coverage import STATE_OF_STATUS, coverage_of
@@ -115,7 +115,7 @@ def count_batches(batches: Sequence[Batch], options: Options) -> Counts:
     if not batches:
         raise InputError(NO_INPUT)
     if len(batches) > 1 and any(side.has_mentions for batch in batches if isinstance(batch, Sides) for side in batch):
-        options = options.updated(match="words")
+        options = options.updated(match=options.match or "words")
     parts: list[Counts] = []
     for batch in batches:
         try:
@@ -145,6 +145,9 @@ def evaluate_batch(batch: Batch, options: Options) -> Evaluation:
 
 def line_up_for(corpora: Corpora, options: Options) -> LinedUp:
     """Any number of sides, as the scoring options have them lined up."""
+    if options.match == POSITION and options.compares_words:
+        problem = Setting("repeats"), " is about the same words, and ", Setting("match"), " asks for positions."
+        raise InputError(*problem, " Leave one out.")
     by_token, widens = options.mode == "token", options.alignment_mode == "expand"
     lined_up = line_up(corpora, options, by_token=by_token, widens=widens, by_words=options.compares_words)
     if by_token and lined_up.unit == CHARACTER:
@@ -206,16 +209,17 @@ def _side_counts(lined_up: LinedUp, selected: EntityTable, options: Options) -> 
         counts["unanswered"] = int(lined_up.sides.predictions.is_unanswered.sum())
     if lined_up.sides is None or lined_up.spans is None:
         return counts
-    are_answers = lined_up.sides.predictions.unread_answers is not None
-    if are_answers:
+    if (is_unanswered := lined_up.sides.predictions.is_unanswered) is not None and is_unanswered.any():
+        counts["unanswered"] = int(is_unanswered.sum())
+    if lined_up.sides.predictions.unread_answers is not None:
         counts["unparsed"] = len(lined_up.sides.predictions.unparsed)
-    if (are_answers or lined_up.unit == WORD) and lined_up.sentences is not None:
+    if options.match == POSITION or (lined_up.unit == WORD and lined_up.sentences is not None):
         whole = in_scoring_units(selected, options.updated(mode="span"))
         has_offsets, is_unfound = (
             np.concatenate(each)[whole.input_row]
             for each in zip(*((spans.piece_counts > 0, spans.is_unfound) for spans in lined_up.spans))
         )
-        made_up = count_not_in_text(whole, has_offsets, lined_up.sentences) if lined_up.unit == WORD else 0
+        made_up = count_not_in_text(whole, has_offsets, lined_up.sentences or ()) if lined_up.unit == WORD else 0
         counts["not_in_text"] = made_up + int(is_unfound.sum())
     return counts
 

@@ -4,13 +4,15 @@ import re
 from typing import NamedTuple
 
 from ner_schemes.corpus.words import without_spaces
-from ner_schemes.formats.answers.values import MAX_DEPTH, Entity, UnreadableError
+from ner_schemes.formats.answers.envelopes import MAX_DEPTH, UnreadableError
+from ner_schemes.formats.answers.values import Entity
 
 # A tag, the start of one that the answer's end cuts off, or the line of a code fence.
 _TAG = re.compile(r"<(/?)(\w[\w.:/&+-]*)(\s[^<>]*)?>|(</?(?:\w[^<>\s]*)?\Z)|```(?:\w*\n)?")
 _TYPE_FIELDS = ("type", "label", "class", "category")
 _TYPE = re.compile(r"""\b(?:type|label|class|category)\s*=\s*(?:"([^"]+)"|'([^']+)'|([^"'\s]+))""", re.IGNORECASE)
 _NOT_TYPES = frozenset(("answer", "output", "response", "result", "entities", "text", "s", "pad", "eos"))
+_WRAPPERS = _NOT_TYPES | {"sentence"}  # in any letter case, but only around the whole answer
 _VISIBLE = re.compile(r"[^\s\ufeff]")
 
 
@@ -21,14 +23,9 @@ class Marked(NamedTuple):
     def mentions(self) -> list[Entity]:
         return [{"text": self.text[start:end].strip(), "label": name} for start, end, name in self.marks]
 
-    def spans_in(self, source: str) -> list[Entity] | None:
-        """None unless the text is the source, white space aside."""
-        if without_spaces(self.text) != without_spaces(source):
-            return None
-        own, theirs = ([match.start() for match in _VISIBLE.finditer(each)] for each in (self.text, source))
-        place = dict(zip(own, theirs))
-        bounds = ((place[start], place[end - 1] + 1, name) for start, end, name in self.marks)
-        return [{"start": start, "end": end, "label": name, "text": source[start:end]} for start, end, name in bounds]
+    def copies(self, source: str) -> bool:
+        """White space aside."""
+        return without_spaces(self.text) == without_spaces(source)
 
     def stops_short_of(self, source: str) -> bool:
         """Whether it copies the source beyond its last mark, and breaks off before some of its words."""
@@ -45,7 +42,7 @@ def marked(answer: str, source: str) -> Marked:
     """
     in_source = {tag[0] for tag in _TAG.finditer(source)}
     pieces, closed, position, length = [], [], 0, 0
-    opened: list[tuple[str, int, str]] = []
+    opened: list[tuple[str, int, str, bool]] = []
     for tag in _TAG.finditer(answer):
         is_closing, name, attributes, cut_off = tag.groups()
         if tag[0] in in_source:
@@ -59,7 +56,7 @@ def marked(answer: str, source: str) -> Marked:
         if not is_closing:
             named = _TYPE.search(attributes or "")
             whole_name = name if "=" in (attributes or "") else f"{name}{attributes or ''}".strip()
-            opened.append((name, length, next(filter(None, named.groups())) if named else whole_name))
+            opened.append((name, length, next(filter(None, named.groups())) if named else whole_name, not named))
         elif opened and opened[-1][0] == name:
             closed.append((*opened.pop()[1:], length))
         else:
@@ -67,7 +64,10 @@ def marked(answer: str, source: str) -> Marked:
     if opened:
         raise UnreadableError
     text, marks = "".join(pieces) + answer[position:], []
-    for start, name, end in closed:
+    visible = len(text.strip())
+    for start, name, is_named_by_tag, end in closed:
         if (first := _VISIBLE.search(text, start, end)) and (last := _VISIBLE.search(text[start:end][::-1])):
-            marks.append((first.start(), end - last.start(), name))
+            start, end = first.start(), end - last.start()
+            if not (is_named_by_tag and name.lower() in _WRAPPERS and end - start == visible):
+                marks.append((start, end, name))
     return Marked(text, sorted(marks, key=lambda mark: (mark[0], -mark[1])))

@@ -12,22 +12,24 @@ import numpy as np
 from ner_schemes.corpus.containers import listed
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.span_reading import read_spans
-from ner_schemes.corpus.spans import SpanTable
+from ner_schemes.corpus.values import as_plain
 from ner_schemes.corpus.words import words_of
-from ner_schemes.formats.answers.markup import marked
-from ner_schemes.formats.answers.values import Entity, UnreadableError, listed_mentions
+from ner_schemes.formats.answers.envelopes import UnreadableError, is_envelope, written_in
+from ner_schemes.formats.answers.markup import Marked, marked
+from ner_schemes.formats.answers.values import Entity, listed_mentions
+from ner_schemes.formats.literals import whole_value
 from ner_schemes.messages import InputError, quoted
-from ner_schemes.options import CHARACTER
 
 MAX_ANSWER = 1_000_000  # characters, not counting the model's thinking
 _START_OF_THINKING, _END_OF_THINKING = (
     re.compile(f"<{slash}(?:think|thinking|thought|reasoning)>") for slash in ("", "/")
 )
+_OBJECT = re.compile(r"\s*(\[\s*)?\{")
 
 
-class Answers(NamedTuple):
-    spans: SpanTable
-    unread: tuple[str | None, ...]  # each item's answer, if it could not be read
+class Answer(NamedTuple):
+    mentions: list[Entity]
+    copy: Marked | None = None  # where the mentions are its marks, in their order
 
 
 def read_answers(answers: Any, texts: Any = None) -> Corpus:
@@ -37,11 +39,12 @@ def read_answers(answers: Any, texts: Any = None) -> Corpus:
     (words, type) pairs, or a dict of lists by type. Or it is the text with marks, as in <PER>Ann</PER>.
 
     Args:
-        answers: a string for each item, or None where the model gave none.
-        texts: each item's text. With it, marks in a faithful copy give positions; all else gives mentions.
+        answers: for each item a string, parsed output, or a chat API's messages, blocks, response or row of a batch.
+            None and requests that failed are unanswered.
+        texts: each item's text, which some answers need. Left out, those are read again when they are scored.
 
     Returns:
-        A corpus. An answer that cannot be read predicts nothing, and is listed in its `unparsed`.
+        A corpus of mentions. An answer that cannot be read predicts nothing, and is listed in its `unparsed`.
 
     Raises:
         InputError: for lists of unequal length, or an object that is no answer. Never for what a string says.
@@ -50,57 +53,76 @@ def read_answers(answers: Any, texts: Any = None) -> Corpus:
     >>> corpus[0], corpus.unparsed
     ([{'text': 'Oslo', 'label': 'LOC'}], {1: '{"LOC": ["Ber'})
     """
-    given = listed(answers, "answers")
-    empty = Corpus([[]] * len(given), texts, unit=CHARACTER)
-    spans, unread = parsed_answers(given, empty.texts)
-    return empty.replaced(annotations=spans, unread_answers=unread)
+    written = unwrapped(listed(answers, "answers"))
+    return with_answers(Corpus([[]] * len(written), texts), written)
 
 
-def parsed_answers(answers: Sequence[Any], texts: Sequence[str] | None) -> Answers:
-    rows: list[list[Entity]] = []
-    unread: list[str | None] = []
-    for index, given in enumerate(answers):
-        answer = _as_text(given, index)
-        try:
-            entities = _entities(answer, texts[index] if texts else "")
-        except UnreadableError:
-            rows.append([])
-            unread.append(answer)
-        else:
-            rows.append(entities)
-            unread.append(None)
-    return Answers(read_spans(rows, "answers"), tuple(unread))
+def unwrapped(answers: Sequence[Any]) -> tuple[str | None, ...]:
+    """What the model wrote for each item, or None where it gave no answer."""
+    return tuple(_unwrapped(answer, index) for index, answer in enumerate(answers))
 
 
-def _as_text(answer: Any, index: int) -> str:
-    if isinstance(answer, str):
-        return answer
+def with_answers(corpus: Corpus, answers: Sequence[str | None]) -> Corpus:
+    """The same items, annotated with the mentions that the answers give for their texts."""
+    texts = corpus.plain_texts or ("",) * len(answers)
+    read = [Answer([]) if answer is None else read_answer(answer, text) for answer, text in zip(answers, texts)]
+    return corpus.replaced(
+        annotations=read_spans([each.mentions if each else [] for each in read], "answers"),
+        answers=tuple(zip(answers, texts)),
+        unread_answers=tuple(None if each else answer for each, answer in zip(read, answers)),
+        is_unanswered=np.array([answer is None for answer in answers], bool),
+    )
+
+
+def read_answer(answer: str, source: str) -> Answer | None:
+    """None for one that cannot be read. `source` is the text that was answered, or ""."""
+    try:
+        return _read(_END_OF_THINKING.split(answer)[-1].strip(), source)
+    except UnreadableError:
+        return None
+
+
+def _unwrapped(answer: Any, index: int) -> str | None:
     if answer is None or (isinstance(answer, float) and np.isnan(answer)):
-        return ""
-    with suppress(TypeError, ValueError, RecursionError):  # structured output that the client has parsed already
-        return json.dumps(answer, ensure_ascii=False)
+        return None
+    try:
+        if not isinstance(answer, str):
+            value = as_plain(answer)
+        elif _OBJECT.match(answer) and len(answer) <= MAX_ANSWER:
+            value = whole_value(answer.strip())  # perhaps an envelope that was saved as a string
+        else:
+            return answer
+        with suppress(UnreadableError):
+            if is_envelope(value):
+                return written_in(value)
+        return answer if isinstance(answer, str) else json.dumps(value, ensure_ascii=False)
+    except (TypeError, ValueError, RecursionError):
+        if isinstance(answer, str):
+            return answer
     raise InputError(f"found {quoted(answer)}. Give the string that the model wrote.", side="answers", sentence=index)
 
 
-def _entities(answer: str, source: str) -> list[Entity]:
-    answer = _END_OF_THINKING.split(answer)[-1].strip()
+def _read(answer: str, source: str) -> Answer:
     if not answer or len(answer) > MAX_ANSWER or _START_OF_THINKING.search(answer):
         raise UnreadableError
     with suppress(UnreadableError):
-        if source and (spans := marked(answer, source).spans_in(source)) is not None:
-            return spans
-    values, prose = listed_mentions(answer)
+        if source and (copy := marked(answer, source)).copies(source):
+            return Answer(copy.mentions(), copy)
+    values, prose, has_loose_empty = listed_mentions(answer, source)
+    readings = list(map(Answer, values))
     try:
-        markup = marked(prose, source)
+        copy = marked(prose, source)
     except UnreadableError:
         if not any(values):
             raise
     else:
-        if markup.marks and not markup.stops_short_of(source):
-            values.append(markup.mentions())
-    if not values or (len(values) > 1 and len(set(map(_essence, values))) > 1):
+        if has_loose_empty and copy.text.strip():
+            raise UnreadableError  # as in "PER: [Ann]" and "ORG: []", where it is only a part
+        if copy.marks and not copy.stops_short_of(source):
+            readings.append(Answer(copy.mentions(), copy))
+    if not readings or (len(readings) > 1 and len({_essence(each.mentions) for each in readings}) > 1):
         raise UnreadableError
-    return values[0]
+    return readings[0]
 
 
 def _essence(mentions: list[Entity]) -> frozenset[Any]:

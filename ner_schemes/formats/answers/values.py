@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from ner_schemes.corpus.span_keys import MENTION_KEYS, TYPE_KEYS, are_fields_of_mentions
 from ner_schemes.corpus.tags import OUTSIDE
+from ner_schemes.corpus.words import words_of
+from ner_schemes.formats.answers.envelopes import MAX_DEPTH, UnreadableError, arguments_of, is_envelope
 from ner_schemes.formats.literals import whole_value
 from ner_schemes.formats.names import ANNOTATION_NAMES, TEXT_NAMES, plain_name
-
-MAX_DEPTH = 20
 
 Entity = dict[str, Any]
 
@@ -20,36 +21,45 @@ _OPENER = re.compile(r"[\[{]")
 # A quote opens a string only where a value may start, so an apostrophe in prose opens none.
 _MARK = re.compile(r"""([\[\]{}(,:])(?:(?<![\]}])\s*("(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'))?""")
 _EMPTY = re.compile(r"\[\s*\]|\{\s*\}")
+_OPENS_FENCE, _CLOSES_FENCE = re.compile(r"```\w*\s*\Z"), re.compile(r"\s*```")
+_FENCE_LENGTH = 80  # with its language and the space after it
 _PREFIXED = re.compile(r"[BI]-[A-Z]")
 
 
-class UnreadableError(Exception):
-    """The answer as a whole cannot be read."""
+class Listed(NamedTuple):
+    values: list[list[Entity]]  # the mentions of each
+    prose: str  # all that is around them
+    has_loose_empty: bool  # a [] or {} that has no code fence to itself
 
 
-def listed_mentions(answer: str) -> tuple[list[list[Entity]], str]:
-    """The mentions of each value, and the prose around the values. Single objects together are one value.
+def listed_mentions(answer: str, source: str) -> Listed:
+    """Single objects together are one value. `source` is the text that was answered, or "".
 
-    >>> listed_mentions('See [1]: [["Ann", "PER"]].')
+    >>> listed_mentions('See [1]: [["Ann", "PER"]].', "")[:2]
     ([[{'text': 'Ann', 'label': 'PER'}]], 'See [1]: .')
     """
     values: list[list[Entity]] = []
-    singles, prose, position, has_other = [], [], 0, False
+    singles, prose, position, has_other, has_loose_empty = [], [], 0, False, False
     for start, end, has_strings in _outer_brackets(answer):
         if not has_strings and not _EMPTY.fullmatch(answer, start, end):
             continue
         prose.append(answer[position:start])
-        position, value = end, whole_value(answer[start:end])
+        if not has_strings and not (
+            _OPENS_FENCE.search(prose[-1][-_FENCE_LENGTH:]) and _CLOSES_FENCE.match(answer, end)
+        ):
+            has_loose_empty = True
+        position, value = end, _with_pairs(arguments_of(whole_value(answer[start:end])), source)
         if isinstance(value, list) and value and all(isinstance(each, str) for each in value):
             has_other = True  # such as the types that were asked for
         elif isinstance(value, dict) and (single := _of_object(value)):
             singles.append(single)
         else:
             values.append(mentions_in(value))
-    values += [singles] * bool(singles)
+    if singles:
+        values.append(singles)
     if has_other and not any(values):
         raise UnreadableError
-    return values, "".join(prose) + answer[position:]
+    return Listed(values, "".join(prose) + answer[position:], has_loose_empty)
 
 
 def mentions_in(value: Any, entity_type: str | None = None, depth: int = 0) -> list[Entity]:
@@ -84,6 +94,29 @@ def mentions_in(value: Any, entity_type: str | None = None, depth: int = 0) -> l
     return [mention for name, each in by_type.items() for mention in mentions_in(each, name, depth + 1)]
 
 
+def _with_pairs(value: Any, source: str) -> Any:
+    """With each dict from words to types as pairs, where the text shows that its keys are the words."""
+    if isinstance(value, list):
+        return [_with_pairs(each, source) for each in value]
+    if not isinstance(value, dict) or not source:
+        return value
+    if not all(isinstance(each, str) for each in value.values()):
+        return {key: _with_pairs(each, source) for key, each in value.items()}
+    fields = set(map(plain_name, value))
+    if len(fields.intersection((*_WORDS_KEYS, *_TYPE_KEYS))) > 1 or fields <= {*_WORDS_KEYS, *_TYPE_KEYS}:
+        return value  # one mention, even if the text has words such as "name" and "type"
+    keys, types = ([_spaced(each) in _spaced_text(source) for each in own] for own in (value, value.values()))
+    are_words = (all(keys) and not all(types)) or (any(keys) and not any(types))
+    return {"entities": list(value.items())} if are_words else value
+
+
+def _spaced(text: str) -> str:
+    return f" {' '.join(words_of(text))} "
+
+
+_spaced_text = lru_cache(maxsize=1)(_spaced)
+
+
 def _outer_brackets(answer: str) -> Iterator[tuple[int, int, bool]]:
     """Each outermost pair of brackets, and whether it holds a quote where a string may start. One pass."""
     end = 0
@@ -108,11 +141,13 @@ def _of_item(item: Any, entity_type: str | None, depth: int) -> list[Entity]:
         if len(strings) == 2 and all(map(_is_words, item)):
             return [_mention(*strings)]
         raise UnreadableError
-    return mentions_in(item, entity_type, depth)
+    return mentions_in(arguments_of(item), entity_type, depth)
 
 
 def _of_object(written: dict[Any, Any], entity_type: str | None = None) -> Entity | None:
     """The one mention that an object is, if it is one. Its offsets are not read."""
+    if is_envelope(written):
+        raise UnreadableError  # out of place, and no entity
     fields = {plain_name(str(key)): each for key, each in written.items()}
     words_key = _first_key(fields, _WORDS_KEYS)
     type_key = _first_key(fields, [key for key in _TYPE_KEYS if key != words_key])

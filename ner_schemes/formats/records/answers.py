@@ -1,33 +1,50 @@
-"""A key of strings that holds a language model's raw answers, and the texts that they answer."""
+"""A key that holds a language model's raw answers."""
 
 from collections.abc import Sequence
+
+import numpy as np
 
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.span_keys import MENTION_KEYS, OFFSET_KEYS, TEXT_KEYS
 from ner_schemes.corpus.tags import parse_tag
 from ner_schemes.corpus.values import Values
-from ner_schemes.formats.answers.reading import Answers, parsed_answers
+from ner_schemes.formats.answers.envelopes import is_envelope
+from ner_schemes.formats.answers.reading import read_answer, unwrapped
 from ner_schemes.formats.interface import Request, Wanted
 from ner_schemes.formats.names import side_named
 from ner_schemes.formats.records.keys import TAGS, form_under, is_listed, is_triple
 from ner_schemes.formats.records.table import RecordTable
 from ner_schemes.messages import PREDICTIONS, REFERENCES
 
+_LOOKED_AT = 20
 
-def answers_under(key: str, wanted: Wanted, table: RecordTable, items: Corpus, request: Request) -> Answers | None:
-    """None unless the key is named or is the predictions', and holds strings that are not tags or spans saved so."""
-    may_be_answers = wanted.side != REFERENCES and (wanted.field or side_named(key) == PREDICTIONS)
-    if not may_be_answers or str not in table.column(key).kinds:
+
+def answers_under(key: str, wanted: Wanted, table: RecordTable, request: Request) -> Sequence[str | None] | None:
+    """None unless the key is named or is the predictions', and holds envelopes, or strings that are no saved lists."""
+    if wanted.side == REFERENCES or not (wanted.field or side_named(key) == PREDICTIONS):
+        return None
+    if holds_envelopes(table.column(key)):
+        return unwrapped(table.column(key, as_written=True).to_list())
+    if str not in table.column(key).kinds:
         return None
     lists = table.lists(key)
     is_saved = _holds_positions(key, lists, request)
     if is_saved and set(lists.kinds) == {list}:
         return None
-    is_saved = is_saved or any(_are_tags(each) for each in lists.distinct() if isinstance(each, str))
-    answers = parsed_answers(table.column(key).to_list(), texts_for(items, request))
-    if is_saved and not len(answers.spans.type):
-        return None  # a damaged row among saved lists, or tags in one string, gets its own error
-    return answers if wanted.field or None in answers.unread else None
+    answers = unwrapped(table.column(key).to_list())
+    read = (read_answer(each, "") for each in answers if each)
+    if is_saved or any(_are_tags(each) for each in lists.distinct() if isinstance(each, str)):
+        # A damaged row among saved lists, or tags in one string, gets its own error.
+        return answers if any(each and each.mentions for each in read) else None
+    # A dict from words to types is read only once its text is known.
+    return answers if wanted.field or any("{" in (each or "") for each in answers) or any(read) else None
+
+
+def holds_envelopes(values: Values) -> bool:
+    """By its first values. An envelope further on is refused where it would be taken for a mention."""
+    if {dict, list}.isdisjoint(values.kinds):
+        return False
+    return any(map(is_envelope, values.take(np.flatnonzero(~values.is_missing())[:_LOOKED_AT]).to_list()))
 
 
 def _holds_positions(key: str, lists: Values, request: Request) -> bool:

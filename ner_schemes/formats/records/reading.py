@@ -11,10 +11,11 @@ from ner_schemes.corpus.corpus import Corpus, corpus_of
 from ner_schemes.corpus.labels import as_labels
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.span_keys import POSITION_AND_TYPE_KEYS, TEXT_KEYS, SpanOptions, spans_in_dict
-from ner_schemes.corpus.span_reading import span_table
+from ner_schemes.corpus.span_reading import read_spans, span_table
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.tagging import unit_of_twin
 from ner_schemes.corpus.values import Values
+from ner_schemes.formats.answers.reading import with_answers
 from ner_schemes.formats.interface import WORDS_ONLY, Request, Wanted
 from ner_schemes.formats.names import OTHER_LAYER_NAMES, plain_name, side_named
 from ner_schemes.formats.records.answers import answers_under, texts_for
@@ -71,8 +72,8 @@ class _Reader:
 
     def _corpus(self, items: Corpus, wanted: Wanted, keys: list[str], unread: tuple[str, ...]) -> Corpus:
         table, key, side = self._table, keys[0], wanted.side
-        raw = answers_under(key, wanted, table, items, self._request)
-        annotations = [raw.spans] if raw else [self._annotation(each, side) for each in keys]
+        raw = answers_under(key, wanted, table, self._request)
+        annotations = [read_spans([()] * len(raw), key)] if raw else [self._annotation(each, side) for each in keys]
         is_settled = side != REFERENCES and (wanted.field or side_named(key) == PREDICTIONS)
         answers = self._prodigy_answers()
         items = items.noting(
@@ -88,7 +89,7 @@ class _Reader:
             items = items.replaced(is_unanswered=table.column(key).is_missing())
         corpus = corpus_of(items, annotations[0], tokens=self._paired_tokens.get(key) if items.tokens is None else None)
         if raw:
-            return corpus.replaced(texts=corpus.plain_texts, unit=CHARACTER, unread_answers=raw.unread)
+            return with_answers(corpus, raw)
         if isinstance(annotations[-1], SpanTable) and len(keys) > 1:
             return self._one_of_twins(corpus, annotations[-1], keys, side)
         return corpus

@@ -1,0 +1,232 @@
+"""Raw answers as chat APIs return them, built by the libraries' own classes."""
+
+import dataclasses
+import enum
+import json
+
+import pytest
+
+from ner_schemes import InputError, read_answers, read_files, score
+from ner_schemes.formats.records import json_files
+
+openai = pytest.importorskip("openai")
+anthropic = pytest.importorskip("anthropic")
+
+TEXT = "Ada Lind met Oslo staff"
+FOUND = {"entities": [{"text": "Ada Lind", "label": "PER"}, {"text": "Oslo", "label": "LOC"}]}
+SAID = json.dumps(FOUND)
+
+
+def completion(*messages):
+    choices = [
+        {"index": number, "finish_reason": "stop", "message": {"role": "assistant", **message}}
+        for number, message in enumerate(messages)
+    ]
+    fields = {"id": "c1", "created": 0, "model": "m", "object": "chat.completion", "choices": choices}
+    return openai.types.chat.ChatCompletion.model_validate(fields)
+
+
+def call(arguments):
+    return {"id": "t1", "type": "function", "function": {"name": "extract", "arguments": json.dumps(arguments)}}
+
+
+def response(*output, **fields):
+    fields |= {"id": "r1", "created_at": 0, "model": "m", "object": "response", "output": output}
+    fields |= {"parallel_tool_calls": True, "tool_choice": "auto", "tools": []}
+    return openai.types.responses.Response.model_validate(fields)
+
+
+def output_text(text):
+    content = [{"type": "output_text", "text": text, "annotations": []}]
+    return {"type": "message", "id": "m1", "role": "assistant", "status": "completed", "content": content}
+
+
+def message(*content):
+    fields = {"id": "m1", "model": "m", "role": "assistant", "type": "message", "content": content}
+    return anthropic.types.Message.model_validate(fields | {"usage": {"input_tokens": 1, "output_tokens": 1}})
+
+
+def anthropic_row(custom_id, **result):
+    return anthropic.types.messages.MessageBatchIndividualResponse.model_validate(
+        {"custom_id": custom_id, "result": result}
+    )
+
+
+def openai_row(custom_id, body, status=200):
+    """The library has no class for these."""
+    reply = {"status_code": status, "request_id": "q", "body": body}
+    return {"id": f"batch_req_{custom_id}", "custom_id": custom_id, "response": reply, "error": None}
+
+
+def text_block(text):
+    return {"type": "text", "text": text}
+
+
+def dumped(value):
+    return json.loads(json.dumps(value, default=lambda each: each.model_dump(mode="json")))
+
+
+THINKING = {"type": "thinking", "thinking": '[["Rome", "LOC"]]', "signature": "s"}
+REASONING = {"type": "reasoning", "id": "r", "summary": [{"type": "summary_text", "text": '[["Rome", "LOC"]]'}]}
+TOOL_USE = {"type": "tool_use", "id": "t1", "name": "extract", "input": FOUND}
+SEARCH = {"type": "server_tool_use", "id": "s1", "name": "web_search", "input": {"query": "Ada"}}
+FUNCTION_CALL = {"type": "function_call", "call_id": "c", "name": "extract", "arguments": SAID}
+WITH_CALL = completion({"content": None, "tool_calls": [call(FOUND)]})
+ENVELOPES = {
+    "completion": completion({"content": SAID}),
+    "choices": completion({"content": SAID}).choices,
+    "choice": completion({"content": f"Here: {SAID}"}).choices[0],
+    "its message": completion({"content": "<PER>Ada Lind</PER> met <LOC>Oslo</LOC> staff"}).choices[0].message,
+    "completion with a call": WITH_CALL,
+    "tool calls": WITH_CALL.choices[0].message.tool_calls,
+    "tool call": WITH_CALL.choices[0].message.tool_calls[0],
+    "a call for each entity": completion({"content": "Sure.", "tool_calls": list(map(call, FOUND["entities"]))}),
+    "function_call": completion({"function_call": call(FOUND)["function"]}),
+    "plain completion": openai.types.Completion.model_validate(
+        {"id": "c", "created": 0, "model": "m", "object": "text_completion"}
+        | {"choices": [{"index": 0, "finish_reason": "stop", "text": SAID}]}
+    ),
+    "response": response(REASONING, output_text(SAID)),
+    "response with a call": response(REASONING, FUNCTION_CALL),
+    "output": response(REASONING, output_text(SAID)).output,
+    "row": openai_row("a", completion({"content": SAID})),
+    "row of responses": openai_row("a", response(output_text(SAID))),
+    "message": message(THINKING, text_block(SAID)),
+    "message in parts": message(SEARCH, text_block(SAID[:20]), text_block(SAID[20:])),
+    "blocks": message(THINKING, text_block("I will call the tool."), TOOL_USE).content,
+    "text block": message(text_block(SAID)).content[0],
+    "tool use": message(TOOL_USE).content[0],
+    "result": anthropic_row("a", type="succeeded", message=message(TOOL_USE)),
+    "conversation": [
+        {"role": "system", "content": "Answer with []"},
+        {"role": "assistant", "content": '[["Rome", "LOC"]]'},
+        {"role": "user", "content": [text_block("Find the names: []")]},
+        WITH_CALL.choices[0].message,
+        {"role": "tool", "tool_call_id": "t1", "content": "done"},
+    ],
+}
+OVERLOADED = {"type": "error", "error": {"type": "overloaded_error", "message": "Busy"}}
+FAILURES = [
+    None,
+    openai_row("a", {"error": {"message": "Too many", "type": "rate_limit"}}, 429),
+    {"id": "b", "custom_id": "a", "response": None, "error": {"code": "batch_expired", "message": "Expired"}},
+    response(status="failed", error={"code": "server_error", "message": "Down"}),
+    anthropic.types.ErrorResponse.model_validate(OVERLOADED),
+    anthropic_row("a", type="errored", error=OVERLOADED),
+    anthropic_row("a", type="expired"),
+    anthropic_row("a", type="canceled"),
+    [{"role": "user", "content": SAID}],
+]
+
+
+def outcome(answer):
+    references = [[(0, 8, "PER"), (13, 17, "LOC")]]
+    result = score(predictions=read_answers([answer], [TEXT]), references=references)
+    return result["strict"]["correct"], result["strict"]["actual"], result["unparsed"], result.get("unanswered", 0)
+
+
+def forms(envelope):
+    plain = dumped(envelope)
+    return [envelope, plain] if plain is None else [envelope, plain, json.dumps(plain), repr(plain)]
+
+
+@pytest.mark.parametrize("name", ENVELOPES)
+def test_the_answer_is_taken_out(name):
+    assert [outcome(each) for each in forms(ENVELOPES[name])] == [(2, 2, 0, 0)] * 4
+
+
+@pytest.mark.parametrize("failure", FAILURES)
+def test_a_request_that_failed_is_unanswered(failure):
+    assert set(map(outcome, forms(failure))) == {(0, 0, 0, 1)}
+
+
+@pytest.mark.parametrize(
+    "envelope",
+    [
+        completion({"content": None, "refusal": "I cannot help."}),
+        completion({"content": SAID[:-5]}),
+        completion({"content": None}),
+        completion({"content": SAID}, {"content": SAID}),
+        message(THINKING),
+        message(text_block('[["Ada", "PER"]]'), TOOL_USE),
+        message(TOOL_USE | {"input": {"query": "Ada", "depth": "full"}}),
+        response(REASONING, status="incomplete"),
+        response(),
+        {"saved": [TOOL_USE | {"caller": "server"}]},
+        {"saved": [text_block(SAID)]},
+    ],
+)
+def test_an_envelope_is_never_an_entity(envelope):
+    assert set(map(outcome, forms(envelope))) == {(0, 0, 1, 0)}
+
+
+def test_a_call_with_no_entities_predicts_nothing():
+    for arguments in ({}, {"entities": []}):
+        assert outcome(message(text_block("There are none."), TOOL_USE | {"input": arguments})) == (0, 0, 0, 0)
+
+
+def test_a_call_that_the_model_spells_out():
+    spelled = json.dumps({"name": "extract", "arguments": FOUND})
+    assert {outcome(each) for each in (spelled, f"<tool_call>\n{spelled}\n</tool_call>", f"[{spelled}]")} == {
+        (2, 2, 0, 0)
+    }
+
+
+def test_entities_may_have_the_names_of_blocks():
+    named = [{"type": "function", "name": "main"}, {"type": "message", "text": "hi"}, {"name": "Bo", "type": "user"}]
+    assert [each["label"] for each in read_answers([named])[0]] == ["function", "message", "user"]
+
+
+@pytest.mark.parametrize("name", ["blocks", "tool use", "text block"])
+def test_blocks_are_not_scored_as_mentions(name):
+    blocks = dumped(ENVELOPES[name])
+    with pytest.raises(InputError, match="read_answers" if name != "blocks" else None):
+        score(predictions=[blocks if isinstance(blocks, list) else [blocks]], references=[[("Oslo", "LOC")]])
+
+
+def test_parsed_output():
+    import pydantic
+
+    class Label(str, enum.Enum):
+        PERSON, PLACE = "PER", "LOC"
+
+    @dataclasses.dataclass
+    class Found:
+        text: str
+        label: Label
+
+    class Output(pydantic.BaseModel):
+        entities: list[Found]
+
+    assert outcome(Output(**FOUND)) == outcome(Output(**FOUND).entities) == (2, 2, 0, 0)
+
+
+@pytest.mark.parametrize("parser", ["json", "arrow"])
+@pytest.mark.parametrize(
+    ("row", "failed"),
+    [
+        (lambda key, said: openai_row(key, completion({"content": said})), FAILURES[1]),
+        (lambda key, said: openai_row(key, response(REASONING, output_text(said))), FAILURES[2]),
+        (lambda key, said: anthropic_row(key, type="succeeded", message=message(text_block(said))), FAILURES[5]),
+    ],
+    ids=["completions", "responses", "messages"],
+)
+def test_the_file_of_a_batch_needs_no_option(write, monkeypatch, parser, row, failed):
+    monkeypatch.setattr(json_files, "ARROW_FROM_BYTES", 1 if parser == "arrow" else 10**9)
+    references = [
+        {"id": key, "text": text, "spans": [[0, 2, "PER"]]} for key, text in zip("abcd", ["Al", "Bo", "Cy", "Di"])
+    ]
+    rows = [row("d", "Di"), row("c", '{"Cy": "PER"}'), failed, row("b", "<PER>Bo</PER>")]
+    files = read_files(write("references.jsonl", references), write("batch.jsonl", dumped(rows)))
+    result = score(**files.sides)
+    assert [result["strict"][key] for key in ("correct", "possible", "actual")] == [2, 4, 2]
+    assert (result["unparsed"], result["unanswered"], files.predictions.unparsed) == (0, 1, {})
+
+
+@pytest.mark.parametrize("name", ["completion", "response", "message", "conversation"])
+def test_a_file_of_whole_responses(write, name):
+    references = write("references.jsonl", [{"text": TEXT, "spans": [[0, 8, "PER"], [13, 17, "LOC"]]}] * 2)
+    whole = dumped(ENVELOPES[name])
+    records = [{"messages": whole} if isinstance(whole, list) else whole | {"id": f"r{n}"} for n in range(2)]
+    for each in (records, [{"answer": whole}] * 2):
+        assert score(**read_files(references, write("answers.jsonl", each)).sides)["strict"]["correct"] == 4
