@@ -414,7 +414,8 @@ def test_what_positions_cannot_be_given_to():
 
 
 @pytest.mark.parametrize(
-    "piece", ["<X>a</X> ", "a b <X>a</X> c ", '{"a": "X"}', '{"role": "user", "content": ', "['\\d'] "]
+    "piece",
+    ["<X>a</X> ", "a b <X>a</X> c ", '{"a": "X"}', '{"role": "user", "content": ', "['\\d'] ", "['a', 1if 2else 3]"],
 )
 def test_no_answer_takes_long_or_warns(piece):
     started, text = time.process_time(), "a b " * 1000

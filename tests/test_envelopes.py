@@ -223,6 +223,13 @@ def test_the_file_of_a_batch_needs_no_option(write, monkeypatch, parser, row, fa
     assert (result["unparsed"], result["unanswered"], files.predictions.unparsed) == (0, 1, {})
 
 
+def test_a_response_that_failed_or_is_empty_does_not_pass_for_no_entities(write):
+    records = dumped([ENVELOPES["response"], FAILURES[3], response(status="incomplete")])
+    references = write("references.jsonl", [{"text": TEXT, "spans": [[0, 8, "PER"]]}] * 3)
+    result = score(**read_files(references, write("answers.jsonl", records)).sides)
+    assert (result["strict"]["correct"], result["unanswered"], result["unparsed"]) == (1, 1, 1)
+
+
 @pytest.mark.parametrize("name", ["completion", "response", "message", "conversation"])
 def test_a_file_of_whole_responses(write, name):
     references = write("references.jsonl", [{"text": TEXT, "spans": [[0, 8, "PER"], [13, 17, "LOC"]]}] * 2)

@@ -14,6 +14,9 @@ _DECODER = json.JSONDecoder()
 _STRING = re.compile(r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\"""")
 # NumPy prints an array with no commas, and Python would take ['B-PER' 'O'] for the one tag B-PERO.
 _ARRAY_OF_STRINGS = re.compile(r"\['(?:\s+')+\]")
+# Python's parser warns of a backslash that escapes nothing, which it keeps, and of a keyword that touches a number.
+_ESCAPE = re.compile(r"""\\(?:([\n\\'"abfnrtvxuUN0-3]|[4-7](?![0-7]{2}))|.)""")
+_RUN_ON_NUMBER = re.compile(r"\d\.?(?:and|else|for|i[fns]|not|or)")
 
 
 def parse_values(text: str, name: str) -> tuple[list[Any], list[int]]:
@@ -116,12 +119,13 @@ def _literal(text: str, start: int, end: int, has_unique_keys: bool = False) -> 
     """A list or a dict with only what JSON could hold, or None."""
     if end - start > MAX_LITERAL:
         return None
-    source = text[start:end]
+    source = _ESCAPE.sub(lambda escape: escape[0] if escape[1] else f"\\{escape[0]}", text[start:end])
+    outline = _STRING.sub("'", source)
+    if _ARRAY_OF_STRINGS.search(outline) or _RUN_ON_NUMBER.search(outline):
+        return None
     try:
         tree = ast.parse(source, mode="eval")
         value = ast.literal_eval(_WithoutNumPy().visit(tree) if "np." in source else tree)
-        if _ARRAY_OF_STRINGS.search(_STRING.sub("'", source)):
-            return None
         for node in ast.walk(tree) if has_unique_keys else ():
             if isinstance(node, ast.Dict) and len({ast.dump(key) for key in node.keys if key}) < len(node.keys):
                 _without_loss([(key and ast.dump(key), ast.dump(each)) for key, each in zip(node.keys, node.values)])

@@ -1,6 +1,7 @@
 """Takes a model's answer out of what a chat API wraps it in, as OpenAI's and Anthropic's libraries define that."""
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
 MAX_DEPTH = 20
@@ -28,7 +29,7 @@ def is_envelope(value: Any, depth: int = 0) -> bool:
         return any(is_envelope(each, depth + 1) for each in value if isinstance(each, dict))
     if not isinstance(value, dict) or depth > MAX_DEPTH:
         return False
-    if _has_failed(value) or _is_message(value) or _is_choice(value) or _block_type(value):
+    if has_failed(value) or _is_message(value) or _is_choice(value) or _block_type(value):
         return True
     return value.get("object") == "response" or _next_layer(value, depth) is not None
 
@@ -45,7 +46,7 @@ def written_in(envelope: Any) -> str | None:
         return _fenced(envelope) if envelope else ""
     if isinstance(envelope, list):
         return _joined(_answering(envelope))
-    if _has_failed(envelope) or (_is_message(envelope) and envelope["role"] != "assistant"):
+    if has_failed(envelope) or (_is_message(envelope) and envelope["role"] != "assistant"):
         return None
     if _is_message(envelope):
         call = envelope.get("function_call")
@@ -56,6 +57,16 @@ def written_in(envelope: Any) -> str | None:
         return written_in(envelope[_TEXTS[kind]]) if kind in _TEXTS else ""
     inner = _next_layer(envelope, 0)
     return written_in(envelope.get("text") if inner is None and _is_choice(envelope) else inner)
+
+
+def has_failed(value: Mapping[str, Any]) -> bool:
+    if isinstance(status := value.get("status_code"), int) and status != 200:
+        return True
+    if value.get("object") == "response" and value.get("status") in ("failed", "cancelled", "queued", "in_progress"):
+        return True
+    if value.get("type") in _FAILURES and all(each is None for key, each in value.items() if key != "type"):
+        return True
+    return isinstance(value.get("error"), dict) or bool(value.get("custom_id") and value.get("error"))
 
 
 def arguments_of(call: Any) -> Any:
@@ -87,16 +98,6 @@ def _fenced(value: Any) -> str:
 
 def _next_layer(value: dict[str, Any], depth: int) -> Any:
     return next((value[key] for key in _LAYERS if key in value and is_envelope(value[key], depth + 1)), None)
-
-
-def _has_failed(value: dict[str, Any]) -> bool:
-    if isinstance(status := value.get("status_code"), int) and status != 200:
-        return True
-    if value.get("object") == "response" and value.get("status") in ("failed", "cancelled", "queued", "in_progress"):
-        return True
-    if value.get("type") in _FAILURES and all(each is None for key, each in value.items() if key != "type"):
-        return True
-    return isinstance(value.get("error"), dict) or bool(value.get("custom_id") and value.get("error"))
 
 
 def _is_message(value: Any) -> bool:

@@ -8,23 +8,39 @@ from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.span_keys import MENTION_KEYS, OFFSET_KEYS, TEXT_KEYS
 from ner_schemes.corpus.tags import parse_tag
 from ner_schemes.corpus.values import Values
-from ner_schemes.formats.answers.envelopes import is_envelope
+from ner_schemes.formats.answers.envelopes import has_failed, is_envelope
 from ner_schemes.formats.answers.reading import read_answer, unwrapped
 from ner_schemes.formats.interface import Request, Wanted
 from ner_schemes.formats.names import side_named
-from ner_schemes.formats.records.keys import TAGS, form_under, is_listed, is_triple
+from ner_schemes.formats.records.keys import SPANS, TAGS, form_under, is_listed, is_triple
 from ner_schemes.formats.records.table import RecordTable
 from ner_schemes.messages import PREDICTIONS, REFERENCES
 
 _LOOKED_AT = 20
 
 
+def naming_envelopes(table: RecordTable, request: Request) -> Request:
+    """A chat API's own file needs no option: its key of envelopes is the predictions' where no other could be."""
+    wanted, children = request.wanted[0], table.values.children
+    if len(request.wanted) > 1 or wanted.field or wanted.side == REFERENCES:
+        return request
+    keys = [key for key, values in children.items() if _holds_envelopes(values)]
+    others = (key for key in children if key not in keys)
+    if len(keys) != 1 or any(
+        is_listed(key) or form_under(children[key], request.options, False) in (TAGS, SPANS) for key in others
+    ):
+        return request
+    return request._replace(wanted=(wanted._replace(field=keys[0]),))
+
+
 def answers_under(key: str, wanted: Wanted, table: RecordTable, request: Request) -> Sequence[str | None] | None:
     """None unless the key is named or is the predictions', and holds envelopes, or strings that are no saved lists."""
     if wanted.side == REFERENCES or not (wanted.field or side_named(key) == PREDICTIONS):
         return None
-    if holds_envelopes(table.column(key)):
-        return unwrapped(table.column(key, as_written=True).to_list())
+    if _holds_envelopes(table.column(key)):
+        # The record may be the envelope's outer layer. A list with no blocks is no list of entities.
+        rows = zip(table.records, table.column(key, as_written=True).to_list())
+        return unwrapped([None if has_failed(record) else "" if own == [] else own for record, own in rows])
     if str not in table.column(key).kinds:
         return None
     lists = table.lists(key)
@@ -40,7 +56,7 @@ def answers_under(key: str, wanted: Wanted, table: RecordTable, request: Request
     return answers if wanted.field or any("{" in (each or "") for each in answers) or any(read) else None
 
 
-def holds_envelopes(values: Values) -> bool:
+def _holds_envelopes(values: Values) -> bool:
     """By its first values. An envelope further on is refused where it would be taken for a mention."""
     if {dict, list}.isdisjoint(values.kinds):
         return False

@@ -18,7 +18,7 @@ from ner_schemes.corpus.values import Values
 from ner_schemes.formats.answers.reading import with_answers
 from ner_schemes.formats.interface import WORDS_ONLY, Request, Wanted
 from ner_schemes.formats.names import OTHER_LAYER_NAMES, plain_name, side_named
-from ner_schemes.formats.records.answers import answers_under, texts_for
+from ner_schemes.formats.records.answers import answers_under, naming_envelopes, texts_for
 from ner_schemes.formats.records.keys import (
     A_LAYOUT,
     SPANS,
@@ -42,7 +42,7 @@ _BROWSER_KEYS = ("label", "labels")  # where doccano and Label Studio put their 
 
 def read_by_keys(table: RecordTable, request: Request) -> list[Corpus]:
     """A corpus for each that is wanted."""
-    return _Reader(table, request).corpora()
+    return _Reader(table, naming_envelopes(table, request)).corpora()
 
 
 class _Reader:
