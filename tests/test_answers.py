@@ -88,11 +88,7 @@ def test_other_shapes(answer):
         '{"entities": []}',
         '{"PER": []}',
         " Ada Lind met  Oslo staff",
-        [
-            *("[]", "```\n{}\n```", '{"entities": []}', '{"PER": []}', " Ada Lind met  Oslo staff"),
-            *("None:\n```json\n[ ]\n```\nBye.", "<Answer>[]</Answer>", "<think>hm</think> []</s>"),
-            f"<Output>{TEXT}</Output>",
-        ],
+        "None:\n```json\n[ ]\n```\nBye.",
         "<Answer>[]</Answer>",
         "<think>hm</think> []</s>",
         f"<Output>{TEXT}</Output>",
