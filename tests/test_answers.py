@@ -326,6 +326,14 @@ def test_texts_may_come_only_with_the_references(answer):
     assert score(predictions=read_answers([answer]), references=Corpus([SPANS], [TEXT])) == early
 
 
+def test_an_absent_answer_borrows_no_other(saved):
+    references = saved("r", [{"id": key, "text": TEXT, "spans": SPANS} for key in "abc"])
+    files = read_files(references, saved("p", [{"id": key, "pred": MARKED} for key in "cb"]), missing="empty")
+    for match in (None, "position"):
+        result = score(**files.sides, match=match)
+        assert (counts(result["strict"]), result["unanswered"]) == ((4, 0, 0, 2, 0), 1)
+
+
 def test_coverage_needs_positions_and_says_how_to_get_them():
     answers = read_answers(["<P>Ann</P>", "[]"], ["Ann", "no"])
     result = follow(score, predictions=answers, references=[[(0, 3, "P")], []], coverage=True)

@@ -165,6 +165,7 @@ def _with_empty_items(side: str, corpus: Corpus, order: Array, other: Corpus, op
         tokens=new.tokens and tokens,
         documents=new.documents and (words.documents or (None,) * len(new)),
         lines=None if new.lines is None else new.lines * 0,
+        answers=new.answers and ((None, ""),) * len(new),
         unread_answers=new.unread_answers and (None,) * len(new),
         is_unanswered=None if new.is_unanswered is None else np.zeros(len(new), bool),
         is_set_aside=None if new.is_set_aside is None else np.zeros(len(new), bool),

@@ -7,7 +7,7 @@ from ner_schemes.formats.columns.reading import COLUMNS, TAG_LINES, XLSX
 from ner_schemes.formats.interface import Format, InputFile, foreign_kind
 from ner_schemes.formats.records.arrow_files import DATASETS, PARQUET
 from ner_schemes.formats.records.json_files import JSON, JSON_LAYOUTS
-from ner_schemes.formats.spacy_files import SPACY
+from ner_schemes.formats.records.spacy_files import SPACY
 from ner_schemes.formats.standoff import BRAT, PUBTATOR
 from ner_schemes.messages import InputError, Setting
 

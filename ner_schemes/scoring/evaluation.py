@@ -209,8 +209,6 @@ def _side_counts(lined_up: LinedUp, selected: EntityTable, options: Options) -> 
         counts["unanswered"] = int(lined_up.sides.predictions.is_unanswered.sum())
     if lined_up.sides is None or lined_up.spans is None:
         return counts
-    if (is_unanswered := lined_up.sides.predictions.is_unanswered) is not None and is_unanswered.any():
-        counts["unanswered"] = int(is_unanswered.sum())
     if lined_up.sides.predictions.unread_answers is not None:
         counts["unparsed"] = len(lined_up.sides.predictions.unparsed)
     if options.match == POSITION or (lined_up.unit == WORD and lined_up.sentences is not None):

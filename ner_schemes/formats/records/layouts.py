@@ -11,9 +11,9 @@ from ner_schemes.formats.names import OTHER_LAYER_NAMES
 from ner_schemes.formats.records.keys import A_LAYOUT
 from ner_schemes.formats.records.label_studio import LABEL_STUDIO, holds_tasks, read_tasks
 from ner_schemes.formats.records.reading import read_by_keys
+from ner_schemes.formats.records.spacy_files import holds_training_tuples, read_tuples
 from ner_schemes.formats.records.span_rows import are_span_rows, read_span_rows
 from ner_schemes.formats.records.table import BARE_KEY, RecordTable
-from ner_schemes.formats.spacy_files import holds_training_tuples, read_tuples
 from ner_schemes.messages import InputError, Setting, quoted
 from ner_schemes.options import EXCLUSIVE, TOKEN
 
