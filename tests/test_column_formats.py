@@ -2,10 +2,11 @@
 
 import csv
 import io
+import json
 import pickle
 
 import pytest
-from support import follow
+from support import follow, workbook
 
 from ner_schemes import InputError, read_file, read_files, score
 
@@ -177,3 +178,27 @@ def test_words_with_tags_of_their_own():
 def test_a_late_list_makes_records():
     corpus = read(table(["text", "spans"], *[["none", ""]] * 50, ["Oslo", [(0, 4, "LOC")]]))
     assert (len(corpus), corpus.texts[-1]) == (51, "Oslo")
+
+
+def test_a_token_that_looks_like_a_heading_makes_no_records():
+    assert list(read("label\tO\n</b>\tO\nOslo\tB-LOC\n")) == [["O", "O", "B-LOC"]]
+
+
+@pytest.mark.parametrize("labels", [["B-X", "O"], ["X", "O"], [1, 0]])
+def test_tokens_with_offsets_are_no_rows_of_entities(labels):
+    rows = [
+        ["sent_id", "token", "start", "end", "label"],
+        [7, "Ann", 0, 3, labels[0]],
+        [7, "left", 4, 8, labels[1]],
+    ]
+    assert list(read(table(*rows))) == [labels]
+
+
+def test_rows_of_entities_and_label_studios_export_in_any_table():
+    regions = json.dumps([{"start": 3, "end": 7, "text": "Oslo", "labels": ["LOC"]}])
+    for rows in (
+        [["doc_id", "start", "end", "type"], ["d", 3, 7, "LOC"]],
+        [["annotation_id", "annotator", "id", "places", "text"], [1, 1, 5, regions, "in Oslo"]],
+    ):
+        for content in (table(*rows).encode(), table(["Run 3"], *rows, separator="\t").encode(), workbook({"a": rows})):
+            assert [[(each["start"], each["end"]) for each in row] for row in read_file(content)] == [[(3, 7)]]

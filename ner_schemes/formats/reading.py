@@ -101,7 +101,10 @@ def read_against(references: Source, systems: Sequence[Source], options: Mapping
         raise InputError("Standard input can be read only once. Name a file for the other side.")
     references = _arrived(references, REFERENCES, options)
     systems = [_arrived(system, PREDICTIONS, options) for system in systems]
-    corpora, pool = [], ThreadPoolExecutor(1 if _is_large(references) else 2)
+    if _is_large(references):
+        expected = _read(references, [REFERENCES], options)[0]
+        return [expected, *(_read(each, [PREDICTIONS], options, lambda: expected)[0] for each in systems)]
+    corpora, pool = [], ThreadPoolExecutor(2)
     try:
         first = pool.submit(read, references, REFERENCES, lambda: None)
         for reading in [first, *(pool.submit(read, each, PREDICTIONS, lambda: first.result()[0]) for each in systems)]:

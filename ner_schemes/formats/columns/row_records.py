@@ -11,6 +11,7 @@ import numpy as np
 
 from ner_schemes.corpus.items import Items, Origin
 from ner_schemes.corpus.span_keys import OFFSET_KEYS
+from ner_schemes.corpus.tags import OUTSIDE
 from ner_schemes.corpus.values import Values
 from ner_schemes.formats.columns.cells import Cells, Kind, kind_of
 from ner_schemes.formats.columns.grid import Row
@@ -41,6 +42,8 @@ def holds_records(rows: Iterator[Row], request: Request) -> bool:
         header = [heading.strip() for heading in next(rows, (0, []))[1]]
         if header and request.wanted[0].field == WORDS_ONLY:
             return True
+        if OUTSIDE in header:  # it is a token such as "label", with its tag
+            return False
         first_rows = list(islice(rows, _FIRST_ROWS))
         if are_span_rows(Values([dict(zip(header, map(str.strip, cells))) for _, cells in first_rows]), request):
             return True
