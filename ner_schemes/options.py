@@ -8,9 +8,11 @@ To add one, add a field to `Options`, and its type to the keywords of its step, 
 import dataclasses
 import difflib
 import json
+import math
 import re
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from functools import cached_property
+from numbers import Real
 from typing import Any, Literal, NamedTuple, TypedDict
 
 from ner_schemes.checks import (
@@ -114,6 +116,23 @@ def _type_map(name: str, value: Any) -> tuple[tuple[str, str], ...] | None:
     if pairs is None or not all(map(are_names, pairs)):
         raise invalid(name, 'a dict of type names, such as {"PERSON": "PER", "MISC": "O"}', value)
     return tuple(sorted((str(old), str(new)) for old, new in pairs)) or None
+
+
+def _min_score(name: str, value: Any) -> float | tuple[tuple[str, float], ...] | None:
+    by_type = dict(value) if isinstance(value, Mapping) else None
+    numbers = [value] if by_type is None else list(by_type.values())
+    are_numbers = all(isinstance(each, Real) and not isinstance(each, bool) and math.isfinite(each) for each in numbers)
+    if not are_numbers or not are_names(by_type or ()):
+        raise invalid(name, 'a number, or a dict of them by type, such as {"PER": 0.9}', value)
+    if by_type is None:
+        return float(value)
+    return tuple(sorted((str(kind), float(least)) for kind, least in by_type.items())) or None
+
+
+def _parse_min_score(text: str) -> object:
+    if "=" not in text:
+        return parse_number(text)
+    return {name: parse_number(least) for name, _, least in (each.rpartition("=") for each in split_names(text))}
 
 
 def _tag_format(name: str, value: Any) -> str:
@@ -263,6 +282,22 @@ class Options:
         choices=("count", "once"),
         signed="if set",
     )
+    min_score: float | tuple[tuple[str, float], ...] | None = _row(
+        SCORING,
+        "Least score",
+        "keep the predictions that score at least this, overall or by type",
+        check=_min_score,
+        parse=_parse_min_score,
+        example="0.9 or PER=0.5,ID=0.9",
+        signed="if set",
+    )
+    join_adjacent: bool = _row(
+        SCORING,
+        "Join adjacent predictions",
+        "join predictions of one type that touch or that only white space parts",
+        False,
+        signed="if set",
+    )
     beta: float | None = _row(
         SCORING,
         "Beta",
@@ -357,6 +392,11 @@ class Options:
         return [name if name in kept else None for name in renamed]
 
     @property
+    def min_scores(self) -> dict[str, float]:
+        """Where `min_score` goes by type."""
+        return dict(self.min_score) if isinstance(self.min_score, tuple) else {}
+
+    @property
     def has_no_prefixes(self) -> bool:
         return self.tag_format == "IO"
 
@@ -435,6 +475,8 @@ class ScoringKeywords(ReadingKeywords, total=False):
     alignment_mode: str
     match: str | None
     repeats: str
+    min_score: float | Mapping[str, float] | None
+    join_adjacent: bool
     beta: float | None
     coverage: bool
     confidence_level: float | None

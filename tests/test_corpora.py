@@ -20,7 +20,7 @@ from ner_schemes import (
 )
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-GROUPS = ["reading", "formats", "analysis", "field"]
+GROUPS = ["reading", "formats", "analysis", "field", "redaction"]
 PUD_TYPES = ["LOC", "ORG", "PER"]
 
 
@@ -173,3 +173,10 @@ def test_wnut_vote(wnut, min_votes, expected):
 def test_wnut_disagreements(wnut):
     found = agreement({name: wnut[1][name] for name in ("arcada", "spinningbytes.txt", "uh_ritual")}).disagreements
     assert (len(found), found.entities) == (1151, 1430)
+
+
+@pytest.mark.parametrize(("least", "covered"), [(0.9, 953), (0.99, 826)])
+def test_coverage_at_a_threshold(corpora, least, covered):
+    sides = read_files(corpora / "bert_on_pud/gold.jsonl", corpora / "bert_on_pud/predicted.jsonl").sides
+    assert score(**sides, coverage=True, min_score=least)["coverage"]["covered"] == covered
+    assert sweep(**sides, coverage=True, thresholds=[least])["points"][0]["coverage"]["recall"] == covered / 1075

@@ -181,7 +181,7 @@ def test_coverage_counts_positions(options, metric):
         ]
         hidden_in_all, inside = (
             hidden_in_all + len(hidden),
-            inside + len(hidden & set().union(*(at for at, _ in wanted))),
+            inside + len(hidden & set().union(*(range(a, b) for a, b, _ in references))),
         )
     given = {
         "predictions": predicted,

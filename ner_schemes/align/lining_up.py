@@ -31,7 +31,7 @@ from ner_schemes.corpus.span_keys import SpanOptions
 from ner_schemes.corpus.span_reading import check_keys_are_used
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.tagging import check_tag_counts, mean_scores, scored_tokens
-from ner_schemes.corpus.text_line import split_on_spaces
+from ner_schemes.corpus.text_line import Gaps, TextLine, split_on_spaces
 from ner_schemes.messages import REFERENCES, SIDES, InputError, Setting, quoted
 from ner_schemes.options import CHARACTER, POSITION, TOKEN, WORD, Options
 
@@ -54,6 +54,15 @@ class LinedUp:
         """Each sentence's text or tokens, whichever the entities count; None where they are not known."""
         with located(self.corpora):
             return self.find_sentences() if self.find_sentences else None
+
+    @cached_property
+    def spaces(self) -> Gaps | None:
+        """The characters or tokens that are white space, where the words are known."""
+        sentences = self.sentences
+        if isinstance(sentences, CodedRows):
+            is_blank = np.array([not token.strip() for token in sentences.strings or ()], bool)
+            return Gaps(is_blank[sentences.values].nonzero()[0])
+        return None if sentences is None else TextLine(sentences).spaces
 
     @property
     def sides(self) -> Sides | None:
@@ -141,8 +150,8 @@ def line_up_labels(batch: LabelBatch, options: Options, corpora: Corpora | None 
 
 
 def _token_by_token(corpora: Corpora, options: Options) -> LinedUp | None:
-    """None unless all sides hold tags on the same tokens."""
-    if any(corpus.tags is None for corpus in corpora.values()):
+    """None unless all sides hold tags on the same tokens, and no entity is to be dropped by its score."""
+    if options.min_score is not None or any(corpus.tags is None for corpus in corpora.values()):
         return None
     alike = dict(corpora)
     for pair in pairs_of(corpora):

@@ -17,7 +17,7 @@ from ner_schemes.corpus.tags import UNANNOTATED
 from ner_schemes.corpus.text_line import TextLine, joined_by_spaces, split_on_spaces
 from ner_schemes.corpus.words import words_of
 from ner_schemes.messages import REFERENCES, InputError, Part, Setting, quoted
-from ner_schemes.options import CHARACTER, TOKEN, UTF16, Options
+from ner_schemes.options import CHARACTER, OUTSIDE, TOKEN, UTF16, Options
 
 UNIT_WORDS = {TOKEN: "tokens", CHARACTER: "characters", UTF16: "UTF-16 units"}
 
@@ -55,7 +55,28 @@ def marking_sides(corpora: Corpora) -> Collection[str]:
 
 
 def resolve(corpora: Corpora, options: Options) -> dict[str, Choices]:
-    return {side: _choices(corpora, side, options) for side in corpora}
+    """Without the predictions that score less than `min_score`."""
+    choices = {side: _choices(corpora, side, options) for side in corpora}
+    for side, own in choices.items():
+        if options.min_score is not None and side != REFERENCES:
+            is_kept = _reach_min_score(next(iter(own.values())).spans, side, options)
+            choices[side] = {unit: each._replace(spans=each.spans.where(is_kept)) for unit, each in own.items()}
+    return choices
+
+
+def _reach_min_score(spans: SpanTable, side: str, options: Options) -> Array:
+    overall = options.min_score if isinstance(options.min_score, float) else -np.inf
+    by_type = [options.min_scores.get(name, overall) for name in options.renamed(spans.types)]
+    least = np.where([name == OUTSIDE for name in options.renamed(spans.types)], -np.inf, by_type).take(spans.type)
+    scores = np.full(len(least), np.nan) if spans.scores is None else spans.scores
+    if len(unscored := (np.isnan(scores) & (least > -np.inf)).nonzero()[0]):
+        raise spans.error(int(unscored[0]), side, *no_score()).moved(position=None)
+    return np.logical_not(scores < least)
+
+
+def no_score() -> list[Part]:
+    problem = " needs a score for each prediction, and one here has none. Give spans with scores, and name an unusual "
+    return [Setting("min_score"), problem, "key with ", Setting("span_keys"), "."]
 
 
 def narrowed(corpora: Corpora, choices: Mapping[str, Choices]) -> dict[str, Choices]:

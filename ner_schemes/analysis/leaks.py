@@ -6,7 +6,7 @@ import numpy as np
 
 from ner_schemes.analysis.wording import entity_columns, item_columns, joined
 from ner_schemes.arrays import unflatten
-from ner_schemes.scoring.coverage import STATUSES, Stretches, coverage_of
+from ner_schemes.scoring.coverage import STATUSES, Redaction, Stretches
 from ner_schemes.scoring.evaluation import Evaluation
 
 
@@ -28,7 +28,8 @@ class Leak(NamedTuple):
 
 def leaks_of(evaluation: Evaluation) -> list[Leak]:
     lined_up = evaluation.unwidened()
-    coverage = coverage_of(lined_up, evaluation.options)
+    redaction = Redaction(lined_up, evaluation.options)
+    coverage, hidden = redaction.coverage(), Stretches.of(*lined_up.entities.pieces(redaction.predictions)[1:])
     references, sentences = coverage.references, lined_up.sentences
     rows = coverage.status.nonzero()[0]
     rows = rows[np.lexsort([references.end[rows], references.start[rows]])]
@@ -39,7 +40,7 @@ def leaks_of(evaluation: Evaluation) -> list[Leak]:
         parts = [
             None if part is None else joined(words[part[0] - shift : part[1] - shift]).strip()
             for first, last in pieces
-            for part in _parts(first, last, coverage.hidden)
+            for part in _parts(first, last, hidden)
         ]
         showing.append(None if sentences is None else " ".join(part or "…" for part in parts if part != ""))
     statuses = map(STATUSES.__getitem__, coverage.status[rows].tolist())

@@ -11,7 +11,7 @@ from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.inputs import Annotations, Keys, Texts, Tokens
 from ner_schemes.messages import InputError
 from ner_schemes.options import Options
-from ner_schemes.scoring.selection import in_scoring_units, select_types
+from ner_schemes.scoring.selection import in_scoring_units, selected_entities
 
 
 class Ballot(NamedTuple):
@@ -39,7 +39,7 @@ def peers_of(
 
 
 def ballot_of(lined_up: LinedUp, options: Options) -> Ballot:
-    entities = in_scoring_units(select_types(lined_up.entities, options), options)
+    entities = in_scoring_units(selected_entities(lined_up, options), options)
     rows = defaultdict(list)
     for side in range(len(entities.sides)):
         own = entities.rows_of(side)

@@ -25,7 +25,8 @@ from ner_schemes.formats.reading import read_side
 from ner_schemes.inputs import Annotations, Keys, Texts, Tokens
 from ner_schemes.messages import REFERENCES, InputError, Setting, quoted
 from ner_schemes.options import CHARACTER, DEFAULTS, TOKEN, ScoringKeywords
-from ner_schemes.scoring.evaluation import Evaluation, evaluation_of, tallied
+from ner_schemes.scoring.coverage import Coverage, Redaction
+from ner_schemes.scoring.evaluation import Evaluation, coverage_counts, evaluation_of, tallied
 from ner_schemes.scoring.result import Result, TypeScores
 
 if TYPE_CHECKING:
@@ -80,8 +81,6 @@ def breakdown(
     {'1': 1.0, '2': 0.0}
     """
     settings = DEFAULTS.updated(**{"confidence_level": 0.95, **options}).nested()
-    if settings.coverage:
-        raise InputError("A breakdown has no coverage. Leave out ", Setting("coverage"), ".")
     expected = as_corpus(references, REFERENCES)
     if not isinstance(by, str):
         values = listed(by, "by")
@@ -89,7 +88,10 @@ def breakdown(
             raise InputError(
                 Setting("by"), f" has {len(values):,} values for {len(expected):,} sentences. Give one for each."
             )
-        expected, by = expected.replaced(meta=Fields.of_columns({"value": values}, len(values))), "value"
+        expected, by = (
+            expected.replaced(meta=(expected.meta or Fields.of_columns({}, len(values))).with_column("value", values)),
+            "value",
+        )
     return breakdown_of(evaluation_of(read_batch(predictions, expected, texts, tokens, documents), settings), by, train)
 
 
@@ -106,9 +108,28 @@ def breakdown_of(evaluation: Evaluation, by: str, train: Annotations | Source | 
         else _by_field(evaluation, by)
     )
     entities = evaluation.entities._replace(type=slice_of.astype(np.int64), types=tuple(names))
-    result = tallied(evaluation.lined_up, entities, evaluation.states, evaluation.options).unchecked_scores()
+    counts = tallied(evaluation.lined_up, entities, evaluation.states, evaluation.options)
+    if evaluation.options.coverage:
+        counts.coverage = coverage_counts(evaluation, _sliced_coverage(evaluation, entities))
+    result = counts.unchecked_scores()
     stated: Result = {key: result[key] for key in ("resample", "signature") if key in result}
     return Breakdown(by=by, slices=result["per_type"], **stated)
+
+
+def _sliced_coverage(evaluation: Evaluation, sliced: EntityTable) -> Coverage:
+    """With each reference under its slice. In token mode those are whole sentences."""
+
+    def keys(entities: EntityTable) -> Array:
+        rows = entities.rows_of(0)
+        if evaluation.options.mode == "token":
+            return entities.sentences(rows)
+        return rows if entities.input_row is None else entities.input_row[rows]
+
+    coverage = Redaction(evaluation.unwidened(), evaluation.options).coverage()
+    own, wanted = keys(sliced), keys(coverage.references)
+    order = own.argsort()
+    slices = sliced.type[order[own.searchsorted(wanted, sorter=order)]]
+    return coverage._replace(references=coverage.references._replace(type=slices, types=sliced.types))
 
 
 def _entity_length(evaluation: Evaluation) -> Slices:
@@ -164,7 +185,9 @@ def _shape(evaluation: Evaluation) -> Slices:
 
 def _seen(evaluation: Evaluation, train: Annotations | Source | None) -> Slices:
     """Tough Mentions Recall (Tu and Lignos, 2021)."""
-    options = evaluation.options.updated(unit=None, tag_format="IO" if evaluation.options.has_no_prefixes else None)
+    options = evaluation.options.updated(
+        unit=None, min_score=None, tag_format="IO" if evaluation.options.has_no_prefixes else None
+    )
     if isinstance(train, str | os.PathLike | bytes):
         train = read_side(
             train,

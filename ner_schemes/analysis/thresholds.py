@@ -1,7 +1,8 @@
 """The scores at each threshold on the model's own confidence."""
 
 import math
-from collections.abc import Iterable
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from ner_schemes.align.batches import read_batch
 from ner_schemes.arrays import Array, owners_of
-from ner_schemes.checks import invalid, whole_number
+from ner_schemes.checks import invalid, share, whole_number
 from ner_schemes.corpus.corpus import as_corpus, located
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.spans import SpanTable
@@ -17,11 +18,12 @@ from ner_schemes.findings import Findings
 from ner_schemes.inputs import Annotations, Keys, Texts, Tokens
 from ner_schemes.messages import PREDICTIONS, InputError, Setting, quoted
 from ner_schemes.options import DEFAULTS, Options, ScoringKeywords
-from ner_schemes.scoring.evaluation import evaluation_of, match
+from ner_schemes.scoring.coverage import Redaction
+from ner_schemes.scoring.evaluation import Evaluation, evaluation_of, match
 from ner_schemes.scoring.overlaps import overlaps_among
 from ner_schemes.scoring.result import Result
 from ner_schemes.scoring.schemes import SCHEMES, STATES, measures_of, score_names, scores_of
-from ner_schemes.scoring.selection import in_scoring_units, select_types
+from ner_schemes.scoring.selection import adjacent_joined, in_scoring_units, select_types
 
 if TYPE_CHECKING:
     from typing_extensions import NotRequired, Unpack
@@ -44,6 +46,7 @@ class SweepPoint(TypedDict):
     exact: PointScores
     partial: PointScores
     ent_type: PointScores
+    coverage: "NotRequired[dict[str, float]]"
 
 
 class BestPoint(PointScores):
@@ -63,6 +66,10 @@ class Sweep(Findings):
         @overload
         def __getitem__(self, key: Literal["best"]) -> dict[str, BestPoint]: ...
         @overload
+        def __getitem__(self, key: Literal["highest"]) -> dict[str, BestPoint | None]: ...
+        @overload
+        def __getitem__(self, key: Literal["recall"]) -> float: ...
+        @overload
         def __getitem__(self, key: Literal["signature"]) -> str: ...
 
 
@@ -75,6 +82,7 @@ def sweep(
     documents: Keys | None = None,
     thresholds: int | Iterable[float] = 100,
     score_key: str = "score",
+    recall: float | None = None,
     **options: "Unpack[ScoringKeywords]",
 ) -> Sweep:
     """Precision, recall and F1 when only predictions that score at least a threshold are kept.
@@ -83,9 +91,11 @@ def sweep(
         predictions, references, texts, tokens, documents, options: as for `score`. The predictions need scores.
         thresholds: a list, or how many to spread evenly over the ranks of the scores.
         score_key: the key of each span's score.
+        recall: the recall that is wanted; with `coverage=True`, also the share of references to keep covered.
 
     Returns:
         A point for each threshold under "points" and, under "best", each scheme's highest F1 (or `fbeta`) of those.
+        With `recall`, "highest" has each scheme's, and coverage's, highest threshold that keeps it, or None.
 
     Raises:
         InputError: as `score` does, and for a prediction with no score.
@@ -97,35 +107,79 @@ def sweep(
     settings = DEFAULTS.updated(**options)
     if settings.confidence_level is not None:
         raise InputError("A sweep has no intervals. Leave out ", Setting("confidence_level"), ".")
-    if settings.coverage:
-        raise InputError("A sweep has no coverage. Leave out ", Setting("coverage"), ".")
     if settings.alignment_mode != "strict":
         raise InputError("A sweep takes spans as they are. Leave out ", Setting("alignment_mode"), ".")
-    scored = as_corpus(predictions, PREDICTIONS).with_scored_spans()
-    evaluation = evaluation_of(read_batch(scored, references, texts, tokens, documents), settings)
-    lined_up, signature = evaluation.lined_up, evaluation.counts.signature
-    del evaluation  # its pairing is of no more use
-    if lined_up.spans is None or lined_up.sides is None or lined_up.sides.predictions.tags is not None:
-        raise InputError(f"A sweep needs spans with a {score_key!r} each; tags carry no scores.")
+    scored = as_corpus(predictions, PREDICTIONS).with_scored_spans(settings if settings.tag_format else None)
+    curve = _Curve(evaluation_of(read_batch(scored, references, texts, tokens, documents), settings), score_key)
+    points, aim = curve.points(_thresholds(thresholds, curve.scores)), score_names(settings.beta)[-1]
+    best = {scheme: _brief(max(points, key=lambda point: point[scheme][aim]), scheme) for scheme in SCHEMES}
+    result = Sweep(points=points, best=best)
+    if recall is not None:
+        wanted, figures = share("recall", recall), [*SCHEMES, "coverage"] if settings.coverage else SCHEMES
+        result.update(recall=wanted, highest={name: curve.highest(name, wanted, points) for name in figures})
+    result.update(signature=curve.signature)
+    return result
 
-    # References score infinitely high, so that every threshold keeps them.
-    with located(lined_up.sides.sides):
-        confidence = np.append(np.full(len(lined_up.spans[0].type), np.inf), _scores(lined_up.spans[1], score_key))
-    entities = select_types(lined_up.entities, settings)
-    predicted = np.sort(confidence[entities.input_row][entities.references :])
-    chosen = _thresholds(thresholds, predicted)
-    distinct, places = np.unique(chosen, return_inverse=True)
-    points, names = [], score_names(settings.beta)
-    for threshold, tally in zip(chosen, _tallies(entities, confidence, distinct, settings)[places]):
-        values = scores_of(measures_of(tally), settings.beta).T.tolist()
-        kept = len(predicted) - int(predicted.searchsorted(threshold))
-        point: Result = {"threshold": threshold, "kept": kept / (len(predicted) or 1)}
-        points.append(point | {scheme: dict(zip(names, row)) for scheme, row in zip(SCHEMES, values)})
-    best = {}
-    for scheme in SCHEMES:
-        top = points[int(np.argmax([point[scheme][names[-1]] for point in points]))]
-        best[scheme] = {"threshold": top["threshold"], "kept": top["kept"], **top[scheme]}
-    return Sweep(points=points, best=best, signature=signature)
+
+class _Curve:
+    """The figures at any threshold."""
+
+    def __init__(self, evaluation: Evaluation, score_key: str) -> None:
+        self.signature, self._options = evaluation.counts.signature, evaluation.options
+        self._lined_up = lined_up = evaluation.lined_up
+        if lined_up.spans is None or lined_up.corpora[PREDICTIONS].tags is not None:
+            raise InputError(f"A sweep needs spans with a {score_key!r} each; tags carry no scores.")
+        # References score infinitely high, so that every threshold keeps them.
+        with located(lined_up.corpora):
+            self._confidence = np.append(
+                np.full(len(lined_up.spans[0].type), np.inf), _scores(lined_up.spans[1], score_key)
+            )
+        self._entities = select_types(lined_up.entities, self._options)
+        self.scores = np.sort(self._confidence[self._entities.input_row][self._entities.references :])
+        self._redaction = Redaction(evaluation.unwidened(), self._options) if self._options.coverage else None
+        if self._redaction is not None:  # to which predictions of every type add
+            self._hiding = self._confidence[evaluation.unwidened().entities.input_row][self._redaction.predictions]
+
+    def points(self, thresholds: Sequence[float]) -> list[Result]:
+        distinct, places = np.unique(thresholds, return_inverse=True)
+        if self._options.join_adjacent:  # what is joined depends on what is kept
+            tallies = np.array(list(map(self._joined_tally, distinct)))
+        else:
+            tallies = _tallies(self._entities, self._confidence, distinct, self._options)
+        return list(map(self._point, thresholds, tallies[places]))
+
+    def highest(self, figure: str, wanted: float, points: Sequence[Result]) -> Result | None:
+        """Searches the scores between the highest point that keeps the recall and the next, which does not."""
+        scores = np.unique(self._hiding if figure == "coverage" else self.scores).tolist()
+        known = sorted([*points, *self.points(scores[:1] or [0.0])], key=lambda point: -point["threshold"])
+        passing = next((point for point in known if point[figure]["recall"] >= wanted), None)
+        if passing is None:
+            return None
+        failing = min(
+            (point["threshold"] for point in known if point["threshold"] > passing["threshold"]), default=np.inf
+        )
+        between = [score for score in scores if passing["threshold"] < score < failing]
+        first_short = bisect_left(between, True, key=lambda score: self.points([score])[0][figure]["recall"] < wanted)
+        return _brief(self.points([between[first_short - 1]])[0] if first_short else passing, figure)
+
+    def _joined_tally(self, threshold: float) -> Array:
+        kept = self._entities.take((self._confidence[self._entities.input_row] >= threshold).nonzero()[0])
+        return np.bincount(match(adjacent_joined(self._lined_up, kept), self._options)[2], minlength=STATES)
+
+    def _point(self, threshold: float, tally: Array) -> Result:
+        beta, kept = self._options.beta, len(self.scores) - int(self.scores.searchsorted(threshold))
+        point: Result = {"threshold": threshold, "kept": kept / (len(self.scores) or 1)}
+        for scheme, row in zip(SCHEMES, scores_of(measures_of(tally), beta).T.tolist()):
+            point[scheme] = dict(zip(score_names(beta), row))
+        if self._redaction is not None:
+            _, status, predicted, in_references = self._redaction.coverage(self._hiding >= threshold)
+            covered = int(np.count_nonzero(status == 0))
+            point["coverage"] = {"precision": in_references / (predicted or 1), "recall": covered / (len(status) or 1)}
+        return point
+
+
+def _brief(point: Result, figure: str) -> Result:
+    return {"threshold": point["threshold"], "kept": point["kept"], **point[figure]}
 
 
 def evenly_ranked(values: Array, count: int) -> list[float]:

@@ -99,9 +99,9 @@ def build_parser() -> argparse.ArgumentParser:
     add("--save", metavar="FILE", help="write the estimator as JSON")
     add("--plot", metavar="FILE", help="write the curve and the reliability diagram as .png, .svg or .pdf")
 
-    add = command("filter", "keep the predictions that an estimator trusts", "-o --output")
-    add("estimator", help="written by calibrate --save")
-    add("predictions")
+    add = command("filter", "keep the predictions that an estimator trusts, or that score enough", "-o --output")
+    add("estimator", help="written by calibrate --save; left out, the threshold is on the predictions' own scores")
+    add("predictions").required = False  # nargs="?" would refuse a file that follows a flag
     return parser
 
 

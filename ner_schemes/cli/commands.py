@@ -196,6 +196,7 @@ def run_calibrate(arguments: Namespace, settings: Settings) -> None:
 
 def run_filter(arguments: Namespace, settings: Settings) -> None:
     check_outputs(arguments, [arguments.output], [arguments.estimator, arguments.predictions])
-    text, description, _ = filter_file(Estimator.load(arguments.estimator), arguments.predictions, settings)
+    estimator = Estimator.load(arguments.estimator) if arguments.predictions else None
+    text, description, _ = filter_file(estimator, arguments.predictions or arguments.estimator, settings)
     write(text, arguments.output)
     say(description)

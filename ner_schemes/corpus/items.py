@@ -96,6 +96,13 @@ class Fields(Sequence[dict[str, Any]]):
             self._columns[name] = self._read(name)
         return self._columns[name]
 
+    def with_column(self, name: str, values: Sequence[Any]) -> "Fields":
+        """One that is never taken for ids."""
+        keys = [key for key in self.keys if key != name]
+        fields = Fields([*dict.fromkeys([*self.names, name])], self.column, self._length, keys)
+        fields._columns[name] = values
+        return fields
+
     def take(self, order: Array) -> "Fields":
         return Fields(self.names, partial(self._taken, order), len(order), self.keys)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from ner_schemes.formats.interface import InputFile, Source
 from ner_schemes.formats.reading import open_side
 from ner_schemes.jobs.settings import Settings
-from ner_schemes.messages import REFERENCES
+from ner_schemes.messages import REFERENCES, InputError, Setting
 from ner_schemes.options import OPTIONS, only
 from ner_schemes.review.calibration import CalibrationReport, cross_validate
 from ner_schemes.review.estimator import Estimator
@@ -39,10 +39,17 @@ def learn_confidence(
     return report, estimator
 
 
-def filter_file(estimator: Estimator, predictions: Source, settings: Settings) -> tuple[str, str, Loaded]:
+def filter_file(estimator: Estimator | None, predictions: Source, settings: Settings) -> tuple[str, str, Loaded]:
     """The text of the kept predictions, how many they are in words, and the file as it was read."""
-    loaded = load_extractions(predictions, None, only(OPTIONS, settings), estimator.options)
-    kept = estimator.filter(loaded.table, settings.get("threshold"))
+    options = only(OPTIONS, settings)
+    if estimator is not None:
+        loaded = load_extractions(predictions, None, options, estimator.options)
+        kept = estimator.filter(loaded.table, settings.get("threshold"))
+    elif ("threshold" in settings) == ("min_score" in options):
+        raise InputError("Give an estimator, or one of ", Setting("threshold"), " and ", Setting("min_score"), ".")
+    else:
+        loaded = load_extractions(predictions, None, {"min_score": settings.get("threshold"), **options}, {})
+        kept = loaded.table.take(loaded.table.is_extraction().nonzero()[0]).rows()
     return kept_text(loaded, kept), describe_kept(loaded, kept), loaded
 
 

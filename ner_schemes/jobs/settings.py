@@ -65,25 +65,30 @@ SETTINGS: dict[str, Option] = {
     "features": _names("Features", "more columns or span keys to learn from"),
     "categorical": _names("Categories", "features that are categories, even if numbers"),
     "precision": _number("Precision wanted", "find the threshold that reaches this precision", example="0.9"),
-    "threshold": _number("Threshold", "by default the one that calibrate found; 0 keeps all"),
+    "recall": _number(
+        "Recall wanted", "find the highest threshold that keeps this recall, or coverage", example="0.95"
+    ),
+    "threshold": _number(
+        "Threshold", "on the estimator's confidence, by default the one that calibrate found; or else on the scores"
+    ),
 }
 
 _ADDITIONS = ("beta", "coverage")
 _INTERVALS = ("confidence_level", "resample")
 _SLICES = ("by", "train_column")
-_EXTRACTING = (*READ_FILE_OPTIONS, "entity_types")
+_EXTRACTING = (*READ_FILE_OPTIONS, "entity_types", "min_score")
 _PAIRING = tuple(name for name in OPTIONS if name not in (*_ADDITIONS, *_INTERVALS, "flat"))
 
 # The settings of each job. A new row of `Options` reaches every job that scores.
 TAKES: dict[str, tuple[str, ...]] = {
     "score": (*_PAIRING, *_ADDITIONS, *_INTERVALS),
     "errors": (*_PAIRING, "scheme", "types", "kinds", "top", "sort"),
-    "breakdown": (*_PAIRING, "beta", *_INTERVALS, "scheme", *_SLICES),
+    "breakdown": (*_PAIRING, *_ADDITIONS, *_INTERVALS, "scheme", *_SLICES),
     "report": (*_PAIRING, *_ADDITIONS, *_INTERVALS, "scheme", *_SLICES),
     "agree": (*_PAIRING, *_INTERVALS, "scheme"),
     "compare": (*_PAIRING, *_INTERVALS, "scheme", "average", "entity_type", "n_trials", "n_resamples", "seed"),
     "vote": (*(name for name in _PAIRING if name not in ("mode", "min_overlap")), "min_votes", "to"),
-    "sweep": (*_PAIRING, "beta", "thresholds", "score_key"),
+    "sweep": (*_PAIRING, *_ADDITIONS, "thresholds", "score_key", "recall"),
     "inspect": READ_FILE_OPTIONS,
     "convert": (*READ_FILE_OPTIONS, "to"),
     "predict": (*READ_FILE_OPTIONS, "tokenizer", "batch_size", "max_length", "split_words"),

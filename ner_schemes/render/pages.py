@@ -158,7 +158,7 @@ def slices_html(analysis: ErrorAnalysis, breakdowns: Sequence[Result] | None = N
 
 def slices_of(analysis: ErrorAnalysis, by: str, train: Annotations | Source | None = None) -> Breakdown:
     evaluation = analysis.evaluation
-    return breakdown_of(evaluation._replace(options=evaluation.options.updated(coverage=False)), by, train)
+    return breakdown_of(evaluation, by, train)
 
 
 def _first_rows(table: Table) -> Html:

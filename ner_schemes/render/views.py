@@ -1,6 +1,7 @@
 """What to show of each result, whichever format then shows it. Each view is registered for its result's type."""
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import product
 from typing import NamedTuple, cast
 
 from ner_schemes.analysis.agreement import Agreement
@@ -91,7 +92,7 @@ def _types_table(result: Result) -> Table:
     columns = {name: ("strict", name) for name in own} | {f"{scheme}_f1": (scheme, "f1") for scheme in others}
     if "coverage" in result:
         columns["coverage_recall"] = ("coverage", "recall")
-    rows = [[name, *(row[part][key] for part, key in columns.values())] for name, row in result["per_type"].items()]
+    rows = [[name, *(row[part].get(key) for part, key in columns.values())] for name, row in result["per_type"].items()]
     return Table("By type, under strict unless a column says otherwise", ["type", *columns], rows)
 
 
@@ -237,9 +238,14 @@ def breakdown_view(breakdown: Result, scheme: str = "strict") -> View:
     rows = [[name, *(row[scheme][column] for column in shown)] for name, row in slices.items()]
     sheet = [[name, each, *row[each].values()] for name, row in slices.items() for each in SCHEMES]
     tables = [Table(f"By {breakdown['by']}, under {scheme}", ["slice", *shown], rows)]
+    covered = {name: row["coverage"] for name, row in slices.items() if "coverage" in row}
+    if figures := list(max(covered.values(), key=len, default=())):
+        rows = [[name, *map(row.get, figures)] for name, row in covered.items()]
+        tables.append(Table(f"Coverage by {breakdown['by']}", ["slice", *figures], rows))
+        sheet = [[*row, *map(covered[row[0]].get, figures)] for row in sheet]
     return View(
         breakdown,
-        Table("Slices", ["slice", "scheme", *columns], sheet),
+        Table("Slices", ["slice", "scheme", *columns, *(f"coverage_{name}" for name in figures)], sheet),
         tables,
         [f"Signature: {breakdown['signature']}"],
         f"{scheme} F1 by {printable(breakdown['by'])}: "
@@ -389,18 +395,16 @@ def describe_point(point: CurvePoint) -> str:
 def sweep_view(sweep: Result) -> View:
     names = [name for name in (*SCORES, "fbeta") if name in sweep["best"]["strict"]]
 
+    covered = [("coverage", score) for score in sweep["points"][0].get("coverage", ())]
+
     # Scores crowd near 1, and a rounded threshold would keep other predictions.
     def table(title: str, scores: Sequence[str], exact: Callable[[float], object]) -> Table:
-        header = ["threshold", "kept", *(f"{scheme}_{score}" for scheme in SCHEMES for score in scores)]
+        columns = [*product(SCHEMES, scores), *covered]
         rows = [
-            [
-                exact(point["threshold"]),
-                point["kept"],
-                *(point[scheme][score] for scheme in SCHEMES for score in scores),
-            ]
+            [exact(point["threshold"]), point["kept"], *(point[figure][score] for figure, score in columns)]
             for point in sweep["points"]
         ]
-        return Table(title, header, rows)
+        return Table(title, ["threshold", "kept", *map("_".join, columns)], rows)
 
     best = [
         [scheme, repr(row["threshold"]), row["kept"], *(row[score] for score in names)]
@@ -410,9 +414,18 @@ def sweep_view(sweep: Result) -> View:
         table("Scores by threshold", names[-1:], repr),
         Table("Best threshold", ["scheme", "threshold", "kept", *names], best),
     ]
+    notes = [highest_threshold(name, sweep["recall"], row) for name, row in sweep.get("highest", {}).items()]
     peak = sweep["best"]["strict"]
     summary = f"Sweep of {len(sweep['points']):,} thresholds: strict F1 {peak['f1']:.4f} at {peak['threshold']!r}"
-    return View(sweep, table("Sweep", names, float), tables, [f"Signature: {sweep['signature']}"], summary)
+    return View(sweep, table("Sweep", names, float), tables, [*notes, f"Signature: {sweep['signature']}"], summary)
+
+
+def highest_threshold(figure: str, wanted: float, point: Result | None) -> str:
+    aim = f"{'coverage' if figure == 'coverage' else f'{figure} recall'} at {wanted:.2%}"
+    if point is None:
+        return f"No threshold keeps {aim}."
+    figures = f"recall {point['recall']:.2%}, precision {point['precision']:.2%}"
+    return f"The highest threshold that keeps {aim} is {point['threshold']!r} ({figures})."
 
 
 def _better_first(pair: Result) -> Result:

@@ -14,7 +14,7 @@ from ner_schemes.review.entity_rows import EntityRows, Predicted
 from ner_schemes.review.tables import Row
 from ner_schemes.scoring.evaluation import evaluation_of, written_types
 from ner_schemes.scoring.schemes import credit_of
-from ner_schemes.scoring.selection import in_scoring_units, select_types
+from ner_schemes.scoring.selection import in_scoring_units, selected_entities
 from ner_schemes.scoring.type_checks import check_named_types
 
 if TYPE_CHECKING:
@@ -86,7 +86,7 @@ def _by_themselves(predictions: Corpus, options: Options) -> tuple[LinedUp, Enti
     except InputError as error:
         raise error.moved(side=PREDICTIONS if error.side == REFERENCES else error.side) from None
     check_named_types(written_types(lined_up.entities, options), options)
-    return lined_up, in_scoring_units(select_types(lined_up.entities, options), options)
+    return lined_up, in_scoring_units(selected_entities(lined_up, options), options)
 
 
 def _checked(name: str, values: Any, sentences: int) -> list[Any]:

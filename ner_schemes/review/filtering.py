@@ -9,7 +9,7 @@ from ner_schemes.corpus.converters import as_span
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.tags import OPENERS, OUTSIDE, TAG_RULES
 from ner_schemes.messages import InputError
-from ner_schemes.options import IGNORED_ID, Options
+from ner_schemes.options import IGNORED_ID, Options, only
 from ner_schemes.review.estimator import CONFIDENCE
 from ner_schemes.review.loading import Loaded
 from ner_schemes.review.sheets import sheet_text
@@ -44,8 +44,10 @@ def _with_label_names(options: Options, corpus: Corpus) -> Options:
 
 def describe_kept(loaded: Loaded, kept: Sequence[Row]) -> str:
     types = loaded.options.entity_types
-    only = f" Types other than {', '.join(types)} were left out." if types else ""
-    return f"Kept {len(kept):,} of {loaded.table.is_extraction().sum():,} extractions.{only}"
+    others = f" Types other than {', '.join(types)} were left out." if types else ""
+    spans = loaded.corpus.spans if loaded.corpus and loaded.options.min_score is not None else None
+    total = loaded.table.is_extraction().sum() if spans is None else len(spans.type)
+    return f"Kept {len(kept):,} of {total:,} extractions.{others}"
 
 
 def _record(corpus: Corpus, index: int, kept: list[Row], options: Options) -> Row:
@@ -65,7 +67,7 @@ def _record(corpus: Corpus, index: int, kept: list[Row], options: Options) -> Ro
     spans = [_as_dict(row["_span"]) for row in kept]
     if corpus.unread_answers and (answer := corpus.unread_answers[index]) is not None:
         return record | ({} if answer else {key: ""})  # so that it is still counted as unparsed
-    return _with_value(record, key, [{**span, CONFIDENCE: row[CONFIDENCE]} for span, row in zip(spans, kept)])
+    return _with_value(record, key, [{**span, **only([CONFIDENCE], row)} for span, row in zip(spans, kept)])
 
 
 def _as_dict(span: Any) -> Mapping[str, Any]:

@@ -8,7 +8,6 @@ from ner_schemes.align.lining_up import LinedUp
 from ner_schemes.arrays import Array, offsets_of
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.tags import OUTSIDE
-from ner_schemes.corpus.text_line import TextLine
 from ner_schemes.messages import InputError, Setting
 from ner_schemes.options import CHARACTER, Options
 from ner_schemes.scoring.pairing import IDENTICAL, OTHER_BOUNDS, UNPAIRED_BY_BOUNDS, UNPAIRED_BY_TYPE
@@ -49,30 +48,42 @@ class Stretches(NamedTuple):
 class Coverage(NamedTuple):
     references: EntityTable  # whole, and of the chosen types
     status: Array  # for each, an index into STATUSES
-    hidden: Stretches  # all that is predicted
     predicted: int  # positions, white space aside
-    in_references: int
+    in_references: int  # those of them that lie in a reference of any type
 
 
-def coverage_of(lined_up: LinedUp, options: Options) -> Coverage:
-    entities = lined_up.entities
-    if entities.wordings is not None:
-        problem = " is about positions, and mentions have none. Place them with "
-        raise InputError(Setting("coverage"), problem, Setting("match", "position"), ".")
-    selected = select_types(entities, options)
-    references = selected.take(np.arange(selected.references))
-    is_entity = np.array([name != OUTSIDE for name in options.renamed(entities.types)], bool)[entities.type]
-    is_prediction = np.arange(len(is_entity)) >= entities.references
-    _, *predicted = entities.pieces((is_entity & is_prediction & entities.is_placed()).nonzero()[0])
-    counts, *expected = references.pieces(np.arange(references.references))
-    hidden = Stretches.of(*predicted)
-    if lined_up.spans is not None and lined_up.sentences is not None and lined_up.unit == CHARACTER:
-        spaces = TextLine(lined_up.sentences).spaces
-        predicted, expected = ([spaces.rank(edge) for edge in side] for side in (predicted, expected))
+class Redaction:
+    """Both sides as positions that are not white space, for the coverage by any part of the predictions."""
 
-    solid = Stretches.of(*predicted)
-    edges = offsets_of(counts)
-    covered, size = (np.diff(offsets_of(each)[edges]) for each in (solid.within(*expected), expected[1] - expected[0]))
-    status = (covered < size).astype(np.int64) + (covered == 0)
-    inside = Stretches.of(*expected).within(*solid)
-    return Coverage(references, status, hidden, int((solid.end - solid.start).sum()), int(inside.sum()))
+    def __init__(self, lined_up: LinedUp, options: Options) -> None:
+        entities = lined_up.entities
+        if entities.wordings is not None:
+            problem = " is about positions, and mentions have none. Place them with "
+            raise InputError(Setting("coverage"), problem, Setting("match", "position"), ".")
+        is_worded = lined_up.spans is not None and lined_up.sentences is not None
+        self._spaces = lined_up.spaces if is_worded and lined_up.unit == CHARACTER else None
+        selected = select_types(entities, options)
+        self._references = selected.take(selected.rows_of(0))
+        counts, *self._expected = self._solid_pieces(self._references, self._references.rows_of(0))
+        self._edges = offsets_of(counts)
+
+        is_entity = np.array([name != OUTSIDE for name in options.renamed(entities.types)], bool)[entities.type]
+        rows = (is_entity & entities.is_placed()).nonzero()[0]
+        expected, self.predictions = np.split(rows, [rows.searchsorted(entities.references)])
+        self._all_references = Stretches.of(*self._solid_pieces(entities, expected)[1:])
+        self._counts, *self._predicted = self._solid_pieces(entities, self.predictions)
+
+    def coverage(self, is_kept: Array | None = None) -> Coverage:
+        """`is_kept` has a value for each of the rows in `predictions`."""
+        pieces = slice(None) if is_kept is None else is_kept.repeat(self._counts)
+        hidden, (start, end) = Stretches.of(*(edge[pieces] for edge in self._predicted)), self._expected
+        covered, size = (np.diff(offsets_of(each)[self._edges]) for each in (hidden.within(start, end), end - start))
+        status = (covered < size).astype(np.int64) + (covered == 0)
+        inside = self._all_references.within(*hidden)
+        return Coverage(self._references, status, int((hidden.end - hidden.start).sum()), int(inside.sum()))
+
+    def _solid_pieces(self, entities: EntityTable, rows: Array) -> tuple[Array, Array, Array]:
+        counts, start, end = entities.pieces(rows)
+        return (
+            (counts, start, end) if self._spaces is None else (counts, self._spaces.rank(start), self._spaces.rank(end))
+        )

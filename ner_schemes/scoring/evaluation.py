@@ -10,21 +10,22 @@ from ner_schemes.align.batches import Batch, read_batch
 from ner_schemes.align.joining import Corpora, Sides
 from ner_schemes.align.lining_up import LinedUp, line_up, line_up_labels
 from ner_schemes.align.mentions import count_not_in_text
+from ner_schemes.align.resolving import no_score
 from ner_schemes.arrays import Array, encode, new_vocabulary
 from ner_schemes.corpus.corpus import located
 from ner_schemes.corpus.decoding import Decoded, Names, read_tag
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.labels import LabelBatch, split_labels
 from ner_schemes.inputs import Annotations, Keys, Texts, Tokens
-from ner_schemes.messages import InputError, Setting, notify
+from ner_schemes.messages import PREDICTIONS, InputError, Setting, notify
 from ner_schemes.options import CHARACTER, DEFAULTS, POSITION, WORD, Options, ScoringKeywords
 from ner_schemes.scoring.clusters import SentenceCounts
 from ner_schemes.scoring.counts import NO_INPUT, Counts, add_up
-from ner_schemes.scoring.coverage import STATE_OF_STATUS, coverage_of
+from ner_schemes.scoring.coverage import STATE_OF_STATUS, Coverage, Redaction
 from ner_schemes.scoring.pairing import OUTCOMES, Pairing, pair
 from ner_schemes.scoring.result import Scores
 from ner_schemes.scoring.schemes import STATES
-from ner_schemes.scoring.selection import in_scoring_units, select_types
+from ner_schemes.scoring.selection import in_scoring_units, selected_entities
 from ner_schemes.scoring.type_checks import notice_short_ends
 
 if TYPE_CHECKING:
@@ -140,6 +141,8 @@ def evaluate_batch(batch: Batch, options: Options) -> Evaluation:
         return evaluated(line_up_for(batch.sides, options), options)
     if options.compares_words:
         raise InputError("Bare tags have no words to compare. Give ", Setting("texts"), " or ", Setting("tokens"), ".")
+    if options.min_score is not None:
+        raise InputError(*no_score(), side=PREDICTIONS)
     return _paired(line_up_labels(batch, options), options)
 
 
@@ -184,7 +187,7 @@ def tallied(lined_up: LinedUp, entities: EntityTable, states: Array, options: Op
 
 
 def _paired(lined_up: LinedUp, options: Options) -> Evaluation:
-    selected = select_types(lined_up.entities, options)
+    selected = selected_entities(lined_up, options)
     entities, pairing, states = match(selected, options)
     counts = tallied(lined_up, entities, states, options)
     evaluation = Evaluation(lined_up, options, entities, pairing, states, counts)
@@ -194,10 +197,15 @@ def _paired(lined_up: LinedUp, options: Options) -> Evaluation:
     if decoded := lined_up.decoded:
         counts.tokens, counts.correct_tokens = decoded.batch.size, _correct_tokens(decoded, options)
     if options.coverage:
-        coverage = coverage_of(exact := evaluation.unwidened(), options)
-        counts.coverage = tallied(exact, coverage.references, STATE_OF_STATUS[coverage.status], options.nested())
-        counts.coverage.side_counts = {"predicted": coverage.predicted, "in_references": coverage.in_references}
+        counts.coverage = coverage_counts(evaluation, Redaction(evaluation.unwidened(), options).coverage())
     return evaluation
+
+
+def coverage_counts(evaluation: Evaluation, coverage: Coverage) -> Counts:
+    states = STATE_OF_STATUS[coverage.status]
+    counts = tallied(evaluation.unwidened(), coverage.references, states, evaluation.options.nested())
+    counts.side_counts = {"predicted": coverage.predicted, "in_references": coverage.in_references}
+    return counts
 
 
 def _side_counts(lined_up: LinedUp, selected: EntityTable, options: Options) -> dict[str, int]:
@@ -223,7 +231,7 @@ def _side_counts(lined_up: LinedUp, selected: EntityTable, options: Options) -> 
 
 
 def written_types(entities: EntityTable, options: Options) -> frozenset[str]:
-    if not options.entity_types and not options.type_map:
+    if not (options.entity_types or options.type_map or options.min_scores):
         return frozenset()
     return frozenset(entities.types[number] for number in np.bincount(entities.type).nonzero()[0])
 

@@ -174,8 +174,8 @@ def add_coverage(result: Result, of_statuses: Result) -> None:
     }
 
     def row(by_scheme: Result | None) -> Result:
-        if by_scheme is None:  # a type that is only predicted
-            return {"covered": 0, "partly": 0, "exposed": 0, "recall": 0.0}
+        if by_scheme is None:  # a type that is only predicted has no recall, which would read as a total leak
+            return {"covered": 0, "partly": 0, "exposed": 0}
         return {name: by_scheme["strict"][key] for name, key in names.items() if key in by_scheme["strict"]}
 
     result["coverage"] = row(of_statuses) | {

@@ -18,13 +18,14 @@ _FEWEST_SHORT_ENDS = 2
 
 def check_named_types(written: Collection[str], options: Options) -> None:
     """`written` are the types that occur, before `type_map`."""
-    if not options.type_map and not options.entity_types:
+    if not (options.type_map or options.entity_types or options.min_scores):
         return
     renamed = set(options.renamed(written)) - {OUTSIDE}
     new_names = options.new_names
     for option, names, occurring, mentioned in (
         ("type_map", new_names, written, {*new_names, *new_names.values()}),
         ("entity_types", options.entity_types or (), renamed, set(options.entity_types or ())),
+        ("min_score", options.min_scores, renamed, set(options.min_scores)),
     ):
         candidates = sorted(set(occurring) - mentioned)
         for name in (name for name in names if name not in occurring):
@@ -32,12 +33,15 @@ def check_named_types(written: Collection[str], options: Options) -> None:
             tag = None if option == "type_map" and new_names[name] == OUTSIDE else parse_tag(name, options.suffix)
             if meant := next((each for each in candidates if _is_near(name, each) or (tag and tag.type == each)), None):
                 mended = (
-                    {meant if old == name else old: new for old, new in new_names.items()}
-                    if option == "type_map"
+                    {meant if old == name else old: new for old, new in names.items()}
+                    if isinstance(names, dict)
                     else [meant if old == name else old for old in names]
                 )
                 problem = f"No entity has a type in {quoted([name])}, only in {quoted([meant])}. If that is meant, use "
                 raise InputError(problem, Setting(option, mended), ".")
+    for name in options.min_scores.keys() & new_names.keys() - renamed - set(new_names.values()):
+        problem = f" goes by the new names, and {quoted(name)} is now {quoted(new_names[name])}. Use that."
+        raise InputError(Setting("min_score"), problem)
     if options.entity_types and renamed and renamed.isdisjoint(options.entity_types):
         raise InputError(
             "No entity has a type in ",
