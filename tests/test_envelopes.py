@@ -230,10 +230,12 @@ def test_a_response_that_failed_or_is_empty_does_not_pass_for_no_entities(write)
     assert (result["strict"]["correct"], result["unanswered"], result["unparsed"]) == (1, 1, 1)
 
 
+@pytest.mark.parametrize("items", [1, 2])
 @pytest.mark.parametrize("name", ["completion", "response", "message", "conversation"])
-def test_a_file_of_whole_responses(write, name):
-    references = write("references.jsonl", [{"text": TEXT, "spans": [[0, 8, "PER"], [13, 17, "LOC"]]}] * 2)
+def test_a_file_of_whole_responses(write, name, items):
+    references = write("references.jsonl", [{"text": TEXT, "spans": [[0, 8, "PER"], [13, 17, "LOC"]]}] * items)
     whole = dumped(ENVELOPES[name])
-    records = [{"messages": whole} if isinstance(whole, list) else whole | {"id": f"r{n}"} for n in range(2)]
-    for each in (records, [{"answer": whole}] * 2):
-        assert score(**read_files(references, write("answers.jsonl", each)).sides)["strict"]["correct"] == 4
+    records = [{"messages": whole} if isinstance(whole, list) else whole | {"id": f"r{n}"} for n in range(items)]
+    for each, key in ((records, None), ([{"answer": whole}] * items, "answer"), ([{"pred": whole}] * items, None)):
+        files = read_files(references, write("answers.jsonl", each), (None, key))
+        assert score(**files.sides)["strict"]["correct"] == 2 * items

@@ -11,6 +11,7 @@ from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.items import Items, Origin
 from ner_schemes.corpus.span_keys import TYPE_KEYS
 from ner_schemes.corpus.values import Values
+from ner_schemes.formats.answers.envelopes import is_envelope
 from ner_schemes.formats.interface import Format, InputFile, Request, Wanted
 from ner_schemes.formats.literals import parse_values
 from ner_schemes.formats.names import plain_name
@@ -121,6 +122,8 @@ def _is_record(value: dict[str, Any], request: Request) -> bool:
     """Whether a key that is listed or named holds one sentence's annotations."""
     named = [each.field for each in request.wanted if each.field]
     held = [Values([value]).at(path) for path in (*filter(is_listed, value), *named)]
+    if is_envelope(value) or any(is_envelope(each.to_list()[0]) for each in held):
+        return True
     return any(_holds_annotations(each, request.options, True) for each in held)
 
 
