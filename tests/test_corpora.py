@@ -10,6 +10,7 @@ import pytest
 from ner_schemes import (
     agreement,
     changes,
+    errors,
     read_file,
     read_files,
     score,
@@ -180,3 +181,8 @@ def test_coverage_at_a_threshold(corpora, least, covered):
     sides = read_files(corpora / "bert_on_pud/gold.jsonl", corpora / "bert_on_pud/predicted.jsonl").sides
     assert score(**sides, coverage=True, min_score=least)["coverage"]["covered"] == covered
     assert sweep(**sides, coverage=True, thresholds=[least])["points"][0]["coverage"]["recall"] == covered / 1075
+
+
+def test_the_map_suggested_for_pud(corpora):
+    files = read_files(corpora / "bert_on_pud/gold.jsonl", corpora / "bert_on_pud/predicted.jsonl")
+    assert errors(**files.sides, type_map={"PER": "PERSON"}).suggested_type_map == {"PER": "PERSON", "MISC": "O"}

@@ -305,3 +305,21 @@ def test_every_list_has_a_frame():
         agreement({"a": references, "b": spans}).disagreements,
     ):
         assert rows.to_pandas()[["sentence", "id", "document"]].to_numpy().tolist() == [[1, "y", "e"]]
+
+
+@pytest.mark.parametrize("mode", ["span", "token"])
+def test_made_up_mentions_are_told_from_other_mistakes(mode):
+    answers = ['{"LOC": ["Rome", "Monday", "Oslo Fjord"]}', "<PER>Ada</PER> left <LOC>Bergen</LOC>"]
+    texts = ["Oslo on Monday", "Ada left"]
+    references = Corpus([[(0, 4, "LOC")], [(0, 3, "PER")]], texts, ids=["x", "y"])
+    found = errors(predictions=read_answers(answers, texts), references=references, mode=mode)
+    assert [(row.id, row.text) for row in found.made_up] == [("x", "Rome"), ("x", "Oslo Fjord"), ("y", "Bergen")]
+    assert len(found.made_up) == found.result["not_in_text"]
+    flags = {row.prediction_text: row.made_up for row in found}
+    assert flags == {"Rome": True, "Monday": False, "Oslo Fjord": True, "Bergen": True}
+
+
+def test_the_command_for_made_up_mentions(cli):
+    answers = (SIMULATED.parent / "answers.jsonl", "--tag-column", "references,answer", "--format", "json")
+    assert len(cli("errors", *answers, "--made-up")[0]) == cli("score", *answers)[0]["not_in_text"] > 0
+    assert "Only mentions" in cli("errors", REFERENCES, SYSTEMS[0], "--made-up", status=1)[1]

@@ -5,6 +5,7 @@ import warnings
 import pytest
 from support import follow, tags
 
+import ner_schemes
 from ner_schemes import InputError, Notice, compare, errors, extractions, score, sweep
 
 
@@ -109,3 +110,44 @@ def test_a_dash_marks_a_reference_to_ignore_unless_it_stands_for_o():
     assert follow(correct, predictions=predictions, references=tags("B-X - -")) == (1, 2)
     with pytest.raises(InputError, match="predictions, sentence 0, position 2: cannot read the tag '-'"):
         correct(predictions=tags("O O -"), references=tags("- O O"))
+
+
+PII = {
+    "texts": ["Ada Lind is Danish", "Bo Ek left Oslo", "Danish Oslo"],
+    "references": [[(0, 8, "PERSON")], [(0, 5, "PERSON"), (11, 15, "LOC")], [(7, 11, "LOC")]],
+    "predictions": [
+        [(0, 3, "FIRSTNAME"), (4, 8, "LASTNAME"), (12, 18, "MISC")],
+        [(0, 2, "FIRSTNAME"), (3, 5, "LASTNAME"), (11, 15, "LOC")],
+        [(0, 6, "MISC"), (7, 11, "MISC")],
+    ],
+}
+
+
+@pytest.mark.parametrize("options", [{}, {"mode": "token"}, {"match": "words"}, {"min_overlap": 0.9}])
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        (None, {"FIRSTNAME": "PERSON", "LASTNAME": "PERSON", "MISC": "O"}),
+        ({"PERSON": "PER", "MISC": "O"}, {"PERSON": "PER", "FIRSTNAME": "PER", "LASTNAME": "PER", "MISC": "O"}),
+        ({"MISC": "OTHER"}, {"FIRSTNAME": "PERSON", "LASTNAME": "PERSON", "MISC": "O"}),
+    ],
+)
+def test_a_map_is_suggested_and_not_applied(options, given, expected):
+    with pytest.warns(Notice) as heard:
+        found = ner_schemes.errors(**PII, **options, type_map=given)
+    assert found.suggested_type_map == heard[-1].message.settings[0].value == expected
+    assert "FIRSTNAME" in found.result["per_type"]
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        assert ner_schemes.errors(**PII, **options, type_map=expected).suggested_type_map is None
+
+
+@pytest.mark.parametrize("command", ["score", "errors"])
+def test_the_suggested_flag_can_be_pasted(cli, write, command):
+    files = [
+        write(f"{side}.jsonl", ner_schemes.convert(ner_schemes.Corpus(PII[side], PII["texts"])))
+        for side in ("references", "predictions")
+    ]
+    flag = "--type-map MISC=O,FIRSTNAME=PERSON,LASTNAME=PERSON"
+    assert f" {flag} " in cli(command, *files)[1]
+    assert cli(command, *files, *flag.split())[1] == ""

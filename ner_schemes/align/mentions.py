@@ -85,17 +85,17 @@ def word_by_word(entities: EntityTable) -> EntityTable:
     return worded(entities.take(rows), [() if word is None else (word,) for words in wordings for word in words])
 
 
-def count_not_in_text(entities: EntityTable, is_known: Array, texts: Sequence[str]) -> int:
+def rows_not_in_text(entities: EntityTable, is_known: Array, texts: Sequence[str]) -> list[int]:
     """The predictions whose words their sentence does not hold. `is_known` marks rows that were read from it."""
     rows = np.arange(entities.references, len(entities.start))
     rows = rows[
         ~np.isin(entities.start[rows], entities.start[is_known]) & (entities.start[rows] < entities.offsets[-1])
     ]
-    wordings, lacking = dict(zip(rows.tolist(), entities.wordings_of(rows))), 0
+    wordings, lacking = dict(zip(rows.tolist(), entities.wordings_of(rows))), []
     for sentence, own in by_sentence(entities.sentences(), rows):
         wanted = [wordings[row] for row in own]
         found = occurrences(words_of(texts[sentence]), wanted)
-        lacking += sum(words not in found for words in wanted)
+        lacking += [row for row, words in zip(own, wanted) if words not in found]
     return lacking
 
 

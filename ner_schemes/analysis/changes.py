@@ -136,7 +136,8 @@ class _Version:
 
     def __init__(self, evaluation: Evaluation, scheme: str) -> None:
         self._lined_up, self._entities = evaluation.lined_up, evaluation.entities
-        self.result, self.kinds = evaluation.counts.scores(), kinds_of(evaluation, scheme)
+        evaluation.check()
+        self.result, self.kinds = evaluation.counts.unchecked_scores(), kinds_of(evaluation, scheme)
         self._predictions = self._entities.rows_of(1)
         self.made: list[Identity] = identities(self._lined_up, self._entities, self._predictions)
         self._partner = evaluation.pairing.partner[pairing_of(scheme)].copy()

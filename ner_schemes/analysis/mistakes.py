@@ -10,7 +10,7 @@ import numpy as np
 from ner_schemes.align.batches import read_batch
 from ner_schemes.analysis.confusion import Confusion
 from ner_schemes.analysis.leaks import Leak, leaks_of
-from ner_schemes.analysis.wording import Sentence, entity_columns, item_columns, score_column
+from ner_schemes.analysis.wording import Sentence, entity_columns, item_columns, score_column, words_of_entities
 from ner_schemes.arrays import Array
 from ner_schemes.checks import one_of
 from ner_schemes.findings import Listing
@@ -22,6 +22,7 @@ from ner_schemes.scoring.overlaps import measure
 from ner_schemes.scoring.pairing import IDENTICAL
 from ner_schemes.scoring.result import Scores
 from ner_schemes.scoring.schemes import SCHEMES, STATES, credit_of, measures_of, pairing_of, scheme_number, scores_of
+from ner_schemes.scoring.type_checks import suggested_type_map
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -51,6 +52,20 @@ class Mistake(NamedTuple):
     file: str | None
     line: int | None
     score: float | None  # the prediction's
+    made_up: bool | None  # whether the text lacks the prediction; None unless that is a mention or a model's answer
+
+
+class MadeUp(NamedTuple):
+    """A predicted mention that the text lacks."""
+
+    sentence: int
+    type: str
+    text: str | None
+    id: Any
+    document: Any
+    file: str | None
+    line: int | None
+    score: float | None
 
 
 class Unparsed(NamedTuple):
@@ -182,6 +197,7 @@ class ErrorAnalysis(Mistakes):
             *self._columns(predictions),
             *item_columns(lined_up.corpora, sentences),
             score_column(lined_up, self._entities, predictions),
+            self._are_made_up(predictions),
         )
         return list(map(Mistake._make, zip(*columns)))
 
@@ -191,6 +207,13 @@ class ErrorAnalysis(Mistakes):
         for column, values in zip(columns, entity_columns(self.evaluation.lined_up, self._entities, rows[rows >= 0])):
             column[rows >= 0] = np.array(values, object)
         return list(columns.tolist())
+
+    def _are_made_up(self, rows: Array) -> list[bool | None]:
+        made_up, given_at = self.evaluation.made_up, self._entities.input_row
+        column = np.full(len(rows), None)
+        if made_up is not None and made_up.input_row is not None and given_at is not None:
+            column[rows >= 0] = np.isin(given_at[rows[rows >= 0]], made_up.input_row)
+        return list(column.tolist())
 
     def _surest_first(self, mistakes: list[Mistake]) -> list[Mistake]:
         scores = self.evaluation.lined_up.scores_of(self._entities, self._entities.rows_of(1))
@@ -221,6 +244,22 @@ class ErrorAnalysis(Mistakes):
         """The references that the predictions, whatever their types, do not wholly take in."""
         leaks = leaks_of(self.evaluation)
         return Listing("Left showing", Leak, leaks, f"{len(leaks):,} references are not wholly covered.")
+
+    @cached_property
+    def made_up(self) -> Listing[MadeUp]:
+        """The predictions that `not_in_text` counts, in the order in which they were given."""
+        lined_up, entities, listed = self.evaluation.lined_up, self.evaluation.made_up, []
+        if entities is not None and entities.input_row is not None:
+            rows = entities.input_row.argsort()
+            sentences, words = entities.sentences(rows), words_of_entities(lined_up, entities, rows)
+            known = *item_columns(lined_up.corpora, sentences), score_column(lined_up, entities, rows)
+            listed = list(map(MadeUp._make, zip(sentences.tolist(), entities.type_names(rows), words, *known)))
+        return Listing("Made-up mentions", MadeUp, listed, f"{len(listed):,} predictions are not in the text.")
+
+    @cached_property
+    def suggested_type_map(self) -> dict[str, str] | None:
+        """A guess at a `type_map` for the predicted types that the references lack. It includes the one given."""
+        return suggested_type_map(self._entities, self.evaluation.counts.written_types, self.evaluation.options)
 
     @cached_property
     def unparsed(self) -> Listing[Unparsed]:
@@ -268,7 +307,8 @@ def errors(
 
     Returns:
         A row for each incorrect, partial, missed or spurious count, with the `fixes` that would gain most, the
-        `confusion` matrix, the `leaks` and the `result`.
+        `confusion` matrix, the `leaks`, the `made_up` mentions, the `unparsed` answers, a `suggested_type_map` and
+        the `result`.
 
     Raises:
         InputError: as `score` does, and where the words are given but it is open what the offsets count.

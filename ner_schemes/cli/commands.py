@@ -31,6 +31,7 @@ INSTEAD_OF_MISTAKES: dict[str, tuple[str, Callable[[ErrorAnalysis], View]]] = {
     "confusion": ("show the confusion matrix instead", lambda found: view_of(found.confusion)),
     "leaks": ("list the references that are left showing instead", lambda found: view_of(found.leaks)),
     "unparsed": ("list the raw answers that could not be read instead", scoring.unparsed_answers),
+    "made-up": ("list the predicted mentions that the text lacks instead", scoring.made_up_mentions),
 }
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ner_schemes.align.files import read_joined
+from ner_schemes.align.joining import Sides
 from ner_schemes.analysis.agreement import Agreement, agreement
 from ner_schemes.analysis.changes import Changes, changes
 from ner_schemes.analysis.comparison import Comparison, compare
@@ -20,9 +21,9 @@ from ner_schemes.formats.interface import Source, as_input_file
 from ner_schemes.formats.reading import read_against, read_side, told_apart
 from ner_schemes.jobs.settings import Settings
 from ner_schemes.messages import REFERENCES, InputError, Setting
-from ner_schemes.options import OPTIONS, READ_FILE_OPTIONS, SCORE_OPTIONS, TAG_OPTIONS, only, split_options
+from ner_schemes.options import DEFAULTS, OPTIONS, READ_FILE_OPTIONS, SCORE_OPTIONS, TAG_OPTIONS, only, split_options
 from ner_schemes.render.pages import report_page, slices_of
-from ner_schemes.scoring.evaluation import score
+from ner_schemes.scoring.evaluation import evaluation_of
 from ner_schemes.scoring.result import Scores
 
 REPORT_DEFAULTS = {"confidence_level": 0.95}
@@ -37,7 +38,9 @@ class System(NamedTuple):
 
 def score_files(references: Source, predictions: Source | None, settings: Settings) -> tuple[Scores, Read]:
     sides = _sides(references, predictions, settings)
-    return score(**sides, **only(SCORE_OPTIONS, settings)), _roles(sides)
+    # Unlike `score`, which keeps only counts, an evaluation can suggest a map for unknown types.
+    evaluation = evaluation_of(Sides(**sides), DEFAULTS.updated(**only(SCORE_OPTIONS, settings)))
+    return Scores(evaluation.counts.unchecked_scores()), _roles(sides)
 
 
 def find_mistakes(references: Source, predictions: Source | None, settings: Settings) -> tuple[ErrorAnalysis, Read]:
@@ -81,6 +84,12 @@ def unparsed_answers(analysis: ErrorAnalysis) -> View:
             "The predictions are no raw answers. Name the key of the answers with ", Setting("tag_column"), "."
         )
     return view_of(analysis.unparsed)
+
+
+def made_up_mentions(analysis: ErrorAnalysis) -> View:
+    if "not_in_text" not in analysis.result:
+        raise InputError("Only mentions and raw answers can be made up, and that shows only where the texts are given.")
+    return view_of(analysis.made_up)
 
 
 def compare_files(references: Source, systems: Sequence[System], settings: Settings) -> tuple[Comparison, Read]:

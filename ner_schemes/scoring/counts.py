@@ -64,14 +64,15 @@ class Counts:
             coverage_unit=None if unit_of_coverage == self.unit else unit_of_coverage,
         )
 
-    def check(self) -> None:
+    def check(self, suggested_map: dict[str, str] | None = None) -> None:
         """Refuses or warns of what would make any figure from these counts misleading."""
         if not self.sentences:
             raise InputError(NO_INPUT)
         check_named_types(self.written_types, self.options)
         expected, predicted = (self.tally @ _SIDE_OF_STATE).T.tolist()
         if 0 in expected or len(set(map(str.casefold, self.types))) < len(self.types):
-            notice_unmatched_types(list(compress(self.types, expected)), list(compress(self.types, predicted)))
+            names = list(compress(self.types, expected)), list(compress(self.types, predicted))
+            notice_unmatched_types(*names, suggested_map)
 
     def scores(self) -> Result:
         """The metric's result for everything counted.

@@ -9,7 +9,7 @@ import numpy as np
 from ner_schemes.align.batches import Batch, read_batch
 from ner_schemes.align.joining import Corpora, Sides
 from ner_schemes.align.lining_up import LinedUp, line_up, line_up_labels
-from ner_schemes.align.mentions import count_not_in_text
+from ner_schemes.align.mentions import rows_not_in_text
 from ner_schemes.align.resolving import no_score
 from ner_schemes.arrays import Array, encode, new_vocabulary
 from ner_schemes.corpus.corpus import located
@@ -26,7 +26,7 @@ from ner_schemes.scoring.pairing import OUTCOMES, Pairing, pair
 from ner_schemes.scoring.result import Scores
 from ner_schemes.scoring.schemes import STATES
 from ner_schemes.scoring.selection import in_scoring_units, selected_entities
-from ner_schemes.scoring.type_checks import notice_short_ends
+from ner_schemes.scoring.type_checks import notice_short_ends, suggested_type_map
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -43,6 +43,11 @@ class Evaluation(NamedTuple):
     pairing: Pairing
     states: Array  # for each of `entities`
     counts: Counts
+    made_up: EntityTable | None  # the whole predictions that the text lacks; None where that cannot be, or be told
+
+    def check(self) -> None:
+        """As for the counts, but a notice of unknown types comes with a map for them."""
+        self.counts.check(suggested_type_map(self.entities, self.counts.written_types, self.options))
 
     def unwidened(self) -> LinedUp:
         """Token mode lets a span stand for all of a token that it touches, but the rest of that token still shows."""
@@ -132,7 +137,7 @@ def count_batches(batches: Sequence[Batch], options: Options) -> Counts:
 def evaluation_of(batch: Batch, options: Options) -> Evaluation:
     """Of a whole corpus, so with the checks on its type names."""
     evaluation = evaluate_batch(batch, options)
-    evaluation.counts.check()
+    evaluation.check()
     return evaluation
 
 
@@ -190,10 +195,11 @@ def _paired(lined_up: LinedUp, options: Options) -> Evaluation:
     selected = selected_entities(lined_up, options)
     entities, pairing, states = match(selected, options)
     counts = tallied(lined_up, entities, states, options)
-    evaluation = Evaluation(lined_up, options, entities, pairing, states, counts)
+    made_up = _made_up(lined_up, selected, options)
+    evaluation = Evaluation(lined_up, options, entities, pairing, states, counts, made_up)
     counts.written_types = written_types(lined_up.entities, options)
     notice_short_ends(lined_up, entities, pairing)
-    counts.side_counts = _side_counts(lined_up, selected, options)
+    counts.side_counts = _side_counts(lined_up, made_up, options)
     if decoded := lined_up.decoded:
         counts.tokens, counts.correct_tokens = decoded.batch.size, _correct_tokens(decoded, options)
     if options.coverage:
@@ -208,26 +214,32 @@ def coverage_counts(evaluation: Evaluation, coverage: Coverage) -> Counts:
     return counts
 
 
-def _side_counts(lined_up: LinedUp, selected: EntityTable, options: Options) -> dict[str, int]:
+def _side_counts(lined_up: LinedUp, made_up: EntityTable | None, options: Options) -> dict[str, int]:
     """The counts that stand beside the scores, each only where it applies."""
     counts, ill_formed = {}, lined_up.ill_formed[-1]
     if options.tag_format:
         counts["discarded"] = len(ill_formed) - options.final_types(ill_formed).count(None)
     if lined_up.sides is not None and lined_up.sides.predictions.is_unanswered is not None:
         counts["unanswered"] = int(lined_up.sides.predictions.is_unanswered.sum())
-    if lined_up.sides is None or lined_up.spans is None:
-        return counts
-    if lined_up.sides.predictions.unread_answers is not None:
+    if lined_up.sides is not None and lined_up.sides.predictions.unread_answers is not None:
         counts["unparsed"] = len(lined_up.sides.predictions.unparsed)
-    if options.match == POSITION or (lined_up.unit == WORD and lined_up.sentences is not None):
-        whole = in_scoring_units(selected, options.updated(mode="span"))
-        has_offsets, is_unfound = (
-            np.concatenate(each)[whole.input_row]
-            for each in zip(*((spans.piece_counts > 0, spans.is_unfound) for spans in lined_up.spans))
-        )
-        made_up = count_not_in_text(whole, has_offsets, lined_up.sentences or ()) if lined_up.unit == WORD else 0
-        counts["not_in_text"] = made_up + int(is_unfound.sum())
+    if made_up is not None:
+        counts["not_in_text"] = len(made_up.start)
     return counts
+
+
+def _made_up(lined_up: LinedUp, selected: EntityTable, options: Options) -> EntityTable | None:
+    can_tell = options.match == POSITION or (lined_up.unit == WORD and lined_up.sentences is not None)
+    if lined_up.spans is None or not can_tell:
+        return None
+    whole = in_scoring_units(selected, options.updated(mode="span"))
+    has_offsets, is_made_up = (
+        np.concatenate(each)[whole.input_row]
+        for each in zip(*((spans.piece_counts > 0, spans.is_unfound) for spans in lined_up.spans))
+    )
+    if lined_up.unit == WORD:
+        is_made_up[rows_not_in_text(whole, has_offsets, lined_up.sentences or ())] = True
+    return whole.take(np.flatnonzero(is_made_up))
 
 
 def written_types(entities: EntityTable, options: Options) -> frozenset[str]:

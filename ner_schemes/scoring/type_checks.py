@@ -9,11 +9,12 @@ import numpy as np
 from ner_schemes.align.lining_up import LinedUp
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.tags import OUTSIDE, parse_tag
-from ner_schemes.messages import SIDES, InputError, Setting, notify, quoted
+from ner_schemes.messages import SIDES, InputError, Part, Setting, notify, quoted
 from ner_schemes.options import Options
-from ner_schemes.scoring.pairing import BY_BOUNDS, OTHER_BOUNDS, SAME_BOUNDS, UNPAIRED_BY_BOUNDS, Pairing
+from ner_schemes.scoring.pairing import BY_BOUNDS, OTHER_BOUNDS, SAME_BOUNDS, UNPAIRED_BY_BOUNDS, Pairing, pair
 
 _FEWEST_SHORT_ENDS = 2
+_MOST_SUGGESTED_TYPES = 30
 
 
 def check_named_types(written: Collection[str], options: Options) -> None:
@@ -50,31 +51,53 @@ def check_named_types(written: Collection[str], options: Options) -> None:
         )
 
 
-def notice_unmatched_types(expected: Sequence[str], predicted: Sequence[str]) -> None:
+def suggested_type_map(entities: EntityTable, written: Collection[str], options: Options) -> dict[str, str] | None:
+    """A whole `type_map` that also renames each type the references lack, after what its predictions overlap most.
+
+    That is O where most overlap nothing. None if there is no such type. `written` is as for `check_named_types`.
+    """
+    split, size = entities.references, len(entities.types)
+    expected, predicted = (np.bincount(own, minlength=size) for own in np.split(entities.type, [split]))
+    unknown = np.flatnonzero((expected == 0) & (predicted > 0)).tolist()
+    unknown = [number for number in unknown if "," not in entities.types[number]]  # which no flag could name
+    if not split or not unknown:
+        return None
+    sentence, targets = entities.sentences(), {}
+    for number in sorted(unknown, key=lambda number: -predicted[number])[:_MOST_SUGGESTED_TYPES]:
+        # Each type pairs by itself, or a first and a last name would compete for one reference.
+        rows = np.flatnonzero(entities.type == number)
+        alone = entities.take(np.append(np.flatnonzero(np.isin(sentence[:split], sentence[rows])), rows))
+        partner = pair(alone, 0).partner[BY_BOUNDS, alone.references :]
+        votes = np.bincount(np.where(partner < 0, size, alone.type[partner]))
+        targets[entities.types[number]] = (*entities.types, OUTSIDE)[votes.argmax()]
+    # A type is renamed only once, so what the given map sends to an unknown type must go straight to its target.
+    given = {old: targets.get(new, new) for old, new in options.new_names.items()}
+    return given | {old: new for old, new in targets.items() if old not in given and (old in written or not given)}
+
+
+def notice_unmatched_types(
+    expected: Sequence[str], predicted: Sequence[str], suggested_map: dict[str, str] | None
+) -> None:
     known = set(expected)
     unused = [name for name in predicted if name not in known]
+    type_map: list[Part] = [Setting("type_map", suggested_map)]
+    if suggested_map:
+        type_map.append(" (a guess from what they overlap)")
     if expected and unused and len(unused) == len(predicted):
-        notify(
-            f"The references ({quoted(expected)}) and the predictions ({quoted(predicted)}) share no type. "
-            "If they name the same types differently, use ",
-            Setting("type_map"),
-            ".",
-        )
+        problem = f"The references ({quoted(expected)}) and the predictions ({quoted(predicted)}) share no type. "
+        notify(problem + "If they name the same types differently, use ", *type_map, ".")
         return
     uses = Counter(map(str.casefold, (*expected, *unused)))
     if len(uses) < len(expected) + len(unused):
         alike = sorted(name for name in (*expected, *unused) if uses[name.casefold()] > 1)
-        notify(
-            f"The types {quoted(alike)} differ only in letter case. To score them as one, use ",
-            Setting("type_map"),
-            ".",
-        )
+        advice = [Setting("type_map")] if known.issuperset(alike) else type_map
+        notify(f"The types {quoted(alike)} differ only in letter case. To score them as one, use ", *advice, ".")
         unused = [name for name in unused if uses[name.casefold()] == 1]
     if expected and unused:
+        problem = f"The references never use the predicted types {quoted(unused)}, so those count as wrong. "
         notify(
-            f"The references never use the predicted types {quoted(unused)}, so those count as wrong. Rename or drop "
-            "them with ",
-            Setting("type_map"),
+            problem + "Rename or drop them with ",
+            *type_map,
             ", or choose the types with ",
             Setting("entity_types"),
             ".",
@@ -108,7 +131,7 @@ def _is_near(name: str, other: str) -> bool:
         return bool(shorter)
     if len(longer) - len(shorter) > 1 or len(shorter) < 3:
         return False
-    at = next((index for index, pair in enumerate(zip(shorter, longer)) if pair[0] != pair[1]), len(shorter))
+    at = next((index for index, (a, b) in enumerate(zip(shorter, longer)) if a != b), len(shorter))
     if not longer[at].isalpha():
         return False
     if len(longer) > len(shorter):
