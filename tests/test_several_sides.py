@@ -323,3 +323,17 @@ def test_the_command_for_made_up_mentions(cli):
     answers = (SIMULATED.parent / "answers.jsonl", "--tag-column", "references,answer", "--format", "json")
     assert len(cli("errors", *answers, "--made-up")[0]) == cli("score", *answers)[0]["not_in_text"] > 0
     assert "Only mentions" in cli("errors", REFERENCES, SYSTEMS[0], "--made-up", status=1)[1]
+
+
+def test_a_table_of_entities_did_the_items_that_it_lacks(write):
+    rows = {"a": "x,0,3,PER\ny,0,2,PER\n", "b": "x,0,3,PER\nz,0,2,PER\n"}
+    work = {name: read_file(write(f"{name}.csv", f"id,start,end,label\n{own}")) for name, own in rows.items()}
+    result = agreement(work)
+    assert result["mean"] == 0.5
+    assert [(row.id, row.given_by) for row in result.disagreements] == [("y", ("a",)), ("z", ("b",))]
+    assert list(map(len, vote(work))) == [1, 0, 0]
+
+
+def test_a_voter_may_lack_items_if_that_is_said():
+    work = {"a": Corpus([[(0, 1, "X")]], ids=["y"]), "b": Corpus([[(0, 1, "X")]] * 2, ids=["x", "y"])}
+    assert list(map(len, follow(vote, annotations=work))) == [0, 1]

@@ -123,7 +123,9 @@ PII = {
 }
 
 
-@pytest.mark.parametrize("options", [{}, {"mode": "token"}, {"match": "words"}, {"min_overlap": 0.9}])
+@pytest.mark.parametrize(
+    "options", [{}, {"mode": "token", "alignment_mode": "expand"}, {"match": "words"}, {"min_overlap": 0.9}]
+)
 @pytest.mark.parametrize(
     ("given", "expected"),
     [

@@ -10,6 +10,7 @@ import numpy as np
 
 from ner_schemes.align.joining import accepted
 from ner_schemes.align.lining_up import LinedUp
+from ner_schemes.align.links import omits_empty_items
 from ner_schemes.align.same_words import are_same_tokens, have_same_characters
 from ner_schemes.analysis.disagreements import Disagreements, SharedItems
 from ner_schemes.analysis.peers import peers_of, side_of
@@ -154,6 +155,8 @@ def _lined_up_by_annotators(corpora: Mapping[str, Corpus], options: Options) -> 
 
 def _items_by_id(corpora: Mapping[str, Corpus]) -> list[dict[str, int]] | None:
     """Who has each item, and where. None unless the ids show that some annotators did only some of the items."""
+    if any(map(omits_empty_items, corpora.values())):  # an item that such a file lacks was done, and had no entities
+        return None
     items: dict[str, dict[str, int]] = defaultdict(dict)
     for name, corpus in corpora.items():
         for index, key in enumerate(corpus.ids or ()):

@@ -27,15 +27,18 @@ def side_of(name: object) -> str:
 def peers_of(
     annotations: Mapping[str, Annotations], texts: Texts | None, tokens: Tokens | None, documents: Keys | None
 ) -> dict[str, Corpus]:
-    """In an order of their own, so that the caller's changes nothing. The first lends the others its words."""
+    """In an order of their own, so that the caller's changes nothing. The first lends its words and its items."""
     if not isinstance(annotations, Mapping) or len(annotations) < 2:
         raise InputError('annotations must map two or more names to annotations, as in {"a": ..., "b": ...}.')
     corpora = {
         name: as_corpus(given, side_of(name)).with_words(texts, tokens, documents)
         for name, given in annotations.items()
     }
-    order = sorted(corpora, key=lambda name: (corpora[name].tokens is None, not corpora[name].has_words, str(name)))
-    return {name: corpora[name] for name in order}
+
+    def rank(name: str) -> tuple[bool, bool, int, str]:
+        return corpora[name].tokens is None, not corpora[name].has_words, -len(corpora[name]), str(name)
+
+    return {name: corpora[name] for name in sorted(corpora, key=rank)}
 
 
 def ballot_of(lined_up: LinedUp, options: Options) -> Ballot:
