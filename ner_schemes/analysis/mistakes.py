@@ -22,7 +22,6 @@ from ner_schemes.scoring.overlaps import measure
 from ner_schemes.scoring.pairing import IDENTICAL
 from ner_schemes.scoring.result import Scores
 from ner_schemes.scoring.schemes import SCHEMES, STATES, credit_of, measures_of, pairing_of, scheme_number, scores_of
-from ner_schemes.scoring.type_checks import suggested_type_map
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -259,7 +258,7 @@ class ErrorAnalysis(Mistakes):
     @cached_property
     def suggested_type_map(self) -> dict[str, str] | None:
         """A guess at a `type_map` for the predicted types that the references lack. It includes the one given."""
-        return suggested_type_map(self._entities, self.evaluation.counts.written_types, self.evaluation.options)
+        return self.evaluation.suggested_type_map()
 
     @cached_property
     def unparsed(self) -> Listing[Unparsed]:

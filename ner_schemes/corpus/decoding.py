@@ -164,7 +164,7 @@ def _without_unannotated(batch: LabelBatch, codes: Array, tags: Names) -> LabelB
                 f"the references have {UNANNOTATED!r}, which marks tokens to ignore, but no O. If it means O, use "
             )
             advice = Setting("type_map", {UNANNOTATED: OUTSIDE})
-            raise batch.error(int(is_dash[own].argmax()), labels.side, problem, *advice, ".")
+            raise batch.error(int(is_dash[own].argmax()), labels.side, problem, advice, ".")
         is_kept &= ~is_dash[own]
     return without_ignored(batch, is_kept)
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import compress
 
 import numpy as np
@@ -64,7 +64,7 @@ class Counts:
             coverage_unit=None if unit_of_coverage == self.unit else unit_of_coverage,
         )
 
-    def check(self, suggested_map: dict[str, str] | None = None) -> None:
+    def check(self, suggest_map: Callable[[], dict[str, str] | None] = lambda: None) -> None:
         """Refuses or warns of what would make any figure from these counts misleading."""
         if not self.sentences:
             raise InputError(NO_INPUT)
@@ -72,7 +72,7 @@ class Counts:
         expected, predicted = (self.tally @ _SIDE_OF_STATE).T.tolist()
         if 0 in expected or len(set(map(str.casefold, self.types))) < len(self.types):
             names = list(compress(self.types, expected)), list(compress(self.types, predicted))
-            notice_unmatched_types(*names, suggested_map)
+            notice_unmatched_types(*names, suggest_map())
 
     def scores(self) -> Result:
         """The metric's result for everything counted.

@@ -47,7 +47,10 @@ class Evaluation(NamedTuple):
 
     def check(self) -> None:
         """As for the counts, but a notice of unknown types comes with a map for them."""
-        self.counts.check(suggested_type_map(self.entities, self.counts.written_types, self.options))
+        self.counts.check(self.suggested_type_map)
+
+    def suggested_type_map(self) -> dict[str, str] | None:
+        return suggested_type_map(self.entities, self.counts.written_types, self.options)
 
     def unwidened(self) -> LinedUp:
         """Token mode lets a span stand for all of a token that it touches, but the rest of that token still shows."""
