@@ -337,3 +337,11 @@ def test_a_table_of_entities_did_the_items_that_it_lacks(write):
 def test_a_voter_may_lack_items_if_that_is_said():
     work = {"a": Corpus([[(0, 1, "X")]], ids=["y"]), "b": Corpus([[(0, 1, "X")]] * 2, ids=["x", "y"])}
     assert list(map(len, follow(vote, annotations=work))) == [0, 1]
+
+
+def test_answers_are_compared_by_position_on_request():
+    texts = ["Ada met Ada"]
+    work = {"a": read_answers(["Ada met <PER>Ada</PER>"], texts), "b": Corpus([[(0, 3, "PER")]], texts)}
+    assert agreement(work)["mean"] == 1
+    assert [row.start for row in agreement(work, match="position").disagreements] == [0, 8]
+    assert [span["start"] for span in vote(work, 1, match="position")[0]] == [0, 8]
