@@ -73,9 +73,9 @@ def convert(
     corpus, settings = as_read(source, given), reading_options(given)
     corpus = accepted(corpus)
     with located({PREDICTIONS: corpus}):
-        if unparsed := corpus.unparsed:
-            problem = "this answer could not be read, and would pass for one with no entities. Correct it first."
-            raise InputError(problem, side=PREDICTIONS, sentence=min(unparsed))
+        if unusable := corpus.unusable_answers:
+            problem = "this answer is missing or could not be read, and would pass for an empty one. Correct it first."
+            raise InputError(problem, side=PREDICTIONS, sentence=unusable[0])
         text = "".join(_json_lines(corpus, settings)) if target == "jsonl" else _columns(corpus, target, settings)
     if path is not None:
         content = text.encode(errors="backslashreplace")

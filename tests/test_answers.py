@@ -10,7 +10,9 @@ from support import ROOT, counts, follow
 
 from ner_schemes import (
     Corpus,
+    Estimator,
     InputError,
+    convert,
     count,
     extractions,
     read_answers,
@@ -138,7 +140,8 @@ def test_a_reversed_pair_is_made_up():
 @pytest.mark.parametrize("piece", ["[", "[]", "[1] ", '["', "['a", "<a>", "<a ", "<", '{"a":', "[ ", "<a>x</a>", ", "])
 def test_hostile_answers_are_quick(piece):
     started = time.process_time()
-    assert len(read_answers([piece * 30_000, "[" + piece * 30_000, piece * 30_000 + "]" * 30_000], [TEXT] * 3)) == 3
+    assert len(read_answers([piece * (990_000 // len(piece))], [TEXT])) == 1
+    assert len(read_answers([piece * 9_000, "[" + piece * 9_000, piece * 9_000 + "]" * 9_000], [TEXT] * 3)) == 3
     assert time.process_time() - started < 5
 
 
@@ -177,8 +180,11 @@ def test_raw_strings_are_sent_to_read_answers():
     with pytest.raises(InputError, match="read_answers"):
         score(predictions=[MARKED], references=[SPANS], texts=[TEXT])
     assert score(predictions=read_answers([MARKED]), references=[SPANS], texts=[TEXT])["overall_f1"] == 1
-    with pytest.raises(InputError, match="cannot be a reference"):
-        score(predictions=[PAIRS], references=read_answers(["?"]))
+    for unusable in ("?", None):
+        with pytest.raises(InputError, match="cannot be a reference"):
+            score(predictions=[PAIRS], references=read_answers([unusable]))
+        with pytest.raises(InputError, match="would pass for an empty one"):
+            convert(read_answers([unusable]))
     with pytest.raises(InputError, match="string that the model wrote"):
         read_answers([object()])
 
@@ -263,6 +269,16 @@ def test_the_notice_leads_to_the_unread_answers(capsys):
     assert [(row["place"], row["id"], row["line"], row["answer"]) for row in listed] == [
         (f"{arguments[0]}, line 3", 3, 3, "<PER>Kafka never left Prague for long.")
     ]
+
+
+@pytest.mark.parametrize("answered", [MARKED, {"role": "assistant", "content": MARKED}, PAIRS])
+def test_filtering_leaves_failures_to_be_counted(saved, tmp_path, answered):
+    model, kept = str(tmp_path / "model.json"), str(tmp_path / "kept.jsonl")
+    Estimator(0, {"type": {"kind": "category", "weights": {"LOC": 1, "PER": -1}}}, threshold=0.5).save(model)
+    file = saved("both", [{"text": TEXT, "gold": SPANS, "pred": each} for each in (answered, None)])
+    assert main(["filter", model, file, "-o", kept]) == 0
+    result = score(**read_files(kept).sides)
+    assert (counts(result["strict"]), result["unanswered"]) == ((1, 0, 0, 3, 0), 1)
 
 
 def test_a_mentions_row_does_not_depend_on_the_others():
@@ -425,6 +441,6 @@ def test_no_answer_takes_long_or_warns(piece):
     started, text = time.process_time(), "a b " * 1000
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        predictions = read_answers([piece * 10_000], [text])
+        predictions = read_answers([piece * 9_000], [text])
     score(predictions=predictions, references=[[(0, 1, "X")]], match="position")
     assert (time.process_time() - started < 5, caught) == (True, [])

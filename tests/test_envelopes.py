@@ -6,7 +6,7 @@ import json
 
 import pytest
 
-from ner_schemes import InputError, read_answers, read_files, score
+from ner_schemes import Estimator, InputError, read_answers, read_files, score
 from ner_schemes.formats.records import json_files
 
 openai = pytest.importorskip("openai")
@@ -221,6 +221,15 @@ def test_the_file_of_a_batch_needs_no_option(write, monkeypatch, parser, row, fa
     result = score(**files.sides)
     assert [result["strict"][key] for key in ("correct", "possible", "actual")] == [2, 4, 2]
     assert (result["unparsed"], result["unanswered"], files.predictions.unparsed) == (0, 1, {})
+
+
+def test_a_batch_that_was_filtered_still_counts_its_failures(cli, write, tmp_path):
+    Estimator(0, {"type": {"kind": "category", "weights": {"LOC": 1, "PER": -1}}}, threshold=0.5).save(tmp_path / "e")
+    rows = [FAILURES[1], openai_row("b", completion({"content": SAID})), openai_row("c", completion({"content": "?"}))]
+    cli("filter", tmp_path / "e", write("batch.jsonl", dumped(rows)), "-o", tmp_path / "kept.jsonl")
+    references = write("references.jsonl", [{"id": key, "text": TEXT, "spans": [[13, 17, "LOC"]]} for key in "abc"])
+    result = score(**read_files(references, tmp_path / "kept.jsonl", (None, "response")).sides)
+    assert (result["overall_precision"], result["unanswered"], result["unparsed"]) == (1, 1, 1)
 
 
 def test_a_response_that_failed_or_is_empty_does_not_pass_for_no_entities(write):

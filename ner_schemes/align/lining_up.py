@@ -130,8 +130,8 @@ def line_up(
         corpora = answered(corpora)
         if options.match == POSITION:
             corpora = with_positions(corpora)
-        if REFERENCES in corpora and (unread := corpora[REFERENCES].unparsed):
-            problem = "this answer cannot be read, so it cannot be a reference. Correct or remove it."
+        if REFERENCES in corpora and (unread := corpora[REFERENCES].unusable_answers):
+            problem = "this answer is missing or cannot be read, so it cannot be a reference. Correct or remove it."
             raise InputError(problem, side=REFERENCES, sentence=min(unread))
         if by_words or any(corpus.has_mentions for corpus in corpora.values()):
             lined_up = _by_words(corpora, options)

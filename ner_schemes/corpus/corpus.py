@@ -102,6 +102,13 @@ class Corpus(Items, Displayed, Sequence[list[Any]]):
         """The raw answers that could not be read, by index. Each predicts nothing."""
         return {index: answer for index, answer in enumerate(self.unread_answers or ()) if answer is not None}
 
+    @property
+    def unusable_answers(self) -> list[int]:
+        """The indexes of the raw answers that could not be read or never came, and must not pass for empty ones."""
+        if self.unread_answers is None or self.is_unanswered is None:
+            return []
+        return sorted({*self.unparsed, *self.is_unanswered.nonzero()[0].tolist()})
+
     def field(self, name: str) -> list[Any]:
         """Each item's value of a field in `meta`, or in a dict that is itself called meta.
 

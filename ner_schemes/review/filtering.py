@@ -60,13 +60,15 @@ def _record(corpus: Corpus, index: int, kept: list[Row], options: Options) -> Ro
         key = "spans" if tags is None else "tags"
     if origin and origin.twin_field:  # it still holds what was dropped, and must not be taken for the predictions
         record = {f"unfiltered_{name}" if name == origin.twin_field else name: value for name, value in record.items()}
+    if corpus.is_unanswered is not None and corpus.is_unanswered[index]:
+        return record if corpus.records else record | {key: None}
     if tags is not None:
         labels = tags.values[tags.offsets[index] : tags.offsets[index + 1]].tolist() if tags.are_ids else tags[index]
         labels, confidences = _kept_tags(labels, kept, options)
         return _with_value(record, key, labels) | {CONFIDENCE: confidences}
     spans = [_as_dict(row["_span"]) for row in kept]
-    if corpus.unread_answers and (answer := corpus.unread_answers[index]) is not None:
-        return record | ({} if answer else {key: ""})  # so that it is still counted as unparsed
+    if corpus.unread_answers and corpus.unread_answers[index] is not None:
+        return record  # so that it is still counted as unparsed
     return _with_value(record, key, [{**span, **only([CONFIDENCE], row)} for span, row in zip(spans, kept)])
 
 

@@ -17,6 +17,8 @@ _ARGUMENTS = ("arguments", "input", "parameters")
 # Where rows of batches, HTTP responses, whole responses, choices and conversations hold the next layer.
 _LAYERS = ("response", "result", "body", "choices", "output", "message", "messages")
 _FAILURES = ("errored", "canceled", "expired")
+_SIGNS = frozenset(("role", "finish_reason", "status_code", "error", "object", *_LAYERS))
+_TYPES = (*BLOCKS, *_FAILURES)
 
 
 class UnreadableError(Exception):
@@ -28,6 +30,8 @@ def is_envelope(value: Any, depth: int = 0) -> bool:
     if isinstance(value, list):
         return any(is_envelope(each, depth + 1) for each in value if isinstance(each, dict))
     if not isinstance(value, dict) or depth > MAX_DEPTH:
+        return False
+    if _SIGNS.isdisjoint(value) and value.get("type") not in _TYPES:  # as for nearly every mention
         return False
     if has_failed(value) or _is_message(value) or _is_choice(value) or _block_type(value):
         return True

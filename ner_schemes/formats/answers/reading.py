@@ -21,10 +21,12 @@ from ner_schemes.formats.literals import whole_value
 from ner_schemes.messages import InputError, quoted
 
 MAX_ANSWER = 1_000_000  # characters, not counting the model's thinking
+MAX_PARTS = 20_000  # brackets and marks, each of which takes far longer to read than a character
 _START_OF_THINKING, _END_OF_THINKING = (
     re.compile(f"<{slash}(?:think|thinking|thought|reasoning)>") for slash in ("", "/")
 )
 _OBJECT = re.compile(r"\s*(\[\s*)?\{")
+_OF_ENVELOPES = re.compile(r"role|finish_reason|status_code|error|object|type")
 
 
 class Answer(NamedTuple):
@@ -88,7 +90,7 @@ def _unwrapped(answer: Any, index: int) -> str | None:
     try:
         if not isinstance(answer, str):
             value = as_plain(answer)
-        elif _OBJECT.match(answer) and len(answer) <= MAX_ANSWER:
+        elif _OBJECT.match(answer) and len(answer) <= MAX_ANSWER and _OF_ENVELOPES.search(answer):
             value = whole_value(answer.strip())  # perhaps an envelope that was saved as a string
         else:
             return answer
@@ -104,6 +106,8 @@ def _unwrapped(answer: Any, index: int) -> str | None:
 
 def _read(answer: str, source: str) -> Answer:
     if not answer or len(answer) > MAX_ANSWER or _START_OF_THINKING.search(answer):
+        raise UnreadableError
+    if sum(map(answer.count, ("[", "{", "(", "</"))) > MAX_PARTS:
         raise UnreadableError
     with suppress(UnreadableError):
         if source and (copy := marked(answer, source)).copies(source):

@@ -16,6 +16,7 @@ Entity = dict[str, Any]
 
 _WORDS_KEYS = (*(key for key in MENTION_KEYS if key != "entity"), "entity_text", "entity_name", "entity")
 _TYPE_KEYS = (*TYPE_KEYS, "entity")
+_FIELDS = frozenset((*_WORDS_KEYS, *_TYPE_KEYS))
 _WRAPPERS = frozenset({*ANNOTATION_NAMES, "named_entities"})
 _OPENER = re.compile(r"[\[{]")
 # A quote opens a string only where a value may start, so an apostrophe in prose opens none.
@@ -103,7 +104,7 @@ def _with_pairs(value: Any, source: str) -> Any:
     if not all(isinstance(each, str) for each in value.values()):
         return {key: _with_pairs(each, source) for key, each in value.items()}
     fields = set(map(plain_name, value))
-    if len(fields.intersection((*_WORDS_KEYS, *_TYPE_KEYS))) > 1 or fields <= {*_WORDS_KEYS, *_TYPE_KEYS}:
+    if len(fields & _FIELDS) > 1 or fields <= _FIELDS:
         return value  # one mention, even if the text has words such as "name" and "type"
     keys, types = ([_spaced(each) in _spaced_text(source) for each in own] for own in (value, value.values()))
     are_words = (all(keys) and not all(types)) or (any(keys) and not any(types))
