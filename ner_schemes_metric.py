@@ -89,7 +89,10 @@ Example:
 """.replace("<options>", "\n".join(f"    {name}: {describe(OPTIONS[name])}." for name in SCORE_OPTIONS))
 
 # The public functions that take the options of `compute`.
-_SCORERS = ("agreement", "breakdown", "changes", "compare", "count", "errors", "extractions", "score", "sweep", "vote")
+_SCORERS = (
+    *("agreement", "benchmark", "breakdown", "changes", "compare"),
+    *("count", "errors", "extractions", "score", "sweep", "vote"),
+)
 _EVALUATE_KEYWORDS = frozenset(inspect.signature(evaluate.Metric.__init__).parameters) - {"self", "kwargs"}
 
 

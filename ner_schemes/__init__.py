@@ -3,7 +3,7 @@
 from ner_schemes.align.files import read_files
 from ner_schemes.analysis.agreement import Agreement, agreement
 from ner_schemes.analysis.changes import Changes, changes
-from ner_schemes.analysis.comparison import Comparison, compare
+from ner_schemes.analysis.comparison import Benchmark, Comparison, benchmark, compare
 from ner_schemes.analysis.gates import check_rules
 from ner_schemes.analysis.inspection import Inspection, inspect
 from ner_schemes.analysis.mistakes import ErrorAnalysis, errors
@@ -38,6 +38,7 @@ __version__ = VERSION
 __all__ = [
     "Agreement",
     "Audit",
+    "Benchmark",
     "Breakdown",
     "Calibration",
     "CalibrationReport",
@@ -57,6 +58,7 @@ __all__ = [
     "Sweep",
     "agreement",
     "audit",
+    "benchmark",
     "breakdown",
     "calibrate",
     "calibration_figure",

@@ -20,8 +20,17 @@ else:
 Entry = TypeVar("Entry", bound=NamedTuple)
 
 
+class Standing(NamedTuple):
+    """A score as papers print it: in percent, with its deviation, and marked by how it stands to the best."""
+
+    score: float
+    sd: float | None
+    is_best: bool
+    is_near_best: bool  # not significantly worse
+
+
 class Table(NamedTuple):
-    """Cells are text, whole numbers, floats, [low, high] intervals or None."""
+    """Cells are text, whole numbers, floats, [low, high] intervals, `Standing`s or None."""
 
     title: str
     header: Sequence[str]

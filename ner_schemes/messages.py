@@ -3,11 +3,11 @@
 import reprlib
 import sys
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 REFERENCES = "references"
 PREDICTIONS = "predictions"
@@ -42,6 +42,7 @@ class Setting(NamedTuple):
 
 
 Part = str | Setting
+Step = TypeVar("Step")
 Spelling = Callable[[Setting], str]
 
 
@@ -143,3 +144,20 @@ def speaking_of(subject: str, sides: Mapping[str | None, str]) -> Iterator[None]
         raise error.moved(side=sides.get(error.side, error.side or subject)) from None
     for notice in notices:
         notify(f"{subject}: ", *notice.args)
+
+
+@contextmanager
+def progress_bar(steps: Iterable[Step], doing: str, unit: str, is_shown: bool = True) -> Iterator[Iterable[Step]]:
+    """On standard error, until the steps are done. Notices wait until then, so that they get lines of their own."""
+    if not is_shown or sys.stderr is None:
+        yield steps
+        return
+    from tqdm.auto import tqdm  # type: ignore[import-untyped, unused-ignore]
+
+    notices: list[Notice] = []
+    try:
+        with tqdm(steps, doing, unit=f" {unit}", leave=False) as bar, listening(notices.append):
+            yield bar
+    finally:
+        for notice in notices:
+            notify(*notice.args)

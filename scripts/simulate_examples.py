@@ -52,6 +52,11 @@ def predict(record: dict[str, Any], error_rate: float, rng: random.Random) -> di
     return record | {"spans": spans}
 
 
+def write_records(path: Path, records: list[dict[str, Any]]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(json.dumps(record) + "\n" for record in records), "utf-8")
+
+
 def main() -> None:
     rng = random.Random(0)
     references = [sentence(number, rng) for number in range(160)]
@@ -59,7 +64,9 @@ def main() -> None:
         f"system_{name}": [predict(each, rate, rng) for each in references] for name, rate in ERROR_RATES.items()
     }
     for name, records in {"references": references, **systems}.items():
-        (FOLDER / f"{name}.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records), "utf-8")
+        write_records(FOLDER / f"{name}.jsonl", records)
+        for group in TEMPLATES:
+            write_records(FOLDER / "sets" / name / f"{group}.jsonl", [own for own in records if own["group"] == group])
 
     columns = {key: [record[key] for record in references] for key in references[0]}
     predictions = [record["spans"] for record in systems["system_b"]]

@@ -6,7 +6,15 @@ import random
 import numpy as np
 import pytest
 from scipy.stats import t, ttest_ind
-from simulation import as_tags, best_against_worst, difference_coverage, document_alarms, false_alarms, runs_alarms
+from simulation import (
+    as_tags,
+    best_against_worst,
+    difference_coverage,
+    document_alarms,
+    false_alarms,
+    macro_coverage,
+    runs_alarms,
+)
 from support import random_tags
 
 from ner_schemes import Corpus, InputError, Notice, Runs, compare, score
@@ -76,7 +84,7 @@ def test_compare_three_systems():
 
 
 def test_a_comparison_follows_the_seed_and_neither_the_order_nor_global_randomness():
-    other = [own if index % 9 else right for index, (own, right) in enumerate(zip(PREDICTED, EXPECTED))]
+    other = [own if index % 19 else right for index, (own, right) in enumerate(zip(PREDICTED, EXPECTED))]
     documents, before = [index // 3 for index in range(200)], np.random.get_state()[1].tolist()  # noqa: NPY002
 
     def compared(step, seed):
@@ -105,7 +113,7 @@ def test_the_interval_is_paired():
 
 
 def test_a_difference_in_few_sentences_is_in_doubt():
-    pair = compare({"a": finding(400, 400), "b": finding(396, 400)}, finding(400, 400), n_resamples=20_000)["pairs"][0]
+    pair = compare({"a": finding(400, 400), "b": finding(396, 400)}, finding(400, 400))["pairs"][0]
     assert pair["interval"][0] < -0.1 * pair["difference"] < 0
 
 
@@ -113,12 +121,73 @@ def test_a_few_sentences_that_all_agree_leave_doubt():
     assert 0.5 < compare({"a": ALL[:10], "b": finding(0, 10)}, ALL[:10])["pairs"][0]["interval"][0] < 0.8
 
 
-def test_the_view_ranks_the_best_first_and_turns_pairs_round():
+@pytest.mark.parametrize("options", [{}, {"average": "macro"}, {"scheme": "partial"}, {"coverage": True}])
+def test_the_order_and_names_of_the_systems_change_no_test(options):
+    def mended(start):
+        return [right if index % 11 == start else own for index, (own, right) in enumerate(zip(PREDICTED, EXPECTED))]
+
+    def tests(*order):
+        given = dict(zip("wxyz", (systems[number] for number in order)))
+        numbers, found = dict(zip("wxyz", order)), {}
+        for pair in compare(given, EXPECTED, n_trials=500, **options)["pairs"]:
+            a, b, (low, high) = numbers[pair["a"]], numbers[pair["b"]], pair["interval"]
+            found[a, b] = pair["difference"], low, high, pair["p_value"], pair["p_holm"]
+            found[b, a] = -pair["difference"], -high, -low, pair["p_value"], pair["p_holm"]
+        return found
+
+    systems = [mended(0), mended(1), Runs(map(mended, (2, 3))), Runs(map(mended, (4, 5, 6)))]
+    assert tests(0, 1, 2, 3) == tests(3, 2, 1, 0) == tests(1, 3, 0, 2)
+    assert 0.01 < tests(0, 1, 2, 3)[0, 1][3] < 1
+
+
+def test_the_view_ranks_the_best_first_and_keeps_the_signs_of_the_result():
     result = compare({"weak": finding(10), "best": ALL, "fair": finding(25)}, ALL)
-    view, (low, high) = comparison_view(result), result["pairs"][0]["interval"]
+    view = comparison_view(result)
     assert [row[:2] for row in view.tables[0].rows] == [[1, "best"], [2, "fair"], [3, "weak"]]
-    assert view.tables[1].rows[1][:4] == ["best", "weak", pytest.approx(0.6), [-high, -low]]
-    assert view.notes[1].startswith("best is significantly better than weak")
+    for table in (view.tables[1], view.sheet):
+        assert table.rows[0][:4] == ["weak", "best", pytest.approx(-0.6), result["pairs"][0]["interval"]]
+    assert view.notes[0].startswith("best is significantly better than weak (60.00 points")
+
+
+@pytest.mark.parametrize(("types", "entities", "samples"), [(18, 300, 100), (66, 2000, 30)])
+def test_the_interval_of_a_macro_difference_covers_with_rare_types(types, entities, samples):
+    assert macro_coverage(types, entities, 1.5, "rare types", samples)[0] >= 0.9
+
+
+def test_common_types_get_the_usual_interval():
+    """Each type's F1 is 2r / (1 + r) here, whose variance the delta method gives."""
+    references = ALL * 25 + as_tags([True] * 1000, "Y")
+    weaker = finding(800, 1000) + as_tags(np.arange(1000) < 800, "Y")
+    pair = compare({"a": references, "b": weaker}, references, average="macro")["pairs"][0]
+    error = 2 / 1.8**2 * np.sqrt(0.8 * 0.2 / 2000)
+    assert np.ptp(pair["interval"]) == pytest.approx(2 * 1.96 * error, rel=0.015)
+
+
+def test_systems_that_agree_on_all_rare_types_leave_doubt():
+    rare = [[f"B-T{number}"] for number in range(9)]
+    references = finding(400, 400) + rare
+    pair = compare({"a": references, "b": finding(390, 400) + rare}, references, average="macro")["pairs"][0]
+    assert pair["interval"][1] > 0.05  # one mistake on a rare type would be worth 0.1
+
+
+def test_coverage_recall_is_tested_whatever_the_types():
+    references = [[(0, 4, "ID" if index % 4 else "PER")] for index in range(12)]
+    hidden = [[(0, 2, "A"), (2, 4, "B")]] * 12
+    leaky = [[(0, 3 if index < 7 else 4, own[0][2])] for index, own in enumerate(references)]
+    systems, options = {"hidden": hidden, "leaky": leaky}, {"coverage": True, "type_map": {"A": "ID", "B": "ID"}}
+    result = compare(systems, references, against_first=True, **options)
+    expected = score(predictions=leaky, references=references, confidence_level=0.95, **options)
+    assert result["systems"]["leaky"] == expected["coverage"] | {"recall_macro": pytest.approx((1 / 3 + 4 / 9) / 2)}
+    assert result["pairs"][0]["difference"] == pytest.approx(7 / 12)
+    assert result["pairs"][0]["p_value"] == pytest.approx(2 / 2**7, abs=0.004)
+    assert result["worse"] == ["leaky"]
+    assert "coverage recall fell by 58.33" in result["gate"][0]["reason"]
+    assert compare(systems, references, entity_type="ID", **options)["pairs"][0]["difference"] == pytest.approx(5 / 9)
+    macro = compare(systems | {"leaky": Runs([leaky] * 2)}, references, average="macro", **options)
+    assert macro["pairs"][0]["difference"] == pytest.approx(1 - result["systems"]["leaky"]["recall_macro"])
+    assert "recall_sd" in comparison_view(macro).tables[0].header
+    with pytest.raises(InputError, match="either"):
+        compare(systems, references, "partial", **options)
 
 
 def test_the_view_ranks_by_what_was_tested():
@@ -144,7 +213,9 @@ def test_too_few_documents_never_pass_a_gate():
     with pytest.warns(Notice, match="in 6 documents, and they are in 5"):
         compare(systems, systems["old"], documents=documents)
     with pytest.raises(InputError, match="resample"):
-        compare(systems, systems["old"], documents=documents, against_first=True)
+        compare(systems | {"new": finding(59, 60)}, systems["old"], documents=documents, against_first=True)
+    with pytest.warns(Notice, match="they are in 5"):
+        assert compare(systems, systems["old"], documents=documents, against_first=True)["worse"] == ["new"]
     for advice in ({"documents": documents, "resample": "sentence"}, {"documents": np.arange(60) % 6}):
         assert compare(systems, systems["old"], against_first=True, **advice)["worse"] == ["new"]
     rare = systems["old"] + as_tags([True] * 3, "Y")
@@ -211,7 +282,7 @@ def test_a_lone_run_is_taken_to_vary_as_those_it_faces():
 def test_the_interval_on_few_documents_is_students():
     missed = np.array([1, 9, 2, 8, 0, 10])
     systems = {"a": finding(1200, 1200), "b": as_tags(np.arange(200) >= missed[:, None])}
-    pair = compare(systems, systems["a"], documents=np.arange(6).repeat(200), n_resamples=20_000)["pairs"][0]
+    pair = compare(systems, systems["a"], documents=np.arange(6).repeat(200))["pairs"][0]
     leads = missed / (400 - missed)
     error = np.sqrt(leads.var(ddof=1) / 6 + 2 * (leads.mean() / 6) ** 2)
     assert np.ptp(pair["interval"]) == pytest.approx(2 * t.ppf(0.975, 5) * error, rel=0.03)

@@ -21,6 +21,10 @@ RESULTS = {
     "some mistakes": (lambda: errors(**GIVEN).filter(kinds="missed"), "kind"),
     "confusion": (lambda: errors(**GIVEN).confusion, "none"),
     "comparison": (lambda: ner_schemes.compare(BOTH, FILES.references), "p_holm"),
+    "benchmark": (
+        lambda: ner_schemes.benchmark({name: {MARKUP: own} for name, own in BOTH.items()}, {MARKUP: FILES.references}),
+        "set",
+    ),
     "breakdown": (lambda: ner_schemes.breakdown(**FILES.sides, by=[MARKUP] * 160), "slice"),
     "agreement": (lambda: ner_schemes.agreement(BOTH), "f1"),
     "disagreements": (lambda: ner_schemes.agreement(BOTH).disagreements, "given_by"),

@@ -77,9 +77,9 @@ def test_score_refuses_what_it_would_ignore(name):
 
 
 def test_compare_takes_and_checks_its_own_draws():
-    assert compare({"a": TAGS, "b": TAGS}, TAGS, n_resamples=50, seed=3)["signature"].endswith("resamples:50|seed:3")
-    with pytest.raises(InputError, match="n_resamples must be"):
-        compare({"a": TAGS, "b": TAGS}, TAGS, n_resamples=1)
+    assert compare({"a": TAGS, "b": TAGS}, TAGS, n_trials=50, seed=3)["signature"].endswith("trials:50|seed:3")
+    with pytest.raises(InputError, match="n_trials must be"):
+        compare({"a": TAGS, "b": TAGS}, TAGS, n_trials=1)
 
 
 def test_per_group_is_a_number():

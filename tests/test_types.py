@@ -24,6 +24,7 @@ runs = ner.Runs([good, gold])
 scores = ner.score(predictions=good, references=gold, beta=2, coverage=True, confidence_level=0.9, tag_format="IOB2")
 of_answers = ner.score(predictions=answers, references=gold[:1], texts=["a b c d"])
 comparison = ner.compare({{"a": gold, "b": runs}}, gold, against_first=True)
+table = ner.benchmark({{"a": {{"x": gold}}, "b": {{"x": runs}}}}, {{"x": gold}}, against_first=True, beta=2)
 agreement = ner.agreement({{"a": gold, "b": good}}, confidence_level=0.9)
 changes = ner.changes(old=gold, new=good, references=gold)
 breakdown = ner.breakdown(predictions=good, references=gold, by="entity_length")
@@ -79,5 +80,5 @@ def test_mypy_knows_every_key_and_refuses_others(tmp_path):
     command = [sys.executable, "-m", "mypy", *tmp_path.glob("*.py")]
     output = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True).stdout
     wrong = [f"dicts.py:{number}" for number, line in enumerate(AS_DICTS.split("\n"), 1) if line.endswith("# wrong")]
-    assert len(found) == 10
+    assert len(found) == 11
     assert re.findall(r"(\w+\.py:\d+): error", output) == wrong, output

@@ -1,130 +1,237 @@
-"""The difference between two systems' F1: its interval, and the tests of it."""
+"""The difference between two systems' scores, as a mean over test sets: its interval, and the tests of it."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ner_schemes.arrays import Array, ratio
 
-# A run's measures: a sparse [cluster, SCORED and group]. The F1 that is tested is the mean over the groups, of which
-# micro F1 and a type's F1 have one, and macro F1 has one for each type.
-Measures = Any
+Sparse = Any  # scipy.sparse has no types
 
 TIE = 1e-12  # differences this close are one difference, rounded two ways
+MAX_TRIALS = 10_000_000
+_SPARE_TRIALS = 4  # times the fewest that could reach significance, so that one unlucky trial does not decide
 _CELLS_AT_ONCE = 250_000
+
+
+class Measures:
+    """One run on one test set, in cells: a cell is what one cluster holds of one group.
+
+    The F1 that is tested is the mean over the groups. Macro F1 has one for each type, and any other F1 just one.
+    """
+
+    def __init__(self, cluster: Array, group: Array, values: Array, shape: tuple[int, int]) -> None:
+        """Takes each entity's cluster and group, `values` as [SCORED, entity], and how many there can be of each."""
+        self.clusters, self.groups = shape
+        cells, cell_of_entity = np.unique(cluster * self.groups + group, return_inverse=True)
+        self.cluster, self.group = np.divmod(cells, self.groups)
+        self.values = np.array([np.bincount(cell_of_entity, each) for each in values], float)  # [SCORED, cell]
+        self.totals = np.array([np.bincount(self.group, each, self.groups) for each in self.values])  # [SCORED, group]
+        self.sizes = np.bincount(self.cluster, _size(self.values), self.clusters)
+        self.f1 = float(_mean_f1(self.totals))
+
+    @cached_property
+    def pulls(self) -> Array:
+        """How far the F1 moves when each cluster is left out. A group that only this cluster holds leaves the mean."""
+        own, rest = group_f1(self.totals), self.totals[:, self.group] - self.values
+        sums = own.sum() + np.bincount(self.cluster, group_f1(rest) - own[self.group], self.clusters)
+        groups = np.count_nonzero(_size(self.totals)) - np.bincount(self.cluster, _size(rest) == 0, self.clusters)
+        return ratio(sums, groups) - self.f1
+
+    @cached_property
+    def rows(self) -> Sparse:
+        """[cluster, SCORED and group]"""
+        from scipy import sparse
+
+        measure, cell = self.values.nonzero()
+        places = self.cluster[cell], measure * self.groups + self.group[cell]
+        return sparse.csr_matrix((self.values[measure, cell], places), (self.clusters, self.totals.size))
+
+    @cached_property
+    def fingerprints(self) -> Array:
+        """A number for each cluster's row. They add and subtract as the rows do, so an empty row has 0."""
+        marks = np.random.default_rng(0).integers(-(2**63), 2**63, size=self.totals.shape)
+        of_cells = ((2 * self.values).astype(np.int64) * marks[:, self.group]).sum(axis=0)  # credits are halves
+        prints = np.zeros(self.clusters, np.int64)
+        np.add.at(prints, self.cluster, of_cells)
+        return prints
+
+
+Measured = Sequence[Sequence[Measures]]  # a system: [test set][run]
 
 
 class Draws(NamedTuple):
     trials: int
-    resamples: int
     seed: int
 
 
-class Uncertainty(NamedTuple):
-    """Of a difference."""
+class Difference(NamedTuple):
+    """Of a's score minus b's."""
 
-    error: float
-    freedom: float
-
-    def interval(self, difference: float, level: float) -> list[float]:
-        from scipy.special import stdtrit
-
-        margin = self.error * float(stdtrit(self.freedom, (1 + level) / 2))
-        return [max(-1.0, difference - margin), min(1.0, difference + margin)]
-
-    def p_value(self, difference: float) -> float:
-        from scipy.special import stdtr
-
-        return 2 * float(stdtr(self.freedom, -abs(difference) / self.error)) if self.error else 1.0
+    difference: float
+    interval: list[float]
+    p_value: float
 
 
-def f1_of(sums: Array) -> Array:
-    """From [SCORED and group, draw] to [draw]. A group with no entity is left out, as it is of macro F1."""
-    possible, actual, found, right = sums.reshape(4, -1, sums.shape[-1])
-    f1 = ratio(2 * found * right, found * actual + right * possible)
-    return ratio(f1.sum(axis=0), (possible + actual > 0).sum(axis=0))
+def group_f1(sums: Array) -> Array:
+    """From [SCORED, ...] to [...]."""
+    possible, actual, found, right = sums
+    return ratio(2 * found * right, found * actual + right * possible)
 
 
-def observed_f1(run: Measures) -> float:
-    return float(f1_of(_totals(run))[0])
+def filled_clusters(*systems: Measured) -> int:
+    """How many clusters of all sets hold an entity."""
+    return sum(int(np.count_nonzero(_sizes(chain(*own)))) for own in zip(*systems))
 
 
-def swap_p_value(a: Measures, b: Measures, trials: int, seed: int) -> float:
-    """Each trial swaps the two systems' outputs on a random half of the clusters."""
-    total_a, total_b = _totals(a), _totals(b)
+def least_p_value(clusters: int) -> float:
+    """Only no swap and all swaps are sure to give as large a difference."""
+    return min(1.0, 2.0 ** (1 - clusters))
 
-    def gap(moved: Array) -> Array:
-        return abs(f1_of(total_a + moved) - f1_of(total_b - moved))
 
+def trials_for(needed_p: float) -> int:
+    return min(MAX_TRIALS, _SPARE_TRIALS * math.ceil(1 / needed_p))
+
+
+def difference_of(a: Measured, b: Measured, level: float, draws: Draws) -> Difference:
+    """Single runs get a randomisation test, and several a t test. Turning a pair round changes only the signs."""
+    from scipy.special import stdtr, stdtrit
+
+    if all(map(_are_identical, a, b)):
+        return Difference(0.0, [0.0, 0.0], 1.0)
+    difference = _score(a) - _score(b)
+    variances = [*(_of_clusters(*own, len(a)) for own in zip(a, b)), *_of_runs(a, b), *_of_runs(b, a)]
+    variance = math.fsum(each.size for each in variances)
+    # Satterthwaite's degrees of freedom
+    freedom = max(0.5, float(ratio(variance**2, math.fsum(each.unsteadiness for each in variances))))
+    margin = variance**0.5 * float(stdtrit(freedom, (1 + level) / 2))
+    if all(len(runs) == 1 for runs in (*a, *b)):
+        p_value = _swap_p_value([(one, other) for (one,), (other,) in zip(a, b)], draws)
+    else:
+        p_value = 2 * float(stdtr(freedom, -abs(difference) / variance**0.5))
+    interval = [max(-1.0, difference - margin), min(1.0, difference + margin)]
+    return Difference(difference, interval, max(p_value, least_p_value(filled_clusters(a, b))))
+
+
+def matched_runs(values: Sequence[Sequence[float]]) -> Iterator[tuple[list[int], Array]]:
+    """From [set][run]: the sets that have the same number of runs, and what each run adds there to the mean over all.
+
+    One checkpoint may have made the first run on all of those sets, so they are not taken to vary independently.
+    """
+    for count in sorted(set(map(len, values)) - {1}):
+        sets = [number for number, own in enumerate(values) if len(own) == count]
+        yield sets, np.sum([values[number] for number in sets], axis=0) / len(values)
+
+
+def _size(sums: Array) -> Array:
+    """From [SCORED, ...]: the number of references and predictions."""
+    size: Array = sums[0] + sums[1]
+    return size
+
+
+def _sizes(runs: Iterable[Measures]) -> Array:
+    """Of each cluster, in all runs together."""
+    sizes: Array = np.sum([run.sizes for run in runs], axis=0)
+    return sizes
+
+
+def _mean_f1(sums: Array) -> Array:
+    """From [SCORED, group, ...] to [...]. A group with no entity is left out, as it is of macro F1."""
+    return ratio(group_f1(sums).sum(axis=0), (_size(sums) > 0).sum(axis=0))
+
+
+def _score(system: Measured) -> float:
+    return math.fsum(math.fsum(run.f1 for run in runs) / len(runs) for runs in system) / len(system)
+
+
+def _are_identical(a: Sequence[Measures], b: Sequence[Measures]) -> bool:
+    if not filled_clusters([a], [b]):
+        return True
+    return len(a) == len(b) and all(np.array_equal(one.fingerprints, other.fingerprints) for one, other in zip(a, b))
+
+
+class _Variance(NamedTuple):
+    size: float
+    unsteadiness: float  # the square of its estimate, over the degrees of freedom
+
+
+def _of_clusters(a: Sequence[Measures], b: Sequence[Measures], sets: int) -> _Variance:
+    """What one test set's clusters add to the variance of the difference."""
+    if _are_identical(a, b):
+        return _Variance(0.0, 0.0)
+    sizes = _sizes([*a, *b])
+    clusters = float(np.sum(sizes) ** 2 / np.sum(sizes**2))  # Kish's number: a few large ones among small count as few
+    variance = _jackknife(_mean_pulls(a) - _mean_pulls(b), sizes)
+    # Half a cluster that goes the other way, or a few clusters that all agree would leave no doubt.
+    variance += 2 * ((_score([a]) - _score([b])) / clusters) ** 2
+    # Systems may agree on all rare types by chance: the least variance is that of one entity, of any group alike.
+    entities = sum(_size(run.totals) for run in (*a, *b)) / (2 * (len(a) + len(b)))
+    steps = 1 / (np.extract(entities, entities) + 1)
+    variance = max(variance, float(np.mean(steps**2)) / len(steps) ** 2) / sets**2
+
+    freedom = max(clusters - 1, 0.5)
+    if len(a) == len(b) == 1:  # the variance rests on the clusters that differ, and a count of n has 2n degrees
+        freedom = min(freedom, 2 * int(np.count_nonzero(a[0].fingerprints != b[0].fingerprints)))
+    return _Variance(variance, variance**2 / freedom)
+
+
+def _of_runs(system: Measured, other: Measured) -> Iterator[_Variance]:
+    """What the system's runs add to the variance of the difference."""
+    for sets, scores in matched_runs([[run.f1 for run in runs] for runs in system]):
+        # Runs also differ by their luck on the clusters, which is counted with those.
+        luck = sum(_luck(system[number]) for number in sets) / len(system) ** 2
+        faces_lone_run = any(len(other[number]) == 1 for number in sets)  # which is taken to vary as these do
+        weight, spread = 1 / len(scores) + faces_lone_run, float(scores.var(ddof=1))
+        yield _Variance(weight * max(0.0, spread - luck), (weight * spread) ** 2 / (len(scores) - 1))
+
+
+def _luck(runs: Sequence[Measures]) -> float:
+    mean, sizes = _mean_pulls(runs), _sizes(runs)
+    return sum(_jackknife(run.pulls - mean, sizes) for run in runs) / (len(runs) - 1)
+
+
+def _mean_pulls(runs: Sequence[Measures]) -> Array:
+    mean: Array = np.mean([run.pulls for run in runs], axis=0)
+    return mean
+
+
+def _jackknife(pulls: Array, sizes: Array) -> float:
+    """Over the clusters that hold an entity. The sums are exact, so that their order changes nothing."""
+    pulls = pulls[sizes > 0]
+    count = max(len(pulls), 1)
+    return (count - 1) / count * math.fsum(((pulls - math.fsum(pulls.tolist()) / count) ** 2).tolist())
+
+
+def _swap_p_value(sets: Sequence[tuple[Measures, Measures]], draws: Draws) -> float:
+    """Each trial swaps the two systems' outputs on a random half of each set's clusters."""
+
+    def effects(pairs: Sequence[tuple[Measures, Measures]]) -> list[bytes]:
+        return [np.sort(b.fingerprints - a.fingerprints).tobytes() for a, b in pairs]
+
+    # The outputs decide which system comes first, so that the same swaps are drawn either way.
+    sets = min(sets, [(b, a) for a, b in sets], key=effects)
+    random = np.random.default_rng(draws.seed)
+    gaps = sum(_swapped_gaps(a, b, draws.trials, random) for a, b in sets)
+    observed = sum(a.f1 - b.f1 for a, b in sets)
+    return (1 + int(np.count_nonzero(np.abs(gaps) >= abs(observed) - TIE))) / (1 + draws.trials)
+
+
+def _swapped_gaps(a: Measures, b: Measures, trials: int, random: np.random.Generator) -> Array:
+    """For each trial, a's F1 minus b's."""
     # Clusters whose swap has the same effect differ only in how many of them are swapped: one binomial draw.
-    effects, copies = _distinct_rows(b - a)
+    distinct, first, copies = np.unique(b.fingerprints - a.fingerprints, return_index=True, return_counts=True)
+    first, copies = first[distinct != 0], copies[distinct != 0]
+    effects = b.rows[first] - a.rows[first]
     alone, alike, copies = effects[copies == 1].T, effects[copies > 1].T, copies[copies > 1, None]
-    random, observed, as_large = np.random.default_rng(seed), gap(np.zeros(1)), 0
-    for size in _chunk_sizes(trials, max(effects.shape)):
+    at_once, gaps = max(1, _CELLS_AT_ONCE // max(effects.shape)), []
+    for done in range(0, trials, at_once):
+        size = min(at_once, trials - done)
         moved = alone @ random.integers(2, size=(alone.shape[1], size), dtype=bool)
         moved += alike @ random.binomial(copies, 0.5, (len(copies), size))
-        as_large += int((gap(moved) >= observed - TIE).sum())
-    return (1 + as_large) / (1 + trials)
-
-
-def uncertainty_of(a: Sequence[Measures], b: Sequence[Measures], drawing: Draws) -> Uncertainty:
-    """Of the difference between two systems' mean F1, over both the clusters and the runs."""
-    if len(a) == len(b) and not any((one != other).nnz for one, other in zip(a, b)):
-        return Uncertainty(0.0, 1.0)
-    resampled, clusters = _resampled_f1([*a, *b], drawing)
-    draws = np.split(resampled, [len(a)])  # each [run, resample]
-    scores = [np.array([observed_f1(run) for run in system]) for system in (a, b)]
-    freedom = max(clusters - 1, 0.5)
-    widening = (freedom + 2) / freedom  # random weights vary less than new samples would
-    of_clusters = widening * np.var(draws[0].mean(axis=0) - draws[1].mean(axis=0), ddof=1)
-    # Half a cluster that goes the other way, or a few clusters that all agree would leave no doubt.
-    of_clusters += 2 * ((scores[0].mean() - scores[1].mean()) / max(clusters, 1)) ** 2
-
-    if len(a) == len(b) == 1:  # the variance rests on the clusters that differ, and a count of n has 2n degrees
-        freedom = min(freedom, 2 * int(np.count_nonzero(np.diff((a[0] != b[0]).indptr))))
-
-    variance, unsteadiness = of_clusters, of_clusters**2 / freedom
-    for own, drawn, others in zip(scores, draws, (len(b), len(a))):
-        if len(own) > 1:
-            weight = 1 / len(own) + (others == 1)  # a lone run is taken to vary as those that it faces do
-            of_runs = own.var(ddof=1)
-            # Runs also differ by their luck on these clusters, which is counted above.
-            luck = widening * (drawn - drawn.mean(axis=0)).var(axis=1, ddof=1).sum() / (len(own) - 1)
-            variance += weight * max(0.0, of_runs - luck)
-            unsteadiness += (weight * of_runs) ** 2 / (len(own) - 1)
-    # Satterthwaite's degrees of freedom
-    return Uncertainty(float(variance) ** 0.5, max(0.5, float(ratio(variance**2, unsteadiness))))
-
-
-def _resampled_f1(runs: Sequence[Measures], drawing: Draws) -> tuple[Array, float]:
-    """[run, resample], with the same random weight on a cluster in every run, and Kish's number of clusters."""
-    from scipy import sparse
-
-    together, copies = _distinct_rows(sparse.hstack(runs, "csr"))
-    random, chunks = np.random.default_rng(drawing.seed), []
-    for size in _chunk_sizes(drawing.resamples, max(together.shape)):
-        # Each copy has an exponential weight, and a sum of those is one gamma draw.
-        sums = together.T @ random.standard_gamma(copies[:, None], (len(copies), size))
-        chunks.append([f1_of(own) for own in np.split(sums, len(runs))])
-    is_size = np.arange(together.shape[1]) % runs[0].shape[1] < runs[0].shape[1] // 2  # possible and actual
-    sizes = together @ is_size.astype(float)
-    return np.concatenate(chunks, axis=1), float(ratio((copies @ sizes) ** 2, copies @ sizes**2))
-
-
-def _totals(run: Measures) -> Array:
-    return np.asarray(run.sum(axis=0)).reshape(-1, 1)
-
-
-def _distinct_rows(rows: Measures) -> tuple[Measures, Array]:
-    """The distinct rows that are not all zero, in one order however they came, and how often each occurs."""
-    marks = np.random.default_rng(0).integers(-(2**63), 2**63, size=rows.shape[1])
-    fingerprints = (2 * rows).astype(np.int64) @ marks  # credits are halves
-    distinct, first, copies = np.unique(fingerprints, return_index=True, return_counts=True)
-    return rows[first[distinct != 0]], copies[distinct != 0]
-
-
-def _chunk_sizes(draws: int, width: int) -> Iterator[int]:
-    """Splits draws into chunks, so that memory does not grow with their number."""
-    size = max(1, _CELLS_AT_ONCE // width)
-    return (min(size, draws - done) for done in range(0, draws, size))
+        moved = moved.reshape(*a.totals.shape, size)
+        gaps.append(_mean_f1(a.totals[..., None] + moved) - _mean_f1(b.totals[..., None] - moved))
+    return np.concatenate(gaps)

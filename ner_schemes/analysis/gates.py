@@ -1,19 +1,44 @@
-"""Rules that a result must meet, such as PER_strict_recall>=0.98."""
+"""Gates: rules that scores must meet, such as PER_strict_recall>=0.98, and that no type may fall."""
 
 import difflib
 import math
 import operator
 import re
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
 
+import numpy as np
+
+from ner_schemes.analysis.differences import (
+    TIE,
+    Draws,
+    difference_of,
+    filled_clusters,
+    group_f1,
+    least_p_value,
+    trials_for,
+)
+from ner_schemes.analysis.systems import Counted
+from ner_schemes.findings import Listing
 from ner_schemes.messages import InputError, Setting, quoted
 from ner_schemes.scoring.result import Result, flattened
+
+if TYPE_CHECKING:
+    from typing_extensions import NotRequired
 
 _COMPARISONS = {">=": operator.ge, "<=": operator.le, "==": operator.eq, ">": operator.gt, "<": operator.lt}
 _RULE = re.compile(r"\s*(?P<key>.*[^\s<>=])\s*(?P<sign>>=|<=|==|>|<)\s*(?P<bound>[^\s<>=]+)\s*", re.DOTALL)
 _SCORE_KEY = re.compile(r"(precision|recall|f1|fbeta|accuracy)(_macro|_weighted|_ci_low|_ci_high)?$")
-_ROUNDING = 1e-12  # an F1 of 4/5 may come out a hair under 0.8
+
+
+class GateEntry(TypedDict):
+    """A row of a result's "gate"."""
+
+    rule: str
+    is_met: bool
+    reason: str
+    system: "NotRequired[str]"
+    value: "NotRequired[float]"
 
 
 class Rule(NamedTuple):
@@ -46,8 +71,11 @@ class Verdict(NamedTuple):
     value: float
     is_met: bool
 
+    def entry(self) -> GateEntry:
+        return {"rule": self.rule, "is_met": self.is_met, "reason": f"it is {self.value:.12g}", "value": self.value}
 
-def check_rules(result: Result, rules: str | Iterable[str]) -> list[Verdict]:
+
+def check_rules(result: Result, rules: str | Iterable[str]) -> Listing[Verdict]:
     """Holds a result to rules, as `score --require` does.
 
     Args:
@@ -73,9 +101,9 @@ def check_rules(result: Result, rules: str | Iterable[str]) -> list[Verdict]:
             problem = f"the result has no key {quoted(rule.key)}; a type that does not occur has none.{advice}"
             raise InputError(problem, *needs)
         value = flat[rule.key]
-        rounded = rule.bound if abs(value - rule.bound) < _ROUNDING else value
+        rounded = rule.bound if abs(value - rule.bound) < TIE else value  # 4/5 may come out a hair under 0.8
         verdicts.append(Verdict(str(rule), value, _COMPARISONS[rule.sign](rounded, rule.bound)))
-    return verdicts
+    return Listing("Rules", Verdict, verdicts)
 
 
 def options_for(rules: Iterable[str]) -> dict[str, Any]:
@@ -87,3 +115,29 @@ def options_for(rules: Iterable[str]) -> dict[str, Any]:
     if any(re.search(r"(^|_)coverage_(recall|precision|covered|partly|exposed)", key) for key in keys):
         needed["coverage"] = True
     return needed
+
+
+def fallen_types(
+    sets: Mapping[str, Counted], baseline: str, system: str, max_drop: float, level: float, draws: Draws
+) -> Iterator[str]:
+    """Describes each type that fell by more than `max_drop`, significantly after Bonferroni's correction.
+
+    The largest falls come first, and each set's types count as its own.
+    """
+    drops = []
+    for name, counted in sets.items():
+        old, new = (counted.measures(each, "macro", None) for each in (baseline, system))
+        before, after = (np.mean([group_f1(run.totals) for run in runs], axis=0) for runs in (old, new))
+        occurs = np.any([run.totals for run in (*old, *new)], axis=(0, 1))
+        drops += [(before[at] - after[at], name, counted.types[at]) for at in occurs.nonzero()[0]]
+    needed_p = (1 - level + TIE) / max(len(drops), 1)
+    draws = draws._replace(trials=max(draws.trials, trials_for(needed_p)))
+    for drop, name, entity_type in sorted(drops, reverse=True):
+        if drop <= max_drop + TIE:
+            return
+        a, b = ([sets[name].measures(each, "micro", entity_type)] for each in (baseline, system))
+        if least_p_value(filled_clusters(a, b)) > needed_p:
+            continue
+        if (p_value := difference_of(a, b, level, draws).p_value) <= needed_p:
+            subject = f"{entity_type} on {name}" if len(sets) > 1 else entity_type
+            yield f"{subject} fell by {100 * drop:.2f} points (corrected p = {p_value * len(drops):.2g})"

@@ -20,6 +20,7 @@ _SHARED: dict[str, dict[str, Any]] = {
     "-o --output": {"metavar": "FILE", "help": "default: standard output"},
     "--format": {"choices": OUTPUT_FORMATS, "default": "table", "help": "default table"},
     "--train": {"metavar": "FILE", "help": "the training data, for --by seen"},
+    "--fail-if-worse": {"action": "store_true", "help": "exit with 3 if a system is worse than the one named first"},
     "--key": {"metavar": "SHEET", "help": "known answers that raters must match"},
 }
 _TWO_SIDES = ("references", "predictions")
@@ -67,14 +68,18 @@ def build_parser() -> argparse.ArgumentParser:
     add = command("vote", "keep the entities that enough annotators or systems gave", "-o --output")
     add("files", nargs="+", metavar="file", help="one for each voter, or one with --tag-column A,B,...")
 
-    add = command("compare", "test differences between systems", "references", "--format")
+    add = command("compare", "test differences between systems", "references", "--fail-if-worse", "--format")
     # Optional, since --runs may name every system; nargs="*" would refuse files that follow a flag.
     add("systems", nargs="+", action=_AddSystems, metavar="predictions", help="a file for each system").required = False
     runs = "a system of several training runs; may be repeated"
     add("--runs", nargs="+", action=_AddSystems, dest="systems", metavar=("NAME FILE", "FILE"), help=runs)
-    gate = "exit with 3 if a system is significantly worse than the one named first, as a file or by --runs"
-    add("--fail-if-worse", action="store_true", help=gate)
     add("--changes", action="store_true", help="list what the second of two systems fixed and broke instead")
+
+    add = command(
+        "benchmark", "tabulate systems on several test sets, and test their means", "--fail-if-worse", "--format"
+    )
+    add("references", help="a folder with a file for each test set")
+    add("systems", nargs="+", metavar="system", help="a folder with a file, or a sub-folder of runs, for each set")
 
     command("report", "write an HTML report", *_TWO_SIDES, "--train", "-o --output")
     command("sweep", "score at each threshold on the spans' scores", *_TWO_SIDES, "--format")

@@ -2,10 +2,10 @@
 
 import gc
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from ner_schemes.analysis.gates import check_rules, options_for
+from ner_schemes.analysis.gates import GateEntry, check_rules, options_for
 from ner_schemes.analysis.inspection import inspect
 from ner_schemes.analysis.mistakes import ErrorAnalysis
 from ner_schemes.cli.output import check_outputs, named_file, say, show, write
@@ -13,6 +13,7 @@ from ner_schemes.conversion import convert
 from ner_schemes.escaping import printable
 from ner_schemes.findings import View, view_of
 from ner_schemes.jobs import scoring
+from ner_schemes.jobs.benchmarks import benchmark_folders
 from ner_schemes.jobs.confidence import audit_sheets, draw_sheet, filter_file, learn_confidence
 from ner_schemes.jobs.settings import TAKES, Settings
 from ner_schemes.messages import InputError, Setting, notify
@@ -41,7 +42,7 @@ def run_score(arguments: Namespace, settings: Settings) -> int:
     settings = {**options_for(arguments.require), **settings}
     result, read = scoring.score_files(arguments.references, arguments.predictions, settings)
     view = view_of(result)
-    verdicts = check_rules(result, arguments.require) if arguments.require else []
+    gate = [verdict.entry() for verdict in check_rules(result, arguments.require)] if arguments.require else []
     if unparsed := result.get("unparsed"):
         notify(f"Answers that could not be read ({unparsed:,}) predict nothing. List them with errors --unparsed.")
     if arguments.format == "table":
@@ -50,10 +51,19 @@ def run_score(arguments: Namespace, settings: Settings) -> int:
         if not arguments.full:
             view = views.short_score_view(result)
             view = view._replace(notes=[*view.notes, "Add --full for the averages, and each type's counts."])
-    show(view._replace(data=flattened(result) if arguments.flat else result), arguments.format)
-    for verdict in verdicts:
-        say(f"{'met' if verdict.is_met else 'MISSED'}: {verdict.rule}, and it is {verdict.value:.12g}")
-    return 0 if all(verdict.is_met for verdict in verdicts) else GATE_MISSED
+    if arguments.flat:
+        data = flattened(result) | {f"gate:{entry['rule']}": int(entry["is_met"]) for entry in gate}
+    else:
+        data = {**result, "gate": gate} if gate else result
+    show(views.with_gate(view._replace(data=data), gate), arguments.format)
+    return _status(gate)
+
+
+def _status(gate: Sequence[GateEntry]) -> int:
+    """Also tells standard error, for a log whose result has gone to a file."""
+    for entry in gate:
+        say(views.gate_line(entry))
+    return 0 if all(entry["is_met"] for entry in gate) else GATE_MISSED
 
 
 def run_errors(arguments: Namespace, settings: Settings) -> None:
@@ -115,9 +125,14 @@ def run_compare(arguments: Namespace, settings: Settings) -> int:
     settings = {**settings, "against_first": arguments.fail_if_worse}
     result, _ = scoring.compare_files(arguments.references, systems, settings)
     show(view_of(result), arguments.format)
-    for name in result.get("worse", ()):
-        say(f"MISSED: {name} is significantly worse than {result['pairs'][0]['a']}")
-    return GATE_MISSED if result.get("worse") else 0
+    return _status(result.get("gate", ()))
+
+
+def run_benchmark(arguments: Namespace, settings: Settings) -> int:
+    settings = {**settings, "against_first": arguments.fail_if_worse}
+    result = benchmark_folders(arguments.references, arguments.systems, settings)
+    show(view_of(result), arguments.format)
+    return _status(result.get("gate", ()))
 
 
 def run_report(arguments: Namespace, settings: Settings) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from ner_schemes.analysis.comparison import AVERAGES, USUAL_RESAMPLES, USUAL_TRIALS
+from ner_schemes.analysis.comparison import AVERAGES, USUAL_MAX_DROP, USUAL_TRIALS
 from ner_schemes.analysis.mistakes import KINDS, SORTS
 from ner_schemes.checks import parse_number, split_names, whole_number
 from ner_schemes.formats.known import FORMATS
@@ -45,7 +45,10 @@ SETTINGS: dict[str, Option] = {
     "average": argument("Average", "the F1 to test", "micro", choices=AVERAGES),
     "entity_type": argument("Test one type", "test this type's F1 instead", unset="all"),
     "n_trials": _number("Trials", "randomisation trials, of which many systems need more", USUAL_TRIALS),
-    "n_resamples": _number("Resamples", "for the intervals of the differences", USUAL_RESAMPLES),
+    "max_drop": _number("Largest fall", "with --fail-if-worse: the most that a score may fall", USUAL_MAX_DROP),
+    "reference_types_only": argument(
+        "Only the references' types", "score each set on the types of its references", False
+    ),
     "seed": _number("Seed", "fixes what is drawn at random", 0),
     "thresholds": argument("Thresholds", "how many, or a list such as 0.5,0.9", 100, parse=_count_or_numbers),
     "score_key": argument("Key of the scores", "the spans' key that holds their scores", "score"),
@@ -78,6 +81,7 @@ _INTERVALS = ("confidence_level", "resample")
 _SLICES = ("by", "train_column")
 _EXTRACTING = (*READ_FILE_OPTIONS, "entity_types", "min_score")
 _PAIRING = tuple(name for name in OPTIONS if name not in (*_ADDITIONS, *_INTERVALS, "flat"))
+COMPARING = (*_PAIRING, "coverage", *_INTERVALS, "scheme", "average", "entity_type", "n_trials", "seed")
 
 # The settings of each job. A new row of `Options` reaches every job that scores.
 TAKES: dict[str, tuple[str, ...]] = {
@@ -86,9 +90,10 @@ TAKES: dict[str, tuple[str, ...]] = {
     "breakdown": (*_PAIRING, *_ADDITIONS, *_INTERVALS, "scheme", *_SLICES),
     "report": (*_PAIRING, *_ADDITIONS, *_INTERVALS, "scheme", *_SLICES),
     "agree": (*_PAIRING, *_INTERVALS, "scheme"),
-    "compare": (*_PAIRING, *_INTERVALS, "scheme", "average", "entity_type", "n_trials", "n_resamples", "seed"),
     "vote": (*(name for name in _PAIRING if name not in ("mode", "min_overlap")), "min_votes", "to"),
     "sweep": (*_PAIRING, *_ADDITIONS, "thresholds", "score_key", "recall"),
+    "compare": (*COMPARING, "max_drop"),
+    "benchmark": (*COMPARING, "max_drop", "reference_types_only"),
     "inspect": READ_FILE_OPTIONS,
     "convert": (*READ_FILE_OPTIONS, "to"),
     "predict": (*READ_FILE_OPTIONS, "tokenizer", "batch_size", "max_length", "split_words"),
@@ -103,6 +108,7 @@ TAKES: dict[str, tuple[str, ...]] = {
 
 # Python passes these values, and a command finds them in its files.
 _OTHER_FLAGS = {
+    "against_first": "--fail-if-worse",
     "groups": "--group-by",
     "texts": 'a "text" key in each record',
     "tokens": 'a "tokens" key in each record',

@@ -4,7 +4,7 @@ from base64 import b64encode
 from collections.abc import Iterable, Sequence
 from html import escape
 
-from ner_schemes.findings import Table
+from ner_schemes.findings import Standing, Table
 from ner_schemes.render.text import cell_text
 
 # A column whose name has one of these words holds shares, which pages show as percentages.
@@ -69,6 +69,8 @@ def table_html(table: Table) -> Html:
             text: str = estimate(value, interval)
         elif is_share[at] and isinstance(value, float | list):
             text = percent(value)
+        elif isinstance(value, Standing) and value.is_best:
+            text = element("strong", cell_text(value._replace(is_best=False, is_near_best=False)))
         else:
             text = f"{value:,}" if type(value) is int else cell_text(value)
         return element("td", text, class_=sides[at])

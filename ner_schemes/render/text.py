@@ -6,10 +6,11 @@ import json
 import re
 import unicodedata
 from collections.abc import Callable
+from typing import NamedTuple
 
 from ner_schemes.checks import one_of
 from ner_schemes.escaping import printable, spreadsheet_cell
-from ner_schemes.findings import Table, View, view_of
+from ner_schemes.findings import Standing, Table, View, view_of
 
 OUTPUT_FORMATS = ("table", "json", "csv", "markdown", "latex")
 _LATEX = str.maketrans(
@@ -17,6 +18,19 @@ _LATEX = str.maketrans(
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}", "*": "{*}"}
 )
+
+
+class _Marks(NamedTuple):
+    """How a format writes a `Standing`."""
+
+    best: str
+    sd: str
+    near_best: str
+
+
+_TEXT_MARKS = _Marks("*{}", " ± {}", "†{}")  # in front, so that the digits line up
+_MARKDOWN_MARKS = _Marks("**{}**", " ± {}", "{}†")
+_LATEX_MARKS = _Marks(r"\textbf{{{}}}", r" $\pm$ {}", r"$^\dagger${}")
 
 
 def format_report(result: object, full: bool = True, *, format: str = "table") -> str:
@@ -66,7 +80,9 @@ def as_csv(table: Table) -> str:
 
 def as_markdown(table: Table) -> str:
     rule = ["--:" if is_numeric else ":--" for is_numeric in table.numeric_columns()]
-    header, *rows = ([_escaped(cell, markdown_text) for cell in row] for row in (table.header, *table.rows))
+    header, *rows = (
+        [_escaped(cell, markdown_text, _MARKDOWN_MARKS) for cell in row] for row in (table.header, *table.rows)
+    )
     return "\n".join(
         [f"**{markdown_text(table.title)}**", "", *(f"| {' | '.join(row)} |" for row in (header, rule, *rows))]
     )
@@ -76,7 +92,8 @@ def as_latex(table: Table) -> str:
     """A tabular for the booktabs package."""
     alignment = "".join("r" if is_numeric else "l" for is_numeric in table.numeric_columns())
     header, *rows = (
-        " & ".join(_escaped(cell, _latex_text) for cell in row) + r" \\" for row in (table.header, *table.rows)
+        " & ".join(_escaped(cell, _latex_text, _LATEX_MARKS) for cell in row) + r" \\"
+        for row in (table.header, *table.rows)
     )
     body = [r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
     return "\n".join([f"% {printable(table.title)}", rf"\begin{{tabular}}{{{alignment}}}", *body, r"\end{tabular}"])
@@ -87,7 +104,11 @@ def markdown_text(text: str) -> str:
     return re.sub(r"[\\`*\[\]<>|&~$!#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable(text))
 
 
-def cell_text(cell: object) -> str:
+def cell_text(cell: object, marks: _Marks = _TEXT_MARKS) -> str:
+    if isinstance(cell, Standing):
+        mark = marks.best if cell.is_best else marks.near_best if cell.is_near_best else "{}"
+        spread = "" if cell.sd is None else marks.sd.format(f"{100 * cell.sd:.2f}")
+        return mark.format(f"{100 * cell.score:.2f}") + spread
     if isinstance(cell, float):
         return f"{cell:.4f}"
     if isinstance(cell, list):
@@ -110,8 +131,8 @@ def _latex_text(text: str) -> str:
     return printable(text).translate(_LATEX)
 
 
-def _escaped(cell: object, escape: Callable[[str], str]) -> str:
-    return escape(cell) if isinstance(cell, str) else cell_text(cell)
+def _escaped(cell: object, escape: Callable[[str], str], marks: _Marks) -> str:
+    return escape(cell) if isinstance(cell, str) else cell_text(cell, marks)
 
 
 _STYLES: dict[str, tuple[Callable[[Table], str], Callable[[str], str]]] = {

@@ -1,21 +1,24 @@
 """What to show of each result, whichever format then shows it. Each view is registered for its result's type."""
 
-from collections.abc import Callable, Iterable, Sequence
-from itertools import product
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from itertools import product, repeat
 from typing import NamedTuple, cast
 
 from ner_schemes.analysis.agreement import Agreement
 from ner_schemes.analysis.changes import CHANGES, Changes
-from ner_schemes.analysis.comparison import Comparison
+from ner_schemes.analysis.comparison import Benchmark, Comparison
 from ner_schemes.analysis.confusion import MAX_DENSE_LABELS, Confusion
+from ner_schemes.analysis.differences import TIE
 from ner_schemes.analysis.disagreements import Disagreements
+from ner_schemes.analysis.gates import GateEntry
 from ner_schemes.analysis.inspection import Inspection, description_of, inspect
 from ner_schemes.analysis.mistakes import ErrorAnalysis
 from ner_schemes.analysis.slices import Breakdown
+from ner_schemes.analysis.systems import Tested
 from ner_schemes.analysis.thresholds import Sweep
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.escaping import printable
-from ner_schemes.findings import Listing, Table, View, view_of
+from ner_schemes.findings import Listing, Standing, Table, View, view_of
 from ner_schemes.messages import InputError, Setting
 from ner_schemes.render.text import cell_text
 from ner_schemes.review.calibration import Calibration, CalibrationReport, CurvePoint
@@ -24,6 +27,8 @@ from ner_schemes.scoring.result import Result, Scores
 from ner_schemes.scoring.schemes import COUNTS, SCHEMES, SCORES
 
 MAX_CONFUSED_TYPES = 30
+_MET = {True: "met", False: "MISSED"}
+_TESTS = ("a", "b", "difference", "interval", "p_value", "p_holm")
 _COUNTING = "Tables count sentences from 1; JSON and CSV count them from 0. Offsets always count from 0."
 _WHERE = ("sentence", "id", "document", "file", "line")
 
@@ -293,30 +298,94 @@ def confusion_view(confusion: Confusion) -> View:
 
 @view_of.register(Comparison)
 def comparison_view(comparison: Result) -> View:
-    systems, is_macro = comparison["systems"], comparison["average"] == "macro"
-    scores = [f"{score}_macro" if is_macro else score for score in SCORES]
-    f1 = {name: row[scores[-1]] for name, row in systems.items()}
-    rank = {name: 1 + sum(other > own for other in f1.values()) for name, own in f1.items()}
-    shown = {
-        name: {key: row.get(key) for key in (scores if is_macro else [*scores, "f1_ci"])}
-        for name, row in systems.items()
-    }
+    systems, pairs, tested = comparison["systems"], comparison["pairs"], _tested(comparison)
+    scores = {name: row[tested.key] for name, row in systems.items()}
+    rank = {name: 1 + sum(other > own for other in scores.values()) for name, own in scores.items()}
+    keys = [*(f"{score}_macro" if tested.average == "macro" else score for score in SCORES), f"{tested.key}_ci"]
+    shown = {name: {key: row.get(key) for key in keys} for name, row in systems.items()}
     if any("runs" in row for row in systems.values()):
         for name, row in systems.items():
-            shown[name] |= {"runs": len(row.get("runs", [row])), "f1_sd": row.get("sd", {}).get(scores[-1])}
+            shown[name] |= {
+                "runs": len(row.get("runs", [row])),
+                f"{tested.score}_sd": row.get("sd", {}).get(tested.key),
+            }
     columns = [key for key in next(iter(shown.values())) if any(row[key] is not None for row in shown.values())]
     ranking = [[rank[name], name, *map(shown[name].get, columns)] for name in sorted(rank, key=rank.__getitem__)]
-    pairs = sorted(map(_better_first, comparison["pairs"]), key=lambda pair: (rank[pair["a"]], rank[pair["b"]]))
-    tests = ["a", "b", "difference", "interval", "p_value", "p_holm"]
-    sheet = [[*(pair[key] for key in tests), f1[pair["a"]], f1[pair["b"]]] for pair in pairs]
-    tested = "macro F1" if is_macro else f"F1 of {comparison['entity_type']}" if comparison["entity_type"] else "F1"
     tables = [
-        Table(f"Systems by {comparison['scheme']} {tested}", ["rank", "system", *columns], ranking),
-        Table(f"Differences in {tested}, a minus b", tests, [row[: len(tests)] for row in sheet]),
+        Table(f"Systems by {tested.title}", ["rank", "system", *columns], ranking),
+        Table(f"Differences in {tested}, a minus b", _TESTS, [list(map(pair.get, _TESTS)) for pair in pairs]),
     ]
-    notes = [*map(_verdict, pairs), f"Signature: {comparison['signature']}"]
-    summary = f"{comparison['scheme']} {tested}: " + _few(f"{name} {f1[name]:.4f}" for _, name, *_ in ranking)
-    return View(comparison, Table("Pairs", [*tests, "f1_a", "f1_b"], sheet), tables, notes, summary)
+    rows = [[*map(pair.get, _TESTS), scores[pair["a"]], scores[pair["b"]]] for pair in pairs]
+    sheet = Table("Pairs", [*_TESTS, f"{tested.score}_a", f"{tested.score}_b"], rows)
+    notes = [*(_verdict(pair, tested) for pair in pairs), f"Signature: {comparison['signature']}"]
+    summary = f"{tested.title}: " + _few(f"{name} {scores[name]:.4f}" for _, name, *_ in ranking)
+    view = View(comparison, sheet, tables, notes, summary)
+    return with_gate(view, comparison.get("gate", ()), [pair["b"] for pair in pairs])
+
+
+@view_of.register(Benchmark)
+def benchmark_view(result: Result) -> View:
+    systems, pairs, tested = result["systems"], result["pairs"], _tested(result)
+    best = max(systems, key=lambda name: systems[name][tested.key])
+    # A gate tests only the baseline's pairs, and a missing mark would read as significantly worse.
+    with_best = (
+        {} if "gate" in result else {_other(pair, best): pair for pair in pairs if best in (pair["a"], pair["b"])}
+    )
+    near_best = {name for name, pair in with_best.items() if not pair["significant"]}
+    columns = [{name: row["sets"][each] for name, row in systems.items()} for each in result["sets"]]
+    standings = [*(_standings(column, tested.key) for column in columns), _standings(systems, tested.key, near_best)]
+    scores = Table(f"{tested.title} in percent", ["system", *result["sets"], "mean"], list(zip(systems, *standings)))
+    tests = [[*map(pair.get, _TESTS), "yes" if pair["significant"] else "no"] for pair in pairs]
+    differences = Table(f"Differences in mean {tested}, a minus b", [*_TESTS, "significant"], tests)
+
+    keys = [key for key in systems[best] if key not in ("sets", "sd")]
+    rows = [
+        [name, each, *map(row.get, keys), row.get("sd", {}).get(tested.key), p_holm, result["signature"]]
+        for name, own in systems.items()
+        for each, row, p_holm in [
+            *((each, row, None) for each, row in own["sets"].items()),
+            ("(mean)", own, with_best.get(name, {}).get("p_holm")),
+        ]
+    ]
+    sheet = Table("Scores", ["system", "set", *keys, f"{tested.key}_sd", "p_holm_against_best", "signature"], rows)
+    notes = ["The mean is unweighted. The best of each column is bold, or has * in plain text."]
+    if with_best:
+        notes.append("† marks a mean that is not significantly worse than the best, after Holm's correction.")
+    if any("sd" in row for row in systems.values()):
+        notes.append("± is the standard deviation over runs.")
+    notes.append(f"Signature: {result['signature']}")
+    summary = f"Mean {tested.title}: " + _few(f"{name} {row[tested.key]:.4f}" for name, row in systems.items())
+    view = View(result, sheet, [scores, differences] if pairs else [scores], notes, summary, [scores])
+    return with_gate(view, result.get("gate", ()), [row[0] for row in rows])
+
+
+def with_gate(view: View, gate: Sequence[GateEntry], systems: Sequence[object] | None = None) -> View:
+    """The verdicts go first, and into two more columns of the sheet. `systems` has the one that each row is about."""
+    if not gate:
+        return view
+
+    def verdict(entries: Sequence[GateEntry]) -> list[str | None]:
+        if not entries:
+            return [None, None]
+        reasons = "; ".join(map(gate_line, entries))
+        return ["passed" if all(entry["is_met"] for entry in entries) else "failed", reasons]
+
+    rows = [
+        [*row, *verdict([entry for entry in gate if entry.get("system") == system])]
+        for row, system in zip(view.sheet.rows, systems or repeat(None))
+    ]
+    lines = [[_MET[entry["is_met"]], entry["rule"], entry["reason"]] for entry in gate]
+    table = Table(f"The gate {verdict(gate)[0]}", ["verdict", "rule", "reason"], lines)
+    return view._replace(
+        sheet=Table(view.sheet.title, [*view.sheet.header, "gate", "reason"], rows),
+        tables=[table, *view.tables],
+        brief=[table, *view.brief] if view.brief else (),
+        summary=f"{table.title}; {view.summary}",
+    )
+
+
+def gate_line(entry: GateEntry) -> str:
+    return f"{_MET[entry['is_met']]}: {entry['rule']}, and {entry['reason']}"
 
 
 @view_of.register
@@ -428,18 +497,28 @@ def highest_threshold(figure: str, wanted: float, point: Result | None) -> str:
     return f"The highest threshold that keeps {aim} is {point['threshold']!r} ({figures})."
 
 
-def _better_first(pair: Result) -> Result:
-    if pair["difference"] >= 0:
-        return pair
-    low, high = pair["interval"]
-    return pair | {"a": pair["b"], "b": pair["a"], "difference": -pair["difference"], "interval": [-high, -low]}
+def _tested(result: Result) -> Tested:
+    return Tested(*(result[key] for key in Tested._fields))
 
 
-def _verdict(pair: Result) -> str:
-    evidence = f"{100 * pair['difference']:.2f} points of F1, corrected p = {pair['p_holm']:.2g}"
+def _other(pair: Result, name: str) -> str:
+    return str(pair["b"] if pair["a"] == name else pair["a"])
+
+
+def _standings(rows: Mapping[str, Result], key: str, near_best: Container[str] = ()) -> list[Standing]:
+    top = max(row[key] for row in rows.values())
+    return [
+        Standing(row[key], row.get("sd", {}).get(key), row[key] >= top - TIE, name in near_best)
+        for name, row in rows.items()
+    ]
+
+
+def _verdict(pair: Result, tested: Tested) -> str:
+    better, worse = (pair["a"], pair["b"]) if pair["difference"] >= 0 else (pair["b"], pair["a"])
+    evidence = f"{100 * abs(pair['difference']):.2f} points of {tested}, corrected p = {pair['p_holm']:.2g}"
     if pair["significant"]:
-        return f"{pair['a']} is significantly better than {pair['b']} ({evidence})."
-    return f"{pair['a']} and {pair['b']} do not differ significantly ({evidence})."
+        return f"{better} is significantly better than {worse} ({evidence})."
+    return f"{better} and {worse} do not differ significantly ({evidence})."
 
 
 def _few(parts: Iterable[str], most: int = 6) -> str:

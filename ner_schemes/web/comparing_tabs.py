@@ -8,7 +8,7 @@ import gradio as gr
 
 from ner_schemes.findings import Findings, view_of
 from ner_schemes.jobs.scoring import Read, System, compare_files, measure_agreement
-from ner_schemes.jobs.settings import TAKES, Settings
+from ner_schemes.jobs.settings import COMPARING, TAKES, Settings
 from ner_schemes.messages import REFERENCES, InputError, Setting
 from ner_schemes.render.markup import Html
 from ner_schemes.render.pages import messages, panel, view_html
@@ -17,7 +17,7 @@ from ner_schemes.web import widgets
 from ner_schemes.web.inputs import MAX_SYSTEMS, chosen, for_example, in_folders, one_side, uploaded
 from ner_schemes.web.results import downloads_html, hearing, sources_html
 
-_MAX_DRAWS = 200_000  # trials or resamples: the server is shared
+_MAX_TRIALS = 200_000  # the server is shared
 _HEADINGS = {"a": "first", "b": "second"}
 
 Outcome = tuple[Findings, Read]
@@ -27,7 +27,7 @@ def compare_tab(blocks: gr.Blocks, simulated: Path) -> None:
     gr.Markdown("Ranks systems by F1, and tests each difference with a randomisation test and Holm's correction.")
     uploads = {"compare-references": "References", "systems": "Predictions, a file for each system"}
     example = [[str(simulated / "references.jsonl")], _systems(simulated)]
-    _tab(blocks, "comparison", "Compare systems", _compare, uploads, TAKES["compare"], example)
+    _tab(blocks, "comparison", "Compare systems", _compare, uploads, COMPARING, example)
 
 
 def agreement_tab(blocks: gr.Blocks, simulated: Path) -> None:
@@ -43,9 +43,8 @@ def _systems(simulated: Path) -> list[str]:
 def _compare(references: Sequence[str], systems: Sequence[str], settings: Settings) -> Outcome:
     if not references or not 2 <= len(systems) <= MAX_SYSTEMS:
         raise InputError(f"Upload the references and the predictions of 2 to {MAX_SYSTEMS} systems.")
-    for name in ("n_trials", "n_resamples"):
-        if isinstance(settings.get(name), int) and settings[name] > _MAX_DRAWS:
-            raise InputError(Setting(name), f" may be up to {_MAX_DRAWS:,} here. For more, use the command line.")
+    if isinstance(settings.get("n_trials"), int) and settings["n_trials"] > _MAX_TRIALS:
+        raise InputError(Setting("n_trials"), f" may be up to {_MAX_TRIALS:,} here. For more, use the command line.")
     roles = [REFERENCES, *(f"system {place}" for place in range(1, len(systems) + 1))]
     with one_side(None, references, REFERENCES) as source:
         first, *others = in_folders([file for file in (source, *map(uploaded, systems)) if file], roles)
