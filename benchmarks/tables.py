@@ -7,7 +7,6 @@ import resource
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterable, Iterator
 from itertools import cycle, islice
 from pathlib import Path
@@ -65,8 +64,8 @@ AT_LIMITS = {
 
 
 def scored(paths: Iterable[Path]) -> tuple[float, int, str]:
-    """The seconds, the peak in bytes and the error if there is one."""
-    start = time.perf_counter()
+    """The seconds of processor time, the peak in bytes and the error if there is one."""
+    start = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     done = subprocess.run(
         [sys.executable, "-c", SCORING, *paths],
         capture_output=True,
@@ -75,7 +74,8 @@ def scored(paths: Iterable[Path]) -> tuple[float, int, str]:
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (CAP, CAP)),
     )
     *said, peak = done.stderr.splitlines()
-    return time.perf_counter() - start, 1024 * int(peak), "".join(line for line in said if "error:" in line)
+    seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - start
+    return seconds, 1024 * int(peak), "".join(line for line in said if "error:" in line)
 
 
 def written(folder: str, lines: Lines, count: int) -> tuple[list[Path], str]:
@@ -89,7 +89,7 @@ def written(folder: str, lines: Lines, count: int) -> tuple[list[Path], str]:
 
 
 def pairs(names: list[str]) -> None:
-    header("A pair of tables", "MB each", "s", "Peak, MB", "Times their size")
+    header("A pair of tables", "MB each", "CPU, s", "Peak, MB", "Times their size")
     for name in names or PAIRS:
         with tempfile.TemporaryDirectory() as folder:
             paths, _ = written(folder, *PAIRS[name])
@@ -99,7 +99,7 @@ def pairs(names: list[str]) -> None:
 
 
 def limits(names: list[str]) -> None:
-    header("A pair at the limit", "MB each", "s", "Peak, GB", "One line more is refused in, s")
+    header("A pair at the limit", "MB each", "CPU, s", "Peak, GB", "With one line more, refused in, s")
     for name in names or AT_LIMITS:
         with tempfile.TemporaryDirectory() as folder:
             paths, following = written(folder, *AT_LIMITS[name])

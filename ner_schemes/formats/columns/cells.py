@@ -32,7 +32,7 @@ LIMITS = {
 NO_TAG = "_"
 _ID = re.compile(r"(?P<label>LABEL_)?(?P<number>-?[0-9]{1,18})")
 _SEPARATOR = re.compile(r"[\t,;|]")
-_MAY_BE_NO_WORD = r"^.?$|^.[-_]|[-_].$|^-[0-9]|^LABEL_"
+_MAY_BE_NO_WORD = r"^.?$|^[A-Za-z][-_]|[-_][A-Za-z]$|^-[0-9]|^LABEL_"
 _AT_ONCE = 1 << 18
 
 Cells = list[str]
