@@ -99,6 +99,7 @@ UNKNOWN = [
     ({"entity": "LOC", "value": "Marsk"}, {"type": "entity", "text": "value"}),
     ({"text": "Marsk", "label": "LOC", "count": 2}, {"text": "text"}),
     ({"text": "Marsk", "label": "LOC", "where": "11-16"}, {"text": "text"}),
+    ({"text": "Marsk", "label": "LOC", "span": "11 16"}, {"text": "text"}),
     ({"start": 11, "end": 16, "kind": "LOC"}, {"type": "kind"}),
     (("LOC", 11, 16), {"start": 1, "end": 2, "type": 0}),
     ([11, 16, "Marsk", "LOC"], {"start": "0", "end": "1", "text": "2", "type": "3"}),
@@ -164,6 +165,14 @@ def test_options_may_come_after_the_batches(load):
             prediction=[{"start": 0, "end": 1, "label": "X", "from": 11, "to": 15, "fine": "LOC"}], reference=GOLD[0]
         )
         assert metric.compute(**late)["strict"]["correct"] == 3
+
+
+def test_late_options_read_the_spans_as_they_were_added(metric):
+    span = {"words": "Marsk", "kind": "LOC"}
+    metric.add_batch(predictions=[[span]], references=GOLD, texts=[TEXT])
+    span["kind"] = "PER"
+    metric.add_batch(predictions=Corpus([[(21, 26, "LOC")]], ids=["b"]), references=GOLD, texts=[TEXT])
+    assert metric.compute(span_keys={"text": "words", "type": "kind"})["strict"]["correct"] == 2
 
 
 def test_pairs_are_tags_only_with_an_o_or_a_b_or_an_i():

@@ -117,7 +117,7 @@ class Source(NamedTuple):
 
     path: str
     row: SpanKeys
-    needs: tuple[str, ...]
+    needs: tuple[str, ...]  # in a usual list, each place keeps its role even if another is null
 
 
 @lru_cache(maxsize=256)
@@ -127,7 +127,7 @@ def sources_for(keys: frozenset[str], added: tuple[SpanKeys, ...]) -> dict[str, 
     for row in rows_for(keys, added):
         for role, own in sources.items():
             if path := getattr(row, role) or (role == "end" and row.length):
-                own.append(Source(path, row, () if row in LISTS.values() else row.needs))
+                own.append(Source(path, row, (path,) if row in LISTS.values() else tuple({path, *row.needs})))
     return sources
 
 

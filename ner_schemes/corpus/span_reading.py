@@ -12,7 +12,6 @@ import numpy as np
 from ner_schemes.arrays import Array, encode, flatten, lengths_of, locate, new_vocabulary, offsets_of
 from ner_schemes.corpus.span_keys import (
     LISTS,
-    MENTION_KEYS,
     OFFSET_KEYS,
     PAIR,
     SCORE_KEYS,
@@ -59,7 +58,7 @@ def spans_before_options(written: Values, lengths: Array, side: str) -> SpanTabl
 def read_again(spans: SpanTable, side: str, given: SpanOptions) -> SpanTable:
     """The spans under further options. It starts from what was written, so no option is ever applied twice."""
     own = spans.options
-    if own is None or spans.written is None:
+    if own is None or spans.written is None or (spans.is_read and given == _NO_OPTIONS):
         return spans
     if own.both_ends and own.both_ends == given.both_ends:
         given = given._replace(ends=own.ends)
@@ -147,11 +146,13 @@ class _SpanReader:
         return table if padding is None else dataclasses.replace(table, padding=padding)
 
     def _at(self, path: str) -> Values:
-        if path not in self._keys and "." not in str(path):
-            return self._nothing.values
-        if path not in self._columns:
-            self._columns[path] = self._spans.under(path) if path in self._keys else self._spans.at(path)
-        return self._columns[path]
+        values = self._columns.get(path)
+        if values is None:
+            if path in self._keys:
+                values = self._columns[path] = self._spans.under(path)
+            else:
+                values = self._columns[path] = self._spans.at(path) if "." in path else self._nothing.values
+        return values
 
     def _keys_of(self, *roles: str) -> frozenset[str]:
         return keys_of(rows_for(self._keys, self._added), *roles)
@@ -162,7 +163,7 @@ class _SpanReader:
             values, misfits = self._at(source.path), self._misfits(source)
             if found is self._nothing and not misfits:
                 return _Role(values, {source.row: True})
-            takes = found.values.is_missing() & ~np.any([values.is_missing(), *misfits], axis=0)
+            takes = found.values.is_missing() & ~np.any(misfits or [False], axis=0)
             if takes.any():
                 merged = map(_either, takes.tolist(), values.to_list(), found.values.to_list())
                 found = _Role(Values(list(merged)), found.rows | {source.row: takes})
@@ -170,11 +171,11 @@ class _SpanReader:
 
     def _misfits(self, source: Source) -> list[Array]:
         """For each reason why the row does not fit some spans, which those are."""
-        columns, row = map(self._at, (source.path, *source.needs)), source.row
-        misfits = [column.is_missing() for column in columns if column.has_missing]
+        row = source.row
+        misfits = [column.is_missing() for column in map(self._at, source.needs) if column.has_missing]
         if row.unless and self._at(row.unless).kinds:
             misfits.append(~self._at(row.unless).is_missing())
-        if source.needs and row.type.isdecimal() and self._at(row.type).kinds == {float}:
+        if row.type.isdecimal() and row not in LISTS.values() and self._at(row.type).kinds == {float}:
             misfits.append(np.ones(len(self._spans), bool))  # lists in another order, such as the other side's
         return misfits
 
@@ -189,8 +190,9 @@ class _SpanReader:
     def _with_mentions(self, is_mention: Array, types: _Role, texts: _Role) -> tuple[Values, Values]:
         """Every span's type and words. A mention may lack either, and still counts."""
         is_vouched_for = texts.is_from([row for row in self._options.rows if not row.start])
-        self._refuse_offsets((is_mention & ~is_vouched_for).nonzero()[0])
-        loose = texts.values if not texts.values.has_missing else self._role("words").values
+        other_words = self._role("words") if texts.values.has_missing else texts
+        self._refuse_offsets((is_mention & ~is_vouched_for).nonzero()[0], (*texts.rows, *other_words.rows))
+        loose = other_words.values
         is_plain = types.values.are_all(str) and loose.are_all(str)
         is_one_source = loose is texts.values or not texts.rows
         if is_plain and is_one_source and is_mention.all() and "" not in types.values.to_list():
@@ -208,16 +210,16 @@ class _SpanReader:
                 raise self._refusal(row, "has no string for its words", self._unexplained(span))
         return Values(names), Values(words)
 
-    def _refuse_offsets(self, rows: Array) -> None:
+    def _refuse_offsets(self, rows: Array, for_words: tuple[SpanKeys, ...]) -> None:
         """Comparing words would pass over the positions, and wrong ones would count as right."""
         keys = self._spans.keys - _HARMLESS_KEYS - self._keys_of("type", "score")
         suspects = []
         for key in sorted(keys, key=str):
-            values = self._at(key)
-            if values.kinds == {str} and (key in MENTION_KEYS or key in self._keys_of("text")):
+            values, holds_words = self._at(key), key in keys_of(for_words, "text", "words")
+            if holds_words and values.kinds == {str}:
                 continue
             values = Values(as_plain(values.take(rows).to_list()))
-            if _may_be_offsets(values, key not in MENTION_KEYS) or (key in OFFSET_KEYS and values.kinds):
+            if _may_be_offsets(values, not holds_words) or (key in OFFSET_KEYS and values.kinds):
                 suspects.append((int(rows[values.is_missing().argmin()]), key))
         if suspects:
             keys_found = [key for _, key in suspects]
@@ -259,19 +261,18 @@ class _SpanReader:
         """Each piece's start and exclusive end and, unless every span has one piece, how many each has."""
         first, last, pieces = starts.values, ends.values, None
         with_lengths = [row for row in ends.rows if row.length]
-        is_length = ends.is_from(with_lengths)
         if is_mention is not None and is_mention.all():
             return np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(len(is_mention), np.int64)
         if first.has_missing or not self._keys.isdisjoint(_KEYS_OF_PIECES):
-            fragments = self._at("fragments")
-            bounds = list(map(_pieces, *(each.to_list() for each in (first, last, fragments, self._at("found")))))
+            bounds = list(map(_pieces, *(each.to_list() for each in (first, last, *map(self._at, _KEYS_OF_PIECES)))))
             pieces, flat = lengths_of(bounds), flatten(bounds)
             if not (set(map(type, flat)) <= {tuple, list} and set(map(len, flat)) <= {2}):
                 flat = list(map(_as_pair, flat))
             first, last = (Values(list(map(itemgetter(edge), flat))) for edge in (0, 1))
-            is_length = (is_length & fragments.is_missing()).repeat(pieces)
         start, end = _whole_numbers(first), _whole_numbers(last)
         if self._options.ends == INCLUSIVE or with_lengths:
+            is_length = ends.is_from(with_lengths) & self._at("fragments").is_missing()
+            is_length = is_length if pieces is None else is_length.repeat(pieces)
             added = np.where(is_length, start, int(self._options.ends == INCLUSIVE))
             end = np.where((start == _NO_NUMBER) | (end == _NO_NUMBER), _NO_NUMBER, end + added)
         return start, end, pieces
@@ -378,7 +379,9 @@ def _strings(words: Values) -> Array | None:
     if not words.kinds:
         return None
     if words.are_all(str):
-        return np.array(words.to_list(), object)
+        codes, distinct = words.coded()
+        strings: Array = np.array(distinct, object)[codes]
+        return strings
     return np.array([each if isinstance(each, str) else None for each in words.to_list()], object)
 
 
@@ -393,12 +396,12 @@ def _scores(values: Values) -> Array | None:
 
 def _padding(table: SpanTable, shown: Values) -> Array | None:
     """RoBERTa's pipeline gives " Paris" with offsets that leave the space out, so the lengths must agree too."""
-    if not (len(table.start) and shown.kinds):
+    distinct = shown.distinct() if len(table.start) and str in shown.kinds else ()
+    with_space = {own for own in distinct if isinstance(own, str) and own != own.strip() != ""}
+    if not with_space:
         return None
-    words = shown.to_list() if table.words is None else table.words.tolist()
-    padded = [row for row, own in enumerate(words) if isinstance(own, str) and own != own.strip() != ""]
-    if not padded:
-        return None
+    words = shown.to_list()
+    padded = [row for row, own in enumerate(words) if isinstance(own, str) and own in with_space]
     padding, counts = np.zeros((2, len(table.start)), np.int64), table.piece_counts
     for row, piece in zip(padded, offsets_of(counts)[padded].tolist()):
         if counts[row] == 1 and len(own := words[row]) == table.end[piece] - table.start[piece]:

@@ -99,8 +99,15 @@ class Values:
         """As `to_list`, with dicts and lists that the caller may change."""
         return [each.copy() if type(each) in (dict, list) else each for each in self._values]
 
+    def detach(self) -> None:
+        """From now on, what the caller does to its dicts and lists changes nothing here."""
+        if isinstance(self._values, list):
+            self._values = self.copies()
+
     def distinct(self) -> Collection[Any]:
         """Of the strings or numbers."""
+        if self._types <= {str, int, float}:
+            return set(self._values)
         return {each for each in self._values if isinstance(each, str | int | float)}
 
     def leaves(self) -> Iterator[Any]:

@@ -1,6 +1,7 @@
 """The steps in order: line up, select, pair, count. Every analysis is a function of the `Evaluation` that they give."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple, cast
 
@@ -12,7 +13,7 @@ from ner_schemes.align.lining_up import LinedUp, line_up, line_up_labels
 from ner_schemes.align.mentions import rows_not_in_text
 from ner_schemes.align.resolving import no_score
 from ner_schemes.arrays import Array, encode, new_vocabulary
-from ner_schemes.corpus.corpus import located
+from ner_schemes.corpus.corpus import Corpus, located, with_span_options
 from ner_schemes.corpus.decoding import Decoded, Names, read_tag
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.labels import LabelBatch, split_labels
@@ -123,7 +124,8 @@ def count(
 def count_batches(batches: Sequence[Batch], options: Options) -> Counts:
     if not batches:
         raise InputError(NO_INPUT)
-    if len(batches) > 1 and any(side.has_mentions for batch in batches if isinstance(batch, Sides) for side in batch):
+    sides = (side for batch in batches if isinstance(batch, Sides) for side in batch.sides.items())
+    if len(batches) > 1 and any(_has_mentions(corpus, side, options) for side, corpus in sides):
         options = options.updated(match=options.match or "words")
     parts: list[Counts] = []
     for batch in batches:
@@ -135,6 +137,12 @@ def count_batches(batches: Sequence[Batch], options: Options) -> Counts:
                 raise
             raise error.moved(sentence=error.sentence + sum(part.sentences for part in parts)) from None
     return add_up(parts)
+
+
+def _has_mentions(corpus: Corpus, side: str, options: Options) -> bool:
+    with suppress(InputError):  # scoring the batch raises it again, with the sentence's number among all
+        return (with_span_options(corpus, side, options) if options.span_keys else corpus).has_mentions
+    return False
 
 
 def evaluation_of(batch: Batch, options: Options) -> Evaluation:

@@ -9,6 +9,7 @@ from ner_schemes.align.same_words import check_same_counts
 from ner_schemes.arrays import Array
 from ner_schemes.corpus.decoding import Names, coded_tags, readable_table
 from ner_schemes.corpus.labels import LabelBatch
+from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.tagging import WAYS_TO_READ
 from ner_schemes.corpus.tags import OUTSIDE, parse_tag
 from ner_schemes.messages import InputError, listening
@@ -38,6 +39,9 @@ class Store:
             self._admit_tags(batch)
         else:
             self._check_sides(batch)
+            for spans in (side.annotations for side in batch):
+                if isinstance(spans, SpanTable) and spans.written:  # options of `compute` may read them again
+                    spans.written.detach()
         self._form = form
         self.sentences += sentence_count(batch)
         self._recent.append(batch)

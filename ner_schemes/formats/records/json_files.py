@@ -100,8 +100,9 @@ def _inner_records(value: Any, request: Request) -> list[Any] | None:
     options = request.options
     if (rows := _rows_of_columns(value, options)) is not None:
         return rows
-    names = {name.partition(".")[0] for name in request.headings}
-    if not any(_is_documented(key) or key in names for key in value) and _are_items(list(value.values()), options):
+    if any(name.partition(".")[0] in value for name in request.headings):
+        return None
+    if not any(map(_is_documented, value)) and _are_items(list(value.values()), options):
         return _keyed_by_id(value)
     found = dict(_lists_of_records(value, options))
     if len(found) > 1:

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ner_schemes.corpus.corpus import Corpus
-from ner_schemes.corpus.values import Values
 from ner_schemes.formats.interface import Request
 from ner_schemes.formats.names import OTHER_LAYER_NAMES
 from ner_schemes.formats.records.keys import A_LAYOUT
@@ -34,7 +33,8 @@ def read_records(table: RecordTable, request: Request, layout: Layout | None = N
         layout = layout or next((each for each in LAYOUTS if each.claims(table, request)), None)
         if layout is not None:
             return layout.read(dataclasses.replace(table, items=table.items.noting(format=layout.name)), request)
-        _refuse_unread_layouts(table.values, request)
+        if not all(each.field for each in request.wanted) and (found := _unread_layout(table)):
+            raise InputError(f"the records have {found}. That is not read, so convert them. {A_LAYOUT}")
         if are_span_rows(table.values, request):
             return read_span_rows(table, request)
         return read_by_keys(table, request)
@@ -105,29 +105,15 @@ LAYOUTS = (
 )
 
 
-def _is_cluener(records: Values) -> bool:
-    by_words = (each for by_type in records.under("label").children.values() for each in by_type.children.values())
-    return any(list in each.items.kinds for each in by_words)
-
-
-# Layouts that no option would read, each with what it holds and the test for it.
-_UNREAD: dict[str, Callable[[Values], bool]] = {
-    "offsets under each type and its words, as CLUENER has": _is_cluener,
-    "a list of token indexes for each entity, as W2NER has": lambda records: (
-        list in records.under("ner").items.under("index").kinds
-    ),
-    "a record for each text and type, with lists of starts and ends, as MRC has": lambda records: (
-        records.keys >= {"context", "start_position", "end_position"}
-    ),
-    "a text in pieces, of which some are entities, as Snips has": lambda records: (
-        records.under("data").items.keys >= {"text", "entity"} and "start" not in records.under("data").items.keys
-    ),
-}
-
-
-def _refuse_unread_layouts(records: Values, request: Request) -> None:
-    if all(each.field for each in request.wanted):
-        return
-    for what, holds in _UNREAD.items():
-        if holds(records):
-            raise InputError(f"the records have {what}. That is not read, so convert them. {A_LAYOUT}")
+def _unread_layout(table: RecordTable) -> str | None:
+    """What the records hold, if they are in a known layout that no option would read."""
+    by_words = (each for by_type in table.column("label").children.values() for each in by_type.children.values())
+    if any(list in each.items.kinds for each in by_words):
+        return "offsets under each type and its words, as CLUENER has"
+    if "index" in (spans := table.column("ner").items).keys and list in spans.under("index").kinds:
+        return "a list of token indexes for each entity, as W2NER has"
+    if "context" in table.values.children and list in table.column("start_position").kinds:
+        return "a record for each text and type, with lists of starts and ends, as MRC has"
+    if (pieces := table.column("data").items.keys) >= {"text", "entity"} and "start" not in pieces:
+        return "a text in pieces, of which some are entities, as Snips has"
+    return None

@@ -64,7 +64,12 @@ class RecordTable:
         return path
 
     def column(self, path: str, as_written: bool = False) -> Values:
-        return (Values(list(self.records)) if as_written else self.values).at(path)
+        if as_written:
+            return Values(list(self.records)).at(path)
+        child = self.values.children.get(path)
+        if child is None and "." not in path:
+            return Values.missing(len(self.values))
+        return child if child is not None and len(child) == len(self.values) else self.values.at(path)
 
     def lists(self, path: str) -> Values:
         """A list that was saved as a string reads as the list."""
@@ -189,7 +194,7 @@ def _ids(
         ids = tuple(table.names(key, has_failed))
         if key == theirs and references is not None and ids == references.ids and len(keys) == 1:
             return key, references.ids  # which saves holding them twice
-        if len(set(ids) - {None}) == len(ids) - ids.count(None):
+        if len(distinct := set(ids)) == len(ids) or len(distinct - {None}) == len(ids) - ids.count(None):
             return key, ids
         if not repeated[0] and (key in (theirs, request.id_column) or plain_name(key) in ID_NAMES):
             repeated = key, ids
