@@ -283,7 +283,7 @@ def test_the_csv_export():
 
 def test_json_min_has_the_ids_of_tasks_and_not_those_of_the_data():
     tasks = [
-        {"id": 41 - n, "data": {"id": 40 + n, "text": TEXT}, "annotations": [work(span)]}
+        {"id": 41 - n, "data": {"id": 40 + n, "text": "s3://texts/a"}, "annotations": [work(span)]}
         for n, span in enumerate((OSLO, ADA))
     ]
     assert strict(json.dumps(tasks).encode(), json.dumps(short_export()).encode()) == (2, 2, 2)
@@ -296,3 +296,16 @@ def test_gliner_ends_are_not_moved_twice():
     assert score(references=corpus, predictions=[[(0, 1, "PER")]], ends="inclusive")["overall_f1"] == 1
     with pytest.raises(InputError, match="are inclusive"):
         read_file(references, ends="exclusive")
+
+
+def test_json_min_lacks_the_tasks_that_were_skipped():
+    def predictions(key, **fields):
+        rows = [{key: number, "spans": [span], **fields} for number, span in ((42, ADA), (41, OSLO), (40, ADA))]
+        return json.dumps(rows).encode()
+
+    tasks = json.dumps(short_export()).encode()
+    for known in (predictions("id", text=TEXT), predictions("task_id")):
+        with pytest.warns(Notice, match="left out 1 records"):
+            assert strict(tasks, known) == (2, 2, 2)
+    with pytest.raises(InputError, match="Call the key task_id"):
+        strict(tasks, predictions("id"))

@@ -131,6 +131,8 @@ def _arranged(pair: Pair, link: Link, options: Options) -> Corpus:
     if link.expected.values == link.given.values:
         return corpus
     order = np.array(link.order(), np.int64)
+    if first.origin and first.origin.omits_set_aside and (skipped := link.unknown()):
+        notify(f"{corpus.place(pair.side)}: left out {len(skipped):,} records that the other side skipped.")
     is_absent = order < 0 if first.is_set_aside is None else (order < 0) & ~first.is_set_aside
     if not is_absent.any():  # any that it lacks are about to be left out
         return corpus.take(order.clip(0))

@@ -59,6 +59,10 @@ def omits_empty_items(corpus: Corpus) -> bool:
     return corpus.origin is not None and corpus.origin.omits_empty_items
 
 
+def _omits_set_aside(corpus: Corpus) -> bool:
+    return corpus.origin is not None and corpus.origin.omits_set_aside
+
+
 def _links(pair: Pair) -> Iterator[Link]:
     """Ids against ids, ids against a field that only the other side has, and else fields of one name."""
     first, corpus = pair.first, pair.corpus
@@ -68,6 +72,9 @@ def _links(pair: Pair) -> Iterator[Link]:
     if expected and given:
         if given.name in own_names and not is_named:  # the first side has that key too, but took its ids from another
             yield Link(_field(first, given.name), given)
+            return
+        if expected.name in names and not is_named:  # and the other way round
+            yield Link(expected, _field(corpus, expected.name))
             return
         yield Link(expected, given)
         if is_named:
@@ -129,6 +136,9 @@ def _is_sound(link: Link, pair: Pair) -> bool:
     expected, given = set(link.expected.values), set(link.given.values)
     if len(expected) < len(pair.first) or len(given) < len(pair.corpus):
         return link.expected.values == link.given.values and link.expected.is_id and link.given.is_id
+    if _omits_set_aside(pair.first) and expected < given:
+        # Its ids are those of a tool's tasks, which other numbers may contain by chance. Words would show that.
+        return pair.corpus.has_words or link.given.name == link.expected.name
     return given <= expected or (omits_empty_items(pair.first) and not given.isdisjoint(expected))
 
 
@@ -156,6 +166,11 @@ def _misfit(link: Link, pair: Pair) -> InputError:
             problem = f"the id {quoted(key.values[index])} occurs more than once. {advice}"
             return InputError(problem, place=corpus.place(side, index))
     index = link.unknown()[0]
+    if _omits_set_aside(pair.first):
+        advice = (
+            f"That export has the ids of tasks, and lacks those that were skipped. Call the key {link.expected.name}"
+        )
+        advice += " if it holds such ids, or use the full JSON export."
     return InputError(
         f"the id {quoted(link.given.values[index])} is not in {pair.first.place(pair.first_side)}. {advice} "
         "Without ids on one side they are joined by position.",

@@ -79,7 +79,7 @@ class _Reader:
         items = items.noting(
             field=key,
             units=self._units(keys[-1], answers is not None) if isinstance(annotations[-1], SpanTable) else (),
-            other_fields=() if is_settled else unread,
+            other_fields=() if is_settled else tuple(each for each in unread if table.column(each).kinds != {float}),
             rival_fields=() if is_settled or side == REFERENCES else self._rivals(keys, unread, side),
         )
         items = items.replaced(meta=table.other_fields({*keys, self._item_keys.text, self._item_keys.tokens}))
