@@ -73,9 +73,6 @@ def _links(pair: Pair) -> Iterator[Link]:
         if given.name in own_names and not is_named:  # the first side has that key too, but took its ids from another
             yield Link(_field(first, given.name), given)
             return
-        if expected.name in names and not is_named:  # and the other way round
-            yield Link(expected, _field(corpus, expected.name))
-            return
         yield Link(expected, given)
         if is_named:
             return

@@ -163,7 +163,7 @@ class _SpanReader:
             values, misfits = self._at(source.path), self._misfits(source)
             if found is self._nothing and not misfits:
                 return _Role(values, {source.row: True})
-            takes = found.values.is_missing() & ~np.any(misfits or [False], axis=0)
+            takes = found.values.is_missing() & ~np.any([values.is_missing(), *misfits], axis=0)
             if takes.any():
                 merged = map(_either, takes.tolist(), values.to_list(), found.values.to_list())
                 found = _Role(Values(list(merged)), found.rows | {source.row: takes})

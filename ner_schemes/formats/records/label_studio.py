@@ -58,6 +58,8 @@ def read_tasks(table: RecordTable, request: Request) -> list[Corpus]:
     if _TASK_ID in data.values.keys and not request.id_column:
         shared = shared._replace(ids=[*shared.ids, _TASK_ID])
     items = unannotated(data, shared, request).replaced(records=None)
+    if items.origin and items.origin.id_field == _TASK_ID and "id" in shared.ids:  # the references have no other
+        items = items.noting(is_id_named=True)
     if items.texts and all(map(_ADDRESS.fullmatch, items.texts)):
         items = items.replaced(texts=None)
     if request.wanted[0].field == WORDS_ONLY:
