@@ -154,7 +154,11 @@ class NerSchemesMetric(evaluate.Metric):  # type: ignore[misc]
         # evaluate.combine passes one sentence under the plural names.
         prediction, reference = plurals.pop("predictions", prediction), plurals.pop("references", reference)
         words = {name: [value] for name, value in plurals.items() if value is not None}
-        self.add_batch(predictions=[prediction], references=[reference], **words)
+        if words:
+            self.add_batch(predictions=[prediction], references=[reference], **words)
+            return
+        with self._lock:
+            self._store.add_sentence(prediction, reference)
 
     def add_batch(
         self,

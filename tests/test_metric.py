@@ -171,3 +171,18 @@ def test_dask_example(tmp_path):
         pq.write_table(pa.table(shard), tmp_path / f"{number}.parquet")
     output = subprocess.check_output([sys.executable, ROOT / "examples/dask_shards.py", *tmp_path.iterdir()], text=True)
     assert output.strip() == format_report(score(**{side: [row for s in shards for row in s[side]] for side in SIDES}))
+
+
+def test_sentences_added_singly_are_copied_checked_and_kept_in_order(metric):
+    sentences = [(["B-X", "O"], ["B-X", "O"]), (["O", "O"], ["B-X", "O"]), (["B-X", "I-X"], ["B-X", "O"])] * 1500
+    for predicted, expected in sentences:
+        reused = list(predicted)
+        metric.add(prediction=reused, reference=expected)
+        reused.clear()
+    with pytest.raises(ValueError, match="its length is 1"):
+        metric.add(prediction=["O"], reference=["O", "O"])
+    metric.add(prediction=["O", "O"], reference=["O", "I-X"])
+    with pytest.raises(ValueError, match="sentence 4500"):
+        metric.compute(tag_format="IOB2")
+    predictions, references = zip(*sentences, (["O", "O"], ["O", "I-X"]))
+    assert metric.compute() == metric.compute(predictions=predictions, references=references)

@@ -14,7 +14,7 @@ from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.tags import OUTSIDE
-from ner_schemes.corpus.text_line import Gaps, TextLine, joined_by_spaces
+from ner_schemes.corpus.text_line import Gaps, TextLine, joined_by_spaces, line_of_texts
 from ner_schemes.messages import REFERENCES, InputError, quoted
 from ner_schemes.options import CHARACTER, TOKEN, Options
 
@@ -180,7 +180,7 @@ def _on_token_line(sides: Sequence[Resolved], lengths: Array) -> Line:
 def _on_character_line(corpora: Corpora, sides: Sequence[Resolved]) -> Line:
     """Through each side's characters, white space aside."""
     in_characters = next((side for side in sides if side.unit == CHARACTER), None)
-    line = TextLine(_text_of(sides[0], in_characters))
+    line = line_of_texts(_text_of(sides[0], in_characters), next((side.tokens for side in sides if side.tokens), None))
     lines = [line]
     for pair, side in zip(pairs_of(corpora), sides[1:]):
         texts = pair.comparable(line.texts, _text_of(side, in_characters))
@@ -198,7 +198,7 @@ def _on_character_line(corpora: Corpora, sides: Sequence[Resolved]) -> Line:
 def _ignored_ranks(resolved: Resolved, line: TextLine, side: str) -> Array:
     if resolved.is_scored is None or resolved.tokens is None:
         return np.zeros(0, np.int64)
-    start, end = (line.spaces.rank(each[~resolved.is_scored]) for each in line.token_bounds(resolved.tokens, side))
+    start, end = (each[~resolved.is_scored] for each in line.token_ranks(resolved.tokens, side))
     return indexes_of_runs(start, end - start)
 
 
@@ -260,19 +260,17 @@ def _text_of(side: Resolved, in_characters: Resolved | None) -> Sequence[str]:
 
 
 def _in_ranks(resolved: Resolved, line: TextLine, side: str) -> Pieces:
-    if resolved.unit == CHARACTER:
-        pieces = pieces_of(resolved.spans, line.offsets)
-        # A text that stands in for an equally long one may end sooner, by white space.
-        limit = line.offsets[1:][owners_of(resolved.spans.lengths)[pieces.span]]
-        start, end = pieces.start, np.minimum(pieces.end, limit)
-    else:
+    if resolved.unit == TOKEN:
         assert resolved.tokens is not None
-        pieces, (token_start, token_end) = (
+        pieces, (start, end) = (
             pieces_of(resolved.spans, resolved.tokens.offsets),
-            line.token_bounds(resolved.tokens, side),
+            line.token_ranks(resolved.tokens, side),
         )
-        start, end = token_start[pieces.start], token_end[pieces.end - 1]
-    return pieces.at(line.spaces.rank(start), line.spaces.rank(end))
+        return pieces.at(start[pieces.start], end[pieces.end - 1])
+    pieces = pieces_of(resolved.spans, line.offsets)
+    # A text that stands in for an equally long one may end sooner, by white space.
+    limit = line.offsets[1:][owners_of(resolved.spans.lengths)[pieces.span]]
+    return pieces.at(line.spaces.rank(pieces.start), line.spaces.rank(np.minimum(pieces.end, limit)))
 
 
 def _once_for_each_word(widened: Pieces, before: Pieces) -> Pieces:

@@ -41,7 +41,7 @@ class CodedRows(Sequence[list[Any]]):
         else:
             values, strings = merge_codes([(part.values, part.strings or ()) for part in parts])
         scores = None if first.scores is None else np.concatenate([part.scores for part in parts])
-        return dataclasses.replace(first, values=values, lengths=lengths, strings=strings, scores=scores)
+        return CodedRows(values, lengths, strings, first.are_ids, first.logit_width, scores)
 
     @property
     def kind(self) -> object:
@@ -61,14 +61,14 @@ class CodedRows(Sequence[list[Any]]):
 
     def cut(self, lengths: Array) -> "CodedRows":
         """The same values in rows of other lengths."""
-        return dataclasses.replace(self, lengths=lengths)
+        return self._picked(slice(None), lengths)
 
     def where(self, is_kept: Array) -> "CodedRows":
         return self._picked(is_kept, np.diff(offsets_of(is_kept)[self.offsets]))
 
-    def _picked(self, chosen: Array, lengths: Array) -> "CodedRows":
+    def _picked(self, chosen: Array | slice, lengths: Array) -> "CodedRows":
         scores = None if self.scores is None else self.scores[chosen]
-        return dataclasses.replace(self, values=self.values[chosen], lengths=lengths, scores=scores)
+        return CodedRows(self.values[chosen], lengths, self.strings, self.are_ids, self.logit_width, scores)
 
     def flat(self, start: int = 0, end: int | None = None) -> list[Any]:
         values: list[Any] = self.values[start:end].tolist()

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ner_schemes.align.batches import Batch, concat_batches, sentence_count, size_of
+from ner_schemes.align.batches import Batch, concat_batches, read_batch, sentence_count, size_of
 from ner_schemes.align.joining import Sides
 from ner_schemes.align.lining_up import line_up
 from ner_schemes.align.same_words import check_same_counts
@@ -32,6 +32,18 @@ class Store:
         self._chunks: list[Batch] = []
         self._recent: list[Batch] = []
         self._recent_size = 0
+        self._waiting: tuple[list[list[str]], list[list[str]]] = [], []  # predictions and references, not yet read
+
+    def add_sentence(self, prediction: object, reference: object) -> None:
+        """Tags that were all admitted before cannot be refused, so they wait to be read with many others."""
+        if type(prediction) is list and type(reference) is list and self._are_admitted(prediction, reference):
+            self._waiting[0].append(prediction[:])
+            self._waiting[1].append(reference[:])
+            self.sentences += 1
+            if len(self._waiting[0]) >= _CHUNK_BATCHES:
+                self._read_waiting()
+        else:
+            self.add(read_batch([prediction], [reference]))
 
     def add(self, batch: Batch) -> None:
         form = self._agreed_form(batch)
@@ -44,6 +56,21 @@ class Store:
                     spans.written.detach()
         self._form = form
         self.sentences += sentence_count(batch)
+        self._read_waiting()
+        self._keep(batch)
+
+    def _are_admitted(self, prediction: list[str], reference: list[str]) -> bool:
+        try:
+            return 0 < len(prediction) == len(reference) and self._tags.issuperset(prediction + reference)
+        except TypeError:  # spans
+            return False
+
+    def _read_waiting(self) -> None:
+        if self._waiting[0]:
+            waiting, self._waiting = self._waiting, ([], [])
+            self._keep(read_batch(*waiting))
+
+    def _keep(self, batch: Batch) -> None:
         self._recent.append(batch)
         self._recent_size += size_of(batch)
         if self._recent_size >= _CHUNK_SIZE or len(self._recent) >= _CHUNK_BATCHES:
@@ -54,6 +81,7 @@ class Store:
         """All that was added, followed by `last`, which is not kept."""
         if last is not None:
             self._agreed_form(last)
+        self._read_waiting()
         return self._chunks + concat_batches(self._recent + ([] if last is None else [last]))
 
     def _agreed_form(self, batch: Batch) -> str | None:
