@@ -95,7 +95,7 @@ def test_absent_predictions_equal_empty_ones(seed):
     given, empty, words = choose.choice(forms)
     references = Corpus(choose.choice([SPANS, tags]), TEXTS, tokens, list("abcd"), unit="character")
     kept = choose.sample(range(4), choose.randint(1, 3))
-    with pytest.warns(Notice, match=f"lacks {4 - len(kept)} records"):
+    with pytest.warns(Notice, match=rf"no answer for the id.*Such items \({4 - len(kept)}\)"):
         result = score(
             predictions=Corpus(given, ids=list("abcd"), **words).take(kept), references=references, missing="empty"
         )
@@ -188,5 +188,13 @@ def test_other_lengths_are_refused(predictions, references):
 
 @pytest.mark.parametrize("key", ["id", "request"])
 def test_null_records_stand_for_the_ids_that_are_lacking(key):
-    result = scored(REFERENCES, [None, *predicted([3, 1], **{key: "s{}".format}), None])
+    with pytest.warns(Notice, match="line 1: there is no answer for the id 's0'"):
+        result = scored(REFERENCES, [None, *predicted([3, 1], **{key: "s{}".format}), None])
     assert (strict(result), result["unanswered"]) == ((1, 4, 1), 2)
+
+
+@pytest.mark.parametrize("match", [None, "position"])
+def test_an_absent_answer_takes_no_other_items(match):
+    files = read_files(lines(REFERENCES), lines([{"id": "s2", "prediction": "<PER>Bo</PER> met Cy"}]), missing="empty")
+    result = score(**files.sides, match=match)
+    assert (strict(result), result["unanswered"], result["unparsed"]) == ((1, 4, 1), 3, 0)

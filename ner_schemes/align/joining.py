@@ -144,8 +144,6 @@ def _arranged(pair: Pair, link: Link, options: Options) -> Corpus:
         problem = f"the id {quoted(link.expected.values[index])} is not in {lacking}. Add its record or, to take "
         advice = "those that are absent to predict nothing, use ", Setting("missing", "empty"), "."
         raise InputError(problem, *advice, place=first.place(pair.first_side, index))
-    first_absent = quoted(link.expected.values[index])
-    notify(f"{lacking} lacks {is_absent.sum():,} records, first {first_absent}. They predict nothing.")
     had_failed = arranged.is_unanswered
     return arranged.replaced(is_unanswered=is_absent if had_failed is None else is_absent | had_failed)
 

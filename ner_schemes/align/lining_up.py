@@ -32,7 +32,7 @@ from ner_schemes.corpus.span_reading import check_keys_are_used
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.tagging import check_tag_counts, mean_scores, scored_tokens
 from ner_schemes.corpus.text_line import Gaps, TextLine, split_on_spaces
-from ner_schemes.messages import REFERENCES, SIDES, InputError, Setting, quoted
+from ner_schemes.messages import REFERENCES, SIDES, InputError, Setting, notify, quoted
 from ner_schemes.options import CHARACTER, POSITION, TOKEN, WORD, Options
 
 Sentences = Sequence[Any] | None
@@ -122,17 +122,15 @@ def line_up(
             side: with_span_options(corpus, side, options).with_unit(options.unit_of(side))
             for side, corpus in corpora.items()
         }
-    if len(corpora) > 1 and options.span_keys:
-        check_keys_are_used([each.annotations for each in corpora.values()], SpanOptions.of(options, None))
     if len(corpora) > 1:
+        if options.span_keys:
+            check_keys_are_used([each.annotations for each in corpora.values()], SpanOptions.of(options, None))
         corpora = with_documents(join(corpora, options))
     with located(corpora):
         corpora = answered(corpora)
+        _account_for_failures(corpora)
         if options.match == POSITION:
             corpora = with_positions(corpora)
-        if REFERENCES in corpora and (unread := corpora[REFERENCES].unusable_answers):
-            problem = "this answer is missing or cannot be read, so it cannot be a reference. Correct or remove it."
-            raise InputError(problem, side=REFERENCES, sentence=min(unread))
         if by_words or any(corpus.has_mentions for corpus in corpora.values()):
             lined_up = _by_words(corpora, options)
         else:
@@ -140,6 +138,18 @@ def line_up(
         if REFERENCES in corpora:
             _refuse_copies(corpora, lined_up.entities)
     return lined_up
+
+
+def _account_for_failures(corpora: Corpora) -> None:
+    """A reference must have been answered. Any other item that was not predicts nothing."""
+    for side, corpus in corpora.items():
+        if side == REFERENCES and (unread := corpus.unusable_answers):
+            problem = "this answer is missing or cannot be read, so it cannot be a reference. Correct or remove it."
+            raise InputError(problem, side=REFERENCES, sentence=min(unread))
+        if side != REFERENCES and corpus.is_unanswered is not None and corpus.is_unanswered.any():
+            first, count = int(corpus.is_unanswered.argmax()), corpus.is_unanswered.sum()
+            named = "" if corpus.ids is None else f" for the id {quoted(corpus.ids[first])}"
+            notify(f"{corpus.place(side, first)}: there is no answer{named}. Such items ({count:,}) predict nothing.")
 
 
 def line_up_labels(batch: LabelBatch, options: Options, corpora: Corpora | None = None) -> LinedUp:
