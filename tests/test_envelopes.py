@@ -137,7 +137,8 @@ def test_the_answer_is_taken_out(name):
 
 @pytest.mark.parametrize("failure", FAILURES)
 def test_a_request_that_failed_is_unanswered(failure):
-    assert set(map(outcome, forms(failure))) == {(0, 0, 0, 1)}
+    with pytest.warns(UserWarning, match=r"no answer \(1\)"):
+        assert set(map(outcome, forms(failure))) == {(0, 0, 0, 1)}
 
 
 @pytest.mark.parametrize(

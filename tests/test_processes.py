@@ -9,7 +9,7 @@ import warnings
 import pytest
 from support import random_spans, random_tags
 
-from ner_schemes import InputError, Notice, read_answers, score
+from ner_schemes import InputError, Notice, count, read_answers, read_files, score
 
 # Forked from one server, the processes share a single import of evaluate, which takes seconds.
 FORKS = multiprocessing.get_context("forkserver")
@@ -144,6 +144,16 @@ def test_mentions_in_one_process_have_all_compared_by_words(start, gloo):
 def test_unread_answers_add_up(start):
     shard = {"predictions": read_answers(["no idea"]), "references": [[("Ann", "X")]]}
     assert together(start(), "compute", shard, shard)[0]["unparsed"] == 2
+
+
+def test_the_unnamed_documents_of_two_files_stay_apart(start, write):
+    shards = []
+    for name, tag in (("a", "B-X"), ("b", "O")):
+        path = write(f"{name}.conll", f"-DOCSTART- O O\n\n{name} B-X {tag}\n\nBo B-X B-X\n")
+        files = read_files(path)
+        shards.append({side: each.without_records() for side, each in files.sides.items()} | {"confidence_level": 0.9})
+    result, _ = together(start(), "compute", *shards)
+    assert (result, result["resample"]) == (sum(count(**shard) for shard in shards).scores(), "document")
 
 
 def test_a_forgotten_process_id_is_refused(start):
