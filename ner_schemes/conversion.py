@@ -14,7 +14,6 @@ from ner_schemes.arrays import unflatten
 from ner_schemes.checks import one_of
 from ner_schemes.corpus.corpus import Corpus, located
 from ner_schemes.corpus.rows import CodedRows
-from ner_schemes.corpus.span_keys import POSITION_AND_TYPE_KEYS
 from ner_schemes.corpus.text_line import Gaps, TextLine, split_on_spaces, texts_and_tokens
 from ner_schemes.formats.columns.grid import DOCUMENT_START
 from ner_schemes.formats.interface import InputFile, PathLike, Source
@@ -173,18 +172,18 @@ def _spans(corpus: Corpus, texts: Sequence[str] | None, options: Options) -> lis
         first, last = line.token_bounds(texts_and_tokens(corpus)[1], PREDICTIONS)
         start[is_real], end[is_real], offsets = first[start[is_real]], last[end[is_real] - 1], line.offsets
     pieces = unflatten(list(zip((start - offsets[sentence]).tolist(), (end - offsets[sentence]).tolist())), counts)
-    given: list[Any] = [None] * len(rows)
+    others: list[dict[str, Any]] = [{}] * len(rows)
     if lined_up.spans is not None and entities.input_row is not None:
-        given = lined_up.spans[0].spans(entities.input_row)
+        others = lined_up.spans[0].other_keys(entities.input_row)
     written: list[list[dict[str, Any]]] = [[] for _ in range(len(corpus))]
-    for index, own, name, original, placed in zip(
-        entities.sentences(rows).tolist(), pieces, entities.type_names(rows), given, is_placed
+    for index, own, name, other, placed in zip(
+        entities.sentences(rows).tolist(), pieces, entities.type_names(rows), others, is_placed
     ):
         span: dict[str, Any] = {"start": own[0][0], "end": own[0][1]} if len(own) == 1 else {"fragments": own}
         span |= {"label": name} if placed else {"label": name, "found": False}
         if texts is not None and placed:
             span["text"] = " ".join(texts[index][first:last] for first, last in own)
-        written[index].append(span | {key: value for key, value in _other_keys(original).items() if key not in span})
+        written[index].append(span | {key: value for key, value in other.items() if key not in span})
     return written
 
 
@@ -196,18 +195,10 @@ def _mentions(corpus: Corpus, options: Options) -> list[list[dict[str, Any]]]:
     table, own = lined_up.spans[0], entities.input_row[rows]
     words = [None] * len(rows) if table.words is None else table.words[own].tolist()
     flat = [
-        {**_other_keys(given), "text": text, "label": name}
-        for given, text, name in zip(table.spans(own), words, entities.type_names(rows))
+        {**other, "text": text, "label": name}
+        for other, text, name in zip(table.other_keys(own), words, entities.type_names(rows))
     ]
     return unflatten(flat, np.bincount(entities.sentences(rows), minlength=len(corpus)))
-
-
-def _other_keys(span: Any) -> dict[str, Any]:
-    return (
-        {key: value for key, value in span.items() if key not in POSITION_AND_TYPE_KEYS}
-        if isinstance(span, Mapping)
-        else {}
-    )
 
 
 def _is_plain(value: Any) -> bool:

@@ -207,3 +207,19 @@ def test_models_and_enums_read_as_their_values(bases):
 def test_keys_that_no_span_has_get_a_notice():
     with pytest.warns(UserWarning, match="span_keys is not used"):
         strict([[{"start": 11, "end": 16, "label": "LOC", "fine": "CITY"}]], span_keys={"type": "fnie"})
+
+
+@pytest.mark.parametrize("tool", tools(0))
+def test_what_convert_writes_is_in_the_usual_keys(tool, cli, write):
+    path = write("a.jsonl", [{"text": TEXT, "entities": [tools(11)[tool]]}])
+    written = read_file(cli("convert", path, "--to", "jsonl", "--type-map", "LOC=PLACE")[0].encode())
+    assert strict(written, [[(11, 16, "PLACE")]]) == (1, 1, 1)
+    assert (written.spans.scores is not None) == ("0.75" in path.read_text())
+
+
+def test_what_filter_writes_is_read_with_the_same_options(cli, write):
+    path = write("a.jsonl", [{"text": TEXT, "runs": [[], [[11, 5, "LOC", 0.75], [0, 5, "PER", 0.25]]]}])
+    options = ["--tag-column", "runs.1", "--span-keys", "start=0,length=1,type=2,score=3"]
+    kept = write("b.jsonl", cli("filter", path, "--min-score", 0.5, *options)[0])
+    keys = {"start": 0, "length": 1, "type": 2}
+    assert strict(read_file(kept, "runs.1", span_keys=keys)) == (1, 1, 1)

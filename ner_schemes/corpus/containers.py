@@ -80,6 +80,8 @@ def _open(container: Any, side: str) -> Any:
         sentences, length, *rest = container.shape
         ids = _ids_in(container.reshape(sentences * length, *rest), side)
         return CodedRows(ids, np.full(sentences, length), logit_width=rest[0] if rest else 0)
+    if hasattr(container, "columns"):
+        raise InputError(f"{side} is a whole table. Give one column, or read it with corpus_of_table.")
     return listed(container, side)
 
 
@@ -136,6 +138,8 @@ def _as_list(sentence: Any, side: str, index: int) -> Any:
         advice = (
             "Give [] for a sentence with nothing in it." if sentence is None else "Wrap a single sentence in a list."
         )
+        if isinstance(sentence, Mapping) and set(map(type, sentence.values())) == {str}:
+            advice = 'Write its mentions as [("York", "LOC")] or {"LOC": ["York"]}.'
         if isinstance(sentence, str) and side != REFERENCES:
             advice += " Pass a language model's raw answers through read_answers."
         problem = f"found {quoted(sentence)} where a list of tags, ids or spans belongs. {advice}"

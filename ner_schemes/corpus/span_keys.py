@@ -86,7 +86,7 @@ TABLE = (
     *(SpanKeys(score=key) for key in (*SCORE_KEYS, "confidence_entity", "confidenceScore", "confidence_score")),
 )
 LISTS = {3: SpanKeys("0", "1", type="2"), 2: SpanKeys(type="1", text="0", words="0")}  # by their size
-TRIPLE, PAIR = ("start", "end", "label"), ("text", "label")
+_NAMES_OF_PLACES = {3: ("start", "end", "label"), 2: ("text", "label")}
 
 _RECORD_KEYS = frozenset(("tokens", "words", "text", "tags", "ner_tags", "label", "labels", "spans", "entities"))
 
@@ -102,8 +102,13 @@ def keys_of(rows: tuple[SpanKeys, ...], *roles: str) -> frozenset[str]:
 
 
 OFFSET_KEYS = keys_of(TABLE, "start", "end", "length")
-START_KEYS = keys_of(TABLE, "start")
-POSITION_AND_TYPE_KEYS = OFFSET_KEYS | {*TYPE_KEYS, "fragments", "token_start", "token_end"}
+# These place or type a span in whatever company. Others, such as `length`, may also be a feature of one.
+POSITION_AND_TYPE_KEYS = frozenset(
+    (
+        *(edge + ending for edge in ("start", "end") for ending in ("", "_offset", "_char", "_position")),
+        *("label", "entity_group", "type", "entity_type", "fragments", "token_start", "token_end"),
+    )
+)
 
 
 @lru_cache(maxsize=256)
@@ -131,6 +136,17 @@ def sources_for(keys: frozenset[str], added: tuple[SpanKeys, ...]) -> dict[str, 
     return sources
 
 
+def as_dict(span: Any, options: SpanOptions) -> dict[str, Any]:
+    """A list also keeps its places for `span_keys` to name. What is no span gets a start alone, which is refused."""
+    plain = span if type(span) is dict else as_plain(span)
+    if isinstance(plain, dict):
+        return plain
+    if not isinstance(plain, list) or len(plain) < 2:
+        return {"start": repr(plain)}
+    named = dict(zip(_NAMES_OF_PLACES.get(len(plain), ()), plain))
+    return named if named and not options.rows else named | {str(place): each for place, each in enumerate(plain)}
+
+
 def are_fields_of_mentions(keys: Collection[Any]) -> bool:
     """As opposed to names of types, among which may well be "name" and "type"."""
     others = set(keys).difference(MENTION_KEYS, TYPE_KEYS, OFFSET_KEYS, SCORE_KEYS, ["id"])
@@ -145,7 +161,8 @@ def spans_in_dict(sentence: Mapping[Any, Any]) -> list[Any] | None:
     if not all(isinstance(column, list) for column in columns):
         return None
     has_offsets = "fragments" in keys or any(row.start for row in rows_for(frozenset(keys)))
-    if has_offsets or "start" in keys or are_fields_of_mentions(keys):
+    has_numbers = any(type(each) is int for column in columns for each in column[:1])  # which no list of names has
+    if has_offsets or (has_numbers and keys.isdisjoint(_RECORD_KEYS - {"label", "text"})) or "start" in keys or are_fields_of_mentions(keys):
         return [dict(zip(keys, span)) for span in zip(*columns)] if len(set(map(len, columns))) == 1 else None
     if not keys.isdisjoint(_RECORD_KEYS):
         return None

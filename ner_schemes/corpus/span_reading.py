@@ -13,12 +13,11 @@ from ner_schemes.arrays import Array, encode, flatten, lengths_of, locate, new_v
 from ner_schemes.corpus.span_keys import (
     LISTS,
     OFFSET_KEYS,
-    PAIR,
     SCORE_KEYS,
-    TRIPLE,
     Source,
     SpanKeys,
     SpanOptions,
+    as_dict,
     keys_of,
     rows_for,
     sources_for,
@@ -113,7 +112,7 @@ class _SpanReader:
             self._keys, self._added = _PLACES[size], (*options.rows, LISTS[size])
         else:
             if not written.are_all(dict):
-                self._spans = Values([_as_dict(each, options) for each in written.to_list()])
+                self._spans = Values([as_dict(each, options) for each in written.to_list()])
             self._keys = self._spans.keys
         self._sources = sources_for(self._keys, self._added)
 
@@ -310,17 +309,6 @@ class _SpanReader:
         else:
             parts = (f"found {quoted(span)} among spans. {_SHAPE}",)
         return InputError(*parts, side=self._side, sentence=sentence, position=position)
-
-
-def _as_dict(span: Any, options: SpanOptions) -> dict[str, Any]:
-    """What is no span gets a start alone, which the checks then refuse."""
-    plain = span if type(span) is dict else as_plain(span)
-    if isinstance(plain, dict):
-        return plain
-    if not isinstance(plain, list) or len(plain) < 2:
-        return {"start": repr(plain)}
-    named = dict(zip({3: TRIPLE, 2: PAIR}.get(len(plain), ()), plain))
-    return named if named and not options.rows else named | {str(place): each for place, each in enumerate(plain)}
 
 
 def _either(takes_new: bool, new: Any, old: Any) -> Any:

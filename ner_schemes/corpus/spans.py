@@ -1,6 +1,7 @@
 """One side's spans, checked and in columns."""
 
 import dataclasses
+import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
@@ -17,8 +18,8 @@ from ner_schemes.arrays import (
     offsets_of,
     owners_of,
 )
-from ner_schemes.corpus.span_keys import SpanOptions
-from ner_schemes.corpus.values import Values
+from ner_schemes.corpus.span_keys import POSITION_AND_TYPE_KEYS, SCORE_KEYS, SpanOptions, keys_of, rows_for
+from ner_schemes.corpus.values import Values, as_plain
 from ner_schemes.messages import InputError, Setting
 
 
@@ -81,6 +82,21 @@ class SpanTable(Sequence[list[Any]]):
         values = self.written.at(path)
         numbers = values.numbers()
         return values.to_list() if numbers is None else numbers
+
+    def other_keys(self, rows: Array) -> list[dict[str, Any]]:
+        """For writing the spans anew: all that each has besides its place and type, with its score under that name."""
+        if self.written is None or self.options is None:
+            return [{} for _ in rows]
+        layouts = tuple(row for row in rows_for(self.written.keys, self.options.rows) if row.start or row.is_unfound)
+        left_out = POSITION_AND_TYPE_KEYS | keys_of(layouts + self.options.rows, "start", "end", "length", "type")
+        spans = (span if type(span) is dict else as_plain(span) for span in self.spans(rows))
+        others = [
+            {key: span[key] for key in span if key not in left_out} if type(span) is dict else {} for span in spans
+        ]
+        for own, score in zip(others, () if self.scores is None else self.scores[rows].tolist()):
+            if own.keys().isdisjoint(SCORE_KEYS) and not math.isnan(score):
+                own["score"] = score
+        return others
 
     def spans(self, rows: Array) -> list[Any]:
         """As they were given or, where that is not kept, in brief."""

@@ -1,14 +1,14 @@
 """Writes the extractions that an estimator kept, in the shape that they came in."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
-from ner_schemes.corpus.converters import as_span
 from ner_schemes.corpus.corpus import Corpus
+from ner_schemes.corpus.span_keys import SpanOptions, as_dict
 from ner_schemes.corpus.tags import OPENERS, OUTSIDE, TAG_RULES
-from ner_schemes.messages import InputError
+from ner_schemes.messages import PREDICTIONS, InputError
 from ner_schemes.options import IGNORED_ID, Options, only
 from ner_schemes.review.estimator import CONFIDENCE
 from ner_schemes.review.loading import Loaded
@@ -66,24 +66,23 @@ def _record(corpus: Corpus, index: int, kept: list[Row], options: Options) -> Ro
         labels = tags.values[tags.offsets[index] : tags.offsets[index + 1]].tolist() if tags.are_ids else tags[index]
         labels, confidences = _kept_tags(labels, kept, options)
         return _with_value(record, key, labels) | {CONFIDENCE: confidences}
-    spans = [_as_dict(row["_span"]) for row in kept]
+    spans = [as_dict(row["_span"], SpanOptions.of(options, PREDICTIONS)) for row in kept]
     if corpus.unread_answers and corpus.unread_answers[index] is not None:
         return record  # so that it is still counted as unparsed
     return _with_value(record, key, [{**span, **only([CONFIDENCE], row)} for span, row in zip(spans, kept)])
 
 
-def _as_dict(span: Any) -> Mapping[str, Any]:
-    if isinstance(span, Mapping):
-        return span
-    return {"text": span[0], "label": span[1]} if len(span) == 2 else as_span(*span)
-
-
-def _with_value(record: Row, key: str, value: Any) -> Row:
-    """The key may be a path such as model.entities."""
-    outer, _, inner = key.partition(".")
-    if inner and key not in record and isinstance(record.get(outer), dict):
-        return record | {outer: _with_value(record[outer], inner, value)}
-    return record | {key: value}
+def _with_value(record: Row, path: str, value: Any) -> Row:
+    """The path may lead through dicts and lists, as model.entities and runs.0 do."""
+    outer, _, inner = path.partition(".")
+    held = record.get(outer) if inner and path not in record else None
+    if isinstance(held, dict):
+        return record | {outer: _with_value(held, inner, value)}
+    if isinstance(held, list) and held:
+        place, dot, rest = inner.partition(".")
+        changed = _with_value({str(n): each for n, each in enumerate(held)}, f"{int(place) % len(held)}{dot}{rest}", value)
+        return record | {outer: list(changed.values())}
+    return record | {path: value}
 
 
 def _kept_tags(labels: list[Any], kept: list[Row], options: Options) -> tuple[list[Any], list[float | None]]:

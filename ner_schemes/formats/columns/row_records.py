@@ -44,7 +44,7 @@ def holds_records(rows: Iterator[Row], request: Request) -> bool:
             return True
         if OUTSIDE in header:  # it is a token such as "label", with its tag
             return False
-        first_rows = list(islice(rows, _FIRST_ROWS))
+        first_rows = list(islice(rows, _FIRST_ROWS)) or [(0, [""] * len(header))]
         if are_span_rows(Values([dict(zip(header, map(str.strip, cells))) for _, cells in first_rows]), request):
             return True
         rows = chain(first_rows, rows)
@@ -65,6 +65,8 @@ def records_in(rows: Iterator[Row], origin: Origin) -> RecordTable:
     if repeated := [heading for heading in header if heading and header.count(heading) > 1]:
         raise InputError(f"more than one column is headed {quoted(repeated[0])}. Rename one.", place=origin.name)
     filled = [(number, cells) for number, cells in rows if any(map(str.strip, cells)) and cells != written]
+    if not filled:
+        raise InputError(f"{origin.name} has only a header. For no entities at all, add a row with nothing but an id.")
     records = [_record(header, cells, f"{origin.name}, {origin.counted} {number}") for number, cells in filled]
     return RecordTable(Values(records), Items(origin, lines=np.array([line for line, _ in filled]), records=records))
 

@@ -115,6 +115,9 @@ class _Reader:
         paths = [path for path, form in found if form or (side != REFERENCES and str in self._table.column(path).kinds)]
         paths += [key for key in unread if self._form(key, True) in (TAGS, SPANS, UNCLEAR)]
         problem = f"none of the keys {quoted(list(children))} holds tags or spans."
+        if not paths and sum(children[key].kinds == {float} for key in unread) > 1:
+            advice = " If each record is one entity, say which keys hold its start, end and type with "
+            return InputError(f"{problem} {A_LAYOUT}", advice, Setting("span_keys"), ".")
         if not paths:
             return InputError(f"{problem} {A_LAYOUT}")
         return InputError(
