@@ -193,6 +193,32 @@ def test_a_fault_in_a_python_list_is_found(content, line):
         read_file(content.encode())
 
 
+def test_records_that_failed_predict_nothing_whatever_they_lack():
+    result = score(**read_files(lines(RECORDS), lines([None, RECORDS[1], {"id": "u3", "error": "timeout"}])).sides)
+    assert (result["strict"]["correct"], result["strict"]["possible"], result["unanswered"]) == (1, 3, 2)
+    tagged = [{"tokens": ["in", "Oslo"], "tags": ["O", "B-LOC"]}, {"tokens": ["Ann"], "tags": ["B-PER"]}]
+    for failed in (None, {"tokens": tagged[0]["tokens"]}):
+        assert strict(lines(tagged), lines([failed, tagged[1]])) == (1, 2, 1)
+    assert strict(lines(tagged), dumped([None, ["B-PER"]])) == (1, 2, 1)
+
+
+def test_a_reference_with_no_value_has_no_spans_however_it_was_read():
+    corpus = read_file(lines([*RECORDS[:2], RECORDS[2] | {"entities": None}]))
+    result = score(references=corpus, predictions=SPANS)
+    assert (result["overall_f1"], result.get("unanswered", 0)) == (1, 0)
+
+
+def test_a_table_with_no_entities_at_all():
+    with pytest.raises(InputError, match="add a row with nothing but an id"):
+        read_file(b"id,start,end,label\n")
+    assert strict(lines(RECORDS), b"id,start,end,label\nu1,,,\n") == (0, 3, 0)
+
+
+def test_ids_that_a_table_of_entities_lacks_are_empty_items():
+    assert strict(lines(RECORDS), as_csv(ROWS[1:2])) == (1, 3, 1)
+    assert strict(as_csv(ROWS[1:2]), lines(RECORDS)) == (1, 1, 3)
+
+
 def test_shards(write):
     for name in ("test-00001-of-00002", "train-00000-of-00001"):
         folder = write(f"data/{name}.parquet", as_parquet(RECORDS[1:])).parent

@@ -119,6 +119,14 @@ def test_unexplained_keys_are_refused_until_they_are_named(span, keys, write):
     assert strict(read_file(path, span_keys=keys)) == (1, 1, 1)
 
 
+def test_a_dict_of_lists_takes_span_keys():
+    assert strict([{"a": [11], "b": [16], "c": ["LOC"]}], span_keys={"start": "a", "end": "b", "type": "c"}) == (
+        1,
+        1,
+        1,
+    )
+
+
 def test_keys_that_can_be_neither_offsets_nor_the_type_are_harmless():
     span = {"text": "Marsk", "label": "LOC", "id": 3, "score": 1, "prob": 0.5, "link": "Q12", "start": None}
     assert strict([[span | {"sure": True}]], texts=[TEXT]) == (1, 1, 1)

@@ -69,6 +69,7 @@ def join(corpora: Corpora, options: Options) -> dict[str, Corpus]:
     for side, link in links.items():
         pair = Pair(name, first, side, corpora[side])
         joined[side] = pair.corpus.noting(joined_by=POSITION) if link is None else _in_order(pair, link, options)
+        joined[side] = _with_failures_filled(pair._replace(corpus=joined[side]), options)
     for side in joined:
         if side == REFERENCES or name != REFERENCES or _has_no_annotation_there(joined[side], joined[name]):
             joined = _without_set_aside(joined, side)
@@ -146,6 +147,21 @@ def _arranged(pair: Pair, link: Link, options: Options) -> Corpus:
         raise InputError(problem, *advice, place=first.place(pair.first_side, index))
     had_failed = arranged.is_unanswered
     return arranged.replaced(is_unanswered=is_absent if had_failed is None else is_absent | had_failed)
+
+
+def _with_failures_filled(pair: Pair, options: Options) -> Corpus:
+    """A record that failed may lack the words and tags that the others have. It takes the first side's words."""
+    corpus, has_failed = pair.corpus, pair.corpus.is_unanswered
+    if has_failed is None or corpus.answers is not None or len(corpus) != len(pair.first):
+        return corpus
+    columns = [each for each in (corpus.texts, corpus.tokens, corpus.tags) if each is not None]
+    blank = [index for index in has_failed.nonzero()[0].tolist() if not all(column[index] for column in columns)]
+    if not blank:
+        return corpus
+    order = np.arange(len(corpus))
+    order[blank] = -1
+    filled = _with_empty_items(pair.side, corpus, order, pair.first, options)
+    return filled.replaced(is_unanswered=has_failed, lines=corpus.lines, ids=corpus.ids, records=corpus.records)
 
 
 def _with_empty_items(side: str, corpus: Corpus, order: Array, other: Corpus, options: Options) -> Corpus:

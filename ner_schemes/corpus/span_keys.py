@@ -162,7 +162,12 @@ def spans_in_dict(sentence: Mapping[Any, Any]) -> list[Any] | None:
         return None
     has_offsets = "fragments" in keys or any(row.start for row in rows_for(frozenset(keys)))
     has_numbers = any(type(each) is int for column in columns for each in column[:1])  # which no list of names has
-    if has_offsets or (has_numbers and keys.isdisjoint(_RECORD_KEYS - {"label", "text"})) or "start" in keys or are_fields_of_mentions(keys):
+    if (
+        has_offsets
+        or (has_numbers and keys.isdisjoint(_RECORD_KEYS - {"label", "text"}))
+        or "start" in keys
+        or are_fields_of_mentions(keys)
+    ):
         return [dict(zip(keys, span)) for span in zip(*columns)] if len(set(map(len, columns))) == 1 else None
     if not keys.isdisjoint(_RECORD_KEYS):
         return None

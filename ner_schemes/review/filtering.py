@@ -80,7 +80,9 @@ def _with_value(record: Row, path: str, value: Any) -> Row:
         return record | {outer: _with_value(held, inner, value)}
     if isinstance(held, list) and held:
         place, dot, rest = inner.partition(".")
-        changed = _with_value({str(n): each for n, each in enumerate(held)}, f"{int(place) % len(held)}{dot}{rest}", value)
+        changed = _with_value(
+            {str(n): each for n, each in enumerate(held)}, f"{int(place) % len(held)}{dot}{rest}", value
+        )
         return record | {outer: list(changed.values())}
     return record | {path: value}
 
