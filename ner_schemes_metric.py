@@ -91,7 +91,7 @@ Example:
 # The public functions that take the options of `compute`.
 _SCORERS = (
     *("agreement", "benchmark", "breakdown", "changes", "compare"),
-    *("count", "errors", "extractions", "score", "sweep", "vote"),
+    *("count", "errors", "extractions", "score", "score_each", "sweep", "vote"),
 )
 _EVALUATE_KEYWORDS = frozenset(inspect.signature(evaluate.Metric.__init__).parameters) - {"self", "kwargs"}
 

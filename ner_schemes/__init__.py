@@ -7,6 +7,7 @@ from ner_schemes.analysis.comparison import Benchmark, Comparison, benchmark, co
 from ner_schemes.analysis.gates import check_rules
 from ner_schemes.analysis.inspection import Inspection, inspect
 from ner_schemes.analysis.mistakes import ErrorAnalysis, errors
+from ner_schemes.analysis.rewards import ItemScores, score_each
 from ner_schemes.analysis.slices import Breakdown, breakdown
 from ner_schemes.analysis.systems import Runs
 from ner_schemes.analysis.thresholds import Sweep, sweep
@@ -50,6 +51,7 @@ __all__ = [
     "Estimator",
     "InputError",
     "Inspection",
+    "ItemScores",
     "Listing",
     "Notice",
     "Runs",
@@ -79,6 +81,7 @@ __all__ = [
     "report_page",
     "sample",
     "score",
+    "score_each",
     "spans_from_mentions",
     "spans_from_tags",
     "sweep",

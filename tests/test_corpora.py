@@ -14,6 +14,7 @@ from ner_schemes import (
     read_file,
     read_files,
     score,
+    score_each,
     spans_from_mentions,
     spans_from_tags,
     sweep,
@@ -186,3 +187,20 @@ def test_coverage_at_a_threshold(corpora, least, covered):
 def test_the_map_suggested_for_pud(corpora):
     files = read_files(corpora / "bert_on_pud/gold.jsonl", corpora / "bert_on_pud/predicted.jsonl")
     assert errors(**files.sides, type_map={"PER": "PERSON"}).suggested_type_map == {"PER": "PERSON", "MISC": "O"}
+
+
+def test_each_sentences_f1(corpora):
+    files = read_files(corpora / "wnut17/emerging.test.annotated", corpora / "wnut17/submissions/uh_ritual")
+    scores = score_each(**files.sides).scores
+    assert (len(scores), scores.count(1), scores.count(0)) == (1287, 701, 460)
+    assert sum(scores) / len(scores) == pytest.approx(0.604049, abs=1e-6)
+
+
+def test_a_real_models_outputs_score_singly_as_they_do_together(corpora):
+    references, predictions = read_files(corpora / "bert_on_pud/gold.jsonl", corpora / "bert_on_pud/predicted.jsonl")
+    together = score_each(predictions=predictions, references=references, entity_types=PUD_TYPES).scores
+    for item, expected in enumerate(together):
+        own = slice(item, item + 1)
+        alone = score_each(predictions=predictions[own], references=references[own], entity_types=PUD_TYPES)
+        assert (alone.scores, alone.unread) == ([expected], {})
+    assert score_each(predictions=list(references), references=references).scores == [1] * 1000

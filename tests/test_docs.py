@@ -15,9 +15,9 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```$", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
 
 
-def for_pages_with(language, but=None):
+def for_pages_with(language, but=()):
     return pytest.mark.parametrize(
-        "page", [page for page in PAGES if blocks(page, language) and page.name != but], ids=lambda page: page.name
+        "page", [page for page in PAGES if blocks(page, language) and page.name not in but], ids=lambda page: page.name
     )
 
 
@@ -47,7 +47,7 @@ def test_commands(page, capsys):
         assert doctest.OutputChecker().check_output(expected, output, doctest.ELLIPSIS), output
 
 
-@for_pages_with("python", but="moving.md")  # test_seqeval.py runs its block
+@for_pages_with("python", but=("moving.md", "language-models.md"))  # test_seqeval.py and test_rewards.py run those
 def test_trainer_lines(page, tiny_model, metric):
     import transformers
 

@@ -34,6 +34,7 @@ RESULTS = {
         ),
         "change",
     ),
+    "item scores": (lambda: ner_schemes.score_each(**GIVEN), "feedback"),
     "sweep": (lambda: ner_schemes.sweep(**GIVEN), "strict_f1"),
     "audit": (lambda: ner_schemes.audit(SIMULATED / "judged.csv"), "interval_low"),
     "calibration": (lambda: ner_schemes.calibrate(SIMULATED / "judged.csv"), "threshold"),

@@ -81,7 +81,8 @@ def on_bare_line(sides: Sequence[SpanTable], unit: str | None) -> Line:
     for spans in sides:
         np.maximum.at(extents, spans.sentence_of_pieces(), spans.end)
     if extents.sum(dtype=float) >= 2**62:
-        raise InputError("The sentences' last offsets add up to more than 2**62. Count from each sentence's start.")
+        problem = "The sentences' last offsets add up to more than 2**62. Count from each sentence's start."
+        raise InputError(problem, sentence=int(extents.argmax()))
     offsets = offsets_of(extents)
     return Line([pieces_of(spans, offsets, has_text=False) for spans in sides], offsets, unit, None)
 

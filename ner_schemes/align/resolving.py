@@ -149,7 +149,7 @@ class _Offsets:
         misfits = {unit: self._misfit(unit, each, is_named) for unit, each in allowed.items()}
         left = {unit: each for unit, each in allowed.items() if not misfits[unit]}
         is_settled = is_named or (left and all(map(_is_checked, left.values())))
-        if not is_settled and self._spans.words is not None:
+        if not is_settled and self._spans.words is not None and len(self._spans.start):
             left = self._proved_by_words() or left
         if not left:
             raise self._refusal(list(allowed), next(filter(None, misfits.values())))

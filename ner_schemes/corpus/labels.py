@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from enum import Enum
 from itertools import compress, pairwise
 from numbers import Real
@@ -69,7 +69,7 @@ class LabelBatch(NamedTuple):
         return InputError(*parts, side=side, sentence=sentence, position=position)
 
 
-def holds_labels(rows: Rows) -> bool | None:
+def holds_labels(rows: Iterable[Sequence[Any]]) -> bool | None:
     """Whether the first thing in the rows is a tag, an id or logits, and not a span; None where all are empty."""
     for row in rows:
         if row:

@@ -201,12 +201,12 @@ class _SpanReader:
         for row in is_mention.nonzero()[0].tolist():
             words[row] = as_plain(others[row] if words[row] is None else words[row])
             span = spans[row] if isinstance(spans[row], dict) else {}
+            if not isinstance(words[row], str | None):
+                raise self._refusal(row, "has no string for its words", self._unexplained(span))
             if names[row] in (None, ""):
                 names[row] = UNTYPED if is_vouched_for[row] else self._type_of_mention(row, span, words[row])
             if words[row] is None and (keys := self._unexplained(span)):
                 raise self._refusal(row, "has neither offsets nor words under a known key", keys)
-            if not isinstance(words[row], str | None):
-                raise self._refusal(row, "has no string for its words", self._unexplained(span))
         return Values(names), Values(words)
 
     def _refuse_offsets(self, rows: Array, for_words: tuple[SpanKeys, ...]) -> None:

@@ -13,6 +13,7 @@ from ner_schemes.analysis.disagreements import Disagreements
 from ner_schemes.analysis.gates import GateEntry
 from ner_schemes.analysis.inspection import Inspection, description_of, inspect
 from ner_schemes.analysis.mistakes import ErrorAnalysis
+from ner_schemes.analysis.rewards import ItemScores
 from ner_schemes.analysis.slices import Breakdown
 from ner_schemes.analysis.systems import Tested
 from ner_schemes.analysis.thresholds import Sweep
@@ -150,6 +151,14 @@ def _listing_view(listing: Listing[NamedTuple]) -> View:
         notes += more
     note = " ".join(filter(None, notes))
     return View([row._asdict() for row in listing], sheet, [shown], [note] if note else [])
+
+
+@view_of.register
+def _item_scores_view(each: ItemScores) -> View:
+    header, rows = ("sentence", "score", "feedback"), list(zip(range(len(each.scores)), each.scores, each.feedback))
+    sheet = Table(f"Each item's {each.scheme} score", header, rows)
+    shown = sheet._replace(rows=[(item + 1, *rest) for item, *rest in rows])
+    return View([dict(zip(header, row)) for row in rows], sheet, [shown], [_COUNTING])
 
 
 def _for_people(table: Table) -> tuple[Table, list[str]]:

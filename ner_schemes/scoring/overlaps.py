@@ -1,13 +1,13 @@
 """Which entities overlap, and by how much. This is all that differs between the kinds of entity."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ner_schemes.arrays import Array, flatten, indexes_of_runs, lengths_of, offsets_of, owners_of, ranks_within
 from ner_schemes.corpus.entities import EntityTable
-from ner_schemes.corpus.words import Finder
+from ner_schemes.corpus.words import Finder, Words
 
 
 class Overlaps(NamedTuple):
@@ -37,7 +37,7 @@ def overlaps_among(entities: EntityTable, rows: Array, split: int) -> Overlaps:
 
 def _among_mentions(entities: EntityTable, rows: Array, split: int) -> Overlaps:
     """Two mentions overlap if one's words are an unbroken run in the other's."""
-    from scipy.sparse import coo_matrix
+    from scipy.sparse import csr_array
     from scipy.sparse.csgraph import connected_components
 
     # A node is one wording in one sentence on one side. It links to the other side's nodes for the runs that it holds.
@@ -45,10 +45,8 @@ def _among_mentions(entities: EntityTable, rows: Array, split: int) -> Overlaps:
     keys = 2 * entities.start[rows] + sides
     nodes, first, copies = np.unique(keys, return_index=True, return_counts=True)
     wordings, number = (*(entities.wordings or ()), ()), entities.wording_numbers(rows[first])
-    used, place_in_used = np.unique(number, return_inverse=True)
-    number_of = {wordings[each]: each for each in used.tolist()}
-    finder = Finder(number_of)
-    runs = [[number_of[run] for run in finder.find(wording)] for wording in number_of]
+    used, place_in_used = np.unique(2 * number + nodes % 2, return_inverse=True)
+    runs = _runs_of_other_side(wordings, [divmod(each, 2) for each in used.tolist()])
     sizes, inner = lengths_of(runs), np.array(flatten(runs), np.int64)
     outer = owners_of(sizes[place_in_used])
     held = inner[indexes_of_runs(offsets_of(sizes)[place_in_used], sizes[place_in_used])]
@@ -56,7 +54,8 @@ def _among_mentions(entities: EntityTable, rows: Array, split: int) -> Overlaps:
     other, is_prediction = nodes.searchsorted(wanted).clip(max=len(nodes) - 1), nodes[outer] % 2 == 1
     is_link = (nodes[other] == wanted) & ~(is_prediction & (held == number[outer]))  # the same words link once
     links = np.where(is_prediction, [other, outer], [outer, other])[:, is_link]  # [side, link]
-    graph = coo_matrix((np.ones(links.shape[1]), tuple(links)), (len(nodes), len(nodes)))
+    edges_of_nodes = offsets_of(np.bincount(outer[is_link], minlength=len(nodes))).astype(np.int32)
+    graph = csr_array((np.ones(links.shape[1]), other[is_link].astype(np.int32), edges_of_nodes), (len(nodes),) * 2)
     count, tangle_of_node = connected_components(graph, directed=False)
 
     tangle = tangle_of_node[nodes.searchsorted(keys)]
@@ -75,6 +74,16 @@ def _among_mentions(entities: EntityTable, rows: Array, split: int) -> Overlaps:
 
     candidates = np.bincount(tangle_of_link, pairs_of_link, count).astype(np.int64)
     return Overlaps(rows[order], edges, candidates, find_candidates)
+
+
+def _runs_of_other_side(wordings: Sequence[Words], used: list[tuple[int, int]]) -> list[list[int]]:
+    """For each (wording, side), the other side's wordings that it holds.
+
+    A side is not searched for its own, which for a model that loops takes the fourth power of its repeats.
+    """
+    number_of = {wordings[number]: number for number, _ in used}
+    finders = [Finder(wordings[number] for number, side in used if side == own) for own in (0, 1)]
+    return [[number_of[run] for run in finders[1 - side].find(wordings[number])] for number, side in used]
 
 
 def measure(entities: EntityTable, pairs: Array) -> tuple[Array, Array]:

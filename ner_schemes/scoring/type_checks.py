@@ -21,6 +21,18 @@ def check_named_types(written: Collection[str], options: Options) -> None:
     """`written` are the types that occur, before `type_map`."""
     if not (options.type_map or options.entity_types or options.min_scores):
         return
+    check_for_slips(written, options)
+    renamed = set(options.renamed(written)) - {OUTSIDE}
+    if options.entity_types and renamed and renamed.isdisjoint(options.entity_types):
+        raise InputError(
+            "No entity has a type in ",
+            Setting("entity_types", list(options.entity_types)),
+            f". The types that occur are {quoted(sorted(renamed))}.",
+        )
+
+
+def check_for_slips(written: Collection[str], options: Options) -> None:
+    """Refuses a name in the options that does not occur, if one that is nearly the same does."""
     renamed = set(options.renamed(written)) - {OUTSIDE}
     new_names = options.new_names
     for option, names, occurring, mentioned in (
@@ -43,12 +55,6 @@ def check_named_types(written: Collection[str], options: Options) -> None:
     for name in options.min_scores.keys() & new_names.keys() - renamed - set(new_names.values()):
         problem = f" goes by the new names, and {quoted(name)} is now {quoted(new_names[name])}. Use that."
         raise InputError(Setting("min_score"), problem)
-    if options.entity_types and renamed and renamed.isdisjoint(options.entity_types):
-        raise InputError(
-            "No entity has a type in ",
-            Setting("entity_types", list(options.entity_types)),
-            f". The types that occur are {quoted(sorted(renamed))}.",
-        )
 
 
 def suggested_type_map(entities: EntityTable, written: Collection[str], options: Options) -> dict[str, str] | None:
