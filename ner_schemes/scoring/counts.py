@@ -8,7 +8,7 @@ from itertools import compress
 import numpy as np
 
 from ner_schemes.arrays import Array
-from ner_schemes.messages import InputError, Setting, notify
+from ner_schemes.messages import InputError, Setting
 from ner_schemes.options import POSITION, WORD, Options
 from ner_schemes.scoring.clusters import SentenceCounts
 from ner_schemes.scoring.intervals import score_intervals, total_intervals
@@ -69,8 +69,6 @@ class Counts:
         if not self.sentences:
             raise InputError(NO_INPUT)
         check_named_types(self.written_types, self.options)
-        if unanswered := self.side_counts.get("unanswered"):
-            notify(f"Items with no answer ({unanswered:,}) predict nothing, so their references count as missed.")
         expected, predicted = (self.tally @ _SIDE_OF_STATE).T.tolist()
         if 0 in expected or len(set(map(str.casefold, self.types))) < len(self.types):
             names = list(compress(self.types, expected)), list(compress(self.types, predicted))
