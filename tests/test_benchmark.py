@@ -148,6 +148,10 @@ def test_the_table_is_a_papers():
     assert r"| \[a\]\_b \& 50% \\input{x} \$\|\*\#\<i\> |" in format_report(table(HOSTILE), format="markdown")
 
 
+def test_sets_may_be_named_by_years():
+    assert "2020</th>" in benchmark({"a": {2020: finding(9)}}, {2020: finding(40)})._repr_html_()
+
+
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
 def test_the_latex_compiles(tmp_path):
     gate = benchmark({HOSTILE: SETS, "* new\n\\stop": on_sets(9, 9)}, SETS, against_first=True)

@@ -343,7 +343,8 @@ def benchmark_view(result: Result) -> View:
     near_best = {name for name, pair in with_best.items() if not pair["significant"]}
     columns = [{name: row["sets"][each] for name, row in systems.items()} for each in result["sets"]]
     standings = [*(_standings(column, tested.key) for column in columns), _standings(systems, tested.key, near_best)]
-    scores = Table(f"{tested.title} in percent", ["system", *result["sets"], "mean"], list(zip(systems, *standings)))
+    header = ["system", *map(str, result["sets"]), "mean"]
+    scores = Table(f"{tested.title} in percent", header, list(zip(systems, *standings)))
     tests = [[*map(pair.get, _TESTS), "yes" if pair["significant"] else "no"] for pair in pairs]
     differences = Table(f"Differences in mean {tested}, a minus b", [*_TESTS, "significant"], tests)
 
