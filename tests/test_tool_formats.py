@@ -233,6 +233,18 @@ def test_parquet_that_is_damaged_or_too_large(write, tmp_path, monkeypatch):
         read_file(tmp_path / "b.parquet")
 
 
+def test_a_repeated_column_that_is_not_scored_is_not_unpacked(tmp_path, monkeypatch):
+    import pyarrow as pa
+    import pyarrow.parquet
+
+    prompts = ["a" * 1000, None, "b" * 1000, "a" * 1000] * 1250
+    pyarrow.parquet.write_table(pa.table({"prompt": prompts, "tags": [["B-X"]] * 5000}), tmp_path / "a.parquet", 2000)
+    monkeypatch.setattr(interface, "MAX_BYTES", 200_000)
+    corpus = read_file(tmp_path / "a.parquet")
+    assert (corpus.meta.column("prompt"), corpus.records[2]["prompt"]) == (prompts, prompts[2])
+    assert strict(tmp_path / "a.parquet", tmp_path / "a.parquet") == (5000,) * 3
+
+
 def test_a_data_frame():
     import numpy as np
     import pandas as pd

@@ -191,6 +191,10 @@ class ArrowValues(Values):
         return ArrowValues(self._values.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, indexes])))
 
     def to_list(self) -> list[Any]:
+        if hasattr(self._values.type, "index_type") and self.kinds == {str}:  # each distinct string is made once
+            strings, (codes, names) = np.full(len(self), None), self._coded
+            strings[~self.is_missing()] = np.array(names, object)[codes]
+            return list(strings)
         return self._values.to_pylist()  # type: ignore[no-any-return]
 
     def copies(self) -> list[Any]:
@@ -237,6 +241,10 @@ class ArrowValues(Values):
         import pyarrow.compute as pc
 
         strings = self._values.drop_null() if self.has_missing else self._values
+        if pa.types.is_dictionary(strings.type):
+            chunks = strings.unify_dictionaries().chunks
+            used, codes = np.unique(_as_numpy(pa.chunked_array([each.indices for each in chunks])), return_inverse=True)
+            return codes, tuple(chunks[0].dictionary[index].as_py() for index in used.tolist())
         chunks = pc.dictionary_encode(strings, memory_pool=pa.system_memory_pool()).chunks
         names = tuple(chunks[-1].dictionary.to_pylist())
         indices = [np.from_dlpack(chunk.indices) for chunk in chunks if len(chunk)]
@@ -274,6 +282,8 @@ def _kinds_of(types: frozenset[type]) -> frozenset[type]:
 def _kind_in_arrow(own: Any) -> type:
     import pyarrow as pa
 
+    if pa.types.is_dictionary(own):
+        return _kind_in_arrow(own.value_type)
     if pa.types.is_nested(own):
         return dict if pa.types.is_struct(own) else list
     return bool if pa.types.is_boolean(own) else str if str(own).endswith("string") else float

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ner_schemes.arrays import flatten
 from ner_schemes.corpus.containers import class_names, with_class_names
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.items import Items, Origin
@@ -17,11 +18,12 @@ from ner_schemes.corpus.values import ArrowValues
 from ner_schemes.formats.interface import Format, InputFile, Request, as_input_file
 from ner_schemes.formats.records.keys import key_choices
 from ner_schemes.formats.records.layouts import read_records
-from ner_schemes.formats.records.table import RecordTable
+from ner_schemes.formats.records.table import RecordTable, is_documented
 from ner_schemes.messages import InputError, quoted
 
 _STATE, _SPLITS, _INFO = "state.json", "dataset_dict.json", "dataset_info.json"
 _ROWS_AT_ONCE = 1024
+_SMALL_DICTIONARY = 100_000  # bytes, of which each batch of rows gets a copy
 # As the Hub, Dask and Spark name them: test-00001-of-00004, 0001, part.1 and part-00001-<hash>.snappy.
 _SHARD = re.compile(
     r"(?P<split>.*?)(?:part[-.]|(?:^|-)(?=\d{4}\Z|\d{5}))(?P<number>\d+)(?:-of-(?P<count>\d+))?(?:[-.].*)?"
@@ -80,6 +82,8 @@ def _plain(column: Any) -> Any:
     """With only what JSON could hold. A column of anything else, such as images, keeps just the name of its type."""
     import pyarrow as pa
 
+    if pa.types.is_dictionary(column.type) and pa.types.is_string(column.type.value_type):
+        return column
     try:
         kind = _plain_type(column.type)
         return column if kind == column.type else column.cast(kind)
@@ -107,36 +111,46 @@ def _plain_type(kind: Any) -> Any:
 
 def _read_parquet(file: InputFile, request: Request) -> list[Corpus]:
     shards = [as_input_file(path) for path in _shards_of_split(file, request)] if file.is_folder else [file]
+    import pyarrow as pa
+    from pyarrow.parquet import ParquetFile
+
     tables: list[Any] = []
+    notes = None
     for shard in shards:
-        tables.append(_parquet_table(shard, file, sum(table.nbytes for table in tables)))
-        if not tables[-1].schema.equals(tables[0].schema) or _features(tables[-1].schema) != _features(
-            tables[0].schema
-        ):
+        data, size = shard.data, sum(table.nbytes for table in tables)
+        with _opening(shard, "Parquet"):
+            metadata = ParquetFile(pa.BufferReader(data)).metadata
+            groups = map(metadata.row_group, range(metadata.num_row_groups))
+            _check_size(size + sum(group.total_byte_size for group in groups), file)
+            notes = _repeated_notes(metadata, request) if notes is None else notes
+            parquet = ParquetFile(pa.BufferReader(data), metadata=metadata, read_dictionary=notes)
+            batches = _within_limit(parquet.iter_batches(_ROWS_AT_ONCE), file, size)
+            tables.append(pa.Table.from_batches(batches, parquet.schema_arrow))
+            tables[-1].validate(full=True)
+        own, first = tables[-1].schema, tables[0].schema
+        if not own.equals(first) or _features(own) != _features(first):
             problem = f"its columns or labels are not those of {shards[0].name}. Keep only one table's shards here."
             raise InputError(problem, place=shard.name)
-    import pyarrow as pa
 
-    files = tuple(shard.name for shard, table in zip(shards, tables) for _ in range(len(table))) if shards[1:] else None
     lines = np.concatenate([np.arange(len(table)) + 1 for table in tables])
-    return read_arrow(
-        pa.concat_tables(tables), Items(Origin(file.name, PARQUET.name, "row"), files=files, lines=lines), request
-    )
+    items = Items(Origin(file.name, PARQUET.name, "row"), lines=lines)
+    if file.is_folder:
+        items = items.replaced(files=flatten([shard.name] * len(table) for shard, table in zip(shards, tables)))
+    return read_arrow(pa.concat_tables(tables), items, request)
 
 
-def _parquet_table(shard: InputFile, whole: InputFile, size_before: int) -> Any:
-    data = shard.data
-    with _opening(shard, "Parquet"):
-        import pyarrow as pa
-        from pyarrow.parquet import ParquetFile
-
-        parquet = ParquetFile(pa.BufferReader(data))
-        groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
-        _check_size(size_before + sum(group.total_byte_size for group in groups), whole)
-        batches = _within_limit(parquet.iter_batches(_ROWS_AT_ONCE), whole, size_before)
-        table = pa.Table.from_batches(batches, parquet.schema_arrow)
-        table.validate(full=True)
-    return table
+def _repeated_notes(metadata: Any, request: Request) -> list[str]:
+    """Columns of a few strings, such as a prompt in every row, that will not be scored. They are never spelled out."""
+    named = {request.text_column, *request.headings}
+    groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
+    notes = []
+    for index in range(metadata.num_columns):
+        column = metadata.schema.column(index)
+        is_note = column.path == column.name and column.path not in named and not is_documented(column.path)
+        if is_note and str(column.logical_type) == "String":
+            sizes = (group.column(index).total_uncompressed_size for group in groups)
+            notes += [column.path] if max(sizes, default=0) < _SMALL_DICTIONARY else []
+    return notes
 
 
 def _parquet_paths(file: InputFile) -> list[Path]:

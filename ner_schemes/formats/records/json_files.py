@@ -27,7 +27,7 @@ from ner_schemes.formats.records.keys import (
     start_of_spans,
 )
 from ner_schemes.formats.records.layouts import LAYOUTS, Layout, read_records
-from ner_schemes.formats.records.table import BARE_KEY, ID_KEYS, TOKEN_KEYS, RecordTable
+from ner_schemes.formats.records.table import BARE_KEY, ID_KEYS, TOKEN_KEYS, RecordTable, is_documented
 from ner_schemes.messages import PREDICTIONS, InputError, Part, Setting, quoted
 from ner_schemes.options import Options
 
@@ -102,7 +102,7 @@ def _inner_records(value: Any, request: Request) -> list[Any] | None:
         return rows
     if any(name.partition(".")[0] in value for name in request.headings):
         return None
-    if not any(map(_is_documented, value)) and _are_items(list(value.values()), options):
+    if not any(map(is_documented, value)) and _are_items(list(value.values()), options):
         return _keyed_by_id(value)
     found = dict(_lists_of_records(value, options))
     if len(found) > 1:
@@ -113,10 +113,6 @@ def _inner_records(value: Any, request: Request) -> list[Any] | None:
 
 def _path_choices(paths: list[str], request: Request) -> list[Part]:
     return key_choices(request.wanted[0].side, paths, "records")
-
-
-def _is_documented(key: str) -> bool:
-    return is_listed(key) or plain_name(key) in (*TOKEN_KEYS, *ID_KEYS)
 
 
 def _is_record(value: dict[str, Any], request: Request) -> bool:
@@ -171,7 +167,7 @@ def _keyed_by_id(value: dict[str, Any]) -> list[Any]:
 def _rows_of_columns(value: dict[str, Any], options: Options) -> list[Any] | None:
     """For a dict with a list for each key, beside which may stand notes such as a model's name."""
     columns = {key: each for key, each in value.items() if isinstance(each, list)}
-    if len(set(map(len, columns.values()))) != 1 or any(map(_is_documented, value.keys() - columns.keys())):
+    if len(set(map(len, columns.values()))) != 1 or any(map(is_documented, value.keys() - columns.keys())):
         return None
     rows = [dict(zip(columns, row)) for row in zip(*columns.values())]
     table = Values(rows)
@@ -191,7 +187,7 @@ def _lists_of_records(value: dict[str, Any], options: Options, depth: int = 0) -
             if are_spans or _are_records(column, options, may_be_bare=not is_listed(key)):
                 yield key, held
         elif isinstance(held, dict) and held and depth < _MAX_WRAPPERS:
-            if not any(map(_is_documented, held)) and _are_records(Values(list(held.values())), options):
+            if not any(map(is_documented, held)) and _are_records(Values(list(held.values())), options):
                 yield key, _keyed_by_id(held)
             else:
                 yield from ((f"{key}.{path}", own) for path, own in _lists_of_records(held, options, depth + 1))

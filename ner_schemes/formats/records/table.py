@@ -14,6 +14,7 @@ from ner_schemes.corpus.values import Values
 from ner_schemes.formats.interface import Request
 from ner_schemes.formats.literals import printed_list
 from ner_schemes.formats.names import DOCUMENT_NAMES, ID_NAMES, TEXT_NAMES, TOKEN_NAMES, plain_name
+from ner_schemes.formats.records.keys import is_listed
 from ner_schemes.messages import InputError, Part, Setting, quoted
 
 # Under "document", a text could not be told from a document's name. doccano once wrote "data".
@@ -103,6 +104,10 @@ class RecordTable:
 
     def _listed(self, key: str) -> list[Any]:
         return self.column(key, as_written=dict in self.column(key).kinds).to_list()
+
+
+def is_documented(key: str) -> bool:
+    return is_listed(key) or plain_name(key) in (*TOKEN_KEYS, *ID_KEYS)
 
 
 def filled(values: Values, may_lack: Array | None, blank: Any) -> Values:
