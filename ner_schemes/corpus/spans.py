@@ -85,10 +85,11 @@ class SpanTable(Sequence[list[Any]]):
 
     def other_keys(self, rows: Array) -> list[dict[str, Any]]:
         """For writing the spans anew: all that each has besides its place and type, with its score under that name."""
-        if self.written is None or self.options is None:
+        if self.written is None:
             return [{} for _ in rows]
-        layouts = tuple(row for row in rows_for(self.written.keys, self.options.rows) if row.start or row.is_unfound)
-        left_out = POSITION_AND_TYPE_KEYS | keys_of(layouts + self.options.rows, "start", "end", "length", "type")
+        added = self.options.rows if self.options else ()
+        layouts = tuple(row for row in rows_for(self.written.keys, added) if row.start or row.is_unfound)
+        left_out = POSITION_AND_TYPE_KEYS | keys_of(layouts + added, "start", "end", "length", "type")
         spans = (span if type(span) is dict else as_plain(span) for span in self.spans(rows))
         others = [
             {key: span[key] for key in span if key not in left_out} if type(span) is dict else {} for span in spans
