@@ -3,7 +3,7 @@
 A result's type chooses how it is shown. The later layers register that with the three functions here.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from functools import singledispatch
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, get_type_hints
 
@@ -35,6 +35,8 @@ class Table(NamedTuple):
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[object]]
+    shares: Container[str] = ()  # the columns that pages show as percentages
+    drawn: str | None = None  # the column that pages also draw as bars
 
     def with_interval_ends(self) -> "Table":
         """With two columns for each interval."""
@@ -61,6 +63,8 @@ class View(NamedTuple):
     notes: Sequence[str] = ()
     summary: str = ""  # one line, for a repr
     brief: Sequence[Table] = ()  # in place of `tables` where less is asked for
+    lead: Sequence[str] = ()  # the answer in a sentence or two
+    signature: str | None = None
 
 
 @singledispatch

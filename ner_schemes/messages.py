@@ -134,6 +134,18 @@ def listening(listener: Callable[[Notice], None]) -> Iterator[None]:
 
 
 @contextmanager
+def overhearing() -> Iterator[list[Notice]]:
+    """Collects notices, and passes them on at the end."""
+    notices: list[Notice] = []
+    try:
+        with listening(notices.append):
+            yield notices
+    finally:
+        for notice in notices:
+            notify(*notice.args)
+
+
+@contextmanager
 def speaking_of(subject: str, sides: Mapping[str | None, str]) -> Iterator[None]:
     """For one evaluation among several: its notices name the subject, and its errors give the sides other names."""
     notices: list[Notice] = []
@@ -154,10 +166,5 @@ def progress_bar(steps: Iterable[Step], doing: str, unit: str, is_shown: bool = 
         return
     from tqdm.auto import tqdm  # type: ignore[import-untyped, unused-ignore]
 
-    notices: list[Notice] = []
-    try:
-        with tqdm(steps, doing, unit=f" {unit}", leave=False) as bar, listening(notices.append):
-            yield bar
-    finally:
-        for notice in notices:
-            notify(*notice.args)
+    with overhearing(), tqdm(steps, doing, unit=f" {unit}", leave=False) as bar:
+        yield bar

@@ -64,8 +64,8 @@ def test_errors(cli):
 def test_compare_and_sweep(cli, style):
     references, *systems = sorted(SIMULATED.glob("*.jsonl"))
     said = "".join(cli("compare", references, *systems, "--format", style)).replace("\\_", "_")
-    assert "system_a.jsonl is significantly better than system_c.jsonl" in said
-    assert "do not differ significantly" in said
+    assert "system_a.jsonl has the highest strict F1" in said
+    assert "It is significantly better than system_b.jsonl and system_c.jsonl." in said
     assert "0.875" in cli("sweep", references, systems[0], "--thresholds", "0.5,0.875", "--format", style)[0]
 
 

@@ -146,7 +146,7 @@ def test_the_view_ranks_the_best_first_and_keeps_the_signs_of_the_result():
     assert [row[:2] for row in view.tables[0].rows] == [[1, "best"], [2, "fair"], [3, "weak"]]
     for table in (view.tables[1], view.sheet):
         assert table.rows[0][:4] == ["weak", "best", pytest.approx(-0.6), result["pairs"][0]["interval"]]
-    assert view.notes[0].startswith("best is significantly better than weak (60.00 points")
+    assert view.lead[0].startswith("best has the highest")
 
 
 @pytest.mark.parametrize(("types", "entities", "samples"), [(18, 300, 100), (66, 2000, 30)])

@@ -45,9 +45,9 @@ def test_passages_hold_each_word_once_and_every_mistake_whole(seed):
 
 def test_a_passage_names_its_file_and_line(cli, write):
     path = write("long.txt", "a O O\n\n" + "w O O\n" * 999 + "Lima B-LOC O\n")
-    assert f"<h3>Sentence 2, from token 980 · {path}, line 982</h3>" in cli("report", path)[0]
+    assert f"<h3>Sentence 2, from token 980 · {path.name}, line 982</h3>" in cli("report", path)[0]
     text = "some words\n" * 300 + "Lima"
-    assert "Sentence 1, from line 289 of its text" in page_of([(3300, 3304, "LOC")], [], text)
+    assert "Item 1, from line 289 of its text" in page_of([(3300, 3304, "LOC")], [], text)
 
 
 def test_entities_that_cross_or_have_gaps_are_listed_below():
@@ -68,7 +68,7 @@ def test_only_the_prediction_is_too_short():
     page = page_of([(0, 8, "LOC")], [(4, 8, "LOC")], "New York")
     assert "found in part" in lines(page, "Reference")[0]
     assert "too short" in lines(page, "Prediction")[0]
-    assert "<h3>Sentence 1</h3>" in page
+    assert "<h3>Item 1</h3>" in page
 
 
 def test_tables_count_sentences_from_one_and_data_from_zero(cli, write):
@@ -79,7 +79,7 @@ def test_tables_count_sentences_from_one_and_data_from_zero(cli, write):
 
 def test_the_reports_sections(cli):
     page = cli("report", *FILES)[0]
-    assert all(part in page for part in (*(f"{path}, read as columns" for path in FILES), "By entity length"))
+    assert all(part in page for part in (*(f"{path.name}, read as columns" for path in FILES), "By entity length"))
     assert "Left showing" not in page
     asked = cli("report", *FILES, "--coverage", "--train", FILES[0])[0]
     assert all(part in asked for part in ("<h2>Coverage", "<h2>Left showing", "<h2>By seen"))
@@ -95,7 +95,7 @@ def test_score_gives_one_row_for_each_type_unless_asked_for_all(cli):
     row = cli("score", *FILES, "--format", "json")[0]["per_type"]["LOC"]
     (printed,) = [line.split() for line in short.splitlines() if line.startswith("LOC")]
     assert short.startswith("References: ")
-    assert "tags in column or key 2." in short.splitlines()[0]
+    assert "tags in column 2." in short.splitlines()[0]
     assert printed[-4:] == [f"{row[scheme]['f1']:.4f}" for scheme in ("strict", "exact", "partial", "ent_type")]
     assert "Averages over types" not in short
     assert "Averages over types" in full

@@ -1,7 +1,7 @@
 """Every mistake as a row, and the confusion between types."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -15,7 +15,7 @@ from ner_schemes.arrays import Array
 from ner_schemes.checks import one_of
 from ner_schemes.findings import Listing
 from ner_schemes.inputs import Annotations, Keys, Texts, Tokens
-from ner_schemes.messages import PREDICTIONS, InputError, Setting, quoted
+from ner_schemes.messages import PREDICTIONS, InputError, Notice, Setting, overhearing, quoted
 from ner_schemes.options import DEFAULTS, ScoringKeywords
 from ner_schemes.scoring.evaluation import Evaluation, evaluation_of, match
 from ner_schemes.scoring.overlaps import measure
@@ -106,6 +106,7 @@ class Mark(NamedTuple):
     kind: str
     words: str | None
     has_gaps: bool
+    is_made_up: bool | None = None
 
 
 class Mistakes(Listing[Mistake]):
@@ -143,6 +144,8 @@ class Mistakes(Listing[Mistake]):
 class ErrorAnalysis(Mistakes):
     """All mistakes under one scheme, with the `confusion` matrix and the metric's `result` from the same pairing."""
 
+    notices: Sequence[Notice] = ()  # those that were given while it was made
+
     def __init__(self, evaluation: Evaluation, scheme: str, sort: str = "position") -> None:
         entities = self._entities = evaluation.entities
         self.evaluation, self.scheme, self.sentences = evaluation, scheme, evaluation.counts.sentences
@@ -169,7 +172,7 @@ class ErrorAnalysis(Mistakes):
         kinds = [(*KINDS, "correct")[kind] for kind in self._kind[rows]]
         types, starts, ends, words = entity_columns(self.evaluation.lined_up, entities, rows)
         has_gaps = [False] * len(rows) if entities.shape is None else (entities.shape[rows] > 0).tolist()
-        marks = list(map(Mark, starts, ends, types, kinds, words, has_gaps))
+        marks = list(map(Mark, starts, ends, types, kinds, words, has_gaps, self._are_made_up(rows)))
         split = int(np.count_nonzero(rows < entities.references))
         return marks[:split], marks[split:]
 
@@ -318,8 +321,11 @@ def errors(
     """
     settings = DEFAULTS.updated(**options).nested()
     one_of("sort", sort, SORTS)
-    batch = read_batch(predictions, references, texts, tokens, documents)
-    return ErrorAnalysis(evaluation_of(batch, settings), scheme, sort)
+    with overhearing() as notices:
+        batch = read_batch(predictions, references, texts, tokens, documents)
+        analysis = ErrorAnalysis(evaluation_of(batch, settings), scheme, sort)
+    analysis.notices = notices
+    return analysis
 
 
 def kinds_of(evaluation: Evaluation, scheme: str) -> Array:

@@ -21,6 +21,7 @@ from ner_schemes.models.running import predict_spans
 from ner_schemes.options import READ_FILE_OPTIONS, only
 from ner_schemes.render import views
 from ner_schemes.render.plots import calibration_figure, save_figure
+from ner_schemes.render.words import how_read
 from ner_schemes.review.estimator import Estimator
 from ner_schemes.review.sampling import count_sentences
 from ner_schemes.review.sheets import review_text
@@ -46,7 +47,7 @@ def run_score(arguments: Namespace, settings: Settings) -> int:
     if unparsed := result.get("unparsed"):
         notify(f"Answers that could not be read ({unparsed:,}) predict nothing. List them with errors --unparsed.")
     if arguments.format == "table":
-        lines = (printable(views.how_read(role, None, corpus, corpus.unit)) for role, corpus in read)
+        lines = (printable(how_read(role, None, corpus)) for role, corpus in read)
         write("\n".join(lines) + "\n\n")
         if not arguments.full:
             view = views.short_score_view(result)

@@ -11,7 +11,7 @@ from ner_schemes.escaping import printable
 from ner_schemes.findings import View
 from ner_schemes.formats.reading import paths_read
 from ner_schemes.messages import InputError
-from ner_schemes.render.text import formatted
+from ner_schemes.render.text import formatted, remarks
 from ner_schemes.writing import descriptor_named, write_file
 
 _STDIN, _STDOUT = 0, 1
@@ -25,7 +25,7 @@ def say(message: str) -> None:
 def show(view: View, style: str) -> None:
     write(formatted(view, style) + "\n")
     if style == "csv":
-        for note in view.notes:
+        for note in remarks(view):
             say(note)
 
 

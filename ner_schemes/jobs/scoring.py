@@ -11,7 +11,7 @@ from ner_schemes.analysis.agreement import Agreement, agreement
 from ner_schemes.analysis.changes import Changes, changes
 from ner_schemes.analysis.comparison import Comparison, compare
 from ner_schemes.analysis.mistakes import ErrorAnalysis, errors
-from ner_schemes.analysis.slices import Breakdown, breakdown
+from ner_schemes.analysis.slices import Breakdown, breakdown, breakdown_of
 from ner_schemes.analysis.systems import Runs
 from ner_schemes.analysis.thresholds import Sweep, sweep
 from ner_schemes.analysis.voting import vote
@@ -19,10 +19,10 @@ from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.findings import View, view_of
 from ner_schemes.formats.interface import Source, as_input_file
 from ner_schemes.formats.reading import read_against, read_side, told_apart
-from ner_schemes.jobs.settings import Settings
-from ner_schemes.messages import REFERENCES, InputError, Setting
+from ner_schemes.jobs.settings import Settings, as_flag
+from ner_schemes.messages import REFERENCES, InputError, Setting, overhearing
 from ner_schemes.options import DEFAULTS, OPTIONS, READ_FILE_OPTIONS, SCORE_OPTIONS, TAG_OPTIONS, only, split_options
-from ner_schemes.render.pages import report_page, slices_of
+from ner_schemes.render.pages import report_page
 from ner_schemes.scoring.evaluation import evaluation_of
 from ner_schemes.scoring.result import Scores
 
@@ -66,15 +66,17 @@ def break_down(
 def slice_mistakes(analysis: ErrorAnalysis, train: Source | None, settings: Settings) -> tuple[Breakdown | None, Read]:
     """The slices of what has been scored already, if any are asked for."""
     by, known = _slicing(train, settings)
-    slices = None if by is None else slices_of(analysis, by, known)
+    slices = None if by is None else breakdown_of(analysis.evaluation, by, known)
     return slices, [] if known is None else [("Training data", known)]
 
 
 def write_report(references: Source, predictions: Source | None, train: Source | None, settings: Settings) -> str:
-    analysis, _ = find_mistakes(references, predictions, {**REPORT_DEFAULTS, **settings})
-    slices, _ = slice_mistakes(analysis, train, settings)
+    with overhearing() as notices:
+        analysis, _ = find_mistakes(references, predictions, {**REPORT_DEFAULTS, **settings})
+        slices, _ = slice_mistakes(analysis, train, settings)
+    worded = [notice.worded(as_flag) for notice in notices]
     names = [Path(as_input_file(source).name).name for source in (predictions, references) if source]
-    return report_page(analysis, " against ".join(names), None if slices is None else [slices])
+    return report_page(analysis, " against ".join(names), None if slices is None else [slices], worded)
 
 
 def unparsed_answers(analysis: ErrorAnalysis) -> View:

@@ -1,24 +1,15 @@
 """HTML elements whose content is escaped unless it is itself an element."""
 
 from base64 import b64encode
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from html import escape
+from typing import Any
 
 from ner_schemes.findings import Standing, Table
 from ner_schemes.render.text import cell_text
+from ner_schemes.render.words import heading
 
-# A column whose name has one of these words holds shares, which pages show as percentages.
-_SHARES = {"precision", "recall", "f1", "fbeta", "gain", "difference", "interval", "mean", "sd", "kept", "accuracy"}
-_MAIN_SCORES = ("f1", "f1_macro", "difference", "mean", "recall", "precision")  # the first that a table has
-_HEADINGS = {
-    "possible": "references",
-    "actual": "predictions",
-    "fbeta": "F-beta",
-    "p_value": "p",
-    "p_holm": "corrected p",
-    "sd": "standard deviation",
-    "f1_sd": "standard deviation of F1",
-}
+MAX_ROWS = 500
 
 
 class Html(str):
@@ -44,40 +35,72 @@ def fragment(*content: str | Iterable[str]) -> Html:
     return Html("".join(part if isinstance(part, Html) else escape(part) for part in parts))
 
 
-def scrolling_table(header: Iterable[str], rows: Iterable[Iterable[str]], style: str = "") -> Html:
-    """From finished cells. It scrolls sideways on a narrow screen."""
+def folded(title: str, *content: str) -> Html:
+    return element("details", element("summary", title), *content)
+
+
+def bar(parts: Mapping[str, float], interval: Sequence[float] | None = None) -> Html:
+    """Every picture is made of these: parts end to end, each a style and its share of the width, under a whisker.
+
+    Screen readers skip it, since the numbers always stand beside it.
+    """
+    drawn = [element("i", class_=style, style=f"width:{share:.2%}") for style, share in parts.items() if share > 0]
+    if interval:
+        drawn.append(element("b", style=f"left:{interval[0]:.2%};width:{interval[1] - interval[0]:.2%}"))
+    return element("div", drawn, class_="bar", **{"aria-hidden": "true"})
+
+
+def cell(content: str, label: str, class_: str, **attributes: object) -> Html:
+    """A screen too narrow for the table shows each row as a paragraph, in which a cell carries its own label."""
+    return element("td", content, class_=class_, **{"data-label": label}, **attributes)
+
+
+def grid(header: Sequence[str], rows: Iterable[Iterable[str]], style: str = "") -> Html:
+    """A table of finished cells."""
+    size = "wider" if len(header) > 7 else "wide" if len(header) > 3 else ""
     body = element("tbody", (element("tr", row) for row in rows))
-    table = element("table", element("thead", element("tr", header)), body, class_=style)
+    table = element("table", element("thead", element("tr", header)), body, class_=f"{style} {size}".strip())
     return element("div", table, class_="scroll", tabindex=0)
 
 
-def table_html(table: Table) -> Html:
-    """The main score follows the row's name, so that a phone shows both. Its interval goes below each score."""
+def table_html(table: Table, most: int = MAX_ROWS) -> Html:
+    """Each interval goes below its score, and the bars follow the column that they draw."""
+    total, table = len(table.rows), table._replace(rows=table.rows[:most])
     names, is_numeric = list(table.header), table.numeric_columns()
     intervals = {at: names.index(f"{name}_ci") for at, name in enumerate(names) if f"{name}_ci" in names}
-    columns = [at for at in range(len(names)) if at not in intervals.values()]
-    main = next((names.index(name) for name in _MAIN_SCORES if name in names), 0)
-    if labels := [at for at in columns[:main] if not is_numeric[at]]:
-        columns.remove(main)
-        columns.insert(columns.index(labels[-1]) + 1, main)
-    sides = ["number" if each else "text" for each in is_numeric]
-    is_share = [not _SHARES.isdisjoint(name.lower().replace("_", " ").split()) for name in names]
+    header, columns = [], []
+    for at, name in enumerate(names):
+        if at in intervals.values():
+            continue
+        label, side = cell_text(heading(name)), "number" if is_numeric[at] else "text"
+        values = [(row[at], row[intervals[at]] if at in intervals else None) for row in table.rows]
+        header.append(element("th", label, class_=side))
+        columns.append([cell(_shown(*each, name in table.shares), label, side) for each in values])
+        if name == table.drawn and total > 1:
+            header.append(element("td"))
+            columns.append([element("td", each, class_="drawn") for each in _bars(values)])
+    cut = note(f"These are the first {most:,} of {total:,} rows.") if total > most else ""
+    return fragment(element("h2", table.title), grid(header, zip(*columns)), cut)
 
-    def cell(row: Sequence[object], at: int) -> Html:
-        value, interval = row[at], row[intervals[at]] if at in intervals else None
-        if is_share[at] and isinstance(value, float) and isinstance(interval, list):
-            text: str = estimate(value, interval)
-        elif is_share[at] and isinstance(value, float | list):
-            text = percent(value)
-        elif isinstance(value, Standing) and value.is_best:
-            text = element("strong", cell_text(value._replace(is_best=False, is_near_best=False)))
-        else:
-            text = f"{value:,}" if type(value) is int else cell_text(value)
-        return element("td", text, class_=sides[at])
 
-    header = (element("th", _heading(names[at]), class_=sides[at]) for at in columns)
-    rows = ([cell(row, at) for at in columns] for row in table.rows)
-    return fragment(element("h2", table.title), scrolling_table(header, rows))
+def note(text: str) -> Html:
+    return element("p", text, class_="note")
+
+
+def _bars(values: Sequence[tuple[Any, Any]]) -> list[Html]:
+    """For shares and their intervals, on a scale from zero to the largest."""
+    top = max(end for share, interval in values for end in (share or 0, *(interval or ()))) or 1
+    return [bar({"correct": (share or 0) / top}, [end / top for end in ends or ()]) for share, ends in values]
+
+
+def _shown(value: object, interval: Any, is_share: bool) -> str:
+    if is_share and isinstance(value, float):
+        return estimate(value, interval)
+    if is_share and isinstance(value, list):
+        return percent(value)
+    if isinstance(value, Standing) and value.is_best:
+        return element("strong", cell_text(value._replace(is_best=False, is_near_best=False)))
+    return f"{value:,}" if type(value) is int else cell_text(value)
 
 
 def percent(share: float | list[float]) -> str:
@@ -87,7 +110,3 @@ def percent(share: float | list[float]) -> str:
 
 def estimate(share: float, interval: list[float] | None) -> Html:
     return fragment(percent(share), element("small", " ", percent(list(interval))) if interval else "")
-
-
-def _heading(name: str) -> str:
-    return _HEADINGS.get(name) or " ".join("F1" if word == "f1" else word for word in name.split("_"))

@@ -1,35 +1,43 @@
 """The parts of the HTML report, the page that holds them, and the same parts cut short for a notebook."""
 
+import os
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from html import escape
+from pathlib import Path
 
-from ner_schemes.analysis.confusion import Confusion
 from ner_schemes.analysis.mistakes import ErrorAnalysis
-from ner_schemes.analysis.slices import BUILT_IN, Breakdown, breakdown_of
+from ner_schemes.analysis.slices import BUILT_IN, breakdown_of
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.findings import Displayed, Table, View, html_of, view_of
-from ner_schemes.formats.interface import Source
-from ner_schemes.inputs import Annotations
 from ner_schemes.messages import InputError
-from ner_schemes.render.markup import Html, element, estimate, fragment, percent, scrolling_table, table_html
-from ner_schemes.render.passages import KIND_LABELS, passages, passages_html
+from ner_schemes.render import views
+from ner_schemes.render.markup import (
+    MAX_ROWS,
+    Html,
+    bar,
+    cell,
+    element,
+    estimate,
+    folded,
+    fragment,
+    grid,
+    note,
+    percent,
+    table_html,
+)
+from ner_schemes.render.passages import passages, passages_html
 from ner_schemes.render.stylesheet import STYLESHEET
 from ner_schemes.render.text import cell_text
-from ner_schemes.render.views import (
-    MAX_CONFUSED_TYPES,
-    breakdown_view,
-    coverage_table,
-    footnotes,
-    reading_lines,
-)
+from ner_schemes.render.words import analysis_lead, counted, how_read, score_lead
 from ner_schemes.scoring.result import Result, Scores
-from ner_schemes.scoring.schemes import COUNTS, SCHEMES, SCORES
+from ner_schemes.scoring.schemes import COUNTS, SCHEMES
 
 MAX_PASSAGES = 2000
 MAX_TYPES = 200
-MAX_ROWS = 500
+_MAX_LISTED = 50  # of unread answers and of made-up mentions
 _NOTEBOOK_ROWS, _NOTEBOOK_ITEMS, _NOTEBOOK_CHARACTERS = 30, 5, 200
-
+_OUTCOMES = COUNTS[:5]
 _MEANINGS = {
     "strict": "boundaries and type",
     "exact": "boundaries, any type",
@@ -50,33 +58,54 @@ def error_panel(message: str) -> Html:
     return panel(element("p", f"Error: {message}", class_="message error", role="alert"))
 
 
-def report_page(analysis: ErrorAnalysis, title: str, breakdowns: Sequence[Result] | None = None) -> str:
+def lead_html(result: object) -> Html:
+    """The answer in a sentence or two, for any result or for its view."""
+    if isinstance(result, ErrorAnalysis):
+        sentences: Sequence[str] = analysis_lead(result)
+    else:
+        sentences = (result if isinstance(result, View) else view_of(result)).lead
+    return element("p", " ".join(sentences), class_="lead") if sentences else Html()
+
+
+def provenance_html(lines: Iterable[str], signature: str | None = None) -> Html:
+    """A fold for how the files were read, and the signature."""
+    return folded("How this was computed", *map(note, lines), note(f"Signature: {signature}") if signature else "")
+
+
+def report_page(
+    analysis: ErrorAnalysis,
+    title: str,
+    breakdowns: Sequence[Result] | None = None,
+    notices: Sequence[str] | None = None,
+) -> str:
     """Writes the HTML report.
 
     Args:
         analysis: what `errors` returns.
         title: the page's heading.
         breakdowns: results of `breakdown` to show. By default, those by length and shape that the data allows.
+        notices: shown below the answer. By default, those that `errors` gave.
 
     Returns:
-        One page that needs no other file and runs no script. With the option `coverage` it lists the leaks.
+        One page that needs no other file, runs no script and names files without their folders. With the option
+        `coverage` it lists the leaks.
     """
     found = passages(analysis, analysis)
-    total = f"{len(analysis):,} mistakes under the {analysis.scheme} scheme."
+    total = f"{counted(len(analysis), 'mistake')} under the {analysis.scheme} scheme."
     if len(found) > MAX_PASSAGES:
         total += f" The first {MAX_PASSAGES:,} of {len(found):,} passages follow; the errors command lists all."
+    corpora = analysis.evaluation.lined_up.corpora
+    lines = [how_read(side.title(), None, corpus) for side, corpus in corpora.items()]
     content = panel(
         element("h1", title),
-        reading_html(analysis),
-        scores_html(analysis.result),
-        _mistakes_table(view_of(analysis.fixes).sheet),
-        coverage_html(analysis),
-        types_html(analysis.result, analysis.scheme),
+        lead_html(analysis),
+        messages(map(str, analysis.notices) if notices is None else notices),
+        provenance_html(lines, analysis.result["signature"]),
+        analysis_html(analysis),
         slices_html(analysis, breakdowns),
-        confusion_html(analysis),
-        _mistakes_table(view_of(analysis.most_common(15)).sheet),
-        element("h2", "Mistakes in their sentences"),
-        element("p", total, class_="note"),
+        table_html(view_of(analysis.most_common(15)).tables[0]) if analysis else "",
+        element("h2", "Mistakes in the text"),
+        note(total),
         passages_html(analysis, found[:MAX_PASSAGES]),
     )
     head = Html(
@@ -84,28 +113,41 @@ def report_page(analysis: ErrorAnalysis, title: str, breakdowns: Sequence[Result
         """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">"""
     )
     head = element("head", head, element("title", title), element("style", Html(STYLESHEET)))
-    return "<!doctype html>\n" + element("html", head, element("body", content, class_="ner-page"), lang="en") + "\n"
+    page = element("html", head, element("body", content, class_="ner-page"), lang="en")
+    return f"<!doctype html>\n{_without_folders(page, corpora.values())}\n"
+
+
+def _without_folders(page: str, corpora: Iterable[Corpus]) -> str:
+    """Reports get passed on, and a path tells who wrote them. It may stand in any heading, table or notice."""
+    for name in sorted((corpus.origin.name for corpus in corpora if corpus.origin), key=len, reverse=True):
+        path = Path(name)
+        if len(path.parts) > 2 and (path.is_absolute() or ".." in path.parts):
+            page = page.replace(escape(str(path)), escape(path.name)).replace(escape(name), escape(path.name))
+    home = os.path.expanduser(f"~{os.sep}")  # noqa: PTH111 (it does not fail where there is no home)
+    return page.replace(escape(home), f"~{os.sep}") if home != os.sep else page
 
 
 @html_of.register
 def _view_in_notebook(result: Displayed) -> str:
     view = view_of(result)
-    tables = [table._replace(rows=table.rows[:_NOTEBOOK_ROWS]) for table in view.tables]
-    notes = list(view.notes[:_NOTEBOOK_ROWS])
-    if any(len(table.rows) > _NOTEBOOK_ROWS for table in view.tables):
-        notes.append(f"Tables stop after {_NOTEBOOK_ROWS} rows; to_pandas() has all.")
-    return _notebook_cell(view_html(view._replace(tables=tables, notes=notes)))
+    return _notebook_cell(lead_html(view), view_html(view, _NOTEBOOK_ROWS), _signature(view.signature))
 
 
 @html_of.register
 def _scores_in_notebook(scores: Scores) -> str:
-    return _notebook_cell(scores_html(scores), types_html(scores, "strict", _NOTEBOOK_ROWS))
+    lead = element("p", " ".join(score_lead(scores)), class_="lead")
+    tables = scores_html(scores), types_html(scores, "strict", _NOTEBOOK_ROWS)
+    return _notebook_cell(lead, *tables, _signature(scores["signature"]))
+
+
+def _signature(signature: str | None) -> Html:
+    return provenance_html((), signature) if signature else Html()
 
 
 @html_of.register
 def _analysis_in_notebook(analysis: ErrorAnalysis) -> str:
     first = passages_html(analysis, passages(analysis, analysis)[:_NOTEBOOK_ITEMS])
-    return _notebook_cell(table_html(view_of(analysis.fixes).sheet), element("p", repr(analysis), class_="note"), first)
+    return _notebook_cell(lead_html(analysis), fixes_html(analysis), note(repr(analysis)), first)
 
 
 @html_of.register
@@ -120,28 +162,36 @@ def _notebook_cell(*parts: str) -> str:
     return str(fragment(element("style", Html(STYLESHEET)), panel(*parts)))
 
 
-def view_html(view: View) -> Html:
-    return fragment(map(table_html, view.tables), element("ul", (element("li", note) for note in view.notes)))
+def view_html(view: View, most: int = MAX_ROWS) -> Html:
+    """The tables and their notes, without the lead and the signature."""
+    return fragment((table_html(table, most) for table in view.tables), map(note, view.notes))
 
 
-def reading_html(analysis: ErrorAnalysis) -> Html:
-    sides = analysis.evaluation.lined_up.sides
-    return fragment(element("p", line, class_="note") for line in reading_lines(**sides.sides)) if sides else Html()
+def analysis_html(analysis: ErrorAnalysis) -> Html:
+    """All that is known of one system but its slices and its passages."""
+    lists = (view_of(rows).tables[0] for rows in (analysis.unparsed, analysis.made_up) if rows)
+    return fragment(
+        scores_html(analysis.result),
+        coverage_html(analysis),
+        fixes_html(analysis),
+        (table_html(table, _MAX_LISTED) for table in lists),
+        types_html(analysis.result, analysis.scheme),
+        confusion_html(analysis),
+    )
+
+
+def fixes_html(analysis: ErrorAnalysis) -> Html:
+    return table_html(view_of(analysis.fixes).tables[0]) if analysis else Html()
 
 
 def coverage_html(analysis: ErrorAnalysis) -> Html:
     """With the leaks. It is empty unless coverage was asked for."""
     if "coverage" not in analysis.result:
         return Html()
-    leaks = view_of(analysis.leaks).tables[0]
-    columns = [leaks.header.index(name) for name in ("showing", "text", "type", "status", "sentence", "start", "end")]
-    leaks = Table(
-        leaks.title, [leaks.header[at] for at in columns], [[row[at] for at in columns] for row in leaks.rows]
+    leaks = (
+        table_html(view_of(analysis.leaks).tables[0]) if analysis.leaks else note("Every reference is wholly covered.")
     )
-    return fragment(
-        _first_rows(coverage_table(analysis.result)),
-        _first_rows(leaks) if leaks.rows else element("p", "Every reference is wholly covered.", class_="note"),
-    )
+    return fragment(table_html(views.coverage_table(analysis.result)), leaks)
 
 
 def slices_html(analysis: ErrorAnalysis, breakdowns: Sequence[Result] | None = None) -> Html:
@@ -150,110 +200,63 @@ def slices_html(analysis: ErrorAnalysis, breakdowns: Sequence[Result] | None = N
         possible = []
         for by in BUILT_IN:
             with suppress(InputError):  # the data lacks the words or positions that it needs
-                possible.append(slices_of(analysis, by))
+                possible.append(breakdown_of(analysis.evaluation, by))
         breakdowns = [each for each in possible if len(each["slices"]) > 1]
-    tables = (breakdown_view(each, analysis.scheme).tables[0] for each in breakdowns)
-    return fragment(_first_rows(table._replace(title=table.title.replace("_length", " length"))) for table in tables)
-
-
-def slices_of(analysis: ErrorAnalysis, by: str, train: Annotations | Source | None = None) -> Breakdown:
-    evaluation = analysis.evaluation
-    return breakdown_of(evaluation, by, train)
-
-
-def _first_rows(table: Table) -> Html:
-    cut = element("p", f"These are the first {MAX_ROWS:,} of {len(table.rows):,} rows.", class_="note")
-    return fragment(table_html(table._replace(rows=table.rows[:MAX_ROWS])), cut if len(table.rows) > MAX_ROWS else "")
-
-
-def _mistakes_table(table: Table) -> Html:
-    """With the kinds named as the highlights name them."""
-    at = table.header.index("kind")
-    rows = [(*row[:at], KIND_LABELS[str(row[at])], *row[at + 1 :]) for row in table.rows]
-    return table_html(table._replace(rows=rows)) if rows else Html()
+    return fragment(table_html(views.breakdown_view(each, analysis.scheme).tables[0]) for each in breakdowns)
 
 
 def scores_html(result: Result) -> Html:
-    cards = []
-    for scheme in SCHEMES:
-        row = result[scheme]
-        lines = [(score.capitalize(), _estimate(row, score)) for score in ("precision", "recall")]
-        lines += [("Macro F1", fragment(percent(row["f1_macro"])))]
-        lines += [(count.capitalize(), fragment(f"{row[count]:,}")) for count in COUNTS[:5]]
-        details = element("dl", (part for name, value in lines for part in (element("dt", name), element("dd", value))))
-        headline = element("p", element("small", "F1 "), _estimate(row, "f1"), class_="headline")
-        cards.append(
-            element("section", element("h3", scheme), element("p", _MEANINGS[scheme], class_="note"), headline, details)
-        )
-    totals = f"References: {result['strict']['possible']:,}. Predictions: {result['strict']['actual']:,}."
-    if "f1_ci" in result["strict"]:
-        totals += " Confidence intervals are in brackets."
-    notes = (element("p", note, class_="note") for note in [totals, *footnotes(result, percent)])
-    return fragment(element("h2", "Scores"), element("div", cards, class_="schemes"), notes)
+    cards = element("div", (_card(scheme, result[scheme]) for scheme in SCHEMES), class_="schemes")
+    notes = ["Confidence intervals are in brackets."] if "f1_ci" in result["strict"] else []
+    return fragment(element("h2", "Scores"), cards, map(note, notes + views.footnotes(result, percent)))
 
 
-def types_html(result: Result, scheme: str, most: int = MAX_TYPES) -> Html:
-    others = [other for other in SCHEMES if other != scheme]
-    names = ["references", "predictions", *SCORES[:2], *(f"{other} F1" for other in others)]
-    header = [
-        element("th", "type"),
-        element("th", "F1", class_="number"),
-        element("td"),
-        *(element("th", name, class_="number") for name in names),
-    ]
-    rows = []
-    per_type = result["per_type"]
-    wrong = {
-        name: row[scheme]["possible"] - row[scheme]["correct"] + row[scheme]["spurious"]
-        for name, row in per_type.items()
-    }
-    shown = set(sorted(wrong, key=wrong.__getitem__, reverse=True)[:most])
-    for name, by_scheme in ((name, row) for name, row in per_type.items() if name in shown):
-        row = by_scheme[scheme]
-        values = [f"{row['possible']:,}", f"{row['actual']:,}", *(_estimate(row, score) for score in SCORES[:2])]
-        values += [percent(by_scheme[other]["f1"]) for other in others]
-        cells = (element("td", value, class_="number") for value in values)
-        f1 = element("td", _estimate(row, "f1"), class_="number")
-        rows.append([element("th", cell_text(name), scope="row"), f1, element("td", _bar(row)), *cells])
-    cut = f"These are the {most} of {len(per_type):,} types with the most mistakes."
-    return fragment(
-        element("h2", f"By type, under {scheme}"),
-        element("p", cut, class_="note") if len(per_type) > most else "",
-        scrolling_table(header, rows),
+def _card(scheme: str, row: Result) -> Html:
+    """The counts below the bar are its legend."""
+    total = sum(row[outcome] for outcome in _OUTCOMES) or 1
+    scores = {"Precision": "precision", "Recall": "recall", "F-beta": "fbeta", "Macro F1": "f1_macro"}
+    lines = [(element("dt", name), element("dd", _estimate(row, key))) for name, key in scores.items() if key in row]
+    counts = [(element("dt", each.title(), class_=each), element("dd", f"{row[each]:,}")) for each in _OUTCOMES]
+    return element(
+        "section",
+        element("h3", scheme),
+        note(_MEANINGS[scheme]),
+        element("p", element("small", "F1 "), _estimate(row, "f1"), class_="headline"),
+        element("dl", *lines),
+        bar({outcome: row[outcome] / total for outcome in _OUTCOMES}),
+        element("dl", *counts, class_="legend"),
     )
-
-
-def confusion_html(analysis: ErrorAnalysis) -> Html:
-    heading = element("h2", "Confusion between types")
-    note = 'References down, predictions across, for all pairs that overlap. "none" is a missed or spurious entity.'
-    return fragment(
-        heading, element("p", note, class_="note"), _heat_map(analysis.confusion.most_confused(MAX_CONFUSED_TYPES))
-    )
-
-
-def _heat_map(confusion: Confusion) -> Html:
-    """Agreement and confusion are shaded on separate scales, or the diagonal would drown the mistakes."""
-    cells = [(down == across, count) for down, row in enumerate(confusion.counts) for across, count in enumerate(row)]
-    highest = {kind: max([1, *(count for same, count in cells if same == kind)]) for kind in (True, False)}
-    rows = []
-    for down, (label, counts) in enumerate(zip(*confusion)):
-        row = [element("th", cell_text(label), scope="row")]
-        for across, count in enumerate(counts):
-            style, heat = "same" if down == across else "other", count / highest[down == across]
-            row.append(element("td", f"{count:,}" if count else "·", class_=style, style=f"--heat:{heat**0.6:.2f}"))
-        rows.append(row)
-    return scrolling_table(
-        [element("td"), *(element("th", cell_text(label)) for label in confusion.labels)], rows, "heat"
-    )
-
-
-def _bar(row: Result) -> Html:
-    parts = [element("i", style=f"width:{row['f1']:.1%}")]
-    if "f1_ci" in row:
-        low, high = row["f1_ci"]
-        parts.append(element("b", style=f"left:{low:.1%};width:{high - low:.1%}"))
-    return element("div", parts, class_="bar", role="img", **{"aria-label": f"F1 {percent(row['f1'])}"})
 
 
 def _estimate(row: Result, score: str) -> Html:
     return estimate(row[score], row.get(f"{score}_ci"))
+
+
+def types_html(result: Result, scheme: str, most: int = MAX_TYPES) -> Html:
+    rows = {name: row[scheme] for name, row in result["per_type"].items()}
+    wrong = {name: row["possible"] - row["correct"] + row["spurious"] for name, row in rows.items()}
+    shown = set(sorted(wrong, key=wrong.__getitem__, reverse=True)[:most])
+    kept = {name: row for name, row in result["per_type"].items() if name in shown}
+    cut = note(f"These are the {most} of {len(rows):,} types with the most mistakes.") if len(rows) > most else ""
+    return fragment(table_html(views.types_table({**result, "per_type": kept}, scheme)), cut)
+
+
+def confusion_html(analysis: ErrorAnalysis) -> Html:
+    """Agreement and confusion are shaded on separate scales, or the diagonal would drown the mistakes."""
+    confusion = analysis.confusion.most_confused(views.MAX_CONFUSED_TYPES)
+    labels = list(map(cell_text, confusion.labels))
+    cells = [(down == across, count) for down, row in enumerate(confusion.counts) for across, count in enumerate(row)]
+    highest = {kind: max([1, *(count for same, count in cells if same == kind)]) for kind in (True, False)}
+    rows = [[cell(label, "reference", "text")] for label in labels]
+    for down, counts in enumerate(confusion.counts):
+        for across, count in enumerate(counts):
+            style, heat = (
+                "same" if down == across else "other",
+                f"--heat:{(count / highest[down == across]) ** 0.6:.2f}",
+            )
+            rows[down].append(cell(f"{count:,}" if count else "", labels[across], style, style=heat))
+    return fragment(
+        element("h2", "Confusion between types"),
+        note('A row has what the references of a type were predicted as. "none" is a missed or spurious entity.'),
+        grid([element("td"), *(element("th", label) for label in labels)], rows, "heat"),
+    )

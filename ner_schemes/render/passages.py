@@ -13,17 +13,9 @@ from ner_schemes.analysis.mistakes import ErrorAnalysis, Mark, Mistakes
 from ner_schemes.analysis.wording import Sentence, item_columns, joined
 from ner_schemes.messages import REFERENCES
 from ner_schemes.render.markup import Html, element, fragment
+from ner_schemes.render.words import KIND_LABELS
 
 _SENTENCE = attrgetter("sentence")
-KIND_LABELS = {
-    "wrong_type": "wrong type",
-    "too_short": "too short",
-    "too_long": "too long",
-    "shifted": "shifted",
-    "both": "wrong type and span",
-    "missed": "missed",
-    "spurious": "spurious",
-}
 # The fault is the prediction's, so a reference says what became of it.
 _REFERENCE_LABELS = KIND_LABELS | {
     "wrong_type": "found as another type",
@@ -101,14 +93,16 @@ def heading_of(analysis: ErrorAnalysis, passage: Passage, words: Sentence) -> st
     """Gives the id or counts from 1, and names the references' file and line where they came from one."""
     sentence, start, _ = passage
     key = item_columns(analysis.evaluation.lined_up.corpora, np.array([sentence]))[0][0]
-    heading = f"Sentence {sentence + 1:,}" if key is None else f"Item {key}"
+    sides = analysis.evaluation.lined_up.sides
+    # Tags come in sentences, while spans and mentions may be those of a whole document.
+    is_sentence = sides is None or sides.references.tags is not None or sides.references.layers is not None
+    heading = f"{'Sentence' if is_sentence else 'Item'} {sentence + 1:,}" if key is None else f"Item {key}"
     if start and isinstance(words, str) and (breaks := words.count("\n", 0, start)):
         heading += f", from line {breaks + 1:,} of its text"
     elif start:
         heading += (
             f", from {'position' if not words else 'character' if isinstance(words, str) else 'token'} {start + 1:,}"
         )
-    sides = analysis.evaluation.lined_up.sides
     if sides is None or (origin := sides.references.origin) is None:
         return heading
     references = sides.references
@@ -216,10 +210,13 @@ class _Line:
 
     def _highlight(self, mark: Mark, content: str, text: str) -> Html:
         label = f"✓ {mark.type}" if mark.kind == "correct" else f"✗ {mark.type} · {self._labels[mark.kind]}"
+        style = f"{mark.kind} made-up" if mark.is_made_up else mark.kind
+        if mark.is_made_up:
+            label += " · made up"
         direction = _direction(text, self._direction)
         # An isolated highlight has no direction for its neighbours, so "New <York>" would swap amid Hebrew.
         edge = "" if direction == self._direction else _DIRECTION_MARKS[direction]
-        return fragment(edge, element("mark", content, element("small", label), class_=mark.kind, dir=direction), edge)
+        return fragment(edge, element("mark", content, element("small", label), class_=style, dir=direction), edge)
 
 
 def _direction(text: str, otherwise: str) -> str:

@@ -1,7 +1,7 @@
 """The styles of the report, the app and notebooks. They are code, since the Hub serves a metric no data files."""
 
 # ruff: noqa: E501
-STYLESHEET = """
+_ALWAYS = """
 /* Tints are translucent and text inherits its colour, so one sheet serves light and dark themes. */
 :root:has(> .ner-page) { color-scheme: light dark; }
 .ner-page { font: 15px/1.5 system-ui, sans-serif; margin: 0 auto; max-width: 72rem; padding: 1rem; }
@@ -10,8 +10,10 @@ STYLESHEET = """
 .ner.ner h2 { font-size: 1.15rem; font-weight: 600; margin: 1.4rem 0 0.5rem; }
 .ner.ner h3 { font-size: 1rem; font-weight: 600; margin: 0; }
 .ner.ner p, .ner.ner dl, .ner.ner dt, .ner.ner dd { margin: 0; padding: 0; }
-.ner.ner li, .ner.ner .note { overflow-wrap: anywhere; }
-.ner.ner ul { list-style: disc; margin: 0.8rem 0; padding-left: 1.2rem; }
+.ner.ner .note { overflow-wrap: anywhere; }
+.ner.ner .lead { font-size: 1.2rem; line-height: 1.4; margin: 0.4rem 0 0.7rem; overflow-wrap: anywhere; }
+.ner details { margin: 0.5rem 0; }
+.ner summary { cursor: pointer; font-size: 0.9rem; }
 .ner .note { font-size: 0.85rem; opacity: 0.8; }
 .ner small { font-size: 0.78rem; font-weight: 400; white-space: nowrap; }
 .ner.ner .message { border-left: 4px solid rgb(var(--good)); background: rgb(var(--good) / 0.1); margin: 0.5rem 0; overflow-wrap: anywhere; padding: 0.5rem 0.8rem; }
@@ -25,18 +27,27 @@ STYLESHEET = """
 .ner .schemes dt { font-weight: 400; white-space: nowrap; }
 .ner .schemes dd { text-align: right; }
 
-.ner .scroll { overflow-x: auto; }
+.ner .correct { --fill: rgb(var(--good) / 0.8); }
+.ner .partial { --fill: rgb(var(--good) / 0.35); }
+.ner .incorrect { --fill: rgb(var(--bad) / 0.9); }
+.ner .missed { --fill: rgb(128 128 128 / 0.65); }
+.ner .spurious { --fill: rgb(234 179 8 / 0.8); }
+.ner .bar { display: flex; height: 0.8rem; margin: 0.4rem 0; position: relative; }
+.ner .bar i, .ner .legend dt::before { background: var(--fill); print-color-adjust: exact; }
+.ner .legend dt::before { content: ""; display: inline-block; height: 0.65rem; margin-right: 0.4rem; width: 0.65rem; }
+
+.ner .scroll { margin-bottom: 0.4rem; overflow-x: auto; }
 .ner.ner table { border: 0; border-collapse: collapse; font-size: 0.88rem; margin: 0; width: auto; }
 .ner.ner tr { border: 0; }
 .ner.ner th, .ner.ner td { border: 0; border-bottom: 1px solid var(--line); padding: 0.3rem 0.6rem; text-align: left; white-space: nowrap; }
 .ner.ner thead th { vertical-align: bottom; white-space: normal; }
-.ner.ner td.text, .ner.ner tbody th { max-width: 24rem; overflow-wrap: break-word; white-space: normal; }
+.ner.ner td.text { max-width: 24rem; min-width: 4rem; overflow-wrap: anywhere; white-space: normal; }
 .ner.ner .number { text-align: right; }
 .ner td small { display: block; font-size: 0.72rem; }
-.ner .bar { background: rgb(128 128 128 / 0.18); height: 0.8rem; position: relative; width: 7rem; }
-.ner .bar i { background: rgb(var(--good) / 0.7); display: block; height: 100%; }
+.ner .drawn { min-width: 7rem; width: 14rem; }
 .ner .bar b { background: linear-gradient(currentColor, currentColor) center / 100% 1px no-repeat; border: solid; border-width: 0 1px; box-sizing: border-box; height: 100%; position: absolute; top: 0; }
-.ner.ner .heat td, .ner.ner .heat thead th { min-width: 3rem; text-align: center; }
+.ner.ner .heat :is(.same, .other, th) { min-width: 1.6rem; text-align: center; }
+.ner.ner .heat:has(th:nth-child(12)) th { text-align: right; writing-mode: vertical-rl; }
 .ner .heat .same { background: rgb(var(--good) / calc(var(--heat) * 0.55)); font-weight: 700; }
 .ner .heat .other { background: rgb(var(--bad) / calc(var(--heat) * 0.55)); }
 
@@ -48,13 +59,12 @@ STYLESHEET = """
 .ner mark { background: rgb(var(--bad) / 0.18); border-bottom: 2px dashed rgb(var(--bad)); border-radius: 3px; color: inherit; padding: 0.1rem 0.25rem; unicode-bidi: isolate; }
 .ner mark:has(mark) { padding-block: 0.3rem; }
 .ner mark.correct { background: rgb(var(--good) / 0.14); border-bottom: 2px solid rgb(var(--good)); }
+.ner mark.made-up { background: none; border: 2px dotted rgb(var(--bad)); font-style: italic; }
 .ner mark small { font-size: 0.7rem; font-weight: 600; margin-inline: 0.35rem 0; unicode-bidi: plaintext; white-space: normal; }
 @media (max-width: 32rem) {
   .ner article dl { grid-template-columns: minmax(0, 1fr); }
   .ner .schemes section { padding: 0.6rem; }
   .ner .schemes dd small { display: block; font-size: 0.65rem; }
-  .ner.ner th, .ner.ner td { padding-inline: 0.4rem; }
-  .ner.ner td.text, .ner.ner tbody th { max-width: 28vw; }
 }
 
 .ner .downloads { display: flex; flex-wrap: wrap; gap: 0.5rem; }
@@ -65,3 +75,18 @@ STYLESHEET = """
 .dark .ner .plots img { filter: invert(1) hue-rotate(180deg); mix-blend-mode: screen; }
 @media (prefers-color-scheme: dark) { .ner-page .plots img { filter: invert(1) hue-rotate(180deg); mix-blend-mode: screen; } }
 """
+# Scrolling sideways would hide an interval, or cut 135 to 13. So a table that cannot fit wraps each row instead.
+_WRAPPED = """
+@media (max-width: WIDTH) {
+  .ner.ner table.SIZE, .ner.ner .SIZE tbody { display: block; }
+  .ner.ner .SIZE thead, .ner.ner .SIZE td:empty { display: none; }
+  .ner.ner .SIZE tbody tr { border-bottom: 1px solid var(--line); display: flex; flex-wrap: wrap; gap: 0.1rem 0.2rem; padding: 0.4rem 0; }
+  .ner.ner .SIZE tbody td { border: 0; max-width: 100%; min-width: 0; padding: 0 0.3rem; text-align: left; }
+  .ner.ner .SIZE td::before { content: attr(data-label); display: block; font-size: 0.7rem; font-weight: 400; opacity: 0.8; overflow-wrap: anywhere; white-space: normal; }
+  .ner.ner .SIZE td.text { font-weight: 600; }
+  .ner.ner .SIZE td.drawn { order: 1; width: 100%; }
+}
+"""
+STYLESHEET = _ALWAYS + "".join(
+    _WRAPPED.replace("SIZE", size).replace("WIDTH", width) for size, width in (("wide", "40rem"), ("wider", "62rem"))
+)

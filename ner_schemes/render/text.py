@@ -58,7 +58,13 @@ def formatted(view: View, format: str) -> str:
     if format == "csv":
         return as_csv(view.sheet)
     as_table, as_note = _STYLES[format]
-    return "\n\n".join(filter(None, [*map(as_table, view.tables), "\n".join(map(as_note, view.notes))]))
+    tables = [as_table(table) for table in view.tables]
+    return "\n\n".join(filter(None, [*tables, "\n".join(map(as_note, remarks(view)))]))
+
+
+def remarks(view: View) -> list[str]:
+    """They follow the tables, since a terminal leaves the end of the output in sight."""
+    return [*view.lead, *view.notes, *([f"Signature: {view.signature}"] if view.signature else [])]
 
 
 def as_text(table: Table) -> str:
@@ -72,7 +78,7 @@ def as_text(table: Table) -> str:
 
 def as_csv(table: Table) -> str:
     """Numbers keep all their digits, and an interval takes two columns."""
-    _, header, rows = table.with_interval_ends()
+    _, header, rows, *_ = table.with_interval_ends()
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(spreadsheet_cell, row) for row in (header, *rows))
     return text.getvalue().removesuffix("\n")

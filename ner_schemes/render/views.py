@@ -1,6 +1,6 @@
 """What to show of each result, whichever format then shows it. Each view is registered for its result's type."""
 
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from itertools import product, repeat
 from typing import NamedTuple, cast
 
@@ -11,8 +11,8 @@ from ner_schemes.analysis.confusion import MAX_DENSE_LABELS, Confusion
 from ner_schemes.analysis.differences import TIE
 from ner_schemes.analysis.disagreements import Disagreements
 from ner_schemes.analysis.gates import GateEntry
-from ner_schemes.analysis.inspection import Inspection, description_of, inspect
-from ner_schemes.analysis.mistakes import ErrorAnalysis
+from ner_schemes.analysis.inspection import Inspection, inspect
+from ner_schemes.analysis.mistakes import ErrorAnalysis, Fix
 from ner_schemes.analysis.rewards import ItemScores
 from ner_schemes.analysis.slices import Breakdown
 from ner_schemes.analysis.systems import Tested
@@ -21,8 +21,10 @@ from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.escaping import printable
 from ner_schemes.findings import Listing, Standing, Table, View, view_of
 from ner_schemes.messages import InputError, Setting
+from ner_schemes.render import words
 from ner_schemes.render.text import cell_text
-from ner_schemes.review.calibration import Calibration, CalibrationReport, CurvePoint
+from ner_schemes.render.words import KIND_LABELS, Name, few
+from ner_schemes.review.calibration import Calibration, CalibrationReport
 from ner_schemes.review.precision import Audit
 from ner_schemes.scoring.result import Result, Scores
 from ner_schemes.scoring.schemes import COUNTS, SCHEMES, SCORES
@@ -30,7 +32,9 @@ from ner_schemes.scoring.schemes import COUNTS, SCHEMES, SCORES
 MAX_CONFUSED_TYPES = 30
 _MET = {True: "met", False: "MISSED"}
 _TESTS = ("a", "b", "difference", "interval", "p_value", "p_holm")
-_COUNTING = "Tables count sentences from 1; JSON and CSV count them from 0. Offsets always count from 0."
+# The keys under which a row of scores holds shares.
+_SHARES = {f"{score}{end}" for score in (*SCORES, "fbeta") for end in ("", "_macro", "_weighted", "_sd")}
+_COUNTING = "Tables count items from 1; JSON and CSV count them from 0. Offsets always count from 0."
 _WHERE = ("sentence", "id", "document", "file", "line")
 
 
@@ -63,6 +67,7 @@ def score_view(result: Result) -> View:
         footnotes(result),
         f"F1: {f1s}; types: {len(result['per_type']):,}",
         _score_tables(result, full=False),
+        signature=result["signature"],
     )
 
 
@@ -70,7 +75,7 @@ def short_score_view(result: Result) -> View:
     """The four schemes, and one row for each type."""
     view = score_view(result)
     totals, _, *coverage = view.brief
-    return view._replace(tables=[totals, *coverage, _types_table(result)])
+    return view._replace(tables=[totals, *coverage, types_table(result)])
 
 
 def _score_tables(result: Result, full: bool) -> list[Table]:
@@ -78,7 +83,12 @@ def _score_tables(result: Result, full: bool) -> list[Table]:
     columns = [name for score in scores for name in (score, f"{score}_ci") if name in result["strict"]] + list(COUNTS)
     averages = [f"{score}_{average}" for average in ("macro", "weighted") for score in scores]
     tables = [
-        Table(title, ["scheme", *names], [[scheme, *(result[scheme][name] for name in names)] for scheme in SCHEMES])
+        Table(
+            title,
+            ["scheme", *names],
+            [[scheme, *(result[scheme][name] for name in names)] for scheme in SCHEMES],
+            _SHARES,
+        )
         for title, names in (("All types", columns), ("Averages over types", averages))
     ]
     if full:
@@ -87,25 +97,32 @@ def _score_tables(result: Result, full: bool) -> list[Table]:
             for entity_type, by_scheme in result["per_type"].items()
             for scheme in SCHEMES
         ]
-        tables.append(Table("By type", ["type", "scheme", *columns], rows))
+        tables.append(Table("By type", ["type", "scheme", *columns], rows, _SHARES))
     return tables + ([coverage_table(result, full)] if "coverage" in result else [])
 
 
-def _types_table(result: Result) -> Table:
+def types_table(result: Result, scheme: str = "strict") -> Table:
     """One row for each type."""
-    own = ["possible", "actual", *(name for name in (*SCORES, "f1_ci", "fbeta") if name in result["strict"])]
-    others = [scheme for scheme in SCHEMES if scheme != "strict"]
-    columns = {name: ("strict", name) for name in own} | {f"{scheme}_f1": (scheme, "f1") for scheme in others}
+    columns: dict[str, tuple[str, str]] = {name: (scheme, name) for name in _main_columns(result[scheme])}
+    others: dict[str, tuple[str, str]] = {f"{other}_f1": (other, "f1") for other in SCHEMES if other != scheme}
     if "coverage" in result:
-        columns["coverage_recall"] = ("coverage", "recall")
+        others["coverage_recall"] = ("coverage", "recall")
+    columns |= others
     rows = [[name, *(row[part].get(key) for part, key in columns.values())] for name, row in result["per_type"].items()]
-    return Table("By type, under strict unless a column says otherwise", ["type", *columns], rows)
+    title = f"By type, under {scheme} unless a column says otherwise"
+    return Table(title, ["type", *columns], rows, {*_SHARES, *others}, "f1")
+
+
+def _main_columns(row: Result) -> list[str]:
+    scores = [name for score in (*SCORES, "fbeta") for name in (score, f"{score}_ci") if name in row]
+    return ["possible", "actual", *scores]
 
 
 def coverage_table(result: Result, full: bool = True) -> Table:
     named = [("(all)", result), *(result["per_type"].items() if full else ())]
     columns = list(result["coverage"])
-    return Table("Coverage", ["type", *columns], [[name, *map(row["coverage"].get, columns)] for name, row in named])
+    rows = [[name, *map(row["coverage"].get, columns)] for name, row in named]
+    return Table("Coverage", ["type", *columns], rows, _SHARES, "recall")
 
 
 def footnotes(result: Result, as_share: Callable[[float], str] | None = None) -> list[str]:
@@ -115,7 +132,6 @@ def footnotes(result: Result, as_share: Callable[[float], str] | None = None) ->
         "unparsed": "Answers that could not be read",
         "unanswered": "Items with no answer",
         "not_in_text": "Predicted mentions that are not in the text",
-        "signature": "Signature",
     }
     values = {label: result[key] for key, label in labels.items() if key in result}
     return [
@@ -124,30 +140,17 @@ def footnotes(result: Result, as_share: Callable[[float], str] | None = None) ->
     ]
 
 
-def how_read(role: str, name: str | None, corpus: Corpus, unit: str | None = None) -> str:
-    """`name` stands for the file's own."""
-    found = description_of(corpus, unit)
-    name = name or found["file"]
-    form = "raw answers" if found["form"] == "answers" else found["form"]
-    source = f"{name}, read as {found['format']}; " if name else ""
-    offsets = f" with {unit} offsets" if unit and form == "spans" else ""
-    field = f" in column or key {found['field']}" if found["field"] else ""
-    items = "1 item" if len(corpus) == 1 else f"{len(corpus):,} items"
-    joined = f", joined by {corpus.origin.joined_by}" if corpus.origin and corpus.origin.joined_by else ""
-    return f"{role}: {source}{items}, {form}{offsets}{field}{joined}."
-
-
-def reading_lines(references: Corpus, predictions: Corpus) -> list[str]:
-    sides = (("References", references), ("Predictions", predictions))
-    return [how_read(role, None, corpus, corpus.unit) for role, corpus in sides]
-
-
 @view_of.register(Listing)
 def _listing_view(listing: Listing[NamedTuple]) -> View:
     sheet = shown = Table(listing.title, listing.row_type._fields, listing)
     notes = [listing.note]
+    if "kind" in sheet.header:
+        at = sheet.header.index("kind")
+        shown = shown._replace(rows=[(*row[:at], KIND_LABELS[row[at]], *row[at + 1 :]) for row in listing])
+    if listing.row_type is Fix:
+        shown = shown._replace(shares=("f1", "gain"), drawn="gain")
     if "sentence" in sheet.header:
-        shown, more = _for_people(sheet)
+        shown, more = _for_people(shown)
         notes += more
     note = " ".join(filter(None, notes))
     return View([row._asdict() for row in listing], sheet, [shown], [note] if note else [])
@@ -189,8 +192,10 @@ def _changes_view(found: Changes) -> View:
     counts = [[name, *map(row.get, CHANGES)] for name, row in [("(all)", found), *found["per_type"].items()]]
     table = Table(f"From old to new, under {found['scheme']}", ["type", *CHANGES], counts)
     listed, summary = view_of(found.rows), ", ".join(f"{found.get(change):,} {change}" for change in CHANGES)
-    notes = [*listed.notes, f"Signature: {found['signature']}"]
-    return View({**found, "rows": listed.data}, listed.sheet, [table, *listed.tables], notes, summary, [table])
+    data, tables = {**found, "rows": listed.data}, [table, *listed.tables]
+    return View(
+        data, listed.sheet, tables, listed.notes, summary, [table], words.changes_lead(found), found["signature"]
+    )
 
 
 @view_of.register
@@ -201,7 +206,7 @@ def _disagreements_view(found: Disagreements) -> View:
     for row in found:
         versions = dict.fromkeys(row.given_by, row.type) | dict.fromkeys(row.not_given_by, "-")
         rows.append([*(getattr(row, name) for name in fields), *map(versions.get, found.annotators)])
-    shown, notes = _for_people(Table(found.title, [*fields, *map(str, found.annotators)], rows))
+    shown, notes = _for_people(Table(found.title, [*fields, *map(Name, found.annotators)], rows))
     cells = [[", ".join(map(str, cell)) if isinstance(cell, tuple) else cell for cell in row] for row in found]
     sheet = Table(found.title, found.row_type._fields, cells)
     return View([row._asdict() for row in found], sheet, [shown], [" ".join([found.note, *notes])])
@@ -242,28 +247,24 @@ def inspection_view(found: Inspection) -> View:
 def breakdown_view(breakdown: Result, scheme: str = "strict") -> View:
     slices = breakdown["slices"]
     columns = list(next(iter(slices.values()))[scheme]) if slices else []
-    shown = [
-        "possible",
-        "actual",
-        *sorted(
-            (name for name in columns if name not in COUNTS), key=lambda name: columns.index(name.removesuffix("_ci"))
-        ),
-    ]
+    shown = _main_columns(dict.fromkeys(columns))
+    by = words.heading(breakdown["by"])
     rows = [[name, *(row[scheme][column] for column in shown)] for name, row in slices.items()]
     sheet = [[name, each, *row[each].values()] for name, row in slices.items() for each in SCHEMES]
-    tables = [Table(f"By {breakdown['by']}, under {scheme}", ["slice", *shown], rows)]
+    tables = [Table(f"By {by}, under {scheme}", ["slice", *shown], rows, _SHARES, "f1")]
     covered = {name: row["coverage"] for name, row in slices.items() if "coverage" in row}
     if figures := list(max(covered.values(), key=len, default=())):
         rows = [[name, *map(row.get, figures)] for name, row in covered.items()]
-        tables.append(Table(f"Coverage by {breakdown['by']}", ["slice", *figures], rows))
+        tables.append(Table(f"Coverage by {by}", ["slice", *figures], rows, _SHARES, "recall"))
         sheet = [[*row, *map(covered[row[0]].get, figures)] for row in sheet]
     return View(
         breakdown,
         Table("Slices", ["slice", "scheme", *columns, *(f"coverage_{name}" for name in figures)], sheet),
         tables,
-        [f"Signature: {breakdown['signature']}"],
-        f"{scheme} F1 by {printable(breakdown['by'])}: "
-        + _few(f"{name} {row[scheme]['f1']:.4f}" for name, row in slices.items()),
+        summary=f"{scheme} F1 by {printable(breakdown['by'])}: "
+        + few(f"{name} {row[scheme]['f1']:.4f}" for name, row in slices.items()),
+        lead=words.slices_lead(breakdown, scheme),
+        signature=breakdown["signature"],
     )
 
 
@@ -277,16 +278,21 @@ def agreement_view(agreement: Result) -> View:
             f"Agreement in {agreement['scheme']} F1",
             ["type", "pairs", "mean", "sd"],
             [[name, len(row["pairs"]), row["mean"], row["sd"]] for name, row in named],
+            ("mean", "sd"),
+            "mean",
         ),
-        Table("Each pair, over all types", columns, [row[1:] for row in pairs[: len(agreement["pairs"])]]),
+        Table(
+            "Each pair, over all types", columns, [row[1:] for row in pairs[: len(agreement["pairs"])]], _SHARES, "f1"
+        ),
     ]
     return View(
         agreement,
         Table("Pairs", ["type", *columns], pairs),
         tables,
-        [f"Signature: {agreement['signature']}"],
-        f"Agreement in {agreement['scheme']} F1: mean {agreement['mean']:.4f}, sd {agreement['sd']:.4f}, "
+        summary=f"Agreement in {agreement['scheme']} F1: mean {agreement['mean']:.4f}, sd {agreement['sd']:.4f}, "
         f"{len(agreement['pairs'])} pairs",
+        lead=words.agreement_lead(agreement),
+        signature=agreement["signature"],
     )
 
 
@@ -296,7 +302,7 @@ def confusion_view(confusion: Confusion) -> View:
 
     def matrix(shown: Confusion) -> Table:
         rows = [[label, *counts] for label, counts in zip(shown.labels, shown.counts)]
-        return Table("Types: references down, predictions across", ["reference", *shown.labels], rows)
+        return Table("Types: references down, predictions across", ["reference", *map(Name, shown.labels)], rows)
 
     tables = [matrix(confusion.most_confused(MAX_CONFUSED_TYPES))]
     if len(confusion.labels) <= MAX_DENSE_LABELS:
@@ -320,16 +326,35 @@ def comparison_view(comparison: Result) -> View:
             }
     columns = [key for key in next(iter(shown.values())) if any(row[key] is not None for row in shown.values())]
     ranking = [[rank[name], name, *map(shown[name].get, columns)] for name in sorted(rank, key=rank.__getitem__)]
-    tables = [
-        Table(f"Systems by {tested.title}", ["rank", "system", *columns], ranking),
-        Table(f"Differences in {tested}, a minus b", _TESTS, [list(map(pair.get, _TESTS)) for pair in pairs]),
-    ]
-    rows = [[*map(pair.get, _TESTS), scores[pair["a"]], scores[pair["b"]]] for pair in pairs]
-    sheet = Table("Pairs", [*_TESTS, f"{tested.score}_a", f"{tested.score}_b"], rows)
-    notes = [*(_verdict(pair, tested) for pair in pairs), f"Signature: {comparison['signature']}"]
-    summary = f"{tested.title}: " + _few(f"{name} {scores[name]:.4f}" for _, name, *_ in ranking)
-    view = View(comparison, sheet, tables, notes, summary)
+    ranked = Table(f"Systems by {tested.title}", ["rank", "system", *columns], ranking, _SHARES, tested.key)
+    summary = f"{tested.title}: " + few(f"{name} {scores[name]:.4f}" for _, name, *_ in ranking)
+    view = View(
+        comparison,
+        _pairs_sheet(comparison, tested),
+        [ranked, _differences(str(tested), pairs)],
+        summary=summary,
+        lead=words.comparison_lead(comparison, tested),
+        signature=comparison["signature"],
+    )
     return with_gate(view, comparison.get("gate", ()), [pair["b"] for pair in pairs])
+
+
+def _pairs_sheet(comparison: Result, tested: Tested) -> Table:
+    """Each row stands alone: it says what was tested, and with what outcome."""
+    rows = []
+    for pair in comparison["pairs"]:
+        both = [comparison["systems"][pair[side]] for side in "ab"]
+        scores = [row.get(key) for key in (tested.key, f"{tested.key}_ci") for row in both]
+        outcome = [pair["significant"], words.verdict(pair, tested)]
+        rows.append([*map(pair.get, _TESTS), *scores, *outcome, *tested, comparison["signature"]])
+    names = [f"{tested.score}_{side}{end}" for end in ("", "_ci") for side in "ab"]
+    return Table("Pairs", [*_TESTS, *names, "significant", "verdict", *Tested._fields, "signature"], rows)
+
+
+def _differences(score: str, pairs: Sequence[Result]) -> Table:
+    rows = [[*map(pair.get, _TESTS), "yes" if pair["significant"] else "no"] for pair in pairs]
+    title = f"Differences in {score}, first minus second"
+    return Table(title, [*_TESTS, "significant"], rows, ("difference", "interval"))
 
 
 @view_of.register(Benchmark)
@@ -338,15 +363,13 @@ def benchmark_view(result: Result) -> View:
     best = max(systems, key=lambda name: systems[name][tested.key])
     # A gate tests only the baseline's pairs, and a missing mark would read as significantly worse.
     with_best = (
-        {} if "gate" in result else {_other(pair, best): pair for pair in pairs if best in (pair["a"], pair["b"])}
+        {} if "gate" in result else {words.other(pair, best): pair for pair in pairs if best in (pair["a"], pair["b"])}
     )
     near_best = {name for name, pair in with_best.items() if not pair["significant"]}
     columns = [{name: row["sets"][each] for name, row in systems.items()} for each in result["sets"]]
     standings = [*(_standings(column, tested.key) for column in columns), _standings(systems, tested.key, near_best)]
-    header = ["system", *map(str, result["sets"]), "mean"]
+    header = ["system", *map(Name, result["sets"]), "mean"]
     scores = Table(f"{tested.title} in percent", header, list(zip(systems, *standings)))
-    tests = [[*map(pair.get, _TESTS), "yes" if pair["significant"] else "no"] for pair in pairs]
-    differences = Table(f"Differences in mean {tested}, a minus b", [*_TESTS, "significant"], tests)
 
     keys = [key for key in systems[best] if key not in ("sets", "sd")]
     rows = [
@@ -363,9 +386,10 @@ def benchmark_view(result: Result) -> View:
         notes.append("† marks a mean that is not significantly worse than the best, after Holm's correction.")
     if any("sd" in row for row in systems.values()):
         notes.append("± is the standard deviation over runs.")
-    notes.append(f"Signature: {result['signature']}")
-    summary = f"Mean {tested.title}: " + _few(f"{name} {row[tested.key]:.4f}" for name, row in systems.items())
-    view = View(result, sheet, [scores, differences] if pairs else [scores], notes, summary, [scores])
+    summary = f"Mean {tested.title}: " + few(f"{name} {row[tested.key]:.4f}" for name, row in systems.items())
+    tables = [scores, _differences(f"mean {tested}", pairs)] if pairs else [scores]
+    lead = words.comparison_lead(result, tested)
+    view = View(result, sheet, tables, notes, summary, [scores], lead, result["signature"])
     return with_gate(view, result.get("gate", ()), [row[0] for row in rows])
 
 
@@ -406,10 +430,11 @@ def audit_view(audit: Audit) -> View:
     rows = [[name, *map(row.get, columns)] for name, row in [*audit["groups"].items(), (label, overall)]]
     method = {"wilson": "Wilson", "t": "Student's t"}[audit["interval"]]
     title = f"Precision, with {100 * audit['confidence_level']:.4g}% {method} intervals by {audit['unit']}"
-    tables = [Table(title, ["group", *columns], rows)]
+    sheet = Table(title, ["group", *columns], rows)
+    tables = [Table(title, ["group", *columns[:-1], "precision_ci"], rows, _SHARES, "precision")]
     notes = ["Blank judgements are left out. Ties between raters count as not good."]
     if names := audit.get("rater_names"):  # a result stored by release 0.2 has none
-        notes.append(f"Raters ({len(names):,}): {_few(names, most=20)}.")
+        notes.append(f"Raters ({len(names):,}): {few(names, most=20)}.")
     if overall["basis"] == "pooled":
         notes.append(
             "The pooled figure describes this sample and is not the corpus's precision: the groups' sampling rates are "
@@ -430,9 +455,14 @@ def audit_view(audit: Audit) -> View:
             [name, row["answered"], row["accuracy"], "yes" if row["excluded"] else "no"]
             for name, row in audit["raters"].items()
         ]
-        tables.append(Table("Raters on the qualification key", ["rater", "answered", "accuracy", "excluded"], raters))
+        tables.append(
+            Table(
+                "Raters on the qualification key", ["rater", "answered", "accuracy", "excluded"], raters, ["accuracy"]
+            )
+        )
     found = "unknown" if overall["precision"] is None else f"{overall['precision']:.4f}"
-    return View(audit, tables[0], tables, notes, f"Precision, {label}: {found} from {overall['judged']:,} judged")
+    summary = f"Precision, {label}: {found} from {overall['judged']:,} judged"
+    return View(audit, sheet, tables, notes, summary, lead=words.audit_lead(overall))
 
 
 @view_of.register
@@ -452,22 +482,9 @@ def calibration_view(report: CalibrationReport) -> View:
         "All figures are out of fold.",
         f"Calibration error: {before}{report['ece']:.3f} for the estimator.",
     ]
-    if "wanted_precision" in report:
-        notes.append(describe_wanted(report))
-    table = Table("Precision against the share kept", columns, [rows[index] for index in chosen])
+    table = Table("Precision against the share kept", columns, [rows[index] for index in chosen], ("kept", "precision"))
     summary = f"Calibration on {report['extractions']:,} extractions: error {report['ece']:.3f}"
-    return View(report, table._replace(rows=rows), [table], notes, summary)
-
-
-def describe_wanted(report: CalibrationReport) -> str:
-    point, wanted = report["operating_point"], f"a precision of {report['wanted_precision']:.1%}"
-    return f"For {wanted}: {describe_point(point)}" if point else f"No threshold reaches {wanted}."
-
-
-def describe_point(point: CurvePoint) -> str:
-    return (
-        f"the threshold {point['threshold']:.4f} keeps {point['kept']:.1%} at a precision of {point['precision']:.1%}."
-    )
+    return View(report, table._replace(rows=rows), [table], notes, summary, lead=words.calibration_lead(report))
 
 
 @view_of.register(Sweep)
@@ -483,7 +500,8 @@ def sweep_view(sweep: Result) -> View:
             [exact(point["threshold"]), point["kept"], *(point[figure][score] for figure, score in columns)]
             for point in sweep["points"]
         ]
-        return Table(title, ["threshold", "kept", *map("_".join, columns)], rows)
+        shares = list(map("_".join, columns))
+        return Table(title, ["threshold", "kept", *shares], rows, shares)
 
     best = [
         [scheme, repr(row["threshold"]), row["kept"], *(row[score] for score in names)]
@@ -491,28 +509,16 @@ def sweep_view(sweep: Result) -> View:
     ]
     tables = [
         table("Scores by threshold", names[-1:], repr),
-        Table("Best threshold", ["scheme", "threshold", "kept", *names], best),
+        Table("Best threshold", ["scheme", "threshold", "kept", *names], best, _SHARES),
     ]
-    notes = [highest_threshold(name, sweep["recall"], row) for name, row in sweep.get("highest", {}).items()]
     peak = sweep["best"]["strict"]
     summary = f"Sweep of {len(sweep['points']):,} thresholds: strict F1 {peak['f1']:.4f} at {peak['threshold']!r}"
-    return View(sweep, table("Sweep", names, float), tables, [*notes, f"Signature: {sweep['signature']}"], summary)
-
-
-def highest_threshold(figure: str, wanted: float, point: Result | None) -> str:
-    aim = f"{'coverage' if figure == 'coverage' else f'{figure} recall'} at {wanted:.2%}"
-    if point is None:
-        return f"No threshold keeps {aim}."
-    figures = f"recall {point['recall']:.2%}, precision {point['precision']:.2%}"
-    return f"The highest threshold that keeps {aim} is {point['threshold']!r} ({figures})."
+    lead = words.sweep_lead(sweep)
+    return View(sweep, table("Sweep", names, float), tables, summary=summary, lead=lead, signature=sweep["signature"])
 
 
 def _tested(result: Result) -> Tested:
     return Tested(*(result[key] for key in Tested._fields))
-
-
-def _other(pair: Result, name: str) -> str:
-    return str(pair["b"] if pair["a"] == name else pair["a"])
 
 
 def _standings(rows: Mapping[str, Result], key: str, near_best: Container[str] = ()) -> list[Standing]:
@@ -521,17 +527,3 @@ def _standings(rows: Mapping[str, Result], key: str, near_best: Container[str] =
         Standing(row[key], row.get("sd", {}).get(key), row[key] >= top - TIE, name in near_best)
         for name, row in rows.items()
     ]
-
-
-def _verdict(pair: Result, tested: Tested) -> str:
-    better, worse = (pair["a"], pair["b"]) if pair["difference"] >= 0 else (pair["b"], pair["a"])
-    evidence = f"{100 * abs(pair['difference']):.2f} points of {tested}, corrected p = {pair['p_holm']:.2g}"
-    if pair["significant"]:
-        return f"{better} is significantly better than {worse} ({evidence})."
-    return f"{better} and {worse} do not differ significantly ({evidence})."
-
-
-def _few(parts: Iterable[str], most: int = 6) -> str:
-    listed = list(parts)
-    shown = printable(", ".join(listed[:most]))
-    return shown if len(listed) <= most else f"{shown} and {len(listed) - most:,} more"

@@ -12,7 +12,7 @@ from ner_schemes.jobs.settings import COMPARING, TAKES, Settings
 from ner_schemes.messages import REFERENCES, InputError, Setting
 from ner_schemes.render.markup import Html
 from ner_schemes.render.pages import messages, panel, view_html
-from ner_schemes.render.views import how_read
+from ner_schemes.render.words import how_read
 from ner_schemes.web import widgets
 from ner_schemes.web.inputs import MAX_SYSTEMS, chosen, for_example, in_folders, one_side, uploaded
 from ner_schemes.web.results import downloads_html, hearing, sources_html

@@ -22,7 +22,7 @@ from ner_schemes.render.markup import Html, data_url, element, fragment, image
 from ner_schemes.render.pages import error_panel, messages, panel, view_html
 from ner_schemes.render.plots import calibration_figure, draw_curve, draw_reliability
 from ner_schemes.render.text import as_csv
-from ner_schemes.render.views import describe_wanted
+from ner_schemes.render.words import calibration_lead
 from ner_schemes.review.calibration import CalibrationReport
 from ner_schemes.review.estimator import Estimator
 from ner_schemes.review.loading import holds_sheet, type_options
@@ -180,10 +180,10 @@ def _answer(report: CalibrationReport) -> list[str]:
     if "wanted_precision" not in report:
         return ["Enter the precision wanted to get a threshold and the predictions that it keeps."]
     if not (point := report["operating_point"]):
-        return [f"{describe_wanted(report)} Ask for less, or judge more."]
+        return [f"{calibration_lead(report)[0]} Ask for less, or judge more."]
     kept = round(point["kept"] * report["extractions"])
     return [
-        f"{describe_wanted(report)} That is {kept:,} of {report['extractions']:,} extractions, "
+        f"{calibration_lead(report)[0]} That is {kept:,} of {report['extractions']:,} extractions, "
         f"{round(point['precision'] * kept):,} of them good. Expect a little less on new data.",
         "The threshold holds for the estimator's confidence, and not for the model's own score.",
     ]

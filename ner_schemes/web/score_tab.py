@@ -9,7 +9,7 @@ from ner_schemes.analysis.mistakes import ErrorAnalysis
 from ner_schemes.jobs.settings import TAKES
 from ner_schemes.messages import PREDICTIONS, REFERENCES, SIDES
 from ner_schemes.render.pages import error_panel, messages, panel
-from ner_schemes.render.passages import KIND_LABELS
+from ner_schemes.render.words import KIND_LABELS
 from ner_schemes.web import widgets
 from ner_schemes.web.inputs import chosen, one_side, uploaded, without_scratch
 from ner_schemes.web.lessons import LESSONS

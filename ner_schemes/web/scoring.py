@@ -25,6 +25,7 @@ from ner_schemes.render.pages import (
     view_html,
 )
 from ner_schemes.render.passages import passages, passages_html
+from ner_schemes.render.words import how_read
 from ner_schemes.web.inputs import Pasted, chosen, for_example, in_folders, pasted, without_scratch
 from ner_schemes.web.lessons import LESSONS
 from ner_schemes.web.results import as_control, downloads_html, folded, hearing, sources_html
@@ -70,7 +71,7 @@ def score_sources(
     with hearing() as notices:
         analysis, read = find_mistakes(files[0], files[1] if predictions else None, given)
     result, unit = analysis.result, analysis.evaluation.lined_up.unit
-    lines = [views.how_read(role, name, corpus, unit) for (role, corpus), name in zip(read, (names[0], names[-1]))]
+    lines = [how_read(role, name, corpus, unit) for (role, corpus), name in zip(read, (names[0], names[-1]))]
     summary = panel(
         sources_html(lines, settings),
         messages(notices),
@@ -111,7 +112,7 @@ def _slices(analysis: ErrorAnalysis, settings: Settings, train: InputFile | None
             return error_panel(error.worded(as_control))
     if slices is None:
         return Html()
-    lines = [views.how_read(role, None, corpus) for role, corpus in read]
+    lines = [how_read(role, None, corpus) for role, corpus in read]
     view = views.breakdown_view(slices, analysis.scheme)
     return panel(messages([*lines, *notices]), view_html(view), downloads_html("slices", view))
 
