@@ -158,6 +158,21 @@ def test_feedback_says_what_was_missed_wrong_or_made_up():
     assert each.to_pandas()["score"].tolist() == each.scores
 
 
+def test_token_mode_has_feedback_on_whole_entities():
+    predictions, references = [[(0, 2_000_000, "X")], [(0, 1, "X"), (1, 2, "X")]], [[(0, 2, "X")]] * 2
+    each = score_each(predictions=predictions, references=references, mode="token", scheme="ent_type")
+    assert each.feedback == ["Gave positions 0 to 2000000 (X) instead of positions 0 to 2 (X).", "No mistakes."]
+
+
+@pytest.mark.parametrize("wrap", [lambda inner: [inner], lambda inner: {"x": inner}])
+def test_a_value_that_is_nested_too_deeply(wrap):
+    deep = []
+    for _ in range(1500):
+        deep = wrap(deep)
+    predictions = [deep, [deep], [SPANS[0], deep], SPANS]
+    assert score_each(predictions=predictions, references=[SPANS] * 4, texts=[TEXT] * 4).scores == [0, 0, 0, 1]
+
+
 def test_only_an_answer_that_was_read_is_rightly_empty():
     answers = ["[]", "", "I cannot.", None, [{"role": "assistant", "content": "{}"}], []]
     assert score_each(predictions=answers, references=[[]] * 6).scores == [1, 0, 0, 0, 1, 1]
@@ -176,6 +191,7 @@ def test_bad_tags_and_offsets_cost_only_their_own_item():
     each = score_each(predictions=tags, references=[["B-X", "O"]] * 5)
     assert (each.scores, list(each.unread)) == ([1, 0, 0, 0, 0], [1, 2, 3])
     assert each.feedback[4] == "Missed positions 0 to 1 (X); wrongly added positions 1 to 2 (X)."
+    assert score_each(predictions=[[3], [[0, 1, -1]]], references=[["O"]] * 2).scores == [0, 0]
     spans = [SPANS, [(0, 99, "PER")], [(5, 5, "PER")], [{"start": 0, "end": 5, "label": "PER", "text": "Oslo"}]]
     for predictions in (spans, iter(spans), Corpus(spans)):
         each = score_each(predictions=predictions, references=[SPANS] * 4, texts=[TEXT] * 4)

@@ -27,9 +27,9 @@ from ner_schemes.findings import Displayed
 from ner_schemes.formats.answers.envelopes import is_envelope
 from ner_schemes.formats.answers.reading import read_answers
 from ner_schemes.inputs import Annotations, Keys, Texts, Tokens
-from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Message, Setting, listening, quoted
+from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Message, Notice, Setting, listening, quoted
 from ner_schemes.options import DEFAULTS, Options, ScoringKeywords
-from ner_schemes.scoring.evaluation import Evaluation, evaluate_batch
+from ner_schemes.scoring.evaluation import Evaluation, evaluate_batch, evaluated
 from ner_schemes.scoring.schemes import MEASURES_OF_STATE, SCORED, scheme_number, scores_of
 from ner_schemes.scoring.type_checks import check_for_slips
 
@@ -68,8 +68,9 @@ class ItemScores(Displayed):
         """For each item, a sentence or two on what was missed, wrong or made up."""
         mistakes: list[list[Mistake]] = [[] for _ in self.scores]
         for items, evaluation, _ in self._parts:
-            for mistake in ErrorAnalysis(evaluation, self.scheme) if evaluation else ():
-                mistakes[items[mistake.sentence]].append(mistake)
+            for mistake in _mistakes(evaluation, self.scheme) if evaluation else ():
+                if self.scores[item := items[mistake.sentence]] < 1:
+                    mistakes[item].append(mistake)
         return [(self.unread.get(item) or _feedback(own))[:MAX_FEEDBACK] for item, own in enumerate(mistakes)]
 
     def __repr__(self) -> str:
@@ -107,7 +108,7 @@ def score_each(
     """
     scheme_number(scheme)
     settings = dataclasses.replace(DEFAULTS.updated(**options), flat=False, coverage=False, confidence_level=None)
-    with listening(lambda notice: None):
+    with listening(_ignore):
         parts = _parts(_opened(predictions), _opened(references), (texts, tokens, documents), settings)
     if settings.entity_types or settings.type_map or settings.min_scores:
         tables = [part.evaluation.lined_up.entities for part in parts if part.evaluation]
@@ -128,7 +129,7 @@ def _parts(predictions: Any, references: Any, words: tuple[Any, Any, Any], optio
                 return [_part(batch, options)]
     try:
         given = predictions if isinstance(predictions, Corpus) else unwrap(predictions, PREDICTIONS)
-    except InputError:
+    except (InputError, RecursionError):
         given = listed(predictions, PREDICTIONS)
     if isinstance(given, list) and not (isinstance(references, Corpus) and len(references) != len(given)):
         return _Items(read_batch([[]] * len(given), references, *words), given, options).parts()
@@ -174,13 +175,23 @@ class _Items:
         try:
             yield _part(self._batch(items, is_raw), options, items)
         except InputError as error:
-            if _is_callers(error, self._checked_references, options, is_raw):
+            if self._is_callers(error, is_raw):
                 raise error.moved(sentence=None if error.sentence is None else int(items[error.sentence])) from None
             if len(items) == 1:
                 yield _Part(items, None, {int(items[0]): f"This cannot be scored: {Message.worded(error, str)}"})
             else:
                 for half in np.array_split(items, 2):
                     yield from self._scored(half, is_raw)
+
+    def _is_callers(self, error: InputError, is_raw: bool) -> bool:
+        """A model's fault is at some item. The caller's is about a whole side, a reference, or an option's needs."""
+        tags = self._checked_references.tags
+        if Setting("id2label") in error.settings:
+            are_ids = self._rows is None or (tags is not None and all(map(_are_ids, self._rows, tags.lengths)))
+            return are_ids and (self._options.id2label is None or error.position is None)
+        if Setting("min_score") in error.settings:
+            return not is_raw
+        return error.sentence is None or (error.side == REFERENCES and error.position is not None)
 
     def _batch(self, items: Array, is_raw: bool) -> Batch:
         references, predictions = self._sides
@@ -191,7 +202,10 @@ class _Items:
         rows = [self._rows[item] for item in items.tolist()]
         if is_raw:
             return Sides(references, read_answers(rows, references.plain_texts))
-        return read_batch(rows, references, predictions.texts, predictions.tokens)
+        try:
+            return read_batch(rows, references, predictions.texts, predictions.tokens)
+        except RecursionError:
+            raise InputError("it is nested too deeply.", side=PREDICTIONS, sentence=0) from None
 
     @cached_property
     def _checked_references(self) -> Corpus:
@@ -212,14 +226,18 @@ def _taken(corpus: Corpus, items: Array) -> Corpus:
     return part.replaced(annotations=dataclasses.replace(part.annotations, is_read=False))
 
 
+def _are_ids(row: Any, tokens: int) -> bool:
+    return isinstance(row, list) and len(row) == tokens and all(isinstance(each, int) for each in row)
+
+
 def _form(prediction: Any) -> object:
     """All that decides how an item is read, besides its words."""
     first = prediction[:1] if isinstance(prediction, list) else prediction
-    if isinstance(prediction, str | None) or is_envelope(as_plain(first)):
-        return _RAW
     try:
+        if isinstance(prediction, str | None) or is_envelope(as_plain(first)):
+            return _RAW
         row = prediction if isinstance(prediction, list) else unwrap([prediction], PREDICTIONS)[0]
-    except InputError:
+    except (InputError, RecursionError):
         return InputError
     if not isinstance(row, list | tuple):
         return type(row)
@@ -231,15 +249,6 @@ def _shape(span: Any) -> object:
     if isinstance(plain, dict):
         return frozenset(zip(plain, map(type, plain.values())))
     return tuple(map(type, plain)) if isinstance(plain, list | tuple) else type(plain)
-
-
-def _is_callers(error: InputError, references: Corpus, options: Options, is_raw: bool) -> bool:
-    """A model's fault is at some item. The caller's is about a whole side, one reference, or what an option needs."""
-    if Setting("id2label") in error.settings:
-        return error.position is None or (options.id2label is None and references.tags is not None)
-    if Setting("min_score") in error.settings:
-        return not is_raw
-    return error.sentence is None or (error.side == REFERENCES and error.position is not None)
 
 
 def _part(batch: Batch, options: Options, items: Array | None = None) -> _Part:
@@ -257,6 +266,19 @@ def _scores_of_items(evaluation: Evaluation, scheme: str) -> Array:
     added = MEASURES_OF_STATE[:, scheme_number(scheme), SCORED].T.take(evaluation.states, axis=1)  # [measure, entity]
     measures = np.array([np.bincount(sentences, each, count) for each in added], float)
     return np.where(measures.any(axis=0), scores_of(measures.T, evaluation.options.beta)[-1], 1.0)
+
+
+def _mistakes(evaluation: Evaluation, scheme: str) -> list[Mistake]:
+    """Of whole entities, since a list of single positions tells a model little."""
+    if evaluation.options.mode == "token":
+        with listening(_ignore), suppress(InputError):  # whole entities may tangle where positions did not
+            evaluation = evaluated(evaluation.lined_up, dataclasses.replace(evaluation.options, mode="span"))
+            scheme = "strict"  # any other would hide differences that cost positions
+    return ErrorAnalysis(evaluation, scheme)
+
+
+def _ignore(notice: Notice) -> None:
+    pass
 
 
 def _feedback(mistakes: list[Mistake]) -> str:
