@@ -9,7 +9,7 @@ import numpy as np
 from timing import header, row
 
 import ner_schemes
-from ner_schemes.review.intervals import Outcomes, wilson_interval
+from ner_schemes.review.precision import Outcomes, wilson_interval
 
 PRECISIONS = (0.5, 0.8, 0.9, 0.95, 0.98)
 CORRELATIONS = (0, 0.05, 0.2, 0.5, 1)  # between two extractions of one item; at 1 it is all right or all wrong

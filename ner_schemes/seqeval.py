@@ -7,17 +7,21 @@
 from collections import Counter
 from itertools import chain, compress
 from operator import ne
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
-from ner_schemes.arrays import Array, lengths_of, ratio
+from ner_schemes.align.same_words import unequal_counts
+from ner_schemes.arrays import Array, lengths_of, offsets_of, ratio
 from ner_schemes.checks import invalid, one_of, whole_number
 from ner_schemes.corpus.containers import is_ordered
-from ner_schemes.corpus.labels import check_lengths
-from ner_schemes.corpus.tags import OUTSIDE
-from ner_schemes.messages import InputError, Setting, notify, quoted
-from ner_schemes.scoring.seqeval_counts import TAG_FORMATS, StrictCounts, both_listed, check_sentences, count_strictly
+from ner_schemes.corpus.decoding import decode
+from ner_schemes.corpus.labels import LabelBatch, check_lengths, read_labels
+from ner_schemes.corpus.tags import OUTSIDE, TAG_RULES, Tag, parse_tag
+from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Part, Setting, notify, quoted
+from ner_schemes.options import DEFAULTS
+from ner_schemes.scoring.counts import NO_INPUT
+from ner_schemes.scoring.pairing import not_identical
 
 __all__ = [
     "accuracy_score",
@@ -32,6 +36,17 @@ ZeroDivision = Literal["warn"] | float
 _AVERAGES = ("micro", "macro", "weighted")
 _PRECISION, _RECALL, _F1 = _SCORES = ("precision", "recall", "f1-score")
 _COLUMNS = (*_SCORES, "support")
+_TAG_FORMATS = ("IOB1", "IOB2", "IOE1", "IOE2", "IOBES", "BILOU")  # what seqeval calls schemes
+_UNTYPED = "_"
+
+
+class _Counts(NamedTuple):
+    """For each type that occurs."""
+
+    types: list[str]
+    correct: Array
+    actual: Array
+    possible: Array
 
 
 class _Scorer(Protocol):
@@ -106,7 +121,8 @@ def accuracy_score(y_true: Any, y_pred: Any) -> float:
     Raises:
         InputError: if the lengths differ, or there is no token.
     """
-    references, predictions, lengths = _sentences(y_true, y_pred)
+    references, predictions = _sentences(y_true, y_pred, may_be_flat=True)
+    check_lengths(lengths_of(predictions), lengths := lengths_of(references))
     if not (tokens := int(lengths.sum())):
         raise InputError("Every sentence is empty. Accuracy needs at least one token.")
     differs = list(map(ne, references, predictions))
@@ -126,7 +142,8 @@ def performance_measure(y_true: Any, y_pred: Any) -> dict[str, int]:
     Raises:
         InputError: if the lengths differ, or for label ids, among which seqeval would find no O.
     """
-    references, predictions, _ = _sentences(y_true, y_pred)
+    references, predictions = _sentences(y_true, y_pred, may_be_flat=True)
+    check_lengths(lengths_of(predictions), lengths_of(references))
     counts = dict.fromkeys(("TP", "FP", "FN", "TN"), 0)
     for (expected, predicted), tokens in Counter(zip(chain(*references), chain(*predictions))).items():
         if not isinstance(expected, str) or not isinstance(predicted, str):
@@ -186,19 +203,29 @@ def classification_report(
     return "\n".join([line("", *_COLUMNS), *tables])
 
 
-def _sentences(y_true: Any, y_pred: Any) -> tuple[list[Any], list[Any], Array]:
-    """Both sides and their lengths. Flat lists are one sentence."""
-    references, predictions = both_listed(y_true, y_pred)
-    if not is_ordered(references[0]) and not is_ordered(predictions[0]):
-        references, predictions = [references], [predictions]
-    check_sentences(references, predictions)
-    check_lengths(lengths_of(predictions), lengths := lengths_of(references))
-    return references, predictions, lengths
+def _sentences(y_true: Any, y_pred: Any, may_be_flat: bool) -> tuple[list[Any], list[Any]]:
+    """A list for each sentence of each side. Flat lists are one sentence."""
+    for side, given in ((REFERENCES, y_true), (PREDICTIONS, y_pred)):
+        if not is_ordered(given):
+            raise InputError(f"found {quoted(given)}. Give a list of tags for each sentence.", side=side)
+    references, predictions = list(y_true), list(y_pred)
+    if len(predictions) != len(references):
+        raise unequal_counts(len(predictions), len(references))
+    if not references:
+        raise InputError(NO_INPUT)
+    if may_be_flat and not is_ordered(references[0]) and not is_ordered(predictions[0]):
+        return [references], [predictions]
+    for side, rows in ((REFERENCES, references), (PREDICTIONS, predictions)):
+        if set(map(type, rows)) != {list}:
+            index = next(index for index, row in enumerate(rows) if type(row) is not list)
+            problem = f"found {quoted(rows[index])} where a list belongs. Give a list of tags for each sentence."
+            raise InputError(problem, side=side, sentence=index)
+    return references, predictions
 
 
 def _count(
-    y_true: Any, y_pred: Any, suffix: bool, mode: str | None, scheme: Any, sample_weight: Any, zero_division: Any
-) -> StrictCounts:
+    y_true: Any, y_pred: Any, suffix: bool, mode: str | None, scheme: Any, sample_weight: object, zero_division: object
+) -> _Counts:
     if sample_weight is not None:
         raise InputError("seqeval ignores ", Setting("sample_weight"), ". Leave it out for the same value.")
     if zero_division not in ("warn", 0, 1):
@@ -207,23 +234,21 @@ def _count(
         one_of("mode", mode, ("default", "strict"))
     if scheme is not None:
         is_seqevals = isinstance(scheme, type) and scheme.__module__ == "seqeval.scheme"
-        scheme = one_of("scheme", scheme.__name__ if is_seqevals else scheme, TAG_FORMATS)
+        scheme = one_of("scheme", scheme.__name__ if is_seqevals else scheme, _TAG_FORMATS)
         if mode != "strict":
             problem = "seqeval ignores ", Setting("scheme"), " unless it has ", Setting("mode", "strict")
             raise InputError(*problem, ". Give both, or neither for the value that seqeval gave.")
-    return count_strictly(y_true, y_pred, bool(suffix), mode == "strict", scheme)
+    return _count_entities(y_true, y_pred, bool(suffix), mode == "strict", scheme)
 
 
-def _score(counts: StrictCounts, score: str, average: str | None, zero_division: ZeroDivision) -> Any:
+def _score(counts: _Counts, score: str, average: str | None, zero_division: ZeroDivision) -> Any:
     correct, actual, possible = (each.sum(keepdims=True) if average == "micro" else each for each in counts[1:])
     fallback = np.float64(zero_division == 1)
     divisor = {_PRECISION: actual, _RECALL: possible, _F1: actual + possible}[score]
     if zero_division == "warn" and not divisor.all():
         notify(f"The {score} is set to 0 where it has no entity to count. Choose with ", Setting("zero_division"), ".")
     precision, recall = (np.where(total, ratio(correct, total), fallback) for total in (actual, possible))
-    values: Array = {_PRECISION: precision, _RECALL: recall}.get(
-        score, ratio(2 * precision * recall, precision + recall)
-    )
+    values = {_PRECISION: precision, _RECALL: recall, _F1: ratio(2 * precision * recall, precision + recall)}[score]
     if average is None:
         return values
     if average != "weighted":
@@ -231,3 +256,105 @@ def _score(counts: StrictCounts, score: str, average: str | None, zero_division:
     if possible.any():
         return np.average(values, weights=possible)
     return np.float64(0) if divisor.any() else fallback
+
+
+def _count_entities(y_true: Any, y_pred: Any, suffix: bool, is_strict: bool, tag_format: str | None) -> _Counts:
+    """Strict mode with no `tag_format` takes it from the references."""
+    references, predictions = _sentences(y_true, y_pred, may_be_flat=False)
+    batch = read_labels(predictions, references)
+    written, predicted_tags = (side.tags for side in batch.sides)  # two sides of lists share one vocabulary
+    if written is None or predicted_tags is None:
+        problem = "found numbers where tags belong. Name them, or use ner_schemes.score with "
+        side = REFERENCES if written is None else PREDICTIONS
+        raise InputError(problem, Setting("id2label"), ".", side=side)
+
+    tags = [_read(batch, written, code, suffix) for code in range(len(written))]
+    if is_strict:
+        tag_format = tag_format or _detected({tags[code].prefix for code in np.unique(batch.sides[0].values).tolist()})
+    _check_prefixes(batch, written, tags, tag_format)
+    if tag_format and TAG_RULES[tag_format].separator:
+        _check_separators(batch, tags, tag_format)
+
+    plain = tuple(f"{tag.prefix}-{tag.type}" if tag.type else OUTSIDE for tag in tags)
+    batch = batch._replace(sides=tuple(side._replace(tags=plain) for side in batch.sides))
+    entities = decode(batch, DEFAULTS.updated(tag_format=tag_format), drops_references=True).entities
+    expected, predicted = np.split(entities.type, [entities.references])
+    found = np.delete(entities.type, not_identical(entities.sort_keys(), entities.references))
+    found = found[: len(found) // 2]  # each identical pair is on both sides
+    counts = np.array([np.bincount(each, minlength=len(entities.types)) for each in (found, predicted, expected)])
+    occurring = np.flatnonzero(counts.any(axis=0))
+    return _Counts([entities.types[number] for number in occurring], *counts[:, occurring])
+
+
+def _read(batch: LabelBatch, written: tuple[str, ...], code: int, suffix: bool) -> Tag:
+    """Only a capital letter and a hyphen mean to seqeval what they mean here."""
+    text = written[code]
+    if text == OUTSIDE:
+        return Tag(OUTSIDE, "")
+    if text in tuple("BIESLU"):
+        return Tag(text, _UNTYPED)
+    tag = parse_tag(text, suffix)
+    if tag and text == (f"{tag.type}-{tag.prefix}" if suffix else f"{tag.prefix}-{tag.type}"):
+        return tag
+    advice: list[Part]
+    if tag:
+        advice = ["Use ner_schemes.score, which reads it."]
+    elif parse_tag(text, not suffix):
+        advice = ["For tags written this way, ", "leave out " if suffix else "use ", Setting("suffix", True), "."]
+    else:
+        advice = [f"Write tags as {'PER-B, PER-I' if suffix else 'B-PER, I-PER'} and O. "]
+        advice += ["For tags with no prefix, use ner_schemes.score with ", Setting("tag_format", "IO"), "."]
+    raise _at_tag(batch, code, f"seqeval misreads the tag {quoted(text)}. ", *advice)
+
+
+def _detected(prefixes: set[str]) -> str:
+    """The first format that allows these prefixes, if the references show its marks."""
+    for name, marks in (("IOB2", "B"), ("IOE2", "E"), ("IOBES", "BE"), ("BILOU", "BL")):
+        if set(marks) <= prefixes <= _allowed(name) or prefixes == {TAG_RULES[name].single}:
+            return name
+    problem = f"the prefixes {', '.join(sorted(prefixes))} do not show the tag format. Name it with "
+    raise InputError(problem, Setting("scheme"), ".", side=REFERENCES)
+
+
+def _allowed(tag_format: str | None) -> set[str]:
+    return {OUTSIDE, *"".join(TAG_RULES[tag_format or "IOBES"])}
+
+
+def _check_prefixes(batch: LabelBatch, written: tuple[str, ...], tags: list[Tag], tag_format: str | None) -> None:
+    allowed = _allowed(tag_format)
+    for code, tag in enumerate(tags):
+        advice: list[Part] = ["Use ner_schemes.score, which reads it."]
+        if tag.prefix in allowed:
+            if not tag_format or tag.type == tag.type.strip("-"):  # strict mode cuts hyphens off a type
+                continue
+        elif tag.prefix in "LU" and {each.prefix for each in tags} <= _allowed("BILOU"):
+            advice = ["For these tags, use ", Setting("mode", "strict"), " and ", Setting("scheme", "BILOU"), "."]
+        reading = f"strict {tag_format}" if tag_format else "default mode"
+        raise _at_tag(batch, code, f"seqeval's {reading} cannot read the tag {quoted(written[code])}. ", *advice)
+
+
+def _check_separators(batch: LabelBatch, tags: list[Tag], tag_format: str) -> None:
+    """seqeval goes wrong around a B of IOB1 or an E of IOE1 that does not follow its own type.
+
+    In IOB1 it keeps the tail of B-X I-X, and loses B-Y from I-Y B-Y B-X. In IOE1 it loses E-X from E-X I-X.
+    """
+    _, type_of = np.unique([tag.type for tag in tags], return_inverse=True)
+    is_separator = np.array([tag.prefix == TAG_RULES[tag_format].separator for tag in tags], bool)
+    adjoins = np.ones(batch.size + 1, bool)  # [gap before each token, and after the last]
+    adjoins[offsets_of(batch.lengths)] = False
+    for side, codes, *_ in batch.sides:
+        types, separates = type_of[codes], is_separator[codes]
+        is_one_type = adjoins.copy()
+        is_one_type[1:-1] &= types[1:] == types[:-1]
+        matters = is_one_type[1:]
+        if tag_format == "IOB1":
+            matters = (matters & ~np.roll(separates, -1)) | (adjoins[:-1] & np.roll(separates, 1))
+        if (is_misread := separates & ~is_one_type[:-1] & matters).any():
+            problem = f"seqeval's strict {tag_format} misreads the entities here. Use ner_schemes.score with "
+            advice = Setting("tag_format", tag_format), ", or leave out ", Setting("mode"), " and ", Setting("scheme")
+            raise batch.error(int(is_misread.argmax()), side, problem, *advice, ".")
+
+
+def _at_tag(batch: LabelBatch, code: int, *parts: Part) -> InputError:
+    side, codes, *_ = next(each for each in batch.sides if code in each.values)
+    return batch.error(int((codes == code).argmax()), side, *parts)

@@ -9,7 +9,6 @@ from support import SCHEMES, random_spans
 
 from ner_schemes import calibrate, extractions, read_files, sample, score, sweep
 from ner_schemes.analysis import thresholds
-from ner_schemes.review import sampling
 from ner_schemes.review.sheets import review_text
 
 
@@ -34,8 +33,7 @@ def test_nested_features_are_columns_too(cli, write):
     assert report["operating_point"]["kept"] == 0.5
 
 
-def test_the_fingerprint_is_that_of_stored_sheets(monkeypatch):
-    monkeypatch.setattr(sampling, "_IDS_AT_ONCE", 3)
+def test_the_fingerprint_is_that_of_stored_sheets():
     ids = [("gé"[n % 2], f"s'{n % 11}", f"{-n}") for n in range(50)]
     rows = [dict(zip(("group", "sentence_id", "extraction_id"), each)) for each in ids]
     assert sample(rows)[0]["corpus"] == "c" + hashlib.blake2b(ascii(sorted(ids)).encode(), digest_size=4).hexdigest()

@@ -1,14 +1,26 @@
-"""A `datasets.Dataset` that knows its entity types and their descriptions."""
+"""A `datasets.Dataset` that knows its entity types and their descriptions, built from tags or character spans."""
 
 import json
-from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import datasets
+import numpy as np
+import pyarrow as pa
 
-from ner_schemes.corpus.corpus import as_corpus, tagged_spans
+from ner_schemes.align.joining import accepted
+from ner_schemes.align.one_side import tagged
+from ner_schemes.corpus.containers import listed
+from ner_schemes.corpus.copies import adopted
+from ner_schemes.corpus.corpus import Corpus, as_corpus, corpus_of, located, tagged_spans
+from ner_schemes.corpus.rows import CodedRows
+from ner_schemes.corpus.spans import SpanTable
+from ner_schemes.corpus.tags import TAG_RULES
 from ner_schemes.messages import REFERENCES, InputError, Setting, quoted
-from ner_schemes.options import tag_options
+from ner_schemes.options import CHARACTER, DEFAULTS, Options, TagKeywords, tag_options
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 # The entities are one line of `info.description`, the only place that map, select and save_to_disk all keep.
 _MARKER = "ner_schemes entities: "
@@ -107,3 +119,130 @@ def stored_entities(dataset: Any) -> list[Entity] | None:
             if not entities.get(entity.name, Entity("")).description:
                 entities[entity.name] = entity
     return list(entities.values()) if lines else None
+
+
+def create_dataset(
+    gt: Any,
+    sentences: Iterable[Any] | None = None,
+    entities: Iterable[Any] | None = None,
+    *,
+    class_labels: bool = False,
+    **options: "Unpack[TagKeywords]",
+) -> DatasetWithEntities:
+    """Builds a dataset for training and scoring.
+
+    Args:
+        gt: a `Corpus`, or for each sentence its tags or its character spans.
+        sentences: strings, which are split on white space, or lists of tokens, which are joined by spaces. A corpus
+            brings its own.
+        entities: the types, as `Entity` objects, dicts or names. Left out, they are those that occur.
+        class_labels: store `ner_tags` as `ClassLabel` ids instead of strings.
+        options: `tag_format`, `suffix` and `id2label`, for reading `gt`.
+
+    Returns:
+        A dataset with the columns `tokens`, `ner_tags`, `text` and `spans`, whose offsets count characters.
+
+    Raises:
+        InputError: for a wrong number of tags, an undeclared type, or spans that tags cannot express.
+    """
+    settings = tag_options(options)
+    corpus = _corpus_of(gt, sentences)
+    try:
+        read = tagged(corpus, settings)
+    except InputError as error:
+        raise error.moved(side="gt") from None
+    declared = as_entities(read.spans.types_in_use() if entities is None else entities)
+    names = [entity.name for entity in declared]
+    with located({"gt": corpus}):
+        _check_declared(read.spans, names)
+
+    tags, tag_feature = _strings(read.tags), datasets.Value("string")
+    if class_labels:
+        used = [(read.tags.strings or ())[code] for code in np.unique(read.tags.values).tolist()]
+        # The options tell how to read tags, and those made from spans are IOB2.
+        tag_feature = datasets.ClassLabel(names=label_names(used, names, DEFAULTS if corpus.tags is None else settings))
+        ids = {name: number for number, name in enumerate(tag_feature.names)}
+        tags = _lists(
+            np.array([ids.get(tag, 0) for tag in read.tags.strings or ()], np.int64)[read.tags.values], read.tags
+        )
+    spans = read.spans
+    labels = pa.array(spans.types, pa.string()).take(spans.type)
+    span_structs = pa.StructArray.from_arrays([spans.start, spans.end, labels], ["start", "end", "label"])
+    columns = {
+        "tokens": _strings(read.tokens),
+        "ner_tags": tags,
+        "text": read.texts,
+        "spans": _lists(span_structs, spans),
+    }
+    return _build(columns, tag_feature, describe(declared))
+
+
+def _corpus_of(gt: Any, sentences: Iterable[Any] | None) -> Corpus:
+    gt = adopted(gt)
+    if sentences is None:
+        if not isinstance(gt, Corpus) or not gt.has_words:
+            raise InputError(
+                "A dataset needs words. Give ", Setting("sentences"), ", or a corpus with texts or tokens."
+            )
+        return accepted(gt)
+    if isinstance(sentences, str):
+        raise InputError("sentences must be a list of strings or of token lists. Wrap a single sentence in a list.")
+    texts, tokens = [], []
+    for index, sentence in enumerate(listed(sentences, "sentences")):
+        try:
+            words = tuple(sentence.split() if isinstance(sentence, str) else sentence)
+            texts.append(sentence if isinstance(sentence, str) else " ".join(words))
+        except TypeError:
+            problem = f"{quoted(sentence)} is no string and no list of strings."
+            raise InputError(problem, side="sentences", sentence=index) from None
+        tokens.append(words)
+    corpus = as_corpus(gt, "gt")
+    if len(corpus) != len(texts):
+        raise InputError(f"gt has {len(corpus)} items but there are {len(texts)} sentences.")
+    given = corpus_of(corpus, corpus, "gt", corpus.unit or CHARACTER, texts=texts, tokens=tokens)
+    if corpus.has_words and corpus.tags is None:  # its offsets point into its own words
+        if given.texts != corpus.texts and given.tokens != corpus.tokens:
+            raise InputError("The corpus has other words of its own. Leave out ", Setting("sentences"), ".")
+        given = corpus
+    return accepted(given)
+
+
+def _check_declared(spans: SpanTable, names: list[str]) -> None:
+    if undeclared := set(spans.types_in_use()).difference(names):
+        row = int(np.array([name in undeclared for name in spans.types])[spans.type].argmax())
+        problem = f"the type {quoted(spans.types[spans.type[row]])} is not in entities {quoted(names)}. Add it."
+        raise spans.error(row, "gt", problem).moved(position=None)
+
+
+def _strings(rows: CodedRows) -> Any:
+    return _lists(pa.array(rows.strings, pa.string()).take(rows.values), rows)
+
+
+def _lists(values: Any, rows: CodedRows | SpanTable) -> Any:
+    return pa.ListArray.from_arrays(rows.offsets.astype(np.int32), values)
+
+
+def label_names(used: Sequence[str], names: list[str], options: Options) -> list[str]:
+    """The same names for any two splits with the same entities and tag format, whichever tags each happens to use."""
+    if options.tag_format == "IO":
+        usual = names
+    else:
+        prefixes = {tag[-1] if options.suffix else tag[0] for tag in used} - {"O"}
+        formats = [TAG_RULES[options.tag_format]] if options.tag_format else TAG_RULES.values()
+        alphabets = ([letter for letter in "BIMELSU" if letter in "".join(each)] for each in formats)
+        letters = next((each for each in alphabets if prefixes.issubset(each)), [])
+        usual = [f"{name}-{letter}" if options.suffix else f"{letter}-{name}" for name in names for letter in letters]
+    return list(dict.fromkeys(["O", *usual, *sorted(used)]))
+
+
+def _build(columns: dict[str, Any], tag_feature: Any, description: str) -> DatasetWithEntities:
+    text, offset = datasets.Value("string"), datasets.Value("int64")
+    features = datasets.Features(
+        tokens=datasets.List(text),
+        ner_tags=datasets.List(tag_feature),
+        text=text,
+        spans=datasets.List({"start": offset, "end": offset, "label": text}),
+    )
+    # Dataset.from_dict would check every value again in Python.
+    table = datasets.table.InMemoryTable.from_pydict(columns, schema=features.arrow_schema)
+    return DatasetWithEntities(table, info=datasets.DatasetInfo(description=description, features=features))

@@ -10,7 +10,6 @@ from ner_schemes.arrays import Array, encode, flatten, lengths_of, new_vocabular
 from ner_schemes.checks import share, whole_number
 from ner_schemes.findings import Findings
 from ner_schemes.messages import InputError
-from ner_schemes.review.entity_rows import EntityRows
 from ner_schemes.review.estimator import (
     CATEGORY,
     TRANSFORMS,
@@ -21,7 +20,7 @@ from ner_schemes.review.estimator import (
     numbers,
 )
 from ner_schemes.review.judgements import Key, Sheets, gather
-from ner_schemes.review.tables import Row, RowTable, cell
+from ner_schemes.review.tables import Row, RowTable, as_table, cell
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -93,7 +92,6 @@ class _Votes(NamedTuple):
     table: RowTable
     good: Array
     bad: Array
-    is_good: Array  # by the majority
     sentence: Array  # numbered from 0 in order of appearance
 
 
@@ -143,15 +141,14 @@ def cross_validate(
     """As `calibrate`, but with the judged extractions and an array of their confidence, which needs no ids."""
     wanted = None if precision is None else share("precision", precision)
     votes = _votes(judged, key, share("min_accuracy", min_accuracy))
-    table, is_good = votes.table, votes.is_good
+    table, is_good = votes.table, votes.good > votes.bad
     fold = _folds(votes.sentence, is_good, whole_number("seed", seed, 0))
     kinds = choose_features(table, features, categorical)
     training = _Training(votes, kinds)
 
     confidence = np.zeros(len(table))
     for number in range(FOLDS):
-        held_out = (fold == number).nonzero()[0]
-        confidence[held_out] = training.fit(fold != number).predict(table.take(held_out))
+        confidence[fold == number] = training.fit(fold != number).predict(table.take(fold == number))
     raw = _reliability(numbers(table, "score"), is_good) if kinds.get("score") == "logit" else None
     calibrated = _reliability(confidence, is_good)
     report = {
@@ -177,20 +174,15 @@ def cross_validate(
 
 
 def _votes(judged: Sheets, key: Key | None, min_accuracy: float) -> _Votes:
-    if isinstance(judged, EntityRows) and key is None:  # the references cast one vote on each, so nothing is gathered
-        table = judged.take(judged.is_extraction().nonzero()[0])
-        is_good = np.array(table.values("judgement"), bool)
-        return _Votes(table, 1 * is_good, 1 - is_good, is_good, np.unique(table.sentence, return_inverse=True)[1])
+    if isinstance(judged, RowTable) and key is None:  # the references cast one vote on each, so nothing is gathered
+        table = judged.only_extractions()
+        good = np.array(table.values("judgement"), int)
+        return _Votes(table, good, 1 - good, np.unique(table.values("_sentence"), return_inverse=True)[1])
     extractions = [each for each in gather(judged, key, min_accuracy).extractions if each.votes]
     good = np.array([sum(each.votes.values()) for each in extractions], int)
     sentences = [(each.group, each.sentence or cell(each.row, "extraction_id")) for each in extractions]
-    return _Votes(
-        RowTable([each.row for each in extractions]),
-        good,
-        np.array([len(each.votes) for each in extractions], int) - good,
-        np.array([each.is_good for each in extractions], bool),
-        encode(sentences, new_vocabulary()),
-    )
+    bad = np.array([len(each.votes) for each in extractions], int) - good
+    return _Votes(as_table([each.row for each in extractions]), good, bad, encode(sentences, new_vocabulary()))
 
 
 class _Training:

@@ -130,9 +130,9 @@ class Estimator:
             )
         least = share("threshold", self.threshold if threshold is None else threshold)
         table = as_table(rows)
-        if (unnamed := table.first_without_ids()) is not None:
-            raise InputError(f"{quoted(unnamed)} has no extraction_id. Give every extraction one.")
-        table = table.take(table.is_extraction().nonzero()[0])
+        if table is not rows:  # they are the caller's own
+            _check_have_ids(table.rows())
+        table = table.only_extractions()
         confidence = self.predict(table)
         kept = (confidence >= least).nonzero()[0]
         return [row | {CONFIDENCE: value} for row, value in zip(table.take(kept).rows(), confidence[kept].tolist())]
@@ -172,6 +172,12 @@ class Estimator:
                     return cls(**stored)
                 problem = f"is in format version {version}. Upgrade ner_schemes_metric to read it."
         raise InputError(f"{file.name} {problem}")
+
+
+def _check_have_ids(rows: list[Row]) -> None:
+    for row in rows:
+        if row and not row.keys() & {"extraction_id", "sentence_id"}:  # it cannot stand even for a sentence
+            raise InputError(f"{quoted(row)} has no extraction_id. Give every extraction one.")
 
 
 def _is_feature(feature: object) -> bool:

@@ -1,17 +1,27 @@
 """Entity predictions as rows with features, the form that sampling, audits and the estimator share."""
 
+import hashlib
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
+from itertools import compress, repeat
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from ner_schemes.align.batches import read_batch
 from ner_schemes.align.lining_up import LinedUp
 from ner_schemes.align.one_side import entities_of
+from ner_schemes.analysis.wording import Sentence, joined, words_of_entities
+from ner_schemes.arrays import Array
 from ner_schemes.corpus.corpus import Corpus, as_corpus
 from ner_schemes.corpus.entities import EntityTable
+from ner_schemes.corpus.items import Fields
+from ner_schemes.corpus.span_keys import POSITION_AND_TYPE_KEYS, TEXT_KEYS
 from ner_schemes.inputs import Annotations, Keys, Texts, Tokens
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting
-from ner_schemes.options import DEFAULTS, Options, ScoringKeywords
-from ner_schemes.review.entity_rows import EntityRows, Predicted
-from ner_schemes.review.tables import Row
+from ner_schemes.options import DEFAULTS, TOKEN, WORD, Options, ScoringKeywords
+from ner_schemes.review.tables import Column, Row, RowTable
 from ner_schemes.scoring.evaluation import evaluation_of, written_types
 from ner_schemes.scoring.schemes import credit_of
 from ner_schemes.scoring.selection import in_scoring_units, selected_entities
@@ -19,6 +29,14 @@ from ner_schemes.scoring.type_checks import check_named_types
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+_CONTEXT = {"tokens": 60, "characters": 400}  # shown on each side of an extraction
+_NOT_FEATURES = frozenset(
+    {*POSITION_AND_TYPE_KEYS, *TEXT_KEYS, "word", "id", "features", "judgement", "rater", "group"}
+)
+_NO_ENTITY = -1
+
+_Columns = dict[str, Callable[[Array], Column]]
 
 
 def extractions(
@@ -56,28 +74,27 @@ def extraction_table(
     ids: Keys | None = None,
     groups: Keys | None = None,
     scheme: str = "strict",
-    **options: "Unpack[ScoringKeywords]",
-) -> EntityRows:
+    **keywords: "Unpack[ScoringKeywords]",
+) -> RowTable:
     """What `extractions` returns, before any row is made."""
-    settings = DEFAULTS.updated(**options).nested()
-    if settings.mode != "span":
+    options, labels = DEFAULTS.updated(**keywords).nested(), {"ids": ids, "groups": groups}
+    if options.mode != "span":
         raise InputError("Extractions are whole entities. Leave out ", Setting("mode", "token"), ".")
     predicted = as_corpus(predictions, PREDICTIONS).with_scored_spans()
     # As the items' records, the ids and groups follow their sentences when joining puts those in another order.
-    if ids is not None or groups is not None:
-        labels = zip(_checked("ids", ids, len(predicted)), _checked("groups", groups, len(predicted)))
-        predicted = predicted.replaced(records=tuple({"id": name, "group": group} for name, group in labels))
+    given = {name: _checked(name, values, len(predicted)) for name, values in labels.items() if values is not None}
+    if given:
+        predicted = predicted.replaced(records=tuple(dict(zip(given, values)) for values in zip(*given.values())))
     if references is None:
-        lined_up, entities, is_correct = *_by_themselves(predicted.with_words(texts, tokens), settings), None
+        lined_up, entities = _by_themselves(predicted.with_words(texts, tokens), options)
+        is_correct = None
     else:
-        evaluation = evaluation_of(read_batch(predicted, references, texts, tokens), settings)
+        evaluation = evaluation_of(read_batch(predicted, references, texts, tokens), options)
         lined_up, entities = evaluation.lined_up, evaluation.entities
         is_correct = credit_of(evaluation.states, scheme) == 1
-    joined = lined_up.sides.predictions if lined_up.sides else predicted
-    records, total = joined.records or (), len(entities.offsets) - 1
-    ids = None if ids is None else _checked("ids", [record["id"] for record in records], total)
-    groups = None if groups is None else _checked("groups", [record["group"] for record in records], total)
-    return EntityRows.of(Predicted(lined_up, entities, ids, groups, is_correct))
+    records = (lined_up.sides.predictions if lined_up.sides else predicted).records or ()
+    ordered = {name: _checked(name, [each[name] for each in records], len(entities.offsets) - 1) for name in given}
+    return _Predicted(lined_up, entities, is_correct, **ordered).table()
 
 
 def _by_themselves(predictions: Corpus, options: Options) -> tuple[LinedUp, EntityTable]:
@@ -89,9 +106,184 @@ def _by_themselves(predictions: Corpus, options: Options) -> tuple[LinedUp, Enti
     return lined_up, in_scoring_units(selected_entities(lined_up, options), options)
 
 
-def _checked(name: str, values: Any, sentences: int) -> list[Any]:
-    if values is None:
-        return [None] * sentences
+def _checked(name: str, values: Iterable[object], sentences: int) -> list[object]:
     if isinstance(values, str) or len(listed := list(values)) != sentences:
         raise InputError(f"{name} must be a list with one item for each of the {sentences} sentences.")
     return listed
+
+
+class _Predicted:
+    """The source of a table with a row for each predicted entity, and one for each sentence that has none.
+
+    `chosen` are rows of that table, and `rows` are rows of `entities`.
+    """
+
+    def __init__(
+        self,
+        lined_up: LinedUp,
+        entities: EntityTable,
+        is_correct: Array | None,
+        ids: Column | None = None,
+        groups: Column | None = None,
+    ) -> None:
+        self._lined_up, self._entities, self._ids, self._words = lined_up, entities, ids, lined_up.sentences
+        self._spans = None if lined_up.spans is None or entities.input_row is None else lined_up.spans[-1]
+        self._unit = "tokens" if lined_up.unit == TOKEN else "characters"
+        predicted = entities.rows_of(-1)
+        counts = np.bincount(entities.sentences(predicted), minlength=len(entities.offsets) - 1)
+        empty = np.flatnonzero(counts == 0)
+        sentence = np.append(entities.sentences(predicted), empty)
+        order = sentence.argsort(kind="stable")
+        self._sentence, self._entity = sentence[order], np.append(predicted, np.full(len(empty), _NO_ENTITY))[order]
+        self._is_extraction = self._entity != _NO_ENTITY
+
+        self._of_all: _Columns = {
+            "extraction_id": lambda chosen: self._extraction_ids[chosen],
+            "sentence_id": lambda chosen: list(map(str, _taken(ids or self._keys, self._sentence[chosen]))),
+            "_sentence": lambda chosen: self._sentence[chosen],
+        }
+        if groups is not None:
+            self._of_all["group"] = lambda chosen: _taken(groups, self._sentence[chosen])
+        self._of_all["sentence"] = self._shown
+        self._of_entities: _Columns = {
+            "extraction": self._own_words,
+            "type": entities.type_names,
+            "span_length": self._span_lengths,
+            "extractions_in_sentence": lambda rows: counts[entities.sentences(rows)],
+            "_span": self._as_given,
+        }
+        if lined_up.decoded is not None or self._words is not None:
+            self._of_entities["sentence_length"] = lambda rows: self._sentence_lengths[entities.sentences(rows)]
+            self._of_entities["length_unit"] = lambda rows: [self._unit] * len(rows)
+        if is_correct is not None:
+            self._of_entities["judgement"] = lambda rows: is_correct[rows]
+
+    def table(self) -> RowTable:
+        return RowTable(self._names, self._values, self._rows, self._is_extraction, np.arange(len(self._entity)))
+
+    def _names(self) -> list[str]:
+        return list(dict.fromkeys([*self._of_all, *self._of_entities, *self._features.names]))
+
+    def _values(self, name: str, chosen: Array) -> Column:
+        """A column of entities is asked only of `only_extractions`."""
+        if name in self._of_all:
+            return self._of_all[name](chosen)
+        rows = self._entity[chosen]
+        if name in self._of_entities:
+            return self._of_entities[name](rows)
+        if name in _NOT_FEATURES or name not in self._features.names:
+            return [None] * len(chosen)
+        return _taken(self._features.column(name), self._lined_up.rows_as_given(self._entities, rows))
+
+    def _rows(self, chosen: Array) -> list[Row]:
+        rows, is_extraction = _rows_of(self._of_all, chosen), self._is_extraction[chosen]
+        entities = _rows_of(self._of_entities, self._entity[chosen[is_extraction]])
+        for row, entity in zip(compress(rows, is_extraction), entities):
+            row.update(entity)
+            for name, value in _own_features(entity["_span"]).items():
+                row.setdefault(name, value)
+        return rows
+
+    @cached_property
+    def _features(self) -> Fields:
+        """Of the spans as they were given."""
+        spans = self._spans
+        if spans is None or spans.written is None:
+            return Fields.of_records([])
+        if "features" in spans.written.keys:
+            return Fields.of_records(list(map(_own_features, spans.spans(np.arange(len(spans.type))))))
+        names = sorted(set(spans.written.keys) - _NOT_FEATURES, key=str)
+        return Fields(names, spans.column, len(spans.type), ())  # type: ignore[arg-type]
+
+    @cached_property
+    def _keys(self) -> list[str]:
+        """For each sentence. Those that follow from the content cannot collide when sheets are read together."""
+        contents = zip(self._ids or repeat(None), self._words or [""] * (len(self._entities.offsets) - 1))
+        return [f"s{number}_{_digest(content)}" for number, content in enumerate(contents, 1)]
+
+    @cached_property
+    def _extraction_ids(self) -> Array:
+        entities, rows = self._entities, self._entity[self._is_extraction]
+        if self._lined_up.unit == WORD:
+            places: Iterable[str] = map(_digest, words_of_entities(self._lined_up, entities, rows))
+        else:
+            places = map("{}_{}".format, *(each.tolist() for each in entities.bounds(rows)))
+        keys = _taken(self._keys, entities.sentences(rows))
+        names = list(map("_".join, zip(keys, places, entities.type_names(rows))))
+        ids = np.full(len(self._entity), "", object)
+        ids[self._is_extraction] = np.array(_numbered_if_repeated(names), object)
+        return ids
+
+    @cached_property
+    def _sentence_lengths(self) -> Array:
+        return np.diff(self._entities.offsets) if self._words is None else np.array(list(map(len, self._words)), int)
+
+    def _own_words(self, rows: Array) -> list[str]:
+        return [words or "" for words in words_of_entities(self._lined_up, self._entities, rows)]
+
+    def _span_lengths(self, rows: Array) -> Column:
+        if self._lined_up.unit == WORD:  # a mention's bounds only number its words among all the others
+            return list(map(len, self._own_words(rows)))
+        lengths: Array = self._entities.end[rows] - self._entities.start[rows]
+        return lengths
+
+    def _shown(self, chosen: Array) -> list[str]:
+        """The sentence with its extraction marked or, where there is no place to mark, its opening."""
+        if not self._words:
+            return [""] * len(chosen)
+        context, rows = _CONTEXT[self._unit], self._entity[chosen]
+        placed = rows[np.append(self._entities.is_placed(), False)[rows]]
+        start, end = self._entities.bounds(placed)
+        bounds = dict(zip(placed.tolist(), zip(start.tolist(), end.tolist())))
+        return [
+            _marked(words, *bounds[row], context) if row in bounds else joined(words[: 2 * context])
+            for words, row in zip(_taken(self._words, self._sentence[chosen]), rows.tolist())
+        ]
+
+    def _as_given(self, rows: Array) -> list[Any]:
+        """The spans or, for tags, their bounds and types."""
+        if self._spans is None:
+            return list(zip(*(each.tolist() for each in self._entities.bounds(rows)), self._entities.type_names(rows)))
+        return self._spans.spans(self._lined_up.rows_as_given(self._entities, rows))
+
+
+def _rows_of(columns: _Columns, indexes: Array) -> list[Row]:
+    found = (column(indexes) for column in columns.values())
+    plain = (values.tolist() if isinstance(values, np.ndarray) else values for values in found)
+    return [dict(zip(columns, values)) for values in zip(*plain)]
+
+
+def _own_features(span: object) -> Row:
+    if not isinstance(span, Mapping):
+        return {}
+    nested = span.get("features")
+    features = {**span, **nested} if isinstance(nested, Mapping) else span
+    return {key: value for key, value in features.items() if key not in _NOT_FEATURES}
+
+
+def _numbered_if_repeated(names: list[str]) -> list[str]:
+    if len(set(names)) == len(names):
+        return names
+    repeats: Counter[str] = Counter()
+    numbered = []
+    for name in names:
+        repeats[name] += 1
+        numbered.append(name if repeats[name] == 1 else f"{name}_{repeats[name]}")
+    return numbered
+
+
+def _taken(values: Column, indexes: Array) -> Column:
+    return values[indexes] if isinstance(values, np.ndarray) else list(map(values.__getitem__, indexes.tolist()))
+
+
+def _digest(content: object) -> str:
+    return hashlib.blake2b(ascii(content).encode(), digest_size=3).hexdigest()
+
+
+def _marked(units: Sentence, start: int, end: int, context: int) -> str:
+    if not units:
+        return ""
+    first, gap = max(0, start - context), "" if isinstance(units, str) else " "
+    parts = [joined(units[first:start]), f"[[{joined(units[start:end])}]]", joined(units[end : end + context])]
+    opening, closing = "…" if first > 0 else "", "…" if end + context < len(units) else ""
+    return opening + gap.join(filter(None, parts)) + closing

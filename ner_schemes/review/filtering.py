@@ -1,6 +1,5 @@
 """Writes the extractions that an estimator kept, in the shape that they came in."""
 
-import json
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
@@ -11,25 +10,16 @@ from ner_schemes.corpus.tags import OPENERS, OUTSIDE, TAG_RULES
 from ner_schemes.messages import PREDICTIONS, InputError
 from ner_schemes.options import IGNORED_ID, Options, only
 from ner_schemes.review.estimator import CONFIDENCE
-from ner_schemes.review.loading import Loaded
-from ner_schemes.review.sheets import sheet_text
 from ner_schemes.review.tables import Row
 
 
-def kept_text(loaded: Loaded, kept: Sequence[Row]) -> str:
-    """Entity predictions become JSON Lines with a record for every sentence, so that they can still be scored."""
-    corpus = loaded.corpus
-    if corpus is None and not loaded.is_json:
-        return sheet_text(kept, [*loaded.table.names(), CONFIDENCE])
-    if corpus is None:
-        records = [{key: value for key, value in row.items() if key != "_place"} for row in kept]
-    else:
-        by_sentence: list[list[Row]] = [[] for _ in range(len(corpus))]
-        for row in kept:
-            by_sentence[row["_sentence"]].append(row)
-        options = _with_label_names(loaded.options, corpus)
-        records = [_record(corpus, index, rows, options) for index, rows in enumerate(by_sentence)]
-    return "".join(json.dumps(record) + "\n" for record in records)
+def kept_records(corpus: Corpus, kept: Sequence[Row], options: Options) -> list[Row]:
+    """A record for every sentence, so that they can still be scored."""
+    by_sentence: list[list[Row]] = [[] for _ in range(len(corpus))]
+    for row in kept:
+        by_sentence[row["_sentence"]].append(row)
+    options = _with_label_names(options, corpus)
+    return [_record(corpus, index, rows, options) for index, rows in enumerate(by_sentence)]
 
 
 def _with_label_names(options: Options, corpus: Corpus) -> Options:
@@ -40,14 +30,6 @@ def _with_label_names(options: Options, corpus: Corpus) -> Options:
     if OUTSIDE not in (tags.strings or ()):
         raise InputError(f"No label id is named {OUTSIDE}, so nothing can be dropped. Convert the tags to spans first.")
     return options.updated(id2label=tags.strings)
-
-
-def describe_kept(loaded: Loaded, kept: Sequence[Row]) -> str:
-    types = loaded.options.entity_types
-    others = f" Types other than {', '.join(types)} were left out." if types else ""
-    spans = loaded.corpus.spans if loaded.corpus and loaded.options.min_score is not None else None
-    total = loaded.table.is_extraction().sum() if spans is None else len(spans.type)
-    return f"Kept {len(kept):,} of {total:,} extractions.{others}"
 
 
 def _record(corpus: Corpus, index: int, kept: list[Row], options: Options) -> Row:

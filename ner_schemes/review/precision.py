@@ -1,22 +1,29 @@
-"""Precision from judged samples, with each extraction weighted by how much of the corpus it stands for."""
+"""Precision from judged samples, with each extraction weighted by how much of the corpus it stands for.
 
+Its interval allows for whole sentences being drawn, whose extractions may be wrong together.
+"""
+
+import math
 import re
 from collections import Counter
 from collections.abc import Sequence
+from statistics import NormalDist
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict, overload
 
 import numpy as np
 
-from ner_schemes.arrays import encode, new_vocabulary
+from ner_schemes.arrays import Array, encode, new_vocabulary
 from ner_schemes.checks import level, one_of
 from ner_schemes.findings import Findings
 from ner_schemes.messages import InputError, Setting, notify
-from ner_schemes.review.intervals import Outcomes, t_interval, wilson_interval
 from ner_schemes.review.judgements import Judged, Judgements, Key, Qualification, Sheets, gather
 from ner_schemes.review.tables import Row, cell
 
 INTERVALS = ("wilson", "t")
 _SAMPLED = re.compile(r"([1-9]\d*) of ([1-9]\d*)", re.IGNORECASE)
+# A sample with few errors may have missed the sentences that are full of them. So the estimate of how errors cluster
+# starts from this many of that kind. benchmarks/audit_simulation.py shows what it gains and costs.
+_ASSUMED_ERRORS = 0.5
 
 
 class Stratum(NamedTuple):
@@ -24,6 +31,18 @@ class Stratum(NamedTuple):
 
     corpus: str
     size: int
+
+
+class Outcomes(NamedTuple):
+    is_good: Array  # [extraction]
+    weight: Array  # [extraction]
+    sentence: Array  # [extraction]: numbered from 0 with no gaps
+    stratum: Array  # [sentence]: numbered likewise
+    drawn: Array  # [stratum]: its sentences in the sample, also those with nothing judged
+
+    @property
+    def precision(self) -> float:
+        return float(np.average(self.is_good, weights=self.weight))
 
 
 class GroupPrecision(TypedDict):
@@ -226,3 +245,65 @@ def _agreement(extractions: Sequence[Judged]) -> RaterAgreement | None:
         "observed": float(1 - clashes.sum() / (votes * (votes - 1) / 2).sum()),
         "krippendorff_alpha": float(1 - (clashes / (votes - 1)).sum() / by_chance) if by_chance else None,
     }
+
+
+def wilson_interval(outcomes: Outcomes, confidence_level: float) -> list[float]:
+    """On the number of independent extractions that would tell as much, after Korn and Graubard (1998).
+
+    30 sentences of 20 are worth nearly 600 where errors fall anywhere, and under 30 where they fill whole sentences.
+    """
+    precision, quantile = outcomes.precision, (1 + confidence_level) / 2
+    extractions, effect = _kish_size(outcomes.weight), _design_effect(outcomes, quantile)
+    n = extractions / effect
+    step = (effect - 1) / (2 * extractions)  # a continuity correction, for errors that come several at a time
+    z = NormalDist().inv_cdf(quantile)
+
+    def end(sign: int) -> float:
+        share = min(1.0, max(0.0, precision + sign * step))
+        return (n * share + z**2 / 2 + sign * z * math.sqrt(n * share * (1 - share) + z**2 / 4)) / (n + z**2)
+
+    return _around(precision, end(-1), end(1))
+
+
+def t_interval(outcomes: Outcomes, confidence_level: float) -> list[float]:
+    """PredPatt's, which takes the extractions to be independent."""
+    precision, n = outcomes.precision, _kish_size(outcomes.weight)
+    margin = _t(n - 1, (1 + confidence_level) / 2) * math.sqrt(precision * (1 - precision) / (n - 1)) if n > 1 else 1.0
+    return _around(precision, precision - margin, precision + margin)
+
+
+def _design_effect(outcomes: Outcomes, quantile: float) -> float:
+    """How many times clustering multiplies the variance: from 1 to the extractions in a sentence."""
+    if len(outcomes.stratum) == len(outcomes.sentence):
+        return 1.0
+    extractions, sentences = _kish_size(outcomes.weight), _kish_size(np.bincount(outcomes.sentence, outcomes.weight))
+    precision, worst = outcomes.precision, extractions / sentences
+    if sentences < 2:
+        return worst
+    # Both are variances of the number of errors: as found between the sentences, and if they were independent.
+    found, independent = extractions**2 * _variance(outcomes), extractions * precision * (1 - precision)
+    found *= (_t(sentences - 1, quantile) / _t(extractions - 1, quantile)) ** 2  # few sentences leave it uncertain
+    return max(1.0, min(worst, (found + _ASSUMED_ERRORS * worst) / (independent + _ASSUMED_ERRORS)))
+
+
+def _variance(outcomes: Outcomes) -> float:
+    """Of the precision, from how the sentences differ within each stratum."""
+    is_good, weight, sentence, stratum, drawn = outcomes
+    residual = np.bincount(sentence, weight * (is_good - outcomes.precision)) / weight.sum()  # [sentence]
+    sums, squares = np.bincount(stratum, residual), np.bincount(stratum, residual**2)  # [stratum]
+    return float(np.where(drawn > 1, (drawn * squares - sums**2) / np.maximum(drawn - 1, 1), squares).sum())
+
+
+def _kish_size(weights: Array) -> float:
+    """The count, where the weights are equal."""
+    return float(weights.sum() ** 2 / (weights**2).sum())
+
+
+def _t(degrees_of_freedom: float, quantile: float) -> float:
+    from scipy.special import stdtrit
+
+    return float(stdtrit(degrees_of_freedom, quantile))
+
+
+def _around(precision: float, low: float, high: float) -> list[float]:
+    return [max(0.0, min(precision, low)), min(1.0, max(precision, high))]

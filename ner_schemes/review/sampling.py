@@ -2,12 +2,12 @@
 
 import hashlib
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from ner_schemes.arrays import Array, encode, indexes_of_runs, new_vocabulary, offsets_of
+from ner_schemes.arrays import Array, new_vocabulary
 from ner_schemes.checks import are_names, invalid, whole_number
 from ner_schemes.formats.interface import PathLike
 from ner_schemes.messages import InputError, Setting, quoted
@@ -17,15 +17,8 @@ from ner_schemes.review.tables import Row, RowTable, as_table, cell, place_of
 
 DEFAULT_SENTENCES = 100
 MAX_RATERS = 1000
-_IDS_AT_ONCE = 4096
 
-
-class _Ids(NamedTuple):
-    """A string for each row."""
-
-    group: Array
-    sentence: Array
-    extraction: Array
+_Ids = tuple[str, str, str]  # a row's group, sentence_id and extraction_id
 
 
 def sample(
@@ -62,37 +55,22 @@ def sample(
     table = as_table(rows)
     if not len(table):
         raise InputError("There are no sentences to draw from.")
-    ids = _Ids(*(np.array(table.cells(name), object) for name in ("group", "sentence_id", "extraction_id")))
-    group, sentence = (_ranks(column) for column in ids[:2])
-    _check_ids(table, ids, group)
-    if is_by_group and not any(ids.group):
-        raise InputError(
-            "No sentence has a group. Give each one with ",
-            Setting("groups"),
-            ", or leave out ",
-            Setting("per_group"),
-            ".",
-        )
+    ids = list(zip(*(table.cells(name) for name in ("group", "sentence_id", "extraction_id"))))
+    _check_ids(table, ids)
+    strata: dict[str, list[int]] = defaultdict(list)
+    for index, (group, _, _) in enumerate(ids):
+        strata[group if is_by_group else ""].append(index)
+    if is_by_group and not any(strata):
+        advice = "Give each one with ", Setting("groups"), ", or leave out ", Setting("per_group")
+        raise InputError("No sentence has a group. ", *advice, ".")
 
-    item = group * len(table) + sentence  # a number for each sentence, in the order of its group and id
-    chosen, blanks = [], []
-    for stratum in _runs(group) if is_by_group else [np.arange(len(table))]:
-        _, first, sizes = np.unique(item[stratum], return_index=True, return_counts=True)
-        by_item = stratum[item[stratum].argsort(kind="stable")]
-        # In random order, so that stopping early stays fair.
-        drawn = first.argsort()[random.permutation(len(first))[:wanted]]
-        chosen.append(by_item[indexes_of_runs(offsets_of(sizes)[drawn], sizes[drawn])])
-        blank = {
-            "judgement": "",
-            "sampled": f"{len(drawn)} of {len(first)}",
-            "corpus": _fingerprint(ids, by_item, sizes),
-        }
-        blanks += [blank] * len(chosen[-1])
-    sheet = [
-        row | blank | {"rater": name}
-        for row, blank in zip(table.take(np.concatenate(chosen)).rows(), blanks)
-        for name in names
-    ]
+    sheet = []
+    for _, stratum in sorted(strata.items()):
+        own = [ids[index] for index in stratum]
+        chosen, sampled = _drawn(own, wanted, random)
+        blank = {"judgement": "", "sampled": sampled, "corpus": _fingerprint(own)}
+        drawn = table.take(np.array(stratum)[chosen]).rows()
+        sheet += [row | blank | {"rater": name} for row in drawn for name in names]
     if path is not None:
         write_sheet(sheet, path)
     return sheet
@@ -111,43 +89,33 @@ def _size(sentences: int | None, per_group: int | None) -> tuple[int, bool]:
     return whole_number("per_group", per_group, 1), True
 
 
-def _ranks(names: Array) -> Array:
-    """Each name's place among the different ones, sorted."""
-    vocabulary = new_vocabulary()
-    codes = encode(names.tolist(), vocabulary)
-    return encode(sorted(vocabulary), vocabulary).argsort()[codes]
+def _check_ids(table: RowTable, ids: list[_Ids]) -> None:
+    seen: dict[str, set[str]] = defaultdict(set)
+    for index, (group, sentence, name) in enumerate(ids):
+        if not sentence:
+            problem = "there is no sentence_id, and it is sentences that are drawn. Add one."
+            raise InputError(problem, place=place_of(table.row(index), index))
+        if name and name in seen[group]:
+            problem = f"the extraction_id {quoted(name)} is used twice. Rename one."
+            raise InputError(problem, place=place_of(table.row(index), index))
+        seen[group].add(name)
 
 
-def _runs(ranks: Array) -> list[Array]:
-    """The rows of each rank."""
-    return np.split(ranks.argsort(kind="stable"), np.bincount(ranks).cumsum()[:-1])
+def _drawn(ids: list[_Ids], wanted: int, random: np.random.Generator) -> tuple[Array, str]:
+    """The rows of the sentences drawn, and how many of how many those are.
 
-
-def _check_ids(table: RowTable, ids: _Ids, group: Array) -> None:
-    if not all(ids.sentence):
-        index = ids.sentence.tolist().index("")
-        problem = "there is no sentence_id, and it is sentences that are drawn. Add one."
-        raise InputError(problem, place=place_of(table.row(index), index))
-    for rows in _runs(group):
-        seen = set()
-        for index, name in enumerate(ids.extraction[rows]):
-            if name and name in seen:
-                place = place_of(table.row(rows[index]), rows[index])
-                raise InputError(f"the extraction_id {quoted(name)} is used twice. Rename one.", place=place)
-            seen.add(name)
-
-
-def _fingerprint(ids: _Ids, by_item: Array, sizes: Array) -> str:
-    """Lets an audit tell a second draw from these sentences from any other. The letter keeps it text in Excel.
-
-    It is the digest of the sorted list of every row's ids, as `ascii` writes it, made a few sentences at a time.
+    The sentences come in random order, so that stopping early stays fair.
     """
-    digest = hashlib.blake2b(digest_size=4)
-    for number, rows in enumerate(np.split(by_item, offsets_of(sizes)[_IDS_AT_ONCE:-1:_IDS_AT_ONCE])):
-        written = ascii(sorted(zip(*(column[rows] for column in ids))))
-        digest.update(f"{', ' if number else '['}{written[1:-1]}".encode())
-    digest.update(b"]")
-    return "c" + digest.hexdigest()
+    sentences = new_vocabulary()
+    sentence = np.array([sentences[each[:2]] for each in ids])
+    turn = random.permutation(len(sentences)).argsort()[sentence]
+    rows = np.flatnonzero(turn < wanted)
+    return rows[turn[rows].argsort(kind="stable")], f"{min(wanted, len(sentences))} of {len(sentences)}"
+
+
+def _fingerprint(ids: list[_Ids]) -> str:
+    """Lets an audit tell a second draw from these sentences from any other. The letter keeps it text in Excel."""
+    return "c" + hashlib.blake2b(ascii(sorted(ids)).encode(), digest_size=4).hexdigest()
 
 
 def _rater_names(raters: int | Sequence[str]) -> list[str]:

@@ -16,7 +16,7 @@ from ner_schemes.formats.interface import InputFile, PathLike, Source, as_input_
 from ner_schemes.formats.names import plain_name
 from ner_schemes.formats.reading import told_apart
 from ner_schemes.messages import InputError, quoted
-from ner_schemes.review.tables import Row, is_missing
+from ner_schemes.review.tables import Row, as_cell
 from ner_schemes.writing import write_file
 
 if TYPE_CHECKING:
@@ -51,12 +51,10 @@ CHOICES = ["good", "bad"]
 
 def write_sheet(rows: Sequence[Row], path: PathLike) -> None:
     """Writes a new file; one that exists may hold someone's judgements, and is never replaced."""
-    is_excel = os.fspath(path).lower().endswith(".xlsx")
-    content = (
-        _workbook_bytes(*_table(_versioned(rows), LEADING_COLUMNS))
-        if is_excel
-        else review_text(rows).encode("utf-8-sig")
-    )
+    if os.fspath(path).lower().endswith(".xlsx"):
+        content = _workbook_bytes(*_table(_versioned(rows), LEADING_COLUMNS))
+    else:
+        content = review_text(rows).encode("utf-8-sig")
     try:
         write_file(path, content, replace=False)
     except FileExistsError:
@@ -121,9 +119,7 @@ def _write_text(sheet: "Worksheet", row: int, column: int, cell: str, style: "Fo
 
 
 def _text(value: object) -> str:
-    if is_missing(value):
-        return ""
-    return printable(str(value).replace("\r", " ").replace("\n", " ").replace("\t", " "))
+    return printable(str(value).replace("\r", " ").replace("\n", " ").replace("\t", " ")) if as_cell(value) else ""
 
 
 def read_sheets(*sources: Source) -> list[Row]:

@@ -1,72 +1,71 @@
 """Extractions seen by column, so that a large file needs Python rows only for what is drawn or kept."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from ner_schemes.arrays import Array
+from ner_schemes.arrays import Array, flatten
 from ner_schemes.checks import invalid
 
 Row = dict[str, Any]
+Column = Sequence[Any] | Array
 
 
+@dataclass(frozen=True, eq=False)
 class RowTable:
-    """Rows that are already dicts. A subclass may work out its columns and rows when they are asked for."""
+    """Some rows of a source, which works out their values when they are asked for."""
 
-    def __init__(self, rows: Sequence[Row]) -> None:
-        self._rows = rows
+    names: Callable[[], list[str]]  # of the source's columns
+    values_at: Callable[[str, Array], Column]  # with None where a row lacks the column
+    rows_at: Callable[[Array], list[Row]]
+    is_extraction: Array  # [row of the source]: False for one that only stands for a sentence
+    chosen: Array
 
     def __len__(self) -> int:
-        return len(self._rows)
-
-    def names(self) -> list[str]:
-        """The columns that any row has."""
-        return list(dict.fromkeys(key for row in self._rows for key in row))
-
-    def values(self, name: str) -> Sequence[Any] | Array:
-        """With None where a row lacks the column."""
-        return [row.get(name) for row in self._rows]
+        return len(self.chosen)
 
     def take(self, indexes: Array) -> "RowTable":
-        return RowTable([self._rows[index] for index in indexes.tolist()])
+        return replace(self, chosen=self.chosen[indexes])
 
-    def rows(self) -> list[Row]:
-        return list(self._rows)
+    def only_extractions(self) -> "RowTable":
+        return self.take(self.is_extraction[self.chosen])
 
-    def is_extraction(self) -> Array:
-        """False for a row that only stands for a sentence."""
-        return np.fromiter(map(bool, self.cells("extraction_id")), bool, len(self))
-
-    def first_without_ids(self) -> Row | None:
-        """A row that has no column for either id, and so cannot stand even for a sentence."""
-        return next((row for row in self._rows if row and not row.keys() & {"extraction_id", "sentence_id"}), None)
+    def values(self, name: str) -> Column:
+        return self.values_at(name, self.chosen)
 
     def cells(self, name: str) -> list[str]:
-        """`cell` of each row."""
         values = self.values(name)
-        kinds = set(map(type, values))
-        if kinds == {type(None)}:
-            return [""] * len(self)
-        return list(map(str.strip if kinds == {str} else as_cell, values))
+        return list(map(str.strip if set(map(type, values)) == {str} else as_cell, values))
 
     def is_filled(self, name: str) -> bool:
         """Whether any row has something in the column."""
         return any(map(as_cell, self.values(name)))
 
+    def rows(self) -> list[Row]:
+        return self.rows_at(self.chosen)
+
     def row(self, index: int) -> Row:
-        return self.take(np.array([index])).rows()[0]
+        return self.rows_at(self.chosen[[index]])[0]
 
 
-def as_table(rows: object) -> RowTable:
+def as_table(given: object) -> RowTable:
     """From dicts or a DataFrame."""
-    if isinstance(rows, RowTable):
-        return rows
-    items = items_of(rows)
-    if not all(isinstance(item, Mapping) for item in items):
-        raise invalid("rows", "a list of dicts, such as extractions returns", rows)
-    return RowTable(items)
+    if isinstance(given, RowTable):
+        return given
+    rows = items_of(given)
+    if not all(isinstance(row, Mapping) for row in rows):
+        raise invalid("rows", "a list of dicts, such as extractions returns", given)
+    return RowTable(
+        names=cache(lambda: list(dict.fromkeys(flatten(rows)))),
+        values_at=lambda name, chosen: [rows[index].get(name) for index in chosen.tolist()],
+        rows_at=lambda chosen: [rows[index] for index in chosen.tolist()],
+        is_extraction=np.array([bool(cell(row, "extraction_id")) for row in rows], bool),
+        chosen=np.arange(len(rows)),
+    )
 
 
 def items_of(given: object) -> list[Any]:
@@ -79,12 +78,8 @@ def items_of(given: object) -> list[Any]:
     return list(given) if isinstance(given, Iterable) and not isinstance(given, str | bytes) else [given]
 
 
-def is_missing(value: object) -> bool:
-    return value is None or (isinstance(value, float) and math.isnan(value))
-
-
 def as_cell(value: object) -> str:
-    return "" if is_missing(value) else str(value).strip()
+    return "" if value is None or (isinstance(value, float) and math.isnan(value)) else str(value).strip()
 
 
 def cell(row: Row, column: str) -> str:

@@ -14,7 +14,14 @@ from ner_schemes.checks import whole_number
 from ner_schemes.findings import view_of
 from ner_schemes.formats.interface import InputFile
 from ner_schemes.formats.reading import open_side, told_apart
-from ner_schemes.jobs.confidence import audit_sheets, draw_sheet, filter_file, learn_confidence
+from ner_schemes.jobs.confidence import (
+    audit_sheets,
+    draw_sheet,
+    filter_file,
+    holds_sheet,
+    learn_confidence,
+    type_options,
+)
 from ner_schemes.jobs.settings import TAKES, Settings, as_flag
 from ner_schemes.messages import REFERENCES, SIDES, InputError, Setting
 from ner_schemes.options import OPTIONS, only
@@ -25,7 +32,6 @@ from ner_schemes.render.text import as_csv
 from ner_schemes.render.words import calibration_lead
 from ner_schemes.review.calibration import CalibrationReport
 from ner_schemes.review.estimator import Estimator
-from ner_schemes.review.loading import holds_sheet, type_options
 from ner_schemes.review.sampling import count_sentences
 from ner_schemes.web import widgets
 from ner_schemes.web.inputs import chosen, in_folders, uploaded
