@@ -282,7 +282,7 @@ def test_a_model_that_loops_is_soon_scored(loop, options):
 
 
 def test_a_tangle_past_the_limit_scores_nothing():
-    references, predictions = [[("a", "X")] * 2100, [("a", "X")]], [[("a b", "X")] * 2100, [("a", "X")]]
+    references, predictions = ([[(n, n + size, "X") for n in range(2100)], [(0, 1, "X")]] for size in (2, 3))
     each = score_each(predictions=predictions, references=references)
     assert each.scores == [0, 1]
     assert "tangle" in each.feedback[0]

@@ -130,23 +130,28 @@ def in_token_breaks(wordings: Sequence[Words], tokens: Sequence[str]) -> list[tu
     """
     by_token = list(map(words_of, tokens))
     words, token_of = flatten(by_token), owners_of(lengths_of(by_token)).tolist()
-    found, line = occurrences(words, wordings), "".join(words)
+    runs = {wording: (at[0], at[0] + len(wording)) for wording, at in occurrences(words, wordings).items()}
+    runs |= _runs_with_more_breaks(words, set(wordings) - {(), *runs})
+    broken = {own: (tuple(words[a:b]), token_of[b - 1] - token_of[a] + 1) for own, (a, b) in runs.items()}
+    return [broken.get(own, (own, 0)) for own in wordings]
+
+
+def _runs_with_more_breaks(words: list[str], wordings: set[Words]) -> dict[Words, tuple[int, int]]:
+    """The first run of words that has each wording's letters, and a break wherever the wording has one."""
+    spelled: dict[str, list[Words]] = {}
+    lengths: dict[str, set[int]] = {}  # by the first two letters, since such a run has at least two words
+    for wording in wordings:
+        spelled.setdefault(letters := "".join(wording), []).append(wording)
+        lengths.setdefault(letters[:2], set()).add(len(letters))
+    line, runs = "".join(words), dict[Words, tuple[int, int]]()
     word_at = {offset: index for index, offset in enumerate(accumulate(map(len, words), initial=0))}
-
-    def run_of(wording: Words) -> tuple[int, int] | None:
-        if wording in found:
-            return found[wording][0], found[wording][0] + len(wording)
-        edges, at = list(accumulate(map(len, wording), initial=0)), -1
-        while wording and (at := line.find("".join(wording), at + 1)) >= 0:
-            if all(at + edge in word_at for edge in edges):
-                return word_at[at], word_at[at + edges[-1]]
-        return None
-
-    runs = map(run_of, wordings)
-    return [
-        (tuple(words[slice(*run)]), token_of[run[1] - 1] - token_of[run[0]] + 1) if run else (own, 0)
-        for own, run in zip(wordings, runs)
-    ]
+    for start in word_at:
+        ends = (start + length for length in lengths.get(line[start : start + 2], ()))
+        for end in filter(word_at.__contains__, ends):
+            for wording in spelled.get(line[start:end], ()):
+                if all(edge in word_at for edge in accumulate(map(len, wording), initial=start)):
+                    runs.setdefault(wording, (word_at[start], word_at[end]))
+    return runs
 
 
 def by_sentence(sentences: Array, rows: Array) -> Iterator[tuple[int, list[int]]]:

@@ -4,12 +4,10 @@ import re
 import unicodedata
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import NamedTuple
-
-import numpy as np
 
 from ner_schemes.corpus.words import Words, folded, occurrences, without_spaces, word_pattern, words_of
 
@@ -31,8 +29,34 @@ def find_mentions(text: str, mentions: Sequence[tuple[str, str]]) -> list[Bounds
     As many as can be are placed in the order of the list. The rest take what is free, or else what a mention with other
     words or another type has taken.
     """
-    words, starts, ends = _located_words(text)
     wordings = [words_of(string) for string, _ in mentions]
+    places, choices = _places_and_choices(text, wordings)
+    merits = ([_merit(text[a:b], string) for a, b in own] for own, (string, _) in zip(choices, mentions))
+    placed = _in_order(choices, merits)
+    is_taken, taken = bytearray(len(text)), set()
+
+    def take(index: int, start: int, end: int) -> None:
+        placed[index], is_taken[start:end] = (start, end), b"\1" * (end - start)
+        taken.add(((start, end), mentions[index][1]))
+
+    for index, bounds in placed.items():
+        take(index, *bounds)
+    # A place that was passed over never comes free, so each search goes on from where the last like it stopped.
+    by_words = {wording: iter(own) for wording, own in places.items()}
+    by_type: dict[tuple[Words, str], Iterator[Bounds]] = {}
+    for index in sorted(set(range(len(mentions))) - placed.keys(), key=lambda index: (-len(wordings[index]), index)):
+        wording, name = wordings[index], mentions[index][1]
+        unseen = by_type.setdefault((wording, name), iter(places[wording]))
+        free = ((a, b) for a, b in chain(choices[index], by_words[wording]) if 1 not in is_taken[a:b])
+        shared = (bounds for bounds in chain(choices[index], unseen) if (bounds, name) not in taken)
+        if found := next(chain(free, shared), None):
+            take(index, *found)
+    return [placed.get(index) for index in range(len(mentions))]
+
+
+def _places_and_choices(text: str, wordings: list[Words]) -> tuple[dict[Words, list[Bounds]], list[list[Bounds]]]:
+    """Where each wording occurs, and which of those places each mention could have in the order of the list."""
+    words, starts, ends = _located_words(text)
     listed: dict[Words, list[int]] = {}
     for index, wording in enumerate(wordings):
         listed.setdefault(wording, []).append(index)
@@ -40,43 +64,17 @@ def find_mentions(text: str, mentions: Sequence[tuple[str, str]]) -> list[Bounds
     places = {own: [(starts[at], ends[at + len(own) - 1]) for at in found.get(own, ())] for own in listed}
 
     # An occurrence inside one of a longer mention is a choice only if there are too few others.
-    longest = np.zeros(len(words), np.int64)
-    choices: list[list[Bounds]] = [[] for _ in mentions]
-    for own in sorted(found, key=len, reverse=True):
-        outside = [
-            bounds for at, bounds in zip(found[own], places[own]) if longest[at : at + len(own)].max() <= len(own)
-        ]
+    longest = [0] * len(words)
+    for own in sorted(found, key=len):
+        for at in found[own]:
+            longest[at : at + len(own)] = [len(own)] * len(own)
+    choices: list[list[Bounds]] = [[] for _ in wordings]
+    for own, firsts in found.items():
+        outside = [bounds for at, bounds in zip(firsts, places[own]) if max(longest[at : at + len(own)]) == len(own)]
         usable = outside if len(outside) >= len(listed[own]) else places[own]
         for nth, index in enumerate(listed[own]):
             choices[index] = usable[nth : nth + min(_MAX_CHOICES, max(1, len(usable) - len(listed[own]) + 1))]
-        for at in found[own]:
-            longest[at : at + len(own)] = np.maximum(longest[at : at + len(own)], len(own))
-
-    placed = _in_order(
-        choices, [[_merit(text[a:b], string) for a, b in own] for own, (string, _) in zip(choices, mentions)]
-    )
-    is_taken, taken = np.zeros(len(text), bool), set()
-    for index, bounds in placed.items():
-        is_taken[slice(*bounds)] = True
-        taken.add((bounds, mentions[index][1]))
-    for index in sorted(set(range(len(mentions))) - placed.keys(), key=lambda index: (-len(wordings[index]), index)):
-        left = (
-            bounds
-            for bounds in (*choices[index], *places[wordings[index]])
-            if (bounds, mentions[index][1]) not in taken
-        )
-        overlapped = None
-        for bounds in left:
-            if not is_taken[slice(*bounds)].any():
-                break
-            overlapped = overlapped or bounds
-        else:
-            if overlapped is None:
-                continue
-            bounds = overlapped
-        placed[index], is_taken[slice(*bounds)] = bounds, True
-        taken.add((bounds, mentions[index][1]))
-    return [placed.get(index) for index in range(len(mentions))]
+    return places, choices
 
 
 def find_marks(text: str, copy: str, marks: Sequence[tuple[int, int, str]]) -> list[Bounds | None]:
@@ -142,7 +140,7 @@ def _merit(written: str, mention: str) -> float:
     return 1 + (2 * is_alike + (not written.islower())) / 1e6
 
 
-def _in_order(choices: list[list[Bounds]], merits: list[list[float]]) -> dict[int, Bounds]:
+def _in_order(choices: list[list[Bounds]], merits: Iterable[list[float]]) -> dict[int, Bounds]:
     """The heaviest chain of choices that runs from left to right, and of those the earliest.
 
     `ends` and `best` are a staircase: the best chain that ends by each position, with better ones ending later.
@@ -151,15 +149,11 @@ def _in_order(choices: list[list[Bounds]], merits: list[list[float]]) -> dict[in
     chains: list[_Choice | None] = [None]
     for mention, (own, own_merits) in enumerate(zip(choices, merits)):
         steps = [bisect_right(ends, start) - 1 for start, _ in own]
-        grown = [
-            (best[step] + merit, _Choice(mention, bounds, chains[step]))
-            for step, bounds, merit in zip(steps, own, own_merits)
-        ]
-        for total, chain in grown:
-            end = chain.bounds[1]
+        grown = [(best[step] + merit, chains[step]) for step, merit in zip(steps, own_merits)]
+        for (start, end), (total, before) in zip(own, grown):
             if total > best[bisect_right(ends, end) - 1] + 1e-9:
                 beaten = slice(first := bisect_left(ends, end), bisect_right(best, total + 1e-9, first))
-                ends[beaten], best[beaten], chains[beaten] = [end], [total], [chain]
+                ends[beaten], best[beaten], chains[beaten] = [end], [total], [_Choice(mention, (start, end), before)]
     placed, last = {}, chains[-1]
     while last:
         placed[last.mention], last = last.bounds, last.before

@@ -57,9 +57,10 @@ class Finder:
 
     def __init__(self, wanted: Iterable[Words]) -> None:
         self._wanted = set(wanted) - {()}
-        self._lengths: dict[str, set[int]] = {}
+        self._lengths: dict[str, tuple[int, ...]] = {}  # a set for each word would keep the garbage collector busy
         for run in self._wanted:
-            self._lengths.setdefault(run[0], set()).add(len(run))
+            if len(run) not in (known := self._lengths.get(run[0], ())):
+                self._lengths[run[0]] = (*known, len(run))
 
     def find(self, words: Sequence[str]) -> dict[Words, list[int]]:
         found: dict[Words, list[int]] = {}

@@ -15,7 +15,8 @@ class Overlaps(NamedTuple):
 
     rows: Array  # the references and then the predictions, each side tangle by tangle and in order within a tangle
     edges: Array  # [side, tangle]: where each tangle's entities start in `rows`, then where the last one's end
-    candidates: Array  # for each tangle: how many of its pairs may overlap
+    cells: Array  # for each tangle: its references times its predictions
+    candidates: Array  # how many of those pairs may overlap
     # From tangles to those pairs, tangle by tangle: [side, pair] places in `rows`. None where they are all its pairs.
     find_candidates: Callable[[Array], Array] | None
 
@@ -32,7 +33,8 @@ def overlaps_among(entities: EntityTable, rows: Array, split: int) -> Overlaps:
     references = offsets_of(order < split).take(both)
     edges = np.array([references, both - references + split])
     sizes = edges[:, 1:] - edges[:, :-1]
-    return Overlaps(rows, edges, sizes[0] * sizes[1], None)
+    cells = sizes[0] * sizes[1]
+    return Overlaps(rows, edges, cells, cells, None)
 
 
 def _among_mentions(entities: EntityTable, rows: Array, split: int) -> Overlaps:
@@ -73,7 +75,7 @@ def _among_mentions(entities: EntityTable, rows: Array, split: int) -> Overlaps:
         return places
 
     candidates = np.bincount(tangle_of_link, pairs_of_link, count).astype(np.int64)
-    return Overlaps(rows[order], edges, candidates, find_candidates)
+    return Overlaps(rows[order], edges, np.diff(edges).prod(axis=0), candidates, find_candidates)
 
 
 def _runs_of_other_side(wordings: Sequence[Words], used: list[tuple[int, int]]) -> list[list[int]]:
