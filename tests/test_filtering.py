@@ -7,7 +7,7 @@ import pytest
 from support import ROOT, SIMULATED
 from test_calibration import rule_rows
 
-from ner_schemes import Estimator, audit
+from ner_schemes import Corpus, Estimator, InputError, audit, calibrate, extractions, read_file, score
 
 FILES = [SIMULATED / "references.jsonl", SIMULATED / "system_b.jsonl"]
 
@@ -132,3 +132,36 @@ def test_label_ids_with_no_outside_label_cannot_be_filtered(cli, write, tmp_path
     assert "to spans first" in cli("filter", tmp_path / "e.json", source, *names, status=1)[1]
     cli("convert", source, "-o", tmp_path / "spans.jsonl", *names)
     assert len(json.loads(cli("filter", tmp_path / "e.json", tmp_path / "spans.jsonl")[0])["spans"]) == 1
+
+
+def as_message(answer):
+    return answer and {"role": "assistant", "content": answer}
+
+
+def as_blocks(answer):
+    return answer and [{"type": "text", "text": answer}]
+
+
+@pytest.mark.parametrize("wrapped", [lambda answer: answer, as_message, as_blocks])
+def test_filtered_answers_read_back_as_they_were_written(cli, write, keeps_x, wrapped):
+    answers = ['{"X": ["a"], "Y": ["b"]}', '{"X": ["a', None, "a <X>b</X>", '{"Y": ["b"]}']
+    file = write("p.jsonl", [{"text": "a b", "prediction": wrapped(answer)} for answer in answers])
+    kept = cli("filter", keeps_x, file)[0]
+    corpus, written = read_file(write("kept.jsonl", kept)), [json.loads(line) for line in kept.splitlines()]
+    assert list(corpus) == [written[0]["prediction"], [], [], written[3]["prediction"], []]
+    assert [span["text"] for spans in corpus for span in spans if span["calibrated_confidence"]] == ["a", "b"]
+    result = score(predictions=corpus, references=Corpus([["B-X", "O"]] * 5, ["a b"] * 5))
+    assert (result["strict"]["correct"], result["unparsed"], result["unanswered"]) == (1, 1, 1)
+
+
+def test_tags_have_no_scores_to_filter_by(cli, write):
+    assert "needs a score" in cli("filter", write("p.conll", "Oslo B-LOC\n"), "--threshold", 0.5, status=1)[1]
+    with pytest.raises(InputError, match="needs a score"):
+        extractions(predictions=[["B-LOC"]], min_score=0.5)
+
+
+def test_a_category_that_one_fold_lacks_is_learnt():
+    pytest.importorskip("sklearn")
+    rows = [{"extraction_id": n, "judgement": n % 2} for n in range(40)]
+    rows[1]["rule"] = "rare"
+    assert calibrate(rows, features="rule").estimator.features["rule"]["weights"]["rare"] > 0

@@ -78,8 +78,17 @@ def test_filtered_entities(name, reading):
     result = score(predictions=corpus, references=Corpus(TAGS, TEXTS, TOKENS))
     assert counts(result["strict"]) == (2, 0, 0, 2, 0)
     assert corpus.unparsed == ({1: "No idea"} if name in ("answers", "marks") else {})
-    if name not in ("tags", "from-columns", "ids", "answers", "marks"):
+    if name not in ("tags", "from-columns", "ids"):
         assert [span["calibrated_confidence"] for spans in corpus for span in spans] == [KEPT] * 2
+
+
+@pytest.mark.parametrize("name", ["answers", "marks"])
+def test_filtered_answers_keep_their_offsets_beside_one_that_was_not_read(name):
+    path = STORED / f"filter-1/{name}.jsonl"
+    first, _, last = (json.loads(line)["prediction"] for line in path.read_text("utf-8").splitlines())
+    assert list(read_file(path)) == [first, [], last]
+    result = score(predictions=read_file(path), references=Corpus(TAGS, TEXTS, TOKENS), match="position")
+    assert (counts(result["strict"]), result["unparsed"]) == ((2, 0, 0, 2, 0), 1)
 
 
 @pytest.mark.parametrize("name", ["rows.csv", "rows.jsonl"])

@@ -9,12 +9,13 @@ from ner_schemes.align.files import read_joined
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.formats.interface import InputFile, Source
 from ner_schemes.formats.reading import open_side, read_side
+from ner_schemes.formats.records.answers import CONFIDENCE
 from ner_schemes.formats.records.json_files import JSON, record_table
 from ner_schemes.jobs.settings import Settings
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, quoted
 from ner_schemes.options import DEFAULTS, OPTIONS, Options, only, split_options
 from ner_schemes.review.calibration import CalibrationReport, cross_validate
-from ner_schemes.review.estimator import CONFIDENCE, Estimator
+from ner_schemes.review.estimator import Estimator
 from ner_schemes.review.extractions import extraction_table
 from ner_schemes.review.filtering import kept_records
 from ner_schemes.review.precision import Audit, audit

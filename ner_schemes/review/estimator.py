@@ -14,6 +14,7 @@ import numpy as np
 from ner_schemes.arrays import Array, encode, new_vocabulary
 from ner_schemes.checks import are_names, invalid, share
 from ner_schemes.formats.interface import PathLike, as_input_file
+from ner_schemes.formats.records.answers import CONFIDENCE
 from ner_schemes.messages import InputError, Setting, notify, quoted
 from ner_schemes.options import DEFAULTS
 from ner_schemes.review.sheets import LIST_SEPARATOR
@@ -22,7 +23,6 @@ from ner_schemes.writing import write_file
 
 FORMAT = "ner_schemes confidence estimator"
 FORMAT_VERSION = 1
-CONFIDENCE = "calibrated_confidence"  # not "confidence", which many models write themselves
 CATEGORY = "category"
 _EDGE = 1e-6  # keeps the log-odds of 0 and 1 finite
 TRANSFORMS: dict[str, Callable[[Array], Array]] = {

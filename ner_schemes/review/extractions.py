@@ -12,6 +12,7 @@ import numpy as np
 from ner_schemes.align.batches import read_batch
 from ner_schemes.align.lining_up import LinedUp
 from ner_schemes.align.one_side import entities_of
+from ner_schemes.align.resolving import no_score
 from ner_schemes.analysis.wording import Sentence, joined, words_of_entities
 from ner_schemes.arrays import Array
 from ner_schemes.corpus.corpus import Corpus, as_corpus
@@ -98,6 +99,8 @@ def extraction_table(
 
 
 def _by_themselves(predictions: Corpus, options: Options) -> tuple[LinedUp, EntityTable]:
+    if predictions.tags is not None and options.min_score is not None:
+        raise InputError(*no_score(), side=PREDICTIONS)
     try:
         lined_up = entities_of(predictions, options).lined_up
     except InputError as error:

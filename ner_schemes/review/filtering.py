@@ -7,9 +7,9 @@ from typing import Any
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.span_keys import SpanOptions, as_dict
 from ner_schemes.corpus.tags import OPENERS, OUTSIDE, TAG_RULES
+from ner_schemes.formats.records.answers import CONFIDENCE
 from ner_schemes.messages import PREDICTIONS, InputError
 from ner_schemes.options import IGNORED_ID, Options, only
-from ner_schemes.review.estimator import CONFIDENCE
 from ner_schemes.review.tables import Row
 
 

@@ -6,16 +6,19 @@ import numpy as np
 
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.span_keys import MENTION_KEYS, OFFSET_KEYS, TEXT_KEYS
+from ner_schemes.corpus.span_reading import read_spans
 from ner_schemes.corpus.tags import parse_tag
 from ner_schemes.corpus.values import Values
 from ner_schemes.formats.answers.envelopes import has_failed, is_envelope
-from ner_schemes.formats.answers.reading import read_answer, unwrapped
+from ner_schemes.formats.answers.reading import read_answer, unwrapped, with_answers
 from ner_schemes.formats.interface import Request, Wanted
 from ner_schemes.formats.names import side_named
 from ner_schemes.formats.records.keys import SPANS, TAGS, form_under, is_listed, is_triple
 from ner_schemes.formats.records.table import RecordTable
 from ner_schemes.messages import PREDICTIONS, REFERENCES
+from ner_schemes.options import CHARACTER
 
+CONFIDENCE = "calibrated_confidence"  # what `filter` adds; not "confidence", which many models write themselves
 _LOOKED_AT = 20
 
 
@@ -54,6 +57,24 @@ def answers_under(key: str, wanted: Wanted, table: RecordTable, request: Request
         return answers if any(each and each.mentions for each in read) else None
     # A dict from words to types is read only once its text is known.
     return answers if wanted.field or any("{" in (each or "") for each in answers) or any(read) else None
+
+
+def with_answers_in(values: Values, corpus: Corpus, answers: Sequence[str | None]) -> Corpus:
+    """`filter` writes entities in place of the answers that it could read. Those are no model's, and are read whole."""
+    read = with_answers(corpus, answers)
+    if CONFIDENCE not in values.items.keys:
+        return read
+    kept = [row if _is_filtered(row) else None for row in values.to_list()]
+    return read.replaced(
+        annotations=read_spans([mentions if own is None else own for own, mentions in zip(kept, read)], PREDICTIONS),
+        unit=CHARACTER,
+        answers=None,
+        unread_answers=tuple(answer if own is None else None for own, answer in zip(kept, read.unread_answers or ())),
+    )
+
+
+def _is_filtered(row: object) -> bool:
+    return isinstance(row, list) and all(isinstance(each, dict) and CONFIDENCE in each for each in row)
 
 
 def _holds_envelopes(values: Values) -> bool:

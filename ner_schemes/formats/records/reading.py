@@ -15,10 +15,9 @@ from ner_schemes.corpus.span_reading import read_spans, span_table
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.tagging import unit_of_twin
 from ner_schemes.corpus.values import Values
-from ner_schemes.formats.answers.reading import with_answers
 from ner_schemes.formats.interface import WORDS_ONLY, Request, Wanted
 from ner_schemes.formats.names import OTHER_LAYER_NAMES, plain_name, side_named
-from ner_schemes.formats.records.answers import answers_under, naming_envelopes, texts_for
+from ner_schemes.formats.records.answers import answers_under, naming_envelopes, texts_for, with_answers_in
 from ner_schemes.formats.records.keys import (
     A_LAYOUT,
     SPANS,
@@ -89,7 +88,7 @@ class _Reader:
             items = items.replaced(is_unanswered=table.column(key).is_missing())
         corpus = corpus_of(items, annotations[0], tokens=self._paired_tokens.get(key) if items.tokens is None else None)
         if raw:
-            return with_answers(corpus, raw)
+            return with_answers_in(table.column(key), corpus, raw)
         if isinstance(annotations[-1], SpanTable) and len(keys) > 1:
             return self._one_of_twins(corpus, annotations[-1], keys, side)
         return corpus
