@@ -11,7 +11,7 @@ from ner_schemes.align.batches import read_batch
 from ner_schemes.analysis.confusion import Confusion
 from ner_schemes.analysis.leaks import Leak, leaks_of
 from ner_schemes.analysis.wording import Sentence, entity_columns, item_columns, score_column, words_of_entities
-from ner_schemes.arrays import Array
+from ner_schemes.arrays import Array, indexes_of_runs, unflatten
 from ner_schemes.checks import one_of
 from ner_schemes.findings import Listing
 from ner_schemes.inputs import Annotations, Keys, Texts, Tokens
@@ -162,28 +162,26 @@ class ErrorAnalysis(Mistakes):
         sentences = self.evaluation.lined_up.sentences
         return "" if sentences is None else sentences[sentence]
 
-    def marks(self, sentence: int, start: int, end: int) -> tuple[list[Mark], list[Mark]]:
-        """The references and the predictions that touch a stretch of a sentence, or that have no place in it."""
-        entities = self._entities
-        rows = self._by_sentence[slice(*self._sentence[self._by_sentence].searchsorted([sentence, sentence + 1]))]
-        first, last = entities.bounds(rows)
-        is_placed = entities.is_placed()[rows]
-        rows = rows[((first < end) & (last > start) & is_placed) | (~is_placed & (start == 0))]
-        kinds = [(*KINDS, "correct")[kind] for kind in self._kind[rows]]
-        types, starts, ends, words = entity_columns(self.evaluation.lined_up, entities, rows)
+    def marks(self, sentences: Array, starts: Array, ends: Array, side: int) -> list[list[Mark]]:
+        """For each stretch of a sentence, a side's entities that start in it. Those with no place count as at 0."""
+        entities, rows = self._entities, self._entities.rows_of(side)
+        origins = entities.offsets + np.arange(len(entities.offsets))  # so that even an empty sentence has a place
+        places = origins[self._sentence[rows]] + np.where(entities.is_placed()[rows], entities.bounds(rows)[0], 0)
+        order = places.argsort(kind="stable")
+        edges = np.minimum(origins[sentences] + [starts, ends], origins[sentences + 1])
+        first, last = places[order].searchsorted(edges)
+        rows = rows[order[indexes_of_runs(first, last - first)]]
+        kinds = [(*KINDS, "correct")[kind] for kind in self._kind[rows].tolist()]
+        types, start, end, words = entity_columns(self.evaluation.lined_up, entities, rows)
         has_gaps = [False] * len(rows) if entities.shape is None else (entities.shape[rows] > 0).tolist()
-        marks = list(map(Mark, starts, ends, types, kinds, words, has_gaps, self._are_made_up(rows)))
-        split = int(np.count_nonzero(rows < entities.references))
-        return marks[:split], marks[split:]
+        return unflatten(
+            list(map(Mark, start, end, types, kinds, words, has_gaps, self._are_made_up(rows))), last - first
+        )
 
     @property
     def _order_in_sentence(self) -> Array:
         entities = self._entities
         return entities.start if entities.wordings is None or entities.input_row is None else entities.input_row
-
-    @cached_property
-    def _by_sentence(self) -> Array:
-        return self._sentence.argsort(kind="stable")
 
     def _mistakes(self) -> list[Mistake]:
         is_reference = np.arange(len(self._kind)) < self._entities.references

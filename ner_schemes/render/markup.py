@@ -18,8 +18,8 @@ class Html(str):
 
 def element(name: str, *content: str | Iterable[str], **attributes: object) -> Html:
     """A trailing underscore is dropped from an attribute's name, for `class_`."""
-    written = "".join(f' {key.rstrip("_")}="{escape(str(value))}"' for key, value in attributes.items())
-    return Html(f"<{name}{written}>{fragment(*content)}</{name}>")
+    written = "".join([f' {key.rstrip("_")}="{escape(str(value))}"' for key, value in attributes.items()])
+    return Html(f"<{name}{written}>{_markup(content)}</{name}>")
 
 
 def image(source: str, description: str) -> Html:
@@ -31,8 +31,13 @@ def data_url(content: bytes, media_type: str) -> str:
 
 
 def fragment(*content: str | Iterable[str]) -> Html:
-    parts = (part for item in content for part in ([item] if isinstance(item, str) else item))
-    return Html("".join(part if isinstance(part, Html) else escape(part) for part in parts))
+    return Html(_markup(content))
+
+
+def _markup(content: str | Iterable[str | Iterable[str]]) -> str:
+    if isinstance(content, str):
+        return content if isinstance(content, Html) else escape(content)
+    return "".join(map(_markup, content))
 
 
 def folded(title: str, *content: str) -> Html:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from html import escape
+from itertools import islice
 from pathlib import Path
 
 from ner_schemes.analysis.mistakes import ErrorAnalysis
@@ -26,7 +27,7 @@ from ner_schemes.render.markup import (
     percent,
     table_html,
 )
-from ner_schemes.render.passages import passages, passages_html
+from ner_schemes.render.passages import passages_html, passages_of
 from ner_schemes.render.stylesheet import STYLESHEET
 from ner_schemes.render.text import cell_text
 from ner_schemes.render.words import analysis_lead, counted, how_read, score_lead
@@ -90,10 +91,10 @@ def report_page(
         One page that needs no other file, runs no script and names files without their folders. With the option
         `coverage` it lists the leaks.
     """
-    found = passages(analysis, analysis)
+    found = list(islice(passages_of(analysis, analysis), MAX_PASSAGES + 1))
     total = f"{counted(len(analysis), 'mistake')} under the {analysis.scheme} scheme."
     if len(found) > MAX_PASSAGES:
-        total += f" The first {MAX_PASSAGES:,} of {len(found):,} passages follow; the errors command lists all."
+        total += f" The first {MAX_PASSAGES:,} passages follow; the errors command lists all."
     corpora = analysis.evaluation.lined_up.corpora
     lines = [how_read(side.title(), None, corpus) for side, corpus in corpora.items()]
     content = panel(
@@ -146,7 +147,7 @@ def _signature(signature: str | None) -> Html:
 
 @html_of.register
 def _analysis_in_notebook(analysis: ErrorAnalysis) -> str:
-    first = passages_html(analysis, passages(analysis, analysis)[:_NOTEBOOK_ITEMS])
+    first = passages_html(analysis, list(islice(passages_of(analysis, analysis), _NOTEBOOK_ITEMS)))
     return _notebook_cell(lead_html(analysis), fixes_html(analysis), note(repr(analysis)), first)
 
 

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -78,21 +78,24 @@ class Cutter:
 
 def passages(analysis: ErrorAnalysis, mistakes: Mistakes, with_correct: bool = False) -> list[Passage]:
     """Where the mistakes are, in reading order, followed on request by the sentences that have none."""
-    cutter, found = Cutter(analysis), []
-    for sentence, rows in groupby(sorted(mistakes, key=_SENTENCE), _SENTENCE):
-        # An entity with no place in the text is shown with the sentence's opening.
-        starts = ((row.prediction_start if row.reference_type is None else row.reference_start) or 0 for row in rows)
-        found += cutter.around(sentence, sorted(starts))
+    found = list(passages_of(analysis, mistakes))
     if with_correct:
         wrong = {row.sentence for row in analysis}
         found += [Passage(sentence) for sentence in range(analysis.sentences) if sentence not in wrong]
     return found
 
 
-def heading_of(analysis: ErrorAnalysis, passage: Passage, words: Sentence) -> str:
+def passages_of(analysis: ErrorAnalysis, mistakes: Mistakes) -> Iterator[Passage]:
+    cutter = Cutter(analysis)
+    for sentence, rows in groupby(sorted(mistakes, key=_SENTENCE), _SENTENCE):
+        # An entity with no place in the text is shown with the sentence's opening.
+        starts = ((row.prediction_start if row.reference_type is None else row.reference_start) or 0 for row in rows)
+        yield from cutter.around(sentence, sorted(starts))
+
+
+def heading_of(analysis: ErrorAnalysis, passage: Passage, words: Sentence, key: object) -> str:
     """Gives the id or counts from 1, and names the references' file and line where they came from one."""
     sentence, start, _ = passage
-    key = item_columns(analysis.evaluation.lined_up.corpora, np.array([sentence]))[0][0]
     sides = analysis.evaluation.lined_up.sides
     # Tags come in sentences, while spans and mentions may be those of a whole document.
     is_sentence = sides is None or sides.references.tags is not None or sides.references.layers is not None
@@ -122,19 +125,19 @@ def _word_edge(words: Sentence, position: int, step: int) -> int:
 
 def passages_html(analysis: ErrorAnalysis, shown: Sequence[Passage]) -> Html:
     cutter = Cutter(analysis)
-    return fragment(
-        _passage_html(analysis, *(cutter.around(each.sentence, [0]) if each.end is None else [each])) for each in shown
-    )
+    cut = [cutter.around(each.sentence, [0])[0] if each.end is None else each for each in shown]
+    sentences, starts, ends = np.array(cut, np.int64).reshape(-1, 3).T
+    ids = item_columns(analysis.evaluation.lined_up.corpora, sentences)[0]
+    marks = zip(*(analysis.marks(sentences, starts, ends, side) for side in (0, 1)))
+    return fragment(_passage_html(analysis, *each) for each in zip(cut, ids, marks))
 
 
-def _passage_html(analysis: ErrorAnalysis, passage: Passage) -> Html:
+def _passage_html(analysis: ErrorAnalysis, passage: Passage, key: object, sides: Sequence[list[Mark]]) -> Html:
     words, start, end = analysis.words(passage.sentence), passage.start, passage.end or 0
     direction = _direction(joined(words[start:end]), "ltr")
     unplaced = "Not in the text: " if analysis.evaluation.entities.wordings is None else ""
     rows = []
-    for (side, labels), marks in zip(
-        (("Reference", _REFERENCE_LABELS), ("Prediction", KIND_LABELS)), analysis.marks(passage.sentence, start, end)
-    ):
+    for (side, labels), marks in zip((("Reference", _REFERENCE_LABELS), ("Prediction", KIND_LABELS)), sides):
         placed = sorted((mark for mark in marks if mark.start is not None), key=_outermost_first)
         if analysis.evaluation.options.mode == "token":
             placed = sorted(_runs(placed, words), key=_outermost_first)
@@ -148,7 +151,7 @@ def _passage_html(analysis: ErrorAnalysis, passage: Passage) -> Html:
         if more := len(placed[_MAX_MARKS:]) + len(lost[_MAX_MARKS:]):
             content.append(element("p", f"and {more:,} more"))
         rows += [element("dt", side), element("dd", content)]
-    return element("article", element("h3", heading_of(analysis, passage, words)), element("dl", rows))
+    return element("article", element("h3", heading_of(analysis, passage, words, key)), element("dl", rows))
 
 
 def _outermost_first(mark: Any) -> tuple[int, int]:
