@@ -1,7 +1,7 @@
 """Scores for slices of the entities, such as long ones or those never seen in training."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
@@ -12,7 +12,7 @@ from ner_schemes.align.lining_up import LinedUp
 from ner_schemes.align.mentions import by_sentence, in_token_breaks
 from ner_schemes.align.one_side import entities_of
 from ner_schemes.analysis.wording import words_of_entities
-from ner_schemes.arrays import Array, encode, lengths_of, new_vocabulary
+from ner_schemes.arrays import Array, encode, new_vocabulary
 from ner_schemes.corpus.containers import listed
 from ner_schemes.corpus.corpus import Corpus, as_corpus
 from ner_schemes.corpus.entities import EntityTable
@@ -96,17 +96,31 @@ def breakdown(
 
 
 def breakdown_of(evaluation: Evaluation, by: str, train: Annotations | Source | None = None) -> Breakdown:
+    return _scored(evaluation, by, *_slices(evaluation, by, train))
+
+
+def built_in_breakdowns(evaluation: Evaluation) -> Iterator[Breakdown]:
+    """Those that the data allows, and that part the entities into more than one slice."""
+    for by in BUILT_IN:
+        try:
+            slice_of, names = _slices(evaluation, by, None)
+        except InputError:  # the data lacks the words or positions that it needs
+            continue
+        if np.count_nonzero(np.bincount(slice_of)) > 1:
+            yield _scored(evaluation, by, slice_of, names)
+
+
+def _slices(evaluation: Evaluation, by: str, train: Annotations | Source | None) -> Slices:
     if (train is not None) != (by == "seen"):
         raise InputError(Setting("by", "seen"), " and ", Setting("train"), " go together. Give both or neither.")
     if by in ("entity_length", "seen", "shape") and evaluation.options.mode == "token":
         raise InputError(Setting("by", by), " is about whole entities. Leave out ", Setting("mode", "token"), ".")
-    slice_of, names = (
-        _seen(evaluation, train)
-        if by == "seen"
-        else BUILT_IN[by](evaluation)
-        if by in BUILT_IN
-        else _by_field(evaluation, by)
-    )
+    if by == "seen":
+        return _seen(evaluation, train)
+    return BUILT_IN[by](evaluation) if by in BUILT_IN else _by_field(evaluation, by)
+
+
+def _scored(evaluation: Evaluation, by: str, slice_of: Array, names: Sequence[str]) -> Breakdown:
     entities = evaluation.entities._replace(type=slice_of.astype(np.int64), types=tuple(names))
     counts = tallied(evaluation.lined_up, entities, evaluation.states, evaluation.options)
     if evaluation.options.coverage:
@@ -144,7 +158,7 @@ def _entity_length(evaluation: Evaluation) -> Slices:
                 taken = [count for _, count in in_token_breaks([wordings[row] for row in own], tokens[sentence])]
                 lengths[own] = np.where(taken, taken, lengths[own])
     else:
-        lengths = lengths_of(list(map(words_of, _words(lined_up, entities, rows, "entity_length"))))
+        lengths = _word_counts(_words(lined_up, entities, rows, "entity_length"))
         if tokens and lined_up.unit == CHARACTER and lined_up.sentences is not None:
             first, last = TextLine(lined_up.sentences).token_bounds(tokens, REFERENCES)
             counts, start, end = entities.pieces(rows[is_placed])
@@ -161,7 +175,7 @@ def _sentence_length(evaluation: Evaluation) -> Slices:
     elif references is not None and (references.tokens or references.tags):
         lengths = (references.tokens or references.annotations).lengths
     elif lined_up.sentences is not None:
-        lengths = lengths_of(list(map(words_of, lined_up.sentences)))
+        lengths = _word_counts(lined_up.sentences)
     else:
         raise _needs_words("sentence_length")
     distinct, copies = np.unique(lengths, return_counts=True)
@@ -171,6 +185,13 @@ def _sentence_length(evaluation: Evaluation) -> Slices:
     ranges = zip(distinct[np.append(0, ends[:-1] + 1)].tolist(), distinct[ends].tolist())
     names = [str(low) if low == high else f"{low}-{high}" for low, high in ranges]
     return distinct[ends].searchsorted(lengths)[entities.sentences()], names
+
+
+def _word_counts(texts: Sequence[str]) -> Array:
+    """Most names come at least twice, once on each side, and are parted only once."""
+    distinct = new_vocabulary()
+    codes = encode(texts, distinct)
+    return np.array([len(words_of(text)) for text in distinct], np.int64).take(codes)
 
 
 def _shape(evaluation: Evaluation) -> Slices:

@@ -2,16 +2,14 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from html import escape
 from itertools import islice
 from pathlib import Path
 
 from ner_schemes.analysis.mistakes import ErrorAnalysis
-from ner_schemes.analysis.slices import BUILT_IN, breakdown_of
+from ner_schemes.analysis.slices import built_in_breakdowns
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.findings import Displayed, Table, View, html_of, view_of
-from ner_schemes.messages import InputError
 from ner_schemes.render import views
 from ner_schemes.render.markup import (
     MAX_ROWS,
@@ -197,13 +195,8 @@ def coverage_html(analysis: ErrorAnalysis) -> Html:
 
 def slices_html(analysis: ErrorAnalysis, breakdowns: Sequence[Result] | None = None) -> Html:
     """By default, the built-in breakdowns that part the entities into more than one slice."""
-    if breakdowns is None:
-        possible = []
-        for by in BUILT_IN:
-            with suppress(InputError):  # the data lacks the words or positions that it needs
-                possible.append(breakdown_of(analysis.evaluation, by))
-        breakdowns = [each for each in possible if len(each["slices"]) > 1]
-    return fragment(table_html(views.breakdown_view(each, analysis.scheme).tables[0]) for each in breakdowns)
+    shown = built_in_breakdowns(analysis.evaluation) if breakdowns is None else breakdowns
+    return fragment(table_html(views.breakdown_view(each, analysis.scheme).tables[0]) for each in shown)
 
 
 def scores_html(result: Result) -> Html:
