@@ -20,7 +20,7 @@ from ner_schemes.hf.processes import check_process_options, gather_for, score_to
 from ner_schemes.hf.trainer import TrainerHook, align_labels, preprocess_logits_for_metrics
 from ner_schemes.inputs import Annotations, Keys, Texts, Tokens
 from ner_schemes.messages import InputError
-from ner_schemes.models.running import evaluate_model, predict, score_model
+from ner_schemes.models.running import evaluate_model, predict
 from ner_schemes.options import DEFAULTS, OPTIONS, SCORE_OPTIONS, Options, ScoringKeywords, describe
 from ner_schemes.render.text import format_report
 from ner_schemes.scoring.evaluation import count_batches
@@ -227,8 +227,8 @@ class NerSchemesMetric(evaluate.Metric):  # type: ignore[misc]
         self, model: Any, dataset: Any, mode: str | None = None, batch_size: int | None = None, **options: Any
     ) -> Result:
         """Runs a model over a dataset and scores it, with this metric's options as the defaults."""
-        mode = mode or self._options.mode
-        return score_model(model, dataset, self._options, mode=mode, batch_size=batch_size, **options)
+        options = self._options.as_keywords() | options | {"mode": mode or self._options.mode}
+        return evaluate_model(model, dataset, batch_size=batch_size, **options)
 
 
 def _with_own_options(shared: Callable[..., Any]) -> Any:

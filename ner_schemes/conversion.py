@@ -100,35 +100,38 @@ def _columns(corpus: Corpus, tag_format: str, options: Options) -> str:
         if len(lost := np.flatnonzero(entities.start == entities.end)):
             raise entities.error(lost[0], "an entity is only white space, which columns cannot hold. Remove it.")
     tags = tags_of(entities, tag_format)
-    text = _column_text(tokens, tags, corpus.documents)
+    text = _column_text(tokens, tags, corpus.documents or ())
     if not _reads_back(text, tokens, tags, tag_format):
         for sentence in range(len(tags)):
             own = np.array([sentence])
             sample = None if tokens is None else tokens.take(own), tags.take(own)
-            if not _reads_back(_column_text(*sample, None), *sample, tag_format):
+            if not _reads_back(_column_text(*sample), *sample, tag_format):
                 words = quoted((tokens or tags)[sentence])
                 problem = f"a column file cannot hold the sentence {words}, which would be read back as another. Use "
                 raise InputError(problem, Setting("to", "jsonl"), ".", side=PREDICTIONS, sentence=sentence)
     return text
 
 
-def _column_text(tokens: CodedRows | None, tags: CodedRows, documents: Sequence[Any] | None) -> str:
+def _column_text(tokens: CodedRows | None, tags: CodedRows, documents: Sequence[object] = ()) -> str:
     cells = tags.flat() if tokens is None else list(map("\t".join, zip(tokens.flat(), tags.flat())))
     sentences = ["".join(f"{line}\n" for line in lines) + "\n" for lines in unflatten(cells, tags.lengths)]
-    for index, document in enumerate(documents or ()):
-        if not index or document != (documents or ())[index - 1]:
+    for index, document in enumerate(documents):
+        if not index or document != documents[index - 1]:
             sentences[index] = f"{DOCUMENT_START}\tO\n\n{sentences[index]}"
     return "".join(sentences)
 
 
 def _reads_back(text: str, tokens: CodedRows | None, tags: CodedRows, tag_format: str) -> bool:
     """One check for all that columns cannot hold: empty sentences, tabs and line breaks in tokens, marker words."""
-    options = {"input_format": "columns", "tag_column": -1, "tag_format": tag_format if tag_format == "IO" else None}
+    options = {
+        "input_format": "columns",
+        "token_column": 1 if tokens else None,
+        "tag_column": -1,
+        "tag_format": tag_format if tag_format == "IO" else None,
+    }
     try:
         with listening(lambda _: None):
-            read = read_side(
-                InputFile("", content=text.encode(errors="replace")), None, options | {"token_column": tokens and 1}
-            )
+            read = read_side(InputFile("", content=text.encode(errors="replace")), None, options)
     except InputError:
         return False
     return read.tags == tags and (
@@ -201,12 +204,12 @@ def _mentions(corpus: Corpus, options: Options) -> list[list[dict[str, Any]]]:
     return unflatten(flat, np.bincount(entities.sentences(rows), minlength=len(corpus)))
 
 
-def _is_plain(value: Any) -> bool:
+def _is_plain(value: object) -> bool:
     """Lists may be other annotations, in offsets or tokens that no longer hold."""
     return isinstance(value, str | int | float | None) or (
         isinstance(value, Mapping) and all(map(_is_plain, value.values()))
     )
 
 
-def _plain_number(value: Any) -> Any:
+def _plain_number(value: object) -> object:
     return value.item() if isinstance(value, np.generic) else str(value)

@@ -17,8 +17,8 @@ from ner_schemes.jobs.benchmarks import benchmark_folders
 from ner_schemes.jobs.confidence import audit_sheets, draw_sheet, filter_file, learn_confidence
 from ner_schemes.jobs.settings import TAKES, Settings
 from ner_schemes.messages import InputError, Setting, notify
-from ner_schemes.models.running import predict_spans
-from ner_schemes.options import READ_FILE_OPTIONS, only
+from ner_schemes.models.running import predict
+from ner_schemes.options import READ_FILE_OPTIONS, only, reading_options
 from ner_schemes.render import views
 from ner_schemes.render.plots import calibration_figure, save_figure
 from ner_schemes.render.words import how_read
@@ -171,8 +171,8 @@ def run_predict(arguments: Namespace, settings: Settings) -> None:
     path = named_file(arguments.output)
     if path is not None and not Path(path).parent.is_dir():  # now, and not after the model has run
         raise FileNotFoundError(2, "No such folder", str(Path(path).parent))
-    running = {name: value for name, value in settings.items() if name not in READ_FILE_OPTIONS}
-    spans = predict_spans(arguments.model, arguments.file, only(READ_FILE_OPTIONS, settings), **running)
+    reading = reading_options(only(READ_FILE_OPTIONS, settings))
+    spans = predict(arguments.model, arguments.file, **settings).with_scored_spans(reading)
     _converted(convert(spans, path, type_map=settings.get("type_map")), path)
 
 

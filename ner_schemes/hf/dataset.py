@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from copy import deepcopy
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import datasets
@@ -10,6 +11,7 @@ import pyarrow as pa
 
 from ner_schemes.align.joining import accepted
 from ner_schemes.align.one_side import tagged
+from ner_schemes.arrays import Array
 from ner_schemes.corpus.containers import listed
 from ner_schemes.corpus.copies import adopted
 from ner_schemes.corpus.corpus import Corpus, as_corpus, corpus_of, located, tagged_spans
@@ -20,7 +22,8 @@ from ner_schemes.messages import REFERENCES, InputError, Setting, quoted
 from ner_schemes.options import CHARACTER, DEFAULTS, Options, TagKeywords, tag_options
 
 if TYPE_CHECKING:
-    from typing_extensions import Unpack
+    from copy import deepcopy
+from typing_extensions import Unpack
 
 # The entities are one line of `info.description`, the only place that map, select and save_to_disk all keep.
 _MARKER = "ner_schemes entities: "
@@ -43,13 +46,13 @@ class DatasetWithEntities(datasets.Dataset):  # type: ignore[misc]
         """The same rows with `entities`, or else the entities stored in the dataset, or else those its tags name."""
         if not isinstance(dataset, datasets.Dataset):
             raise InputError(f'Expected one Dataset, not a {type(dataset).__name__}. Choose a split: dataset["test"].')
-        known = stored_entities(dataset) if entities is None else as_entities(entities)
+        known = stored_entities(dataset) if entities is None else _as_entities(entities)
         if known is None:
             tags = as_corpus(dataset[_tag_column(dataset)], REFERENCES)
-            known = as_entities(tagged_spans(tags, tag_options(options)).types_in_use())
-        copy = cls._adopt(dataset.with_format(**_format_of(dataset)))
+            known = _as_entities(tagged_spans(tags, tag_options(options)).types_in_use())
+        copy = cls._adopt(deepcopy(dataset))
         other_lines = [line for line in copy.info.description.split("\n") if line and not line.startswith(_MARKER)]
-        copy.info.description = "\n".join([*other_lines, describe(known)])
+        copy.info.description = "\n".join([*other_lines, _describe(known)])
         return copy
 
     # filter, shuffle, sort and train_test_split build on these two.
@@ -66,17 +69,17 @@ class DatasetWithEntities(datasets.Dataset):  # type: ignore[misc]
         return self._adopt(super().add_item(*args, **kwargs))
 
     @classmethod
-    def _adopt(cls, dataset: Any) -> "DatasetWithEntities":
+    def _adopt(cls, dataset: datasets.Dataset) -> "DatasetWithEntities":
         dataset.__class__ = cls
         adopted: DatasetWithEntities = dataset
         return adopted
 
 
-def describe(entities: Iterable[Entity]) -> str:
+def _describe(entities: Iterable[Entity]) -> str:
     return _MARKER + json.dumps({"version": FORMAT_VERSION, "entities": [entity._asdict() for entity in entities]})
 
 
-def as_entities(given: Iterable[Any]) -> list[Entity]:
+def _as_entities(given: Iterable[Any]) -> list[Entity]:
     """From names, dicts, objects with a name and a description, or one dict from name to description."""
     if isinstance(given, str):
         raise InputError(f"entities must be a list, such as [{quoted(given)}].")
@@ -95,19 +98,14 @@ def as_entities(given: Iterable[Any]) -> list[Entity]:
     return list(entities.values())
 
 
-def _tag_column(dataset: Any) -> str:
+def _tag_column(dataset: datasets.Dataset) -> str:
     if found := next((name for name in TAG_COLUMNS if name in dataset.column_names), None):
         return found
     problem = f"The dataset has no column {' or '.join(TAG_COLUMNS)}, only {quoted(dataset.column_names)}. Give "
     raise InputError(problem, Setting("entities"), ".")
 
 
-def _format_of(dataset: Any) -> dict[str, Any]:
-    current = dataset.format
-    return {key: current[key] for key in ("type", "columns", "output_all_columns")} | dict(current["format_kwargs"])
-
-
-def stored_entities(dataset: Any) -> list[Entity] | None:
+def stored_entities(dataset: datasets.Dataset) -> list[Entity] | None:
     """Concatenated datasets hold a line from each part; the first description of a name stands."""
     lines = [line for line in dataset.info.description.split("\n") if line.startswith(_MARKER)]
     entities: dict[str, Entity] = {}
@@ -115,7 +113,7 @@ def stored_entities(dataset: Any) -> list[Entity] | None:
         stored = json.loads(line.removeprefix(_MARKER))
         if stored["version"] > FORMAT_VERSION:
             raise InputError(f"The dataset's entities are in format {stored['version']}. Upgrade ner_schemes_metric.")
-        for entity in as_entities(stored["entities"]):
+        for entity in _as_entities(stored["entities"]):
             if not entities.get(entity.name, Entity("")).description:
                 entities[entity.name] = entity
     return list(entities.values()) if lines else None
@@ -151,7 +149,7 @@ def create_dataset(
         read = tagged(corpus, settings)
     except InputError as error:
         raise error.moved(side="gt") from None
-    declared = as_entities(read.spans.types_in_use() if entities is None else entities)
+    declared = _as_entities(read.spans.types_in_use() if entities is None else entities)
     names = [entity.name for entity in declared]
     with located({"gt": corpus}):
         _check_declared(read.spans, names)
@@ -162,19 +160,21 @@ def create_dataset(
         # The options tell how to read tags, and those made from spans are IOB2.
         tag_feature = datasets.ClassLabel(names=label_names(used, names, DEFAULTS if corpus.tags is None else settings))
         ids = {name: number for number, name in enumerate(tag_feature.names)}
-        tags = _lists(
-            np.array([ids.get(tag, 0) for tag in read.tags.strings or ()], np.int64)[read.tags.values], read.tags
-        )
-    spans = read.spans
+        id_of_code = np.array([ids.get(tag, 0) for tag in read.tags.strings or ()], np.int64)
+        tags = _lists(id_of_code[read.tags.values], read.tags)
+    spans, text, offset = read.spans, datasets.Value("string"), datasets.Value("int64")
     labels = pa.array(spans.types, pa.string()).take(spans.type)
     span_structs = pa.StructArray.from_arrays([spans.start, spans.end, labels], ["start", "end", "label"])
-    columns = {
-        "tokens": _strings(read.tokens),
-        "ner_tags": tags,
-        "text": read.texts,
-        "spans": _lists(span_structs, spans),
-    }
-    return _build(columns, tag_feature, describe(declared))
+    features = datasets.Features(
+        tokens=datasets.List(text),
+        ner_tags=datasets.List(tag_feature),
+        text=text,
+        spans=datasets.List({"start": offset, "end": offset, "label": text}),
+    )
+    # Dataset.from_dict would check every value again in Python.
+    columns = [_strings(read.tokens), tags, read.texts, _lists(span_structs, spans)]
+    table = pa.table(dict(zip(features, columns)), features.arrow_schema)
+    return DatasetWithEntities(table, info=datasets.DatasetInfo(description=_describe(declared), features=features))
 
 
 def _corpus_of(gt: Any, sentences: Iterable[Any] | None) -> Corpus:
@@ -214,11 +214,11 @@ def _check_declared(spans: SpanTable, names: list[str]) -> None:
         raise spans.error(row, "gt", problem).moved(position=None)
 
 
-def _strings(rows: CodedRows) -> Any:
+def _strings(rows: CodedRows) -> pa.ListArray:
     return _lists(pa.array(rows.strings, pa.string()).take(rows.values), rows)
 
 
-def _lists(values: Any, rows: CodedRows | SpanTable) -> Any:
+def _lists(values: pa.Array | Array, rows: CodedRows | SpanTable) -> pa.ListArray:
     return pa.ListArray.from_arrays(rows.offsets.astype(np.int32), values)
 
 
@@ -233,16 +233,3 @@ def label_names(used: Sequence[str], names: list[str], options: Options) -> list
         letters = next((each for each in alphabets if prefixes.issubset(each)), [])
         usual = [f"{name}-{letter}" if options.suffix else f"{letter}-{name}" for name in names for letter in letters]
     return list(dict.fromkeys(["O", *usual, *sorted(used)]))
-
-
-def _build(columns: dict[str, Any], tag_feature: Any, description: str) -> DatasetWithEntities:
-    text, offset = datasets.Value("string"), datasets.Value("int64")
-    features = datasets.Features(
-        tokens=datasets.List(text),
-        ner_tags=datasets.List(tag_feature),
-        text=text,
-        spans=datasets.List({"start": offset, "end": offset, "label": text}),
-    )
-    # Dataset.from_dict would check every value again in Python.
-    table = datasets.table.InMemoryTable.from_pydict(columns, schema=features.arrow_schema)
-    return DatasetWithEntities(table, info=datasets.DatasetInfo(description=description, features=features))

@@ -13,10 +13,9 @@ from ner_schemes.align.batches import read_batch
 from ner_schemes.arrays import locate
 from ner_schemes.corpus.containers import NAN_ID
 from ner_schemes.corpus.corpus import Corpus, tagged_spans
-from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.tags import UNANNOTATED
 from ner_schemes.hf.dataset import TAG_COLUMNS, label_names, stored_entities
-from ner_schemes.messages import REFERENCES, InputError, Setting, quoted
+from ner_schemes.messages import REFERENCES, InputError, Part, Setting, quoted
 from ner_schemes.models.data import has_tags, read_data
 from ner_schemes.models.encoding import IN_ENTITY, cut_fitness, window_length, windows_of
 from ner_schemes.options import IGNORED_ID, Options, TagKeywords, tag_options
@@ -72,11 +71,6 @@ def align_labels(
     return datasets.DatasetDict(aligned) if has_splits else aligned[""]
 
 
-def _tags_in(corpus: Corpus) -> CodedRows:
-    assert corpus.tags is not None
-    return corpus.tags
-
-
 def _names(splits: list[Any], corpora: list[Corpus], tag_column: str | None, options: Options) -> list[str]:
     types = {name for corpus in corpora for name in tagged_spans(corpus, options).types_in_use()}
     features = getattr(splits[0], "features", None) or {}
@@ -84,14 +78,15 @@ def _names(splits: list[Any], corpora: list[Corpus], tag_column: str | None, opt
     if names := getattr(getattr(column, "feature", None), "names", None):
         return list(names)
     declared = [each.name for split in splits if hasattr(split, "features") for each in stored_entities(split) or ()]
-    used = {tag for corpus in corpora for tag in _tags_in(corpus).flat()} - {UNANNOTATED, IGNORED_ID}
+    used = {tag for corpus in corpora if corpus.tags for tag in corpus.tags.flat()} - {UNANNOTATED, IGNORED_ID}
     return label_names(sorted(used), list(dict.fromkeys([*declared, *sorted(types)])), options)
 
 
 def _aligned(corpus: Corpus, names: list[str], tokenizer: Any, length: int, split_words: bool, options: Options) -> Any:
-    tags, fitness = _tags_in(corpus), cache(lambda: cut_fitness(corpus, options))
+    tags, fitness = corpus.tags, cache(lambda: cut_fitness(corpus, options))
+    assert tags is not None
 
-    def error(token: int, *parts: Any) -> InputError:
+    def error(token: int, *parts: Part) -> InputError:
         return InputError(*parts, place=corpus.place(REFERENCES, *locate(token, tags.lengths)))
 
     ids = {IGNORED_ID: IGNORED_ID, UNANNOTATED: IGNORED_ID} | {name: number for number, name in enumerate(names)}

@@ -103,7 +103,7 @@ def virtual_tokens(model: Any) -> int:
 def words_in(texts: Sequence[str], tokenizer: Any) -> CodedRows:
     """For texts with no tokens: cut at white space, and where a sub-word starts beside punctuation or the like."""
     rows = []
-    for text, (_, offsets) in zip(texts, _encoded(texts, tokenizer)):
+    for text, (_, offsets) in zip(texts, encoded(texts, tokenizer)):
         starts = (start for (_, end), (start, _) in pairwise(offsets) if 0 < end <= start < len(text))
         cuts = [start for start in starts if _stands_alone(text[start - 1]) or _stands_alone(text[start])]
         rows.append([word for start, end in pairwise([0, *cuts, len(text)]) for word in text[start:end].split()])
@@ -116,11 +116,12 @@ def _stands_alone(character: str) -> bool:
     return unicodedata.category(character)[0] in "PS" or unicodedata.name(character, "").startswith(scripts)
 
 
-def _encoded(texts: Sequence[str], tokenizer: Any) -> Iterator[tuple[list[int], list[tuple[int, int]]]]:
+def encoded(texts: Sequence[str], tokenizer: Any) -> Iterator[tuple[list[int], list[tuple[int, int]]]]:
+    """Each text's sub-word ids and their offsets, however long it is."""
     for first in range(0, len(texts), _TEXTS_AT_ONCE):
         part = list(texts[first : first + _TEXTS_AT_ONCE])
-        encoded = tokenizer(part, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
-        yield from zip(encoded["input_ids"], encoded["offset_mapping"])
+        batch = tokenizer(part, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
+        yield from zip(batch["input_ids"], batch["offset_mapping"])
 
 
 def _sub_words(corpus: Corpus, tokenizer: Any, split_words: bool) -> Iterator[_SubWords]:
@@ -132,13 +133,17 @@ def _sub_words(corpus: Corpus, tokenizer: Any, split_words: bool) -> Iterator[_S
     line = TextLine(texts)
     with located({REFERENCES: corpus}):
         bounds = np.array(line.token_bounds(tokens, REFERENCES)) - line.offsets[:-1].repeat(tokens.lengths)
-    rows = zip(texts, unflatten(bounds.T, tokens.lengths), _encoded(texts, tokenizer))
+    rows = zip(texts, unflatten(bounds.T, tokens.lengths), encoded(texts, tokenizer))
     for text, own, (ids, offsets) in rows:
         if (firsts := _firsts(text, own.tolist(), offsets)) is not None:
             yield _SubWords(ids, firsts)
         else:
-            spaced = [" " * text[start - 1 : start].isspace() + text[start:end] for start, end in own.tolist()]
+            spaced = [_space_before(text, start) + text[start:end] for start, end in own.tolist()]
             yield _one_by_one(spaced, tokenizer)
+
+
+def _space_before(text: str, start: int) -> str:
+    return " " if text[start - 1 : start].isspace() else ""
 
 
 def _firsts(text: str, bounds: list[list[int]], offsets: list[tuple[int, int]]) -> list[int] | None:
@@ -157,5 +162,5 @@ def _firsts(text: str, bounds: list[list[int]], offsets: list[tuple[int, int]]) 
 def _one_by_one(words: Sequence[str], tokenizer: Any) -> _SubWords:
     """A token that the tokenizer drops, such as a zero-width space, is read as unknown."""
     unknown = [tokenizer.unk_token_id or 0]
-    parts = [ids or unknown for ids, _ in _encoded(words, tokenizer)]
+    parts = [ids or unknown for ids, _ in encoded(words, tokenizer)]
     return _SubWords([each for ids in parts for each in ids], [0, *accumulate(map(len, parts))][:-1])

@@ -7,7 +7,7 @@ import numpy as np
 
 from ner_schemes.corpus.tags import OUTSIDE
 from ner_schemes.messages import InputError, notify, quoted
-from ner_schemes.models.encoding import window_length
+from ner_schemes.models.encoding import encoded, window_length
 from ner_schemes.models.tagger import evaluating, logits_of, own_labels
 
 
@@ -111,7 +111,9 @@ def _windows(text: str, tokenizer: Any, capacity: int) -> list[_Window]:
     step, context = max(1, capacity // 2), capacity // 5
 
     def offset(sub_word: int) -> int:
-        return 0 if sub_word <= 0 else starts[sub_word] if sub_word < len(starts) else len(text)
+        if sub_word <= 0:
+            return 0
+        return starts[sub_word] if sub_word < len(starts) else len(text)
 
     def between_words(candidates: range) -> int:
         offsets = [offset(sub_word) for sub_word in candidates]
@@ -128,5 +130,5 @@ def _windows(text: str, tokenizer: Any, capacity: int) -> list[_Window]:
 
 
 def _sub_word_starts(text: str, tokenizer: Any) -> list[int]:
-    encoded = tokenizer(text, add_special_tokens=False, return_offsets_mapping=True, truncation=False, verbose=False)
-    return [start for start, _ in encoded["offset_mapping"]]
+    [(_, offsets)] = encoded([text], tokenizer)
+    return [start for start, _ in offsets]

@@ -3,7 +3,7 @@
 import dataclasses
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from ner_schemes.align.joining import Sides
 from ner_schemes.align.one_side import entities_of
@@ -19,18 +19,10 @@ from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, l
 from ner_schemes.models.data import has_tags, read_data
 from ner_schemes.models.encoding import cut_fitness, window_length, windows_of, words_in
 from ner_schemes.models.pipelines import ignored_ids, labels_sub_words, run_pipeline, spacy_spans
-from ner_schemes.models.tagger import (
-    labels_of,
-    load_model,
-    load_tokenizer,
-    own_labels,
-    parted_at,
-    run_model,
-)
+from ner_schemes.models.tagger import labels_of, load_model, load_tokenizer, own_labels, parted_at, run_model
 from ner_schemes.options import (
     CHARACTER,
     DEFAULTS,
-    READING_OPTIONS,
     FileKeywords,
     Options,
     ScoringKeywords,
@@ -44,8 +36,6 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 _TEXTS_AT_ONCE = 16
-# What is wanted of a model that tags. Scoring takes tags even where the data has no tokens, to count the ill-formed.
-_Form = Literal["tags", "spans", "either"]
 
 
 class ModelKeywords(ScoringKeywords, FileKeywords, total=False):
@@ -115,13 +105,10 @@ def predict(
     """
     run, reading = _Run(tokenizer, batch_size, max_length, split_words, progress), reading_options(options)
     given = read_data(data, {**options, "tag_column": tag_column}, needs_references=False)
-    return _predictions(model, given, run, reading, "either")
-
-
-def predict_spans(model: Any, data: Any, options: Mapping[str, Any], **running: Any) -> Corpus:
-    """As `predict`, but with no tags, and so without the entities that are ill-formed in `tag_format`."""
-    given = read_data(data, options, needs_references=False)
-    return _predictions(model, given, _Run(**running), reading_options(options), "spans")
+    predictions = _predictions(model, given, run, reading)
+    if given.tokens is None and not has_tags(given):  # any tags are on words that only the model's tokenizer knows
+        return predictions.with_scored_spans(reading).replaced(tokens=None)
+    return predictions
 
 
 def evaluate_model(  # type: ignore[misc]
@@ -142,15 +129,10 @@ def evaluate_model(  # type: ignore[misc]
     Raises:
         InputError: as `predict` and `score` do.
     """
-    return score_model(model, dataset, DEFAULTS, batch_size=batch_size, **{**options, "mode": mode})
-
-
-def score_model(model: Any, dataset: Any, defaults: Options, **options: Any) -> Result:
-    run = _Run(**{field.name: options.pop(field.name) for field in dataclasses.fields(_Run) if field.name in options})
-    for_files, for_scoring = split_options(options)
-    settings = defaults.updated(**for_scoring)
-    for_files |= settings.as_keywords(READING_OPTIONS)
-    reading = reading_options(for_files)
+    given: dict[str, Any] = {**options, "mode": mode, "batch_size": batch_size}
+    run = _Run(**{field.name: given.pop(field.name) for field in dataclasses.fields(_Run) if field.name in given})
+    for_files, for_scoring = split_options(given)
+    settings, reading = DEFAULTS.updated(**for_scoring), reading_options(for_files)
     references = read_data(dataset, for_files, needs_references=True)
     # Both sides have their names and units by now, and the model's must not overrule the dataset's.
     settings = dataclasses.replace(settings, id2label=None, unit=None)
@@ -158,11 +140,12 @@ def score_model(model: Any, dataset: Any, defaults: Options, **options: Any) -> 
         settings = dataclasses.replace(settings, ends=(settings.ends[0], None))
     with listening(lambda _: None):  # before the slow part, so that bad references fail at once
         entities_of(references, settings, REFERENCES)
-    predictions = _predictions(model, references, run, reading, "tags")
+    predictions = _predictions(model, references, run, reading, is_scored=True)
     return count_batches([Sides(references, predictions)], settings).scores()
 
 
-def _predictions(model: Any, data: Corpus, run: _Run, options: Options, form: _Form) -> Corpus:
+def _predictions(model: Any, data: Corpus, run: _Run, options: Options, is_scored: bool = False) -> Corpus:
+    """Tags from a model that tags, also where the data has no tokens, and otherwise spans."""
     texts, size = data.plain_texts or (), run.batch_size or _TEXTS_AT_ONCE
     if isinstance(model, str | os.PathLike):
         model = load_model(os.fspath(model))
@@ -171,11 +154,11 @@ def _predictions(model: Any, data: Corpus, run: _Run, options: Options, form: _F
     elif hasattr(model, "tokenizer") and hasattr(model, "task"):
         if labels_sub_words(model):
             run = dataclasses.replace(run, tokenizer=run.tokenizer or model.tokenizer)
-            return _tagged(model.model, data, run, options, form, ignored_ids(model))
+            return _tagged(model.model, data, run, options, is_scored, ignored_ids(model))
         labels = labels_of(model.model, options.id2label)
         found = run.bar("texts", len(texts), run_pipeline(model, texts, size, run.max_length, labels))
     elif hasattr(model, "config") and hasattr(model, "modules"):
-        return _tagged(model, data, run, options, form)
+        return _tagged(model, data, run, options, is_scored)
     elif callable(model) and not hasattr(model, "modules"):
         found = run.bar("texts", len(texts), map(model, texts))
     else:
@@ -186,13 +169,15 @@ def _predictions(model: Any, data: Corpus, run: _Run, options: Options, form: _F
     return _beside(_with_scores(list(found)), data, data.tokens, CHARACTER)
 
 
-def _tagged(model: Any, data: Corpus, run: _Run, options: Options, form: _Form, ignored: Sequence[int] = ()) -> Corpus:
+def _tagged(
+    model: Any, data: Corpus, run: _Run, options: Options, is_scored: bool, ignored: Sequence[int] = ()
+) -> Corpus:
     names, tokenizer = labels_of(model, options.id2label), run.tokenizer or model.config.name_or_path
     if not tokenizer:
         raise InputError("A model that was built in memory needs its ", Setting("tokenizer"), ".")
     if isinstance(tokenizer, str | os.PathLike):
         tokenizer = load_tokenizer(os.fspath(tokenizer))
-    if options.id2label and own_labels(model) and tuple(names) != options.id2label and form != "tags":
+    if options.id2label and own_labels(model) and tuple(names) != options.id2label and not is_scored:
         notify(f"The model keeps its own labels, {quoted(names)}. ", Setting("id2label"), " names only LABEL_n.")
     options = dataclasses.replace(options, id2label=None)
     length, has_tokens = window_length(tokenizer, run.max_length, model), data.tokens is not None or has_tags(data)
@@ -206,10 +191,7 @@ def _tagged(model: Any, data: Corpus, run: _Run, options: Options, form: _Form, 
     tags = CodedRows(codes[labels], tokens.lengths, tuple(said), scores=probabilities)
     if has_tags(data):
         tags = parted_at(tags, [window.first_token for window in windows if window.follows_a_cut], options)
-    corpus = _beside(tags, data, tokens)
-    if form == "tags" or (form == "either" and has_tokens):
-        return corpus
-    return corpus.with_scored_spans(options).replaced(tokens=data.tokens)
+    return _beside(tags, data, tokens)
 
 
 def _beside(annotations: Any, data: Corpus, tokens: CodedRows | None, unit: str | None = None) -> Corpus:

@@ -34,7 +34,9 @@ def load_model(name: str) -> Any:
         raise InputError(f"Cannot load {name} for token classification: {str(error).splitlines()[0]}") from error
     if missing := sorted(report["missing_keys"]):
         raise InputError(f"{name} has no weights for {quoted(missing)}, so it would tag at random. Fine-tune it first.")
-    return model.to("cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu")
+    if torch.cuda.is_available():
+        return model.to("cuda")
+    return model.to("mps" if torch.backends.mps.is_available() else "cpu")
 
 
 def load_tokenizer(name: str) -> Any:

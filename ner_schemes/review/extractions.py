@@ -239,7 +239,7 @@ class _Predicted:
         start, end = self._entities.bounds(placed)
         bounds = dict(zip(placed.tolist(), zip(start.tolist(), end.tolist())))
         return [
-            _marked(words, *bounds[row], context) if row in bounds else joined(words[: 2 * context])
+            _marked(words, context, *bounds[row]) if row in bounds else joined(words[: 2 * context])
             for words, row in zip(_taken(self._words, self._sentence[chosen]), rows.tolist())
         ]
 
@@ -283,7 +283,7 @@ def _digest(content: object) -> str:
     return hashlib.blake2b(ascii(content).encode(), digest_size=3).hexdigest()
 
 
-def _marked(units: Sentence, start: int, end: int, context: int) -> str:
+def _marked(units: Sentence, context: int, start: int, end: int) -> str:
     if not units:
         return ""
     first, gap = max(0, start - context), "" if isinstance(units, str) else " "

@@ -72,7 +72,8 @@ def _with_value(record: Row, path: str, value: Any) -> Row:
 def _kept_tags(labels: list[Any], kept: list[Row], options: Options) -> tuple[list[Any], list[float | None]]:
     """The labels with the dropped entities turned to O, and the confidence at each token."""
     scored = [position for position, label in enumerate(labels) if label != IGNORED_ID]
-    outside = "O" if not scored or isinstance(labels[scored[0]], str) else (options.id2label or ()).index("O")
+    are_ids = scored and not isinstance(labels[scored[0]], str)
+    outside = (options.id2label or ()).index(OUTSIDE) if are_ids else OUTSIDE
     tags = [label if label == IGNORED_ID else outside for label in labels]
     confidences: list[float | None] = [None] * len(labels)
     for row in kept:

@@ -88,7 +88,8 @@ def gather(sheets: Sheets, key: Key | None = None, min_accuracy: float = 0.8) ->
                 place=place_of(row, index),
             )
         rater, sheet = cell(row, "rater"), cell(row, "_sheet") or "unnamed"
-        unnamed[sheet, group, name] += not rater
+        if not rater:
+            unnamed[sheet, group, name] += 1
         repeat = unnamed[sheet, group, name]
         asked = (group, name, rater or repeat)
         is_given[asked] = is_given.get(asked, False) or vote is not None

@@ -268,7 +268,9 @@ def wilson_interval(outcomes: Outcomes, confidence_level: float) -> list[float]:
 def t_interval(outcomes: Outcomes, confidence_level: float) -> list[float]:
     """PredPatt's, which takes the extractions to be independent."""
     precision, n = outcomes.precision, _kish_size(outcomes.weight)
-    margin = _t(n - 1, (1 + confidence_level) / 2) * math.sqrt(precision * (1 - precision) / (n - 1)) if n > 1 else 1.0
+    if n <= 1:
+        return [0.0, 1.0]
+    margin = _t(n - 1, (1 + confidence_level) / 2) * math.sqrt(precision * (1 - precision) / (n - 1))
     return _around(precision, precision - margin, precision + margin)
 
 
