@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from itertools import cycle, islice
+from itertools import cycle
 from pathlib import Path
 
 import corpora
@@ -16,6 +16,7 @@ from large import PEAK
 from timing import against, header, row
 
 from ner_schemes.formats.columns.cells import LIMITS
+from ner_schemes.formats.interface import MAX_BYTES
 
 CAP = 8 * 10**9
 SCORING = f"import re, sys; from ner_schemes.cli.main import main; status = main(['score', *sys.argv[1:]]); {PEAK}"
@@ -79,13 +80,15 @@ def scored(paths: Iterable[Path]) -> tuple[float, int, str]:
 
 
 def written(folder: str, lines: Lines, count: int) -> tuple[list[Path], str]:
-    """A pair of files, and the line that would come next in the first."""
-    paths, following = [Path(folder, name) for name in "ab"], []
-    for side, path in enumerate(paths):
-        with path.open("w") as file:
-            file.writelines(islice(own := lines(side), count))
-        following.append(next(own))
-    return paths, following[0]
+    """A pair of files with so many lines, or as many as a file has room for, and the line that would come next."""
+    paths, size = [Path(folder, name) for name in "ab"], 0
+    with paths[0].open("w") as first, paths[1].open("w") as second:
+        for number, (line, other) in enumerate(zip(lines(0), lines(1))):
+            if number == count or (size := size + len(line)) > MAX_BYTES:
+                break
+            first.write(line)
+            second.write(other)
+    return paths, line
 
 
 def pairs(names: list[str]) -> None:
