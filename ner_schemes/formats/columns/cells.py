@@ -20,7 +20,7 @@ from ner_schemes.options import Options
 if TYPE_CHECKING:
     from pyarrow import StringArray
 
-# What takes memory, and how much of it lets a pair of tables be scored in 8 GB. benchmarks/limits.py tries each.
+# What takes memory, and how much of it lets a pair of tables be scored in 8 GB. benchmarks/tables.py tries them.
 LIMITS = {
     "lines": 32_000_000,
     "tags": 32_000_000,  # where a line holds many
