@@ -344,3 +344,11 @@ def test_the_manuals_metric_evaluates_and_guides_dspy(tmp_path, monkeypatch):
         optimizer = dspy.GEPA(names["entity_f1"], max_metric_calls=6, reflection_lm=teacher, num_threads=1)
         optimizer.compile(names["extract"], trainset=examples)
     assert "Missed 'Bank of Norway' (ORG); missed 'Oslo' (LOC)." in teacher.history[0]["messages"][-1]["content"]
+
+
+@pytest.mark.parametrize("mode", ["span", "token"])
+def test_an_item_with_no_entities_needs_no_unit(mode):
+    mentions = [[("Oslo", "LOC")], []]
+    words = {"texts": ["in Oslo"] * 2, "tokens": [["in", "Oslo"]] * 2}
+    each = score_each(predictions=mentions, references=mentions, **words, mode=mode)
+    assert (each.scores, each.feedback) == ([1, 1], ["No mistakes."] * 2)

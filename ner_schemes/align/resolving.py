@@ -90,6 +90,9 @@ def narrowed(corpora: Corpora, choices: Mapping[str, Choices]) -> dict[str, Choi
             shared = [unit for unit in left[own] if unit in left[other]]
             left[own] = {unit: left[own][unit] for unit in shared or [CHARACTER]}
     if all(own.keys() == left[first].keys() for own in left.values()):
+        has_no_span = not any(each.has_offsets for own in left.values() for each in own.values())
+        if has_no_span and others and not are_bare_spans:  # then either unit will do
+            return {side: {min(own): own[min(own)]} for side, own in left.items()}
         return left
     for side, units in left.items():
         if len(units) > 1:
