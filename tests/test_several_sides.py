@@ -345,3 +345,35 @@ def test_answers_are_compared_by_position_on_request():
     assert agreement(work)["mean"] == 1
     assert [row.start for row in agreement(work, match="position").disagreements] == [0, 8]
     assert [span["start"] for span in vote(work, 1, match="position")[0]] == [0, 8]
+
+
+def test_joining_treats_all_annotators_alike():
+    parted, whole = tags("B-X B-X O"), tags("B-X I-X O")
+    for work in ({"a": parted, "b": whole}, {"a": whole, "b": parted}, {"a": parted, "b": parted}):
+        result = agreement(work, join_adjacent=True)
+        assert (result["mean"], len(result.disagreements)) == (1, 0)
+
+
+def test_one_annotators_documents_hold_for_every_pair():
+    rows = [["B-X"], ["O"], ["B-X"], ["B-X"]]
+    work = {"a": rows, "b": rows[::-1], "c": Corpus(rows, documents=list("ddee"))}
+    assert [pair["resample"] for pair in agreement(work, confidence_level=0.9)["pairs"]] == ["document"] * 3
+
+
+@pytest.mark.parametrize("function", [agreement, vote])
+def test_words_are_not_lent_to_annotators_whose_orders_differ(function):
+    work = {"a": Corpus([[(0, 3, "X")], []], ids=["x", "y"]), "b": Corpus([[], [(0, 3, "X")]], ids=["y", "x"])}
+    with pytest.raises(InputError, match="each annotator's Corpus"):
+        function(work, documents=["d", "e"])
+
+
+def test_it_is_no_change_that_another_copy_of_a_reference_is_the_correct_one():
+    rng = random.Random(0)
+    for _ in range(30):
+        expected, old, new = versions(rng, 3, sentences=40)
+        rows = changes(old=old, new=new, references=expected, scheme="ent_type").rows
+        fixed, broken = (
+            {(row.sentence, row.start, row.end, row.type) for row in rows if row.change == change}
+            for change in ("fixed", "broken")
+        )
+        assert not fixed & broken

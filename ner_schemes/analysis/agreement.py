@@ -1,5 +1,6 @@
 """How well annotators agree, as pairwise F1 (Hripcsak and Rothschild, 2005)."""
 
+import dataclasses
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -9,21 +10,21 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
 import numpy as np
 
 from ner_schemes.align.joining import accepted
-from ner_schemes.align.lining_up import LinedUp
 from ner_schemes.align.links import omits_empty_items
 from ner_schemes.align.same_words import are_same_tokens, have_same_characters
 from ner_schemes.analysis.disagreements import Disagreements, SharedItems
 from ner_schemes.analysis.peers import peers_of, side_of
-from ner_schemes.corpus.corpus import Corpus
+from ner_schemes.corpus.corpus import Corpus, located
 from ner_schemes.findings import Findings
 from ner_schemes.inputs import Annotations, Keys, Texts, Tokens
 from ner_schemes.messages import InputError, Setting, notify, quoted
 from ner_schemes.options import DEFAULTS, Options, ScoringKeywords
 from ner_schemes.scoring.counts import NO_INPUT, Counts, add_up
-from ner_schemes.scoring.evaluation import evaluated, line_up_for
+from ner_schemes.scoring.evaluation import line_up_for, match, tallied, written_types
 from ner_schemes.scoring.result import Result
 from ner_schemes.scoring.schemes import scheme_number
-from ner_schemes.scoring.type_checks import check_named_types
+from ner_schemes.scoring.selection import in_scoring_units, selected_entities
+from ner_schemes.scoring.type_checks import check_named_types, notice_short_ends
 
 if TYPE_CHECKING:
     from typing_extensions import NotRequired, Unpack
@@ -49,7 +50,7 @@ class TypeAgreement(TypedDict):
 class Agreement(Findings):
     """What `agreement` returns."""
 
-    _compared: tuple[Sequence[SharedItems], Options]
+    _parts: Sequence[SharedItems]
 
     if TYPE_CHECKING:
 
@@ -67,7 +68,7 @@ class Agreement(Findings):
     @cached_property
     def disagreements(self) -> Disagreements:
         """A row for each entity that some annotators of an item gave and others did not, whatever the scheme."""
-        return Disagreements(*self._compared)
+        return Disagreements(self._parts)
 
 
 def agreement(
@@ -103,7 +104,8 @@ def agreement(
     corpora = {name: accepted(corpus) for name, corpus in peers_of(annotations, texts, tokens, documents).items()}
     if any(corpus.has_mentions for corpus in corpora.values()):
         settings = settings.updated(match=settings.match or "words")
-    parts = _lined_up_by_annotators(corpora, settings)
+    items = _items_by_id(corpora)
+    parts = [_shared(corpora, None, settings)] if items is None else _by_annotators(corpora, items, settings)
     counted = _counted_pairs(parts, settings)
 
     pairs: list[Result] = []
@@ -115,7 +117,7 @@ def agreement(
             notify(f"{a!r} and {b!r} have no item in common, and so no F1.")
             continue
         counts = counted[order]
-        if parts[0].numbers is not None and counts.sentences < max(len(corpora[a]), len(corpora[b])):
+        if items is not None and counts.sentences < max(len(corpora[a]), len(corpora[b])):
             sizes = f"{counts.sentences:,} items that both have, of {len(corpora[a]):,} and {len(corpora[b]):,}"
             notify(f"{a!r} and {b!r} are compared on the {sizes}.")
         result = counts.unchecked_scores()
@@ -130,27 +132,30 @@ def agreement(
     found = Agreement(
         scheme=scheme, **_summary(pairs), per_type=per_type, signature=f"{min(signatures)}|scheme:{scheme}"
     )
-    found._compared = parts, settings
+    found._parts = parts
     return found
 
 
-def _lined_up_by_annotators(corpora: Mapping[str, Corpus], options: Options) -> list[SharedItems]:
-    """One table for each set of annotators who did the same items, which is usually one in all."""
+def _shared(corpora: Mapping[str, Corpus], numbers: Sequence[int] | None, options: Options) -> SharedItems:
+    lined_up = line_up_for({side_of(name): corpus for name, corpus in corpora.items()}, options)
+    tokens = [corpus.tokens for corpus in lined_up.corpora.values() if corpus.tokens is not None]
+    if lined_up.unwidened and not all(are_same_tokens(tokens[0], each) for each in tokens[1:]):
+        raise InputError("The annotators have different tokens. Use ", Setting("mode", "span"), ".")
+    with located(lined_up.corpora):
+        entities = in_scoring_units(selected_entities(lined_up, options), options)
+    return SharedItems(tuple(corpora), lined_up, entities, numbers or range(len(entities.offsets) - 1))
 
-    def lined_up(own: Mapping[str, Corpus]) -> LinedUp:
-        return line_up_for({side_of(name): corpus for name, corpus in own.items()}, options)
 
-    if (items := _items_by_id(corpora)) is None:
-        return [SharedItems(tuple(corpora), lined_up(corpora), None)]
+def _by_annotators(corpora: Mapping[str, Corpus], items: list[dict[str, int]], options: Options) -> list[SharedItems]:
+    """A table for each set of annotators who did the same items."""
     numbers_of = defaultdict(list)
     for number, item in enumerate(items):
         if len(item) > 1:
             numbers_of[tuple(item)].append(number)
-    parts = []
-    for names, numbers in numbers_of.items():
-        own = {name: corpora[name].take([items[number][name] for number in numbers]) for name in names}
-        parts.append(SharedItems(names, lined_up(own), numbers))
-    return parts
+    return [
+        _shared({name: corpora[name].take([items[each][name] for each in numbers]) for name in names}, numbers, options)
+        for names, numbers in numbers_of.items()
+    ]
 
 
 def _items_by_id(corpora: Mapping[str, Corpus]) -> list[dict[str, int]] | None:
@@ -172,18 +177,20 @@ def _items_by_id(corpora: Mapping[str, Corpus]) -> list[dict[str, int]] | None:
 
 def _counted_pairs(parts: Sequence[SharedItems], options: Options) -> dict[tuple[str, str], Counts]:
     by_pair = defaultdict(list)
-    for names, lined_up, _ in parts:
-        tokens = [corpus.tokens for corpus in lined_up.corpora.values() if corpus.tokens is not None]
-        if lined_up.unwidened and not all(are_same_tokens(tokens[0], each) for each in tokens[1:]):
-            raise InputError("The annotators have different tokens. Use ", Setting("mode", "span"), ".")
+    for names, lined_up, entities, _ in parts:
         for (one, a), (other, b) in combinations(enumerate(names), 2):
-            by_pair[a, b].append(evaluated(lined_up.facing(one, other), options).counts)
+            # Of the selected entities, since `join_adjacent` would leave alone whoever stands as the references.
+            two = dataclasses.replace(lined_up, entities=entities).facing(one, other)
+            with located(two.corpora):
+                paired, pairing, states = match(two.entities, options)
+            notice_short_ends(two, paired, pairing)
+            by_pair[a, b].append(tallied(lined_up, paired, states, options))
     every = [counts for own in by_pair.values() for counts in own]
     if not every[0].sentences:
         raise InputError(NO_INPUT)
     if len({counts.unit for counts in every if counts.tally.any()}) > 1:
         raise InputError("The pairs would be scored in different units. Give every annotator the same form.")
-    check_named_types({name for counts in every for name in counts.written_types}, options)
+    check_named_types({name for part in parts for name in written_types(part.lined_up.entities, options)}, options)
     return {pair: add_up(own) for pair, own in by_pair.items()}
 
 

@@ -2,12 +2,13 @@
 
 from collections import Counter
 from functools import cached_property
+from itertools import repeat
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict, overload
 
 import numpy as np
 
 from ner_schemes.analysis.mistakes import KINDS, kinds_of
-from ner_schemes.analysis.wording import Identity, entity_columns, identities, item_columns, score_column
+from ner_schemes.analysis.wording import described, identities, score_column
 from ner_schemes.arrays import Array
 from ner_schemes.corpus.corpus import as_corpus
 from ner_schemes.findings import Findings, Listing
@@ -135,35 +136,34 @@ class _Version:
     """One system against the references, which have the same rows in both versions."""
 
     def __init__(self, evaluation: Evaluation, scheme: str) -> None:
-        self._lined_up, self._entities = evaluation.lined_up, evaluation.entities
         evaluation.check()
+        self._lined_up, self._entities = evaluation.lined_up, evaluation.entities
         self.result, self.kinds = evaluation.counts.unchecked_scores(), kinds_of(evaluation, scheme)
-        self._predictions = self._entities.rows_of(1)
-        self.made: list[Identity] = identities(self._lined_up, self._entities, self._predictions)
+        self.references, self._predictions = map(self._correct_copies_first, (0, 1))
+        self.made = identities(self._lined_up, self._entities, self._predictions)
         self._partner = evaluation.pairing.partner[pairing_of(scheme)].copy()
         # Both sides are in one order, so the nth identical reference goes with the nth identical prediction.
         references, predictions = np.split(np.flatnonzero(evaluation.pairing.outcome == IDENTICAL), 2)
         self._partner[references] = predictions
 
     def right_alone(self, change: str, other: "_Version") -> list[Change]:
-        split = self._entities.references
-        rows = np.flatnonzero((self.kinds[:split] < 0) & (other.kinds[:split] >= 0))
-        return self._listed(change, rows, other.kinds[rows], self._partner[rows])
+        kinds = other.kinds[other.references]
+        is_changed = (self.kinds[self.references] < 0) & (kinds >= 0)
+        rows = self.references[is_changed]
+        return self._listed(change, rows, kinds[is_changed], self._partner[rows])
 
     def wrong_alone(self, change: str, other: "_Version") -> list[Change]:
         is_shared = np.fromiter(map(set(other.made).__contains__, self.made), bool, len(self.made))
         rows = self._predictions[(self.kinds[self._predictions] >= 0) & ~is_shared]
         return self._listed(change, rows, self.kinds[rows], rows)
 
+    def _correct_copies_first(self, side: int) -> Array:
+        """A side's rows. It is no change if another copy of a repeated entity is the correct one."""
+        rows = self._entities.rows_of(side)
+        rows = rows[(self.kinds[rows] >= 0).argsort(kind="stable")]
+        return rows.take(self._entities.sort_keys()[rows].argsort(kind="stable"))
+
     def _listed(self, change: str, rows: Array, kinds: Array, predictions: Array) -> list[Change]:
-        lined_up, entities = self._lined_up, self._entities
-        sentences = entities.sentences(rows)
-        columns = (
-            sentences.tolist(),
-            [change] * len(rows),
-            [KINDS[kind] for kind in kinds.tolist()],
-            *entity_columns(lined_up, entities, rows),
-            *item_columns(lined_up.corpora, sentences),
-            score_column(lined_up, entities, predictions),
-        )
-        return list(map(Change._make, zip(*columns)))
+        named = map(KINDS.__getitem__, kinds.tolist())
+        scores = score_column(self._lined_up, self._entities, predictions)
+        return described(Change, self._lined_up, self._entities, rows, change=repeat(change), kind=named, score=scores)

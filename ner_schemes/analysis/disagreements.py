@@ -1,8 +1,7 @@
 """Where annotators differ, with none of them called wrong."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import groupby
-from math import isnan
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -10,11 +9,11 @@ import numpy as np
 
 from ner_schemes.align.lining_up import LinedUp
 from ner_schemes.analysis.peers import ballot_of
-from ner_schemes.analysis.wording import Identity, Sentence, entity_columns, item_columns
+from ner_schemes.analysis.wording import Identity, Sentence, described, score_column
 from ner_schemes.arrays import new_vocabulary
+from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.words import Finder
 from ner_schemes.findings import Listing
-from ner_schemes.options import Options
 
 
 class Disagreement(NamedTuple):
@@ -40,20 +39,18 @@ class SharedItems(NamedTuple):
 
     names: tuple[str, ...]
     lined_up: LinedUp
-    numbers: Sequence[int] | None  # each one's among the items of all annotators; None if these are all
+    entities: EntityTable  # as they are scored
+    numbers: Sequence[int]  # each item's among those of all annotators
 
 
 class Disagreements(Listing[Disagreement]):
     """In reading order, with the rows that overlap together."""
 
-    def __init__(self, parts: Sequence[SharedItems], options: Options) -> None:
-        rows: list[Disagreement] = []
+    def __init__(self, parts: Sequence[SharedItems]) -> None:
         self.annotators = sorted({name for part in parts for name in part.names}, key=str)
         self.entities = 0  # how many distinct ones were given, disputed or not
-        self._items: dict[int, tuple[LinedUp, int]] = {}
-        for part in parts:
-            rows += self._rows_of(part, options)
-        rows.sort(key=lambda row: (row.sentence, row.group))
+        self._parts = parts
+        rows = sorted((row for part in parts for row in self._rows_of(part)), key=lambda row: (row.sentence, row.group))
         groups = new_vocabulary()
         numbered = (row._replace(group=groups[row.sentence, row.group]) for row in rows)
         note = f"{len(rows):,} disagreements among {self.entities:,} entities."
@@ -64,30 +61,29 @@ class Disagreements(Listing[Disagreement]):
 
     def words(self, sentence: int) -> Sentence:
         """The text or the tokens of a row's sentence, whichever its offsets count. Empty where they are not known."""
-        lined_up, index = self._items[sentence]
-        return "" if lined_up.sentences is None else lined_up.sentences[index]
+        part = next(part for part in self._parts if sentence in part.numbers)
+        return "" if part.lined_up.sentences is None else part.lined_up.sentences[part.numbers.index(sentence)]
 
-    def _rows_of(self, part: SharedItems, options: Options) -> Iterator[Disagreement]:
-        names, lined_up, numbers = part
-        entities, given = ballot_of(lined_up, options)
+    def _rows_of(self, part: SharedItems) -> list[Disagreement]:
+        names, lined_up, entities, numbers = part
+        given = ballot_of(lined_up, entities)
         self.entities += len(given)
         disputed = {entity: rows for entity, rows in given.items() if len(rows) < len(names)}
-        firsts = np.array([rows[0] for rows in disputed.values()], np.int64)
-        sides = entities.side_numbers().tolist()
-        scores = lined_up.scores_of(entities, np.arange(len(sides))).tolist()
-        groups = [group for _, own in groupby(disputed, lambda each: each.sentence) for group in _groups(list(own))]
-        what = zip(*entity_columns(lined_up, entities, firsts))
-        where = zip(*item_columns(lined_up.corpora, entities.sentences(firsts)))
-        in_order = sorted(names, key=str)
-        for (entity, rows), group, own, item in zip(disputed.items(), groups, what, where):
-            sentence = entity.sentence if numbers is None else numbers[entity.sentence]
-            self._items[sentence] = lined_up, entity.sentence
-            givers = {names[sides[row]] for row in rows}
-            given_by = tuple(name for name in in_order if name in givers)
-            not_given_by = tuple(name for name in in_order if name not in givers)
-            known = [scores[row] for row in rows if not isnan(scores[row])]
-            score = fmean(known) if known else None
-            yield Disagreement._make((sentence, group, *own, given_by, not_given_by, *item, score))
+        sides, in_order = entities.side_numbers().tolist(), sorted(names, key=str)
+        scores = score_column(lined_up, entities, np.arange(len(sides)))
+        givers = [{names[sides[row]] for row in rows} for rows in disputed.values()]
+        known = [[score for row in rows if (score := scores[row]) is not None] for rows in disputed.values()]
+        return described(
+            Disagreement,
+            lined_up,
+            entities,
+            np.array([rows[0] for rows in disputed.values()], np.int64),
+            sentence=[numbers[entity.sentence] for entity in disputed],
+            group=[group for _, own in groupby(disputed, lambda each: each.sentence) for group in _groups(list(own))],
+            given_by=[tuple(name for name in in_order if name in own) for own in givers],
+            not_given_by=[tuple(name for name in in_order if name not in own) for own in givers],
+            score=[fmean(own) if own else None for own in known],
+        )
 
 
 def _groups(entities: Sequence[Identity]) -> list[int]:

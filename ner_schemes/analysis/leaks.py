@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ner_schemes.analysis.wording import entity_columns, item_columns, joined
+from ner_schemes.analysis.wording import described, joined
 from ner_schemes.arrays import unflatten
 from ner_schemes.scoring.coverage import STATUSES, Redaction, Stretches
 from ner_schemes.scoring.evaluation import Evaluation
@@ -44,8 +44,7 @@ def leaks_of(evaluation: Evaluation) -> list[Leak]:
         ]
         showing.append(None if sentences is None else " ".join(part or "…" for part in parts if part != ""))
     statuses = map(STATUSES.__getitem__, coverage.status[rows].tolist())
-    items = item_columns(lined_up.corpora, references.sentences(rows))
-    return list(map(Leak._make, zip(numbers, statuses, *entity_columns(lined_up, references, rows), showing, *items)))
+    return described(Leak, lined_up, references, rows, status=statuses, showing=showing)
 
 
 def _parts(start: int, end: int, hidden: Stretches) -> list[tuple[int, int] | None]:

@@ -10,7 +10,7 @@ import numpy as np
 from ner_schemes.align.batches import read_batch
 from ner_schemes.analysis.confusion import Confusion
 from ner_schemes.analysis.leaks import Leak, leaks_of
-from ner_schemes.analysis.wording import Sentence, entity_columns, item_columns, score_column, words_of_entities
+from ner_schemes.analysis.wording import Sentence, described, entity_columns, item_columns, score_column
 from ner_schemes.arrays import Array, indexes_of_runs, unflatten
 from ner_schemes.checks import one_of
 from ner_schemes.findings import Listing
@@ -251,9 +251,7 @@ class ErrorAnalysis(Mistakes):
         lined_up, entities, listed = self.evaluation.lined_up, self.evaluation.made_up, []
         if entities is not None and entities.input_row is not None:
             rows = entities.input_row.argsort()
-            sentences, words = entities.sentences(rows), words_of_entities(lined_up, entities, rows)
-            known = *item_columns(lined_up.corpora, sentences), score_column(lined_up, entities, rows)
-            listed = list(map(MadeUp._make, zip(sentences.tolist(), entities.type_names(rows), words, *known)))
+            listed = described(MadeUp, lined_up, entities, rows, score=score_column(lined_up, entities, rows))
         return Listing("Made-up mentions", MadeUp, listed, f"{len(listed):,} predictions are not in the text.")
 
     @cached_property

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import NamedTuple
 
 from ner_schemes.align.lining_up import LinedUp
 from ner_schemes.analysis.wording import Identity, identities
@@ -10,13 +9,6 @@ from ner_schemes.corpus.corpus import Corpus, as_corpus
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.inputs import Annotations, Keys, Texts, Tokens
 from ner_schemes.messages import InputError
-from ner_schemes.options import Options
-from ner_schemes.scoring.selection import in_scoring_units, selected_entities
-
-
-class Ballot(NamedTuple):
-    entities: EntityTable
-    rows: dict[Identity, list[int]]  # in reading order; for each distinct entity, a row of each side that gave it
 
 
 def side_of(name: object) -> str:
@@ -30,10 +22,14 @@ def peers_of(
     """In an order of their own, so that the caller's changes nothing. The first lends its words and its items."""
     if not isinstance(annotations, Mapping) or len(annotations) < 2:
         raise InputError('annotations must map two or more names to annotations, as in {"a": ..., "b": ...}.')
-    corpora = {
-        name: as_corpus(given, side_of(name)).with_words(texts, tokens, documents)
-        for name, given in annotations.items()
-    }
+    corpora = {name: as_corpus(given, side_of(name)) for name, given in annotations.items()}
+    if any(given is not None for given in (texts, tokens, documents)):
+        if len({tuple(map(str, corpus.ids)) for corpus in corpora.values() if corpus.ids is not None}) > 1:
+            raise InputError(
+                "The annotators' ids differ or are in different orders, so it is open whose items the texts, tokens "
+                "or documents describe. Give them in each annotator's Corpus."
+            )
+        corpora = {name: corpus.with_words(texts, tokens, documents) for name, corpus in corpora.items()}
 
     def rank(name: str) -> tuple[bool, bool, int, str]:
         return corpora[name].tokens is None, not corpora[name].has_words, -len(corpora[name]), str(name)
@@ -41,11 +37,11 @@ def peers_of(
     return {name: corpora[name] for name in sorted(corpora, key=rank)}
 
 
-def ballot_of(lined_up: LinedUp, options: Options) -> Ballot:
-    entities = in_scoring_units(selected_entities(lined_up, options), options)
+def ballot_of(lined_up: LinedUp, entities: EntityTable) -> dict[Identity, list[int]]:
+    """In reading order: for each distinct entity, a row of each side that gave it."""
     rows = defaultdict(list)
     for side in range(len(entities.sides)):
         own = entities.rows_of(side)
         for row, identity in zip(own.tolist(), identities(lined_up, entities, own)):
             rows[identity].append(row)
-    return Ballot(entities, dict(sorted(rows.items())))
+    return dict(sorted(rows.items()))

@@ -19,6 +19,7 @@ from ner_schemes.inputs import Annotations, Keys, Texts, Tokens
 from ner_schemes.messages import InputError, Setting
 from ner_schemes.options import CHARACTER, DEFAULTS, TOKEN, WORD, ScoringKeywords
 from ner_schemes.scoring.evaluation import line_up_for, written_types
+from ner_schemes.scoring.selection import in_scoring_units, selected_entities
 from ner_schemes.scoring.type_checks import check_named_types
 
 if TYPE_CHECKING:
@@ -60,8 +61,8 @@ def vote(
     check_named_types(written_types(lined_up.entities, settings), settings)
     _check_no_token_is_ignored(lined_up)
 
-    entities, given = ballot_of(lined_up, settings)
-    kept = [rows for rows in given.values() if len(rows) >= needed]
+    entities = in_scoring_units(selected_entities(lined_up, settings), settings)
+    kept = [rows for rows in ballot_of(lined_up, entities).values() if len(rows) >= needed]
     scores = np.nan_to_num(lined_up.scores_of(entities, np.arange(len(entities.start))), nan=1).tolist()
     firsts = np.array([rows[0] for rows in kept], np.int64)
     spans = [
@@ -85,7 +86,9 @@ def _as_spans(lined_up: LinedUp, entities: EntityTable, rows: Array) -> list[dic
     counts, start, end = entities.pieces(rows)
     shift = entities.offsets[entities.sentences(rows)].repeat(counts)
     pieces = unflatten(np.array([start - shift, end - shift]).T.tolist(), counts)
-    places = [{"start": own[0][0], "end": own[0][1]} if len(own) == 1 else {"fragments": own} for own in pieces]
+    places: list[dict[str, Any]] = [
+        {"start": own[0][0], "end": own[0][1]} if len(own) == 1 else {"fragments": own} for own in pieces
+    ]
     unplaced = np.flatnonzero(~entities.is_placed()[rows])
     for index, words in zip(unplaced.tolist(), words_of_entities(lined_up, entities, rows[unplaced])):
         is_mention = entities.start[rows[index]] < entities.offsets[-1]

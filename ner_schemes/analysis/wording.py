@@ -1,6 +1,9 @@
 """The columns that every list of entities shares: their words, their items, their scores and their identity."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
+from math import isnan
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -15,7 +18,7 @@ from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.items import Items
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.words import Words, words_of
-from ner_schemes.findings import frame_of
+from ner_schemes.findings import Entry, frame_of
 from ner_schemes.options import Options
 
 if TYPE_CHECKING:
@@ -64,16 +67,11 @@ def _words_as_given(lined_up: LinedUp, entities: EntityTable, rows: Array) -> li
     return list(own_words(lined_up.spans)[entities.input_row[rows]].tolist())
 
 
-def local_bounds(entities: EntityTable, rows: Array) -> tuple[list[Any], list[Any]]:
-    """Starts and ends within the sentence, or None for an entity that has no place in it."""
-    is_placed = entities.is_placed()[rows]
-    start, end = (np.where(is_placed, each.astype(object), None).tolist() for each in entities.bounds(rows))  # type: ignore[call-overload]
-    return start, end
-
-
 def entity_columns(lined_up: LinedUp, entities: EntityTable, rows: Array) -> list[list[Any]]:
-    """Types, starts, ends and words."""
-    return [entities.type_names(rows), *local_bounds(entities, rows), words_of_entities(lined_up, entities, rows)]
+    """Types, starts, ends and words. An entity that has no place in its sentence has None for its start and end."""
+    bounds = np.array(entities.bounds(rows), object)
+    bounds[:, ~entities.is_placed()[rows]] = None
+    return [entities.type_names(rows), *bounds.tolist(), words_of_entities(lined_up, entities, rows)]
 
 
 def item_columns(corpora: Corpora, sentences: Array) -> list[list[Any]]:
@@ -94,9 +92,21 @@ def score_column(lined_up: LinedUp, entities: EntityTable, rows: Array) -> list[
     """None where a row has no score, or is -1."""
     scores = np.full(len(rows), np.nan)
     scores[rows >= 0] = lined_up.scores_of(entities, rows[rows >= 0])
-    column = np.full(len(rows), None)
-    column[~np.isnan(scores)] = scores[~np.isnan(scores)]
-    return list(column.tolist())
+    return [None if isnan(score) else score for score in scores.tolist()]
+
+
+def described(
+    row_type: type[Entry], lined_up: LinedUp, entities: EntityTable, rows: Array, **others: Iterable[Any]
+) -> list[Entry]:
+    """Fills each field from the column of its name: one of the entity's, of its item's, or of the `others`."""
+    sentences = entities.sentences(rows)
+    columns = {
+        "sentence": sentences.tolist(),
+        **dict(zip(("type", "start", "end", "text"), entity_columns(lined_up, entities, rows))),
+        **dict(zip(("id", "document", "file", "line"), item_columns(lined_up.corpora, sentences))),
+        **others,
+    }
+    return list(map(row_type._make, zip(*(columns[name] for name in row_type._fields))))
 
 
 def identities(lined_up: LinedUp, entities: EntityTable, rows: Array) -> list[Identity]:
@@ -108,12 +118,9 @@ def identities(lined_up: LinedUp, entities: EntityTable, rows: Array) -> list[Id
     lost = np.flatnonzero(entities.start[rows] >= entities.offsets[-1])
     for index, own in zip(lost.tolist(), _words_as_given(lined_up, entities, rows[lost])):
         words[index] = words_of(own or "")
-    found: list[Identity] = []
-    repeats: dict[tuple[Any, ...], int] = {}
-    for entity in zip(entities.sentences(rows).tolist(), start, end, shapes, words, entities.type_names(rows)):
-        repeats[entity] = repeat = repeats.get(entity, -1) + 1
-        found.append(Identity._make((*entity, repeat)))
-    return found
+    own = zip(entities.sentences(rows).tolist(), start, end, shapes, words, entities.type_names(rows))
+    repeats: dict[object, Iterator[int]] = defaultdict(count)
+    return [Identity._make((*entity, next(repeats[entity]))) for entity in own]
 
 
 @frame_of.register(Corpus)
