@@ -106,6 +106,9 @@ def features_table(wnut: list[Any], folder: Path | None) -> None:
         flags = ["--labels", "BIO", "--repair-method", "conlleval", "--quiet", "--reference"]
         theirs = partial(run, [programs / "seqscore", "score", *flags, expected, predicted])
         versus("Command line, a million tokens", ours, "`seqscore score`", theirs, 8)
+        reporting, scoring = seconds(partial(run, [programs / "ner-schemes", "report", expected, predicted]), ours)
+        ratio = against(reporting / scoring, ceiling=2.5, unit="x as long")
+        row("`report`, a million tokens", milliseconds(reporting), "our `score`", ratio)
 
 
 def growth_table() -> None:

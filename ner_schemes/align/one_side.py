@@ -112,7 +112,7 @@ def _check_flat(entities: EntityTable) -> None:
         own = np.array([row])
         return quoted((*(int(each[0]) for each in entities.bounds(own)), *entities.type_names(own)))
 
-    advice = "which tags cannot express. Keep the spans as they are, or"
+    advice = "which tags cannot express. Keep the spans as they are, as a .jsonl file does, or"
     if len(lost := np.flatnonzero(~entities.is_placed())):
         raise entities.error(lost[0], f"a span lies on no word of the text, {advice} remove it.")
     if entities.shape is not None and len(broken := np.flatnonzero(entities.shape)):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import compress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -54,6 +54,10 @@ class Tested(NamedTuple):
     scheme: str
     average: str
     entity_type: str | None
+
+    @classmethod
+    def of(cls, result: Mapping[str, Any]) -> "Tested":
+        return cls(*(result[key] for key in cls._fields))
 
     @property
     def score(self) -> str:

@@ -21,6 +21,7 @@ _SHARED: dict[str, dict[str, Any]] = {
     "--format": {"choices": OUTPUT_FORMATS, "default": "table", "help": "default table"},
     "--train": {"metavar": "FILE", "help": "the training data, for --by seen"},
     "--fail-if-worse": {"action": "store_true", "help": "exit with 3 if a system is worse than the one named first"},
+    "--plot": {"metavar": "FILE", "help": "also draw the result, as .png, .svg or .pdf"},
     "--key": {"metavar": "SHEET", "help": "known answers that raters must match"},
 }
 _TWO_SIDES = ("references", "predictions")
@@ -76,13 +77,17 @@ def build_parser() -> argparse.ArgumentParser:
     add("--changes", action="store_true", help="list what the second of two systems fixed and broke instead")
 
     add = command(
-        "benchmark", "tabulate systems on several test sets, and test their means", "--fail-if-worse", "--format"
+        "benchmark",
+        "tabulate systems on several test sets, and test their means",
+        "--fail-if-worse",
+        "--format",
+        "--plot",
     )
     add("references", help="a folder with a file for each test set")
     add("systems", nargs="+", metavar="system", help="a folder with a file, or a sub-folder of runs, for each set")
 
     command("report", "write an HTML report", *_TWO_SIDES, "--train", "-o --output")
-    command("sweep", "score at each threshold on the spans' scores", *_TWO_SIDES, "--format")
+    command("sweep", "score at each threshold on the spans' scores", *_TWO_SIDES, "--format", "--plot")
     command("inspect", "say how a file is read, and what it holds", "file", "--format")
     command("convert", "write a file as CoNLL columns or JSON Lines", "file", "-o --output")
 
@@ -99,10 +104,9 @@ def build_parser() -> argparse.ArgumentParser:
     add = command("audit", "report precision from judged sheets", "--key", "--format")
     add("sheets", nargs="+", metavar="sheet")
 
-    add = command("calibrate", "learn which predictions to trust", "--key", "--format")
+    add = command("calibrate", "learn which predictions to trust", "--key", "--format", "--plot")
     add("files", nargs="+", metavar="file", help="judged sheets, or the references and the predictions")
     add("--save", metavar="FILE", help="write the estimator as JSON")
-    add("--plot", metavar="FILE", help="write the curve and the reliability diagram as .png, .svg or .pdf")
 
     add = command("filter", "keep the predictions that an estimator trusts, or that score enough", "-o --output")
     add("estimator", help="written by calibrate --save; left out, the threshold is on the predictions' own scores")

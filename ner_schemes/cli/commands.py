@@ -4,6 +4,7 @@ import gc
 from argparse import Namespace
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
 
 from ner_schemes.analysis.gates import GateEntry, check_rules, options_for
 from ner_schemes.analysis.inspection import inspect
@@ -20,13 +21,17 @@ from ner_schemes.messages import InputError, Setting, notify
 from ner_schemes.models.running import predict
 from ner_schemes.options import READ_FILE_OPTIONS, only, reading_options
 from ner_schemes.render import views
-from ner_schemes.render.plots import calibration_figure, save_figure
+from ner_schemes.render.plots import benchmark_figure, calibration_figure, save_figure, sweep_figure
 from ner_schemes.render.words import how_read
 from ner_schemes.review.estimator import Estimator
 from ner_schemes.review.sampling import count_sentences
 from ner_schemes.review.sheets import review_text
 from ner_schemes.scoring.result import flattened
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Plotted = TypeVar("Plotted")
 GATE_MISSED = 3
 INSTEAD_OF_MISTAKES: dict[str, tuple[str, Callable[[ErrorAnalysis], View]]] = {
     "fixes": ("show only what to fix first", lambda found: view_of(found.fixes)),
@@ -99,7 +104,13 @@ def run_agree(arguments: Namespace, settings: Settings) -> None:
 def run_vote(arguments: Namespace, settings: Settings) -> None:
     check_outputs(arguments, [arguments.output], arguments.files)
     elected, _ = scoring.take_vote(arguments.files, settings)
-    _converted(convert(elected, named_file(arguments.output), settings.get("to")), arguments.output)
+    try:
+        _converted(convert(elected, named_file(arguments.output), settings.get("to")), arguments.output)
+    except InputError as error:
+        if error.side is None:
+            raise
+        item = "" if error.sentence is None else f", item {error.sentence + 1:,}"
+        raise error.moved(place=f"the vote{item}") from None  # it is in no file yet, and is nobody's predictions
 
 
 def _show_changes(arguments: Namespace, settings: Settings) -> int:
@@ -131,8 +142,9 @@ def run_compare(arguments: Namespace, settings: Settings) -> int:
 
 def run_benchmark(arguments: Namespace, settings: Settings) -> int:
     settings = {**settings, "against_first": arguments.fail_if_worse}
+    check_outputs(arguments, [arguments.plot], ())
     result = benchmark_folders(arguments.references, arguments.systems, settings)
-    show(view_of(result), arguments.format)
+    _show_and_plot(result, benchmark_figure, arguments)
     return _status(result.get("gate", ()))
 
 
@@ -143,7 +155,15 @@ def run_report(arguments: Namespace, settings: Settings) -> None:
 
 
 def run_sweep(arguments: Namespace, settings: Settings) -> None:
+    check_outputs(arguments, [arguments.plot], [arguments.references, arguments.predictions])
     result, _ = scoring.sweep_files(arguments.references, arguments.predictions, settings)
+    _show_and_plot(result, sweep_figure, arguments)
+
+
+def _show_and_plot(result: Plotted, figure_of: Callable[[Plotted], "Figure"], arguments: Namespace) -> None:
+    if arguments.plot:
+        save_figure(figure_of(result), arguments.plot)
+        say(f"Wrote {arguments.plot}.")
     show(view_of(result), arguments.format)
 
 
@@ -205,10 +225,7 @@ def run_calibrate(arguments: Namespace, settings: Settings) -> None:
     if arguments.save:
         estimator.save(arguments.save)
         say(f"Wrote {arguments.save}.")
-    if arguments.plot:
-        save_figure(calibration_figure(report), arguments.plot)
-        say(f"Wrote {arguments.plot}.")
-    show(view_of(report), arguments.format)
+    _show_and_plot(report, calibration_figure, arguments)
 
 
 def run_filter(arguments: Namespace, settings: Settings) -> None:

@@ -10,6 +10,7 @@ from ner_schemes.render.text import cell_text
 from ner_schemes.render.words import heading
 
 MAX_ROWS = 500
+_MAX_UNFOLDED = 20  # rows; a longer list would push all that follows out of sight
 
 
 class Html(str):
@@ -85,7 +86,10 @@ def table_html(table: Table, most: int = MAX_ROWS) -> Html:
             header.append(element("td"))
             columns.append([element("td", each, class_="drawn") for each in _bars(values)])
     cut = note(f"These are the first {most:,} of {total:,} rows.") if total > most else ""
-    return fragment(element("h2", table.title), grid(header, zip(*columns)), cut)
+    body = fragment(grid(header, zip(*columns)), cut)
+    if total > _MAX_UNFOLDED and not table.drawn:
+        body = folded(f"Show the {total:,} rows", body)
+    return fragment(element("h2", table.title), body)
 
 
 def note(text: str) -> Html:

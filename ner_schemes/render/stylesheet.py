@@ -28,7 +28,7 @@ _ALWAYS = """
 .ner .schemes dd { text-align: right; }
 
 .ner .correct { --fill: rgb(var(--good) / 0.8); }
-.ner .partial { --fill: rgb(var(--good) / 0.35); }
+.ner .partial { --fill: rgb(140 205 250); }
 .ner .incorrect { --fill: rgb(var(--bad) / 0.9); }
 .ner .missed { --fill: rgb(128 128 128 / 0.65); }
 .ner .spurious { --fill: rgb(234 179 8 / 0.8); }
@@ -63,6 +63,7 @@ _ALWAYS = """
 .ner mark small { font-size: 0.7rem; font-weight: 600; margin-inline: 0.35rem 0; unicode-bidi: plaintext; white-space: normal; }
 @media (max-width: 32rem) {
   .ner article dl { grid-template-columns: minmax(0, 1fr); }
+  .ner.ner .lead { font-size: 1.05rem; }
   .ner .schemes section { padding: 0.6rem; }
   .ner .schemes dd small { display: block; font-size: 0.65rem; }
 }

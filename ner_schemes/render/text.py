@@ -11,6 +11,7 @@ from typing import NamedTuple
 from ner_schemes.checks import one_of
 from ner_schemes.escaping import printable, spreadsheet_cell
 from ner_schemes.findings import Standing, Table, View, view_of
+from ner_schemes.render.words import in_words
 
 OUTPUT_FORMATS = ("table", "json", "csv", "markdown", "latex")
 _LATEX = str.maketrans(
@@ -58,7 +59,7 @@ def formatted(view: View, format: str) -> str:
     if format == "csv":
         return as_csv(view.sheet)
     as_table, as_note = _STYLES[format]
-    tables = [as_table(table) for table in view.tables]
+    tables = [as_table(in_words(table)) for table in view.tables]
     return "\n\n".join(filter(None, [*tables, "\n".join(map(as_note, remarks(view)))]))
 
 

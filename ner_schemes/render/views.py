@@ -313,7 +313,7 @@ def confusion_view(confusion: Confusion) -> View:
 
 @view_of.register(Comparison)
 def comparison_view(comparison: Result) -> View:
-    systems, pairs, tested = comparison["systems"], comparison["pairs"], _tested(comparison)
+    systems, pairs, tested = comparison["systems"], comparison["pairs"], Tested.of(comparison)
     scores = {name: row[tested.key] for name, row in systems.items()}
     rank = {name: 1 + sum(other > own for other in scores.values()) for name, own in scores.items()}
     keys = [*(f"{score}_macro" if tested.average == "macro" else score for score in SCORES), f"{tested.key}_ci"]
@@ -359,7 +359,7 @@ def _differences(score: str, pairs: Sequence[Result]) -> Table:
 
 @view_of.register(Benchmark)
 def benchmark_view(result: Result) -> View:
-    systems, pairs, tested = result["systems"], result["pairs"], _tested(result)
+    systems, pairs, tested = result["systems"], result["pairs"], Tested.of(result)
     best = max(systems, key=lambda name: systems[name][tested.key])
     # A gate tests only the baseline's pairs, and a missing mark would read as significantly worse.
     with_best = (
@@ -515,10 +515,6 @@ def sweep_view(sweep: Result) -> View:
     summary = f"Sweep of {len(sweep['points']):,} thresholds: strict F1 {peak['f1']:.4f} at {peak['threshold']!r}"
     lead = words.sweep_lead(sweep)
     return View(sweep, table("Sweep", names, float), tables, summary=summary, lead=lead, signature=sweep["signature"])
-
-
-def _tested(result: Result) -> Tested:
-    return Tested(*(result[key] for key in Tested._fields))
 
 
 def _standings(rows: Mapping[str, Result], key: str, near_best: Container[str] = ()) -> list[Standing]:

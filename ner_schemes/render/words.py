@@ -87,7 +87,7 @@ def score_lead(result: Result, scheme: str = "strict") -> list[str]:
 
 def analysis_lead(analysis: ErrorAnalysis) -> list[str]:
     lead = score_lead(analysis.result, analysis.scheme)
-    if analysis and (fix := analysis.fixes[0]).gain > 0:
+    if len(lead) == 1 and analysis and (fix := analysis.fixes[0]).gain > 0:
         mistakes = counted(fix.mistakes, f"“{KIND_LABELS[fix.kind]}” mistake")
         lead.append(f"Mending {mistakes} would gain most, {100 * fix.gain:.2f} points.")
     return lead
