@@ -3,7 +3,7 @@
 A result's type chooses how it is shown. The later layers register that with the three functions here.
 """
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import singledispatch
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, get_type_hints
 
@@ -35,7 +35,7 @@ class Table(NamedTuple):
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[object]]
-    shares: Container[str] = ()  # the columns that pages show as percentages
+    shares: Collection[str] = ()  # the columns that pages show as percentages
     drawn: str | None = None  # the column that pages also draw as bars
 
     def with_interval_ends(self) -> "Table":

@@ -1,12 +1,16 @@
 """What people read: the report's passages and sections, and the score command's tables."""
 
+import csv
 import random
 import re
+import shutil
+from html import unescape
 
 import pytest
-from support import ROOT
+from support import ROOT, SIMULATED
 
-from ner_schemes import errors, report_page
+from ner_schemes import agreement, breakdown, errors, format_report, read_answers, report_page, sweep
+from ner_schemes.messages import Notice
 
 FILES = [ROOT / "examples" / name for name in ("references.conll", "predictions.conll")]
 
@@ -106,3 +110,86 @@ def test_score_gives_one_row_for_each_type_unless_asked_for_all(cli):
 def test_with_no_words_a_highlight_gives_its_offsets(start):
     page = report_page(errors(references=[[(start, start + 4, "X")]], predictions=[[]]), "")
     assert f"[{start}:{start + 4}]<small>✗ X · missed" in page
+
+
+def test_the_report_shows_notices_in_its_callers_terms(cli, write):
+    with pytest.warns(Notice, match="MISC"):
+        found = errors(references=[["B-LOC", "O"]], predictions=[["B-LOC", "B-MISC"]])
+    assert "type_map={'MISC': 'O'}" in unescape(report_page(found, "").partition("<h2>")[0])
+    page, said = cli("report", write("both.txt", "Lima B-LOC B-LOC\nInca O B-MISC\n"))
+    assert "--type-map MISC=O" in page.partition("<h2>")[0]
+    assert said.count("--type-map MISC=O") == 1
+
+
+@pytest.mark.parametrize("is_home", [True, False])
+def test_the_report_names_no_folder(cli, tmp_path, monkeypatch, is_home):
+    folder = tmp_path / "o'private" / "data"
+    folder.mkdir(parents=True)
+    if is_home:
+        monkeypatch.setenv("HOME", str(folder.parent))
+    answers = shutil.copy(ROOT / "examples" / "answers.jsonl", folder)
+    page = cli("report", answers, "--tag-column", "references,answer")[0]
+    assert "private" not in page
+    assert "answers.jsonl, line 3</td>" in page
+
+
+def test_unread_answers_and_made_up_mentions_are_listed_and_marked():
+    texts, references = ["Ada left Oslo", "Ada"], [[(0, 3, "PER"), (9, 13, "LOC")], []]
+    answers = read_answers(['[["Ada", "PER"], ["left", "LOC"], ["Rome", "LOC"]]', "<PER>Ada"], texts)
+    page = report_page(errors(references=references, predictions=answers, texts=texts), "")
+    assert "1 answer could not be read" in page.partition("<h2>")[0]
+    assert "&lt;PER&gt;Ada" in page.partition("<h2>Answers that could not be read")[2].partition("<h2>")[0]
+    assert ">Rome<" in page.partition("<h2>Made-up mentions")[2].partition("<h2>")[0]
+    assert re.findall(r'made-up"[^>]*>(\w+)<small>[^<]*made up', page) == ["Rome"]
+    assert "word offsets" not in page
+
+
+def test_people_read_words_and_programs_read_keys(cli):
+    for shown in (cli("errors", *FILES)[0], re.sub(r"<.*?>", "", cli("report", *FILES)[0].partition("<body")[2])):
+        assert "wrong type and span" in shown
+        assert not re.search(r"wrong_type|\bboth\b|reference_text", shown)
+    assert ",both," in cli("errors", *FILES, "--format", "csv")[0]
+
+
+def test_the_users_own_names_are_not_reworded():
+    found = agreement({"actual": [["B-X", "O"]], "my_f1": [["B-X", "B-X"]]})
+    assert format_report(found.disagreements).splitlines()[1].split()[-2:] == ["actual", "my_f1"]
+    assert "The two annotators agree at 66.67% strict F1." in format_report(found)
+
+
+def test_leads_give_the_figures_of_their_results():
+    predictions = [[{"start": at, "end": at + 1, "label": "X", "score": 1 - at / 4} for at in range(4)]]
+    swept = sweep(references=[[(0, 1, "X")]], predictions=predictions)
+    assert "The threshold 1.0 gives the best strict F1, 100.00%, and keeps 25.0% of the" in format_report(swept)
+    sliced = breakdown(
+        predictions=[["B-X", "O", "O", "O"]], references=[["B-X", "O", "B-X", "I-X"]], by="entity_length"
+    )
+    assert "By entity length, the strict F1 runs from 0.00% for “2” to 100.00% for “1”." in format_report(sliced)
+
+
+def test_each_row_of_a_comparisons_csv_stands_alone(cli):
+    files = sorted(SIMULATED.glob("*.jsonl"))
+    first, *_, last = csv.DictReader(cli("compare", *files, "--scheme", "exact", "--format", "csv")[0].splitlines())
+    interval = cli("compare", *files, "--scheme", "exact", "--format", "json")[0]["systems"][first["b"]]["f1_ci"]
+    assert [float(first[f"f1_b_ci_{end}"]) for end in ("low", "high")] == interval
+    assert (first["scheme"], first["significant"], last["significant"]) == ("exact", "True", "False")
+    assert "do not differ significantly" in last["verdict"]
+    assert "mode:span" in first["signature"]
+
+
+def test_a_sweep_and_a_benchmark_are_plotted(cli, tmp_path):
+    pytest.importorskip("matplotlib")
+    plot, sets = tmp_path / "plot.svg", SIMULATED / "sets"
+    cli("sweep", SIMULATED / "references.jsonl", SIMULATED / "system_a.jsonl", "--coverage", "--plot", plot)
+    assert all(label in plot.read_text() for label in ("strict F1", "coverage", "best F1"))
+    odd = shutil.copytree(sets / "system_b", tmp_path / r"_$\\b$")  # mathematics to matplotlib, which cannot parse it
+    cli("benchmark", sets / "references", sets / "system_a", odd, "--plot", plot)
+    assert all(label in plot.read_text() for label in ("forum", "news", "system_a", odd.name))
+
+
+def test_an_overlapping_vote_is_sent_to_json_lines(cli, write, tmp_path):
+    voters = write("a.conll", "Lima B-LOC\n"), write("b.conll", "Lima B-ORG\n")
+    said = cli("vote", *voters, "--min-votes", "1", "-o", tmp_path / "vote.conll", status=1)[1]
+    assert "the vote, item 1: " in said
+    assert ".jsonl" in said
+    cli("vote", *voters, "--min-votes", "1", "-o", tmp_path / "vote.jsonl")

@@ -1,12 +1,13 @@
 """The HTML report as a file in real Chromium."""
 
 import io
+import random
 import shutil
 
 import pytest
 from support import SIMULATED
 
-from ner_schemes import errors, read_files, report_page
+from ner_schemes import agreement, audit, compare, errors, read_file, read_files, report_page
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
 # The left and right edges of the first occurrence of some text in the predictions' line.
@@ -19,6 +20,8 @@ EDGES = """text => {
     const box = range.getBoundingClientRect();
     return [box.left, box.right];
 }"""
+CUT = """[document.documentElement, ...document.querySelectorAll(".scroll")]
+    .filter(each => each.scrollWidth > each.clientWidth).map(each => each.textContent.slice(0, 60))"""
 
 
 @pytest.fixture(scope="module")
@@ -58,16 +61,51 @@ def test_a_label_stays_beside_its_words(opened, text, entity, from_the_left):
     assert max(label["x"] - words[1], words[0] - label["x"] - label["width"]) > 2
 
 
-def test_a_phone_shows_each_score_with_its_name(opened):
-    files = read_files(SIMULATED / "references.jsonl", SIMULATED / "system_a.jsonl")
-    found = errors(**files.sides, confidence_level=0.95, coverage=True, type_map={"PER": "A_VERY_LONG_NAME_" * 4})
-    page = opened(report_page(found, "Phone"), width=390)
-    assert page.evaluate("document.documentElement.scrollWidth") <= 390
-    for title in ("What to fix first", "Coverage", "By type", "By entity"):
-        row = page.locator(f"h2:has-text('{title}') + .scroll tbody tr").first
-        box = row.locator("td", has_text="%").first.bounding_box()
-        assert box["x"] + box["width"] <= 390, title
-    assert f"{found.result['strict']['f1']:.2%}" in page.locator(".headline").first.inner_text()
+def many_types():
+    rng, names = random.Random(0), [f"A_LONG_TYPE_NAME_{number}" for number in range(18)]
+    references = [[f"B-{rng.choice(names)}"] for _ in range(3000)]
+    predictions = [[f"B-{rng.choice(names)}"] if rng.random() < 0.2 else tags for tags in references]
+    found = errors(references=references, predictions=predictions, confidence_level=0.95, coverage=True, beta=2)
+    return report_page(found, "Many types").partition("<article>")[0]
+
+
+def other_results():
+    references, *systems = (read_file(path) for path in sorted(SIMULATED.glob("*.jsonl")))
+    named = {f"a_system_with_a_long_name_{number}.jsonl": system for number, system in enumerate(systems)}
+    results = compare(named, references), audit([SIMULATED / "judged.csv"]), agreement(named)
+    return '<meta charset="utf-8"><body class="ner-page">' + "".join(result._repr_html_() for result in results)
+
+
+@pytest.mark.parametrize("make", [many_types, other_results])
+def test_no_table_is_cut_at_any_width(opened, make):
+    page = opened(make())
+    page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+    assert page.locator(".scroll").count() >= 5
+    for width in (390, 760, 1070, 1280):
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page.evaluate(CUT) == [], width
+
+
+def test_on_a_phone_each_number_has_its_label(opened):
+    row = opened(other_results(), width=390).locator("h2:has-text('Differences') + .scroll tbody tr").first
+    labels = row.locator("td").evaluate_all("cells => cells.map(cell => getComputedStyle(cell, '::before').content)")
+    assert labels[2:6] == ['"difference"', '"interval"', '"p"', '"corrected p"']
+
+
+def test_the_first_screen_has_the_answer_and_bars_in_proportion(opened):
+    files = read_files(SIMULATED / "references.jsonl", SIMULATED / "system_b.jsonl")
+    found = errors(**files.sides, confidence_level=0.95)
+    page, strict = opened(report_page(found, "Bars"), width=1280), found.result["strict"]
+    assert f"{strict['f1']:.2%}" in page.locator(".lead").inner_text()
+    assert not page.get_by_text("Signature").is_visible()
+    correct, missed = (page.locator(f".schemes .bar .{each}").first.bounding_box() for each in ("correct", "missed"))
+    assert correct["y"] < 800
+    assert missed["width"] / correct["width"] == pytest.approx(strict["missed"] / strict["correct"], rel=0.02)
+
+    drawn, row = page.locator("h2:has-text('By type') + .scroll .bar").first, found.result["per_type"]["LOC"]["strict"]
+    score, whisker = (drawn.locator(part).bounding_box() for part in "ib")
+    ends = [(x - score["x"]) / score["width"] * row["f1"] for x in (whisker["x"], whisker["x"] + whisker["width"])]
+    assert ends == pytest.approx(row["f1_ci"], abs=0.005)
 
 
 @pytest.mark.parametrize(

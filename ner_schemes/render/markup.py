@@ -6,6 +6,7 @@ from html import escape
 from typing import Any
 
 from ner_schemes.findings import Standing, Table
+from ner_schemes.render.stylesheet import WRAPS_BELOW
 from ner_schemes.render.text import cell_text
 from ner_schemes.render.words import heading
 
@@ -63,7 +64,7 @@ def cell(content: str, label: str, class_: str, **attributes: object) -> Html:
 
 def grid(header: Sequence[str], rows: Iterable[Iterable[str]], style: str = "") -> Html:
     """A table of finished cells."""
-    size = "wider" if len(header) > 7 else "wide" if len(header) > 3 else ""
+    size = next((f"over-{columns}" for columns in WRAPS_BELOW if len(header) > columns), "")
     body = element("tbody", (element("tr", row) for row in rows))
     table = element("table", element("thead", element("tr", header)), body, class_=f"{style} {size}".strip())
     return element("div", table, class_="scroll", tabindex=0)
@@ -73,7 +74,7 @@ def table_html(table: Table, most: int = MAX_ROWS) -> Html:
     """Each interval goes below its score, and the bars follow the column that they draw."""
     total, table = len(table.rows), table._replace(rows=table.rows[:most])
     names, is_numeric = list(table.header), table.numeric_columns()
-    intervals = {at: names.index(f"{name}_ci") for at, name in enumerate(names) if f"{name}_ci" in names}
+    intervals = {names.index(name): names.index(f"{name}_ci") for name in table.shares if f"{name}_ci" in names}
     header, columns = [], []
     for at, name in enumerate(names):
         if at in intervals.values():

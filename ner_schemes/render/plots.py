@@ -89,7 +89,9 @@ def benchmark_figure(benchmark: Result) -> "Figure":
         axes.set_yticks(range(len(systems)), [printable(str(system)) for system in systems], parse_math=False)
         axes.set_ylim(len(systems) - 0.5, -0.5)
         axes.tick_params(labelbottom=True)
-    figure.supxlabel(f"{printable(tested.title)}, with its confidence interval", parse_math=False, fontsize="medium")
+    figure.supxlabel(
+        f"{printable(tested.title)}, with each set's confidence interval", parse_math=False, fontsize="medium"
+    )
     return figure
 
 

@@ -46,8 +46,9 @@ _ALWAYS = """
 .ner td small { display: block; font-size: 0.72rem; }
 .ner .drawn { min-width: 7rem; width: 14rem; }
 .ner .bar b { background: linear-gradient(currentColor, currentColor) center / 100% 1px no-repeat; border: solid; border-width: 0 1px; box-sizing: border-box; height: 100%; position: absolute; top: 0; }
-.ner.ner .heat :is(.same, .other, th) { min-width: 1.6rem; text-align: center; }
-.ner.ner .heat:has(th:nth-child(12)) th { text-align: right; writing-mode: vertical-rl; }
+.ner.ner .heat :is(.same, .other, th) { min-width: 2.6rem; text-align: center; }
+.ner.ner .heat:has(th:nth-child(10)) :is(.same, .other, th) { min-width: 1.4rem; padding-inline: 0.2rem; }
+.ner.ner .heat:has(th:nth-child(10)) th { line-height: 1; text-align: right; vertical-align: middle; writing-mode: vertical-rl; }
 .ner .heat .same { background: rgb(var(--good) / calc(var(--heat) * 0.55)); font-weight: 700; }
 .ner .heat .other { background: rgb(var(--bad) / calc(var(--heat) * 0.55)); }
 
@@ -88,6 +89,7 @@ _WRAPPED = """
   .ner.ner .SIZE td.drawn { order: 1; width: 100%; }
 }
 """
+WRAPS_BELOW = {16: "78rem", 7: "66rem", 3: "46rem"}  # the screen's width, for a table with more than so many columns
 STYLESHEET = _ALWAYS + "".join(
-    _WRAPPED.replace("SIZE", size).replace("WIDTH", width) for size, width in (("wide", "40rem"), ("wider", "62rem"))
+    _WRAPPED.replace("SIZE", f"over-{columns}").replace("WIDTH", width) for columns, width in WRAPS_BELOW.items()
 )

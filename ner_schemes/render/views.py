@@ -228,7 +228,7 @@ def _corpus_view(corpus: Corpus) -> View:
 
 @view_of.register
 def inspection_view(found: Inspection) -> View:
-    facts = [[key, str(value)] for key, value in found.items() if isinstance(value, str | int)]
+    facts = [[words.heading(key), str(value)] for key, value in found.items() if isinstance(value, str | int)]
     types = Table("Entities by type", ["type", "entities"], list(found["types"].items()))
     faults = [[each["place"], " ".join(each["tags"]), each["problem"]] for each in found["ill_formed"]]
     tables = [Table("How it is read", ["what", "value"], facts), types]
@@ -248,13 +248,15 @@ def breakdown_view(breakdown: Result, scheme: str = "strict") -> View:
     slices = breakdown["slices"]
     columns = list(next(iter(slices.values()))[scheme]) if slices else []
     shown = _main_columns(dict.fromkeys(columns))
-    by = words.heading(breakdown["by"])
-    rows = [[name, *(row[scheme][column] for column in shown)] for name, row in slices.items()]
+    by = words.sliced_by(breakdown)
+    rows = [
+        [words.slice_label(breakdown, name), *(row[scheme][column] for column in shown)] for name, row in slices.items()
+    ]
     sheet = [[name, each, *row[each].values()] for name, row in slices.items() for each in SCHEMES]
     tables = [Table(f"By {by}, under {scheme}", ["slice", *shown], rows, _SHARES, "f1")]
     covered = {name: row["coverage"] for name, row in slices.items() if "coverage" in row}
     if figures := list(max(covered.values(), key=len, default=())):
-        rows = [[name, *map(row.get, figures)] for name, row in covered.items()]
+        rows = [[words.slice_label(breakdown, name), *map(row.get, figures)] for name, row in covered.items()]
         tables.append(Table(f"Coverage by {by}", ["slice", *figures], rows, _SHARES, "recall"))
         sheet = [[*row, *map(covered[row[0]].get, figures)] for row in sheet]
     return View(
@@ -501,7 +503,7 @@ def sweep_view(sweep: Result) -> View:
             for point in sweep["points"]
         ]
         shares = list(map("_".join, columns))
-        return Table(title, ["threshold", "kept", *shares], rows, shares)
+        return Table(title, ["threshold", "kept", *shares], rows, ["kept", *shares])
 
     best = [
         [scheme, repr(row["threshold"]), row["kept"], *(row[score] for score in names)]
@@ -509,7 +511,7 @@ def sweep_view(sweep: Result) -> View:
     ]
     tables = [
         table("Scores by threshold", names[-1:], repr),
-        Table("Best threshold", ["scheme", "threshold", "kept", *names], best, _SHARES),
+        Table("Best threshold", ["scheme", "threshold", "kept", *names], best, ["kept", *names]),
     ]
     peak = sweep["best"]["strict"]
     summary = f"Sweep of {len(sweep['points']):,} thresholds: strict F1 {peak['f1']:.4f} at {peak['threshold']!r}"

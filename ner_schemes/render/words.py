@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from ner_schemes.analysis.inspection import description_of
 from ner_schemes.analysis.mistakes import ErrorAnalysis
+from ner_schemes.analysis.slices import BUILT_IN
 from ner_schemes.analysis.systems import Tested
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.escaping import printable
@@ -82,6 +83,8 @@ def score_lead(result: Result, scheme: str = "strict") -> list[str]:
     ]
     if "recall" in result.get("coverage", ()):
         lead.append(f"The predictions wholly cover {result['coverage']['recall']:.2%} of the references.")
+    if unparsed := result.get("unparsed"):
+        lead.append(f"{counted(unparsed, 'answer')} could not be read, and predicted nothing.")
     return lead
 
 
@@ -143,15 +146,22 @@ def agreement_lead(agreement: Result) -> list[str]:
     ]
 
 
+def sliced_by(breakdown: Result) -> str:
+    """A field keeps the name that the user gave it."""
+    return heading(breakdown["by"]) if breakdown["by"] in BUILT_IN else str(breakdown["by"])
+
+
+def slice_label(breakdown: Result, name: str) -> str:
+    return "seen as another type" if (breakdown["by"], name) == ("seen", "unseen_type") else name
+
+
 def slices_lead(breakdown: Result, scheme: str) -> list[str]:
     scores = {name: row[scheme]["f1"] for name, row in breakdown["slices"].items() if row[scheme]["possible"]}
     if len(set(scores.values())) < 2:
         return []
-    low, high = (
-        f"{scores[name]:.2%} for “{name}”"
-        for name in (min(scores, key=scores.__getitem__), max(scores, key=scores.__getitem__))
-    )
-    return [f"By {heading(breakdown['by'])}, the {scheme} F1 runs from {low} to {high}."]
+    ends = min(scores, key=scores.__getitem__), max(scores, key=scores.__getitem__)
+    low, high = (f"{scores[name]:.2%} for “{slice_label(breakdown, name)}”" for name in ends)
+    return [f"By {sliced_by(breakdown)}, the {scheme} F1 runs from {low} to {high}."]
 
 
 def sweep_lead(sweep: Result) -> list[str]:
@@ -159,7 +169,7 @@ def sweep_lead(sweep: Result) -> list[str]:
     if "highest" in sweep:
         return [highest_threshold(figure, sweep["recall"], point) for figure, point in sweep["highest"].items()]
     best = sweep["best"]["strict"]
-    kept = counted(best["kept"], "prediction")
+    kept = f"{best['kept']:.1%} of the predictions"
     return [f"The threshold {best['threshold']!r} gives the best strict F1, {best['f1']:.2%}, and keeps {kept}."]
 
 
