@@ -89,7 +89,7 @@ _WRAPPED = """
   .ner.ner .SIZE td.drawn { order: 1; width: 100%; }
 }
 """
-WRAPS_BELOW = {16: "78rem", 7: "66rem", 3: "46rem"}  # the screen's width, for a table with more than so many columns
+WRAPS_BELOW = {10: "78rem", 7: "66rem", 3: "46rem"}  # the screen's width, for a table with more than so many columns
 STYLESHEET = _ALWAYS + "".join(
     _WRAPPED.replace("SIZE", f"over-{columns}").replace("WIDTH", width) for columns, width in WRAPS_BELOW.items()
 )
