@@ -317,7 +317,7 @@ def test_the_command_gates_on_the_system_named_first(cli, write, capsys):
     ]:
         assert main(["compare", right, *systems, "--fail-if-worse"]) == status
         assert ("significantly worse" in capsys.readouterr().err) == bool(status)
-    assert "f1_sd" in cli("compare", right, good, *weak)[0]
+    assert "F1 SD" in cli("compare", right, good, *weak)[0]
     assert "F1 of X" in cli("compare", right, good, bad, "--entity-type", "X")[0]
     assert "takes a name" in cli("compare", right, good, "--runs", fine, bad, poor, status=1)[1]
     assert "two or more" in cli("compare", right, status=1)[1]
