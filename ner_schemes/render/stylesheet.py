@@ -39,12 +39,12 @@ _ALWAYS = """
 .ner .scroll { margin-bottom: 0.4rem; overflow-x: auto; }
 .ner.ner table { border: 0; border-collapse: collapse; font-size: 0.88rem; margin: 0; width: auto; }
 .ner.ner tr { border: 0; }
-.ner.ner th, .ner.ner td { border: 0; border-bottom: 1px solid var(--line); padding: 0.3rem 0.6rem; text-align: left; white-space: nowrap; }
+.ner.ner th, .ner.ner td { border: 0; border-bottom: 1px solid var(--line); padding: 0.3rem 0.5rem; text-align: left; white-space: nowrap; }
 .ner.ner thead th { vertical-align: bottom; white-space: normal; }
 .ner.ner td.text { max-width: 24rem; min-width: 4rem; overflow-wrap: anywhere; white-space: normal; }
 .ner.ner .number { text-align: right; }
 .ner td small { display: block; font-size: 0.72rem; }
-.ner .drawn { min-width: 7rem; width: 14rem; }
+.ner .drawn { min-width: 4rem; width: 14rem; }
 .ner .bar b { background: linear-gradient(currentColor, currentColor) center / 100% 1px no-repeat; border: solid; border-width: 0 1px; box-sizing: border-box; height: 100%; position: absolute; top: 0; }
 .ner.ner .heat :is(.same, .other, th) { min-width: 2.6rem; text-align: center; }
 .ner.ner .heat:has(th:nth-child(10)) :is(.same, .other, th) { min-width: 1.4rem; padding-inline: 0.2rem; }
