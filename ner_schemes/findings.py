@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import singledispatch
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, get_type_hints
 
+from ner_schemes.escaping import printable
 from ner_schemes.messages import InputError, quoted
 
 if TYPE_CHECKING:
@@ -61,7 +62,7 @@ class View(NamedTuple):
     sheet: Table  # for CSV and pandas, which hold one table
     tables: Sequence[Table]
     notes: Sequence[str] = ()
-    summary: str = ""  # one line, for a repr
+    summary: str = ""  # one line for a repr, where there is no lead
     brief: Sequence[Table] = ()  # in place of `tables` where less is asked for
     lead: Sequence[str] = ()  # the answer in a sentence or two
     signature: str | None = None
@@ -106,9 +107,10 @@ class Findings(Displayed, _Dict):
 
     def __repr__(self) -> str:
         try:
-            return f"<{view_of(self).summary}>"
+            view = view_of(self)
         except (KeyError, ValueError):  # the caller has taken keys out
             return dict.__repr__(self)
+        return f"<{view.summary or printable(' '.join(view.lead))}>"
 
 
 class Listing(Displayed, list[Entry]):

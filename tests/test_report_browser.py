@@ -110,7 +110,7 @@ def test_the_first_screen_has_the_answer_and_bars_in_proportion(opened):
 
 @pytest.mark.parametrize(
     ("body", "system", "is_dark"),
-    [("dark", "light", True), ("ner-page", "dark", True), ("ner-page", "light", False), ("", "dark", False)],
+    [("dark", "light", True), ("", "light", False), ("", "dark", False)],
 )
 def test_plots_follow_the_theme(opened, body, system, is_dark):
     images = pytest.importorskip("PIL.Image")

@@ -68,7 +68,8 @@ def lead_html(result: object) -> Html:
 
 def provenance_html(lines: Iterable[str], signature: str | None = None) -> Html:
     """A fold for how the files were read, and the signature."""
-    return folded("How this was computed", *map(note, lines), note(f"Signature: {signature}") if signature else "")
+    said = [*lines, f"Signature: {signature}"] if signature else list(lines)
+    return folded("How this was computed", *map(note, said)) if said else Html()
 
 
 def report_page(
@@ -129,18 +130,14 @@ def _without_folders(page: str, corpora: Iterable[Corpus]) -> str:
 @html_of.register
 def _view_in_notebook(result: Displayed) -> str:
     view = view_of(result)
-    return _notebook_cell(lead_html(view), view_html(view, _NOTEBOOK_ROWS), _signature(view.signature))
+    return _notebook_cell(lead_html(view), view_html(view, _NOTEBOOK_ROWS), provenance_html((), view.signature))
 
 
 @html_of.register
 def _scores_in_notebook(scores: Scores) -> str:
     lead = element("p", " ".join(score_lead(scores)), class_="lead")
     tables = scores_html(scores), types_html(scores, "strict", _NOTEBOOK_ROWS)
-    return _notebook_cell(lead, *tables, _signature(scores["signature"]))
-
-
-def _signature(signature: str | None) -> Html:
-    return provenance_html((), signature) if signature else Html()
+    return _notebook_cell(lead, *tables, provenance_html((), scores["signature"]))
 
 
 @html_of.register

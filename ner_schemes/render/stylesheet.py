@@ -75,7 +75,6 @@ _ALWAYS = """
 .ner.ner .plots img { border-radius: 6px; margin: 0; width: 100%; }
 /* Plots are drawn on white. Inverting lightness keeps their hues, and the blend lets the page show through. */
 .dark .ner .plots img { filter: invert(1) hue-rotate(180deg); mix-blend-mode: screen; }
-@media (prefers-color-scheme: dark) { .ner-page .plots img { filter: invert(1) hue-rotate(180deg); mix-blend-mode: screen; } }
 """
 # Scrolling sideways would hide an interval, or cut 135 to 13. So a table that cannot fit wraps each row instead.
 _WRAPPED = """

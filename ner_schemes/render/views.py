@@ -18,7 +18,6 @@ from ner_schemes.analysis.slices import Breakdown
 from ner_schemes.analysis.systems import Tested
 from ner_schemes.analysis.thresholds import Sweep
 from ner_schemes.corpus.corpus import Corpus
-from ner_schemes.escaping import printable
 from ner_schemes.findings import Listing, Standing, Table, View, view_of
 from ner_schemes.messages import InputError, Setting
 from ner_schemes.render import words
@@ -191,11 +190,9 @@ def _for_people(table: Table) -> tuple[Table, list[str]]:
 def _changes_view(found: Changes) -> View:
     counts = [[name, *map(row.get, CHANGES)] for name, row in [("(all)", found), *found["per_type"].items()]]
     table = Table(f"From old to new, under {found['scheme']}", ["type", *CHANGES], counts)
-    listed, summary = view_of(found.rows), ", ".join(f"{found.get(change):,} {change}" for change in CHANGES)
-    data, tables = {**found, "rows": listed.data}, [table, *listed.tables]
-    return View(
-        data, listed.sheet, tables, listed.notes, summary, [table], words.changes_lead(found), found["signature"]
-    )
+    listed = view_of(found.rows)
+    view = listed._replace(data={**found, "rows": listed.data}, tables=[table, *listed.tables], brief=[table])
+    return view._replace(lead=words.changes_lead(found), signature=found["signature"])
 
 
 @view_of.register
@@ -263,8 +260,6 @@ def breakdown_view(breakdown: Result, scheme: str = "strict") -> View:
         breakdown,
         Table("Slices", ["slice", "scheme", *columns, *(f"coverage_{name}" for name in figures)], sheet),
         tables,
-        summary=f"{scheme} F1 by {printable(breakdown['by'])}: "
-        + few(f"{name} {row[scheme]['f1']:.4f}" for name, row in slices.items()),
         lead=words.slices_lead(breakdown, scheme),
         signature=breakdown["signature"],
     )
@@ -287,15 +282,8 @@ def agreement_view(agreement: Result) -> View:
             "Each pair, over all types", columns, [row[1:] for row in pairs[: len(agreement["pairs"])]], _SHARES, "f1"
         ),
     ]
-    return View(
-        agreement,
-        Table("Pairs", ["type", *columns], pairs),
-        tables,
-        summary=f"Agreement in {agreement['scheme']} F1: mean {agreement['mean']:.4f}, sd {agreement['sd']:.4f}, "
-        f"{len(agreement['pairs'])} pairs",
-        lead=words.agreement_lead(agreement),
-        signature=agreement["signature"],
-    )
+    sheet = Table("Pairs", ["type", *columns], pairs)
+    return View(agreement, sheet, tables, lead=words.agreement_lead(agreement), signature=agreement["signature"])
 
 
 @view_of.register
@@ -329,15 +317,8 @@ def comparison_view(comparison: Result) -> View:
     columns = [key for key in next(iter(shown.values())) if any(row[key] is not None for row in shown.values())]
     ranking = [[rank[name], name, *map(shown[name].get, columns)] for name in sorted(rank, key=rank.__getitem__)]
     ranked = Table(f"Systems by {tested.title}", ["rank", "system", *columns], ranking, _SHARES, tested.key)
-    summary = f"{tested.title}: " + few(f"{name} {scores[name]:.4f}" for _, name, *_ in ranking)
-    view = View(
-        comparison,
-        _pairs_sheet(comparison, tested),
-        [ranked, _differences(str(tested), pairs)],
-        summary=summary,
-        lead=words.comparison_lead(comparison, tested),
-        signature=comparison["signature"],
-    )
+    tables, lead = [ranked, _differences(str(tested), pairs)], words.comparison_lead(comparison, tested)
+    view = View(comparison, _pairs_sheet(comparison, tested), tables, lead=lead, signature=comparison["signature"])
     return with_gate(view, comparison.get("gate", ()), [pair["b"] for pair in pairs])
 
 
@@ -388,10 +369,9 @@ def benchmark_view(result: Result) -> View:
         notes.append("† marks a mean that is not significantly worse than the best, after Holm's correction.")
     if any("sd" in row for row in systems.values()):
         notes.append("± is the standard deviation over runs.")
-    summary = f"Mean {tested.title}: " + few(f"{name} {row[tested.key]:.4f}" for name, row in systems.items())
     tables = [scores, _differences(f"mean {tested}", pairs)] if pairs else [scores]
     lead = words.comparison_lead(result, tested)
-    view = View(result, sheet, tables, notes, summary, [scores], lead, result["signature"])
+    view = View(result, sheet, tables, notes, brief=[scores], lead=lead, signature=result["signature"])
     return with_gate(view, result.get("gate", ()), [row[0] for row in rows])
 
 
@@ -416,7 +396,7 @@ def with_gate(view: View, gate: Sequence[GateEntry], systems: Sequence[object] |
         sheet=Table(view.sheet.title, [*view.sheet.header, "gate", "reason"], rows),
         tables=[table, *view.tables],
         brief=[table, *view.brief] if view.brief else (),
-        summary=f"{table.title}; {view.summary}",
+        lead=[f"{table.title}.", *view.lead],
     )
 
 
@@ -462,9 +442,7 @@ def audit_view(audit: Audit) -> View:
                 "Raters on the qualification key", ["rater", "answered", "accuracy", "excluded"], raters, ["accuracy"]
             )
         )
-    found = "unknown" if overall["precision"] is None else f"{overall['precision']:.4f}"
-    summary = f"Precision, {label}: {found} from {overall['judged']:,} judged"
-    return View(audit, sheet, tables, notes, summary, lead=words.audit_lead(overall))
+    return View(audit, sheet, tables, notes, lead=words.audit_lead(overall))
 
 
 @view_of.register
@@ -485,8 +463,7 @@ def calibration_view(report: CalibrationReport) -> View:
         f"Calibration error: {before}{report['ece']:.3f} for the estimator.",
     ]
     table = Table("Precision against the share kept", columns, [rows[index] for index in chosen], ("kept", "precision"))
-    summary = f"Calibration on {report['extractions']:,} extractions: error {report['ece']:.3f}"
-    return View(report, table._replace(rows=rows), [table], notes, summary, lead=words.calibration_lead(report))
+    return View(report, table._replace(rows=rows), [table], notes, lead=words.calibration_lead(report))
 
 
 @view_of.register(Sweep)
@@ -513,10 +490,8 @@ def sweep_view(sweep: Result) -> View:
         table("Scores by threshold", names[-1:], repr),
         Table("Best threshold", ["scheme", "threshold", "kept", *names], best, ["kept", *names]),
     ]
-    peak = sweep["best"]["strict"]
-    summary = f"Sweep of {len(sweep['points']):,} thresholds: strict F1 {peak['f1']:.4f} at {peak['threshold']!r}"
     lead = words.sweep_lead(sweep)
-    return View(sweep, table("Sweep", names, float), tables, summary=summary, lead=lead, signature=sweep["signature"])
+    return View(sweep, table("Sweep", names, float), tables, lead=lead, signature=sweep["signature"])
 
 
 def _standings(rows: Mapping[str, Result], key: str, near_best: Container[str] = ()) -> list[Standing]:

@@ -157,8 +157,12 @@ def slice_label(breakdown: Result, name: str) -> str:
 
 def slices_lead(breakdown: Result, scheme: str) -> list[str]:
     scores = {name: row[scheme]["f1"] for name, row in breakdown["slices"].items() if row[scheme]["possible"]}
-    if len(set(scores.values())) < 2:
-        return []
+    if not scores:
+        return ["No slice holds a reference."]
+    if len(set(scores.values())) == 1:
+        return [
+            f"By {sliced_by(breakdown)}, every slice with references has the {scheme} F1 {max(scores.values()):.2%}."
+        ]
     ends = min(scores, key=scores.__getitem__), max(scores, key=scores.__getitem__)
     low, high = (f"{scores[name]:.2%} for “{slice_label(breakdown, name)}”" for name in ends)
     return [f"By {sliced_by(breakdown)}, the {scheme} F1 runs from {low} to {high}."]
