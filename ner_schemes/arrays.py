@@ -94,7 +94,8 @@ def merge_codes(coded: Sequence[tuple[Array, tuple[Any, ...]]]) -> tuple[Array, 
     if all(own == names for _, own in coded):
         return np.concatenate([codes for codes, _ in coded]), names
     vocabulary = new_vocabulary()
-    return np.concatenate([encode(own, vocabulary)[codes] for codes, own in coded]), tuple(vocabulary)
+    numbers = {own: encode(own, vocabulary) for own in dict.fromkeys(own for _, own in coded)}
+    return np.concatenate([numbers[own].take(codes) for codes, own in coded]), tuple(vocabulary)
 
 
 def ratio(numerator: Any, denominator: Any) -> Array:

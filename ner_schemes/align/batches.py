@@ -11,6 +11,7 @@ from ner_schemes.corpus.copies import adopted
 from ner_schemes.corpus.corpus import Corpus, as_corpus
 from ner_schemes.corpus.labels import LabelBatch, concat_labels, holds_labels, read_labels
 from ner_schemes.corpus.rows import CodedRows
+from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.tool_objects import holds_foreign
 from ner_schemes.messages import PREDICTIONS, REFERENCES
 
@@ -50,7 +51,8 @@ def size_of(batch: Batch) -> int:
     """Its tags or spans."""
     if isinstance(batch, LabelBatch):
         return batch.size
-    return sum(int(corpus.annotations.lengths.sum()) for corpus in batch)
+    sides = batch.references.annotations, batch.predictions.annotations
+    return sum(len(own.type if isinstance(own, SpanTable) else own.values) for own in sides)
 
 
 def concat_batches(batches: Sequence[Batch]) -> list[Batch]:

@@ -1,7 +1,8 @@
 """The third step: puts the spans of all sides on one line of positions, which count tokens or characters."""
 
+import struct
 from collections.abc import Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,16 @@ import numpy as np
 from ner_schemes.align.joining import Corpora
 from ner_schemes.align.resolving import Resolved, facing, no_text
 from ner_schemes.align.same_words import are_same_tokens, check_same_counts, has_other_breaks, pairs_of
-from ner_schemes.arrays import Array, encode, indexes_of_runs, merge_codes, offsets_of, owners_of, ranks_within
+from ner_schemes.arrays import (
+    Array,
+    encode,
+    indexes_of_runs,
+    merge_codes,
+    offsets_of,
+    owners_of,
+    ranks_within,
+    unflatten,
+)
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.spans import SpanTable
@@ -17,6 +27,8 @@ from ner_schemes.corpus.tags import OUTSIDE
 from ner_schemes.corpus.text_line import Gaps, TextLine, joined_by_spaces, line_of_texts
 from ner_schemes.messages import REFERENCES, InputError, quoted
 from ner_schemes.options import CHARACTER, TOKEN, Options
+
+_PIECE = struct.Struct(">2q")  # a start and an end
 
 
 class Pieces(NamedTuple):
@@ -234,11 +246,13 @@ def _from_pieces(table: EntityTable, line: Line) -> EntityTable:
         return whole
 
     pieces, shift = indexes_of_runs(edges[broken], counts[broken]), start[broken].repeat(counts[broken])
-    bounds = list(zip((table.start[pieces] - shift).tolist(), (table.end[pieces] - shift).tolist()))
-    own_shapes = [tuple(bounds[first:last]) for first, last in pairwise(offsets_of(counts[broken]).tolist())]
-    shapes = ((), *sorted(set(own_shapes)))
+    # Big-endian bytes sort as the numbers do and, unlike a tuple for each piece, cost the garbage collector nothing.
+    bounds = np.column_stack([table.start[pieces] - shift, table.end[pieces] - shift]).astype(">i8").tobytes()
+    outlines = unflatten(bounds, _PIECE.size * counts[broken])
+    numbers = {outline: number for number, outline in enumerate(sorted(set(outlines)), 1)}
+    shapes = ((), *(tuple(_PIECE.iter_unpack(outline)) for outline in numbers))
     shape = np.zeros(len(counts), np.int64)
-    shape[broken] = encode(own_shapes, {each: number for number, each in enumerate(shapes)})
+    shape[broken] = encode(outlines, numbers)
     return whole._replace(shape=shape, shapes=shapes)
 
 

@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, final
 
 import numpy as np
@@ -73,7 +72,7 @@ class Corpus(Items, Displayed, Sequence[list[Any]]):
     @property
     def tags(self) -> CodedRows | None:
         """Each item's tags or label ids, or None where the items hold spans."""
-        return self.annotations if isinstance(self.annotations, CodedRows) else None
+        return None if isinstance(self.annotations, SpanTable) else self.annotations
 
     @property
     def spans(self) -> SpanTable | None:
@@ -128,7 +127,7 @@ class Corpus(Items, Displayed, Sequence[list[Any]]):
     @property
     def layout(self) -> object:
         annotations = self.annotations
-        return super().layout, annotations.kind if isinstance(annotations, CodedRows) else annotations.options
+        return super().layout, annotations.options if isinstance(annotations, SpanTable) else annotations.kind
 
     def with_words(self, texts: Any = None, tokens: Any = None, documents: Any = None) -> "Corpus":
         """A copy that takes these where it has none of its own."""
@@ -166,7 +165,7 @@ class Corpus(Items, Displayed, Sequence[list[Any]]):
         return frame_of(self, options=DEFAULTS.checked(options, READING_OPTIONS))
 
     def __len__(self) -> int:
-        return len(self.annotations)
+        return len(self.annotations.lengths)
 
     def __getitem__(self, index: Any) -> Any:
         return self.take(range(len(self))[index]) if isinstance(index, slice) else self.annotations[index]
@@ -211,7 +210,7 @@ def with_span_options(corpus: Corpus, side: str | None, options: Options) -> Cor
 
 def as_corpus(given: Any, side: str) -> Corpus:
     given = adopted(given)
-    return given if isinstance(given, Corpus) else corpus_of(_NO_ITEMS, given, side)
+    return given if type(given) is Corpus else corpus_of(_NO_ITEMS, given, side)
 
 
 def corpus_of(items: Items, annotations: Any, side: str = OWN_SIDE, unit: str | None = None, **columns: Any) -> Corpus:
@@ -248,12 +247,12 @@ def _checked_columns(given: Mapping[str, Any], length: int) -> dict[str, Any]:
 
 def _read_annotations(given: Any, side: str) -> Contents:
     """In a compact form that shares no array with the caller, and with the words that came with them."""
-    if isinstance(given, Corpus):
+    if type(given) is Corpus:
         return Contents(given.annotations)
     rows = unwrap(given, side)
-    if isinstance(rows, CodedRows) and rows.holds_ids:
-        return Contents(dataclasses.replace(rows, values=rows.values.copy()))
     if not isinstance(rows, list):
+        if isinstance(rows, CodedRows) and rows.holds_ids:
+            rows = dataclasses.replace(rows, values=rows.values.copy())
         return Contents(rows)
     if holds_foreign(rows):
         found = read_foreign(rows, side)
@@ -266,16 +265,20 @@ def _read_annotations(given: Any, side: str) -> Contents:
     return Contents(read_spans(rows, side))
 
 
-@contextmanager
-def located(corpora: Mapping[str, Items]) -> Iterator[None]:
-    """Turns an error's side, sentence and position into a file and a line."""
-    try:
-        yield
-    except InputError as error:
-        corpus = corpora.get(error.side or "")
-        if error.place or corpus is None or corpus.origin is None:
-            raise
-        raise error.moved(place=corpus.place(OWN_SIDE, error.sentence, error.position)) from None
+class located:
+    """Turns an error's side, sentence and position into a file and a line. A generator would slow small calls."""
+
+    def __init__(self, corpora: Mapping[str, Items]) -> None:
+        self._corpora = corpora
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, InputError) and not error.place:
+            corpus = self._corpora.get(error.side or "")
+            if corpus is not None and corpus.origin is not None:
+                raise error.moved(place=corpus.place(OWN_SIDE, error.sentence, error.position)) from None
 
 
 def _as_texts(given: Any) -> tuple[str, ...]:

@@ -163,8 +163,8 @@ class Items:
 
     @property
     def layout(self) -> object:
-        """Which columns there are, and what holds for the whole."""
-        return {name for name, _ in self._columns()}, [getattr(self, name, None) for name in _OF_THE_WHOLE]
+        """True for each column that there is, and what holds for the whole."""
+        return {name: name not in _OF_THE_WHOLE or own for name, own in vars(self).items() if own is not None}
 
     def place(self, side: str, item: int | None = None, position: int | None = None) -> str:
         """A file and a line or, for items that came from no file, the side and the indexes."""

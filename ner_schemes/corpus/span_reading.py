@@ -37,6 +37,7 @@ _WRITTEN_OFFSETS = re.compile(r"\W*\d+(\W+\d+)?\W*")  # "11", "11-16" or "[11, 1
 _PLACES = {size: frozenset(map(str, range(size))) for size in LISTS}
 _KEYS_OF_PIECES = ("fragments", "found")
 _NO_OPTIONS = SpanOptions()
+_NO_ROWS = np.zeros(0, np.int64)
 
 
 def read_spans(rows: Sequence[Sequence[Any]], side: str) -> SpanTable:
@@ -50,8 +51,9 @@ def spans_before_options(written: Values, lengths: Array, side: str) -> SpanTabl
     except InputError as error:
         if not error.settings:
             raise
-    none, zeros = np.zeros(0, np.int64), np.zeros(len(written), np.int64)
-    return SpanTable(lengths, none, none, zeros, (UNTYPED,), zeros, written=written, options=_NO_OPTIONS, is_read=False)
+    zeros = np.zeros(len(written), np.int64)
+    unread = SpanTable(lengths, _NO_ROWS, _NO_ROWS, zeros, (UNTYPED,), zeros, written=written, options=_NO_OPTIONS)
+    return dataclasses.replace(unread, is_read=False)
 
 
 def read_again(spans: SpanTable, side: str, given: SpanOptions) -> SpanTable:
@@ -84,6 +86,8 @@ def check_keys_are_used(sides: Iterable[object], options: SpanOptions) -> None:
 
 def span_table(written: Values, lengths: Array, side: str, options: SpanOptions) -> SpanTable:
     """Checks all that can be checked without the text."""
+    if not len(written):  # as in many a sentence that is added alone
+        return SpanTable(lengths, _NO_ROWS, _NO_ROWS, _NO_ROWS, (), written=written, options=options)
     return _SpanReader(written, lengths, side, options).table()
 
 
@@ -138,20 +142,17 @@ class _SpanReader:
             written=self._written,
             options=self._options,
         )
-        if (is_wrong := (start < 0) | (end <= start)).any():
+        if np.count_nonzero(is_wrong := (start < 0) | (end <= start)):
             piece = int(is_wrong.argmax())
             raise self._wrong_bounds(table.span_of_piece(piece), int(start[piece]), int(end[piece]))
         padding = _padding(table, words if words.kinds else self._at("word"))
         return table if padding is None else dataclasses.replace(table, padding=padding)
 
     def _at(self, path: str) -> Values:
-        values = self._columns.get(path)
-        if values is None:
-            if path in self._keys:
-                values = self._columns[path] = self._spans.under(path)
-            else:
-                values = self._columns[path] = self._spans.at(path) if "." in path else self._nothing.values
-        return values
+        if path not in self._columns:
+            is_there = path in self._keys or "." in path
+            self._columns[path] = self._spans.at(path) if is_there else self._nothing.values
+        return self._columns[path]
 
     def _keys_of(self, *roles: str) -> frozenset[str]:
         return keys_of(rows_for(self._keys, self._added), *roles)
@@ -242,16 +243,14 @@ class _SpanReader:
 
     def _coded(self, names: Values) -> tuple[Array, tuple[str, ...]]:
         if not names.are_all(str):
-            names = Values(as_plain(names.to_list()))
-        codes, distinct = (
-            names.coded() if names.kinds and names.are_all(str) else (np.zeros(0, int), ("",) if len(names) else ())
-        )
+            names = Values([name if isinstance(name, str) else "" for name in as_plain(names.to_list())])
+        codes, distinct = names.coded()
         if "" in distinct:
-            row = next(row for row, name in enumerate(names.to_list()) if not (isinstance(name, str) and name))
+            row = names.to_list().index("")
             span = self._spans.take(np.array([row])).to_list()[0]
             keys = self._unexplained(span) if isinstance(span, dict) else _places_of_strings(span)
             raise self._refusal(row, "has no type name", keys)
-        if any(name != name.strip() for name in distinct):  # as typed after a comma
+        if tuple(map(str.strip, distinct)) != distinct:  # as typed after a comma
             vocabulary = new_vocabulary()
             return encode([name.strip() or name for name in distinct], vocabulary)[codes], tuple(vocabulary)
         return codes, distinct
@@ -261,7 +260,7 @@ class _SpanReader:
         first, last, pieces = starts.values, ends.values, None
         with_lengths = [row for row in ends.rows if row.length]
         if is_mention is not None and is_mention.all():
-            return np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(len(is_mention), np.int64)
+            return _NO_ROWS, _NO_ROWS, np.zeros(len(is_mention), np.int64)
         if first.has_missing or not self._keys.isdisjoint(_KEYS_OF_PIECES):
             bounds = list(map(_pieces, *(each.to_list() for each in (first, last, *map(self._at, _KEYS_OF_PIECES)))))
             pieces, flat = lengths_of(bounds), flatten(bounds)
@@ -353,7 +352,8 @@ def _as_pair(piece: Any) -> Any:
 
 def _whole_numbers(values: Values) -> Array:
     numbers = values.numbers()
-    if numbers is not None and numbers.dtype.kind in "iu" and numbers.max(initial=0) <= MAX_OFFSET:
+    # argmax takes a quarter of the time of max on the few spans of a sentence.
+    if numbers is not None and len(numbers) and numbers.dtype.kind in "iu" and numbers[numbers.argmax()] <= MAX_OFFSET:
         return numbers.astype(np.int64, copy=False)
     return np.array([int(value) if _is_whole(value) else _NO_NUMBER for value in values.to_list()], np.int64)
 
@@ -384,8 +384,9 @@ def _scores(values: Values) -> Array | None:
 
 def _padding(table: SpanTable, shown: Values) -> Array | None:
     """RoBERTa's pipeline gives " Paris" with offsets that leave the space out, so the lengths must agree too."""
-    distinct = shown.distinct() if len(table.start) and str in shown.kinds else ()
-    with_space = {own for own in distinct if isinstance(own, str) and own != own.strip() != ""}
+    if str not in shown.kinds or not len(table.start):
+        return None
+    with_space = {own for own in shown.distinct() if isinstance(own, str) and own != own.strip() != ""}
     if not with_space:
         return None
     words = shown.to_list()

@@ -97,6 +97,8 @@ class Values:
 
     def copies(self) -> list[Any]:
         """As `to_list`, with dicts and lists that the caller may change."""
+        if self._types == {dict}:
+            return list(map(dict.copy, self._values))
         return [each.copy() if type(each) in (dict, list) else each for each in self._values]
 
     def detach(self) -> None:
@@ -134,7 +136,7 @@ class Values:
         if not self._types <= {int, float, np.float32, np.float64}:
             return None
         try:
-            return np.array(self._values, np.int64 if self._types <= {int} else float)
+            return np.fromiter(self._values, np.int64 if self._types <= {int} else float, len(self._values))
         except OverflowError:
             return None
 

@@ -81,9 +81,11 @@ def _tangles(entities: EntityTable, keys: Array, rows: Array, split: int) -> lis
 
 def _chunks(entities: EntityTable, overlaps: Overlaps, tangles: Array) -> list[Array]:
     """The tangles, in chunks small enough to solve at once."""
+    if not len(tangles):
+        return []
     candidates = overlaps.candidates.take(tangles)
     if candidates.sum() <= MAX_CANDIDATES // 8:
-        return [tangles] if len(tangles) else []
+        return [tangles]
     if candidates.max() > MAX_CANDIDATES:
         worst = tangles[candidates.argmax()]
         references, predictions = np.diff(overlaps.edges)[:, worst]

@@ -1,5 +1,7 @@
 """The options that act on the entity table before pairing."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from ner_schemes.align.lining_up import LinedUp
@@ -68,8 +70,8 @@ def in_scoring_units(entities: EntityTable, options: Options) -> EntityTable:
         entities = _split_into_positions(entities) if entities.wordings is None else word_by_word(entities)
     if entities.input_row is None:  # tags come in order and never overlap
         return entities
-    keys, starts = entities.sort_keys(), (0, *entities.splits)
-    sides = [own.argsort(kind="stable") + start for own, start in zip(np.split(keys, entities.splits), starts)]
+    keys, edges = entities.sort_keys(), (0, *entities.splits, len(entities.start))
+    sides = [keys[start:end].argsort(kind="stable") + start for start, end in pairwise(edges)]
     if options.repeats == "once" or (options.mode == "token" and entities.wordings is None):
         sides = [rows[np.diff(keys[rows], prepend=-1) != 0] for rows in sides]
     return entities.take(np.concatenate(sides))
