@@ -15,8 +15,8 @@ import corpora
 from large import PEAK
 from timing import against, header, row
 
-from ner_schemes.formats.columns.cells import LIMITS
 from ner_schemes.formats.interface import MAX_BYTES
+from ner_schemes.limits import LIMITS
 
 CAP = 8 * 10**9
 SCORING = f"import re, sys; from ner_schemes.cli.main import main; status = main(['score', *sys.argv[1:]]); {PEAK}"

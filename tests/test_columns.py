@@ -9,7 +9,7 @@ import pytest
 from support import follow, tags
 
 from ner_schemes import InputError, read_file, read_files, score
-from ner_schemes.formats.columns.cells import LIMITS
+from ner_schemes.limits import LIMITS
 
 WORDS, TAGS = tags("Ada saw #Lima", "# 1 New York"), tags("B-PER O B-LOC", "O O B-LOC I-LOC")
 

@@ -15,6 +15,7 @@ from support import workbook
 
 from ner_schemes import InputError, audit, read_file, sample
 from ner_schemes.formats.interface import InputFile
+from ner_schemes.limits import LIMITS
 from ner_schemes.review.sheets import read_sheets
 
 SHEET = "extraction_id,sentence,judgement\na,Zoë,good\nb,x,bad\n"
@@ -151,10 +152,10 @@ def test_plain_csv_from_excel_says_how_to_save(write):
 
 
 def test_text_that_python_parses_has_a_lower_limit_than_json_lines(monkeypatch):
-    monkeypatch.setattr("ner_schemes.formats.interface.MAX_TEXT_BYTES", 1000)
+    monkeypatch.setitem(LIMITS, "characters", 1000)
     monkeypatch.setattr("ner_schemes.formats.records.json_files.ARROW_FROM_BYTES", 1)
     record = b'{"tags": ["B-X"]}'
     assert len(read_file(b"\n".join([record] * 100))) == 100
     for content in (b"tokens,tags\n" + b"[1],[2]\n" * 200, b"[" + b",".join([record] * 100) + b"]"):
-        with pytest.raises(InputError, match=r"over 1,000 bytes.*Split it"):
+        with pytest.raises(InputError, match=r"characters.*Split it"):
             read_file(content)

@@ -9,7 +9,7 @@ import pytest
 from support import follow
 
 from ner_schemes import Corpus, InputError, Notice, corpus_of_table, read_file, read_files, score
-from ner_schemes.formats import interface
+from ner_schemes.limits import LIMITS
 
 TEXT = "Ada Lind met Oslo staff"
 ADA, OSLO = (0, 8, "PER"), (13, 17, "LOC")
@@ -228,8 +228,8 @@ def test_parquet_that_is_damaged_or_too_large(write, tmp_path, monkeypatch):
     with pytest.raises(InputError, match="not Parquet"):
         read_file(write("a.parquet", b"PAR1\xff"))
     pyarrow.parquet.write_table(pa.table({"text": ["a" * 1000] * 5000}), tmp_path / "b.parquet")
-    monkeypatch.setattr(interface, "MAX_BYTES", 100_000)
-    with pytest.raises(InputError, match="unpacks to over"):
+    monkeypatch.setitem(LIMITS, "bytes of data", 1_000_000)
+    with pytest.raises(InputError, match=r"5,0\d\d,\d+ bytes of data.*Split it"):
         read_file(tmp_path / "b.parquet")
 
 
@@ -239,7 +239,7 @@ def test_a_repeated_column_that_is_not_scored_is_not_unpacked(tmp_path, monkeypa
 
     prompts = ["a" * 1000, None, "b" * 1000, "a" * 1000] * 1250
     pyarrow.parquet.write_table(pa.table({"prompt": prompts, "tags": [["B-X"]] * 5000}), tmp_path / "a.parquet", 2000)
-    monkeypatch.setattr(interface, "MAX_BYTES", 200_000)
+    monkeypatch.setitem(LIMITS, "bytes of data", 200_000)
     corpus = read_file(tmp_path / "a.parquet")
     assert (corpus.meta.column("prompt"), corpus.records[2]["prompt"]) == (prompts, prompts[2])
     assert strict(tmp_path / "a.parquet", tmp_path / "a.parquet") == (5000,) * 3

@@ -14,6 +14,7 @@ import numpy as np
 
 from ner_schemes.arrays import Array, encode, flatten, lengths_of, new_vocabulary
 from ner_schemes.corpus.rows import CodedRows
+from ner_schemes.limits import spend
 
 _KINDS = {int: float, tuple: list}
 _FEW_KEYS = 50
@@ -94,6 +95,9 @@ class Values:
 
     def to_list(self) -> list[Any]:
         return self._values  # type: ignore[no-any-return]
+
+    def spend_as_objects(self) -> None:
+        """Counts toward the file's limit what the values would take as Python objects, unless they are such."""
 
     def copies(self) -> list[Any]:
         """As `to_list`, with dicts and lists that the caller may change."""
@@ -192,7 +196,17 @@ class ArrowValues(Values):
         indexes = pa.py_buffer(np.ascontiguousarray(rows, np.int64))
         return ArrowValues(self._values.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, indexes])))
 
+    def spend_as_objects(self) -> None:
+        if self.kinds & {list, dict}:
+            spend("lists and objects", len(self))
+            for part in (self.items, *self.children.values()):
+                part.spend_as_objects()
+        else:
+            spend("strings and numbers", len(self))
+            spend("characters", self._values.nbytes if str in self.kinds else 0)
+
     def to_list(self) -> list[Any]:
+        self.spend_as_objects()
         if hasattr(self._values.type, "index_type") and self.kinds == {str}:  # each distinct string is made once
             strings, (codes, names) = np.full(len(self), None), self._coded
             strings[~self.is_missing()] = np.array(names, object)[codes]
@@ -248,6 +262,8 @@ class ArrowValues(Values):
             used, codes = np.unique(_as_numpy(pa.chunked_array([each.indices for each in chunks])), return_inverse=True)
             return codes, tuple(chunks[0].dictionary[index].as_py() for index in used.tolist())
         chunks = pc.dictionary_encode(strings, memory_pool=pa.system_memory_pool()).chunks
+        spend("strings and numbers", len(chunks[-1].dictionary))
+        spend("bytes of data", chunks[-1].dictionary.nbytes)
         names = tuple(chunks[-1].dictionary.to_pylist())
         indices = [np.from_dlpack(chunk.indices) for chunk in chunks if len(chunk)]
         return np.concatenate(indices, dtype=np.min_scalar_type(len(names)), casting="unsafe"), names

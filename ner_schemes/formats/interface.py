@@ -14,16 +14,15 @@ from pathlib import Path
 from typing import NamedTuple, TextIO
 
 from ner_schemes.corpus.corpus import Corpus
+from ner_schemes.limits import LIMITS, SPLIT_IT, check_size, limited, spend
 from ner_schemes.messages import InputError, Setting, quoted
 from ner_schemes.options import Options
 
-# A file of these sizes is scored against its twin in 8 GB. Text that Python parses takes more than Arrow's tables.
-MAX_BYTES, MAX_TEXT_BYTES = 500_000_000, 150_000_000
+MAX_BYTES = 500_000_000  # of one file, packed or unpacked. What it holds is limited too: see limits.py.
 LAYER_JOINER = "+"
 WORDS_ONLY = "\0"  # as the wanted field: read records for their words, whatever annotations they have or lack
 _GZIP_MARK = b"\x1f\x8b"
 _START = 1 << 16
-SPLIT_IT = " Split it, and add up the parts with count."
 
 _WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _EXPORT = "Export its entities as CoNLL, brat or JSON Lines."
@@ -117,15 +116,9 @@ class InputFile:
 
     def decoded(self, newline: str | None = "") -> str:
         """By default exactly as written, for offsets that count every character."""
-        self.check_parsable()
-        with self.opened(newline) as stream:
+        with limited(self.name), self.opened(newline) as stream:
+            spend("characters", len(self.data))
             return stream.read()
-
-    def check_parsable(self) -> None:
-        """For readers that make a Python object of every value."""
-        if len(self.data) > MAX_TEXT_BYTES:
-            problem = f"{self.name} is over {MAX_TEXT_BYTES:,} bytes, which only Parquet, regular JSON Lines and "
-            raise InputError(problem, "tables of tokens may be.", SPLIT_IT)
 
     @contextmanager
     def opened(self, newline: str | None = None) -> Iterator[TextIO]:
@@ -149,6 +142,11 @@ class InputFile:
                 ".",
                 place=f"{self.name}, line {line}",
             ) from None
+
+    def check_lines(self) -> None:
+        """Refuses too many lines before any is read."""
+        if len(self.data) > LIMITS["lines"]:
+            check_size("lines", self.data.count(b"\n"))
 
     def too_large(self, verb: str = "is") -> InputError:
         problem = f"{self.name} {verb} over {self.max_bytes:,} bytes."

@@ -10,6 +10,7 @@ from ner_schemes.corpus.copies import adopted
 from ner_schemes.corpus.corpus import Corpus, with_reading_options
 from ner_schemes.formats.interface import InputFile, Request, Source, Wanted, as_input_file
 from ner_schemes.formats.known import FORMATS, format_of
+from ner_schemes.limits import limited
 from ner_schemes.messages import PREDICTIONS, REFERENCES, SIDES, InputError, Notice, Setting, listening
 from ner_schemes.messages import notify as give_notice
 from ner_schemes.options import FileKeywords, only, reading_options
@@ -142,7 +143,8 @@ def _read(
     input_format = format_of(file, reading.for_side("input_format", sides[0]))
     own = {name: reading.for_side(name, sides[0]) for name in Request._fields if name.endswith("_column")}
     wanted = [Wanted(side, reading.for_side("tag_column", side)) for side in sides]
-    corpora = input_format.read(file, Request(wanted, reading, references, **own))
+    with limited(file.name):
+        corpora = input_format.read(file, Request(wanted, reading, references, **own))
     if len(corpora) < len(sides):
         raise InputError(f"{file.name} holds one side only. Name the references and then the predictions.")
     if own["id_column"]:

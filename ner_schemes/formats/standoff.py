@@ -14,6 +14,7 @@ from ner_schemes.corpus.items import Items, Origin
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.words import words_of
 from ner_schemes.formats.interface import Format, InputFile, Request, as_input_file, refuse_columns
+from ner_schemes.limits import spend
 from ner_schemes.messages import InputError, Setting, notify, quoted
 from ner_schemes.options import CHARACTER
 
@@ -57,6 +58,14 @@ def _corpus(documents: Sequence[_Document], origin: Origin, no_text: str) -> lis
     return [corpus_of(items, spans, texts=None if None in texts else texts, ids=ids if any(ids) else None)]
 
 
+def _lines(file: InputFile) -> list[str]:
+    """Each may be a span, which is read into a dict."""
+    count = file.text.count("\n") + 1
+    spend("spans", count)
+    spend("lists and objects", 2 * count)
+    return file.text.split("\n")
+
+
 def _read_brat(file: InputFile, request: Request) -> list[Corpus]:
     refuse_columns(file, request, "brat")
     files = [("", file)]
@@ -84,7 +93,7 @@ def _drop_event_types(documents: Sequence[_Document], name: str) -> None:
 
 def _brat_document(name: str, file: InputFile) -> _Document:
     entities, triggers = {}, set()
-    for number, line in enumerate(map(str.strip, file.text.split("\n")), 1):
+    for number, line in enumerate(map(str.strip, _lines(file)), 1):
         if match := _ENTITY.fullmatch(line):
             entities[number] = match
         elif match := _EVENT.match(line):
@@ -166,7 +175,7 @@ def _read_pubtator(file: InputFile, request: Request) -> list[Corpus]:
     refuse_columns(file, request, "PubTator")
     documents: list[_Document] = []
     latest: dict[str, _Document] = {}
-    for number, line in enumerate(file.text.split("\n"), 1):
+    for number, line in enumerate(_lines(file), 1):
         match = (passage := _PASSAGE.fullmatch(line)) or _MENTION.fullmatch(line)
         if not match:
             if line.strip() and not _RELATION.fullmatch(line):

@@ -15,20 +15,12 @@ import numpy as np
 
 from ner_schemes.arrays import Array, lengths_of, offsets_of, shrink
 from ner_schemes.corpus.tags import OUTSIDE, UNTYPED, parse_tag
+from ner_schemes.limits import check_size
 from ner_schemes.options import Options
 
 if TYPE_CHECKING:
     from pyarrow import StringArray
 
-# What takes memory, and how much of it lets a pair of tables be scored in 8 GB. benchmarks/tables.py tries them.
-LIMITS = {
-    "lines": 32_000_000,
-    "tags": 32_000_000,  # where a line holds many
-    "cells": 150_000_000,
-    "columns": 16_384,
-    "different values in a column": 5_000_000,
-    "comments or irregular lines": 5_000_000,
-}
 NO_TAG = "_"
 _ID = re.compile(r"(?P<label>LABEL_)?(?P<number>-?[0-9]{1,18})")
 _SEPARATOR = re.compile(r"[\t,;|]")
@@ -36,15 +28,6 @@ _MAY_BE_NO_WORD = r"^.?$|^[A-Za-z][-_]|[-_][A-Za-z]$|^-[0-9]|^LABEL_"
 _AT_ONCE = 1 << 18
 
 Cells = list[str]
-
-
-class TooLargeError(Exception):
-    """It is no InputError, since no other separator or header is worth trying."""
-
-
-def check_size(what: str, count: int) -> None:
-    if count > LIMITS[what]:
-        raise TooLargeError(f"over {LIMITS[what]:,} {what}")
 
 
 class Kind(IntEnum):

@@ -13,7 +13,6 @@ from ner_schemes.corpus.tags import OUTSIDE
 from ner_schemes.formats.columns.cells import NO_TAG, Column, Kind, kind_of
 from ner_schemes.formats.columns.grid import Grid, cut_blocks, text_blocks
 from ner_schemes.formats.columns.header import TAG_HEADINGS
-from ner_schemes.formats.columns.reading import limited
 from ner_schemes.formats.columns.sentences import corpora_in
 from ner_schemes.formats.columns.tokens import Tokens
 from ner_schemes.formats.interface import Format, InputFile, Request
@@ -35,13 +34,13 @@ def _claims(file: InputFile) -> bool:
 
 def _read(file: InputFile, request: Request) -> list[Corpus]:
     """Each key that holds tags becomes a column in the last field's place, and the rules for columns do the rest."""
-    with limited(file):
-        grid = Grid(cut_blocks(file, "\t"), "\t", file, request.options)
-        tokens = Tokens(grid, headings=FIELDS)
-        words, last = tokens.columns[1], tokens.columns[_LAST]
-        tokens.columns[2 : _LAST + 1] = _fields_and_keys(tokens, request)
-        grid.has_plain_names = request.options.has_no_prefixes
-        corpora = corpora_in(tokens, request, CONLLU.name)
+    file.check_lines()
+    grid = Grid(cut_blocks(file, "\t"), "\t", file, request.options)
+    tokens = Tokens(grid, headings=FIELDS)
+    words, last = tokens.columns[1], tokens.columns[_LAST]
+    tokens.columns[2 : _LAST + 1] = _fields_and_keys(tokens, request)
+    grid.has_plain_names = request.options.has_no_prefixes
+    corpora = corpora_in(tokens, request, CONLLU.name)
     is_joined = np.array([_items(field).get("SpaceAfter") == "No" for field in last.distinct])
     # The words of a multiword token need not spell it, so they cannot give back its text.
     if corpora[0].texts is not None or tokens.multiwords or not is_joined.any():

@@ -17,7 +17,6 @@ from ner_schemes.formats.columns.cells import (
     Kind,
     as_arrow,
     as_numpy,
-    check_size,
     kind_of,
     kinds_of,
     matching,
@@ -25,6 +24,7 @@ from ner_schemes.formats.columns.cells import (
     tally,
 )
 from ner_schemes.formats.interface import InputFile
+from ner_schemes.limits import check_size
 from ner_schemes.messages import InputError
 from ner_schemes.options import Options
 

@@ -1,8 +1,6 @@
 """The formats of tables: text with columns, a workbook, and lines of nothing but tags."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 
 import numpy as np
@@ -10,7 +8,7 @@ import numpy as np
 from ner_schemes.corpus.corpus import Corpus, corpus_of
 from ner_schemes.corpus.items import Items, Origin
 from ner_schemes.corpus.rows import CodedRows
-from ner_schemes.formats.columns.cells import LIMITS, Kind, TooLargeError, check_size, kind_of
+from ner_schemes.formats.columns.cells import Kind, kind_of
 from ner_schemes.formats.columns.grid import Grid, Row, row_blocks, text_blocks
 from ner_schemes.formats.columns.header import MAX_TITLE_LINES
 from ner_schemes.formats.columns.row_records import STRUCTURE, holds_records, record_headings, records_in
@@ -18,8 +16,9 @@ from ner_schemes.formats.columns.sentences import corpora_in, no_tags
 from ner_schemes.formats.columns.separators import headed_rows, rows_from_header, tokens_in
 from ner_schemes.formats.columns.tokens import Tokens
 from ner_schemes.formats.columns.workbook import is_workbook, only_sheet, sheets_in
-from ner_schemes.formats.interface import SPLIT_IT, Format, InputFile, Request, foreign_kind, refuse_columns
+from ner_schemes.formats.interface import Format, InputFile, Request, foreign_kind, refuse_columns
 from ner_schemes.formats.records.layouts import read_records
+from ner_schemes.limits import check_size, spend
 from ner_schemes.messages import InputError
 
 _LABEL_KINDS = {Kind.TAG, Kind.NUMBER, Kind.LABEL}
@@ -38,16 +37,16 @@ def _read_text(file: InputFile, request: Request) -> list[Corpus]:
         raise InputError(f"{file.name} is a folder. Name a file in it.")
     rows = partial(headed_rows, file, record_headings(request))
     if holds_records(rows(), request):
-        file.check_parsable()
+        spend("characters", len(file.data))
         return read_records(records_in(rows(), Origin(file.name, COLUMNS.name)), request)
-    with limited(file):
-        try:
-            return corpora_in(tokens_in(file, request.options, request.headings), request, COLUMNS.name)
-        except InputError as error:
-            is_told = request.options.has_no_prefixes or any(each.field for each in request.wanted)
-            if is_told or not (error.place or "").startswith(file.name) or any(map(_ANY_TAG.search, text_blocks(file))):
-                raise
-            raise no_tags(file.name) from None
+    file.check_lines()
+    try:
+        return corpora_in(tokens_in(file, request.options, request.headings), request, COLUMNS.name)
+    except InputError as error:
+        is_told = request.options.has_no_prefixes or any(each.field for each in request.wanted)
+        if is_told or not (error.place or "").startswith(file.name) or any(map(_ANY_TAG.search, text_blocks(file))):
+            raise
+        raise no_tags(file.name) from None
 
 
 def _read_workbook(file: InputFile, request: Request) -> list[Corpus]:
@@ -58,26 +57,14 @@ def _read_workbook(file: InputFile, request: Request) -> list[Corpus]:
     headed = rows_from_header(rows, record_headings(request))
     if holds_records(iter(headed), request):
         return read_records(records_in(iter(headed), Origin(file.name, XLSX.name, "row")), request)
-    with limited(file):
-        grid = Grid(row_blocks(iter(rows)), "\t", file, request.options, "row")
-        return corpora_in(Tokens(grid, request.headings), request, XLSX.name)
+    grid = Grid(row_blocks(iter(rows)), "\t", file, request.options, "row")
+    return corpora_in(Tokens(grid, request.headings), request, XLSX.name)
 
 
 def _may_hold_annotations(rows: list[Row]) -> bool:
     """A sheet of notes has no tag, id or list."""
     lines = ("\t" + "\t".join(cells) for _, cells in rows)
     return any(_ANY_TAG.search(line) or STRUCTURE.search(line) for line in lines)
-
-
-@contextmanager
-def limited(file: InputFile) -> Iterator[None]:
-    """Refuses a table that would take too much memory, and one with too many lines before any is read."""
-    try:
-        if len(file.data) > LIMITS["lines"]:
-            check_size("lines", file.data.count(b"\n"))
-        yield
-    except TooLargeError as error:
-        raise InputError(f"{file.name} has {error}.", SPLIT_IT) from None
 
 
 def _claims_tag_lines(file: InputFile) -> bool:
@@ -100,11 +87,11 @@ def _read_tag_lines(file: InputFile, request: Request) -> list[Corpus]:
     """A blank line is a sentence with no tokens, so that an item's number is its line."""
     refuse_columns(file, request, "a file with a sentence's tags on each line")
     parts, count = [], 0
-    with limited(file):
-        for text in text_blocks(file):
-            parts.append(CodedRows.of_strings([line.split() for line in text.removesuffix("\n").split("\n")]))
-            check_size("tags", count := count + len(parts[-1].values))
-            check_size("different values in a column", sum(len(part.strings or ()) for part in parts))
+    file.check_lines()
+    for text in text_blocks(file):
+        parts.append(CodedRows.of_strings([line.split() for line in text.removesuffix("\n").split("\n")]))
+        check_size("tags", count := count + len(parts[-1].values))
+        check_size("different values in a column", sum(len(part.strings or ()) for part in parts))
     if not count:
         raise InputError(f"{file.name} holds no tags. Write those of a sentence on each line.")
     tags = CodedRows.concat(parts)

@@ -13,7 +13,6 @@ from ner_schemes.formats.columns.cells import (
     Column,
     Kind,
     as_arrow,
-    check_size,
     kind_of,
     kinds_of,
     tally,
@@ -22,6 +21,7 @@ from ner_schemes.formats.columns.cells import (
 from ner_schemes.formats.columns.grid import Grid
 from ner_schemes.formats.columns.header import header_of
 from ner_schemes.formats.names import TOKEN_NAMES, plain_name
+from ner_schemes.limits import check_size
 from ner_schemes.messages import InputError, Part, Setting, quoted
 from ner_schemes.options import Options
 

@@ -4,14 +4,16 @@ import datetime
 import io
 import re
 import zlib
+from collections import Counter
 from typing import Any
 
 from ner_schemes.formats.columns.grid import Row
 from ner_schemes.formats.interface import InputFile
+from ner_schemes.limits import LIMITS, limited, spend
 from ner_schemes.messages import InputError, quoted
 
-BYTES_PER_CELL = 32  # the reader sets this much aside for each cell of a sheet's rectangle, filled or not
 _FILLED_CELL = re.compile(rb"""[<:]c\s[^>]*?\br=["']([A-Z]{1,9})(\d{1,9})["'][^>]*(?<!/)>""")
+_SHARED_STRING, _USE_OF_ONE = re.compile(rb"<(?:\w+:)?si\b"), re.compile(rb"""t=["']s["'][^>]*>\s*<[\w:]+>(\d{1,9})<""")
 
 
 def is_workbook(file: InputFile) -> bool:
@@ -29,7 +31,7 @@ def sheets_in(file: InputFile) -> dict[str, list[Row]]:
         raise ImportError("Reading .xlsx needs python-calamine: install the excel extra, on Python 3.11+.") from error
 
     try:
-        with zipfile.ZipFile(io.BytesIO(file.data)) as archive:
+        with limited(file.name), zipfile.ZipFile(io.BytesIO(file.data)) as archive:
             _check_size(archive, file)
         book = CalamineWorkbook.from_filelike(io.BytesIO(file.data))
         sheets: dict[str, list[Any]] = {
@@ -57,15 +59,34 @@ def _check_size(archive: Any, file: InputFile) -> None:
     """A part that unpacks to more than it declares is cut off there, and fails its checksum."""
     if sum(part.file_size for part in archive.infolist()) > file.max_bytes:
         raise file.too_large("unpacks to")
+    lengths: list[int] = []
+    uses: Counter[bytes] = Counter()
     for part in archive.infolist():
         with archive.open(part) as opened:
-            cells = _FILLED_CELL.findall(opened.read(part.file_size + 1))
-        if cells:
-            columns, rows = ({cell[n] for cell in cells} for n in (0, 1))
-            width, height = max(map(_column_number, columns)), max(map(int, rows))
-            if width * height * BYTES_PER_CELL > file.max_bytes:
-                problem = f"a sheet spans {height:,} rows of {width:,} columns, which is too many cells."
-                raise InputError(problem, " Delete stray cells, or split it.", place=file.name)
+            written = opened.read(part.file_size + 1)
+        if part.filename.lower().endswith("sharedstrings.xml"):
+            spend("strings and numbers", written.count(b"si>") // 2)
+            lengths = list(map(len, _SHARED_STRING.split(written)[1:]))
+        else:
+            _spend_on_cells(written, file)
+            uses.update(_USE_OF_ONE.findall(written))
+    # The reader copies a shared string into every cell that uses it.
+    spend("bytes of data", 2 * sum(lengths[int(n)] * count for n, count in uses.items() if int(n) < len(lengths)))
+
+
+def _spend_on_cells(sheet: bytes, file: InputFile) -> None:
+    """The reader sets memory aside for each cell of a sheet's rectangle, filled or not."""
+    spend("bytes of data", len(sheet))
+    filled = sheet.count(b"c>")
+    spend("cells in a workbook", filled)
+    if cells := _FILLED_CELL.findall(sheet):
+        columns, rows = ({cell[n] for cell in cells} for n in (0, 1))
+        width, height = max(map(_column_number, columns)), max(map(int, rows))
+        if width * height > LIMITS["cells in a workbook"]:
+            problem = f"a sheet spans {height:,} rows of {width:,} columns, which is too many cells."
+            raise InputError(problem, " Delete stray cells, or split it.", place=file.name)
+        spend("cells in a workbook", max(0, width * height - filled))
+        spend("lists and objects", height)
 
 
 def _column_number(letters: bytes) -> int:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -19,11 +19,12 @@ from ner_schemes.formats.interface import Format, InputFile, Request, as_input_f
 from ner_schemes.formats.records.keys import key_choices
 from ner_schemes.formats.records.layouts import read_records
 from ner_schemes.formats.records.table import RecordTable, is_documented
+from ner_schemes.limits import check_size, spend
 from ner_schemes.messages import InputError, quoted
 
 _STATE, _SPLITS, _INFO = "state.json", "dataset_dict.json", "dataset_info.json"
 _ROWS_AT_ONCE = 1024
-_SMALL_DICTIONARY = 100_000  # bytes, of which each batch of rows gets a copy
+_BYTES_PER_VALUE = 8
 # As the Hub, Dask and Spark name them: test-00001-of-00004, 0001, part.1 and part-00001-<hash>.snappy.
 _SHARD = re.compile(
     r"(?P<split>.*?)(?:part[-.]|(?:^|-)(?=\d{4}\Z|\d{5}))(?P<number>\d+)(?:-of-(?P<count>\d+))?(?:[-.].*)?"
@@ -88,7 +89,21 @@ def _plain(column: Any) -> Any:
         kind = _plain_type(column.type)
         return column if kind == column.type else column.cast(kind)
     except (TypeError, pa.ArrowException):
-        return pa.repeat(str(column.type)[:40], len(column))
+        return _name_of(column.type, len(column))
+
+
+def _name_of(kind: Any, length: int) -> Any:
+    import pyarrow as pa
+
+    return pa.DictionaryArray.from_arrays(pa.repeat(pa.scalar(0, pa.int8()), length), [str(kind)[:40]])
+
+
+def _is_plain(kind: Any) -> bool:
+    try:
+        _plain_type(kind)
+    except TypeError:
+        return False
+    return True
 
 
 def _plain_type(kind: Any) -> Any:
@@ -110,23 +125,14 @@ def _plain_type(kind: Any) -> Any:
 
 
 def _read_parquet(file: InputFile, request: Request) -> list[Corpus]:
-    shards = [as_input_file(path) for path in _shards_of_split(file, request)] if file.is_folder else [file]
     import pyarrow as pa
-    from pyarrow.parquet import ParquetFile
 
+    shards = [as_input_file(path) for path in _shards_of_split(file, request)] if file.is_folder else [file]
     tables: list[Any] = []
-    notes = None
     for shard in shards:
-        data, size = shard.data, sum(table.nbytes for table in tables)
+        spend("bytes of data", len(shard.data))
         with _opening(shard, "Parquet"):
-            metadata = ParquetFile(pa.BufferReader(data)).metadata
-            groups = map(metadata.row_group, range(metadata.num_row_groups))
-            _check_size(size + sum(group.total_byte_size for group in groups), file)
-            notes = _repeated_notes(metadata, request) if notes is None else notes
-            parquet = ParquetFile(pa.BufferReader(data), metadata=metadata, read_dictionary=notes)
-            batches = _within_limit(parquet.iter_batches(_ROWS_AT_ONCE), file, size)
-            tables.append(pa.Table.from_batches(batches, parquet.schema_arrow))
-            tables[-1].validate(full=True)
+            tables.append(_parquet_table(shard.data, request))
         own, first = tables[-1].schema, tables[0].schema
         if not own.equals(first) or _features(own) != _features(first):
             problem = f"its columns or labels are not those of {shards[0].name}. Keep only one table's shards here."
@@ -139,18 +145,67 @@ def _read_parquet(file: InputFile, request: Request) -> list[Corpus]:
     return read_arrow(pa.concat_tables(tables), items, request)
 
 
-def _repeated_notes(metadata: Any, request: Request) -> list[str]:
-    """Columns of a few strings, such as a prompt in every row, that will not be scored. They are never spelled out."""
-    named = {request.text_column, *request.headings}
-    groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
-    notes = []
-    for index in range(metadata.num_columns):
-        column = metadata.schema.column(index)
-        is_note = column.path == column.name and column.path not in named and not is_documented(column.path)
-        if is_note and str(column.logical_type) == "String":
-            sizes = (group.column(index).total_uncompressed_size for group in groups)
-            notes += [column.path] if max(sizes, default=0) < _SMALL_DICTIONARY else []
-    return notes
+def _parquet_table(data: bytes, request: Request) -> Any:
+    """Columns that JSON could not hold, such as images, are never read."""
+    import pyarrow as pa
+    from pyarrow.parquet import ParquetFile
+
+    plain = ParquetFile(pa.BufferReader(data))
+    groups = [plain.metadata.row_group(index) for index in range(plain.num_row_groups)]
+    paths, schema = plain.reader.column_paths, plain.schema_arrow
+    unread = [field.name for field in schema if not _is_plain(field.type)]
+    leaves = {n: [group.column(n) for group in groups] for n, path in enumerate(paths) if path[0] not in unread}
+    # A few bytes may stand for any number of values, and the file says for how many.
+    spend("bytes of data", _BYTES_PER_VALUE * sum(chunk.num_values for own in leaves.values() for chunk in own))
+    check_size("bytes of data", sum(chunk.total_uncompressed_size for own in leaves.values() for chunk in own))
+    check_size("records", plain.metadata.num_rows)
+    # Strings are read as dictionaries, to be measured before they are spelled out. Arrow cannot do so with deltas.
+    strings = [n for n in leaves if plain.schema.column(n).physical_type == "BYTE_ARRAY"]
+    deltas = [n for n in strings if any("DELTA" in " ".join(chunk.encodings) for chunk in leaves[n])]
+    packed = ParquetFile(pa.BufferReader(data), read_dictionary=[n for n in strings if n not in deltas])
+    named = {name.partition(".")[0] for name in (request.text_column or "", *request.headings)} | {*request.headings}
+    columns = []
+    for field in schema:
+        if field.name in unread:
+            columns.append(pa.chunked_array([_name_of(field.type, plain.metadata.num_rows)]))
+            continue
+        is_note = not (pa.types.is_nested(field.type) or field.name in named or is_documented(field.name))
+        has_deltas = any(paths[n][0] == field.name for n in deltas)
+        parts = [
+            _unpacked(batch.column(0), None if is_note else field.type)
+            for index, group in enumerate(groups)
+            if group.num_rows
+            for batch in packed.iter_batches(_ROWS_AT_ONCE if has_deltas else group.num_rows, [index], [field.name])
+        ]
+        columns.append(pa.chunked_array(parts, None if parts else field.type))
+    return pa.table(columns, schema.names, metadata=schema.metadata)
+
+
+def _unpacked(array: Any, kind: Any) -> Any:
+    """With no type given, as for a prompt in every row that is not scored, repeated strings stay packed."""
+    array.validate(full=True)
+    if kind is None:
+        spend("bytes of data", array.nbytes)
+        return array.dictionary_encode() if array.type in ("string", "large_string") else array
+    spend("bytes of data", _bytes_of_strings(array))
+    return array.cast(kind)
+
+
+def _bytes_of_strings(array: Any) -> int:
+    """At any depth, once they are spelled out."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    if not _is_plain(array.type):
+        return 0
+    if pa.types.is_nested(array.type):
+        return sum(map(_bytes_of_strings, array.flatten() if pa.types.is_struct(array.type) else [array.flatten()]))
+    is_packed = pa.types.is_dictionary(array.type)
+    strings = array.dictionary if is_packed else array
+    if not str(strings.type).endswith("string"):
+        return 0
+    lengths = pc.binary_length(strings)
+    return pc.sum(lengths.take(array.indices) if is_packed else lengths).as_py() or 0
 
 
 def _parquet_paths(file: InputFile) -> list[Path]:
@@ -197,9 +252,8 @@ def _read_saved_dataset(file: InputFile, request: Request) -> list[Corpus]:
         # As listed, since an earlier save may have left other shards behind.
         paths = [folders[0] / Path(each["filename"]).name for each in _json_in(folders[0] / _STATE)["_data_files"]]
         shards = [pa.ipc.open_stream(pa.memory_map(str(path))) for path in paths]
-        batches = _within_limit((batch for shard in shards for batch in shard), file)
+        batches = [_measured(batch) for shard in shards for batch in shard]
         table = pa.Table.from_batches(batches, shards[0].schema) if shards else pa.table({})
-        table.validate(full=True)
         features = _json_in(folders[0] / _INFO).get("features")
     return read_arrow(table, Items(Origin(file.name, DATASETS.name, "row")), request, features)
 
@@ -217,17 +271,10 @@ def _opening(file: InputFile, what: str) -> Iterator[None]:
         raise InputError(problem, place=file.name) from None
 
 
-def _within_limit(batches: Iterable[Any], file: InputFile, size: int = 0) -> list[Any]:
-    kept = []
-    for batch in batches:
-        _check_size(size := size + batch.nbytes, file)
-        kept.append(batch)
-    return kept
-
-
-def _check_size(size: int, file: InputFile) -> None:
-    if size > file.max_bytes:
-        raise file.too_large("unpacks to")
+def _measured(batch: Any) -> Any:
+    batch.validate(full=True)
+    spend("bytes of data", sum(max(column.nbytes, _bytes_of_strings(column)) for column in batch.columns))
+    return batch
 
 
 def _json_in(path: Path) -> Any:

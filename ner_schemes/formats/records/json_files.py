@@ -28,6 +28,7 @@ from ner_schemes.formats.records.keys import (
 )
 from ner_schemes.formats.records.layouts import LAYOUTS, Layout, read_records
 from ner_schemes.formats.records.table import BARE_KEY, ID_KEYS, TOKEN_KEYS, RecordTable, is_documented
+from ner_schemes.limits import limited, spend_on_parsing
 from ner_schemes.messages import PREDICTIONS, InputError, Part, Setting, quoted
 from ner_schemes.options import Options
 
@@ -50,8 +51,11 @@ def record_table(file: InputFile, request: Request = Request([Wanted()])) -> Rec
     """The file's records, whatever their keys."""
     path = request.options.for_side("records", request.wanted[0].side)
     is_large = file.encoding is None and len(file.data) >= ARROW_FROM_BYTES
-    if is_large and (parsed := parse_lines(file.data)) and not (path and parsed[0].at(path).kinds):
-        return RecordTable(parsed[0], Items(Origin(file.name, JSON.name), lines=parsed[2], records=parsed[1]))
+    with limited(file.name):
+        file.check_lines()
+        if is_large and (parsed := parse_lines(file.data)) and not (path and parsed[0].at(path).kinds):
+            return RecordTable(parsed[0], Items(Origin(file.name, JSON.name), lines=parsed[2], records=parsed[1]))
+        spend_on_parsing(file.text)
     values, lines = parse_values(file.text, file.name)
     try:
         inner = _named_records(values, path, request) if path else None
@@ -196,8 +200,7 @@ def _lists_of_records(value: dict[str, Any], options: Options, depth: int = 0) -
 def _claims(file: InputFile) -> bool:
     if file.is_folder:
         return False
-    start = file.text[:4096] if file.encoding else file.data[:4096].decode("utf-8-sig", "replace")
-    return file.suffix in _SUFFIXES or bool(_OPENING.match(start.replace("\r", "\n") + "\n"))
+    return file.suffix in _SUFFIXES or bool(_OPENING.match(file.start[:4096] + "\n"))
 
 
 def _read(file: InputFile, request: Request, layout: Layout | None = None) -> list[Corpus]:

@@ -4,6 +4,7 @@ import codecs
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -12,6 +13,7 @@ import numpy as np
 
 from ner_schemes.arrays import Array, shrink
 from ner_schemes.corpus.values import ArrowValues
+from ner_schemes.limits import check_size, spend
 
 _BLOCK = 1 << 19
 _PART = 1 << 22
@@ -55,13 +57,17 @@ def parse_lines(data: bytes) -> tuple[ArrowValues, Lines, Array] | None:
     cuts = sorted({0, *starts.searchsorted(np.arange(_PART // 64, len(data), _PART)).tolist(), len(starts)})
     block_size = max(_BLOCK, 2 * int((ends - starts).max()))
     try:
-        parts = [_table(pa.py_buffer(data)[int(starts[a]) : int(ends[b - 1])], block_size) for a, b in pairwise(cuts)]
+        parts, size = [], len(data)
+        for first, last in pairwise(cuts):
+            parts.append(_table(pa.py_buffer(data)[int(starts[first]) : int(ends[last - 1])], block_size))
+            check_size("bytes of data", size := size + parts[-1].get_total_buffer_size())
         _without_times(pa.struct(pa.unify_schemas([part.schema for part in parts], promote_options="permissive")), [])
         table = pa.concat_tables(parts, promote_options="permissive")
     except (pa.ArrowException, OverflowError):
         return None
     if table.num_rows != len(starts) or not table.num_columns:
         return None
+    spend("bytes of data", len(data) + table.get_total_buffer_size())
     structs = pa.chunked_array([batch.to_struct_array() for batch in table.to_batches()])
     return ArrowValues(structs), Lines(data, shrink(starts), shrink(ends)), numbers
 
@@ -76,6 +82,19 @@ def _table(buffer: Any, block_size: int) -> Any:
     if (plain := _without_times(pa.struct(table.schema), [])) != pa.struct(table.schema):
         table = read(pa.BufferReader(buffer), parse_options=ParseOptions(explicit_schema=pa.schema(plain)))
     table.validate(full=True)  # the parser does not check that strings are UTF-8
+    return with_compact_ids(table)
+
+
+def with_compact_ids(table: Any) -> Any:
+    """Label ids take a byte each where they fit in one, and not eight."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    for index, field in enumerate(table.schema):
+        if pa.types.is_list(field.type) and pa.types.is_int64(field.type.value_type):
+            with suppress(pa.ArrowInvalid):
+                ids = pc.cast(table.column(index), pa.list_(pa.int8()), memory_pool=pa.system_memory_pool())
+                table = table.set_column(index, field.name, ids)
     return table
 
 

@@ -16,6 +16,7 @@ from ner_schemes.formats.interface import Request
 from ner_schemes.formats.names import DOCUMENT_NAMES, SENTENCE_NAMES, plain_name
 from ner_schemes.formats.records.keys import is_listed, key_choices, start_of_spans
 from ner_schemes.formats.records.table import ID_KEYS, TEXT_KEYS, RecordTable
+from ner_schemes.limits import spend
 from ner_schemes.messages import InputError, quoted
 
 _NUMERIC_ROLES = ("start", "end", "length", "score")
@@ -39,6 +40,7 @@ def are_span_rows(records: Values, request: Request) -> bool:
 
 
 def read_span_rows(table: RecordTable, request: Request) -> list[Corpus]:
+    spend("spans", len(table.values))
     spans = _as_spans(table, request)
     rows = _rows(spans.children, request)
     text_key = request.text_column or next(iter(table.keys_among(_ITEM_TEXT_KEYS, str)), None)
@@ -94,6 +96,7 @@ def _as_spans(table: RecordTable, request: Request) -> Values:
     numeric = [key for key in keys_of(_rows(columns, request), *_NUMERIC_ROLES) if str in columns[key].kinds]
     if not numeric and list(columns) == list(table.values.children):
         return table.values
+    spend("lists and objects", len(table.values))
     columns |= {key: Values(list(map(_as_number, columns[key].to_list()))) for key in numeric}
     return Values([dict(zip(columns, row)) for row in zip(*(values.to_list() for values in columns.values()))])
 

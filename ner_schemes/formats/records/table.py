@@ -2,11 +2,12 @@
 
 import dataclasses
 from collections.abc import Collection, Mapping, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ner_schemes.arrays import Array, unflatten
+from ner_schemes.arrays import Array, flatten, unflatten
 from ner_schemes.corpus.corpus import Corpus, corpus_of
 from ner_schemes.corpus.items import Fields, Items
 from ner_schemes.corpus.rows import CodedRows
@@ -15,6 +16,7 @@ from ner_schemes.formats.interface import Request
 from ner_schemes.formats.literals import printed_list
 from ner_schemes.formats.names import DOCUMENT_NAMES, ID_NAMES, TEXT_NAMES, TOKEN_NAMES, plain_name
 from ner_schemes.formats.records.keys import is_listed
+from ner_schemes.limits import spend, spend_on_parsing
 from ner_schemes.messages import InputError, Part, Setting, quoted
 
 # Under "document", a text could not be told from a document's name. doccano once wrote "data".
@@ -22,6 +24,7 @@ TEXT_KEYS = (*(name for name in TEXT_NAMES if name not in DOCUMENT_NAMES), "data
 TOKEN_KEYS = (*TOKEN_NAMES, *TEXT_KEYS)
 ID_KEYS = (*ID_NAMES, *DOCUMENT_NAMES)
 BARE_KEY = "annotations"  # given to a record that is only a list
+_RECORDS_AT_ONCE = 1024
 
 
 @dataclasses.dataclass(frozen=True)
@@ -66,7 +69,10 @@ class RecordTable:
 
     def column(self, path: str, as_written: bool = False) -> Values:
         if as_written:
-            return Values(list(self.records)).at(path)
+            self.column(path).spend_as_objects()
+            records = iter(self.records)
+            batches = iter(lambda: list(islice(records, _RECORDS_AT_ONCE)), [])
+            return Values(flatten(Values(batch).at(path).to_list() for batch in batches))
         child = self.values.children.get(path)
         if child is None and "." not in path:
             return Values.missing(len(self.values))
@@ -78,7 +84,9 @@ class RecordTable:
             values = self.column(path)
             if str not in values.kinds:
                 return values
-            self._parsed[path] = Values([printed_list(one) if type(one) is str else one for one in values.to_list()])
+            written = values.to_list()
+            spend_on_parsing("".join(one for one in written if type(one) is str))
+            self._parsed[path] = Values([printed_list(one) if type(one) is str else one for one in written])
         return self._parsed[path]
 
     def require(self, key: str, values: Values, kinds: Collection[type], what: str, *advice: Part) -> None:
@@ -172,6 +180,7 @@ def unannotated(table: RecordTable, keys: ItemKeys, request: Request, has_failed
 def _tokens(table: RecordTable, key: str, texts: list[str] | None, has_failed: Array | None) -> Any:
     values = filled(table.lists(key), has_failed, [])
     table.require(key, values, [list], "a list of tokens in every record")
+    spend("tokens and tags", len(values.items))
     if values.items.kinds == {float}:  # Arrow would make 1.0 of a 1 that stands beside 2.5
         return [row or [] for row in table.column(key, as_written=True).to_list()]
     if values.items.kinds != {dict}:
