@@ -20,11 +20,11 @@ LIMITS = {
     "comments or irregular lines": 5_000_000,
     # For `spend`: each would fill a file's half of the memory, so their shares add up.
     "bytes of data": 2_000_000_000,
-    "characters": 300_000_000,
+    "characters": 400_000_000,
     "tokens and tags": 120_000_000,
-    "tags other than O": 40_000_000,
-    "strings and numbers": 45_000_000,  # as Python objects
-    "lists and objects": 15_000_000,
+    "tags other than O": 28_000_000,
+    "strings and numbers": 70_000_000,  # as Python objects
+    "lists and objects": 22_000_000,
     "spans": 10_000_000,
     "records": 8_000_000,
     "cells in a workbook": 16_000_000,
