@@ -109,7 +109,7 @@ def test_answers_that_predict_nothing(answer):
         *('[{"start": 0, "end": 8, "label": "PER"}]', '[["Ada", "B-PER"], ["met", "O"]]', "<A><B>Ada</A></B>"),
         *(f'{OBJECTS[0]}\n{{"text": Oslo}}', "<PER>Ada Lind</PER> met", "<PER>Ada Lind</PER> <LO"),
         *("PER: [Ada Lind]\nORG: []", "```\nPER: [Ada Lind]\nORG: []\n```", "ORG: {}", "[]\nAda Lind is a PER"),
-        *('{"Bo": "PER"}', '{"Oslo": "staff"}', '{"PER": "Ada Lind"}', '{"Ada": "B-PER", "Lind": "I-PER"}'),
+        *('{"Bo": "PER"}', '{"Oslo": "staff"}', '{"PER": "Bo Berg"}', '{"Ada": "B-PER", "Lind": "I-PER"}'),
         "[(__import__('os').getcwd(), 'PER')]",
     ],
 )
@@ -332,6 +332,8 @@ def test_the_text_shows_which_side_of_a_dict_is_the_words():
     ]
     assert pairs('{"Ada": "PER", "Rome": "LOC"}') == [["Ada", "PER"], ["Rome", "LOC"]]
     assert pairs('{"Ada": "person"}', "Ada is a person") is None
+    assert pairs('{"PER": "Ada Lind"}') == [["Ada Lind", "PER"]]
+    assert pairs('{"name": "Ada", "kind_of": "PER"}') is None
     assert pairs('{"name": "Ada", "type": "PER"}', "Her name, Ada, is of that type") == [["Ada", "PER"]]
 
 

@@ -87,19 +87,7 @@ SHAPES = {
 
 @pytest.mark.parametrize("name", SHAPES)
 def test_shapes(strict, name):
-    if name in (
-        "tags and spans",
-        "an unlisted key",
-        "doccano relations",
-        "listed keys with other things",
-        "two keys alike",
-        "python lines",
-    ):
-        # They have keys that the references lack, so only imperfect predictions pass.
-        references = records(**GOLD | {"spans": [DICTS[0], []]})
-        assert strict(references, SHAPES[name]) == (2, 2, 3)
-    else:
-        assert strict(records(**GOLD), SHAPES[name]) == (3, 3, 3)
+    assert strict(records(**GOLD), SHAPES[name]) == (3, 3, 3)
 
 
 @pytest.mark.parametrize(
@@ -325,3 +313,47 @@ def test_an_array_as_numpy_prints_it_is_not_one_tag(write):
 
 def test_white_space_around_a_type_is_no_part_of_it():
     assert score(predictions=[[(0, 1, " LOC")]], references=[[(0, 1, "LOC")]])["overall_f1"] == 1
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        {"doc_id": ["report 1", "report 2"]},
+        {"model": ["bert-base"] * 2, "is_checked": [True, False], "error": [None] * 2},
+        {"meta": [{"source": "news"}] * 2, "keywords": [["travel"], ["cities"]], "embedding": [[0.5, 0.25]] * 2},
+    ],
+)
+def test_perfect_predictions_may_have_unrelated_keys(strict, extra):
+    own = {"tokens": WORDS, "tags": TAGS}
+    assert strict(records(**own), records(**own, **extra)) == (3, 3, 3)
+
+
+@pytest.mark.parametrize("output", [["I found none."] * 2, [None] * 2, [{"Ada": "ORG"}, {"York": "ORG"}]])
+def test_what_a_model_may_have_written_is_offered_and_can_be_read(strict, output):
+    sides = records(**GOLD), records(**GOLD, model=["bert"] * 2, output=output)
+    with pytest.raises(InputError, match=r"may be in \['output'\]") as refusal:
+        strict(*sides)
+    assert [strict(*sides, **dict([each]))[0] for each in refusal.value.settings] == [0, 3]
+
+
+@pytest.mark.parametrize("failed", [None, {}, {"error": "timeout"}, {"id": None, "error": {"code": 500}}])
+@pytest.mark.parametrize("as_list", [False, True])
+def test_every_prediction_may_have_failed(failed, as_list):
+    references = json.dumps([{"tokens": words, "tags": tags} for words, tags in zip(WORDS, TAGS)]).encode()
+    predictions = json.dumps([failed] * 2) if as_list else f"{json.dumps(failed)}\n" * 2
+    result = score(**read_files(references, predictions.encode(), notify=lambda _: None).sides)
+    assert (result["unanswered"], result["strict"]["missed"]) == (2, 3)
+    with pytest.raises(InputError):
+        read_files(predictions.encode(), references)
+
+
+def test_a_models_input_is_no_file_of_failures(strict):
+    with pytest.raises(InputError, match="holds tags or spans"):
+        strict(records(**GOLD), records(text=TEXTS))
+
+
+def test_records_is_refused_by_a_format_with_no_parts():
+    sides = b"in O\nOslo B-LOC\n", b'{"a": [{"tags": ["O", "O"]}], "b": [{"tags": ["O", "B-LOC"]}]}'
+    with pytest.raises(InputError, match="no parts") as refusal:
+        read_files(*sides, records="b")
+    assert score(**read_files(*sides, **dict(refusal.value.settings[-1:])).sides)["overall_f1"] == 1

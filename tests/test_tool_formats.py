@@ -216,7 +216,7 @@ def test_a_split_is_named_by_its_folder(spans, tmp_path):
     splits.save_to_disk(tmp_path)
     with pytest.raises(InputError, match="splits") as refusal:
         read_file(tmp_path)
-    assert len(read_file(str(refusal.value).rpartition("such as ")[2][:-1])) == 1
+    assert len(read_file(tmp_path, **dict(refusal.value.settings[-1:]))) == len(read_file(tmp_path / "test")) == 1
     with pytest.raises(InputError, match="splits"):
         corpus_of_table(splits)
 

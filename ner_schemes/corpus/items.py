@@ -31,6 +31,7 @@ class Origin:
     sets_aside_both: bool = False  # whether items that are set aside have no annotation, so are no predictions either
     omits_set_aside: bool = False  # as a short export lacks the tasks that were skipped
     omits_empty_items: bool = False  # as a table with a row for each entity must
+    annotators: tuple[str, ...] = ()  # of an export that may have several, as `tag_column` would name each
     # Both are empty where the user or a documented name chose `field` for the predictions.
     other_fields: tuple[str, ...] = ()  # unread, and might hold the predictions unless the references have them too
     rival_fields: tuple[str, ...] = ()  # unread, and hold other annotations

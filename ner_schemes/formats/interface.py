@@ -15,7 +15,7 @@ from typing import NamedTuple, TextIO
 
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.limits import LIMITS, SPLIT_IT, check_size, limited, spend
-from ner_schemes.messages import InputError, Setting, quoted
+from ner_schemes.messages import REFERENCES, InputError, Part, Setting, quoted
 from ner_schemes.options import Options
 
 MAX_BYTES = 500_000_000  # of one file, packed or unpacked. What it holds is limited too: see limits.py.
@@ -198,15 +198,24 @@ class Request(NamedTuple):
     options: Options = Options()
     # Waits for the references that predictions are read against, since the files are read side by side.
     references: Callable[[], Corpus | None] = lambda: None
-    token_column: str | None = None  # the column or key of the tokens, if the user named it
-    text_column: str | None = None
-    id_column: str | None = None
-    document_column: str | None = None
+
+    def named(self, option: str) -> str | None:
+        """What the user gave for this file as an option such as `text_column`."""
+        value: str | None = self.options.for_side(option, self.wanted[0].side)
+        return value
+
+    def naming(self, option: str, value: str | None) -> "Request":
+        """With a layout's own key, unless the user named another."""
+        own = self.named(option) or value
+        return self._replace(options=dataclasses.replace(self.options, **{option: (own, own)}))  # type: ignore[arg-type]
 
     @property
     def headings(self) -> list[str]:
         """The columns that the user named other than by number, with each layer of outer+inner."""
-        named = (*(each.field for each in self.wanted), self.token_column, self.id_column, self.document_column)
+        named = (
+            *(each.field for each in self.wanted),
+            *map(self.named, ("token_column", "id_column", "document_column")),
+        )
         names = (each for name in named if name for each in (name, *name.split(LAYER_JOINER)))
         return [name for name in names if not name.lstrip("-").isdecimal()]
 
@@ -217,9 +226,21 @@ def refuse_columns(file: InputFile, request: Request, kind: str) -> None:
         raise InputError(problem, Setting("tag_column"), ".", place=file.name)
 
 
+def refuse_records(name: str, request: Request) -> None:
+    """For a file that holds one table or one list of items."""
+    if request.named("records"):
+        advice: list[Part] = ["Leave it out."]
+        side, pair = request.wanted[0].side, request.options.records
+        if side and len(request.wanted) == 1 and pair and all(pair):
+            other = (None, pair[1]) if side == REFERENCES else (pair[0], None)
+            advice = ["Leave it out or, if it is meant for the other file, use ", Setting("records", other), "."]
+        raise InputError("this has no parts for ", Setting("records"), " to choose among. ", *advice, place=name)
+
+
 class Format(NamedTuple):
     name: str  # what `input_format` calls it
     summary: str
     claims: Callable[[InputFile], bool]
     read: Callable[[InputFile, Request], list[Corpus]]  # a corpus for each that is wanted
     companions: Callable[[InputFile], Sequence[Path]] = lambda file: ()  # other files that it reads
+    takes_records: bool = False  # whether the option `records` can choose a part of such a file

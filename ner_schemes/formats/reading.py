@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ner_schemes.corpus.copies import adopted
 from ner_schemes.corpus.corpus import Corpus, with_reading_options
-from ner_schemes.formats.interface import InputFile, Request, Source, Wanted, as_input_file
+from ner_schemes.formats.interface import InputFile, Request, Source, Wanted, as_input_file, refuse_records
 from ner_schemes.formats.known import FORMATS, format_of
 from ner_schemes.limits import limited
 from ner_schemes.messages import PREDICTIONS, REFERENCES, SIDES, InputError, Notice, Setting, listening
@@ -141,13 +141,15 @@ def _read(
     reading = reading_options(options)
     file = as_input_file(source, reading.for_side("encoding", sides[0]))
     input_format = format_of(file, reading.for_side("input_format", sides[0]))
-    own = {name: reading.for_side(name, sides[0]) for name in Request._fields if name.endswith("_column")}
     wanted = [Wanted(side, reading.for_side("tag_column", side)) for side in sides]
+    request = Request(wanted, reading, references)
+    if not input_format.takes_records:
+        refuse_records(file.name, request)
     with limited(file.name):
-        corpora = input_format.read(file, Request(wanted, reading, references, **own))
+        corpora = input_format.read(file, request)
     if len(corpora) < len(sides):
         raise InputError(f"{file.name} holds one side only. Name the references and then the predictions.")
-    if own["id_column"]:
+    if request.named("id_column"):
         corpora = [corpus.noting(is_id_named=True) for corpus in corpora]
     return [with_reading_options(corpus, side, reading) for corpus, side in zip(corpora, sides)]
 

@@ -148,14 +148,14 @@ def read_annotators(sources: Sequence[Source], settings: Settings) -> dict[str, 
 
 
 def _annotators_in(file: Source, options: Settings) -> tuple[str, ...]:
-    """The columns or keys that a reader offers when it is asked for one, if there are several."""
+    """Those that the file names, or the columns or keys that a reader offers when it is asked for one."""
     try:
-        read_side(file, None, options)
+        origin = read_side(file, None, options).origin
+        names = origin.annotators if origin else ()
     except InputError as error:
         offered = (setting.value for setting in error.settings if setting.name == "tag_column" and setting.value)
-        names = tuple(dict.fromkeys(value for value in offered if isinstance(value, str | int)))
-        return tuple(map(str, names)) if len(names) > 1 else ()
-    return ()
+        names = tuple(dict.fromkeys(str(value) for value in offered if isinstance(value, str | int)))
+    return names if len(names) > 1 else ()
 
 
 def _sides(references: Source, predictions: Source | None, settings: Settings) -> dict[str, Any]:

@@ -74,9 +74,8 @@ def _read(data: Any, given: Mapping[str, Any]) -> Corpus:
         return with_reading_options(data, REFERENCES, options)
     columns = data[0] if isinstance(data, list) else getattr(data, "column_names", data)
     usual = "ner_tags" if "ner_tags" in columns else None  # a tokenized dataset also has labels, for its sub-words
-    named = {name: options.for_side(name, REFERENCES) for name in Request._fields if name.endswith("_column")}
     wanted = Wanted(REFERENCES, options.for_side("tag_column", REFERENCES) or usual)
-    return read_table(data, Request([wanted], options, **named))
+    return read_table(data, Request([wanted], options))
 
 
 def _lines_of(file: InputFile) -> list[str]:

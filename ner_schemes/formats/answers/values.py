@@ -49,7 +49,7 @@ def listed_mentions(answer: str, source: str) -> Listed:
             _OPENS_FENCE.search(prose[-1][-_FENCE_LENGTH:]) and _CLOSES_FENCE.match(answer, end)
         ):
             has_loose_empty = True
-        position, value = end, _with_pairs(arguments_of(whole_value(answer[start:end])), source)
+        position, value = end, _with_mentions(arguments_of(whole_value(answer[start:end])), source)
         if isinstance(value, list) and value and all(isinstance(each, str) for each in value):
             has_other = True  # such as the types that were asked for
         elif isinstance(value, dict) and (single := _of_object(value)):
@@ -95,20 +95,36 @@ def mentions_in(value: Any, entity_type: str | None = None, depth: int = 0) -> l
     return [mention for name, each in by_type.items() for mention in mentions_in(each, name, depth + 1)]
 
 
-def _with_pairs(value: Any, source: str) -> Any:
-    """With each dict from words to types as pairs, where the text shows that its keys are the words."""
+def _with_mentions(value: Any, source: str) -> Any:
+    """With each dict of strings as mentions, where the text shows which are the words."""
     if isinstance(value, list):
-        return [_with_pairs(each, source) for each in value]
+        return [_with_mentions(each, source) for each in value]
     if not isinstance(value, dict) or not source:
         return value
     if not all(isinstance(each, str) for each in value.values()):
-        return {key: _with_pairs(each, source) for key, each in value.items()}
-    fields = set(map(plain_name, value))
+        return {key: _with_mentions(each, source) for key, each in value.items()}
+    place = place_of_words(value, source)
+    return value if place is None else {"entities": mentions_in_dict(value, place)}
+
+
+def place_of_words(written: dict[Any, str], source: str) -> int | None:
+    """0 where the text shows that the keys are words, as in {"York": "LOC"}, and 1 for {"LOC": "York"}."""
+    fields = {plain_name(str(key)) for key in written}
     if len(fields & _FIELDS) > 1 or fields <= _FIELDS:
-        return value  # one mention, even if the text has words such as "name" and "type"
-    keys, types = ([_spaced(each) in _spaced_text(source) for each in own] for own in (value, value.values()))
-    are_words = (all(keys) and not all(types)) or (any(keys) and not any(types))
-    return {"entities": list(value.items())} if are_words else value
+        return None  # one mention, even if the text has words such as "name" and "type"
+    keys, values = ([_spaced(str(each)) in _spaced_text(source) for each in own] for own in (written, written.values()))
+    if _are_words(keys, values):
+        return 0
+    return 1 if _are_words(values, keys) and fields.isdisjoint((*_FIELDS, *TEXT_NAMES)) else None
+
+
+def mentions_in_dict(written: dict[Any, str], place: int) -> list[Entity]:
+    return [_mention(pair[place], str(pair[1 - place])) for pair in written.items() if pair[place]]
+
+
+def _are_words(are_in_text: list[bool], others: list[bool]) -> bool:
+    """A model may make up some words, and a type such as "person" may stand in the text."""
+    return (all(are_in_text) and not all(others)) or (any(are_in_text) and not any(others))
 
 
 def _spaced(text: str) -> str:

@@ -25,7 +25,7 @@ Sentence = list[Row]  # each token's line number and cells
 
 def _read(file: InputFile, request: Request) -> list[Corpus]:
     for option in ("token_column", "text_column", "id_column", "document_column"):
-        if getattr(request, option):
+        if request.named(option):
             raise InputError("CoNLL-2012's columns are fixed. Leave out ", Setting(option), ".", place=file.name)
     fields = [each.field or str(ENTITY_COLUMN) for each in request.wanted]
     if not all(re.fullmatch(r"-?[1-9]\d{0,3}", field) for field in fields):

@@ -36,9 +36,9 @@ class Roles:
         self._tokens, self._grid, self._columns, self._request = tokens, tokens.grid, tokens.columns, request
         self._name = tokens.grid.file.name
         self._headings = [plain_name(column.heading) for column in self._columns]
-        self.sentences = self._named_or_headed("id_column", request.id_column, SENTENCE_NAMES)
-        self.documents = self._named_or_headed("document_column", request.document_column, DOCUMENT_NAMES)
-        self._words = self._named_or_headed("token_column", request.token_column, TOKEN_NAMES)[:1]
+        self.sentences = self._named_or_headed("id_column", request.named("id_column"), SENTENCE_NAMES)
+        self.documents = self._named_or_headed("document_column", request.named("document_column"), DOCUMENT_NAMES)
+        self._words = self._named_or_headed("token_column", request.named("token_column"), TOKEN_NAMES)[:1]
         taken = {*self.sentences, *self.documents, *self._words, *self._headed(OTHER_LAYER_NAMES)}
         taken.update(self._headed(ID_NAMES))
         self._free = [n for n, column in enumerate(self._columns) if n not in taken and not column.is_all(Kind.EMPTY)]

@@ -33,7 +33,7 @@ _LABEL_STUDIO_HEADING = "annotation_id"  # its other columns have the names that
 
 def record_headings(request: Request) -> set[str]:
     """Those by which a header is known."""
-    named = (*request.headings, request.text_column or "", *dict(request.options.span_keys or ()).values())
+    named = (*request.headings, request.named("text_column") or "", *dict(request.options.span_keys or ()).values())
     return {*HEADINGS, *map(plain_name, OFFSET_KEYS), _LABEL_STUDIO_HEADING, *map(plain_name, named)} - {""}
 
 

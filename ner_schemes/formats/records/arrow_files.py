@@ -15,7 +15,7 @@ from ner_schemes.corpus.containers import class_names, with_class_names
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.items import Items, Origin
 from ner_schemes.corpus.values import ArrowValues
-from ner_schemes.formats.interface import Format, InputFile, Request, as_input_file
+from ner_schemes.formats.interface import Format, InputFile, Request, as_input_file, refuse_records
 from ner_schemes.formats.records.keys import key_choices
 from ner_schemes.formats.records.layouts import read_records
 from ner_schemes.formats.records.table import RecordTable, is_documented
@@ -127,6 +127,8 @@ def _plain_type(kind: Any) -> Any:
 def _read_parquet(file: InputFile, request: Request) -> list[Corpus]:
     import pyarrow as pa
 
+    if not file.is_folder:
+        refuse_records(file.name, request)
     shards = [as_input_file(path) for path in _shards_of_split(file, request)] if file.is_folder else [file]
     tables: list[Any] = []
     for shard in shards:
@@ -163,7 +165,7 @@ def _parquet_table(data: bytes, request: Request) -> Any:
     strings = [n for n in leaves if plain.schema.column(n).physical_type == "BYTE_ARRAY"]
     deltas = [n for n in strings if any("DELTA" in " ".join(chunk.encodings) for chunk in leaves[n])]
     packed = ParquetFile(pa.BufferReader(data), read_dictionary=[n for n in strings if n not in deltas])
-    named = {name.partition(".")[0] for name in (request.text_column or "", *request.headings)} | {*request.headings}
+    named = {*request.headings, request.named("text_column")}
     columns = []
     for field in schema:
         if field.name in unread:
@@ -227,34 +229,37 @@ def _shards_of_split(file: InputFile, request: Request) -> list[Path]:
         splits[split.as_posix()].append(
             (int(shard["number"]), int(shard["count"] or 0), path) if shard else (0, 0, path)
         )
-    side = request.wanted[0].side
-    named = request.options.for_side("records", side)
-    chosen = [name for name in splits if len(splits) == 1 or named in (name, name.rpartition("/")[2])]
-    if len(chosen) != 1:
-        advice = [" Use ", *key_choices(side, list(splits), "records"), "."] if splits else []
-        raise InputError(f"this holds the splits {quoted(list(splits))}.", *advice, place=file.name)
-    numbers, counts, paths = zip(*sorted(splits[chosen[0]]))
+    numbers, counts, paths = zip(*sorted(splits[_chosen_split(list(splits), file, request)]))
     if len(set(numbers)) < len(paths) or set(counts) not in ({0}, {len(paths)}):
         problem = f"the shards {quoted([path.name for path in paths])} are not one whole split. Fetch it again."
         raise InputError(problem, place=file.name)
     return list(paths)
 
 
+def _chosen_split(splits: list[str], file: InputFile, request: Request) -> str:
+    named = request.named("records")
+    chosen = [name for name in splits if named in (None, name, name.rpartition("/")[2])]
+    if len(chosen) != 1:
+        advice = [" Use ", *key_choices(request.wanted[0].side, splits, "records"), "."] if splits else []
+        raise InputError(f"this holds the splits {quoted(splits)}.", *advice, place=file.name)
+    return chosen[0]
+
+
 def _read_saved_dataset(file: InputFile, request: Request) -> list[Corpus]:
     with _opening(file, "a folder from save_to_disk"):
         import pyarrow as pa
 
-        folders = _split_folders(file)
-        if len(folders) > 1:
-            splits = [each.name for each in folders]
-            problem = f"this holds the splits {quoted(splits)}. Name one's own folder, such as {folders[-1]}."
-            raise InputError(problem, place=file.name)
+        folder = Path(file.path or file.name)
+        if (folder / _SPLITS).is_file():
+            folder /= _chosen_split([Path(name).name for name in _json_in(folder / _SPLITS)["splits"]], file, request)
+        else:
+            refuse_records(file.name, request)
         # As listed, since an earlier save may have left other shards behind.
-        paths = [folders[0] / Path(each["filename"]).name for each in _json_in(folders[0] / _STATE)["_data_files"]]
+        paths = [folder / Path(each["filename"]).name for each in _json_in(folder / _STATE)["_data_files"]]
         shards = [pa.ipc.open_stream(pa.memory_map(str(path))) for path in paths]
         batches = [_measured(batch) for shard in shards for batch in shard]
         table = pa.Table.from_batches(batches, shards[0].schema) if shards else pa.table({})
-        features = _json_in(folders[0] / _INFO).get("features")
+        features = _json_in(folder / _INFO).get("features")
     return read_arrow(table, Items(Origin(file.name, DATASETS.name, "row")), request, features)
 
 
@@ -281,13 +286,6 @@ def _json_in(path: Path) -> Any:
     return json.loads(as_input_file(path).text)
 
 
-def _split_folders(file: InputFile) -> list[Path]:
-    folder = Path(file.path or file.name)
-    if not (folder / _SPLITS).is_file():
-        return [folder]
-    return [folder / Path(name).name for name in _json_in(folder / _SPLITS)["splits"]]
-
-
 def _is_saved_dataset(file: InputFile) -> bool:
     layouts = ([_SPLITS], [_STATE, _INFO])
     return file.is_folder and any(all(Path(file.path or "", name).is_file() for name in own) for own in layouts)
@@ -304,7 +302,9 @@ def _is_parquet(file: InputFile) -> bool:
     return file.suffix == ".parquet" or file.data[:4] == file.data[-4:] == b"PAR1"
 
 
-PARQUET: Format = Format("parquet", "a file, or a folder of shards", _is_parquet, _read_parquet, _parquet_paths)
+PARQUET: Format = Format(
+    "parquet", "a file, or a folder of shards", _is_parquet, _read_parquet, _parquet_paths, takes_records=True
+)
 DATASETS: Format = Format(
-    "datasets", "a folder from save_to_disk", _is_saved_dataset, _read_saved_dataset, _saved_paths
+    "datasets", "a folder from save_to_disk", _is_saved_dataset, _read_saved_dataset, _saved_paths, takes_records=True
 )

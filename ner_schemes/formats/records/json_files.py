@@ -40,7 +40,7 @@ _OPENING = re.compile(
     r"""\s*(?:
         (?:\[\s*)* \{\s*(?:["']|\}\s*[,\]\n])
       | \[\s*\(["']
-      | \[?\s*(?:null[,\s]+)+[\[{]
+      | \[?\s*(?:null[,\s]+)+(?:[\[{]|(?:null\s*\]\s*)?\Z|\]|n(?:ul?)?\n\Z)
       | \[[\s\[(]* (?: "[^"\n]*"\s*[,\]] | '[^'\n]*'\s*[,\]] | -?\d+(?:\s*,|\s*\]\s*[,\]\n]) | \]\s*[,\]\n] )
     )""",
     re.VERBOSE,
@@ -49,7 +49,7 @@ _OPENING = re.compile(
 
 def record_table(file: InputFile, request: Request = Request([Wanted()])) -> RecordTable:  # noqa: B008
     """The file's records, whatever their keys."""
-    path = request.options.for_side("records", request.wanted[0].side)
+    path = request.named("records")
     is_large = file.encoding is None and len(file.data) >= ARROW_FROM_BYTES
     with limited(file.name):
         file.check_lines()
@@ -97,7 +97,7 @@ def _named_records(values: list[Any], path: str, request: Request) -> list[Any] 
 def _inner_records(value: Any, request: Request) -> list[Any] | None:
     """The records in a file's only value, unless that value is itself one sentence."""
     if isinstance(value, list):
-        first = next((each for each in value if each is not None), None)
+        first = next((each for each in value if each is not None), {} if value else None)
         return None if not isinstance(first, list | dict) or is_triple(first) else value
     if not isinstance(value, dict) or not value or _is_record(value, request):
         return None
@@ -208,6 +208,9 @@ def _read(file: InputFile, request: Request, layout: Layout | None = None) -> li
     return read_records(record_table(file, request), request, layout)
 
 
-JSON: Format = Format("json", "JSON or JSON Lines records with tags or spans", _claims, _read)
+JSON: Format = Format("json", "JSON or JSON Lines records with tags or spans", _claims, _read, takes_records=True)
 # JSON claims their files, and finds the layout once it has parsed them.
-JSON_LAYOUTS = [Format(each.name, each.summary, lambda file: False, partial(_read, layout=each)) for each in LAYOUTS]
+JSON_LAYOUTS = [
+    JSON._replace(name=each.name, summary=each.summary, claims=lambda file: False, read=partial(_read, layout=each))
+    for each in LAYOUTS
+]

@@ -9,7 +9,12 @@ from ner_schemes.corpus.span_keys import MENTION_KEYS, TYPE_KEYS, SpanOptions, r
 from ner_schemes.corpus.tags import parse_tag
 from ner_schemes.corpus.values import Values
 from ner_schemes.formats.interface import Wanted
-from ner_schemes.formats.names import ANNOTATION_NAMES, OTHER_LAYER_NAMES, plain_name, side_named
+from ner_schemes.formats.names import (
+    ANNOTATION_NAMES,
+    OTHER_LAYER_NAMES,
+    plain_name,
+    side_named,
+)
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Part, Setting, quoted
 from ner_schemes.options import IGNORED_ID, OUTSIDE, Options
 
@@ -115,10 +120,10 @@ def chosen_keys(wanted: Sequence[Wanted], forms: Forms, are_same: Callable[[str,
     return chosen
 
 
-def key_choices(side: str | None, keys: Sequence[str], option: str = "tag_column") -> list[Part]:
+def key_choices(side: str | None, keys: Sequence[str], option: str = "tag_column", most: int = 4) -> list[Part]:
     """The settings that name the first few, for a message."""
     choices: list[Part] = []
-    for key in keys[:4]:
+    for key in keys[:most]:
         choices += [
             " or ",
             Setting(option, key if side is None else (key, None) if side == REFERENCES else (None, key)),

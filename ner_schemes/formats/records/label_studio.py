@@ -55,9 +55,9 @@ def read_tasks(table: RecordTable, request: Request) -> list[Corpus]:
     data = RecordTable.of([task.fields for task in tasks], table.items.take([task.row for task in tasks]))
     text_name = _text_name(tasks, request)
     is_text = text_name in data.values.keys and str in data.column(text_name).kinds
-    request = request._replace(text_column=request.text_column or (text_name if is_text else None))
+    request = request.naming("text_column", text_name if is_text else None)
     shared = item_keys(data, request)
-    if _TASK_ID in data.values.keys and not request.id_column:
+    if _TASK_ID in data.values.keys and not request.named("id_column"):
         shared = shared._replace(ids=[*shared.ids, _TASK_ID])
     items = unannotated(data, shared, request).replaced(records=None)
     if items.origin and items.origin.id_field == _TASK_ID and "id" in shared.ids:  # the references have no other
@@ -95,6 +95,7 @@ def read_tasks(table: RecordTable, request: Request) -> list[Corpus]:
             field=key + colon + author,
             units=(CHARACTER, UTF16),
             sets_aside_both=True,
+            annotators=tuple(f"{key}:{each}" for each in _authors(tasks, key)),
             omits_set_aside=not _is_full(table),
             rival_fields=() if is_settled else tuple(each for each in (*keys, *found) if each != key),
         )
@@ -187,10 +188,10 @@ def _text_name(tasks: list[_Task], request: Request) -> str:
     names = sorted({str(each["to"]) for each in regions if "start" in each and each.get("to")})
     if len(names) <= 1:
         return "".join(names)
-    if request.text_column is None or request.text_column not in names:
+    if (named := request.named("text_column")) is None or named not in names:
         problem = f"the regions lie on several texts, {quoted(names)}. Name one, as in "
         raise InputError(problem, Setting("text_column", names[0]), ".")
-    return request.text_column
+    return named
 
 
 def _ask_for_two_annotators(tasks: list[_Task], key: str) -> None:
@@ -215,7 +216,7 @@ def _refuse_own_annotations(tasks: list[_Task], items: Corpus, references: Corpu
 def _spans_of(tasks: list[_Task], key: str, author: str | None, side: str | None, text_name: str) -> list[Spans | None]:
     """For each task, its spans, or None if it has no work by the author."""
     everyone = _authors(tasks, key)
-    choices = key_choices(side, [f"{key}:{each}" for each in everyone])
+    choices = key_choices(side, [f"{key}:{each}" for each in everyone], most=len(everyone))
     if author is not None and author not in everyone:
         raise InputError(f"no {key} are by {quoted(author)}, only by {quoted(everyone)}. Use ", *choices, ".")
     rows: list[Spans | None] = []

@@ -69,8 +69,9 @@ def _read_gliner(table: RecordTable, request: Request) -> list[Corpus]:
     for field in filter(None, (each.field for each in request.wanted)):
         if field not in table.values.children and any(map(_is_gliner_entity, table.lists(field).items.to_list())):
             raise InputError(f"GLiNER's entities stand under a key of the record itself. Move {quoted(field)} there.")
-    tokens = request.token_column or (_GLINER_TOKENS if _GLINER_TOKENS in table.values.children else None)
-    own = request._replace(token_column=tokens, options=dataclasses.replace(request.options, ends=None))
+    own = request._replace(options=dataclasses.replace(request.options, ends=None))
+    if _GLINER_TOKENS in table.values.children:
+        own = own.naming("token_column", _GLINER_TOKENS)
     corpora = read_by_keys(RecordTable.of(records, table.items), own)
     return [
         _in_tokens(each, request.options.for_side("ends", side))

@@ -10,7 +10,7 @@ from ner_schemes.corpus.containers import is_ordered
 from ner_schemes.corpus.corpus import Corpus, with_reading_options
 from ner_schemes.corpus.items import Items, Origin
 from ner_schemes.corpus.values import as_plain
-from ner_schemes.formats.interface import Request, Wanted
+from ner_schemes.formats.interface import Request, Wanted, refuse_records
 from ner_schemes.formats.records.arrow_files import read_arrow
 from ner_schemes.formats.records.layouts import read_records
 from ner_schemes.formats.records.table import RecordTable
@@ -25,10 +25,6 @@ def corpus_of_table(
     tag_column: str | None = None,
     *,
     side: str | None = None,
-    token_column: str | None = None,
-    text_column: str | None = None,
-    id_column: str | None = None,
-    document_column: str | None = None,
     **options: Any,
 ) -> Corpus:
     """Reads one side from a table, choosing its columns as the keys of a JSON file are chosen.
@@ -38,9 +34,8 @@ def corpus_of_table(
             sentence, or one for each entity.
         tag_column: the annotations' column, where the rules leave a choice.
         side: "references" or "predictions", to prefer a column that is named for that side.
-        token_column, text_column, id_column, document_column: for unusual names.
-        options: `id2label`, `unit`, `ends` and `span_keys`; `tag_format`, `suffix` and `type_map`, which tell what
-            is a tag.
+        options: `token_column`, `text_column`, `id_column` and `document_column` for unusual names; `id2label`,
+            `unit`, `ends` and `span_keys`; `tag_format`, `suffix` and `type_map`, which tell what is a tag.
 
     Returns:
         The annotations with their words, ids and other columns. ClassLabel ids have their names.
@@ -51,13 +46,12 @@ def corpus_of_table(
     >>> corpus_of_table([{"tokens": ["in", "Oslo"], "ner_tags": ["O", "B-LOC"]}])[0]
     ['O', 'B-LOC']
     """
-    reading = reading_options(options)
     wanted = [Wanted(side and one_of("side", side, SIDES), tag_column)]
-    request = Request(wanted, reading, lambda: None, token_column, text_column, id_column, document_column)
-    return read_table(table, request)
+    return read_table(table, Request(wanted, reading_options(options)))
 
 
 def read_table(table: Any, request: Request) -> Corpus:
+    refuse_records(_NAME, request)
     items = Items(Origin(_NAME, "table", "row"))
     if isinstance(table, Mapping) and table and all(hasattr(each, "features") for each in table.values()):
         raise InputError(f'The dataset has the splits {quoted(list(table))}. Choose one, as in dataset["test"].')

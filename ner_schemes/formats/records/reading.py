@@ -1,6 +1,5 @@
 """The rules for all records: from a record for each item to corpora, whatever file the records came from."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,11 +14,13 @@ from ner_schemes.corpus.span_reading import read_spans, span_table
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.tagging import unit_of_twin
 from ner_schemes.corpus.values import Values
+from ner_schemes.formats.answers.values import mentions_in_dict, place_of_words
 from ner_schemes.formats.interface import WORDS_ONLY, Request, Wanted
 from ner_schemes.formats.names import OTHER_LAYER_NAMES, plain_name, side_named
 from ner_schemes.formats.records.answers import answers_under, naming_envelopes, texts_for, with_answers_in
 from ner_schemes.formats.records.keys import (
     A_LAYOUT,
+    EMPTY,
     SPANS,
     TAGS,
     UNCLEAR,
@@ -31,12 +32,14 @@ from ner_schemes.formats.records.keys import (
     is_listed,
     key_choices,
 )
-from ner_schemes.formats.records.table import RecordTable, filled, item_keys, unannotated
+from ner_schemes.formats.records.table import ID_KEYS, RecordTable, filled, item_keys, unannotated
 from ner_schemes.limits import spend
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, quoted
 from ner_schemes.options import CHARACTER, OUTSIDE, UTF16
 
 _TURNED_DOWN = ("reject", "ignore")  # Prodigy's answers, besides "accept"
+_ERROR = "error"  # the key that says why a prediction failed
+_LOOKED_AT = 20
 _BROWSER_KEYS = ("label", "labels")  # where doccano and Label Studio put their spans
 
 
@@ -64,6 +67,8 @@ class _Reader:
         chosen = chosen_keys(wanted, forms, lambda key, other: self._are_same(key, other, wanted[0].side))
         all_read = {key for own in chosen for key in own}
         unread = tuple(key for key in self._keys if key not in all_read)
+        if chosen == [[]] and wanted[0].side == PREDICTIONS and self._have_all_failed():
+            return [self._unanswered()]
         for each, own in zip(wanted, chosen):
             if not own:
                 raise self._no_annotations(each.side, unread)
@@ -79,7 +84,7 @@ class _Reader:
         items = items.noting(
             field=key,
             units=self._units(keys[-1], answers is not None) if isinstance(annotations[-1], SpanTable) else (),
-            other_fields=() if is_settled else tuple(each for each in unread if table.column(each).kinds != {float}),
+            other_fields=() if is_settled else unread if side == REFERENCES else self._suspects(unread, items),
             rival_fields=() if is_settled or side == REFERENCES else self._rivals(keys, unread, side),
         )
         items = items.replaced(meta=table.other_fields({*keys, self._item_keys.text, self._item_keys.tokens}))
@@ -124,6 +129,17 @@ class _Reader:
         return InputError(
             problem, " Name the one to score, as in ", *key_choices(side, list(dict.fromkeys(paths))), "."
         )
+
+    def _have_all_failed(self) -> bool:
+        """Whether each record is null or has an error. One with only an id or a text may as well be a model's input."""
+        return all(
+            all(each is None for each in record.values()) or record.get(_ERROR) for record in self._table.records
+        )
+
+    def _unanswered(self) -> Corpus:
+        has_failed = np.ones(len(self._table.values), bool)
+        items = unannotated(self._table, self._item_keys, self._request, has_failed)
+        return corpus_of(items.replaced(is_unanswered=has_failed), read_spans([()] * len(items), _ERROR))
 
     def _failed(self, key: str, side: str | None) -> Array | None:
         """The records of predictions that have none. They need no words, tags or ids either."""
@@ -183,6 +199,16 @@ class _Reader:
             return False
         return type(one) is type(two) and all(map(np.array_equal, _essence(one), _essence(two)))
 
+    def _suspects(self, unread: Sequence[str], items: Corpus) -> tuple[str, ...]:
+        """The keys that hold no clear annotations, and yet may be what a model wrote, even one that failed."""
+        keys = (key for key in unread if plain_name(key) not in (*OTHER_LAYER_NAMES, *ID_KEYS, _ERROR))
+        unclear = (
+            key
+            for key in keys
+            if form_under(self._table.values.children[key], self._request.options, is_listed(key)) not in (TAGS, SPANS)
+        )
+        return tuple(key for key in unclear if _may_be_predictions(self._table.column(key), items, self._request))
+
     def _rivals(self, keys: list[str], unread: Sequence[str], side: str | None) -> tuple[str, ...]:
         children, options = self._table.values.children, self._request.options
         found = (each for key in unread for each in annotations_within(key, children[key], options))
@@ -205,6 +231,24 @@ class _Reader:
         return (CHARACTER, UTF16) if key in _BROWSER_KEYS and tokens is None else ()
 
 
+def _may_be_predictions(values: Values, items: Corpus, request: Request) -> bool:
+    """By the first values. Names, counts, flags and lists of keywords or scores are none."""
+    rows = np.flatnonzero(~values.is_missing())[:_LOOKED_AT]
+    first = values.take(rows)
+    if str in first.kinds:  # raw answers, unless each is one word
+        return any(len(str(each).split()) != 1 for each in first.distinct())
+    if are_strings_by_string(first) and first.keys:
+        texts = texts_for(items, request) or [""] * len(values)
+        return any(place_of_words(each, texts[row]) is not None for each, row in zip(first.copies(), rows))
+    if first.kinds == {list} and first.items.kinds == {str} and items.tokens is not None:
+        return (
+            np.array_equal(first.lengths(), items.tokens.lengths[rows])
+            or form_under(first, request.options, True) == TAGS
+        )
+    is_nested = bool(first.items.kinds & {list, dict})  # such as spans under keys that `span_keys` could name
+    return is_nested or form_under(first, request.options, True) in (TAGS, SPANS, EMPTY)
+
+
 def _count_inside(tags: CodedRows) -> int:
     """Of label ids, whose names may not be known yet, 0 is taken for O."""
     if tags.strings is None:
@@ -218,25 +262,14 @@ def _as_list_of_spans(value: Any) -> Any:
 
 
 def _mentions_in_dicts(key: str, dicts: list[Any], texts: Sequence[str] | None) -> list[list[dict[str, str]]]:
-    """{"York": "LOC"} or {"LOC": "York"}. The texts must show which are the words, and none may show otherwise."""
-    rows = [[pair for pair in (each or {}).items() if pair[1] is not None] for each in dicts]
-    shown = {_place_of_words(pairs, text) for pairs, text in zip(rows, texts or ()) if pairs} - {None}
+    """The texts must show which strings are the words, and none may show otherwise."""
+    rows = [{name: value for name, value in (each or {}).items() if value is not None} for each in dicts]
+    shown = set(map(place_of_words, rows, texts or ())) - {None}
     if len(shown) != 1:
-        example = next(each for each, pairs in zip(dicts, rows) if pairs)
+        example = next(filter(None, rows))
         problem = f"{quoted(key)} holds dicts such as {quoted(example)}, and no text shows which strings are the words."
         raise InputError(problem, ' Write each mention as {"text": "York", "label": "LOC"}.')
-    words, name = (0, 1) if shown == {0} else (1, 0)
-    return [[{"text": pair[words], "label": pair[name]} for pair in pairs] for pairs in rows]
-
-
-def _place_of_words(pairs: list[tuple[str, str]], text: str) -> int | None:
-    """The place in the pairs at which some string is in the text, if none at the other place is."""
-    found = [place for place in (0, 1) if any(_stands_in(text, pair[place]) for pair in pairs)]
-    return found[0] if len(found) == 1 else None
-
-
-def _stands_in(text: str, words: str) -> bool:
-    return bool(words) and words in text and bool(re.search(rf"(?<![A-Za-z]){re.escape(words)}(?![A-Za-z])", text))
+    return [mentions_in_dict(row, 1 if 1 in shown else 0) for row in rows]
 
 
 def _are_turned_down(answers: Any) -> Array:

@@ -43,12 +43,12 @@ def read_span_rows(table: RecordTable, request: Request) -> list[Corpus]:
     spend("spans", len(table.values))
     spans = _as_spans(table, request)
     rows = _rows(spans.children, request)
-    text_key = request.text_column or next(iter(table.keys_among(_ITEM_TEXT_KEYS, str)), None)
+    text_key = request.named("text_column") or next(iter(table.keys_among(_ITEM_TEXT_KEYS, str)), None)
     id_key = _id_key(table, request, rows)
     ids = table.names(id_key) if id_key else [None] * len(spans)
     item = _numbered(ids)
     first_rows = np.unique(item, return_index=True)[1]
-    document_key = request.document_column or next(iter(table.keys_among(DOCUMENT_NAMES, str, float)), None)
+    document_key = request.named("document_column") or next(iter(table.keys_among(DOCUMENT_NAMES, str, float)), None)
     columns: dict[str, Any] = {
         name: _for_each_item(table, table.named(key, option), item, first_rows)
         for name, option, key in (("texts", "text_column", text_key), ("documents", "document_column", document_key))
@@ -92,7 +92,7 @@ def _usual_names(keys: Collection[str], request: Request) -> dict[str, str] | No
 def _as_spans(table: RecordTable, request: Request) -> Values:
     """The records under the usual names of their keys, with numbers where a text file has them as strings."""
     names = _usual_names(table.values.children, request) or {}
-    columns = {name: table.values.under(key) for name, key in names.items() if key != request.text_column}
+    columns = {name: table.values.under(key) for name, key in names.items() if key != request.named("text_column")}
     numeric = [key for key in keys_of(_rows(columns, request), *_NUMERIC_ROLES) if str in columns[key].kinds]
     if not numeric and list(columns) == list(table.values.children):
         return table.values
@@ -110,8 +110,8 @@ def _as_number(cell: Any) -> Any:
 
 def _id_key(table: RecordTable, request: Request, rows: tuple[SpanKeys, ...]) -> str | None:
     """None for one sentence's list of spans. An `id` may be the entity's own, so rival keys must group alike."""
-    if request.id_column:
-        return table.named(request.id_column, "id_column")
+    if named := request.named("id_column"):
+        return table.named(named, "id_column")
     keys = list(dict.fromkeys(table.keys_among(ID_KEYS, str, float) + table.keys_among(SENTENCE_NAMES, float)))
     groupings = [_numbered(table.names(key)) for key in keys]
     if keys and all(np.array_equal(groupings[0], each) for each in groupings[1:]):

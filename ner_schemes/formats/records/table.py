@@ -143,7 +143,7 @@ def item_keys(table: RecordTable, request: Request) -> ItemKeys:
     taken = {each.field for each in request.wanted}
 
     def keys(option: str, names: Sequence[str], *kinds: type) -> list[str]:
-        if named := getattr(request, option):
+        if named := request.named(option):
             return [table.named(named, option)]
         return [key for key in table.keys_among(names, *kinds) if key not in taken]
 
@@ -210,6 +210,6 @@ def _ids(
             return key, references.ids  # which saves holding them twice
         if len(distinct := set(ids)) == len(ids) or len(distinct - {None}) == len(ids) - ids.count(None):
             return key, ids
-        if not repeated[0] and (key in (theirs, request.id_column) or plain_name(key) in ID_NAMES):
+        if not repeated[0] and (key in (theirs, request.named("id_column")) or plain_name(key) in ID_NAMES):
             repeated = key, ids
     return repeated
