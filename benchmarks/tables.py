@@ -64,11 +64,11 @@ AT_LIMITS = {
 }
 
 
-def scored(paths: Iterable[Path]) -> tuple[float, int, str]:
+def scored(arguments: Iterable[Path | str]) -> tuple[float, int, str]:
     """The seconds of processor time, the peak in bytes and the error if there is one."""
     start = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     done = subprocess.run(
-        [sys.executable, "-c", SCORING, *paths],
+        [sys.executable, "-c", SCORING, *arguments],
         capture_output=True,
         text=True,
         check=True,

@@ -38,7 +38,6 @@ CASES = [
     ("tags other than O", parquet({"tags": [0, 3, -100]})),
     ("lists and objects", lines(TAGGED)),
     ("spans", lines({"id": 1, "start": 3, "end": 7, "label": "LOC"})),
-    ("spans", lines({"text": "in Oslo", "pred": "in <LOC>Oslo</LOC>"})),
     ("lists and objects", parquet({"tags": '["O", "B-LOC"]'})),
     ("lists and objects", lambda count: b"tokens,tags\n" + b"['a'],['O']\n" * count),
     ("spans", lambda count: b"T1\tLOC 3 7\tOslo\n" * count),
@@ -51,7 +50,7 @@ CASES = [
 def test_a_file_is_refused_for_what_it_holds(what, content, monkeypatch):
     monkeypatch.setitem(LIMITS, what, 300)
     assert len(read_file(content(3)))
-    with pytest.raises(InputError, match=rf"at least [\d,]+ {what}.*Split it"):
+    with pytest.raises(InputError, match=rf"(over|at least) [\d,]+ {what}.*Split it"):
         read_file(content(400))
 
 
@@ -69,6 +68,12 @@ def test_shares_add_up_and_so_do_shards(tmp_path, monkeypatch):
         read_file(tmp_path)
 
 
+def test_raw_answers_count_as_the_spans_that_they_may_hold(monkeypatch):
+    monkeypatch.setitem(LIMITS, "spans", 300)
+    with pytest.raises(InputError, match="400 spans"):
+        read_file(lines({"text": "in Oslo", "pred": "in <LOC>Oslo</LOC>"})(400), "pred")
+
+
 def test_a_table_in_memory_has_no_limit(monkeypatch):
     monkeypatch.setitem(LIMITS, "records", 1)
     assert len(corpus_of_table([TAGGED] * 5)) == 5
@@ -79,6 +84,17 @@ def test_packed_strings_are_measured_before_they_are_spelled_out():
     table = pa.table({"tokens": pa.ListArray.from_arrays([0, 100_000], tokens), "tags": [["O"]]})
     with pytest.raises(InputError, match=r"100,00\d,\d+,\d+ bytes of data"):
         read_file(as_parquet(table, store_schema=False))
+
+
+def test_other_layers_are_read_only_when_they_are_asked_for(monkeypatch):
+    record = TAGGED | {"input_ids": [7] * 5000, "pos_tags": ["B-X", "B-Y"]}
+    content = parquet(record)(20)
+    corpus = read_file(content)
+    assert corpus.meta[3] == {"input_ids": [7] * 5000, "pos_tags": ["B-X", "B-Y"]} and corpus.records[3] == record
+    monkeypatch.setitem(LIMITS, "bytes of data", 100_000)
+    assert read_file(content, "pos_tags")[0] == ["B-X", "B-Y"]
+    with pytest.raises(InputError, match="bytes of data"):
+        read_file(content).meta.column("input_ids")
 
 
 def test_images_are_not_read(monkeypatch):

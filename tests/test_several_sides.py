@@ -289,6 +289,9 @@ def test_rows_say_where_they_are_after_tasks_were_dropped(cli, write):
         assert not {"sentence", "document", "score"} & set(printed.split())
     assert "Item 72" in cli("report", path, *columns)[0]
     assert " ".join(columns) in cli("agree", path, status=1)[1]
+    for has in ([1] * 6, [1, 0] * 3):  # whether or not they differ
+        path = write("six.json", json.dumps([task(7, **{f"a{n}": each for n, each in enumerate(has)})]))
+        assert ",".join(f"annotations:{n}" for n in range(6)) in cli("agree", path, status=1)[1]
 
 
 def test_every_list_has_a_frame():

@@ -3,8 +3,9 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +17,11 @@ from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.items import Items, Origin
 from ner_schemes.corpus.values import ArrowValues
 from ner_schemes.formats.interface import Format, InputFile, Request, as_input_file, refuse_records
+from ner_schemes.formats.names import OTHER_LAYER_NAMES, plain_name
 from ner_schemes.formats.records.keys import key_choices
 from ner_schemes.formats.records.layouts import read_records
 from ner_schemes.formats.records.table import RecordTable, is_documented
-from ner_schemes.limits import check_size, spend
+from ner_schemes.limits import check_size, limited, spend
 from ner_schemes.messages import InputError, quoted
 
 _STATE, _SPLITS, _INFO = "state.json", "dataset_dict.json", "dataset_info.json"
@@ -34,11 +36,15 @@ _SHARD = re.compile(
 class _Rows(Sequence[Mapping[str, Any]]):
     """The records, made only when they are looked at."""
 
-    def __init__(self, table: Any) -> None:
-        self._table = table
+    def __init__(self, length: int, read_table: Callable[[], Any]) -> None:
+        self._length, self._read_table = length, read_table
+
+    @cached_property
+    def _table(self) -> Any:
+        return self._read_table()
 
     def __len__(self) -> int:
-        return len(self._table)
+        return self._length
 
     def __getitem__(self, index: Any) -> Any:
         chosen = range(len(self))[index]
@@ -50,26 +56,65 @@ class _Rows(Sequence[Mapping[str, Any]]):
         return (record for batch in self._table.to_batches(_ROWS_AT_ONCE) for record in batch.to_pylist())
 
 
-def read_arrow(table: Any, items: Items, request: Request, features: Any = None) -> list[Corpus]:
+def read_arrow(table: Any, items: Items, request: Request, features: Any) -> list[Corpus]:
     """`features` are those of `datasets`, which are otherwise taken from the table's metadata."""
+    columns = dict(zip(table.column_names, table.columns))
+    items = items.replaced(lines=np.arange(table.num_rows) + 1)
+    return _read_columns(table.schema, columns.__getitem__, items, request, features)
+
+
+def _read_columns(
+    schema: Any, read: Callable[[str], Any], items: Items, request: Request, features: Any
+) -> list[Corpus]:
     import pyarrow as pa
 
-    if not table.num_rows or not table.num_columns:
+    assert items.lines is not None
+    if not len(items.lines) or not schema.names:
         raise InputError(f"{items.place('')} holds no records. Write a row for each sentence.")
-    features = features or _features(table.schema)
-    columns, names = {}, {}
-    for key, column in zip(table.column_names, table.columns):
-        # Tags stay ids, so that -100 is ignored and bare ids that face them take their names.
-        names[key] = class_names(features.get(key)) if pa.types.is_nested(column.type) else None
-        columns[key] = _plain(column) if names[key] else with_class_names(_plain(column), features.get(key))
-    table = pa.table(columns)
-    structs = pa.chunked_array([batch.to_struct_array() for batch in table.to_batches() if batch.num_rows])
-    lines = np.arange(table.num_rows) + 1 if items.lines is None else items.lines
-    records = RecordTable(ArrowValues(structs), items.replaced(lines=lines, records=_Rows(table)), names)
-    return [
-        each.with_label_names(names.get(each.origin.field if each.origin else ""))
-        for each in read_records(records, request)
-    ]
+    features = features or _features(schema)
+    # Tags stay ids, so that -100 is ignored and bare ids that face them take their names.
+    names = {each.name: class_names(features.get(each.name)) for each in schema if pa.types.is_nested(each.type)}
+    source = _Columns(read, {key: None if names.get(key) else features.get(key) for key in schema.names})
+    needed = [field.name for field in schema if _is_needed(field, request)] or schema.names
+    structs = pa.chunked_array([batch.to_struct_array() for batch in source.table(needed).to_batches() if len(batch)])
+    items = items.replaced(records=_Rows(len(structs), partial(source.table, schema.names)))
+    postponed = {key: partial(source.values, key) for key in schema.names if key not in needed}
+    corpora = read_records(RecordTable(ArrowValues(structs), items, names, postponed), request)
+    return [each.with_label_names(names.get(each.origin.field if each.origin else "")) for each in corpora]
+
+
+class _Columns:
+    """Each is read when it is first asked for, and holds what JSON would, with names for the `features`' ids."""
+
+    def __init__(self, read: Callable[[str], Any], features: Mapping[str, Any]) -> None:
+        self._read, self._features = read, features
+        self._known: dict[str, Any] = {}
+
+    def table(self, keys: Sequence[str]) -> Any:
+        import pyarrow as pa
+
+        for key in (key for key in keys if key not in self._known):
+            self._known[key] = with_class_names(_plain(self._read(key)), self._features[key])
+        return pa.table({key: self._known[key] for key in keys})
+
+    def values(self, key: str) -> ArrowValues:
+        return ArrowValues(self.table([key]).column(0))
+
+
+def _is_needed(field: Any, request: Request) -> bool:
+    """No rule looks at other layers, such as input_ids, or at embeddings and logits."""
+    import pyarrow as pa
+
+    kind = field.type
+    if not pa.types.is_nested(kind) or is_documented(field.name):
+        return True
+    if any(
+        field.name in (name, name.partition(".")[0]) for name in (*request.headings, request.named("text_column") or "")
+    ):
+        return True
+    while hasattr(kind, "value_type"):
+        kind = kind.value_type
+    return plain_name(field.name) not in OTHER_LAYER_NAMES and kind not in (pa.float16(), pa.float32())
 
 
 def _features(schema: Any) -> dict[str, Any]:
@@ -125,62 +170,64 @@ def _plain_type(kind: Any) -> Any:
 
 
 def _read_parquet(file: InputFile, request: Request) -> list[Corpus]:
-    import pyarrow as pa
-
     if not file.is_folder:
         refuse_records(file.name, request)
     shards = [as_input_file(path) for path in _shards_of_split(file, request)] if file.is_folder else [file]
-    tables: list[Any] = []
+    from pyarrow import BufferReader
+    from pyarrow.parquet import ParquetFile
+
+    schemas, lengths = [], []
     for shard in shards:
         spend("bytes of data", len(shard.data))
         with _opening(shard, "Parquet"):
-            tables.append(_parquet_table(shard.data, request))
-        own, first = tables[-1].schema, tables[0].schema
-        if not own.equals(first) or _features(own) != _features(first):
+            opened = ParquetFile(BufferReader(shard.data))
+            schemas.append(opened.schema_arrow)
+            lengths.append(opened.metadata.num_rows)
+        if not schemas[-1].equals(schemas[0]) or _features(schemas[-1]) != _features(schemas[0]):
             problem = f"its columns or labels are not those of {shards[0].name}. Keep only one table's shards here."
             raise InputError(problem, place=shard.name)
-
-    lines = np.concatenate([np.arange(len(table)) + 1 for table in tables])
-    items = Items(Origin(file.name, PARQUET.name, "row"), lines=lines)
+    check_size("records", sum(lengths))
+    items = Items(Origin(file.name, PARQUET.name, "row"), lines=np.concatenate([np.arange(n) + 1 for n in lengths]))
     if file.is_folder:
-        items = items.replaced(files=flatten([shard.name] * len(table) for shard, table in zip(shards, tables)))
-    return read_arrow(pa.concat_tables(tables), items, request)
+        items = items.replaced(files=flatten([shard.name] * length for shard, length in zip(shards, lengths)))
+    read = partial(_parquet_column, file.name, shards, {*request.headings, request.named("text_column")})
+    return _read_columns(schemas[0], read, items, request, None)
 
 
-def _parquet_table(data: bytes, request: Request) -> Any:
-    """Columns that JSON could not hold, such as images, are never read."""
+def _parquet_column(name: str, shards: list[InputFile], named: set[str | None], key: str) -> Any:
+    import pyarrow as pa
+
+    parts = []
+    for shard in shards:
+        with limited(name), _opening(shard, "Parquet"):
+            parts += _parts_of_column(shard.data, key, key in named or is_documented(key))
+    return pa.chunked_array(parts)
+
+
+def _parts_of_column(data: bytes, key: str, may_be_scored: bool) -> list[Any]:
+    """A few bytes may stand for any number of values, so each part is measured before it is unpacked."""
     import pyarrow as pa
     from pyarrow.parquet import ParquetFile
 
-    plain = ParquetFile(pa.BufferReader(data))
-    groups = [plain.metadata.row_group(index) for index in range(plain.num_row_groups)]
-    paths, schema = plain.reader.column_paths, plain.schema_arrow
-    unread = [field.name for field in schema if not _is_plain(field.type)]
-    leaves = {n: [group.column(n) for group in groups] for n, path in enumerate(paths) if path[0] not in unread}
-    # A few bytes may stand for any number of values, and the file says for how many.
-    spend("bytes of data", _BYTES_PER_VALUE * sum(chunk.num_values for own in leaves.values() for chunk in own))
-    check_size("bytes of data", sum(chunk.total_uncompressed_size for own in leaves.values() for chunk in own))
-    check_size("records", plain.metadata.num_rows)
-    # Strings are read as dictionaries, to be measured before they are spelled out. Arrow cannot do so with deltas.
-    strings = [n for n in leaves if plain.schema.column(n).physical_type == "BYTE_ARRAY"]
-    deltas = [n for n in strings if any("DELTA" in " ".join(chunk.encodings) for chunk in leaves[n])]
-    packed = ParquetFile(pa.BufferReader(data), read_dictionary=[n for n in strings if n not in deltas])
-    named = {*request.headings, request.named("text_column")}
-    columns = []
-    for field in schema:
-        if field.name in unread:
-            columns.append(pa.chunked_array([_name_of(field.type, plain.metadata.num_rows)]))
-            continue
-        is_note = not (pa.types.is_nested(field.type) or field.name in named or is_documented(field.name))
-        has_deltas = any(paths[n][0] == field.name for n in deltas)
-        parts = [
-            _unpacked(batch.column(0), None if is_note else field.type)
-            for index, group in enumerate(groups)
-            if group.num_rows
-            for batch in packed.iter_batches(_ROWS_AT_ONCE if has_deltas else group.num_rows, [index], [field.name])
-        ]
-        columns.append(pa.chunked_array(parts, None if parts else field.type))
-    return pa.table(columns, schema.names, metadata=schema.metadata)
+    file = ParquetFile(pa.BufferReader(data))
+    kind, metadata = file.schema_arrow.field(key).type, file.metadata
+    if not _is_plain(kind):
+        return [_name_of(kind, metadata.num_rows)]
+    leaves = [index for index, path in enumerate(file.reader.column_paths) if path[0] == key]
+    groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
+    chunks = [group.column(leaf) for group in groups for leaf in leaves]
+    spend("bytes of data", _BYTES_PER_VALUE * sum(chunk.num_values for chunk in chunks))
+    check_size("bytes of data", sum(chunk.total_uncompressed_size for chunk in chunks))
+    # Strings are read as dictionaries, which stay small. Arrow cannot do that with deltas, so it reads a few at a time.
+    has_deltas = any(name.endswith("_BYTE_ARRAY") for chunk in chunks for name in chunk.encodings)
+    file = ParquetFile(pa.BufferReader(data), metadata=metadata, read_dictionary=None if has_deltas else leaves)
+    stays_packed = not may_be_scored and not pa.types.is_nested(kind)
+    return [
+        _unpacked(batch.column(0), None if stays_packed else kind)
+        for index, group in enumerate(groups)
+        if group.num_rows
+        for batch in file.iter_batches(_ROWS_AT_ONCE if has_deltas else group.num_rows, [index], [key])
+    ]
 
 
 def _unpacked(array: Any, kind: Any) -> Any:

@@ -97,7 +97,7 @@ def _named_records(values: list[Any], path: str, request: Request) -> list[Any] 
 def _inner_records(value: Any, request: Request) -> list[Any] | None:
     """The records in a file's only value, unless that value is itself one sentence."""
     if isinstance(value, list):
-        first = next((each for each in value if each is not None), {} if value else None)
+        first: Any = next((each for each in value if each is not None), {} if value else None)
         return None if not isinstance(first, list | dict) or is_triple(first) else value
     if not isinstance(value, dict) or not value or _is_record(value, request):
         return None

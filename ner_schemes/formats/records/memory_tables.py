@@ -58,7 +58,7 @@ def read_table(table: Any, request: Request) -> Corpus:
     if hasattr(table, "format") and hasattr(table, "with_format") and table.format["type"] != "custom":
         corpora = read_arrow(table.with_format("arrow")[:], items, request, table.features.to_dict())
     elif hasattr(table, "to_batches"):
-        corpora = read_arrow(table, items, request)
+        corpora = read_arrow(table, items, request, None)
     else:
         records = _records(table, request.wanted[0].side == PREDICTIONS)
         corpora = read_records(RecordTable.of(records, items.replaced(lines=np.arange(len(records)) + 1)), request)

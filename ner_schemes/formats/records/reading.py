@@ -252,8 +252,8 @@ def _may_be_predictions(values: Values, items: Corpus, request: Request) -> bool
 def _count_inside(tags: CodedRows) -> int:
     """Of label ids, whose names may not be known yet, 0 is taken for O."""
     if tags.strings is None:
-        return np.count_nonzero(tags.values > 0)
-    return np.count_nonzero(tags.values != tags.strings.index(OUTSIDE)) if OUTSIDE in tags.strings else len(tags.values)
+        return int((tags.values > 0).sum())
+    return int((tags.values != tags.strings.index(OUTSIDE)).sum()) if OUTSIDE in tags.strings else len(tags.values)
 
 
 def _as_list_of_spans(value: Any) -> Any:

@@ -1,7 +1,7 @@
 """A set of records by key, and what it holds besides annotations: text, tokens, ids and documents."""
 
 import dataclasses
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -34,6 +34,9 @@ class RecordTable:
     values: Values  # a dict for each record
     items: Items
     label_names: Mapping[str, list[str] | None] = dataclasses.field(default_factory=dict)  # of ClassLabel columns
+    postponed: Mapping[str, Callable[[], Values]] = dataclasses.field(
+        default_factory=dict
+    )  # columns that no rule needs
     _parsed: dict[str, Values] = dataclasses.field(default_factory=dict, init=False, repr=False)
 
     @classmethod
@@ -50,7 +53,7 @@ class RecordTable:
     def other_fields(self, left_out: Collection[str | None]) -> Fields:
         children = {key: values for key, values in self.values.children.items() if key not in left_out}
         keys = [key for key, values in children.items() if values.kinds and values.kinds <= {str, float}]
-        return Fields(list(children), self._listed, len(self.records), keys)
+        return Fields([*children, *self.postponed], self._listed, len(self.records), keys)
 
     def keys_among(self, names: Sequence[str], *kinds: type) -> list[str]:
         """The keys that have one of these names and some value of these kinds, in the order of the names."""
@@ -111,6 +114,8 @@ class RecordTable:
         return [int(name) if isinstance(name, float) and name.is_integer() else name for name in written]
 
     def _listed(self, key: str) -> list[Any]:
+        if key in self.postponed:
+            return self.postponed[key]().to_list()
         return self.column(key, as_written=dict in self.column(key).kinds).to_list()
 
 
