@@ -1,6 +1,7 @@
 """Comparing systems, checked by simulation and against exact enumeration."""
 
 import itertools
+import math
 import random
 
 import numpy as np
@@ -321,3 +322,11 @@ def test_the_command_gates_on_the_system_named_first(cli, write, capsys):
     assert "F1 of X" in cli("compare", right, good, bad, "--entity-type", "X")[0]
     assert "takes a name" in cli("compare", right, good, "--runs", fine, bad, poor, status=1)[1]
     assert "two or more" in cli("compare", right, status=1)[1]
+
+
+@pytest.mark.parametrize(("wins", "losses"), [(16, 10), (17, 11), (35, 28), (128, 110), (129, 120), (300, 270)])
+def test_many_sentences_that_differ_alike_give_the_sign_test(wins, losses):
+    a, b = [["B-X"]] * wins + [["O"]] * losses, [["O"]] * wins + [["B-X"]] * losses
+    (pair,) = compare({"a": a, "b": b}, [["B-X"]] * len(a), n_trials=200_000)["pairs"]
+    exact = 2 * sum(math.comb(len(a), count) for count in range(losses + 1)) / 2 ** len(a)
+    assert pair["p_value"] == pytest.approx(exact, abs=0.004)

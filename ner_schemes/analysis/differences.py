@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ner_schemes.arrays import Array, ratio
+from ner_schemes.arrays import Array, owners_of, ranks_within, ratio
 
 Sparse = Any  # scipy.sparse has no types
 
@@ -16,6 +16,7 @@ TIE = 1e-12  # differences this close are one difference, rounded two ways
 MAX_TRIALS = 10_000_000
 _SPARE_TRIALS = 4  # times the fewest that could reach significance, so that one unlucky trial does not decide
 _CELLS_AT_ONCE = 250_000
+_MOST_COINS = 128  # to toss more takes longer than a binomial draw
 
 
 class Measures:
@@ -222,16 +223,27 @@ def _swap_p_value(sets: Sequence[tuple[Measures, Measures]], draws: Draws) -> fl
 
 def _swapped_gaps(a: Measures, b: Measures, trials: int, random: np.random.Generator) -> Array:
     """For each trial, a's F1 minus b's."""
-    # Clusters whose swap has the same effect differ only in how many of them are swapped: one binomial draw.
+    # Clusters whose swap has the same effect differ only in how many of them are swapped.
     distinct, first, copies = np.unique(b.fingerprints - a.fingerprints, return_index=True, return_counts=True)
     first, copies = first[distinct != 0], copies[distinct != 0]
-    effects = b.rows[first] - a.rows[first]
-    alone, alike, copies = effects[copies == 1].T, effects[copies > 1].T, copies[copies > 1, None]
-    at_once, gaps = max(1, _CELLS_AT_ONCE // max(effects.shape)), []
+    effects, is_many = b.rows[first] - a.rows[first], copies > _MOST_COINS
+    # A few get a random bit each, 16 to a word: 35 copies take words of 16, 16 and 3. Many get one binomial draw.
+    words = np.where(is_many, 0, (copies + 15) // 16)
+    masks = (2 ** np.minimum(copies.repeat(words) - 16 * ranks_within(words), 16) - 1).astype(np.uint16)
+    of_words, of_many = effects[owners_of(words)].T, effects[is_many].T
+    at_once, gaps = max(1, _CELLS_AT_ONCE // max(*effects.shape, len(masks))), []
     for done in range(0, trials, at_once):
         size = min(at_once, trials - done)
-        moved = alone @ random.integers(2, size=(alone.shape[1], size), dtype=bool)
-        moved += alike @ random.binomial(copies, 0.5, (len(copies), size))
+        coins = random.integers(2**16, size=(len(masks), size), dtype=np.uint16) & masks[:, None]
+        moved = of_words @ _set_bits().take(coins)
+        moved += of_many @ random.binomial(copies[is_many, None], 0.5, (of_many.shape[1], size))
         moved = moved.reshape(*a.totals.shape, size)
         gaps.append(_mean_f1(a.totals[..., None] + moved) - _mean_f1(b.totals[..., None] - moved))
     return np.concatenate(gaps)
+
+
+@cache
+def _set_bits() -> Array:
+    """How many each word of 16 bits has."""
+    bits: Array = np.unpackbits(np.arange(2**16, dtype=np.uint16).view(np.uint8)).reshape(-1, 16)
+    return np.add.reduce(bits, axis=1, dtype=np.uint8)

@@ -3,6 +3,8 @@
 import dataclasses
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import repeat
+from operator import is_not
 from typing import Any
 
 import numpy as np
@@ -34,7 +36,7 @@ class SentenceCounts:
 
     @property
     def has_documents(self) -> bool:
-        return any(name is not None for name in self.documents)
+        return any(map(is_not, self.documents, repeat(None)))
 
     def document_names(self) -> list[str | None]:
         """As they travel between processes: equal for the sentences of one document, and None for those in none."""

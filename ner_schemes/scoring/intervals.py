@@ -1,5 +1,7 @@
 """Confidence intervals: a beta interval on each score's effective sample size. docs/statistics.md gives the reasons."""
 
+from itertools import combinations_with_replacement
+
 import numpy as np
 
 from ner_schemes.arrays import Array, ratio
@@ -36,8 +38,8 @@ def _products(rows: Array, row_count: int, clusters: Array, states: Array) -> Ar
     row_of_cell = cells // width
     products = np.zeros((row_count, len(SCHEMES), 4, 4))
     for scheme in range(len(SCHEMES)):
-        sums = [np.bincount(cell_of_entity, of_state[states]) for of_state in MEASURES_OF_STATE[:, scheme, SCORED].T]
-        for one, other in zip(*np.triu_indices(4)):
+        sums = [np.bincount(cell_of_entity, each.take(states)) for each in MEASURES_OF_STATE[:, scheme, SCORED].T]
+        for one, other in combinations_with_replacement(range(4), 2):
             summed = np.bincount(row_of_cell, sums[one] * sums[other], row_count)
             products[:, scheme, one, other] = products[:, scheme, other, one] = summed
     return products
