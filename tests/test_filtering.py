@@ -165,3 +165,11 @@ def test_a_category_that_one_fold_lacks_is_learnt():
     rows = [{"extraction_id": n, "judgement": n % 2} for n in range(40)]
     rows[1]["rule"] = "rare"
     assert calibrate(rows, features="rule").estimator.features["rule"]["weights"]["rare"] > 0
+
+
+@pytest.mark.parametrize(("kept", "reading"), [(30, {}), (0, {"tag_column": "response"})])
+def test_an_envelope_that_was_not_read_leaves_the_filtered_ones_readable(cli, write, keeps_x, kept, reading):
+    answers = ['{"X": ["a"]}'] * kept + ['{"Y": ["a"]}', '{"X": ["a']
+    file = write("p.jsonl", [{"text": "a", "response": as_message(answer)} for answer in answers])
+    corpus = read_file(write("kept.jsonl", cli("filter", keeps_x, file)[0]), **reading)
+    assert (list(map(len, corpus)), corpus.unparsed) == ([1] * kept + [0, 0], {kept + 1: '{"X": ["a'})

@@ -42,15 +42,16 @@ def _record(corpus: Corpus, index: int, kept: list[Row], options: Options) -> Ro
         key = "spans" if tags is None else "tags"
     if origin and origin.twin_field:  # it still holds what was dropped, and must not be taken for the predictions
         record = {f"unfiltered_{name}" if name == origin.twin_field else name: value for name, value in record.items()}
-    if corpus.is_unanswered is not None and corpus.is_unanswered[index]:
+    is_unanswered = corpus.is_unanswered is not None and corpus.is_unanswered[index]
+    if corpus.unread_answers and (is_unanswered or corpus.unread_answers[index] is not None):
+        return _with_value(record, key, corpus.unread_answers[index])  # still counted as such, and out of its envelope
+    if is_unanswered:
         return record if corpus.records else record | {key: None}
     if tags is not None:
         labels = tags.values[tags.offsets[index] : tags.offsets[index + 1]].tolist() if tags.are_ids else tags[index]
         labels, confidences = _kept_tags(labels, kept, options)
         return _with_value(record, key, labels) | {CONFIDENCE: confidences}
     spans = [as_dict(row["_span"], SpanOptions.of(options, PREDICTIONS)) for row in kept]
-    if corpus.unread_answers and corpus.unread_answers[index] is not None:
-        return record  # so that it is still counted as unparsed
     return _with_value(record, key, [{**span, **only([CONFIDENCE], row)} for span, row in zip(spans, kept)])
 
 

@@ -27,7 +27,7 @@ def naming_envelopes(table: RecordTable, request: Request) -> Request:
     wanted, children = request.wanted[0], table.values.children
     if len(request.wanted) > 1 or wanted.field or wanted.side == REFERENCES:
         return request
-    keys = [key for key, values in children.items() if _holds_envelopes(values)]
+    keys = [key for key, values in children.items() if _holds_envelopes(values) or _were_filtered(values)]
     others = (key for key in children if key not in keys)
     if len(keys) != 1 or any(
         is_listed(key) or form_under(children[key], request.options, False) in (TAGS, SPANS) for key in others
@@ -62,9 +62,9 @@ def answers_under(key: str, wanted: Wanted, table: RecordTable, request: Request
 def with_answers_in(values: Values, corpus: Corpus, answers: Sequence[str | None]) -> Corpus:
     """`filter` writes entities in place of the answers that it could read. Those are no model's, and are read whole."""
     read = with_answers(corpus, answers)
-    if CONFIDENCE not in values.items.keys:
+    if not _were_filtered(values):
         return read
-    kept = [row if _is_filtered(row) else None for row in values.to_list()]
+    kept = [row if isinstance(row, list) else None for row in values.to_list()]
     return read.replaced(
         annotations=read_spans([mentions if own is None else own for own, mentions in zip(kept, read)], PREDICTIONS),
         unit=CHARACTER,
@@ -73,8 +73,8 @@ def with_answers_in(values: Values, corpus: Corpus, answers: Sequence[str | None
     )
 
 
-def _is_filtered(row: object) -> bool:
-    return isinstance(row, list) and all(isinstance(each, dict) and CONFIDENCE in each for each in row)
+def _were_filtered(values: Values) -> bool:
+    return values.kinds == {list, str} and CONFIDENCE in values.items.keys
 
 
 def _holds_envelopes(values: Values) -> bool:
