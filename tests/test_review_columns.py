@@ -7,8 +7,9 @@ import pytest
 from large_review import write_inputs
 from support import SCHEMES, random_spans
 
-from ner_schemes import calibrate, extractions, read_files, sample, score, sweep
+from ner_schemes import Corpus, InputError, calibrate, extractions, read_files, sample, score, sweep
 from ner_schemes.analysis import thresholds
+from ner_schemes.review import sampling
 from ner_schemes.review.sheets import review_text
 
 
@@ -33,7 +34,8 @@ def test_nested_features_are_columns_too(cli, write):
     assert report["operating_point"]["kept"] == 0.5
 
 
-def test_the_fingerprint_is_that_of_stored_sheets():
+def test_the_fingerprint_is_that_of_stored_sheets(monkeypatch):
+    monkeypatch.setattr(sampling, "_IDS_AT_ONCE", 3)
     ids = [("gé"[n % 2], f"s'{n % 11}", f"{-n}") for n in range(50)]
     rows = [dict(zip(("group", "sentence_id", "extraction_id"), each)) for each in ids]
     assert sample(rows)[0]["corpus"] == "c" + hashlib.blake2b(ascii(sorted(ids)).encode(), digest_size=4).hexdigest()
@@ -57,3 +59,11 @@ def test_a_sweep_equals_the_score_however_entities_meet(mode, options, monkeypat
         direct = score(predictions=kept, **given)
         assert all(point[scheme].items() <= direct[scheme].items() for scheme in SCHEMES)
         assert point["kept"] == sum(map(len, kept)) / sum(map(len, predicted))
+
+
+def test_ids_are_never_given_to_the_wrong_sentences():
+    sides = {"references": Corpus([[], []], ["a", "b"], ids=["x", "y"]), "missing": "empty"}
+    with pytest.raises(InputError, match="ids cannot follow"):
+        extractions(predictions=Corpus([[]], ["b"], ids=["y"]), ids=["only"], **sides)
+    rows = extractions(predictions=Corpus([[], []], ["b", "a"], ids=["y", "x"]), ids=["of b", "of a"], **sides)
+    assert [(row["sentence"], row["sentence_id"]) for row in rows] == [("a", "of a"), ("b", "of b")]

@@ -28,7 +28,7 @@ from typing_extensions import Unpack
 # The entities are one line of `info.description`, the only place that map, select and save_to_disk all keep.
 _MARKER = "ner_schemes entities: "
 FORMAT_VERSION = 1
-TAG_COLUMNS = ("ner_tags", "tags", "labels", "ner")
+_TAG_COLUMNS = ("ner_tags", "tags", "labels", "ner")
 
 
 class Entity(NamedTuple):
@@ -99,9 +99,9 @@ def _as_entities(given: Iterable[Any]) -> list[Entity]:
 
 
 def _tag_column(dataset: datasets.Dataset) -> str:
-    if found := next((name for name in TAG_COLUMNS if name in dataset.column_names), None):
+    if found := next((name for name in _TAG_COLUMNS if name in dataset.column_names), None):
         return found
-    problem = f"The dataset has no column {' or '.join(TAG_COLUMNS)}, only {quoted(dataset.column_names)}. Give "
+    problem = f"The dataset has no column {' or '.join(_TAG_COLUMNS)}, only {quoted(dataset.column_names)}. Give "
     raise InputError(problem, Setting("entities"), ".")
 
 

@@ -14,7 +14,7 @@ from ner_schemes.arrays import locate
 from ner_schemes.corpus.containers import NAN_ID
 from ner_schemes.corpus.corpus import Corpus, tagged_spans
 from ner_schemes.corpus.tags import UNANNOTATED
-from ner_schemes.hf.dataset import TAG_COLUMNS, label_names, stored_entities
+from ner_schemes.hf.dataset import label_names, stored_entities
 from ner_schemes.messages import REFERENCES, InputError, Part, Setting, quoted
 from ner_schemes.models.data import has_tags, read_data
 from ner_schemes.models.encoding import IN_ENTITY, cut_fitness, window_length, windows_of
@@ -64,19 +64,17 @@ def align_labels(
     if not all(map(has_tags, corpora.values())):
         raise InputError("Training needs a tag for each token. Make them from spans with create_dataset.")
     reading = dataclasses.replace(settings, id2label=None)
-    names = _names(list(splits.values()), list(corpora.values()), tag_column, reading)
+    names = _names(list(splits.values()), list(corpora.values()), reading)
     if settings.id2label is not None:
         names = [f"LABEL_{number}" if name is None else name for number, name in enumerate(settings.id2label)]
     aligned = {key: _aligned(each, names, tokenizer, length, split_words, reading) for key, each in corpora.items()}
     return datasets.DatasetDict(aligned) if has_splits else aligned[""]
 
 
-def _names(splits: list[Any], corpora: list[Corpus], tag_column: str | None, options: Options) -> list[str]:
+def _names(splits: list[Any], corpora: list[Corpus], options: Options) -> list[str]:
     types = {name for corpus in corpora for name in tagged_spans(corpus, options).types_in_use()}
-    features = getattr(splits[0], "features", None) or {}
-    column = next((features[name] for name in ((tag_column,) if tag_column else TAG_COLUMNS) if name in features), None)
-    if names := getattr(getattr(column, "feature", None), "names", None):
-        return list(names)
+    if (tags := corpora[0].tags) is not None and tags.are_ids and tags.strings:  # those of a ClassLabel
+        return list(tags.strings)
     declared = [each.name for split in splits if hasattr(split, "features") for each in stored_entities(split) or ()]
     used = {tag for corpus in corpora if corpus.tags for tag in corpus.tags.flat()} - {UNANNOTATED, IGNORED_ID}
     return label_names(sorted(used), list(dict.fromkeys([*declared, *sorted(types)])), options)

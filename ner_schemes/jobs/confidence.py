@@ -99,7 +99,7 @@ def _load(source: Source, group_by: str | None, options: Settings, defaults: Set
         group_by = "group"
     ids = list(map(str, corpus.ids or ()))
     table = extraction_table(
-        predictions=corpus,
+        predictions=corpus.replaced(meta=None),  # which would keep the whole file in memory
         ids=ids if len(set(ids)) == len(corpus) else None,
         groups=corpus.field(group_by) if group_by else None,
         **for_scoring,

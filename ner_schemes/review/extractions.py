@@ -84,8 +84,7 @@ def extraction_table(
     predicted = as_corpus(predictions, PREDICTIONS).with_scored_spans()
     # As the items' records, the ids and groups follow their sentences when joining puts those in another order.
     given = {name: _checked(name, values, len(predicted)) for name, values in labels.items() if values is not None}
-    if given:
-        predicted = predicted.replaced(records=tuple(dict(zip(given, values)) for values in zip(*given.values())))
+    predicted = predicted.replaced(records=Fields.of_columns(given, len(predicted)))
     if references is None:
         lined_up, entities = _by_themselves(predicted.with_words(texts, tokens), options)
         is_correct = None
@@ -93,8 +92,10 @@ def extraction_table(
         evaluation = evaluation_of(read_batch(predicted, references, texts, tokens), options)
         lined_up, entities = evaluation.lined_up, evaluation.entities
         is_correct = credit_of(evaluation.states, scheme) == 1
-    records = (lined_up.sides.predictions if lined_up.sides else predicted).records or ()
-    ordered = {name: _checked(name, [each[name] for each in records], len(entities.offsets) - 1) for name in given}
+    records = (lined_up.sides.predictions if lined_up.sides else predicted).records
+    ordered = {name: records.column(name) for name in given} if isinstance(records, Fields) else {}
+    if len(ordered) < len(given):  # joining made items up, and dropped the records
+        raise InputError(f"{' and '.join(given)} cannot follow predictions that lack some sentences. Add those.")
     return _Predicted(lined_up, entities, is_correct, **ordered).table()
 
 

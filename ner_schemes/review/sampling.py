@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from ner_schemes.arrays import Array, new_vocabulary
+from ner_schemes.arrays import Array, encode, new_vocabulary
 from ner_schemes.checks import are_names, invalid, whole_number
 from ner_schemes.formats.interface import PathLike
 from ner_schemes.messages import InputError, Setting, quoted
@@ -17,8 +17,7 @@ from ner_schemes.review.tables import Row, RowTable, as_table, cell, place_of
 
 DEFAULT_SENTENCES = 100
 MAX_RATERS = 1000
-
-_Ids = tuple[str, str, str]  # a row's group, sentence_id and extraction_id
+_IDS_AT_ONCE = 4096
 
 
 def sample(
@@ -55,22 +54,18 @@ def sample(
     table = as_table(rows)
     if not len(table):
         raise InputError("There are no sentences to draw from.")
-    ids = list(zip(*(table.cells(name) for name in ("group", "sentence_id", "extraction_id"))))
+    ids = np.array([table.cells(name) for name in ("group", "sentence_id", "extraction_id")], object)  # [name, row]
     _check_ids(table, ids)
-    strata: dict[str, list[int]] = defaultdict(list)
-    for index, (group, _, _) in enumerate(ids):
-        strata[group if is_by_group else ""].append(index)
-    if is_by_group and not any(strata):
+    if is_by_group and not any(ids[0]):
         advice = "Give each one with ", Setting("groups"), ", or leave out ", Setting("per_group")
         raise InputError("No sentence has a group. ", *advice, ".")
 
     sheet = []
-    for _, stratum in sorted(strata.items()):
-        own = [ids[index] for index in stratum]
+    for stratum in _rows_by_group(ids[0]) if is_by_group else [np.arange(len(table))]:
+        own = ids[:, stratum]
         chosen, sampled = _drawn(own, wanted, random)
         blank = {"judgement": "", "sampled": sampled, "corpus": _fingerprint(own)}
-        drawn = table.take(np.array(stratum)[chosen]).rows()
-        sheet += [row | blank | {"rater": name} for row in drawn for name in names]
+        sheet += [row | blank | {"rater": name} for row in table.take(stratum[chosen]).rows() for name in names]
     if path is not None:
         write_sheet(sheet, path)
     return sheet
@@ -89,9 +84,9 @@ def _size(sentences: int | None, per_group: int | None) -> tuple[int, bool]:
     return whole_number("per_group", per_group, 1), True
 
 
-def _check_ids(table: RowTable, ids: list[_Ids]) -> None:
+def _check_ids(table: RowTable, ids: Array) -> None:
     seen: dict[str, set[str]] = defaultdict(set)
-    for index, (group, sentence, name) in enumerate(ids):
+    for index, (group, sentence, name) in enumerate(zip(*ids)):
         if not sentence:
             problem = "there is no sentence_id, and it is sentences that are drawn. Add one."
             raise InputError(problem, place=place_of(table.row(index), index))
@@ -101,21 +96,32 @@ def _check_ids(table: RowTable, ids: list[_Ids]) -> None:
         seen[group].add(name)
 
 
-def _drawn(ids: list[_Ids], wanted: int, random: np.random.Generator) -> tuple[Array, str]:
+def _rows_by_group(groups: Array) -> list[Array]:
+    rank = np.unique(groups, return_inverse=True)[1]
+    return np.split(rank.argsort(kind="stable"), np.bincount(rank).cumsum()[:-1])
+
+
+def _drawn(ids: Array, wanted: int, random: np.random.Generator) -> tuple[Array, str]:
     """The rows of the sentences drawn, and how many of how many those are.
 
     The sentences come in random order, so that stopping early stays fair.
     """
-    sentences = new_vocabulary()
-    sentence = np.array([sentences[each[:2]] for each in ids])
-    turn = random.permutation(len(sentences)).argsort()[sentence]
+    group, name = (encode(column.tolist(), new_vocabulary()).astype(np.int64) for column in ids[:2])
+    _, first, sentence = np.unique(group * len(name) + name, return_index=True, return_inverse=True)
+    turn = first.argsort()[random.permutation(len(first))].argsort()[sentence]  # when each row's sentence is drawn
     rows = np.flatnonzero(turn < wanted)
-    return rows[turn[rows].argsort(kind="stable")], f"{min(wanted, len(sentences))} of {len(sentences)}"
+    return rows[turn[rows].argsort(kind="stable")], f"{min(wanted, len(first))} of {len(first)}"
 
 
-def _fingerprint(ids: list[_Ids]) -> str:
+def _fingerprint(ids: Array) -> str:
     """Lets an audit tell a second draw from these sentences from any other. The letter keeps it text in Excel."""
-    return "c" + hashlib.blake2b(ascii(sorted(ids)).encode(), digest_size=4).hexdigest()
+    # The digest of the sorted list of every row's ids as `ascii` writes it, which is too long to write at once.
+    rows, digest = sorted(zip(*ids)), hashlib.blake2b(b"[", digest_size=4)
+    for first in range(0, len(rows), _IDS_AT_ONCE):
+        written = ascii(rows[first : first + _IDS_AT_ONCE])[1:-1]
+        digest.update(f", {written}".encode() if first else written.encode())
+    digest.update(b"]")
+    return "c" + digest.hexdigest()
 
 
 def _rater_names(raters: int | Sequence[str]) -> list[str]:
