@@ -16,10 +16,20 @@ from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.tags import OUTSIDE
 from ner_schemes.corpus.text_line import texts_and_tokens
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, listening, notify, quoted
+from ner_schemes.models.backends import (
+    ignored_ids,
+    labels_of,
+    labels_sub_words,
+    load_model,
+    load_tokenizer,
+    own_labels,
+    parted_at,
+    run_model,
+    run_pipeline,
+    spacy_spans,
+)
 from ner_schemes.models.data import has_tags, read_data
 from ner_schemes.models.encoding import cut_fitness, window_length, windows_of, words_in
-from ner_schemes.models.pipelines import ignored_ids, labels_sub_words, run_pipeline, spacy_spans
-from ner_schemes.models.tagger import labels_of, load_model, load_tokenizer, own_labels, parted_at, run_model
 from ner_schemes.options import (
     CHARACTER,
     DEFAULTS,
