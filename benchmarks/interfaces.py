@@ -20,7 +20,8 @@ from timing import header, milliseconds, row, seconds
 import ner_schemes
 from ner_schemes.review.sheets import write_sheet
 from ner_schemes.web.inputs import uploaded
-from ner_schemes.web.scoring import score_sources
+from ner_schemes.web.results import answer_html, sections_html
+from ner_schemes.web.scoring import score as score_in_app
 from ner_schemes_metric import NerSchemesMetric, create_dataset, evaluate_model
 
 SIZES = (10, 3500, 35_000)
@@ -77,6 +78,11 @@ def tasks(size: int, folder: Path) -> Tasks:
     lines += ["sweep a.jsonl b.jsonl", "sample b.jsonl -o -", "audit sheet.csv"]
     lines += ["calibrate a.jsonl b.jsonl --save e.json", "filter e.json b.jsonl --threshold 0.5"] * (size > 10)
     files = [uploaded(str(folder / name)) for name in ("a.txt", "b.txt")]
+
+    def press_score() -> object:
+        shown = score_in_app({}, files[:1], files[1:])
+        return answer_html(shown, (), {}), sections_html(shown, {})
+
     return {
         "`compute`, tags": partial(metric.compute, **tags),
         "`compute`, tags, token mode": partial(metric.compute, **tags, mode="token"),
@@ -103,7 +109,7 @@ def tasks(size: int, folder: Path) -> Tasks:
         "`agreement`": partial(ner_schemes.agreement, tags),
         "`read_answers`": partial(ner_schemes.read_answers, answers, texts),
         "`sweep`": partial(ner_schemes.sweep, **spans),
-        "The app's Score button, on the server": partial(score_sources, files[0], files[1], {}),
+        "The app's Score button, on the server": press_score,
         **{f"`ner-schemes {line}`": partial(command, line) for line in lines},
     }
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ner_schemes.analysis.disagreements import Disagreement, Disagreements
 from ner_schemes.analysis.mistakes import ErrorAnalysis, Mark, Mistakes
 from ner_schemes.analysis.wording import Sentence, item_columns, joined
 from ner_schemes.messages import REFERENCES
@@ -51,7 +52,7 @@ class Cutter:
     def around(self, sentence: int, positions: list[int]) -> list[Passage]:
         """Passages that share no word and hold all the positions, which are sorted."""
         words = self._analysis.words(sentence)
-        size = _CHARACTERS if words and isinstance(words, str) else _TOKENS
+        size = _size_of_passages(words)
         length = len(words) or int(self._offsets[sentence + 1] - self._offsets[sentence])
         if length <= size:
             return [Passage(sentence, 0, max(length, 1))]
@@ -212,7 +213,9 @@ class _Line:
         return joined(self._words[mark.start : mark.end]) or f"[{mark.start}:{mark.end}]"
 
     def _highlight(self, mark: Mark, content: str, text: str) -> Html:
-        label = f"✓ {mark.type}" if mark.kind == "correct" else f"✗ {mark.type} · {self._labels[mark.kind]}"
+        label = f"✓ {mark.type}" if mark.kind == "correct" else mark.type
+        if mark.kind in self._labels:
+            label = f"✗ {mark.type} · {self._labels[mark.kind]}"
         style = f"{mark.kind} made-up" if mark.is_made_up else mark.kind
         if mark.is_made_up:
             label += " · made up"
@@ -229,3 +232,40 @@ def _direction(text: str, otherwise: str) -> str:
     classes = Counter(map(unicodedata.bidirectional, text))
     lead = classes["R"] + classes["AL"] - classes["L"]
     return "rtl" if lead > 0 else "ltr" if lead < 0 else otherwise
+
+
+def disputes(found: Disagreements) -> Iterator[list[Disagreement]]:
+    """The rows of each sentence or, in a long item, those that overlap."""
+    for sentence, rows in groupby(found, _SENTENCE):
+        words = found.words(sentence)
+        if len(words) <= _size_of_passages(words):
+            yield list(rows)
+        else:
+            yield from (list(group) for _, group in groupby(rows, attrgetter("group")))
+
+
+def dispute_html(found: Disagreements, rows: Sequence[Disagreement]) -> Html:
+    """The passage once for each annotator, with what that one gave."""
+    first, words = rows[0], found.words(rows[0].sentence)
+    size, start, end = _size_of_passages(words), 0, len(words)
+    if end > size:
+        bounds = [edge for row in rows for edge in (row.start, row.end) if edge is not None] or [0]
+        start = max(0, _word_edge(words, min(bounds) - size // 4, -1))
+        end = min(end, _word_edge(words, max(bounds) + size // 4, 1))
+    direction, lines = _direction(joined(words[start:end]), "ltr"), []
+    for name in sorted({*first.given_by, *first.not_given_by}):
+        own = [row for row in rows if name in row.given_by][:_MAX_MARKS]
+        marks = [Mark(row.start, row.end, row.type, "disputed", row.text, " … " in (row.text or "")) for row in own]
+        line = _Line(words, {}, direction)
+        text = line.with_marks(
+            sorted((mark for mark in marks if mark.start is not None), key=_outermost_first), start, end
+        )
+        listed = line.listing("", [*line.left_over, *(mark for mark in marks if mark.start is None)])
+        lines += [element("dt", name), element("dd", text, listed)]
+    heading = f"Item {first.sentence + 1:,}" if first.id is None else f"Item {first.id}"
+    place = f" · {first.file}, line {first.line}" if first.file and first.line else ""
+    return element("article", element("h3", heading, place), element("dl", lines), class_="dispute")
+
+
+def _size_of_passages(words: Sentence) -> int:
+    return _CHARACTERS if words and isinstance(words, str) else _TOKENS

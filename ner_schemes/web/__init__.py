@@ -1,1 +1,1 @@
-"""The Gradio app. Only `widgets` and the modules named `*_tab` or `*_tabs` import Gradio."""
+"""The Gradio app. `tools` lists what it offers, and only `widgets` imports Gradio."""

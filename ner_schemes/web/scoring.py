@@ -1,134 +1,143 @@
 """What the Score tab shows."""
 
-import math
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import groupby
 
-from ner_schemes.analysis.mistakes import ErrorAnalysis
-from ner_schemes.findings import view_of
+from ner_schemes.analysis.mistakes import KINDS, ErrorAnalysis, Mistakes
+from ner_schemes.analysis.slices import BUILT_IN
+from ner_schemes.findings import View, view_of
 from ner_schemes.formats.interface import InputFile
-from ner_schemes.jobs.scoring import REPORT_DEFAULTS, find_mistakes, slice_mistakes, unparsed_answers
+from ner_schemes.formats.reading import read_against, read_side
+from ner_schemes.jobs.scoring import REPORT_DEFAULTS, find_mistakes, slice_mistakes
 from ner_schemes.jobs.settings import Settings
-from ner_schemes.messages import SIDES, InputError
+from ner_schemes.messages import REFERENCES, SIDES, InputError, notify, overhearing
 from ner_schemes.options import READ_FILE_OPTIONS, SCORE_OPTIONS, only
-from ner_schemes.render import views
-from ner_schemes.render.markup import Html, element, fragment, table_html
-from ner_schemes.render.pages import (
-    confusion_html,
-    coverage_html,
-    error_panel,
-    messages,
-    panel,
-    report_page,
-    scores_html,
-    types_html,
-    view_html,
+from ner_schemes.render import pages, views
+from ner_schemes.render.markup import element, fragment, note
+from ner_schemes.render.passages import Passage, passages, passages_html
+from ner_schemes.render.words import KIND_LABELS, how_read
+from ner_schemes.web.inputs import Files, Pasted, as_answers, in_folders
+from ner_schemes.web.results import (
+    Choices,
+    Section,
+    Shown,
+    as_control,
+    as_files,
+    choose,
+    choose_type,
+    hearing,
+    message_html,
+    paged,
+    waiting_for,
 )
-from ner_schemes.render.passages import passages, passages_html
-from ner_schemes.render.words import how_read
-from ner_schemes.web.inputs import Pasted, chosen, for_example, in_folders, pasted, without_scratch
-from ner_schemes.web.lessons import LESSONS
-from ner_schemes.web.results import as_control, downloads_html, folded, hearing, sources_html
 
-PAGE_SIZE = 10
-_MAX_ROWS = 50  # of unread answers
 _MAX_SHOWN_CALL = 20_000  # characters
+_SENTENCES_AT_ONCE = 200
 
 
-class ScorePanels(NamedTuple):
-    analysis: ErrorAnalysis
-    summary: Html
-    slices: Html
-    downloads: Html
-
-
-def score_lesson(name: str, typed: Mapping[str, str], train: InputFile | None = None) -> ScorePanels:
-    lesson = LESSONS[name]
-    settings = chosen(for_example(typed) | dict(lesson.settings))
-    texts = dict(zip(SIDES, (lesson.references, lesson.predictions)))
-    references, predictions = (pasted(text, side) for side, text in texts.items())
-    label = f"the example “{name}”"
-    try:
-        scores = score_sources(references, predictions, settings, train, label)
-    except InputError as error:
-        raise error.moved(place=label) from None
-    data = folded("The example's data", *(fragment(side.title(), element("pre", text)) for side, text in texts.items()))
-    return scores._replace(summary=fragment(panel(messages([f"Example: {lesson.point}"]), data), scores.summary))
-
-
-def score_sources(
-    references: InputFile | None,
-    predictions: InputFile | None,
-    settings: Settings,
-    train: InputFile | None = None,
-    text_name: str = "the typed text",
-) -> ScorePanels:
-    if references is None:
-        raise InputError("Paste or upload the references.")
-    files = in_folders([file for file in (references, predictions) if file], SIDES)
-    names = [text_name if isinstance(file, Pasted) else file.name for file in files]
-    given = {**REPORT_DEFAULTS, **settings}
-    with hearing() as notices:
+def score(settings: Settings, references: Files, predictions: Files = (), train: Files = ()) -> Shown:
+    files, given = in_folders([*references, *predictions], SIDES), {**REPORT_DEFAULTS, **settings}
+    if predictions and isinstance(files[1], Pasted):
+        files[1] = _as_records(files[0], files[1], only(READ_FILE_OPTIONS, settings))
+    with overhearing() as notices, waiting_for("the predictions", not predictions):
         analysis, read = find_mistakes(files[0], files[1] if predictions else None, given)
+    names = ["the pasted text" if isinstance(file, Pasted) else file.name for file in files]
     result, unit = analysis.result, analysis.evaluation.lined_up.unit
-    lines = [how_read(role, name, corpus, unit) for (role, corpus), name in zip(read, (names[0], names[-1]))]
-    summary = panel(
-        sources_html(lines, settings),
-        messages(notices),
-        scores_html(result),
-        coverage_html(analysis),
-        _unread_answers(analysis) if result.get("unparsed") else "",
-        table_html(view_of(analysis.fixes).sheet) if analysis else "",
-        types_html(result, analysis.scheme),
-        confusion_html(analysis),
+    sources = [how_read(role, name, corpus, unit) for (role, corpus), name in zip(read, (names[0], names[-1]))]
+
+    def report() -> str:
+        title = " against ".join(dict.fromkeys(reversed(names)))
+        return pages.report_page(analysis, title, notices=[notice.worded(as_control) for notice in notices])
+
+    sections: dict[str, Callable[[Choices], Section]] = {}
+    if "coverage" in result:
+        sections["Leaks"] = lambda _: Section(pages.coverage_html(analysis))
+    sections["In the text"] = partial(_sentences, analysis)
+    if analysis:
+        sections["What to fix"] = lambda _: Section(pages.fixes_html(analysis))
+    if result.get("not_in_text"):
+        sections["Made-up names"] = lambda _: _listed("made-up", view_of(analysis.made_up))
+    if result.get("unparsed"):
+        sections["Unread answers"] = lambda _: _listed("unread", view_of(analysis.unparsed))
+    sections["Types"] = lambda _: Section(
+        fragment(pages.types_html(result, analysis.scheme), pages.confusion_html(analysis))
     )
-    call = _python_call(files, given)
-    report = without_scratch(report_page(analysis, " against ".join(dict.fromkeys(reversed(names)))))
-    shown = element("pre", call) if len(call) <= _MAX_SHOWN_CALL else "It holds all your text, so download it above."
-    downloads = panel(
-        downloads_html("scores", views.score_view(result), html=report, py=call),
-        element("h2", "The same numbers in Python"),
-        shown,
+    sections["Slices"] = partial(_slices, analysis, train, settings)
+    sections["In Python"] = lambda _: _python_call(files, given)
+    downloads = {"report.html": report, **as_files("scores", views.score_view(result))}
+    return Shown(
+        pages.lead_html(analysis), pages.scores_html(result), sources, downloads, sections, result["signature"]
     )
-    return ScorePanels(analysis, summary, _slices(analysis, settings, train), downloads)
 
 
-def sentence_page(analysis: ErrorAnalysis, kinds: Sequence[str], types: Sequence[str], page: int) -> tuple[Html, int]:
-    """One page of sentences, mistakes first, and its number, which is brought within range."""
-    found = passages(analysis, analysis.filter(types or None, kinds or None), with_correct=not kinds and not types)
-    pages = max(1, math.ceil(len(found) / PAGE_SIZE))
-    page = min(max(1, page), pages)
-    heading = f"Page {page} of {pages}" if found else "No mistake matches these filters."
-    shown = passages_html(analysis, found[(page - 1) * PAGE_SIZE : page * PAGE_SIZE])
-    return panel(element("p", heading, class_="note"), shown), page
+def _listed(name: str, view: View) -> Section:
+    return Section(pages.view_html(view), as_files(name, view))
 
 
-def _slices(analysis: ErrorAnalysis, settings: Settings, train: InputFile | None) -> Html:
-    """A fault here leaves the scores standing. The training data may stay in its box while other slices are shown."""
-    with hearing() as notices:
-        try:
-            slices, read = slice_mistakes(analysis, train if settings.get("by", "seen") == "seen" else None, settings)
-        except InputError as error:
-            return error_panel(error.worded(as_control))
-    if slices is None:
-        return Html()
-    lines = [how_read(role, None, corpus) for role, corpus in read]
-    view = views.breakdown_view(slices, analysis.scheme)
-    return panel(messages([*lines, *notices]), view_html(view), downloads_html("slices", view))
+def _as_records(references: InputFile, predictions: InputFile, options: Settings) -> InputFile:
+    """Pasted predictions may be a model's raw answers, which read as nothing, or as bare lists of tags."""
+    with hearing():  # the files are read again for their scores
+        with suppress(InputError):
+            found = read_against(references, [predictions], options)[1]
+            if found.tags is None or found.tags.are_ids or found.has_words:
+                return predictions
+        texts = read_side(references, REFERENCES, options).plain_texts
+    if texts and (records := as_answers(predictions, texts)):
+        notify("The pasted predictions were read as a language model's raw answers.")
+        return records
+    return predictions
 
 
-def _unread_answers(analysis: ErrorAnalysis) -> Html:
-    table = unparsed_answers(analysis).sheet
-    cut = f"These are the first {_MAX_ROWS} of {len(table.rows):,}. The errors command lists all."
-    note = element("p", cut, class_="note") if len(table.rows) > _MAX_ROWS else ""
-    return fragment(table_html(table._replace(rows=table.rows[:_MAX_ROWS])), note)
+def _sentences(analysis: ErrorAnalysis, choices: Choices) -> Section:
+    entity_type, types = choose_type(choices, analysis.types)
+    of_type = analysis.filter([entity_type] if entity_type else None)
+    times = Counter(row.kind for row in of_type)
+    labels = {kind: f"{KIND_LABELS[kind]} ({times[kind]:,})" for kind in KINDS}
+    kind, kinds = choose(choices, "Mistake", {"": f"all ({len(of_type):,})", **labels})
+    mistakes = of_type.filter(kinds=[kind] if kind else None)
+    shown, turning = paged(choices, _passages(analysis, mistakes, with_correct=not kind and not entity_type))
+    return Section(fragment(kinds, types, passages_html(analysis, shown), turning))
 
 
-def _python_call(files: Sequence[InputFile], settings: Settings) -> str:
+def _passages(analysis: ErrorAnalysis, mistakes: Mistakes, with_correct: bool) -> Iterator[Passage]:
+    """Mistakes first. They are cut out a few at a time, since few pages are ever looked at."""
+    for _, rows in groupby(mistakes, lambda row: row.sentence // _SENTENCES_AT_ONCE):
+        yield from passages(analysis, Mistakes(list(rows), analysis.types))
+    if with_correct:
+        yield from passages(analysis, Mistakes([], analysis.types), with_correct=True)
+
+
+def _slices(analysis: ErrorAnalysis, train: Files, settings: Settings, choices: Choices) -> Section:
+    corpora = analysis.evaluation.lined_up.corpora.values()
+    fields = [name for corpus in corpora if corpus.meta for name in corpus.meta.keys]
+    fields += ["document" for corpus in corpora if corpus.documents is not None]
+    labels = {name: name.replace("_", " ") for name in BUILT_IN} | {"seen": "seen in training"}
+    by, slicing = choose(
+        choices, "Slice by", labels | {name: f"the field {name}" for name in fields if name not in labels}
+    )
+    try:
+        if by == "seen" and not train:
+            raise InputError("Upload the training data, under “More options” of your own data.")
+        slices, read = slice_mistakes(analysis, train[0] if by == "seen" else None, {**settings, "by": by})
+    except InputError as error:
+        return Section(fragment(slicing, message_html(error)))
+    assert slices is not None
+    view, sources = views.breakdown_view(slices, analysis.scheme), [how_read(role, None, each) for role, each in read]
+    return Section(
+        fragment(slicing, pages.lead_html(view), pages.view_html(view), map(note, sources)), as_files("slices", view)
+    )
+
+
+def _python_call(files: Sequence[InputFile], settings: Settings) -> Section:
     arguments = [repr(file.content if isinstance(file, Pasted) else file.name) for file in files]
     arguments += [f"{name}={value!r}" for name, value in only(READ_FILE_OPTIONS, settings).items()]
     keywords = "".join(f", {name}={value!r}" for name, value in only(SCORE_OPTIONS, settings).items())
     has_folders = any("/" in file.name or file.is_folder for file in files)
     advice = "# Put each side's files in the folder named here, or change the paths.\n" if has_folders else ""
     reading = f"files = ner_schemes.read_files({', '.join(arguments)})"
-    return f"import ner_schemes\n\n{advice}{reading}\nresult = ner_schemes.score(**files.sides{keywords})\n"
+    call = f"import ner_schemes\n\n{advice}{reading}\nresult = ner_schemes.score(**files.sides{keywords})\n"
+    shown = element("pre", call) if len(call) <= _MAX_SHOWN_CALL else note("The call holds all your text.")
+    return Section(shown, {"scores.py": lambda: call})
