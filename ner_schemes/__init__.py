@@ -1,7 +1,7 @@
 """Named-entity scoring under the four SemEval-2013 schemes. It needs NumPy, and loads nothing heavier unasked."""
 
 from ner_schemes.align.files import read_files
-from ner_schemes.analysis.agreement import Agreement, agreement
+from ner_schemes.analysis.annotators import Agreement, agreement, vote
 from ner_schemes.analysis.changes import Changes, changes
 from ner_schemes.analysis.comparison import Benchmark, Comparison, benchmark, compare
 from ner_schemes.analysis.gates import check_rules
@@ -11,7 +11,6 @@ from ner_schemes.analysis.rewards import ItemScores, score_each
 from ner_schemes.analysis.slices import Breakdown, breakdown
 from ner_schemes.analysis.systems import Runs
 from ner_schemes.analysis.thresholds import Sweep, sweep
-from ner_schemes.analysis.voting import vote
 from ner_schemes.conversion import convert
 from ner_schemes.corpus.converters import spans_from_mentions, spans_from_tags
 from ner_schemes.corpus.corpus import Corpus

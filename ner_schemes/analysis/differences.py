@@ -245,5 +245,6 @@ def _swapped_gaps(a: Measures, b: Measures, trials: int, random: np.random.Gener
 @cache
 def _set_bits() -> Array:
     """How many each word of 16 bits has."""
-    bits: Array = np.unpackbits(np.arange(2**16, dtype=np.uint16).view(np.uint8)).reshape(-1, 16)
-    return np.add.reduce(bits, axis=1, dtype=np.uint8)
+    bits = np.unpackbits(np.arange(2**16, dtype=np.uint16).view(np.uint8)).reshape(-1, 16)
+    counts: Array = bits.sum(axis=1, dtype=np.uint8)
+    return counts

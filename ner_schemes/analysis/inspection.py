@@ -19,6 +19,8 @@ from ner_schemes.options import FileKeywords, Options, reading_options
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+_Fault = tuple[int, int, list[str], str]  # the sentence, the position, the tags and the problem
+
 
 class IllFormed(TypedDict):
     place: str
@@ -68,9 +70,9 @@ def inspect(
     corpus, settings = as_read(source, given), reading_options(given)
     tag_format = settings.tag_format
     ill_formed: list[_Fault] = []
-    layers = corpus.layers
-    by_token = corpus.replaced(part_lines=layers.lines) if layers else corpus
-    columns = layers.tags if layers else () if corpus.tags is None else (corpus.tags,)
+    by_token, columns = corpus, [] if corpus.tags is None else [corpus.tags]
+    if corpus.layers:
+        by_token, columns = corpus.replaced(part_lines=corpus.layers.lines), list(corpus.layers.tags)
     for column in columns:
         settings, unreadable = _set_unreadable_aside(by_token, column, settings)
         ill_formed += unreadable
@@ -104,17 +106,21 @@ def inspect(
 
 def description_of(corpus: Corpus, unit: str | None) -> dict[str, Any]:
     origin = corpus.origin
-    form = "mentions" if corpus.has_mentions else "spans" if corpus.tags is None else "tags"
     return {
         "file": origin and origin.name,
         "format": origin and origin.format,
         "field": (origin and origin.field) or None,
-        "form": form if corpus.unread_answers is None else "answers",
+        "form": _form_of(corpus),
         "unit": unit,
     }
 
 
-_Fault = tuple[int, int, list[str], str]
+def _form_of(corpus: Corpus) -> str:
+    if corpus.unread_answers is not None:
+        return "answers"
+    if corpus.has_mentions:
+        return "mentions"
+    return "spans" if corpus.tags is None else "tags"
 
 
 def _set_unreadable_aside(corpus: Corpus, tags: CodedRows, options: Options) -> tuple[Options, list[_Fault]]:

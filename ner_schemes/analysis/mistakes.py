@@ -1,22 +1,22 @@
-"""Every mistake as a row, and the confusion between types."""
+"""Every mistake as a row, the confusion between types, and what a redactor left showing."""
 
+import dataclasses
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from ner_schemes.align.batches import read_batch
-from ner_schemes.analysis.confusion import Confusion
-from ner_schemes.analysis.leaks import Leak, leaks_of
-from ner_schemes.analysis.wording import Sentence, described, entity_columns, item_columns, score_column
+from ner_schemes.analysis.wording import Sentence, described, entity_columns, item_columns, joined, score_column
 from ner_schemes.arrays import Array, indexes_of_runs, unflatten
 from ner_schemes.checks import one_of
-from ner_schemes.findings import Listing
+from ner_schemes.findings import Displayed, Listing
 from ner_schemes.inputs import Annotations, Keys, Texts, Tokens
 from ner_schemes.messages import PREDICTIONS, InputError, Notice, Setting, overhearing, quoted
 from ner_schemes.options import DEFAULTS, ScoringKeywords
+from ner_schemes.scoring.coverage import STATUSES, Redaction, Stretches
 from ner_schemes.scoring.evaluation import Evaluation, evaluation_of, match
 from ner_schemes.scoring.overlaps import measure
 from ner_schemes.scoring.pairing import IDENTICAL
@@ -24,10 +24,132 @@ from ner_schemes.scoring.result import Scores
 from ner_schemes.scoring.schemes import SCHEMES, STATES, credit_of, measures_of, pairing_of, scheme_number, scores_of
 
 if TYPE_CHECKING:
+    from pandas import DataFrame
     from typing_extensions import Unpack
 
+MAX_DENSE_LABELS = 1000
 KINDS = ("wrong_type", "too_short", "too_long", "shifted", "both", "missed", "spurious")
 SORTS = ("position", "score")
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Confusion(Displayed):
+    """References down and predictions across, kept as the cells that are not zero. The last label is for no entity."""
+
+    labels: list[str]
+    cells: Array  # [reference label, predicted label and count; cell], in order
+
+    @classmethod
+    def of_pairs(cls, labels: list[str], down: Array, across: Array, times: Array | None = None) -> "Confusion":
+        keys, cell = np.unique(down * len(labels) + across, return_inverse=True)
+        return cls(labels, np.array([*np.divmod(keys, len(labels)), np.bincount(cell, times)], np.int64))
+
+    @property
+    def counts(self) -> Sequence[list[int]]:
+        """`counts[reference][prediction]`. With very many types, each row is made when it is looked at."""
+        rows = _Rows(self)
+        return list(rows) if len(self.labels) <= MAX_DENSE_LABELS else rows
+
+    @property
+    def pairs(self) -> list[tuple[str, str, int]]:
+        """The reference's label, the prediction's and the count, most frequent first."""
+        ordered = self.cells[:, (-self.cells[2]).argsort(kind="stable")]
+        return [(self.labels[down], self.labels[across], count) for down, across, count in ordered.T.tolist()]
+
+    def most_confused(self, types: int) -> "Confusion":
+        """With only so many types, those in the most mistakes, and the rest as one."""
+        size, (down, across, count) = len(self.labels), self.cells
+        if size - 1 <= types:
+            return self
+        wrong = count * (down != across)
+        mistakes = (np.bincount(down, wrong, size) + np.bincount(across, wrong, size))[:-1]
+        kept = np.sort((-mistakes).argsort(kind="stable")[:types])
+        number = np.full(size, types)
+        number[kept], number[-1] = np.arange(types), types + 1
+        labels = [*(self.labels[each] for each in kept), f"({size - 1 - types:,} others)", self.labels[-1]]
+        return Confusion.of_pairs(labels, number[down], number[across], count)
+
+    def to_pandas(self) -> "DataFrame":
+        """The matrix, which is sparse where there are very many types."""
+        import pandas as pd
+
+        axes = pd.Index(self.labels, name="reference"), pd.Index(self.labels, name="prediction")
+        if len(self.labels) <= MAX_DENSE_LABELS:
+            return pd.DataFrame(self.counts, *axes)
+        from scipy.sparse import coo_matrix
+
+        return pd.DataFrame.sparse.from_spmatrix(
+            coo_matrix((self.cells[2], tuple(self.cells[:2])), (len(self.labels),) * 2), *axes
+        )
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.labels, self.counts))
+
+    def __repr__(self) -> str:
+        wrong = self.cells[2] @ (self.cells[0] != self.cells[1])
+        return f"<Confusion of {len(self.labels) - 1:,} types, with {wrong:,} entities off the diagonal>"
+
+
+class _Rows(Sequence[list[int]]):
+    def __init__(self, confusion: Confusion) -> None:
+        self._cells, self._size = confusion.cells, len(confusion.labels)
+
+    def __len__(self) -> int:
+        return self._size
+
+    def __getitem__(self, index: Any) -> Any:
+        chosen = range(self._size)[index]
+        if isinstance(chosen, range):
+            return [self[each] for each in chosen]
+        _, across, count = self._cells[:, slice(*self._cells[0].searchsorted([chosen, chosen + 1]))]
+        return np.bincount(across, count, self._size).astype(np.int64).tolist()
+
+
+class Leak(NamedTuple):
+    """A reference that the predictions do not wholly take in. The texts are None where the words are not known."""
+
+    sentence: int
+    status: str  # "partly" or "exposed"
+    type: str
+    start: int
+    end: int
+    text: str | None
+    showing: str | None  # with … for each hidden stretch
+    id: Any
+    document: Any
+    file: str | None
+    line: int | None
+
+
+def _leaks_of(evaluation: Evaluation) -> Listing[Leak]:
+    lined_up = evaluation.unwidened()
+    redaction = Redaction(lined_up, evaluation.options)
+    coverage, hidden = redaction.coverage(), Stretches.of(*lined_up.entities.pieces(redaction.predictions)[1:])
+    references, sentences = coverage.references, lined_up.sentences
+    rows = coverage.status.nonzero()[0]
+    rows = rows[np.lexsort([references.end[rows], references.start[rows]])]
+    counts, start, end = references.pieces(rows)
+    numbers, showing = references.sentences(rows).tolist(), []
+    for sentence, pieces in zip(numbers, unflatten(list(zip(start.tolist(), end.tolist())), counts)):
+        shift, words = references.offsets[sentence], () if sentences is None else sentences[sentence]
+        parts = [
+            None if part is None else joined(words[part[0] - shift : part[1] - shift]).strip()
+            for first, last in pieces
+            for part in _hidden_and_showing(first, last, hidden)
+        ]
+        showing.append(None if sentences is None else " ".join(part or "…" for part in parts if part != ""))
+    statuses = map(STATUSES.__getitem__, coverage.status[rows].tolist())
+    leaks = described(Leak, lined_up, references, rows, status=statuses, showing=showing)
+    return Listing("Left showing", Leak, leaks, f"{len(leaks):,} references are not wholly covered.")
+
+
+def _hidden_and_showing(start: int, end: int, hidden: Stretches) -> list[tuple[int, int] | None]:
+    """A piece's stretches that show, with None for each that is hidden."""
+    parts: list[tuple[int, int] | None] = []
+    for index in range(hidden.end.searchsorted(start, "right"), hidden.start.searchsorted(end)):
+        parts += [(start, max(start, int(hidden.start[index]))), None]
+        start = min(end, int(hidden.end[index]))
+    return [*parts, (start, end)]
 
 
 class Mistake(NamedTuple):
@@ -151,7 +273,6 @@ class ErrorAnalysis(Mistakes):
         self.evaluation, self.scheme, self.sentences = evaluation, scheme, evaluation.counts.sentences
         self.result = Scores(evaluation.counts.unchecked_scores())
         self._partner = evaluation.pairing.partner[pairing_of(scheme)]
-        self._is_identical = evaluation.pairing.outcome == IDENTICAL
         self._sentence = entities.sentences()
         self._kind = kinds_of(evaluation, scheme)
         mistakes = self._mistakes()
@@ -178,42 +299,30 @@ class ErrorAnalysis(Mistakes):
             list(map(Mark, start, end, types, kinds, words, has_gaps, self._are_made_up(rows))), last - first
         )
 
-    @property
-    def _order_in_sentence(self) -> Array:
-        entities = self._entities
-        return entities.start if entities.wordings is None or entities.input_row is None else entities.input_row
-
     def _mistakes(self) -> list[Mistake]:
-        is_reference = np.arange(len(self._kind)) < self._entities.references
+        lined_up, entities = self.evaluation.lined_up, self._entities
+        is_reference = np.arange(len(self._kind)) < entities.references
         rows = ((self._kind >= 0) & (is_reference | (self._partner < 0))).nonzero()[0]
-        rows = rows[np.lexsort([self._order_in_sentence[rows], self._sentence[rows]])]
+        order = entities.start if entities.wordings is None or entities.input_row is None else entities.input_row
+        rows = rows[np.lexsort([order[rows], self._sentence[rows]])]
         references = np.where(is_reference[rows], rows, -1)
         predictions = np.where(is_reference[rows], self._partner[rows], rows)
-        lined_up, sentences = self.evaluation.lined_up, self._sentence[rows]
+        sentences, expected, given = self._sentence[rows], references[references >= 0], predictions[predictions >= 0]
         columns = (
             sentences.tolist(),
             map(KINDS.__getitem__, self._kind[rows].tolist()),
-            *self._columns(references),
-            *self._columns(predictions),
+            *_spread(references >= 0, *entity_columns(lined_up, entities, expected)),
+            *_spread(predictions >= 0, *entity_columns(lined_up, entities, given)),
             *item_columns(lined_up.corpora, sentences),
-            score_column(lined_up, self._entities, predictions),
-            self._are_made_up(predictions),
+            *_spread(predictions >= 0, score_column(lined_up, entities, given), self._are_made_up(given)),
         )
         return list(map(Mistake._make, zip(*columns)))
 
-    def _columns(self, rows: Array) -> list[list[Any]]:
-        """Types, starts, ends and words, with None where the row is -1."""
-        columns = np.full((4, len(rows)), None)
-        for column, values in zip(columns, entity_columns(self.evaluation.lined_up, self._entities, rows[rows >= 0])):
-            column[rows >= 0] = np.array(values, object)
-        return list(columns.tolist())
-
     def _are_made_up(self, rows: Array) -> list[bool | None]:
         made_up, given_at = self.evaluation.made_up, self._entities.input_row
-        column = np.full(len(rows), None)
-        if made_up is not None and made_up.input_row is not None and given_at is not None:
-            column[rows >= 0] = np.isin(given_at[rows[rows >= 0]], made_up.input_row)
-        return list(column.tolist())
+        if made_up is None or made_up.input_row is None or given_at is None:
+            return [None] * len(rows)
+        return list(np.isin(given_at[rows], made_up.input_row).tolist())
 
     def _surest_first(self, mistakes: list[Mistake]) -> list[Mistake]:
         scores = self.evaluation.lined_up.scores_of(self._entities, self._entities.rows_of(1))
@@ -242,8 +351,7 @@ class ErrorAnalysis(Mistakes):
     @cached_property
     def leaks(self) -> Listing[Leak]:
         """The references that the predictions, whatever their types, do not wholly take in."""
-        leaks = leaks_of(self.evaluation)
-        return Listing("Left showing", Leak, leaks, f"{len(leaks):,} references are not wholly covered.")
+        return _leaks_of(self.evaluation)
 
     @cached_property
     def made_up(self) -> Listing[MadeUp]:
@@ -277,7 +385,8 @@ class ErrorAnalysis(Mistakes):
         entities, none = self._entities, len(self.types)
         numbers = {name: number for number, name in enumerate(self.types)}
         own = np.array([numbers.get(name, none) for name in entities.types], np.int64)[entities.type]
-        other = np.where(self._is_identical, own, np.where(self._partner < 0, none, own[self._partner]))
+        is_identical = self.evaluation.pairing.outcome == IDENTICAL
+        other = np.where(is_identical, own, np.where(self._partner < 0, none, own[self._partner]))
         split = entities.references
         spurious = own[split:][other[split:] == none]
         down, across = np.append(own[:split], np.full(len(spurious), none)), np.append(other[:split], spurious)
@@ -342,6 +451,13 @@ def kinds_of(evaluation: Evaluation, scheme: str) -> Array:
     }
     is_correct = credit_of(evaluation.states, scheme) == 1
     return np.select([is_correct, *first_true.values()], [-1, *map(KINDS.index, first_true)], KINDS.index("shifted"))
+
+
+def _spread(is_present: Array, *columns: Sequence[Any]) -> list[list[Any]]:
+    """The columns, with None in each row that has no value."""
+    spread = np.full((len(columns), len(is_present)), None)
+    spread[:, is_present] = np.array(columns, object)
+    return list(spread.tolist())
 
 
 def _listed(names: Iterable[str]) -> Iterable[str]:

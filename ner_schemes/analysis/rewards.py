@@ -27,7 +27,7 @@ from ner_schemes.findings import Displayed
 from ner_schemes.formats.answers.envelopes import is_envelope
 from ner_schemes.formats.answers.reading import read_answers
 from ner_schemes.inputs import Annotations, Keys, Texts, Tokens
-from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Message, Notice, Setting, listening, quoted
+from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Message, Setting, listening, quoted
 from ner_schemes.options import DEFAULTS, Options, ScoringKeywords
 from ner_schemes.scoring.evaluation import Evaluation, evaluate_batch, evaluated
 from ner_schemes.scoring.schemes import MEASURES_OF_STATE, SCORED, scheme_number, scores_of
@@ -108,7 +108,7 @@ def score_each(
     """
     scheme_number(scheme)
     settings = dataclasses.replace(DEFAULTS.updated(**options), flat=False, coverage=False, confidence_level=None)
-    with listening(_ignore):
+    with listening(lambda notice: None):
         parts = _parts(_opened(predictions), _opened(references), (texts, tokens, documents), settings)
     if settings.entity_types or settings.type_map or settings.min_scores:
         tables = [part.evaluation.lined_up.entities for part in parts if part.evaluation]
@@ -271,14 +271,10 @@ def _scores_of_items(evaluation: Evaluation, scheme: str) -> Array:
 def _mistakes(evaluation: Evaluation, scheme: str) -> list[Mistake]:
     """Of whole entities, since a list of single positions tells a model little."""
     if evaluation.options.mode == "token":
-        with listening(_ignore), suppress(InputError):  # whole entities may tangle where positions did not
+        with listening(lambda notice: None), suppress(InputError):  # whole entities may tangle where positions did not
             evaluation = evaluated(evaluation.lined_up, dataclasses.replace(evaluation.options, mode="span"))
             scheme = "strict"  # any other would hide differences that cost positions
     return ErrorAnalysis(evaluation, scheme)
-
-
-def _ignore(notice: Notice) -> None:
-    pass
 
 
 def _feedback(mistakes: list[Mistake]) -> str:
@@ -295,8 +291,9 @@ def _clause(row: Mistake) -> str:
     given = _named(row.prediction_type, row.prediction_text, row.prediction_start, row.prediction_end)
     if row.kind == "missed":
         return f"missed {expected}"
-    verb = "made up" if row.made_up else "gave" if row.kind != "spurious" else "wrongly added"
-    return f"{verb} {given}" if row.kind == "spurious" else f"{verb} {given} instead of {expected}"
+    if row.kind == "spurious":
+        return f"{'made up' if row.made_up else 'wrongly added'} {given}"
+    return f"{'made up' if row.made_up else 'gave'} {given} instead of {expected}"
 
 
 def _named(entity_type: str | None, words: str | None, start: int | None, end: int | None) -> str:

@@ -14,7 +14,7 @@ from ner_schemes.align.one_side import entities_of
 from ner_schemes.analysis.wording import words_of_entities
 from ner_schemes.arrays import Array, encode, new_vocabulary
 from ner_schemes.corpus.containers import listed
-from ner_schemes.corpus.corpus import Corpus, as_corpus
+from ner_schemes.corpus.corpus import as_corpus
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.items import Fields
 from ner_schemes.corpus.text_line import TextLine
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 
 Slices = tuple[Array, Sequence[str]]  # an index for each entity, and the names
 LENGTH_RANGES = 4
+_READ_AS_SCORED = ("tag_format", "suffix", "id2label")  # the options that a training file takes
 
 
 class Breakdown(Findings):
@@ -88,10 +89,8 @@ def breakdown(
             raise InputError(
                 Setting("by"), f" has {len(values):,} values for {len(expected):,} sentences. Give one for each."
             )
-        expected, by = (
-            expected.replaced(meta=(expected.meta or Fields.of_columns({}, len(values))).with_column("value", values)),
-            "value",
-        )
+        fields = expected.meta or Fields.of_columns({}, len(values))
+        expected, by = expected.replaced(meta=fields.with_column("value", values)), "value"
     return breakdown_of(evaluation_of(read_batch(predictions, expected, texts, tokens, documents), settings), by, train)
 
 
@@ -210,19 +209,20 @@ def _seen(evaluation: Evaluation, train: Annotations | Source | None) -> Slices:
         unit=None, min_score=None, tag_format="IO" if evaluation.options.has_no_prefixes else None
     )
     if isinstance(train, str | os.PathLike | bytes):
-        train = read_side(
-            train,
-            REFERENCES,
-            {"tag_format": options.tag_format, "suffix": options.suffix, "id2label": options.id2label},
-        )
-    corpus: Corpus = as_corpus(train, "train")
-    lined_up, known = entities_of(accepted(corpus), options)
+        train = read_side(train, REFERENCES, {name: getattr(options, name) for name in _READ_AS_SCORED})
+    lined_up, known = entities_of(accepted(as_corpus(train, "train")), options)
     rows = known.rows_of(0)
     trained = set(zip(map(_spelling, _words(lined_up, known, rows, "train")), known.type_names(rows)))
     spellings = {spelling for spelling, _ in trained}
+
+    def slice_of(spelling: str, entity_type: str) -> int:
+        if (spelling, entity_type) in trained:
+            return 0
+        return 1 if spelling in spellings else 2
+
     entities, rows = evaluation.entities, np.arange(len(evaluation.entities.start))
-    own = zip(map(_spelling, _words(evaluation.lined_up, entities, rows, "seen")), entities.type_names(rows))
-    slices = [0 if entity in trained else 1 if entity[0] in spellings else 2 for entity in own]
+    own = map(_spelling, _words(evaluation.lined_up, entities, rows, "seen"))
+    slices = list(map(slice_of, own, entities.type_names(rows)))
     return np.array(slices, np.int64), ("seen", "unseen_type", "unseen")
 
 

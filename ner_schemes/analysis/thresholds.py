@@ -17,7 +17,7 @@ from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.findings import Findings
 from ner_schemes.inputs import Annotations, Keys, Texts, Tokens
 from ner_schemes.messages import PREDICTIONS, InputError, Setting, quoted
-from ner_schemes.options import DEFAULTS, Options, ScoringKeywords
+from ner_schemes.options import DEFAULTS, ScoringKeywords
 from ner_schemes.scoring.coverage import Redaction
 from ner_schemes.scoring.evaluation import Evaluation, evaluation_of, match
 from ner_schemes.scoring.overlaps import overlaps_among
@@ -142,11 +142,7 @@ class _Curve:
 
     def points(self, thresholds: Sequence[float]) -> list[Result]:
         distinct, places = np.unique(thresholds, return_inverse=True)
-        if self._options.join_adjacent:  # what is joined depends on what is kept
-            tallies = np.array(list(map(self._joined_tally, distinct)))
-        else:
-            tallies = _tallies(self._entities, self._confidence, distinct, self._options)
-        return list(map(self._point, thresholds, tallies[places]))
+        return list(map(self._point, thresholds, self._tallies(distinct)[places]))
 
     def highest(self, figure: str, wanted: float, points: Sequence[Result]) -> Result | None:
         """Searches the scores between the highest point that keeps the recall and the next, which does not."""
@@ -162,9 +158,41 @@ class _Curve:
         first_short = bisect_left(between, True, key=lambda score: self.points([score])[0][figure]["recall"] < wanted)
         return _brief(self.points([between[first_short - 1]])[0] if first_short else passing, figure)
 
-    def _joined_tally(self, threshold: float) -> Array:
-        kept = self._entities.take((self._confidence[self._entities.input_row] >= threshold).nonzero()[0])
-        return np.bincount(match(adjacent_joined(self._lined_up, kept), self._options)[2], minlength=STATES)
+    def _tallies(self, thresholds: Array) -> Array:
+        """[threshold, state], for rising thresholds.
+
+        Dropping a prediction can free its reference for another, but only in a tangle with several predictions. Those
+        are paired afresh at each threshold. Any other tangle is paired twice: with its prediction, and without.
+        """
+        if self._options.join_adjacent:  # what is joined depends on what is kept
+            return np.array([self._tally(self._entities, threshold) for threshold in thresholds])
+        entities = in_scoring_units(self._entities, self._options.updated(mode="span", repeats="count"))
+        tangle, split = _tangle_of_each(entities), entities.references
+        is_contested = np.bincount(tangle[split:], minlength=tangle.max(initial=0) + 1)[tangle] > 1
+        # How many of the thresholds keep the one prediction of each entity's tangle.
+        of_tangle, lasts = np.zeros(tangle.max(initial=0) + 1, int), np.zeros(len(self._confidence), int)
+        of_tangle[tangle[split:]] = thresholds.searchsorted(self._confidence[entities.input_row][split:], "right")
+        lasts[entities.input_row] = of_tangle[tangle]
+
+        def by_lasting(rows: Array) -> Array:
+            """[n, state]: the entities whose prediction lasts for at most n thresholds."""
+            scored, _, states = match(entities.take(rows), self._options)
+            cells = np.bincount(lasts[scored.input_row] * STATES + states, minlength=(len(thresholds) + 1) * STATES)
+            return cells.reshape(-1, STATES).cumsum(axis=0)
+
+        contested, part = entities.take(is_contested.nonzero()[0]), tangle // _TANGLES_AT_ONCE
+        tallies = np.array([self._tally(contested, threshold) for threshold in thresholds])
+        for number in range(part.max(initial=0) + 1):
+            settled = (~is_contested & (part == number)).nonzero()[0]
+            kept, dropped = by_lasting(settled), by_lasting(settled[settled < split])
+            tallies += kept[-1] - kept[:-1] + dropped[:-1]
+        return tallies
+
+    def _tally(self, entities: EntityTable, threshold: float) -> Array:
+        kept = entities.take((self._confidence[entities.input_row] >= threshold).nonzero()[0])
+        if self._options.join_adjacent:
+            kept = adjacent_joined(self._lined_up, kept)
+        return np.bincount(match(kept, self._options)[2], minlength=STATES)
 
     def _point(self, threshold: float, tally: Array) -> Result:
         beta, kept = self._options.beta, len(self.scores) - int(self.scores.searchsorted(threshold))
@@ -189,37 +217,6 @@ def evenly_ranked(values: Array, count: int) -> list[float]:
         distinct = np.unique(np.sort(values)[np.linspace(0, len(values) - 1, count).astype(int)])
     chosen: list[float] = distinct.tolist()
     return chosen
-
-
-def _tallies(entities: EntityTable, confidence: Array, thresholds: Array, options: Options) -> Array:
-    """[threshold, state], for rising thresholds. `confidence` goes by `input_row`.
-
-    Dropping a prediction can free its reference for another, but only in a tangle with several predictions. Those are
-    paired afresh at each threshold. Any other tangle is paired twice: with its prediction, and without.
-    """
-    entities = in_scoring_units(entities, options.updated(mode="span", repeats="count"))
-    tangle, split, own = _tangle_of_each(entities), entities.references, confidence[entities.input_row]
-    is_contested = np.bincount(tangle[split:], minlength=tangle.max(initial=0) + 1)[tangle] > 1
-    # How many of the thresholds keep the one prediction of each entity's tangle.
-    of_tangle, lasts = np.zeros(tangle.max(initial=0) + 1, int), np.zeros(len(confidence), int)
-    of_tangle[tangle[split:]] = thresholds.searchsorted(own[split:], "right")
-    lasts[entities.input_row] = of_tangle[tangle]
-
-    def by_lasting(rows: Array) -> Array:
-        """[n, state]: the entities whose prediction lasts for at most n thresholds."""
-        scored, _, states = match(entities.take(rows), options)
-        cells = np.bincount(lasts[scored.input_row] * STATES + states, minlength=(len(thresholds) + 1) * STATES)
-        return cells.reshape(-1, STATES).cumsum(axis=0)
-
-    tallies, part = np.zeros((len(thresholds), STATES), int), tangle // _TANGLES_AT_ONCE
-    for number in range(part.max(initial=0) + 1):
-        settled = (~is_contested & (part == number)).nonzero()[0]
-        kept, dropped = by_lasting(settled), by_lasting(settled[settled < split])
-        tallies += kept[-1] - kept[:-1] + dropped[:-1]
-    contested, own = entities.take(is_contested.nonzero()[0]), own[is_contested]
-    for tally, threshold in zip(tallies, thresholds):
-        tally += np.bincount(match(contested.take((own >= threshold).nonzero()[0]), options)[2], minlength=STATES)
-    return tallies
 
 
 def _tangle_of_each(entities: EntityTable) -> Array:
@@ -248,13 +245,8 @@ def _scores(spans: SpanTable, key: str) -> Array:
     if not (is_number := np.isfinite(scores)).all():
         row = is_number.argmin()
         problem = f"the span {quoted(spans.spans(np.array([row]))[0])} has no number under {key!r}."
-        raise spans.error(
-            int(row),
-            PREDICTIONS,
-            f"{problem} Give every prediction one, or name its key with ",
-            Setting("score_key"),
-            ".",
-        )
+        advice = " Give every prediction one, or name its key with ", Setting("score_key"), "."
+        raise spans.error(int(row), PREDICTIONS, problem, *advice)
     return scores
 
 

@@ -89,10 +89,8 @@ def item_columns(corpora: Corpora, sentences: Array) -> list[list[Any]]:
 
 
 def score_column(lined_up: LinedUp, entities: EntityTable, rows: Array) -> list[float | None]:
-    """None where a row has no score, or is -1."""
-    scores = np.full(len(rows), np.nan)
-    scores[rows >= 0] = lined_up.scores_of(entities, rows[rows >= 0])
-    return [None if isnan(score) else score for score in scores.tolist()]
+    """None where a row has no score."""
+    return [None if isnan(score) else score for score in lined_up.scores_of(entities, rows).tolist()]
 
 
 def described(

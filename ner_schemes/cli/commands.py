@@ -14,8 +14,8 @@ from ner_schemes.conversion import convert
 from ner_schemes.escaping import printable
 from ner_schemes.findings import View, view_of
 from ner_schemes.jobs import scoring
-from ner_schemes.jobs.benchmarks import benchmark_folders
 from ner_schemes.jobs.confidence import audit_sheets, draw_sheet, filter_file, learn_confidence
+from ner_schemes.jobs.scoring import benchmark_folders
 from ner_schemes.jobs.settings import TAKES, Settings
 from ner_schemes.messages import InputError, Setting, notify
 from ner_schemes.models.running import predict

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ner_schemes.analysis.disagreements import Disagreement, Disagreements
+from ner_schemes.analysis.annotators import Disagreement, Disagreements
 from ner_schemes.analysis.mistakes import ErrorAnalysis, Mark, Mistakes
 from ner_schemes.analysis.wording import Sentence, item_columns, joined
 from ner_schemes.messages import REFERENCES

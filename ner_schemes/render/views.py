@@ -4,15 +4,13 @@ from collections.abc import Callable, Container, Mapping, Sequence
 from itertools import product, repeat
 from typing import NamedTuple, cast
 
-from ner_schemes.analysis.agreement import Agreement
+from ner_schemes.analysis.annotators import Agreement, Disagreements
 from ner_schemes.analysis.changes import CHANGES, Changes
 from ner_schemes.analysis.comparison import Benchmark, Comparison
-from ner_schemes.analysis.confusion import MAX_DENSE_LABELS, Confusion
 from ner_schemes.analysis.differences import TIE
-from ner_schemes.analysis.disagreements import Disagreements
 from ner_schemes.analysis.gates import GateEntry
 from ner_schemes.analysis.inspection import Inspection, inspect
-from ner_schemes.analysis.mistakes import ErrorAnalysis, Fix
+from ner_schemes.analysis.mistakes import MAX_DENSE_LABELS, Confusion, ErrorAnalysis, Fix
 from ner_schemes.analysis.rewards import ItemScores
 from ner_schemes.analysis.slices import Breakdown
 from ner_schemes.analysis.systems import Tested

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import cache, partial
 
-from ner_schemes.analysis.agreement import Agreement
+from ner_schemes.analysis.annotators import Agreement
 from ner_schemes.analysis.changes import CHANGES, Changes
 from ner_schemes.conversion import convert
 from ner_schemes.findings import Listing, view_of
