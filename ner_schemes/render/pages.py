@@ -25,7 +25,7 @@ from ner_schemes.render.markup import (
     percent,
     table_html,
 )
-from ner_schemes.render.passages import passages_html, passages_of
+from ner_schemes.render.passages import passages, passages_html
 from ner_schemes.render.stylesheet import STYLESHEET
 from ner_schemes.render.text import cell_text
 from ner_schemes.render.words import analysis_lead, counted, how_read, score_lead
@@ -51,10 +51,6 @@ def panel(*content: str) -> Html:
 
 def messages(texts: Iterable[str]) -> Html:
     return fragment(element("p", text, class_="message") for text in texts)
-
-
-def error_panel(message: str) -> Html:
-    return panel(element("p", f"Error: {message}", class_="message error", role="alert"))
 
 
 def lead_html(result: object) -> Html:
@@ -90,7 +86,7 @@ def report_page(
         One page that needs no other file, runs no script and names files without their folders. With the option
         `coverage` it lists the leaks.
     """
-    found = list(islice(passages_of(analysis, analysis), MAX_PASSAGES + 1))
+    found = list(islice(passages(analysis, analysis), MAX_PASSAGES + 1))
     total = f"{counted(len(analysis), 'mistake')} under the {analysis.scheme} scheme."
     if len(found) > MAX_PASSAGES:
         total += f" The first {MAX_PASSAGES:,} passages follow; the errors command lists all."
@@ -142,7 +138,7 @@ def _scores_in_notebook(scores: Scores) -> str:
 
 @html_of.register
 def _analysis_in_notebook(analysis: ErrorAnalysis) -> str:
-    first = passages_html(analysis, list(islice(passages_of(analysis, analysis), _NOTEBOOK_ITEMS)))
+    first = passages_html(analysis, list(islice(passages(analysis, analysis), _NOTEBOOK_ITEMS)))
     return _notebook_cell(lead_html(analysis), fixes_html(analysis), note(repr(analysis)), first)
 
 

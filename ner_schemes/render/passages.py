@@ -77,21 +77,16 @@ class Cutter:
         return min(position, limit) if step > 0 else max(position, limit)
 
 
-def passages(analysis: ErrorAnalysis, mistakes: Mistakes, with_correct: bool = False) -> list[Passage]:
+def passages(analysis: ErrorAnalysis, mistakes: Mistakes, with_correct: bool = False) -> Iterator[Passage]:
     """Where the mistakes are, in reading order, followed on request by the sentences that have none."""
-    found = list(passages_of(analysis, mistakes))
-    if with_correct:
-        wrong = {row.sentence for row in analysis}
-        found += [Passage(sentence) for sentence in range(analysis.sentences) if sentence not in wrong]
-    return found
-
-
-def passages_of(analysis: ErrorAnalysis, mistakes: Mistakes) -> Iterator[Passage]:
     cutter = Cutter(analysis)
     for sentence, rows in groupby(sorted(mistakes, key=_SENTENCE), _SENTENCE):
         # An entity with no place in the text is shown with the sentence's opening.
         starts = ((row.prediction_start if row.reference_type is None else row.reference_start) or 0 for row in rows)
         yield from cutter.around(sentence, sorted(starts))
+    if with_correct:
+        wrong = {row.sentence for row in analysis}
+        yield from (Passage(sentence) for sentence in range(analysis.sentences) if sentence not in wrong)
 
 
 def heading_of(analysis: ErrorAnalysis, passage: Passage, words: Sentence, key: object) -> str:

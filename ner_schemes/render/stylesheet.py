@@ -69,8 +69,6 @@ _ALWAYS = """
   .ner .schemes dd small { display: block; font-size: 0.65rem; }
 }
 
-.ner .downloads { display: flex; flex-wrap: wrap; gap: 0.5rem; }
-.ner.ner .downloads a { border: 1px solid var(--line); border-radius: 6px; color: inherit; font-weight: 600; padding: 0.4rem 0.9rem; text-decoration: none; }
 .ner .plots { display: grid; gap: 0.7rem; grid-template-columns: repeat(auto-fit, minmax(min(20rem, 100%), 1fr)); }
 .ner.ner .plots img { border-radius: 6px; margin: 0; width: 100%; }
 /* Plots are drawn on white. Inverting lightness keeps their hues, and the blend lets the page show through. */

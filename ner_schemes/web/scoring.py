@@ -1,12 +1,11 @@
 """What the Score tab shows."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import groupby
 
-from ner_schemes.analysis.mistakes import KINDS, ErrorAnalysis, Mistakes
+from ner_schemes.analysis.mistakes import KINDS, ErrorAnalysis
 from ner_schemes.analysis.slices import BUILT_IN
 from ner_schemes.findings import View, view_of
 from ner_schemes.formats.interface import InputFile
@@ -17,7 +16,7 @@ from ner_schemes.messages import REFERENCES, SIDES, InputError, notify, overhear
 from ner_schemes.options import READ_FILE_OPTIONS, SCORE_OPTIONS, only
 from ner_schemes.render import pages, views
 from ner_schemes.render.markup import element, fragment, note
-from ner_schemes.render.passages import Passage, passages, passages_html
+from ner_schemes.render.passages import passages, passages_html
 from ner_schemes.render.words import KIND_LABELS, how_read
 from ner_schemes.web.inputs import Files, Pasted, as_answers, in_folders
 from ner_schemes.web.results import (
@@ -35,7 +34,6 @@ from ner_schemes.web.results import (
 )
 
 _MAX_SHOWN_CALL = 20_000  # characters
-_SENTENCES_AT_ONCE = 200
 
 
 def score(settings: Settings, references: Files, predictions: Files = (), train: Files = ()) -> Shown:
@@ -98,16 +96,8 @@ def _sentences(analysis: ErrorAnalysis, choices: Choices) -> Section:
     labels = {kind: f"{KIND_LABELS[kind]} ({times[kind]:,})" for kind in KINDS}
     kind, kinds = choose(choices, "Mistake", {"": f"all ({len(of_type):,})", **labels})
     mistakes = of_type.filter(kinds=[kind] if kind else None)
-    shown, turning = paged(choices, _passages(analysis, mistakes, with_correct=not kind and not entity_type))
+    shown, turning = paged(choices, passages(analysis, mistakes, with_correct=not kind and not entity_type))
     return Section(fragment(kinds, types, passages_html(analysis, shown), turning))
-
-
-def _passages(analysis: ErrorAnalysis, mistakes: Mistakes, with_correct: bool) -> Iterator[Passage]:
-    """Mistakes first. They are cut out a few at a time, since few pages are ever looked at."""
-    for _, rows in groupby(mistakes, lambda row: row.sentence // _SENTENCES_AT_ONCE):
-        yield from passages(analysis, Mistakes(list(rows), analysis.types))
-    if with_correct:
-        yield from passages(analysis, Mistakes([], analysis.types), with_correct=True)
 
 
 def _slices(analysis: ErrorAnalysis, train: Files, settings: Settings, choices: Choices) -> Section:
