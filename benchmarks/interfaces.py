@@ -5,6 +5,7 @@ The corpus differs from the one that run.py uses in its seed, its types and its 
 
 import json
 import random
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -60,6 +61,9 @@ def tasks(size: int, folder: Path) -> Tasks:
         (folder / f"{name}.jsonl").write_text(
             "".join(json.dumps({"text": t, "spans": s}) + "\n" for t, s in zip(texts, own_spans))
         )
+    for name, side in (("sets", "a"), ("first", "a"), ("second", "b")):
+        (folder / name).mkdir()
+        shutil.copy(folder / f"{side}.txt", folder / name / "news.txt")
     write_sheet(ner_schemes.extractions(**spans, texts=texts), folder / "sheet.csv")
 
     def command(line: str) -> object:
@@ -75,8 +79,11 @@ def tasks(size: int, folder: Path) -> Tasks:
         "report a.txt b.txt",
     ]
     lines += ["breakdown a.txt b.txt --by entity_length", "agree a.txt b.txt", "inspect a.txt", "convert a.txt"]
+    lines += ["compare a.txt a.txt b.txt --changes", "agree a.txt b.txt --disagreements", "vote a.txt b.txt"]
+    lines += ["benchmark sets first second", "filter b.jsonl --min-score 0.5"]
     lines += ["sweep a.jsonl b.jsonl", "sample b.jsonl -o -", "audit sheet.csv"]
-    lines += ["calibrate a.jsonl b.jsonl --save e.json", "filter e.json b.jsonl --threshold 0.5"] * (size > 10)
+    if size > 10:
+        lines += ["calibrate a.jsonl b.jsonl --save e.json", "filter e.json b.jsonl --threshold 0.5"]
     files = [uploaded(str(folder / name)) for name in ("a.txt", "b.txt")]
 
     def press_score() -> object:
@@ -91,6 +98,8 @@ def tasks(size: int, folder: Path) -> Tasks:
         "`compute`, spans": partial(metric.compute, **spans),
         "`compute`, tags against spans": partial(metric.compute, **spans | {"references": references}, texts=texts),
         "`compute`, coverage": partial(metric.compute, **spans, texts=texts, coverage=True),
+        "`compute`, `min_score`": partial(metric.compute, **spans, min_score=0.5),
+        "`compute`, `join_adjacent`": partial(metric.compute, **spans, texts=texts, join_adjacent=True),
         "`compute`, by words": partial(metric.compute, **spans, texts=texts, match="words"),
         "`compute`, `datasets` tag columns": partial(metric.compute, **{side: table[side] for side in tags}),
         "`compute`, `datasets` span columns": partial(metric.compute, **dict.fromkeys(tags, dataset["spans"])),
@@ -107,8 +116,13 @@ def tasks(size: int, folder: Path) -> Tasks:
         "`errors`, what to fix first": lambda: ner_schemes.errors(**tags, tokens=words).fixes,
         "`breakdown`": partial(ner_schemes.breakdown, **tags, by="entity_length"),
         "`agreement`": partial(ner_schemes.agreement, tags),
+        "`agreement`, the disagreements": lambda: ner_schemes.agreement(tags, tokens=words).disagreements,
+        "`vote`": partial(ner_schemes.vote, tags, tokens=words),
+        "`changes`": partial(ner_schemes.changes, old=references, new=predictions, references=references, tokens=words),
+        "`score_each`": partial(ner_schemes.score_each, **tags),
         "`read_answers`": partial(ner_schemes.read_answers, answers, texts),
         "`sweep`": partial(ner_schemes.sweep, **spans),
+        "`sweep`, coverage": partial(ner_schemes.sweep, **spans, texts=texts, coverage=True),
         "The app's Score button, on the server": press_score,
         **{f"`ner-schemes {line}`": partial(command, line) for line in lines},
     }

@@ -1,4 +1,4 @@
-"""Times sweep, sample and calibrate as whole processes: python benchmarks/large_review.py [--baseline FOLDER]"""
+"""Times sweep, sample and calibrate as whole processes: python benchmarks/large_review.py"""
 
 import argparse
 import json
@@ -14,10 +14,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import corpora
-from timing import against, header, row
+from timing import header, row
 
 ROOT = Path(__file__).resolve().parents[1]
-SPEED_TARGET, MEMORY_TARGET = 3, 50  # times as fast as the baseline, and per cent of its peak memory
 
 
 class Cost(NamedTuple):
@@ -52,15 +51,15 @@ def write_inputs(folder: Path, sentences: int) -> None:
                 print(json.dumps({"id": f"item-{index}", "text": " ".join(words), "spans": spans}), file=file)
 
 
-def cost(checkout: Path, arguments: list[str], rounds: int) -> Cost:
+def cost(arguments: list[str], rounds: int) -> Cost:
     """The fastest of several runs. `-m` takes the package from the folder that it runs in."""
     costs = []
     for _ in range(rounds):
         start, command = time.perf_counter(), [sys.executable, "-m", "ner_schemes", *arguments]
-        with subprocess.Popen(command, cwd=checkout, stdout=subprocess.DEVNULL) as process:
+        with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.DEVNULL) as process:
             _, status, usage = os.wait4(process.pid, 0)
         if status:
-            sys.exit(f"{arguments[0]} failed in {checkout}.")
+            sys.exit(f"{arguments[0]} failed.")
         peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
         costs.append(Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, peak / 1e6))
     return min(costs)
@@ -68,7 +67,6 @@ def cost(checkout: Path, arguments: list[str], rounds: int) -> Cost:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--baseline", type=Path, metavar="FOLDER", help="a checkout of an earlier release")
     parser.add_argument("--sentences", type=int, default=350_000)
     parser.add_argument("--rounds", type=int, default=1)
     options = parser.parse_args()
@@ -78,19 +76,14 @@ def main() -> None:
         writer.start()
         writer.join()
         references, predictions = (f"{folder}/{side}.jsonl" for side in ("references", "predictions"))
-        compared = ["Baseline", "Speed", "Memory"] if options.baseline else []
-        header(f"{options.sentences:,} sentences", "Now", *compared)
+        header(f"{options.sentences:,} sentences", "Seconds", "Processor seconds", "Peak memory")
         for arguments in (
             ["sweep", references, predictions],
             ["sample", predictions, "-o", "-"],
             ["calibrate", references, predictions],
         ):
-            now, *before = (cost(each, arguments, options.rounds) for each in (ROOT, options.baseline) if each)
-            cells = ["{:.1f} s ({:.1f} s of CPU), {:,.0f} MB".format(*each) for each in (now, *before)]
-            for old in before:
-                cells.append(against(old.seconds / now.seconds, floor=SPEED_TARGET))
-                cells.append(against(100 * now.megabytes / old.megabytes, ceiling=MEMORY_TARGET, unit="%"))
-            row(f"`{arguments[0]}`", *cells)
+            clock, cpu, megabytes = cost(arguments, options.rounds)
+            row(f"`{arguments[0]}`", f"{clock:.1f}", f"{cpu:.1f}", f"{megabytes:,.0f} MB")
 
 
 if __name__ == "__main__":

@@ -29,10 +29,12 @@ def main(path: str, sentences: str = "400") -> None:
     evaluator, metric = evaluate.evaluator("token-classification"), NerSchemesMetric()
     theirs = timed(lambda data: evaluator.compute(model, data, metric=metric, tokenizer=tokenizer, device=-1), dataset)
     ours = timed(lambda data: evaluate_model(model, data, tokenizer=tokenizer, progress=False), dataset)
+    model = model.bfloat16()
+    halved = timed(lambda data: evaluate_model(model, data, tokenizer=tokenizer, progress=False), dataset)
     header(f"{MODEL}, {len(dataset)} sentences", "Seconds", "CPU seconds", "F1")
-    for name, (clock, cpu, f1) in (("evaluate's evaluator", theirs), ("evaluate_model", ours)):
+    for name, (clock, cpu, f1) in (("evaluate's evaluator", theirs), ("evaluate_model", ours), ("In bfloat16", halved)):
         row(name, f"{clock:.1f}", f"{cpu:.1f}", f"{f1:.4f}")
-    row("Speed-up", against(theirs[0] / ours[0], floor=2), against(theirs[1] / ours[1]), "")
+    row("evaluate_model's speed-up", against(theirs[0] / ours[0], floor=2), against(theirs[1] / ours[1]), "")
     if ours[2] != theirs[2]:
         sys.exit("The two F1 scores differ.")
 

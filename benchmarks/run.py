@@ -34,6 +34,12 @@ def in_batches(predictions: Tags, references: Tags, repeats: int = 1) -> float:
     return float(metric.compute()["overall_f1"])
 
 
+def one_at_a_time(predictions: Tags, references: Tags) -> float:
+    for predicted, expected in zip(predictions, references):
+        metric.add(prediction=predicted, reference=expected)
+    return float(metric.compute()["overall_f1"])
+
+
 def tag_row(name: str, predictions: Tags, references: Tags, floors: Sequence[float | None] = (None,) * 3) -> None:
     types = sorted({tag[2:] for sentence in predictions + references for tag in sentence} - {""})
     others: list[Callable[..., float]] = [
@@ -114,8 +120,15 @@ def features_table(wnut: list[Any], folder: Path | None) -> None:
 def growth_table() -> None:
     header("Growth", "Measured")
     small, large = corpora.tagged(), corpora.tagged(35_000)
-    batched, at_once = seconds(partial(in_batches, *small), partial(compute, *small))
-    row("`add_batch` by 32, over one `compute`", against(batched / at_once, ceiling=3))
+    texts = list(map(" ".join, corpora.words_for(small[1])))
+    mixed = partial(compute, ner_schemes.spans_from_tags(small[0], texts), small[1], texts=texts)
+    for name, task, ceiling in (
+        ("`add_batch` by 32, over one `compute`", partial(in_batches, *small), 3),
+        ("`add`, one at a time, over one `compute`", partial(one_at_a_time, *small), 15),
+        ("Character spans against tags, over tags alone", mixed, 4),
+    ):
+        own, at_once = seconds(task, partial(compute, *small))
+        row(name, against(own / at_once, ceiling=ceiling))
     documents = [
         [[[tag for sentence in side for tag in sentence]] for side in corpora.tagged(size)] for size in (7000, 70_000)
     ]
