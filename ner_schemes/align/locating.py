@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import numpy as np
 
@@ -68,12 +68,12 @@ def _placed(spans: SpanTable, texts: Sequence[str], answers: Sequence[str | None
     words = [None] * len(spans.type) if spans.words is None else spans.words.tolist()
     names, is_mention = [spans.types[code] for code in spans.type.tolist()], spans.is_mention.tolist()
     bounds = iter(zip(spans.start.tolist(), spans.end.tolist()))
-    pieces = [[next(bounds) for _ in range(count)] for count in spans.piece_counts.tolist()]
+    pieces = [tuple(islice(bounds, count)) for count in spans.piece_counts.tolist()]
     for text, answer, (first, last) in zip(texts, answers, pairwise(spans.offsets.tolist())):
         rows = [row for row in range(first, last) if is_mention[row]]
         for row, found in zip(rows, _places(text, [(words[row] or "", names[row]) for row in rows], answer)):
             if found:
-                pieces[row], words[row] = [found], text[found[0] : found[1]]
+                pieces[row], words[row] = (found,), text[found[0] : found[1]]
     start, end = np.array(flatten(pieces), np.int64).reshape(-1, 2).T
     return dataclasses.replace(
         spans,

@@ -141,7 +141,8 @@ def _runs_with_more_breaks(words: list[str], wordings: set[Words]) -> dict[Words
     spelled: dict[str, list[Words]] = {}
     lengths: dict[str, set[int]] = {}  # by the first two letters, since such a run has at least two words
     for wording in wordings:
-        spelled.setdefault(letters := "".join(wording), []).append(wording)
+        letters = "".join(wording)
+        spelled.setdefault(letters, []).append(wording)
         lengths.setdefault(letters[:2], set()).add(len(letters))
     line, runs = "".join(words), dict[Words, tuple[int, int]]()
     word_at = {offset: index for index, offset in enumerate(accumulate(map(len, words), initial=0))}

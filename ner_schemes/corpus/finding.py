@@ -12,8 +12,10 @@ from typing import NamedTuple
 from ner_schemes.corpus.words import Words, folded, occurrences, without_spaces, word_pattern, words_of
 
 Bounds = tuple[int, int]
+Places = tuple[Bounds, ...]
 _MAX_CHOICES = 100  # for one mention, in the search for the order of the list
 _MAX_STEPS = 2_000_000  # in aligning a copy with its text, which would otherwise take cubic time on repeated words
+_CHUNK = re.compile(r"[\0-\x7f]+(?!\S)|\S+|\s+")  # ASCII folds letter for letter, so it needs no cutting at spaces
 _VISIBLE = re.compile(r"[^\s\ufeff]")
 
 
@@ -54,24 +56,24 @@ def find_mentions(text: str, mentions: Sequence[tuple[str, str]]) -> list[Bounds
     return [placed.get(index) for index in range(len(mentions))]
 
 
-def _places_and_choices(text: str, wordings: list[Words]) -> tuple[dict[Words, list[Bounds]], list[list[Bounds]]]:
+def _places_and_choices(text: str, wordings: list[Words]) -> tuple[dict[Words, Places], list[Places]]:
     """Where each wording occurs, and which of those places each mention could have in the order of the list."""
     words, starts, ends = _located_words(text)
     listed: dict[Words, list[int]] = {}
     for index, wording in enumerate(wordings):
         listed.setdefault(wording, []).append(index)
     found = occurrences(words, listed)
-    places = {own: [(starts[at], ends[at + len(own) - 1]) for at in found.get(own, ())] for own in listed}
+    places = {own: tuple((starts[at], ends[at + len(own) - 1]) for at in found.get(own, ())) for own in listed}
 
     # An occurrence inside one of a longer mention is a choice only if there are too few others.
     longest = [0] * len(words)
     for own in sorted(found, key=len):
         for at in found[own]:
             longest[at : at + len(own)] = [len(own)] * len(own)
-    choices: list[list[Bounds]] = [[] for _ in wordings]
+    choices: list[Places] = [()] * len(wordings)
     for own, firsts in found.items():
         outside = [bounds for at, bounds in zip(firsts, places[own]) if max(longest[at : at + len(own)]) == len(own)]
-        usable = outside if len(outside) >= len(listed[own]) else places[own]
+        usable = tuple(outside) if len(outside) >= len(listed[own]) else places[own]
         for nth, index in enumerate(listed[own]):
             choices[index] = usable[nth : nth + min(_MAX_CHOICES, max(1, len(usable) - len(listed[own]) + 1))]
     return places, choices
@@ -140,7 +142,7 @@ def _merit(written: str, mention: str) -> float:
     return 1 + (2 * is_alike + (not written.islower())) / 1e6
 
 
-def _in_order(choices: list[list[Bounds]], merits: Iterable[list[float]]) -> dict[int, Bounds]:
+def _in_order(choices: list[Places], merits: Iterable[list[float]]) -> dict[int, Bounds]:
     """The heaviest chain of choices that runs from left to right, and of those the earliest.
 
     `ends` and `best` are a staircase: the best chain that ends by each position, with better ones ending later.
@@ -165,7 +167,7 @@ def _located_words(text: str) -> tuple[list[str], list[int], list[int]]:
     parts: list[str] = []
     starts: list[int] = []
     ends: list[int] = []
-    for chunk in re.finditer(r"\S+|\s+", text):
+    for chunk in _CHUNK.finditer(text):
         if (plain := folded(chunk[0])) and len(plain) == len(chunk[0]):
             parts.append(plain)
             starts += range(chunk.start(), chunk.end())
@@ -179,11 +181,11 @@ def _located_words(text: str) -> tuple[list[str], list[int], list[int]]:
             starts += [start] * len(plain)
             ends += [end] * len(plain)
     plain = "".join(parts)
-    found = list(word_pattern(plain).finditer(plain))
+    pattern = word_pattern(plain)
     return (
-        [word[0] for word in found],
-        [starts[word.start()] for word in found],
-        [ends[word.end() - 1] for word in found],
+        pattern.findall(plain),
+        [starts[word.start()] for word in pattern.finditer(plain)],
+        [ends[word.end() - 1] for word in pattern.finditer(plain)],
     )
 
 

@@ -4,7 +4,6 @@ import dataclasses
 import re
 from collections.abc import Iterable, Sequence
 from numbers import Real
-from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -266,8 +265,9 @@ class _SpanReader:
             pieces, flat = lengths_of(bounds), flatten(bounds)
             if not (set(map(type, flat)) <= {tuple, list} and set(map(len, flat)) <= {2}):
                 flat = list(map(_as_pair, flat))
-            first, last = (Values(list(map(itemgetter(edge), flat))) for edge in (0, 1))
-        start, end = _whole_numbers(first), _whole_numbers(last)
+            start, end = _whole_numbers(Values(flatten(flat))).reshape(-1, 2).T
+        else:
+            start, end = _whole_numbers(first), _whole_numbers(last)
         if self._options.ends == INCLUSIVE or with_lengths:
             is_length = ends.is_from(with_lengths) & self._at("fragments").is_missing()
             is_length = is_length if pieces is None else is_length.repeat(pieces)

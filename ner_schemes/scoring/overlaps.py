@@ -78,14 +78,14 @@ def _among_mentions(entities: EntityTable, rows: Array, split: int) -> Overlaps:
     return Overlaps(rows[order], edges, np.diff(edges).prod(axis=0), candidates, find_candidates)
 
 
-def _runs_of_other_side(wordings: Sequence[Words], used: list[tuple[int, int]]) -> list[list[int]]:
+def _runs_of_other_side(wordings: Sequence[Words], used: list[tuple[int, int]]) -> list[tuple[int, ...]]:
     """For each (wording, side), the other side's wordings that it holds.
 
     A side is not searched for its own, which for a model that loops takes the fourth power of its repeats.
     """
     number_of = {wordings[number]: number for number, _ in used}
     finders = [Finder(wordings[number] for number, side in used if side == own) for own in (0, 1)]
-    return [[number_of[run] for run in finders[1 - side].find(wordings[number])] for number, side in used]
+    return [tuple(map(number_of.__getitem__, finders[1 - side].find(wordings[number]))) for number, side in used]
 
 
 def measure(entities: EntityTable, pairs: Array) -> tuple[Array, Array]:
