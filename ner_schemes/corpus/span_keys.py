@@ -46,6 +46,7 @@ class SpanOptions(NamedTuple):
 
 
 TYPE_KEYS = ("label", "entity_group", "type", "entity_type", "category", "class", "tag", "entity_label")
+ANY_TYPE_KEYS = (*TYPE_KEYS, "entity")  # which may also hold the words
 TEXT_KEYS = ("text", "entity_value")
 MENTION_KEYS = (*TEXT_KEYS, "mention", "word", "entity", "name", "span", "value")
 SCORE_KEYS = ("score", "confidence")

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple, TextIO
 
 from ner_schemes.corpus.corpus import Corpus
+from ner_schemes.corpus.items import Origin
 from ner_schemes.limits import LIMITS, SPLIT_IT, check_size, limited, spend
 from ner_schemes.messages import REFERENCES, InputError, Part, Setting, quoted
 from ner_schemes.options import Options
@@ -61,6 +62,14 @@ class InputFile:
     @property
     def is_folder(self) -> bool:
         return self.content is None and self.path is not None and self.path.is_dir()
+
+    def files_within(self, pattern: str) -> list[Path]:
+        """Of a folder, at any depth. Hidden files and folders hold an editor's or a system's copies."""
+        folder = self.path if self.is_folder else None
+        if folder is None:
+            return []
+        paths = (path for path in folder.rglob(pattern) if path.is_file())
+        return sorted(path for path in paths if not any(part[0] == "." for part in path.relative_to(folder).parts))
 
     @cached_property
     def data(self) -> bytes:
@@ -203,6 +212,11 @@ class Request(NamedTuple):
         """What the user gave for this file as an option such as `text_column`."""
         value: str | None = self.options.for_side(option, self.wanted[0].side)
         return value
+
+    def origin_of_references(self) -> Origin:
+        """A blank one unless predictions are read against a file."""
+        references = self.references()
+        return references.origin if references is not None and references.origin else Origin("", "")
 
     def naming(self, option: str, value: str | None) -> "Request":
         """With a layout's own key, unless the user named another."""

@@ -70,7 +70,7 @@ def _read_brat(file: InputFile, request: Request) -> list[Corpus]:
     refuse_columns(file, request, "brat")
     files = [("", file)]
     if file.path and file.is_folder:
-        if not (paths := _annotation_paths(file.path)):
+        if not (paths := _annotation_paths(file)):
             raise InputError(f"{file.name} holds no .ann files. Name a file, or a folder of brat annotations.")
         ids = [_unpacked(path).relative_to(file.path).with_suffix("").as_posix() for path in paths]
         files = [(name, as_input_file(path, file.encoding)) for name, path in zip(ids, paths)]
@@ -139,12 +139,8 @@ def _counts_mark(matches: Sequence[re.Match[str]], text: str, name: str) -> bool
     return misses(1) < misses(0)
 
 
-def _annotation_paths(folder: Path) -> list[Path]:
-    """Hidden files and folders hold an editor's or a system's copies."""
-    paths = (
-        path for path in folder.rglob("*.[aA][nN][nN]*") if _unpacked(path).suffix.lower() == ".ann" and path.is_file()
-    )
-    return sorted(path for path in paths if not any(part.startswith(".") for part in path.relative_to(folder).parts))
+def _annotation_paths(folder: InputFile) -> list[Path]:
+    return [path for path in folder.files_within("*.[aA][nN][nN]*") if _unpacked(path).suffix.lower() == ".ann"]
 
 
 def _text_paths(annotations: Path) -> Iterator[Path]:
@@ -158,7 +154,7 @@ def _unpacked(path: Path) -> Path:
 
 
 def _companions(file: InputFile) -> list[Path]:
-    paths = [] if file.path is None else _annotation_paths(file.path) if file.is_folder else [file.path]
+    paths = [] if file.path is None else _annotation_paths(file) if file.is_folder else [file.path]
     return [each for path in paths for each in (path, *_text_paths(path))]
 
 

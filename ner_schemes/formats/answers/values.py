@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from ner_schemes.corpus.span_keys import MENTION_KEYS, TYPE_KEYS, are_fields_of_mentions
+from ner_schemes.corpus.span_keys import ANY_TYPE_KEYS, MENTION_KEYS, are_fields_of_mentions
 from ner_schemes.corpus.tags import OUTSIDE
 from ner_schemes.corpus.words import words_of
 from ner_schemes.formats.answers.envelopes import MAX_DEPTH, UnreadableError, arguments_of, is_envelope
@@ -15,8 +15,7 @@ from ner_schemes.formats.names import ANNOTATION_NAMES, TEXT_NAMES, plain_name
 Entity = dict[str, Any]
 
 _WORDS_KEYS = (*(key for key in MENTION_KEYS if key != "entity"), "entity_text", "entity_name", "entity")
-_TYPE_KEYS = (*TYPE_KEYS, "entity")
-_FIELDS = frozenset((*_WORDS_KEYS, *_TYPE_KEYS))
+_FIELDS = frozenset((*_WORDS_KEYS, *ANY_TYPE_KEYS))
 _WRAPPERS = frozenset({*ANNOTATION_NAMES, "named_entities"})
 _OPENER = re.compile(r"[\[{]")
 # A quote opens a string only where a value may start, so an apostrophe in prose opens none.
@@ -167,7 +166,7 @@ def _of_object(written: dict[Any, Any], entity_type: str | None = None) -> Entit
         raise UnreadableError  # out of place, and no entity
     fields = {plain_name(str(key)): each for key, each in written.items()}
     words_key = _first_key(fields, _WORDS_KEYS)
-    type_key = _first_key(fields, [key for key in _TYPE_KEYS if key != words_key])
+    type_key = _first_key(fields, [key for key in ANY_TYPE_KEYS if key != words_key])
     if any(isinstance(fields[key], list | dict) for key in _WRAPPERS.intersection(fields) - {"span"}):
         return None
     if type_key is None and (words_key is None or any(isinstance(each, dict) for each in fields.values())):

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.span_keys import MENTION_KEYS, OFFSET_KEYS, TEXT_KEYS
 from ner_schemes.corpus.span_reading import read_spans
@@ -14,12 +12,11 @@ from ner_schemes.formats.answers.reading import read_answer, unwrapped, with_ans
 from ner_schemes.formats.interface import Request, Wanted
 from ner_schemes.formats.names import side_named
 from ner_schemes.formats.records.keys import SPANS, TAGS, form_under, is_listed, is_triple
-from ner_schemes.formats.records.table import RecordTable
+from ner_schemes.formats.records.table import RecordTable, first_filled
 from ner_schemes.messages import PREDICTIONS, REFERENCES
 from ner_schemes.options import CHARACTER
 
 CONFIDENCE = "calibrated_confidence"  # what `filter` adds; not "confidence", which many models write themselves
-_LOOKED_AT = 20
 
 
 def naming_envelopes(table: RecordTable, request: Request) -> Request:
@@ -81,7 +78,7 @@ def _holds_envelopes(values: Values) -> bool:
     """By its first values. An envelope further on is refused where it would be taken for a mention."""
     if {dict, list}.isdisjoint(values.kinds):
         return False
-    return any(map(is_envelope, values.take(np.flatnonzero(~values.is_missing())[:_LOOKED_AT]).to_list()))
+    return any(map(is_envelope, values.take(first_filled(values)).to_list()))
 
 
 def _holds_positions(key: str, lists: Values, request: Request) -> bool:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
 from pathlib import Path
@@ -34,14 +34,28 @@ _SHARD = re.compile(
 
 
 class _Rows(Sequence[Mapping[str, Any]]):
-    """The records, made only when they are looked at."""
+    """The records as JSON would hold them. A column is read, and a record made, when it is first needed.
 
-    def __init__(self, length: int, read_table: Callable[[], Any]) -> None:
-        self._length, self._read_table = length, read_table
+    `features` has every column's key, with the feature that names its ids or None.
+    """
+
+    def __init__(self, length: int, read: Callable[[str], Any], features: Mapping[str, Any]) -> None:
+        self._length, self._read, self._features = length, read, features
+        self._columns: dict[str, Any] = {}
+
+    def table(self, keys: Collection[str]) -> Any:
+        import pyarrow as pa
+
+        for key in (key for key in keys if key not in self._columns):
+            self._columns[key] = with_class_names(_plain(self._read(key)), self._features[key])
+        return pa.table({key: self._columns[key] for key in keys})
+
+    def values(self, key: str) -> ArrowValues:
+        return ArrowValues(self.table([key]).column(0))
 
     @cached_property
     def _table(self) -> Any:
-        return self._read_table()
+        return self.table(self._features)
 
     def __len__(self) -> int:
         return self._length
@@ -74,31 +88,12 @@ def _read_columns(
     features = features or _features(schema)
     # Tags stay ids, so that -100 is ignored and bare ids that face them take their names.
     names = {each.name: class_names(features.get(each.name)) for each in schema if pa.types.is_nested(each.type)}
-    source = _Columns(read, {key: None if names.get(key) else features.get(key) for key in schema.names})
+    rows = _Rows(len(items.lines), read, {key: None if names.get(key) else features.get(key) for key in schema.names})
     needed = [field.name for field in schema if _is_needed(field, request)] or schema.names
-    structs = pa.chunked_array([batch.to_struct_array() for batch in source.table(needed).to_batches() if len(batch)])
-    items = items.replaced(records=_Rows(len(structs), partial(source.table, schema.names)))
-    postponed = {key: partial(source.values, key) for key in schema.names if key not in needed}
-    corpora = read_records(RecordTable(ArrowValues(structs), items, names, postponed), request)
+    structs = pa.chunked_array([batch.to_struct_array() for batch in rows.table(needed).to_batches() if len(batch)])
+    postponed = {key: partial(rows.values, key) for key in schema.names if key not in needed}
+    corpora = read_records(RecordTable(ArrowValues(structs), items.replaced(records=rows), names, postponed), request)
     return [each.with_label_names(names.get(each.origin.field if each.origin else "")) for each in corpora]
-
-
-class _Columns:
-    """Each is read when it is first asked for, and holds what JSON would, with names for the `features`' ids."""
-
-    def __init__(self, read: Callable[[str], Any], features: Mapping[str, Any]) -> None:
-        self._read, self._features = read, features
-        self._known: dict[str, Any] = {}
-
-    def table(self, keys: Sequence[str]) -> Any:
-        import pyarrow as pa
-
-        for key in (key for key in keys if key not in self._known):
-            self._known[key] = with_class_names(_plain(self._read(key)), self._features[key])
-        return pa.table({key: self._known[key] for key in keys})
-
-    def values(self, key: str) -> ArrowValues:
-        return ArrowValues(self.table([key]).column(0))
 
 
 def _is_needed(field: Any, request: Request) -> bool:
@@ -223,7 +218,7 @@ def _parts_of_column(data: bytes, key: str, may_be_scored: bool) -> list[Any]:
     file = ParquetFile(pa.BufferReader(data), metadata=metadata, read_dictionary=None if has_deltas else leaves)
     stays_packed = not may_be_scored and not pa.types.is_nested(kind)
     return [
-        _unpacked(batch.column(0), None if stays_packed else kind)
+        _unpacked(batch.column(key), None if stays_packed else kind)
         for index, group in enumerate(groups)
         if group.num_rows
         for batch in file.iter_batches(_ROWS_AT_ONCE if has_deltas else group.num_rows, [index], [key])
@@ -258,13 +253,9 @@ def _bytes_of_strings(array: Any) -> int:
 
 
 def _parquet_paths(file: InputFile) -> list[Path]:
-    folder = file.path if file.is_folder else None
-    if folder is None:
-        return []
-    paths = (path for path in folder.rglob("*.parquet") if path.is_file())
-    return sorted(
-        path for path in paths if not any(part.startswith((".", "_")) for part in path.relative_to(folder).parts)
-    )
+    """Spark keeps its own files under names such as _temporary."""
+    paths = file.files_within("*.parquet")
+    return [path for path in paths if not any(part[0] == "_" for part in path.relative_to(file.path or "").parts)]
 
 
 def _shards_of_split(file: InputFile, request: Request) -> list[Path]:

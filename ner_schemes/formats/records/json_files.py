@@ -9,7 +9,7 @@ import numpy as np
 
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.items import Items, Origin
-from ner_schemes.corpus.span_keys import TYPE_KEYS
+from ner_schemes.corpus.span_keys import ANY_TYPE_KEYS
 from ner_schemes.corpus.values import Values
 from ner_schemes.formats.answers.envelopes import is_envelope
 from ner_schemes.formats.interface import Format, InputFile, Request, Wanted
@@ -139,12 +139,16 @@ def _are_records(values: Values, options: Options, may_be_bare: bool = False) ->
     children = values.children
     if any(form_under(child, options, False) in (TAGS, SPANS) for child in children.values()):
         return True
-    if any(str in children[key].kinds for key in values.keys.intersection((*TYPE_KEYS, "entity"))):
+    if any(str in children[key].kinds for key in values.keys.intersection(ANY_TYPE_KEYS)):
         return False
     listed = [child for key, child in children.items() if is_listed(key)]
     if any(child.kinds & {list, dict} and form_under(child, options, True) in (TAGS, SPANS, EMPTY) for child in listed):
         return True
     return may_be_bare and any(plain_name(key) in TOKEN_KEYS or is_listed(key) for key in values.keys)
+
+
+def _are_spans_with_ids(values: Values, options: Options) -> bool:
+    return bool(start_of_spans(values, options)) and any(plain_name(key) in ID_KEYS for key in values.keys)
 
 
 def _are_items(values: list[Any], options: Options) -> bool:
@@ -177,9 +181,8 @@ def _rows_of_columns(value: dict[str, Any], options: Options) -> list[Any] | Non
     table = Values(rows)
     if any(_holds_annotations(Values([each]), options, False) for each in columns.values()):
         return None
-    are_spans = start_of_spans(table, options) and any(plain_name(key) in ID_KEYS for key in columns)
     has_lists = any(list in each.kinds or _holds_annotations(each, options, False) for each in table.children.values())
-    return rows if are_spans or has_lists else None
+    return rows if _are_spans_with_ids(table, options) or has_lists else None
 
 
 def _lists_of_records(value: dict[str, Any], options: Options, depth: int = 0) -> Iterator[tuple[str, list[Any]]]:
@@ -187,8 +190,7 @@ def _lists_of_records(value: dict[str, Any], options: Options, depth: int = 0) -
     for key, held in value.items():
         if isinstance(held, list):
             column = Values(held)
-            are_spans = start_of_spans(column, options) and any(plain_name(own) in ID_KEYS for own in column.keys)
-            if are_spans or _are_records(column, options, may_be_bare=not is_listed(key)):
+            if _are_spans_with_ids(column, options) or _are_records(column, options, may_be_bare=not is_listed(key)):
                 yield key, held
         elif isinstance(held, dict) and held and depth < _MAX_WRAPPERS:
             if not any(map(is_documented, held)) and _are_records(Values(list(held.values())), options):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from ner_schemes.corpus.labels import tokens_and_tags
-from ner_schemes.corpus.span_keys import MENTION_KEYS, TYPE_KEYS, SpanOptions, rows_for, spans_in_dict
+from ner_schemes.corpus.span_keys import ANY_TYPE_KEYS, MENTION_KEYS, SpanOptions, rows_for, spans_in_dict
 from ner_schemes.corpus.tags import parse_tag
 from ner_schemes.corpus.values import Values
 from ner_schemes.formats.interface import Wanted
@@ -21,7 +21,6 @@ from ner_schemes.options import IGNORED_ID, OUTSIDE, Options
 # What a key holds. EMPTY is only nulls and empty lists, and UNCLEAR is anything else that may be meant as annotations.
 TAGS, SPANS, EMPTY, UNCLEAR = "tags", "spans", "empty", "unclear"
 A_LAYOUT = 'One layout that is read: {"text": "in Oslo", "entities": [{"start": 3, "end": 7, "label": "LOC"}]}.'
-_TYPE_KEYS = frozenset({*TYPE_KEYS, "entity"})
 # The start of a list or dict with something in it, a closing mark such as </PER>, or two tags in a row.
 _RAW_ANSWER = re.compile(r"""[\[{]\s*[\[\]{("']|</\w+>|\b(?:O|[BI]-\w+)[ ,]+(?:O\b|[BI]-\w)""")
 
@@ -165,7 +164,7 @@ def _one_of_each_form(
 
 
 def _may_hide_entities(values: Values) -> bool:
-    if not _TYPE_KEYS.isdisjoint(values.items.keys):
+    if not values.items.keys.isdisjoint(ANY_TYPE_KEYS):
         return True
     return str in values.kinds and any(_RAW_ANSWER.search(str(each)) for each in values.distinct())
 

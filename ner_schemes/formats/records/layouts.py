@@ -52,8 +52,7 @@ def _holds_presidio(table: RecordTable, request: Request) -> bool:
 def _holds_gliner(table: RecordTable, request: Request) -> bool:
     """Predictions need only one of the two keys where the references are GLiNER's."""
     found = sum(key in table.values.children for key in (_GLINER_TOKENS, "ner"))
-    references = request.references() if found == 1 else None
-    return found == 2 or bool(references is not None and references.origin and references.origin.format == _GLINER)
+    return found == 2 or (found == 1 and request.origin_of_references().format == _GLINER)
 
 
 def _read_gliner(table: RecordTable, request: Request) -> list[Corpus]:

@@ -32,14 +32,13 @@ from ner_schemes.formats.records.keys import (
     is_listed,
     key_choices,
 )
-from ner_schemes.formats.records.table import ID_KEYS, RecordTable, filled, item_keys, unannotated
+from ner_schemes.formats.records.table import ID_KEYS, RecordTable, filled, first_filled, item_keys, unannotated
 from ner_schemes.limits import spend
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, quoted
 from ner_schemes.options import CHARACTER, OUTSIDE, UTF16
 
 _TURNED_DOWN = ("reject", "ignore")  # Prodigy's answers, besides "accept"
 _ERROR = "error"  # the key that says why a prediction failed
-_LOOKED_AT = 20
 _BROWSER_KEYS = ("label", "labels")  # where doccano and Label Studio put their spans
 
 
@@ -202,11 +201,8 @@ class _Reader:
     def _suspects(self, unread: Sequence[str], items: Corpus) -> tuple[str, ...]:
         """The keys that hold no clear annotations, and yet may be what a model wrote, even one that failed."""
         keys = (key for key in unread if plain_name(key) not in (*OTHER_LAYER_NAMES, *ID_KEYS, _ERROR))
-        unclear = (
-            key
-            for key in keys
-            if form_under(self._table.values.children[key], self._request.options, is_listed(key)) not in (TAGS, SPANS)
-        )
+        children, options = self._table.values.children, self._request.options
+        unclear = (key for key in keys if form_under(children[key], options, is_listed(key)) not in (TAGS, SPANS))
         return tuple(key for key in unclear if _may_be_predictions(self._table.column(key), items, self._request))
 
     def _rivals(self, keys: list[str], unread: Sequence[str], side: str | None) -> tuple[str, ...]:
@@ -233,7 +229,7 @@ class _Reader:
 
 def _may_be_predictions(values: Values, items: Corpus, request: Request) -> bool:
     """By the first values. Names, counts, flags and lists of keywords or scores are none."""
-    rows = np.flatnonzero(~values.is_missing())[:_LOOKED_AT]
+    rows = first_filled(values)
     first = values.take(rows)
     if str in first.kinds:  # raw answers, unless each is one word
         return any(len(str(each).split()) != 1 for each in first.distinct())

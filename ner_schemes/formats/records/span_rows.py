@@ -115,8 +115,7 @@ def _id_key(table: RecordTable, request: Request, rows: tuple[SpanKeys, ...]) ->
     keys = list(dict.fromkeys(table.keys_among(ID_KEYS, str, float) + table.keys_among(SENTENCE_NAMES, float)))
     groupings = [_numbered(table.names(key)) for key in keys]
     if keys and all(np.array_equal(groupings[0], each) for each in groupings[1:]):
-        references = request.references()
-        theirs = references.origin.id_field if references is not None and references.origin else ""
+        theirs = request.origin_of_references().id_field
         return theirs if theirs in keys else keys[0]
     explained = keys_of(rows, *_ALL_ROLES)
     keys = keys or [

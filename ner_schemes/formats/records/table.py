@@ -25,6 +25,7 @@ TOKEN_KEYS = (*TOKEN_NAMES, *TEXT_KEYS)
 ID_KEYS = (*ID_NAMES, *DOCUMENT_NAMES)
 BARE_KEY = "annotations"  # given to a record that is only a list
 _RECORDS_AT_ONCE = 1024
+_LOOKED_AT = 20
 
 
 @dataclasses.dataclass(frozen=True)
@@ -123,6 +124,11 @@ def is_documented(key: str) -> bool:
     return is_listed(key) or plain_name(key) in (*TOKEN_KEYS, *ID_KEYS)
 
 
+def first_filled(values: Values) -> Array:
+    """The first few rows that hold a value, by which a key that is not scored is judged."""
+    return np.flatnonzero(~values.is_missing())[:_LOOKED_AT]
+
+
 def filled(values: Values, may_lack: Array | None, blank: Any) -> Values:
     """With a blank for each value that is missing and may be."""
     if may_lack is None or not values.has_missing:
@@ -207,7 +213,7 @@ def _ids(
 ) -> tuple[str, Sequence[Any] | None]:
     """Repeated ids are passed on if no key is unique, so that joining refuses them where they leave a doubt."""
     references = request.references()
-    theirs = references.origin.id_field if references is not None and references.origin else ""
+    theirs = request.origin_of_references().id_field
     repeated: tuple[str, Sequence[Any] | None] = "", None
     for key in sorted(keys, key=lambda key: key != theirs):
         ids = tuple(table.names(key, has_failed))
