@@ -70,7 +70,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_table_of_formats_lists_every_format():
-    from ner_schemes.formats.known import FORMATS
+    from ner_schemes.formats.reading import FORMATS
 
     cells = re.findall(r"^\| \[(`.*?)\]", (ROOT / "docs/formats.md").read_text("utf-8"), re.MULTILINE)
     assert sorted(re.findall(r"`(\w+)`", "".join(cells))) == sorted(FORMATS)

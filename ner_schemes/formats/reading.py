@@ -1,4 +1,4 @@
-"""Reads the sides of an evaluation from files."""
+"""Reads the sides of an evaluation from files, each in the first of the formats that claims it."""
 
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -6,10 +6,26 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ner_schemes.checks import one_of
 from ner_schemes.corpus.copies import adopted
 from ner_schemes.corpus.corpus import Corpus, with_reading_options
-from ner_schemes.formats.interface import InputFile, Request, Source, Wanted, as_input_file, refuse_records
-from ner_schemes.formats.known import FORMATS, format_of
+from ner_schemes.formats.columns.conll2012 import CONLL_2012
+from ner_schemes.formats.columns.conllu import CONLLU
+from ner_schemes.formats.columns.reading import COLUMNS, TAG_LINES, XLSX
+from ner_schemes.formats.interface import (
+    Format,
+    InputFile,
+    Request,
+    Source,
+    Wanted,
+    as_input_file,
+    foreign_kind,
+    refuse_records,
+)
+from ner_schemes.formats.records.arrow_files import DATASETS, PARQUET
+from ner_schemes.formats.records.json_files import JSON, JSON_LAYOUTS
+from ner_schemes.formats.records.spacy_files import SPACY
+from ner_schemes.formats.standoff import BRAT, PUBTATOR
 from ner_schemes.limits import limited
 from ner_schemes.messages import PREDICTIONS, REFERENCES, SIDES, InputError, Notice, Setting, listening
 from ner_schemes.messages import notify as give_notice
@@ -18,7 +34,30 @@ from ner_schemes.options import FileKeywords, only, reading_options
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+FORMATS = {
+    each.name: each
+    for each in (
+        *(DATASETS, PARQUET, BRAT, SPACY, PUBTATOR, JSON, *JSON_LAYOUTS),
+        *(XLSX, CONLLU, CONLL_2012, TAG_LINES, COLUMNS),
+    )
+}
 _SIDE_BY_SIDE_BYTES = 20_000_000
+
+
+def format_of(file: InputFile, named: str | None = None) -> Format:
+    if named is not None:
+        return FORMATS[one_of("input_format", named.lower() if isinstance(named, str) else named, FORMATS)]
+    if found := next((each for each in FORMATS.values() if each.claims(file)), None):
+        return found
+    known = "; ".join(f"{each.name} ({each.summary})" for each in FORMATS.values())
+    kind = None if file.is_folder else foreign_kind(file.data, file.encoding)
+    problem = f"this is in no known format. {kind}" if kind else "this is in no known format."
+    raise InputError(
+        f"{problem} The formats are {known}. If it is in one of them, name it with ",
+        Setting("input_format"),
+        ".",
+        place=file.name,
+    )
 
 
 def read_file(  # type: ignore[misc]

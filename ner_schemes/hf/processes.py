@@ -21,9 +21,9 @@ from ner_schemes.align.batches import Batch
 from ner_schemes.checks import invalid, whole_number
 from ner_schemes.messages import InputError, Setting, listening
 from ner_schemes.options import WORD, Options
-from ner_schemes.scoring.clusters import SentenceCounts
 from ner_schemes.scoring.counts import NO_INPUT, Counts, add_up
 from ner_schemes.scoring.evaluation import count_batches
+from ner_schemes.scoring.intervals import SentenceCounts
 from ner_schemes.scoring.result import Result
 from ner_schemes.scoring.schemes import STATES
 from ner_schemes.writing import write_file

@@ -17,8 +17,7 @@ from ner_schemes.analysis.thresholds import Sweep, sweep
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.findings import View, view_of
 from ner_schemes.formats.interface import PathLike, Source, as_input_file
-from ner_schemes.formats.known import FORMATS
-from ner_schemes.formats.reading import read_against, read_side, told_apart
+from ner_schemes.formats.reading import FORMATS, read_against, read_side, told_apart
 from ner_schemes.jobs.settings import Settings, as_flag
 from ner_schemes.messages import REFERENCES, InputError, Setting, overhearing, progress_bar
 from ner_schemes.options import DEFAULTS, OPTIONS, READ_FILE_OPTIONS, SCORE_OPTIONS, TAG_OPTIONS, only, split_options

@@ -10,8 +10,7 @@ import numpy as np
 from ner_schemes.arrays import Array
 from ner_schemes.messages import InputError, Setting
 from ner_schemes.options import POSITION, WORD, Options
-from ner_schemes.scoring.clusters import SentenceCounts
-from ner_schemes.scoring.intervals import score_intervals, total_intervals
+from ner_schemes.scoring.intervals import SentenceCounts, score_intervals, total_intervals
 from ner_schemes.scoring.pairing import OUTCOMES
 from ner_schemes.scoring.result import Result, add_coverage, build_result, flattened, total_row
 from ner_schemes.scoring.schemes import STATES

@@ -20,9 +20,9 @@ from ner_schemes.corpus.labels import LabelBatch, split_labels
 from ner_schemes.inputs import Annotations, Keys, Texts, Tokens
 from ner_schemes.messages import PREDICTIONS, InputError, Setting, notify
 from ner_schemes.options import CHARACTER, DEFAULTS, POSITION, WORD, Options, ScoringKeywords
-from ner_schemes.scoring.clusters import SentenceCounts
 from ner_schemes.scoring.counts import NO_INPUT, Counts, add_up
 from ner_schemes.scoring.coverage import STATE_OF_STATUS, Coverage, Redaction
+from ner_schemes.scoring.intervals import SentenceCounts
 from ner_schemes.scoring.pairing import OUTCOMES, Pairing, pair
 from ner_schemes.scoring.result import Scores
 from ner_schemes.scoring.schemes import STATES
