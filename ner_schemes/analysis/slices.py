@@ -89,6 +89,8 @@ def breakdown(
             raise InputError(
                 Setting("by"), f" has {len(values):,} values for {len(expected):,} sentences. Give one for each."
             )
+        if lacking := [index for index, value in enumerate(values) if value is None]:
+            raise InputError(Setting("by"), f" has None for sentence {lacking[0]}. Give every sentence a value.")
         fields = expected.meta or Fields.of_columns({}, len(values))
         expected, by = expected.replaced(meta=fields.with_column("value", values)), "value"
     return breakdown_of(evaluation_of(read_batch(predictions, expected, texts, tokens, documents), settings), by, train)
