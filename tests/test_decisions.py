@@ -304,3 +304,8 @@ def test_annotators_in_one_file_and_on_other_tokens(cli, write):
     assert "unseen" in cli("breakdown", *FILES, "--train", path, "--train-column", 2)[0]
     work = {"a": Corpus(tags("B-X"), tokens=tags("a-b")), "b": Corpus(tags("B-X I-X I-X"), tokens=tags("a - b"))}
     assert follow(agreement, annotations=work, mode="token")["mean"] == 1
+
+
+def test_a_list_to_slice_by_needs_a_value_for_each_sentence():
+    with pytest.raises(InputError, match="None for sentence 1"):
+        breakdown(predictions=[["B-X"]] * 2, references=[["B-X"]] * 2, by=["news", None])
