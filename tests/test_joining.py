@@ -4,10 +4,11 @@ import json
 import pickle
 import random
 
+import numpy as np
 import pytest
 from support import follow
 
-from ner_schemes import Corpus, InputError, Notice, count, read_file, read_files, score
+from ner_schemes import Corpus, InputError, Notice, agreement, breakdown, count, read_file, read_files, score
 
 TEXTS = ["Ada sang", "in Oslo", "Bo met Cy", "rain"]
 SPANS = [[[0, 3, "PER"]], [[3, 7, "LOC"]], [[0, 2, "PER"], [7, 9, "PER"]], []]
@@ -40,6 +41,8 @@ def without_ids(**keys):
     [
         (REFERENCES, predicted(request="s{}".format)),
         (REFERENCES, predicted(id="job-{}".format, request="s{}".format)),
+        (REFERENCES, predicted(metadata=lambda n: {"id": f"s{n}"})),
+        (REFERENCES, [{"request": f"s{n}", "spans": SPANS[n]} for n in ORDER]),
         (without_ids(pmid=lambda n: 70 + n), predicted(id=lambda n: 70.0 + n)),
         (without_ids(pmid=lambda n: 70 + n), predicted(pmid=lambda n: 70 + n)),
         (without_ids(row=lambda n: ORDER[n]), predicted(range(4), row=lambda n: ORDER[n])),
@@ -68,6 +71,8 @@ def test_two_orders_are_a_choice():
         (REFERENCES, predicted(request=lambda n: f"s{n + 1}"), "line 3: the id 's4' is not in"),
         (REFERENCES, predicted([0, 2], request="s{}".format), "line 2: the id 's1' is not in.*missing"),
         (without_ids(), predicted(n=lambda n: n + 1), "'n' numbers the records in another order"),
+        (without_ids(id=int), predicted(n="request-{}".format), "'n' numbers the records in another order"),
+        (without_ids(), [*predicted([2, 0, 1], n=int), None], "'n' numbers the records in another order"),
         (without_ids()[:2], [{"text": "Ada", "spans": []}, without_ids()[1]], "line 1: .*cut short"),
         (without_ids(), [without_ids()[n] for n in (0, 2, 1, 3)], "line 2: these are the words of .*line 3"),
     ],
@@ -198,3 +203,58 @@ def test_an_absent_answer_takes_no_other_items(match):
     files = read_files(lines(REFERENCES), lines([{"id": "s2", "prediction": "<PER>Bo</PER> met Cy"}]), missing="empty")
     result = score(**files.sides, match=match)
     assert (strict(result), result["unanswered"], result["unparsed"]) == ((1, 4, 1), 3, 0)
+
+
+def test_fields_of_other_names_in_another_order_are_offered_as_ids():
+    references, predictions = without_ids(pmid=lambda n: 700 + 9 * n), predicted(job=lambda n: str(700 + 9 * n))
+    files = follow(read_files, references=lines(references), predictions=lines(predictions))
+    assert strict(score(**files.sides)) == (4, 4, 4)
+
+
+def test_row_numbers_may_be_out_of_order_on_both_sides_alike():
+    assert strict(scored(without_ids(row=ORDER.__getitem__), predicted(range(4), job=ORDER.__getitem__))) == (4, 4, 4)
+
+
+@pytest.mark.parametrize("key", ["id", "job"])
+def test_one_repeated_number_does_not_bring_back_position(key):
+    references = [{key: 700 + 9 * n, "spans": []} for n in range(9)]
+    predictions = [{"job": 700 + 9 * n, "prediction": []} for n in (2, 0, 1, 3, 4, 5, 6, 7, 7)]
+    with pytest.raises(InputError, match="in another order"):
+        scored(references, predictions)
+
+
+@pytest.mark.parametrize("kind", [int, float, np.int64, np.float64])
+def test_texts_that_are_given_apart_prove_no_order(kind):
+    references = Corpus(SPANS, ids=range(4))
+    predictions = Corpus([SPANS[n] for n in ORDER], meta={"request": list(map(kind, ORDER))})
+    assert strict(score(predictions=predictions, references=references, texts=TEXTS)) == (4, 4, 4)
+    with pytest.raises(InputError, match="different orders"):
+        agreement({"a": references, "b": predictions}, texts=TEXTS)
+
+
+def test_a_slice_of_entity_rows_does_not_take_the_rest_for_empty():
+    rows = [{"id": f"s{n}", "start": a, "end": b, "label": name} for n in range(4) for a, b, name in SPANS[n]]
+    with pytest.raises(InputError, match="the id 's2' is not in"):
+        score(predictions=read_file(lines(rows[::-1]))[:2], references=read_file(lines(rows))[:2])
+
+
+@pytest.mark.filterwarnings("ignore::ner_schemes.Notice")
+class TestAbsentItems:
+    @pytest.mark.parametrize("key", ["id", "pmid"])
+    def test_sides_can_be_joined_again(self, key):
+        predictions = lines(predicted([2, 0], **{key: "s{}".format}))
+        files = read_files(lines(without_ids(pmid="s{}".format)), predictions, missing="empty")
+        assert strict(score(predictions=files.predictions.take(ORDER), references=files.references)) == (3, 4, 3)
+
+    def test_they_borrow_no_other_items_fields(self):
+        predictions = read_file(lines(predicted([2, 0], id="s{}".format, genre=str)))
+        with pytest.raises(InputError, match="genre"):
+            breakdown(predictions=predictions, references=read_file(lines(REFERENCES)), by="genre", missing="empty")
+
+    def test_beside_null_records(self):
+        result = scored(REFERENCES, [*predicted([2, 0], id="s{}".format), None], missing="empty")
+        assert (strict(result), result["unanswered"]) == ((3, 4, 3), 2)
+
+    def test_all_may_be(self):
+        result = score(predictions=Corpus([], ids=[]), references=Corpus(SPANS, ids=ORDER), missing="empty")
+        assert (strict(result), result["unanswered"]) == ((0, 4, 0), 4)

@@ -5,7 +5,8 @@ from itertools import groupby
 from typing import Any
 
 from ner_schemes.align.joining import Sides
-from ner_schemes.align.same_words import unequal_counts
+from ner_schemes.align.links import stand_in_one_order
+from ner_schemes.align.same_words import Pair, unequal_counts
 from ner_schemes.corpus.containers import unwrap
 from ner_schemes.corpus.copies import adopted
 from ner_schemes.corpus.corpus import Corpus, as_corpus
@@ -37,8 +38,8 @@ def read_batch(
     # They describe the references' items, and the predictions' too where those are the same.
     given = Corpus(sides.references.annotations, texts, tokens, documents=documents)
     described = sides.references.with_words(given.texts, given.tokens, given.documents)
-    is_in_order = sides.predictions.ids is None or sides.references.ids in (None, sides.predictions.ids)
-    if sides.predictions.has_words or len(sides.predictions) != len(described) or not is_in_order:
+    pair = Pair(REFERENCES, described, PREDICTIONS, sides.predictions)
+    if sides.predictions.has_words or len(sides.predictions) != len(described) or not stand_in_one_order(pair):
         return Sides(described, sides.predictions)
     return Sides(described, sides.predictions.with_words(given.texts, given.tokens))
 

@@ -9,7 +9,8 @@ import numpy as np
 from ner_schemes.align.links import Link, link_of, omits_empty_items
 from ner_schemes.align.same_words import Pair, pairs_of
 from ner_schemes.arrays import Array
-from ner_schemes.corpus.corpus import OWN_SIDE, Corpus
+from ner_schemes.corpus.corpus import OWN_SIDE, Corpus, corpus_of
+from ner_schemes.corpus.items import Fields, Items
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.text_line import texts_and_tokens
@@ -120,11 +121,14 @@ def _with_omitted_items(
 
 
 def _in_order(pair: Pair, link: Link, options: Options) -> Corpus:
-    """With the first side's ids, if that has any."""
-    corpus = _arranged(pair, link, options).noting(joined_by=f"the key {link.given.name}")
-    if pair.first.ids is None:
-        return corpus
-    return corpus.replaced(ids=pair.first.ids).noting(id_field=pair.first.origin.id_field if pair.first.origin else "")
+    """With the first side's ids or else the values that joined them, so that the two can be joined again."""
+    first, key = pair.first, link.given.name
+    corpus = _arranged(pair, link, options).noting(joined_by=f"the key {key}")
+    if corpus.origin:  # a key that holds the ids is known not to hold the predictions
+        corpus = corpus.noting(other_fields=tuple(name for name in corpus.origin.other_fields if name != key))
+    if first.ids is None:
+        return corpus.replaced(ids=tuple(link.expected.values)).noting(id_field=key)
+    return corpus.replaced(ids=first.ids).noting(id_field=first.origin.id_field if first.origin else "")
 
 
 def _arranged(pair: Pair, link: Link, options: Options) -> Corpus:
@@ -161,11 +165,14 @@ def _with_failures_filled(pair: Pair, options: Options) -> Corpus:
     order = np.arange(len(corpus))
     order[blank] = -1
     filled = _with_empty_items(pair.side, corpus, order, pair.first, options)
-    return filled.replaced(is_unanswered=has_failed, lines=corpus.lines, ids=corpus.ids, records=corpus.records)
+    own = {name: getattr(corpus, name) for name in ("is_unanswered", "files", "lines", "ids", "meta", "records")}
+    return filled.replaced(**own)
 
 
 def _with_empty_items(side: str, corpus: Corpus, order: Array, other: Corpus, options: Options) -> Corpus:
     """The items in the given order, where -1 is one with no entities and with the words that `other` has there."""
+    if not corpus:
+        return corpus_of(Items(corpus.origin), [[]] * len(order), side)
     is_new = order < 0
     new, words = corpus.take(np.zeros(is_new.sum(), np.int64)), other.take(is_new.nonzero()[0])
     if not other.has_words:
@@ -180,6 +187,8 @@ def _with_empty_items(side: str, corpus: Corpus, order: Array, other: Corpus, op
         texts=new.texts and texts,
         tokens=new.tokens and tokens,
         documents=new.documents and (words.documents or (None,) * len(new)),
+        meta=new.meta and Fields.of_columns({}, len(new)),
+        files=new.files and (corpus.place(side),) * len(new),
         lines=None if new.lines is None else new.lines * 0,
         answers=new.answers and ((None, ""),) * len(new),
         unread_answers=new.unread_answers and (None,) * len(new),

@@ -1,7 +1,9 @@
 """Finds what tells which item of one side belongs to which of another: ids, a field that holds them, or position."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from string import digits
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +13,7 @@ from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.messages import InputError, Setting, quoted
 
 _NULL = ""
+_ROW_NUMBER = re.compile(r"\d{1,18}")
 
 
 class Key(NamedTuple):
@@ -53,6 +56,12 @@ def link_of(pair: Pair) -> Link | None:
         raise _misfit(links[0], pair)
     _check_position(pair)
     return None
+
+
+def stand_in_one_order(pair: Pair) -> bool:
+    """Whether the words of the first side's items are also those of the other's. Ask before giving them to both."""
+    link = link_of(pair)
+    return link is None or link.expected.values == link.given.values
 
 
 def omits_empty_items(corpus: Corpus) -> bool:
@@ -102,7 +111,7 @@ def _field(corpus: Corpus, name: str) -> Key:
 
 def _spelled(values: Sequence[Any]) -> list[str]:
     """pandas writes 7.0 for 7."""
-    if float in set(map(type, values)):
+    if any(issubclass(kind, float) for kind in set(map(type, values))):
         values = [int(value) if isinstance(value, float) and value.is_integer() else value for value in values]
     return [_NULL if value is None else str(value) for value in values]
 
@@ -114,7 +123,7 @@ def _with_null_records_named(link: Link, corpus: Corpus) -> Link:
         return link
     present = set(given)
     lacking = [value for value in link.expected.values if value not in present]
-    if len(lacking) != given.count(_NULL) or len(present) == 1:
+    if len(lacking) < given.count(_NULL) or len(present) == 1 or present.difference(link.expected.values, [_NULL]):
         return link
     spare = iter(lacking)
     return link._replace(given=link.given._replace(values=[value or next(spare) for value in given]))
@@ -163,14 +172,15 @@ def _misfit(link: Link, pair: Pair) -> InputError:
             problem = f"the id {quoted(key.values[index])} occurs more than once. {advice}"
             return InputError(problem, place=corpus.place(side, index))
     index = link.unknown()[0]
+    if not (omits_empty_items(pair.first) or omits_empty_items(pair.corpus) or _omits_set_aside(pair.first)):
+        advice += " Without ids on one side they are joined by position."
     if _omits_set_aside(pair.first):
         advice = (
             f"That export has the ids of tasks, and lacks those that were skipped. Call the key {link.expected.name}"
         )
         advice += " if it holds such ids, or use the full JSON export."
     return InputError(
-        f"the id {quoted(link.given.values[index])} is not in {pair.first.place(pair.first_side)}. {advice} "
-        "Without ids on one side they are joined by position.",
+        f"the id {quoted(link.given.values[index])} is not in {pair.first.place(pair.first_side)}. {advice}",
         place=pair.corpus.place(pair.side, index),
     )
 
@@ -184,8 +194,20 @@ def _check_position(pair: Pair) -> None:
     # Sides with words are held to those. Lists in memory are in the order that their maker chose.
     if corpus.origin is None or corpus.origin.joined_by or (first.has_words and corpus.has_words):
         return
-    for key in filter(None, [_ids(corpus), *(_field(corpus, name) for name in _field_names(corpus))]):
-        if key.values and all(map(str.isdecimal, key.values)) and _are_rows_out_of_order(list(map(int, key.values))):
+    keys = _keys(corpus)
+    theirs = _keys(first) if keys else []
+    keys = [key for key in keys if all(key.values != own.values for own in theirs)]
+    for link in (Link(expected, given) for expected in theirs for given in keys):
+        if _gives_another_order(link):
+            raise InputError(
+                f"{quoted(link.given.name)} has the values of {quoted(link.expected.name)} in "
+                f"{first.place(pair.first_side)}, in another order. Join the sides by them with ",
+                Setting("id_column", (link.expected.name, link.given.name)),
+                ", or remove that key.",
+                place=corpus.place(pair.side),
+            )
+    for key in keys:
+        if _are_rows_out_of_order(key.values):
             raise InputError(
                 f"{quoted(key.name)} numbers the records in another order than they stand in, and "
                 f"{first.place(pair.first_side)} has no such key. Sort the records by it, or give both sides that key.",
@@ -193,6 +215,28 @@ def _check_position(pair: Pair) -> None:
             )
 
 
-def _are_rows_out_of_order(numbers: list[int]) -> bool:
-    ordered = sorted(numbers)
-    return ordered[0] <= 1 and ordered == list(range(ordered[0], ordered[0] + len(numbers))) != numbers
+def _keys(corpus: Corpus) -> list[Key]:
+    """Those whose values mostly differ, as ids do even where a job failed or was repeated."""
+    keys = filter(None, [_ids(corpus), *(_field(corpus, name) for name in _field_names(corpus))])
+    return [key for key in keys if len(set(key.values)) > len(corpus) / 2]
+
+
+def _gives_another_order(link: Link) -> bool:
+    """Small numbers may be counts that are shared by chance, so those must fit throughout."""
+    expected, given = link.expected.values, link.given.values
+    shared = set(expected).intersection(given) - {_NULL}
+    may_be_counts = all(value.isdecimal() and len(value) < 3 for value in shared)
+    if len(shared) <= 0.75 * len(given) or (may_be_counts and len(shared) < len(given)):
+        return False
+    return any(own != theirs for own, theirs in zip(given, expected) if own in shared)
+
+
+def _are_rows_out_of_order(values: list[str]) -> bool:
+    """Such as 2, 0, 1 or request-2, request-0, request-1. A few numbers from higher up may be counts."""
+    named = list(filter(None, values))
+    stem = named[0].rstrip(digits) if named else ""
+    if not named or not all(_ROW_NUMBER.fullmatch(value.removeprefix(stem)) for value in named):
+        return False
+    numbers = [int(value.removeprefix(stem)) for value in named]
+    is_run = len(set(numbers)) == len(numbers) and max(numbers) - min(numbers) < len(values)
+    return is_run and (min(numbers) <= 1 or len(numbers) > 4) and numbers != sorted(numbers)

@@ -15,8 +15,8 @@ import numpy as np
 
 from ner_schemes.align.joining import accepted, item_for_item, known_texts
 from ner_schemes.align.lining_up import LinedUp
-from ner_schemes.align.links import omits_empty_items
-from ner_schemes.align.same_words import are_same_tokens, have_same_characters
+from ner_schemes.align.links import omits_empty_items, stand_in_one_order
+from ner_schemes.align.same_words import Pair, are_same_tokens, have_same_characters
 from ner_schemes.analysis.wording import Identity, Sentence, described, identities, score_column, words_of_entities
 from ner_schemes.arrays import Array, new_vocabulary, unflatten
 from ner_schemes.checks import whole_number
@@ -307,7 +307,7 @@ def _peers_of(
         raise InputError('annotations must map two or more names to annotations, as in {"a": ..., "b": ...}.')
     corpora = {name: as_corpus(given, _side_of(name)) for name, given in annotations.items()}
     if any(given is not None for given in (texts, tokens, documents)):
-        if len({tuple(map(str, corpus.ids)) for corpus in corpora.values() if corpus.ids is not None}) > 1:
+        if not all(stand_in_one_order(Pair(*one, *other)) for one, other in combinations(corpora.items(), 2)):
             raise InputError(
                 "The annotators' ids differ or are in different orders, so it is open whose items the texts, tokens "
                 "or documents describe. Give them in each annotator's Corpus."

@@ -135,6 +135,11 @@ class Corpus(Items, Displayed, Sequence[list[Any]]):
         added = {name: values for name, values in given.items() if values is not None and getattr(self, name) is None}
         return self.replaced(**_checked_columns(added, len(self))) if added else self
 
+    def take(self, order: Any) -> "Corpus":
+        """The items at the given indexes. An id that a part of a file lacks may be in the rest."""
+        taken = super().take(order)
+        return taken.noting(omits_empty_items=False, omits_set_aside=False) if len(taken) < len(self) else taken
+
     def without_records(self) -> "Corpus":
         """The records as written take as much memory as the file, and only writing back needs them."""
         return self.replaced(records=None)

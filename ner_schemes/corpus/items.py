@@ -80,7 +80,7 @@ class Fields(Sequence[dict[str, Any]]):
 
     @classmethod
     def of_columns(cls, columns: Mapping[str, Sequence[Any]], length: int) -> "Fields":
-        keys = [name for name, values in columns.items() if set(map(type, values)) <= {str, int}]
+        keys = [name for name, values in columns.items() if all(map(_may_be_id, set(map(type, values))))]
         return cls(list(columns), columns.__getitem__, length, keys)
 
     @classmethod
@@ -183,6 +183,10 @@ class Items:
 
     def _columns(self) -> Iterator[tuple[str, Any]]:
         return ((name, own) for name, own in vars(self).items() if own is not None and name not in _OF_THE_WHOLE)
+
+
+def _may_be_id(kind: type) -> bool:
+    return kind is not bool and issubclass(kind, str | int | float | np.integer | None)
 
 
 def _taken(column: Any, order: Array) -> Any:

@@ -53,7 +53,10 @@ class RecordTable:
 
     def other_fields(self, left_out: Collection[str | None]) -> Fields:
         children = {key: values for key, values in self.values.children.items() if key not in left_out}
-        keys = [key for key, values in children.items() if values.kinds and values.kinds <= {str, float}]
+        holders = {key: values for key, values in children.items() if values.kinds == {dict}}  # as of metadata.id
+        inner = {f"{key}.{name}": own for key, values in holders.items() for name, own in values.children.items()}
+        paths = children | {path: own for path, own in inner.items() if len(own) > len(self.values) / 2}
+        keys = [path for path, values in paths.items() if values.kinds and values.kinds <= {str, float}]
         return Fields([*children, *self.postponed], self._listed, len(self.records), keys)
 
     def keys_among(self, names: Sequence[str], *kinds: type) -> list[str]:
