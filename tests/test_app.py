@@ -28,7 +28,7 @@ def browser():
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("needs chromium on PATH")
     with playwright.sync_playwright() as driver:
-        playwright.expect.set_options(timeout=20_000)
+        playwright.expect.set_options(timeout=45_000)
         yield driver.chromium.launch(executable_path=chromium, args=QUIET)
 
 

@@ -18,6 +18,13 @@ function nerRerun(id, values) {
   }, 250);
 }
 
+// The visitor's own data is meant, if there is any. On a phone the result is below the form.
+function nerPress(id, own, source, data) {
+  nerRerun(`rerun-${id}`);
+  if (matchMedia("(max-width: 44rem)").matches) document.querySelector(`#${id} .shown`).scrollIntoView();
+  return data.some(each => each?.length) ? own : source;
+}
+
 // The page reloads by itself after a network cut. An upload is kept as its place on the server.
 function nerSave(key, values) {
   if (!nerTools[key]) return;
@@ -72,6 +79,8 @@ STYLE = """
 .ner.ner .dispute dt { overflow-wrap: anywhere; }
 .ner.ner mark.disputed { background: rgb(234 179 8 / 0.22); border-bottom: 2px solid rgb(234 179 8); }
 .ner.ner .told { margin-bottom: 0.5rem; }
+.answer h2:has(+ .schemes) { display: none; }
+.answer .schemes dd small { display: block; font-size: 0.7rem; line-height: 1.1; }
 .ner .waiting { border: 1px dashed var(--line); border-radius: 8px; display: grid; gap: 0.6rem; padding: 1.5rem; }
 .ner.ner pre { max-height: 16rem; overflow: auto; overflow-wrap: anywhere; user-select: all; white-space: pre-wrap; }
 .ner.ner :is(.downloads, .pages) { align-items: center; display: flex; flex-wrap: wrap; font-size: 0.85rem; gap: 0.5rem; margin: 0.8rem 0 0.5rem; }
@@ -84,6 +93,11 @@ STYLE = """
 .ner.ner nav { border-bottom: 1px solid var(--line); display: flex; flex-wrap: wrap; }
 .ner.ner nav button { border-color: transparent; border-radius: 0; border-width: 0 0 2px; font-size: 0.95rem; font-weight: 400; }
 .ner.ner nav button[aria-pressed=true] { border-color: rgb(var(--good)); font-weight: 600; }
+/* The options scroll by themselves, so that the result stays beside them. */
+@media (min-width: 44.01rem) {
+  .given { flex-wrap: nowrap !important; max-height: calc(100vh - 11rem); min-height: 0; overflow-y: auto; }
+  .given > * { flex: none !important; }
+}
 @media (max-width: 44rem) {
   .app { padding: 0.6rem !important; }
   .tool:not(:has(.examples label:first-child :checked)) .given { display: none; }

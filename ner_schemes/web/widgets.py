@@ -118,8 +118,8 @@ class ToolWidgets:
         gr.on([box.upload for box in self._uploads.values()], None, None, status, js=f"() => {own}")
         for box in self._texts.values():  # `input` misses a paste, and `change` also comes when a reload restores it
             box.change(None, status, status, js=f"(...now) => document.activeElement.closest('.code') ? {own} : now")
-        own_if_any = f"(source, ...data) => (nerRerun({name!r}), data.some(each => each?.length) ? {OWN!r} : source)"
-        self._button.click(None, [self._source, *data], self._source, js=own_if_any)
+        pressed = f"(source, ...data) => nerPress({self._tool.name!r}, {OWN!r}, source, data)"
+        self._button.click(None, [self._source, *data], self._source, js=pressed)
 
     def _answer_requests(self) -> None:
         """Those of the buttons and the lists that a result holds."""
