@@ -7,6 +7,7 @@ from functools import partial
 
 from ner_schemes.analysis.mistakes import KINDS, ErrorAnalysis
 from ner_schemes.analysis.slices import BUILT_IN
+from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.findings import View, view_of
 from ner_schemes.formats.interface import InputFile
 from ner_schemes.formats.reading import read_against, read_side
@@ -101,24 +102,30 @@ def _sentences(analysis: ErrorAnalysis, choices: Choices) -> Section:
 
 
 def _slices(analysis: ErrorAnalysis, train: Files, settings: Settings, choices: Choices) -> Section:
-    corpora = analysis.evaluation.lined_up.corpora.values()
-    fields = [name for corpus in corpora if corpus.meta for name in corpus.meta.keys]
-    fields += ["document" for corpus in corpora if corpus.documents is not None]
     labels = {name: name.replace("_", " ") for name in BUILT_IN} | {"seen": "seen in training"}
+    fields = [name for corpus in analysis.evaluation.lined_up.corpora.values() for name in _fields(corpus)]
     by, slicing = choose(
         choices, "Slice by", labels | {name: f"the field {name}" for name in fields if name not in labels}
     )
     try:
         if by == "seen" and not train:
             raise InputError("Upload the training data, under “More options” of your own data.")
-        slices, read = slice_mistakes(analysis, train[0] if by == "seen" else None, {**settings, "by": by})
+        with hearing() as notices:
+            slices, read = slice_mistakes(analysis, train[0] if by == "seen" else None, {**settings, "by": by})
     except InputError as error:
         return Section(fragment(slicing, message_html(error)))
     assert slices is not None
-    view, sources = views.breakdown_view(slices, analysis.scheme), [how_read(role, None, each) for role, each in read]
-    return Section(
-        fragment(slicing, pages.lead_html(view), pages.view_html(view), map(note, sources)), as_files("slices", view)
-    )
+    shown = Shown.of("slices", views.breakdown_view(slices, analysis.scheme), read)
+    html = fragment(slicing, shown.lead, map(message_html, notices), shown.body, map(note, shown.sources))
+    return Section(html, shown.downloads)
+
+
+def _fields(corpus: Corpus) -> list[str]:
+    """Those that can slice, which the first item must have too."""
+    own = corpus.meta[0] if corpus.meta else {}
+    inner = [own[holder] for holder in ("meta", "metadata") if isinstance(own.get(holder), dict)]
+    names = [name for fields in (own, *inner) for name, value in fields.items() if isinstance(value, str | int | float)]
+    return names if corpus.documents is None else [*names, "document"]
 
 
 def _python_call(files: Sequence[InputFile], settings: Settings) -> Section:
