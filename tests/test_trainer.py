@@ -157,6 +157,7 @@ def test_the_hook_and_evaluate_model_agree(tiny, tiny_model, metric, tmp_path, r
 
 
 def test_tags_get_stable_ids(tiny_model):
+    import datasets
     import transformers
 
     tokenizer = transformers.AutoTokenizer.from_pretrained(tiny_model)
@@ -167,6 +168,10 @@ def test_tags_get_stable_ids(tiny_model):
         align_labels(one, tokenizer, id2label=align_labels(both, tokenizer).features["labels"]),
     ):
         assert aligned.shuffle().map(lambda row: {"extra": 1})[0]["labels"] == [-100, 3, -100]
+    names = ["B-Z", "B-Y", "O"]
+    features = datasets.Features(tokens=one.features["tokens"], tags=datasets.List(datasets.ClassLabel(names=names)))
+    aligned = align_labels(datasets.Dataset.from_dict({"tokens": [["york"]], "tags": [[1]]}, features), tokenizer)
+    assert (aligned.features["labels"].feature.names, aligned[0]["labels"]) == (names, [-100, 1, -100])
     with pytest.raises(ValueError, match="'B-Y' has no id"):
         align_labels(one, tokenizer, id2label=["O", "B-X"])
     long = create_dataset([["B-X"] + ["I-X"] * 9], [["york"] * 10])

@@ -9,7 +9,7 @@ from ner_schemes.corpus.span_keys import SpanOptions, as_dict
 from ner_schemes.corpus.tags import OPENERS, OUTSIDE, TAG_RULES
 from ner_schemes.formats.records.answers import CONFIDENCE
 from ner_schemes.messages import PREDICTIONS, InputError
-from ner_schemes.options import IGNORED_ID, Options, only
+from ner_schemes.options import IGNORED_ID, Options
 from ner_schemes.review.tables import Row
 
 
@@ -18,8 +18,8 @@ def kept_records(corpus: Corpus, kept: Sequence[Row], options: Options) -> list[
     by_sentence: list[list[Row]] = [[] for _ in range(len(corpus))]
     for row in kept:
         by_sentence[row["_sentence"]].append(row)
-    options = _with_label_names(options, corpus)
-    return [_record(corpus, index, rows, options) for index, rows in enumerate(by_sentence)]
+    options, keys = _with_label_names(options, corpus), SpanOptions.of(options, PREDICTIONS)
+    return [_record(corpus, index, rows, options, keys) for index, rows in enumerate(by_sentence)]
 
 
 def _with_label_names(options: Options, corpus: Corpus) -> Options:
@@ -32,7 +32,7 @@ def _with_label_names(options: Options, corpus: Corpus) -> Options:
     return options.updated(id2label=tags.strings)
 
 
-def _record(corpus: Corpus, index: int, kept: list[Row], options: Options) -> Row:
+def _record(corpus: Corpus, index: int, kept: list[Row], options: Options, keys: SpanOptions) -> Row:
     origin, tags = corpus.origin, corpus.tags
     if origin and corpus.records:
         record, key = dict(corpus.records[index]), origin.field
@@ -51,8 +51,8 @@ def _record(corpus: Corpus, index: int, kept: list[Row], options: Options) -> Ro
         labels = tags.values[tags.offsets[index] : tags.offsets[index + 1]].tolist() if tags.are_ids else tags[index]
         labels, confidences = _kept_tags(labels, kept, options)
         return _with_value(record, key, labels) | {CONFIDENCE: confidences}
-    spans = [as_dict(row["_span"], SpanOptions.of(options, PREDICTIONS)) for row in kept]
-    return _with_value(record, key, [{**span, **only([CONFIDENCE], row)} for span, row in zip(spans, kept)])
+    spans = [as_dict(row["_span"], keys) | ({CONFIDENCE: row[CONFIDENCE]} if CONFIDENCE in row else {}) for row in kept]
+    return _with_value(record, key, spans)
 
 
 def _with_value(record: Row, path: str, value: Any) -> Row:
