@@ -13,12 +13,12 @@ import evaluate
 
 import ner_schemes
 from ner_schemes.align.batches import Batch, read_batch
+from ner_schemes.corpus.containers import Annotations, Keys, Texts, Tokens
 from ner_schemes.corpus.converters import spans_from_mentions, spans_from_tags
 from ner_schemes.formats.answers.reading import read_answers
 from ner_schemes.hf.dataset import DatasetWithEntities, Entity, create_dataset
 from ner_schemes.hf.processes import check_process_options, gather_for, score_together
 from ner_schemes.hf.trainer import TrainerHook, align_labels, preprocess_logits_for_metrics
-from ner_schemes.inputs import Annotations, Keys, Texts, Tokens
 from ner_schemes.messages import InputError
 from ner_schemes.models.running import evaluate_model, predict
 from ner_schemes.options import DEFAULTS, OPTIONS, SCORE_OPTIONS, Options, ScoringKeywords, describe

@@ -20,12 +20,12 @@ from ner_schemes.align.same_words import Pair, are_same_tokens, have_same_charac
 from ner_schemes.analysis.wording import Identity, Sentence, described, identities, score_column, words_of_entities
 from ner_schemes.arrays import Array, new_vocabulary, unflatten
 from ner_schemes.checks import whole_number
+from ner_schemes.corpus.containers import Annotations, Keys, Texts, Tokens
 from ner_schemes.corpus.corpus import OWN_SIDE, Corpus, as_corpus, located
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.span_reading import read_spans
 from ner_schemes.corpus.words import Finder
 from ner_schemes.findings import Findings, Listing
-from ner_schemes.inputs import Annotations, Keys, Texts, Tokens
 from ner_schemes.messages import InputError, Setting, notify, quoted
 from ner_schemes.options import CHARACTER, DEFAULTS, TOKEN, WORD, Options, ScoringKeywords
 from ner_schemes.scoring.counts import NO_INPUT, Counts, add_up

@@ -10,9 +10,9 @@ import numpy as np
 from ner_schemes.analysis.mistakes import KINDS, kinds_of
 from ner_schemes.analysis.wording import described, identities, score_column
 from ner_schemes.arrays import Array
+from ner_schemes.corpus.containers import Annotations, Keys, Texts, Tokens
 from ner_schemes.corpus.corpus import as_corpus
 from ner_schemes.findings import Findings, Listing
-from ner_schemes.inputs import Annotations, Keys, Texts, Tokens
 from ner_schemes.messages import PREDICTIONS, REFERENCES, speaking_of
 from ner_schemes.options import DEFAULTS, ScoringKeywords
 from ner_schemes.scoring.evaluation import Evaluation, evaluated, line_up_for

@@ -19,9 +19,9 @@ from ner_schemes.analysis.differences import (
 from ner_schemes.analysis.gates import GateEntry, fallen_types
 from ner_schemes.analysis.systems import COVERAGE, Counted, Systems, Tested, count_systems, named_runs
 from ner_schemes.checks import one_of, share, switch, whole_number
+from ner_schemes.corpus.containers import Annotations, Keys, Texts, Tokens
 from ner_schemes.corpus.corpus import as_corpus
 from ner_schemes.findings import Findings
-from ner_schemes.inputs import Annotations, Keys, Texts, Tokens
 from ner_schemes.messages import REFERENCES, InputError, Part, Setting, notify, progress_bar, quoted, speaking_of
 from ner_schemes.options import DEFAULTS, DOCUMENT, SENTENCE, ScoringKeywords
 from ner_schemes.scoring.result import Result, SchemeScores

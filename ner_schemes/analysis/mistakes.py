@@ -12,8 +12,8 @@ from ner_schemes.align.batches import read_batch
 from ner_schemes.analysis.wording import Sentence, described, entity_columns, item_columns, joined, score_column
 from ner_schemes.arrays import Array, indexes_of_runs, unflatten
 from ner_schemes.checks import one_of
+from ner_schemes.corpus.containers import Annotations, Keys, Texts, Tokens
 from ner_schemes.findings import Displayed, Listing
-from ner_schemes.inputs import Annotations, Keys, Texts, Tokens
 from ner_schemes.messages import PREDICTIONS, InputError, Notice, Setting, overhearing, quoted
 from ner_schemes.options import DEFAULTS, ScoringKeywords
 from ner_schemes.scoring.coverage import STATUSES, Redaction, Stretches

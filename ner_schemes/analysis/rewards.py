@@ -17,7 +17,7 @@ from ner_schemes.align.joining import Sides, join
 from ner_schemes.align.resolving import resolve
 from ner_schemes.analysis.mistakes import ErrorAnalysis, Mistake
 from ner_schemes.arrays import Array
-from ner_schemes.corpus.containers import listed, unwrap
+from ner_schemes.corpus.containers import Annotations, Keys, Texts, Tokens, listed, unwrap
 from ner_schemes.corpus.copies import adopted
 from ner_schemes.corpus.corpus import Corpus, as_corpus
 from ner_schemes.corpus.labels import LabelBatch, holds_labels, tokens_and_tags
@@ -26,7 +26,6 @@ from ner_schemes.corpus.values import as_plain, has_fields
 from ner_schemes.findings import Displayed
 from ner_schemes.formats.answers.envelopes import is_envelope
 from ner_schemes.formats.answers.reading import read_answers
-from ner_schemes.inputs import Annotations, Keys, Texts, Tokens
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Message, Setting, listening, quoted
 from ner_schemes.options import DEFAULTS, Options, ScoringKeywords
 from ner_schemes.scoring.evaluation import Evaluation, evaluate_batch, evaluated

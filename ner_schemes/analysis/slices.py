@@ -13,7 +13,7 @@ from ner_schemes.align.mentions import by_sentence, in_token_breaks
 from ner_schemes.align.one_side import entities_of
 from ner_schemes.analysis.wording import words_of_entities
 from ner_schemes.arrays import Array, encode, new_vocabulary
-from ner_schemes.corpus.containers import listed
+from ner_schemes.corpus.containers import Annotations, Keys, Texts, Tokens, listed
 from ner_schemes.corpus.corpus import as_corpus
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.items import Fields
@@ -22,7 +22,6 @@ from ner_schemes.corpus.words import words_as_written, words_of
 from ner_schemes.findings import Findings
 from ner_schemes.formats.interface import Source
 from ner_schemes.formats.reading import read_side
-from ner_schemes.inputs import Annotations, Keys, Texts, Tokens
 from ner_schemes.messages import REFERENCES, InputError, Setting, quoted
 from ner_schemes.options import CHARACTER, DEFAULTS, TOKEN, ScoringKeywords
 from ner_schemes.scoring.coverage import Coverage, Redaction

@@ -8,9 +8,9 @@ import numpy as np
 
 from ner_schemes.align.lining_up import LinedUp
 from ner_schemes.analysis.differences import Measures
+from ner_schemes.corpus.containers import Annotations
 from ner_schemes.corpus.copies import adopted
 from ner_schemes.corpus.corpus import Corpus, as_corpus
-from ner_schemes.inputs import Annotations
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, quoted, speaking_of
 from ner_schemes.options import Options
 from ner_schemes.scoring.counts import Counts

@@ -11,11 +11,11 @@ import numpy as np
 from ner_schemes.align.batches import read_batch
 from ner_schemes.arrays import Array, owners_of
 from ner_schemes.checks import invalid, share, whole_number
+from ner_schemes.corpus.containers import Annotations, Keys, Texts, Tokens
 from ner_schemes.corpus.corpus import as_corpus, located
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.findings import Findings
-from ner_schemes.inputs import Annotations, Keys, Texts, Tokens
 from ner_schemes.messages import PREDICTIONS, InputError, Setting, quoted
 from ner_schemes.options import DEFAULTS, ScoringKeywords
 from ner_schemes.scoring.coverage import Redaction

@@ -18,9 +18,14 @@ from ner_schemes.corpus.tool_objects import is_spacy_item
 from ner_schemes.corpus.values import ArrowValues, as_plain, has_fields
 from ner_schemes.messages import REFERENCES, InputError, quoted
 
+# What the public functions take. Each has an item for each sentence.
+Annotations = Iterable[object]  # a Corpus, or a list, array, tensor or column of tags, ids, spans or a tool's objects
+Texts = Iterable[str]
+Tokens = Iterable[Iterable[str]]
+Keys = Iterable[object]  # ids, or the names of documents, groups or slices
+
 NAN_ID = -101  # stands for logits that hold NaN, which is a fault only where the reference is not ignored
 _LOGITS_AT_ONCE = 1 << 18
-
 Rows = list[list[Any]]
 Unwrapped = Rows | CodedRows | SpanTable
 

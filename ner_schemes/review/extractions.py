@@ -15,11 +15,11 @@ from ner_schemes.align.one_side import entities_of
 from ner_schemes.align.resolving import no_score
 from ner_schemes.analysis.wording import Sentence, joined, words_of_entities
 from ner_schemes.arrays import Array
+from ner_schemes.corpus.containers import Annotations, Keys, Texts, Tokens
 from ner_schemes.corpus.corpus import Corpus, as_corpus
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.items import Fields
 from ner_schemes.corpus.span_keys import POSITION_AND_TYPE_KEYS, TEXT_KEYS
-from ner_schemes.inputs import Annotations, Keys, Texts, Tokens
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting
 from ner_schemes.options import DEFAULTS, TOKEN, WORD, Options, ScoringKeywords
 from ner_schemes.review.tables import Column, Row, RowTable

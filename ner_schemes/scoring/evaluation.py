@@ -13,11 +13,11 @@ from ner_schemes.align.lining_up import LinedUp, line_up, line_up_labels
 from ner_schemes.align.mentions import rows_not_in_text
 from ner_schemes.align.resolving import no_score
 from ner_schemes.arrays import Array, encode, new_vocabulary
+from ner_schemes.corpus.containers import Annotations, Keys, Texts, Tokens
 from ner_schemes.corpus.corpus import Corpus, located, with_span_options
 from ner_schemes.corpus.decoding import Decoded, Names, read_tag
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.labels import LabelBatch, split_labels
-from ner_schemes.inputs import Annotations, Keys, Texts, Tokens
 from ner_schemes.messages import PREDICTIONS, InputError, Setting, notify
 from ner_schemes.options import CHARACTER, DEFAULTS, POSITION, WORD, Options, ScoringKeywords
 from ner_schemes.scoring.counts import NO_INPUT, Counts, add_up
