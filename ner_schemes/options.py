@@ -11,6 +11,7 @@ import json
 import math
 import re
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from enum import Enum
 from functools import cached_property
 from numbers import Real
 from typing import Any, Literal, NamedTuple, TypedDict
@@ -103,19 +104,24 @@ def _mode(name: str, value: Any) -> str:
     return one_of(name, value, MODES, *_SEQEVAL_ADVICE)
 
 
+def _spelled(name: object) -> str:
+    """An Enum is its value, as it is in the data."""
+    return str(name.value if isinstance(name, Enum) else name)
+
+
 def _entity_types(name: str, value: Any) -> tuple[str, ...]:
     items = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
-    names = [getattr(item, "name", item) for item in items]
+    names = [item if isinstance(item, str) else getattr(item, "name", item) for item in items]
     if not names or not are_names(names):
         raise invalid(name, 'a list of type names, such as ["LOC", "PER"]', value)
-    return tuple(sorted(set(map(str, names))))
+    return tuple(sorted(set(map(_spelled, names))))
 
 
 def _type_map(name: str, value: Any) -> tuple[tuple[str, str], ...] | None:
     pairs = [(old, OUTSIDE if new is None else new) for old, new in value.items()] if hasattr(value, "items") else None
     if pairs is None or not all(map(are_names, pairs)):
         raise invalid(name, 'a dict of type names, such as {"PERSON": "PER", "MISC": "O"}', value)
-    return tuple(sorted((str(old), str(new)) for old, new in pairs)) or None
+    return tuple(sorted((_spelled(old), _spelled(new)) for old, new in pairs)) or None
 
 
 def _min_score(name: str, value: Any) -> float | tuple[tuple[str, float], ...] | None:
@@ -126,7 +132,7 @@ def _min_score(name: str, value: Any) -> float | tuple[tuple[str, float], ...] |
         raise invalid(name, 'a number, or a dict of them by type, such as {"PER": 0.9}', value)
     if by_type is None:
         return float(value)
-    return tuple(sorted((str(kind), float(least)) for kind, least in by_type.items())) or None
+    return tuple(sorted((_spelled(kind), float(least)) for kind, least in by_type.items())) or None
 
 
 def _parse_min_score(text: str) -> object:
@@ -152,7 +158,7 @@ def _id2label(name: str, value: Any) -> tuple[str | None, ...]:
     by_id = {int(key): tag for key, tag in given if int(key) != IGNORED_ID and tag is not None}
     if not by_id or not are_names(by_id.values()) or max(by_id) > MAX_LABEL_ID:
         raise fault
-    return tuple(str(by_id[key]) if key in by_id else None for key in range(max(by_id) + 1))
+    return tuple(_spelled(by_id[key]) if key in by_id else None for key in range(max(by_id) + 1))
 
 
 def _span_keys(name: str, value: Any) -> tuple[tuple[str, str], ...] | None:

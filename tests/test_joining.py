@@ -258,3 +258,16 @@ class TestAbsentItems:
     def test_all_may_be(self):
         result = score(predictions=Corpus([], ids=[]), references=Corpus(SPANS, ids=ORDER), missing="empty")
         assert (strict(result), result["unanswered"]) == ((0, 4, 0), 4)
+
+
+@pytest.mark.parametrize("keys", [{}, {"sent_id": lambda n: n % 2}])
+def test_documents_in_another_order_are_refused(keys):
+    keys = keys | {"doc_id": lambda n: n // 2}
+    assert strict(scored(without_ids(**keys), predicted(range(4), **keys))) == (4, 4, 4)
+    with pytest.raises(InputError, match="documents stand in another order"):
+        scored(without_ids(**keys), predicted([2, 3, 0, 1], **keys))
+
+
+def test_whole_numbers_as_pandas_writes_them_in_csv():
+    table = "request,prediction\n" + "".join(f'{70 + 3 * n}.0,"{SPANS[n]}"\n' for n in ORDER)
+    assert strict(score(**read_files(lines(without_ids(id=lambda n: 70 + 3 * n)), table.encode()).sides)) == (4, 4, 4)

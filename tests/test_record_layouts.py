@@ -291,3 +291,24 @@ def test_every_disguise_gives_the_right_entities_or_a_refusal_from_both_parsers(
         assert outcome(data, 1) == found, data
         scored += found == (2, 3, 3)
     assert 100 < scored < 350
+
+
+@pytest.mark.parametrize("key", ["predicted_label", "type", "model"])
+def test_rows_take_their_types_from_the_key_that_is_named(key):
+    references = b"id,start,end,label\na,0,3,PER\nb,0,3,LOC\n"
+    predictions = f"id,start,end,label,{key}\na,0,3,PER,LOC\nb,0,3,LOC,LOC\n".encode()
+    assert score(**read_files(references, predictions, tag_column=(None, key)).sides)["overall_f1"] == 0.5
+    if key == "predicted_label":
+        assert score(**follow(read_files, references=references, predictions=predictions).sides)["overall_f1"] == 0.5
+
+
+def test_an_id_that_no_two_rows_share_may_be_the_entitys():
+    rows = b"id,filename,start,end,label\n1,a,0,3,PER\n2,a,5,8,LOC\n3,b,0,4,ORG\n"
+    assert list(follow(read_file, 1, source=rows).ids) == ["a", "b"]
+
+
+def test_rows_with_their_offsets_in_a_list():
+    rows = lines([{"id": "a", "span": [0, 3], "kind": "PER"}, {"id": "a", "span": [5, 8], "kind": "LOC"}])
+    keys = {"start": "span.0", "end": "span.1", "type": "kind"}
+    references = lines([{"id": "a", "spans": [[0, 3, "PER"], [5, 8, "LOC"]]}])
+    assert score(**read_files(references, rows, span_keys=keys).sides)["overall_f1"] == 1

@@ -1,6 +1,7 @@
 """Tags and type names: what is dropped, renamed, refused or warned of, in every interface."""
 
 import warnings
+from enum import Enum
 
 import pytest
 from support import follow, tags
@@ -153,3 +154,10 @@ def test_the_suggested_flag_can_be_pasted(cli, write, command):
     flag = "--type-map MISC=O,FIRSTNAME=PERSON,LASTNAME=PERSON"
     assert f" {flag} " in cli(command, *files)[1]
     assert cli(command, *files, *flag.split())[1] == ""
+
+
+def test_an_enum_in_an_option_is_its_value():
+    label = Enum("Label", {"NONE": "O", "FIRST": "B-per", "PERSON": "per", "PLACE": "loc"}, type=str)
+    options = {"id2label": [label.NONE, label.FIRST], "type_map": {label.PERSON: label.PLACE}}
+    result = score(predictions=[[1, 0]], references=[[1, 0]], entity_types=[label.PLACE], **options)
+    assert list(result["per_type"]) == ["loc"]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ner_schemes.align.links import Link, link_of, omits_empty_items
+from ner_schemes.align.links import Link, link_of, omits_empty_items, spelled
 from ner_schemes.align.same_words import Pair, pairs_of
 from ner_schemes.arrays import Array
 from ner_schemes.corpus.corpus import OWN_SIDE, Corpus, corpus_of
@@ -108,7 +108,7 @@ def _with_omitted_items(
 ) -> tuple[Corpus, dict[str, Link | None]]:
     """A first side with a row for each entity gains an empty item for each id that only other sides have."""
     first = corpora[name]
-    ids = list(map(str, first.ids or ()))
+    ids = spelled(first.ids or ())
     for side, link in links.items():
         if link is not None and (unknown := Link(link.expected._replace(values=ids), link.given).unknown()):
             order = np.append(np.arange(len(first)), np.full(len(unknown), -1))

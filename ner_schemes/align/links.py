@@ -13,6 +13,7 @@ from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.messages import InputError, Setting, quoted
 
 _NULL = ""
+_WHOLE_FLOAT = re.compile(r"\d+\.0|")  # or null
 _ROW_NUMBER = re.compile(r"\d{1,18}")
 
 
@@ -46,6 +47,8 @@ def link_of(pair: Pair) -> Link | None:
     links = [_with_null_records_named(link, pair.corpus) for link in _links(pair)]
     sound = [link for link in links if _is_sound(link, pair)]
     if sound and all(link.expected.values == link.given.values for link in sound):
+        if len(set(sound[0].given.values)) < len(pair.corpus):  # ids that are repeated leave the order to position
+            _check_position(pair)
         return sound[0]
     # Each tool numbers the records its own way, so ids count for nothing where the words prove the order.
     if links and not any(link.given.is_id and link.expected.is_id for link in sound) and _are_in_order(pair):
@@ -96,7 +99,7 @@ def _links(pair: Pair) -> Iterator[Link]:
 
 def _ids(corpus: Corpus) -> Key | None:
     name = corpus.origin.id_field if corpus.origin else ""
-    return None if corpus.ids is None else Key(name or "id", _spelled(corpus.ids), True)
+    return None if corpus.ids is None else Key(name or "id", spelled(corpus.ids), True)
 
 
 def _field_names(corpus: Corpus) -> Sequence[str]:
@@ -106,14 +109,15 @@ def _field_names(corpus: Corpus) -> Sequence[str]:
 
 def _field(corpus: Corpus, name: str) -> Key:
     assert corpus.meta is not None
-    return Key(name, _spelled(corpus.meta.column(name)), False)
+    return Key(name, spelled(corpus.meta.column(name)), False)
 
 
-def _spelled(values: Sequence[Any]) -> list[str]:
+def spelled(values: Sequence[Any]) -> list[str]:
     """pandas writes 7.0 for 7."""
     if any(issubclass(kind, float) for kind in set(map(type, values))):
         values = [int(value) if isinstance(value, float) and value.is_integer() else value for value in values]
-    return [_NULL if value is None else str(value) for value in values]
+    written = [_NULL if value is None else str(value) for value in values]
+    return [value[:-2] for value in written] if all(map(_WHOLE_FLOAT.fullmatch, written)) else written
 
 
 def _with_null_records_named(link: Link, corpus: Corpus) -> Link:
@@ -194,6 +198,10 @@ def _check_position(pair: Pair) -> None:
     # Sides with words are held to those. Lists in memory are in the order that their maker chose.
     if corpus.origin is None or corpus.origin.joined_by or (first.has_words and corpus.has_words):
         return
+    documents = [spelled(each.documents or ()) for each in (first, corpus)]
+    if documents[0] != documents[1] and Counter(documents[0]) == Counter(documents[1]):
+        problem = f"the documents stand in another order than in {first.place(pair.first_side)}. Sort both sides "
+        raise InputError(problem, "alike, or give each record an id that no other has.", place=corpus.place(pair.side))
     keys = _keys(corpus)
     theirs = _keys(first) if keys else []
     keys = [key for key in keys if all(key.values != own.values for own in theirs)]

@@ -9,11 +9,11 @@ import numpy as np
 from ner_schemes.arrays import Array, encode, new_vocabulary
 from ner_schemes.corpus.corpus import Corpus, corpus_of
 from ner_schemes.corpus.rows import CodedRows
-from ner_schemes.corpus.span_keys import TABLE, TYPE_KEYS, SpanKeys, SpanOptions, keys_of, rows_for
+from ner_schemes.corpus.span_keys import TABLE, SpanKeys, SpanOptions, keys_of, rows_for
 from ner_schemes.corpus.span_reading import span_table
 from ner_schemes.corpus.values import Values
-from ner_schemes.formats.interface import Request
-from ner_schemes.formats.names import DOCUMENT_NAMES, SENTENCE_NAMES, plain_name
+from ner_schemes.formats.interface import Request, Wanted
+from ner_schemes.formats.names import DOCUMENT_NAMES, SENTENCE_NAMES, plain_name, side_named
 from ner_schemes.formats.records.keys import is_listed, key_choices, start_of_spans
 from ner_schemes.formats.records.table import ID_KEYS, TEXT_KEYS, RecordTable
 from ner_schemes.limits import spend
@@ -28,14 +28,17 @@ _TAG_OF_A_TOKEN = re.compile(r"[BI][-_].+|.+-[BI]|O|(LABEL_|-)?\d+")  # E-mail m
 
 def are_span_rows(records: Values, request: Request) -> bool:
     """Whether each record is one span. A table of tokens may have offsets too, but it has tags for types."""
-    if any(each.field and plain_name(each.field) not in TYPE_KEYS for each in request.wanted):
-        return False
+    for field in filter(None, (each.field for each in request.wanted)):
+        if field not in records.children or _holds_lists(records.children[field]):
+            return False
     if (names := _usual_names(records.children, request)) is None:
         return False
     children = {name: records.children[key] for name, key in names.items()}
-    if any(is_listed(key) and key != "labels" and _holds_lists(values) for key, values in children.items()):
+    rows = _rows(children, request)
+    own = {"labels", *keys_of(rows, *_NUMERIC_ROLES)}
+    if any(is_listed(key) and key not in own and _holds_lists(values) for key, values in children.items()):
         return False  # the start and the end are the record's own, as of a passage in a recording
-    types = keys_of(_rows(children, request), "type") - {"entity_group"}  # a pipeline's groups may be of the type O
+    types = keys_of(rows, "type") - {"entity_group"}  # a pipeline's groups may be of the type O
     return not any(_TAG_OF_A_TOKEN.fullmatch(str(each)) for key in types for each in children[key].distinct())
 
 
@@ -43,6 +46,7 @@ def read_span_rows(table: RecordTable, request: Request) -> list[Corpus]:
     spend("spans", len(table.values))
     spans = _as_spans(table, request)
     rows = _rows(spans.children, request)
+    _check_type_key(table.values.children, rows, request.wanted[0])
     text_key = request.named("text_column") or next(iter(table.keys_among(_ITEM_TEXT_KEYS, str)), None)
     id_key = _id_key(table, request, rows)
     ids = table.names(id_key) if id_key else [None] * len(spans)
@@ -85,8 +89,19 @@ def _usual_names(keys: Collection[str], request: Request) -> dict[str, str] | No
     folded = {plain_name(key) if plain_name(key) in _KNOWN_KEYS and key not in named else key: key for key in keys}
     for names in ({key: key for key in keys}, folded):
         if start_of_spans(Values([dict.fromkeys(names, 0)]), request.options):
-            return names
+            field = request.wanted[0].field  # holds the types, whichever key would otherwise
+            return names | dict.fromkeys(keys_of(_rows(names, request), "type"), field) if field else names
     return None
+
+
+def _check_type_key(keys: Collection[str], rows: tuple[SpanKeys, ...], wanted: Wanted) -> None:
+    """Beside a key such as `pred`, `label` may be a copy of the other side's."""
+    types = keys_of(rows, "type")
+    rivals = [key for key in keys if wanted.side and side_named(key) == wanted.side and key not in types]
+    if rivals and not wanted.field:
+        rivals += [key for key in keys if key in types or plain_name(key) in types]
+        problem = f"the keys {quoted(rivals)} may each hold the types. Name one, as in "
+        raise InputError(problem, *key_choices(wanted.side, rivals), ".")
 
 
 def _as_spans(table: RecordTable, request: Request) -> Values:
@@ -94,7 +109,7 @@ def _as_spans(table: RecordTable, request: Request) -> Values:
     names = _usual_names(table.values.children, request) or {}
     columns = {name: table.values.under(key) for name, key in names.items() if key != request.named("text_column")}
     numeric = [key for key in keys_of(_rows(columns, request), *_NUMERIC_ROLES) if str in columns[key].kinds]
-    if not numeric and list(columns) == list(table.values.children):
+    if not numeric and list(columns) == list(names.values()) == list(table.values.children):
         return table.values
     spend("lists and objects", len(table.values))
     columns |= {key: Values(list(map(_as_number, columns[key].to_list()))) for key in numeric}
@@ -114,22 +129,31 @@ def _id_key(table: RecordTable, request: Request, rows: tuple[SpanKeys, ...]) ->
         return table.named(named, "id_column")
     keys = list(dict.fromkeys(table.keys_among(ID_KEYS, str, float) + table.keys_among(SENTENCE_NAMES, float)))
     groupings = [_numbered(table.names(key)) for key in keys]
-    if keys and all(np.array_equal(groupings[0], each) for each in groupings[1:]):
-        theirs = request.origin_of_references().id_field
-        return theirs if theirs in keys else keys[0]
-    explained = keys_of(rows, *_ALL_ROLES)
-    keys = keys or [
-        key
+    explained = {*keys, *keys_of(rows, *_ALL_ROLES)}
+    others = {
+        key: len(values.distinct())
         for key, values in table.values.children.items()
-        if explained.isdisjoint((key, plain_name(key))) and values.kinds <= {str, float} and len(values.distinct()) > 1
-    ]
+        if explained.isdisjoint((key, plain_name(key)))
+        and values.kinds <= {str, float}
+        and key != request.wanted[0].field
+    }
+    if not keys:
+        keys = [key for key, count in others.items() if count > 1]
+    elif all(np.array_equal(groupings[0], each) for each in groupings[1:]):
+        # Where no id is repeated, it may be the entity's own, and a key such as filename the item's.
+        are_own = list(map(plain_name, keys)) == ["id"] and groupings[0].max() + 1 == len(table.values)
+        rivals = [key for key, count in others.items() if are_own and 1 < count < len(table.values)]
+        if not rivals:
+            theirs = request.origin_of_references().id_field
+            return theirs if theirs in keys else keys[0]
+        keys += rivals
     if not keys and table.items.origin and table.items.origin.counted == "record":
         return None
     problem = "there is a row for each entity, but it is not clear which sentence or document each is in."
     if not keys:
         raise InputError(problem, ' Add a column "id" that says so.')
     choices = key_choices(request.wanted[0].side, keys, "id_column")
-    raise InputError(problem, " Name the key that says so, as in ", *choices, ".")
+    raise InputError(problem, " Name the key that says so, as in ", *choices, ". If it takes two, merge them.")
 
 
 def _numbered(ids: list[Any]) -> Array:
