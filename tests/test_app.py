@@ -367,13 +367,15 @@ def test_a_large_file_holds_up_nobody_and_idle_visitors_are_forgotten(browser, m
         demo.close()
 
 
-@pytest.mark.parametrize("width", [1280, 390])
-def test_each_tab_opens_with_its_answer_and_no_figure_is_off_screen(visit, width):
-    page = visit(viewport={"width": width, "height": 800})
-    for tab, lead in (("Score", "F1 is"), ("Compare", "highest"), ("Agreement", "agree"), ("Confidence", "threshold")):
+def test_each_tab_opens_with_its_answer_and_no_figure_is_off_screen(visit):
+    page = visit()
+    leads = {"Score": "F1 is", "Compare": "highest", "Agreement": "agree", "Confidence": "threshold"}
+    for tab, lead in (leads | {"Audit a sheet": "interval"}).items():
         press(page, tab, "tab")
         shows(page, f"{ANSWER} .lead", lead)
-        place = page.locator(f"{ANSWER} .lead").bounding_box()
-        assert place["y"] + place["height"] < 800
-        edges = "cells => cells.map(cell => cell.getBoundingClientRect().right)"
-        assert max(page.locator(".tool :is(td, p):visible").evaluate_all(edges)) <= width
+        for width in (390, 1280):
+            page.set_viewport_size({"width": width, "height": 800})
+            place = page.locator(f"{ANSWER} .lead").bounding_box()
+            assert place["y"] + place["height"] < 800
+            edges = "cells => cells.map(cell => cell.getBoundingClientRect().right)"
+            assert max(page.locator(".tool :is(td, dd, p):visible").evaluate_all(edges)) <= width

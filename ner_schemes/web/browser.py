@@ -21,7 +21,7 @@ function nerRerun(id, values) {
 // The visitor's own data is meant, if there is any. On a phone the result is below the form.
 function nerPress(id, own, source, data) {
   nerRerun(`rerun-${id}`);
-  if (matchMedia("(max-width: 44rem)").matches) document.querySelector(`#${id} .shown`).scrollIntoView();
+  if (matchMedia("(max-width: 62rem)").matches) document.querySelector(`#${id} .shown`).scrollIntoView();
   return data.some(each => each?.length) ? own : source;
 }
 
@@ -59,8 +59,9 @@ new ResizeObserver(() => element.offsetWidth && trigger("input")).observe(elemen
 """
 
 STYLE = """
-.app { max-width: 84rem !important; padding: 0.8rem 1.5rem !important; }
-#title h1 { font-size: 1.4rem; margin: 0; }
+.app { max-width: 84rem !important; padding: 0.8rem clamp(0.6rem, 2vw, 1.5rem) !important; }
+.tab-container button { font-size: min(var(--text-md), 3.2vw) !important; padding-inline: min(1rem, 1.3vw) !important; }
+#title h1 { font-size: min(1.4rem, 4.8vw); margin: 0; }
 .html-container { padding: 0 !important; }
 .rerun { display: none !important; }
 .code textarea { font-family: var(--font-mono); font-size: var(--text-sm); }
@@ -94,12 +95,14 @@ STYLE = """
 .ner.ner nav button { border-color: transparent; border-radius: 0; border-width: 0 0 2px; font-size: 0.95rem; font-weight: 400; }
 .ner.ner nav button[aria-pressed=true] { border-color: rgb(var(--good)); font-weight: 600; }
 /* The options scroll by themselves, so that the result stays beside them. */
-@media (min-width: 44.01rem) {
+@media (min-width: 62.01rem) {
   .given { flex-wrap: nowrap !important; max-height: calc(100vh - 11rem); min-height: 0; overflow-y: auto; }
+  .answer .ner td.text:first-child { min-width: 6.5rem !important; }
   .given > * { flex: none !important; }
 }
-@media (max-width: 44rem) {
-  .app { padding: 0.6rem !important; }
+@media (max-width: 62rem) {
+  .tool > .row { display: block !important; }
+  .given { margin-bottom: 1rem; }
   .tool:not(:has(.examples label:first-child :checked)) .given { display: none; }
 }
 """

@@ -67,7 +67,11 @@ def threshold(settings: Settings, references: Files, predictions: Files) -> Show
     shown = Shown.of("thresholds", view_of(result), read)
     point = result["highest"][figure]
     lead = _lead(highest_threshold(figure, result["recall"], dict(point) if point else None))
-    plot = element("div", _plot(sweep_figure(result), "Scores by threshold"), class_="plots")
+    curves = sweep_figure(result)
+    if point:
+        curves.axes[0].axvline(point["threshold"], color="grey", label="the threshold found")
+        curves.axes[0].legend()
+    plot = element("div", _plot(curves, "Scores by threshold"), class_="plots")
     return shown._replace(lead=lead, body=fragment(plot, folded("Every threshold", shown.body)))
 
 

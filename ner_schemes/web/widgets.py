@@ -150,18 +150,19 @@ class ToolWidgets:
             return _guarded(lambda: make(shown))
 
     def _run(self, values: Values) -> tuple[str, str, str]:
-        visit, example = values[self._visit], self._tool.examples.get(values[self._source])
-        visit.shown = None
+        example, shown = self._tool.examples.get(values[self._source]), None
 
         def answer() -> Html:
+            nonlocal shown
             typed = {name: (values[widget] or "").strip() for name, widget in self._controls.items()}
             settings = inputs.chosen(example.settings if example else typed)
             with results.hearing() as notices:
-                visit.shown = self._tool.job(settings, *self._files(values, example))
-            return results.answer_html(visit.shown, notices, settings)
+                shown = self._tool.job(settings, *self._files(values, example))
+            return results.answer_html(shown, notices, settings)
 
         html = (_example_html(example) if example else "") + _guarded(answer, self._tool.about)
-        sections = self._about(visit.shown, lambda shown: results.sections_html(shown, {})) if visit.shown else ""
+        sections = self._about(shown, lambda shown: results.sections_html(shown, {})) if shown else ""
+        values[self._visit].shown = shown  # until now the buttons on screen were those of the last result
         return html, sections, ""
 
     def _files(self, values: Values, example: Example | None) -> list[list[InputFile]]:
