@@ -205,7 +205,7 @@ def _shape(evaluation: Evaluation) -> Slices:
 
 
 def _seen(evaluation: Evaluation, train: Annotations | Source | None) -> Slices:
-    """Tough Mentions Recall (Tu and Lignos, 2021)."""
+    """The unseen slices of Tough Mentions Recall (Tu and Lignos, 2021)."""
     options = evaluation.options.updated(
         unit=None, min_score=None, tag_format="IO" if evaluation.options.has_no_prefixes else None
     )
