@@ -81,7 +81,7 @@ def test_the_tutorials_command_writes_a_file_like_its_saved_copy(tiny_model, cli
     assert {tuple(span) for spans in written for span in spans} == {tuple(span) for spans in saved for span in spans}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for path, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         target = page.parent / path if path else page
