@@ -271,3 +271,9 @@ def test_documents_in_another_order_are_refused(keys):
 def test_whole_numbers_as_pandas_writes_them_in_csv():
     table = "request,prediction\n" + "".join(f'{70 + 3 * n}.0,"{SPANS[n]}"\n' for n in ORDER)
     assert strict(score(**read_files(lines(without_ids(id=lambda n: 70 + 3 * n)), table.encode()).sides)) == (4, 4, 4)
+
+
+def test_a_field_tells_items_with_the_same_words_apart():
+    references = Corpus([[(0, 3, "PER")], []], texts=["May", "May"], ids=["a", "b"])
+    predictions = Corpus([[], [(0, 3, "PER")]], texts=["May", "May"], meta={"request": ["b", "a"]})
+    assert strict(score(predictions=predictions, references=references)) == (1, 1, 1)

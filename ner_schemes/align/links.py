@@ -52,7 +52,9 @@ def link_of(pair: Pair) -> Link | None:
         return sound[0]
     # Each tool numbers the records its own way, so ids count for nothing where the words prove the order.
     if links and not any(link.given.is_id and link.expected.is_id for link in sound) and _are_in_order(pair):
-        return None
+        # They cannot tell items with the same words apart.
+        orders = ((link, link.order()) for link in sound)
+        return next((link for link, order in orders if -1 not in order and _are_in_order(pair, order)), None)
     if sound:
         return _only(sound, pair)
     if links:
@@ -152,8 +154,8 @@ def _is_sound(link: Link, pair: Pair) -> bool:
     return given <= expected or (omits_empty_items(pair.first) and not given.isdisjoint(expected))
 
 
-def _are_in_order(pair: Pair) -> bool:
-    return have_same_characters(pair.first, pair.corpus)
+def _are_in_order(pair: Pair, order: list[int] | None = None) -> bool:
+    return have_same_characters(pair.first, pair.corpus if order is None else pair.corpus.take(order))
 
 
 def _only(links: Sequence[Link], pair: Pair) -> Link:

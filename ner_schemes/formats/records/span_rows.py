@@ -129,13 +129,11 @@ def _id_key(table: RecordTable, request: Request, rows: tuple[SpanKeys, ...]) ->
         return table.named(named, "id_column")
     keys = list(dict.fromkeys(table.keys_among(ID_KEYS, str, float) + table.keys_among(SENTENCE_NAMES, float)))
     groupings = [_numbered(table.names(key)) for key in keys]
-    explained = {*keys, *keys_of(rows, *_ALL_ROLES)}
+    explained = {request.wanted[0].field, *keys, *keys_of(rows, *_ALL_ROLES)}
     others = {
         key: len(values.distinct())
         for key, values in table.values.children.items()
-        if explained.isdisjoint((key, plain_name(key)))
-        and values.kinds <= {str, float}
-        and key != request.wanted[0].field
+        if explained.isdisjoint((key, plain_name(key))) and values.kinds <= {str, float}
     }
     if not keys:
         keys = [key for key, count in others.items() if count > 1]
