@@ -229,7 +229,7 @@ def test_a_reload_keeps_text_and_uploads_or_says_that_it_could_not(visit, write)
     upload(page, "score-predictions", write("mine.conll", "Ada O\nOslo B-LOC"))
     box(page, "Entity types").fill("LOC")
     shows(page, ".headline", "F1 100.0")
-    page.reload()
+    page.reload()  # as the page does by itself after a network cut
     shows(page, ANSWER, "Predictions: mine.conll")
     shows(page, ".headline", "F1 100.0")
     press(page, "Nested spans", "radio")

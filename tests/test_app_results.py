@@ -1,12 +1,15 @@
-"""What the Score tab makes of pasted text, with no browser."""
+"""What the app makes of pasted text and of long documents, with no browser."""
 
 import json
+import re
 
 import pytest
 
 from ner_schemes import InputError
+from ner_schemes.formats.interface import InputFile
+from ner_schemes.web.comparing import agree
 from ner_schemes.web.inputs import pasted
-from ner_schemes.web.results import hearing
+from ner_schemes.web.results import hearing, sections_html
 from ner_schemes.web.scoring import score
 
 ONE = '{"text": "Ada in Oslo", "spans": [[0, 3, "PER"], [7, 11, "LOC"]]}'
@@ -76,3 +79,13 @@ def test_a_notebooks_lists_go_by_their_names():
     )
     with pytest.raises(InputError):
         counts("a = [['B-X']]\nb = [['O']]", "")
+
+
+def test_a_long_documents_disagreements_are_cut_into_passages():
+    text = "word " * 300 + "Ada Lind " + "word " * 300 + "Bo"
+    spans = {"a": [[1500, 1508, "PER"], [3009, 3011, "PER"]], "b": [[1500, 1503, "PER"]]}
+    files = [InputFile(name, content=json.dumps({"text": text, "spans": own}).encode()) for name, own in spans.items()]
+    html = sections_html(agree({}, files), {})
+    marked = [re.findall("<mark[^>]*>([^<]*)", passage) for passage in html.split("<article")[1:]]
+    assert marked == [["Ada Lind", "Ada"], ["Bo"]]
+    assert html.count("word") < 200
