@@ -277,3 +277,35 @@ def test_a_field_tells_items_with_the_same_words_apart():
     references = Corpus([[(0, 3, "PER")], []], texts=["May", "May"], ids=["a", "b"])
     predictions = Corpus([[], [(0, 3, "PER")]], texts=["May", "May"], meta={"request": ["b", "a"]})
     assert strict(score(predictions=predictions, references=references)) == (1, 1, 1)
+
+
+def test_texts_given_beside_the_sides_are_in_the_references_order():
+    references = Corpus([[(0, 3, "PER")], [(3, 7, "LOC")]], ids=["a", "b"])
+    predictions = Corpus([[(3, 7, "LOC")], [(0, 3, "PER")]], ids=["b", "a"])
+    assert strict(score(predictions=predictions, references=references, texts=["Ada", "in Oslo"])) == (2, 2, 2)
+
+
+def test_absent_label_ids_take_the_id_of_outside():
+    references, predictions = Corpus([[0, 1], [1, 0]], ids=["a", "b"]), Corpus([[1, 0]], ids=["b"])
+    result = score(predictions=predictions, references=references, id2label=["B-PER", "O"], missing="empty")
+    assert strict(result) == (1, 2, 1)
+
+
+def test_absent_and_null_predictions_are_both_unanswered():
+    predictions = [{"id": "s0", "prediction": SPANS[0]}, {"id": "s1", "prediction": None}]
+    result = scored(REFERENCES, predictions, missing="empty")
+    assert (strict(result), result["unanswered"]) == ((1, 4, 1), 3)
+
+
+def test_the_words_choose_between_two_orders():
+    predictions = [record | {"source": ORDER[n]} for n, record in enumerate(without_ids(id=int))]
+    assert strict(scored(without_ids(id=int), predictions)) == (4, 4, 4)
+
+
+def test_tags_with_texts_are_held_to_those_texts():
+    tagged = [["B-PER", "O"], ["O", "B-LOC"]]
+    references = Corpus(tagged, TEXTS[:2])
+    with pytest.raises(InputError, match="another order"):
+        score(predictions=Corpus(tagged, [TEXTS[1], TEXTS[0]]), references=references)
+    with pytest.warns(Notice, match="1 texts differ"):
+        assert strict(score(predictions=Corpus(tagged, ["Ada sang", "in Rome"]), references=references)) == (2, 2, 2)
