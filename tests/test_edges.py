@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pytest
 from support import counts, tags
 
@@ -249,3 +250,41 @@ def test_predictions_cannot_mark_a_token_to_be_ignored():
     tokens = tags("aa bb")
     with pytest.raises(InputError, match="'-'"):
         score(predictions=Corpus(tags("- O"), tokens=tokens), references=Corpus(tags("B-X O"), tokens=tokens))
+
+
+def test_an_offset_with_a_fraction_is_not_rounded():
+    with pytest.raises(InputError, match="whole numbers"):
+        score(predictions=[[ADA | {"end": 3.5}]], references=[[ADA]])
+
+
+def test_ids_may_be_floats_only_if_they_are_whole():
+    given = {"references": np.array([[0, 1]]), "id2label": ["O", "B-X"]}
+    assert counts(score(predictions=np.array([[0.0, 1.0]]), **given)["strict"]) == (1, 0, 0, 0, 0)
+    with pytest.raises(InputError, match="not a label id"):
+        score(predictions=np.array([[0.0, 1.5]]), **given)
+
+
+def test_the_id_after_the_last_name_has_none():
+    with pytest.raises(InputError, match="the id 2 is not in"):
+        score(predictions=[[0, 2]], references=[[0, 1]], id2label=["O", "B-X"])
+
+
+def test_tokens_may_skip_text_in_a_later_sentence():
+    references = Corpus(tags("O", "B-X"), ["aa", "bb cc"], tags("aa", "cc"))
+    result = score(predictions=[[], [(3, 5, "X")]], references=references, unit="character")
+    assert counts(result["strict"]) == (1, 0, 0, 0, 0)
+
+
+def test_a_spans_words_are_checked_where_other_spans_have_none():
+    with pytest.raises(InputError, match="says 'Bob', but"):
+        score(predictions=[[ADA | {"text": "Bob"}, BOB]], references=[[]], texts=["Eve and Bob"])
+
+
+def test_an_unknown_key_that_holds_zero_may_be_an_offset():
+    with pytest.raises(InputError, match="offsets under unknown keys"):
+        score(predictions=[[{"text": "Ada", "label": "PER", "where": 0}]], references=[[("Ada", "PER")]])
+
+
+def test_columns_count_from_one(write):
+    with pytest.raises(InputError, match="no column '0'"):
+        read_file(write("a.conll", "Ada B-PER\nleft O\n"), tag_column="0")
