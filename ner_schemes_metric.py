@@ -111,6 +111,7 @@ class NerSchemesMetric(evaluate.Metric):  # type: ignore[misc]
         self._options = DEFAULTS.updated(**keywords)
         check_process_options(**for_evaluate)
         super().__init__(config_name, **for_evaluate)
+        self._given_seed = for_evaluate.get("seed")  # without one, the base class makes up its own
         self._store = Store(self._options)
         self._lock = threading.RLock()
         self._gather = None
@@ -233,12 +234,14 @@ class NerSchemesMetric(evaluate.Metric):  # type: ignore[misc]
 
 def _with_own_options(shared: Callable[..., Any]) -> Any:
     """As a method that starts from the metric's options, so that it agrees with `compute`."""
+    signature = inspect.signature(shared)
 
     @wraps(shared)
     def method(self: NerSchemesMetric, /, *arguments: Any, **keywords: Any) -> Any:
+        if "seed" in signature.parameters and self._given_seed is not None:
+            keywords.setdefault("seed", self._given_seed)
         return shared(*arguments, **self._options.as_keywords() | keywords)
 
-    signature = inspect.signature(shared)
     first = inspect.Parameter("self", inspect.Parameter.POSITIONAL_ONLY)
     vars(method)["__signature__"] = signature.replace(parameters=[first, *signature.parameters.values()])
     return method

@@ -53,6 +53,10 @@ def test_csv_is_one_table_at_full_precision(cli):
     ]
 
 
+def test_a_bad_format_exits_as_any_bad_value_does_before_files_are_read(cli):
+    assert "--format must be one of table, json" in cli("score", "absent.conll", "--format", "xml", status=1)[1]
+
+
 def test_errors(cli):
     rows, _ = cli("errors", *FILES, "--kinds", "wrong_type,missed", "--types", "ORG", "--format", "json")
     assert [row["reference_text"] for row in rows] == ["Liverpool"]

@@ -99,6 +99,12 @@ def test_load_time_options(load):
         load(id2label=["O"]).add(prediction=[1], reference=[0])
 
 
+def test_the_seed_given_to_load_is_that_of_compare(load):
+    sides = {"a": [["B-X"]] * 9 + [["O"]] * 5, "b": [["O"]] * 9 + [["B-X"]] * 5}, [["B-X"]] * 14
+    assert load(seed=3).compare(*sides) == load().compare(*sides, seed=3) != load().compare(*sides)
+    assert load(seed=3).compare(*sides, seed=0) == load(seed=None).compare(*sides)
+
+
 def test_combine(load):
     both = evaluate.combine({"span": load(), "token": load(mode="token")})
     both.add(PREDICTED[0], EXPECTED[0])

@@ -18,7 +18,7 @@ _SHARED: dict[str, dict[str, Any]] = {
     "predictions": {"nargs": "?", "help": "leave out if the first file holds both sides"},
     "file": {"help": _FILES},
     "-o --output": {"metavar": "FILE", "help": "default: standard output"},
-    "--format": {"choices": OUTPUT_FORMATS, "default": "table", "help": "default table"},
+    "--format": {"default": "table", "help": f"{', '.join(OUTPUT_FORMATS)}; default table"},
     "--train": {"metavar": "FILE", "help": "the training data, for --by seen"},
     "--fail-if-worse": {"action": "store_true", "help": "exit with 3 if a system is worse than the one named first"},
     "--plot": {"metavar": "FILE", "help": "also draw the result, as .png, .svg or .pdf"},

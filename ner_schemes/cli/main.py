@@ -6,12 +6,13 @@ import sys
 from argparse import Namespace
 from collections.abc import Sequence
 
-from ner_schemes.checks import holds_json
+from ner_schemes.checks import holds_json, one_of
 from ner_schemes.cli.arguments import build_parser
 from ner_schemes.cli.output import label_file, say
 from ner_schemes.formats.interface import as_input_file
 from ner_schemes.jobs.settings import TAKES, Settings, as_flag, parse_settings
 from ner_schemes.messages import InputError, Setting, listening
+from ner_schemes.render.text import OUTPUT_FORMATS
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -38,6 +39,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _settings(arguments: Namespace) -> Settings:
+    if "format" in arguments:
+        one_of("format", arguments.format, OUTPUT_FORMATS)
     typed = {name: text for name in TAKES[arguments.job] if (text := getattr(arguments, name)) is not None}
     if path := label_file(arguments):
         typed["id2label"] = as_input_file(path).text
