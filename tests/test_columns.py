@@ -8,7 +8,7 @@ import sys
 import pytest
 from support import follow, tags
 
-from ner_schemes import InputError, read_file, read_files, score
+from ner_schemes import InputError, changes, read_file, read_files, score
 from ner_schemes.limits import LIMITS
 
 WORDS, TAGS = tags("Ada saw #Lima", "# 1 New York"), tags("B-PER O B-LOC", "O O B-LOC I-LOC")
@@ -144,6 +144,13 @@ def test_rival_columns_are_refused_with_advice_that_works(contents):
 def test_a_copy_of_the_references_is_not_taken_for_the_predictions(line):
     with pytest.raises(InputError, match="only repeats the references"):
         score(**read_files(CLEAN.encode(), columns(line).encode()).sides)
+
+
+def test_a_copy_of_the_references_is_refused_in_a_later_system_too():
+    references, wrong = read_files(CLEAN.encode(), columns("{word} O").encode())
+    _, copy = read_files(CLEAN.encode(), columns("{word} {tag} LABEL_0").encode())
+    with pytest.raises(InputError, match="only repeats the references"):
+        changes(old=wrong, new=copy, references=references)
 
 
 @pytest.mark.parametrize("line", ["{word} B-NP {tag}", "{word} {tag} {tag}", "{n} {word} NN {tag}"])

@@ -5,7 +5,7 @@ import evaluate
 import pytest
 from support import counts, tags
 
-from ner_schemes import predict, score, sweep
+from ner_schemes import errors, predict, score, sweep
 from ner_schemes_metric import Entity, create_dataset, evaluate_model, spans_from_mentions
 
 YORK = create_dataset(
@@ -336,3 +336,13 @@ def test_a_models_tags_can_be_added_batch_by_batch(york_finder, metric):
         metric.add_batch(predictions=predictions, references=YORK["ner_tags"])
     twice = metric.compute()
     assert (twice["partial"]["partial"], twice["strict"]["actual"]) == (2, 2 * once["strict"]["actual"])
+
+
+def test_mistakes_carry_the_scores_of_a_models_tags(york_finder):
+    model, tokenizer = york_finder
+    data = create_dataset(tags("O O", "O B-LOC O"), ["in York", "old Oslo York"])
+    predicted = predict(model, data, tokenizer=tokenizer, progress=False)
+    rows = errors(predictions=predicted, references=data["ner_tags"], tokens=data["tokens"])
+    assert [row.kind for row in rows] == ["spurious", "missed", "spurious"]
+    york = pytest.approx(model(**tokenizer("York", return_tensors="pt")).logits.softmax(-1)[0, 1, 1].item())
+    assert [row.score for row in rows] == [york, None, york]
