@@ -96,7 +96,7 @@ def test_rows_in_an_array_may_look_like_spans(cli, write, keeps_x):
 def test_sample_guards_its_input_and_its_groups(cli, write):
     path = write("a", [{"text": "a", "spans": []}, {"text": "b", "spans": [], "group": "news"}])
     assert "would be lost" in cli("sample", path, "-o", path, status=1)[1]
-    assert "line 1: there is no field 'group'" in cli("sample", path, "-o", "-", status=1)[1]
+    assert "line 1: the field 'group' is null or missing" in cli("sample", path, "-o", "-", status=1)[1]
     path = write("b", [{"text": "a", "spans": [], "meta": {"site": n % 2}} for n in range(10)])
     assert len(cli("sample", path, "--group-by", "site", "--per-group", 2, "-o", "-")[0].splitlines()) == 5
 

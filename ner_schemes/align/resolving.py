@@ -16,10 +16,16 @@ from ner_schemes.corpus.tagging import token_spans
 from ner_schemes.corpus.tags import UNANNOTATED
 from ner_schemes.corpus.text_line import TextLine, joined_by_spaces, split_on_spaces
 from ner_schemes.corpus.words import words_of
-from ner_schemes.messages import REFERENCES, InputError, Part, Setting, quoted
-from ner_schemes.options import CHARACTER, OUTSIDE, TOKEN, UTF16, Options
+from ner_schemes.messages import REFERENCES, InputError, Part, Setting, notify, quoted
+from ner_schemes.options import CHARACTER, INCLUSIVE, OUTSIDE, TOKEN, UTF16, Options
 
 UNIT_WORDS = {TOKEN: "tokens", CHARACTER: "characters", UTF16: "UTF-16 units"}
+_USUAL_SHARE_OF_SPACE_ENDS = 0.2  # at most; annotators do select a space after a name now and then
+_ONE_SIDE: tuple[Part, ...] = (
+    " If only the other side's ends are inclusive, give ",
+    Setting("ends"),
+    " two values, the references' and then the predictions'.",
+)
 
 
 class Resolved(NamedTuple):
@@ -57,11 +63,22 @@ def marking_sides(corpora: Corpora) -> Collection[str]:
 def resolve(corpora: Corpora, options: Options) -> dict[str, Choices]:
     """Without the predictions that score less than `min_score`."""
     choices = {side: _choices(corpora, side, options) for side in corpora}
+    _notice_swapped(choices)
     for side, own in choices.items():
         if options.min_score is not None and side != REFERENCES:
             is_kept = _reach_min_score(next(iter(own.values())).spans, side, options)
             choices[side] = {unit: each._replace(spans=each.spans.where(is_kept)) for unit, each in own.items()}
     return choices
+
+
+def _notice_swapped(choices: Mapping[str, Choices]) -> None:
+    """Swapped sides give the same F1, so nothing else shows that precision and recall have changed places."""
+    spans = {side: next(iter(own.values())).spans for side, own in choices.items()}
+    scores = spans.pop(REFERENCES).scores if REFERENCES in spans else None
+    if scores is None or np.isnan(scores).any() or not (scores < 1).any():
+        return
+    if any(own.scores is None and len(own.type) for own in spans.values()):
+        notify("Every reference has a model's score, and the predictions have none. Are the two sides swapped?")
 
 
 def _reach_min_score(spans: SpanTable, side: str, options: Options) -> Array:
@@ -160,7 +177,23 @@ class _Offsets:
             del left[UTF16]
         if CHARACTER in left and TOKEN in left and _are_alike(left[CHARACTER], left[TOKEN]):
             del left[TOKEN]
+        if self._has_inclusive_ends and CHARACTER in left:
+            self._notice_long_ends(left[CHARACTER])
         return left
+
+    @property
+    def _has_inclusive_ends(self) -> bool:
+        return self._spans.options is not None and self._spans.options.ends == INCLUSIVE
+
+    def _notice_long_ends(self, resolved: Resolved) -> None:
+        """Exclusive ends, read as inclusive, take in the next character. Trimming hides that wherever it is a space."""
+        spans, texts = resolved.spans, resolved.texts
+        if texts is None:
+            return
+        ends = zip(spans.sentence_of_pieces().tolist(), spans.end.tolist())
+        count = sum(texts[sentence][end - 1 : end].isspace() for sentence, end in ends)
+        if count > 1 and count > _USUAL_SHARE_OF_SPACE_ENDS * len(spans.end):
+            notify(f"{self._side}: {count:,} of {len(spans.end):,} inclusive ends fall on white space.", *_ONE_SIDE)
 
     def _allowed_units(self) -> Sequence[str]:
         corpus, worded, other = self._corpus, self._worded, self._other
@@ -233,7 +266,8 @@ class _Offsets:
                 advice += [f" or, to trust them as {UNIT_WORDS[unit]}{joined}, use "]
                 advice += [_unit_setting(self._corpora, self._side, unit)]
                 break
-        return self._spans.error(misfit.span, self._side, misfit.problem, *advice, ".")
+        ends = _ONE_SIDE if self._has_inclusive_ends else ()
+        return self._spans.error(misfit.span, self._side, misfit.problem, *advice, ".", *ends)
 
 
 def _is_checked(resolved: Resolved) -> bool:

@@ -92,6 +92,8 @@ def check_rules(result: Result, rules: str | Iterable[str]) -> Listing[Verdict]:
     [Verdict(rule='strict_f1>=0.8', value=0.75, is_met=False)]
     """
     flat = flattened(result) if "per_type" in result else result
+    if "overall_f1" in flat:  # the scores of a job in which nothing failed have no such count
+        flat = {"unanswered": 0, **flat}
     verdicts = []
     for rule in map(Rule.parse, [rules] if isinstance(rules, str) else rules):
         if rule.key not in flat:

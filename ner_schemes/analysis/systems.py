@@ -131,9 +131,10 @@ class Counted:
 
 def named_runs(system: str, given: Annotations | Runs) -> dict[str, Annotations]:
     """Each run, under the name that errors and notices give it."""
-    if isinstance(given, Runs):
-        return {f"run {number} of system {system!r}": run for number, run in enumerate(given.runs, 1)}
-    return {f"system {system!r}": given}
+    runs = given.runs if isinstance(given, Runs) else [given]
+    if len(runs) == 1:
+        return {f"system {system!r}": runs[0]}
+    return {f"run {number} of system {system!r}": run for number, run in enumerate(runs, 1)}
 
 
 def count_systems(

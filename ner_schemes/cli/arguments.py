@@ -1,7 +1,7 @@
 """The commands and their arguments. The flags of a job's settings come from their table."""
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ner_schemes.cli import commands
@@ -36,14 +36,22 @@ class _AddSystems(argparse.Action):
         namespace.systems = [*(namespace.systems or ()), *added]
 
 
-def build_parser() -> argparse.ArgumentParser:
+def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
+    """An unknown argument is refused by its command, whose usage lists the flags that it does take."""
+    arguments, unknown = _build_parser().parse_known_args(argv)
+    if unknown:
+        arguments.refuse(f"unrecognized arguments: {' '.join(unknown)}")
+    return arguments
+
+
+def _build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="ner-schemes", description="Score named entities under four schemes.")
     parser.add_argument("--version", action="version", version=f"ner-schemes {VERSION}")
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def command(name: str, summary: str, *shared: str) -> Callable[..., argparse.Action]:
         added = subparsers.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        added.set_defaults(job=name, run=getattr(commands, f"run_{name}"))
+        added.set_defaults(job=name, run=getattr(commands, f"run_{name}"), refuse=added.error)
         for names in shared:
             added.add_argument(*names.split(), **_SHARED[names])
         _add_settings(added, name)

@@ -7,7 +7,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 
 from ner_schemes.checks import holds_json, one_of
-from ner_schemes.cli.arguments import build_parser
+from ner_schemes.cli.arguments import parse_arguments
 from ner_schemes.cli.output import label_file, say
 from ner_schemes.formats.interface import as_input_file
 from ner_schemes.jobs.settings import TAKES, Settings, as_flag, parse_settings
@@ -16,7 +16,7 @@ from ner_schemes.render.text import OUTPUT_FORMATS
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = build_parser().parse_args(argv)
+    arguments = parse_arguments(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     # Reading a corpus makes millions of small objects and no cycles, so collecting would only rescan them.

@@ -5,6 +5,7 @@ None of those libraries but NumPy is imported; their objects are known by their 
 
 import dataclasses
 from collections.abc import Iterable, Mapping
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from ner_schemes.corpus.span_reading import spans_before_options
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.tool_objects import is_spacy_item
 from ner_schemes.corpus.values import ArrowValues, as_plain, has_fields
-from ner_schemes.messages import REFERENCES, InputError, quoted
+from ner_schemes.messages import REFERENCES, SIDES, InputError, quoted
 
 # What the public functions take. Each has an item for each sentence.
 Annotations = Iterable[object]  # a Corpus, or a list, array, tensor or column of tags, ids, spans or a tool's objects
@@ -65,7 +66,9 @@ def listed(values: Any, name: str) -> list[Any]:
         if hasattr(values, method):
             return list(getattr(values, method)())
     if not is_ordered(values):
-        raise InputError(f"{name} must be a list with one item for each sentence, not {quoted(values)}.")
+        is_path = name in SIDES and isinstance(values, str | PathLike)
+        advice = " If that is a file, open it with read_file." if is_path else ""
+        raise InputError(f"{name} must be a list with one item for each sentence, not {quoted(values)}.{advice}")
     return list(values[:] if hasattr(values, "column_name") else values)
 
 

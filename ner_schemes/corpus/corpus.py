@@ -120,7 +120,10 @@ class Corpus(Items, Displayed, Sequence[list[Any]]):
             inner = (each.get(name) if isinstance(each, Mapping) else None for each in meta.column(holder))
             values = [other if value is None else value for value, other in zip(values, inner)]
         if (index := next((index for index, value in enumerate(values) if value is None), None)) is not None:
-            problem = f"there is no field {quoted(name)}, only {quoted(list(meta[index]))}. Give every item one."
+            problem = f"the field {quoted(name)} is null or missing. Give every item a value."
+            if name not in meta.names and all(value is None for value in values):
+                others = f"only {quoted(list(meta.names))}" if meta.names else "nor any other"
+                problem = f"there is no field {quoted(name)}, {others}. Give every item one."
             raise InputError(problem, place=self.place(OWN_SIDE, index))
         return values
 

@@ -50,7 +50,7 @@ def _transformers() -> Any:
     try:
         import transformers
     except ImportError as error:
-        raise ImportError("Running a model by name needs transformers and torch: install the train extra.") from error
+        raise ImportError("Running a model by name needs the train extra: pip install transformers torch") from error
     return transformers
 
 

@@ -103,7 +103,7 @@ def _figure(
         from matplotlib.figure import Figure
         from matplotlib.ticker import PercentFormatter
     except ImportError as error:
-        raise ImportError("Plots need matplotlib: install the confidence extra.") from error
+        raise ImportError("Plots need the confidence extra: pip install matplotlib") from error
 
     rows, columns = math.ceil(count / _ACROSS), min(count, _ACROSS)
     figure = Figure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")

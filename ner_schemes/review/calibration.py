@@ -215,7 +215,7 @@ class _Training:
         try:
             from sklearn.linear_model import LogisticRegression
         except ImportError as error:
-            raise ImportError("Calibration needs scikit-learn: install the confidence extra.") from error
+            raise ImportError("Calibration needs the confidence extra: pip install scikit-learn") from error
 
         values = self._numbers[is_used]
         mean, spread = values.mean(axis=0), values.std(axis=0)

@@ -86,7 +86,7 @@ def _workbook_bytes(header: Sequence[str], rows: Sequence[Sequence[object]]) -> 
     try:
         from xlsxwriter import Workbook
     except ImportError as error:
-        raise ImportError("Writing .xlsx needs XlsxWriter: install the excel extra.") from error
+        raise ImportError("Writing .xlsx needs the excel extra: pip install XlsxWriter") from error
 
     if len(rows) >= MAX_ROWS or len(header) > MAX_COLUMNS:
         raise InputError(f"Excel cannot hold {len(rows):,} rows of {len(header):,} columns. Write a .csv sheet.")

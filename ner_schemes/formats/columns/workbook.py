@@ -28,7 +28,7 @@ def sheets_in(file: InputFile) -> dict[str, list[Row]]:
     try:
         from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
     except ImportError as error:
-        raise ImportError("Reading .xlsx needs python-calamine: install the excel extra, on Python 3.11+.") from error
+        raise ImportError("Reading .xlsx needs the excel extra: pip install python-calamine (Python 3.11+)") from error
 
     try:
         with limited(file.name), zipfile.ZipFile(io.BytesIO(file.data)) as archive:
