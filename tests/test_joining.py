@@ -8,7 +8,18 @@ import numpy as np
 import pytest
 from support import follow
 
-from ner_schemes import Corpus, InputError, Notice, agreement, breakdown, count, read_file, read_files, score
+from ner_schemes import (
+    Corpus,
+    InputError,
+    Notice,
+    agreement,
+    breakdown,
+    count,
+    read_answers,
+    read_file,
+    read_files,
+    score,
+)
 
 TEXTS = ["Ada sang", "in Oslo", "Bo met Cy", "rain"]
 SPANS = [[[0, 3, "PER"]], [[3, 7, "LOC"]], [[0, 2, "PER"], [7, 9, "PER"]], []]
@@ -309,3 +320,57 @@ def test_tags_with_texts_are_held_to_those_texts():
         score(predictions=Corpus(tagged, [TEXTS[1], TEXTS[0]]), references=references)
     with pytest.warns(Notice, match="1 texts differ"):
         assert strict(score(predictions=Corpus(tagged, ["Ada sang", "in Rome"]), references=references)) == (2, 2, 2)
+
+
+def test_ids_that_differ_in_leading_zeros_do_not_go_by_position():
+    references = without_ids(id=lambda n: f"{7 * n:03}")
+    assert strict(scored(references, predicted(range(4), request=lambda n: 7 * n))) == (4, 4, 4)
+    with pytest.raises(InputError, match="Give them the same leading zeros"):
+        scored(references, predicted(request=lambda n: 7 * n))
+
+
+@pytest.mark.parametrize("key", ["id", "sent_id"])
+def test_ids_in_comments_join_the_sides(key):
+    one, other = f"# {key} = a\nMay B-PER\n\n".encode(), f"# {key} = b\nMay O\n\n".encode()
+    assert strict(score(**read_files(one + other, other + one).sides)) == (1, 1, 1)
+    records = lines([{"id": "b", "tags": ["O"]}, {"id": "a", "tags": ["B-PER"]}])
+    assert strict(score(**read_files(one + other, records).sides)) == (1, 1, 1)
+
+
+def test_a_parser_may_number_its_own_sentences():
+    references = b"# sent_id = 1\nAda B-PER\n\n# sent_id = 2\nsang O\n\n# sent_id = 3\nBo B-PER\n"
+    predictions = b"# sent_id = 1\nAda B-PER\nsang O\n\n# sent_id = 2\nBo B-PER\n"
+    assert strict(score(**read_files(references, predictions).sides)) == (2, 2, 2)
+
+
+MARKED = ["<PER>Ada</PER> sang", "in <LOC>Oslo</LOC>", "<PER>Bo</PER> met <PER>Cy</PER>", "rain"]
+
+
+@pytest.mark.parametrize("order", [ORDER, [3, 1, 2, 0]])
+def test_answers_that_copy_other_items_are_refused(order):
+    assert strict(scored(REFERENCES, [{"prediction": answer} for answer in MARKED])) == (4, 4, 4)
+    with pytest.raises(InputError, match=r"line .: these are the words of .* another order"):
+        scored(REFERENCES, [{"prediction": MARKED[n]} for n in order])
+    with pytest.raises(InputError, match="another order"):
+        score(predictions=read_answers([MARKED[n] for n in order]), references=SPANS, texts=TEXTS)
+
+
+def test_an_answer_that_copies_another_item_under_its_own_id_is_only_wrong():
+    predictions = [{"id": f"s{n}", "prediction": MARKED[other]} for n, other in enumerate([1, 0, 2, 3])]
+    assert strict(scored(REFERENCES, predictions)) == (2, 4, 4)
+
+
+def test_raw_answers_keyed_by_id():
+    keyed = json.dumps({f"s{n}": MARKED[n] for n in ORDER}).encode()
+    assert strict(score(**read_files(lines(REFERENCES), keyed).sides)) == (4, 4, 4)
+
+
+@pytest.mark.parametrize("type_key", ["art", "label"])
+def test_unknown_span_keys_by_id_ask_for_their_names(type_key):
+    keyed = json.dumps({f"s{n}": [dict(zip(("von", "bis", type_key), span)) for span in SPANS[n]] for n in ORDER})
+    rows = f"id,von,bis,{type_key}\n" + "".join(f"s{n},{a},{b},{name}\n" for n in ORDER for a, b, name in SPANS[n])
+    for file in (keyed.encode(), rows.encode()):
+        with pytest.raises(InputError, match="span_keys"):
+            score(**read_files(lines(REFERENCES), file).sides)
+        files = read_files(lines(REFERENCES), file, span_keys={"start": "von", "end": "bis", "type": type_key})
+        assert strict(score(**files.sides)) == (4, 4, 4)

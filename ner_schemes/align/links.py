@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ner_schemes.align.same_words import Pair, have_same_characters
-from ner_schemes.corpus.corpus import Corpus
+from ner_schemes.align.same_words import Pair, have_same_characters, rows_of_other_characters
+from ner_schemes.corpus.corpus import Corpus, located
+from ner_schemes.formats.answers.reading import without_marks
 from ner_schemes.messages import InputError, Setting, quoted
 
 _NULL = ""
@@ -197,6 +198,7 @@ def _check_position(pair: Pair) -> None:
         if omits_empty_items(own):
             problem = "a row for each entity is joined by id, but no key of the other side has these ids. Add one."
             raise InputError(problem, place=own.place(side))
+    _check_copies(pair)
     # Sides with words are held to those. Lists in memory are in the order that their maker chose.
     if corpus.origin is None or corpus.origin.joined_by or (first.has_words and corpus.has_words):
         return
@@ -209,13 +211,18 @@ def _check_position(pair: Pair) -> None:
     keys = [key for key in keys if all(key.values != own.values for own in theirs)]
     for link in (Link(expected, given) for expected in theirs for given in keys):
         if _gives_another_order(link):
-            raise InputError(
-                f"{quoted(link.given.name)} has the values of {quoted(link.expected.name)} in "
-                f"{first.place(pair.first_side)}, in another order. Join the sides by them with ",
-                Setting("id_column", (link.expected.name, link.given.name)),
-                ", or remove that key.",
-                place=corpus.place(pair.side),
-            )
+            advice = "Join the sides by them with "
+        elif _gives_another_order(Link(*map(_without_leading_zeros, link))):
+            advice = "Give them the same leading zeros and join the sides by them with "
+        else:
+            continue
+        raise InputError(
+            f"{quoted(link.given.name)} has the values of {quoted(link.expected.name)} in "
+            f"{first.place(pair.first_side)}, in another order. {advice}",
+            Setting("id_column", (link.expected.name, link.given.name)),
+            ", or remove that key.",
+            place=corpus.place(pair.side),
+        )
     for key in keys:
         if _are_rows_out_of_order(key.values):
             raise InputError(
@@ -223,6 +230,22 @@ def _check_position(pair: Pair) -> None:
                 f"{first.place(pair.first_side)} has no such key. Sort the records by it, or give both sides that key.",
                 place=corpus.place(pair.side),
             )
+
+
+def _check_copies(pair: Pair) -> None:
+    """An answer with marks has words of its own: its copy of the text."""
+    answers = [answer or "" for answer, _ in pair.corpus.answers or ()]
+    if not any("</" in answer for answer in answers) or not (texts := pair.first.plain_texts):
+        return
+    copies = list(map(without_marks, answers))
+    unlike = [row for row, (text, copy) in enumerate(zip(texts, copies)) if text != copy]
+    marked = [copy if "</" in answer else "" for answer, copy in zip(answers, copies)]
+    with located({pair.side: pair.corpus}):
+        pair.check_order(texts, marked, rows_of_other_characters(texts, copies, unlike))
+
+
+def _without_leading_zeros(key: Key) -> Key:
+    return key._replace(values=[value.lstrip("0") or value[:1] for value in key.values])
 
 
 def _keys(corpus: Corpus) -> list[Key]:

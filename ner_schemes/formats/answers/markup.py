@@ -8,7 +8,7 @@ from ner_schemes.formats.answers.envelopes import MAX_DEPTH, UnreadableError
 from ner_schemes.formats.answers.values import Entity
 
 # A tag, the start of one that the answer's end cuts off, or the line of a code fence.
-_TAG = re.compile(r"<(/?)(\w[\w.:/&+-]*)(\s[^<>]*)?>|(</?(?:\w[^<>\s]*)?\Z)|```(?:\w*\n)?")
+TAG = re.compile(r"<(/?)(\w[\w.:/&+-]*)(\s[^<>]*)?>|(</?(?:\w[^<>\s]*)?\Z)|```(?:\w*\n)?")
 _TYPE_FIELDS = ("type", "label", "class", "category")
 _TYPE = re.compile(r"""\b(?:type|label|class|category)\s*=\s*(?:"([^"]+)"|'([^']+)'|([^"'\s]+))""", re.IGNORECASE)
 _NOT_TYPES = frozenset(("answer", "output", "response", "result", "entities", "text", "s", "pad", "eos"))
@@ -40,10 +40,10 @@ def marked(answer: str, source: str) -> Marked:
     >>> marked("<ORG>Bank of <LOC>Oslo</LOC></ORG> fell", "")
     Marked(text='Bank of Oslo fell', marks=[(0, 12, 'ORG'), (8, 12, 'LOC')])
     """
-    in_source = {tag[0] for tag in _TAG.finditer(source)}
+    in_source = {tag[0] for tag in TAG.finditer(source)}
     pieces, closed, position, length = [], [], 0, 0
     opened: list[tuple[str, int, str, bool]] = []
-    for tag in _TAG.finditer(answer):
+    for tag in TAG.finditer(answer):
         is_closing, name, attributes, cut_off = tag.groups()
         if tag[0] in in_source:
             continue

@@ -15,7 +15,7 @@ from ner_schemes.corpus.span_reading import read_spans
 from ner_schemes.corpus.values import as_plain
 from ner_schemes.corpus.words import words_of
 from ner_schemes.formats.answers.envelopes import UnreadableError, is_envelope, written_in
-from ner_schemes.formats.answers.markup import Marked, marked
+from ner_schemes.formats.answers.markup import TAG, Marked, marked
 from ner_schemes.formats.answers.values import Entity, listed_mentions
 from ner_schemes.formats.literals import whole_value
 from ner_schemes.messages import InputError, quoted
@@ -82,6 +82,11 @@ def read_answer(answer: str, source: str) -> Answer | None:
         return _read(_END_OF_THINKING.split(answer)[-1].strip(), source)
     except UnreadableError:
         return None
+
+
+def without_marks(answer: str) -> str:
+    """The words that an answer with marks copied, whether or not it can be read."""
+    return TAG.sub("", _END_OF_THINKING.split(answer)[-1])
 
 
 def _unwrapped(answer: Any, index: int) -> str | None:

@@ -24,6 +24,7 @@ LONGEST_SENTENCE = 1000
 MOST_ONE_TOKEN_SENTENCES = 20
 _DIVIDERS = re.compile(r"""[\s,;'"\[\]]+""")
 _TEXT_COMMENT = re.compile(r"# ?text ?= ?(.*)")
+_ID_COMMENT = re.compile(r"# ?(?:sent_)?id ?= ?(.*\S)\s*")
 _DOCUMENT_NAME = re.compile(r"(?:# ?newdoc id ?=|#begin document) *(.+)")
 
 
@@ -47,7 +48,8 @@ def corpora_in(tokens: Tokens, request: Request, format_name: str) -> list[Corpu
     for wanted, indexes in enumerate(roles.layers):
         for index in indexes:
             _check_one_tag_each(tokens, tokens.columns[index])
-        if not roles.is_vouched_for(wanted):
+        may_be_entities = not request.wanted[wanted].field and _may_hold_offsets(tokens)
+        if may_be_entities or not (roles.is_vouched_for(wanted) or tokens.columns[indexes[0]].heading):
             _check_for_tags(tokens.columns[indexes[0]], grid)
         tags, *inner = (tokens.labels(n).cut(lengths) for n in indexes)
         _check_breaks(origin.name, roles, tags)
@@ -99,24 +101,32 @@ def _documents_of(tokens: Tokens, roles: Roles, starts: Array) -> Sequence[str |
     return list(np.cumsum(np.diff(numbers, prepend=-1) > 0).tolist())
 
 
-def _texts_of(tokens: Tokens, words: CodedRows | None) -> list[str] | None:
-    """From `# text =` comments, if every sentence has one that its tokens spell out."""
+def _commented(tokens: Tokens, pattern: re.Pattern[str], starts: Array) -> list[str] | None:
+    """The values of such comments, if each sentence has one."""
     grid = tokens.grid
-    by_row = {row: match[1] for row, comment in grid.comments.items() if (match := _TEXT_COMMENT.fullmatch(comment))}
-    if words is None or not by_row:
+    by_row = {row: match[1] for row, comment in grid.comments.items() if (match := pattern.fullmatch(comment))}
+    if not by_row:
         return None
     lines = np.isin(grid.rows, list(by_row)).nonzero()[0]
-    if not np.array_equal(tokens.lines.searchsorted(lines), words.offsets[:-1]):
+    if not np.array_equal(tokens.lines.searchsorted(lines), starts):
         return None
-    texts = [by_row[row] for row in grid.rows[lines].tolist()]
+    return [by_row[row] for row in grid.rows[lines].tolist()]
+
+
+def _texts_of(tokens: Tokens, words: CodedRows | None) -> list[str] | None:
+    """From `# text =` comments, if every sentence has one that its tokens spell out."""
+    if words is None or not (texts := _commented(tokens, _TEXT_COMMENT, words.offsets[:-1])):
+        return None
     spelled = ("".join(text.split()) == "".join("".join(own).split()) for text, own in zip(texts, words))
     return texts if all(spelled) else None
 
 
 def _fields_of(tokens: Tokens, roles: Roles, starts: Array, lengths: Array) -> Fields | None:
-    """The headed columns that have one value in each sentence, on every token or on the first."""
+    """The headed columns that have one value in each sentence, on every token or on the first, and `# sent_id =`."""
     longest = starts[lengths.argmax()] + np.arange(min(lengths.max(), LONGEST_SENTENCE))
-    fields = {}
+    # A field and not the ids, since a parser that finds its own sentences numbers them its own way.
+    names = _commented(tokens, _ID_COMMENT, starts)
+    fields = {"sent_id": tuple(names)} if names else {}
     for index, column in enumerate(tokens.columns):
         if not column.heading or index in (*roles.tags, roles.words) or column.is_all(Kind.PLACEHOLDER):
             continue
@@ -141,12 +151,17 @@ def _layered(corpus: Corpus, tags: list[CodedRows], lines: CodedRows, options: O
 
 def no_tags(name: str) -> InputError:
     problem = "this is in no known format: it is text, but no column holds tags such as B-PER and O. If one does, "
-    return InputError(problem, "name it with ", Setting("tag_column"), ".", place=name)
+    rows = ". If each row is an entity, name the columns of its start, end and type with ", Setting("span_keys"), "."
+    return InputError(problem, "name it with ", Setting("tag_column"), *rows, place=name)
+
+
+def _may_hold_offsets(tokens: Tokens) -> bool:
+    return sum(column.is_all(Kind.NUMBER) for column in tokens.columns if column.heading) > 1
 
 
 def _check_for_tags(column: Column, grid: Grid) -> None:
     """Words that have no O among them are not taken for tags with no prefix unless the user says so."""
-    if column.heading or grid.options.has_no_prefixes or not column.is_all(Kind.WORD, Kind.EMPTY):
+    if grid.options.has_no_prefixes or not column.is_all(Kind.WORD, Kind.EMPTY):
         return
     if OUTSIDE not in grid.options.renamed(column.distinct):
         raise no_tags(grid.file.name)

@@ -106,8 +106,11 @@ def _inner_records(value: Any, request: Request) -> list[Any] | None:
         return rows
     if any(name.partition(".")[0] in value for name in request.headings):
         return None
-    if not any(map(is_documented, value)) and _are_items(list(value.values()), options):
-        return _keyed_by_id(value)
+    if not any(map(is_documented, value)):
+        if _are_items(list(value.values()), options):
+            return _keyed_by_id(value)
+        if _are_answers_by_id(value, request):
+            return _keyed_by_id({key: {"prediction": answer} for key, answer in value.items()})
     found = dict(_lists_of_records(value, options))
     if len(found) > 1:
         problem = f"there are records under each of {quoted(list(found))}. Use "
@@ -159,9 +162,25 @@ def _are_items(values: list[Any], options: Options) -> bool:
     is_expected = column.items.kinds == {list}
     if form_under(column, options, is_expected) == EMPTY:
         return True
+    if _may_be_spans(column.items, options):
+        return True
     return not _are_records(column.items, options) and all(
         form_under(Values([each]), options, is_expected) in (TAGS, SPANS, EMPTY) for each in values
     )
+
+
+def _may_be_spans(items: Values, options: Options) -> bool:
+    """Under unknown keys. Reading them as spans refuses them, and asks for the keys."""
+    kinds = [child.kinds for child in items.children.values()]
+    return kinds.count(frozenset({float})) > 1 and not (
+        start_of_spans(items, options) or _are_records(items, options, True)
+    )
+
+
+def _are_answers_by_id(value: dict[str, Any], request: Request) -> bool:
+    """Only the references' ids tell them from one record of strings."""
+    references = request.references() if Values(list(value.values())).kinds == {str} else None
+    return references is not None and not value.keys().isdisjoint(map(str, references.ids or ()))
 
 
 def _keyed_by_id(value: dict[str, Any]) -> list[Any]:
