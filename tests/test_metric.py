@@ -192,3 +192,10 @@ def test_sentences_added_singly_are_copied_checked_and_kept_in_order(metric):
         metric.compute(tag_format="IOB2")
     predictions, references = zip(*sentences, (["O", "O"], ["O", "I-X"]))
     assert metric.compute() == metric.compute(predictions=predictions, references=references)
+
+
+def test_a_batch_waits_for_the_unit_that_cures_it(metric):
+    words = {"texts": ['"Oslo'], "tokens": [["``", "Oslo"]]}
+    misnamed = {"start_char": 1, "end_char": 2, "label": "LOC"}
+    metric.add_batch(predictions=[["O", "B-LOC"]], references=[[misnamed]], **words)
+    assert metric.compute(unit="token")["strict"]["correct"] == 1

@@ -1,5 +1,8 @@
 """Holds batches until the options are known."""
 
+import dataclasses
+from itertools import product
+
 import numpy as np
 
 from ner_schemes.align.batches import Batch, concat_batches, read_batch, sentence_count, size_of
@@ -13,7 +16,7 @@ from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.tagging import WAYS_TO_READ
 from ner_schemes.corpus.tags import OUTSIDE, parse_tag
 from ner_schemes.messages import InputError, listening
-from ner_schemes.options import READING_OPTIONS, Options
+from ner_schemes.options import READING_OPTIONS, UNITS, Options
 
 # Small batches are joined to spare their overhead; scoring then takes one such chunk at a time, in little memory.
 _CHUNK_SIZE = 200_000
@@ -132,12 +135,20 @@ class Store:
             check_same_counts(batch.sides)
             if batch.references.spans is not None and batch.references.spans.pieces is None:
                 return  # there is nothing more to check in plain spans
-        try:
-            with listening(lambda _: None):  # compute gives the notices
-                line_up(batch.sides, self._options)
-        except InputError as error:
-            if not any(setting.name in (*READING_OPTIONS, "texts", "tokens") for setting in error.settings):
-                raise
+        error = _fault(batch, self._options)
+        if error and not any(setting.name in (*READING_OPTIONS, "texts", "tokens") for setting in error.settings):
+            in_each_unit = (dataclasses.replace(self._options, unit=units) for units in product(UNITS, UNITS))
+            if all(_fault(batch, options) for options in in_each_unit):
+                raise error
+
+
+def _fault(batch: Sides, options: Options) -> InputError | None:
+    try:
+        with listening(lambda _: None):  # compute gives the notices
+            line_up(batch.sides, options)
+    except InputError as error:
+        return error
+    return None
 
 
 def _form_of(batch: Batch) -> str | None:
