@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
-from ner_schemes.align.joining import Sides
-from ner_schemes.align.links import stand_in_one_order
+from ner_schemes.align.joining import Sides, stand_in_one_order
 from ner_schemes.align.same_words import Pair, unequal_counts
 from ner_schemes.corpus.containers import unwrap
 from ner_schemes.corpus.copies import adopted

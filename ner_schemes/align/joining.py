@@ -1,26 +1,289 @@
-"""The first step: finds which items of the sides belong together."""
+"""The first step: finds which items of the sides belong together, by ids, a field that holds them, or position."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from string import digits
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ner_schemes.align.links import Link, link_of, omits_empty_items, spelled
-from ner_schemes.align.same_words import Pair, pairs_of
+from ner_schemes.align.same_words import Pair, have_same_characters, pairs_of, rows_of_other_characters
 from ner_schemes.arrays import Array
-from ner_schemes.corpus.corpus import OWN_SIDE, Corpus, corpus_of
+from ner_schemes.corpus.corpus import OWN_SIDE, Corpus, corpus_of, located
 from ner_schemes.corpus.items import Fields, Items
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.text_line import texts_and_tokens
+from ner_schemes.formats.answers.reading import without_marks
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, notify, quoted
 from ner_schemes.options import OUTSIDE, Options
 
+_NULL = ""
+_WHOLE_FLOAT = re.compile(r"\d+\.0|")  # or null
+_ROW_NUMBER = re.compile(r"\d{1,18}")
 # Any number of corpora, each under the name that messages give it. The first gives the order and the sentence breaks.
 # It is the standard for the others if its name is REFERENCES; otherwise all have equal standing.
 Corpora = Mapping[str, Corpus]
 POSITION = "position"
+
+
+class Key(NamedTuple):
+    """A column of one side that may name its items."""
+
+    name: str
+    values: list[str]
+    is_id: bool  # as opposed to some other field
+
+
+class Link(NamedTuple):
+    """A key of the first side, and one of the other side that has its values."""
+
+    expected: Key
+    given: Key
+
+    def order(self) -> list[int]:
+        """For each of the first side's items, the other's index, or -1."""
+        index_of = {value: index for index, value in enumerate(self.given.values)}
+        return [index_of.get(value, -1) for value in self.expected.values]
+
+    def unknown(self) -> list[int]:
+        """The other side's items that the first lacks."""
+        known = set(self.expected.values)
+        return [index for index, value in enumerate(self.given.values) if value not in known]
+
+
+def link_of(pair: Pair) -> Link | None:
+    """None where the items go by position. Raises an InputError where the data speaks against every way."""
+    links = [_with_null_records_named(link, pair.corpus) for link in _links(pair)]
+    sound = [link for link in links if _is_sound(link, pair)]
+    if sound and all(link.expected.values == link.given.values for link in sound):
+        if len(set(sound[0].given.values)) < len(pair.corpus):  # ids that are repeated leave the order to position
+            _check_position(pair)
+        return sound[0]
+    # Each tool numbers the records its own way, so ids count for nothing where the words prove the order.
+    if links and not any(link.given.is_id and link.expected.is_id for link in sound) and _are_in_order(pair):
+        # They cannot tell items with the same words apart.
+        orders = ((link, link.order()) for link in sound)
+        return next((link for link, order in orders if -1 not in order and _are_in_order(pair, order)), None)
+    if sound:
+        return _only(sound, pair)
+    if links:
+        raise _misfit(links[0], pair)
+    _check_position(pair)
+    return None
+
+
+def stand_in_one_order(pair: Pair) -> bool:
+    """Whether the words of the first side's items are also those of the other's. Ask before giving them to both."""
+    link = link_of(pair)
+    return link is None or link.expected.values == link.given.values
+
+
+def omits_empty_items(corpus: Corpus) -> bool:
+    return corpus.origin is not None and corpus.origin.omits_empty_items
+
+
+def _omits_set_aside(corpus: Corpus) -> bool:
+    return corpus.origin is not None and corpus.origin.omits_set_aside
+
+
+def _links(pair: Pair) -> Iterator[Link]:
+    """Ids against ids, ids against a field that only the other side has, and else fields of one name."""
+    first, corpus = pair.first, pair.corpus
+    expected, given = _ids(first), _ids(corpus)
+    own_names, names = _field_names(first), _field_names(corpus)
+    is_named = any(each.origin and each.origin.is_id_named for each in (first, corpus))
+    if expected and given:
+        if given.name in own_names and not is_named:  # the first side has that key too, but took its ids from another
+            yield Link(_field(first, given.name), given)
+            return
+        yield Link(expected, given)
+        if is_named:
+            return
+    candidates = [
+        *(Link(expected, _field(corpus, name)) for name in names if expected and name not in own_names),
+        *(Link(_field(first, name), given) for name in own_names if given and name not in names),
+    ]
+    if not (expected and given and set(given.values) <= set(expected.values)):
+        candidates += [Link(_field(first, name), _field(corpus, name)) for name in names if name in own_names]
+    yield from (link for link in candidates if _holds_ids(_with_null_records_named(link, corpus), pair))
+
+
+def _ids(corpus: Corpus) -> Key | None:
+    name = corpus.origin.id_field if corpus.origin else ""
+    return None if corpus.ids is None else Key(name or "id", spelled(corpus.ids), True)
+
+
+def _field_names(corpus: Corpus) -> Sequence[str]:
+    own = corpus.origin.id_field if corpus.origin else ""
+    return [name for name in corpus.meta.keys if name != own] if corpus.meta else ()
+
+
+def _field(corpus: Corpus, name: str) -> Key:
+    assert corpus.meta is not None
+    return Key(name, spelled(corpus.meta.column(name)), False)
+
+
+def spelled(values: Sequence[Any]) -> list[str]:
+    """pandas writes 7.0 for 7."""
+    if any(issubclass(kind, float) for kind in set(map(type, values))):
+        values = [int(value) if isinstance(value, float) and value.is_integer() else value for value in values]
+    written = [_NULL if value is None else str(value) for value in values]
+    return [value[:-2] for value in written] if all(map(_WHOLE_FLOAT.fullmatch, written)) else written
+
+
+def _with_null_records_named(link: Link, corpus: Corpus) -> Link:
+    """A record that is null has no id, and stands for one of those that are lacking. All predict nothing alike."""
+    given = link.given.values
+    if corpus.is_unanswered is None or not corpus.is_unanswered[np.array(given, object) == _NULL].all():
+        return link
+    present = set(given)
+    lacking = [value for value in link.expected.values if value not in present]
+    if len(lacking) < given.count(_NULL) or len(present) == 1 or present.difference(link.expected.values, [_NULL]):
+        return link
+    spare = iter(lacking)
+    return link._replace(given=link.given._replace(values=[value or next(spare) for value in given]))
+
+
+def _holds_ids(link: Link, pair: Pair) -> bool:
+    """Counts and flags are numbers too, so numbers must fit throughout. One shared name among ids is telling."""
+    if _is_sound(link, pair):
+        return link.expected.is_id or link.given.is_id or len(pair.corpus) > 1
+    shared = set(link.expected.values).intersection(link.given.values)
+    return (link.expected.is_id or link.given.is_id) and not all(map(str.isdecimal, shared))
+
+
+def _is_sound(link: Link, pair: Pair) -> bool:
+    """Whether each of the other side's items has one place. It may lack some of the first side's."""
+    expected, given = set(link.expected.values), set(link.given.values)
+    if len(expected) < len(pair.first) or len(given) < len(pair.corpus):
+        return link.expected.values == link.given.values and link.expected.is_id and link.given.is_id
+    if _omits_set_aside(pair.first) and expected < given:
+        # Its ids are those of a tool's tasks, which other numbers may contain by chance. Words would show that.
+        return pair.corpus.has_words or link.given.name == link.expected.name
+    return given <= expected or (omits_empty_items(pair.first) and not given.isdisjoint(expected))
+
+
+def _are_in_order(pair: Pair, order: list[int] | None = None) -> bool:
+    return have_same_characters(pair.first, pair.corpus if order is None else pair.corpus.take(order))
+
+
+def _only(links: Sequence[Link], pair: Pair) -> Link:
+    order = links[0].order()
+    rival = next((link for link in links if link.order() != order), None)
+    if rival is None:
+        return links[0]
+    if order == list(range(len(order))) and _are_in_order(pair):
+        return links[0]
+    one, other = (Setting("id_column", (link.expected.name, link.given.name)) for link in (links[0], rival))
+    problem = "the records can be joined in two orders. Name the keys of the ids, with "
+    raise InputError(problem, one, " or ", other, ".", place=pair.corpus.place(pair.side))
+
+
+def _misfit(link: Link, pair: Pair) -> InputError:
+    advice = "Records are joined by id, so give both sides one record for each."
+    for side, corpus, key in ((pair.first_side, pair.first, link.expected), (pair.side, pair.corpus, link.given)):
+        uses = Counter(key.values)
+        for index in (index for index, value in enumerate(key.values) if uses[value] > 1):
+            problem = f"the id {quoted(key.values[index])} occurs more than once. {advice}"
+            return InputError(problem, place=corpus.place(side, index))
+    index = link.unknown()[0]
+    if not (omits_empty_items(pair.first) or omits_empty_items(pair.corpus) or _omits_set_aside(pair.first)):
+        advice += " Without ids on one side they are joined by position."
+    if _omits_set_aside(pair.first):
+        advice = (
+            f"That export has the ids of tasks, and lacks those that were skipped. Call the key {link.expected.name}"
+        )
+        advice += " if it holds such ids, or use the full JSON export."
+    return InputError(
+        f"the id {quoted(link.given.values[index])} is not in {pair.first.place(pair.first_side)}. {advice}",
+        place=pair.corpus.place(pair.side, index),
+    )
+
+
+def _check_position(pair: Pair) -> None:
+    first, corpus = pair.first, pair.corpus
+    for side, own in (pair[:2], pair[2:]):
+        if omits_empty_items(own):
+            problem = "a row for each entity is joined by id, but no key of the other side has these ids. Add one."
+            raise InputError(problem, place=own.place(side))
+    _check_copies(pair)
+    # Sides with words are held to those. Lists in memory are in the order that their maker chose.
+    if corpus.origin is None or corpus.origin.joined_by or (first.has_words and corpus.has_words):
+        return
+    documents = [spelled(each.documents or ()) for each in (first, corpus)]
+    if documents[0] != documents[1] and Counter(documents[0]) == Counter(documents[1]):
+        problem = f"the documents stand in another order than in {first.place(pair.first_side)}. Sort both sides "
+        raise InputError(problem, "alike, or give each record an id that no other has.", place=corpus.place(pair.side))
+    keys = _keys(corpus)
+    theirs = _keys(first) if keys else []
+    keys = [key for key in keys if all(key.values != own.values for own in theirs)]
+    for link in (Link(expected, given) for expected in theirs for given in keys):
+        if _gives_another_order(link):
+            advice = "Join the sides by them with "
+        elif _gives_another_order(Link(*map(_without_leading_zeros, link))):
+            advice = "Give them the same leading zeros and join the sides by them with "
+        else:
+            continue
+        raise InputError(
+            f"{quoted(link.given.name)} has the values of {quoted(link.expected.name)} in "
+            f"{first.place(pair.first_side)}, in another order. {advice}",
+            Setting("id_column", (link.expected.name, link.given.name)),
+            ", or remove that key.",
+            place=corpus.place(pair.side),
+        )
+    for key in keys:
+        if _are_rows_out_of_order(key.values):
+            raise InputError(
+                f"{quoted(key.name)} numbers the records in another order than they stand in, and "
+                f"{first.place(pair.first_side)} has no such key. Sort the records by it, or give both sides that key.",
+                place=corpus.place(pair.side),
+            )
+
+
+def _check_copies(pair: Pair) -> None:
+    """An answer with marks has words of its own: its copy of the text."""
+    answers = [answer or "" for answer, _ in pair.corpus.answers or ()]
+    if not any("</" in answer for answer in answers) or not (texts := pair.first.plain_texts):
+        return
+    copies = list(map(without_marks, answers))
+    unlike = [row for row, (text, copy) in enumerate(zip(texts, copies)) if text != copy]
+    marked = [copy if "</" in answer else "" for answer, copy in zip(answers, copies)]
+    with located({pair.side: pair.corpus}):
+        pair.check_order(texts, marked, rows_of_other_characters(texts, copies, unlike))
+
+
+def _without_leading_zeros(key: Key) -> Key:
+    return key._replace(values=[value.lstrip("0") or value[:1] for value in key.values])
+
+
+def _keys(corpus: Corpus) -> list[Key]:
+    """Those whose values mostly differ, as ids do even where a job failed or was repeated."""
+    keys = filter(None, [_ids(corpus), *(_field(corpus, name) for name in _field_names(corpus))])
+    return [key for key in keys if len(set(key.values)) > len(corpus) / 2]
+
+
+def _gives_another_order(link: Link) -> bool:
+    """Small numbers may be counts that are shared by chance, so those must fit throughout."""
+    expected, given = link.expected.values, link.given.values
+    shared = set(expected).intersection(given) - {_NULL}
+    may_be_counts = all(value.isdecimal() and len(value) < 3 for value in shared)
+    if len(shared) <= 0.75 * len(given) or (may_be_counts and len(shared) < len(given)):
+        return False
+    return any(own != theirs for own, theirs in zip(given, expected) if own in shared)
+
+
+def _are_rows_out_of_order(values: list[str]) -> bool:
+    """Such as 2, 0, 1 or request-2, request-0, request-1. A few numbers from higher up may be counts."""
+    named = list(filter(None, values))
+    stem = named[0].rstrip(digits) if named else ""
+    if not named or not all(_ROW_NUMBER.fullmatch(value.removeprefix(stem)) for value in named):
+        return False
+    numbers = [int(value.removeprefix(stem)) for value in named]
+    is_run = len(set(numbers)) == len(numbers) and max(numbers) - min(numbers) < len(values)
+    return is_run and (min(numbers) <= 1 or len(numbers) > 4) and numbers != sorted(numbers)
 
 
 class Sides(NamedTuple):

@@ -13,9 +13,8 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict, overload
 
 import numpy as np
 
-from ner_schemes.align.joining import accepted, item_for_item, known_texts
+from ner_schemes.align.joining import accepted, item_for_item, known_texts, omits_empty_items, stand_in_one_order
 from ner_schemes.align.lining_up import LinedUp
-from ner_schemes.align.links import omits_empty_items, stand_in_one_order
 from ner_schemes.align.same_words import Pair, are_same_tokens, have_same_characters
 from ner_schemes.analysis.wording import Identity, Sentence, described, identities, score_column, words_of_entities
 from ner_schemes.arrays import Array, new_vocabulary, unflatten
