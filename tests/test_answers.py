@@ -332,7 +332,7 @@ def test_the_text_shows_which_side_of_a_dict_is_the_words():
     ]
     assert pairs('{"Ada": "PER", "Rome": "LOC"}') == [["Ada", "PER"], ["Rome", "LOC"]]
     assert pairs('{"Ada": "person"}', "Ada is a person") is None
-    assert pairs('{"PER": "Ada Lind"}') == [["Ada Lind", "PER"]]
+    assert pairs('{"PER": "Ada Lind", "LOC": ""}') == [["Ada Lind", "PER"]]
     assert pairs('{"name": "Ada", "kind_of": "PER"}') is None
     assert pairs('{"name": "Ada", "type": "PER"}', "Her name, Ada, is of that type") == [["Ada", "PER"]]
 

@@ -137,7 +137,7 @@ def test_slices_coverage_and_agreement_follow_the_documents():
     assert score(**sides, coverage=True, confidence_level=0.95)["coverage"]["recall_ci"] == ends
     annotators = {"a": as_tags(found), "b": as_tags(found), "c": Corpus(as_tags(found), documents=documents)}
     pairs = agreement(annotators, confidence_level=0.95)["pairs"]
-    assert [pair["resample"] for pair in pairs] == ["sentence", "document", "document"]
+    assert [pair["resample"] for pair in pairs] == ["document"] * 3
 
 
 def test_a_file_that_marks_documents(cli, write):

@@ -112,18 +112,16 @@ def place_of_words(written: dict[Any, str], source: str) -> int | None:
     if len(fields & _FIELDS) > 1 or fields <= _FIELDS:
         return None  # one mention, even if the text has words such as "name" and "type"
     keys, values = ([_spaced(str(each)) in _spaced_text(source) for each in own] for own in (written, written.values()))
-    if _are_words(keys, values):
+    # A model may make up some words, and a type such as "person" may stand in the text.
+    if (all(keys) and not all(values)) or (any(keys) and not any(values)):
         return 0
-    return 1 if _are_words(values, keys) and fields.isdisjoint((*_FIELDS, *TEXT_NAMES)) else None
+    # Any object may quote the text in some field, as the arguments of a search do, so here every value must.
+    are_words = any(values) and all(is_in_text or not each for is_in_text, each in zip(values, written.values()))
+    return 1 if are_words and not all(keys) and fields.isdisjoint((*_FIELDS, *TEXT_NAMES)) else None
 
 
 def mentions_in_dict(written: dict[Any, str], place: int) -> list[Entity]:
     return [_mention(pair[place], str(pair[1 - place])) for pair in written.items() if pair[place]]
-
-
-def _are_words(are_in_text: list[bool], others: list[bool]) -> bool:
-    """A model may make up some words, and a type such as "person" may stand in the text."""
-    return (all(are_in_text) and not all(others)) or (any(are_in_text) and not any(others))
 
 
 def _spaced(text: str) -> str:
