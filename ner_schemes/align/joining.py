@@ -92,7 +92,9 @@ def _omits_set_aside(corpus: Corpus) -> bool:
 def _links(pair: Pair) -> Iterator[Link]:
     """Ids against ids, ids against a field that only the other side has, and else fields of one name."""
     first, corpus = pair.first, pair.corpus
-    expected, given = _ids(first), _ids(corpus)
+    # Files in one order share their ids, which are a large part of their memory.
+    expected = _ids(first)
+    given = _ids(corpus, expected.values if expected and corpus.ids is first.ids else None)
     own_names, names = _field_names(first), _field_names(corpus)
     is_named = any(each.origin and each.origin.is_id_named for each in (first, corpus))
     if expected and given:
@@ -106,14 +108,14 @@ def _links(pair: Pair) -> Iterator[Link]:
         *(Link(expected, _field(corpus, name)) for name in names if expected and name not in own_names),
         *(Link(_field(first, name), given) for name in own_names if given and name not in names),
     ]
-    if not (expected and given and set(given.values) <= set(expected.values)):
+    if not (expected and given and (expected.values == given.values or set(given.values) <= set(expected.values))):
         candidates += [Link(_field(first, name), _field(corpus, name)) for name in names if name in own_names]
     yield from (link for link in candidates if _holds_ids(_with_null_records_named(link, corpus), pair))
 
 
-def _ids(corpus: Corpus) -> Key | None:
+def _ids(corpus: Corpus, known: list[str] | None = None) -> Key | None:
     name = corpus.origin.id_field if corpus.origin else ""
-    return None if corpus.ids is None else Key(name or "id", spelled(corpus.ids), True)
+    return None if corpus.ids is None else Key(name or "id", known or spelled(corpus.ids), True)
 
 
 def _field_names(corpus: Corpus) -> Sequence[str]:
@@ -157,9 +159,11 @@ def _holds_ids(link: Link, pair: Pair) -> bool:
 
 def _is_sound(link: Link, pair: Pair) -> bool:
     """Whether each of the other side's items has one place. It may lack some of the first side's."""
+    if link.expected.is_id and link.given.is_id and link.expected.values == link.given.values:
+        return True
     expected, given = set(link.expected.values), set(link.given.values)
     if len(expected) < len(pair.first) or len(given) < len(pair.corpus):
-        return link.expected.values == link.given.values and link.expected.is_id and link.given.is_id
+        return False
     if _omits_set_aside(pair.first) and expected < given:
         # Its ids are those of a tool's tasks, which other numbers may contain by chance. Words would show that.
         return pair.corpus.has_words or link.given.name == link.expected.name

@@ -194,7 +194,8 @@ class ArrowValues(Values):
         import pyarrow as pa
 
         indexes = pa.py_buffer(np.ascontiguousarray(rows, np.int64))
-        return ArrowValues(self._values.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, indexes])))
+        reached = self._values[: int(rows.max(initial=0)) + 1]  # Arrow joins all the chunks that it is given
+        return ArrowValues(reached.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, indexes])))
 
     def spend_as_objects(self) -> None:
         if self.kinds & {list, dict}:

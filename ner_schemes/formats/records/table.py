@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -35,9 +36,7 @@ class RecordTable:
     values: Values  # a dict for each record
     items: Items
     label_names: Mapping[str, list[str] | None] = dataclasses.field(default_factory=dict)  # of ClassLabel columns
-    postponed: Mapping[str, Callable[[], Values]] = dataclasses.field(
-        default_factory=dict
-    )  # columns that no rule needs
+    postponed: Mapping[str, Callable[[], Values]] = dataclasses.field(default_factory=dict)  # no rule needs these
     _parsed: dict[str, Values] = dataclasses.field(default_factory=dict, init=False, repr=False)
 
     @classmethod
@@ -57,7 +56,9 @@ class RecordTable:
         inner = {f"{key}.{name}": own for key, values in holders.items() for name, own in values.children.items()}
         paths = children | {path: own for path, own in inner.items() if len(own) > len(self.values) / 2}
         keys = [path for path, values in paths.items() if values.kinds and values.kinds <= {str, float}]
-        return Fields([*children, *self.postponed], self._listed, len(self.records), keys)
+        # The fields outlive the reading, so they must not keep this table and the columns that are left out.
+        read = partial(_listed, paths, self.postponed, self.records)
+        return Fields([*children, *self.postponed], read, len(self.records), keys)
 
     def keys_among(self, names: Sequence[str], *kinds: type) -> list[str]:
         """The keys that have one of these names and some value of these kinds, in the order of the names."""
@@ -77,9 +78,7 @@ class RecordTable:
     def column(self, path: str, as_written: bool = False) -> Values:
         if as_written:
             self.column(path).spend_as_objects()
-            records = iter(self.records)
-            batches = iter(lambda: list(islice(records, _RECORDS_AT_ONCE)), [])
-            return Values(flatten(Values(batch).at(path).to_list() for batch in batches))
+            return _as_written(self.records, path)
         child = self.values.children.get(path)
         if child is None and "." not in path:
             return Values.missing(len(self.values))
@@ -117,10 +116,25 @@ class RecordTable:
         written = self.column(key, as_written=True).to_list()  # Arrow rounds very long numbers
         return [int(name) if isinstance(name, float) and name.is_integer() else name for name in written]
 
-    def _listed(self, key: str) -> list[Any]:
-        if key in self.postponed:
-            return self.postponed[key]().to_list()
-        return self.column(key, as_written=dict in self.column(key).kinds).to_list()
+
+def _listed(
+    columns: Mapping[str, Values],
+    postponed: Mapping[str, Callable[[], Values]],
+    records: Sequence[Mapping[str, Any]],
+    path: str,
+) -> list[Any]:
+    if path in postponed:
+        return postponed[path]().to_list()
+    values = columns.get(path)
+    if values is None or len(values) != len(records) or dict in values.kinds:
+        values = _as_written(records, path)
+    return values.to_list()
+
+
+def _as_written(records: Sequence[Mapping[str, Any]], path: str) -> Values:
+    rest = iter(records)
+    batches = iter(lambda: list(islice(rest, _RECORDS_AT_ONCE)), [])
+    return Values(flatten(Values(batch).at(path).to_list() for batch in batches))
 
 
 def is_documented(key: str) -> bool:
