@@ -187,9 +187,7 @@ def test_upload_filter_page_slice_and_download(visit, cli, monkeypatch):
     assert "system_b.jsonl against references.jsonl" in download(page, "report.html")
     unfold(page)
     upload(page, "score-train", REFERENCES)
-    with page.expect_response("**/queue/data*") as rerun:
-        press(page, "Score")
-    rerun.value.finished()
+    shows(page, ANSWER, "Training data: references.jsonl")
     press(page, "Slices")
     for by, flags in (("group", ["--by", "group"]), ("seen", ["--train", REFERENCES])):
         pick(page, "Slice by", by)

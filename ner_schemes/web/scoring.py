@@ -46,6 +46,7 @@ def score(settings: Settings, references: Files, predictions: Files = (), train:
     names = ["the pasted text" if isinstance(file, Pasted) else file.name for file in files]
     result, unit = analysis.result, analysis.evaluation.lined_up.unit
     sources = [how_read(role, name, corpus, unit) for (role, corpus), name in zip(read, (names[0], names[-1]))]
+    sources += [f"Training data: {file.name}." for file in train]
 
     def report() -> str:
         title = " against ".join(dict.fromkeys(reversed(names)))
