@@ -104,12 +104,14 @@ class ToolWidgets:
 
     def _keep_current(self) -> None:
         name, data = f"rerun-{self._tool.name}", [*self._texts.values(), *self._uploads.values()]
-        rerun, shown = gr.Button(elem_id=name, elem_classes="rerun"), [self._answer, self._sections, self._sent]
+        rerun, shown = gr.Button(elem_id=name, elem_classes="rerun"), [self._answer, self._sections]
         run = rerun.click(
             self._run, {*self._given, self._visit}, shown, trigger_mode="always_last", show_progress="minimal"
         )
         refused = panel(message_html("The server gave no result. Try again, or upload the files again.", is_error=True))
-        run.failure(None, None, shown, js=f"() => [{json.dumps(refused)}, '', '']")
+        run.failure(None, None, shown, js=f"() => [{json.dumps(refused)}, '']")
+        # Cleared as a run starts. At its end, that could wipe a download that was asked for meanwhile.
+        rerun.click(None, None, self._sent, js="() => ''")
         opened = self._answer.input
         gr.on([*self._changes(), opened], None, self._given, None, js=f"(...values) => nerRerun({name!r}, values)")
 
@@ -149,7 +151,7 @@ class ToolWidgets:
         with results.hearing():  # they were shown with the answer
             return _guarded(lambda: make(shown))
 
-    def _run(self, values: Values) -> tuple[str, str, str]:
+    def _run(self, values: Values) -> tuple[str, str]:
         example, shown = self._tool.examples.get(values[self._source]), None
 
         def answer() -> Html:
@@ -163,7 +165,7 @@ class ToolWidgets:
         html = (_example_html(example) if example else "") + _guarded(answer, self._tool.about)
         sections = self._about(shown, lambda shown: results.sections_html(shown, {})) if shown else ""
         values[self._visit].shown = shown  # until now the buttons on screen were those of the last result
-        return html, sections, ""
+        return html, sections
 
     def _files(self, values: Values, example: Example | None) -> list[list[InputFile]]:
         """Each box's uploads if it has any, or else its text."""
