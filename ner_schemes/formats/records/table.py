@@ -127,8 +127,10 @@ def _listed(
         return postponed[path]().to_list()
     values = columns.get(path)
     if values is None or len(values) != len(records) or dict in values.kinds:
-        values = _as_written(records, path)
-    return values.to_list()
+        return _as_written(records, path).to_list()
+    listed = values.to_list()
+    is_rounded = any(type(each) is float and abs(each) >= 2**53 for each in listed)  # as Arrow does to long numbers
+    return _as_written(records, path).to_list() if is_rounded else listed
 
 
 def _as_written(records: Sequence[Mapping[str, Any]], path: str) -> Values:
