@@ -6,16 +6,17 @@ import threading
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import datasets
 import evaluate
+from typing_extensions import Unpack
 
 import ner_schemes
 from ner_schemes.align.batches import Batch, read_batch
 from ner_schemes.corpus.containers import Annotations, Keys, Texts, Tokens
 from ner_schemes.corpus.converters import spans_from_mentions, spans_from_tags
-from ner_schemes.formats.answers.reading import read_answers
+from ner_schemes.formats.answers.read_answers import read_answers
 from ner_schemes.hf.dataset import DatasetWithEntities, Entity, create_dataset
 from ner_schemes.hf.processes import check_process_options, gather_for, score_together
 from ner_schemes.hf.trainer import TrainerHook, align_labels, preprocess_logits_for_metrics
@@ -26,9 +27,6 @@ from ner_schemes.render.text import format_report
 from ner_schemes.scoring.evaluation import count_batches
 from ner_schemes.scoring.result import Result
 from ner_schemes.scoring.store import Store
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
 
 __all__ = [
     "DatasetWithEntities",
@@ -184,7 +182,7 @@ class NerSchemesMetric(evaluate.Metric):  # type: ignore[misc]
         texts: Texts | None = None,
         tokens: Tokens | None = None,
         documents: Keys | None = None,
-        **options: "Unpack[ScoringKeywords]",
+        **options: Unpack[ScoringKeywords],
     ) -> Result | None:
         """Scores what was added and what is passed here, then starts afresh. A call that fails keeps what was added.
 

@@ -12,7 +12,7 @@ import corpora
 import numpy as np
 
 import ner_schemes
-from ner_schemes.messages import listening
+from ner_schemes.messages import collect_warnings
 from ner_schemes.scoring.schemes import SCHEMES, SCORES
 
 
@@ -164,7 +164,7 @@ def zipf_types(rng: Any, types: int, entities: int, exponent: float, lead: str) 
 def zipf_comparison(rng: Any, types: int, entities: int, exponent: float, lead: str, **options: Any) -> Any:
     tags = np.array([*(f"B-T{number}" for number in range(types)), "O"])
     references, a, b = (tags[side, None].tolist() for side in zipf_types(rng, types, entities, exponent, lead))
-    with listening(lambda notice: None):  # a rare type may well be predicted and not occur
+    with collect_warnings():  # a rare type may well be predicted and not occur
         return ner_schemes.compare({"a": a, "b": b}, references, **options)
 
 

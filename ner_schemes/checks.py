@@ -1,6 +1,7 @@
 """Checks on the values of options, and parsers for them as they are typed."""
 
 import json
+import math
 import re
 from collections.abc import Iterable
 from contextlib import suppress
@@ -33,6 +34,11 @@ def share(name: str, value: Any) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= 1:
         raise invalid(name, "a number from 0 to 1", value)
     return float(value)
+
+
+def is_finite_number(value: Any) -> bool:
+    """Tell whether a value is a real number that is neither NaN nor infinite. True and False are not numbers."""
+    return isinstance(value, Real) and not isinstance(value, bool) and -math.inf < value < math.inf  # type: ignore[operator]
 
 
 def positive(name: str, value: Any) -> float:

@@ -4,12 +4,13 @@ import gzip
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from typing_extensions import Unpack
 
 from ner_schemes.align.joining import accepted
-from ner_schemes.align.one_side import entities_to_write, in_tokens, tags_of
+from ner_schemes.align.single_corpus import entities_to_write, in_tokens, tags_of
 from ner_schemes.arrays import unflatten
 from ner_schemes.checks import one_of
 from ner_schemes.corpus.corpus import Corpus, located
@@ -18,13 +19,10 @@ from ner_schemes.corpus.text_line import Gaps, TextLine, split_on_spaces, texts_
 from ner_schemes.formats.columns.grid import DOCUMENT_START
 from ner_schemes.formats.interface import InputFile, PathLike, Source
 from ner_schemes.formats.names import side_named
-from ner_schemes.formats.reading import as_read, paths_read, read_side
-from ner_schemes.messages import PREDICTIONS, InputError, Setting, listening, quoted
+from ner_schemes.formats.read_file import as_read, paths_read, read_side
+from ner_schemes.messages import PREDICTIONS, InputError, Setting, collect_warnings, quoted
 from ner_schemes.options import TAG_FORMATS, TOKEN, FileKeywords, Options, reading_options
 from ner_schemes.writing import write_file
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
 
 TARGETS = ("jsonl", *TAG_FORMATS)
 _NOT_WRITTEN = (".parquet", ".spacy", ".xlsx", ".ann", ".csv", ".conllu", ".arrow", ".zip")
@@ -36,7 +34,7 @@ def convert(
     to: str | None = None,
     *,
     tag_column: str | int | None = None,
-    **options: "Unpack[FileKeywords]",
+    **options: Unpack[FileKeywords],
 ) -> str:
     """Rewrites annotations in another format.
 
@@ -130,7 +128,7 @@ def _reads_back(text: str, tokens: CodedRows | None, tags: CodedRows, tag_format
         "tag_format": tag_format if tag_format == "IO" else None,
     }
     try:
-        with listening(lambda _: None):
+        with collect_warnings():
             read = read_side(InputFile("", content=text.encode(errors="replace")), None, options)
     except InputError:
         return False
@@ -165,19 +163,19 @@ def _json_lines(corpus: Corpus, options: Options) -> Iterator[str]:
 
 def _spans(corpus: Corpus, texts: Sequence[str] | None, options: Options) -> list[list[dict[str, Any]]]:
     """Each with its own words, which tell a reader what the offsets count."""
-    lined_up, entities = entities_to_write(corpus.with_scored_spans(), options)
+    alignment, entities = entities_to_write(corpus.with_scored_spans(), options)
     rows = entities.rows_of(0)
     counts, start, end = entities.pieces(rows)
     sentence, is_placed = entities.sentences(rows).repeat(counts), entities.is_placed()[rows]
     offsets = entities.offsets
-    if texts is not None and lined_up.unit == TOKEN:
+    if texts is not None and alignment.unit == TOKEN:
         line, is_real = TextLine(texts), is_placed.repeat(counts)
         first, last = line.token_bounds(texts_and_tokens(corpus)[1], PREDICTIONS)
         start[is_real], end[is_real], offsets = first[start[is_real]], last[end[is_real] - 1], line.offsets
     pieces = unflatten(list(zip((start - offsets[sentence]).tolist(), (end - offsets[sentence]).tolist())), counts)
     others: list[dict[str, Any]] = [{}] * len(rows)
-    if lined_up.spans is not None and entities.input_row is not None:
-        others = lined_up.spans[0].other_keys(entities.input_row)
+    if alignment.spans is not None and entities.input_row is not None:
+        others = alignment.spans[0].other_keys(entities.input_row)
     written: list[list[dict[str, Any]]] = [[] for _ in range(len(corpus))]
     for index, own, name, other, placed in zip(
         entities.sentences(rows).tolist(), pieces, entities.type_names(rows), others, is_placed
@@ -191,11 +189,11 @@ def _spans(corpus: Corpus, texts: Sequence[str] | None, options: Options) -> lis
 
 
 def _mentions(corpus: Corpus, options: Options) -> list[list[dict[str, Any]]]:
-    lined_up, entities = entities_to_write(corpus, options)
-    assert lined_up.spans is not None
+    alignment, entities = entities_to_write(corpus, options)
+    assert alignment.spans is not None
     assert entities.input_row is not None
     rows = entities.input_row.argsort()
-    table, own = lined_up.spans[0], entities.input_row[rows]
+    table, own = alignment.spans[0], entities.input_row[rows]
     words = [None] * len(rows) if table.words is None else table.words[own].tolist()
     flat = [
         {**other, "text": text, "label": name}

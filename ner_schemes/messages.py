@@ -1,4 +1,8 @@
-"""Errors and notices. They keep the options that they mention as data, for each interface to word its own way."""
+"""Defines the library's errors and warnings.
+
+A message keeps each option that it mentions as a `Setting`, so every interface can spell the option in its own way:
+`tag_format="IO"` in Python, `--tag-format IO` on the command line, and the name of a control in the app.
+"""
 
 import reprlib
 import sys
@@ -21,8 +25,20 @@ _short.maxlevel = 2
 
 
 def quoted(value: Any) -> str:
-    """A value for a message: quoted, with control characters escaped, and of bounded length."""
+    """Quote a value for a message. Control characters are escaped, and a long value is shortened."""
     return _short.repr(value)
+
+
+def pluralize(count: int, singular: str, plural: str | None = None) -> str:
+    """Write a count with its noun in the right number.
+
+    Examples:
+        >>> pluralize(1, "prediction"), pluralize(1200, "prediction"), pluralize(2, "entity is", "entities are")
+        ('1 prediction', '1,200 predictions', '2 entities are')
+    """
+    if count == 1:
+        return f"1 {singular}"
+    return f"{count:,} {plural or singular + 's'}"
 
 
 class Setting(NamedTuple):
@@ -34,11 +50,9 @@ class Setting(NamedTuple):
     def __str__(self) -> str:
         if self.value is None:
             return self.name
-        return (
-            f'{self.name}="{self.value}"'
-            if str(self.value).isalnum() and isinstance(self.value, str)
-            else (f"{self.name}={self.value!r}")
-        )
+        if isinstance(self.value, str) and self.value.isalnum():
+            return f'{self.name}="{self.value}"'
+        return f"{self.name}={self.value!r}"
 
 
 Part = str | Setting
@@ -101,61 +115,80 @@ def place_in_list(side: str, sentence: int | None, position: int | None = None) 
     return ", ".join([side, *numbered])
 
 
-_listener: ContextVar[Callable[[Notice], None] | None] = ContextVar("listener", default=None)
-_LIBRARY = str(Path(__file__).parent)
+_warning_handler: ContextVar[Callable[[Notice], None] | None] = ContextVar("warning_handler", default=None)
+_LIBRARY_FOLDER = str(Path(__file__).parent)
 
 
-def notify(*parts: Part) -> None:
-    """Gives a notice to whoever is `listening`, or else warns at the line that called the library."""
-    if listener := _listener.get():
-        listener(Notice(*parts))
+def warn(*parts: Part) -> None:
+    """Issue a warning, which Python shows at the user's line that called the library.
+
+    Inside `redirect_warnings`, the warning goes to that handler instead.
+    """
+    if handler := _warning_handler.get():
+        handler(Notice(*parts))
         return
     level, frame = 1, sys._getframe()
-    while frame.f_back and frame.f_code.co_filename.startswith((_LIBRARY, contextmanager.__code__.co_filename)):
+    not_the_users_code = (_LIBRARY_FOLDER, contextmanager.__code__.co_filename)
+    while frame.f_back and frame.f_code.co_filename.startswith(not_the_users_code):
         level, frame = level + 1, frame.f_back
     warnings.warn(Notice(*parts), stacklevel=level)
 
 
 @contextmanager
-def listening(listener: Callable[[Notice], None]) -> Iterator[None]:
-    """Sends this thread's notices to a function, each once. Catching warnings instead would mix up threads."""
-    heard: set[str] = set()
+def redirect_warnings(handler: Callable[[Notice], None]) -> Iterator[None]:
+    """Send this thread's warnings to a function. A warning that is repeated is sent only once.
 
-    def once(notice: Notice) -> None:
-        if str(notice) not in heard:
-            heard.add(str(notice))
-            listener(notice)
+    `warnings.catch_warnings` cannot do this job, because it would also catch the warnings of other threads.
+    """
+    sent: set[str] = set()
 
-    token = _listener.set(once)
+    def send_once(warning: Notice) -> None:
+        if str(warning) not in sent:
+            sent.add(str(warning))
+            handler(warning)
+
+    token = _warning_handler.set(send_once)
     try:
         yield
     finally:
-        _listener.reset(token)
+        _warning_handler.reset(token)
 
 
 @contextmanager
-def overhearing() -> Iterator[list[Notice]]:
-    """Collects notices, and passes them on at the end."""
-    notices: list[Notice] = []
+def collect_warnings() -> Iterator[list[Notice]]:
+    """Collect warnings in a list instead of issuing them. To mute warnings, ignore the list."""
+    collected: list[Notice] = []
+    with redirect_warnings(collected.append):
+        yield collected
+
+
+@contextmanager
+def defer_warnings() -> Iterator[list[Notice]]:
+    """Collect warnings in a list, and issue them when the block ends, even if it ends with an error."""
+    collected: list[Notice] = []
     try:
-        with listening(notices.append):
-            yield notices
+        with collect_warnings() as collected:
+            yield collected
     finally:
-        for notice in notices:
-            notify(*notice.args)
+        for warning in collected:
+            warn(*warning.args)
 
 
 @contextmanager
-def speaking_of(subject: str, sides: Mapping[str | None, str]) -> Iterator[None]:
-    """For one evaluation among several: its notices name the subject, and its errors give the sides other names."""
-    notices: list[Notice] = []
+def label_messages(label: str, corpus_names: Mapping[str | None, str]) -> Iterator[None]:
+    """Make the errors and warnings of one evaluation among several say which evaluation they are about.
+
+    Args:
+        label: The text that starts each warning, such as "system 'bert'".
+        corpus_names: New names for the corpora that errors point to, such as {"predictions": "system 'bert'"}.
+    """
     try:
-        with listening(notices.append):
+        with collect_warnings() as collected:
             yield
     except InputError as error:
-        raise error.moved(side=sides.get(error.side, error.side or subject)) from None
-    for notice in notices:
-        notify(f"{subject}: ", *notice.args)
+        raise error.moved(side=corpus_names.get(error.side, error.side or label)) from None
+    for warning in collected:
+        warn(f"{label}: ", *warning.args)
 
 
 @contextmanager
@@ -166,5 +199,5 @@ def progress_bar(steps: Iterable[Step], doing: str, unit: str, is_shown: bool = 
         return
     from tqdm.auto import tqdm  # type: ignore[import-untyped, unused-ignore]
 
-    with overhearing(), tqdm(steps, doing, unit=f" {unit}", leave=False) as bar:
+    with defer_warnings(), tqdm(steps, doing, unit=f" {unit}", leave=False) as bar:
         yield bar

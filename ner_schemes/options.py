@@ -44,6 +44,7 @@ SENTENCE, DOCUMENT = RESAMPLED = ("sentence", "document")
 EXCLUSIVE, INCLUSIVE = ENDS = ("exclusive", "inclusive")
 SPAN_ROLES = ("start", "end", "length", "type", "text", "score")
 POSITION = "position"
+DEFAULT_CONFIDENCE_LEVEL = 0.95  # for the analyses that give intervals without being asked
 MODES = ("span", "token")
 _FORMAT_ALIASES = {"BIO": "IOB2", "BIOES": "IOBES"}
 _SEQEVAL_ADVICE = (" For seqeval's strict mode with the scheme IOB2, pass ", Setting("tag_format", "IOB2"), " alone.")
@@ -255,6 +256,13 @@ class Options:
         "error",
         choices=("error", "empty"),
     )
+    join_by: str | None = _row(
+        READING,
+        "Join by",
+        "With position, each prediction belongs to the reference at the same position, whatever their ids and texts.",
+        choices=(POSITION,),
+        unset="ids, or else position",
+    )
     min_overlap: float = _row(
         SCORING,
         "Least overlap",
@@ -457,6 +465,7 @@ class ReadingKeywords(TagKeywords, total=False):
     type_map: Mapping[str, str | None] | None
     unit: str | Sequence[str | None] | None
     missing: str
+    join_by: str | None
     ends: str | Sequence[str | None] | None
     span_keys: Mapping[str, str | int] | None
 

@@ -11,14 +11,14 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
-from ner_schemes.align.same_words import unequal_counts
+from ner_schemes.align.text_comparison import unequal_counts
 from ner_schemes.arrays import Array, lengths_of, offsets_of, ratio
 from ner_schemes.checks import invalid, one_of, whole_number
 from ner_schemes.corpus.containers import is_ordered
 from ner_schemes.corpus.decoding import decode
 from ner_schemes.corpus.labels import LabelBatch, check_lengths, read_labels
 from ner_schemes.corpus.tags import OUTSIDE, TAG_RULES, Tag, parse_tag
-from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Part, Setting, notify, quoted
+from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Part, Setting, quoted, warn
 from ner_schemes.options import DEFAULTS
 from ner_schemes.scoring.counts import NO_INPUT
 from ner_schemes.scoring.pairing import not_identical
@@ -246,7 +246,7 @@ def _score(counts: _Counts, score: str, average: str | None, zero_division: Zero
     fallback = np.float64(zero_division == 1)
     divisor = {_PRECISION: actual, _RECALL: possible, _F1: actual + possible}[score]
     if zero_division == "warn" and not divisor.all():
-        notify(f"The {score} is set to 0 where it has no entity to count. Choose with ", Setting("zero_division"), ".")
+        warn(f"The {score} is set to 0 where it has no entity to count. Choose with ", Setting("zero_division"), ".")
     precision, recall = (np.where(total, ratio(correct, total), fallback) for total in (actual, possible))
     values = {_PRECISION: precision, _RECALL: recall, _F1: ratio(2 * precision * recall, precision + recall)}[score]
     if average is None:

@@ -100,7 +100,7 @@ def test_the_common_layouts_hold_the_same_entities():
 
 
 def test_the_table_of_formats_lists_every_format():
-    from ner_schemes.formats.reading import FORMATS
+    from ner_schemes.formats.read_file import FORMATS
 
     cells = re.findall(r"^\| \[(`.*?)\]", (ROOT / "docs/formats.md").read_text("utf-8"), re.MULTILINE)
     assert sorted(re.findall(r"`(\w+)`", "".join(cells))) == sorted(FORMATS)

@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import Any
 
 from ner_schemes.align.joining import Sides, stand_in_one_order
-from ner_schemes.align.same_words import Pair, unequal_counts
+from ner_schemes.align.text_comparison import CorpusPair, unequal_counts
 from ner_schemes.corpus.containers import unwrap
 from ner_schemes.corpus.copies import adopted
 from ner_schemes.corpus.corpus import Corpus, as_corpus
@@ -37,7 +37,7 @@ def read_batch(
     # They describe the references' items, and the predictions' too where those are the same.
     given = Corpus(sides.references.annotations, texts, tokens, documents=documents)
     described = sides.references.with_words(given.texts, given.tokens, given.documents)
-    pair = Pair(REFERENCES, described, PREDICTIONS, sides.predictions)
+    pair = CorpusPair(REFERENCES, described, PREDICTIONS, sides.predictions)
     if sides.predictions.has_words or len(sides.predictions) != len(described) or not stand_in_one_order(pair):
         return Sides(described, sides.predictions)
     return Sides(described, sides.predictions.with_words(given.texts, given.tokens))

@@ -1,16 +1,15 @@
 """Reads two sides from files, and puts them in one order."""
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from typing_extensions import Unpack
 
 from ner_schemes.align.joining import Sides, join
 from ner_schemes.align.locating import answered
 from ner_schemes.formats.interface import Source
-from ner_schemes.formats.reading import heard_by, read_sides
+from ner_schemes.formats.read_file import read_sides, warnings_sent_to
 from ner_schemes.options import FileKeywords, ForEachSide, reading_options
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
 
 
 def read_files(  # type: ignore[misc]
@@ -19,7 +18,7 @@ def read_files(  # type: ignore[misc]
     tag_column: ForEachSide = None,
     id2label: Any = None,
     notify: Callable[[str], None] | None = None,
-    **options: "Unpack[FileKeywords]",
+    **options: Unpack[FileKeywords],
 ) -> Sides:
     """Reads both sides, from two files or from one that holds both.
 
@@ -34,7 +33,7 @@ def read_files(  # type: ignore[misc]
     Raises:
         InputError: as `read_file` does, and where the two sides cannot be joined.
     """
-    with heard_by(notify):
+    with warnings_sent_to(notify):
         return read_joined(references, predictions, {**options, "tag_column": tag_column, "id2label": id2label})
 
 

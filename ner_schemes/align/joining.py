@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ner_schemes.align.same_words import Pair, have_same_characters, pairs_of, rows_of_other_characters
+from ner_schemes.align.text_comparison import CorpusPair, have_same_characters, pairs_of, rows_of_other_characters
 from ner_schemes.arrays import Array
 from ner_schemes.corpus.corpus import OWN_SIDE, Corpus, corpus_of, located
 from ner_schemes.corpus.items import Fields, Items
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.text_line import texts_and_tokens
-from ner_schemes.formats.answers.reading import without_marks
-from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, notify, quoted
+from ner_schemes.formats.answers.read_answers import without_marks
+from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, quoted, warn
 from ner_schemes.options import OUTSIDE, Options
 
 _NULL = ""
@@ -54,7 +54,7 @@ class Link(NamedTuple):
         return [index for index, value in enumerate(self.given.values) if value not in known]
 
 
-def link_of(pair: Pair) -> Link | None:
+def link_of(pair: CorpusPair) -> Link | None:
     """None where the items go by position. Raises an InputError where the data speaks against every way."""
     links = [_with_null_records_named(link, pair.corpus) for link in _links(pair)]
     sound = [link for link in links if _is_sound(link, pair)]
@@ -75,7 +75,7 @@ def link_of(pair: Pair) -> Link | None:
     return None
 
 
-def stand_in_one_order(pair: Pair) -> bool:
+def stand_in_one_order(pair: CorpusPair) -> bool:
     """Whether the words of the first side's items are also those of the other's. Ask before giving them to both."""
     link = link_of(pair)
     return link is None or link.expected.values == link.given.values
@@ -89,7 +89,7 @@ def _omits_set_aside(corpus: Corpus) -> bool:
     return corpus.origin is not None and corpus.origin.omits_set_aside
 
 
-def _links(pair: Pair) -> Iterator[Link]:
+def _links(pair: CorpusPair) -> Iterator[Link]:
     """Ids against ids, ids against a field that only the other side has, and else fields of one name."""
     first, corpus = pair.first, pair.corpus
     # Files in one order share their ids, which are a large part of their memory.
@@ -149,7 +149,7 @@ def _with_null_records_named(link: Link, corpus: Corpus) -> Link:
     return link._replace(given=link.given._replace(values=[value or next(spare) for value in given]))
 
 
-def _holds_ids(link: Link, pair: Pair) -> bool:
+def _holds_ids(link: Link, pair: CorpusPair) -> bool:
     """Counts and flags are numbers too, so numbers must fit throughout. One shared name among ids is telling."""
     if _is_sound(link, pair):
         return link.expected.is_id or link.given.is_id or len(pair.corpus) > 1
@@ -157,7 +157,7 @@ def _holds_ids(link: Link, pair: Pair) -> bool:
     return (link.expected.is_id or link.given.is_id) and not all(map(str.isdecimal, shared))
 
 
-def _is_sound(link: Link, pair: Pair) -> bool:
+def _is_sound(link: Link, pair: CorpusPair) -> bool:
     """Whether each of the other side's items has one place. It may lack some of the first side's."""
     if link.expected.is_id and link.given.is_id and link.expected.values == link.given.values:
         return True
@@ -170,11 +170,11 @@ def _is_sound(link: Link, pair: Pair) -> bool:
     return given <= expected or (omits_empty_items(pair.first) and not given.isdisjoint(expected))
 
 
-def _are_in_order(pair: Pair, order: list[int] | None = None) -> bool:
+def _are_in_order(pair: CorpusPair, order: list[int] | None = None) -> bool:
     return have_same_characters(pair.first, pair.corpus if order is None else pair.corpus.take(order))
 
 
-def _only(links: Sequence[Link], pair: Pair) -> Link:
+def _only(links: Sequence[Link], pair: CorpusPair) -> Link:
     order = links[0].order()
     rival = next((link for link in links if link.order() != order), None)
     if rival is None:
@@ -186,7 +186,7 @@ def _only(links: Sequence[Link], pair: Pair) -> Link:
     raise InputError(problem, one, " or ", other, ".", place=pair.corpus.place(pair.side))
 
 
-def _misfit(link: Link, pair: Pair) -> InputError:
+def _misfit(link: Link, pair: CorpusPair) -> InputError:
     advice = "Records are joined by id, so give both sides one record for each."
     for side, corpus, key in ((pair.first_side, pair.first, link.expected), (pair.side, pair.corpus, link.given)):
         uses = Counter(key.values)
@@ -207,7 +207,7 @@ def _misfit(link: Link, pair: Pair) -> InputError:
     )
 
 
-def _check_position(pair: Pair) -> None:
+def _check_position(pair: CorpusPair) -> None:
     first, corpus = pair.first, pair.corpus
     for side, own in (pair[:2], pair[2:]):
         if omits_empty_items(own):
@@ -247,7 +247,7 @@ def _check_position(pair: Pair) -> None:
             )
 
 
-def _check_copies(pair: Pair) -> None:
+def _check_copies(pair: CorpusPair) -> None:
     """An answer with marks has words of its own: its copy of the text."""
     answers = [answer or "" for answer, _ in pair.corpus.answers or ()]
     if not any("</" in answer for answer in answers) or not (texts := pair.first.plain_texts):
@@ -335,8 +335,8 @@ def join(corpora: Corpora, options: Options) -> dict[str, Corpus]:
         first, links = _with_omitted_items(name, corpora, links, options)
     joined = {name: first}
     for side, link in links.items():
-        pair = Pair(name, first, side, corpora[side])
-        joined[side] = pair.corpus.noting(joined_by=POSITION) if link is None else _in_order(pair, link, options)
+        pair = CorpusPair(name, first, side, corpora[side])
+        joined[side] = pair.corpus.with_origin(joined_by=POSITION) if link is None else _in_order(pair, link, options)
         joined[side] = _with_failures_filled(pair._replace(corpus=joined[side]), options)
     for side in joined:
         if side == REFERENCES or name != REFERENCES or _has_no_annotation_there(joined[side], joined[name]):
@@ -365,7 +365,7 @@ def _without_set_aside(corpora: dict[str, Corpus], side: str) -> dict[str, Corpu
     if own.origin is None or own.is_set_aside is None or not own.is_set_aside.any():
         return corpora
     why = "have no annotation" if own.origin.sets_aside_both else "the annotator turned down"
-    notify(f"{own.origin.name}: left out {own.is_set_aside.sum():,} records that {why}.")
+    warn(f"{own.origin.name}: left out {own.is_set_aside.sum():,} records that {why}.")
     kept = (~own.is_set_aside).nonzero()[0]
     return {name: each.take(kept) if len(each) == len(own) else each for name, each in corpora.items()}
 
@@ -387,24 +387,24 @@ def _with_omitted_items(
     }
 
 
-def _in_order(pair: Pair, link: Link, options: Options) -> Corpus:
+def _in_order(pair: CorpusPair, link: Link, options: Options) -> Corpus:
     """With the first side's ids or else the values that joined them, so that the two can be joined again."""
     first, key = pair.first, link.given.name
-    corpus = _arranged(pair, link, options).noting(joined_by=f"the key {key}")
+    corpus = _arranged(pair, link, options).with_origin(joined_by=f"the key {key}")
     if corpus.origin:  # a key that holds the ids is known not to hold the predictions
-        corpus = corpus.noting(other_fields=tuple(name for name in corpus.origin.other_fields if name != key))
+        corpus = corpus.with_origin(other_fields=tuple(name for name in corpus.origin.other_fields if name != key))
     if first.ids is None:
-        return corpus.replaced(ids=tuple(link.expected.values)).noting(id_field=key)
-    return corpus.replaced(ids=first.ids).noting(id_field=first.origin.id_field if first.origin else "")
+        return corpus.replaced(ids=tuple(link.expected.values)).with_origin(id_field=key)
+    return corpus.replaced(ids=first.ids).with_origin(id_field=first.origin.id_field if first.origin else "")
 
 
-def _arranged(pair: Pair, link: Link, options: Options) -> Corpus:
+def _arranged(pair: CorpusPair, link: Link, options: Options) -> Corpus:
     first, corpus = pair.first, pair.corpus
     if link.expected.values == link.given.values:
         return corpus
     order = np.array(link.order(), np.int64)
     if first.origin and first.origin.omits_set_aside and (skipped := link.unknown()):
-        notify(f"{corpus.place(pair.side)}: left out {len(skipped):,} records that the other side skipped.")
+        warn(f"{corpus.place(pair.side)}: left out {len(skipped):,} records that the other side skipped.")
     is_absent = order < 0 if first.is_set_aside is None else (order < 0) & ~first.is_set_aside
     if not is_absent.any():  # any that it lacks are about to be left out
         return corpus.take(order.clip(0))
@@ -420,7 +420,7 @@ def _arranged(pair: Pair, link: Link, options: Options) -> Corpus:
     return arranged.replaced(is_unanswered=is_absent if had_failed is None else is_absent | had_failed)
 
 
-def _with_failures_filled(pair: Pair, options: Options) -> Corpus:
+def _with_failures_filled(pair: CorpusPair, options: Options) -> Corpus:
     """A record that failed may lack the words and tags that the others have. It takes the first side's words."""
     corpus, has_failed = pair.corpus, pair.corpus.is_unanswered
     if has_failed is None or corpus.answers is not None or len(corpus) != len(pair.first):

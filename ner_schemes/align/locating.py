@@ -8,11 +8,11 @@ import numpy as np
 
 from ner_schemes.arrays import flatten, lengths_of
 from ner_schemes.corpus.corpus import Corpus
-from ner_schemes.corpus.finding import Bounds, find_marks, find_mentions
 from ner_schemes.corpus.spans import SpanTable
+from ner_schemes.corpus.text_search import Bounds, find_marks, find_mentions
 from ner_schemes.corpus.values import as_plain
-from ner_schemes.formats.answers.envelopes import BLOCKS, is_envelope
-from ner_schemes.formats.answers.reading import read_answer, with_answers
+from ner_schemes.formats.answers.api_responses import BLOCKS, is_envelope
+from ner_schemes.formats.answers.read_answers import read_answer, with_answers
 from ner_schemes.messages import InputError, Setting
 from ner_schemes.options import CHARACTER
 

@@ -9,14 +9,14 @@ import numpy as np
 from ner_schemes.align.joining import Corpora
 from ner_schemes.align.placing import own_words, pieces_of, table_of
 from ner_schemes.align.resolving import Choices, Resolved, facing, unit_needed
-from ner_schemes.align.same_words import characters_of
+from ner_schemes.align.text_comparison import characters_of
 from ner_schemes.arrays import Array, encode, flatten, lengths_of, owners_of, unflatten
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.text_line import TextLine
-from ner_schemes.corpus.words import Words, occurrences, words_of
+from ner_schemes.corpus.word_splitting import Words, occurrences, words_of
 from ner_schemes.messages import REFERENCES, InputError, Setting, quoted
 from ner_schemes.options import TOKEN
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ner_schemes.align.joining import Corpora
 from ner_schemes.align.resolving import Resolved, facing, no_text
-from ner_schemes.align.same_words import are_same_tokens, check_same_counts, has_other_breaks, pairs_of
+from ner_schemes.align.text_comparison import are_same_tokens, check_same_counts, has_other_breaks, pairs_of
 from ner_schemes.arrays import (
     Array,
     encode,

@@ -15,8 +15,8 @@ from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.tagging import token_spans
 from ner_schemes.corpus.tags import UNANNOTATED
 from ner_schemes.corpus.text_line import TextLine, joined_by_spaces, split_on_spaces
-from ner_schemes.corpus.words import words_of
-from ner_schemes.messages import REFERENCES, InputError, Part, Setting, notify, quoted
+from ner_schemes.corpus.word_splitting import words_of
+from ner_schemes.messages import REFERENCES, InputError, Part, Setting, quoted, warn
 from ner_schemes.options import CHARACTER, INCLUSIVE, OUTSIDE, TOKEN, UTF16, Options
 
 UNIT_WORDS = {TOKEN: "tokens", CHARACTER: "characters", UTF16: "UTF-16 units"}
@@ -78,7 +78,7 @@ def _notice_swapped(choices: Mapping[str, Choices]) -> None:
     if scores is None or np.isnan(scores).any() or not (scores < 1).any():
         return
     if any(own.scores is None and len(own.type) for own in spans.values()):
-        notify("Every reference has a model's score, and the predictions have none. Are the two sides swapped?")
+        warn("Every reference has a model's score, and the predictions have none. Are the two sides swapped?")
 
 
 def _reach_min_score(spans: SpanTable, side: str, options: Options) -> Array:
@@ -193,7 +193,7 @@ class _Offsets:
         ends = zip(spans.sentence_of_pieces().tolist(), spans.end.tolist())
         count = sum(texts[sentence][end - 1 : end].isspace() for sentence, end in ends)
         if count > 1 and count > _USUAL_SHARE_OF_SPACE_ENDS * len(spans.end):
-            notify(f"{self._side}: {count:,} of {len(spans.end):,} inclusive ends fall on white space.", *_ONE_SIDE)
+            warn(f"{self._side}: {count:,} of {len(spans.end):,} inclusive ends fall on white space.", *_ONE_SIDE)
 
     def _allowed_units(self) -> Sequence[str]:
         corpus, worded, other = self._corpus, self._worded, self._other

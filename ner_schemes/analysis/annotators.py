@@ -12,23 +12,24 @@ from statistics import fmean
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict, overload
 
 import numpy as np
+from typing_extensions import Unpack
 
+from ner_schemes.align.alignment import Alignment
 from ner_schemes.align.joining import accepted, item_for_item, known_texts, omits_empty_items, stand_in_one_order
-from ner_schemes.align.lining_up import LinedUp
-from ner_schemes.align.same_words import Pair, are_same_tokens, have_same_characters
-from ner_schemes.analysis.wording import Identity, Sentence, described, identities, score_column, words_of_entities
+from ner_schemes.align.text_comparison import CorpusPair, are_same_tokens, have_same_characters
+from ner_schemes.analysis.entity_rows import Identity, Sentence, described, identities, score_column, words_of_entities
 from ner_schemes.arrays import Array, new_vocabulary, unflatten
 from ner_schemes.checks import whole_number
 from ner_schemes.corpus.containers import Annotations, Keys, Texts, Tokens
 from ner_schemes.corpus.corpus import OWN_SIDE, Corpus, as_corpus, located
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.span_reading import read_spans
-from ner_schemes.corpus.words import Finder
-from ner_schemes.findings import Findings, Listing
-from ner_schemes.messages import InputError, Setting, notify, quoted
+from ner_schemes.corpus.word_splitting import Finder
+from ner_schemes.messages import InputError, Setting, quoted, warn
 from ner_schemes.options import CHARACTER, DEFAULTS, TOKEN, WORD, Options, ScoringKeywords
+from ner_schemes.result_types import Listing, ResultDict
 from ner_schemes.scoring.counts import NO_INPUT, Counts, add_up
-from ner_schemes.scoring.evaluation import line_up_for, match, tallied, written_types
+from ner_schemes.scoring.evaluation import align_for_scoring, match, tallied, written_types
 from ner_schemes.scoring.result import Result
 from ner_schemes.scoring.schemes import scheme_number
 from ner_schemes.scoring.selection import in_scoring_units, selected_entities
@@ -44,19 +45,19 @@ class _SharedItems:
     def __init__(self, corpora: Mapping[str, Corpus], options: Options, numbers: Sequence[int] | None = None) -> None:
         """`numbers` has each item's among those of all annotators, if these are only some."""
         self.names = tuple(corpora)
-        self.lined_up = lined_up = line_up_for({_side_of(name): own for name, own in corpora.items()}, options)
-        tokens = [corpus.tokens for corpus in lined_up.corpora.values() if corpus.tokens is not None]
-        if lined_up.unwidened and not all(are_same_tokens(tokens[0], each) for each in tokens[1:]):
+        self.alignment = alignment = align_for_scoring({_side_of(name): own for name, own in corpora.items()}, options)
+        tokens = [corpus.tokens for corpus in alignment.corpora.values() if corpus.tokens is not None]
+        if alignment.unwidened and not all(are_same_tokens(tokens[0], each) for each in tokens[1:]):
             raise InputError("The annotators have different tokens. Use ", Setting("mode", "span"), ".")
-        with located(lined_up.corpora):
-            self.entities = in_scoring_units(selected_entities(lined_up, options), options)
+        with located(alignment.corpora):
+            self.entities = in_scoring_units(selected_entities(alignment, options), options)
         self.numbers = numbers or range(len(self.entities.offsets) - 1)
 
     def ballot(self) -> dict[Identity, list[int]]:
         """In reading order: for each distinct entity, a row of each annotator who gave it."""
         rows = defaultdict(list)
         for own in map(self.entities.rows_of, range(len(self.names))):
-            for row, identity in zip(own.tolist(), identities(self.lined_up, self.entities, own)):
+            for row, identity in zip(own.tolist(), identities(self.alignment, self.entities, own)):
                 rows[identity].append(row)
         return dict(sorted(rows.items()))
 
@@ -98,19 +99,19 @@ class Disagreements(Listing[Disagreement]):
     def words(self, sentence: int) -> Sentence:
         """The text or the tokens of a row's sentence, whichever its offsets count. Empty where they are not known."""
         part = next(part for part in self._parts if sentence in part.numbers)
-        return "" if part.lined_up.sentences is None else part.lined_up.sentences[part.numbers.index(sentence)]
+        return "" if part.alignment.sentences is None else part.alignment.sentences[part.numbers.index(sentence)]
 
     def _rows_of(self, part: _SharedItems) -> list[Disagreement]:
-        names, lined_up, entities, given = part.names, part.lined_up, part.entities, part.ballot()
+        names, alignment, entities, given = part.names, part.alignment, part.entities, part.ballot()
         self.entities += len(given)
         disputed = {entity: rows for entity, rows in given.items() if len(rows) < len(names)}
         sides, in_order = entities.side_numbers().tolist(), sorted(names, key=str)
-        scores = score_column(lined_up, entities, np.arange(len(sides)))
+        scores = score_column(alignment, entities, np.arange(len(sides)))
         givers = [{names[sides[row]] for row in rows} for rows in disputed.values()]
         known = [[score for row in rows if (score := scores[row]) is not None] for rows in disputed.values()]
         return described(
             Disagreement,
-            lined_up,
+            alignment,
             entities,
             np.array([rows[0] for rows in disputed.values()], np.int64),
             sentence=[part.numbers[entity.sentence] for entity in disputed],
@@ -157,7 +158,7 @@ class TypeAgreement(TypedDict):
     sd: float
 
 
-class Agreement(Findings):
+class Agreement(ResultDict):
     """What `agreement` returns."""
 
     _parts: Sequence[_SharedItems]
@@ -188,7 +189,7 @@ def agreement(
     texts: Texts | None = None,
     tokens: Tokens | None = None,
     documents: Keys | None = None,
-    **options: "Unpack[ScoringKeywords]",
+    **options: Unpack[ScoringKeywords],
 ) -> Agreement:
     """Scores every annotator against every other. None is the reference, so their order changes no figure.
 
@@ -224,12 +225,12 @@ def agreement(
     signatures = set()
     for a, b in combinations(annotations, 2):
         if (order := (a, b) if (a, b) in counted else (b, a)) not in counted:
-            notify(f"{a!r} and {b!r} have no item in common, and so no F1.")
+            warn(f"{a!r} and {b!r} have no item in common, and so no F1.")
             continue
         counts = counted[order]
         if items is not None and counts.sentences < max(len(corpora[a]), len(corpora[b])):
             sizes = f"{counts.sentences:,} items that both have, of {len(corpora[a]):,} and {len(corpora[b]):,}"
-            notify(f"{a!r} and {b!r} are compared on the {sizes}.")
+            warn(f"{a!r} and {b!r} are compared on the {sizes}.")
         result = counts.unchecked_scores()
         signatures.add(result["signature"])
         stated = {"sentences": counts.sentences} | ({"resample": counts.resampled} if counts.resampled else {})
@@ -253,7 +254,7 @@ def vote(
     texts: Texts | None = None,
     tokens: Tokens | None = None,
     documents: Keys | None = None,
-    **options: "Unpack[ScoringKeywords]",
+    **options: Unpack[ScoringKeywords],
 ) -> Corpus:
     """Keeps the entities that enough annotators or systems gave, whether or not they overlap.
 
@@ -278,19 +279,19 @@ def vote(
     if needed > len(voters):
         raise InputError(f"There are only {len(voters)} voters. Use at most ", Setting("min_votes", len(voters)), ".")
     shared = _SharedItems(voters, settings)
-    lined_up, entities = shared.lined_up, shared.entities
-    check_named_types(written_types(lined_up.entities, settings), settings)
-    _check_no_token_is_ignored(lined_up)
+    alignment, entities = shared.alignment, shared.entities
+    check_named_types(written_types(alignment.entities, settings), settings)
+    _check_no_token_is_ignored(alignment)
 
     kept = [rows for rows in shared.ballot().values() if len(rows) >= needed]
-    scores = np.nan_to_num(lined_up.scores_of(entities, np.arange(len(entities.start))), nan=1).tolist()
+    scores = np.nan_to_num(alignment.scores_of(entities, np.arange(len(entities.start))), nan=1).tolist()
     firsts = np.array([rows[0] for rows in kept], np.int64)
     spans = [
         span | {"score": sum(scores[row] for row in rows) / len(voters)}
-        for span, rows in zip(_as_spans(lined_up, entities, firsts), kept)
+        for span, rows in zip(_as_spans(alignment, entities, firsts), kept)
     ]
     lengths = np.bincount(entities.sentences(firsts), minlength=len(entities.offsets) - 1)
-    return _on_the_voters_items(lined_up, unflatten(spans, lengths))
+    return _on_the_voters_items(alignment, unflatten(spans, lengths))
 
 
 def _side_of(name: object) -> str:
@@ -306,7 +307,7 @@ def _peers_of(
         raise InputError('annotations must map two or more names to annotations, as in {"a": ..., "b": ...}.')
     corpora = {name: as_corpus(given, _side_of(name)) for name, given in annotations.items()}
     if any(given is not None for given in (texts, tokens, documents)):
-        if not all(stand_in_one_order(Pair(*one, *other)) for one, other in combinations(corpora.items(), 2)):
+        if not all(stand_in_one_order(CorpusPair(*one, *other)) for one, other in combinations(corpora.items(), 2)):
             raise InputError(
                 "The annotators' ids differ or are in different orders, so it is open whose items the texts, tokens "
                 "or documents describe. Give them in each annotator's Corpus."
@@ -354,17 +355,17 @@ def _counted_pairs(parts: Sequence[_SharedItems], options: Options) -> dict[tupl
     for part in parts:
         for (one, a), (other, b) in combinations(enumerate(part.names), 2):
             # Of the selected entities, since `join_adjacent` would leave alone whoever stands as the references.
-            two = dataclasses.replace(part.lined_up, entities=part.entities).facing(one, other)
+            two = dataclasses.replace(part.alignment, entities=part.entities).select_two(one, other)
             with located(two.corpora):
                 paired, pairing, states = match(two.entities, options)
             notice_short_ends(two, paired, pairing)
-            by_pair[a, b].append(tallied(part.lined_up, paired, states, options))
+            by_pair[a, b].append(tallied(part.alignment, paired, states, options))
     every = [counts for own in by_pair.values() for counts in own]
     if not every[0].sentences:
         raise InputError(NO_INPUT)
     if len({counts.unit for counts in every if counts.tally.any()}) > 1:
         raise InputError("The pairs would be scored in different units. Give every annotator the same form.")
-    check_named_types({name for part in parts for name in written_types(part.lined_up.entities, options)}, options)
+    check_named_types({name for part in parts for name in written_types(part.alignment.entities, options)}, options)
     return {pair: add_up(own) for pair, own in by_pair.items()}
 
 
@@ -375,7 +376,7 @@ def _notice_lone_types(users_of: Mapping[str, set[str]]) -> None:
             lone[min(users)].append(name)
     for user, names in lone.items():
         problem = f"Only {_side_of(user)} uses the types {quoted(names)}. If the others name them differently, use "
-        notify(problem, Setting("type_map"), ".")
+        warn(problem, Setting("type_map"), ".")
 
 
 def _f1_of(row: Result) -> Result:
@@ -387,16 +388,16 @@ def _summary(pairs: Sequence[Result]) -> Result:
     return {"pairs": list(pairs), "mean": float(np.mean(scores)), "sd": float(np.std(scores))}
 
 
-def _check_no_token_is_ignored(lined_up: LinedUp) -> None:
+def _check_no_token_is_ignored(alignment: Alignment) -> None:
     """The line leaves such tokens out, so its positions would not be the items' own."""
-    for side, corpus in lined_up.corpora.items():
+    for side, corpus in alignment.corpora.items():
         rows = corpus.tags or corpus.is_annotated
-        if lined_up.unit == TOKEN and rows is not None and len(rows.values) > lined_up.entities.offsets[-1]:
+        if alignment.unit == TOKEN and rows is not None and len(rows.values) > alignment.entities.offsets[-1]:
             problem = "some tokens are marked to be ignored, which a vote cannot say. Tag or remove them."
             raise InputError(problem, place=corpus.place(side))
 
 
-def _as_spans(lined_up: LinedUp, entities: EntityTable, rows: Array) -> list[dict[str, Any]]:
+def _as_spans(alignment: Alignment, entities: EntityTable, rows: Array) -> list[dict[str, Any]]:
     counts, start, end = entities.pieces(rows)
     shift = entities.offsets[entities.sentences(rows)].repeat(counts)
     pieces = unflatten(np.array([start - shift, end - shift]).T.tolist(), counts)
@@ -404,22 +405,22 @@ def _as_spans(lined_up: LinedUp, entities: EntityTable, rows: Array) -> list[dic
         {"start": own[0][0], "end": own[0][1]} if len(own) == 1 else {"fragments": own} for own in pieces
     ]
     unplaced = np.flatnonzero(~entities.is_placed()[rows])
-    for index, words in zip(unplaced.tolist(), words_of_entities(lined_up, entities, rows[unplaced])):
+    for index, words in zip(unplaced.tolist(), words_of_entities(alignment, entities, rows[unplaced])):
         is_mention = entities.start[rows[index]] < entities.offsets[-1]
         places[index] = {"text": words} if is_mention else {"start": 0, "end": 0, "text": words, "found": False}
     return [place | {"label": name} for place, name in zip(places, entities.type_names(rows))]
 
 
-def _on_the_voters_items(lined_up: LinedUp, spans: Sequence[list[dict[str, Any]]]) -> Corpus:
-    corpora = item_for_item(lined_up.corpora)
+def _on_the_voters_items(alignment: Alignment, spans: Sequence[list[dict[str, Any]]]) -> Corpus:
+    corpora = item_for_item(alignment.corpora)
     first = corpora[0]
-    unit, texts, tokens = lined_up.unit, first.texts, first.tokens
+    unit, texts, tokens = alignment.unit, first.texts, first.tokens
     if unit == CHARACTER:
-        texts = lined_up.sentences
+        texts = alignment.sentences
     elif unit == TOKEN:
-        tokens = lined_up.sentences  # type: ignore[assignment]
+        tokens = alignment.sentences  # type: ignore[assignment]
     else:
-        texts = known_texts(lined_up.corpora)
+        texts = known_texts(alignment.corpora)
     ids = next((each.ids for each in corpora if each.ids is not None), None)
     # These offsets are the library's own, which `ends` and `span_keys` must not read again.
     table = dataclasses.replace(read_spans(spans, OWN_SIDE), options=None)

@@ -6,22 +6,22 @@ from itertools import repeat
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict, overload
 
 import numpy as np
+from typing_extensions import Unpack
 
-from ner_schemes.analysis.mistakes import KINDS, kinds_of
-from ner_schemes.analysis.wording import described, identities, score_column
+from ner_schemes.analysis.entity_rows import described, identities, score_column
+from ner_schemes.analysis.error_analysis import KINDS, kinds_of
 from ner_schemes.arrays import Array
 from ner_schemes.corpus.containers import Annotations, Keys, Texts, Tokens
 from ner_schemes.corpus.corpus import as_corpus
-from ner_schemes.findings import Findings, Listing
-from ner_schemes.messages import PREDICTIONS, REFERENCES, speaking_of
+from ner_schemes.messages import PREDICTIONS, REFERENCES, label_messages
 from ner_schemes.options import DEFAULTS, ScoringKeywords
-from ner_schemes.scoring.evaluation import Evaluation, evaluated, line_up_for
+from ner_schemes.result_types import Listing, ResultDict
+from ner_schemes.scoring.evaluation import Evaluation, align_for_scoring, evaluated
 from ner_schemes.scoring.pairing import IDENTICAL
 from ner_schemes.scoring.schemes import pairing_of, scheme_number
 
 if TYPE_CHECKING:
     from pandas import DataFrame
-    from typing_extensions import Unpack
 
 CHANGES = ("fixed", "broken", "added", "removed")
 
@@ -50,7 +50,7 @@ class ChangeCounts(TypedDict):
     removed: int
 
 
-class Changes(Findings):
+class Changes(ResultDict):
     """What `changes` returns: the counts, with the `rows` that they count."""
 
     if TYPE_CHECKING:
@@ -83,7 +83,7 @@ def changes(
     tokens: Tokens | None = None,
     documents: Keys | None = None,
     scheme: str = "strict",
-    **options: "Unpack[ScoringKeywords]",
+    **options: Unpack[ScoringKeywords],
 ) -> Changes:
     """Says what changed between two systems, entity by entity.
 
@@ -108,10 +108,10 @@ def changes(
     scheme_number(scheme)
     corpora = {REFERENCES: as_corpus(references, REFERENCES).with_words(texts, tokens, documents)}
     corpora |= {side: as_corpus(given, side) for side, given in (("old", old), ("new", new))}
-    lined_up, versions = line_up_for(corpora, settings), []
+    alignment, versions = align_for_scoring(corpora, settings), []
     for number, side in enumerate(("old", "new"), 1):
-        with speaking_of(side, {PREDICTIONS: side}):
-            versions.append(_Version(evaluated(lined_up.facing(0, number), settings), scheme))
+        with label_messages(side, {PREDICTIONS: side}):
+            versions.append(_Version(evaluated(alignment.select_two(0, number), settings), scheme))
     before, after = versions
     rows = [
         *after.right_alone("fixed", before),
@@ -137,7 +137,7 @@ class _Version:
 
     def __init__(self, evaluation: Evaluation, scheme: str) -> None:
         evaluation.check()
-        self._lined_up, self._entities = evaluation.lined_up, evaluation.entities
+        self._lined_up, self._entities = evaluation.alignment, evaluation.entities
         self.result, self.kinds = evaluation.counts.unchecked_scores(), kinds_of(evaluation, scheme)
         self.references, self._predictions = map(self._correct_copies_first, (0, 1))
         self.made = identities(self._lined_up, self._entities, self._predictions)

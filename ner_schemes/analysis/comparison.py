@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from itertools import combinations, islice
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
 
+from typing_extensions import Unpack
+
 from ner_schemes.analysis.differences import (
     MAX_TRIALS,
     TIE,
@@ -21,9 +23,9 @@ from ner_schemes.analysis.systems import COVERAGE, Counted, Systems, Tested, cou
 from ner_schemes.checks import one_of, share, switch, whole_number
 from ner_schemes.corpus.containers import Annotations, Keys, Texts, Tokens
 from ner_schemes.corpus.corpus import as_corpus
-from ner_schemes.findings import Findings
-from ner_schemes.messages import REFERENCES, InputError, Part, Setting, notify, progress_bar, quoted, speaking_of
+from ner_schemes.messages import REFERENCES, InputError, Part, Setting, label_messages, progress_bar, quoted, warn
 from ner_schemes.options import DEFAULTS, DOCUMENT, SENTENCE, ScoringKeywords
+from ner_schemes.result_types import ResultDict
 from ner_schemes.scoring.result import Result, SchemeScores
 from ner_schemes.scoring.schemes import SCORES, scheme_number
 
@@ -77,7 +79,7 @@ class SystemPair(TypedDict):
     significant: bool
 
 
-class Comparison(Findings):
+class Comparison(ResultDict):
     """What `compare` returns."""
 
     if TYPE_CHECKING:
@@ -98,7 +100,7 @@ class Comparison(Findings):
         def __getitem__(self, key: Literal["entity_type"]) -> str | None: ...
 
 
-class Benchmark(Findings):
+class Benchmark(ResultDict):
     """What `benchmark` returns."""
 
     if TYPE_CHECKING:
@@ -135,7 +137,7 @@ def compare(
     texts: Texts | None = None,
     tokens: Tokens | None = None,
     documents: Keys | None = None,
-    **options: "Unpack[ScoringKeywords]",
+    **options: Unpack[ScoringKeywords],
 ) -> Comparison:
     """Tests whether systems really differ in F1 or, with `coverage=True`, in coverage recall.
 
@@ -191,7 +193,7 @@ def benchmark(
     seed: int = 0,
     reference_types_only: bool = False,
     progress: bool = True,
-    **options: "Unpack[ScoringKeywords]",
+    **options: Unpack[ScoringKeywords],
 ) -> Benchmark:
     """Scores systems on several test sets, and tests whether they really differ in the unweighted mean.
 
@@ -220,7 +222,7 @@ def benchmark(
         for name in names:
             own = {system: by_set[name] for system, by_set in systems.items()}
             sides = [REFERENCES, *(side for system, given in own.items() for side in named_runs(system, given))]
-            with speaking_of(f"set {name!r}", {side: f"set {name!r}, {side}" for side in sides}):
+            with label_messages(f"set {name!r}", {side: f"set {name!r}, {side}" for side in sides}):
                 expected = as_corpus(references[name], REFERENCES)
                 sets[name] = count_systems(own, expected, plan.options, plan.tested, is_narrowed)
     resampled = ",".join(sorted({str(own.first.resampled) for own in sets.values()}))
@@ -281,7 +283,7 @@ class _Plan:
             problem = _too_few(clusters, {own.first.resampled for own in sets.values()}, self.needed_p)
             if self.max_drop is not None and not result["worse"]:
                 raise InputError(*problem)
-            notify(*problem)
+            warn(*problem)
         return result
 
     def _tested_pairs(self, measured: Mapping[str, Measured], progress: bool) -> list[Result]:
@@ -358,7 +360,7 @@ def check_sets(systems: Mapping[str, Mapping[str, object]], references: Mapping[
                 "sets cannot be compared: add its predictions, or leave those sets out of the references."
             )
         if unknown := [name for name in own if name not in references]:
-            notify(f"system {system!r}: the sets {quoted(unknown)} have no references, and are left out.")
+            warn(f"system {system!r}: the sets {quoted(unknown)} have no references, and are left out.")
 
 
 def _means(rows: Mapping[str, Result]) -> Result:

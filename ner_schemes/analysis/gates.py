@@ -19,8 +19,8 @@ from ner_schemes.analysis.differences import (
     trials_for,
 )
 from ner_schemes.analysis.systems import Counted
-from ner_schemes.findings import Listing
 from ner_schemes.messages import InputError, Setting, quoted
+from ner_schemes.result_types import Listing
 from ner_schemes.scoring.result import Result, flattened
 
 if TYPE_CHECKING:

@@ -4,20 +4,18 @@ import dataclasses
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
 
 import numpy as np
+from typing_extensions import Unpack
 
-from ner_schemes.align.one_side import entities_of
+from ner_schemes.align.single_corpus import entities_of
 from ner_schemes.corpus.corpus import Corpus, located
 from ner_schemes.corpus.decoding import Decoded, decode_side, read_tag
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.tags import OUTSIDE, TAG_RULES, UNANNOTATED, why_unreadable
-from ner_schemes.findings import Findings
 from ner_schemes.formats.interface import Source
-from ner_schemes.formats.reading import as_read
-from ner_schemes.messages import PREDICTIONS, REFERENCES, notify
+from ner_schemes.formats.read_file import as_read
+from ner_schemes.messages import PREDICTIONS, REFERENCES, warn
 from ner_schemes.options import FileKeywords, Options, reading_options
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
+from ner_schemes.result_types import ResultDict
 
 _Fault = tuple[int, int, list[str], str]  # the sentence, the position, the tags and the problem
 
@@ -28,7 +26,7 @@ class IllFormed(TypedDict):
     problem: str
 
 
-class Inspection(Findings):
+class Inspection(ResultDict):
     """What `inspect` returns."""
 
     if TYPE_CHECKING:
@@ -50,7 +48,7 @@ class Inspection(Findings):
 
 
 def inspect(
-    source: Source | Corpus, tag_column: str | int | None = None, **options: "Unpack[FileKeywords]"
+    source: Source | Corpus, tag_column: str | int | None = None, **options: Unpack[FileKeywords]
 ) -> Inspection:
     """Says how a file is read, and counts what it holds.
 
@@ -81,12 +79,12 @@ def inspect(
             with located({REFERENCES: by_token}):
                 tag_format, broken = _ill_formed(column, tag_format, settings)
             ill_formed += broken
-    lined_up, entities = entities_of(corpus, settings)
+    alignment, entities = entities_of(corpus, settings)
     rows = entities.rows_of(0)
     counts = np.bincount(entities.type[rows], minlength=len(entities.types)).tolist()
     tokens = corpus.tokens or corpus.tags
     found = {
-        **description_of(corpus, lined_up.unit),
+        **description_of(corpus, alignment.unit),
         "tag_format": tag_format if columns else None,
         "documents": None if corpus.documents is None else len(set(corpus.documents)),
         "sentences": len(corpus),
@@ -141,7 +139,7 @@ def _set_unreadable_aside(corpus: Corpus, tags: CodedRows, options: Options) -> 
         )
     ]
     advice = why_unreadable(faults[0][2][0], used, options.suffix, options.has_no_prefixes)
-    notify(f"{corpus.place(REFERENCES, *faults[0][:2])}: ", *advice)
+    warn(f"{corpus.place(REFERENCES, *faults[0][:2])}: ", *advice)
     return options.updated(type_map=options.new_names | dict.fromkeys(unreadable, OUTSIDE)), faults
 
 

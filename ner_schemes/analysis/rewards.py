@@ -8,14 +8,15 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from typing_extensions import Unpack
 
 from ner_schemes.align.batches import Batch, read_batch
 from ner_schemes.align.joining import Sides, join
 from ner_schemes.align.resolving import resolve
-from ner_schemes.analysis.mistakes import ErrorAnalysis, Mistake
+from ner_schemes.analysis.error_analysis import ErrorAnalysis, Mistake
 from ner_schemes.arrays import Array
 from ner_schemes.corpus.containers import Annotations, Keys, Texts, Tokens, listed, unwrap
 from ner_schemes.corpus.copies import adopted
@@ -23,17 +24,22 @@ from ner_schemes.corpus.corpus import Corpus, as_corpus
 from ner_schemes.corpus.labels import LabelBatch, holds_labels, tokens_and_tags
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.values import as_plain, has_fields
-from ner_schemes.findings import Displayed
-from ner_schemes.formats.answers.envelopes import is_envelope
-from ner_schemes.formats.answers.reading import read_answers
-from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Message, Setting, listening, quoted
+from ner_schemes.formats.answers.api_responses import is_envelope
+from ner_schemes.formats.answers.read_answers import read_answers
+from ner_schemes.messages import (
+    PREDICTIONS,
+    REFERENCES,
+    InputError,
+    Message,
+    Setting,
+    collect_warnings,
+    quoted,
+)
 from ner_schemes.options import DEFAULTS, Options, ScoringKeywords
+from ner_schemes.result_types import Displayed
 from ner_schemes.scoring.evaluation import Evaluation, evaluate_batch, evaluated
 from ner_schemes.scoring.schemes import MEASURES_OF_STATE, SCORED, scheme_number, scores_of
 from ner_schemes.scoring.type_checks import check_for_slips
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
 
 MAX_MISTAKES, MAX_FEEDBACK = 5, 1500  # in one item's feedback: mistakes that it names, and characters
 _RAW = "a raw answer"
@@ -85,7 +91,7 @@ def score_each(
     tokens: Tokens | None = None,
     documents: Keys | None = None,
     scheme: str = "strict",
-    **options: "Unpack[ScoringKeywords]",
+    **options: Unpack[ScoringKeywords],
 ) -> ItemScores:
     """Scores each item by itself, as a reward or as a metric for one example. It gives no notices.
 
@@ -107,10 +113,10 @@ def score_each(
     """
     scheme_number(scheme)
     settings = dataclasses.replace(DEFAULTS.updated(**options), flat=False, coverage=False, confidence_level=None)
-    with listening(lambda notice: None):
+    with collect_warnings():
         parts = _parts(_opened(predictions), _opened(references), (texts, tokens, documents), settings)
     if settings.entity_types or settings.type_map or settings.min_scores:
-        tables = [part.evaluation.lined_up.entities for part in parts if part.evaluation]
+        tables = [part.evaluation.alignment.entities for part in parts if part.evaluation]
         check_for_slips({name for table in tables for name in table.type_names(table.rows_of(0))}, settings)
     return ItemScores(parts, scheme)
 
@@ -211,15 +217,15 @@ class _Items:
         """Scored against nothing, which raises for a fault of their own, and with the unit that they show together."""
         references, predictions = self._sides
         nothing = Corpus([[]] * len(predictions), predictions.texts, predictions.tokens)
-        lined_up = evaluate_batch(Sides(references.replaced(ids=None, meta=None), nothing), self._options).lined_up
-        unit, *others = resolve(lined_up.corpora, self._options)[REFERENCES]
+        alignment = evaluate_batch(Sides(references.replaced(ids=None, meta=None), nothing), self._options).alignment
+        unit, *others = resolve(alignment.corpora, self._options)[REFERENCES]
         has_own_proof = references.spans is not None and references.spans.words is not None
         return references if others or has_own_proof else references.with_unit(unit)
 
 
 def _taken(corpus: Corpus, items: Array) -> Corpus:
     """To be read as if there were no others. They are joined already, and may be perfect without being a copy."""
-    part = corpus.take(items).replaced(ids=None, meta=None).noting(other_fields=(), rival_fields=())
+    part = corpus.take(items).replaced(ids=None, meta=None).with_origin(other_fields=(), rival_fields=())
     if not isinstance(part.annotations, SpanTable) or not part.annotations.options or part.unread_answers is not None:
         return part
     return part.replaced(annotations=dataclasses.replace(part.annotations, is_read=False))
@@ -253,7 +259,7 @@ def _shape(span: Any) -> object:
 def _part(batch: Batch, options: Options, items: Array | None = None) -> _Part:
     evaluation = evaluate_batch(batch, options)
     items, unread = np.arange(evaluation.counts.sentences) if items is None else items, {}
-    if (sides := evaluation.lined_up.sides) and len(sides.predictions) == len(items):
+    if (sides := evaluation.alignment.sides) and len(sides.predictions) == len(items):
         unread = dict.fromkeys(items[list(sides.predictions.unparsed)].tolist(), "The answer could not be read.")
         if sides.predictions.is_unanswered is not None:
             unread |= dict.fromkeys(items[sides.predictions.is_unanswered].tolist(), "There was no answer.")
@@ -270,8 +276,8 @@ def _scores_of_items(evaluation: Evaluation, scheme: str) -> Array:
 def _mistakes(evaluation: Evaluation, scheme: str) -> list[Mistake]:
     """Of whole entities, since a list of single positions tells a model little."""
     if evaluation.options.mode == "token":
-        with listening(lambda notice: None), suppress(InputError):  # whole entities may tangle where positions did not
-            evaluation = evaluated(evaluation.lined_up, dataclasses.replace(evaluation.options, mode="span"))
+        with collect_warnings(), suppress(InputError):  # whole entities may tangle where positions did not
+            evaluation = evaluated(evaluation.alignment, dataclasses.replace(evaluation.options, mode="span"))
             scheme = "strict"  # any other would hide differences that cost positions
     return ErrorAnalysis(evaluation, scheme)
 

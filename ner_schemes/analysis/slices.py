@@ -5,38 +5,36 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
+from typing_extensions import Unpack
 
+from ner_schemes.align.alignment import Alignment
 from ner_schemes.align.batches import read_batch
 from ner_schemes.align.joining import accepted
-from ner_schemes.align.lining_up import LinedUp
 from ner_schemes.align.mentions import by_sentence, in_token_breaks
-from ner_schemes.align.one_side import entities_of
-from ner_schemes.analysis.wording import words_of_entities
+from ner_schemes.align.single_corpus import entities_of
+from ner_schemes.analysis.entity_rows import words_of_entities
 from ner_schemes.arrays import Array, encode, new_vocabulary
 from ner_schemes.corpus.containers import Annotations, Keys, Texts, Tokens, listed
 from ner_schemes.corpus.corpus import as_corpus
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.items import Fields
 from ner_schemes.corpus.text_line import TextLine
-from ner_schemes.corpus.words import words_as_written, words_of
-from ner_schemes.findings import Findings
+from ner_schemes.corpus.word_splitting import words_as_written, words_of
 from ner_schemes.formats.interface import Source
-from ner_schemes.formats.reading import read_side
+from ner_schemes.formats.read_file import read_side
 from ner_schemes.messages import REFERENCES, InputError, Setting, quoted
 from ner_schemes.options import CHARACTER, DEFAULTS, TOKEN, ScoringKeywords
+from ner_schemes.result_types import ResultDict
 from ner_schemes.scoring.coverage import Coverage, Redaction
 from ner_schemes.scoring.evaluation import Evaluation, coverage_counts, evaluation_of, tallied
 from ner_schemes.scoring.result import Result, TypeScores
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
 
 Slices = tuple[Array, Sequence[str]]  # an index for each entity, and the names
 LENGTH_RANGES = 4
 _READ_AS_SCORED = ("tag_format", "suffix", "id2label")  # the options that a training file takes
 
 
-class Breakdown(Findings):
+class Breakdown(ResultDict):
     """What `breakdown` returns."""
 
     if TYPE_CHECKING:
@@ -58,7 +56,7 @@ def breakdown(
     texts: Texts | None = None,
     tokens: Tokens | None = None,
     documents: Keys | None = None,
-    **options: "Unpack[ScoringKeywords]",
+    **options: Unpack[ScoringKeywords],
 ) -> Breakdown:
     """Scores slices as types are scored: after pairing, with each entity under its own slice.
 
@@ -122,7 +120,7 @@ def _slices(evaluation: Evaluation, by: str, train: Annotations | Source | None)
 
 def _scored(evaluation: Evaluation, by: str, slice_of: Array, names: Sequence[str]) -> Breakdown:
     entities = evaluation.entities._replace(type=slice_of.astype(np.int64), types=tuple(names))
-    counts = tallied(evaluation.lined_up, entities, evaluation.states, evaluation.options)
+    counts = tallied(evaluation.alignment, entities, evaluation.states, evaluation.options)
     if evaluation.options.coverage:
         counts.coverage = coverage_counts(evaluation, _sliced_coverage(evaluation, entities))
     result = counts.unchecked_scores()
@@ -147,10 +145,10 @@ def _sliced_coverage(evaluation: Evaluation, sliced: EntityTable) -> Coverage:
 
 
 def _entity_length(evaluation: Evaluation) -> Slices:
-    lined_up, entities = evaluation.lined_up, evaluation.entities
+    alignment, entities = evaluation.alignment, evaluation.entities
     rows, is_placed = np.arange(len(entities.start)), entities.is_placed()
-    tokens = lined_up.sides and lined_up.sides.references.tokens
-    if lined_up.unit == TOKEN or entities.wordings is not None:
+    tokens = alignment.sides and alignment.sides.references.tokens
+    if alignment.unit == TOKEN or entities.wordings is not None:
         lengths = entities.sizes(rows)
         if tokens and entities.wordings is not None:
             wordings = entities.wordings_of(rows)
@@ -158,9 +156,9 @@ def _entity_length(evaluation: Evaluation) -> Slices:
                 taken = [count for _, count in in_token_breaks([wordings[row] for row in own], tokens[sentence])]
                 lengths[own] = np.where(taken, taken, lengths[own])
     else:
-        lengths = _word_counts(_words(lined_up, entities, rows, "entity_length"))
-        if tokens and lined_up.unit == CHARACTER and lined_up.sentences is not None:
-            first, last = TextLine(lined_up.sentences).token_bounds(tokens, REFERENCES)
+        lengths = _word_counts(_words(alignment, entities, rows, "entity_length"))
+        if tokens and alignment.unit == CHARACTER and alignment.sentences is not None:
+            first, last = TextLine(alignment.sentences).token_bounds(tokens, REFERENCES)
             counts, start, end = entities.pieces(rows[is_placed])
             touched = first.searchsorted(end) - last.searchsorted(start, "right")
             lengths[is_placed] = np.bincount(np.arange(len(counts)).repeat(counts), touched, len(counts))
@@ -168,14 +166,14 @@ def _entity_length(evaluation: Evaluation) -> Slices:
 
 
 def _sentence_length(evaluation: Evaluation) -> Slices:
-    lined_up, entities = evaluation.lined_up, evaluation.entities
-    references = lined_up.sides.references if lined_up.sides else None
-    if lined_up.unit == TOKEN and (lined_up.decoded is not None or lined_up.sentences is not None):
+    alignment, entities = evaluation.alignment, evaluation.entities
+    references = alignment.sides.references if alignment.sides else None
+    if alignment.unit == TOKEN and (alignment.decoded is not None or alignment.sentences is not None):
         lengths = np.diff(entities.offsets)
     elif references is not None and (references.tokens or references.tags):
         lengths = (references.tokens or references.annotations).lengths
-    elif lined_up.sentences is not None:
-        lengths = _word_counts(lined_up.sentences)
+    elif alignment.sentences is not None:
+        lengths = _word_counts(alignment.sentences)
     else:
         raise _needs_words("sentence_length")
     distinct, copies = np.unique(lengths, return_counts=True)
@@ -211,9 +209,9 @@ def _seen(evaluation: Evaluation, train: Annotations | Source | None) -> Slices:
     )
     if isinstance(train, str | os.PathLike | bytes):
         train = read_side(train, REFERENCES, {name: getattr(options, name) for name in _READ_AS_SCORED})
-    lined_up, known = entities_of(accepted(as_corpus(train, "train")), options)
+    alignment, known = entities_of(accepted(as_corpus(train, "train")), options)
     rows = known.rows_of(0)
-    trained = set(zip(map(_spelling, _words(lined_up, known, rows, "train")), known.type_names(rows)))
+    trained = set(zip(map(_spelling, _words(alignment, known, rows, "train")), known.type_names(rows)))
     spellings = {spelling for spelling, _ in trained}
 
     def slice_of(spelling: str, entity_type: str) -> int:
@@ -222,13 +220,13 @@ def _seen(evaluation: Evaluation, train: Annotations | Source | None) -> Slices:
         return 1 if spelling in spellings else 2
 
     entities, rows = evaluation.entities, np.arange(len(evaluation.entities.start))
-    own = map(_spelling, _words(evaluation.lined_up, entities, rows, "seen"))
+    own = map(_spelling, _words(evaluation.alignment, entities, rows, "seen"))
     slices = list(map(slice_of, own, entities.type_names(rows)))
     return np.array(slices, np.int64), ("seen", "unseen_type", "unseen")
 
 
 def _by_field(evaluation: Evaluation, name: str) -> Slices:
-    sides = evaluation.lined_up.sides
+    sides = evaluation.alignment.sides
     assert sides is not None
     try:
         values = sides.references.field(name)
@@ -249,9 +247,9 @@ def _by_field(evaluation: Evaluation, name: str) -> Slices:
     return np.argsort([vocabulary[name] for name in names])[codes][evaluation.entities.sentences()], names
 
 
-def _words(lined_up: LinedUp, entities: EntityTable, rows: Array, wanted_for: str) -> list[str]:
-    words = words_of_entities(lined_up, entities, rows)
-    if lined_up.sentences is None and entities.wordings is None and None in words:
+def _words(alignment: Alignment, entities: EntityTable, rows: Array, wanted_for: str) -> list[str]:
+    words = words_of_entities(alignment, entities, rows)
+    if alignment.sentences is None and entities.wordings is None and None in words:
         raise _needs_words(wanted_for)
     return [each or "" for each in words]
 

@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ner_schemes.align.lining_up import LinedUp
+from ner_schemes.align.alignment import Alignment
 from ner_schemes.analysis.differences import Measures
 from ner_schemes.corpus.containers import Annotations
 from ner_schemes.corpus.copies import adopted
 from ner_schemes.corpus.corpus import Corpus, as_corpus
-from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, quoted, speaking_of
+from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, label_messages, quoted
 from ner_schemes.options import Options
 from ner_schemes.scoring.counts import Counts
-from ner_schemes.scoring.evaluation import evaluated, line_up_for, written_types
+from ner_schemes.scoring.evaluation import align_for_scoring, evaluated, written_types
 from ner_schemes.scoring.pairing import OUTCOMES
 from ner_schemes.scoring.result import Result
 from ner_schemes.scoring.schemes import MEASURES_OF_STATE, POSSIBLE, REFERENCE_CREDIT, SCORED, scheme_number
@@ -144,22 +144,22 @@ def count_systems(
     sides = {name: named_runs(name, given) for name, given in systems.items()}
     corpora = {REFERENCES: references}
     for side, run in (item for own in sides.values() for item in own.items()):
-        with speaking_of(side, {PREDICTIONS: side}):
+        with label_messages(side, {PREDICTIONS: side}):
             corpora[side] = as_corpus(run, PREDICTIONS)
-    lined_up, counts = line_up_for(corpora, options), {}
-    narrowed = _with_reference_types(lined_up, options) if reference_types_only else options
+    alignment, counts = align_for_scoring(corpora, options), {}
+    narrowed = _with_reference_types(alignment, options) if reference_types_only else options
     for number, side in enumerate(list(corpora)[1:], 1):
-        with speaking_of(side, {PREDICTIONS: side}):
-            evaluation = evaluated(lined_up.facing(0, number), narrowed)
+        with label_messages(side, {PREDICTIONS: side}):
+            evaluation = evaluated(alignment.select_two(0, number), narrowed)
             evaluation.check()
             counts[side] = evaluation.counts
             if reference_types_only and not counts[side].tally[:, OUTCOMES:].any():
-                evaluated(lined_up.facing(0, number), options).check()  # it may only name its types otherwise
+                evaluated(alignment.select_two(0, number), options).check()  # it may only name its types otherwise
     return Counted({name: [counts[side] for side in own] for name, own in sides.items()}, tested)
 
 
-def _with_reference_types(lined_up: LinedUp, options: Options) -> Options:
-    entities = lined_up.entities
+def _with_reference_types(alignment: Alignment, options: Options) -> Options:
+    entities = alignment.entities
     check_named_types(written_types(entities, options), options)
     used = options.final_types(entities.types[number] for number in np.unique(entities.type[entities.rows_of(0)]))
     if not any(used):

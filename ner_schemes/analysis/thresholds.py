@@ -7,6 +7,7 @@ from numbers import Real
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
 
 import numpy as np
+from typing_extensions import Unpack
 
 from ner_schemes.align.batches import read_batch
 from ner_schemes.arrays import Array, owners_of
@@ -15,9 +16,9 @@ from ner_schemes.corpus.containers import Annotations, Keys, Texts, Tokens
 from ner_schemes.corpus.corpus import as_corpus, located
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.spans import SpanTable
-from ner_schemes.findings import Findings
 from ner_schemes.messages import PREDICTIONS, InputError, Setting, quoted
 from ner_schemes.options import DEFAULTS, ScoringKeywords
+from ner_schemes.result_types import ResultDict
 from ner_schemes.scoring.coverage import Redaction
 from ner_schemes.scoring.evaluation import Evaluation, evaluation_of, match
 from ner_schemes.scoring.overlaps import overlaps_among
@@ -54,7 +55,7 @@ class BestPoint(PointScores):
     kept: float
 
 
-class Sweep(Findings):
+class Sweep(ResultDict):
     """What `sweep` returns."""
 
     if TYPE_CHECKING:
@@ -83,7 +84,7 @@ def sweep(
     thresholds: int | Iterable[float] = 100,
     score_key: str = "score",
     recall: float | None = None,
-    **options: "Unpack[ScoringKeywords]",
+    **options: Unpack[ScoringKeywords],
 ) -> Sweep:
     """Precision, recall and F1 when only predictions that score at least a threshold are kept.
 
@@ -126,15 +127,15 @@ class _Curve:
 
     def __init__(self, evaluation: Evaluation, score_key: str) -> None:
         self.signature, self._options = evaluation.counts.signature, evaluation.options
-        self._lined_up = lined_up = evaluation.lined_up
-        if lined_up.spans is None or lined_up.corpora[PREDICTIONS].tags is not None:
+        self._lined_up = alignment = evaluation.alignment
+        if alignment.spans is None or alignment.corpora[PREDICTIONS].tags is not None:
             raise InputError(f"A sweep needs spans with a {score_key!r} each; tags carry no scores.")
         # References score infinitely high, so that every threshold keeps them.
-        with located(lined_up.corpora):
+        with located(alignment.corpora):
             self._confidence = np.append(
-                np.full(len(lined_up.spans[0].type), np.inf), _scores(lined_up.spans[1], score_key)
+                np.full(len(alignment.spans[0].type), np.inf), _scores(alignment.spans[1], score_key)
             )
-        self._entities = select_types(lined_up.entities, self._options)
+        self._entities = select_types(alignment.entities, self._options)
         self.scores = np.sort(self._confidence[self._entities.input_row][self._entities.references :])
         self._redaction = Redaction(evaluation.unwidened(), self._options) if self._options.coverage else None
         if self._redaction is not None:  # to which predictions of every type add

@@ -6,23 +6,23 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from ner_schemes.analysis.error_analysis import ErrorAnalysis
 from ner_schemes.analysis.gates import GateEntry, check_rules, options_for
 from ner_schemes.analysis.inspection import inspect
-from ner_schemes.analysis.mistakes import ErrorAnalysis
 from ner_schemes.cli.output import check_outputs, named_file, say, show, write
 from ner_schemes.conversion import convert
 from ner_schemes.escaping import printable
-from ner_schemes.findings import View, view_of
 from ner_schemes.jobs import scoring
 from ner_schemes.jobs.confidence import audit_sheets, draw_sheet, filter_file, learn_confidence
 from ner_schemes.jobs.scoring import benchmark_folders
 from ner_schemes.jobs.settings import TAKES, Settings
-from ner_schemes.messages import InputError, Setting, notify
+from ner_schemes.messages import InputError, Setting, warn
 from ner_schemes.models.running import predict
 from ner_schemes.options import READ_FILE_OPTIONS, only, reading_options
 from ner_schemes.render import views
 from ner_schemes.render.plots import benchmark_figure, calibration_figure, save_figure, sweep_figure
-from ner_schemes.render.words import how_read
+from ner_schemes.render.summaries import how_read
+from ner_schemes.result_types import View, view_of
 from ner_schemes.review.estimator import Estimator
 from ner_schemes.review.sampling import count_sentences
 from ner_schemes.review.sheets import review_text
@@ -50,7 +50,7 @@ def run_score(arguments: Namespace, settings: Settings) -> int:
     view = view_of(result)
     gate = [verdict.entry() for verdict in check_rules(result, arguments.require)] if arguments.require else []
     if unparsed := result.get("unparsed"):
-        notify(f"Answers that could not be read ({unparsed:,}) predict nothing. List them with errors --unparsed.")
+        warn(f"Answers that could not be read ({unparsed:,}) predict nothing. List them with errors --unparsed.")
     if arguments.format == "table":
         lines = (printable(how_read(role, None, corpus)) for role, corpus in read)
         write("\n".join(lines) + "\n\n")

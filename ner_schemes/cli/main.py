@@ -11,7 +11,7 @@ from ner_schemes.cli.arguments import parse_arguments
 from ner_schemes.cli.output import label_file, say
 from ner_schemes.formats.interface import as_input_file
 from ner_schemes.jobs.settings import TAKES, Settings, as_flag, parse_settings
-from ner_schemes.messages import InputError, Setting, listening
+from ner_schemes.messages import InputError, Setting, redirect_warnings
 from ner_schemes.render.text import OUTPUT_FORMATS
 
 
@@ -22,7 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Reading a corpus makes millions of small objects and no cycles, so collecting would only rescan them.
     gc.disable()
     try:
-        with listening(lambda notice: say(notice.worded(as_flag))):
+        with redirect_warnings(lambda notice: say(notice.worded(as_flag))):
             return arguments.run(arguments, _settings(arguments)) or 0
     except BrokenPipeError:  # the reader, such as head, has had enough
         return 141

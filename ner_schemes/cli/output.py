@@ -8,10 +8,10 @@ from collections.abc import Hashable, Iterable
 from pathlib import Path
 
 from ner_schemes.escaping import printable
-from ner_schemes.findings import View
-from ner_schemes.formats.reading import paths_read
+from ner_schemes.formats.read_file import paths_read
 from ner_schemes.messages import InputError
 from ner_schemes.render.text import formatted, remarks
+from ner_schemes.result_types import View
 from ner_schemes.writing import descriptor_named, write_file
 
 _STDIN, _STDOUT = 0, 1

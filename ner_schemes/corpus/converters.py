@@ -1,25 +1,24 @@
 """Conversions to spans: from tags, and from mentions that come without offsets."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from typing_extensions import Unpack
 
 from ner_schemes.arrays import unflatten
 from ner_schemes.corpus.containers import unwrap
 from ner_schemes.corpus.corpus import Corpus, as_corpus, tagged_spans
-from ner_schemes.corpus.finding import find_mentions
 from ner_schemes.corpus.span_keys import SpanOptions
 from ner_schemes.corpus.span_reading import read_again, read_spans
 from ner_schemes.corpus.tagging import character_spans
+from ner_schemes.corpus.text_search import find_mentions
 from ner_schemes.messages import REFERENCES, InputError
 from ner_schemes.options import TagKeywords, tag_options
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
 
 Span = dict[str, Any]
 
 
-def spans_from_tags(tags: Any, text: Any = None, tokens: Any = None, **options: "Unpack[TagKeywords]") -> list[Any]:
+def spans_from_tags(tags: Any, text: Any = None, tokens: Any = None, **options: Unpack[TagKeywords]) -> list[Any]:
     """Turns tags into spans.
 
     Args:

@@ -2,9 +2,10 @@
 
 import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, final
+from typing import Any, final
 
 import numpy as np
+from typing_extensions import Unpack
 
 from ner_schemes.corpus.containers import listed, unwrap
 from ner_schemes.corpus.copies import adopted
@@ -17,12 +18,9 @@ from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.tagging import options_that_read, scored_spans, token_spans
 from ner_schemes.corpus.text_line import joined_by_spaces
 from ner_schemes.corpus.tool_objects import Contents, holds_foreign, read_foreign
-from ner_schemes.findings import Displayed, frame_of
 from ner_schemes.messages import REFERENCES, InputError, Setting, quoted
 from ner_schemes.options import CHARACTER, DEFAULTS, READING_OPTIONS, TOKEN, Options, ReadingKeywords, unit_named
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
+from ner_schemes.result_types import Displayed, frame_of
 
 OWN_SIDE = "annotations"  # what messages call a corpus that is neither the references nor the predictions
 _NO_ITEMS = Items()
@@ -141,7 +139,7 @@ class Corpus(Items, Displayed, Sequence[list[Any]]):
     def take(self, order: Any) -> "Corpus":
         """The items at the given indexes. An id that a part of a file lacks may be in the rest."""
         taken = super().take(order)
-        return taken.noting(omits_empty_items=False, omits_set_aside=False) if len(taken) < len(self) else taken
+        return taken.with_origin(omits_empty_items=False, omits_set_aside=False) if len(taken) < len(self) else taken
 
     def without_records(self) -> "Corpus":
         """The records as written take as much memory as the file, and only writing back needs them."""
@@ -168,7 +166,7 @@ class Corpus(Items, Displayed, Sequence[list[Any]]):
         names = tuple(f"LABEL_{number}" if name is None else name for number, name in enumerate(id2label))
         return self.replaced(annotations=dataclasses.replace(tags, strings=names, are_ids=True))
 
-    def to_pandas(self, **options: "Unpack[ReadingKeywords]") -> Any:
+    def to_pandas(self, **options: Unpack[ReadingKeywords]) -> Any:
         """A tidy frame with a row for each entity. `options` say how to read tags, as for `score`."""
         return frame_of(self, options=DEFAULTS.checked(options, READING_OPTIONS))
 

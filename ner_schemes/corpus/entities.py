@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ner_schemes.arrays import Array, flatten, indexes_of_runs, lengths_of, offsets_of, owners_of
-from ner_schemes.corpus.words import Words
+from ner_schemes.corpus.word_splitting import Words
 from ner_schemes.messages import SIDES, InputError, Part
 
 Outline = tuple[tuple[int, int], ...]

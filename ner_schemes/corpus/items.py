@@ -147,7 +147,7 @@ class Items:
         vars(copy).update(vars(self), **changes)
         return copy
 
-    def noting(self: AnyItems, **facts: Any) -> AnyItems:
+    def with_origin(self: AnyItems, **facts: Any) -> AnyItems:
         """A copy whose origin, if it has one, has these facts."""
         return self.replaced(origin=dataclasses.replace(self.origin, **facts)) if self.origin else self
 

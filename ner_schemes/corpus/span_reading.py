@@ -24,7 +24,7 @@ from ner_schemes.corpus.span_keys import (
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.tags import UNTYPED
 from ner_schemes.corpus.values import Values, as_plain
-from ner_schemes.messages import InputError, Part, Setting, notify, quoted
+from ner_schemes.messages import InputError, Part, Setting, quoted, warn
 from ner_schemes.options import INCLUSIVE
 
 MAX_OFFSET = 2**53
@@ -78,7 +78,7 @@ def check_keys_are_used(sides: Iterable[object], options: SpanOptions) -> None:
     written = [spans.written for spans in sides if isinstance(spans, SpanTable) and spans.written]
     for row in options.rows if written else ():
         if not any(all(own.at(path).kinds for path in row.needs) for own in written):
-            notify(
+            warn(
                 "No span has all of the keys ", quoted(list(row.needs)), ", so ", Setting("span_keys"), " is not used."
             )
 

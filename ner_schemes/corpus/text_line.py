@@ -9,7 +9,7 @@ import numpy as np
 from ner_schemes.arrays import Array, lengths_of, offsets_of
 from ner_schemes.corpus.items import Items
 from ner_schemes.corpus.rows import CodedRows
-from ner_schemes.corpus.words import without_spaces
+from ner_schemes.corpus.word_splitting import without_spaces
 from ner_schemes.messages import InputError, quoted
 
 _CHARACTERS_AT_ONCE = 1 << 18

@@ -12,7 +12,7 @@ from ner_schemes.arrays import lengths_of
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.tags import OUTSIDE, UNANNOTATED
 from ner_schemes.corpus.values import has_fields
-from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, notify, quoted
+from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, quoted, warn
 from ner_schemes.options import CHARACTER
 
 _MISSING = 0  # spaCy's ENT_IOB for a token that nobody annotated
@@ -73,7 +73,7 @@ def read_foreign(rows: Sequence[Any], side: str) -> Contents:
             problem = f"the Docs have span groups but no entities. Give each one's doc.spans[{quoted(group)}]."
             raise InputError(problem, side=side)
         if side == REFERENCES:
-            notify("No token of these reference Docs is annotated, so all are ignored. Set doc.ents, if only to [].")
+            warn("No token of these reference Docs is annotated, so all are ignored. Set doc.ents, if only to [].")
     return Contents(spans, texts, tokens, CHARACTER, is_annotated)
 
 

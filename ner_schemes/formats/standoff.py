@@ -12,10 +12,10 @@ from ner_schemes.arrays import flatten, lengths_of
 from ner_schemes.corpus.corpus import Corpus, corpus_of
 from ner_schemes.corpus.items import Items, Origin
 from ner_schemes.corpus.rows import CodedRows
-from ner_schemes.corpus.words import words_of
+from ner_schemes.corpus.word_splitting import words_of
 from ner_schemes.formats.interface import Format, InputFile, Request, as_input_file, refuse_columns
 from ner_schemes.limits import spend
-from ner_schemes.messages import InputError, Setting, notify, quoted
+from ner_schemes.messages import InputError, Setting, quoted, warn
 from ner_schemes.options import CHARACTER
 
 _OFFSETS = r"\d{1,15} +\d{1,15}"
@@ -86,7 +86,7 @@ def _drop_event_types(documents: Sequence[_Document], name: str) -> None:
     spans = [(span["label"], line in each.triggers) for each in documents for line, span in each.spans.items()]
     if dropped := {kind for kind, _ in spans} - {kind for kind, is_trigger in spans if not is_trigger}:
         problem = f"{name}: every span of {quoted(sorted(dropped))} triggers an event, so they are skipped. "
-        notify(problem, "To score them, use ", Setting("keep_triggers", True), ".")
+        warn(problem, "To score them, use ", Setting("keep_triggers", True), ".")
         for each in documents:
             each.spans = {line: span for line, span in each.spans.items() if span["label"] not in dropped}
 

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from ner_schemes.align.joining import accepted
-from ner_schemes.align.one_side import tagged
+from ner_schemes.align.single_corpus import tagged
 from ner_schemes.arrays import Array
 from ner_schemes.corpus.containers import listed
 from ner_schemes.corpus.copies import adopted
@@ -125,7 +125,7 @@ def create_dataset(
     entities: Iterable[Any] | None = None,
     *,
     class_labels: bool = False,
-    **options: "Unpack[TagKeywords]",
+    **options: Unpack[TagKeywords],
 ) -> DatasetWithEntities:
     """Builds a dataset for training and scoring.
 

@@ -19,7 +19,7 @@ from datasets.utils.filelock import FileLock, Timeout
 
 from ner_schemes.align.batches import Batch
 from ner_schemes.checks import invalid, whole_number
-from ner_schemes.messages import InputError, Setting, listening
+from ner_schemes.messages import InputError, Setting, collect_warnings
 from ner_schemes.options import WORD, Options
 from ner_schemes.scoring.counts import NO_INPUT, Counts, add_up
 from ner_schemes.scoring.evaluation import count_batches
@@ -76,7 +76,7 @@ def score_together(rows: Rows, process_id: int, gather: Gather) -> Result | None
         raise InputError(NO_INPUT)
     if process_id == 0:
         return add_up(parts).scores()
-    with listening(lambda _: None):
+    with collect_warnings():
         add_up(parts).scores()
     return None
 

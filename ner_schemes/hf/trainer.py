@@ -3,11 +3,12 @@
 import dataclasses
 from collections.abc import Mapping
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import datasets
 import numpy as np
 import pyarrow as pa
+from typing_extensions import Unpack
 
 from ner_schemes.align.batches import read_batch
 from ner_schemes.arrays import locate
@@ -24,9 +25,6 @@ from ner_schemes.scoring.evaluation import count_batches
 from ner_schemes.scoring.result import flattened
 from ner_schemes.scoring.schemes import COUNTS
 
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
-
 
 def align_labels(
     dataset: Any,
@@ -36,7 +34,7 @@ def align_labels(
     split_words: bool = False,
     token_column: str | None = None,
     tag_column: str | None = None,
-    **options: "Unpack[TagKeywords]",
+    **options: Unpack[TagKeywords],
 ) -> Any:
     """Encodes a dataset as `predict` does, and puts each token's label on its first sub-word.
 

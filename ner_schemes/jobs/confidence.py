@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ner_schemes.align.files import read_joined
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.formats.interface import InputFile, Source
-from ner_schemes.formats.reading import open_side, read_side
+from ner_schemes.formats.read_file import open_side, read_side
 from ner_schemes.formats.records.answers import CONFIDENCE
 from ner_schemes.formats.records.json_files import JSON, record_table
 from ner_schemes.jobs.settings import Settings

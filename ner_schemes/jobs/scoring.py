@@ -10,18 +10,18 @@ from ner_schemes.align.joining import Sides
 from ner_schemes.analysis.annotators import Agreement, agreement, vote
 from ner_schemes.analysis.changes import Changes, changes
 from ner_schemes.analysis.comparison import Benchmark, Comparison, benchmark, check_sets, compare
-from ner_schemes.analysis.mistakes import ErrorAnalysis, errors
+from ner_schemes.analysis.error_analysis import ErrorAnalysis, errors
 from ner_schemes.analysis.slices import Breakdown, breakdown, breakdown_of
 from ner_schemes.analysis.systems import Runs
 from ner_schemes.analysis.thresholds import Sweep, sweep
 from ner_schemes.corpus.corpus import Corpus
-from ner_schemes.findings import View, view_of
 from ner_schemes.formats.interface import PathLike, Source, as_input_file
-from ner_schemes.formats.reading import FORMATS, read_against, read_side, told_apart
+from ner_schemes.formats.read_file import FORMATS, read_against, read_side, told_apart
 from ner_schemes.jobs.settings import Settings, as_flag
-from ner_schemes.messages import REFERENCES, InputError, Setting, overhearing, progress_bar
+from ner_schemes.messages import REFERENCES, InputError, Setting, defer_warnings, progress_bar
 from ner_schemes.options import DEFAULTS, OPTIONS, READ_FILE_OPTIONS, SCORE_OPTIONS, TAG_OPTIONS, only, split_options
 from ner_schemes.render.pages import report_page
+from ner_schemes.result_types import View, view_of
 from ner_schemes.scoring.evaluation import evaluation_of
 from ner_schemes.scoring.result import Scores
 
@@ -69,7 +69,7 @@ def slice_mistakes(analysis: ErrorAnalysis, train: Source | None, settings: Sett
 
 
 def write_report(references: Source, predictions: Source | None, train: Source | None, settings: Settings) -> str:
-    with overhearing() as notices:
+    with defer_warnings() as notices:
         analysis, _ = find_mistakes(references, predictions, {**REPORT_DEFAULTS, **settings})
         slices, _ = slice_mistakes(analysis, train, settings)
     worded = [notice.worded(as_flag) for notice in notices]
@@ -78,7 +78,7 @@ def write_report(references: Source, predictions: Source | None, train: Source |
 
 
 def unparsed_answers(analysis: ErrorAnalysis) -> View:
-    sides = analysis.evaluation.lined_up.sides
+    sides = analysis.evaluation.alignment.sides
     if sides is None or sides.predictions.unread_answers is None:
         raise InputError(
             "The predictions are no raw answers. Name the key of the answers with ", Setting("tag_column"), "."

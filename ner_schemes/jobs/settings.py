@@ -6,9 +6,9 @@ from functools import partial
 from typing import Any
 
 from ner_schemes.analysis.comparison import AVERAGES, USUAL_MAX_DROP, USUAL_TRIALS
-from ner_schemes.analysis.mistakes import KINDS, SORTS
+from ner_schemes.analysis.error_analysis import KINDS, SORTS
 from ner_schemes.checks import parse_number, split_names, whole_number
-from ner_schemes.formats.reading import FORMATS
+from ner_schemes.formats.read_file import FORMATS
 from ner_schemes.messages import Setting
 from ner_schemes.options import FILE, OPTIONS, READ_FILE_OPTIONS, TAG_FORMATS, Option
 from ner_schemes.scoring.schemes import SCHEMES

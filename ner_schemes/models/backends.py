@@ -12,7 +12,7 @@ from ner_schemes.arrays import Array, encode, flatten, indexes_of_runs, new_voca
 from ner_schemes.corpus.decoding import read_tag
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.tags import CLOSERS, OUTSIDE
-from ner_schemes.messages import InputError, Setting, notify, quoted
+from ner_schemes.messages import InputError, Setting, quoted, warn
 from ner_schemes.models.encoding import Window, encoded, virtual_tokens, window_length
 from ner_schemes.options import Options
 
@@ -171,7 +171,7 @@ def spacy_spans(docs: Iterable[Any]) -> list[list[dict[str, Any]]]:
     advice = "a function that returns the start_char, end_char and label_ of each of a group's spans."
     if sets_entities or not names:
         if others := [name for name in names if [own.get(name, []) for own in groups] != entities]:
-            notify(f"The pipeline's span groups {quoted(others)} are left out. To score one, pass {advice}")
+            warn(f"The pipeline's span groups {quoted(others)} are left out. To score one, pass {advice}")
         return entities
     if len(names) > 1:
         raise InputError(

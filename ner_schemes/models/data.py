@@ -6,14 +6,14 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from ner_schemes.align.same_words import characters_of
+from ner_schemes.align.text_comparison import characters_of
 from ner_schemes.corpus.copies import adopted
 from ner_schemes.corpus.corpus import Corpus, with_reading_options
 from ner_schemes.corpus.rows import CodedRows
-from ner_schemes.formats.columns.reading import COLUMNS
+from ner_schemes.formats.columns.table_formats import COLUMNS
 from ner_schemes.formats.interface import WORDS_ONLY, InputFile, Request, Wanted, as_input_file
 from ner_schemes.formats.names import ANNOTATION_NAMES, REFERENCE_NAMES, TOKEN_NAMES, plain_name
-from ner_schemes.formats.reading import FORMATS, read_side
+from ner_schemes.formats.read_file import FORMATS, read_side
 from ner_schemes.formats.records.memory_tables import read_table
 from ner_schemes.messages import REFERENCES, InputError, Setting, quoted
 from ner_schemes.options import Options, reading_options

@@ -3,10 +3,12 @@
 import dataclasses
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from typing_extensions import Unpack
 
 from ner_schemes.align.joining import Sides
-from ner_schemes.align.one_side import entities_of
+from ner_schemes.align.single_corpus import entities_of
 from ner_schemes.arrays import encode, new_vocabulary
 from ner_schemes.checks import switch, whole_number
 from ner_schemes.corpus.containers import is_ordered
@@ -15,7 +17,15 @@ from ner_schemes.corpus.items import Items
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.tags import OUTSIDE
 from ner_schemes.corpus.text_line import texts_and_tokens
-from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, listening, notify, quoted
+from ner_schemes.messages import (
+    PREDICTIONS,
+    REFERENCES,
+    InputError,
+    Setting,
+    collect_warnings,
+    quoted,
+    warn,
+)
 from ner_schemes.models.backends import (
     ignored_ids,
     labels_of,
@@ -41,9 +51,6 @@ from ner_schemes.options import (
 )
 from ner_schemes.scoring.evaluation import count_batches
 from ner_schemes.scoring.result import Result
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
 
 _TEXTS_AT_ONCE = 16
 
@@ -87,7 +94,7 @@ def predict(
     split_words: bool = False,
     progress: bool = True,
     tag_column: str | int | None = None,
-    **options: "Unpack[FileKeywords]",
+    **options: Unpack[FileKeywords],
 ) -> Corpus:
     """Runs a model over data.
 
@@ -122,7 +129,7 @@ def predict(
 
 
 def evaluate_model(  # type: ignore[misc]
-    model: Any, dataset: Any, mode: str = "span", batch_size: int | None = None, **options: "Unpack[ModelKeywords]"
+    model: Any, dataset: Any, mode: str = "span", batch_size: int | None = None, **options: Unpack[ModelKeywords]
 ) -> Result:
     """Runs a model over a dataset and scores what it said.
 
@@ -148,7 +155,7 @@ def evaluate_model(  # type: ignore[misc]
     settings = dataclasses.replace(settings, id2label=None, unit=None)
     if settings.ends and len(set(settings.ends)) == 1:  # one value describes the dataset alone
         settings = dataclasses.replace(settings, ends=(settings.ends[0], None))
-    with listening(lambda _: None):  # before the slow part, so that bad references fail at once
+    with collect_warnings():  # before the slow part, so that bad references fail at once
         entities_of(references, settings, REFERENCES)
     predictions = _predictions(model, references, run, reading, is_scored=True)
     return count_batches([Sides(references, predictions)], settings).scores()
@@ -188,7 +195,7 @@ def _tagged(
     if isinstance(tokenizer, str | os.PathLike):
         tokenizer = load_tokenizer(os.fspath(tokenizer))
     if options.id2label and own_labels(model) and tuple(names) != options.id2label and not is_scored:
-        notify(f"The model keeps its own labels, {quoted(names)}. ", Setting("id2label"), " names only LABEL_n.")
+        warn(f"The model keeps its own labels, {quoted(names)}. ", Setting("id2label"), " names only LABEL_n.")
     options = dataclasses.replace(options, id2label=None)
     length, has_tokens = window_length(tokenizer, run.max_length, model), data.tokens is not None or has_tags(data)
     tokens = texts_and_tokens(data)[1] if has_tokens else words_in(data.texts or (), tokenizer)

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from typing import Any
 
-from ner_schemes.findings import Standing, Table
 from ner_schemes.render.stylesheet import WRAPS_BELOW
+from ner_schemes.render.summaries import heading
 from ner_schemes.render.text import cell_text
-from ner_schemes.render.words import heading
+from ner_schemes.result_types import RankedScore, Table
 
 MAX_ROWS = 500
 _MAX_UNFOLDED = 20  # rows; a longer list would push all that follows out of sight
@@ -108,7 +108,7 @@ def _shown(value: object, interval: Any, is_share: bool) -> str:
         return estimate(value, interval)
     if is_share and isinstance(value, list):
         return percent(value)
-    if isinstance(value, Standing) and value.is_best:
+    if isinstance(value, RankedScore) and value.is_best:
         return element("strong", cell_text(value._replace(is_best=False, is_near_best=False)))
     return f"{value:,}" if type(value) is int else cell_text(value)
 

@@ -6,10 +6,10 @@ from html import escape
 from itertools import islice
 from pathlib import Path
 
-from ner_schemes.analysis.mistakes import ErrorAnalysis
+from ner_schemes.analysis.error_analysis import ErrorAnalysis
 from ner_schemes.analysis.slices import built_in_breakdowns
 from ner_schemes.corpus.corpus import Corpus
-from ner_schemes.findings import Displayed, Table, View, html_of, view_of
+from ner_schemes.messages import pluralize
 from ner_schemes.render import views
 from ner_schemes.render.markup import (
     MAX_ROWS,
@@ -27,8 +27,9 @@ from ner_schemes.render.markup import (
 )
 from ner_schemes.render.passages import passages, passages_html
 from ner_schemes.render.stylesheet import STYLESHEET
+from ner_schemes.render.summaries import analysis_lead, how_read, score_lead
 from ner_schemes.render.text import cell_text
-from ner_schemes.render.words import analysis_lead, counted, how_read, score_lead
+from ner_schemes.result_types import Displayed, Table, View, html_of, view_of
 from ner_schemes.scoring.result import Result, Scores
 from ner_schemes.scoring.schemes import COUNTS, SCHEMES
 
@@ -87,10 +88,10 @@ def report_page(
         `coverage` it lists the leaks.
     """
     found = list(islice(passages(analysis, analysis), MAX_PASSAGES + 1))
-    total = f"{counted(len(analysis), 'mistake')} under the {analysis.scheme} scheme."
+    total = f"{pluralize(len(analysis), 'mistake')} under the {analysis.scheme} scheme."
     if len(found) > MAX_PASSAGES:
         total += f" The first {MAX_PASSAGES:,} passages follow; the errors command lists all."
-    corpora = analysis.evaluation.lined_up.corpora
+    corpora = analysis.evaluation.alignment.corpora
     lines = [how_read(side.title(), None, corpus) for side, corpus in corpora.items()]
     content = panel(
         element("h1", title),

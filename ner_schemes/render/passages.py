@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ner_schemes.analysis.annotators import Disagreement, Disagreements
-from ner_schemes.analysis.mistakes import ErrorAnalysis, Mark, Mistakes
-from ner_schemes.analysis.wording import Sentence, item_columns, joined
+from ner_schemes.analysis.entity_rows import Sentence, item_columns, joined
+from ner_schemes.analysis.error_analysis import ErrorAnalysis, Mark, Mistakes
 from ner_schemes.messages import REFERENCES
 from ner_schemes.render.markup import Html, element, fragment
-from ner_schemes.render.words import KIND_LABELS
+from ner_schemes.render.summaries import KIND_LABELS
 
 _SENTENCE = attrgetter("sentence")
 # The fault is the prediction's, so a reference says what became of it.
@@ -92,7 +92,7 @@ def passages(analysis: ErrorAnalysis, mistakes: Mistakes, with_correct: bool = F
 def heading_of(analysis: ErrorAnalysis, passage: Passage, words: Sentence, key: object) -> str:
     """Gives the id or counts from 1, and names the references' file and line where they came from one."""
     sentence, start, _ = passage
-    sides = analysis.evaluation.lined_up.sides
+    sides = analysis.evaluation.alignment.sides
     # Tags come in sentences, while spans and mentions may be those of a whole document.
     is_sentence = sides is None or sides.references.tags is not None or sides.references.layers is not None
     heading = f"{'Sentence' if is_sentence else 'Item'} {sentence + 1:,}" if key is None else f"Item {key}"
@@ -123,7 +123,7 @@ def passages_html(analysis: ErrorAnalysis, shown: Sequence[Passage]) -> Html:
     cutter = Cutter(analysis)
     cut = [cutter.around(each.sentence, [0])[0] if each.end is None else each for each in shown]
     sentences, starts, ends = np.array(cut, np.int64).reshape(-1, 3).T
-    ids = item_columns(analysis.evaluation.lined_up.corpora, sentences)[0]
+    ids = item_columns(analysis.evaluation.alignment.corpora, sentences)[0]
     marks = zip(*(analysis.marks(sentences, starts, ends, side) for side in (0, 1)))
     return fragment(_passage_html(analysis, *each) for each in zip(cut, ids, marks))
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from ner_schemes.analysis.systems import Tested
 from ner_schemes.escaping import printable
 from ner_schemes.messages import InputError
-from ner_schemes.render.words import heading
+from ner_schemes.render.summaries import heading
 from ner_schemes.review.calibration import CalibrationReport
 from ner_schemes.scoring.result import Result
 from ner_schemes.scoring.schemes import SCORES

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from ner_schemes.checks import one_of
 from ner_schemes.escaping import printable, spreadsheet_cell
-from ner_schemes.findings import Standing, Table, View, view_of
-from ner_schemes.render.words import in_words
+from ner_schemes.render.summaries import in_words
+from ner_schemes.result_types import RankedScore, Table, View, view_of
 
 OUTPUT_FORMATS = ("table", "json", "csv", "markdown", "latex")
 _LATEX = str.maketrans(
@@ -22,7 +22,7 @@ _LATEX = str.maketrans(
 
 
 class _Marks(NamedTuple):
-    """How a format writes a `Standing`."""
+    """How a format writes a `RankedScore`."""
 
     best: str
     sd: str
@@ -112,7 +112,7 @@ def markdown_text(text: str) -> str:
 
 
 def cell_text(cell: object, marks: _Marks = _TEXT_MARKS) -> str:
-    if isinstance(cell, Standing):
+    if isinstance(cell, RankedScore):
         mark = marks.best if cell.is_best else marks.near_best if cell.is_near_best else "{}"
         spread = "" if cell.sd is None else marks.sd.format(f"{100 * cell.sd:.2f}")
         return mark.format(f"{100 * cell.score:.2f}") + spread

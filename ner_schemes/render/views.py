@@ -8,19 +8,19 @@ from ner_schemes.analysis.annotators import Agreement, Disagreements
 from ner_schemes.analysis.changes import CHANGES, Changes
 from ner_schemes.analysis.comparison import Benchmark, Comparison
 from ner_schemes.analysis.differences import TIE
+from ner_schemes.analysis.error_analysis import MAX_DENSE_LABELS, Confusion, ErrorAnalysis, Fix
 from ner_schemes.analysis.gates import GateEntry
 from ner_schemes.analysis.inspection import Inspection, inspect
-from ner_schemes.analysis.mistakes import MAX_DENSE_LABELS, Confusion, ErrorAnalysis, Fix
 from ner_schemes.analysis.rewards import ItemScores
 from ner_schemes.analysis.slices import Breakdown
 from ner_schemes.analysis.systems import Tested
 from ner_schemes.analysis.thresholds import Sweep
 from ner_schemes.corpus.corpus import Corpus
-from ner_schemes.findings import Listing, Standing, Table, View, view_of
 from ner_schemes.messages import InputError, Setting
-from ner_schemes.render import words
+from ner_schemes.render import summaries
+from ner_schemes.render.summaries import KIND_LABELS, Name, few
 from ner_schemes.render.text import cell_text
-from ner_schemes.render.words import KIND_LABELS, Name, few
+from ner_schemes.result_types import Listing, RankedScore, Table, View, view_of
 from ner_schemes.review.calibration import Calibration, CalibrationReport
 from ner_schemes.review.precision import Audit
 from ner_schemes.scoring.result import Result, Scores
@@ -190,7 +190,7 @@ def _changes_view(found: Changes) -> View:
     table = Table(f"From old to new, under {found['scheme']}", ["type", *CHANGES], counts)
     listed = view_of(found.rows)
     view = listed._replace(data={**found, "rows": listed.data}, tables=[table, *listed.tables], brief=[table])
-    return view._replace(lead=words.changes_lead(found), signature=found["signature"])
+    return view._replace(lead=summaries.changes_lead(found), signature=found["signature"])
 
 
 @view_of.register
@@ -223,7 +223,7 @@ def _corpus_view(corpus: Corpus) -> View:
 
 @view_of.register
 def inspection_view(found: Inspection) -> View:
-    facts = [[words.heading(key), str(value)] for key, value in found.items() if isinstance(value, str | int)]
+    facts = [[summaries.heading(key), str(value)] for key, value in found.items() if isinstance(value, str | int)]
     types = Table("Entities by type", ["type", "entities"], list(found["types"].items()))
     faults = [[each["place"], " ".join(each["tags"]), each["problem"]] for each in found["ill_formed"]]
     tables = [Table("How it is read", ["what", "value"], facts), types]
@@ -243,22 +243,23 @@ def breakdown_view(breakdown: Result, scheme: str = "strict") -> View:
     slices = breakdown["slices"]
     columns = list(next(iter(slices.values()))[scheme]) if slices else []
     shown = _main_columns(dict.fromkeys(columns))
-    by = words.sliced_by(breakdown)
+    by = summaries.sliced_by(breakdown)
     rows = [
-        [words.slice_label(breakdown, name), *(row[scheme][column] for column in shown)] for name, row in slices.items()
+        [summaries.slice_label(breakdown, name), *(row[scheme][column] for column in shown)]
+        for name, row in slices.items()
     ]
     sheet = [[name, each, *row[each].values()] for name, row in slices.items() for each in SCHEMES]
     tables = [Table(f"By {by}, under {scheme}", ["slice", *shown], rows, _SHARES, "f1")]
     covered = {name: row["coverage"] for name, row in slices.items() if "coverage" in row}
     if figures := list(max(covered.values(), key=len, default=())):
-        rows = [[words.slice_label(breakdown, name), *map(row.get, figures)] for name, row in covered.items()]
+        rows = [[summaries.slice_label(breakdown, name), *map(row.get, figures)] for name, row in covered.items()]
         tables.append(Table(f"Coverage by {by}", ["slice", *figures], rows, _SHARES, "recall"))
         sheet = [[*row, *map(covered[row[0]].get, figures)] for row in sheet]
     return View(
         breakdown,
         Table("Slices", ["slice", "scheme", *columns, *(f"coverage_{name}" for name in figures)], sheet),
         tables,
-        lead=words.slices_lead(breakdown, scheme),
+        lead=summaries.slices_lead(breakdown, scheme),
         signature=breakdown["signature"],
     )
 
@@ -281,7 +282,7 @@ def agreement_view(agreement: Result) -> View:
         ),
     ]
     sheet = Table("Pairs", ["type", *columns], pairs)
-    return View(agreement, sheet, tables, lead=words.agreement_lead(agreement), signature=agreement["signature"])
+    return View(agreement, sheet, tables, lead=summaries.agreement_lead(agreement), signature=agreement["signature"])
 
 
 @view_of.register
@@ -315,7 +316,7 @@ def comparison_view(comparison: Result) -> View:
     columns = [key for key in next(iter(shown.values())) if any(row[key] is not None for row in shown.values())]
     ranking = [[rank[name], name, *map(shown[name].get, columns)] for name in sorted(rank, key=rank.__getitem__)]
     ranked = Table(f"Systems by {tested.title}", ["rank", "system", *columns], ranking, _SHARES, tested.key)
-    tables, lead = [ranked, _differences(str(tested), pairs)], words.comparison_lead(comparison, tested)
+    tables, lead = [ranked, _differences(str(tested), pairs)], summaries.comparison_lead(comparison, tested)
     view = View(comparison, _pairs_sheet(comparison, tested), tables, lead=lead, signature=comparison["signature"])
     return with_gate(view, comparison.get("gate", ()), [pair["b"] for pair in pairs])
 
@@ -326,7 +327,7 @@ def _pairs_sheet(comparison: Result, tested: Tested) -> Table:
     for pair in comparison["pairs"]:
         both = [comparison["systems"][pair[side]] for side in "ab"]
         scores = [row.get(key) for key in (tested.key, f"{tested.key}_ci") for row in both]
-        outcome = [pair["significant"], words.verdict(pair, tested)]
+        outcome = [pair["significant"], summaries.verdict(pair, tested)]
         rows.append([*map(pair.get, _TESTS), *scores, *outcome, *tested, comparison["signature"]])
     names = [f"{tested.score}_{side}{end}" for end in ("", "_ci") for side in "ab"]
     return Table("Pairs", [*_TESTS, *names, "significant", "verdict", *Tested._fields, "signature"], rows)
@@ -344,7 +345,9 @@ def benchmark_view(result: Result) -> View:
     best = max(systems, key=lambda name: systems[name][tested.key])
     # A gate tests only the baseline's pairs, and a missing mark would read as significantly worse.
     with_best = (
-        {} if "gate" in result else {words.other(pair, best): pair for pair in pairs if best in (pair["a"], pair["b"])}
+        {}
+        if "gate" in result
+        else {summaries.other(pair, best): pair for pair in pairs if best in (pair["a"], pair["b"])}
     )
     near_best = {name for name, pair in with_best.items() if not pair["significant"]}
     columns = [{name: row["sets"][each] for name, row in systems.items()} for each in result["sets"]]
@@ -368,7 +371,7 @@ def benchmark_view(result: Result) -> View:
     if any("sd" in row for row in systems.values()):
         notes.append("± is the standard deviation over runs.")
     tables = [scores, _differences(f"mean {tested}", pairs)] if pairs else [scores]
-    lead = words.comparison_lead(result, tested)
+    lead = summaries.comparison_lead(result, tested)
     view = View(result, sheet, tables, notes, brief=[scores], lead=lead, signature=result["signature"])
     return with_gate(view, result.get("gate", ()), [row[0] for row in rows])
 
@@ -440,7 +443,7 @@ def audit_view(audit: Audit) -> View:
                 "Raters on the qualification key", ["rater", "answered", "accuracy", "excluded"], raters, ["accuracy"]
             )
         )
-    return View(audit, sheet, tables, notes, lead=words.audit_lead(overall))
+    return View(audit, sheet, tables, notes, lead=summaries.audit_lead(overall))
 
 
 @view_of.register
@@ -461,7 +464,7 @@ def calibration_view(report: CalibrationReport) -> View:
         f"Calibration error: {before}{report['ece']:.3f} for the estimator.",
     ]
     table = Table("Precision against the share kept", columns, [rows[index] for index in chosen], ("kept", "precision"))
-    return View(report, table._replace(rows=rows), [table], notes, lead=words.calibration_lead(report))
+    return View(report, table._replace(rows=rows), [table], notes, lead=summaries.calibration_lead(report))
 
 
 @view_of.register(Sweep)
@@ -488,13 +491,13 @@ def sweep_view(sweep: Result) -> View:
         table("Scores by threshold", names[-1:], repr),
         Table("Best threshold", ["scheme", "threshold", "kept", *names], best, ["kept", *names]),
     ]
-    lead = words.sweep_lead(sweep)
+    lead = summaries.sweep_lead(sweep)
     return View(sweep, table("Sweep", names, float), tables, lead=lead, signature=sweep["signature"])
 
 
-def _standings(rows: Mapping[str, Result], key: str, near_best: Container[str] = ()) -> list[Standing]:
+def _standings(rows: Mapping[str, Result], key: str, near_best: Container[str] = ()) -> list[RankedScore]:
     top = max(row[key] for row in rows.values())
     return [
-        Standing(row[key], row.get("sd", {}).get(key), row[key] >= top - TIE, name in near_best)
+        RankedScore(row[key], row.get("sd", {}).get(key), row[key] >= top - TIE, name in near_best)
         for name, row in rows.items()
     ]

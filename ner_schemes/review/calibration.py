@@ -8,8 +8,8 @@ import numpy as np
 from ner_schemes.analysis.thresholds import evenly_ranked
 from ner_schemes.arrays import Array, encode, flatten, lengths_of, new_vocabulary, offsets_of
 from ner_schemes.checks import share, whole_number
-from ner_schemes.findings import Findings
 from ner_schemes.messages import InputError
+from ner_schemes.result_types import ResultDict
 from ner_schemes.review.estimator import (
     CATEGORY,
     TRANSFORMS,
@@ -45,7 +45,7 @@ class ReliabilityBin(TypedDict):
     extractions: int
 
 
-class CalibrationReport(Findings):
+class CalibrationReport(ResultDict):
     """All figures are out of fold. Those that end in `_raw` are of the model's own score."""
 
     if TYPE_CHECKING:

@@ -15,7 +15,7 @@ from ner_schemes.arrays import Array, encode, new_vocabulary
 from ner_schemes.checks import are_names, invalid, share
 from ner_schemes.formats.interface import PathLike, as_input_file
 from ner_schemes.formats.records.answers import CONFIDENCE
-from ner_schemes.messages import InputError, Setting, notify, quoted
+from ner_schemes.messages import InputError, Setting, quoted, warn
 from ner_schemes.options import DEFAULTS
 from ner_schemes.review.sheets import LIST_SEPARATOR
 from ner_schemes.review.tables import Row, RowTable, as_cell, as_table, cell
@@ -101,7 +101,7 @@ class Estimator:
                 codes, present = categories(table, name)
                 log_odds += np.array([sum(feature["weights"].get(each, 0.0) for each in own) for own in present])[codes]
                 if unseen := {value for values in present for value in values}.difference(feature["weights"]):
-                    notify(f"The estimator never saw {name} {quoted(sorted(unseen))}, and gives them no weight.")
+                    warn(f"The estimator never saw {name} {quoted(sorted(unseen))}, and gives them no weight.")
                 continue
             values = numbers(table, name)
             if feature["kind"] == "logit" and not _are_probabilities(values):

@@ -5,15 +5,16 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from itertools import compress, repeat
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from typing_extensions import Unpack
 
+from ner_schemes.align.alignment import Alignment
 from ner_schemes.align.batches import read_batch
-from ner_schemes.align.lining_up import LinedUp
-from ner_schemes.align.one_side import entities_of
 from ner_schemes.align.resolving import no_score
-from ner_schemes.analysis.wording import Sentence, joined, words_of_entities
+from ner_schemes.align.single_corpus import entities_of
+from ner_schemes.analysis.entity_rows import Sentence, joined, words_of_entities
 from ner_schemes.arrays import Array
 from ner_schemes.corpus.containers import Annotations, Keys, Texts, Tokens
 from ner_schemes.corpus.corpus import Corpus, as_corpus
@@ -27,9 +28,6 @@ from ner_schemes.scoring.evaluation import evaluation_of, written_types
 from ner_schemes.scoring.schemes import credit_of
 from ner_schemes.scoring.selection import in_scoring_units, selected_entities
 from ner_schemes.scoring.type_checks import check_named_types
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
 
 _CONTEXT = {"tokens": 60, "characters": 400}  # shown on each side of an extraction
 _NOT_FEATURES = frozenset(
@@ -49,7 +47,7 @@ def extractions(
     ids: Keys | None = None,
     groups: Keys | None = None,
     scheme: str = "strict",
-    **options: "Unpack[ScoringKeywords]",
+    **options: Unpack[ScoringKeywords],
 ) -> list[Row]:
     """A row for each predicted entity, and one with a blank `extraction_id` for each sentence that has none.
 
@@ -75,7 +73,7 @@ def extraction_table(
     ids: Keys | None = None,
     groups: Keys | None = None,
     scheme: str = "strict",
-    **keywords: "Unpack[ScoringKeywords]",
+    **keywords: Unpack[ScoringKeywords],
 ) -> RowTable:
     """What `extractions` returns, before any row is made."""
     options, labels = DEFAULTS.updated(**keywords).nested(), {"ids": ids, "groups": groups}
@@ -86,28 +84,28 @@ def extraction_table(
     given = {name: _checked(name, values, len(predicted)) for name, values in labels.items() if values is not None}
     predicted = predicted.replaced(records=Fields.of_columns(given, len(predicted)))
     if references is None:
-        lined_up, entities = _by_themselves(predicted.with_words(texts, tokens), options)
+        alignment, entities = _by_themselves(predicted.with_words(texts, tokens), options)
         is_correct = None
     else:
         evaluation = evaluation_of(read_batch(predicted, references, texts, tokens), options)
-        lined_up, entities = evaluation.lined_up, evaluation.entities
+        alignment, entities = evaluation.alignment, evaluation.entities
         is_correct = credit_of(evaluation.states, scheme) == 1
-    records = (lined_up.sides.predictions if lined_up.sides else predicted).records
+    records = (alignment.sides.predictions if alignment.sides else predicted).records
     ordered = {name: records.column(name) for name in given} if isinstance(records, Fields) else {}
     if len(ordered) < len(given):  # joining made items up, and dropped the records
         raise InputError(f"{' and '.join(given)} cannot follow predictions that lack some sentences. Add those.")
-    return _Predicted(lined_up, entities, is_correct, **ordered).table()
+    return _Predicted(alignment, entities, is_correct, **ordered).table()
 
 
-def _by_themselves(predictions: Corpus, options: Options) -> tuple[LinedUp, EntityTable]:
+def _by_themselves(predictions: Corpus, options: Options) -> tuple[Alignment, EntityTable]:
     if predictions.tags is not None and options.min_score is not None:
         raise InputError(*no_score(), side=PREDICTIONS)
     try:
-        lined_up = entities_of(predictions, options).lined_up
+        alignment = entities_of(predictions, options).alignment
     except InputError as error:
         raise error.moved(side=PREDICTIONS if error.side == REFERENCES else error.side) from None
-    check_named_types(written_types(lined_up.entities, options), options)
-    return lined_up, in_scoring_units(selected_entities(lined_up, options), options)
+    check_named_types(written_types(alignment.entities, options), options)
+    return alignment, in_scoring_units(selected_entities(alignment, options), options)
 
 
 def _checked(name: str, values: Iterable[object], sentences: int) -> list[object]:
@@ -124,15 +122,15 @@ class _Predicted:
 
     def __init__(
         self,
-        lined_up: LinedUp,
+        alignment: Alignment,
         entities: EntityTable,
         is_correct: Array | None,
         ids: Column | None = None,
         groups: Column | None = None,
     ) -> None:
-        self._lined_up, self._entities, self._ids, self._words = lined_up, entities, ids, lined_up.sentences
-        self._spans = None if lined_up.spans is None or entities.input_row is None else lined_up.spans[-1]
-        self._unit = "tokens" if lined_up.unit == TOKEN else "characters"
+        self._lined_up, self._entities, self._ids, self._words = alignment, entities, ids, alignment.sentences
+        self._spans = None if alignment.spans is None or entities.input_row is None else alignment.spans[-1]
+        self._unit = "tokens" if alignment.unit == TOKEN else "characters"
         predicted = entities.rows_of(-1)
         counts = np.bincount(entities.sentences(predicted), minlength=len(entities.offsets) - 1)
         empty = np.flatnonzero(counts == 0)
@@ -156,7 +154,7 @@ class _Predicted:
             "extractions_in_sentence": lambda rows: counts[entities.sentences(rows)],
             "_span": self._as_given,
         }
-        if lined_up.decoded is not None or self._words is not None:
+        if alignment.decoded is not None or self._words is not None:
             self._of_entities["sentence_length"] = lambda rows: self._sentence_lengths[entities.sentences(rows)]
             self._of_entities["length_unit"] = lambda rows: [self._unit] * len(rows)
         if is_correct is not None:

@@ -14,8 +14,8 @@ import numpy as np
 
 from ner_schemes.arrays import Array, encode, new_vocabulary
 from ner_schemes.checks import level, one_of
-from ner_schemes.findings import Findings
-from ner_schemes.messages import InputError, Setting, notify
+from ner_schemes.messages import InputError, Setting, warn
+from ner_schemes.result_types import ResultDict
 from ner_schemes.review.judgements import Judged, Judgements, Key, Qualification, Sheets, gather
 from ner_schemes.review.tables import Row, cell
 
@@ -63,7 +63,7 @@ class RaterAgreement(TypedDict):
     krippendorff_alpha: float | None
 
 
-class Audit(Findings):
+class Audit(ResultDict):
     """What `audit` returns."""
 
     if TYPE_CHECKING:
@@ -188,7 +188,7 @@ def _unreturned(found: Judgements, returned: Counter[Stratum | None]) -> Counter
         if stratum := _stratum_of(row):
             stated[stratum] = max(stated[stratum], _stated_draw(row))
     if missing := stated - returned:
-        notify(
+        warn(
             f"{missing.total():,} of the sentences drawn are in no rater's sheet, and are taken to have no extraction. "
             "If rows were deleted instead, audit the sheet that was drawn together with these."
         )

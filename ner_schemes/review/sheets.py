@@ -14,7 +14,7 @@ from ner_schemes.formats.columns.separators import headed_rows, rows_from_header
 from ner_schemes.formats.columns.workbook import is_workbook, only_sheet, sheets_in
 from ner_schemes.formats.interface import InputFile, PathLike, Source, as_input_file
 from ner_schemes.formats.names import plain_name
-from ner_schemes.formats.reading import told_apart
+from ner_schemes.formats.read_file import told_apart
 from ner_schemes.messages import InputError, quoted
 from ner_schemes.review.tables import Row, as_cell
 from ner_schemes.writing import write_file

@@ -33,7 +33,7 @@ class Counts:
     written_types: frozenset[str] = frozenset()  # those that occur before `type_map` and `entity_types`, if given
     tokens: int | None = None  # None unless tags faced tags
     correct_tokens: int = 0
-    side_counts: dict[str, int] = dataclasses.field(default_factory=dict)  # such as discarded, where they apply
+    extra_counts: dict[str, int] = dataclasses.field(default_factory=dict)  # such as discarded, where they apply
     coverage: "Counts | None" = None  # of the references alone, in the states that stand for their coverage
 
     def __repr__(self) -> str:
@@ -89,7 +89,7 @@ class Counts:
         result = build_result(self.types, self.tally, accuracy, intervals, options.beta)
         if self.coverage is not None:
             add_coverage(result, self.coverage.unchecked_scores())
-        result.update(self.side_counts)
+        result.update(self.extra_counts)
         if self.resampled:
             result["resample"] = self.resampled
         result["signature"] = self.signature
@@ -118,9 +118,9 @@ def add_up(parts: Sequence[Counts]) -> Counts:
     numbers = {name: number for number, name in enumerate(types)}
     tally = np.zeros((len(types), STATES), np.int64)
     by_sentence = []
-    side_counts: Counter[str] = Counter()
+    extra_counts: Counter[str] = Counter()
     for part in parts:
-        side_counts.update(part.side_counts)
+        extra_counts.update(part.extra_counts)
         renumbered = np.array([numbers[name] for name in part.types], np.int32)
         tally[renumbered] += part.tally
         if part.by_sentence is not None:
@@ -135,7 +135,7 @@ def add_up(parts: Sequence[Counts]) -> Counts:
         frozenset().union(*(part.written_types for part in parts)),
         sum(tokens) if tokens and all(part.tokens is not None for part in filled if part.tally.any()) else None,
         sum(part.correct_tokens for part in parts),
-        dict(side_counts),
+        dict(extra_counts),
         add_up([part.coverage for part in parts if part.coverage]) if parts[0].coverage else None,
     )
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ner_schemes.align.lining_up import LinedUp
+from ner_schemes.align.alignment import Alignment
 from ner_schemes.arrays import Array, offsets_of
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.tags import OUTSIDE
@@ -55,13 +55,13 @@ class Coverage(NamedTuple):
 class Redaction:
     """Both sides as positions that are not white space, for the coverage by any part of the predictions."""
 
-    def __init__(self, lined_up: LinedUp, options: Options) -> None:
-        entities = lined_up.entities
+    def __init__(self, alignment: Alignment, options: Options) -> None:
+        entities = alignment.entities
         if entities.wordings is not None:
             problem = " is about positions, and mentions have none. Place them with "
             raise InputError(Setting("coverage"), problem, Setting("match", "position"), ".")
-        is_worded = lined_up.spans is not None and lined_up.sentences is not None
-        self._spaces = lined_up.spaces if is_worded and lined_up.unit == CHARACTER else None
+        is_worded = alignment.spans is not None and alignment.sentences is not None
+        self._spaces = alignment.spaces if is_worded and alignment.unit == CHARACTER else None
         selected = select_types(entities, options)
         self._references = selected.take(selected.rows_of(0))
         counts, *self._expected = self._solid_pieces(self._references, self._references.rows_of(0))

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import NamedTuple, cast
 
 import numpy as np
+from typing_extensions import Unpack
 
+from ner_schemes.align.alignment import Alignment, align_corpora, align_tags
 from ner_schemes.align.batches import Batch, read_batch
 from ner_schemes.align.joining import Corpora, Sides
-from ner_schemes.align.lining_up import LinedUp, line_up, line_up_labels
 from ner_schemes.align.mentions import rows_not_in_text
 from ner_schemes.align.resolving import no_score
 from ner_schemes.arrays import Array, encode, new_vocabulary
@@ -18,8 +19,9 @@ from ner_schemes.corpus.corpus import Corpus, located, with_span_options
 from ner_schemes.corpus.decoding import Decoded, Names, read_tag
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.labels import LabelBatch, split_labels
-from ner_schemes.messages import PREDICTIONS, InputError, Setting, notify
-from ner_schemes.options import CHARACTER, DEFAULTS, POSITION, WORD, Options, ScoringKeywords
+from ner_schemes.docstrings import document_arguments
+from ner_schemes.messages import PREDICTIONS, InputError, Setting, warn
+from ner_schemes.options import CHARACTER, DEFAULTS, POSITION, SCORE_OPTIONS, WORD, Options, ScoringKeywords
 from ner_schemes.scoring.counts import NO_INPUT, Counts, add_up
 from ner_schemes.scoring.coverage import STATE_OF_STATUS, Coverage, Redaction
 from ner_schemes.scoring.intervals import SentenceCounts
@@ -29,16 +31,13 @@ from ner_schemes.scoring.schemes import STATES
 from ner_schemes.scoring.selection import in_scoring_units, selected_entities
 from ner_schemes.scoring.type_checks import notice_short_ends, suggested_type_map
 
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
-
 _TOKENS_AT_ONCE = 65_536  # the arrays of a larger part fall out of the processor's cache
 
 
 class Evaluation(NamedTuple):
     """Two sides with all that scoring found."""
 
-    lined_up: LinedUp  # the corpora, their unit and words, and all their entities
+    alignment: Alignment  # the corpora, their unit and words, and all their entities
     options: Options
     entities: EntityTable  # as they are scored: of the chosen types, and in token mode one for each position
     pairing: Pairing
@@ -53,11 +52,12 @@ class Evaluation(NamedTuple):
     def suggested_type_map(self) -> dict[str, str] | None:
         return suggested_type_map(self.entities, self.counts.written_types, self.options)
 
-    def unwidened(self) -> LinedUp:
+    def unwidened(self) -> Alignment:
         """Token mode lets a span stand for all of a token that it touches, but the rest of that token still shows."""
-        return self.lined_up.unwidened or self.lined_up
+        return self.alignment.unwidened or self.alignment
 
 
+@document_arguments(SCORE_OPTIONS)
 def score(
     *,
     predictions: Annotations | None = None,
@@ -65,24 +65,38 @@ def score(
     texts: Texts | None = None,
     tokens: Tokens | None = None,
     documents: Keys | None = None,
-    **options: "Unpack[ScoringKeywords]",
+    **options: Unpack[ScoringKeywords],
 ) -> Scores:
-    """Scores predictions under all four schemes, as the metric's `compute` does.
+    """Score predictions against references under the four SemEval-2013 schemes.
 
-    Args:
-        predictions, references: a `Corpus`, or for each sentence its tags, label ids or spans.
-        texts, tokens, documents: each sentence's string, list of tokens and document, where plain lists lack them.
-        options: the scoring options, such as `mode`, `entity_types` and `confidence_level`.
+    This gives the same result as the metric's `compute`, without importing `evaluate`.
 
     Returns:
-        Counts and scores for each scheme, overall and under "per_type", with a "signature".
+        A dict with these keys.
+
+            - `overall_precision`, `overall_recall`, `overall_f1`: The strict micro averages, as seqeval gives them.
+              Each also exists with the suffix `_macro`.
+            - `overall_accuracy`: The share of correct tags. It is present only when tags are compared with tags.
+            - `strict`, `exact`, `partial`, `ent_type`: For each scheme, the counts `correct`, `incorrect`, `partial`,
+              `missed`, `spurious`, `possible` and `actual`, and the scores `precision`, `recall` and `f1`. The scores
+              also exist with the suffixes `_macro` and `_weighted`.
+            - `per_type`: The same counts and scores for each entity type and scheme.
+            - `coverage`: With the option `coverage`, how many references are `covered`, `partly` covered and
+              `exposed`, with a `recall` and a `precision`.
+            - `unanswered`, `unparsed`, `not_in_text`, `discarded`: The counts of failed predictions, where they apply.
+            - `resample`: With confidence intervals, whether each "sentence" or each "document" was one unit.
+            - `signature`: The settings and the version, to quote beside a score.
 
     Raises:
-        InputError: for input that cannot be read in exactly one way, or an unknown option.
+        InputError: If the input is invalid or ambiguous, or an option is unknown.
 
-    >>> result = score(predictions=[["O", "B-LOC"]], references=[["B-LOC", "I-LOC"]])
-    >>> result["strict"]["f1"], result["partial"]["f1"], result["ent_type"]["f1"]
-    (0.0, 0.5, 1.0)
+    Examples:
+        >>> result = score(predictions=[["O", "B-LOC"]], references=[["B-LOC", "I-LOC"]])
+        >>> result["strict"]["f1"], result["partial"]["f1"], result["ent_type"]["f1"]
+        (0.0, 0.5, 1.0)
+
+    See Also:
+        `errors` lists the errors behind a score, `compare` tests two systems, and `count` scores data in shards.
     """
     counts = count(
         predictions=predictions, references=references, texts=texts, tokens=tokens, documents=documents, **options
@@ -97,7 +111,7 @@ def count(
     texts: Texts | None = None,
     tokens: Tokens | None = None,
     documents: Keys | None = None,
-    **options: "Unpack[ScoringKeywords]",
+    **options: Unpack[ScoringKeywords],
 ) -> Counts:
     """Counts one shard, which may be empty.
 
@@ -154,28 +168,28 @@ def evaluation_of(batch: Batch, options: Options) -> Evaluation:
 
 def evaluate_batch(batch: Batch, options: Options) -> Evaluation:
     if isinstance(batch, Sides):
-        return evaluated(line_up_for(batch.sides, options), options)
+        return evaluated(align_for_scoring(batch.sides, options), options)
     if options.compares_words:
         raise InputError("Bare tags have no words to compare. Give ", Setting("texts"), " or ", Setting("tokens"), ".")
     if options.min_score is not None:
         raise InputError(*no_score(), side=PREDICTIONS)
-    return _paired(line_up_labels(batch, options), options)
+    return _paired(align_tags(batch, options), options)
 
 
-def line_up_for(corpora: Corpora, options: Options) -> LinedUp:
+def align_for_scoring(corpora: Corpora, options: Options) -> Alignment:
     """Any number of sides, as the scoring options have them lined up."""
     if options.match == POSITION and options.compares_words:
         problem = Setting("repeats"), " is about the same words, and ", Setting("match"), " asks for positions."
         raise InputError(*problem, " Leave one out.")
     by_token, widens = options.mode == "token", options.alignment_mode == "expand"
-    lined_up = line_up(corpora, options, by_token=by_token, widens=widens, by_words=options.compares_words)
-    if by_token and lined_up.unit == CHARACTER:
-        notify("The references have no tokens, so token mode scores every character.")
-    return lined_up
+    alignment = align_corpora(corpora, options, by_token=by_token, widens=widens, by_words=options.compares_words)
+    if by_token and alignment.unit == CHARACTER:
+        warn("The references have no tokens, so token mode scores every character.")
+    return alignment
 
 
-def evaluated(two_sides: LinedUp, options: Options) -> Evaluation:
-    """Of more sides, take two with `facing`."""
+def evaluated(two_sides: Alignment, options: Options) -> Evaluation:
+    """Of more sides, take two with `select_two`."""
     with located(two_sides.corpora):
         return _paired(two_sides, options)
 
@@ -189,29 +203,29 @@ def match(selected: EntityTable, options: Options) -> tuple[EntityTable, Pairing
     return entities, pairing, states
 
 
-def tallied(lined_up: LinedUp, entities: EntityTable, states: Array, options: Options) -> Counts:
+def tallied(alignment: Alignment, entities: EntityTable, states: Array, options: Options) -> Counts:
     """The entities' states, counted under their types."""
     tally = np.bincount(entities.type * STATES + states, minlength=len(entities.types) * STATES)
     return Counts(
         options,
         sentences=len(entities.offsets) - 1,
-        unit=(lined_up.unit or "unstated") if options.depends_on_unit or lined_up.unit == WORD else None,
+        unit=(alignment.unit or "unstated") if options.depends_on_unit or alignment.unit == WORD else None,
         types=entities.types,
         tally=tally.reshape(len(entities.types), STATES),
-        by_sentence=None if options.confidence_level is None else _by_sentence(lined_up, entities, states),
+        by_sentence=None if options.confidence_level is None else _by_sentence(alignment, entities, states),
     )
 
 
-def _paired(lined_up: LinedUp, options: Options) -> Evaluation:
-    selected = selected_entities(lined_up, options)
+def _paired(alignment: Alignment, options: Options) -> Evaluation:
+    selected = selected_entities(alignment, options)
     entities, pairing, states = match(selected, options)
-    counts = tallied(lined_up, entities, states, options)
-    made_up = _made_up(lined_up, selected, options)
-    evaluation = Evaluation(lined_up, options, entities, pairing, states, counts, made_up)
-    counts.written_types = written_types(lined_up.entities, options)
-    notice_short_ends(lined_up, entities, pairing)
-    counts.side_counts = _side_counts(lined_up, made_up, options)
-    if decoded := lined_up.decoded:
+    counts = tallied(alignment, entities, states, options)
+    made_up = _made_up(alignment, selected, options)
+    evaluation = Evaluation(alignment, options, entities, pairing, states, counts, made_up)
+    counts.written_types = written_types(alignment.entities, options)
+    notice_short_ends(alignment, entities, pairing)
+    counts.extra_counts = _extra_counts(alignment, made_up, options)
+    if decoded := alignment.decoded:
         counts.tokens, counts.correct_tokens = decoded.batch.size, _correct_tokens(decoded, options)
     if options.coverage:
         counts.coverage = coverage_counts(evaluation, Redaction(evaluation.unwidened(), options).coverage())
@@ -221,35 +235,35 @@ def _paired(lined_up: LinedUp, options: Options) -> Evaluation:
 def coverage_counts(evaluation: Evaluation, coverage: Coverage) -> Counts:
     states = STATE_OF_STATUS[coverage.status]
     counts = tallied(evaluation.unwidened(), coverage.references, states, evaluation.options.nested())
-    counts.side_counts = {"predicted": coverage.predicted, "in_references": coverage.in_references}
+    counts.extra_counts = {"predicted": coverage.predicted, "in_references": coverage.in_references}
     return counts
 
 
-def _side_counts(lined_up: LinedUp, made_up: EntityTable | None, options: Options) -> dict[str, int]:
+def _extra_counts(alignment: Alignment, made_up: EntityTable | None, options: Options) -> dict[str, int]:
     """The counts that stand beside the scores, each only where it applies."""
-    counts, ill_formed = {}, lined_up.ill_formed[-1]
+    counts, ill_formed = {}, alignment.ill_formed[-1]
     if options.tag_format:
         counts["discarded"] = len(ill_formed) - options.final_types(ill_formed).count(None)
-    if lined_up.sides is not None and lined_up.sides.predictions.is_unanswered is not None:
-        counts["unanswered"] = int(lined_up.sides.predictions.is_unanswered.sum())
-    if lined_up.sides is not None and lined_up.sides.predictions.unread_answers is not None:
-        counts["unparsed"] = len(lined_up.sides.predictions.unparsed)
+    if alignment.sides is not None and alignment.sides.predictions.is_unanswered is not None:
+        counts["unanswered"] = int(alignment.sides.predictions.is_unanswered.sum())
+    if alignment.sides is not None and alignment.sides.predictions.unread_answers is not None:
+        counts["unparsed"] = len(alignment.sides.predictions.unparsed)
     if made_up is not None:
         counts["not_in_text"] = len(made_up.start)
     return counts
 
 
-def _made_up(lined_up: LinedUp, selected: EntityTable, options: Options) -> EntityTable | None:
-    can_tell = options.match == POSITION or (lined_up.unit == WORD and lined_up.sentences is not None)
-    if lined_up.spans is None or not can_tell:
+def _made_up(alignment: Alignment, selected: EntityTable, options: Options) -> EntityTable | None:
+    can_tell = options.match == POSITION or (alignment.unit == WORD and alignment.sentences is not None)
+    if alignment.spans is None or not can_tell:
         return None
     whole = in_scoring_units(selected, options.updated(mode="span"))
     has_offsets, is_made_up = (
         np.concatenate(each)[whole.input_row]
-        for each in zip(*((spans.piece_counts > 0, spans.is_unfound) for spans in lined_up.spans))
+        for each in zip(*((spans.piece_counts > 0, spans.is_unfound) for spans in alignment.spans))
     )
-    if lined_up.unit == WORD:
-        is_made_up[rows_not_in_text(whole, has_offsets, lined_up.sentences or ())] = True
+    if alignment.unit == WORD:
+        is_made_up[rows_not_in_text(whole, has_offsets, alignment.sentences or ())] = True
     return whole.take(np.flatnonzero(is_made_up))
 
 
@@ -275,8 +289,8 @@ def _meanings(tags: Names, options: Options) -> Array:
     return encode(list(zip(names, prefixes)), new_vocabulary())
 
 
-def _by_sentence(lined_up: LinedUp, entities: EntityTable, states: Array) -> SentenceCounts:
+def _by_sentence(alignment: Alignment, entities: EntityTable, states: Array) -> SentenceCounts:
     count = len(entities.offsets) - 1
-    sides = lined_up.sides
+    sides = alignment.sides
     documents = (sides.references.documents if sides else None) or (None,) * count
     return SentenceCounts(entities.sentences().astype(np.int64), entities.type.astype(np.int32), states, documents)

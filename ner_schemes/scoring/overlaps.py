@@ -7,7 +7,7 @@ import numpy as np
 
 from ner_schemes.arrays import Array, flatten, indexes_of_runs, lengths_of, offsets_of, owners_of, ranks_within
 from ner_schemes.corpus.entities import EntityTable
-from ner_schemes.corpus.words import Finder, Words
+from ner_schemes.corpus.word_splitting import Finder, Words
 
 
 class Overlaps(NamedTuple):

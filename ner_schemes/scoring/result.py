@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict, overload
 import numpy as np
 
 from ner_schemes.arrays import Array
-from ner_schemes.findings import Findings
+from ner_schemes.result_types import ResultDict
 from ner_schemes.scoring.schemes import COUNTS, POSSIBLE, SCHEMES, Scheme, measures_of, score_names, scores_of
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ class TypeScores(TypedDict):
     coverage: "NotRequired[CoverageScores]"
 
 
-class Scores(Findings):
+class Scores(ResultDict):
     """What `score` returns."""
 
     if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ner_schemes.align.lining_up import LinedUp
+from ner_schemes.align.alignment import Alignment
 from ner_schemes.align.mentions import word_by_word
 from ner_schemes.arrays import Array, indexes_of_runs, owners_of
 from ner_schemes.corpus.entities import EntityTable
@@ -19,13 +19,13 @@ def select_types(entities: EntityTable, options: Options) -> EntityTable:
     return entities.renamed(options.final_types(entities.types))
 
 
-def selected_entities(lined_up: LinedUp, options: Options) -> EntityTable:
+def selected_entities(alignment: Alignment, options: Options) -> EntityTable:
     """Whole entities under their final names, of the chosen types, and joined where that is asked for."""
-    entities = select_types(lined_up.entities, options)
-    return adjacent_joined(lined_up, entities) if options.join_adjacent else entities
+    entities = select_types(alignment.entities, options)
+    return adjacent_joined(alignment, entities) if options.join_adjacent else entities
 
 
-def adjacent_joined(lined_up: LinedUp, entities: EntityTable) -> EntityTable:
+def adjacent_joined(alignment: Alignment, entities: EntityTable) -> EntityTable:
     """Each run of predictions of one type that overlap, touch or have only white space between them becomes its first.
 
     References and discontinuous predictions stay as they are.
@@ -45,20 +45,20 @@ def adjacent_joined(lined_up: LinedUp, entities: EntityTable) -> EntityTable:
     ends, rank = np.unique(entities.end[rows], return_inverse=True)
     lift = (~follows).cumsum() * len(ends)
     reach = ends[np.maximum.accumulate(rank + lift) - lift]
-    follows[follows] = _are_adjacent(lined_up, np.roll(reach, 1)[follows], entities.start[rows][follows])
+    follows[follows] = _are_adjacent(alignment, np.roll(reach, 1)[follows], entities.start[rows][follows])
     end, is_kept = entities.end.copy(), np.ones(len(entities.start), bool)
     end[rows[~follows]], is_kept[rows[follows]] = reach[~np.roll(follows, -1)], False
     return entities._replace(end=end).take(is_kept.nonzero()[0])
 
 
-def _are_adjacent(lined_up: LinedUp, end: Array, start: Array) -> Array:
+def _are_adjacent(alignment: Alignment, end: Array, start: Array) -> Array:
     """Whether nothing but white space lies between each end and the next start."""
     is_adjacent: Array = start <= end
     if is_adjacent.all():
         return is_adjacent
-    if lined_up.spaces is not None:
-        return np.less_equal(lined_up.spaces.rank(start), lined_up.spaces.rank(end))
-    if lined_up.unit != TOKEN:
+    if alignment.spaces is not None:
+        return np.less_equal(alignment.spaces.rank(start), alignment.spaces.rank(end))
+    if alignment.unit != TOKEN:
         problem = " must see what parts two predictions. Give ", Setting("texts"), " or, if the offsets count tokens, "
         raise InputError(Setting("join_adjacent"), *problem, Setting("unit", TOKEN), ".")
     return is_adjacent

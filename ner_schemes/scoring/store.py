@@ -5,17 +5,17 @@ from itertools import product
 
 import numpy as np
 
+from ner_schemes.align.alignment import align_corpora
 from ner_schemes.align.batches import Batch, concat_batches, read_batch, sentence_count, size_of
 from ner_schemes.align.joining import Sides
-from ner_schemes.align.lining_up import line_up
-from ner_schemes.align.same_words import check_same_counts
+from ner_schemes.align.text_comparison import check_same_counts
 from ner_schemes.arrays import Array
 from ner_schemes.corpus.decoding import Names, coded_tags, readable_table
 from ner_schemes.corpus.labels import LabelBatch
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.tagging import WAYS_TO_READ
 from ner_schemes.corpus.tags import OUTSIDE, parse_tag
-from ner_schemes.messages import InputError, listening
+from ner_schemes.messages import InputError, collect_warnings
 from ner_schemes.options import READING_OPTIONS, UNITS, Options
 
 # Small batches are joined to spare their overhead; scoring then takes one such chunk at a time, in little memory.
@@ -144,8 +144,8 @@ class Store:
 
 def _fault(batch: Sides, options: Options) -> InputError | None:
     try:
-        with listening(lambda _: None):  # compute gives the notices
-            line_up(batch.sides, options)
+        with collect_warnings():  # compute gives the notices
+            align_corpora(batch.sides, options)
     except InputError as error:
         return error
     return None

@@ -6,10 +6,10 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from ner_schemes.align.lining_up import LinedUp
+from ner_schemes.align.alignment import Alignment
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.tags import OUTSIDE, parse_tag
-from ner_schemes.messages import SIDES, InputError, Part, Setting, notify, quoted
+from ner_schemes.messages import SIDES, InputError, Part, Setting, quoted, warn
 from ner_schemes.options import Options
 from ner_schemes.scoring.pairing import BY_BOUNDS, OTHER_BOUNDS, SAME_BOUNDS, UNPAIRED_BY_BOUNDS, Pairing, pair
 
@@ -91,17 +91,17 @@ def notice_unmatched_types(
         type_map.append(" (a guess from what they overlap)")
     if expected and unused and len(unused) == len(predicted):
         problem = f"The references ({quoted(expected)}) and the predictions ({quoted(predicted)}) share no type. "
-        notify(problem + "If they name the same types differently, use ", *type_map, ".")
+        warn(problem + "If they name the same types differently, use ", *type_map, ".")
         return
     uses = Counter(map(str.casefold, (*expected, *unused)))
     if len(uses) < len(expected) + len(unused):
         alike = sorted(name for name in (*expected, *unused) if uses[name.casefold()] > 1)
         advice = [Setting("type_map")] if known.issuperset(alike) else type_map
-        notify(f"The types {quoted(alike)} differ only in letter case. To score them as one, use ", *advice, ".")
+        warn(f"The types {quoted(alike)} differ only in letter case. To score them as one, use ", *advice, ".")
         unused = [name for name in unused if uses[name.casefold()] == 1]
     if expected and unused:
         problem = f"The references never use the predicted types {quoted(unused)}, so those count as wrong. "
-        notify(
+        warn(
             problem + "Rename or drop them with ",
             *type_map,
             ", or choose the types with ",
@@ -110,9 +110,9 @@ def notice_unmatched_types(
         )
 
 
-def notice_short_ends(lined_up: LinedUp, entities: EntityTable, pairing: Pairing) -> None:
+def notice_short_ends(alignment: Alignment, entities: EntityTable, pairing: Pairing) -> None:
     """Inclusive ends, read as exclusive, leave most pairs with one start and with ends that are one apart."""
-    if lined_up.spans is None or entities.wordings is not None:
+    if alignment.spans is None or entities.wordings is not None:
         return
     outcome = pairing.outcome[: entities.references]
     rows = (outcome // SAME_BOUNDS == OTHER_BOUNDS // SAME_BOUNDS).nonzero()[0]
@@ -120,11 +120,11 @@ def notice_short_ends(lined_up: LinedUp, entities: EntityTable, pairing: Pairing
         return
     partners = pairing.partner[BY_BOUNDS, rows]
     gaps = (entities.end[partners] - entities.end[rows])[entities.start[partners] == entities.start[rows]]
-    for side, spans, gap, ends in zip(SIDES, lined_up.spans, (1, -1), (("inclusive", None), (None, "inclusive"))):
+    for side, spans, gap, ends in zip(SIDES, alignment.spans, (1, -1), (("inclusive", None), (None, "inclusive"))):
         is_unstated = spans.options is not None and spans.options.ends is None
         if is_unstated and 2 * np.count_nonzero(gaps == gap) > np.count_nonzero(outcome < UNPAIRED_BY_BOUNDS):
             problem = f"Most of the {side} end one short of the other side's entities. If an end is the last position, "
-            notify(problem, "use ", Setting("ends", ends), ".")
+            warn(problem, "use ", Setting("ends", ends), ".")
 
 
 def _is_near(name: str, other: str) -> bool:

@@ -6,7 +6,6 @@ from functools import cache, partial
 from ner_schemes.analysis.annotators import Agreement
 from ner_schemes.analysis.changes import CHANGES, Changes
 from ner_schemes.conversion import convert
-from ner_schemes.findings import Listing, view_of
 from ner_schemes.jobs.scoring import System, compare_files, find_changes, measure_agreement, take_vote
 from ner_schemes.jobs.settings import TAKES, Settings
 from ner_schemes.messages import REFERENCES, InputError, Setting
@@ -15,6 +14,7 @@ from ner_schemes.render.markup import fragment, note, table_html
 from ner_schemes.render.pages import lead_html, view_html
 from ner_schemes.render.passages import dispute_html, disputes
 from ner_schemes.render.text import as_csv
+from ner_schemes.result_types import Listing, view_of
 from ner_schemes.web.inputs import Files, in_folders
 from ner_schemes.web.results import (
     Choices,

@@ -9,9 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ner_schemes.checks import whole_number
-from ner_schemes.findings import view_of
 from ner_schemes.formats.interface import InputFile
-from ner_schemes.formats.reading import open_side
+from ner_schemes.formats.read_file import open_side
 from ner_schemes.jobs.confidence import (
     audit_sheets,
     draw_sheet,
@@ -27,7 +26,8 @@ from ner_schemes.options import OPTIONS, only
 from ner_schemes.render.markup import Html, data_url, element, folded, fragment, image
 from ner_schemes.render.pages import view_html
 from ner_schemes.render.plots import calibration_figure, draw_curve, draw_reliability, sweep_figure
-from ner_schemes.render.words import calibration_lead, highest_threshold
+from ner_schemes.render.summaries import calibration_lead, highest_threshold
+from ner_schemes.result_types import view_of
 from ner_schemes.review.calibration import CalibrationReport
 from ner_schemes.review.estimator import Estimator
 from ner_schemes.review.sampling import count_sentences

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ner_schemes.corpus.span_keys import TYPE_KEYS
-from ner_schemes.formats.answers.reading import read_answers
+from ner_schemes.formats.answers.read_answers import read_answers
 from ner_schemes.formats.interface import InputFile
 from ner_schemes.formats.literals import whole_value
 from ner_schemes.formats.names import PREDICTION_NAMES, TEXT_NAMES, TOKEN_NAMES

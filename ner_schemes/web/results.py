@@ -7,14 +7,14 @@ from itertools import islice
 from types import MappingProxyType
 from typing import NamedTuple, TypeVar
 
-from ner_schemes.findings import View
 from ner_schemes.jobs.scoring import Read
 from ner_schemes.jobs.settings import Settings, as_typed
-from ner_schemes.messages import InputError, Message, Notice, Setting, listening
+from ner_schemes.messages import InputError, Message, Notice, Setting, collect_warnings
 from ner_schemes.render.markup import Html, element, fragment, note
 from ner_schemes.render.pages import lead_html, provenance_html, view_html
+from ner_schemes.render.summaries import how_read
 from ner_schemes.render.text import as_csv
-from ner_schemes.render.words import how_read
+from ner_schemes.result_types import View
 from ner_schemes.web.inputs import CONTROLS
 
 PAGE_SIZE = 10
@@ -61,8 +61,7 @@ def waiting_for(what: str, is_alone: bool) -> Iterator[None]:
 @contextmanager
 def hearing() -> Iterator[list[Notice]]:
     """The notices of this visitor's request."""
-    notices: list[Notice] = []
-    with listening(notices.append):
+    with collect_warnings() as notices:
         yield notices
 
 

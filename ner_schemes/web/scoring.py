@@ -5,20 +5,20 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
-from ner_schemes.analysis.mistakes import KINDS, ErrorAnalysis
+from ner_schemes.analysis.error_analysis import KINDS, ErrorAnalysis
 from ner_schemes.analysis.slices import BUILT_IN
 from ner_schemes.corpus.corpus import Corpus
-from ner_schemes.findings import View, view_of
 from ner_schemes.formats.interface import InputFile
-from ner_schemes.formats.reading import read_against, read_side
+from ner_schemes.formats.read_file import read_against, read_side
 from ner_schemes.jobs.scoring import REPORT_DEFAULTS, find_mistakes, slice_mistakes
 from ner_schemes.jobs.settings import Settings
-from ner_schemes.messages import REFERENCES, SIDES, InputError, notify, overhearing
+from ner_schemes.messages import REFERENCES, SIDES, InputError, defer_warnings, warn
 from ner_schemes.options import READ_FILE_OPTIONS, SCORE_OPTIONS, only
 from ner_schemes.render import pages, views
 from ner_schemes.render.markup import element, fragment, note
 from ner_schemes.render.passages import passages, passages_html
-from ner_schemes.render.words import KIND_LABELS, how_read
+from ner_schemes.render.summaries import KIND_LABELS, how_read
+from ner_schemes.result_types import View, view_of
 from ner_schemes.web.inputs import Files, Pasted, as_answers, in_folders
 from ner_schemes.web.results import (
     Choices,
@@ -41,10 +41,10 @@ def score(settings: Settings, references: Files, predictions: Files = (), train:
     files, given = in_folders([*references, *predictions], SIDES), {**REPORT_DEFAULTS, **settings}
     if predictions and isinstance(files[1], Pasted):
         files[1] = _as_records(files[0], files[1], only(READ_FILE_OPTIONS, settings))
-    with overhearing() as notices, waiting_for("the predictions", not predictions):
+    with defer_warnings() as notices, waiting_for("the predictions", not predictions):
         analysis, read = find_mistakes(files[0], files[1] if predictions else None, given)
     names = ["the pasted text" if isinstance(file, Pasted) else file.name for file in files]
-    result, unit = analysis.result, analysis.evaluation.lined_up.unit
+    result, unit = analysis.result, analysis.evaluation.alignment.unit
     sources = [how_read(role, name, corpus, unit) for (role, corpus), name in zip(read, (names[0], names[-1]))]
     sources += [f"Training data: {file.name}." for file in train]
 
@@ -86,7 +86,7 @@ def _as_records(references: InputFile, predictions: InputFile, options: Settings
                 return predictions
         texts = read_side(references, REFERENCES, options).plain_texts
     if texts and (records := as_answers(predictions, texts)):
-        notify("The pasted predictions were read as a language model's raw answers.")
+        warn("The pasted predictions were read as a language model's raw answers.")
         return records
     return predictions
 
@@ -104,7 +104,7 @@ def _sentences(analysis: ErrorAnalysis, choices: Choices) -> Section:
 
 def _slices(analysis: ErrorAnalysis, train: Files, settings: Settings, choices: Choices) -> Section:
     labels = {name: name.replace("_", " ") for name in BUILT_IN} | {"seen": "seen in training"}
-    fields = [name for corpus in analysis.evaluation.lined_up.corpora.values() for name in _fields(corpus)]
+    fields = [name for corpus in analysis.evaluation.alignment.corpora.values() for name in _fields(corpus)]
     by, slicing = choose(
         choices, "Slice by", labels | {name: f"the field {name}" for name in fields if name not in labels}
     )

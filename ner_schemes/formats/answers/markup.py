@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
-from ner_schemes.corpus.words import without_spaces
-from ner_schemes.formats.answers.envelopes import MAX_DEPTH, UnreadableError
+from ner_schemes.corpus.word_splitting import without_spaces
+from ner_schemes.formats.answers.api_responses import MAX_DEPTH, UnreadableError
 from ner_schemes.formats.answers.values import Entity
 
 # A tag, the start of one that the answer's end cuts off, or the line of a code fence.

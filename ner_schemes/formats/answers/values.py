@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from ner_schemes.corpus.span_keys import ANY_TYPE_KEYS, MENTION_KEYS, are_fields_of_mentions
 from ner_schemes.corpus.tags import OUTSIDE
-from ner_schemes.corpus.words import words_of
-from ner_schemes.formats.answers.envelopes import MAX_DEPTH, UnreadableError, arguments_of, is_envelope
+from ner_schemes.corpus.word_splitting import words_of
+from ner_schemes.formats.answers.api_responses import MAX_DEPTH, UnreadableError, arguments_of, is_envelope
 from ner_schemes.formats.literals import whole_value
 from ner_schemes.formats.names import ANNOTATION_NAMES, TEXT_NAMES, plain_name
 

@@ -17,7 +17,7 @@ from ner_schemes.formats.columns.grid import Grid
 from ner_schemes.formats.columns.roles import Roles
 from ner_schemes.formats.columns.tokens import Tokens
 from ner_schemes.formats.interface import LAYER_JOINER, Request
-from ner_schemes.messages import PREDICTIONS, InputError, Setting, notify, quoted
+from ner_schemes.messages import PREDICTIONS, InputError, Setting, quoted, warn
 from ner_schemes.options import Options
 
 LONGEST_SENTENCE = 1000
@@ -42,7 +42,7 @@ def corpora_in(tokens: Tokens, request: Request, format_name: str) -> list[Corpu
     items = Items(origin, meta=_fields_of(tokens, roles, starts, lengths), lines=lines.values[starts], part_lines=lines)
     texts, ids = _texts_of(tokens, words), _ids_of(tokens, roles, starts)
     if tokens.title:
-        notify(f"{tokens.title} has no tag, and is taken for a title.")
+        warn(f"{tokens.title} has no tag, and is taken for a title.")
 
     corpora = []
     for wanted, indexes in enumerate(roles.layers):
@@ -57,7 +57,9 @@ def corpora_in(tokens: Tokens, request: Request, format_name: str) -> list[Corpu
         # A number names another column in another file, so the references' own column excuses none of these.
         theirs = getattr(request.references(), "origin", None)
         rivals = tuple(name for name in others if theirs and name == theirs.field)
-        own = items.noting(field=LAYER_JOINER.join(map(roles.field, indexes)), other_fields=others, rival_fields=rivals)
+        own = items.with_origin(
+            field=LAYER_JOINER.join(map(roles.field, indexes)), other_fields=others, rival_fields=rivals
+        )
         corpus = corpus_of(own, tags, texts=texts, tokens=words, ids=ids, documents=documents)
         corpora.append(_layered(corpus, [tags, *inner], lines, request.options) if inner else corpus)
     return corpora
@@ -185,7 +187,7 @@ def _check_breaks(name: str, roles: Roles, tags: CodedRows) -> None:
             raise InputError(problem, Setting("id_column"), " and ", Setting("document_column"), ".", place=name)
         raise InputError("a blank line follows every token. Leave them only between sentences.", place=name)
     if len(tags) == 1 and tokens > LONGEST_SENTENCE:
-        notify(
+        warn(
             f"{name} has no sentence breaks, so intervals, tests and samples may see one sentence. "
             "Put a blank line after each, or name the column that numbers them with ",
             Setting("id_column"),

@@ -7,8 +7,8 @@ from ner_schemes.corpus.span_keys import MENTION_KEYS, OFFSET_KEYS, TEXT_KEYS
 from ner_schemes.corpus.span_reading import read_spans
 from ner_schemes.corpus.tags import parse_tag
 from ner_schemes.corpus.values import Values
-from ner_schemes.formats.answers.envelopes import has_failed, is_envelope
-from ner_schemes.formats.answers.reading import read_answer, unwrapped, with_answers
+from ner_schemes.formats.answers.api_responses import has_failed, is_envelope
+from ner_schemes.formats.answers.read_answers import read_answer, unwrapped, with_answers
 from ner_schemes.formats.interface import Request, Wanted
 from ner_schemes.formats.names import side_named
 from ner_schemes.formats.records.keys import SPANS, TAGS, form_under, is_listed, is_triple

@@ -11,7 +11,7 @@ from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.items import Items, Origin
 from ner_schemes.corpus.span_keys import ANY_TYPE_KEYS
 from ner_schemes.corpus.values import Values
-from ner_schemes.formats.answers.envelopes import is_envelope
+from ner_schemes.formats.answers.api_responses import is_envelope
 from ner_schemes.formats.interface import Format, InputFile, Request, Wanted
 from ner_schemes.formats.literals import parse_values
 from ner_schemes.formats.names import plain_name
@@ -65,7 +65,7 @@ def record_table(file: InputFile, request: Request = Request([Wanted()])) -> Rec
         raise error.moved(place=file.name) from None
     items = Items(Origin(file.name, JSON.name), lines=np.array(lines))
     if inner is not None:
-        values, items = inner, items.noting(counted="record").replaced(lines=np.arange(len(inner)) + 1)
+        values, items = inner, items.with_origin(counted="record").replaced(lines=np.arange(len(inner)) + 1)
     if not values:
         raise InputError(f"{file.name} holds no records. Write an object for each sentence.")
     records = [_as_record(value) for value in values]

@@ -14,8 +14,8 @@ from ner_schemes.corpus.corpus import Corpus, corpus_of
 from ner_schemes.formats.interface import WORDS_ONLY, Request, Wanted
 from ner_schemes.formats.names import OTHER_LAYER_NAMES
 from ner_schemes.formats.records.keys import SPANS, TAGS, annotations_within, chosen_keys, key_choices
-from ner_schemes.formats.records.reading import read_by_keys
 from ner_schemes.formats.records.table import RecordTable, item_keys, unannotated
+from ner_schemes.formats.records.to_corpus import read_by_keys
 from ner_schemes.limits import spend
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, quoted
 from ner_schemes.options import CHARACTER, UTF16
@@ -61,7 +61,7 @@ def read_tasks(table: RecordTable, request: Request) -> list[Corpus]:
         shared = shared._replace(ids=[*shared.ids, _TASK_ID])
     items = unannotated(data, shared, request).replaced(records=None)
     if items.origin and items.origin.id_field == _TASK_ID and "id" in shared.ids:  # the references have no other
-        items = items.noting(is_id_named=True)
+        items = items.with_origin(is_id_named=True)
     if items.texts and all(map(_ADDRESS.fullmatch, items.texts)):
         items = items.replaced(texts=None)
     if request.wanted[0].field == WORDS_ONLY:
@@ -91,7 +91,7 @@ def read_tasks(table: RecordTable, request: Request) -> list[Corpus]:
             _refuse_own_annotations(tasks, items, request.references(), text_name)
         rows = _spans_of(tasks, key, author if colon else None, side, text_name)
         is_settled = field or key == PREDICTIONS or side == REFERENCES
-        own = items.noting(
+        own = items.with_origin(
             field=key + colon + author,
             units=(CHARACTER, UTF16),
             sets_aside_both=True,

@@ -9,10 +9,10 @@ from ner_schemes.formats.interface import Request
 from ner_schemes.formats.names import OTHER_LAYER_NAMES
 from ner_schemes.formats.records.keys import A_LAYOUT
 from ner_schemes.formats.records.label_studio import LABEL_STUDIO, holds_tasks, read_tasks
-from ner_schemes.formats.records.reading import read_by_keys
 from ner_schemes.formats.records.spacy_files import holds_training_tuples, read_tuples
 from ner_schemes.formats.records.span_rows import are_span_rows, read_span_rows
 from ner_schemes.formats.records.table import BARE_KEY, RecordTable
+from ner_schemes.formats.records.to_corpus import read_by_keys
 from ner_schemes.limits import spend
 from ner_schemes.messages import InputError, Setting, quoted
 from ner_schemes.options import EXCLUSIVE, TOKEN
@@ -34,7 +34,7 @@ def read_records(table: RecordTable, request: Request, layout: Layout | None = N
     try:
         layout = layout or next((each for each in LAYOUTS if each.claims(table, request)), None)
         if layout is not None:
-            return layout.read(dataclasses.replace(table, items=table.items.noting(format=layout.name)), request)
+            return layout.read(dataclasses.replace(table, items=table.items.with_origin(format=layout.name)), request)
         if not all(each.field for each in request.wanted) and (found := _unread_layout(table)):
             raise InputError(f"the records have {found}. That is not read, so convert them. {A_LAYOUT}")
         if are_span_rows(table.values, request):
@@ -97,7 +97,7 @@ def _in_tokens(corpus: Corpus, ends: str | None) -> Corpus:
         raise InputError("GLiNER's ends are inclusive. Leave this side out of ", Setting("ends"), ".")
     assert corpus.spans is not None
     spans = dataclasses.replace(corpus.spans, options=None)
-    return corpus.noting(units=(TOKEN,)).replaced(annotations=spans, records=None)
+    return corpus.with_origin(units=(TOKEN,)).replaced(annotations=spans, records=None)
 
 
 LAYOUTS = (

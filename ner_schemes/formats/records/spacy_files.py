@@ -31,7 +31,7 @@ def read_tuples(table: RecordTable, request: Request) -> list[Corpus]:
     has_entities = any(is_training_tuple(row) and (row[1].get(_OF_TUPLES) or row[1].get("ner")) for row in rows)
     corpora = []
     for field, rivals in _chosen_layers(request, _OF_TUPLES, has_entities, groups):
-        items = table.items.noting(field=field, rival_fields=rivals).replaced(records=None)
+        items = table.items.with_origin(field=field, rival_fields=rivals).replaced(records=None)
         found = read_training_tuples(rows, field, None if field == _OF_TUPLES else field)
         corpora.append(corpus_of(items, found.annotations, unit=found.unit, texts=found.texts, tokens=found.tokens))
     return corpora

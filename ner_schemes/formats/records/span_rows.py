@@ -66,7 +66,7 @@ def read_span_rows(table: RecordTable, request: Request) -> list[Corpus]:
     lengths = np.bincount(item[order], minlength=len(first_rows))
     assert table.items.lines is not None
     items = table.items.take(first_rows).replaced(records=None, part_lines=CodedRows(table.items.lines[order], lengths))
-    items = items.noting(id_field=id_key or "", omits_empty_items=id_key is not None)
+    items = items.with_origin(id_field=id_key or "", omits_empty_items=id_key is not None)
     side = request.wanted[0].side
     try:
         annotations = span_table(spans.take(order), lengths, "", SpanOptions.of(request.options, side))

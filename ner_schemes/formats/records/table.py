@@ -198,7 +198,7 @@ def unannotated(table: RecordTable, keys: ItemKeys, request: Request, has_failed
         texts = values.to_list()
     id_key, ids = _ids(table, keys.ids, request, has_failed)
     corpus = corpus_of(
-        table.items.noting(id_field=id_key),
+        table.items.with_origin(id_field=id_key),
         CodedRows(np.zeros(0, np.uint8), np.zeros(len(table.values), np.int64), ()),
         texts=texts,
         tokens=_tokens(table, keys.tokens, texts, has_failed) if keys.tokens else None,

@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from ner_schemes.align.alignment import Alignment
 from ner_schemes.align.joining import Corpora, item_for_item
-from ner_schemes.align.lining_up import LinedUp
-from ner_schemes.align.one_side import entities_of
 from ner_schemes.align.placing import own_words
+from ner_schemes.align.single_corpus import entities_of
 from ner_schemes.arrays import Array, offsets_of
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.items import Items
 from ner_schemes.corpus.rows import CodedRows
-from ner_schemes.corpus.words import Words, words_of
-from ner_schemes.findings import Entry, frame_of
+from ner_schemes.corpus.word_splitting import Words, words_of
 from ner_schemes.options import Options
+from ner_schemes.result_types import Entry, frame_of
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -43,9 +43,9 @@ def joined(stretch: Sentence) -> str:
     return stretch if isinstance(stretch, str) else " ".join(stretch)
 
 
-def words_of_entities(lined_up: LinedUp, entities: EntityTable, rows: Array) -> list[str | None]:
+def words_of_entities(alignment: Alignment, entities: EntityTable, rows: Array) -> list[str | None]:
     """From the sentences where those are known, and otherwise what each span says of itself, or None."""
-    sentences, words = lined_up.sentences, _words_as_given(lined_up, entities, rows)
+    sentences, words = alignment.sentences, _words_as_given(alignment, entities, rows)
     if sentences is None or entities.wordings is not None:
         return words
     placed = entities.is_placed()[rows].nonzero()[0]
@@ -61,17 +61,17 @@ def words_of_entities(lined_up: LinedUp, entities: EntityTable, rows: Array) -> 
     return words
 
 
-def _words_as_given(lined_up: LinedUp, entities: EntityTable, rows: Array) -> list[Any]:
-    if lined_up.spans is None or entities.input_row is None:
+def _words_as_given(alignment: Alignment, entities: EntityTable, rows: Array) -> list[Any]:
+    if alignment.spans is None or entities.input_row is None:
         return [None] * len(rows)
-    return list(own_words(lined_up.spans)[entities.input_row[rows]].tolist())
+    return list(own_words(alignment.spans)[entities.input_row[rows]].tolist())
 
 
-def entity_columns(lined_up: LinedUp, entities: EntityTable, rows: Array) -> list[list[Any]]:
+def entity_columns(alignment: Alignment, entities: EntityTable, rows: Array) -> list[list[Any]]:
     """Types, starts, ends and words. An entity that has no place in its sentence has None for its start and end."""
     bounds = np.array(entities.bounds(rows), object)
     bounds[:, ~entities.is_placed()[rows]] = None
-    return [entities.type_names(rows), *bounds.tolist(), words_of_entities(lined_up, entities, rows)]
+    return [entities.type_names(rows), *bounds.tolist(), words_of_entities(alignment, entities, rows)]
 
 
 def item_columns(corpora: Corpora, sentences: Array) -> list[list[Any]]:
@@ -88,33 +88,33 @@ def item_columns(corpora: Corpora, sentences: Array) -> list[list[Any]]:
     return [taken(ids), taken(documents), taken(read.files, read.origin.name if read.origin else None), lines]
 
 
-def score_column(lined_up: LinedUp, entities: EntityTable, rows: Array) -> list[float | None]:
+def score_column(alignment: Alignment, entities: EntityTable, rows: Array) -> list[float | None]:
     """None where a row has no score."""
-    return [None if isnan(score) else score for score in lined_up.scores_of(entities, rows).tolist()]
+    return [None if isnan(score) else score for score in alignment.scores_of(entities, rows).tolist()]
 
 
 def described(
-    row_type: type[Entry], lined_up: LinedUp, entities: EntityTable, rows: Array, **others: Iterable[Any]
+    row_type: type[Entry], alignment: Alignment, entities: EntityTable, rows: Array, **others: Iterable[Any]
 ) -> list[Entry]:
     """Fills each field from the column of its name: one of the entity's, of its item's, or of the `others`."""
     sentences = entities.sentences(rows)
     columns = {
         "sentence": sentences.tolist(),
-        **dict(zip(("type", "start", "end", "text"), entity_columns(lined_up, entities, rows))),
-        **dict(zip(("id", "document", "file", "line"), item_columns(lined_up.corpora, sentences))),
+        **dict(zip(("type", "start", "end", "text"), entity_columns(alignment, entities, rows))),
+        **dict(zip(("id", "document", "file", "line"), item_columns(alignment.corpora, sentences))),
         **others,
     }
     return list(map(row_type._make, zip(*(columns[name] for name in row_type._fields))))
 
 
-def identities(lined_up: LinedUp, entities: EntityTable, rows: Array) -> list[Identity]:
+def identities(alignment: Alignment, entities: EntityTable, rows: Array) -> list[Identity]:
     """For rows of one side."""
     is_placed = entities.is_placed()[rows]
     start, end = (np.where(is_placed, edge, 0).tolist() for edge in entities.bounds(rows))
     shapes = [0] * len(rows) if entities.shape is None else entities.shape[rows].tolist()
     words: list[Words] = [()] * len(rows) if entities.wordings is None else entities.wordings_of(rows)
     lost = np.flatnonzero(entities.start[rows] >= entities.offsets[-1])
-    for index, own in zip(lost.tolist(), _words_as_given(lined_up, entities, rows[lost])):
+    for index, own in zip(lost.tolist(), _words_as_given(alignment, entities, rows[lost])):
         words[index] = words_of(own or "")
     own = zip(entities.sentences(rows).tolist(), start, end, shapes, words, entities.type_names(rows))
     repeats: dict[object, Iterator[int]] = defaultdict(count)
@@ -125,14 +125,14 @@ def identities(lined_up: LinedUp, entities: EntityTable, rows: Array) -> list[Id
 def _entity_frame(corpus: Corpus, options: Options) -> "DataFrame":
     import pandas as pd
 
-    lined_up, entities = entities_of(corpus.with_scored_spans(), options)
+    alignment, entities = entities_of(corpus.with_scored_spans(), options)
     rows = entities.rows_of(0)
     sentences = entities.sentences(rows)
-    items = zip(("id", "document"), item_columns(lined_up.corpora, sentences), (corpus.ids, corpus.documents))
+    items = zip(("id", "document"), item_columns(alignment.corpora, sentences), (corpus.ids, corpus.documents))
     columns: dict[str, Any] = {"sentence": sentences.tolist()}
     columns |= {name: values for name, values, is_known in items if is_known}
-    types, start, end, words = entity_columns(lined_up, entities, rows)
+    types, start, end, words = entity_columns(alignment, entities, rows)
     columns |= {"start": pd.array(start, "Int64"), "end": pd.array(end, "Int64"), "type": types, "text": words}
-    if lined_up.spans and lined_up.spans[0].scores is not None:
-        columns["score"] = lined_up.scores_of(entities, rows)
+    if alignment.spans and alignment.spans[0].scores is not None:
+        columns["score"] = alignment.scores_of(entities, rows)
     return pd.DataFrame(columns)

@@ -9,7 +9,7 @@ from difflib import SequenceMatcher
 from itertools import accumulate, chain
 from typing import NamedTuple
 
-from ner_schemes.corpus.words import Words, folded, occurrences, without_spaces, word_pattern, words_of
+from ner_schemes.corpus.word_splitting import Words, folded, occurrences, without_spaces, word_pattern, words_of
 
 Bounds = tuple[int, int]
 Places = tuple[Bounds, ...]

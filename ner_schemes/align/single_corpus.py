@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ner_schemes.align.lining_up import LinedUp, line_up
+from ner_schemes.align.alignment import Alignment, align_corpora
 from ner_schemes.arrays import encode, indexes_of_runs, new_vocabulary
 from ner_schemes.corpus.corpus import Corpus, located
 from ner_schemes.corpus.entities import EntityTable
@@ -19,7 +19,7 @@ from ner_schemes.options import TOKEN, Options
 
 
 class OwnEntities(NamedTuple):
-    lined_up: LinedUp
+    alignment: Alignment
     entities: EntityTable  # after `type_map`, in reading order
 
 
@@ -32,17 +32,17 @@ class Tagged(NamedTuple):
 
 def entities_of(corpus: Corpus, options: Options, side: str | None = None) -> OwnEntities:
     """With no `side`, tags must be well-formed as references are, and spans may lack a place as predictions may."""
-    lined_up = line_up({side or (PREDICTIONS if corpus.tags is None else REFERENCES): corpus}, options)
-    names = options.renamed(lined_up.entities.types)
-    entities = lined_up.entities.renamed([None if name == OUTSIDE else name for name in names])
-    return OwnEntities(lined_up, entities.take(entities.sort_keys().argsort(kind="stable")))
+    alignment = align_corpora({side or (PREDICTIONS if corpus.tags is None else REFERENCES): corpus}, options)
+    names = options.renamed(alignment.entities.types)
+    entities = alignment.entities.renamed([None if name == OUTSIDE else name for name in names])
+    return OwnEntities(alignment, entities.take(entities.sort_keys().argsort(kind="stable")))
 
 
 def entities_to_write(corpus: Corpus, options: Options) -> OwnEntities:
     """Refuses what no other form could say: an open unit, and tokens that are marked to be ignored."""
     own = entities_of(corpus, options)
-    own.lined_up.sentences  # noqa: B018  (raises where the unit is open)
-    decoded, marks = own.lined_up.decoded, corpus.is_annotated
+    own.alignment.sentences  # noqa: B018  (raises where the unit is open)
+    decoded, marks = own.alignment.decoded, corpus.is_annotated
     if marks is not None:
         has_ignored = marks.where(marks.values).lengths != marks.lengths
     else:
@@ -99,12 +99,12 @@ def in_tokens(corpus: Corpus, options: Options) -> tuple[CodedRows | None, Entit
         if corpus.has_mentions:
             problem = "mentions have no positions, which tags need. Place them with spans_from_mentions."
             raise InputError(problem, side=PREDICTIONS)
-        lined_up, entities = entities_to_write(corpus, options)
+        alignment, entities = entities_to_write(corpus, options)
         _check_flat(entities)
         if not corpus.has_words:
             return None, entities
         texts, tokens = texts_and_tokens(corpus)
-        return (tokens, entities) if lined_up.unit == TOKEN else _in_cut_tokens(TextLine(texts), tokens, entities)
+        return (tokens, entities) if alignment.unit == TOKEN else _in_cut_tokens(TextLine(texts), tokens, entities)
 
 
 def _check_flat(entities: EntityTable) -> None:

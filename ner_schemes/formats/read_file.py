@@ -4,14 +4,16 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from typing_extensions import Unpack
 
 from ner_schemes.checks import one_of
 from ner_schemes.corpus.copies import adopted
 from ner_schemes.corpus.corpus import Corpus, with_reading_options
 from ner_schemes.formats.columns.conll2012 import CONLL_2012
 from ner_schemes.formats.columns.conllu import CONLLU
-from ner_schemes.formats.columns.reading import COLUMNS, TAG_LINES, XLSX
+from ner_schemes.formats.columns.table_formats import COLUMNS, TAG_LINES, XLSX
 from ner_schemes.formats.interface import (
     Format,
     InputFile,
@@ -27,12 +29,18 @@ from ner_schemes.formats.records.json_files import JSON, JSON_LAYOUTS
 from ner_schemes.formats.records.spacy_files import SPACY
 from ner_schemes.formats.standoff import BRAT, PUBTATOR
 from ner_schemes.limits import limited
-from ner_schemes.messages import PREDICTIONS, REFERENCES, SIDES, InputError, Notice, Setting, listening
-from ner_schemes.messages import notify as give_notice
+from ner_schemes.messages import (
+    PREDICTIONS,
+    REFERENCES,
+    SIDES,
+    InputError,
+    Notice,
+    Setting,
+    collect_warnings,
+    redirect_warnings,
+)
+from ner_schemes.messages import warn as give_notice
 from ner_schemes.options import FileKeywords, only, reading_options
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
 
 FORMATS = {
     each.name: each
@@ -65,7 +73,7 @@ def read_file(  # type: ignore[misc]
     tag_column: str | int | None = None,
     id2label: Any = None,
     notify: Callable[[str], None] | None = None,
-    **options: "Unpack[FileKeywords]",
+    **options: Unpack[FileKeywords],
 ) -> Corpus:
     """Reads one side.
 
@@ -83,7 +91,7 @@ def read_file(  # type: ignore[misc]
     Raises:
         InputError: where the file cannot be read in exactly one way. It names the line and what to do.
     """
-    with heard_by(notify):
+    with warnings_sent_to(notify):
         return read_side(source, None, {**options, "tag_column": tag_column, "id2label": id2label})
 
 
@@ -133,8 +141,7 @@ def read_against(references: Source, systems: Sequence[Source], options: Mapping
     """
 
     def read(file: Source, side: str, against: Callable[[], Corpus | None]) -> tuple[Corpus, list[Notice]]:
-        notices: list[Notice] = []
-        with listening(notices.append):
+        with collect_warnings() as notices:
             return _read(file, [side], options, against)[0], notices
 
     if [references, *systems].count("-") > 1:
@@ -189,9 +196,9 @@ def _read(
     if len(corpora) < len(sides):
         raise InputError(f"{file.name} holds one side only. Name the references and then the predictions.")
     if request.named("id_column"):
-        corpora = [corpus.noting(is_id_named=True) for corpus in corpora]
+        corpora = [corpus.with_origin(is_id_named=True) for corpus in corpora]
     return [with_reading_options(corpus, side, reading) for corpus, side in zip(corpora, sides)]
 
 
-def heard_by(notify: Callable[[str], None] | None) -> AbstractContextManager[None]:
-    return nullcontext() if notify is None else listening(lambda notice: notify(str(notice)))
+def warnings_sent_to(notify: Callable[[str], None] | None) -> AbstractContextManager[None]:
+    return nullcontext() if notify is None else redirect_warnings(lambda notice: notify(str(notice)))

@@ -8,13 +8,13 @@ import numpy as np
 from ner_schemes.arrays import Array, merge_codes
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.rows import CodedRows
-from ner_schemes.corpus.words import without_spaces
-from ner_schemes.messages import InputError, notify, quoted
+from ner_schemes.corpus.word_splitting import without_spaces
+from ner_schemes.messages import InputError, quoted, warn
 
 Sentences = TypeVar("Sentences", bound=Sequence[Any])
 
 
-class Pair(NamedTuple):
+class CorpusPair(NamedTuple):
     """The first side and one other, for messages about the other."""
 
     first_side: str
@@ -74,14 +74,14 @@ class Pair(NamedTuple):
 
     def notice_texts(self, rows: Sequence[int]) -> None:
         place = self.corpus.place(self.side, rows[0])
-        notify(f"{len(rows):,} texts differ between the sides, first at {place}. They are scored by position.")
+        warn(f"{len(rows):,} texts differ between the sides, first at {place}. They are scored by position.")
 
     def _notice_tokens(self, expected: CodedRows, given: Sequence[Sequence[str]], rows: Sequence[int]) -> None:
         pairs = ((row, *numbered) for row in rows for numbered in enumerate(zip(given[row], expected[row])))
         unlike = [(row, position, own, other) for row, position, (own, other) in pairs if own != other]
         row, position, own, other = unlike[0]
         place = f"{self.corpus.place(self.side, row, position)}: {quoted(own)} for {quoted(other)}"
-        notify(f"{len(unlike):,} tokens differ between the sides, first at {place}. They are scored by position.")
+        warn(f"{len(unlike):,} tokens differ between the sides, first at {place}. They are scored by position.")
 
     def _check_equally_long(self, row: int, expected: str | list[str], given: str | list[str]) -> None:
         if isinstance(expected, str) and isinstance(given, str):
@@ -99,9 +99,9 @@ class Pair(NamedTuple):
         raise InputError(problem, side=self.side, sentence=row)
 
 
-def pairs_of(corpora: Mapping[str, Corpus]) -> list[Pair]:
+def pairs_of(corpora: Mapping[str, Corpus]) -> list[CorpusPair]:
     first, *others = corpora.items()
-    return [Pair(*first, *other) for other in others]
+    return [CorpusPair(*first, *other) for other in others]
 
 
 def check_same_counts(corpora: Mapping[str, Corpus]) -> None:

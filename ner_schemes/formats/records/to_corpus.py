@@ -80,7 +80,7 @@ class _Reader:
         annotations = [read_spans([()] * len(raw), key)] if raw else [self._annotation(each, side) for each in keys]
         is_settled = side != REFERENCES and (wanted.field or side_named(key) == PREDICTIONS)
         answers = self._prodigy_answers()
-        items = items.noting(
+        items = items.with_origin(
             field=key,
             units=self._units(keys[-1], answers is not None) if isinstance(annotations[-1], SpanTable) else (),
             other_fields=() if is_settled else unread if side == REFERENCES else self._suspects(unread, items),
@@ -102,7 +102,7 @@ class _Reader:
     def _one_of_twins(self, tagged: Corpus, spans: SpanTable, keys: list[str], side: str | None) -> Corpus:
         """Tags and spans must hold the same entities. The tags are kept, unless the spans say more, such as scores."""
         options = self._request.options
-        as_spans = tagged.replaced(annotations=spans, unit=None).noting(field=keys[1], twin_field=keys[0])
+        as_spans = tagged.replaced(annotations=spans, unit=None).with_origin(field=keys[1], twin_field=keys[0])
         tags = tagged.with_label_names(self._table.label_names.get(keys[0]) or options.id2label).tags
         if tags is None or tags.strings is None:
             return as_spans
@@ -111,7 +111,7 @@ class _Reader:
             raise InputError(problem, *key_choices(side, keys), ".")
         if spans.written and set(spans.written.keys) - {*POSITION_AND_TYPE_KEYS, *TEXT_KEYS}:
             return as_spans.replaced(unit=unit)
-        return tagged.noting(twin_field=keys[1])
+        return tagged.with_origin(twin_field=keys[1])
 
     def _no_annotations(self, side: str | None, unread: Sequence[str]) -> InputError:
         """Offers only the keys that could be read if they were named."""

@@ -7,15 +7,16 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from typing_extensions import Unpack
 
 from ner_schemes.align.batches import read_batch
-from ner_schemes.analysis.wording import Sentence, described, entity_columns, item_columns, joined, score_column
+from ner_schemes.analysis.entity_rows import Sentence, described, entity_columns, item_columns, joined, score_column
 from ner_schemes.arrays import Array, indexes_of_runs, unflatten
 from ner_schemes.checks import one_of
 from ner_schemes.corpus.containers import Annotations, Keys, Texts, Tokens
-from ner_schemes.findings import Displayed, Listing
-from ner_schemes.messages import PREDICTIONS, InputError, Notice, Setting, overhearing, quoted
+from ner_schemes.messages import PREDICTIONS, InputError, Notice, Setting, defer_warnings, quoted
 from ner_schemes.options import DEFAULTS, ScoringKeywords
+from ner_schemes.result_types import Displayed, Listing
 from ner_schemes.scoring.coverage import STATUSES, Redaction, Stretches
 from ner_schemes.scoring.evaluation import Evaluation, evaluation_of, match
 from ner_schemes.scoring.overlaps import measure
@@ -25,7 +26,6 @@ from ner_schemes.scoring.schemes import SCHEMES, STATES, credit_of, measures_of,
 
 if TYPE_CHECKING:
     from pandas import DataFrame
-    from typing_extensions import Unpack
 
 MAX_DENSE_LABELS = 1000
 KINDS = ("wrong_type", "too_short", "too_long", "shifted", "both", "missed", "spurious")
@@ -122,10 +122,10 @@ class Leak(NamedTuple):
 
 
 def _leaks_of(evaluation: Evaluation) -> Listing[Leak]:
-    lined_up = evaluation.unwidened()
-    redaction = Redaction(lined_up, evaluation.options)
-    coverage, hidden = redaction.coverage(), Stretches.of(*lined_up.entities.pieces(redaction.predictions)[1:])
-    references, sentences = coverage.references, lined_up.sentences
+    alignment = evaluation.unwidened()
+    redaction = Redaction(alignment, evaluation.options)
+    coverage, hidden = redaction.coverage(), Stretches.of(*alignment.entities.pieces(redaction.predictions)[1:])
+    references, sentences = coverage.references, alignment.sentences
     rows = coverage.status.nonzero()[0]
     rows = rows[np.lexsort([references.end[rows], references.start[rows]])]
     counts, start, end = references.pieces(rows)
@@ -139,7 +139,7 @@ def _leaks_of(evaluation: Evaluation) -> Listing[Leak]:
         ]
         showing.append(None if sentences is None else " ".join(part or "…" for part in parts if part != ""))
     statuses = map(STATUSES.__getitem__, coverage.status[rows].tolist())
-    leaks = described(Leak, lined_up, references, rows, status=statuses, showing=showing)
+    leaks = described(Leak, alignment, references, rows, status=statuses, showing=showing)
     return Listing("Left showing", Leak, leaks, f"{len(leaks):,} references are not wholly covered.")
 
 
@@ -280,7 +280,7 @@ class ErrorAnalysis(Mistakes):
 
     def words(self, sentence: int) -> Sentence:
         """Empty where they are not known."""
-        sentences = self.evaluation.lined_up.sentences
+        sentences = self.evaluation.alignment.sentences
         return "" if sentences is None else sentences[sentence]
 
     def marks(self, sentences: Array, starts: Array, ends: Array, side: int) -> list[list[Mark]]:
@@ -293,14 +293,14 @@ class ErrorAnalysis(Mistakes):
         first, last = places[order].searchsorted(edges)
         rows = rows[order[indexes_of_runs(first, last - first)]]
         kinds = [(*KINDS, "correct")[kind] for kind in self._kind[rows].tolist()]
-        types, start, end, words = entity_columns(self.evaluation.lined_up, entities, rows)
+        types, start, end, words = entity_columns(self.evaluation.alignment, entities, rows)
         has_gaps = [False] * len(rows) if entities.shape is None else (entities.shape[rows] > 0).tolist()
         return unflatten(
             list(map(Mark, start, end, types, kinds, words, has_gaps, self._are_made_up(rows))), last - first
         )
 
     def _mistakes(self) -> list[Mistake]:
-        lined_up, entities = self.evaluation.lined_up, self._entities
+        alignment, entities = self.evaluation.alignment, self._entities
         is_reference = np.arange(len(self._kind)) < entities.references
         rows = ((self._kind >= 0) & (is_reference | (self._partner < 0))).nonzero()[0]
         order = entities.start if entities.wordings is None or entities.input_row is None else entities.input_row
@@ -311,10 +311,10 @@ class ErrorAnalysis(Mistakes):
         columns = (
             sentences.tolist(),
             map(KINDS.__getitem__, self._kind[rows].tolist()),
-            *_spread(references >= 0, *entity_columns(lined_up, entities, expected)),
-            *_spread(predictions >= 0, *entity_columns(lined_up, entities, given)),
-            *item_columns(lined_up.corpora, sentences),
-            *_spread(predictions >= 0, score_column(lined_up, entities, given), self._are_made_up(given)),
+            *_spread(references >= 0, *entity_columns(alignment, entities, expected)),
+            *_spread(predictions >= 0, *entity_columns(alignment, entities, given)),
+            *item_columns(alignment.corpora, sentences),
+            *_spread(predictions >= 0, score_column(alignment, entities, given), self._are_made_up(given)),
         )
         return list(map(Mistake._make, zip(*columns)))
 
@@ -325,7 +325,7 @@ class ErrorAnalysis(Mistakes):
         return list(np.isin(given_at[rows], made_up.input_row).tolist())
 
     def _surest_first(self, mistakes: list[Mistake]) -> list[Mistake]:
-        scores = self.evaluation.lined_up.scores_of(self._entities, self._entities.rows_of(1))
+        scores = self.evaluation.alignment.scores_of(self._entities, self._entities.rows_of(1))
         if len(scores) and np.isnan(scores).all():
             problem = 'No prediction has a score to sort by. Give spans with a "score", as `predict` and `vote` write'
             raise InputError(problem, ", or leave out ", Setting("sort"), ".")
@@ -356,10 +356,10 @@ class ErrorAnalysis(Mistakes):
     @cached_property
     def made_up(self) -> Listing[MadeUp]:
         """The predictions that `not_in_text` counts, in the order in which they were given."""
-        lined_up, entities, listed = self.evaluation.lined_up, self.evaluation.made_up, []
+        alignment, entities, listed = self.evaluation.alignment, self.evaluation.made_up, []
         if entities is not None and entities.input_row is not None:
             rows = entities.input_row.argsort()
-            listed = described(MadeUp, lined_up, entities, rows, score=score_column(lined_up, entities, rows))
+            listed = described(MadeUp, alignment, entities, rows, score=score_column(alignment, entities, rows))
         return Listing("Made-up mentions", MadeUp, listed, f"{len(listed):,} predictions are not in the text.")
 
     @cached_property
@@ -370,7 +370,7 @@ class ErrorAnalysis(Mistakes):
     @cached_property
     def unparsed(self) -> Listing[Unparsed]:
         """The raw answers that could not be read, each with its place among the predictions."""
-        sides, rows = self.evaluation.lined_up.sides, []
+        sides, rows = self.evaluation.alignment.sides, []
         if sides is not None:
             unread = sides.predictions.unparsed
             items = item_columns({PREDICTIONS: sides.predictions} | sides.sides, np.array(list(unread), np.int64))
@@ -402,7 +402,7 @@ def errors(
     documents: Keys | None = None,
     scheme: str = "strict",
     sort: str = "position",
-    **options: "Unpack[ScoringKeywords]",
+    **options: Unpack[ScoringKeywords],
 ) -> ErrorAnalysis:
     """Lists the mistakes.
 
@@ -426,7 +426,7 @@ def errors(
     """
     settings = DEFAULTS.updated(**options).nested()
     one_of("sort", sort, SORTS)
-    with overhearing() as notices:
+    with defer_warnings() as notices:
         batch = read_batch(predictions, references, texts, tokens, documents)
         analysis = ErrorAnalysis(evaluation_of(batch, settings), scheme, sort)
     analysis.notices = notices

@@ -137,7 +137,7 @@ def test_a_sheet_as_a_workbook(tmp_path):
 
 
 def test_judged_workbooks_give_the_result_of_their_csv(cli, write):
-    judged = Path(__file__).parents[1] / "examples/simulated/judged.csv"
+    judged = Path(__file__).parents[2] / "examples/simulated/judged.csv"
     rows = list(csv.reader(io.StringIO(judged.read_text("utf-8-sig"))))
     path = write("judged.xlsx", workbook({"notes": [["hard"]], "review": [["Round 1"], *rows]}))
     for command in ("audit", "calibrate"):

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable
 
+from ner_schemes.analysis.error_analysis import ErrorAnalysis
 from ner_schemes.analysis.inspection import description_of
-from ner_schemes.analysis.mistakes import ErrorAnalysis
 from ner_schemes.analysis.slices import BUILT_IN
 from ner_schemes.analysis.systems import Tested
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.escaping import printable
-from ner_schemes.findings import Table
+from ner_schemes.messages import pluralize
 from ner_schemes.options import WORD
+from ner_schemes.result_types import Table
 from ner_schemes.review.calibration import CalibrationReport
 from ner_schemes.review.precision import GroupPrecision
 from ner_schemes.scoring.result import Result
@@ -51,10 +52,6 @@ def in_words(table: Table) -> Table:
     return table._replace(header=list(map(heading, table.header)))
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
-
-
 def few(parts: Iterable[str], most: int = _FEW) -> str:
     listed = list(map(str, parts))
     shown = printable(", ".join(listed[:most]))
@@ -71,27 +68,27 @@ def how_read(role: str, name: str | None, corpus: Corpus, unit: str | None = Non
     offsets = f" with {unit} offsets" if unit and form == "spans" else ""
     where = f" in column {field}" if field.isdecimal() else f' under "{field}"' if field else ""
     joined = f", joined by {corpus.origin.joined_by}" if corpus.origin and corpus.origin.joined_by else ""
-    return f"{role}: {source}{counted(len(corpus), 'item')}, {form}{offsets}{where}{joined}."
+    return f"{role}: {source}{pluralize(len(corpus), 'item')}, {form}{offsets}{where}{joined}."
 
 
 def score_lead(result: Result, scheme: str = "strict") -> list[str]:
     row = result[scheme]
     lead = [
         f"The {scheme} F1 is {_estimate(row['f1'], row.get('f1_ci'))}: {row['correct']:,} of "
-        f"{counted(row['actual'], 'prediction')} {'is' if row['correct'] == 1 else 'are'} correct, "
-        f"against {counted(row['possible'], 'reference')}."
+        f"{pluralize(row['actual'], 'prediction')} {'is' if row['correct'] == 1 else 'are'} correct, "
+        f"against {pluralize(row['possible'], 'reference')}."
     ]
     if "recall" in result.get("coverage", ()):
         lead.append(f"The predictions wholly cover {result['coverage']['recall']:.2%} of the references.")
     if unparsed := result.get("unparsed"):
-        lead.append(f"{counted(unparsed, 'answer')} could not be read, and predicted nothing.")
+        lead.append(f"{pluralize(unparsed, 'answer')} could not be read, and predicted nothing.")
     return lead
 
 
 def analysis_lead(analysis: ErrorAnalysis) -> list[str]:
     lead = score_lead(analysis.result, analysis.scheme)
     if len(lead) == 1 and analysis and (fix := analysis.fixes[0]).gain > 0:
-        mistakes = counted(fix.mistakes, f"“{KIND_LABELS[fix.kind]}” mistake")
+        mistakes = pluralize(fix.mistakes, f"“{KIND_LABELS[fix.kind]}” mistake")
         lead.append(f"Mending {mistakes} would gain most, {100 * fix.gain:.2f} points.")
     return lead
 
@@ -130,8 +127,8 @@ def verdict(pair: Result, tested: Tested) -> str:
 
 def changes_lead(found: Result) -> list[str]:
     return [
-        f"The new system fixed {counted(found['fixed'], 'reference')} and broke {found['broken']:,}. "
-        f"It removed {counted(found['removed'], 'wrong prediction')} and added {found['added']:,}."
+        f"The new system fixed {pluralize(found['fixed'], 'reference')} and broke {found['broken']:,}. "
+        f"It removed {pluralize(found['removed'], 'wrong prediction')} and added {found['added']:,}."
     ]
 
 
@@ -190,7 +187,7 @@ def audit_lead(overall: GroupPrecision) -> list[str]:
         return ["Nothing has been judged, so the precision is unknown."]
     whose = "The pooled sample's" if overall["basis"] == "pooled" else "The"
     precision = _estimate(overall["precision"], overall["interval"])
-    return [f"{whose} precision is {precision}, from {counted(overall['judged'], 'judged extraction')}."]
+    return [f"{whose} precision is {precision}, from {pluralize(overall['judged'], 'judged extraction')}."]
 
 
 def calibration_lead(report: CalibrationReport) -> list[str]:

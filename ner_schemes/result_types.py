@@ -21,7 +21,7 @@ else:
 Entry = TypeVar("Entry", bound=NamedTuple)
 
 
-class Standing(NamedTuple):
+class RankedScore(NamedTuple):
     """A score as papers print it: in percent, with its deviation, and marked by how it stands to the best."""
 
     score: float
@@ -31,7 +31,7 @@ class Standing(NamedTuple):
 
 
 class Table(NamedTuple):
-    """Cells are text, whole numbers, floats, [low, high] intervals, `Standing`s or None."""
+    """Cells are text, whole numbers, floats, [low, high] intervals, `RankedScore`s or None."""
 
     title: str
     header: Sequence[str]
@@ -98,7 +98,7 @@ class Displayed:
         return frame_of(self)
 
 
-class Findings(Displayed, _Dict):
+class ResultDict(Displayed, _Dict):
     """A dict of plain values. `dict(findings)` prints them all.
 
     A subclass tells type checkers its keys by overloading `__getitem__`, since a TypedDict can have no methods. The

@@ -13,8 +13,8 @@ from ner_schemes.corpus.containers import listed
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.span_reading import read_spans
 from ner_schemes.corpus.values import as_plain
-from ner_schemes.corpus.words import words_of
-from ner_schemes.formats.answers.envelopes import UnreadableError, is_envelope, written_in
+from ner_schemes.corpus.word_splitting import words_of
+from ner_schemes.formats.answers.api_responses import UnreadableError, is_envelope, written_in
 from ner_schemes.formats.answers.markup import TAG, Marked, marked
 from ner_schemes.formats.answers.values import Entity, listed_mentions
 from ner_schemes.formats.literals import whole_value

@@ -122,3 +122,13 @@ def test_a_corpus_brings_its_words_and_its_unit(write):
     ]
     dataset = create_dataset(read_file(write("a.jsonl", records)))
     assert (dataset["text"], dataset["ner_tags"]) == (["Bob left"], tags("B-PER O"))
+
+
+ADA, BOB = {"start": 0, "end": 3, "label": "PER"}, {"start": 8, "end": 11, "label": "PER"}
+
+
+@pytest.mark.parametrize("options", [{}, {"tag_format": "BILOU"}, {"tag_format": "IO"}, {"suffix": True}])
+def test_a_dataset_from_spans_names_every_label_of_its_entities(metric, options):
+    dataset = metric.create_dataset([[ADA]], ["Ada left"], ["PER", "LOC"], class_labels=True, **options)
+    assert dataset.features["ner_tags"].feature.names == ["O", "B-PER", "I-PER", "B-LOC", "I-LOC"]
+    assert list(dataset["ner_tags"]) == [[1, 0]]

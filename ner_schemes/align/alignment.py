@@ -12,8 +12,8 @@ from ner_schemes.align.locating import answered, with_positions
 from ner_schemes.align.mentions import mention_table, with_words
 from ner_schemes.align.placing import Line, entity_table, line_of, on_bare_line, widened
 from ner_schemes.align.resolving import Choices, marking_sides, narrowed, padded_alike, resolve, unit_needed
-from ner_schemes.align.same_words import (
-    Pair,
+from ner_schemes.align.text_comparison import (
+    CorpusPair,
     are_same_tokens,
     check_same_counts,
     has_other_breaks,
@@ -32,14 +32,14 @@ from ner_schemes.corpus.span_reading import check_keys_are_used
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.tagging import check_tag_counts, mean_scores, scored_tokens
 from ner_schemes.corpus.text_line import Gaps, TextLine, split_on_spaces
-from ner_schemes.messages import REFERENCES, SIDES, InputError, Setting, notify, quoted
+from ner_schemes.messages import REFERENCES, SIDES, InputError, Setting, quoted, warn
 from ner_schemes.options import CHARACTER, POSITION, TOKEN, WORD, Options
 
 Sentences = Sequence[Any] | None
 
 
 @dataclasses.dataclass
-class LinedUp:
+class Alignment:
     entities: EntityTable
     unit: str | None  # None where the offsets may count either, and all sides' count the same
     corpora: Corpora  # joined; empty for bare tags
@@ -47,7 +47,7 @@ class LinedUp:
     find_sentences: Callable[[], Sentences] | None
     decoded: Decoded | None = None  # where tags face tags, token by token
     spans: Sequence[SpanTable] | None = None  # otherwise: each side's, which `input_row` counts
-    unwidened: "LinedUp | None" = None  # in characters, where token mode has widened the spans to tokens
+    unwidened: "Alignment | None" = None  # in characters, where token mode has widened the spans to tokens
 
     @cached_property
     def sentences(self) -> Sentences:
@@ -90,7 +90,7 @@ class LinedUp:
                 )
         return scores
 
-    def facing(self, one: int, other: int) -> "LinedUp":
+    def select_two(self, one: int, other: int) -> "Alignment":
         """Two of the sides, as the references and the predictions."""
         both, corpora, decoded = [one, other], list(self.corpora.values()), self.decoded
         rows = [self.entities.rows_of(side) for side in both]
@@ -98,7 +98,7 @@ class LinedUp:
         if self.spans is not None:
             own, theirs = (self.rows_as_given(self.entities, *each) for each in zip(rows, both))
             entities = entities._replace(input_row=np.append(own, theirs + len(self.spans[one].type)))
-        return LinedUp(
+        return Alignment(
             entities,
             self.unit,
             dict(zip(SIDES, (corpora[one], corpora[other]))),
@@ -106,13 +106,13 @@ class LinedUp:
             partial(getattr, self, "sentences"),
             decoded and decoded._replace(entities=entities, codes=decoded.codes[both]),
             self.spans and [self.spans[side] for side in both],
-            self.unwidened and self.unwidened.facing(one, other),
+            self.unwidened and self.unwidened.select_two(one, other),
         )
 
 
-def line_up(
+def align_corpora(
     corpora: Corpora, options: Options, *, by_token: bool = False, widens: bool = False, by_words: bool = False
-) -> LinedUp:
+) -> Alignment:
     """`by_token` counts the first side's tokens where they are known, and `widens` also where only its text is.
 
     `by_words` compares words even where no side holds mentions.
@@ -132,12 +132,12 @@ def line_up(
         if options.match == POSITION:
             corpora = with_positions(corpora)
         if by_words or any(corpus.has_mentions for corpus in corpora.values()):
-            lined_up = _by_words(corpora, options)
+            alignment = _by_words(corpora, options)
         else:
-            lined_up = _token_by_token(corpora, options) or _by_position(corpora, options, by_token, widens)
+            alignment = _token_by_token(corpora, options) or _by_position(corpora, options, by_token, widens)
         if REFERENCES in corpora:
-            _refuse_copies(corpora, lined_up.entities)
-    return lined_up
+            _refuse_copies(corpora, alignment.entities)
+    return alignment
 
 
 def _account_for_failures(corpora: Corpora) -> None:
@@ -149,17 +149,17 @@ def _account_for_failures(corpora: Corpora) -> None:
         if side != REFERENCES and corpus.is_unanswered is not None and corpus.is_unanswered.any():
             first, count = int(corpus.is_unanswered.argmax()), corpus.is_unanswered.sum()
             named = "" if corpus.ids is None else f" for the id {quoted(corpus.ids[first])}"
-            notify(f"{corpus.place(side, first)}: there is no answer{named}. Such items ({count:,}) predict nothing.")
+            warn(f"{corpus.place(side, first)}: there is no answer{named}. Such items ({count:,}) predict nothing.")
 
 
-def line_up_labels(batch: LabelBatch, options: Options, corpora: Corpora | None = None) -> LinedUp:
+def align_tags(batch: LabelBatch, options: Options, corpora: Corpora | None = None) -> Alignment:
     """The short way, for tags on the same tokens: they need no spans."""
     decoded = decode(batch, options)
     find_sentences = None if corpora is None else partial(_scored_tokens, corpora, decoded.batch)
-    return LinedUp(decoded.entities, TOKEN, corpora or {}, decoded.ill_formed, find_sentences, decoded)
+    return Alignment(decoded.entities, TOKEN, corpora or {}, decoded.ill_formed, find_sentences, decoded)
 
 
-def _token_by_token(corpora: Corpora, options: Options) -> LinedUp | None:
+def _token_by_token(corpora: Corpora, options: Options) -> Alignment | None:
     """None unless all sides hold tags on the same tokens, and no entity is to be dropped by its score."""
     if options.min_score is not None or any(corpus.tags is None for corpus in corpora.values()):
         return None
@@ -171,10 +171,10 @@ def _token_by_token(corpora: Corpora, options: Options) -> LinedUp | None:
     check_same_counts(alike)
     with located(alike):
         tags = {side: corpus.tags for side, corpus in alike.items() if corpus.tags is not None}
-        return line_up_labels(label_batch(tags, marking_sides(alike)), options, alike)
+        return align_tags(label_batch(tags, marking_sides(alike)), options, alike)
 
 
-def _in_first_sides_sentences(pair: Pair) -> Corpus | None:
+def _in_first_sides_sentences(pair: CorpusPair) -> Corpus | None:
     """None for tags on other tokens."""
     first, corpus = pair.first, pair.corpus
     if first.tokens is not None and corpus.tokens is not None:
@@ -204,7 +204,7 @@ def _cut_as(corpus: Corpus, tokens: CodedRows) -> Corpus:
     return corpus_of(items, corpus.tags.cut(tokens.lengths), tokens=tokens)
 
 
-def _by_words(corpora: Corpora, options: Options) -> LinedUp:
+def _by_words(corpora: Corpora, options: Options) -> Alignment:
     check_same_counts(corpora)
     plain_texts = [corpus.plain_texts for corpus in corpora.values()]
     for pair, own in zip(pairs_of(corpora), plain_texts[1:]):
@@ -215,10 +215,10 @@ def _by_words(corpora: Corpora, options: Options) -> LinedUp:
     spans, texts = [with_words(corpora, side, own) for side, own in choices.items()], known_texts(corpora)
     entities = mention_table(dict(zip(corpora, spans)), known_tokens(corpora) if texts is None else None)
     sentences = texts or next(filter(None, plain_texts), None)
-    return LinedUp(entities, WORD, corpora, _ill_formed(choices), partial(_given, sentences), spans=spans)
+    return Alignment(entities, WORD, corpora, _ill_formed(choices), partial(_given, sentences), spans=spans)
 
 
-def _by_position(corpora: Corpora, options: Options, by_token: bool, widens: bool) -> LinedUp:
+def _by_position(corpora: Corpora, options: Options, by_token: bool, widens: bool) -> Alignment:
     choices = resolve(corpora, options)
     for pair in pairs_of(corpora):
         if not (pair.first.has_words and pair.corpus.has_words):
@@ -226,13 +226,15 @@ def _by_position(corpora: Corpora, options: Options, by_token: bool, widens: boo
     choices = narrowed(corpora, choices)
     first = next(iter(choices.values()))
 
-    def placed(line: Line) -> LinedUp:
+    def placed(line: Line) -> Alignment:
         spans, entities = [pieces.spans for pieces in line.sides], entity_table(line, tuple(corpora), options)
-        return LinedUp(entities, line.unit, corpora, _ill_formed(choices), partial(_given, line.sentences), spans=spans)
+        return Alignment(
+            entities, line.unit, corpora, _ill_formed(choices), partial(_given, line.sentences), spans=spans
+        )
 
     if len(first) > 1:
-        lined_up = placed(on_bare_line(list(map(padded_alike, choices.values())), None))
-        return _in_open_unit(lined_up, choices, by_token, widens)
+        alignment = placed(on_bare_line(list(map(padded_alike, choices.values())), None))
+        return _in_open_unit(alignment, choices, by_token, widens)
     resolved = [next(iter(own.values())) for own in choices.values()]
     line, tokens = line_of(corpora, resolved), resolved[0].tokens
     if line.unit == CHARACTER and line.sentences is not None:
@@ -247,13 +249,13 @@ def _by_position(corpora: Corpora, options: Options, by_token: bool, widens: boo
     return placed(line)
 
 
-def _in_open_unit(lined_up: LinedUp, choices: dict[str, Choices], by_token: bool, widens: bool) -> LinedUp:
+def _in_open_unit(alignment: Alignment, choices: dict[str, Choices], by_token: bool, widens: bool) -> Alignment:
     """Where all sides have the same open choice, only what needs the words asks for the unit."""
-    corpora = lined_up.corpora
+    corpora = alignment.corpora
     if not any(corpus.has_words for corpus in corpora.values()):
         if widens:
             raise _nothing_to_widen_to()
-        return lined_up
+        return alignment
     side, first = next(iter(choices.items()))
     needed = unit_needed(corpora, side, first, is_open_for_all=True)
     if by_token or widens:
@@ -263,7 +265,7 @@ def _in_open_unit(lined_up: LinedUp, choices: dict[str, Choices], by_token: bool
             expected, given = first[unit].sentences, choices[pair.side][unit].sentences
             if expected is not None and given is not None and pair.comparable(expected, given) is not expected:
                 raise needed
-    return dataclasses.replace(lined_up, find_sentences=partial(_raise, needed))
+    return dataclasses.replace(alignment, find_sentences=partial(_raise, needed))
 
 
 def _nothing_to_widen_to() -> InputError:

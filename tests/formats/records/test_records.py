@@ -10,7 +10,7 @@ import pytest
 
 from ner_schemes import InputError, read_file, read_files, score
 from ner_schemes.formats.interface import as_input_file
-from ner_schemes.formats.reading import read_sides
+from ner_schemes.formats.read_file import read_sides
 from ner_schemes.formats.records import json_files, json_lines
 from ner_schemes.formats.records.json_lines import parse_lines
 

@@ -1,0 +1,67 @@
+"""Completes the docstrings of public functions, so that the text of each shared argument and option is written once."""
+
+import inspect
+import re
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+from ner_schemes.options import OPTIONS, describe
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+SHARED_ARGUMENTS = {
+    "predictions": (
+        "What the system predicted, with one entry for each item (a sentence or a document). An entry is a list of "
+        'tags such as `["B-LOC", "O"]`, of label ids, of spans such as `[(0, 4, "LOC")]`, or of text-only entities '
+        'such as `[("Oslo", "LOC")]`. You can also pass the `Corpus` that `read_file` or `read_answers` returns.'
+    ),
+    "references": "The ground truth for the same items, in any of the forms that predictions may have.",
+    "texts": "The text of each item. It is needed to compare tags with character spans, and to show entities.",
+    "tokens": "The list of tokens of each item.",
+    "documents": "The document that each item belongs to. Confidence intervals then treat each document as one unit.",
+}
+
+_SECTION_AFTER_ARGUMENTS = re.compile(r"^(?:Returns|Yields|Raises|Examples|See Also):$|\Z", re.MULTILINE)
+_ARGUMENTS_SECTION = re.compile(r"^Args:\n((?: {4}.*\n)*)", re.MULTILINE)
+_ENTRY_START = re.compile(r"^(?= {4}\*{0,2}\w+:)", re.MULTILINE)
+
+
+def document_arguments(options: Iterable[str] = ()) -> Callable[[Function], Function]:
+    """Make a decorator that adds the shared arguments and the named options to a Google-style docstring.
+
+    A parameter that the docstring's `Args:` section leaves out is described from `SHARED_ARGUMENTS` or from the table
+    of options. The options that the function takes as `**options` are listed in a `Keyword Args:` section.
+
+    Args:
+        options: The names of the options that the function takes as keywords, such as `SCORE_OPTIONS`.
+    """
+
+    def decorate(function: Function) -> Function:
+        if function.__doc__ is None:  # Python was started with -OO
+            return function
+        docstring = inspect.cleandoc(function.__doc__) + "\n"
+        own_section = _ARGUMENTS_SECTION.search(docstring)
+        own_entries = _entries_by_name(own_section[1]) if own_section else {}
+        parameters = inspect.signature(function).parameters
+        arguments = "".join(own_entries.get(name) or shared_entry(name) for name in parameters if name != "options")
+        keywords = "".join(shared_entry(name) for name in options if name not in parameters)
+        sections = "".join(
+            f"{title}:\n{entries}\n" for title, entries in (("Args", arguments), ("Keyword Args", keywords)) if entries
+        )
+        rest = _ARGUMENTS_SECTION.sub("", docstring)
+        completed = _SECTION_AFTER_ARGUMENTS.sub(lambda heading: f"\n{sections}{heading[0]}", rest, count=1)
+        function.__doc__ = re.sub(r"\n{3,}", "\n\n", completed).strip()
+        return function
+
+    return decorate
+
+
+def shared_entry(name: str) -> str:
+    """Write the docstring entry of a shared argument or an option. Any other name gives an empty string."""
+    text = describe(OPTIONS[name]) if name in OPTIONS else SHARED_ARGUMENTS.get(name)
+    return f"    {name}: {text}\n" if text else ""
+
+
+def _entries_by_name(section: str) -> dict[str, str]:
+    entries = filter(None, _ENTRY_START.split(section))
+    return {entry.partition(":")[0].strip(" *"): entry for entry in entries}
