@@ -82,7 +82,7 @@ Example:
     >>> result = metric.compute(predictions=[["O", "B-LOC"]], references=[["B-LOC", "I-LOC"]])
     >>> result["overall_f1"], result["partial"]["f1"]
     (0.0, 0.5)
-""".replace("<options>", "\n".join(f"    {name}: {describe(OPTIONS[name])}." for name in SCORE_OPTIONS))
+""".replace("<options>", "\n".join(f"    {name}: {describe(OPTIONS[name])}" for name in SCORE_OPTIONS))
 
 # The public functions that take the options of `compute`.
 _SCORERS = (

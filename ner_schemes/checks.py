@@ -1,4 +1,7 @@
-"""Checks on the values of options, and parsers for them as they are typed."""
+"""Validates the values of options, and parses them from the text that users type.
+
+Each validator takes the option's name, for its error message, and the value. It returns the value in plain form.
+"""
 
 import json
 import math
@@ -14,6 +17,7 @@ _LARGEST = 2**63 - 1
 
 
 def invalid(name: str, wanted: str, value: Any, *advice: Part) -> InputError:
+    """Make the error for an option whose value is not what is `wanted`."""
     return InputError(Setting(name), f" must be {wanted}, not {quoted(value)}.", *advice)
 
 
@@ -24,14 +28,16 @@ def one_of(name: str, value: Any, choices: Iterable[str], *advice: Part) -> str:
 
 
 def whole_number(name: str, value: Any, low: int, high: int = _LARGEST) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+    is_integer = isinstance(value, Integral) and not isinstance(value, bool)
+    if not is_integer or not low <= int(value) <= high:
         upper = f" to {high:,}" if high < _LARGEST else ""
         raise invalid(name, f"a whole number from {low:,}{upper}", value)
     return int(value)
 
 
 def share(name: str, value: Any) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= 1:
+    """Validate a number from 0 to 1, both included."""
+    if not is_finite_number(value) or not 0 <= value <= 1:
         raise invalid(name, "a number from 0 to 1", value)
     return float(value)
 
@@ -42,13 +48,14 @@ def is_finite_number(value: Any) -> bool:
 
 
 def positive(name: str, value: Any) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < 1e100:
+    if not is_finite_number(value) or not 0 < float(value) < 1e100:
         raise invalid(name, "a number above 0", value)
     return float(value)
 
 
 def level(name: str, value: Any) -> float:
-    if not isinstance(value, Real) or not 0 < float(value) < 1:
+    """Validate a confidence level, which lies strictly between 0 and 1."""
+    if not is_finite_number(value) or not 0 < value < 1:
         raise invalid(name, "a number between 0 and 1, such as 0.95", value)
     return float(value)
 
@@ -60,16 +67,20 @@ def switch(name: str, value: Any) -> bool:
 
 
 def are_names(values: Iterable[Any]) -> bool:
+    """Tell whether every value is a string that is not empty."""
     return all(isinstance(value, str) and value for value in values)
 
 
 def split_names(text: str | None) -> list[str]:
-    """A list as people type it: LOC, ORG."""
+    """Split a typed list such as "LOC, ORG" into its names."""
     return [name.strip() for name in (text or "").split(",") if name.strip()]
 
 
 def split_sides(text: str) -> list[str | None]:
-    """One typed value for both sides, or two, of which an empty one leaves its side to the rules."""
+    """Split a typed value, or a pair of values for the references and the predictions.
+
+    An empty value becomes None, so ",pred" sets the option only for the predictions.
+    """
     return [value.strip() or None for value in text.split(",")]
 
 
@@ -89,7 +100,7 @@ def _split_pairs(text: str, name: str, form: str) -> dict[str, str]:
 
 
 def parse_number(text: str) -> int | float | str:
-    """What is no number stays text, for the option's own check to refuse."""
+    """Parse a number. Any other text is returned unchanged, so that the option's validator can refuse it."""
     for kind in (int, float):
         with suppress(ValueError):
             return kind(text)
@@ -97,11 +108,12 @@ def parse_number(text: str) -> int | float | str:
 
 
 def holds_json(text: str) -> bool:
-    return bool(re.match(r'\s*({|\[\s*("|null))', text))  # [PAD] is a tag
+    """Tell whether the text starts like a JSON object or a JSON list of tags."""
+    return bool(re.match(r'\s*({|\[\s*("|null))', text))  # a text that starts with the tag [PAD] is not JSON
 
 
 def parse_labels(text: str) -> Any:
-    """A list of tags, or the text of a model's config.json."""
+    """Parse `id2label` from tags with commas between them, or from the text of a model's config.json."""
     if not holds_json(text):
         return split_names(text)
     try:

@@ -42,7 +42,7 @@ def pluralize(count: int, singular: str, plural: str | None = None) -> str:
 
 
 class Setting(NamedTuple):
-    """An option under its Python name, with the value that a message proposes, if it proposes one."""
+    """Names an option inside a message. If the message suggests a value for the option, it holds that too."""
 
     name: str
     value: Any = None
@@ -61,16 +61,18 @@ Spelling = Callable[[Setting], str]
 
 
 class Message(Exception):
-    """Text and settings, in the order in which they are read."""
+    """Holds the parts of a message in reading order. Each part is a string or a `Setting`."""
 
     def __init__(self, *parts: Part) -> None:
         super().__init__(*parts)
 
     @property
     def settings(self) -> tuple[Setting, ...]:
+        """The options that the message mentions."""
         return tuple(part for part in self.args if isinstance(part, Setting))
 
     def worded(self, spell: Spelling) -> str:
+        """Write the message, using `spell` to write each option in the terms of one interface."""
         return "".join(spell(part) if isinstance(part, Setting) else part for part in self.args)
 
     def __str__(self) -> str:
@@ -78,12 +80,14 @@ class Message(Exception):
 
 
 class InputError(Message, ValueError):
-    """Input or an option that cannot be used.
+    """Reports input or an option that cannot be used. It is a `ValueError`.
 
     Attributes:
-        settings: the options that the message names, each with a `name` and the proposed `value` or None.
-        side, sentence, position: where the fault is, counted from 0, as far as that is known.
-        place: the same in words, such as a file and a line.
+        settings: The options that the message mentions. Each has a `name`, and a suggested `value` or None.
+        side: The corpus that holds the problem, such as "references" or "predictions", or None.
+        sentence: The index of the item that holds the problem, counting from 0, or None.
+        position: The index of the tag or span inside that item, counting from 0, or None.
+        place: The location as text, such as a file and a line, or None.
     """
 
     def __init__(
@@ -98,19 +102,28 @@ class InputError(Message, ValueError):
         self.side, self.sentence, self.position, self.place = side, sentence, position, place
 
     def worded(self, spell: Spelling) -> str:
-        place = self.place or (self.side and place_in_list(self.side, self.sentence, self.position))
+        place = self.place
+        if not place and self.side:
+            place = place_in_list(self.side, self.sentence, self.position)
         return f"{place}: {super().worded(spell)}" if place else super().worded(spell)
 
     def moved(self, **where: Any) -> "InputError":
-        """The same error with another `side`, `sentence`, `position` or `place`."""
+        """Return the same error with another `side`, `sentence`, `position` or `place`."""
         return InputError(*self.args, **{name: getattr(self, name) for name in _WHERE} | where)
 
 
 class Notice(Message, UserWarning):
-    """Something that did not stop the work, but that the user should know. It has `settings`, as an error has."""
+    """Warns about something that did not stop the work, but that you should know. It is a `UserWarning`.
+
+    To turn these warnings into errors, call `warnings.simplefilter("error", ner_schemes.Notice)`.
+
+    Attributes:
+        settings: The options that the message mentions. Each has a `name`, and a suggested `value` or None.
+    """
 
 
 def place_in_list(side: str, sentence: int | None, position: int | None = None) -> str:
+    """Describe a location in data that came from no file, as in "predictions, sentence 3, position 0"."""
     numbered = (f"{name} {n}" for name, n in (("sentence", sentence), ("position", position)) if n is not None)
     return ", ".join([side, *numbered])
 
@@ -193,7 +206,10 @@ def label_messages(label: str, corpus_names: Mapping[str | None, str]) -> Iterat
 
 @contextmanager
 def progress_bar(steps: Iterable[Step], doing: str, unit: str, is_shown: bool = True) -> Iterator[Iterable[Step]]:
-    """On standard error, until the steps are done. Notices wait until then, so that they get lines of their own."""
+    """Show a progress bar on standard error while the steps are iterated.
+
+    Warnings are held back until the end, so that they do not break the bar's line.
+    """
     if not is_shown or sys.stderr is None:
         yield steps
         return

@@ -1,6 +1,8 @@
-"""Every option, declared once. Flags, the app's controls, the metric's description and the signature follow from it.
+"""Declares every option once, as a field of `Options`.
 
-To add one, add a field to `Options`, and its type to the keywords of its step, which only editors and mypy read.
+The command-line flags, the app's controls, the docstrings and the signature are all generated from this table.
+To add an option, add a field to `Options`. Then add its type to the matching `...Keywords` class, which only editors
+and type checkers read.
 """
 
 # ruff: noqa: RUF009 (each of those calls makes a dataclass field)
@@ -8,17 +10,16 @@ To add one, add a field to `Options`, and its type to the keywords of its step, 
 import dataclasses
 import difflib
 import json
-import math
 import re
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from enum import Enum
 from functools import cached_property
-from numbers import Real
 from typing import Any, Literal, NamedTuple, TypedDict
 
 from ner_schemes.checks import (
     are_names,
     invalid,
+    is_finite_number,
     level,
     one_of,
     parse_labels,
@@ -39,7 +40,7 @@ IGNORED_ID = -100
 MAX_LABEL_ID = 1_000_000
 TAG_FORMATS = ("IOB1", "IOB2", "IOE1", "IOE2", "IOBES", "BILOU", "BMES", "IO")
 TOKEN, CHARACTER, UTF16 = UNITS = ("token", "character", "utf16")
-WORD = "word"  # what mentions are compared by
+WORD = "word"  # the unit in which text-only entities are compared
 SENTENCE, DOCUMENT = RESAMPLED = ("sentence", "document")
 EXCLUSIVE, INCLUSIVE = ENDS = ("exclusive", "inclusive")
 SPAN_ROLES = ("start", "end", "length", "type", "text", "score")
@@ -49,40 +50,44 @@ MODES = ("span", "token")
 _FORMAT_ALIASES = {"BIO": "IOB2", "BIOES": "IOBES"}
 _SEQEVAL_ADVICE = (" For seqeval's strict mode with the scheme IOB2, pass ", Setting("tag_format", "IOB2"), " alone.")
 
-# The step that takes an option. Those for tags and for reading apply to files and to lists alike.
+# Each option belongs to one step. The options for tags and for reading apply both to files and to Python lists.
 FILE, TAGS, READING, SCORING = "file", "tags", "reading", "scoring"
 
 
 class Option(NamedTuple):
-    """One row of the table. The name and the type are those of its field in `Options`."""
+    """Describes one option. Its name and its type are those of its field in `Options`."""
 
     step: str
     label: str  # of the app's control
-    summary: str  # for --help and the metric's description, so it names no flag and no Python value
-    default: Any = None  # False makes a switch
-    check: Callable[[str, Any], Any] | None = None  # gives the value in hashable form; by default one of the choices
-    parse: Callable[[str], Any] = str  # from typed text to what the check takes
+    summary: str  # whole sentences, shown in --help and in docstrings, so they name no flag and no Python value
+    default: Any = None  # a default of False makes the option an on/off switch
+    check: Callable[[str, Any], Any] | None = None  # validates a value and returns it in hashable form
+    parse: Callable[[str], Any] = str  # converts typed text to a value that `check` accepts
     choices: Sequence[str] = ()
     example: str = ""  # as it would be typed
-    unset: str = ""  # what None is called
-    is_sided: bool = False  # takes one value, or the references' and then the predictions'
-    signed: Literal["always", "if set", "never"] = "never"
+    unset: str = ""  # how the value None is shown to users
+    is_sided: bool = False  # whether the references and the predictions may each have their own value
+    in_signature: Literal["always", "if set", "never"] = "never"
 
     @property
     def is_switch(self) -> bool:
         return self.default is False
 
     def parsed(self, text: str) -> Any:
+        """Convert the text that a user typed into a flag or a control to the option's value."""
         return split_sides(text) if self.is_sided else self.parse(text)
 
     def checked(self, name: str, value: Any) -> Any:
+        """Validate a value, and return it in the form that `Options` stores."""
         if value is None and self.default is None:
             return None
         if not self.is_sided:
             return self._checked_once(name, value)
         given = list(value) if isinstance(value, list | tuple) else [value]
         if len(given) not in (1, 2):
-            raise invalid(name, "one value, or two: the references' and then the predictions'", value)
+            raise invalid(
+                name, "one value, or a pair with a value for the references and one for the predictions", value
+            )
         return tuple(None if each in (None, "") else self._checked_once(name, each) for each in (given[0], given[-1]))
 
     def _checked_once(self, name: str, value: Any) -> Any:
@@ -94,19 +99,20 @@ class Option(NamedTuple):
 
 
 def _row(step: str, label: str, summary: str, default: Any = None, **more: Any) -> Any:
+    """Make a dataclass field that carries its `Option`."""
     return dataclasses.field(default=default, metadata={"row": Option(step, label, summary, default, **more)})
 
 
 def _column(of: str) -> Any:
-    return _row(FILE, f"{of.title()} column or key", f"the column or key of the {of}s", is_sided=True)
+    return _row(FILE, f"{of.title()} column or key", f"The column or key that holds the {of}s.", is_sided=True)
 
 
 def _mode(name: str, value: Any) -> str:
     return one_of(name, value, MODES, *_SEQEVAL_ADVICE)
 
 
-def _spelled(name: object) -> str:
-    """An Enum is its value, as it is in the data."""
+def _plain_name(name: object) -> str:
+    """Return a name as a plain string. An Enum gives its value, since that is what the data holds."""
     return str(name.value if isinstance(name, Enum) else name)
 
 
@@ -115,31 +121,31 @@ def _entity_types(name: str, value: Any) -> tuple[str, ...]:
     names = [item if isinstance(item, str) else getattr(item, "name", item) for item in items]
     if not names or not are_names(names):
         raise invalid(name, 'a list of type names, such as ["LOC", "PER"]', value)
-    return tuple(sorted(set(map(_spelled, names))))
+    return tuple(sorted(set(map(_plain_name, names))))
 
 
 def _type_map(name: str, value: Any) -> tuple[tuple[str, str], ...] | None:
     pairs = [(old, OUTSIDE if new is None else new) for old, new in value.items()] if hasattr(value, "items") else None
     if pairs is None or not all(map(are_names, pairs)):
         raise invalid(name, 'a dict of type names, such as {"PERSON": "PER", "MISC": "O"}', value)
-    return tuple(sorted((_spelled(old), _spelled(new)) for old, new in pairs)) or None
+    return tuple(sorted((_plain_name(old), _plain_name(new)) for old, new in pairs)) if pairs else None
 
 
 def _min_score(name: str, value: Any) -> float | tuple[tuple[str, float], ...] | None:
-    by_type = dict(value) if isinstance(value, Mapping) else None
-    numbers = [value] if by_type is None else list(by_type.values())
-    are_numbers = all(isinstance(each, Real) and not isinstance(each, bool) and math.isfinite(each) for each in numbers)
-    if not are_numbers or not are_names(by_type or ()):
-        raise invalid(name, 'a number, or a dict of them by type, such as {"PER": 0.9}', value)
-    if by_type is None:
+    if is_finite_number(value):
         return float(value)
-    return tuple(sorted((_spelled(kind), float(least)) for kind, least in by_type.items())) or None
+    if not (isinstance(value, Mapping) and are_names(value) and all(map(is_finite_number, value.values()))):
+        raise invalid(name, 'a number, or a dict with a number for each type, such as {"PER": 0.9}', value)
+    thresholds = sorted((_plain_name(entity_type), float(threshold)) for entity_type, threshold in value.items())
+    return tuple(thresholds) if thresholds else None
 
 
 def _parse_min_score(text: str) -> object:
+    """Parse either one number, such as 0.9, or a number for each type, such as PER=0.5,ID=0.9."""
     if "=" not in text:
         return parse_number(text)
-    return {name: parse_number(least) for name, _, least in (each.rpartition("=") for each in split_names(text))}
+    pairs = (pair.rpartition("=") for pair in split_names(text))
+    return {entity_type: parse_number(threshold) for entity_type, _, threshold in pairs}
 
 
 def _tag_format(name: str, value: Any) -> str:
@@ -149,17 +155,18 @@ def _tag_format(name: str, value: Any) -> str:
 
 
 def _id2label(name: str, value: Any) -> tuple[str | None, ...]:
-    fault = invalid(name, f"a list of tags, a ClassLabel or a dict from id (0 to {MAX_LABEL_ID:,}) to tag", value)
+    """Turn a list, a dict or a `ClassLabel` into a tuple of tags, with None for each id that has no tag."""
+    error = invalid(name, f"a list of tags, a ClassLabel or a dict from id (0 to {MAX_LABEL_ID:,}) to tag", value)
     tags = getattr(getattr(value, "feature", value), "names", value)
     if isinstance(tags, str | set | frozenset) or not isinstance(tags, Iterable):
-        raise fault
+        raise error
     given = list(tags.items() if hasattr(tags, "items") else enumerate(tags))
     if not all(re.fullmatch(rf"\d{{1,9}}|{IGNORED_ID}", str(key)) for key, _ in given):
-        raise fault
+        raise error
     by_id = {int(key): tag for key, tag in given if int(key) != IGNORED_ID and tag is not None}
     if not by_id or not are_names(by_id.values()) or max(by_id) > MAX_LABEL_ID:
-        raise fault
-    return tuple(_spelled(by_id[key]) if key in by_id else None for key in range(max(by_id) + 1))
+        raise error
+    return tuple(_plain_name(by_id[key]) if key in by_id else None for key in range(max(by_id) + 1))
 
 
 def _span_keys(name: str, value: Any) -> tuple[tuple[str, str], ...] | None:
@@ -176,6 +183,7 @@ def _span_keys(name: str, value: Any) -> tuple[tuple[str, str], ...] | None:
 
 
 def unit_named(name: str, value: Any) -> str:
+    """Return the unit that a name stands for. Spellings such as "chars" and "UTF-16" are accepted."""
     spelled = value.lower().replace("-", "").removesuffix("s") if isinstance(value, str) else value
     return one_of(name, CHARACTER if spelled == "char" else spelled, UNITS)
 
@@ -185,74 +193,94 @@ Sided = tuple[str | None, str | None] | None  # the references', then the predic
 
 @dataclasses.dataclass(frozen=True)
 class Options:
-    """Checked options in hashable form, in the order of the signature. Build them with `updated`."""
+    """Holds validated options in hashable form, in the order of the signature. Build it with `updated`."""
 
     mode: str = _row(
-        SCORING, "Mode", "score whole entities or single tokens", "span", check=_mode, choices=MODES, signed="always"
+        SCORING,
+        "Mode",
+        "Whether to score whole entities (span) or each labelled token on its own (token).",
+        "span",
+        check=_mode,
+        choices=MODES,
+        in_signature="always",
     )
     entity_types: tuple[str, ...] | None = _row(
         SCORING,
         "Entity types",
-        "keep only these types",
+        "Score only these entity types. Other types are removed from the references and the predictions.",
         check=_entity_types,
         parse=split_names,
         example="LOC,ORG",
         unset="all",
-        signed="always",
+        in_signature="always",
     )
     type_map: tuple[tuple[str, str], ...] | None = _row(
         READING,
         "Rename types",
-        "rename types on both sides; the new name O drops a type",
+        "Rename entity types in the references and the predictions. Renaming a type to O removes it.",
         check=_type_map,
         parse=split_renames,
         example="PERSON=PER,MISC=O",
         unset="none",
-        signed="always",
+        in_signature="always",
     )
     tag_format: str | None = _row(
         TAGS,
         "Tag format",
-        "drop predictions that are ill-formed in this format; IO reads tags with no prefix",
+        "Hold the tags to one format, as seqeval's strict mode does. A predicted entity that is invalid in this "
+        "format is discarded. Use IO for tags that have no prefix.",
         check=_tag_format,
         choices=TAG_FORMATS,
         unset="lenient",
-        signed="always",
+        in_signature="always",
     )
-    suffix: bool = _row(TAGS, "Tags are written PER-B", "tags are written PER-B", False, signed="always")
+    suffix: bool = _row(
+        TAGS,
+        "Tags are written PER-B",
+        "Read tags that have the type first, such as PER-B.",
+        False,
+        in_signature="always",
+    )
     id2label: tuple[str | None, ...] | None = _row(  # None is a gap in the ids
         TAGS,
         "Names of label ids",
-        "the names of label ids, as a list or as a model's config.json has them",
+        "The tag for each label id, as a list or in the form that a model's config.json has.",
         check=_id2label,
         parse=parse_labels,
         example="O,B-PER,I-PER",
     )
     unit: Sided = _row(
-        READING, "Offsets count", "what the spans' offsets count", check=unit_named, choices=UNITS, is_sided=True
+        READING,
+        "Offsets count",
+        "What the offsets of spans count. It is needed only if the text does not show it.",
+        check=unit_named,
+        choices=UNITS,
+        is_sided=True,
     )
     ends: Sided = _row(
         READING,
         "Span ends",
-        "inclusive says that a span's end is its last position",
+        "With inclusive, a span's end is its last position. With exclusive, it is one past it, as in a Python slice.",
         choices=ENDS,
         unset=EXCLUSIVE,
         is_sided=True,
-        signed="if set",
+        in_signature="if set",
     )
     span_keys: tuple[tuple[str, str], ...] | None = _row(
         READING,
         "Keys of spans",
-        f"the keys or paths that hold a span's {', '.join(SPAN_ROLES)}",
+        f"The keys or paths under which each span keeps its {', '.join(SPAN_ROLES)}. A role that you leave out keeps "
+        "its usual keys.",
         check=_span_keys,
         parse=split_roles,
         example="start=startPos,end=endPos,type=entity",
-        signed="if set",
+        in_signature="if set",
     )
     missing: str = _row(
         READING,
-        "Absent predictions",
-        "empty takes an id that the predictions lack to predict nothing",
+        "Missing predictions",
+        "With empty, an item that the predictions lack, or the end of a truncated sentence, counts as having no "
+        "predicted entities.",
         "error",
         choices=("error", "empty"),
     )
@@ -265,128 +293,148 @@ class Options:
     )
     min_overlap: float = _row(
         SCORING,
-        "Least overlap",
-        "the least intersection over union for a pair",
+        "Minimum overlap",
+        "A prediction is paired with a reference only if their intersection over union is at least this.",
         0.0,
         check=share,
         parse=parse_number,
         example="0.5",
-        signed="always",
+        in_signature="always",
     )
     alignment_mode: str = _row(
         SCORING,
         "Alignment to tokens",
-        "expand widens spans to whole tokens",
+        "With expand, character spans are widened to whole tokens before they are compared.",
         "strict",
         choices=("strict", "expand"),
-        signed="if set",
+        in_signature="if set",
     )
     match: str | None = _row(
         SCORING,
         "Match by",
-        "compare all entities by their words, or place mentions in their texts and compare by position",
+        "With words, entities are compared by their text alone. With position, text-only entities are first "
+        "located in the item's text, and then compared by their offsets.",
         choices=("words", POSITION),
-        unset="words for mentions",
+        unset="words for text-only entities",
     )
     repeats: str = _row(
         SCORING,
-        "Repeated mentions",
-        "once keeps one of each words and type in an item",
+        "Repeated entities",
+        "With once, an entity that occurs several times in an item counts only once.",
         "count",
         choices=("count", "once"),
-        signed="if set",
+        in_signature="if set",
     )
     min_score: float | tuple[tuple[str, float], ...] | None = _row(
         SCORING,
-        "Least score",
-        "keep the predictions that score at least this, overall or by type",
+        "Minimum score",
+        "Keep only the predictions whose confidence score is at least this. Give one number, or one for each type.",
         check=_min_score,
         parse=_parse_min_score,
         example="0.9 or PER=0.5,ID=0.9",
-        signed="if set",
+        in_signature="if set",
     )
     join_adjacent: bool = _row(
         SCORING,
         "Join adjacent predictions",
-        "join predictions of one type that touch or that only white space parts",
+        "Merge predictions of the same type that touch or have only white space between them.",
         False,
-        signed="if set",
+        in_signature="if set",
     )
     beta: float | None = _row(
         SCORING,
         "Beta",
-        "add an F-score in which recall counts this many times",
+        "Also report the F-beta score, in which recall is this many times as important as precision.",
         check=positive,
         parse=parse_number,
         example="2",
-        signed="if set",
+        in_signature="if set",
     )
     coverage: bool = _row(
         SCORING,
         "Coverage and leaks",
-        "add how many references the predictions wholly take in, whatever their types",
+        "Also report how many reference entities are fully covered by predictions of any type. Use it to evaluate "
+        "PII redaction.",
         False,
-        signed="if set",
+        in_signature="if set",
     )
     confidence_level: float | None = _row(
         SCORING,
         "Confidence level",
-        "give intervals at this level",
+        "Report confidence intervals at this level, such as 0.95.",
         check=level,
         parse=parse_number,
         example="0.95",
-        signed="if set",
+        in_signature="if set",
     )
     resample: str | None = _row(
         SCORING,
         "Independent units",
-        "what statistics take to be independent; by default documents, if there are several",
+        "The unit that confidence intervals and significance tests treat as independent. By default it is the "
+        "document if there are several, and otherwise the sentence.",
         choices=RESAMPLED,
     )
-    flat: bool = _row(SCORING, "Flat", "give only numbers, on one level, such as strict_f1 and PER_strict_f1", False)
+    flat: bool = _row(
+        SCORING, "Flat", "Return a flat dict of numbers, with keys such as strict_f1 and PER_strict_f1.", False
+    )
 
     tag_column: Sided = _row(
-        FILE, "Tag column or key", "a number from 1, a heading or a key; A+B joins layers", is_sided=True
+        FILE,
+        "Tag column or key",
+        "The column or key that holds the tags, spans or answers. Give its name, or its number counting from 1. "
+        "A+B reads two columns as layers of nested entities.",
+        is_sided=True,
     )
-    input_format: Sided = _row(FILE, "File format", "found from the file by default", is_sided=True)
-    encoding: Sided = _row(FILE, "Encoding", "the encoding of the file's text", unset="utf-8", is_sided=True)
+    input_format: Sided = _row(
+        FILE, "File format", "The format of the file. By default it is detected from the content.", is_sided=True
+    )
+    encoding: Sided = _row(FILE, "Encoding", "The text encoding of the file.", unset="utf-8", is_sided=True)
     records: Sided = _row(
-        FILE, "Records are under", "the path of the records in a JSON object, or a split among shards", is_sided=True
+        FILE,
+        "Records are under",
+        "The path to the list of records inside a JSON object, or the name of a dataset's split.",
+        is_sided=True,
     )
     token_column: Sided = _column("token")
     text_column: Sided = _column("text")
     id_column: Sided = _column("id")
     document_column: Sided = _column("document")
-    keep_triggers: bool = _row(FILE, "Keep event triggers", "read brat's event triggers as entities too", False)
+    keep_triggers: bool = _row(FILE, "Keep event triggers", "Also read brat's event triggers as entities.", False)
 
     def updated(self, **given: Any) -> "Options":
-        """With these keywords of `score`."""
+        """Return a copy with these keywords of `score` validated and applied."""
         return self.checked(given, SCORE_OPTIONS)
 
     def checked(self, given: Mapping[str, Any], allowed: Sequence[str]) -> "Options":
+        """Return a copy with the given options validated and applied. A name outside `allowed` is an error."""
         if not given:
             return self
         for name in given:
             if name not in allowed:
-                raise _unknown(name, allowed)
+                raise _unknown_option_error(name, allowed)
         return dataclasses.replace(self, **{name: OPTIONS[name].checked(name, value) for name, value in given.items()})
 
     def as_keywords(self, names: Iterable[str] | None = None) -> dict[str, Any]:
-        """What `updated` takes to make these options again, or only those named."""
+        """Return the options, or only the named ones, as keywords that `updated` accepts."""
         values = {name: getattr(self, name) for name in (SCORE_OPTIONS if names is None else names)}
         return {name: dict(value) if _holds_pairs(value) else value for name, value in values.items()}
 
     def for_side(self, name: str, side: str | None) -> Any:
-        """One side's value. A file that is read for itself, with no side, takes the last."""
+        """Return an option's value for the references or for the predictions.
+
+        Any corpus other than the references, such as a file that is read alone, gets the predictions' value.
+        """
         pair = getattr(self, name)
-        return pair and pair[0 if side == REFERENCES else 1]
+        if pair is None:
+            return None
+        return pair[0 if side == REFERENCES else 1]
 
     def unit_of(self, side: str | None) -> str | None:
         unit: str | None = self.for_side("unit", side)
         return unit
 
     def nested(self) -> "Options":
-        """For callers that read the result themselves, whatever the user asked of its layout."""
+        """Return the options without `flat`, for code that needs to read the nested result itself."""
         return dataclasses.replace(self, flat=False) if self.flat else self
 
     @cached_property
@@ -394,11 +442,11 @@ class Options:
         return dict(self.type_map or ())
 
     def renamed(self, types: Iterable[str]) -> list[str]:
-        """Each type's name after `type_map`, which is O for one that is dropped."""
+        """Return each type's name after `type_map`. A type that is removed gets the name O."""
         return [self.new_names.get(name, name) for name in types] if self.type_map else list(types)
 
     def final_types(self, types: Iterable[str]) -> list[str | None]:
-        """Each type's name after `type_map`, or None where that or `entity_types` drops it."""
+        """Return each type's name after `type_map`, or None if `type_map` or `entity_types` removes the type."""
         renamed: list[Any] = self.renamed(types)
         if not self.entity_types and OUTSIDE not in renamed:
             return renamed
@@ -407,7 +455,7 @@ class Options:
 
     @property
     def min_scores(self) -> dict[str, float]:
-        """Where `min_score` goes by type."""
+        """The threshold for each type. It is empty unless `min_score` was given by type."""
         return dict(self.min_score) if isinstance(self.min_score, tuple) else {}
 
     @property
@@ -422,9 +470,12 @@ class Options:
     def depends_on_unit(self) -> bool:
         return self.mode == "token" or self.min_overlap > 0 or self.coverage
 
-    def signature(self, **of_the_data: object) -> str:
-        """`of_the_data` are settings that follow from the input, such as the unit. None leaves one out."""
-        extra = "".join(f"|{name}:{value}" for name, value in of_the_data.items() if value is not None)
+    def signature(self, **from_data: object) -> str:
+        """Write the one-line record of every setting that affects a score.
+
+        `from_data` holds the settings that follow from the input, such as the unit. A value of None is left out.
+        """
+        extra = "".join(f"|{name}:{value}" for name, value in from_data.items() if value is not None)
         return f"{self._settings}{extra}|version:{VERSION}"
 
     @cached_property
@@ -434,8 +485,9 @@ class Options:
             value = getattr(self, name)
             if option.is_sided and value:
                 value = tuple(each or option.unset for each in value)
-            if option.signed == "always" or (option.signed == "if set" and value != option.default):
-                settings.append(f"{name}:{option.unset if value is None else _signed(value)}")
+            is_set = value != option.default
+            if option.in_signature == "always" or (option.in_signature == "if set" and is_set):
+                settings.append(f"{name}:{option.unset if value is None else _signature_text(value)}")
         return "|".join(settings)
 
 
@@ -444,6 +496,7 @@ DEFAULTS = Options()
 
 
 def taken_by(*steps: str) -> tuple[str, ...]:
+    """Return the names of the options that belong to these steps."""
     return tuple(name for name, option in OPTIONS.items() if option.step in steps)
 
 
@@ -471,7 +524,7 @@ class ReadingKeywords(TagKeywords, total=False):
 
 
 class FileKeywords(ReadingKeywords, total=False):
-    """The functions that take these have `tag_column` as an argument of their own."""
+    """Lists the options for reading files, except `tag_column`, which is a named argument of each function."""
 
     input_format: ForEachSide
     encoding: ForEachSide
@@ -500,37 +553,40 @@ class ScoringKeywords(ReadingKeywords, total=False):
 
 
 def tag_options(given: Mapping[str, Any]) -> Options:
-    """For functions that read tags and do no scoring."""
+    """Validate the options of a function that reads tags and does no scoring."""
     return DEFAULTS.checked(given, TAG_OPTIONS)
 
 
 def reading_options(given: Mapping[str, Any]) -> Options:
-    """For functions that read files and do no scoring."""
+    """Validate the options of a function that reads files and does no scoring."""
     return DEFAULTS.checked(given, READ_FILE_OPTIONS)
 
 
 def only(names: Container[str], given: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the entries of `given` that have one of these names."""
     return {name: value for name, value in given.items() if name in names}
 
 
 def split_options(given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Those that the readers take, and the rest, for scoring to take or refuse. Some go to both."""
+    """Split options into those for the file readers and those for scoring. Some options go to both."""
     for_files = taken_by(FILE)
     return only(READ_FILE_OPTIONS, given), {name: value for name, value in given.items() if name not in for_files}
 
 
 def describe(option: Option) -> str:
-    """The summary, with the choices and the default."""
-    notes = [", ".join(option.choices)] if option.choices else []
+    """Write an option's help text: its summary, followed by its choices and its default."""
+    sentences = [option.summary]
+    if option.choices:
+        sentences.append(f"Choices: {', '.join(option.choices)}.")
     if option.is_sided:
-        notes.append("one value, or the references' and the predictions'")
+        sentences.append("Give one value, or two for the references and the predictions.")
     default = option.unset if option.default is None else option.default
     if default != "" and not option.is_switch:
-        notes.append(f"default {default}")
-    return f"{option.summary} ({'; '.join(notes)})" if notes else option.summary
+        sentences.append(f"Default: {default}.")
+    return " ".join(sentences)
 
 
-def _unknown(name: str, allowed: Sequence[str]) -> InputError:
+def _unknown_option_error(name: str, allowed: Sequence[str]) -> InputError:
     advice: Sequence[Part] = [f" Did you mean {close!r}?" for close in difflib.get_close_matches(name, allowed, n=1)]
     if name == "scheme":
         advice = _SEQEVAL_ADVICE
@@ -538,15 +594,18 @@ def _unknown(name: str, allowed: Sequence[str]) -> InputError:
 
 
 def _holds_pairs(value: Any) -> bool:
-    """A dict is kept as a tuple of its pairs."""
+    """Tell whether a stored value stands for a dict. `Options` stores a dict as a tuple of its pairs."""
     return isinstance(value, tuple) and all(isinstance(each, tuple) for each in value)
 
 
-def _signed(value: Any) -> str:
+def _signature_text(value: Any) -> str:
+    """Write an option's value for the signature. A name that could be misread there is quoted."""
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, tuple):
-        return ",".join(">".join(map(_signed, each)) if isinstance(each, tuple) else _signed(each) for each in value)
+        return ",".join(
+            ">".join(map(_signature_text, each)) if isinstance(each, tuple) else _signature_text(each) for each in value
+        )
     if isinstance(value, str) and (value == "all" or not re.fullmatch(r"[\w.-]+", value)):
         return json.dumps(value)
     return str(value)
