@@ -141,12 +141,16 @@ def align_corpora(
 
 
 def _account_for_failures(corpora: Corpora) -> None:
-    """A reference must have been answered. Any other item that was not predicts nothing."""
+    """Refuse references with no usable answer, and warn of missing answers in a corpus that is read by itself.
+
+    For corpora that are scored, `scoring/failures.py` gives the warning.
+    """
     for side, corpus in corpora.items():
         if side == REFERENCES and (unread := corpus.unusable_answers):
             problem = "this answer is missing or cannot be read, so it cannot be a reference. Correct or remove it."
             raise InputError(problem, side=REFERENCES, sentence=min(unread))
-        if side != REFERENCES and corpus.is_unanswered is not None and corpus.is_unanswered.any():
+        is_alone = side != REFERENCES and len(corpora) == 1
+        if is_alone and corpus.is_unanswered is not None and corpus.is_unanswered.any():
             first, count = int(corpus.is_unanswered.argmax()), corpus.is_unanswered.sum()
             named = "" if corpus.ids is None else f" for the id {quoted(corpus.ids[first])}"
             warn(f"{corpus.place(side, first)}: there is no answer{named}. Such items ({count:,}) predict nothing.")

@@ -12,7 +12,7 @@ from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.messages import place_in_list
 
 AnyItems = TypeVar("AnyItems", bound="Items")
-_OF_THE_WHOLE = ("origin", "unit")  # every other field is a column
+_OF_THE_WHOLE = ("failures", "origin", "unit")  # every other field is a column
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -140,6 +140,7 @@ class Items:
     is_unanswered: Array | None = None  # for predictions that failed or never came
     is_set_aside: Array | None = None  # turned down by an annotator
     is_annotated: CodedRows | None = None  # for each token, where spans leave some unannotated; tags mark that
+    failures: Mapping[str, Mapping[str, int]] | None = None  # for the result of a vote: each voter's failed predictions
 
     def replaced(self: AnyItems, **changes: Any) -> AnyItems:
         """A copy with other fields, which must already be in the form that is held here."""

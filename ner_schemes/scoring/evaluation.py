@@ -11,7 +11,6 @@ from typing_extensions import Unpack
 from ner_schemes.align.alignment import Alignment, align_corpora, align_tags
 from ner_schemes.align.batches import Batch, read_batch
 from ner_schemes.align.joining import Corpora, Sides
-from ner_schemes.align.mentions import rows_not_in_text
 from ner_schemes.align.resolving import no_score
 from ner_schemes.arrays import Array, encode, new_vocabulary
 from ner_schemes.corpus.containers import Annotations, Keys, Texts, Tokens
@@ -24,6 +23,7 @@ from ner_schemes.messages import PREDICTIONS, InputError, Setting, warn
 from ner_schemes.options import CHARACTER, DEFAULTS, POSITION, SCORE_OPTIONS, WORD, Options, ScoringKeywords
 from ner_schemes.scoring.counts import NO_INPUT, Counts, add_up
 from ner_schemes.scoring.coverage import STATE_OF_STATUS, Coverage, Redaction
+from ner_schemes.scoring.failures import count_failures, find_entities_not_in_text, warn_about_failures
 from ner_schemes.scoring.intervals import SentenceCounts
 from ner_schemes.scoring.pairing import OUTCOMES, Pairing, pair
 from ner_schemes.scoring.result import Scores
@@ -46,8 +46,10 @@ class Evaluation(NamedTuple):
     made_up: EntityTable | None  # the whole predictions that the text lacks; None where that cannot be, or be told
 
     def check(self) -> None:
-        """As for the counts, but a notice of unknown types comes with a map for them."""
+        """Check the type names as `Counts.check` does, but with a suggested map, and warn of failed predictions."""
         self.counts.check(self.suggested_type_map)
+        sides = self.alignment.sides
+        warn_about_failures(self.counts.extra_counts, None if sides is None else sides.predictions)
 
     def suggested_type_map(self) -> dict[str, str] | None:
         return suggested_type_map(self.entities, self.counts.written_types, self.options)
@@ -145,12 +147,16 @@ def count_batches(batches: Sequence[Batch], options: Options) -> Counts:
     for batch in batches:
         try:
             for part in split_labels(batch, _TOKENS_AT_ONCE) if isinstance(batch, LabelBatch) else [batch]:
-                parts.append(evaluate_batch(part, options).counts)
+                evaluation = evaluate_batch(part, options)
+                parts.append(evaluation.counts)
         except InputError as error:
             if error.sentence is None:
                 raise
             raise error.moved(sentence=error.sentence + sum(part.sentences for part in parts)) from None
-    return add_up(parts)
+    counts = add_up(parts)
+    sides_of_only_batch = evaluation.alignment.sides if len(parts) == 1 else None
+    warn_about_failures(counts.extra_counts, None if sides_of_only_batch is None else sides_of_only_batch.predictions)
+    return counts
 
 
 def _has_mentions(corpus: Corpus, side: str, options: Options) -> bool:
@@ -220,11 +226,11 @@ def _paired(alignment: Alignment, options: Options) -> Evaluation:
     selected = selected_entities(alignment, options)
     entities, pairing, states = match(selected, options)
     counts = tallied(alignment, entities, states, options)
-    made_up = _made_up(alignment, selected, options)
+    made_up = find_entities_not_in_text(alignment, selected, options)
     evaluation = Evaluation(alignment, options, entities, pairing, states, counts, made_up)
     counts.written_types = written_types(alignment.entities, options)
     notice_short_ends(alignment, entities, pairing)
-    counts.extra_counts = _extra_counts(alignment, made_up, options)
+    counts.extra_counts = count_failures(alignment, made_up, options)
     if decoded := alignment.decoded:
         counts.tokens, counts.correct_tokens = decoded.batch.size, _correct_tokens(decoded, options)
     if options.coverage:
@@ -237,34 +243,6 @@ def coverage_counts(evaluation: Evaluation, coverage: Coverage) -> Counts:
     counts = tallied(evaluation.unwidened(), coverage.references, states, evaluation.options.nested())
     counts.extra_counts = {"predicted": coverage.predicted, "in_references": coverage.in_references}
     return counts
-
-
-def _extra_counts(alignment: Alignment, made_up: EntityTable | None, options: Options) -> dict[str, int]:
-    """The counts that stand beside the scores, each only where it applies."""
-    counts, ill_formed = {}, alignment.ill_formed[-1]
-    if options.tag_format:
-        counts["discarded"] = len(ill_formed) - options.final_types(ill_formed).count(None)
-    if alignment.sides is not None and alignment.sides.predictions.is_unanswered is not None:
-        counts["unanswered"] = int(alignment.sides.predictions.is_unanswered.sum())
-    if alignment.sides is not None and alignment.sides.predictions.unread_answers is not None:
-        counts["unparsed"] = len(alignment.sides.predictions.unparsed)
-    if made_up is not None:
-        counts["not_in_text"] = len(made_up.start)
-    return counts
-
-
-def _made_up(alignment: Alignment, selected: EntityTable, options: Options) -> EntityTable | None:
-    can_tell = options.match == POSITION or (alignment.unit == WORD and alignment.sentences is not None)
-    if alignment.spans is None or not can_tell:
-        return None
-    whole = in_scoring_units(selected, options.updated(mode="span"))
-    has_offsets, is_made_up = (
-        np.concatenate(each)[whole.input_row]
-        for each in zip(*((spans.piece_counts > 0, spans.is_unfound) for spans in alignment.spans))
-    )
-    if alignment.unit == WORD:
-        is_made_up[rows_not_in_text(whole, has_offsets, alignment.sentences or ())] = True
-    return whole.take(np.flatnonzero(is_made_up))
 
 
 def written_types(entities: EntityTable, options: Options) -> frozenset[str]:

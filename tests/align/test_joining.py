@@ -111,7 +111,7 @@ def test_absent_predictions_equal_empty_ones(seed):
     given, empty, words = choose.choice(forms)
     references = Corpus(choose.choice([SPANS, tags]), TEXTS, tokens, list("abcd"), unit="character")
     kept = choose.sample(range(4), choose.randint(1, 3))
-    with pytest.warns(Notice, match=rf"no answer for the id.*Such items \({4 - len(kept)}\)"):
+    with pytest.warns(Notice, match=rf"{4 - len(kept)} items? ha(s|ve) no answer.*with the id"):
         result = score(
             predictions=Corpus(given, ids=list("abcd"), **words).take(kept), references=references, missing="empty"
         )
@@ -204,7 +204,7 @@ def test_other_lengths_are_refused(predictions, references):
 
 @pytest.mark.parametrize("key", ["id", "request"])
 def test_null_records_stand_for_the_ids_that_are_lacking(key):
-    with pytest.warns(Notice, match="line 1: there is no answer for the id 's0'"):
+    with pytest.warns(Notice, match="line 1, with the id 's0'"):
         result = scored(REFERENCES, [None, *predicted([3, 1], **{key: "s{}".format}), None])
     assert (strict(result), result["unanswered"]) == ((1, 4, 1), 2)
 

@@ -137,7 +137,7 @@ def test_the_answer_is_taken_out(name):
 
 @pytest.mark.parametrize("failure", FAILURES)
 def test_a_request_that_failed_is_unanswered(failure):
-    with pytest.warns(UserWarning, match=r"no answer. Such items \(1\)"):
+    with pytest.warns(UserWarning, match="1 item has no answer"):
         assert set(map(outcome, forms(failure))) == {(0, 0, 0, 1)}
 
 
