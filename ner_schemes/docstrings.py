@@ -31,12 +31,14 @@ def document_arguments(options: Iterable[str] = ()) -> Callable[[Function], Func
 
     A parameter that the docstring's `Args:` section leaves out is described from `SHARED_ARGUMENTS` or from the table
     of options. The options that the function takes as `**options` are listed in a `Keyword Args:` section.
+    Their names are also kept in the function's `option_names`, which tells the metric's methods what to pass on.
 
     Args:
         options: The names of the options that the function takes as keywords, such as `SCORE_OPTIONS`.
     """
 
     def decorate(function: Function) -> Function:
+        vars(function)["option_names"] = tuple(options)
         if function.__doc__ is None:  # Python was started with -OO
             return function
         docstring = inspect.cleandoc(function.__doc__) + "\n"

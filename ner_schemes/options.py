@@ -52,6 +52,7 @@ _SEQEVAL_ADVICE = (" For seqeval's strict mode with the scheme IOB2, pass ", Set
 
 # Each option belongs to one step. The options for tags and for reading apply both to files and to Python lists.
 FILE, TAGS, READING, SCORING = "file", "tags", "reading", "scoring"
+RESULT = "result"  # taken only by the functions that return the metric's result, such as `score` and `compute`
 
 
 class Option(NamedTuple):
@@ -122,6 +123,13 @@ def _entity_types(name: str, value: Any) -> tuple[str, ...]:
     if not names or not are_names(names):
         raise invalid(name, 'a list of type names, such as ["LOC", "PER"]', value)
     return tuple(sorted(set(map(_plain_name, names))))
+
+
+def _keys(name: str, value: Any) -> tuple[str, ...]:
+    keys = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    if not keys or not are_names(keys):
+        raise invalid(name, 'a list of flat keys, such as ["f1", "PER_strict_f1"]', value)
+    return tuple(keys)
 
 
 def _type_map(name: str, value: Any) -> tuple[tuple[str, str], ...] | None:
@@ -377,6 +385,17 @@ class Options:
     flat: bool = _row(
         SCORING, "Flat", "Return a flat dict of numbers, with keys such as strict_f1 and PER_strict_f1.", False
     )
+    keys: tuple[str, ...] | None = _row(
+        RESULT,
+        "Keys",
+        "Return a flat dict with only these keys, in this order, such as f1, partial_f1 and PER_strict_f1. The keys "
+        "precision, recall, f1 and accuracy are short for overall_precision and so on. The keys of an entity type "
+        "that does not occur have the value 0.",
+        check=_keys,
+        parse=split_names,
+        example="f1,partial_f1",
+        unset="all",
+    )
 
     tag_column: Sided = _row(
         FILE,
@@ -434,8 +453,8 @@ class Options:
         return unit
 
     def nested(self) -> "Options":
-        """Return the options without `flat`, for code that needs to read the nested result itself."""
-        return dataclasses.replace(self, flat=False) if self.flat else self
+        """Return the options without `flat` and `keys`, for code that needs to read the nested result itself."""
+        return dataclasses.replace(self, flat=False, keys=None) if self.flat or self.keys else self
 
     @cached_property
     def new_names(self) -> dict[str, str]:
@@ -504,6 +523,7 @@ TAG_OPTIONS = taken_by(TAGS)
 READING_OPTIONS = taken_by(TAGS, READING)
 READ_FILE_OPTIONS = taken_by(TAGS, READING, FILE)
 SCORE_OPTIONS = taken_by(TAGS, READING, SCORING)
+COMPUTE_OPTIONS = taken_by(TAGS, READING, SCORING, RESULT)
 
 ForEachSide = str | int | Sequence[str | int | None] | None
 
@@ -550,6 +570,10 @@ class ScoringKeywords(ReadingKeywords, total=False):
     confidence_level: float | None
     resample: str | None
     flat: bool
+
+
+class ComputeKeywords(ScoringKeywords, total=False):
+    keys: Iterable[str] | None
 
 
 def tag_options(given: Mapping[str, Any]) -> Options:

@@ -38,6 +38,7 @@ TAGS = [["B-PER", "O"]] * 10
         (options.ReadingKeywords, options.READING_OPTIONS),
         (options.FileKeywords, set(options.READ_FILE_OPTIONS) - {"tag_column"}),
         (options.ScoringKeywords, options.SCORE_OPTIONS),
+        (options.ComputeKeywords, options.COMPUTE_OPTIONS),
     ],
 )
 def test_the_typed_keywords_are_those_of_the_table(keywords, names):

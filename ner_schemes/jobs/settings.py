@@ -80,7 +80,7 @@ _ADDITIONS = ("beta", "coverage")
 _INTERVALS = ("confidence_level", "resample")
 _SLICES = ("by", "train_column")
 _EXTRACTING = (*READ_FILE_OPTIONS, "entity_types", "min_score")
-_PAIRING = tuple(name for name in OPTIONS if name not in (*_ADDITIONS, *_INTERVALS, "flat"))
+_PAIRING = tuple(name for name in OPTIONS if name not in (*_ADDITIONS, *_INTERVALS, "flat", "keys"))
 COMPARING = (*_PAIRING, "coverage", *_INTERVALS, "scheme", "average", "entity_type", "n_trials", "seed")
 
 # The settings of each job. A new row of `Options` reaches every job that scores.
