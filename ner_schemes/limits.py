@@ -1,82 +1,56 @@
-"""What takes memory when a file is read and scored, and how much of it lets a pair of files fit in 8 GB.
+"""Defines the two limits on the size of an input file, and the message for running out of memory.
 
-A reader reports each thing before it makes it. benchmarks/limits.py and benchmarks/tables.py try the numbers.
+Below the limits, the memory that a file needs is proportional to its data. Data that is already in memory, such as a
+Dataset or a list, has no limit.
 """
 
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 
 from ner_schemes.messages import InputError
 
-LIMITS = {
-    # For `check_size`: each holds on its own, as in a table of tokens.
-    "lines": 32_000_000,
-    "tags": 32_000_000,  # where a line holds many
-    "cells": 150_000_000,
-    "columns": 16_384,
-    "different values in a column": 5_000_000,
-    "comments or irregular lines": 5_000_000,
-    # For `spend`: each would fill a file's half of the memory, so their shares add up.
-    "bytes of data": 2_000_000_000,
-    "characters": 400_000_000,
-    "tokens and tags": 120_000_000,
-    "tags other than O": 28_000_000,
-    "strings and numbers": 70_000_000,  # as Python objects
-    "lists and objects": 22_000_000,
-    "spans": 10_000_000,
-    "records": 8_000_000,
-    "cells in a workbook": 16_000_000,
-    "tokens in a DocBin": 10_000_000,
-    "Docs": 500_000,
-}
-SPLIT_IT = " Split it, and add up the parts with count."
+MAX_TEXT_BYTES = 500_000_000  # for a text file or a folder of text files, after any gzip
+MAX_UNPACKED_BYTES = 2_000_000_000  # for what Parquet, a saved dataset, a workbook or a .spacy file unpacks to
 
-_spent: ContextVar[Counter[str] | None] = ContextVar("spent", default=None)
+_SPLIT_THE_INPUT = "Split the input into smaller files, and add up their counts with ner_schemes.count."
+OUT_OF_MEMORY = f"There is not enough memory for this input. {_SPLIT_THE_INPUT}"
 
 
-class TooLargeError(Exception):
-    """It is no InputError, since no other way to read the file is worth trying."""
+class SizeLimit:
+    """Adds up the bytes of one file or folder, and refuses it as soon as the total is over the limit.
+
+    A few compressed bytes can stand for gigabytes, so a reader counts each part before it unpacks that part.
+
+    Examples:
+        >>> limit = SizeLimit("test.conll", 1_000_000)
+        >>> limit.count(600_000)
+        >>> limit.count(600_000)
+        Traceback (most recent call last):
+        ner_schemes.messages.InputError: test.conll is larger than the limit of 1 MB. Split the input ...
+    """
+
+    def __init__(self, name: str, max_bytes: int, is_packed: bool = False) -> None:
+        self.name = name
+        self.max_bytes = max_bytes
+        self.is_packed = is_packed
+        self.total = 0
+
+    def count(self, size: int) -> None:
+        """Add `size` bytes to the total, and raise an InputError if the total is now over the limit."""
+        self.total += size
+        if self.total > self.max_bytes:
+            exceeds = "unpacks to more than" if self.is_packed else "is larger than"
+            raise InputError(f"{self.name} {exceeds} the limit of {_with_unit(self.max_bytes)}. {_SPLIT_THE_INPUT}")
+
+
+def _with_unit(size: int) -> str:
+    return f"{size / 1e9:g} GB" if size >= 1e9 else f"{size / 1e6:g} MB"
 
 
 @contextmanager
-def limited(name: str) -> Iterator[None]:
-    """What is spent inside counts toward one file, or toward the folder that is being read."""
-    spent = _spent.get()
-    token = _spent.set(Counter() if spent is None else spent)
+def explain_memory_errors() -> Iterator[None]:
+    """Replace the message of a MemoryError with one that says what to do. It also works as a decorator."""
     try:
         yield
-    except TooLargeError as error:
-        if spent is not None:
-            raise
-        raise InputError(f"{name} has {error}.", SPLIT_IT) from None
-    finally:
-        _spent.reset(token)
-
-
-def check_size(what: str, count: int) -> None:
-    if count > LIMITS[what]:
-        raise TooLargeError(f"over {LIMITS[what]:,} {what}")
-
-
-def spend(what: str, count: int) -> None:
-    """Does nothing unless a file is being read: data that is in memory already has no limit."""
-    if (spent := _spent.get()) is None:
-        return
-    spent[what] += int(count)
-    if share_of(spent) > 1:
-        largest = sorted(+spent, key=lambda each: -spent[each] / LIMITS[each])[:3]
-        held = ", ".join(f"{spent[each]:,} {each}" for each in largest)
-        raise TooLargeError(f"too much to score in 8 GB of memory: at least {held}")
-
-
-def share_of(spent: Counter[str]) -> float:
-    return sum(count / LIMITS[what] for what, count in spent.items())
-
-
-def spend_on_parsing(text: str) -> None:
-    """For JSON or a Python literal. Marks inside strings count too, since to tell them apart would be to parse it."""
-    containers = sum(map(text.count, "[{("))
-    spend("lists and objects", containers)
-    spend("strings and numbers", text.count(",") + text.count("\n") + containers)
+    except MemoryError:
+        raise MemoryError(OUT_OF_MEMORY) from None

@@ -14,7 +14,6 @@ import numpy as np
 
 from ner_schemes.arrays import Array, encode, flatten, lengths_of, new_vocabulary
 from ner_schemes.corpus.rows import CodedRows
-from ner_schemes.limits import spend
 
 _KINDS = {int: float, tuple: list}
 _FEW_KEYS = 50
@@ -95,9 +94,6 @@ class Values:
 
     def to_list(self) -> list[Any]:
         return self._values  # type: ignore[no-any-return]
-
-    def spend_as_objects(self) -> None:
-        """Counts toward the file's limit what the values would take as Python objects, unless they are such."""
 
     def copies(self) -> list[Any]:
         """As `to_list`, with dicts and lists that the caller may change."""
@@ -197,17 +193,7 @@ class ArrowValues(Values):
         reached = self._values[: int(rows.max(initial=0)) + 1]  # Arrow joins all the chunks that it is given
         return ArrowValues(reached.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, indexes])))
 
-    def spend_as_objects(self) -> None:
-        if self.kinds & {list, dict}:
-            spend("lists and objects", len(self))
-            for part in (self.items, *self.children.values()):
-                part.spend_as_objects()
-        else:
-            spend("strings and numbers", len(self))
-            spend("characters", self._values.nbytes if str in self.kinds else 0)
-
     def to_list(self) -> list[Any]:
-        self.spend_as_objects()
         if hasattr(self._values.type, "index_type") and self.kinds == {str}:  # each distinct string is made once
             strings, (codes, names) = np.full(len(self), None), self._coded
             strings[~self.is_missing()] = np.array(names, object)[codes]
@@ -263,8 +249,6 @@ class ArrowValues(Values):
             used, codes = np.unique(_as_numpy(pa.chunked_array([each.indices for each in chunks])), return_inverse=True)
             return codes, tuple(chunks[0].dictionary[index].as_py() for index in used.tolist())
         chunks = pc.dictionary_encode(strings, memory_pool=pa.system_memory_pool()).chunks
-        spend("strings and numbers", len(chunks[-1].dictionary))
-        spend("bytes of data", chunks[-1].dictionary.nbytes)
         names = tuple(chunks[-1].dictionary.to_pylist())
         indices = [np.from_dlpack(chunk.indices) for chunk in chunks if len(chunk)]
         return np.concatenate(indices, dtype=np.min_scalar_type(len(names)), casting="unsafe"), names

@@ -7,22 +7,22 @@ import os
 import re
 import sys
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, TextIO
+from typing import IO, NamedTuple, TextIO
 
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.items import Origin
-from ner_schemes.limits import LIMITS, SPLIT_IT, check_size, limited, spend
+from ner_schemes.limits import MAX_TEXT_BYTES, MAX_UNPACKED_BYTES, SizeLimit
 from ner_schemes.messages import REFERENCES, InputError, Part, Setting, quoted
 from ner_schemes.options import Options
 
-MAX_BYTES = 500_000_000  # of one file, packed or unpacked. What it holds is limited too: see limits.py.
 LAYER_JOINER = "+"
 WORDS_ONLY = "\0"  # as the wanted field: read records for their words, whatever annotations they have or lack
 _GZIP_MARK = b"\x1f\x8b"
+_PACKED_MARKS = (b"PAR1", b"PK\x03\x04", b"x\x9c")  # how Parquet, a workbook and a .spacy file start
 _START = 1 << 16
 
 _WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
@@ -53,7 +53,7 @@ class InputFile:
     path: Path | None = None
     content: bytes | None = dataclasses.field(default=None, repr=False)
     encoding: str | None = None  # UTF-8 unless it is named
-    max_bytes: int = dataclasses.field(default_factory=lambda: MAX_BYTES)
+    max_bytes: int = MAX_UNPACKED_BYTES  # a smaller number lowers both size limits, as a shared server needs
 
     @property
     def suffix(self) -> str:
@@ -70,6 +70,25 @@ class InputFile:
             return []
         paths = (path for path in folder.rglob(pattern) if path.is_file())
         return sorted(path for path in paths if not any(part[0] == "." for part in path.relative_to(folder).parts))
+
+    def open_related(self, path: Path) -> "InputFile":
+        """Return a file in this folder, or next to this file, with the same encoding and size limits."""
+        return InputFile(os.fspath(path), path, None, self.encoding, self.max_bytes)
+
+    def unpacked_size_limit(self) -> SizeLimit:
+        """Return a new counter for the bytes that Parquet, a dataset, a workbook or a .spacy file unpacks to."""
+        return SizeLimit(self.name, self.max_bytes, is_packed=True)
+
+    def check_total_size(self, paths: Iterable[Path]) -> None:
+        """Refuse this folder if the given text files are together over the size limit, after any gzip."""
+        limit = self._size_limit(b"")
+        for path in paths:
+            limit.count(len(self.open_related(path).data) if path.suffix.lower() == ".gz" else path.stat().st_size)
+
+    def _size_limit(self, first_bytes: bytes, is_gzip: bool = False) -> SizeLimit:
+        if first_bytes.startswith(_PACKED_MARKS):
+            return self.unpacked_size_limit()
+        return SizeLimit(self.name, min(self.max_bytes, MAX_TEXT_BYTES), is_gzip)
 
     @cached_property
     def data(self) -> bytes:
@@ -95,28 +114,24 @@ class InputFile:
     def _unpacked(self, packed: bytes) -> bytes:
         import gzip
 
-        unpacked = io.BytesIO()
         try:
             with gzip.GzipFile(fileobj=io.BytesIO(packed)) as stream:
-                while unpacked.write(stream.read(1 << 20)):
-                    if unpacked.tell() > self.max_bytes:
-                        raise self.too_large("unpacks to")
+                return _read_within_limit(stream, self._size_limit(stream.peek(4), is_gzip=True))
         except (OSError, EOFError, zlib.error) as error:
             raise InputError(f"the gzip file is damaged ({error}). Copy or pack it again.", place=self.name) from None
-        return unpacked.getvalue()
 
     def _stored(self) -> bytes:
         if self.content is not None:
+            self._size_limit(self.content).count(len(self.content))
             return self.content
         if self.path is None and sys.stdin is None:
             raise InputError("Standard input is closed. Name a file.")
-        if self.path and self.path.stat().st_size > self.max_bytes:
-            raise self.too_large()
-        with self.path.open("rb") if self.path else sys.stdin.buffer as file:
-            data = file.read() if self.path and self.path.is_file() else file.read(self.max_bytes + 1)
-        if len(data) > self.max_bytes:
-            raise self.too_large()
-        return data
+        if self.path is None or not self.path.is_file():  # a pipe, whose size is not known in advance
+            with self.path.open("rb") if self.path else sys.stdin.buffer as stream:
+                return _read_within_limit(stream, self._size_limit(b""))
+        with self.path.open("rb") as stream:
+            self._size_limit(stream.read(4)).count(self.path.stat().st_size)
+        return self.path.read_bytes()
 
     @cached_property
     def text(self) -> str:
@@ -125,8 +140,7 @@ class InputFile:
 
     def decoded(self, newline: str | None = "") -> str:
         """By default exactly as written, for offsets that count every character."""
-        with limited(self.name), self.opened(newline) as stream:
-            spend("characters", len(self.data))
+        with self.opened(newline) as stream:
             return stream.read()
 
     @contextmanager
@@ -152,14 +166,12 @@ class InputFile:
                 place=f"{self.name}, line {line}",
             ) from None
 
-    def check_lines(self) -> None:
-        """Refuses too many lines before any is read."""
-        if len(self.data) > LIMITS["lines"]:
-            check_size("lines", self.data.count(b"\n"))
 
-    def too_large(self, verb: str = "is") -> InputError:
-        problem = f"{self.name} {verb} over {self.max_bytes:,} bytes."
-        return InputError(problem, SPLIT_IT)
+def _read_within_limit(stream: IO[bytes] | io.BufferedIOBase, limit: SizeLimit) -> bytes:
+    content = io.BytesIO()
+    while block := stream.read(1 << 20):
+        limit.count(content.write(block))
+    return content.getvalue()
 
 
 Source = PathLike | bytes | InputFile

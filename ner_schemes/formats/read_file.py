@@ -28,7 +28,7 @@ from ner_schemes.formats.records.arrow_files import DATASETS, PARQUET
 from ner_schemes.formats.records.json_files import JSON, JSON_LAYOUTS
 from ner_schemes.formats.records.spacy_files import SPACY
 from ner_schemes.formats.standoff import BRAT, PUBTATOR
-from ner_schemes.limits import limited
+from ner_schemes.limits import explain_memory_errors
 from ner_schemes.messages import (
     PREDICTIONS,
     REFERENCES,
@@ -178,6 +178,7 @@ def _is_large(source: Source) -> bool:
     return (file.path.stat().st_size if file.path and file.path.is_file() else 0) > _SIDE_BY_SIDE_BYTES
 
 
+@explain_memory_errors()
 def _read(
     source: Source,
     sides: Sequence[str | None],
@@ -191,8 +192,7 @@ def _read(
     request = Request(wanted, reading, references)
     if not input_format.takes_records:
         refuse_records(file.name, request)
-    with limited(file.name):
-        corpora = input_format.read(file, request)
+    corpora = input_format.read(file, request)
     if len(corpora) < len(sides):
         raise InputError(f"{file.name} holds one side only. Name the references and then the predictions.")
     if request.named("id_column"):

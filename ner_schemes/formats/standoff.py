@@ -13,8 +13,7 @@ from ner_schemes.corpus.corpus import Corpus, corpus_of
 from ner_schemes.corpus.items import Items, Origin
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.word_splitting import words_of
-from ner_schemes.formats.interface import Format, InputFile, Request, as_input_file, refuse_columns
-from ner_schemes.limits import spend
+from ner_schemes.formats.interface import Format, InputFile, Request, refuse_columns
 from ner_schemes.messages import InputError, Setting, quoted, warn
 from ner_schemes.options import CHARACTER
 
@@ -58,22 +57,15 @@ def _corpus(documents: Sequence[_Document], origin: Origin, no_text: str) -> lis
     return [corpus_of(items, spans, texts=None if None in texts else texts, ids=ids if any(ids) else None)]
 
 
-def _lines(file: InputFile) -> list[str]:
-    """Each may be a span, which is read into a dict."""
-    count = file.text.count("\n") + 1
-    spend("spans", count)
-    spend("lists and objects", 2 * count)
-    return file.text.split("\n")
-
-
 def _read_brat(file: InputFile, request: Request) -> list[Corpus]:
     refuse_columns(file, request, "brat")
     files = [("", file)]
     if file.path and file.is_folder:
         if not (paths := _annotation_paths(file)):
             raise InputError(f"{file.name} holds no .ann files. Name a file, or a folder of brat annotations.")
+        file.check_total_size(_companions(file))
         ids = [_unpacked(path).relative_to(file.path).with_suffix("").as_posix() for path in paths]
-        files = [(name, as_input_file(path, file.encoding)) for name, path in zip(ids, paths)]
+        files = [(name, file.open_related(path)) for name, path in zip(ids, paths)]
     documents = [_brat_document(*each) for each in files]
     if not request.options.keep_triggers:
         _drop_event_types(documents, file.name)
@@ -93,7 +85,7 @@ def _drop_event_types(documents: Sequence[_Document], name: str) -> None:
 
 def _brat_document(name: str, file: InputFile) -> _Document:
     entities, triggers = {}, set()
-    for number, line in enumerate(map(str.strip, _lines(file)), 1):
+    for number, line in enumerate(map(str.strip, file.text.split("\n")), 1):
         if match := _ENTITY.fullmatch(line):
             entities[number] = match
         elif match := _EVENT.match(line):
@@ -103,7 +95,7 @@ def _brat_document(name: str, file: InputFile) -> _Document:
             raise InputError(problem, place=f"{file.name}, line {number}")
     path = next(_text_paths(file.path), None) if file.path else None
     # Offsets count every character of the text, so its line ends stay as they are.
-    text = as_input_file(path, file.encoding).decoded() if path else None
+    text = file.open_related(path).decoded() if path else None
     shift = 0
     if text is not None and text.startswith(_MARK):
         text = text[1:]
@@ -171,7 +163,7 @@ def _read_pubtator(file: InputFile, request: Request) -> list[Corpus]:
     refuse_columns(file, request, "PubTator")
     documents: list[_Document] = []
     latest: dict[str, _Document] = {}
-    for number, line in enumerate(_lines(file), 1):
+    for number, line in enumerate(file.text.split("\n"), 1):
         match = (passage := _PASSAGE.fullmatch(line)) or _MENTION.fullmatch(line)
         if not match:
             if line.strip() and not _RELATION.fullmatch(line):

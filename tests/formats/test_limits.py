@@ -1,15 +1,16 @@
-"""The size limits, lowered. benchmarks/limits.py tries the real ones."""
+"""Tests the two size limits, and the protection against small files that unpack to a lot."""
 
+import gzip
 import json
 
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
-from ner_schemes import InputError, corpus_of_table, read_file
+from ner_schemes import InputError, read_file
+from ner_schemes.formats.interface import InputFile
 from ner_schemes.formats.records import json_files
 from ner_schemes.formats.records.json_lines import parse_lines
-from ner_schemes.limits import LIMITS
 
 TAGGED = {"tokens": ["in", "Oslo"], "tags": ["O", "B-LOC"]}
 SPANS = {"text": "in Oslo", "spans": [{"start": 3, "end": 7, "label": "LOC"}]}
@@ -28,78 +29,63 @@ def parquet(record):
     return lambda count: as_parquet(pa.Table.from_pylist([record] * count))
 
 
-CASES = [
-    *(
-        (what, form(TAGGED))
-        for what in ("records", "tokens and tags", "tags other than O")
-        for form in (lines, parquet)
-    ),
-    *((what, form(SPANS)) for what in ("spans", "characters", "strings and numbers") for form in (lines, parquet)),
-    ("tags other than O", parquet({"tags": [0, 3, -100]})),
-    ("lists and objects", lines(TAGGED)),
-    ("spans", lines({"id": 1, "start": 3, "end": 7, "label": "LOC"})),
-    ("lists and objects", parquet({"tags": '["O", "B-LOC"]'})),
-    ("lists and objects", lambda count: b"tokens,tags\n" + b"['a'],['O']\n" * count),
-    ("spans", lambda count: b"T1\tLOC 3 7\tOslo\n" * count),
-    ("spans", lambda count: b"1|t|in Oslo\n" + b"1\t3\t7\tOslo\tLOC\n" * count),
-    ("spans", lambda count: b"d 0 0 Oslo - * - - - - (LOC)\n" * count),
-]
+def within(max_bytes, content):
+    return InputFile("a", content=content, max_bytes=max_bytes)
 
 
-@pytest.mark.parametrize(("what", "content"), CASES)
-def test_a_file_is_refused_for_what_it_holds(what, content, monkeypatch):
-    monkeypatch.setitem(LIMITS, what, 300)
-    assert len(read_file(content(3)))
-    with pytest.raises(InputError, match=rf"(over|at least) [\d,]+ {what}.*Split it"):
-        read_file(content(400))
+def test_text_over_500_mb_is_refused_without_being_read(tmp_path):
+    with (tmp_path / "a.conll").open("wb") as file:
+        file.truncate(500_000_001)
+    with pytest.raises(InputError, match=r"a\.conll is larger than the limit of 500 MB\. Split"):
+        read_file(tmp_path / "a.conll")
 
 
-def test_shares_add_up_and_so_do_shards(tmp_path, monkeypatch):
-    monkeypatch.setitem(LIMITS, "records", 100)
-    assert len(read_file(lines(SPANS)(60))) == 60
-    monkeypatch.setitem(LIMITS, "spans", 100)
-    with pytest.raises(InputError, match="Split it"):
-        read_file(lines(SPANS)(60))
-    monkeypatch.setitem(LIMITS, "bytes of data", 100_000)
+@pytest.mark.parametrize("suffix", ["", ".gz"])
+def test_the_files_of_a_folder_add_up(write, suffix):
+    pack = gzip.compress if suffix else bytes
+    for name in "ab":
+        write(f"brat/{name}.txt{suffix}", pack(b"in Oslo" + b" " * 600))
+        folder = write(f"brat/{name}.ann", b"T1\tLOC 3 7\tOslo\n").parent
+    assert len(read_file(InputFile("brat", folder, max_bytes=1300))) == 2
+    with pytest.raises(InputError, match="brat is larger than the limit"):
+        read_file(InputFile("brat", folder, max_bytes=1000))
+
+
+def test_shards_add_up(tmp_path):
     for number in range(2):
         (tmp_path / f"part.{number}.parquet").write_bytes(parquet({"tags": [0] * 7000})(1))
-    assert len(read_file(tmp_path / "part.0.parquet")) == 1
-    with pytest.raises(InputError, match="bytes of data"):
-        read_file(tmp_path)
+    assert len(read_file(InputFile("a", tmp_path / "part.0.parquet", max_bytes=100_000))) == 1
+    with pytest.raises(InputError, match="unpacks to more than"):
+        read_file(InputFile("a", tmp_path, max_bytes=100_000))
 
 
-def test_raw_answers_count_as_the_spans_that_they_may_hold(monkeypatch):
-    monkeypatch.setitem(LIMITS, "spans", 300)
-    with pytest.raises(InputError, match="400 spans"):
-        read_file(lines({"text": "in Oslo", "pred": "in <LOC>Oslo</LOC>"})(400), "pred")
-
-
-def test_a_table_in_memory_has_no_limit(monkeypatch):
-    monkeypatch.setitem(LIMITS, "records", 1)
-    assert len(corpus_of_table([TAGGED] * 5)) == 5
+def test_a_repeated_column_that_is_not_scored_is_not_unpacked():
+    prompts = ["a" * 1000, None, "b" * 1000, "a" * 1000] * 1250
+    content = as_parquet(pa.table({"prompt": prompts, "tags": [["B-X"]] * 5000}), row_group_size=2000)
+    corpus = read_file(within(500_000, content))
+    assert (corpus.meta.column("prompt"), corpus.records[2]["prompt"]) == (prompts, prompts[2])
 
 
 def test_packed_strings_are_measured_before_they_are_spelled_out():
     tokens = pa.DictionaryArray.from_arrays(pa.repeat(0, 100_000), ["a" * 1_000_000])  # 100 GB
     table = pa.table({"tokens": pa.ListArray.from_arrays([0, 100_000], tokens), "tags": [["O"]]})
-    with pytest.raises(InputError, match=r"100,00\d,\d+,\d+ bytes of data"):
+    with pytest.raises(InputError, match="unpacks to more than the limit of 2 GB"):
         read_file(as_parquet(table, store_schema=False))
 
 
-def test_other_layers_are_read_only_when_they_are_asked_for(monkeypatch):
+def test_other_layers_are_read_only_when_they_are_asked_for():
     record = TAGGED | {"input_ids": [7] * 5000, "pos_tags": ["B-X", "B-Y"]}
     content = parquet(record)(20)
     corpus = read_file(content)
     assert corpus.meta[3] == {"input_ids": [7] * 5000, "pos_tags": ["B-X", "B-Y"]} and corpus.records[3] == record
-    monkeypatch.setitem(LIMITS, "bytes of data", 100_000)
+    content = within(100_000, content)
     assert read_file(content, "pos_tags")[0] == ["B-X", "B-Y"]
-    with pytest.raises(InputError, match="bytes of data"):
+    with pytest.raises(InputError, match="unpacks to more than"):
         read_file(content).meta.column("input_ids")
 
 
-def test_images_are_not_read(monkeypatch):
-    monkeypatch.setitem(LIMITS, "bytes of data", 100_000)
-    assert len(read_file(parquet(TAGGED | {"image": {"bytes": bytes(500_000)}})(20))) == 20
+def test_images_are_not_read():
+    assert len(read_file(within(100_000, parquet(TAGGED | {"image": {"bytes": bytes(500_000)}})(20)))) == 20
 
 
 @pytest.mark.parametrize("encoding", ["PLAIN", "DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"])
@@ -119,7 +105,7 @@ def test_label_ids_are_compact_and_large_numbers_whole(monkeypatch):
     assert (corpus[0], corpus[9000]) == ([0, 3], [300, 1])
 
 
-def test_a_workbook_is_measured_by_its_cells_and_their_shared_strings(tmp_path, monkeypatch):
+def test_a_workbook_is_measured_by_its_cells_and_their_shared_strings(tmp_path):
     xlsxwriter = pytest.importorskip("xlsxwriter")
     pytest.importorskip("python_calamine")
     with xlsxwriter.Workbook(path := tmp_path / "a.xlsx") as book:
@@ -127,7 +113,5 @@ def test_a_workbook_is_measured_by_its_cells_and_their_shared_strings(tmp_path, 
         for row in range(200):
             sheet.write_row(row, 0, ["a" * 10_000, "B-X"])
     assert len(read_file(path, notify=lambda _: None)) == 1
-    for what, limit in (("cells in a workbook", 399), ("bytes of data", 1_000_000)):
-        with monkeypatch.context() as patch, pytest.raises(InputError, match=f"{what}.*Split it"):
-            patch.setitem(LIMITS, what, limit)
-            read_file(path)
+    with pytest.raises(InputError, match="unpacks to more than the limit of 1 MB"):
+        read_file(within(1_000_000, path.read_bytes()))

@@ -15,7 +15,6 @@ from support import workbook
 
 from ner_schemes import InputError, audit, read_file, sample
 from ner_schemes.formats.interface import InputFile
-from ner_schemes.limits import LIMITS
 from ner_schemes.review.sheets import read_sheets
 
 SHEET = "extraction_id,sentence,judgement\na,Zoë,good\nb,x,bad\n"
@@ -77,7 +76,7 @@ def test_gzip_around_any_text(write):
 
 def test_gzip_is_limited_while_it_is_unpacked():
     cut_short = gzip.compress(b"a O\n" * 2_000_000)[:-20]
-    with pytest.raises(InputError, match="unpacks to over 100,000 bytes"):
+    with pytest.raises(InputError, match=r"unpacks to more than the limit of 0\.1 MB"):
         read_file(InputFile("a", content=cut_short, max_bytes=100_000))
     with pytest.raises(InputError, match="gzip file is damaged"):
         read_file(cut_short)
@@ -102,7 +101,7 @@ def test_one_sheet_is_read():
 
 def test_workbooks_that_are_too_large_or_damaged():
     content = workbook({"data": [["a", "O"]] * 2000})
-    with pytest.raises(InputError, match="unpacks to over"):
+    with pytest.raises(InputError, match="unpacks to more than"):
         read_file(InputFile("a", content=content, max_bytes=len(content)))
     with pytest.raises(InputError, match="1,000,001 rows of 100 columns"):
         read_file(workbook({"data": {0: ["a", "O"], 1_000_000: [""] * 99 + ["stray"]}}))
@@ -149,13 +148,3 @@ def test_plain_csv_from_excel_says_how_to_save(write):
         audit(write("a.csv", SHEET.encode("cp1252")))
     rows = [["extraction_id", "judgement"], ["a", True], ["b", 0]]
     assert audited(write("b.csv", SHEET.encode("utf-8-sig"))) == audited(write("b.xlsx", workbook({"a": rows})))
-
-
-def test_text_that_python_parses_has_a_lower_limit_than_json_lines(monkeypatch):
-    monkeypatch.setitem(LIMITS, "characters", 1000)
-    monkeypatch.setattr("ner_schemes.formats.records.json_files.ARROW_FROM_BYTES", 1)
-    record = b'{"tags": ["B-X"]}'
-    assert len(read_file(b"\n".join([record] * 100))) == 100
-    for content in (b"tokens,tags\n" + b"[1],[2]\n" * 200, b"[" + b",".join([record] * 100) + b"]"):
-        with pytest.raises(InputError, match=r"characters.*Split it"):
-            read_file(content)

@@ -9,7 +9,6 @@ import pytest
 from support import follow
 
 from ner_schemes import Corpus, InputError, Notice, corpus_of_table, read_file, read_files, score
-from ner_schemes.limits import LIMITS
 
 TEXT = "Ada Lind met Oslo staff"
 ADA, OSLO = (0, 8, "PER"), (13, 17, "LOC")
@@ -221,28 +220,9 @@ def test_a_split_is_named_by_its_folder(spans, tmp_path):
         corpus_of_table(splits)
 
 
-def test_parquet_that_is_damaged_or_too_large(write, tmp_path, monkeypatch):
-    import pyarrow as pa
-    import pyarrow.parquet
-
+def test_parquet_that_is_damaged(write):
     with pytest.raises(InputError, match="not Parquet"):
         read_file(write("a.parquet", b"PAR1\xff"))
-    pyarrow.parquet.write_table(pa.table({"text": ["a" * 1000] * 5000}), tmp_path / "b.parquet")
-    monkeypatch.setitem(LIMITS, "bytes of data", 1_000_000)
-    with pytest.raises(InputError, match=r"5,0\d\d,\d+ bytes of data.*Split it"):
-        read_file(tmp_path / "b.parquet")
-
-
-def test_a_repeated_column_that_is_not_scored_is_not_unpacked(tmp_path, monkeypatch):
-    import pyarrow as pa
-    import pyarrow.parquet
-
-    prompts = ["a" * 1000, None, "b" * 1000, "a" * 1000] * 1250
-    pyarrow.parquet.write_table(pa.table({"prompt": prompts, "tags": [["B-X"]] * 5000}), tmp_path / "a.parquet", 2000)
-    monkeypatch.setitem(LIMITS, "bytes of data", 200_000)
-    corpus = read_file(tmp_path / "a.parquet")
-    assert (corpus.meta.column("prompt"), corpus.records[2]["prompt"]) == (prompts, prompts[2])
-    assert strict(tmp_path / "a.parquet", tmp_path / "a.parquet") == (5000,) * 3
 
 
 def test_a_data_frame():

@@ -9,9 +9,10 @@ from typing import Any
 
 from ner_schemes.formats.columns.grid import Row
 from ner_schemes.formats.interface import InputFile
-from ner_schemes.limits import LIMITS, limited, spend
+from ner_schemes.limits import SizeLimit
 from ner_schemes.messages import InputError, quoted
 
+_BYTES_PER_CELL = 48  # in calamine, and then in two lists
 _FILLED_CELL = re.compile(rb"""[<:]c\s[^>]*?\br=["']([A-Z]{1,9})(\d{1,9})["'][^>]*(?<!/)>""")
 _SHARED_STRING, _USE_OF_ONE = re.compile(rb"<(?:\w+:)?si\b"), re.compile(rb"""t=["']s["'][^>]*>\s*<[\w:]+>(\d{1,9})<""")
 
@@ -31,7 +32,7 @@ def sheets_in(file: InputFile) -> dict[str, list[Row]]:
         raise ImportError("Reading .xlsx needs the excel extra: pip install python-calamine (Python 3.11+)") from error
 
     try:
-        with limited(file.name), zipfile.ZipFile(io.BytesIO(file.data)) as archive:
+        with zipfile.ZipFile(io.BytesIO(file.data)) as archive:
             _check_size(archive, file)
         book = CalamineWorkbook.from_filelike(io.BytesIO(file.data))
         sheets: dict[str, list[Any]] = {
@@ -56,37 +57,35 @@ def only_sheet(sheets: dict[str, list[Row]], file: InputFile) -> list[Row]:
 
 
 def _check_size(archive: Any, file: InputFile) -> None:
-    """A part that unpacks to more than it declares is cut off there, and fails its checksum."""
-    if sum(part.file_size for part in archive.infolist()) > file.max_bytes:
-        raise file.too_large("unpacks to")
-    lengths: list[int] = []
-    uses: Counter[bytes] = Counter()
+    """Refuse a workbook that unpacks to too much, before calamine reads it.
+
+    The sizes that the archive declares can be trusted: a part that is longer is cut off there, and fails its checksum.
+    """
+    file.unpacked_size_limit().count(sum(part.file_size for part in archive.infolist()))
+    limit = file.unpacked_size_limit()
+    string_lengths: list[int] = []
+    string_uses: Counter[bytes] = Counter()
     for part in archive.infolist():
         with archive.open(part) as opened:
-            written = opened.read(part.file_size + 1)
+            xml = opened.read(part.file_size + 1)
         if part.filename.lower().endswith("sharedstrings.xml"):
-            spend("strings and numbers", written.count(b"si>") // 2)
-            lengths = list(map(len, _SHARED_STRING.split(written)[1:]))
+            string_lengths = list(map(len, _SHARED_STRING.split(xml)[1:]))
         else:
-            _spend_on_cells(written, file)
-            uses.update(_USE_OF_ONE.findall(written))
-    # The reader copies a shared string into every cell that uses it.
-    spend("bytes of data", 2 * sum(lengths[int(n)] * count for n, count in uses.items() if int(n) < len(lengths)))
+            _count_cells(xml, limit)
+            string_uses.update(_USE_OF_ONE.findall(xml))
+    # calamine copies a shared string into every cell that uses it.
+    limit.count(sum(string_lengths[int(n)] * uses for n, uses in string_uses.items() if int(n) < len(string_lengths)))
 
 
-def _spend_on_cells(sheet: bytes, file: InputFile) -> None:
-    """The reader sets memory aside for each cell of a sheet's rectangle, filled or not."""
-    spend("bytes of data", len(sheet))
-    filled = sheet.count(b"c>")
-    spend("cells in a workbook", filled)
+def _count_cells(sheet: bytes, limit: SizeLimit) -> None:
+    """Count the memory that calamine takes for a sheet. It fills the sheet's whole rectangle, even the empty cells."""
     if cells := _FILLED_CELL.findall(sheet):
         columns, rows = ({cell[n] for cell in cells} for n in (0, 1))
         width, height = max(map(_column_number, columns)), max(map(int, rows))
-        if width * height > LIMITS["cells in a workbook"]:
+        if _BYTES_PER_CELL * width * height > limit.max_bytes:
             problem = f"a sheet spans {height:,} rows of {width:,} columns, which is too many cells."
-            raise InputError(problem, " Delete stray cells, or split it.", place=file.name)
-        spend("cells in a workbook", max(0, width * height - filled))
-        spend("lists and objects", height)
+            raise InputError(problem, " Delete stray cells, or split the sheet.", place=limit.name)
+        limit.count(_BYTES_PER_CELL * width * height)
 
 
 def _column_number(letters: bytes) -> int:

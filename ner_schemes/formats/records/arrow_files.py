@@ -21,7 +21,7 @@ from ner_schemes.formats.names import OTHER_LAYER_NAMES, plain_name
 from ner_schemes.formats.records.keys import key_choices
 from ner_schemes.formats.records.layouts import read_records
 from ner_schemes.formats.records.table import RecordTable, is_documented
-from ner_schemes.limits import check_size, limited, spend
+from ner_schemes.limits import SizeLimit
 from ner_schemes.messages import InputError, quoted
 
 _STATE, _SPLITS, _INFO = "state.json", "dataset_dict.json", "dataset_info.json"
@@ -167,13 +167,13 @@ def _plain_type(kind: Any) -> Any:
 def _read_parquet(file: InputFile, request: Request) -> list[Corpus]:
     if not file.is_folder:
         refuse_records(file.name, request)
-    shards = [as_input_file(path) for path in _shards_of_split(file, request)] if file.is_folder else [file]
+    shards = [file.open_related(path) for path in _shards_of_split(file, request)] if file.is_folder else [file]
     from pyarrow import BufferReader
     from pyarrow.parquet import ParquetFile
 
-    schemas, lengths = [], []
+    schemas, lengths, stored = [], [], file.unpacked_size_limit()
     for shard in shards:
-        spend("bytes of data", len(shard.data))
+        stored.count(len(shard.data))
         with _opening(shard, "Parquet"):
             opened = ParquetFile(BufferReader(shard.data))
             schemas.append(opened.schema_arrow)
@@ -181,25 +181,26 @@ def _read_parquet(file: InputFile, request: Request) -> list[Corpus]:
         if not schemas[-1].equals(schemas[0]) or _features(schemas[-1]) != _features(schemas[0]):
             problem = f"its columns or labels are not those of {shards[0].name}. Keep only one table's shards here."
             raise InputError(problem, place=shard.name)
-    check_size("records", sum(lengths))
+    limit = file.unpacked_size_limit()
+    limit.count(_BYTES_PER_VALUE * sum(lengths))
     items = Items(Origin(file.name, PARQUET.name, "row"), lines=np.concatenate([np.arange(n) + 1 for n in lengths]))
     if file.is_folder:
         items = items.replaced(files=flatten([shard.name] * length for shard, length in zip(shards, lengths)))
-    read = partial(_parquet_column, file.name, shards, {*request.headings, request.named("text_column")})
+    read = partial(_parquet_column, limit, shards, {*request.headings, request.named("text_column")})
     return _read_columns(schemas[0], read, items, request, None)
 
 
-def _parquet_column(name: str, shards: list[InputFile], named: set[str | None], key: str) -> Any:
+def _parquet_column(limit: SizeLimit, shards: list[InputFile], named: set[str | None], key: str) -> Any:
     import pyarrow as pa
 
     parts = []
     for shard in shards:
-        with limited(name), _opening(shard, "Parquet"):
-            parts += _parts_of_column(shard.data, key, key in named or is_documented(key))
+        with _opening(shard, "Parquet"):
+            parts += _parts_of_column(shard.data, key, key in named or is_documented(key), limit)
     return pa.chunked_array(parts)
 
 
-def _parts_of_column(data: bytes, key: str, may_be_scored: bool) -> list[Any]:
+def _parts_of_column(data: bytes, key: str, may_be_scored: bool, limit: SizeLimit) -> list[Any]:
     """A few bytes may stand for any number of values, so each part is measured before it is unpacked."""
     import pyarrow as pa
     from pyarrow.parquet import ParquetFile
@@ -211,27 +212,26 @@ def _parts_of_column(data: bytes, key: str, may_be_scored: bool) -> list[Any]:
     leaves = [index for index, path in enumerate(file.reader.column_paths) if path[0] == key]
     groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
     chunks = [group.column(leaf) for group in groups for leaf in leaves]
-    spend("bytes of data", _BYTES_PER_VALUE * sum(chunk.num_values for chunk in chunks))
-    check_size("bytes of data", sum(chunk.total_uncompressed_size for chunk in chunks))
+    limit.count(sum(max(_BYTES_PER_VALUE * chunk.num_values, chunk.total_uncompressed_size) for chunk in chunks))
     # Strings are read as dictionaries, which stay small. Arrow cannot do that with deltas, so it reads a few at a time.
     has_deltas = any(name.endswith("_BYTE_ARRAY") for chunk in chunks for name in chunk.encodings)
     file = ParquetFile(pa.BufferReader(data), metadata=metadata, read_dictionary=None if has_deltas else leaves)
     stays_packed = not may_be_scored and not pa.types.is_nested(kind)
     return [
-        _unpacked(batch.column(key), None if stays_packed else kind)
+        _unpacked(batch.column(key), None if stays_packed else kind, limit)
         for index, group in enumerate(groups)
         if group.num_rows
         for batch in file.iter_batches(_ROWS_AT_ONCE if has_deltas else group.num_rows, [index], [key])
     ]
 
 
-def _unpacked(array: Any, kind: Any) -> Any:
+def _unpacked(array: Any, kind: Any, limit: SizeLimit) -> Any:
     """With no type given, as for a prompt in every row that is not scored, repeated strings stay packed."""
     array.validate(full=True)
     if kind is None:
-        spend("bytes of data", array.nbytes)
+        limit.count(array.nbytes)
         return array.dictionary_encode() if array.type in ("string", "large_string") else array
-    spend("bytes of data", _bytes_of_strings(array))
+    limit.count(_bytes_of_strings(array))
     return array.cast(kind)
 
 
@@ -295,7 +295,8 @@ def _read_saved_dataset(file: InputFile, request: Request) -> list[Corpus]:
         # As listed, since an earlier save may have left other shards behind.
         paths = [folder / Path(each["filename"]).name for each in _json_in(folder / _STATE)["_data_files"]]
         shards = [pa.ipc.open_stream(pa.memory_map(str(path))) for path in paths]
-        batches = [_measured(batch) for shard in shards for batch in shard]
+        limit = file.unpacked_size_limit()
+        batches = [_measured(batch, limit) for shard in shards for batch in shard]
         table = pa.Table.from_batches(batches, shards[0].schema) if shards else pa.table({})
         features = _json_in(folder / _INFO).get("features")
     return read_arrow(table, Items(Origin(file.name, DATASETS.name, "row")), request, features)
@@ -307,16 +308,16 @@ def _opening(file: InputFile, what: str) -> Iterator[None]:
 
     try:
         yield
-    except InputError:
+    except (InputError, MemoryError):
         raise
     except (pa.ArrowException, OSError, ValueError, TypeError, LookupError, AttributeError) as error:
         problem = f"this is not {what}, or it is damaged: {quoted(str(error))}. Save it again."
         raise InputError(problem, place=file.name) from None
 
 
-def _measured(batch: Any) -> Any:
+def _measured(batch: Any, limit: SizeLimit) -> Any:
     batch.validate(full=True)
-    spend("bytes of data", sum(max(column.nbytes, _bytes_of_strings(column)) for column in batch.columns))
+    limit.count(sum(max(column.nbytes, _bytes_of_strings(column)) for column in batch.columns))
     return batch
 
 

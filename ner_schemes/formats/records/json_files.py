@@ -28,7 +28,6 @@ from ner_schemes.formats.records.keys import (
 )
 from ner_schemes.formats.records.layouts import LAYOUTS, Layout, read_records
 from ner_schemes.formats.records.table import BARE_KEY, ID_KEYS, TOKEN_KEYS, RecordTable, is_documented
-from ner_schemes.limits import limited, spend_on_parsing
 from ner_schemes.messages import PREDICTIONS, InputError, Part, Setting, quoted
 from ner_schemes.options import Options
 
@@ -51,11 +50,8 @@ def record_table(file: InputFile, request: Request = Request([Wanted()])) -> Rec
     """The file's records, whatever their keys."""
     path = request.named("records")
     is_large = file.encoding is None and len(file.data) >= ARROW_FROM_BYTES
-    with limited(file.name):
-        file.check_lines()
-        if is_large and (parsed := parse_lines(file.data)) and not (path and parsed[0].at(path).kinds):
-            return RecordTable(parsed[0], Items(Origin(file.name, JSON.name), lines=parsed[2], records=parsed[1]))
-        spend_on_parsing(file.text)
+    if is_large and (parsed := parse_lines(file.data)) and not (path and parsed[0].at(path).kinds):
+        return RecordTable(parsed[0], Items(Origin(file.name, JSON.name), lines=parsed[2], records=parsed[1]))
     values, lines = parse_values(file.text, file.name)
     try:
         inner = _named_records(values, path, request) if path else None

@@ -13,12 +13,12 @@ import numpy as np
 
 from ner_schemes.arrays import Array, shrink
 from ner_schemes.corpus.values import ArrowValues
-from ner_schemes.limits import check_size, spend
 
 _BLOCK = 1 << 19
 _PART = 1 << 22
 _MAX_DEPTH = 100  # Arrow recurses without a limit of its own
 _MAX_FIELDS = 500  # Arrow gives every record a cell for every key that any has
+_MAX_GROWTH = 10  # Arrow's memory over the file's size, which only records with many different keys exceed
 _SHORT_LINE = 1000  # too short to nest deeply enough to harm it
 _STRING = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"?')
 _STEPS = np.zeros(256, np.int8)
@@ -57,17 +57,18 @@ def parse_lines(data: bytes) -> tuple[ArrowValues, Lines, Array] | None:
     cuts = sorted({0, *starts.searchsorted(np.arange(_PART // 64, len(data), _PART)).tolist(), len(starts)})
     block_size = max(_BLOCK, 2 * int((ends - starts).max()))
     try:
-        parts, size = [], len(data)
+        parts, size = [], 0
         for first, last in pairwise(cuts):
             parts.append(_table(pa.py_buffer(data)[int(starts[first]) : int(ends[last - 1])], block_size))
-            check_size("bytes of data", size := size + parts[-1].get_total_buffer_size())
+            size += parts[-1].get_total_buffer_size()
+            if size > _MAX_GROWTH * len(data):
+                return None
         _without_times(pa.struct(pa.unify_schemas([part.schema for part in parts], promote_options="permissive")), [])
         table = pa.concat_tables(parts, promote_options="permissive")
     except (pa.ArrowException, OverflowError):
         return None
     if table.num_rows != len(starts) or not table.num_columns:
         return None
-    spend("bytes of data", len(data) + table.get_total_buffer_size())
     structs = pa.chunked_array([batch.to_struct_array() for batch in table.to_batches()])
     return ArrowValues(structs), Lines(data, shrink(starts), shrink(ends)), numbers
 

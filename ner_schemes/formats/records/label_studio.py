@@ -16,7 +16,6 @@ from ner_schemes.formats.names import OTHER_LAYER_NAMES
 from ner_schemes.formats.records.keys import SPANS, TAGS, annotations_within, chosen_keys, key_choices
 from ner_schemes.formats.records.table import RecordTable, item_keys, unannotated
 from ner_schemes.formats.records.to_corpus import read_by_keys
-from ner_schemes.limits import spend
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, quoted
 from ner_schemes.options import CHARACTER, UTF16
 
@@ -50,7 +49,6 @@ def holds_tasks(table: RecordTable, request: Request) -> bool:
 
 
 def read_tasks(table: RecordTable, request: Request) -> list[Corpus]:
-    table.values.spend_as_objects()
     tasks = _full_tasks(table) if _is_full(table) else _min_tasks(table)
     data = RecordTable.of([task.fields for task in tasks], table.items.take([task.row for task in tasks]))
     text_name = _text_name(tasks, request)
@@ -99,7 +97,6 @@ def read_tasks(table: RecordTable, request: Request) -> list[Corpus]:
             omits_set_aside=not _is_full(table),
             rival_fields=() if is_settled else tuple(each for each in (*keys, *found) if each != key),
         )
-        spend("spans", sum(len(row or ()) for row in rows))
         is_absent = np.array([row is None for row in rows])
         own = own.replaced(is_unanswered=is_absent) if key == PREDICTIONS else own.replaced(is_set_aside=is_absent)
         corpora.append(corpus_of(own, [row or [] for row in rows]))

@@ -13,7 +13,6 @@ from ner_schemes.formats.records.spacy_files import holds_training_tuples, read_
 from ner_schemes.formats.records.span_rows import are_span_rows, read_span_rows
 from ner_schemes.formats.records.table import BARE_KEY, RecordTable
 from ner_schemes.formats.records.to_corpus import read_by_keys
-from ner_schemes.limits import spend
 from ner_schemes.messages import InputError, Setting, quoted
 from ner_schemes.options import EXCLUSIVE, TOKEN
 
@@ -30,7 +29,6 @@ class Layout(NamedTuple):
 
 def read_records(table: RecordTable, request: Request, layout: Layout | None = None) -> list[Corpus]:
     """In the given layout, or the one that claims the records, or else by the rules for all records."""
-    spend("records", len(table.values))
     try:
         layout = layout or next((each for each in LAYOUTS if each.claims(table, request)), None)
         if layout is not None:
@@ -57,7 +55,6 @@ def _holds_gliner(table: RecordTable, request: Request) -> bool:
 
 def _read_gliner(table: RecordTable, request: Request) -> list[Corpus]:
     """Each entity is its first token, its last token and its type."""
-    table.values.spend_as_objects()
     records, inclusive_keys = list(map(dict, table.records)), set()
     for key in table.values.children.keys() - {_GLINER_TOKENS, *OTHER_LAYER_NAMES}:
         column = table.lists(key)

@@ -12,7 +12,6 @@ from ner_schemes.corpus.tool_objects import groups_of, is_training_tuple, read_t
 from ner_schemes.formats.interface import Format, InputFile, Request
 from ner_schemes.formats.records.keys import key_choices
 from ner_schemes.formats.records.table import BARE_KEY, RecordTable
-from ner_schemes.limits import spend
 from ner_schemes.messages import REFERENCES, InputError, quoted
 
 _OF_DOCS, _OF_TUPLES = "ents", "entities"
@@ -25,7 +24,6 @@ def holds_training_tuples(table: RecordTable, request: Request) -> bool:
 
 
 def read_tuples(table: RecordTable, request: Request) -> list[Corpus]:
-    table.values.spend_as_objects()
     rows = list(map(_as_written, table.records))
     groups = list(dict.fromkeys(name for row in rows for name in groups_of(row)))
     has_entities = any(is_training_tuple(row) and (row[1].get(_OF_TUPLES) or row[1].get("ner")) for row in rows)
@@ -62,8 +60,6 @@ def _read_doc_bin(file: InputFile, request: Request) -> list[Corpus]:
         groups = list(dict.fromkeys(name for doc in docs for name, held in doc.spans.items() if len(held)))
         layers = list(_chosen_layers(request, _OF_DOCS, any(doc.ents for doc in docs), groups))
         items = [docs if name == _OF_DOCS else [doc.spans.setdefault(name, []) for doc in docs] for name, _ in layers]
-        spend("spans", sum(len(held) for doc in docs for held in doc.spans.values()))
-        spend("characters", sum(doc[-1].idx + len(doc[-1]) for doc in docs if len(doc)))
         for doc in docs:
             doc.spans.clear()  # so that a choice of the entities stands
         corpora = []
@@ -86,8 +82,6 @@ def _docs(file: InputFile) -> list[Any]:
     try:
         packed = DocBin().from_bytes(file.data)
         packed.user_data = []
-        spend("Docs", len(packed))
-        spend("tokens in a DocBin", sum(map(len, packed.tokens)))
         return list(packed.get_docs(Vocab()))
     except (ValueError, TypeError, LookupError, AttributeError, ZeroDivisionError):
         raise InputError(_DAMAGED, place=file.name) from None
@@ -95,14 +89,11 @@ def _docs(file: InputFile) -> list[Any]:
 
 def _check_size(file: InputFile) -> None:
     """spaCy would unpack it all at once."""
-    data, unpacker, size = file.data, zlib.decompressobj(), 0
+    data, unpacker, limit = file.data, zlib.decompressobj(), file.unpacked_size_limit()
     try:
         for start in range(0, len(data), _STEP):
-            size += len(unpacker.decompress(data[start : start + _STEP]))
-            if size > file.max_bytes:
-                raise file.too_large("unpacks to")
+            limit.count(len(unpacker.decompress(data[start : start + _STEP])))
             if unpacker.eof:
-                spend("bytes of data", size)
                 return
     except zlib.error:
         pass

@@ -16,7 +16,6 @@ from ner_schemes.formats.interface import Request, Wanted
 from ner_schemes.formats.names import DOCUMENT_NAMES, SENTENCE_NAMES, plain_name, side_named
 from ner_schemes.formats.records.keys import is_listed, key_choices, start_of_spans
 from ner_schemes.formats.records.table import ID_KEYS, TEXT_KEYS, RecordTable
-from ner_schemes.limits import spend
 from ner_schemes.messages import InputError, quoted
 
 _NUMERIC_ROLES = ("start", "end", "length", "score")
@@ -43,7 +42,6 @@ def are_span_rows(records: Values, request: Request) -> bool:
 
 
 def read_span_rows(table: RecordTable, request: Request) -> list[Corpus]:
-    spend("spans", len(table.values))
     spans = _as_spans(table, request)
     rows = _rows(spans.children, request)
     _check_type_key(table.values.children, rows, request.wanted[0])
@@ -111,7 +109,6 @@ def _as_spans(table: RecordTable, request: Request) -> Values:
     numeric = [key for key in keys_of(_rows(columns, request), *_NUMERIC_ROLES) if str in columns[key].kinds]
     if not numeric and list(columns) == list(names.values()) == list(table.values.children):
         return table.values
-    spend("lists and objects", len(table.values))
     columns |= {key: Values(list(map(_as_number, columns[key].to_list()))) for key in numeric}
     return Values([dict(zip(columns, row)) for row in zip(*(values.to_list() for values in columns.values()))])
 

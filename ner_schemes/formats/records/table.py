@@ -17,7 +17,6 @@ from ner_schemes.formats.interface import Request
 from ner_schemes.formats.literals import printed_list
 from ner_schemes.formats.names import DOCUMENT_NAMES, ID_NAMES, TEXT_NAMES, TOKEN_NAMES, plain_name
 from ner_schemes.formats.records.keys import is_listed
-from ner_schemes.limits import spend, spend_on_parsing
 from ner_schemes.messages import InputError, Part, Setting, quoted
 
 # Under "document", a text could not be told from a document's name. doccano once wrote "data".
@@ -77,7 +76,6 @@ class RecordTable:
 
     def column(self, path: str, as_written: bool = False) -> Values:
         if as_written:
-            self.column(path).spend_as_objects()
             return _as_written(self.records, path)
         child = self.values.children.get(path)
         if child is None and "." not in path:
@@ -91,7 +89,6 @@ class RecordTable:
             if str not in values.kinds:
                 return values
             written = values.to_list()
-            spend_on_parsing("".join(one for one in written if type(one) is str))
             self._parsed[path] = Values([printed_list(one) if type(one) is str else one for one in written])
         return self._parsed[path]
 
@@ -210,7 +207,6 @@ def unannotated(table: RecordTable, keys: ItemKeys, request: Request, has_failed
 def _tokens(table: RecordTable, key: str, texts: list[str] | None, has_failed: Array | None) -> Any:
     values = filled(table.lists(key), has_failed, [])
     table.require(key, values, [list], "a list of tokens in every record")
-    spend("tokens and tags", len(values.items))
     if values.items.kinds == {float}:  # Arrow would make 1.0 of a 1 that stands beside 2.5
         return [row or [] for row in table.column(key, as_written=True).to_list()]
     if values.items.kinds != {dict}:

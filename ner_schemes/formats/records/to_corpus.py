@@ -33,9 +33,8 @@ from ner_schemes.formats.records.keys import (
     key_choices,
 )
 from ner_schemes.formats.records.table import ID_KEYS, RecordTable, filled, first_filled, item_keys, unannotated
-from ner_schemes.limits import spend
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, quoted
-from ner_schemes.options import CHARACTER, OUTSIDE, UTF16
+from ner_schemes.options import CHARACTER, UTF16
 
 _TURNED_DOWN = ("reject", "ignore")  # Prodigy's answers, besides "accept"
 _ERROR = "error"  # the key that says why a prediction failed
@@ -93,7 +92,6 @@ class _Reader:
             items = items.replaced(is_unanswered=table.column(key).is_missing())
         corpus = corpus_of(items, annotations[0], tokens=self._paired_tokens.get(key) if items.tokens is None else None)
         if raw:
-            spend("spans", sum(map("".join(filter(None, raw)).count, (",", "</"))))  # at most
             return with_answers_in(table.column(key), corpus, raw)
         if isinstance(annotations[-1], SpanTable) and len(keys) > 1:
             return self._one_of_twins(corpus, annotations[-1], keys, side)
@@ -169,13 +167,10 @@ class _Reader:
     def _tags(self, key: str, values: Values, side: str | None) -> CodedRows:
         values = filled(values, self._failed(key, side), [])
         self._table.require(key, values, [list], "a list with a tag for each token")
-        spend("tokens and tags", len(values.items))
         if are_paired_tags(values.items):
             self._paired_tokens[key] = [[token for token, _ in row] for row in values.to_list()]
             values = Values([[tag for _, tag in row] for row in values.to_list()])
-        tags = as_labels(values.rows(), REFERENCES)  # the side that takes no logits
-        spend("tags other than O", _count_inside(tags))
-        return tags
+        return as_labels(values.rows(), REFERENCES)  # the side that takes no logits
 
     def _spans(self, key: str, values: Values, options: SpanOptions) -> SpanTable:
         """A record with no value has no spans: Prodigy leaves the key out, and Dataset.to_json writes null."""
@@ -187,7 +182,6 @@ class _Reader:
             else:
                 values = Values(list(map(_as_list_of_spans, written.to_list())))
             self._table.require(key, values, [list], "a list of spans")
-        spend("spans", len(values.items))
         spans = span_table(values.items, values.lengths(), key, options)
         return spans.where(~_are_turned_down(spans.column("answer"))) if "answer" in values.items.keys else spans
 
@@ -243,13 +237,6 @@ def _may_be_predictions(values: Values, items: Corpus, request: Request) -> bool
         )
     is_nested = bool(first.items.kinds & {list, dict})  # such as spans under keys that `span_keys` could name
     return is_nested or form_under(first, request.options, True) in (TAGS, SPANS, EMPTY)
-
-
-def _count_inside(tags: CodedRows) -> int:
-    """Of label ids, whose names may not be known yet, 0 is taken for O."""
-    if tags.strings is None:
-        return int((tags.values > 0).sum())
-    return int((tags.values != tags.strings.index(OUTSIDE)).sum()) if OUTSIDE in tags.strings else len(tags.values)
 
 
 def _as_list_of_spans(value: Any) -> Any:

@@ -7,8 +7,6 @@ import pytest
 from support import follow
 
 from ner_schemes import Corpus, InputError, Runs, compare, read_file, read_files, score
-from ner_schemes.formats import interface
-from ner_schemes.limits import LIMITS
 
 TEXT = "Ada  Lind met Oslo staff"
 ADA, OSLO = (0, 9, "PER"), (14, 18, "LOC")
@@ -102,13 +100,10 @@ def test_tuples_that_cannot_be_read():
     assert Corpus([("In Oslo.", {"entities": ["O", "U-LOC", "O"], "words": ["In", "Oslo", "."]})]).tokens[0][2] == "."
 
 
-def test_a_doc_bin_that_is_damaged_or_too_large(spacy, write, monkeypatch):
+def test_a_doc_bin_that_is_damaged(spacy, write):
     for content in (b"\xff\x00", zlib.compress(b"\x01"), zlib.compress(b"\x80"), zlib.compress(b"ab" * 99)[:-6]):
         with pytest.raises(InputError, match="no DocBin"):
             read_file(write("a.spacy", content))
-    monkeypatch.setattr(interface, "MAX_BYTES", 100_000)
-    with pytest.raises(InputError, match="unpacks to over"):
-        read_file(write("a.spacy", zlib.compress(bytes(1_000_000))))
 
 
 def test_examples_are_predictions_inside_runs_too(doc):
@@ -117,11 +112,3 @@ def test_examples_are_predictions_inside_runs_too(doc):
     examples = [Example(doc(), doc(ADA))] * 8
     systems = compare({"one": examples, "two": Runs([examples, examples])}, examples)["systems"]
     assert [(each["possible"], each["actual"]) for each in systems.values()] == [(8, 0), (8, 0)]
-
-
-@pytest.mark.parametrize("what", ["Docs", "tokens in a DocBin"])
-def test_a_doc_bin_is_limited_by_what_it_holds(spacy, doc, what, monkeypatch):
-    monkeypatch.setitem(LIMITS, what, 40)
-    assert len(read_file(spacy.tokens.DocBin(docs=[doc(ADA)]).to_bytes(), input_format="spacy")) == 1
-    with pytest.raises(InputError, match=f"{what}.*Split it"):
-        read_file(spacy.tokens.DocBin(docs=[doc(ADA)] * 41).to_bytes(), input_format="spacy")
