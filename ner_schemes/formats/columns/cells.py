@@ -15,7 +15,6 @@ import numpy as np
 
 from ner_schemes.arrays import Array, lengths_of, offsets_of, shrink
 from ner_schemes.corpus.tags import OUTSIDE, UNTYPED, parse_tag
-from ner_schemes.limits import check_size
 from ner_schemes.options import Options
 
 if TYPE_CHECKING:
@@ -221,7 +220,6 @@ class Column:
         """The distinct cells, and each string's index among them."""
         used = self._used()
         coded = taken(self.strings, used).dictionary_encode()
-        check_size("different values in a column", len(coded.dictionary))
         return tuple(coded.dictionary.to_pylist()), self._by_string(used, shrink(as_numpy(coded.indices)))
 
     def _used(self, *kinds: Kind) -> Array:

@@ -11,7 +11,6 @@ from ner_schemes.corpus.items import Items, Origin
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.formats.columns.grid import Row
 from ner_schemes.formats.interface import Format, InputFile, Request
-from ner_schemes.limits import spend
 from ner_schemes.messages import InputError, Setting, quoted
 from ner_schemes.options import TOKEN
 
@@ -35,13 +34,11 @@ def _read(file: InputFile, request: Request) -> list[Corpus]:
     tokens, starts, firsts = [], [], []
     found: list[list[list[tuple[int, int, str, int]]]] = [[] for _ in columns]
     for sentence in _sentences(file):
-        spend("records", 2)  # each has a document and a part as well
         tokens.append([cells[_WORD] for _, cells in sentence])
         starts.append(sentence[0][0])
         firsts.append(sentence[0][1][:_WORD_NUMBER])
         for own, column in zip(found, columns):
             own.append(_entities(sentence, column, file.name))
-            spend("spans", len(own[-1]))
     if not tokens:
         raise InputError(f"{file.name} holds no tokens.")
     documents, meta = [cells[_DOCUMENT] for cells in firsts], [{"part": cells[_PART]} for cells in firsts]
@@ -55,7 +52,6 @@ def _read(file: InputFile, request: Request) -> list[Corpus]:
 
 
 def _sentences(file: InputFile) -> Iterator[Sentence]:
-    spend("strings and numbers", 2 * file.text.count("\n"))  # each line, and its word
     sentence: Sentence = []
     for number, line in enumerate([*file.text.replace("\n\ufeff", "\n").split("\n"), ""], 1):
         cells = [] if line.startswith("#") else line.split()

@@ -34,7 +34,6 @@ def _claims(file: InputFile) -> bool:
 
 def _read(file: InputFile, request: Request) -> list[Corpus]:
     """Each key that holds tags becomes a column in the last field's place, and the rules for columns do the rest."""
-    file.check_lines()
     grid = Grid(cut_blocks(file, "\t"), "\t", file, request.options)
     tokens = Tokens(grid, headings=FIELDS)
     words, last = tokens.columns[1], tokens.columns[_LAST]

@@ -24,7 +24,6 @@ from ner_schemes.formats.columns.cells import (
     tally,
 )
 from ner_schemes.formats.interface import InputFile
-from ner_schemes.limits import check_size
 from ner_schemes.messages import InputError
 from ner_schemes.options import Options
 
@@ -143,9 +142,6 @@ class Grid:
             if block.lines is not None and self.is_spaced:
                 _extend(is_indented, matching(block.lines, r"^[\s\pZ]"))
             self.comments |= {first_row + row: text for row, text in _comments(block, self.separator)}
-            check_size("lines", len(rows) - 1)
-            check_size("cells", len(cells) - 1)
-            check_size("comments or irregular lines", len(self.comments))
         self.rows, self._offsets, self._cells, self._numbers = map(np.asarray, (rows, offsets, cells, numbers))
         self.strings, self.kinds = pa.concat_arrays(strings), np.asarray(kinds)
         strings.clear()
@@ -165,7 +161,6 @@ class Grid:
 
         first = self.cells_at(0)
         self.is_hashed = matching(self.strings, "^#")[first]
-        check_size("comments or irregular lines", int(self.is_hashed.sum()))
         self.is_comment = np.zeros(len(first), bool)
         self.is_comment[list(self.comments)] = True
         self.starts_document = self._rows_holding(matching(self.strings, rf"^{DOCUMENT_START}(\s|$)"))
@@ -187,8 +182,6 @@ class Grid:
         first = self.rows[(counts > 0)[self.rows].argmax()]
         if self._regular_lines > 1 and {Kind.TAG, Kind.NUMBER}.isdisjoint(map(kind_of, self.cells_of(first))):
             counts[first] -= 1
-        check_size("columns", self.width)
-        check_size("cells", (len(counts) - 1) * self.width)
         none = np.zeros(0, int)
         self.columns = [Column(self.strings, self.kinds, self.cells_at(n), none, counts) for n in range(self.width)]
 

@@ -20,7 +20,6 @@ from ner_schemes.formats.interface import WORDS_ONLY, Request
 from ner_schemes.formats.names import TEXT_NAMES, TOKEN_NAMES, plain_name
 from ner_schemes.formats.records.span_rows import are_span_rows
 from ner_schemes.formats.records.table import RecordTable
-from ner_schemes.limits import spend
 from ner_schemes.messages import InputError, quoted
 
 # The start of a list or dict, or a closing mark such as </PER>. No tag holds one.
@@ -68,8 +67,6 @@ def records_in(rows: Iterator[Row], origin: Origin) -> RecordTable:
     filled = []
     for number, cells in rows:
         if any(map(str.strip, cells)) and cells != written:
-            spend("lists and objects", 2)
-            spend("strings and numbers", len(cells))
             filled.append((number, cells))
     if not filled:
         raise InputError(f"{origin.name} has only a header. For no entities at all, add a row with nothing but an id.")
@@ -105,7 +102,6 @@ def _value(cell: str, place: str) -> Any:
         return cell.replace("}\n {", "}, {")
     if not _NUMPY_ARRAY.fullmatch(cell.strip()):
         return cell if cell.strip() else None
-    spend("strings and numbers", len(cell.split()))
     try:
         items = [ast.literal_eval(item) for item in re.findall(_ITEM, cell)]
     except (SyntaxError, ValueError):

@@ -18,7 +18,6 @@ from ner_schemes.formats.columns.tokens import Tokens
 from ner_schemes.formats.columns.workbook import is_workbook, only_sheet, sheets_in
 from ner_schemes.formats.interface import Format, InputFile, Request, foreign_kind, refuse_columns
 from ner_schemes.formats.records.layouts import read_records
-from ner_schemes.limits import check_size, spend
 from ner_schemes.messages import InputError
 
 _LABEL_KINDS = {Kind.TAG, Kind.NUMBER, Kind.LABEL}
@@ -37,9 +36,7 @@ def _read_text(file: InputFile, request: Request) -> list[Corpus]:
         raise InputError(f"{file.name} is a folder. Name a file in it.")
     rows = partial(headed_rows, file, record_headings(request))
     if holds_records(rows(), request):
-        spend("characters", len(file.data))
         return read_records(records_in(rows(), Origin(file.name, COLUMNS.name)), request)
-    file.check_lines()
     try:
         return corpora_in(tokens_in(file, request.options, request.headings), request, COLUMNS.name)
     except InputError as error:
@@ -87,11 +84,9 @@ def _read_tag_lines(file: InputFile, request: Request) -> list[Corpus]:
     """A blank line is a sentence with no tokens, so that an item's number is its line."""
     refuse_columns(file, request, "a file with a sentence's tags on each line")
     parts, count = [], 0
-    file.check_lines()
     for text in text_blocks(file):
         parts.append(CodedRows.of_strings([line.split() for line in text.removesuffix("\n").split("\n")]))
-        check_size("tags", count := count + len(parts[-1].values))
-        check_size("different values in a column", sum(len(part.strings or ()) for part in parts))
+        count += len(parts[-1].values)
     if not count:
         raise InputError(f"{file.name} holds no tags. Write those of a sentence on each line.")
     tags = CodedRows.concat(parts)

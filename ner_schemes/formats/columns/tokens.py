@@ -21,7 +21,6 @@ from ner_schemes.formats.columns.cells import (
 from ner_schemes.formats.columns.grid import Grid
 from ner_schemes.formats.columns.header import header_of
 from ner_schemes.formats.names import TOKEN_NAMES, plain_name
-from ner_schemes.limits import check_size
 from ner_schemes.messages import InputError, Part, Setting, quoted
 from ner_schemes.options import Options
 
@@ -144,7 +143,6 @@ class Tokens:
         if first.cells_at([int(is_numbered.argmax())]) != ["1"]:
             return {}
         odd, multiwords = (~is_numbered).nonzero()[0], {}
-        check_size("comments or irregular lines", len(odd))
         cells = (first.cells_at((odd + step) % len(first)) for step in (-1, 0, 1))
         for index, before, cell, after in zip(odd.tolist(), *cells):
             match = _SUB_TOKEN.fullmatch(cell)
@@ -161,12 +159,10 @@ class Tokens:
 
         grid, width = self.grid, len(headings)
         strings, kinds, rows = grid.strings, grid.kinds, grid.rows[self.lines]
-        check_size("cells", (len(grid.widths) - 1) * width)
         columns = [grid.columns[n].cells if n < grid.width else grid.cells_at(n) for n in range(width)]
         is_odd = (grid.widths < grid.filled_width) | (grid.filled_widths > width)
         if len(odd := is_odd[rows].nonzero()[0]):
             odd = odd[np.sort(np.unique(rows[odd], return_index=True)[1])]
-            check_size("comments or irregular lines", len(odd))
             mended = as_arrow(cell for token in odd.tolist() for cell in self._mended(rows[token], token, width))
             columns = [cells.copy() for cells in columns]
             for index, cells in enumerate(columns):

@@ -9,7 +9,6 @@ import pytest
 from support import follow, tags
 
 from ner_schemes import InputError, changes, read_file, read_files, score
-from ner_schemes.limits import LIMITS
 
 WORDS, TAGS = tags("Ada saw #Lima", "# 1 New York"), tags("B-PER O B-LOC", "O O B-LOC I-LOC")
 
@@ -315,23 +314,3 @@ def test_a_sentences_tags_on_each_line():
 def test_tags_on_lines_that_may_be_columns_are_refused_with_advice_that_works(lines):
     corpus = follow(read_file, -1, source="\n".join(lines).encode())
     assert list(corpus) == tags(*lines)
-
-
-@pytest.mark.parametrize(
-    ("limit", "content"),
-    [
-        ("lines", "a O\n" * 9),
-        ("lines", "a O\r" * 9),
-        ("tags", "O O O O O\nO O O O\n"),
-        ("cells", "a b O\n" + "c d O\n" + "e f O\n"),
-        ("columns", "a x c d e f g h O\n"),
-        ("different values in a column", "".join(f"w{n} O\n" for n in range(9))),
-        ("comments or irregular lines", "".join(f"# n = {n}\na O\n" for n in range(9))),
-    ],
-)
-def test_size_limits(monkeypatch, limit, content):
-    monkeypatch.setitem(LIMITS, limit, 9)
-    assert read(content)
-    monkeypatch.setitem(LIMITS, limit, 8)
-    with pytest.raises(InputError, match=f"has over 8 {limit}. Split it"):
-        read(content)
