@@ -219,6 +219,7 @@ class Request(NamedTuple):
     options: Options = Options()
     # Waits for the references that predictions are read against, since the files are read side by side.
     references: Callable[[], Corpus | None] = lambda: None
+    is_trial: bool = False  # whether the file is read only to check a suggestion; see advice.py
 
     def named(self, option: str) -> str | None:
         """What the user gave for this file as an option such as `text_column`."""
@@ -230,10 +231,15 @@ class Request(NamedTuple):
         references = self.references()
         return references.origin if references is not None and references.origin else Origin("", "")
 
+    def with_option(self, option: str, value: str | None) -> "Request":
+        """Return the request that the user would have made by giving this value for this file."""
+        if option == "tag_column":
+            return self._replace(wanted=[self.wanted[0]._replace(field=value), *self.wanted[1:]])
+        return self._replace(options=dataclasses.replace(self.options, **{option: (value, value)}))  # type: ignore[arg-type]
+
     def naming(self, option: str, value: str | None) -> "Request":
-        """With a layout's own key, unless the user named another."""
-        own = self.named(option) or value
-        return self._replace(options=dataclasses.replace(self.options, **{option: (own, own)}))  # type: ignore[arg-type]
+        """Return the request with a layout's usual key for an option, unless the user named another key."""
+        return self.with_option(option, self.named(option) or value)
 
     @property
     def headings(self) -> list[str]:

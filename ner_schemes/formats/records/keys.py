@@ -8,6 +8,7 @@ from ner_schemes.corpus.labels import tokens_and_tags
 from ner_schemes.corpus.span_keys import ANY_TYPE_KEYS, MENTION_KEYS, SpanOptions, rows_for, spans_in_dict
 from ner_schemes.corpus.tags import parse_tag
 from ner_schemes.corpus.values import Values
+from ner_schemes.formats.advice import suggest_values
 from ner_schemes.formats.interface import Wanted
 from ner_schemes.formats.names import (
     ANNOTATION_NAMES,
@@ -15,7 +16,7 @@ from ner_schemes.formats.names import (
     plain_name,
     side_named,
 )
-from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Part, Setting, quoted
+from ner_schemes.messages import PREDICTIONS, InputError, Part, Setting, quoted
 from ner_schemes.options import IGNORED_ID, OUTSIDE, Options
 
 # What a key holds. EMPTY is only nulls and empty lists, and UNCLEAR is anything else that may be meant as annotations.
@@ -119,15 +120,7 @@ def chosen_keys(wanted: Sequence[Wanted], forms: Forms, are_same: Callable[[str,
     return chosen
 
 
-def key_choices(side: str | None, keys: Sequence[str], option: str = "tag_column", most: int = 4) -> list[Part]:
-    """The settings that name the first few, for a message."""
-    choices: list[Part] = []
-    for key in keys[:most]:
-        choices += [
-            " or ",
-            Setting(option, key if side is None else (key, None) if side == REFERENCES else (None, key)),
-        ]
-    return choices[1:]
+key_choices = suggest_values
 
 
 def _named_for(side: str | None, forms: Forms) -> list[str]:
