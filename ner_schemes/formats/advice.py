@@ -57,13 +57,15 @@ def has_entities(corpus: Corpus) -> bool:
     return bool(corpus.annotations.lengths.any())
 
 
-def suggest_values(side: str | None, values: Sequence[str], option: str = "tag_column") -> list[Part]:
+def suggest_values(
+    side: str | None, values: Sequence[str], option: str = "tag_column", most: int = MAX_SUGGESTIONS
+) -> list[Part]:
     """Return the parts of a message that offer the first few values, as in "--tag-column a or --tag-column b".
 
     `side` is "references" or "predictions" if the value is meant for that file only.
     """
     parts: list[Part] = []
-    for value in values[:MAX_SUGGESTIONS]:
+    for value in values[:most]:
         if side is None:
             setting = Setting(option, value)
         else:
