@@ -1,4 +1,4 @@
-"""The parts of the HTML report, the page that holds them, and the same parts cut short for a notebook."""
+"""Builds the HTML report from parts that the app also shows, and the shorter HTML that a notebook shows."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -17,12 +17,13 @@ from ner_schemes.render.markup import (
     bar,
     cell,
     element,
-    estimate,
     folded,
     fragment,
     grid,
+    html_page,
     note,
     percent,
+    score_html,
     table_html,
 )
 from ner_schemes.render.passages import passages, passages_html
@@ -35,10 +36,14 @@ from ner_schemes.scoring.schemes import COUNTS, SCHEMES
 
 MAX_PASSAGES = 2000
 MAX_TYPES = 200
-_MAX_LISTED = 50  # of unread answers and of made-up mentions
-_NOTEBOOK_ROWS, _NOTEBOOK_ITEMS, _NOTEBOOK_CHARACTERS = 30, 5, 200
-_OUTCOMES = COUNTS[:5]
-_MEANINGS = {
+_MAX_FAILURES_LISTED = 50  # of unparsed answers, and of entities that are not in the text
+_COMMON_ERRORS_LISTED = 15
+_NOTEBOOK_ROWS = 30
+_NOTEBOOK_ITEMS = 5
+_NOTEBOOK_CHARACTERS = 200
+_OUTCOMES = COUNTS[:5]  # correct, incorrect, partial, missed and spurious
+_NO_SCRIPTS_OR_REQUESTS = "default-src 'none'; style-src 'unsafe-inline'"
+_SCHEME_MEANINGS = {
     "strict": "boundaries and type",
     "exact": "boundaries, any type",
     "partial": "half credit for an overlap",
@@ -47,15 +52,12 @@ _MEANINGS = {
 
 
 def panel(*content: str) -> Html:
+    """Wrap content in the element to which the stylesheet applies."""
     return element("div", *content, class_="ner")
 
 
-def messages(texts: Iterable[str]) -> Html:
-    return fragment(element("p", text, class_="message") for text in texts)
-
-
 def lead_html(result: object) -> Html:
-    """The answer in a sentence or two, for any result or for its view."""
+    """Return the opening sentences that give the main finding of a result, or of a result's view."""
     if isinstance(result, ErrorAnalysis):
         sentences: Sequence[str] = analysis_lead(result)
     else:
@@ -64,9 +66,9 @@ def lead_html(result: object) -> Html:
 
 
 def provenance_html(lines: Iterable[str], signature: str | None = None) -> Html:
-    """A fold for how the files were read, and the signature."""
-    said = [*lines, f"Signature: {signature}"] if signature else list(lines)
-    return folded("How this was computed", *map(note, said)) if said else Html()
+    """Return a folded section with lines that say how the files were read, followed by the signature."""
+    notes = [*lines, f"Signature: {signature}"] if signature else list(lines)
+    return folded("How this was computed", *map(note, notes)) if notes else Html()
 
 
 def report_page(
@@ -75,52 +77,76 @@ def report_page(
     breakdowns: Sequence[Result] | None = None,
     notices: Sequence[str] | None = None,
 ) -> str:
-    """Writes the HTML report.
+    """Write an HTML report of one system's scores and errors.
+
+    The report has the scores under all four schemes, the errors that cost most, the scores by type and by slice, and
+    the errors in their sentences. If `errors` was called with `coverage=True`, it also lists the leaks.
 
     Args:
-        analysis: what `errors` returns.
-        title: the page's heading.
-        breakdowns: results of `breakdown` to show. By default, those by length and shape that the data allows.
-        notices: shown below the answer. By default, those that `errors` gave.
+        analysis: The result of `errors`.
+        title: The heading of the page.
+        breakdowns: The results of `breakdown` to show. By default the report slices by entity length, sentence length
+            and shape, as far as the data allows.
+        notices: The warnings to show near the top. By default these are the warnings that `errors` issued.
 
     Returns:
-        One page that needs no other file, runs no script and names files without their folders. With the option
-        `coverage` it lists the leaks.
+        The text of one HTML page. It needs no other file and runs no script. It names files without their folders,
+        so you can pass it on.
+
+    Examples:
+        >>> from ner_schemes import errors
+        >>> analysis = errors(predictions=[["B-LOC", "O"]], references=[["B-LOC", "B-PER"]], tokens=[["Oslo", "Ada"]])
+        >>> page = report_page(analysis, "My model")
+        >>> page.splitlines()[0], "<h1>My model</h1>" in page
+        ('<!doctype html>', True)
+
+    See Also:
+        `errors` makes the analysis, and `format_report` writes any result as text, Markdown or LaTeX.
     """
-    found = list(islice(passages(analysis, analysis), MAX_PASSAGES + 1))
-    total = f"{pluralize(len(analysis), 'mistake')} under the {analysis.scheme} scheme."
-    if len(found) > MAX_PASSAGES:
-        total += f" The first {MAX_PASSAGES:,} passages follow; the errors command lists all."
     corpora = analysis.evaluation.alignment.corpora
-    lines = [how_read(side.title(), None, corpus) for side, corpus in corpora.items()]
+    sources = [how_read(role.title(), None, corpus) for role, corpus in corpora.items()]
+    warnings = map(str, analysis.notices) if notices is None else notices
+    failure_tables = (view_of(rows).tables[0] for rows in (analysis.unparsed, analysis.made_up) if rows)
+    if breakdowns is None:
+        breakdowns = list(built_in_breakdowns(analysis.evaluation))
     content = panel(
         element("h1", title),
         lead_html(analysis),
-        messages(map(str, analysis.notices) if notices is None else notices),
-        provenance_html(lines, analysis.result["signature"]),
-        analysis_html(analysis),
-        slices_html(analysis, breakdowns),
-        table_html(view_of(analysis.most_common(15)).tables[0]) if analysis else "",
-        element("h2", "Mistakes in the text"),
-        note(total),
-        passages_html(analysis, found[:MAX_PASSAGES]),
+        fragment(element("p", warning, class_="message") for warning in warnings),
+        provenance_html(sources, analysis.result["signature"]),
+        scores_html(analysis.result),
+        coverage_html(analysis),
+        fixes_html(analysis),
+        fragment(table_html(table, _MAX_FAILURES_LISTED) for table in failure_tables),
+        types_html(analysis.result, analysis.scheme),
+        confusion_html(analysis),
+        fragment(table_html(views.breakdown_view(each, analysis.scheme).tables[0]) for each in breakdowns),
+        table_html(view_of(analysis.most_common(_COMMON_ERRORS_LISTED)).tables[0]) if analysis else "",
+        _errors_in_text_html(analysis),
     )
-    head = Html(
-        '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
-        """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">"""
-    )
-    head = element("head", head, element("title", title), element("style", Html(STYLESHEET)))
-    page = element("html", head, element("body", content, class_="ner-page"), lang="en")
-    return f"<!doctype html>\n{_without_folders(page, corpora.values())}\n"
+    return _hide_folders(html_page(title, STYLESHEET, content, _NO_SCRIPTS_OR_REQUESTS), corpora.values())
 
 
-def _without_folders(page: str, corpora: Iterable[Corpus]) -> str:
-    """Reports get passed on, and a path tells who wrote them. It may stand in any heading, table or notice."""
-    for name in sorted((corpus.origin.name for corpus in corpora if corpus.origin), key=len, reverse=True):
+def _errors_in_text_html(analysis: ErrorAnalysis) -> Html:
+    found = list(islice(passages(analysis, analysis), MAX_PASSAGES + 1))
+    total = f"{pluralize(len(analysis), 'error')} under the {analysis.scheme} scheme."
+    if len(found) > MAX_PASSAGES:
+        total += f" The first {MAX_PASSAGES:,} passages follow. The command ner-schemes errors lists all."
+    return fragment(element("h2", "Errors in the text"), note(total), passages_html(analysis, found[:MAX_PASSAGES]))
+
+
+def _hide_folders(page: str, corpora: Iterable[Corpus]) -> str:
+    """Replace the paths of the input files by their names, wherever they occur in a page.
+
+    People pass reports on, and a path such as /home/ada/data/test.conll reveals who made the report.
+    """
+    names = [corpus.origin.name for corpus in corpora if corpus.origin]
+    for name in sorted(names, key=len, reverse=True):
         path = Path(name)
-        if len(path.parts) > 2 and (path.is_absolute() or ".." in path.parts):
+        is_outside_working_folder = path.is_absolute() or ".." in path.parts
+        if is_outside_working_folder and len(path.parts) > 2:
             page = page.replace(escape(str(path)), escape(path.name)).replace(escape(name), escape(path.name))
-    home = os.path.expanduser(f"~{os.sep}")  # noqa: PTH111 (it does not fail where there is no home)
+    home = os.path.expanduser(f"~{os.sep}")  # noqa: PTH111 (unlike Path.home, this works for a user with no home)
     return page.replace(escape(home), f"~{os.sep}") if home != os.sep else page
 
 
@@ -146,105 +172,103 @@ def _analysis_in_notebook(analysis: ErrorAnalysis) -> str:
 @html_of.register
 def _corpus_in_notebook(corpus: Corpus) -> str:
     head = corpus[:_NOTEBOOK_ITEMS]
-    words = head.plain_texts or [""] * len(head)
-    rows = [[text[:_NOTEBOOK_CHARACTERS], str(item)[:_NOTEBOOK_CHARACTERS]] for text, item in zip(words, head)]
-    return _notebook_cell(table_html(Table(repr(corpus).strip("<>"), ["words", "annotations"], rows)))
+    texts = head.plain_texts or [""] * len(head)
+    rows = [[text[:_NOTEBOOK_CHARACTERS], str(item)[:_NOTEBOOK_CHARACTERS]] for text, item in zip(texts, head)]
+    return _notebook_cell(table_html(Table(repr(corpus).strip("<>"), ["text", "annotations"], rows)))
 
 
 def _notebook_cell(*parts: str) -> str:
     return str(fragment(element("style", Html(STYLESHEET)), panel(*parts)))
 
 
-def view_html(view: View, most: int = MAX_ROWS) -> Html:
-    """The tables and their notes, without the lead and the signature."""
-    return fragment((table_html(table, most) for table in view.tables), map(note, view.notes))
-
-
-def analysis_html(analysis: ErrorAnalysis) -> Html:
-    """All that is known of one system but its slices and its passages."""
-    lists = (view_of(rows).tables[0] for rows in (analysis.unparsed, analysis.made_up) if rows)
-    return fragment(
-        scores_html(analysis.result),
-        coverage_html(analysis),
-        fixes_html(analysis),
-        (table_html(table, _MAX_LISTED) for table in lists),
-        types_html(analysis.result, analysis.scheme),
-        confusion_html(analysis),
-    )
+def view_html(view: View, max_rows: int = MAX_ROWS) -> Html:
+    """Return a view's tables and notes, without its opening sentences and its signature."""
+    return fragment((table_html(table, max_rows) for table in view.tables), map(note, view.notes))
 
 
 def fixes_html(analysis: ErrorAnalysis) -> Html:
+    """Return the table of how much F1 would rise if each kind of error were fixed."""
     return table_html(view_of(analysis.fixes).tables[0]) if analysis else Html()
 
 
 def coverage_html(analysis: ErrorAnalysis) -> Html:
-    """With the leaks. It is empty unless coverage was asked for."""
+    """Return the coverage of each type and the leaks, or nothing if coverage was not computed."""
     if "coverage" not in analysis.result:
         return Html()
     leaks = (
-        table_html(view_of(analysis.leaks).tables[0]) if analysis.leaks else note("Every reference is wholly covered.")
+        table_html(view_of(analysis.leaks).tables[0]) if analysis.leaks else note("Every reference is fully covered.")
     )
     return fragment(table_html(views.coverage_table(analysis.result)), leaks)
 
 
-def slices_html(analysis: ErrorAnalysis, breakdowns: Sequence[Result] | None = None) -> Html:
-    """By default, the built-in breakdowns that part the entities into more than one slice."""
-    shown = built_in_breakdowns(analysis.evaluation) if breakdowns is None else breakdowns
-    return fragment(table_html(views.breakdown_view(each, analysis.scheme).tables[0]) for each in shown)
-
-
 def scores_html(result: Result) -> Html:
-    cards = element("div", (_card(scheme, result[scheme]) for scheme in SCHEMES), class_="schemes")
+    """Return a card of scores for each of the four schemes, with the notes that apply to all four."""
+    cards = element("div", (_scheme_card(scheme, result[scheme]) for scheme in SCHEMES), class_="schemes")
     notes = ["Confidence intervals are in brackets."] if "f1_ci" in result["strict"] else []
     return fragment(element("h2", "Scores"), cards, map(note, notes + views.footnotes(result, percent)))
 
 
-def _card(scheme: str, row: Result) -> Html:
-    """The counts below the bar are its legend."""
-    total = sum(row[outcome] for outcome in _OUTCOMES) or 1
-    scores = {"Precision": "precision", "Recall": "recall", "F-beta": "fbeta", "Macro F1": "f1_macro"}
-    lines = [(element("dt", name), element("dd", _estimate(row, key))) for name, key in scores.items() if key in row]
-    counts = [(element("dt", each.title(), class_=each), element("dd", f"{row[each]:,}")) for each in _OUTCOMES]
+def _scheme_card(scheme: str, row: Result) -> Html:
+    """Return one scheme's scores, and a bar that is divided by outcome. The counts below the bar are its legend."""
+
+    def score(key: str) -> Html:
+        return score_html(row[key], row.get(f"{key}_ci"))
+
+    labels = {"precision": "Precision", "recall": "Recall", "fbeta": "F-beta", "f1_macro": "Macro F1"}
+    scores = [fragment(element("dt", label), element("dd", score(key))) for key, label in labels.items() if key in row]
+    counts = [
+        fragment(element("dt", outcome.title(), class_=outcome), element("dd", f"{row[outcome]:,}"))
+        for outcome in _OUTCOMES
+    ]
+    total = max(1, sum(row[outcome] for outcome in _OUTCOMES))
     return element(
         "section",
         element("h3", scheme),
-        note(_MEANINGS[scheme]),
-        element("p", element("small", "F1 "), _estimate(row, "f1"), class_="headline"),
-        element("dl", *lines),
+        note(_SCHEME_MEANINGS[scheme]),
+        element("p", element("small", "F1 "), score("f1"), class_="headline"),
+        element("dl", scores),
         bar({outcome: row[outcome] / total for outcome in _OUTCOMES}),
-        element("dl", *counts, class_="legend"),
+        element("dl", counts, class_="legend"),
     )
 
 
-def _estimate(row: Result, score: str) -> Html:
-    return estimate(row[score], row.get(f"{score}_ci"))
+def types_html(result: Result, scheme: str, max_types: int = MAX_TYPES) -> Html:
+    """Return the table of scores by type. If there are too many types, it keeps those with the most errors."""
 
+    def count_errors(entity_type: str) -> int:
+        row = result["per_type"][entity_type][scheme]
+        return int(row["possible"] - row["correct"] + row["spurious"])
 
-def types_html(result: Result, scheme: str, most: int = MAX_TYPES) -> Html:
-    rows = {name: row[scheme] for name, row in result["per_type"].items()}
-    wrong = {name: row["possible"] - row["correct"] + row["spurious"] for name, row in rows.items()}
-    shown = set(sorted(wrong, key=wrong.__getitem__, reverse=True)[:most])
-    kept = {name: row for name, row in result["per_type"].items() if name in shown}
-    cut = note(f"These are the {most} of {len(rows):,} types with the most mistakes.") if len(rows) > most else ""
-    return fragment(table_html(views.types_table({**result, "per_type": kept}, scheme)), cut)
+    per_type = result["per_type"]
+    worst = set(sorted(per_type, key=count_errors, reverse=True)[:max_types])
+    kept = {name: row for name, row in per_type.items() if name in worst}
+    html = table_html(views.types_table({**result, "per_type": kept}, scheme))
+    if len(kept) < len(per_type):
+        return fragment(html, note(f"These are the {max_types} of {len(per_type):,} types with the most errors."))
+    return html
 
 
 def confusion_html(analysis: ErrorAnalysis) -> Html:
-    """Agreement and confusion are shaded on separate scales, or the diagonal would drown the mistakes."""
+    """Return the confusion matrix of the types as a heat map.
+
+    The diagonal is shaded on its own scale. On one scale, its large counts would leave every error almost white.
+    """
     confusion = analysis.confusion.most_confused(views.MAX_CONFUSED_TYPES)
     labels = list(map(cell_text, confusion.labels))
-    cells = [(down == across, count) for down, row in enumerate(confusion.counts) for across, count in enumerate(row)]
-    highest = {kind: max([1, *(count for same, count in cells if same == kind)]) for kind in (True, False)}
+    entries = [
+        (row, column, "same" if row == column else "other", count)
+        for row, counts in enumerate(confusion.counts)
+        for column, count in enumerate(counts)
+    ]
+    highest = {"same": 1, "other": 1}
+    for _, _, style, count in entries:
+        highest[style] = max(highest[style], count)
     rows = [[cell(label, "reference", "text")] for label in labels]
-    for down, counts in enumerate(confusion.counts):
-        for across, count in enumerate(counts):
-            style, heat = (
-                "same" if down == across else "other",
-                f"--heat:{(count / highest[down == across]) ** 0.6:.2f}",
-            )
-            rows[down].append(cell(f"{count:,}" if count else "", labels[across], style, style=heat))
+    for row, column, style, count in entries:
+        heat = (count / highest[style]) ** 0.6  # the power makes small counts visible
+        rows[row].append(cell(f"{count:,}" if count else "", labels[column], style, style=f"--heat:{heat:.2f}"))
     return fragment(
         element("h2", "Confusion between types"),
-        note('A row has what the references of a type were predicted as. "none" is a missed or spurious entity.'),
+        note('Rows are reference types, and columns are predicted types. "none" is a missed or spurious entity.'),
         grid([element("td"), *(element("th", label) for label in labels)], rows, "heat"),
     )

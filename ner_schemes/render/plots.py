@@ -1,11 +1,15 @@
-"""The plots that are saved as files. They use matplotlib's objects and never pyplot, which has global state."""
+"""Draws the plots of calibrations, threshold sweeps and benchmarks.
+
+The plots use matplotlib's objects and never pyplot, which has global state. In each plot the answer, such as the
+threshold that was found, is the most prominent mark. Legends stand below the axes, where they cover no curve.
+"""
 
 import io
 import math
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ner_schemes.analysis.systems import Tested
 from ner_schemes.escaping import printable
@@ -13,101 +17,189 @@ from ner_schemes.messages import InputError
 from ner_schemes.render.summaries import heading
 from ner_schemes.review.calibration import CalibrationReport
 from ner_schemes.scoring.result import Result
-from ner_schemes.scoring.schemes import SCORES
 from ner_schemes.writing import write_file
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+else:  # matplotlib is optional and slow to import, but `typing.get_type_hints` needs these names
+    Axes = Figure = Any
 
-_ACROSS = 4  # panels in a row
+_PANELS_IN_A_ROW = 4
+_PANEL_INCHES = (4.2, 4.0)  # small enough that one panel's text is readable at the width of a phone
+_ANSWER_STYLE: dict[str, Any] = {
+    "marker": "o",
+    "markersize": 12,
+    "color": "#dc2626",
+    "markeredgecolor": "white",
+    "linestyle": "none",
+    "zorder": 5,
+    "clip_on": False,
+}
+_GUIDE_STYLE: dict[str, Any] = {"color": "grey", "linestyle": ":"}
+_CURVE_STYLES = (("C0", "--"), ("C2", "-."), ("C4", "-"), ("C9", ":"))  # none is close to the answer's red
 
 
-def draw_curve(axes: "Axes", report: CalibrationReport) -> None:
+def draw_curve(axes: Axes, report: CalibrationReport) -> None:
+    """Draw precision against the share of the predictions that is kept."""
     axes.plot([point["kept"] for point in report["curve"]], [point["precision"] for point in report["curve"]])
-    axes.axhline(report["precision"], color="grey", linestyle=":", label="keeping everything")
+    axes.axhline(report["precision"], label="precision with no threshold", **_GUIDE_STYLE)
     if point := report.get("operating_point"):
-        axes.plot(point["kept"], point["precision"], "D", color="black", label=f"threshold {point['threshold']:.3f}")
-    axes.set(title="Precision and yield", xlabel="share of extractions kept", ylabel="precision", xlim=(0, 1.02))
+        axes.plot(point["kept"], point["precision"], label=f"threshold {point['threshold']:.3f}", **_ANSWER_STYLE)
+    axes.set(title="Precision against the share kept", xlabel="predictions kept", ylabel="precision", xlim=(0, 1.02))
+    _add_legend(axes)
 
 
-def draw_reliability(axes: "Axes", report: CalibrationReport) -> None:
-    axes.plot([0, 1], [0, 1], color="grey", linestyle=":", label="perfect")
+def draw_reliability(axes: Axes, report: CalibrationReport) -> None:
+    """Draw a reliability diagram: the real precision of the predictions at each level of confidence."""
+    axes.plot([0, 1], [0, 1], label="perfect calibration", **_GUIDE_STYLE)
     for name, bins, error, style in (
         ("estimator", report["reliability"], report["ece"], "o-"),
         ("model's own score", report["reliability_raw"], report["ece_raw"], "s--"),
     ):
         if bins:
-            label = f"{name} (error {error:.3f})"
-            axes.plot([each["confidence"] for each in bins], [each["precision"] for each in bins], style, label=label)
-    axes.set(title="Reliability", xlabel="confidence", ylabel="precision")
+            confidences = [each["confidence"] for each in bins]
+            precisions = [each["precision"] for each in bins]
+            axes.plot(confidences, precisions, style, markersize=4, label=f"{name} (error {error:.3f})")
+    axes.set(title="Reliability diagram", xlabel="confidence", ylabel="precision")
+    _add_legend(axes)
 
 
 def calibration_figure(
     report: CalibrationReport,
-    panels: Sequence[Callable[["Axes", CalibrationReport], None]] = (draw_curve, draw_reliability),
-) -> "Figure":
-    """A matplotlib figure of precision against the share kept, beside the reliability diagram."""
-    figure, all_axes = _figure(len(panels))
+    panels: Sequence[Callable[[Axes, CalibrationReport], None]] = (draw_curve, draw_reliability),
+) -> Figure:
+    """Plot precision against the share of predictions kept, beside a reliability diagram.
+
+    Args:
+        report: The report that `calibrate` returns.
+        panels: Functions that each draw one panel, given matplotlib axes and the report. The default draws both plots.
+
+    Returns:
+        A matplotlib `Figure`. Save it with its method `savefig`.
+
+    Raises:
+        ImportError: If matplotlib is not installed.
+
+    Examples:
+        ```python
+        report, estimator, out_of_fold = calibrate(judged_rows, precision=0.9)
+        calibration_figure(report).savefig("curve.svg")
+        ```
+
+    See Also:
+        `calibrate`, which makes the report.
+    """
+    figure, all_axes = _new_figure(len(panels))
     for axes, draw in zip(all_axes, panels):
         draw(axes, report)
-        axes.legend()
     return figure
 
 
-def sweep_figure(sweep: Result) -> "Figure":
-    """The scores against the threshold, beside precision against recall, where thresholds near 1 do not crowd."""
-    figure, (left, right) = _figure(2)
-    points, best = sweep["points"], sweep["best"]["strict"]
-    curves = {f"strict {heading(score)}": [point["strict"][score] for point in points] for score in SCORES}
-    if "recall" in points[0].get("coverage", ()):
-        curves["coverage"] = [point["coverage"]["recall"] for point in points]
-    for (label, values), style in zip(curves.items(), ("--", "-.", "-", ":")):
-        left.plot([point["threshold"] for point in points], values, style, label=label)
-    right.plot(curves["strict recall"], curves["strict precision"], ".-")
-    for axes, across, up in ((left, "threshold", "f1"), (right, "recall", "precision")):
-        axes.plot(best[across], best[up], "D", color="black", label=f"best F1, at {best['threshold']:.6g}")
-        axes.legend()
-    left.xaxis.set_major_formatter("{x:g}")
-    left.set(title="Scores by threshold", xlabel="threshold")
-    right.set(title="Precision against recall", xlabel="strict recall", ylabel="strict precision")
+def draw_scores_by_threshold(axes: Axes, sweep: Result, scheme: str) -> None:
+    """Draw the scores of a scheme, or of "coverage", against the threshold."""
+    points = sweep["points"]
+    curves = [(scheme, score) for score in ("precision", "recall")]
+    if "highest" not in sweep:
+        curves.append((scheme, _maximised_score(sweep)))
+        if "coverage" in points[0]:
+            curves.append(("coverage", "recall"))
+    thresholds = [point["threshold"] for point in points]
+    for (name, score), (color, line) in zip(curves, _CURVE_STYLES):
+        values = [point[name][score] for point in points]
+        axes.plot(thresholds, values, color=color, linestyle=line, label=f"{name} {heading(score)}")
+    if "highest" in sweep:
+        axes.axhline(sweep["recall"], label="recall wanted", **_GUIDE_STYLE)
+    _mark_threshold(axes, sweep, scheme, "threshold", "recall" if "highest" in sweep else _maximised_score(sweep))
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.set(title="Scores by threshold", xlabel="threshold", ylim=(0, 1.03))
+    _add_legend(axes)
+
+
+def draw_precision_against_recall(axes: Axes, sweep: Result, scheme: str) -> None:
+    """Draw the precision-recall curve of a scheme, or of "coverage". Here, thresholds near 1 are not crowded."""
+    scores = [point[scheme] for point in sweep["points"]]
+    axes.plot([each["recall"] for each in scores], [each["precision"] for each in scores], label="every threshold")
+    if "highest" in sweep:
+        axes.axvline(sweep["recall"], label="recall wanted", **_GUIDE_STYLE)
+    _mark_threshold(axes, sweep, scheme, "recall", "precision")
+    axes.set(title="Precision against recall", xlabel=f"{scheme} recall", ylabel=f"{scheme} precision")
+    _add_legend(axes)
+
+
+def sweep_figure(
+    sweep: Result,
+    scheme: str | None = None,
+    panels: Sequence[Callable[[Axes, Result, str], None]] = (draw_scores_by_threshold, draw_precision_against_recall),
+) -> Figure:
+    """Plot a sweep. The mark is at the threshold for the wanted recall, or at the best F-score if none was wanted.
+
+    By default the curves are those of coverage if a coverage was wanted, and otherwise those of the strict scheme.
+    """
+    if scheme is None:
+        scheme = "coverage" if "coverage" in sweep.get("highest", ()) else "strict"
+    figure, all_axes = _new_figure(len(panels))
+    for axes, draw in zip(all_axes, panels):
+        draw(axes, sweep, scheme)
     return figure
 
 
-def benchmark_figure(benchmark: Result) -> "Figure":
-    """A panel for each test set and one for their mean, on one scale, with each system's score and interval."""
+def _maximised_score(sweep: Result) -> str:
+    return "fbeta" if "fbeta" in sweep["best"]["strict"] else "f1"
+
+
+def _mark_threshold(axes: Axes, sweep: Result, scheme: str, x_key: str, y_key: str) -> None:
+    """Mark the sweep's answer. There is none if no threshold gives the wanted recall."""
+    if "highest" in sweep:
+        point, label = sweep["highest"][scheme], "threshold found"
+    else:
+        point, label = sweep["best"][scheme], f"best {heading(_maximised_score(sweep))}"
+    if point:
+        axes.plot(point[x_key], point[y_key], label=f"{label}: {point['threshold']:.6g}", **_ANSWER_STYLE)
+
+
+def benchmark_figure(benchmark: Result) -> Figure:
+    """Plot each system's score and confidence interval, in a panel for each test set and a panel for their mean."""
     systems, tested = benchmark["systems"], Tested.of(benchmark)
     panels = [(name, [row["sets"][name] for row in systems.values()]) for name in benchmark["sets"]]
     panels.append(("mean of the sets", list(systems.values())))
-    figure, all_axes = _figure(len(panels), (3.4, 1.3 + 0.35 * len(systems)), sharex=True, sharey=True)
+    figure, all_axes = _new_figure(len(panels), (3.4, 1.3 + 0.35 * len(systems)), shares_axes=True)
     for axes, (name, rows) in zip(all_axes, panels):
-        for place, row in enumerate(rows):
-            if ends := row.get(f"{tested.key}_ci"):
-                axes.plot(ends, [place, place], "|-", color="C0")
-            axes.plot(row[tested.key], place, "o", color="C0")
+        for height, row in enumerate(rows):
+            if interval := row.get(f"{tested.key}_ci"):
+                axes.plot(interval, [height, height], "|-", color="C0")
+            axes.plot(row[tested.key], height, "o", color="C0")
+        # Without parse_math=False, matplotlib would read a name that holds $ signs as a formula.
         axes.set_title(printable(str(name)), parse_math=False)
         axes.set_yticks(range(len(systems)), [printable(str(system)) for system in systems], parse_math=False)
         axes.set_ylim(len(systems) - 0.5, -0.5)
         axes.tick_params(labelbottom=True)
-    figure.supxlabel(
-        f"{printable(tested.title)}, with each set's confidence interval", parse_math=False, fontsize="medium"
-    )
+    caption = f"{printable(tested.title)}, with each set's confidence interval"
+    figure.supxlabel(caption, parse_math=False, fontsize="medium")
     return figure
 
 
-def _figure(
-    count: int, size: tuple[float, float] = (5, 3.8), sharex: bool = False, sharey: bool = False
-) -> tuple["Figure", list["Axes"]]:
-    """With so many panels of a size in inches, whose axes are in percent."""
+def _add_legend(axes: Axes) -> None:
+    """Put the legend below the axes, in two columns if it has more than three entries."""
+    entries = len(axes.get_legend_handles_labels()[1])
+    columns = 2 if entries > 3 else 1
+    axes.legend(loc="upper center", bbox_to_anchor=(0.45, -0.2), ncols=columns, frameon=False, columnspacing=0.8)
+
+
+def _new_figure(
+    count: int, inches: tuple[float, float] = _PANEL_INCHES, shares_axes: bool = False
+) -> tuple[Figure, list[Axes]]:
+    """Return a figure and its `count` empty panels. Each has the size `inches`, and axes in percent."""
     try:
-        from matplotlib.figure import Figure
+        import matplotlib.figure
         from matplotlib.ticker import PercentFormatter
     except ImportError as error:
         raise ImportError("Plots need the confidence extra: pip install matplotlib") from error
 
-    rows, columns = math.ceil(count / _ACROSS), min(count, _ACROSS)
-    figure = Figure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
-    panels = list(figure.subplots(rows, columns, sharex=sharex, sharey=sharey, squeeze=False).flat)
+    rows = math.ceil(count / _PANELS_IN_A_ROW)
+    columns = min(count, _PANELS_IN_A_ROW)
+    figure = matplotlib.figure.Figure(figsize=(inches[0] * columns, inches[1] * rows), layout="constrained")
+    panels = list(figure.subplots(rows, columns, sharex=shares_axes, sharey=shares_axes, squeeze=False).flat)
     for axes in panels[count:]:
         axes.remove()
     for axes in panels[:count]:
@@ -117,10 +209,12 @@ def _figure(
     return figure, panels[:count]
 
 
-def save_figure(figure: "Figure", path: str | os.PathLike[str]) -> None:
-    """Whole or not at all. The ending names the format, and with none it is PNG."""
-    image, ending = io.BytesIO(), Path(path).suffix[1:].lower() or "png"
-    if ending not in figure.canvas.get_supported_filetypes():
-        raise InputError("this is no name for a plot. End it in .png, .svg or .pdf.", place=os.fspath(path))
-    figure.savefig(image, format=ending, dpi=150)
+def save_figure(figure: Figure, path: str | os.PathLike[str]) -> None:
+    """Write a figure to a file, completely or not at all. The extension gives the format; with none, it is PNG."""
+    extension = Path(path).suffix[1:].lower() or "png"
+    if extension not in figure.canvas.get_supported_filetypes():
+        problem = f"a plot cannot be saved as .{extension}. End its name in .png, .svg or .pdf."
+        raise InputError(problem, place=os.fspath(path))
+    image = io.BytesIO()
+    figure.savefig(image, format=extension, dpi=150)
     write_file(path, image.getvalue())
