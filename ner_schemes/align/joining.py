@@ -15,6 +15,7 @@ from ner_schemes.corpus.corpus import OWN_SIDE, Corpus, corpus_of, located
 from ner_schemes.corpus.items import Fields, Items
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.spans import SpanTable
+from ner_schemes.corpus.status import Status
 from ner_schemes.corpus.text_line import texts_and_tokens
 from ner_schemes.formats.answers.read_answers import without_marks
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, quoted, warn
@@ -82,11 +83,11 @@ def stand_in_one_order(pair: CorpusPair) -> bool:
 
 
 def omits_empty_items(corpus: Corpus) -> bool:
-    return corpus.origin is not None and corpus.origin.omits_empty_items
+    return corpus.unlisted_status is Status.ANNOTATED
 
 
 def _omits_set_aside(corpus: Corpus) -> bool:
-    return corpus.origin is not None and corpus.origin.omits_set_aside
+    return corpus.unlisted_status is Status.SKIPPED
 
 
 def _links(pair: CorpusPair) -> Iterator[Link]:
@@ -357,16 +358,16 @@ def accepted(corpus: Corpus) -> Corpus:
 
 
 def _has_no_annotation_there(predictions: Corpus, references: Corpus) -> bool:
-    return bool(predictions.origin and predictions.origin.sets_aside_both) and len(predictions) == len(references)
+    return len(predictions) == len(references) and Status.SKIPPED in np.asarray(predictions.status)
 
 
 def _without_set_aside(corpora: dict[str, Corpus], side: str) -> dict[str, Corpus]:
     own = corpora[side]
-    if own.origin is None or own.is_set_aside is None or not own.is_set_aside.any():
+    if own.origin is None or own.status is None or not (own.status >= Status.REJECTED).any():
         return corpora
-    why = "have no annotation" if own.origin.sets_aside_both else "the annotator turned down"
-    warn(f"{own.origin.name}: left out {own.is_set_aside.sum():,} records that {why}.")
-    kept = (~own.is_set_aside).nonzero()[0]
+    why = "have no annotation" if Status.SKIPPED in own.status else "the annotator turned down"
+    warn(f"{own.origin.name}: left out {(own.status >= Status.REJECTED).sum():,} records that {why}.")
+    kept = (~(own.status >= Status.REJECTED)).nonzero()[0]
     return {name: each.take(kept) if len(each) == len(own) else each for name, each in corpora.items()}
 
 
@@ -403,9 +404,9 @@ def _arranged(pair: CorpusPair, link: Link, options: Options) -> Corpus:
     if link.expected.values == link.given.values:
         return corpus
     order = np.array(link.order(), np.int64)
-    if first.origin and first.origin.omits_set_aside and (skipped := link.unknown()):
+    if _omits_set_aside(first) and (skipped := link.unknown()):
         warn(f"{corpus.place(pair.side)}: left out {len(skipped):,} records that the other side skipped.")
-    is_absent = order < 0 if first.is_set_aside is None else (order < 0) & ~first.is_set_aside
+    is_absent = order < 0 if first.status is None else (order < 0) & (first.status < Status.REJECTED)
     if not is_absent.any():  # any that it lacks are about to be left out
         return corpus.take(order.clip(0))
     arranged = _with_empty_items(pair.side, corpus, order, first, options)
@@ -416,8 +417,7 @@ def _arranged(pair: CorpusPair, link: Link, options: Options) -> Corpus:
         problem = f"the id {quoted(link.expected.values[index])} is not in {lacking}. Add its record or, to take "
         advice = "those that are absent to predict nothing, use ", Setting("missing", "empty"), "."
         raise InputError(problem, *advice, place=first.place(pair.first_side, index))
-    had_failed = arranged.is_unanswered
-    return arranged.replaced(is_unanswered=is_absent if had_failed is None else is_absent | had_failed)
+    return arranged.with_status(Status.UNANSWERED, is_absent)
 
 
 def _with_failures_filled(pair: CorpusPair, options: Options) -> Corpus:
@@ -432,7 +432,7 @@ def _with_failures_filled(pair: CorpusPair, options: Options) -> Corpus:
     order = np.arange(len(corpus))
     order[blank] = -1
     filled = _with_empty_items(pair.side, corpus, order, pair.first, options)
-    own = {name: getattr(corpus, name) for name in ("is_unanswered", "files", "lines", "ids", "meta", "records")}
+    own = {name: getattr(corpus, name) for name in ("status", "files", "lines", "ids", "meta", "records")}
     return filled.replaced(**own)
 
 
@@ -459,8 +459,7 @@ def _with_empty_items(side: str, corpus: Corpus, order: Array, other: Corpus, op
         lines=None if new.lines is None else new.lines * 0,
         answers=new.answers and ((None, ""),) * len(new),
         unread_answers=new.unread_answers and (None,) * len(new),
-        is_unanswered=None if new.is_unanswered is None else np.zeros(len(new), bool),
-        is_set_aside=None if new.is_set_aside is None else np.zeros(len(new), bool),
+        status=None if new.status is None else np.zeros(len(new), np.uint8),
     )
     if corpus.layers is not None:
         raise InputError("layers cannot be made up for the sentences that are absent. Add those.", side=side)

@@ -139,7 +139,7 @@ class Corpus(Items, Displayed, Sequence[list[Any]]):
     def take(self, order: Any) -> "Corpus":
         """The items at the given indexes. An id that a part of a file lacks may be in the rest."""
         taken = super().take(order)
-        return taken.with_origin(omits_empty_items=False, omits_set_aside=False) if len(taken) < len(self) else taken
+        return taken.with_origin(unlisted_status=None) if len(taken) < len(self) else taken
 
     def without_records(self) -> "Corpus":
         """The records as written take as much memory as the file, and only writing back needs them."""

@@ -1,49 +1,86 @@
-"""What is known of each item, a sentence or a document, besides its annotation."""
+"""Holds what is known about each item besides its annotation: its text, its id, its place in a file and so on.
+
+An item is a sentence or a document. `Items` has one column for each kind of fact, and `Corpus` adds the annotations.
+"""
 
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from decimal import Decimal
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
+from uuid import UUID
 
 import numpy as np
 
 from ner_schemes.arrays import Array, flatten
 from ner_schemes.corpus.rows import CodedRows
+from ner_schemes.corpus.status import Status
 from ner_schemes.messages import place_in_list
 
 AnyItems = TypeVar("AnyItems", bound="Items")
-_OF_THE_WHOLE = ("failures", "origin", "unit")  # every other field is a column
+_WHOLE_CORPUS_FIELDS = ("failures", "join_by", "origin", "unit")  # every other field has a value for each item
+_ID_TYPES = (str, int, float, np.integer, bytes, Decimal, UUID, type(None))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Origin:
-    """What a reader knows of a file as a whole."""
+    """Holds what a reader knows about a file as a whole.
+
+    Attributes:
+        name: The file's name, for messages.
+        format: The name of the file's format.
+        counted: What the items' `lines` count: "line", "record" or "row".
+        field: The column or key that the annotations were read from, as `tag_column` would name it.
+        twin_field: Another key that holds the same entities in the other form (tags beside spans, or the reverse).
+        id_field: The column or key that the ids were read from.
+        is_id_named: Whether the user chose `id_field` with the option `id_column`.
+        joined_by: How the file was joined to another one, such as "the key id". It is empty before joining.
+        units: The units that the format allows for offsets. It is empty if the text and the tokens decide.
+        unlisted_status: The status of an item whose id the file does not list, if the format gives that a meaning.
+            A table with a row for each entity does not list the ANNOTATED items that have no entities. Label Studio's
+            JSON-MIN export does not list the SKIPPED tasks.
+        annotators: The annotators in an export that may have several, as `tag_column` would name each.
+        other_fields: The fields that were not read, and that might hold the predictions.
+        rival_fields: The fields that were not read, and that certainly hold other annotations. This and
+            `other_fields` are empty if the user, or a documented name such as "pred", chose the predictions' field.
+    """
 
     name: str
     format: str
-    counted: str = "line"  # what the items' `lines` count: or "record" or "row"
-    field: str = ""  # the column or key that was read, as `tag_column` would name it
-    twin_field: str = ""  # one that holds the same entities in the other form, tags or spans
-    id_field: str = ""  # the key that the ids came from
-    is_id_named: bool = False  # by the user, which settles how the records are joined
-    joined_by: str = ""  # once it is joined to another side: what gave the order, in words
-    units: tuple[str, ...] = ()  # those that the format allows; empty where the text and tokens decide
-    sets_aside_both: bool = False  # whether items that are set aside have no annotation, so are no predictions either
-    omits_set_aside: bool = False  # as a short export lacks the tasks that were skipped
-    omits_empty_items: bool = False  # as a table with a row for each entity must
-    annotators: tuple[str, ...] = ()  # of an export that may have several, as `tag_column` would name each
-    # Both are empty where the user or a documented name chose `field` for the predictions.
-    other_fields: tuple[str, ...] = ()  # unread, and might hold the predictions unless the references have them too
-    rival_fields: tuple[str, ...] = ()  # unread, and hold other annotations
+    counted: str = "line"
+    field: str = ""
+    twin_field: str = ""
+    id_field: str = ""
+    is_id_named: bool = False
+    joined_by: str = ""
+    units: tuple[str, ...] = ()
+    unlisted_status: Status | None = None
+    annotators: tuple[str, ...] = ()
+    other_fields: tuple[str, ...] = ()
+    rival_fields: tuple[str, ...] = ()
+
+    def list_possible_predictions(self, references: "Origin | None") -> list[str]:
+        """List the fields that may hold this file's real predictions, if `field` is only a copy of the references.
+
+        A field of unclear content is not listed if the file of references has that field too.
+        """
+        shared: set[str] = set()
+        if references is not None:
+            shared = {references.field, references.twin_field, *references.other_fields, *references.rival_fields}
+        return list(dict.fromkeys([*self.rival_fields, *(name for name in self.other_fields if name not in shared)]))
 
 
 class DocumentNumber(int):
-    """The number of a document that its file does not name. Another file's document of that number is another one."""
+    """Numbers a document that has no name in its file.
+
+    `scope` identifies the file, so that document 1 of two different files is not mistaken for one document.
+    """
 
     scope: str
 
 
 def numbered_within(scope: str, documents: Sequence[Any]) -> tuple[DocumentNumber, ...]:
+    """Mark each item's document number as belonging to the file that `scope` identifies."""
     numbers = {number: DocumentNumber(number) for number in set(documents)}
     for number in numbers.values():
         number.scope = scope
@@ -51,13 +88,13 @@ def numbered_within(scope: str, documents: Sequence[Any]) -> tuple[DocumentNumbe
 
 
 class Layers(NamedTuple):
-    """The columns of tags that nested spans were read from, for `tag_format` to judge."""
+    """Holds the tag columns that nested spans were read from, so that `tag_format` can still check the tags."""
 
     tags: tuple[CodedRows, ...]
-    lines: CodedRows  # each token's
+    lines: CodedRows  # the line number of each token
 
     def take(self, order: Array) -> "Layers":
-        return Layers(tuple(each.take(order) for each in self.tags), self.lines.take(order))
+        return Layers(tuple(column.take(order) for column in self.tags), self.lines.take(order))
 
     @classmethod
     def concat(cls, parts: Sequence["Layers"]) -> "Layers":
@@ -66,21 +103,27 @@ class Layers(NamedTuple):
 
 
 class Fields(Sequence[dict[str, Any]]):
-    """The items' other fields. It reads like a dict for each item, and each column is read when it is first needed.
+    """Holds the items' metadata. It behaves like a list with a dict for each item, in which nulls are left out.
 
-    `keys` are those of the names that hold only strings and numbers, and so may be ids. A null is a missing value.
+    A column is read only when it is first needed.
+
+    Attributes:
+        names: The names of all fields.
+        keys: The names of the fields that hold only strings and numbers, and so might hold ids.
     """
 
     def __init__(
         self, names: Sequence[str], read: Callable[[str], Sequence[Any]], length: int, keys: Sequence[str]
     ) -> None:
-        self.names, self.keys = tuple(names), tuple(keys)
-        self._read, self._length = read, length
+        self.names = tuple(names)
+        self.keys = tuple(keys)
+        self._read = read
+        self._length = length
         self._columns: dict[str, Sequence[Any]] = {}
 
     @classmethod
     def of_columns(cls, columns: Mapping[str, Sequence[Any]], length: int) -> "Fields":
-        keys = [name for name, values in columns.items() if all(map(_may_be_id, set(map(type, values))))]
+        keys = [name for name, values in columns.items() if all(map(_is_id_type, set(map(type, values))))]
         return cls(list(columns), columns.__getitem__, length, keys)
 
     @classmethod
@@ -98,16 +141,16 @@ class Fields(Sequence[dict[str, Any]]):
         return self._columns[name]
 
     def with_column(self, name: str, values: Sequence[Any]) -> "Fields":
-        """One that is never taken for ids."""
+        """Return a copy with one more column. Joining never treats that column as ids."""
         keys = [key for key in self.keys if key != name]
         fields = Fields([*dict.fromkeys([*self.names, name])], self.column, self._length, keys)
         fields._columns[name] = values
         return fields
 
     def take(self, order: Array) -> "Fields":
-        return Fields(self.names, partial(self._taken, order), len(order), self.keys)
+        return Fields(self.names, partial(self._take_column, order), len(order), self.keys)
 
-    def _taken(self, order: Array, name: str) -> Sequence[Any]:
+    def _take_column(self, order: Array, name: str) -> Sequence[Any]:
         return list(map(self.column(name).__getitem__, order.tolist()))
 
     def __len__(self) -> int:
@@ -116,13 +159,33 @@ class Fields(Sequence[dict[str, Any]]):
     def __getitem__(self, index: Any) -> Any:
         chosen = range(self._length)[index]
         if isinstance(chosen, range):
-            return [self[each] for each in chosen]
+            return [self[item] for item in chosen]
         return {name: value for name in self.names if (value := self.column(name)[chosen]) is not None}
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Items:
-    """Equally long columns, each None where it is not known."""
+    """Holds columns with one value for each item. A column is None if its facts are not known.
+
+    Attributes:
+        origin: The file that the items were read from.
+        texts: Each item's text.
+        tokens: Each item's tokens.
+        ids: Each item's id.
+        documents: The document that each item belongs to.
+        meta: Each item's other fields.
+        files: The file that each item is in, if a folder was read.
+        lines: The line on which each item starts, from 1. It is 0 for a whole file, or an item that the file lacks.
+        part_lines: The line of each token or span, in formats that give each a line.
+        records: Each item's record as it was written, so that it can be written back.
+        layers: The tag columns that nested spans were read from.
+        answers: Each LLM answer, with the text that it was read against. It is None once the entities have offsets.
+        unread_answers: Each LLM answer that could not be parsed, and None for the others.
+        status: Each item's `Status`. It is None if the format knows no other status than ANNOTATED.
+        is_annotated: For spans, whether each token is annotated. Tags mark that themselves, as with -100.
+        failures: For the result of a vote, the counts of each voter's failed predictions.
+        join_by: The option of that name, if it was given when the items were read or joined.
+    """
 
     origin: Origin | None = None
     texts: Sequence[str] | None = None
@@ -130,46 +193,66 @@ class Items:
     ids: Sequence[Any] | None = None
     documents: Sequence[Any] | None = None
     meta: Fields | None = None
-    files: Sequence[str] | None = None  # in a folder
-    lines: Array | None = None  # where each starts, from 1; 0 for a whole file, or an item that the file lacks
-    part_lines: CodedRows | None = None  # the same for each token or span, where each has its own line
-    records: Sequence[Mapping[str, Any]] | None = None  # as written, for writing them back
+    files: Sequence[str] | None = None
+    lines: Array | None = None
+    part_lines: CodedRows | None = None
+    records: Sequence[Mapping[str, Any]] | None = None
     layers: Layers | None = None
-    answers: Sequence[tuple[str | None, str]] | None = None  # until placed: a model's, and the text it was read with
-    unread_answers: Sequence[str | None] | None = None  # for raw answers: each one that could not be read
-    is_unanswered: Array | None = None  # for predictions that failed or never came
-    is_set_aside: Array | None = None  # turned down by an annotator
-    is_annotated: CodedRows | None = None  # for each token, where spans leave some unannotated; tags mark that
-    failures: Mapping[str, Mapping[str, int]] | None = None  # for the result of a vote: each voter's failed predictions
+    answers: Sequence[tuple[str | None, str]] | None = None
+    unread_answers: Sequence[str | None] | None = None
+    status: Array | None = None
+    is_annotated: CodedRows | None = None
+    failures: Mapping[str, Mapping[str, int]] | None = None
+    join_by: str | None = None
+
+    @property
+    def is_unanswered(self) -> Array | None:
+        """Whether each item's prediction failed or never came. It is None if the items have no `status`."""
+        return None if self.status is None else np.equal(self.status, Status.UNANSWERED)
+
+    @property
+    def unlisted_status(self) -> Status | None:
+        """The status of an item whose id the file does not list. See `Origin`."""
+        return self.origin.unlisted_status if self.origin else None
 
     def replaced(self: AnyItems, **changes: Any) -> AnyItems:
-        """A copy with other fields, which must already be in the form that is held here."""
+        """Return a copy with some fields replaced. The new values are neither checked nor converted."""
         copy = object.__new__(type(self))
         vars(copy).update(vars(self), **changes)
         return copy
 
-    def with_origin(self: AnyItems, **facts: Any) -> AnyItems:
-        """A copy whose origin, if it has one, has these facts."""
-        return self.replaced(origin=dataclasses.replace(self.origin, **facts)) if self.origin else self
+    def with_origin(self: AnyItems, **changes: Any) -> AnyItems:
+        """Return a copy with some fields of its origin replaced. Items with no origin are returned as they are."""
+        return self.replaced(origin=dataclasses.replace(self.origin, **changes)) if self.origin else self
+
+    def with_status(self: AnyItems, status: Status, is_chosen: Array) -> AnyItems:
+        """Return a copy in which the chosen items have the given status. The other items keep theirs."""
+        before = Status.ANNOTATED if self.status is None else self.status
+        return self.replaced(status=np.where(is_chosen, status, before).astype(np.uint8))
 
     def take(self: AnyItems, order: Any) -> AnyItems:
-        """The items at the given indexes."""
+        """Return the items at the given indexes."""
         order = np.asarray(order, np.int64)
-        return self.replaced(**{name: _taken(column, order) for name, column in self._columns()})
+        return self.replaced(**{name: _take_from(column, order) for name, column in self._columns()})
 
     @classmethod
     def concat(cls, parts: Sequence[AnyItems]) -> AnyItems:
-        """The items of parts that have the same `layout`, one after the other."""
+        """Return the items of all parts, one part after the other. The parts must have the same `layout`."""
         names = [name for name, _ in parts[0]._columns()]
-        return parts[0].replaced(**{name: _concatenated([getattr(part, name) for part in parts]) for name in names})
+        return parts[0].replaced(**{name: _concatenate([getattr(part, name) for part in parts]) for name in names})
 
     @property
     def layout(self) -> object:
-        """True for each column that there is, and what holds for the whole."""
-        return {name: name not in _OF_THE_WHOLE or own for name, own in vars(self).items() if own is not None}
+        """A value that is equal for items with the same columns, and the same facts about the whole corpus."""
+        known = {name: value for name, value in vars(self).items() if value is not None}
+        return {name: value if name in _WHOLE_CORPUS_FIELDS else True for name, value in known.items()}
 
     def place(self, side: str, item: int | None = None, position: int | None = None) -> str:
-        """A file and a line or, for items that came from no file, the side and the indexes."""
+        """Say where an item is, or a token or span within it, for a message.
+
+        This gives "test.conll, line 12" for a file, and "predictions, sentence 3" for a Python list. `side` is the
+        name of that list.
+        """
         if self.origin is None:
             return place_in_list(side, item, position)
         if item is None:
@@ -183,36 +266,39 @@ class Items:
         return start if position is None else f"{start}, item {position + 1}"
 
     def _columns(self) -> Iterator[tuple[str, Any]]:
-        return ((name, own) for name, own in vars(self).items() if own is not None and name not in _OF_THE_WHOLE)
+        for name, column in vars(self).items():
+            if column is not None and name not in _WHOLE_CORPUS_FIELDS:
+                yield name, column
 
 
-def _may_be_id(kind: type) -> bool:
-    return kind is not bool and issubclass(kind, str | int | float | np.integer | None)
+def _is_id_type(kind: type) -> bool:
+    return kind is not bool and issubclass(kind, _ID_TYPES)
 
 
-def _taken(column: Any, order: Array) -> Any:
+def _take_from(column: Any, order: Array) -> Any:
     if hasattr(column, "take"):
         return column.take(order)
     if isinstance(column, tuple | list):
         return tuple(map(column.__getitem__, order.tolist()))
-    return _Reordered(column, order)
+    return _ReorderedView(column, order)
 
 
-def _concatenated(parts: Sequence[Any]) -> Any:
+def _concatenate(parts: Sequence[Any]) -> Any:
     if isinstance(parts[0], np.ndarray):
         return np.concatenate(parts)
     return parts[0].concat(parts) if hasattr(parts[0], "concat") else tuple(flatten(parts))
 
 
-class _Reordered(Sequence[Any]):
-    """A view, since a reader's records may be parsed only when they are looked at."""
+class _ReorderedView(Sequence[Any]):
+    """Shows a sequence in another order without copying it. A reader may parse a record only when it is accessed."""
 
     def __init__(self, values: Sequence[Any], order: Array) -> None:
-        self._values, self._order = values, order
+        self._values = values
+        self._order = order
 
     def __len__(self) -> int:
         return len(self._order)
 
     def __getitem__(self, index: Any) -> Any:
         chosen = self._order[index].tolist()
-        return [self._values[each] for each in chosen] if isinstance(chosen, list) else self._values[chosen]
+        return [self._values[item] for item in chosen] if isinstance(chosen, list) else self._values[chosen]

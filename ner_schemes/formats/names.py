@@ -28,7 +28,8 @@ def _alone_or_with_annotations(side_words: Sequence[str]) -> tuple[str, ...]:
 
 TOKEN_NAMES = _words("tokens token words word form forms")
 TEXT_NAMES = _words("text sentence content document full_text source_text raw_text")
-ID_NAMES = _words("id uid uuid guid idx example_id sentence_id sent_id")
+CUSTOM_ID = "custom_id"  # what the batch APIs of LLMs call the user's id, beside an "id" of their own
+ID_NAMES = (CUSTOM_ID, *_words("id uid uuid guid idx example_id sentence_id sent_id"))
 
 _NUMBER_WORDS = _words("id idx index no nr num number #")
 SENTENCE_NAMES = (*_words("sentence sent sentence# sentenceid sentid"), *_joined(("sentence", "sent"), _NUMBER_WORDS))

@@ -12,6 +12,7 @@ import numpy as np
 from ner_schemes.corpus.containers import listed
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.span_reading import read_spans
+from ner_schemes.corpus.status import Status
 from ner_schemes.corpus.values import as_plain
 from ner_schemes.corpus.word_splitting import words_of
 from ner_schemes.formats.answers.api_responses import UnreadableError, is_envelope, written_in
@@ -72,8 +73,7 @@ def with_answers(corpus: Corpus, answers: Sequence[str | None]) -> Corpus:
         annotations=read_spans([each.mentions if each else [] for each in read], "answers"),
         answers=tuple(zip(answers, texts)),
         unread_answers=tuple(None if each else answer for each, answer in zip(read, answers)),
-        is_unanswered=np.array([answer is None for answer in answers], bool),
-    )
+    ).with_status(Status.UNANSWERED, np.array([answer is None for answer in answers], bool))
 
 
 def read_answer(answer: str, source: str) -> Answer | None:

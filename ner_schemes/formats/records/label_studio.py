@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ner_schemes.corpus.corpus import Corpus, corpus_of
+from ner_schemes.corpus.status import Status
 from ner_schemes.formats.interface import WORDS_ONLY, Request, Wanted
 from ner_schemes.formats.names import OTHER_LAYER_NAMES
 from ner_schemes.formats.records.keys import SPANS, TAGS, annotations_within, chosen_keys, key_choices
@@ -92,13 +93,12 @@ def read_tasks(table: RecordTable, request: Request) -> list[Corpus]:
         own = items.with_origin(
             field=key + colon + author,
             units=(CHARACTER, UTF16),
-            sets_aside_both=True,
             annotators=tuple(f"{key}:{each}" for each in _authors(tasks, key)),
-            omits_set_aside=not _is_full(table),
+            unlisted_status=None if _is_full(table) else Status.SKIPPED,
             rival_fields=() if is_settled else tuple(each for each in (*keys, *found) if each != key),
         )
         is_absent = np.array([row is None for row in rows])
-        own = own.replaced(is_unanswered=is_absent) if key == PREDICTIONS else own.replaced(is_set_aside=is_absent)
+        own = own.with_status(Status.UNANSWERED if key == PREDICTIONS else Status.SKIPPED, is_absent)
         corpora.append(corpus_of(own, [row or [] for row in rows]))
     return corpora
 

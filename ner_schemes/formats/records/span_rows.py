@@ -11,6 +11,7 @@ from ner_schemes.corpus.corpus import Corpus, corpus_of
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.span_keys import TABLE, SpanKeys, SpanOptions, keys_of, rows_for
 from ner_schemes.corpus.span_reading import span_table
+from ner_schemes.corpus.status import Status
 from ner_schemes.corpus.values import Values
 from ner_schemes.formats.interface import Request, Wanted
 from ner_schemes.formats.names import DOCUMENT_NAMES, SENTENCE_NAMES, plain_name, side_named
@@ -64,7 +65,7 @@ def read_span_rows(table: RecordTable, request: Request) -> list[Corpus]:
     lengths = np.bincount(item[order], minlength=len(first_rows))
     assert table.items.lines is not None
     items = table.items.take(first_rows).replaced(records=None, part_lines=CodedRows(table.items.lines[order], lengths))
-    items = items.with_origin(id_field=id_key or "", omits_empty_items=id_key is not None)
+    items = items.with_origin(id_field=id_key or "", unlisted_status=Status.ANNOTATED if id_key else None)
     side = request.wanted[0].side
     try:
         annotations = span_table(spans.take(order), lengths, "", SpanOptions.of(request.options, side))

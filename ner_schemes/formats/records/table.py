@@ -10,12 +10,13 @@ import numpy as np
 
 from ner_schemes.arrays import Array, flatten, unflatten
 from ner_schemes.corpus.corpus import Corpus, corpus_of
+from ner_schemes.corpus.ids import normalize_ids
 from ner_schemes.corpus.items import Fields, Items
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.values import Values
 from ner_schemes.formats.interface import Request
 from ner_schemes.formats.literals import printed_list
-from ner_schemes.formats.names import DOCUMENT_NAMES, ID_NAMES, TEXT_NAMES, TOKEN_NAMES, plain_name
+from ner_schemes.formats.names import CUSTOM_ID, DOCUMENT_NAMES, ID_NAMES, TEXT_NAMES, TOKEN_NAMES, plain_name
 from ner_schemes.formats.records.keys import is_listed
 from ner_schemes.messages import InputError, Part, Setting, quoted
 
@@ -101,17 +102,16 @@ class RecordTable:
                 fault = "is missing or null" if value is None else f"is {quoted(value)}"
                 raise InputError(f"{quoted(key)} {fault}, but must be {what}", *advice, ".", place=self.place(index))
 
-    def names(self, key: str, may_lack: Array | None = None) -> list[Any]:
+    def names(self, key: str, may_lack: Array | None = None) -> Sequence[Any]:
         """Ids or documents, which are strings and whole numbers. pandas writes 7.0 for 7."""
         values = self.column(key)
         self.require(
             key, filled(values, may_lack, ""), [str, float], "a string or a number in every record, or in none"
         )
         names = values.to_list()
-        if float not in set(map(type, names)):
-            return names
-        written = self.column(key, as_written=True).to_list()  # Arrow rounds very long numbers
-        return [int(name) if isinstance(name, float) and name.is_integer() else name for name in written]
+        if float in set(map(type, names)):
+            names = self.column(key, as_written=True).to_list()  # Arrow rounds very long numbers
+        return normalize_ids(names)
 
 
 def _listed(
@@ -230,7 +230,7 @@ def _ids(
     references = request.references()
     theirs = request.origin_of_references().id_field
     repeated: tuple[str, Sequence[Any] | None] = "", None
-    for key in sorted(keys, key=lambda key: key != theirs):
+    for key in sorted(keys, key=lambda key: (plain_name(key) != CUSTOM_ID, key != theirs)):
         ids = tuple(table.names(key, has_failed))
         if key == theirs and references is not None and ids == references.ids and len(keys) == 1:
             return key, references.ids  # which saves holding them twice

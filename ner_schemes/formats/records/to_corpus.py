@@ -12,6 +12,7 @@ from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.span_keys import POSITION_AND_TYPE_KEYS, TEXT_KEYS, SpanOptions, spans_in_dict
 from ner_schemes.corpus.span_reading import read_spans, span_table
 from ner_schemes.corpus.spans import SpanTable
+from ner_schemes.corpus.status import Status
 from ner_schemes.corpus.tagging import unit_of_twin
 from ner_schemes.corpus.values import Values
 from ner_schemes.formats.answers.values import mentions_in_dict, place_of_words
@@ -87,9 +88,9 @@ class _Reader:
         )
         items = items.replaced(meta=table.other_fields({*keys, self._item_keys.text, self._item_keys.tokens}))
         if answers is not None:
-            items = items.replaced(is_set_aside=_are_turned_down(answers))
+            items = items.with_status(Status.REJECTED, _are_turned_down(answers))
         elif side != REFERENCES and table.column(key).has_missing:  # Prodigy leaves out an empty list
-            items = items.replaced(is_unanswered=table.column(key).is_missing())
+            items = items.with_status(Status.UNANSWERED, table.column(key).is_missing())
         corpus = corpus_of(items, annotations[0], tokens=self._paired_tokens.get(key) if items.tokens is None else None)
         if raw:
             return with_answers_in(table.column(key), corpus, raw)
@@ -136,7 +137,7 @@ class _Reader:
     def _unanswered(self) -> Corpus:
         has_failed = np.ones(len(self._table.values), bool)
         items = unannotated(self._table, self._item_keys, self._request, has_failed)
-        return corpus_of(items.replaced(is_unanswered=has_failed), read_spans([()] * len(items), _ERROR))
+        return corpus_of(items.with_status(Status.UNANSWERED, has_failed), read_spans([()] * len(items), _ERROR))
 
     def _failed(self, key: str, side: str | None) -> Array | None:
         """The records of predictions that have none. They need no words, tags or ids either."""

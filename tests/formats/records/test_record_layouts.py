@@ -9,6 +9,7 @@ import pytest
 from support import follow, workbook
 
 from ner_schemes import InputError, corpus_of_table, read_file, read_files, score
+from ner_schemes.corpus.status import Status
 from ner_schemes.formats.records import json_files
 
 TEXTS = ["Tovin met Elsbet in Marsk.", "Tovin left Marsk for Marsk Bay.", "Rain fell."]
@@ -119,7 +120,7 @@ def test_a_row_for_each_entity(name):
     corpus = CONTAINERS[name]([*ROWS, dict.fromkeys(ROWS[0]) | {"doc_id": "u3"}])
     assert (entities(corpus), list(corpus.ids), corpus.texts) == (SPANS, IDS, None)
     assert corpus.spans.scores.tolist() == [0.5, 1, 0.25]
-    assert corpus.origin.omits_empty_items
+    assert corpus.unlisted_status is Status.ANNOTATED
 
 
 def test_rows_name_their_own_line_and_take_the_options():
