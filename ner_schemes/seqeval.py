@@ -1,7 +1,10 @@
-"""seqeval's functions, with its arguments and its values. What it would misread or ignore is an error.
+"""Provides drop-in replacements for the functions of `seqeval.metrics`, with the same arguments and values.
 
->>> float(f1_score([["B-PER", "O", "B-LOC"]], [["B-PER", "O", "B-ORG"]]))
-0.5
+Input that seqeval would misread, and options that it would ignore, are errors here.
+
+Examples:
+    >>> float(f1_score([["B-PER", "O", "B-LOC"]], [["B-PER", "O", "B-ORG"]]))
+    0.5
 """
 
 from collections import Counter
@@ -41,7 +44,7 @@ _UNTYPED = "_"
 
 
 class _Counts(NamedTuple):
-    """For each type that occurs."""
+    """Holds the counts for each type that occurs."""
 
     types: list[str]
     correct: Array
@@ -65,6 +68,8 @@ class _Scorer(Protocol):
 
 
 def _scorer(name: str, score: str) -> _Scorer:
+    """Make `precision_score`, `recall_score` or `f1_score`, which differ only in the score that they return."""
+
     def scorer(
         y_true: Any,
         y_pred: Any,
@@ -76,26 +81,33 @@ def _scorer(name: str, score: str) -> _Scorer:
         zero_division: ZeroDivision = "warn",
         scheme: type | str | None = None,
     ) -> Any:
-        """The score of entities whose bounds and type are both right.
+        """Return the score for entities whose boundaries and type are both correct, as seqeval does.
 
         Args:
-            y_true, y_pred: a list of tags for each sentence.
-            average: "micro", "macro", "weighted", or None for each type's score, in sorted order.
-            suffix: whether tags are written as PER-B.
-            mode, scheme: "strict" with seqeval's class for a tag format, or its name, drops ill-formed entities.
-            sample_weight: not supported.
-            zero_division: 0 or 1 for a score with nothing to divide by. "warn" gives 0 and a warning.
+            y_true: The reference tags, with a list for each sentence.
+            y_pred: The predicted tags, with a list for each sentence.
+            average: "micro", "macro" or "weighted". None gives the score of each type, in sorted order.
+            suffix: Whether tags have the type first, such as PER-B.
+            mode: "strict" discards the entities that are invalid in the tag format that `scheme` names.
+            sample_weight: Not supported, because seqeval ignores it.
+            zero_division: The score when there is nothing to divide by: 0, 1, or "warn" for 0 with a warning.
+            scheme: The tag format for strict mode, as seqeval's class or as a name such as "IOB2".
 
         Returns:
-            A NumPy float, or an array of them with no `average`.
+            A NumPy float, or an array of floats if `average` is None.
 
         Raises:
-            InputError: for tags that seqeval would misread, and options that it would ignore.
+            InputError: If seqeval would misread the tags or ignore an option.
         """
         if average is not None:
             one_of("average", average, _AVERAGES)
         if mode == "strict" and scheme is None:
-            problem = "Here seqeval ignores ", Setting("mode", "strict"), " unless it has ", Setting("scheme")
+            problem = (
+                "In this function seqeval ignores ",
+                Setting("mode", "strict"),
+                " unless it has ",
+                Setting("scheme"),
+            )
             raise InputError(*problem, ". Give both, or neither for the value that seqeval gave.")
         counts = _count(y_true, y_pred, suffix, mode, scheme, sample_weight, zero_division)
         return _score(counts, score, average, zero_division)
@@ -110,16 +122,17 @@ f1_score = _scorer("f1_score", _F1)
 
 
 def accuracy_score(y_true: Any, y_pred: Any) -> float:
-    """The share of tokens whose labels are equal as written.
+    """Return the share of tokens whose two labels are equal, exactly as they are written.
 
     Args:
-        y_true, y_pred: a list of labels for each sentence, or one flat list.
+        y_true: The reference labels, as a list for each sentence or as one flat list.
+        y_pred: The predicted labels, in the same shape.
 
     Returns:
         A number from 0 to 1.
 
     Raises:
-        InputError: if the lengths differ, or there is no token.
+        InputError: If the lengths differ, or there is no token.
     """
     references, predictions = _sentences(y_true, y_pred, may_be_flat=True)
     check_lengths(lengths_of(predictions), lengths := lengths_of(references))
@@ -131,16 +144,18 @@ def accuracy_score(y_true: Any, y_pred: Any) -> float:
 
 
 def performance_measure(y_true: Any, y_pred: Any) -> dict[str, int]:
-    """Counts tokens by how their tags compare as written.
+    """Count true and false positives and negatives by token, comparing the tags exactly as they are written.
 
     Args:
-        y_true, y_pred: a list of tags for each sentence, or one flat list.
+        y_true: The reference tags, as a list for each sentence or as one flat list.
+        y_pred: The predicted tags, in the same shape.
 
     Returns:
-        "TN" where both are O, "TP" for other equal tags, "FN" where only the prediction is O, and "FP" for the rest.
+        A dict of counts. `TN` counts tokens where both tags are O, and `TP` other equal tags. `FN` counts tokens where
+        only the prediction is O, and `FP` the rest.
 
     Raises:
-        InputError: if the lengths differ, or for label ids, among which seqeval would find no O.
+        InputError: If the lengths differ, or the labels are ids, among which seqeval would find no O.
     """
     references, predictions = _sentences(y_true, y_pred, may_be_flat=True)
     check_lengths(lengths_of(predictions), lengths_of(references))
@@ -166,19 +181,25 @@ def classification_report(
     zero_division: ZeroDivision = "warn",
     scheme: type | str | None = None,
 ) -> Any:
-    """Precision, recall, F1 and support for each type, and their three averages.
+    """Report precision, recall, F1 and support for each type, and their three averages.
 
     Args:
-        y_true, y_pred, suffix, sample_weight, zero_division: as for `f1_score`.
-        digits: the decimals to print.
-        output_dict: whether to return the rows as a dict.
-        mode, scheme: as for `f1_score`, but "strict" alone takes the tag format from `y_true`.
+        y_true: The reference tags, with a list for each sentence.
+        y_pred: The predicted tags, with a list for each sentence.
+        digits: The number of decimals to print.
+        output_dict: Whether to return a dict instead of text.
+        suffix: Whether tags have the type first, such as PER-B.
+        mode: "strict" discards the entities that are invalid in the tag format that `scheme` names. Without `scheme`,
+            the format is detected from `y_true`.
+        sample_weight: Not supported, because seqeval ignores it.
+        zero_division: The score when there is nothing to divide by: 0, 1, or "warn" for 0 with a warning.
+        scheme: The tag format for strict mode, as seqeval's class or as a name such as "IOB2".
 
     Returns:
-        The table as text, or {row: {column: value}}.
+        The table as text, or as a dict of the form `{row: {column: value}}`.
 
     Raises:
-        InputError: as `f1_score` does, and for a printed table with no entity.
+        InputError: If seqeval would misread the tags or ignore an option, or if there is no entity to print.
     """
     counts = _count(y_true, y_pred, suffix, mode, scheme, sample_weight, zero_division)
     by_type = list(zip(counts.types, *(_score(counts, name, None, zero_division) for name in _SCORES), counts.possible))
@@ -204,7 +225,7 @@ def classification_report(
 
 
 def _sentences(y_true: Any, y_pred: Any, may_be_flat: bool) -> tuple[list[Any], list[Any]]:
-    """A list for each sentence of each side. Flat lists are one sentence."""
+    """Return the references and the predictions with a list for each sentence. A flat list is one sentence."""
     for side, given in ((REFERENCES, y_true), (PREDICTIONS, y_pred)):
         if not is_ordered(given):
             raise InputError(f"found {quoted(given)}. Give a list of tags for each sentence.", side=side)
@@ -226,6 +247,7 @@ def _sentences(y_true: Any, y_pred: Any, may_be_flat: bool) -> tuple[list[Any], 
 def _count(
     y_true: Any, y_pred: Any, suffix: bool, mode: str | None, scheme: Any, sample_weight: object, zero_division: object
 ) -> _Counts:
+    """Validate seqeval's options, and then count the entities of each type."""
     if sample_weight is not None:
         raise InputError("seqeval ignores ", Setting("sample_weight"), ". Leave it out for the same value.")
     if zero_division not in ("warn", 0, 1):
@@ -242,11 +264,13 @@ def _count(
 
 
 def _score(counts: _Counts, score: str, average: str | None, zero_division: ZeroDivision) -> Any:
+    """Compute one score from the counts. It follows seqeval wherever there is nothing to divide by."""
     correct, actual, possible = (each.sum(keepdims=True) if average == "micro" else each for each in counts[1:])
     fallback = np.float64(zero_division == 1)
     divisor = {_PRECISION: actual, _RECALL: possible, _F1: actual + possible}[score]
     if zero_division == "warn" and not divisor.all():
-        warn(f"The {score} is set to 0 where it has no entity to count. Choose with ", Setting("zero_division"), ".")
+        problem = f"The {score} is set to 0 where there is no entity to divide by. To choose the value, use "
+        warn(problem, Setting("zero_division"), ".")
     precision, recall = (np.where(total, ratio(correct, total), fallback) for total in (actual, possible))
     values = {_PRECISION: precision, _RECALL: recall, _F1: ratio(2 * precision * recall, precision + recall)}[score]
     if average is None:
@@ -259,18 +283,20 @@ def _score(counts: _Counts, score: str, average: str | None, zero_division: Zero
 
 
 def _count_entities(y_true: Any, y_pred: Any, suffix: bool, is_strict: bool, tag_format: str | None) -> _Counts:
-    """Strict mode with no `tag_format` takes it from the references."""
+    """Count the entities of each type. Strict mode with no `tag_format` detects the format from the references."""
     references, predictions = _sentences(y_true, y_pred, may_be_flat=False)
     batch = read_labels(predictions, references)
-    written, predicted_tags = (side.tags for side in batch.sides)  # two sides of lists share one vocabulary
+    written, predicted_tags = (side.tags for side in batch.sides)  # both are the same list of distinct tags
     if written is None or predicted_tags is None:
-        problem = "found numbers where tags belong. Name them, or use ner_schemes.score with "
+        problem = "found numbers instead of tags. Replace each id by its tag, or use ner_schemes.score with "
         side = REFERENCES if written is None else PREDICTIONS
         raise InputError(problem, Setting("id2label"), ".", side=side)
 
-    tags = [_read(batch, written, code, suffix) for code in range(len(written))]
+    tags = [_parse_like_seqeval(batch, written, code, suffix) for code in range(len(written))]
     if is_strict:
-        tag_format = tag_format or _detected({tags[code].prefix for code in np.unique(batch.sides[0].values).tolist()})
+        tag_format = tag_format or _detect_tag_format(
+            {tags[code].prefix for code in np.unique(batch.sides[0].values).tolist()}
+        )
     _check_prefixes(batch, written, tags, tag_format)
     if tag_format and TAG_RULES[tag_format].separator:
         _check_separators(batch, tags, tag_format)
@@ -280,14 +306,14 @@ def _count_entities(y_true: Any, y_pred: Any, suffix: bool, is_strict: bool, tag
     entities = decode(batch, DEFAULTS.updated(tag_format=tag_format), drops_references=True).entities
     expected, predicted = np.split(entities.type, [entities.references])
     found = np.delete(entities.type, not_identical(entities.sort_keys(), entities.references))
-    found = found[: len(found) // 2]  # each identical pair is on both sides
+    found = found[: len(found) // 2]  # each identical entity was listed as a reference and as a prediction
     counts = np.array([np.bincount(each, minlength=len(entities.types)) for each in (found, predicted, expected)])
     occurring = np.flatnonzero(counts.any(axis=0))
     return _Counts([entities.types[number] for number in occurring], *counts[:, occurring])
 
 
-def _read(batch: LabelBatch, written: tuple[str, ...], code: int, suffix: bool) -> Tag:
-    """Only a capital letter and a hyphen mean to seqeval what they mean here."""
+def _parse_like_seqeval(batch: LabelBatch, written: tuple[str, ...], code: int, suffix: bool) -> Tag:
+    """Parse one tag. It must have a capital prefix and a hyphen, because seqeval misreads any other form."""
     text = written[code]
     if text == OUTSIDE:
         return Tag(OUTSIDE, "")
@@ -304,57 +330,61 @@ def _read(batch: LabelBatch, written: tuple[str, ...], code: int, suffix: bool) 
     else:
         advice = [f"Write tags as {'PER-B, PER-I' if suffix else 'B-PER, I-PER'} and O. "]
         advice += ["For tags with no prefix, use ner_schemes.score with ", Setting("tag_format", "IO"), "."]
-    raise _at_tag(batch, code, f"seqeval misreads the tag {quoted(text)}. ", *advice)
+    raise _error_at_tag(batch, code, f"seqeval misreads the tag {quoted(text)}. ", *advice)
 
 
-def _detected(prefixes: set[str]) -> str:
-    """The first format that allows these prefixes, if the references show its marks."""
-    for name, marks in (("IOB2", "B"), ("IOE2", "E"), ("IOBES", "BE"), ("BILOU", "BL")):
-        if set(marks) <= prefixes <= _allowed(name) or prefixes == {TAG_RULES[name].single}:
+def _detect_tag_format(prefixes: set[str]) -> str:
+    """Return the first tag format that allows these prefixes, and whose typical prefixes all occur."""
+    for name, typical in (("IOB2", "B"), ("IOE2", "E"), ("IOBES", "BE"), ("BILOU", "BL")):
+        if set(typical) <= prefixes <= _allowed_prefixes(name) or prefixes == {TAG_RULES[name].single}:
             return name
     problem = f"the prefixes {', '.join(sorted(prefixes))} do not show the tag format. Name it with "
     raise InputError(problem, Setting("scheme"), ".", side=REFERENCES)
 
 
-def _allowed(tag_format: str | None) -> set[str]:
+def _allowed_prefixes(tag_format: str | None) -> set[str]:
     return {OUTSIDE, *"".join(TAG_RULES[tag_format or "IOBES"])}
 
 
 def _check_prefixes(batch: LabelBatch, written: tuple[str, ...], tags: list[Tag], tag_format: str | None) -> None:
-    allowed = _allowed(tag_format)
+    """Refuse a tag that seqeval cannot read in this tag format, or in its default mode if there is no format."""
+    allowed = _allowed_prefixes(tag_format)
     for code, tag in enumerate(tags):
         advice: list[Part] = ["Use ner_schemes.score, which reads it."]
         if tag.prefix in allowed:
             if not tag_format or tag.type == tag.type.strip("-"):  # strict mode cuts hyphens off a type
                 continue
-        elif tag.prefix in "LU" and {each.prefix for each in tags} <= _allowed("BILOU"):
+        elif tag.prefix in "LU" and {each.prefix for each in tags} <= _allowed_prefixes("BILOU"):
             advice = ["For these tags, use ", Setting("mode", "strict"), " and ", Setting("scheme", "BILOU"), "."]
         reading = f"strict {tag_format}" if tag_format else "default mode"
-        raise _at_tag(batch, code, f"seqeval's {reading} cannot read the tag {quoted(written[code])}. ", *advice)
+        raise _error_at_tag(batch, code, f"seqeval's {reading} cannot read the tag {quoted(written[code])}. ", *advice)
 
 
 def _check_separators(batch: LabelBatch, tags: list[Tag], tag_format: str) -> None:
-    """seqeval goes wrong around a B of IOB1 or an E of IOE1 that does not follow its own type.
+    """Refuse IOB1 and IOE1 tags that seqeval's strict mode gets wrong.
 
-    In IOB1 it keeps the tail of B-X I-X, and loses B-Y from I-Y B-Y B-X. In IOE1 it loses E-X from E-X I-X.
+    These formats use B or E only to separate two entities of one type. seqeval goes wrong when such a tag does not
+    follow a tag of the same type. In IOB1 it keeps the end of `B-X I-X`, and loses `B-Y` from `I-Y B-Y B-X`. In IOE1 it
+    loses `E-X` from `E-X I-X`.
     """
     _, type_of = np.unique([tag.type for tag in tags], return_inverse=True)
     is_separator = np.array([tag.prefix == TAG_RULES[tag_format].separator for tag in tags], bool)
-    adjoins = np.ones(batch.size + 1, bool)  # [gap before each token, and after the last]
-    adjoins[offsets_of(batch.lengths)] = False
+    is_inside_sentence = np.ones(batch.size + 1, bool)  # [gap before each token]: False at a sentence break
+    is_inside_sentence[offsets_of(batch.lengths)] = False
     for side, codes, *_ in batch.sides:
         types, separates = type_of[codes], is_separator[codes]
-        is_one_type = adjoins.copy()
+        is_one_type = is_inside_sentence.copy()
         is_one_type[1:-1] &= types[1:] == types[:-1]
         matters = is_one_type[1:]
         if tag_format == "IOB1":
-            matters = (matters & ~np.roll(separates, -1)) | (adjoins[:-1] & np.roll(separates, 1))
+            matters = (matters & ~np.roll(separates, -1)) | (is_inside_sentence[:-1] & np.roll(separates, 1))
         if (is_misread := separates & ~is_one_type[:-1] & matters).any():
             problem = f"seqeval's strict {tag_format} misreads the entities here. Use ner_schemes.score with "
             advice = Setting("tag_format", tag_format), ", or leave out ", Setting("mode"), " and ", Setting("scheme")
             raise batch.error(int(is_misread.argmax()), side, problem, *advice, ".")
 
 
-def _at_tag(batch: LabelBatch, code: int, *parts: Part) -> InputError:
+def _error_at_tag(batch: LabelBatch, code: int, *parts: Part) -> InputError:
+    """Make an error that points to the first place where a tag occurs."""
     side, codes, *_ = next(each for each in batch.sides if code in each.values)
     return batch.error(int((codes == code).argmax()), side, *parts)

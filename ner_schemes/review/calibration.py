@@ -14,12 +14,12 @@ from ner_schemes.review.estimator import (
     CATEGORY,
     TRANSFORMS,
     Estimator,
-    categories,
     choose_features,
     length_units,
-    numbers,
+    read_categories,
+    read_numbers,
 )
-from ner_schemes.review.judgements import Key, Sheets, gather
+from ner_schemes.review.judgements import Key, Sheets, gather_judgements
 from ner_schemes.review.tables import Row, RowTable, as_table, cell
 
 if TYPE_CHECKING:
@@ -29,24 +29,41 @@ FOLDS = 5
 BINS = 10
 MIN_EXTRACTIONS = 30
 MIN_OF_EACH_CLASS = 5
-MIN_KEPT = 10  # a precision measured on fewer is luck
+MIN_KEPT = 10  # a precision that is measured on fewer extractions is too uncertain to choose a threshold
 _CURVE_POINTS = 201
 
 
 class CurvePoint(TypedDict):
+    """Holds the precision at one threshold, and the share of the extractions that the threshold keeps."""
+
     threshold: float
     precision: float
     kept: float
 
 
 class ReliabilityBin(TypedDict):
+    """Holds the mean confidence and the measured precision of the extractions in one range of confidence."""
+
     confidence: float
     precision: float
     extractions: int
 
 
 class CalibrationReport(ResultDict):
-    """All figures are out of fold. Those that end in `_raw` are of the model's own score."""
+    """Reports how well the estimator does on extractions that it was not trained on.
+
+    It is a dict with these keys:
+
+    - `extractions`, `judgements`: How many extractions were judged, and how many judgements they got.
+    - `precision`: The share of the extractions that are good, before any filtering.
+    - `features`: The names of the features that the estimator uses.
+    - `ece`: The expected calibration error over 10 equal bins. It is the mean gap between confidence and precision.
+    - `reliability`: The `confidence`, `precision` and number of `extractions` in each of those bins.
+    - `ece_raw`, `reliability_raw`: The same for the model's own score, or None if it has no score from 0 to 1.
+    - `curve`: The `precision` and the share `kept` at each `threshold`.
+    - `wanted_precision`, `operating_point`: If you asked for a precision, that precision and the point of the curve
+      that reaches it. The point is None if no threshold does.
+    """
 
     if TYPE_CHECKING:
 
@@ -71,9 +88,17 @@ class CalibrationReport(ResultDict):
 
 
 class Calibration(NamedTuple):
+    """Holds what `calibrate` returns.
+
+    Attributes:
+        report: How well the estimator does, measured by cross-validation.
+        estimator: The estimator, trained on all the judgements.
+        confidence: The cross-validated confidence of each extraction, by its group and its `extraction_id`.
+    """
+
     report: CalibrationReport
-    estimator: Estimator  # fitted on everything
-    confidence: dict[tuple[str, str], float]  # out of fold, by group and extraction_id
+    estimator: Estimator
+    confidence: dict[tuple[str, str], float]
 
     def __repr__(self) -> str:
         return repr(self.report)
@@ -82,15 +107,15 @@ class Calibration(NamedTuple):
         return self.report._repr_html_()
 
     def to_pandas(self) -> "DataFrame":
-        """The report's curve."""
+        """Return the report's curve as a DataFrame."""
         return self.report.to_pandas()
 
 
 class _Votes(NamedTuple):
-    """The extractions that were judged, with a number for each in every array."""
+    """Holds the judged extractions. Each array has one value for each row of the table."""
 
     table: RowTable
-    good: Array
+    good: Array  # how many raters judged the extraction good
     bad: Array
     sentence: Array  # numbered from 0 in order of appearance
 
@@ -104,23 +129,39 @@ def calibrate(
     key: Key | None = None,
     min_accuracy: float = 0.8,
 ) -> Calibration:
-    """Learns from each rater's judgement which extractions are good, and reports against the majority.
+    """Learn from judged extractions how likely a new extraction is to be good.
+
+    The estimator is a logistic regression that is trained on each rater's separate judgement. It is measured against
+    the raters' majority, where a tie counts as bad, by 5-fold cross-validation that keeps each sentence in one fold.
+
+    The built-in features are the type, the length of the span and of the sentence, the number of extractions in the
+    sentence, and the model's `score` if there is one. At least 30 judged extractions are needed, with 5 good and 5 bad.
 
     Args:
-        judged: a sheet's path, a list of paths, or rows such as `extractions` makes from references.
-        features: more columns to learn from.
-        categorical: those that are categories even if they look like numbers.
-        precision: asks for the lowest threshold that reaches it.
-        seed: fixes the folds.
-        key: known answers, as sheets are given or as a dict from extraction_id to judgement.
-        min_accuracy: raters who get a smaller share of the key right are excluded.
+        judged: The path of a judged sheet, a list of such paths, or the rows that `extractions` makes with references.
+        features: More columns to learn from. Text is read as a category, and `a|b` or a list as several categories.
+        categorical: The columns to treat as categories even if they hold numbers.
+        precision: Find the lowest threshold that reaches this precision and keeps at least 10 extractions. The
+            threshold is chosen on the same data, so expect a slightly lower precision on new data.
+        seed: The seed for dividing the sentences into folds.
+        key: Known answers with which to test the raters: a sheet, or a dict from `extraction_id` to judgement.
+        min_accuracy: Exclude the raters who get a smaller share of the known answers right.
 
     Returns:
-        The `report` and each extraction's `confidence`, both out of fold, and the `estimator`, fitted on everything.
+        A named tuple of the `report`, the `estimator`, and the cross-validated `confidence` of each extraction.
 
     Raises:
-        InputError: for a bad option or judgement, a missing feature, or too few extractions of either class.
-        ImportError: without scikit-learn.
+        InputError: If an option or a judgement is invalid, a feature is missing, or there are too few extractions.
+        ImportError: If scikit-learn is not installed.
+
+    Examples:
+        >>> rows = [{"extraction_id": n, "score": n / 100, "judgement": n >= 30} for n in range(100)]
+        >>> report, estimator, confidence = calibrate(rows, precision=0.95)
+        >>> report["precision"], report["operating_point"]["precision"] >= 0.95
+        (0.7, True)
+
+    See Also:
+        `Estimator.filter` applies the threshold, and `sweep` finds a threshold on the model's own score.
     """
     report, estimator, table, confidence = cross_validate(
         judged, features, categorical, precision, seed, key, min_accuracy
@@ -138,9 +179,13 @@ def cross_validate(
     key: Key | None = None,
     min_accuracy: float = 0.8,
 ) -> tuple[CalibrationReport, Estimator, RowTable, Array]:
-    """As `calibrate`, but with the judged extractions and an array of their confidence, which needs no ids."""
+    """Do the work of `calibrate`, without building its dict of confidences, which is slow on a large file.
+
+    Returns:
+        The report, the estimator, the judged extractions, and an array with the confidence of each.
+    """
     wanted = None if precision is None else share("precision", precision)
-    votes = _votes(judged, key, share("min_accuracy", min_accuracy))
+    votes = _count_votes(judged, key, share("min_accuracy", min_accuracy))
     table, is_good = votes.table, votes.good > votes.bad
     fold = _folds(votes.sentence, is_good, whole_number("seed", seed, 0))
     kinds = choose_features(table, features, categorical)
@@ -149,14 +194,15 @@ def cross_validate(
     confidence = np.zeros(len(table))
     for number in range(FOLDS):
         confidence[fold == number] = training.fit(fold != number).predict(table.take(fold == number))
-    raw = _reliability(numbers(table, "score"), is_good) if kinds.get("score") == "logit" else None
+    score_is_probability = kinds.get("score") == "logit"
+    raw = _reliability(read_numbers(table, "score"), is_good) if score_is_probability else None
     calibrated = _reliability(confidence, is_good)
     report = {
         "extractions": len(table),
         "judgements": int(votes.good.sum() + votes.bad.sum()),
         "precision": float(is_good.mean()),
         "features": list(kinds),
-        "ece_raw": raw and _calibration_error(raw),
+        "ece_raw": None if raw is None else _calibration_error(raw),
         "ece": _calibration_error(calibrated),
         "curve": _points(confidence, is_good, np.array(evenly_ranked(confidence, _CURVE_POINTS))),
         "reliability_raw": raw,
@@ -164,21 +210,19 @@ def cross_validate(
     }
     estimator = training.fit(np.ones(len(table), bool))
     if wanted is not None:
-        thresholds = np.unique(confidence)
-        kept, precisions = _kept_and_precision(confidence, is_good, thresholds)
-        lowest = thresholds[(kept >= MIN_KEPT) & (precisions >= wanted)][:1]
-        reached = next(iter(_points(confidence, is_good, lowest)), None)
+        reached = _operating_point(confidence, is_good, wanted)
         report |= {"wanted_precision": wanted, "operating_point": reached}
         estimator.threshold = reached["threshold"] if reached else None
     return CalibrationReport(report), estimator, table, confidence
 
 
-def _votes(judged: Sheets, key: Key | None, min_accuracy: float) -> _Votes:
-    if isinstance(judged, RowTable) and key is None:  # the references cast one vote on each, so nothing is gathered
+def _count_votes(judged: Sheets, key: Key | None, min_accuracy: float) -> _Votes:
+    """Count the good and the bad judgements of each extraction that has any."""
+    if isinstance(judged, RowTable) and key is None:  # the references give exactly one judgement for each row
         table = judged.only_extractions()
         good = np.array(table.values("judgement"), int)
         return _Votes(table, good, 1 - good, np.unique(table.values("_sentence"), return_inverse=True)[1])
-    extractions = [each for each in gather(judged, key, min_accuracy).extractions if each.votes]
+    extractions = [each for each in gather_judgements(judged, key, min_accuracy).extractions if each.votes]
     good = np.array([sum(each.votes.values()) for each in extractions], int)
     sentences = [(each.group, each.sentence or cell(each.row, "extraction_id")) for each in extractions]
     bad = np.array([len(each.votes) for each in extractions], int) - good
@@ -186,30 +230,36 @@ def _votes(judged: Sheets, key: Key | None, min_accuracy: float) -> _Votes:
 
 
 class _Training:
-    """The features and votes of all extractions, ready to fit on any part of them."""
+    """Holds the features and judgements of all extractions, so that an estimator can be fitted on any subset."""
 
     def __init__(self, votes: _Votes, kinds: dict[str, str]) -> None:
         from scipy import sparse
 
-        table, self._good, self._bad, self._kinds = votes.table, votes.good, votes.bad, kinds
+        table = votes.table
+        self._good, self._bad = votes.good, votes.bad
+        self._kinds = kinds
         self._numeric = [name for name, kind in kinds.items() if kind != CATEGORY]
-        columns = [TRANSFORMS[kinds[name]](numbers(table, name)) for name in self._numeric]
-        self._numbers = np.array(columns).reshape(len(columns), len(table)).T
+        columns = [TRANSFORMS[kinds[name]](read_numbers(table, name)) for name in self._numeric]
+        self._numbers = np.array(columns).reshape(len(columns), len(table)).T  # [extraction, numeric feature]
         self._levels: list[tuple[str, str]] = []  # the feature and the category of each column of the indicators
         blocks = [sparse.csr_matrix((len(table), 0))]
         for name in (name for name in kinds if name not in self._numeric):
-            (codes, present), levels = categories(table, name), new_vocabulary()
-            marked = encode(flatten(present), levels)
-            parts = np.ones(len(marked)), marked, offsets_of(lengths_of(present))
-            blocks.append(sparse.csr_matrix(parts, (len(present), len(levels)))[codes])
+            list_of_row, category_lists = read_categories(table, name)
+            levels = new_vocabulary()
+            columns_with_one = encode(flatten(category_lists), levels)
+            parts = np.ones(len(columns_with_one)), columns_with_one, offsets_of(lengths_of(category_lists))
+            blocks.append(sparse.csr_matrix(parts, (len(category_lists), len(levels)))[list_of_row])
             self._levels += [(name, level) for level in levels]
-        self._indicators = sparse.hstack(blocks, "csr")
+        self._indicators = sparse.hstack(blocks, "csr")  # [extraction, category]: 1 where it has that category
         units = length_units(table)
         if len(units) > 1:
-            raise InputError("Some lengths count tokens and others characters. Calibrate each kind on its own.")
+            raise InputError(
+                "Some extractions have their lengths in tokens, and others in characters. Calibrate them separately."
+            )
         self._unit = units.pop() if units else None
 
     def fit(self, is_used: Array) -> Estimator:
+        """Fit an estimator on the extractions for which `is_used` is true."""
         from scipy import sparse
 
         try:
@@ -223,9 +273,11 @@ class _Training:
         inputs = sparse.hstack([sparse.csr_matrix((values - mean) / spread), self._indicators[is_used]], "csr")
         # An extraction counts once as good for each good vote, and once as bad for each bad one.
         votes = np.concatenate([self._good[is_used], self._bad[is_used]])
-        cast = votes.nonzero()[0]
-        model = LogisticRegression(max_iter=1000).fit(inputs[cast % len(values)], cast < len(values), votes[cast])
+        examples = votes.nonzero()[0]
+        extraction, is_good_vote = examples % len(values), examples < len(values)
+        model = LogisticRegression(max_iter=1000).fit(inputs[extraction], is_good_vote, votes[examples])
 
+        # Undo the standardisation, so that the saved weights apply to the features as they are.
         slopes = model.coef_[0, : len(self._numeric)] / spread
         features: dict[str, Row] = {name: {"kind": kind} for name, kind in self._kinds.items()}
         for name, slope in zip(self._numeric, slopes.tolist()):
@@ -238,28 +290,39 @@ class _Training:
 
 
 def _folds(sentence: Array, is_good: Array, seed: int) -> Array:
-    """A fold for each extraction, the same for all of one sentence."""
+    """Assign each extraction to a fold. All extractions of one sentence get the same fold."""
     good, bad = int(is_good.sum()), int((~is_good).sum())
     if len(is_good) < MIN_EXTRACTIONS or min(good, bad) < MIN_OF_EACH_CLASS:
-        fault = "Only one class occurs" if len(is_good) and not min(good, bad) else "There are too few examples"
+        problem = "Only one class occurs" if len(is_good) and not min(good, bad) else "There are too few examples"
         raise InputError(
-            f"{fault}: {good} good and {bad} bad extractions. Calibration needs {MIN_EXTRACTIONS} judged extractions, "
-            f"{MIN_OF_EACH_CLASS} of each class among them. Judge more."
+            f"{problem}: {good} good and {bad} bad extractions. Calibration needs {MIN_EXTRACTIONS} judged "
+            f"extractions, of which at least {MIN_OF_EACH_CLASS} are good and {MIN_OF_EACH_CLASS} are bad. Judge more."
         )
-    # Dealt like cards with the sentences sorted by class, so that each fold gets its share of the rarer one.
+    # Sort the sentences by their share of good extractions, and give them to the folds in turn. Each fold then gets
+    # its part of the rarer class.
     # scikit-learn's StratifiedGroupKFold does the same in a Python loop over the sentences, a thousand times slower.
     share_good = np.bincount(sentence, is_good) / np.bincount(sentence)
     order = np.lexsort([np.random.default_rng(seed).random(len(share_good)), share_good])
     fold: Array = (order.argsort() % FOLDS)[sentence]
-    if len(share_good) < FOLDS or any(len(set(is_good[fold != number].tolist())) < 2 for number in range(FOLDS)):
+    training_lacks_a_class = any(len(set(is_good[fold != number].tolist())) < 2 for number in range(FOLDS))
+    if len(share_good) < FOLDS or training_lacks_a_class:
         raise InputError(f"There are too few sentences with each class to make {FOLDS} folds. Judge more sentences.")
     return fold
 
 
 def _kept_and_precision(confidence: Array, is_good: Array, thresholds: Array) -> tuple[Array, Array]:
+    """Return, for each threshold, how many extractions it keeps and what share of those is good."""
     order = confidence.argsort()
     kept = len(order) - confidence[order].searchsorted(thresholds)
     return kept, is_good[order[::-1]].cumsum()[kept - 1] / kept
+
+
+def _operating_point(confidence: Array, is_good: Array, wanted_precision: float) -> CurvePoint | None:
+    """Find the lowest threshold that reaches the wanted precision, or None if no threshold does."""
+    thresholds = np.unique(confidence)
+    kept, precisions = _kept_and_precision(confidence, is_good, thresholds)
+    sufficient = thresholds[(kept >= MIN_KEPT) & (precisions >= wanted_precision)]
+    return _points(confidence, is_good, sufficient[:1])[0] if len(sufficient) else None
 
 
 def _points(confidence: Array, is_good: Array, thresholds: Array) -> list[CurvePoint]:
@@ -269,18 +332,19 @@ def _points(confidence: Array, is_good: Array, thresholds: Array) -> list[CurveP
 
 
 def _reliability(confidence: Array, is_good: Array) -> list[ReliabilityBin]:
+    """Group the extractions into equal ranges of confidence, and measure the precision in each range that has any."""
     bins = np.minimum((confidence * BINS).astype(int), BINS - 1)
-    inside = [bins == number for number in np.unique(bins)]
     return [
         {
-            "confidence": float(confidence[own].mean()),
-            "precision": float(is_good[own].mean()),
-            "extractions": int(own.sum()),
+            "confidence": float(confidence[is_in_bin].mean()),
+            "precision": float(is_good[is_in_bin].mean()),
+            "extractions": int(is_in_bin.sum()),
         }
-        for own in inside
+        for is_in_bin in (bins == number for number in np.unique(bins))
     ]
 
 
 def _calibration_error(bins: list[ReliabilityBin]) -> float:
+    """Return the expected calibration error: the mean gap between confidence and precision."""
     gaps = [abs(each["confidence"] - each["precision"]) for each in bins]
     return float(np.average(gaps, weights=[each["extractions"] for each in bins]))

@@ -1,4 +1,7 @@
-"""The confidence estimator and its features: a logistic model kept as plain numbers, which NumPy alone can apply."""
+"""Defines the confidence estimator and its features.
+
+The estimator is a logistic model that is stored as plain numbers, so applying it needs only NumPy.
+"""
 
 import dataclasses
 import json
@@ -6,13 +9,12 @@ import math
 import re
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from ner_schemes.arrays import Array, encode, new_vocabulary
-from ner_schemes.checks import are_names, invalid, share
+from ner_schemes.arrays import Array, encode, flatten, new_vocabulary
+from ner_schemes.checks import are_names, invalid, is_finite_number, share
 from ner_schemes.formats.interface import PathLike, as_input_file
 from ner_schemes.formats.records.answers import CONFIDENCE
 from ner_schemes.messages import InputError, Setting, quoted, warn
@@ -42,17 +44,23 @@ _NOT_FEATURES = ("judgement", "rater", "extraction_id")
 
 @dataclasses.dataclass
 class Estimator:
-    """Tells how likely an extraction is to be good. `calibrate` makes one.
+    """Estimates how likely an extraction is to be good. Get one from `calibrate` or from `Estimator.load`.
 
     Args:
-        intercept: the log-odds before any feature.
-        features: by name, each one's `kind`, and its `weight` or its categories' `weights`.
-        length_unit: what the lengths counted in training.
-        threshold: the one found for the wanted precision.
-        options: `entity_types` and `type_map` in training.
+        intercept: The log-odds before any feature is added.
+        features: For each feature's name, its `kind`, and its `weight` or the `weights` of its categories.
+        length_unit: Whether lengths were counted in "tokens" or in "characters" during training.
+        threshold: The threshold that reached the wanted precision, if you asked `calibrate` for one.
+        options: The `entity_types` and `type_map` that were used during training.
 
     Raises:
-        InputError: for a weight that is no finite number, an unknown kind, or a threshold outside 0 to 1.
+        InputError: If a weight is not a finite number, a kind is unknown, or the threshold is outside 0 to 1.
+
+    Examples:
+        >>> estimator = Estimator(0.0, {"type": {"kind": "category", "weights": {"PER": 2.0, "ORG": -2.0}}})
+        >>> rows = [{"extraction_id": "a", "type": "PER"}, {"extraction_id": "b", "type": "ORG"}]
+        >>> [row["extraction_id"] for row in estimator.filter(rows, threshold=0.5)]
+        ['a']
     """
 
     intercept: float
@@ -66,105 +74,98 @@ class Estimator:
             share("threshold", self.threshold)
         if not isinstance(self.length_unit, str | None):
             raise invalid("length_unit", "tokens, characters or None", self.length_unit)
-        if not _is_weight(self.intercept):
+        if not is_finite_number(self.intercept):
             raise invalid("intercept", "a finite number", self.intercept)
         if not isinstance(self.features, dict) or not all(map(_is_feature, self.features.values())):
             raise invalid("features", "a dict of features, each with a known kind and finite weights", self.features)
         DEFAULTS.updated(**self.options)
 
     def predict(self, rows: Iterable[Row] | RowTable) -> Array:
-        """The probability that each row's extraction is good.
+        """Return the probability that each row's extraction is good.
 
         Args:
-            rows: extractions, with the features that the estimator learnt from.
+            rows: The extractions, with the features that the estimator was trained on.
 
         Returns:
-            A number from 0 to 1 for each row.
+            A NumPy array with a number from 0 to 1 for each row.
 
         Raises:
-            InputError: where a feature is missing, or is on another scale than in training.
+            InputError: If a feature is missing, or is on a different scale than during training.
         """
         table = as_table(rows)
-        units, names = length_units(table) - {self.length_unit}, table.names()
-        if units and self.length_unit:
+        other_units = length_units(table) - {self.length_unit}
+        if other_units and self.length_unit:
             raise InputError(
-                f"The estimator learnt lengths in {self.length_unit}, but these count {units.pop()}. "
-                "Give the predictions in the form it was trained on."
+                f"The estimator was trained on lengths in {self.length_unit}, but these predictions have lengths in "
+                f"{other_units.pop()}. Give the predictions in the same form as during training."
             )
+        columns = table.names()
         log_odds = np.full(len(table), float(self.intercept))
         for name, feature in self.features.items():
-            if len(table) and name not in names:
+            if len(table) and name not in columns:
                 raise InputError(
                     f"The estimator needs the feature {quoted(name)}, which these extractions lack. Add it."
                 )
-            if feature["kind"] == CATEGORY:
-                codes, present = categories(table, name)
-                log_odds += np.array([sum(feature["weights"].get(each, 0.0) for each in own) for own in present])[codes]
-                if unseen := {value for values in present for value in values}.difference(feature["weights"]):
-                    warn(f"The estimator never saw {name} {quoted(sorted(unseen))}, and gives them no weight.")
-                continue
-            values = numbers(table, name)
-            if feature["kind"] == "logit" and not _are_probabilities(values):
-                raise InputError(f"The estimator learnt {name} from 0 to 1, but these lie outside. Use the same scale.")
-            log_odds += feature["weight"] * TRANSFORMS[feature["kind"]](values)
+            log_odds += _log_odds_of_feature(table, name, feature)
         probabilities: Array = np.exp(-np.logaddexp(0, -log_odds))
         return probabilities
 
     def filter(self, rows: Iterable[Row] | RowTable, threshold: float | None = None) -> list[Row]:
-        """Keeps the extractions that are likely enough to be good.
+        """Keep the extractions that are likely enough to be good.
 
         Args:
-            rows: as `extractions` returns. Those with a blank `extraction_id` are left out.
-            threshold: the least confidence to keep; by default the estimator's own.
+            rows: The rows that `extractions` returns. A row with a blank `extraction_id` is left out.
+            threshold: The lowest confidence to keep. By default it is the estimator's own threshold.
 
         Returns:
-            The rows that reach it, each with its `calibrated_confidence` added.
+            The rows that reach the threshold, each with its `calibrated_confidence` added.
 
         Raises:
-            InputError: as `predict` does, and where there is no threshold or no `extraction_id`.
+            InputError: If there is no threshold, a row has no `extraction_id`, or `predict` cannot use the rows.
         """
         if threshold is None and self.threshold is None:
             raise InputError(
                 *("The estimator holds no threshold. Give one with ", Setting("threshold")),
                 *(", or calibrate with a ", Setting("precision"), " that can be reached."),
             )
-        least = share("threshold", self.threshold if threshold is None else threshold)
+        minimum = share("threshold", self.threshold if threshold is None else threshold)
         table = as_table(rows)
-        if table is not rows:  # they are the caller's own
+        if table is not rows:  # the caller made these rows, so they may lack ids
             _check_have_ids(table.rows())
         table = table.only_extractions()
         confidence = self.predict(table)
-        kept = (confidence >= least).nonzero()[0]
+        kept = (confidence >= minimum).nonzero()[0]
         return [row | {CONFIDENCE: value} for row, value in zip(table.take(kept).rows(), confidence[kept].tolist())]
 
     def save(self, path: PathLike) -> None:
-        """Writes the estimator as JSON, whole or not at all.
+        """Write the estimator as JSON. If writing fails, an existing file is left as it was.
 
         Args:
-            path: a file that exists is replaced.
+            path: The file to write. An existing file is replaced.
 
         Raises:
-            OSError: where it cannot be written.
+            OSError: If the file cannot be written.
         """
         stored = {"format": FORMAT, "version": FORMAT_VERSION, **dataclasses.asdict(self)}
         write_file(path, json.dumps(stored, indent=1).encode() + b"\n")
 
     @classmethod
     def load(cls, path: PathLike) -> "Estimator":
-        """Reads an estimator.
+        """Read a saved estimator.
 
         Args:
-            path: a file that `save` wrote, in this version or an earlier one.
+            path: A file that `save` wrote, in this version or an earlier one.
 
         Returns:
             The estimator.
 
         Raises:
-            InputError: for any other file.
-            OSError: where it cannot be read.
+            InputError: If the file is not a saved estimator.
+            OSError: If the file cannot be read.
         """
         file = as_input_file(path)
-        text, problem = file.text, "is not a saved estimator, or is damaged. Calibrate again, and save the estimator."
+        text = file.text
+        problem = "is not a saved estimator, or is damaged. Calibrate again, and save the estimator."
         with suppress(AttributeError, KeyError, OverflowError, RecursionError, TypeError, ValueError):
             stored = json.loads(text)
             if stored.pop("format") == FORMAT:
@@ -174,59 +175,93 @@ class Estimator:
         raise InputError(f"{file.name} {problem}")
 
 
+def _log_odds_of_feature(table: RowTable, name: str, feature: dict[str, Any]) -> Array:
+    """Return what one feature adds to the log-odds of each row."""
+    if feature["kind"] == CATEGORY:
+        weights = feature["weights"]
+        list_of_row, category_lists = read_categories(table, name)
+        if unseen := set(flatten(category_lists)).difference(weights):
+            warn(
+                f"The estimator never saw {name} {quoted(sorted(unseen))} in training, so these values have no effect."
+            )
+        sums = [sum(weights.get(category, 0.0) for category in listed) for listed in category_lists]
+        return np.array(sums).take(list_of_row)
+    values = read_numbers(table, name)
+    if feature["kind"] == "logit" and not _are_probabilities(values):
+        raise InputError(
+            f"The estimator was trained on values of {name} from 0 to 1, but some of these lie outside that range. "
+            "Use the same scale."
+        )
+    weighted: Array = feature["weight"] * TRANSFORMS[feature["kind"]](values)
+    return weighted
+
+
 def _check_have_ids(rows: list[Row]) -> None:
     for row in rows:
-        if row and not row.keys() & {"extraction_id", "sentence_id"}:  # it cannot stand even for a sentence
+        if row and not row.keys() & {
+            "extraction_id",
+            "sentence_id",
+        }:  # a row with only a sentence_id is an empty sentence
             raise InputError(f"{quoted(row)} has no extraction_id. Give every extraction one.")
 
 
 def _is_feature(feature: object) -> bool:
+    """Tell whether a stored feature has a known kind and finite weights."""
     if not isinstance(feature, dict):
         return False
     if feature.get("kind") == CATEGORY:
-        return isinstance(weights := feature.get("weights"), dict) and all(map(_is_weight, weights.values()))
-    return feature.get("kind") in TRANSFORMS and _is_weight(feature.get("weight"))
-
-
-def _is_weight(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+        return isinstance(weights := feature.get("weights"), dict) and all(map(is_finite_number, weights.values()))
+    return feature.get("kind") in TRANSFORMS and is_finite_number(feature.get("weight"))
 
 
 def choose_features(table: RowTable, features: str | Iterable[str], categorical: str | Iterable[str]) -> dict[str, str]:
-    """Each feature's kind: the built-in ones that the rows have, then the user's."""
+    """Return the kind of each feature to learn from: the built-in features that the rows have, then the user's."""
     features, categorical = _names("features", features), _names("categorical", categorical)
     columns = [name for name in table.names() if not name.startswith("_") and name not in _NOT_FEATURES]
-    kinds = {name: kind for name, kind in _BUILT_IN.items() if name in columns and table.is_filled(name)}
-    if "score" in kinds and not _are_probabilities(numbers(table, "score")):
-        kinds["score"] = "number"
+    kinds = _built_in_kinds(table, columns)
     for name in (*features, *categorical):
         if name not in columns or not table.is_filled(name):
+            option = Setting("features" if name in features else "categorical")
             raise InputError(
-                f"No extraction has the feature {quoted(name)}. Give ",
-                Setting("features" if name in features else "categorical"),
-                f" some of {', '.join(filter(table.is_filled, columns)) or 'the columns that you add'}.",
+                f"No extraction has the feature {quoted(name)}. Name others with ", option, _offer(table, columns)
             )
-        is_numeric = all(_number(text, name) is not None for text in dict.fromkeys(table.cells(name)) if text)
-        kinds[name] = CATEGORY if name in categorical or not is_numeric else kinds.get(name, "number")
+        is_category = not _holds_only_numbers(table, name) or name in categorical
+        kinds[name] = CATEGORY if is_category else kinds.get(name, "number")
     if not kinds:
         raise InputError(
-            "There is no feature to learn from. Name some with ",
-            Setting("features"),
-            f": {', '.join(filter(table.is_filled, columns)) or 'add columns'}.",
+            "There is no feature to learn from. Name some with ", Setting("features"), _offer(table, columns)
         )
     return kinds
+
+
+def _built_in_kinds(table: RowTable, columns: list[str]) -> dict[str, str]:
+    kinds = {name: kind for name, kind in _BUILT_IN.items() if name in columns and table.is_filled(name)}
+    if "score" in kinds and not _are_probabilities(read_numbers(table, "score")):
+        kinds["score"] = "number"
+    return kinds
+
+
+def _holds_only_numbers(table: RowTable, name: str) -> bool:
+    return all(_parse_number(text, name) is not None for text in dict.fromkeys(table.cells(name)) if text)
+
+
+def _offer(table: RowTable, columns: list[str]) -> str:
+    """End an error message with the columns that could be features."""
+    filled = list(filter(table.is_filled, columns))
+    return f": {', '.join(filled)}." if filled else ", after adding them to the rows as columns."
 
 
 def _are_probabilities(values: Array) -> bool:
     return bool(((values >= 0) & (values <= 1)).all())
 
 
-def numbers(table: RowTable, name: str) -> Array:
+def read_numbers(table: RowTable, name: str) -> Array:
+    """Return a column as floats. A value that is not a finite number is an error."""
     given = table.values(name)
     if isinstance(given, np.ndarray) or set(map(type, given)) <= {float, np.float64}:
         values = np.array(given, float)
     else:
-        values = np.array([_number(as_cell(value), name) for value in given], float)  # None becomes NaN
+        values = np.array([_parse_number(as_cell(value), name) for value in given], float)  # None becomes NaN
     if not (is_number := np.isfinite(values)).all():
         row = table.row(int(is_number.argmin()))
         place = cell(row, "_place") or f"Extraction {quoted(cell(row, 'extraction_id'))}"
@@ -236,21 +271,24 @@ def numbers(table: RowTable, name: str) -> Array:
     return values
 
 
-def categories(table: RowTable, name: str) -> tuple[Array, list[list[str]]]:
-    """For each row an index into the lists, which hold categories."""
+def read_categories(table: RowTable, name: str) -> tuple[Array, list[list[str]]]:
+    """Return the categories of each row, as an array of indexes and the lists that the indexes point to.
+
+    The values "a|b", "c" and "a|b" give the indexes 0, 1, 0 and the lists ["a", "b"] and ["c"].
+    """
     values = table.values(name)
     if set(map(type, values)) != {str}:
-        return np.arange(len(table)), [sorted(_categories(value)) for value in values]
+        return np.arange(len(table)), [sorted(_split_categories(value)) for value in values]
     distinct = new_vocabulary()
-    return encode(list(values), distinct), [sorted(_categories(value)) for value in distinct]
+    return encode(list(values), distinct), [sorted(_split_categories(value)) for value in distinct]
 
 
 def length_units(table: RowTable) -> set[str]:
     return set(table.cells("length_unit")) - {""}
 
 
-def _categories(value: object) -> set[str]:
-    """A list, or text divided by |, gives several at once, such as the rules that fired."""
+def _split_categories(value: object) -> set[str]:
+    """Return the categories in one value. A list, or text such as "a|b", holds several."""
     parts = value if isinstance(value, list | tuple | set | np.ndarray) else as_cell(value).split(LIST_SEPARATOR)
     # Spreadsheets rewrite True as TRUE.
     return {
@@ -265,10 +303,12 @@ def _names(option: str, given: Any) -> list[str]:
     return names
 
 
-def _number(text: str, name: str) -> float | None:
+def _parse_number(text: str, name: str) -> float | None:
+    """Parse a cell as a finite number, with a point or a comma for decimals. Return None if it is not one."""
     if "," in text and re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text):
         raise InputError(
-            f"In {name}, the comma of {text} may mark decimals or thousands. Write it with a point or none."
+            f"In the column {name}, the comma in {text} may mark decimals or thousands. "
+            "Write decimals with a point, and thousands with no separator."
         )
     try:
         value = float(text.replace(",", "."))

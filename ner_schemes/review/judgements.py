@@ -1,4 +1,4 @@
-"""Gathers the raters' judgements of each extraction."""
+"""Collects the raters' judgements of each extraction from sheets or rows."""
 
 import dataclasses
 import os
@@ -19,7 +19,7 @@ Sheets = Source | Iterable[Source] | Iterable[Row] | RowTable
 Key = Sheets | Mapping[Any, str | bool]
 
 _ID_COLUMNS = ("extraction_id", "sentence_id", "corpus")
-_WORDS = {
+_JUDGEMENT_WORDS = {
     **dict.fromkeys(("good", "yes", "y", "1", "1.0", "1.00", "1,0", "1,00", "true", "correct"), True),
     **dict.fromkeys(("bad", "no", "n", "0", "0.0", "0.00", "0,0", "0,00", "false", "incorrect"), False),
 }
@@ -27,7 +27,7 @@ _WORDS = {
 
 @dataclasses.dataclass
 class Judged:
-    """One extraction, with its first row and each rater's vote."""
+    """Holds one extraction: its first row, and each rater's vote, which is true for good."""
 
     row: Row
     group: str
@@ -36,6 +36,7 @@ class Judged:
 
     @property
     def is_good(self) -> bool:
+        """Whether more than half of the votes are good. A tie therefore counts as bad."""
         return 2 * sum(self.votes.values()) > len(self.votes)
 
     @property
@@ -44,7 +45,7 @@ class Judged:
 
 
 class Qualification(TypedDict):
-    """How a rater did on the key."""
+    """Reports how well a rater did on the known answers."""
 
     answered: int
     accuracy: float | None
@@ -53,68 +54,99 @@ class Qualification(TypedDict):
 
 @dataclasses.dataclass
 class Judgements:
+    """Holds everything that was found in the judged sheets."""
+
     extractions: list[Judged]
-    sentences: list[Row]  # the first row of each, also of those with no extraction
-    blanks: Counter[str]  # by group: the judgements that no copy of the sheet gives
-    rater_names: list[str]  # of all who judged anything
+    sentences: list[Row]  # the first row of each sentence, including sentences with no extraction
+    blanks: Counter[str]  # for each group, how many judgements are blank in every copy of the sheet
+    rater_names: list[str]  # everyone who judged anything, even if the known answers exclude them
     raters: dict[str, Qualification]
-    is_split: bool  # whether several raters' rows came back apart, and not mixed as they were drawn
+    is_split: bool  # whether each rater returned only their own rows, instead of the whole sheet
 
 
-def gather(sheets: Sheets, key: Key | None = None, min_accuracy: float = 0.8) -> Judgements:
-    """Each extraction with its votes. The arguments and errors are those of `audit`."""
+def gather_judgements(sheets: Sheets, key: Key | None = None, min_accuracy: float = 0.8) -> Judgements:
+    """Read the sheets, and collect the votes on each extraction. `audit` describes the arguments."""
     min_accuracy = share("min_accuracy", min_accuracy)
-    extractions: dict[tuple[str, str], Judged] = {}
+    rows = _unify_spellings(_judged_rows(sheets))
     sentences: dict[tuple[str, ...], Row] = {}
-    is_given: dict[tuple[str, str, str | int], bool] = {}  # each judgement asked for, in however many copies
-    unnamed: Counter[tuple[str, ...]] = Counter()
-    rows = _spelled_alike(_judged_rows(sheets))
+    collector = _VoteCollector()
     for index, row in enumerate(rows):
-        name, group, sentence = cell(row, "extraction_id"), cell(row, "group"), cell(row, "sentence_id")
-        vote = _vote(row, index)
-        if sentence:
-            sentences.setdefault((cell(row, "corpus"), group, sentence), row)
-        if not name:
+        if sentence := cell(row, "sentence_id"):
+            sentences.setdefault((cell(row, "corpus"), cell(row, "group"), sentence), row)
+        collector.add(row, index)
+    extractions = list(collector.extractions.values())
+    rater_names = sorted({rater for judged in extractions for rater in judged.votes})
+    raters = {} if key is None else _exclude_poor_raters(extractions, _known_answers(key), min_accuracy)
+    return Judgements(extractions, list(sentences.values()), collector.blanks(), rater_names, raters, _is_split(rows))
+
+
+class _VoteCollector:
+    """Collects votes row by row. The same row may come back several times, in different copies of a sheet."""
+
+    def __init__(self) -> None:
+        self.extractions: dict[tuple[str, str], Judged] = {}  # by group and extraction_id
+        self._is_answered: dict[tuple[str, str, str | int], bool] = {}  # by group, extraction_id and rater
+        self._rows_without_rater: Counter[tuple[str, str, str]] = Counter()  # by sheet, group and extraction_id
+
+    def add(self, row: Row, index: int) -> None:
+        """Record one row's vote, or that its judgement is blank."""
+        vote = _read_vote(row, index)
+        extraction_id = cell(row, "extraction_id")
+        if not extraction_id:
             if vote is not None:
-                raise InputError(
-                    "there is a judgement but no extraction_id. Clear it or add the id.", place=place_of(row, index)
-                )
-            continue
-        judged = extractions.get((group, name)) or extractions.setdefault((group, name), Judged(row, group, sentence))
+                problem = "there is a judgement but no extraction_id. Clear the judgement, or add the id."
+                raise InputError(problem, place=place_of(row, index))
+            return
+        judged = self._extraction_of(row, index, extraction_id)
+
+        # If no rater is named, the sheet is the rater, and each repeat of an extraction in it is another rater.
+        rater = cell(row, "rater")
+        request: tuple[str, str, str | int] = (judged.group, extraction_id, rater)
+        if not rater:
+            sheet = cell(row, "_sheet") or "unnamed"
+            self._rows_without_rater[sheet, judged.group, extraction_id] += 1
+            repeat = self._rows_without_rater[sheet, judged.group, extraction_id]
+            rater = sheet if repeat == 1 else f"{sheet} ({repeat})"
+            request = (judged.group, extraction_id, repeat)
+
+        if vote is None:
+            self._is_answered.setdefault(request, False)
+            return
+        self._is_answered[request] = True
+        if judged.votes.setdefault(rater, vote) != vote:
+            raise InputError(
+                f"the rater {quoted(rater)} judges {quoted(extraction_id)} both good and bad. "
+                "Correct one judgement, or give different people different names in the rater column.",
+                place=place_of(row, index),
+            )
+
+    def blanks(self) -> Counter[str]:
+        """Count, for each group, the judgements that were asked for and never given."""
+        return Counter(group for (group, _, _), is_answered in self._is_answered.items() if not is_answered)
+
+    def _extraction_of(self, row: Row, index: int, extraction_id: str) -> Judged:
+        """Return the extraction that a row is about, adding it if it is new."""
+        group, sentence = cell(row, "group"), cell(row, "sentence_id")
+        if (group, extraction_id) not in self.extractions:
+            self.extractions[group, extraction_id] = Judged(row, group, sentence)
+        judged = self.extractions[group, extraction_id]
         if judged.sentence != sentence:
             raise InputError(
-                f"the extraction {quoted(name)} is in sentence {quoted(sentence)} here but in "
+                f"the extraction {quoted(extraction_id)} is in sentence {quoted(sentence)} here but in "
                 f"{quoted(judged.sentence)} above. Give each extraction an id of its own.",
                 place=place_of(row, index),
             )
-        rater, sheet = cell(row, "rater"), cell(row, "_sheet") or "unnamed"
-        if not rater:
-            unnamed[sheet, group, name] += 1
-        repeat = unnamed[sheet, group, name]
-        asked = (group, name, rater or repeat)
-        is_given[asked] = is_given.get(asked, False) or vote is not None
-        if vote is None:
-            continue
-        rater = rater or (sheet if repeat == 1 else f"{sheet} ({repeat})")
-        if judged.votes.setdefault(rater, vote) != vote:
-            raise InputError(
-                f"the rater {quoted(rater)} judges {quoted(name)} both good and bad. "
-                "Correct one, or give different people different names in the rater column.",
-                place=place_of(row, index),
-            )
-    found = list(extractions.values())
-    names = sorted({rater for judged in found for rater in judged.votes})
-    raters = {} if key is None else _qualify(found, _answers(key), min_accuracy)
-    blanks = Counter(group for (group, _, _), given in is_given.items() if not given)
-    return Judgements(found, list(sentences.values()), blanks, names, raters, _is_split(rows))
+        return judged
 
 
 def _is_split(rows: list[Row]) -> bool:
-    runs = [owner for owner, _ in groupby((cell(row, "_sheet"), cell(row, "rater")) for row in rows)]
-    return len(set(runs)) == len(runs) and len({rater for _, rater in runs}) > 1
+    """Tell whether there are several raters, and each rater's rows stand together in one block."""
+    blocks = [owner for owner, _ in groupby((cell(row, "_sheet"), cell(row, "rater")) for row in rows)]
+    return len(set(blocks)) == len(blocks) and len({rater for _, rater in blocks}) > 1
 
 
 def _judged_rows(sheets: Sheets) -> list[Row]:
+    """Return the rows that were given, or read them from the sheets that were given."""
     items = items_of(sheets)
     if all(isinstance(item, Mapping) for item in items):
         return items
@@ -123,68 +155,75 @@ def _judged_rows(sheets: Sheets) -> list[Row]:
     return read_sheets(*items)
 
 
-def _spelled_alike(rows: list[Row]) -> list[Row]:
-    """Sheets pass through many hands, so each name takes the spelling that it first had."""
+def _unify_spellings(rows: list[Row]) -> list[Row]:
+    """Give each group, rater and id the spelling that it first had, since people change letter case in sheets."""
     for column in ("group", "rater", *_ID_COLUMNS):
-        first: dict[str, str] = {}
-        usual = {name: first.setdefault(folded(name), name) for name in dict.fromkeys(cell(r, column) for r in rows)}
-        if len(first) < len(usual) and not (column in _ID_COLUMNS and _is_case_sensitive(rows, column)):
-            rows = [row | {column: usual[cell(row, column)]} for row in rows]
+        spellings = dict.fromkeys(cell(row, column) for row in rows)
+        first_by_folded: dict[str, str] = {}
+        first_spelling = {name: first_by_folded.setdefault(fold_case(name), name) for name in spellings}
+        has_variants = len(first_by_folded) < len(spellings)
+        if has_variants and not (column in _ID_COLUMNS and _is_case_sensitive(rows, column)):
+            rows = [row | {column: first_spelling[cell(row, column)]} for row in rows]
     return rows
 
 
 def _is_case_sensitive(rows: list[Row], column: str) -> bool:
-    """Whether one rater's sheet holds two ids that differ only in case."""
+    """Tell whether one rater's sheet holds two ids that differ only in letter case."""
     names = {(cell(row, "_sheet"), cell(row, "rater"), cell(row, column)) for row in rows}
-    return len({(sheet, rater, folded(name)) for sheet, rater, name in names}) < len(names)
+    return len({(sheet, rater, fold_case(name)) for sheet, rater, name in names}) < len(names)
 
 
-def folded(name: str) -> str:
+def fold_case(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold()
 
 
-def _vote(row: Row, index: int) -> bool | None:
+def _read_vote(row: Row, index: int) -> bool | None:
+    """Return True for a good judgement, False for a bad one, and None for a blank."""
     word = cell(row, "judgement").lower()
-    if word and word not in _WORDS:
+    if word and word not in _JUDGEMENT_WORDS:
         raise InputError(
             f"cannot read the judgement {quoted(cell(row, 'judgement'))}. "
             "Write good or bad, yes or no, 1 or 0, true or false, or leave it blank.",
             place=place_of(row, index),
         )
-    return _WORDS.get(word)
+    return _JUDGEMENT_WORDS.get(word)
 
 
-def _answers(key: Key) -> dict[tuple[str, str], bool]:
-    """By group and id. An answer with no group holds for every group."""
+def _known_answers(key: Key) -> dict[tuple[str, str], bool]:
+    """Read the known answers, by group and `extraction_id`. An answer with no group holds for every group."""
     if isinstance(key, Mapping):
         key = [{"extraction_id": name, "judgement": answer} for name, answer in key.items()]
-    known = [judged for judged in gather(key).extractions if judged.votes]
+    known = [judged for judged in gather_judgements(key).extractions if judged.votes]
     if tied := next((judged for judged in known if judged.is_tie), None):
         raise InputError(
             Setting("key"), f" calls {quoted(cell(tied.row, 'extraction_id'))} both good and bad. Keep one answer."
         )
-    return {(folded(judged.group), cell(judged.row, "extraction_id")): judged.is_good for judged in known}
+    return {(fold_case(judged.group), cell(judged.row, "extraction_id")): judged.is_good for judged in known}
 
 
-def _qualify(
+def _exclude_poor_raters(
     extractions: Iterable[Judged], answers: dict[tuple[str, str], bool], min_accuracy: float
 ) -> dict[str, Qualification]:
-    """Removes the votes of raters who do badly on the key. One who met none of its items stays, with no accuracy."""
-    marks: dict[str, list[bool]] = {}
+    """Measure each rater on the known answers, and remove the votes of those below `min_accuracy`.
+
+    A rater who judged none of the known extractions is kept, and has no accuracy.
+    """
+    is_right_by_rater: dict[str, list[bool]] = {}
     in_sheets = {cell(judged.row, "extraction_id") for judged in extractions}
-    spellings = {folded(name): name for _, name in answers if name not in in_sheets}
+    # An id in the key that no sheet has may differ from a sheet's id only in letter case.
+    spellings = {fold_case(name): name for _, name in answers if name not in in_sheets}
     for judged in extractions:
         name = cell(judged.row, "extraction_id")
-        keys = product((folded(judged.group), ""), (name, spellings.get(folded(name), name)))
+        keys = product((fold_case(judged.group), ""), (name, spellings.get(fold_case(name), name)))
         answer = next((answers[key] for key in keys if key in answers), None)
         for rater, vote in judged.votes.items():
-            marks.setdefault(rater, []).extend([] if answer is None else [vote == answer])
-    if not any(marks.values()):
+            is_right_by_rater.setdefault(rater, []).extend([] if answer is None else [vote == answer])
+    if not any(is_right_by_rater.values()):
         raise InputError(
             "No rater judged any extraction of ", Setting("key"), ". Check that its ids and groups match the sheets."
         )
     raters: dict[str, Qualification] = {}
-    for rater, right in sorted(marks.items()):
+    for rater, right in sorted(is_right_by_rater.items()):
         accuracy = sum(right) / len(right) if right else None
         raters[rater] = {
             "answered": len(right),

@@ -1,6 +1,7 @@
-"""Precision from judged samples, with each extraction weighted by how much of the corpus it stands for.
+"""Estimates precision from a judged sample, with a confidence interval.
 
-Its interval allows for whole sentences being drawn, whose extractions may be wrong together.
+Each extraction is weighted by how much of the corpus it represents. The interval takes into account that whole
+sentences were drawn, and that the extractions of one sentence are often wrong together.
 """
 
 import math
@@ -14,31 +15,34 @@ import numpy as np
 
 from ner_schemes.arrays import Array, encode, new_vocabulary
 from ner_schemes.checks import level, one_of
-from ner_schemes.messages import InputError, Setting, warn
+from ner_schemes.messages import InputError, Setting, pluralize, warn
+from ner_schemes.options import DEFAULT_CONFIDENCE_LEVEL
 from ner_schemes.result_types import ResultDict
-from ner_schemes.review.judgements import Judged, Judgements, Key, Qualification, Sheets, gather
+from ner_schemes.review.judgements import Judged, Judgements, Key, Qualification, Sheets, gather_judgements
 from ner_schemes.review.tables import Row, cell
 
 INTERVALS = ("wilson", "t")
 _SAMPLED = re.compile(r"([1-9]\d*) of ([1-9]\d*)", re.IGNORECASE)
-# A sample with few errors may have missed the sentences that are full of them. So the estimate of how errors cluster
-# starts from this many of that kind. benchmarks/audit_simulation.py shows what it gains and costs.
+# A sample with few errors may have missed the sentences that are wholly wrong. So the estimate of clustering assumes
+# this many extra errors that come from such sentences. benchmarks/audit_simulation.py measures the effect.
 _ASSUMED_ERRORS = 0.5
 
 
 class Stratum(NamedTuple):
-    """Sentences that were drawn from together: a corpus, or one group of it."""
+    """Identifies a set of sentences from which one sample was drawn: a whole corpus, or one group in it."""
 
-    corpus: str
-    size: int
+    corpus: str  # the fingerprint of its ids
+    size: int  # in sentences
 
 
 class Outcomes(NamedTuple):
+    """Holds the judged extractions as arrays. The comments say what each array has one value for."""
+
     is_good: Array  # [extraction]
     weight: Array  # [extraction]
     sentence: Array  # [extraction]: numbered from 0 with no gaps
-    stratum: Array  # [sentence]: numbered likewise
-    drawn: Array  # [stratum]: its sentences in the sample, also those with nothing judged
+    stratum: Array  # [sentence]: numbered from 0 with no gaps
+    drawn: Array  # [stratum]: how many of its sentences were drawn, including those with nothing judged
 
     @property
     def precision(self) -> float:
@@ -46,6 +50,8 @@ class Outcomes(NamedTuple):
 
 
 class GroupPrecision(TypedDict):
+    """Holds the counts and the precision of one group, or of all groups together."""
+
     sentences: int | None
     extractions: int
     judged: int
@@ -58,13 +64,15 @@ class GroupPrecision(TypedDict):
 
 
 class RaterAgreement(TypedDict):
+    """Holds the agreement between raters, over the extractions that several of them judged."""
+
     extractions: int
     observed: float
     krippendorff_alpha: float | None
 
 
 class Audit(ResultDict):
-    """What `audit` returns."""
+    """Holds the precision of a judged sample. It is a dict, whose keys are listed under `audit`."""
 
     if TYPE_CHECKING:
 
@@ -89,34 +97,50 @@ class Audit(ResultDict):
 def audit(
     sheets: Sheets,
     interval: str = "wilson",
-    confidence_level: float = 0.95,
+    confidence_level: float = DEFAULT_CONFIDENCE_LEVEL,
     key: Key | None = None,
     min_accuracy: float = 0.8,
 ) -> Audit:
-    """Precision for each group and overall, by the raters' majority. Ties count as not good; blanks do not count.
+    """Estimate precision from a sample that people have judged, for each group and overall.
+
+    An extraction is good if most of its raters say so. A tie counts as bad, and a blank judgement is left out.
 
     Args:
-        sheets: a judged sheet's path, a list of paths, or rows.
-        interval: "wilson", which allows for errors that cluster in sentences, or "t", which does not.
-        confidence_level: of the intervals.
-        key: known answers, as sheets are given or as a dict from extraction_id to judgement.
-        min_accuracy: raters who get a smaller share of the key right are excluded.
+        sheets: The path of a judged sheet, a list of such paths, or rows. A sheet needs the columns `extraction_id` and
+            `judgement`, and may have `sentence_id`, `group` and `rater`. If no rater is named, each sheet is one rater.
+        interval: "wilson" takes into account that errors cluster in sentences. "t" does not, and can be too narrow.
+        confidence_level: The level of the confidence intervals.
+        key: Known answers with which to test the raters: a sheet, or a dict from `extraction_id` to judgement. These
+            extractions still count towards precision.
+        min_accuracy: Exclude the raters who get a smaller share of the known answers right.
 
     Returns:
-        `groups` and `overall`, each with its counts, `precision`, `interval` and `basis`; the `rater_names` and their
-        `agreement`; the `unit` that the intervals take as drawn, "sentence" or "extraction"; and, with a key, how
-        the `raters` did on it.
+        A dict with these keys.
+
+            - `overall`, and each entry of `groups`: The counts `sentences`, `extractions`, `judged`, `good`, `ties` and
+              `blank_judgements`, the `precision` with its `interval`, and the `basis`. A basis of "sample" or
+              "weighted" means that the precision describes the corpus. With "pooled" it describes only the sample.
+            - `rater_names`: The raters who were found.
+            - `agreement`: The share of pairs of raters who agree (`observed`) and `krippendorff_alpha`, or None.
+            - `raters`: With a key, how many known answers each rater `answered`, their `accuracy`, and whether they are
+              `excluded`.
+            - `unit`: What the intervals treat as independent: "sentence" or "extraction".
+            - `interval`, `confidence_level`: The arguments that were used.
 
     Raises:
-        InputError: for a bad option, a judgement that cannot be read, or no judgement at all.
+        InputError: If an option or a judgement is invalid, or there is no judgement at all.
 
-    >>> rows = [{"extraction_id": n, "judgement": "good" if n < 3 else "bad"} for n in range(4)]
-    >>> audit(rows)["overall"]["precision"]
-    0.75
+    Examples:
+        >>> rows = [{"extraction_id": n, "judgement": "good" if n < 3 else "bad"} for n in range(4)]
+        >>> audit(rows)["overall"]["precision"]
+        0.75
+
+    See Also:
+        `sample` draws the sheet, and `calibrate` learns from the same judgements which predictions to trust.
     """
     interval_of = t_interval if one_of("interval", interval, INTERVALS) == "t" else wilson_interval
     confidence_level = level("confidence_level", confidence_level)
-    found = gather(sheets, key, min_accuracy)
+    found = gather_judgements(sheets, key, min_accuracy)
     if not any(judged.votes for judged in found.extractions):
         if found.raters:
             raise InputError(
@@ -129,17 +153,19 @@ def audit(
     returned = Counter(map(_stratum_of, found.sentences))
     unreturned = _unreturned(found, returned)
     drawn = returned + unreturned
-    parts = {(_stratum_of(row), cell(row, "group")) for row in found.sentences} if unreturned else set()
+    strata_and_groups = {(_stratum_of(row), cell(row, "group")) for row in found.sentences} if unreturned else set()
     by_group: dict[str, list[Judged]] = {group: [] for group in sentences}
     for judged in found.extractions:
         by_group.setdefault(judged.group, []).append(judged)
 
     def summary(groups: Sequence[str]) -> GroupPrecision:
+        """Summarise these groups together."""
         extractions = [judged for group in groups for judged in by_group[group]]
         voted = [judged for judged in extractions if judged.votes]
         weights, basis = _corpus_weights(extractions, drawn)
         outcomes = _outcomes(voted, weights, drawn) if voted else None
-        elsewhere = {stratum for stratum, group in parts if group not in groups}
+        # Empty sentences that did not come back count here unless their stratum also holds another group.
+        elsewhere = {stratum for stratum, group in strata_and_groups if group not in groups}
         empty = sum(count for stratum, count in unreturned.items() if stratum not in elsewhere)
         return {
             "sentences": sum(sentences[group] for group in groups) + empty if sentences else None,
@@ -168,18 +194,22 @@ def audit(
 
 
 def _stratum_of(row: Row) -> Stratum | None:
+    """Return the stratum that a row was drawn from, or None if its sheet does not say."""
     match = _SAMPLED.fullmatch(cell(row, "sampled"))
     return Stratum(cell(row, "corpus"), int(match[2])) if match and cell(row, "corpus") else None
 
 
 def _stated_draw(row: Row) -> int:
+    """Return how many sentences the row says were drawn. Its `sampled` cell reads like "25 of 400"."""
     return int(cell(row, "sampled").split()[0])
 
 
 def _unreturned(found: Judgements, returned: Counter[Stratum | None]) -> Counter[Stratum | None]:
-    """How many sentences with no extraction were drawn and did not come back.
+    """Count, for each stratum, the drawn sentences that have no extraction and are in no returned sheet.
 
-    Sheets of release 0.2 give their rows to no rater. Where any such row is back, what is missing was deleted.
+    In sheets that release 0.2 drew, the row of such a sentence belongs to no rater, so it is lost when the raters
+    return only their own rows. If any such row did come back, the missing rows must have been deleted, and are not
+    counted.
     """
     if not found.is_split or not all(cell(row, "extraction_id") for row in found.sentences):
         return Counter()
@@ -189,38 +219,49 @@ def _unreturned(found: Judgements, returned: Counter[Stratum | None]) -> Counter
             stated[stratum] = max(stated[stratum], _stated_draw(row))
     if missing := stated - returned:
         warn(
-            f"{missing.total():,} of the sentences drawn are in no rater's sheet, and are taken to have no extraction. "
-            "If rows were deleted instead, audit the sheet that was drawn together with these."
+            f"{pluralize(missing.total(), 'drawn sentence is', 'drawn sentences are')} in no rater's sheet, so the "
+            "audit assumes that they had no extraction. If someone deleted rows, pass the original sheet as well."
         )
     return missing
 
 
 def _corpus_weights(extractions: Sequence[Judged], drawn: Counter[Stratum | None]) -> tuple[list[float], str]:
-    """A weight for each extraction with votes, and what a mean with those weights is: see `basis` in the manual.
+    """Return a weight for each extraction that has votes, and the `basis` of a precision with those weights.
 
-    `drawn` counts the sentences in the sheets, which after a second draw are more than any one sheet states.
+    The basis is "sample" if all extractions represent the same amount of the corpus, and "weighted" if the amounts
+    differ and are known. Otherwise it is "pooled", and the weights are equal.
+
+    `drawn` counts the sentences in all sheets. After a second draw, that is more than any one sheet states.
     """
-    found = Counter(judged.group for judged in extractions)
-    voted = [judged.group for judged in extractions if judged.votes]
-    parts = {(judged.group, _stratum_of(judged.row)): judged.row for judged in extractions}
-    judged_in, equal = Counter(voted), [1.0] * len(voted)
-    if len(parts) <= 1:
-        return equal, "sample"
-    if not len(judged_in) == len(found) == len(parts):  # a group is unjudged, or was drawn in ways that may overlap
-        return equal, "pooled"
-    is_one_draw, weights = len({stratum for _, stratum in parts}) == 1, {}
-    for (group, stratum), row in parts.items():
+    voted_groups = [judged.group for judged in extractions if judged.votes]
+    all_in_group = Counter(judged.group for judged in extractions)
+    judged_in_group = Counter(voted_groups)
+    rows = {(judged.group, _stratum_of(judged.row)): judged.row for judged in extractions}
+    equal_weights = [1.0] * len(voted_groups)
+    if len(rows) <= 1:
+        return equal_weights, "sample"
+    has_unjudged_group = len(judged_in_group) < len(all_in_group)
+    has_group_from_two_strata = len(all_in_group) < len(rows)  # the strata may overlap, so no weight is right
+    if has_unjudged_group or has_group_from_two_strata:
+        return equal_weights, "pooled"
+
+    is_one_draw = len({stratum for _, stratum in rows}) == 1
+    weights = {}
+    for (group, stratum), row in rows.items():
         if stratum is None:
-            return equal, "pooled"
+            return equal_weights, "pooled"
         has_lost_rows = drawn[stratum] < _stated_draw(row)
         if has_lost_rows and not is_one_draw:
-            return equal, "pooled"
-        weights[group] = (1 if is_one_draw else stratum.size / drawn[stratum]) * (found[group] / judged_in[group])
-    return (equal, "sample") if len(set(weights.values())) == 1 else ([weights[group] for group in voted], "weighted")
+            return equal_weights, "pooled"
+        sentences_represented = 1 if is_one_draw else stratum.size / drawn[stratum]
+        weights[group] = sentences_represented * (all_in_group[group] / judged_in_group[group])
+    if len(set(weights.values())) == 1:
+        return equal_weights, "sample"
+    return [weights[group] for group in voted_groups], "weighted"
 
 
 def _outcomes(voted: Sequence[Judged], weights: list[float], drawn: Counter[Stratum | None]) -> Outcomes:
-    """An extraction that names no sentence counts as one of its own."""
+    """Put the judged extractions into arrays. An extraction with no `sentence_id` is a sentence by itself."""
     sentences, strata = new_vocabulary(), new_vocabulary()
     keys = [
         (_stratum_of(each.row), cell(each.row, "corpus"), each.group, each.sentence or index)
@@ -233,24 +274,25 @@ def _outcomes(voted: Sequence[Judged], weights: list[float], drawn: Counter[Stra
 
 
 def _agreement(extractions: Sequence[Judged]) -> RaterAgreement | None:
-    """Over extractions with several votes: the share of pairs of raters that agree, and Krippendorff's alpha."""
+    """Measure the share of pairs of raters who agree, and Krippendorff's alpha, where there are several votes."""
     tallies = [(sum(judged.votes.values()), len(judged.votes)) for judged in extractions if len(judged.votes) > 1]
     if not tallies:
         return None
     good, votes = np.array(tallies, float).T
-    clashes, total = good * (votes - good), votes.sum()
+    disagreeing_pairs, total = good * (votes - good), votes.sum()
     by_chance = good.sum() * (total - good.sum()) / (total - 1)
     return {
         "extractions": len(tallies),
-        "observed": float(1 - clashes.sum() / (votes * (votes - 1) / 2).sum()),
-        "krippendorff_alpha": float(1 - (clashes / (votes - 1)).sum() / by_chance) if by_chance else None,
+        "observed": float(1 - disagreeing_pairs.sum() / (votes * (votes - 1) / 2).sum()),
+        "krippendorff_alpha": float(1 - (disagreeing_pairs / (votes - 1)).sum() / by_chance) if by_chance else None,
     }
 
 
 def wilson_interval(outcomes: Outcomes, confidence_level: float) -> list[float]:
-    """On the number of independent extractions that would tell as much, after Korn and Graubard (1998).
+    """Return Wilson's interval on the effective sample size, after Korn and Graubard (1998).
 
-    30 sentences of 20 are worth nearly 600 where errors fall anywhere, and under 30 where they fill whole sentences.
+    The effective size is the number of independent extractions that would give the same certainty. For 30 sentences of
+    20 extractions it is nearly 600 if errors fall anywhere, and under 30 if errors fill whole sentences.
     """
     precision, quantile = outcomes.precision, (1 + confidence_level) / 2
     extractions, effect = _kish_size(outcomes.weight), _design_effect(outcomes, quantile)
@@ -262,34 +304,39 @@ def wilson_interval(outcomes: Outcomes, confidence_level: float) -> list[float]:
         share = min(1.0, max(0.0, precision + sign * step))
         return (n * share + z**2 / 2 + sign * z * math.sqrt(n * share * (1 - share) + z**2 / 4)) / (n + z**2)
 
-    return _around(precision, end(-1), end(1))
+    return _clip_interval(precision, end(-1), end(1))
 
 
 def t_interval(outcomes: Outcomes, confidence_level: float) -> list[float]:
-    """PredPatt's, which takes the extractions to be independent."""
+    """Return Student's t interval, as PredPatt's evaluation does. It treats the extractions as independent."""
     precision, n = outcomes.precision, _kish_size(outcomes.weight)
     if n <= 1:
         return [0.0, 1.0]
-    margin = _t(n - 1, (1 + confidence_level) / 2) * math.sqrt(precision * (1 - precision) / (n - 1))
-    return _around(precision, precision - margin, precision + margin)
+    margin = _t_quantile(n - 1, (1 + confidence_level) / 2) * math.sqrt(precision * (1 - precision) / (n - 1))
+    return _clip_interval(precision, precision - margin, precision + margin)
 
 
 def _design_effect(outcomes: Outcomes, quantile: float) -> float:
-    """How many times clustering multiplies the variance: from 1 to the extractions in a sentence."""
+    """Return the factor by which the clustering of errors in sentences multiplies the variance.
+
+    It lies between 1, for independent errors, and the number of extractions in a sentence.
+    """
     if len(outcomes.stratum) == len(outcomes.sentence):
         return 1.0
     extractions, sentences = _kish_size(outcomes.weight), _kish_size(np.bincount(outcomes.sentence, outcomes.weight))
     precision, worst = outcomes.precision, extractions / sentences
     if sentences < 2:
         return worst
-    # Both are variances of the number of errors: as found between the sentences, and if they were independent.
-    found, independent = extractions**2 * _variance(outcomes), extractions * precision * (1 - precision)
-    found *= (_t(sentences - 1, quantile) / _t(extractions - 1, quantile)) ** 2  # few sentences leave it uncertain
+    # Two variances of the number of errors: the one found between sentences, and the one for independent errors.
+    found = extractions**2 * _variance(outcomes)
+    independent = extractions * precision * (1 - precision)
+    # A variance that comes from few sentences is uncertain, so it is enlarged.
+    found *= (_t_quantile(sentences - 1, quantile) / _t_quantile(extractions - 1, quantile)) ** 2
     return max(1.0, min(worst, (found + _ASSUMED_ERRORS * worst) / (independent + _ASSUMED_ERRORS)))
 
 
 def _variance(outcomes: Outcomes) -> float:
-    """Of the precision, from how the sentences differ within each stratum."""
+    """Return the variance of the precision, estimated from how the sentences differ within each stratum."""
     is_good, weight, sentence, stratum, drawn = outcomes
     residual = np.bincount(sentence, weight * (is_good - outcomes.precision)) / weight.sum()  # [sentence]
     sums, squares = np.bincount(stratum, residual), np.bincount(stratum, residual**2)  # [stratum]
@@ -297,15 +344,16 @@ def _variance(outcomes: Outcomes) -> float:
 
 
 def _kish_size(weights: Array) -> float:
-    """The count, where the weights are equal."""
+    """Return Kish's effective sample size. With equal weights it is the number of weights."""
     return float(weights.sum() ** 2 / (weights**2).sum())
 
 
-def _t(degrees_of_freedom: float, quantile: float) -> float:
+def _t_quantile(degrees_of_freedom: float, quantile: float) -> float:
     from scipy.special import stdtrit
 
     return float(stdtrit(degrees_of_freedom, quantile))
 
 
-def _around(precision: float, low: float, high: float) -> list[float]:
+def _clip_interval(precision: float, low: float, high: float) -> list[float]:
+    """Return an interval that holds the precision and stays between 0 and 1."""
     return [max(0.0, min(precision, low)), min(1.0, max(precision, high))]

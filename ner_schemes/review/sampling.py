@@ -1,4 +1,4 @@
-"""Draws sentences for people to judge."""
+"""Draws a random sample of sentences for people to judge."""
 
 import hashlib
 import os
@@ -11,7 +11,7 @@ from ner_schemes.arrays import Array, encode, new_vocabulary
 from ner_schemes.checks import are_names, invalid, whole_number
 from ner_schemes.formats.interface import PathLike
 from ner_schemes.messages import InputError, Setting, quoted
-from ner_schemes.review.judgements import folded
+from ner_schemes.review.judgements import fold_case
 from ner_schemes.review.sheets import write_sheet
 from ner_schemes.review.tables import Row, RowTable, as_table, cell, place_of
 
@@ -28,23 +28,31 @@ def sample(
     raters: int | Sequence[str] = 1,
     seed: int = 0,
 ) -> list[Row]:
-    """Draws sentences uniformly, in all or from each group.
+    """Draw sentences at random, and make a sheet in which people can judge their extractions.
 
     Args:
-        rows: as `extractions` returns, or any with `extraction_id` and `sentence_id`.
-        path: a new file, to write the sheet as CSV or, if its name ends in .xlsx, as a workbook.
-        sentences: how many to draw in all (100 by default).
-        per_group: how many to draw from each group instead.
-        raters: how many people will judge, or their names.
-        seed: fixes the draw.
+        rows: The rows that `extractions` returns, or any rows with an `extraction_id` and a `sentence_id`.
+        path: A new file to write the sheet to. It is an Excel workbook if the name ends in .xlsx, and otherwise CSV.
+        sentences: How many sentences to draw in total. The default is 100.
+        per_group: How many sentences to draw from each group, instead of `sentences`.
+        raters: How many people will judge, or their names.
+        seed: The seed for the draw.
 
     Returns:
-        The sheet: for each rater, a row for each extraction and one for each sentence with no extraction.
+        The rows of the sheet. Each rater has a row for each extraction, and a row for each sentence with no extraction.
 
     Raises:
-        InputError: for a bad option, a missing or repeated id, or a file that exists.
-        ImportError: for a workbook, without the excel extra.
-        OSError: where the file cannot be written.
+        InputError: If an option is invalid, an id is missing or repeated, or the file already exists.
+        ImportError: If you ask for a workbook and the `excel` extra is not installed.
+        OSError: If the file cannot be written.
+
+    Examples:
+        >>> rows = [{"sentence_id": n, "extraction_id": f"e{n}"} for n in range(10)]
+        >>> len(sample(rows, sentences=3, raters=2))
+        6
+
+    See Also:
+        `extractions` makes the rows, and `audit` reads the judged sheet.
     """
     wanted, is_by_group = _size(sentences, per_group)
     if not isinstance(path, str | os.PathLike | None):
@@ -54,7 +62,9 @@ def sample(
     table = as_table(rows)
     if not len(table):
         raise InputError("There are no sentences to draw from.")
-    ids = np.array([table.cells(name) for name in ("group", "sentence_id", "extraction_id")], object)  # [name, row]
+    ids = np.array(
+        [table.cells(name) for name in ("group", "sentence_id", "extraction_id")], object
+    )  # [kind of id, row]
     _check_ids(table, ids)
     if is_by_group and not any(ids[0]):
         advice = "Give each one with ", Setting("groups"), ", or leave out ", Setting("per_group")
@@ -62,9 +72,9 @@ def sample(
 
     sheet = []
     for stratum in _rows_by_group(ids[0]) if is_by_group else [np.arange(len(table))]:
-        own = ids[:, stratum]
-        chosen, sampled = _drawn(own, wanted, random)
-        blank = {"judgement": "", "sampled": sampled, "corpus": _fingerprint(own)}
+        stratum_ids = ids[:, stratum]
+        chosen, sampled = _draw(stratum_ids, wanted, random)
+        blank = {"judgement": "", "sampled": sampled, "corpus": _fingerprint(stratum_ids)}
         sheet += [row | blank | {"rater": name} for row in table.take(stratum[chosen]).rows() for name in names]
     if path is not None:
         write_sheet(sheet, path)
@@ -76,7 +86,7 @@ def count_sentences(sheet: Iterable[Row]) -> int:
 
 
 def _size(sentences: int | None, per_group: int | None) -> tuple[int, bool]:
-    """How many to draw, and whether from each group."""
+    """Return how many sentences to draw, and whether that number is for each group."""
     if per_group is None:
         return whole_number("sentences", DEFAULT_SENTENCES if sentences is None else sentences, 1), False
     if sentences is not None:
@@ -85,10 +95,11 @@ def _size(sentences: int | None, per_group: int | None) -> tuple[int, bool]:
 
 
 def _check_ids(table: RowTable, ids: Array) -> None:
+    """Check that every row has a `sentence_id`, and that no group uses an `extraction_id` twice."""
     seen: dict[str, set[str]] = defaultdict(set)
     for index, (group, sentence, name) in enumerate(zip(*ids)):
         if not sentence:
-            problem = "there is no sentence_id, and it is sentences that are drawn. Add one."
+            problem = "there is no sentence_id. Add one to every row, because the sample is drawn by sentence."
             raise InputError(problem, place=place_of(table.row(index), index))
         if name and name in seen[group]:
             problem = f"the extraction_id {quoted(name)} is used twice. Rename one."
@@ -97,14 +108,15 @@ def _check_ids(table: RowTable, ids: Array) -> None:
 
 
 def _rows_by_group(groups: Array) -> list[Array]:
+    """Return the indexes of each group's rows, with the groups in sorted order."""
     rank = np.unique(groups, return_inverse=True)[1]
     return np.split(rank.argsort(kind="stable"), np.bincount(rank).cumsum()[:-1])
 
 
-def _drawn(ids: Array, wanted: int, random: np.random.Generator) -> tuple[Array, str]:
-    """The rows of the sentences drawn, and how many of how many those are.
+def _draw(ids: Array, wanted: int, random: np.random.Generator) -> tuple[Array, str]:
+    """Draw sentences, and return the indexes of their rows and a text such as "25 of 400".
 
-    The sentences come in random order, so that stopping early stays fair.
+    The sentences come in random order, so the sample is still random if the raters stop early.
     """
     group, name = (encode(column.tolist(), new_vocabulary()).astype(np.int64) for column in ids[:2])
     _, first, sentence = np.unique(group * len(name) + name, return_index=True, return_inverse=True)
@@ -114,8 +126,11 @@ def _drawn(ids: Array, wanted: int, random: np.random.Generator) -> tuple[Array,
 
 
 def _fingerprint(ids: Array) -> str:
-    """Lets an audit tell a second draw from these sentences from any other. The letter keeps it text in Excel."""
-    # The digest of the sorted list of every row's ids as `ascii` writes it, which is too long to write at once.
+    """Return a short hash of a set of sentences, by which an audit recognises a second draw from the same set.
+
+    It starts with a letter, so that Excel does not turn it into a number.
+    """
+    # This hashes `ascii(rows)`, but piece by piece, since the whole string can be very long.
     rows, digest = sorted(zip(*ids)), hashlib.blake2b(b"[", digest_size=4)
     for first in range(0, len(rows), _IDS_AT_ONCE):
         written = ascii(rows[first : first + _IDS_AT_ONCE])[1:-1]
@@ -127,7 +142,7 @@ def _fingerprint(ids: Array) -> str:
 def _rater_names(raters: int | Sequence[str]) -> list[str]:
     if isinstance(raters, str) or not isinstance(raters, Sequence):
         return [f"rater{number + 1}" for number in range(whole_number("raters", raters, 1, MAX_RATERS))]
-    # An audit reads names without their case and outer spaces, so those cannot tell raters apart.
-    if not raters or not are_names(raters) or len({folded(name.strip()) for name in raters} - {""}) < len(raters):
+    # An audit ignores letter case and surrounding spaces in names, so the names must differ in more than that.
+    if not raters or not are_names(raters) or len({fold_case(name.strip()) for name in raters} - {""}) < len(raters):
         raise invalid("raters", "a number or a list of different names", raters)
     return list(raters)

@@ -1,4 +1,4 @@
-"""Extractions seen by column, so that a large file needs Python rows only for what is drawn or kept."""
+"""Gives access to extractions by column, so that only the rows that are drawn or kept become Python dicts."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -17,13 +17,13 @@ Column = Sequence[Any] | Array
 
 @dataclass(frozen=True, eq=False)
 class RowTable:
-    """Some rows of a source, which works out their values when they are asked for."""
+    """Holds a selection of rows from a source. The source computes a value only when it is asked for."""
 
-    names: Callable[[], list[str]]  # of the source's columns
-    values_at: Callable[[str, Array], Column]  # with None where a row lacks the column
+    names: Callable[[], list[str]]  # returns the names of the source's columns
+    values_at: Callable[[str, Array], Column]  # returns one column, with None for a missing value
     rows_at: Callable[[Array], list[Row]]
-    is_extraction: Array  # [row of the source]: False for one that only stands for a sentence
-    chosen: Array
+    is_extraction: Array  # [row of the source]: False for the row of a sentence with no extraction
+    chosen: Array  # the indexes of the selected rows in the source
 
     def __len__(self) -> int:
         return len(self.chosen)
@@ -38,11 +38,12 @@ class RowTable:
         return self.values_at(name, self.chosen)
 
     def cells(self, name: str) -> list[str]:
+        """Return a column as text, with an empty string for a missing value."""
         values = self.values(name)
         return list(map(str.strip if set(map(type, values)) == {str} else as_cell, values))
 
     def is_filled(self, name: str) -> bool:
-        """Whether any row has something in the column."""
+        """Tell whether any row has a value in the column."""
         return any(map(as_cell, self.values(name)))
 
     def rows(self) -> list[Row]:
@@ -53,7 +54,7 @@ class RowTable:
 
 
 def as_table(given: object) -> RowTable:
-    """From dicts or a DataFrame."""
+    """Make a table from a list of dicts or from a DataFrame."""
     if isinstance(given, RowTable):
         return given
     rows = items_of(given)
@@ -69,11 +70,12 @@ def as_table(given: object) -> RowTable:
 
 
 def items_of(given: object) -> list[Any]:
+    """Return the rows of a table or a DataFrame, the items of a list, or a single value in a list."""
     if isinstance(given, RowTable):
         return given.rows()
     if hasattr(given, "to_dict") and hasattr(given, "columns"):
         return list(given.to_dict("records"))
-    if isinstance(given, Mapping):  # one row, or a dict of columns: neither is a list of names
+    if isinstance(given, Mapping):  # its keys must not be taken for the names of files
         return [list(given)]
     return list(given) if isinstance(given, Iterable) and not isinstance(given, str | bytes) else [given]
 
@@ -87,4 +89,5 @@ def cell(row: Row, column: str) -> str:
 
 
 def place_of(row: Row, index: int) -> str:
+    """Describe where a row came from, for an error message."""
     return cell(row, "_place") or f"row {index}"

@@ -43,6 +43,17 @@ def test_users_features_and_the_reported_figures():
     assert report["operating_point"]["kept"] > 0.45
 
 
+def test_a_tied_judgement_counts_as_bad():
+    votes = [(True, True)] * 30 + [(True, False)] * 20 + [(False, False)] * 10
+    rows = [
+        {"extraction_id": n, "rater": rater, "judgement": vote, "score": 1 - n / 100}
+        for n, pair in enumerate(votes)
+        for rater, vote in zip("ab", pair)
+    ]
+    report = calibrate(rows).report
+    assert (report["extractions"], report["judgements"], report["precision"]) == (60, 120, 0.5)
+
+
 def test_figures_are_out_of_fold_and_folds_keep_sentences_whole():
     rng = random.Random(1)
     verdicts = [rng.random() < 0.5 for _ in range(60)]
