@@ -1,4 +1,4 @@
-"""Seeded corpora shaped like CoNLL-2003's test set."""
+"""Generates seeded corpora that are shaped like CoNLL-2003's test set."""
 
 import random
 from typing import Any
@@ -18,7 +18,7 @@ def tag_names(types: int) -> list[str]:
 
 
 def tagged(sentences: int = 3500, types: int = 4, seed: int = 0, wrong: float = 0.15) -> tuple[Tags, Tags]:
-    """Predictions and references: about 14 tokens and 1.6 entities a sentence, with mistakes of every kind."""
+    """Return predictions and references with about 14 tokens and 1.6 entities a sentence, and errors of every kind."""
     rng, names = random.Random(seed), tag_names(types)
     predictions, references = [], []
     for _ in range(sentences):
@@ -31,14 +31,14 @@ def tagged(sentences: int = 3500, types: int = 4, seed: int = 0, wrong: float = 
                 continue
             end, kind = min(length, start + rng.choice((1, 1, 1, 2, 2, 3))), rng.randrange(types)
             _write(expected, start, end, kind)
-            mistake = rng.choice(("type", "type", "bounds", "missed", "moved")) if rng.random() < wrong else None
-            if mistake == "type":
+            error = rng.choice(("type", "type", "bounds", "missed", "moved")) if rng.random() < wrong else None
+            if error == "type":
                 _write(predicted, start, end, (kind + rng.randrange(1, types)) % types)
-            elif mistake == "bounds":
+            elif error == "bounds":
                 _write(predicted, start, end - 1 if end - start > 1 else min(length, end + 1), kind)
-            elif mistake == "moved":
+            elif error == "moved":
                 _write(predicted, place := rng.randrange(length), place + 1, kind)
-            elif mistake is None:
+            elif error is None:
                 _write(predicted, start, end, kind)
             start = end + (rng.random() < 0.95)
         references.append([names[code] for code in expected])
@@ -52,7 +52,7 @@ def random_tags(references: Tags, types: int = 4, seed: int = 0) -> Tags:
 
 
 def padded_ids(predictions: Tags, references: Tags, names: list[str], width: int = 128) -> tuple[Any, Any]:
-    """As a Trainer gives them: the labels start and are padded with -100, and the predictions are ids throughout."""
+    """Return label ids as a Trainer gives them. Only the labels are padded with -100."""
     ids = {name: number for number, name in enumerate(names)}
     predicted, labels = np.zeros((len(references), width), np.int64), np.full((len(references), width), -100)
     for array, side in ((predicted, predictions), (labels, references)):
@@ -62,7 +62,7 @@ def padded_ids(predictions: Tags, references: Tags, names: list[str], width: int
 
 
 def with_nesting(spans: Spans, seed: int) -> Spans:
-    """Wraps a third of the entities in a longer one. Sides nested with one seed agree wherever their entities do."""
+    """Wrap a third of the entities in a longer entity. With one seed, equal entities get equal wrappers."""
 
     def outer(index: int, span: dict[str, Any]) -> list[dict[str, Any]]:
         rng = random.Random(f"{seed} {index} {span['start']}")
@@ -73,7 +73,7 @@ def with_nesting(spans: Spans, seed: int) -> Spans:
 
 
 def words_for(references: Tags, seed: int = 0) -> Tags:
-    """Made-up words with a Zipf-like spread over a vocabulary of 100,000."""
+    """Return random words with a Zipf-like distribution over a vocabulary of 100,000."""
     rng = random.Random(seed)
     return [[f"w{int(100_000 ** rng.random()):x}" for _ in sentence] for sentence in references]
 
@@ -87,7 +87,7 @@ def _write(codes: list[int], start: int, end: int, kind: int) -> None:
 
 
 def as_mentions(spans: Spans, words: Tags) -> list[list[tuple[str, str]]]:
-    """From spans of tokens."""
+    """Turn spans of tokens into text-only entities."""
     return [
         [(" ".join(tokens[span["start"] : span["end"]]), span["label"]) for span in own]
         for own, tokens in zip(spans, words)
@@ -95,7 +95,7 @@ def as_mentions(spans: Spans, words: Tags) -> list[list[tuple[str, str]]]:
 
 
 def in_fragments(spans: Spans) -> Spans:
-    """Every entity of several tokens gets a gap after its first, on a line with twice the positions."""
+    """Make entities discontinuous: double all offsets, and put a gap after the first token of each longer entity."""
 
     def broken(span: dict[str, Any]) -> dict[str, Any]:
         start, end = 2 * span["start"], 2 * span["end"]

@@ -3,7 +3,6 @@
 import argparse
 import json
 import math
-import subprocess
 import sys
 import tempfile
 import tracemalloc
@@ -16,7 +15,7 @@ import corpora
 import evaluate
 import peers
 from corpora import Tags
-from timing import against, header, milliseconds, row, seconds
+from timing import against, header, milliseconds, process_seconds, row, run_command, run_process, seconds
 
 import ner_schemes
 
@@ -59,7 +58,7 @@ def tag_row(name: str, predictions: Tags, references: Tags, floors: Sequence[flo
 def tags_table(wnut: list[Any]) -> None:
     header("Input", "compute, ms", "nervaluate", "HF seqeval", "seqeval `f1_score`", "seqscore")
     predictions, references = corpora.tagged()
-    tag_row("Usual corpus, 4 types", predictions, references, (50, 60, 12))
+    tag_row("Usual corpus, 4 types", predictions, references, (100, 60, 12))
     tag_row("The same with 18 types", *corpora.tagged(types=18), (120, 60, 12))
     tag_row("Random predictions", corpora.random_tags(references), references, (20, 20, 4))
     tag_row("10 sentences", predictions[:10], references[:10], (2, 10, None))
@@ -107,12 +106,15 @@ def features_table(wnut: list[Any], folder: Path | None) -> None:
         words, expected, predicted = corpora.words_for(references), Path(scratch, "a.txt"), Path(scratch, "b.txt")
         expected.write_text(corpora.as_conll(words, references))
         predicted.write_text(corpora.as_conll(words, predictions))
-        run, programs = partial(subprocess.run, check=True, capture_output=True), Path(sys.executable).parent
-        ours = partial(run, [programs / "ner-schemes", "score", expected, predicted])
         flags = ["--labels", "BIO", "--repair-method", "conlleval", "--quiet", "--reference"]
-        theirs = partial(run, [programs / "seqscore", "score", *flags, expected, predicted])
-        versus("Command line, a million tokens", ours, "`seqscore score`", theirs, 8)
-        reporting, scoring = seconds(partial(run, [programs / "ner-schemes", "report", expected, predicted]), ours)
+        scoring, seqscore, reporting = process_seconds(
+            partial(run_command, "score", expected, predicted),
+            partial(run_process, Path(sys.executable).parent / "seqscore", "score", *flags, expected, predicted),
+            partial(run_command, "report", expected, predicted),
+        )
+        row(
+            "Command line, a million tokens", milliseconds(scoring), "`seqscore score`", against(seqscore / scoring, 15)
+        )
         ratio = against(reporting / scoring, ceiling=2.5, unit="x as long")
         row("`report`, a million tokens", milliseconds(reporting), "our `score`", ratio)
 
