@@ -185,8 +185,8 @@ def _span_keys(name: str, value: Any) -> tuple[tuple[str, str], ...] | None:
     )
     if paths is None or not are_names(paths.values()) or not set(paths) <= set(SPAN_ROLES):
         raise invalid(name, f"a key or path for any of {', '.join(SPAN_ROLES)}", value)
-    if ("start" in paths) != ("end" in paths) + ("length" in paths):
-        raise InputError(Setting(name), " must name a start together with either an end or a length.")
+    if "end" in paths and "length" in paths:
+        raise InputError(Setting(name), " names both an end and a length. Leave one of them out.")
     return tuple((role, paths[role]) for role in SPAN_ROLES if role in paths) or None
 
 

@@ -101,6 +101,10 @@ UNKNOWN = [
     ({"text": "Marsk", "label": "LOC", "where": "11-16"}, {"text": "text"}),
     ({"text": "Marsk", "label": "LOC", "span": "11 16"}, {"text": "text"}),
     ({"start": 11, "end": 16, "kind": "LOC"}, {"type": "kind"}),
+    ({"begin": 11, "end": 16, "label": "LOC"}, {"start": "begin"}),
+    ({"begin": 11, "length": 5, "kind": "LOC"}, {"start": "begin", "type": "kind"}),
+    ({"start_char": 11, "stop": 16, "label": "LOC"}, {"end": "stop"}),
+    ({"start": 11, "size": 5, "label": "LOC", "text": "Marsk"}, {"length": "size"}),
     (("LOC", 11, 16), {"start": 1, "end": 2, "type": 0}),
     ([11, 16, "Marsk", "LOC"], {"start": "0", "end": "1", "text": "2", "type": "3"}),
     (tools(11)["flair"] | {"labels": [{"value": "Q1"}, {"value": "LOC"}]}, {"type": "labels.1.value"}),
@@ -119,6 +123,11 @@ def test_unexplained_keys_are_refused_until_they_are_named(span, keys, write):
     assert strict(read_file(path, span_keys=keys)) == (1, 1, 1)
 
 
+def test_a_start_whose_end_has_no_usual_key_is_refused():
+    with pytest.raises(InputError, match="stop"):
+        strict([[{"begin": 11, "stop": 16, "label": "LOC", "text": "Marsk"}]], span_keys={"start": "begin"})
+
+
 def test_a_dict_of_lists_takes_span_keys():
     assert strict([{"a": [11], "b": [16], "c": ["LOC"]}], span_keys={"start": "a", "end": "b", "type": "c"}) == (
         1,
@@ -132,7 +141,9 @@ def test_keys_that_can_be_neither_offsets_nor_the_type_are_harmless():
     assert strict([[span | {"sure": True}]], texts=[TEXT]) == (1, 1, 1)
 
 
-@pytest.mark.parametrize("keys", [{"begin": "a"}, {"start": "a"}, {"start": "a", "end": "b", "length": "c"}, "type=a"])
+@pytest.mark.parametrize(
+    "keys", [{"begin": "a"}, {"end": "b", "length": "c"}, {"start": "a", "end": "b", "length": "c"}, "type=a"]
+)
 def test_bad_span_keys(keys):
     with pytest.raises(InputError, match="span_keys"):
         strict(GOLD, span_keys=keys)
