@@ -237,7 +237,7 @@ class Request(NamedTuple):
             return self._replace(wanted=[self.wanted[0]._replace(field=value), *self.wanted[1:]])
         return self._replace(options=dataclasses.replace(self.options, **{option: (value, value)}))  # type: ignore[arg-type]
 
-    def naming(self, option: str, value: str | None) -> "Request":
+    def with_default(self, option: str, value: str | None) -> "Request":
         """Return the request with a layout's usual key for an option, unless the user named another key."""
         return self.with_option(option, self.named(option) or value)
 

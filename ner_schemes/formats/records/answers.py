@@ -11,8 +11,8 @@ from ner_schemes.formats.answers.api_responses import has_failed, is_envelope
 from ner_schemes.formats.answers.read_answers import read_answer, unwrapped, with_answers
 from ner_schemes.formats.interface import Request, Wanted
 from ner_schemes.formats.names import side_named
-from ner_schemes.formats.records.keys import SPANS, TAGS, form_under, is_listed, is_triple
-from ner_schemes.formats.records.table import RecordTable, first_filled
+from ner_schemes.formats.records.keys import SPANS, TAGS, detect_form, is_annotation_key, is_triple
+from ner_schemes.formats.records.table import RecordTable, first_filled_rows
 from ner_schemes.messages import PREDICTIONS, REFERENCES
 from ner_schemes.options import CHARACTER
 
@@ -27,7 +27,7 @@ def naming_envelopes(table: RecordTable, request: Request) -> Request:
     keys = [key for key, values in children.items() if _holds_envelopes(values) or _were_filtered(values)]
     others = (key for key in children if key not in keys)
     if len(keys) != 1 or any(
-        is_listed(key) or form_under(children[key], request.options, False) in (TAGS, SPANS) for key in others
+        is_annotation_key(key) or detect_form(children[key], request.options, False) in (TAGS, SPANS) for key in others
     ):
         return request
     return request._replace(wanted=(wanted._replace(field=keys[0]),))
@@ -78,7 +78,7 @@ def _holds_envelopes(values: Values) -> bool:
     """By its first values. An envelope further on is refused where it would be taken for a mention."""
     if {dict, list}.isdisjoint(values.kinds):
         return False
-    return any(map(is_envelope, values.take(first_filled(values)).to_list()))
+    return any(map(is_envelope, values.take(first_filled_rows(values)).to_list()))
 
 
 def _holds_positions(key: str, lists: Values, request: Request) -> bool:
@@ -86,9 +86,9 @@ def _holds_positions(key: str, lists: Values, request: Request) -> bool:
     items = lists.items
     if items.kinds == {dict}:
         words = set(MENTION_KEYS).intersection(items.keys)
-        is_tools = not words or "entity_group" in items.keys or (is_listed(key) and words <= set(TEXT_KEYS))
+        is_tools = not words or "entity_group" in items.keys or (is_annotation_key(key) and words <= set(TEXT_KEYS))
         return is_tools and not {*OFFSET_KEYS, "fragments"}.isdisjoint(items.keys)
-    return any(map(is_triple, items.to_list())) or form_under(lists, request.options, True) == TAGS
+    return any(map(is_triple, items.to_list())) or detect_form(lists, request.options, True) == TAGS
 
 
 def _are_tags(answer: str) -> bool:

@@ -16,11 +16,11 @@ from ner_schemes.corpus.containers import class_names, with_class_names
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.items import Items, Origin
 from ner_schemes.corpus.values import ArrowValues
+from ner_schemes.formats.advice import suggest_values
 from ner_schemes.formats.interface import Format, InputFile, Request, as_input_file, refuse_records
 from ner_schemes.formats.names import OTHER_LAYER_NAMES, plain_name
-from ner_schemes.formats.records.keys import key_choices
 from ner_schemes.formats.records.layouts import read_records
-from ner_schemes.formats.records.table import RecordTable, is_documented
+from ner_schemes.formats.records.table import RecordTable, is_documented_key
 from ner_schemes.limits import SizeLimit
 from ner_schemes.messages import InputError, quoted
 
@@ -101,7 +101,7 @@ def _is_needed(field: Any, request: Request) -> bool:
     import pyarrow as pa
 
     kind = field.type
-    if not pa.types.is_nested(kind) or is_documented(field.name):
+    if not pa.types.is_nested(kind) or is_documented_key(field.name):
         return True
     if any(
         field.name in (name, name.partition(".")[0]) for name in (*request.headings, request.named("text_column") or "")
@@ -196,7 +196,7 @@ def _parquet_column(limit: SizeLimit, shards: list[InputFile], named: set[str | 
     parts = []
     for shard in shards:
         with _opening(shard, "Parquet"):
-            parts += _parts_of_column(shard.data, key, key in named or is_documented(key), limit)
+            parts += _parts_of_column(shard.data, key, key in named or is_documented_key(key), limit)
     return pa.chunked_array(parts)
 
 
@@ -278,7 +278,7 @@ def _chosen_split(splits: list[str], file: InputFile, request: Request) -> str:
     named = request.named("records")
     chosen = [name for name in splits if named in (None, name, name.rpartition("/")[2])]
     if len(chosen) != 1:
-        advice = [" Use ", *key_choices(request.wanted[0].side, splits, "records"), "."] if splits else []
+        advice = [" Use ", *suggest_values(request.wanted[0].side, splits, "records"), "."] if splits else []
         raise InputError(f"this holds the splits {quoted(splits)}.", *advice, place=file.name)
     return chosen[0]
 

@@ -11,6 +11,7 @@ from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.items import Items, Origin
 from ner_schemes.corpus.span_keys import ANY_TYPE_KEYS
 from ner_schemes.corpus.values import Values
+from ner_schemes.formats.advice import suggest_values
 from ner_schemes.formats.answers.api_responses import is_envelope
 from ner_schemes.formats.interface import Format, InputFile, Request, Wanted
 from ner_schemes.formats.literals import parse_values
@@ -20,14 +21,13 @@ from ner_schemes.formats.records.keys import (
     EMPTY,
     SPANS,
     TAGS,
-    form_under,
-    is_listed,
+    detect_form,
+    find_start_key,
+    is_annotation_key,
     is_triple,
-    key_choices,
-    start_of_spans,
 )
 from ner_schemes.formats.records.layouts import LAYOUTS, Layout, read_records
-from ner_schemes.formats.records.table import BARE_KEY, ID_KEYS, TOKEN_KEYS, RecordTable, is_documented
+from ner_schemes.formats.records.table import BARE_KEY, ID_KEYS, TOKEN_KEYS, RecordTable, is_documented_key
 from ner_schemes.messages import PREDICTIONS, InputError, Part, Setting, quoted
 from ner_schemes.options import Options
 
@@ -102,7 +102,7 @@ def _inner_records(value: Any, request: Request) -> list[Any] | None:
         return rows
     if any(name.partition(".")[0] in value for name in request.headings):
         return None
-    if not any(map(is_documented, value)):
+    if not any(map(is_documented_key, value)):
         if _are_items(list(value.values()), options):
             return _keyed_by_id(value)
         if _are_answers_by_id(value, request):
@@ -115,39 +115,41 @@ def _inner_records(value: Any, request: Request) -> list[Any] | None:
 
 
 def _path_choices(paths: list[str], request: Request) -> list[Part]:
-    return key_choices(request.wanted[0].side, paths, "records")
+    return suggest_values(request.wanted[0].side, paths, "records")
 
 
 def _is_record(value: dict[str, Any], request: Request) -> bool:
     """Whether a key that is listed or named holds one sentence's annotations."""
     named = [each.field for each in request.wanted if each.field]
-    held = [Values([value]).at(path) for path in (*filter(is_listed, value), *named)]
+    held = [Values([value]).at(path) for path in (*filter(is_annotation_key, value), *named)]
     if is_envelope(value) or any(is_envelope(each.to_list()[0]) for each in held):
         return True
     return any(_holds_annotations(each, request.options, True) for each in held)
 
 
 def _holds_annotations(values: Values, options: Options, is_expected: bool) -> bool:
-    return form_under(values, options, is_expected) in (TAGS, SPANS) and not _are_records(values.items, options)
+    return detect_form(values, options, is_expected) in (TAGS, SPANS) and not _are_records(values.items, options)
 
 
 def _are_records(values: Values, options: Options, may_be_bare: bool = False) -> bool:
     """Dicts with annotations of their own or, if they `may_be_bare` of those, with words and no type."""
-    if values.kinds != {dict} or start_of_spans(values, options):
+    if values.kinds != {dict} or find_start_key(values, options):
         return False
     children = values.children
-    if any(form_under(child, options, False) in (TAGS, SPANS) for child in children.values()):
+    if any(detect_form(child, options, False) in (TAGS, SPANS) for child in children.values()):
         return True
     if any(str in children[key].kinds for key in values.keys.intersection(ANY_TYPE_KEYS)):
         return False
-    listed = [child for key, child in children.items() if is_listed(key)]
-    if any(child.kinds & {list, dict} and form_under(child, options, True) in (TAGS, SPANS, EMPTY) for child in listed):
+    listed = [child for key, child in children.items() if is_annotation_key(key)]
+    if any(
+        child.kinds & {list, dict} and detect_form(child, options, True) in (TAGS, SPANS, EMPTY) for child in listed
+    ):
         return True
-    return may_be_bare and any(plain_name(key) in TOKEN_KEYS or is_listed(key) for key in values.keys)
+    return may_be_bare and any(plain_name(key) in TOKEN_KEYS or is_annotation_key(key) for key in values.keys)
 
 
 def _are_spans_with_ids(values: Values, options: Options) -> bool:
-    return bool(start_of_spans(values, options)) and any(plain_name(key) in ID_KEYS for key in values.keys)
+    return bool(find_start_key(values, options)) and any(plain_name(key) in ID_KEYS for key in values.keys)
 
 
 def _are_items(values: list[Any], options: Options) -> bool:
@@ -156,12 +158,12 @@ def _are_items(values: list[Any], options: Options) -> bool:
     if column.kinds != {list}:
         return _are_records(column, options, may_be_bare=True)
     is_expected = column.items.kinds == {list}
-    if form_under(column, options, is_expected) == EMPTY:
+    if detect_form(column, options, is_expected) == EMPTY:
         return True
     if _may_be_spans(column.items, options):
         return True
     return not _are_records(column.items, options) and all(
-        form_under(Values([each]), options, is_expected) in (TAGS, SPANS, EMPTY) for each in values
+        detect_form(Values([each]), options, is_expected) in (TAGS, SPANS, EMPTY) for each in values
     )
 
 
@@ -169,7 +171,7 @@ def _may_be_spans(items: Values, options: Options) -> bool:
     """Under unknown keys. Reading them as spans refuses them, and asks for the keys."""
     kinds = [child.kinds for child in items.children.values()]
     return kinds.count(frozenset({float})) > 1 and not (
-        start_of_spans(items, options) or _are_records(items, options, True)
+        find_start_key(items, options) or _are_records(items, options, True)
     )
 
 
@@ -190,7 +192,7 @@ def _keyed_by_id(value: dict[str, Any]) -> list[Any]:
 def _rows_of_columns(value: dict[str, Any], options: Options) -> list[Any] | None:
     """For a dict with a list for each key, beside which may stand notes such as a model's name."""
     columns = {key: each for key, each in value.items() if isinstance(each, list)}
-    if len(set(map(len, columns.values()))) != 1 or any(map(is_documented, value.keys() - columns.keys())):
+    if len(set(map(len, columns.values()))) != 1 or any(map(is_documented_key, value.keys() - columns.keys())):
         return None
     rows = [dict(zip(columns, row)) for row in zip(*columns.values())]
     table = Values(rows)
@@ -205,10 +207,12 @@ def _lists_of_records(value: dict[str, Any], options: Options, depth: int = 0) -
     for key, held in value.items():
         if isinstance(held, list):
             column = Values(held)
-            if _are_spans_with_ids(column, options) or _are_records(column, options, may_be_bare=not is_listed(key)):
+            if _are_spans_with_ids(column, options) or _are_records(
+                column, options, may_be_bare=not is_annotation_key(key)
+            ):
                 yield key, held
         elif isinstance(held, dict) and held and depth < _MAX_WRAPPERS:
-            if not any(map(is_documented, held)) and _are_records(Values(list(held.values())), options):
+            if not any(map(is_documented_key, held)) and _are_records(Values(list(held.values())), options):
                 yield key, _keyed_by_id(held)
             else:
                 yield from ((f"{key}.{path}", own) for path, own in _lists_of_records(held, options, depth + 1))

@@ -28,7 +28,7 @@ _RAW_ANSWER = re.compile(r"""[\[{]\s*[\[\]{("']|</\w+>|\b(?:O|[BI]-\w+)[ ,]+(?:O
 Forms = Mapping[str, str | None]
 
 
-def is_listed(key: str) -> bool:
+def is_annotation_key(key: str) -> bool:
     return plain_name(key) in ANNOTATION_NAMES or side_named(key) is not None
 
 
@@ -36,17 +36,17 @@ def is_triple(item: Any) -> bool:
     return isinstance(item, list) and len(item) == 3 and isinstance(item[0], int | float) and isinstance(item[2], str)
 
 
-def start_of_spans(values: Values, options: Options) -> str | None:
+def find_start_key(values: Values, options: Options) -> str | None:
     """The path of their starts, if the dicts have the keys of spans."""
     rows = rows_for(values.keys, SpanOptions.of(options, None).rows)
     has_type = "entity" in values.keys or any(row.type for row in rows)
     return next((row.start for row in rows if row.start and has_type), None)
 
 
-def form_under(values: Values, options: Options, is_expected: bool) -> str | None:
+def detect_form(values: Values, options: Options, is_expected: bool) -> str | None:
     """Where annotations are expected, one tag is enough, so that a faulty one gets its own error later."""
     if dict in values.kinds:
-        if (start := start_of_spans(values, options)) and list in values.at(start).kinds:
+        if (start := find_start_key(values, options)) and list in values.at(start).kinds:
             return SPANS  # as a dict of lists
         if is_expected and _are_lists_by_type(values):
             return SPANS
@@ -57,7 +57,7 @@ def form_under(values: Values, options: Options, is_expected: bool) -> str | Non
     items = values.items
     if not items.kinds:
         return EMPTY
-    if dict in items.kinds and (start_of_spans(items, options) or _are_mentions(items, options, is_expected)):
+    if dict in items.kinds and (find_start_key(items, options) or _are_mentions(items, options, is_expected)):
         return SPANS
     if list in items.kinds and any(map(is_triple, items.to_list())):
         return SPANS
@@ -79,7 +79,7 @@ def are_strings_by_string(values: Values) -> bool:
     return values.kinds == {dict} and all(child.kinds <= {str} for child in values.children.values())
 
 
-def annotations_within(key: str, values: Values, options: Options) -> Iterator[tuple[str, str | None]]:
+def find_annotations(key: str, values: Values, options: Options) -> Iterator[tuple[str, str | None]]:
     """The paths, such as model.entities, at or below a key that hold some annotation, each with its form.
 
     The form is None for one that cannot be read, such as a language model's raw answer.
@@ -89,8 +89,8 @@ def annotations_within(key: str, values: Values, options: Options) -> Iterator[t
         path, name, values, is_reachable = waiting.pop()
         if plain_name(name) in OTHER_LAYER_NAMES:
             continue
-        form = form_under(values, options, is_listed(name))
-        if form in (TAGS, SPANS) or (form == EMPTY and list in values.kinds and is_listed(name)):
+        form = detect_form(values, options, is_annotation_key(name))
+        if form in (TAGS, SPANS) or (form == EMPTY and list in values.kinds and is_annotation_key(name)):
             yield path, form if is_reachable else None
         elif _may_hide_entities(values):
             yield path, None
@@ -101,7 +101,7 @@ def annotations_within(key: str, values: Values, options: Options) -> Iterator[t
                 waiting.append((path, "", values.items, False))
 
 
-def chosen_keys(wanted: Sequence[Wanted], forms: Forms, are_same: Callable[[str, str], bool]) -> list[list[str]]:
+def choose_keys(wanted: Sequence[Wanted], forms: Forms, are_same: Callable[[str, str], bool]) -> list[list[str]]:
     """For each that is wanted: one key, or one of tags and then one of spans, or none if none holds annotations."""
     named = [[each.field] if each.field else _named_for(each.side, forms) for each in wanted]
     if len(wanted) > 1 and not any(named):
@@ -120,9 +120,6 @@ def chosen_keys(wanted: Sequence[Wanted], forms: Forms, are_same: Callable[[str,
     return chosen
 
 
-key_choices = suggest_values
-
-
 def _named_for(side: str | None, forms: Forms) -> list[str]:
     """Whatever a key of the predictions holds, it is theirs: the next choice would be a copy of the references."""
     keys = [key for key in forms if side is not None and side_named(key) == side]
@@ -130,10 +127,10 @@ def _named_for(side: str | None, forms: Forms) -> list[str]:
 
 
 def _unnamed(side: str | None, forms: Forms, may_be_other_side: bool) -> list[str]:
-    listed = _fullest([key for key in forms if is_listed(key) and not (side and side_named(key))], forms)
+    listed = _fullest([key for key in forms if is_annotation_key(key) and not (side and side_named(key))], forms)
     if any(forms[key] in (TAGS, SPANS) for key in listed):
         return listed
-    unlisted = [key for key, form in forms.items() if form in (TAGS, SPANS) and not is_listed(key)]
+    unlisted = [key for key, form in forms.items() if form in (TAGS, SPANS) and not is_annotation_key(key)]
     return listed + unlisted or _fullest([key for key in forms if may_be_other_side and side_named(key)], forms)
 
 
@@ -152,7 +149,7 @@ def _one_of_each_form(
     is_pair = sorted(str(forms[key]) for key in unlike) == [SPANS, TAGS] and len(set(map(side_named, unlike))) == 1
     if len(unlike) <= 1 or is_pair:
         return sorted(unlike, key=lambda key: forms[key] != TAGS)
-    choices = key_choices(side, unlike)
+    choices = suggest_values(side, unlike)
     raise InputError(f"the keys {quoted(unlike)} may each hold the entities. Name one, as in ", *choices, ".")
 
 

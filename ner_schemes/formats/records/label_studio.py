@@ -12,10 +12,11 @@ import numpy as np
 
 from ner_schemes.corpus.corpus import Corpus, corpus_of
 from ner_schemes.corpus.status import Status
+from ner_schemes.formats.advice import suggest_values
 from ner_schemes.formats.interface import WORDS_ONLY, Request, Wanted
 from ner_schemes.formats.names import OTHER_LAYER_NAMES
-from ner_schemes.formats.records.keys import SPANS, TAGS, annotations_within, chosen_keys, key_choices
-from ner_schemes.formats.records.table import RecordTable, item_keys, unannotated
+from ner_schemes.formats.records.keys import SPANS, TAGS, choose_keys, find_annotations
+from ner_schemes.formats.records.table import RecordTable, choose_item_keys, read_items
 from ner_schemes.formats.records.to_corpus import read_by_keys
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, quoted
 from ner_schemes.options import CHARACTER, UTF16
@@ -54,11 +55,11 @@ def read_tasks(table: RecordTable, request: Request) -> list[Corpus]:
     data = RecordTable.of([task.fields for task in tasks], table.items.take([task.row for task in tasks]))
     text_name = _text_name(tasks, request)
     is_text = text_name in data.values.keys and str in data.column(text_name).kinds
-    request = request.naming("text_column", text_name if is_text else None)
-    shared = item_keys(data, request)
+    request = request.with_default("text_column", text_name if is_text else None)
+    shared = choose_item_keys(data, request)
     if _TASK_ID in data.values.keys and not request.named("id_column"):
         shared = shared._replace(ids=[*shared.ids, _TASK_ID])
-    items = unannotated(data, shared, request).replaced(records=None)
+    items = read_items(data, shared, request).replaced(records=None)
     if items.origin and items.origin.id_field == _TASK_ID and "id" in shared.ids:  # the references have no other
         items = items.with_origin(is_id_named=True)
     if items.texts and all(map(_ADDRESS.fullmatch, items.texts)):
@@ -71,7 +72,7 @@ def read_tasks(table: RecordTable, request: Request) -> list[Corpus]:
 
     # A task's data may hold annotations in another layout, such as a model's.
     others = {key: values for key, values in data.values.children.items() if key not in shared}
-    found = dict(each for key in others for each in annotations_within(key, others[key], request.options))
+    found = dict(each for key in others for each in find_annotations(key, others[key], request.options))
     forms = {key: form for key, form in found.items() if form in (TAGS, SPANS)} | dict.fromkeys(keys, SPANS)
     named = [(each.field or "").partition(":") for each in request.wanted]
     wanted = [Wanted(each.side, key or None) for each, (key, _, _) in zip(request.wanted, named)]
@@ -79,11 +80,11 @@ def read_tasks(table: RecordTable, request: Request) -> list[Corpus]:
         _ask_for_two_annotators(tasks, keys[0])
 
     corpora = []
-    for (side, field), chosen, (_, colon, author) in zip(wanted, chosen_keys(wanted, forms, lambda *_: False), named):
+    for (side, field), chosen, (_, colon, author) in zip(wanted, choose_keys(wanted, forms, lambda *_: False), named):
         key = chosen[-1] if chosen else ""
         if key not in keys:
             if key.partition(".")[0] not in others:
-                raise InputError(f"no task has {quoted(key or side)}. Use ", *key_choices(side, list(forms)), ".")
+                raise InputError(f"no task has {quoted(key or side)}. Use ", *suggest_values(side, list(forms)), ".")
             corpora.append(read_by_keys(data, request._replace(wanted=[Wanted(side, key)]))[0].replaced(ids=items.ids))
             continue
         if key == PREDICTIONS and not field:
@@ -207,13 +208,13 @@ def _refuse_own_annotations(tasks: list[_Task], items: Corpus, references: Corpu
             own = {_essence(_spans_in(work, text_name, task.row)) for work in task.works[key]}
             if own and theirs.get(name) not in own:
                 problem = f"this export has predictions, and also {key} that are not the references. Use "
-                raise InputError(problem, *key_choices(PREDICTIONS, [key, PREDICTIONS]), ".")
+                raise InputError(problem, *suggest_values(PREDICTIONS, [key, PREDICTIONS]), ".")
 
 
 def _spans_of(tasks: list[_Task], key: str, author: str | None, side: str | None, text_name: str) -> list[Spans | None]:
     """For each task, its spans, or None if it has no work by the author."""
     everyone = _authors(tasks, key)
-    choices = key_choices(side, [f"{key}:{each}" for each in everyone], most=len(everyone))
+    choices = suggest_values(side, [f"{key}:{each}" for each in everyone], most=len(everyone))
     if author is not None and author not in everyone:
         raise InputError(f"no {key} are by {quoted(author)}, only by {quoted(everyone)}. Use ", *choices, ".")
     rows: list[Spans | None] = []
@@ -222,7 +223,7 @@ def _spans_of(tasks: list[_Task], key: str, author: str | None, side: str | None
         works = [work for work in works if work.is_ground_truth] or works
         if any(work.regions is None for work in works):
             problem = "the export has only the predictions' ids. Export them whole or, to score the annotations, use "
-            raise InputError(problem, *key_choices(side, ["annotations"]), ".", sentence=task.row)
+            raise InputError(problem, *suggest_values(side, ["annotations"]), ".", sentence=task.row)
         readings = [_spans_in(work, text_name, task.row) for work in works]
         if len(works) > 1 and len(set(map(_essence, readings))) > 1:
             if len({work.author for work in works}) == 1:

@@ -67,7 +67,7 @@ def _read_gliner(table: RecordTable, request: Request) -> list[Corpus]:
             raise InputError(f"GLiNER's entities stand under a key of the record itself. Move {quoted(field)} there.")
     own = request._replace(options=dataclasses.replace(request.options, ends=None))
     if _GLINER_TOKENS in table.values.children:
-        own = own.naming("token_column", _GLINER_TOKENS)
+        own = own.with_default("token_column", _GLINER_TOKENS)
     corpora = read_by_keys(RecordTable.of(records, table.items), own)
     return [
         _in_tokens(each, request.options.for_side("ends", side))

@@ -9,8 +9,8 @@ import numpy as np
 from ner_schemes.corpus.corpus import Corpus, corpus_of
 from ner_schemes.corpus.items import Items, Origin
 from ner_schemes.corpus.tool_objects import groups_of, is_training_tuple, read_training_tuples
+from ner_schemes.formats.advice import suggest_values
 from ner_schemes.formats.interface import Format, InputFile, Request
-from ner_schemes.formats.records.keys import key_choices
 from ner_schemes.formats.records.table import BARE_KEY, RecordTable
 from ner_schemes.messages import REFERENCES, InputError, quoted
 
@@ -48,9 +48,9 @@ def _chosen_layers(
     layers = [*groups, entities]
     for side, field in request.wanted if is_named else request.wanted[:1]:
         if field and field not in layers:
-            raise InputError(f"there is no span group {quoted(field)}. Use ", *key_choices(side, layers), ".")
+            raise InputError(f"there is no span group {quoted(field)}. Use ", *suggest_values(side, layers), ".")
         if not field and groups and not has_entities:
-            raise InputError("there are span groups but no entities. Use ", *key_choices(side, layers), ".")
+            raise InputError("there are span groups but no entities. Use ", *suggest_values(side, layers), ".")
         yield field or entities, () if field or side == REFERENCES else tuple(groups)
 
 

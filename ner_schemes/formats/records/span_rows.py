@@ -13,9 +13,10 @@ from ner_schemes.corpus.span_keys import TABLE, SpanKeys, SpanOptions, keys_of, 
 from ner_schemes.corpus.span_reading import span_table
 from ner_schemes.corpus.status import Status
 from ner_schemes.corpus.values import Values
+from ner_schemes.formats.advice import suggest_values
 from ner_schemes.formats.interface import Request, Wanted
 from ner_schemes.formats.names import DOCUMENT_NAMES, SENTENCE_NAMES, plain_name, side_named
-from ner_schemes.formats.records.keys import is_listed, key_choices, start_of_spans
+from ner_schemes.formats.records.keys import find_start_key, is_annotation_key
 from ner_schemes.formats.records.table import ID_KEYS, TEXT_KEYS, RecordTable
 from ner_schemes.messages import InputError, quoted
 
@@ -36,7 +37,7 @@ def are_span_rows(records: Values, request: Request) -> bool:
     children = {name: records.children[key] for name, key in names.items()}
     rows = _rows(children, request)
     own = {"labels", *keys_of(rows, *_NUMERIC_ROLES)}
-    if any(is_listed(key) and key not in own and _holds_lists(values) for key, values in children.items()):
+    if any(is_annotation_key(key) and key not in own and _holds_lists(values) for key, values in children.items()):
         return False  # the start and the end are the record's own, as of a passage in a recording
     types = keys_of(rows, "type") - {"entity_group"}  # a pipeline's groups may be of the type O
     return not any(_TAG_OF_A_TOKEN.fullmatch(str(each)) for key in types for each in children[key].distinct())
@@ -48,12 +49,12 @@ def read_span_rows(table: RecordTable, request: Request) -> list[Corpus]:
     _check_type_key(table.values.children, rows, request.wanted[0])
     text_key = request.named("text_column") or next(iter(table.keys_among(_ITEM_TEXT_KEYS, str)), None)
     id_key = _id_key(table, request, rows)
-    ids = table.names(id_key) if id_key else [None] * len(spans)
+    ids = table.read_ids(id_key) if id_key else [None] * len(spans)
     item = _numbered(ids)
     first_rows = np.unique(item, return_index=True)[1]
     document_key = request.named("document_column") or next(iter(table.keys_among(DOCUMENT_NAMES, str, float)), None)
     columns: dict[str, Any] = {
-        name: _for_each_item(table, table.named(key, option), item, first_rows)
+        name: _for_each_item(table, table.check_key(key, option), item, first_rows)
         for name, option, key in (("texts", "text_column", text_key), ("documents", "document_column", document_key))
         if key
     }
@@ -87,7 +88,7 @@ def _usual_names(keys: Collection[str], request: Request) -> dict[str, str] | No
     named = dict(request.options.span_keys or ()).values()
     folded = {plain_name(key) if plain_name(key) in _KNOWN_KEYS and key not in named else key: key for key in keys}
     for names in ({key: key for key in keys}, folded):
-        if start_of_spans(Values([dict.fromkeys(names, 0)]), request.options):
+        if find_start_key(Values([dict.fromkeys(names, 0)]), request.options):
             field = request.wanted[0].field  # holds the types, whichever key would otherwise
             return names | dict.fromkeys(keys_of(_rows(names, request), "type"), field) if field else names
     return None
@@ -100,7 +101,7 @@ def _check_type_key(keys: Collection[str], rows: tuple[SpanKeys, ...], wanted: W
     if rivals and not wanted.field:
         rivals += [key for key in keys if key in types or plain_name(key) in types]
         problem = f"the keys {quoted(rivals)} may each hold the types. Name one, as in "
-        raise InputError(problem, *key_choices(wanted.side, rivals), ".")
+        raise InputError(problem, *suggest_values(wanted.side, rivals), ".")
 
 
 def _as_spans(table: RecordTable, request: Request) -> Values:
@@ -124,9 +125,9 @@ def _as_number(cell: Any) -> Any:
 def _id_key(table: RecordTable, request: Request, rows: tuple[SpanKeys, ...]) -> str | None:
     """None for one sentence's list of spans. An `id` may be the entity's own, so rival keys must group alike."""
     if named := request.named("id_column"):
-        return table.named(named, "id_column")
+        return table.check_key(named, "id_column")
     keys = list(dict.fromkeys(table.keys_among(ID_KEYS, str, float) + table.keys_among(SENTENCE_NAMES, float)))
-    groupings = [_numbered(table.names(key)) for key in keys]
+    groupings = [_numbered(table.read_ids(key)) for key in keys]
     explained = {request.wanted[0].field, *keys, *keys_of(rows, *_ALL_ROLES)}
     others = {
         key: len(values.distinct())
@@ -148,7 +149,7 @@ def _id_key(table: RecordTable, request: Request, rows: tuple[SpanKeys, ...]) ->
     problem = "there is a row for each entity, but it is not clear which sentence or document each is in."
     if not keys:
         raise InputError(problem, ' Add a column "id" that says so.')
-    choices = key_choices(request.wanted[0].side, keys, "id_column")
+    choices = suggest_values(request.wanted[0].side, keys, "id_column")
     raise InputError(problem, " Name the key that says so, as in ", *choices, ". If it takes two, merge them.")
 
 
@@ -158,7 +159,7 @@ def _numbered(ids: list[Any]) -> Array:
 
 
 def _for_each_item(table: RecordTable, key: str, item: Array, first_rows: Array) -> list[Any]:
-    values = table.names(key)
+    values = table.read_ids(key)
     for row, first in enumerate(first_rows[item].tolist()):
         if values[row] != values[first]:
             problem = f"{quoted(key)} differs from an earlier row with the same id. Give each item an id of its own."

@@ -17,7 +17,7 @@ from ner_schemes.corpus.values import Values
 from ner_schemes.formats.interface import Request
 from ner_schemes.formats.literals import printed_list
 from ner_schemes.formats.names import CUSTOM_ID, DOCUMENT_NAMES, ID_NAMES, TEXT_NAMES, TOKEN_NAMES, plain_name
-from ner_schemes.formats.records.keys import is_listed
+from ner_schemes.formats.records.keys import is_annotation_key
 from ner_schemes.messages import InputError, Part, Setting, quoted
 
 # Under "document", a text could not be told from a document's name. doccano once wrote "data".
@@ -66,7 +66,7 @@ class RecordTable:
         keys = [key for key in children if plain_name(key) in names and children[key].kinds.intersection(kinds)]
         return sorted(keys, key=lambda key: names.index(plain_name(key)))
 
-    def named(self, path: str, option: str) -> str:
+    def check_key(self, path: str, option: str) -> str:
         """The user's key, or path such as choices.0.text, once it is known to be there."""
         holder, _, last = path.rpartition(".")
         is_null = path in self.values.children or (holder and last in self.column(holder).children)
@@ -102,7 +102,7 @@ class RecordTable:
                 fault = "is missing or null" if value is None else f"is {quoted(value)}"
                 raise InputError(f"{quoted(key)} {fault}, but must be {what}", *advice, ".", place=self.place(index))
 
-    def names(self, key: str, may_lack: Array | None = None) -> Sequence[Any]:
+    def read_ids(self, key: str, may_lack: Array | None = None) -> Sequence[Any]:
         """Ids or documents, which are strings and whole numbers. pandas writes 7.0 for 7."""
         values = self.column(key)
         self.require(
@@ -136,11 +136,11 @@ def _as_written(records: Sequence[Mapping[str, Any]], path: str) -> Values:
     return Values(flatten(Values(batch).at(path).to_list() for batch in batches))
 
 
-def is_documented(key: str) -> bool:
-    return is_listed(key) or plain_name(key) in (*TOKEN_KEYS, *ID_KEYS)
+def is_documented_key(key: str) -> bool:
+    return is_annotation_key(key) or plain_name(key) in (*TOKEN_KEYS, *ID_KEYS)
 
 
-def first_filled(values: Values) -> Array:
+def first_filled_rows(values: Values) -> Array:
     """The first few rows that hold a value, by which a key that is not scored is judged."""
     return np.flatnonzero(~values.is_missing())[:_LOOKED_AT]
 
@@ -166,12 +166,12 @@ class ItemKeys(NamedTuple):
         return key in (self.text, self.tokens, self.document, *self.ids)
 
 
-def item_keys(table: RecordTable, request: Request) -> ItemKeys:
+def choose_item_keys(table: RecordTable, request: Request) -> ItemKeys:
     taken = {each.field for each in request.wanted}
 
     def keys(option: str, names: Sequence[str], *kinds: type) -> list[str]:
         if named := request.named(option):
-            return [table.named(named, option)]
+            return [table.check_key(named, option)]
         return [key for key in table.keys_among(names, *kinds) if key not in taken]
 
     def first(option: str, names: Sequence[str], *kinds: type) -> str | None:
@@ -186,7 +186,7 @@ def item_keys(table: RecordTable, request: Request) -> ItemKeys:
     return ItemKeys(text, tokens, first("document_column", DOCUMENT_NAMES, str, float), ids)
 
 
-def unannotated(table: RecordTable, keys: ItemKeys, request: Request, has_failed: Array | None = None) -> Corpus:
+def read_items(table: RecordTable, keys: ItemKeys, request: Request, has_failed: Array | None = None) -> Corpus:
     """The items with their words, ids and documents, any of which a record that `has_failed` may lack."""
     texts = None
     if keys.text:
@@ -199,7 +199,7 @@ def unannotated(table: RecordTable, keys: ItemKeys, request: Request, has_failed
         CodedRows(np.zeros(0, np.uint8), np.zeros(len(table.values), np.int64), ()),
         texts=texts,
         tokens=_tokens(table, keys.tokens, texts, has_failed) if keys.tokens else None,
-        documents=table.names(keys.document, has_failed) if keys.document else None,
+        documents=table.read_ids(keys.document, has_failed) if keys.document else None,
     )
     return corpus.replaced(ids=ids, meta=table.other_fields({keys.text, keys.tokens}))
 
@@ -231,7 +231,7 @@ def _ids(
     theirs = request.origin_of_references().id_field
     repeated: tuple[str, Sequence[Any] | None] = "", None
     for key in sorted(keys, key=lambda key: (plain_name(key) != CUSTOM_ID, key != theirs)):
-        ids = tuple(table.names(key, has_failed))
+        ids = tuple(table.read_ids(key, has_failed))
         if key == theirs and references is not None and ids == references.ids and len(keys) == 1:
             return key, references.ids  # which saves holding them twice
         if len(distinct := set(ids)) == len(ids) or len(distinct - {None}) == len(ids) - ids.count(None):

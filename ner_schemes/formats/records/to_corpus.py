@@ -15,6 +15,7 @@ from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.status import Status
 from ner_schemes.corpus.tagging import unit_of_twin
 from ner_schemes.corpus.values import Values
+from ner_schemes.formats.advice import suggest_values
 from ner_schemes.formats.answers.values import mentions_in_dict, place_of_words
 from ner_schemes.formats.interface import WORDS_ONLY, Request, Wanted
 from ner_schemes.formats.names import OTHER_LAYER_NAMES, plain_name, side_named
@@ -25,15 +26,21 @@ from ner_schemes.formats.records.keys import (
     SPANS,
     TAGS,
     UNCLEAR,
-    annotations_within,
     are_paired_tags,
     are_strings_by_string,
-    chosen_keys,
-    form_under,
-    is_listed,
-    key_choices,
+    choose_keys,
+    detect_form,
+    find_annotations,
+    is_annotation_key,
 )
-from ner_schemes.formats.records.table import ID_KEYS, RecordTable, filled, first_filled, item_keys, unannotated
+from ner_schemes.formats.records.table import (
+    ID_KEYS,
+    RecordTable,
+    choose_item_keys,
+    filled,
+    first_filled_rows,
+    read_items,
+)
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, quoted
 from ner_schemes.options import CHARACTER, UTF16
 
@@ -50,7 +57,7 @@ def read_by_keys(table: RecordTable, request: Request) -> list[Corpus]:
 class _Reader:
     def __init__(self, table: RecordTable, request: Request) -> None:
         self._table, self._request = table, request
-        self._item_keys = item_keys(table, request)
+        self._item_keys = choose_item_keys(table, request)
         self._keys = [key for key in table.values.children if key not in self._item_keys]
         self._read: dict[tuple[str, SpanOptions], CodedRows | SpanTable] = {}
         self._paired_tokens: dict[str, Any] = {}  # for keys that hold (token, tag) pairs
@@ -58,12 +65,14 @@ class _Reader:
     def corpora(self) -> list[Corpus]:
         table, wanted = self._table, self._request.wanted
         if wanted[0].field == WORDS_ONLY:
-            return [corpus_of(unannotated(table, self._item_keys, self._request), [[]] * len(table.values))]
+            return [corpus_of(read_items(table, self._item_keys, self._request), [[]] * len(table.values))]
         for field in filter(None, (each.field for each in wanted)):
-            table.named(field, "tag_column")
+            table.check_key(field, "tag_column")
         keys = [] if all(each.field for each in wanted) else self._keys
-        forms = {key: self._form(key, is_listed(key)) for key in keys if plain_name(key) not in OTHER_LAYER_NAMES}
-        chosen = chosen_keys(wanted, forms, lambda key, other: self._are_same(key, other, wanted[0].side))
+        forms = {
+            key: self._form(key, is_annotation_key(key)) for key in keys if plain_name(key) not in OTHER_LAYER_NAMES
+        }
+        chosen = choose_keys(wanted, forms, lambda key, other: self._are_same(key, other, wanted[0].side))
         all_read = {key for own in chosen for key in own}
         unread = tuple(key for key in self._keys if key not in all_read)
         if chosen == [[]] and wanted[0].side == PREDICTIONS and self._have_all_failed():
@@ -71,7 +80,7 @@ class _Reader:
         for each, own in zip(wanted, chosen):
             if not own:
                 raise self._no_annotations(each.side, unread)
-        items = unannotated(table, self._item_keys, self._request, self._failed(chosen[0][0], wanted[0].side))
+        items = read_items(table, self._item_keys, self._request, self._failed(chosen[0][0], wanted[0].side))
         return [self._corpus(items, each, own, unread) for each, own in zip(wanted, chosen)]
 
     def _corpus(self, items: Corpus, wanted: Wanted, keys: list[str], unread: tuple[str, ...]) -> Corpus:
@@ -107,7 +116,7 @@ class _Reader:
             return as_spans
         if (unit := unit_of_twin(tags, spans, tagged, options)) is None:
             problem = f"{quoted(keys[0])} and {quoted(keys[1])} hold different entities. Name the one to score, with "
-            raise InputError(problem, *key_choices(side, keys), ".")
+            raise InputError(problem, *suggest_values(side, keys), ".")
         if spans.written and set(spans.written.keys) - {*POSITION_AND_TYPE_KEYS, *TEXT_KEYS}:
             return as_spans.replaced(unit=unit)
         return tagged.with_origin(twin_field=keys[1])
@@ -115,7 +124,7 @@ class _Reader:
     def _no_annotations(self, side: str | None, unread: Sequence[str]) -> InputError:
         """Offers only the keys that could be read if they were named."""
         children, options = self._table.values.children, self._request.options
-        found = [(path, form) for key in unread for path, form in annotations_within(key, children[key], options)]
+        found = [(path, form) for key in unread for path, form in find_annotations(key, children[key], options)]
         paths = [path for path, form in found if form or (side != REFERENCES and str in self._table.column(path).kinds)]
         paths += [key for key in unread if self._form(key, True) in (TAGS, SPANS, UNCLEAR)]
         problem = f"none of the keys {quoted(list(children))} holds tags or spans."
@@ -125,7 +134,7 @@ class _Reader:
         if not paths:
             return InputError(f"{problem} {A_LAYOUT}")
         return InputError(
-            problem, " Name the one to score, as in ", *key_choices(side, list(dict.fromkeys(paths))), "."
+            problem, " Name the one to score, as in ", *suggest_values(side, list(dict.fromkeys(paths))), "."
         )
 
     def _have_all_failed(self) -> bool:
@@ -136,7 +145,7 @@ class _Reader:
 
     def _unanswered(self) -> Corpus:
         has_failed = np.ones(len(self._table.values), bool)
-        items = unannotated(self._table, self._item_keys, self._request, has_failed)
+        items = read_items(self._table, self._item_keys, self._request, has_failed)
         return corpus_of(items.with_status(Status.UNANSWERED, has_failed), read_spans([()] * len(items), _ERROR))
 
     def _failed(self, key: str, side: str | None) -> Array | None:
@@ -148,7 +157,7 @@ class _Reader:
         values = self._table.values.children.get(key)
         if values is None or (is_expected and str in values.kinds):
             values = self._table.lists(key)
-        return form_under(values, self._request.options, is_expected)
+        return detect_form(values, self._request.options, is_expected)
 
     def _annotation(self, key: str, side: str | None) -> CodedRows | SpanTable:
         options = SpanOptions.of(self._request.options, side)
@@ -178,7 +187,7 @@ class _Reader:
         if not values.kinds <= {list}:
             written = self._table.column(key, as_written=True) if dict in values.kinds else values
             if are_strings_by_string(written) and written.keys:
-                items = unannotated(self._table, self._item_keys, self._request, written.is_missing())
+                items = read_items(self._table, self._item_keys, self._request, written.is_missing())
                 values = Values(_mentions_in_dicts(key, written.to_list(), texts_for(items, self._request)))
             else:
                 values = Values(list(map(_as_list_of_spans, written.to_list())))
@@ -197,12 +206,14 @@ class _Reader:
         """The keys that hold no clear annotations, and yet may be what a model wrote, even one that failed."""
         keys = (key for key in unread if plain_name(key) not in (*OTHER_LAYER_NAMES, *ID_KEYS, _ERROR))
         children, options = self._table.values.children, self._request.options
-        unclear = (key for key in keys if form_under(children[key], options, is_listed(key)) not in (TAGS, SPANS))
+        unclear = (
+            key for key in keys if detect_form(children[key], options, is_annotation_key(key)) not in (TAGS, SPANS)
+        )
         return tuple(key for key in unclear if _may_be_predictions(self._table.column(key), items, self._request))
 
     def _rivals(self, keys: list[str], unread: Sequence[str], side: str | None) -> tuple[str, ...]:
         children, options = self._table.values.children, self._request.options
-        found = (each for key in unread for each in annotations_within(key, children[key], options))
+        found = (each for key in unread for each in find_annotations(key, children[key], options))
         rivals = (path for path, form in found if not (form and any(self._are_same(path, key, side) for key in keys)))
         return tuple(dict.fromkeys(rivals))
 
@@ -224,7 +235,7 @@ class _Reader:
 
 def _may_be_predictions(values: Values, items: Corpus, request: Request) -> bool:
     """By the first values. Names, counts, flags and lists of keywords or scores are none."""
-    rows = first_filled(values)
+    rows = first_filled_rows(values)
     first = values.take(rows)
     if str in first.kinds:  # raw answers, unless each is one word
         return any(len(str(each).split()) != 1 for each in first.distinct())
@@ -234,10 +245,10 @@ def _may_be_predictions(values: Values, items: Corpus, request: Request) -> bool
     if first.kinds == {list} and first.items.kinds == {str} and items.tokens is not None:
         return (
             np.array_equal(first.lengths(), items.tokens.lengths[rows])
-            or form_under(first, request.options, True) == TAGS
+            or detect_form(first, request.options, True) == TAGS
         )
     is_nested = bool(first.items.kinds & {list, dict})  # such as spans under keys that `span_keys` could name
-    return is_nested or form_under(first, request.options, True) in (TAGS, SPANS, EMPTY)
+    return is_nested or detect_form(first, request.options, True) in (TAGS, SPANS, EMPTY)
 
 
 def _as_list_of_spans(value: Any) -> Any:
