@@ -22,7 +22,7 @@ from ner_schemes.formats.names import side_named
 from ner_schemes.formats.read_file import as_read, paths_read, read_side
 from ner_schemes.messages import PREDICTIONS, InputError, Setting, collect_warnings, quoted
 from ner_schemes.options import TAG_FORMATS, TOKEN, FileKeywords, Options, reading_options
-from ner_schemes.writing import write_file
+from ner_schemes.writing import check_outputs, write_file
 
 TARGETS = ("jsonl", *TAG_FORMATS)
 _NOT_WRITTEN = (".parquet", ".spacy", ".xlsx", ".ann", ".csv", ".conllu", ".arrow", ".zip")
@@ -59,13 +59,8 @@ def convert(
         to = "jsonl" if suffix in (".jsonl", ".json", ".ndjson") else "IOB2"
     aliases = {"JSONL": "jsonl", "JSON": "jsonl", "CONLL": "IOB2", "BIO": "IOB2", "BIOES": "IOBES"}
     target = one_of("to", aliases.get(str(to).upper(), str(to).upper()), TARGETS)
-    if (
-        path is not None
-        and not isinstance(source, Corpus)
-        and Path(path).exists()
-        and any(map(Path(path).samefile, paths_read(source)))
-    ):
-        raise InputError(f"{path} is also an input, and would be lost. Choose another name.")
+    if path is not None and not isinstance(source, Corpus):
+        check_outputs([path], paths_read(source))
     given = {**options, "tag_column": tag_column}
     corpus, settings = as_read(source, given), reading_options(given)
     corpus = accepted(corpus)

@@ -1,138 +1,176 @@
-"""The commands and their arguments. The flags of a job's settings come from their table."""
+"""Builds the argument parser and the help from the commands' descriptions, and turns flags into settings."""
 
 import argparse
-from collections.abc import Callable, Sequence
+import shutil
+import textwrap
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
-from ner_schemes.cli import commands
-from ner_schemes.jobs.scoring import System
-from ner_schemes.jobs.settings import SETTINGS, TAKES, as_flag
-from ner_schemes.messages import Setting
-from ner_schemes.options import Option, describe
-from ner_schemes.render.text import OUTPUT_FORMATS
+from ner_schemes.checks import holds_json
+from ner_schemes.formats.interface import as_input_file
+from ner_schemes.jobs.catalog import COMMAND_GROUPS, COMMAND_NAMES, load_command
+from ner_schemes.jobs.command import Argument, Command
+from ner_schemes.jobs.settings import Settings, as_flag, parse_settings
+from ner_schemes.messages import InputError, Setting, quoted
+from ner_schemes.options import FILE, READING, SCORING, TAGS, Option, describe
 from ner_schemes.version import VERSION
 
-_FILES = "a file in a known format (see --input-format); - is standard input"
-_SHARED: dict[str, dict[str, Any]] = {
-    "references": {"help": _FILES},
-    "predictions": {"nargs": "?", "help": "leave out if the first file holds both sides"},
-    "file": {"help": _FILES},
-    "-o --output": {"metavar": "FILE", "help": "default: standard output"},
-    "--format": {"default": "table", "help": f"{', '.join(OUTPUT_FORMATS)}; default table"},
-    "--train": {"metavar": "FILE", "help": "the training data, for --by seen"},
-    "--fail-if-worse": {"action": "store_true", "help": "exit with 3 if a system is worse than the one named first"},
-    "--plot": {"metavar": "FILE", "help": "also draw the result, as .png, .svg or .pdf"},
-    "--key": {"metavar": "SHEET", "help": "known answers that raters must match"},
-}
-_TWO_SIDES = ("references", "predictions")
+PROGRAM = "ner-schemes"
 _SHORT_FLAGS = {"sentences": ["-n"]}
 
+# The groups of flags in a command's help, in order.
+_MAIN = "main options"
+_SELECTING = "which entities are scored"
+_MATCHING = "how entities are matched"
+_STATISTICS = "more scores and confidence intervals"
+_JOINING = "joining the files"
+_ANNOTATIONS = "reading tags and spans"
+_FILES = "reading the files"
+_GROUPS = (_MAIN, _SELECTING, _MATCHING, _STATISTICS, _JOINING, _ANNOTATIONS, _FILES)
+# A flag's group follows from the step that takes its option, unless the second table names the option.
+_GROUP_OF_STEP = {SCORING: _MATCHING, TAGS: _ANNOTATIONS, READING: _ANNOTATIONS, FILE: _FILES}
+_GROUP_OF_SETTING = {
+    **dict.fromkeys(("entity_types", "type_map", "min_score"), _SELECTING),
+    **dict.fromkeys(("beta", "coverage", "confidence_level", "resample"), _STATISTICS),
+    **dict.fromkeys(("missing", "join_by", "id_column"), _JOINING),
+}
 
-class _AddSystems(argparse.Action):
-    """Keeps plain files and runs in the order that they were given."""
+
+class _StoreOnce(argparse.Action):
+    """Stores the value of a flag, and refuses a second, different value where argparse would keep the last."""
 
     def __call__(self, parser: Any, namespace: Any, values: Any, option_string: str | None = None) -> None:
-        added = [System(values[1:], values[0])] if option_string else [System([path]) for path in values]
-        namespace.systems = [*(namespace.systems or ()), *added]
+        earlier = vars(namespace).setdefault("first_values", {}).setdefault(self.dest, values)
+        if earlier != values:
+            raise _conflict_error(self.dest, earlier, values)
+        setattr(namespace, self.dest, values)
 
 
-def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
-    """An unknown argument is refused by its command, whose usage lists the flags that it does take."""
-    arguments, unknown = _build_parser().parse_known_args(argv)
-    if unknown:
-        arguments.refuse(f"unrecognized arguments: {' '.join(unknown)}")
-    return arguments
+def parse_arguments(argv: Sequence[str]) -> tuple[Command, argparse.Namespace]:
+    """Find the command that the first word names, and parse the other words as its arguments.
+
+    For --help, --version or a wrong argument, argparse prints a message and exits.
+    """
+    name = argv[0] if argv else None
+    if name not in COMMAND_NAMES:
+        parser = _build_main_parser()
+        parser.parse_args(argv)
+        parser.error("the command must come first")
+    command = load_command(name)
+    return command, _build_command_parser(name, command).parse_args(argv[1:])
 
 
-def _build_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="ner-schemes", description="Score named entities under four schemes.")
-    parser.add_argument("--version", action="version", version=f"ner-schemes {VERSION}")
-    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
-
-    def command(name: str, summary: str, *shared: str) -> Callable[..., argparse.Action]:
-        added = subparsers.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        added.set_defaults(job=name, run=getattr(commands, f"run_{name}"), refuse=added.error)
-        for names in shared:
-            added.add_argument(*names.split(), **_SHARED[names])
-        _add_settings(added, name)
-        return added.add_argument
-
-    add = command("score", "score predictions", *_TWO_SIDES, "--format")
-    rule = "such as 'PER_strict_recall>=0.98'; a miss exits with 3"
-    add("--require", action="append", default=[], metavar="RULE", help=rule)
-    add("--full", action="store_true", help="also print the averages, and each type under every scheme")
-    add("--flat", action="store_true", help="with --format json: only numbers, on one level")
-
-    command("errors", "list the mistakes", *_TWO_SIDES, "--format")
-    instead = subparsers.choices["errors"].add_mutually_exclusive_group().add_argument
-    for name, (summary, _) in commands.INSTEAD_OF_MISTAKES.items():
-        instead(f"--{name}", action="store_const", const=name, dest="instead", help=summary)
-
-    command("breakdown", "score slices of the entities", *_TWO_SIDES, "--train", "--format")
-
-    add = command("agree", "measure agreement between annotators", "--format")
-    add("files", nargs="+", metavar="file", help="one for each annotator, or one with --tag-column A,B,...")
-    add("--disagreements", action="store_true", help="list the entities that only some annotators gave instead")
-
-    add = command("vote", "keep the entities that enough annotators or systems gave", "-o --output")
-    add("files", nargs="+", metavar="file", help="one for each voter, or one with --tag-column A,B,...")
-
-    add = command("compare", "test differences between systems", "references", "--fail-if-worse", "--format")
-    # Optional, since --runs may name every system; nargs="*" would refuse files that follow a flag.
-    add("systems", nargs="+", action=_AddSystems, metavar="predictions", help="a file for each system").required = False
-    runs = "a system of several training runs; may be repeated"
-    add("--runs", nargs="+", action=_AddSystems, dest="systems", metavar=("NAME FILE", "FILE"), help=runs)
-    add("--changes", action="store_true", help="list what the second of two systems fixed and broke instead")
-
-    add = command(
-        "benchmark",
-        "tabulate systems on several test sets, and test their means",
-        "--fail-if-worse",
-        "--format",
-        "--plot",
+def _build_main_parser() -> argparse.ArgumentParser:
+    """Build the parser whose help lists the commands by purpose, each with an example."""
+    lines = ["Score named entity recognition (NER) under the four SemEval-2013 schemes."]
+    for purpose, names in COMMAND_GROUPS.items():
+        lines += ["", f"{purpose}:"]
+        for name in names:
+            command = load_command(name)
+            lines += [f"  {name:<11}{command.summary}", f"    $ {PROGRAM} {command.examples[0]}"]
+    parser = argparse.ArgumentParser(
+        prog=PROGRAM,
+        usage="%(prog)s COMMAND [ARGUMENTS]",
+        description="\n".join(lines),
+        epilog=f"Run `{PROGRAM} COMMAND --help` to see the options of a command.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    add("references", help="a folder with a file for each test set")
-    add("systems", nargs="+", metavar="system", help="a folder with a file, or a sub-folder of runs, for each set")
-
-    command("report", "write an HTML report", *_TWO_SIDES, "--train", "-o --output")
-    command("sweep", "score at each threshold on the spans' scores", *_TWO_SIDES, "--format", "--plot")
-    command("inspect", "say how a file is read, and what it holds", "file", "--format")
-    command("convert", "write a file as CoNLL columns or JSON Lines", "file", "-o --output")
-
-    add = command("predict", "run a transformers model, and write its spans with their scores")
-    add("model", help="a name on the Hugging Face Hub, or a folder")
-    add("file", help=f"{_FILES}; or a text on each line (.txt, or --input-format text)")
-    add("-o", "--output", metavar="FILE", help=".jsonl for spans, .conll for tags; default: standard output")
-
-    add = command("sample", "draw sentences for people to judge")
-    add("predictions", help=f"{_FILES}; or CSV or JSON rows with an extraction_id")
-    sheet = "a new .csv or .xlsx file (default sheet.csv), or - for standard output"
-    add("-o", "--output", default="sheet.csv", metavar="SHEET", help=sheet)
-
-    add = command("audit", "report precision from judged sheets", "--key", "--format")
-    add("sheets", nargs="+", metavar="sheet")
-
-    add = command("calibrate", "learn which predictions to trust", "--key", "--format", "--plot")
-    add("files", nargs="+", metavar="file", help="judged sheets, or the references and the predictions")
-    add("--save", metavar="FILE", help="write the estimator as JSON")
-
-    add = command("filter", "keep the predictions that an estimator trusts, or that score enough", "-o --output")
-    add("estimator", help="written by calibrate --save; left out, the threshold is on the predictions' own scores")
-    add("predictions").required = False  # nargs="?" would refuse a file that follows a flag
+    parser.add_argument("--version", action="version", version=f"{PROGRAM} {VERSION}")
+    parser.add_argument("command", metavar="COMMAND", choices=COMMAND_NAMES, help=argparse.SUPPRESS)
     return parser
 
 
-def _add_settings(parser: argparse.ArgumentParser, job: str) -> None:
-    """Each is kept as it was typed, or is None."""
-    add = parser.add_argument_group("settings").add_argument
-    for name in TAKES[job]:
-        option, flags = SETTINGS[name], [*_SHORT_FLAGS.get(name, ()), as_flag(Setting(name))]
-        if option.is_switch:
-            add(*flags, action="store_const", const="yes", help=describe(option))
+def _build_command_parser(name: str, command: Command) -> argparse.ArgumentParser:
+    """Build the parser of one command. Its help starts with the examples, and groups the flags by purpose."""
+    width = max(shutil.get_terminal_size().columns - 2, 40)
+    examples = "\n".join(f"  $ {PROGRAM} {example}" for example in command.examples)
+    positionals = [argument for argument in command.arguments if not argument.names[0].startswith("-")]
+    parser = argparse.ArgumentParser(
+        prog=f"{PROGRAM} {name}",
+        usage=" ".join(["%(prog)s", *map(_usage_of, positionals), "[options]"]),
+        description=f"{textwrap.fill(f'{command.summary} {command.details}', width)}\n\nexamples:\n{examples}",
+        # The width is passed on, because argparse would otherwise ask the terminal for it at every flag.
+        formatter_class=partial(argparse.RawDescriptionHelpFormatter, width=width),
+        allow_abbrev=False,
+        add_help=False,
+    )
+    groups = {title: parser.add_argument_group(title) for title in _GROUPS}
+    for argument in command.arguments:
+        if argument in positionals:
+            action = parser.add_argument(*argument.names, help=argument.help, **argument.keywords)
+            action.required = argument.is_required
         else:
-            add(*flags, metavar=_metavar(name, option), help=describe(option))
+            keywords: dict[str, Any] = {"action": _StoreOnce, **argument.keywords}
+            groups[_MAIN].add_argument(*argument.names, help=argument.help, **keywords)
+    for setting, option in command.settings.items():
+        group = groups[_GROUP_OF_SETTING.get(setting) or _GROUP_OF_STEP.get(option.step, _MAIN)]
+        flags = [*_SHORT_FLAGS.get(setting, ()), as_flag(Setting(setting))]
+        meaning = describe(option).replace("%", "%%")
+        if option.is_switch:
+            group.add_argument(*flags, action="append_const", const="yes", help=meaning)
+        else:
+            group.add_argument(*flags, action="append", metavar=_placeholder(setting, option), help=meaning)
+    groups[_MAIN].add_argument("-h", "--help", action="help", help="Show this help.")
+    return parser
 
 
-def _metavar(name: str, option: Option) -> str:
-    """An example where the form matters. A number there would read as the default."""
+def _usage_of(argument: Argument) -> str:
+    """Write a positional argument for the usage line, such as FILE... for one or more files."""
+    name: str = argument.keywords.get("metavar", argument.names[0]).upper()
+    return f"{name}..." if argument.keywords.get("nargs") == "+" else name
+
+
+def _placeholder(name: str, option: Option) -> str:
+    """Name a flag's value in the help. A list shows its form by an example; a number would look like the default."""
     return option.example if "," in option.example else name.rpartition("_")[2].upper()
+
+
+def read_settings(command: Command, arguments: argparse.Namespace) -> Settings:
+    """Parse the settings that were given as flags. The values of a repeated flag are combined."""
+    settings: dict[str, Any] = {}
+    for name, option in command.settings.items():
+        texts = vars(arguments)[name] or []
+        for text in texts:
+            content = _read_label_file(text) if name == "id2label" and is_label_file(text) else text
+            value = parse_settings({name: content}, command.settings)[name]
+            if name not in settings or settings[name] == value:
+                settings[name] = value
+            elif (combined := _combine(name, option, settings[name], value)) is not None:
+                settings[name] = combined
+            else:
+                raise _conflict_error(name, texts[0], text, option.is_sided)
+    return settings
+
+
+def _combine(name: str, option: Option, earlier: Any, later: Any) -> Any:
+    """Add up two lists or two maps that a repeated flag gave. Return None for values that cannot be added up."""
+    if option.is_sided or name == "id2label":  # The place of a value in these lists has a meaning.
+        return None
+    if isinstance(earlier, list) and isinstance(later, list):
+        return [*earlier, *(value for value in later if value not in earlier)]
+    if isinstance(earlier, Mapping) and isinstance(later, Mapping):
+        for key, value in later.items():
+            if earlier.get(key, value) != value:
+                raise _conflict_error(name, f"{key}={earlier[key]}", f"{key}={value}")
+        return {**earlier, **later}
+    return None
+
+
+def _conflict_error(name: str, first: str, second: str, takes_several: bool = False) -> InputError:
+    problem = f" is given twice with conflicting values, {quoted(first)} and {quoted(second)}. Keep only one of them"
+    if takes_several:
+        return InputError(Setting(name), problem, ", or give a list, as in ", Setting(name, f"{first},{second}"), ".")
+    return InputError(Setting(name), problem, ".")
+
+
+def is_label_file(text: str) -> bool:
+    """Tell whether the value of --id2label names a file, such as config.json, and is not a list of tags."""
+    return text.lower().endswith(".json")
+
+
+def _read_label_file(path: str) -> str:
+    text = as_input_file(path).text
+    if not holds_json(text):
+        raise InputError("the file of ", Setting("id2label"), " holds no JSON list or object.", place=path)
+    return text

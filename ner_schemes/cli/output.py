@@ -1,83 +1,68 @@
-"""Printing, and guarding the files that a command writes."""
+"""Prints what a command has produced."""
 
+import io
 import os
-import stat
 import sys
 from argparse import Namespace
-from collections.abc import Hashable, Iterable
-from pathlib import Path
+from collections.abc import Iterable
 
+from ner_schemes.cli.progress import ProgressLine
 from ner_schemes.escaping import printable
-from ner_schemes.formats.read_file import paths_read
+from ner_schemes.jobs.command import Outcome, output_path
 from ner_schemes.messages import InputError
 from ner_schemes.render.text import formatted, remarks
-from ner_schemes.result_types import View
-from ner_schemes.writing import descriptor_named, write_file
+from ner_schemes.render.views import gate_line
+from ner_schemes.writing import write_file
 
-_STDIN, _STDOUT = 0, 1
+
+def prepare_standard_output() -> None:
+    """Make standard output accept any character, and report a write that was cut short."""
+    if not isinstance(sys.stdout, io.TextIOWrapper):
+        return
+    if isinstance(sys.stdout.buffer, io.RawIOBase):
+        # With PYTHONUNBUFFERED=1, Python ignores that a full disk took only a part of a write. A buffer notices it.
+        sys.stdout = open(sys.stdout.fileno(), "w", encoding=sys.stdout.encoding, closefd=False)  # noqa: SIM115
+    sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def say(message: str) -> None:
-    if sys.stderr is not None:  # if it is closed, print would fall back on standard output
+    """Print a message on standard error."""
+    if sys.stderr is not None:  # If it is closed, `print` would use standard output.
         print(f"ner-schemes: {printable(message)}", file=sys.stderr)
 
 
-def show(view: View, style: str) -> None:
-    write(formatted(view, style) + "\n")
-    if style == "csv":
-        for note in remarks(view):
-            say(note)
+def print_outcome(outcome: Outcome, arguments: Namespace, progress: ProgressLine) -> None:
+    """Print or write the result, and then print the messages about it."""
+    progress.set_step("Writing the result")
+    messages = list(outcome.messages)
+    if outcome.view is not None:
+        _write_to_standard_output([formatted(outcome.view, arguments.format) + "\n"], progress)
+        if arguments.format == "csv":  # CSV holds only the table
+            messages += remarks(outcome.view)
+    if outcome.text is not None:
+        path = output_path(arguments)
+        if path is None:
+            _write_to_standard_output([outcome.text], progress)
+        else:
+            write_file(path, outcome.text.encode(errors="backslashreplace"))
+            messages.insert(0, f"Wrote {path}.")
+    # The verdicts are repeated here for the log of a job whose standard output goes to a file.
+    for message in (*messages, *map(gate_line, outcome.gate)):
+        say(message)
 
 
-def check_outputs(arguments: Namespace, outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:
-    """Refuses an output that is, under any name, a file that the command reads or another that it writes.
-
-    The file of --id2label is an input without being listed.
-    """
-    sources = [source for source in (*inputs, label_file(arguments)) if source]
-    read: list[Path | int] = [path for source in sources for path in paths_read(source)]
-    roles = {_identity(file): "an input" for file in read + [_STDIN] * ("-" in sources)}
-    for output in outputs:
-        if not output or output == "-" or (identity := _identity(output)) is None:
-            continue
-        if identity == _identity(_STDOUT) and descriptor_named(output) is None:
-            roles.setdefault(identity, "standard output")
-        if identity in roles:
-            raise InputError(f"{output} is also {roles[identity]}, and would be lost. Choose another name.")
-        roles[identity] = "another output"
-
-
-def label_file(arguments: Namespace) -> str | None:
-    """The file that --id2label names, if it names one."""
-    given: str = getattr(arguments, "id2label", None) or ""
-    return given if given.lower().endswith(".json") else None
-
-
-def named_file(output: str | None) -> str | None:
-    """None for standard output."""
-    return None if output == "-" else output
-
-
-def write(text: str, output: str | None = None) -> None:
-    """To a file, whole or not at all, or to standard output."""
-    if (path := named_file(output)) is not None:
-        write_file(path, text.encode(errors="backslashreplace"))
-        say(f"Wrote {path}.")
-        return
+def _write_to_standard_output(pieces: Iterable[str], progress: ProgressLine) -> None:
+    """Write each piece of text as soon as it is made."""
     if sys.stdout is None:
         raise InputError("Standard output is closed, so the result has nowhere to go.")
+    shares_the_screen = sys.stdout.isatty() or not sys.stdout.seekable()  # A pipe may lead to a pager.
     try:
-        sys.stdout.write(text)
+        for piece in pieces:
+            if shares_the_screen:
+                progress.stop()
+            sys.stdout.write(piece)
         sys.stdout.flush()
-    except OSError:  # or else Python tries again as it exits, and prints that failure too
+    except OSError:
+        # Python would try to write the rest again as it exits, and would print that failure too.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         raise
-
-
-def _identity(file: str | Path | int) -> Hashable:
-    """The same for all names of one file. None for a device or a pipe, which holds nothing to lose."""
-    try:
-        status = os.fstat(file) if isinstance(file, int) else Path(file).stat()
-    except OSError:
-        return None if isinstance(file, int) else os.path.normcase(os.path.realpath(file))
-    return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None

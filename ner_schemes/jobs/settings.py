@@ -1,113 +1,59 @@
-"""What can be typed into a flag or a control: the options, and the arguments of single jobs."""
+"""Holds the settings that several commands share, and converts settings to and from the text that users type.
+
+A setting is an option of the library (see `options.py`) or an argument of one job, such as `seed`. It is a flag on the
+command line and a control in the app.
+"""
 
 import shlex
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from ner_schemes.analysis.comparison import AVERAGES, USUAL_MAX_DROP, USUAL_TRIALS
-from ner_schemes.analysis.error_analysis import KINDS, SORTS
-from ner_schemes.checks import parse_number, split_names, whole_number
+from ner_schemes.checks import parse_number, split_names
 from ner_schemes.formats.read_file import FORMATS
-from ner_schemes.messages import Setting
-from ner_schemes.options import FILE, OPTIONS, READ_FILE_OPTIONS, TAG_FORMATS, Option
+from ner_schemes.messages import InputError, Setting
+from ner_schemes.options import FILE, OPTIONS, READ_FILE_OPTIONS, TAG_FORMATS, Option, only
 from ner_schemes.scoring.schemes import SCHEMES
 
-Settings = Mapping[str, Any]  # those that were given, with their values as the library takes them
+Settings = Mapping[str, Any]  # the settings that the user gave, with their values as the library takes them
+
+# These describe an argument of one job. The library function that takes the argument validates it and holds its
+# default. The default is repeated in the description only so that the help and the app can show it.
+job_setting = partial(Option, "job")
+number_setting = partial(job_setting, parse=parse_number)
+names_setting = partial(job_setting, parse=split_names)
+
+_LIBRARY_OPTIONS = OPTIONS | {"input_format": OPTIONS["input_format"]._replace(choices=tuple(FORMATS))}
 
 
-def _count_or_names(text: str) -> int | list[str]:
-    return int(text) if text.isdecimal() else split_names(text)
+def library_options(*names: str) -> dict[str, Option]:
+    """Return the named options of the library as settings."""
+    return only(names, _LIBRARY_OPTIONS)
 
 
-def _count_or_numbers(text: str) -> int | list[Any]:
-    return int(text) if text.isdecimal() and text != "0" else list(map(parse_number, split_names(text)))
+def without(settings: Mapping[str, Option], *names: str) -> dict[str, Option]:
+    """Return a group of settings without the named ones."""
+    return {name: option for name, option in settings.items() if name not in names}
 
 
-# The function that takes each of these checks it and holds its default, which is repeated here only to be shown.
-argument = partial(Option, "job")
-_number = partial(argument, parse=parse_number)
-_names = partial(argument, parse=split_names)
+JOINING_SETTINGS = library_options("missing", "join_by")
+ONE_FILE_SETTINGS = without(library_options(*READ_FILE_OPTIONS), *JOINING_SETTINGS)
+EXTRA_SCORE_SETTINGS = library_options("beta", "coverage")
+INTERVAL_SETTINGS = library_options("confidence_level", "resample")
+# The options that decide which entities there are and how they are paired. A new option of the library belongs to
+# this group, and so reaches every command that scores. `flat` and `keys` only lay out a result in Python.
+PAIRING_SETTINGS = without(_LIBRARY_OPTIONS, *EXTRA_SCORE_SETTINGS, *INTERVAL_SETTINGS, "flat", "keys")
 
-SETTINGS: dict[str, Option] = {
-    **OPTIONS,
-    "input_format": OPTIONS["input_format"]._replace(choices=tuple(FORMATS)),
-    "scheme": argument("Scheme", "what counts as right", "strict", choices=SCHEMES),
-    "types": _names("Only these types", "show mistakes with one of these types on either side", example="LOC,ORG"),
-    "kinds": _names("Only these mistakes", f"show only these of {', '.join(KINDS)}"),
-    "top": _number("Most frequent", "show so many of the most frequent mistakes", check=partial(whole_number, low=1)),
-    "sort": argument("Sort by", "score puts the surest predictions first", "position", choices=SORTS),
-    "min_votes": _number("Least votes", "how many must give an entity", unset="more than half", example="2"),
-    "by": argument(
-        "Slice by", "entity_length, sentence_length, seen, shape, or a field of the records", example="entity_length"
-    ),
-    "train_column": argument("Training data's column or key", "the column or key of the training data"),
-    "average": argument("Average", "the F1 to test", "micro", choices=AVERAGES),
-    "entity_type": argument("Test one type", "test this type's F1 instead", unset="all"),
-    "n_trials": _number("Trials", "randomisation trials, of which many systems need more", USUAL_TRIALS),
-    "max_drop": _number("Largest fall", "with --fail-if-worse: the most that a score may fall", USUAL_MAX_DROP),
-    "reference_types_only": argument(
-        "Only the references' types", "score each set on the types of its references", False
-    ),
-    "seed": _number("Seed", "fixes what is drawn at random", 0),
-    "thresholds": argument("Thresholds", "how many, or a list such as 0.5,0.9", 100, parse=_count_or_numbers),
-    "score_key": argument("Key of the scores", "the spans' key that holds their scores", "score"),
-    "to": argument(
-        "Write as", f"jsonl or the tags to write: {', '.join(TAG_FORMATS)}; by default jsonl, or IOB2 for other endings"
-    ),
-    "tokenizer": argument("Tokenizer", "a name or a folder", unset="the model's"),
-    "batch_size": _number("Batch size", "the most texts at once"),
-    "max_length": _number("Window", "the most sub-words in a window"),
-    "split_words": argument("Split words", "for a model that was trained with is_split_into_words", False),
-    "sentences": _number("Sentences", "how many to draw in all", 100),
-    "per_group": _number("Or from each group", "how many to draw from each group instead", example="25"),
-    "group_by": argument("Group key", "the key or column that holds the group", "group"),
-    "raters": argument("Raters", "a number or names", 1, parse=_count_or_names),
-    "interval": argument("Interval", "wilson allows for errors that cluster", "wilson", choices=("wilson", "t")),
-    "min_accuracy": _number("Least accuracy", "exclude raters below this share on the key", 0.8),
-    "features": _names("Features", "more columns or span keys to learn from"),
-    "categorical": _names("Categories", "features that are categories, even if numbers"),
-    "precision": _number("Precision wanted", "find the threshold that reaches this precision", example="0.9"),
-    "recall": _number(
-        "Recall wanted", "find the highest threshold that keeps this recall, or coverage", example="0.95"
-    ),
-    "threshold": _number(
-        "Threshold", "on the estimator's confidence, by default the one that calibrate found; or else on the scores"
-    ),
-}
+SCHEME = job_setting("Scheme", "The scheme that decides whether a prediction is correct.", "strict", choices=SCHEMES)
+SEED = number_setting("Seed", "The seed for the random draws. The same seed gives the same result.", 0)
+OUTPUT_LAYOUT = job_setting(
+    "Write as",
+    f"What to write: jsonl for spans, or CoNLL columns with tags in one of {', '.join(TAG_FORMATS)}.",
+    unset="jsonl, or IOB2 if the output file does not end in .jsonl",
+)
 
-_ADDITIONS = ("beta", "coverage")
-_INTERVALS = ("confidence_level", "resample")
-_SLICES = ("by", "train_column")
-_EXTRACTING = (*READ_FILE_OPTIONS, "entity_types", "min_score")
-_PAIRING = tuple(name for name in OPTIONS if name not in (*_ADDITIONS, *_INTERVALS, "flat", "keys"))
-COMPARING = (*_PAIRING, "coverage", *_INTERVALS, "scheme", "average", "entity_type", "n_trials", "seed")
-
-# The settings of each job. A new row of `Options` reaches every job that scores.
-TAKES: dict[str, tuple[str, ...]] = {
-    "score": (*_PAIRING, *_ADDITIONS, *_INTERVALS),
-    "errors": (*_PAIRING, "scheme", "types", "kinds", "top", "sort"),
-    "breakdown": (*_PAIRING, *_ADDITIONS, *_INTERVALS, "scheme", *_SLICES),
-    "report": (*_PAIRING, *_ADDITIONS, *_INTERVALS, "scheme", *_SLICES),
-    "agree": (*_PAIRING, *_INTERVALS, "scheme"),
-    "vote": (*(name for name in _PAIRING if name not in ("mode", "min_overlap")), "min_votes", "to"),
-    "sweep": (*_PAIRING, *_ADDITIONS, "thresholds", "score_key", "recall"),
-    "compare": (*COMPARING, "max_drop"),
-    "benchmark": (*COMPARING, "max_drop", "reference_types_only"),
-    "inspect": READ_FILE_OPTIONS,
-    "convert": (*READ_FILE_OPTIONS, "to"),
-    "predict": (*READ_FILE_OPTIONS, "tokenizer", "batch_size", "max_length", "split_words"),
-    "sample": (*_EXTRACTING, "sentences", "per_group", "group_by", "raters", "seed"),
-    "audit": ("encoding", "interval", "confidence_level", "min_accuracy"),
-    "calibrate": (
-        *(*_EXTRACTING, "min_overlap", "scheme"),
-        *("features", "categorical", "precision", "seed", "min_accuracy"),
-    ),
-    "filter": (*_EXTRACTING, "threshold"),
-}
-
-# Python passes these values, and a command finds them in its files.
-_OTHER_FLAGS = {
+# These arguments of Python functions are given in another way on the command line.
+_OTHER_SPELLINGS = {
     "against_first": "--fail-if-worse",
     "groups": "--group-by",
     "texts": 'a "text" key in each record',
@@ -115,19 +61,37 @@ _OTHER_FLAGS = {
 }
 
 
-def parse_settings(typed: Mapping[str, str], table: Mapping[str, Option] = SETTINGS) -> dict[str, Any]:
-    """Checks what can be checked before any file is read. A switch is on if it is there at all."""
+def parse_settings(typed: Mapping[str, str], table: Mapping[str, Option]) -> dict[str, Any]:
+    """Turn typed text into the values that the library takes, and validate what can be validated without the files.
+
+    Args:
+        typed: The text of each setting that was given. A switch is on whatever its text is.
+        table: The description of each setting.
+    """
     settings = {}
     for name, text in typed.items():
         option = table[name]
         settings[name] = True if option.is_switch else option.parsed(text)
-        if option.step != FILE:  # annotators may have more than two columns
+        if option.step != FILE:  # The readers validate those. `agree` may name more than two columns, for example.
             option.checked(name, settings[name])
     return settings
 
 
+def check_used_with(name: str, given: Settings, needed: Setting, has_needed: bool) -> None:
+    """Refuse a setting that was given without another one that it needs, because it would silently do nothing."""
+    if name in given and not has_needed:
+        raise InputError(
+            Setting(name), " has no effect without ", needed, ". Add that, or leave out ", Setting(name), "."
+        )
+
+
+def check_resample_is_used(settings: Settings) -> None:
+    """Refuse `resample` where no confidence interval is computed."""
+    check_used_with("resample", settings, Setting("confidence_level", 0.95), "confidence_level" in settings)
+
+
 def as_typed(value: Any) -> str:
-    """The opposite of parsing."""
+    """Write a setting's value as a user would type it. For example, {"GPE": "LOC"} gives GPE=LOC."""
     if isinstance(value, Mapping):
         return ",".join(f"{old}={new}" for old, new in value.items())
     if isinstance(value, list | tuple):
@@ -136,9 +100,10 @@ def as_typed(value: Any) -> str:
 
 
 def as_flag(setting: Setting) -> str:
-    """A setting as it is typed in a shell."""
-    flag = _OTHER_FLAGS.get(setting.name, f"--{setting.name.replace('_', '-')}")
+    """Write a setting as it is typed in a shell, such as --tag-format IO."""
+    flag = _OTHER_SPELLINGS.get(setting.name, f"--{setting.name.replace('_', '-')}")
     if setting.value is None or setting.value is True:
         return flag
     text = as_typed(setting.value)
-    return f"{flag}{'=' if text.startswith('-') else ' '}{shlex.quote(text)}"
+    separator = "=" if text.startswith("-") else " "  # argparse would take a value with a leading dash for a flag
+    return f"{flag}{separator}{shlex.quote(text)}"

@@ -1,0 +1,82 @@
+"""Reads the files of the jobs that score, and names them for the output."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from ner_schemes.align.files import read_joined
+from ner_schemes.corpus.corpus import Corpus
+from ner_schemes.formats.interface import Source, as_input_file
+from ner_schemes.formats.read_file import read_side, told_apart
+from ner_schemes.jobs.progress import READING, SCORING, report_step
+from ner_schemes.jobs.settings import Settings
+from ner_schemes.messages import InputError, Setting
+from ner_schemes.options import OPTIONS, READ_FILE_OPTIONS, only
+
+CorporaRead = Sequence[tuple[str, Corpus]]  # each corpus that a job has read, after its role, such as "References"
+
+
+def read_pair(references: Source, predictions: Source | None, settings: Settings) -> dict[str, Any]:
+    """Read and join two files, and return the corpora under the keywords "references" and "predictions"."""
+    report_step(READING)
+    joined = read_joined(references, predictions, only(READ_FILE_OPTIONS, settings))
+    report_step(SCORING)
+    return {role: corpus.without_records() for role, corpus in joined.sides.items()}
+
+
+def with_roles(pair: dict[str, Corpus]) -> CorporaRead:
+    """List the corpora that `read_pair` returned, each after its role as a heading."""
+    return [(role.title(), corpus) for role, corpus in pair.items()]
+
+
+def short_names(sources: Iterable[Source]) -> list[str]:
+    """Return the names of the files without their folders, or the whole paths if two names would be the same."""
+    paths = [as_input_file(source).name for source in sources]
+    names = [Path(path).name or path for path in paths]
+    return names if len(set(names)) == len(names) else told_apart(paths)
+
+
+def read_annotators(sources: Sequence[Source], settings: Settings) -> dict[str, Corpus]:
+    """Read each annotator's work, from one file for each or from the columns that `tag_column` lists."""
+    report_step(READING)
+    options = only(READ_FILE_OPTIONS, settings)
+    files = list(map(as_input_file, sources))
+    columns = options.pop("tag_column", [None])
+    count = max(len(files), len(columns))
+    if count < 2 or not {len(files), len(columns)} <= {1, count}:
+        example = Setting("tag_column", _annotators_in(files[0], options) or ("first", "second"))
+        raise InputError(
+            "At least two annotators are needed. Give one file for each annotator, or list the column or key of each "
+            "annotator, as in ",
+            example,
+            ".",
+        )
+    for name, value in options.items():
+        if OPTIONS[name].is_sided and len(value) > 1:
+            raise InputError("All annotators' files are read in the same way. Give ", Setting(name), " only one value.")
+    # A single file, or a single column, serves every annotator.
+    annotators = list(zip(files * (count // len(files)), columns * (count // len(columns))))
+    if len({(file.path.resolve() if file.path else file.name, column) for file, column in annotators}) < count:
+        raise InputError(
+            "One annotator is named twice. If one file holds several annotators, name it once and list them in ",
+            Setting("tag_column"),
+            ".",
+        )
+    names = told_apart(list(map(str, columns))) if len(files) == 1 else short_names(files)
+    corpora = {
+        name: read_side(file, None, {**options, "tag_column": column})
+        for name, (file, column) in zip(names, annotators)
+    }
+    report_step("Comparing the annotators")
+    return corpora
+
+
+def _annotators_in(file: Source, options: Settings) -> tuple[str, ...]:
+    """Find the annotators in one file: the names that it states, or the columns that its reader offers to choose."""
+    try:
+        origin = read_side(file, None, options).origin
+        names = origin.annotators if origin else ()
+    except InputError as error:
+        offered = (setting.value for setting in error.settings if setting.name == "tag_column" and setting.value)
+        names = tuple(dict.fromkeys(str(value) for value in offered if isinstance(value, str | int)))
+    return names if len(names) > 1 else ()
