@@ -18,7 +18,7 @@ from seqeval.metrics import f1_score
 from timing import against, header, milliseconds, row
 
 import ner_schemes
-from ner_schemes.jobs.scoring import benchmark_folders
+from ner_schemes.jobs.benchmark import benchmark_folders
 
 SETS = {"a": (3500, 4), "b": (8000, 18), "c": (1300, 6), "d": (1000, 3), "e": (5000, 8)}  # sentences and types
 

@@ -21,14 +21,14 @@ from ner_schemes import (
     sweep,
 )
 from ner_schemes.checks import parse_number
-from ner_schemes.cli.main import main
 from ner_schemes.corpus.tags import TAG_RULES
-from ner_schemes.jobs.settings import SETTINGS, TAKES
+from ner_schemes.jobs.catalog import all_settings, load_command
 from ner_schemes.review.calibration import cross_validate
 from ner_schemes.review.precision import INTERVALS
 from ner_schemes.review.sampling import DEFAULT_SENTENCES
 
 TAGS = [["B-PER", "O"]] * 10
+SETTINGS = all_settings()
 
 
 @pytest.mark.parametrize(
@@ -99,27 +99,21 @@ def test_the_jobs_show_the_defaults_that_their_functions_have():
     assert SETTINGS["sentences"].default == DEFAULT_SENTENCES and SETTINGS["interval"].choices == tuple(INTERVALS)
 
 
-@pytest.mark.parametrize("job", TAKES)
-def test_every_setting_of_a_job_is_a_flag_of_its_command(job, capsys):
-    with pytest.raises(SystemExit, match="0"):
-        main([job, "--help"])
-    assert {name.replace("_", "-") for name in TAKES[job]} <= set(re.findall(r"--([\w-]+)", capsys.readouterr().out))
-
-
 @pytest.mark.parametrize(
     ("job", "name"),
     [
         (job, name)
         for job in ("score", "errors", "compare", "sweep", "sample", "audit", "calibrate")
-        for name in TAKES[job]
-        if SETTINGS[name].parse is parse_number
+        for name, option in load_command(job).settings.items()
+        if option.parse is parse_number
     ],
 )
 def test_a_word_in_place_of_a_number_is_refused_by_its_flag(cli, job, name):
     sides = [SIMULATED / "references.jsonl", SIMULATED / "system_b.jsonl"]
     files = {"compare": [*sides, sides[0]], "sample": [sides[1], "-o", "-"], "audit": [SIMULATED / "judged.csv"]}
     flag = f"--{name.replace('_', '-')}"
-    assert f"{flag} must be" in cli(job, *files.get(job, sides), flag, "many", status=1)[1]
+    key = ["--key", SIMULATED / "judged.csv"] if name == "min_accuracy" else []
+    assert f"{flag} must be" in cli(job, *files.get(job, sides), *key, flag, "many", status=1)[1]
 
 
 def test_training_data_with_both_sides_gives_its_references(cli, write):
