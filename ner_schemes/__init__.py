@@ -1,4 +1,10 @@
-"""Named-entity scoring under the four SemEval-2013 schemes. It needs NumPy, and loads nothing heavier unasked."""
+"""Scores named entities under the four SemEval-2013 schemes.
+
+Importing this package loads only NumPy. The names that need `datasets` or `evaluate`, such as `create_dataset` and
+`NerSchemesMetric`, are imported when you first use them. They are not in `__all__`, so `import *` stays light too.
+"""
+
+from typing import TYPE_CHECKING
 
 from ner_schemes.align.files import read_files
 from ner_schemes.analysis.annotators import Agreement, agreement, vote
@@ -18,7 +24,7 @@ from ner_schemes.formats.answers.read_answers import read_answers
 from ner_schemes.formats.read_file import read_file
 from ner_schemes.formats.records.memory_tables import corpus_of_table
 from ner_schemes.messages import InputError, Notice
-from ner_schemes.models.running import predict
+from ner_schemes.models.running import evaluate_model, predict
 from ner_schemes.render.pages import report_page
 from ner_schemes.render.plots import calibration_figure
 from ner_schemes.render.text import format_report
@@ -33,6 +39,14 @@ from ner_schemes.scoring.evaluation import count, score
 from ner_schemes.scoring.result import Scores
 from ner_schemes.scoring.schemes import Scheme
 from ner_schemes.version import VERSION
+
+if TYPE_CHECKING:
+    from ner_schemes_metric import DatasetWithEntities as DatasetWithEntities
+    from ner_schemes_metric import Entity as Entity
+    from ner_schemes_metric import NerSchemesMetric as NerSchemesMetric
+    from ner_schemes_metric import align_labels as align_labels
+    from ner_schemes_metric import create_dataset as create_dataset
+    from ner_schemes_metric import preprocess_logits_for_metrics as preprocess_logits_for_metrics
 
 __version__ = VERSION
 __all__ = [
@@ -70,6 +84,7 @@ __all__ = [
     "corpus_of_table",
     "count",
     "errors",
+    "evaluate_model",
     "extractions",
     "format_report",
     "inspect",
@@ -86,3 +101,20 @@ __all__ = [
     "sweep",
     "vote",
 ]
+
+_MODULE_OF_LAZY_NAME = {
+    "DatasetWithEntities": "ner_schemes.hf.dataset",
+    "Entity": "ner_schemes.hf.dataset",
+    "NerSchemesMetric": "ner_schemes_metric",
+    "align_labels": "ner_schemes.hf.training_data",
+    "create_dataset": "ner_schemes.hf.dataset",
+    "preprocess_logits_for_metrics": "ner_schemes.hf.trainer",
+}
+
+if not TYPE_CHECKING:  # otherwise type checkers would accept any misspelled name
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULE_OF_LAZY_NAME:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        # The copy on the Hub replaces `__import__` to find its own modules, so importlib would load the wrong ones.
+        return getattr(__import__(_MODULE_OF_LAZY_NAME[name], globals(), None, [name]), name)

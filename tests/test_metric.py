@@ -6,6 +6,7 @@ import pickle
 import random
 import subprocess
 import sys
+import typing
 from concurrent.futures import ThreadPoolExecutor
 
 import datasets
@@ -142,11 +143,16 @@ def test_combine_passes_on_the_words_and_documents_to_this_metric_alone(load, tm
     assert (result["rows"], result["overall_f1"], result["resample"]) == (2, 1.0, "document")
 
 
+def typed_keywords(function):
+    unpacked = typing.get_args(typing.get_type_hints(function).get("options"))
+    return unpacked[0].__annotations__ if unpacked else {}
+
+
 def test_every_function_with_scoring_options_starts_from_the_metrics(metric):
     for name in ner_schemes.__all__:
         shared = getattr(ner_schemes, name)
-        takes_them = inspect.isfunction(shared) and "ScoringKeywords" in str(inspect.signature(shared))
-        assert inspect.ismethod(getattr(metric, name)) == takes_them, f"see to {name} in the metric's _SCORERS"
+        takes_them = inspect.isfunction(shared) and "min_overlap" in typed_keywords(shared)
+        assert inspect.ismethod(getattr(metric, name)) == takes_them, f"see to {name} in _FUNCTIONS_THAT_SCORE"
 
 
 def test_threads_share_an_instance(metric):
@@ -185,8 +191,8 @@ def test_sentences_added_singly_are_copied_checked_and_kept_in_order(metric):
         reused = list(predicted)
         metric.add(prediction=reused, reference=expected)
         reused.clear()
-    with pytest.raises(ValueError, match="its length is 1"):
-        metric.add(prediction=["O"], reference=["O", "O"])
+    with pytest.raises(ValueError, match="its length is 3"):
+        metric.add(prediction=["O", "O", "O"], reference=["O", "O"])
     metric.add(prediction=["O", "O"], reference=["O", "I-X"])
     with pytest.raises(ValueError, match="sentence 4500"):
         metric.compute(tag_format="IOB2")

@@ -1,1 +1,1 @@
-"""Adapters for Hugging Face datasets, models, Trainers and processes. The Hub loads them with the metric."""
+"""Connects the library to Hugging Face datasets, Trainers and runs with several processes."""

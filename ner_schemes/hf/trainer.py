@@ -1,154 +1,142 @@
-"""For a transformers Trainer: a dataset in the form that it takes, and its `compute_metrics` hook."""
+"""Scores a model during training, as the `compute_metrics` hook of a transformers Trainer."""
 
-import dataclasses
-from collections.abc import Mapping
-from functools import cache
 from typing import Any
 
-import datasets
 import numpy as np
-import pyarrow as pa
-from typing_extensions import Unpack
 
 from ner_schemes.align.batches import read_batch
-from ner_schemes.arrays import locate
 from ner_schemes.corpus.containers import NAN_ID
-from ner_schemes.corpus.corpus import Corpus, tagged_spans
-from ner_schemes.corpus.tags import UNANNOTATED
-from ner_schemes.hf.dataset import label_names, stored_entities
-from ner_schemes.messages import REFERENCES, InputError, Part, Setting, quoted
-from ner_schemes.models.data import has_tags, read_data
-from ner_schemes.models.encoding import IN_ENTITY, cut_fitness, window_length, windows_of
-from ner_schemes.options import IGNORED_ID, Options, TagKeywords, tag_options
+from ner_schemes.corpus.decoding import read_tag
+from ner_schemes.hf.processes import torch_world_size
+from ner_schemes.messages import InputError, Setting, collect_warnings
+from ner_schemes.options import IGNORED_ID, Options
 from ner_schemes.scoring.counts import Counts
 from ner_schemes.scoring.evaluation import count_batches
+from ner_schemes.scoring.failures import warn_about_failures
+from ner_schemes.scoring.flat_keys import SHORT_KEYS, check_keys
 from ner_schemes.scoring.result import flattened
 from ner_schemes.scoring.schemes import COUNTS
+from ner_schemes.scoring.type_checks import check_named_types
 
-
-def align_labels(
-    dataset: Any,
-    tokenizer: Any,
-    *,
-    max_length: int | None = None,
-    split_words: bool = False,
-    token_column: str | None = None,
-    tag_column: str | None = None,
-    **options: Unpack[TagKeywords],
-) -> Any:
-    """Encodes a dataset as `predict` does, and puts each token's label on its first sub-word.
-
-    A long text becomes several rows, which overlap for context and are cut between entities.
-
-    Args:
-        dataset: a dataset of tokens and tags, or a dict of splits, which then share their ids.
-        tokenizer, max_length, split_words: as for `predict`.
-        token_column, tag_column: for columns with unusual names.
-        options: `tag_format` and `suffix`, for reading the tags, and `id2label`, which gives each tag its id. Left
-            out, the ids are those of the dataset's ClassLabel, or else follow from its entities.
-
-    Returns:
-        A Dataset, or a DatasetDict, of `input_ids`, `attention_mask` and `labels`. The ids' names are in
-        `features["labels"].feature.names`.
-
-    Raises:
-        InputError: for a dataset with no tags, a tag that `id2label` lacks, or an entity longer than a window.
-    """
-    settings, length = tag_options(options), window_length(tokenizer, max_length)
-    has_splits = isinstance(dataset, Mapping) and all(hasattr(each, "features") for each in dataset.values())
-    splits = dict(dataset) if has_splits else {"": dataset}
-    for_reading = {**options, "token_column": token_column, "tag_column": tag_column}
-    corpora = {name: read_data(split, for_reading, needs_references=True) for name, split in splits.items()}
-    if not all(map(has_tags, corpora.values())):
-        raise InputError("Training needs a tag for each token. Make them from spans with create_dataset.")
-    reading = dataclasses.replace(settings, id2label=None)
-    names = _names(list(splits.values()), list(corpora.values()), reading)
-    if settings.id2label is not None:
-        names = [f"LABEL_{number}" if name is None else name for number, name in enumerate(settings.id2label)]
-    aligned = {key: _aligned(each, names, tokenizer, length, split_words, reading) for key, each in corpora.items()}
-    return datasets.DatasetDict(aligned) if has_splits else aligned[""]
-
-
-def _names(splits: list[Any], corpora: list[Corpus], options: Options) -> list[str]:
-    types = {name for corpus in corpora for name in tagged_spans(corpus, options).types_in_use()}
-    if (tags := corpora[0].tags) is not None and tags.are_ids and tags.strings:  # those of a ClassLabel
-        return list(tags.strings)
-    declared = [each.name for split in splits if hasattr(split, "features") for each in stored_entities(split) or ()]
-    used = {tag for corpus in corpora if corpus.tags for tag in corpus.tags.flat()} - {UNANNOTATED, IGNORED_ID}
-    return label_names(sorted(used), list(dict.fromkeys([*declared, *sorted(types)])), options)
-
-
-def _aligned(corpus: Corpus, names: list[str], tokenizer: Any, length: int, split_words: bool, options: Options) -> Any:
-    tags, fitness = corpus.tags, cache(lambda: cut_fitness(corpus, options))
-    assert tags is not None
-
-    def error(token: int, *parts: Part) -> InputError:
-        return InputError(*parts, place=corpus.place(REFERENCES, *locate(token, tags.lengths)))
-
-    ids = {IGNORED_ID: IGNORED_ID, UNANNOTATED: IGNORED_ID} | {name: number for number, name in enumerate(names)}
-    written = tags.flat()
-    if (token := next((token for token, tag in enumerate(written) if tag not in ids), None)) is not None:
-        raise error(token, f"the tag {quoted(written[token])} has no id. Add it to ", Setting("id2label"), ".")
-    columns: dict[str, list[Any]] = {"input_ids": [], "attention_mask": [], "labels": []}
-    for input_ids, positions, first, follows_a_cut in windows_of(corpus, tokenizer, length, split_words, fitness):
-        if follows_a_cut and fitness()[first] == IN_ENTITY:
-            raise error(first, f"this entity does not fit a window of {length}. Raise ", Setting("max_length"), ".")
-        labels = np.full(len(input_ids), IGNORED_ID)
-        labels[positions] = [ids[tag] for tag in written[first : first + len(positions)]]
-        for column, row in zip(columns.values(), (input_ids, np.ones(len(input_ids), np.int8), labels)):
-            column.append(row)
-    features = datasets.Features(
-        input_ids=datasets.List(datasets.Value("int32")),
-        attention_mask=datasets.List(datasets.Value("int8")),
-        labels=datasets.List(datasets.ClassLabel(names=names)),
-    )
-    # Dataset.from_dict would refuse -100 as a ClassLabel.
-    return datasets.Dataset(pa.table(columns, features.arrow_schema), datasets.DatasetInfo(features=features))
+_GENERATION_ADVICE = (
+    "If your model generates its answers, as with Seq2SeqTrainer, decode the token ids and pass the strings to "
+    "read_answers instead of using this hook. docs/guides/training.md has the recipe."
+)
 
 
 class TrainerHook:
-    """Scores an evaluation that arrives whole or, with `batch_eval_metrics=True`, a batch at a time."""
+    """Scores a Trainer's evaluation, which arrives whole or, with `batch_eval_metrics=True`, one batch at a time."""
 
     def __init__(self, options: Options, per_type: bool) -> None:
         if options.id2label is None:
-            raise InputError("The hook needs id2label, such as model.config.id2label.")
-        self._options = options.nested()
+            raise InputError(f"The hook needs id2label, such as model.config.id2label. {_GENERATION_ADVICE}")
+        if per_type and options.keys:
+            raise InputError(
+                "The hook returns only what ",
+                Setting("keys"),
+                " names, so ",
+                Setting("per_type"),
+                " would do nothing. Leave it out, and add keys such as 'PER_strict_f1'.",
+            )
+        self._options = options if options.keys else options.nested()
         self._per_type = per_type
-        self._so_far: Counts | None = None
+        self._earlier_batches: Counts | None = None
+        # Fail now and not after the first epoch, if the options cannot work with these labels.
+        types = {tag.type for name in options.id2label if (tag := read_tag(name, options)) and tag.type}
+        check_named_types(types, options)
+        check_keys(options, set(filter(None, options.final_types(types))))
+        self._count([[0]], [[IGNORED_ID]]).scores()
 
     def __call__(self, evaluation: Any, compute_result: bool = True) -> dict[str, float]:
-        # Taken out first, so that an evaluation that fails here leaves nothing for the next one.
-        earlier, self._so_far = self._so_far, None
+        """Score an `EvalPrediction`, or a pair of predictions and labels.
+
+        With `compute_result=False`, only count the batch and return an empty dict.
+        """
+        # Clear the state first, so that a failure here leaves nothing behind for the next evaluation.
+        earlier_batches, self._earlier_batches = self._earlier_batches, None
         predictions, labels = evaluation[0], evaluation[1]
         if isinstance(labels, tuple):
             raise InputError('The Trainer passed several label tensors. Set label_names=["labels"] in its arguments.')
-        is_per_batch = isinstance(labels, list) and bool(labels) and getattr(labels[0], "ndim", 1) == 2
-        pairs = zip(predictions, labels, strict=True) if is_per_batch else [(predictions, labels)]
-        counts = count_batches([read_batch(_logits_of(outputs), ids) for outputs, ids in pairs], self._options)
-        if earlier is not None:
-            counts = earlier + counts
+        if _has_merged_rows(evaluation):
+            raise InputError(
+                "With several processes, eval_use_gather_object=True makes the Trainer join unrelated sentences into "
+                "one row, so the scores would be wrong. Leave it out of the TrainingArguments."
+            )
+        with collect_warnings():  # one warning for the whole evaluation follows below
+            counts = self._count(predictions, labels)
+        if earlier_batches is not None:
+            counts = earlier_batches + counts
         if not compute_result:
-            self._so_far = counts
+            self._earlier_batches = counts
             return {}
+        warn_about_failures(counts.extra_counts)
+        return counts.scores() if self._options.keys else self._default_scores(counts)
+
+    def reset(self) -> None:
+        """Forget the batches of an evaluation that was interrupted."""
+        self._earlier_batches = None
+
+    def _count(self, predictions: Any, labels: Any) -> Counts:
+        """Count one array of labels, or the list of arrays that `eval_do_concat_batches=False` gives."""
+        is_list_of_batches = isinstance(labels, list) and bool(labels) and getattr(labels[0], "ndim", 1) == 2
+        batches = list(zip(predictions, labels, strict=True)) if is_list_of_batches else [(predictions, labels)]
+        try:
+            return count_batches([read_batch(_take_logits(outputs), ids) for outputs, ids in batches], self._options)
+        except InputError as error:
+            label_count = len(self._options.id2label or ())
+            if any(hasattr(ids, "max") and (ids >= label_count).any() for _, ids in batches):
+                problem = "The labels hold ids that are not in ", Setting("id2label"), ", so they may be token ids. "
+                advice = f"{_GENERATION_ADVICE} Otherwise, give all of the model's labels."
+                raise InputError(*problem, advice) from error
+            raise
+
+    def _default_scores(self, counts: Counts) -> dict[str, float]:
+        """Return the short keys, followed by every score. The counts of entities would only clutter the log."""
         result = counts.scores()
         if not self._per_type:
             result["per_type"] = {}
-        return {key: value for key, value in flattened(result).items() if key.rpartition("_")[2] not in COUNTS}
+        scores = {key: value for key, value in flattened(result).items() if key.rpartition("_")[2] not in COUNTS}
+        return {short: scores[full] for short, full in SHORT_KEYS.items() if full in scores} | scores
 
-    def reset(self) -> None:
-        """Forgets the batches of an evaluation that was interrupted."""
-        self._so_far = None
+
+def _has_merged_rows(evaluation: Any) -> bool:
+    """Tell whether the Trainer gathered the rows of several processes as Python objects, and then joined its batches.
+
+    Each batch is then a list of rows, and the Trainer concatenates the nth rows of all batches. The sign is a list of
+    NumPy rows. With `batch_eval_metrics=True` the rows are torch tensors, and they arrive intact.
+    """
+    labels = getattr(evaluation, "label_ids", None)
+    first_row = labels[0] if isinstance(labels, list) and labels else None
+    return torch_world_size() > 1 and isinstance(first_row, np.ndarray) and first_row.ndim == 1
 
 
 def preprocess_logits_for_metrics(logits: Any, labels: Any = None) -> Any:
-    """Reduces logits to label ids on their device, so that the Trainer gathers one number for each token."""
-    logits = _logits_of(logits)
-    if logits.ndim == 2:  # the model has decoded already, as a CRF does
+    """Reduce logits to label ids on their device, so that the Trainer keeps only one number for each token.
+
+    Pass this function to the `Trainer` as `preprocess_logits_for_metrics`.
+
+    Args:
+        logits: A tensor of the shape [sentence, position, label], or a tuple that starts with one. A tensor of label
+            ids, as a model with a CRF gives, is returned unchanged.
+        labels: Not used. The Trainer passes it.
+
+    Returns:
+        A tensor of label ids. A position whose logits hold NaN gets a special id, for which the hook raises an error.
+
+    See Also:
+        `NerSchemesMetric.for_trainer` makes the hook that scores these ids.
+    """
+    logits = _take_logits(logits)
+    if logits.ndim == 2:
         return logits
-    best, ids = logits.max(dim=-1)
-    return ids.masked_fill(best.isnan(), NAN_ID)
+    highest, ids = logits.max(dim=-1)
+    return ids.masked_fill(highest.isnan(), NAN_ID)
 
 
-def _logits_of(outputs: Any) -> Any:
-    is_bundle = isinstance(outputs, tuple | list) and bool(outputs) and getattr(outputs[0], "ndim", 0) >= 2
-    return outputs[0] if is_bundle and (isinstance(outputs, tuple) or outputs[0].ndim == 3) else outputs
+def _take_logits(outputs: Any) -> Any:
+    """Return the first of a model's several outputs, such as logits and hidden states. Leave a single output alone."""
+    if not isinstance(outputs, tuple | list) or not outputs:
+        return outputs
+    # A list of 2-D arrays holds the logits of one sentence each.
+    fewest_dimensions = 2 if isinstance(outputs, tuple) else 3
+    return outputs[0] if getattr(outputs[0], "ndim", 0) >= fewest_dimensions else outputs

@@ -36,12 +36,12 @@ class _SubWords(NamedTuple):
     firsts: list[int]  # each token's first, which is its alone
 
 
-def windows_of(
+def split_into_windows(
     corpus: Corpus, tokenizer: Any, length: int, split_words: bool, fitness: Callable[[], Array]
 ) -> Iterator[Window]:
     """Windows of at most `length` sub-words, in reading order, that together answer for every token exactly once.
 
-    `fitness` is as `cut_fitness` returns it, and is asked for only if some text is too long for one window.
+    `fitness` is as `rate_cuts` returns it, and is asked for only if some text is too long for one window.
     """
     probe = tokenizer("a")
     own = [position for position, sequence in enumerate(probe.sequence_ids()) if sequence is not None]
@@ -65,7 +65,7 @@ def windows_of(
         offset += len(firsts)
 
 
-def cut_fitness(corpus: Corpus, options: Options) -> Array:
+def rate_cuts(corpus: Corpus, options: Options) -> Array:
     """For the place before each token. The tags O O B-X I-X O give CLEAR, CLEAR, BESIDE, IN, BESIDE."""
     tokens = texts_and_tokens(corpus)[1]
     fitness = np.full(len(tokens.values) + 1, CLEAR)

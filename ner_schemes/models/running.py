@@ -17,6 +17,7 @@ from ner_schemes.corpus.items import Items
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.tags import OUTSIDE
 from ner_schemes.corpus.text_line import texts_and_tokens
+from ner_schemes.docstrings import document_arguments
 from ner_schemes.messages import (
     PREDICTIONS,
     REFERENCES,
@@ -39,23 +40,25 @@ from ner_schemes.models.backends import (
     spacy_spans,
 )
 from ner_schemes.models.data import has_tags, read_data
-from ner_schemes.models.encoding import cut_fitness, window_length, windows_of, words_in
+from ner_schemes.models.encoding import rate_cuts, split_into_windows, window_length, words_in
 from ner_schemes.options import (
     CHARACTER,
+    COMPUTE_OPTIONS,
     DEFAULTS,
+    ComputeKeywords,
     FileKeywords,
     Options,
-    ScoringKeywords,
     reading_options,
     split_options,
 )
 from ner_schemes.scoring.evaluation import count_batches
+from ner_schemes.scoring.flat_keys import check_keys
 from ner_schemes.scoring.result import Result
 
 _TEXTS_AT_ONCE = 16
 
 
-class ModelKeywords(ScoringKeywords, FileKeywords, total=False):
+class ModelKeywords(ComputeKeywords, FileKeywords, total=False):
     tag_column: str | int | None
     tokenizer: Any
     max_length: int | None
@@ -128,6 +131,7 @@ def predict(
     return predictions
 
 
+@document_arguments(COMPUTE_OPTIONS)
 def evaluate_model(  # type: ignore[misc]
     model: Any, dataset: Any, mode: str = "span", batch_size: int | None = None, **options: Unpack[ModelKeywords]
 ) -> Result:
@@ -149,7 +153,8 @@ def evaluate_model(  # type: ignore[misc]
     given: dict[str, Any] = {**options, "mode": mode, "batch_size": batch_size}
     run = _Run(**{field.name: given.pop(field.name) for field in dataclasses.fields(_Run) if field.name in given})
     for_files, for_scoring = split_options(given)
-    settings, reading = DEFAULTS.updated(**for_scoring), reading_options(for_files)
+    settings, reading = DEFAULTS.checked(for_scoring, COMPUTE_OPTIONS), reading_options(for_files)
+    check_keys(settings)
     references = read_data(dataset, for_files, needs_references=True)
     # Both sides have their names and units by now, and the model's must not overrule the dataset's.
     settings = dataclasses.replace(settings, id2label=None, unit=None)
@@ -200,7 +205,7 @@ def _tagged(
     length, has_tokens = window_length(tokenizer, run.max_length, model), data.tokens is not None or has_tags(data)
     tokens = texts_and_tokens(data)[1] if has_tokens else words_in(data.texts or (), tokenizer)
     words = data.replaced(tokens=tokens)
-    windows = list(windows_of(words, tokenizer, length, run.split_words, lambda: cut_fitness(words, options)))
+    windows = list(split_into_windows(words, tokenizer, length, run.split_words, lambda: rate_cuts(words, options)))
     with run.bar("tokens", len(tokens.values)) as bar:
         labels, probabilities = run_model(model, windows, tokenizer.pad_token_id or 0, run.batch_size, bar.update)
     said = new_vocabulary()

@@ -1,1 +1,1 @@
-"""From lined-up entities to pairs, counts and scores."""
+"""Pairs the entities of aligned corpora, counts the outcomes and computes the scores."""

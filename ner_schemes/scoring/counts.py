@@ -1,91 +1,117 @@
-"""Counts that add up across batches, shards and processes."""
+"""Defines `Counts`: all that is needed to compute the scores, in a form that adds up across batches and processes."""
 
 import dataclasses
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import compress
 
 import numpy as np
 
 from ner_schemes.arrays import Array
-from ner_schemes.messages import InputError, Setting
+from ner_schemes.messages import InputError, Setting, pluralize
 from ner_schemes.options import POSITION, WORD, Options
+from ner_schemes.scoring.flat_keys import select_keys
 from ner_schemes.scoring.intervals import SentenceCounts, score_intervals, total_intervals
 from ner_schemes.scoring.pairing import OUTCOMES
 from ner_schemes.scoring.result import Result, add_coverage, build_result, flattened, total_row
 from ner_schemes.scoring.schemes import STATES
-from ner_schemes.scoring.type_checks import check_named_types, notice_unmatched_types
+from ner_schemes.scoring.type_checks import (
+    ScoreRange,
+    check_min_score_range,
+    check_named_types,
+    warn_about_unmatched_types,
+)
 
 NO_INPUT = "There is nothing to score. Pass predictions and references with at least one sentence."
-_SIDE_OF_STATE = np.eye(2, dtype=np.int64).repeat(OUTCOMES, axis=0)  # [state, side]
+# The shape is [state, 2]. A tally times this matrix gives the numbers of references and of predictions.
+_CORPUS_OF_STATE = np.eye(2, dtype=np.int64).repeat(OUTCOMES, axis=0)
 
 
 @dataclasses.dataclass(eq=False)
 class Counts:
-    """What `count` returns. Add the counts of shards with `+` or `sum`, then call `scores`."""
+    """Holds what `count` found in one shard of the data.
+
+    Add the counts of several shards with `+` or `sum`, and then call `scores`. Shards may hold different entity types,
+    but must be counted with the same options. You can pickle counts to send them between processes of one release.
+    """
 
     options: Options
     sentences: int
-    unit: str | None  # what was compared, where that affects a score
-    types: tuple[str, ...]  # sorted; some may not occur
-    tally: Array  # [type, state]
-    by_sentence: SentenceCounts | None  # kept only for intervals
-    written_types: frozenset[str] = frozenset()  # those that occur before `type_map` and `entity_types`, if given
-    tokens: int | None = None  # None unless tags faced tags
+    unit: str | None  # whether tokens, characters or words were compared, if that affects a score
+    types: tuple[str, ...]  # sorted; some of them may have no entity
+    tally: Array  # [type, state]: the number of entities
+    by_sentence: SentenceCounts | None  # kept only for confidence intervals
+    written_types: frozenset[str] = frozenset()  # the types before `type_map`; kept only if an option names types
+    tokens: int | None = None  # None unless tags were compared with tags
     correct_tokens: int = 0
-    extra_counts: dict[str, int] = dataclasses.field(default_factory=dict)  # such as discarded, where they apply
-    coverage: "Counts | None" = None  # of the references alone, in the states that stand for their coverage
+    extra_counts: dict[str, int] = dataclasses.field(default_factory=dict)  # such as "discarded", where they apply
+    coverage: "Counts | None" = None  # the references alone, in the states that stand for their coverage
+    score_range: ScoreRange | None = None  # kept only with `min_score`
 
     def __repr__(self) -> str:
-        return f"<Counts of {self.sentences:,} sentences and {len(self.types):,} types>"
+        return f"<Counts of {pluralize(self.sentences, 'sentence')} and {pluralize(len(self.types), 'type')}>"
 
     def __add__(self, other: "Counts | int") -> "Counts":
         if isinstance(other, Counts):
             return add_up([self, other])
-        return self if isinstance(other, int) and other == 0 else NotImplemented
+        is_start_of_sum = isinstance(other, int) and other == 0
+        return self if is_start_of_sum else NotImplemented
 
     __radd__ = __add__
 
     @property
     def resampled(self) -> str | None:
-        """What the intervals take to be independent: "sentence" or "document"."""
+        """The independent unit of the confidence intervals: "sentence" or "document"."""
         return None if self.by_sentence is None else self.by_sentence.resampled(self.options.resample)
 
     @property
     def signature(self) -> str:
+        """Every setting that affects a score, and the version, as one string."""
         if self.unit == WORD:
             return self.options.signature(resample=self.resampled, match="words")
-        unit_of_coverage = self.coverage and self.coverage.unit
+        coverage_unit = None if self.coverage is None else self.coverage.unit
         return self.options.signature(
             resample=self.resampled,
             match=self.options.match,
             unit=self.unit,
-            coverage_unit=None if unit_of_coverage == self.unit else unit_of_coverage,
+            coverage_unit=None if coverage_unit == self.unit else coverage_unit,
         )
 
     def check(self, suggest_map: Callable[[], dict[str, str] | None] = lambda: None) -> None:
-        """Refuses or warns of what would make any figure from these counts misleading."""
+        """Raise an error or warn if scores from these counts would be misleading.
+
+        These checks need all the data, so they do not run on single shards.
+
+        Args:
+            suggest_map: Returns the `type_map` to suggest. It is called only if a warning may need it.
+        """
         if not self.sentences:
             raise InputError(NO_INPUT)
+        check_min_score_range(self.score_range, self.options)
         check_named_types(self.written_types, self.options)
-        expected, predicted = (self.tally @ _SIDE_OF_STATE).T.tolist()
-        if 0 in expected or len(set(map(str.casefold, self.types))) < len(self.types):
+        expected, predicted = (self.tally @ _CORPUS_OF_STATE).T.tolist()
+        has_case_variants = len(set(map(str.casefold, self.types))) < len(self.types)
+        if 0 in expected or has_case_variants:
             names = list(compress(self.types, expected)), list(compress(self.types, predicted))
-            notice_unmatched_types(*names, suggest_map())
+            warn_about_unmatched_types(*names, suggest_map(), self.options)
 
     def scores(self) -> Result:
-        """The metric's result for everything counted.
+        """Compute the metric's result for everything that was counted.
+
+        Returns:
+            The same dict that `score` returns.
 
         Raises:
-            InputError: if nothing was counted, or a type named in the options is a slip for one that occurs.
+            InputError: If nothing was counted, or an option does not fit the data, such as a misspelled entity type.
         """
         self.check()
         return self.unchecked_scores()
 
     def unchecked_scores(self) -> Result:
+        """Compute the result without calling `check`."""
         options = self.options
         intervals = None if self.by_sentence is None else score_intervals(self.by_sentence, self.tally, options)
-        accuracy = None if self.tokens is None else self.correct_tokens / (self.tokens or 1)
+        accuracy = None if self.tokens is None else self.correct_tokens / max(self.tokens, 1)
         result = build_result(self.types, self.tally, accuracy, intervals, options.beta)
         if self.coverage is not None:
             add_coverage(result, self.coverage.unchecked_scores())
@@ -93,71 +119,110 @@ class Counts:
         if self.resampled:
             result["resample"] = self.resampled
         result["signature"] = self.signature
+        if options.keys:
+            return select_keys(result, self.types, options)
         return flattened(result) if options.flat else result
 
     def row(self, entity_type: str | None = None) -> Result:
-        """Each scheme's scores for the total or for one type, without the work for all the other types."""
+        """Compute each scheme's scores and intervals for the total or for one type, and skip all other types."""
         assert self.by_sentence is not None
         is_kept = np.array([entity_type in (None, name) for name in self.types], bool)
-        tally, entities = self.tally[is_kept], self.by_sentence
-        intervals = total_intervals(entities, is_kept[entities.type], tally, self.options)
+        tally = self.tally[is_kept]
+        intervals = total_intervals(self.by_sentence, is_kept[self.by_sentence.type], tally, self.options)
         return total_row(tally, intervals[0], self.options.beta, has_averages=entity_type is None)
 
 
 def add_up(parts: Sequence[Counts]) -> Counts:
+    """Add the counts of several parts of the data, which must have been counted with the same options."""
     if len(parts) == 1:
         return parts[0]
-    options = parts[0].options
-    for part in parts:
-        if _settings(part.options) != _settings(options):
-            described = f"{_settings(options)} and {_settings(part.options)}"
-            raise InputError(f"Counts made with different options cannot be added: {described}.")
-    filled = [part for part in parts if part.tally.any()] or parts[:1]
-    tokens = [part.tokens for part in parts if part.tokens is not None]
+    _check_same_options(parts)
     types = tuple(sorted({name for part in parts for name in part.types}))
-    numbers = {name: number for number, name in enumerate(types)}
-    tally = np.zeros((len(types), STATES), np.int64)
-    by_sentence = []
+    tally, by_sentence = _add_tallies(parts, types)
     extra_counts: Counter[str] = Counter()
     for part in parts:
         extra_counts.update(part.extra_counts)
-        renumbered = np.array([numbers[name] for name in part.types], np.int32)
-        tally[renumbered] += part.tally
-        if part.by_sentence is not None:
-            by_sentence.append(dataclasses.replace(part.by_sentence, type=renumbered[part.by_sentence.type]))
+    coverages = [part.coverage for part in parts if part.coverage is not None]
     return Counts(
-        options,
-        sum(part.sentences for part in parts),
-        _common_unit(filled),
-        types,
-        tally,
-        SentenceCounts.joined(by_sentence) if by_sentence else None,
-        frozenset().union(*(part.written_types for part in parts)),
-        sum(tokens) if tokens and all(part.tokens is not None for part in filled if part.tally.any()) else None,
-        sum(part.correct_tokens for part in parts),
-        dict(extra_counts),
-        add_up([part.coverage for part in parts if part.coverage]) if parts[0].coverage else None,
+        options=parts[0].options,
+        sentences=sum(part.sentences for part in parts),
+        unit=_common_unit(parts),
+        types=types,
+        tally=tally,
+        by_sentence=by_sentence,
+        written_types=frozenset().union(*(part.written_types for part in parts)),
+        tokens=_add_tokens(parts),
+        correct_tokens=sum(part.correct_tokens for part in parts),
+        extra_counts=dict(extra_counts),
+        coverage=add_up(coverages) if coverages else None,
+        score_range=merge_score_ranges(part.score_range for part in parts),
     )
 
 
-def _settings(options: Options) -> str:
-    return options.signature(resample=options.resample, flat=options.flat, placed=options.match == POSITION or None)
+def merge_score_ranges(ranges: Iterable[ScoreRange | None]) -> ScoreRange | None:
+    """Return the smallest range that holds all the given ones, or None if there are none."""
+    ends = [end for score_range in ranges if score_range is not None for end in score_range]
+    return (min(ends), max(ends)) if ends else None
+
+
+def _check_same_options(parts: Sequence[Counts]) -> None:
+    first, *others = dict.fromkeys(map(describe_options, dict.fromkeys(part.options for part in parts)))
+    if others:
+        raise InputError(
+            f"Counts made with different options cannot be added: {first} and {others[0]}. "
+            "Count every shard with the same options."
+        )
+
+
+def describe_options(options: Options) -> str:
+    """List the options that all parts of the data must share. Some of them are not in a result's signature."""
+    match = POSITION if options.match == POSITION else None  # `_common_unit` checks for match="words"
+    return options.signature(resample=options.resample, flat=options.flat, keys=options.keys, match=match)
+
+
+def _add_tallies(parts: Sequence[Counts], types: tuple[str, ...]) -> tuple[Array, SentenceCounts | None]:
+    """Add the tallies and join the counts by sentence. Each part numbers its types differently from `types`."""
+    number_of_type = {name: number for number, name in enumerate(types)}
+    tally = np.zeros((len(types), STATES), np.int64)
+    by_sentence = []
+    for part in parts:
+        new_numbers = np.array([number_of_type[name] for name in part.types], np.int32)
+        tally[new_numbers] += part.tally
+        if part.by_sentence is not None:
+            by_sentence.append(dataclasses.replace(part.by_sentence, type=new_numbers[part.by_sentence.type]))
+    return tally, SentenceCounts.concat(by_sentence) if by_sentence else None
+
+
+def _add_tokens(parts: Sequence[Counts]) -> int | None:
+    """Add the numbers of tokens. If some entities were spans, there is no accuracy, and the result is None."""
+    tokens = [part.tokens for part in parts if part.tokens is not None]
+    has_spans = any(part.tokens is None and part.tally.any() for part in parts)
+    return sum(tokens) if tokens and not has_spans else None
 
 
 def _common_unit(parts: Sequence[Counts]) -> str | None:
-    """Where one side has no entity, whole entities give the same counts however they would be compared."""
-    units = {part.unit for part in parts}
-    telling = {
-        part.unit
-        for part in parts
-        if part.options.mode == "token" or part.options.coverage or (part.tally.sum(axis=0) @ _SIDE_OF_STATE).all()
-    }
-    if len(telling) > 1 or (WORD in units and telling - {WORD}):
-        if WORD in units:
-            problem = "Some parts compared words, and others positions, so their counts cannot be added. Give all "
-            raise InputError(problem, Setting("match", "words"), ".")
-        problem = (
-            f"Counts in different units ({', '.join(sorted(map(str, telling)))}) cannot be added. Give every part "
+    """Return the unit that the parts were compared in, or raise an error if they disagree where it matters."""
+    with_entities = [part for part in parts if part.tally.any()] or parts[:1]
+    units = {part.unit for part in with_entities if _depends_on_unit(part)}
+    if any(part.unit == WORD for part in with_entities):
+        if units - {WORD}:
+            raise InputError(
+                "Some parts compared entities by their text and others by their positions, so their counts cannot be "
+                "added. Count every part with ",
+                Setting("match", "words"),
+                ".",
+            )
+        return WORD
+    if len(units) > 1:
+        raise InputError(
+            f"Counts in different units ({', '.join(sorted(map(str, units)))}) cannot be added. Give every part ",
+            Setting("unit"),
+            ", and give all of them texts or all of them tokens.",
         )
-        raise InputError(problem, Setting("unit"), " and the same kind of words.")
-    return WORD if WORD in units else telling.pop() if telling else parts[0].unit
+    return units.pop() if units else with_entities[0].unit
+
+
+def _depends_on_unit(part: Counts) -> bool:
+    """Whole entities have the same counts in any unit if there are only references or only predictions."""
+    has_references_and_predictions = bool((part.tally.sum(axis=0) @ _CORPUS_OF_STATE).all())
+    return part.options.mode == "token" or part.options.coverage or has_references_and_predictions

@@ -1,6 +1,9 @@
-"""The steps in order: line up, select, pair, count. Every analysis is a function of the `Evaluation` that they give."""
+"""Runs the steps of scoring in order: align the corpora, select entities, pair them and count the outcomes.
 
-from collections.abc import Sequence
+The steps produce an `Evaluation`. The scores, and every analysis of them, are computed from it.
+"""
+
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple, cast
@@ -14,14 +17,14 @@ from ner_schemes.align.joining import Corpora, Sides
 from ner_schemes.align.resolving import no_score
 from ner_schemes.arrays import Array, encode, new_vocabulary
 from ner_schemes.corpus.containers import Annotations, Keys, Texts, Tokens
-from ner_schemes.corpus.corpus import Corpus, located, with_span_options
+from ner_schemes.corpus.corpus import located, with_span_options
 from ner_schemes.corpus.decoding import Decoded, Names, read_tag
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.labels import LabelBatch, split_labels
 from ner_schemes.docstrings import document_arguments
-from ner_schemes.messages import PREDICTIONS, InputError, Setting, warn
-from ner_schemes.options import CHARACTER, DEFAULTS, POSITION, SCORE_OPTIONS, WORD, Options, ScoringKeywords
-from ner_schemes.scoring.counts import NO_INPUT, Counts, add_up
+from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, warn
+from ner_schemes.options import CHARACTER, COMPUTE_OPTIONS, DEFAULTS, OUTSIDE, POSITION, WORD, ComputeKeywords, Options
+from ner_schemes.scoring.counts import NO_INPUT, Counts, add_up, merge_score_ranges
 from ner_schemes.scoring.coverage import STATE_OF_STATUS, Coverage, Redaction
 from ner_schemes.scoring.failures import count_failures, find_entities_not_in_text, warn_about_failures
 from ner_schemes.scoring.intervals import SentenceCounts
@@ -29,21 +32,27 @@ from ner_schemes.scoring.pairing import OUTCOMES, Pairing, pair
 from ner_schemes.scoring.result import Scores
 from ner_schemes.scoring.schemes import STATES
 from ner_schemes.scoring.selection import in_scoring_units, selected_entities
-from ner_schemes.scoring.type_checks import notice_short_ends, suggested_type_map
+from ner_schemes.scoring.type_checks import (
+    ScoreRange,
+    check_min_score_range,
+    check_named_types,
+    notice_short_ends,
+    suggest_type_map,
+)
 
 _TOKENS_AT_ONCE = 65_536  # the arrays of a larger part fall out of the processor's cache
 
 
 class Evaluation(NamedTuple):
-    """Two sides with all that scoring found."""
+    """Holds the references and the predictions, with everything that scoring found out about them."""
 
-    alignment: Alignment  # the corpora, their unit and words, and all their entities
+    alignment: Alignment  # the aligned corpora, with their unit, their texts and all their entities
     options: Options
-    entities: EntityTable  # as they are scored: of the chosen types, and in token mode one for each position
+    entities: EntityTable  # the entities that are scored: the chosen types, and in token mode one for each position
     pairing: Pairing
-    states: Array  # for each of `entities`
+    states: Array  # the state of each row of `entities`; see scoring/schemes.py
     counts: Counts
-    made_up: EntityTable | None  # the whole predictions that the text lacks; None where that cannot be, or be told
+    made_up: EntityTable | None  # the predictions that are not in the text, or None if that cannot be checked
 
     def check(self) -> None:
         """Check the type names as `Counts.check` does, but with a suggested map, and warn of failed predictions."""
@@ -52,14 +61,17 @@ class Evaluation(NamedTuple):
         warn_about_failures(self.counts.extra_counts, None if sides is None else sides.predictions)
 
     def suggested_type_map(self) -> dict[str, str] | None:
-        return suggested_type_map(self.entities, self.counts.written_types, self.options)
+        return suggest_type_map(self.entities, self.counts.written_types, self.options)
 
     def unwidened(self) -> Alignment:
-        """Token mode lets a span stand for all of a token that it touches, but the rest of that token still shows."""
+        """Return the alignment from before token mode widened the spans to whole tokens.
+
+        Coverage needs it, because a span that hides only a part of a token leaves the rest of that token visible.
+        """
         return self.alignment.unwidened or self.alignment
 
 
-@document_arguments(SCORE_OPTIONS)
+@document_arguments(COMPUTE_OPTIONS)
 def score(
     *,
     predictions: Annotations | None = None,
@@ -67,14 +79,14 @@ def score(
     texts: Texts | None = None,
     tokens: Tokens | None = None,
     documents: Keys | None = None,
-    **options: Unpack[ScoringKeywords],
+    **options: Unpack[ComputeKeywords],
 ) -> Scores:
     """Score predictions against references under the four SemEval-2013 schemes.
 
     This gives the same result as the metric's `compute`, without importing `evaluate`.
 
     Returns:
-        A dict with these keys.
+        A dict with these keys. With `flat` or `keys`, it is a flat dict of numbers instead.
 
             - `overall_precision`, `overall_recall`, `overall_f1`: The strict micro averages, as seqeval gives them.
               Each also exists with the suffix `_macro`.
@@ -96,6 +108,8 @@ def score(
         >>> result = score(predictions=[["O", "B-LOC"]], references=[["B-LOC", "I-LOC"]])
         >>> result["strict"]["f1"], result["partial"]["f1"], result["ent_type"]["f1"]
         (0.0, 0.5, 1.0)
+        >>> score(predictions=[["O", "B-LOC"]], references=[["B-LOC", "I-LOC"]], keys=["f1", "LOC_partial_f1"])
+        {'f1': 0.0, 'LOC_partial_f1': 0.5}
 
     See Also:
         `errors` lists the errors behind a score, `compare` tests two systems, and `count` scores data in shards.
@@ -103,9 +117,11 @@ def score(
     counts = count(
         predictions=predictions, references=references, texts=texts, tokens=tokens, documents=documents, **options
     )
-    return cast(Scores, counts.scores()) if counts.options.flat else Scores(counts.scores())
+    is_flat = counts.options.flat or counts.options.keys is not None
+    return cast(Scores, counts.scores()) if is_flat else Scores(counts.scores())
 
 
+@document_arguments(COMPUTE_OPTIONS)
 def count(
     *,
     predictions: Annotations | None = None,
@@ -113,36 +129,39 @@ def count(
     texts: Texts | None = None,
     tokens: Tokens | None = None,
     documents: Keys | None = None,
-    **options: Unpack[ScoringKeywords],
+    **options: Unpack[ComputeKeywords],
 ) -> Counts:
-    """Counts one shard, which may be empty.
+    """Count the correct and wrong entities in one shard of the data, which may be empty.
 
-    Args:
-        predictions, references, texts, tokens, documents, options: as for `score`.
+    Use this to score data in parts, for example on a cluster. Give every shard the same options.
 
     Returns:
-        Counts that pickle, and add with `+`.
+        The shard's `Counts`. Add the counts of all shards with `+` or `sum`, and then call `scores()`.
 
     Raises:
-        InputError: as `score` does.
+        InputError: If the input is invalid or ambiguous, or an option is unknown.
 
-    >>> first = count(predictions=[["B-PER"]], references=[["B-PER"]])
-    >>> second = count(predictions=[["O"]], references=[["B-LOC"]])
-    >>> (first + second).scores()["overall_recall"]
-    0.5
+    Examples:
+        >>> first = count(predictions=[["B-PER"]], references=[["B-PER"]])
+        >>> second = count(predictions=[["O"]], references=[["B-LOC"]])
+        >>> (first + second).scores()["overall_recall"]
+        0.5
+
+    See Also:
+        `score` counts and scores in one call.
     """
-    settings = DEFAULTS.updated(**options)
+    settings = DEFAULTS.checked(options, COMPUTE_OPTIONS)
     if predictions is None and references is None:
         raise InputError(NO_INPUT)
     return count_batches([read_batch(predictions, references, texts, tokens, documents)], settings)
 
 
 def count_batches(batches: Sequence[Batch], options: Options) -> Counts:
+    """Count several batches as one corpus. An error numbers its sentence through all the batches."""
     if not batches:
         raise InputError(NO_INPUT)
-    sides = (side for batch in batches if isinstance(batch, Sides) for side in batch.sides.items())
-    if len(batches) > 1 and any(_has_mentions(corpus, side, options) for side, corpus in sides):
-        options = options.updated(match=options.match or "words")
+    if len(batches) > 1 and any(_has_text_only_entities(batch, options) for batch in batches):
+        options = options.updated(match=options.match or "words")  # as if all the batches had come in one call
     parts: list[Counts] = []
     for batch in batches:
         try:
@@ -159,34 +178,44 @@ def count_batches(batches: Sequence[Batch], options: Options) -> Counts:
     return counts
 
 
-def _has_mentions(corpus: Corpus, side: str, options: Options) -> bool:
-    with suppress(InputError):  # scoring the batch raises it again, with the sentence's number among all
-        return (with_span_options(corpus, side, options) if options.span_keys else corpus).has_mentions
+def _has_text_only_entities(batch: Batch, options: Options) -> bool:
+    if isinstance(batch, LabelBatch):
+        return False
+    for side, corpus in batch.sides.items():
+        with suppress(InputError):  # scoring the batch raises the error again, with the right sentence number
+            if (with_span_options(corpus, side, options) if options.span_keys else corpus).has_mentions:
+                return True
     return False
 
 
 def evaluation_of(batch: Batch, options: Options) -> Evaluation:
-    """Of a whole corpus, so with the checks on its type names."""
+    """Evaluate a whole corpus, and run the checks that need all the data."""
     evaluation = evaluate_batch(batch, options)
     evaluation.check()
     return evaluation
 
 
 def evaluate_batch(batch: Batch, options: Options) -> Evaluation:
+    """Align, pair and count one batch. It may be a part of a corpus, so `Evaluation.check` is not called."""
     if isinstance(batch, Sides):
         return evaluated(align_for_scoring(batch.sides, options), options)
     if options.compares_words:
-        raise InputError("Bare tags have no words to compare. Give ", Setting("texts"), " or ", Setting("tokens"), ".")
+        problem = "The options compare entities by their text, but tags alone have no text. Give "
+        raise InputError(problem, Setting("texts"), " or ", Setting("tokens"), ".")
     if options.min_score is not None:
         raise InputError(*no_score(), side=PREDICTIONS)
-    return _paired(align_tags(batch, options), options)
+    return _pair_and_count(align_tags(batch, options), options)
 
 
 def align_for_scoring(corpora: Corpora, options: Options) -> Alignment:
-    """Any number of sides, as the scoring options have them lined up."""
+    """Align any number of corpora in the unit that the scoring options ask for."""
     if options.match == POSITION and options.compares_words:
-        problem = Setting("repeats"), " is about the same words, and ", Setting("match"), " asks for positions."
-        raise InputError(*problem, " Leave one out.")
+        raise InputError(
+            Setting("repeats", "once"),
+            " compares entities by their text, but ",
+            Setting("match", POSITION),
+            " compares them by position. Leave one of them out.",
+        )
     by_token, widens = options.mode == "token", options.alignment_mode == "expand"
     alignment = align_corpora(corpora, options, by_token=by_token, widens=widens, by_words=options.compares_words)
     if by_token and alignment.unit == CHARACTER:
@@ -194,14 +223,14 @@ def align_for_scoring(corpora: Corpora, options: Options) -> Alignment:
     return alignment
 
 
-def evaluated(two_sides: Alignment, options: Options) -> Evaluation:
-    """Of more sides, take two with `select_two`."""
-    with located(two_sides.corpora):
-        return _paired(two_sides, options)
+def evaluated(two_corpora: Alignment, options: Options) -> Evaluation:
+    """Pair and count the entities of two aligned corpora. If more were aligned, call `select_two` first."""
+    with located(two_corpora.corpora):
+        return _pair_and_count(two_corpora, options)
 
 
 def match(selected: EntityTable, options: Options) -> tuple[EntityTable, Pairing, Array]:
-    """The entities as they are scored, their pairing, and the state that each is left in."""
+    """Pair the selected entities. Return the entities that are scored, their pairing, and the state of each."""
     entities = in_scoring_units(selected, options)
     pairing = pair(entities, options.min_overlap)
     states = pairing.outcome.copy()
@@ -210,65 +239,95 @@ def match(selected: EntityTable, options: Options) -> tuple[EntityTable, Pairing
 
 
 def tallied(alignment: Alignment, entities: EntityTable, states: Array, options: Options) -> Counts:
-    """The entities' states, counted under their types."""
+    """Count how many entities of each type are in each state."""
     tally = np.bincount(entities.type * STATES + states, minlength=len(entities.types) * STATES)
+    does_unit_matter = options.depends_on_unit or alignment.unit == WORD
     return Counts(
         options,
         sentences=len(entities.offsets) - 1,
-        unit=(alignment.unit or "unstated") if options.depends_on_unit or alignment.unit == WORD else None,
+        unit=(alignment.unit or "unstated") if does_unit_matter else None,
         types=entities.types,
         tally=tally.reshape(len(entities.types), STATES),
-        by_sentence=None if options.confidence_level is None else _by_sentence(alignment, entities, states),
+        by_sentence=None if options.confidence_level is None else _count_by_sentence(alignment, entities, states),
     )
 
 
-def _paired(alignment: Alignment, options: Options) -> Evaluation:
+def _pair_and_count(alignment: Alignment, options: Options) -> Evaluation:
+    """Select, pair and count the entities, and add what the checks, the accuracy and coverage need."""
     selected = selected_entities(alignment, options)
     entities, pairing, states = match(selected, options)
     counts = tallied(alignment, entities, states, options)
-    made_up = find_entities_not_in_text(alignment, selected, options)
-    evaluation = Evaluation(alignment, options, entities, pairing, states, counts, made_up)
-    counts.written_types = written_types(alignment.entities, options)
+    not_in_text = find_entities_not_in_text(alignment, selected, options)
+    evaluation = Evaluation(alignment, options, entities, pairing, states, counts, not_in_text)
     notice_short_ends(alignment, entities, pairing)
-    counts.extra_counts = count_failures(alignment, made_up, options)
-    if decoded := alignment.decoded:
-        counts.tokens, counts.correct_tokens = decoded.batch.size, _correct_tokens(decoded, options)
+    counts.written_types = written_types(alignment.entities, options)
+    counts.score_range = None if options.min_score is None else score_range(alignment)
+    counts.extra_counts = count_failures(alignment, not_in_text, options)
+    if alignment.decoded is not None:
+        counts.tokens = alignment.decoded.batch.size
+        counts.correct_tokens = _count_correct_tokens(alignment.decoded, options)
     if options.coverage:
         counts.coverage = coverage_counts(evaluation, Redaction(evaluation.unwidened(), options).coverage())
     return evaluation
 
 
 def coverage_counts(evaluation: Evaluation, coverage: Coverage) -> Counts:
+    """Count the references that are covered, partly covered and exposed, in the form that `add_coverage` reads."""
     states = STATE_OF_STATUS[coverage.status]
     counts = tallied(evaluation.unwidened(), coverage.references, states, evaluation.options.nested())
     counts.extra_counts = {"predicted": coverage.predicted, "in_references": coverage.in_references}
     return counts
 
 
+def check_options_fit(alignments: Collection[Alignment], options: Options) -> None:
+    """Raise an error if the options name types or thresholds that do not fit the data.
+
+    `Counts.check` runs the same checks. This function is for code that has no counts of the whole data.
+    """
+    if options.min_score is not None:
+        check_min_score_range(merge_score_ranges(map(score_range, alignments)), options)
+    check_named_types({name for each in alignments for name in written_types(each.entities, options)}, options)
+
+
 def written_types(entities: EntityTable, options: Options) -> frozenset[str]:
-    if not (options.entity_types or options.type_map or options.min_scores):
-        return frozenset()
-    return frozenset(entities.types[number] for number in np.bincount(entities.type).nonzero()[0])
+    """Return the input's entity types before `type_map`. If no option names a type, skip the work and return none."""
+    if options.min_scores:  # a threshold may have removed every entity of its type, but the table still lists the type
+        return frozenset(entities.types)
+    if options.entity_types or options.type_map:
+        return frozenset(entities.types[number] for number in np.bincount(entities.type).nonzero()[0])
+    return frozenset()
 
 
-def _correct_tokens(decoded: Decoded, options: Options) -> int:
+def score_range(alignment: Alignment) -> ScoreRange | None:
+    """Return the lowest and the highest score of the predictions before `min_score`, or None if none has a score."""
+    columns = [corpus.annotations.scores for side, corpus in alignment.corpora.items() if side != REFERENCES]
+    known = [scores[~np.isnan(scores)] for scores in columns if scores is not None]
+    return merge_score_ranges((float(scores.min()), float(scores.max())) for scores in known if len(scores))
+
+
+def _count_correct_tokens(decoded: Decoded, options: Options) -> int:
+    """Count the tokens whose predicted tag means the same as the reference's tag."""
     references, predictions = decoded.codes
-    unlike, meaning = (references != predictions).nonzero()[0], _meanings(decoded.tags, options)
-    wrong = meaning.take(references.take(unlike)) != meaning.take(predictions.take(unlike))
-    return len(references) - int(np.count_nonzero(wrong))
+    different = (references != predictions).nonzero()[0]
+    meanings = _number_tag_meanings(decoded.tags, options)
+    is_wrong = meanings.take(references.take(different)) != meanings.take(predictions.take(different))
+    return len(references) - int(np.count_nonzero(is_wrong))
 
 
 @lru_cache(maxsize=64)
-def _meanings(tags: Names, options: Options) -> Array:
-    """A number for each tag, equal for those that accuracy counts as the same."""
-    read = [read_tag(tag, options) for tag in tags]
-    names = options.final_types(tag.type if tag and tag.type else "O" for tag in read)
-    prefixes = [tag.prefix if tag and name and options.mode == "span" else "" for tag, name in zip(read, names)]
-    return encode(list(zip(names, prefixes)), new_vocabulary())
+def _number_tag_meanings(tags: Names, options: Options) -> Array:
+    """Give each tag a number, which is equal for tags that accuracy counts as the same.
+
+    For example, B-PER and I-PER are the same in token mode, and B-MISC is the same as O if `type_map` drops MISC.
+    """
+    parsed = [read_tag(tag, options) for tag in tags]
+    types = options.final_types(tag.type if tag and tag.type else OUTSIDE for tag in parsed)
+    prefixes = [tag.prefix if tag and name and options.mode == "span" else "" for tag, name in zip(parsed, types)]
+    return encode(list(zip(types, prefixes)), new_vocabulary())
 
 
-def _by_sentence(alignment: Alignment, entities: EntityTable, states: Array) -> SentenceCounts:
-    count = len(entities.offsets) - 1
-    sides = alignment.sides
-    documents = (sides.references.documents if sides else None) or (None,) * count
+def _count_by_sentence(alignment: Alignment, entities: EntityTable, states: Array) -> SentenceCounts:
+    documents = None if alignment.sides is None else alignment.sides.references.documents
+    if not documents:
+        documents = (None,) * (len(entities.offsets) - 1)
     return SentenceCounts(entities.sentences().astype(np.int64), entities.type.astype(np.int32), states, documents)

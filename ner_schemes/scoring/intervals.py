@@ -30,7 +30,7 @@ class SentenceCounts:
     documents: Sequence[Any]  # None for a sentence that is in none
 
     @classmethod
-    def joined(cls, parts: Sequence["SentenceCounts"]) -> "SentenceCounts":
+    def concat(cls, parts: Sequence["SentenceCounts"]) -> "SentenceCounts":
         starts = offsets_of(np.array([len(part.documents) for part in parts]))
         return cls(
             np.concatenate([part.sentence + start for part, start in zip(parts, starts)]),

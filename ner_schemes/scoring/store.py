@@ -23,7 +23,7 @@ _CHUNK_SIZE = 200_000
 _CHUNK_BATCHES = 2048
 
 
-class Store:
+class BatchStore:
     """Batches of one form. `add` either keeps the whole batch or raises and changes nothing."""
 
     def __init__(self, options: Options) -> None:

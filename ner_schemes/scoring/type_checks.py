@@ -1,4 +1,8 @@
-"""Catches type names and ends that cannot have been meant, which would otherwise just score 0."""
+"""Detects type names, thresholds and span ends that the user cannot have meant.
+
+Without these checks, such input would silently score 0, or an option would silently do nothing. In this module,
+`written_types` are the entity types as the input spells them, before `type_map` renames them.
+"""
 
 import re
 from collections import Counter
@@ -10,137 +14,247 @@ from ner_schemes.align.alignment import Alignment
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.tags import OUTSIDE, parse_tag
 from ner_schemes.messages import SIDES, InputError, Part, Setting, quoted, warn
-from ner_schemes.options import Options
+from ner_schemes.options import INCLUSIVE, Options
 from ner_schemes.scoring.pairing import BY_BOUNDS, OTHER_BOUNDS, SAME_BOUNDS, UNPAIRED_BY_BOUNDS, Pairing, pair
+
+ScoreRange = tuple[float, float]  # the lowest and the highest score of the predictions
 
 _FEWEST_SHORT_ENDS = 2
 _MOST_SUGGESTED_TYPES = 30
 
 
-def check_named_types(written: Collection[str], options: Options) -> None:
-    """`written` are the types that occur, before `type_map`."""
-    if not (options.type_map or options.entity_types or options.min_scores):
-        return
-    check_for_slips(written, options)
-    renamed = set(options.renamed(written)) - {OUTSIDE}
-    if options.entity_types and renamed and renamed.isdisjoint(options.entity_types):
-        raise InputError(
-            "No entity has a type in ",
-            Setting("entity_types", list(options.entity_types)),
-            f". The types that occur are {quoted(sorted(renamed))}.",
-        )
+def check_named_types(written_types: Collection[str], options: Options) -> None:
+    """Raise an error if `type_map`, `entity_types` or `min_score` names types that do not fit the input."""
+    if options.type_map or options.entity_types or options.min_scores:
+        check_for_slips(written_types, options)
+        check_entity_types(written_types, options)
+        check_min_score_types(written_types, options)
 
 
-def check_for_slips(written: Collection[str], options: Options) -> None:
-    """Refuses a name in the options that does not occur, if one that is nearly the same does."""
-    renamed = set(options.renamed(written)) - {OUTSIDE}
-    new_names = options.new_names
-    for option, names, occurring, mentioned in (
-        ("type_map", new_names, written, {*new_names, *new_names.values()}),
-        ("entity_types", options.entity_types or (), renamed, set(options.entity_types or ())),
-        ("min_score", options.min_scores, renamed, set(options.min_scores)),
-    ):
-        candidates = sorted(set(occurring) - mentioned)
-        for name in (name for name in names if name not in occurring):
-            # A whole tag may be mapped to O; any other use of one is a slip for its type.
-            tag = None if option == "type_map" and new_names[name] == OUTSIDE else parse_tag(name, options.suffix)
-            if meant := next((each for each in candidates if _is_near(name, each) or (tag and tag.type == each)), None):
-                mended = (
-                    {meant if old == name else old: new for old, new in names.items()}
-                    if isinstance(names, dict)
-                    else [meant if old == name else old for old in names]
+def check_for_slips(written_types: Collection[str], options: Options) -> None:
+    """Raise an error if an option names a type that does not occur, while a type with nearly that name does."""
+    renamed_types, type_map = _renamed_types(written_types, options), options.new_names
+    _check_option_for_typos("type_map", type_map, set(written_types), options)
+    _check_option_for_typos("entity_types", options.entity_types or (), renamed_types, options)
+    _check_option_for_typos("min_score", options.min_scores, renamed_types, options)
+    for name in options.min_scores:
+        is_only_an_old_name = name in type_map and name not in renamed_types and name not in type_map.values()
+        if is_only_an_old_name:
+            raise InputError(
+                Setting("min_score"),
+                f" names the type {quoted(name)}, which ",
+                Setting("type_map"),
+                f" renames to {quoted(type_map[name])}. Thresholds go by the new names, so use the new name.",
+            )
+
+
+def _check_option_for_typos(option: str, value: Collection[str], types: set[str], options: Options) -> None:
+    """Check one option against the types that occur. Its value is a list of names, or a dict with names as keys."""
+    is_type_map = option == "type_map"
+    types_not_named = types.difference(value, options.new_names.values() if is_type_map else ())
+    for name in value:
+        if name in types:
+            continue
+        # type_map may turn a whole tag into O. Anywhere else, a tag such as B-ORG is a typo for its type.
+        is_mapped_to_outside = is_type_map and options.new_names[name] == OUTSIDE
+        tag = None if is_mapped_to_outside else parse_tag(name, options.suffix)
+        for intended in sorted(types_not_named):
+            if is_typo_of(name, intended) or (tag is not None and tag.type == intended):
+                raise InputError(
+                    f"No entity has the type {quoted(name)}, but some have the type {quoted(intended)}. "
+                    "If you meant that type, use ",
+                    Setting(option, _replace_name(value, name, intended)),
+                    ".",
                 )
-                problem = f"No entity has a type in {quoted([name])}, only in {quoted([meant])}. If that is meant, use "
-                raise InputError(problem, Setting(option, mended), ".")
-    for name in options.min_scores.keys() & new_names.keys() - renamed - set(new_names.values()):
-        problem = f" goes by the new names, and {quoted(name)} is now {quoted(new_names[name])}. Use that."
-        raise InputError(Setting("min_score"), problem)
 
 
-def suggested_type_map(entities: EntityTable, written: Collection[str], options: Options) -> dict[str, str] | None:
-    """A whole `type_map` that also renames each type the references lack, after what its predictions overlap most.
-
-    That is O where most overlap nothing. None if there is no such type. `written` is as for `check_named_types`.
-    """
-    split, size = entities.references, len(entities.types)
-    expected, predicted = (np.bincount(own, minlength=size) for own in np.split(entities.type, [split]))
-    unknown = np.flatnonzero((expected == 0) & (predicted > 0)).tolist()
-    unknown = [number for number in unknown if "," not in entities.types[number]]  # which no flag could name
-    if not split or not unknown:
-        return None
-    sentence, targets = entities.sentences(), {}
-    for number in sorted(unknown, key=lambda number: -predicted[number])[:_MOST_SUGGESTED_TYPES]:
-        # Each type pairs by itself, or a first and a last name would compete for one reference.
-        rows = np.flatnonzero(entities.type == number)
-        alone = entities.take(np.append(np.flatnonzero(np.isin(sentence[:split], sentence[rows])), rows))
-        partner = pair(alone, 0).partner[BY_BOUNDS, alone.references :]
-        votes = np.bincount(np.where(partner < 0, size, alone.type[partner]))
-        targets[entities.types[number]] = (*entities.types, OUTSIDE)[votes.argmax()]
-    # A type is renamed only once, so what the given map sends to an unknown type must go straight to its target.
-    given = {old: targets.get(new, new) for old, new in options.new_names.items()}
-    return given | {old: new for old, new in targets.items() if old not in given and (old in written or not given)}
+def _replace_name(value: Collection[str], old: str, new: str) -> Collection[str]:
+    names = [new if name == old else name for name in value]
+    return dict(zip(names, value.values())) if isinstance(value, dict) else names
 
 
-def notice_unmatched_types(
-    expected: Sequence[str], predicted: Sequence[str], suggested_map: dict[str, str] | None
-) -> None:
-    known = set(expected)
-    unused = [name for name in predicted if name not in known]
-    type_map: list[Part] = [Setting("type_map", suggested_map)]
-    if suggested_map:
-        type_map.append(" (a guess from what they overlap)")
-    if expected and unused and len(unused) == len(predicted):
-        problem = f"The references ({quoted(expected)}) and the predictions ({quoted(predicted)}) share no type. "
-        warn(problem + "If they name the same types differently, use ", *type_map, ".")
-        return
-    uses = Counter(map(str.casefold, (*expected, *unused)))
-    if len(uses) < len(expected) + len(unused):
-        alike = sorted(name for name in (*expected, *unused) if uses[name.casefold()] > 1)
-        advice = [Setting("type_map")] if known.issuperset(alike) else type_map
-        warn(f"The types {quoted(alike)} differ only in letter case. To score them as one, use ", *advice, ".")
-        unused = [name for name in unused if uses[name.casefold()] == 1]
-    if expected and unused:
-        problem = f"The references never use the predicted types {quoted(unused)}, so those count as wrong. "
-        warn(
-            problem + "Rename or drop them with ",
-            *type_map,
-            ", or choose the types with ",
-            Setting("entity_types"),
-            ".",
-        )
+def is_typo_of(name: str, other: str) -> bool:
+    """Tell whether one type name looks like a typo of another.
 
-
-def notice_short_ends(alignment: Alignment, entities: EntityTable, pairing: Pairing) -> None:
-    """Inclusive ends, read as exclusive, leave most pairs with one start and with ends that are one apart."""
-    if alignment.spans is None or entities.wordings is not None:
-        return
-    outcome = pairing.outcome[: entities.references]
-    rows = (outcome // SAME_BOUNDS == OTHER_BOUNDS // SAME_BOUNDS).nonzero()[0]
-    if len(rows) < _FEWEST_SHORT_ENDS or len(rows) <= np.count_nonzero(outcome < OTHER_BOUNDS):
-        return
-    partners = pairing.partner[BY_BOUNDS, rows]
-    gaps = (entities.end[partners] - entities.end[rows])[entities.start[partners] == entities.start[rows]]
-    for side, spans, gap, ends in zip(SIDES, alignment.spans, (1, -1), (("inclusive", None), (None, "inclusive"))):
-        is_unstated = spans.options is not None and spans.options.ends is None
-        if is_unstated and 2 * np.count_nonzero(gaps == gap) > np.count_nonzero(outcome < UNPAIRED_BY_BOUNDS):
-            problem = f"Most of the {side} end one short of the other side's entities. If an end is the last position, "
-            warn(problem, "use ", Setting("ends", ends), ".")
-
-
-def _is_near(name: str, other: str) -> bool:
-    """Letter case or punctuation, two letters swapped, one added or lost, or in a long name one mistyped.
-
-    DNA and RNA, or TYPE1 and TYPE2, are no slips for each other.
+    The names may differ in letter case and punctuation, and by one edit: two letters swapped, a letter added or lost,
+    or a wrong letter inside a long name. So DNA and RNA are different types, and so are TYPE1 and TYPE2.
     """
     shorter, longer = sorted((re.sub(r"[\W_]", "", each.casefold()) for each in (name, other)), key=len)
     if shorter == longer:
         return bool(shorter)
     if len(longer) - len(shorter) > 1 or len(shorter) < 3:
         return False
-    at = next((index for index, (a, b) in enumerate(zip(shorter, longer)) if a != b), len(shorter))
-    if not longer[at].isalpha():
+    edit = next((index for index, (a, b) in enumerate(zip(shorter, longer)) if a != b), len(shorter))
+    if not longer[edit].isalpha():
         return False
     if len(longer) > len(shorter):
-        return shorter[at:] == longer[at + 1 :]
-    is_swap = shorter[at : at + 2] == longer[at : at + 2][::-1] and shorter[at + 2 :] == longer[at + 2 :]
-    return is_swap or (len(longer) > 5 and at < len(longer) - 1 and shorter[at + 1 :] == longer[at + 1 :])
+        return shorter[edit:] == longer[edit + 1 :]
+    is_swap = shorter[edit : edit + 2] == longer[edit : edit + 2][::-1] and shorter[edit + 2 :] == longer[edit + 2 :]
+    is_inside_long_name = len(longer) > 5 and edit < len(longer) - 1
+    return is_swap or (is_inside_long_name and shorter[edit + 1 :] == longer[edit + 1 :])
+
+
+def check_entity_types(written_types: Collection[str], options: Options) -> None:
+    """Raise an error if there are entities, but `entity_types` would keep none of them."""
+    types = _renamed_types(written_types, options)
+    if options.entity_types and types and types.isdisjoint(options.entity_types):
+        raise InputError(
+            "No entity has a type in ",
+            Setting("entity_types", list(options.entity_types)),
+            f". Choose from the types that occur: {quoted(sorted(types))}.",
+        )
+
+
+def check_min_score_types(written_types: Collection[str], options: Options) -> None:
+    """Raise an error if `min_score` gives thresholds by type, and none of those types occurs.
+
+    If only some of them are absent, the input may simply be small. That gives a warning, provided that some other type
+    has no threshold and so might be the one that was meant.
+    """
+    types = _renamed_types(written_types, options)
+    absent, unfiltered = sorted(options.min_scores.keys() - types), sorted(types - options.min_scores.keys())
+    if not absent or not unfiltered:
+        return
+    message = (
+        Setting("min_score"),
+        f" has a threshold for {quoted(absent)}, but no entity has such a type, so that threshold filters nothing. "
+        f"Check the names against the types that have no threshold: {quoted(unfiltered)}.",
+    )
+    if len(absent) == len(options.min_scores):
+        raise InputError(*message)
+    warn(*message)
+
+
+def check_min_score_range(score_range: ScoreRange | None, options: Options) -> None:
+    """Raise an error if all scores lie between 0 and 1, and `min_score` is above 1, as a percentage would be."""
+    if score_range is None or options.min_score is None:
+        return
+    lowest, highest = score_range
+    threshold = options.min_score if isinstance(options.min_score, float) else max(options.min_scores.values())
+    if lowest >= 0 and highest <= 1 < threshold:
+        raise InputError(
+            Setting("min_score"),
+            f" has the threshold {threshold:g}, but all scores lie between 0 and 1, so no prediction can reach it. "
+            "Give the threshold as a fraction, such as 0.9 for 90%.",
+        )
+
+
+def _renamed_types(written_types: Collection[str], options: Options) -> set[str]:
+    return set(options.renamed(written_types)) - {OUTSIDE}
+
+
+def suggest_type_map(entities: EntityTable, written_types: Collection[str], options: Options) -> dict[str, str] | None:
+    """Suggest a `type_map` for the predicted types that the references never use.
+
+    Each such type gets the name of the reference type that its predictions overlap most often. If most of them overlap
+    nothing, the map drops the type. With `coverage` it never does, since the dropped predictions may hide PII.
+
+    Returns:
+        The user's own `type_map` together with the suggestions, or None if there is nothing to suggest.
+    """
+    if not entities.references:
+        return None
+    expected, predicted = (
+        np.bincount(types, minlength=len(entities.types)) for types in np.split(entities.type, [entities.references])
+    )
+    unknown = np.flatnonzero((expected == 0) & (predicted > 0)).tolist()
+    unknown = [number for number in unknown if "," not in entities.types[number]]  # --type-map could not name these
+    most_frequent = sorted(unknown, key=lambda number: -predicted[number])[:_MOST_SUGGESTED_TYPES]
+    targets = {entities.types[number]: _most_overlapped_type(entities, number) for number in most_frequent}
+    if options.coverage:
+        targets = {name: target for name, target in targets.items() if target != OUTSIDE}
+    if not targets:
+        return None
+    # A type is renamed only once, so what the user's map sends to an unknown type must go straight to its target.
+    type_map = {old: targets.get(new, new) for old, new in options.new_names.items()}
+    for name, target in targets.items():
+        if name in written_types or not options.type_map:
+            type_map.setdefault(name, target)
+    return type_map
+
+
+def _most_overlapped_type(entities: EntityTable, predicted_type: int) -> str:
+    """Return the reference type that the predictions of one type pair with most often, or O if most stay unpaired.
+
+    The predictions of this type are paired alone. Otherwise FIRSTNAME and LASTNAME would compete for one reference.
+    """
+    sentences = entities.sentences()
+    predictions = np.flatnonzero(entities.type == predicted_type)
+    references = np.flatnonzero(np.isin(sentences[: entities.references], sentences[predictions]))
+    subset = entities.take(np.append(references, predictions))
+    partners = pair(subset, 0).partner[BY_BOUNDS, subset.references :]
+    votes = np.bincount(np.where(partners < 0, len(entities.types), subset.type[partners]))
+    return (*entities.types, OUTSIDE)[int(votes.argmax())]
+
+
+def warn_about_unmatched_types(
+    expected: Sequence[str], predicted: Sequence[str], suggested_map: dict[str, str] | None, options: Options
+) -> None:
+    """Warn about predicted types that the references never use, and about types that differ only in letter case."""
+    reference_types = set(expected)
+    unknown = [name for name in predicted if name not in reference_types]
+    type_map: list[Part] = [Setting("type_map", suggested_map)]
+    if suggested_map:
+        type_map.append(" (a guess from what they overlap)")
+    if expected and unknown and len(unknown) == len(predicted):
+        problem = f"The references ({quoted(expected)}) and the predictions ({quoted(predicted)}) share no type. "
+        warn(problem + "If they name the same types differently, use ", *type_map, ".")
+        return
+    is_predicted_variant = not reference_types.issuperset(_case_variants([*expected, *unknown]))
+    variants = warn_about_letter_case([*expected, *unknown], type_map if is_predicted_variant else ())
+    unknown = [name for name in unknown if name not in variants]
+    if not expected or not unknown:
+        return
+    problem = f"The references never use the predicted types {quoted(unknown)}, so those predictions count as wrong. "
+    if options.coverage:
+        advice = ["They still help coverage. If they are other names for reference types, rename them with ", *type_map]
+    else:
+        advice = ["Rename or drop them with ", *type_map, ", or choose the types with ", Setting("entity_types")]
+    warn(problem, *advice, ".")
+
+
+def warn_about_letter_case(types: Collection[str], advice: Sequence[Part] = ()) -> list[str]:
+    """Warn if some of the types differ only in letter case, and return those. `advice` may suggest a `type_map`."""
+    if variants := _case_variants(types):
+        problem = f"The types {quoted(variants)} differ only in letter case. To score them as one, use "
+        warn(problem, *(advice or [Setting("type_map")]), ".")
+    return variants
+
+
+def _case_variants(types: Collection[str]) -> list[str]:
+    spellings = Counter(map(str.casefold, set(types)))
+    return sorted(name for name in set(types) if spellings[name.casefold()] > 1)
+
+
+def notice_short_ends(alignment: Alignment, entities: EntityTable, pairing: Pairing) -> None:
+    """Warn if the references or the predictions seem to have inclusive ends that were read as exclusive."""
+    corpus = find_inclusive_ends(alignment, entities, pairing)
+    if corpus is not None:
+        warn(
+            f"Most of the {SIDES[corpus]} end one short of the {SIDES[1 - corpus]} that they overlap. "
+            "If their end offset is the last position of the entity, use ",
+            Setting("ends", (INCLUSIVE, None) if corpus == 0 else (None, INCLUSIVE)),
+            ".",
+        )
+
+
+def find_inclusive_ends(alignment: Alignment, entities: EntityTable, pairing: Pairing) -> int | None:
+    """Return which of two corpora (0 or 1) seems to have inclusive ends that were read as exclusive, or None.
+
+    The sign is that most pairs have the same start, and ends that are one position apart.
+    """
+    if alignment.spans is None or entities.wordings is not None:
+        return None
+    outcome = pairing.outcome[: entities.references]
+    inexact = (outcome // SAME_BOUNDS == OTHER_BOUNDS // SAME_BOUNDS).nonzero()[0]  # paired, with other boundaries
+    if len(inexact) < _FEWEST_SHORT_ENDS or len(inexact) <= np.count_nonzero(outcome < OTHER_BOUNDS):
+        return None
+    partners = pairing.partner[BY_BOUNDS, inexact]
+    has_same_start = entities.start[partners] == entities.start[inexact]
+    end_differences = (entities.end[partners] - entities.end[inexact])[has_same_start]
+    pair_count = np.count_nonzero(outcome < UNPAIRED_BY_BOUNDS)
+    for corpus, (spans, difference) in enumerate(zip(alignment.spans, (1, -1))):
+        are_ends_unstated = spans.options is not None and spans.options.ends is None
+        if are_ends_unstated and 2 * np.count_nonzero(end_differences == difference) > pair_count:
+            return corpus
+    return None

@@ -140,7 +140,7 @@ GOOD, SPAN = tags("O O", "O B-X"), [[], [(0, 1, "X")]]
         (GOOD, GOOD, {"mode": "strict"}, "tag_format"),
         (GOOD, GOOD, {"scheme": "IOB2"}, "pass tag_format"),
         (GOOD, GOOD, {"entity_type": ["X"]}, "Did you mean 'entity_types'"),
-        (GOOD, GOOD, {"entity_types": ["x"]}, r"No entity has a type in .*\['X'\]"),
+        (GOOD, GOOD, {"entity_types": ["x"]}, "No entity has the type 'x', but some have the type 'X'"),
         (GOOD, GOOD, {"tag_format": "BOI"}, "tag_format must be"),
         (GOOD, GOOD, {"min_overlap": 50}, "min_overlap must be"),
         (GOOD, GOOD, {"confidence_level": 95}, "confidence_level must be"),

@@ -1,0 +1,110 @@
+"""Implements the option `keys`, which picks numbers from the flat result."""
+
+import difflib
+from collections.abc import Collection
+from functools import cache
+
+import numpy as np
+
+from ner_schemes.messages import InputError, Setting, quoted
+from ner_schemes.options import Options
+from ner_schemes.scoring.result import Result, add_coverage, build_result, flattened
+from ner_schemes.scoring.schemes import SCHEMES, SCORES, STATES, score_names
+from ner_schemes.scoring.type_checks import is_typo_of
+
+# These are the names that transformers' examples use, and the only ones that its model cards list.
+SHORT_KEYS = {name: f"overall_{name}" for name in (*SCORES, "accuracy")}
+
+# A key that contains one of these words exists only if the option is set.
+_OPTION_OF_WORD = {"fbeta": "beta", "ci": "confidence_level", "coverage": "coverage", "discarded": "tag_format"}
+# Whether these keys exist depends on the input. Without them, 0 would be a wrong answer.
+_INPUT_NEEDED = {
+    "overall_accuracy": "tags are compared with tags",
+    "not_in_text": "the predictions are text-only entities and the texts are known",
+}
+_ANY_TYPE = "TYPE"
+
+
+def select_keys(result: Result, types: Collection[str], options: Options) -> Result:
+    """Return the numbers that `options.keys` names, from a nested result. `types` are the input's entity types."""
+    flat, selected = flattened(result), {}
+    for key in options.keys or ():
+        full_key = SHORT_KEYS.get(key, key)
+        if full_key in flat:
+            selected[key] = flat[full_key]
+        elif full_key in _INPUT_NEEDED:
+            problem = f"The key {quoted(key)} exists only when {_INPUT_NEEDED[full_key]}. Remove it from "
+            raise InputError(problem, Setting("keys"), ".")
+        else:
+            selected[key] = _value_of_absent_key(key, types, options)
+    return selected
+
+
+def check_keys(options: Options, all_types: Collection[str] | None = None) -> None:
+    """Raise an error for a key that no result can have. Call this before slow work, such as training.
+
+    Args:
+        options: The options, whose `keys` are checked.
+        all_types: Every entity type that can occur, if that is known. A key for any other type is then an error.
+    """
+    for key in options.keys or ():
+        entity_type, _ = _parse_key(key, all_types or (), options)
+        if all_types is not None and entity_type not in (None, *all_types):
+            raise _unknown_key_error(key, all_types)
+
+
+def _value_of_absent_key(key: str, types: Collection[str], options: Options) -> float:
+    """Return 0 for a valid key that the result lacks, such as a key of an entity type that does not occur."""
+    entity_type, zero = _parse_key(key, types, options)
+    if entity_type is not None and entity_type not in types:
+        is_typo = entity_type == "overall" or any(is_typo_of(entity_type, name) for name in types)
+        if is_typo:
+            raise _unknown_key_error(key, types)
+    return zero
+
+
+def _parse_key(key: str, types: Collection[str], options: Options) -> tuple[str | None, float]:
+    """Return the entity type in a key, or None for a key of the total, and a zero of the key's kind (int or float).
+
+    Raises:
+        InputError: If the key is unknown, or needs an option that is not set. `types` serve only for the advice.
+    """
+    total_keys, type_suffixes = _possible_keys()
+    if key in total_keys:
+        entity_type, name, zero = None, key, total_keys[key]
+    else:
+        name = next((suffix for suffix in type_suffixes if key.endswith(suffix) and key != suffix), "")
+        if not name:
+            raise _unknown_key_error(key, types)
+        entity_type, zero = key.removesuffix(name), type_suffixes[name]
+    for word, option in _OPTION_OF_WORD.items():
+        if word in name.split("_") and not getattr(options, option):
+            raise InputError(f"The key {quoted(key)} exists only with ", Setting(option), ". Set that option too.")
+    return entity_type, zero
+
+
+@cache
+def _possible_keys() -> tuple[Result, Result]:
+    """List the keys of the total, and the suffixes of a type's keys (such as `_strict_f1`), each with a zero.
+
+    They are read from a result that was built with every option, so they cannot differ from real keys.
+    """
+    intervals = np.zeros((2, len(SCHEMES), len(score_names(1)), 2))
+    result = build_result((_ANY_TYPE,), np.ones((1, STATES), np.int64), 0.0, intervals, beta=1)
+    add_coverage(result, result | {"in_references": 0, "predicted": 0})
+    result.update(discarded=0, unanswered=0, unparsed=0, not_in_text=0)
+    zeros = {key: value * 0 for key, value in flattened(result).items()}
+    total_keys = {key: zero for key, zero in zeros.items() if not key.startswith(_ANY_TYPE)}
+    type_suffixes = {key.removeprefix(_ANY_TYPE): zero for key, zero in zeros.items() if key.startswith(_ANY_TYPE)}
+    return dict.fromkeys(SHORT_KEYS, 0.0) | total_keys, type_suffixes
+
+
+def _unknown_key_error(key: str, types: Collection[str]) -> InputError:
+    total_keys, type_suffixes = _possible_keys()
+    known = [*total_keys, *(name + suffix for name in types for suffix in type_suffixes)]
+    by_lower_case = {name.lower(): name for name in known}
+    (nearest,) = difflib.get_close_matches(key.lower(), by_lower_case, n=1, cutoff=0)
+    advice = f"The nearest key is {quoted(by_lower_case[nearest])}."
+    if types:
+        advice += f" The entity types are {quoted(sorted(types))}."
+    return InputError(Setting("keys"), f" has the unknown key {quoted(key)}. {advice}")
