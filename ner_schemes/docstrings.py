@@ -19,6 +19,18 @@ SHARED_ARGUMENTS = {
     "texts": "The text of each item. It is needed to compare tags with character spans, and to show entities.",
     "tokens": "The list of tokens of each item.",
     "documents": "The document that each item belongs to. Confidence intervals then treat each document as one unit.",
+    "model": (
+        "A transformers model in memory, its name or its folder; a token-classification pipeline; a spaCy pipeline; or "
+        "a function that takes a text and returns character spans or text-only entities."
+    ),
+    "tokenizer": "A transformers model's tokenizer, or its name. By default, the one saved with the model is loaded.",
+    "batch_size": "The largest number of texts that the model gets at once. By default it follows from their lengths.",
+    "max_length": "The largest number of sub-words that the model reads at once. Longer texts go in overlapping parts.",
+    "split_words": (
+        "Tokenize each token separately, and not the running text. Pass True if the model was trained with "
+        "`is_split_into_words=True`, because some tokenizers, such as ModernBERT's, then give other sub-words."
+    ),
+    "progress": "Whether to show a progress bar.",
 }
 
 _SECTION_AFTER_ARGUMENTS = re.compile(r"^(?:Returns|Yields|Raises|Examples|See Also):$|\Z", re.MULTILINE)

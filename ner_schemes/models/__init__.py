@@ -1,1 +1,1 @@
-"""Runs a model over data."""
+"""Runs NER models over data: transformers models and pipelines, spaCy pipelines and plain functions."""

@@ -1,4 +1,4 @@
-"""Reads what a model is to be run on, in whichever form it comes."""
+"""Reads the data that a model runs on: a file, a corpus, a dataset, a DataFrame, or a list of texts or records."""
 
 import os
 import re
@@ -25,31 +25,36 @@ _TAG_AFTER_A_WORD = re.compile(r"\S[ \t,;|]+(O|[BIESLUM][-_]\w\S*)(?![^\s,;|])")
 
 
 def read_data(data: Any, options: Mapping[str, Any], needs_references: bool) -> Corpus:
-    """A corpus with texts. `options` are those of `read_file`."""
-    data = _opened(adopted(data), reading_options(options))
+    """Read the data into a corpus that has texts or tokens. `options` are the keywords of `read_file`.
+
+    Unless `needs_references` is true, the data may lack annotations, or have annotations that cannot be read.
+    """
+    data = _open_data(adopted(data), reading_options(options))
     if isinstance(data, list) and all(isinstance(each, str) for each in data):
         if needs_references:
             raise InputError("Plain texts have no references to score against. Give tags or spans too, or use predict.")
         return Corpus([[] for _ in data], data)
     try:
-        return _with_texts(_read(data, options))
+        return _prepare_texts(_read_corpus(data, options))
     except InputError as error:
-        if not needs_references and not options.get("tag_column"):  # annotations were wanted only for their tokens
+        if not needs_references and not options.get("tag_column"):  # try again without the annotations
             with suppress(InputError):
-                return _with_texts(_read(data, {**options, "tag_column": WORDS_ONLY}))
+                return _prepare_texts(_read_corpus(data, {**options, "tag_column": WORDS_ONLY}))
         if not needs_references and isinstance(data, InputFile) and _may_be_text(data):
             error.args += (" If it has a text on each line, use ", Setting("input_format", PLAIN_TEXT), ".")
         raise
 
 
-def _opened(data: Any, options: Options) -> Any:
-    """A corpus, a file, a list of texts, or a table."""
+def _open_data(data: Any, options: Options) -> Any:
+    """Turn the user's data into a corpus, an `InputFile`, a list of texts, or a table of records."""
     if isinstance(data, str | os.PathLike):
-        if isinstance(data, str) and re.search(r"\s", data) and not os.path.exists(data):  # noqa: PTH110
+        may_be_a_text = isinstance(data, str) and re.search(r"\s", data) is not None
+        if may_be_a_text and not os.path.exists(data):  # noqa: PTH110
             raise InputError(f"There is no file {quoted(data)}. If this is a text, wrap it in a list.")
         file = as_input_file(data, options.for_side("encoding", REFERENCES))
         return _lines_of(file) if _is_plain_text(file, options) else file
-    if isinstance(data, Corpus | Mapping) or hasattr(data, "to_iterable_dataset") or hasattr(data, "columns"):
+    is_dataset_or_frame = hasattr(data, "to_iterable_dataset") or hasattr(data, "columns")
+    if isinstance(data, Corpus | Mapping) or is_dataset_or_frame:
         return data
     if hasattr(data, "column_names"):  # an IterableDataset
         import datasets
@@ -65,15 +70,17 @@ def _opened(data: Any, options: Options) -> Any:
     return rows
 
 
-def _read(data: Any, given: Mapping[str, Any]) -> Corpus:
+def _read_corpus(data: Any, given: Mapping[str, Any]) -> Corpus:
+    """Read a file, a corpus or a table as the references."""
     if isinstance(data, InputFile):
         return read_side(data, REFERENCES, given)
     options = reading_options(given)
     if isinstance(data, Corpus):
         return with_reading_options(data, REFERENCES, options)
     columns = data[0] if isinstance(data, list) else getattr(data, "column_names", data)
-    usual = "ner_tags" if "ner_tags" in columns else None  # a tokenized dataset also has labels, for its sub-words
-    wanted = Wanted(REFERENCES, options.for_side("tag_column", REFERENCES) or usual)
+    # A tokenized dataset also has the column "labels", but those belong to its sub-words.
+    default_column = "ner_tags" if "ner_tags" in columns else None
+    wanted = Wanted(REFERENCES, options.for_side("tag_column", REFERENCES) or default_column)
     return read_table(data, Request([wanted], options))
 
 
@@ -86,7 +93,10 @@ def _may_be_text(file: InputFile) -> bool:
 
 
 def _is_plain_text(file: InputFile, options: Options) -> bool:
-    """Unless it has a header, or a column of tags with prefixes. Numbers at the ends of lines may well be years."""
+    """Tell whether a file has one text on each line, as opposed to a table with a header or a column of tags.
+
+    Only tags such as O and B-PER count as a column. Numbers at the ends of lines could be years and not label ids.
+    """
     if named := options.for_side("input_format", REFERENCES):
         return str(named).lower() == PLAIN_TEXT
     if not _may_be_text(file) or options.for_side("tag_column", REFERENCES):
@@ -94,9 +104,10 @@ def _is_plain_text(file: InputFile, options: Options) -> bool:
     if any(each.claims(file) for each in FORMATS.values() if each is not COLUMNS):
         return False
     lines = [line for line in _lines_of(file) if not line.startswith("#")]
-    # As for any column file, most cells must be tags, so that one faulty line gets its error.
-    has_tags = 2 * sum(bool(_TAG_AFTER_A_WORD.search(line)) for line in lines) > len(lines)
-    return not (has_tags or (lines and _is_header(lines[0])))
+    # Most lines are enough, so that a table with one invalid line gets an error for that line.
+    has_tag_column = 2 * sum(bool(_TAG_AFTER_A_WORD.search(line)) for line in lines) > len(lines)
+    has_header = bool(lines) and _is_header(lines[0])
+    return not has_tag_column and not has_header
 
 
 def _is_header(line: str) -> bool:
@@ -104,8 +115,8 @@ def _is_header(line: str) -> bool:
     return first in TOKEN_NAMES and bool(others) and others[-1] in (*ANNOTATION_NAMES, *REFERENCE_NAMES)
 
 
-def _with_texts(corpus: Corpus) -> Corpus:
-    """A text that its tagged tokens do not spell out gives way to them."""
+def _prepare_texts(corpus: Corpus) -> Corpus:
+    """Require texts or tokens. If a text has other characters than its tagged tokens, replace it with the tokens."""
     if not corpus.has_words:
         problem = "the data has no texts or tokens for the model to read. Add them, or name their column with "
         raise InputError(problem, Setting("text_column"), " or ", Setting("token_column"), ".")
@@ -119,4 +130,5 @@ def _with_texts(corpus: Corpus) -> Corpus:
 
 
 def has_tags(corpus: Corpus) -> bool:
+    """Tell whether a corpus holds at least one tag or label id, as opposed to spans or nothing."""
     return isinstance(corpus.annotations, CodedRows) and len(corpus.annotations.values) > 0

@@ -1,14 +1,19 @@
-"""From tokens to a transformers model's inputs. Training and predicting both come through here."""
+"""Turns tokens into the inputs of a transformers model. Training and prediction share this code, so that they agree.
+
+A token is a word that has a tag. The model's tokenizer cuts it into sub-words, and its first sub-word carries the tag.
+A window is a run of sub-words that is short enough for the model to read at once.
+"""
 
 import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ner_schemes.arrays import Array, indexes_of_runs, unflatten
+from ner_schemes.arrays import Array, flatten, indexes_of_runs, unflatten
 from ner_schemes.checks import whole_number
 from ner_schemes.corpus.corpus import Corpus, located, tagged_spans
 from ner_schemes.corpus.rows import CodedRows
@@ -16,151 +21,183 @@ from ner_schemes.corpus.text_line import TextLine, texts_and_tokens
 from ner_schemes.messages import REFERENCES, InputError
 from ner_schemes.options import Options
 
-# How well the place before a token suits a cut between two windows.
-IN_ENTITY, BESIDE_ENTITY, CLEAR = range(3)
-_USUAL_LENGTH, _UNSTATED = 512, 10**9
+# The ratings of a place to cut between two windows. Higher is better.
+IN_ENTITY, BESIDE_ENTITY, AWAY_FROM_ENTITIES = range(3)
+_DEFAULT_WINDOW = 512
+_NO_LIMIT = 10**9  # a tokenizer that states no limit has a `model_max_length` above this
 _TEXTS_AT_ONCE = 512
+_SCRIPTS_WITHOUT_SPACES = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR")
 
 
 class Window(NamedTuple):
-    """What the model reads at once. It answers for a run of tokens, and reads their neighbours only for context."""
+    """Holds one input of the model. It labels a run of tokens, and includes their neighbours only as context."""
 
     input_ids: list[int]
-    positions: list[int]  # of each of those tokens' first sub-word
-    first_token: int  # counted through all texts
-    follows_a_cut: bool
+    positions: list[int]  # for each labeled token, the index of its first sub-word in `input_ids`
+    first_token: int  # the number of the first labeled token, counted through all texts
+    follows_a_cut: bool  # False for the first window of a text
 
 
 class _SubWords(NamedTuple):
+    """Holds the sub-words of one text."""
+
     ids: list[int]
-    firsts: list[int]  # each token's first, which is its alone
+    firsts: list[int]  # for each token, the index of its first sub-word, which no other token shares
 
 
 def split_into_windows(
-    corpus: Corpus, tokenizer: Any, length: int, split_words: bool, fitness: Callable[[], Array]
+    corpus: Corpus, tokenizer: Any, length: int, split_words: bool, cut_ratings: Callable[[], Array]
 ) -> Iterator[Window]:
-    """Windows of at most `length` sub-words, in reading order, that together answer for every token exactly once.
+    """Yield windows of at most `length` sub-words, in reading order, that together label every token exactly once.
 
-    `fitness` is as `rate_cuts` returns it, and is asked for only if some text is too long for one window.
+    `cut_ratings` returns the result of `rate_cuts`. It is called only if some text is too long for one window.
     """
-    probe = tokenizer("a")
-    own = [position for position, sequence in enumerate(probe.sequence_ids()) if sequence is not None]
-    opening, closing = probe["input_ids"][: own[0]], probe["input_ids"][own[-1] + 1 :]
+    opening, closing = _special_ids(tokenizer)
     specials = len(opening) + len(closing)
     capacity = whole_number("max_length", length, specials + 1) - specials
-    context, offset, fits = capacity // 8, 0, None
-    for ids, firsts in _sub_words(corpus, tokenizer, split_words):
+    context = capacity // 8  # sub-words before and after a cut
+    cut_ratings = cache(cut_ratings)
+    tokens_before = 0  # in earlier texts
+    for ids, firsts in _encode_texts(corpus, tokenizer, split_words):
         token = 0
         while token < len(firsts):
-            start = max(0, firsts[token] - context) if token or firsts[0] >= capacity - context else 0
-            end = len(firsts)
-            if len(ids) - start > capacity:
-                fits = fitness() if fits is None else fits
-                end = bisect_left(firsts, start + capacity - context)
-                if end < len(firsts):  # the last of the fittest places
-                    end -= int(fits[offset + token + 1 : offset + end + 1][::-1].argmax())
+            # This window reads from the sub-word `start`, and labels the tokens from `token` up to `end`.
+            starts_with_text = token == 0 and firsts[0] < capacity - context
+            start = 0 if starts_with_text else max(0, firsts[token] - context)
+            is_rest_too_long = len(ids) - start > capacity
+            end = bisect_left(firsts, start + capacity - context) if is_rest_too_long else len(firsts)
+            if end < len(firsts):  # move the cut back to the last of the places with the best rating
+                ratings = cut_ratings()[tokens_before + token + 1 : tokens_before + end + 1]
+                end -= int(ratings[::-1].argmax())
+            input_ids = [*opening, *ids[start : start + capacity], *closing]
             positions = [first - start + len(opening) for first in firsts[token:end]]
-            yield Window([*opening, *ids[start : start + capacity], *closing], positions, offset + token, token > 0)
+            yield Window(input_ids, positions, tokens_before + token, follows_a_cut=token > 0)
             token = end
-        offset += len(firsts)
+        tokens_before += len(firsts)
+
+
+def _special_ids(tokenizer: Any) -> tuple[list[int], list[int]]:
+    """Return the ids that the tokenizer puts before and after a text, such as those of [CLS] and [SEP]."""
+    sample = tokenizer("a")
+    in_text = [position for position, sequence in enumerate(sample.sequence_ids()) if sequence is not None]
+    return sample["input_ids"][: in_text[0]], sample["input_ids"][in_text[-1] + 1 :]
 
 
 def rate_cuts(corpus: Corpus, options: Options) -> Array:
-    """For the place before each token. The tags O O B-X I-X O give CLEAR, CLEAR, BESIDE, IN, BESIDE."""
+    """Rate the place before each token as a cut between windows.
+
+    The tags O O B-X I-X O give AWAY_FROM_ENTITIES twice, and then BESIDE_ENTITY, IN_ENTITY and BESIDE_ENTITY.
+    """
     tokens = texts_and_tokens(corpus)[1]
-    fitness = np.full(len(tokens.values) + 1, CLEAR)
+    ratings = np.full(len(tokens.values) + 1, AWAY_FROM_ENTITIES)
     if corpus.tags is not None and corpus.tags.strings is not None:
         spans = tagged_spans(corpus, options)
-        start, sizes = spans.start + tokens.offsets[spans.sentence_of_pieces()], spans.end - spans.start
-        fitness[start] = fitness[start + sizes] = BESIDE_ENTITY
-        fitness[indexes_of_runs(start + 1, sizes - 1)] = IN_ENTITY
-    return fitness
+        starts = spans.start + tokens.offsets[spans.sentence_of_pieces()]
+        lengths = spans.end - spans.start
+        ratings[starts] = ratings[starts + lengths] = BESIDE_ENTITY
+        ratings[indexes_of_runs(starts + 1, lengths - 1)] = IN_ENTITY
+    return ratings
 
 
 def window_length(tokenizer: Any, max_length: int | None, model: Any = None) -> int:
-    """The one asked for or else the tokenizer's, and never more than the model has positions for."""
+    """Return `max_length`, or else the tokenizer's limit, but never more than the model has position embeddings for."""
     if not getattr(tokenizer, "is_fast", False):
         raise InputError(
             f"A {type(tokenizer).__name__} gives no character offsets. If the model has a tokenizer.json, load "
             "that with PreTrainedTokenizerFast. Otherwise run the model yourself, and score its tags or spans."
         )
-    stated = tokenizer.model_max_length if tokenizer.model_max_length < _UNSTATED else _USUAL_LENGTH
-    length = stated if max_length is None else whole_number("max_length", max_length, 1)
+    limit = tokenizer.model_max_length if tokenizer.model_max_length < _NO_LIMIT else _DEFAULT_WINDOW
+    length = limit if max_length is None else whole_number("max_length", max_length, 1)
     positions = getattr(getattr(model, "config", None), "max_position_embeddings", None) or 0
     if positions <= 0:
         return int(length)
-    # RoBERTa and its kin count positions from after their padding id.
-    table = next((part for name, part in model.named_modules() if name.endswith(".position_embeddings")), None)
-    padding = getattr(table, "padding_idx", None)
-    return int(min(length, positions - virtual_tokens(model) - (0 if padding is None else padding + 1)))
+    # RoBERTa and similar models number their positions from after the padding id, so they lose the first few.
+    embeddings = next((part for name, part in model.named_modules() if name.endswith(".position_embeddings")), None)
+    padding_id = getattr(embeddings, "padding_idx", None)
+    reserved = 0 if padding_id is None else padding_id + 1
+    return int(min(length, positions - count_virtual_tokens(model) - reserved))
 
 
-def virtual_tokens(model: Any) -> int:
-    """How many positions PEFT's prompt learning takes up before the input."""
+def count_virtual_tokens(model: Any) -> int:
+    """Return how many positions PEFT's prompt tuning takes up before the input."""
     return getattr(getattr(model, "active_peft_config", None), "num_virtual_tokens", None) or 0
 
 
-def words_in(texts: Sequence[str], tokenizer: Any) -> CodedRows:
-    """For texts with no tokens: cut at white space, and where a sub-word starts beside punctuation or the like."""
+def split_into_tokens(texts: Sequence[str], tokenizer: Any) -> CodedRows:
+    """Make tokens for texts that have none.
+
+    A text is cut at white space, and also where a new sub-word starts next to punctuation, a symbol or a character of a
+    script without spaces.
+    """
     rows = []
-    for text, (_, offsets) in zip(texts, encoded(texts, tokenizer)):
+    for text, (_, offsets) in zip(texts, tokenize(texts, tokenizer)):
         starts = (start for (_, end), (start, _) in pairwise(offsets) if 0 < end <= start < len(text))
-        cuts = [start for start in starts if _stands_alone(text[start - 1]) or _stands_alone(text[start])]
+        cuts = [start for start in starts if _separates_tokens(text[start - 1]) or _separates_tokens(text[start])]
         rows.append([word for start, end in pairwise([0, *cuts, len(text)]) for word in text[start:end].split()])
     return CodedRows.of_strings(rows)
 
 
-def _stands_alone(character: str) -> bool:
-    """Punctuation, symbols, and the scripts that put no space between words."""
-    scripts = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR")
-    return unicodedata.category(character)[0] in "PS" or unicodedata.name(character, "").startswith(scripts)
+def _separates_tokens(character: str) -> bool:
+    is_punctuation_or_symbol = unicodedata.category(character)[0] in "PS"
+    return is_punctuation_or_symbol or unicodedata.name(character, "").startswith(_SCRIPTS_WITHOUT_SPACES)
 
 
-def encoded(texts: Sequence[str], tokenizer: Any) -> Iterator[tuple[list[int], list[tuple[int, int]]]]:
-    """Each text's sub-word ids and their offsets, however long it is."""
+def tokenize(texts: Sequence[str], tokenizer: Any) -> Iterator[tuple[list[int], list[tuple[int, int]]]]:
+    """Yield each text's sub-word ids and their character offsets, without special tokens or truncation."""
     for first in range(0, len(texts), _TEXTS_AT_ONCE):
         part = list(texts[first : first + _TEXTS_AT_ONCE])
         batch = tokenizer(part, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
         yield from zip(batch["input_ids"], batch["offset_mapping"])
 
 
-def _sub_words(corpus: Corpus, tokenizer: Any, split_words: bool) -> Iterator[_SubWords]:
-    """Of the text as it is written or, if that leaves a token no sub-word of its own, of its tokens one by one."""
+def _encode_texts(corpus: Corpus, tokenizer: Any, split_words: bool) -> Iterator[_SubWords]:
+    """Yield the sub-words of each text.
+
+    A text is tokenized as running text. Its tokens are tokenized separately with `split_words`, and also if the running
+    text leaves some token without a first sub-word, as when one sub-word covers two tokens.
+    """
     texts, tokens = texts_and_tokens(corpus)
     if split_words:
-        yield from (_one_by_one(words, tokenizer) for words in tokens)
+        yield from (_encode_separately(row, tokenizer) for row in tokens)
         return
     line = TextLine(texts)
     with located({REFERENCES: corpus}):
-        bounds = np.array(line.token_bounds(tokens, REFERENCES)) - line.offsets[:-1].repeat(tokens.lengths)
-    rows = zip(texts, unflatten(bounds.T, tokens.lengths), encoded(texts, tokenizer))
-    for text, own, (ids, offsets) in rows:
-        if (firsts := _firsts(text, own.tolist(), offsets)) is not None:
+        all_bounds = np.array(line.token_bounds(tokens, REFERENCES)) - line.offsets[:-1].repeat(tokens.lengths)
+    for text, bounds, (ids, offsets) in zip(texts, unflatten(all_bounds.T, tokens.lengths), tokenize(texts, tokenizer)):
+        firsts = _find_first_sub_words(text, bounds.tolist(), offsets)
+        if firsts is not None:
             yield _SubWords(ids, firsts)
         else:
-            spaced = [_space_before(text, start) + text[start:end] for start, end in own.tolist()]
-            yield _one_by_one(spaced, tokenizer)
+            with_spaces = [_space_before(text, start) + text[start:end] for start, end in bounds.tolist()]
+            yield _encode_separately(with_spaces, tokenizer)
 
 
 def _space_before(text: str, start: int) -> str:
     return " " if text[start - 1 : start].isspace() else ""
 
 
-def _firsts(text: str, bounds: list[list[int]], offsets: list[tuple[int, int]]) -> list[int] | None:
-    ends, firsts = [end for _, end in offsets], [-1]
-    for start, end in bounds:
-        first = bisect_right(ends, start)
-        if first == len(ends) or offsets[first][0] >= end or first <= firsts[-1]:
+def _find_first_sub_words(text: str, token_bounds: list[list[int]], offsets: list[tuple[int, int]]) -> list[int] | None:
+    """Return the index of each token's first sub-word, or None if some token has no first sub-word of its own."""
+    sub_word_ends = [end for _, end in offsets]
+    firsts = []
+    previous = -1
+    for start, end in token_bounds:
+        first = bisect_right(sub_word_ends, start)
+        is_dropped = first == len(offsets) or offsets[first][0] >= end
+        if is_dropped or first <= previous:
             return None
-        # The space before a rare word may be a sub-word by itself, and it is then the one that training labels.
-        if first - 1 > firsts[-1] and offsets[first - 1][0] >= start - 1 and text[start - 1 : ends[first - 1]] == " ":
-            first -= 1
+        # The space before a rare word may be a sub-word by itself. Training usually puts the label on that space.
+        if first - 1 > previous:
+            before_start, before_end = offsets[first - 1]
+            if before_start >= start - 1 and text[start - 1 : before_end] == " ":
+                first -= 1
         firsts.append(first)
-    return firsts[1:]
+        previous = first
+    return firsts
 
 
-def _one_by_one(words: Sequence[str], tokenizer: Any) -> _SubWords:
-    """A token that the tokenizer drops, such as a zero-width space, is read as unknown."""
+def _encode_separately(tokens: Sequence[str], tokenizer: Any) -> _SubWords:
+    """Tokenize each token by itself. One that the tokenizer drops, such as a zero-width space, gets the unknown id."""
     unknown = [tokenizer.unk_token_id or 0]
-    parts = [ids or unknown for ids, _ in encoded(words, tokenizer)]
-    return _SubWords([each for ids in parts for each in ids], [0, *accumulate(map(len, parts))][:-1])
+    ids_of_token = [ids or unknown for ids, _ in tokenize(tokens, tokenizer)]
+    return _SubWords(flatten(ids_of_token), [0, *accumulate(map(len, ids_of_token))][:-1])

@@ -1,8 +1,9 @@
-"""Runs a model over data, and scores what it said."""
+"""Runs a model over data (`predict`), and scores its predictions (`evaluate_model`)."""
 
 import dataclasses
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from typing_extensions import Unpack
@@ -24,69 +25,65 @@ from ner_schemes.messages import (
     InputError,
     Setting,
     collect_warnings,
+    progress_bar,
     quoted,
     warn,
 )
-from ner_schemes.models.backends import (
-    ignored_ids,
-    labels_of,
-    labels_sub_words,
+from ner_schemes.models.data import has_tags, read_data
+from ner_schemes.models.encoding import rate_cuts, split_into_tokens, split_into_windows, window_length
+from ner_schemes.models.pipelines import ignored_label_ids, returns_sub_word_tags, run_pipeline
+from ner_schemes.models.spacy_pipelines import read_spacy_predictions
+from ner_schemes.models.taggers import (
+    choose_labels,
+    end_entities_at_cuts,
     load_model,
     load_tokenizer,
-    own_labels,
-    parted_at,
-    run_model,
-    run_pipeline,
-    spacy_spans,
+    make_batches,
+    predict_labels,
+    saved_labels,
 )
-from ner_schemes.models.data import has_tags, read_data
-from ner_schemes.models.encoding import rate_cuts, split_into_windows, window_length, words_in
 from ner_schemes.options import (
     CHARACTER,
     COMPUTE_OPTIONS,
     DEFAULTS,
+    FILE,
+    READ_FILE_OPTIONS,
     ComputeKeywords,
     FileKeywords,
     Options,
     reading_options,
     split_options,
+    taken_by,
 )
 from ner_schemes.scoring.evaluation import count_batches
 from ner_schemes.scoring.flat_keys import check_keys
 from ner_schemes.scoring.result import Result
 
-_TEXTS_AT_ONCE = 16
+_TEXTS_PER_BATCH = 16
+_PROGRESS_LABEL = "Predicting"
 
 
 class ModelKeywords(ComputeKeywords, FileKeywords, total=False):
     tag_column: str | int | None
-    tokenizer: Any
-    max_length: int | None
-    split_words: bool
-    progress: bool
 
 
 @dataclasses.dataclass(frozen=True)
-class _Run:
-    """How the model is run. The fields are described under `predict`."""
+class _RunSettings:
+    """Holds the arguments of `predict` that say how to run the model."""
 
-    tokenizer: Any = None
-    batch_size: int | None = None
-    max_length: int | None = None
-    split_words: bool = False
-    progress: bool = True
+    tokenizer: Any
+    batch_size: int | None
+    max_length: int | None
+    split_words: bool
+    progress: bool
 
     def __post_init__(self) -> None:
         switch("split_words", self.split_words)
         if self.batch_size is not None:
             whole_number("batch_size", self.batch_size, 1)
 
-    def bar(self, unit: str, total: int, items: Iterable[Any] | None = None) -> Any:
-        from tqdm.auto import tqdm  # type: ignore[import-untyped, unused-ignore]
 
-        return tqdm(items, "Predicting", total, unit=f" {unit}", disable=not self.progress)
-
-
+@document_arguments(READ_FILE_OPTIONS)
 def predict(
     model: Any,
     data: Any,
@@ -99,140 +96,199 @@ def predict(
     tag_column: str | int | None = None,
     **options: Unpack[FileKeywords],
 ) -> Corpus:
-    """Runs a model over data.
+    """Run an NER model over data, and return its predictions with a score for each entity.
+
+    How the output is read depends on the kind of model.
+
+    - With a transformers model, or a pipeline without aggregation, each token gets the tag of its first sub-word. An
+      entity's score is the mean probability of its tags. If the data has no tokens, they end at white space and
+      punctuation.
+    - A pipeline with an `aggregation_strategy` gives its own spans and scores. Any pipeline's `ignore_labels` apply.
+    - A spaCy pipeline gives `doc.ents`. If it sets none, it gives the spans of its only span group.
+    - A function's spans or text-only entities are taken as they are.
+
+    A model that you name is loaded from safetensors only, onto a GPU if there is one. A model in memory keeps its
+    device, its precision and its training mode, and may have offloaded layers. Pass a model with PEFT's prompt tuning
+    in memory, as a `PeftModel`. If the model's labels are LABEL_0, LABEL_1 and so on, name them with `id2label`.
 
     Args:
-        model: a transformers model in memory, its name or its folder; a token-classification pipeline; a spaCy
-            pipeline; or a function from a text to character spans or mentions.
-        data: a path, a corpus, a list of texts or of records, a Dataset, an IterableDataset or a DataFrame.
-        tokenizer: a transformers model's tokenizer, or its name. Left out, it is loaded from where the model was.
-        batch_size: the most texts that the model is given at once. Left out, it follows from their lengths.
-        max_length: the most sub-words in a window. Longer texts take several.
-        split_words: encode each token by itself, for a model that was trained with `is_split_into_words=True`.
-        progress: False for no progress bar.
-        tag_column, options: as for `read_file`. `id2label` names a model's LABEL_0, LABEL_1 and so on.
+        data: A path, a `Corpus`, a list of texts or of records, a `Dataset`, an `IterableDataset` (which is read whole)
+            or a DataFrame. A `.txt` file with no header and no column of tags has one text on each line.
 
     Returns:
-        Character spans with a `score` each, which is 1 where the model gives none, and the data's texts, tokens, ids,
-        documents and meta. Where a transformers model has tagged the data's own tokens, the corpus reads as those
-        tags, and has the spans under `spans`.
+        A corpus of character spans, with the data's texts, tokens, ids, documents and other fields. A span's `score` is
+        1 if the model gives none. If a transformers model has tagged the data's own tokens, the corpus holds those
+        tags, and its attribute `spans` has the spans.
 
     Raises:
-        InputError: for data, a model or its output that cannot be read.
+        InputError: If the data, the model or the model's output cannot be read.
 
-    >>> predict(lambda text: [(3, 7, "LOC")], ["in Oslo"], progress=False)[0]
-    [{'start': 3, 'end': 7, 'label': 'LOC', 'score': 1.0}]
+    Examples:
+        >>> predict(lambda text: [(3, 7, "LOC")], ["in Oslo"], progress=False)[0]
+        [{'start': 3, 'end': 7, 'label': 'LOC', 'score': 1.0}]
+
+    See Also:
+        `evaluate_model` predicts and scores in one call. `score`, `errors`, `compare` and `sweep` take the corpus.
     """
-    run, reading = _Run(tokenizer, batch_size, max_length, split_words, progress), reading_options(options)
-    given = read_data(data, {**options, "tag_column": tag_column}, needs_references=False)
-    predictions = _predictions(model, given, run, reading)
-    if given.tokens is None and not has_tags(given):  # any tags are on words that only the model's tokenizer knows
+    run = _RunSettings(tokenizer, batch_size, max_length, split_words, progress)
+    reading = reading_options(options)
+    corpus = read_data(data, {**options, "tag_column": tag_column}, needs_references=False)
+    predictions = _run_model(model, corpus, run, reading, are_references=False)
+    if not _has_tokens(corpus):  # any tags belong to tokens that the user has never seen, so return spans
         return predictions.with_scored_spans(reading).replaced(tokens=None)
     return predictions
 
 
-@document_arguments(COMPUTE_OPTIONS)
+@document_arguments((*COMPUTE_OPTIONS, *taken_by(FILE)))
 def evaluate_model(  # type: ignore[misc]
-    model: Any, dataset: Any, mode: str = "span", batch_size: int | None = None, **options: Unpack[ModelKeywords]
+    model: Any,
+    dataset: Any,
+    mode: str = "span",
+    batch_size: int | None = None,
+    *,
+    tokenizer: Any = None,
+    max_length: int | None = None,
+    split_words: bool = False,
+    progress: bool = True,
+    **options: Unpack[ModelKeywords],
 ) -> Result:
-    """Runs a model over a dataset and scores what it said.
+    """Run an NER model over a dataset, and score its predictions against the dataset's annotations.
+
+    A prediction that covers only a part of a token has wrong boundaries, unless you pass `alignment_mode="expand"`.
+
+    `id2label` names whichever ids have no names: the model's LABEL_0, LABEL_1 and so on, or the dataset's numbers. If
+    both need names and the two lists differ, read the dataset first with `read_file` or `corpus_of_table`.
 
     Args:
-        model, batch_size: as for `predict`.
-        dataset: as the data of `predict`, with tags or spans.
-        mode, options: those of `score` and of `predict`, such as `tokenizer` and `tag_column`.
-            `alignment_mode="expand"` widens spans to whole tokens. `id2label` names the ids that have no names, be
-            they the model's or the dataset's.
+        dataset: The texts or tokens, with their tags or spans. It is a path, a `Corpus`, a list of records, a
+            `Dataset`, an `IterableDataset` or a DataFrame.
 
     Returns:
-        The metric's result.
+        The same dict that `score` returns.
 
     Raises:
-        InputError: as `predict` and `score` do.
+        InputError: If the dataset, the model or the model's output cannot be read, or an option is unknown.
+
+    Examples:
+        >>> dataset = [{"text": "New York", "spans": [(0, 8, "LOC")]}]
+        >>> evaluate_model(lambda text: [(4, 8, "LOC")], dataset, keys=["f1", "partial_f1"], progress=False)
+        {'f1': 0.0, 'partial_f1': 0.5}
+
+    See Also:
+        `predict` returns the predictions themselves, and says how each kind of model is run.
     """
-    given: dict[str, Any] = {**options, "mode": mode, "batch_size": batch_size}
-    run = _Run(**{field.name: given.pop(field.name) for field in dataclasses.fields(_Run) if field.name in given})
-    for_files, for_scoring = split_options(given)
-    settings, reading = DEFAULTS.checked(for_scoring, COMPUTE_OPTIONS), reading_options(for_files)
-    check_keys(settings)
+    run = _RunSettings(tokenizer, batch_size, max_length, split_words, progress)
+    for_files, for_scoring = split_options({**options, "mode": mode})
+    scoring = DEFAULTS.checked(for_scoring, COMPUTE_OPTIONS)
+    check_keys(scoring)
     references = read_data(dataset, for_files, needs_references=True)
-    # Both sides have their names and units by now, and the model's must not overrule the dataset's.
-    settings = dataclasses.replace(settings, id2label=None, unit=None)
-    if settings.ends and len(set(settings.ends)) == 1:  # one value describes the dataset alone
-        settings = dataclasses.replace(settings, ends=(settings.ends[0], None))
-    with collect_warnings():  # before the slow part, so that bad references fail at once
-        entities_of(references, settings, REFERENCES)
-    predictions = _predictions(model, references, run, reading, is_scored=True)
-    return count_batches([Sides(references, predictions)], settings).scores()
+    # Reading has applied `id2label` and `unit` to the dataset, and they must not be applied to the model's output.
+    scoring = dataclasses.replace(scoring, id2label=None, unit=None)
+    if scoring.ends and len(set(scoring.ends)) == 1:  # a single value describes only the dataset
+        scoring = dataclasses.replace(scoring, ends=(scoring.ends[0], None))
+    with collect_warnings():  # invalid references should fail before the model runs
+        entities_of(references, scoring, REFERENCES)
+    predictions = _run_model(model, references, run, reading_options(for_files), are_references=True)
+    return count_batches([Sides(references, predictions)], scoring).scores()
 
 
-def _predictions(model: Any, data: Corpus, run: _Run, options: Options, is_scored: bool = False) -> Corpus:
-    """Tags from a model that tags, also where the data has no tokens, and otherwise spans."""
-    texts, size = data.plain_texts or (), run.batch_size or _TEXTS_AT_ONCE
+def _run_model(model: Any, data: Corpus, run: _RunSettings, options: Options, are_references: bool) -> Corpus:
+    """Run any kind of model. A model that tags tokens gives a corpus of tags, and any other model gives spans."""
     if isinstance(model, str | os.PathLike):
         model = load_model(os.fspath(model))
-    if hasattr(model, "pipe") and hasattr(model, "vocab"):
-        found = spacy_spans(run.bar("texts", len(texts), model.pipe(texts, batch_size=size)))
-    elif hasattr(model, "tokenizer") and hasattr(model, "task"):
-        if labels_sub_words(model):
-            run = dataclasses.replace(run, tokenizer=run.tokenizer or model.tokenizer)
-            return _tagged(model.model, data, run, options, is_scored, ignored_ids(model))
-        labels = labels_of(model.model, options.id2label)
-        found = run.bar("texts", len(texts), run_pipeline(model, texts, size, run.max_length, labels))
-    elif hasattr(model, "config") and hasattr(model, "modules"):
-        return _tagged(model, data, run, options, is_scored)
-    elif callable(model) and not hasattr(model, "modules"):
-        found = run.bar("texts", len(texts), map(model, texts))
+    is_spacy = hasattr(model, "pipe") and hasattr(model, "vocab")
+    is_pipeline = hasattr(model, "tokenizer") and hasattr(model, "task")
+    is_torch_module = hasattr(model, "modules")
+    texts = data.plain_texts or ()
+    batch_size = run.batch_size or _TEXTS_PER_BATCH
+    if is_spacy:
+        with progress_bar(texts, _PROGRESS_LABEL, "texts", run.progress) as steps:
+            outputs = read_spacy_predictions(model.pipe(steps, batch_size=batch_size))
+    elif is_pipeline and returns_sub_word_tags(model):
+        run = dataclasses.replace(run, tokenizer=run.tokenizer or model.tokenizer)
+        return _run_tagger(model.model, data, run, options, are_references, ignored_label_ids(model))
+    elif is_pipeline:
+        labels = choose_labels(model.model, options.id2label)
+        batches = [texts[first : first + batch_size] for first in range(0, len(texts), batch_size)]
+        with progress_bar(batches, _PROGRESS_LABEL, "batches", run.progress) as batch_steps:
+            outputs = list(run_pipeline(model, batch_steps, run.max_length, labels))
+    elif is_torch_module and hasattr(model, "config"):
+        return _run_tagger(model, data, run, options, are_references)
+    elif callable(model) and not is_torch_module:
+        with progress_bar(texts, _PROGRESS_LABEL, "texts", run.progress) as steps:
+            outputs = [model(text) for text in steps]
     else:
         raise InputError(
             f"Cannot run a {type(model).__name__} on text. Pass a transformers model, its name or a pipeline, a spaCy "
             "pipeline, or a function from a text to spans."
         )
-    return _beside(_with_scores(list(found)), data, data.tokens, CHARACTER)
+    return _as_predictions(_read_scored_spans(outputs), data, data.tokens, CHARACTER)
 
 
-def _tagged(
-    model: Any, data: Corpus, run: _Run, options: Options, is_scored: bool, ignored: Sequence[int] = ()
+def _run_tagger(
+    model: Any, data: Corpus, run: _RunSettings, options: Options, are_references: bool, ignored_ids: Sequence[int] = ()
 ) -> Corpus:
-    names, tokenizer = labels_of(model, options.id2label), run.tokenizer or model.config.name_or_path
-    if not tokenizer:
-        raise InputError("A model that was built in memory needs its ", Setting("tokenizer"), ".")
-    if isinstance(tokenizer, str | os.PathLike):
-        tokenizer = load_tokenizer(os.fspath(tokenizer))
-    if options.id2label and own_labels(model) and tuple(names) != options.id2label and not is_scored:
-        warn(f"The model keeps its own labels, {quoted(names)}. ", Setting("id2label"), " names only LABEL_n.")
+    """Tag each token with a transformers model. The labels in `ignored_ids` become O.
+
+    If `are_references` is true, `id2label` may be meant for the data, so it gives no warning when the model ignores it.
+    """
+    labels = choose_labels(model, options.id2label)
+    tokenizer = _choose_tokenizer(model, run.tokenizer)
+    is_id2label_unused = saved_labels(model) is not None and options.id2label not in (None, tuple(labels))
+    if is_id2label_unused and not are_references:
+        problem = f"The model keeps its own labels, {quoted(labels)}, because "
+        warn(problem, Setting("id2label"), " replaces only names such as LABEL_0.")
     options = dataclasses.replace(options, id2label=None)
-    length, has_tokens = window_length(tokenizer, run.max_length, model), data.tokens is not None or has_tags(data)
-    tokens = texts_and_tokens(data)[1] if has_tokens else words_in(data.texts or (), tokenizer)
-    words = data.replaced(tokens=tokens)
-    windows = list(split_into_windows(words, tokenizer, length, run.split_words, lambda: rate_cuts(words, options)))
-    with run.bar("tokens", len(tokens.values)) as bar:
-        labels, probabilities = run_model(model, windows, tokenizer.pad_token_id or 0, run.batch_size, bar.update)
-    said = new_vocabulary()
-    codes = encode([OUTSIDE if number in ignored else name for number, name in enumerate(names)], said)
-    tags = CodedRows(codes[labels], tokens.lengths, tuple(said), scores=probabilities)
+
+    length = window_length(tokenizer, run.max_length, model)
+    tokens = texts_and_tokens(data)[1] if _has_tokens(data) else split_into_tokens(data.texts or (), tokenizer)
+    tokenized = data.replaced(tokens=tokens)
+    cut_ratings = partial(rate_cuts, tokenized, options)
+    windows = list(split_into_windows(tokenized, tokenizer, length, run.split_words, cut_ratings))
+    with progress_bar(make_batches(model, windows, run.batch_size), _PROGRESS_LABEL, "batches", run.progress) as steps:
+        label_ids, probabilities = predict_labels(model, steps, len(tokens.values), tokenizer.pad_token_id or 0)
+
+    vocabulary = new_vocabulary()
+    code_of_id = encode([OUTSIDE if number in ignored_ids else tag for number, tag in enumerate(labels)], vocabulary)
+    tags = CodedRows(code_of_id[label_ids], tokens.lengths, tuple(vocabulary), scores=probabilities)
     if has_tags(data):
-        tags = parted_at(tags, [window.first_token for window in windows if window.follows_a_cut], options)
-    return _beside(tags, data, tokens)
+        tags = end_entities_at_cuts(tags, [window.first_token for window in windows if window.follows_a_cut], options)
+    return _as_predictions(tags, data, tokens)
 
 
-def _beside(annotations: Any, data: Corpus, tokens: CodedRows | None, unit: str | None = None) -> Corpus:
+def _choose_tokenizer(model: Any, given: Any) -> Any:
+    """Return the tokenizer that the user gave or named, or else load the one that was saved with the model."""
+    tokenizer = given or model.config.name_or_path
+    if not tokenizer:
+        raise InputError("This model was built in memory, so pass its ", Setting("tokenizer"), " too.")
+    return load_tokenizer(os.fspath(tokenizer)) if isinstance(tokenizer, str | os.PathLike) else tokenizer
+
+
+def _has_tokens(data: Corpus) -> bool:
+    """Tell whether the data fixes its tokens. Tags imply tokens, which are then the text split at white space."""
+    return data.tokens is not None or has_tags(data)
+
+
+def _as_predictions(annotations: Any, data: Corpus, tokens: CodedRows | None, unit: str | None = None) -> Corpus:
+    """Make a corpus of the model's output with the data's texts, ids, documents and other fields."""
     items = Items(None, data.plain_texts, tokens, data.ids, data.documents, data.meta)
     return corpus_of(items, annotations, PREDICTIONS, unit)
 
 
-def _with_scores(found: list[Any]) -> list[list[dict[str, Any]]]:
-    for index, spans in enumerate(found):
+def _read_scored_spans(outputs: list[Any]) -> list[list[dict[str, Any]]]:
+    """Validate what the model returned for each text, and turn each entity into a dict with a score."""
+    for index, spans in enumerate(outputs):
         if not (is_ordered(spans) or isinstance(spans, Mapping)):
-            problem = f"the model returned {quoted(spans)} instead of a list of spans."
+            problem = f"the model returned {quoted(spans)}. Make it return a list of spans."
             raise InputError(problem, side=PREDICTIONS, sentence=index)
-    corpus = as_corpus(found, PREDICTIONS)
+    corpus = as_corpus(outputs, PREDICTIONS)
     if has_tags(corpus):
-        raise InputError("the model returned tags. Return character spans or mentions.", side=PREDICTIONS)
+        problem = "the model returned tags. Make it return character spans or text-only entities."
+        raise InputError(problem, side=PREDICTIONS)
+    return [list(map(_as_scored_dict, spans)) for spans in corpus]
 
-    def scored(span: Any) -> dict[str, Any]:
-        keys = ("start", "end", "label") if len(span) == 3 else ("text", "label")
-        own = dict(span if isinstance(span, Mapping) else zip(keys, span))
-        return own if own.get("score") is not None else own | {"score": 1.0}
 
-    return [list(map(scored, spans)) for spans in corpus]
+def _as_scored_dict(span: Any) -> dict[str, Any]:
+    keys = ("start", "end", "label") if len(span) == 3 else ("text", "label")
+    fields = dict(span if isinstance(span, Mapping) else zip(keys, span))
+    return fields if fields.get("score") is not None else fields | {"score": 1.0}

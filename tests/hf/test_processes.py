@@ -118,12 +118,12 @@ def test_rounds_give_the_single_process_result_whichever_process_has_no_rows(sta
 def test_a_failure_anywhere_fails_everywhere_and_keeps_the_rows(start, gloo):
     ranks = start(gloo=gloo)
     together(ranks, "add_batch", rows("A"), rows("B"))
-    bad, slip = rows("C") | {"references": []}, {"entity_types": ["Y"]}
+    bad, absent = rows("C") | {"references": []}, {"entity_types": ["Y"]}
     for first, second, message in [
         ({}, bad, "differ in length"),
         (bad, {}, "differ in length"),
-        (slip, slip, "No entity has a type"),
-        ({}, {"mode": "token"}, "Give the same in all"),
+        (absent, absent, "No entity has a type"),
+        ({}, {"mode": "token"}, "Give every process the same options"),
         ({}, {"mdoe": "token"}, "mdoe"),
     ]:
         assert all(message in outcome for outcome in together(ranks, "compute", first, second)), message
@@ -169,7 +169,7 @@ def test_jobs_in_one_folder_keep_apart(start):
 
 def waiting_with(rank, name, tmp_path):
     rank.begin("compute", **rows(name))
-    while not any(tmp_path.rglob("*.letter")):
+    while not any(tmp_path.rglob("*.request")):
         assert not rank.pipe.poll(0.01)
     return rank
 

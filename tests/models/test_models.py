@@ -198,7 +198,7 @@ def test_pickled_weights_are_not_loaded(york_finder, folder):
 )
 def test_the_commands_output_scores_against_its_input(cli, write, folder, tmp_path, name, content, output):
     source = write(name, content)
-    assert "Predicting: 100%" in cli("predict", folder, source, "-o", tmp_path / output)[1]
+    assert "Predicting" in cli("predict", folder, source, "-o", tmp_path / output)[1]
     assert counts(cli("score", source, tmp_path / output, "--format", "json")[0]["strict"]) == (2, 0, 0, 1, 0)
     for precious in (source, folder / "config.json"):
         assert "also an input" in cli("predict", folder, source, "-o", precious, status=1)[1]
@@ -264,7 +264,7 @@ def test_the_folder_of_a_prompt_tuned_adapter_is_not_run_without_its_prompt(york
 def test_output_of_another_length_is_refused(york_finder, strategy, change):
     york_finder[0].classifier.register_forward_hook(lambda module, given, logits: change(logits))
     for model in (york_finder[0], york_pipeline(york_finder, aggregation_strategy=strategy)):
-        with pytest.raises(ValueError, match="unknown which is whose"):
+        with pytest.raises(ValueError, match="cannot be matched to tokens"):
             predict(model, YORK, york_finder[1])
 
 
@@ -346,3 +346,24 @@ def test_mistakes_carry_the_scores_of_a_models_tags(york_finder):
     assert [row.kind for row in rows] == ["spurious", "missed", "spurious"]
     york = pytest.approx(model(**tokenizer("York", return_tensors="pt")).logits.softmax(-1)[0, 1, 1].item())
     assert [row.score for row in rows] == [york, None, york]
+
+
+@pytest.mark.parametrize("device_of_the_rest", ["cpu", "disk"])
+def test_a_model_whose_first_layer_is_offloaded(tiny_model, tmp_path, device_of_the_rest):
+    import transformers
+
+    load = transformers.AutoModelForTokenClassification.from_pretrained
+    device_map = {"bert.embeddings": "disk", "bert.encoder": device_of_the_rest, "classifier": "cpu"}
+    offloaded, texts = load(tiny_model, device_map=device_map, offload_folder=tmp_path), ["the new york times", "a b"]
+    assert next(offloaded.parameters()).is_meta
+    expected = list(predict(load(tiny_model), texts, progress=False))
+    assert any(expected)
+    assert list(predict(offloaded, texts, progress=False)) == expected
+
+
+def test_evaluate_model_checks_its_keys_before_it_runs_the_model():
+    def model(text):
+        pytest.fail("The model was run.")
+
+    with pytest.raises(ValueError, match="nearest key is 'strict_f1'"):
+        evaluate_model(model, [{"text": "York", "spans": []}], keys=["strcit_f1"])
