@@ -9,7 +9,7 @@ from ner_schemes.arrays import flatten, lengths_of
 from ner_schemes.corpus.corpus import Corpus, corpus_of
 from ner_schemes.corpus.items import Items, Origin
 from ner_schemes.corpus.rows import CodedRows
-from ner_schemes.formats.columns.grid import Row
+from ner_schemes.formats.columns.cells import Row
 from ner_schemes.formats.interface import Format, InputFile, Request
 from ner_schemes.messages import InputError, Setting, quoted
 from ner_schemes.options import TOKEN
@@ -99,7 +99,7 @@ def _entities(sentence: Sentence, column: int, name: str) -> list[tuple[int, int
 
 
 def _claims(file: InputFile) -> bool:
-    return bool(_TOKEN_LINE.search(file.start))
+    return ("*" in file.start or "(" in file.start) and bool(_TOKEN_LINE.search(file.start))
 
 
 CONLL_2012: Format = Format("conll2012", "OntoNotes columns with entities in brackets", _claims, _read)

@@ -1,11 +1,12 @@
-"""Tells a column file's header and title from its first tokens."""
+"""Finds the header and the title above the first token of a table."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
-from ner_schemes.corpus.tags import OUTSIDE
-from ner_schemes.formats.columns.cells import Cells, Kind, kind_of
-from ner_schemes.formats.columns.grid import Grid
+from ner_schemes.formats.columns.cells import Cells, Kind, is_clear_tag, kind_of
+from ner_schemes.formats.columns.layout import Layout, LineKind
+from ner_schemes.formats.columns.lines import Block, LineSource
 from ner_schemes.formats.names import (
     ANNOTATION_NAMES,
     DOCUMENT_NAMES,
@@ -19,151 +20,171 @@ from ner_schemes.formats.names import (
     plain_name,
     side_named,
 )
-from ner_schemes.messages import InputError, quoted
+from ner_schemes.messages import InputError, Part, Setting, quoted
 
 MAX_TITLE_LINES = 20
-_COLUMNS_COMMENT = "# global.columns ="
 TAG_HEADINGS = {*ANNOTATION_NAMES, *REFERENCE_NAMES, *PREDICTION_NAMES}
-HEADINGS = {
-    *(*TAG_HEADINGS, *TOKEN_NAMES, *TEXT_NAMES, *ID_NAMES),
-    *(*SENTENCE_NAMES, *DOCUMENT_NAMES, *OTHER_LAYER_NAMES),
-}
+_GROUP_HEADINGS = {*SENTENCE_NAMES, *DOCUMENT_NAMES, *ID_NAMES}
+HEADINGS = {*TAG_HEADINGS, *_GROUP_HEADINGS, *TOKEN_NAMES, *TEXT_NAMES, *OTHER_LAYER_NAMES}
+_COLUMNS_COMMENT = "# global.columns ="  # CoNLL-U Plus names its columns in this comment.
+_PIECE = re.compile(r"[^\s,;|]+")
+_TAG_WITH_A_TYPO = re.compile(r"[\W\d_]*|\w[-_]?|\[\w+\]|<\w+>")  # Such as 0, X, B- or [CLS].
 
 
-def header_of(grid: Grid, named: Collection[str]) -> tuple[list[int], Cells]:
-    """The index of the header's line and its headings, or else the indexes of a title's lines and no headings.
+class Header(NamedTuple):
+    """Describes what a table has above its first token."""
 
-    `named` are the headings that the user gave, which count as documented.
+    headings: Sequence[str] = ()  # One for each column, or none.
+    skipped: Sequence[int] = ()  # The indexes of the header's line and of the title's lines.
+    cells: Sequence[str] = ()  # The header as it is written.
+    warning: Sequence[Part] = ()  # Set if a line was skipped that has no known heading.
+
+
+def find_header(source: LineSource, block: Block, layout: Layout, named: Collection[str]) -> Header:
+    """Find the header and the title among the first lines of a table.
+
+    A header is a line that has a known heading and no tag. `named` are the headings that the user gave in options,
+    which count as known. All lines above a header are skipped.
     """
-    known = HEADINGS | set(map(plain_name, named))
-    above: list[int] = []
+    named = set(map(plain_name, named))
+    top_lines: list[int] = []
     header = None
-    for line, row in enumerate(map(int, grid.rows)):
-        if grid.is_break[row] or not grid.comments.get(row, _COLUMNS_COMMENT).startswith(_COLUMNS_COMMENT):
+    for index, line in enumerate(block.iterate_lines()):
+        if line.startswith(_COLUMNS_COMMENT):
+            header = Header(layout.as_written(line).removeprefix(_COLUMNS_COMMENT).split(), top_lines.copy())
+        if layout.find_marker(line) is not None:
             continue
-        if headings := _headings_in(grid, line, known, is_first=not above):
-            header = [line], [] if _puts_tags_over_words(grid, headings) else headings
-        elif grid.is_regular[row] and (grid.is_tagged(row) or (header and grid.has_plain_names)):
+        cells = layout.split(line)
+        is_comment = cells[0].startswith("#")
+        if headings := _read_headings(cells, layout, named):
+            header = Header(headings, [*top_lines, index], cells)
+        elif is_comment and not (layout.has_table_width(line) and layout.is_tagged(cells)):
+            continue
+        elif _has_a_tag(line, layout) or (header and layout.has_plain_names):
             break
-        if not grid.is_hashed[row]:
-            above.append(line)
-        if len(above) > MAX_TITLE_LINES:
+        top_lines.append(index)
+        if len(top_lines) > MAX_TITLE_LINES:
             break
-    if header:
-        return header
-    for count, line in enumerate(above):
-        if not _is_title(grid, line):
-            _check_first_token(grid, line)
-            return above[:count], []
-        _check_no_header(grid, line, known)
-    return above, []
+    if header or not top_lines:
+        return header or Header()
+    return _find_unknown_header(source, block.lines[: top_lines[-1] + 2].to_pylist(), top_lines, layout)
 
 
-def _headings_in(grid: Grid, line: int, known: set[str], is_first: bool) -> Cells:
-    """A heading for each column if the line is a header, and otherwise none."""
-    row = int(grid.rows[line])
-    cells, place = grid.cells_of(row), grid.place(line)
-    if grid.is_comment[row]:
-        return grid.comments[row].removeprefix(_COLUMNS_COMMENT).split()
-    if grid.is_hashed[row]:
-        is_marker = cells[0] == "#" and grid.is_spaced and len(cells) != grid.width
-        cells = cells[1:] if is_marker else [cells[0].lstrip("# "), *cells[1:]]
-    documented = sum(plain_name(cell) in known for cell in cells)
-    if not documented or (grid.is_hashed[row] and documented < 2) or (len(cells) == 1 < grid.width):
+def _has_a_tag(line: str, layout: Layout) -> bool:
+    """Return whether a line has a tag anywhere. Such a line is never skipped."""
+    pieces = _PIECE.findall(layout.as_written(line))
+    has_tag_elsewhere = any(is_clear_tag(piece) and piece[0].isupper() for piece in pieces)
+    return has_tag_elsewhere or (layout.has_table_width(line) and layout.is_tagged(layout.split(line)))
+
+
+def _read_headings(cells: Cells, layout: Layout, named: set[str]) -> Cells:
+    """Return a heading for each column if the cells are a header with a known heading. Otherwise return no headings."""
+    is_comment = cells[0].startswith("#")
+    if is_comment and cells[0] == "#" and layout.is_spaced and len(cells) != layout.width:
+        cells = cells[1:]
+    elif is_comment:
+        cells = [cells[0].lstrip("# "), *cells[1:]]
+    names = list(map(plain_name, cells))
+    known_count = sum(name in HEADINGS or name in named for name in names)
+    is_one_cell = len(cells) == 1 and layout.width > 1
+    if known_count < (2 if is_comment else 1) or is_one_cell or layout.is_tagged(cells):
         return []
-    if grid.is_tagged(row) and not (documented > 1 and _has_tag_heading(cells) and not grid.is_regular[row]):
-        return []
-    if len(cells) == grid.filled_width - 1 and _lacks_row_number(grid, cells):
+    if len(cells) == layout.min_width - 1 and _lacks_heading_for_row_numbers(names, layout):
         return ["", *cells]
-    if grid.is_spaced and len(cells) != grid.width:
-        if documented > 1 and len(grid.tag_columns) > 1 and any(map(side_named, cells)):
-            problem = f"there are {len(cells)} headings for {grid.width} columns. Give each column one, with no space."
-            raise InputError(problem, place=place)
+    if layout.is_spaced and (len(cells) != layout.width or _is_title_of_known_words(cells, layout)):
         return []
-    if grid.has_plain_names and not (_has_tag_heading(cells, known) and documented >= min(2, len(cells))):
-        if not is_first or not grid.is_regular[row] or (documented < 2 and _recurs_inside_a_sentence(grid, line)):
+    if layout.has_plain_names and named.isdisjoint(names):
+        # "word LOC" and "Paris ENTITY" are tokens, so one known heading is not enough.
+        names_tags_or_groups = not (TAG_HEADINGS | _GROUP_HEADINGS).isdisjoint(names)
+        if known_count < min(2, len(cells)) or not names_tags_or_groups:
             return []
-        if documented < 2 or not _names_a_unit(cells):
-            raise _may_be_header(grid, line)
     return cells
 
 
-def _check_no_header(grid: Grid, line: int, known: set[str]) -> None:
-    """Skipping a header as a title would lose which column is which side."""
-    text = grid.text_of(grid.rows[line])
-    words = re.findall(r"[^\s,;|]+", text)
-    documented = sum(plain_name(each) in known for each in words)
-    if len(grid.tag_columns) > 1 and documented > 1 and any(map(side_named, words)):
-        problem = f"{quoted(text)} names the sides, but is not divided as the rows are. Make it so, or delete it."
-        raise InputError(problem, place=grid.place(line))
-
-
-def _may_be_header(grid: Grid, line: int) -> InputError:
-    return InputError(
-        f"{quoted(grid.text_of(grid.rows[line]))} may be a header, or a token with a tag that has no "
-        "prefix. Make the first line a header in which the words are headed token and the tags tag.",
-        place=grid.place(line),
-    )
-
-
-def _check_first_token(grid: Grid, line: int) -> None:
-    """Any word passes for a tag with no prefix, so only another token with that tag shows that it is no heading."""
-    row = int(grid.rows[line])
-    has_outside = grid.has_plain_names and any(OUTSIDE in grid.columns[n].distinct for n in grid.tag_columns)
-    if has_outside and grid.is_regular[row] and not grid.is_tagged(row):
-        is_mapped = any(cell in grid.options.new_names for _, cell in grid.tag_cells(grid.cells_of(row)))
-        if not is_mapped and not _recurs_inside_a_sentence(grid, line):
-            raise _may_be_header(grid, line)
-
-
-def _puts_tags_over_words(grid: Grid, headings: Cells) -> bool:
-    """As a header, "Gold labels" would call the words the references. So it is a title."""
-    words = grid.word_column
-    if not grid.is_spaced or words in grid.tag_columns or len(headings) != grid.width:
+def _lacks_heading_for_row_numbers(names: Cells, layout: Layout) -> bool:
+    """Return whether a header that is one cell short belongs one column further right, as R writes it."""
+    if kind_of(layout.example[0]) != Kind.NUMBER:
         return False
-    may_be_tags = grid.has_plain_names and OUTSIDE in grid.columns[words].distinct
-    names_words = any(plain_name(heading) in TOKEN_NAMES for heading in headings)
-    sided = [n for n, heading in enumerate(headings) if side_named(heading)]
-    return sided == [words] and not may_be_tags and not names_words
+    for index, name in enumerate(names):
+        if name in TOKEN_NAMES:
+            return kind_of(layout.example[index]) == Kind.NUMBER
+    return all(index + 1 in layout.tag_columns for index, name in enumerate(names) if name in TAG_HEADINGS)
 
 
-def _recurs_inside_a_sentence(grid: Grid, line: int) -> bool:
-    rows = grid.rows[line:]
-    return bool((grid.rows_like(rows[0])[rows[1:]] & ~grid.is_break[rows[:-1]]).any())
-
-
-def _has_tag_heading(cells: Cells, known: Collection[str] = TAG_HEADINGS) -> bool:
-    return any(name in TAG_HEADINGS or (name in known and name not in HEADINGS) for name in map(plain_name, cells))
-
-
-def _names_a_unit(cells: Cells) -> bool:
-    return any(plain_name(cell) in (*SENTENCE_NAMES, *DOCUMENT_NAMES, *ID_NAMES) for cell in cells)
-
-
-def _lacks_row_number(grid: Grid, cells: Cells) -> bool:
-    """R writes no heading above the row numbers. A header that is short at its other end must not be moved."""
-    first, headings = grid.columns[0], list(map(plain_name, cells))
-    if not first.is_all(Kind.NUMBER) and first.count(Kind.NUMBER) < len(first) - 1:
+def _is_title_of_known_words(cells: Cells, layout: Layout) -> bool:
+    """Recognise a title such as "Gold labels". As a header, it would say that the tokens are the references."""
+    if not layout.is_spaced or len(cells) != layout.width or layout.word_column in layout.tag_columns:
         return False
-    words = [n for n, heading in enumerate(headings) if heading in TOKEN_NAMES]
-    if words:
-        return grid.columns[words[0]].is_mostly(Kind.NUMBER)
-    return all(n + 1 in grid.tag_columns for n, heading in enumerate(headings) if heading in TAG_HEADINGS)
-
-
-def _is_title(grid: Grid, line: int) -> bool:
-    """With no header below it, a title has no tag, and has another width or a blank line below it."""
-    row = int(grid.rows[line])
-    cells = grid.cells_of(row)
-    if grid.is_tagged(row) or kind_of(cells[-1].split()[-1]) == Kind.TAG or line + 1 == len(grid.rows):
+    names = set(map(plain_name, cells))
+    may_be_a_token = layout.has_plain_names and not names <= HEADINGS
+    if may_be_a_token or not names.isdisjoint(TOKEN_NAMES):
         return False
-    stands_apart = bool(grid.filled_widths[grid.rows[line + 1]] == 0)
-    if grid.has_plain_names:
-        if len(cells) > grid.width and stands_apart:
-            raise InputError(
-                f"{quoted(grid.text_of(row))} may be a title, or a token with a tag that has no prefix. "
-                "Delete it if it is a title, or else put a header above it, with the headings token and tag.",
-                place=grid.place(line),
-            )
-        return len(cells) == 1 < grid.filled_width
-    return stands_apart or len(cells) == 1 < grid.width or (grid.is_spaced and len(cells) > grid.width)
+    return [index for index, cell in enumerate(cells) if side_named(cell)] == [layout.word_column]
+
+
+def _find_unknown_header(source: LineSource, lines: Sequence[str], top_lines: list[int], layout: Layout) -> Header:
+    """Decide which of the untagged lines at the top are a title or a header, when no line has a known heading."""
+    titles: list[int] = []
+    for index in top_lines:
+        if not _is_title(lines, index, layout):
+            break
+        _check_is_no_header(layout.as_written(lines[index]), layout, source.place(index + 1))
+        titles.append(index)
+
+    if len(top_lines) == len(titles) + 1 and _is_unknown_header(layout.split(lines[top_lines[-1]]), layout):
+        line = lines[top_lines[-1]]
+        warning = (
+            f"{source.place(top_lines[-1] + 1)}: {quoted(layout.as_written(line))} has no tag, so it is read as a "
+            "header. If one of its columns numbers the sentences, name that column with ",
+            Setting("id_column"),
+            ".",
+        )
+        return Header(layout.split(line), top_lines, layout.split(line), warning)
+    if not titles:
+        return Header()
+    title = quoted(layout.as_written(lines[titles[0]]))
+    return Header(skipped=titles, warning=[f"{source.place(titles[0] + 1)}: {title} has no tag, so it is skipped."])
+
+
+def _is_title(lines: Sequence[str], index: int, layout: Layout) -> bool:
+    """Return whether a line with no tag is a title: it has another width than the table, or a blank line below it."""
+    if index + 1 == len(lines):
+        return False
+    cells = layout.split(lines[index])
+    if len(cells) == 1 < layout.min_width or _is_title_of_known_words(cells, layout):
+        return True
+    if layout.has_plain_names or _has_a_number(cells, layout):  # It may have a tag or a label id.
+        return False
+    is_above_blank_line = layout.find_marker(lines[index + 1]) == LineKind.BLANK
+    return is_above_blank_line or (layout.is_spaced and len(cells) > layout.width)
+
+
+def _is_unknown_header(cells: Cells, layout: Layout) -> bool:
+    """Return whether the line just above the first tag is a header, and not a token whose tag has a typo."""
+    if layout.has_plain_names or not layout.min_width <= len(cells) <= layout.width:
+        return False
+    filled = [cell for cell in cells if cell]
+    if len(filled) > 1 and filled == list(map(str, range(len(filled)))):
+        return True  # pandas numbers the columns that have no names.
+    if _has_a_number(cells, layout):
+        return False
+    tag_cells = [cells[index] for index in layout.tag_columns if index < len(cells)]
+    are_types_without_prefix = "".join(tag_cells).isupper() and not "".join(cells).isupper()  # As in "Ada PER".
+    return not are_types_without_prefix and not all(map(_TAG_WITH_A_TYPO.fullmatch, tag_cells))
+
+
+def _has_a_number(cells: Cells, layout: Layout) -> bool:
+    """Return whether a cell is a number. Between spaces that proves nothing, since a title may be "Run 3"."""
+    return not layout.is_spaced and Kind.NUMBER in map(kind_of, cells)
+
+
+def _check_is_no_header(title: str, layout: Layout, place: str) -> None:
+    """Refuse to skip a line that says which column holds the references and which holds the predictions."""
+    pieces = _PIECE.findall(title)
+    known_count = sum(plain_name(piece) in HEADINGS for piece in pieces)
+    if len(layout.tag_columns) > 1 and known_count > 1 and any(map(side_named, pieces)):
+        raise InputError(
+            f"{quoted(title)} looks like a header, but it does not have one heading for each of the {layout.width} "
+            "columns. Separate the headings as the rows are separated, with no space inside a heading.",
+            place=place,
+        )

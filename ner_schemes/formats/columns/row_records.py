@@ -13,8 +13,7 @@ from ner_schemes.corpus.items import Items, Origin
 from ner_schemes.corpus.span_keys import OFFSET_KEYS
 from ner_schemes.corpus.tags import OUTSIDE
 from ner_schemes.corpus.values import Values
-from ner_schemes.formats.columns.cells import Cells, Kind, kind_of
-from ner_schemes.formats.columns.grid import Row
+from ner_schemes.formats.columns.cells import Cells, Kind, Row, kind_of
 from ner_schemes.formats.columns.header import HEADINGS, TAG_HEADINGS
 from ner_schemes.formats.interface import WORDS_ONLY, Request
 from ner_schemes.formats.names import TEXT_NAMES, TOKEN_NAMES, plain_name
@@ -58,7 +57,7 @@ def holds_records(rows: Iterator[Row], request: Request) -> bool:
     return False
 
 
-def records_in(rows: Iterator[Row], origin: Origin) -> RecordTable:
+def read_record_table(rows: Iterator[Row], origin: Origin) -> RecordTable:
     """The first row is the header, which may be repeated."""
     written = next(rows)[1]
     header = list(map(str.strip, written))

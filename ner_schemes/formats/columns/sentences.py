@@ -1,4 +1,4 @@
-"""Makes corpora of a table's tokens: their sentences, with ids, documents, texts and other fields."""
+"""Groups the rows of a table into sentences, and builds corpora with their ids, documents, texts and other fields."""
 
 import dataclasses
 import re
@@ -11,185 +11,190 @@ from ner_schemes.corpus.corpus import Corpus, corpus_of
 from ner_schemes.corpus.items import Fields, Items, Layers, Origin, numbered_within
 from ner_schemes.corpus.layers import spans_of_layers
 from ner_schemes.corpus.rows import CodedRows
-from ner_schemes.corpus.tags import OUTSIDE
-from ner_schemes.formats.columns.cells import Column, Kind
-from ner_schemes.formats.columns.grid import Grid
+from ner_schemes.formats.columns.cells import Column, Kind, kind_of, parse_label_id
+from ner_schemes.formats.columns.layout import LineKind
+from ner_schemes.formats.columns.multiwords import Multiwords, read_tags
 from ner_schemes.formats.columns.roles import Roles
-from ner_schemes.formats.columns.tokens import Tokens
+from ner_schemes.formats.columns.table import Table
+from ner_schemes.formats.columns.tag_checks import check_tags
 from ner_schemes.formats.interface import LAYER_JOINER, Request
-from ner_schemes.messages import PREDICTIONS, InputError, Setting, quoted, warn
+from ner_schemes.messages import PREDICTIONS, InputError, Setting, warn
 from ner_schemes.options import Options
 
 LONGEST_SENTENCE = 1000
 MOST_ONE_TOKEN_SENTENCES = 20
-_DIVIDERS = re.compile(r"""[\s,;'"\[\]]+""")
 _TEXT_COMMENT = re.compile(r"# ?text ?= ?(.*)")
 _ID_COMMENT = re.compile(r"# ?(?:sent_)?id ?= ?(.*\S)\s*")
 _DOCUMENT_NAME = re.compile(r"(?:# ?newdoc id ?=|#begin document) *(.+)")
 
 
-def corpora_in(tokens: Tokens, request: Request, format_name: str) -> list[Corpus]:
-    """A corpus for each that is wanted, whatever kind of file the tokens came from."""
-    roles, grid = Roles(tokens, request), tokens.grid
-    offsets = _sentence_offsets(tokens, roles)
+def build_corpora(table: Table, multiwords: Multiwords | None, request: Request, format_name: str) -> list[Corpus]:
+    """Build one corpus for each that the request asks for. They share everything except their tags."""
+    roles = Roles(table, multiwords, request)
+    offsets = _find_sentence_offsets(table, roles)
     starts, lengths = offsets[:-1], np.diff(offsets)
-    column = None if roles.words is None else tokens.columns[roles.words]
-    words = None if column is None else CodedRows(column.values, lengths, column.distinct)
-    lines, documents = CodedRows(grid.numbers_of(tokens.lines), lengths), _documents_of(tokens, roles, starts)
-    if documents and isinstance(documents[0], int):
-        documents = numbered_within(grid.file.fingerprint, documents)
-    origin = Origin(grid.file.name, format_name, grid.counted)
-    items = Items(origin, meta=_fields_of(tokens, roles, starts, lengths), lines=lines.values[starts], part_lines=lines)
-    texts, ids = _texts_of(tokens, words), _ids_of(tokens, roles, starts)
-    if tokens.title:
-        warn(f"{tokens.title} has no tag, and is taken for a title.")
+    tokens = None
+    if roles.words is not None:
+        tokens = CodedRows(table.columns[roles.words].codes, lengths, table.columns[roles.words].distinct)
+    token_lines = CodedRows(table.lines, lengths)
+    items = Items(
+        Origin(table.name, format_name, table.source.counted),
+        meta=_read_fields(table, roles, starts, lengths),
+        lines=table.lines[starts],
+        part_lines=token_lines,
+    )
+    texts = _read_texts(table, tokens)
+    ids = _read_ids(table, roles, starts)
+    documents = _read_documents(table, roles, starts)
 
     corpora = []
-    for wanted, indexes in enumerate(roles.layers):
-        for index in indexes:
-            _check_one_tag_each(tokens, tokens.columns[index])
-        may_be_entities = not request.wanted[wanted].field and _may_hold_offsets(tokens)
-        if may_be_entities or not (roles.is_vouched_for(wanted) or tokens.columns[indexes[0]].heading):
-            _check_for_tags(tokens.columns[indexes[0]], grid)
-        tags, *inner = (tokens.labels(n).cut(lengths) for n in indexes)
-        _check_breaks(origin.name, roles, tags)
-        others = roles.possible_predictions(wanted)
-        # A number names another column in another file, so the references' own column excuses none of these.
-        theirs = getattr(request.references(), "origin", None)
-        rivals = tuple(name for name in others if theirs and name == theirs.field)
-        own = items.with_origin(
-            field=LAYER_JOINER.join(map(roles.field, indexes)), other_fields=others, rival_fields=rivals
-        )
-        corpus = corpus_of(own, tags, texts=texts, tokens=words, ids=ids, documents=documents)
-        corpora.append(_layered(corpus, [tags, *inner], lines, request.options) if inner else corpus)
+    for number, layers in enumerate(roles.layers):
+        for index in layers:
+            is_chosen_by_name = roles.is_named(number) or bool(table.columns[index].heading)
+            check_tags(table, index, is_chosen_by_name, request.options)
+        tags = [_read_labels(table, multiwords, index, request.options).cut(lengths) for index in layers]
+        _check_sentence_breaks(table.name, roles, tags[0])
+        described = _describe_columns(items, roles, number, request)
+        corpus = corpus_of(described, tags[0], texts=texts, tokens=tokens, ids=ids, documents=documents)
+        corpora.append(corpus if len(tags) == 1 else _merge_layers(corpus, tags, token_lines, request.options))
+    if table.warning:
+        warn(*table.warning)
     return corpora
 
 
-def _sentence_offsets(tokens: Tokens, roles: Roles) -> Array:
-    """The first token of each sentence, and then the number of tokens.
+def _find_sentence_offsets(table: Table, roles: Roles) -> Array:
+    """Return the first row of each sentence, followed by the number of rows.
 
-    Tables number their sentences and documents instead of leaving blank lines, some only on the first token.
+    If a column numbers the sentences, blank lines do not end them. The number may be on the first token only.
     """
-    are_named = any(not tokens.columns[index].is_all(Kind.EMPTY, Kind.PLACEHOLDER) for index in roles.sentences)
-    is_first = np.zeros(len(tokens.lines) + 1, bool)
-    is_first[tokens.after_breaks(with_blank_lines=not are_named)] = is_first[[0, -1]] = True
+    has_sentence_column = any(not table.columns[n].is_all(Kind.EMPTY, Kind.PLACEHOLDER) for n in roles.sentences)
+    break_kinds = [LineKind.SENTENCE_END, LineKind.DOCUMENT_START]
+    if not has_sentence_column:
+        break_kinds.append(LineKind.BLANK)
+    is_first = np.zeros(len(table.lines) + 1, bool)
+    is_first[[0, -1]] = True
+    is_first[table.lines.searchsorted(table.lines_of_kind(*break_kinds))] = True
     for index in (*roles.sentences, *roles.documents):
-        column = tokens.columns[index]
-        is_first[1:-1] |= (column.values[1:] != column.values[:-1]) & ~column.is_of(Kind.EMPTY)[1:]
-    return is_first.nonzero()[0]
+        column = table.columns[index]
+        is_first[1:-1] |= (column.codes[1:] != column.codes[:-1]) & ~column.is_empty()[1:]
+    return np.flatnonzero(is_first)
 
 
-def _ids_of(tokens: Tokens, roles: Roles, starts: Array) -> Sequence[str] | None:
-    """The sentence column's values, if no two sentences share one."""
-    ids = _cells(tokens.columns[roles.sentences[0]], starts) if roles.sentences else ()
-    return ids if ids and len(set(ids)) == len(ids) else None
+def _read_labels(table: Table, multiwords: Multiwords | None, index: int, options: Options) -> CodedRows:
+    """Return a column's label ids if it holds nothing else, and otherwise its tags."""
+    column = table.columns[index]
+    id_kinds = (Kind.NUMBER, Kind.LABEL) if options.id2label else (Kind.NUMBER,)
+    if all(kind_of(cell) in id_kinds for cell in column.distinct):
+        ids = np.array(list(map(parse_label_id, column.distinct)))
+        if np.abs(ids).max() < 2**30:
+            ids = ids.astype(np.int32)
+        return CodedRows(ids.take(column.codes), np.array([len(column.codes)]))
+    if not column.is_mostly(Kind.NUMBER, Kind.LABEL):
+        # A stray number among tags is more likely a mistyped O than a label id.
+        options = dataclasses.replace(options, id2label=None)
+    return read_tags(table, multiwords, index, options)
 
 
-def _documents_of(tokens: Tokens, roles: Roles, starts: Array) -> Sequence[str | int] | None:
-    """Each sentence's document: its name where the file gives each its own, or else its number from 1."""
-    grid = tokens.grid
+def _describe_columns(items: Items, roles: Roles, number: int, request: Request) -> Items:
+    """Record which column a corpus was read from, and which unused columns might hold the real predictions."""
+    unused = roles.find_possible_predictions(number)
+    # An unused column with the same name as the references' column stays suspect, because a name such as "3"
+    # may mean another column in the other file.
+    references_column = request.origin_of_references().field if unused else None
+    return items.with_origin(
+        field=LAYER_JOINER.join(roles.names[index] for index in roles.layers[number]),
+        other_fields=unused,
+        rival_fields=tuple(name for name in unused if name == references_column),
+    )
+
+
+def _read_ids(table: Table, roles: Roles, starts: Array) -> Sequence[str] | None:
+    """Return the values of the sentence column, if every sentence has a different one."""
+    if not roles.sentences:
+        return None
+    ids = _read_cells(table.columns[roles.sentences[0]], starts)
+    return ids if len(set(ids)) == len(ids) else None
+
+
+def _read_documents(table: Table, roles: Roles, starts: Array) -> Sequence[str | int] | None:
+    """Return each sentence's document: its name if every document has a different one, or else its number from 1."""
     if roles.documents:
-        column = tokens.columns[roles.documents[0]]
-        is_filled = ~column.is_of(Kind.EMPTY)[starts]
-        return _cells(column, np.maximum.accumulate(starts * is_filled))
-    marks = grid.starts_document[grid.rows].nonzero()[0]
-    if not len(marks):
+        column = table.columns[roles.documents[0]]
+        # A sentence with an empty cell belongs to the last document that was named.
+        last_named = np.maximum.accumulate(np.where(column.is_empty()[starts], 0, starts))
+        return _read_cells(column, last_named)
+    marker_lines = table.lines_of_kind(LineKind.DOCUMENT_START)
+    if not len(marker_lines):
         return None
-    numbers = marks.searchsorted(tokens.lines[starts])
-    matches = (_DOCUMENT_NAME.match(grid.comments.get(row, "")) for row in grid.rows[marks].tolist())
-    given = [match[1] for match in matches if match]
-    if len(set(given)) == len(marks) and numbers[0]:
-        return [given[number - 1] for number in numbers.tolist()]
-    return list(np.cumsum(np.diff(numbers, prepend=-1) > 0).tolist())
+    markers_above = marker_lines.searchsorted(table.lines[starts])  # [sentences]
+    matches = (_DOCUMENT_NAME.match(table.comments[line]) for line in marker_lines.tolist())
+    names = [match[1] for match in matches if match]
+    if len(set(names)) == len(marker_lines) and markers_above[0] > 0:
+        return [names[count - 1] for count in markers_above.tolist()]
+    numbers = np.cumsum(np.diff(markers_above, prepend=-1) > 0)
+    return numbered_within(table.source.file.fingerprint, numbers.tolist())
 
 
-def _commented(tokens: Tokens, pattern: re.Pattern[str], starts: Array) -> list[str] | None:
-    """The values of such comments, if each sentence has one."""
-    grid = tokens.grid
-    by_row = {row: match[1] for row, comment in grid.comments.items() if (match := pattern.fullmatch(comment))}
-    if not by_row:
+def _read_comments(table: Table, pattern: re.Pattern[str], starts: Array) -> list[str] | None:
+    """Return the value in each sentence's comment of one kind, or None unless every sentence has exactly one."""
+    values = {line: match[1] for line, text in table.comments.items() if (match := pattern.fullmatch(text))}
+    next_rows = table.lines.searchsorted(np.array(list(values), table.lines.dtype))
+    return list(values.values()) if np.array_equal(next_rows, starts) else None
+
+
+def _read_texts(table: Table, tokens: CodedRows | None) -> list[str] | None:
+    """Return the texts in `# text =` comments, if every sentence has one with the same characters as its tokens."""
+    if tokens is None or not (texts := _read_comments(table, _TEXT_COMMENT, tokens.offsets[:-1])):
         return None
-    lines = np.isin(grid.rows, list(by_row)).nonzero()[0]
-    if not np.array_equal(tokens.lines.searchsorted(lines), starts):
-        return None
-    return [by_row[row] for row in grid.rows[lines].tolist()]
+    for text, sentence in zip(texts, tokens):
+        if "".join(text.split()) != "".join("".join(sentence).split()):
+            return None
+    return texts
 
 
-def _texts_of(tokens: Tokens, words: CodedRows | None) -> list[str] | None:
-    """From `# text =` comments, if every sentence has one that its tokens spell out."""
-    if words is None or not (texts := _commented(tokens, _TEXT_COMMENT, words.offsets[:-1])):
-        return None
-    spelled = ("".join(text.split()) == "".join("".join(own).split()) for text, own in zip(texts, words))
-    return texts if all(spelled) else None
-
-
-def _fields_of(tokens: Tokens, roles: Roles, starts: Array, lengths: Array) -> Fields | None:
-    """The headed columns that have one value in each sentence, on every token or on the first, and `# sent_id =`."""
-    longest = starts[lengths.argmax()] + np.arange(min(lengths.max(), LONGEST_SENTENCE))
-    # A field and not the ids, since a parser that finds its own sentences numbers them its own way.
-    names = _commented(tokens, _ID_COMMENT, starts)
-    fields = {"sent_id": tuple(names)} if names else {}
-    for index, column in enumerate(tokens.columns):
+def _read_fields(table: Table, roles: Roles, starts: Array, lengths: Array) -> Fields | None:
+    """Return the `# sent_id =` comments, and the columns that have a heading and one value for each sentence."""
+    fields = {}
+    # These are a field and not the ids, because a parser that finds its own sentences numbers them in its own way.
+    if sentence_names := _read_comments(table, _ID_COMMENT, starts):
+        fields["sent_id"] = tuple(sentence_names)
+    for index, column in enumerate(table.columns):
         if not column.heading or index in (*roles.tags, roles.words) or column.is_all(Kind.PLACEHOLDER):
             continue
-        if len({"", *column.cells_at(longest)}) > 2:  # which spares spelling out row numbers and scores
+        if len(column.strings) > len(starts) + 1:  # It has too many different values, as row numbers do.
             continue
-        if np.all((column.values == column.values[starts].repeat(lengths)) | column.is_of(Kind.EMPTY)):
-            fields[column.heading] = _cells(column, starts)
+        if np.all((column.codes == column.codes[starts].repeat(lengths)) | column.is_empty()):
+            fields[column.heading] = _read_cells(column, starts)
     return Fields.of_columns(fields, len(lengths)) if fields else None
 
 
-def _cells(column: Column, tokens: Array) -> tuple[str, ...]:
-    return tuple(np.array(column.distinct, object)[column.values[tokens]])
+def _read_cells(column: Column, rows: Array) -> tuple[str, ...]:
+    """Return the cells of some rows. Equal cells share one Python string."""
+    return tuple(map(column.distinct.__getitem__, column.codes[rows].tolist()))
 
 
-def _layered(corpus: Corpus, tags: list[CodedRows], lines: CodedRows, options: Options) -> Corpus:
-    """Read leniently. Scoring reads the layers again, under its own `tag_format`."""
-    named = tuple(Corpus(each).with_label_names(options.id2label).tags or each for each in tags)
-    corpus = corpus.replaced(layers=Layers(named, lines))
+def _merge_layers(corpus: Corpus, layers: list[CodedRows], token_lines: CodedRows, options: Options) -> Corpus:
+    """Turn several columns of tags into nested spans. Scoring decodes the layers again with its own `tag_format`."""
+    named_layers = tuple(Corpus(tags).with_label_names(options.id2label).tags or tags for tags in layers)
+    corpus = corpus.replaced(layers=Layers(named_layers, token_lines))
     lenient = dataclasses.replace(options, tag_format="IO" if options.has_no_prefixes else None)
     return spans_of_layers(corpus, PREDICTIONS, lenient)[0]
 
 
-def no_tags(name: str) -> InputError:
-    problem = "this is in no known format: it is text, but no column holds tags such as B-PER and O. If one does, "
-    rows = ". If each row is an entity, name the columns of its start, end and type with ", Setting("span_keys"), "."
-    return InputError(problem, "name it with ", Setting("tag_column"), *rows, place=name)
-
-
-def _may_hold_offsets(tokens: Tokens) -> bool:
-    return sum(column.is_all(Kind.NUMBER) for column in tokens.columns if column.heading) > 1
-
-
-def _check_for_tags(column: Column, grid: Grid) -> None:
-    """Words that have no O among them are not taken for tags with no prefix unless the user says so."""
-    if grid.options.has_no_prefixes or not column.is_all(Kind.WORD, Kind.EMPTY):
-        return
-    if OUTSIDE not in grid.options.renamed(column.distinct):
-        raise no_tags(grid.file.name)
-
-
-def _check_one_tag_each(tokens: Tokens, column: Column) -> None:
-    """With no prefixes, a whole sentence's tags would pass for the name of a type."""
-    if joined := next((cell for cell in column.distinct if len(cell) > 1 and OUTSIDE in _DIVIDERS.split(cell)), None):
-        raise InputError(
-            f"the cell {quoted(joined)} holds several tags. Write one token and its tag on each line, "
-            "or save the sentences as JSON Lines.",
-            place=tokens.place(int(column.indexes_in([joined]).argmax())),
-        )
-
-
-def _check_breaks(name: str, roles: Roles, tags: CodedRows) -> None:
-    tokens = len(tags.values)
-    if len(tags) == tokens > MOST_ONE_TOKEN_SENTENCES and any(tag.startswith("I-") for tag in tags.strings or ()):
+def _check_sentence_breaks(file_name: str, roles: Roles, tags: CodedRows) -> None:
+    """Refuse a file in which every token is a sentence, and warn about a long file that is one sentence."""
+    token_count = len(tags.values)
+    is_each_token_a_sentence = len(tags) == token_count > MOST_ONE_TOKEN_SENTENCES
+    if is_each_token_a_sentence and any(tag.startswith("I-") for tag in tags.strings or ()):
         if roles.sentences or roles.documents:
             problem = "every token has a sentence or document of its own. Name the right columns with "
-            raise InputError(problem, Setting("id_column"), " and ", Setting("document_column"), ".", place=name)
-        raise InputError("a blank line follows every token. Leave them only between sentences.", place=name)
-    if len(tags) == 1 and tokens > LONGEST_SENTENCE:
+            raise InputError(problem, Setting("id_column"), " and ", Setting("document_column"), ".", place=file_name)
+        problem = "a blank line follows every token. Put blank lines only between sentences."
+        raise InputError(problem, place=file_name)
+    if len(tags) == 1 and token_count > LONGEST_SENTENCE:
         warn(
-            f"{name} has no sentence breaks, so intervals, tests and samples may see one sentence. "
-            "Put a blank line after each, or name the column that numbers them with ",
+            f"{file_name} has no sentence breaks, so confidence intervals, tests and samples will treat it as one "
+            "sentence. Put a blank line after each sentence, or name the column that numbers the sentences with ",
             Setting("id_column"),
             ".",
         )

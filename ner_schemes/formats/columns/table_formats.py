@@ -1,103 +1,152 @@
-"""The formats of tables: text with columns, a workbook, and lines of nothing but tags."""
+"""Defines three formats: text with columns, Excel workbooks, and text with a sentence's tags on each line."""
 
 import re
-from functools import partial
+from itertools import islice
 
 import numpy as np
 
 from ner_schemes.corpus.corpus import Corpus, corpus_of
 from ner_schemes.corpus.items import Items, Origin
 from ner_schemes.corpus.rows import CodedRows
-from ner_schemes.formats.columns.cells import Kind, kind_of
-from ner_schemes.formats.columns.grid import Grid, Row, row_blocks, text_blocks
-from ner_schemes.formats.columns.header import MAX_TITLE_LINES
-from ner_schemes.formats.columns.row_records import STRUCTURE, holds_records, record_headings, records_in
-from ner_schemes.formats.columns.sentences import corpora_in, no_tags
-from ner_schemes.formats.columns.separators import headed_rows, rows_from_header, tokens_in
-from ner_schemes.formats.columns.tokens import Tokens
+from ner_schemes.formats.columns.cells import Cells, Kind, Row, is_clear_tag, kind_of, parse_label_id
+from ner_schemes.formats.columns.headed_rows import headed_rows, rows_from_header
+from ner_schemes.formats.columns.header import MAX_TITLE_LINES, find_header
+from ner_schemes.formats.columns.layout import find_layout
+from ner_schemes.formats.columns.lines import LineSource, text_blocks, workbook_lines
+from ner_schemes.formats.columns.multiwords import remove_multiwords
+from ner_schemes.formats.columns.roles import column_names
+from ner_schemes.formats.columns.row_records import STRUCTURE, holds_records, read_record_table, record_headings
+from ner_schemes.formats.columns.sentences import build_corpora
+from ner_schemes.formats.columns.separators import read_with_separator
+from ner_schemes.formats.columns.table import read_table
+from ner_schemes.formats.columns.tag_checks import unknown_text_error
 from ner_schemes.formats.columns.workbook import is_workbook, only_sheet, sheets_in
 from ner_schemes.formats.interface import Format, InputFile, Request, foreign_kind, refuse_columns
 from ner_schemes.formats.records.layouts import read_records
-from ner_schemes.messages import InputError
+from ner_schemes.messages import InputError, quoted
+from ner_schemes.options import DEFAULTS, Options
 
 _LABEL_KINDS = {Kind.TAG, Kind.NUMBER, Kind.LABEL}
-_ANY_TAG = re.compile(
-    r"""(?<![^\s,;|"])(?:[O_]|[BIELSU][-_]\w\S*|\w+-[BI]|LABEL_\d+)(?![^\s,;|"])|[\s,;|]\d+(?:\t|$)""", re.M
+# A cell that is a tag, or a number at the end of a cell, which may be a label id.
+_ANY_LABEL = re.compile(
+    r"""(?<![^\s,;|"])(?:[O_]|[BIELSU][-_]\w\S*|\w+-[BI]|LABEL_\d+)(?![^\s,;|"])|[\s,;|]\d+(?:\t|$)""", re.MULTILINE
 )
 
 
-def _claims_text(file: InputFile) -> bool:
-    """Any text that is not known to be something else."""
+def preview_table(file: InputFile, options: Options = DEFAULTS, rows: int = 5) -> tuple[Cells, list[Cells]] | None:
+    """Return a table's column names, as `tag_column` accepts them, and its first rows. Return None for other files.
+
+    This also works for a table that the reader refuses, so that an interface can let the user choose the columns.
+    """
+
+    def preview(source: LineSource) -> tuple[Cells, list[Cells]] | None:
+        block = next(source.blocks, None)
+        if block is None or (layout := find_layout(source, block, options)).width < 2:
+            return None
+        header = find_header(source, block, layout, ())
+        lines = islice(block.iterate_lines(), max(header.skipped, default=-1) + 1, None)
+        data = [layout.split(line) for line in islice((x for x in lines if layout.find_marker(x) is None), rows + 1)]
+        headings = list(header.headings)
+        if not headings and data and not any(is_clear_tag(cell) or cell.isdecimal() for cell in data[0]):
+            headings = data.pop(0)  # The reader accepts any heading once an option names it.
+        width = max(layout.width, len(headings))
+        padded = [(cells + [""] * width)[:width] for cells in (headings, *data[:rows])]
+        return column_names(padded[0]), padded[1:]
+
+    try:
+        if is_workbook(file):
+            return preview(workbook_lines(file, _choose_sheet(file)))
+        is_json = file.start.lstrip().startswith(("{", "["))
+        return read_with_separator(file, preview) if _is_text(file) and not is_json else None
+    except InputError:
+        return None
+
+
+def _is_text(file: InputFile) -> bool:
     return not file.is_folder and not foreign_kind(file.data, file.encoding)
 
 
 def _read_text(file: InputFile, request: Request) -> list[Corpus]:
+    """Read a text table, whether its rows are tokens or records."""
     if file.is_folder:
         raise InputError(f"{file.name} is a folder. Name a file in it.")
-    rows = partial(headed_rows, file, record_headings(request))
-    if holds_records(rows(), request):
-        return read_records(records_in(rows(), Origin(file.name, COLUMNS.name)), request)
+    headings = record_headings(request)
+    if holds_records(headed_rows(file, headings), request):
+        return read_records(read_record_table(headed_rows(file, headings), Origin(file.name, COLUMNS.name)), request)
     try:
-        return corpora_in(tokens_in(file, request.options, request.headings), request, COLUMNS.name)
+        table = read_with_separator(file, lambda source: read_table(source, request.options, request.headings))
     except InputError as error:
-        is_told = request.options.has_no_prefixes or any(each.field for each in request.wanted)
-        if is_told or not (error.place or "").startswith(file.name) or any(map(_ANY_TAG.search, text_blocks(file))):
+        # Prose does not fit any layout. It helps more to say that it has no tags than to name its first uneven line.
+        expects_plain_names = request.options.has_no_prefixes or any(wanted.field for wanted in request.wanted)
+        if expects_plain_names or not error.place or any(map(_ANY_LABEL.search, text_blocks(file))):
             raise
-        raise no_tags(file.name) from None
+        first_line = file.start.strip().partition("\n")[0]
+        raise unknown_text_error(file.name, f" It starts with {quoted(first_line)}.") from None
+    table, multiwords = remove_multiwords(table)
+    return build_corpora(table, multiwords, request, COLUMNS.name)
 
 
 def _read_workbook(file: InputFile, request: Request) -> list[Corpus]:
+    """Read the table in a workbook, whether its rows are tokens or records."""
+    rows = _choose_sheet(file)
+    from_header = rows_from_header(rows, record_headings(request))
+    if holds_records(iter(from_header), request):
+        return read_records(read_record_table(iter(from_header), Origin(file.name, XLSX.name, "row")), request)
+    table, multiwords = remove_multiwords(read_table(workbook_lines(file, rows), request.options, request.headings))
+    return build_corpora(table, multiwords, request, XLSX.name)
+
+
+def _choose_sheet(file: InputFile) -> list[Row]:
+    """Return the rows of the only sheet that may hold annotations. A sheet of notes has no tag, label id or list."""
+
+    def may_hold_annotations(rows: list[Row]) -> bool:
+        lines = ("\t" + "\t".join(cells) for _, cells in rows)
+        return any(_ANY_LABEL.search(line) or STRUCTURE.search(line) for line in lines)
+
     sheets = sheets_in(file)
     if len(sheets) > 1:
-        sheets = {name: rows for name, rows in sheets.items() if _may_hold_annotations(rows)} or sheets
-    rows = only_sheet(sheets, file)
-    headed = rows_from_header(rows, record_headings(request))
-    if holds_records(iter(headed), request):
-        return read_records(records_in(iter(headed), Origin(file.name, XLSX.name, "row")), request)
-    grid = Grid(row_blocks(iter(rows)), "\t", file, request.options, "row")
-    return corpora_in(Tokens(grid, request.headings), request, XLSX.name)
+        sheets = {name: rows for name, rows in sheets.items() if may_hold_annotations(rows)} or sheets
+    return only_sheet(sheets, file)
 
 
-def _may_hold_annotations(rows: list[Row]) -> bool:
-    """A sheet of notes has no tag, id or list."""
-    lines = ("\t" + "\t".join(cells) for _, cells in rows)
-    return any(_ANY_TAG.search(line) or STRUCTURE.search(line) for line in lines)
+def _is_tag_lines(file: InputFile) -> bool:
+    """Return whether a file holds only tags, or only label ids, on lines of different widths.
 
+    If all lines had the same width, they could also be tokens with several tags each.
+    """
 
-def _claims_tag_lines(file: InputFile) -> bool:
-    """Lines of one width may as well be tokens with several tags each."""
-    kinds: set[Kind] = set()
-    widths: set[int] = set()
-    for line in file.start.split("\n")[:MAX_TITLE_LINES]:
-        kinds.update(map(kind_of, line.split()[:-1]))  # the start may end inside a tag
-    if len(kinds) > 1 or not kinds <= _LABEL_KINDS or not _claims_text(file):
+    def is_one_kind_of_label() -> bool:
+        return len(kinds) <= 1 and kinds <= _LABEL_KINDS
+
+    # The first lines rule out most files. A line's last cell is left out, because `start` may end inside it.
+    first_lines = file.start.split("\n", MAX_TITLE_LINES)[:MAX_TITLE_LINES]
+    kinds = {kind_of(cell) for line in first_lines for cell in line.split()[:-1]}
+    if not is_one_kind_of_label() or not _is_text(file):
         return False
+    widths: set[int] = set()
     for text in text_blocks(file):
         kinds.update(map(kind_of, set(text.split())))
-        if len(kinds) > 1 or not kinds <= _LABEL_KINDS:
+        if not is_one_kind_of_label():
             return False
         widths.update(len(line.split()) for line in set(text.split("\n")))
     return len(widths - {0}) > 1
 
 
 def _read_tag_lines(file: InputFile, request: Request) -> list[Corpus]:
-    """A blank line is a sentence with no tokens, so that an item's number is its line."""
+    """Read a sentence from each line. A blank line is an empty sentence, so a sentence's number is its line number."""
     refuse_columns(file, request, "a file with a sentence's tags on each line")
-    parts, count = [], 0
-    for text in text_blocks(file):
-        parts.append(CodedRows.of_strings([line.split() for line in text.removesuffix("\n").split("\n")]))
-        count += len(parts[-1].values)
-    if not count:
-        raise InputError(f"{file.name} holds no tags. Write those of a sentence on each line.")
+    parts = [CodedRows.of_strings([line.split() for line in text.split("\n")[:-1]]) for text in text_blocks(file)]
+    if not any(len(part.values) for part in parts):
+        raise InputError(f"{file.name} holds no tags. Write the tags of one sentence on each line.")
     tags = CodedRows.concat(parts)
     tags = tags.cut(np.trim_zeros(tags.lengths, "b"))
-    kinds = set(map(kind_of, tags.strings or ()))
-    if kinds == {Kind.NUMBER} or (request.options.id2label and kinds <= {Kind.NUMBER, Kind.LABEL}):
-        ids = np.array([int(tag.removeprefix("LABEL_")) for tag in tags.strings or ()])
+    id_kinds = (Kind.NUMBER, Kind.LABEL) if request.options.id2label else (Kind.NUMBER,)
+    if all(kind_of(tag) in id_kinds for tag in tags.strings or ()):
+        ids = np.array(list(map(parse_label_id, tags.strings or ())))
         tags = CodedRows(ids[tags.values], tags.lengths)
     return [corpus_of(Items(Origin(file.name, TAG_LINES.name), lines=np.arange(len(tags)) + 1), tags)]
 
 
-COLUMNS: Format = Format("columns", "a token on each line, as in CoNLL, CSV and TSV", _claims_text, _read_text)
+COLUMNS: Format = Format("columns", "a token on each line, as in CoNLL, CSV and TSV", _is_text, _read_text)
 XLSX: Format = Format("xlsx", "a table in an Excel workbook", is_workbook, _read_workbook)
-TAG_LINES: Format = Format("tag_lines", "a sentence's tags on each line", _claims_tag_lines, _read_tag_lines)
+TAG_LINES: Format = Format("tag_lines", "a sentence's tags on each line", _is_tag_lines, _read_tag_lines)

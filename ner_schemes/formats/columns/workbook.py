@@ -7,7 +7,7 @@ import zlib
 from collections import Counter
 from typing import Any
 
-from ner_schemes.formats.columns.grid import Row
+from ner_schemes.formats.columns.cells import Row
 from ner_schemes.formats.interface import InputFile
 from ner_schemes.limits import SizeLimit
 from ner_schemes.messages import InputError, quoted

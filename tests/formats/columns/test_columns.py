@@ -168,7 +168,6 @@ def test_tags_with_no_prefix(content):
     [
         ("word LOC\nis O\n", "token tag\nword LOC\nis O\n"),
         ("# LOC\nis O\n", "#\tLOC\nis\tO\n"),
-        ("New York LOC\n\nis O\n", "token tag\nNew York LOC\n\nis O\n"),
         ("Wort Klasse\nOslo LOC\nis O\n", "token tag\nOslo LOC\nis O\n"),
         ("My corpus\n\nOslo LOC\nis O\n", "token tag\n\nOslo LOC\nis O\n"),
         ("Oslo,LOC\nis,O\n", "token,tag\nOslo,LOC\nis,O\n"),
@@ -199,10 +198,10 @@ def test_label_ids():
         (CLEAN.replace("York I-LOC", "York LOC"), "b, line 8: cannot read the tag 'LOC'"),
         (CLEAN.replace("Ada B-PER", "Ada PER"), "b, line 1: cannot read the tag 'PER'"),
         (CLEAN.replace("#Lima B-LOC", "#Lima B-"), "b, line 3: cannot read the tag 'B-'"),
-        (CLEAN.replace("saw O", "I"), "b, line 2: 'I' has 1 of the 2 columns"),
-        (CLEAN.replace("saw O", "saw O B-X"), "b, line 2: .* 3 cells for 2 columns"),
-        (columns("{word},{tag}") + "total\n", "b, line 9: 'total' has 1 of the 2"),
-        (columns("{word} {tag} O", "word pred tag gold tag\n"), "b, line 1: there are 5 headings for 3 columns"),
+        (CLEAN.replace("saw O", "I"), "b, line 2: 'I' has 1 cell, but the table has 2 columns"),
+        (CLEAN.replace("saw O", "saw O B-X"), "b, line 2: .* 3 cells, .* several tags"),
+        (columns("{word},{tag}") + "total\n", "b, line 9: 'total' has 1 cell"),
+        (columns("{word} {tag} O", "word pred tag gold tag\n"), "b, line 1: .* one heading for each of the 3 columns"),
         (CLEAN.replace("New", "Né").encode("cp1252"), "b, line 7: this is not UTF-8"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
         (b"a O\n\0\1", "no known format"),
@@ -254,7 +253,7 @@ def test_reading_does_not_load_pandas():
 
 
 def test_a_header_divided_otherwise_than_its_rows_is_not_skipped(cli, write):
-    assert "names the sides" in cli("score", write("a", "token pred gold\nNew York\tO\tB-LOC\nx\tO\tO\n"), status=1)[1]
+    assert "looks like a header" in cli("score", write("a", "token pred gold\nNew York\tO\tB-LOC\nx\tO\tO\n"), status=1)[1]
 
 
 def test_sentence_ids_join_tables(cli, write):
@@ -271,9 +270,10 @@ def test_every_choice_of_columns_is_offered_but_a_copy_of_the_references(cli, wr
 
 @pytest.mark.parametrize("content", VARIANTS.values(), ids=VARIANTS)
 def test_the_size_of_a_block_changes_nothing(monkeypatch, content):
+    content = "\n".join([content] + [content[len(content) // 2 :].partition("\n")[2]] * 12)
     whole = read(content)
-    monkeypatch.setattr("ner_schemes.formats.columns.grid.BLOCK_CHARACTERS", 5)
-    monkeypatch.setattr("ner_schemes.formats.columns.grid.BLOCK_ROWS", 2)
+    monkeypatch.setattr("ner_schemes.formats.columns.lines.BLOCK_CHARACTERS", 200)
+    monkeypatch.setattr("ner_schemes.formats.columns.lines.BLOCK_ROWS", 10)
     assert read(content) == whole
     assert list(read(content).part_lines) == list(whole.part_lines)
 

@@ -1,0 +1,69 @@
+"""Moves strings and numbers between Python, NumPy and Arrow.
+
+A table's strings stay in Arrow until they are needed, because Python takes about 60 bytes for each string.
+These functions pass raw buffers, because Arrow's own conversions import pandas, which takes longer than the reading.
+"""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ner_schemes.arrays import Array, lengths_of, offsets_of, shrink
+
+if TYPE_CHECKING:
+    from pyarrow import StringArray
+
+
+def to_arrow(strings: Iterable[str]) -> "StringArray":
+    """Return Python strings as an Arrow array."""
+    encoded = [string.encode(errors="replace") for string in strings]
+    return _from_buffers(b"".join(encoded), offsets_of(lengths_of(encoded)))
+
+
+def split_lines(text: str) -> "StringArray":
+    """Return the lines of a text that ends with a line break. Each line keeps its line break."""
+    encoded = text.encode(errors="replace")
+    line_ends = np.flatnonzero(np.frombuffer(encoded, np.uint8) == ord("\n")) + 1
+    return _from_buffers(encoded, np.append(0, line_ends))
+
+
+def take_strings(strings: "StringArray", indexes: Array) -> "StringArray":
+    """Return the strings at the given indexes."""
+    import pyarrow as pa
+
+    buffer = pa.py_buffer(np.ascontiguousarray(indexes, np.int32))
+    return strings.take(pa.Array.from_buffers(pa.int32(), len(indexes), [None, buffer]))
+
+
+def encode_trimmed(strings: "StringArray") -> tuple["StringArray", Array]:
+    """Return the distinct strings without white space at their edges, and each string's index among them."""
+    import pyarrow.compute as pc
+
+    encoded = strings.dictionary_encode()
+    codes = to_numpy(encoded.indices)
+    trimmed = pc.utf8_trim_whitespace(encoded.dictionary)
+    if trimmed.equals(encoded.dictionary):
+        return trimmed, shrink(codes)
+    merged = trimmed.dictionary_encode()
+    return merged.dictionary, shrink(to_numpy(merged.indices)).take(codes)
+
+
+def match_strings(strings: "StringArray", pattern: str) -> Array:
+    """Return whether each string contains a match of a regular expression in RE2's syntax."""
+    import pyarrow.compute as pc
+
+    return to_numpy(pc.match_substring_regex(strings, pattern).cast("int8")).view(bool)
+
+
+def to_numpy(integers: Any) -> Array:
+    """Return a read-only view of an Arrow array of integers."""
+    offset_in_bytes = integers.offset * integers.type.bit_width // 8
+    return np.frombuffer(integers.buffers()[1] or b"", str(integers.type), len(integers), offset_in_bytes)
+
+
+def _from_buffers(content: bytes, offsets: Array) -> "StringArray":
+    import pyarrow as pa
+
+    buffers = [None, pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(content)]
+    return pa.Array.from_buffers(pa.string(), len(offsets) - 1, buffers)

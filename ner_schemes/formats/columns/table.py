@@ -1,0 +1,229 @@
+"""Splits all the lines of a file by its layout, which gives a table with a row for each token.
+
+Arrow splits each distinct line of a block once. Python looks only at the unusual lines, such as comments and lines
+with another number of cells.
+"""
+
+import dataclasses
+import re
+from collections.abc import Collection, Sequence
+from itertools import chain
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from ner_schemes.arrays import Array
+from ner_schemes.formats.columns.arrow_strings import encode_trimmed, match_strings, take_strings, to_arrow, to_numpy
+from ner_schemes.formats.columns.cells import Column, Kind
+from ner_schemes.formats.columns.header import Header, find_header
+from ner_schemes.formats.columns.layout import DOCUMENT_START, SUGGEST_TAG_LINES, Layout, LineKind, find_layout
+from ner_schemes.formats.columns.lines import Block, LineSource
+from ner_schemes.messages import InputError, Part
+from ner_schemes.options import Options
+
+if TYPE_CHECKING:
+    from pyarrow import StringArray
+
+_MAX_COLUMNS = 16_384  # As in Excel.
+
+
+@dataclasses.dataclass(frozen=True)
+class Table:
+    """Holds the tokens of a file as columns, and the lines between the tokens by their line numbers.
+
+    Attributes:
+        source: Where the lines came from.
+        columns: Each has a cell for every token.
+        lines: [tokens] The line number of each token.
+        other_lines: [other lines] The line number of each line that is not a token.
+        other_kinds: [other lines] The `LineKind` of each of those lines.
+        comments: The text of each comment or document marker, by its line number.
+        has_plain_names: Whether the tags may be names with no prefix.
+        warning: What to tell the user about a skipped title or an unknown header.
+    """
+
+    source: LineSource
+    columns: list[Column]
+    lines: Array
+    other_lines: Array
+    other_kinds: Array
+    comments: dict[int, str]
+    has_plain_names: bool
+    warning: Sequence[Part]
+
+    @property
+    def name(self) -> str:
+        return self.source.file.name
+
+    def place(self, row: int) -> str:
+        return self.source.place(self.lines[row])
+
+    def lines_of_kind(self, *kinds: LineKind) -> Array:
+        """Return the numbers of the lines of these kinds."""
+        lines: Array = self.other_lines[np.isin(self.other_kinds, kinds)]
+        return lines
+
+    def take(self, rows: Array) -> "Table":
+        """Return the table with only some of its tokens."""
+        columns = [column.take(rows) for column in self.columns]
+        return dataclasses.replace(self, columns=columns, lines=self.lines[rows])
+
+
+class _SplitBlock(NamedTuple):
+    """Holds a block after splitting. Equal lines share their cells.
+
+    The lines "a O", "" and "a O" have the `kinds` TOKEN, BLANK, TOKEN, the `columns` ["a"], ["O"] and the `rows` 0, 0.
+    """
+
+    numbers: Array  # [lines]
+    kinds: Array  # [lines]
+    columns: list["StringArray"]  # Each has a cell for every distinct line that may be a token.
+    rows: Array  # [lines that may be tokens] Indexes into the columns.
+    comments: dict[int, str]
+
+
+def read_table(
+    source: LineSource, options: Options, named: Collection[str] = (), headings: Sequence[str] = ()
+) -> Table:
+    """Read a table with a row for each token.
+
+    Args:
+        source: The lines.
+        options: The reading options. `tag_format` and `type_map` affect what counts as a tag.
+        named: The headings that the user gave in options.
+        headings: The headings of a format with fixed columns. If they are given, the file has no header.
+    """
+    import pyarrow as pa
+
+    first_block = next(source.blocks, Block(to_arrow([]), np.zeros(0, np.int32)))
+    layout = find_layout(source, first_block, options)
+    if not layout.width:
+        raise _no_tokens(source)
+    header = Header(headings) if headings else find_header(source, first_block, layout, named)
+    layout = dataclasses.replace(layout.with_width(len(header.headings)), header=header.cells)
+    if layout.width > _MAX_COLUMNS:
+        problem = f"the lines have {layout.width:,} cells. Write one token and its tag on each line."
+        raise InputError(problem, *SUGGEST_TAG_LINES, place=source.file.name)
+
+    if header.skipped:
+        top = first_block.lines[: header.skipped[-1] + 1].to_pylist()
+        top = ["" if index in header.skipped else line for index, line in enumerate(top)]
+        first_block = first_block._replace(lines=pa.concat_arrays([to_arrow(top), first_block.lines[len(top) :]]))
+    blocks = [_split_block(block, layout, source) for block in chain([first_block], source.blocks)]
+    table = _join_blocks(blocks, layout, header, source, options)
+    if not len(table.lines):
+        raise _no_tokens(source)
+    if len(blocks) > 1:
+        pa.default_memory_pool().release_unused()
+    return table
+
+
+def _no_tokens(source: LineSource) -> InputError:
+    return InputError(f"{source.file.name} holds no tokens. Write one token and its tag on each line.")
+
+
+def _split_block(block: Block, layout: Layout, source: LineSource) -> _SplitBlock:
+    """Split a block's lines into cells, and raise an error for the first line that does not fit the layout."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    distinct_lines, line_codes = _merge_equal_lines(block.lines)
+    if layout.is_spaced:
+        split = pc.utf8_split_whitespace(pc.utf8_trim_whitespace(distinct_lines))
+    else:
+        split = pc.split_pattern(distinct_lines, layout.delimiter)
+    # The cells of distinct line n are cells[starts[n] : starts[n] + widths[n]].
+    cells, offsets = split.values, to_numpy(split.offsets)
+    starts, widths = offsets[:-1].copy(), np.diff(offsets)
+
+    has_other_width = (widths < layout.min_width) | (widths > layout.width)
+    unusual = np.flatnonzero(has_other_width | match_strings(distinct_lines, _unusual_line_pattern(layout)))
+    kinds = np.full(len(distinct_lines), LineKind.TOKEN, np.int8)
+    comment_texts = {}
+    added_cells = [""]  # These will follow `cells`. The empty cell fills the columns that a short line leaves out.
+    for code, line in zip(unusual.tolist(), take_strings(distinct_lines, unusual).to_pylist()):
+        try:
+            kind, fitted_cells = layout.read_line(line)
+        except InputError as error:
+            raise error.moved(place=source.place(block.numbers[np.argmax(line_codes == code)])) from None
+        kinds[code] = kind
+        if fitted_cells:
+            starts[code], widths[code] = len(cells) + len(added_cells), layout.width
+            added_cells += fitted_cells
+        elif kind in (LineKind.COMMENT, LineKind.DOCUMENT_START):
+            comment_texts[code] = layout.as_written(line)
+
+    has_cells = _may_be_token(kinds)
+    starts, widths = starts[has_cells], widths[has_cells]
+    empty_cell = len(cells)
+    cells = pa.concat_arrays([cells, to_arrow(added_cells)])
+    columns = [take_strings(cells, np.where(n < widths, starts + n, empty_cell)) for n in range(layout.width)]
+
+    line_kinds = kinds.take(line_codes)
+    rows = (has_cells.cumsum(dtype=np.int32) - 1).take(line_codes[_may_be_token(line_kinds)])
+    is_comment = (line_kinds == LineKind.COMMENT) | (line_kinds == LineKind.DOCUMENT_START)
+    comments = dict(zip(block.numbers[is_comment].tolist(), map(comment_texts.get, line_codes[is_comment].tolist())))
+    return _SplitBlock(block.numbers, line_kinds, columns, rows, comments)
+
+
+def _merge_equal_lines(lines: "StringArray") -> tuple["StringArray", Array]:
+    """Return the distinct lines, and each line's index among them. If few lines repeat, return all the lines."""
+    sample = lines[:4000]
+    if len(sample.unique()) > 0.8 * len(sample):
+        return lines, np.arange(len(lines), dtype=np.int32)
+    encoded = lines.dictionary_encode()
+    return encoded.dictionary, to_numpy(encoded.indices)
+
+
+def _unusual_line_pattern(layout: Layout) -> str:
+    """Return a regular expression that finds every line that may not be a token although it has the right width."""
+    gap = rf"[\s\pZ\x1c-\x1f\x85\x0b\x{ord(layout.delimiter):02x}]*"
+    patterns = [rf"^{gap}(#|-X-|$)", DOCUMENT_START]
+    if layout.header:
+        first_headings = [re.sub(r"\W", ".", heading) for heading in layout.header[:3]]
+        patterns.append(f"^{gap}{gap.join(first_headings)}")
+    return "|".join(patterns)
+
+
+def _may_be_token(kinds: Array) -> Array:
+    may_be_token: Array = (kinds == LineKind.TOKEN.value) | (kinds == LineKind.TOKEN_OR_COMMENT.value)
+    return may_be_token
+
+
+def _join_blocks(
+    blocks: list[_SplitBlock], layout: Layout, header: Header, source: LineSource, options: Options
+) -> Table:
+    """Build one table from the split blocks."""
+    import pyarrow as pa
+
+    numbers = np.concatenate([block.numbers for block in blocks])
+    kinds = np.concatenate([block.kinds for block in blocks])
+    has_cells = _may_be_token(kinds)
+
+    columns = []
+    for heading in [*header.headings, *[""] * layout.width][: layout.width]:
+        # Taking the cells out of the blocks frees them as soon as the column is encoded.
+        parts = [block.columns.pop(0) for block in blocks]
+        strings, codes = encode_trimmed(pa.concat_arrays(parts))
+        codes_by_block = np.split(codes, np.cumsum(list(map(len, parts)))[:-1])
+        codes = np.concatenate([block_codes.take(block.rows) for block_codes, block in zip(codes_by_block, blocks)])
+        columns.append(Column(strings, codes, heading))
+
+    tag_columns = [columns[index] for index in layout.tag_columns]
+    has_prefixes_or_ids = any(column.types or column.count(Kind.NUMBER, Kind.LABEL) for column in tag_columns)
+    table = Table(
+        source,
+        columns,
+        lines=numbers[has_cells],
+        other_lines=numbers[~has_cells],
+        other_kinds=kinds[~has_cells],
+        comments={number: text for block in blocks for number, text in block.comments.items()},
+        has_plain_names=options.has_no_prefixes or not has_prefixes_or_ids,
+        warning=header.warning,
+    )
+    is_doubtful = kinds == LineKind.TOKEN_OR_COMMENT.value
+    if not is_doubtful.any():
+        return table
+    # A doubtful line is a token if the nearest certain line above it is a token.
+    nearest_certain = np.maximum.accumulate(np.where(is_doubtful, 0, np.arange(len(kinds))))
+    return table.take((kinds[nearest_certain] == LineKind.TOKEN.value)[has_cells])
