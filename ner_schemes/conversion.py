@@ -16,7 +16,7 @@ from ner_schemes.checks import one_of
 from ner_schemes.corpus.corpus import Corpus, located
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.text_line import Gaps, TextLine, split_on_spaces, texts_and_tokens
-from ner_schemes.formats.columns.grid import DOCUMENT_START
+from ner_schemes.formats.columns.layout import DOCUMENT_START
 from ner_schemes.formats.interface import InputFile, PathLike, Source
 from ner_schemes.formats.names import side_named
 from ner_schemes.formats.read_file import as_read, paths_read, read_side

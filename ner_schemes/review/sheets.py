@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 from ner_schemes.escaping import printable, spreadsheet_cell, without_formula_guard
 from ner_schemes.formats.columns.cells import Cells
-from ner_schemes.formats.columns.grid import Row as NumberedRow
-from ner_schemes.formats.columns.separators import headed_rows, rows_from_header
+from ner_schemes.formats.columns.cells import Row as NumberedRow
+from ner_schemes.formats.columns.headed_rows import headed_rows, rows_from_header
 from ner_schemes.formats.columns.workbook import is_workbook, only_sheet, sheets_in
 from ner_schemes.formats.interface import InputFile, PathLike, Source, as_input_file
 from ner_schemes.formats.names import plain_name
