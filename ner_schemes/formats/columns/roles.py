@@ -307,7 +307,7 @@ class Roles:
         advice = [". Name the one to read: ", *suggest_values(side, [self.names[n] for n in not_copies or valid])]
         if 1 < len(valid) <= MAX_SUGGESTIONS and set(valid) <= set(self._tagged):
             layers = LAYER_JOINER.join(self.names[n] for n in valid)
-            advice += [", or read them as layers of nested entities with ", *suggest_values(side, [layers])]
+            advice += [" (or, to read them as layers of nested entities, ", *suggest_values(side, [layers]), ")"]
         return self._error(problem, *advice, ".")
 
     def _ask_for_two_columns(self, problem: str, candidates: Sequence[int]) -> InputError:

@@ -56,8 +56,6 @@ def no_tags_error(table: Table, index: int | None = None) -> InputError:
             f"no column holds tags such as B-PER and O.{found} The table seems to have a row for each entity, "
             f"with offsets in {quoted(offsets[0])} and {quoted(offsets[1])}. To read it that way, use ",
             Setting("span_keys", {"start": offsets[0], "end": offsets[1]}),
-            " and leave out ",
-            Setting("tag_column"),
             ". If each row is a token, name the label that means O with ",
             Setting("type_map"),
             ".",
@@ -68,8 +66,8 @@ def no_tags_error(table: Table, index: int | None = None) -> InputError:
 
 def unknown_text_error(file_name: str, found: str = "") -> InputError:
     """Build the error for a text file in which nothing looks like an annotation."""
-    advice: list[Part] = [" If a column holds tags with no prefix, name it with ", Setting("tag_column"), " and set "]
-    advice += [Setting("tag_format"), " to IO. If each row is an entity, name its columns with ", Setting("span_keys")]
+    advice: list[Part] = [" If a column holds tags with no prefix, name it with ", Setting("tag_column")]
+    advice += [". If each row is an entity, name its columns with ", Setting("span_keys")]
     problem = f"this is in no known format: it is text, but no column holds tags such as B-PER and O.{found}"
     return InputError(problem, *advice, f". Otherwise no option can read it. {CONVERT_THE_FILE}", place=file_name)
 
