@@ -1,4 +1,4 @@
-"""The Gradio Space. Run it with `python app.py`."""
+"""Builds the Gradio app, which is also the Hugging Face Space. Run it with `python app.py`."""
 
 import os
 from pathlib import Path
@@ -12,31 +12,33 @@ from ner_schemes.render.stylesheet import STYLESHEET
 from ner_schemes.web import browser, tools
 from ner_schemes.web.card import CARD_STYLE, card_html
 from ner_schemes.web.inputs import KEEP_MINUTES, MAX_MEGABYTES
-from ner_schemes.web.widgets import ToolWidgets, forget_idle_visitors
+from ner_schemes.web.sessions import forget_idle_visitors
+from ner_schemes.web.widgets import ToolWidgets, remember_tab
 
 ROOT = Path(__file__).resolve().parent
-SIMULATED = ROOT / "examples/simulated"
+EXAMPLE_FOLDER = ROOT / "examples/simulated"
 VISITORS_AT_ONCE = 4
-SWEEP_SECONDS = 60
+CLEANUP_SECONDS = 60  # how often Gradio looks for old uploads to delete
+HEADING = """# How good are your named entities?
+Score NER predictions against the ground truth under the four SemEval-2013 schemes, and see each error in its sentence.
+"""
 
 with gr.Blocks(
-    title="NER schemes", analytics_enabled=False, delete_cache=(SWEEP_SECONDS, KEEP_MINUTES * 60 - SWEEP_SECONDS)
+    title="NER schemes", analytics_enabled=False, delete_cache=(CLEANUP_SECONDS, KEEP_MINUTES * 60 - CLEANUP_SECONDS)
 ) as demo:
-    gr.Markdown(
-        "# How good are your named entities?\n"
-        f"Files may be up to {MAX_MEGABYTES} MB. The server forgets them within {KEEP_MINUTES} minutes of your last "
-        "action.",
-        elem_id="title",
-    )
-    for title, tool in (("Score", tools.SCORE), ("Compare", tools.COMPARE), ("Agreement", tools.AGREEMENT)):
-        with gr.Tab(title):
-            ToolWidgets(demo, tool, SIMULATED)
-    with gr.Tab("Confidence"):
-        for title, tool in tools.CONFIDENCE.items():
-            with gr.Tab(title):
-                ToolWidgets(demo, tool, SIMULATED)
-    with gr.Tab("Metric card"):
-        gr.HTML(card_html(ROOT, os.environ.get("SPACE_ID")), elem_id="card")
+    gr.Markdown(HEADING, elem_id="title")
+    with gr.Tabs(overflow_behavior="wrap") as main_tabs:
+        for title, tool in (("Score", tools.SCORE), ("Compare", tools.COMPARE), ("Agreement", tools.AGREEMENT)):
+            with gr.Tab(title, id=f"{tool.name}-tab"):
+                ToolWidgets(demo, tool, EXAMPLE_FOLDER)
+        with gr.Tab("Confidence", id="confidence-tab"), gr.Tabs(overflow_behavior="wrap") as confidence_tabs:
+            for title, tool in tools.CONFIDENCE.items():
+                with gr.Tab(title, id=f"{tool.name}-tab"):
+                    ToolWidgets(demo, tool, EXAMPLE_FOLDER)
+        with gr.Tab("Metric card", id="card-tab"):
+            gr.HTML(card_html(ROOT, os.environ.get("SPACE_ID")), elem_id="card")
+    remember_tab(demo, main_tabs, "main tab")
+    remember_tab(demo, confidence_tabs, "confidence tab")
 demo.queue(default_concurrency_limit=VISITORS_AT_ONCE)
 
 LAUNCH = {

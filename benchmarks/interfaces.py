@@ -20,7 +20,7 @@ from timing import header, milliseconds, row, seconds
 
 import ner_schemes
 from ner_schemes.review.sheets import write_sheet
-from ner_schemes.web.inputs import uploaded
+from ner_schemes.web.inputs import read_upload
 from ner_schemes.web.results import answer_html, sections_html
 from ner_schemes.web.scoring import score as score_in_app
 from ner_schemes_metric import NerSchemesMetric, create_dataset, evaluate_model
@@ -84,7 +84,7 @@ def tasks(size: int, folder: Path) -> Tasks:
     lines += ["sweep a.jsonl b.jsonl", "sample b.jsonl -o -", "audit sheet.csv"]
     if size > 10:
         lines += ["calibrate a.jsonl b.jsonl --save e.json", "filter e.json b.jsonl --threshold 0.5"]
-    files = [uploaded(str(folder / name)) for name in ("a.txt", "b.txt")]
+    files = [read_upload(str(folder / name)) for name in ("a.txt", "b.txt")]
 
     def press_score() -> object:
         shown = score_in_app({}, files[:1], files[1:])

@@ -109,7 +109,7 @@ def draw_scores_by_threshold(axes: Axes, sweep: Result, scheme: str) -> None:
         values = [point[name][score] for point in points]
         axes.plot(thresholds, values, color=color, linestyle=line, label=f"{name} {heading(score)}")
     if "highest" in sweep:
-        axes.axhline(sweep["recall"], label="recall wanted", **_GUIDE_STYLE)
+        axes.axhline(sweep["recall"], label="target recall", **_GUIDE_STYLE)
     _mark_threshold(axes, sweep, scheme, "threshold", "recall" if "highest" in sweep else _maximised_score(sweep))
     axes.xaxis.set_major_formatter("{x:g}")
     axes.set(title="Scores by threshold", xlabel="threshold", ylim=(0, 1.03))
@@ -121,7 +121,7 @@ def draw_precision_against_recall(axes: Axes, sweep: Result, scheme: str) -> Non
     scores = [point[scheme] for point in sweep["points"]]
     axes.plot([each["recall"] for each in scores], [each["precision"] for each in scores], label="every threshold")
     if "highest" in sweep:
-        axes.axvline(sweep["recall"], label="recall wanted", **_GUIDE_STYLE)
+        axes.axvline(sweep["recall"], label="target recall", **_GUIDE_STYLE)
     _mark_threshold(axes, sweep, scheme, "recall", "precision")
     axes.set(title="Precision against recall", xlabel=f"{scheme} recall", ylabel=f"{scheme} precision")
     _add_legend(axes)

@@ -1,90 +1,116 @@
-"""What the Compare and Agreement tabs show."""
+"""Builds the results of the Compare and Agreement tabs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 
 from ner_schemes.analysis.annotators import Agreement
 from ner_schemes.analysis.changes import CHANGES, Changes
 from ner_schemes.conversion import convert
-from ner_schemes.jobs.scoring import System, compare_files, find_changes, measure_agreement, take_vote
-from ner_schemes.jobs.settings import TAKES, Settings
+from ner_schemes.corpus.corpus import Corpus
+from ner_schemes.jobs.agree import measure_agreement
+from ner_schemes.jobs.catalog import load_command
+from ner_schemes.jobs.compare import CHANGE_SETTINGS, System, compare_files, find_changes
+from ner_schemes.jobs.settings import Settings
+from ner_schemes.jobs.vote import take_vote
 from ner_schemes.messages import REFERENCES, InputError, Setting
 from ner_schemes.options import only
-from ner_schemes.render.markup import fragment, note, table_html
-from ner_schemes.render.pages import lead_html, view_html
+from ner_schemes.render.markup import element, fragment, note, table_html
+from ner_schemes.render.pages import view_html
 from ner_schemes.render.passages import dispute_html, disputes
-from ner_schemes.render.text import as_csv
+from ner_schemes.render.summaries import changes_lead
 from ner_schemes.result_types import Listing, view_of
-from ner_schemes.web.inputs import Files, in_folders
+from ner_schemes.web.inputs import Files, prefix_equal_names
 from ner_schemes.web.results import (
     Choices,
+    MissingInputError,
     Section,
-    Shown,
-    WaitingError,
-    as_files,
+    ToolResult,
     choose,
     choose_type,
-    paged,
-    waiting_for,
+    paginate,
+    prompt_on_error,
+    view_downloads,
 )
 
-# The server is shared.
+# These limits keep one visitor from occupying the shared server.
 _MAX_SYSTEMS = 12
 _MAX_TRIALS = 200_000
-_CHANGES_ON_A_PAGE = 15
 
 
-def compare(settings: Settings, references: Files, systems: Files) -> Shown:
+def compare(settings: Settings, references: Files, systems: Files) -> ToolResult:
+    """Rank the systems and test their differences. A section shows what changed between any two of them."""
     if len(systems) < 2:
-        raise WaitingError("Now add the predictions of a second system.")
+        raise MissingInputError("Now add the predictions of a second system.")
     if len(systems) > _MAX_SYSTEMS:
         raise InputError(f"The app takes up to {_MAX_SYSTEMS} systems. For more, use the command line.")
     if isinstance(settings.get("n_trials"), int) and settings["n_trials"] > _MAX_TRIALS:
         raise InputError(Setting("n_trials"), f" may be up to {_MAX_TRIALS:,} here. For more, use the command line.")
-    expected = in_folders([*references, *systems], [REFERENCES])[0]
-    result, read = compare_files(expected, [System([file]) for file in systems], settings)
-    files = dict(zip(result["systems"], systems))
+    references_file = prefix_equal_names([*references, *systems], [REFERENCES])[0]
+    comparison, corpora = compare_files(references_file, [System([file]) for file in systems], settings)
+    files = dict(zip(comparison["systems"], systems))
 
     @cache
-    def between(old: str, new: str) -> Changes:
-        return find_changes(expected, files[old], files[new], only(TAKES["errors"], settings))[0]
+    def changes_between(old: str, new: str) -> Changes:
+        return find_changes(references_file, files[old], files[new], only(CHANGE_SETTINGS, settings))[0]
 
-    sections = {"Fixed and broken": partial(_changes, list(files), between)}
-    return Shown.of("comparison", view_of(result), read)._replace(sections=sections)
+    sections = {"Fixed and broken": partial(_changes_section, list(files), changes_between)}
+    return ToolResult.from_view("comparison", view_of(comparison), corpora)._replace(sections=sections)
 
 
-def _changes(names: list[str], between: Callable[[str, str], Changes], choices: Choices) -> Section:
-    old, olds = choose(choices, "Old system", {name: name for name in names})
-    new, news = choose(choices, "New system", {name: name for name in names if name != old})
-    found = between(old, new)
-    change, changes = choose(
-        choices, "Change", {"": "all", **{each: f"{each} ({found.get(each):,})" for each in CHANGES}}
+def _changes_section(names: Sequence[str], changes_between: Callable[[str, str], Changes], choices: Choices) -> Section:
+    """Show what the chosen new system fixed and broke, compared with the chosen old system."""
+    old, old_filter = choose(choices, "Old system", {name: name for name in names})
+    new, new_filter = choose(choices, "New system", {name: name for name in names if name != old})
+    changes = changes_between(old, new)
+    labels = {each: f"{each} ({changes.get(each):,})" for each in CHANGES}
+    change, change_filter = choose(choices, "Change", {"": "all", **labels})
+    entity_type, type_filter = choose_type(choices, changes["per_type"])
+    rows = [row for row in changes.rows if change in ("", row.change) and entity_type in ("", row.type)]
+    on_page, page_buttons = paginate(choices, rows)
+    view = view_of(changes)
+    html = fragment(
+        old_filter,
+        new_filter,
+        element("p", " ".join(changes_lead(changes)), class_="lead"),
+        table_html(view.brief[0]),
+        change_filter,
+        type_filter,
+        view_html(view_of(Listing(changes.rows.title, changes.rows.row_type, on_page))) if on_page else "",
+        page_buttons,
     )
-    entity_type, types = choose_type(choices, found["per_type"])
-    wanted = (row for row in found.rows if change in ("", row.change) and entity_type in ("", row.type))
-    rows, turning = paged(choices, wanted, _CHANGES_ON_A_PAGE)
-    view, listed = view_of(found), view_of(Listing(found.rows.title, found.rows.row_type, rows))
-    parts = olds, news, lead_html(view), table_html(view.brief[0]), changes, types, view_html(listed) if rows else ""
-    return Section(fragment(parts, turning), as_files("changes", view))
+    return Section(html, view_downloads("changes", view))
 
 
-def agree(settings: Settings, annotators: Files) -> Shown:
+def agree(settings: Settings, annotators: Files) -> ToolResult:
+    """Measure inter-annotator agreement, show the disagreements, and offer the annotators' vote as a download."""
     if max(len(annotators), len(settings.get("tag_column", ()))) > _MAX_SYSTEMS:
         raise InputError(f"The app takes up to {_MAX_SYSTEMS} annotators. For more, use the command line.")
-    with waiting_for("a second annotator's file", len(annotators) == 1 and "tag_column" not in settings):
-        result, read = measure_agreement(annotators, only(TAKES["agree"], settings))
-    shown = Shown.of("agreement", view_of(result), read)
-    vote = {"vote.jsonl": lambda: convert(take_vote(annotators, only(TAKES["vote"], settings))[0])}
-    sections = {"Disagreements": partial(_disagreements, result)}
-    voting = note("The vote keeps each entity that more than half gave, unless “Least votes” says otherwise.")
-    return shown._replace(body=fragment(shown.body, voting), downloads={**vote, **shown.downloads}, sections=sections)
+    may_be_missing = len(annotators) == 1 and "tag_column" not in settings
+    with prompt_on_error("a second annotator's file", may_be_missing):
+        agreement, corpora = measure_agreement(annotators, only(load_command("agree").settings, settings))
+
+    @cache
+    def vote() -> Corpus:
+        return take_vote(annotators, only(load_command("vote").settings, settings))[0]
+
+    voters = "more than half of the annotators"
+    if "min_votes" in settings:
+        vote()  # so that an impossible number is reported now, and not on download
+        voters = f"at least {settings['min_votes']} of the annotators"
+    result = ToolResult.from_view("agreement", view_of(agreement), corpora)
+    return result._replace(
+        body=fragment(result.body, note(f"vote.jsonl holds each entity that {voters} gave.")),
+        downloads={"vote.jsonl": lambda: convert(vote()), **result.downloads},
+        sections={"Disagreements": partial(_disagreements_section, agreement)},
+    )
 
 
-def _disagreements(result: Agreement, choices: Choices) -> Section:
-    found = result.disagreements
-    entity_type, types = choose_type(choices, sorted({row.type for row in found}))
-    wanted = (rows for rows in disputes(found) if entity_type in ("", *(row.type for row in rows)))
-    shown, turning = paged(choices, wanted)
-    explained = note(f"{found.note} Entities that all gave are not highlighted.")
-    html = fragment(types, explained, (dispute_html(found, rows) for rows in shown), turning)
-    return Section(html, {"disagreements.csv": lambda: as_csv(view_of(found).sheet)})
+def _disagreements_section(agreement: Agreement, choices: Choices) -> Section:
+    """Show each passage on which the annotators disagree, with a line for each annotator."""
+    disagreements = agreement.disagreements
+    entity_type, type_filter = choose_type(choices, sorted({row.type for row in disagreements}))
+    wanted = (rows for rows in disputes(disagreements) if entity_type in ("", *(row.type for row in rows)))
+    on_page, page_buttons = paginate(choices, wanted)
+    explanation = note(f"{disagreements.note} Entities that every annotator gave are not highlighted.")
+    html = fragment(type_filter, explanation, (dispute_html(disagreements, rows) for rows in on_page), page_buttons)
+    return Section(html, view_downloads("disagreements", view_of(disagreements)))

@@ -1,160 +1,208 @@
-"""What the Confidence tab's tools show."""
+"""Builds the results of the Confidence tab: thresholds for precision and for recall, review sheets and audits."""
 
 import dataclasses
 import io
 import shlex
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ner_schemes.checks import whole_number
 from ner_schemes.formats.interface import InputFile
 from ner_schemes.formats.read_file import open_side
-from ner_schemes.jobs.confidence import (
-    audit_sheets,
-    draw_sheet,
-    filter_file,
-    holds_sheet,
-    learn_confidence,
-    type_options,
-)
-from ner_schemes.jobs.scoring import sweep_files
-from ner_schemes.jobs.settings import TAKES, Settings, as_flag
-from ner_schemes.messages import REFERENCES, SIDES, InputError, Setting
+from ner_schemes.jobs.audit import audit_sheets
+from ner_schemes.jobs.calibrate import learn_confidence, type_options
+from ner_schemes.jobs.catalog import load_command
+from ner_schemes.jobs.extractions import holds_sheet
+from ner_schemes.jobs.filter import filter_file
+from ner_schemes.jobs.sample import draw_sheet
+from ner_schemes.jobs.settings import Settings, as_flag
+from ner_schemes.jobs.sweep import sweep_files
+from ner_schemes.messages import PREDICTIONS, REFERENCES, SIDES, InputError, Setting, pluralize
 from ner_schemes.options import OPTIONS, only
+from ner_schemes.render import plots
 from ner_schemes.render.markup import Html, data_url, element, folded, fragment, image
 from ner_schemes.render.pages import view_html
-from ner_schemes.render.plots import calibration_figure, draw_curve, draw_reliability, sweep_figure
 from ner_schemes.render.summaries import calibration_lead, highest_threshold
 from ner_schemes.result_types import view_of
 from ner_schemes.review.calibration import CalibrationReport
 from ner_schemes.review.estimator import Estimator
 from ner_schemes.review.sampling import count_sentences
-from ner_schemes.web.inputs import Files, in_folders
-from ner_schemes.web.results import Section, Shown, WaitingError, waiting_for
+from ner_schemes.web.advice import message_html
+from ner_schemes.web.inputs import Files, prefix_equal_names
+from ner_schemes.web.results import MissingInputError, Section, ToolResult, prompt_on_error
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+# The options that read and select the predictions to filter.
+FILTER_OPTIONS = [name for name in load_command("filter").settings if name in OPTIONS]
+_MAX_RATERS = 20  # a sheet has a copy of its rows for each rater, and the server is shared
+_ESTIMATOR_FILE = "estimator.json"
+_CALIBRATION_PLOTS = {"Precision against the share kept": plots.draw_curve, "Reliability": plots.draw_reliability}
+_SWEEP_PLOTS = {
+    "Scores by threshold": plots.draw_scores_by_threshold,
+    "Precision against recall": plots.draw_precision_against_recall,
+}
 
-READING = [name for name in TAKES["filter"] if name in OPTIONS]
-_MAX_RATERS = 20  # each one multiplies the rows that a shared server holds
-_ESTIMATOR = "estimator.json"
-_PLOTS = {"Precision against the share kept": draw_curve, "Reliability diagram": draw_reliability}
 
-
-def draw(settings: Settings, predictions: Files) -> Shown:
-    raters, name = settings.get("raters", 1), f"sheet.{settings.get('sheet_format', 'csv')}"
+def draw_review_sheet(settings: Settings, predictions: Files) -> ToolResult:
+    """Draw a random sample of the predictions as a sheet for people to judge."""
+    raters = settings.get("raters", 1)
     whole_number("raters", raters if isinstance(raters, int) else len(raters), 1, _MAX_RATERS)
+    name = f"sheet.{settings.get('sheet_format', 'csv')}"
     with tempfile.TemporaryDirectory() as folder:
-        sheet, content = draw_sheet(predictions[0], Path(folder, name), settings), Path(folder, name).read_bytes()
-    lead = _lead(f"Your sheet has {count_sentences(sheet):,} sentences, drawn at random.")
-    steps = "Download it, have good or bad written under judgement in each row with an extraction, and then audit it."
-    return Shown(lead, element("p", steps), [f"Predictions: {predictions[0].name}."], {name: lambda: content})
+        sheet = draw_sheet(predictions[0], Path(folder, name), settings)
+        content = Path(folder, name).read_bytes()
+    lead = _lead(f"Your sheet has {pluralize(count_sentences(sheet), 'sentence')}, drawn at random.")
+    next_steps = element(
+        "p",
+        "Download the sheet. In each row that has a prediction, ask your raters to write good or bad in the column "
+        "“judgement”. Then upload the sheet under “Audit judged sheets”.",
+    )
+    return ToolResult(lead, next_steps, [f"Predictions: {predictions[0].name}."], {name: lambda: content})
 
 
-def audit(settings: Settings, sheets: Files) -> Shown:
-    shown = Shown.of("audit", view_of(audit_sheets(sheets, None, settings)), ())
-    return shown._replace(sources=[f"Judged sheets: {_listed(sheets)}."])
+def audit(settings: Settings, sheets: Files) -> ToolResult:
+    """Estimate precision from judged sheets."""
+    result = ToolResult.from_view("audit", view_of(audit_sheets(sheets, None, settings)), ())
+    return result._replace(sources=[f"Judged sheets: {_names(sheets)}."])
 
 
-def threshold(settings: Settings, references: Files, predictions: Files) -> Shown:
+def threshold_for_recall(settings: Settings, references: Files, predictions: Files) -> ToolResult:
+    """Find the highest threshold on the model's scores that gives the target recall, and apply it."""
     if "recall" not in settings:
-        raise WaitingError("Enter the recall wanted.")
-    expected, predicted = in_folders([*references, *predictions], SIDES)
-    result, read = sweep_files(expected, predicted, only(TAKES["sweep"], settings))
-    figure = "coverage" if settings.get("coverage") else settings.get("scheme", "strict")
-    shown = Shown.of("thresholds", view_of(result), read)
-    point = result["highest"][figure]
-    lead = _lead(highest_threshold(figure, result["recall"], dict(point) if point else None))
-    curves = sweep_figure(result)
-    if point:
-        curves.axes[0].axvline(point["threshold"], color="grey", label="the threshold found")
-        curves.axes[0].legend()
-    plot = element("div", _plot(curves, "Scores by threshold"), class_="plots")
-    return shown._replace(lead=lead, body=fragment(plot, folded("Every threshold", shown.body)))
+        raise MissingInputError("Enter the target recall.")
+    references_file, predictions_file = prefix_equal_names([*references, *predictions], SIDES)
+    sweep, corpora = sweep_files(references_file, predictions_file, only(load_command("sweep").settings, settings))
+    scheme = "coverage" if settings.get("coverage") else settings.get("scheme", "strict")
+    point = sweep["highest"][scheme]
+    lead = _lead(highest_threshold(scheme, sweep["recall"], dict(point) if point else None))
+    kept = _keep_by_score(predictions[0], point["threshold"], settings) if point else Section(Html())
+    images = [_plot(plots.sweep_figure(sweep, scheme, [draw]), title) for title, draw in _SWEEP_PLOTS.items()]
+    result = ToolResult.from_view("thresholds", view_of(sweep), corpora)
+    body = fragment(kept.html, element("div", images, class_="plots"), folded("Every threshold", result.body))
+    return result._replace(lead=lead, body=body, downloads={**kept.downloads, **result.downloads})
 
 
-def learn(settings: Settings, judged: Files, predictions: Files, unseen: Files) -> Shown:
-    """As `ner-schemes calibrate --save`, then `ner-schemes filter` on `unseen` or else on `predictions`."""
-    target = next(iter([*unseen, *predictions]), None)
+def _keep_by_score(file: InputFile, threshold: float, settings: Settings) -> Section:
+    """Offer the predictions whose score is at least the threshold. If they cannot be written, say why."""
+    if settings.get("score_key", "score") != "score":
+        reason = "The kept predictions cannot be downloaded, because filtering does not take "
+        return Section(message_html(InputError(reason, Setting("score_key"), ".")))
+    options = only(FILTER_OPTIONS, settings)
+    if settings.get("coverage"):  # predictions of every type cover the references, so none may be dropped for its type
+        options.pop("entity_types", None)
+    try:
+        return _kept_predictions(file, PREDICTIONS, None, {**options, "threshold": threshold}, "")
+    except InputError as error:
+        return Section(message_html(error, is_error=True))
+
+
+def threshold_for_precision(settings: Settings, judged: Files, predictions: Files, unseen: Files) -> ToolResult:
+    """Learn an estimator of confidence, find the threshold for the target precision, and filter predictions with it.
+
+    This does the work of `ner-schemes calibrate --save`, followed by `ner-schemes filter`.
+
+    Args:
+        settings: The visitor's settings.
+        judged: One file of references, or any number of judged sheets.
+        predictions: The predictions for those references. They are also filtered, unless `unseen` has a file.
+        unseen: Other predictions to filter.
+    """
+    report, estimator, source = _learn_estimator(settings, judged, predictions, unseen)
+    lead, explanation = _describe_estimate(report)
+    to_filter = [*unseen, *predictions]
+    if estimator.threshold is None:
+        kept = Section(Html())
+    elif not to_filter:
+        kept = Section(element("p", "Upload predictions to have them filtered."))
+    else:
+        caveat = (
+            f" That is {to_filter[0].name} filtered by the final estimator, which learnt from all the data, so its "
+            "count and its precision may differ from the estimate."
+        )
+        box = "to filter" if unseen else PREDICTIONS
+        kept = _kept_predictions(to_filter[0], box, estimator, only(FILTER_OPTIONS, settings), caveat)
+    images = [_plot(plots.calibration_figure(report, [draw]), title) for title, draw in _CALIBRATION_PLOTS.items()]
+    table = folded("Every threshold", view_html(view_of(report)))
+    body = fragment(explanation, kept.html, element("div", images, class_="plots"), table)
+    downloads = {**kept.downloads, _ESTIMATOR_FILE: lambda: _bytes_written_by(estimator.save)}
+    return ToolResult(lead, body, [f"Learnt from {source}."], downloads)
+
+
+def _learn_estimator(
+    settings: Settings, judged: Files, predictions: Files, unseen: Files
+) -> tuple[CalibrationReport, Estimator, str]:
+    """Return the calibration report, the estimator, and a phrase that names the files that it learnt from."""
     sheets = [open_side(file, REFERENCES, settings) for file in judged]
     if any(map(holds_sheet, sheets)):
         if predictions and unseen:
             raise InputError("Judged sheets need only the predictions to filter. Remove the other predictions.")
-        # The options for reading are then meant for the file that is filtered.
-        for_sheets = type_options(settings) | only(["precision"], settings) if target else settings
-        report, estimator = learn_confidence(sheets, None, for_sheets)
-        source = f"the judged sheets {_listed(judged)}"
-    elif len(judged) > 1:
-        raise InputError(f"{_listed(judged)} are not judged sheets. Keep one as the references, and remove the rest.")
-    else:
-        sides = in_folders([*judged, *predictions], SIDES)
-        with waiting_for("the predictions", not predictions):
-            report, estimator = learn_confidence(sides, None, settings)
-        source = " against ".join(file.name for file in reversed(sides))
-
-    lead, body = _estimate(report)
-    kept = Section(Html())
-    if estimator.threshold is not None and target is None:
-        kept = Section(element("p", "Upload predictions to have them filtered."))
-    elif estimator.threshold is not None and target is not None:
-        kept = _filtered(only(READING, settings), estimator, target, "to filter" if unseen else "predictions")
-    plots = [_plot(calibration_figure(report, [panel]), description) for description, panel in _PLOTS.items()]
-    tables = element("div", plots, class_="plots"), folded("Every threshold", view_html(view_of(report)))
-    downloads = {**kept.downloads, _ESTIMATOR: lambda: _saved(estimator.save)}
-    return Shown(lead, fragment(body, kept.html, tables), [f"Learnt from {source}."], downloads)
+        if predictions or unseen:  # the options for reading then describe that file, and not the sheets
+            settings = type_options(settings) | only(["precision"], settings)
+        return *learn_confidence(sheets, None, settings), f"the judged sheets {_names(judged)}"
+    if len(judged) > 1:
+        raise InputError(f"{_names(judged)} are not judged sheets. Keep one as the references, and remove the rest.")
+    files = prefix_equal_names([*judged, *predictions], SIDES)
+    with prompt_on_error("the predictions", may_be_missing=not predictions):
+        return *learn_confidence(files, None, settings), " against ".join(file.name for file in reversed(files))
 
 
-def _estimate(report: CalibrationReport) -> tuple[Html, Html]:
+def _describe_estimate(report: CalibrationReport) -> tuple[Html, Html]:
+    """Return the opening sentence, and a paragraph that says how far its figures can be trusted."""
     if "wanted_precision" not in report:
-        return _lead("Enter the precision wanted to get a threshold and the predictions that it keeps."), Html()
-    wanted = " ".join(calibration_lead(report))
-    if not (point := report["operating_point"]):
-        return _lead(f"{wanted} Ask for less, or judge more."), Html()
+        return _lead("Enter the target precision to get a threshold and the predictions that it keeps."), Html()
+    finding = " ".join(calibration_lead(report))
+    point = report["operating_point"]
+    if not point:
+        return _lead(f"{finding} Ask for a lower precision, or add more judged predictions."), Html()
     kept = round(point["kept"] * report["extractions"])
-    estimate = (
-        f"With each extraction rated by an estimator that had not seen it, {kept:,} of {report['extractions']:,} "
-        f"passed, and {round(point['precision'] * kept):,} of those were good. Expect a little less on new data. "
-        "The threshold is on the estimator's confidence, and not on the model's own score."
+    explanation = (
+        f"When each prediction was rated by an estimator that had not seen it, {kept:,} of {report['extractions']:,} "
+        f"passed, and {round(point['precision'] * kept):,} of those were correct. Expect a little less on new data. "
+        "The threshold applies to the estimator's confidence, and not to the model's own score."
     )
-    return _lead(wanted), element("p", element("strong", "That is an estimate. "), estimate, class_="told")
+    return _lead(finding), element("p", element("strong", "That is an estimate. "), explanation, class_="spaced")
 
 
-def _filtered(options: Settings, estimator: Estimator, file: InputFile, box: str) -> Section:
-    """Says how many were kept, and which command writes the same file."""
-    named = dataclasses.replace(file, name=f"{box}/{file.name}")  # another box may hold a file of this name
-    text, description, loaded = filter_file(estimator, named, options)
-    name = f"kept-{Path(file.name).stem}.{'jsonl' if loaded.is_json else 'csv'}"
-    typed = {name: value for name, value in options.items() if name not in estimator.options}
-    if "id2label" in typed:  # a pasted config.json, as the list that the flag takes
-        typed["id2label"] = loaded.options.id2label
-    flags = [as_flag(Setting(*option)) for option in typed.items()]
-    source = f"./{file.name}" if file.name.startswith("-") else file.name
-    command = " ".join([shlex.join(["ner-schemes", "filter", _ESTIMATOR, source, "-o", name]), *flags])
-    done = (
-        f"{description} That is {file.name} filtered by the final estimator, which learnt from all the data, so "
-        "its count and its precision may differ from the estimate."
+def _kept_predictions(
+    file: InputFile, box: str, estimator: Estimator | None, settings: Settings, caveat: str
+) -> Section:
+    """Filter a file. Return the download, how many predictions it keeps, and the command that writes the same file."""
+    in_messages = dataclasses.replace(file, name=f"{box}/{file.name}")  # another box may hold a file of this name
+    text, description, loaded = filter_file(estimator, in_messages, settings)
+    output = f"kept-{Path(file.name).stem}.{'jsonl' if loaded.is_json else 'csv'}"
+    saved_in_estimator = {} if estimator is None else estimator.options
+    flags = {name: value for name, value in settings.items() if name not in saved_in_estimator}
+    if "id2label" in flags:  # the visitor may have pasted a config.json, but the flag takes a list
+        flags["id2label"] = loaded.options.id2label
+    path = f"./{file.name}" if file.name.startswith("-") else file.name
+    command = _filter_command([path] if estimator is None else [_ESTIMATOR_FILE, path], output, flags)
+    html = element("p", element("strong", "The download: "), description, caveat)
+    return Section(
+        fragment(html, folded("The command that writes it", element("pre", command))), {output: lambda: text}
     )
-    html = element("p", element("strong", "The download: "), done)
-    return Section(fragment(html, folded("The command that writes it", element("pre", command))), {name: lambda: text})
 
 
-def _saved(save: Callable[[Path], object]) -> bytes:
+def _filter_command(inputs: Sequence[str], output: str, settings: Settings) -> str:
+    flags = [as_flag(Setting(name, value)) for name, value in settings.items()]
+    return " ".join([shlex.join(["ner-schemes", "filter", *inputs, "-o", output]), *flags])
+
+
+def _bytes_written_by(save: Callable[[Path], object]) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
-        save(Path(folder, _ESTIMATOR))
-        return Path(folder, _ESTIMATOR).read_bytes()
+        path = Path(folder, _ESTIMATOR_FILE)
+        save(path)
+        return path.read_bytes()
 
 
 def _lead(text: str) -> Html:
     return element("p", text, class_="lead")
 
 
-def _listed(files: Files) -> str:
+def _names(files: Files) -> str:
     return ", ".join(file.name for file in files)
 
 
-def _plot(figure: "Figure", description: str) -> Html:
+def _plot(figure: plots.Figure, description: str) -> Html:
     png = io.BytesIO()
-    figure.savefig(png, format="png", dpi=130)
+    figure.savefig(png, format="png", dpi=150)
     return image(data_url(png.getvalue(), "image/png"), description)

@@ -1,4 +1,8 @@
-"""What every tool shows: its answer, then downloads and where it came from, then sections to look through."""
+"""Defines the result of a tool, and builds the HTML that all results share.
+
+A result starts with its answer: the opening sentences, the main tables and the downloads. Below the answer are its
+sections, such as "Errors in the text", of which one is open at a time.
+"""
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -7,20 +11,22 @@ from itertools import islice
 from types import MappingProxyType
 from typing import NamedTuple, TypeVar
 
-from ner_schemes.jobs.scoring import Read
-from ner_schemes.jobs.settings import Settings, as_typed
-from ner_schemes.messages import InputError, Message, Notice, Setting, collect_warnings
-from ner_schemes.render.markup import Html, element, fragment, note
+from ner_schemes.jobs.files import CorporaRead
+from ner_schemes.jobs.settings import Settings
+from ner_schemes.messages import InputError, Setting
+from ner_schemes.render.markup import Html, element, fragment, note, void_element
 from ner_schemes.render.pages import lead_html, provenance_html, view_html
 from ner_schemes.render.summaries import how_read
 from ner_schemes.render.text import as_csv
 from ner_schemes.result_types import View
-from ner_schemes.web.inputs import CONTROLS
+from ner_schemes.web.advice import as_control, message_html
 
 PAGE_SIZE = 10
 
-Choices = Mapping[str, str]  # what the visitor has picked in a section
-Downloads = Mapping[str, Callable[[], str | bytes]]  # by file name; each is made when it is asked for
+# The open section, its filters and its page, such as {"section": "Errors in the text", "Type": "PER", "page": "2"}.
+# The browser keeps them and sends them with each request, so they outlast a change of options and a reload.
+Choices = Mapping[str, str]
+Downloads = Mapping[str, Callable[[], str | bytes]]  # by file name; a file is made only when it is requested
 Entry = TypeVar("Entry")
 
 
@@ -29,129 +35,123 @@ class Section(NamedTuple):
     downloads: Downloads = MappingProxyType({})
 
 
-class Shown(NamedTuple):
-    lead: Html
+class ToolResult(NamedTuple):
+    """Holds what a tool shows for its input."""
+
+    lead: Html  # the opening sentences
     body: Html
-    sources: Sequence[str]  # how the files were read
+    sources: Sequence[str]  # a line for each file that says how it was read
     downloads: Downloads
-    sections: Mapping[str, Callable[[Choices], Section]] = {}  # each is made when it is opened
+    sections: Mapping[str, Callable[[Choices], Section]] = {}  # by title; a section is made only when it is opened
     signature: str | None = None
 
     @classmethod
-    def of(cls, name: str, view: View, read: Read) -> "Shown":
-        sources = [how_read(role, None, corpus) for role, corpus in read]
-        return cls(lead_html(view), view_html(view), sources, as_files(name, view), signature=view.signature)
+    def from_view(cls, name: str, view: View, corpora: CorporaRead) -> "ToolResult":
+        """Show a view's tables, with the downloads `name`.csv and `name`.json."""
+        sources = [how_read(role, None, corpus) for role, corpus in corpora]
+        return cls(lead_html(view), view_html(view), sources, view_downloads(name, view), signature=view.signature)
 
 
-class WaitingError(InputError):
-    """Nothing is wrong, but a file is still to come. Its cause says why those that are there will not do."""
+class MissingInputError(InputError):
+    """Says what the visitor has yet to add. It is shown as a prompt, and not as an error."""
 
 
 @contextmanager
-def waiting_for(what: str, is_alone: bool) -> Iterator[None]:
-    """One file may hold all that is needed. If it does not, that is no error yet."""
+def prompt_on_error(missing: str, may_be_missing: bool) -> Iterator[None]:
+    """Turn an error into the prompt "Now add ...", if a second file may still be missing.
+
+    One file can hold both the references and the predictions, so the tools try it. But usually the visitor has
+    just not added the second file yet. The original error stays available as the prompt's cause.
+    """
     try:
         yield
     except InputError as error:
-        if is_alone:
-            raise WaitingError(f"Now add {what}.") from error
+        if may_be_missing:
+            raise MissingInputError(f"Now add {missing}.") from error
         raise
 
 
-@contextmanager
-def hearing() -> Iterator[list[Notice]]:
-    """The notices of this visitor's request."""
-    with collect_warnings() as notices:
-        yield notices
-
-
-def as_control(setting: Setting) -> str:
-    name = "group_by" if setting.name == "groups" else setting.name
-    if name not in CONTROLS:
-        return f"{setting} in Python"
-    label = f"“{CONTROLS[name].label}”"
-    return label if setting.value is None else f"{label} set to “{as_typed(setting.value)}”"
-
-
-def message_html(message: Message | str, is_error: bool = False) -> Html:
-    """One that proposes to rename types has a button that does."""
-    parts = [message] if isinstance(message, str) else [message.worded(as_control)]
-    for name, value in () if isinstance(message, str) else message.settings:
-        if name == "type_map" and value:
-            parts.append(button("Rename them", "apply", name, as_typed(value)))
-    if is_error:
-        return element("p", "Error: ", parts, class_="message error", role="alert")
-    return element("p", parts, class_="message")
-
-
-def button(label: str, event: str, name: str, value: object, **attributes: object) -> Html:
-    """It sends the app an event, with its own value and those that are picked around it."""
-    return element("button", label, type="button", name_=name, value=value, **{"data-event": event}, **attributes)
-
-
-def as_files(name: str, view: View) -> Downloads:
+def view_downloads(name: str, view: View) -> Downloads:
     return {f"{name}.csv": lambda: as_csv(view.sheet), f"{name}.json": lambda: json.dumps(view.data, indent=2)}
 
 
-def downloads_html(downloads: Downloads) -> Html:
-    buttons = [button(name, "submit", "download", name) for name in downloads]
-    return element("p", "Download", buttons, class_="downloads") if buttons else Html()
+def answer_html(result: ToolResult, warnings: Iterable[Html], settings: Settings) -> Html:
+    """Return the part of a result that stands above its sections."""
+    listed = "; ".join(as_control(Setting(name, value)) for name, value in settings.items())
+    provenance = provenance_html([*result.sources, f"Settings: {listed or 'the defaults'}."], result.signature)
+    return fragment(result.lead, warnings, result.body, _downloads_html(result.downloads), provenance)
 
 
-def answer_html(shown: Shown, notices: Iterable[Notice], settings: Settings) -> Html:
-    listed = "; ".join(as_control(Setting(*each)) for each in settings.items())
-    origin = provenance_html([*shown.sources, f"Settings: {listed or 'the defaults'}."], shown.signature)
-    return fragment(shown.lead, map(message_html, notices), shown.body, downloads_html(shown.downloads), origin)
-
-
-def open_section(shown: Shown, choices: Choices) -> tuple[str, Section]:
-    """The one that is chosen, and its title. A fault in it leaves the answer standing."""
-    title = picked(choices, "section", shown.sections)
+def open_section(result: ToolResult, choices: Choices) -> tuple[str, Section]:
+    """Return the title and the content of the chosen section. An error in a section replaces only that section."""
+    title = _chosen_value(choices, "section", result.sections)
     try:
-        return title, shown.sections[title](choices)
+        return title, result.sections[title](choices)
     except InputError as error:
         return title, Section(message_html(error, is_error=True))
 
 
-def sections_html(shown: Shown, choices: Choices) -> Html:
-    """The controls are drawn with what they select, so the two can never disagree."""
-    if not shown.sections:
+def sections_html(result: ToolResult, choices: Choices) -> Html:
+    """Return the row of section titles and the open section.
+
+    The server draws the filters together with the rows that they select, so the two can never disagree.
+    """
+    if not result.sections:
         return Html()
-    title, section = open_section(shown, choices)
-    tabs = (
-        button(each, "select", "section", each, **{"aria-pressed": str(each == title).lower()})
-        for each in shown.sections
+    title, section = open_section(result, choices)
+    tabs = (_choice_button(each, "section", each, aria_pressed=str(each == title).lower()) for each in result.sections)
+    current = void_element("input", type="hidden", name_="section", value=title)
+    return element("form", current, element("nav", tabs), section.html, _downloads_html(section.downloads))
+
+
+def dropdown(label: str, name: str, options: Mapping[str, str], selected: str, **attributes: object) -> Html:
+    """Return a labelled drop-down list. `options` gives the text to show for each value."""
+    entries = (
+        element("option", text, value=value, **({"selected": ""} if value == selected else {}))
+        for value, text in options.items()
     )
-    current = element("input", type="hidden", name_="section", value=title).removesuffix("</input>")
-    return element("form", Html(current), element("nav", tabs), section.html, downloads_html(section.downloads))
+    return element("label", label, element("select", entries, name_=name, aria_label=label, **attributes))
 
 
-def picked(choices: Choices, name: str, values: Iterable[str]) -> str:
-    """The visitor's choice if it is among the values, and otherwise the first."""
+def choose(choices: Choices, label: str, options: Mapping[str, str]) -> tuple[str, Html]:
+    """Return the value that the visitor chose in one of a section's filters, and the filter's HTML."""
+    value = _chosen_value(choices, label, options)
+    return value, dropdown(label, label, options, value)
+
+
+def choose_type(choices: Choices, types: Iterable[str]) -> tuple[str, Html]:
+    """Return the chosen entity type, or "" for all types, and the filter's HTML."""
+    return choose(choices, "Type", {"": "all", **{name: name for name in types}})
+
+
+def paginate(choices: Choices, entries: Iterable[Entry]) -> tuple[list[Entry], Html]:
+    """Return the entries on the chosen page, and the buttons that turn the page.
+
+    Entries after that page are never made. If the list has become too short for that page, its last page is shown.
+    """
+    page = max(1, int(choices.get("page", 1)))
+    found = list(islice(entries, page * PAGE_SIZE + 1))
+    if not found:
+        return [], note("Nothing matches these filters.")
+    page = min(page, (len(found) - 1) // PAGE_SIZE + 1)
+    previous_button = _choice_button("Previous page", "page", page - 1) if page > 1 else ""
+    next_button = _choice_button("Next page", "page", page + 1) if len(found) > page * PAGE_SIZE else ""
+    on_page = found[(page - 1) * PAGE_SIZE : page * PAGE_SIZE]
+    if not previous_button and not next_button:
+        return on_page, Html()
+    return on_page, element("p", previous_button, f"Page {page:,}", next_button, class_="pages")
+
+
+def _chosen_value(choices: Choices, name: str, values: Iterable[str]) -> str:
+    """Return the visitor's choice if it is still among the values, and otherwise the first value."""
     listed = list(values)
     return choices[name] if choices.get(name) in listed else listed[0]
 
 
-def choose(choices: Choices, name: str, labels: Mapping[str, str]) -> tuple[str, Html]:
-    """The value that is picked, and its list of choices."""
-    value = picked(choices, name, labels)
-    options = (
-        element("option", label, value=each, **({"selected": ""} if each == value else {}))
-        for each, label in labels.items()
-    )
-    return value, element("label", name, element("select", options, name_=name, **{"aria-label": name}))
+def _choice_button(label: str, name: str, value: object, **attributes: object) -> Html:
+    return element("button", label, type="button", name_=name, value=value, data_choice="", **attributes)
 
 
-def choose_type(choices: Choices, types: Iterable[str]) -> tuple[str, Html]:
-    return choose(choices, "Type", {"": "all", **{name: name for name in types}})
-
-
-def paged(choices: Choices, entries: Iterable[Entry], size: int = PAGE_SIZE) -> tuple[list[Entry], Html]:
-    """The chosen page, and the buttons that turn it. No later entry is made."""
-    page = max(1, int(choices.get("page", 1)))
-    found = list(islice(entries, (page - 1) * size, page * size + 1))
-    if not found:
-        return [], note("Nothing matches.")
-    earlier = button("Previous page", "select", "page", page - 1) if page > 1 else ""
-    later = button("Next page", "select", "page", page + 1) if len(found) > size else ""
-    return found[:size], element("p", earlier, f"Page {page:,}", later, class_="pages") if earlier or later else Html()
+def _downloads_html(downloads: Downloads) -> Html:
+    buttons = [element("button", name, type="button", data_download=name) for name in downloads]
+    return element("p", "Download", buttons, class_="downloads") if buttons else Html()

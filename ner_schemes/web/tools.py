@@ -1,205 +1,140 @@
-"""What the app offers: each tool's boxes, settings and examples."""
+"""Lists the app's tools. Each tool has boxes for its input, controls for its settings, examples, and a job."""
 
-import json
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from ner_schemes.jobs.settings import COMPARING, TAKES
+from ner_schemes.jobs.catalog import load_command
+from ner_schemes.jobs.compare import COMPARISON_SETTINGS
 from ner_schemes.messages import PREDICTIONS, REFERENCES
-from ner_schemes.web import comparing, confidence, scoring
-from ner_schemes.web.results import Shown
+from ner_schemes.web import comparing, confidence, examples, scoring
+from ner_schemes.web.column_picker import ANNOTATORS
+from ner_schemes.web.examples import Example
+from ner_schemes.web.llm_answers import ANSWER_CONTROLS
+from ner_schemes.web.results import ToolResult
 
 
 class Box(NamedTuple):
+    """Describes a place for uploads, and perhaps for pasted text."""
+
     name: str
     label: str
-    holds_many: bool = False  # otherwise a new upload replaces the old
-    is_needed: bool = True
-    hint: str = ""  # a box that has one takes pasted text too
-
-
-class Example(NamedTuple):
-    point: str
-    files: Mapping[str, str | Sequence[str]]  # for each box a text, or the names of simulated files
-    settings: Mapping[str, str] = {}  # as they would be typed into the controls
-
-    def paths(self, box: str, folder: Path) -> list[Path]:
-        names = self.files.get(box, ())
-        return [] if isinstance(names, str) else [folder / name for name in names]
+    role: str | None = None  # whose columns the visitor may pick in its files: references, predictions or annotators
+    holds_many: bool = False  # whether each file is a separate corpus; otherwise a new upload replaces the old one
+    is_required: bool = True
+    placeholder: str = ""  # a box that has a placeholder also takes pasted text
+    controls: Sequence[str] = ()  # the controls that stand directly below the box
 
 
 class Tool(NamedTuple):
+    """Describes one tab of the app."""
+
     name: str
-    action: str  # on its button
-    about: str  # shown until it has its files
-    job: Callable[..., Shown]  # takes the settings, and then each box's files
+    action: str  # the label of its button
+    description: str  # shown while the tool waits for its input
+    job: Callable[..., ToolResult]  # takes the settings, and then the files of each box
     boxes: Sequence[Box]
-    shown: Mapping[str, str]  # the controls that are not folded away, each with its starting text
-    settings: Sequence[str]
+    main_controls: Mapping[str, str]  # the controls below the boxes, each with its starting text
+    settings: Sequence[str]  # those that are not main controls are in the folded panels
     examples: Mapping[str, Example]
 
-
-def _columns(words: str, tags: str) -> str:
-    return "\n".join(f"{word} {tag}" for word, tag in zip(words.split(), tags.split(), strict=True))
-
-
-def _typed(references: str, predictions: str, point: str, **settings: str) -> Example:
-    return Example(point, {REFERENCES: references, PREDICTIONS: predictions}, settings)
+    @property
+    def control_names(self) -> set[str]:
+        """The names of everything on the tab that a message may point to."""
+        of_boxes = (name for box in self.boxes for name in (box.name, *box.controls))
+        return {*self.main_controls, *self.settings, *of_boxes}
 
 
-def _tagged(words: str, expected: str, predicted: str, point: str, **settings: str) -> Example:
-    return _typed(_columns(words, expected), _columns(words, predicted), point, **settings)
+def _settings_of(command: str, without: str = "") -> list[str]:
+    """Return the settings of a command. The app shows nested results, so it never offers `flat` and `keys`."""
+    return [name for name in load_command(command).settings if name not in ("flat", "keys", without)]
 
 
-def _spans(text: str, *entities: tuple[str, str]) -> str:
-    spans = [(text.index(words), text.index(words) + len(words), label) for words, label in entities]
-    return json.dumps({"text": text, "spans": spans})
-
-
-def _answers(*answers: Any) -> str:
-    return "\n".join(json.dumps({"prediction": answer}) for answer in answers)
-
-
-_YORK = ("New New York is beautiful", "B-LOC I-LOC I-LOC O O", "O O B-LOC O O")
-_BANK = "She joined the Bank of England in London."
-_NOTE = "Call Mara Lindqvist on 555 0142 or write to mara@example.org."
-
-_SYSTEMS = ["system_a.jsonl", "system_b.jsonl", "system_c.jsonl"]
-_PAIR = {REFERENCES: ["references.jsonl"], PREDICTIONS: ["system_b.jsonl"]}
-
-_LESSONS = {
-    "A test set": Example("A simulated tagger on made-up news and forum posts.", _PAIR),
-    "By span": _tagged(
-        *_YORK, "Of New New York, only York is found. Strict and exact give nothing, partial half, and ent_type all."
-    ),
-    "By token": _tagged(
-        *_YORK, "York is one right token of the three in New New York: precision is 100% and recall 33%.", mode="token"
-    ),
-    "A wrong type": _tagged(
-        "Liverpool won in Madrid",
-        "B-ORG O O B-LOC",
-        "B-LOC O O B-LOC",
-        "The club is taken for the city. exact and partial see only boundaries; strict and ent_type count an error.",
-    ),
-    "A split entity": _tagged(
-        "The European Space Agency launched it",
-        "O B-ORG I-ORG I-ORG O O",
-        "O B-ORG B-ORG I-ORG O O",
-        "A reference pairs with one prediction only, so the other piece is spurious under every scheme.",
-    ),
-    "Nested spans": _typed(
-        _spans(_BANK, ("Bank of England", "ORG"), ("England", "LOC"), ("London", "LOC")),
-        _spans(_BANK, ("the Bank of England", "ORG"), ("England", "LOC"), ("London", "LOC")),
-        "Spans may nest. The inner England pairs with its twin, which leaves the two outer spans to each other.",
-    ),
-    "A language model's answer": _typed(
-        "\n".join(
-            [
-                _spans("Ibsen returned to Oslo.", ("Ibsen", "PER"), ("Oslo", "LOC")),
-                _spans("Lego comes from Billund.", ("Lego", "ORG"), ("Billund", "LOC")),
-                _spans("Galileo taught in Padua.", ("Galileo", "PER"), ("Padua", "LOC")),
-            ]
-        ),
-        _answers(
-            'Sure: {"PER": ["Ibsen"], "LOC": ["Bergen"]}', "<ORG>Lego</ORG> comes from <LOC>Billund</LOC>.", '[["Gal'
-        ),
-        "Made-up raw answers: JSON amid prose that names a city which the text lacks, marks, and one that breaks off.",
-    ),
-    "Redaction": _typed(
-        _spans(_NOTE, ("Mara Lindqvist", "NAME"), ("555 0142", "PHONE"), ("mara@example.org", "EMAIL")),
-        _spans(_NOTE, ("Mara", "NAME"), ("555 0142", "PHONE")),
-        "A redactor must hide every character. The number is hidden, but the surname and the address still show.",
-        coverage="yes",
-    ),
-}
-_REFERENCES, _PREDICTIONS = Box(REFERENCES, "References"), Box(PREDICTIONS, "Predictions")
-_USUAL = {"mode": "", "entity_types": ""}
+_REFERENCES = Box(REFERENCES, "References", REFERENCES)
+_PREDICTIONS = Box(PREDICTIONS, "Predictions", PREDICTIONS)
+_USUAL_CONTROLS = {"mode": "", "entity_types": ""}
 
 SCORE = Tool(
-    "score",
-    "Score",
-    "The references are the right answers, and the predictions are what your model found. Each may be CoNLL, JSON, "
-    "a table, brat, spaCy or lists from a notebook, and the predictions may be a language model's raw answers.",
-    scoring.score,
-    [
-        _REFERENCES._replace(hint="The right answers:\nAda B-PER\nwrote O"),
-        _PREDICTIONS._replace(hint="What the model found, or its raw answers", is_needed=False),
-        Box("train", "Training data, to slice by seen names", is_needed=False),
+    name="score",
+    action="Score",
+    description="The references are the ground truth, and the predictions are what your model found. Each may be "
+    "CoNLL, JSON, a table, brat, spaCy or lists from a notebook. The predictions may also be an LLM's raw answers.",
+    job=scoring.score,
+    boxes=[
+        _REFERENCES._replace(placeholder="The ground truth, such as\nAda B-PER\nwrote O"),
+        _PREDICTIONS._replace(placeholder="What your model found", is_required=False, controls=tuple(ANSWER_CONTROLS)),
+        Box("train", "Training data (optional)", is_required=False),
     ],
-    _USUAL,
-    ["scheme", *TAKES["score"], "train_column"],
-    _LESSONS,
+    main_controls=_USUAL_CONTROLS,
+    settings=["scheme", *_settings_of("score"), "train_column"],
+    examples=examples.SCORE,
 )
 COMPARE = Tool(
-    "compare",
-    "Compare",
-    "Ranks systems, tests whether their differences could be chance, and lists what one fixed and broke.",
-    comparing.compare,
-    [_REFERENCES, Box("systems", "Predictions, a file for each system", holds_many=True)],
-    _USUAL,
-    COMPARING,
-    {"Example": Example("Three simulated taggers.", {REFERENCES: _PAIR[REFERENCES], "systems": _SYSTEMS})},
+    name="compare",
+    action="Compare",
+    description="This tool ranks systems, tests whether their differences are significant, and shows what one system "
+    "fixed and broke.",
+    job=comparing.compare,
+    boxes=[_REFERENCES, Box("systems", "Predictions, a file for each system", PREDICTIONS, holds_many=True)],
+    main_controls=_USUAL_CONTROLS,
+    settings=list(COMPARISON_SETTINGS),
+    examples=examples.COMPARE,
 )
 AGREEMENT = Tool(
-    "agreement",
-    "Measure agreement",
-    "Shows how well annotators agree and where they do not, and takes their vote. If one file holds them all, list "
-    "their columns under “More options”.",
-    comparing.agree,
-    [Box("annotators", "Annotations, a file for each annotator", holds_many=True)],
-    _USUAL,
-    [*TAKES["agree"], "min_votes"],
-    {"Example": Example("Three simulated taggers stand in for annotators.", {"annotators": _SYSTEMS})},
+    name="agreement",
+    action="Measure agreement",
+    description="This tool measures inter-annotator agreement, shows the disagreements, and takes a majority vote. "
+    "Upload a file for each annotator, or one table with a column for each.",
+    job=comparing.agree,
+    boxes=[Box(ANNOTATORS, "Annotations, a file for each annotator", ANNOTATORS, holds_many=True)],
+    main_controls={**_USUAL_CONTROLS, "min_votes": ""},
+    settings=_settings_of("agree"),
+    examples=examples.AGREEMENT,
 )
 CONFIDENCE = {
-    "Keep the surest": Tool(
-        "curve",
-        "Find the threshold",
-        "Learns a confidence for each prediction, and keeps those that give the precision you want.",
-        confidence.learn,
-        [
-            Box(REFERENCES, "References, or judged sheets", holds_many=True),
-            _PREDICTIONS._replace(is_needed=False),
-            Box("unseen", "Other predictions to filter", is_needed=False),
+    "Threshold for precision": Tool(
+        name="precision",
+        action="Find the threshold",
+        description="This tool learns a confidence for each prediction, and keeps the most confident predictions, so "
+        "that they have the precision you want.",
+        job=confidence.threshold_for_precision,
+        boxes=[
+            Box(REFERENCES, "References, or judged sheets", REFERENCES, holds_many=True),
+            _PREDICTIONS._replace(is_required=False),
+            Box("unseen", "Other predictions to filter (optional)", is_required=False),
         ],
-        {"precision": "0.9"},
-        ["scheme", *confidence.READING],
-        {"Example": Example("A simulated tagger, which should be right 9 times in 10.", _PAIR, {"precision": "0.9"})},
+        main_controls={"precision": "90%"},
+        settings=["scheme", *confidence.FILTER_OPTIONS],
+        examples=examples.PRECISION,
     ),
-    "Miss few": Tool(
-        "threshold",
-        "Find the threshold",
-        "Finds the highest threshold on the model's own scores that keeps the recall you want or, for redaction, "
-        "the share of references that are wholly covered.",
-        confidence.threshold,
-        [_REFERENCES, _PREDICTIONS],
-        {"recall": "0.8", "coverage": "yes"},
-        ["scheme", *(name for name in TAKES["sweep"] if name != "alignment_mode")],
-        {
-            "Example": Example(
-                "A simulated redactor, which must hide 80% of the names.", _PAIR, {"recall": "0.8", "coverage": "yes"}
-            )
-        },
+    "Threshold for recall": Tool(
+        name="recall",
+        action="Find the threshold",
+        description="This tool finds the highest threshold on the model's own scores that gives the recall you want. "
+        "With coverage, as for PII redaction, recall is the share of references that are fully covered.",
+        job=confidence.threshold_for_recall,
+        boxes=[_REFERENCES, _PREDICTIONS],
+        main_controls={"recall": "80%", "coverage": "yes"},
+        settings=["scheme", *_settings_of("sweep", without="min_score")],
+        examples=examples.RECALL,
     ),
-    "Draw a sheet": Tool(
-        "sample",
-        "Draw the sheet",
-        "With no references, have people judge a random sample of the predictions.",
-        confidence.draw,
-        [_PREDICTIONS],
-        {"sentences": "", "raters": ""},
-        ["sheet_format", "per_group", "group_by", "seed", *confidence.READING],
-        {"Example": Example("A sample of a simulated tagger's work.", _PAIR)},
+    "Draw a review sheet": Tool(
+        name="sample",
+        action="Draw the sheet",
+        description="If you have no references, this tool draws a random sample of predictions for people to judge.",
+        job=confidence.draw_review_sheet,
+        boxes=[_PREDICTIONS],
+        main_controls={"sentences": "", "raters": ""},
+        settings=["sheet_format", "per_group", "group_by", "seed", *confidence.FILTER_OPTIONS],
+        examples=examples.REVIEW_SHEET,
     ),
-    "Audit a sheet": Tool(
-        "audit",
-        "Audit",
-        "Estimates precision from judged sheets, by one rater or several.",
-        confidence.audit,
-        [Box("sheets", "Judged sheets", holds_many=True)],
-        {},
-        ["interval", "confidence_level", "encoding"],
-        {"Example": Example("A sheet with simulated judgements.", {"sheets": ["judged.csv"]})},
+    "Audit judged sheets": Tool(
+        name="audit",
+        action="Audit",
+        description="This tool estimates precision from sheets that one or more raters have judged.",
+        job=confidence.audit,
+        boxes=[Box("sheets", "Judged sheets", holds_many=True)],
+        main_controls={},
+        settings=["interval", "confidence_level", "encoding"],
+        examples=examples.AUDIT,
     ),
 }

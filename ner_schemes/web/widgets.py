@@ -1,267 +1,308 @@
-"""Lays out a tool, and wires it. Every change reruns it."""
+"""Lays out the tools with Gradio's components, and connects their events. Every change reruns the tool.
 
-import gc
+The functions whose names start with `ner` run in the browser, and are defined in `browser.py`.
+"""
+
 import json
-import logging
 import shutil
 import tempfile
-import threading
-import time
-from collections.abc import Callable, Mapping, Sequence
-from datetime import datetime
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import gradio as gr
-from gradio.state_holder import SessionState
 
-from ner_schemes.formats.interface import InputFile
-from ner_schemes.messages import InputError
 from ner_schemes.options import READ_FILE_OPTIONS
-from ner_schemes.render.markup import Html, data_url, element, folded, fragment, note
-from ner_schemes.render.pages import panel
-from ner_schemes.web import browser, inputs, results
-from ner_schemes.web.results import Shown, WaitingError, message_html
-from ner_schemes.web.tools import Box, Example, Tool
+from ner_schemes.render.markup import note
+from ner_schemes.web import browser, inputs, running
+from ner_schemes.web.advice import message_html
+from ner_schemes.web.controls import AUTOMATIC, CONTROLS, choices_of, default_text
+from ner_schemes.web.results import ToolResult
+from ner_schemes.web.running import Form, finish_html
+from ner_schemes.web.tools import Box, Tool
 
-OWN = "My own data"
+OWN_DATA = "My own data"
 
-Values = dict[Any, Any]  # by widget
+Values = dict[Any, Any]  # a value for each of some components
 
 
 class _Visit:
-    """What the server keeps for one visitor of one tool."""
+    """Holds what the server keeps for one visitor of one tool: the last result, for its sections and downloads."""
 
-    shown: Shown | None = None
+    result: ToolResult | None = None
+
+
+def remember_tab(blocks: gr.Blocks, tabs: gr.Tabs, name: str) -> None:
+    """Make a reload return to the tab that was open. Each tab needs an id."""
+    for tab in tabs.children:
+        assert isinstance(tab, gr.Tab)
+        tab.select(None, js=f"() => nerSaveTab({name!r}, {tab.id!r})")
+    blocks.load(None, js=f"() => nerRestoreTab({name!r})")
 
 
 class ToolWidgets:
-    """Adds a tool to the layout that is open in `blocks`. `simulated` holds its examples' files."""
+    """Adds a tool to the layout that is being built in `blocks`. The files of its examples are in `example_folder`."""
 
-    def __init__(self, blocks: gr.Blocks, tool: Tool, simulated: Path) -> None:
-        self._tool, self._simulated, self._visit = tool, simulated, gr.State(_Visit())
+    def __init__(self, blocks: gr.Blocks, tool: Tool, example_folder: Path) -> None:
+        self._tool = tool
+        self._example_folder = example_folder
+        self._visit = gr.State(_Visit())
         self._texts: dict[str, gr.Textbox] = {}
-        self._uploads: dict[Box, gr.File] = {}
-        with gr.Column(elem_id=tool.name, elem_classes="tool"):
-            sources = [OWN, *tool.examples]
-            self._source = gr.Radio(sources, value=sources[1], label="Data", container=False, elem_classes="examples")
-            with gr.Row():
-                with gr.Column(scale=1, min_width=280, elem_classes="given"):
-                    self._add_form()
-                with gr.Column(scale=3, min_width=320, elem_classes="shown"):
-                    self._lost = gr.HTML()
-                    result = partial(gr.HTML, js_on_load=browser.RESULT)
-                    self._answer = result(panel(note("Working…")), elem_classes="answer")
-                    self._sections, self._sent = result(elem_classes="sections"), result(elem_classes="sent")
-        self._given: list[Any] = [
+        self._uploads: dict[str, gr.File] = {}
+        self._controls: dict[str, Any] = {}
+        self._panel_of_control: dict[str, gr.Accordion] = {}
+        self._add_layout()
+        self._fields: list[Any] = [
             self._source,
             *self._texts.values(),
             *self._uploads.values(),
             *self._controls.values(),
         ]
-        self._keep_current()
-        self._answer_requests()
-        key = json.dumps(f"ner-schemes {tool.name} {len(self._given)}")
-        blocks.load(None, self._given, [*self._given, self._lost], js=f"(...values) => nerRestore({key}, values)")
-        gr.on(self._changes(), None, self._given, None, js=f"(...values) => nerSave({key}, values)")
+        self._rerun_on_changes()
+        self._switch_to_own_data_on_input()
+        self._handle_buttons_in_results()
+        self._keep_fields_on_reload(blocks)
+
+    def _add_layout(self) -> None:
+        """Add the row of examples, the form on the left, and the panels of options and the result on the right."""
+        tool = self._tool
+        with gr.Column(elem_id=tool.name, elem_classes="tool"):
+            self._source = gr.Radio(
+                [OWN_DATA, *tool.examples],
+                value=next(iter(tool.examples)),
+                label="Use your own data, or try an example",
+                elem_classes="examples",
+            )
+            with gr.Row():
+                with gr.Column(scale=1, min_width=280, elem_classes="input-column"):
+                    self._add_form()
+                with gr.Column(scale=3, min_width=320, elem_classes="result-column"):
+                    self._add_option_panels()
+                    self._lost_input = gr.HTML()
+                    result_html = partial(gr.HTML, js_on_load=browser.RESULT_SCRIPT)
+                    self._answer = result_html(finish_html(note("Working…")), elem_classes="answer")
+                    self._sections = result_html(elem_classes="sections")
+            # These three are hidden. The page's scripts use them to talk to the server.
+            self._download = gr.HTML(js_on_load=browser.DOWNLOAD_SCRIPT, elem_classes="unseen")
+            self._choices = gr.Textbox("{}", visible=False)
+            self._rerun = gr.Button(elem_id=f"rerun-{tool.name}", elem_classes="unseen")
 
     def _add_form(self) -> None:
-        tool = self._tool
-        later = [box for box in tool.boxes if box.name in inputs.CONTROLS]
-        for box in tool.boxes:
-            if box not in later:
+        """Add the boxes, the button and the main controls. The box for training data is an option, so it comes last."""
+        for box in self._tool.boxes:
+            if box.name not in CONTROLS:
                 self._add_box(box)
-        self._button = gr.Button(tool.action, variant="primary", size="md")
+        self._button = gr.Button(self._tool.action, variant="primary", size="md")
         with gr.Column(elem_classes="options"):
-            self._controls = {name: _control(name, text) for name, text in tool.shown.items()}
-            rest = [name for name in tool.settings if name not in tool.shown]
-            of_files = [name for name in rest if name in READ_FILE_OPTIONS and name != "type_map"]
-            with gr.Accordion("More options", open=False):
-                self._controls |= {name: _control(name) for name in rest if name not in of_files}
-                for box in later:
+            for name, text in self._tool.main_controls.items():
+                self._add_control(name, text)
+            for box in self._tool.boxes:
+                if box.name in CONTROLS:
                     self._add_box(box)
-            with gr.Accordion("How to read the files", open=False):
-                gr.Markdown("`A,B` gives the references and the predictions each their own value.")
-                self._controls |= {name: _control(name) for name in of_files}
 
     def _add_box(self, box: Box) -> None:
-        if box.hint:
-            self._texts[box.name] = gr.Textbox(
-                "", label=box.label, placeholder=box.hint, lines=3, max_lines=8, elem_classes="code"
+        """Add a box's text area if it has one, its upload area, and the controls that belong to it."""
+        with gr.Column(elem_classes="box"):
+            if box.placeholder:
+                self._texts[box.name] = gr.Textbox(
+                    "", label=box.label, placeholder=box.placeholder, lines=3, max_lines=8, elem_classes="code"
+                )
+            upload = self._uploads[box.name] = gr.File(
+                label="Or upload a file" if box.placeholder else box.label,
+                file_count="multiple",
+                elem_id=f"{self._tool.name}-{box.name}",
+                elem_classes="upload",
             )
-        label = "Or a file, used instead" if box.hint else box.label
-        upload = self._uploads[box] = gr.File(
-            label=label, file_count="multiple", elem_id=f"{self._tool.name}-{box.name}", elem_classes="upload"
-        )
+            for name in box.controls:
+                self._add_control(name, info=CONTROLS[name].summary if name == "answer_layout" else None)
         if box.holds_many:
-            upload.upload(lambda paths: _named_apart(upload, paths), upload, upload, show_progress="hidden")
+            upload.upload(partial(_rename_duplicates, upload), upload, upload, show_progress="hidden")
         else:
-            upload.upload(None, upload, upload, js="files => [files.slice(-window.nerJustChosen)]")
+            upload.upload(None, upload, upload, js="files => [nerReplaceUploads(files)]")
 
-    def _changes(self) -> list[Any]:
-        return [widget.change for widget in self._given]
+    def _add_option_panels(self) -> None:
+        """Add the folded panels that hold the rest of the controls."""
+        rest = [name for name in self._tool.settings if name not in self._controls]
+        for_reading = [name for name in rest if name in READ_FILE_OPTIONS and name != "type_map"]
+        panels = {
+            "More options": [name for name in rest if name not in for_reading],
+            "How to read the files": for_reading,
+        }
+        with gr.Column(elem_classes=["options", "panels"]):
+            for title, names in panels.items():
+                with gr.Accordion(title, open=False) as panel:
+                    if "tag_column" in names and len(self._tool.boxes) > 1:
+                        gr.Markdown("To give the references and the predictions different values, write `A,B`.")
+                    for name in names:
+                        self._add_control(name)
+                        self._panel_of_control[name] = panel
 
-    def _keep_current(self) -> None:
-        name, data = f"rerun-{self._tool.name}", [*self._texts.values(), *self._uploads.values()]
-        rerun, shown = gr.Button(elem_id=name, elem_classes="rerun"), [self._answer, self._sections]
-        run = rerun.click(
-            self._run, {*self._given, self._visit}, shown, trigger_mode="always_last", show_progress="minimal"
+    def _add_control(self, name: str, text: str = "", info: str | None = None) -> None:
+        """Add radio buttons for an option with two choices, a list for one with more, and otherwise a text box."""
+        option = CONTROLS[name]
+        shared: dict[str, Any] = {"label": option.label, "info": info, "elem_classes": f"control-{name}"}
+        if choices := choices_of(option):
+            kind = gr.Radio if len(choices) == 2 else gr.Dropdown
+            self._controls[name] = kind(list(choices), value=text or choices[0], **shared)
+        else:
+            self._controls[name] = gr.Textbox(text, placeholder=_placeholder(name), max_lines=1, **shared)
+
+    def _on_any_change(self, script: str, *other_events: Any) -> None:
+        """Run a script with the values of all fields, whenever one of them changes."""
+        gr.on([*(field.change for field in self._fields), *other_events], None, self._fields, None, js=script)
+
+    def _rerun_on_changes(self) -> None:
+        """Rerun the tool when a field changes, when a file is uploaded again, and when its tab is first opened."""
+        name = self._tool.name
+        self._on_any_change(f"(...values) => nerRerunIfChanged({name!r}, values)", self._answer.input)
+        gr.on([upload.upload for upload in self._uploads.values()], None, js=f"() => nerRerun({name!r})")
+        outputs = {self._answer, self._sections, self._lost_input, *self._uploads.values()}
+        run = self._rerun.click(
+            self._run,
+            [self._choices, self._visit, *self._fields],
+            outputs | set(self._panel_of_control.values()),
+            js=f"(_, ...rest) => [nerChoicesText({name!r}), ...rest]",
+            trigger_mode="always_last",
+            show_progress="minimal",
+            show_progress_on=self._answer,
         )
-        refused = panel(message_html("The server gave no result. Try again, or upload the files again.", is_error=True))
-        run.failure(None, None, shown, js=f"() => [{json.dumps(refused)}, '']")
-        # Cleared as a run starts. At its end, that could wipe a download that was asked for meanwhile.
-        rerun.click(None, None, self._sent, js="() => ''")
-        opened = self._answer.input
-        gr.on([*self._changes(), opened], None, self._given, None, js=f"(...values) => nerRerun({name!r}, values)")
+        no_result = message_html("The server gave no result. Try again, or upload the files again.", is_error=True)
+        run.failure(None, None, [self._answer, self._sections], js=f"() => [{json.dumps(finish_html(no_result))}, '']")
 
-        # An example never enters the visitor's boxes, so it cannot replace their text or be scored against it.
-        status, own = [self._source, self._lost], f"[{OWN!r}, '']"
-        gr.on([box.upload for box in self._uploads.values()], None, None, status, js=f"() => {own}")
-        for box in self._texts.values():  # `input` misses a paste, and `change` also comes when a reload restores it
-            box.change(None, status, status, js=f"(...now) => document.activeElement.closest('.code') ? {own} : now")
-        pressed = f"(source, ...data) => nerPress({self._tool.name!r}, {OWN!r}, source, data)"
-        self._button.click(None, [self._source, *data], self._source, js=pressed)
+    def _switch_to_own_data_on_input(self) -> None:
+        """Leave the example when the visitor uploads or types. Typing in a box also removes the box's upload.
 
-    def _answer_requests(self) -> None:
-        """Those of the buttons and the lists that a result holds."""
-        visit, holders = self._visit, (self._answer, self._sections)
+        An example is in the boxes only if the visitor copies it there. So it never replaces their text by surprise,
+        and their file is never scored against the example's.
+        """
+        status = [self._source, self._lost_input]
+        gr.on([upload.upload for upload in self._uploads.values()], None, None, status, js=f"() => [{OWN_DATA!r}, '']")
+        for name, text in self._texts.items():
+            # The event `input` misses a paste. `change` also follows a reload, but then the box has no focus.
+            upload, box = self._uploads[name], json.dumps(f".box:has(#{self._tool.name}-{name}) textarea")
+            script = f"(...now) => document.activeElement.matches({box}) ? [{OWN_DATA!r}, '', null] : now"
+            text.change(None, [*status, upload], [*status, upload], js=script)
+        script = f"(source, ...data) => nerPress({self._tool.name!r}, data) ? {OWN_DATA!r} : source"
+        boxes = [*self._texts.values(), *self._uploads.values()]
+        self._button.click(None, [self._source, *boxes], self._source, js=script)
 
-        def look(visit: _Visit, event: gr.EventData) -> Any:
-            shown = visit.shown
-            html = self._about(shown, lambda shown: results.sections_html(shown, event._data))
-            return html if visit.shown is shown else gr.skip()
-
-        def send(visit: _Visit, event: gr.EventData) -> str:
-            return self._about(visit.shown, lambda shown: _download_link(shown, event._data))
-
-        def rename(event: gr.EventData) -> str:
-            return str(event._data["type_map"])
-
-        self._sections.select(look, visit, self._sections, trigger_mode="always_last", show_progress="minimal")
+    def _handle_buttons_in_results(self) -> None:
+        """Connect the events that `browser.RESULT_SCRIPT` sends for the buttons and filters inside a result."""
+        results = (self._answer, self._sections)
+        with_choices: dict[str, Any] = {
+            "inputs": [self._choices, self._visit],
+            "js": f"(_, visit) => [nerChoicesText({self._tool.name!r}), visit]",
+        }
+        self._sections.select(
+            self._open_section,
+            outputs=self._sections,
+            trigger_mode="always_last",
+            show_progress="minimal",
+            **with_choices,
+        )
         gr.on(
-            [each.submit for each in holders], send, visit, self._sent, trigger_mode="multiple", show_progress="hidden"
+            [each.submit for each in results],
+            self._send_download,
+            outputs=self._download,
+            trigger_mode="multiple",
+            show_progress="hidden",
+            **with_choices,
         )
-        if control := self._controls.get("type_map"):
-            gr.on([each.apply for each in holders], rename, None, control, show_progress="hidden")
+        controls = list(self._controls.values())
+        gr.on([each.apply for each in results], self._apply_settings, None, controls, show_progress="hidden")
+        self._answer.copy(self._copy_example, self._source, self._fields, show_progress="hidden")
 
-    def _about(self, shown: Shown | None, make: Callable[[Shown], Html]) -> str:
-        if shown is None:
-            return panel(message_html(f"This has been cleared from the server. Press “{self._tool.action}” again."))
-        with results.hearing():  # they were shown with the answer
-            return _guarded(lambda: make(shown))
+    def _keep_fields_on_reload(self, blocks: gr.Blocks) -> None:
+        # The number of fields is in the key, so that values saved by another version of the app are not restored.
+        key = f"{self._tool.name} {len(self._fields)} fields"
+        restore = f"(...values) => nerRestoreFields({key!r}, values)"
+        blocks.load(None, self._fields, [*self._fields, self._lost_input], js=restore)
+        self._on_any_change(f"(...values) => nerSaveFields({key!r}, values)")
 
-    def _run(self, values: Values) -> tuple[str, str]:
-        example, shown = self._tool.examples.get(values[self._source]), None
-
-        def answer() -> Html:
-            nonlocal shown
-            typed = {name: (values[widget] or "").strip() for name, widget in self._controls.items()}
-            settings = inputs.chosen(example.settings if example else typed)
-            with results.hearing() as notices:
-                shown = self._tool.job(settings, *self._files(values, example))
-            return results.answer_html(shown, notices, settings)
-
-        html = (_example_html(example) if example else "") + _guarded(answer, self._tool.about)
-        sections = self._about(shown, lambda shown: results.sections_html(shown, {})) if shown else ""
-        values[self._visit].shown = shown  # until now the buttons on screen were those of the last result
-        return html, sections
-
-    def _files(self, values: Values, example: Example | None) -> list[list[InputFile]]:
-        """Each box's uploads if it has any, or else its text."""
+    def _run(self, choices: str, visit: _Visit, *field_values: Any) -> Values:
+        """Run the tool on the chosen example or on the visitor's data, and return the components to update."""
+        values = dict(zip(self._fields, field_values))
+        example = self._tool.examples.get(values[self._source])
         if example:
-            paths = {box: example.paths(box.name, self._simulated) for box in self._tool.boxes}
-            texts = {name: text for name, text in example.files.items() if isinstance(text, str)}
+            form, updates = Form.from_example(example, self._example_folder), {}
         else:
-            paths = {box: values[self._uploads[box]] for box in self._tool.boxes}
-            texts = {box.name: values[self._texts[box.name]] or "" for box in paths if box.hint and not paths[box]}
-        typed, files = inputs.pasted(texts), []
-        for box, own in paths.items():
-            if own:
-                files.append(list(map(inputs.uploaded, own)) if box.holds_many else [inputs.one_side(own, box.name)])
-            else:
-                files.append([typed[box.name]] if box.name in typed else [])
-        if not any(files):
-            raise WaitingError("Add your files, or choose an example.")
-        if lacking := [box for box, own in zip(paths, files) if box.is_needed and not own]:
-            raise WaitingError(f"Now add the {lacking[0].label.lower()}.")
-        return files
-
-
-def _control(name: str, text: str = "") -> Any:
-    option = inputs.CONTROLS[name]
-    if choices := inputs.choices_of(option):
-        kind = gr.Radio if len(choices) == 2 else gr.Dropdown
-        return kind(list(choices), value=text or choices[0], label=option.label)
-    usual = option.unset if option.default is None else str(option.default)
-    hint = ", or ".join(filter(None, [usual, option.example and f"such as {option.example}"]))
-    return gr.Textbox(
-        text, label=option.label, placeholder=", ".join(option.choices) or hint or inputs.FOUND, max_lines=1
-    )
-
-
-def _named_apart(widget: gr.File, paths: Sequence[str]) -> Any:
-    """A file whose name is taken gets another, which the box shows too, and which outlasts the removal of others."""
-    files: dict[str, str | None] = {}
-    for path in paths:
-        with tempfile.TemporaryDirectory() as folder:
-            name = inputs.free_name(Path(path).name, list(files))
-            is_renamed = name != Path(path).name
-            files[name] = (
-                widget.move_resource_to_block_cache(shutil.copy(path, Path(folder, name))) if is_renamed else path
+            form, updates = self._read_form(values)
+        outcome = running.run_tool(self._tool, form)
+        updates[self._answer] = finish_html(running.example_html(example) if example else "", outcome.html)
+        updates[self._sections] = ""
+        if outcome.result:
+            updates[self._sections] = finish_html(
+                running.sections_html(self._tool, outcome.result, json.loads(choices))
             )
-    return gr.skip() if list(files.values()) == paths else list(files.values())
+        for name in outcome.controls_to_show:
+            if name in self._panel_of_control:
+                updates[self._panel_of_control[name]] = gr.update(open=True)
+        visit.result = outcome.result  # only now, because until now the buttons on screen were the last result's
+        return updates
+
+    def _read_form(self, values: Values) -> tuple[Form, Values]:
+        """Return what the visitor entered, and the updates that remove expired uploads from their boxes."""
+        uploads, expired, updates = {}, [], dict[Any, Any]()
+        for name, box in self._uploads.items():
+            paths = values[box] or []
+            uploads[name] = [path for path in paths if Path(path).is_file()]
+            if len(uploads[name]) < len(paths):
+                expired += [Path(path).name for path in paths if path not in uploads[name]]
+                updates[box] = uploads[name] or None
+        if expired:
+            advice = "Upload it again." if len(expired) == 1 else "Upload them again."
+            problem = f"The server has deleted {', '.join(expired)}, as it does within {inputs.KEEP_MINUTES} minutes."
+            updates[self._lost_input] = finish_html(message_html(f"{problem} {advice}", is_error=True))
+        texts = {name: values[box] or "" for name, box in self._texts.items()}
+        typed = {name: (values[control] or "").strip() for name, control in self._controls.items()}
+        return Form(texts, uploads, typed), updates
+
+    def _open_section(self, choices: str, visit: _Visit) -> Any:
+        result = visit.result
+        html = finish_html(running.sections_html(self._tool, result, json.loads(choices)))
+        return html if visit.result is result else gr.skip()  # a rerun may have replaced the result meanwhile
+
+    def _send_download(self, choices: str, visit: _Visit, event: gr.EventData) -> str:
+        return finish_html(running.download_html(self._tool, visit.result, event.file_name, json.loads(choices)))
+
+    def _apply_settings(self, event: gr.EventData) -> Values:
+        """Write into some controls, for a message's button or the column picker. Other controls keep their text."""
+        return {self._controls[name]: text for name, text in event.settings.items()}
+
+    def _copy_example(self, source: str) -> Any:
+        """Fill every box and control as the example needs, so that the visitor can change it."""
+        if source not in self._tool.examples:
+            return gr.skip()
+        form = Form.from_example(self._tool.examples[source], self._example_folder)
+        updates: Values = {self._source: OWN_DATA}
+        for name, text in self._texts.items():
+            updates[text] = form.texts.get(name, "")
+        for name, upload in self._uploads.items():
+            updates[upload] = [upload.move_resource_to_block_cache(path) for path in form.uploads.get(name, ())] or None
+        for name, control in self._controls.items():
+            updates[control] = form.typed.get(name, default_text(CONTROLS[name]))
+        return updates
 
 
-def _guarded(make: Callable[[], Html], about: str = "") -> str:
-    """Any fault takes the place of what would have been shown."""
-    try:
-        html = make()
-    except WaitingError as waiting:
-        cause = waiting.__cause__
-        why = folded("If this is all your data", message_html(cause)) if isinstance(cause, InputError) else ""
-        html = element("div", element("p", str(waiting), class_="lead"), element("p", about), why, class_="waiting")
-    except InputError as error:
-        html = message_html(error, is_error=True)
-    except ImportError as error:
-        html = message_html(str(error), is_error=True)
-    except Exception:
-        logging.getLogger(__name__).exception("No result")
-        html = message_html("This is a fault of the app. The command line may say more.", is_error=True)
-    return inputs.without_scratch(panel(html))
+def _placeholder(name: str) -> str:
+    """Return the hint in an empty text box: the choices, or else the default and an example."""
+    option = CONTROLS[name]
+    if option.choices:
+        return ", ".join(option.choices)
+    default = option.unset if option.default is None else str(option.default)
+    example = f"such as {option.example}" if option.example else ""
+    return ", or ".join(filter(None, [default, example])) or AUTOMATIC
 
 
-def _example_html(example: Example) -> str:
-    texts = [(name, text) for name, text in example.files.items() if isinstance(text, str)]
-    data = [fragment(note(name.title()), element("pre", text)) for name, text in texts]
-    caption = f"Example: {example.point}"
-    return panel(element("div", folded(caption, *data) if data else caption, class_="example"))
-
-
-def _download_link(shown: Shown, choices: Mapping[str, str]) -> Html:
-    """It holds its own content, so no result is ever a file on the server that another visitor could fetch."""
-    name = choices["download"]
-    content = (shown.downloads if name in shown.downloads else results.open_section(shown, choices)[1].downloads)[
-        name
-    ]()
-    data = inputs.without_scratch(content).encode(errors="backslashreplace") if isinstance(content, str) else content
-    # The browser follows each new link, and the time makes a second one for the same file new.
-    return element("a", href=data_url(data, "application/octet-stream"), download=name, **{"data-at": time.time()})
-
-
-def forget_idle_visitors(blocks: gr.Blocks, seconds: float) -> None:
-    """Gradio keeps each session's last values, and results that it never fetched. Call this once the app runs."""
-
-    def watch() -> None:
-        holder = blocks.state_holder
-        while blocks.is_running:
-            for session, used in list(holder.time_last_used.items()):
-                if (datetime.now() - used).total_seconds() > seconds * 0.95:
-                    with holder.lock:
-                        holder.session_data[session] = SessionState(blocks)
-                        holder.time_last_used.pop(session, None)
-                    blocks._queue.pending_messages_per_session.pop(session, None)
-                    gc.collect()
-            time.sleep(seconds * 0.02)
-
-    threading.Thread(target=watch, daemon=True).start()
+def _rename_duplicates(upload: gr.File, paths: Sequence[str]) -> Any:
+    """Give a new name to each upload whose name is taken. The box shows that name, and so do the results."""
+    renamed: dict[str, str | None] = {}
+    for path in paths:
+        name = inputs.free_name(Path(path).name, list(renamed))
+        if name == Path(path).name:
+            renamed[name] = path
+            continue
+        with tempfile.TemporaryDirectory() as folder:
+            renamed[name] = upload.move_resource_to_block_cache(shutil.copy(path, Path(folder, name)))
+    return gr.skip() if list(renamed.values()) == paths else list(renamed.values())

@@ -1,126 +1,33 @@
-"""The app in real Chromium, run from the folder that build_space.py writes."""
+"""The app's Score, Compare and Agreement tabs in real Chromium."""
 
 import csv
 import json
-import os
-import runpy
-import shutil
-import subprocess
-import sys
-import threading
-import time
-import urllib.request
 
 import pytest
-from support import ROOT, SIMULATED, free_port
+from app_page import (
+    ANSWER,
+    ERROR,
+    SECTIONS,
+    SPACE_ID,
+    box,
+    download,
+    dropdown,
+    expect,
+    is_on_screen,
+    paste,
+    pick,
+    press,
+    reproduced,
+    shows,
+    unfold,
+    upload,
+)
+from support import SIMULATED
 
 from ner_schemes.options import OPTIONS
 
-ANSWER, SECTIONS = ".answer:visible", ".sections:visible"
 REFERENCES, SYSTEMS = SIMULATED / "references.jsonl", sorted(SIMULATED.glob("system_*"))
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    pytest.importorskip("gradio")
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("needs chromium on PATH")
-    with playwright.sync_playwright() as driver:
-        playwright.expect.set_options(timeout=45_000)
-        yield driver.chromium.launch(executable_path=chromium, args=QUIET)
-
-
-@pytest.fixture(scope="module")
-def address(browser, tmp_path_factory):
-    space, port = tmp_path_factory.mktemp("space"), free_port()
-    subprocess.run([sys.executable, ROOT / "scripts/build_space.py", space], check=True)
-    variables = {"GRADIO_SERVER_PORT": str(port), "GRADIO_TEMP_DIR": str(tmp_path_factory.mktemp("uploads"))}
-    variables["SPACE_ID"] = "someone/ner_schemes_metric"
-    with subprocess.Popen([sys.executable, "app.py"], cwd=space, env=os.environ | variables) as server:
-        try:
-            for _ in range(240):
-                assert server.poll() is None
-                try:
-                    urllib.request.urlopen(f"http://127.0.0.1:{port}").close()
-                    break
-                except OSError:
-                    time.sleep(0.5)
-            yield f"http://127.0.0.1:{port}"
-        finally:
-            server.kill()
-
-
-@pytest.fixture
-def visit(browser, address):
-    contexts, outside = [], []
-
-    def open_page(**settings):
-        contexts.append(browser.new_context(**settings))
-        page = contexts[-1].new_page()
-        page.route(
-            lambda url: not url.startswith(address), lambda route: (outside.append(route.request.url), route.abort())
-        )
-        page.goto(address)
-        shows(page, ANSWER, "The strict F1 is")
-        return page
-
-    yield open_page
-    for context in contexts:
-        context.close()
-    assert outside == []
-
-
-def shows(page, selector, text):
-    from playwright.sync_api import expect
-
-    expect(page.locator(selector).first).to_contain_text(text)
-
-
-def press(page, name, role="button"):
-    page.get_by_role(role, name=name, exact=True).click()
-
-
-def upload(page, widget, *paths):
-    page.set_input_files(f"#{widget} input[type=file]", list(paths))
-    page.wait_for_selector(f"#{widget} .file-preview")
-
-
-def download(page, name):
-    with page.expect_download() as started:
-        press(page, name)
-    assert started.value.suggested_filename == name
-    return started.value.path().read_bytes().decode()
-
-
-def box(page, name):
-    return page.get_by_role("textbox", name=name).first
-
-
-def paste(page, references, predictions):
-    box(page, "References").fill(references)
-    box(page, "Predictions").fill(predictions)
-
-
-def unfold(page, name="More options"):
-    page.get_by_role("button", name=name).click()
-
-
-def pick(page, name, value):
-    """From one of a section's lists. It returns when the server has drawn that choice."""
-    choices = page.get_by_role("combobox", name=name, exact=True)
-    choices.select_option(value)
-    choices.locator(f'option[selected][value="{value}"]').wait_for(state="attached")
-
-
-def reproduced(page):
-    """The result of the Python call, after checking it against the screen and the download."""
-    press(page, "In Python")
-    exec(download(page, "scores.py"), names := {})
-    assert names["result"] == json.loads(download(page, "scores.json"))
-    shows(page, ".headline", f"F1 {100 * names['result']['strict']['f1']:.2f}")
-    return names["result"]
+PHONE = {"width": 390, "height": 844}
 
 
 def saved(folder, name, text):
@@ -133,30 +40,59 @@ def saved(folder, name, text):
 def test_examples_have_their_own_settings_and_survive_a_reload(visit):
     page = visit()
     press(page, "My own data", "radio")
-    shows(page, ANSWER, "Add your files")
+    shows(page, ANSWER, "Add your data")
     press(page, "token", "radio")
-    for name, answer, section in [
+    for name, answer, highlight in [
         ("By span", "F1 is 0.00%", "too short"),
         ("By token", "F1 is 50.00%", "missed"),
-        ("A wrong type", "The club", "wrong type"),
+        ("A wrong type", "The football club", "wrong type"),
         ("A split entity", "the other piece", "spurious"),
-        ("Nested spans", "Spans may nest", "too long"),
-        ("Redaction", "wholly cover 33.33%", "… Lindqvist"),
-        ("A language model's answer", "raw answers", "made up"),
+        ("Nested spans", "Spans may be nested", "too long"),
+        ("PII redaction", "33.33%", "missed"),
+        ("An LLM's answers", "could not be parsed", "Bergen"),
     ]:
         press(page, name, "radio")
         shows(page, ANSWER, answer)
-        shows(page, SECTIONS, section)
-        reproduced(page)
+        shows(page, f"{ANSWER} article", highlight)
+        assert is_on_screen(page, page.locator(f"{ANSWER} article"))
+        assert "f1_ci" not in reproduced(page)["strict"]
     page.reload()
-    shows(page, ANSWER, "Made-up raw answers")
+    shows(page, ANSWER, "Three invented answers")
     with page.expect_response("**/queue/join*"):
         press(page, "Score")
-    for title, listed in (("Made-up names", "Bergen"), ("Unread answers", '[["Gal')):
+    for title, listed in (("Not in the text", "Bergen"), ("Unparsed answers", '[["Gal')):
         press(page, title)
-        shows(page, f"{SECTIONS} table", listed)
+        shows(page, SECTIONS, listed)
     press(page, "Metric card", "tab")
     shows(page, "#card", 'evaluate.load("someone/ner_schemes_metric"')
+
+
+def test_an_example_is_copied_into_the_boxes_and_can_then_be_changed(visit):
+    page = visit()
+    press(page, "Copy into the boxes")
+    shows(page, "#score-predictions", "system_b")
+    box(page, "Entity types").fill("LOC")
+    shows(page, ANSWER, "“Entity types” set to “LOC”")
+    press(page, "By token", "radio")
+    shows(page, ANSWER, "F1 is 50.00%")
+    press(page, "Copy into the boxes")
+    expect(box(page, "Entity types")).to_have_value("")
+    expect(page.get_by_role("radio", name="token", exact=True)).to_be_checked()
+    assert box(page, "Predictions").input_value().startswith("New O")
+    press(page, "span", "radio")
+    shows(page, ANSWER, "F1 is 0.00%")
+
+
+def test_on_a_space_the_script_needs_only_evaluate(visit, space):
+    page = visit()
+    press(page, "An LLM's answers", "radio")
+    shows(page, ANSWER, "Three invented answers")
+    press(page, "In Python")
+    script = download(page, "scores.py")
+    assert "import ner_schemes" not in script
+    with pytest.warns(match="could not be parsed"):
+        exec(script.replace(SPACE_ID, (space / "ner_schemes_metric.py").as_posix()), names := {})
+    assert names["result"] == json.loads(download(page, "scores.json"))
 
 
 def test_upload_filter_page_slice_and_download(visit, cli, monkeypatch):
@@ -170,13 +106,13 @@ def test_upload_filter_page_slice_and_download(visit, cli, monkeypatch):
         shows(page, ANSWER, f"Predictions: {system.name}")
     press(page, "Next page")
     shows(page, SECTIONS, "Page 2")
-    pick(page, "Mistake", "missed")
+    pick(page, "Kind of error", "missed")
     pick(page, "Type", "PER")
     passages = page.locator(f"{SECTIONS} article").all_inner_texts()
     assert passages and all("PER · missed" in text for text in passages)
     press(page, "token", "radio")
     shows(page, ANSWER, "“Mode” set to “token”")
-    assert [each.input_value() for each in page.locator(f"{SECTIONS} select").all()] == ["", ""]
+    assert [each.input_value() for each in page.locator(f"{SECTIONS} select").all()] == ["missed", "PER"]
     press(page, "span", "radio")
     shows(page, ANSWER, "Settings: the defaults")
 
@@ -185,9 +121,12 @@ def test_upload_filter_page_slice_and_download(visit, cli, monkeypatch):
     assert reproduced(page) == cli("score", *files, "--confidence-level", 0.95, "--format", "json")[0]
     assert download(page, "scores.csv").startswith("type,scheme,")
     assert "system_b.jsonl against references.jsonl" in download(page, "report.html")
-    unfold(page)
     upload(page, "score-train", REFERENCES)
     shows(page, ANSWER, "Training data: references.jsonl")
+    shows(page, SECTIONS, "ner_schemes.score(")  # the section that was open
+    report = download(page, "report.html")
+    assert "<h2>By seen" in report
+    assert "<h2>By entity length" in report
     press(page, "Slices")
     for by, flags in (("group", ["--by", "group"]), ("seen", ["--train", REFERENCES])):
         pick(page, "Slice by", by)
@@ -201,9 +140,19 @@ def test_the_call_reproduces_every_kind_of_input(visit, tmp_path, monkeypatch):
     paste(page, "y_true = [['B-PER', 'B-LOC']]", "y_pred = [['B-PER', 'O']]")
     shows(page, ".headline", "F1 66.67")
     reproduced(page)
-    paste(page, "Zoë B-PER\nin O\nOslo B-LOC", 'Sure: {"PER": ["Zoë"], "LOC": ["Oslo"]}')
+    paste(page, "Zoë B-PER\nin O\nOslo B-LOC", 'Sure:\n\n{"PER": ["Zoë"], "LOC": ["Oslo"]}\n\nAnything else?')
+    shows(page, ERROR, "“Predictions are read as” set to “LLM answers”")
+    press(page, "LLM answers", "radio")
     shows(page, ".headline", "F1 100.0")
     reproduced(page)
+    box(page, "References").fill("Zoë B-PER\n\nOslo B-LOC")
+    shows(page, ERROR, "2 items, but with “How answers are separated” set to “one on each line”")
+    box(page, "Predictions").fill('Sure:\n{"PER": ["Zoë"]}\n\nNo idea')
+    page.get_by_label("How answers are separated").click()
+    press(page, "blank lines between them", "option")
+    shows(page, ANSWER, "predictions, answer 2")
+    press(page, "Detect the format", "radio")
+    expect(page.get_by_label("How answers are separated")).to_be_hidden()
 
     upload(page, "score-references", saved(tmp_path, "references/test.conll", "Zoë B-PER\nOslo B-LOC"))
     upload(page, "score-predictions", saved(tmp_path, "predictions/test.conll", "Zoë B-PER\nOslo ??"))
@@ -221,6 +170,46 @@ def test_the_call_reproduces_every_kind_of_input(visit, tmp_path, monkeypatch):
         reproduced(page)
 
 
+def test_the_latest_input_wins_and_a_brat_document_may_come_in_two_steps(visit, write):
+    page = visit()
+    paste(page, "Ada B-PER\nOslo B-LOC", "Ada B-PER\nOslo O")
+    shows(page, ".headline", "F1 66.67")
+    name = "test_predictions_of_the_seventeenth_run_with_a_long_name.txt"
+    upload(page, "score-predictions", write(name, "Ada B-PER\nOslo B-LOC"))
+    shows(page, ".headline", "F1 100.0")
+    note = "field => getComputedStyle(field.closest('.code'), '::after').content"
+    assert "The file below is used" in box(page, "Predictions").evaluate(note)
+    is_cut = "parts => parts.some(part => part.scrollWidth > part.clientWidth && part.clientWidth > 0)"
+    assert not page.locator("#score-predictions :is(.filename, .stem)").evaluate_all(is_cut)
+    box(page, "Predictions").fill("Ada O\nOslo O")
+    shows(page, ".headline", "F1 0.00")
+    expect(page.locator("#score-predictions .file-preview")).to_have_count(0)
+
+    box(page, "Predictions").fill('{"text": "Ada Oslo", "spans": [[0, 3, "PER"]]}')
+    upload(page, "score-references", write("a.txt", "Ada Oslo"))
+    upload(page, "score-references", write("a.ann", "T1\tPER 0 3\tAda\nT2\tLOC 4 8\tOslo"))
+    shows(page, ANSWER, "References: references/a.ann")
+    upload(page, "score-references", write("a.ann", "T1\tPER 0 3\tAda"))  # a correction keeps the text
+    shows(page, ".headline", "F1 100.0")
+    shows(page, ANSWER, "References: references/a.ann")
+    upload(page, "score-references", write("b.txt", "Ada B-PER\nOslo B-LOC"))
+    shows(page, ANSWER, "References: b.txt")
+
+
+def test_an_expired_upload_is_asked_for_until_it_is_uploaded_again(visit, write, upload_folder):
+    page, path = visit(), write("expiring.conll", "Ada B-PER B-PER")
+    upload(page, "score-references", path)
+    shows(page, ANSWER, "References: expiring.conll")
+    (stored,) = upload_folder.rglob(path.name)
+    stored.unlink()
+    press(page, "Score")
+    shows(page, "#score", "Upload it again")
+    shows(page, ANSWER, "Add your data")
+    upload(page, "score-references", path)
+    shows(page, ".headline", "F1 100.0")
+    expect(page.locator("#score")).not_to_contain_text("Upload it again")
+
+
 def test_a_reload_keeps_text_and_uploads_or_says_that_it_could_not(visit, write):
     page = visit()
     box(page, "References").press_sequentially("Ada B-PER\nOslo B-LOC")
@@ -231,7 +220,7 @@ def test_a_reload_keeps_text_and_uploads_or_says_that_it_could_not(visit, write)
     shows(page, ANSWER, "Predictions: mine.conll")
     shows(page, ".headline", "F1 100.0")
     press(page, "Nested spans", "radio")
-    shows(page, ANSWER, "Spans may nest")
+    shows(page, ANSWER, "Spans may be nested")
     press(page, "Score")
     box(page, "Entity types").fill("all")
     shows(page, ".headline", "F1 66.67")
@@ -245,31 +234,58 @@ def test_a_reload_keeps_text_and_uploads_or_says_that_it_could_not(visit, write)
     assert box(page, "References").input_value() == ""
 
 
-def test_a_message_names_a_control_or_has_a_button_that_mends_it(visit):
+def test_advice_keeps_the_visitors_map_and_an_error_opens_the_panel_that_it_names(visit):
     page = visit()
     paste(page, "Ada B-PER\nOslo B-LOC", "Ada B-person\nOslo B-place")
-    press(page, "Rename them")
+    press(page, "Add to “Rename types”")
     shows(page, ANSWER, "“Rename types” set to “person=PER,place=LOC”")
+    shows(page, ".headline", "F1 100.0")
+    paste(page, "Ada B-PER\nin 0\nold rest\nOslo B-LOC", "Ada B-person\nin O\nold O\nOslo B-place")
+    for renames in ("person=PER,place=LOC,0=O", "person=PER,place=LOC,0=O,rest=O"):
+        page.locator(f'{ANSWER} button[data-settings*="{renames}"]').click()
     shows(page, ".headline", "F1 100.0")
     unfold(page)
     box(page, "Rename types").fill("")
     paste(page, "Ada PER-B\nLovelace PER-I", "Ada PER-B\nLovelace PER-I")
-    shows(page, f"{ANSWER} [role=alert]", "“Tags are written PER-B” set to “yes”")
-    unfold(page, "How to read the files")
+    shows(page, ERROR, "“Tags are written PER-B” set to “yes”")
+    expect(page.locator("#score .control-suffix")).to_have_css("outline-style", "solid")
+    assert is_on_screen(page, page.locator(ERROR))
     page.locator("#score fieldset", has_text="Tags are written PER-B").get_by_role("radio", name="yes").click()
     shows(page, ".headline", "F1 100.0")
     for name, option in OPTIONS.items():
-        if name != "flat":
+        if name not in ("flat", "keys"):
             page.locator("#score").get_by_text(option.label, exact=True).first.wait_for(timeout=5000)
+
+
+def test_the_visitor_picks_the_columns_of_a_table_that_is_not_recognised(visit, write):
+    page = visit()
+    rows = ["Wort;Anna;Ben;Modell", "Ada;B-PER;B-PER;B-PER", "in;O;O;O", "Oslo;B-LOC;B-ORG;O"]
+    sheet = write("sheet.csv", "\n".join(rows))
+    upload(page, "score-references", sheet)
+    shows(page, f"{ANSWER} .picker table", "Oslo")
+    dropdown(page, "Tags or spans of the references").select_option("Anna")
+    dropdown(page, "Tags or spans of the predictions").select_option("Modell")
+    dropdown(page, "Tokens").select_option("Wort")
+    press(page, "Use these columns")
+    shows(page, ".headline", "F1 66.67")
+    shows(page, ANSWER, "“Tag column or key” set to “Anna,Modell”")
+
+    press(page, "Agreement", "tab")
+    upload(page, "agreement-annotators", sheet)
+    for name in ("Anna", "Ben"):
+        press(page, name, "checkbox")
+    press(page, "Use these columns")
+    shows(page, f"{ANSWER} .lead", "50.00%")
+    assert list(json.loads(download(page, "agreement.json"))["annotators"]) == ["Anna", "Ben"]
 
 
 def test_bad_input_and_markup(visit, write):
     page, markup = visit(), "<img/src=x/onerror=document.title=1>"
     paste(page, f"{markup} B-{markup}\nb O", f"{markup} O\nb {markup}")
-    shows(page, f"{ANSWER} [role=alert]", f"predictions, line 2: cannot read the tag '{markup}'")
+    shows(page, ERROR, f"predictions, line 2: cannot read the tag '{markup}'")
     box(page, "Predictions").fill(f"{markup} O\nb B-X")
     shows(page, ANSWER, "share no type")
-    shows(page, f"{SECTIONS} mark", markup)
+    shows(page, f"{ANSWER} mark", markup)
     assert page.locator("img[src=x]").count() == 0
     page.set_input_files("#score-references input[type=file]", write("big.txt", "a O\n" * 5_500_000))
     shows(page, ".toast-body", "20")
@@ -283,12 +299,15 @@ def test_compare(visit, cli, tmp_path):
     shows(page, ANSWER, "Now add the predictions")
     upload(page, "compare-systems", *SYSTEMS)
     shows(page, f"{ANSWER} .lead", "system_a.jsonl has the highest")
+    pick(page, "New system", "system_c.jsonl")
     press(page, "token", "radio")
     shows(page, ANSWER, "“Mode” set to “token”")
+    page.reload()
+    shows(page, ANSWER, "“Mode” set to “token”")
+    expect(dropdown(page, "New system")).to_have_value("system_c.jsonl")
     flags = ["--mode", "token", "--format", "json"]
     assert json.loads(download(page, "comparison.json")) == cli("compare", REFERENCES, *SYSTEMS, *flags)[0]
     assert "mode:token" in download(page, "comparison.csv")
-    pick(page, "New system", "system_c.jsonl")
     expected = cli("compare", REFERENCES, SYSTEMS[0], SYSTEMS[2], "--changes", *flags)[0]
     shows(page, SECTIONS, f"fixed {expected['fixed']} references and broke {expected['broken']}")
     listed = csv.DictReader(download(page, "changes.csv").splitlines())
@@ -312,68 +331,26 @@ def test_agreement(visit, cli, write):
     assert page.locator(f"{SECTIONS} mark").all_text_contents() == ["OsloLOC", "OsloORG", "OsloLOC"]
     assert json.loads(download(page, "agreement.json")) == cli("agree", *files, "--format", "json")[0]
     assert download(page, "vote.jsonl") == cli("vote", *files)[0]
+    box(page, "votes").fill("4")
+    shows(page, ERROR, "set to “3”")
 
 
-def test_a_large_file_holds_up_nobody_and_idle_visitors_are_forgotten(browser, monkeypatch):
-    from ner_schemes.web import scoring, widgets
-
-    released, find_mistakes = threading.Event(), scoring.find_mistakes
-
-    def slow(references, *arguments):
-        assert b"Quillfeather" not in references.data or released.wait(60)
-        return find_mistakes(references, *arguments)
-
-    monkeypatch.setattr(scoring, "find_mistakes", slow)
-    app = runpy.run_path(str(ROOT / "app.py"))
-    demo, context = app["demo"], browser.new_context()
-    address = demo.launch(server_port=free_port(), quiet=True, **app["LAUNCH"])[1]
-    context.route(lambda url: not url.startswith(address), lambda route: route.abort())
-
-    def is_remembered():
-        return any("Quillfeather" in str(each.config_values) for each in list(demo.state_holder.session_data.values()))
-
-    def until(condition):
-        deadline = time.monotonic() + 20
-        while not condition():
-            assert time.monotonic() < deadline
-            page.wait_for_timeout(50)
-
-    try:
-        page, neighbour = context.new_page(), context.new_page()
-        page.goto(address)
-        shows(page, ANSWER, "Example")
-        with page.expect_response("**/queue/join*"):
-            box(page, "References").fill("Quillfeather B-PER B-PER")
-        neighbour.goto(address)
-        shows(neighbour, ANSWER, "Example")
-        neighbour.route("**/queue/data*", lambda route: None)  # so its next result is never fetched
-        press(neighbour, "Redaction", "radio")
-        released.set()
-        shows(page, SECTIONS, "Quillfeather")
-        waiting = demo._queue.pending_messages_per_session
-        until(lambda: any(messages.qsize() > 2 for messages in list(waiting.values())))
-        assert is_remembered()
-        widgets.forget_idle_visitors(demo, 2)
-        until(lambda: not is_remembered() and not waiting)
-        press(page, "Types")
-        shows(page, SECTIONS, "Press “Score” again")
-        press(page, "Score")
-        shows(page, SECTIONS, "Quillfeather")
-    finally:
-        released.set()
-        context.close()
-        demo.close()
-
-
-def test_each_tab_opens_with_its_answer_and_no_figure_is_off_screen(visit):
+def test_each_tab_opens_with_its_answer_and_fits_a_phone(visit):
     page = visit()
     leads = {"Score": "F1 is", "Compare": "highest", "Agreement": "agree", "Confidence": "threshold"}
-    for tab, lead in (leads | {"Audit a sheet": "interval"}).items():
+    for tab, lead in (leads | {"Threshold for recall": "coverage", "Audit judged sheets": "interval"}).items():
         press(page, tab, "tab")
         shows(page, f"{ANSWER} .lead", lead)
-        for width in (390, 1280):
-            page.set_viewport_size({"width": width, "height": 800})
-            place = page.locator(f"{ANSWER} .lead").bounding_box()
-            assert place["y"] + place["height"] < 800
+        for size in ({"width": 1280, "height": 800}, PHONE):
+            page.set_viewport_size(size)
+            assert is_on_screen(page, page.locator(f"{ANSWER} .lead"))
             edges = "cells => cells.map(cell => cell.getBoundingClientRect().right)"
-            assert max(page.locator(".tool :is(td, dd, p):visible").evaluate_all(edges)) <= width
+            assert max(page.locator(".tool :is(td, dd, p, img):visible").evaluate_all(edges)) <= size["width"]
+        targets = page.locator(":is([role=tab], .ner button, .ner select, .examples label):visible")
+        assert min(targets.evaluate_all("targets => targets.map(each => each.offsetHeight)")) >= 44
+    page.reload()
+    shows(page, ANSWER, "A sheet with simulated judgements")
+    press(page, "Score", "tab")
+    press(page, "By span", "radio")
+    shows(page, f"{ANSWER} article", "York")
+    assert is_on_screen(page, page.locator(f"{ANSWER} article"))

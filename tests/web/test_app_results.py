@@ -5,22 +5,33 @@ import re
 
 import pytest
 
-from ner_schemes import InputError
 from ner_schemes.formats.interface import InputFile
+from ner_schemes.messages import InputError, Setting
+from ner_schemes.web import tools
+from ner_schemes.web.advice import message_html
 from ner_schemes.web.comparing import agree
-from ner_schemes.web.inputs import pasted
-from ner_schemes.web.results import hearing, sections_html
-from ner_schemes.web.scoring import score
+from ner_schemes.web.controls import parse_controls
+from ner_schemes.web.results import sections_html
+from ner_schemes.web.running import Form, run_tool
 
 ONE = '{"text": "Ada in Oslo", "spans": [[0, 3, "PER"], [7, 11, "LOC"]]}'
 TWO = ONE + '\n{"text": "Bo left", "spans": [[0, 2, "PER"]]}'
 
 
-def counts(references, predictions):
-    files = pasted({"references": references, "predictions": predictions})
-    with hearing():
-        shown = score({}, [files["references"]], [files["predictions"]] if "predictions" in files else [])
-    row = json.loads(shown.downloads["scores.json"]())["strict"]
+ANSWERS = {"prediction_format": "LLM answers"}
+
+
+def run(references, predictions, **typed):
+    return run_tool(tools.SCORE, Form({"references": references, "predictions": predictions}, {}, typed))
+
+
+def scores(outcome):
+    assert outcome.result, outcome.html
+    return json.loads(outcome.result.downloads["scores.json"]())
+
+
+def counts(references, predictions, **typed):
+    row = scores(run(references, predictions, **typed))["strict"]
     return row["correct"], row["actual"], row["possible"]
 
 
@@ -32,25 +43,45 @@ def counts(references, predictions):
         "<PER>Ada</PER> in Oslo",
         '[["Ada", "PER"]]',
         '[{"text": "Ada", "label": "PER"}]',
-        '["<PER>Ada</PER> in Oslo"]',
+        'Here you are.\n\n{"PER": ["Ada"]}\n\nAnything else?',
+        '[{"text": "Ada", "start": 5, "end": 6, "label": "PER"}]',
     ],
 )
-def test_one_answer(answer):
-    assert counts(ONE, answer) == (1, 1, 2)
+def test_with_one_item_the_whole_text_is_one_answer_whether_pasted_or_uploaded(answer, write):
+    assert counts(ONE, answer, **ANSWERS) == (1, 1, 2)
+    uploaded = Form({"references": ONE}, {"predictions": [write("answer.json", answer)]}, ANSWERS)
+    assert scores(run_tool(tools.SCORE, uploaded))["strict"]["correct"] == 1
+
+
+@pytest.mark.parametrize(("answer", "unparsed"), [('{"PER": ["Ad', 1), ("I cannot help.", 1), (" \n", 1), ("[]", 0)])
+def test_a_broken_or_empty_answer_is_scored(answer, unparsed):
+    result = scores(run(ONE, answer, **ANSWERS))
+    assert (result["unparsed"], result["strict"]["actual"]) == (unparsed, 0)
 
 
 @pytest.mark.parametrize(
-    "answers",
+    ("layout", "answers"),
     [
-        json.dumps(['{"PER": ["Ada"]}', "<PER>Bo</PER> left"]),
-        """answers = ['{"PER": ["Ada"]}', 'Here: {"PER": ["Bo"]}']""",
-        '[{"PER": ["Ada"]}, {"PER": ["Bo"]}]',
-        '{"PER": ["Ada"]}\n{"PER": ["Bo"]}\n',
-        'Sure:\n{"PER": ["Ada"]}\n\nSure:\n{"PER": ["Bo"]}',
+        ("a JSON or Python list", json.dumps(['{"PER": ["Ada"]}', "<PER>Bo</PER> left"])),
+        ("a JSON or Python list", """answers = ['{"PER": ["Ada"]}', 'Here: {"PER": ["Bo"]}']"""),
+        ("a JSON or Python list", '[{"PER": ["Ada"]}, {"PER": ["Bo"]}]'),
+        ("one on each line", '{"PER": ["Ada"]}\r\n{"PER": ["Bo"]}\r\n'),
+        ("blank lines between them", 'Sure:\n{"PER": ["Ada"]}\n\nSure:\n{"PER": ["Bo"]}'),
+        ("a line of --- between them", 'Sure:\n\n{"PER": ["Ada"]}\n---\nSure:\n\n{"PER": ["Bo"]}'),
+        (
+            "records with a key or column",
+            '{"pred": "<PER>Ada</PER> in Oslo"}\n{"pred": "<PER>Bo</PER> left"}',
+        ),
     ],
 )
-def test_an_answer_for_each_item(answers):
-    assert counts(TWO, answers) == (2, 2, 3)
+def test_an_answer_for_each_item(layout, answers):
+    assert counts(TWO, answers, answer_layout=layout, **ANSWERS) == (2, 2, 3)
+
+
+def test_answers_that_do_not_fit_their_layout_are_reported():
+    assert "have 2 items, but" in run(TWO, '{"PER": ["Ada"]}', **ANSWERS).html
+    assert "not one list" in run(TWO, '["a"]\n["b"]', answer_layout="a JSON or Python list", **ANSWERS).html
+    assert "it may be a record" in run(TWO, '{"prediction": "a"}\n{"prediction": "b"}', **ANSWERS).html
 
 
 @pytest.mark.parametrize(
@@ -68,8 +99,7 @@ def test_an_answer_for_each_item(answers):
     ],
 )
 def test_a_faulty_file_does_not_pass_for_answers(references, predictions):
-    with pytest.raises(InputError):
-        counts(references, predictions)
+    assert 'role="alert"' in run(references, predictions).html
 
 
 def test_a_notebooks_lists_go_by_their_names():
@@ -77,8 +107,38 @@ def test_a_notebooks_lists_go_by_their_names():
     assert (
         counts(true, predicted) == counts(f"{true}\n{predicted}", "") == counts("", f"{predicted}\n{true}") == (1, 1, 2)
     )
-    with pytest.raises(InputError):
-        counts("a = [['B-X']]\nb = [['O']]", "")
+    assert run("a = [['B-X']]\nb = [['O']]", "").result is None
+    assert "pasted as" not in run(true, predicted).html
+    assert "y_pred was pasted as the references" in run(predicted, true).html
+    assert "y_true was pasted as the predictions" in run(predicted, true).html
+
+
+def test_a_typo_in_a_list_is_reported_on_its_line_of_the_box():
+    broken = "y_pred = [['O'],\n ['O'],\n ['B-X]]"
+    assert "predictions, line 5" in run("[['O'], ['O'], ['O']]", f"\n\n{broken}").html
+    assert "predictions, line 4" in run(f"y_true = [['O'], ['O'], ['O']]\n{broken}", "").html
+
+
+@pytest.mark.parametrize(("text", "share"), [("0.9", 0.9), ("90", 0.9), ("99.9 %", 0.999), ("1", 1), ("1%", 0.01)])
+def test_a_share_may_be_typed_in_percent(text, share):
+    assert parse_controls({"recall": text, "min_score": "90"}) == {"recall": share, "min_score": 90}
+
+
+def test_advice_is_given_only_where_it_can_be_followed():
+    error = InputError("Use ", Setting("type_map", {"0": "O"}), ".")
+    assert "A=B,0=O" in message_html(error, settings={"type_map": {"A": "B"}})
+    assert "<button" not in message_html(error, settings={"type_map": {"0": "O"}})
+    assert "--type-map 0=O (on the command line).</p>" in message_html(error, available=())
+
+
+def test_every_leak_can_be_reached_and_downloaded():
+    references = "\n".join(json.dumps({"text": f"Ada{n:03}", "spans": [[0, 6, "PER"]]}) for n in range(501))
+    result = run(references, '{"spans": []}\n' * 501, coverage="yes").result
+    for page in ("51", "99"):  # a page that no longer exists gives the last page
+        html = sections_html(result, {"page": page})
+        assert "Ada500" in html
+        assert "Next page" not in html
+    assert result.sections["Leaks"]({}).downloads["leaks.csv"]().count("exposed") == 501
 
 
 def test_a_long_documents_disagreements_are_cut_into_passages():

@@ -1,0 +1,172 @@
+"""Runs a tool on what a visitor entered, and turns its result or its error into HTML."""
+
+import logging
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ner_schemes.formats.interface import InputFile
+from ner_schemes.jobs.settings import Settings
+from ner_schemes.limits import OUT_OF_MEMORY
+from ner_schemes.messages import PREDICTIONS, InputError, collect_warnings
+from ner_schemes.render.markup import Html, data_url, element, folded, fragment
+from ner_schemes.render.pages import panel
+from ner_schemes.web import inputs, results
+from ner_schemes.web.advice import controls_named_in, message_html
+from ner_schemes.web.column_picker import column_picker
+from ner_schemes.web.controls import Typed, parse_controls
+from ner_schemes.web.examples import Example
+from ner_schemes.web.llm_answers import holds_bare_answers
+from ner_schemes.web.results import Choices, MissingInputError, ToolResult
+from ner_schemes.web.tools import Tool
+
+_LIMITS = (
+    f"Each file may be up to {inputs.MAX_MEGABYTES} MB. The server deletes your data within {inputs.KEEP_MINUTES} "
+    "minutes of your last action."
+)
+
+
+class Form(NamedTuple):
+    """Holds what a visitor entered. Texts and uploads are listed by the name of their box."""
+
+    texts: Mapping[str, str]
+    uploads: Mapping[str, Sequence[str | Path]]
+    typed: Typed
+
+    @classmethod
+    def from_example(cls, example: Example, folder: Path) -> "Form":
+        uploads = {box: [folder / name for name in names] for box, names in example.files.items()}
+        return cls(example.texts, uploads, example.typed)
+
+
+class Outcome(NamedTuple):
+    """Holds the outcome of one run: a result, a prompt for more input, or an error."""
+
+    html: Html
+    result: ToolResult | None = None
+    controls_to_show: Sequence[str] = ()  # those that an error names
+
+
+def run_tool(tool: Tool, form: Form) -> Outcome:
+    """Run a tool. This never raises: an error takes the place of the result."""
+    controls = tool.control_names
+    settings: Settings = {}
+    files: dict[str, list[InputFile]] = {}
+    try:
+        with collect_warnings() as warnings:
+            settings = parse_controls(form.typed)
+            files = _read_boxes(tool, form, settings)
+            result = tool.job(settings, *files.values())
+        messages = [message_html(warning, available=controls, settings=settings) for warning in warnings]
+        return Outcome(results.answer_html(result, messages, settings), result)
+    except MissingInputError as prompt:
+        return Outcome(_prompt_html(prompt, tool, files, settings, controls))
+    except InputError as error:
+        message = message_html(error, is_error=True, available=controls, settings=settings)
+        if picker := _picker_html(error, tool, files, settings):
+            return Outcome(fragment(message, picker))
+        return Outcome(message, controls_to_show=controls_named_in(error))
+    except Exception as error:
+        return Outcome(_failure_html(error))
+
+
+def _read_boxes(tool: Tool, form: Form, settings: Settings) -> dict[str, list[InputFile]]:
+    """Return the files of each box. The text of a box is used only if the box has no upload.
+
+    The latest input still wins, because the browser removes a box's upload as soon as the visitor edits its text.
+    """
+    texts = {name: text for name, text in form.texts.items() if not form.uploads.get(name)}
+    pasted = inputs.read_pasted(texts)
+    if holds_bare_answers(settings) and texts.get(PREDICTIONS):  # an answer may be nothing but white space
+        pasted.setdefault(PREDICTIONS, inputs.PastedText(PREDICTIONS, content=b""))
+    files = {}
+    for box in tool.boxes:
+        uploads = form.uploads.get(box.name)
+        if not uploads:
+            files[box.name] = [pasted[box.name]] if box.name in pasted else []
+        elif box.holds_many:
+            files[box.name] = list(map(inputs.read_upload, uploads))
+        else:
+            files[box.name] = [inputs.combine_uploads(uploads, box.name)]
+    if not any(files.values()):
+        raise MissingInputError("Add your data, or choose an example.")
+    for box in tool.boxes:
+        if box.is_required and not files[box.name]:
+            raise MissingInputError(f"Now add the {box.label.lower()}.")
+    return files
+
+
+def _prompt_html(
+    prompt: MissingInputError, tool: Tool, files: Mapping[str, inputs.Files], settings: Settings, controls: set[str]
+) -> Html:
+    """Say what to add next. If one file could be enough, also say why this one is not, and offer its columns."""
+    parts = [element("p", str(prompt), class_="lead"), element("p", tool.description), element("small", _LIMITS)]
+    cause = prompt.__cause__
+    if isinstance(cause, InputError) and not isinstance(cause, MissingInputError):
+        reason = message_html(cause, available=controls, settings=settings)
+        picker = _picker_html(cause, tool, files, settings)
+        parts.append(element("div", folded("If this file holds all your data", reason), picker))
+    return element("div", parts, class_="waiting")
+
+
+def _picker_html(error: InputError, tool: Tool, files: Mapping[str, inputs.Files], settings: Settings) -> Html:
+    by_role = {box.role: files.get(box.name, []) for box in tool.boxes if box.role}
+    if holds_bare_answers(settings):
+        del by_role[PREDICTIONS]
+    return column_picker(error, by_role, settings)
+
+
+def _failure_html(error: Exception) -> Html:
+    """Describe an error to the visitor. An unexpected error is logged, and its text stays on the server."""
+    if isinstance(error, InputError):
+        return message_html(error, is_error=True)
+    if isinstance(error, MemoryError):
+        return message_html(OUT_OF_MEMORY, is_error=True)
+    if isinstance(error, ImportError):
+        return message_html(str(error), is_error=True)
+    logging.getLogger(__name__).error("A tool failed", exc_info=error)
+    return message_html("The app failed because of a bug. The command line may give more detail.", is_error=True)
+
+
+def example_html(example: Example) -> Html:
+    """Return an example's caption, with the button that copies the example into the boxes."""
+    button = element(
+        "button", "Copy into the boxes", type="button", data_copy="", title="Replaces what is in the boxes"
+    )
+    return element("div", element("p", f"Example: {example.caption}"), button, class_="example")
+
+
+def sections_html(tool: Tool, result: ToolResult | None, choices: Choices) -> Html:
+    """Return a result's sections, with the chosen one open."""
+    return _about_result(tool, result, lambda result: results.sections_html(result, choices))
+
+
+def download_html(tool: Tool, result: ToolResult | None, name: str, choices: Choices) -> Html:
+    """Return a link that holds the requested file itself, so the server keeps no file that others could fetch."""
+
+    def make_link(result: ToolResult) -> Html:
+        downloads = result.downloads if name in result.downloads else results.open_section(result, choices)[1].downloads
+        content = downloads[name]()
+        if isinstance(content, str):
+            content = inputs.hide_temporary_folders(content).encode(errors="backslashreplace")
+        return element("a", href=data_url(content, "application/octet-stream"), download=name)
+
+    # The browser reacts only when the HTML changes, so the time makes each reply differ from the last.
+    return element("div", _about_result(tool, result, make_link), data_time=time.time())
+
+
+def _about_result(tool: Tool, result: ToolResult | None, make_html: Callable[[ToolResult], Html]) -> Html:
+    """Make HTML from the visitor's last result, or say why that is not possible."""
+    if result is None:
+        return message_html(f"The server has deleted this result. Press “{tool.action}” again.", is_error=True)
+    try:
+        with collect_warnings():  # these were already shown with the answer
+            return make_html(result)
+    except Exception as error:
+        return _failure_html(error)
+
+
+def finish_html(*parts: str) -> str:
+    """Prepare HTML for the page: apply the stylesheet to it, and hide the server's paths."""
+    return inputs.hide_temporary_folders(panel(*parts))
