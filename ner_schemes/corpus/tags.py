@@ -16,6 +16,7 @@ CLOSERS = "ELSU"
 _PREFIXED = re.compile(r"(?P<prefix>[BIELSUMbielsum])[-_](?P<type>\S(?:.*\S)?)")
 _STACKED = re.compile(r"[|+,; ](?:[BIELSUM][-_]\S|O$)|[-_][BIELSUM][|+,; ]\S+[-_][BIELSUM]$")  # I-ORG|B-LOC
 _NO_PLAIN_NAME = re.compile(r"[\W\d_]*|LABEL_\d+|\[\w+\]|</?\w+>|.*[=|].*|\s.*|.*\s|[BIELSUM][-_].*", re.DOTALL)
+_OUTSIDE_LABEL = re.compile(r"(?i)0|-100|[\W_]+|\[\w+\]|</?\w+>|x|pad|others?|out(side)?|none|null|nil|nan")
 _SUFFIXED = re.compile(r"(?P<type>\S(?:.*\S)?)[-_](?P<prefix>[BIELSUMbielsum])")
 
 
@@ -70,17 +71,30 @@ def parse_tag(tag: str, suffix: bool = False, has_no_prefix: bool = False) -> Ta
     return None if is_marked or _NO_PLAIN_NAME.fullmatch(tag) else Tag("I", tag)
 
 
+def may_mean_outside(label: str) -> bool:
+    """Return whether a label is a common way to write O, or one of a tokenizer's special labels.
+
+    Messages suggest mapping only these labels to O. Mapping any other would silently drop entities or a header.
+
+    >>> [may_mean_outside(label) for label in ("OTHER", "0", "[SEP]", "PER", "Etikett")]
+    [True, True, True, False, False]
+    """
+    return bool(_OUTSIDE_LABEL.fullmatch(label))
+
+
 def why_unreadable(tag: str, all_tags: Collection[str], suffix: bool, has_no_prefix: bool) -> list[Part]:
-    """An option is proposed only if it would read `all_tags`."""
+    """Return the message for a tag that cannot be read. It suggests an option only if that would read `all_tags`."""
 
     def reads_all(suffix: bool, has_no_prefix: bool) -> bool:
         return all(parse_tag(each, suffix, has_no_prefix) for each in all_tags)
 
+    # Any text is a valid tag with no prefix. Without an O among them, only single words are likely to be tags.
+    may_be_plain_names = OUTSIDE in all_tags or not any(re.search(r"[\s,;]", each) for each in all_tags)
     advice: list[Part]
     if not tag or tag != tag.strip():
         advice = ["Remove the white space around it." if tag.strip() else "Write O outside entities."]
     elif _STACKED.search(tag):
-        advice = ["It holds several tags. Give each token one, and each layer of nested entities a column or spans."]
+        advice = ["It holds several tags. For nested entities, give each layer its own column, or use spans."]
     elif has_no_prefix and reads_all(suffix, False):
         advice = ["It has a prefix, so leave out ", Setting("tag_format", "IO"), "."]
     elif parse_tag(tag, not suffix) and reads_all(not suffix, has_no_prefix):
@@ -90,11 +104,30 @@ def why_unreadable(tag: str, all_tags: Collection[str], suffix: bool, has_no_pre
         advice += [Setting("suffix", True), "."]
     elif all(re.fullmatch(r"(LABEL_)?-?\d+", each) for each in all_tags):
         advice = ["These are label ids. Give them as numbers, and name them with ", Setting("id2label"), "."]
-    elif reads_all(suffix, True):
-        advice = ["For tags with no prefix, use ", Setting("tag_format", "IO"), "."]
+    elif may_be_plain_names and reads_all(suffix, True):
+        advice = _suggest_plain_names(all_tags)
     else:
-        usual = "plain names such as PER" if has_no_prefix else "PER-B, PER-I" if suffix else "B-PER, I-PER"
-        advice = [f"Tags are {usual} and O. Correct it or, if it means O, use ", Setting("type_map", {tag: "O"}), "."]
-        if tag.startswith("LABEL_"):
-            advice += [" To name a model's labels, use ", Setting("id2label"), "."]
+        advice = _suggest_correction(tag, suffix, has_no_prefix)
     return [f"cannot read the tag {quoted(tag)}. ", *advice]
+
+
+def _suggest_plain_names(all_tags: Collection[str]) -> list[Part]:
+    """Suggest the IO format. If another label stands for O, that label must be mapped as well."""
+    use_io = Setting("tag_format", "IO")
+    outside_labels = sorted(filter(may_mean_outside, all_tags))
+    if OUTSIDE in all_tags or not outside_labels:
+        return ["For tags with no prefix, use ", use_io, "."]
+    return ["For tags with no prefix, use ", Setting("type_map", {outside_labels[0]: OUTSIDE}), " and ", use_io, "."]
+
+
+def _suggest_correction(tag: str, suffix: bool, has_no_prefix: bool) -> list[Part]:
+    """Say what tags look like, for a tag that no tag format reads."""
+    if has_no_prefix:
+        usual = "Tags are plain names such as PER, and O."
+    else:
+        usual = "Tags look like PER-B, PER-I and O." if suffix else "Tags look like B-PER, I-PER and O."
+    if may_mean_outside(tag):
+        return [f"{usual} Correct this tag or, if it means O, use ", Setting("type_map", {tag: OUTSIDE}), "."]
+    if tag.startswith("LABEL_"):
+        return [f"{usual} To name a model's labels, use ", Setting("id2label"), "."]
+    return [f"{usual} Correct this tag. If your data holds no tags, docs/converting.md shows how to convert it."]

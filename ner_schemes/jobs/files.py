@@ -6,7 +6,7 @@ from typing import Any
 
 from ner_schemes.align.files import read_joined
 from ner_schemes.corpus.corpus import Corpus
-from ner_schemes.formats.interface import Source, as_input_file
+from ner_schemes.formats.interface import LAYER_JOINER, Source, as_input_file
 from ner_schemes.formats.read_file import read_side, told_apart
 from ner_schemes.jobs.progress import READING, SCORING, report_step
 from ner_schemes.jobs.settings import Settings
@@ -79,4 +79,7 @@ def _annotators_in(file: Source, options: Settings) -> tuple[str, ...]:
     except InputError as error:
         offered = (setting.value for setting in error.settings if setting.name == "tag_column" and setting.value)
         names = tuple(dict.fromkeys(str(value) for value in offered if isinstance(value, str | int)))
+        # The reader also offers to merge the columns as layers, as in "Anna+Ben". That is not another annotator.
+        if names and names[-1] == LAYER_JOINER.join(names[:-1]):
+            names = names[:-1]
     return names if len(names) > 1 else ()

@@ -207,18 +207,23 @@ def must_be_read(layout, words):
     return layout.is_plain and is_writable and 2 * sum(word in TAG_LIKE for word in flat) < len(flat)
 
 
+def save(layout, stem, *content):
+    """Write a file or a folder in the layout, and return its path."""
+    path, written = stem.with_suffix(layout.suffix), layout.write(*content)
+    files = {path / name: text for name, text in written.items()} if isinstance(written, dict) else {path: written}
+    for file, text in files.items():
+        file.parent.mkdir(exist_ok=True)
+        file.write_bytes(text if isinstance(text, bytes) else text.encode())
+    return path
+
+
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("name", LAYOUTS)
 def test_round_trip(tmp_path, name):
     layout, scored = LAYOUTS[name], 0
 
     def saved(stem, *content):
-        path, written = tmp_path / f"{stem}{layout.suffix}", layout.write(*content)
-        files = {path / own: text for own, text in written.items()} if isinstance(written, dict) else {path: written}
-        for file, text in files.items():
-            file.parent.mkdir(exist_ok=True)
-            file.write_bytes(text if isinstance(text, bytes) else text.encode())
-        return path
+        return save(layout, tmp_path / stem, *content)
 
     for seed in range(SEEDS):
         words, references, predictions = random_corpus(random.Random(f"{name} {seed}"))

@@ -14,7 +14,7 @@ import numpy as np
 from ner_schemes.arrays import encode, new_vocabulary
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.tags import OUTSIDE, parse_tag
-from ner_schemes.formats.advice import MAX_SUGGESTIONS, suggest_values
+from ner_schemes.formats.advice import suggest_values
 from ner_schemes.formats.columns.cells import Kind, kind_of, parse_label_id
 from ner_schemes.formats.columns.layout import SUGGEST_TAG_LINES
 from ner_schemes.formats.columns.lines import WHITE_SPACE
@@ -36,6 +36,7 @@ from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Part, Sett
 
 # The phrase types of CoNLL-2000 (Tjong Kim Sang and Buchholz, 2000). Their tags look like entity tags.
 CHUNK_TYPES = {"NP", "VP", "PP", "ADVP", "SBAR", "ADJP", "PRT", "CONJP", "INTJ", "LST", "UCP"}
+_MAX_SUGGESTIONS = 12  # `agree` lists the annotators of a sheet from these suggestions.
 
 
 def column_names(headings: Sequence[str]) -> list[str]:
@@ -304,8 +305,9 @@ class Roles:
         not_copies = [n for n in valid if side != PREDICTIONS or not self._copies_references(n)]
         if not valid:
             return self._error(problem, ". Name the column of tags with ", Setting("tag_column"), ".")
-        advice = [". Name the one to read: ", *suggest_values(side, [self.names[n] for n in not_copies or valid])]
-        if 1 < len(valid) <= MAX_SUGGESTIONS and set(valid) <= set(self._tagged):
+        names = [self.names[n] for n in not_copies or valid]
+        advice = [". Name the one to read: ", *suggest_values(side, names, most=_MAX_SUGGESTIONS)]
+        if 1 < len(valid) <= _MAX_SUGGESTIONS and set(valid) <= set(self._tagged):
             layers = LAYER_JOINER.join(self.names[n] for n in valid)
             advice += [" (or, to read them as layers of nested entities, ", *suggest_values(side, [layers]), ")"]
         return self._error(problem, *advice, ".")
