@@ -98,7 +98,7 @@ GOOD, SPAN = tags("O O", "O B-X"), [[], [(0, 1, "X")]]
         (GOOD[:1], GOOD, {}, "differ in length: 1 sentences against 2"),
         (tags("O O", "O"), GOOD, {}, "predictions, sentence 1: its length is 1 but the reference's length is 2"),
         (tags("O O O", "O"), GOOD, {}, "predictions, sentence 0: its length is 3"),
-        (tags("O O", "O TOWN"), GOOD, {}, "predictions, sentence 1, position 1: .*'TOWN'. Tags are B-PER"),
+        (tags("O O", "O TOWN"), GOOD, {}, "predictions, sentence 1, position 1: .*'TOWN'. Tags look like B-PER"),
         (GOOD, tags("O X-B", "O O"), {}, "references, sentence 0, position 1: .*'X-B'.*suffix=True"),
         (tags("O O", "O LABEL_3"), GOOD, {}, "'LABEL_3'.*id2label"),
         ([["O", "B-X "], ["O", "O"]], GOOD, {}, "'B-X '.*white space"),
