@@ -1,6 +1,6 @@
 """Scores Parquet shards on a local Dask cluster: python examples/dask_shards.py SHARD...
 
-Each shard has the columns `predictions` and `references`. Only counts travel between processes.
+Each shard has the columns `predictions` and `references`. The workers send back only their counts.
 """
 
 import sys

@@ -1,4 +1,4 @@
-"""From a file to a trained and scored model: python examples/fine_tune.py MODEL OUTPUT_FOLDER"""
+"""Fine-tunes a model on a file of annotations, and scores it: python examples/fine_tune.py MODEL OUTPUT_FOLDER"""
 
 import sys
 from pathlib import Path
@@ -11,8 +11,7 @@ from transformers import (
     TrainingArguments,
 )
 
-from ner_schemes import read_file
-from ner_schemes_metric import NerSchemesMetric, align_labels, create_dataset, preprocess_logits_for_metrics
+from ner_schemes import NerSchemesMetric, align_labels, create_dataset, preprocess_logits_for_metrics, read_file
 
 model_name, output = sys.argv[1:]
 metric = NerSchemesMetric()
@@ -32,14 +31,14 @@ trainer = Trainer(
         eval_strategy="epoch",
         save_strategy="epoch",
         save_total_limit=1,
-        metric_for_best_model="strict_f1",
+        metric_for_best_model="f1",
         load_best_model_at_end=True,
     ),
     train_dataset=aligned["train"],
     eval_dataset=aligned["test"],
     processing_class=tokenizer,
     data_collator=DataCollatorForTokenClassification(tokenizer),
-    compute_metrics=metric.for_trainer(id2label),
+    compute_metrics=metric.for_trainer(id2label, keys=["precision", "recall", "f1", "partial_f1"]),
     preprocess_logits_for_metrics=preprocess_logits_for_metrics,
 )
 trainer.train()

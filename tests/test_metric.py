@@ -1,9 +1,11 @@
 """The metric as evaluate loads it."""
 
 import doctest
+import importlib
 import inspect
 import pickle
 import random
+import runpy
 import subprocess
 import sys
 import typing
@@ -205,3 +207,66 @@ def test_a_batch_waits_for_the_unit_that_cures_it(metric):
     misnamed = {"start_char": 1, "end_char": 2, "label": "LOC"}
     metric.add_batch(predictions=[["O", "B-LOC"]], references=[[misnamed]], **words)
     assert metric.compute(unit="token")["strict"]["correct"] == 1
+
+
+def test_keys_can_be_set_at_loading_and_in_compute(load):
+    metric = load(keys=["f1"])
+    assert metric.compute(**SIDES) == metric.score(**SIDES) == {"f1": RESULT["overall_f1"]}
+    metric.add_batch(**SIDES)
+    with pytest.raises(ValueError, match="nearest key is 'partial_f1'"):
+        metric.compute(keys=["partail_f1"])
+    assert metric.compute(keys=["partial_f1"]) == {"partial_f1": RESULT["partial"]["f1"]}
+    assert metric.compute(**SIDES, keys=None) == RESULT
+
+
+SPANS = [[{"start": 0, "end": 2, "label": "X", "score": 0.9}]] * 6
+OF_SPANS = {"predictions": SPANS, "references": [[(0, 5, "X")]] * 6, "texts": ["Al Bo"] * 6}
+CORPUS = ner_schemes.Corpus(OF_SPANS["references"], OF_SPANS["texts"])
+METHOD_CALLS = {
+    **dict.fromkeys(["count", "errors", "extractions", "score", "score_each", "sweep"], OF_SPANS),
+    **dict.fromkeys(["agreement", "vote"], {"annotations": {"a": CORPUS, "b": SPANS}}),
+    "breakdown": OF_SPANS | {"by": "shape"},
+    "changes": {"old": SPANS, "new": SPANS, "references": CORPUS},
+    "compare": {"systems": {"a": SPANS, "b": SPANS}, "references": CORPUS, "n_trials": 50},
+    "benchmark": {"systems": {"a": {"x": SPANS}, "b": {"x": SPANS}}, "references": {"x": CORPUS}, "n_trials": 50},
+    "evaluate_model": {"model": lambda text: SPANS[0], "dataset": CORPUS, "progress": False},
+}
+
+
+@pytest.mark.parametrize("name", METHOD_CALLS)
+def test_no_method_fails_on_a_loaded_option_that_it_does_not_use(name):
+    additions = {"beta": 2, "coverage": True, "confidence_level": 0.9, "resample": "sentence", "keys": ["f1"]}
+    for loaded in (additions, {"flat": True, "mode": "token", "alignment_mode": "expand", "min_overlap": 0.1}):
+        method = getattr(ner_schemes.NerSchemesMetric(unit="character", **loaded), name)
+        assert inspect.ismethod(method)
+        assert method(**METHOD_CALLS[name]) is not None
+
+
+def test_methods_keep_their_own_defaults_and_warn_if_they_skip_an_option_that_changes_scores():
+    metric, call = ner_schemes.NerSchemesMetric, METHOD_CALLS["breakdown"]
+    assert metric().breakdown(**call) == ner_schemes.breakdown(**call)
+    assert metric(confidence_level=0.5).breakdown(**call) == ner_schemes.breakdown(**call, confidence_level=0.5)
+    with pytest.warns(ner_schemes.Notice, match="sweep does not use alignment_mode"):
+        assert metric(alignment_mode="expand").sweep(**OF_SPANS) == ner_schemes.sweep(**OF_SPANS)
+    with pytest.raises(ValueError, match="confidence_level"):
+        metric().sweep(**OF_SPANS, confidence_level=0.9)
+
+
+def test_the_metrics_names_import_from_the_package_which_loads_nothing_heavy():
+    import ner_schemes_metric
+
+    for name in ner_schemes_metric.__all__:
+        assert getattr(ner_schemes, name) is getattr(ner_schemes_metric, name)
+    assert not hasattr(ner_schemes, "create_datasets")
+    program = "import sys; from ner_schemes import *; print({'datasets', 'evaluate', 'torch'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True, cwd=ROOT).strip() == "set()"
+
+
+def test_the_copy_for_the_hub_finds_its_own_lazy_names(tmp_path, monkeypatch):
+    source = runpy.run_path(str(ROOT / "scripts/build_space.py"))["library_source"]()
+    (tmp_path / "bundled_library.py").write_text(source, "utf-8")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "meta_path", list(sys.meta_path))
+    package = importlib.import_module("bundled_library.ner_schemes")
+    for name in ("NerSchemesMetric", "create_dataset", "align_labels", "evaluate_model"):
+        assert getattr(package, name).__module__.startswith("bundled_library.")

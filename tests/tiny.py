@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import string
 import sys
 from pathlib import Path
@@ -63,6 +64,16 @@ def make_trainer(model_folder, output, hook, preprocess=False, hidden_states=Fal
     )
 
 
+def run_guide(model_folder, arguments, block_numbers):
+    """Run some of the training guide's Python blocks from the project's root, and return their variables."""
+    blocks = re.findall(r"```python\n(.*?)```", Path("docs/guides/training.md").read_text("utf-8"), re.DOTALL)
+    names = {"name": model_folder, "args": arguments}
+    torch.manual_seed(0)
+    for number in block_numbers:
+        exec(blocks[number], names)
+    return names
+
+
 if __name__ == "__main__":
     model_folder, output = sys.argv[1:]
     hook = NerSchemesMetric().for_trainer(LABELS, per_type=True)
@@ -72,5 +83,15 @@ if __name__ == "__main__":
         )
         result = trainer.evaluate() | {"processes": trainer.args.world_size}
         Path(output, f"{batched}-{trainer.args.process_index}.json").write_text(json.dumps(result))
+    outcomes = {"accelerate": run_guide(model_folder, trainer.args, (0, 1))["scores"]}
+    for batched in (False, True):
+        arguments = {"batch_eval_metrics": batched, "eval_use_gather_object": True, "ddp_backend": "gloo"}
+        try:
+            outcomes[f"objects {batched}"] = make_trainer(model_folder, output, hook, **arguments).evaluate(
+                examples(23)
+            )
+        except ValueError as error:
+            outcomes[f"objects {batched}"] = str(error)
+    Path(output, f"outcomes{trainer.args.process_index}.json").write_text(json.dumps(outcomes))
     torch.distributed.barrier()
     torch.distributed.destroy_process_group()

@@ -65,6 +65,53 @@ def test_best_model_logging_and_checkpoints(tiny, tiny_model, metric, tmp_path):
     assert "eval_X_strict_f1" not in result
 
 
+@pytest.mark.parametrize("keys", [None, ["precision", "recall", "f1", "accuracy"]])
+def test_f1_chooses_the_best_model_and_reaches_the_model_card(tiny, tiny_model, metric, tmp_path, keys):
+    from huggingface_hub import ModelCard
+
+    arguments = {"eval_strategy": "epoch", "save_strategy": "epoch", "num_train_epochs": 1}
+    hook = metric.for_trainer(tiny.LABELS, keys=keys)
+    trainer = tiny.make_trainer(
+        tiny_model, tmp_path, hook, metric_for_best_model="f1", load_best_model_at_end=True, **arguments
+    )
+    trainer.train()
+    result = trainer.evaluate()
+    assert trainer.state.best_metric == result["eval_f1"] > 0
+    assert ("eval_strict_f1" in result) == (keys is None)
+    trainer.create_model_card(tasks="token-classification", dataset="Tiny", dataset_tags="tiny")
+    listed = {each.metric_type: each.metric_value for each in ModelCard.load(tmp_path / "README.md").data.eval_results}
+    assert listed == {name: result[f"eval_{name}"] for name in ("precision", "recall", "f1", "accuracy")}
+
+
+def test_the_short_keys_are_the_strict_micro_scores(metric):
+    result = metric.for_trainer(["O", "B-X", "I-X"])(([[1, 1, 0, 1]], [[1, 1, 2, 0]]))
+    assert [result[name] for name in ("precision", "recall", "f1", "accuracy")] == pytest.approx([1 / 3, 0.5, 0.4, 0.5])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"keys": ["strcit_f1"]}, "nearest key is 'strict_f1'"),
+        ({"keys": ["eval_strict_f1"]}, "nearest key is 'strict_f1'"),
+        ({"keys": ["PERSON_strict_f1"]}, "nearest key is 'PER_strict_f1'"),
+        ({"keys": ["PER_strict_f1"], "type_map": {"PER": "NAME"}}, "NAME"),
+        ({"keys": ["strict_fbeta"]}, "only with beta"),
+        ({"keys": ["not_in_text"]}, "only when"),
+        ({"keys": ["f1"], "per_type": True}, "per_type would do nothing"),
+        ({"entity_types": ["PERSON"]}, "No entity has a type"),
+        ({"min_score": 0.5}, "needs a score"),
+    ],
+)
+def test_wrong_options_fail_when_the_hook_is_made(metric, options, message):
+    with pytest.raises(ValueError, match=message):
+        metric.for_trainer(["O", "B-PER"], **options)
+
+
+def test_a_type_that_the_evaluation_lacks_scores_zero(metric):
+    hook = metric.for_trainer(["O", "B-NAME", "B-NAMES"], keys=["NAMES_strict_f1", "f1"])
+    assert list(hook(([[1]], [[1]])).items()) == [("NAMES_strict_f1", 0), ("f1", 1)]
+
+
 def test_nan_survives_preprocessing_and_a_failure_leaves_nothing_behind(metric):
     torch = pytest.importorskip("torch")
     hook = pickle.loads(pickle.dumps(metric.for_trainer(["O", "B-X"])))
@@ -76,7 +123,10 @@ def test_nan_survives_preprocessing_and_a_failure_leaves_nothing_behind(metric):
     assert hook((logits, torch.tensor([[1, -100]])))["strict_f1"] == 1
 
 
-def test_two_processes_on_an_uneven_dataset(tiny, tiny_model, expected, tmp_path):
+def test_two_processes_on_an_uneven_dataset(tiny, tiny_model, expected, tmp_path, monkeypatch):
+    import transformers
+
+    monkeypatch.chdir(ROOT)
     launch = [
         "-m",
         "torch.distributed.run",
@@ -89,6 +139,14 @@ def test_two_processes_on_an_uneven_dataset(tiny, tiny_model, expected, tmp_path
     assert len(results) == 4
     assert all((expected | {"processes": 2}).items() <= result.items() for result in results)
 
+    alone = tiny.run_guide(tiny_model, transformers.TrainingArguments(tmp_path, use_cpu=True), (0, 1))
+    assert len(alone["aligned"]["test"]) % 32  # so Accelerate repeats some rows
+    for rank in (0, 1):
+        outcomes = json.loads((tmp_path / f"outcomes{rank}.json").read_text())
+        assert outcomes["accelerate"] == alone["scores"]
+        assert "eval_use_gather_object=True" in outcomes["objects False"]
+        assert expected.items() <= outcomes["objects True"].items()
+
 
 def test_fine_tuning_example(tiny_model, tmp_path):
     import transformers
@@ -98,7 +156,7 @@ def test_fine_tuning_example(tiny_model, tmp_path):
     output = subprocess.check_output(
         [sys.executable, ROOT / "examples/fine_tune.py", tmp_path / "base", tmp_path / "out"], text=True
     )
-    assert "eval_strict_f1" in output
+    assert "eval_f1" in output
     assert "Signature: ner_schemes" in output
 
 

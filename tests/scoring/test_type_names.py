@@ -161,3 +161,14 @@ def test_an_enum_in_an_option_is_its_value():
     options = {"id2label": [label.NONE, label.FIRST], "type_map": {label.PERSON: label.PLACE}}
     result = score(predictions=[[1, 0]], references=[[1, 0]], entity_types=[label.PLACE], **options)
     assert list(result["per_type"]) == ["loc"]
+
+
+@pytest.mark.parametrize("interface", [score, errors])
+@pytest.mark.parametrize("given", [None, {"FIRSTNAME": "PERSON", "LASTNAME": "PERSON"}])
+def test_with_coverage_no_warning_suggests_dropping_a_type(interface, given):
+    with pytest.warns(Notice, match="MISC") as heard:
+        interface(**PII, coverage=True, type_map=given)
+    assert not any("drop" in str(each.message) or "'O'" in str(each.message) for each in heard)
+    suggested = errors(**PII, coverage=True, type_map=given).suggested_type_map
+    assert suggested == (None if given else {"FIRSTNAME": "PERSON", "LASTNAME": "PERSON"})
+    assert score(**PII, coverage=True, type_map=suggested)["coverage"]["exposed"] == 0
