@@ -224,8 +224,8 @@ OF_SPANS = {"predictions": SPANS, "references": [[(0, 5, "X")]] * 6, "texts": ["
 CORPUS = ner_schemes.Corpus(OF_SPANS["references"], OF_SPANS["texts"])
 METHOD_CALLS = {
     **dict.fromkeys(["count", "errors", "extractions", "score", "score_each", "sweep"], OF_SPANS),
-    **dict.fromkeys(["agreement", "vote"], {"annotations": {"a": CORPUS, "b": SPANS}}),
-    "breakdown": OF_SPANS | {"by": "shape"},
+    **{name: {"annotations": {"a": CORPUS, "b": SPANS}} for name in ("agreement", "vote")},
+    "breakdown": OF_SPANS | {"by": "sentence_length"},
     "changes": {"old": SPANS, "new": SPANS, "references": CORPUS},
     "compare": {"systems": {"a": SPANS, "b": SPANS}, "references": CORPUS, "n_trials": 50},
     "benchmark": {"systems": {"a": {"x": SPANS}, "b": {"x": SPANS}}, "references": {"x": CORPUS}, "n_trials": 50},

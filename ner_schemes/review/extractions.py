@@ -25,10 +25,9 @@ from ner_schemes.docstrings import document_arguments
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting
 from ner_schemes.options import DEFAULTS, SCORE_OPTIONS, TOKEN, WORD, Options, ScoringKeywords
 from ner_schemes.review.tables import Column, Row, RowTable
-from ner_schemes.scoring.evaluation import evaluation_of, written_types
+from ner_schemes.scoring.evaluation import check_options_fit, evaluation_of
 from ner_schemes.scoring.schemes import credit_of
 from ner_schemes.scoring.selection import in_scoring_units, selected_entities
-from ner_schemes.scoring.type_checks import check_named_types
 
 _CONTEXT = {"tokens": 60, "characters": 400}  # shown on each side of an extraction
 _NOT_FEATURES = frozenset(
@@ -39,7 +38,7 @@ _NO_ENTITY = -1
 _Columns = dict[str, Callable[[Array], Column]]
 
 
-@document_arguments(SCORE_OPTIONS)
+@document_arguments(tuple(name for name in SCORE_OPTIONS if name != "mode"))
 def extractions(
     *,
     predictions: Annotations,
@@ -124,7 +123,7 @@ def _entities_without_references(predictions: Corpus, options: Options) -> tuple
         alignment = entities_of(predictions, options).alignment
     except InputError as error:
         raise error.moved(side=PREDICTIONS if error.side == REFERENCES else error.side) from None
-    check_named_types(written_types(alignment.entities, options), options)
+    check_options_fit([alignment], options)
     return alignment, in_scoring_units(selected_entities(alignment, options), options)
 
 

@@ -57,7 +57,7 @@ def _value_of_absent_key(key: str, types: Collection[str], options: Options) -> 
     """Return 0 for a valid key that the result lacks, such as a key of an entity type that does not occur."""
     entity_type, zero = _parse_key(key, types, options)
     if entity_type is not None and entity_type not in types:
-        is_typo = entity_type == "overall" or any(is_typo_of(entity_type, name) for name in types)
+        is_typo = entity_type in ("overall", "eval") or any(is_typo_of(entity_type, name) for name in types)
         if is_typo:
             raise _unknown_key_error(key, types)
     return zero
@@ -103,7 +103,8 @@ def _unknown_key_error(key: str, types: Collection[str]) -> InputError:
     total_keys, type_suffixes = _possible_keys()
     known = [*total_keys, *(name + suffix for name in types for suffix in type_suffixes)]
     by_lower_case = {name.lower(): name for name in known}
-    (nearest,) = difflib.get_close_matches(key.lower(), by_lower_case, n=1, cutoff=0)
+    typed = key.lower().removeprefix("eval_")  # the Trainer adds this prefix in its logs
+    (nearest,) = difflib.get_close_matches(typed, by_lower_case, n=1, cutoff=0)
     advice = f"The nearest key is {quoted(by_lower_case[nearest])}."
     if types:
         advice += f" The entity types are {quoted(sorted(types))}."
