@@ -1,1 +1,1 @@
-"""What the pairing tells beyond the scores: mistakes, comparisons between systems, and threshold sweeps."""
+"""Analyses what lies behind the scores: errors, slices, thresholds, annotators, and comparisons between systems."""

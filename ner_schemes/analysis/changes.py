@@ -1,24 +1,30 @@
-"""What a new system fixed and broke, beside an old one."""
+"""Lists what a new system fixed and broke, compared with an old system."""
 
-from collections import Counter
+from collections.abc import Mapping
 from functools import cached_property
-from itertools import repeat
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict, overload
 
 import numpy as np
 from typing_extensions import Unpack
 
-from ner_schemes.analysis.entity_rows import described, identities, score_column
-from ner_schemes.analysis.error_analysis import KINDS, kinds_of
+from ner_schemes.align.alignment import Alignment
+from ner_schemes.analysis.entity_rows import describe_entities, number_entities, optional_entity_columns, score_column
+from ner_schemes.analysis.error_analysis import CORRECT, KINDS, ErrorAnalysis, error_kinds
+from ner_schemes.analysis.systems import align_systems, evaluate_systems
 from ner_schemes.arrays import Array
 from ner_schemes.corpus.containers import Annotations, Keys, Texts, Tokens
 from ner_schemes.corpus.corpus import as_corpus
-from ner_schemes.messages import PREDICTIONS, REFERENCES, label_messages
-from ner_schemes.options import DEFAULTS, ScoringKeywords
+from ner_schemes.corpus.entities import EntityTable
+from ner_schemes.docstrings import document_arguments
+from ner_schemes.messages import REFERENCES, InputError
+from ner_schemes.options import DEFAULTS, SCORE_OPTIONS, ScoringKeywords
 from ner_schemes.result_types import Listing, ResultDict
-from ner_schemes.scoring.evaluation import Evaluation, align_for_scoring, evaluated
+from ner_schemes.scoring.evaluation import Evaluation
+from ner_schemes.scoring.failures import FailureCounts, failures_in
+from ner_schemes.scoring.overlaps import measure
 from ner_schemes.scoring.pairing import IDENTICAL
 from ner_schemes.scoring.schemes import pairing_of, scheme_number
+from ner_schemes.scoring.selection import in_scoring_units, selected_entities
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -27,11 +33,32 @@ CHANGES = ("fixed", "broken", "added", "removed")
 
 
 class Change(NamedTuple):
-    """A reference that was fixed or broken, or a wrong prediction that was added or removed."""
+    """Describes a reference that was fixed or broken, or a wrong prediction that was added or removed.
+
+    Attributes:
+        sentence: The index of the item, counted from 0.
+        change: "fixed", "broken", "added" or "removed".
+        kind: The kind of error that disappeared or appeared, as `errors` names it.
+        type: The type of the reference (if fixed or broken) or of the prediction (if added or removed).
+        start: That entity's first position, or None if it has no position.
+        end: The position after its last one.
+        text: Its text, or None if that is not known.
+        id: The item's id. Like the next three fields, it is None if it is not known.
+        document: The document that the item belongs to.
+        file: The file that the item was read from.
+        line: The line on which the item starts.
+        score: The prediction's confidence score. For a reference, it is the score of the correct prediction.
+        other_type: The type that the other system predicted there. The other system is the old one for "fixed" and
+            "added", and the new one for "broken" and "removed". All `other_` fields are None if it predicted nothing.
+        other_start: The first position of the other system's prediction.
+        other_end: The position after its last one.
+        other_text: Its text.
+        context: The text around the entity, or None if the item's text is not known.
+    """
 
     sentence: int
     change: str
-    kind: str  # the mistake that went or came
+    kind: str
     type: str
     start: int | None
     end: int | None
@@ -40,10 +67,18 @@ class Change(NamedTuple):
     document: Any
     file: str | None
     line: int | None
-    score: float | None  # for a reference, that of the prediction that has it right
+    score: float | None
+    # These have defaults because JSON from earlier releases lacks them.
+    other_type: str | None = None
+    other_start: int | None = None
+    other_end: int | None = None
+    other_text: str | None = None
+    context: str | None = None
 
 
 class ChangeCounts(TypedDict):
+    """Holds the number of changes of each kind for one entity type."""
+
     fixed: int
     broken: int
     added: int
@@ -51,7 +86,14 @@ class ChangeCounts(TypedDict):
 
 
 class Changes(ResultDict):
-    """What `changes` returns: the counts, with the `rows` that they count."""
+    """Holds what `changes` returns: a dict of counts, with the changes themselves in the attribute `rows`.
+
+    `json.dumps` saves only the counts. To save the rows too, use `format_report(found, format="json")`. You can then
+    load the result again with `Changes(json.loads(text))`.
+    """
+
+    _rows: list[Change] | None = None
+    _evaluations: Mapping[str, Evaluation] | None = None
 
     if TYPE_CHECKING:
 
@@ -62,18 +104,43 @@ class Changes(ResultDict):
         @overload
         def __getitem__(self, key: Literal["per_type"]) -> dict[str, ChangeCounts]: ...
         @overload
+        def __getitem__(self, key: Literal["systems"]) -> dict[str, FailureCounts]: ...
+        @overload
         def __getitem__(self, key: Literal["scheme", "signature"]) -> str: ...
+
+    @property
+    def has_rows(self) -> bool:
+        """False for a result that was loaded from JSON that held only the counts."""
+        return self._rows is not None or "rows" in self
 
     @cached_property
     def rows(self) -> Listing[Change]:
-        """In reading order. A result that has been through JSON has them as a key."""
-        return Listing("Changes", Change, (Change(**row) for row in self.get("rows", ())))
+        """The changes, in reading order.
+
+        Raises:
+            InputError: If this result was loaded from JSON that held only the counts.
+        """
+        if not self.has_rows:
+            raise InputError(
+                "This result was loaded from JSON that holds the counts of changes, but not their rows. Call `changes` "
+                'again, and save its result with format_report(result, format="json"), which includes the rows.'
+            )
+        rows = [Change(**row) for row in self.get("rows", ())] if self._rows is None else self._rows
+        return Listing("Changes", Change, rows)
+
+    @cached_property
+    def analyses(self) -> dict[str, ErrorAnalysis] | None:
+        """Each system's errors, under "old" and "new". It is None for a result that was loaded from JSON."""
+        if self._evaluations is None:
+            return None
+        return {name: ErrorAnalysis(evaluation, self["scheme"]) for name, evaluation in self._evaluations.items()}
 
     def to_pandas(self) -> "DataFrame":
-        """A frame of the `rows`."""
+        """Return the `rows` as a data frame."""
         return self.rows.to_pandas()
 
 
+@document_arguments(SCORE_OPTIONS)
 def changes(
     *,
     old: Annotations,
@@ -85,85 +152,164 @@ def changes(
     scheme: str = "strict",
     **options: Unpack[ScoringKeywords],
 ) -> Changes:
-    """Says what changed between two systems, entity by entity.
+    """List what a new system fixed and broke compared with an old one, entity by entity.
 
     Args:
-        old, new: the two systems' predictions.
-        references, texts, tokens, documents, options: as for `score`.
-        scheme: the scheme that says what is correct.
+        old: The old system's predictions, with one entry for each item: a list of tags, label ids, spans or text-only
+            entities. You can also pass the `Corpus` that `read_file` or `read_answers` returns.
+        new: The new system's predictions for the same items, in any of those forms.
+        scheme: The scheme that decides what is correct: "strict", "exact", "partial" or "ent_type".
 
     Returns:
-        Four counts, overall and under "per_type", and their `rows` in reading order. "fixed" are the references that
-        only `new` has correct, and "broken" those that only `old` has. "added" and "removed" are the predictions that
-        are not correct, and that only `new` or only `old` makes.
+        A dict with these keys. Its attribute `rows` lists the changes in reading order.
+
+            - `fixed`: The number of references that only the new system has correct.
+            - `broken`: The number of references that only the old system has correct. These are the regressions.
+            - `added`: The number of wrong predictions that only the new system makes.
+            - `removed`: The number of wrong predictions that only the old system makes.
+            - `per_type`: The same four counts for each entity type.
+            - `systems`: For "old" and "new", the counts of failed predictions that apply: `unanswered`, `unparsed`,
+              `not_in_text` and `discarded`.
+            - `scheme`, `signature`: The settings.
 
     Raises:
-        InputError: as `score` does, naming the system.
+        InputError: If the input is invalid or ambiguous, or an option is unknown. The message names the system.
 
-    >>> found = changes(old=[["B-X", "O"]], new=[["O", "B-X"]], references=[["B-X", "B-X"]], texts=["Ada Bo"])
-    >>> [(row.change, row.text) for row in found.rows]
-    [('broken', 'Ada'), ('fixed', 'Bo')]
+    Examples:
+        >>> found = changes(old=[["B-X", "O"]], new=[["B-Y", "B-X"]], references=[["B-X", "B-X"]], texts=["Ada Bo"])
+        >>> [(row.change, row.text, row.type, row.other_type) for row in found.rows]
+        [('broken', 'Ada', 'X', 'Y'), ('added', 'Ada', 'Y', 'X'), ('fixed', 'Bo', 'X', None)]
+
+    See Also:
+        `compare` tests whether the difference is significant, and `errors` lists all the errors of one system.
     """
     settings = DEFAULTS.updated(**options).nested()
     scheme_number(scheme)
-    corpora = {REFERENCES: as_corpus(references, REFERENCES).with_words(texts, tokens, documents)}
-    corpora |= {side: as_corpus(given, side) for side, given in (("old", old), ("new", new))}
-    alignment, versions = align_for_scoring(corpora, settings), []
-    for number, side in enumerate(("old", "new"), 1):
-        with label_messages(side, {PREDICTIONS: side}):
-            versions.append(_Version(evaluated(alignment.select_two(0, number), settings), scheme))
-    before, after = versions
-    rows = [
-        *after.right_alone("fixed", before),
-        *before.right_alone("broken", after),
-        *before.wrong_alone("removed", after),
-        *after.wrong_alone("added", before),
-    ]
-    rows.sort(key=lambda row: (row.sentence, row.start or 0))
-    totals, by_type = Counter(row.change for row in rows), Counter((row.type, row.change) for row in rows)
-    types = sorted({*before.result["per_type"], *after.result["per_type"]})
+    reference_corpus = as_corpus(references, REFERENCES).with_words(texts, tokens, documents)
+    alignment = align_systems(reference_corpus, {"old": old, "new": new}, settings)
+    evaluations = dict(evaluate_systems(alignment, settings))
+
+    # One table holds the references and both systems, with each corpus in the same order as in the evaluations.
+    entities = in_scoring_units(selected_entities(alignment, settings), settings)
+    changed = _find_changes(alignment, entities, evaluations, scheme)
+    cells = entities.type[changed.entity] * len(CHANGES) + changed.change
+    counts = np.bincount(cells, minlength=len(entities.types) * len(CHANGES)).reshape(-1, len(CHANGES))
     found = Changes(
         scheme=scheme,
-        **{change: totals[change] for change in CHANGES},
-        per_type={name: {change: by_type[name, change] for change in CHANGES} for name in types},
-        signature=f"{after.result['signature']}|scheme:{scheme}",
+        **dict(zip(CHANGES, counts.sum(axis=0).tolist())),
+        per_type={
+            entities.types[number]: dict(zip(CHANGES, counts[number].tolist()))
+            for number in np.flatnonzero(np.bincount(entities.type)).tolist()
+        },
+        systems={name: failures_in(evaluation.counts.extra_counts) for name, evaluation in evaluations.items()},
+        signature=f"{evaluations['new'].counts.signature}|scheme:{scheme}",
     )
-    found.rows.extend(rows)
+    found._evaluations = evaluations
+    found._rows = describe_entities(
+        Change,
+        alignment,
+        entities,
+        changed.entity,
+        change=map(CHANGES.__getitem__, changed.change.tolist()),
+        kind=map(KINDS.__getitem__, changed.kind.tolist()),
+        score=score_column(alignment, entities, changed.prediction),
+        **optional_entity_columns(alignment, entities, changed.other, "other_"),
+    )
     return found
 
 
-class _Version:
-    """One system against the references, which have the same rows in both versions."""
+class _ChangedEntities(NamedTuple):
+    """Holds five arrays with a value for each change. The last three are rows of the table of all three corpora."""
 
-    def __init__(self, evaluation: Evaluation, scheme: str) -> None:
-        evaluation.check()
-        self._lined_up, self._entities = evaluation.alignment, evaluation.entities
-        self.result, self.kinds = evaluation.counts.unchecked_scores(), kinds_of(evaluation, scheme)
-        self.references, self._predictions = map(self._correct_copies_first, (0, 1))
-        self.made = identities(self._lined_up, self._entities, self._predictions)
-        self._partner = evaluation.pairing.partner[pairing_of(scheme)].copy()
-        # Both sides are in one order, so the nth identical reference goes with the nth identical prediction.
-        references, predictions = np.split(np.flatnonzero(evaluation.pairing.outcome == IDENTICAL), 2)
-        self._partner[references] = predictions
+    change: Array  # an index into CHANGES
+    kind: Array  # an index into KINDS
+    entity: Array  # the reference that was fixed or broken, or the prediction that was added or removed
+    prediction: Array  # the prediction whose score is listed
+    other: Array  # the other system's prediction, or -1
 
-    def right_alone(self, change: str, other: "_Version") -> list[Change]:
-        kinds = other.kinds[other.references]
-        is_changed = (self.kinds[self.references] < 0) & (kinds >= 0)
-        rows = self.references[is_changed]
-        return self._listed(change, rows, kinds[is_changed], self._partner[rows])
 
-    def wrong_alone(self, change: str, other: "_Version") -> list[Change]:
-        is_shared = np.fromiter(map(set(other.made).__contains__, self.made), bool, len(self.made))
-        rows = self._predictions[(self.kinds[self._predictions] >= 0) & ~is_shared]
-        return self._listed(change, rows, self.kinds[rows], rows)
+class _System:
+    """Holds one system's pairing with the references, in terms of the table of all three corpora.
 
-    def _correct_copies_first(self, side: int) -> Array:
-        """A side's rows. It is no change if another copy of a repeated entity is the correct one."""
-        rows = self._entities.rows_of(side)
-        rows = rows[(self.kinds[rows] >= 0).argsort(kind="stable")]
-        return rows.take(self._entities.sort_keys()[rows].argsort(kind="stable"))
+    Attributes:
+        references, predictions: Rows of that table. Among copies of the same entity, the correct ones come first, so
+            it is not a change if another copy is the correct one.
+        kind: For each row of the table, its kind of error under this system, or `CORRECT`.
+        partner: For each row of the table, its partner under this system, or -1.
+    """
 
-    def _listed(self, change: str, rows: Array, kinds: Array, predictions: Array) -> list[Change]:
-        named = map(KINDS.__getitem__, kinds.tolist())
-        scores = score_column(self._lined_up, self._entities, predictions)
-        return described(Change, self._lined_up, self._entities, rows, change=repeat(change), kind=named, score=scores)
+    def __init__(self, evaluation: Evaluation, scheme: str, entities: EntityTable, corpus_number: int) -> None:
+        row_in_table = np.append(entities.rows_of(0), entities.rows_of(corpus_number))
+        partner = evaluation.pairing.partner[pairing_of(scheme)].copy()
+        # Both corpora are sorted, so the nth identical reference goes with the nth identical prediction.
+        identical_references, identical_predictions = np.split(
+            np.flatnonzero(evaluation.pairing.outcome == IDENTICAL), 2
+        )
+        partner[identical_references] = identical_predictions
+        self.partner = np.full(len(entities.start), -1)
+        self.partner[row_in_table] = np.where(partner < 0, -1, row_in_table[partner])
+        self.kind = np.full(len(entities.start), CORRECT)
+        self.kind[row_in_table] = error_kinds(evaluation, scheme)
+        keys = entities.sort_keys()
+        self.references = self._put_correct_copies_first(entities.rows_of(0), keys)
+        self.predictions = self._put_correct_copies_first(entities.rows_of(corpus_number), keys)
+
+    def _put_correct_copies_first(self, rows: Array, keys: Array) -> Array:
+        rows = rows[(self.kind[rows] != CORRECT).argsort(kind="stable")]
+        return rows.take(keys[rows].argsort(kind="stable"))
+
+
+def _find_changes(
+    alignment: Alignment, entities: EntityTable, evaluations: Mapping[str, Evaluation], scheme: str
+) -> _ChangedEntities:
+    """Find the changes of all four kinds, in reading order."""
+    old = _System(evaluations["old"], scheme, entities, corpus_number=1)
+    new = _System(evaluations["new"], scheme, entities, corpus_number=2)
+    numbers = number_entities(alignment, entities.take(np.append(old.predictions, new.predictions)))
+    old_numbers, new_numbers = np.split(numbers, [len(old.predictions)])
+    parts = [
+        _find_correct_only_in(new, old, "fixed", entities),
+        _find_correct_only_in(old, new, "broken", entities),
+        _find_wrong_among(old.predictions[~np.isin(old_numbers, new_numbers)], old, new, "removed", entities),
+        _find_wrong_among(new.predictions[~np.isin(new_numbers, old_numbers)], new, old, "added", entities),
+    ]
+    changed = _ChangedEntities(*map(np.concatenate, zip(*parts)))
+    start = np.where(entities.is_placed()[changed.entity], entities.bounds(changed.entity)[0], 0)
+    order = np.lexsort([start, entities.sentences(changed.entity)])
+    return _ChangedEntities(*(column[order] for column in changed))
+
+
+def _find_correct_only_in(system: _System, other: _System, change: str, entities: EntityTable) -> _ChangedEntities:
+    """Find the references that `system` has correct and `other` does not."""
+    is_changed = (system.kind[system.references] == CORRECT) & (other.kind[other.references] != CORRECT)
+    rows, rows_under_other = system.references[is_changed], other.references[is_changed]
+    others = _fill_with_overlapping(other.partner[rows_under_other], rows, other, entities)
+    changes = np.full(len(rows), CHANGES.index(change))
+    return _ChangedEntities(changes, other.kind[rows_under_other], rows, system.partner[rows], others)
+
+
+def _find_wrong_among(
+    predictions: Array, system: _System, other: _System, change: str, entities: EntityTable
+) -> _ChangedEntities:
+    """Find the errors among the predictions that only `system` makes."""
+    rows = predictions[system.kind[predictions] != CORRECT]
+    references = system.partner[rows]
+    others = _fill_with_overlapping(np.where(references < 0, -1, other.partner[references]), rows, other, entities)
+    return _ChangedEntities(np.full(len(rows), CHANGES.index(change)), system.kind[rows], rows, rows, others)
+
+
+def _fill_with_overlapping(partners: Array, rows: Array, other: _System, entities: EntityTable) -> Array:
+    """Complete the other system's prediction for each row.
+
+    `partners` has the prediction that the other system pairs with the same reference. Where that is -1, the other
+    system's first prediction that overlaps the row is used, if there is one.
+    """
+    furthest_end = np.maximum.accumulate(entities.end[other.predictions])
+    first = furthest_end.searchsorted(entities.start[rows], "right")  # the first to end after the row starts
+    lacking = np.flatnonzero((partners < 0) & (first < len(furthest_end)))
+    candidates = other.predictions[first[lacking]]
+    shared_size, _ = measure(entities, np.array([rows[lacking], candidates]))
+    overlaps = (entities.start[candidates] < entities.end[rows[lacking]]) & (shared_size > 0)
+    filled = partners.copy()
+    filled[lacking[overlaps]] = candidates[overlaps]
+    return filled

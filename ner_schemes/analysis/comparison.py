@@ -1,75 +1,96 @@
-"""Whether one system really beats another, on one test set or in the mean over several."""
+"""Tests whether one system is significantly better than another, on one test set or in the mean over several."""
 
 import math
 from collections.abc import Mapping, Sequence
-from itertools import combinations, islice
-from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
+from itertools import combinations
+from typing import TYPE_CHECKING, Any, Literal, overload
 
-from typing_extensions import Unpack
+from typing_extensions import NotRequired, TypedDict, Unpack
 
 from ner_schemes.analysis.differences import (
     MAX_TRIALS,
     TIE,
-    Draws,
-    Measured,
-    difference_of,
-    filled_clusters,
-    least_p_value,
-    matched_runs,
-    trials_for,
+    SystemCounts,
+    Trials,
+    count_clusters,
+    estimate_difference,
+    match_runs_across_sets,
+    smallest_p_value,
+    trials_needed,
 )
-from ner_schemes.analysis.gates import GateEntry, fallen_types
-from ner_schemes.analysis.systems import COVERAGE, Counted, Systems, Tested, count_systems, named_runs
+from ner_schemes.analysis.gates import GateEntry
+from ner_schemes.analysis.regression_gate import RegressionGate
+from ner_schemes.analysis.systems import COVERAGE, SetCounts, Systems, Tested, count_systems, label_runs
 from ner_schemes.checks import one_of, share, switch, whole_number
 from ner_schemes.corpus.containers import Annotations, Keys, Texts, Tokens
 from ner_schemes.corpus.corpus import as_corpus
-from ner_schemes.messages import REFERENCES, InputError, Part, Setting, label_messages, progress_bar, quoted, warn
-from ner_schemes.options import DEFAULTS, DOCUMENT, SENTENCE, ScoringKeywords
+from ner_schemes.docstrings import document_arguments
+from ner_schemes.messages import (
+    REFERENCES,
+    InputError,
+    Notice,
+    Part,
+    Setting,
+    label_messages,
+    pluralize,
+    progress_bar,
+    quoted,
+    warn,
+)
+from ner_schemes.options import DEFAULT_CONFIDENCE_LEVEL, DEFAULTS, DOCUMENT, SCORE_OPTIONS, SENTENCE, ScoringKeywords
 from ner_schemes.result_types import ResultDict
+from ner_schemes.scoring.failures import FailureCounts, total_failures
 from ner_schemes.scoring.result import Result, SchemeScores
 from ner_schemes.scoring.schemes import SCORES, scheme_number
-
-if TYPE_CHECKING:
-    from typing_extensions import NotRequired, Unpack
 
 AVERAGES = ("micro", "macro")
 USUAL_TRIALS = 10_000
 USUAL_MAX_DROP = 0.05
-_AVERAGED = (*SCORES, "fbeta", *(f"{score}_macro" for score in (*SCORES, "fbeta")))
-_TYPES_NAMED = 3  # in a gate's reason
+FEW_DOCUMENTS = 20  # a result says so if fewer documents than this hold the entities of a test set
+_SCORES_TO_AVERAGE = (*SCORES, "fbeta", *(f"{score}_macro" for score in (*SCORES, "fbeta")))
+_RESAMPLE_ADVICE = ("If errors do not cluster within documents, use ", Setting("resample", SENTENCE), ".")
 
 
-class SystemScores(SchemeScores):
-    """Of several runs, every number is their mean, and there are no intervals. With `coverage`, the keys are its."""
+class SystemScores(SchemeScores, FailureCounts):
+    """Holds one system's row for one test set. With `coverage`, it has the keys of coverage instead of a scheme's.
 
-    covered: "NotRequired[int]"
-    partly: "NotRequired[int]"
-    exposed: "NotRequired[int]"
-    sd: "NotRequired[dict[str, float]]"
-    runs: "NotRequired[list[SchemeScores]]"
+    For a system with several runs, the counts and scores are means, the failure counts are totals, and there are no
+    intervals. `sd` then has the standard deviations, and `runs` has each run's row.
+    """
+
+    covered: NotRequired[int]
+    partly: NotRequired[int]
+    exposed: NotRequired[int]
+    sd: NotRequired[dict[str, float]]
+    runs: NotRequired[list[SchemeScores]]
 
 
-class SystemMeans(TypedDict):
-    """Each score is the unweighted mean over the sets, and `sd` has that mean's deviation over the runs."""
+class SystemMeans(FailureCounts):
+    """Holds one system's unweighted mean scores over the test sets. `sd` has their deviations over the runs."""
 
     sets: dict[str, SystemScores]
     precision: float
     recall: float
     f1: float
-    fbeta: "NotRequired[float]"
-    precision_macro: "NotRequired[float]"
-    recall_macro: "NotRequired[float]"
-    f1_macro: "NotRequired[float]"
-    fbeta_macro: "NotRequired[float]"
-    sd: "NotRequired[dict[str, float]]"
+    fbeta: NotRequired[float]
+    precision_macro: NotRequired[float]
+    recall_macro: NotRequired[float]
+    f1_macro: NotRequired[float]
+    fbeta_macro: NotRequired[float]
+    sd: NotRequired[dict[str, float]]
 
 
 class SetSettings(TypedDict):
+    """Says how one test set was scored and resampled."""
+
     resample: str
     signature: str
+    few_documents: NotRequired[int]
 
 
 class SystemPair(TypedDict):
+    """Holds the test of the difference between the systems `a` and `b`."""
+
     a: str
     b: str
     difference: float
@@ -80,7 +101,10 @@ class SystemPair(TypedDict):
 
 
 class Comparison(ResultDict):
-    """What `compare` returns."""
+    """Holds what `compare` returns: a dict with each system's scores and a significance test for each pair.
+
+    `compare` describes the keys. To restore a result that you saved as JSON, use `Comparison(json.loads(text))`.
+    """
 
     if TYPE_CHECKING:
 
@@ -98,10 +122,15 @@ class Comparison(ResultDict):
         def __getitem__(self, key: Literal["scheme", "average", "resample", "signature"]) -> str: ...
         @overload
         def __getitem__(self, key: Literal["entity_type"]) -> str | None: ...
+        @overload
+        def __getitem__(self, key: Literal["few_documents"]) -> int: ...
 
 
 class Benchmark(ResultDict):
-    """What `benchmark` returns."""
+    """Holds what `benchmark` returns: a dict with each system's scores on each test set, and tests of their means.
+
+    `benchmark` describes the keys. To restore a result that you saved as JSON, use `Benchmark(json.loads(text))`.
+    """
 
     if TYPE_CHECKING:
 
@@ -123,6 +152,7 @@ class Benchmark(ResultDict):
         def __getitem__(self, key: Literal["entity_type"]) -> str | None: ...
 
 
+@document_arguments(SCORE_OPTIONS)
 def compare(
     systems: Systems,
     references: Annotations,
@@ -139,47 +169,73 @@ def compare(
     documents: Keys | None = None,
     **options: Unpack[ScoringKeywords],
 ) -> Comparison:
-    """Tests whether systems really differ in F1 or, with `coverage=True`, in coverage recall.
+    """Test whether systems differ significantly in F1 or, with `coverage=True`, in coverage recall.
+
+    Single runs are compared by a paired randomisation test, and `Runs` by a t test. If the data has documents, each
+    document is one unit of the test, and otherwise each item is. The default `confidence_level` is 0.95.
 
     Args:
-        systems: each system's name, and its predictions or its `Runs`.
-        references, texts, tokens, documents, options: as for `score`.
-        scheme: the scheme whose F1 is tested.
-        n_trials: how many random swaps the test makes: 10,000 by default, or more where many pairs need it.
-        average: "micro" or "macro".
-        entity_type: test this type's F1 instead.
-        against_first: for a gate: compare only the first system with each later one. "worse" lists those that fail,
-            and "gate" has each one's verdict and reason.
-        max_drop: a system also fails the gate if its score falls by more than this, which is 0.05 by default, or if
-            one type's does so significantly.
-        seed: fixes the trials.
+        systems: A dict from each system's name to its predictions, or to its `Runs`. Predictions have one entry for
+            each item: a list of tags, label ids, spans or text-only entities. They may also be a `Corpus`.
+        scheme: The scheme whose F1 is tested: "strict", "exact", "partial" or "ent_type".
+        n_trials: How many trials the randomisation test makes. The default is 10,000, or more if there are so many
+            pairs that they need it.
+        average: Whether to test the "micro" or the "macro" average over the entity types.
+        entity_type: Test the F1 of only this type instead.
+        against_first: Gate a release: compare each later system only with the first, which is the baseline. A system
+            fails if it is significantly worse, or if its score falls by more than `max_drop`. It also fails if one
+            type falls by more than `max_drop`, and that fall is significant or is a collapse. A collapse is a loss of
+            over half of the type's score and over 30 points, on at least 20 references.
+        max_drop: The largest fall that the gate allows, from 0 to 1. The default is 0.05, which is 5 points.
+        seed: The seed of the trials. The global random state is not used.
 
     Returns:
-        Each system's scores under "systems" and, under "pairs", each difference with its interval and p-value.
+        A dict with these keys.
+
+            - `systems`: For each system, the counts, scores and confidence intervals of the tested scheme, and the
+              counts of failed predictions that apply: `unanswered`, `unparsed`, `not_in_text` and `discarded`. For
+              `Runs`, the scores are means, the failures are totals, and `sd` and `runs` are added.
+            - `pairs`: For each pair of systems `a` and `b`, the `difference` (a's score minus b's), its confidence
+              `interval`, the `p_value`, the p-value after Holm's correction for the number of pairs (`p_holm`), and
+              whether that is `significant`.
+            - `worse`, `gate`: With `against_first`, the names of the systems that fail, and for each system an entry
+              with `is_met` and the `reason`.
+            - `resample`: Whether each "sentence" or each "document" was one unit of the test.
+            - `few_documents`: The number of documents that hold entities, if there are fewer than 20. The test can
+              then miss a real difference.
+            - `scheme`, `average`, `entity_type`, `signature`: The settings.
 
     Raises:
-        InputError: as `score` does, naming the system; if `n_trials` is too few for any pair to be significant; and
-            rather than pass a gate, if the sentences or documents are.
+        InputError: If the input is invalid or ambiguous, or `n_trials` is too small for any pair to be significant.
+            It is also raised instead of passing a gate when there is too little data for a significant difference.
 
-    >>> tags = [["B-PER", "O"]] * 10
-    >>> pair = compare({"a": tags, "b": tags}, tags)["pairs"][0]
-    >>> pair["difference"], pair["interval"], pair["p_value"]
-    (0.0, [0.0, 0.0], 1.0)
+    Examples:
+        >>> references = [["B-PER", "O"]] * 10
+        >>> pair = compare({"good": references, "bad": [["O", "O"]] * 10}, references)["pairs"][0]
+        >>> pair["difference"], pair["significant"]
+        (1.0, True)
+
+    See Also:
+        `changes` lists the entities that differ, and `benchmark` compares systems on several test sets.
     """
     if not isinstance(systems, Mapping) or len(systems) < 2:
         raise InputError('systems must map two or more names to predictions, as in {"a": ..., "b": ...}.')
-    plan = _Plan(list(systems), Tested(scheme, average, entity_type), n_trials, against_first, max_drop, seed, options)
-    expected = as_corpus(references, REFERENCES).with_words(texts, tokens, documents)
-    counted = count_systems(systems, expected, plan.options, plan.tested)
+    tested = Tested(scheme, average, entity_type)
+    plan = _TestPlan(list(systems), tested, n_trials, against_first, max_drop, seed, options)
+    reference_corpus = as_corpus(references, REFERENCES).with_words(texts, tokens, documents)
+    counts = count_systems(systems, reference_corpus, plan.options, plan.tested)
+    tests, notes_on_sets = plan.run_tests({"": counts}, progress=False)
     return Comparison(
         plan.tested._asdict(),
-        resample=counted.first.resampled,
-        systems={name: counted.summary(name) for name in systems},
-        **plan.tests({"": counted}, progress=False),
-        signature=counted.first.signature + plan.signature,
+        resample=counts.resample,
+        **notes_on_sets[""],
+        systems={name: counts.summarize(name) for name in systems},
+        **tests,
+        signature=counts.signature + plan.signature,
     )
 
 
+@document_arguments(SCORE_OPTIONS)
 def benchmark(
     systems: Mapping[str, Systems],
     references: Mapping[str, Annotations],
@@ -195,49 +251,127 @@ def benchmark(
     progress: bool = True,
     **options: Unpack[ScoringKeywords],
 ) -> Benchmark:
-    """Scores systems on several test sets, and tests whether they really differ in the unweighted mean.
+    """Score systems on several test sets, and test whether their unweighted mean scores differ significantly.
+
+    Sentences or documents are swapped only within their own test set. The default `confidence_level` is 0.95.
 
     Args:
-        systems: each system's name, and for each set its predictions or its `Runs`.
-        references: each set's name and its references. A `Corpus` brings texts, tokens and documents.
-        scheme, n_trials, average, entity_type, against_first, max_drop, seed, options: as for `compare`.
-        reference_types_only: score each set on the types that its references use.
-        progress: False for no progress bar.
+        systems: A dict from each system's name to another dict, which has its predictions or its `Runs` for each
+            test set. Runs are matched across the sets by their order.
+        references: A dict from each test set's name to its references. To give texts, tokens or documents, pass the
+            references as a `Corpus`.
+        scheme: The scheme whose F1 is tested: "strict", "exact", "partial" or "ent_type".
+        n_trials: How many trials the randomisation test makes. The default is 10,000, or more if there are so many
+            pairs that they need it.
+        average: Whether to test the "micro" or the "macro" average over the entity types.
+        entity_type: Test the F1 of only this type instead.
+        against_first: Gate a release: compare each later system only with the first, which is the baseline. A system
+            fails if it is significantly worse, or if its score falls by more than `max_drop`. It also fails if one
+            type falls by more than `max_drop`, and that fall is significant or is a collapse. A collapse is a loss of
+            over half of the type's score and over 30 points, on at least 20 references.
+        max_drop: The largest fall that the gate allows, from 0 to 1. The default is 0.05, which is 5 points.
+        seed: The seed of the trials. The global random state is not used.
+        reference_types_only: Score each test set only on the entity types that its references use.
+        progress: Whether to show a progress bar.
 
     Returns:
-        Under "systems", each one's mean scores and its scores on each of the "sets"; and "pairs", as `compare` has.
+        A dict with these keys.
+
+            - `systems`: For each system, the mean `precision`, `recall` and `f1` and their `_macro` forms, and the
+              total counts of failed predictions that apply: `unanswered`, `unparsed`, `not_in_text` and `discarded`.
+              Its key `sets` has the same for each test set, with counts and confidence intervals. For `Runs`, `sd`
+              has the standard deviations.
+            - `pairs`: For each pair of systems `a` and `b`, the `difference` of the means (a's minus b's), its
+              confidence `interval`, the `p_value`, the p-value after Holm's correction for the number of pairs
+              (`p_holm`), and whether that is `significant`.
+            - `worse`, `gate`: With `against_first`, the names of the systems that fail, and for each system an entry
+              with `is_met` and the `reason`.
+            - `sets`: For each test set, its `resample` and `signature`. If fewer than 20 documents hold its entities,
+              `few_documents` has their number. The test can then miss a real difference.
+            - `scheme`, `average`, `entity_type`, `signature`: The settings.
 
     Raises:
-        InputError: as `compare` does, naming the set, and if a system lacks a set.
+        InputError: If a system lacks a test set, the input is invalid or ambiguous, or `n_trials` is too small for
+            any pair to be significant. It is also raised instead of passing a gate when there is too little data.
 
-    >>> right, half = [["B-PER"]] * 10, [["B-PER"], ["O"]] * 5
-    >>> result = benchmark({"a": {"news": right, "web": half}}, {"news": right, "web": right}, progress=False)
-    >>> result["systems"]["a"]["recall"]
-    0.75
+    Examples:
+        >>> right, half = [["B-PER"]] * 10, [["B-PER"], ["O"]] * 5
+        >>> result = benchmark({"a": {"news": right, "web": half}}, {"news": right, "web": right}, progress=False)
+        >>> result["systems"]["a"]["recall"]
+        0.75
+
+    See Also:
+        `compare` tests systems on a single set, and `format_report` writes the table as Markdown or LaTeX.
     """
     check_sets(systems, references)
-    plan = _Plan(list(systems), Tested(scheme, average, entity_type), n_trials, against_first, max_drop, seed, options)
-    is_narrowed, sets = switch("reference_types_only", reference_types_only), {}
+    tested = Tested(scheme, average, entity_type)
+    plan = _TestPlan(list(systems), tested, n_trials, against_first, max_drop, seed, options)
+    reference_types_only = switch("reference_types_only", reference_types_only)
+    sets = {}
     with progress_bar(references, "Scoring", "sets", switch("progress", progress)) as names:
         for name in names:
-            own = {system: by_set[name] for system, by_set in systems.items()}
-            sides = [REFERENCES, *(side for system, given in own.items() for side in named_runs(system, given))]
-            with label_messages(f"set {name!r}", {side: f"set {name!r}, {side}" for side in sides}):
-                expected = as_corpus(references[name], REFERENCES)
-                sets[name] = count_systems(own, expected, plan.options, plan.tested, is_narrowed)
-    resampled = ",".join(sorted({str(own.first.resampled) for own in sets.values()}))
-    signature = plan.options.signature(resample=resampled, reference_types_only="yes" if is_narrowed else None)
+            on_set = {system: by_set[name] for system, by_set in systems.items()}
+            labels = [REFERENCES, *(label for system, given in on_set.items() for label in label_runs(system, given))]
+            with label_messages(f"set {name!r}", {label: f"set {name!r}, {label}" for label in labels}):
+                reference_corpus = as_corpus(references[name], REFERENCES)
+                sets[name] = count_systems(on_set, reference_corpus, plan.options, plan.tested, reference_types_only)
+    tests, notes_on_sets = plan.run_tests(sets, progress)
+    signature = plan.options.signature(
+        resample=",".join(sorted({str(counts.resample) for counts in sets.values()})),
+        reference_types_only="yes" if reference_types_only else None,
+    )
     return Benchmark(
         plan.tested._asdict(),
-        sets={name: {"resample": own.first.resampled, "signature": own.first.signature} for name, own in sets.items()},
-        systems={system: _means({name: own.summary(system) for name, own in sets.items()}) for system in systems},
-        **plan.tests(sets, progress),
+        sets={
+            name: {"resample": counts.resample, "signature": counts.signature, **notes_on_sets[name]}
+            for name, counts in sets.items()
+        },
+        systems={
+            system: _average_over_sets({name: counts.summarize(system) for name, counts in sets.items()})
+            for system in systems
+        },
+        **tests,
         signature=signature + plan.signature,
     )
 
 
-class _Plan:
-    """The checked arguments of a comparison, and the tests that they ask for."""
+def few_documents_notes(result: Mapping[str, Any]) -> list[Notice]:
+    """Return the notes to show beside a comparison or a benchmark whose tests are limited by having few documents."""
+    named_sets = {f"the set {quoted(name)}": row for name, row in result.get("sets", {}).items()}
+    notes = [
+        f"Few documents limit this test, so it may miss a real difference: {name} has entities in only "
+        f"{pluralize(row['few_documents'], 'document')}. "
+        for name, row in (named_sets or {"the test set": result}).items()
+        if "few_documents" in row
+    ]
+    notes += [
+        f"The scores of {quoted(entry['untested_types'])} fell in {quoted(entry['system'])}, but those entities are "
+        "in too few documents for the fall to be significant. "
+        for entry in result.get("gate", ())
+        if "untested_types" in entry
+    ]
+    return [Notice(note, *_RESAMPLE_ADVICE) for note in notes]
+
+
+def check_sets(systems: Mapping[str, Mapping[str, object]], references: Mapping[str, object]) -> None:
+    """Check that every system has predictions for every test set, and warn of predictions that have no references."""
+    if not isinstance(references, Mapping) or not references:
+        raise InputError('references must map names of test sets to references, as in {"news": ..., "web": ...}.')
+    is_dict_of_dicts = isinstance(systems, Mapping) and all(isinstance(sets, Mapping) for sets in systems.values())
+    if not is_dict_of_dicts or not systems:
+        raise InputError('systems must map names to predictions for each set, as in {"a": {"news": ..., "web": ...}}.')
+    for system, sets in systems.items():
+        if lacking := [name for name in references if name not in sets]:
+            raise InputError(
+                f"The system {system!r} lacks the sets {quoted(lacking)}, and has {quoted(list(sets))}. Means over "
+                "different sets cannot be compared. Add its predictions, or leave those sets out of the references."
+            )
+        if unknown := [name for name in sets if name not in references]:
+            warn(f"system {system!r}: the sets {quoted(unknown)} have no references, and are left out.")
+
+
+class _TestPlan:
+    """Checks the arguments of a comparison before anything is scored, and later runs the tests that they ask for."""
 
     def __init__(
         self,
@@ -250,125 +384,127 @@ class _Plan:
         options: Mapping[str, Any],
     ) -> None:
         given = DEFAULTS.updated(**options).nested()
-        self.level = given.confidence_level or 0.95
-        self.options = given.updated(confidence_level=self.level)
-        self.names, self.tested = names, _checked(tested, given.coverage)
-        self.pairs, self.max_drop = list(combinations(names, 2)), None
-        allowed = USUAL_MAX_DROP if max_drop is None else share("max_drop", max_drop)
-        if switch("against_first", against_first):
-            if len(names) < 2:
-                raise InputError(Setting("against_first", True), " needs two or more systems.")
-            self.pairs, self.max_drop = self.pairs[: len(names) - 1], allowed
-        elif max_drop is not None:
-            raise InputError(Setting("max_drop"), " is a rule of the gate. Add ", Setting("against_first", True), ".")
-        self.needed_p = (1 - self.level + TIE) / max(len(self.pairs), 1)  # Holm's bar for the smallest p-value
-        self.draws = Draws(_enough_trials(n_trials, self.needed_p, len(self.pairs)), whole_number("seed", seed, 0))
+        self._level = given.confidence_level or DEFAULT_CONFIDENCE_LEVEL
+        self.options = given.updated(confidence_level=self._level)
+        self.tested = _check_tested(tested, given.coverage)
+        self._names = names
+        self._max_drop = _check_gate_arguments(names, against_first, max_drop)  # None if there is no gate
+        if self._max_drop is None:
+            self._pairs = list(combinations(names, 2))
+        else:
+            self._pairs = [(names[0], name) for name in names[1:]]
+        # After Holm's correction, no pair is significant unless the smallest p-value is at most this.
+        self._needed_p = (1 - self._level + TIE) / max(len(self._pairs), 1)
+        self._trials = Trials(_choose_trials(n_trials, self._needed_p, len(self._pairs)), whole_number("seed", seed, 0))
 
     @property
     def signature(self) -> str:
-        gate = {} if self.max_drop is None else {"against_first": "yes", "max_drop": self.max_drop}
-        signed = {**self.tested._asdict(), **gate, "n_trials": self.draws.trials, "seed": self.draws.seed}
-        return "".join(f"|{name}:{value}" for name, value in signed.items() if value is not None)
+        """The settings of the tests, to append to the signature of the scores."""
+        gate = {} if self._max_drop is None else {"against_first": "yes", "max_drop": self._max_drop}
+        settings = {**self.tested._asdict(), **gate, "n_trials": self._trials.number, "seed": self._trials.seed}
+        return "".join(f"|{name}:{value}" for name, value in settings.items() if value is not None)
 
-    def tests(self, sets: Mapping[str, Counted], progress: bool) -> Result:
-        """The result's "pairs" and, for a gate, its "worse" and "gate"."""
+    def run_tests(self, sets: Mapping[str, SetCounts], progress: bool) -> tuple[Result, dict[str, Result]]:
+        """Test the pairs, and judge them if there is a gate.
+
+        Returns:
+            The result's keys "pairs", "worse" and "gate", and for each set its key "few_documents" if that applies.
+        """
         _, average, entity_type = self.tested
-        measured = {name: [own.measures(name, average, entity_type) for own in sets.values()] for name in self.names}
-        result: Result = {"pairs": self._tested_pairs(measured, progress)}
-        if self.max_drop is not None:
-            gate = [self._gate_entry(pair, sets, self.max_drop) for pair in result["pairs"]]
-            result |= {"worse": [entry["system"] for entry in gate if not entry["is_met"]], "gate": gate}
-        clusters = filled_clusters(*measured.values())
-        if self.pairs and least_p_value(clusters) > self.needed_p:
-            problem = _too_few(clusters, {own.first.resampled for own in sets.values()}, self.needed_p)
-            if self.max_drop is not None and not result["worse"]:
+        systems = {
+            name: [counts.counts_by_cluster(name, average, entity_type) for counts in sets.values()]
+            for name in self._names
+        }
+        result: Result = {"pairs": self._test_pairs(systems, progress)}
+        if self._max_drop is not None:
+            gate = RegressionGate(sets, self.tested, self._max_drop, self._level, self._trials)
+            entries = list(map(gate.judge, result["pairs"]))
+            result |= {"worse": [entry["system"] for entry in entries if not entry["is_met"]], "gate": entries}
+
+        clusters = count_clusters(*systems.values())
+        if self._pairs and smallest_p_value(clusters) > self._needed_p:
+            problem = _describe_too_little_data(clusters, {counts.resample for counts in sets.values()}, self._needed_p)
+            if self._max_drop is not None and not result["worse"]:
                 raise InputError(*problem)
             warn(*problem)
-        return result
 
-    def _tested_pairs(self, measured: Mapping[str, Measured], progress: bool) -> list[Result]:
-        with progress_bar(self.pairs, "Testing", "pairs", progress) as named:
+        notes_on_sets: dict[str, Result] = {}
+        for index, (name, counts) in enumerate(sets.items()):
+            clusters = count_clusters(*([system[index]] for system in systems.values()))
+            is_limited = bool(self._pairs) and counts.resample == DOCUMENT and 0 < clusters < FEW_DOCUMENTS
+            notes_on_sets[name] = {"few_documents": clusters} if is_limited else {}
+        return result, notes_on_sets
+
+    def _test_pairs(self, systems: Mapping[str, SystemCounts], progress: bool) -> list[Result]:
+        """Test each pair, and apply Holm's correction for the number of pairs."""
+        with progress_bar(self._pairs, "Testing", "pairs", progress) as names:
             pairs = [
-                {"a": a, "b": b, **difference_of(measured[a], measured[b], self.level, self.draws)._asdict()}
-                for a, b in named
+                {"a": a, "b": b, **estimate_difference(systems[a], systems[b], self._level, self._trials)._asdict()}
+                for a, b in names
             ]
         corrected = 0.0
         for rank, pair in enumerate(sorted(pairs, key=lambda pair: pair["p_value"])):
-            pair["p_holm"] = corrected = min(1.0, max(corrected, (len(pairs) - rank) * pair["p_value"]))
-            pair["significant"] = pair["p_holm"] <= 1 - self.level + TIE
+            corrected = min(1.0, max(corrected, (len(pairs) - rank) * pair["p_value"]))
+            pair["p_holm"] = corrected
+            pair["significant"] = corrected <= 1 - self._level + TIE
         return pairs
 
-    def _gate_entry(self, pair: Result, sets: Mapping[str, Counted], max_drop: float) -> GateEntry:
-        baseline, system, drop = pair["a"], pair["b"], pair["difference"]
-        faults = []
-        if pair["significant"] and drop > 0:
-            faults.append("it is significantly worse")
-        if drop > max_drop + TIE:
-            faults.append(f"the fall is more than the {100 * max_drop:g} points allowed")
-        if self.tested.entity_type is None:
-            faults += islice(fallen_types(sets, baseline, system, max_drop, self.level, self.draws), _TYPES_NAMED)
-        change = f"{self.tested} {'fell' if drop > 0 else 'rose'} by {100 * abs(drop):.2f} points"
-        evidence = f"{change} (corrected p = {pair['p_holm']:.2g})" if drop else f"{self.tested} is unchanged"
-        reason = f"{evidence}: {'; '.join(faults)}" if faults else evidence
-        return GateEntry(
-            rule=f"{system} must be no worse than {baseline}", is_met=not faults, reason=reason, system=system
-        )
 
-
-def _checked(tested: Tested, coverage: bool) -> Tested:
+def _check_tested(tested: Tested, coverage: bool) -> Tested:
+    """Check the choice of a score to test, and return it with coverage in place of the scheme if that is asked for."""
     scheme_number(tested.scheme)
+    advice = " each choose the score to test. Give only one of them."
     if one_of("average", tested.average, AVERAGES) == "macro" and tested.entity_type is not None:
-        raise InputError("Give either ", Setting("average", "macro"), " or ", Setting("entity_type"), ".")
+        raise InputError(Setting("average", "macro"), " and ", Setting("entity_type"), advice)
     if coverage and tested.scheme != "strict":
-        raise InputError("Give either ", Setting("coverage", True), " or ", Setting("scheme", tested.scheme), ".")
+        raise InputError(Setting("coverage", True), " and ", Setting("scheme", tested.scheme), advice)
     return tested._replace(scheme=COVERAGE) if coverage else tested
 
 
-def _enough_trials(given: int | None, needed_p: float, pairs: int) -> int:
+def _check_gate_arguments(names: Sequence[str], against_first: bool, max_drop: float | None) -> float | None:
+    """Return the largest fall that the gate allows, or None if no gate is asked for."""
+    allowed = USUAL_MAX_DROP if max_drop is None else share("max_drop", max_drop)
+    if switch("against_first", against_first):
+        if len(names) < 2:
+            raise InputError(Setting("against_first", True), " needs two or more systems, with the baseline first.")
+        return allowed
+    if max_drop is not None:
+        raise InputError(Setting("max_drop"), " applies only to a gate. Add ", Setting("against_first", True), ".")
+    return None
+
+
+def _choose_trials(given: int | None, needed_p: float, pair_count: int) -> int:
+    """Return the number of trials, and refuse a number with which no pair could be significant."""
     fewest = math.ceil(1 / needed_p) - 1  # no p-value is below 1 / (1 + trials)
+    pairs = pluralize(pair_count, "pair")
     if fewest > MAX_TRIALS:
-        problem = f"No test of {pairs:,} pairs can reach this level. Compare fewer systems, or lower "
+        problem = f"No test of {pairs} can reach this level of confidence. Compare fewer systems, or lower "
         raise InputError(problem, Setting("confidence_level"), ".")
     if given is None:
-        return max(USUAL_TRIALS, trials_for(needed_p))
-    if (given := whole_number("n_trials", given, 20, MAX_TRIALS)) < fewest:
-        problem = f" is too few for any of {pairs:,} pairs to be significant. Leave it out, or give {fewest:,} or more."
+        return max(USUAL_TRIALS, trials_needed(needed_p))
+    given = whole_number("n_trials", given, 20, MAX_TRIALS)
+    if given < fewest:
+        problem = f" is too few for a test of {pairs} to be significant. Leave it out, or give {fewest:,} or more."
         raise InputError(Setting("n_trials", given), problem)
     return given
 
 
-def _too_few(clusters: int, resampled: set[str | None], needed_p: float) -> list[Part]:
-    units = " or ".join(f"{each}s" for each in (DOCUMENT, SENTENCE) if each in resampled)
+def _describe_too_little_data(clusters: int, resampled: set[str | None], needed_p: float) -> list[Part]:
+    units = " or ".join(f"{unit}s" for unit in (DOCUMENT, SENTENCE) if unit in resampled)
     problem = (
-        f"No difference can be significant: that takes entities in {math.ceil(1 - math.log2(needed_p))} {units}, "
-        f"and they are in {clusters}. Score more {units}"
+        f"No difference can be significant, because the test needs entities in {math.ceil(1 - math.log2(needed_p))} "
+        f"{units}, and they are in only {clusters}. Score more {units}."
     )
-    if DOCUMENT in resampled:
-        return [problem, " or, if mistakes do not cluster in them, use ", Setting("resample", SENTENCE), "."]
-    return [problem, "."]
+    return [problem, " ", *_RESAMPLE_ADVICE] if DOCUMENT in resampled else [problem]
 
 
-def check_sets(systems: Mapping[str, Mapping[str, object]], references: Mapping[str, object]) -> None:
-    if not isinstance(references, Mapping) or not references:
-        raise InputError('references must map names of test sets to references, as in {"news": ..., "web": ...}.')
-    if not isinstance(systems, Mapping) or not systems or not all(isinstance(own, Mapping) for own in systems.values()):
-        raise InputError('systems must map names to predictions for each set, as in {"a": {"news": ..., "web": ...}}.')
-    for system, own in systems.items():
-        if lacking := [name for name in references if name not in own]:
-            raise InputError(
-                f"system {system!r} lacks the sets {quoted(lacking)}, and has {quoted(list(own))}. A mean over other "
-                "sets cannot be compared: add its predictions, or leave those sets out of the references."
-            )
-        if unknown := [name for name in own if name not in references]:
-            warn(f"system {system!r}: the sets {quoted(unknown)} have no references, and are left out.")
-
-
-def _means(rows: Mapping[str, Result]) -> Result:
-    """From a system's row on each set."""
+def _average_over_sets(rows: Mapping[str, Result]) -> Result:
+    """Combine a system's row on each test set into its unweighted mean scores and its total failures."""
     means: Result = {"sets": rows}
-    for key in (key for key in _AVERAGED if key in next(iter(rows.values()))):
+    first_row = next(iter(rows.values()))
+    for key in filter(first_row.__contains__, _SCORES_TO_AVERAGE):
         means[key] = math.fsum(row[key] for row in rows.values()) / len(rows)
-        values = [[run[key] for run in row.get("runs", [row])] for row in rows.values()]
-        if variances := [own.var(ddof=1) for _, own in matched_runs(values)]:
+        scores_of_runs = [[run[key] for run in row.get("runs", [row])] for row in rows.values()]
+        if variances := [scores.var(ddof=1) for _, scores in match_runs_across_sets(scores_of_runs)]:
             means.setdefault("sd", {})[key] = math.sqrt(sum(variances))
-    return means
+    return means | total_failures(rows.values())

@@ -1,9 +1,11 @@
-"""The columns that every list of entities shares: their words, their items, their scores and their identity."""
+"""Builds the columns that all lists of entities share: the entity, its context, its item and its score.
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import count
-from math import isnan
+The lists are the errors, leaks, changes and disagreements. In this module, `rows` are always indexes into an
+`EntityTable`, and each column is a list with one value for each of those rows.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import repeat
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -12,127 +14,242 @@ from ner_schemes.align.alignment import Alignment
 from ner_schemes.align.joining import Corpora, item_for_item
 from ner_schemes.align.placing import own_words
 from ner_schemes.align.single_corpus import entities_of
-from ner_schemes.arrays import Array, offsets_of
+from ner_schemes.arrays import Array, lengths_of, offsets_of, ranks_within, unflatten
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.items import Items
 from ner_schemes.corpus.rows import CodedRows
-from ner_schemes.corpus.word_splitting import Words, words_of
+from ner_schemes.corpus.word_splitting import words_of
 from ner_schemes.options import Options
 from ner_schemes.result_types import Entry, frame_of
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-Sentence = str | Sequence[str]  # as characters or as tokens, whichever the offsets count
+Sentence = str | Sequence[str]  # an item's text or its tokens, whichever the offsets count
+Columns = dict[str, list[Any]]
 
-
-class Identity(NamedTuple):
-    """Equal for the same entity on any side. One that has no place in the text has words, and 0 for its bounds."""
-
-    sentence: int
-    start: int
-    end: int
-    shape: int
-    words: Words
-    type: str
-    repeat: int  # how often its own side gave it before
+CONTEXT_CHARACTERS = 80  # how much text a row's context shows before the entity, and again after it
 
 
 def joined(stretch: Sentence) -> str:
+    """Return a text as it is, or tokens joined by spaces."""
     return stretch if isinstance(stretch, str) else " ".join(stretch)
 
 
-def words_of_entities(alignment: Alignment, entities: EntityTable, rows: Array) -> list[str | None]:
-    """From the sentences where those are known, and otherwise what each span says of itself, or None."""
-    sentences, words = alignment.sentences, _words_as_given(alignment, entities, rows)
-    if sentences is None or entities.wordings is not None:
-        return words
-    placed = entities.is_placed()[rows].nonzero()[0]
-    counts, start, end = entities.pieces(rows[placed])
-    if isinstance(sentences, CodedRows):
-        found = sentences.phrases(start, end)
-    else:
-        line = " ".join(sentences)
-        found = [line[first:last] for first, last in zip(start.tolist(), end.tolist())]
-    edges = offsets_of(counts).tolist()
-    for index, first, last in zip(placed.tolist(), edges, edges[1:]):
-        words[index] = found[first] if last - first == 1 else " … ".join(found[first:last])
-    return words
+def make_rows(row_type: type[Entry], columns: Mapping[str, Iterable[Any]]) -> list[Entry]:
+    """Make named tuples, taking each field from the column of the same name."""
+    values = zip(*(columns[name] for name in row_type._fields))
+    return list(map(tuple.__new__, repeat(row_type), values))  # twice as fast as `row_type._make`
 
 
-def _words_as_given(alignment: Alignment, entities: EntityTable, rows: Array) -> list[Any]:
-    if alignment.spans is None or entities.input_row is None:
-        return [None] * len(rows)
-    return list(own_words(alignment.spans)[entities.input_row[rows]].tolist())
+def describe_entities(
+    row_type: type[Entry], alignment: Alignment, entities: EntityTable, rows: Array, **columns: Iterable[Any]
+) -> list[Entry]:
+    """Make a named tuple for each row, with the entity, its item, its context and any other `columns`."""
+    items = entities.sentences(rows)
+    shared: dict[str, Iterable[Any]] = {"sentence": items.tolist()}
+    shared |= entity_columns(alignment, entities, rows)
+    shared |= zip(("id", "document", "file", "line"), item_columns(alignment.corpora, items))
+    shared["context"] = context_column(alignment, entities, rows)
+    return make_rows(row_type, shared | columns)
 
 
-def entity_columns(alignment: Alignment, entities: EntityTable, rows: Array) -> list[list[Any]]:
-    """Types, starts, ends and words. An entity that has no place in its sentence has None for its start and end."""
+def entity_columns(alignment: Alignment, entities: EntityTable, rows: Array) -> Columns:
+    """Return the columns "type", "start", "end" and "text". An entity with no position has None for its offsets."""
     bounds = np.array(entities.bounds(rows), object)
     bounds[:, ~entities.is_placed()[rows]] = None
-    return [entities.type_names(rows), *bounds.tolist(), words_of_entities(alignment, entities, rows)]
+    start, end = bounds.tolist()
+    text = words_of_entities(alignment, entities, rows)
+    return {"type": entities.type_names(rows), "start": start, "end": end, "text": text}
 
 
-def item_columns(corpora: Corpora, sentences: Array) -> list[list[Any]]:
-    """Ids, documents, files and lines, each from the first side that has them, or None."""
-    sides, numbers = item_for_item(corpora), sentences.tolist()
-    ids = next((side.ids for side in sides if side.ids is not None), None)
-    documents = next((side.documents for side in sides if side.documents is not None), None)
-    read = next((side for side in sides if side.origin is not None), Items())
+def optional_entity_columns(alignment: Alignment, entities: EntityTable, rows: Array, prefix: str) -> Columns:
+    """Return `entity_columns` under names with a prefix. The row -1 means no entity, and gives None in each column."""
+    is_present = rows >= 0
+    columns = entity_columns(alignment, entities, rows[is_present])
+    return {prefix + name: fill_with_none(values, is_present) for name, values in columns.items()}
 
-    def taken(column: Sequence[Any] | None, otherwise: str | None = None) -> list[Any]:
-        return [otherwise] * len(numbers) if column is None else list(map(column.__getitem__, numbers))
 
-    lines = taken(None) if read.lines is None else [line or None for line in read.lines[sentences].tolist()]
-    return [taken(ids), taken(documents), taken(read.files, read.origin.name if read.origin else None), lines]
+def fill_with_none(values: Sequence[Any], is_present: Array) -> list[Any]:
+    """Spread values over the places that are marked as present, and put None in the others.
+
+    Examples:
+        >>> fill_with_none(["a", "b"], np.array([True, False, True]))
+        ['a', None, 'b']
+    """
+    filled = np.full(len(is_present), None)
+    filled[is_present] = np.array(values, object)
+    return list(filled.tolist())
+
+
+def item_columns(corpora: Corpora, items: Array) -> list[list[Any]]:
+    """Return the items' ids, documents, files and lines, each from the first corpus that has them, or else None."""
+    candidates = item_for_item(corpora)
+    ids = next((corpus.ids for corpus in candidates if corpus.ids is not None), None)
+    documents = next((corpus.documents for corpus in candidates if corpus.documents is not None), None)
+    from_file = next((corpus for corpus in candidates if corpus.origin is not None), Items())
+    numbers = items.tolist()
+
+    def take(column: Sequence[Any] | None, default: str | None = None) -> list[Any]:
+        return [default] * len(numbers) if column is None else list(map(column.__getitem__, numbers))
+
+    files = take(from_file.files, default=from_file.origin.name if from_file.origin else None)
+    lines = take(None) if from_file.lines is None else [line or None for line in from_file.lines[items].tolist()]
+    return [take(ids), take(documents), files, lines]
 
 
 def score_column(alignment: Alignment, entities: EntityTable, rows: Array) -> list[float | None]:
-    """None where a row has no score."""
-    return [None if isnan(score) else score for score in alignment.scores_of(entities, rows).tolist()]
+    """Return each row's confidence score, or None if it has none."""
+    return nan_to_none(alignment.scores_of(entities, rows))
 
 
-def described(
-    row_type: type[Entry], alignment: Alignment, entities: EntityTable, rows: Array, **others: Iterable[Any]
-) -> list[Entry]:
-    """Fills each field from the column of its name: one of the entity's, of its item's, or of the `others`."""
-    sentences = entities.sentences(rows)
-    columns = {
-        "sentence": sentences.tolist(),
-        **dict(zip(("type", "start", "end", "text"), entity_columns(alignment, entities, rows))),
-        **dict(zip(("id", "document", "file", "line"), item_columns(alignment.corpora, sentences))),
-        **others,
-    }
-    return list(map(row_type._make, zip(*(columns[name] for name in row_type._fields))))
+def nan_to_none(values: Array) -> list[float | None]:
+    """Return the numbers as a list, with None in place of NaN."""
+    return list(np.where(np.isnan(values), np.array(None), values).tolist())
 
 
-def identities(alignment: Alignment, entities: EntityTable, rows: Array) -> list[Identity]:
-    """For rows of one side."""
+def words_of_entities(alignment: Alignment, entities: EntityTable, rows: Array) -> list[str | None]:
+    """Return the text of each entity, with " … " between the fragments of a discontinuous entity.
+
+    The text is cut from the entity's item. If the item's text is unknown or the entity has no position, it is the
+    text that came with the span, or None.
+    """
+    texts = _texts_given_with_spans(alignment, entities, rows)
+    if alignment.sentences is None or entities.wordings is not None:
+        return list(texts.tolist())
     is_placed = entities.is_placed()[rows]
-    start, end = (np.where(is_placed, edge, 0).tolist() for edge in entities.bounds(rows))
-    shapes = [0] * len(rows) if entities.shape is None else entities.shape[rows].tolist()
-    words: list[Words] = [()] * len(rows) if entities.wordings is None else entities.wordings_of(rows)
-    lost = np.flatnonzero(entities.start[rows] >= entities.offsets[-1])
-    for index, own in zip(lost.tolist(), _words_as_given(alignment, entities, rows[lost])):
-        words[index] = words_of(own or "")
-    own = zip(entities.sentences(rows).tolist(), start, end, shapes, words, entities.type_names(rows))
-    repeats: dict[object, Iterator[int]] = defaultdict(count)
-    return [Identity._make((*entity, next(repeats[entity]))) for entity in own]
+    fragment_counts, start, end = entities.pieces(rows[is_placed])
+    if isinstance(alignment.sentences, CodedRows):
+        fragments = alignment.sentences.phrases(start, end)
+    else:
+        line = " ".join(alignment.sentences)
+        fragments = [line[first:last] for first, last in zip(start.tolist(), end.tolist())]
+    if entities.shape is not None:
+        fragments = list(map(" … ".join, unflatten(fragments, fragment_counts)))
+    texts[is_placed] = np.array(fragments, object)
+    return list(texts.tolist())
+
+
+def _texts_given_with_spans(alignment: Alignment, entities: EntityTable, rows: Array) -> Array:
+    if alignment.spans is None or entities.input_row is None:
+        return np.full(len(rows), None)
+    texts: Array = own_words(alignment.spans)[entities.input_row[rows]].astype(object)
+    return texts
+
+
+class _Excerpt(NamedTuple):
+    """Holds some items as one string, and for each row the character offsets of its item and of its entity there."""
+
+    text: str
+    item_start: Array
+    item_end: Array
+    start: Array
+    end: Array
+
+
+def context_column(alignment: Alignment, entities: EntityTable, rows: Array) -> list[str | None]:
+    """Return the text around each entity, including the entity, with "…" where the item's text was cut.
+
+    An entity with no position gets the context of the first occurrence of its text, or else the start of its item.
+    """
+    if alignment.sentences is None:
+        return [None] * len(rows)
+    is_placed = entities.is_placed()[rows]
+    start, end = (np.where(is_placed, offset, 0) for offset in entities.bounds(rows))
+    text, item_start, item_end, start, end = _excerpt_of(alignment.sentences, entities.sentences(rows), start, end)
+
+    unplaced = np.flatnonzero(~is_placed)
+    entity_texts = [given or "" for given in _texts_given_with_spans(alignment, entities, rows[unplaced]).tolist()]
+    found = np.array(list(map(text.find, entity_texts, item_start[unplaced].tolist(), item_end[unplaced].tolist())))
+    start[unplaced] = np.maximum(found, item_start[unplaced])
+    end[unplaced] = start[unplaced] + lengths_of(entity_texts)
+
+    bounds = zip(item_start.tolist(), start.tolist(), end.tolist(), item_end.tolist())
+    return [_cut_context(text, *each) for each in bounds]
+
+
+def _excerpt_of(sentences: Sequence[Any], items: Array, start: Array, end: Array) -> _Excerpt:
+    """Join the given items into one string, and convert offsets within each item into offsets in that string."""
+    distinct, rank = np.unique(items, return_inverse=True)
+    if not isinstance(sentences, CodedRows):
+        texts = [sentences[item] for item in distinct.tolist()]
+        edges = offsets_of(lengths_of(texts))
+        return _Excerpt("".join(texts), edges[rank], edges[rank + 1], edges[rank] + start, edges[rank] + end)
+    taken = sentences.take(distinct)
+    tokens = taken.flat()
+    # The tokens "in" and "Oslo" give the string "in Oslo". They start at 0 and 3, and a third would start at 8.
+    token_starts = offsets_of(lengths_of(tokens) + 1)
+    first, last = taken.offsets[rank], taken.offsets[rank + 1]
+    item_start = token_starts[first]
+    item_end = np.maximum(token_starts[last] - 1, item_start)
+    entity_end = token_starts[np.minimum(first + end, last)] - 1
+    return _Excerpt(" ".join(tokens), item_start, item_end, token_starts[first + start], entity_end)
+
+
+def _cut_context(text: str, item_start: int, start: int, end: int, item_end: int) -> str:
+    """Return the entity from `start` to `end` with the text around it, cut at spaces if there are any."""
+    opening = closing = ""
+    if (first := start - CONTEXT_CHARACTERS) > item_start:
+        space = text.find(" ", first - 1, start)
+        item_start = first if space < 0 else space + 1
+        opening = "… "
+    if (last := end + CONTEXT_CHARACTERS) < item_end:
+        space = text.rfind(" ", end, last + 1)
+        item_end = last if space < 0 else space
+        closing = " …"
+    return f"{opening}{text[item_start:item_end]}{closing}"
+
+
+def number_entities(alignment: Alignment, entities: EntityTable) -> Array:
+    """Number the distinct entities in reading order, so that identical entities of different corpora share a number.
+
+    An entity that one corpus repeats gets a number for each copy. If the first corpus has A, B, B and the second has
+    B, C, the numbers are 0, 1, 2 and 1, 3. Entities with no position are identical if their item, text and type are.
+    """
+    numbers = _ranks(entities.sort_keys())
+    unplaced = np.flatnonzero(entities.start >= entities.offsets[-1])
+    if len(unplaced):
+        texts = _texts_given_with_spans(alignment, entities, unplaced).tolist()
+        keys = list(zip((words_of(text or "") for text in texts), entities.type_names(unplaced)))
+        rank_of_key = {key: rank for rank, key in enumerate(sorted(set(keys)))}
+        numbers += len(rank_of_key)  # so that these entities come first in their item
+        numbers[unplaced] = [rank_of_key[key] for key in keys]
+        numbers = _ranks(entities.sentences() * (numbers.max() + 1) + numbers)
+
+    # Rows with the same corpus and the same number are copies, and are counted 0, 1, 2 and so on.
+    group_of_copies = entities.side_numbers() * len(numbers) + numbers
+    copy_number = np.empty(len(numbers), np.int64)
+    copy_number[group_of_copies.argsort(kind="stable")] = ranks_within(np.bincount(_ranks(group_of_copies)))
+    if not copy_number.any():
+        return numbers
+    return _ranks(numbers * (copy_number.max() + 1) + copy_number)
+
+
+def _ranks(values: Array) -> Array:
+    """Replace each value by its rank among the distinct values: 70, 5, 70 gives 1, 0, 1."""
+    # Asking for the indexes makes NumPy use a stable sort, which is faster on values that are mostly in order.
+    ranks: Array = np.unique(values, return_index=True, return_inverse=True)[2]
+    return ranks
 
 
 @frame_of.register(Corpus)
 def _entity_frame(corpus: Corpus, options: Options) -> "DataFrame":
+    """Make the frame that `Corpus.to_pandas` returns, with a row for each entity."""
     import pandas as pd
 
     alignment, entities = entities_of(corpus.with_scored_spans(), options)
     rows = entities.rows_of(0)
-    sentences = entities.sentences(rows)
-    items = zip(("id", "document"), item_columns(alignment.corpora, sentences), (corpus.ids, corpus.documents))
-    columns: dict[str, Any] = {"sentence": sentences.tolist()}
-    columns |= {name: values for name, values, is_known in items if is_known}
-    types, start, end, words = entity_columns(alignment, entities, rows)
-    columns |= {"start": pd.array(start, "Int64"), "end": pd.array(end, "Int64"), "type": types, "text": words}
+    items = entities.sentences(rows)
+    ids, documents, *_ = item_columns(alignment.corpora, items)
+    columns: dict[str, Any] = {"sentence": items.tolist()}
+    if corpus.ids:
+        columns["id"] = ids
+    if corpus.documents:
+        columns["document"] = documents
+    entity = entity_columns(alignment, entities, rows)
+    columns |= {name: pd.array(entity[name], "Int64") for name in ("start", "end")}
+    columns |= {name: entity[name] for name in ("type", "text")}
     if alignment.spans and alignment.spans[0].scores is not None:
         columns["score"] = alignment.scores_of(entities, rows)
     return pd.DataFrame(columns)

@@ -1,161 +1,80 @@
-"""Every mistake as a row, the confusion between types, and what a redactor left showing."""
+"""Lists the errors behind a score, and says which kinds of error matter most."""
 
 import dataclasses
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from typing_extensions import Unpack
 
 from ner_schemes.align.batches import read_batch
-from ner_schemes.analysis.entity_rows import Sentence, described, entity_columns, item_columns, joined, score_column
+from ner_schemes.analysis.confusion import MAX_DENSE_LABELS as MAX_DENSE_LABELS  # noqa: PLC0414
+from ner_schemes.analysis.confusion import Confusion as Confusion  # noqa: PLC0414
+from ner_schemes.analysis.entity_rows import (
+    Sentence,
+    context_column,
+    describe_entities,
+    entity_columns,
+    fill_with_none,
+    item_columns,
+    make_rows,
+    optional_entity_columns,
+    score_column,
+)
+from ner_schemes.analysis.leaks import Leak, find_leaks
 from ner_schemes.arrays import Array, indexes_of_runs, unflatten
 from ner_schemes.checks import one_of
 from ner_schemes.corpus.containers import Annotations, Keys, Texts, Tokens
-from ner_schemes.messages import PREDICTIONS, InputError, Notice, Setting, defer_warnings, quoted
-from ner_schemes.options import DEFAULTS, ScoringKeywords
-from ner_schemes.result_types import Displayed, Listing
-from ner_schemes.scoring.coverage import STATUSES, Redaction, Stretches
-from ner_schemes.scoring.evaluation import Evaluation, evaluation_of, match
+from ner_schemes.docstrings import document_arguments
+from ner_schemes.messages import (
+    PREDICTIONS,
+    InputError,
+    Notice,
+    Setting,
+    collect_warnings,
+    defer_warnings,
+    pluralize,
+    quoted,
+)
+from ner_schemes.options import DEFAULTS, SCORE_OPTIONS, ScoringKeywords
+from ner_schemes.result_types import Entry, Listing
+from ner_schemes.scoring.evaluation import Evaluation, evaluated, evaluation_of, match
+from ner_schemes.scoring.failures import failures_in
 from ner_schemes.scoring.overlaps import measure
 from ner_schemes.scoring.pairing import IDENTICAL
 from ner_schemes.scoring.result import Scores
 from ner_schemes.scoring.schemes import SCHEMES, STATES, credit_of, measures_of, pairing_of, scheme_number, scores_of
 
-if TYPE_CHECKING:
-    from pandas import DataFrame
-
-MAX_DENSE_LABELS = 1000
 KINDS = ("wrong_type", "too_short", "too_long", "shifted", "both", "missed", "spurious")
+CORRECT = -1  # in place of an index into KINDS
 SORTS = ("position", "score")
 
 
-@dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Confusion(Displayed):
-    """References down and predictions across, kept as the cells that are not zero. The last label is for no entity."""
-
-    labels: list[str]
-    cells: Array  # [reference label, predicted label and count; cell], in order
-
-    @classmethod
-    def of_pairs(cls, labels: list[str], down: Array, across: Array, times: Array | None = None) -> "Confusion":
-        keys, cell = np.unique(down * len(labels) + across, return_inverse=True)
-        return cls(labels, np.array([*np.divmod(keys, len(labels)), np.bincount(cell, times)], np.int64))
-
-    @property
-    def counts(self) -> Sequence[list[int]]:
-        """`counts[reference][prediction]`. With very many types, each row is made when it is looked at."""
-        rows = _Rows(self)
-        return list(rows) if len(self.labels) <= MAX_DENSE_LABELS else rows
-
-    @property
-    def pairs(self) -> list[tuple[str, str, int]]:
-        """The reference's label, the prediction's and the count, most frequent first."""
-        ordered = self.cells[:, (-self.cells[2]).argsort(kind="stable")]
-        return [(self.labels[down], self.labels[across], count) for down, across, count in ordered.T.tolist()]
-
-    def most_confused(self, types: int) -> "Confusion":
-        """With only so many types, those in the most mistakes, and the rest as one."""
-        size, (down, across, count) = len(self.labels), self.cells
-        if size - 1 <= types:
-            return self
-        wrong = count * (down != across)
-        mistakes = (np.bincount(down, wrong, size) + np.bincount(across, wrong, size))[:-1]
-        kept = np.sort((-mistakes).argsort(kind="stable")[:types])
-        number = np.full(size, types)
-        number[kept], number[-1] = np.arange(types), types + 1
-        labels = [*(self.labels[each] for each in kept), f"({size - 1 - types:,} others)", self.labels[-1]]
-        return Confusion.of_pairs(labels, number[down], number[across], count)
-
-    def to_pandas(self) -> "DataFrame":
-        """The matrix, which is sparse where there are very many types."""
-        import pandas as pd
-
-        axes = pd.Index(self.labels, name="reference"), pd.Index(self.labels, name="prediction")
-        if len(self.labels) <= MAX_DENSE_LABELS:
-            return pd.DataFrame(self.counts, *axes)
-        from scipy.sparse import coo_matrix
-
-        return pd.DataFrame.sparse.from_spmatrix(
-            coo_matrix((self.cells[2], tuple(self.cells[:2])), (len(self.labels),) * 2), *axes
-        )
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter((self.labels, self.counts))
-
-    def __repr__(self) -> str:
-        wrong = self.cells[2] @ (self.cells[0] != self.cells[1])
-        return f"<Confusion of {len(self.labels) - 1:,} types, with {wrong:,} entities off the diagonal>"
-
-
-class _Rows(Sequence[list[int]]):
-    def __init__(self, confusion: Confusion) -> None:
-        self._cells, self._size = confusion.cells, len(confusion.labels)
-
-    def __len__(self) -> int:
-        return self._size
-
-    def __getitem__(self, index: Any) -> Any:
-        chosen = range(self._size)[index]
-        if isinstance(chosen, range):
-            return [self[each] for each in chosen]
-        _, across, count = self._cells[:, slice(*self._cells[0].searchsorted([chosen, chosen + 1]))]
-        return np.bincount(across, count, self._size).astype(np.int64).tolist()
-
-
-class Leak(NamedTuple):
-    """A reference that the predictions do not wholly take in. The texts are None where the words are not known."""
-
-    sentence: int
-    status: str  # "partly" or "exposed"
-    type: str
-    start: int
-    end: int
-    text: str | None
-    showing: str | None  # with … for each hidden stretch
-    id: Any
-    document: Any
-    file: str | None
-    line: int | None
-
-
-def _leaks_of(evaluation: Evaluation) -> Listing[Leak]:
-    alignment = evaluation.unwidened()
-    redaction = Redaction(alignment, evaluation.options)
-    coverage, hidden = redaction.coverage(), Stretches.of(*alignment.entities.pieces(redaction.predictions)[1:])
-    references, sentences = coverage.references, alignment.sentences
-    rows = coverage.status.nonzero()[0]
-    rows = rows[np.lexsort([references.end[rows], references.start[rows]])]
-    counts, start, end = references.pieces(rows)
-    numbers, showing = references.sentences(rows).tolist(), []
-    for sentence, pieces in zip(numbers, unflatten(list(zip(start.tolist(), end.tolist())), counts)):
-        shift, words = references.offsets[sentence], () if sentences is None else sentences[sentence]
-        parts = [
-            None if part is None else joined(words[part[0] - shift : part[1] - shift]).strip()
-            for first, last in pieces
-            for part in _hidden_and_showing(first, last, hidden)
-        ]
-        showing.append(None if sentences is None else " ".join(part or "…" for part in parts if part != ""))
-    statuses = map(STATUSES.__getitem__, coverage.status[rows].tolist())
-    leaks = described(Leak, alignment, references, rows, status=statuses, showing=showing)
-    return Listing("Left showing", Leak, leaks, f"{len(leaks):,} references are not wholly covered.")
-
-
-def _hidden_and_showing(start: int, end: int, hidden: Stretches) -> list[tuple[int, int] | None]:
-    """A piece's stretches that show, with None for each that is hidden."""
-    parts: list[tuple[int, int] | None] = []
-    for index in range(hidden.end.searchsorted(start, "right"), hidden.start.searchsorted(end)):
-        parts += [(start, max(start, int(hidden.start[index]))), None]
-        start = min(end, int(hidden.end[index]))
-    return [*parts, (start, end)]
-
-
 class Mistake(NamedTuple):
-    """One side is all None where an entity is missed or spurious.
+    """Describes one error: a missed reference, a spurious prediction, or a pair that is not correct.
 
-    The texts are None where the words are not known, and the offsets where a prediction has no place in the text.
+    Attributes:
+        sentence: The index of the item, counted from 0.
+        kind: "wrong_type", "too_short", "too_long", "shifted", "both" (wrong type and wrong boundaries), "missed"
+            (a false negative) or "spurious" (a false positive).
+        reference_type: The reference's type. All four `reference_` fields are None for a spurious prediction.
+        reference_start: The reference's first position, or None for a text-only entity.
+        reference_end: The position after its last one.
+        reference_text: Its text, or None if the item's text is not known.
+        prediction_type: The predicted type. All four `prediction_` fields are None for a missed reference.
+        prediction_start: The prediction's first position, or None if it has no position in the text.
+        prediction_end: The position after its last one.
+        prediction_text: Its text, or None if that is not known.
+        id: The item's id. Like the next three fields, it is None if it is not known.
+        document: The document that the item belongs to.
+        file: The file that the item was read from.
+        line: The line on which the item starts.
+        score: The prediction's confidence score, if it has one.
+        made_up: Whether the predicted text is absent from the item (hallucinated). It is None unless the prediction
+            is a text-only entity or comes from a raw answer.
+        context: The text around the error, or None if the item's text is not known.
     """
 
     sentence: int
@@ -172,12 +91,13 @@ class Mistake(NamedTuple):
     document: Any
     file: str | None
     line: int | None
-    score: float | None  # the prediction's
-    made_up: bool | None  # whether the text lacks the prediction; None unless that is a mention or a model's answer
+    score: float | None
+    made_up: bool | None
+    context: str | None
 
 
 class MadeUp(NamedTuple):
-    """A predicted mention that the text lacks."""
+    """Describes a predicted entity that is not in the text. Its `context` is the start of its item."""
 
     sentence: int
     type: str
@@ -187,10 +107,11 @@ class MadeUp(NamedTuple):
     file: str | None
     line: int | None
     score: float | None
+    context: str | None
 
 
 class Unparsed(NamedTuple):
-    """A raw answer that could not be read."""
+    """Describes a raw answer that could not be parsed. Its `place` says where it is among the predictions."""
 
     place: str
     answer: str
@@ -202,6 +123,8 @@ class Unparsed(NamedTuple):
 
 
 class RankedMistake(NamedTuple):
+    """Describes an error and how many `times` it occurs with the same kind, types and texts."""
+
     times: int
     kind: str
     reference_type: str | None
@@ -211,7 +134,7 @@ class RankedMistake(NamedTuple):
 
 
 class Fix(NamedTuple):
-    """What mending one kind of mistake, and no other, would bring."""
+    """Holds the number of errors of one kind, the `f1` after fixing only those, and the `gain` over the present F1."""
 
     kind: str
     mistakes: int
@@ -220,179 +143,265 @@ class Fix(NamedTuple):
 
 
 class Mark(NamedTuple):
-    """An entity in its sentence. Its kind is "correct" or one of KINDS."""
+    """Describes an entity to highlight in its item. Its kind is "correct" or one of `KINDS`."""
 
-    start: int | None  # None for a prediction that has no place in the text
+    start: int | None  # None for a prediction that has no position in the text
     end: int | None
     type: str
     kind: str
-    words: str | None
-    has_gaps: bool
-    is_made_up: bool | None = None
+    words: str | None  # the entity's text
+    has_gaps: bool  # whether the entity is discontinuous
+    is_made_up: bool | None = None  # whether its text is absent from the item
 
 
-class Mistakes(Listing[Mistake]):
-    """Mistakes in reading order, unless they were sorted by score."""
+class RowsOfAnalysis(Listing[Entry]):
+    """Holds rows that come from an error analysis, which knows their sentences and the failed predictions."""
 
-    def __init__(self, rows: list[Mistake], types: Iterable[str]) -> None:
-        super().__init__("Mistakes", Mistake, rows, f"{len(rows):,} mistakes.")
-        self.types = tuple(types)
+    def __init__(
+        self, title: str, row_type: type[Entry], rows: Iterable[Entry], note: str, source: "ErrorAnalysis"
+    ) -> None:
+        super().__init__(title, row_type, rows, note)
+        self._source = source
+
+    @property
+    def analysis(self) -> "ErrorAnalysis":
+        """The analysis that can show these rows in their sentences."""
+        return self._source
+
+    @property
+    def failures(self) -> dict[str, dict[str, int]]:
+        """The counts of failed predictions, such as `unparsed`, under the name "predictions"."""
+        return {PREDICTIONS: failures_in(self._source.result)}
+
+
+class Leaks(RowsOfAnalysis[Leak]):
+    """Lists the references that the predictions do not fully cover, in reading order."""
+
+    @cached_property
+    def analysis(self) -> "ErrorAnalysis":
+        """An analysis of whole entities of all types, as coverage sees them, to show the leaks in their sentences."""
+        evaluation = self._source.evaluation
+        options = dataclasses.replace(evaluation.options, mode="span", entity_types=None, join_adjacent=False)
+        with collect_warnings():  # the first evaluation has given them
+            return ErrorAnalysis(evaluated(evaluation.unwidened(), options), self._source.scheme)
+
+
+class Mistakes(RowsOfAnalysis[Mistake]):
+    """Lists errors in reading order, unless they were sorted by score."""
+
+    def __init__(self, rows: list[Mistake], source: "ErrorAnalysis") -> None:
+        super().__init__("Errors", Mistake, rows, f"{pluralize(len(rows), 'error')}.", source)
+        self.types: tuple[str, ...] = tuple(source.result["per_type"])
 
     def __repr__(self) -> str:
-        return f"<{len(self)} mistakes: {dict(Counter(row.kind for row in self).most_common())}>"
+        return f"<{pluralize(len(self), 'error')}: {dict(Counter(row.kind for row in self).most_common())}>"
 
     def filter(self, types: Iterable[str] | None = None, kinds: Iterable[str] | None = None) -> "Mistakes":
-        """Those of the given kinds that have one of the given types on either side."""
+        """Return only some of the errors.
+
+        Args:
+            types: Keep the errors whose reference or prediction has one of these entity types.
+            kinds: Keep the errors of these kinds, such as "missed" or "wrong_type".
+
+        Raises:
+            InputError: If a kind is unknown, or no entity has one of the types.
+        """
         rows: list[Mistake] = self
         if kinds is not None:
-            wanted_kinds = {one_of("kinds", kind, KINDS) for kind in _listed(kinds)}
+            wanted_kinds = {one_of("kinds", kind, KINDS) for kind in _one_or_several(kinds)}
             rows = [row for row in rows if row.kind in wanted_kinds]
         if types is not None:
-            wanted = set(_listed(types))
+            wanted = set(_one_or_several(types))
             if unknown := wanted.difference(self.types):
                 raise InputError(f"No entity has the type {quoted(min(unknown))}. The types are {quoted(self.types)}.")
             rows = [row for row in rows if row.reference_type in wanted or row.prediction_type in wanted]
-        return Mistakes(rows, self.types)
+        return Mistakes(rows, self._source)
 
     def most_common(self, n: int | None = None) -> Listing[RankedMistake]:
-        """Mistakes with the same kind, types and words, counted together and most frequent first."""
-        alike = Counter(
+        """Count the errors that have the same kind, types and texts, and return the `n` most frequent, or all."""
+        counts = Counter(
             (row.kind, row.reference_type, row.reference_text, row.prediction_type, row.prediction_text) for row in self
         )
-        ranked = (RankedMistake(times, *mistake) for mistake, times in alike.most_common(n))
-        return Listing("Most frequent mistakes", RankedMistake, ranked, self.note)
+        ranked = (RankedMistake(times, *error) for error, times in counts.most_common(n))
+        return RowsOfAnalysis("Most frequent errors", RankedMistake, ranked, self.note, self._source)
 
 
 class ErrorAnalysis(Mistakes):
-    """All mistakes under one scheme, with the `confusion` matrix and the metric's `result` from the same pairing."""
+    """Lists all errors under one scheme. This is what `errors` returns.
 
-    notices: Sequence[Notice] = ()  # those that were given while it was made
+    It is a list of named tuples, with one for each incorrect, partial, missed or spurious count. Each has the fields
+    `sentence`, `kind`, `reference_type`, `reference_start`, `reference_end`, `reference_text`, the same four for the
+    prediction, `id`, `document`, `file`, `line`, `score`, `made_up` and `context`.
+
+    Attributes:
+        result: The scores, as `score` gives them.
+        scheme: The scheme that decides what is an error.
+        sentences: The number of items.
+        types: The entity types that occur.
+        notices: The warnings that were issued while the analysis was made.
+    """
+
+    notices: Sequence[Notice] = ()
 
     def __init__(self, evaluation: Evaluation, scheme: str, sort: str = "position") -> None:
-        entities = self._entities = evaluation.entities
-        self.evaluation, self.scheme, self.sentences = evaluation, scheme, evaluation.counts.sentences
+        self.evaluation = evaluation
+        self.scheme = scheme
+        self.sentences = evaluation.counts.sentences
         self.result = Scores(evaluation.counts.unchecked_scores())
+        self._entities = evaluation.entities
+        # These three arrays have a value for each row of the entity table.
         self._partner = evaluation.pairing.partner[pairing_of(scheme)]
-        self._sentence = entities.sentences()
-        self._kind = kinds_of(evaluation, scheme)
-        mistakes = self._mistakes()
-        super().__init__(self._surest_first(mistakes) if sort == "score" else mistakes, self.result["per_type"])
+        self._item = evaluation.entities.sentences()
+        self._kind = error_kinds(evaluation, scheme)
+        rows = self._list_errors()
+        super().__init__(self._sort_by_score(rows) if sort == "score" else rows, self)
 
     def words(self, sentence: int) -> Sentence:
-        """Empty where they are not known."""
+        """Return an item's text or its tokens, whichever the offsets count. It is "" if they are not known."""
         sentences = self.evaluation.alignment.sentences
         return "" if sentences is None else sentences[sentence]
 
     def marks(self, sentences: Array, starts: Array, ends: Array, side: int) -> list[list[Mark]]:
-        """For each stretch of a sentence, a side's entities that start in it. Those with no place count as at 0."""
-        entities, rows = self._entities, self._entities.rows_of(side)
-        origins = entities.offsets + np.arange(len(entities.offsets))  # so that even an empty sentence has a place
-        places = origins[self._sentence[rows]] + np.where(entities.is_placed()[rows], entities.bounds(rows)[0], 0)
-        order = places.argsort(kind="stable")
-        edges = np.minimum(origins[sentences] + [starts, ends], origins[sentences + 1])
-        first, last = places[order].searchsorted(edges)
+        """Return, for each passage, the entities that start in it. An entity with no position counts as starting at 0.
+
+        Args:
+            sentences: The index of each passage's item.
+            starts: Where each passage starts in its item.
+            ends: Where each passage ends.
+            side: 0 for the references, or 1 for the predictions.
+        """
+        entities = self._entities
+        rows = entities.rows_of(side)
+        # Each item gets one more position, so that even an empty item has a position for its unplaced entities.
+        item_starts = entities.offsets + np.arange(len(entities.offsets))
+        positions = item_starts[self._item[rows]] + np.where(entities.is_placed()[rows], entities.bounds(rows)[0], 0)
+        order = positions.argsort(kind="stable")
+        passage_edges = np.minimum(item_starts[sentences] + [starts, ends], item_starts[sentences + 1])
+        first, last = positions[order].searchsorted(passage_edges)
         rows = rows[order[indexes_of_runs(first, last - first)]]
-        kinds = [(*KINDS, "correct")[kind] for kind in self._kind[rows].tolist()]
-        types, start, end, words = entity_columns(self.evaluation.alignment, entities, rows)
-        has_gaps = [False] * len(rows) if entities.shape is None else (entities.shape[rows] > 0).tolist()
-        return unflatten(
-            list(map(Mark, start, end, types, kinds, words, has_gaps, self._are_made_up(rows))), last - first
-        )
 
-    def _mistakes(self) -> list[Mistake]:
-        alignment, entities = self.evaluation.alignment, self._entities
-        is_reference = np.arange(len(self._kind)) < entities.references
-        rows = ((self._kind >= 0) & (is_reference | (self._partner < 0))).nonzero()[0]
-        order = entities.start if entities.wordings is None or entities.input_row is None else entities.input_row
-        rows = rows[np.lexsort([order[rows], self._sentence[rows]])]
-        references = np.where(is_reference[rows], rows, -1)
-        predictions = np.where(is_reference[rows], self._partner[rows], rows)
-        sentences, expected, given = self._sentence[rows], references[references >= 0], predictions[predictions >= 0]
-        columns = (
-            sentences.tolist(),
-            map(KINDS.__getitem__, self._kind[rows].tolist()),
-            *_spread(references >= 0, *entity_columns(alignment, entities, expected)),
-            *_spread(predictions >= 0, *entity_columns(alignment, entities, given)),
-            *item_columns(alignment.corpora, sentences),
-            *_spread(predictions >= 0, score_column(alignment, entities, given), self._are_made_up(given)),
-        )
-        return list(map(Mistake._make, zip(*columns)))
-
-    def _are_made_up(self, rows: Array) -> list[bool | None]:
-        made_up, given_at = self.evaluation.made_up, self._entities.input_row
-        if made_up is None or made_up.input_row is None or given_at is None:
-            return [None] * len(rows)
-        return list(np.isin(given_at[rows], made_up.input_row).tolist())
-
-    def _surest_first(self, mistakes: list[Mistake]) -> list[Mistake]:
-        scores = self.evaluation.alignment.scores_of(self._entities, self._entities.rows_of(1))
-        if len(scores) and np.isnan(scores).all():
-            problem = 'No prediction has a score to sort by. Give spans with a "score", as `predict` and `vote` write'
-            raise InputError(problem, ", or leave out ", Setting("sort"), ".")
-        return sorted(mistakes, key=lambda row: np.inf if row.score is None else -row.score)
+        columns = entity_columns(self.evaluation.alignment, entities, rows)
+        columns["words"] = columns["text"]
+        columns["kind"] = ["correct" if kind == CORRECT else KINDS[kind] for kind in self._kind[rows].tolist()]
+        columns["has_gaps"] = [False] * len(rows) if entities.shape is None else (entities.shape[rows] > 0).tolist()
+        columns["is_made_up"] = self._are_not_in_text(rows)
+        return unflatten(make_rows(Mark, columns), last - first)
 
     @cached_property
     def fixes(self) -> Listing[Fix]:
-        """The kinds of mistake that occur, the one whose mending gains most F1 first."""
-        entities, number = self._entities, scheme_number(self.scheme)
-        references, predictions = np.split(np.arange(len(self._kind)), [entities.references])
-        times, fixes = Counter(row.kind for row in self), []
-        for kind in filter(times.__contains__, KINDS):
-            # Its predictions go, and its references become predictions.
-            is_kind = self._kind == KINDS.index(kind)
-            rows = np.concatenate([references, predictions[~is_kind[predictions]], references[is_kind[references]]])
-            mended = entities.take(rows)._replace(splits=(len(references),), input_row=rows)
-            states = match(mended, self.evaluation.options)[2]
-            f1 = float(scores_of(measures_of(np.bincount(states, minlength=STATES)))[2, number])
-            fixes.append(Fix(kind, times[kind], f1, f1 - self.result[SCHEMES[number]]["f1"]))
-        title = f"What to fix first: {self.scheme} F1 with one kind of mistake mended"
-        return Listing(title, Fix, sorted(fixes, key=lambda fix: -fix.gain))
+        """What to fix first: for each kind of error, the F1 after fixing only that kind. The largest gain is first."""
+        present_f1 = self.result[SCHEMES[scheme_number(self.scheme)]]["f1"]
+        counts = Counter(row.kind for row in self)
+        f1_after = {kind: self._f1_after_fixing(kind) for kind in KINDS if kind in counts}
+        fixes = [Fix(kind, counts[kind], f1, f1 - present_f1) for kind, f1 in f1_after.items()]
+        title = f"What to fix first: {self.scheme} F1 with one kind of error fixed"
+        return RowsOfAnalysis(title, Fix, sorted(fixes, key=lambda fix: -fix.gain), "", self)
 
     @cached_property
-    def leaks(self) -> Listing[Leak]:
-        """The references that the predictions, whatever their types, do not wholly take in."""
-        return _leaks_of(self.evaluation)
+    def leaks(self) -> Leaks:
+        """The references that predictions of any type do not fully cover. Use it to check PII redaction."""
+        rows = find_leaks(self.evaluation)
+        note = f"{pluralize(len(rows), 'reference is', 'references are')} not fully covered."
+        return Leaks("Leaks", Leak, rows, note, self)
 
     @cached_property
     def made_up(self) -> Listing[MadeUp]:
-        """The predictions that `not_in_text` counts, in the order in which they were given."""
-        alignment, entities, listed = self.evaluation.alignment, self.evaluation.made_up, []
+        """The predictions that are not in the text, which `not_in_text` counts, in the order they were given in."""
+        alignment, entities = self.evaluation.alignment, self.evaluation.made_up
+        listed = []
         if entities is not None and entities.input_row is not None:
             rows = entities.input_row.argsort()
-            listed = described(MadeUp, alignment, entities, rows, score=score_column(alignment, entities, rows))
-        return Listing("Made-up mentions", MadeUp, listed, f"{len(listed):,} predictions are not in the text.")
+            listed = describe_entities(MadeUp, alignment, entities, rows, score=score_column(alignment, entities, rows))
+        note = f"{pluralize(len(listed), 'prediction is', 'predictions are')} not in the text."
+        return RowsOfAnalysis("Predictions that are not in the text", MadeUp, listed, note, self)
 
     @cached_property
     def suggested_type_map(self) -> dict[str, str] | None:
-        """A guess at a `type_map` for the predicted types that the references lack. It includes the one given."""
+        """A suggested `type_map` for predicted types that the references never use. It includes the map you gave."""
         return self.evaluation.suggested_type_map()
 
     @cached_property
     def unparsed(self) -> Listing[Unparsed]:
-        """The raw answers that could not be read, each with its place among the predictions."""
-        sides, rows = self.evaluation.alignment.sides, []
-        if sides is not None:
-            unread = sides.predictions.unparsed
-            items = item_columns({PREDICTIONS: sides.predictions} | sides.sides, np.array(list(unread), np.int64))
-            places = [sides.predictions.place(PREDICTIONS, index) for index in unread]
-            rows = list(map(Unparsed._make, zip(places, unread.values(), unread, *items)))
-        return Listing(
-            "Answers that could not be read", Unparsed, rows, f"{len(rows):,} of {self.sentences:,} answers."
-        )
+        """The raw answers that could not be parsed, each with its place among the predictions."""
+        corpora = self.evaluation.alignment.sides
+        rows = []
+        if corpora is not None:
+            answers = corpora.predictions.unparsed
+            predictions_first = {PREDICTIONS: corpora.predictions} | corpora.sides
+            items = item_columns(predictions_first, np.array(list(answers), np.int64))
+            places = [corpora.predictions.place(PREDICTIONS, index) for index in answers]
+            rows = list(map(Unparsed, places, answers.values(), answers, *items))
+        note = f"{len(rows):,} of {pluralize(self.sentences, 'answer')}."
+        return RowsOfAnalysis("Answers that could not be parsed", Unparsed, rows, note, self)
 
     @cached_property
     def confusion(self) -> Confusion:
-        entities, none = self._entities, len(self.types)
-        numbers = {name: number for number, name in enumerate(self.types)}
-        own = np.array([numbers.get(name, none) for name in entities.types], np.int64)[entities.type]
-        is_identical = self.evaluation.pairing.outcome == IDENTICAL
-        other = np.where(is_identical, own, np.where(self._partner < 0, none, own[self._partner]))
-        split = entities.references
-        spurious = own[split:][other[split:] == none]
-        down, across = np.append(own[:split], np.full(len(spurious), none)), np.append(other[:split], spurious)
-        return Confusion.of_pairs([*self.types, "(none)" if "none" in self.types else "none"], down, across)
+        """The confusion matrix of the types, from the same pairing as the scores."""
+        entities, no_entity = self._entities, len(self.types)
+        index_of = {name: index for index, name in enumerate(self.types)}
+        label = np.array([index_of.get(name, no_entity) for name in entities.types], np.int64)[entities.type]
+        partner_label = np.where(self._partner < 0, no_entity, label[self._partner])
+        partner_label = np.where(self.evaluation.pairing.outcome == IDENTICAL, label, partner_label)
+
+        references, predictions = entities.rows_of(0), entities.rows_of(1)
+        spurious = predictions[partner_label[predictions] == no_entity]
+        reference_labels = np.append(label[references], partner_label[spurious])
+        predicted_labels = np.append(partner_label[references], label[spurious])
+        labels = [*self.types, "(none)" if "none" in self.types else "none"]
+        return Confusion.from_pairs(labels, reference_labels, predicted_labels)
+
+    def _list_errors(self) -> list[Mistake]:
+        """List each reference that is not correct with its partner, and each prediction that has no partner."""
+        alignment, entities = self.evaluation.alignment, self._entities
+        is_reference = np.arange(len(self._kind)) < entities.references
+        rows = np.flatnonzero((self._kind != CORRECT) & (is_reference | (self._partner < 0)))
+        order_in_item = entities.start
+        if entities.wordings is not None and entities.input_row is not None:
+            order_in_item = entities.input_row  # text-only entities stay in the order they were given in
+        rows = rows[np.lexsort([order_in_item[rows], self._item[rows]])]
+
+        references = np.where(is_reference[rows], rows, -1)
+        predictions = np.where(is_reference[rows], self._partner[rows], rows)
+        has_prediction = predictions >= 0
+        predicted = predictions[has_prediction]
+        columns = {
+            "sentence": self._item[rows].tolist(),
+            "kind": map(KINDS.__getitem__, self._kind[rows].tolist()),
+            **optional_entity_columns(alignment, entities, references, "reference_"),
+            **optional_entity_columns(alignment, entities, predictions, "prediction_"),
+            **dict(zip(("id", "document", "file", "line"), item_columns(alignment.corpora, self._item[rows]))),
+            "score": fill_with_none(score_column(alignment, entities, predicted), has_prediction),
+            "made_up": fill_with_none(self._are_not_in_text(predicted), has_prediction),
+            "context": context_column(alignment, entities, rows),
+        }
+        return make_rows(Mistake, columns)
+
+    def _are_not_in_text(self, rows: Array) -> list[bool | None]:
+        not_in_text, input_row = self.evaluation.made_up, self._entities.input_row
+        if not_in_text is None or not_in_text.input_row is None or input_row is None:
+            return [None] * len(rows)
+        return list(np.isin(input_row[rows], not_in_text.input_row).tolist())
+
+    def _sort_by_score(self, rows: list[Mistake]) -> list[Mistake]:
+        """Put the most confident predictions first, and the errors with no score last."""
+        scores = self.evaluation.alignment.scores_of(self._entities, self._entities.rows_of(1))
+        if len(scores) and np.isnan(scores).all():
+            problem = 'No prediction has a score to sort by. Give spans with a "score", as `predict` and `vote` write'
+            raise InputError(problem, ", or leave out ", Setting("sort"), ".")
+        return sorted(rows, key=lambda row: np.inf if row.score is None else -row.score)
+
+    def _f1_after_fixing(self, kind: str) -> float:
+        """Score again without the predictions of one kind of error, and with its references added as predictions."""
+        references, predictions = self._entities.rows_of(0), self._entities.rows_of(1)
+        is_fixed = self._kind == KINDS.index(kind)
+        rows = np.concatenate([references, predictions[~is_fixed[predictions]], references[is_fixed[references]]])
+        fixed = self._entities.take(rows)._replace(splits=(len(references),), input_row=rows)
+        _, _, states = match(fixed, self.evaluation.options)
+        _, _, f1_of_schemes = scores_of(measures_of(np.bincount(states, minlength=STATES)))
+        return float(f1_of_schemes[scheme_number(self.scheme)])
 
 
+@document_arguments(SCORE_OPTIONS)
 def errors(
     *,
     predictions: Annotations,
@@ -404,61 +413,73 @@ def errors(
     sort: str = "position",
     **options: Unpack[ScoringKeywords],
 ) -> ErrorAnalysis:
-    """Lists the mistakes.
+    """List the errors behind a score: false positives, false negatives, wrong types and wrong boundaries.
+
+    The rows show the entities' text if the corpora have texts or tokens, or if you pass `texts` or `tokens`. To check
+    a PII redactor through `leaks`, pass `coverage=True`, so that no warning suggests dropping a predicted type.
 
     Args:
-        predictions, references, texts, tokens, documents, options: as for `score`. The words come from the corpora,
-            or from `texts` or `tokens`.
-        scheme: the scheme that says what is a mistake.
-        sort: "position" for reading order, or "score" for the surest predictions first and those with no score last.
+        scheme: The scheme that decides what is an error: "strict", "exact", "partial" or "ent_type".
+        sort: "position" lists the errors in reading order. "score" lists the most confident predictions first, and
+            the errors with no score last.
 
     Returns:
-        A row for each incorrect, partial, missed or spurious count, with the `fixes` that would gain most, the
-        `confusion` matrix, the `leaks`, the `made_up` mentions, the `unparsed` answers, a `suggested_type_map` and
-        the `result`.
+        A list with a row for each incorrect, partial, missed or spurious count. It also has these members.
+
+            - `filter(types=, kinds=)`, `most_common(n)`, `to_pandas()`: Narrow, rank or convert the rows.
+            - `fixes`: The F1 after fixing each kind of error, with the largest gain first.
+            - `confusion`: The confusion matrix of the types.
+            - `leaks`: The references that the predictions do not fully cover.
+            - `made_up`: The predictions that are not in the text, which are also called hallucinated.
+            - `unparsed`: The raw answers that could not be parsed.
+            - `suggested_type_map`: A `type_map` for predicted types that the references never use.
+            - `result`: The scores, as `score` gives them, with the counts of failed predictions.
 
     Raises:
-        InputError: as `score` does, and where the words are given but it is open what the offsets count.
+        InputError: If the input is invalid or ambiguous, or an option is unknown. With texts or tokens, it must also
+            be clear whether the offsets count tokens or characters.
 
-    >>> found = errors(predictions=[["O", "B-LOC"]], references=[["B-LOC", "I-LOC"]], texts=["New York"])
-    >>> found[0].kind, found[0].reference_text, found[0].prediction_text
-    ('too_short', 'New York', 'York')
+    Examples:
+        >>> references = [["O", "B-LOC", "I-LOC"]]
+        >>> found = errors(predictions=[["O", "O", "B-LOC"]], references=references, texts=["in New York"])
+        >>> found[0].kind, found[0].reference_text, found[0].prediction_text, found[0].context
+        ('too_short', 'New York', 'York', 'in New York')
+
+    See Also:
+        `breakdown` scores slices of the data, and `changes` lists what a new system fixed and broke.
     """
     settings = DEFAULTS.updated(**options).nested()
     one_of("sort", sort, SORTS)
-    with defer_warnings() as notices:
+    with defer_warnings() as warnings:
         batch = read_batch(predictions, references, texts, tokens, documents)
         analysis = ErrorAnalysis(evaluation_of(batch, settings), scheme, sort)
-    analysis.notices = notices
+    analysis.notices = warnings
     return analysis
 
 
-def kinds_of(evaluation: Evaluation, scheme: str) -> Array:
-    """Each entity's index into KINDS, or -1 where it is correct."""
-    entities, partner = evaluation.entities, evaluation.pairing.partner[pairing_of(scheme)]
-    rows, is_unpaired = np.arange(len(partner)), partner < 0
-    reference, prediction = np.minimum(rows, partner), np.maximum(rows, partner)
-    paired = np.array([reference[~is_unpaired], prediction[~is_unpaired]])
-    is_inside = np.zeros((2, len(rows)), bool)  # whether the reference, and the prediction, lies within the other
-    is_inside[:, ~is_unpaired] = measure(entities, paired)[0] == [entities.sizes(side) for side in paired]
-    first_true = {
-        "missed": is_unpaired & (rows < entities.references),
-        "spurious": is_unpaired,
-        "wrong_type": is_inside[0] & is_inside[1],
-        "both": entities.type[reference] != entities.type[prediction],
-        "too_short": is_inside[1],
-        "too_long": is_inside[0],
+def error_kinds(evaluation: Evaluation, scheme: str) -> Array:
+    """Return each entity's kind of error as an index into `KINDS`, or `CORRECT`. Partners have the same kind."""
+    entities = evaluation.entities
+    partner = evaluation.pairing.partner[pairing_of(scheme)]
+    kinds = np.full(len(partner), KINDS.index("spurious"))
+    kinds[: entities.references] = KINDS.index("missed")
+
+    references = np.flatnonzero(partner[: entities.references] >= 0)
+    predictions = partner[references]
+    shared_size, _ = measure(entities, np.array([references, predictions]))
+    is_reference_inside = shared_size == entities.sizes(references)
+    is_prediction_inside = shared_size == entities.sizes(predictions)
+    conditions = {  # the first that holds gives the kind
+        "wrong_type": is_reference_inside & is_prediction_inside,
+        "both": entities.type[references] != entities.type[predictions],
+        "too_short": is_prediction_inside,
+        "too_long": is_reference_inside,
     }
-    is_correct = credit_of(evaluation.states, scheme) == 1
-    return np.select([is_correct, *first_true.values()], [-1, *map(KINDS.index, first_true)], KINDS.index("shifted"))
+    kinds_of_pairs = np.select(list(conditions.values()), list(map(KINDS.index, conditions)), KINDS.index("shifted"))
+    kinds[references] = kinds[predictions] = kinds_of_pairs
+    kinds[credit_of(evaluation.states, scheme) == 1] = CORRECT
+    return kinds
 
 
-def _spread(is_present: Array, *columns: Sequence[Any]) -> list[list[Any]]:
-    """The columns, with None in each row that has no value."""
-    spread = np.full((len(columns), len(is_present)), None)
-    spread[:, is_present] = np.array(columns, object)
-    return list(spread.tolist())
-
-
-def _listed(names: Iterable[str]) -> Iterable[str]:
+def _one_or_several(names: Iterable[str]) -> Iterable[str]:
     return [names] if isinstance(names, str) else names

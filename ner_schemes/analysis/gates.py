@@ -1,145 +1,141 @@
-"""Gates: rules that scores must meet, such as PER_strict_recall>=0.98, and that no type may fall."""
+"""Checks scores against fixed rules, such as PER_strict_recall>=0.98, to gate a release."""
 
 import difflib
 import math
 import operator
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
 
-import numpy as np
+from typing_extensions import NotRequired
 
-from ner_schemes.analysis.differences import (
-    TIE,
-    Draws,
-    difference_of,
-    filled_clusters,
-    group_f1,
-    least_p_value,
-    trials_for,
-)
-from ner_schemes.analysis.systems import Counted
-from ner_schemes.messages import InputError, Setting, quoted
+from ner_schemes.analysis.differences import TIE
+from ner_schemes.messages import PREDICTIONS, InputError, Part, Setting, quoted
+from ner_schemes.options import DEFAULT_CONFIDENCE_LEVEL
 from ner_schemes.result_types import Listing
+from ner_schemes.scoring.failures import FailureCounts, failures_in
 from ner_schemes.scoring.result import Result, flattened
-
-if TYPE_CHECKING:
-    from typing_extensions import NotRequired
 
 _COMPARISONS = {">=": operator.ge, "<=": operator.le, "==": operator.eq, ">": operator.gt, "<": operator.lt}
 _RULE = re.compile(r"\s*(?P<key>.*[^\s<>=])\s*(?P<sign>>=|<=|==|>|<)\s*(?P<bound>[^\s<>=]+)\s*", re.DOTALL)
 _SCORE_KEY = re.compile(r"(precision|recall|f1|fbeta|accuracy)(_macro|_weighted|_ci_low|_ci_high)?$")
+_COVERAGE_KEY = re.compile(r"(^|_)coverage_(recall|precision|covered|partly|exposed)")
 
 
-class GateEntry(TypedDict):
-    """A row of a result's "gate"."""
+class GateEntry(FailureCounts):
+    """Holds one verdict in a result's "gate": on a fixed rule with its `value`, or on a `system` against a baseline."""
 
     rule: str
     is_met: bool
     reason: str
-    system: "NotRequired[str]"
-    value: "NotRequired[float]"
+    system: NotRequired[str]
+    value: NotRequired[float]
+    untested_types: NotRequired[list[str]]  # types that fell, but are in too few documents for a test
 
 
 class Rule(NamedTuple):
+    """Holds the three parts of a rule such as strict_f1>=0.9."""
+
     key: str
     sign: str
     bound: float
 
     @classmethod
     def parse(cls, text: str) -> "Rule":
-        match = _RULE.fullmatch(text) if isinstance(text, str) else None
-        try:
-            bound = float(match["bound"]) if match else math.nan
-        except ValueError:
-            bound = math.nan
-        if match is None or not math.isfinite(bound):
-            example = Setting("require", "strict_f1>=0.9")
-            raise InputError(
-                f"cannot read the rule {quoted(text)}. Write it as in ", example, ", with its quotes in a shell."
-            )
-        if _SCORE_KEY.search(match["key"]) and not 0 <= bound <= 1:
-            raise InputError(f"the rule {quoted(text)} is outside the range of scores. Write a number from 0 to 1.")
-        return cls(match["key"], match["sign"], bound)
+        """Read a rule from its text, or raise an `InputError` that shows how to write one."""
+        parts = _RULE.fullmatch(text) if isinstance(text, str) else None
+        bound = math.nan
+        if parts is not None:
+            with suppress(ValueError):
+                bound = float(parts["bound"])
+        if parts is None or not math.isfinite(bound):
+            problem = f"The rule {quoted(text)} cannot be read. Write a key, a comparison and a number, as in "
+            raise InputError(problem, Setting("require", "strict_f1>=0.9"), ". In a shell, keep the quotes.")
+        if _SCORE_KEY.search(parts["key"]) and not 0 <= bound <= 1:
+            raise InputError(f"The rule {quoted(text)} is outside the range of scores. Write a number from 0 to 1.")
+        return cls(parts["key"], parts["sign"], bound)
+
+    def is_met_by(self, value: float) -> bool:
+        """Tell whether a value meets the rule. A value that differs from the bound only by rounding equals it."""
+        return bool(_COMPARISONS[self.sign](self.bound if abs(value - self.bound) < TIE else value, self.bound))
 
     def __str__(self) -> str:
         return f"{self.key}{self.sign}{self.bound:.15g}"
 
 
 class Verdict(NamedTuple):
+    """Says whether the `value` in a result meets a `rule`. A verdict is true only if the rule is met."""
+
     rule: str
     value: float
     is_met: bool
 
+    def __bool__(self) -> bool:
+        return self.is_met
+
     def entry(self) -> GateEntry:
+        """Return the verdict as a row of a result's "gate"."""
         return {"rule": self.rule, "is_met": self.is_met, "reason": f"it is {self.value:.12g}", "value": self.value}
 
 
-def check_rules(result: Result, rules: str | Iterable[str]) -> Listing[Verdict]:
-    """Holds a result to rules, as `score --require` does.
+class Verdicts(Listing[Verdict]):
+    """Lists the verdict on each rule. Its `failures` are the failed predictions of the result that was checked."""
+
+    def __init__(self, verdicts: Iterable[Verdict], result: Mapping[str, Any]) -> None:
+        super().__init__("Rules", Verdict, verdicts)
+        self.failures = {PREDICTIONS: failures_in(result)}
+
+
+def check_rules(result: Result, rules: str | Iterable[str]) -> Verdicts:
+    """Check a result against rules such as "strict_f1>=0.9", as `ner-schemes score --require` does.
 
     Args:
-        result: what `score` returns, flat or not.
-        rules: each a flat key, one of >=, <=, >, < and ==, and a number.
+        result: What `score` returns, with or without `flat=True`.
+        rules: One rule or several. A rule is a flat key such as `PER_strict_recall`, one of the comparisons `>=`,
+            `<=`, `>`, `<` and `==`, and a number. Scores run from 0 to 1.
 
     Returns:
-        Each rule with its value and whether it is met.
+        A list with a named tuple for each rule, which has the fields `rule`, `value` and `is_met`. A tuple is true
+        only if its rule is met, so `all(check_rules(...))` tells whether the result meets every rule.
 
     Raises:
-        InputError: for a rule that cannot be read, or whose key the result lacks.
+        InputError: If a rule cannot be read, or the result does not have its key.
 
-    >>> check_rules({"strict_f1": 0.75}, ["strict_f1>=0.8"])
-    [Verdict(rule='strict_f1>=0.8', value=0.75, is_met=False)]
+    Examples:
+        >>> verdicts = check_rules({"strict_f1": 0.75}, ["strict_f1>=0.8"])
+        >>> verdicts, all(verdicts)
+        ([Verdict(rule='strict_f1>=0.8', value=0.75, is_met=False)], False)
+
+    See Also:
+        `compare` with `against_first=True` checks a new system against a baseline instead of a fixed number.
     """
     flat = flattened(result) if "per_type" in result else result
-    if "overall_f1" in flat:  # the scores of a job in which nothing failed have no such count
+    if "overall_f1" in flat:  # a result has no count of unanswered items if every item was answered
         flat = {"unanswered": 0, **flat}
     verdicts = []
     for rule in map(Rule.parse, [rules] if isinstance(rules, str) else rules):
         if rule.key not in flat:
-            close = difflib.get_close_matches(rule.key, flat, n=3)
-            advice = f" The nearest keys are {', '.join(close)}." if close else ""
-            needs = (" It needs ", Setting("beta"), ".") if "fbeta" in rule.key and "strict_fbeta" not in flat else ()
-            problem = f"the result has no key {quoted(rule.key)}; a type that does not occur has none.{advice}"
-            raise InputError(problem, *needs)
-        value = flat[rule.key]
-        rounded = rule.bound if abs(value - rule.bound) < TIE else value  # 4/5 may come out a hair under 0.8
-        verdicts.append(Verdict(str(rule), value, _COMPARISONS[rule.sign](rounded, rule.bound)))
-    return Listing("Rules", Verdict, verdicts)
+            raise _unknown_key_error(rule.key, flat)
+        verdicts.append(Verdict(str(rule), flat[rule.key], rule.is_met_by(flat[rule.key])))
+    return Verdicts(verdicts, result)
+
+
+def _unknown_key_error(key: str, flat: Result) -> InputError:
+    parts: list[Part] = [f"The result has no key {quoted(key)}. An entity type that does not occur has no keys."]
+    if nearest := difflib.get_close_matches(key, flat, n=3):
+        parts.append(f" The nearest keys are {', '.join(nearest)}.")
+    if "fbeta" in key and "strict_fbeta" not in flat:
+        parts += [" To get F-beta scores, give ", Setting("beta"), "."]
+    return InputError(*parts)
 
 
 def options_for(rules: Iterable[str]) -> dict[str, Any]:
-    """The options without which the rules' keys would not be in the result."""
+    """Return the scoring options that are needed for the result to have the rules' keys."""
     keys = [Rule.parse(rule).key for rule in rules]
     needed: dict[str, Any] = {}
     if any(key.endswith(("_ci_low", "_ci_high")) for key in keys):
-        needed["confidence_level"] = 0.95
-    if any(re.search(r"(^|_)coverage_(recall|precision|covered|partly|exposed)", key) for key in keys):
+        needed["confidence_level"] = DEFAULT_CONFIDENCE_LEVEL
+    if any(map(_COVERAGE_KEY.search, keys)):
         needed["coverage"] = True
     return needed
-
-
-def fallen_types(
-    sets: Mapping[str, Counted], baseline: str, system: str, max_drop: float, level: float, draws: Draws
-) -> Iterator[str]:
-    """Describes each type that fell by more than `max_drop`, significantly after Bonferroni's correction.
-
-    The largest falls come first, and each set's types count as its own.
-    """
-    drops = []
-    for name, counted in sets.items():
-        old, new = (counted.measures(each, "macro", None) for each in (baseline, system))
-        before, after = (np.mean([group_f1(run.totals) for run in runs], axis=0) for runs in (old, new))
-        occurs = np.any([run.totals for run in (*old, *new)], axis=(0, 1))
-        drops += [(before[at] - after[at], name, counted.types[at]) for at in occurs.nonzero()[0]]
-    needed_p = (1 - level + TIE) / max(len(drops), 1)
-    draws = draws._replace(trials=max(draws.trials, trials_for(needed_p)))
-    for drop, name, entity_type in sorted(drops, reverse=True):
-        if drop <= max_drop + TIE:
-            return
-        a, b = ([sets[name].measures(each, "micro", entity_type)] for each in (baseline, system))
-        if least_p_value(filled_clusters(a, b)) > needed_p:
-            continue
-        if (p_value := difference_of(a, b, level, draws).p_value) <= needed_p:
-            subject = f"{entity_type} on {name}" if len(sets) > 1 else entity_type
-            yield f"{subject} fell by {100 * drop:.2f} points (corrected p = {p_value * len(drops):.2g})"

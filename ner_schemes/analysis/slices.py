@@ -27,6 +27,7 @@ from ner_schemes.options import CHARACTER, DEFAULTS, TOKEN, ScoringKeywords
 from ner_schemes.result_types import ResultDict
 from ner_schemes.scoring.coverage import Coverage, Redaction
 from ner_schemes.scoring.evaluation import Evaluation, coverage_counts, evaluation_of, tallied
+from ner_schemes.scoring.failures import failures_in
 from ner_schemes.scoring.result import Result, TypeScores
 
 Slices = tuple[Array, Sequence[str]]  # an index for each entity, and the names
@@ -125,7 +126,7 @@ def _scored(evaluation: Evaluation, by: str, slice_of: Array, names: Sequence[st
         counts.coverage = coverage_counts(evaluation, _sliced_coverage(evaluation, entities))
     result = counts.unchecked_scores()
     stated: Result = {key: result[key] for key in ("resample", "signature") if key in result}
-    return Breakdown(by=by, slices=result["per_type"], **stated)
+    return Breakdown(by=by, slices=result["per_type"], **failures_in(evaluation.counts.extra_counts), **stated)
 
 
 def _sliced_coverage(evaluation: Evaluation, sliced: EntityTable) -> Coverage:

@@ -1,38 +1,43 @@
-"""The systems of a comparison, each of one run or several, counted on one test set under the same rules."""
+"""Evaluates several systems on one test set. Each system has one training run or several."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ner_schemes.align.alignment import Alignment
-from ner_schemes.analysis.differences import Measures
+from ner_schemes.analysis.differences import RunCounts
 from ner_schemes.corpus.containers import Annotations
 from ner_schemes.corpus.copies import adopted
 from ner_schemes.corpus.corpus import Corpus, as_corpus
-from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, label_messages, quoted
+from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, label_messages, pluralize, quoted
 from ner_schemes.options import Options
 from ner_schemes.scoring.counts import Counts
-from ner_schemes.scoring.evaluation import align_for_scoring, evaluated, written_types
-from ner_schemes.scoring.pairing import OUTCOMES
+from ner_schemes.scoring.evaluation import Evaluation, align_for_scoring, check_options_fit, evaluated
+from ner_schemes.scoring.failures import failures_in, total_failures
 from ner_schemes.scoring.result import Result
 from ner_schemes.scoring.schemes import MEASURES_OF_STATE, POSSIBLE, REFERENCE_CREDIT, SCORED, scheme_number
-from ner_schemes.scoring.type_checks import check_named_types
 
-COVERAGE = "coverage"  # stands where a scheme does
-# Coverage is counted as strict recall is. With the references on both sides, F1 is that recall.
+COVERAGE = "coverage"  # takes the place of a scheme's name when coverage recall is tested
+# Coverage is counted like strict recall. If the references also stand in for the predictions, F1 equals that recall.
 _RECALL_AS_F1 = [POSSIBLE, POSSIBLE, REFERENCE_CREDIT, REFERENCE_CREDIT]
 
 
 class Runs:
-    """Several training runs of one recipe, which `compare` takes as one system.
+    """Holds several training runs of one recipe, which `compare` and `benchmark` treat as one system.
+
+    Two checkpoints can differ just because of their random seeds. With runs, the test allows for that variance.
 
     Args:
-        runs: each run's predictions.
+        runs: A list with the predictions of each run.
 
     Raises:
-        InputError: unless it is given a list of one or more.
+        InputError: If `runs` is not a list, or is empty.
+
+    Examples:
+        >>> Runs([[["B-PER", "O"]], [["B-PER", "B-LOC"]]])
+        <2 runs>
     """
 
     def __init__(self, runs: Iterable[Annotations]) -> None:
@@ -42,34 +47,37 @@ class Runs:
             raise InputError("Runs takes a list with each run's predictions, as in Runs([first, second, third]).")
 
     def __repr__(self) -> str:
-        return f"<{len(self.runs)} runs>"
+        return f"<{pluralize(len(self.runs), 'run')}>"
 
 
 Systems = Mapping[str, Annotations | Runs]
 
 
 class Tested(NamedTuple):
-    """The score that systems are compared by."""
+    """Says which score the systems are compared by. As a string it reads like "macro F1" or "F1 of PER"."""
 
-    scheme: str
+    scheme: str  # or COVERAGE
     average: str
     entity_type: str | None
 
     @classmethod
     def of(cls, result: Mapping[str, Any]) -> "Tested":
+        """Return the score that a result of `compare` or `benchmark` has tested."""
         return cls(*(result[key] for key in cls._fields))
 
     @property
     def score(self) -> str:
+        """The score's key before any averaging: "f1" or "recall"."""
         return "recall" if self.scheme == COVERAGE else "f1"
 
     @property
     def key(self) -> str:
-        """In a system's row."""
+        """The score's key in a system's row, such as "f1_macro"."""
         return f"{self.score}_macro" if self.average == "macro" else self.score
 
     @property
     def title(self) -> str:
+        """The score's name with its scheme, such as "strict macro F1"."""
         return str(self) if self.scheme == COVERAGE else f"{self.scheme} {self}"
 
     def __str__(self) -> str:
@@ -79,48 +87,66 @@ class Tested(NamedTuple):
         return score if self.entity_type is None else f"{score} of {self.entity_type}"
 
 
-class Counted:
-    """All systems on one test set."""
+class SetCounts:
+    """Holds the counts of every run of every system on one test set.
 
-    def __init__(self, runs: Mapping[str, Sequence[Counts]], tested: Tested) -> None:
-        self.runs, self.tested = runs, tested
-        self.first = next(iter(runs.values()))[0]
-        counts = [run.coverage or run for own in runs.values() for run in own]
+    Attributes:
+        resample: Whether the tests treat each "sentence" or each "document" as one unit.
+        signature: The settings that the set was scored with.
+        types: The entity types that occur in the references or in any run.
+    """
+
+    def __init__(self, runs_of_systems: Mapping[str, Sequence[Counts]], tested: Tested) -> None:
+        self._runs_of_systems = runs_of_systems
+        self._tested = tested
+        all_runs = [run for runs in runs_of_systems.values() for run in runs]
+        self.resample = all_runs[0].resampled
+        self.signature = all_runs[0].signature
+        counts = map(_counts_to_test, all_runs)
         self.types = sorted({name for run in counts for name in compress(run.types, run.tally.sum(axis=1).tolist())})
         if tested.entity_type not in (None, *self.types):
             problem = f" is {quoted(tested.entity_type)}, which does not occur. Choose from {quoted(self.types)}."
             raise InputError(Setting("entity_type"), problem)
 
-    def measures(self, system: str, average: str, entity_type: str | None) -> list[Measures]:
-        """For each run. For the macro average, the groups are the `types`."""
-        if self.tested.scheme == COVERAGE:
-            of_state = MEASURES_OF_STATE[:, scheme_number("strict"), _RECALL_AS_F1]
+    def counts_by_cluster(self, system: str, average: str, entity_type: str | None) -> list[RunCounts]:
+        """Return what the tests need of each run of a system. For the macro average, the groups are the `types`."""
+        if self._tested.scheme == COVERAGE:
+            measures_of_state = MEASURES_OF_STATE[:, scheme_number("strict"), _RECALL_AS_F1]
         else:
-            of_state = MEASURES_OF_STATE[:, scheme_number(self.tested.scheme), SCORED]
-        kept = self.types if entity_type is None else [entity_type]
-        groups = {name: number for number, name in enumerate(kept)} if average == "macro" else dict.fromkeys(kept, 0)
+            measures_of_state = MEASURES_OF_STATE[:, scheme_number(self._tested.scheme), SCORED]
+        kept_types = self.types if entity_type is None else [entity_type]
+        group_of_type = {name: number if average == "macro" else 0 for number, name in enumerate(kept_types)}
+        group_count = max(group_of_type.values(), default=0) + 1
         runs = []
-        for run in (run.coverage or run for run in self.runs[system]):
+        for run in map(_counts_to_test, self._runs_of_systems[system]):
             entities = run.by_sentence
             assert entities is not None
-            group = np.array([groups.get(name, -1) for name in run.types], np.int64)[entities.type]
-            rows, shape = (group >= 0).nonzero()[0], (run.sentences, max(groups.values(), default=0) + 1)
-            clusters = entities.clusters(run.options.resample)
-            runs.append(Measures(clusters[rows], group[rows], of_state.T[:, entities.state[rows]], shape))
+            group = np.array([group_of_type.get(name, -1) for name in run.types], np.int64)[entities.type]
+            rows = np.flatnonzero(group >= 0)
+            cluster = entities.clusters(run.options.resample)
+            measures = measures_of_state.T.take(entities.state[rows], axis=1)
+            runs.append(RunCounts(cluster[rows], group[rows], measures, run.sentences, group_count))
         return runs
 
-    def summary(self, system: str) -> Result:
-        """A single run's scores or, of several, the means with the deviations and each run's scores."""
-        rows = list(map(self._row, self.runs[system]))
+    def summarize(self, system: str) -> Result:
+        """Return a system's row: the scores of its only run, or the means and deviations of its several runs."""
+        runs = self._runs_of_systems[system]
+        scores = list(map(self._scores_of, runs))
+        rows = [row | failures_in(run.extra_counts) for row, run in zip(scores, runs)]
         if len(rows) == 1:
             return rows[0]
-        keys = [key for key in rows[0] if not key.endswith("_ci")]
-        values = np.array([[row[key] for key in keys] for row in rows])
-        means, deviations = (dict(zip(keys, each.tolist())) for each in (values.mean(0), values.std(0, ddof=1)))
-        return means | {"sd": deviations, "runs": rows}
+        keys = [key for key in scores[0] if not key.endswith("_ci")]
+        values = np.array([[row[key] for key in keys] for row in scores])
+        means = dict(zip(keys, values.mean(axis=0).tolist()))
+        deviations = dict(zip(keys, values.std(axis=0, ddof=1).tolist()))
+        return {**means, **total_failures(rows), "sd": deviations, "runs": rows}
 
-    def _row(self, run: Counts) -> Result:
-        scheme, _, entity_type = self.tested
+    def count_failures(self, system: str) -> dict[str, int]:
+        """Return a system's failed predictions, added up over its runs."""
+        return total_failures(run.extra_counts for run in self._runs_of_systems[system])
+
+    def _scores_of(self, run: Counts) -> Result:
+        scheme, _, entity_type = self._tested
         if run.coverage is None:
             return dict(run.row(entity_type)[scheme])
         scores = run.unchecked_scores()
@@ -129,38 +155,61 @@ class Counted:
         return {**scores[COVERAGE], "recall_macro": run.coverage.row()["strict"]["recall_macro"]}
 
 
-def named_runs(system: str, given: Annotations | Runs) -> dict[str, Annotations]:
-    """Each run, under the name that errors and notices give it."""
+def _counts_to_test(run: Counts) -> Counts:
+    return run if run.coverage is None else run.coverage
+
+
+def label_runs(system: str, given: Annotations | Runs) -> dict[str, Annotations]:
+    """Return a system's runs, each under the label that errors and warnings use for it."""
     runs = given.runs if isinstance(given, Runs) else [given]
     if len(runs) == 1:
         return {f"system {system!r}": runs[0]}
     return {f"run {number} of system {system!r}": run for number, run in enumerate(runs, 1)}
 
 
+def align_systems(references: Corpus, predictions: Mapping[str, Annotations], options: Options) -> Alignment:
+    """Align the predictions of several systems with the references in one step, so that all are read alike.
+
+    Each key of `predictions` is the label that errors and warnings use for that system.
+    """
+    corpora = {REFERENCES: references}
+    for label, given in predictions.items():
+        with label_messages(label, {PREDICTIONS: label}):
+            corpora[label] = as_corpus(given, PREDICTIONS)
+    return align_for_scoring(corpora, options)
+
+
+def evaluate_systems(
+    alignment: Alignment, options: Options, reference_types_only: bool = False
+) -> Iterator[tuple[str, Evaluation]]:
+    """Evaluate and check each system that `align_systems` aligned, and yield its label with its evaluation."""
+    scoring_options = _keep_reference_types(alignment, options) if reference_types_only else options
+    for number, label in enumerate(list(alignment.corpora)[1:], 1):
+        with label_messages(label, {PREDICTIONS: label}):
+            evaluation = evaluated(alignment.select_two(0, number), scoring_options)
+            evaluation.check()
+            if reference_types_only and not len(evaluation.entities.rows_of(1)):
+                # Every prediction was dropped. The system may name its types differently, which deserves a warning.
+                unfiltered = evaluated(evaluation.alignment, options)
+                unfiltered.counts.check(unfiltered.suggested_type_map)
+        yield label, evaluation
+
+
 def count_systems(
     systems: Systems, references: Corpus, options: Options, tested: Tested, reference_types_only: bool = False
-) -> Counted:
-    """All runs stand on one line with the references, and so are held to the same rules."""
-    sides = {name: named_runs(name, given) for name, given in systems.items()}
-    corpora = {REFERENCES: references}
-    for side, run in (item for own in sides.values() for item in own.items()):
-        with label_messages(side, {PREDICTIONS: side}):
-            corpora[side] = as_corpus(run, PREDICTIONS)
-    alignment, counts = align_for_scoring(corpora, options), {}
-    narrowed = _with_reference_types(alignment, options) if reference_types_only else options
-    for number, side in enumerate(list(corpora)[1:], 1):
-        with label_messages(side, {PREDICTIONS: side}):
-            evaluation = evaluated(alignment.select_two(0, number), narrowed)
-            evaluation.check()
-            counts[side] = evaluation.counts
-            if reference_types_only and not counts[side].tally[:, OUTCOMES:].any():
-                evaluated(alignment.select_two(0, number), options).check()  # it may only name its types otherwise
-    return Counted({name: [counts[side] for side in own] for name, own in sides.items()}, tested)
+) -> SetCounts:
+    """Count every run of every system on one test set."""
+    runs_of_systems = {name: label_runs(name, given) for name, given in systems.items()}
+    all_runs = {label: run for runs in runs_of_systems.values() for label, run in runs.items()}
+    evaluations = evaluate_systems(align_systems(references, all_runs, options), options, reference_types_only)
+    counts = {label: evaluation.counts for label, evaluation in evaluations}
+    return SetCounts({name: [counts[label] for label in runs] for name, runs in runs_of_systems.items()}, tested)
 
 
-def _with_reference_types(alignment: Alignment, options: Options) -> Options:
+def _keep_reference_types(alignment: Alignment, options: Options) -> Options:
+    """Return the options with `entity_types` limited to the types that the references use."""
     entities = alignment.entities
-    check_named_types(written_types(entities, options), options)
+    check_options_fit([alignment], options)
     used = options.final_types(entities.types[number] for number in np.unique(entities.type[entities.rows_of(0)]))
     if not any(used):
         raise InputError(Setting("reference_types_only"), " leaves nothing to score, since the references are empty.")

@@ -21,6 +21,7 @@ from ner_schemes.options import DEFAULTS, ScoringKeywords
 from ner_schemes.result_types import ResultDict
 from ner_schemes.scoring.coverage import Redaction
 from ner_schemes.scoring.evaluation import Evaluation, evaluation_of, match
+from ner_schemes.scoring.failures import failures_in
 from ner_schemes.scoring.overlaps import overlaps_among
 from ner_schemes.scoring.result import Result
 from ner_schemes.scoring.schemes import SCHEMES, STATES, measures_of, score_names, scores_of
@@ -111,14 +112,17 @@ def sweep(
     if settings.alignment_mode != "strict":
         raise InputError("A sweep takes spans as they are. Leave out ", Setting("alignment_mode"), ".")
     scored = as_corpus(predictions, PREDICTIONS).with_scored_spans(settings if settings.tag_format else None)
-    curve = _Curve(evaluation_of(read_batch(scored, references, texts, tokens, documents), settings), score_key)
+    evaluation = evaluation_of(read_batch(scored, references, texts, tokens, documents), settings)
+    curve = _Curve(evaluation, score_key)
     points, aim = curve.points(_thresholds(thresholds, curve.scores)), score_names(settings.beta)[-1]
     best = {scheme: _brief(max(points, key=lambda point: point[scheme][aim]), scheme) for scheme in SCHEMES}
     result = Sweep(points=points, best=best)
     if recall is not None:
         wanted, figures = share("recall", recall), [*SCHEMES, "coverage"] if settings.coverage else SCHEMES
         result.update(recall=wanted, highest={name: curve.highest(name, wanted, points) for name in figures})
-    result.update(signature=curve.signature)
+    if settings.beta is not None:
+        result.update(beta=settings.beta)
+    result.update(failures_in(evaluation.counts.extra_counts), signature=curve.signature)
     return result
 
 
