@@ -9,10 +9,9 @@ There are four kinds of failure:
 """
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
-from typing_extensions import TypedDict
 
 from ner_schemes.align.alignment import Alignment
 from ner_schemes.align.mentions import rows_not_in_text

@@ -41,7 +41,7 @@ def test_agreement(cli):
 
 def test_annotators_are_compared_on_the_items_they_share():
     one, other = Corpus([[(0, 1, "X")], [(0, 2, "X")]], ids=["a", "b"]), Corpus([[(0, 2, "X")], []], ids=["b", "c"])
-    with pytest.warns(UserWarning, match="the 1 items that both have"):
+    with pytest.warns(UserWarning, match="the 1 item that both have"):
         assert agreement({"one": one, "other": other})["mean"] == 1
     with pytest.raises(InputError, match="annotator 'b', sentence 0"):
         agreement({"a": tags("O"), "b": tags("?")})

@@ -97,7 +97,7 @@ def test_each_set_on_the_types_of_its_references():
     assert (result["systems"]["a"]["precision"], result["systems"]["a"]["recall"]) == (1, 0.75)
     assert "DATE,LOC" in result["sets"]["places"]["signature"]
     assert benchmark(systems, references, entity_types=["PER", "LOC"], **options)["systems"]["a"]["f1"] == 1
-    with pytest.raises(InputError, match=r"set 'people'.*\['per'\]"):
+    with pytest.raises(InputError, match=r"set 'people'.*'per'"):
         benchmark(systems, references, entity_types=["per", "LOC"], **options)
     with pytest.warns(Notice, match="set 'x': system 'a': .* share no type"):
         benchmark({"a": {"x": [["B-PERSON"]]}}, {"x": [["B-PER"]]}, reference_types_only=True)

@@ -325,7 +325,7 @@ def test_made_up_mentions_are_told_from_other_mistakes(mode):
 def test_the_command_for_made_up_mentions(cli):
     answers = (SIMULATED.parent / "answers.jsonl", "--tag-column", "references,answer", "--format", "json")
     assert len(cli("errors", *answers, "--made-up")[0]) == cli("score", *answers)[0]["not_in_text"] > 0
-    assert "Only mentions" in cli("errors", REFERENCES, SYSTEMS[0], "--made-up", status=1)[1]
+    assert "text-only entities" in cli("errors", REFERENCES, SYSTEMS[0], "--made-up", status=1)[1]
 
 
 def test_a_table_of_entities_did_the_items_that_it_lacks(write):

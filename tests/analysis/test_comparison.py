@@ -187,7 +187,7 @@ def test_coverage_recall_is_tested_whatever_the_types():
     macro = compare(systems | {"leaky": Runs([leaky] * 2)}, references, average="macro", **options)
     assert macro["pairs"][0]["difference"] == pytest.approx(1 - result["systems"]["leaky"]["recall_macro"])
     assert "recall_sd" in comparison_view(macro).tables[0].header
-    with pytest.raises(InputError, match="either"):
+    with pytest.raises(InputError, match="Give only one"):
         compare(systems, references, "partial", **options)
 
 
@@ -198,7 +198,7 @@ def test_the_view_ranks_by_what_was_tested():
         assert comparison_view(compare(systems, references, **options)).tables[0].rows[0][1] == best
     with pytest.raises(InputError, match="does not occur"):
         compare(systems, references, entity_type="y")
-    with pytest.raises(InputError, match="either"):
+    with pytest.raises(InputError, match="Give only one"):
         compare(systems, references, entity_type="Y", average="macro")
 
 
@@ -211,11 +211,11 @@ def test_there_are_enough_trials_for_the_correction():
 
 def test_too_few_documents_never_pass_a_gate():
     systems, documents = {"old": finding(60, 60), "new": finding(0, 60)}, np.arange(60) % 5
-    with pytest.warns(Notice, match="in 6 documents, and they are in 5"):
+    with pytest.warns(Notice, match="in 6 documents, and they are in only 5"):
         compare(systems, systems["old"], documents=documents)
     with pytest.raises(InputError, match="resample"):
         compare(systems | {"new": finding(59, 60)}, systems["old"], documents=documents, against_first=True)
-    with pytest.warns(Notice, match="they are in 5"):
+    with pytest.warns(Notice, match="they are in only 5"):
         assert compare(systems, systems["old"], documents=documents, against_first=True)["worse"] == ["new"]
     for advice in ({"documents": documents, "resample": "sentence"}, {"documents": np.arange(60) % 6}):
         assert compare(systems, systems["old"], against_first=True, **advice)["worse"] == ["new"]
@@ -317,7 +317,7 @@ def test_the_command_gates_on_the_system_named_first(cli, write, capsys):
         (("--average", "macro", good, bad), 3),
     ]:
         assert main(["compare", right, *systems, "--fail-if-worse"]) == status
-        assert ("significantly worse" in capsys.readouterr().err) == bool(status)
+        assert ("which is significant" in capsys.readouterr().err) == bool(status)
     assert "F1 SD" in cli("compare", right, good, *weak)[0]
     assert "F1 of X" in cli("compare", right, good, bad, "--entity-type", "X")[0]
     assert "takes a name" in cli("compare", right, good, "--runs", fine, bad, poor, status=1)[1]

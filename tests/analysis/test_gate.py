@@ -29,7 +29,7 @@ def test_a_collapse_in_few_documents_fails():
     assert result["systems"]["new"]["f1"] == pytest.approx(0.002, abs=1e-4)
     assert result["pairs"][0]["p_value"] == pytest.approx(1 / 16, abs=0.01)
     assert result["worse"] == ["new"]
-    assert result["gate"][0]["reason"].endswith(": the fall is more than the 5 points allowed")
+    assert "not significant but is more than the 5 points allowed" in result["gate"][0]["reason"]
     assert not gate(references, finding(3, 3000), references, documents=documents, max_drop=1)["worse"]
 
 
@@ -46,7 +46,7 @@ def test_a_lost_type_fails_although_the_whole_is_as_good(runs):
     old, new = finding(1700, 2000) + finding(20, 20, "RARE"), finding(1720, 2000) + finding(0, 20, "RARE")
     result = gate(Runs([old] * runs), Runs([new] * runs), finding(2000, 2000) + finding(20, 20, "RARE"))
     assert result["worse"] == ["new"]
-    assert result["gate"][0]["reason"].startswith("F1 is unchanged: RARE fell by 100.00 points")
+    assert result["gate"][0]["reason"].startswith("F1 is unchanged; RARE fell by 100.00 points")
 
 
 @pytest.mark.parametrize(("others", "is_met"), [(1, False), (6, True)])
@@ -60,7 +60,7 @@ def test_a_type_is_corrected_for_the_number_of_types(others, is_met):
 def test_a_small_fall_fails_only_if_it_is_significant_overall():
     references = finding(1000, 1000) + finding(1000, 1000, "Y")
     assert gate(references, finding(980, 1000) + references[1000:], references)["gate"][0]["reason"].endswith(
-        "): it is significantly worse"
+        "which is significant (corrected p = 0.0001) but is within the 5 points allowed"
     )
     traded = gate(references[:1000] + finding(980, 1000, "Y"), finding(980, 1000) + references[1000:], references)
     assert traded["gate"] == [
@@ -88,7 +88,7 @@ def test_equal_systems_pass():
 @pytest.mark.parametrize(
     ("command", "status", "words"),
     [
-        (["compare", REFERENCES, GOOD, POOR, "--fail-if-worse"], 3, "it is significantly worse"),
+        (["compare", REFERENCES, GOOD, POOR, "--fail-if-worse"], 3, "which is significant"),
         (["compare", REFERENCES, POOR, GOOD, "--fail-if-worse", "--max-drop", "0.01"], 0, "F1 rose by 12."),
         (["score", REFERENCES, POOR, "--require", "strict_f1>=0.9", "--require", "exact_f1>0"], 3, "it is 0.7"),
         (["score", REFERENCES, POOR, "--require", "strict_f1>=0.5"], 0, "it is 0.7"),

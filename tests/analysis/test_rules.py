@@ -24,9 +24,9 @@ def test_a_gate_passes_misses_or_is_an_error(capsys, cli):
     assert "f1_ci" in json.loads(out)["strict"]
     for rule, message in (
         ("per_strict_recall>=0", " PER_strict_recall,"),
-        ("strict_f1", "cannot read the rule"),
+        ("strict_f1", "cannot be read"),
         ("strict_f1<=90", "from 0 to 1"),
-        ("strict_f1>=nan", "cannot read"),
+        ("strict_f1>=nan", "cannot be read"),
         ("strict_fbeta>0", "--beta"),
     ):
         assert message in cli("score", *FILES, "--require", rule, status=1)[1]
