@@ -1,96 +1,114 @@
-"""Brings answers and mentions to their texts, which a side may have only once it is joined to another."""
+"""Does the work on raw answers and text-only entities that needs their texts.
+
+Predictions often come without texts, and get them from the references only after the two corpora are joined.
+"""
 
 import dataclasses
 from collections.abc import Mapping, Sequence
 from itertools import islice, pairwise
+from operator import itemgetter
 
 import numpy as np
 
 from ner_schemes.arrays import flatten, lengths_of
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.spans import SpanTable
-from ner_schemes.corpus.text_search import Bounds, find_marks, find_mentions
+from ner_schemes.corpus.text_search import Bounds, find_entities, find_tagged_spans
 from ner_schemes.corpus.values import as_plain
-from ner_schemes.formats.answers.api_responses import BLOCKS, is_envelope
-from ner_schemes.formats.answers.read_answers import read_answer, with_answers
+from ner_schemes.formats.answers.api_responses import RESPONSE_TYPES, is_envelope
+from ner_schemes.formats.answers.inline_tags import TaggedText
+from ner_schemes.formats.answers.parsing import parse_answer
+from ner_schemes.formats.answers.read_answers import with_answers
 from ner_schemes.messages import InputError, Setting
 from ner_schemes.options import CHARACTER
 
 
 def answered(corpora: Mapping[str, Corpus]) -> dict[str, Corpus]:
-    """Raw answers that were read with no texts are read again, with their own or another side's."""
+    """Read raw answers again if their texts are now known, and were not known when the answers were first read."""
     finished = dict(corpora)
     for side, corpus in corpora.items():
         if corpus.answers:
-            answers, read_with = zip(*corpus.answers)
-            if (texts := _texts_for(corpus, corpora)) and tuple(texts) != read_with:
-                finished[side] = with_answers(corpus if corpus.has_words else corpus.replaced(texts=texts), answers)
+            texts = _find_texts(corpus, corpora)
+            if texts and tuple(texts) != tuple(map(itemgetter(1), corpus.answers)):
+                with_texts = corpus if corpus.has_words else corpus.replaced(texts=texts)
+                finished[side] = with_answers(with_texts, [answer for answer, _ in corpus.answers])
         elif corpus.has_mentions:
-            _refuse_envelopes(corpus, side)
+            _check_no_api_responses(corpus, side)
     return finished
 
 
 def with_positions(corpora: Mapping[str, Corpus]) -> dict[str, Corpus]:
-    """Each mention becomes a span in characters, or one that was not found."""
+    """Turn each text-only entity into a span of characters, or mark it as not found in its text."""
     finished = dict(corpora)
     for side, corpus in corpora.items():
         if not corpus.has_mentions or corpus.spans is None:
             continue
-        if (texts := _texts_for(corpus, corpora)) is None:
-            problem = "placing mentions needs each item's words. Give "
+        texts = _find_texts(corpus, corpora)
+        if texts is None:
+            problem = "these entities have no offsets, and there is no text in which to find them. Give "
             raise InputError(problem, Setting("texts"), " or ", Setting("tokens"), ".", side=side)
         if len(corpus.spans.start) and corpus.unit != CHARACTER:
-            problem = "mentions are placed in characters. If the spans among them count those too, use "
+            problem = "the text-only entities will get character offsets. If the other spans count characters too, use "
             raise InputError(problem, Setting("unit", CHARACTER), ".", side=side)
-        spans = _placed(corpus.spans, texts, [answer for answer, _ in corpus.answers or ()] or [None] * len(texts))
+        answers = [answer for answer, _ in corpus.answers] if corpus.answers else [None] * len(texts)
+        spans = _add_offsets(corpus.spans, texts, answers)
         finished[side] = corpus.replaced(annotations=spans, texts=texts, unit=CHARACTER, answers=None)
     return finished
 
 
-def _refuse_envelopes(corpus: Corpus, side: str) -> None:
-    """A chat API's block has a type, and a name or a text, so it would pass for a mention."""
-    if corpus.spans is None or BLOCKS.keys().isdisjoint(corpus.spans.types):
+def _check_no_api_responses(corpus: Corpus, side: str) -> None:
+    """Raise an error for a content block such as {"type": "text", "text": "Hi"}, which would pass for an entity."""
+    if corpus.spans is None or RESPONSE_TYPES.isdisjoint(corpus.spans.types):
         return
-    for index, mentions in enumerate(corpus):
-        if is_envelope(as_plain(mentions)):
-            problem = "this is a chat API's envelope. Read it with read_answers or, for an entity, call its type label."
+    for index, entities in enumerate(corpus):
+        if is_envelope(as_plain(entities)):
+            problem = (
+                "this is the response of an LLM's API, not a list of entities. Read it with read_answers. "
+                'If it really is a list of entities, rename their key "type" to "label".'
+            )
             raise InputError(problem, side=side, sentence=index)
 
 
-def _texts_for(corpus: Corpus, corpora: Mapping[str, Corpus]) -> Sequence[str] | None:
-    with_words = (each for each in (corpus, *corpora.values()) if each.has_words and len(each) == len(corpus))
-    return next((each.plain_texts for each in with_words), None)
+def _find_texts(corpus: Corpus, corpora: Mapping[str, Corpus]) -> Sequence[str] | None:
+    """Return the corpus's texts, or else those of the first other corpus that has texts for the same items."""
+    candidates = (each for each in (corpus, *corpora.values()) if each.has_words and len(each) == len(corpus))
+    return next((each.plain_texts for each in candidates), None)
 
 
-def _placed(spans: SpanTable, texts: Sequence[str], answers: Sequence[str | None]) -> SpanTable:
+def _add_offsets(spans: SpanTable, texts: Sequence[str], answers: Sequence[str | None]) -> SpanTable:
+    """Give offsets to the text-only entities that are found in their texts. Spans that have offsets keep them."""
     if spans.is_mention is None:
         return spans
-    words = [None] * len(spans.type) if spans.words is None else spans.words.tolist()
-    names, is_mention = [spans.types[code] for code in spans.type.tolist()], spans.is_mention.tolist()
-    bounds = iter(zip(spans.start.tolist(), spans.end.tolist()))
-    pieces = [tuple(islice(bounds, count)) for count in spans.piece_counts.tolist()]
-    for text, answer, (first, last) in zip(texts, answers, pairwise(spans.offsets.tolist())):
-        rows = [row for row in range(first, last) if is_mention[row]]
-        for row, found in zip(rows, _places(text, [(words[row] or "", names[row]) for row in rows], answer)):
-            if found:
-                pieces[row], words[row] = (found,), text[found[0] : found[1]]
+    strings = [None] * len(spans.type) if spans.words is None else spans.words.tolist()
+    types = [spans.types[code] for code in spans.type.tolist()]
+    is_text_only = spans.is_mention.tolist()
+    known_bounds = iter(zip(spans.start.tolist(), spans.end.tolist()))
+    pieces = [tuple(islice(known_bounds, count)) for count in spans.piece_counts.tolist()]
+    for text, answer, item_rows in zip(texts, answers, pairwise(spans.offsets.tolist())):
+        rows = [row for row in range(*item_rows) if is_text_only[row]]
+        entities = [(strings[row] or "", types[row]) for row in rows]
+        for row, bounds in zip(rows, _find_in_item(text, entities, answer)):
+            if bounds is not None:
+                pieces[row] = (bounds,)
+                strings[row] = text[bounds[0] : bounds[1]]
     start, end = np.array(flatten(pieces), np.int64).reshape(-1, 2).T
     return dataclasses.replace(
         spans,
         start=start,
         end=end,
         pieces=lengths_of(pieces),
-        words=np.array(words, object),
+        words=np.array(strings, object),
         padding=None,
         is_mention=None,
         options=None,
     )
 
 
-def _places(text: str, mentions: list[tuple[str, str]], answer: str | None) -> list[Bounds | None]:
-    if not mentions:
+def _find_in_item(text: str, entities: list[tuple[str, str]], answer: str | None) -> list[Bounds | None]:
+    """Find the entities of one item. If they came from inline tags, the tags show which occurrence is meant."""
+    if not entities:
         return []
-    read = read_answer(answer, text) if answer and "<" in answer else None
-    if read and read.copy and len(read.copy.marks) == len(mentions):
-        return find_marks(text, *read.copy)
-    return find_mentions(text, mentions)
+    parsed = parse_answer(answer, text) if answer and "<" in answer else None
+    if isinstance(parsed, TaggedText) and len(parsed.spans) == len(entities):
+        return find_tagged_spans(text, parsed.text, parsed.spans)
+    return find_entities(text, entities)

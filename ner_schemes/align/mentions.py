@@ -1,8 +1,12 @@
-"""Places entities by their words, for those that come with no position."""
+"""Builds the entity table for a comparison by text, which is needed when some entities have no offsets.
+
+An entity's *wording* is the tuple of its folded words, as `words_of` gives it. Each distinct wording gets one position
+in every sentence. Two entities then have the same boundaries exactly if they have the same wording.
+"""
 
 import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import accumulate
+from itertools import accumulate, compress
 
 import numpy as np
 
@@ -10,152 +14,212 @@ from ner_schemes.align.joining import Corpora
 from ner_schemes.align.placing import own_words, pieces_of, table_of
 from ner_schemes.align.resolving import Choices, Resolved, facing, unit_needed
 from ner_schemes.align.text_comparison import characters_of
-from ner_schemes.arrays import Array, encode, flatten, lengths_of, owners_of, unflatten
+from ner_schemes.arrays import Array, encode, flatten, lengths_of, new_vocabulary, owners_of, unflatten
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.text_line import TextLine
-from ner_schemes.corpus.word_splitting import Words, occurrences, words_of
+from ner_schemes.corpus.word_splitting import Words, fold_text, occurrences, phrases_of, words_of
 from ner_schemes.messages import REFERENCES, InputError, Setting, quoted
 from ner_schemes.options import TOKEN
 
+_NO_WORDS = " "  # the phrase of an entity whose text is empty
+_WORD_BREAKS = frozenset(("", *" \n.,;:!?'\"()-/"))  # common characters at which a word always ends
+_MAX_SCANNED_LENGTH = 5000  # Scanning a longer text once for each entity could take quadratic time.
+
 
 def with_words(corpora: Corpora, side: str, choices: Choices) -> SpanTable:
-    """One side's entities, each with the words that it has or that its offsets point at."""
+    """Return the entities of one corpus, each with its text. A span takes the text that its offsets point at."""
     resolved = next(iter(choices.values()))
     spans = resolved.spans
     if not resolved.has_offsets:
         return spans
     if resolved.sentences is None:
         if spans.words is None or None in spans.words[spans.piece_counts > 0]:
-            problem = "mentions are compared by their words, and these entities have none. Give ", Setting("texts")
-            raise InputError(*problem, " or ", Setting("tokens"), ".", side=side)
+            problem = "entities are being compared by their text, but these entities have only positions. Give "
+            raise InputError(problem, Setting("texts"), " or ", Setting("tokens"), ".", side=side)
         return spans
     if len(choices) > 1:
         raise unit_needed(corpora, side, choices)
 
-    found, counts = _pointed_at(resolved, facing(corpora, side), side)
+    piece_texts, piece_counts = _cut_out_pieces(resolved, facing(corpora, side), side)
     if spans.pieces is None:
-        return dataclasses.replace(spans, words=np.array(found, object))
-    words = np.array(list(map(" ".join, unflatten(found, counts))), object)
-    return dataclasses.replace(spans, words=words if spans.words is None else np.where(counts > 0, words, spans.words))
+        return dataclasses.replace(spans, words=np.array(piece_texts, object))
+    texts = np.array(list(map(" ".join, unflatten(piece_texts, piece_counts))), object)
+    if spans.words is not None:
+        texts = np.where(piece_counts > 0, texts, spans.words)
+    return dataclasses.replace(spans, words=texts)
 
 
-def mention_table(by_side: Mapping[str, SpanTable], tokens: CodedRows | None) -> EntityTable:
-    """`tokens` are given where there is no text."""
-    sides = list(by_side.values())
-    strings = own_words(sides).tolist()
-    wording_of = {string: words_of(string or "") for string in set(strings)}
-    wordings, rows = list(map(wording_of.__getitem__, strings)), np.arange(len(strings))
-    is_lost = np.concatenate([spans.is_unfound for spans in sides])
-    for row in is_lost.nonzero()[0].tolist():
-        wordings[row] = ()
-    if (expected := by_side.get(REFERENCES)) is not None and () in wordings[: len(expected.type)]:
-        row = wordings.index(())
-        fault = "was not found in the text" if is_lost[row] else "has no words"
-        span = quoted(expected.spans(np.array([row]))[0])
-        raise expected.error(row, REFERENCES, f"the reference {span} {fault}. Correct or remove it.")
-    table = worded(table_of(sides, tuple(by_side), rows, rows, np.arange(len(sides[0]) + 1)), wordings)
+def mention_table(spans_by_corpus: Mapping[str, SpanTable], tokens: CodedRows | None) -> EntityTable:
+    """Put the entities of all corpora into one table, in which their positions stand for their wordings.
+
+    Args:
+        spans_by_corpus: What `with_words` returned for each corpus.
+        tokens: The items' tokens, if their texts are not known. Text-only entities are then split as the tokens are.
+    """
+    all_spans = list(spans_by_corpus.values())
+    strings = own_words(all_spans)
+    is_unfound = np.concatenate([spans.is_unfound for spans in all_spans])
+    strings[is_unfound] = ""
+    vocabulary = new_vocabulary()
+    codes = encode(strings.tolist(), vocabulary)
+    phrases = phrases_of([string or "" for string in vocabulary])
+
+    rows = np.arange(len(codes))
+    table = table_of(all_spans, tuple(spans_by_corpus), rows, rows, np.arange(len(all_spans[0]) + 1))
+    table = _place_by_wording(table, phrases, codes)
+    if REFERENCES in spans_by_corpus:
+        _check_references_have_words(spans_by_corpus[REFERENCES], table)
     if tokens is None:
         return table
-    has_offsets = np.concatenate([spans.piece_counts > 0 for spans in sides])
-    for number, own in by_sentence(table.sentences(), rows[~np.isin(table.start, table.start[has_offsets])]):
-        for row, (wording, _) in zip(own, in_token_breaks([wordings[row] for row in own], tokens[number])):
+    has_offsets = np.concatenate([spans.piece_counts > 0 for spans in all_spans])
+    wordings = table.wordings_of(rows)
+    for sentence, new_rows in by_sentence(table.sentences(), rows[~np.isin(table.start, table.start[has_offsets])]):
+        resplit = in_token_breaks([wordings[row] for row in new_rows], tokens[sentence])
+        for row, (wording, _) in zip(new_rows, resplit):
             wordings[row] = wording
-    return worded(table, wordings)
+    return _place_wordings(table, wordings)
 
 
-def worded(entities: EntityTable, wordings: Sequence[Words]) -> EntityTable:
-    """Gives each sentence a position for every distinct wording, so that the same words are the same bounds.
+def _check_references_have_words(references: SpanTable, table: EntityTable) -> None:
+    has_no_words = table.start[: len(references.type)] >= table.offsets[-1]
+    if has_no_words.any():
+        row = int(has_no_words.argmax())
+        problem = "was not found in the text" if references.is_unfound[row] else "has no words"
+        span = quoted(references.spans(np.array([row]))[0])
+        raise references.error(row, REFERENCES, f"the reference {span} {problem}. Correct or remove it.")
 
-    With the wordings (a,) and (b,), a mention of b in sentence 3 stands at 3 * 2 + 1.
+
+def _place_by_wording(entities: EntityTable, phrases: list[str], codes: Array) -> EntityTable:
+    """Give each entity the position of its wording in its sentence. Entity `n` has the phrase `phrases[codes[n]]`.
+
+    With the wordings ("a",) and ("b",), an entity "b" in sentence 3 is at position 3 * 2 + 1. An entity with no words
+    is put past the end of the last sentence, where it matches nothing.
     """
-    distinct = tuple(sorted(set(wordings) - {()}))
-    number = encode(wordings, {(): len(distinct)} | {words: rank for rank, words in enumerate(distinct)})
-    offsets, is_empty = np.arange(len(entities.offsets)) * max(1, len(distinct)), number == len(distinct)
-    start = np.where(is_empty, offsets[-1] + np.arange(len(number)), offsets[entities.sentences()] + number)
-    return entities._replace(start=start, end=start + 1, offsets=offsets, wordings=distinct)
+    distinct = sorted(set(phrases) - {_NO_WORDS})
+    rank_of = dict(zip([*distinct, _NO_WORDS], range(len(distinct) + 1)))
+    ranks = np.fromiter(map(rank_of.__getitem__, phrases), np.int64, len(phrases))[codes]
+    offsets = np.arange(len(entities.offsets)) * max(1, len(distinct))
+    start = np.where(ranks == len(distinct), offsets[-1] + np.arange(len(ranks)), offsets[entities.sentences()] + ranks)
+    wordings = tuple(map(tuple, map(str.split, distinct)))
+    return entities._replace(start=start, end=start + 1, offsets=offsets, wordings=wordings)
+
+
+def _place_wordings(entities: EntityTable, wordings: Sequence[Words]) -> EntityTable:
+    """Give each entity a new wording, and the position that goes with it."""
+    vocabulary = new_vocabulary()
+    codes = encode(wordings, vocabulary)
+    return _place_by_wording(entities, [" ".join(("", *wording, "")) for wording in vocabulary], codes)
 
 
 def word_by_word(entities: EntityTable) -> EntityTable:
-    """A mention with no words stays one."""
-    wordings = [words or (None,) for words in entities.wordings_of(np.arange(len(entities.start)))]
-    rows = owners_of(np.fromiter(map(len, wordings), np.int64, len(wordings)))
-    return worded(entities.take(rows), [() if word is None else (word,) for words in wordings for word in words])
+    """Make an entity of each word, for token mode. An entity with no words stays one entity."""
+    wordings = entities.wordings_of(np.arange(len(entities.start)))
+    single_words = [list(zip(wording)) or [()] for wording in wordings]
+    return _place_wordings(entities.take(owners_of(lengths_of(single_words))), flatten(single_words))
 
 
-def rows_not_in_text(entities: EntityTable, is_known: Array, texts: Sequence[str]) -> list[int]:
-    """The predictions whose words their sentence does not hold. `is_known` marks rows that were read from it."""
+def rows_not_in_text(entities: EntityTable, has_offsets: Array, texts: Sequence[str]) -> list[int]:
+    """Return the rows of the predictions whose words do not occur in their item's text.
+
+    `has_offsets` marks the rows that were cut out of the text. Their wordings need no search.
+    """
     rows = np.arange(entities.references, len(entities.start))
-    rows = rows[
-        ~np.isin(entities.start[rows], entities.start[is_known]) & (entities.start[rows] < entities.offsets[-1])
-    ]
-    wordings, lacking = dict(zip(rows.tolist(), entities.wordings_of(rows))), []
-    for sentence, own in by_sentence(entities.sentences(), rows):
-        wanted = [wordings[row] for row in own]
-        found = occurrences(words_of(texts[sentence]), wanted)
-        lacking += [row for row, words in zip(own, wanted) if words not in found]
-    return lacking
+    rows = rows[entities.start[rows] < entities.offsets[-1]]
+    if has_offsets.any():
+        rows = rows[~np.isin(entities.start[rows], entities.start[has_offsets])]
+    sentences = entities.sentences()
+    row_texts = map(texts.__getitem__, sentences[rows].tolist())
+    rows = rows[~np.fromiter(map(_is_plainly_in, entities.wordings_of(rows), row_texts), bool, len(rows))]
+
+    wording_of = dict(zip(rows.tolist(), entities.wordings_of(rows)))
+    absent: list[int] = []
+    for sentence, sentence_rows in by_sentence(sentences, rows):
+        wordings = [wording_of[row] for row in sentence_rows]
+        found = occurrences(words_of(texts[sentence]), wordings)
+        absent += compress(sentence_rows, [wording not in found for wording in wordings])
+    return absent
 
 
-def _pointed_at(resolved: Resolved, other: Corpus | None, side: str) -> tuple[list[str], Array]:
-    """Each piece's words, and each span's number of pieces once those that touch are joined.
+def _is_plainly_in(wording: Words, text: str) -> bool:
+    """Look for the words with single spaces between them. This finds most entities without splitting the whole text."""
+    if len(text) > _MAX_SCANNED_LENGTH:
+        return False
+    before, found, after = fold_text(text).partition(" ".join(wording))
+    return bool(found) and before[-1:] in _WORD_BREAKS and after[:1] in _WORD_BREAKS
 
-    Tokens are looked up in their sentence's text if it spells them, since "do" and "n't" are other words than "don't".
+
+def _cut_out_pieces(resolved: Resolved, other: Corpus | None, side: str) -> tuple[list[str], Array]:
+    """Return the text of each piece, and each span's number of pieces after those that touch are joined.
+
+    Tokens are looked up in their sentence's text where possible, since "do n't" has other words than "don't".
     """
     texts = resolved.texts
     if resolved.unit == TOKEN:
-        tokens, texts = resolved.tokens, other.texts if texts is None and other is not None else texts
+        tokens = resolved.tokens
         assert tokens is not None
+        if texts is None and other is not None:
+            texts = other.texts
         pieces = pieces_of(resolved.spans, tokens.offsets)
         if texts is None:
             return tokens.phrases(pieces.start, pieces.end), pieces.counts()
         texts = [
-            text if characters_of(text) == characters_of(own) else " ".join(own) for text, own in zip(texts, tokens)
+            text if characters_of(text) == characters_of(row) else " ".join(row) for text, row in zip(texts, tokens)
         ]
-        start, end = TextLine(texts).token_bounds(tokens, side)
-        start, end = start[pieces.start], end[pieces.end - 1]
+        token_starts, token_ends = TextLine(texts).token_bounds(tokens, side)
+        starts, ends = token_starts[pieces.start], token_ends[pieces.end - 1]
     else:
         pieces = pieces_of(resolved.spans, TextLine(texts or ()).offsets)
-        start, end = pieces.start, pieces.end
+        starts, ends = pieces.start, pieces.end
     line = " ".join(texts or ())
-    return [line[first:last] for first, last in zip(start.tolist(), end.tolist())], pieces.counts()
+    return [line[start:end] for start, end in zip(starts.tolist(), ends.tolist())], pieces.counts()
 
 
 def in_token_breaks(wordings: Sequence[Words], tokens: Sequence[str]) -> list[tuple[Words, int]]:
-    """Each wording as the tokens break it, and how many tokens it takes; itself and 0 where they do not hold it.
+    """Split each wording as a sentence's tokens split it, and count the tokens that it covers.
 
-    Tokens do not say where the spaces were, so (don, ', t) is (do, n, ', t) among the tokens "do" and "n't".
+    Tokens do not say where the spaces were, so they may break a word that the entity's text does not. A wording that is
+    not among the tokens is returned unchanged, with the count 0.
+
+    Examples:
+        >>> in_token_breaks([("don", "'", "t"), ("go",)], ["do", "n't"])
+        [(('do', 'n', "'", 't'), 2), (('go',), 0)]
     """
-    by_token = list(map(words_of, tokens))
-    words, token_of = flatten(by_token), owners_of(lengths_of(by_token)).tolist()
-    runs = {wording: (at[0], at[0] + len(wording)) for wording, at in occurrences(words, wordings).items()}
-    runs |= _runs_with_more_breaks(words, set(wordings) - {(), *runs})
-    broken = {own: (tuple(words[a:b]), token_of[b - 1] - token_of[a] + 1) for own, (a, b) in runs.items()}
-    return [broken.get(own, (own, 0)) for own in wordings]
+    words_by_token = list(map(words_of, tokens))
+    words = flatten(words_by_token)
+    token_of_word = owners_of(lengths_of(words_by_token)).tolist()
+    runs = {wording: (starts[0], starts[0] + len(wording)) for wording, starts in occurrences(words, wordings).items()}
+    runs |= _find_runs_with_more_breaks(words, set(wordings) - {(), *runs})
+    resplit = {
+        wording: (tuple(words[start:end]), token_of_word[end - 1] - token_of_word[start] + 1)
+        for wording, (start, end) in runs.items()
+    }
+    return [resplit.get(wording, (wording, 0)) for wording in wordings]
 
 
-def _runs_with_more_breaks(words: list[str], wordings: set[Words]) -> dict[Words, tuple[int, int]]:
-    """The first run of words that has each wording's letters, and a break wherever the wording has one."""
-    spelled: dict[str, list[Words]] = {}
-    lengths: dict[str, set[int]] = {}  # by the first two letters, since such a run has at least two words
+def _find_runs_with_more_breaks(words: list[str], wordings: set[Words]) -> dict[Words, tuple[int, int]]:
+    """For each wording, find the first run of `words` that has the same letters and at least the same breaks."""
+    wordings_by_letters: dict[str, list[Words]] = {}
+    lengths_by_prefix: dict[str, set[int]] = {}  # by the first two letters, since such a run has at least two words
     for wording in wordings:
         letters = "".join(wording)
-        spelled.setdefault(letters, []).append(wording)
-        lengths.setdefault(letters[:2], set()).add(len(letters))
-    line, runs = "".join(words), dict[Words, tuple[int, int]]()
+        wordings_by_letters.setdefault(letters, []).append(wording)
+        lengths_by_prefix.setdefault(letters[:2], set()).add(len(letters))
+    line = "".join(words)
     word_at = {offset: index for index, offset in enumerate(accumulate(map(len, words), initial=0))}
+    runs: dict[Words, tuple[int, int]] = {}
     for start in word_at:
-        ends = (start + length for length in lengths.get(line[start : start + 2], ()))
+        ends = (start + length for length in lengths_by_prefix.get(line[start : start + 2], ()))
         for end in filter(word_at.__contains__, ends):
-            for wording in spelled.get(line[start:end], ()):
+            for wording in wordings_by_letters.get(line[start:end], ()):
                 if all(edge in word_at for edge in accumulate(map(len, wording), initial=start)):
                     runs.setdefault(wording, (word_at[start], word_at[end]))
     return runs
 
 
 def by_sentence(sentences: Array, rows: Array) -> Iterator[tuple[int, list[int]]]:
-    """The rows, grouped by their values in `sentences`."""
+    """Group some rows of an entity table by their sentence. `sentences` has the sentence of every row of the table."""
     numbers, counts = np.unique(sentences[rows], return_counts=True)
     return zip(numbers.tolist(), unflatten(rows[sentences[rows].argsort(kind="stable")].tolist(), counts))

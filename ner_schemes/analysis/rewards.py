@@ -1,6 +1,7 @@
-"""A score and a line of feedback for each item, for training or tuning a model on.
+"""Gives each item a score and a line of feedback, for training or tuning a model.
 
-Items are scored together, for speed. They part where one could change how another is read, and where one fails.
+An item's score must not depend on the other items, but scoring items one by one is slow. So items whose predictions are
+written in the same form are scored together. If a group raises an error, it is halved until the bad item is alone.
 """
 
 import dataclasses
@@ -20,69 +21,92 @@ from ner_schemes.analysis.error_analysis import ErrorAnalysis, Mistake
 from ner_schemes.arrays import Array
 from ner_schemes.corpus.containers import Annotations, Keys, Texts, Tokens, listed, unwrap
 from ner_schemes.corpus.copies import adopted
-from ner_schemes.corpus.corpus import Corpus, as_corpus
+from ner_schemes.corpus.corpus import Corpus, as_corpus, with_span_options
 from ner_schemes.corpus.labels import LabelBatch, holds_labels, tokens_and_tags
+from ner_schemes.corpus.span_keys import OFFSET_KEYS
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.values import as_plain, has_fields
+from ner_schemes.docstrings import document_arguments
 from ner_schemes.formats.answers.api_responses import is_envelope
-from ner_schemes.formats.answers.read_answers import read_answers
-from ner_schemes.messages import (
-    PREDICTIONS,
-    REFERENCES,
-    InputError,
-    Message,
-    Setting,
-    collect_warnings,
-    quoted,
-)
-from ner_schemes.options import DEFAULTS, Options, ScoringKeywords
+from ner_schemes.formats.answers.read_answers import convert_to_strings, read_entities, with_answers
+from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Message, Setting, collect_warnings, quoted, warn
+from ner_schemes.options import DEFAULTS, SCORE_OPTIONS, Options, ScoringKeywords
 from ner_schemes.result_types import Displayed
-from ner_schemes.scoring.evaluation import Evaluation, evaluate_batch, evaluated
+from ner_schemes.scoring.evaluation import Evaluation, evaluate_batch, evaluated, score_range
 from ner_schemes.scoring.schemes import MEASURES_OF_STATE, SCORED, scheme_number, scores_of
-from ner_schemes.scoring.type_checks import check_for_slips
+from ner_schemes.scoring.type_checks import (
+    check_entity_types,
+    check_for_slips,
+    check_min_score_range,
+    check_min_score_types,
+)
 
-MAX_MISTAKES, MAX_FEEDBACK = 5, 1500  # in one item's feedback: mistakes that it names, and characters
-_RAW = "a raw answer"
+MAX_ERRORS = 5  # how many errors one item's feedback names
+MAX_FEEDBACK = 1500  # characters in one item's feedback
+
+_RAW_ANSWER = "raw answer"  # the form of a prediction that is read as `read_answers` reads it
+# These options change only the result of `score`. They are accepted, so that one dict of options serves both functions.
+_UNUSED_OPTIONS = ("flat", "keys", "coverage", "confidence_level")
 
 
-class _Part(NamedTuple):
-    items: Array
-    evaluation: Evaluation | None
-    unread: dict[int, str]  # for each item that scores 0 unseen, why
+class _ScoredGroup(NamedTuple):
+    """Holds the result for some items that were scored together."""
+
+    items: Array  # their indexes among all items
+    evaluation: Evaluation | None  # None for one item whose prediction is invalid
+    failures: dict[int, str]  # for each item that scores 0 without being compared: the reason
 
 
 class ItemScores(Displayed):
-    """What `score_each` returns, in the order of the references.
+    """Holds what `score_each` returns. Iterating over it gives the scores, in the order of the references.
 
     Attributes:
-        scores: each item's F1, or F-beta.
-        unread: by index, why an item scores 0 without being compared.
+        scores: Each item's F1, or F-beta.
+        unread: For each item that scores 0 without being compared, its index and the reason. Such an item has no
+            answer, an unparsed answer or an invalid prediction.
+        scheme: The scheme of the scores.
     """
 
-    def __init__(self, parts: list[_Part], scheme: str) -> None:
-        self._parts, self.scheme = parts, scheme
-        self.unread = dict(sorted(each for part in parts for each in part.unread.items()))
-        scores = np.zeros(sum(len(part.items) for part in parts))
-        for items, evaluation, _ in parts:
-            scores[items] = _scores_of_items(evaluation, scheme) if evaluation else 0
+    def __init__(self, groups: list[_ScoredGroup], scheme: str) -> None:
+        self._groups = groups
+        self.scheme = scheme
+        self.unread = dict(sorted(failure for group in groups for failure in group.failures.items()))
+        scores = np.zeros(sum(len(group.items) for group in groups))
+        for items, evaluation, _ in groups:
+            if evaluation is not None:
+                scores[items] = _compute_item_scores(evaluation, scheme)
         scores[list(self.unread)] = 0
         self.scores: list[float] = scores.tolist()
 
     @cached_property
     def feedback(self) -> list[str]:
-        """For each item, a sentence or two on what was missed, wrong or made up."""
-        mistakes: list[list[Mistake]] = [[] for _ in self.scores]
-        for items, evaluation, _ in self._parts:
-            for mistake in _mistakes(evaluation, self.scheme) if evaluation else ():
-                if self.scores[item := items[mistake.sentence]] < 1:
-                    mistakes[item].append(mistake)
-        return [(self.unread.get(item) or _feedback(own))[:MAX_FEEDBACK] for item, own in enumerate(mistakes)]
+        """A sentence or two for each item, which say what was missed, wrong or not in the text.
+
+        The feedback names up to five errors and counts the rest, in at most 1,500 characters.
+        """
+        errors: list[list[Mistake]] = [[] for _ in self.scores]
+        for items, evaluation, _ in self._groups:
+            for error in () if evaluation is None else _list_errors(evaluation, self.scheme):
+                item = items[error.sentence]
+                if self.scores[item] < 1:
+                    errors[item].append(error)
+        return [(self.unread.get(item) or _write_feedback(errors[item]))[:MAX_FEEDBACK] for item in range(len(self))]
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __iter__(self) -> Iterator[float]:
+        return iter(self.scores)
+
+    def __getitem__(self, index: int) -> float:
+        return self.scores[index]
 
     def __repr__(self) -> str:
-        mean = sum(self.scores) / (len(self.scores) or 1)
-        return f"<{len(self.scores):,} {self.scheme} scores with a mean of {mean:.4f}; unread: {len(self.unread):,}>"
+        mean = sum(self.scores) / max(1, len(self))
+        return f"<{len(self):,} {self.scheme} scores with a mean of {mean:.4f}; unread: {len(self.unread):,}>"
 
 
+@document_arguments(name for name in SCORE_OPTIONS if name not in _UNUSED_OPTIONS)
 def score_each(
     *,
     predictions: Annotations,
@@ -93,214 +117,354 @@ def score_each(
     scheme: str = "strict",
     **options: Unpack[ScoringKeywords],
 ) -> ItemScores:
-    """Scores each item by itself, as a reward or as a metric for one example. It gives no notices.
+    """Score each item by itself, as a reward for training or as a metric for one example.
+
+    An item's score is the F1 that `score` gives for that item alone. An item with no reference and no predicted
+    entities scores 1. An item with no answer, an unparsed answer or an invalid prediction scores 0. So the mean of the
+    scores is not the F1 of the corpus.
+
+    Nothing that a model writes causes an error or a warning. You get a warning if `entity_types` matches no reference,
+    or if `min_score` cannot be what you meant. These are not errors, because one small batch may lack a type.
 
     Args:
-        predictions, references, texts, tokens, documents, options: as for `score`. A prediction may also be a raw
-            answer, as `read_answers` takes it.
-        scheme: the scheme whose F1 is the score. With `beta` it is F-beta.
+        predictions: One prediction for each item, in any form that `score` takes, or as any raw answer that
+            `read_answers` takes. A list of spans with valid keys is compared by its offsets, as in `score`.
+        scheme: The scheme whose F1 is the score: "strict", "exact", "partial" or "ent_type". With `beta`, the score is
+            F-beta. With "partial" and "ent_type", set `min_overlap`, or tagging the whole text earns credit.
 
     Returns:
-        The `scores` and their `feedback`. An item with no entities on either side scores 1. One with no answer, or
-        whose prediction cannot be read, scores 0.
+        An `ItemScores`, in the order of the references. Items that an annotator rejected are left out.
+
+            - `scores`: A float for each item. You also get these by iterating over the result.
+            - `feedback`: A sentence or two for each item, which say what was missed, wrong or not in the text.
+            - `unread`: The index of each item that scores 0 without being compared, and the reason.
 
     Raises:
-        InputError: for a fault in the references or the options, or words or a unit that the call should have given.
+        InputError: If the references or the options are invalid, or if the predictions need `texts`, `unit` or
+            `id2label` and the call does not give it.
 
-    >>> each = score_each(predictions=[[("Oslo", "ORG")], []], references=[[("Oslo", "LOC")], []])
-    >>> each.scores, each.feedback
-    ([0.0, 1.0], ["Gave 'Oslo' (ORG) instead of 'Oslo' (LOC).", 'No mistakes.'])
+    Examples:
+        >>> each = score_each(predictions=['[["Oslo", "ORG"]]', "[]"], references=[[("Oslo", "LOC")], []])
+        >>> each.scores, each.feedback
+        ([0.0, 1.0], ["Gave 'Oslo' (ORG) instead of 'Oslo' (LOC).", 'No mistakes.'])
+
+    See Also:
+        `score` gives the scores of a whole corpus, and `read_answers` describes the forms of raw answers.
     """
     scheme_number(scheme)
-    settings = dataclasses.replace(DEFAULTS.updated(**options), flat=False, coverage=False, confidence_level=None)
+    settings = DEFAULTS.updated(**options)
+    if not options.keys().isdisjoint(_UNUSED_OPTIONS):
+        settings = dataclasses.replace(settings, **{name: getattr(DEFAULTS, name) for name in _UNUSED_OPTIONS})
     with collect_warnings():
-        parts = _parts(_opened(predictions), _opened(references), (texts, tokens, documents), settings)
-    if settings.entity_types or settings.type_map or settings.min_scores:
-        tables = [part.evaluation.alignment.entities for part in parts if part.evaluation]
-        check_for_slips({name for table in tables for name in table.type_names(table.rows_of(0))}, settings)
-    return ItemScores(parts, scheme)
+        groups = _score_groups(
+            _materialize(predictions), _materialize(references), (texts, tokens, documents), settings
+        )
+    if settings.entity_types or settings.type_map or settings.min_score is not None:
+        _check_options([group.evaluation for group in groups if group.evaluation is not None], settings)
+    return ItemScores(groups, scheme)
 
 
-def _opened(side: Any) -> Any:
-    """In a form that can be read more than once."""
-    return list(side) if isinstance(side, Iterator) else adopted(side)
+def _check_options(evaluations: list[Evaluation], options: Options) -> None:
+    """Raise an error for a typo in a type name, and warn about options that filter everything or nothing.
+
+    Types are checked against the references alone, so that a model cannot cause an error or a warning.
+    """
+    tables = [evaluation.alignment.entities for evaluation in evaluations]
+    reference_types = {name for table in tables for name in table.type_names(table.rows_of(0))}
+    check_for_slips(reference_types, dataclasses.replace(options, min_score=None))
+    # Scores are taken to lie between 0 and 1, unless a prediction shows that they are on a larger scale.
+    ranges = filter(None, (score_range(evaluation.alignment) for evaluation in evaluations))
+    assumed_range = (0.0, max([1.0, *(highest for _, highest in ranges)]))
+    for check, facts in (
+        (check_for_slips, reference_types),
+        (check_entity_types, reference_types),
+        (check_min_score_types, reference_types),
+        (check_min_score_range, assumed_range),
+    ):
+        try:
+            with collect_warnings():  # A batch that lacks only some of the named types is normal.
+                check(facts, options)  # type: ignore[arg-type]
+        except InputError as error:
+            warn("Check the options against the references of this batch. ", *error.args)
 
 
-def _parts(predictions: Any, references: Any, words: tuple[Any, Any, Any], options: Options) -> list[_Part]:
-    is_bare = isinstance(predictions, list) and isinstance(references, list) and all(each is None for each in words)
-    if is_bare and holds_labels(row for row in predictions if isinstance(row, list)):
-        with suppress(InputError):  # bare tags need no corpus, unless some are at fault
+def _materialize(annotations: Any) -> Any:
+    """Return the annotations in a form that can be read more than once."""
+    return list(annotations) if isinstance(annotations, Iterator) else adopted(annotations)
+
+
+def _score_groups(
+    predictions: Any, references: Any, item_columns: tuple[Any, Any, Any], options: Options
+) -> list[_ScoredGroup]:
+    """Score all items, in groups. `item_columns` are the texts, the tokens and the documents."""
+    are_lists = isinstance(predictions, list) and isinstance(references, list)
+    are_bare_lists = are_lists and all(column is None for column in item_columns)
+    if are_bare_lists and holds_labels(row for row in predictions if isinstance(row, list)):
+        with suppress(InputError):  # Bare tags need no corpus, unless some of them are invalid.
             if isinstance(batch := read_batch(predictions, references), LabelBatch):
-                return [_part(batch, options)]
-    try:
-        given = predictions if isinstance(predictions, Corpus) else unwrap(predictions, PREDICTIONS)
-    except (InputError, RecursionError):
-        given = listed(predictions, PREDICTIONS)
+                return [_score_batch(batch, options)]
+    given = _unwrap_predictions(predictions)
+    # Predictions that do not pair with the references one to one need `read_batch` to join them or to raise the error.
     if isinstance(given, list) and not (isinstance(references, Corpus) and len(references) != len(given)):
-        return _Items(read_batch([[]] * len(given), references, *words), given, options).parts()
-    sides = read_batch(as_corpus(given, PREDICTIONS), references, *words)
-    return _Items(sides, None, options).parts()
+        return _Scorer(read_batch([[]] * len(given), references, *item_columns), given, options).score_groups()
+    return _Scorer(read_batch(as_corpus(given, PREDICTIONS), references, *item_columns), None, options).score_groups()
 
 
-class _Items:
-    """Two sides that can be scored in parts. `rows` are predictions that are not yet known to make a corpus."""
+def _unwrap_predictions(predictions: Any) -> Any:
+    """Return a corpus or arrays as they are. Return anything else as a list of the predictions, unchanged."""
+    if isinstance(predictions, Corpus):
+        return predictions
+    if isinstance(predictions, list | tuple) and any(map(_is_text_or_object, predictions)):
+        return list(predictions)
+    with suppress(InputError, RecursionError):
+        if not isinstance(unwrapped := unwrap(predictions, PREDICTIONS), list):
+            return unwrapped
+        if not any(map(_is_text_or_object, listed(predictions, PREDICTIONS))):
+            return unwrapped
+    return listed(predictions, PREDICTIONS)
+
+
+def _is_text_or_object(prediction: Any) -> bool:
+    return isinstance(prediction, str | dict) or has_fields(prediction)
+
+
+class _Scorer:
+    """Scores the items of two joined corpora in groups.
+
+    If `rows` is given, it holds the predictions, which may be invalid. The corpus of predictions then has no entities.
+    """
 
     def __init__(self, sides: Batch, rows: list[Any] | None, options: Options) -> None:
         assert isinstance(sides, Sides)
-        if rows is not None:  # numbered, since joining leaves out the items that an annotator turned down
+        if rows is not None:  # The items are numbered, because joining leaves out those that an annotator rejected.
             sides = sides._replace(predictions=sides.predictions.replaced(lines=np.arange(len(rows))))
-        self._sides, self._options = Sides(**join(sides.sides, options)), options
+        self._sides = Sides(**join(sides.sides, options))
+        self._options = options
         kept = self._sides.predictions.lines
         self._rows = None if rows is None or kept is None else [rows[item] for item in kept.tolist()]
 
-    def parts(self) -> list[_Part]:
+    def score_groups(self) -> list[_ScoredGroup]:
         references, predictions = self._sides
-        if len(references) != len(predictions):  # with other sentence breaks, no prediction is one item's own
-            return [_part(self._sides, self._options)]
-        return [part for items, is_raw in self._groups() for part in self._scored(np.array(items, np.int64), is_raw)]
+        if len(references) != len(predictions):  # With other sentence breaks, no prediction belongs to just one item.
+            return [_score_batch(self._sides, self._options)]
+        return [group for items, is_raw in self._group_by_form() for group in self._score(np.array(items), is_raw)]
 
-    def _groups(self) -> list[tuple[list[int], bool]]:
-        """Items that are written alike: one mention would have all spans compared by their words, for instance."""
+    def _group_by_form(self) -> list[tuple[list[int], bool]]:
+        """Group the items that are written in the same form, and say for each group whether it holds raw answers.
+
+        In a mixed group, one text-only entity would make the spans of all other items be compared by their text.
+        """
         references, predictions = self._sides
-        if self._rows is None and (predictions.unread_answers is not None or predictions.tags is not None):
-            forms: list[object] = [None if predictions.unread_answers is None else _RAW] * len(predictions)
+        if self._rows is not None:
+            forms = [
+                _RAW_ANSWER if self._is_raw_answer(item, row) else _describe_form(row)
+                for item, row in enumerate(self._rows)
+            ]
+        elif predictions.unread_answers is not None:
+            forms = [_RAW_ANSWER] * len(predictions)
+        elif predictions.tags is not None:
+            forms = [None] * len(predictions)
         else:
-            forms = list(map(_form, predictions if self._rows is None else self._rows))
-        is_mixed = references.has_mentions and references.spans is not None and len(references.spans.start)
+            forms = list(map(_describe_form, predictions))
+        are_references_mixed = references.has_mentions and references.spans is not None and len(references.spans.start)
         groups: dict[tuple[object, object], list[int]] = {}
         for item, form in enumerate(forms):
-            groups.setdefault((form, _form(references[item]) if is_mixed else None), []).append(item)
-        return [(items, form == _RAW) for (form, _), items in groups.items()]
+            reference_form = _describe_form(references[item]) if are_references_mixed else None
+            groups.setdefault((form, reference_form), []).append(item)
+        return [(items, form == _RAW_ANSWER) for (form, _), items in groups.items()]
 
-    def _scored(self, items: Array, is_raw: bool) -> Iterator[_Part]:
-        """Halves the items until each fault is alone."""
-        options = self._options
-        if is_raw and options.match is None:  # even where no answer holds a mention
-            options = dataclasses.replace(options, match="words")
+    def _is_raw_answer(self, item: int, prediction: Any) -> bool:
+        """Tell whether a prediction is text, an API response, or a dict or model that `read_answers` can read."""
+        if isinstance(prediction, str | None):
+            return True
         try:
-            yield _part(self._batch(items, is_raw), options, items)
-        except InputError as error:
-            if self._is_callers(error, is_raw):
-                raise error.moved(sentence=None if error.sentence is None else int(items[error.sentence])) from None
-            if len(items) == 1:
-                yield _Part(items, None, {int(items[0]): f"This cannot be scored: {Message.worded(error, str)}"})
-            else:
-                for half in np.array_split(items, 2):
-                    yield from self._scored(half, is_raw)
+            plain = as_plain(prediction[:1] if isinstance(prediction, list) else prediction)
+        except RecursionError:
+            return False
+        if is_envelope(plain):
+            return True
+        return isinstance(plain, dict) and not _has_offset_columns(plain) and self._can_read_as_answer(item)
 
-    def _is_callers(self, error: InputError, is_raw: bool) -> bool:
-        """A model's fault is at some item. The caller's is about a whole side, a reference, or an option's needs."""
-        tags = self._checked_references.tags
+    def _can_read_as_answer(self, item: int) -> bool:
+        assert self._rows is not None
+        try:
+            answers = convert_to_strings([self._rows[item]])
+        except InputError:
+            return False
+        _, entities = read_entities(answers, [self._texts[item] if self._texts else ""])
+        return not entities.is_unparsed[0]
+
+    def _can_read_as_spans(self, item: int) -> bool:
+        assert self._rows is not None
+        try:
+            with_span_options(as_corpus([self._rows[item]], PREDICTIONS), PREDICTIONS, self._options)
+        except (InputError, RecursionError):
+            return False
+        return True
+
+    def _score(self, items: Array, is_raw: bool) -> Iterator[_ScoredGroup]:
+        """Score some items together. If that fails, score each half, until every invalid prediction is alone."""
+        try:
+            yield _score_batch(self._make_batch(items, is_raw), self._options_for(is_raw), items)
+        except InputError as error:
+            first = int(items[0])
+            if self._is_callers_error(error, is_raw):
+                raise error.moved(sentence=None if error.sentence is None else int(items[error.sentence])) from None
+            if len(items) > 1:
+                for half in np.array_split(items, 2):
+                    yield from self._score(half, is_raw)
+            elif self._rows and not is_raw and not self._can_read_as_spans(first) and self._can_read_as_answer(first):
+                yield from self._score(items, is_raw=True)  # a list of parsed output, such as [{"Entity": "Ann"}]
+            else:
+                yield _ScoredGroup(items, None, {first: f"This cannot be scored: {Message.worded(error, str)}"})
+
+    def _options_for(self, is_raw: bool) -> Options:
+        """Return the options for a group. Its items are already joined, so their order is not checked again."""
+        match = self._options.match
+        if is_raw and match is None:  # Raw answers are compared by text even if none of them names an entity.
+            match = "words"
+        return dataclasses.replace(self._options, match=match, join_by="position")
+
+    def _is_callers_error(self, error: InputError, is_raw: bool) -> bool:
+        """Tell whether an error is about a whole corpus, a reference or a missing argument, and not one prediction."""
+        reference_tags = self._checked_references.tags
         if Setting("id2label") in error.settings:
-            are_ids = self._rows is None or (tags is not None and all(map(_are_ids, self._rows, tags.lengths)))
-            return are_ids and (self._options.id2label is None or error.position is None)
+            are_label_ids = self._rows is None or (
+                reference_tags is not None and all(map(_are_label_ids, self._rows, reference_tags.lengths))
+            )
+            return are_label_ids and (self._options.id2label is None or error.position is None)
         if Setting("min_score") in error.settings:
             return not is_raw
         return error.sentence is None or (error.side == REFERENCES and error.position is not None)
 
-    def _batch(self, items: Array, is_raw: bool) -> Batch:
+    def _make_batch(self, items: Array, is_raw: bool) -> Batch:
         references, predictions = self._sides
         if len(items) < len(references):
-            references, predictions = _taken(self._checked_references, items), _taken(predictions, items)
+            references = _take_alone(self._checked_references, items)
+            predictions = _take_alone(predictions, items)
         if self._rows is None:
             return Sides(references, predictions)
         rows = [self._rows[item] for item in items.tolist()]
         if is_raw:
-            return Sides(references, read_answers(rows, references.plain_texts))
+            empty = predictions.replaced(texts=references.plain_texts, tokens=None, lines=None)
+            return Sides(references, with_answers(empty, convert_to_strings(rows)))
         try:
             return read_batch(rows, references, predictions.texts, predictions.tokens)
         except RecursionError:
             raise InputError("it is nested too deeply.", side=PREDICTIONS, sentence=0) from None
 
     @cached_property
+    def _texts(self) -> Any:
+        return self._sides.references.plain_texts
+
+    @cached_property
     def _checked_references(self) -> Corpus:
-        """Scored against nothing, which raises for a fault of their own, and with the unit that they show together."""
+        """The references, after scoring them against no predictions has raised any error that is theirs.
+
+        They keep the unit that their offsets show together, since a few of them alone might fit several units.
+        """
         references, predictions = self._sides
         nothing = Corpus([[]] * len(predictions), predictions.texts, predictions.tokens)
-        alignment = evaluate_batch(Sides(references.replaced(ids=None, meta=None), nothing), self._options).alignment
-        unit, *others = resolve(alignment.corpora, self._options)[REFERENCES]
-        has_own_proof = references.spans is not None and references.spans.words is not None
-        return references if others or has_own_proof else references.with_unit(unit)
+        alignment = evaluate_batch(Sides(references, nothing), self._options_for(is_raw=False)).alignment
+        unit, *other_units = resolve(alignment.corpora, self._options)[REFERENCES]
+        do_spans_show_unit = references.spans is not None and references.spans.words is not None
+        return references if other_units or do_spans_show_unit else references.with_unit(unit)
 
 
-def _taken(corpus: Corpus, items: Array) -> Corpus:
-    """To be read as if there were no others. They are joined already, and may be perfect without being a copy."""
-    part = corpus.take(items).replaced(ids=None, meta=None).with_origin(other_fields=(), rival_fields=())
-    if not isinstance(part.annotations, SpanTable) or not part.annotations.options or part.unread_answers is not None:
-        return part
-    return part.replaced(annotations=dataclasses.replace(part.annotations, is_read=False))
+def _take_alone(corpus: Corpus, items: Array) -> Corpus:
+    """Take some items, so that they are read as if there were no others.
+
+    A few predictions may well be perfect, so they are not checked for being a copy of the references.
+    """
+    taken = corpus.take(items).with_origin(other_fields=(), rival_fields=())
+    spans = taken.annotations
+    if isinstance(spans, SpanTable) and spans.options is not None and taken.unread_answers is None:
+        return taken.replaced(annotations=dataclasses.replace(spans, is_read=False))
+    return taken
 
 
-def _are_ids(row: Any, tokens: int) -> bool:
-    return isinstance(row, list) and len(row) == tokens and all(isinstance(each, int) for each in row)
+def _are_label_ids(row: Any, token_count: int) -> bool:
+    return isinstance(row, list) and len(row) == token_count and all(isinstance(each, int) for each in row)
 
 
-def _form(prediction: Any) -> object:
-    """All that decides how an item is read, besides its words."""
-    first = prediction[:1] if isinstance(prediction, list) else prediction
+def _has_offset_columns(prediction: dict[Any, Any]) -> bool:
+    """Tell whether a dict holds spans as columns, as in {"start": [0], "end": [4], "label": ["LOC"]}."""
+    columns = {key: value for key, value in prediction.items() if isinstance(value, list) and value}
+    has_numbers = sum(type(column[0]) is int for column in columns.values()) > 1
+    return has_numbers or not columns.keys().isdisjoint((*OFFSET_KEYS, "fragments"))
+
+
+def _describe_form(annotation: Any) -> object:
+    """Return a value that is equal for two items whose tags or spans are read in the same way."""
     try:
-        if isinstance(prediction, str | None) or is_envelope(as_plain(first)):
-            return _RAW
-        row = prediction if isinstance(prediction, list) else unwrap([prediction], PREDICTIONS)[0]
+        row = annotation if isinstance(annotation, list) else unwrap([annotation], PREDICTIONS)[0]
+        if not isinstance(row, list | tuple):
+            return type(row)
+        return frozenset(map(_describe_span, row)), tokens_and_tags([list(row)]) is None
     except (InputError, RecursionError):
         return InputError
-    if not isinstance(row, list | tuple):
-        return type(row)
-    return frozenset(map(_shape, row)), tokens_and_tags([list(row)]) is None
 
 
-def _shape(span: Any) -> object:
+def _describe_span(span: Any) -> object:
     plain = as_plain(span) if has_fields(span) else span
     if isinstance(plain, dict):
         return frozenset(zip(plain, map(type, plain.values())))
     return tuple(map(type, plain)) if isinstance(plain, list | tuple) else type(plain)
 
 
-def _part(batch: Batch, options: Options, items: Array | None = None) -> _Part:
+def _score_batch(batch: Batch, options: Options, items: Array | None = None) -> _ScoredGroup:
+    """Evaluate a batch, and note its unparsed and missing answers. `items` are its indexes among all items."""
     evaluation = evaluate_batch(batch, options)
-    items, unread = np.arange(evaluation.counts.sentences) if items is None else items, {}
-    if (sides := evaluation.alignment.sides) and len(sides.predictions) == len(items):
-        unread = dict.fromkeys(items[list(sides.predictions.unparsed)].tolist(), "The answer could not be read.")
-        if sides.predictions.is_unanswered is not None:
-            unread |= dict.fromkeys(items[sides.predictions.is_unanswered].tolist(), "There was no answer.")
-    return _Part(items, evaluation, unread)
+    if items is None:
+        items = np.arange(evaluation.counts.sentences)
+    failures: dict[int, str] = {}
+    sides = evaluation.alignment.sides
+    if sides is not None and len(sides.predictions) == len(items):
+        failures |= dict.fromkeys(items[list(sides.predictions.unparsed)].tolist(), "The answer could not be read.")
+        if (is_unanswered := sides.predictions.is_unanswered) is not None:
+            failures |= dict.fromkeys(items[is_unanswered].tolist(), "There was no answer.")
+    return _ScoredGroup(items, evaluation, failures)
 
 
-def _scores_of_items(evaluation: Evaluation, scheme: str) -> Array:
-    sentences, count = evaluation.entities.sentences(), evaluation.counts.sentences
-    added = MEASURES_OF_STATE[:, scheme_number(scheme), SCORED].T.take(evaluation.states, axis=1)  # [measure, entity]
-    measures = np.array([np.bincount(sentences, each, count) for each in added], float)
-    return np.where(measures.any(axis=0), scores_of(measures.T, evaluation.options.beta)[-1], 1.0)
+def _compute_item_scores(evaluation: Evaluation, scheme: str) -> Array:
+    """Return each item's F1 or F-beta, or 1 for an item with no entities at all."""
+    sentences = evaluation.entities.sentences()
+    # The measures are the credit and the number of the references and of the predictions.
+    by_entity = MEASURES_OF_STATE[:, scheme_number(scheme), SCORED].T.take(
+        evaluation.states, axis=1
+    )  # [measure, entity]
+    by_item = np.array([np.bincount(sentences, measure, evaluation.counts.sentences) for measure in by_entity], float)
+    return np.where(by_item.any(axis=0), scores_of(by_item.T, evaluation.options.beta)[-1], 1.0)
 
 
-def _mistakes(evaluation: Evaluation, scheme: str) -> list[Mistake]:
-    """Of whole entities, since a list of single positions tells a model little."""
+def _list_errors(evaluation: Evaluation, scheme: str) -> list[Mistake]:
+    """List the errors of whole entities, even in token mode, since single positions tell a model little."""
     if evaluation.options.mode == "token":
-        with collect_warnings(), suppress(InputError):  # whole entities may tangle where positions did not
+        with collect_warnings(), suppress(InputError):  # Whole entities may exceed the limit on overlapping spans.
             evaluation = evaluated(evaluation.alignment, dataclasses.replace(evaluation.options, mode="span"))
-            scheme = "strict"  # any other would hide differences that cost positions
+            scheme = "strict"  # Any other scheme would hide differences that cost positions.
     return ErrorAnalysis(evaluation, scheme)
 
 
-def _feedback(mistakes: list[Mistake]) -> str:
-    if not mistakes:
+def _write_feedback(errors: list[Mistake]) -> str:
+    if not errors:
         return "No mistakes."
-    named = list(Counter(map(_clause, mistakes)).items())[:MAX_MISTAKES]
+    named = list(Counter(map(_describe_error, errors)).items())[:MAX_ERRORS]
     sentence = "; ".join(clause if times == 1 else f"{clause} {times:,} times" for clause, times in named)
-    left = len(mistakes) - sum(times for _, times in named)
-    return f"{sentence[0].upper()}{sentence[1:]}." + (f" Further mistakes: {left:,}." if left else "")
+    unnamed = len(errors) - sum(times for _, times in named)
+    return f"{sentence[0].upper()}{sentence[1:]}." + (f" Further mistakes: {unnamed:,}." if unnamed else "")
 
 
-def _clause(row: Mistake) -> str:
-    expected = _named(row.reference_type, row.reference_text, row.reference_start, row.reference_end)
-    given = _named(row.prediction_type, row.prediction_text, row.prediction_start, row.prediction_end)
-    if row.kind == "missed":
+def _describe_error(error: Mistake) -> str:
+    expected = _describe_entity(error.reference_type, error.reference_text, error.reference_start, error.reference_end)
+    given = _describe_entity(error.prediction_type, error.prediction_text, error.prediction_start, error.prediction_end)
+    if error.kind == "missed":
         return f"missed {expected}"
-    if row.kind == "spurious":
-        return f"{'made up' if row.made_up else 'wrongly added'} {given}"
-    return f"{'made up' if row.made_up else 'gave'} {given} instead of {expected}"
+    if error.kind == "spurious":
+        return f"{'made up' if error.made_up else 'wrongly added'} {given}"
+    return f"{'made up' if error.made_up else 'gave'} {given} instead of {expected}"
 
 
-def _named(entity_type: str | None, words: str | None, start: int | None, end: int | None) -> str:
-    what = f"positions {start} to {end}" if words is None and start is not None else quoted(words or "")
-    return f"{what} ({quoted(entity_type)[1:-1]})"
+def _describe_entity(entity_type: str | None, text: str | None, start: int | None, end: int | None) -> str:
+    name = f"positions {start} to {end}" if text is None and start is not None else quoted(text or "")
+    return f"{name} ({quoted(entity_type)[1:-1]})"

@@ -11,7 +11,7 @@ from ner_schemes.corpus.corpus import Corpus, as_corpus, tagged_spans
 from ner_schemes.corpus.span_keys import SpanOptions
 from ner_schemes.corpus.span_reading import read_again, read_spans
 from ner_schemes.corpus.tagging import character_spans
-from ner_schemes.corpus.text_search import find_mentions
+from ner_schemes.corpus.text_search import find_entities
 from ner_schemes.messages import REFERENCES, InputError
 from ner_schemes.options import TagKeywords, tag_options
 
@@ -80,7 +80,7 @@ def spans_from_mentions(text: str, mentions: Any) -> list[Span]:
     pairs = list(zip(strings, map(table.types.__getitem__, table.type.tolist())))
     spans: list[Span] = []
     beyond = len(text) + 1
-    for (string, name), bounds in zip(pairs, find_mentions(text, pairs)):
+    for (string, name), bounds in zip(pairs, find_entities(text, pairs)):
         if bounds is None:  # the offsets only keep the span well-formed for other tools
             spans.append(as_span(beyond, beyond + max(1, len(string)), name) | {"text": string, "found": False})
             beyond = spans[-1]["end"] + 1

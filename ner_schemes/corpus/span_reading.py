@@ -43,6 +43,30 @@ def read_spans(rows: Sequence[Sequence[Any]], side: str) -> SpanTable:
     return spans_before_options(Values(flatten(rows)), lengths_of(rows), side)
 
 
+def text_only_table(lengths: Array, texts: list[str], types: list[str], scores: list[Any]) -> SpanTable:
+    """Make a table of text-only entities that need no checks. A type may be "", and a score may be None."""
+    written: list[dict[str, Any]] = [{"text": text, "label": name or None} for text, name in zip(texts, types)]
+    if not written:
+        return span_table(Values(written), lengths, "", _NO_OPTIONS)
+    score_values = Values(scores)
+    if score_values.kinds:
+        written = [entity if score is None else entity | {"score": score} for entity, score in zip(written, scores)]
+    codes, names = Values([name or UNTYPED for name in types] if "" in types else types, [str]).coded()
+    return SpanTable(
+        lengths,
+        _NO_ROWS,
+        _NO_ROWS,
+        codes,
+        names,
+        pieces=np.zeros(len(texts), np.int64),
+        words=np.array(texts, object),
+        is_mention=np.ones(len(texts), bool),
+        scores=_scores(score_values),
+        written=Values(written, [dict]),
+        options=_NO_OPTIONS,
+    )
+
+
 def spans_before_options(written: Values, lengths: Array, side: str) -> SpanTable:
     """Spans that `span_keys` or `ends` might make right are left unread, since those options may still come."""
     try:

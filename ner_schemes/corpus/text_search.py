@@ -1,4 +1,4 @@
-"""Finds where in a text its mentions are."""
+"""Finds the character offsets of text-only entities in their text."""
 
 import re
 import unicodedata
@@ -9,188 +9,238 @@ from difflib import SequenceMatcher
 from itertools import accumulate, chain
 from typing import NamedTuple
 
-from ner_schemes.corpus.word_splitting import Words, folded, occurrences, without_spaces, word_pattern, words_of
+from ner_schemes.corpus.word_splitting import Words, fold_text, occurrences, without_spaces, word_pattern, words_of
 
-Bounds = tuple[int, int]
-Places = tuple[Bounds, ...]
-_MAX_CHOICES = 100  # for one mention, in the search for the order of the list
-_MAX_STEPS = 2_000_000  # in aligning a copy with its text, which would otherwise take cubic time on repeated words
+Bounds = tuple[int, int]  # a start and an exclusive end, in characters
+_Places = tuple[Bounds, ...]
+
+_MAX_CANDIDATES = 100  # places for one entity, in the search for an order that fits the list
+_MAX_STEPS = 2_000_000  # for aligning a copy with its text, which would otherwise take cubic time on repeated words
 _CHUNK = re.compile(r"[\0-\x7f]+(?!\S)|\S+|\s+")  # ASCII folds letter for letter, so it needs no cutting at spaces
 _VISIBLE = re.compile(r"[^\s\ufeff]")
 
 
-class _Choice(NamedTuple):
-    mention: int
+class _Chain(NamedTuple):
+    """Holds the last link of a chain of entities that are placed from left to right."""
+
+    entity: int
     bounds: Bounds
-    before: "_Choice | None"
+    previous: "_Chain | None"
 
 
-def find_mentions(text: str, mentions: Sequence[tuple[str, str]]) -> list[Bounds | None]:
-    """A place for each (words, type), or None.
+class _LocatedWords(NamedTuple):
+    words: list[str]
+    starts: list[int]
+    ends: list[int]
 
-    As many as can be are placed in the order of the list. The rest take what is free, or else what a mention with other
-    words or another type has taken.
+
+def find_entities(text: str, entities: Sequence[tuple[str, str]]) -> list[Bounds | None]:
+    """Return the offsets of each (text, type) entity, or None if no occurrence is left for it.
+
+    First, as many entities as possible are placed in the order of the list. Each of the rest takes an occurrence that
+    is still free. If none is, it may share an occurrence with an entity that has another text or another type.
+
+    Examples:
+        >>> find_entities("Oslo beat Oslo", [("beat", "X"), ("oslo", "LOC"), ("Rome", "LOC")])
+        [(5, 9), (10, 14), None]
     """
-    wordings = [words_of(string) for string, _ in mentions]
-    places, choices = _places_and_choices(text, wordings)
-    merits = ([_merit(text[a:b], string) for a, b in own] for own, (string, _) in zip(choices, mentions))
-    placed = _in_order(choices, merits)
-    is_taken, taken = bytearray(len(text)), set()
+    wordings = [words_of(string) for string, _ in entities]
+    places, candidates = _find_candidates(text, wordings)
+    weights = (
+        [_weigh(text[start:end], string) for start, end in bounds] for bounds, (string, _) in zip(candidates, entities)
+    )
+    placed = _place_in_order(candidates, weights)
+    is_taken = bytearray(len(text))  # for each character
+    taken_spans = set()
 
-    def take(index: int, start: int, end: int) -> None:
-        placed[index], is_taken[start:end] = (start, end), b"\1" * (end - start)
-        taken.add(((start, end), mentions[index][1]))
+    def take(entity: int, start: int, end: int) -> None:
+        placed[entity] = (start, end)
+        is_taken[start:end] = b"\1" * (end - start)
+        taken_spans.add(((start, end), entities[entity][1]))
 
-    for index, bounds in placed.items():
-        take(index, *bounds)
-    # A place that was passed over never comes free, so each search goes on from where the last like it stopped.
-    by_words = {wording: iter(own) for wording, own in places.items()}
-    by_type: dict[tuple[Words, str], Iterator[Bounds]] = {}
-    for index in sorted(set(range(len(mentions))) - placed.keys(), key=lambda index: (-len(wordings[index]), index)):
-        wording, name = wordings[index], mentions[index][1]
-        unseen = by_type.setdefault((wording, name), iter(places[wording]))
-        free = ((a, b) for a, b in chain(choices[index], by_words[wording]) if 1 not in is_taken[a:b])
-        shared = (bounds for bounds in chain(choices[index], unseen) if (bounds, name) not in taken)
+    for entity, bounds in placed.items():
+        take(entity, *bounds)
+    # A taken place never becomes free again. So these iterators let each search go on from where the last one stopped.
+    maybe_free = {wording: iter(bounds) for wording, bounds in places.items()}
+    maybe_shared: dict[tuple[Words, str], Iterator[Bounds]] = {}
+    unplaced = set(range(len(entities))) - placed.keys()
+    for entity in sorted(unplaced, key=lambda entity: (-len(wordings[entity]), entity)):
+        wording, entity_type = wordings[entity], entities[entity][1]
+        for_this_type = maybe_shared.setdefault((wording, entity_type), iter(places[wording]))
+        free = (
+            bounds for bounds in chain(candidates[entity], maybe_free[wording]) if 1 not in is_taken[slice(*bounds)]
+        )
+        shared = (each for each in chain(candidates[entity], for_this_type) if (each, entity_type) not in taken_spans)
         if found := next(chain(free, shared), None):
-            take(index, *found)
-    return [placed.get(index) for index in range(len(mentions))]
+            take(entity, *found)
+    return [placed.get(entity) for entity in range(len(entities))]
 
 
-def _places_and_choices(text: str, wordings: list[Words]) -> tuple[dict[Words, Places], list[Places]]:
-    """Where each wording occurs, and which of those places each mention could have in the order of the list."""
-    words, starts, ends = _located_words(text)
-    listed: dict[Words, list[int]] = {}
-    for index, wording in enumerate(wordings):
-        listed.setdefault(wording, []).append(index)
-    found = occurrences(words, listed)
-    places = {own: tuple((starts[at], ends[at + len(own) - 1]) for at in found.get(own, ())) for own in listed}
+def _find_candidates(text: str, wordings: list[Words]) -> tuple[dict[Words, _Places], list[_Places]]:
+    """Return every place where each wording occurs, and the places that each entity could have in the list's order.
 
-    # An occurrence inside one of a longer mention is a choice only if there are too few others.
-    longest = [0] * len(words)
-    for own in sorted(found, key=len):
-        for at in found[own]:
-            longest[at : at + len(own)] = [len(own)] * len(own)
-    choices: list[Places] = [()] * len(wordings)
-    for own, firsts in found.items():
-        outside = [bounds for at, bounds in zip(firsts, places[own]) if max(longest[at : at + len(own)]) == len(own)]
-        usable = tuple(outside) if len(outside) >= len(listed[own]) else places[own]
-        for nth, index in enumerate(listed[own]):
-            choices[index] = usable[nth : nth + min(_MAX_CHOICES, max(1, len(usable) - len(listed[own]) + 1))]
-    return places, choices
-
-
-def find_marks(text: str, copy: str, marks: Sequence[tuple[int, int, str]]) -> list[Bounds | None]:
-    """A place for each (start, end, type) in a copy of the text, or None.
-
-    Marks in a part that the copy has changed or moved are found as mentions are, in the text that the others leave.
-
-    >>> find_marks("Oslo or Oslo Bay.", "Sure! oslo Bay", [(6, 10, "LOC")])
-    [(8, 12)]
+    If "Oslo" is listed twice and occurs three times, the first can have occurrence 1 or 2, and the second 2 or 3.
     """
-    place = _aligned(copy, text)
+    words, starts, ends = _locate_words(text)
+    entities_with: dict[Words, list[int]] = {}
+    for entity, wording in enumerate(wordings):
+        entities_with.setdefault(wording, []).append(entity)
+    first_words = occurrences(words, entities_with)
+    places = {
+        wording: tuple((starts[first], ends[first + len(wording) - 1]) for first in first_words.get(wording, ()))
+        for wording in entities_with
+    }
+
+    # An occurrence inside a longer entity, as of "York" in "New York", is a candidate only if there are too few others.
+    longest = [0] * len(words)  # for each word: the length of the longest wording that occurs on it
+    for wording in sorted(first_words, key=len):
+        for first in first_words[wording]:
+            longest[first : first + len(wording)] = [len(wording)] * len(wording)
+    candidates: list[_Places] = [()] * len(wordings)
+    for wording, firsts in first_words.items():
+        size, entities = len(wording), entities_with[wording]
+        outside = [
+            bounds for first, bounds in zip(firsts, places[wording]) if max(longest[first : first + size]) == size
+        ]
+        usable = tuple(outside) if len(outside) >= len(entities) else places[wording]
+        count = min(_MAX_CANDIDATES, max(1, len(usable) - len(entities) + 1))
+        for rank, entity in enumerate(entities):
+            candidates[entity] = usable[rank : rank + count]
+    return places, candidates
+
+
+def _weigh(occurrence: str, entity_text: str) -> float:
+    """Return 1 for placing an entity, plus a tie-breaker that prefers the same spelling, and then capital letters."""
+    has_same_spelling = occurrence == entity_text.strip() and not entity_text.islower()
+    return 1 + (2 * has_same_spelling + (not occurrence.islower())) / 1e6
+
+
+def _place_in_order(candidates: list[_Places], weights: Iterable[list[float]]) -> dict[int, Bounds]:
+    """Find the heaviest chain of candidates that runs from left to right, and return its place for each entity.
+
+    Of equally heavy chains, the earliest wins. `ends`, `totals` and `chains` list the best chain that ends by each
+    position. Both `ends` and `totals` increase, so a binary search finds the best chain that a candidate can extend.
+    """
+    ends, totals = [0], [0.0]
+    chains: list[_Chain | None] = [None]
+    for entity, (places, place_weights) in enumerate(zip(candidates, weights)):
+        extended = [bisect_right(ends, start) - 1 for start, _ in places]
+        longer = [(totals[index] + weight, chains[index]) for index, weight in zip(extended, place_weights)]
+        for (start, end), (total, previous) in zip(places, longer):
+            if total > totals[bisect_right(ends, end) - 1] + 1e-9:
+                first = bisect_left(ends, end)
+                beaten = slice(
+                    first, bisect_right(totals, total + 1e-9, first)
+                )  # they end no earlier and weigh no more
+                ends[beaten] = [end]
+                totals[beaten] = [total]
+                chains[beaten] = [_Chain(entity, (start, end), previous)]
+    placed = {}
+    link = chains[-1]
+    while link:
+        placed[link.entity] = link.bounds
+        link = link.previous
+    return placed
+
+
+def find_tagged_spans(text: str, copy: str, spans: Sequence[tuple[int, int, str]]) -> list[Bounds | None]:
+    """Return the offsets in `text` of each (start, end, type) span in a model's copy of that text, or None.
+
+    If the copy changed or moved the part with a span, `find_entities` looks for the span in the rest of the text.
+
+    Examples:
+        >>> find_tagged_spans("Oslo or Oslo Bay.", "Sure! oslo Bay", [(6, 10, "LOC")])
+        [(8, 12)]
+    """
+    position_in_text = _align_characters(copy, text)
     found: list[Bounds | None] = []
     rest = list(text)
-    for start, end, _ in marks:
-        first, last = place.get(start), place.get(end - 1)
-        if first is None or last is None or _letters(text[first : last + 1]) != _letters(copy[start:end]):
+    for start, end, _ in spans:
+        first, last = position_in_text.get(start), position_in_text.get(end - 1)
+        if first is None or last is None or not _are_alike(text[first : last + 1], copy[start:end]):
             found.append(None)
         else:
             found.append((first, last + 1))
             rest[first : last + 1] = "\0" * (last + 1 - first)
     if None not in found:
         return found
-    lost = [(copy[start:end], name) for (start, end, name), bounds in zip(marks, found) if bounds is None]
-    others = iter(find_mentions("".join(rest), lost))
-    return [bounds or next(others) for bounds in found]
+    unaligned = [(copy[start:end], name) for (start, end, name), bounds in zip(spans, found) if bounds is None]
+    found_later = iter(find_entities("".join(rest), unaligned))
+    return [next(found_later) if bounds is None else bounds for bounds in found]
 
 
-def _letters(text: str) -> str:
-    return without_spaces(folded(text))
+def _are_alike(one: str, other: str) -> bool:
+    return without_spaces(fold_text(one)) == without_spaces(fold_text(other))
 
 
-def _aligned(copy: str, text: str) -> dict[int, int]:
-    """Where the characters of the copy stand in the text, for those in words that it has kept."""
+def _align_characters(copy: str, text: str) -> dict[int, int]:
+    """Map positions in the copy to positions in the text, for the characters of the words that the copy has kept."""
     if without_spaces(copy) == without_spaces(text):
-        return dict(zip(*([each.start() for each in _VISIBLE.finditer(own)] for own in (copy, text))))
-    (words, starts, ends), (theirs, their_starts, their_ends) = _located_words(copy), _located_words(text)
-    place: dict[int, int] = {}
-    for own, other in _same_words(words, theirs):
-        place.update(zip(range(starts[own], ends[own]), range(their_starts[other], their_ends[other])))
-        place[ends[own] - 1] = their_ends[other] - 1  # which folding may have moved
-    return place
+        return {one.start(): other.start() for one, other in zip(_VISIBLE.finditer(copy), _VISIBLE.finditer(text))}
+    in_copy, in_text = _locate_words(copy), _locate_words(text)
+    positions: dict[int, int] = {}
+    for copy_word, text_word in _align_words(in_copy.words, in_text.words):
+        copy_characters = range(in_copy.starts[copy_word], in_copy.ends[copy_word])
+        text_characters = range(in_text.starts[text_word], in_text.ends[text_word])
+        positions.update(zip(copy_characters, text_characters))
+        positions[copy_characters[-1]] = text_characters[-1]  # The two spellings may differ in length, as ß and ss do.
+    return positions
 
 
-def _same_words(words: list[str], theirs: list[str]) -> Iterator[tuple[int, int]]:
-    """The longest run that both have, and so on in the parts before and after it, for as long as the steps last."""
-    matcher, uses = SequenceMatcher(None, words, theirs, autojunk=False), Counter(theirs)
-    cost = [0, *accumulate(1 + uses[word] for word in words)]
-    parts, steps = [(0, len(words), 0, len(theirs))], _MAX_STEPS
-    while parts:
-        start, end, their_start, their_end = part = parts.pop()
-        if cost[end] - cost[start] > steps:
-            continue
-        steps -= cost[end] - cost[start]
-        own, other, size = matcher.find_longest_match(*part)
-        if size:
-            yield from zip(range(own, own + size), range(other, other + size))
-            parts += [(start, own, their_start, other), (own + size, end, other + size, their_end)]
+def _align_words(copy_words: list[str], text_words: list[str]) -> Iterator[tuple[int, int]]:
+    """Yield the indexes of the words that two lists share.
 
-
-def _merit(written: str, mention: str) -> float:
-    """One for being placed, and a little for being spelled alike. Names are more often capitalised than other words."""
-    is_alike = written == mention.strip() and not mention.islower()
-    return 1 + (2 * is_alike + (not written.islower())) / 1e6
-
-
-def _in_order(choices: list[Places], merits: Iterable[list[float]]) -> dict[int, Bounds]:
-    """The heaviest chain of choices that runs from left to right, and of those the earliest.
-
-    `ends` and `best` are a staircase: the best chain that ends by each position, with better ones ending later.
+    The longest shared run is aligned first, and then the parts before and after it. A part is skipped if it would
+    exceed `_MAX_STEPS`.
     """
-    ends, best = [0], [0.0]
-    chains: list[_Choice | None] = [None]
-    for mention, (own, own_merits) in enumerate(zip(choices, merits)):
-        steps = [bisect_right(ends, start) - 1 for start, _ in own]
-        grown = [(best[step] + merit, chains[step]) for step, merit in zip(steps, own_merits)]
-        for (start, end), (total, before) in zip(own, grown):
-            if total > best[bisect_right(ends, end) - 1] + 1e-9:
-                beaten = slice(first := bisect_left(ends, end), bisect_right(best, total + 1e-9, first))
-                ends[beaten], best[beaten], chains[beaten] = [end], [total], [_Choice(mention, (start, end), before)]
-    placed, last = {}, chains[-1]
-    while last:
-        placed[last.mention], last = last.bounds, last.before
-    return placed
+    matcher = SequenceMatcher(None, copy_words, text_words, autojunk=False)
+    frequency = Counter(text_words)
+    steps_before = [0, *accumulate(1 + frequency[word] for word in copy_words)]
+    steps_left = _MAX_STEPS
+    parts = [(0, len(copy_words), 0, len(text_words))]
+    while parts:
+        copy_start, copy_end, text_start, text_end = parts.pop()
+        steps = steps_before[copy_end] - steps_before[copy_start]
+        if steps > steps_left:
+            continue
+        steps_left -= steps
+        in_copy, in_text, size = matcher.find_longest_match(copy_start, copy_end, text_start, text_end)
+        if size:
+            yield from zip(range(in_copy, in_copy + size), range(in_text, in_text + size))
+            parts += [(copy_start, in_copy, text_start, in_text), (in_copy + size, copy_end, in_text + size, text_end)]
 
 
-def _located_words(text: str) -> tuple[list[str], list[int], list[int]]:
-    """The text's words, and where each starts and ends in it. Folding may change a character's length."""
+def _locate_words(text: str) -> _LocatedWords:
+    """Return the folded words of a text, and where each starts and ends in the original text.
+
+    Folding may change a character's length, so the original offsets of each folded character are tracked.
+    """
     parts: list[str] = []
-    starts: list[int] = []
+    starts: list[int] = []  # for each folded character
     ends: list[int] = []
     for chunk in _CHUNK.finditer(text):
-        if (plain := folded(chunk[0])) and len(plain) == len(chunk[0]):
-            parts.append(plain)
+        folded = fold_text(chunk[0])
+        if len(folded) == len(chunk[0]):
+            parts.append(folded)
             starts += range(chunk.start(), chunk.end())
             ends += range(chunk.start() + 1, chunk.end() + 1)
             continue
-        cuts = [
-            at for at in range(chunk.start(), chunk.end()) if at == chunk.start() or not _joins_the_one_before(text[at])
-        ]
-        for start, end in zip(cuts, [*cuts[1:], chunk.end()]):
-            parts.append(plain := folded(text[start:end]))
-            starts += [start] * len(plain)
-            ends += [end] * len(plain)
-    plain = "".join(parts)
-    pattern = word_pattern(plain)
-    return (
-        pattern.findall(plain),
-        [starts[word.start()] for word in pattern.finditer(plain)],
-        [ends[word.end() - 1] for word in pattern.finditer(plain)],
+        cuts = [cut for cut in range(chunk.start() + 1, chunk.end()) if not _combines_with_previous(text[cut])]
+        for start, end in zip([chunk.start(), *cuts], [*cuts, chunk.end()]):
+            folded = fold_text(text[start:end])
+            parts.append(folded)
+            starts += [start] * len(folded)
+            ends += [end] * len(folded)
+    folded_text = "".join(parts)
+    pattern = word_pattern(folded_text)
+    return _LocatedWords(
+        pattern.findall(folded_text),
+        [starts[word.start()] for word in pattern.finditer(folded_text)],
+        [ends[word.end() - 1] for word in pattern.finditer(folded_text)],
     )
 
 
-def _joins_the_one_before(character: str) -> bool:
-    """Marks, and the vowels and finals of a Korean syllable that is written in parts."""
-    return (
-        unicodedata.category(unicodedata.normalize("NFKC", character)[0])[0] == "M" or "\u1160" <= character <= "\u11ff"
-    )
+def _combines_with_previous(character: str) -> bool:
+    """Tell whether a character is a combining mark, or the vowel or final of a Korean syllable written in parts."""
+    is_mark = unicodedata.category(unicodedata.normalize("NFKC", character)[0])[0] == "M"
+    return is_mark or "\u1160" <= character <= "\u11ff"

@@ -1,7 +1,10 @@
-"""The one rule for when two strings are the same words."""
+"""Defines when two strings have the same words. Text-only entities are compared by this one rule.
+
+A string is first folded, which removes differences of letter case, Unicode form, quotes and dashes. A word is then a
+run of letters, combining marks and digits, or any other single character that is not white space.
+"""
 
 import re
-import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import cache
@@ -9,80 +12,111 @@ from itertools import compress, count
 
 Words = tuple[str, ...]
 
-# Scripts written without spaces, or with particles joined to names, show no word boundaries.
+# These scripts are written without spaces, or join particles to names. So each of their characters is a word.
 _UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "HANGUL", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN", "IDEOGRAPHIC")
-_PLAIN = str.maketrans(
+_PLAIN_PUNCTUATION = str.maketrans(
     dict.fromkeys("\u2018\u2019\u201a\u201b\u02bc", "'")
     | dict.fromkeys("\u201c\u201d\u201e\u201f", '"')
     | dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2015\u2212", "-")
     | {"\ufeff": " "}
 )
 _ASCII_WORD = re.compile(r"[A-Za-z0-9]+|\S")
+_ASTRAL_CHARACTER = re.compile("[\U00010000-\U0010ffff]")
+_SEPARATOR = " A "  # No folded text has a capital letter, so this word can separate texts that are split together.
 
 
-def folded(text: str) -> str:
-    """NFKC, case folding, and plain quotes and dashes."""
+def fold_text(text: str) -> str:
+    """Apply NFKC and case folding, and make curly quotes and dashes plain."""
     if text.isascii():
         return text.lower()
-    return unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold()).translate(_PLAIN)
+    return unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold()).translate(_PLAIN_PUNCTUATION)
 
 
 def word_pattern(text: str) -> re.Pattern[str]:
-    """Finds the words of a folded text: runs of letters, marks and digits, and single other characters."""
-    return _ASCII_WORD if text.isascii() else _unicode_word(0xFFFF if max(text) <= "\uffff" else sys.maxunicode)
+    """Return the pattern that finds the words of a folded text. Most texts can use a pattern that is quick to build."""
+    if text.isascii():
+        return _ASCII_WORD
+    return _compile_unicode_word(has_astral_characters=_ASTRAL_CHARACTER.search(text) is not None)
 
 
 def words_of(text: str) -> Words:
+    """Split a text into its folded words.
+
+    Examples:
+        >>> words_of("O\u2019Neil,  NEW york")
+        ('o', "'", 'neil', ',', 'new', 'york')
     """
-    >>> words_of("O\u2019Neil,  NEW york")
-    ('o', "'", 'neil', ',', 'new', 'york')
+    folded = fold_text(text)
+    return tuple(word_pattern(folded).findall(folded))
+
+
+def phrases_of(texts: Sequence[str]) -> list[str]:
+    """Return the words of each text, with one space before, between and after them.
+
+    This is `words_of` for many short texts at once. Phrases sort in the same order as their tuples of words.
+
+    Examples:
+        >>> phrases_of(["O'Neil", "", "NEW  york"])
+        [" o ' neil ", ' ', ' new york ']
     """
-    plain = folded(text)
-    return tuple(word_pattern(plain).findall(plain))
+    line = _SEPARATOR.join(["", *map(fold_text, texts), ""])
+    return " ".join(word_pattern(line).findall(line)).split(_SEPARATOR.strip())[1:-1]
 
 
 def words_as_written(text: str) -> Words:
-    """The same, but for their letter case."""
-    plain = text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_PLAIN)
+    """Split a text as `words_of` does, but keep its letter case."""
+    plain = text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_PLAIN_PUNCTUATION)
     return tuple(word_pattern(plain).findall(plain))
 
 
 def occurrences(words: Sequence[str], wanted: Iterable[Words]) -> dict[Words, list[int]]:
-    """Where each wanted run of words starts, for those that occur."""
+    """Return the indexes in `words` at which each wanted run of words starts. Runs that do not occur are left out."""
     return Finder(wanted).find(words)
 
 
 class Finder:
-    """Looks for many runs of words in one pass."""
+    """Looks for many runs of words in one pass over a text."""
 
     def __init__(self, wanted: Iterable[Words]) -> None:
         self._wanted = set(wanted) - {()}
-        self._lengths: dict[str, tuple[int, ...]] = {}  # a set for each word would keep the garbage collector busy
+        # For each first word: the lengths of the runs that start with it. Sets would keep the garbage collector busy.
+        self._lengths: dict[str, tuple[int, ...]] = {}
         for run in self._wanted:
-            if len(run) not in (known := self._lengths.get(run[0], ())):
-                self._lengths[run[0]] = (*known, len(run))
+            known_lengths = self._lengths.get(run[0], ())
+            if len(run) not in known_lengths:
+                self._lengths[run[0]] = (*known_lengths, len(run))
 
     def find(self, words: Sequence[str]) -> dict[Words, list[int]]:
+        """Return the indexes in `words` at which each wanted run starts. Runs that do not occur are left out."""
         found: dict[Words, list[int]] = {}
-        for at in compress(count(), map(self._lengths.__contains__, words)):
-            for length in self._lengths[words[at]]:
-                if at + length <= len(words) and (run := tuple(words[at : at + length])) in self._wanted:
-                    found.setdefault(run, []).append(at)
+        for start in compress(count(), map(self._lengths.__contains__, words)):
+            for length in self._lengths[words[start]]:
+                if start + length <= len(words) and (run := tuple(words[start : start + length])) in self._wanted:
+                    found.setdefault(run, []).append(start)
         return found
 
 
 def without_spaces(text: str) -> str:
+    """Remove all white space and byte order marks."""
     return "".join(text.split()).replace("\ufeff", "")
 
 
 @cache
-def _unicode_word(highest: int) -> re.Pattern[str]:
-    """`re` has no class for marks, so the ranges come from Unicode's own tables."""
+def _compile_unicode_word(has_astral_characters: bool) -> re.Pattern[str]:
+    """Build the word pattern from Unicode's tables, because `re` has no class for combining marks."""
+    basic = _character_class(0, 0xFFFF)
+    if not has_astral_characters:
+        return re.compile(rf"{basic}+|\S")
+    # A class of astral characters is slow to test, so it is tried only on those. None above U+1FFFF joins.
+    return re.compile(rf"(?:{basic}+|(?={_ASTRAL_CHARACTER.pattern}){_character_class(0x10000, 0x1FFFF)})+|\S")
+
+
+def _character_class(first: int, last: int) -> str:
+    """Write a regular expression's class of the characters, between two code points, that join into longer words."""
 
     def joins(character: str) -> bool:
         return unicodedata.category(character)[0] in "LMN" and not unicodedata.name(character, "").startswith(_UNSPACED)
 
-    # Above the first two planes there are only ideographs and characters that are no letters.
-    flags = bytes(map(joins, map(chr, range(min(highest, 0x1FFFF) + 1))))
-    ranges = "".join(f"{chr(run.start())}-{chr(run.end() - 1)}" for run in re.finditer(b"\x01+", flags))
-    return re.compile(rf"[{ranges}]+|\S")
+    flags = bytes(map(joins, map(chr, range(first, last + 1))))
+    ranges = (f"{chr(first + run.start())}-{chr(first + run.end() - 1)}" for run in re.finditer(b"\x01+", flags))
+    return f"[{''.join(ranges)}]"

@@ -5,41 +5,68 @@ import json
 import re
 from typing import Any
 
-from ner_schemes.messages import InputError
+from ner_schemes.messages import InputError, quoted
 
 MAX_LITERAL = 5_000_000  # characters in one Python literal, whose syntax tree takes some hundred times its size
+
 _SPACE = re.compile(r"\s*")
-_OF_PYTHON = re.compile(r"['(]|True|False|None|np\.")
-_DECODER = json.JSONDecoder()
+_PYTHON_SYNTAX = re.compile(r"['(]|True|False|None|np\.")  # what Python prints and JSON does not allow
 _STRING = re.compile(r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\"""")
-# NumPy prints an array with no commas, and Python would take ['B-PER' 'O'] for the one tag B-PERO.
-_ARRAY_OF_STRINGS = re.compile(r"\['(?:\s+')+\]")
-# Python's parser warns of a backslash that escapes nothing, which it keeps, and of a keyword that touches a number.
+# NumPy prints an array with no commas, and Python would read ['B-PER' 'O'] as the one tag B-PERO.
+_STRINGS_WITHOUT_COMMAS = re.compile(r"\['(?:\s+')+\]")
+# Python's parser warns about a backslash that escapes nothing, and about a keyword directly after a number.
 _ESCAPE = re.compile(r"""\\(?:([\n\\'"abfnrtvxuUN0-3]|[4-7](?![0-7]{2}))|.)""")
-_RUN_ON_NUMBER = re.compile(r"\d\.?(?:and|else|for|i[fns]|not|or)")
+_KEYWORD_AFTER_NUMBER = re.compile(r"\d\.?(?:and|else|for|i[fns]|not|or)")
+_NUMPY_SCALAR = re.compile(r"np\.(float\d+|u?int\d+|str_)")
+
+
+class _LiteralError(ValueError):
+    """Says why a text is not a Python literal, and where. Lines and columns count from 1."""
+
+    def __init__(self, problem: str, line: int = 1, column: int | None = None) -> None:
+        super().__init__(problem)
+        self.line = line
+        self.column = column
+
+
+def _dict_without_conflicts(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
+    """Make a dict of the pairs. Raise ValueError if a key has two different values, since one would be lost."""
+    value = dict(pairs)
+    if len(value) < len(pairs) and any(value[key] != each for key, each in pairs):
+        raise ValueError("a key has two values")
+    return value
+
+
+_DECODER = json.JSONDecoder()
+_STRICT_DECODER = json.JSONDecoder(object_pairs_hook=_dict_without_conflicts)
 
 
 def parse_values(text: str, name: str) -> tuple[list[Any], list[int]]:
-    """Every top-level value, and the line on which it starts.
+    """Parse a file of JSON values or Python literals. Return each top-level value, and the line on which it starts.
 
-    >>> parse_values('{"a": null}\\n\\n[(0, 4, "LOC")]', "file")
-    ([{'a': None}, [[0, 4, 'LOC']]], [1, 3])
+    Raises:
+        InputError: If the text is invalid. The message gives `name` and the line.
+
+    Examples:
+        >>> parse_values('{"a": null}\\n\\n[(0, 4, "LOC")]', "file")
+        ([{'a': None}, [[0, 4, 'LOC']]], [1, 3])
     """
     values: list[Any] = []
     lines = []
-    line, counted, end, line_end = 1, 0, 0, 0
-    while (start := _SPACE.match(text, end).end()) < len(text):  # type: ignore[union-attr]
-        line, counted = line + text.count("\n", counted, start), start
-        is_first_on_line = start >= line_end
-        line_end = (text.find("\n", start) + 1 or len(text)) if is_first_on_line else line_end
+    line = 1
+    start = end = line_end = 0  # of the previous value
+    while (next_start := _SPACE.match(text, end).end()) < len(text):  # type: ignore[union-attr]
+        line += text.count("\n", start, next_start)
+        start = next_start
         try:
-            value, end = (
-                _value_at(text, start, line_end, not values) if is_first_on_line else _DECODER.raw_decode(text, start)
-            )
+            if start >= line_end:
+                line_end = text.find("\n", start) + 1 or len(text)
+                value, end = _parse_first_on_line(text, start, line_end, may_fill_file=not values)
+            else:
+                value, end = _DECODER.raw_decode(text, start)
         except json.JSONDecodeError as error:
-            _refuse_as_python(text, error, start, line_end if values else len(text), name)
-            place = f"{name}, line {error.lineno}, column {error.colno}"
-            raise InputError(f"not valid JSON. {error.msg}.", place=place) from None
+            source = text[start : line_end if values else len(text)]
+            raise _explain_syntax_error(error, source, line, name) from None
         except (RecursionError, ValueError) as error:
             fault = "is nested too deeply" if isinstance(error, RecursionError) else "holds a number that is too long"
             raise InputError(f"the JSON {fault}. Correct the record.", place=f"{name}, line {line}") from None
@@ -48,87 +75,114 @@ def parse_values(text: str, name: str) -> tuple[list[Any], list[int]]:
     return values, lines
 
 
-def _refuse_as_python(text: str, fault: json.JSONDecodeError, start: int, end: int, name: str) -> None:
-    """Where JSON stops at something of Python's, the fault is where Python stops."""
-    if not _OF_PYTHON.match(text, fault.pos) or end - start > MAX_LITERAL:
-        return
-    try:
-        ast.parse(text[start:end], mode="eval")
-    except SyntaxError as error:
-        line = text.count("\n", 0, start) + (error.lineno or 1)
-        problem = f"neither JSON nor a Python literal: {error.msg.partition(' (detected at')[0].rstrip('.?')}."
-        raise InputError(problem, place=f"{name}, line {line}, column {error.offset or 1}") from None
-    except (ValueError, MemoryError, RecursionError):
-        return
-
-
 def printed_list(text: str) -> Any:
-    """The list that a string spells out, or else the string."""
+    """Return the list that a string spells out, as in a cell that pandas saved. Return any other string as it is."""
+    if not text.lstrip().startswith("["):
+        return text
     try:
-        values, _ = parse_values(text, "") if text.lstrip().startswith("[") else ([], [])
+        values, _ = parse_values(text, "")
     except InputError:
         return text
     return values[0] if len(values) == 1 else text
 
 
 def whole_value(text: str) -> Any:
-    """The list or dict that is all of the text. None if there is none, or if a repeated key would lose a value."""
+    """Parse a text that is exactly one JSON value or Python literal.
+
+    Return None if the text is anything else, or if a repeated key would lose a value.
+    """
     try:
-        return _STRICT_DECODER.decode(text)
-    except json.JSONDecodeError:
-        return _literal(text, 0, len(text), has_unique_keys=True)
+        value, end = _STRICT_DECODER.raw_decode(text)
+    except json.JSONDecodeError as error:
+        if text[:1].isspace():
+            return whole_value(text.strip())
+        is_cut_off = error.pos == len(text) or error.msg.startswith("Unterminated")
+        return None if is_cut_off else _try_literal(text, has_unique_keys=True)
     except (RecursionError, ValueError):
         return None
+    return value if end == len(text) or text[end:].isspace() else None
 
 
-def _without_loss(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
-    value = dict(pairs)
-    if len(value) < len(pairs) and any(value[key] != each for key, each in pairs):
-        raise ValueError("a key has two values")
-    return value
-
-
-_STRICT_DECODER = json.JSONDecoder(object_pairs_hook=_without_loss)
-
-
-def _value_at(text: str, start: int, line_end: int, may_be_whole: bool) -> tuple[Any, int]:
-    """A Python literal fills its line, or the whole file."""
-    try:  # on the line alone first, since a failure counts all the lines before it
+def _parse_first_on_line(text: str, start: int, line_end: int, may_fill_file: bool) -> tuple[Any, int]:
+    """Parse the value that starts a line, and return it with its end. A Python literal fills its line or its file."""
+    try:  # The line alone is tried first, because an error in the whole text counts all the lines before it.
         value, length = _DECODER.raw_decode(text[start:line_end])
         return value, start + length
     except json.JSONDecodeError:
-        if (value := _literal(text, start, line_end)) is not None:
+        if (value := _try_literal(text[start:line_end])) is not None:
             return value, line_end
     try:
         return _DECODER.raw_decode(text, start)
     except json.JSONDecodeError:
-        if may_be_whole and (value := _literal(text, start, len(text))) is not None:
+        if may_fill_file and (value := _try_literal(text[start:])) is not None:
             return value, len(text)
         raise
 
 
-class _WithoutNumPy(ast.NodeTransformer):
-    """NumPy prints a pipeline's scores as np.float32(0.9)."""
+def _explain_syntax_error(json_error: json.JSONDecodeError, source: str, first_line: int, name: str) -> InputError:
+    """Describe why a value is invalid. If JSON stopped at Python syntax, the real error is where Python stops."""
+    if _PYTHON_SYNTAX.match(json_error.doc, json_error.pos) and len(source) <= MAX_LITERAL:
+        try:
+            _parse_literal(source)
+        except _LiteralError as error:
+            problem = f"this is neither JSON nor a Python literal: {error}. Correct this line."
+            place = f"{name}, line {first_line + error.line - 1}"
+            return InputError(problem, place=place if error.column is None else f"{place}, column {error.column}")
+    place = f"{name}, line {json_error.lineno}, column {json_error.colno}"
+    return InputError(f"this is not valid JSON. {json_error.msg}.", place=place)
 
-    def visit_Call(self, node: ast.Call) -> ast.AST:
-        is_scalar = len(node.args) == 1 and re.fullmatch(r"np\.(float\d+|u?int\d+|str_)", ast.unparse(node.func))
-        return node.args[0] if is_scalar else node
 
-
-def _literal(text: str, start: int, end: int, has_unique_keys: bool = False) -> Any:
-    """A list or a dict with only what JSON could hold, or None."""
-    if end - start > MAX_LITERAL:
+def _try_literal(source: str, has_unique_keys: bool = False) -> Any:
+    try:
+        return _parse_literal(source, has_unique_keys) if len(source) <= MAX_LITERAL else None
+    except _LiteralError:
         return None
-    source = _ESCAPE.sub(lambda escape: escape[0] if escape[1] else f"\\{escape[0]}", text[start:end])
-    outline = _STRING.sub("'", source)
-    if _ARRAY_OF_STRINGS.search(outline) or _RUN_ON_NUMBER.search(outline):
-        return None
+
+
+def _parse_literal(source: str, has_unique_keys: bool = False) -> Any:
+    """Parse a Python list or dict into what JSON could hold, so that tuples become lists, or raise _LiteralError."""
+    source = _ESCAPE.sub(lambda escape: escape[0] if escape[1] else f"\\{escape[0]}", source)
+    outline = _STRING.sub("'", source)  # each string is reduced to one quote
+    for pattern, problem in (
+        (_STRINGS_WITHOUT_COMMAS, "the strings in a list have no commas between them"),
+        (_KEYWORD_AFTER_NUMBER, "a number is directly followed by a word"),
+    ):
+        if found := pattern.search(outline):
+            raise _LiteralError(problem, 1 + outline.count("\n", 0, found.start()))
     try:
         tree = ast.parse(source, mode="eval")
+    except SyntaxError as error:
+        problem = error.msg.partition(" (detected at")[0].rstrip(".?")
+        raise _LiteralError(problem, error.lineno or 1, error.offset) from None
+    except (ValueError, MemoryError, RecursionError):
+        raise _LiteralError("it has a null character or is nested too deeply") from None
+    try:
         value = ast.literal_eval(_WithoutNumPy().visit(tree) if "np." in source else tree)
-        for node in ast.walk(tree) if has_unique_keys else ():
-            if isinstance(node, ast.Dict) and len({ast.dump(key) for key in node.keys if key}) < len(node.keys):
-                _without_loss([(key and ast.dump(key), ast.dump(each)) for key, each in zip(node.keys, node.values)])
-        return json.loads(json.dumps(value)) if isinstance(value, list | dict) else None
-    except (SyntaxError, ValueError, TypeError, MemoryError, RecursionError):
-        return None
+        if has_unique_keys:
+            _check_unique_keys(tree)
+        if isinstance(value, list | dict):
+            return json.loads(json.dumps(value))
+    except (ValueError, TypeError, MemoryError, RecursionError):
+        names = [node for node in ast.walk(tree) if isinstance(node, ast.Name) and node.id != "np"]
+        if first := min(names, key=lambda node: (node.lineno, node.col_offset), default=None):
+            raise _LiteralError(
+                f"{quoted(first.id)} is not inside quotes", first.lineno, first.col_offset + 1
+            ) from None
+    raise _LiteralError("it is not a list or a dict of strings and numbers")
+
+
+def _check_unique_keys(tree: ast.AST) -> None:
+    """Raise ValueError if a dict in a syntax tree gives one key two different values."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Dict):
+            keys = [ast.dump(key) for key in node.keys if key]
+            if len(set(keys)) < len(keys):
+                _dict_without_conflicts(list(zip(keys, map(ast.dump, node.values))))
+
+
+class _WithoutNumPy(ast.NodeTransformer):
+    """Replaces np.float32(0.9) by 0.9. NumPy prints the scores of a pipeline in that form."""
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        is_scalar = len(node.args) == 1 and _NUMPY_SCALAR.fullmatch(ast.unparse(node.func))
+        return node.args[0] if is_scalar else node

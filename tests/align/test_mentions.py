@@ -127,8 +127,8 @@ def test_token_mode_repeats_and_what_was_made_up():
 @pytest.mark.parametrize(
     ("predictions", "references", "message"),
     [
-        ([("a", "X")], ["B-X"], "compared by their words, .* Give texts"),
-        ([("a", "X")], [(0, 1, "X")], "compared by their words"),
+        ([("a", "X")], ["B-X"], "compared by their text, .* Give texts"),
+        ([("a", "X")], [(0, 1, "X")], "compared by their text"),
         ([("a", "X")], [(" ", "X")], "the reference .* has no words"),
         ([{"from": 0, "to": 1, "label": "X"}], [("a", "X")], "may have offsets under unknown keys"),
         ([(0, "X")], [("a", "X")], "no string for its words"),

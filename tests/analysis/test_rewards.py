@@ -15,7 +15,7 @@ from support import ROOT
 from ner_schemes import Corpus, InputError, read_answers, read_file, score, score_each
 from ner_schemes.analysis.rewards import MAX_FEEDBACK
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore:Check the options against the references")
 TEXT = "Ibsen left the Bank of Norway in Oslo"
 SPANS = [(0, 5, "PER"), (15, 29, "ORG"), (33, 37, "LOC")]
 WORDS, TYPES = ["Ann", "ann", "New", "York", "of", "O'Neil", "東京", "a"], ["PER", "LOC", "ORG"]
@@ -197,7 +197,7 @@ def test_bad_tags_and_offsets_cost_only_their_own_item():
         each = score_each(predictions=predictions, references=[SPANS] * 4, texts=[TEXT] * 4)
         assert (each.scores, list(each.unread)) == ([1, 0, 0, 0], [1, 2, 3])
         assert "ends past the text" in each.feedback[1]
-    assert score_each(predictions=[[{"word": {"x": ""}}]], references=[[]]).unread
+    assert score_each(predictions=[[{"word": {"x": "?"}}]], references=[[]]).unread
     far = score_each(predictions=[[(0, 2**53, "X")]] * 600, references=[[(0, 1, "X")]] * 600, scheme="ent_type")
     assert far.scores == [1] * 600
 
@@ -249,8 +249,8 @@ def test_ids_and_logits():
         ({"predictions": Corpus([SPANS] * 2, [TEXT, "Something else"])}, "predictions, sentence 1"),
         ({"predictions": ['[["Oslo", "LOC"]]'] * 2, "texts": None}, "Give texts"),
         ({"predictions": [[0], [1]], "references": [["O"], ["O"]], "texts": None}, "id2label"),
-        ({"entity_types": ["per"]}, "only in .'PER'"),
-        ({"type_map": {"PRE": "X"}}, "only in .'PER'"),
+        ({"entity_types": ["per"]}, "some have the type 'PER'"),
+        ({"type_map": {"PRE": "X"}}, "some have the type 'PER'"),
         ({"min_score": 0.5}, "needs a score"),
         ({"scheme": "loose"}, "scheme"),
         ({"betta": 2}, "beta"),

@@ -1,1 +1,1 @@
-"""A language model's raw answers."""
+"""Reads the raw answers of a language model (LLM)."""

@@ -1,121 +1,313 @@
-"""Takes a model's answer out of what a chat API wraps it in, as OpenAI's and Anthropic's libraries define that."""
+"""Takes a model's answer out of the response of an API or a library.
+
+`_SHAPES` has a row for each kind of object that OpenAI, Anthropic, Gemini, Ollama, Bedrock's Converse, LangChain and
+transformers' text-generation pipeline return. None of those packages is imported: their objects are converted to plain
+dicts and lists first. A key whose value is None counts as missing.
+"""
 
 import json
-from collections.abc import Mapping
-from typing import Any
+import re
+from collections.abc import Mapping, Sequence
+from itertools import repeat
+from typing import Any, NamedTuple
 
-MAX_DEPTH = 20
+from ner_schemes.arrays import flatten
+from ner_schemes.corpus.span_keys import ANY_TYPE_KEYS
+from ner_schemes.formats.literals import whole_value
 
-_ROLES = ("assistant", "user", "system", "developer", "tool", "function")
-# Each type of block, with the key of what the model wrote in it.
-_TEXTS = {"text": "text", "output_text": "text", "refusal": "refusal"}
-_CALLS = {"tool_use": "input", "function_call": "arguments", "custom_tool_call": "input"}
-_CALLS |= {"function": "function", "custom": "custom"}
-_THOUGHTS = {"thinking": "thinking", "redacted_thinking": "data", "reasoning": "summary"}
-BLOCKS = _TEXTS | _CALLS | _THOUGHTS
-_ARGUMENTS = ("arguments", "input", "parameters")
-# Where rows of batches, HTTP responses, whole responses, choices and conversations hold the next layer.
-_LAYERS = ("response", "result", "body", "choices", "output", "message", "messages")
-_FAILURES = ("errored", "canceled", "expired")
-_SIGNS = frozenset(("role", "finish_reason", "status_code", "error", "object", *_LAYERS))
-_TYPES = (*BLOCKS, *_FAILURES)
+MAX_DEPTH = 20  # how deeply the lists, dicts or inline tags of one answer may be nested
 
 
-class UnreadableError(Exception):
-    """The answer as a whole cannot be read."""
+class _Shape(NamedTuple):
+    """Describes one kind of object in a response. A path is a key, or several keys joined by dots."""
+
+    # How to recognise the object. For each key: the type of its value, or a tuple of the values that it may have.
+    required: Mapping[str, Any]
+    any_of: tuple[str, ...] = ()  # If there are any, the object also has one of these keys, perhaps with None.
+
+    # What to take from the object. An object with neither content nor arguments, such as thinking, is skipped.
+    content: tuple[str, ...] = ()  # the paths of text, or of further objects
+    arguments: str = ""  # the path of a tool call's arguments
+    stop_reason: tuple[str, ...] = ()  # the paths that may say why the model stopped
+    faults: tuple[str, ...] = ()  # the paths that hold something only if the answer is unusable, such as a refusal
+
+    speaker: str = ""  # for a message: the key that says who wrote it
+    is_sample: bool = False  # A list of several such objects holds alternative answers, not parts of one answer.
+
+
+_ASSISTANT = ("assistant", "model", "ai", "AIMessageChunk")
+_USER = ("user", "human")
+_SPEAKERS = (*_ASSISTANT, *_USER, "system", "developer", "tool", "function")
+_MESSAGE_CONTENT = ("content", "parts", "tool_calls", "function_call")
+_LANGCHAIN_STOP_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason", "status")
+
+# The first row that fits an object describes it. Gemini's package writes snake_case and its REST API camelCase.
+_SHAPES = (
+    # Messages. The first row is a draft of OpenAI's Responses API, and the second is shared by most APIs.
+    _Shape({"role": _ASSISTANT, "phase": ("commentary",)}),
+    _Shape(
+        {"role": _SPEAKERS},
+        any_of=(*_MESSAGE_CONTENT, "refusal"),
+        content=_MESSAGE_CONTENT,
+        stop_reason=("stop_reason", "status"),
+        faults=("refusal",),
+        speaker="role",
+    ),
+    _Shape(  # LangChain
+        {"type": _SPEAKERS},
+        any_of=("response_metadata", "additional_kwargs"),
+        content=("content", "tool_calls"),
+        stop_reason=tuple(f"response_metadata.{key}" for key in _LANGCHAIN_STOP_KEYS),
+        faults=("invalid_tool_calls", "additional_kwargs.refusal"),
+        speaker="type",
+    ),
+    # OpenAI
+    _Shape({"object": ("response",)}, content=("output",), stop_reason=("incomplete_details.reason", "status")),
+    _Shape({"type": ("output_text", "text"), "text": str}, content=("text",)),  # also Anthropic and LangChain
+    _Shape({"type": ("refusal",), "refusal": str}, content=("refusal",), faults=("refusal",)),
+    _Shape({"type": ("reasoning",)}, any_of=("summary", "reasoning")),  # also LangChain
+    _Shape({"type": ("function_call",), "arguments": str}, arguments="arguments", stop_reason=("status",)),
+    _Shape({"type": ("custom_tool_call",), "input": str}, arguments="input"),
+    _Shape({"type": ("custom",), "custom": dict}, arguments="custom.input"),
+    _Shape({"function": dict}, arguments="function.arguments"),  # also Ollama and transformers
+    # OpenAI's choices and Gemini's candidates
+    _Shape(
+        {"finish_reason": str}, content=("message", "content", "text"), stop_reason=("finish_reason",), is_sample=True
+    ),
+    _Shape({"finishReason": str}, content=("content",), stop_reason=("finishReason",), is_sample=True),
+    # Anthropic
+    _Shape({"type": ("tool_use",), "input": object}, arguments="input"),
+    _Shape({"type": ("thinking",), "thinking": str}),
+    _Shape({"type": ("redacted_thinking",), "data": str}),
+    # Gemini
+    _Shape({"prompt_feedback": dict}, content=("candidates",), stop_reason=("prompt_feedback.block_reason",)),
+    _Shape({"promptFeedback": dict}, content=("candidates",), stop_reason=("promptFeedback.blockReason",)),
+    _Shape({"function_call": dict}, arguments="function_call.args"),
+    _Shape({"functionCall": dict}, arguments="functionCall.args"),
+    _Shape({"thought": (True,)}),
+    # Ollama
+    _Shape(
+        {"done": (True,)}, any_of=("message", "response"), content=("message", "response"), stop_reason=("done_reason",)
+    ),
+    _Shape({"done": (False,)}, any_of=("message", "response"), content=("message", "response"), stop_reason=("done",)),
+    # Bedrock's Converse
+    _Shape({"stopReason": str}, content=("output",), stop_reason=("stopReason",)),
+    _Shape({"toolUse": dict}, arguments="toolUse.input"),
+    _Shape({"citationsContent": dict}, content=("citationsContent.content",)),
+    _Shape({"reasoningContent": dict}),
+    # LangChain
+    _Shape({"type": ("tool_call",), "args": dict}, arguments="args"),
+    # transformers' text-generation pipeline
+    _Shape({"generated_text": object}, content=("generated_text",), is_sample=True),
+)
+# These shapes are so simple that they are recognised only inside a response.
+_INNER_SHAPES = (
+    _Shape({"name": str, "arguments": str}, arguments="arguments"),  # OpenAI's old function call
+    _Shape({"text": str}, content=("text",)),  # a text block of Gemini or Bedrock
+    # The records of tools that the server ran itself
+    *(_Shape({key: str}) for key in ("id", "tool_use_id")),
+    *(_Shape({key: dict}) for key in ("executable_code", "code_execution_result")),
+    *(_Shape({key: dict}) for key in ("executableCode", "codeExecutionResult")),
+)
+# Any other dict is a response if one of these keys holds a response. An example is a row of a batch.
+_OUTER_KEYS = ("response", "result", "body", "choices", "candidates", "output", "message", "messages", "raw", "data")
+
+_TOOL_STOP_REASONS = ("tool_calls", "tool_use", "function_call")
+# Every other stop reason means that the answer was cut off, filtered or refused. They are compared in lower case.
+_NORMAL_STOP_REASONS = frozenset(
+    ("stop", "stop_sequence", "end_turn", "eos", "eos_token", "complete", "completed", "", *_TOOL_STOP_REASONS)
+)
+_FAILED_STATUSES = ("failed", "cancelled", "queued", "in_progress")
+_FAILED_RESULT_TYPES = ("errored", "canceled", "expired")
+
+# A dict cannot be a response unless its `type` is one of the first set, or it has a key of the second set.
+RESPONSE_TYPES = frozenset([*_FAILED_RESULT_TYPES, *flatten(shape.required.get("type", ()) for shape in _SHAPES)])
+RESPONSE_KEYS = frozenset(
+    ["error", "status_code", *_OUTER_KEYS]
+    + [next(iter(shape.required)) for shape in _SHAPES if "type" not in shape.required]
+)
+
+_UNUSABLE_NOTE = re.compile(r"\[unusable response: [^\n]*\]")
 
 
 def is_envelope(value: Any, depth: int = 0) -> bool:
-    """Of plain values, in which a null is a missing key."""
+    """Tell whether a plain value is an API response or a part of one, such as a message or a list of blocks."""
     if isinstance(value, list):
-        return any(is_envelope(each, depth + 1) for each in value if isinstance(each, dict))
+        return any(is_envelope(item, depth + 1) for item in value if isinstance(item, dict))
     if not isinstance(value, dict) or depth > MAX_DEPTH:
         return False
-    if _SIGNS.isdisjoint(value) and value.get("type") not in _TYPES:  # as for nearly every mention
+    if RESPONSE_KEYS.isdisjoint(value) and not _has_response_type(value):
         return False
-    if has_failed(value) or _is_message(value) or _is_choice(value) or _block_type(value):
+    return has_failed(value) or _find_shape(value, depth=depth) is not None
+
+
+def may_hold_responses(dicts: Sequence[dict[str, Any]]) -> bool:
+    """Tell whether `is_envelope` could be true for any of many dicts. This is much faster than asking for each."""
+    keys: set[str] = set().union(*dicts)
+    if not RESPONSE_KEYS.isdisjoint(keys):
         return True
-    return value.get("object") == "response" or _next_layer(value, depth) is not None
+    return "type" in keys and not RESPONSE_TYPES.isdisjoint(map(str, map(dict.get, dicts, repeat("type"))))
 
 
-def written_in(envelope: Any) -> str | None:
-    """The text and, in code fences, the arguments of tool calls. None for a request that failed.
+def has_failed(response: Mapping[str, Any]) -> bool:
+    """Tell whether a response, or a row of a batch, says that the request failed and the model never answered."""
+    status_code, error = response.get("status_code"), response.get("error")
+    has_http_error = isinstance(status_code, int) and status_code != 200
+    has_failed_status = response.get("object") == "response" and response.get("status") in _FAILED_STATUSES
+    is_failed_result = response.get("type") in _FAILED_RESULT_TYPES and all(
+        value is None for key, value in response.items() if key != "type"
+    )
+    has_error = isinstance(error, dict) or bool(error and response.get("custom_id"))
+    return has_http_error or has_failed_status or is_failed_result or has_error
 
-    >>> written_in([{"role": "user", "content": "Names?"}, {"role": "assistant", "content": "[]"}])
-    '[]'
+
+def extract_answer(response: Any) -> str | None:
+    """Return what the model wrote in a response, or None if it gave no answer.
+
+    The arguments of tool calls follow the text, in a code fence. If the response was cut off, filtered or refused, the
+    answer ends with a note that says so. The note keeps the answer unparsed, even after it is saved and read again.
+
+    Examples:
+        >>> extract_answer([{"role": "user", "content": "Names?"}, {"role": "assistant", "content": "[]"}])
+        '[]'
+        >>> print(extract_answer({"role": "assistant", "content": "[]", "stop_reason": "max_tokens"}))
+        []
+        [unusable response: max_tokens]
     """
-    if isinstance(envelope, str | None):
-        return envelope or ""
-    if not is_envelope(envelope):
-        return _fenced(envelope) if envelope else ""
-    if isinstance(envelope, list):
-        return _joined(_answering(envelope))
-    if has_failed(envelope) or (_is_message(envelope) and envelope["role"] != "assistant"):
+    parts = _AnswerParts()
+    parts.collect(response)
+    if parts.is_unanswered:
         return None
-    if _is_message(envelope):
-        call = envelope.get("function_call")
-        return _joined([*map(envelope.get, ("content", "refusal", "tool_calls")), call and _fenced(arguments_of(call))])
-    if kind := _block_type(envelope):
-        if kind in _CALLS:
-            return _fenced(arguments_of(envelope[_CALLS[kind]]))
-        return written_in(envelope[_TEXTS[kind]]) if kind in _TEXTS else ""
-    inner = _next_layer(envelope, 0)
-    return written_in(envelope.get("text") if inner is None and _is_choice(envelope) else inner)
+    answer = "".join(parts.texts) + _write_tool_calls(parts.tool_arguments)
+    return add_unusable_note(answer, parts.faults[0]) if parts.faults else answer
 
 
-def has_failed(value: Mapping[str, Any]) -> bool:
-    if isinstance(status := value.get("status_code"), int) and status != 200:
-        return True
-    if value.get("object") == "response" and value.get("status") in ("failed", "cancelled", "queued", "in_progress"):
-        return True
-    if value.get("type") in _FAILURES and all(each is None for key, each in value.items() if key != "type"):
-        return True
-    return isinstance(value.get("error"), dict) or bool(value.get("custom_id") and value.get("error"))
+def find_fault(value: Any) -> str | None:
+    """Return why one object of a response, apart from its content, is unusable. An example is "max_tokens"."""
+    shape = _find_shape(value) if isinstance(value, dict) else None
+    return None if shape is None else _find_fault(value, shape)
 
 
-def arguments_of(call: Any) -> Any:
-    """Of a tool call, which has a name and arguments. Any other value is returned as it is."""
-    if not isinstance(call, dict) or not isinstance(call.get("name"), str):
-        return call
-    keys = [key for key, value in call.items() if value is not None and key not in ("name", "type", "id")]
-    is_call = len(keys) == 1 and keys[0] in _ARGUMENTS
-    return call[keys[0]] if is_call else call
+def add_unusable_note(answer: str, reason: str) -> str:
+    """End an answer with a line that says why it must not be read."""
+    return f"{answer}\n[unusable response: {' '.join(reason.split())}]"
 
 
-def _answering(items: list[Any]) -> list[Any]:
-    """Of a conversation, the assistant's last message. Of blocks, all but those of tools that the server ran."""
-    if all(map(_is_message, items)):
-        return [message for message in items if message["role"] == "assistant"][-1:] or items[:1]
-    if sum(map(_is_choice, items)) > 1:
-        raise UnreadableError  # several samples, of which none is the answer
-    return [each for each in items if is_envelope(each) or not _is_servers(each)]
+def has_unusable_note(answer: str) -> bool:
+    """Tell whether an answer ends with the line that `add_unusable_note` writes."""
+    return _UNUSABLE_NOTE.fullmatch(answer.rpartition("\n")[2]) is not None
 
 
-def _joined(parts: list[Any]) -> str | None:
-    texts = list(map(written_in, parts))
-    return None if None in texts else "".join(map(str, texts))
+class _AnswerParts:
+    """Collects the parts of the answer from all the objects of one response."""
+
+    def __init__(self) -> None:
+        self.texts: list[str] = []
+        self.tool_arguments: list[Any] = []
+        self.faults: list[str] = []
+        self.is_unanswered = False
+
+    def collect(self, value: Any) -> None:
+        """Add the text and the tool calls that a value holds. A value of no known shape is added as JSON."""
+        if value is None or value == [] or value == {}:
+            return
+        if isinstance(value, str):
+            self.texts.append(value)
+        elif isinstance(value, dict) and has_failed(value):
+            self.is_unanswered = True
+        elif isinstance(value, dict) and (shape := _find_shape(value, is_inside=True)):
+            self._collect_object(value, shape)
+        elif isinstance(value, list) and any(map(_is_content, value)):
+            self._collect_list(value)
+        else:
+            self.texts.append(_write_fenced(value))
+
+    def _collect_object(self, value: dict[str, Any], shape: _Shape) -> None:
+        if shape.speaker and value[shape.speaker] not in _ASSISTANT:
+            self.is_unanswered = True
+            return
+        if fault := _find_fault(value, shape):
+            self.faults.append(fault)
+        if shape.arguments:
+            self.tool_arguments.append(_get_path(value, shape.arguments))
+        earlier_calls = len(self.tool_arguments)
+        for path in shape.content:
+            if path == "tool_calls" and value.get(path):  # LangChain lists the calls of the content here again
+                del self.tool_arguments[earlier_calls:]
+            self.collect(_get_path(value, path))
+        if isinstance(value.get("refusal"), str) and shape.speaker:
+            self.texts.append(value["refusal"])
+
+    def _collect_list(self, items: list[Any]) -> None:
+        """Add the blocks of a message. From a conversation, add only the reply to the user's last message."""
+        shapes = [_find_shape(item) if isinstance(item, dict) else None for item in items]
+        if (samples := sum(shape.is_sample for shape in shapes if shape)) > 1:
+            self.faults.append(f"it has {samples} alternative answers, so pass only one of them")
+        speakers = [item[shape.speaker] if shape and shape.speaker else None for item, shape in zip(items, shapes)]
+        start = max((index + 1 for index, speaker in enumerate(speakers) if speaker in _USER), default=0)
+        last_reply = max((index for index, speaker in enumerate(speakers) if speaker in _ASSISTANT), default=None)
+        reply = [items[index] for index in range(start, len(items)) if speakers[index] is None or index == last_reply]
+        if not reply:
+            self.is_unanswered = True
+        for item in reply:
+            self.collect(item)
 
 
-def _fenced(value: Any) -> str:
-    return f"\n```\n{value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)}\n```\n"
+def _find_shape(value: dict[str, Any], is_inside: bool = False, depth: int = 0) -> _Shape | None:
+    """Return the shape of a dict, or None. `is_inside` says that the dict is known to be inside a response."""
+    for shape in _SHAPES:
+        if _fits(value, shape):
+            return shape
+    for key in _OUTER_KEYS:
+        if key in value and is_envelope(value[key], depth + 1):
+            return _Shape({}, content=(key,))
+    # A message may hold parsed output. An entity there must not pass for a text block.
+    is_entity = "text" in value and any(value.get(key) for key in ANY_TYPE_KEYS)
+    if is_inside and not is_entity:
+        return next((shape for shape in _INNER_SHAPES if _fits(value, shape)), None)
+    return None
 
 
-def _next_layer(value: dict[str, Any], depth: int) -> Any:
-    return next((value[key] for key in _LAYERS if key in value and is_envelope(value[key], depth + 1)), None)
+def _fits(value: dict[str, Any], shape: _Shape) -> bool:
+    for key, allowed in shape.required.items():
+        found = value.get(key)
+        if found is None or not (found in allowed if isinstance(allowed, tuple) else isinstance(found, allowed)):
+            return False
+    return not shape.any_of or any(key in value for key in shape.any_of)
 
 
-def _is_message(value: Any) -> bool:
-    return isinstance(value, dict) and value.get("role") in _ROLES and ("content" in value or "tool_calls" in value)
+def _find_fault(value: dict[str, Any], shape: _Shape) -> str | None:
+    for path in shape.stop_reason:
+        reason = _get_path(value, path)
+        if reason is not None and str(reason).lower() not in _NORMAL_STOP_REASONS:
+            return reason if isinstance(reason, str) else f"{path} is {reason}"
+    return next((path.rpartition(".")[2] for path in shape.faults if _get_path(value, path)), None)
 
 
-def _is_choice(value: Any) -> bool:
-    return isinstance(value, dict) and (value.get("finish_reason") is not None or _is_message(value.get("message")))
+def _has_response_type(value: dict[str, Any]) -> bool:
+    return isinstance(value.get("type"), str) and value["type"] in RESPONSE_TYPES
 
 
-def _block_type(value: dict[str, Any]) -> str | None:
-    kind = value.get("type")
-    return kind if isinstance(kind, str) and kind in BLOCKS and value.get(BLOCKS[kind]) is not None else None
+def _is_content(item: Any) -> bool:
+    """Tell whether an item of a list inside a response is text or an object of a known shape."""
+    return isinstance(item, str) or (isinstance(item, dict) and _find_shape(item, is_inside=True) is not None)
 
 
-def _is_servers(block: Any) -> bool:
-    return isinstance(block, dict) and bool(block.get("id") or block.get("tool_use_id"))
+def _get_path(value: Any, path: str) -> Any:
+    for key in path.split("."):
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def _write_tool_calls(arguments: list[Any]) -> str:
+    """Write the arguments of all tool calls as one JSON value, so that the entities of parallel calls add up."""
+    values = [whole_value(each.strip()) if isinstance(each, str) else each for each in arguments]
+    if len(values) > 1 and all(isinstance(value, list | dict) for value in values):
+        return _write_fenced(flatten(value if isinstance(value, list) else [value] for value in values))
+    written = "".join(map(_write_fenced, arguments))
+    return add_unusable_note(written, "a tool call has invalid arguments") if len(values) > 1 else written
+
+
+def _write_fenced(value: Any) -> str:
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+    return f"\n```\n{text}\n```\n"

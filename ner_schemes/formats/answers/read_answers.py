@@ -1,138 +1,164 @@
-"""Turns what a language model wrote into a corpus. Nothing in an answer is executed."""
+"""Turns the raw answers of a language model into a corpus of predictions."""
 
 import json
-import re
-from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
-from typing import Any, NamedTuple
+from types import NoneType
+from typing import Any
 
 import numpy as np
 
-from ner_schemes.corpus.containers import listed
+from ner_schemes.arrays import flatten
+from ner_schemes.corpus.containers import Texts, listed
 from ner_schemes.corpus.corpus import Corpus
-from ner_schemes.corpus.span_reading import read_spans
+from ner_schemes.corpus.span_reading import text_only_table
 from ner_schemes.corpus.status import Status
 from ner_schemes.corpus.values import as_plain
-from ner_schemes.corpus.word_splitting import words_of
-from ner_schemes.formats.answers.api_responses import UnreadableError, is_envelope, written_in
-from ner_schemes.formats.answers.markup import TAG, Marked, marked
-from ner_schemes.formats.answers.values import Entity, listed_mentions
+from ner_schemes.formats.answers.api_responses import extract_answer, is_envelope
+from ner_schemes.formats.answers.inline_tags import TaggedText
+from ner_schemes.formats.answers.parsing import MAX_ANSWER, parse_answer
+from ner_schemes.formats.answers.parsing import without_marks as without_marks
+from ner_schemes.formats.answers.values import Entities, read_values
 from ner_schemes.formats.literals import whole_value
 from ner_schemes.messages import InputError, quoted
 
-MAX_ANSWER = 1_000_000  # characters, not counting the model's thinking
-MAX_PARTS = 20_000  # brackets and marks, each of which takes far longer to read than a character
-_START_OF_THINKING, _END_OF_THINKING = (
-    re.compile(f"<{slash}(?:think|thinking|thought|reasoning)>") for slash in ("", "/")
+_ANSWERS_AT_ONCE = 256  # The parsed values of so few answers are freed before the garbage collector examines them.
+_WHAT_TO_PASS = (
+    'For each item, pass the string that the model wrote, the response of its API, or parsed output such as [{"text": '
+    '"Oslo", "label": "LOC"}].'
 )
-_OBJECT = re.compile(r"\s*(\[\s*)?\{")
-_OF_ENVELOPES = re.compile(r"role|finish_reason|status_code|error|object|type")
 
 
-class Answer(NamedTuple):
-    mentions: list[Entity]
-    copy: Marked | None = None  # where the mentions are its marks, in their order
+def read_answers(answers: Any, texts: Texts | None = None) -> Corpus:
+    """Read the raw answers of a language model (LLM), so that you can pass them as `predictions`.
 
+    An answer is JSON or a Python literal, which may be in a code fence or amid prose. It holds a list of objects such
+    as `{"text": "Ann", "label": "PER"}`, a list of pairs such as `["Ann", "PER"]`, or a dict of lists such as
+    `{"PER": ["Ann"]}`. These may stand under a key such as `entities`. An answer can also be a copy of the text with
+    inline tags, as in `<PER>Ann</PER> left`. Thinking is skipped, offsets are ignored, and nothing is executed.
 
-def read_answers(answers: Any, texts: Any = None) -> Corpus:
-    """Reads a language model's raw answers, for use as `predictions`.
-
-    An answer is JSON or a Python literal, bare or in a code fence or amid prose: a list of objects, a list of
-    (words, type) pairs, or a dict of lists by type. Or it is the text with marks, as in <PER>Ann</PER>.
+    An answer is read completely or not at all. If any part of it is not understood, the answer is unparsed and
+    predicts nothing. A response whose stop reason says that it was cut off, filtered or refused is unparsed too.
 
     Args:
-        answers: for each item a string, parsed output, or a chat API's messages, blocks, response or row of a batch.
-            None and requests that failed are unanswered.
-        texts: each item's text, which some answers need. Left out, those are read again when they are scored.
+        answers: One answer for each item, in any of these forms.
+
+            - The string that the model wrote.
+            - A response, message or list of content blocks from OpenAI, Anthropic, Gemini, Ollama, Bedrock's Converse
+              or LangChain, or a row of a batch. It may be the package's object, a dict or a JSON string. The entities
+              of parallel tool calls add up.
+            - The output of transformers' text-generation pipeline. If your prompt is a string, call the pipeline with
+              `return_full_text=False`, or the examples in the prompt are read as part of the answer.
+            - A conversation. Its answer is the assistant's last message after the user's last message.
+            - Parsed output: a pydantic model, a dataclass, a dict or a list.
+            - None. This counts as `unanswered`, as do a failed request and a conversation that ends on the user's turn.
+        texts: The text of each item. It is needed to read `{"Ann": "PER"}`, and to recognise a copy of the text that
+            has no tags or is cut off. If you leave it out, the answers are read again when they are scored.
 
     Returns:
-        A corpus of mentions. An answer that cannot be read predicts nothing, and is listed in its `unparsed`.
+        A `Corpus` of text-only entities. Its `unparsed` maps the index of each unparsed answer to that answer.
 
     Raises:
-        InputError: for lists of unequal length, or an object that is no answer. Never for what a string says.
+        InputError: If `texts` has another length, if an answer is an object that JSON cannot hold, or if no answer can
+            be read and none is a string or an API response. The content of a string never causes an error.
 
-    >>> corpus = read_answers(['Sure: {"LOC": ["Oslo"]}', '{"LOC": ["Ber'])
-    >>> corpus[0], corpus.unparsed
-    ([{'text': 'Oslo', 'label': 'LOC'}], {1: '{"LOC": ["Ber'})
+    Examples:
+        >>> corpus = read_answers(['Sure: {"LOC": ["Oslo"]}', '{"LOC": ["Ber'])
+        >>> corpus[0], corpus.unparsed
+        ([{'text': 'Oslo', 'label': 'LOC'}], {1: '{"LOC": ["Ber'})
+
+    See Also:
+        `score` scores the corpus. `score_each` takes raw answers directly, and gives each one a score.
     """
-    written = unwrapped(listed(answers, "answers"))
-    return with_answers(Corpus([[]] * len(written), texts), written)
+    given = listed(answers, "answers")
+    corpus = with_answers(Corpus([[]] * len(given), texts), convert_to_strings(given))
+    _check_not_wrong_objects(given, corpus)
+    return corpus
 
 
-def unwrapped(answers: Sequence[Any]) -> tuple[str | None, ...]:
-    """What the model wrote for each item, or None where it gave no answer."""
-    return tuple(_unwrapped(answer, index) for index, answer in enumerate(answers))
+def convert_to_strings(answers: Sequence[Any]) -> Sequence[str | None]:
+    """Return what the model wrote for each item, or None where it gave no answer. Parsed output becomes JSON."""
+    if set(map(type, answers)) <= {str, NoneType}:
+        return answers
+    return [_convert_to_string(answer, index) for index, answer in enumerate(answers)]
 
 
 def with_answers(corpus: Corpus, answers: Sequence[str | None]) -> Corpus:
-    """The same items, annotated with the mentions that the answers give for their texts."""
+    """Return the same items, annotated with the entities that the answers give for their texts."""
     texts = corpus.plain_texts or ("",) * len(answers)
-    read = [Answer([]) if answer is None else read_answer(answer, text) for answer, text in zip(answers, texts)]
+    answers, entities = read_entities(answers, texts)
+    is_unanswered = np.zeros(len(answers), bool)
+    unparsed: list[str | None] = [None] * len(answers)
+    for index in np.flatnonzero(entities.is_unparsed).tolist():
+        unparsed[index] = answers[index]
+        is_unanswered[index] = answers[index] is None
     return corpus.replaced(
-        annotations=read_spans([each.mentions if each else [] for each in read], "answers"),
+        annotations=text_only_table(entities.lengths, entities.texts, entities.types, entities.scores),
         answers=tuple(zip(answers, texts)),
-        unread_answers=tuple(None if each else answer for each, answer in zip(read, answers)),
-    ).with_status(Status.UNANSWERED, np.array([answer is None for answer in answers], bool))
+        unread_answers=tuple(unparsed),
+    ).with_status(Status.UNANSWERED, is_unanswered)
 
 
-def read_answer(answer: str, source: str) -> Answer | None:
-    """None for one that cannot be read. `source` is the text that was answered, or ""."""
+def read_entities(answers: Sequence[str | None], texts: Sequence[str]) -> tuple[Sequence[str | None], Entities]:
+    """Read the entities of all answers. Also return the answers, taken out of any responses that were saved as strings.
+
+    A saved response is always unparsed at first, so only the unparsed answers need to be examined for one.
+    """
+    entities = _read_strings(answers, texts)
+    extracted = list(answers)
+    for index in np.flatnonzero(entities.is_unparsed).tolist():
+        extracted[index] = _extract_from_saved_response(answers[index])
+    return (answers, entities) if extracted == list(answers) else (extracted, _read_strings(extracted, texts))
+
+
+def _read_strings(answers: Sequence[str | None], texts: Sequence[str]) -> Entities:
+    parts = []
+    for start in range(0, max(1, len(answers)), _ANSWERS_AT_ONCE):
+        sources = texts[start : start + _ANSWERS_AT_ONCE]
+        values = list(map(parse_answer, answers[start : start + _ANSWERS_AT_ONCE], sources))
+        if TaggedText in set(map(type, values)):
+            values = [value.entities() if isinstance(value, TaggedText) else value for value in values]
+        parts.append(read_values(values, sources))
+    if len(parts) == 1:
+        return parts[0]
+    lengths, is_unparsed, *columns = zip(*parts)
+    return Entities(np.concatenate(lengths), np.concatenate(is_unparsed), *map(flatten, columns))
+
+
+def _extract_from_saved_response(answer: str | None) -> str | None:
+    """If a string is an API response written as JSON or a Python literal, return its answer. Otherwise keep it."""
+    if answer is None or len(answer) > MAX_ANSWER or not answer.lstrip("[ \t\r\n").startswith("{"):
+        return answer
+    value = whole_value(answer.strip())
     try:
-        return _read(_END_OF_THINKING.split(answer)[-1].strip(), source)
-    except UnreadableError:
-        return None
+        return extract_answer(value) if is_envelope(value) else answer
+    except RecursionError:
+        return answer
 
 
-def without_marks(answer: str) -> str:
-    """The words that an answer with marks copied, whether or not it can be read."""
-    return TAG.sub("", _END_OF_THINKING.split(answer)[-1])
-
-
-def _unwrapped(answer: Any, index: int) -> str | None:
+def _convert_to_string(answer: Any, index: int) -> str | None:
+    if isinstance(answer, str):
+        return str(answer)
     if answer is None or (isinstance(answer, float) and np.isnan(answer)):
         return None
     try:
-        if not isinstance(answer, str):
-            value = as_plain(answer)
-        elif _OBJECT.match(answer) and len(answer) <= MAX_ANSWER and _OF_ENVELOPES.search(answer):
-            value = whole_value(answer.strip())  # perhaps an envelope that was saved as a string
-        else:
-            return answer
-        with suppress(UnreadableError):
-            if is_envelope(value):
-                return written_in(value)
-        return answer if isinstance(answer, str) else json.dumps(value, ensure_ascii=False)
+        value = as_plain(answer)
+        return extract_answer(value) if is_envelope(value) else json.dumps(value, ensure_ascii=False)
     except (TypeError, ValueError, RecursionError):
-        if isinstance(answer, str):
-            return answer
-    raise InputError(f"found {quoted(answer)}. Give the string that the model wrote.", side="answers", sentence=index)
+        raise InputError(
+            f"{quoted(answer)} is not an answer. {_WHAT_TO_PASS}", side="answers", sentence=index
+        ) from None
 
 
-def _read(answer: str, source: str) -> Answer:
-    if not answer or len(answer) > MAX_ANSWER or _START_OF_THINKING.search(answer):
-        raise UnreadableError
-    if sum(map(answer.count, ("[", "{", "(", "</"))) > MAX_PARTS:
-        raise UnreadableError
-    with suppress(UnreadableError):
-        if source and (copy := marked(answer, source)).copies(source):
-            return Answer(copy.mentions(), copy)
-    values, prose, has_loose_empty = listed_mentions(answer, source)
-    readings = list(map(Answer, values))
-    try:
-        copy = marked(prose, source)
-    except UnreadableError:
-        if not any(values):
-            raise
-    else:
-        if has_loose_empty and copy.text.strip():
-            raise UnreadableError  # as in "PER: [Ann]" and "ORG: []", where it is only a part
-        if copy.marks and not copy.stops_short_of(source):
-            readings.append(Answer(copy.mentions(), copy))
-    if not readings or (len(readings) > 1 and len({_essence(each.mentions) for each in readings}) > 1):
-        raise UnreadableError
-    return readings[0]
-
-
-def _essence(mentions: list[Entity]) -> frozenset[Any]:
-    return frozenset(Counter((words_of(each["text"]), each["label"]) for each in mentions).items())
+def _check_not_wrong_objects(given: list[Any], corpus: Corpus) -> None:
+    """Raise an error if nothing could be read and nothing was text from a model. The caller is then likely at fault."""
+    assert corpus.is_unanswered is not None
+    unparsed = corpus.unparsed
+    if not unparsed or len(unparsed) + corpus.is_unanswered.sum() < len(given):
+        return
+    if any(isinstance(given[index], str) or is_envelope(as_plain(given[index])) for index in unparsed):
+        return
+    example = given[min(unparsed)]
+    problem = f"None of the answers can be read, and none is a string. The first is {quoted(example)}. {_WHAT_TO_PASS}"
+    if isinstance(example, dict) and set(map(type, example.values())) == {str} and not corpus.has_words:
+        problem += ' To read a dict such as {"Oslo": "LOC"}, also pass the texts.'
+    raise InputError(problem)

@@ -1,14 +1,21 @@
-"""A key that holds a language model's raw answers."""
+"""Recognises and reads the key of a file's records that holds a language model's raw answers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.span_keys import MENTION_KEYS, OFFSET_KEYS, TEXT_KEYS
 from ner_schemes.corpus.span_reading import read_spans
 from ner_schemes.corpus.tags import parse_tag
 from ner_schemes.corpus.values import Values
-from ner_schemes.formats.answers.api_responses import has_failed, is_envelope
-from ner_schemes.formats.answers.read_answers import read_answer, unwrapped, with_answers
+from ner_schemes.formats.answers.api_responses import (
+    RESPONSE_KEYS,
+    add_unusable_note,
+    find_fault,
+    has_failed,
+    is_envelope,
+)
+from ner_schemes.formats.answers.read_answers import convert_to_strings, read_entities, with_answers
 from ner_schemes.formats.interface import Request, Wanted
 from ner_schemes.formats.names import side_named
 from ner_schemes.formats.records.keys import SPANS, TAGS, detect_form, is_annotation_key, is_triple
@@ -20,84 +27,126 @@ CONFIDENCE = "calibrated_confidence"  # what `filter` adds; not "confidence", wh
 
 
 def naming_envelopes(table: RecordTable, request: Request) -> Request:
-    """A chat API's own file needs no option: its key of envelopes is the predictions' where no other could be."""
-    wanted, children = request.wanted[0], table.values.children
+    """Choose the key that holds API responses as the predictions' key, if no other key could hold predictions.
+
+    So the output file of a batch needs no option. In any other case the request is returned unchanged.
+    """
+    wanted, columns = request.wanted[0], table.values.children
     if len(request.wanted) > 1 or wanted.field or wanted.side == REFERENCES:
         return request
-    keys = [key for key, values in children.items() if _holds_envelopes(values) or _were_filtered(values)]
-    others = (key for key in children if key not in keys)
-    if len(keys) != 1 or any(
-        is_annotation_key(key) or detect_form(children[key], request.options, False) in (TAGS, SPANS) for key in others
-    ):
+    keys = [key for key, values in columns.items() if _holds_responses(values) or _was_written_by_filter(values)]
+    if len(keys) != 1:
         return request
+    for key in columns.keys() - keys:
+        if is_annotation_key(key) or detect_form(columns[key], request.options, False) in (TAGS, SPANS):
+            return request
     return request._replace(wanted=(wanted._replace(field=keys[0]),))
 
 
 def answers_under(key: str, wanted: Wanted, table: RecordTable, request: Request) -> Sequence[str | None] | None:
-    """None unless the key is named or is the predictions', and holds envelopes, or strings that are no saved lists."""
+    """Return the raw answers that a key holds, or None if it holds something else.
+
+    Only a key that the user named, or that has a documented name for predictions, can hold answers. Its values must be
+    API responses, or strings other than saved lists of tags or offsets.
+    """
     if wanted.side == REFERENCES or not (wanted.field or side_named(key) == PREDICTIONS):
         return None
-    if _holds_envelopes(table.column(key)):
-        # The record may be the envelope's outer layer. A list with no blocks is no list of entities.
-        rows = zip(table.records, table.column(key, as_written=True).to_list())
-        return unwrapped([None if has_failed(record) else "" if own == [] else own for record, own in rows])
-    if str not in table.column(key).kinds:
+    column = table.column(key)
+    if _holds_responses(column):
+        # An empty list is a response with no content. It does not say that there are no entities.
+        responses = ["" if value == [] else value for value in table.column(key, as_written=True).to_list()]
+        return _apply_outer_response(convert_to_strings(responses), key, table.records)
+    if str not in column.kinds or not _holds_raw_strings(key, wanted, table, request):
         return None
+    answers = convert_to_strings(column.to_list())
+    is_in_response = "." in key or not (RESPONSE_KEYS | {"response_metadata"}).isdisjoint(table.values.keys - {key})
+    return _apply_outer_response(answers, key, table.records) if is_in_response else answers
+
+
+def _holds_raw_strings(key: str, wanted: Wanted, table: RecordTable, request: Request) -> bool:
+    """Tell whether a column with strings holds a model's answers, and not a tool's lists that were saved as strings."""
     lists = table.lists(key)
-    is_saved = _holds_positions(key, lists, request)
-    if is_saved and set(lists.kinds) == {list}:
-        return None
-    answers = unwrapped(table.column(key).to_list())
-    read = (read_answer(each, "") for each in answers if each)
-    if is_saved or any(_are_tags(each) for each in lists.distinct() if isinstance(each, str)):
-        # A damaged row among saved lists, or tags in one string, gets its own error.
-        return answers if any(each and each.mentions for each in read) else None
-    # A dict from words to types is read only once its text is known.
-    return answers if wanted.field or any("{" in (each or "") for each in answers) or any(read) else None
+    holds_positions = _holds_positions(key, lists, request)
+    if holds_positions and set(lists.kinds) == {list}:
+        return False
+    answers = list(filter(None, convert_to_strings(table.column(key).to_list())))
+    entities_by_answer = (read_entities([answer], [""])[1] for answer in answers)
+    if holds_positions or any(_is_list_of_tags(each) for each in lists.distinct() if isinstance(each, str)):
+        # A damaged row among saved lists, or tags in one string, gets a better error from the reader of those.
+        return any(entities.texts for entities in entities_by_answer)
+    # A dict such as {"Oslo": "LOC"} can be read only later, when its text is known.
+    if wanted.field or any("{" in answer for answer in answers):
+        return True
+    return any(not entities.is_unparsed[0] for entities in entities_by_answer)
+
+
+def _apply_outer_response(
+    answers: Sequence[str | None], key: str, records: Sequence[Mapping[str, Any]]
+) -> list[str | None]:
+    """Apply the errors and stop reasons that stand outside the answers' key, where each record is a whole response.
+
+    For the key `choices.0.message`, this looks at the record, at `choices` and at `choices.0`.
+    """
+    parts, whole = key.split("."), Values(list(records))
+    outer_columns = [whole, *(whole.at(".".join(parts[:length])) for length in range(1, len(parts)))]
+    checked = list(answers)
+    for column in outer_columns:
+        for index, (answer, outer) in enumerate(zip(checked, column.to_list())):
+            if isinstance(outer, dict) and has_failed(outer):
+                checked[index] = None
+            elif fault := find_fault(outer):
+                checked[index] = add_unusable_note(answer or "", fault)
+    return checked
 
 
 def with_answers_in(values: Values, corpus: Corpus, answers: Sequence[str | None]) -> Corpus:
-    """`filter` writes entities in place of the answers that it could read. Those are no model's, and are read whole."""
-    read = with_answers(corpus, answers)
-    if not _were_filtered(values):
-        return read
-    kept = [row if isinstance(row, list) else None for row in values.to_list()]
-    return read.replaced(
-        annotations=read_spans([mentions if own is None else own for own, mentions in zip(kept, read)], PREDICTIONS),
-        unit=CHARACTER,
-        answers=None,
-        unread_answers=tuple(answer if own is None else None for own, answer in zip(kept, read.unread_answers or ())),
+    """Annotate the corpus with the answers of a column, which may be one that `filter` wrote.
+
+    `filter` replaces each answer that it could read by a list of entities. Those lists are read with all their keys.
+    """
+    annotated = with_answers(corpus, answers)
+    if not _was_written_by_filter(values):
+        return annotated
+    rows = values.to_list()
+    entities = [row if isinstance(row, list) else read for row, read in zip(rows, annotated)]
+    unparsed = [None if isinstance(row, list) else answer for row, answer in zip(rows, annotated.unread_answers or ())]
+    return annotated.replaced(
+        annotations=read_spans(entities, PREDICTIONS), unit=CHARACTER, answers=None, unread_answers=tuple(unparsed)
     )
 
 
-def _were_filtered(values: Values) -> bool:
+def _was_written_by_filter(values: Values) -> bool:
     return values.kinds == {list, str} and CONFIDENCE in values.items.keys
 
 
-def _holds_envelopes(values: Values) -> bool:
-    """By its first values. An envelope further on is refused where it would be taken for a mention."""
+def _holds_responses(values: Values) -> bool:
+    """Tell from its first values whether a column holds API responses. A later one is refused during scoring."""
     if {dict, list}.isdisjoint(values.kinds):
         return False
     return any(map(is_envelope, values.take(first_filled_rows(values)).to_list()))
 
 
 def _holds_positions(key: str, lists: Values, request: Request) -> bool:
-    """Offsets beside words are a tool's only under the keys that tools write. A model cannot count characters."""
+    """Tell whether saved lists hold tags, or offsets that a tool wrote.
+
+    A model cannot count characters. So offsets beside an entity's text are trusted only under the keys that tools use.
+    """
     items = lists.items
-    if items.kinds == {dict}:
-        words = set(MENTION_KEYS).intersection(items.keys)
-        is_tools = not words or "entity_group" in items.keys or (is_annotation_key(key) and words <= set(TEXT_KEYS))
-        return is_tools and not {*OFFSET_KEYS, "fragments"}.isdisjoint(items.keys)
-    return any(map(is_triple, items.to_list())) or detect_form(lists, request.options, True) == TAGS
+    if items.kinds != {dict}:
+        return any(map(is_triple, items.to_list())) or detect_form(lists, request.options, True) == TAGS
+    text_keys = set(MENTION_KEYS).intersection(items.keys)
+    is_from_pipeline = "entity_group" in items.keys
+    is_from_tool = not text_keys or is_from_pipeline or (is_annotation_key(key) and text_keys <= set(TEXT_KEYS))
+    return is_from_tool and not {*OFFSET_KEYS, "fragments"}.isdisjoint(items.keys)
 
 
-def _are_tags(answer: str) -> bool:
+def _is_list_of_tags(answer: str) -> bool:
     words = answer.replace(",", " ").split()
     return len(words) > 1 and all(map(parse_tag, words))
 
 
 def texts_for(items: Corpus, request: Request) -> Sequence[str] | None:
-    """The records' own, or else those of the references that they will be joined to."""
+    """Return the records' texts, or else the texts of the references that the records will be joined to."""
     if items.has_words:
         return items.plain_texts
     references = request.references()

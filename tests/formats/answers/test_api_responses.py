@@ -153,12 +153,15 @@ def test_a_request_that_failed_is_unanswered(failure):
         message(TOOL_USE | {"input": {"query": "Ada", "depth": "full"}}),
         response(REASONING, status="incomplete"),
         response(),
-        {"saved": [TOOL_USE | {"caller": "server"}]},
-        {"saved": [text_block(SAID)]},
     ],
 )
 def test_an_envelope_is_never_an_entity(envelope):
     assert set(map(outcome, forms(envelope))) == {(0, 0, 1, 0)}
+
+
+@pytest.mark.parametrize("block", [TOOL_USE | {"caller": "server"}, text_block(SAID)])
+def test_a_block_under_an_unknown_key_is_never_an_entity(block):
+    assert outcome(json.dumps({"saved": [block]})) == (0, 0, 1, 0)
 
 
 def test_a_call_with_no_entities_predicts_nothing():

@@ -216,8 +216,11 @@ def test_doccano_may_count_utf16_units(strict):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ('{"tags": ["O"]}\n{"tags": [O]}', "line 2, column 11: not valid JSON"),
-        ("{'tags': ['O']}\n{'tags': __import__('os').getcwd()}", "line 2, column 2: not valid JSON"),
+        ('{"tags": ["O"]}\n{"tags": [O]}', "line 2, column 11: this is not valid JSON"),
+        (
+            "{'tags': ['O']}\n{'tags': __import__('os').getcwd()}",
+            "line 2, column 10: this is neither JSON nor a Python literal",
+        ),
         ('{"tags": ["O"]}\n{"a": ' + "[" * 100_000 + "}", "line 2: the JSON is nested too deeply"),
         ('{"a":\n' * 100_000, "nested too deeply"),
         ('{"tags": ["O"]}\nnull', "line 2: None is not a record"),
