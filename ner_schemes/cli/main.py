@@ -26,7 +26,7 @@ BROKEN_PIPE = 141
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run the command that the arguments name, and return its exit status."""
+    """Run the command that the arguments name, and return its exit status. By default they are the process's."""
     prepare_standard_output()
     # Reading a corpus makes millions of small objects and no reference cycles, so collecting would only waste time.
     gc.disable()
@@ -46,6 +46,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         say(f"error: {OUT_OF_MEMORY}")
     finally:
         gc.enable()
+        if argv is None:  # The process is about to end, and Python would first search all its objects for cycles.
+            gc.freeze()
     return BAD_INPUT
 
 

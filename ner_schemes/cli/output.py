@@ -2,6 +2,7 @@
 
 import io
 import os
+import shutil
 import sys
 from argparse import Namespace
 from collections.abc import Iterable
@@ -9,10 +10,13 @@ from collections.abc import Iterable
 from ner_schemes.cli.progress import ProgressLine
 from ner_schemes.escaping import printable
 from ner_schemes.jobs.command import Outcome, output_path
+from ner_schemes.jobs.settings import as_flag
 from ner_schemes.messages import InputError
-from ner_schemes.render.text import formatted, remarks
-from ner_schemes.render.views import gate_line
+from ner_schemes.render.text import Display, format_in_pieces, remarks
+from ner_schemes.render.views import describe_verdict
 from ner_schemes.writing import write_file
+
+_NARROWEST_SCREEN = 40  # columns
 
 
 def prepare_standard_output() -> None:
@@ -36,9 +40,10 @@ def print_outcome(outcome: Outcome, arguments: Namespace, progress: ProgressLine
     progress.set_step("Writing the result")
     messages = list(outcome.messages)
     if outcome.view is not None:
-        _write_to_standard_output([formatted(outcome.view, arguments.format) + "\n"], progress)
-        if arguments.format == "csv":  # CSV holds only the table
-            messages += remarks(outcome.view)
+        pieces = format_in_pieces(outcome.view, arguments.format, _find_display())
+        _write_to_standard_output((f"{piece}\n" for piece in pieces), progress)
+        if arguments.format == "csv":
+            messages += remarks(outcome.view, as_flag)
     if outcome.text is not None:
         path = output_path(arguments)
         if path is None:
@@ -47,8 +52,19 @@ def print_outcome(outcome: Outcome, arguments: Namespace, progress: ProgressLine
             write_file(path, outcome.text.encode(errors="backslashreplace"))
             messages.insert(0, f"Wrote {path}.")
     # The verdicts are repeated here for the log of a job whose standard output goes to a file.
-    for message in (*messages, *map(gate_line, outcome.gate)):
+    for message in dict.fromkeys([*messages, *map(describe_verdict, outcome.gate)]):
         say(message)
+
+
+def _find_display() -> Display:
+    """Find out how wide the output may be, and whether it may have colour (see no-color.org)."""
+    is_terminal = sys.stdout is not None and sys.stdout.isatty()
+    has_width = is_terminal or "COLUMNS" in os.environ
+    return Display(
+        width=max(shutil.get_terminal_size().columns, _NARROWEST_SCREEN) if has_width else None,
+        has_colour=is_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb",
+        spell=as_flag,
+    )
 
 
 def _write_to_standard_output(pieces: Iterable[str], progress: ProgressLine) -> None:

@@ -29,6 +29,9 @@ def _alone_or_with_annotations(side_words: Sequence[str]) -> tuple[str, ...]:
 TOKEN_NAMES = _words("tokens token words word form forms")
 TEXT_NAMES = _words("text sentence content document full_text source_text raw_text")
 CUSTOM_ID = "custom_id"  # what the batch APIs of LLMs call the user's id, beside an "id" of their own
+# `convert` and `filter` set this key to true in what they write from a table with a row for each entity. It says that
+# an item which the file does not list has no entities.
+OMITS_EMPTY_ITEMS_KEY = "omits_empty_items"
 ID_NAMES = (CUSTOM_ID, *_words("id uid uuid guid idx example_id sentence_id sent_id"))
 
 _NUMBER_WORDS = _words("id idx index no nr num number #")

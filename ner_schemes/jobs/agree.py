@@ -10,7 +10,7 @@ from ner_schemes.jobs.files import CorporaRead, read_annotators
 from ner_schemes.jobs.settings import INTERVAL_SETTINGS, PAIRING_SETTINGS, SCHEME, Settings, check_resample_is_used
 from ner_schemes.messages import InputError, Setting
 from ner_schemes.options import only, split_options
-from ner_schemes.result_types import view_of
+from ner_schemes.render import views
 
 _F1_SETTINGS = INTERVAL_SETTINGS | {"scheme": SCHEME}
 
@@ -32,7 +32,9 @@ def run(arguments: Namespace, settings: Settings) -> Outcome:
         )
     check_resample_is_used(settings)
     result, _ = measure_agreement(arguments.files, settings)
-    return Outcome(view_of(result.disagreements if arguments.disagreements else result))
+    if arguments.disagreements:
+        return Outcome(views.disagreements_view(result.disagreements_in_pieces))
+    return Outcome(views.agreement_view(result))
 
 
 COMMAND = Command(

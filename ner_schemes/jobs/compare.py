@@ -1,31 +1,42 @@
 """Defines the `compare` command, which tests the differences between systems and can gate a release."""
 
 from argparse import Action, Namespace
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ner_schemes.analysis.changes import Changes, changes
 from ner_schemes.analysis.comparison import AVERAGES, USUAL_MAX_DROP, USUAL_TRIALS, Comparison, compare
+from ner_schemes.analysis.gates import GateEntry, check_rules, options_for
 from ner_schemes.analysis.systems import Runs
+from ner_schemes.checks import whole_number
+from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.formats.interface import Source
 from ner_schemes.formats.read_file import read_against, told_apart
 from ner_schemes.jobs.command import FORMAT, REFERENCES_FILE, Argument, Command, Outcome
 from ner_schemes.jobs.files import CorporaRead, short_names
+from ner_schemes.jobs.progress import READING, report_step
 from ner_schemes.jobs.settings import (
     INTERVAL_SETTINGS,
     PAIRING_SETTINGS,
     SCHEME,
     SEED,
     Settings,
+    check_used_with,
     job_setting,
     library_options,
     number_setting,
+    without,
 )
-from ner_schemes.messages import InputError, Setting
-from ner_schemes.options import split_options
-from ner_schemes.result_types import view_of
+from ner_schemes.messages import InputError, Setting, collect_warnings
+from ner_schemes.options import SCORE_OPTIONS, only, split_options
+from ner_schemes.render import views
+from ner_schemes.scoring.evaluation import score
+
+RunsByName = Mapping[str, Sequence[Corpus]]  # the predictions of each system's training runs
 
 CHANGE_SETTINGS = PAIRING_SETTINGS | {"scheme": SCHEME}
 COMPARISON_SETTINGS = {
@@ -67,52 +78,110 @@ class _AppendSystems(Action):
 
 
 def compare_files(references: Source, systems: Sequence[System], settings: Settings) -> tuple[Comparison, CorporaRead]:
-    for_files, keywords = split_options(settings)
-    files = [file for system in systems for file in system.files]
-    expected, *corpora = read_against(references, files, for_files)
-    named, names, entries = zip(short_names(files), corpora), [], []
-    for system in systems:
-        file_names, runs = zip(*islice(named, len(system.files)))
-        names.append(file_names[0] if system.name is None else system.name)
-        entries.append(runs[0] if system.name is None else Runs(runs))
-    comparison = compare(dict(zip(told_apart(names), entries)), expected, **keywords)
-    return comparison, [("References", expected), *(("System", corpus) for corpus in corpora)]
+    """Read the files, and test the difference between each pair of systems."""
+    expected, runs = _read_systems(references, systems, settings)
+    corpora = [("System", corpus) for system_runs in runs.values() for corpus in system_runs]
+    return _test_differences(expected, runs, settings), [("References", expected), *corpora]
 
 
 def find_changes(references: Source, old: Source, new: Source, settings: Settings) -> tuple[Changes, CorporaRead]:
-    for_files, keywords = split_options(settings)
-    expected, before, after = read_against(references, [old, new], for_files)
-    found = changes(old=before, new=after, references=expected, **keywords)
-    return found, [("References", expected), ("Old", before), ("New", after)]
+    """Read the files, and find what the new system fixed and broke."""
+    file_options, keywords = split_options(settings)
+    expected, before, after = read_against(references, [old, new], file_options)
+    result = changes(old=before, new=after, references=expected, **keywords)
+    return result, [("References", expected), ("Old", before), ("New", after)]
 
 
-def _show_changes(arguments: Namespace, settings: Settings) -> Outcome:
-    files = [system.files[0] for system in arguments.systems or () if system.name is None]
-    if len(files) != 2 or len(arguments.systems) != 2:
-        raise InputError("--changes takes the references and two files, the old system's and then the new one's.")
-    unused = [name for name in (*settings, "fail_if_worse") if name not in CHANGE_SETTINGS and getattr(arguments, name)]
-    if unused:
-        raise InputError("--changes tests nothing. Leave out ", Setting(unused[0]), ", or run compare once for each.")
-    result, _ = find_changes(arguments.references, files[0], files[1], settings)
-    return Outcome(view_of(result))
+def _read_systems(references: Source, systems: Sequence[System], settings: Settings) -> tuple[Corpus, RunsByName]:
+    """Read the references, and each run of each system."""
+    report_step(READING)
+    file_options, _ = split_options(settings)
+    files = [file for system in systems for file in system.files]
+    expected, *corpora = read_against(references, files, file_options)
+    named_corpora = zip(short_names(files), corpora)
+    names, runs = [], []
+    for system in systems:
+        file_names, system_runs = zip(*islice(named_corpora, len(system.files)))
+        names.append(file_names[0] if system.name is None else system.name)
+        runs.append(system_runs)
+    report_step("Comparing the systems")
+    return expected, dict(zip(told_apart(names), runs))
 
 
-def run(arguments: Namespace, settings: Settings) -> Outcome:
-    if arguments.changes:
-        return _show_changes(arguments, settings)
+def _test_differences(references: Corpus, runs: RunsByName, settings: Settings) -> Comparison:
+    _, keywords = split_options(settings)
+    return compare({name: Runs(system_runs) for name, system_runs in runs.items()}, references, **keywords)
+
+
+def _check_rules(references: Corpus, runs: RunsByName, rules: Sequence[str], settings: Settings) -> list[GateEntry]:
+    """Check the rules of --require on every run of every system but the first, which is the baseline."""
+    if not rules:
+        return []
+    options = {**options_for(rules), **only(SCORE_OPTIONS, settings)}
+    gate: list[GateEntry] = []
+    for name, system_runs in islice(runs.items(), 1, None):
+        for predictions in system_runs:
+            with collect_warnings():  # The comparison has issued the same warnings.
+                result = score(predictions=predictions, references=references, **options)
+            gate += [{**verdict.entry(), "system": name} for verdict in check_rules(result, rules)]
+    return gate
+
+
+def _check_arguments(arguments: Namespace, settings: Settings) -> None:
+    """Refuse too few systems, and flags that would have no effect."""
     systems = arguments.systems or []
     if len(systems) < 2:
         raise InputError("Name the references and then two or more systems, each a file or --runs NAME FILE FILE.")
     if any(name is not None and (len(files) < 2 or Path(name).is_file()) for files, name in systems):
-        raise InputError("--runs takes a name that is no file's, and then two or more files: --runs NAME FILE FILE.")
-    result, _ = compare_files(arguments.references, systems, {**settings, "against_first": arguments.fail_if_worse})
-    return Outcome(view_of(result), gate=result.get("gate", ()))
+        raise InputError("--runs needs a name for the system, and then two or more files: --runs NAME FILE FILE.")
+    options_for(arguments.require)  # refuses a rule that cannot be read
+    check_used_with("top", settings, Setting("changes"), arguments.changes)
+    if not arguments.changes:
+        return
+    if len(systems) != 2 or any(system.name is not None for system in systems):
+        raise InputError("--changes needs the references and exactly two files: the old system's and the new one's.")
+    if not arguments.fail_if_worse:
+        for name in without({**COMPARISON_SETTINGS, "max_drop": MAX_DROP}, *CHANGE_SETTINGS):
+            is_used_by_rules = arguments.require and name in INTERVAL_SETTINGS
+            if name in settings and not is_used_by_rules:
+                raise InputError(
+                    Setting(name),
+                    " applies to the significance test, which --changes runs only with --fail-if-worse. Add "
+                    "--fail-if-worse, or leave out ",
+                    Setting(name),
+                    ".",
+                )
+
+
+def run(arguments: Namespace, settings: Settings) -> Outcome:
+    """Compare the systems. With --changes, the outcome is a summary for a pull request."""
+    _check_arguments(arguments, settings)
+    references, runs = _read_systems(arguments.references, arguments.systems, settings)
+    comparison = None
+    if arguments.fail_if_worse or not arguments.changes:
+        test_settings = {name: value for name, value in settings.items() if name != "top"}
+        comparison = _test_differences(references, runs, {**test_settings, "against_first": arguments.fail_if_worse})
+    gate = [] if comparison is None else list(comparison.get("gate", ()))
+    gate += _check_rules(references, runs, arguments.require, settings)
+    if not arguments.changes:
+        assert comparison is not None
+        return Outcome(views.comparison_view(Comparison(comparison, gate=gate) if gate else comparison), gate=gate)
+
+    (old,), (new,) = runs.values()
+    _, keywords = split_options(only(CHANGE_SETTINGS, settings))
+    with nullcontext() if comparison is None else collect_warnings():  # The comparison has issued the same warnings.
+        result = changes(old=old, new=new, references=references, **keywords)
+    return Outcome(views.changes_view(result, list(runs), settings.get("top"), gate, comparison), gate=gate)
 
 
 COMMAND = Command(
     summary="Test whether systems differ, or gate a release.",
-    details="It ranks the systems by F1, and tests whether each difference is significant.",
-    examples=["compare gold.conll old.conll new.conll"],
+    details="It ranks the systems by F1, and tests whether each difference is significant. "
+    "The second example writes a summary for a pull request.",
+    examples=[
+        "compare gold.conll old.conll new.conll",
+        "compare gold.conll old.conll new.conll --fail-if-worse --changes --top 10 --format markdown",
+    ],
     arguments=[
         REFERENCES_FILE,
         Argument(
@@ -132,9 +201,29 @@ COMMAND = Command(
             help="Add one system that has several training runs, with one file for each run. You may repeat it.",
         ),
         FAIL_IF_WORSE,
-        Argument("--changes", action="store_true", help="Show what the second of two systems fixed and broke."),
+        Argument(
+            "--require",
+            action="append",
+            default=[],
+            metavar="RULE",
+            help="Exit with status 3 unless every system after the first meets this rule, such as 'strict_f1>=0.9'. "
+            "You may repeat it.",
+        ),
+        Argument(
+            "--changes",
+            action="store_true",
+            help="Show the scores by type of two systems, and what the new one fixed and broke, in the sentences.",
+        ),
         FORMAT,
     ],
-    settings=COMPARISON_SETTINGS | {"max_drop": MAX_DROP},
+    settings={
+        "top": number_setting(
+            "First regressions",
+            "With --changes, show only this many regressions: broken entities first, then new wrong predictions.",
+            check=partial(whole_number, low=1),
+        ),
+        "max_drop": MAX_DROP,
+        **COMPARISON_SETTINGS,
+    },
     run=run,
 )

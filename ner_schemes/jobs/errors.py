@@ -13,7 +13,8 @@ from ner_schemes.jobs.settings import PAIRING_SETTINGS, SCHEME, Settings, job_se
 from ner_schemes.messages import InputError, Setting
 from ner_schemes.options import SCORE_OPTIONS, only
 from ner_schemes.render import views
-from ner_schemes.result_types import View, view_of
+from ner_schemes.render.summaries import failures_lead
+from ner_schemes.result_types import view_of
 
 _LIST_SETTINGS = {
     "types": names_setting(
@@ -87,14 +88,10 @@ def run(arguments: Namespace, settings: Settings) -> Outcome:
     analysis, _ = find_errors(arguments.references, arguments.predictions, settings)
     if other_lists:
         _, select = _OTHER_LISTS[other_lists[0]]
-        return Outcome(view_of(select(analysis)))
-    return Outcome(_errors_view(analysis, settings))
-
-
-def _errors_view(analysis: ErrorAnalysis, settings: Settings) -> View:
+        view = view_of(select(analysis))
+        return Outcome(view._replace(lead=list(dict.fromkeys([*view.lead, *failures_lead(analysis.result)]))))
     selected = analysis.filter(settings.get("types"), settings.get("kinds"))
-    view = view_of(selected.most_common(settings["top"]) if "top" in settings else selected)
-    return views.with_fixes(view, analysis)
+    return Outcome(views.errors_view(analysis, selected, settings.get("top")))
 
 
 COMMAND = Command(

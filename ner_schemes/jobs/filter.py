@@ -4,7 +4,9 @@ import json
 from argparse import Namespace
 from collections.abc import Sequence
 
+from ner_schemes.align.joining import omits_empty_items
 from ner_schemes.formats.interface import Source
+from ner_schemes.formats.names import OMITS_EMPTY_ITEMS_KEY
 from ner_schemes.formats.records.answers import CONFIDENCE
 from ner_schemes.jobs.command import OUTPUT, Command, Outcome, input_file
 from ner_schemes.jobs.extractions import EXTRACTION_SETTINGS, Extractions, read_extractions
@@ -45,6 +47,8 @@ def _format_kept(extractions: Extractions, kept: Sequence[Row]) -> str:
         records = [{key: value for key, value in row.items() if key != "_place"} for row in kept]
     else:
         records = kept_records(extractions.corpus, kept, extractions.options)
+        if omits_empty_items(extractions.corpus):
+            records = [record | {OMITS_EMPTY_ITEMS_KEY: True} for record in records]
     return "".join(json.dumps(record) + "\n" for record in records)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from ner_schemes.analysis.thresholds import Sweep, sweep
 from ner_schemes.checks import parse_number, split_names
 from ner_schemes.formats.interface import Source
-from ner_schemes.jobs.command import FORMAT, PLOT, PREDICTIONS_FILE, REFERENCES_FILE, Command, Outcome
+from ner_schemes.jobs.command import FORMAT, PLOT, PREDICTIONS_FILE, REFERENCES_FILE, Argument, Command, Outcome
 from ner_schemes.jobs.files import CorporaRead, read_pair, with_roles
 from ner_schemes.jobs.settings import (
     EXTRA_SCORE_SETTINGS,
@@ -41,14 +41,25 @@ def run(arguments: Namespace, settings: Settings) -> Outcome:
     if arguments.plot:
         save_figure(sweep_figure(result), arguments.plot)
         messages.append(f"Wrote {arguments.plot}.")
-    return Outcome(view_of(result), messages=messages)
+    view = view_of(result)
+    if view.brief and not arguments.full:
+        view = view._replace(tables=view.brief)
+        if arguments.format != "csv":
+            view = view._replace(notes=[*view.notes, "Add --full to see every threshold."])
+    return Outcome(view, messages=messages)
 
 
 COMMAND = Command(
     summary="Find the best threshold on the model's scores.",
     details="At each threshold, it scores only the predictions whose own score is at least that high.",
     examples=["sweep gold.jsonl pred.jsonl --recall 0.95"],
-    arguments=[REFERENCES_FILE, PREDICTIONS_FILE, FORMAT, PLOT],
+    arguments=[
+        REFERENCES_FILE,
+        PREDICTIONS_FILE,
+        FORMAT,
+        PLOT,
+        Argument("--full", action="store_true", help="Show every threshold. CSV and JSON always have them all."),
+    ],
     settings={
         **without(PAIRING_SETTINGS, "alignment_mode"),  # a sweep takes the spans as they are
         **EXTRA_SCORE_SETTINGS,

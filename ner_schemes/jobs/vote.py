@@ -3,7 +3,7 @@
 from argparse import Namespace
 from collections.abc import Sequence
 
-from ner_schemes.analysis.annotators import vote
+from ner_schemes.analysis.voting import vote
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.formats.interface import Source
 from ner_schemes.jobs.command import OUTPUT, Command, Outcome, input_file

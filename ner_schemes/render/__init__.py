@@ -1,1 +1,1 @@
-"""Results as text, HTML and plots. The command line and the app share all of it."""
+"""Shows results to people: as text, Markdown, LaTeX, CSV, JSON, HTML and plots."""

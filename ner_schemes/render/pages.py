@@ -1,7 +1,7 @@
 """Builds the HTML report from parts that the app also shows, and the shorter HTML that a notebook shows."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 from itertools import islice
 from pathlib import Path
@@ -9,7 +9,7 @@ from pathlib import Path
 from ner_schemes.analysis.error_analysis import ErrorAnalysis
 from ner_schemes.analysis.slices import built_in_breakdowns
 from ner_schemes.corpus.corpus import Corpus
-from ner_schemes.messages import pluralize
+from ner_schemes.messages import Spelling, pluralize
 from ner_schemes.render import views
 from ner_schemes.render.markup import (
     MAX_ROWS,
@@ -22,15 +22,15 @@ from ner_schemes.render.markup import (
     grid,
     html_page,
     note,
-    percent,
     score_html,
     table_html,
 )
-from ner_schemes.render.passages import passages, passages_html
+from ner_schemes.render.passage_html import passages_html
+from ner_schemes.render.passages import error_passages, leak_passages
 from ner_schemes.render.stylesheet import STYLESHEET
-from ner_schemes.render.summaries import analysis_lead, how_read, score_lead
-from ner_schemes.render.text import cell_text
-from ner_schemes.result_types import Displayed, Table, View, html_of, view_of
+from ner_schemes.render.summaries import analysis_lead, how_read
+from ner_schemes.render.text import cell_text, table_notes_of
+from ner_schemes.result_types import Displayed, Passage, Table, View, html_of, view_of
 from ner_schemes.scoring.result import Result, Scores
 from ner_schemes.scoring.schemes import COUNTS, SCHEMES
 
@@ -128,11 +128,17 @@ def report_page(
 
 
 def _errors_in_text_html(analysis: ErrorAnalysis) -> Html:
-    found = list(islice(passages(analysis, analysis), MAX_PASSAGES + 1))
-    total = f"{pluralize(len(analysis), 'error')} under the {analysis.scheme} scheme."
-    if len(found) > MAX_PASSAGES:
-        total += f" The first {MAX_PASSAGES:,} passages follow. The command ner-schemes errors lists all."
-    return fragment(element("h2", "Errors in the text"), note(total), passages_html(analysis, found[:MAX_PASSAGES]))
+    total = f"{pluralize(len(analysis), 'error')} under the {analysis.scheme} scheme. Items are numbered from 1."
+    passages = _first_passages_html(error_passages(analysis, analysis), MAX_PASSAGES)
+    return fragment(element("h2", "Errors in the text"), note(total), passages)
+
+
+def _first_passages_html(passages: Iterator[Passage], limit: int) -> Html:
+    """Return the first passages, and a note if there are more."""
+    html = passages_html(islice(passages, limit))
+    if next(passages, None) is None:
+        return html
+    return fragment(html, note(f"These are the first {limit:,} passages. format_report and the command line show all."))
 
 
 def _hide_folders(page: str, corpora: Iterable[Corpus]) -> str:
@@ -158,15 +164,8 @@ def _view_in_notebook(result: Displayed) -> str:
 
 @html_of.register
 def _scores_in_notebook(scores: Scores) -> str:
-    lead = element("p", " ".join(score_lead(scores)), class_="lead")
     tables = scores_html(scores), types_html(scores, "strict", _NOTEBOOK_ROWS)
-    return _notebook_cell(lead, *tables, provenance_html((), scores["signature"]))
-
-
-@html_of.register
-def _analysis_in_notebook(analysis: ErrorAnalysis) -> str:
-    first = passages_html(analysis, list(islice(passages(analysis, analysis), _NOTEBOOK_ITEMS)))
-    return _notebook_cell(lead_html(analysis), fixes_html(analysis), note(repr(analysis)), first)
+    return _notebook_cell(lead_html(scores), *tables, provenance_html((), scores["signature"]))
 
 
 @html_of.register
@@ -181,9 +180,12 @@ def _notebook_cell(*parts: str) -> str:
     return str(fragment(element("style", Html(STYLESHEET)), panel(*parts)))
 
 
-def view_html(view: View, max_rows: int = MAX_ROWS) -> Html:
-    """Return a view's tables and notes, without its opening sentences and its signature."""
-    return fragment((table_html(table, max_rows) for table in view.tables), map(note, view.notes))
+def view_html(view: View, max_rows: int = MAX_ROWS, spell: Spelling = str) -> Html:
+    """Return a view's tables, first passages and notes. `spell` writes the options that a note names."""
+    parts = [fragment(table_html(table, max_rows), map(note, table_notes_of(table, spell))) for table in view.tables]
+    if view.passages and (passages := _first_passages_html(view.passages.make_passages(), _NOTEBOOK_ITEMS)):
+        parts += [element("h2", view.passages.title), passages]
+    return fragment(parts, map(note, view.notes))
 
 
 def fixes_html(analysis: ErrorAnalysis) -> Html:
@@ -195,17 +197,18 @@ def coverage_html(analysis: ErrorAnalysis) -> Html:
     """Return the coverage of each type and the leaks, or nothing if coverage was not computed."""
     if "coverage" not in analysis.result:
         return Html()
-    leaks = (
-        table_html(view_of(analysis.leaks).tables[0]) if analysis.leaks else note("Every reference is fully covered.")
-    )
-    return fragment(table_html(views.coverage_table(analysis.result)), leaks)
+    table = views.coverage_table(analysis.result)
+    coverage = fragment(table_html(table), map(note, table_notes_of(table, str)))
+    if not analysis.leaks:
+        return fragment(coverage, note("Every reference is fully covered."))
+    passages = _first_passages_html(leak_passages(analysis.leaks, analysis.leaks), MAX_PASSAGES)
+    return fragment(coverage, element("h2", analysis.leaks.title), folded(analysis.leaks.note, passages))
 
 
 def scores_html(result: Result) -> Html:
     """Return a card of scores for each of the four schemes, with the notes that apply to all four."""
     cards = element("div", (_scheme_card(scheme, result[scheme]) for scheme in SCHEMES), class_="schemes")
-    notes = ["Confidence intervals are in brackets."] if "f1_ci" in result["strict"] else []
-    return fragment(element("h2", "Scores"), cards, map(note, notes + views.footnotes(result, percent)))
+    return fragment(element("h2", "Scores"), cards, map(note, views.footnotes(result)))
 
 
 def _scheme_card(scheme: str, row: Result) -> Html:

@@ -1,266 +1,253 @@
-"""Stretches of the text with their entities highlighted, reference above prediction."""
+"""Shows errors, changes, leaks and disagreements in their sentences.
 
-import unicodedata
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import groupby
+Each function here turns rows into `Passage`s, one for each sentence or for each part of a long document. The passages
+are made only as they are needed. `passage_text.py` writes them for a terminal, and `passage_html.py` as HTML.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, groupby, islice
 from operator import attrgetter
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from ner_schemes.analysis.annotators import Disagreement, Disagreements
-from ner_schemes.analysis.entity_rows import Sentence, item_columns, joined
-from ner_schemes.analysis.error_analysis import ErrorAnalysis, Mark, Mistakes
+from ner_schemes.analysis.changes import Change, Changes
+from ner_schemes.analysis.disagreements import Disagreement, Disagreements
+from ner_schemes.analysis.entity_rows import Sentence, item_columns
+from ner_schemes.analysis.error_analysis import ErrorAnalysis, Leaks, Mark, Mistake
+from ner_schemes.analysis.leaks import Leak
 from ner_schemes.messages import REFERENCES
-from ner_schemes.render.markup import Html, element, fragment
-from ner_schemes.render.summaries import KIND_LABELS
+from ner_schemes.render.passage_cutting import Finding, HighlightedItem
+from ner_schemes.render.summaries import KIND_LABELS, join_names
+from ner_schemes.result_types import Highlight, Passage
+
+ItemRows = tuple[int, list[Any]]  # the number of an item, and the rows to show in it
+Lines = list[tuple[str, list[Highlight]]]  # the name of each line, with all its entities in one item
 
 _SENTENCE = attrgetter("sentence")
-# The fault is the prediction's, so a reference says what became of it.
+_REFERENCES, _PREDICTIONS = 0, 1  # as `ErrorAnalysis.marks` numbers them
+# An error is the prediction's, so the label of a reference says how it was predicted.
 _REFERENCE_LABELS = KIND_LABELS | {
-    "wrong_type": "found as another type",
-    "too_short": "found in part",
-    "too_long": "found with more",
-    "shifted": "found shifted",
-    "both": "found with another type and span",
+    "wrong_type": "predicted as another type",
+    "too_short": "predicted too short",
+    "too_long": "predicted too long",
+    "shifted": "predicted shifted",
+    "both": "predicted with another type and span",
 }
-_MAX_MARKS = 200  # on one side of one passage
-_DIRECTION_MARKS = {"ltr": "\u200e", "rtl": "\u200f"}
-_TOKENS, _CHARACTERS = 80, 500  # a longer sentence is shown as passages of about this size
-_LONGEST_WORD = 100  # characters; a longer run with no space is a script that writes none
+_LEAK_LABELS = {"exposed": "exposed", "partly": "partly covered"}
+_GAP = " … "  # what the text of a discontinuous entity has between its fragments
+# Entities are looked up for many items at once. The first batch is small, because often only one page is shown.
+_FIRST_BATCH, _LATER_BATCHES = 50, 5000
 
 
-class Passage(NamedTuple):
-    sentence: int
-    start: int = 0
-    end: int | None = None  # None for a sentence's opening, which is usually all of it
+def error_passages(analysis: ErrorAnalysis, rows: Iterable[Mistake], with_correct: bool = False) -> Iterator[Passage]:
+    """Show errors in the order of the rows, with the reference above the prediction.
+
+    With `with_correct`, the start of each item that has no error follows.
+    """
+
+    def make_lines(items: Sequence[ItemRows]) -> Iterator[Lines]:
+        for expected, predicted in zip(_marks(analysis, _REFERENCES, items), _marks(analysis, _PREDICTIONS, items)):
+            yield [("Reference", _judged(expected, _REFERENCE_LABELS)), ("Prediction", _judged(predicted, KIND_LABELS))]
+
+    def items_without_errors() -> Iterator[ItemRows]:
+        with_errors = set(map(_SENTENCE, analysis))
+        return ((item, []) for item in range(analysis.sentences) if item not in with_errors)
+
+    items = chain(_group_by_item(rows), items_without_errors() if with_correct else ())
+    passages = _make_passages(analysis, items, make_lines, _describe_error)
+    return (passage._replace(are_findings_in_labels=True) for passage in passages)
 
 
-class Cutter:
-    """Cuts sentences where no word and no entity of either side is split."""
+def change_passages(changes: Changes, rows: Iterable[Change]) -> Iterator[Passage]:
+    """Show changes in the order of the rows, with the reference first and then the old system above the new."""
+    assert changes.analyses is not None
+    old, new = changes.analyses["old"], changes.analyses["new"]
 
-    def __init__(self, analysis: ErrorAnalysis) -> None:
-        self._analysis, entities = analysis, analysis.evaluation.entities
-        rows = entities.is_placed().nonzero()[0]
-        rows = rows[entities.start[rows].argsort()]
-        self._offsets, self._starts = entities.offsets, entities.start[rows]
-        self._reach = np.maximum.accumulate(entities.end[rows])  # of each entity and all that start before it
-        if analysis.evaluation.options.mode == "token":  # neighbouring positions are shown as one highlight
-            self._reach += 1
+    def make_lines(items: Sequence[ItemRows]) -> Iterator[Lines]:
+        marks = _marks(new, _REFERENCES, items), _marks(old, _PREDICTIONS, items), _marks(new, _PREDICTIONS, items)
+        for expected, before, after in zip(*marks):
+            yield [
+                ("Reference", _plain(expected)),
+                ("Old", _judged(before, KIND_LABELS)),
+                ("New", _judged(after, KIND_LABELS)),
+            ]
 
-    def around(self, sentence: int, positions: list[int]) -> list[Passage]:
-        """Passages that share no word and hold all the positions, which are sorted."""
-        words = self._analysis.words(sentence)
-        size = _size_of_passages(words)
-        length = len(words) or int(self._offsets[sentence + 1] - self._offsets[sentence])
-        if length <= size:
-            return [Passage(sentence, 0, max(length, 1))]
-        found, end = [], 0
-        for position in positions:
-            if position >= end:
-                start = self._cut(sentence, words, position - size // 4, end, -1)
-                end = self._cut(sentence, words, max(start + size, position + size // 4), length, 1)
-                found.append(Passage(sentence, start, end))
-        return found
-
-    def _cut(self, sentence: int, words: Sentence, position: int, limit: int, step: int) -> int:
-        """The first free place from a position up to a limit, going forwards (1) or backwards (-1)."""
-        shift = int(self._offsets[sentence])
-        while (limit - position) * step > 0:
-            position = _word_edge(words, position, step)
-            before = int(self._starts.searchsorted(position + shift))
-            if not before or self._reach[before - 1] <= position + shift:
-                break
-            covering = self._starts[self._reach.searchsorted(position + shift, "right")]
-            position = int(self._reach[before - 1] if step > 0 else covering) - shift
-        return min(position, limit) if step > 0 else max(position, limit)
+    return _make_passages(new, _group_by_item(rows), make_lines, _describe_change)
 
 
-def passages(analysis: ErrorAnalysis, mistakes: Mistakes, with_correct: bool = False) -> Iterator[Passage]:
-    """Where the mistakes are, in reading order, followed on request by the sentences that have none."""
-    cutter = Cutter(analysis)
-    for sentence, rows in groupby(sorted(mistakes, key=_SENTENCE), _SENTENCE):
-        # An entity with no place in the text is shown with the sentence's opening.
-        starts = ((row.prediction_start if row.reference_type is None else row.reference_start) or 0 for row in rows)
-        yield from cutter.around(sentence, sorted(starts))
-    if with_correct:
-        wrong = {row.sentence for row in analysis}
-        yield from (Passage(sentence) for sentence in range(analysis.sentences) if sentence not in wrong)
+def leak_passages(leaks: Leaks, rows: Iterable[Leak]) -> Iterator[Passage]:
+    """Show rows of `leaks`: the references that are not fully covered, above the predictions of all types."""
+    analysis = leaks.analysis
+
+    def make_lines(items: Sequence[ItemRows]) -> Iterator[Lines]:
+        for (_, item_rows), predicted in zip(items, _marks(analysis, _PREDICTIONS, items)):
+            leaked = [
+                Highlight(row.start, row.end, row.type, row.text, "wrong", _LEAK_LABELS[row.status], _has_gaps(row))
+                for row in item_rows
+            ]
+            yield [("Reference", leaked), ("Prediction", _plain(predicted))]
+
+    return _make_passages(analysis, _group_by_item(rows), make_lines, _describe_leak)
 
 
-def heading_of(analysis: ErrorAnalysis, passage: Passage, words: Sentence, key: object) -> str:
-    """Gives the id or counts from 1, and names the references' file and line where they came from one."""
-    sentence, start, _ = passage
-    sides = analysis.evaluation.alignment.sides
-    # Tags come in sentences, while spans and mentions may be those of a whole document.
-    is_sentence = sides is None or sides.references.tags is not None or sides.references.layers is not None
-    heading = f"{'Sentence' if is_sentence else 'Item'} {sentence + 1:,}" if key is None else f"Item {key}"
-    if start and isinstance(words, str) and (breaks := words.count("\n", 0, start)):
-        heading += f", from line {breaks + 1:,} of its text"
-    elif start:
-        heading += (
-            f", from {'position' if not words else 'character' if isinstance(words, str) else 'token'} {start + 1:,}"
-        )
-    if sides is None or (origin := sides.references.origin) is None:
-        return heading
-    references = sides.references
-    lines = references.layers.lines if references.layers else references.tags and references.part_lines
-    if start and lines is not None and not isinstance(words, str) and lines.lengths[sentence] == len(words):
-        return f"{heading} · {origin.name}, {origin.counted} {lines[sentence][start]}"
-    return f"{heading} · {references.place(REFERENCES, sentence)}"
+def disagreement_passages(disagreements: Disagreements, rows: Iterable[Disagreement]) -> Iterator[Passage]:
+    """Show disagreements with a line for each annotator. Entities that all annotators gave are not highlighted."""
+    for item, item_rows in _group_by_item(rows):
+        first = item_rows[0]
+        lines: dict[str, list[Highlight]] = {
+            name: [] for name in sorted({*first.given_by, *first.not_given_by}, key=str)
+        }
+        for row in item_rows:
+            highlight = Highlight(row.start, row.end, row.type, row.text, "disputed", has_gaps=_has_gaps(row))
+            for name in row.given_by:
+                lines[name].append(highlight)
+        content = disagreements.words(item)
+        highlighted = HighlightedItem(content, list(lines.items()))
+        place = f" · {Path(first.file).name}, line {first.line}" if first.file and first.line else ""
+        for start, end, findings in highlighted.cut(list(map(_describe_disagreement, item_rows))):
+            heading = _name_passage("Item", item, first.id, content, start) + place
+            yield Passage(heading, content, start, end, highlighted.lines(start, end), findings)
 
 
-def _word_edge(words: Sentence, position: int, step: int) -> int:
-    if isinstance(words, str) and words:
-        for edge in range(position, position + step * _LONGEST_WORD, step):
-            if not 0 < edge < len(words) or words[edge - 1].isspace():
-                return edge
-    return position
+def _group_by_item(rows: Iterable[Any]) -> Iterator[ItemRows]:
+    return ((item, list(item_rows)) for item, item_rows in groupby(rows, _SENTENCE))
 
 
-def passages_html(analysis: ErrorAnalysis, shown: Sequence[Passage]) -> Html:
-    cutter = Cutter(analysis)
-    cut = [cutter.around(each.sentence, [0])[0] if each.end is None else each for each in shown]
-    sentences, starts, ends = np.array(cut, np.int64).reshape(-1, 3).T
-    ids = item_columns(analysis.evaluation.alignment.corpora, sentences)[0]
-    marks = zip(*(analysis.marks(sentences, starts, ends, side) for side in (0, 1)))
-    return fragment(_passage_html(analysis, *each) for each in zip(cut, ids, marks))
+def _make_passages(
+    analysis: ErrorAnalysis,
+    items: Iterator[ItemRows],
+    make_lines: Callable[[Sequence[ItemRows]], Iterable[Lines]],
+    describe: Callable[[Any], Finding],
+) -> Iterator[Passage]:
+    """Make the passages for rows about the items of an analysis.
+
+    Args:
+        analysis: It has the items' texts, ids and places in their file.
+        items: The items to show, each with its rows. An item with no rows is shown from its start.
+        make_lines: Returns the lines for each item of a batch.
+        describe: Turns a row into a finding.
+    """
+    corpora = analysis.evaluation.alignment.sides
+    references = None if corpora is None else corpora.references
+    # Tags come in sentences, but spans and text-only entities may belong to a whole document.
+    noun = "Sentence" if references is None or references.tags is not None or references.layers else "Item"
+    is_token_mode = analysis.evaluation.options.mode == "token"
+    size = _FIRST_BATCH
+    while batch := list(islice(items, size)):
+        size = _LATER_BATCHES
+        ids = item_columns(analysis.evaluation.alignment.corpora, np.array([item for item, _ in batch], np.int64))[0]
+        for (item, rows), item_id, lines in zip(batch, ids, make_lines(batch)):
+            content = analysis.words(item)
+            highlighted = HighlightedItem(content, lines, joins_neighbours=is_token_mode)
+            for start, end, findings in highlighted.cut(list(map(describe, rows)) or [Finding(0, "no errors")]):
+                heading = _name_passage(noun, item, item_id, content, start)
+                if references is not None and references.origin is not None:
+                    heading += f" · {_place_in_file(references, item, content, start)}"
+                yield Passage(heading, content, start, end, highlighted.lines(start, end), findings)
 
 
-def _passage_html(analysis: ErrorAnalysis, passage: Passage, key: object, sides: Sequence[list[Mark]]) -> Html:
-    words, start, end = analysis.words(passage.sentence), passage.start, passage.end or 0
-    direction = _direction(joined(words[start:end]), "ltr")
-    unplaced = "Not in the text: " if analysis.evaluation.entities.wordings is None else ""
-    rows = []
-    for (side, labels), marks in zip((("Reference", _REFERENCE_LABELS), ("Prediction", KIND_LABELS)), sides):
-        placed = sorted((mark for mark in marks if mark.start is not None), key=_outermost_first)
-        if analysis.evaluation.options.mode == "token":
-            placed = sorted(_runs(placed, words), key=_outermost_first)
-        lost = [mark for mark in marks if mark.start is None]
-        line = _Line(words, labels, direction)
-        content = [
-            line.with_marks(placed[:_MAX_MARKS], start, end),
-            line.listing("Also: " if words else "", line.left_over),
-            line.listing(unplaced, lost[:_MAX_MARKS]),
-        ]
-        if more := len(placed[_MAX_MARKS:]) + len(lost[_MAX_MARKS:]):
-            content.append(element("p", f"and {more:,} more"))
-        rows += [element("dt", side), element("dd", content)]
-    return element("article", element("h3", heading_of(analysis, passage, words, key)), element("dl", rows))
+def _marks(analysis: ErrorAnalysis, corpus: int, items: Sequence[ItemRows]) -> list[list[Mark]]:
+    """Return all the references or all the predictions of each item. An item that is repeated is looked up once."""
+    numbers, inverse = np.unique(np.array([item for item, _ in items], np.int64), return_inverse=True)
+    lengths = np.diff(analysis.evaluation.entities.offsets)[numbers]
+    marks = analysis.marks(numbers, np.zeros_like(numbers), lengths + 1, corpus)
+    return [marks[index] for index in inverse.tolist()]
 
 
-def _outermost_first(mark: Any) -> tuple[int, int]:
-    return mark.start, -mark.end
+def _judged(marks: Iterable[Mark], labels: Mapping[str, str]) -> list[Highlight]:
+    """Highlight entities as correct or wrong. `labels` has the words for each kind of error."""
+    return [
+        Highlight(start, end, name, text, "wrong", labels[kind], has_gaps, bool(is_not_in_text))
+        if kind in labels
+        else Highlight(start, end, name, text, "correct", "", has_gaps, bool(is_not_in_text))
+        for start, end, name, kind, text, has_gaps, is_not_in_text in marks
+    ]
 
 
-def _runs(marks: Sequence[Any], words: Sentence) -> list[Mark]:
-    """Token mode scores each position. Neighbours of one type and kind share a highlight, and so a label."""
-    runs: dict[tuple[str, str], list[Any]] = {}
-    for mark in marks:
-        own = runs.setdefault((mark.type, mark.kind), [])
-        if own and (own[-1].end >= mark.start or joined(words[own[-1].end : mark.start]).isspace()):
-            own[-1] = own[-1]._replace(end=mark.end, words=None)
-        else:
-            own.append(mark)
-    return [mark for own in runs.values() for mark in own]
+def _plain(marks: Iterable[Mark]) -> list[Highlight]:
+    """Highlight entities without saying whether they are correct."""
+    return [
+        Highlight(start, end, name, text, "plain", "", has_gaps) for start, end, name, _, text, has_gaps, _ in marks
+    ]
 
 
-class _Line:
-    """One side of a passage. Its words are written once, with inner entities inside the outer ones."""
-
-    def __init__(self, words: Sentence, labels: dict[str, str], direction: str) -> None:
-        self._words, self._labels, self._direction = words, labels, direction
-        self._gap = "" if isinstance(words, str) else " "
-        self.left_over: list[Mark] = []  # those that cross another, have gaps, or lie in unknown words
-
-    def with_marks(self, marks: Sequence[Mark], start: int, end: int) -> Html:
-        """The marks come outermost first."""
-        if not self._words:
-            self.left_over += marks
-            return Html()
-        opening, closing = "… " if start > 0 else "", " …" if end < len(self._words) else ""
-        parts = [opening, self._stretch(list(reversed(marks)), start, end), closing]
-        return element("p", parts, dir=self._direction)
-
-    def listing(self, lead: str, marks: Sequence[Mark]) -> Html:
-        listed = [fragment(self._highlight(mark, self._own_words(mark), self._own_words(mark)), " ") for mark in marks]
-        return element("p", element("small", lead), listed) if marks else Html()
-
-    def _stretch(self, waiting: list[Any], position: int, end: int) -> Html:
-        """Takes the marks that start in the stretch off the end of `waiting`."""
-        parts: list[str] = []
-        while waiting and waiting[-1].start < end:
-            mark = waiting.pop()
-            text = joined(self._words[mark.start : mark.end])
-            if mark.end > end or mark.has_gaps:
-                self.left_over.append(mark)
-                continue
-            inside = self._stretch(waiting, mark.start, mark.end)
-            parts += [joined(self._words[position : mark.start]), self._highlight(mark, inside, text)]
-            position = mark.end
-        parts.append(joined(self._words[position:end]))
-        return Html(self._gap.join(fragment(part) for part in parts if part))
-
-    def _own_words(self, mark: Mark) -> str:
-        if mark.words or mark.start is None:
-            return mark.words or ""
-        return joined(self._words[mark.start : mark.end]) or f"[{mark.start}:{mark.end}]"
-
-    def _highlight(self, mark: Mark, content: str, text: str) -> Html:
-        label = f"✓ {mark.type}" if mark.kind == "correct" else mark.type
-        if mark.kind in self._labels:
-            label = f"✗ {mark.type} · {self._labels[mark.kind]}"
-        style = f"{mark.kind} made-up" if mark.is_made_up else mark.kind
-        if mark.is_made_up:
-            label += " · made up"
-        direction = _direction(text, self._direction)
-        # An isolated highlight has no direction for its neighbours, so "New <York>" would swap amid Hebrew.
-        edge = "" if direction == self._direction else _DIRECTION_MARKS[direction]
-        return fragment(edge, element("mark", content, element("small", label), class_=style, dir=direction), edge)
+def _has_gaps(row: Leak | Disagreement) -> bool:
+    return _GAP in (row.text or "")
 
 
-def _direction(text: str, otherwise: str) -> str:
-    """That of most letters. A browser goes by the first, which in "@user" and then Arabic is the wrong one."""
-    if text.isascii() and otherwise == "ltr":
-        return otherwise
-    classes = Counter(map(unicodedata.bidirectional, text))
-    lead = classes["R"] + classes["AL"] - classes["L"]
-    return "rtl" if lead > 0 else "ltr" if lead < 0 else otherwise
+def _name_passage(noun: str, item: int, item_id: object, content: Sentence, start: int) -> str:
+    """Name an item by its id, or else by its number counted from 1, and say where a later passage of it starts."""
+    name = f"{noun} {item + 1:,}" if item_id is None else f"{noun} with id {item_id}"
+    if not start:
+        return name
+    if not content:
+        return f"{name}, from position {start + 1:,}"
+    if not isinstance(content, str):
+        return f"{name}, from token {start + 1:,}"
+    line_breaks = content.count("\n", 0, start)
+    return (
+        f"{name}, from line {line_breaks + 1:,} of its text" if line_breaks else f"{name}, from character {start + 1:,}"
+    )
 
 
-def disputes(found: Disagreements) -> Iterator[list[Disagreement]]:
-    """The rows of each sentence or, in a long item, those that overlap."""
-    for sentence, rows in groupby(found, _SENTENCE):
-        words = found.words(sentence)
-        if len(words) <= _size_of_passages(words):
-            yield list(rows)
-        else:
-            yield from (list(group) for _, group in groupby(rows, attrgetter("group")))
+def _place_in_file(references: Any, item: int, content: Sentence, start: int) -> str:
+    """Name the file of the references, without its folder, and the line at which a passage starts."""
+    origin = references.origin
+    token_lines = None
+    if references.layers:
+        token_lines = references.layers.lines
+    elif references.tags:
+        token_lines = references.part_lines
+    has_line_for_each_token = token_lines is not None and not isinstance(content, str)
+    if start and has_line_for_each_token and token_lines.lengths[item] == len(content):
+        place = f"{origin.name}, {origin.counted} {token_lines[item][start]}"
+    else:
+        place = references.place(REFERENCES, item)
+    return place.replace(origin.name, Path(origin.name).name or origin.name, 1)
 
 
-def dispute_html(found: Disagreements, rows: Sequence[Disagreement]) -> Html:
-    """The passage once for each annotator, with what that one gave."""
-    first, words = rows[0], found.words(rows[0].sentence)
-    size, start, end = _size_of_passages(words), 0, len(words)
-    if end > size:
-        bounds = [edge for row in rows for edge in (row.start, row.end) if edge is not None] or [0]
-        start = max(0, _word_edge(words, min(bounds) - size // 4, -1))
-        end = min(end, _word_edge(words, max(bounds) + size // 4, 1))
-    direction, lines = _direction(joined(words[start:end]), "ltr"), []
-    for name in sorted({*first.given_by, *first.not_given_by}):
-        own = [row for row in rows if name in row.given_by][:_MAX_MARKS]
-        marks = [Mark(row.start, row.end, row.type, "disputed", row.text, " … " in (row.text or "")) for row in own]
-        line = _Line(words, {}, direction)
-        text = line.with_marks(
-            sorted((mark for mark in marks if mark.start is not None), key=_outermost_first), start, end
-        )
-        listed = line.listing("", [*line.left_over, *(mark for mark in marks if mark.start is None)])
-        lines += [element("dt", name), element("dd", text, listed)]
-    heading = f"Item {first.sentence + 1:,}" if first.id is None else f"Item {first.id}"
-    place = f" · {first.file}, line {first.line}" if first.file and first.line else ""
-    return element("article", element("h3", heading, place), element("dl", lines), class_="dispute")
+def _name_entity(text: str | None, entity_type: str | None, start: int | None, end: int | None) -> str:
+    """Write an entity as “Oslo” (LOC), or with its offsets if its text is not known."""
+    if text is None and start is not None:
+        return f"{entity_type} at {start}:{end}"
+    return f"“{text or ''}” ({entity_type})"
 
 
-def _size_of_passages(words: Sentence) -> int:
-    return _CHARACTERS if words and isinstance(words, str) else _TOKENS
+def _describe_error(row: Mistake) -> Finding:
+    reference = _name_entity(row.reference_text, row.reference_type, row.reference_start, row.reference_end)
+    if row.prediction_type is None:
+        return Finding(row.reference_start, f"missed: {reference}")
+    prediction = _name_entity(row.prediction_text, row.prediction_type, row.prediction_start, row.prediction_end)
+    description = f"{KIND_LABELS[row.kind]}: {prediction}"
+    if row.reference_type is not None:
+        description += f" instead of {reference}"
+    if row.made_up:
+        description += ", not in the text"
+    if row.score is not None:
+        description += f", score {row.score:.4g}"
+    return Finding(row.prediction_start if row.reference_type is None else row.reference_start, description)
+
+
+def _describe_change(row: Change) -> Finding:
+    entity = _name_entity(row.text, row.type, row.start, row.end)
+    if row.change in ("added", "removed"):
+        return Finding(row.start, f"{row.change} a wrong prediction: {entity}, {KIND_LABELS[row.kind]}")
+    verb = "was" if row.change == "fixed" else "is now"
+    if row.other_type is None:
+        return Finding(row.start, f"{row.change}: {entity} {verb} missed")
+    other = _name_entity(row.other_text, row.other_type, row.other_start, row.other_end)
+    return Finding(row.start, f"{row.change}: {entity} {verb} predicted as {other}")
+
+
+def _describe_leak(row: Leak) -> Finding:
+    description = f"{_LEAK_LABELS[row.status]}: {_name_entity(row.text, row.type, row.start, row.end)}"
+    if row.status == "partly" and row.showing is not None:
+        description += f" still shows “{row.showing}”"
+    return Finding(row.start, description)
+
+
+def _describe_disagreement(row: Disagreement) -> Finding:
+    entity = _name_entity(row.text, row.type, row.start, row.end)
+    return Finding(row.start, f"{entity}: given by {join_names(row.given_by)}, not by {join_names(row.not_given_by)}")

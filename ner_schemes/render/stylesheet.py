@@ -74,6 +74,7 @@ _BASE = """
 .ner mark { background: rgb(var(--bad) / 0.18); border-bottom: 2px dashed rgb(var(--bad)); border-radius: 3px; color: inherit; padding: 0.1rem 0.25rem; unicode-bidi: isolate; }
 .ner mark:has(mark) { padding-block: 0.3rem; }
 .ner mark.correct { background: rgb(var(--good) / 0.14); border-bottom: 2px solid rgb(var(--good)); }
+.ner mark.plain { background: rgb(128 128 128 / 0.18); border-bottom: 2px solid rgb(128 128 128); }
 .ner mark.made-up { background: none; border: 2px dotted rgb(var(--bad)); font-style: italic; }
 .ner mark small { font-size: 0.7rem; font-weight: 600; margin-inline: 0.35rem 0; unicode-bidi: plaintext; white-space: normal; }
 @media (max-width: 32rem) {

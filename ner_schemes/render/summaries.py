@@ -1,5 +1,6 @@
-"""Plain words for what programs call by keys, and the sentences that give a result's answer."""
+"""Writes the sentences that give a result's answer (its lead), and the plain words for the keys that programs use."""
 
+import re
 from collections.abc import Iterable
 
 from ner_schemes.analysis.error_analysis import ErrorAnalysis
@@ -8,11 +9,10 @@ from ner_schemes.analysis.slices import BUILT_IN
 from ner_schemes.analysis.systems import Tested
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.escaping import printable
-from ner_schemes.messages import pluralize
+from ner_schemes.messages import PREDICTIONS, pluralize
 from ner_schemes.options import WORD
-from ner_schemes.result_types import Table
 from ner_schemes.review.calibration import CalibrationReport
-from ner_schemes.review.precision import GroupPrecision
+from ner_schemes.scoring.failures import describe_failures, failures_by_system
 from ner_schemes.scoring.result import Result
 
 KIND_LABELS = {
@@ -32,177 +32,251 @@ _HEADINGS = {
     "actual": "predictions",
     "p_value": "p",
     "p_holm": "corrected p",
+    "mistakes": "errors",
+    "made_up": "not in the text",
+    "partly": "partly covered",
+    "showing": "still shows",
 }
-_PARTS = {"f1": "F1", "fbeta": "F-beta", "ci": "interval", "sd": "SD"}
-_FEW = 6
+_WORDS_IN_HEADINGS = {"f1": "F1", "fbeta": "F-beta", "ci": "interval", "sd": "SD"}
+_FORMS = {"answers": "raw answers", "mentions": "text-only entities"}
+_MAX_NAMES = 6
 
 
 class Name(str):
-    """A heading that the user chose, such as a type or an annotator. It is shown as it is."""
+    """Marks a heading that the user chose, such as a type or an annotator. It is shown exactly as it is."""
 
 
 def heading(key: str) -> str:
+    """Write a key of a result as a table heading. For example, f1_ci gives "F1 interval"."""
     if isinstance(key, Name):
         return key
-    words = " ".join(_PARTS.get(part, part) for part in key.split("_"))
-    return _HEADINGS.get(key) or words.replace("ent type", "ent_type")
+    words = " ".join(_WORDS_IN_HEADINGS.get(word, word) for word in key.split("_"))
+    return _HEADINGS.get(key, words.replace("ent type", "ent_type"))
 
 
-def in_words(table: Table) -> Table:
-    return table._replace(header=list(map(heading, table.header)))
+def join_names(names: Iterable[object], limit: int = _MAX_NAMES) -> str:
+    """Write names as "a, b and c". The names beyond the limit are only counted."""
+    listed = [printable(str(name)) for name in names]
+    if len(listed) > limit:
+        listed[limit:] = [f"{len(listed) - limit:,} more"]
+    return f"{', '.join(listed[:-1])} and {listed[-1]}" if len(listed) > 1 else "".join(listed)
 
 
-def few(parts: Iterable[str], most: int = _FEW) -> str:
-    listed = list(map(str, parts))
-    shown = printable(", ".join(listed[:most]))
-    return shown if len(listed) <= most else f"{shown} and {len(listed) - most:,} more"
+def describe_form(form: str) -> str:
+    """Write the form of a corpus's annotations, as `inspect` gives it, in plain words."""
+    return _FORMS.get(form, form)
 
 
 def how_read(role: str, name: str | None, corpus: Corpus, unit: str | None = None) -> str:
-    """`name` stands for the file's own, and `unit` is the one that the sides were lined up in."""
-    unit = corpus.unit if unit in (None, WORD) else unit  # words are compared, but no offset counts them
-    found = description_of(corpus, unit)
-    name, field = name or found["file"], str(found["field"] or "")
-    form = "raw answers" if found["form"] == "answers" else found["form"]
-    source = f"{name}, read as {found['format']}; " if name else ""
-    offsets = f" with {unit} offsets" if unit and form == "spans" else ""
-    where = f" in column {field}" if field.isdecimal() else f' under "{field}"' if field else ""
-    joined = f", joined by {corpus.origin.joined_by}" if corpus.origin and corpus.origin.joined_by else ""
-    return f"{role}: {source}{pluralize(len(corpus), 'item')}, {form}{offsets}{where}{joined}."
+    """Say in one sentence how a corpus was read.
+
+    Args:
+        role: What the corpus is, such as "References".
+        name: The name to show in place of the file's own name.
+        corpus: The corpus.
+        unit: What its offsets turned out to count when it was aligned with the other corpora.
+    """
+    if unit in (None, WORD):  # Entities may be compared by their words, but offsets never count words.
+        unit = corpus.unit
+    facts = description_of(corpus, unit)
+    name = name or facts["file"]
+    sentence = f"{role}: {name}, read as {facts['format']}; " if name else f"{role}: "
+    sentence += f"{pluralize(len(corpus), 'item')}, {describe_form(facts['form'])}"
+    if unit and facts["form"] == "spans":
+        sentence += f" with {unit} offsets"
+    if field := str(facts["field"] or ""):
+        sentence += f" in column {field}" if field.isdecimal() else f' under "{field}"'
+    if corpus.origin and corpus.origin.joined_by:
+        sentence += f", joined by {corpus.origin.joined_by}"
+    return f"{sentence}."
+
+
+def signed_value(result: Result, name: str) -> str | None:
+    """Return the value that a result's signature records for a setting, or None if it records none."""
+    values = re.findall(rf"\|{name}:([^|]*)", result["signature"])
+    return values[-1] if values else None
+
+
+def name_interval(result: Result) -> str:
+    """Name a result's intervals with their level, as in "95% confidence interval"."""
+    level = result.get("confidence_level") or signed_value(result, "confidence_level")
+    return f"{100 * float(level):.10g}% confidence interval" if level else "confidence interval"
+
+
+def name_f_score(result: Result) -> str:
+    """Return "F2" for a result with a beta of 2, and "F1" for a result with no beta."""
+    return f"F{float(signed_value(result, 'beta') or 1):g}"
+
+
+def _with_interval(share: float, interval: list[float] | None, result: Result) -> str:
+    if not interval:
+        return f"{share:.2%}"
+    return f"{share:.2%} ({name_interval(result)} {interval[0]:.2%} to {interval[1]:.2%})"
+
+
+def failures_lead(result: object) -> list[str]:
+    """Write a sentence for each system or annotator of any result whose predictions failed in part."""
+    return [
+        f"Some predictions{'' if name == PREDICTIONS else f' of {name}'} failed: {describe_failures(counts)}."
+        for name, counts in failures_by_system(result).items()
+    ]
 
 
 def score_lead(result: Result, scheme: str = "strict") -> list[str]:
+    """Give the F1 under one scheme, and the coverage if the result has it."""
     row = result[scheme]
+    verb = "is" if row["correct"] == 1 else "are"
     lead = [
-        f"The {scheme} F1 is {_estimate(row['f1'], row.get('f1_ci'))}: {row['correct']:,} of "
-        f"{pluralize(row['actual'], 'prediction')} {'is' if row['correct'] == 1 else 'are'} correct, "
-        f"against {pluralize(row['possible'], 'reference')}."
+        f"The {scheme} F1 is {_with_interval(row['f1'], row.get('f1_ci'), result)}: {row['correct']:,} of "
+        f"{pluralize(row['actual'], 'prediction')} {verb} correct, "
+        f"and there {'is' if row['possible'] == 1 else 'are'} {pluralize(row['possible'], 'reference')}."
     ]
     if "recall" in result.get("coverage", ()):
-        lead.append(f"The predictions wholly cover {result['coverage']['recall']:.2%} of the references.")
-    if unparsed := result.get("unparsed"):
-        lead.append(f"{pluralize(unparsed, 'answer')} could not be read, and predicted nothing.")
+        lead.append(f"The predictions fully cover {result['coverage']['recall']:.2%} of the references.")
     return lead
 
 
 def analysis_lead(analysis: ErrorAnalysis) -> list[str]:
+    """Give the F1, the failed predictions, and the kind of error that costs the most."""
     lead = score_lead(analysis.result, analysis.scheme)
-    if len(lead) == 1 and analysis and (fix := analysis.fixes[0]).gain > 0:
-        mistakes = pluralize(fix.mistakes, f"“{KIND_LABELS[fix.kind]}” mistake")
-        lead.append(f"Mending {mistakes} would gain most, {100 * fix.gain:.2f} points.")
-    return lead
+    if "coverage" not in analysis.result and analysis and (fix := analysis.fixes[0]).gain > 0:
+        errors = pluralize(fix.mistakes, f"“{KIND_LABELS[fix.kind]}” error")
+        lead.append(f"Fixing {errors} would raise it the most, by {100 * fix.gain:.2f} points.")
+    return lead + failures_lead(analysis.result)
 
 
 def comparison_lead(result: Result, tested: Tested) -> list[str]:
+    """Say which system of a comparison or a benchmark is the best, and whether its lead is significant."""
     scores = {name: row[tested.key] for name, row in result["systems"].items()}
     best = max(scores, key=scores.__getitem__)
     leaders = [name for name in scores if scores[name] == scores[best]]
-    score = f"{'mean ' if 'sets' in result else ''}{tested.title}"
-    lead = f"{_listed(leaders)} {'has' if len(leaders) == 1 else 'share'} the highest {score}, {scores[best]:.2%}."
-    pairs = {other(pair, best): pair for pair in result["pairs"] if best in (pair["a"], pair["b"])}
+    score_name = f"mean {tested.title}" if "sets" in result else tested.title
+    verb = "has" if len(leaders) == 1 else "share"
+    ranking = f"{join_names(leaders)} {verb} the highest {score_name}, {scores[best]:.2%}."
+    pairs = pairs_with(best, result)
     if len(pairs) < 2:
-        return [*(verdict(pair, tested) for pair in pairs.values()), lead]
-    clauses = [
-        f"{claim} {_listed(names)}"
-        for is_significant, claim in (
-            (True, "is significantly better than"),
-            (False, "does not differ significantly from"),
-        )
-        if (names := [name for name, pair in pairs.items() if pair["significant"] == is_significant])
-    ]
-    return [lead, f"{'It' if len(leaders) == 1 else best} {', and '.join(clauses)}."]
+        return [*(describe_pair(pair, tested) for pair in pairs.values()), ranking]
+    clauses = []
+    if beaten := [name for name, pair in pairs.items() if pair["significant"]]:
+        clauses.append(f"is significantly better than {join_names(beaten)}")
+    if tied := [name for name, pair in pairs.items() if not pair["significant"]]:
+        clauses.append(f"does not differ significantly from {join_names(tied)}")
+    return [ranking, f"{'It' if len(leaders) == 1 else best} {', and '.join(clauses)}."]
 
 
-def other(pair: Result, name: str) -> str:
-    return str(pair["b"] if pair["a"] == name else pair["a"])
+def pairs_with(system: str, result: Result) -> dict[str, Result]:
+    """Return the tested pairs that one system is in, by the name of the other system."""
+    pairs = [pair for pair in result["pairs"] if system in (pair["a"], pair["b"])]
+    return {pair["b"] if pair["a"] == system else pair["a"]: pair for pair in pairs}
 
 
-def verdict(pair: Result, tested: Tested) -> str:
-    better, worse = (pair["a"], pair["b"]) if pair["difference"] >= 0 else (pair["b"], pair["a"])
+def better_and_worse(pair: Result) -> tuple[str, str]:
+    """Return the names of a pair's systems, the one with the higher score first."""
+    return (pair["a"], pair["b"]) if pair["difference"] >= 0 else (pair["b"], pair["a"])
+
+
+def describe_pair(pair: Result, tested: Tested) -> str:
+    """Say in one sentence whether two systems differ significantly."""
+    better, worse = better_and_worse(pair)
     evidence = f"{100 * abs(pair['difference']):.2f} points of {tested}, corrected p = {pair['p_holm']:.2g}"
     if pair["significant"]:
         return f"{better} is significantly better than {worse} ({evidence})."
     return f"{better} and {worse} do not differ significantly ({evidence})."
 
 
-def changes_lead(found: Result) -> list[str]:
+def changes_lead(changes: Result, old_name: str = "the old system", new_name: str = "the new system") -> list[str]:
+    """Count what the new system fixed and broke."""
     return [
-        f"The new system fixed {pluralize(found['fixed'], 'reference')} and broke {found['broken']:,}. "
-        f"It removed {pluralize(found['removed'], 'wrong prediction')} and added {found['added']:,}."
+        f"Compared with {old_name}, {new_name} fixed {pluralize(changes['fixed'], 'entity', 'entities')} and broke "
+        f"{changes['broken']:,}. It removed {pluralize(changes['removed'], 'wrong prediction')} and added "
+        f"{changes['added']:,}."
     ]
 
 
 def agreement_lead(agreement: Result) -> list[str]:
-    pairs, score = agreement["pairs"], f"{agreement['scheme']} F1"
+    """Give the inter-annotator agreement and, among more than two annotators, the pair that agrees least."""
+    pairs, score_name = agreement["pairs"], f"{agreement['scheme']} F1"
     if len(pairs) == 1:
-        return [f"The two annotators agree at {_estimate(pairs[0]['f1'], pairs[0].get('f1_ci'))} {score}."]
-    least = min(pairs, key=lambda pair: pair["f1"])
+        f1 = _with_interval(pairs[0]["f1"], pairs[0].get("f1_ci"), agreement)
+        return [f"The {score_name} between the two annotators is {f1}."]
+    lowest = min(pairs, key=lambda pair: pair["f1"])
     return [
-        f"The annotators agree at {agreement['mean']:.2%} {score}, as the mean of {len(pairs):,} pairs.",
-        f"{least['a']} and {least['b']} agree least, at {least['f1']:.2%}.",
+        f"The mean {score_name} between the annotators is {agreement['mean']:.2%}, over {len(pairs):,} pairs.",
+        f"{lowest['a']} and {lowest['b']} agree least, with {lowest['f1']:.2%}.",
     ]
 
 
 def sliced_by(breakdown: Result) -> str:
-    """A field keeps the name that the user gave it."""
+    """Say what a breakdown is sliced by. A field keeps the name that the user gave it."""
     return heading(breakdown["by"]) if breakdown["by"] in BUILT_IN else str(breakdown["by"])
 
 
 def slice_label(breakdown: Result, name: str) -> str:
+    """Write the name of a slice for people."""
     return "seen as another type" if (breakdown["by"], name) == ("seen", "unseen_type") else name
 
 
 def slices_lead(breakdown: Result, scheme: str) -> list[str]:
+    """Name the worst and the best slice, among those that have references."""
     scores = {name: row[scheme]["f1"] for name, row in breakdown["slices"].items() if row[scheme]["possible"]}
     if not scores:
-        return ["No slice holds a reference."]
-    if len(set(scores.values())) == 1:
-        return [
-            f"By {sliced_by(breakdown)}, every slice with references has the {scheme} F1 {max(scores.values()):.2%}."
-        ]
-    ends = min(scores, key=scores.__getitem__), max(scores, key=scores.__getitem__)
-    low, high = (f"{scores[name]:.2%} for “{slice_label(breakdown, name)}”" for name in ends)
-    return [f"By {sliced_by(breakdown)}, the {scheme} F1 runs from {low} to {high}."]
+        return ["No slice has any references."]
+    worst, best = min(scores, key=scores.__getitem__), max(scores, key=scores.__getitem__)
+    if scores[worst] == scores[best]:
+        return [f"By {sliced_by(breakdown)}, the {scheme} F1 is {scores[best]:.2%} in every slice with references."]
+    low, high = (f"{scores[name]:.2%} for “{slice_label(breakdown, name)}”" for name in (worst, best))
+    return [f"By {sliced_by(breakdown)}, the {scheme} F1 ranges from {low} to {high}."]
 
 
 def sweep_lead(sweep: Result) -> list[str]:
-    """The thresholds that were asked for, or else the best."""
+    """Give the threshold for the target recall if there is one, and otherwise the threshold with the best F-score."""
     if "highest" in sweep:
-        return [highest_threshold(figure, sweep["recall"], point) for figure, point in sweep["highest"].items()]
+        return [describe_threshold(sweep, scheme) for scheme in ("coverage", "strict") if scheme in sweep["highest"]]
     best = sweep["best"]["strict"]
-    kept = f"{best['kept']:.1%} of the predictions"
-    return [f"The threshold {best['threshold']!r} gives the best strict F1, {best['f1']:.2%}, and keeps {kept}."]
+    return [
+        f"The threshold {best['threshold']!r} gives the best strict {name_f_score(sweep)}, "
+        f"{best.get('fbeta', best['f1']):.2%}, and keeps {best['kept']:.2%} of the predictions."
+    ]
 
 
-def highest_threshold(figure: str, wanted: float, point: Result | None) -> str:
-    aim = f"{'coverage' if figure == 'coverage' else f'{figure} recall'} at {wanted:.2%}"
+def describe_threshold(sweep: Result, scheme: str) -> str:
+    """Give the highest threshold that keeps the target recall under a scheme, or under "coverage"."""
+    target = f"{scheme} recall at {sweep['recall']:.2%} or more"
+    point = sweep["highest"][scheme]
     if point is None:
-        return f"No threshold keeps {aim}."
-    figures = f"recall {point['recall']:.2%}, precision {point['precision']:.2%}"
-    return f"The highest threshold that keeps {aim} is {point['threshold']!r} ({figures})."
+        reachable = max(each[scheme]["recall"] for each in sweep["points"])
+        return f"No threshold keeps {target}. The highest {scheme} recall at the thresholds tried is {reachable:.2%}."
+    answer = (
+        f"The highest threshold that keeps {target} is {point['threshold']!r} "
+        f"(recall {point['recall']:.2%}, precision {point['precision']:.2%})."
+    )
+    return f"{answer} {explain_coverage_precision(sweep)}" if scheme == "coverage" else answer
 
 
-def audit_lead(overall: GroupPrecision) -> list[str]:
+def explain_coverage_precision(result: Result) -> str:
+    """Say what the precision of coverage counts, since it is the only score that does not count entities."""
+    counted = "characters" if signed_value(result, "unit") == "character" else "tokens or characters"
+    return f"Coverage precision is the share of the predicted {counted} that lie in a reference."
+
+
+def audit_lead(audit: Result) -> list[str]:
+    """Give the precision that an audit has estimated."""
+    overall = audit["overall"]
     if overall["precision"] is None:
         return ["Nothing has been judged, so the precision is unknown."]
-    whose = "The pooled sample's" if overall["basis"] == "pooled" else "The"
-    precision = _estimate(overall["precision"], overall["interval"])
-    return [f"{whose} precision is {precision}, from {pluralize(overall['judged'], 'judged extraction')}."]
+    subject = "The pooled sample's precision" if overall["basis"] == "pooled" else "The precision"
+    precision = _with_interval(overall["precision"], overall["interval"], audit)
+    return [f"{subject} is {precision}, from {pluralize(overall['judged'], 'judged extraction')}."]
 
 
 def calibration_lead(report: CalibrationReport) -> list[str]:
+    """Give the threshold for the target precision if there is one, and otherwise the precision without filtering."""
     if "wanted_precision" not in report:
         return [f"With every extraction kept, the precision is {report['precision']:.1%}."]
-    point, wanted = report["operating_point"], f"a precision of {report['wanted_precision']:.1%}"
+    point, target = report["operating_point"], f"a precision of {report['wanted_precision']:.1%}"
     if not point:
-        return [f"No threshold reaches {wanted}."]
-    kept = f"keeps {point['kept']:.1%} at a precision of {point['precision']:.1%}"
-    return [f"For {wanted}: the threshold {point['threshold']:.4f} {kept}."]
-
-
-def _estimate(share: float, interval: list[float] | None) -> str:
-    return f"{share:.2%} (interval {interval[0]:.2%} to {interval[1]:.2%})" if interval else f"{share:.2%}"
-
-
-def _listed(names: list[str]) -> str:
-    return f"{few(names[:-1])} and {names[-1]}" if 1 < len(names) <= _FEW else few(names)
+        return [f"No threshold reaches {target}."]
+    return [
+        f"For {target}, use the threshold {point['threshold']:.4f}. "
+        f"It keeps {point['kept']:.1%} of the extractions, with a precision of {point['precision']:.1%}."
+    ]

@@ -1,149 +1,287 @@
-"""Results as aligned text, JSON, CSV, Markdown and LaTeX. Whatever a cell holds stays text in each."""
+"""Writes a result's view as plain text, Markdown, LaTeX, CSV or JSON. A user's text stays text in every format."""
 
-import csv
-import io
 import json
 import re
-import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, zip_longest
 from typing import NamedTuple
 
 from ner_schemes.checks import one_of
-from ner_schemes.escaping import printable, spreadsheet_cell
-from ner_schemes.render.summaries import in_words
-from ner_schemes.result_types import RankedScore, Table, View, view_of
+from ner_schemes.escaping import csv_text, printable
+from ner_schemes.messages import Notice, Spelling
+from ner_schemes.render.passage_text import passage_lines, unaligned_lines
+from ner_schemes.render.summaries import heading
+from ner_schemes.render.widths import display_width, pad, wrap
+from ner_schemes.result_types import LazyRows, Passage, Points, RankedScore, Table, View, in_batches, view_of
 
 OUTPUT_FORMATS = ("table", "json", "csv", "markdown", "latex")
-_LATEX = str.maketrans(
+DEFAULT_WIDTH = 80  # of passages, if the width of the screen is not known
+_NARROWEST_COLUMN = 12  # A column of text is not made narrower than this to fit the screen.
+_ROWS_AT_ONCE = 1000
+_LATEX_ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}", "*": "{*}"}
 )
+# An underscore inside a word needs no escape, so that ent_type stays readable.
+_MARKDOWN_SPECIAL = re.compile(r"(?P<handle>(?<!\w)@\w[\w-]*)|[\\`*\[\]<>|&~$!#]|(?<![^\W_])_|_(?![^\W_])")
 
 
-class _Marks(NamedTuple):
-    """How a format writes a `RankedScore`."""
+class Display(NamedTuple):
+    """Says where the output is shown."""
 
+    width: int | None = None  # the columns of the screen; with None, only passages are wrapped
+    has_colour: bool = False
+    spell: Spelling = str  # how to write an option that a note names
+
+
+class _NumberStyle(NamedTuple):
+    """Holds the templates with which one format writes scores."""
+
+    percent: str
     best: str
-    sd: str
     near_best: str
+    sd: str
 
 
-_TEXT_MARKS = _Marks("*{}", " ± {}", "†{}")  # in front, so that the digits line up
-_MARKDOWN_MARKS = _Marks("**{}**", " ± {}", "{}†")
-_LATEX_MARKS = _Marks(r"\textbf{{{}}}", r" $\pm$ {}", r"$^\dagger${}")
+_PLAIN_NUMBERS = _NumberStyle("{}%", "*{}", "†{}", " ± {}")  # The signs go in front, so that the digits stay aligned.
+_MARKDOWN_NUMBERS = _NumberStyle("{}%", "**{}**", "{}†", " ± {}")
+_LATEX_NUMBERS = _NumberStyle("{}", r"\textbf{{{}}}", r"$^\dagger${}", r" $\pm$ {}")
+_IN_PYTHON = Display()
 
 
 def format_report(result: object, full: bool = True, *, format: str = "table") -> str:
-    """Lays a result out as the command line prints it.
+    """Write any result as text, Markdown, LaTeX, CSV or JSON, in the way that the command line prints it.
 
     Args:
-        result: a corpus, or what any function that scores, compares or lists returns. A plain dict is taken for the
-            scores that `compute` returns, which must not be flat.
-        full: False leaves out the scores of each type.
-        format: "table" for aligned text, "markdown", "latex", "csv" or "json".
+        result: What a function such as `score`, `errors` or `compare` returned, or a `Corpus`. A plain dict is taken
+            to be the scores that `compute` returns, which must not be flat.
+        full: Pass False for a shorter output. For scores, it leaves out the table of each type.
+        format: "table" for aligned text, or "markdown", "latex", "csv" or "json". LaTeX needs the booktabs package.
 
     Returns:
-        The tables with their notes. CSV holds one table, and JSON the result itself.
+        The text. It starts with the answer in a few sentences, and its tables give scores in percent. CSV holds a
+        single table and JSON holds the result itself, both with scores between 0 and 1 at full precision.
 
     Raises:
-        InputError: for anything else.
+        InputError: If `result` is not a result of this library, or the format is unknown.
+
+    Examples:
+        >>> from ner_schemes import score
+        >>> result = score(predictions=[["B-LOC", "O"]], references=[["B-LOC", "B-PER"]])
+        >>> format_report(result).splitlines()[0]
+        'The strict F1 is 66.67%: 1 of 1 prediction is correct, and there are 2 references.'
+
+    See Also:
+        `report_page` writes an HTML report. Every result also has a `to_pandas` method.
     """
     view = view_of(result)
-    return formatted(view if full else view._replace(tables=view.brief or view.tables), format)
+    if not full and view.brief:
+        view = view._replace(tables=view.brief, passages=None)
+    return format_view(view, format)
 
 
-def formatted(view: View, format: str) -> str:
+def format_view(view: View, format: str, display: Display = _IN_PYTHON) -> str:
+    """Write a view in one of the `OUTPUT_FORMATS`, with no line break at the end."""
+    return "\n".join(format_in_pieces(view, format, display))
+
+
+def format_in_pieces(view: View, format: str, display: Display = _IN_PYTHON) -> Iterator[str]:
+    """Write a view piece by piece, so that a long list is never in memory whole. A line break follows each piece."""
     if one_of("format", format, OUTPUT_FORMATS) == "json":
-        return json.dumps(view.data, indent=2)
+        return _json_pieces(view.data)
     if format == "csv":
-        return as_csv(view.sheet)
-    as_table, as_note = _STYLES[format]
-    tables = [as_table(in_words(table)) for table in view.tables]
-    return "\n\n".join(filter(None, [*tables, "\n".join(map(as_note, remarks(view)))]))
+        return _csv_pieces(view.sheet)
+    sections = {"table": _plain_sections, "markdown": _markdown_sections, "latex": _latex_sections}[format]
+    return _with_blank_lines_between(sections(view, display))
 
 
-def remarks(view: View) -> list[str]:
-    """They follow the tables, since a terminal leaves the end of the output in sight."""
-    return [*view.lead, *view.notes, *([f"Signature: {view.signature}"] if view.signature else [])]
+def _with_blank_lines_between(sections: Iterable[Iterable[str]]) -> Iterator[str]:
+    """Yield the lines of the sections that are not empty, with a blank line between two sections."""
+    needs_blank_line = False
+    for section in sections:
+        for number, lines in enumerate(in_batches(section, _ROWS_AT_ONCE)):
+            yield "\n".join(["", *lines] if needs_blank_line and number == 0 else lines)
+            needs_blank_line = True
 
 
-def as_text(table: Table) -> str:
-    lines = [[cell_text(cell) for cell in row] for row in (table.header, *table.rows)]
-    widths = [max(map(_width, column)) for column in zip(*lines)]
-    lines.insert(1, ["-" * width for width in widths])
-    to_the_right = table.numeric_columns()
-    padded = ("  ".join(map(_padded, line, widths, to_the_right)).rstrip() for line in lines)
-    return "\n".join([printable(table.title), *padded])
+def remarks(view: View, spell: Spelling) -> list[str]:
+    """Return all the sentences of a view. CSV has no place for them, so the command line prints them separately."""
+    table_notes = (note for table in view.tables for note in table_notes_of(table, spell))
+    return [*view.lead, *table_notes, *_closing_notes(view)]
+
+
+def table_notes_of(table: Table, spell: Spelling) -> list[str]:
+    """Return the notes below a table, with any option in them spelled for the reader."""
+    return [note.worded(spell) if isinstance(note, Notice) else note for note in table.notes]
+
+
+def _closing_notes(view: View) -> list[str]:
+    return [*view.notes, f"Signature: {view.signature}"] if view.signature else list(view.notes)
+
+
+def _json_pieces(data: object) -> Iterator[str]:
+    """Write indented JSON. A long list of rows is written in batches, which gives the same text."""
+    if not isinstance(data, LazyRows):
+        yield json.dumps(data, indent=2)
+        return
+    batches = (
+        json.dumps(rows, indent=2).removeprefix("[\n").removesuffix("\n]") for rows in in_batches(data, _ROWS_AT_ONCE)
+    )
+    previous = next(batches, None)
+    if previous is None:
+        yield "[]"
+        return
+    yield "["
+    for batch in batches:
+        yield f"{previous},"
+        previous = batch
+    yield f"{previous}\n]"
 
 
 def as_csv(table: Table) -> str:
-    """Numbers keep all their digits, and an interval takes two columns."""
-    _, header, rows, *_ = table.with_interval_ends()
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(spreadsheet_cell, row) for row in (header, *rows))
-    return text.getvalue().removesuffix("\n")
+    """Write a table as CSV. Numbers keep all their digits, and an interval takes two columns."""
+    return "\n".join(_csv_pieces(table))
 
 
-def as_markdown(table: Table) -> str:
-    rule = ["--:" if is_numeric else ":--" for is_numeric in table.numeric_columns()]
-    header, *rows = (
-        [_escaped(cell, markdown_text, _MARKDOWN_MARKS) for cell in row] for row in (table.header, *table.rows)
-    )
-    return "\n".join(
-        [f"**{markdown_text(table.title)}**", "", *(f"| {' | '.join(row)} |" for row in (header, rule, *rows))]
-    )
+def _csv_pieces(table: Table) -> Iterator[str]:
+    table = table.with_interval_ends()
+    for rows in in_batches(chain([table.header], table.rows), _ROWS_AT_ONCE):
+        yield csv_text(rows, "\n").removesuffix("\n")
 
 
-def as_latex(table: Table) -> str:
-    """A tabular for the booktabs package."""
-    alignment = "".join("r" if is_numeric else "l" for is_numeric in table.numeric_columns())
-    header, *rows = (
-        " & ".join(_escaped(cell, _latex_text, _LATEX_MARKS) for cell in row) + r" \\"
-        for row in (table.header, *table.rows)
-    )
-    body = [r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
-    return "\n".join([f"% {printable(table.title)}", rf"\begin{{tabular}}{{{alignment}}}", *body, r"\end{tabular}"])
+def _plain_sections(view: View, display: Display) -> Iterator[Iterable[str]]:
+    def paragraphs(texts: Iterable[str]) -> list[str]:
+        return [line for text in texts for line in wrap(printable(text), display.width, "  ")]
+
+    yield paragraphs(view.lead)
+    for table in view.tables:
+        rows = _plain_table(table, display.width)
+        yield [*paragraphs([table.title]), *rows, *paragraphs(table_notes_of(table, display.spell))]
+    if view.passages:
+        title = paragraphs([view.passages.title])
+        for passage in view.passages.make_passages():
+            yield title
+            yield passage_lines(passage, display.width or DEFAULT_WIDTH, display.has_colour)
+            title = []
+    yield paragraphs(_closing_notes(view))
+
+
+def _plain_table(table: Table, screen_width: int | None) -> list[str]:
+    """Align a table's columns. If it is wider than the screen, long texts are wrapped within their columns."""
+    header, *rows = _cell_texts(table, printable, _PLAIN_NUMBERS)
+    is_numeric = table.numeric_columns()
+    widths = [max(map(display_width, column)) for column in zip(header, *rows)]
+    if screen_width is not None:
+        _narrow_columns(widths, [header, *rows], is_numeric, screen_width)
+    lines = []
+    for row in (header, ["-" * width for width in widths], *rows):
+        for parts in zip_longest(*map(wrap, row, widths), fillvalue=""):
+            lines.append("  ".join(map(pad, parts, widths, is_numeric)).rstrip())
+    return lines
+
+
+def _narrow_columns(widths: list[int], rows: Sequence[Sequence[str]], is_numeric: Sequence[bool], total: int) -> None:
+    """Reduce the widths in place, the widest first, until they fit or none can be reduced. No number is ever split."""
+    minimums = []
+    for (name, *cells), has_numbers in zip(zip(*rows), is_numeric):
+        minimums.append(max(map(display_width, [*name.split(), *cells, ""])) if has_numbers else _NARROWEST_COLUMN)
+    for _ in range(sum(widths) + 2 * (len(widths) - 1) - total):
+        reducible = [at for at, width in enumerate(widths) if width > minimums[at]]
+        if not reducible:
+            return
+        widths[max(reducible, key=widths.__getitem__)] -= 1
+
+
+def _markdown_sections(view: View, display: Display) -> Iterator[Iterable[str]]:
+    def bullets(texts: Iterable[str]) -> list[str]:
+        return [f"- {markdown_text(text)}" for text in texts]
+
+    yield map(markdown_text, view.lead[:1])
+    yield bullets(view.lead[1:])
+    for table in view.tables:
+        yield [f"**{markdown_text(table.title)}**"]
+        rows = _cell_texts(table, markdown_text, _MARKDOWN_NUMBERS)
+        alignment = ["--:" if is_numeric else ":--" for is_numeric in table.numeric_columns()]
+        yield (f"| {' | '.join(row)} |" for row in chain([next(rows), alignment], rows))
+        yield bullets(table_notes_of(table, display.spell))
+    if view.passages:
+        passages = view.passages.make_passages()
+        if first := next(passages, None):
+            yield [f"**{markdown_text(view.passages.title)}**"]
+            numbered = enumerate(chain([first], passages), 1)
+            yield (line for number, passage in numbered for line in _markdown_passage(number, passage))
+    yield bullets(_closing_notes(view))
+
+
+def _markdown_passage(number: int, passage: Passage) -> Iterator[str]:
+    """Write a passage as an entry of a numbered list. Its text is written as code, which GitHub never links."""
+    marker = f"{number}. "
+    yield f"{marker}{markdown_text('; '.join(passage.findings))} — {markdown_text(passage.heading)}"
+    for name, text in unaligned_lines(passage):
+        longest_backticks = max(map(len, re.findall("`+", text)), default=0)
+        fence, space = "`" * (longest_backticks + 1), " " if longest_backticks else ""
+        yield f"{' ' * len(marker)}- {markdown_text(name)}: {fence}{space}{text}{space}{fence}"
 
 
 def markdown_text(text: str) -> str:
-    """An underscore inside a word is plain already, so ent_type stays readable."""
-    return re.sub(r"[\\`*\[\]<>|&~$!#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable(text))
+    """Escape a text for Markdown. A handle such as @ada becomes code, so that a pull request notifies nobody."""
+    return _MARKDOWN_SPECIAL.sub(lambda found: f"`{found[0]}`" if found["handle"] else f"\\{found[0]}", printable(text))
 
 
-def cell_text(cell: object, marks: _Marks = _TEXT_MARKS) -> str:
-    if isinstance(cell, RankedScore):
-        mark = marks.best if cell.is_best else marks.near_best if cell.is_near_best else "{}"
-        spread = "" if cell.sd is None else marks.sd.format(f"{100 * cell.sd:.2f}")
-        return mark.format(f"{100 * cell.score:.2f}") + spread
-    if isinstance(cell, float):
-        return f"{cell:.4f}"
-    if isinstance(cell, list):
-        return f"[{cell[0]:.3f}, {cell[1]:.3f}]"
-    return "" if cell is None else printable(str(cell))
+def _latex_sections(view: View, display: Display) -> Iterator[Iterable[str]]:
+    def comments(texts: Iterable[str]) -> list[str]:
+        return [f"% {printable(text)}" for text in texts]
+
+    yield comments(view.lead)
+    for table in [*view.tables, view.passages.make_table()] if view.passages else view.tables:
+        title = f"{table.title} (scores in percent)" if set(table.shares) & set(table.header) else table.title
+        yield chain(comments([title]), _latex_table(table), comments(table_notes_of(table, display.spell)))
+    yield comments(_closing_notes(view))
 
 
-def _width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    return sum(0 if unicodedata.combining(each) else 1 + (unicodedata.east_asian_width(each) in "WF") for each in text)
-
-
-def _padded(text: str, width: int, to_the_right: bool) -> str:
-    padding = " " * (width - _width(text))
-    return padding + text if to_the_right else text + padding
+def _latex_table(table: Table) -> Iterator[str]:
+    """Write a tabular for the booktabs package."""
+    alignment = "".join("r" if is_numeric else "l" for is_numeric in table.numeric_columns())
+    rows = (" & ".join(row) + r" \\" for row in _cell_texts(table, _latex_text, _LATEX_NUMBERS))
+    yield from (rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", next(rows), r"\midrule")
+    yield from rows
+    yield from (r"\bottomrule", r"\end{tabular}")
 
 
 def _latex_text(text: str) -> str:
-    return printable(text).translate(_LATEX)
+    return printable(text).translate(_LATEX_ESCAPES)
 
 
-def _escaped(cell: object, escape: Callable[[str], str], marks: _Marks) -> str:
-    return escape(cell) if isinstance(cell, str) else cell_text(cell, marks)
+def _cell_texts(table: Table, escape: Callable[[str], str], style: _NumberStyle) -> Iterator[list[str]]:
+    """Yield the header in plain words and then each row, with every cell as text."""
+    yield [escape(str(heading(name))) for name in table.header]
+    is_share = [name in table.shares or str(name).removesuffix("_ci") in table.shares for name in table.header]
+    for row in table.rows:
+        yield [
+            escape(cell) if isinstance(cell, str) else cell_text(cell, in_percent, style)
+            for cell, in_percent in zip(row, is_share)
+        ]
 
 
-_STYLES: dict[str, tuple[Callable[[Table], str], Callable[[str], str]]] = {
-    "table": (as_text, printable),
-    "markdown": (as_markdown, lambda note: f"- {markdown_text(note)}"),
-    "latex": (as_latex, lambda note: f"% {printable(note)}"),
-}
+def cell_text(cell: object, in_percent: bool = False, style: _NumberStyle = _PLAIN_NUMBERS) -> str:
+    """Write one cell of a table for people.
+
+    >>> cell_text(0.5), cell_text(0.5, in_percent=True), cell_text([0.25, 0.75]), cell_text(Points(-0.0188))
+    ('0.5000', '50.00%', '[25.00, 75.00]', '-1.88')
+    """
+    if isinstance(cell, RankedScore):
+        text = f"{100 * cell.score:.2f}"
+        if cell.is_best:
+            text = style.best.format(text)
+        elif cell.is_near_best:
+            text = style.near_best.format(text)
+        return text if cell.sd is None else text + style.sd.format(f"{100 * cell.sd:.2f}")
+    if isinstance(cell, Points):
+        return f"{100 * cell:+.2f}" if cell else "0.00"
+    if isinstance(cell, float):
+        return style.percent.format(f"{100 * cell:.2f}") if in_percent else f"{cell:.4f}"
+    if isinstance(cell, list):  # an interval, which is always of a score or of a difference between scores
+        low, high = (cell_text(end) if isinstance(end, Points) else f"{100 * end:.2f}" for end in cell)
+        return f"[{low}, {high}]"
+    return "" if cell is None else printable(str(cell))

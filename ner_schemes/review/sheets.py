@@ -1,13 +1,12 @@
 """Review sheets: CSV or a workbook that goes out to a spreadsheet and comes back changed."""
 
-import csv
 import dataclasses
 import io
 import os
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from ner_schemes.escaping import printable, spreadsheet_cell, without_formula_guard
+from ner_schemes.escaping import csv_text, printable, without_formula_guard
 from ner_schemes.formats.columns.cells import Cells
 from ner_schemes.formats.columns.cells import Row as NumberedRow
 from ner_schemes.formats.columns.headed_rows import headed_rows, rows_from_header
@@ -67,9 +66,7 @@ def review_text(rows: Sequence[Row]) -> str:
 
 def sheet_text(rows: Sequence[Row], leading: Iterable[str] = ()) -> str:
     header, lines = _table(rows, leading)
-    text = io.StringIO()
-    csv.writer(text).writerows([spreadsheet_cell(cell) for cell in line] for line in (header, *lines))
-    return text.getvalue()
+    return csv_text([header, *lines], "\r\n")
 
 
 def _versioned(rows: Sequence[Row]) -> list[Row]:

@@ -15,10 +15,10 @@ from ner_schemes.jobs.vote import take_vote
 from ner_schemes.messages import REFERENCES, InputError, Setting
 from ner_schemes.options import only
 from ner_schemes.render.markup import element, fragment, note, table_html
-from ner_schemes.render.pages import view_html
-from ner_schemes.render.passages import dispute_html, disputes
+from ner_schemes.render.passage_html import passages_html
+from ner_schemes.render.passages import change_passages, disagreement_passages
 from ner_schemes.render.summaries import changes_lead
-from ner_schemes.result_types import Listing, view_of
+from ner_schemes.result_types import view_of
 from ner_schemes.web.inputs import Files, prefix_equal_names
 from ner_schemes.web.results import (
     Choices,
@@ -66,16 +66,16 @@ def _changes_section(names: Sequence[str], changes_between: Callable[[str, str],
     change, change_filter = choose(choices, "Change", {"": "all", **labels})
     entity_type, type_filter = choose_type(choices, changes["per_type"])
     rows = [row for row in changes.rows if change in ("", row.change) and entity_type in ("", row.type)]
-    on_page, page_buttons = paginate(choices, rows)
+    on_page, page_buttons = paginate(choices, change_passages(changes, rows))
     view = view_of(changes)
     html = fragment(
         old_filter,
         new_filter,
-        element("p", " ".join(changes_lead(changes)), class_="lead"),
+        element("p", " ".join(changes_lead(changes, old, new)), class_="lead"),
         table_html(view.brief[0]),
         change_filter,
         type_filter,
-        view_html(view_of(Listing(changes.rows.title, changes.rows.row_type, on_page))) if on_page else "",
+        passages_html(on_page),
         page_buttons,
     )
     return Section(html, view_downloads("changes", view))
@@ -109,8 +109,9 @@ def _disagreements_section(agreement: Agreement, choices: Choices) -> Section:
     """Show each passage on which the annotators disagree, with a line for each annotator."""
     disagreements = agreement.disagreements
     entity_type, type_filter = choose_type(choices, sorted({row.type for row in disagreements}))
-    wanted = (rows for rows in disputes(disagreements) if entity_type in ("", *(row.type for row in rows)))
-    on_page, page_buttons = paginate(choices, wanted)
+    groups = {row.group for row in disagreements if entity_type in ("", row.type)}
+    rows = (row for row in disagreements if row.group in groups)
+    on_page, page_buttons = paginate(choices, disagreement_passages(disagreements, rows))
     explanation = note(f"{disagreements.note} Entities that every annotator gave are not highlighted.")
-    html = fragment(type_filter, explanation, (dispute_html(disagreements, rows) for rows in on_page), page_buttons)
+    html = fragment(type_filter, explanation, passages_html(on_page), page_buttons)
     return Section(html, view_downloads("disagreements", view_of(disagreements)))

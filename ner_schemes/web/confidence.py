@@ -23,7 +23,7 @@ from ner_schemes.options import OPTIONS, only
 from ner_schemes.render import plots
 from ner_schemes.render.markup import Html, data_url, element, folded, fragment, image
 from ner_schemes.render.pages import view_html
-from ner_schemes.render.summaries import calibration_lead, highest_threshold
+from ner_schemes.render.summaries import calibration_lead, describe_threshold
 from ner_schemes.result_types import view_of
 from ner_schemes.review.calibration import CalibrationReport
 from ner_schemes.review.estimator import Estimator
@@ -74,7 +74,7 @@ def threshold_for_recall(settings: Settings, references: Files, predictions: Fil
     sweep, corpora = sweep_files(references_file, predictions_file, only(load_command("sweep").settings, settings))
     scheme = "coverage" if settings.get("coverage") else settings.get("scheme", "strict")
     point = sweep["highest"][scheme]
-    lead = _lead(highest_threshold(scheme, sweep["recall"], dict(point) if point else None))
+    lead = _lead(describe_threshold(sweep, scheme))
     kept = _keep_by_score(predictions[0], point["threshold"], settings) if point else Section(Html())
     images = [_plot(plots.sweep_figure(sweep, scheme, [draw]), title) for title, draw in _SWEEP_PLOTS.items()]
     result = ToolResult.from_view("thresholds", view_of(sweep), corpora)

@@ -4,7 +4,6 @@ A result starts with its answer: the opening sentences, the main tables and the 
 sections, such as "Errors in the text", of which one is open at a time.
 """
 
-import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice
@@ -17,7 +16,7 @@ from ner_schemes.messages import InputError, Setting
 from ner_schemes.render.markup import Html, element, fragment, note, void_element
 from ner_schemes.render.pages import lead_html, provenance_html, view_html
 from ner_schemes.render.summaries import how_read
-from ner_schemes.render.text import as_csv
+from ner_schemes.render.text import format_view
 from ner_schemes.result_types import View
 from ner_schemes.web.advice import as_control, message_html
 
@@ -49,7 +48,13 @@ class ToolResult(NamedTuple):
     def from_view(cls, name: str, view: View, corpora: CorporaRead) -> "ToolResult":
         """Show a view's tables, with the downloads `name`.csv and `name`.json."""
         sources = [how_read(role, None, corpus) for role, corpus in corpora]
-        return cls(lead_html(view), view_html(view), sources, view_downloads(name, view), signature=view.signature)
+        return cls(
+            lead_html(view),
+            view_html(view, spell=as_control),
+            sources,
+            view_downloads(name, view),
+            signature=view.signature,
+        )
 
 
 class MissingInputError(InputError):
@@ -72,7 +77,7 @@ def prompt_on_error(missing: str, may_be_missing: bool) -> Iterator[None]:
 
 
 def view_downloads(name: str, view: View) -> Downloads:
-    return {f"{name}.csv": lambda: as_csv(view.sheet), f"{name}.json": lambda: json.dumps(view.data, indent=2)}
+    return {f"{name}.csv": lambda: format_view(view, "csv"), f"{name}.json": lambda: format_view(view, "json")}
 
 
 def answer_html(result: ToolResult, warnings: Iterable[Html], settings: Settings) -> Html:

@@ -31,7 +31,8 @@ from ner_schemes.messages import (
 from ner_schemes.options import DEFAULT_CONFIDENCE_LEVEL, OPTIONS, READ_FILE_OPTIONS, SCORE_OPTIONS, only
 from ner_schemes.render import pages, views
 from ner_schemes.render.markup import element, fragment, note, table_html
-from ner_schemes.render.passages import passages, passages_html
+from ner_schemes.render.passage_html import passages_html
+from ner_schemes.render.passages import error_passages, leak_passages
 from ner_schemes.render.summaries import KIND_LABELS, how_read
 from ner_schemes.result_types import Listing, view_of
 from ner_schemes.web.advice import as_control, message_html
@@ -135,8 +136,8 @@ def _whole_text_if_short(analysis: ErrorAnalysis) -> str:
     """Return all the text with its highlights, if it is short enough to stand above the scores."""
     if analysis.sentences > _MAX_PASSAGES_ABOVE_SCORES:
         return ""
-    found = list(passages(analysis, analysis, with_correct=True))
-    return passages_html(analysis, found) if len(found) <= _MAX_PASSAGES_ABOVE_SCORES else ""
+    found = list(error_passages(analysis, analysis, with_correct=True))
+    return passages_html(found) if len(found) <= _MAX_PASSAGES_ABOVE_SCORES else ""
 
 
 def _sections(analysis: ErrorAnalysis, with_text: bool) -> dict[str, Callable[[Choices], Section]]:
@@ -167,8 +168,8 @@ def _errors_section(analysis: ErrorAnalysis, choices: Choices) -> Section:
     labels = {kind: f"{KIND_LABELS[kind]} ({counts[kind]:,})" for kind in KINDS}
     kind, kind_filter = choose(choices, "Kind of error", {"": f"all ({len(of_type):,})", **labels})
     rows = of_type.filter(kinds=[kind] if kind else None)
-    on_page, page_buttons = paginate(choices, passages(analysis, rows, with_correct=not kind and not entity_type))
-    return Section(fragment(kind_filter, type_filter, passages_html(analysis, on_page), page_buttons))
+    on_page, page_buttons = paginate(choices, error_passages(analysis, rows, with_correct=not kind and not entity_type))
+    return Section(fragment(kind_filter, type_filter, passages_html(on_page), page_buttons))
 
 
 def _leaks_section(analysis: ErrorAnalysis, choices: Choices) -> Section:
@@ -179,12 +180,12 @@ def _leaks_section(analysis: ErrorAnalysis, choices: Choices) -> Section:
         return Section(fragment(coverage, note("Every reference is fully covered.")))
     entity_type, type_filter = choose_type(choices, sorted({row.type for row in leaks}))
     rows = [row for row in leaks if entity_type in ("", row.type)]
-    on_page, page_buttons = paginate(choices, rows)
+    on_page, page_buttons = paginate(choices, leak_passages(leaks, rows))
     html = fragment(
         coverage,
         element("h2", leaks.title),
         type_filter,
-        pages.view_html(view_of(Listing(leaks.title, leaks.row_type, on_page))),
+        passages_html(on_page),
         page_buttons,
     )
     return Section(html, view_downloads("leaks", view_of(leaks)))

@@ -123,3 +123,22 @@ def test_the_name_of_the_output_is_honoured_or_refused(tmp_path):
 def test_each_layer_is_inspected(write):
     found = inspect(write("a", "a\tB-X\tO\nb\tO\tI-Y\n"), "2+3", tag_format="IOB2")
     assert (found["entities"], [each["place"][-6:] for each in found["ill_formed"]]) == (2, ["line 2"])
+
+
+@pytest.mark.parametrize("command", [["convert"], ["filter", "--threshold", "0.5"]])
+def test_what_is_written_from_entity_rows_scores_as_the_rows_do(cli, write, tmp_path, command):
+    spans = [[[0, 3, "PER"]], [], [[0, 3, "LOC"]], [[0, 3, "PER"]]]
+    references = write("a.jsonl", [{"id": f"s{n}", "text": "Ada ran", "spans": each} for n, each in enumerate(spans)])
+    rows = write("b.csv", "id,start,end,label,score\ns3,0,3,PER,0.9\ns0,0,3,LOC,0.8\n")
+    cli(*command, rows, "-o", tmp_path / "c.jsonl")
+    cli(*command, tmp_path / "c.jsonl", "-o", tmp_path / "d.jsonl")
+    expected = cli("score", references, rows, "--format", "json")[0]
+    assert (expected["strict"]["correct"], expected["strict"]["possible"]) == (1, 3)
+    assert all(
+        cli("score", references, tmp_path / name, "--format", "json")[0] == expected for name in ("c.jsonl", "d.jsonl")
+    )
+
+
+def test_columns_from_entity_rows_warn_that_items_may_be_missing(cli, write):
+    rows = write("b.csv", "id,sentence,start,end,label\ns3,Ada ran,0,3,PER\n")
+    assert "--to jsonl" in cli("convert", rows, "--to", "IOB2")[1]

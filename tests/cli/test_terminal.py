@@ -1,9 +1,11 @@
 """The command line as a process: signals, pipes and closed streams."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
 
@@ -65,3 +67,50 @@ def test_a_closed_stream_that_is_not_needed_does_no_harm(write, tmp_path):
     assert "Ada wrote" in (tmp_path / "b.jsonl").read_text()
     done = in_shell("score a.conll missing.conll 2>&-", tmp_path)
     assert (done.returncode, done.stdout) == (1, "")
+
+
+def on_a_terminal(code, *arguments, **variables):
+    """Runs the command line after some code, with both output streams on a terminal, and returns what it shows."""
+    import pty
+
+    ours, theirs = pty.openpty()
+    script = f"import sys; from ner_schemes.cli.main import main; {code}; sys.exit(main(sys.argv[1:]))"
+    environment = {**os.environ, "TERM": "xterm", "NO_COLOR": "", **variables}
+    command = [sys.executable, "-c", script, *map(str, arguments)]
+    with subprocess.Popen(command, stdout=theirs, stderr=theirs, env=environment), os.fdopen(ours, "rb", 0) as screen:
+        os.close(theirs)
+        shown = b""
+        with suppress(OSError):  # Linux raises this when the other end is closed
+            while piece := screen.read(4096):
+                shown += piece
+    return shown.decode()
+
+
+def test_colour_is_used_only_on_a_terminal_and_adds_no_information(write, cli):
+    path = write("a.conll", "Ada B-PER B-LOC\nwrote O O\n")
+    coloured, plain = (on_a_terminal("pass", "errors", path, NO_COLOR=value) for value in ("", "1"))
+    assert "\x1b[" in coloured
+    assert re.sub(r"\x1b\[[\d;]*m", "", coloured) == plain
+    assert "\x1b" not in plain + cli("errors", path)[0]
+
+
+def test_a_slow_command_shows_its_step_on_a_terminal_and_then_erases_it(write, tmp_path):
+    os.mkfifo(tmp_path / "slow")
+    # The command waits for its input, which comes only after the line of progress has been drawn.
+    code = (
+        "import pathlib, threading; from ner_schemes.cli import progress; progress.QUIET_SECONDS = 0; "
+        "draw = progress.ProgressLine._draw; "
+        f"feed = threading.Thread(target=pathlib.Path({str(tmp_path / 'slow')!r}).write_text, args=[{TAGGED!r}]); "
+        "progress.ProgressLine._draw = lambda line, text: "
+        "(draw(line, text), 'Reading' in text and not feed.ident and feed.start())"
+    )
+    shown = on_a_terminal(code, "score", write("a.conll", TAGGED), tmp_path / "slow")
+    assert re.search(r"\rner-schemes: Reading the files \(\d+ s\).*\r +\rThe strict F1 is 100.00%", shown)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's limit on the size of files")
+def test_a_full_disk_is_noticed_without_buffering(write, tmp_path):
+    write("a.conll", (TAGGED + "\n") * 500)
+    line = 'ulimit -f 1; PYTHONUNBUFFERED=1 PYTHONDONTWRITEBYTECODE=1 "$@" convert a.conll > out.jsonl'
+    done = subprocess.run(["sh", "-c", line, "sh", *COMMAND], cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1) and "File too large" in done.stderr

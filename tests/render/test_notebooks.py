@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 import tracemalloc
 
 import pytest
@@ -9,6 +10,8 @@ from support import SIMULATED
 
 import ner_schemes
 from ner_schemes import Corpus, errors, format_report
+from ner_schemes.analysis.disagreements import Disagreements
+from ner_schemes.analysis.error_analysis import Mistakes
 from ner_schemes.cli.main import main
 
 MARKUP = "<img/src=x>"
@@ -51,18 +54,26 @@ def test_every_result(make, column):
     assert len(repr(result)) < 200
     assert repr(pickle.loads(pickle.dumps(result))) == repr(result)
     page, frame, text = result._repr_html_(), result.to_pandas(), format_report(result)
-    assert "<table" in page
+    is_only_passages = isinstance(result, Mistakes | Disagreements) and not isinstance(
+        result, ner_schemes.ErrorAnalysis
+    )
+    assert ("<article" if is_only_passages else "<table") in page
     assert len(page) < 40_000
     assert "<img" not in page
     assert column in frame.columns
     assert len(frame)
     assert not any(isinstance(cell, list | dict) for cell in frame.to_numpy().ravel())
-    assert "\n--" in text
+    assert ("in their sentences" if is_only_passages else "\n--") in text
     if isinstance(result, dict):
         assert json.loads(json.dumps(result)) == result
-        assert format_report(type(result)(json.loads(format_report(result, format="json")))) == text
-    assert "| :-- |" in format_report(result, format="markdown") or "| --: |" in format_report(
-        result, format="markdown"
+        loaded = type(result)(json.loads(format_report(result, format="json")))
+        assert format_report(loaded, format="csv") == format_report(result, format="csv")
+        if isinstance(result, ner_schemes.Changes):  # JSON has the rows with their context, but not the whole sentences
+            assert result.rows[0].context in format_report(loaded)
+        else:
+            assert format_report(loaded) == text
+    assert re.search(
+        r"^1\. " if is_only_passages else r"\| (:--|--:) \|", format_report(result, format="markdown"), re.MULTILINE
     )
     assert "\\toprule" in format_report(result, format="latex")
     assert "," in format_report(result, format="csv").partition("\n")[0]

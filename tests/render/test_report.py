@@ -70,23 +70,24 @@ def test_by_token_a_run_has_one_label():
 
 def test_only_the_prediction_is_too_short():
     page = page_of([(0, 8, "LOC")], [(4, 8, "LOC")], "New York")
-    assert "found in part" in lines(page, "Reference")[0]
+    assert "predicted too short" in lines(page, "Reference")[0]
     assert "too short" in lines(page, "Prediction")[0]
     assert "<h3>Item 1</h3>" in page
 
 
 def test_tables_count_sentences_from_one_and_data_from_zero(cli, write):
     path = write("both.txt", "Lima B-LOC O\n")
-    assert re.search(r"^ +1 +1  missed", cli("errors", path)[0], re.MULTILINE)
+    assert all(part in cli("errors", path)[0] for part in ("\nSentence 1 ", "Items are numbered from 1 here"))
+    assert "\n1 & 1 & missed" in cli("errors", path, "--format", "latex")[0]
     assert cli("errors", path, "--format", "csv")[0].splitlines()[1].startswith("0,missed")
 
 
 def test_the_reports_sections(cli):
     page = cli("report", *FILES)[0]
     assert all(part in page for part in (*(f"{path.name}, read as columns" for path in FILES), "By entity length"))
-    assert "Left showing" not in page
+    assert "<h2>Leaks" not in page
     asked = cli("report", *FILES, "--coverage", "--train", FILES[0])[0]
-    assert all(part in asked for part in ("<h2>Coverage", "<h2>Left showing", "<h2>By seen"))
+    assert all(part in asked for part in ("<h2>Coverage", "<h2>Leaks", "<h2>By seen", "<h2>By entity length"))
 
 
 def test_the_report_never_replaces_the_training_data(cli, write):
@@ -98,9 +99,8 @@ def test_score_gives_one_row_for_each_type_unless_asked_for_all(cli):
     short, full = cli("score", *FILES)[0], cli("score", *FILES, "--full")[0]
     row = cli("score", *FILES, "--format", "json")[0]["per_type"]["LOC"]
     (printed,) = [line.split() for line in short.splitlines() if line.startswith("LOC")]
-    assert short.startswith("References: ")
-    assert "tags in column 2." in short.splitlines()[0]
-    assert printed[-4:] == [f"{row[scheme]['f1']:.4f}" for scheme in ("strict", "exact", "partial", "ent_type")]
+    assert re.search(r"^References: .* tags in column 2\.$", short, re.MULTILINE)
+    assert printed[-4:] == [f"{row[scheme]['f1']:.2%}" for scheme in ("strict", "exact", "partial", "ent_type")]
     assert "Averages over types" not in short
     assert "Averages over types" in full
     assert full.count("\nLOC") == 4
@@ -109,7 +109,7 @@ def test_score_gives_one_row_for_each_type_unless_asked_for_all(cli):
 @pytest.mark.parametrize("start", [3, 5000, 10**9])
 def test_with_no_words_a_highlight_gives_its_offsets(start):
     page = report_page(errors(references=[[(start, start + 4, "X")]], predictions=[[]]), "")
-    assert f"[{start}:{start + 4}]<small>✗ X · missed" in page
+    assert f">{start}:{start + 4}<small>✗ X · missed" in page
 
 
 def test_the_report_shows_notices_in_its_callers_terms(cli, write):
@@ -137,10 +137,10 @@ def test_unread_answers_and_made_up_mentions_are_listed_and_marked():
     texts, references = ["Ada left Oslo", "Ada"], [[(0, 3, "PER"), (9, 13, "LOC")], []]
     answers = read_answers(['[["Ada", "PER"], ["left", "LOC"], ["Rome", "LOC"]]', "<PER>Ada"], texts)
     page = report_page(errors(references=references, predictions=answers, texts=texts), "")
-    assert "1 answer could not be read" in page.partition("<h2>")[0]
-    assert "&lt;PER&gt;Ada" in page.partition("<h2>Answers that could not be read")[2].partition("<h2>")[0]
-    assert ">Rome<" in page.partition("<h2>Made-up mentions")[2].partition("<h2>")[0]
-    assert re.findall(r'made-up"[^>]*>(\w+)<small>[^<]*made up', page) == ["Rome"]
+    assert "1 answer could not be parsed" in page.partition("<h2>")[0]
+    assert "&lt;PER&gt;Ada" in page.partition("<h2>Answers that could not be parsed")[2].partition("<h2>")[0]
+    assert ">Rome<" in page.partition("<h2>Predicted entities that are not in the text")[2].partition("<h2>")[0]
+    assert re.findall(r'made-up"[^>]*>(\w+)<small>[^<]*not in the text', page) == ["Rome"]
     assert "word offsets" not in page
 
 
@@ -153,18 +153,18 @@ def test_people_read_words_and_programs_read_keys(cli):
 
 def test_the_users_own_names_are_not_reworded():
     found = agreement({"actual": [["B-X", "O"]], "my_f1": [["B-X", "B-X"]]})
-    assert format_report(found.disagreements).splitlines()[1].split()[-2:] == ["actual", "my_f1"]
-    assert "The two annotators agree at 66.67% strict F1." in format_report(found)
+    assert re.search(r"^actual +my_f1 +66.67%$", format_report(found), re.MULTILINE)
+    assert "The strict F1 between the two annotators is 66.67%." in format_report(found)
 
 
 def test_leads_give_the_figures_of_their_results():
     predictions = [[{"start": at, "end": at + 1, "label": "X", "score": 1 - at / 4} for at in range(4)]]
     swept = sweep(references=[[(0, 1, "X")]], predictions=predictions)
-    assert "The threshold 1.0 gives the best strict F1, 100.00%, and keeps 25.0% of the" in format_report(swept)
+    assert "The threshold 1.0 gives the best strict F1, 100.00%, and keeps 25.00% of the" in format_report(swept)
     sliced = breakdown(
         predictions=[["B-X", "O", "O", "O"]], references=[["B-X", "O", "B-X", "I-X"]], by="entity_length"
     )
-    assert "By entity length, the strict F1 runs from 0.00% for “2” to 100.00% for “1”." in format_report(sliced)
+    assert "By entity length, the strict F1 ranges from 0.00% for “2” to 100.00% for “1”." in format_report(sliced)
 
 
 def test_each_row_of_a_comparisons_csv_stands_alone(cli):
@@ -190,6 +190,6 @@ def test_a_sweep_and_a_benchmark_are_plotted(cli, tmp_path):
 def test_an_overlapping_vote_is_sent_to_json_lines(cli, write, tmp_path):
     voters = write("a.conll", "Lima B-LOC\n"), write("b.conll", "Lima B-ORG\n")
     said = cli("vote", *voters, "--min-votes", "1", "-o", tmp_path / "vote.conll", status=1)[1]
-    assert "the vote, item 1: " in said
+    assert "the vote, item 1 (counted from 1): " in said
     assert ".jsonl" in said
     cli("vote", *voters, "--min-votes", "1", "-o", tmp_path / "vote.jsonl")

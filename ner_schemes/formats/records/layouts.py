@@ -5,8 +5,9 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ner_schemes.corpus.corpus import Corpus
+from ner_schemes.corpus.status import Status
 from ner_schemes.formats.interface import Request
-from ner_schemes.formats.names import OTHER_LAYER_NAMES
+from ner_schemes.formats.names import OMITS_EMPTY_ITEMS_KEY, OTHER_LAYER_NAMES
 from ner_schemes.formats.records.keys import A_LAYOUT
 from ner_schemes.formats.records.label_studio import LABEL_STUDIO, holds_tasks, read_tasks
 from ner_schemes.formats.records.spacy_files import holds_training_tuples, read_tuples
@@ -37,6 +38,8 @@ def read_records(table: RecordTable, request: Request, layout: Layout | None = N
             raise InputError(f"the records have {found}. That is not read, so convert them. {A_LAYOUT}")
         if are_span_rows(table.values, request):
             return read_span_rows(table, request)
+        if OMITS_EMPTY_ITEMS_KEY in table.values.children and all(table.column(OMITS_EMPTY_ITEMS_KEY).to_list()):
+            table = dataclasses.replace(table, items=table.items.with_origin(unlisted_status=Status.ANNOTATED))
         return read_by_keys(table, request)
     except InputError as error:
         raise error.moved(place=error.place or table.place(error.sentence, error.position)) from None

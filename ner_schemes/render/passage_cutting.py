@@ -1,0 +1,132 @@
+"""Cuts an item into the passages that show certain positions of it, and arranges the entities in each passage."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+from ner_schemes.analysis.entity_rows import Sentence, joined
+from ner_schemes.result_types import Highlight, PassageLine
+
+# An item that is longer than this is shown as passages of about this size.
+_PASSAGE_TOKENS = 80
+_PASSAGE_CHARACTERS = 500
+_LONGEST_WORD = 100  # characters; a longer run without a space is taken to be in a script that has no spaces
+_MAX_HIGHLIGHTS = 200  # in one line of one passage
+_START = attrgetter("start")
+
+
+class Finding(NamedTuple):
+    """Holds one thing that a passage is shown for, such as an error."""
+
+    position: int | None  # None if the entity has no position, and then it is shown with the start of the item
+    description: str
+
+
+class HighlightedItem:
+    """Holds one item's text or tokens, and the entities that each line of its passages shows.
+
+    Args:
+        content: The text or the tokens, whichever the offsets count. It is empty if they are not known.
+        lines: The name of each line, with all its entities in the item.
+        joins_neighbours: Whether entities that follow each other and look the same are shown as one. In token mode,
+            every position is an entity.
+    """
+
+    def __init__(
+        self, content: Sentence, lines: Sequence[tuple[str, Sequence[Highlight]]], joins_neighbours: bool = False
+    ) -> None:
+        self.content = content
+        self._lines: list[tuple[str, list[Any], list[Highlight]]] = []
+        for name, highlights in lines:
+            located = sorted((each for each in highlights if each.start is not None), key=_outermost_first)
+            if joins_neighbours:
+                located = sorted(_join_neighbours(located, content), key=_outermost_first)
+            self._lines.append((name, located, [each for each in highlights if each.start is None]))
+        entities = sorted((each for _, located, _ in self._lines for each in located), key=_START)
+        self._starts = [each.start for each in entities]
+        # For each entity, the furthest end among it and all the entities that start before it.
+        self._reach = list(accumulate((each.end for each in entities), max))
+        self._length = len(content) or max(self._reach, default=1)
+
+    def cut(self, findings: Sequence[Finding]) -> Iterator[tuple[int, int, list[str]]]:
+        """Yield the start, the end and the findings of each passage. Passages split no word and no entity."""
+        size = _PASSAGE_CHARACTERS if self.content and isinstance(self.content, str) else _PASSAGE_TOKENS
+        if self._length <= size:
+            yield 0, self._length, [finding.description for finding in findings]
+            return
+        waiting = sorted(findings, key=lambda finding: finding.position or 0)[::-1]
+        end = 0
+        while waiting:
+            position = waiting[-1].position or 0
+            start = self._free_position(position - size // 4, end, -1)
+            end = self._free_position(max(start + size, position + size // 4), self._length, 1)
+            descriptions = [waiting.pop().description]
+            while waiting and (waiting[-1].position or 0) < end:
+                descriptions.append(waiting.pop().description)
+            yield start, end, descriptions
+
+    def _free_position(self, position: int, limit: int, step: int) -> int:
+        """Move forwards (step 1) or backwards (-1) to a position inside no word or entity, but not past `limit`."""
+        while (limit - position) * step > 0:
+            position = _word_boundary(self.content, position, step)
+            earlier = bisect_left(self._starts, position)
+            if not earlier or self._reach[earlier - 1] <= position:
+                break
+            position = self._reach[earlier - 1] if step > 0 else self._starts[bisect_right(self._reach, position)]
+        return min(position, limit) if step > 0 else max(position, limit)
+
+    def lines(self, start: int, end: int) -> list[PassageLine]:
+        """Return the lines of the passage that runs from `start` to `end`."""
+        lines = []
+        for name, located, unlocated in self._lines:
+            inside = located[bisect_left(located, start, key=_START) : bisect_left(located, end, key=_START)]
+            others = unlocated if start == 0 else []
+            inline, listed = self._separate_inline(inside[:_MAX_HIGHLIGHTS], end)
+            omitted = len(inside[_MAX_HIGHLIGHTS:]) + len(others[_MAX_HIGHLIGHTS:])
+            lines.append(PassageLine(name, inline, listed + others[:_MAX_HIGHLIGHTS], omitted))
+        return lines
+
+    def _separate_inline(self, highlights: Sequence[Any], end: int) -> tuple[list[Highlight], list[Highlight]]:
+        """Separate the entities that can be drawn in the text from those that have gaps or cross another entity."""
+        inline, listed = [], []
+        enclosing_ends = [end]
+        for highlight in highlights:
+            if not highlight.text:
+                text = joined(self.content[highlight.start : highlight.end])
+                highlight = highlight._replace(text=text or f"{highlight.start}:{highlight.end}")
+            while enclosing_ends[-1] <= highlight.start:
+                enclosing_ends.pop()
+            is_nested = highlight.start < highlight.end <= enclosing_ends[-1]
+            if self.content and is_nested and not highlight.has_gaps:
+                inline.append(highlight)
+                enclosing_ends.append(highlight.end)
+            else:
+                listed.append(highlight)
+        return inline, listed
+
+
+def _outermost_first(highlight: Any) -> tuple[int, int]:
+    return highlight.start, -highlight.end
+
+
+def _word_boundary(content: Sentence, position: int, step: int) -> int:
+    """Return the nearest start of a word in the direction of `step`. Among tokens, every position is one."""
+    if isinstance(content, str) and content:
+        for candidate in range(position, position + step * _LONGEST_WORD, step):
+            if not 0 < candidate < len(content) or content[candidate - 1].isspace():
+                return candidate
+    return position
+
+
+def _join_neighbours(highlights: Sequence[Any], content: Sentence) -> list[Highlight]:
+    """Merge sorted highlights that have the same label and that touch or have only white space between them."""
+    runs_by_label: dict[tuple[str, str], list[Any]] = {}
+    for highlight in highlights:
+        runs = runs_by_label.setdefault((highlight.type, highlight.problem), [])
+        if runs and (runs[-1].end >= highlight.start or joined(content[runs[-1].end : highlight.start]).isspace()):
+            runs[-1] = runs[-1]._replace(end=highlight.end, text=None)
+        else:
+            runs.append(highlight)
+    return [run for runs in runs_by_label.values() for run in runs]
