@@ -16,7 +16,7 @@ from ner_schemes.render.text import cell_text
 from ner_schemes.web.results import dropdown
 
 ANNOTATORS = "annotators"
-_CONTENTS = {  # what the column that each option names holds
+COLUMN_CONTENTS = {  # what the column that each option names holds
     "tag_column": "Tags or spans",
     "token_column": "Tokens",
     "text_column": "Texts",
@@ -45,8 +45,10 @@ def column_picker(error: InputError, files: Mapping[str, Sequence[InputFile]], s
         files: The files of each role that the tool has: the references, the predictions or the annotators.
         settings: The visitor's settings. The picker starts with the columns that they name.
     """
-    named = {setting.name for setting in error.settings} | set(settings)
-    if named.isdisjoint(_CONTENTS) or not any(files.values()):
+    named = {setting.name for setting in error.settings}
+    if error.place:  # an error inside a file may come from a column that the visitor picked wrongly
+        named |= set(settings)
+    if named.isdisjoint(COLUMN_CONTENTS) or not any(files.values()):
         return Html()
     first_file = next(own[0] for own in files.values() if own)
     # If the predictions have no file, they are in the file of the references.
@@ -54,7 +56,7 @@ def column_picker(error: InputError, files: Mapping[str, Sequence[InputFile]], s
     distinct = {table.file_name: table for table in tables.values() if table}
     if not distinct:
         return Html()
-    options = [option for option in _CONTENTS if option in ("tag_column", "token_column", *named)]
+    options = [option for option in COLUMN_CONTENTS if option in ("tag_column", "token_column", *named)]
     fields = (_fields_for(option, settings.get(option, [None]), files, tables) for option in options)
     return element(
         "form",
@@ -79,9 +81,9 @@ def _fields_for(
     # In a file that holds both the references and the predictions, only their tags are in different columns.
     has_two_columns = len(tables) == 2 and (option == "tag_column" or all(files.values()))
     if not has_two_columns:
-        return _column_list(option, _CONTENTS[option], first_table, chosen[0])
+        return _column_list(option, COLUMN_CONTENTS[option], first_table, chosen[0])
     return fragment(
-        _column_list(option, f"{_CONTENTS[option]} of the {role}", tables[role], column)
+        _column_list(option, f"{COLUMN_CONTENTS[option]} of the {role}", tables[role], column)
         for role, column in ((REFERENCES, chosen[0]), (PREDICTIONS, chosen[-1]))
     )
 

@@ -14,7 +14,7 @@ from ner_schemes.render.markup import Html, data_url, element, folded, fragment
 from ner_schemes.render.pages import panel
 from ner_schemes.web import inputs, results
 from ner_schemes.web.advice import controls_named_in, message_html
-from ner_schemes.web.column_picker import column_picker
+from ner_schemes.web.column_picker import COLUMN_CONTENTS, column_picker
 from ner_schemes.web.controls import Typed, parse_controls
 from ner_schemes.web.examples import Example
 from ner_schemes.web.llm_answers import holds_bare_answers
@@ -64,9 +64,10 @@ def run_tool(tool: Tool, form: Form) -> Outcome:
         return Outcome(_prompt_html(prompt, tool, files, settings, controls))
     except InputError as error:
         message = message_html(error, is_error=True, available=controls, settings=settings)
-        if picker := _picker_html(error, tool, files, settings):
-            return Outcome(fragment(message, picker))
-        return Outcome(message, controls_to_show=controls_named_in(error))
+        named = controls_named_in(error)
+        if picker := _picker_html(error, tool, files, settings):  # it takes the place of the controls for columns
+            named = [name for name in named if name not in COLUMN_CONTENTS]
+        return Outcome(fragment(message, picker), controls_to_show=named)
     except Exception as error:
         return Outcome(_failure_html(error))
 

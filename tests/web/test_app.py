@@ -19,7 +19,6 @@ from app_page import (
     press,
     reproduced,
     shows,
-    unfold,
     upload,
 )
 from support import SIMULATED
@@ -244,8 +243,7 @@ def test_advice_keeps_the_visitors_map_and_an_error_opens_the_panel_that_it_name
     for renames in ("person=PER,place=LOC,0=O", "person=PER,place=LOC,0=O,rest=O"):
         page.locator(f'{ANSWER} button[data-settings*="{renames}"]').click()
     shows(page, ".headline", "F1 100.0")
-    unfold(page)
-    box(page, "Rename types").fill("")
+    box(page, "Rename types").fill("")  # the errors opened its panel
     paste(page, "Ada PER-B\nLovelace PER-I", "Ada PER-B\nLovelace PER-I")
     shows(page, ERROR, "“Tags are written PER-B” set to “yes”")
     expect(page.locator("#score .control-suffix")).to_have_css("outline-style", "solid")
@@ -276,7 +274,9 @@ def test_the_visitor_picks_the_columns_of_a_table_that_is_not_recognised(visit, 
         press(page, name, "checkbox")
     press(page, "Use these columns")
     shows(page, f"{ANSWER} .lead", "50.00%")
-    assert list(json.loads(download(page, "agreement.json"))["annotators"]) == ["Anna", "Ben"]
+    assert [(pair["a"], pair["b"]) for pair in json.loads(download(page, "agreement.json"))["pairs"]] == [
+        ("Anna", "Ben")
+    ]
 
 
 def test_bad_input_and_markup(visit, write):
