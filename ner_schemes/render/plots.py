@@ -107,7 +107,7 @@ def draw_scores_by_threshold(axes: Axes, sweep: Result, scheme: str) -> None:
     thresholds = [point["threshold"] for point in points]
     for (name, score), (color, line) in zip(curves, _CURVE_STYLES):
         values = [point[name][score] for point in points]
-        axes.plot(thresholds, values, color=color, linestyle=line, label=f"{name} {heading(score)}")
+        axes.plot(thresholds, values, color=color, linestyle=line, label=f"{name} {_score_label(sweep, score)}")
     if "highest" in sweep:
         axes.axhline(sweep["recall"], label="target recall", **_GUIDE_STYLE)
     _mark_threshold(axes, sweep, scheme, "threshold", "recall" if "highest" in sweep else _maximised_score(sweep))
@@ -132,9 +132,9 @@ def sweep_figure(
     scheme: str | None = None,
     panels: Sequence[Callable[[Axes, Result, str], None]] = (draw_scores_by_threshold, draw_precision_against_recall),
 ) -> Figure:
-    """Plot a sweep. The mark is at the threshold for the wanted recall, or at the best F-score if none was wanted.
+    """Plot a sweep. The mark is at the threshold for the target recall, or at the best F-score if there is no target.
 
-    By default the curves are those of coverage if a coverage was wanted, and otherwise those of the strict scheme.
+    By default the curves are those of coverage if coverage has a target, and otherwise those of the strict scheme.
     """
     if scheme is None:
         scheme = "coverage" if "coverage" in sweep.get("highest", ()) else "strict"
@@ -148,12 +148,16 @@ def _maximised_score(sweep: Result) -> str:
     return "fbeta" if "fbeta" in sweep["best"]["strict"] else "f1"
 
 
+def _score_label(sweep: Result, score: str) -> str:
+    return f"F{sweep['beta']:g}" if score == "fbeta" and "beta" in sweep else heading(score)
+
+
 def _mark_threshold(axes: Axes, sweep: Result, scheme: str, x_key: str, y_key: str) -> None:
-    """Mark the sweep's answer. There is none if no threshold gives the wanted recall."""
+    """Mark the sweep's answer. There is none if no threshold gives the target recall."""
     if "highest" in sweep:
         point, label = sweep["highest"][scheme], "threshold found"
     else:
-        point, label = sweep["best"][scheme], f"best {heading(_maximised_score(sweep))}"
+        point, label = sweep["best"][scheme], f"best {_score_label(sweep, _maximised_score(sweep))}"
     if point:
         axes.plot(point[x_key], point[y_key], label=f"{label}: {point['threshold']:.6g}", **_ANSWER_STYLE)
 

@@ -173,19 +173,20 @@ watch("value", () => {
 _STYLE = """
 /* The page. */
 .app { max-width: 84rem !important; padding: 0.8rem clamp(0.6rem, 2vw, 1.5rem) !important; }
-#title h1 { font-size: min(1.4rem, 4.8vw); margin: 0; }
+#title h1 { font-size: min(1.4rem, 4.3vw); margin: 0; }
 #title p { margin: 0.2rem 0 0; }
 .html-container { padding: 0 !important; }
 .unseen { display: none !important; }
-.tabitem { padding: 0.3rem 0 0 !important; }
+.tabitem { padding: 0 !important; }
+.tab-wrapper { margin-bottom: 0 !important; }
 .tool > .row { gap: 1.5rem; }
 .result-column { gap: 0 !important; }
 
-/* The row of examples. An example has its own settings, so the controls are hidden while one is chosen. */
+/* The row of examples. An example has its own settings, so the options are hidden while one is chosen. */
 .tool > .form, .examples { background: none !important; border: 0 !important; box-shadow: none !important; padding: 0 !important; }
 .examples label { border-radius: 1.5rem !important; font-size: var(--text-sm) !important; padding: 0.25rem 0.7rem !important; }
 .examples label:first-child { font-weight: 600; margin-right: 0.6rem; }
-.tool:not(:has(.examples label:first-child :checked)) :is(.options, .box > .form:has(.control-prediction_format)) { display: none; }
+.tool:not(:has(.examples label:first-child :checked)) .options { display: none; }
 .ner .example { align-items: center; display: flex; font-size: 0.85rem; gap: 0.8rem; justify-content: space-between; }
 .ner .example button { flex: none; }
 
@@ -241,6 +242,9 @@ _STYLE = """
   .tool > .row { display: block !important; }
   .input-column { margin-bottom: 0.5rem; }
   .tool:not(:has(.examples label:first-child :checked)) .input-column { display: none; }
+  #title p { font-size: var(--text-sm); }
+  .tab-container { background: none !important; }
+  .tool .label-wrap { align-items: center; }
   .tab-container button { font-size: min(var(--text-md), 3.3vw) !important; padding-inline: min(1rem, 1.2vw) !important; }
   .tab-container button, .ner.ner :is(button, select, fieldset label), .tool :is(fieldset label, .label-wrap, button.primary) { min-height: 44px; }
   .tool .icon-button, .tool .label-clear-button { justify-content: center; min-height: 44px; min-width: 44px; }

@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ner_schemes.formats.interface import InputFile
+from ner_schemes.formats.read_file import read_side
 from ner_schemes.jobs.settings import Settings
 from ner_schemes.limits import OUT_OF_MEMORY
-from ner_schemes.messages import PREDICTIONS, InputError, collect_warnings
+from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, collect_warnings
+from ner_schemes.options import READ_FILE_OPTIONS, only
 from ner_schemes.render.markup import Html, data_url, element, folded, fragment
 from ner_schemes.render.pages import panel
 from ner_schemes.web import inputs, results
@@ -61,7 +63,7 @@ def run_tool(tool: Tool, form: Form) -> Outcome:
         messages = [message_html(warning, available=controls, settings=settings) for warning in warnings]
         return Outcome(results.answer_html(result, messages, settings), result)
     except MissingInputError as prompt:
-        return Outcome(_prompt_html(prompt, tool, files, settings, controls))
+        return Outcome(_prompt_html(prompt, tool, files, settings))
     except InputError as error:
         message = message_html(error, is_error=True, available=controls, settings=settings)
         named = controls_named_in(error)
@@ -98,17 +100,29 @@ def _read_boxes(tool: Tool, form: Form, settings: Settings) -> dict[str, list[In
     return files
 
 
-def _prompt_html(
-    prompt: MissingInputError, tool: Tool, files: Mapping[str, inputs.Files], settings: Settings, controls: set[str]
-) -> Html:
+def _prompt_html(prompt: MissingInputError, tool: Tool, files: Mapping[str, inputs.Files], settings: Settings) -> Html:
     """Say what to add next. If one file could be enough, also say why this one is not, and offer its columns."""
     parts = [element("p", str(prompt), class_="lead"), element("p", tool.description), element("small", _LIMITS)]
     cause = prompt.__cause__
     if isinstance(cause, InputError) and not isinstance(cause, MissingInputError):
-        reason = message_html(cause, available=controls, settings=settings)
+        reason = message_html(cause, available=tool.control_names, settings=settings)
         picker = _picker_html(cause, tool, files, settings)
-        parts.append(element("div", folded("If this file holds all your data", reason), picker))
+        title = "If this file holds all your data"
+        if picker and not _reads_alone(next(own[0] for own in files.values() if own), settings):
+            parts.append(element("div", picker, folded(title, reason)))
+        else:  # the file is fine as it is, so the visitor probably has a second file to add
+            parts.append(folded(title, reason, picker))
     return element("div", parts, class_="waiting")
+
+
+def _reads_alone(file: InputFile, settings: Settings) -> bool:
+    """Tell whether a file can be read as a single corpus."""
+    try:
+        with collect_warnings():
+            read_side(file, REFERENCES, only(READ_FILE_OPTIONS, settings))
+    except InputError:
+        return False
+    return True
 
 
 def _picker_html(error: InputError, tool: Tool, files: Mapping[str, inputs.Files], settings: Settings) -> Html:

@@ -177,7 +177,9 @@ class ToolWidgets:
         and their file is never scored against the example's.
         """
         status = [self._source, self._lost_input]
-        gr.on([upload.upload for upload in self._uploads.values()], None, None, status, js=f"() => [{OWN_DATA!r}, '']")
+        events = [upload.upload for upload in self._uploads.values()]
+        events += [self._controls[name].input for box in self._tool.boxes for name in box.controls]
+        gr.on(events, None, None, status, js=f"() => [{OWN_DATA!r}, '']")
         for name, text in self._texts.items():
             # The event `input` misses a paste. `change` also follows a reload, but then the box has no focus.
             upload, box = self._uploads[name], json.dumps(f".box:has(#{self._tool.name}-{name}) textarea")

@@ -92,6 +92,13 @@ def test_on_a_phone_each_number_has_its_label(opened):
     assert labels[2:6] == ['"difference"', '"interval"', '"p"', '"corrected p"']
 
 
+def test_on_a_phone_the_figures_of_a_column_line_up(opened):
+    rows = opened(many_types(), width=390).locator("h2:has-text('By type') + .scroll tbody tr")
+    edges = rows.evaluate_all("rows => rows.map(row => [...row.cells].map(each => each.getBoundingClientRect().right))")
+    assert len(edges) == 18
+    assert all(row == edges[0] for row in edges)
+
+
 def test_the_first_screen_has_the_answer_and_bars_in_proportion(opened):
     files = read_files(SIMULATED / "references.jsonl", SIMULATED / "system_b.jsonl")
     found = errors(**files.sides, confidence_level=0.95)
@@ -104,7 +111,10 @@ def test_the_first_screen_has_the_answer_and_bars_in_proportion(opened):
 
     drawn, row = page.locator("h2:has-text('By type') + .scroll .bar").first, found.result["per_type"]["LOC"]["strict"]
     score, whisker = (drawn.locator(part).bounding_box() for part in "ib")
-    ends = [(x - score["x"]) / score["width"] * row["f1"] for x in (whisker["x"], whisker["x"] + whisker["width"])]
+    whole = drawn.bounding_box()
+    assert score["width"] / whole["width"] == pytest.approx(row["f1"], abs=0.005)
+    assert page.locator("h2:has-text('By type') + .scroll .axis span").all_inner_texts() == ["0%", "50%", "100%"]
+    ends = [(x - whole["x"]) / whole["width"] for x in (whisker["x"], whisker["x"] + whisker["width"])]
     assert ends == pytest.approx(row["f1_ci"], abs=0.005)
 
 

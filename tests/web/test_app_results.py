@@ -131,6 +131,14 @@ def test_advice_is_given_only_where_it_can_be_followed():
     assert "--type-map 0=O (on the command line).</p>" in message_html(error, available=())
 
 
+def test_the_column_picker_is_folded_away_while_a_readable_file_waits_for_its_predictions():
+    def is_picker_open(references):
+        return 'class="picker"' in run(references, "").html.partition("<details")[0]
+
+    assert not is_picker_open("Ada NNP B-PER\nin IN O")
+    assert is_picker_open("word,Anna,Ben\nAda,B-PER,B-PER\nin,O,B-LOC")
+
+
 def test_every_leak_can_be_reached_and_downloaded():
     references = "\n".join(json.dumps({"text": f"Ada{n:03}", "spans": [[0, 6, "PER"]]}) for n in range(501))
     result = run(references, '{"spans": []}\n' * 501, coverage="yes").result
