@@ -1,4 +1,11 @@
-"""Brings any number of sides together: join, resolve, place. The result is one table of entities."""
+"""Aligns any number of corpora, and returns one table with the entities of all of them.
+
+After joining, the corpora are aligned in one of three ways:
+
+- By text, if some corpus has text-only entities. Two entities then have the same position if their texts are equal.
+- Token by token, if all corpora have tags on the same tokens. This is the fastest way.
+- By offsets in all other cases. `resolving.py` finds the offsets' unit, and `placing.py` converts them.
+"""
 
 import dataclasses
 from collections.abc import Callable, Sequence
@@ -7,19 +14,32 @@ from typing import Any
 
 import numpy as np
 
-from ner_schemes.align.joining import Corpora, Sides, join, known_texts, known_tokens, with_documents
+from ner_schemes.align.copy_check import refuse_copied_references
+from ner_schemes.align.corpora import (
+    Corpora,
+    CorpusPair,
+    Sides,
+    check_same_counts,
+    known_texts,
+    known_tokens,
+    names_that_may_ignore_tokens,
+    pair_with_first,
+)
+from ner_schemes.align.joining import join, share_documents
 from ner_schemes.align.locating import answered, with_positions
 from ner_schemes.align.mentions import mention_table, with_words
-from ner_schemes.align.placing import Line, entity_table, line_of, on_bare_line, widened
-from ner_schemes.align.resolving import Choices, marking_sides, narrowed, padded_alike, resolve, unit_needed
+from ner_schemes.align.order_check import check_order_against_text
+from ner_schemes.align.placing import Placement, build_entity_table, expand_to_tokens, place_spans, place_without_text
+from ner_schemes.align.resolving import Choices, keep_shared_padding, resolve, settle_units, unit_needed
 from ner_schemes.align.text_comparison import (
-    CorpusPair,
     are_same_tokens,
-    check_same_counts,
+    check_sentence_order,
+    find_differing_sentences,
     has_other_breaks,
-    pairs_of,
-    rows_of_other_characters,
+    reconcile_sentences,
+    warn_of_differing_texts,
 )
+from ner_schemes.align.truncation import complete_truncated_predictions
 from ner_schemes.arrays import Array, offsets_of
 from ner_schemes.corpus.corpus import Corpus, corpus_of, located, with_span_options
 from ner_schemes.corpus.decoding import Decoded, decode
@@ -32,7 +52,7 @@ from ner_schemes.corpus.span_reading import check_keys_are_used
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.tagging import check_tag_counts, mean_scores, scored_tokens
 from ner_schemes.corpus.text_line import Gaps, TextLine, split_on_spaces
-from ner_schemes.messages import REFERENCES, SIDES, InputError, Setting, quoted, warn
+from ner_schemes.messages import REFERENCES, SIDES, InputError, Setting, pluralize, quoted, warn
 from ner_schemes.options import CHARACTER, POSITION, TOKEN, WORD, Options
 
 Sentences = Sequence[Any] | None
@@ -40,24 +60,37 @@ Sentences = Sequence[Any] | None
 
 @dataclasses.dataclass
 class Alignment:
+    """Holds the entities of aligned corpora, with what is needed to trace each entity back to its input.
+
+    Attributes:
+        entities: The entities of all corpora.
+        unit: What the positions count. It is None if all corpora's offsets count the same, but unknown, unit.
+        corpora: The joined corpora. It is empty if the input was tags or label ids with no text.
+        ill_formed: For each corpus, the type of each entity that `tag_format` dropped as invalid.
+        find_sentences: A function that gives `sentences`. It is called only if they are needed, and may raise.
+        decoded: The decoded tags, if the corpora were aligned token by token.
+        spans: Otherwise, the spans of each corpus. `entities.input_row` counts through them.
+        unwidened: The same alignment in characters, if token mode has expanded character spans to tokens.
+    """
+
     entities: EntityTable
-    unit: str | None  # None where the offsets may count either, and all sides' count the same
-    corpora: Corpora  # joined; empty for bare tags
-    ill_formed: Sequence[tuple[str, ...]]  # for each side, the type of each entity that `tag_format` dropped
+    unit: str | None
+    corpora: Corpora
+    ill_formed: Sequence[tuple[str, ...]]
     find_sentences: Callable[[], Sentences] | None
-    decoded: Decoded | None = None  # where tags face tags, token by token
-    spans: Sequence[SpanTable] | None = None  # otherwise: each side's, which `input_row` counts
-    unwidened: "Alignment | None" = None  # in characters, where token mode has widened the spans to tokens
+    decoded: Decoded | None = None
+    spans: Sequence[SpanTable] | None = None
+    unwidened: "Alignment | None" = None
 
     @cached_property
     def sentences(self) -> Sentences:
-        """Each sentence's text or tokens, whichever the entities count; None where they are not known."""
+        """Each item's text or tokens, whichever the positions count. It is None if they are not known."""
         with located(self.corpora):
             return self.find_sentences() if self.find_sentences else None
 
     @cached_property
     def spaces(self) -> Gaps | None:
-        """The characters or tokens that are white space, where the words are known."""
+        """The positions that hold only white space. It is None if the text is not known."""
         sentences = self.sentences
         if isinstance(sentences, CodedRows):
             is_blank = np.array([not token.strip() for token in sentences.strings or ()], bool)
@@ -66,252 +99,270 @@ class Alignment:
 
     @property
     def sides(self) -> Sides | None:
-        """The first corpus and the last."""
+        """The first corpus as the references, and the last as the predictions."""
         corpora = list(self.corpora.values())
         return Sides(corpora[0], corpora[-1]) if corpora else None
 
-    def rows_as_given(self, entities: EntityTable, rows: Array, side: int = -1) -> Array:
-        """Where rows of one side stand in that side's `spans`."""
+    def rows_as_given(self, entities: EntityTable, rows: Array, corpus_number: int = -1) -> Array:
+        """Convert rows of an entity table to indexes into one corpus's `spans`, by default the last corpus's."""
         assert self.spans is not None
         assert entities.input_row is not None
-        return np.subtract(entities.input_row[rows], sum(len(each.type) for each in self.spans[:side]))
+        return np.subtract(entities.input_row[rows], sum(len(spans.type) for spans in self.spans[:corpus_number]))
 
     def scores_of(self, entities: EntityTable, rows: Array) -> Array:
-        """Each row's score, or NaN where it has none. `entities` are these, or a selection of them."""
+        """Return the model's score for each row, or NaN. `entities` may be any selection of this alignment's."""
         if self.spans is not None and entities.input_row is not None:
-            sides = [np.full(len(own.type), np.nan) if own.scores is None else own.scores for own in self.spans]
-            return np.concatenate(sides).take(entities.input_row[rows])
-        scores, side_of_row = np.full(len(rows), np.nan), entities.side_numbers()[rows]
-        for side, corpus in enumerate(self.corpora.values()):
+            parts = [np.full(len(spans.type), np.nan) if spans.scores is None else spans.scores for spans in self.spans]
+            return np.concatenate(parts).take(entities.input_row[rows])
+        scores = np.full(len(rows), np.nan)
+        corpus_of_row = entities.side_numbers()[rows]
+        for number, corpus in enumerate(self.corpora.values()):
             if self.decoded is not None and corpus.tags is not None and corpus.tags.scores is not None:
-                own, kept = rows[side_of_row == side], scored_tokens(self.decoded.batch, corpus.tags)
-                scores[side_of_row == side] = mean_scores(
-                    corpus.tags.scores[kept], entities.start[own], entities.end[own]
+                token_scores = corpus.tags.scores[scored_tokens(self.decoded.batch, corpus.tags)]
+                chosen = rows[corpus_of_row == number]
+                scores[corpus_of_row == number] = mean_scores(
+                    token_scores, entities.start[chosen], entities.end[chosen]
                 )
         return scores
 
-    def select_two(self, one: int, other: int) -> "Alignment":
-        """Two of the sides, as the references and the predictions."""
-        both, corpora, decoded = [one, other], list(self.corpora.values()), self.decoded
-        rows = [self.entities.rows_of(side) for side in both]
+    def select_two(self, references: int, predictions: int) -> "Alignment":
+        """Return the alignment of two of the corpora, given by their numbers, as references and predictions."""
+        numbers = [references, predictions]
+        corpora = list(self.corpora.values())
+        rows = [self.entities.rows_of(number) for number in numbers]
         entities = self.entities.take(np.concatenate(rows))._replace(splits=(len(rows[0]),), sides=SIDES)
+        spans = decoded = None
         if self.spans is not None:
-            own, theirs = (self.rows_as_given(self.entities, *each) for each in zip(rows, both))
-            entities = entities._replace(input_row=np.append(own, theirs + len(self.spans[one].type)))
+            spans = [self.spans[number] for number in numbers]
+            first, second = (self.rows_as_given(self.entities, *chosen) for chosen in zip(rows, numbers))
+            entities = entities._replace(input_row=np.append(first, second + len(spans[0].type)))
+        if self.decoded is not None:
+            decoded = self.decoded._replace(entities=entities, codes=self.decoded.codes[numbers])
         return Alignment(
             entities,
             self.unit,
-            dict(zip(SIDES, (corpora[one], corpora[other]))),
-            [self.ill_formed[side] for side in both],
+            dict(zip(SIDES, (corpora[references], corpora[predictions]))),
+            [self.ill_formed[number] for number in numbers],
             partial(getattr, self, "sentences"),
-            decoded and decoded._replace(entities=entities, codes=decoded.codes[both]),
-            self.spans and [self.spans[side] for side in both],
-            self.unwidened and self.unwidened.select_two(one, other),
+            decoded,
+            spans,
+            None if self.unwidened is None else self.unwidened.select_two(references, predictions),
         )
 
 
 def align_corpora(
     corpora: Corpora, options: Options, *, by_token: bool = False, widens: bool = False, by_words: bool = False
 ) -> Alignment:
-    """`by_token` counts the first side's tokens where they are known, and `widens` also where only its text is.
+    """Join the corpora, check them against each other, and put their entities into one table.
 
-    `by_words` compares words even where no side holds mentions.
+    Args:
+        corpora: The corpora by name, with the references first if there are any.
+        options: The options for reading and scoring.
+        by_token: Make the positions count the first corpus's tokens, if it has tokens. Token mode needs this.
+        widens: Expand every span to whole tokens. A text with no tokens is split on white space.
+        by_words: Compare the entities by their texts, even if all of them have offsets.
     """
     with located(corpora):
         corpora = {
-            side: with_span_options(corpus, side, options).with_unit(options.unit_of(side))
-            for side, corpus in corpora.items()
+            name: with_span_options(corpus, name, options).with_unit(options.unit_of(name))
+            for name, corpus in corpora.items()
         }
     if len(corpora) > 1:
         if options.span_keys:
-            check_keys_are_used([each.annotations for each in corpora.values()], SpanOptions.of(options, None))
-        corpora = with_documents(join(corpora, options))
+            check_keys_are_used([corpus.annotations for corpus in corpora.values()], SpanOptions.of(options, None))
+        corpora = share_documents(join(corpora, options))
     with located(corpora):
-        corpora = answered(corpora)
-        _account_for_failures(corpora)
+        corpora = answered(complete_truncated_predictions(corpora, options))
+        _check_answers(corpora)
+        check_order_against_text(corpora)
         if options.match == POSITION:
             corpora = with_positions(corpora)
         if by_words or any(corpus.has_mentions for corpus in corpora.values()):
-            alignment = _by_words(corpora, options)
+            alignment = _align_by_text(corpora, options)
         else:
-            alignment = _token_by_token(corpora, options) or _by_position(corpora, options, by_token, widens)
+            alignment = _align_token_by_token(corpora, options) or _align_by_offsets(corpora, options, by_token, widens)
         if REFERENCES in corpora:
-            _refuse_copies(corpora, alignment.entities)
+            refuse_copied_references(corpora, alignment.entities)
     return alignment
 
 
-def _account_for_failures(corpora: Corpora) -> None:
+def align_tags(batch: LabelBatch, options: Options, corpora: Corpora | None = None) -> Alignment:
+    """Decode tags that lie on the same tokens straight into the entity table, without making spans of them first."""
+    decoded = decode(batch, options)
+    find_sentences = None if corpora is None else partial(_find_scored_tokens, corpora, decoded.batch)
+    return Alignment(decoded.entities, TOKEN, corpora or {}, decoded.ill_formed, find_sentences, decoded)
+
+
+def _check_answers(corpora: Corpora) -> None:
     """Refuse references with no usable answer, and warn of missing answers in a corpus that is read by itself.
 
     For corpora that are scored, `scoring/failures.py` gives the warning.
     """
-    for side, corpus in corpora.items():
-        if side == REFERENCES and (unread := corpus.unusable_answers):
-            problem = "this answer is missing or cannot be read, so it cannot be a reference. Correct or remove it."
-            raise InputError(problem, side=REFERENCES, sentence=min(unread))
-        is_alone = side != REFERENCES and len(corpora) == 1
-        if is_alone and corpus.is_unanswered is not None and corpus.is_unanswered.any():
-            first, count = int(corpus.is_unanswered.argmax()), corpus.is_unanswered.sum()
-            named = "" if corpus.ids is None else f" for the id {quoted(corpus.ids[first])}"
-            warn(f"{corpus.place(side, first)}: there is no answer{named}. Such items ({count:,}) predict nothing.")
+    name, corpus = next(iter(corpora.items()))
+    if name == REFERENCES:
+        if unusable := corpus.unusable_answers:
+            problem = "this answer is missing or cannot be parsed, so it cannot be a reference. Correct or remove it."
+            raise InputError(problem, side=REFERENCES, sentence=min(unusable))
+    elif len(corpora) == 1 and corpus.is_unanswered is not None and corpus.is_unanswered.any():
+        first = int(corpus.is_unanswered.argmax())
+        count = pluralize(int(corpus.is_unanswered.sum()), "item has", "items have")
+        for_id = "" if corpus.ids is None else f" for the id {quoted(corpus.ids[first])}"
+        warn(f"{corpus.place(name, first)}: there is no answer{for_id}. In all, {count} no answer, and so no entities.")
 
 
-def align_tags(batch: LabelBatch, options: Options, corpora: Corpora | None = None) -> Alignment:
-    """The short way, for tags on the same tokens: they need no spans."""
-    decoded = decode(batch, options)
-    find_sentences = None if corpora is None else partial(_scored_tokens, corpora, decoded.batch)
-    return Alignment(decoded.entities, TOKEN, corpora or {}, decoded.ill_formed, find_sentences, decoded)
-
-
-def _token_by_token(corpora: Corpora, options: Options) -> Alignment | None:
-    """None unless all sides hold tags on the same tokens, and no entity is to be dropped by its score."""
+def _align_token_by_token(corpora: Corpora, options: Options) -> Alignment | None:
+    """Align corpora that all have tags on the same tokens. Return None for any others, or if `min_score` is set."""
     if options.min_score is not None or any(corpus.tags is None for corpus in corpora.values()):
         return None
-    alike = dict(corpora)
-    for pair in pairs_of(corpora):
-        if (corpus := _in_first_sides_sentences(pair)) is None:
+    aligned = dict(corpora)
+    for pair in pair_with_first(corpora):
+        corpus = _fit_tags_to_first_corpus(pair)
+        if corpus is None:
             return None
-        alike[pair.side] = corpus
-    check_same_counts(alike)
-    with located(alike):
-        tags = {side: corpus.tags for side, corpus in alike.items() if corpus.tags is not None}
-        return align_tags(label_batch(tags, marking_sides(alike)), options, alike)
+        aligned[pair.second_name] = corpus
+    check_same_counts(aligned)
+    with located(aligned):
+        tags = {name: corpus.tags for name, corpus in aligned.items() if corpus.tags is not None}
+        return align_tags(label_batch(tags, names_that_may_ignore_tokens(aligned)), options, aligned)
 
 
-def _in_first_sides_sentences(pair: CorpusPair) -> Corpus | None:
-    """None for tags on other tokens."""
-    first, corpus = pair.first, pair.corpus
-    if first.tokens is not None and corpus.tokens is not None:
-        tokens = pair.comparable(first.tokens, corpus.tokens)
+def _fit_tags_to_first_corpus(pair: CorpusPair) -> Corpus | None:
+    """Return the second corpus with the sentence breaks of the first, or None if its tags lie on other tokens."""
+    first, second = pair.first, pair.second
+    if first.tokens is not None and second.tokens is not None:
+        tokens = reconcile_sentences(pair, first.tokens, second.tokens)
         if tokens is first.tokens:
-            return corpus
-        has_tag_each = np.array_equal(tokens.lengths, corpus.annotations.lengths)
-        return _cut_as(corpus, first.tokens) if has_tag_each and are_same_tokens(first.tokens, tokens) else None
-    if first.has_words and corpus.has_words and first.texts != corpus.texts:
-        if not np.array_equal(first.annotations.lengths, corpus.annotations.lengths):
+            return second
+        has_tag_for_each_token = np.array_equal(tokens.lengths, second.annotations.lengths)
+        if has_tag_for_each_token and are_same_tokens(first.tokens, tokens):
+            return _split_like(second, first.tokens)
+        return None
+    if pair.both_have_text and first.texts != second.texts:
+        if not np.array_equal(first.annotations.lengths, second.annotations.lengths):
             return None
-        expected, given = (list(each.tokens or each.texts or ()) for each in (first, corpus))
-        if unlike := rows_of_other_characters(expected, given, range(len(first))):
-            pair.check_order(expected, given, unlike)
-            pair.notice_texts(unlike)
-    return corpus
+        expected, given = (list(corpus.tokens or corpus.texts or ()) for corpus in (first, second))
+        if differing := find_differing_sentences(expected, given, range(len(first))):
+            check_sentence_order(pair, expected, given, differing)
+            warn_of_differing_texts(pair, differing)
+    return second
 
 
-def _cut_as(corpus: Corpus, tokens: CodedRows) -> Corpus:
-    """The same tags in other sentences, of which only the lines are known."""
+def _split_like(corpus: Corpus, tokens: CodedRows) -> Corpus:
+    """Split a corpus's tags into the sentences of the given tokens. Of its other columns, only line numbers are kept."""
     assert corpus.tags is not None
     items = Items(corpus.origin)
     if corpus.lines is not None:
-        parts = corpus.part_lines or CodedRows(corpus.lines.repeat(corpus.tags.lengths), corpus.tags.lengths)
-        lines = np.append(parts.values, 0)[offsets_of(tokens.lengths)[:-1]]
-        items = items.replaced(lines=lines, part_lines=parts.cut(tokens.lengths))
+        token_lines = corpus.part_lines or CodedRows(corpus.lines.repeat(corpus.tags.lengths), corpus.tags.lengths)
+        first_lines = np.append(token_lines.values, 0)[offsets_of(tokens.lengths)[:-1]]
+        items = items.replaced(lines=first_lines, part_lines=token_lines.cut(tokens.lengths))
     return corpus_of(items, corpus.tags.cut(tokens.lengths), tokens=tokens)
 
 
-def _by_words(corpora: Corpora, options: Options) -> Alignment:
+def _align_by_text(corpora: Corpora, options: Options) -> Alignment:
+    """Align corpora so that entities are compared by their texts, within each item."""
     check_same_counts(corpora)
-    plain_texts = [corpus.plain_texts for corpus in corpora.values()]
-    for pair, own in zip(pairs_of(corpora), plain_texts[1:]):
-        texts = plain_texts[0]
-        if texts and own and texts != own and has_other_breaks(texts, pair.comparable(texts, own)):
-            raise InputError("mentions need the references' sentence breaks, and these differ.", side=pair.side)
+    texts_of_corpora = [corpus.plain_texts for corpus in corpora.values()]
+    expected = texts_of_corpora[0]
+    for pair, given in zip(pair_with_first(corpora), texts_of_corpora[1:]):
+        if not expected or not given or expected == given:
+            continue
+        if has_other_breaks(expected, reconcile_sentences(pair, expected, given)):
+            raise InputError(
+                f"the sentence breaks differ from those of {pair.place_in_first()}. Text-only entities are compared "
+                "sentence by sentence, so split both texts in the same way.",
+                side=pair.second_name,
+            )
     choices = resolve(corpora, options)
-    spans, texts = [with_words(corpora, side, own) for side, own in choices.items()], known_texts(corpora)
+    spans = [with_words(corpora, name, readings) for name, readings in choices.items()]
+    texts = known_texts(corpora)
     entities = mention_table(dict(zip(corpora, spans)), known_tokens(corpora) if texts is None else None)
-    sentences = texts or next(filter(None, plain_texts), None)
-    return Alignment(entities, WORD, corpora, _ill_formed(choices), partial(_given, sentences), spans=spans)
+    sentences = texts or next(filter(None, texts_of_corpora), None)
+    return Alignment(entities, WORD, corpora, _list_invalid_types(choices), partial(_return, sentences), spans=spans)
 
 
-def _by_position(corpora: Corpora, options: Options, by_token: bool, widens: bool) -> Alignment:
+def _align_by_offsets(corpora: Corpora, options: Options, by_token: bool, expands: bool) -> Alignment:
+    """Align corpora by converting the offsets of all their spans to one unit."""
     choices = resolve(corpora, options)
-    for pair in pairs_of(corpora):
-        if not (pair.first.has_words and pair.corpus.has_words):
-            pair.check_same_count()
-    choices = narrowed(corpora, choices)
-    first = next(iter(choices.values()))
+    for pair in pair_with_first(corpora):
+        if not pair.both_have_text:
+            pair.check_equal_lengths()
+    choices = settle_units(corpora, choices)
+    first_name = next(iter(corpora))
 
-    def placed(line: Line) -> Alignment:
-        spans, entities = [pieces.spans for pieces in line.sides], entity_table(line, tuple(corpora), options)
-        return Alignment(
-            entities, line.unit, corpora, _ill_formed(choices), partial(_given, line.sentences), spans=spans
-        )
+    def make_alignment(placement: Placement) -> Alignment:
+        entities = build_entity_table(placement, tuple(corpora), options)
+        spans = [pieces.spans for pieces in placement.pieces]
+        find_sentences = partial(_return, placement.sentences)
+        return Alignment(entities, placement.unit, corpora, _list_invalid_types(choices), find_sentences, spans=spans)
 
-    if len(first) > 1:
-        alignment = placed(on_bare_line(list(map(padded_alike, choices.values())), None))
-        return _in_open_unit(alignment, choices, by_token, widens)
-    resolved = [next(iter(own.values())) for own in choices.values()]
-    line, tokens = line_of(corpora, resolved), resolved[0].tokens
-    if line.unit == CHARACTER and line.sentences is not None:
-        if widens:
-            own = split_on_spaces(line.sentences) if tokens is None else tokens
-            return placed(widened(line, own, resolved[0].is_scored, next(iter(corpora)), merges_parts=True))
+    if len(choices[first_name]) > 1:
+        alignment = make_alignment(place_without_text(list(map(keep_shared_padding, choices.values())), None))
+        return _allow_unknown_unit(alignment, choices, by_token, expands)
+    readings = [next(iter(by_unit.values())) for by_unit in choices.values()]
+    placement = place_spans(corpora, readings)
+    tokens, is_scored = readings[0].tokens, readings[0].is_scored
+    if placement.unit == CHARACTER and placement.sentences is not None:
+        if expands:
+            tokens = split_on_spaces(placement.sentences) if tokens is None else tokens
+            return make_alignment(expand_to_tokens(placement, tokens, is_scored, first_name, merges_parts=True))
         if by_token and tokens is not None:
-            in_tokens = widened(line, tokens, resolved[0].is_scored, next(iter(corpora)), merges_parts=False)
-            return dataclasses.replace(placed(in_tokens), unwidened=placed(line))
-    if widens and line.unit != TOKEN:
-        raise _nothing_to_widen_to()
-    return placed(line)
+            in_tokens = expand_to_tokens(placement, tokens, is_scored, first_name, merges_parts=False)
+            return dataclasses.replace(make_alignment(in_tokens), unwidened=make_alignment(placement))
+    if expands and placement.unit != TOKEN:
+        raise _no_tokens_error()
+    return make_alignment(placement)
 
 
-def _in_open_unit(alignment: Alignment, choices: dict[str, Choices], by_token: bool, widens: bool) -> Alignment:
-    """Where all sides have the same open choice, only what needs the words asks for the unit."""
+def _allow_unknown_unit(alignment: Alignment, choices: dict[str, Choices], by_token: bool, expands: bool) -> Alignment:
+    """Accept offsets whose unit is unknown, but the same in all corpora, unless the result would depend on the unit.
+
+    Spans can then be scored. Anything that needs their text later raises an error that asks for the unit.
+    """
     corpora = alignment.corpora
     if not any(corpus.has_words for corpus in corpora.values()):
-        if widens:
-            raise _nothing_to_widen_to()
+        if expands:
+            raise _no_tokens_error()
         return alignment
-    side, first = next(iter(choices.items()))
-    needed = unit_needed(corpora, side, first, is_open_for_all=True)
-    if by_token or widens:
-        raise needed
-    for pair in pairs_of(corpora):
-        for unit in first:
-            expected, given = first[unit].sentences, choices[pair.side][unit].sentences
-            if expected is not None and given is not None and pair.comparable(expected, given) is not expected:
-                raise needed
-    return dataclasses.replace(alignment, find_sentences=partial(_raise, needed))
+    first_name, first_choices = next(iter(choices.items()))
+    error = unit_needed(corpora, first_name, first_choices, is_open_for_all=True)
+    if by_token or expands:
+        raise error
+    for pair in pair_with_first(corpora):
+        for unit, reading in first_choices.items():
+            expected, given = reading.sentences, choices[pair.second_name][unit].sentences
+            if expected is None or given is None:
+                continue
+            if reconcile_sentences(pair, expected, given) is not expected:
+                raise error
+    return dataclasses.replace(alignment, find_sentences=partial(_raise, error))
 
 
-def _nothing_to_widen_to() -> InputError:
-    problem = Setting("alignment_mode", "expand"), " widens spans to tokens, but none are known. Give "
+def _no_tokens_error() -> InputError:
+    problem = Setting("alignment_mode", "expand"), " expands spans to whole tokens, but the tokens are not known. Give "
     return InputError(*problem, Setting("texts"), " or ", Setting("tokens"), ".")
 
 
-def _ill_formed(choices: dict[str, Choices]) -> list[tuple[str, ...]]:
-    return [next(iter(own.values())).ill_formed for own in choices.values()]
+def _list_invalid_types(choices: dict[str, Choices]) -> list[tuple[str, ...]]:
+    return [next(iter(by_unit.values())).invalid_types for by_unit in choices.values()]
 
 
-def _refuse_copies(corpora: Corpora, entities: EntityTable) -> None:
-    """Predictions are often saved beside a copy of the references, and reading the copy would give a perfect score."""
-    for number, pair in enumerate(pairs_of(corpora), 1):
-        own, theirs = pair.corpus.origin, pair.first.origin
-        if own is None or pair.corpus.annotations is pair.first.annotations:
-            continue
-        shared = (*theirs.other_fields, *theirs.rival_fields, theirs.field, theirs.twin_field) if theirs else ()
-        suspects = list(dict.fromkeys([*own.rival_fields, *(name for name in own.other_fields if name not in shared)]))
-        if suspects and entities.sides_are_equal(0, number):
-            others = [part for name in own.rival_fields[1:4] for part in (" or ", Setting("tag_column", (None, name)))]
-            raise InputError(
-                f"{quoted(own.field)} only repeats the references, so the predictions may be in {quoted(suspects)}. ",
-                *("Use ", Setting("tag_column", (None, suspects[0])), *others),
-                *(" or, if the predictions are perfect, ", Setting("tag_column", (None, own.field)), "."),
-                side=pair.side,
-            )
-
-
-def _scored_tokens(corpora: Corpora, batch: LabelBatch) -> CodedRows | None:
-    tokens, texts, tags = known_tokens(corpora), known_texts(corpora), next(iter(corpora.values())).tags
+def _find_scored_tokens(corpora: Corpora, batch: LabelBatch) -> CodedRows | None:
+    """Return the tokens that the batch's tags lie on, without the ignored ones, or None if no corpus has a text."""
+    tokens = known_tokens(corpora)
     if tokens is None:
+        texts = known_texts(corpora)
         if texts is None:
             return None
         tokens = split_on_spaces(texts)
+    tags = next(iter(corpora.values())).tags
     if tags is not None and batch.positions is not None and np.array_equal(tokens.lengths, tags.lengths):
         tokens = tokens.where(scored_tokens(batch, tags))
-    check_tag_counts(batch.lengths, tokens, next(side for side, corpus in corpora.items() if corpus.has_words))
+    check_tag_counts(batch.lengths, tokens, next(name for name, corpus in corpora.items() if corpus.has_words))
     return tokens
 
 
-def _given(sentences: Sentences) -> Sentences:
+# With `partial`, these two serve as `find_sentences`. Lambdas would stop an alignment from being pickled.
+def _return(sentences: Sentences) -> Sentences:
     return sentences
 
 

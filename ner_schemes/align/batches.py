@@ -1,11 +1,15 @@
-"""Reads what a caller passes as the two sides. Bare tags and ids skip the corpus, for speed."""
+"""Reads the predictions and references that a caller passes into a batch, and concatenates batches.
+
+For speed, tags or label ids with no text become a `LabelBatch` of small arrays. Anything else becomes two corpora.
+"""
 
 from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
-from ner_schemes.align.joining import Sides, stand_in_one_order
-from ner_schemes.align.text_comparison import CorpusPair, unequal_counts
+from ner_schemes.align.corpora import CorpusPair, Sides, unequal_counts
+from ner_schemes.align.id_matching import stand_in_one_order
+from ner_schemes.arrays import lengths_of
 from ner_schemes.corpus.containers import unwrap
 from ner_schemes.corpus.copies import adopted
 from ner_schemes.corpus.corpus import Corpus, as_corpus
@@ -13,7 +17,7 @@ from ner_schemes.corpus.labels import LabelBatch, concat_labels, holds_labels, r
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.tool_objects import holds_foreign
-from ner_schemes.messages import PREDICTIONS, REFERENCES
+from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError
 
 Batch = LabelBatch | Sides
 
@@ -21,26 +25,26 @@ Batch = LabelBatch | Sides
 def read_batch(
     predictions: Any, references: Any, texts: Any = None, tokens: Any = None, documents: Any = None
 ) -> Batch:
-    """Checks all that can be checked without the options. The batch shares no array with the caller."""
+    """Read the inputs of `score`, and check all that can be checked before the options are known.
+
+    The batch shares no array with the caller, who may therefore reuse the inputs.
+    """
     predictions, references = adopted(predictions), adopted(references)
     expected = references if type(references) is Corpus else unwrap(references, REFERENCES)
     predicted = predictions if type(predictions) is Corpus else unwrap(predictions, PREDICTIONS)
+    has_only_annotations = texts is None and tokens is None and documents is None
     if type(expected) is not Corpus and type(predicted) is not Corpus:
         if len(predicted) != len(expected):
             raise unequal_counts(len(predicted), len(expected))
-        forms = _holds_labels(expected), _holds_labels(predicted)
-        if texts is None and tokens is None and documents is None and forms == (True, True):
-            return read_labels(predicted, expected)  # type: ignore[arg-type]
-    sides = Sides(as_corpus(expected, REFERENCES), as_corpus(predicted, PREDICTIONS))
-    if texts is None and tokens is None and documents is None:
-        return sides
-    # They describe the references' items, and the predictions' too where those are the same.
-    given = Corpus(sides.references.annotations, texts, tokens, documents=documents)
-    described = sides.references.with_words(given.texts, given.tokens, given.documents)
-    pair = CorpusPair(REFERENCES, described, PREDICTIONS, sides.predictions)
-    if sides.predictions.has_words or len(sides.predictions) != len(described) or not stand_in_one_order(pair):
-        return Sides(described, sides.predictions)
-    return Sides(described, sides.predictions.with_words(given.texts, given.tokens))
+        if has_only_annotations and _holds_labels(expected) and _holds_labels(predicted):
+            try:
+                return read_labels(predicted, expected)  # type: ignore[arg-type]
+            except InputError:
+                # Truncated predictions are kept as corpora, because the option `missing` may still allow them.
+                if not _may_be_truncated(predicted, expected):
+                    raise
+    corpora = Sides(as_corpus(expected, REFERENCES), as_corpus(predicted, PREDICTIONS))
+    return corpora if has_only_annotations else _add_texts(corpora, texts, tokens, documents)
 
 
 def sentence_count(batch: Batch) -> int:
@@ -48,36 +52,76 @@ def sentence_count(batch: Batch) -> int:
 
 
 def size_of(batch: Batch) -> int:
-    """Its tags or spans."""
+    """Return the number of tags or spans in a batch, as a measure of its memory."""
     if isinstance(batch, LabelBatch):
         return batch.size
-    sides = batch.references.annotations, batch.predictions.annotations
-    return sum(len(own.type if isinstance(own, SpanTable) else own.values) for own in sides)
+    both = batch.references.annotations, batch.predictions.annotations
+    return sum(len(rows.type if isinstance(rows, SpanTable) else rows.values) for rows in both)
 
 
 def concat_batches(batches: Sequence[Batch]) -> list[Batch]:
-    """Makes one of each run of batches that are read in the same way, so that a unit is worked out from all of them."""
-    longer: list[Batch] = []
-    for _, run in groupby(batches, _kind):
-        alike: list[Any] = list(run)
-        if len(alike) == 1:
-            longer += alike
-        elif isinstance(alike[0], LabelBatch):
-            longer.append(concat_labels(alike))
+    """Concatenate each run of batches that have the same form, so that their unit is worked out from all of them."""
+    if any(map(_holds_truncated_labels, batches)):  # One warning then counts the truncated sentences of all batches.
+        batches = [_as_corpora(batch) if isinstance(batch, LabelBatch) else batch for batch in batches]
+    concatenated: list[Batch] = []
+    for _, group in groupby(batches, _form_of):
+        run: list[Any] = list(group)
+        if len(run) == 1:
+            concatenated += run
+        elif isinstance(run[0], LabelBatch):
+            concatenated.append(concat_labels(run))
         else:
-            longer.append(Sides(*map(Corpus.concat, zip(*alike))))
-    return longer
+            concatenated.append(Sides(*map(Corpus.concat, zip(*run))))
+    return concatenated
 
 
-def _kind(batch: Batch) -> object:
+def _add_texts(corpora: Sides, texts: Any, tokens: Any, documents: Any) -> Sides:
+    """Give the references these columns. The predictions get the text too, if their items are in the same order."""
+    references, predictions = corpora
+    checked = Corpus(references.annotations, texts, tokens, documents=documents)
+    references = references.with_words(checked.texts, checked.tokens, checked.documents)
+    pair = CorpusPair(REFERENCES, references, PREDICTIONS, predictions)
+    if not predictions.has_words and pair.has_equal_lengths and stand_in_one_order(pair):
+        predictions = predictions.with_words(checked.texts, checked.tokens)
+    return Sides(references, predictions)
+
+
+def _form_of(batch: Batch) -> object:
+    """Return a value that is equal for batches that can be concatenated."""
     if isinstance(batch, LabelBatch):
         return batch.kind
-    if len(batch.predictions) != len(batch.references) or any(side.origin or side.ids or side.meta for side in batch):
-        return object()  # its items are joined by themselves
-    return [side.layout for side in batch]
+    may_have_ids = any(corpus.origin or corpus.ids or corpus.meta for corpus in batch)
+    if may_have_ids or len(batch.predictions) != len(batch.references):
+        return object()  # Such a batch must be joined by itself.
+    return [corpus.layout for corpus in batch]
 
 
-def _holds_labels(side: Any) -> bool | None:
-    if isinstance(side, list):
-        return False if holds_foreign(side) else holds_labels(side)
-    return isinstance(side, CodedRows) if side.lengths.any() else None
+def _holds_labels(rows: Any) -> bool:
+    if isinstance(rows, list):
+        return not holds_foreign(rows) and bool(holds_labels(rows))
+    return isinstance(rows, CodedRows) and bool(rows.lengths.any())
+
+
+def _may_be_truncated(predicted: Any, expected: Any) -> bool:
+    """Tell whether some predicted sentences are shorter than their references, and none is longer."""
+    given, wanted = (
+        rows.lengths if isinstance(rows, CodedRows) else lengths_of(rows) for rows in (predicted, expected)
+    )
+    return bool((given <= wanted).all() and (given < wanted).any())
+
+
+def _holds_truncated_labels(batch: Batch) -> bool:
+    if isinstance(batch, LabelBatch) or batch.references.has_words:
+        return False
+    predicted, expected = batch.predictions.tags, batch.references.tags
+    if predicted is None or expected is None or len(predicted) != len(expected):
+        return False
+    return _may_be_truncated(predicted, expected)
+
+
+def _as_corpora(batch: LabelBatch) -> Sides:
+    corpora = []
+    for labels in batch.sides:
+        names_ids = batch.id2label is not None and labels.tags == batch.id2label
+        corpora.append(Corpus(CodedRows(labels.values, batch.lengths, labels.tags, names_ids, labels.logit_width)))
+    return Sides(*corpora)

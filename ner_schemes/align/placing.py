@@ -1,4 +1,11 @@
-"""The third step: puts the spans of all sides on one line of positions, which count tokens or characters."""
+"""Gives the spans of all corpora positions that can be compared, which is the third step of alignment.
+
+All items are laid end to end on one line of positions. With items of 3 and 2 tokens, the span (0, 1) of the second item
+is at (3, 4). The positions count tokens if all corpora have the same tokens, and characters otherwise.
+
+A span consists of pieces. An ordinary span has one piece, a discontinuous span has several, and a span that is not in
+the text has none.
+"""
 
 import struct
 from collections.abc import Sequence
@@ -7,9 +14,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ner_schemes.align.joining import Corpora
-from ner_schemes.align.resolving import Resolved, facing, no_text
-from ner_schemes.align.text_comparison import are_same_tokens, check_same_counts, has_other_breaks, pairs_of
+from ner_schemes.align.corpora import Corpora, check_same_counts, find_other_corpus, pair_with_first
+from ner_schemes.align.resolving import Resolved, missing_text_error
+from ner_schemes.align.text_comparison import are_same_tokens, has_other_breaks, reconcile_sentences
 from ner_schemes.arrays import (
     Array,
     encode,
@@ -28,278 +35,377 @@ from ner_schemes.corpus.text_line import Gaps, TextLine, joined_by_spaces, line_
 from ner_schemes.messages import REFERENCES, InputError, quoted
 from ner_schemes.options import CHARACTER, TOKEN, Options
 
-_PIECE = struct.Struct(">2q")  # a start and an end
+_PACKED_PIECE = struct.Struct(">2q")  # a start and an end
 
 
 class Pieces(NamedTuple):
-    """One side's spans on a line. A span may have lost all its pieces on the way."""
+    """Holds the pieces of one corpus's spans, with their positions on the line.
+
+    Attributes:
+        start: Where each piece starts.
+        end: Where each piece ends.
+        span: For each piece, the index of its span in `spans`. These indexes are sorted.
+        spans: The spans as they were read.
+        is_left_out: For each span, whether it is not scored at all, as when it lies wholly on ignored tokens.
+    """
 
     start: Array
     end: Array
-    span: Array  # the row of `spans` that each piece is part of, in order
+    span: Array
     spans: SpanTable
-    is_left_out: Array | None = None  # for each span: whether it lies wholly on ignored tokens
+    is_left_out: Array | None = None
 
-    def at(self, start: Array, end: Array) -> "Pieces":
-        """The same pieces on another line, without those that are empty there, and with those that touch joined."""
+    def move_and_merge(self, start: Array, end: Array) -> "Pieces":
+        """Give the pieces new positions, drop those that become empty, and merge those of one span that touch.
+
+        A span with the pieces (0, 2), (2, 3) and (5, 5) is left with the one piece (0, 3).
+        """
         span = self.span
-        if not (is_kept := start < end).all():
+        is_kept = start < end
+        if not is_kept.all():
             start, end, span = start[is_kept], end[is_kept], span[is_kept]
         if self.spans.pieces is not None and len(span):
             order = np.lexsort([start, span])
             start, end = start[order], end[order]
-            place = ranks_within(np.bincount(span))
-            for later in range(1, place.max() + 1):  # each end becomes the furthest so far in its span
-                rows = (place == later).nonzero()[0]
+            rank_in_span = ranks_within(np.bincount(span))
+            for rank in range(1, rank_in_span.max() + 1):  # Each end becomes the furthest end so far in its span.
+                rows = (rank_in_span == rank).nonzero()[0]
                 end[rows] = np.maximum(end[rows], end[rows - 1])
-            opens = np.append((place == 0) | (start > np.roll(end, 1)), True)
-            start, end, span = start[opens[:-1]], end[opens[1:]], span[opens[:-1]]
+            is_new_piece = np.append((rank_in_span == 0) | (start > np.roll(end, 1)), True)
+            start, end, span = start[is_new_piece[:-1]], end[is_new_piece[1:]], span[is_new_piece[:-1]]
         return self._replace(start=start, end=end, span=span)
 
-    def moved(self, start: Array, end: Array) -> "Pieces":
+    def move(self, start: Array, end: Array) -> "Pieces":
         return self._replace(start=start, end=end)
 
-    def without(self, ignored: Gaps) -> "Pieces":
-        kept = self.at(ignored.rank(self.start), ignored.rank(self.end))
+    def remove_ignored(self, ignored: Gaps) -> "Pieces":
+        """Move the pieces to a line without the ignored positions. A span that loses all its pieces is left out."""
+        kept = self.move_and_merge(ignored.rank(self.start), ignored.rank(self.end))
         return kept._replace(is_left_out=(self.counts() > 0) & (kept.counts() == 0))
 
     def counts(self) -> Array:
+        """Return the number of pieces in each span."""
         return np.bincount(self.span, minlength=len(self.spans.type))
 
 
-class Line(NamedTuple):
-    sides: Sequence[Pieces]
+class Placement(NamedTuple):
+    """Holds the spans of all corpora on one line of positions.
+
+    Attributes:
+        pieces: The pieces of each corpus.
+        offsets: Where each item of the first corpus starts on the line, followed by where the last one ends.
+        unit: What the positions count, or None if that is not known.
+        sentences: Each item's text or tokens, whichever the positions count.
+        has_same_breaks: Whether all corpora have the same sentence breaks, so that each span stays in its own item.
+        text_line: The `TextLine` of `sentences`, if those are texts.
+    """
+
+    pieces: Sequence[Pieces]
     offsets: Array
     unit: str | None
-    sentences: Sequence[Any] | None  # each one's text or tokens, whichever the positions count
-    keeps_sentences: bool = True  # whether each span stays in the item that it came in
-    text_line: TextLine | None = None  # of `sentences`, where they are texts
+    sentences: Sequence[Any] | None
+    has_same_breaks: bool = True
+    text_line: TextLine | None = None
 
 
-def line_of(corpora: Corpora, sides: Sequence[Resolved]) -> Line:
-    """Of tokens where all sides count the same ones, and otherwise of characters."""
-    if any(side.sentences is None for side in sides):
-        return _without_words(corpora, sides)
-    if all(side.unit == TOKEN for side in sides):
-        sides, are_shared = _with_comparable_tokens(corpora, sides)
-        if are_shared and sides[0].tokens is not None:
-            return _on_token_line(sides, sides[0].tokens.lengths)
-    return _on_character_line(corpora, sides)
+def place_spans(corpora: Corpora, readings: Sequence[Resolved]) -> Placement:
+    """Place one reading of each corpus: on tokens if all count the same tokens, and otherwise on characters."""
+    if any(reading.sentences is None for reading in readings):
+        return _place_with_unknown_text(corpora, readings)
+    if all(reading.unit == TOKEN for reading in readings):
+        readings, have_same_tokens = _reconcile_tokens(corpora, readings)
+        if have_same_tokens and readings[0].tokens is not None:
+            return _place_on_tokens(readings, readings[0].tokens.lengths)
+    return _place_on_characters(corpora, readings)
 
 
-def on_bare_line(sides: Sequence[SpanTable], unit: str | None) -> Line:
-    """Where no words are known, a sentence is as long as its spans reach."""
-    extents = np.zeros(len(sides[0]), np.int64)
-    for spans in sides:
-        np.maximum.at(extents, spans.sentence_of_pieces(), spans.end)
-    if extents.sum(dtype=float) >= 2**62:
-        problem = "The sentences' last offsets add up to more than 2**62. Count from each sentence's start."
-        raise InputError(problem, sentence=int(extents.argmax()))
-    offsets = offsets_of(extents)
-    return Line([pieces_of(spans, offsets, has_text=False) for spans in sides], offsets, unit, None)
+def place_without_text(span_tables: Sequence[SpanTable], unit: str | None) -> Placement:
+    """Place spans by their offsets alone. Each item is taken to end where its last span does."""
+    lengths = np.zeros(len(span_tables[0]), np.int64)
+    for spans in span_tables:
+        np.maximum.at(lengths, spans.sentence_of_pieces(), spans.end)
+    if lengths.sum(dtype=float) >= 2**62:
+        problem = "The sentences' last offsets add up to more than 2**62. Count from the start of each sentence."
+        raise InputError(problem, sentence=int(lengths.argmax()))
+    offsets = offsets_of(lengths)
+    return Placement([pieces_of(spans, offsets, has_text=False) for spans in span_tables], offsets, unit, None)
 
 
-def widened(line: Line, tokens: CodedRows, is_scored: Array | None, side: str, merges_parts: bool) -> Line:
-    """From a line of characters to one of a side's tokens. An entity takes in every token that it touches."""
-    assert line.text_line is not None
-    start, end = line.text_line.token_bounds(tokens, side)
+def expand_to_tokens(
+    placement: Placement, tokens: CodedRows, is_scored: Array | None, name: str, merges_parts: bool
+) -> Placement:
+    """Convert a placement on characters to one on tokens, in which each span covers every token that it touches.
+
+    Args:
+        placement: The spans on characters.
+        tokens: The tokens of the first corpus.
+        is_scored: Whether each token is scored, if some are ignored.
+        name: The name of the first corpus, for errors.
+        merges_parts: Whether different spans that expand to the same entity count only once.
+    """
+    assert placement.text_line is not None
+    start, end = placement.text_line.token_bounds(tokens, name)
     if is_scored is not None:
         tokens, start, end = tokens.where(is_scored), start[is_scored], end[is_scored]
-    sides = [each.at(end.searchsorted(each.start, "right"), start.searchsorted(each.end)) for each in line.sides]
+    expanded = [
+        pieces.move_and_merge(end.searchsorted(pieces.start, "right"), start.searchsorted(pieces.end))
+        for pieces in placement.pieces
+    ]
     if merges_parts:
-        sides = list(map(_once_for_each_word, sides, line.sides))
-    return Line(sides, tokens.offsets, TOKEN, tokens, line.keeps_sentences)
+        expanded = list(map(_merge_parts_of_tokens, expanded, placement.pieces))
+    return Placement(expanded, tokens.offsets, TOKEN, tokens, placement.has_same_breaks)
 
 
-def entity_table(line: Line, names: tuple[str, ...], options: Options) -> EntityTable:
-    sides = line.sides
+def build_entity_table(placement: Placement, names: tuple[str, ...], options: Options) -> EntityTable:
+    """Build the table with a row for each span that is scored. `names` are the names of the corpora."""
+    by_corpus = placement.pieces
     if names[0] == REFERENCES:
-        _check_references_are_placed(sides[0], options)
-    start, end = np.concatenate([side.start for side in sides]), np.concatenate([side.end for side in sides])
-    table = table_of([side.spans for side in sides], names, start, end, line.offsets)
-    if any(side.spans.pieces is not None or len(side.span) < len(side.spans.type) for side in sides):
-        table = _from_pieces(table, line)
-    if not line.keeps_sentences:
-        moved = np.where(table.is_placed(), line.offsets.searchsorted(table.start, "right") - 1, 0)
-        # One with no place goes to the sentence of the one before it.
-        before = np.concatenate([np.maximum.accumulate(own) for own in np.split(moved, table.splits)])
-        table = table._replace(sentence=np.where(table.is_placed(), moved, before))
-    if all(side.is_left_out is None for side in sides):
+        _check_references_are_placed(by_corpus[0], options)
+    start = np.concatenate([pieces.start for pieces in by_corpus])
+    end = np.concatenate([pieces.end for pieces in by_corpus])
+    table = table_of([pieces.spans for pieces in by_corpus], names, start, end, placement.offsets)
+    if not all(map(_has_one_piece_for_each_span, by_corpus)):
+        table = _combine_pieces(table, placement)
+    if not placement.has_same_breaks:
+        table = _assign_to_items(table)
+    if all(pieces.is_left_out is None for pieces in by_corpus):
         return table
     is_left_out = [
-        np.zeros(len(side.spans.type), bool) if side.is_left_out is None else side.is_left_out for side in sides
+        np.zeros(len(pieces.spans.type), bool) if pieces.is_left_out is None else pieces.is_left_out
+        for pieces in by_corpus
     ]
     return table.take(np.flatnonzero(~np.concatenate(is_left_out)))
 
 
 def table_of(
-    sides: Sequence[SpanTable], names: tuple[str, ...], start: Array, end: Array, offsets: Array
+    span_tables: Sequence[SpanTable], names: tuple[str, ...], start: Array, end: Array, offsets: Array
 ) -> EntityTable:
-    """With a row for each span."""
-    codes, types = merge_codes([(spans.type, spans.types) for spans in sides])
-    sentence, rows = np.concatenate([owners_of(spans.lengths) for spans in sides]), np.arange(len(codes))
-    splits = tuple(accumulate(len(spans.type) for spans in sides[:-1]))
-    return EntityTable(start, end, codes.astype(np.int64), splits, types, offsets, rows, sentence, sides=names)
+    """Build a table with a row for each span of each corpus, at the given positions."""
+    codes, types = merge_codes([(spans.type, spans.types) for spans in span_tables])
+    sentence = np.concatenate([owners_of(spans.lengths) for spans in span_tables])
+    splits = tuple(accumulate(len(spans.type) for spans in span_tables[:-1]))
+    input_row = np.arange(len(codes))
+    return EntityTable(start, end, codes.astype(np.int64), splits, types, offsets, input_row, sentence, sides=names)
 
 
-def own_words(sides: Sequence[SpanTable]) -> Array:
-    """What each span says that its words are, or None."""
-    return np.concatenate([np.full(len(spans.type), None) if spans.words is None else spans.words for spans in sides])
-
-
-def _without_words(corpora: Corpora, sides: Sequence[Resolved]) -> Line:
-    check_same_counts(corpora)
-    units = {side.unit for side in sides if side.has_offsets}
-    if len(units) > 1:
-        name, own = next(each for each in zip(corpora, sides) if each[1].unit == CHARACTER and each[1].has_offsets)
-        other = facing(corpora, name)
-        rows = other.tokens or other.tags if other is not None else None
-        is_too_far = rows and (own.spans.end > rows.lengths[own.spans.sentence_of_pieces()]).any()
-        raise no_text(corpora, name, may_count_tokens=not is_too_far)
-    tags = next((corpus.tags for corpus in corpora.values() if corpus.tags is not None), None)
-    if tags is None or CHARACTER in units:
-        return on_bare_line([side.spans for side in sides], units.pop() if units else sides[-1].unit)
-    lengths = tags.lengths if sides[0].tokens is None else sides[0].tokens.lengths
-    return _on_token_line([sides[0], *(side._replace(tokens=None) for side in sides[1:])], lengths)
-
-
-def _with_comparable_tokens(corpora: Corpora, sides: Sequence[Resolved]) -> tuple[list[Resolved], bool]:
-    """Also whether all have the same tokens."""
-    comparable, expected, are_shared = [sides[0]], sides[0].tokens, True
-    for pair, side in zip(pairs_of(corpora), sides[1:]):
-        assert expected is not None
-        assert side.tokens is not None
-        tokens = pair.comparable(expected, side.tokens)
-        comparable.append(side._replace(tokens=tokens))
-        are_shared = are_shared and (tokens is expected or are_same_tokens(expected, tokens))
-    return comparable, are_shared
-
-
-def _on_token_line(sides: Sequence[Resolved], lengths: Array) -> Line:
-    """`lengths` are those of the first side's sentences."""
-    offsets, tokens = offsets_of(lengths), sides[0].tokens
-    own_offsets = [offsets if side.tokens is None else side.tokens.offsets for side in sides]
-    pieces = [pieces_of(side.spans, own) for side, own in zip(sides, own_offsets)]
-    keeps_sentences = all(np.array_equal(offsets, own) for own in own_offsets)
-    marks = [side.is_scored for side in sides if side.is_scored is not None]
-    if not marks:
-        return Line(pieces, offsets, TOKEN, tokens, keeps_sentences)
-    is_scored = np.logical_and.reduce(marks)
-    ignored = Gaps((~is_scored).nonzero()[0])
-    pieces = [each.without(ignored) for each in pieces]
-    return Line(pieces, ignored.rank(offsets), TOKEN, tokens and tokens.where(is_scored), keeps_sentences)
-
-
-def _on_character_line(corpora: Corpora, sides: Sequence[Resolved]) -> Line:
-    """Through each side's characters, white space aside."""
-    in_characters = next((side for side in sides if side.unit == CHARACTER), None)
-    line = line_of_texts(_text_of(sides[0], in_characters), next((side.tokens for side in sides if side.tokens), None))
-    lines = [line]
-    for pair, side in zip(pairs_of(corpora), sides[1:]):
-        texts = pair.comparable(line.texts, _text_of(side, in_characters))
-        lines.append(line if texts is line.texts else TextLine(texts))
-    pieces = list(map(_in_ranks, sides, lines, corpora))
-    if len(ranks := np.unique(np.concatenate(list(map(_ignored_ranks, sides, lines, corpora))))):
-        ignored = Gaps(ranks)
-        kept = (each.without(ignored) for each in pieces)
-        pieces = [each.moved(*ignored.bounds(each.start, each.end)) for each in kept]
-    keeps_sentences = all(own is line or np.array_equal(line.ranked_offsets, own.ranked_offsets) for own in lines)
-    pieces = [each.moved(*line.spaces.bounds(each.start, each.end)) for each in pieces]
-    return Line(pieces, line.offsets, CHARACTER, line.texts, keeps_sentences, line)
-
-
-def _ignored_ranks(resolved: Resolved, line: TextLine, side: str) -> Array:
-    if resolved.is_scored is None or resolved.tokens is None:
-        return np.zeros(0, np.int64)
-    start, end = (each[~resolved.is_scored] for each in line.token_ranks(resolved.tokens, side))
-    return indexes_of_runs(start, end - start)
-
-
-def _check_references_are_placed(references: Pieces, options: Options) -> None:
-    spans = references.spans
-    if spans.pieces is None and len(references.span) == len(spans.type):
-        return
-    is_entity = np.array([name != OUTSIDE for name in options.renamed(spans.types)], bool)[spans.type]
-    for row in ((references.counts() == 0) & is_entity).nonzero()[0][:1].tolist():
-        span = quoted(spans.spans(np.array([row]))[0] if spans.words is None else spans.words[row])
-        fault = "lies on no word" if spans.piece_counts[row] else "was not found in the text"
-        raise spans.error(
-            row, REFERENCES, f"the reference {span} {fault}, so nothing could match it. Correct or remove it."
-        )
-
-
-def _from_pieces(table: EntityTable, line: Line) -> EntityTable:
-    """From a table whose starts and ends are still those of pieces."""
-    counts = np.concatenate([side.counts() for side in line.sides])
-    edges, is_placed = offsets_of(counts), counts > 0
-
-    # In token mode, what was not found counts for as many positions as its words have.
-    lost = (~is_placed).nonzero()[0]
-    words = [each or "" for each in own_words([side.spans for side in line.sides])[lost]] if len(lost) else []
-    sizes = [max(1, len(each.split() if line.unit == TOKEN else each)) for each in words]
-    beyond = offsets_of(np.array(sizes, np.int64))
-    start, end = np.empty((2, len(counts)), np.int64)
-    start[is_placed], end[is_placed] = table.start[edges[:-1][is_placed]], table.end[edges[1:][is_placed] - 1]
-    start[lost], end[lost] = line.offsets[-1] + beyond[:-1], line.offsets[-1] + beyond[1:]
-    whole = table._replace(start=start, end=end)
-    if not len(broken := (counts > 1).nonzero()[0]):
-        return whole
-
-    pieces, shift = indexes_of_runs(edges[broken], counts[broken]), start[broken].repeat(counts[broken])
-    # Big-endian bytes sort as the numbers do and, unlike a tuple for each piece, cost the garbage collector nothing.
-    bounds = np.column_stack([table.start[pieces] - shift, table.end[pieces] - shift]).astype(">i8").tobytes()
-    outlines = unflatten(bounds, _PIECE.size * counts[broken])
-    numbers = {outline: number for number, outline in enumerate(sorted(set(outlines)), 1)}
-    shapes = ((), *(tuple(_PIECE.iter_unpack(outline)) for outline in numbers))
-    shape = np.zeros(len(counts), np.int64)
-    shape[broken] = encode(outlines, numbers)
-    return whole._replace(shape=shape, shapes=shapes)
+def own_words(span_tables: Sequence[SpanTable]) -> Array:
+    """Return the text that each span of each corpus was given with, or None for a span that has only offsets."""
+    texts = [np.full(len(spans.type), None) if spans.words is None else spans.words for spans in span_tables]
+    return np.concatenate(texts)
 
 
 def pieces_of(spans: SpanTable, offsets: Array, has_text: bool = True) -> Pieces:
+    """Put spans on a line whose items start at the given offsets.
+
+    If the items have no text, white space is trimmed from a span's edges as far as the span's own text shows it.
+    """
     shift = offsets[spans.sentence_of_pieces()]
     start, end = spans.start + shift, spans.end + shift
     if spans.padding is not None and not has_text:
         start, end = start + spans.padding[0], end - spans.padding[1]
-    pieces = Pieces(start, end, np.arange(len(start)) if spans.pieces is None else owners_of(spans.pieces), spans)
-    return pieces if spans.pieces is None else pieces.at(start, end)
+    if spans.pieces is None:
+        return Pieces(start, end, np.arange(len(start)), spans)
+    return Pieces(start, end, owners_of(spans.pieces), spans).move_and_merge(start, end)
 
 
-def _text_of(side: Resolved, in_characters: Resolved | None) -> Sequence[str]:
-    """A side with only tokens takes the text of one that counts characters, if that has the same sentences."""
-    if in_characters is not None and side.texts is not None:
-        return side.texts
-    assert side.tokens is not None
-    texts = in_characters and in_characters.texts
-    return texts if texts is not None and not has_other_breaks(side.tokens, texts) else joined_by_spaces(side.tokens)
+def _has_one_piece_for_each_span(pieces: Pieces) -> bool:
+    return pieces.spans.pieces is None and len(pieces.span) == len(pieces.spans.type)
 
 
-def _in_ranks(resolved: Resolved, line: TextLine, side: str) -> Pieces:
-    if resolved.unit == TOKEN:
-        assert resolved.tokens is not None
-        pieces, (start, end) = (
-            pieces_of(resolved.spans, resolved.tokens.offsets),
-            line.token_ranks(resolved.tokens, side),
-        )
-        return pieces.at(start[pieces.start], end[pieces.end - 1])
-    pieces = pieces_of(resolved.spans, line.offsets)
-    # A text that stands in for an equally long one may end sooner, by white space.
-    limit = line.offsets[1:][owners_of(resolved.spans.lengths)[pieces.span]]
-    return pieces.at(line.spaces.rank(pieces.start), line.spaces.rank(np.minimum(pieces.end, limit)))
+def _place_with_unknown_text(corpora: Corpora, readings: Sequence[Resolved]) -> Placement:
+    """Place corpora of which some have no text. Their offsets cannot be converted, so all must count the same unit."""
+    check_same_counts(corpora)
+    units = {reading.unit for reading in readings if reading.has_offsets}
+    if len(units) > 1:
+        raise _mixed_units_error(corpora, readings)
+    tags = next((corpus.tags for corpus in corpora.values() if corpus.tags is not None), None)
+    if tags is None or CHARACTER in units:
+        return place_without_text([reading.spans for reading in readings], units.pop() if units else readings[-1].unit)
+    first, *others = readings
+    lengths = tags.lengths if first.tokens is None else first.tokens.lengths
+    return _place_on_tokens([first, *(reading._replace(tokens=None) for reading in others)], lengths)
 
 
-def _once_for_each_word(widened: Pieces, before: Pieces) -> Pieces:
-    """Parts of one word that widen to the same entity are one; a span that was repeated stays repeated."""
-    rows = (widened.counts() == 1).nonzero()[0]
-    piece, old = offsets_of(widened.counts())[rows], offsets_of(before.counts())[rows]
-    # Rows 0 and 1 are the bounds before widening, and rows 2 to 4 the entity after it.
-    keys = np.array(
-        [before.end[old], before.start[old], widened.spans.type[rows], widened.end[piece], widened.start[piece]]
+def _mixed_units_error(corpora: Corpora, readings: Sequence[Resolved]) -> InputError:
+    """Return the error for character spans with no text that are compared with tokens."""
+    name, spans = next(
+        (name, reading.spans)
+        for name, reading in zip(corpora, readings)
+        if reading.unit == CHARACTER and reading.has_offsets
     )
-    order = np.lexsort(keys)
-    keys = keys[:, order]
-    opens = np.append(True, (keys[2:, 1:] != keys[2:, :-1]).any(axis=0))[: len(rows)]
-    first = np.maximum.accumulate(np.where(opens, np.arange(len(rows)), 0))
-    is_part = np.zeros(len(widened.spans.type), bool)
-    is_part[rows[order]] = (keys[:2] != keys[:2, first]).any(axis=0)
-    return widened._replace(is_left_out=is_part if widened.is_left_out is None else is_part | widened.is_left_out)
+    other = find_other_corpus(corpora, name)
+    tokens = None if other is None else other.tokens or other.tags
+    may_count_tokens = not tokens or bool((spans.end <= tokens.lengths[spans.sentence_of_pieces()]).all())
+    return missing_text_error(corpora, name, may_count_tokens)
+
+
+def _reconcile_tokens(corpora: Corpora, readings: Sequence[Resolved]) -> tuple[list[Resolved], bool]:
+    """Return the readings with tokens that spell the first corpus's text, and whether all have the same tokens."""
+    expected = readings[0].tokens
+    assert expected is not None
+    reconciled, have_same_tokens = [readings[0]], True
+    for pair, reading in zip(pair_with_first(corpora), readings[1:]):
+        assert reading.tokens is not None
+        tokens = reconcile_sentences(pair, expected, reading.tokens)
+        reconciled.append(reading._replace(tokens=tokens))
+        if have_same_tokens and tokens is not expected:
+            have_same_tokens = are_same_tokens(expected, tokens)
+    return reconciled, have_same_tokens
+
+
+def _place_on_tokens(readings: Sequence[Resolved], lengths: Array) -> Placement:
+    """Place readings that count the same tokens. `lengths` has the number of tokens in each item of the first."""
+    offsets, tokens = offsets_of(lengths), readings[0].tokens
+    offsets_by_corpus = [offsets if reading.tokens is None else reading.tokens.offsets for reading in readings]
+    by_corpus = [pieces_of(reading.spans, starts) for reading, starts in zip(readings, offsets_by_corpus)]
+    has_same_breaks = all(np.array_equal(offsets, starts) for starts in offsets_by_corpus)
+    masks = [reading.is_scored for reading in readings if reading.is_scored is not None]
+    if not masks:
+        return Placement(by_corpus, offsets, TOKEN, tokens, has_same_breaks)
+    is_scored = np.logical_and.reduce(masks)
+    ignored = Gaps((~is_scored).nonzero()[0])
+    by_corpus = [pieces.remove_ignored(ignored) for pieces in by_corpus]
+    scored_tokens = None if tokens is None else tokens.where(is_scored)
+    return Placement(by_corpus, ignored.rank(offsets), TOKEN, scored_tokens, has_same_breaks)
+
+
+def _place_on_characters(corpora: Corpora, readings: Sequence[Resolved]) -> Placement:
+    """Place readings on the characters of the first corpus's text.
+
+    The corpora may differ in their white space. So each offset is first converted to a rank, which counts only the
+    other characters and is the same in all corpora. In "New York" and "New  York", the Y has the rank 3.
+    """
+    in_characters = next((reading for reading in readings if reading.unit == CHARACTER), None)
+    tokens = next((reading.tokens for reading in readings if reading.tokens), None)
+    line = line_of_texts(_choose_texts(readings[0], in_characters), tokens)
+    lines = [line]
+    for pair, reading in zip(pair_with_first(corpora), readings[1:]):
+        texts = reconcile_sentences(pair, line.texts, _choose_texts(reading, in_characters))
+        lines.append(line if texts is line.texts else TextLine(texts))
+
+    by_corpus = list(map(_convert_to_ranks, readings, lines, corpora))
+    ignored_ranks = np.unique(np.concatenate(list(map(_find_ignored_ranks, readings, lines, corpora))))
+    if len(ignored_ranks):  # Trim the ignored tokens from the edges of each piece.
+        ignored = Gaps(ignored_ranks)
+        trimmed = (pieces.remove_ignored(ignored) for pieces in by_corpus)
+        by_corpus = [pieces.move(*ignored.bounds(pieces.start, pieces.end)) for pieces in trimmed]
+    by_corpus = [pieces.move(*line.spaces.bounds(pieces.start, pieces.end)) for pieces in by_corpus]
+    has_same_breaks = all(other is line or np.array_equal(line.ranked_offsets, other.ranked_offsets) for other in lines)
+    return Placement(by_corpus, line.offsets, CHARACTER, line.texts, has_same_breaks, line)
+
+
+def _choose_texts(reading: Resolved, in_characters: Resolved | None) -> Sequence[str]:
+    """Return the texts in which a reading's spans are located. `in_characters` is any reading that counts characters.
+
+    A reading with only tokens borrows the texts of `in_characters`, if both have the same sentence breaks.
+    """
+    if in_characters is not None and reading.texts is not None:
+        return reading.texts
+    assert reading.tokens is not None
+    borrowed = None if in_characters is None else in_characters.texts
+    if borrowed is None or has_other_breaks(reading.tokens, borrowed):
+        return joined_by_spaces(reading.tokens)
+    return borrowed
+
+
+def _convert_to_ranks(reading: Resolved, line: TextLine, name: str) -> Pieces:
+    """Return a reading's pieces at positions that count only the characters that are not white space."""
+    if reading.unit == TOKEN:
+        assert reading.tokens is not None
+        pieces = pieces_of(reading.spans, reading.tokens.offsets)
+        token_start, token_end = line.token_ranks(reading.tokens, name)
+        return pieces.move_and_merge(token_start[pieces.start], token_end[pieces.end - 1])
+    pieces = pieces_of(reading.spans, line.offsets)
+    # If the first corpus's text has replaced this corpus's, it may have less white space at its end.
+    item_end = line.offsets[1:][owners_of(reading.spans.lengths)[pieces.span]]
+    return pieces.move_and_merge(line.spaces.rank(pieces.start), line.spaces.rank(np.minimum(pieces.end, item_end)))
+
+
+def _find_ignored_ranks(reading: Resolved, line: TextLine, name: str) -> Array:
+    """Return the rank of every character of the tokens that a reading marks as ignored."""
+    if reading.is_scored is None or reading.tokens is None:
+        return np.zeros(0, np.int64)
+    start, end = (ranks[~reading.is_scored] for ranks in line.token_ranks(reading.tokens, name))
+    return indexes_of_runs(start, end - start)
+
+
+def _check_references_are_placed(references: Pieces, options: Options) -> None:
+    """Raise an error for a reference that has no position, since no prediction could match it."""
+    if _has_one_piece_for_each_span(references):
+        return
+    spans = references.spans
+    is_entity = np.array([name != OUTSIDE for name in options.renamed(spans.types)], bool)[spans.type]
+    lacks_position = (references.counts() == 0) & is_entity
+    if not lacks_position.any():
+        return
+    row = int(lacks_position.argmax())
+    shown = quoted(spans.spans(np.array([row]))[0] if spans.words is None else spans.words[row])
+    fault = "lies on no word" if spans.piece_counts[row] else "was not found in the text"
+    problem = f"the reference {shown} {fault}, so no prediction could match it. Correct or remove it."
+    raise spans.error(row, REFERENCES, problem)
+
+
+def _assign_to_items(table: EntityTable) -> EntityTable:
+    """Assign each entity to the first corpus's item in which it starts.
+
+    An entity with no position goes to the item of the entity before it.
+    """
+    is_placed = table.is_placed()
+    item = np.where(is_placed, table.offsets.searchsorted(table.start, "right") - 1, 0)
+    latest_item = np.concatenate([np.maximum.accumulate(items) for items in np.split(item, table.splits)])
+    return table._replace(sentence=np.where(is_placed, item, latest_item))
+
+
+def _combine_pieces(table: EntityTable, placement: Placement) -> EntityTable:
+    """Give each span one start and one end, in a table whose `start` and `end` still have a value for each piece.
+
+    A span reaches from the start of its first piece to the end of its last. A span with no piece is put past the end of
+    the line, where it overlaps nothing.
+    """
+    counts = np.concatenate([pieces.counts() for pieces in placement.pieces])  # [span]
+    first_piece, has_pieces = offsets_of(counts), counts > 0
+    start, end = np.empty((2, len(counts)), np.int64)
+    start[has_pieces] = table.start[first_piece[:-1][has_pieces]]
+    end[has_pieces] = table.end[first_piece[1:][has_pieces] - 1]
+
+    unplaced = (~has_pieces).nonzero()[0]
+    if len(unplaced):  # Token mode counts positions, so such a span gets as many as its text has.
+        texts = [text or "" for text in own_words([pieces.spans for pieces in placement.pieces])[unplaced]]
+        sizes = [max(1, len(text.split() if placement.unit == TOKEN else text)) for text in texts]
+        edges = placement.offsets[-1] + offsets_of(np.array(sizes, np.int64))
+        start[unplaced], end[unplaced] = edges[:-1], edges[1:]
+
+    discontinuous = (counts > 1).nonzero()[0]
+    if not len(discontinuous):
+        return table._replace(start=start, end=end)
+    # A span's shape is its pieces, counted from its own start: (5, 7) and (9, 10) have the shape (0, 2), (4, 5).
+    rows = indexes_of_runs(first_piece[discontinuous], counts[discontinuous])
+    shift = start[discontinuous].repeat(counts[discontinuous])
+    # Big-endian bytes sort as the numbers do and, unlike a tuple for each piece, cost the garbage collector nothing.
+    packed = np.column_stack([table.start[rows] - shift, table.end[rows] - shift]).astype(">i8").tobytes()
+    packed_shapes = unflatten(packed, _PACKED_PIECE.size * counts[discontinuous])
+    numbers = {packed_shape: number for number, packed_shape in enumerate(sorted(set(packed_shapes)), 1)}
+    shapes = ((), *(tuple(_PACKED_PIECE.iter_unpack(packed_shape)) for packed_shape in numbers))
+    shape = np.zeros(len(counts), np.int64)
+    shape[discontinuous] = encode(packed_shapes, numbers)
+    return table._replace(start=start, end=end, shape=shape, shapes=shapes)
+
+
+def _merge_parts_of_tokens(expanded: Pieces, original: Pieces) -> Pieces:
+    """Keep only one of the different spans that have expanded to the same entity.
+
+    The spans "Os" and "lo" both expand to "Oslo", and count once. A span that was given twice still counts twice.
+    """
+    rows = (expanded.counts() == 1).nonzero()[0]
+    new_piece, old_piece = offsets_of(expanded.counts())[rows], offsets_of(original.counts())[rows]
+    old_bounds = np.array([original.end[old_piece], original.start[old_piece]])  # [2, span]
+    entities = np.array([expanded.spans.type[rows], expanded.end[new_piece], expanded.start[new_piece]])  # [3, span]
+    order = np.lexsort([*old_bounds, *entities])
+    old_bounds, entities = old_bounds[:, order], entities[:, order]
+    starts_group = np.append(True, (entities[:, 1:] != entities[:, :-1]).any(axis=0))[: len(rows)]
+    first_in_group = np.maximum.accumulate(np.where(starts_group, np.arange(len(rows)), 0))
+    is_left_out = np.zeros(len(expanded.spans.type), bool)
+    is_left_out[rows[order]] = (old_bounds != old_bounds[:, first_in_group]).any(axis=0)
+    if expanded.is_left_out is not None:
+        is_left_out |= expanded.is_left_out
+    return expanded._replace(is_left_out=is_left_out)

@@ -1,4 +1,9 @@
-"""The second step: gives each side's entities as spans, and works out what their offsets count."""
+"""Works out what each corpus's offsets count, which is the second step of alignment.
+
+The span (0, 2) may mean two tokens, two characters or two UTF-16 units. Each possibility is a reading. The format
+allows some readings, and the data rules some out: a span must not end past its text, and it must point at its own text
+if it has one. If several readings are left and they give different entities, the user must name the unit.
+"""
 
 import dataclasses
 from collections.abc import Collection, Mapping, Sequence
@@ -6,7 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ner_schemes.align.joining import Corpora
+from ner_schemes.align.corpora import Corpora, names_that_may_ignore_tokens
+from ner_schemes.align.corpora import find_other_corpus as find_other_corpus  # MOVED
 from ner_schemes.arrays import Array, lengths_of, offsets_of, unflatten
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.layers import spans_of_layers
@@ -19,27 +25,39 @@ from ner_schemes.corpus.word_splitting import words_of
 from ner_schemes.messages import REFERENCES, InputError, Part, Setting, quoted, warn
 from ner_schemes.options import CHARACTER, INCLUSIVE, OUTSIDE, TOKEN, UTF16, Options
 
-UNIT_WORDS = {TOKEN: "tokens", CHARACTER: "characters", UTF16: "UTF-16 units"}
-_USUAL_SHARE_OF_SPACE_ENDS = 0.2  # at most; annotators do select a space after a name now and then
-_ONE_SIDE: tuple[Part, ...] = (
-    " If only the other side's ends are inclusive, give ",
+facing = find_other_corpus  # MOVED
+
+_UNIT_NAMES = {TOKEN: "tokens", CHARACTER: "characters", UTF16: "UTF-16 units"}
+_MAX_SHARE_OF_SPACE_ENDS = 0.2  # Annotators do select the space after a name now and then.
+_ADVICE_ON_ENDS: tuple[Part, ...] = (
+    " If only the references or only the predictions have inclusive ends, give ",
     Setting("ends"),
-    " two values, the references' and then the predictions'.",
+    " two values, one for the references and then one for the predictions.",
 )
 
 
 class Resolved(NamedTuple):
-    """One side's spans in tokens or in characters, with the words that they point into where those are known."""
+    """Holds one reading of a corpus's entities: its spans in one unit, with the text that they point into.
+
+    Attributes:
+        spans: The entities. Offsets in UTF-16 units have been converted to characters if the text is known.
+        unit: TOKEN or CHARACTER.
+        texts: Each item's text, if it is known.
+        tokens: Each item's tokens, if they are known.
+        is_scored: Whether each token is scored, if the corpus marks some tokens to be ignored.
+        invalid_types: The type of each entity that `tag_format` dropped.
+    """
 
     spans: SpanTable
     unit: str
     texts: Sequence[str] | None
     tokens: CodedRows | None
-    is_scored: Array | None = None  # for each token, where the side marks some to be ignored
-    ill_formed: tuple[str, ...] = ()  # the type of each entity that `tag_format` dropped
+    is_scored: Array | None = None
+    invalid_types: tuple[str, ...] = ()
 
     @property
     def sentences(self) -> Sequence[Any] | None:
+        """Each item's tokens or text, whichever the offsets count."""
         return self.tokens if self.unit == TOKEN else self.texts
 
     @property
@@ -47,338 +65,394 @@ class Resolved(NamedTuple):
         return len(self.spans.start) > 0
 
 
-Choices = dict[str, Resolved]  # the units that the rules allow and the data fits. No two give the same entities.
+Choices = dict[str, Resolved]  # The possible readings of one corpus, by unit. No two give the same entities.
 
 
-class _Misfit(NamedTuple):
+class _Objection(NamedTuple):
+    """Holds a span that rules out a reading, and the reason."""
+
     span: int
     problem: str
 
 
-def marking_sides(corpora: Corpora) -> Collection[str]:
-    """Those that may mark tokens to ignore."""
-    return (REFERENCES,) if REFERENCES in corpora else tuple(corpora)
-
-
 def resolve(corpora: Corpora, options: Options) -> dict[str, Choices]:
-    """Without the predictions that score less than `min_score`."""
-    choices = {side: _choices(corpora, side, options) for side in corpora}
-    _notice_swapped(choices)
-    for side, own in choices.items():
-        if options.min_score is not None and side != REFERENCES:
-            is_kept = _reach_min_score(next(iter(own.values())).spans, side, options)
-            choices[side] = {unit: each._replace(spans=each.spans.where(is_kept)) for unit, each in own.items()}
+    """Return the possible readings of each corpus, without the predictions whose score is below `min_score`."""
+    choices = {name: _find_readings(corpora, name, options) for name in corpora}
+    _warn_if_swapped(choices)
+    if options.min_score is None:
+        return choices
+    for name, by_unit in choices.items():
+        if name != REFERENCES:
+            is_kept = _compare_with_min_score(next(iter(by_unit.values())).spans, name, options)
+            choices[name] = {
+                unit: reading._replace(spans=reading.spans.where(is_kept)) for unit, reading in by_unit.items()
+            }
     return choices
 
 
-def _notice_swapped(choices: Mapping[str, Choices]) -> None:
-    """Swapped sides give the same F1, so nothing else shows that precision and recall have changed places."""
-    spans = {side: next(iter(own.values())).spans for side, own in choices.items()}
-    scores = spans.pop(REFERENCES).scores if REFERENCES in spans else None
-    if scores is None or np.isnan(scores).any() or not (scores < 1).any():
-        return
-    if any(own.scores is None and len(own.type) for own in spans.values()):
-        warn("Every reference has a model's score, and the predictions have none. Are the two sides swapped?")
+def settle_units(corpora: Corpora, choices: Mapping[str, Choices]) -> dict[str, Choices]:
+    """Compare the readings of all corpora, and keep either one reading for each, or the same units for all.
 
-
-def _reach_min_score(spans: SpanTable, side: str, options: Options) -> Array:
-    overall = options.min_score if isinstance(options.min_score, float) else -np.inf
-    by_type = [options.min_scores.get(name, overall) for name in options.renamed(spans.types)]
-    least = np.where([name == OUTSIDE for name in options.renamed(spans.types)], -np.inf, by_type).take(spans.type)
-    scores = np.full(len(least), np.nan) if spans.scores is None else spans.scores
-    if len(unscored := (np.isnan(scores) & (least > -np.inf)).nonzero()[0]):
-        raise spans.error(int(unscored[0]), side, *no_score()).moved(position=None)
-    return np.logical_not(scores < least)
-
-
-def no_score() -> list[Part]:
-    problem = " needs a score for each prediction, and one here has none. Give spans with scores, and name an unusual "
-    return [Setting("min_score"), problem, "key with ", Setting("span_keys"), "."]
-
-
-def narrowed(corpora: Corpora, choices: Mapping[str, Choices]) -> dict[str, Choices]:
-    """Leaves every side one unit, or all sides the same open choice. Anything else is an error."""
-    (first, *others), left = corpora, dict(choices)
+    Raises:
+        InputError: If a corpus is left with several readings that the other corpora do not share.
+    """
+    first, *others = corpora
+    left = dict(choices)
     are_bare_spans = not any(corpus.has_words or corpus.tags is not None for corpus in corpora.values())
-    for own, other in [*((first, side) for side in others), *((side, first) for side in others)]:
-        # A side follows another where it has no span to read differently, or where nothing could tell them apart.
-        is_free = are_bare_spans or not any(each.has_offsets for each in left[own].values())
-        if is_free and len(left[own]) > 1:
-            shared = [unit for unit in left[own] if unit in left[other]]
-            left[own] = {unit: left[own][unit] for unit in shared or [CHARACTER]}
-    if all(own.keys() == left[first].keys() for own in left.values()):
-        has_no_span = not any(each.has_offsets for own in left.values() for each in own.values())
-        if has_no_span and others and not are_bare_spans:  # then either unit will do
-            return {side: {min(own): own[min(own)]} for side, own in left.items()}
+    for name, other in [*((first, other) for other in others), *((other, first) for other in others)]:
+        # A corpus takes another's unit if it has no offsets, or if no text could show that their units differ.
+        takes_other_unit = are_bare_spans or not _has_offsets(left[name])
+        if takes_other_unit and len(left[name]) > 1:
+            shared_units = [unit for unit in left[name] if unit in left[other]]
+            left[name] = {unit: left[name][unit] for unit in shared_units or [CHARACTER]}
+
+    if all(by_unit.keys() == left[first].keys() for by_unit in left.values()):
+        if others and not are_bare_spans and not any(map(_has_offsets, left.values())):  # Any unit will do.
+            return {name: {min(by_unit): by_unit[min(by_unit)]} for name, by_unit in left.items()}
         return left
-    for side, units in left.items():
-        if len(units) > 1:
-            has_text = units[CHARACTER].texts is not None
-            raise unit_needed(corpora, side, units) if has_text else no_text(corpora, side, True)
+    for name, by_unit in left.items():
+        if len(by_unit) > 1 and by_unit[CHARACTER].texts is None:
+            raise missing_text_error(corpora, name, may_count_tokens=True)
+        if len(by_unit) > 1:
+            raise unit_needed(corpora, name, by_unit)
     return left
 
 
-def facing(corpora: Corpora, side: str) -> Corpus | None:
-    """The other side that tells most about this one: the first that has words, if any has."""
-    others = [corpus for name, corpus in corpora.items() if name != side]
-    return next((corpus for corpus in others if corpus.has_words), others[0] if others else None)
+def keep_shared_padding(choices: Choices) -> SpanTable:
+    """Return spans whose unit stays unknown, noting the white space at their edges that every reading shows."""
+    spans = choices[CHARACTER].spans
+    if TOKEN in choices or choices[CHARACTER].texts is None:
+        return spans
+    padding = [  # [reading, start or end, piece]
+        [[len(text) - len(strip(text)) if text.strip() else 0 for text in texts] for strip in (str.lstrip, str.rstrip)]
+        for texts in map(_cut_out_pieces, choices.values())
+    ]
+    return dataclasses.replace(spans, padding=np.array(padding, np.int64).min(axis=0))
 
 
-def _choices(corpora: Corpora, side: str, options: Options) -> Choices:
-    corpus = corpora[side]
+def no_score() -> list[Part]:
+    """Return the message for a prediction that has no score although `min_score` is set."""
+    problem = (
+        " needs a score for each prediction, but a prediction here has none. Give spans with scores. If the score "
+    )
+    return [Setting("min_score"), problem, "is under an unusual key, name that key with ", Setting("span_keys"), "."]
+
+
+def unit_needed(corpora: Corpora, name: str, units: Collection[str], is_open_for_all: bool = False) -> InputError:
+    """Return the error that asks which of these units a corpus's offsets count, or those of all corpora."""
+    advice: list[Part] = []
+    for unit in units:
+        setting = Setting("unit", unit) if is_open_for_all else _suggest_unit(corpora, name, unit)
+        advice += [" or ", setting, f" for {_UNIT_NAMES[unit]}"]
+    either = " or ".join(_UNIT_NAMES[unit] for unit in units)
+    problem = f"the spans' offsets may count {either}, and the data fits both. Use "
+    return InputError(problem, *advice[1:], ".", side=name)
+
+
+def missing_text_error(corpora: Corpora, name: str, may_count_tokens: bool) -> InputError:
+    """Return the error for spans that may count characters, but are compared with tokens and have no text."""
+    parts: list[Part] = [
+        "the spans are compared with tokens, but their offsets may count the characters of a text that is not given. "
+        "Give the text as ",
+        Setting("texts"),
+        ".",
+    ]
+    if may_count_tokens:
+        parts += [" If the offsets count tokens, use ", _suggest_unit(corpora, name, TOKEN), "."]
+    other = find_other_corpus(corpora, name)
+    if other is not None and other.tokens is not None:
+        parts += [" If the text is the tokens joined by spaces, use ", _suggest_unit(corpora, name, CHARACTER), "."]
+    return InputError(*parts, side=name)
+
+
+def _suggest_unit(corpora: Corpora, name: str, unit: str) -> Setting:
+    """Return the setting that gives one corpus a unit. A single value does that if the other corpus has tags."""
+    other = find_other_corpus(corpora, name) if name == REFERENCES else corpora.get(REFERENCES)
+    if other is None or other.tags is not None:
+        return Setting("unit", unit)
+    return Setting("unit", (unit, other.unit) if name == REFERENCES else (other.unit, unit))
+
+
+def _has_offsets(choices: Choices) -> bool:
+    return any(reading.has_offsets for reading in choices.values())
+
+
+def _warn_if_swapped(choices: Mapping[str, Choices]) -> None:
+    """Warn if the references look like a model's output. A swap keeps F1, but exchanges precision and recall."""
+    spans = {name: next(iter(by_unit.values())).spans for name, by_unit in choices.items()}
+    scores = spans.pop(REFERENCES).scores if REFERENCES in spans else None
+    if scores is None or np.isnan(scores).any() or not (scores < 1).any():
+        return
+    if any(predicted.scores is None and len(predicted.type) for predicted in spans.values()):
+        warn("Every reference has a model's score, and the predictions have none. Check that they are not swapped.")
+
+
+def _compare_with_min_score(spans: SpanTable, name: str, options: Options) -> Array:
+    """Return whether each span's score reaches the `min_score` of its type. A missing score is an error."""
+    default = options.min_score if isinstance(options.min_score, float) else -np.inf
+    by_type = [
+        -np.inf if type_name == OUTSIDE else options.min_scores.get(type_name, default)
+        for type_name in options.renamed(spans.types)
+    ]
+    thresholds = np.array(by_type, float).take(spans.type)
+    scores = np.full(len(thresholds), np.nan) if spans.scores is None else spans.scores
+    lacks_score = np.isnan(scores) & (thresholds > -np.inf)
+    if lacks_score.any():
+        raise spans.error(int(lacks_score.argmax()), name, *no_score()).moved(position=None)
+    return np.logical_not(scores < thresholds)
+
+
+def _find_readings(corpora: Corpora, name: str, options: Options) -> Choices:
+    """Return the possible readings of one corpus. Tags always count tokens, so they have only one."""
+    corpus = corpora[name]
     if corpus.layers is not None:
-        layered, ill_formed = spans_of_layers(corpus, side, options)
-        return {TOKEN: _Offsets({**corpora, side: layered}, side).choices()[TOKEN]._replace(ill_formed=ill_formed)}
+        as_spans, invalid_types = spans_of_layers(corpus, name, options)
+        reading = _UnitFinder({**corpora, name: as_spans}, name).find_readings()[TOKEN]
+        return {TOKEN: reading._replace(invalid_types=invalid_types)}
     if corpus.tags is None:
-        return _Offsets(corpora, side).choices()
-    other = facing(corpora, side)
-    words = other if other is not None and not corpus.has_words and len(other) == len(corpus) else corpus
-    beside = _marks_for(corpus.tags, corpora.get(REFERENCES)) if side != REFERENCES else None
-    spans, tokens, is_scored, decoded = token_spans(corpus.tags, words, side, options, marking_sides(corpora), beside)
-    return {TOKEN: Resolved(spans, TOKEN, words.texts, tokens, is_scored, decoded.ill_formed[-1])}
+        return _UnitFinder(corpora, name).find_readings()
+    other = find_other_corpus(corpora, name)
+    borrows_text = other is not None and not corpus.has_words and len(other) == len(corpus)
+    text_source = other if other is not None and borrows_text else corpus
+    reference_tags = None if name == REFERENCES else _find_tags_that_may_ignore(corpus.tags, corpora.get(REFERENCES))
+    spans, tokens, is_scored, decoded = token_spans(
+        corpus.tags, text_source, name, options, names_that_may_ignore_tokens(corpora), reference_tags
+    )
+    return {TOKEN: Resolved(spans, TOKEN, text_source.texts, tokens, is_scored, decoded.ill_formed[-1])}
 
 
-def _marks_for(tags: CodedRows, references: Corpus | None) -> CodedRows | None:
-    """The references' tags, if they may mark some of these to be ignored."""
-    theirs = references.tags if references is not None else None
-    if theirs is None or not np.array_equal(theirs.lengths, tags.lengths):
+def _find_tags_that_may_ignore(predicted: CodedRows, references: Corpus | None) -> CodedRows | None:
+    """Return the references' tags if they lie on the predicted tags' tokens, and may mark some as ignored."""
+    tags = None if references is None else references.tags
+    if tags is None or not np.array_equal(tags.lengths, predicted.lengths):
         return None
-    return theirs if theirs.holds_ids or UNANNOTATED in (theirs.strings or ()) else None
+    return tags if tags.holds_ids or UNANNOTATED in (tags.strings or ()) else None
 
 
-class _Offsets:
-    """One side's spans, whose offsets may count in several ways."""
+class _UnitFinder:
+    """Finds the units that the offsets of one corpus's spans can count."""
 
-    def __init__(self, corpora: Corpora, side: str) -> None:
-        self._corpora, self._side, self._corpus = corpora, side, corpora[side]
-        assert isinstance(self._corpus.annotations, SpanTable)
-        self._spans = self._corpus.annotations
-        other = facing(corpora, side)
-        self._other = other if other is not None and len(other) == len(self._corpus) else None
-        # A side with no words has those of the other.
-        self._worded = self._corpus if self._corpus.has_words or self._other is None else self._other
-        self._texts, self._tokens = self._worded.texts, self._worded.tokens
-        if self._other is not None:
-            self._texts = self._other.texts if self._texts is None else self._texts
-            self._tokens = self._other.tokens if self._tokens is None else self._tokens
+    def __init__(self, corpora: Corpora, name: str) -> None:
+        self._corpora = corpora
+        self._name = name
+        self._corpus = corpus = corpora[name]
+        assert isinstance(corpus.annotations, SpanTable)
+        self._spans = corpus.annotations
+        other = find_other_corpus(corpora, name)
+        self._other = other if other is not None and len(other) == len(corpus) else None
+        # The corpus whose texts and tokens decide which units are allowed.
+        self._text_source = corpus if corpus.has_words or self._other is None else self._other
+        # A reading may also use the texts or tokens that only the other corpus has.
+        self._texts, self._tokens = self._text_source.texts, self._text_source.tokens
+        if self._other is not None and self._texts is None:
+            self._texts = self._other.texts
+        if self._other is not None and self._tokens is None:
+            self._tokens = self._other.tokens
 
-    def choices(self) -> Choices:
-        """A unit that is named is trusted over the spans' own words."""
+    def find_readings(self) -> Choices:
+        """Return the readings that fit the data. If the unit is named, the offsets count for more than spans' texts."""
         is_named = self._corpus.unit is not None
-        allowed = {unit: self._counted_in(unit, is_named) for unit in self._allowed_units()}
-        misfits = {unit: self._misfit(unit, each, is_named) for unit, each in allowed.items()}
-        left = {unit: each for unit, each in allowed.items() if not misfits[unit]}
-        is_settled = is_named or (left and all(map(_is_checked, left.values())))
+        allowed = {unit: self._read_in(unit, may_join_tokens=is_named) for unit in self._list_allowed_units()}
+        objections = {unit: self._find_objection(unit, reading, is_named) for unit, reading in allowed.items()}
+        fitting = {unit: reading for unit, reading in allowed.items() if objections[unit] is None}
+        is_settled = is_named or (bool(fitting) and all(map(_can_check_span_texts, fitting.values())))
         if not is_settled and self._spans.words is not None and len(self._spans.start):
-            left = self._proved_by_words() or left
-        if not left:
-            raise self._refusal(list(allowed), next(filter(None, misfits.values())))
-        if CHARACTER in left and UTF16 in left and np.array_equal(left[UTF16].spans.end, self._spans.end):
-            del left[UTF16]
-        if CHARACTER in left and TOKEN in left and _are_alike(left[CHARACTER], left[TOKEN]):
-            del left[TOKEN]
-        if self._has_inclusive_ends and CHARACTER in left:
-            self._notice_long_ends(left[CHARACTER])
-        return left
+            fitting = self._find_readings_proved_by_text() or fitting
+        if not fitting:
+            raise self._wrong_offsets_error(list(allowed), next(filter(None, objections.values())))
+
+        if CHARACTER in fitting:
+            if UTF16 in fitting and np.array_equal(fitting[UTF16].spans.end, self._spans.end):
+                del fitting[UTF16]
+            if TOKEN in fitting and _are_tokens_single_characters(fitting[CHARACTER], fitting[TOKEN]):
+                del fitting[TOKEN]
+            if self._has_inclusive_ends:
+                self._warn_of_ends_on_spaces(fitting[CHARACTER])
+        return fitting
 
     @property
     def _has_inclusive_ends(self) -> bool:
         return self._spans.options is not None and self._spans.options.ends == INCLUSIVE
 
-    def _notice_long_ends(self, resolved: Resolved) -> None:
-        """Exclusive ends, read as inclusive, take in the next character. Trimming hides that wherever it is a space."""
-        spans, texts = resolved.spans, resolved.texts
+    def _warn_of_ends_on_spaces(self, reading: Resolved) -> None:
+        """Warn if exclusive ends seem to have been read as inclusive.
+
+        Each span then covers one more character. That is often a space, which is trimmed and so hides the error.
+        """
+        spans, texts = reading.spans, reading.texts
         if texts is None:
             return
         ends = zip(spans.sentence_of_pieces().tolist(), spans.end.tolist())
         count = sum(texts[sentence][end - 1 : end].isspace() for sentence, end in ends)
-        if count > 1 and count > _USUAL_SHARE_OF_SPACE_ENDS * len(spans.end):
-            warn(f"{self._side}: {count:,} of {len(spans.end):,} inclusive ends fall on white space.", *_ONE_SIDE)
+        if count > 1 and count > _MAX_SHARE_OF_SPACE_ENDS * len(spans.end):
+            warn(f"{self._name}: {count:,} of {len(spans.end):,} inclusive ends fall on white space.", *_ADVICE_ON_ENDS)
 
-    def _allowed_units(self) -> Sequence[str]:
-        corpus, worded, other = self._corpus, self._worded, self._other
+    def _list_allowed_units(self) -> Sequence[str]:
+        """Return the unit that the user named, or else those of the format, or else those that the text allows."""
+        corpus, source, other = self._corpus, self._text_source, self._other
         if corpus.unit == UTF16 and self._texts is None and other is not None and other.unit == CHARACTER:
-            problem = "UTF-16 units can face characters only where the text is known. Give "
-            raise InputError(problem, Setting("texts"), ".", side=self._side)
+            problem = "offsets in UTF-16 units can be compared with characters only where the text is known. Give "
+            raise InputError(problem, Setting("texts"), ".", side=self._name)
         if corpus.unit is not None:
             return [corpus.unit]
-        if by_format := (corpus.origin and corpus.origin.units) or self._spans.units:
-            return by_format
-        # Tags come with tokens whatever the spans that face them count.
-        if not worded.has_words or (worded.tags is not None and worded.texts is None):
+        if corpus.origin is not None and corpus.origin.units:
+            return corpus.origin.units
+        if self._spans.units:
+            return self._spans.units
+        # Tags always come with tokens, so those tokens say nothing about the spans that are compared with the tags.
+        if not source.has_words or (source.tags is not None and source.texts is None):
             return [CHARACTER, TOKEN]
-        units = [unit for unit, words in ((CHARACTER, worded.texts), (TOKEN, worded.tokens)) if words is not None]
-        if worded.tags is None and worded.unit not in (None, *units):
-            units.append(str(worded.unit))
+        units = [unit for unit, column in ((CHARACTER, source.texts), (TOKEN, source.tokens)) if column is not None]
+        if source.tags is None and source.unit is not None and source.unit not in units:
+            units.append(source.unit)
         return units
 
-    def _counted_in(self, unit: str, may_join_tokens: bool) -> Resolved:
-        corpus, worded, spans = self._corpus, self._worded, self._spans
-        is_marking = corpus.is_annotated is not None and self._side in marking_sides(self._corpora)
-        is_scored = corpus.is_annotated.values if corpus.is_annotated and is_marking else None
+    def _read_in(self, unit: str, may_join_tokens: bool) -> Resolved:
+        """Return the reading in one unit. With `may_join_tokens`, tokens joined by spaces replace a missing text."""
+        corpus, source, spans = self._corpus, self._text_source, self._spans
+        is_scored = None
+        if corpus.is_annotated and self._name in names_that_may_ignore_tokens(self._corpora):
+            is_scored = corpus.is_annotated.values
         if unit == TOKEN:
-            is_untokenised = self._tokens is None and worded.texts is not None
-            tokens = split_on_spaces(worded.texts or ()) if is_untokenised else self._tokens
-            return Resolved(spans, TOKEN, worded.texts, tokens, is_scored)
+            tokens = self._tokens
+            if tokens is None and source.texts is not None:
+                tokens = split_on_spaces(source.texts)
+            return Resolved(spans, TOKEN, source.texts, tokens, is_scored)
         texts = self._texts
-        if texts is None and worded.tokens is not None and (may_join_tokens or unit == worded.unit):
-            texts = joined_by_spaces(worded.tokens)
+        if texts is None and source.tokens is not None and (may_join_tokens or unit == source.unit):
+            texts = joined_by_spaces(source.tokens)
         if unit == UTF16 and texts is not None:
-            spans = _in_characters(spans, texts, counts_utf16=True, joins_crlf=False)
+            spans = _convert_browser_offsets(spans, texts, counts_utf16=True, joins_crlf=False)
         return Resolved(spans, CHARACTER, texts, corpus.tokens, is_scored)
 
-    def _limits(self, resolved: Resolved) -> Array | None:
-        """How far each item's offsets may reach."""
-        sentences = resolved.sentences
+    def _find_item_lengths(self, reading: Resolved) -> Array | None:
+        """Return the length of each item in the reading's unit, or None if it is not known."""
+        sentences = reading.sentences
         if sentences is not None:
             return sentences.lengths if isinstance(sentences, CodedRows) else lengths_of(sentences)
-        if resolved.unit == TOKEN and self._other is not None and self._other.tags is not None:
+        if reading.unit == TOKEN and self._other is not None and self._other.tags is not None:
             return self._other.tags.lengths
         return None
 
-    def _misfit(self, unit: str, resolved: Resolved, is_named: bool) -> _Misfit | None:
-        past_end = _first_past_end(resolved, self._spans, self._limits(resolved), unit)
-        return past_end if past_end or is_named else _first_off_its_words(resolved)
+    def _find_objection(self, unit: str, reading: Resolved, trusts_offsets: bool) -> _Objection | None:
+        objection = _find_span_past_end(reading, self._spans, self._find_item_lengths(reading), unit)
+        if objection is not None or trusts_offsets:
+            return objection
+        return _find_span_with_other_text(reading)
 
-    def _proved_by_words(self) -> Choices:
-        """Any way of counting under which every span points at its own words, whatever the format allows."""
+    def _find_readings_proved_by_text(self) -> Choices:
+        """Return the readings in which every span points at its own text, even if the format does not allow them."""
         spans = self._spans
-        has_words = np.repeat(spans.words != None, spans.piece_counts)  # noqa: E711
-        in_characters, in_tokens = self._counted_in(CHARACTER, True), self._counted_in(TOKEN, True)
-        ways = [(CHARACTER, in_characters), (TOKEN, in_tokens)]
+        has_text = np.repeat(spans.words != None, spans.piece_counts)  # noqa: E711
+        in_characters = self._read_in(CHARACTER, may_join_tokens=True)
+        candidates = [in_characters, self._read_in(TOKEN, may_join_tokens=True)]
         if self._texts is not None:
             for counts_utf16, joins_crlf in ((True, False), (False, True), (True, True)):
-                moved = _in_characters(spans, self._texts, counts_utf16, joins_crlf)
-                if ((moved.end != spans.end) & has_words).any():
-                    ways.append((CHARACTER, in_characters._replace(spans=moved)))
+                converted = _convert_browser_offsets(spans, self._texts, counts_utf16, joins_crlf)
+                if ((converted.end != spans.end) & has_text).any():
+                    candidates.append(in_characters._replace(spans=converted))
         proved: Choices = {}
-        for unit, each in ways:
-            if unit not in proved and _is_checked(each) and not self._misfit(unit, each, False):
-                proved[unit] = each
+        for reading in candidates:
+            if reading.unit in proved or not _can_check_span_texts(reading):
+                continue
+            if self._find_objection(reading.unit, reading, trusts_offsets=False) is None:
+                proved[reading.unit] = reading
         return proved
 
-    def _refusal(self, allowed: Sequence[str], misfit: _Misfit) -> InputError:
+    def _wrong_offsets_error(self, allowed: Sequence[str], objection: _Objection) -> InputError:
+        """Return the error for spans that fit no reading. It offers the first unit that would work if it were named."""
         advice: list[Part] = [" Correct the offsets"]
         for unit in dict.fromkeys((*allowed, CHARACTER, UTF16, TOKEN)):
-            resolved = self._counted_in(unit, True)
-            if self._limits(resolved) is not None and not self._misfit(unit, resolved, True):
-                joined = " of the tokens joined by spaces" if unit != TOKEN and self._texts is None else ""
-                advice += [f" or, to trust them as {UNIT_WORDS[unit]}{joined}, use "]
-                advice += [_unit_setting(self._corpora, self._side, unit)]
-                break
-        ends = _ONE_SIDE if self._has_inclusive_ends else ()
-        return self._spans.error(misfit.span, self._side, misfit.problem, *advice, ".", *ends)
+            reading = self._read_in(unit, may_join_tokens=True)
+            if self._find_item_lengths(reading) is None or self._find_objection(unit, reading, trusts_offsets=True):
+                continue
+            of_what = " of the tokens joined by spaces" if unit != TOKEN and self._texts is None else ""
+            advice += [f" or, to trust them as {_UNIT_NAMES[unit]}{of_what}, use "]
+            advice += [_suggest_unit(self._corpora, self._name, unit)]
+            break
+        on_ends = _ADVICE_ON_ENDS if self._has_inclusive_ends else ()
+        return self._spans.error(objection.span, self._name, objection.problem, *advice, ".", *on_ends)
 
 
-def _is_checked(resolved: Resolved) -> bool:
-    """Whether some span has both offsets and words, and so was held to the sentences."""
-    spans = resolved.spans
-    return resolved.sentences is not None and spans.words is not None and any(spans.words[spans.piece_counts > 0])
+def _can_check_span_texts(reading: Resolved) -> bool:
+    """Tell whether the items' text is known, and some span has both offsets and a text of its own."""
+    spans = reading.spans
+    return reading.sentences is not None and spans.words is not None and any(spans.words[spans.piece_counts > 0])
 
 
-def _in_characters(spans: SpanTable, texts: Sequence[str], counts_utf16: bool, joins_crlf: bool) -> SpanTable:
-    """From offsets that count UTF-16 units, or a line end of two characters as one, as browsers may."""
-    sentence, bounds = spans.sentence_of_pieces(), np.array([spans.start, spans.end])
-    counted = TextLine([text.replace("\r\n", "\n") for text in texts] if joins_crlf else texts)
+def _convert_browser_offsets(spans: SpanTable, texts: Sequence[str], counts_utf16: bool, joins_crlf: bool) -> SpanTable:
+    """Convert offsets to characters. A browser may count an emoji as two UTF-16 units, and CRLF as one character.
+
+    An offset between the two halves of a character becomes -1.
+    """
+    sentence = spans.sentence_of_pieces()
+    bounds = np.array([spans.start, spans.end])  # [start or end, piece]
+    as_counted = TextLine([text.replace("\r\n", "\n") for text in texts] if joins_crlf else texts)
     if counts_utf16:
-        bounds = counted.from_utf16(sentence, bounds)
+        bounds = as_counted.from_utf16(sentence, bounds)
     if joins_crlf:
         line = TextLine(texts)
-        places = np.array(line.carriage_returns.bounds(*(bounds + counted.offsets[sentence])))
-        bounds = np.where(bounds < 0, -1, places - line.offsets[sentence])
+        positions = np.array(line.carriage_returns.bounds(*(bounds + as_counted.offsets[sentence])))
+        bounds = np.where(bounds < 0, -1, positions - line.offsets[sentence])
     return dataclasses.replace(spans, start=bounds[0], end=bounds[1])
 
 
-def padded_alike(choices: Choices) -> SpanTable:
-    """The spans as written, with the white space at their edges that every one of the choices shows."""
-    spans = choices[CHARACTER].spans
-    if TOKEN in choices or choices[CHARACTER].texts is None:
-        return spans
-    found = [_stretches(resolved) for resolved in choices.values()]
-    padding = [
-        [[len(own) - len(strip(own)) if own.strip() else 0 for own in each] for strip in (str.lstrip, str.rstrip)]
-        for each in found
-    ]
-    return dataclasses.replace(spans, padding=np.array(padding, np.int64).min(axis=0))
-
-
-def unit_needed(corpora: Corpora, side: str, units: Collection[str], is_open_for_all: bool = False) -> InputError:
-    choices: list[Part] = []
-    for unit in units:
-        setting = Setting("unit", unit) if is_open_for_all else _unit_setting(corpora, side, unit)
-        choices += [" or ", setting, f" for {UNIT_WORDS[unit]}"]
-    either = " or ".join(UNIT_WORDS[unit] for unit in units)
-    problem = f"the spans' offsets may count {either}, and the data fits both. Use "
-    return InputError(problem, *choices[1:], ".", side=side)
-
-
-def no_text(corpora: Corpora, side: str, may_count_tokens: bool) -> InputError:
-    problem = "the spans face tokens, but their offsets may count characters of a text that is not given. Give it as "
-    parts: list[Part] = [problem, Setting("texts"), "."]
-    if may_count_tokens:
-        parts += [" If they count tokens, use ", _unit_setting(corpora, side, TOKEN), "."]
-    if (other := facing(corpora, side)) is not None and other.tokens is not None:
-        parts += [" If the text is the tokens joined by spaces, use ", _unit_setting(corpora, side, CHARACTER), "."]
-    return InputError(*parts, side=side)
-
-
-def _unit_setting(corpora: Corpora, side: str, unit: str) -> Setting:
-    """For the references or the predictions alone, unless the others hold tags, which no unit concerns."""
-    other = facing(corpora, side) if side == REFERENCES else corpora.get(REFERENCES)
-    if other is None or other.tags is not None:
-        return Setting("unit", unit)
-    return Setting("unit", (unit, other.unit) if side == REFERENCES else (other.unit, unit))
-
-
-def _are_alike(by_character: Resolved, by_token: Resolved) -> bool:
-    """As they are where every character is a token, in Chinese for one."""
+def _are_tokens_single_characters(by_character: Resolved, by_token: Resolved) -> bool:
+    """Tell whether both readings give the same entities because each character is a token, as is usual in Chinese."""
     texts, tokens, spans = by_character.texts, by_token.tokens, by_token.spans
     if texts is None or tokens is None or not len(spans.start):
         return False
     sentence = spans.sentence_of_pieces()
-    sizes, first = offsets_of(lengths_of(tokens.strings or ())[tokens.values]), tokens.offsets[sentence]
-    if not all(np.array_equal(sizes[first + edge] - sizes[first], edge) for edge in (spans.start, spans.end)):
-        return False
-    heads = tokens.phrases(first, first + spans.end)
-    return all(texts[row].startswith(head.replace(" ", "")) for row, head in zip(sentence.tolist(), heads))
+    characters_before = offsets_of(lengths_of(tokens.strings or ())[tokens.values])  # for each token of the corpus
+    first_token = tokens.offsets[sentence]
+    for edge in (spans.start, spans.end):
+        if not np.array_equal(characters_before[first_token + edge] - characters_before[first_token], edge):
+            return False
+    beginnings = tokens.phrases(first_token, first_token + spans.end)
+    return all(texts[item].startswith(text.replace(" ", "")) for item, text in zip(sentence.tolist(), beginnings))
 
 
-def _first_past_end(resolved: Resolved, written: SpanTable, limits: Array | None, unit: str) -> _Misfit | None:
-    if limits is None:
+def _find_span_past_end(reading: Resolved, written: SpanTable, lengths: Array | None, unit: str) -> _Objection | None:
+    """Return the first span that ends past its item or splits a character. `written` has the offsets to show."""
+    if lengths is None:
         return None
-    spans, sentence = resolved.spans, resolved.spans.sentence_of_pieces()
-    is_split = np.minimum(spans.start, spans.end) < 0
-    is_wrong = (spans.end > limits[sentence]) | is_split
+    spans, sentence = reading.spans, reading.spans.sentence_of_pieces()
+    splits_character = np.minimum(spans.start, spans.end) < 0
+    is_wrong = (spans.end > lengths[sentence]) | splits_character
     if not is_wrong.any():
         return None
     piece = int(is_wrong.argmax())
     span = spans.span_of_piece(piece)
-    named = quoted((int(written.start[piece]), int(written.end[piece]), spans.types[spans.type[span]]))
-    size = f"{limits[sentence[piece]]:,} {UNIT_WORDS[resolved.unit]}"
-    fault = "cuts a character in two" if is_split[piece] else f"ends past the text's {size}"
-    return _Misfit(span, f"counted in {UNIT_WORDS[unit]}, the span {named} {fault}.")
+    shown = quoted((int(written.start[piece]), int(written.end[piece]), spans.types[spans.type[span]]))
+    if splits_character[piece]:
+        fault = "cuts a character in two"
+    else:
+        fault = f"ends past the text's {lengths[sentence[piece]]:,} {_UNIT_NAMES[reading.unit]}"
+    return _Objection(span, f"counted in {_UNIT_NAMES[unit]}, the span {shown} {fault}.")
 
 
-def _first_off_its_words(resolved: Resolved) -> _Misfit | None:
-    spans, sentences = resolved.spans, resolved.sentences
-    if spans.words is None or sentences is None or not len(spans.start):
+def _find_span_with_other_text(reading: Resolved) -> _Objection | None:
+    """Return the first span whose offsets do not point at its own text. Letter case and spacing may differ."""
+    spans = reading.spans
+    if spans.words is None or reading.sentences is None or not len(spans.start):
         return None
-    found = _stretches(resolved)
+    pointed_at = _cut_out_pieces(reading)
     if spans.pieces is not None:
-        found = list(map(" ".join, unflatten(found, spans.pieces)))
-    for span, (own, there) in enumerate(zip(spans.words.tolist(), found)):
-        if own != there and own and there and "".join(words_of(own)) != "".join(words_of(there)):
-            return _Misfit(span, f"the span says {quoted(own)}, but its offsets point at {quoted(there)}.")
+        pointed_at = list(map(" ".join, unflatten(pointed_at, spans.pieces)))
+    for span, (stated, found) in enumerate(zip(spans.words.tolist(), pointed_at)):
+        if stated == found or not stated or not found:
+            continue
+        if "".join(words_of(stated)) != "".join(words_of(found)):
+            return _Objection(span, f"the span says {quoted(stated)}, but its offsets point at {quoted(found)}.")
     return None
 
 
-def _stretches(resolved: Resolved) -> list[str]:
-    """What each piece points at."""
-    spans, sentences, sentence = resolved.spans, resolved.sentences, resolved.spans.sentence_of_pieces()
+def _cut_out_pieces(reading: Resolved) -> list[str]:
+    """Return the text that each piece of each span points at."""
+    spans, sentences = reading.spans, reading.sentences
     assert sentences is not None
+    sentence = spans.sentence_of_pieces()
     if isinstance(sentences, CodedRows):
         return sentences.phrases(spans.start + sentences.offsets[sentence], spans.end + sentences.offsets[sentence])
-    return [
-        sentences[row][start:end]
-        for row, start, end in zip(sentence.tolist(), spans.start.tolist(), spans.end.tolist())
-    ]
+    bounds = zip(sentence.tolist(), spans.start.tolist(), spans.end.tolist())
+    return [sentences[item][start:end] for item, start, end in bounds]

@@ -1,4 +1,4 @@
-"""One corpus by itself: its entities, and the same in every form, as tags on tokens and as spans of characters."""
+"""Finds the entities of a single corpus, and converts them between tags on tokens and spans of characters."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,7 +7,7 @@ import numpy as np
 
 from ner_schemes.align.alignment import Alignment, align_corpora
 from ner_schemes.arrays import encode, indexes_of_runs, new_vocabulary
-from ner_schemes.corpus.corpus import Corpus, located
+from ner_schemes.corpus.corpus import OWN_SIDE, Corpus, located
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.spans import SpanTable
@@ -17,123 +17,160 @@ from ner_schemes.corpus.text_line import TextLine, texts_and_tokens
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, quoted
 from ner_schemes.options import TOKEN, Options
 
+_PREFIXES = "BIMELSU"
 
-class OwnEntities(NamedTuple):
+
+class CorpusEntities(NamedTuple):
+    """Holds the alignment of one corpus, and its entities in reading order, with `type_map` applied."""
+
     alignment: Alignment
-    entities: EntityTable  # after `type_map`, in reading order
+    entities: EntityTable
 
 
-class Tagged(NamedTuple):
+class TagsAndSpans(NamedTuple):
+    """Holds one corpus in both forms: as tags on its tokens, and as spans of the characters of its texts."""
+
     texts: Sequence[str]
     tokens: CodedRows
     tags: CodedRows
-    spans: SpanTable  # in characters
+    spans: SpanTable
 
 
-def entities_of(corpus: Corpus, options: Options, side: str | None = None) -> OwnEntities:
-    """With no `side`, tags must be well-formed as references are, and spans may lack a place as predictions may."""
-    alignment = align_corpora({side or (PREDICTIONS if corpus.tags is None else REFERENCES): corpus}, options)
-    names = options.renamed(alignment.entities.types)
-    entities = alignment.entities.renamed([None if name == OUTSIDE else name for name in names])
-    return OwnEntities(alignment, entities.take(entities.sort_keys().argsort(kind="stable")))
+def entities_of(corpus: Corpus, options: Options, side: str | None = None) -> CorpusEntities:
+    """Return the entities of a corpus.
+
+    `side` says whether it is checked as references or as predictions. By default, tags are checked as references, so
+    they must be valid in `tag_format`. Spans are checked as predictions, so they need not be in the text.
+    """
+    name = side or (PREDICTIONS if corpus.tags is None else REFERENCES)
+    alignment = align_corpora({name: corpus}, options)
+    types = options.renamed(alignment.entities.types)
+    entities = alignment.entities.renamed([None if type_name == OUTSIDE else type_name for type_name in types])
+    return CorpusEntities(alignment, entities.take(entities.sort_keys().argsort(kind="stable")))
 
 
-def entities_to_write(corpus: Corpus, options: Options) -> OwnEntities:
-    """Refuses what no other form could say: an open unit, and tokens that are marked to be ignored."""
-    own = entities_of(corpus, options)
-    own.alignment.sentences  # noqa: B018  (raises where the unit is open)
-    decoded, marks = own.alignment.decoded, corpus.is_annotated
-    if marks is not None:
-        has_ignored = marks.where(marks.values).lengths != marks.lengths
+def entities_to_write(corpus: Corpus, options: Options) -> CorpusEntities:
+    """Return the entities of a corpus that is about to be converted to another form.
+
+    Raises:
+        InputError: If the unit of the offsets is unknown, or some tokens are ignored. No other form can express that.
+    """
+    found = entities_of(corpus, options)
+    _ = found.alignment.sentences  # This raises an error if the unit is unknown.
+    decoded, is_annotated = found.alignment.decoded, corpus.is_annotated
+    if is_annotated is not None:
+        has_ignored_tokens = is_annotated.where(is_annotated.values).lengths != is_annotated.lengths
+    elif decoded is not None:
+        has_ignored_tokens = decoded.batch.lengths != corpus.annotations.lengths
     else:
-        has_ignored = decoded.batch.lengths != corpus.annotations.lengths if decoded else np.zeros(1, bool)
-    if has_ignored.any():
-        problem = "some of its tokens are marked to be ignored, which other forms cannot say. Tag or remove them."
-        raise InputError(problem, place=corpus.place("annotations", int(has_ignored.argmax())))
-    return own
+        return found
+    if has_ignored_tokens.any():
+        problem = "some tokens here are marked to be ignored, which other forms cannot express. Tag or remove them."
+        raise InputError(problem, place=corpus.place(OWN_SIDE, int(has_ignored_tokens.argmax())))
+    return found
 
 
-def tagged(corpus: Corpus, options: Options) -> Tagged:
-    """Tags stay as they are written. Spans give IOB2 tags, and cut a token in two where they end inside it."""
+def tagged(corpus: Corpus, options: Options) -> TagsAndSpans:
+    """Return a corpus both as tags and as character spans.
+
+    Tags stay as they were written. Spans give IOB2 tags, and a token is split in two where a span ends inside it.
+    """
     texts, tokens = texts_and_tokens(corpus)
     with located({REFERENCES: corpus}):
         if corpus.tags is None:
-            cut, entities = in_tokens(corpus, options)
-            assert cut is not None
+            split_tokens, entities = in_tokens(corpus, options)
+            assert split_tokens is not None
             lengths = np.bincount(entities.sentences(), minlength=len(corpus))
             spans = SpanTable(lengths, *entities.bounds(entities.rows_of(0)), entities.type, entities.types)
-            return Tagged(
-                texts, cut, tags_of(entities), character_spans(spans, corpus.replaced(tokens=cut), REFERENCES)
-            )
+            spans = character_spans(spans, corpus.replaced(tokens=split_tokens), REFERENCES)
+            return TagsAndSpans(texts, split_tokens, tags_of(entities), spans)
         spans, _, is_scored, decoded = token_spans(corpus.tags, corpus, REFERENCES, options)
-        kept = tokens if is_scored is None else tokens.where(is_scored)
-        tags = CodedRows(decoded.codes[0], kept.lengths, tuple(tag or OUTSIDE for tag in decoded.tags))
-        return Tagged(texts, kept, tags, character_spans(spans, corpus, REFERENCES))
+        scored_tokens = tokens if is_scored is None else tokens.where(is_scored)
+        tags = CodedRows(decoded.codes[0], scored_tokens.lengths, tuple(tag or OUTSIDE for tag in decoded.tags))
+        return TagsAndSpans(texts, scored_tokens, tags, character_spans(spans, corpus, REFERENCES))
 
 
 def tags_of(entities: EntityTable, tag_format: str = "IOB2") -> CodedRows:
-    """The tags of entities that count tokens, are in order and do not overlap."""
+    """Write entities as tags. The entities must count tokens, be in reading order, and not overlap."""
     start, end, types = entities.start, entities.end, entities.type
-    touches = (end[:-1] == start[1:]) & (types[:-1] == types[1:]) & (np.diff(entities.sentences()) == 0)
-    if tag_format == "IO" and touches.any():
+    touches_next = (end[:-1] == start[1:]) & (types[:-1] == types[1:]) & (np.diff(entities.sentences()) == 0)
+    if tag_format == "IO" and touches_next.any():
         problem = "two entities of one type touch, which tags with no prefix cannot express. Use "
-        raise entities.error(int(touches.argmax()), problem, Setting("to", "IOB2"), ".")
-    rules, prefixes = TAG_RULES.get(tag_format, TAG_RULES["IOB2"]), "BIMELSU"
-    prefix = np.full(entities.offsets[-1], prefixes.index(rules.middle))
-    prefix[start], prefix[end - 1] = prefixes.index(rules.first[0]), prefixes.index(rules.last[0])
-    prefix[start[end - start == 1]] = prefixes.index(rules.single[0])
-    if rules.separator:
-        prefix[start[1:][touches] - (rules.separator == "E")] = prefixes.index(rules.separator)
-    codes, inside = np.zeros(len(prefix), np.int64), indexes_of_runs(start, end - start)
-    codes[inside] = 1 + types.repeat(end - start) * len(prefixes) + prefix[inside]
-    names = (
-        OUTSIDE,
-        *(name if tag_format == "IO" else f"{letter}-{name}" for name in entities.types for letter in prefixes),
-    )
-    return CodedRows(codes, np.diff(entities.offsets), names)
+        raise entities.error(int(touches_next.argmax()), problem, Setting("to", "IOB2"), ".")
+
+    rules = TAG_RULES.get(tag_format, TAG_RULES["IOB2"])
+    prefix = np.full(entities.offsets[-1], _PREFIXES.index(rules.middle))  # [token]
+    prefix[start] = _PREFIXES.index(rules.first[0])
+    prefix[end - 1] = _PREFIXES.index(rules.last[0])
+    prefix[start[end - start == 1]] = _PREFIXES.index(rules.single[0])
+    if rules.separator:  # Where two entities touch, IOB1 puts B on the second, and IOE1 puts E on the first.
+        prefix[start[1:][touches_next] - (rules.separator == "E")] = _PREFIXES.index(rules.separator)
+
+    # The code 0 is O. It is followed by every prefix of the first type, then every prefix of the second, and so on.
+    codes = np.zeros(len(prefix), np.int64)
+    inside = indexes_of_runs(start, end - start)
+    codes[inside] = 1 + types.repeat(end - start) * len(_PREFIXES) + prefix[inside]
+    tags = (name if tag_format == "IO" else f"{letter}-{name}" for name in entities.types for letter in _PREFIXES)
+    return CodedRows(codes, np.diff(entities.offsets), (OUTSIDE, *tags))
 
 
 def in_tokens(corpus: Corpus, options: Options) -> tuple[CodedRows | None, EntityTable]:
-    """Entities that tags can express, on tokens that are cut in two where a span ends inside one."""
+    """Return a corpus's tokens, and its entities counted in those tokens, ready to be written as tags.
+
+    A token is split in two where a span starts or ends inside it. The tokens are None if the corpus has no text.
+
+    Raises:
+        InputError: If tags cannot express an entity, because it overlaps another, is discontinuous or has no offsets.
+    """
     with located({PREDICTIONS: corpus}):
         if corpus.has_mentions:
-            problem = "mentions have no positions, which tags need. Place them with spans_from_mentions."
+            problem = "text-only entities have no positions, which tags need. Find them with spans_from_mentions."
             raise InputError(problem, side=PREDICTIONS)
         alignment, entities = entities_to_write(corpus, options)
-        _check_flat(entities)
+        _check_tags_can_express(entities)
         if not corpus.has_words:
             return None, entities
         texts, tokens = texts_and_tokens(corpus)
-        return (tokens, entities) if alignment.unit == TOKEN else _in_cut_tokens(TextLine(texts), tokens, entities)
+        if alignment.unit == TOKEN:
+            return tokens, entities
+        return _split_tokens_at_entities(TextLine(texts), tokens, entities)
 
 
-def _check_flat(entities: EntityTable) -> None:
-    def named(row: int) -> str:
-        own = np.array([row])
-        return quoted((*(int(each[0]) for each in entities.bounds(own)), *entities.type_names(own)))
+def _check_tags_can_express(entities: EntityTable) -> None:
+    """Raise an error for the first entity that has no position, is discontinuous, or overlaps the next one."""
+
+    def show(row: int) -> str:
+        rows = np.array([row])
+        start, end = entities.bounds(rows)
+        return quoted((int(start[0]), int(end[0]), *entities.type_names(rows)))
 
     advice = "which tags cannot express. Keep the spans as they are, as a .jsonl file does, or"
-    if len(lost := np.flatnonzero(~entities.is_placed())):
-        raise entities.error(lost[0], f"a span lies on no word of the text, {advice} remove it.")
-    if entities.shape is not None and len(broken := np.flatnonzero(entities.shape)):
-        raise entities.error(broken[0], f"the span {named(broken[0])} is discontinuous, {advice} split it.")
-    if len(clashes := (entities.start[1:] < entities.end[:-1]).nonzero()[0]):
-        one, other = clashes[0], clashes[0] + 1
-        raise entities.error(one, f"the spans {named(one)} and {named(other)} overlap, {advice} keep one.")
+    if len(unplaced := np.flatnonzero(~entities.is_placed())):
+        raise entities.error(unplaced[0], f"a span lies on no word of the text, {advice} remove it.")
+    if entities.shape is not None and len(discontinuous := np.flatnonzero(entities.shape)):
+        row = discontinuous[0]
+        raise entities.error(row, f"the span {show(row)} is discontinuous, {advice} split it.")
+    if len(overlapping := np.flatnonzero(entities.start[1:] < entities.end[:-1])):
+        row = overlapping[0]
+        raise entities.error(row, f"the spans {show(row)} and {show(row + 1)} overlap, {advice} keep one.")
 
 
-def _in_cut_tokens(line: TextLine, tokens: CodedRows, entities: EntityTable) -> tuple[CodedRows, EntityTable]:
+def _split_tokens_at_entities(
+    line: TextLine, tokens: CodedRows, entities: EntityTable
+) -> tuple[CodedRows, EntityTable]:
+    """Convert entities from characters to tokens. The entity "Oslo" splits "Oslo-based" into "Oslo" and "-based"."""
     start, end = line.token_bounds(tokens, PREDICTIONS)
-    cuts = np.unique(np.append(entities.start, entities.end))
-    token = start.searchsorted(cuts) - 1
-    is_inside = (token >= 0) & (cuts < np.append(end, 0)[token])
+    edges = np.unique(np.append(entities.start, entities.end))
+    token_before = start.searchsorted(edges) - 1  # the last token that starts before each edge
+    is_inside = (token_before >= 0) & (edges < np.append(end, 0)[token_before])
     if is_inside.any():
-        cuts, token = cuts[is_inside], token[is_inside]
-        start, end = np.insert(start, token + 1, cuts), np.insert(end, token, cuts)
-        text, vocabulary = " ".join(line.texts), new_vocabulary()
+        cuts, cut_tokens = edges[is_inside], token_before[is_inside]
+        start, end = np.insert(start, cut_tokens + 1, cuts), np.insert(end, cut_tokens, cuts)
+        text = " ".join(line.texts)
+        vocabulary = new_vocabulary()
         codes = encode([text[first:last].strip() for first, last in zip(start.tolist(), end.tolist())], vocabulary)
         tokens = CodedRows(codes, np.diff(start.searchsorted(line.offsets)), tuple(vocabulary))
     first, last = end.searchsorted(entities.start, "right"), start.searchsorted(entities.end)
-    if len(lost := np.flatnonzero(first >= last)):
-        raise entities.error(lost[0], "a span lies on none of the tokens. Give tokens for all of the text.")
+    if len(unplaced := np.flatnonzero(first >= last)):
+        raise entities.error(unplaced[0], "a span lies on none of the tokens. Give tokens for all of the text.")
     return tokens, entities._replace(start=first, end=last, offsets=tokens.offsets)

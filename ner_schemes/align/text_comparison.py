@@ -1,164 +1,192 @@
-"""Whether sides that are joined have the same words, and so can stand on one line."""
+"""Compares the texts or tokens of joined corpora, to make sure that their offsets refer to the same characters.
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar, cast
+Here a sentence is a string or a list of tokens. Its characters are what is left when white space is removed.
+"""
+
+from collections.abc import Sequence
+from itertools import zip_longest
+from os.path import commonprefix
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from ner_schemes.arrays import Array, merge_codes
+from ner_schemes.align.corpora import CorpusPair as CorpusPair  # MOVED
+from ner_schemes.align.corpora import check_same_counts as check_same_counts  # MOVED
+from ner_schemes.align.corpora import unequal_counts as unequal_counts  # MOVED
+from ner_schemes.arrays import Array, merge_codes, offsets_of
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.rows import CodedRows
+from ner_schemes.corpus.text_line import TextLine
 from ner_schemes.corpus.word_splitting import without_spaces
-from ner_schemes.messages import InputError, quoted, warn
+from ner_schemes.messages import InputError, pluralize, quoted, warn
 
 Sentences = TypeVar("Sentences", bound=Sequence[Any])
+_SHOWN_CHARACTERS = 30
 
 
-class CorpusPair(NamedTuple):
-    """The first side and one other, for messages about the other."""
+def reconcile_sentences(pair: CorpusPair, expected: Sentences, given: Sentences) -> Sentences:
+    """Return the sentences that the second corpus's offsets are read against. They have the expected characters.
 
-    first_side: str
-    first: Corpus
-    side: str
-    corpus: Corpus
+    A given sentence with other characters is replaced by the expected one, with a warning, if the two are equally long.
+    This accepts "&" for "&amp;", for example.
 
-    def check_same_count(self) -> None:
-        if len(self.corpus) == len(self.first):
-            return
-        if not (self.corpus.origin or self.first.origin):
-            raise unequal_counts(len(self.corpus), len(self.first), self.side, self.first_side)
-        (_, shorter), (side, longer) = sorted([self[:2], self[2:]], key=lambda named: len(named[1]))
-        raise InputError(
-            f"this is sentence {len(shorter) + 1:,} of {len(longer):,}, but {shorter.place('the other side')} ends "
-            f"after {len(shorter):,}. Give both sides the same sentences.",
-            place=longer.place(side, len(shorter)),
-        )
+    Args:
+        pair: The two corpora, for messages.
+        expected: The texts or tokens of the first corpus.
+        given: The same for the second corpus.
 
-    def comparable(self, expected: Sentences, given: Sentences) -> Sentences:
-        """The other side's tokens or texts, made to have the first one's characters. `expected` itself if all are its.
+    Returns:
+        The object `expected` itself if the result has exactly its sentences.
 
-        Sentences with other characters are taken for the first side's if they are equally long, with a notice.
-        """
-        unlike = _unlike_rows(expected, given)
-        if len(expected) == len(given) and not unlike:
-            return expected
-        others = rows_of_other_characters(expected, given, unlike)
-        if (not others and len(expected) == len(given)) or _all_characters(expected) == _all_characters(given):
-            return given
-        self.check_order(expected, given, others)
-        for row in others:
-            self._check_equally_long(row, expected[row], given[row])
-        self.check_same_count()
-        if isinstance(expected, CodedRows):
-            self._notice_tokens(expected, given, others)
-        else:
-            self.notice_texts(others)
-        if len(others) == len(unlike):
-            return expected
-        mixed = list(given)
-        for row in others:
-            mixed[row] = expected[row]
-        return cast(Sentences, CodedRows.of_strings(mixed) if isinstance(expected, CodedRows) else tuple(mixed))
+    Raises:
+        InputError: If a sentence differs in both its characters and its length, or the order is wrong.
+    """
+    unequal = _find_unequal_sentences(expected, given)
+    if len(expected) == len(given) and not unequal:
+        return expected
+    differing = find_differing_sentences(expected, given, unequal)
+    if (len(expected) == len(given) and not differing) or _all_characters(expected) == _all_characters(given):
+        return given
 
-    def check_order(self, expected: Sequence[Any], given: Sequence[Any], rows: Sequence[int]) -> None:
-        """Of the rows whose characters differ, none may have those of another of them."""
-        row_of = {characters_of(expected[row]): row for row in reversed(rows)}
-        for row in rows:
-            if (own := characters_of(given[row])) and own in row_of:
-                raise InputError(
-                    f"these are the words of {self.first.place(self.first_side, row_of[own])}, so the sides are in "
-                    "another order, or one lacks a sentence. Give both the same sentences in the same order, or ids.",
-                    side=self.side,
-                    sentence=row,
-                )
-
-    def notice_texts(self, rows: Sequence[int]) -> None:
-        place = self.corpus.place(self.side, rows[0])
-        warn(f"{len(rows):,} texts differ between the sides, first at {place}. They are scored by position.")
-
-    def _notice_tokens(self, expected: CodedRows, given: Sequence[Sequence[str]], rows: Sequence[int]) -> None:
-        pairs = ((row, *numbered) for row in rows for numbered in enumerate(zip(given[row], expected[row])))
-        unlike = [(row, position, own, other) for row, position, (own, other) in pairs if own != other]
-        row, position, own, other = unlike[0]
-        place = f"{self.corpus.place(self.side, row, position)}: {quoted(own)} for {quoted(other)}"
-        warn(f"{len(unlike):,} tokens differ between the sides, first at {place}. They are scored by position.")
-
-    def _check_equally_long(self, row: int, expected: str | list[str], given: str | list[str]) -> None:
-        if isinstance(expected, str) and isinstance(given, str):
-            expected, given = expected.rstrip(), given.rstrip()
-            own, theirs = f"the text is {quoted(given)}", f"it is {quoted(expected)}"
-        else:
-            own = f"the {len(given)} tokens are {quoted(' '.join(given))}"
-            theirs = f"the {len(expected)} are {quoted(' '.join(expected))}"
-        if len(given) == len(expected):
-            return
-        advice = "Neither their characters nor their lengths agree. Give both sides the same sentences in one order."
-        if characters_of(expected).startswith(characters_of(given)):
-            advice = "It is cut short, as a model's longest input truncates it. Predict all of the sentence."
-        problem = f"{own}, but at {self.first.place(self.first_side, row)} {theirs}. {advice}"
-        raise InputError(problem, side=self.side, sentence=row)
+    check_sentence_order(pair, expected, given, differing)
+    for item in differing:
+        _check_equally_long(pair, item, expected[item], given[item])
+    pair.check_equal_lengths()
+    if isinstance(expected, CodedRows):
+        _warn_of_differing_tokens(pair, expected, given, differing)
+    else:
+        warn_of_differing_texts(pair, differing)
+    if len(differing) == len(unequal):
+        return expected
+    mixed = list(given)
+    for item in differing:
+        mixed[item] = expected[item]
+    return cast(Sentences, CodedRows.of_strings(mixed) if isinstance(expected, CodedRows) else tuple(mixed))
 
 
-def pairs_of(corpora: Mapping[str, Corpus]) -> list[CorpusPair]:
-    first, *others = corpora.items()
-    return [CorpusPair(*first, *other) for other in others]
+def check_sentence_order(pair: CorpusPair, expected: Sequence[Any], given: Sequence[Any], differing: list[int]) -> None:
+    """Raise an error if one of the differing sentences is expected at the position of another."""
+    if pair.is_order_forced:
+        return
+    item_of = {characters_of(expected[item]): item for item in reversed(differing)}
+    for item in differing:
+        characters = characters_of(given[item])
+        if characters and characters in item_of:
+            raise InputError(
+                f"this is the text of {pair.place_in_first(item_of[characters])}, so the sentences are in another "
+                "order, or one is missing. Give both the same sentences in the same order, or give them ids.",
+                side=pair.second_name,
+                sentence=item,
+            )
 
 
-def check_same_counts(corpora: Mapping[str, Corpus]) -> None:
-    for pair in pairs_of(corpora):
-        pair.check_same_count()
-
-
-def unequal_counts(given: int, expected: int, side: str = "predictions", first: str = "references") -> InputError:
-    return InputError(
-        f"{side} and {first} differ in length: {given} sentences against {expected}. "
-        "Give one item for each sentence on both sides, [] where it has no spans."
+def warn_of_differing_texts(pair: CorpusPair, differing: list[int]) -> None:
+    warn(
+        f"{pluralize(len(differing), 'text differs', 'texts differ')} from {pair.place_in_first()}, first at "
+        f"{pair.place_in_second(differing[0])}. The entities are compared by position all the same."
     )
 
 
 def has_other_breaks(expected: Sequence[Any], given: Sequence[Any]) -> bool:
-    """Whether tokens or texts have the same characters overall, but not sentence by sentence."""
+    """Tell whether the number of sentences differs, or the same characters are split into sentences differently."""
     if len(expected) != len(given):
         return True
-    is_alike = map(str.__eq__, map(characters_of, expected), map(characters_of, given))
-    return not all(is_alike) and _all_characters(expected) == _all_characters(given)
+    if expected is given or np.array_equal(count_characters(expected), count_characters(given)):
+        return False
+    return _all_characters(expected) == _all_characters(given)
 
 
 def are_same_tokens(expected: CodedRows, given: CodedRows) -> bool:
-    """Whatever their sentence breaks."""
-    return len(expected.values) == len(given.values) and not _token_differences(expected, given).any()
+    """Tell whether two corpora have the same sequence of tokens, wherever their sentences break."""
+    return len(expected.values) == len(given.values) and not _compare_tokens(expected, given).any()
 
 
 def have_same_characters(one: Corpus, other: Corpus) -> bool:
-    """False where either has no words."""
-    words = [corpus.texts or corpus.tokens for corpus in (one, other)]
-    return bool(words[0] and words[1] and _all_characters(words[0]) == _all_characters(words[1]))
+    """Tell whether two corpora have the same characters in the same order. It is False if either has no text."""
+    first, second = (corpus.texts or corpus.tokens for corpus in (one, other))
+    if not first or not second:
+        return False
+    return _all_characters(first) == _all_characters(second)
 
 
-def rows_of_other_characters(expected: Sequence[Any], given: Sequence[Any], among: Sequence[int]) -> list[int]:
-    return [row for row in among if characters_of(expected[row]) != characters_of(given[row])]
+def find_differing_sentences(expected: Sequence[Any], given: Sequence[Any], items: Sequence[int]) -> list[int]:
+    """Return those of the items whose sentences differ in more than white space and tokenization."""
+    return [item for item in items if characters_of(expected[item]) != characters_of(given[item])]
 
 
 def characters_of(sentence: str | Sequence[str]) -> str:
-    return without_spaces("".join(sentence))
+    """Return the characters of a text or a list of tokens, without white space."""
+    return without_spaces(sentence if isinstance(sentence, str) else "".join(sentence))
 
 
-def _unlike_rows(expected: Sequence[Any], given: Sequence[Any]) -> list[int]:
+def count_characters(sentences: Sequence[Any]) -> Array:
+    """Return the number of characters in each text or list of tokens, without white space."""
+    if not isinstance(sentences, CodedRows):
+        return np.diff(TextLine(sentences).ranked_offsets)
+    token_sizes = count_characters(sentences.strings or ())[sentences.values]
+    return np.diff(offsets_of(token_sizes)[sentences.offsets])
+
+
+def _warn_of_differing_tokens(pair: CorpusPair, expected: CodedRows, given: Sequence[Any], items: list[int]) -> None:
+    differences = [
+        (item, position, token, expected_token)
+        for item in items
+        for position, (token, expected_token) in enumerate(zip(given[item], expected[item]))
+        if token != expected_token
+    ]
+    item, position, token, expected_token = differences[0]
+    warn(
+        f"{pluralize(len(differences), 'token differs', 'tokens differ')} from {pair.place_in_first()}, first at "
+        f"{pair.place_in_second(item, position)}: {quoted(token)} for {quoted(expected_token)}. "
+        "The entities are compared by position all the same."
+    )
+
+
+def _check_equally_long(pair: CorpusPair, item: int, expected: str | list[str], given: str | list[str]) -> None:
+    """Raise an error that shows the first difference, unless two sentences with other characters are equally long."""
+    if isinstance(expected, str) and isinstance(given, str):
+        expected, given = expected.rstrip(), given.rstrip()
+        if len(given) == len(expected):
+            return
+        position, unit = None, "character"
+        same = len(commonprefix([expected, given]))
+        start = given.rfind(" ", max(0, same - _SHOWN_CHARACTERS), same) + 1 or max(0, same - _SHOWN_CHARACTERS)
+        found, wanted = (quoted(text[start : same + _SHOWN_CHARACTERS]) for text in (given, expected))
+        problem = f"from offset {start:,} on, the text is {found}, but at {pair.place_in_first(item)} it is {wanted}."
+    else:
+        if len(given) == len(expected):
+            return
+        position, tokens = next((n, two) for n, two in enumerate(zip_longest(given, expected)) if two[0] != two[1])
+        unit = "token"
+        found, wanted = ("the end of the sentence" if token is None else quoted(token) for token in tokens)
+        problem = f"the tokens differ. Here is {found}, but {pair.place_in_first(item, position)} has {wanted}."
+    raise InputError(
+        f"{problem} This sentence has {pluralize(len(given), unit)} and that one has {len(expected):,}, so they cannot "
+        "be compared by position. Give both the same sentences in the same order.",
+        side=pair.second_name,
+        sentence=item,
+        position=position,
+    )
+
+
+def _find_unequal_sentences(expected: Sequence[Any], given: Sequence[Any]) -> list[int]:
+    """Return the indexes of the sentences that are not exactly equal. Extra sentences at the end are ignored."""
     if expected is given:
         return []
     if isinstance(expected, CodedRows) and isinstance(given, CodedRows):
         if np.array_equal(expected.lengths, given.lengths):
-            rows = expected.offsets.searchsorted(_token_differences(expected, given).nonzero()[0], "right") - 1
-            return list(dict.fromkeys(rows.tolist()))
+            items = expected.offsets.searchsorted(_compare_tokens(expected, given).nonzero()[0], "right") - 1
+            return list(dict.fromkeys(items.tolist()))
     elif expected == given:
         return []
-    return [row for row, (one, other) in enumerate(zip(expected, given)) if one != other]
+    return [item for item, (one, other) in enumerate(zip(expected, given)) if one != other]
 
 
-def _token_differences(expected: CodedRows, given: CodedRows) -> Array:
+def _compare_tokens(expected: CodedRows, given: CodedRows) -> Array:
+    """Return whether each token differs. Both corpora must have the same number of tokens in total."""
     if expected.strings == given.strings:
         return np.not_equal(expected.values, given.values)
-    codes, _ = merge_codes([(side.values, side.strings or ()) for side in (expected, given)])
+    codes, _ = merge_codes([(tokens.values, tokens.strings or ()) for tokens in (expected, given)])
     return np.not_equal(codes[: len(expected.values)], codes[len(expected.values) :])
 
 

@@ -203,6 +203,8 @@ def with_reading_options(corpus: Corpus, side: str | None, options: Options) -> 
     """For readers, so that the corpus can be scored without giving its unit, ids, keys and ends again."""
     with located({side or OWN_SIDE: corpus}):
         corpus = with_span_options(corpus, side, options)
+    if options.join_by is not None and side != REFERENCES:
+        corpus = corpus.replaced(join_by=options.join_by)
     return corpus.with_unit(options.unit_of(side)).with_label_names(options.id2label)
 
 

@@ -1,0 +1,62 @@
+"""Refuses predictions that seem to be a copy of the references.
+
+Predictions are often saved beside a copy of the references. Reading that copy by accident would give a perfect score.
+"""
+
+from collections.abc import Mapping
+
+from ner_schemes.align.corpora import Corpora, CorpusPair, pair_with_first
+from ner_schemes.corpus.corpus import Corpus
+from ner_schemes.corpus.entities import EntityTable
+from ner_schemes.corpus.spans import SpanTable
+from ner_schemes.formats.advice import suggest_values
+from ner_schemes.messages import PREDICTIONS, InputError, quoted
+
+
+def refuse_copied_references(corpora: Corpora, entities: EntityTable) -> None:
+    """Raise an error if some predictions equal the references, and another field of their file may be the real ones."""
+    for number, pair in enumerate(pair_with_first(corpora), 1):
+        origin = pair.second.origin
+        if origin is None or pair.second.annotations is pair.first.annotations:
+            continue
+        fields = origin.list_possible_predictions(pair.first.origin)
+        if not fields or not entities.sides_are_equal(0, number):
+            continue
+        # An empty field may be the output of a model that found nothing. But tools also write keys that stay empty.
+        if _is_output_of_a_tool(pair):
+            fields = [name for name in fields if not _is_always_empty(pair.second, name)]
+        if fields:
+            raise InputError(
+                f"{quoted(origin.field)} only repeats the references, so the predictions may be in {quoted(fields)}. "
+                "Use ",
+                *suggest_values(
+                    PREDICTIONS, [fields[0], *(name for name in fields[1:] if name in origin.rival_fields)]
+                ),
+                " or, if the predictions are perfect, ",
+                *suggest_values(PREDICTIONS, [origin.field]),
+                ".",
+                side=pair.second_name,
+            )
+
+
+def _is_output_of_a_tool(pair: CorpusPair) -> bool:
+    """Tell whether the predicted spans have a model's scores, or a known tool's keys that the references lack."""
+    predicted, expected = pair.second.annotations, pair.first.annotations
+    if not isinstance(predicted, SpanTable) or predicted.written is None:
+        return False
+    if predicted.scores is not None:
+        return True
+    has_tool_keys = bool(predicted.units)  # Only the keys of a known tool say what the offsets count.
+    expected_keys = expected.written.keys if isinstance(expected, SpanTable) and expected.written else frozenset()
+    return has_tool_keys and not predicted.written.keys <= expected_keys
+
+
+def _is_always_empty(corpus: Corpus, path: str) -> bool:
+    """Tell whether no item has a value under a key, or under a path such as "model.entities"."""
+    key, *inner_keys = path.split(".")
+    if corpus.meta is None or key not in corpus.meta.names:
+        return False
+    values = corpus.meta.column(key)
+    for inner_key in inner_keys:
+        values = [value.get(inner_key) if isinstance(value, Mapping) else value for value in values]
+    return all(value in (None, [], {}) for value in values)

@@ -1,0 +1,385 @@
+"""Decides whether two corpora are joined by ids or by position. There are three rules:
+
+1. If both corpora have ids, they are joined by them. Ids that do not match are an error, unless rule 2 applies or both
+   corpora have the same text in the same order.
+2. Another field joins the corpora if it holds the other corpus's ids. Integers in a field with an undocumented name
+   may be a mere row counter, so they never reorder a corpus. If they suggest another order, the user must choose.
+3. Otherwise the corpora are joined by position. Row numbers or documents that are out of order are then an error.
+
+`order_check.py` checks the outcome against the text. The option `join_by="position"` turns all of this off.
+"""
+
+import dataclasses
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from string import digits
+from typing import NamedTuple
+
+import numpy as np
+
+from ner_schemes.align.corpora import CorpusPair
+from ner_schemes.align.text_comparison import have_same_characters
+from ner_schemes.corpus.corpus import Corpus
+from ner_schemes.corpus.ids import NO_ID, ids_as_strings
+from ner_schemes.corpus.status import Status
+from ner_schemes.formats.names import CUSTOM_ID, ID_NAMES, plain_name
+from ner_schemes.messages import InputError, Part, Setting, quoted
+from ner_schemes.options import POSITION
+
+_BY_POSITION = Setting("join_by", POSITION)
+_MIN_SHARED = 0.8  # Two fields that share fewer of their values may be counts that are equal by chance.
+_ROW_NUMBER = re.compile(r"\d{1,18}")
+_LEADING_ZEROS = re.compile(r"(?<!\d)0+(?=\d)")
+_FILE_EXTENSION = re.compile(r"(?<=.)\.[a-z][a-z\d]{0,5}$")
+
+
+@dataclasses.dataclass(frozen=True)
+class IdColumn:
+    """Holds a column whose values may identify the items of a corpus. `is_id` is False for a field of the metadata."""
+
+    name: str
+    values: list[str]
+    is_id: bool
+
+    @cached_property
+    def distinct(self) -> set[str]:
+        return set(self.values)
+
+    @property
+    def is_unique(self) -> bool:
+        return len(self.distinct) == len(self.values)
+
+
+class IdMatch(NamedTuple):
+    """Holds a column of the first corpus, and a column of the second corpus that may have the same ids."""
+
+    first: IdColumn
+    second: IdColumn
+
+    @property
+    def is_in_order(self) -> bool:
+        return self.first.values == self.second.values
+
+    def find_order(self) -> list[int]:
+        """Return, for each item of the first corpus, its index in the second corpus, or -1 if it is not there."""
+        index_of = {value: index for index, value in enumerate(self.second.values)}
+        return [index_of.get(value, -1) for value in self.first.values]
+
+    def find_extra_items(self) -> list[int]:
+        """Return the indexes of the items that only the second corpus has."""
+        return [index for index, value in enumerate(self.second.values) if value not in self.first.distinct]
+
+
+def find_id_match(pair: CorpusPair) -> IdMatch | None:
+    """Return the columns by which two corpora are joined, or None if they are joined by position.
+
+    Raises:
+        InputError: If the ids do not match, or if the right order is in doubt.
+    """
+    if pair.is_order_forced:
+        return None
+    by_ids = _match_ids(pair)
+    candidates = [] if by_ids is None else [by_ids]
+    doubtful: list[IdMatch] = []
+    if by_ids is None or not (_is_usable(by_ids, pair) or _is_id_column_named(pair)):
+        by_fields, doubtful = _match_fields(pair)
+        candidates = by_fields + candidates
+
+    usable = [match for match in candidates if _is_usable(match, pair)]
+    conflicting = [match for match in usable[1:] if match.find_order() != usable[0].find_order()]
+    if usable and not conflicting and (usable[0].is_in_order or usable[0].first.distinct == usable[0].second.distinct):
+        return usable[0]
+    # Each tool numbers its records in its own way. The same text in the same order outweighs such numbers.
+    if (candidates or doubtful) and have_same_characters(pair.first, pair.second):
+        return None
+    if conflicting:
+        raise _two_orders_error(usable[0], conflicting[0], pair)
+    if usable:
+        _check_for_misspelled_ids(usable[0], pair)
+        return usable[0]
+    if doubtful:
+        raise _doubtful_order_error(doubtful[0], pair)
+    if candidates:
+        _check_for_misspelled_ids(candidates[0], pair)
+        raise _mismatch_error(candidates[0], pair)
+    _check_join_by_position(pair)
+    return None
+
+
+def stand_in_one_order(pair: CorpusPair) -> bool:
+    """Tell whether two corpora are known to list the same items in the same order, so that they can share texts."""
+    try:
+        match = find_id_match(pair)
+    except InputError:  # Joining raises it again, unless an option that is not known yet settles the order.
+        return False
+    return match is None or match.is_in_order
+
+
+def _match_ids(pair: CorpusPair) -> IdMatch | None:
+    """Pair the ids of both corpora. The result is None if either has no ids, or both repeat theirs in the same way."""
+    if pair.first.ids is None or pair.second.ids is None:
+        return None
+    first = _read_ids(pair.first)
+    # Files in the same order share their ids, which are a large part of their memory.
+    second = _read_ids(pair.second, first.values if pair.second.ids is pair.first.ids else None)
+    if not _is_id_column_named(pair):
+        # A file may have several id keys, such as id and doc_id. Compare the key that both files have.
+        if second.name in _field_names(pair.first):
+            first = _read_field(pair.first, second.name)
+        elif first.name in _field_names(pair.second) and plain_name(second.name) != CUSTOM_ID:
+            second = _read_field(pair.second, first.name)
+    match = _fill_ids_of_failed_items(IdMatch(first, second), pair.second)
+    return None if match.is_in_order and not first.is_unique else match
+
+
+def _match_fields(pair: CorpusPair) -> tuple[list[IdMatch], list[IdMatch]]:
+    """Return the matches of fields that may join the corpora, and the matches that only suggest another order."""
+    joining, doubtful = [], []
+    for match in _pair_columns(pair):
+        first, second = match
+        shared = first.distinct & second.distinct
+        have_documented_names = all(column.is_id or plain_name(column.name) in ID_NAMES for column in match)
+        may_be_counter = all(map(str.isdecimal, shared - {NO_ID}))
+        if first.is_id or second.is_id:
+            holds_ids = not may_be_counter or (have_documented_names and _is_usable(match, pair))
+        else:
+            has_trusted_name = have_documented_names or (first.name == second.name and not may_be_counter)
+            holds_ids = has_trusted_name and _is_usable(match, pair)
+        if holds_ids:
+            joining.append(match)
+        elif _suggests_another_order(match):
+            doubtful.append(match)
+    return joining, doubtful
+
+
+def _pair_columns(pair: CorpusPair) -> Iterator[IdMatch]:
+    """Yield the pairs of columns that could hold the same ids, apart from the ids of both corpora themselves.
+
+    A column that both corpora have is compared only with its namesake.
+    """
+    first_names, second_names = _column_names(pair.first), _column_names(pair.second)
+    first_columns, second_columns = _ColumnCache(pair.first), _ColumnCache(pair.second)
+    for first_name, first_is_id in first_names.items():
+        for second_name, second_is_id in second_names.items():
+            if first_is_id and second_is_id:
+                continue
+            if first_name != second_name:
+                has_namesake = (first_name in second_names and not first_is_id) or (
+                    second_name in first_names and not second_is_id
+                )
+                # Comparing all fields is slow. If both corpora have texts, those reveal a wrong order anyway.
+                if has_namesake or (pair.both_have_text and not (first_is_id or second_is_id)):
+                    continue
+            match = IdMatch(first_columns[first_name], second_columns[second_name])
+            if all(map(_may_identify_items, match)):
+                yield _fill_ids_of_failed_items(match, pair.second)
+
+
+class _ColumnCache(dict[str, IdColumn]):
+    """Reads each column of a corpus when it is first needed."""
+
+    def __init__(self, corpus: Corpus) -> None:
+        self._corpus = corpus
+
+    def __missing__(self, name: str) -> IdColumn:
+        is_id = self._corpus.ids is not None and name == _id_name(self._corpus)
+        self[name] = _read_ids(self._corpus) if is_id else _read_field(self._corpus, name)
+        return self[name]
+
+
+def _column_names(corpus: Corpus) -> dict[str, bool]:
+    """Map the name of each column that might identify the items to whether it holds the corpus's ids."""
+    ids = {} if corpus.ids is None else {_id_name(corpus): True}
+    return ids | dict.fromkeys(_field_names(corpus), False)
+
+
+def _id_name(corpus: Corpus) -> str:
+    return corpus.origin.id_field if corpus.origin and corpus.origin.id_field else "id"
+
+
+def _field_names(corpus: Corpus) -> Sequence[str]:
+    if corpus.meta is None:
+        return ()
+    return [name for name in corpus.meta.keys if corpus.ids is None or name != _id_name(corpus)]
+
+
+def _read_ids(corpus: Corpus, known_values: list[str] | None = None) -> IdColumn:
+    return IdColumn(_id_name(corpus), known_values or ids_as_strings(corpus.ids or ()), is_id=True)
+
+
+def _read_field(corpus: Corpus, name: str) -> IdColumn:
+    assert corpus.meta is not None
+    return IdColumn(name, ids_as_strings(corpus.meta.column(name)), is_id=False)
+
+
+def _is_id_column_named(pair: CorpusPair) -> bool:
+    return any(corpus.origin is not None and corpus.origin.is_id_named for corpus in (pair.first, pair.second))
+
+
+def _may_identify_items(column: IdColumn) -> bool:
+    """Tell whether most values differ from each other, as ids do even if some jobs failed or were repeated."""
+    return len(column.distinct - {NO_ID}) > (len(column.values) - column.values.count(NO_ID)) / 2
+
+
+def _fill_ids_of_failed_items(match: IdMatch, second: Corpus) -> IdMatch:
+    """Give each failed prediction with no id one of the ids that the predictions lack.
+
+    It does not matter which one it gets, because all failed predictions predict nothing.
+    """
+    values, is_unanswered = match.second.values, second.is_unanswered
+    if is_unanswered is None or NO_ID not in values or not is_unanswered[np.array(values, object) == NO_ID].all():
+        return match
+    lacking = [value for value in match.first.values if value not in match.second.distinct]
+    if len(lacking) < values.count(NO_ID) or not match.second.distinct - {NO_ID} <= match.first.distinct:
+        return match
+    spare_ids = iter(lacking)
+    filled = [next(spare_ids) if value == NO_ID else value for value in values]
+    return IdMatch(match.first, dataclasses.replace(match.second, values=filled))
+
+
+def _is_usable(match: IdMatch, pair: CorpusPair) -> bool:
+    """Tell whether every item of the second corpus has exactly one place. The second corpus may lack some items."""
+    first, second = match
+    if match.is_in_order:
+        return first.is_unique
+    if not (first.is_unique and second.is_unique):
+        return False
+    if second.distinct <= first.distinct:
+        return True
+    if pair.first.unlisted_status == Status.SKIPPED:
+        # Other numbers may include a tool's task ids by chance. Texts would reveal that.
+        return first.distinct < second.distinct and (pair.second.has_words or first.name == second.name)
+    return pair.first.unlisted_status == Status.ANNOTATED and not first.distinct.isdisjoint(second.distinct)
+
+
+def _suggests_another_order(match: IdMatch) -> bool:
+    """Tell whether two columns have mostly the same values, leading zeros aside, but not at the same positions."""
+    first, second = ([value.lstrip("0") or value[:1] for value in column.values] for column in match)
+    shared = set(first).intersection(second) - {NO_ID}
+    if len(shared) <= _MIN_SHARED * min(len(first), len(second)):
+        return False
+    return len(first) != len(second) or any(one != other for one, other in zip(first, second) if other in shared)
+
+
+def _check_for_misspelled_ids(match: IdMatch, pair: CorpusPair) -> None:
+    """Raise an error if an id that only one corpus has is another spelling of an id that only the other has."""
+    only_in_first = {_simplify_id(value): value for value in sorted(match.first.distinct - match.second.distinct)}
+    for index in match.find_extra_items():
+        value = match.second.values[index]
+        if (similar := only_in_first.get(_simplify_id(value))) is not None:
+            raise InputError(
+                f"the id {quoted(value)} is not in {pair.place_in_first()}, which has {quoted(similar)}. Write the ids "
+                "in the same way in both, with the same leading zeros, letter case and file extension.",
+                place=pair.place_in_second(index),
+            )
+
+
+def _simplify_id(value: str) -> str:
+    """Remove leading zeros, letter case and a file extension, so that "Doc007.txt" gives "doc7"."""
+    return _LEADING_ZEROS.sub("", _FILE_EXTENSION.sub("", value.casefold()))
+
+
+def _check_join_by_position(pair: CorpusPair) -> None:
+    """Raise an error if something in the corpora shows that their items are not in the same order."""
+    first, second = pair.first, pair.second
+    for corpus, name, other_place in (
+        (first, pair.first_name, pair.place_in_second),
+        (second, pair.second_name, pair.place_in_first),
+    ):
+        if corpus.unlisted_status == Status.ANNOTATED:
+            problem = f"a table with a row for each entity is joined by id, but {other_place()} does not have its ids. "
+            advice = "Add the ids there, or name the key that holds them with "
+            raise InputError(problem, advice, Setting("id_column"), ".", place=corpus.place(name))
+    # The caller chose the order of a Python list, and texts are compared with each other later.
+    if second.origin is None or second.origin.joined_by or pair.both_have_text:
+        return
+
+    first_documents, second_documents = (ids_as_strings(corpus.documents or ()) for corpus in (first, second))
+    if first_documents != second_documents and Counter(first_documents) == Counter(second_documents):
+        raise InputError(
+            f"the documents are in another order than in {pair.place_in_first()}. Sort both files in the same way, "
+            "or give each record a unique id.",
+            place=pair.place_in_second(),
+        )
+    first_columns, second_columns = _ColumnCache(first), _ColumnCache(second)
+    for name in _column_names(second):
+        values = second_columns[name].values
+        if _are_shuffled_row_numbers(values) and all(values != first_columns[n].values for n in _column_names(first)):
+            raise InputError(
+                f"{quoted(name)} looks like row numbers, but they are out of order, and {pair.place_in_first()} has "
+                f"no such key. Sort the records by {quoted(name)}, or add that key to both files. If the records are "
+                "already in the right order, use ",
+                _BY_POSITION,
+                ".",
+                place=pair.place_in_second(),
+            )
+
+
+def _are_shuffled_row_numbers(values: list[str]) -> bool:
+    """Tell whether the values are consecutive numbers out of order, as 2, 0, 1 or request-2, request-0, request-1."""
+    present = [value for value in values if value != NO_ID]
+    prefix = present[0].rstrip(digits) if present else ""
+    if not present or not all(_ROW_NUMBER.fullmatch(value.removeprefix(prefix)) for value in present):
+        return False
+    numbers = [int(value.removeprefix(prefix)) for value in present]
+    are_consecutive = len(set(numbers)) == len(numbers) and max(numbers) - min(numbers) < len(values)
+    may_be_counts = min(numbers) > 1 and len(numbers) <= 4
+    return are_consecutive and not may_be_counts and numbers != sorted(numbers)
+
+
+def _suggest_id_columns(match: IdMatch, pair: CorpusPair) -> Part:
+    """Return the advice for joining by these columns: an option for files, or an argument for Python data."""
+    names = []
+    for column, corpus in zip(match, (pair.first, pair.second)):
+        if corpus.origin is None and not column.is_id:
+            return f"{quoted(column.name)} as the ids of its Corpus"
+        has_id_key = corpus.origin is not None and bool(corpus.origin.id_field)
+        names.append(column.name if has_id_key or not column.is_id else None)
+    return Setting("id_column", tuple(names))
+
+
+def _two_orders_error(one: IdMatch, other: IdMatch, pair: CorpusPair) -> InputError:
+    problem = "the records can be joined in two different orders. To say which keys hold the ids, use "
+    choices = _suggest_id_columns(one, pair), " or ", _suggest_id_columns(other, pair)
+    return InputError(problem, *choices, ".", place=pair.place_in_second())
+
+
+def _doubtful_order_error(match: IdMatch, pair: CorpusPair) -> InputError:
+    """Return the error that asks whether a field holds ids or only counts the rows. The likelier answer comes first."""
+    problem = (
+        f"{quoted(match.second.name)} has the values of {quoted(match.first.name)} in {pair.place_in_first()}, but in "
+        "another order."
+    )
+    as_ids: list[Part] = [" If these values are ids, use ", _suggest_id_columns(match, pair), "."]
+    by_position = _suggest_join_by_position(pair)
+    counts_upwards = match.second.values == sorted(match.second.values, key=lambda value: (len(value), value))
+    advice = by_position + as_ids if counts_upwards else as_ids + by_position
+    return InputError(problem, *advice, place=pair.place_in_second())
+
+
+def _suggest_join_by_position(pair: CorpusPair) -> list[Part]:
+    if not pair.has_equal_lengths or Status.ANNOTATED in (pair.first.unlisted_status, pair.second.unlisted_status):
+        return []
+    return [" If the items are already in the same order, use ", _BY_POSITION, "."]
+
+
+def _mismatch_error(match: IdMatch, pair: CorpusPair) -> InputError:
+    """Return the error for the first id that is repeated, or else for the first id that only the second corpus has."""
+    advice: list[Part] = ["Items are joined by id, so each id must occur once in both."]
+    if match.first.distinct.isdisjoint(match.second.distinct) or all(map(str.isdecimal, match.second.values)):
+        advice += _suggest_join_by_position(pair)
+    for column, place in zip(match, (pair.place_in_first, pair.place_in_second)):
+        uses = Counter(column.values)
+        for index, value in enumerate(column.values):
+            if uses[value] > 1:
+                return InputError(f"the id {quoted(value)} occurs more than once. ", *advice, place=place(index))
+    if pair.first.unlisted_status == Status.SKIPPED:
+        advice = [
+            "That export has the ids of Label Studio's tasks, and leaves out the skipped tasks. Call the key "
+            f"{match.first.name} if it holds task ids, or use the full JSON export."
+        ]
+    index = match.find_extra_items()[0]
+    problem = f"the id {quoted(match.second.values[index])} is not in {pair.place_in_first()}. "
+    return InputError(problem, *advice, place=pair.place_in_second(index))
