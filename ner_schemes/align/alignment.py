@@ -248,7 +248,7 @@ def _fit_tags_to_first_corpus(pair: CorpusPair) -> Corpus | None:
 
 
 def _split_like(corpus: Corpus, tokens: CodedRows) -> Corpus:
-    """Split a corpus's tags into the sentences of the given tokens. Of its other columns, only line numbers are kept."""
+    """Split a corpus's tags into the sentences of the given tokens. Only its line numbers are kept with them."""
     assert corpus.tags is not None
     items = Items(corpus.origin)
     if corpus.lines is not None:

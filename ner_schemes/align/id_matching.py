@@ -368,7 +368,9 @@ def _suggest_join_by_position(pair: CorpusPair) -> list[Part]:
 def _mismatch_error(match: IdMatch, pair: CorpusPair) -> InputError:
     """Return the error for the first id that is repeated, or else for the first id that only the second corpus has."""
     advice: list[Part] = ["Items are joined by id, so each id must occur once in both."]
-    if match.first.distinct.isdisjoint(match.second.distinct) or all(map(str.isdecimal, match.second.values)):
+    values = match.second.values
+    may_be_unrelated = match.first.distinct.isdisjoint(values) or all(map(str.isdecimal, values))
+    if may_be_unrelated and not _are_shuffled_row_numbers(values):
         advice += _suggest_join_by_position(pair)
     for column, place in zip(match, (pair.place_in_first, pair.place_in_second)):
         uses = Counter(column.values)

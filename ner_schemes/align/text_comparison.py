@@ -5,7 +5,6 @@ Here a sentence is a string or a list of tokens. Its characters are what is left
 
 from collections.abc import Sequence
 from itertools import zip_longest
-from os.path import commonprefix
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -18,7 +17,8 @@ from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.text_line import TextLine
 from ner_schemes.corpus.word_splitting import without_spaces
-from ner_schemes.messages import InputError, pluralize, quoted, warn
+from ner_schemes.messages import InputError, Part, Setting, pluralize, quoted, warn
+from ner_schemes.options import POSITION
 
 Sentences = TypeVar("Sentences", bound=Sequence[Any])
 _SHOWN_CHARACTERS = 30
@@ -71,13 +71,13 @@ def check_sentence_order(pair: CorpusPair, expected: Sequence[Any], given: Seque
     item_of = {characters_of(expected[item]): item for item in reversed(differing)}
     for item in differing:
         characters = characters_of(given[item])
-        if characters and characters in item_of:
-            raise InputError(
-                f"this is the text of {pair.place_in_first(item_of[characters])}, so the sentences are in another "
-                "order, or one is missing. Give both the same sentences in the same order, or give them ids.",
-                side=pair.second_name,
-                sentence=item,
-            )
+        if not characters or characters not in item_of:
+            continue
+        problem = f"this is the text of {pair.place_in_first(item_of[characters])}, so the sentences are in another order"
+        advice: list[Part] = [", or one is missing. Give both the same sentences in the same order, or give them ids."]
+        if pair.first.ids is not None and pair.second.ids is pair.first.ids:  # They were joined by their ids.
+            advice = [" than their ids say. Correct the ids or, to ignore them, use ", Setting("join_by", POSITION), "."]
+        raise InputError(problem, *advice, side=pair.second_name, sentence=item)
 
 
 def warn_of_differing_texts(pair: CorpusPair, differing: list[int]) -> None:
@@ -149,17 +149,17 @@ def _check_equally_long(pair: CorpusPair, item: int, expected: str | list[str], 
         if len(given) == len(expected):
             return
         position, unit = None, "character"
-        same = len(commonprefix([expected, given]))
+        same = _find_first_difference(given, expected)
         start = given.rfind(" ", max(0, same - _SHOWN_CHARACTERS), same) + 1 or max(0, same - _SHOWN_CHARACTERS)
         found, wanted = (quoted(text[start : same + _SHOWN_CHARACTERS]) for text in (given, expected))
         problem = f"from offset {start:,} on, the text is {found}, but at {pair.place_in_first(item)} it is {wanted}."
     else:
         if len(given) == len(expected):
             return
-        position, tokens = next((n, two) for n, two in enumerate(zip_longest(given, expected)) if two[0] != two[1])
-        unit = "token"
-        found, wanted = ("the end of the sentence" if token is None else quoted(token) for token in tokens)
-        problem = f"the tokens differ. Here is {found}, but {pair.place_in_first(item, position)} has {wanted}."
+        position, unit = _find_first_difference(given, expected), "token"
+        found = quoted(given[position]) if position < len(given) else "missing"
+        wanted = quoted(expected[position]) if position < len(expected) else "no more tokens"
+        problem = f"the first token that differs is {found}, where {pair.place_in_first(item, position)} has {wanted}."
     raise InputError(
         f"{problem} This sentence has {pluralize(len(given), unit)} and that one has {len(expected):,}, so they cannot "
         "be compared by position. Give both the same sentences in the same order.",
@@ -167,6 +167,10 @@ def _check_equally_long(pair: CorpusPair, item: int, expected: str | list[str], 
         sentence=item,
         position=position,
     )
+
+
+def _find_first_difference(one: Sequence[str], other: Sequence[str]) -> int:
+    return next(index for index, (left, right) in enumerate(zip_longest(one, other)) if left != right)
 
 
 def _find_unequal_sentences(expected: Sequence[Any], given: Sequence[Any]) -> list[int]:

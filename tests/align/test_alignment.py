@@ -110,11 +110,11 @@ def test_the_references_breaks_end_predicted_tags():
 def test_equally_long_sentences_go_by_position_and_the_rest_is_refused():
     references = Corpus(tags("B-X O", "B-X O"), tokens=tags("Jean-Luc left", "Oslo &amp;"))
     mixed = Corpus(tags("B-X I-X I-X O", "B-X O"), tokens=tags("Jean - Luc left", "Oslo &"))
-    with pytest.warns(UserWarning, match="1 tokens differ .* sentence 1, position 1: '&' for '&amp;'"):
+    with pytest.warns(UserWarning, match="1 token differs .* sentence 1, position 1: '&' for '&amp;'"):
         assert found(mixed, references) == (2, 2, 2)
-    with pytest.raises(InputError, match="sentence 1: the 1 tokens are 'Oslo', but at references, sentence 1"):
-        found(Corpus(tags("B-X O", "B-X"), tokens=tags("Jean-Luc left", "Oslo")), references)
-    with pytest.warns(UserWarning, match="1 texts differ"):
+    with pytest.raises(InputError, match="sentence 1, position 0: the first token that differs is 'Rome', where"):
+        found(Corpus(tags("B-X O", "B-X"), tokens=tags("Jean-Luc left", "Rome")), references)
+    with pytest.warns(UserWarning, match="1 text differs"):
         assert found(Corpus([[(3, 7, "X")]], ["in oslo"]), Corpus([[(3, 7, "X")]], ["in Oslo\n"])) == (1, 1, 1)
     with pytest.raises(InputError, match="the text is 'near Oslo'"):
         found(Corpus([[(3, 7, "X")]], ["near Oslo"]), Corpus([[(3, 7, "X")]], ["in Oslo"]))
@@ -292,10 +292,10 @@ def test_ids_and_groups_of_extractions_follow_a_join():
     ]
 
 
-def test_read_files_gives_the_sides_in_the_order_of_its_arguments_and_leaves_lining_up_to_scoring():
+def test_read_files_gives_the_sides_in_the_order_of_its_arguments_and_leaves_alignment_to_scoring():
     references, predictions = files = read_files(b"a O\nb O\n", b"c B-X\n")
     assert (references, predictions) == ([["O", "O"]], [["B-X"]])
-    with pytest.raises(InputError, match="line 1: the 1 tokens"):
+    with pytest.raises(InputError, match="line 1: the first token that differs is 'c'"):
         score(**files.sides)
 
 

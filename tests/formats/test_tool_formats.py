@@ -297,7 +297,7 @@ def test_json_min_lacks_the_tasks_that_were_skipped():
 
     tasks = json.dumps(short_export()).encode()
     for known in (predictions("id", text=TEXT), predictions("task_id")):
-        with pytest.warns(Notice, match="left out 1 records"):
+        with pytest.warns(Notice, match="left out 1 record "):
             assert strict(tasks, known) == (2, 2, 2)
     with pytest.raises(InputError, match="Call the key task_id"):
         strict(tasks, predictions("id"))
