@@ -138,20 +138,23 @@ def _match_fields(pair: CorpusPair) -> tuple[list[IdMatch], list[IdMatch]]:
     """Return the matches of fields that may join the corpora, and the matches that only suggest another order."""
     joining, doubtful = [], []
     for match in _pair_columns(pair):
-        first, second = match
-        shared = first.distinct & second.distinct
-        have_documented_names = all(column.is_id or plain_name(column.name) in ID_NAMES for column in match)
-        may_be_counter = all(map(str.isdecimal, shared - {NO_ID}))
-        if first.is_id or second.is_id:
-            holds_ids = not may_be_counter or (have_documented_names and _is_usable(match, pair))
-        else:
-            has_trusted_name = have_documented_names or (first.name == second.name and not may_be_counter)
-            holds_ids = has_trusted_name and _is_usable(match, pair)
-        if holds_ids:
+        if _holds_ids(match, pair):
             joining.append(match)
         elif _suggests_another_order(match):
             doubtful.append(match)
     return joining, doubtful
+
+
+def _holds_ids(match: IdMatch, pair: CorpusPair) -> bool:
+    """Tell whether a field may join the corpora, because it cannot be a row counter or a mere coincidence."""
+    first, second = match
+    are_integers = all(map(str.isdecimal, (first.distinct & second.distinct) - {NO_ID}))
+    has_ids = first.is_id or second.is_id
+    if has_ids and not are_integers:  # Even one shared name is no coincidence. The other values must then match too.
+        return True
+    have_documented_names = all(column.is_id or plain_name(column.name) in ID_NAMES for column in match)
+    is_same_key = first.name == second.name and (has_ids or not are_integers)
+    return (have_documented_names or is_same_key) and _is_usable(match, pair)
 
 
 def _pair_columns(pair: CorpusPair) -> Iterator[IdMatch]:

@@ -73,10 +73,16 @@ def check_sentence_order(pair: CorpusPair, expected: Sequence[Any], given: Seque
         characters = characters_of(given[item])
         if not characters or characters not in item_of:
             continue
-        problem = f"this is the text of {pair.place_in_first(item_of[characters])}, so the sentences are in another order"
+        problem = (
+            f"this is the text of {pair.place_in_first(item_of[characters])}, so the sentences are in another order"
+        )
         advice: list[Part] = [", or one is missing. Give both the same sentences in the same order, or give them ids."]
         if pair.first.ids is not None and pair.second.ids is pair.first.ids:  # They were joined by their ids.
-            advice = [" than their ids say. Correct the ids or, to ignore them, use ", Setting("join_by", POSITION), "."]
+            advice = [
+                " than their ids say. Correct the ids or, to ignore them, use ",
+                Setting("join_by", POSITION),
+                ".",
+            ]
         raise InputError(problem, *advice, side=pair.second_name, sentence=item)
 
 

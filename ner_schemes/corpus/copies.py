@@ -1,4 +1,8 @@
-"""A metric from the Hub brings its own copy of the library, and may be given an installed copy's corpora."""
+"""Converts corpora from another copy of this library into this copy's classes.
+
+A metric that is loaded from the Hub brings its own copy of the library. A user may pass it a corpus that an installed
+copy has read. That corpus would otherwise be read as a plain list, and would silently lose its ids, texts and unit.
+"""
 
 import dataclasses
 import sys
@@ -6,32 +10,36 @@ from typing import Any
 
 from ner_schemes.messages import InputError
 
-_OWN_PACKAGE = __name__.rpartition(".")[0]
-_PACKAGE = "ner_schemes.corpus"
+_THIS_PACKAGE = __name__.rpartition(".")[0]  # The Hub's copy has a prefix before the usual name.
+_USUAL_PACKAGE = "ner_schemes.corpus"
 
 
 def adopted(value: Any) -> Any:
-    """The same object in this copy's classes. As a plain list it would silently lose its ids, words and unit."""
-    kind = type(value)
-    if kind is list:
+    """Return another copy's corpus, or a part of one, in this copy's classes. Any other value is returned as it is."""
+    given_class = type(value)
+    if given_class is list:
         return value
-    package, _, module = kind.__module__.rpartition(".")
-    if package == _OWN_PACKAGE or not package.endswith(_PACKAGE):
+    package, _, module = given_class.__module__.rpartition(".")
+    if package == _THIS_PACKAGE or not package.endswith(_USUAL_PACKAGE):
         return value
-    own = getattr(sys.modules.get(f"{_OWN_PACKAGE}.{module}"), kind.__name__, None)
-    if own is None or _field_names(own) != _field_names(kind):
-        raise InputError(f"This {kind.__name__} comes from another version of ner_schemes. Read both sides with one.")
-    if not _field_names(own):
+    local_class = getattr(sys.modules.get(f"{_THIS_PACKAGE}.{module}"), given_class.__name__, None)
+    if local_class is None or _field_names(local_class) != _field_names(given_class):
+        raise InputError(
+            f"This {given_class.__name__} comes from another version of ner_schemes. Read the references and the "
+            "predictions with the version that scores them."
+        )
+    if not _field_names(local_class):
         return value
-    parts = {name: adopted(getattr(value, name)) for name in _field_names(own)}
-    if issubclass(own, tuple):
-        return own(**parts)
-    copy = object.__new__(own)
-    vars(copy).update(parts)
+    fields = {name: adopted(getattr(value, name)) for name in _field_names(local_class)}
+    if issubclass(local_class, tuple):
+        return local_class(**fields)
+    copy = object.__new__(local_class)
+    vars(copy).update(fields)
     return copy
 
 
 def _field_names(kind: type) -> tuple[str, ...]:
+    """Return the fields of a dataclass or a named tuple. Any other class has none."""
     if dataclasses.is_dataclass(kind):
         return tuple(field.name for field in dataclasses.fields(kind))
     return tuple(getattr(kind, "_fields", ()))

@@ -246,7 +246,7 @@ def test_a_corpus_is_a_short_immutable_list_that_pickles():
     assert (
         count(predictions=corpus[:1], references=corpus[:1]) + count(predictions=corpus[1:], references=corpus[1:])
     ).scores() == score(predictions=corpus, references=corpus)
-    with pytest.raises(InputError, match="texts has 1 items"):
+    with pytest.raises(InputError, match="texts has 1 item,"):
         Corpus(spans, ["a"])
 
 

@@ -3,6 +3,7 @@
 import json
 import pickle
 import random
+from decimal import Decimal
 
 import numpy as np
 import pytest
@@ -54,12 +55,15 @@ def without_ids(**keys):
         (REFERENCES, predicted(id="job-{}".format, request="s{}".format)),
         (REFERENCES, predicted(metadata=lambda n: {"id": f"s{n}"})),
         (REFERENCES, [{"request": f"s{n}", "spans": SPANS[n]} for n in ORDER]),
-        (without_ids(pmid=lambda n: 70 + n), predicted(id=lambda n: 70.0 + n)),
-        (without_ids(pmid=lambda n: 70 + n), predicted(pmid=lambda n: 70 + n)),
-        (without_ids(row=lambda n: ORDER[n]), predicted(range(4), row=lambda n: ORDER[n])),
+        (without_ids(pmid="s{}".format), predicted(id="s{}".format)),
+        (without_ids(pmid="s{}".format), predicted(pmid="s{}".format)),
+        (without_ids(id=int), predicted(id=float)),
+        (without_ids(id=int), predicted(id="batch_req_{}".format, custom_id=str)),
+        (without_ids(id=int), predicted(id=ORDER.index, custom_id=str)),
+        (without_ids(id=int), predicted(id=int, row=ORDER.index)),
     ],
 )
-def test_any_field_that_holds_the_ids_joins_the_sides(cli, write, references, predictions):
+def test_ids_or_a_field_that_holds_them_join_the_files(cli, write, references, predictions):
     assert strict(scored(references, predictions)) == (4, 4, 4)
     out = cli("score", write("r.jsonl", references), write("p.jsonl", predictions))[0]
     assert "joined by the key" in out
@@ -69,8 +73,8 @@ def test_any_field_that_holds_the_ids_joins_the_sides(cli, write, references, pr
 
 
 def test_two_orders_are_a_choice():
-    references = without_ids(id=int)
-    predictions = [record | {"id": place} for place, record in enumerate(predicted(source=int))]
+    references = REFERENCES
+    predictions = predicted(previous=lambda n: f"s{(n + 3) % 4}", source="s{}".format)
     files = follow(read_files, 1, references=lines(references), predictions=lines(predictions))
     assert strict(score(**files.sides)) == (4, 4, 4)
 
@@ -81,11 +85,11 @@ def test_two_orders_are_a_choice():
         (REFERENCES, predicted([0, 1, 2, 2], request="s{}".format), "line 3: the id 's2' occurs more than once"),
         (REFERENCES, predicted(request=lambda n: f"s{n + 1}"), "line 3: the id 's4' is not in"),
         (REFERENCES, predicted([0, 2], request="s{}".format), "line 2: the id 's1' is not in.*missing"),
-        (without_ids(), predicted(n=lambda n: n + 1), "'n' numbers the records in another order"),
-        (without_ids(id=int), predicted(n="request-{}".format), "'n' numbers the records in another order"),
-        (without_ids(), [*predicted([2, 0, 1], n=int), None], "'n' numbers the records in another order"),
-        (without_ids()[:2], [{"text": "Ada", "spans": []}, without_ids()[1]], "line 1: .*cut short"),
-        (without_ids(), [without_ids()[n] for n in (0, 2, 1, 3)], "line 2: these are the words of .*line 3"),
+        (without_ids(), predicted(n=lambda n: n + 1), "'n' looks like row numbers.*join_by"),
+        (without_ids(id=int), predicted(n="request-{}".format), "'n' looks like row numbers.*join_by"),
+        (without_ids(), [*predicted([2, 0, 1], n=int), None], "'n' looks like row numbers.*join_by"),
+        (without_ids()[:2], [{"text": "Ada", "spans": []}, without_ids()[1]], "line 1: .*truncated"),
+        (without_ids(), [without_ids()[n] for n in (0, 2, 1, 3)], "line 2: this is the text of .*line 3"),
     ],
 )
 def test_position_is_refused_where_the_data_speaks_against_it(references, predictions, message):
@@ -234,10 +238,10 @@ def test_one_repeated_number_does_not_bring_back_position(key):
         scored(references, predictions)
 
 
-@pytest.mark.parametrize("kind", [int, float, np.int64, np.float64])
+@pytest.mark.parametrize("kind", [int, float, np.int64, np.float64, Decimal])
 def test_texts_that_are_given_apart_prove_no_order(kind):
     references = Corpus(SPANS, ids=range(4))
-    predictions = Corpus([SPANS[n] for n in ORDER], meta={"request": list(map(kind, ORDER))})
+    predictions = Corpus([SPANS[n] for n in ORDER], ids=list(map(kind, ORDER)))
     assert strict(score(predictions=predictions, references=references, texts=TEXTS)) == (4, 4, 4)
     with pytest.raises(InputError, match="different orders"):
         agreement({"a": references, "b": predictions}, texts=TEXTS)
@@ -275,12 +279,12 @@ class TestAbsentItems:
 def test_documents_in_another_order_are_refused(keys):
     keys = keys | {"doc_id": lambda n: n // 2}
     assert strict(scored(without_ids(**keys), predicted(range(4), **keys))) == (4, 4, 4)
-    with pytest.raises(InputError, match="documents stand in another order"):
+    with pytest.raises(InputError, match="documents are in another order"):
         scored(without_ids(**keys), predicted([2, 3, 0, 1], **keys))
 
 
 def test_whole_numbers_as_pandas_writes_them_in_csv():
-    table = "request,prediction\n" + "".join(f'{70 + 3 * n}.0,"{SPANS[n]}"\n' for n in ORDER)
+    table = "id,prediction\n" + "".join(f'{70 + 3 * n}.0,"{SPANS[n]}"\n' for n in ORDER)
     assert strict(score(**read_files(lines(without_ids(id=lambda n: 70 + 3 * n)), table.encode()).sides)) == (4, 4, 4)
 
 
@@ -318,15 +322,15 @@ def test_tags_with_texts_are_held_to_those_texts():
     references = Corpus(tagged, TEXTS[:2])
     with pytest.raises(InputError, match="another order"):
         score(predictions=Corpus(tagged, [TEXTS[1], TEXTS[0]]), references=references)
-    with pytest.warns(Notice, match="1 texts differ"):
+    with pytest.warns(Notice, match="1 text differs"):
         assert strict(score(predictions=Corpus(tagged, ["Ada sang", "in Rome"]), references=references)) == (2, 2, 2)
 
 
 def test_ids_that_differ_in_leading_zeros_do_not_go_by_position():
     references = without_ids(id=lambda n: f"{7 * n:03}")
     assert strict(scored(references, predicted(range(4), request=lambda n: 7 * n))) == (4, 4, 4)
-    with pytest.raises(InputError, match="Give them the same leading zeros"):
-        scored(references, predicted(request=lambda n: 7 * n))
+    with pytest.raises(InputError, match=r"which has '014'.*leading zeros"):
+        follow(scored, references=references, predictions=predicted(request=lambda n: 7 * n))
 
 
 @pytest.mark.parametrize("key", ["id", "sent_id"])
@@ -346,12 +350,12 @@ def test_a_parser_may_number_its_own_sentences():
 MARKED = ["<PER>Ada</PER> sang", "in <LOC>Oslo</LOC>", "<PER>Bo</PER> met <PER>Cy</PER>", "rain"]
 
 
-@pytest.mark.parametrize("order", [ORDER, [3, 1, 2, 0]])
+@pytest.mark.parametrize("order", [ORDER, [1, 2, 3, 0]])
 def test_answers_that_copy_other_items_are_refused(order):
     assert strict(scored(REFERENCES, [{"prediction": answer} for answer in MARKED])) == (4, 4, 4)
-    with pytest.raises(InputError, match=r"line .: these are the words of .* another order"):
+    with pytest.raises(InputError, match=r"line 1: .* wrong order"):
         scored(REFERENCES, [{"prediction": MARKED[n]} for n in order])
-    with pytest.raises(InputError, match="another order"):
+    with pytest.raises(InputError, match="wrong order"):
         score(predictions=read_answers([MARKED[n] for n in order]), references=SPANS, texts=TEXTS)
 
 

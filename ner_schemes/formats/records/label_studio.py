@@ -1,6 +1,8 @@
-"""Label Studio's exports: JSON, with a record for each task, and JSON-MIN and CSV, with one for each annotation.
+"""Reads Label Studio's exports.
 
-Each side is the work of one annotator or model on each task.
+The full JSON export has a record for each task. The short exports, JSON-MIN and CSV, have one for each annotation.
+A task is one item. It may have annotations by several annotators and predictions by several models, each with a list of
+regions. A corpus takes the regions of one annotator or model from each task.
 """
 
 import re
@@ -23,239 +25,306 @@ from ner_schemes.options import CHARACTER, UTF16
 
 LABEL_STUDIO = "label_studio"
 _TASK_ID = "task_id"
+# For each key under which a task lists its annotations, the key that names an annotation's author.
 _AUTHOR_KEYS = {"annotations": "completed_by", "completions": "completed_by", PREDICTIONS: "model_version"}
 _ADDRESS = re.compile(r"(?:[a-z][a-z\d+-]*://|/data/(?:upload|local-files)/)\S+")
 
 Spans = list[dict[str, Any]]
 
 
-class _Work(NamedTuple):
-    """One annotation or prediction."""
+class _Annotation(NamedTuple):
+    """Holds what one annotator or model marked in one task."""
 
     author: str
-    regions: list[dict[str, Any]] | None  # None where the export has only its id
+    regions: list[dict[str, Any]] | None  # None for a prediction that was exported only as an id
     is_ground_truth: bool = False
 
 
 class _Task(NamedTuple):
+    """Holds one task. `annotations` lists them under keys such as "predictions", without the cancelled ones."""
+
     row: int
-    fields: dict[str, Any]
-    works: dict[str, list[_Work]]  # by key, without those that were cancelled
+    data: dict[str, Any]
+    annotations: dict[str, list[_Annotation]]
 
 
 def holds_tasks(table: RecordTable, request: Request) -> bool:
-    if _is_full(table):
-        found = [table.column(key).items for key in _AUTHOR_KEYS if key in table.values.children]
-        return any("result" in each.keys for each in found) or not any(each.kinds for each in found)
-    return bool(_region_keys(table))
+    """Tell whether the records are one of Label Studio's exports."""
+    if not _is_full_export(table):
+        return bool(_find_region_keys(table))
+    columns = [table.column(key).items for key in _AUTHOR_KEYS if key in table.values.children]
+    are_all_empty = not any(annotations.kinds for annotations in columns)
+    return are_all_empty or any("result" in annotations.keys for annotations in columns)
 
 
 def read_tasks(table: RecordTable, request: Request) -> list[Corpus]:
-    tasks = _full_tasks(table) if _is_full(table) else _min_tasks(table)
-    data = RecordTable.of([task.fields for task in tasks], table.items.take([task.row for task in tasks]))
-    text_name = _text_name(tasks, request)
-    is_text = text_name in data.values.keys and str in data.column(text_name).kinds
-    request = request.with_default("text_column", text_name if is_text else None)
-    shared = choose_item_keys(data, request)
-    if _TASK_ID in data.values.keys and not request.named("id_column"):
-        shared = shared._replace(ids=[*shared.ids, _TASK_ID])
-    items = read_items(data, shared, request).replaced(records=None)
-    if items.origin and items.origin.id_field == _TASK_ID and "id" in shared.ids:  # the references have no other
-        items = items.with_origin(is_id_named=True)
-    if items.texts and all(map(_ADDRESS.fullmatch, items.texts)):
-        items = items.replaced(texts=None)
-    if request.wanted[0].field == WORDS_ONLY:
-        return [corpus_of(items, [[]] * len(items))]
-    keys = list(dict.fromkeys(key for task in tasks for key, works in task.works.items() if works))
-    if not keys:
-        raise InputError("no task has an annotation or a prediction. Export the tasks once they are labelled.")
+    """Read an export, and return a corpus for each that the request wants."""
+    return _ExportReader(table, request).read()
 
-    # A task's data may hold annotations in another layout, such as a model's.
-    others = {key: values for key, values in data.values.children.items() if key not in shared}
-    found = dict(each for key in others for each in find_annotations(key, others[key], request.options))
-    forms = {key: form for key, form in found.items() if form in (TAGS, SPANS)} | dict.fromkeys(keys, SPANS)
-    named = [(each.field or "").partition(":") for each in request.wanted]
-    wanted = [Wanted(each.side, key or None) for each, (key, _, _) in zip(request.wanted, named)]
-    if len(wanted) > 1 and len(forms) == 1 and not any(each.field for each in wanted):
-        _ask_for_two_annotators(tasks, keys[0])
 
-    corpora = []
-    for (side, field), chosen, (_, colon, author) in zip(wanted, choose_keys(wanted, forms, lambda *_: False), named):
-        key = chosen[-1] if chosen else ""
-        if key not in keys:
-            if key.partition(".")[0] not in others:
-                raise InputError(f"no task has {quoted(key or side)}. Use ", *suggest_values(side, list(forms)), ".")
-            corpora.append(read_by_keys(data, request._replace(wanted=[Wanted(side, key)]))[0].replaced(ids=items.ids))
-            continue
-        if key == PREDICTIONS and not field:
-            _refuse_own_annotations(tasks, items, request.references(), text_name)
-        rows = _spans_of(tasks, key, author if colon else None, side, text_name)
-        is_settled = field or key == PREDICTIONS or side == REFERENCES
-        own = items.with_origin(
+class _ExportReader:
+    """Reads the tasks of one export once, and makes corpora of them."""
+
+    def __init__(self, table: RecordTable, request: Request) -> None:
+        self._is_full = _is_full_export(table)
+        self._tasks = tasks = _read_full_tasks(table) if self._is_full else _read_short_tasks(table)
+        self._data = data = RecordTable.of(
+            [task.data for task in tasks], table.items.take([task.row for task in tasks])
+        )
+        self._text_name = name = _find_text_name(tasks, request)
+        is_text_in_data = name in data.values.keys and str in data.column(name).kinds
+        self._request = request.with_default("text_column", name if is_text_in_data else None)
+        self._item_keys = choose_item_keys(data, self._request)
+        if _TASK_ID in data.values.keys and not request.named("id_column"):
+            self._item_keys = self._item_keys._replace(ids=[*self._item_keys.ids, _TASK_ID])
+        self._items = self._read_items()
+
+    def read(self) -> list[Corpus]:
+        """Choose a key for each wanted corpus, and read it. `tag_column` may also name an author: "annotations:3"."""
+        request = self._request
+        if request.wanted[0].field == WORDS_ONLY:
+            return [corpus_of(self._items, [[]] * len(self._items))]
+        keys = list(dict.fromkeys(key for task in self._tasks for key, listed in task.annotations.items() if listed))
+        if not keys:
+            raise InputError("no task has an annotation or a prediction. Export the tasks once they are labelled.")
+
+        # A task's data may hold annotations in another layout, such as a model's output.
+        data_keys = {key: values for key, values in self._data.values.children.items() if key not in self._item_keys}
+        in_data = dict(found for key in data_keys for found in find_annotations(key, data_keys[key], request.options))
+        forms = {key: form for key, form in in_data.items() if form in (TAGS, SPANS)} | dict.fromkeys(keys, SPANS)
+        without_authors = [Wanted(side, (field or "").partition(":")[0] or None) for side, field in request.wanted]
+        if len(request.wanted) > 1 and len(forms) == 1 and not any(wanted.field for wanted in without_authors):
+            _ask_for_two_annotators(self._tasks, keys[0])
+
+        corpora = []
+        for wanted, chosen in zip(request.wanted, choose_keys(without_authors, forms, lambda *_: False)):
+            key = chosen[-1] if chosen else ""
+            if key in keys:
+                corpora.append(self._read_regions(wanted, key, [other for other in (*keys, *in_data) if other != key]))
+            elif key.partition(".")[0] in data_keys:
+                [corpus] = read_by_keys(self._data, request._replace(wanted=[Wanted(wanted.side, key)]))
+                corpora.append(corpus.replaced(ids=self._items.ids))
+            else:
+                choices = suggest_values(wanted.side, list(forms))
+                raise InputError(f"no task has {quoted(key or wanted.side)}. Use ", *choices, ".")
+        return corpora
+
+    def _read_items(self) -> Corpus:
+        """Read the tasks' texts and ids."""
+        items = read_items(self._data, self._item_keys, self._request).replaced(records=None)
+        if items.origin and items.origin.id_field == _TASK_ID and "id" in self._item_keys.ids:
+            # The references have only task ids, so the data's own "id" must not be compared with theirs.
+            items = items.with_origin(is_id_named=True)
+        if items.texts and all(map(_ADDRESS.fullmatch, items.texts)):  # The texts are stored elsewhere.
+            items = items.replaced(texts=None)
+        return items
+
+    def _read_regions(self, wanted: Wanted, key: str, other_keys: list[str]) -> Corpus:
+        """Make a corpus of the regions under one key. `other_keys` are the export's other keys with annotations."""
+        _, colon, author = (wanted.field or "").partition(":")
+        if key == PREDICTIONS and not wanted.field:
+            self._refuse_second_annotator()
+        spans = self._read_spans(key, author if colon else None, wanted.side)
+        is_choice_certain = bool(wanted.field) or key == PREDICTIONS or wanted.side == REFERENCES
+        items = self._items.with_origin(
             field=key + colon + author,
             units=(CHARACTER, UTF16),
-            annotators=tuple(f"{key}:{each}" for each in _authors(tasks, key)),
-            unlisted_status=None if _is_full(table) else Status.SKIPPED,
-            rival_fields=() if is_settled else tuple(each for each in (*keys, *found) if each != key),
+            annotators=tuple(f"{key}:{name}" for name in _list_authors(self._tasks, key)),
+            unlisted_status=None if self._is_full else Status.SKIPPED,
+            rival_fields=() if is_choice_certain else tuple(other_keys),
         )
-        is_absent = np.array([row is None for row in rows])
-        own = own.with_status(Status.UNANSWERED if key == PREDICTIONS else Status.SKIPPED, is_absent)
-        corpora.append(corpus_of(own, [row or [] for row in rows]))
-    return corpora
+        has_no_annotation = np.array([row is None for row in spans])
+        items = items.with_status(Status.UNANSWERED if key == PREDICTIONS else Status.SKIPPED, has_no_annotation)
+        return corpus_of(items, [row or [] for row in spans])
+
+    def _read_spans(self, key: str, author: str | None, side: str | None) -> list[Spans | None]:
+        """Return the spans of each task, or None for a task that has no annotation by the author.
+
+        With no author, all of a task's annotations must agree, unless one is marked as the ground truth.
+        """
+        authors = _list_authors(self._tasks, key)
+        choices = suggest_values(side, [f"{key}:{name}" for name in authors], most=len(authors))
+        if author is not None and author not in authors:
+            raise InputError(f"no {key} are by {quoted(author)}, only by {quoted(authors)}. Use ", *choices, ".")
+        rows: list[Spans | None] = []
+        for task in self._tasks:
+            by_author = [annotation for annotation in task.annotations[key] if author in (None, annotation.author)]
+            annotations = [annotation for annotation in by_author if annotation.is_ground_truth] or by_author
+            if any(annotation.regions is None for annotation in annotations):
+                problem = (
+                    "the export has only the predictions' ids. Export them whole or, to score the annotations, use "
+                )
+                raise InputError(problem, *suggest_values(side, ["annotations"]), ".", sentence=task.row)
+            versions = [_convert_regions(annotation, self._text_name, task.row) for annotation in annotations]
+            if len(versions) > 1 and len(set(map(_fingerprint, versions))) > 1:
+                if len({annotation.author for annotation in annotations}) == 1:
+                    problem = f"the task has differing {key} by {quoted(annotations[0].author)}. Delete all but one."
+                    raise InputError(problem, sentence=task.row)
+                problem = f"the task has differing {key}. The file's authors are {quoted(authors)}. Choose one with "
+                raise InputError(problem, *choices, ".", sentence=task.row)
+            rows.append(versions[0] if versions else None)
+        return rows
+
+    def _refuse_second_annotator(self) -> None:
+        """Raise an error if the export has annotations that differ from the references, besides its predictions.
+
+        It may be a second annotator's export, which still has the predictions that the annotator started from.
+        """
+        references = self._request.references()
+        if references is None or references.origin is None or references.origin.format != LABEL_STUDIO:
+            return
+        expected = dict(zip(_list_ids(references), map(_fingerprint, references)))
+        for task, task_id in zip(self._tasks, _list_ids(self._items)):
+            for key in task.annotations.keys() - {PREDICTIONS}:
+                versions = (
+                    _convert_regions(annotation, self._text_name, task.row) for annotation in task.annotations[key]
+                )
+                fingerprints = set(map(_fingerprint, versions))
+                if fingerprints and expected.get(task_id) not in fingerprints:
+                    problem = f"this export has predictions, and also {key} that differ from the references. Use "
+                    raise InputError(problem, *suggest_values(PREDICTIONS, [key, PREDICTIONS]), ".")
 
 
-def _is_full(table: RecordTable) -> bool:
-    children = table.values.children
-    return "data" in children and dict in children["data"].kinds and not children.keys().isdisjoint(_AUTHOR_KEYS)
+def _is_full_export(table: RecordTable) -> bool:
+    columns = table.values.children
+    return "data" in columns and dict in columns["data"].kinds and not columns.keys().isdisjoint(_AUTHOR_KEYS)
 
 
-def _region_keys(table: RecordTable) -> list[str]:
-    """In CSV, which always has the column annotation_id, the regions are JSON in a cell."""
-    children = table.values.children
-    is_csv = "annotation_id" in children
-    found = {key: (table.lists(key) if is_csv else children[key]).items.keys for key in children}
-    return [
-        key
-        for key, own in found.items()
-        if {"start", "labels"} <= own and "label" not in own and key not in OTHER_LAYER_NAMES
-    ]
+def _find_region_keys(table: RecordTable) -> list[str]:
+    """Return the keys of a short export that hold regions. The project's owner chose their names."""
+    columns = table.values.children
+    is_csv = "annotation_id" in columns  # The CSV export always has this column, and its regions are JSON in a cell.
+    found = []
+    for key, values in columns.items():
+        region_keys = (table.lists(key) if is_csv else values).items.keys
+        if {"start", "labels"} <= region_keys and "label" not in region_keys and key not in OTHER_LAYER_NAMES:
+            found.append(key)
+    return found
 
 
-def _full_tasks(table: RecordTable) -> list[_Task]:
+def _read_full_tasks(table: RecordTable) -> list[_Task]:
+    """Read the tasks of the full JSON export."""
     table.require("data", table.column("data"), [dict], "an object in every task")
     tasks = []
     for row, record in enumerate(table.records):
-        works: dict[str, list[_Work]] = defaultdict(list)
+        annotations: dict[str, list[_Annotation]] = defaultdict(list)
         for key, author_key in _AUTHOR_KEYS.items():
-            if key == PREDICTIONS and isinstance(held := record.get(key), list) and set(map(type, held)) == {int}:
-                works[key].append(_Work("", None))
+            listed = record.get(key)
+            if key == PREDICTIONS and isinstance(listed, list) and set(map(type, listed)) == {int}:
+                annotations[key].append(_Annotation("", regions=None))
                 continue
-            for work in filter(_is_live, _objects(key, record.get(key), row)):
-                if "result" not in work:
-                    raise InputError(f"{quoted(work)} has no result. Export the tasks again.", sentence=row)
-                results = [each for each in _objects("result", work["result"], row) if type(each.get("value")) is dict]
-                regions = [{"score": each.get("score"), "to": each.get("to_name"), **each["value"]} for each in results]
-                works[key].append(_Work(_author(work.get(author_key)), regions, _is_set(work, "ground_truth")))
-        own = {name: record[key] for key, name in (("id", _TASK_ID), ("meta", "meta")) if key in record}
-        tasks.append(_Task(row, own | record["data"], works))
+            for written in _check_objects(key, listed, row):
+                if not _is_cancelled(written):
+                    annotations[key].append(_read_annotation(written, author_key, row))
+        task_fields = {name: record[key] for key, name in (("id", _TASK_ID), ("meta", "meta")) if key in record}
+        tasks.append(_Task(row, task_fields | record["data"], annotations))
     return tasks
 
 
-def _min_tasks(table: RecordTable) -> list[_Task]:
-    """Here `id` is the task's, and has overwritten any that the data had."""
-    regions = {key: table.lists(key).to_list() for key in _region_keys(table)}
+def _read_annotation(written: dict[str, Any], author_key: str, row: int) -> _Annotation:
+    if "result" not in written:
+        raise InputError(f"{quoted(written)} has no result. Export the tasks again.", sentence=row)
+    regions = [
+        {"score": result.get("score"), "to": result.get("to_name"), **result["value"]}
+        for result in _check_objects("result", written["result"], row)
+        if type(result.get("value")) is dict
+    ]
+    return _Annotation(_read_author(written.get(author_key)), regions, _is_true(written, "ground_truth"))
+
+
+def _read_short_tasks(table: RecordTable) -> list[_Task]:
+    """Group the records of a short export into tasks. Here "id" is the task's id, which replaced any id in the data."""
+    regions = {key: table.lists(key).to_list() for key in _find_region_keys(table)}
     tasks: dict[object, _Task] = {}
     for row, record in enumerate(table.records):
-        fields = {_TASK_ID if key == "id" else key: value for key, value in record.items() if key not in regions}
-        name = repr(record["id"]) if "id" in record and "annotator" in record else row
-        task = tasks.setdefault(name, _Task(row, fields, defaultdict(list)))
-        if _is_live(record) and record.get("annotation_id", True) not in (None, ""):
-            for key, column in regions.items():
-                own = _objects(key, column[row], row)
-                task.works[key].append(_Work(_author(record.get("annotator")), own, _is_set(record, "ground_truth")))
+        data = {_TASK_ID if key == "id" else key: value for key, value in record.items() if key not in regions}
+        task_key = repr(record["id"]) if "id" in record and "annotator" in record else row
+        task = tasks.setdefault(task_key, _Task(row, data, defaultdict(list)))
+        if _is_cancelled(record) or record.get("annotation_id", True) in (None, ""):
+            continue
+        author, is_ground_truth = _read_author(record.get("annotator")), _is_true(record, "ground_truth")
+        for key, column in regions.items():
+            task.annotations[key].append(_Annotation(author, _check_objects(key, column[row], row), is_ground_truth))
     return list(tasks.values())
 
 
-def _objects(key: str, held: Any, row: int) -> list[dict[str, Any]]:
-    if held and not (isinstance(held, list) and all(isinstance(each, dict) for each in held)):
-        raise InputError(f"{quoted(key)} is {quoted(held)}, but must be a list of objects.", sentence=row)
-    return held or []
+def _check_objects(key: str, value: Any, row: int) -> list[dict[str, Any]]:
+    """Return a value that must be a list of JSON objects. A null gives an empty list."""
+    if value and not (isinstance(value, list) and all(isinstance(element, dict) for element in value)):
+        raise InputError(f"{quoted(key)} is {quoted(value)}, but must be a list of objects.", sentence=row)
+    return value or []
 
 
-def _is_set(work: Mapping[str, Any], key: str) -> bool:
-    return work.get(key) in (True, "True", "true", "TRUE")
+def _is_true(annotation: Mapping[str, Any], key: str) -> bool:
+    return annotation.get(key) in (True, "True", "true", "TRUE")
 
 
-def _is_live(work: Mapping[str, Any]) -> bool:
-    return not (_is_set(work, "was_cancelled") or _is_set(work, "skipped"))
+def _is_cancelled(annotation: Mapping[str, Any]) -> bool:
+    return _is_true(annotation, "was_cancelled") or _is_true(annotation, "skipped")
 
 
-def _author(written: Any) -> str:
+def _read_author(written: Any) -> str:
     name = written.get("id", written.get("email")) if isinstance(written, dict) else written
     return "" if name is None else str(name)
 
 
-def _authors(tasks: list[_Task], key: str) -> list[str]:
-    return sorted({work.author for task in tasks for work in task.works[key]})
+def _list_authors(tasks: list[_Task], key: str) -> list[str]:
+    return sorted({annotation.author for task in tasks for annotation in task.annotations[key]})
 
 
-def _text_name(tasks: list[_Task], request: Request) -> str:
-    """The text that the regions lie on, as the labelling interface names it."""
-    works = (work for task in tasks for own in task.works.values() for work in own)
-    regions = (region for work in works for region in work.regions or ())
-    names = sorted({str(each["to"]) for each in regions if "start" in each and each.get("to")})
+def _list_ids(corpus: Corpus) -> list[str]:
+    return list(map(str, corpus.ids or range(len(corpus))))
+
+
+def _find_text_name(tasks: list[_Task], request: Request) -> str:
+    """Return the labelling interface's name for the text that the regions lie on, or "" if the export omits it."""
+    annotations = (annotation for task in tasks for listed in task.annotations.values() for annotation in listed)
+    regions = (region for annotation in annotations for region in annotation.regions or ())
+    names = sorted({str(region["to"]) for region in regions if "start" in region and region.get("to")})
     if len(names) <= 1:
-        return "".join(names)
-    if (named := request.named("text_column")) is None or named not in names:
+        return names[0] if names else ""
+    named = request.named("text_column")
+    if named is None or named not in names:
         problem = f"the regions lie on several texts, {quoted(names)}. Name one, as in "
         raise InputError(problem, Setting("text_column", names[0]), ".")
     return named
 
 
 def _ask_for_two_annotators(tasks: list[_Task], key: str) -> None:
-    if len(authors := _authors(tasks, key)) > 1:
+    """Raise an error that offers two annotators to compare, if an export that is scored by itself has several."""
+    authors = _list_authors(tasks, key)
+    if len(authors) > 1:
         problem = f"the file has {key} by each of {quoted(authors)}. Name a second file, or two of them, as in "
-        raise InputError(problem, Setting("tag_column", tuple(f"{key}:{each}" for each in authors[:2])), ".")
+        raise InputError(problem, Setting("tag_column", tuple(f"{key}:{name}" for name in authors[:2])), ".")
 
 
-def _refuse_own_annotations(tasks: list[_Task], items: Corpus, references: Corpus | None, text_name: str) -> None:
-    """A second annotator's export may keep the predictions that it started from."""
-    if references is None or references.origin is None or references.origin.format != LABEL_STUDIO:
-        return
-    theirs = dict(zip(map(str, references.ids or range(len(references))), map(_essence, references)))
-    for task, name in zip(tasks, map(str, items.ids or range(len(items)))):
-        for key in task.works.keys() - {PREDICTIONS}:
-            own = {_essence(_spans_in(work, text_name, task.row)) for work in task.works[key]}
-            if own and theirs.get(name) not in own:
-                problem = f"this export has predictions, and also {key} that are not the references. Use "
-                raise InputError(problem, *suggest_values(PREDICTIONS, [key, PREDICTIONS]), ".")
+def _convert_regions(annotation: _Annotation, text_name: str, row: int) -> Spans:
+    """Return a span for each label of each region on the named text.
 
-
-def _spans_of(tasks: list[_Task], key: str, author: str | None, side: str | None, text_name: str) -> list[Spans | None]:
-    """For each task, its spans, or None if it has no work by the author."""
-    everyone = _authors(tasks, key)
-    choices = suggest_values(side, [f"{key}:{each}" for each in everyone], most=len(everyone))
-    if author is not None and author not in everyone:
-        raise InputError(f"no {key} are by {quoted(author)}, only by {quoted(everyone)}. Use ", *choices, ".")
-    rows: list[Spans | None] = []
-    for task in tasks:
-        works = [work for work in task.works[key] if author in (None, work.author)]
-        works = [work for work in works if work.is_ground_truth] or works
-        if any(work.regions is None for work in works):
-            problem = "the export has only the predictions' ids. Export them whole or, to score the annotations, use "
-            raise InputError(problem, *suggest_values(side, ["annotations"]), ".", sentence=task.row)
-        readings = [_spans_in(work, text_name, task.row) for work in works]
-        if len(works) > 1 and len(set(map(_essence, readings))) > 1:
-            if len({work.author for work in works}) == 1:
-                problem = f"the task has differing {key} by {quoted(works[0].author)}. Delete all but one."
-                raise InputError(problem, sentence=task.row)
-            problem = f"the task has differing {key}, and the file has some by each of {quoted(everyone)}. Use "
-            raise InputError(problem, *choices, ".", sentence=task.row)
-        rows.append(readings[0] if readings else None)
-    return rows
-
-
-def _spans_in(work: _Work, text_name: str, row: int) -> Spans:
-    """A choice or a note about a region repeats its offsets, and has no `labels`."""
-    regions = [each for each in work.regions or () if "start" in each and each.get("to") in (None, text_name)]
-    labelled = {repr((each["start"], each.get("end"))) for each in regions if "labels" in each}
+    A choice or a note about a region repeats the region's offsets, but has no "labels". It is skipped.
+    """
+    regions = [
+        region for region in annotation.regions or () if "start" in region and region.get("to") in (None, text_name)
+    ]
+    labelled = {repr((region["start"], region.get("end"))) for region in regions if "labels" in region}
     spans = []
     for region in regions:
-        labels, words = region.get("labels", []), region.get("text")
-        is_known = "labels" in region or repr((region["start"], region.get("end"))) in labelled
-        if not is_known or not isinstance(labels, list) or "startOffset" in region:
-            problem = f"cannot read the region {quoted(region)}. Only those of Labels on a Text can be scored."
+        labels, text = region.get("labels", []), region.get("text")
+        is_labelled = "labels" in region or repr((region["start"], region.get("end"))) in labelled
+        is_in_html = "startOffset" in region
+        if not is_labelled or not isinstance(labels, list) or is_in_html:
+            problem = f"cannot read the region {quoted(region)}. Only regions from Labels on a Text can be scored."
             raise InputError(problem, sentence=row)
         span = {"start": region["start"], "end": region.get("end")}
-        if isinstance(words, str) and "\\n" not in words:  # which may stand for a line break
-            span["text"] = words
+        if isinstance(text, str) and "\\n" not in text:  # Label Studio may write a line break in this way.
+            span["text"] = text
         if region.get("score") is not None:
             span["score"] = region["score"]
         spans += [{**span, "label": label} for label in labels]
     return spans
 
 
-def _essence(spans: Iterable[Any]) -> tuple[str, ...]:
-    return tuple(
-        sorted(repr([span.get(key) for key in ("start", "end", "label")]) for span in spans if type(span) is dict)
-    )
+def _fingerprint(spans: Iterable[Any]) -> tuple[str, ...]:
+    """Return a value that is equal for lists with the same offsets and labels, in any order."""
+    keys = ("start", "end", "label")
+    return tuple(sorted(repr([span.get(key) for key in keys]) for span in spans if type(span) is dict))
