@@ -46,6 +46,7 @@ from ner_schemes.corpus.decoding import Decoded, decode
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.items import Items
 from ner_schemes.corpus.labels import LabelBatch, label_batch
+from ner_schemes.corpus.outside_label import check_outside_label
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.span_keys import SpanOptions
 from ner_schemes.corpus.span_reading import check_keys_are_used
@@ -167,6 +168,8 @@ def align_corpora(
             name: with_span_options(corpus, name, options).with_unit(options.unit_of(name))
             for name, corpus in corpora.items()
         }
+    if REFERENCES in corpora:
+        check_outside_label(corpora[REFERENCES], options)
     if len(corpora) > 1:
         if options.span_keys:
             check_keys_are_used([corpus.annotations for corpus in corpora.values()], SpanOptions.of(options, None))

@@ -359,8 +359,23 @@ class _UnitFinder:
                 proved[reading.unit] = reading
         return proved
 
+    def _fits_with_inclusive_ends(self, unit: str) -> bool:
+        """Tell whether the option `ends`, which was not given, would make every span point at its own text."""
+        if self._spans.options is None or self._spans.options.ends is not None:
+            return False
+        reading = self._read_in(unit, may_join_tokens=True)
+        longer = reading._replace(spans=dataclasses.replace(reading.spans, end=reading.spans.end + 1))
+        return _can_check_span_texts(longer) and self._find_objection(unit, longer, trusts_offsets=False) is None
+
     def _wrong_offsets_error(self, allowed: Sequence[str], objection: _Objection) -> InputError:
-        """Return the error for spans that fit no reading. It offers the first unit that would work if it were named."""
+        """Return the error for spans that fit no reading. It offers inclusive ends, or else a unit, if that would work."""
+        if any(map(self._fits_with_inclusive_ends, allowed)):
+            ends = list(self._spans.options.both_ends or (None, None)) if self._spans.options else [None, None]
+            ends[0 if self._name == REFERENCES else 1] = INCLUSIVE
+            problem = (
+                f"{objection.problem} Every span fits its text if its end is its last position. To read it so, use "
+            )
+            return self._spans.error(objection.span, self._name, problem, Setting("ends", tuple(ends)), ".")
         advice: list[Part] = [" Correct the offsets"]
         for unit in dict.fromkeys((*allowed, CHARACTER, UTF16, TOKEN)):
             reading = self._read_in(unit, may_join_tokens=True)

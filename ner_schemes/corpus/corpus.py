@@ -1,4 +1,4 @@
-"""One side of an evaluation, with all that is known about it."""
+"""Defines `Corpus`, which holds the references or the predictions, and builds one from Python data."""
 
 import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,37 +18,46 @@ from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.tagging import options_that_read, scored_spans, token_spans
 from ner_schemes.corpus.text_line import joined_by_spaces
 from ner_schemes.corpus.tool_objects import Contents, holds_foreign, read_foreign
-from ner_schemes.messages import REFERENCES, InputError, Setting, quoted
+from ner_schemes.docstrings import document_arguments
+from ner_schemes.messages import REFERENCES, InputError, Setting, pluralize, quoted
 from ner_schemes.options import CHARACTER, DEFAULTS, READING_OPTIONS, TOKEN, Options, ReadingKeywords, unit_named
 from ner_schemes.result_types import Displayed, frame_of
 
 OWN_SIDE = "annotations"  # what messages call a corpus that is neither the references nor the predictions
 _NO_ITEMS = Items()
-_FOR_EACH_ITEM = ("texts", "tokens", "ids", "documents", "meta")
+_PUBLIC_COLUMNS = ("texts", "tokens", "ids", "documents", "meta")
 
 
 @final
 @dataclasses.dataclass(frozen=True, eq=False, repr=False, init=False)
 class Corpus(Items, Displayed, Sequence[list[Any]]):
-    """One side of an evaluation. It reads like its list of annotations, and serves wherever such a list does.
+    """Holds the references or the predictions of an evaluation, with their texts, ids and other facts.
+
+    A corpus behaves like a read-only list of its annotations, and you can pass it wherever such a list is accepted.
+    Use it when the references and the predictions have different tokens, or when their items are in a different order.
 
     Args:
-        annotations: for each item (a sentence or a document), its tags, label ids, spans or mentions. An item may
-            also be a spaCy Doc, span group or training tuple, or a list of spaCy's spans or Presidio's results.
-        texts: a string for each item.
-        tokens: a list of strings for each item.
-        ids: a name for each item. Sides that both have unique ids are joined by them.
-        documents: the document that each item belongs to.
-        meta: other fields, as a dict for each item or a list for each field.
-        unit: what the spans' offsets count: "token", "character" or "utf16". Left out, text and no tokens means
-            characters, and tokens and no text means tokens.
+        annotations: For each item (a sentence or a document), its tags, label ids, spans or text-only entities. An item
+            may also be a spaCy `Doc`, span group or training tuple, or a list of spaCy's spans or Presidio's results.
+        texts: The text of each item.
+        tokens: The list of tokens of each item.
+        ids: A unique id for each item. If both corpora have ids, their items are joined by them, in any order. Ids are
+            compared as strings, so 7, 7.0 and "7" are the same id.
+        documents: The document that each item belongs to.
+        meta: Other fields, as a dict for each item, a dict with a list for each field, or a DataFrame.
+        unit: What the spans' offsets count: "token", "character" or "utf16". By default they count characters if there
+            are only texts, and tokens if there are only tokens.
 
     Raises:
-        InputError: for an annotation that cannot be read, or a list of the wrong length.
+        InputError: If an annotation cannot be read, or a list does not have one entry for each item.
 
-    >>> corpus = Corpus([[(3, 7, "LOC")], []], texts=["in Oslo", "and home"])
-    >>> corpus, corpus[0]
-    (<Corpus of 2 items with 1 spans and texts>, [(3, 7, 'LOC')])
+    Examples:
+        >>> corpus = Corpus([[(3, 7, "LOC")], []], texts=["in Oslo", "and home"])
+        >>> corpus, corpus[0]
+        (<Corpus of 2 items with 1 span and texts>, [(3, 7, 'LOC')])
+
+    See Also:
+        `read_file`, `read_answers` and `corpus_of_table` make a corpus from a file, from LLM answers and from a table.
     """
 
     annotations: CodedRows | SpanTable = dataclasses.field(kw_only=True)
@@ -69,89 +78,107 @@ class Corpus(Items, Displayed, Sequence[list[Any]]):
 
     @property
     def tags(self) -> CodedRows | None:
-        """Each item's tags or label ids, or None where the items hold spans."""
+        """Each item's tags or label ids, or None if the corpus holds spans."""
         return None if isinstance(self.annotations, SpanTable) else self.annotations
 
     @property
     def spans(self) -> SpanTable | None:
-        """Each item's spans. Tags have none, unless they are a model's and so have scores."""
+        """Each item's spans. It is None for tags, except for a model's tags with scores, which are converted."""
         if isinstance(self.annotations, SpanTable):
             return self.annotations
         return None if self.annotations.scores is None else self.with_scored_spans().spans
 
     @property
     def has_words(self) -> bool:
+        """Whether the corpus has texts or tokens."""
         return self.texts is not None or self.tokens is not None
 
     @property
     def plain_texts(self) -> Sequence[str] | None:
         """The texts, or else the tokens joined by spaces."""
-        return self.texts if self.texts is not None or self.tokens is None else joined_by_spaces(self.tokens)
+        if self.texts is None and self.tokens is not None:
+            return joined_by_spaces(self.tokens)
+        return self.texts
 
     @property
     def has_mentions(self) -> bool:
-        """Raw answers count as mentions even if they name none, so that no answer decides how another is scored."""
+        """Whether the corpus has text-only entities.
+
+        This is always true of LLM answers, even if all are empty. One answer then never changes how another is scored.
+        """
         spans = self.annotations
         return isinstance(spans, SpanTable) and (spans.is_mention is not None or self.answers is not None)
 
     @property
     def unparsed(self) -> dict[int, str]:
-        """The raw answers that could not be read, by index. Each predicts nothing."""
+        """The LLM answers that could not be parsed, by index. Each counts as predicting no entities."""
         return {index: answer for index, answer in enumerate(self.unread_answers or ()) if answer is not None}
 
     @property
     def unusable_answers(self) -> list[int]:
-        """The indexes of the raw answers that could not be read or never came, and must not pass for empty ones."""
+        """The indexes of the LLM answers that are missing or unparsed. They must not be mistaken for empty answers."""
         if self.unread_answers is None or self.is_unanswered is None:
             return []
         return sorted({*self.unparsed, *self.is_unanswered.nonzero()[0].tolist()})
 
     def field(self, name: str) -> list[Any]:
-        """Each item's value of a field in `meta`, or in a dict that is itself called meta.
+        """Return each item's value of a field.
+
+        Args:
+            name: A field of `meta`, or a key of a dict in the field "meta" or "metadata". It may also be "id" or
+                "document".
 
         Raises:
-            InputError: where an item lacks the field.
+            InputError: If some item has no value for the field.
         """
-        meta, own = self.meta or Fields.of_columns({}, len(self)), {"id": self.ids, "document": self.documents}
-        values = list(meta.column(name) if name in meta.names else own.get(name) or [None] * len(self))
-        for holder in filter(meta.names.__contains__, ("meta", "metadata")):
-            inner = (each.get(name) if isinstance(each, Mapping) else None for each in meta.column(holder))
-            values = [other if value is None else value for value, other in zip(values, inner)]
-        if (index := next((index for index, value in enumerate(values) if value is None), None)) is not None:
+        meta = self.meta or Fields.of_columns({}, len(self))
+        if name in meta.names:
+            values = list(meta.column(name))
+        else:
+            values = list({"id": self.ids, "document": self.documents}.get(name) or [None] * len(self))
+        for outer_name in filter(meta.names.__contains__, ("meta", "metadata")):
+            nested = (outer.get(name) if isinstance(outer, Mapping) else None for outer in meta.column(outer_name))
+            values = [inner if value is None else value for value, inner in zip(values, nested)]
+        lacking = [index for index, value in enumerate(values) if value is None]
+        if not lacking:
+            return values
+        if name in meta.names or len(lacking) < len(values):
             problem = f"the field {quoted(name)} is null or missing. Give every item a value."
-            if name not in meta.names and all(value is None for value in values):
-                others = f"only {quoted(list(meta.names))}" if meta.names else "nor any other"
-                problem = f"there is no field {quoted(name)}, {others}. Give every item one."
-            raise InputError(problem, place=self.place(OWN_SIDE, index))
-        return values
+        else:
+            others = f"only {quoted(list(meta.names))}" if meta.names else "nor any other"
+            problem = f"there is no field {quoted(name)}, {others}. Add it to every item."
+        raise InputError(problem, place=self.place(OWN_SIDE, lacking[0]))
 
     @property
     def layout(self) -> object:
+        """A value that is equal for corpora that can be concatenated."""
         annotations = self.annotations
         return super().layout, annotations.options if isinstance(annotations, SpanTable) else annotations.kind
 
     def with_words(self, texts: Any = None, tokens: Any = None, documents: Any = None) -> "Corpus":
-        """A copy that takes these where it has none of its own."""
+        """Return a copy with these columns added. A column that the corpus already has is kept."""
         given = {"texts": texts, "tokens": tokens, "documents": documents}
         added = {name: values for name, values in given.items() if values is not None and getattr(self, name) is None}
-        return self.replaced(**_checked_columns(added, len(self))) if added else self
+        return self.replaced(**_check_columns(added, len(self))) if added else self
 
     def take(self, order: Any) -> "Corpus":
-        """The items at the given indexes. An id that a part of a file lacks may be in the rest."""
+        """Return a corpus of the items at the given indexes."""
         taken = super().take(order)
+        # If a part of a file lacks an id, that means nothing, because the id may be in the rest.
         return taken.with_origin(unlisted_status=None) if len(taken) < len(self) else taken
 
     def without_records(self) -> "Corpus":
-        """The records as written take as much memory as the file, and only writing back needs them."""
+        """Return a copy without the original records, which take much memory and are needed only to write them back."""
         return self.replaced(records=None)
 
     def with_unit(self, unit: str | None) -> "Corpus":
-        """A copy whose spans count this unit. Tags always count tokens, and raw answers have no offsets."""
-        is_fixed = self.tags is not None or self.unread_answers is not None
-        return self if unit is None or is_fixed else self.replaced(unit=unit)
+        """Return a copy whose spans count this unit. Tags, and LLM answers, are returned as they are."""
+        if unit is None or self.tags is not None or self.unread_answers is not None:
+            return self
+        return self.replaced(unit=unit)
 
     def with_scored_spans(self, options: Options | None = None) -> "Corpus":
-        """A model's tags as spans of characters, each with its score. Any other corpus is returned as it is."""
+        """Convert a model's tags to character spans with scores. Any other corpus is returned as it is."""
         tags = self.tags
         if tags is None or tags.scores is None:
             return self
@@ -159,15 +186,16 @@ class Corpus(Items, Displayed, Sequence[list[Any]]):
         return self.replaced(annotations=spans, texts=self.plain_texts, unit=CHARACTER)
 
     def with_label_names(self, id2label: Sequence[str | None] | None) -> "Corpus":
-        """A copy whose bare label ids have these names."""
+        """Return a copy whose label ids have these names, unless they already have names."""
         tags = self.tags
         if tags is None or tags.strings is not None or id2label is None:
             return self
         names = tuple(f"LABEL_{number}" if name is None else name for number, name in enumerate(id2label))
         return self.replaced(annotations=dataclasses.replace(tags, strings=names, are_ids=True))
 
+    @document_arguments(READING_OPTIONS)
     def to_pandas(self, **options: Unpack[ReadingKeywords]) -> Any:
-        """A tidy frame with a row for each entity. `options` say how to read tags, as for `score`."""
+        """Return a pandas DataFrame with a row for each entity."""
         return frame_of(self, options=DEFAULTS.checked(options, READING_OPTIONS))
 
     def __len__(self) -> int:
@@ -182,25 +210,27 @@ class Corpus(Items, Displayed, Sequence[list[Any]]):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Corpus):
             return isinstance(other, list) and list(self) == other
-        pairs = ((getattr(self, name), getattr(other, name)) for name in ("annotations", *_FOR_EACH_ITEM))
-        return self.unit == other.unit and all(
-            (a is None) == (b is None) and list(a or ()) == list(b or ()) for a, b in pairs
-        )
+        for name in ("annotations", *_PUBLIC_COLUMNS):
+            ours, theirs = getattr(self, name), getattr(other, name)
+            if (ours is None) != (theirs is None) or list(ours or ()) != list(theirs or ()):
+                return False
+        return self.unit == other.unit
 
     def __repr__(self) -> str:
-        annotations = self.annotations
-        size = (
-            f"{len(annotations.values):,} tags"
-            if isinstance(annotations, CodedRows)
-            else f"{len(annotations.type):,} {'mentions' if self.has_mentions else 'spans'}"
-        )
-        *most, last = [size, *(name for name in _FOR_EACH_ITEM if getattr(self, name) is not None)]
+        if isinstance(self.annotations, CodedRows):
+            size = pluralize(len(self.annotations.values), "tag")
+        elif self.has_mentions:
+            size = pluralize(len(self.annotations.type), "text-only entity", "text-only entities")
+        else:
+            size = pluralize(len(self.annotations.type), "span")
+        *most, last = [size, *(name for name in _PUBLIC_COLUMNS if getattr(self, name) is not None)]
+        contents = f"{', '.join(most)} and {last}" if most else last
         source = f", from {self.origin.name!r}" if self.origin else ""
-        return f"<Corpus of {len(self):,} items with {', '.join(most) + ' and ' if most else ''}{last}{source}>"
+        return f"<Corpus of {pluralize(len(self), 'item')} with {contents}{source}>"
 
 
 def with_reading_options(corpus: Corpus, side: str | None, options: Options) -> Corpus:
-    """For readers, so that the corpus can be scored without giving its unit, ids, keys and ends again."""
+    """Apply the options that a file was read with, so that they need not be given again when it is scored."""
     with located({side or OWN_SIDE: corpus}):
         corpus = with_span_options(corpus, side, options)
     if options.join_by is not None and side != REFERENCES:
@@ -209,7 +239,7 @@ def with_reading_options(corpus: Corpus, side: str | None, options: Options) -> 
 
 
 def with_span_options(corpus: Corpus, side: str | None, options: Options) -> Corpus:
-    """With its spans read under `span_keys` and `ends`. Doing so again changes nothing."""
+    """Read a corpus's spans again with the options `span_keys` and `ends`. A second call changes nothing."""
     if not isinstance(corpus.annotations, SpanTable) or corpus.unread_answers is not None:
         return corpus
     spans = read_again(corpus.annotations, side or OWN_SIDE, SpanOptions.of(options, side))
@@ -217,28 +247,32 @@ def with_span_options(corpus: Corpus, side: str | None, options: Options) -> Cor
 
 
 def as_corpus(given: Any, side: str) -> Corpus:
+    """Return a corpus as it is, and make one from a list of annotations. Errors call the list `side`."""
     given = adopted(given)
     return given if type(given) is Corpus else corpus_of(_NO_ITEMS, given, side)
 
 
 def corpus_of(items: Items, annotations: Any, side: str = OWN_SIDE, unit: str | None = None, **columns: Any) -> Corpus:
-    """The items with an annotation. It and the `columns` are as `Corpus` takes them, and an error names its line."""
+    """Make a corpus from a reader's items and their annotations. An error gives the line in the items' file.
+
+    `annotations`, `unit` and `columns` are the arguments of `Corpus`.
+    """
     with located({side: items, "texts": items, "tokens": items}):
-        read = _read_annotations(annotations, side)
-        given = {"texts": read.texts, "tokens": read.tokens} | {
-            name: values for name, values in columns.items() if values is not None
-        }
-        if read.is_annotated is not None:  # which is about the annotation's own tokens
-            given["tokens"] = read.tokens
-        checked = _checked_columns(given, len(read.annotations))
-    unit = TOKEN if isinstance(read.annotations, CodedRows) else unit or read.unit
+        contents = _read_annotations(annotations, side)
+        given = {"texts": contents.texts, "tokens": contents.tokens}
+        given |= {name: values for name, values in columns.items() if values is not None}
+        if contents.is_annotated is not None:  # That mask fits only the tokens that came with the annotations.
+            given["tokens"] = contents.tokens
+        checked = _check_columns(given, len(contents.annotations))
+    unit = TOKEN if isinstance(contents.annotations, CodedRows) else unit or contents.unit
     corpus = object.__new__(Corpus)
-    vars(corpus).update(vars(items), **checked, annotations=read.annotations, is_annotated=read.is_annotated)
-    vars(corpus)["unit"] = unit and unit_named("unit", unit)
+    vars(corpus).update(vars(items), **checked, annotations=contents.annotations, is_annotated=contents.is_annotated)
+    vars(corpus)["unit"] = unit_named("unit", unit) if unit else None
     return corpus
 
 
-def _checked_columns(given: Mapping[str, Any], length: int) -> dict[str, Any]:
+def _check_columns(given: Mapping[str, Any], length: int) -> dict[str, Any]:
+    """Convert a caller's columns to the form that `Items` holds, and check that each has the right length."""
     readers = {"texts": _as_texts, "tokens": _as_tokens, "meta": _as_meta}
     columns = {}
     for name, values in given.items():
@@ -246,15 +280,15 @@ def _checked_columns(given: Mapping[str, Any], length: int) -> dict[str, Any]:
             continue
         columns[name] = readers[name](values) if name in readers else tuple(listed(values, name))
         if len(columns[name]) != length:
-            problem = (
-                f"{name} has {len(columns[name]):,} items, but must have one for each of the {length:,} sentences."
+            raise InputError(
+                f"{name} has {pluralize(len(columns[name]), 'item')}, but the annotations have "
+                f"{pluralize(length, 'sentence')}. Give one item for each sentence."
             )
-            raise InputError(problem)
     return columns
 
 
 def _read_annotations(given: Any, side: str) -> Contents:
-    """In a compact form that shares no array with the caller, and with the words that came with them."""
+    """Convert annotations to a compact form that shares no array with the caller. Keep any text that they bring."""
     if type(given) is Corpus:
         return Contents(given.annotations)
     rows = unwrap(given, side)
@@ -274,7 +308,10 @@ def _read_annotations(given: Any, side: str) -> Contents:
 
 
 class located:
-    """Turns an error's side, sentence and position into a file and a line. A generator would slow small calls."""
+    """Gives an error that is raised in its block the file and the line of the item that the error is about.
+
+    This is a class because `contextlib.contextmanager` would make small calls measurably slower.
+    """
 
     def __init__(self, corpora: Mapping[str, Items]) -> None:
         self._corpora = corpora
@@ -300,6 +337,7 @@ def _as_texts(given: Any) -> tuple[str, ...]:
 
 
 def _as_tokens(given: Any) -> CodedRows:
+    """Convert lists of tokens to coded rows. A token that is a number, as pandas may read it, becomes a string."""
     rows = unwrap(given, "tokens")
     if isinstance(rows, CodedRows) and rows.strings is not None:
         return rows
@@ -311,12 +349,13 @@ def _as_tokens(given: Any) -> CodedRows:
     if kinds <= {str}:
         return coded
     if not all(issubclass(kind, str | int | float) for kind in kinds):
-        index = next(n for n, row in enumerate(rows) if not all(isinstance(each, str | int | float) for each in row))
+        index = next(n for n, row in enumerate(rows) if not all(isinstance(cell, str | int | float) for cell in row))
         raise InputError(f"expected a list of strings, not {quoted(rows[index])}.", side="tokens", sentence=index)
     return dataclasses.replace(coded, strings=tuple(map(str, coded.strings or ())))
 
 
 def _as_meta(given: Any) -> Fields:
+    """Convert a DataFrame, a dict of lists or a list of dicts to the items' fields."""
     if isinstance(given, Fields):
         return given
     if hasattr(given, "to_dict") and hasattr(given, "columns"):
@@ -333,7 +372,7 @@ def _as_meta(given: Any) -> Fields:
 
 
 def tagged_spans(corpus: Corpus, options: Options) -> SpanTable:
-    """The entities of a corpus of tags, in tokens, with their types as written."""
+    """Return the entities of a corpus of tags as spans of tokens. `type_map` is not applied."""
     if corpus.tags is None and corpus.annotations.lengths.any():
         raise InputError("Expected tags or label ids, but found spans.")
     tags = corpus.tags or CodedRows(np.zeros(0, np.uint8), corpus.annotations.lengths, ())

@@ -1,4 +1,4 @@
-"""The entities of all sides in one table."""
+"""Defines the table that holds the entities of all aligned corpora. Pairing and every analysis work on it."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -9,43 +9,61 @@ from ner_schemes.arrays import Array, flatten, indexes_of_runs, lengths_of, offs
 from ner_schemes.corpus.word_splitting import Words
 from ner_schemes.messages import SIDES, InputError, Part
 
-Outline = tuple[tuple[int, int], ...]
+Shape = tuple[tuple[int, int], ...]  # the start and end of each piece of an entity, counted from the entity's start
 
 
 class EntityTable(NamedTuple):
-    """One side after the other, the references first, with all sentences laid end to end on one line of positions.
+    """Holds a row for each entity. The rows of one corpus follow those of another, and the references come first.
 
-    A prediction that has no place in the text stands by itself past the end of the line, where nothing overlaps it.
+    All sentences are laid end to end on one line of positions. With sentences of 3 and 2 tokens, `offsets` is 0, 3, 5,
+    and an entity on the first token of the second sentence has the start 3 and the end 4. A prediction that is not in
+    the text is put past the end of the line, where it overlaps nothing.
+
+    Attributes:
+        start: Where each entity starts on the line.
+        end: Where each entity ends. The end is exclusive.
+        type: Each entity's type, as an index into `types`.
+        splits: The row at which each corpus after the first starts.
+        types: The names of the types.
+        offsets: Where each sentence starts on the line, followed by where the last one ends.
+        input_row: For spans, each entity's index in the input, counted through all corpora.
+        sentence: For spans, each entity's sentence. For tags, the sentence follows from `start`.
+        shape: Each entity's index into `shapes`. It is None if no entity is discontinuous.
+        shapes: The distinct shapes of the entities, sorted. The first is empty, and stands for an entity in one piece.
+        wordings: For text-only entities, the distinct texts, each split into words. Position i of every sentence
+            stands for the text `wordings[i]`, so equal texts have equal positions.
+        sides: The names of the corpora.
     """
 
     start: Array
     end: Array
-    type: Array  # indexes `types`
-    splits: tuple[int, ...]  # the row at which each side after the first starts
+    type: Array
+    splits: tuple[int, ...]
     types: tuple[str, ...]
-    offsets: Array  # where each sentence starts on the line, then where the last one ends
-    input_row: Array | None = None  # for spans: each row's place in the input, counted through all sides
-    sentence: Array | None = None  # for spans
-    shape: Array | None = None  # indexes `shapes`; None where no entity is discontinuous
-    shapes: tuple[Outline, ...] = ()  # sorted; the pieces from the entity's start, or none for an unbroken entity
-    wordings: tuple[Words, ...] | None = None  # for mentions: what each position of a sentence stands for
+    offsets: Array
+    input_row: Array | None = None
+    sentence: Array | None = None
+    shape: Array | None = None
+    shapes: tuple[Shape, ...] = ()
+    wordings: tuple[Words, ...] | None = None
     sides: tuple[str, ...] = SIDES
 
     @property
     def references(self) -> int:
-        """How many rows the first side has."""
+        """The number of rows of the first corpus."""
         return self.splits[0] if self.splits else len(self.start)
 
-    def rows_of(self, side: int) -> Array:
-        edges = (0, *self.splits), (*self.splits, len(self.start))
-        return np.arange(edges[0][side], edges[1][side])
+    def rows_of(self, corpus_number: int) -> Array:
+        """Return the rows of one corpus. The number -1 means the last corpus."""
+        starts, ends = (0, *self.splits), (*self.splits, len(self.start))
+        return np.arange(starts[corpus_number], ends[corpus_number])
 
     def side_numbers(self) -> Array:
-        """For each row, an index into `sides`."""
+        """Return the number of each row's corpus, which is an index into `sides`."""
         return owners_of(np.diff([0, *self.splits, len(self.start)]))
 
     def take(self, rows: Array) -> "EntityTable":
-        """The given rows, which must keep the sides in their order."""
+        """Return a table of the given rows. They must keep the corpora in their order."""
         optional: dict[str, Any] = {
             name: values.take(rows)
             for name in ("input_row", "sentence", "shape")
@@ -60,7 +78,10 @@ class EntityTable(NamedTuple):
         )
 
     def renamed(self, names: Sequence[str | None]) -> "EntityTable":
-        """With a new name for each type, or None to drop it. Types are sorted, so that no tie hangs on their order."""
+        """Give each type a new name, and drop the entities of the types whose new name is None.
+
+        The types are also sorted, so that ties in pairing never depend on the order in which the types first occur.
+        """
         types = tuple(sorted({name for name in names if name is not None}))
         if tuple(names) == types:
             return self if types == self.types else self._replace(types=types)
@@ -70,29 +91,31 @@ class EntityTable(NamedTuple):
         return entities.take((renumbered >= 0).nonzero()[0]) if None in names else entities
 
     def sentences(self, rows: Array | None = None) -> Array:
+        """Return the sentence of each given row, or of all rows."""
         if self.sentence is not None:
             return self.sentence if rows is None else self.sentence[rows]
         return self.offsets.searchsorted(self.start if rows is None else self.start[rows], "right") - 1
 
     def is_placed(self) -> Array:
-        """Whether each row has a place in the text. Mentions have none."""
+        """Return whether each entity has a position in the text. Text-only entities have none."""
         placed: Array = (self.start < self.offsets[-1]) & (self.wordings is None)
         return placed
 
     def bounds(self, rows: Array) -> tuple[Array, Array]:
-        """Starts and ends, counted from the start of each row's own sentence."""
+        """Return the rows' starts and ends, each counted from the start of its own sentence."""
         shift = self.offsets[self.sentences(rows)]
         return self.start[rows] - shift, self.end[rows] - shift
 
     def wording_numbers(self, rows: Array) -> Array:
-        """For mentions: indexes into `wordings`, or one past the last for those with no words."""
+        """Return each text-only entity's index into `wordings`. An entity with no text gets `len(wordings)`."""
         return np.where(self.start[rows] < self.offsets[-1], self.bounds(rows)[0], len(self.wordings or ()))
 
     def wordings_of(self, rows: Array) -> list[Words]:
+        """Return the words of each text-only entity."""
         return list(map((*(self.wordings or ()), ()).__getitem__, self.wording_numbers(rows).tolist()))
 
     def sizes(self, rows: Array) -> Array:
-        """How many positions, or words, each row has."""
+        """Return the number of positions that each entity covers, or the number of words of a text-only entity."""
         if self.wordings is not None:
             return lengths_of((*self.wordings, ())).take(self.wording_numbers(rows))
         counts, start, end = self.pieces(rows)
@@ -102,40 +125,48 @@ class EntityTable(NamedTuple):
         return list(map(self.types.__getitem__, self.type[rows].tolist()))
 
     def pieces(self, rows: Array) -> tuple[Array, Array, Array]:
-        """How many pieces each row has, and the start and end of every piece."""
+        """Return the number of pieces of each row, and the start and the end of every piece.
+
+        An entity from 5 to 10 with the shape (0, 2), (4, 5) gives the count 2, the starts 5, 9 and the ends 7, 10.
+        """
         if self.shape is None:
             return np.ones(len(rows), np.int64), self.start[rows], self.end[rows]
-        shapes = [shape or ((0, 0),) for shape in self.shapes]
-        sizes, shape = lengths_of(shapes), self.shape[rows]
-        counts = sizes[shape]
-        owner = rows[owners_of(counts)]
-        start, end = np.array(flatten(shapes))[indexes_of_runs(offsets_of(sizes)[shape], counts)].T
-        return counts, self.start[owner] + start, np.where(end > 0, self.start[owner] + end, self.end[owner])
+        shapes = [shape or ((0, 0),) for shape in self.shapes]  # Here the end 0 stands for the entity's own end.
+        pieces_in_shape, shape = lengths_of(shapes), self.shape[rows]
+        counts = pieces_in_shape[shape]
+        row = rows[owners_of(counts)]  # [piece]
+        start, end = np.array(flatten(shapes))[indexes_of_runs(offsets_of(pieces_in_shape)[shape], counts)].T
+        return counts, self.start[row] + start, np.where(end > 0, self.start[row] + end, self.end[row])
 
     def sort_keys(self) -> Array:
-        """One integer for each row, ordered by start, end, shape and type, and equal only for identical entities."""
-        length, kinds, kind = self.end - self.start, len(self.types), self.type
+        """Return an integer for each row that sorts by start, end, shape and type. Only identical entities share one."""
+        start, length = self.start, self.end - self.start
+        kind, kind_count = self.type, len(self.types)  # A kind is a type together with a shape.
         if self.shape is not None:
-            kinds, kind = kinds * len(self.shapes), self.shape * kinds + kind
-        stride = (int(length.max(initial=0)) + 1) * kinds
-        start = self.start
-        if stride * (int(self.offsets[-1] if self.sentence is None else self.end.max(initial=0)) + 1) >= 2**62:
+            kind = self.shape * kind_count + kind
+            kind_count *= len(self.shapes)
+        stride = (int(length.max(initial=0)) + 1) * kind_count
+        last_position = int(self.offsets[-1] if self.sentence is None else self.end.max(initial=0))
+        if stride * (last_position + 1) >= 2**62:  # Python's integers cannot overflow.
             start, length = start.astype(object), length.astype(object)
-        keys: Array = start * stride + length * kinds + kind
+        keys: Array = start * stride + length * kind_count + kind
         return keys
 
     def overlap_each_other(self, rows: Array) -> Array:
-        """For rows of one side: whether each shares a position with another of them."""
+        """Return, for each of the given rows, whether it shares a position with another of these rows."""
         counts, start, end = self.pieces(rows)
         order = start.argsort(kind="stable")
-        start, end, overlaps = start[order], end[order], np.zeros(len(order), bool)
+        start, end = start[order], end[order]
+        overlaps = np.zeros(len(order), bool)  # [piece]
         overlaps[1:] = start[1:] < np.maximum.accumulate(end[:-1])
         overlaps[:-1] |= start[1:] < end[:-1]
         return np.bincount(owners_of(counts)[order], overlaps, len(rows)) > 0
 
     def sides_are_equal(self, one: int, other: int) -> bool:
+        """Tell whether two corpora, given by their numbers, have exactly the same entities."""
         keys = self.sort_keys()
         return np.array_equal(np.sort(keys[self.rows_of(one)]), np.sort(keys[self.rows_of(other)]))
 
     def error(self, row: int, *parts: Part) -> InputError:
+        """Return an error that points at the corpus and the sentence of a row."""
         return InputError(*parts, side=self.sides[self.side_numbers()[row]], sentence=int(self.sentences()[row]))

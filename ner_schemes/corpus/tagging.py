@@ -1,4 +1,4 @@
-"""One side's tags as spans: of its tokens, or of the characters of its text."""
+"""Converts one corpus's tags to spans, which count either its tokens or the characters of its text."""
 
 import dataclasses
 from collections.abc import Collection
@@ -15,46 +15,64 @@ from ner_schemes.corpus.span_reading import read_spans
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.tags import parse_tag
 from ner_schemes.corpus.text_line import TextLine, split_on_spaces, texts_and_tokens
-from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting
+from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, pluralize
 from ner_schemes.options import CHARACTER, TOKEN, UTF16, Options
 
+# Every combination of the options that decide what a tag looks like: `suffix`, and `tag_format="IO"`.
 WAYS_TO_READ = [(suffix, has_no_prefix) for has_no_prefix in (False, True) for suffix in (False, True)]
 
 
 class TokenSpans(NamedTuple):
+    """Holds the entities of a corpus of tags, as spans of its tokens."""
+
     spans: SpanTable
     tokens: CodedRows | None
-    is_scored: Array | None  # for each token, where the tags ignore some
+    is_scored: Array | None  # for each token, if the tags mark some tokens to be ignored
     decoded: Decoded
 
 
 def token_spans(
     tags: CodedRows,
-    words: Items,
+    items: Items,
     side: str,
     options: Options,
-    marking: Collection[str] = (REFERENCES,),
+    may_ignore: Collection[str] = (REFERENCES,),
     references: CodedRows | None = None,
 ) -> TokenSpans:
-    """With no tokens, tags take the text's words. The tokens may include those that are ignored, or leave them out."""
-    spans, decoded = decode_side(tags, side, options, marking, references)
+    """Decode tags into spans of tokens.
+
+    Args:
+        tags: The tags or label ids.
+        items: The tokens that the tags lie on. They may include the ignored tokens or leave them out. If there are only
+            texts, those are split on white space.
+        side: The name of the tags' corpus.
+        options: The options that say how tags are read.
+        may_ignore: The names of the corpora whose tags may mark tokens to be ignored.
+        references: The references' tags, if they may mark some of these tokens to be ignored.
+    """
+    spans, decoded = decode_side(tags, side, options, may_ignore, references)
     batch = decoded.batch
     if tags.scores is not None:
         entities, rows = decoded.entities, decoded.entities.rows_of(-1)
         scores = mean_scores(tags.scores[scored_tokens(batch, tags)], entities.start[rows], entities.end[rows])
         spans = dataclasses.replace(spans, scores=scores)
-    tokens = words.tokens if words.tokens is not None or words.texts is None else split_on_spaces(words.texts)
+    tokens = items.tokens
+    if tokens is None and items.texts is not None:
+        tokens = split_on_spaces(items.texts)
     if batch.positions is None or (tokens is not None and np.array_equal(tokens.lengths, batch.lengths)):
         check_tag_counts(batch.lengths, tokens, side)
         return TokenSpans(spans, tokens, None, decoded)
+
+    # The tokens include the ignored ones, which the decoded offsets do not count yet.
     check_tag_counts(tags.lengths, tokens, side)
-    positions, shift = batch.positions.astype(np.int64), offsets_of(batch.lengths)[spans.sentence_of_pieces()]
+    positions = batch.positions.astype(np.int64)
+    shift = offsets_of(batch.lengths)[spans.sentence_of_pieces()]
     spans = dataclasses.replace(spans, start=positions[spans.start + shift], end=positions[spans.end + shift - 1] + 1)
     return TokenSpans(spans, tokens, scored_tokens(batch, tags), decoded)
 
 
 def scored_tokens(batch: LabelBatch, tags: CodedRows) -> Array:
-    """Which of a side's tags are left in the batch."""
+    """Return whether each of a corpus's tags is still in the batch, from which the ignored tokens were removed."""
     if batch.positions is None:
         return np.ones(len(tags.values), bool)
     is_scored = np.zeros(len(tags.values), bool)
@@ -63,45 +81,48 @@ def scored_tokens(batch: LabelBatch, tags: CodedRows) -> Array:
 
 
 def check_tag_counts(lengths: Array, tokens: CodedRows | None, side: str) -> None:
+    """Raise an error unless each sentence has as many tokens as `lengths` says that it has tags."""
     if tokens is not None and len(unequal := (tokens.lengths != lengths).nonzero()[0]):
         sentence = int(unequal[0])
-        problem = f"there are {lengths[sentence]} tags for {tokens.lengths[sentence]} tokens. Give "
+        tag_count = pluralize(int(lengths[sentence]), "tag")
+        problem = f"the sentence has {tag_count} for {pluralize(int(tokens.lengths[sentence]), 'token')}. Give "
         raise InputError(problem, Setting("tokens"), ", with one token for each tag.", side=side, sentence=sentence)
 
 
-def character_spans(spans: SpanTable, words: Items, side: str) -> SpanTable:
-    """From tokens to the characters of the text, or of those tokens joined by spaces."""
-    texts, tokens = texts_and_tokens(words)
+def character_spans(spans: SpanTable, items: Items, side: str) -> SpanTable:
+    """Convert spans from tokens to the characters of the text. With no text, the tokens are joined by spaces."""
+    texts, tokens = texts_and_tokens(items)
     line = TextLine(texts)
-    start, end = line.token_bounds(tokens, side)
+    token_start, token_end = line.token_bounds(tokens, side)
     sentence = spans.sentence_of_pieces()
-    first, shift = tokens.offsets[sentence], line.offsets[sentence]
-    return dataclasses.replace(spans, start=start[first + spans.start] - shift, end=end[first + spans.end - 1] - shift)
+    first_token, first_character = tokens.offsets[sentence], line.offsets[sentence]
+    start = token_start[first_token + spans.start] - first_character
+    end = token_end[first_token + spans.end - 1] - first_character
+    return dataclasses.replace(spans, start=start, end=end)
 
 
 def mean_scores(token_scores: Array, start: Array, end: Array) -> Array:
-    """An entity's score is the mean over its tokens."""
+    """Return each entity's score, which is the mean of its tokens' scores."""
     sizes = end - start
     means: Array = np.add.reduceat(token_scores[indexes_of_runs(start, sizes)], offsets_of(sizes)[:-1]) / sizes
     return means
 
 
-def scored_spans(tags: CodedRows, words: Items, options: Options) -> SpanTable:
-    """The entities of a model's tags, in characters, each with its words and its score."""
-    spans = token_spans(tags, words, PREDICTIONS, options).spans
-    scores = spans.scores
-    assert scores is not None
-    placed, texts = character_spans(spans, words, PREDICTIONS), texts_and_tokens(words)[0]
-    rows = zip(*(each.tolist() for each in (spans.sentence_of_pieces(), placed.start, placed.end, spans.type, scores)))
-    flat = [
-        {"start": start, "end": end, "label": spans.types[code], "text": texts[row][start:end], "score": score}
-        for row, start, end, code, score in rows
+def scored_spans(tags: CodedRows, items: Items, options: Options) -> SpanTable:
+    """Convert a model's tags to character spans, each with its text and its score."""
+    spans = character_spans(token_spans(tags, items, PREDICTIONS, options).spans, items, PREDICTIONS)
+    assert spans.scores is not None
+    texts, _ = texts_and_tokens(items)
+    columns = spans.sentence_of_pieces(), spans.start, spans.end, spans.type, spans.scores
+    records = [
+        {"start": start, "end": end, "label": spans.types[code], "text": texts[item][start:end], "score": score}
+        for item, start, end, code, score in zip(*(column.tolist() for column in columns))
     ]
-    return read_spans(unflatten(flat, spans.lengths), PREDICTIONS)
+    return read_spans(unflatten(records, spans.lengths), PREDICTIONS)
 
 
 def options_that_read(tags: CodedRows) -> Options:
-    """The first way of writing tags that fits all those in use."""
+    """Return the first options under which every tag that occurs can be read, or else the default options."""
     used = [(tags.strings or ())[code] for code in np.unique(tags.values).tolist()]
     ways = (way for way in WAYS_TO_READ if all(parse_tag(tag, *way) for tag in used))
     suffix, has_no_prefix = next(ways, WAYS_TO_READ[0])
@@ -109,28 +130,29 @@ def options_that_read(tags: CodedRows) -> Options:
 
 
 def leniently(options: Options) -> Options:
-    """Options under which no entity is ill-formed."""
+    """Return the options without a strict `tag_format`, so that no entity is dropped as invalid."""
     return options if options.has_no_prefixes else dataclasses.replace(options, tag_format=None)
 
 
-def unit_of_twin(tags: CodedRows, spans: SpanTable, words: Items, options: Options) -> str | None:
-    """The unit in which the spans are the same entities as the tags, if there is one."""
-    tagged = token_spans(tags, words, REFERENCES, leniently(options)).spans
-    if not np.array_equal(tagged.lengths, spans.lengths) or (spans.piece_counts != 1).any():
+def unit_of_twin(tags: CodedRows, spans: SpanTable, items: Items, options: Options) -> str | None:
+    """Return the unit in which the spans are the same entities as the tags, or None if there is no such unit."""
+    from_tags = token_spans(tags, items, REFERENCES, leniently(options)).spans
+    if not np.array_equal(from_tags.lengths, spans.lengths) or (spans.piece_counts != 1).any():
         return None
     sentence = spans.sentence_of_pieces()
-    own_types, types = np.split(merge_codes([(each.type, each.types) for each in (tagged, spans)])[0], 2)
-    order = np.lexsort([spans.start, sentence])
+    order = np.lexsort([spans.start, sentence])  # The tags' entities are in this order already.
+    tag_types, span_types = np.split(merge_codes([(table.type, table.types) for table in (from_tags, spans)])[0], 2)
+    bounds = np.array([spans.start, spans.end])  # [start or end, span]
 
     def are_same(expected: Array, given: Array) -> bool:
-        return np.array_equal(own_types, types[order]) and np.array_equal(expected, given[:, order])
+        return np.array_equal(tag_types, span_types[order]) and np.array_equal(expected, given[:, order])
 
-    bounds = np.array([spans.start, spans.end])
-    if words.texts is not None or words.tokens is not None:
-        line, placed = TextLine(texts_and_tokens(words)[0]), character_spans(tagged, words, REFERENCES)
+    if items.texts is not None or items.tokens is not None:
+        line = TextLine(texts_and_tokens(items)[0])
         shift = line.offsets[sentence]
-        expected = line.spaces.rank(np.array([placed.start, placed.end]) + shift)
-        for unit, own in ((CHARACTER, bounds), (UTF16, line.from_utf16(sentence, bounds))):
-            if are_same(expected, line.spaces.rank(own + shift)):
+        in_characters = character_spans(from_tags, items, REFERENCES)
+        expected_ranks = line.spaces.rank(np.array([in_characters.start, in_characters.end]) + shift)
+        for unit, converted in ((CHARACTER, bounds), (UTF16, line.from_utf16(sentence, bounds))):
+            if are_same(expected_ranks, line.spaces.rank(converted + shift)):
                 return unit
-    return TOKEN if are_same(np.array([tagged.start, tagged.end]), bounds) else None
+    return TOKEN if are_same(np.array([from_tags.start, from_tags.end]), bounds) else None

@@ -1,4 +1,8 @@
-"""All texts laid end to end, and the ways between their characters, their tokens and another side's characters."""
+"""Lays all texts end to end on one line of positions, and converts between characters, tokens and UTF-16 units.
+
+Two corpora may have the same text with different white space. So positions are compared by their rank, which is the
+number of characters before them that are not white space.
+"""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -16,7 +20,7 @@ _CHARACTERS_AT_ONCE = 1 << 18
 
 
 class Gaps:
-    """Positions that do not count, such as white space. A position's rank is how many that count come before it.
+    """Holds positions that do not count, such as white space. A rank is a position with these gaps left out.
 
     With gaps at 1 and 2, as in "a  b", the positions 0 to 4 have the ranks 0, 1, 1, 1, 2, and rank 1 is at position 3.
     """
@@ -29,21 +33,28 @@ class Gaps:
         return len(self._positions)
 
     def run_edges(self) -> Array:
-        """The ranks at which the runs between gaps start, then where the last one ends. A gap must end the line."""
+        """Return the rank at which each run between gaps starts, followed by the rank at which the last run ends.
+
+        The line must end with a gap. For "ab c " the result is 0, 2, 3.
+        """
         ranks = np.append(0, self._ranks)
         return np.compress(np.append(True, ranks[1:] != ranks[:-1]), ranks)
 
     def rank(self, positions: Array) -> Array:
+        """Convert positions to ranks."""
         ranks: Array = positions - self._positions.searchsorted(positions)
         return ranks
 
     def bounds(self, start: Array, end: Array) -> tuple[Array, Array]:
-        """The positions of stretches given in ranks, with no gap at either edge."""
+        """Convert the starts and ends of spans from ranks to positions, so that no span starts or ends with a gap."""
         return start + self._ranks.searchsorted(start, "right"), end + self._ranks.searchsorted(end - 1, "right")
 
 
 class TextLine:
-    """Each text is followed by one space."""
+    """Holds texts as one line, on which each text is followed by one space.
+
+    `offsets` has the position at which each text starts, followed by the line's length: 0, 3, 5 for "ab" and "c".
+    """
 
     def __init__(self, texts: Sequence[str]) -> None:
         self.texts = texts
@@ -55,54 +66,65 @@ class TextLine:
 
     @property
     def carriage_returns(self) -> Gaps:
-        """Those that stand before a line feed."""
+        """The positions of the carriage returns that come before a line feed."""
         return Gaps(np.array([found.start() for found in re.finditer("\r\n", " ".join(self.texts))], np.int64))
 
     @cached_property
     def ranked_offsets(self) -> Array:
+        """The same as `offsets`, in ranks."""
         return self.spaces.rank(self.offsets)
 
     def from_utf16(self, sentence: Array, offsets: Array) -> Array:
-        """Offsets in characters, or -1 for one that falls between the halves of a character."""
+        """Convert offsets within the given sentences from UTF-16 units to characters.
+
+        An emoji is one character but two units. An offset between its two halves gives -1.
+        """
         wide = self._wide_characters
-        halves = wide + np.arange(len(wide)) + 1  # the second half of each, on a line that counts UTF-16 units
+        second_halves = wide + np.arange(len(wide)) + 1  # on a line that counts UTF-16 units
         start = self.offsets[sentence]
-        at = offsets + start + wide.searchsorted(start)
-        return np.where(np.isin(at, halves), -1, Gaps(halves).rank(at) - start)
+        in_units = offsets + start + wide.searchsorted(start)
+        return np.where(np.isin(in_units, second_halves), -1, Gaps(second_halves).rank(in_units) - start)
 
     def token_ranks(self, tokens: CodedRows, side: str) -> tuple[Array, Array]:
-        """Where each token starts and ends, in ranks of the characters that are not white space."""
+        """Return the ranks at which each token starts and ends. `side` names the tokens' corpus in errors.
+
+        For the text "New York" and the tokens "New" and "York", the starts are 0, 3 and the ends are 3, 7.
+        """
         if isinstance(tokens, _SplitTexts) and tokens.line.texts is self.texts:
             return tokens.edges[:-1], tokens.edges[1:]
-        solid = tokens.strings or ()
-        if len(TextLine(solid).spaces) > len(solid):
-            solid = tuple(map(without_spaces, solid))
-        sizes = lengths_of(solid)[tokens.values]
-        ends = offsets_of(sizes)
-        shift = self.ranked_offsets[:-1] - ends[tokens.offsets[:-1]]
-        first = ends[:-1] + shift.repeat(tokens.lengths)
-        if shift.any() or not self._is_spelled_by("".join(map(solid.__getitem__, tokens.values.tolist()))):
-            for sentence, (text, row) in enumerate(zip(self.texts, CodedRows(tokens.values, tokens.lengths, solid))):
-                if (text := without_spaces(text)) != "".join(row):
-                    own = slice(tokens.offsets[sentence], tokens.offsets[sentence + 1])
-                    first[own] = np.array(_only_places(text, row, side, sentence)) + shift[sentence] + ends[own.start]
-        return first, first + sizes
+        strings = tokens.strings or ()
+        has_spaces_in_tokens = len(TextLine(strings).spaces) > len(strings)
+        if has_spaces_in_tokens:
+            strings = tuple(map(without_spaces, strings))
+        sizes = lengths_of(strings)[tokens.values]  # [token]
+        characters_before = offsets_of(sizes)
+        # Tokens usually spell their text exactly, so each token starts where the one before it ends.
+        skipped_before = self.ranked_offsets[:-1] - characters_before[tokens.offsets[:-1]]  # [sentence]
+        start = characters_before[:-1] + skipped_before.repeat(tokens.lengths)
+        if skipped_before.any() or not self._is_spelled_by("".join(map(strings.__getitem__, tokens.values.tolist()))):
+            for sentence, (text, row) in enumerate(zip(self.texts, CodedRows(tokens.values, tokens.lengths, strings))):
+                characters = without_spaces(text)
+                if characters != "".join(row):
+                    starts = np.array(_search_tokens(characters, row, side, sentence)) + self.ranked_offsets[sentence]
+                    start[tokens.offsets[sentence] : tokens.offsets[sentence + 1]] = starts
+        return start, start + sizes
 
     def token_bounds(self, tokens: CodedRows, side: str) -> tuple[Array, Array]:
-        """Where each token starts and ends on the line."""
-        first, last = self.token_ranks(tokens, side)
-        start, end = self.spaces.bounds(first, last)
-        # A token of white space has no characters of its own, and stands where the one before it ends.
+        """Return the positions at which each token starts and ends on the line."""
+        start_rank, end_rank = self.token_ranks(tokens, side)
+        start, end = self.spaces.bounds(start_rank, end_rank)
+        # A token of white space has no characters of its own. It is put where the token before it ends.
         end = np.maximum(end, self.offsets[:-1].repeat(tokens.lengths))
-        return np.where(last > first, start, end), end
+        return np.where(end_rank > start_rank, start, end), end
 
     def _is_spelled_by(self, characters: str) -> bool:
+        """Tell whether the line, without its white space, is exactly these characters."""
         done = 0
-        for _, codes in self._parts():
-            solid = codes[~_are_spaces(codes)]
-            if not np.array_equal(solid, _codes_of(characters[done : done + len(solid)])):
+        for _, codes in self._chunks():
+            expected = codes[~_are_spaces(codes)]
+            if not np.array_equal(expected, _code_points(characters[done : done + len(expected)])):
                 return False
-            done += len(solid)
+            done += len(expected)
         return done == len(characters)
 
     @cached_property
@@ -110,21 +132,21 @@ class TextLine:
         return self._positions_of(lambda codes: codes > 0xFFFF)
 
     def _positions_of(self, test: Callable[[Array], Array]) -> Array:
-        found = [test(codes).nonzero()[0] + first for first, codes in self._parts()]
+        found = [test(codes).nonzero()[0] + first for first, codes in self._chunks()]
         return np.concatenate([np.zeros(0, np.int64), *found])
 
-    def _parts(self) -> Iterator[tuple[int, Array]]:
-        """The characters' numbers, a stretch at a time, each with where it starts."""
+    def _chunks(self) -> Iterator[tuple[int, Array]]:
+        """Yield the line's code points in chunks, each with the position at which it starts. This bounds the memory."""
         line = " ".join([*self.texts, ""])
         starts = range(0, len(line), _CHARACTERS_AT_ONCE)
-        return ((first, _codes_of(line[first : first + _CHARACTERS_AT_ONCE])) for first in starts)
+        return ((first, _code_points(line[first : first + _CHARACTERS_AT_ONCE])) for first in starts)
 
 
 class _SplitTexts(CodedRows):
-    """The words of texts. Scoring needs only where they are, so they become strings only if they are looked at."""
+    """Holds texts split on white space. Scoring needs only the tokens' positions, so strings are made on demand."""
 
     line: TextLine
-    edges: Array  # in ranks: where each word starts, then where the last one ends
+    edges: Array  # the rank at which each token starts, followed by the rank at which the last one ends
 
     def __init__(self, texts: Sequence[str]) -> None:
         line = TextLine(texts)
@@ -132,25 +154,25 @@ class _SplitTexts(CodedRows):
         vars(self).update(line=line, edges=edges, lengths=np.diff(edges.searchsorted(line.ranked_offsets)))
 
     @cached_property
-    def _spelled(self) -> CodedRows:
+    def _as_strings(self) -> CodedRows:
         return CodedRows.of_strings([tuple(text.replace("\ufeff", " ").split()) for text in self.line.texts])
 
     @property
     def values(self) -> Array:
-        return self._spelled.values
+        return self._as_strings.values
 
     @property
     def strings(self) -> tuple[str, ...] | None:
-        return self._spelled.strings
+        return self._as_strings.strings
 
 
 def line_of_texts(texts: Sequence[str], tokens: CodedRows | None) -> TextLine:
-    """Tokens that were split from these texts have found their white space already."""
+    """Return the line of some texts. If the tokens were split from these texts, their line is reused."""
     return tokens.line if isinstance(tokens, _SplitTexts) and tokens.line.texts is texts else TextLine(texts)
 
 
 def texts_and_tokens(items: Items) -> tuple[Sequence[str], CodedRows]:
-    """Whichever is not known is made from the other."""
+    """Return the items' texts and tokens. If only one is known, the other is made by splitting or joining."""
     tokens = split_on_spaces(items.texts or ()) if items.tokens is None else items.tokens
     return joined_by_spaces(tokens) if items.texts is None else items.texts, tokens
 
@@ -163,33 +185,35 @@ def joined_by_spaces(tokens: CodedRows) -> tuple[str, ...]:
     return tuple(map(" ".join, tokens))
 
 
-def _only_places(text: str, tokens: list[str], side: str, sentence: int) -> list[int]:
-    """Where tokens that skip some of the text start in it: the same searched from the left and from the right."""
+def _search_tokens(text: str, tokens: list[str], side: str, sentence: int) -> list[int]:
+    """Return where each token starts in a text of which the tokens leave out some characters.
+
+    Raises:
+        InputError: If a token is not found, or a search from the left and one from the right find different places.
+    """
     starts, end = [], 0
     for position, token in enumerate(tokens):
-        starts.append(start := text.find(token, end))
+        start = text.find(token, end)
         if start < 0:
             problem = f"the token {quoted(token)} does not come next in the text, at {quoted(text[end : end + 30])}."
-            raise InputError(
-                f"{problem} Give the text that the tokens were cut from.",
-                side=side,
-                sentence=sentence,
-                position=position,
-            )
+            advice = " Give the text that the tokens were made from."
+            raise InputError(problem, advice, side=side, sentence=sentence, position=position)
+        starts.append(start)
         end = start + len(token)
-    if end > sum(map(len, tokens)):  # else they spell the text's beginning, as a truncated input does
-        end = len(text)
-        for position, token in reversed(list(enumerate(tokens))):
-            end = text.rfind(token, 0, end)
-            if token and end != starts[position]:
-                problem = f"the tokens leave out part of the text, and {quoted(token)} fits in several places."
-                raise InputError(
-                    f"{problem} Give tokens for all of it.", side=side, sentence=sentence, position=position
-                )
+    spell_the_beginning = end == sum(map(len, tokens))  # as the tokens of a truncated input do
+    if spell_the_beginning:
+        return starts
+    end = len(text)
+    for position, token in reversed(list(enumerate(tokens))):
+        end = text.rfind(token, 0, end)
+        if token and end != starts[position]:
+            problem = f"the tokens leave out part of the text, and {quoted(token)} fits in several places."
+            advice = " Give tokens for all of the text."
+            raise InputError(problem, advice, side=side, sentence=sentence, position=position)
     return starts
 
 
-def _codes_of(text: str) -> Array:
+def _code_points(text: str) -> Array:
     if text.isascii():
         return np.frombuffer(text.encode(), np.uint8)
     return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
@@ -201,6 +225,7 @@ def _are_spaces(codes: Array) -> Array:
 
 @cache
 def _space_table() -> Array:
+    """Return whether each code point up to U+FFFF is white space or a byte order mark. No later one is."""
     table = np.zeros(0x10000, bool)
     table[[*(code for code in range(0x3001) if chr(code).isspace()), 0xFEFF]] = True
     return table

@@ -150,6 +150,12 @@ def test_ends_that_are_one_short_bring_a_notice(ends):
     assert score(**sides, ends=ends)["overall_f1"] == 1
 
 
+def test_spans_that_are_all_one_short_of_their_text_are_offered_inclusive_ends():
+    predictions = [{"spans": [{"start": 3, "end": 6, "label": "LOC", "text": "Oslo"}]}]
+    references = [{"text": "in Oslo", "spans": [[3, 7, "LOC"]]}]
+    assert strict(follow(scored, references=references, predictions=predictions)) == (1, 1, 1)
+
+
 @pytest.mark.filterwarnings("error")
 def test_a_few_short_ends_bring_no_notice():
     assert strict(score(predictions=[[(0, 2, "PER")], [(3, 6, "LOC")], *SPANS[2:]], references=SPANS)) == (2, 4, 4)
