@@ -372,9 +372,7 @@ class _UnitFinder:
         if any(map(self._fits_with_inclusive_ends, allowed)):
             ends = list(self._spans.options.both_ends or (None, None)) if self._spans.options else [None, None]
             ends[0 if self._name == REFERENCES else 1] = INCLUSIVE
-            problem = (
-                f"{objection.problem} Every span fits its text if its end is its last position. To read it so, use "
-            )
+            problem = f"{objection.problem} All spans fit their texts if the ends are inclusive, so use "
             return self._spans.error(objection.span, self._name, problem, Setting("ends", tuple(ends)), ".")
         advice: list[Part] = [" Correct the offsets"]
         for unit in dict.fromkeys((*allowed, CHARACTER, UTF16, TOKEN)):

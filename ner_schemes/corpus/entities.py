@@ -139,7 +139,7 @@ class EntityTable(NamedTuple):
         return counts, self.start[row] + start, np.where(end > 0, self.start[row] + end, self.end[row])
 
     def sort_keys(self) -> Array:
-        """Return an integer for each row that sorts by start, end, shape and type. Only identical entities share one."""
+        """Return an integer for each row that sorts by start, end, shape and type. Equal keys mean equal entities."""
         start, length = self.start, self.end - self.start
         kind, kind_count = self.type, len(self.types)  # A kind is a type together with a shape.
         if self.shape is not None:

@@ -66,7 +66,7 @@ def test_filter_rank_and_frames():
     for wrong in ({"types": ["x"]}, {"kinds": ["lost"]}):
         with pytest.raises(ValueError, match=r"'x'|'lost'"):
             found.filter(**wrong)
-    with pytest.raises(ValueError, match="2 tags for 1 tokens"):
+    with pytest.raises(ValueError, match="2 tags for 1 token"):
         errors(**sides, texts=["a", "b", "c"])
 
 

@@ -69,7 +69,7 @@ def test_plain_names_mentions_and_ignored_tokens():
     assert convert(Corpus(tags("B-X I-X B-Y"), tokens=tags("a b c")), to="IO") == "a\tX\nb\tX\nc\tY\n\n"
     mentions = Corpus([[("b", "Y"), ("a", "X")]], ["a b"])
     assert json.loads(convert(mentions))["spans"] == [{"text": "b", "label": "Y"}, {"text": "a", "label": "X"}]
-    with pytest.raises(InputError, match="mentions have no positions"):
+    with pytest.raises(InputError, match="entities have no positions"):
         convert(mentions, to="IOB2")
     with pytest.raises(InputError, match="sentence 1: some of its tokens are marked to be ignored"):
         convert(Corpus(tags("O", "- B-X")))

@@ -95,7 +95,7 @@ GOOD, SPAN = tags("O O", "O B-X"), [[], [(0, 1, "X")]]
 @pytest.mark.parametrize(
     ("predicted", "expected", "options", "message"),
     [
-        (GOOD[:1], GOOD, {}, "differ in length: 1 sentences against 2"),
+        (GOOD[:1], GOOD, {}, "differ in length: 1 sentence against 2"),
         (tags("O O", "O"), GOOD, {}, "predictions, sentence 1: its length is 1 but the reference's length is 2"),
         (tags("O O O", "O"), GOOD, {}, "predictions, sentence 0: its length is 3"),
         (tags("O O", "O TOWN"), GOOD, {}, "predictions, sentence 1, position 1: .*'TOWN'. Tags look like B-PER"),
@@ -114,7 +114,7 @@ GOOD, SPAN = tags("O O", "O B-X"), [[], [(0, 1, "X")]]
         (None, GOOD, {}, "predictions must be a list"),
         (None, None, {}, "nothing to score"),
         ([], [], {}, "nothing to score"),
-        (SPAN, GOOD, {}, "predictions: the spans face tokens, .* texts"),
+        (SPAN, GOOD, {}, "predictions: the spans are compared with tokens, .* texts"),
         ([[0, 1]], [[0, 1]], {}, "Pass id2label"),
         (
             [[0, 0, 7]],

@@ -68,7 +68,7 @@ def test_a_dataset_in_format_1_opens():
 @pytest.mark.parametrize(
     ("second", "message"),
     [
-        (["O"], "sentence 1: there are 1 tags for 2 tokens"),
+        (["O"], "sentence 1: the sentence has 1 tag for 2 tokens"),
         (["O", "B-PER"], "sentence 1: the type 'PER' is not in entities"),
         ([(0, 6, "LOC"), (3, 6, "FAC")], "sentence 1: the spans .* overlap"),
         ([(3, 9, "LOC")], "sentence 1, position 0: .* ends past the text"),
@@ -84,7 +84,7 @@ def test_spans_from_tags():
     assert spans_from_tags(TAGS[0]) == [{"start": 1, "end": 3, "label": "LOC"}]
     assert list(map(bounds, spans_from_tags(TAGS, SENTENCES))) == [[(4, 12)], [], [(0, 5)], [(3, 7)]]
     assert bounds(spans_from_tags([0, 1, 0], "(Lima)", ["(", "Lima", ")"], id2label=["O", "B-LOC"])) == [(1, 5)]
-    with pytest.raises(ValueError, match="3 tags for 1 tokens"):
+    with pytest.raises(ValueError, match="3 tags for 1 token"):
         spans_from_tags(TAGS[0], "Lima")
     with pytest.raises(ValueError, match="'Lime' does not come next"):
         spans_from_tags(["B-LOC"], "Lima", ["Lime"])

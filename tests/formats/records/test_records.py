@@ -204,7 +204,7 @@ def test_prodigy(strict):
         "answer": "accept",
     }
     references = [kept | {"answer": "ignore"}, kept, {"text": "", "tokens": [], "answer": "accept"}]
-    with pytest.warns(UserWarning, match="left out 1 records"):
+    with pytest.warns(UserWarning, match="left out 1 record "):
         assert strict(references, [[], ["B-PER"], []]) == (1, 1, 1)
 
 
