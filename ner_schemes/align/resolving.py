@@ -368,7 +368,7 @@ class _UnitFinder:
         return _can_check_span_texts(longer) and self._find_objection(unit, longer, trusts_offsets=False) is None
 
     def _wrong_offsets_error(self, allowed: Sequence[str], objection: _Objection) -> InputError:
-        """Return the error for spans that fit no reading. It offers inclusive ends, or else a unit, if that would work."""
+        """Return the error for spans that fit no reading. It offers inclusive ends or a unit, if either would work."""
         if any(map(self._fits_with_inclusive_ends, allowed)):
             ends = list(self._spans.options.both_ends or (None, None)) if self._spans.options else [None, None]
             ends[0 if self._name == REFERENCES else 1] = INCLUSIVE
