@@ -21,6 +21,12 @@ from ner_schemes.render.summaries import how_read
 from ner_schemes.scoring.evaluation import evaluation_of
 from ner_schemes.scoring.result import Scores, flattened
 
+# For the kinds of failed prediction that another command can list.
+_HINTS = {
+    "unparsed": "To see the answers that could not be parsed, run ner-schemes errors --unparsed on the same files.",
+    "not_in_text": "To see the entities that are not in the text, run ner-schemes errors --made-up on the same files.",
+}
+
 
 def score_files(references: Source, predictions: Source | None, settings: Settings) -> tuple[Scores, CorporaRead]:
     """Read and score two files, or one file that holds both the references and the predictions."""
@@ -50,7 +56,8 @@ def run(arguments: Namespace, settings: Settings) -> Outcome:
         view = view._replace(data=flattened(result) | {f"gate:{entry['rule']}": int(entry["is_met"]) for entry in gate})
     elif gate:
         view = view._replace(data={**result, "gate": gate})
-    return Outcome(views.with_gate(view, gate), gate=gate)
+    hints = [hint for key, hint in _HINTS.items() if result.get(key)]
+    return Outcome(views.with_gate(view, gate), messages=hints, gate=gate)
 
 
 COMMAND = Command(

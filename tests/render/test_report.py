@@ -139,7 +139,7 @@ def test_unread_answers_and_made_up_mentions_are_listed_and_marked():
     page = report_page(errors(references=references, predictions=answers, texts=texts), "")
     assert "1 answer could not be parsed" in page.partition("<h2>")[0]
     assert "&lt;PER&gt;Ada" in page.partition("<h2>Answers that could not be parsed")[2].partition("<h2>")[0]
-    assert ">Rome<" in page.partition("<h2>Predicted entities that are not in the text")[2].partition("<h2>")[0]
+    assert ">Rome<" in page.partition("<h2>Predictions that are not in the text")[2].partition("<h2>")[0]
     assert re.findall(r'made-up"[^>]*>(\w+)<small>[^<]*not in the text', page) == ["Rome"]
     assert "word offsets" not in page
 
