@@ -33,7 +33,7 @@ def check_outputs(
         if uses_standard_output and identity == _file_identity(STANDARD_OUTPUT) and _descriptor_of(output) is None:
             roles.setdefault(identity, "standard output")
         if identity in roles:
-            raise InputError(f"{output} is also {roles[identity]}, and would be overwritten. Choose another name.")
+            raise InputError(f"{output} is also {roles[identity]}, and would be lost. Choose another name.")
         roles[identity] = "another output"
 
 

@@ -1,6 +1,7 @@
 """Builds the argument parser and the help from the commands' descriptions, and turns flags into settings."""
 
 import argparse
+import difflib
 import shutil
 import textwrap
 from collections.abc import Mapping, Sequence
@@ -58,7 +59,14 @@ def parse_arguments(argv: Sequence[str]) -> tuple[Command, argparse.Namespace]:
         parser.parse_args(argv)
         parser.error("the command must come first")
     command = load_command(name)
-    return command, _build_command_parser(name, command).parse_args(argv[1:])
+    parser = _build_command_parser(name, command)
+    arguments, unknown = parser.parse_known_args(argv[1:])
+    if unknown:
+        flags = [flag for argument in command.arguments for flag in argument.names if flag.startswith("--")]
+        flags += [as_flag(Setting(setting)) for setting in command.settings]
+        guess = "".join(f" Did you mean {flag}?" for flag in difflib.get_close_matches(unknown[0], flags, n=1))
+        parser.error(f"unrecognized arguments: {' '.join(unknown)}.{guess} Add --help to see all the options.")
+    return command, arguments
 
 
 def _build_main_parser() -> argparse.ArgumentParser:

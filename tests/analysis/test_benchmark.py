@@ -133,7 +133,7 @@ def table(name="near"):
 
 def test_the_table_is_a_papers():
     result = table()
-    assert format_report(result, full=False, format="markdown").splitlines()[2:8] == [
+    assert format_report(result, full=False, format="markdown").splitlines()[6:12] == [
         "| system | news | web | mean |",
         "| :-- | --: | --: | --: |",
         "| near | **100.00** | 94.74 | 97.37† |",

@@ -104,7 +104,7 @@ def test_the_command_for_changes(cli):
     assert printed == {**found, "rows": [row._asdict() for row in found.rows]}
     assert found["fixed"] > found["broken"] > 0
     assert "two files" in cli("compare", REFERENCES, *SYSTEMS, "--changes", status=1)[1]
-    assert "--fail-if-worse" in cli("compare", REFERENCES, old, new, "--changes", "--fail-if-worse", status=1)[1]
+    assert "--fail-if-worse" in cli("compare", REFERENCES, old, new, "--changes", "--max-drop", "0.1", status=1)[1]
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -165,11 +165,10 @@ def test_mentions_that_hold_each_other_stand_together():
 def test_disagreements_are_printed_side_by_side(cli, write):
     path = write("a.txt", "Ann B-X B-X B-Y\nBo I-X O O\n")
     lines = cli("agree", path, "--tag-column", "2,3,4", "--disagreements")[0].splitlines()
-    assert [line.split()[-3:] for line in (lines[1], *lines[3:6])] == [
-        list("234"),
-        list("-X-"),
-        list("--Y"),
-        list("X--"),
+    assert [line.split() for line in lines[5:8]] == [
+        ["2", "[Ann", "Bo]X"],
+        ["3", "[Ann]X", "Bo"],
+        ["4", "[Ann]Y", "Bo"],
     ]
     assert '"3, 4"' in cli("agree", path, "--tag-column", "2,3,4", "--disagreements", "--format", "csv")[0]
 
@@ -285,9 +284,9 @@ def test_rows_say_where_they_are_after_tasks_were_dropped(cli, write):
         (row,) = cli(command[0], path, *command[1:], *columns, "--format", "json")[0]
         assert [row[key] for key in ("id", "document", "file", "line")] == [72, None, str(path), 2]
         printed = cli(command[0], path, *command[1:], *columns)[0]
-        assert "\n72  " in printed
-        assert not {"sentence", "document", "score"} & set(printed.split())
-    assert "Item 72" in cli("report", path, *columns)[0]
+        assert "\nItem with id 72 " in printed
+        assert not {"document", "score", "None"} & set(printed.split())
+    assert "Item with id 72" in cli("report", path, *columns)[0]
     assert " ".join(columns) in cli("agree", path, status=1)[1]
     for has in ([1] * 6, [1, 0] * 3):  # whether or not they differ
         path = write("six.json", json.dumps([task(7, **{f"a{n}": each for n, each in enumerate(has)})]))

@@ -141,12 +141,13 @@ def test_the_order_and_names_of_the_systems_change_no_test(options):
     assert 0.01 < tests(0, 1, 2, 3)[0, 1][3] < 1
 
 
-def test_the_view_ranks_the_best_first_and_keeps_the_signs_of_the_result():
+def test_the_view_ranks_the_best_first_and_only_its_csv_keeps_the_signs_of_the_result():
     result = compare({"weak": finding(10), "best": ALL, "fair": finding(25)}, ALL)
     view = comparison_view(result)
     assert [row[:2] for row in view.tables[0].rows] == [[1, "best"], [2, "fair"], [3, "weak"]]
-    for table in (view.tables[1], view.sheet):
-        assert table.rows[0][:4] == ["weak", "best", pytest.approx(-0.6), result["pairs"][0]["interval"]]
+    low, high = result["pairs"][0]["interval"]
+    assert view.sheet.rows[0][:4] == ["weak", "best", pytest.approx(-0.6), [low, high]]
+    assert view.tables[1].rows[0][:4] == ["weak", "best", pytest.approx(0.6), [-high, -low]]
     assert view.lead[0].startswith("best has the highest")
 
 
@@ -220,7 +221,7 @@ def test_too_few_documents_never_pass_a_gate():
     for advice in ({"documents": documents, "resample": "sentence"}, {"documents": np.arange(60) % 6}):
         assert compare(systems, systems["old"], against_first=True, **advice)["worse"] == ["new"]
     rare = systems["old"] + as_tags([True] * 3, "Y")
-    with pytest.raises(InputError, match="they are in 3"):
+    with pytest.raises(InputError, match="they are in only 3"):
         compare({"old": rare, "new": rare}, rare, entity_type="Y", against_first=True)
 
 
@@ -320,7 +321,7 @@ def test_the_command_gates_on_the_system_named_first(cli, write, capsys):
         assert ("which is significant" in capsys.readouterr().err) == bool(status)
     assert "F1 SD" in cli("compare", right, good, *weak)[0]
     assert "F1 of X" in cli("compare", right, good, bad, "--entity-type", "X")[0]
-    assert "takes a name" in cli("compare", right, good, "--runs", fine, bad, poor, status=1)[1]
+    assert "needs a name" in cli("compare", right, good, "--runs", fine, bad, poor, status=1)[1]
     assert "two or more" in cli("compare", right, status=1)[1]
 
 

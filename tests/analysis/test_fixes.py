@@ -35,7 +35,7 @@ def test_each_fix_is_the_score_of_the_mended_predictions(scheme, make):
 
 
 def test_errors_and_the_report_open_with_what_to_fix(cli):
-    assert cli("errors", *FILES)[0].startswith("What to fix first")
+    assert cli("errors", *FILES)[0].split("\n\n")[1].startswith("What to fix first")
     assert cli("errors", *FILES, "--fixes", "--format", "json")[0][0].keys() == {"kind", "mistakes", "f1", "gain"}
     page = report_page(errors(**read_files(*FILES).sides), "Title")
     assert page.index("What to fix first") < page.index("By type")

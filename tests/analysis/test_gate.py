@@ -90,8 +90,8 @@ def test_equal_systems_pass():
     [
         (["compare", REFERENCES, GOOD, POOR, "--fail-if-worse"], 3, "which is significant"),
         (["compare", REFERENCES, POOR, GOOD, "--fail-if-worse", "--max-drop", "0.01"], 0, "F1 rose by 12."),
-        (["score", REFERENCES, POOR, "--require", "strict_f1>=0.9", "--require", "exact_f1>0"], 3, "it is 0.7"),
-        (["score", REFERENCES, POOR, "--require", "strict_f1>=0.5"], 0, "it is 0.7"),
+        (["score", REFERENCES, POOR, "--require", "strict_f1>=0.9", "--require", "exact_f1>0"], 3, " is 0.7"),
+        (["score", REFERENCES, POOR, "--require", "strict_f1>=0.5"], 0, " is 0.7"),
     ],
 )
 def test_the_verdict_and_its_reason_are_in_every_format(command, status, words, capsys):
@@ -105,7 +105,7 @@ def test_the_verdict_and_its_reason_are_in_every_format(command, status, words, 
             assert {row["gate"] for row in csv.DictReader(io.StringIO(output))} == {verdict}
         else:
             assert f"The gate {verdict}" in output
-        assert any(words in line for line in output.splitlines() if not line.startswith("%"))
+        assert words in output
 
 
 def test_flat_verdicts_are_numbers(cli):

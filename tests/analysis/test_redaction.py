@@ -158,5 +158,6 @@ def test_the_commands_take_a_threshold(cli, write):
         assert "Kept 1 of 2" in err
     assert "Give an estimator" in cli("filter", both, status=1)[1]
     assert cli("score", references, both, "--min-score", "ID=0.5", "--format", "json")[0]["overall_precision"] == 1
-    assert "keeps coverage at 50.00% is 0.9" in cli("sweep", references, both, "--coverage", "--recall", "0.5")[0]
+    output, _ = cli("sweep", references, both, "--coverage", "--recall", "0.5")
+    assert "keeps coverage recall at 50.00% or more is 0.9" in output
     assert "No threshold keeps coverage" in cli("sweep", references, both, "--coverage", "--recall", "0.6")[0]

@@ -15,12 +15,12 @@ FILES = [ROOT / "examples" / name for name in ("references.conll", "predictions.
 def test_a_gate_passes_misses_or_is_an_error(capsys, cli):
     from ner_schemes.cli.main import main
 
-    assert "met: PER_strict_recall>=0.5" in cli("score", *FILES, "--require", "PER_strict_recall >= 0.5")[1]
+    assert "Passed: PER_strict_recall is 0.5" in cli("score", *FILES, "--require", "PER_strict_recall >= 0.5")[1]
     rules = ["PER_strict_recall>=0.98", "strict_missed<=1", "strict_f1_ci_low>0.7", "coverage_recall==1"]
     assert main(["score", *map(str, FILES), "--format", "json", *(f"--require={rule}" for rule in rules)]) == 3
     out, said = capsys.readouterr()
-    assert [line.split()[1] for line in said.splitlines()] == ["MISSED:", "met:", "MISSED:", "MISSED:"]
-    assert "PER_strict_recall>=0.98, and it is 0.5\n" in said
+    assert [line.split()[1] for line in said.splitlines()] == ["Failed:", "Passed:", "Failed:", "Failed:"]
+    assert "PER_strict_recall is 0.5 (rule: PER_strict_recall>=0.98).\n" in said
     assert "f1_ci" in json.loads(out)["strict"]
     for rule, message in (
         ("per_strict_recall>=0", " PER_strict_recall,"),

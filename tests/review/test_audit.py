@@ -271,7 +271,7 @@ def test_one_sheet_under_two_names_is_refused(cli, write, second):
     named = [SHEET.replace("\n", f",{name}\n").replace(name, "rater", 1).encode() for name in ("r1", "r2")]
     assert audit(named)["agreement"]["extractions"] == 3
     assert audit(named)["rater_names"] == ["r1", "r2"]
-    assert "Raters (2): r1, r2." in format_report(audit(named))
+    assert "Raters (2): r1 and r2." in format_report(audit(named))
     with pytest.raises(ValueError, match="the same sheet"):
         audit([*named, named[0]])
 

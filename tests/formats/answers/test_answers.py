@@ -183,7 +183,7 @@ def test_raw_strings_are_sent_to_read_answers():
     for unusable in ("?", None):
         with pytest.raises(InputError, match="cannot be a reference"):
             score(predictions=[PAIRS], references=read_answers([unusable]))
-        with pytest.raises(InputError, match="would pass for an empty one"):
+        with pytest.raises(InputError, match="would be written as an empty one"):
             convert(read_answers([unusable]))
     with pytest.raises(InputError, match="string that the model wrote"):
         read_answers([object()])
