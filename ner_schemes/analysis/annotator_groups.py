@@ -104,7 +104,10 @@ def read_annotations(
                 "The annotators have different ids, or ids in different orders, so it is unclear which items the "
                 "texts, tokens or documents belong to. Give them in each annotator's Corpus."
             )
-        corpora = {name: corpus.with_words(texts, tokens, documents) for name, corpus in corpora.items()}
+        for name, corpus in corpora.items():
+            corpora[name] = corpus.with_words(texts, tokens, documents)
+            if corpus.tokens is None:
+                tokens = corpora[name].tokens  # now encoded, which is slow and need not be repeated for the others
 
     def sort_key(name: str) -> tuple[bool, bool, int, str]:
         corpus = corpora[name]

@@ -76,7 +76,8 @@ class Verdict(NamedTuple):
 
     def entry(self) -> GateEntry:
         """Return the verdict as a row of a result's "gate"."""
-        return {"rule": self.rule, "is_met": self.is_met, "reason": f"it is {self.value:.12g}", "value": self.value}
+        reason = f"{Rule.parse(self.rule).key} is {self.value:.12g}"
+        return {"rule": self.rule, "is_met": self.is_met, "reason": reason, "value": self.value}
 
 
 class Verdicts(Listing[Verdict]):

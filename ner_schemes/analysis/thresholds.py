@@ -1,25 +1,24 @@
-"""The scores at each threshold on the model's own confidence."""
+"""Computes the scores at each threshold on the model's own confidence, to choose a value for `min_score`."""
 
-import math
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
-from numbers import Real
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
 
 import numpy as np
-from typing_extensions import Unpack
+from typing_extensions import NotRequired, Unpack
 
 from ner_schemes.align.batches import read_batch
 from ner_schemes.arrays import Array, owners_of
-from ner_schemes.checks import invalid, share, whole_number
+from ner_schemes.checks import invalid, is_finite_number, share, whole_number
 from ner_schemes.corpus.containers import Annotations, Keys, Texts, Tokens
 from ner_schemes.corpus.corpus import as_corpus, located
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.spans import SpanTable
+from ner_schemes.docstrings import document_arguments
 from ner_schemes.messages import PREDICTIONS, InputError, Setting, quoted
-from ner_schemes.options import DEFAULTS, ScoringKeywords
+from ner_schemes.options import DEFAULTS, SCORE_OPTIONS, ScoringKeywords
 from ner_schemes.result_types import ResultDict
-from ner_schemes.scoring.coverage import Redaction
+from ner_schemes.scoring.coverage import STATUSES, Redaction
 from ner_schemes.scoring.evaluation import Evaluation, evaluation_of, match
 from ner_schemes.scoring.failures import failures_in
 from ner_schemes.scoring.overlaps import overlaps_among
@@ -27,37 +26,44 @@ from ner_schemes.scoring.result import Result
 from ner_schemes.scoring.schemes import SCHEMES, STATES, measures_of, score_names, scores_of
 from ner_schemes.scoring.selection import adjacent_joined, in_scoring_units, select_types
 
-if TYPE_CHECKING:
-    from typing_extensions import NotRequired, Unpack
-
 MAX_THRESHOLDS = 100_000
-_TANGLES_AT_ONCE = 100_000  # pairing needs several times the memory of its entities
+_GROUPS_AT_ONCE = 100_000  # limits memory, since pairing needs several times as much as its entities
+_UNUSED_OPTIONS = ("alignment_mode", "confidence_level", "resample", "flat")
 
 
 class PointScores(TypedDict):
+    """Holds one scheme's scores at one threshold."""
+
     precision: float
     recall: float
     f1: float
-    fbeta: "NotRequired[float]"
+    fbeta: NotRequired[float]
 
 
 class SweepPoint(TypedDict):
+    """Holds all scores at one threshold, and the share of the predictions that is `kept`."""
+
     threshold: float
     kept: float
     strict: PointScores
     exact: PointScores
     partial: PointScores
     ent_type: PointScores
-    coverage: "NotRequired[dict[str, float]]"
+    coverage: NotRequired[dict[str, float]]
 
 
 class BestPoint(PointScores):
+    """Holds a chosen threshold, with one scheme's scores there."""
+
     threshold: float
     kept: float
 
 
 class Sweep(ResultDict):
-    """What `sweep` returns."""
+    """Holds what `sweep` returns: a dict with the scores at each threshold, and the best thresholds.
+
+    `sweep` describes the keys. To restore a result that you saved as JSON, use `Sweep(json.loads(text))`.
+    """
 
     if TYPE_CHECKING:
 
@@ -70,11 +76,14 @@ class Sweep(ResultDict):
         @overload
         def __getitem__(self, key: Literal["highest"]) -> dict[str, BestPoint | None]: ...
         @overload
-        def __getitem__(self, key: Literal["recall"]) -> float: ...
+        def __getitem__(self, key: Literal["recall", "beta"]) -> float: ...
         @overload
         def __getitem__(self, key: Literal["signature"]) -> str: ...
+        @overload
+        def __getitem__(self, key: Literal["unanswered", "unparsed", "not_in_text", "discarded"]) -> int: ...
 
 
+@document_arguments(tuple(name for name in SCORE_OPTIONS if name not in _UNUSED_OPTIONS))
 def sweep(
     *,
     predictions: Annotations,
@@ -87,136 +96,68 @@ def sweep(
     recall: float | None = None,
     **options: Unpack[ScoringKeywords],
 ) -> Sweep:
-    """Precision, recall and F1 when only predictions that score at least a threshold are kept.
+    """Compute precision, recall and F1 at each threshold on the predictions' confidence scores.
+
+    At each threshold, only the predictions that score at least the threshold are kept. Every prediction needs a score.
 
     Args:
-        predictions, references, texts, tokens, documents, options: as for `score`. The predictions need scores.
-        thresholds: a list, or how many to spread evenly over the ranks of the scores.
-        score_key: the key of each span's score.
-        recall: the recall that is wanted; with `coverage=True`, also the share of references to keep covered.
+        thresholds: A list of thresholds, or how many to choose. They are chosen among the scores, with about equally
+            many predictions between each one and the next.
+        score_key: The key under which each span has its score.
+        recall: A recall to keep, from 0 to 1. With `coverage=True`, it is also the share of references to keep covered.
 
     Returns:
-        A point for each threshold under "points" and, under "best", each scheme's highest F1 (or `fbeta`) of those.
-        With `recall`, "highest" has each scheme's, and coverage's, highest threshold that keeps it, or None.
+        A dict with these keys.
+
+            - `points`: For each `threshold`, the share of predictions that is `kept`, and each scheme's `precision`,
+              `recall` and `f1`. With the options `beta` and `coverage`, those scores are added.
+            - `best`: For each scheme, the point with the highest F1. With `beta`, it is the highest F-beta instead.
+            - `highest`: With `recall`, the highest threshold that keeps that recall, for each scheme and for coverage.
+              It is None if no threshold does. This threshold may lie between two of the `points`.
+            - `unanswered`, `unparsed`, `not_in_text`, `discarded`: The counts of failed predictions that apply.
+            - `recall`, `beta`, `signature`: The settings. The first two are present only if you gave them.
 
     Raises:
-        InputError: as `score` does, and for a prediction with no score.
+        InputError: If a prediction has no score, the input is invalid or ambiguous, or an option is unknown.
 
-    >>> spans = [{"start": 0, "end": 2, "label": "X", "score": 0.9}, {"start": 3, "end": 4, "label": "X", "score": 0.2}]
-    >>> sweep(predictions=[spans], references=[[(0, 2, "X")]])["best"]["strict"]
-    {'threshold': 0.9, 'kept': 0.5, 'precision': 1.0, 'recall': 1.0, 'f1': 1.0}
+    Examples:
+        >>> right = {"start": 0, "end": 2, "label": "X", "score": 0.9}
+        >>> wrong = {"start": 3, "end": 4, "label": "X", "score": 0.2}
+        >>> sweep(predictions=[[right, wrong]], references=[[(0, 2, "X")]])["best"]["strict"]
+        {'threshold': 0.9, 'kept': 0.5, 'precision': 1.0, 'recall': 1.0, 'f1': 1.0}
+
+    See Also:
+        `score` applies a threshold with `min_score`, and `calibrate` learns a better confidence score.
     """
     settings = DEFAULTS.updated(**options)
     if settings.confidence_level is not None:
-        raise InputError("A sweep has no intervals. Leave out ", Setting("confidence_level"), ".")
+        raise InputError("A sweep has no confidence intervals. Leave out ", Setting("confidence_level"), ".")
     if settings.alignment_mode != "strict":
-        raise InputError("A sweep takes spans as they are. Leave out ", Setting("alignment_mode"), ".")
+        raise InputError("A sweep cannot widen spans to whole tokens. Leave out ", Setting("alignment_mode"), ".")
     scored = as_corpus(predictions, PREDICTIONS).with_scored_spans(settings if settings.tag_format else None)
     evaluation = evaluation_of(read_batch(scored, references, texts, tokens, documents), settings)
     curve = _Curve(evaluation, score_key)
-    points, aim = curve.points(_thresholds(thresholds, curve.scores)), score_names(settings.beta)[-1]
-    best = {scheme: _brief(max(points, key=lambda point: point[scheme][aim]), scheme) for scheme in SCHEMES}
+    points = curve.compute_points(_choose_thresholds(thresholds, curve.sorted_scores))
+    maximized = "f1" if settings.beta is None else "fbeta"
+    best = {scheme: _keep_only(max(points, key=lambda point: point[scheme][maximized]), scheme) for scheme in SCHEMES}
     result = Sweep(points=points, best=best)
     if recall is not None:
-        wanted, figures = share("recall", recall), [*SCHEMES, "coverage"] if settings.coverage else SCHEMES
-        result.update(recall=wanted, highest={name: curve.highest(name, wanted, points) for name in figures})
+        wanted = share("recall", recall)
+        names = [*SCHEMES, "coverage"] if settings.coverage else SCHEMES
+        result.update(recall=wanted, highest={name: curve.find_highest(name, wanted, points) for name in names})
     if settings.beta is not None:
         result.update(beta=settings.beta)
-    result.update(failures_in(evaluation.counts.extra_counts), signature=curve.signature)
+    result.update(failures_in(evaluation.counts.extra_counts), signature=evaluation.counts.signature)
     return result
 
 
-class _Curve:
-    """The figures at any threshold."""
-
-    def __init__(self, evaluation: Evaluation, score_key: str) -> None:
-        self.signature, self._options = evaluation.counts.signature, evaluation.options
-        self._lined_up = alignment = evaluation.alignment
-        if alignment.spans is None or alignment.corpora[PREDICTIONS].tags is not None:
-            raise InputError(f"A sweep needs spans with a {score_key!r} each; tags carry no scores.")
-        # References score infinitely high, so that every threshold keeps them.
-        with located(alignment.corpora):
-            self._confidence = np.append(
-                np.full(len(alignment.spans[0].type), np.inf), _scores(alignment.spans[1], score_key)
-            )
-        self._entities = select_types(alignment.entities, self._options)
-        self.scores = np.sort(self._confidence[self._entities.input_row][self._entities.references :])
-        self._redaction = Redaction(evaluation.unwidened(), self._options) if self._options.coverage else None
-        if self._redaction is not None:  # to which predictions of every type add
-            self._hiding = self._confidence[evaluation.unwidened().entities.input_row][self._redaction.predictions]
-
-    def points(self, thresholds: Sequence[float]) -> list[Result]:
-        distinct, places = np.unique(thresholds, return_inverse=True)
-        return list(map(self._point, thresholds, self._tallies(distinct)[places]))
-
-    def highest(self, figure: str, wanted: float, points: Sequence[Result]) -> Result | None:
-        """Searches the scores between the highest point that keeps the recall and the next, which does not."""
-        scores = np.unique(self._hiding if figure == "coverage" else self.scores).tolist()
-        known = sorted([*points, *self.points(scores[:1] or [0.0])], key=lambda point: -point["threshold"])
-        passing = next((point for point in known if point[figure]["recall"] >= wanted), None)
-        if passing is None:
-            return None
-        failing = min(
-            (point["threshold"] for point in known if point["threshold"] > passing["threshold"]), default=np.inf
-        )
-        between = [score for score in scores if passing["threshold"] < score < failing]
-        first_short = bisect_left(between, True, key=lambda score: self.points([score])[0][figure]["recall"] < wanted)
-        return _brief(self.points([between[first_short - 1]])[0] if first_short else passing, figure)
-
-    def _tallies(self, thresholds: Array) -> Array:
-        """[threshold, state], for rising thresholds.
-
-        Dropping a prediction can free its reference for another, but only in a tangle with several predictions. Those
-        are paired afresh at each threshold. Any other tangle is paired twice: with its prediction, and without.
-        """
-        if self._options.join_adjacent:  # what is joined depends on what is kept
-            return np.array([self._tally(self._entities, threshold) for threshold in thresholds])
-        entities = in_scoring_units(self._entities, self._options.updated(mode="span", repeats="count"))
-        tangle, split = _tangle_of_each(entities), entities.references
-        is_contested = np.bincount(tangle[split:], minlength=tangle.max(initial=0) + 1)[tangle] > 1
-        # How many of the thresholds keep the one prediction of each entity's tangle.
-        of_tangle, lasts = np.zeros(tangle.max(initial=0) + 1, int), np.zeros(len(self._confidence), int)
-        of_tangle[tangle[split:]] = thresholds.searchsorted(self._confidence[entities.input_row][split:], "right")
-        lasts[entities.input_row] = of_tangle[tangle]
-
-        def by_lasting(rows: Array) -> Array:
-            """[n, state]: the entities whose prediction lasts for at most n thresholds."""
-            scored, _, states = match(entities.take(rows), self._options)
-            cells = np.bincount(lasts[scored.input_row] * STATES + states, minlength=(len(thresholds) + 1) * STATES)
-            return cells.reshape(-1, STATES).cumsum(axis=0)
-
-        contested, part = entities.take(is_contested.nonzero()[0]), tangle // _TANGLES_AT_ONCE
-        tallies = np.array([self._tally(contested, threshold) for threshold in thresholds])
-        for number in range(part.max(initial=0) + 1):
-            settled = (~is_contested & (part == number)).nonzero()[0]
-            kept, dropped = by_lasting(settled), by_lasting(settled[settled < split])
-            tallies += kept[-1] - kept[:-1] + dropped[:-1]
-        return tallies
-
-    def _tally(self, entities: EntityTable, threshold: float) -> Array:
-        kept = entities.take((self._confidence[entities.input_row] >= threshold).nonzero()[0])
-        if self._options.join_adjacent:
-            kept = adjacent_joined(self._lined_up, kept)
-        return np.bincount(match(kept, self._options)[2], minlength=STATES)
-
-    def _point(self, threshold: float, tally: Array) -> Result:
-        beta, kept = self._options.beta, len(self.scores) - int(self.scores.searchsorted(threshold))
-        point: Result = {"threshold": threshold, "kept": kept / (len(self.scores) or 1)}
-        for scheme, row in zip(SCHEMES, scores_of(measures_of(tally), beta).T.tolist()):
-            point[scheme] = dict(zip(score_names(beta), row))
-        if self._redaction is not None:
-            _, status, predicted, in_references = self._redaction.coverage(self._hiding >= threshold)
-            covered = int(np.count_nonzero(status == 0))
-            point["coverage"] = {"precision": in_references / (predicted or 1), "recall": covered / (len(status) or 1)}
-        return point
-
-
-def _brief(point: Result, figure: str) -> Result:
-    return {"threshold": point["threshold"], "kept": point["kept"], **point[figure]}
-
-
 def evenly_ranked(values: Array, count: int) -> list[float]:
-    """At most `count` of the values, from the lowest to the highest, at even steps of rank."""
+    """Choose at most `count` distinct values, from the lowest to the highest, at even steps of rank.
+
+    Examples:
+        >>> evenly_ranked(np.array([0.1, 0.7, 0.8, 0.9, 1.0]), 3)
+        [0.1, 0.8, 1.0]
+    """
     distinct = np.unique(values)
     if len(distinct) > count:
         distinct = np.unique(np.sort(values)[np.linspace(0, len(values) - 1, count).astype(int)])
@@ -224,36 +165,152 @@ def evenly_ranked(values: Array, count: int) -> list[float]:
     return chosen
 
 
-def _tangle_of_each(entities: EntityTable) -> Array:
-    """Mentions may meet word by word as well as whole, so all those of a sentence count as one tangle."""
+class _Curve:
+    """Computes the scores at any threshold. Its `sorted_scores` are those of the predictions that are scored."""
+
+    def __init__(self, evaluation: Evaluation, score_key: str) -> None:
+        alignment = evaluation.alignment
+        if alignment.spans is None or alignment.corpora[PREDICTIONS].tags is not None:
+            raise InputError(f"A sweep needs spans that each have a {score_key!r}, but tags carry no scores.")
+        self._alignment = alignment
+        self._options = evaluation.options
+        references, predictions = alignment.spans
+        with located(alignment.corpora):
+            # It is indexed by `input_row`. References get an infinite score, so that every threshold keeps them.
+            self._confidence = np.append(np.full(len(references.type), np.inf), _read_scores(predictions, score_key))
+        self._entities = select_types(alignment.entities, self._options)
+        self.sorted_scores = np.sort(self._confidence[self._entities.input_row][self._entities.references :])
+        self._redaction = Redaction(evaluation.unwidened(), self._options) if self._options.coverage else None
+        if self._redaction is not None:  # coverage uses the predictions of all types, not only the selected ones
+            confidence = self._confidence[evaluation.unwidened().entities.input_row]
+            self._redaction_scores = confidence[self._redaction.predictions]
+
+    def compute_points(self, thresholds: Sequence[float]) -> list[Result]:
+        """Return a `SweepPoint` for each threshold."""
+        distinct, index_in_distinct = np.unique(thresholds, return_inverse=True)
+        return list(map(self._make_point, thresholds, self._count_states(distinct)[index_in_distinct]))
+
+    def find_highest(self, name: str, wanted: float, points: Sequence[Result]) -> Result | None:
+        """Find the highest threshold at which a scheme or "coverage" keeps the wanted recall, or None.
+
+        The known `points` narrow the search. A binary search then tries the scores between the highest point that
+        keeps the recall and the next point, which does not.
+        """
+        scores = np.unique(self._redaction_scores if name == "coverage" else self.sorted_scores).tolist()
+        known = [*points, *self.compute_points(scores[:1] or [0.0])]
+        passing = [point for point in known if point[name]["recall"] >= wanted]
+        if not passing:
+            return None
+        best = max(passing, key=lambda point: point["threshold"])
+        failing = min((point["threshold"] for point in known if point["threshold"] > best["threshold"]), default=np.inf)
+        between = [score for score in scores if best["threshold"] < score < failing]
+
+        def loses_recall(threshold: float) -> bool:
+            return bool(self.compute_points([threshold])[0][name]["recall"] < wanted)
+
+        if first_failing := bisect_left(between, True, key=loses_recall):
+            (best,) = self.compute_points([between[first_failing - 1]])
+        return _keep_only(best, name)
+
+    def _count_states(self, thresholds: Array) -> Array:
+        """Count the entities in each state at each of the ascending thresholds, with the shape [threshold, state].
+
+        Dropping a prediction can free its reference for another prediction, but only in a group of overlapping spans
+        that has several predictions. Those groups are paired again at every threshold. Any other group is paired just
+        twice: with its prediction, and without it.
+        """
+        if self._options.join_adjacent:  # which predictions are joined depends on which are kept
+            return np.array([self._count_states_at(self._entities, threshold) for threshold in thresholds])
+        entities = in_scoring_units(self._entities, self._options.updated(mode="span", repeats="count"))
+        first_prediction = entities.references
+        group = _overlap_group_of_each(entities)
+        group_count = group.max(initial=0) + 1
+        has_several_predictions = np.bincount(group[first_prediction:], minlength=group_count)[group] > 1
+        contested = entities.take(np.flatnonzero(has_several_predictions))
+        counts = np.array([self._count_states_at(contested, threshold) for threshold in thresholds])
+
+        # An entity's lifetime is the number of thresholds that keep the single prediction of its group. With the
+        # thresholds 0.2, 0.5 and 0.8, a prediction that scores 0.6 and the references that it overlaps have 2.
+        scores = self._confidence[entities.input_row][first_prediction:]
+        lifetime_of_group = np.zeros(group_count, int)
+        lifetime_of_group[group[first_prediction:]] = thresholds.searchsorted(scores, "right")
+        lifetime = np.zeros(len(self._confidence), int)  # indexed by `input_row`
+        lifetime[entities.input_row] = lifetime_of_group[group]
+
+        def count_by_lifetime(rows: Array) -> Array:
+            """Pair the rows. In the result [n, state], row n counts the entities whose lifetime is at most n."""
+            scored, _, states = match(entities.take(rows), self._options)
+            cells = lifetime[scored.input_row] * STATES + states
+            return np.bincount(cells, minlength=(len(thresholds) + 1) * STATES).reshape(-1, STATES).cumsum(axis=0)
+
+        batch = group // _GROUPS_AT_ONCE
+        for number in range(batch.max(initial=0) + 1):
+            rows = np.flatnonzero(~has_several_predictions & (batch == number))
+            with_prediction = count_by_lifetime(rows)
+            without_prediction = count_by_lifetime(rows[rows < first_prediction])
+            # At threshold n, the groups with a lifetime above n still have their prediction, and the others do not.
+            counts += with_prediction[-1] - with_prediction[:-1] + without_prediction[:-1]
+        return counts
+
+    def _count_states_at(self, entities: EntityTable, threshold: float) -> Array:
+        kept = entities.take(np.flatnonzero(self._confidence[entities.input_row] >= threshold))
+        if self._options.join_adjacent:
+            kept = adjacent_joined(self._alignment, kept)
+        _, _, states = match(kept, self._options)
+        return np.bincount(states, minlength=STATES)
+
+    def _make_point(self, threshold: float, state_counts: Array) -> Result:
+        """Compute the scores at one threshold from the number of entities in each state."""
+        beta = self._options.beta
+        kept = len(self.sorted_scores) - int(self.sorted_scores.searchsorted(threshold))
+        point: Result = {"threshold": threshold, "kept": kept / max(len(self.sorted_scores), 1)}
+        for scheme, scores in zip(SCHEMES, scores_of(measures_of(state_counts), beta).T.tolist()):
+            point[scheme] = dict(zip(score_names(beta), scores))
+        if self._redaction is not None:
+            coverage = self._redaction.coverage(self._redaction_scores >= threshold)
+            covered = int(np.count_nonzero(coverage.status == STATUSES.index("covered")))
+            point["coverage"] = {
+                "precision": coverage.in_references / max(coverage.predicted, 1),
+                "recall": covered / max(len(coverage.status), 1),
+            }
+        return point
+
+
+def _keep_only(point: Result, name: str) -> Result:
+    """Reduce a point to the scores of one scheme, or of coverage."""
+    return {"threshold": point["threshold"], "kept": point["kept"], **point[name]}
+
+
+def _overlap_group_of_each(entities: EntityTable) -> Array:
+    """Return the number of each entity's group of overlapping spans.
+
+    Text-only entities may be compared word by word as well as whole, so all those of one item form a single group.
+    """
     if entities.wordings is not None or not len(entities.start):
         return entities.sentences()
     edges = overlaps_among(entities, np.arange(len(entities.start)), entities.references).edges
     return np.concatenate([owners_of(sizes) for sizes in np.diff(edges)])
 
 
-def _thresholds(given: int | Iterable[float], scores: Array) -> list[float]:
+def _choose_thresholds(given: int | Iterable[float], scores: Array) -> list[float]:
+    """Check a list of thresholds, or choose the given number of thresholds among the scores."""
     if not isinstance(given, Iterable):
         return evenly_ranked(scores, whole_number("thresholds", given, 1, MAX_THRESHOLDS)) or [0.0]
     listed = list(given)
-    if not 0 < len(listed) <= MAX_THRESHOLDS or not all(map(_is_number, listed)):
+    if not 0 < len(listed) <= MAX_THRESHOLDS or not all(map(is_finite_number, listed)):
         raise invalid("thresholds", f"a count or a list of up to {MAX_THRESHOLDS:,} numbers", listed)
     return [float(threshold) for threshold in listed]
 
 
-def _scores(spans: SpanTable, key: str) -> Array:
+def _read_scores(spans: SpanTable, key: str) -> Array:
+    """Return each span's score, or raise an error that shows the first span that has none."""
     values = spans.scores if key == "score" and spans.scores is not None else spans.column(key)
     if isinstance(values, np.ndarray) or set(map(type, values)) <= {float, int, np.float32}:
         scores = np.array(values, float)
     else:
-        scores = np.array([value if _is_number(value) else np.nan for value in values], float)
-    if not (is_number := np.isfinite(scores)).all():
-        row = is_number.argmin()
-        problem = f"the span {quoted(spans.spans(np.array([row]))[0])} has no number under {key!r}."
-        advice = " Give every prediction one, or name its key with ", Setting("score_key"), "."
-        raise spans.error(int(row), PREDICTIONS, problem, *advice)
+        scores = np.array([value if is_finite_number(value) else np.nan for value in values], float)
+    if len(lacking := np.flatnonzero(~np.isfinite(scores))):
+        problem = f"the span {quoted(spans.spans(lacking[:1])[0])} has no number under {key!r}."
+        advice = " Give every prediction a score, or name the key of the scores with ", Setting("score_key"), "."
+        raise spans.error(int(lacking[0]), PREDICTIONS, problem, *advice)
     return scores
-
-
-def _is_number(value: object) -> bool:
-    return isinstance(value, Real) and math.isfinite(value)
