@@ -1,7 +1,7 @@
-"""How a file is read, and what it holds."""
+"""Shows how a file is read, counts what it holds, and lists its invalid tags."""
 
 import dataclasses
-from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict, overload
 
 import numpy as np
 from typing_extensions import Unpack
@@ -11,23 +11,36 @@ from ner_schemes.corpus.corpus import Corpus, located
 from ner_schemes.corpus.decoding import Decoded, decode_side, read_tag
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.tags import OUTSIDE, TAG_RULES, UNANNOTATED, why_unreadable
+from ner_schemes.docstrings import document_arguments
 from ner_schemes.formats.interface import Source
 from ner_schemes.formats.read_file import as_read
 from ner_schemes.messages import PREDICTIONS, REFERENCES, warn
-from ner_schemes.options import FileKeywords, Options, reading_options
+from ner_schemes.options import READ_FILE_OPTIONS, FileKeywords, Options, reading_options
 from ner_schemes.result_types import ResultDict
 
-_Fault = tuple[int, int, list[str], str]  # the sentence, the position, the tags and the problem
+
+class _InvalidTags(NamedTuple):
+    """Holds a tag that cannot be read, or the tags of an entity that are invalid in a tag format."""
+
+    sentence: int
+    position: int
+    tags: list[str]
+    problem: str
 
 
 class IllFormed(TypedDict):
+    """Describes invalid tags in the result of `inspect`."""
+
     place: str
     tags: list[str]
     problem: str
 
 
 class Inspection(ResultDict):
-    """What `inspect` returns."""
+    """Holds what `inspect` returns: a dict that says how a file is read and what it holds.
+
+    `inspect` describes the keys.
+    """
 
     if TYPE_CHECKING:
 
@@ -47,67 +60,71 @@ class Inspection(ResultDict):
         def __getitem__(self, key: Literal["ill_formed"]) -> list[IllFormed]: ...
 
 
+@document_arguments(READ_FILE_OPTIONS)
 def inspect(
     source: Source | Corpus, tag_column: str | int | None = None, **options: Unpack[FileKeywords]
 ) -> Inspection:
-    """Says how a file is read, and counts what it holds.
+    """Show how a file is read, count what it holds, and list its invalid tags.
+
+    Tags that cannot be read are listed instead of causing an error. If you give no `tag_format`, the tags are checked
+    against the format that fits them best.
 
     Args:
-        source: a corpus, or a file as for `read_file`.
-        tag_column, options: as for `read_file`. With no `tag_format`, tags are held to the format that they fit best.
+        source: A path to a file or a folder, a file's bytes, or a `Corpus`.
 
     Returns:
-        "format", "field", "form", "unit" and "tag_format"; the numbers of "documents", "sentences", "tokens" and
-        "entities", the last also under "types", "overlapping" and "discontinuous"; and "ill_formed", with the "place",
-        the "tags" and the "problem" of each. What does not apply or is not known is None.
+        A dict with these keys. A value is None if it does not apply or is not known.
+
+            - `file`, `format`, `field`: The file's name, its format, and the column or key that was read.
+            - `form`: "tags", "spans", "mentions" (text-only entities) or "answers" (an LLM's raw answers).
+            - `unit`: What the offsets count.
+            - `tag_format`: The format that the tags were checked against.
+            - `documents`, `sentences`, `tokens`, `entities`: How many there are of each.
+            - `types`: The number of entities of each type.
+            - `overlapping`, `discontinuous`: The number of entities that overlap another, and that have gaps.
+            - `unparsed`: The number of raw answers that could not be parsed.
+            - `ill_formed`: The invalid tags, each with its `place`, its `tags` and the `problem`.
 
     Raises:
-        InputError: as `read_file` does. Tags that cannot be read are listed and not refused.
+        InputError: If the file cannot be read, or an option is unknown.
+
+    Examples:
+        >>> found = inspect(Corpus([["B-PER", "I-PER", "O", "I-LOC"]]), tag_format="IOB2")
+        >>> found["types"], found["ill_formed"][0]["tags"]
+        ({'LOC': 1, 'PER': 1}, ['I-LOC'])
+
+    See Also:
+        `read_file` reads a file for scoring, and `convert` writes it in another format.
     """
     given = {**options, "tag_column": tag_column}
-    corpus, settings = as_read(source, given), reading_options(given)
-    tag_format = settings.tag_format
-    ill_formed: list[_Fault] = []
-    by_token, columns = corpus, [] if corpus.tags is None else [corpus.tags]
-    if corpus.layers:
-        by_token, columns = corpus.replaced(part_lines=corpus.layers.lines), list(corpus.layers.tags)
-    for column in columns:
-        settings, unreadable = _set_unreadable_aside(by_token, column, settings)
-        ill_formed += unreadable
-        settings = dataclasses.replace(settings, tag_format="IO" if settings.has_no_prefixes else None)
-        if not settings.has_no_prefixes:
-            with located({REFERENCES: by_token}):
-                tag_format, broken = _ill_formed(column, tag_format, settings)
-            ill_formed += broken
+    corpus = as_read(source, given)
+    tag_format, invalid_tags, settings = _check_tags(corpus, reading_options(given))
     alignment, entities = entities_of(corpus, settings)
     rows = entities.rows_of(0)
     counts = np.bincount(entities.type[rows], minlength=len(entities.types)).tolist()
-    tokens = corpus.tokens or corpus.tags
-    found = {
-        **description_of(corpus, alignment.unit),
-        "tag_format": tag_format if columns else None,
-        "documents": None if corpus.documents is None else len(set(corpus.documents)),
-        "sentences": len(corpus),
-        "tokens": None if tokens is None else len(tokens.values),
-        "entities": len(rows),
-        "types": {name: count for name, count in zip(entities.types, counts) if count},
-        "overlapping": None if corpus.has_mentions else int(entities.overlap_each_other(rows).sum()),
-        "discontinuous": 0 if entities.shape is None else int(np.count_nonzero(entities.shape[rows])),
-        "unparsed": None if corpus.unread_answers is None else len(corpus.unparsed),
-        "ill_formed": [
-            {"place": by_token.place(REFERENCES, sentence, position), "tags": tags, "problem": problem}
-            for sentence, position, tags, problem in sorted(ill_formed)
-        ],
-    }
-    return Inspection(found)
+    per_token = corpus.tokens or corpus.tags
+    return Inspection(
+        description_of(corpus, alignment.unit),
+        tag_format=tag_format,
+        documents=None if corpus.documents is None else len(set(corpus.documents)),
+        sentences=len(corpus),
+        tokens=None if per_token is None else len(per_token.values),
+        entities=len(rows),
+        types={name: count for name, count in zip(entities.types, counts) if count},
+        overlapping=None if corpus.has_mentions else int(entities.overlap_each_other(rows).sum()),
+        discontinuous=0 if entities.shape is None else int(np.count_nonzero(entities.shape[rows])),
+        unparsed=None if corpus.unread_answers is None else len(corpus.unparsed),
+        ill_formed=invalid_tags,
+    )
 
 
 def description_of(corpus: Corpus, unit: str | None) -> dict[str, Any]:
+    """Return the keys of an inspection that say how a corpus was read."""
     origin = corpus.origin
     return {
-        "file": origin and origin.name,
-        "format": origin and origin.format,
-        "field": (origin and origin.field) or None,
+        "file": None if origin is None else origin.name,
+        "format": None if origin is None else origin.format,
+        "field": origin.field if origin is not None and origin.field else None,
         "form": _form_of(corpus),
         "unit": unit,
     }
@@ -121,42 +138,75 @@ def _form_of(corpus: Corpus) -> str:
     return "spans" if corpus.tags is None else "tags"
 
 
-def _set_unreadable_aside(corpus: Corpus, tags: CodedRows, options: Options) -> tuple[Options, list[_Fault]]:
-    """Options under which the tags that cannot be read count as O, and where those are."""
-    names = () if tags.holds_ids else tags.strings or ()
-    used = {names[code] for code in np.bincount(tags.values).nonzero()[0].tolist()} if names else set()
-    unreadable = {
-        tag for tag in used if read_tag(tag, options) is None and (tag != UNANNOTATED or options.has_no_prefixes)
-    }
+def _check_tags(corpus: Corpus, options: Options) -> tuple[str | None, list[IllFormed], Options]:
+    """Check each column of tags. A file with nested entities may have several, and a corpus of spans has none.
+
+    Returns:
+        The tag format that was checked, the invalid tags, and options under which those tags cause no error.
+    """
+    columns = [] if corpus.tags is None else [corpus.tags]
+    if corpus.layers:
+        columns = list(corpus.layers.tags)
+        corpus = corpus.replaced(part_lines=corpus.layers.lines)  # so that a position in a column gives a line
+    tag_format = options.tag_format if columns else None
+    invalid: list[_InvalidTags] = []
+    for column in columns:
+        unreadable, options = _find_unreadable_tags(corpus, column, options)
+        invalid += unreadable
+        options = dataclasses.replace(options, tag_format="IO" if options.has_no_prefixes else None)
+        if not options.has_no_prefixes:
+            with located({REFERENCES: corpus}):
+                tag_format, invalid_entities = _find_invalid_entities(column, tag_format, options)
+            invalid += invalid_entities
+    listed = [
+        IllFormed(place=corpus.place(REFERENCES, each.sentence, each.position), tags=each.tags, problem=each.problem)
+        for each in sorted(invalid)
+    ]
+    return tag_format, listed, options
+
+
+def _find_unreadable_tags(corpus: Corpus, tags: CodedRows, options: Options) -> tuple[list[_InvalidTags], Options]:
+    """Find the tags that cannot be read, and warn of the first. Also return options that read those tags as O."""
+    if tags.holds_ids or not tags.strings:
+        return [], options
+    names = tags.strings
+    used = {names[code] for code in np.bincount(tags.values).nonzero()[0].tolist()}
+    unreadable = {tag for tag in used if read_tag(tag, options) is None}
+    if not options.has_no_prefixes:
+        unreadable.discard(UNANNOTATED)
     if not unreadable:
-        return options, []
-    places = np.array([name in unreadable for name in names])[tags.values].nonzero()[0]
-    sentences = tags.offsets.searchsorted(places, "right") - 1
-    faults = [
-        (sentence, position, [names[code]], "cannot be read")
-        for sentence, position, code in zip(
-            sentences.tolist(), (places - tags.offsets[sentences]).tolist(), tags.values[places].tolist()
-        )
+        return [], options
+    indexes = np.flatnonzero(np.array([name in unreadable for name in names])[tags.values])
+    sentences = tags.offsets.searchsorted(indexes, "right") - 1
+    positions = indexes - tags.offsets[sentences]
+    found = [
+        _InvalidTags(sentence, position, [names[code]], "cannot be read")
+        for sentence, position, code in zip(sentences.tolist(), positions.tolist(), tags.values[indexes].tolist())
     ]
-    advice = why_unreadable(faults[0][2][0], used, options.suffix, options.has_no_prefixes)
-    warn(f"{corpus.place(REFERENCES, *faults[0][:2])}: ", *advice)
-    return options.updated(type_map=options.new_names | dict.fromkeys(unreadable, OUTSIDE)), faults
+    first = found[0]
+    advice = why_unreadable(first.tags[0], used, options.suffix, options.has_no_prefixes)
+    warn(f"{corpus.place(REFERENCES, first.sentence, first.position)}: ", *advice)
+    return found, options.updated(type_map=options.new_names | dict.fromkeys(unreadable, OUTSIDE))
 
 
-def _ill_formed(tags: CodedRows, named: str | None, options: Options) -> tuple[str, list[_Fault]]:
-    """The entities that a tag format would drop from predictions."""
-    lenient = decode_side(tags, REFERENCES, options)[1]
+def _find_invalid_entities(tags: CodedRows, tag_format: str | None, options: Options) -> tuple[str, list[_InvalidTags]]:
+    """Find the entities that a tag format would discard from predictions, and return the format with them.
+
+    If no format is given, the one that discards the fewest entities is chosen.
+    """
+    _, lenient = decode_side(tags, REFERENCES, options)
     batch, entities = lenient.batch, lenient.entities
-    kept = CodedRows(lenient.codes[0], batch.lengths, tuple(tag or OUTSIDE for tag in lenient.tags))
+    scored_tags = CodedRows(lenient.codes[0], batch.lengths, tuple(tag or OUTSIDE for tag in lenient.tags))
 
-    def decoded(tag_format: str) -> Decoded:
-        return decode_side(kept, PREDICTIONS, dataclasses.replace(options, tag_format=tag_format))[1]
+    def decode_strictly(name: str) -> Decoded:
+        return decode_side(scored_tags, PREDICTIONS, dataclasses.replace(options, tag_format=name))[1]
 
-    tag_format = named or min(("IOB2", *TAG_RULES), key=lambda each: len(decoded(each).ill_formed[0]))
-    rows = (~np.isin(entities.start, decoded(tag_format).entities.start)).nonzero()[0]
-    sentences, starts = entities.sentences(rows), entities.start[rows]
+    if tag_format is None:
+        tag_format = min(("IOB2", *TAG_RULES), key=lambda name: len(decode_strictly(name).ill_formed[0]))
+    rows = np.flatnonzero(~np.isin(entities.start, decode_strictly(tag_format).entities.start))
+    starts = entities.start[rows]
     positions = entities.bounds(rows)[0] if batch.positions is None else batch.positions[starts]
-    written = map(kept.flat, starts, entities.end[rows])
-    return tag_format, [
-        (*place, f"ill-formed in {tag_format}") for place in zip(sentences.tolist(), positions.tolist(), written)
-    ]
+    places = zip(
+        entities.sentences(rows).tolist(), positions.tolist(), map(scored_tags.flat, starts, entities.end[rows])
+    )
+    return tag_format, [_InvalidTags(*place, f"invalid in {tag_format}") for place in places]

@@ -19,6 +19,7 @@ from ner_schemes.corpus.containers import Annotations, Keys, Texts, Tokens
 from ner_schemes.corpus.corpus import OWN_SIDE, Corpus
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.rows import CodedRows
+from ner_schemes.corpus.span_dicts import span_dicts
 from ner_schemes.corpus.span_reading import read_spans
 from ner_schemes.corpus.text_line import TextLine
 from ner_schemes.docstrings import document_arguments
@@ -113,18 +114,15 @@ def _make_corpus(alignment: Alignment, entities: EntityTable, rows: Array, score
     """Make a corpus of the elected rows on the voters' items."""
     corpora = item_for_item(alignment.corpora)
     texts, tokens = _choose_texts_and_tokens(alignment, corpora)
-    fragment_counts, start, end = entities.pieces(rows)
-    items = entities.sentences(rows).repeat(fragment_counts)
-    start, end = start - entities.offsets[items], end - entities.offsets[items]
-    if alignment.unit == CHARACTER and texts is not None and alignment.sentences is not None:
-        is_placed = entities.is_placed()[rows].repeat(fragment_counts)
-        for item in _items_with_other_spaces(alignment.sentences, texts):
-            moved = slice(*items.searchsorted([item, item + 1]))
-            old, new = TextLine([alignment.sentences[item]]).spaces, TextLine([texts[item]]).spaces
-            new_bounds = new.bounds(old.rank(start[moved]), old.rank(end[moved]))
-            start[moved], end[moved] = np.where(is_placed[moved], new_bounds, 0)
+    spans = span_dicts(entities, rows, _bounds_in_texts(alignment, entities, rows, texts))
+    unplaced = np.flatnonzero(~entities.is_placed()[rows])
+    is_text_only = (entities.start[rows] < entities.offsets[-1]).tolist()
+    for index, text in zip(unplaced.tolist(), words_of_entities(alignment, entities, rows[unplaced])):
+        place = {"text": text} if is_text_only[index] else {"start": 0, "end": 0, "text": text, "found": False}
+        spans[index] = {**place, "label": spans[index]["label"]}
+    for span, score in zip(spans, scores.tolist()):
+        span["score"] = score
 
-    spans = _make_spans(alignment, entities, rows, scores, (fragment_counts, start, end))
     spans_in_items = np.bincount(entities.sentences(rows), minlength=len(entities.offsets) - 1)
     # These offsets are the library's own, so `ends` and `span_keys` must not be applied to them again.
     table = dataclasses.replace(read_spans(unflatten(spans, spans_in_items), OWN_SIDE), options=None)
@@ -133,27 +131,24 @@ def _make_corpus(alignment: Alignment, entities: EntityTable, rows: Array, score
     return Corpus(table, texts, tokens, ids, corpora[0].documents, _shared_fields(corpora), unit)
 
 
-def _make_spans(
-    alignment: Alignment, entities: EntityTable, rows: Array, scores: Array, fragments: tuple[Array, Array, Array]
-) -> list[dict[str, Any]]:
-    """Write each row as a dict. `fragments` has each row's number of fragments, and their starts and ends."""
-    fragment_counts, start, end = fragments
-    first_fragment = fragment_counts.cumsum() - fragment_counts
-    types, means = entities.type_names(rows), scores.tolist()
-    spans: list[dict[str, Any]] = [
-        {"start": first, "end": last, "label": label, "score": mean}
-        for first, last, label, mean in zip(start[first_fragment].tolist(), end[first_fragment].tolist(), types, means)
-    ]
-    for index in np.flatnonzero(fragment_counts > 1).tolist():
-        its_fragments = slice(first_fragment[index], first_fragment[index] + fragment_counts[index])
-        bounds = np.column_stack([start[its_fragments], end[its_fragments]]).tolist()
-        spans[index] = {"fragments": bounds, "label": types[index], "score": means[index]}
-    unplaced = np.flatnonzero(~entities.is_placed()[rows])
-    is_text_only = (entities.start[rows] < entities.offsets[-1]).tolist()
-    for index, text in zip(unplaced.tolist(), words_of_entities(alignment, entities, rows[unplaced])):
-        place = {"text": text} if is_text_only[index] else {"start": 0, "end": 0, "text": text, "found": False}
-        spans[index] = {**place, "label": types[index], "score": means[index]}
-    return spans
+def _bounds_in_texts(
+    alignment: Alignment, entities: EntityTable, rows: Array, texts: Sequence[str] | None
+) -> tuple[Array, Array]:
+    """Return the start and the end of each fragment of the rows, within its item.
+
+    The offsets move if the item's chosen text differs only in white space from the text that they were aligned on.
+    """
+    fragment_counts, start, end = entities.pieces(rows)
+    items = entities.sentences(rows).repeat(fragment_counts)
+    start, end = start - entities.offsets[items], end - entities.offsets[items]
+    if alignment.unit != CHARACTER or texts is alignment.sentences:
+        return start, end
+    for item, (old, new) in enumerate(zip(alignment.sentences or (), texts or ())):
+        if old != new and characters_of(old) == characters_of(new):
+            moved = slice(*items.searchsorted([item, item + 1]))
+            old_spaces, new_spaces = TextLine([old]).spaces, TextLine([new]).spaces
+            start[moved], end[moved] = new_spaces.bounds(old_spaces.rank(start[moved]), old_spaces.rank(end[moved]))
+    return start, end
 
 
 def _choose_texts_and_tokens(alignment: Alignment, corpora: Sequence[Corpus]) -> tuple[Sequence[str] | None, Any]:
@@ -206,12 +201,6 @@ def _are_equal(one: Sequence[Any], other: Sequence[Any]) -> bool:
     if isinstance(one, CodedRows) and isinstance(other, CodedRows):
         return np.array_equal(one.lengths, other.lengths) and are_same_tokens(one, other)
     return one == other
-
-
-def _items_with_other_spaces(old_texts: Sequence[str], new_texts: Sequence[str]) -> list[int]:
-    """Return the items whose new text differs only in white space, so that their offsets must move."""
-    pairs = enumerate(zip(old_texts, new_texts))
-    return [item for item, (old, new) in pairs if old != new and characters_of(old) == characters_of(new)]
 
 
 def _shared_fields(corpora: Sequence[Corpus]) -> dict[str, Any] | None:

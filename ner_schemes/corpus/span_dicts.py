@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ner_schemes.arrays import Array, unflatten
+from ner_schemes.arrays import Array, offsets_of
 from ner_schemes.corpus.entities import EntityTable
 
 
@@ -24,9 +24,17 @@ def span_dicts(entities: EntityTable, rows: Array, bounds: tuple[Array, Array] |
     if bounds is None:
         item_starts = entities.offsets[entities.sentences(rows)].repeat(fragment_counts)
         bounds = start - item_starts, end - item_starts
-    return [
-        {"start": fragments[0][0], "end": fragments[0][1], "label": name}
-        if len(fragments) == 1
-        else {"fragments": fragments, "label": name}
-        for fragments, name in zip(unflatten(np.array(bounds).T.tolist(), fragment_counts), entities.type_names(rows))
+    start, end = bounds
+    edges = offsets_of(fragment_counts)  # where each entity's fragments start in `start` and `end`
+    types = entities.type_names(rows)
+    first_fragments = zip(start[edges[:-1]].tolist(), end[edges[:-1]].tolist(), types)
+    spans: list[dict[str, Any]] = [
+        {"start": first, "end": last, "label": name} for first, last, name in first_fragments
     ]
+    for index in np.flatnonzero(fragment_counts > 1).tolist():
+        fragments = slice(edges[index], edges[index + 1])
+        spans[index] = {
+            "fragments": np.column_stack([start[fragments], end[fragments]]).tolist(),
+            "label": types[index],
+        }
+    return spans

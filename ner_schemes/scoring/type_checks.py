@@ -15,7 +15,7 @@ from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.tags import OUTSIDE, parse_tag
 from ner_schemes.messages import SIDES, InputError, Part, Setting, quoted, warn
 from ner_schemes.options import INCLUSIVE, Options
-from ner_schemes.scoring.pairing import BY_BOUNDS, OTHER_BOUNDS, SAME_BOUNDS, UNPAIRED_BY_BOUNDS, Pairing, pair
+from ner_schemes.scoring.pairing import BY_BOUNDS, OTHER_BOUNDS, UNPAIRED_BY_BOUNDS, Pairing, pair
 
 ScoreRange = tuple[float, float]  # the lowest and the highest score of the predictions
 
@@ -243,18 +243,44 @@ def find_inclusive_ends(alignment: Alignment, entities: EntityTable, pairing: Pa
 
     The sign is that most pairs have the same start, and ends that are one position apart.
     """
-    if alignment.spans is None or entities.wordings is not None:
+    if alignment.spans is None:
         return None
     outcome = pairing.outcome[: entities.references]
-    inexact = (outcome // SAME_BOUNDS == OTHER_BOUNDS // SAME_BOUNDS).nonzero()[0]  # paired, with other boundaries
-    if len(inexact) < _FEWEST_SHORT_ENDS or len(inexact) <= np.count_nonzero(outcome < OTHER_BOUNDS):
-        return None
-    partners = pairing.partner[BY_BOUNDS, inexact]
-    has_same_start = entities.start[partners] == entities.start[inexact]
-    end_differences = (entities.end[partners] - entities.end[inexact])[has_same_start]
     pair_count = np.count_nonzero(outcome < UNPAIRED_BY_BOUNDS)
-    for corpus, (spans, difference) in enumerate(zip(alignment.spans, (1, -1))):
-        are_ends_unstated = spans.options is not None and spans.options.ends is None
-        if are_ends_unstated and 2 * np.count_nonzero(end_differences == difference) > pair_count:
+    # Entities that are cut short hardly ever match exactly. Comparing texts is slow, so it needs a clearer sign.
+    most_exact_share = 0.5 if entities.wordings is None else 0.1
+    smaller_size = min(entities.references, len(entities.start) - entities.references)
+    if np.count_nonzero(outcome < OTHER_BOUNDS) >= most_exact_share * smaller_size:
+        return None
+    for corpus, spans in enumerate(alignment.spans):
+        if spans.options is None or spans.options.ends is not None or not len(spans.start):
+            continue  # the corpus has no offsets from the user, or the user has said what its ends mean
+        if entities.wordings is None:
+            short_count = _count_short_spans(entities, pairing, corpus)
+        else:
+            short_count = _count_short_texts(entities, corpus)
+        if short_count >= _FEWEST_SHORT_ENDS and 2 * short_count > pair_count:
             return corpus
     return None
+
+
+def _count_short_spans(entities: EntityTable, pairing: Pairing, corpus: int) -> int:
+    """Count the entities of one corpus whose partner has the same start and ends one position later."""
+    rows = entities.rows_of(corpus)
+    rows = rows[pairing.partner[BY_BOUNDS, rows] >= 0]
+    partners = pairing.partner[BY_BOUNDS, rows]
+    is_short = (entities.start[partners] == entities.start[rows]) & (entities.end[partners] == entities.end[rows] + 1)
+    return int(np.count_nonzero(is_short))
+
+
+def _count_short_texts(entities: EntityTable, corpus: int) -> int:
+    """Count the entities of one corpus whose text is one character or one word short of a text in the other corpus.
+
+    For example, the references may be "Osl" and "New" where an LLM answered "Oslo" and "New York".
+    """
+    rows, other_rows = entities.rows_of(corpus), entities.rows_of(1 - corpus)
+    shortened = set()
+    for item, words in zip(entities.sentences(other_rows).tolist(), entities.wordings_of(other_rows)):
+        shortened.update([(item, "".join(words)[:-1]), (item, "".join(words[:-1]))])
+    texts = zip(entities.sentences(rows).tolist(), map("".join, entities.wordings_of(rows)))
+    return sum((item, text) in shortened for item, text in texts if text)

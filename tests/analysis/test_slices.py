@@ -68,7 +68,7 @@ def test_entity_length_counts_tokens_or_else_words():
         "by": "entity_length",
     }
     assert [list(sizes(breakdown(**spans, **own))) for own in ({}, {"tokens": tags("Jean-Luc left")})] == [["3"], ["1"]]
-    with pytest.raises(InputError, match="needs the words"):
+    with pytest.raises(InputError, match="needs the text"):
         breakdown(**spans | {"texts": None})
 
 
