@@ -17,8 +17,9 @@ from ner_schemes.arrays import Array
 from ner_schemes.corpus.containers import Annotations, Keys, Texts, Tokens
 from ner_schemes.corpus.corpus import Corpus, as_corpus, located
 from ner_schemes.corpus.entities import EntityTable
+from ner_schemes.corpus.ids import ids_as_strings
 from ner_schemes.messages import InputError, Setting, label_messages, warn
-from ner_schemes.options import INCLUSIVE, Options
+from ner_schemes.options import INCLUSIVE, POSITION, Options
 from ner_schemes.scoring.evaluation import align_for_scoring, check_options_fit, match
 from ner_schemes.scoring.failures import count_failures, find_entities_not_in_text, total_failures, warn_about_failures
 from ner_schemes.scoring.selection import in_scoring_units, selected_entities
@@ -89,7 +90,11 @@ def label_of(name: object) -> str:
 
 
 def read_annotations(
-    annotations: Mapping[str, Annotations], texts: Texts | None, tokens: Tokens | None, documents: Keys | None
+    annotations: Mapping[str, Annotations],
+    texts: Texts | None,
+    tokens: Tokens | None,
+    documents: Keys | None,
+    options: Options,
 ) -> dict[str, Corpus]:
     """Return each annotator's corpus, in an order that does not depend on the order they were given in.
 
@@ -98,8 +103,12 @@ def read_annotations(
     if not isinstance(annotations, Mapping) or len(annotations) < 2:
         raise InputError('annotations must map two or more names to annotations, as in {"a": ..., "b": ...}.')
     corpora = {name: as_corpus(given, label_of(name)) for name, given in annotations.items()}
+    is_by_position = POSITION in (options.join_by, *(corpus.join_by for corpus in corpora.values()))
+    if is_by_position:  # any corpus may come first, so what holds for one must hold for all
+        corpora = {name: corpus.replaced(join_by=POSITION) for name, corpus in corpora.items()}
     if any(given is not None for given in (texts, tokens, documents)):
-        if not all(stand_in_one_order(CorpusPair(*one, *other)) for one, other in combinations(corpora.items(), 2)):
+        pairs = (CorpusPair(*one, *other) for one, other in combinations(corpora.items(), 2))
+        if not is_by_position and not all(map(stand_in_one_order, pairs)):
             raise InputError(
                 "The annotators have different ids, or ids in different orders, so it is unclear which items the "
                 "texts, tokens or documents belong to. Give them in each annotator's Corpus."
@@ -123,12 +132,14 @@ def find_partly_shared_items(corpora: Mapping[str, Corpus]) -> list[dict[str, in
         For each item, the annotators who did it and its index in their corpus. None means that the corpora should be
         joined as usual, with every annotator doing every item.
     """
+    if any(corpus.join_by == POSITION for corpus in corpora.values()):
+        return None
     if any(map(omits_empty_items, corpora.values())):  # an item that such a file lacks was done, and had no entities
         return None
     items: dict[str, dict[str, int]] = defaultdict(dict)
     for name, corpus in corpora.items():
-        for index, item_id in enumerate(corpus.ids or ()):
-            items[str(item_id)][name] = index
+        for index, item_id in enumerate(ids_as_strings(corpus.ids or ())):
+            items[item_id][name] = index
     has_unique_ids = sum(map(len, items.values())) == sum(map(len, corpora.values()))
     everyone_shares_an_item = len({name for item in items.values() if len(item) > 1 for name in item}) == len(corpora)
     everyone_did_everything = all(len(corpus) == len(items) for corpus in corpora.values())

@@ -153,7 +153,7 @@ def agreement(
     scheme_number(scheme)
     if settings.coverage or settings.beta is not None:
         raise InputError("Agreement is measured in F1. Leave out ", Setting("coverage"), " and ", Setting("beta"), ".")
-    given = read_annotations(annotations, texts, tokens, documents)
+    given = read_annotations(annotations, texts, tokens, documents, settings)
     corpora = {name: accepted(corpus) for name, corpus in given.items()}
     if any(corpus.has_mentions for corpus in corpora.values()):  # then all groups must compare entities by their text
         settings = settings.updated(match=settings.match or "words")

@@ -68,7 +68,7 @@ def vote(
         `errors(..., sort="score")` first lists the places where the references are most likely wrong.
     """
     settings = DEFAULTS.updated(**options).updated(mode="span")
-    voters = read_annotations(annotations, texts, tokens, documents)
+    voters = read_annotations(annotations, texts, tokens, documents, settings)
     needed = len(voters) // 2 + 1 if min_votes is None else whole_number("min_votes", min_votes, low=1)
     if needed > len(voters):
         raise InputError(f"There are only {len(voters)} voters. Use at most ", Setting("min_votes", len(voters)), ".")

@@ -75,3 +75,10 @@ def test_the_advice_on_inclusive_ends_fixes_the_score_of_raw_answers():
     with pytest.warns(Notice, match="one short") as caught:
         assert score(**given)["overall_f1"] == 0
     assert score(**given, **dict(caught[0].message.settings))["overall_f1"] == 1
+
+
+def test_annotators_can_be_joined_by_position_whatever_their_ids():
+    work = {"a": Corpus(SPANS, ids=[1, 2]), "b": Corpus(SPANS, ids=[2, 3])}
+    assert agreement(work)["mean"] < 1
+    assert agreement(work, texts=TEXTS, join_by="position")["mean"] == 1
+    assert list(map(len, vote(work, texts=TEXTS, join_by="position"))) == [2, 2]
