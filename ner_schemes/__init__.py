@@ -7,7 +7,7 @@ Importing this package loads only NumPy. The names that need `datasets` or `eval
 from typing import TYPE_CHECKING
 
 from ner_schemes.align.files import read_files
-from ner_schemes.analysis.annotators import Agreement, agreement, vote
+from ner_schemes.analysis.annotators import Agreement, agreement
 from ner_schemes.analysis.changes import Changes, changes
 from ner_schemes.analysis.comparison import Benchmark, Comparison, benchmark, compare
 from ner_schemes.analysis.error_analysis import ErrorAnalysis, errors
@@ -17,6 +17,7 @@ from ner_schemes.analysis.rewards import ItemScores, score_each
 from ner_schemes.analysis.slices import Breakdown, breakdown
 from ner_schemes.analysis.systems import Runs
 from ner_schemes.analysis.thresholds import Sweep, sweep
+from ner_schemes.analysis.voting import vote
 from ner_schemes.conversion import convert
 from ner_schemes.corpus.converters import spans_from_mentions, spans_from_tags
 from ner_schemes.corpus.corpus import Corpus

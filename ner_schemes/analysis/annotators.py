@@ -18,10 +18,7 @@ from ner_schemes.analysis.annotator_groups import (
     label_of,
     read_annotations,
 )
-from ner_schemes.analysis.disagreements import Disagreement as Disagreement
-from ner_schemes.analysis.disagreements import DisagreementFinder
-from ner_schemes.analysis.disagreements import Disagreements as Disagreements
-from ner_schemes.analysis.voting import vote as vote
+from ner_schemes.analysis.disagreements import DisagreementFinder, Disagreements
 from ner_schemes.corpus.containers import Annotations, Keys, Texts, Tokens
 from ner_schemes.docstrings import document_arguments
 from ner_schemes.messages import InputError, Setting, pluralize, quoted, warn

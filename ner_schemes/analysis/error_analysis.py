@@ -10,8 +10,7 @@ import numpy as np
 from typing_extensions import Unpack
 
 from ner_schemes.align.batches import read_batch
-from ner_schemes.analysis.confusion import MAX_DENSE_LABELS as MAX_DENSE_LABELS
-from ner_schemes.analysis.confusion import Confusion as Confusion
+from ner_schemes.analysis.confusion import Confusion
 from ner_schemes.analysis.entity_rows import (
     Sentence,
     context_column,
