@@ -9,9 +9,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from typing import Any
 
+from ner_schemes.messages import Spelling
 from ner_schemes.render.stylesheet import WRAPS_BELOW
 from ner_schemes.render.summaries import heading
-from ner_schemes.render.text import cell_text
+from ner_schemes.render.text import cell_text, table_notes_of
 from ner_schemes.result_types import RankedScore, Table
 
 MAX_ROWS = 500
@@ -123,8 +124,11 @@ def grid(header: Sequence[str], rows: Iterable[Iterable[str]], style: str = "") 
     return element("div", table, class_="scroll", tabindex=0)
 
 
-def table_html(table: Table, max_rows: int = MAX_ROWS) -> Html:
-    """Return a table with its title. A long table is cut after `max_rows`, and may be folded."""
+def table_html(table: Table, max_rows: int = MAX_ROWS, spell: Spelling = str) -> Html:
+    """Return a table with its title and its notes.
+
+    A long table is cut after `max_rows`, and may be folded. `spell` writes the options that a note names.
+    """
     total = len(table.rows)
     header, columns = _columns(table._replace(rows=table.rows[:max_rows]))
     body = grid(header, zip(*columns))
@@ -132,7 +136,7 @@ def table_html(table: Table, max_rows: int = MAX_ROWS) -> Html:
         body = fragment(body, note(f"These are the first {max_rows:,} of {total:,} rows. The CSV output has all."))
     if total > _MAX_UNFOLDED_ROWS and not table.drawn:
         body = folded(f"Show the {total:,} rows", body)
-    return fragment(element("h2", table.title), body)
+    return fragment(element("h2", table.title), body, map(note, table_notes_of(table, spell)))
 
 
 def _columns(table: Table) -> tuple[list[Html], list[list[Html]]]:

@@ -29,7 +29,7 @@ from ner_schemes.render.passage_html import passages_html
 from ner_schemes.render.passages import error_passages, leak_passages
 from ner_schemes.render.stylesheet import STYLESHEET
 from ner_schemes.render.summaries import analysis_lead, how_read
-from ner_schemes.render.text import cell_text, table_notes_of
+from ner_schemes.render.text import cell_text
 from ner_schemes.result_types import Displayed, Passage, Table, View, html_of, view_of
 from ner_schemes.scoring.result import Result, Scores
 from ner_schemes.scoring.schemes import COUNTS, SCHEMES
@@ -182,7 +182,7 @@ def _notebook_cell(*parts: str) -> str:
 
 def view_html(view: View, max_rows: int = MAX_ROWS, spell: Spelling = str) -> Html:
     """Return a view's tables, first passages and notes. `spell` writes the options that a note names."""
-    parts = [fragment(table_html(table, max_rows), map(note, table_notes_of(table, spell))) for table in view.tables]
+    parts = [table_html(table, max_rows, spell) for table in view.tables]
     if view.passages and (passages := _first_passages_html(view.passages.make_passages(), _NOTEBOOK_ITEMS)):
         parts += [element("h2", view.passages.title), passages]
     return fragment(parts, map(note, view.notes))
@@ -197,8 +197,7 @@ def coverage_html(analysis: ErrorAnalysis) -> Html:
     """Return the coverage of each type and the leaks, or nothing if coverage was not computed."""
     if "coverage" not in analysis.result:
         return Html()
-    table = views.coverage_table(analysis.result)
-    coverage = fragment(table_html(table), map(note, table_notes_of(table, str)))
+    coverage = table_html(views.coverage_table(analysis.result))
     if not analysis.leaks:
         return fragment(coverage, note("Every reference is fully covered."))
     passages = _first_passages_html(leak_passages(analysis.leaks, analysis.leaks), MAX_PASSAGES)

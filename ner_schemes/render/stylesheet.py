@@ -23,9 +23,9 @@ _BASE = """
 .ner.ner .message { border-left: 4px solid rgb(var(--good)); background: rgb(var(--good) / 0.1); margin: 0.5rem 0; overflow-wrap: anywhere; padding: 0.5rem 0.8rem; }
 .ner.ner .message.error { border-color: rgb(var(--bad)); background: rgb(var(--bad) / 0.12); }
 
-/* The four cards of scores. */
+/* The four cards of scores. Cards that stand side by side share the heights of their six rows. */
 .ner .schemes { display: grid; gap: 0.7rem; grid-template-columns: repeat(auto-fit, minmax(min(13.5rem, 45%), 1fr)); margin-bottom: 0.6rem; }
-.ner .schemes section { border: 1px solid var(--line); border-radius: 8px; padding: 0.7rem 0.9rem; }
+.ner .schemes section { border: 1px solid var(--line); border-radius: 8px; display: grid; gap: 0; grid-row: span 6; grid-template-rows: subgrid; padding: 0.7rem 0.9rem; }
 .ner .headline { font-size: 1.8rem; font-weight: 650; }
 .ner .headline small:last-child:not(:first-child) { display: block; margin: -0.3rem 0 0.3rem; }
 .ner .schemes dl { display: grid; font-size: 0.88rem; grid-template-columns: auto 1fr; }
@@ -68,12 +68,13 @@ _BASE = """
 /* Passages of text, with their entities highlighted. */
 .ner article { border-top: 1px solid var(--line); padding: 0.6rem 0; }
 .ner.ner article h3 { font-size: 0.8rem; opacity: 0.8; overflow-wrap: anywhere; }
-.ner article dl { align-items: baseline; column-gap: 0.8rem; display: grid; grid-template-columns: 5rem minmax(0, 1fr); }
-.ner article dt { font-size: 0.8rem; font-weight: 400; opacity: 0.8; }
+.ner article dl { align-items: baseline; column-gap: 0.8rem; display: grid; grid-template-columns: fit-content(30%) minmax(0, 1fr); }
+.ner article dt { font-size: 0.8rem; font-weight: 400; min-width: 4.5rem; opacity: 0.8; overflow-wrap: anywhere; }
 .ner article p { line-height: 2; overflow-wrap: anywhere; text-align: start; white-space: pre-line; }
 .ner mark { background: rgb(var(--bad) / 0.18); border-bottom: 2px dashed rgb(var(--bad)); border-radius: 3px; color: inherit; padding: 0.1rem 0.25rem; unicode-bidi: isolate; }
 .ner mark:has(mark) { padding-block: 0.3rem; }
 .ner mark.correct { background: rgb(var(--good) / 0.14); border-bottom: 2px solid rgb(var(--good)); }
+.ner mark.disputed { background: rgb(234 179 8 / 0.22); border-bottom: 2px solid rgb(234 179 8); }
 .ner mark.plain { background: rgb(128 128 128 / 0.18); border-bottom: 2px solid rgb(128 128 128); }
 .ner mark.made-up { background: none; border: 2px dotted rgb(var(--bad)); font-style: italic; }
 .ner mark small { font-size: 0.7rem; font-weight: 600; margin-inline: 0.35rem 0; unicode-bidi: plaintext; white-space: normal; }

@@ -78,8 +78,9 @@ def threshold_for_recall(settings: Settings, references: Files, predictions: Fil
     kept = _keep_by_score(predictions[0], point["threshold"], settings) if point else Section(Html())
     images = [_plot(plots.sweep_figure(sweep, scheme, [draw]), title) for title, draw in _SWEEP_PLOTS.items()]
     result = ToolResult.from_view("thresholds", view_of(sweep), corpora)
-    body = fragment(kept.html, element("div", images, class_="plots"), folded("Every threshold", result.body))
-    return result._replace(lead=lead, body=body, downloads={**kept.downloads, **result.downloads})
+    details = fragment(element("div", images, class_="plots"), folded("Every threshold", result.body))
+    downloads = {**kept.downloads, **result.downloads}
+    return result._replace(lead=lead, body=kept.html, downloads=downloads, details=details)
 
 
 def _keep_by_score(file: InputFile, threshold: float, settings: Settings) -> Section:
@@ -123,9 +124,9 @@ def threshold_for_precision(settings: Settings, judged: Files, predictions: File
         kept = _kept_predictions(to_filter[0], box, estimator, only(FILTER_OPTIONS, settings), caveat)
     images = [_plot(plots.calibration_figure(report, [draw]), title) for title, draw in _CALIBRATION_PLOTS.items()]
     table = folded("Every threshold", view_html(view_of(report)))
-    body = fragment(explanation, kept.html, element("div", images, class_="plots"), table)
+    details = fragment(element("div", images, class_="plots"), table)
     downloads = {**kept.downloads, _ESTIMATOR_FILE: lambda: _bytes_written_by(estimator.save)}
-    return ToolResult(lead, body, [f"Learnt from {source}."], downloads)
+    return ToolResult(lead, fragment(explanation, kept.html), [f"Learnt from {source}."], downloads, details=details)
 
 
 def _learn_estimator(

@@ -43,6 +43,7 @@ class ToolResult(NamedTuple):
     downloads: Downloads
     sections: Mapping[str, Callable[[Choices], Section]] = {}  # by title; a section is made only when it is opened
     signature: str | None = None
+    details: Html = Html()  # plots and long tables, which stand below the downloads
 
     @classmethod
     def from_view(cls, name: str, view: View, corpora: CorporaRead) -> "ToolResult":
@@ -84,7 +85,7 @@ def answer_html(result: ToolResult, warnings: Iterable[Html], settings: Settings
     """Return the part of a result that stands above its sections."""
     listed = "; ".join(as_control(Setting(name, value)) for name, value in settings.items())
     provenance = provenance_html([*result.sources, f"Settings: {listed or 'the defaults'}."], result.signature)
-    return fragment(result.lead, warnings, result.body, _downloads_html(result.downloads), provenance)
+    return fragment(result.lead, warnings, result.body, _downloads_html(result.downloads), result.details, provenance)
 
 
 def open_section(result: ToolResult, choices: Choices) -> tuple[str, Section]:

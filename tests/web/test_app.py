@@ -310,6 +310,12 @@ def test_compare(visit, cli, tmp_path):
     assert "mode:token" in download(page, "comparison.csv")
     expected = cli("compare", REFERENCES, SYSTEMS[0], SYSTEMS[2], "--changes", *flags)[0]
     shows(page, SECTIONS, f"fixed {expected['fixed']} references and broke {expected['broken']}")
+    assert all(SYSTEMS[number].name in page.locator(f"{SECTIONS} .lead").inner_text() for number in (0, 2))
+    assert page.locator(f"{SECTIONS} article:has(mark)").count() == 10
+    shows(page, ANSWER, "95% confidence interval")
+    assert {"rank", "precision", "recall"} <= {
+        part for name in download(page, "comparison.csv").splitlines()[0].split(",") for part in name.split("_")
+    }
     listed = csv.DictReader(download(page, "changes.csv").splitlines())
     assert [row["text"] for row in listed] == [row["text"] for row in expected["rows"]]
 

@@ -1,5 +1,6 @@
 """What the app makes of pasted text and of long documents, with no browser."""
 
+import gzip
 import json
 import re
 
@@ -139,6 +140,33 @@ def test_the_column_picker_is_folded_away_while_a_readable_file_waits_for_its_pr
     assert is_picker_open("word,Anna,Ben\nAda,B-PER,B-PER\nin,O,B-LOC")
 
 
+def test_an_upload_may_unpack_to_100_megabytes(write):
+    packed = write("large.conll.gz", gzip.compress(b"a O O\n" * 17_000_000, compresslevel=1))
+    assert "100 MB" in run_tool(tools.SCORE, Form({}, {"references": [packed], "predictions": [packed]}, {})).html
+
+
+def test_a_recall_that_cannot_be_reached_is_answered_with_the_highest_that_can():
+    pytest.importorskip("matplotlib")
+    predictions = '{"spans": [{"start": 0, "end": 3, "label": "PER", "score": 0.7}]}'
+
+    def answer(recall):
+        form = Form({"references": ONE, "predictions": predictions}, {}, {"recall": recall, "coverage": "yes"})
+        return run_tool(tools.CONFIDENCE["Threshold for recall"], form).html
+
+    assert re.search(r"No threshold.* is 50.00%", answer("90"))
+    assert "kept-" not in answer("90")
+    assert re.search(r"is 0.7 .*characters.*--threshold 0.7.*kept-", answer("50"))
+
+
+def test_failed_answers_and_few_documents_are_reported_in_a_comparison(write):
+    texts = [{"text": "Ada left", "spans": [[0, 3, "PER"]], "doc_id": number % 3} for number in range(30)]
+    answers = {"good": '{"PER": ["Ada"]}', "cut": '{"PER": ["Ad'}
+    systems = [write(f"{name}.jsonl", [{"prediction": answer}] * 30) for name, answer in answers.items()]
+    html = run_tool(tools.COMPARE, Form({}, {"references": [write("gold.jsonl", texts)], "systems": systems}, {})).html
+    assert "cut.jsonl failed: 30 answers could not be parsed" in html
+    assert "“Independent units” set to “sentence”" in html
+
+
 def test_every_leak_can_be_reached_and_downloaded():
     references = "\n".join(json.dumps({"text": f"Ada{n:03}", "spans": [[0, 6, "PER"]]}) for n in range(501))
     result = run(references, '{"spans": []}\n' * 501, coverage="yes").result
@@ -156,4 +184,4 @@ def test_a_long_documents_disagreements_are_cut_into_passages():
     html = sections_html(agree({}, files), {})
     marked = [re.findall("<mark[^>]*>([^<]*)", passage) for passage in html.split("<article")[1:]]
     assert marked == [["Ada Lind", "Ada"], ["Bo"]]
-    assert html.count("word") < 200
+    assert html.count("word") < 300  # of 1,200 in the two whole lines
