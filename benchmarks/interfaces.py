@@ -20,9 +20,7 @@ from timing import header, milliseconds, row, seconds
 
 import ner_schemes
 from ner_schemes.review.sheets import write_sheet
-from ner_schemes.web.inputs import read_upload
-from ner_schemes.web.results import answer_html, sections_html
-from ner_schemes.web.scoring import score as score_in_app
+from ner_schemes.web import running, tools
 from ner_schemes_metric import NerSchemesMetric, create_dataset, evaluate_model
 
 SIZES = (10, 3500, 35_000)
@@ -84,11 +82,28 @@ def tasks(size: int, folder: Path) -> Tasks:
     lines += ["sweep a.jsonl b.jsonl", "sample b.jsonl -o -", "audit sheet.csv"]
     if size > 10:
         lines += ["calibrate a.jsonl b.jsonl --save e.json", "filter e.json b.jsonl --threshold 0.5"]
-    files = [read_upload(str(folder / name)) for name in ("a.txt", "b.txt")]
 
-    def press_score() -> object:
-        shown = score_in_app({}, files[:1], files[1:])
-        return answer_html(shown, (), {}), sections_html(shown, {})
+    def press(tool: tools.Tool, **uploads: str) -> object:
+        """Do what the server does when a tool's button is pressed."""
+        paths = {box: [folder / name for name in names.split()] for box, names in uploads.items()}
+        outcome = running.run_tool(tool, running.Form({}, paths, tool.main_controls))
+        assert outcome.result, outcome.html
+        return running.sections_html(tool, outcome.result, {})
+
+    scored = {"references": "a.jsonl", "predictions": "b.jsonl"}
+    in_app = {
+        "Score": partial(press, tools.SCORE, references="a.txt", predictions="b.txt"),
+        "Compare": partial(press, tools.COMPARE, references="a.txt", systems="a.txt b.txt"),
+        "Agreement": partial(press, tools.AGREEMENT, annotators="a.txt b.txt"),
+    }
+    for title, uploads in {
+        "Threshold for precision": scored,
+        "Threshold for recall": scored,
+        "Draw a review sheet": {"predictions": "b.jsonl"},
+        "Audit judged sheets": {"sheets": "sheet.csv"},
+    }.items():
+        if size > 10 or title != "Threshold for precision":  # ten sentences are too few to learn from
+            in_app[title] = partial(press, tools.CONFIDENCE[title], **uploads)
 
     return {
         "`compute`, tags": partial(metric.compute, **tags),
@@ -123,7 +138,7 @@ def tasks(size: int, folder: Path) -> Tasks:
         "`read_answers`": partial(ner_schemes.read_answers, answers, texts),
         "`sweep`": partial(ner_schemes.sweep, **spans),
         "`sweep`, coverage": partial(ner_schemes.sweep, **spans, texts=texts, coverage=True),
-        "The app's Score button, on the server": press_score,
+        **{f"The app's {title}, on the server": task for title, task in in_app.items()},
         **{f"`ner-schemes {line}`": partial(command, line) for line in lines},
     }
 

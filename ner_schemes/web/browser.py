@@ -179,8 +179,11 @@ _STYLE = """
 .unseen { display: none !important; }
 .tabitem { padding: 0 !important; }
 .tab-wrapper { margin-bottom: 0 !important; }
+.tool { padding-top: 0.4rem; }
 .tool > .row { gap: 1.5rem; }
 .result-column { gap: 0 !important; }
+#card a { padding: 0; }
+#card table, #card tr { border: 0; }
 
 /* The row of examples. An example has its own settings, so the options are hidden while one is chosen. */
 .tool > .form, .examples { background: none !important; border: 0 !important; box-shadow: none !important; padding: 0 !important; }

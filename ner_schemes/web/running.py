@@ -10,7 +10,7 @@ from ner_schemes.formats.interface import InputFile
 from ner_schemes.formats.read_file import read_side
 from ner_schemes.jobs.settings import Settings
 from ner_schemes.limits import OUT_OF_MEMORY
-from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, collect_warnings
+from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Notice, collect_warnings
 from ner_schemes.options import READ_FILE_OPTIONS, only
 from ner_schemes.render.markup import Html, data_url, element, folded, fragment
 from ner_schemes.render.pages import panel
@@ -60,7 +60,9 @@ def run_tool(tool: Tool, form: Form) -> Outcome:
             settings = parse_controls(form.typed)
             files = _read_boxes(tool, form, settings)
             result = tool.job(settings, *files.values())
-        messages = [message_html(warning, available=controls, settings=settings) for warning in warnings]
+        messages = [
+            message_html(warning, available=controls, settings=settings) for warning in _not_yet_said(warnings, result)
+        ]
         return Outcome(results.answer_html(result, messages, settings), result)
     except MissingInputError as prompt:
         return Outcome(_prompt_html(prompt, tool, files, settings))
@@ -72,6 +74,12 @@ def run_tool(tool: Tool, form: Form) -> Outcome:
         return Outcome(fragment(message, picker), controls_to_show=named)
     except Exception as error:
         return Outcome(_failure_html(error))
+
+
+def _not_yet_said(warnings: Sequence[Notice], result: ToolResult) -> list[Notice]:
+    """Leave out each warning whose first sentence the result already has, such as the count of failed answers."""
+    said = result.lead + result.body
+    return [warning for warning in warnings if fragment(str(warning).partition(". ")[0]) not in said]
 
 
 def _read_boxes(tool: Tool, form: Form, settings: Settings) -> dict[str, list[InputFile]]:
@@ -104,7 +112,7 @@ def _prompt_html(prompt: MissingInputError, tool: Tool, files: Mapping[str, inpu
     """Say what to add next. If one file could be enough, also say why this one is not, and offer its columns."""
     parts = [element("p", str(prompt), class_="lead"), element("p", tool.description), element("small", _LIMITS)]
     cause = prompt.__cause__
-    if isinstance(cause, InputError) and not isinstance(cause, MissingInputError):
+    if isinstance(cause, InputError):
         reason = message_html(cause, available=tool.control_names, settings=settings)
         picker = _picker_html(cause, tool, files, settings)
         title = "If this file holds all your data"

@@ -66,6 +66,8 @@ class _Inputs(NamedTuple):
 
 def score(settings: Settings, references: Files, predictions: Files = (), train: Files = ()) -> ToolResult:
     """Score the predictions. Without a file of predictions, the file of references must hold both."""
+    if holds_bare_answers(settings) and not predictions:
+        raise MissingInputError("Now add the LLM's answers as the predictions.")
     files = prefix_equal_names([*references, *predictions], SIDES)
     read = _read_with_answers if holds_bare_answers(settings) else _read_files
     with defer_warnings() as warnings, prompt_on_error("the predictions", may_be_missing=not predictions):
@@ -113,8 +115,6 @@ def _read_files(files: Files, settings: Settings) -> _Inputs:
 
 def _read_with_answers(files: Files, settings: Settings) -> _Inputs:
     """Read the references, and an LLM's answer for each of their items."""
-    if len(files) < 2:
-        raise MissingInputError("Add an LLM's answers as the predictions.")
     # An option with a value for each file has the references' value first.
     options = {
         name: value[0] if OPTIONS[name].is_sided else value for name, value in only(READ_FILE_OPTIONS, settings).items()
@@ -137,6 +137,7 @@ def _whole_text_if_short(analysis: ErrorAnalysis) -> str:
     if analysis.sentences > _MAX_PASSAGES_ABOVE_SCORES:
         return ""
     found = list(error_passages(analysis, analysis, with_correct=True))
+    found.sort(key=lambda passage: passage.heading)  # so that an item with no error keeps its place
     return passages_html(found) if len(found) <= _MAX_PASSAGES_ABOVE_SCORES else ""
 
 

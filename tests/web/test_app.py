@@ -149,7 +149,9 @@ def test_the_call_reproduces_every_kind_of_input(visit, tmp_path, monkeypatch):
     box(page, "Predictions").fill('Sure:\n{"PER": ["Zoë"]}\n\nNo idea')
     page.get_by_label("How answers are separated").click()
     press(page, "blank lines between them", "option")
-    shows(page, ANSWER, "predictions, answer 2")
+    shows(page, ANSWER, "1 answer could not be parsed")
+    press(page, "Unparsed answers")
+    shows(page, SECTIONS, "predictions, answer 2")
     press(page, "Detect the format", "radio")
     expect(page.get_by_label("How answers are separated")).to_be_hidden()
 
@@ -357,6 +359,7 @@ def test_each_tab_opens_with_its_answer_and_fits_a_phone(visit):
     page.reload()
     shows(page, ANSWER, "A sheet with simulated judgements")
     press(page, "Score", "tab")
-    press(page, "By span", "radio")
-    shows(page, f"{ANSWER} article", "York")
-    assert is_on_screen(page, page.locator(f"{ANSWER} article"))
+    for example, text in (("By span", "York"), ("An LLM's answers", "Ibsen")):
+        press(page, example, "radio")
+        shows(page, f"{ANSWER} article", text)
+        assert is_on_screen(page, page.locator(f"{ANSWER} article dd"))

@@ -164,7 +164,7 @@ def test_failed_answers_and_few_documents_are_reported_in_a_comparison(write):
     systems = [write(f"{name}.jsonl", [{"prediction": answer}] * 30) for name, answer in answers.items()]
     html = run_tool(tools.COMPARE, Form({}, {"references": [write("gold.jsonl", texts)], "systems": systems}, {})).html
     assert "cut.jsonl failed: 30 answers could not be parsed" in html
-    assert "“Independent units” set to “sentence”" in html
+    assert html.count("“Independent units” set to “sentence”") == 1
 
 
 def test_every_leak_can_be_reached_and_downloaded():
