@@ -6,6 +6,7 @@ import shlex
 import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ner_schemes.checks import whole_number
 from ner_schemes.formats.interface import InputFile
@@ -31,6 +32,9 @@ from ner_schemes.review.sampling import count_sentences
 from ner_schemes.web.advice import message_html
 from ner_schemes.web.inputs import Files, prefix_equal_names
 from ner_schemes.web.results import MissingInputError, Section, ToolResult, prompt_on_error
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 # The options that read and select the predictions to filter.
 FILTER_OPTIONS = [name for name in load_command("filter").settings if name in OPTIONS]
@@ -203,7 +207,7 @@ def _names(files: Files) -> str:
     return ", ".join(file.name for file in files)
 
 
-def _plot(figure: plots.Figure, description: str) -> Html:
+def _plot(figure: "Figure", description: str) -> Html:
     png = io.BytesIO()
     figure.savefig(png, format="png", dpi=150)
     return image(data_url(png.getvalue(), "image/png"), description)

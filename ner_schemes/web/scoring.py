@@ -40,6 +40,7 @@ from ner_schemes.web.inputs import Files, PastedText, prefix_equal_names
 from ner_schemes.web.llm_answers import LLM_ANSWERS, holds_bare_answers, split_answers
 from ner_schemes.web.results import (
     Choices,
+    Downloads,
     MissingInputError,
     Section,
     ToolResult,
@@ -86,7 +87,7 @@ def score(settings: Settings, references: Files, predictions: Files = (), train:
         *(f"Training data: {file.name}." for file in train),
     ]
     title = " against ".join(dict.fromkeys(reversed(names)))
-    downloads = {
+    downloads: Downloads = {
         "report.html": partial(_report, analysis, title, warnings, train, settings),
         **view_downloads("scores", views.score_view(analysis.result)),
     }

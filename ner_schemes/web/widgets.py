@@ -157,11 +157,12 @@ class ToolWidgets:
         name = self._tool.name
         self._on_any_change(f"(...values) => nerRerunIfChanged({name!r}, values)", self._answer.input)
         gr.on([upload.upload for upload in self._uploads.values()], None, js=f"() => nerRerun({name!r})")
-        outputs = {self._answer, self._sections, self._lost_input, *self._uploads.values()}
+        panels = dict.fromkeys(self._panel_of_control.values())
+        outputs: list[Any] = [self._answer, self._sections, self._lost_input, *self._uploads.values(), *panels]
         run = self._rerun.click(
             self._run,
             [self._choices, self._visit, *self._fields],
-            outputs | set(self._panel_of_control.values()),
+            outputs,
             js=f"(_, ...rest) => [nerChoicesText({name!r}), ...rest]",
             trigger_mode="always_last",
             show_progress="minimal",
@@ -226,8 +227,9 @@ class ToolWidgets:
         """Run the tool on the chosen example or on the visitor's data, and return the components to update."""
         values = dict(zip(self._fields, field_values))
         example = self._tool.examples.get(values[self._source])
+        updates: Values = {}
         if example:
-            form, updates = Form.from_example(example, self._example_folder), {}
+            form = Form.from_example(example, self._example_folder)
         else:
             form, updates = self._read_form(values)
         outcome = running.run_tool(self._tool, form)
@@ -245,7 +247,9 @@ class ToolWidgets:
 
     def _read_form(self, values: Values) -> tuple[Form, Values]:
         """Return what the visitor entered, and the updates that remove expired uploads from their boxes."""
-        uploads, expired, updates = {}, [], dict[Any, Any]()
+        uploads = {}
+        expired = []
+        updates: Values = {}
         for name, box in self._uploads.items():
             paths = values[box] or []
             uploads[name] = [path for path in paths if Path(path).is_file()]
