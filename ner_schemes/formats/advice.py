@@ -1,6 +1,7 @@
 """Builds the advice in a reader's errors. An option's value is suggested only after the file has been read with it."""
 
 from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.formats.interface import Request
@@ -13,25 +14,55 @@ CONVERT_THE_FILE = (
     "docs/converting.md has recipes."
 )
 MAX_SUGGESTIONS = 4
-_MAX_TRIALS = 12  # each one reads the records again
+MAX_TRIALS = 12  # for a long list of unlikely values, because each trial reads the records again
+
+Reader = Callable[[Request], list[Corpus]]
 
 
-def try_reading(request: Request, read: Callable[[Request], list[Corpus]]) -> list[Corpus] | None:
-    """Return what `read` gives for a request that an error might suggest, or None if it is refused too.
+class Trials(NamedTuple):
+    """Holds the results of reading one file with each of several values of an option."""
 
-    Warnings are muted. An error inside a trial is never shown, so it starts no trials of its own.
+    side: str | None
+    option: str
+    with_entities: list[str]  # the values that gave some tag or span
+    without_entities: list[str]  # the values that were read but gave none, such as LLM answers that are all unparsed
+    errors: dict[str, InputError]  # by the value that was refused
+
+    @property
+    def working(self) -> list[str]:
+        return self.with_entities + self.without_entities
+
+    def advice(self, lead_in: str, most: int = MAX_SUGGESTIONS) -> list[Part]:
+        """Return sentences that offer the values that work, and then say why each other value does not work yet.
+
+        `lead_in` starts the first sentence, as "Name one with" does.
+        """
+        parts: list[Part] = []
+        if self.working:
+            parts += [f" {lead_in} ", *suggest_values(self.side, self.working, self.option, most), "."]
+        for value, error in list(self.errors.items())[:most]:
+            place = f"{error.place}: " if error.place else ""
+            setting = suggest_values(self.side, [value], self.option)
+            parts += [" With ", *setting, f", there is another problem: {place}", *error.args]
+        return parts
+
+
+def try_reading(request: Request, read: Reader) -> list[Corpus] | InputError:
+    """Return what `read` gives for a request that an error might suggest, or the error that it raises.
+
+    Warnings are muted. A trial starts no trials of its own.
     """
     try:
         with collect_warnings():
             return read(request._replace(is_trial=True))
-    except InputError:
-        return None
+    except InputError as error:
+        return error
 
 
-def find_working_values(
-    request: Request, option: str, candidates: Iterable[str], read: Callable[[Request], list[Corpus]]
-) -> list[str]:
-    """Return the first few candidates with which the file can be read. Those that give entities come first.
+def try_values(request: Request, option: str, candidates: Iterable[str], read: Reader) -> Trials:
+    """Read the file once with each candidate value of an option.
+
+    Inside another trial the candidates are not tried, and all count as working. This keeps the work linear.
 
     Args:
         request: The request that failed.
@@ -39,22 +70,16 @@ def find_working_values(
         candidates: The values to try, with the most likely first.
         read: Reads the same file for another request.
     """
-    if request.is_trial:
-        return []
-    with_entities: list[str] = []
-    without_entities: list[str] = []
-    for value in list(dict.fromkeys(candidates))[:_MAX_TRIALS]:
-        corpora = try_reading(request.with_option(option, value), read)
-        if corpora is not None:
-            (with_entities if has_entities(corpora[0]) else without_entities).append(value)
-        if len(with_entities) == MAX_SUGGESTIONS:
-            break
-    return (with_entities + without_entities)[:MAX_SUGGESTIONS]
-
-
-def has_entities(corpus: Corpus) -> bool:
-    """Return whether a corpus holds any span or tag. LLM answers that were all unparsed hold none."""
-    return bool(corpus.annotations.lengths.any())
+    trials = Trials(request.wanted[0].side, option, [], [], {})
+    for value in dict.fromkeys(candidates):
+        outcome = None if request.is_trial else try_reading(request.with_option(option, value), read)
+        if isinstance(outcome, InputError):
+            trials.errors[value] = outcome
+        elif outcome is None or outcome[0].annotations.lengths.any():
+            trials.with_entities.append(value)
+        else:
+            trials.without_entities.append(value)
+    return trials
 
 
 def suggest_values(

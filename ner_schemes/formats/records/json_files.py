@@ -1,4 +1,4 @@
-"""JSON and JSON Lines, as written by Dataset.to_json, pipelines and annotation tools, or printed by Python."""
+"""Finds the records in a JSON or JSON Lines file, or in a file of lists and dicts as Python prints them."""
 
 import re
 from collections.abc import Iterator
@@ -10,8 +10,9 @@ import numpy as np
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.items import Items, Origin
 from ner_schemes.corpus.span_keys import ANY_TYPE_KEYS
+from ner_schemes.corpus.tool_objects import is_training_tuple
 from ner_schemes.corpus.values import Values
-from ner_schemes.formats.advice import suggest_values
+from ner_schemes.formats.advice import CONVERT_THE_FILE, MAX_TRIALS, try_values
 from ner_schemes.formats.answers.api_responses import is_envelope
 from ner_schemes.formats.interface import Format, InputFile, Request, Wanted
 from ner_schemes.formats.literals import parse_values
@@ -31,108 +32,140 @@ from ner_schemes.formats.records.table import BARE_KEY, ID_KEYS, TOKEN_KEYS, Rec
 from ner_schemes.messages import PREDICTIONS, InputError, Part, Setting, quoted
 from ner_schemes.options import Options
 
-ARROW_FROM_BYTES = 2_000_000  # below this, importing Arrow takes longer than it saves
+ARROW_FROM_BYTES = 2_000_000  # for a smaller file, importing Arrow takes longer than it saves
 _SUFFIXES = (".json", ".jsonl", ".ndjson")
-_MAX_WRAPPERS = 4
-# A column file may start with a bracket too, but not with one that opens a string, a key or a list of numbers.
+_MAX_WRAPPERS = 4  # how many nested objects may stand around the records
+# How JSON starts. A CoNLL file may also start with a bracket, as in "[CLS] O", but not in one of these ways.
 _OPENING = re.compile(
     r"""\s*(?:
-        (?:\[\s*)* \{\s*(?:["']|\}\s*[,\]\n])
-      | \[\s*\(["']
-      | \[?\s*(?:null[,\s]+)+(?:[\[{]|(?:null\s*\]\s*)?\Z|\]|n(?:ul?)?\n\Z)
-      | \[[\s\[(]* (?: "[^"\n]*"\s*[,\]] | '[^'\n]*'\s*[,\]] | -?\d+(?:\s*,|\s*\]\s*[,\]\n]) | \]\s*[,\]\n] )
+        (?:\[\s*)* \{\s*(?:["']|\}\s*[,\]\n])  # an object
+      | \[\s*\(["']  # a list of tuples
+      | \[?\s*(?:null[,\s]+)+(?:[\[{]|(?:null\s*\]\s*)?\Z|\]|n(?:ul?)?\n\Z)  # predictions that failed
+      | \[[\s\[(]* (?: "[^"\n]*"\s*[,\]] | '[^'\n]*'\s*[,\]] | -?\d+(?:\s*,|\s*\]\s*[,\]\n]) | \]\s*[,\]\n] )  # a list
     )""",
     re.VERBOSE,
 )
 
 
 def record_table(file: InputFile, request: Request = Request([Wanted()])) -> RecordTable:  # noqa: B008
-    """The file's records, whatever their keys."""
-    path = request.named("records")
+    """Parse the file and return its records, whatever keys they have."""
+    origin = Origin(file.name, JSON.name)
     is_large = file.encoding is None and len(file.data) >= ARROW_FROM_BYTES
-    if is_large and (parsed := parse_lines(file.data)) and not (path and parsed[0].at(path).kinds):
-        return RecordTable(parsed[0], Items(Origin(file.name, JSON.name), lines=parsed[2], records=parsed[1]))
-    values, lines = parse_values(file.text, file.name)
-    try:
-        inner = _named_records(values, path, request) if path else None
-        if inner is None and len(values) == 1:
-            inner = _inner_records(values[0], request)
-    except InputError as error:
-        raise error.moved(place=file.name) from None
-    items = Items(Origin(file.name, JSON.name), lines=np.array(lines))
-    if inner is not None:
-        values, items = inner, items.with_origin(counted="record").replaced(lines=np.arange(len(inner)) + 1)
-    if not values:
-        raise InputError(f"{file.name} holds no records. Write an object for each sentence.")
-    records = [_as_record(value) for value in values]
-    may_be_null = request.wanted[0].side == PREDICTIONS
-    for index, value in enumerate(values):
-        if not isinstance(value, dict | list) and not (value is None and may_be_null):
-            problem = f"{quoted(value)} is not a record. Write an object for each sentence."
-            raise InputError(problem, place=items.place("", index))
-    return RecordTable.of(records, items)
+    if is_large and (parsed := parse_lines(file.data)):
+        path = request.named("records")
+        if not path or not parsed.values.at(path).kinds:
+            return RecordTable(parsed.values, Items(origin, lines=parsed.line_numbers, records=parsed.records))
+    values, line_numbers = parse_values(file.text, file.name)
+    return _RecordFinder(values, Items(origin, lines=np.array(line_numbers))).make_table(request)
+
+
+class _RecordFinder:
+    """Finds the records among the parsed values of a file. JSON has one such value, and JSON Lines one per line."""
+
+    def __init__(self, values: list[Any], items: Items) -> None:
+        self._values = values
+        self._items = items
+        self._name = items.place("")
+
+    def make_table(self, request: Request) -> RecordTable:
+        """Return the records under the path that `records` names, or inside the only value, or else the values."""
+        path = request.named("records")
+        inner_records = self._find_under_path(path, request) if path else None
+        if inner_records is None and len(self._values) == 1:
+            inner_records = self._find_in_only_value(self._values[0], request)
+
+        values, items = self._values, self._items
+        if inner_records is not None:
+            values = inner_records
+            items = items.with_origin(counted="record").replaced(lines=np.arange(len(values)) + 1)
+        if not values:
+            raise InputError(f"{self._name} holds no records. Write a JSON object for each sentence.")
+        may_be_null = request.wanted[0].side == PREDICTIONS
+        for index, value in enumerate(values):
+            if not isinstance(value, dict | list) and not (value is None and may_be_null):
+                raise InputError(f"{quoted(value)} is not a record. {CONVERT_THE_FILE}", place=items.place("", index))
+        return RecordTable.of(list(map(_as_record, values)), items)
+
+    def _find_under_path(self, path: str, request: Request) -> list[Any] | None:
+        """Return the records under the path in every value.
+
+        Return None if this file needs no path, because the option is then meant for the other file.
+        """
+        containers = Values(self._values).at(path)
+        if containers.kinds and containers.kinds <= {list, dict} and not containers.has_missing:
+            lists = (each if isinstance(each, list) else _records_by_id(each) for each in containers.to_list())
+            return [record for records in lists for record in records]
+        only_value = self._values[0] if len(self._values) == 1 else None
+        is_wrapper = isinstance(only_value, dict) and not _is_one_record(only_value, request)
+        if not containers.kinds and not is_wrapper:
+            return None
+        paths = list(dict(_find_lists_of_records(self._values[0], request.options))) if is_wrapper else []
+        problem = f"there are no records under {quoted(path)}, which ", Setting("records"), " names."
+        raise InputError(*problem, *self._advise_among(paths, request), place=self._name)
+
+    def _find_in_only_value(self, value: Any, request: Request) -> list[Any] | None:
+        """Return the records inside a file's only value, or None if that value is itself one sentence."""
+        if isinstance(value, list):
+            return None if _is_one_sentence(value) else value
+        if not isinstance(value, dict) or not value or _is_one_record(value, request):
+            return None
+        if (rows := _columns_as_records(value, request.options)) is not None:
+            return rows
+        if any(name.partition(".")[0] in value for name in request.headings):  # it has a key that the user named
+            return None
+        if not any(map(is_documented_key, value)):  # its keys may be ids
+            if _are_items(list(value.values()), request.options):
+                return _records_by_id(value)
+            if _are_answers_by_id(value, request):
+                return _records_by_id({key: {"prediction": answer} for key, answer in value.items()})
+        found = dict(_find_lists_of_records(value, request.options))
+        if len(found) > 1:
+            problem = f"there are records under each of {quoted(list(found))}."
+            raise InputError(problem, *self._advise_among(list(found), request), place=self._name)
+        return next(iter(found.values()), None)
+
+    def _advise_among(self, paths: list[str], request: Request) -> list[Part]:
+        trials = try_values(request, "records", paths[:MAX_TRIALS], self._read)
+        if trials.working:
+            return trials._replace(errors={}).advice("Choose the records to score with")
+        return trials.advice("", most=1)
+
+    def _read(self, request: Request) -> list[Corpus]:
+        return read_records(self.make_table(request), request)
 
 
 def _as_record(value: Any) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {} if value is None else {BARE_KEY: value}
+    if isinstance(value, dict):
+        return value
+    return {} if value is None else {BARE_KEY: value}
 
 
-def _named_records(values: list[Any], path: str, request: Request) -> list[Any] | None:
-    """Those under the path in every value. None for a file that needs no path, which is then meant for the other."""
-    holders = Values(values).at(path)
-    if holders.kinds and holders.kinds <= {list, dict} and not holders.has_missing:
-        return [each for own in holders.to_list() for each in (own if isinstance(own, list) else _keyed_by_id(own))]
-    is_one_object = len(values) == 1 and isinstance(values[0], dict) and not _is_record(values[0], request)
-    if holders.kinds or is_one_object:
-        found = [each for each, _ in _lists_of_records(values[0], request.options)] if is_one_object else []
-        advice = [" Use ", *_path_choices(found, request), "."] if found else []
-        raise InputError(f"there are no records under {quoted(path)}, which ", Setting("records"), " names.", *advice)
-    return None
+def _is_one_sentence(values: list[Any]) -> bool:
+    """Return whether a list holds one sentence's tags or spans, as ["O", "B-LOC"] and [[3, 7, "LOC"]] do."""
+    first = next((value for value in values if value is not None), None)
+    if first is None:
+        return not values  # a list of nulls has a failed prediction for each sentence
+    return not isinstance(first, list | dict) or is_triple(first)
 
 
-def _inner_records(value: Any, request: Request) -> list[Any] | None:
-    """The records in a file's only value, unless that value is itself one sentence."""
-    if isinstance(value, list):
-        first: Any = next((each for each in value if each is not None), {} if value else None)
-        return None if not isinstance(first, list | dict) or is_triple(first) else value
-    if not isinstance(value, dict) or not value or _is_record(value, request):
-        return None
-    options = request.options
-    if (rows := _rows_of_columns(value, options)) is not None:
-        return rows
-    if any(name.partition(".")[0] in value for name in request.headings):
-        return None
-    if not any(map(is_documented_key, value)):
-        if _are_items(list(value.values()), options):
-            return _keyed_by_id(value)
-        if _are_answers_by_id(value, request):
-            return _keyed_by_id({key: {"prediction": answer} for key, answer in value.items()})
-    found = dict(_lists_of_records(value, options))
-    if len(found) > 1:
-        problem = f"there are records under each of {quoted(list(found))}. Use "
-        raise InputError(problem, *_path_choices(list(found), request), ".")
-    return next(iter(found.values()), None)
-
-
-def _path_choices(paths: list[str], request: Request) -> list[Part]:
-    return suggest_values(request.wanted[0].side, paths, "records")
-
-
-def _is_record(value: dict[str, Any], request: Request) -> bool:
-    """Whether a key that is listed or named holds one sentence's annotations."""
-    named = [each.field for each in request.wanted if each.field]
-    held = [Values([value]).at(path) for path in (*filter(is_annotation_key, value), *named)]
-    if is_envelope(value) or any(is_envelope(each.to_list()[0]) for each in held):
+def _is_one_record(value: dict[str, Any], request: Request) -> bool:
+    """Return whether an object is an API response, or has one sentence's annotations under a known key."""
+    paths = [*filter(is_annotation_key, value), *(each.field for each in request.wanted if each.field)]
+    columns = [Values([value]).at(path) for path in paths]
+    if is_envelope(value) or any(is_envelope(column.to_list()[0]) for column in columns):
         return True
-    return any(_holds_annotations(each, request.options, True) for each in held)
+    return any(_holds_annotations(column, request.options, True) for column in columns)
 
 
 def _holds_annotations(values: Values, options: Options, is_expected: bool) -> bool:
     return detect_form(values, options, is_expected) in (TAGS, SPANS) and not _are_records(values.items, options)
 
 
-def _are_records(values: Values, options: Options, may_be_bare: bool = False) -> bool:
-    """Dicts with annotations of their own or, if they `may_be_bare` of those, with words and no type."""
+def _are_records(values: Values, options: Options, may_lack_annotations: bool = False) -> bool:
+    """Return whether the values are dicts that each describe a sentence, as opposed to an entity.
+
+    With `may_lack_annotations`, a dict that has a text or tokens and no entity type counts as a record too.
+    """
     if values.kinds != {dict} or find_start_key(values, options):
         return False
     children = values.children
@@ -140,98 +173,101 @@ def _are_records(values: Values, options: Options, may_be_bare: bool = False) ->
         return True
     if any(str in children[key].kinds for key in values.keys.intersection(ANY_TYPE_KEYS)):
         return False
-    listed = [child for key, child in children.items() if is_annotation_key(key)]
-    if any(
-        child.kinds & {list, dict} and detect_form(child, options, True) in (TAGS, SPANS, EMPTY) for child in listed
-    ):
+    containers = (child for key, child in children.items() if is_annotation_key(key) and child.kinds & {list, dict})
+    if any(detect_form(child, options, True) in (TAGS, SPANS, EMPTY) for child in containers):
         return True
-    return may_be_bare and any(plain_name(key) in TOKEN_KEYS or is_annotation_key(key) for key in values.keys)
+    return may_lack_annotations and any(plain_name(key) in TOKEN_KEYS or is_annotation_key(key) for key in values.keys)
 
 
 def _are_spans_with_ids(values: Values, options: Options) -> bool:
+    """Return whether the values are the rows of a table with a row for each entity."""
     return bool(find_start_key(values, options)) and any(plain_name(key) in ID_KEYS for key in values.keys)
 
 
+def _are_training_tuples(values: list[Any]) -> bool:
+    """Return whether the values are spaCy's pairs of a text and its annotations, judging by the first."""
+    return bool(values) and is_training_tuple(values[0]) and "entities" in values[0][1]
+
+
 def _are_items(values: list[Any], options: Options) -> bool:
-    """Whether all are records, or all one sentence's annotations."""
+    """Return whether every value is a record, or every value is one sentence's tags or spans."""
     column = Values(values)
     if column.kinds != {list}:
-        return _are_records(column, options, may_be_bare=True)
+        return _are_records(column, options, may_lack_annotations=True)
     is_expected = column.items.kinds == {list}
-    if detect_form(column, options, is_expected) == EMPTY:
+    if detect_form(column, options, is_expected) == EMPTY or _may_be_unknown_spans(column.items, options):
         return True
-    if _may_be_spans(column.items, options):
-        return True
-    return not _are_records(column.items, options) and all(
-        detect_form(Values([each]), options, is_expected) in (TAGS, SPANS, EMPTY) for each in values
-    )
+    if _are_records(column.items, options):
+        return False
+    return all(detect_form(Values([value]), options, is_expected) in (TAGS, SPANS, EMPTY) for value in values)
 
 
-def _may_be_spans(items: Values, options: Options) -> bool:
-    """Under unknown keys. Reading them as spans refuses them, and asks for the keys."""
-    kinds = [child.kinds for child in items.children.values()]
-    return kinds.count(frozenset({float})) > 1 and not (
-        find_start_key(items, options) or _are_records(items, options, True)
-    )
+def _may_be_unknown_spans(items: Values, options: Options) -> bool:
+    """Return whether the dicts may have offsets under unknown keys. The span reader then asks for `span_keys`."""
+    numeric_keys = sum(child.kinds == {float} for child in items.children.values())
+    return numeric_keys > 1 and not find_start_key(items, options) and not _are_records(items, options, True)
 
 
 def _are_answers_by_id(value: dict[str, Any], request: Request) -> bool:
-    """Only the references' ids tell them from one record of strings."""
+    """Return whether an object maps ids to raw answers. Only the references' ids can tell it from one record."""
     references = request.references() if Values(list(value.values())).kinds == {str} else None
     return references is not None and not value.keys().isdisjoint(map(str, references.ids or ()))
 
 
-def _keyed_by_id(value: dict[str, Any]) -> list[Any]:
-    """A record's own id stays, under another name, for joining to find."""
-    records = ((key, _as_record(each)) for key, each in value.items())
+def _records_by_id(value: dict[str, Any]) -> list[Any]:
+    """Turn an object whose keys are ids into records. A record's own "id" is kept as "own_id", for joining to try."""
     return [
-        {"own_id" if name == "id" else name: each for name, each in own.items()} | {"id": key} for key, own in records
+        {"own_id" if name == "id" else name: field for name, field in _as_record(record).items()} | {"id": key}
+        for key, record in value.items()
     ]
 
 
-def _rows_of_columns(value: dict[str, Any], options: Options) -> list[Any] | None:
-    """For a dict with a list for each key, beside which may stand notes such as a model's name."""
-    columns = {key: each for key, each in value.items() if isinstance(each, list)}
-    if len(set(map(len, columns.values()))) != 1 or any(map(is_documented_key, value.keys() - columns.keys())):
+def _columns_as_records(value: dict[str, Any], options: Options) -> list[Any] | None:
+    """Turn an object such as {"tokens": [[...], [...]], "tags": [[...], [...]]} into records, or return None.
+
+    The object may also have undocumented keys that hold no list, such as a model's name.
+    """
+    columns = {key: column for key, column in value.items() if isinstance(column, list)}
+    are_equally_long = len(set(map(len, columns.values()))) == 1
+    if not are_equally_long or any(map(is_documented_key, value.keys() - columns.keys())):
+        return None
+    if any(_are_training_tuples(each) or _holds_annotations(Values([each]), options, False) for each in columns.values()):
         return None
     rows = [dict(zip(columns, row)) for row in zip(*columns.values())]
     table = Values(rows)
-    if any(_holds_annotations(Values([each]), options, False) for each in columns.values()):
-        return None
     has_lists = any(list in each.kinds or _holds_annotations(each, options, False) for each in table.children.values())
-    return rows if _are_spans_with_ids(table, options) or has_lists else None
+    return rows if has_lists or _are_spans_with_ids(table, options) else None
 
 
-def _lists_of_records(value: dict[str, Any], options: Options, depth: int = 0) -> Iterator[tuple[str, list[Any]]]:
-    """Each with its path, in the object or in those that it holds."""
-    for key, held in value.items():
-        if isinstance(held, list):
-            column = Values(held)
-            if _are_spans_with_ids(column, options) or _are_records(
-                column, options, may_be_bare=not is_annotation_key(key)
-            ):
-                yield key, held
-        elif isinstance(held, dict) and held and depth < _MAX_WRAPPERS:
-            if not any(map(is_documented_key, held)) and _are_records(Values(list(held.values())), options):
-                yield key, _keyed_by_id(held)
+def _find_lists_of_records(value: dict[str, Any], options: Options, depth: int = 0) -> Iterator[tuple[str, list[Any]]]:
+    """Yield each list of records in an object, or in the objects inside it, with its path."""
+    for key, inner in value.items():
+        if isinstance(inner, list):
+            column = Values(inner)
+            are_records = _are_records(column, options, may_lack_annotations=not is_annotation_key(key))
+            if are_records or _are_spans_with_ids(column, options) or _are_training_tuples(inner):
+                yield key, inner
+        elif isinstance(inner, dict) and inner and depth < _MAX_WRAPPERS:
+            if not any(map(is_documented_key, inner)) and _are_records(Values(list(inner.values())), options):
+                yield key, _records_by_id(inner)
             else:
-                yield from ((f"{key}.{path}", own) for path, own in _lists_of_records(held, options, depth + 1))
+                for path, records in _find_lists_of_records(inner, options, depth + 1):
+                    yield f"{key}.{path}", records
 
 
-def _claims(file: InputFile) -> bool:
-    if file.is_folder:
-        return False
-    return file.suffix in _SUFFIXES or bool(_OPENING.match(file.start[:4096] + "\n"))
+def _is_json(file: InputFile) -> bool:
+    return not file.is_folder and (file.suffix in _SUFFIXES or bool(_OPENING.match(file.start[:4096] + "\n")))
 
 
-def _read(file: InputFile, request: Request, layout: Layout | None = None) -> list[Corpus]:
-    request.references()  # Arrow uses every core already, and two files at once would double the memory
+def _read_json(file: InputFile, request: Request, layout: Layout | None = None) -> list[Corpus]:
+    # Wait for the references. Arrow uses every core already, and reading two files at once would double the memory.
+    request.references()
     return read_records(record_table(file, request), request, layout)
 
 
-JSON: Format = Format("json", "JSON or JSON Lines records with tags or spans", _claims, _read, takes_records=True)
-# JSON claims their files, and finds the layout once it has parsed them.
+JSON: Format = Format("json", "JSON or JSON Lines records with tags or spans", _is_json, _read_json, takes_records=True)
+# These let `input_format` name a layout. Without that option, JSON takes the file and finds the layout after parsing.
 JSON_LAYOUTS = [
-    JSON._replace(name=each.name, summary=each.summary, claims=lambda file: False, read=partial(_read, layout=each))
+    JSON._replace(name=each.name, summary=each.summary, claims=lambda _: False, read=partial(_read_json, layout=each))
     for each in LAYOUTS
 ]

@@ -1,4 +1,8 @@
-"""Parses large JSON Lines files with Arrow. It declines any file that it would not read as the json module does."""
+"""Parses large JSON Lines files with Arrow.
+
+Arrow is given only files that it reads as the json module does. For any other file `parse_lines` returns None, and the
+caller parses the file in Python, which also reports any syntax error.
+"""
 
 import codecs
 import json
@@ -7,29 +11,32 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ner_schemes.arrays import Array, shrink
 from ner_schemes.corpus.values import ArrowValues
 
-_BLOCK = 1 << 19
-_PART = 1 << 22
+_BLOCK = 1 << 19  # the bytes that one of Arrow's threads parses at a time
+_PART = 1 << 22  # the bytes that Arrow is given at a time
 _MAX_DEPTH = 100  # Arrow recurses without a limit of its own
-_MAX_FIELDS = 500  # Arrow gives every record a cell for every key that any has
+_MAX_FIELDS = 500  # Arrow gives every record a cell for every key that any record has
 _MAX_GROWTH = 10  # Arrow's memory over the file's size, which only records with many different keys exceed
-_SHORT_LINE = 1000  # too short to nest deeply enough to harm it
+_SHORT_LINE = 1000  # a line of this many bytes cannot be nested deeply enough to crash Arrow
 _STRING = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"?')
-_STEPS = np.zeros(256, np.int8)
-_STEPS[list(b"[{")], _STEPS[list(b"]}")] = 1, -1
+_DEPTH_CHANGE = np.zeros(256, np.int8)  # for each byte
+_DEPTH_CHANGE[list(b"[{")] = 1
+_DEPTH_CHANGE[list(b"]}")] = -1
 
 
-class Lines(Sequence[dict[str, Any]]):
-    """The records as written, each parsed when it is looked at."""
+class LazyRecords(Sequence[dict[str, Any]]):
+    """Holds a file's bytes, and parses a record exactly as it was written when that record is asked for."""
 
     def __init__(self, data: bytes, starts: Array, ends: Array) -> None:
-        self._data, self._starts, self._ends = data, starts, ends
+        self._data = data
+        self._starts = starts
+        self._ends = ends
 
     def __len__(self) -> int:
         return len(self._starts)
@@ -40,9 +47,17 @@ class Lines(Sequence[dict[str, Any]]):
         return json.loads(self._data[self._starts[index] : self._ends[index]].decode())
 
 
-def parse_lines(data: bytes) -> tuple[ArrowValues, Lines, Array] | None:
-    """For UTF-8 with an object on each line: the values, the records, and their line numbers."""
-    starts, ends, numbers = _filled_lines(data)
+class ParsedLines(NamedTuple):
+    """Holds a JSON Lines file both as Arrow's columns and as records."""
+
+    values: ArrowValues
+    records: LazyRecords
+    line_numbers: Array
+
+
+def parse_lines(data: bytes) -> ParsedLines | None:
+    """Parse UTF-8 with an object on each line, or return None if Arrow should not or cannot parse it."""
+    starts, ends, line_numbers = _find_filled_lines(data)
     codes = np.frombuffer(data, np.uint8)
     if len(starts) < 2 or (codes[starts] != ord("{")).any() or (codes[ends - 1] != ord("}")).any():
         return None
@@ -52,42 +67,56 @@ def parse_lines(data: bytes) -> tuple[ArrowValues, Lines, Array] | None:
 
     import pyarrow as pa
 
-    # The parser needs several times the memory of its result, so it is given parts. The first is small, which makes
-    # declining a file cheap.
-    cuts = sorted({0, *starts.searchsorted(np.arange(_PART // 64, len(data), _PART)).tolist(), len(starts)})
-    block_size = max(_BLOCK, 2 * int((ends - starts).max()))
     try:
-        parts, size = [], 0
-        for first, last in pairwise(cuts):
-            parts.append(_table(pa.py_buffer(data)[int(starts[first]) : int(ends[last - 1])], block_size))
-            size += parts[-1].get_total_buffer_size()
-            if size > _MAX_GROWTH * len(data):
-                return None
-        _without_times(pa.struct(pa.unify_schemas([part.schema for part in parts], promote_options="permissive")), [])
-        table = pa.concat_tables(parts, promote_options="permissive")
-    except (pa.ArrowException, OverflowError):
+        table = _parse_in_parts(data, starts, ends)
+    except (pa.ArrowException, OverflowError) as error:
+        if isinstance(error, MemoryError):
+            raise
         return None
     if table.num_rows != len(starts) or not table.num_columns:
         return None
     structs = pa.chunked_array([batch.to_struct_array() for batch in table.to_batches()])
-    return ArrowValues(structs), Lines(data, shrink(starts), shrink(ends)), numbers
+    return ParsedLines(ArrowValues(structs), LazyRecords(data, shrink(starts), shrink(ends)), line_numbers)
 
 
-def _table(buffer: Any, block_size: int) -> Any:
+def _parse_in_parts(data: bytes, starts: Array, ends: Array) -> Any:
+    """Return the lines as one Arrow table. Raise OverflowError if that table would be too wide, deep or large.
+
+    The parser needs several times the memory of its result, so it gets one part of the file at a time. The first part
+    is small, so that little time is lost on a file that Arrow cannot parse.
+    """
+    import pyarrow as pa
+
+    first_lines = sorted({0, *starts.searchsorted(np.arange(_PART // 64, len(data), _PART)).tolist(), len(starts)})
+    block_size = max(_BLOCK, 2 * int((ends - starts).max()))  # a block must hold a whole line
+    parts, size = [], 0
+    for first, after_last in pairwise(first_lines):
+        parts.append(_parse_part(pa.py_buffer(data)[int(starts[first]) : int(ends[after_last - 1])], block_size))
+        size += parts[-1].get_total_buffer_size()
+        if size > _MAX_GROWTH * len(data):
+            raise OverflowError
+    schema = pa.unify_schemas([part.schema for part in parts], promote_options="permissive")
+    _with_times_as_strings(pa.struct(schema), [])  # only to check the number of fields of all parts together
+    return pa.concat_tables(parts, promote_options="permissive")
+
+
+def _parse_part(buffer: Any, block_size: int) -> Any:
+    """Parse some lines. If Arrow took any strings for timestamps, parse them again with a schema that says string."""
     import pyarrow as pa
     from pyarrow.json import ParseOptions, ReadOptions, read_json
 
-    # Arrow's own allocator would hold on to what the parser's threads have freed.
+    # Arrow's default allocator would keep the memory that the parser's threads have freed.
     read = partial(read_json, read_options=ReadOptions(block_size=block_size), memory_pool=pa.system_memory_pool())
     table = read(pa.BufferReader(buffer))
-    if (plain := _without_times(pa.struct(table.schema), [])) != pa.struct(table.schema):
-        table = read(pa.BufferReader(buffer), parse_options=ParseOptions(explicit_schema=pa.schema(plain)))
+    record_type = _with_times_as_strings(pa.struct(table.schema), [])
+    if record_type != pa.struct(table.schema):
+        table = read(pa.BufferReader(buffer), parse_options=ParseOptions(explicit_schema=pa.schema(record_type)))
     table.validate(full=True)  # the parser does not check that strings are UTF-8
-    return with_compact_ids(table)
+    return _with_compact_ids(table)
 
 
-def with_compact_ids(table: Any) -> Any:
-    """Label ids take a byte each where they fit in one, and not eight."""
+def _with_compact_ids(table: Any) -> Any:
+    """Store lists of label ids with one byte for each id instead of eight, if they fit."""
     import pyarrow as pa
     import pyarrow.compute as pc
 
@@ -99,12 +128,16 @@ def with_compact_ids(table: Any) -> Any:
     return table
 
 
-def _filled_lines(data: bytes) -> tuple[Array, Array, Array]:
-    """Where each line that is not empty starts and ends, without its line end, and its number."""
+def _find_filled_lines(data: bytes) -> tuple[Array, Array, Array]:
+    r"""Return the start, the end and the number of each line that is not empty. The line break is left out.
+
+    For b"{}\r\n\n{}", the starts are [0, 5], the ends are [2, 7] and the numbers are [1, 3].
+    """
     codes = np.frombuffer(data, np.uint8)
     breaks = [(codes[at : at + _BLOCK] == ord("\n")).nonzero()[0] + at for at in range(0, len(data), _BLOCK)]
     ends = np.concatenate([*breaks, [len(data)]])
-    starts = np.append(len(codecs.BOM_UTF8) * data.startswith(codecs.BOM_UTF8), ends[:-1] + 1)
+    first_start = len(codecs.BOM_UTF8) if data.startswith(codecs.BOM_UTF8) else 0
+    starts = np.append(first_start, ends[:-1] + 1)
     ends -= codes[ends - 1] == ord("\r")
     filled = (ends > starts).nonzero()[0]
     return starts[filled], ends[filled], filled + 1
@@ -113,18 +146,22 @@ def _filled_lines(data: bytes) -> tuple[Array, Array, Array]:
 def _is_too_deep(line: bytes) -> bool:
     if line.count(b"[") + line.count(b"{") <= _MAX_DEPTH:
         return False
-    return bool(_STEPS[np.frombuffer(_STRING.sub(b"", line), np.uint8)].cumsum().max() > _MAX_DEPTH)
+    outside_strings = np.frombuffer(_STRING.sub(b"", line), np.uint8)
+    return bool(_DEPTH_CHANGE[outside_strings].cumsum().max() > _MAX_DEPTH)
 
 
-def _without_times(kind: Any, seen: list[Any], depth: int = 0) -> Any:
-    """The type with strings where Arrow took them for times. Raises OverflowError for one too wide or too deep."""
+def _with_times_as_strings(kind: Any, visited: list[Any], depth: int = 0) -> Any:
+    """Return an Arrow type with a string in place of each timestamp. Raise OverflowError if it is too wide or deep.
+
+    `visited` collects the nested types, in order to count them.
+    """
     import pyarrow as pa
 
-    seen.append(kind)
-    if depth > _MAX_DEPTH or len(seen) > _MAX_FIELDS:
+    visited.append(kind)
+    if depth > _MAX_DEPTH or len(visited) > _MAX_FIELDS:
         raise OverflowError
     if pa.types.is_struct(kind):
-        return pa.struct([(field.name, _without_times(field.type, seen, depth + 1)) for field in kind])
+        return pa.struct([(field.name, _with_times_as_strings(field.type, visited, depth + 1)) for field in kind])
     if pa.types.is_list(kind):
-        return pa.list_(_without_times(kind.value_type, seen, depth + 1))
+        return pa.list_(_with_times_as_strings(kind.value_type, visited, depth + 1))
     return pa.string() if pa.types.is_timestamp(kind) else kind

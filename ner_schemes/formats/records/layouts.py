@@ -1,4 +1,7 @@
-"""Records in a layout of their own. They are told by their keys once parsed, so no file is parsed twice."""
+"""Recognises the layouts of particular tools, such as Label Studio and GLiNER, and sends records to the right reader.
+
+A layout is recognised by its keys after parsing, so no file is parsed twice.
+"""
 
 import dataclasses
 from collections.abc import Callable
@@ -6,9 +9,9 @@ from typing import Any, NamedTuple
 
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.status import Status
+from ner_schemes.formats.advice import CONVERT_THE_FILE
 from ner_schemes.formats.interface import Request
 from ner_schemes.formats.names import OMITS_EMPTY_ITEMS_KEY, OTHER_LAYER_NAMES
-from ner_schemes.formats.records.keys import A_LAYOUT
 from ner_schemes.formats.records.label_studio import LABEL_STUDIO, holds_tasks, read_tasks
 from ner_schemes.formats.records.spacy_files import holds_training_tuples, read_tuples
 from ner_schemes.formats.records.span_rows import are_span_rows, read_span_rows
@@ -17,84 +20,98 @@ from ner_schemes.formats.records.to_corpus import read_by_keys
 from ner_schemes.messages import InputError, Setting, quoted
 from ner_schemes.options import EXCLUSIVE, TOKEN
 
-_GLINER, _GLINER_TOKENS = "gliner", "tokenized_text"
+_GLINER = "gliner"
+_GLINER_TOKENS = "tokenized_text"
+# The keys of a span in Presidio's dataset, and in the results of its analyzer.
 _PRESIDIO_KEYS = ({"entity_type", "start_position", "entity_value"}, {"entity_type", "start", "score"})
 
 
 class Layout(NamedTuple):
-    name: str
+    """Describes one tool's way of writing records."""
+
+    name: str  # what `input_format` calls it
     summary: str
-    claims: Callable[[RecordTable, Request], bool]
+    claims: Callable[[RecordTable, Request], bool]  # whether the records are in this layout
     read: Callable[[RecordTable, Request], list[Corpus]]
 
 
 def read_records(table: RecordTable, request: Request, layout: Layout | None = None) -> list[Corpus]:
-    """In the given layout, or the one that claims the records, or else by the rules for all records."""
+    """Read records in the given layout, or in the layout that they have, or else by the general rules."""
     try:
         layout = layout or next((each for each in LAYOUTS if each.claims(table, request)), None)
         if layout is not None:
             return layout.read(dataclasses.replace(table, items=table.items.with_origin(format=layout.name)), request)
-        if not all(each.field for each in request.wanted) and (found := _unread_layout(table)):
-            raise InputError(f"the records have {found}. That is not read, so convert them. {A_LAYOUT}")
+        are_keys_named = all(each.field for each in request.wanted)
+        if not are_keys_named and (description := _describe_unsupported_layout(table)):
+            raise InputError(f"the records have {description}. No option reads this layout. {CONVERT_THE_FILE}")
         if are_span_rows(table.values, request):
             return read_span_rows(table, request)
         if OMITS_EMPTY_ITEMS_KEY in table.values.children and all(table.column(OMITS_EMPTY_ITEMS_KEY).to_list()):
             table = dataclasses.replace(table, items=table.items.with_origin(unlisted_status=Status.ANNOTATED))
         return read_by_keys(table, request)
     except InputError as error:
-        raise error.moved(place=error.place or table.place(error.sentence, error.position)) from None
+        raise table.locate(error) from None
 
 
 def _holds_presidio(table: RecordTable, request: Request) -> bool:
-    found = (table.column(key).items.keys for key in ("spans", BARE_KEY) if key in table.values.children)
-    return any(own <= keys for keys in found for own in _PRESIDIO_KEYS)
+    span_keys = (table.column(key).items.keys for key in ("spans", BARE_KEY) if key in table.values.children)
+    return any(needed <= keys for keys in span_keys for needed in _PRESIDIO_KEYS)
 
 
 def _holds_gliner(table: RecordTable, request: Request) -> bool:
-    """Predictions need only one of the two keys where the references are GLiNER's."""
-    found = sum(key in table.values.children for key in (_GLINER_TOKENS, "ner"))
-    return found == 2 or (found == 1 and request.origin_of_references().format == _GLINER)
+    """Return whether the records have GLiNER's two keys. One is enough if the references are in GLiNER's layout."""
+    count = sum(key in table.values.children for key in (_GLINER_TOKENS, "ner"))
+    return count == 2 or (count == 1 and request.origin_of_references().format == _GLINER)
 
 
 def _read_gliner(table: RecordTable, request: Request) -> list[Corpus]:
-    """Each entity is its first token, its last token and its type."""
-    records, inclusive_keys = list(map(dict, table.records)), set()
-    for key in table.values.children.keys() - {_GLINER_TOKENS, *OTHER_LAYER_NAMES}:
-        column = table.lists(key)
-        if list in column.items.kinds and any(map(_is_gliner_entity, column.items.to_list())):
-            inclusive_keys.add(key)
-            for index, (record, row) in enumerate(zip(records, column.to_list())):
-                record[key] = [_gliner_span(each, index) for each in row] if isinstance(row, list) else row
-    for field in filter(None, (each.field for each in request.wanted)):
-        if field not in table.values.children and any(map(_is_gliner_entity, table.lists(field).items.to_list())):
-            raise InputError(f"GLiNER's entities stand under a key of the record itself. Move {quoted(field)} there.")
-    own = request._replace(options=dataclasses.replace(request.options, ends=None))
+    """Read GLiNER's training data, in which an entity is a list of its first token, its last token and its type."""
+    for path in filter(None, (each.field for each in request.wanted)):
+        if path not in table.values.children and _holds_gliner_entities(table, path):
+            problem = f"GLiNER's entities are read only from a key of the record itself, and not from {quoted(path)}."
+            raise InputError(problem, " Move them to such a key.")
+    keys = table.values.children.keys() - {_GLINER_TOKENS, *OTHER_LAYER_NAMES}
+    entity_keys = [key for key in keys if _holds_gliner_entities(table, key)]
+    records = list(map(dict, table.records))
+    for key in entity_keys:
+        for index, (record, row) in enumerate(zip(records, table.lists(key).to_list())):
+            record[key] = [_convert_gliner_entity(entity, index) for entity in row] if isinstance(row, list) else row
+
+    # The ends are exclusive now, so the option `ends` must not move them again.
+    inner_request = request._replace(options=dataclasses.replace(request.options, ends=None))
     if _GLINER_TOKENS in table.values.children:
-        own = own.with_default("token_column", _GLINER_TOKENS)
-    corpora = read_by_keys(RecordTable.of(records, table.items), own)
-    return [
-        _in_tokens(each, request.options.for_side("ends", side))
-        if each.origin and each.origin.field in inclusive_keys
-        else each
-        for each, (side, _) in zip(corpora, request.wanted)
-    ]
+        inner_request = inner_request.with_default("token_column", _GLINER_TOKENS)
+    corpora = read_by_keys(RecordTable.of(records, table.items), inner_request)
+    for index, (corpus, wanted) in enumerate(zip(corpora, request.wanted)):
+        if corpus.origin and corpus.origin.field in entity_keys:
+            corpora[index] = _fix_token_offsets(corpus, request.options.for_side("ends", wanted.side))
+    return corpora
+
+
+def _holds_gliner_entities(table: RecordTable, path: str) -> bool:
+    items = table.lists(path).items
+    return list in items.kinds and any(map(_is_gliner_entity, items.to_list()))
 
 
 def _is_gliner_entity(item: Any) -> bool:
     return isinstance(item, list) and len(item) in (3, 4) and isinstance(item[0], int | float) and type(item[2]) is str
 
 
-def _gliner_span(entity: Any, index: int) -> dict[str, Any]:
+def _convert_gliner_entity(entity: Any, index: int) -> dict[str, Any]:
+    """Turn [first token, last token, type] or [first token, last token, type, score] into a span."""
     if not (_is_gliner_entity(entity) and isinstance(entity[1], int | float) and entity[0] <= entity[1]):
-        problem = f'cannot read {quoted(entity)}. GLiNER writes [first token, last token, "TYPE"].'
+        problem = f'cannot read the entity {quoted(entity)}. Write it as [first token, last token, "TYPE"].'
         raise InputError(problem, sentence=index)
     return dict(zip(("start", "end", "label", "score"), (entity[0], entity[1] + 1, *entity[2:])))
 
 
-def _in_tokens(corpus: Corpus, ends: str | None) -> Corpus:
-    """With ends that nothing moves again, and no records to write back, since those would be misread."""
+def _fix_token_offsets(corpus: Corpus, ends: str | None) -> Corpus:
+    """Mark converted GLiNER spans as final token offsets, which no option changes again.
+
+    The records are dropped. If `filter` wrote them back with exclusive ends, they would be misread next time.
+    """
     if ends == EXCLUSIVE:
-        raise InputError("GLiNER's ends are inclusive. Leave this side out of ", Setting("ends"), ".")
+        raise InputError("GLiNER's ends are always inclusive. Do not give ", Setting("ends"), " for this file.")
     assert corpus.spans is not None
     spans = dataclasses.replace(corpus.spans, options=None)
     return corpus.with_origin(units=(TOKEN,)).replaced(annotations=spans, records=None)
@@ -108,15 +125,17 @@ LAYOUTS = (
 )
 
 
-def _unread_layout(table: RecordTable) -> str | None:
-    """What the records hold, if they are in a known layout that no option would read."""
-    by_words = (each for by_type in table.column("label").children.values() for each in by_type.children.values())
-    if any(list in each.items.kinds for each in by_words):
-        return "offsets under each type and its words, as CLUENER has"
-    if "index" in (spans := table.column("ner").items).keys and list in spans.under("index").kinds:
-        return "a list of token indexes for each entity, as W2NER has"
+def _describe_unsupported_layout(table: RecordTable) -> str | None:
+    """Describe the records if they are in a well-known layout that no option can read."""
+    by_type = table.column("label").children.values()  # as in {"name": {"Ada": [[0, 2]]}}
+    if any(list in offsets.items.kinds for by_text in by_type for offsets in by_text.children.values()):
+        return "offsets under each entity's type and text, as in CLUENER"
+    entities = table.column("ner").items
+    if "index" in entities.keys and list in entities.under("index").kinds:
+        return "a list of token indexes for each entity, as in W2NER"
     if "context" in table.values.children and list in table.column("start_position").kinds:
-        return "a record for each text and type, with lists of starts and ends, as MRC has"
-    if (pieces := table.column("data").items.keys) >= {"text", "entity"} and "start" not in pieces:
-        return "a text in pieces, of which some are entities, as Snips has"
+        return "lists of starts and ends for one text and one type, as in MRC"
+    piece_keys = table.column("data").items.keys
+    if piece_keys >= {"text", "entity"} and "start" not in piece_keys:
+        return "a text in pieces, some of which are entities, as in Snips"
     return None

@@ -1,8 +1,8 @@
-"""spaCy's files: the DocBin, which is msgpack packed by zlib and holds no pickle, and training tuples."""
+"""Reads spaCy's training tuples and its .spacy files. A .spacy file is a DocBin: compressed msgpack, with no pickle."""
 
 import zlib
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,65 +14,82 @@ from ner_schemes.formats.interface import Format, InputFile, Request
 from ner_schemes.formats.records.table import BARE_KEY, RecordTable
 from ner_schemes.messages import REFERENCES, InputError, quoted
 
-_OF_DOCS, _OF_TUPLES = "ents", "entities"
-_STEP = 1 << 14  # packed bytes, which unpack to 17 MB at most
-_DAMAGED = "this is no DocBin, or it is damaged. Write it again with DocBin.to_disk."
+# What `tag_column` calls the entities, as opposed to a span group.
+_DOC_ENTITIES = "ents"
+_TUPLE_ENTITIES = "entities"
+_PACKED_BYTES_AT_ONCE = 1 << 14  # these unpack to 17 MB at most
+_DAMAGED = "this is not a DocBin, or it is damaged. Write it again with DocBin.to_disk."
+
+
+class _Layer(NamedTuple):
+    """Names the entities, or the span group, that one corpus is read from."""
+
+    name: str
+    other_groups: tuple[str, ...]  # span groups that may hold the real predictions
 
 
 def holds_training_tuples(table: RecordTable, request: Request) -> bool:
-    return len(table.values.children) == 1 and is_training_tuple(_as_written(table.records[0]))
+    """Return whether the records are pairs such as ["in Oslo", {"entities": [[3, 7, "LOC"]]}]."""
+    return len(table.values.children) == 1 and is_training_tuple(_unwrap(table.records[0]))
 
 
 def read_tuples(table: RecordTable, request: Request) -> list[Corpus]:
-    rows = list(map(_as_written, table.records))
+    """Read the entities, or a span group, from training tuples."""
+    rows = list(map(_unwrap, table.records))
     groups = list(dict.fromkeys(name for row in rows for name in groups_of(row)))
-    has_entities = any(is_training_tuple(row) and (row[1].get(_OF_TUPLES) or row[1].get("ner")) for row in rows)
+    has_entities = any(is_training_tuple(row) and (row[1].get(_TUPLE_ENTITIES) or row[1].get("ner")) for row in rows)
     corpora = []
-    for field, rivals in _chosen_layers(request, _OF_TUPLES, has_entities, groups):
-        items = table.items.with_origin(field=field, rival_fields=rivals).replaced(records=None)
-        found = read_training_tuples(rows, field, None if field == _OF_TUPLES else field)
+    for name, other_groups in _choose_layers(request, _TUPLE_ENTITIES, has_entities, groups):
+        items = table.items.with_origin(field=name, rival_fields=other_groups).replaced(records=None)
+        found = read_training_tuples(rows, name, None if name == _TUPLE_ENTITIES else name)
         corpora.append(corpus_of(items, found.annotations, unit=found.unit, texts=found.texts, tokens=found.tokens))
     return corpora
 
 
-def _as_written(record: Any) -> Any:
-    """A record that is only a list was put under a key."""
+def _unwrap(record: Any) -> Any:
+    """Undo the wrapping of a record that is only a list."""
     return record.get(BARE_KEY, record)
 
 
-def _chosen_layers(
-    request: Request, entities: str, has_entities: bool, groups: Sequence[str]
-) -> Iterator[tuple[str, tuple[str, ...]]]:
-    """For each side that the file can give: its entities or a span group, and the rivals that nobody ruled out."""
-    is_named = all(each.field for each in request.wanted)
-    layers = [*groups, entities]
-    for side, field in request.wanted if is_named else request.wanted[:1]:
-        if field and field not in layers:
-            raise InputError(f"there is no span group {quoted(field)}. Use ", *suggest_values(side, layers), ".")
-        if not field and groups and not has_entities:
-            raise InputError("there are span groups but no entities. Use ", *suggest_values(side, layers), ".")
-        yield field or entities, () if field or side == REFERENCES else tuple(groups)
+def _choose_layers(request: Request, entities: str, has_entities: bool, groups: Sequence[str]) -> list[_Layer]:
+    """Choose the layer of each corpus. One file gives two corpora only if the user names the layers of both."""
+    are_all_named = all(each.field for each in request.wanted)
+    layers = []
+    for side, name in request.wanted if are_all_named else request.wanted[:1]:
+        choices = suggest_values(side, [*groups, entities])
+        if name and name not in (*groups, entities):
+            raise InputError(f"there is no span group {quoted(name)}. Choose what to score with ", *choices, ".")
+        if not name and groups and not has_entities:
+            raise InputError("there are span groups but no entities. Choose what to score with ", *choices, ".")
+        is_certain = bool(name) or side == REFERENCES
+        layers.append(_Layer(name or entities, () if is_certain else tuple(groups)))
+    return layers
 
 
 def _read_doc_bin(file: InputFile, request: Request) -> list[Corpus]:
-    docs = _docs(file)
+    """Read the entities, or a span group, from a .spacy file."""
+    docs = _load_docs(file)
     try:
-        groups = list(dict.fromkeys(name for doc in docs for name, held in doc.spans.items() if len(held)))
-        layers = list(_chosen_layers(request, _OF_DOCS, any(doc.ents for doc in docs), groups))
-        items = [docs if name == _OF_DOCS else [doc.spans.setdefault(name, []) for doc in docs] for name, _ in layers]
+        groups = list(dict.fromkeys(name for doc in docs for name, spans in doc.spans.items() if len(spans)))
+        layers = _choose_layers(request, _DOC_ENTITIES, any(doc.ents for doc in docs), groups)
+        annotations = [
+            docs if layer.name == _DOC_ENTITIES else [doc.spans.setdefault(layer.name, []) for doc in docs]
+            for layer in layers
+        ]
         for doc in docs:
-            doc.spans.clear()  # so that a choice of the entities stands
+            doc.spans.clear()  # otherwise a Doc with span groups and no entities would be refused as ambiguous
         corpora = []
-        for (field, rivals), own, wanted in zip(layers, items, request.wanted):
-            origin = Origin(file.name, SPACY.name, "record", field=field, rival_fields=rivals)
-            corpora.append(corpus_of(Items(origin, lines=np.arange(len(docs)) + 1), own, wanted.side or field))
+        for layer, rows, wanted in zip(layers, annotations, request.wanted):
+            origin = Origin(file.name, SPACY.name, "record", field=layer.name, rival_fields=layer.other_groups)
+            corpora.append(corpus_of(Items(origin, lines=np.arange(len(docs)) + 1), rows, wanted.side or layer.name))
     except InputError as error:
         raise error.moved(place=error.place or file.name) from None
     return corpora
 
 
-def _docs(file: InputFile) -> list[Any]:
-    _check_size(file)
+def _load_docs(file: InputFile) -> list[Any]:
+    """Return the Docs in a DocBin, without their user data."""
+    _check_unpacked_size(file)
     try:
         from spacy.tokens import DocBin
         from spacy.vocab import Vocab
@@ -80,19 +97,20 @@ def _docs(file: InputFile) -> list[Any]:
         problem = 'reading a DocBin needs spaCy. Install "ner_schemes_metric[spacy]".'
         raise InputError(problem, place=file.name) from None
     try:
-        packed = DocBin().from_bytes(file.data)
-        packed.user_data = []
-        return list(packed.get_docs(Vocab()))
+        doc_bin = DocBin().from_bytes(file.data)
+        doc_bin.user_data = []
+        return list(doc_bin.get_docs(Vocab()))
     except (ValueError, TypeError, LookupError, AttributeError, ZeroDivisionError):
         raise InputError(_DAMAGED, place=file.name) from None
 
 
-def _check_size(file: InputFile) -> None:
-    """spaCy would unpack it all at once."""
-    data, unpacker, limit = file.data, zlib.decompressobj(), file.unpacked_size_limit()
+def _check_unpacked_size(file: InputFile) -> None:
+    """Unpack the file piece by piece to measure it, because spaCy would unpack all of it at once."""
+    unpacker = zlib.decompressobj()
+    limit = file.unpacked_size_limit()
     try:
-        for start in range(0, len(data), _STEP):
-            limit.count(len(unpacker.decompress(data[start : start + _STEP])))
+        for start in range(0, len(file.data), _PACKED_BYTES_AT_ONCE):
+            limit.count(len(unpacker.decompress(file.data[start : start + _PACKED_BYTES_AT_ONCE])))
             if unpacker.eof:
                 return
     except zlib.error:
@@ -100,8 +118,8 @@ def _check_size(file: InputFile) -> None:
     raise InputError(_DAMAGED, place=file.name)
 
 
-def _claims(file: InputFile) -> bool:
+def _is_doc_bin(file: InputFile) -> bool:
     return not file.is_folder and (file.suffix == ".spacy" or file.data.startswith(b"x\x9c"))
 
 
-SPACY: Format = Format("spacy", "a DocBin", _claims, _read_doc_bin)
+SPACY: Format = Format("spacy", "a DocBin", _is_doc_bin, _read_doc_bin)

@@ -1,10 +1,12 @@
-"""A set of records by key, and what it holds besides annotations: text, tokens, ids and documents."""
+"""Holds a file's records by key, and reads what they contain besides annotations: texts, tokens, ids and documents."""
 
 import dataclasses
 from collections.abc import Callable, Collection, Mapping, Sequence
+from decimal import Decimal
 from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
+from uuid import UUID
 
 import numpy as np
 
@@ -20,24 +22,31 @@ from ner_schemes.formats.names import CUSTOM_ID, DOCUMENT_NAMES, ID_NAMES, TEXT_
 from ner_schemes.formats.records.keys import is_annotation_key
 from ner_schemes.messages import InputError, Part, Setting, quoted
 
-# Under "document", a text could not be told from a document's name. doccano once wrote "data".
+# "document" is left out, because it may hold a text or a document's name. Old versions of doccano write "data".
 TEXT_KEYS = (*(name for name in TEXT_NAMES if name not in DOCUMENT_NAMES), "data")
 TOKEN_KEYS = (*TOKEN_NAMES, *TEXT_KEYS)
 ID_KEYS = (*ID_NAMES, *DOCUMENT_NAMES)
-BARE_KEY = "annotations"  # given to a record that is only a list
+BARE_KEY = "annotations"  # the key that a record gets if it is only a list
 _RECORDS_AT_ONCE = 1024
-_LOOKED_AT = 20
+_SAMPLE_SIZE = 20
 
 
 @dataclasses.dataclass(frozen=True)
 class RecordTable:
-    """What a format hands over. `items.records` has the records as written, and may parse them only when asked."""
+    """Holds the records that a format has parsed, before any key is chosen.
 
-    values: Values  # a dict for each record
+    Attributes:
+        values: A dict for each record.
+        items: Where each record stands in its file. `items.records` has the records exactly as they were written.
+        label_names: The names of the label ids in each ClassLabel column.
+        postponed: A function that reads each column that no rule needs, such as `input_ids` in Parquet.
+    """
+
+    values: Values
     items: Items
-    label_names: Mapping[str, list[str] | None] = dataclasses.field(default_factory=dict)  # of ClassLabel columns
-    postponed: Mapping[str, Callable[[], Values]] = dataclasses.field(default_factory=dict)  # no rule needs these
-    _parsed: dict[str, Values] = dataclasses.field(default_factory=dict, init=False, repr=False)
+    label_names: Mapping[str, list[str] | None] = dataclasses.field(default_factory=dict)
+    postponed: Mapping[str, Callable[[], Values]] = dataclasses.field(default_factory=dict)
+    _parsed_lists: dict[str, Values] = dataclasses.field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def of(cls, records: Sequence[Mapping[str, Any]], items: Items) -> "RecordTable":
@@ -50,71 +59,83 @@ class RecordTable:
     def place(self, record: int | None = None, position: int | None = None) -> str:
         return self.items.place("", record, position)
 
+    def locate(self, error: InputError) -> InputError:
+        """Return the error with the file and line of its record, unless it has a place already."""
+        return error.moved(place=error.place or self.place(error.sentence, error.position))
+
     def other_fields(self, left_out: Collection[str | None]) -> Fields:
+        """Return all keys except `left_out` as the items' metadata. A path such as metadata.id can be read too."""
         children = {key: values for key, values in self.values.children.items() if key not in left_out}
-        holders = {key: values for key, values in children.items() if values.kinds == {dict}}  # as of metadata.id
-        inner = {f"{key}.{name}": own for key, values in holders.items() for name, own in values.children.items()}
-        paths = children | {path: own for path, own in inner.items() if len(own) > len(self.values) / 2}
-        keys = [path for path, values in paths.items() if values.kinds and values.kinds <= {str, float}]
-        # The fields outlive the reading, so they must not keep this table and the columns that are left out.
-        read = partial(_listed, paths, self.postponed, self.records)
-        return Fields([*children, *self.postponed], read, len(self.records), keys)
+        columns = dict(children)
+        for key, values in children.items():
+            if values.kinds == {dict}:
+                usual = (name for name, inner in values.children.items() if len(inner) > len(self.values) / 2)
+                columns |= {f"{key}.{name}": values.children[name] for name in usual}
+        id_keys = [path for path, values in columns.items() if values.kinds and values.kinds <= {str, float}]
+
+        # The fields outlive this table. They keep the records, which are as large as the file, only if they must:
+        # for a key that some Python dicts lack, because then its values do not show which record each belongs to.
+        complete = {path: self.column(path) for path, values in columns.items() if len(values) == len(self.values)}
+        records = self.records if len(complete) < len(columns) else ()
+        read = partial(_read_field, complete, self.postponed, records)
+        return Fields([*children, *self.postponed], read, len(self.records), id_keys)
 
     def keys_among(self, names: Sequence[str], *kinds: type) -> list[str]:
-        """The keys that have one of these names and some value of these kinds, in the order of the names."""
+        """Return the keys that have one of these names and some value of these kinds, in the order of the names."""
         children = self.values.children
         keys = [key for key in children if plain_name(key) in names and children[key].kinds.intersection(kinds)]
         return sorted(keys, key=lambda key: names.index(plain_name(key)))
 
     def check_key(self, path: str, option: str) -> str:
-        """The user's key, or path such as choices.0.text, once it is known to be there."""
-        holder, _, last = path.rpartition(".")
-        is_null = path in self.values.children or (holder and last in self.column(holder).children)
-        if not (is_null or self.column(path).kinds):
-            problem = f"there is no key {quoted(path)}. Give one of {quoted(list(self.values.children))} as "
-            raise InputError(problem, Setting(option), ".", place=self.place())
+        """Return the key, or a path such as choices.0.text, that the user gave as `option`. It must exist."""
+        parent, _, last_key = path.rpartition(".")
+        is_written = path in self.values.children or (bool(parent) and last_key in self.column(parent).children)
+        if not is_written and not self.column(path).kinds:
+            problem = f" names the key {quoted(path)}, but the records have only {quoted(list(self.values.children))}."
+            raise InputError(Setting(option), problem, " Check its spelling.", place=self.place())
         return path
 
     def column(self, path: str, as_written: bool = False) -> Values:
-        if as_written:
-            return _as_written(self.records, path)
-        child = self.values.children.get(path)
-        if child is None and "." not in path:
+        """Return each record's value under a key or path, with None where a record has no value.
+
+        Arrow turns 1 into 1.0 next to 2.5, and gives every dict the keys of all the others. `as_written` avoids that,
+        but is much slower.
+        """
+        values = self.values.children.get(path)
+        if values is None and "." not in path:
             return Values.missing(len(self.values))
-        return child if child is not None and len(child) == len(self.values) else self.values.at(path)
+        if values is None or len(values) < len(self.values):
+            values = self.values.at(path)
+        return _read_as_written(self.records, path) if as_written or values.may_be_rounded else values
 
     def lists(self, path: str) -> Values:
-        """A list that was saved as a string reads as the list."""
-        if path not in self._parsed:
+        """Return a column in which each list that was saved as a string, such as "['O', 'B-LOC']", is parsed."""
+        if path not in self._parsed_lists:
             values = self.column(path)
             if str not in values.kinds:
                 return values
-            written = values.to_list()
-            self._parsed[path] = Values([printed_list(one) if type(one) is str else one for one in written])
-        return self._parsed[path]
+            parsed = [printed_list(value) if type(value) is str else value for value in values.to_list()]
+            self._parsed_lists[path] = Values(parsed)
+        return self._parsed_lists[path]
 
     def require(self, key: str, values: Values, kinds: Collection[type], what: str, *advice: Part) -> None:
-        """Refuses a value of another kind, and a missing one."""
+        """Refuse the first value that is missing or of another kind. `what` describes a right value."""
         if values.kinds.issubset(kinds) and not values.has_missing:
             return
         for index, value in enumerate(values.to_list()):
             if value is None or not Values([value]).kinds.issubset(kinds):
-                fault = "is missing or null" if value is None else f"is {quoted(value)}"
-                raise InputError(f"{quoted(key)} {fault}, but must be {what}", *advice, ".", place=self.place(index))
+                found = "missing or null" if value is None else quoted(value)
+                raise InputError(f"{quoted(key)} is {found}, but must be {what}.", *advice, place=self.place(index))
 
-    def read_ids(self, key: str, may_lack: Array | None = None) -> Sequence[Any]:
-        """Ids or documents, which are strings and whole numbers. pandas writes 7.0 for 7."""
+    def read_ids(self, key: str, may_be_missing: Array | None = None) -> Sequence[Any]:
+        """Return a column of ids or document names. Only the records that `may_be_missing` marks may lack one."""
         values = self.column(key)
-        self.require(
-            key, filled(values, may_lack, ""), [str, float], "a string or a number in every record, or in none"
-        )
-        names = values.to_list()
-        if float in set(map(type, names)):
-            names = self.column(key, as_written=True).to_list()  # Arrow rounds very long numbers
-        return normalize_ids(names)
+        what = "a string or a number in every record, or in none"
+        self.require(key, fill_missing(values, may_be_missing, ""), [str, float], what)
+        return normalize_ids(values.to_list())
 
 
-def _listed(
+def _read_field(
     columns: Mapping[str, Values],
     postponed: Mapping[str, Callable[[], Values]],
     records: Sequence[Mapping[str, Any]],
@@ -122,120 +143,151 @@ def _listed(
 ) -> list[Any]:
     if path in postponed:
         return postponed[path]().to_list()
-    values = columns.get(path)
-    if values is None or len(values) != len(records) or dict in values.kinds:
-        return _as_written(records, path).to_list()
-    listed = values.to_list()
-    is_rounded = any(type(each) is float and abs(each) >= 2**53 for each in listed)  # as Arrow does to long numbers
-    return _as_written(records, path).to_list() if is_rounded else listed
+    return columns[path].copies() if path in columns else _read_as_written(records, path).to_list()
 
 
-def _as_written(records: Sequence[Mapping[str, Any]], path: str) -> Values:
-    rest = iter(records)
-    batches = iter(lambda: list(islice(rest, _RECORDS_AT_ONCE)), [])
+def _read_as_written(records: Sequence[Mapping[str, Any]], path: str) -> Values:
+    """Return a column from the records themselves. Only a batch of records is parsed at a time, to save memory."""
+    remaining = iter(records)
+    batches = iter(lambda: list(islice(remaining, _RECORDS_AT_ONCE)), [])
     return Values(flatten(Values(batch).at(path).to_list() for batch in batches))
 
 
 def is_documented_key(key: str) -> bool:
+    """Return whether a key is a documented name for annotations, texts, tokens or ids."""
     return is_annotation_key(key) or plain_name(key) in (*TOKEN_KEYS, *ID_KEYS)
 
 
+def is_id_key(key: str, request: Request) -> bool:
+    """Return whether a key holds ids or document names, because of its name or because the user says so."""
+    return plain_name(key) in ID_KEYS or key in (request.named("id_column"), request.named("document_column"))
+
+
+def as_json_scalar(value: Any) -> Any:
+    """Return an id of a type that JSON lacks as the string that a JSON or CSV file would have for it.
+
+    Examples:
+        >>> as_json_scalar(Decimal("7.00")), as_json_scalar(b"doc-1"), as_json_scalar(bytes([255, 1]))
+        ('7', 'doc-1', 'ff01')
+    """
+    if value is None or isinstance(value, str | int | float | list | dict):
+        return value
+    if isinstance(value, Decimal) and value.is_finite() and value == int(value):
+        return str(int(value))
+    if not isinstance(value, bytes):
+        return str(value)
+    if (text := value.decode(errors="surrogateescape")).isprintable():
+        return text
+    return str(UUID(bytes=value)) if len(value) == 16 else value.hex()
+
+
 def first_filled_rows(values: Values) -> Array:
-    """The first few rows that hold a value, by which a key that is not scored is judged."""
-    return np.flatnonzero(~values.is_missing())[:_LOOKED_AT]
+    """Return the indexes of the first few rows that hold a value. A key that is not scored is judged by these."""
+    return np.flatnonzero(~values.is_missing())[:_SAMPLE_SIZE]
 
 
-def filled(values: Values, may_lack: Array | None, blank: Any) -> Values:
-    """With a blank for each value that is missing and may be."""
-    if may_lack is None or not values.has_missing:
+def fill_missing(values: Values, may_be_missing: Array | None, blank: Any) -> Values:
+    """Replace each missing value with `blank`, but only in the rows that `may_be_missing` marks."""
+    if may_be_missing is None or not values.has_missing:
         return values
-    return Values(
-        [blank if may and value is None else value for value, may in zip(values.to_list(), may_lack.tolist())]
-    )
+    rows = zip(values.to_list(), may_be_missing.tolist())
+    return Values([blank if is_allowed and value is None else value for value, is_allowed in rows])
 
 
 class ItemKeys(NamedTuple):
-    """The keys of what the sides in a file share."""
+    """Names the keys that describe the items, and so are shared by all the annotations in a file."""
 
     text: str | None
     tokens: str | None
     document: str | None
-    ids: list[str]  # in order of rank
+    ids: list[str]  # in order of preference
 
     def __contains__(self, key: object) -> bool:
         return key in (self.text, self.tokens, self.document, *self.ids)
 
 
 def choose_item_keys(table: RecordTable, request: Request) -> ItemKeys:
+    """Choose the keys of the texts, tokens, documents and ids: those that the user named, or else documented ones."""
     taken = {each.field for each in request.wanted}
 
-    def keys(option: str, names: Sequence[str], *kinds: type) -> list[str]:
+    def list_keys(option: str, names: Sequence[str], *kinds: type) -> list[str]:
         if named := request.named(option):
             return [table.check_key(named, option)]
         return [key for key in table.keys_among(names, *kinds) if key not in taken]
 
-    def first(option: str, names: Sequence[str], *kinds: type) -> str | None:
-        key = next(iter(keys(option, names, *kinds)), None)
+    def take_first(option: str, names: Sequence[str], *kinds: type) -> str | None:
+        key = next(iter(list_keys(option, names, *kinds)), None)
         taken.add(key)
         return key
 
-    text = first("text_column", TEXT_KEYS, str)
-    printed = (key for key in table.keys_among(TOKEN_NAMES, str) if list in table.lists(key).kinds)
-    tokens = first("token_column", TOKEN_KEYS, list) or next(printed, None)
-    ids = keys("id_column", ID_KEYS, str, float)
-    return ItemKeys(text, tokens, first("document_column", DOCUMENT_NAMES, str, float), ids)
+    text = take_first("text_column", TEXT_KEYS, str)
+    tokens = take_first("token_column", TOKEN_KEYS, list)
+    if tokens is None:  # the lists may have been saved as strings
+        tokens = next((key for key in table.keys_among(TOKEN_NAMES, str) if list in table.lists(key).kinds), None)
+    ids = list_keys("id_column", ID_KEYS, str, float)
+    return ItemKeys(text, tokens, take_first("document_column", DOCUMENT_NAMES, str, float), ids)
 
 
 def read_items(table: RecordTable, keys: ItemKeys, request: Request, has_failed: Array | None = None) -> Corpus:
-    """The items with their words, ids and documents, any of which a record that `has_failed` may lack."""
+    """Return a corpus with the records' texts, tokens, ids and documents, but with no annotations yet.
+
+    `has_failed` marks the predictions that failed. Those records may lack any of these values.
+    """
     texts = None
     if keys.text:
-        values = filled(table.column(keys.text), has_failed, "")
+        values = fill_missing(table.column(keys.text), has_failed, "")
         table.require(keys.text, values, [str], "a string in every record")
         texts = values.to_list()
-    id_key, ids = _ids(table, keys.ids, request, has_failed)
+    id_key, ids = _choose_ids(table, keys.ids, request, has_failed)
+    no_tags = CodedRows(np.zeros(0, np.uint8), np.zeros(len(table.values), np.int64), ())
     corpus = corpus_of(
         table.items.with_origin(id_field=id_key),
-        CodedRows(np.zeros(0, np.uint8), np.zeros(len(table.values), np.int64), ()),
+        no_tags,
         texts=texts,
-        tokens=_tokens(table, keys.tokens, texts, has_failed) if keys.tokens else None,
+        tokens=_read_tokens(table, keys.tokens, texts, has_failed) if keys.tokens else None,
         documents=table.read_ids(keys.document, has_failed) if keys.document else None,
     )
     return corpus.replaced(ids=ids, meta=table.other_fields({keys.text, keys.tokens}))
 
 
-def _tokens(table: RecordTable, key: str, texts: list[str] | None, has_failed: Array | None) -> Any:
-    values = filled(table.lists(key), has_failed, [])
+def _read_tokens(table: RecordTable, key: str, texts: list[str] | None, has_failed: Array | None) -> Any:
+    """Return each record's tokens. In the file, a token is a string, a number, or a dict with its text or offsets."""
+    values = fill_missing(table.lists(key), has_failed, [])
     table.require(key, values, [list], "a list of tokens in every record")
-    if values.items.kinds == {float}:  # Arrow would make 1.0 of a 1 that stands beside 2.5
+    if values.items.kinds == {float}:
         return [row or [] for row in table.column(key, as_written=True).to_list()]
     if values.items.kinds != {dict}:
         return values.rows()
-    words = values.items.under("text")
-    if words.kinds or texts is None:
-        return unflatten(words.to_list(), values.lengths())
+    token_texts = values.items.under("text")
+    if token_texts.kinds or texts is None:
+        return unflatten(token_texts.to_list(), values.lengths())
     # spaCy's Doc.to_json gives only the tokens' offsets.
-    return [[_word(token, text) for token in row] for row, text in zip(values.to_list(), texts)]
+    return [[_cut_token(token, text) for token in row] for row, text in zip(values.to_list(), texts)]
 
 
-def _word(token: Any, text: str) -> Any:
-    bounds = [token and token.get(edge) for edge in ("start", "end")]
-    return text[bounds[0] : bounds[1]] if all(isinstance(bound, int) for bound in bounds) else token
+def _cut_token(token: dict[str, Any] | None, text: str) -> Any:
+    if token and isinstance(token.get("start"), int) and isinstance(token.get("end"), int):
+        return text[token["start"] : token["end"]]
+    return token
 
 
-def _ids(
+def _choose_ids(
     table: RecordTable, keys: list[str], request: Request, has_failed: Array | None
 ) -> tuple[str, Sequence[Any] | None]:
-    """Repeated ids are passed on if no key is unique, so that joining refuses them where they leave a doubt."""
+    """Return the first of the keys whose values are unique, with those values, or ("", None) if there are no ids.
+
+    `custom_id` is tried first, and then the key that the references use. If no key is unique, the repeated values of
+    a key that is meant for ids are returned, so that joining can refuse them if the order is in doubt.
+    """
     references = request.references()
-    theirs = request.origin_of_references().id_field
-    repeated: tuple[str, Sequence[Any] | None] = "", None
-    for key in sorted(keys, key=lambda key: (plain_name(key) != CUSTOM_ID, key != theirs)):
+    reference_key = request.origin_of_references().id_field
+    repeated: list[tuple[str, Sequence[Any]]] = []
+    for key in sorted(keys, key=lambda key: (plain_name(key) != CUSTOM_ID, key != reference_key)):
         ids = tuple(table.read_ids(key, has_failed))
-        if key == theirs and references is not None and ids == references.ids and len(keys) == 1:
-            return key, references.ids  # which saves holding them twice
-        if len(distinct := set(ids)) == len(ids) or len(distinct - {None}) == len(ids) - ids.count(None):
+        if keys == [reference_key] and references is not None and ids == references.ids:
+            return key, references.ids  # so that the same ids are not held in memory twice
+        if len(set(ids) - {None}) == len(ids) - ids.count(None):
             return key, ids
-        if not repeated[0] and (key in (theirs, request.named("id_column")) or plain_name(key) in ID_NAMES):
-            repeated = key, ids
-    return repeated
+        if key in (reference_key, request.named("id_column")) or plain_name(key) in ID_NAMES:
+            repeated.append((key, ids))
+    return repeated[0] if repeated else ("", None)

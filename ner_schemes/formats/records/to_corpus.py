@@ -1,6 +1,7 @@
-"""The rules for all records: from a record for each item to corpora, whatever file the records came from."""
+"""Turns a table with a record for each item into corpora. The same rules hold for JSON, CSV, Parquet and DataFrames."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,266 +16,313 @@ from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.status import Status
 from ner_schemes.corpus.tagging import unit_of_twin
 from ner_schemes.corpus.values import Values
-from ner_schemes.formats.advice import suggest_values
+from ner_schemes.formats.advice import CONVERT_THE_FILE, suggest_values
 from ner_schemes.formats.answers.values import mentions_in_dict, place_of_words
 from ner_schemes.formats.interface import WORDS_ONLY, Request, Wanted
 from ner_schemes.formats.names import OTHER_LAYER_NAMES, plain_name, side_named
 from ner_schemes.formats.records.answers import answers_under, naming_envelopes, texts_for, with_answers_in
+from ner_schemes.formats.records.key_advice import KeyAdvisor
 from ner_schemes.formats.records.keys import (
-    A_LAYOUT,
     EMPTY,
     SPANS,
     TAGS,
     UNCLEAR,
+    are_dicts_of_strings,
     are_paired_tags,
-    are_strings_by_string,
     choose_keys,
     detect_form,
     find_annotations,
     is_annotation_key,
+    needs_two_keys,
 )
 from ner_schemes.formats.records.table import (
     ID_KEYS,
     RecordTable,
     choose_item_keys,
-    filled,
+    fill_missing,
     first_filled_rows,
     read_items,
 )
-from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, quoted
+from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, quoted
 from ner_schemes.options import CHARACTER, UTF16
 
-_TURNED_DOWN = ("reject", "ignore")  # Prodigy's answers, besides "accept"
+_PRODIGY_REJECTIONS = ("reject", "ignore")  # the values of Prodigy's key "answer", besides "accept"
 _ERROR = "error"  # the key that says why a prediction failed
 _BROWSER_KEYS = ("label", "labels")  # where doccano and Label Studio put their spans
 
 
 def read_by_keys(table: RecordTable, request: Request) -> list[Corpus]:
-    """A corpus for each that is wanted."""
-    return _Reader(table, naming_envelopes(table, request)).corpora()
+    """Return each corpus that the request wants."""
+    try:
+        return _RecordReader(table, naming_envelopes(table, request)).read()
+    except InputError as error:
+        raise table.locate(error) from None
 
 
-class _Reader:
+class _RecordReader:
+    """Chooses the keys of the annotations and reads them. A key that is compared with another is read only once."""
+
     def __init__(self, table: RecordTable, request: Request) -> None:
-        self._table, self._request = table, request
+        self._table = table
+        self._request = request
         self._item_keys = choose_item_keys(table, request)
-        self._keys = [key for key in table.values.children if key not in self._item_keys]
-        self._read: dict[tuple[str, SpanOptions], CodedRows | SpanTable] = {}
-        self._paired_tokens: dict[str, Any] = {}  # for keys that hold (token, tag) pairs
+        self._other_keys = [key for key in table.values.children if key not in self._item_keys]
+        self._advisor = KeyAdvisor(table, request, partial(read_by_keys, table))
+        self._annotations: dict[tuple[str, SpanOptions], CodedRows | SpanTable] = {}
+        self._paired_tokens: dict[str, Any] = {}  # the tokens of each key that holds (token, tag) pairs
 
-    def corpora(self) -> list[Corpus]:
+    def read(self) -> list[Corpus]:
+        """Return each wanted corpus, or raise an error that says how to find its annotations."""
         table, wanted = self._table, self._request.wanted
         if wanted[0].field == WORDS_ONLY:
-            return [corpus_of(read_items(table, self._item_keys, self._request), [[]] * len(table.values))]
-        for field in filter(None, (each.field for each in wanted)):
-            table.check_key(field, "tag_column")
-        keys = [] if all(each.field for each in wanted) else self._keys
-        forms = {
-            key: self._form(key, is_annotation_key(key)) for key in keys if plain_name(key) not in OTHER_LAYER_NAMES
-        }
-        chosen = choose_keys(wanted, forms, lambda key, other: self._are_same(key, other, wanted[0].side))
-        all_read = {key for own in chosen for key in own}
-        unread = tuple(key for key in self._keys if key not in all_read)
+            return [corpus_of(self._read_items(), [[]] * len(table.values))]
+        chosen = self._choose_keys()
+        unused_keys = tuple(key for key in self._other_keys if not any(key in keys for keys in chosen))
         if chosen == [[]] and wanted[0].side == PREDICTIONS and self._have_all_failed():
-            return [self._unanswered()]
-        for each, own in zip(wanted, chosen):
-            if not own:
-                raise self._no_annotations(each.side, unread)
-        items = read_items(table, self._item_keys, self._request, self._failed(chosen[0][0], wanted[0].side))
-        return [self._corpus(items, each, own, unread) for each, own in zip(wanted, chosen)]
+            has_failed = np.ones(len(table.values), bool)
+            items = self._read_items(has_failed).with_status(Status.UNANSWERED, has_failed)
+            return [corpus_of(items, read_spans([()] * len(items), _ERROR))]
+        for each, keys in zip(wanted, chosen):
+            if not keys:
+                raise self._advisor.explain_no_annotations(each.side, unused_keys)
+        items = self._read_items(self._find_failed(chosen[0][0], wanted[0].side))
+        return [self._read_corpus(items, each, keys, unused_keys) for each, keys in zip(wanted, chosen)]
 
-    def _corpus(self, items: Corpus, wanted: Wanted, keys: list[str], unread: tuple[str, ...]) -> Corpus:
+    def _choose_keys(self) -> list[list[str]]:
+        wanted = self._request.wanted
+        named_keys = [self._table.check_key(each.field, "tag_column") for each in wanted if each.field]
+        if len(named_keys) == len(wanted):
+            return [[key] for key in named_keys]
+        candidates = [key for key in self._other_keys if plain_name(key) not in OTHER_LAYER_NAMES]
+        forms = {key: self._detect_form(key, is_annotation_key(key)) for key in candidates}
+        if needs_two_keys(wanted, forms):
+            raise self._advisor.explain_one_file(candidates)
+        return choose_keys(wanted, forms, partial(self._are_same, side=wanted[0].side), self._advisor.advise_among)
+
+    def _read_items(self, has_failed: Array | None = None) -> Corpus:
+        return read_items(self._table, self._item_keys, self._request, has_failed)
+
+    def _read_corpus(self, items: Corpus, wanted: Wanted, keys: list[str], unused_keys: tuple[str, ...]) -> Corpus:
+        """Add the annotations to the items. `keys` has one key, or a key of tags and then a key of spans."""
         table, key, side = self._table, keys[0], wanted.side
-        raw = answers_under(key, wanted, table, self._request)
-        annotations = [read_spans([()] * len(raw), key)] if raw else [self._annotation(each, side) for each in keys]
-        is_settled = side != REFERENCES and (wanted.field or side_named(key) == PREDICTIONS)
-        answers = self._prodigy_answers()
-        items = items.with_origin(
-            field=key,
-            units=self._units(keys[-1], answers is not None) if isinstance(annotations[-1], SpanTable) else (),
-            other_fields=() if is_settled else unread if side == REFERENCES else self._suspects(unread, items),
-            rival_fields=() if is_settled or side == REFERENCES else self._rivals(keys, unread, side),
-        )
-        items = items.replaced(meta=table.other_fields({*keys, self._item_keys.text, self._item_keys.tokens}))
-        if answers is not None:
-            items = items.with_status(Status.REJECTED, _are_turned_down(answers))
-        elif side != REFERENCES and table.column(key).has_missing:  # Prodigy leaves out an empty list
+        raw_answers = answers_under(key, wanted, table, self._request)
+        if raw_answers:
+            annotations: list[CodedRows | SpanTable] = [read_spans([()] * len(raw_answers), key)]
+        else:
+            annotations = [self._read_annotations(each, side) for each in keys]
+        spans = annotations[-1] if isinstance(annotations[-1], SpanTable) else None
+
+        decisions = self._read_prodigy_decisions()
+        if decisions is not None:  # Prodigy leaves out an empty list of spans, so a missing key is not a failure
+            items = items.with_status(Status.REJECTED, _are_rejections(decisions))
+        elif side != REFERENCES and table.column(key).has_missing:
             items = items.with_status(Status.UNANSWERED, table.column(key).is_missing())
+        units = () if spans is None else self._list_units(keys[-1], decisions is not None)
+        items = self._note_unused_keys(items.with_origin(field=key, units=units), wanted, keys, unused_keys)
+        items = items.replaced(meta=table.other_fields({*keys, self._item_keys.text, self._item_keys.tokens}))
+
         corpus = corpus_of(items, annotations[0], tokens=self._paired_tokens.get(key) if items.tokens is None else None)
-        if raw:
-            return with_answers_in(table.column(key), corpus, raw)
-        if isinstance(annotations[-1], SpanTable) and len(keys) > 1:
-            return self._one_of_twins(corpus, annotations[-1], keys, side)
+        if raw_answers:
+            return with_answers_in(table.column(key), corpus, raw_answers)
+        if spans is not None and len(keys) > 1:
+            return self._keep_tags_or_spans(corpus, spans, keys, side)
         return corpus
 
-    def _one_of_twins(self, tagged: Corpus, spans: SpanTable, keys: list[str], side: str | None) -> Corpus:
-        """Tags and spans must hold the same entities. The tags are kept, unless the spans say more, such as scores."""
+    def _note_unused_keys(self, items: Corpus, wanted: Wanted, keys: list[str], unused: tuple[str, ...]) -> Corpus:
+        """Record which unused keys might hold the real predictions.
+
+        Predictions are often saved next to a copy of the references. If the chosen key turns out to be such a copy,
+        alignment refuses it and offers these keys.
+        """
+        if wanted.side == REFERENCES:
+            return items.with_origin(other_fields=unused, rival_fields=())
+        if wanted.field or side_named(keys[0]) == PREDICTIONS:
+            return items.with_origin(other_fields=(), rival_fields=())
+        return items.with_origin(
+            other_fields=self._list_possible_predictions(unused, items),
+            rival_fields=self._list_other_annotations(keys, unused, wanted.side),
+        )
+
+    def _keep_tags_or_spans(self, tagged: Corpus, spans: SpanTable, keys: list[str], side: str | None) -> Corpus:
+        """Check that the tags and the spans hold the same entities, and keep one of them.
+
+        The tags are kept, unless they are label ids without names, or the spans have more fields, such as scores.
+        """
+        tag_key, span_key = keys
         options = self._request.options
-        as_spans = tagged.replaced(annotations=spans, unit=None).with_origin(field=keys[1], twin_field=keys[0])
-        tags = tagged.with_label_names(self._table.label_names.get(keys[0]) or options.id2label).tags
+        with_spans = tagged.replaced(annotations=spans, unit=None).with_origin(field=span_key, twin_field=tag_key)
+        tags = tagged.with_label_names(self._table.label_names.get(tag_key) or options.id2label).tags
         if tags is None or tags.strings is None:
-            return as_spans
-        if (unit := unit_of_twin(tags, spans, tagged, options)) is None:
-            problem = f"{quoted(keys[0])} and {quoted(keys[1])} hold different entities. Name the one to score, with "
+            return with_spans
+        unit = unit_of_twin(tags, spans, tagged, options)
+        if unit is None:
+            problem = f"{quoted(tag_key)} and {quoted(span_key)} hold different entities. Name the one to score with "
             raise InputError(problem, *suggest_values(side, keys), ".")
         if spans.written and set(spans.written.keys) - {*POSITION_AND_TYPE_KEYS, *TEXT_KEYS}:
-            return as_spans.replaced(unit=unit)
-        return tagged.with_origin(twin_field=keys[1])
-
-    def _no_annotations(self, side: str | None, unread: Sequence[str]) -> InputError:
-        """Offers only the keys that could be read if they were named."""
-        children, options = self._table.values.children, self._request.options
-        found = [(path, form) for key in unread for path, form in find_annotations(key, children[key], options)]
-        paths = [path for path, form in found if form or (side != REFERENCES and str in self._table.column(path).kinds)]
-        paths += [key for key in unread if self._form(key, True) in (TAGS, SPANS, UNCLEAR)]
-        problem = f"none of the keys {quoted(list(children))} holds tags or spans."
-        if not paths and sum(children[key].kinds == {float} for key in unread) > 1:
-            advice = " If each record is one entity, say which keys hold its start, end and type with "
-            return InputError(f"{problem} {A_LAYOUT}", advice, Setting("span_keys"), ".")
-        if not paths:
-            return InputError(f"{problem} {A_LAYOUT}")
-        return InputError(
-            problem, " Name the one to score, as in ", *suggest_values(side, list(dict.fromkeys(paths))), "."
-        )
+            return with_spans.replaced(unit=unit)
+        return tagged.with_origin(twin_field=span_key)
 
     def _have_all_failed(self) -> bool:
-        """Whether each record is null or has an error. One with only an id or a text may as well be a model's input."""
-        return all(
-            all(each is None for each in record.values()) or record.get(_ERROR) for record in self._table.records
-        )
+        """Return whether every record is null or has an error.
 
-    def _unanswered(self) -> Corpus:
-        has_failed = np.ones(len(self._table.values), bool)
-        items = read_items(self._table, self._item_keys, self._request, has_failed)
-        return corpus_of(items.with_status(Status.UNANSWERED, has_failed), read_spans([()] * len(items), _ERROR))
+        A record with only an id or a text does not count, because the file may be the model's input.
+        """
+        records = self._table.records
+        return all(record.get(_ERROR) or all(value is None for value in record.values()) for record in records)
 
-    def _failed(self, key: str, side: str | None) -> Array | None:
-        """The records of predictions that have none. They need no words, tags or ids either."""
+    def _find_failed(self, key: str, side: str | None) -> Array | None:
+        """Mark the records that have no prediction, or return None if the key does not hold predictions."""
         are_predictions = (side or side_named(key)) == PREDICTIONS
         return self._table.column(key).is_missing() if are_predictions else None
 
-    def _form(self, key: str, is_expected: bool) -> str | None:
+    def _detect_form(self, key: str, is_expected: bool) -> str | None:
         values = self._table.values.children.get(key)
         if values is None or (is_expected and str in values.kinds):
             values = self._table.lists(key)
         return detect_form(values, self._request.options, is_expected)
 
-    def _annotation(self, key: str, side: str | None) -> CodedRows | SpanTable:
+    def _read_annotations(self, key: str, side: str | None) -> CodedRows | SpanTable:
+        """Read a key as tags or as spans, whichever it holds."""
         options = SpanOptions.of(self._request.options, side)
-        if (key, options) not in self._read:
-            form, values = self._form(key, True), self._table.lists(key)
+        if (key, options) not in self._annotations:
+            form, values = self._detect_form(key, True), self._table.lists(key)
             if form is None:
-                advice = f". {A_LAYOUT} If another key holds them, name it with ", Setting("tag_column")
-                self._table.require(
-                    key, filled(values, values.is_missing(), []), [list], "a list of tags or spans", *advice
-                )
-            are_tags = form == TAGS or (
-                form == UNCLEAR and values.items.kinds and not values.items.kinds & {list, dict}
-            )
-            self._read[key, options] = self._tags(key, values, side) if are_tags else self._spans(key, values, options)
-        return self._read[key, options]
+                present = fill_missing(values, values.is_missing(), [])
+                self._table.require(key, present, [list], "a list of tags or spans", f" {CONVERT_THE_FILE}")
+            are_scalars = bool(values.items.kinds) and not values.items.kinds & {list, dict}
+            if form == TAGS or (form == UNCLEAR and are_scalars):
+                self._annotations[key, options] = self._read_tags(key, values, side)
+            else:
+                self._annotations[key, options] = self._read_spans(key, values, options)
+        return self._annotations[key, options]
 
-    def _tags(self, key: str, values: Values, side: str | None) -> CodedRows:
-        values = filled(values, self._failed(key, side), [])
+    def _read_tags(self, key: str, values: Values, side: str | None) -> CodedRows:
+        values = fill_missing(values, self._find_failed(key, side), [])
         self._table.require(key, values, [list], "a list with a tag for each token")
         if are_paired_tags(values.items):
             self._paired_tokens[key] = [[token for token, _ in row] for row in values.to_list()]
             values = Values([[tag for _, tag in row] for row in values.to_list()])
-        return as_labels(values.rows(), REFERENCES)  # the side that takes no logits
+        return as_labels(values.rows(), REFERENCES)  # as references, because a file holds no logits
 
-    def _spans(self, key: str, values: Values, options: SpanOptions) -> SpanTable:
-        """A record with no value has no spans: Prodigy leaves the key out, and Dataset.to_json writes null."""
+    def _read_spans(self, key: str, values: Values, options: SpanOptions) -> SpanTable:
+        """Read a key's spans. A missing value means no spans: Prodigy omits the key, and `to_json` writes null."""
         if not values.kinds <= {list}:
             written = self._table.column(key, as_written=True) if dict in values.kinds else values
-            if are_strings_by_string(written) and written.keys:
-                items = read_items(self._table, self._item_keys, self._request, written.is_missing())
-                values = Values(_mentions_in_dicts(key, written.to_list(), texts_for(items, self._request)))
+            if are_dicts_of_strings(written) and written.keys:
+                texts = texts_for(self._read_items(written.is_missing()), self._request)
+                values = Values(_read_dicts_of_strings(key, written.to_list(), texts))
             else:
                 values = Values(list(map(_as_list_of_spans, written.to_list())))
-            self._table.require(key, values, [list], "a list of spans")
+            self._table.require(key, values, [list], "a list of spans", f" {CONVERT_THE_FILE}")
         spans = span_table(values.items, values.lengths(), key, options)
-        return spans.where(~_are_turned_down(spans.column("answer"))) if "answer" in values.items.keys else spans
+        return spans.where(~_are_rejections(spans.column("answer"))) if "answer" in values.items.keys else spans
 
-    def _are_same(self, key: str, other: str, side: str | None) -> bool:
+    def _are_same(self, key: str, other_key: str, side: str | None) -> bool:
         try:
-            one, two = self._annotation(key, side), self._annotation(other, side)
+            first, second = self._read_annotations(key, side), self._read_annotations(other_key, side)
         except InputError:
             return False
-        return type(one) is type(two) and all(map(np.array_equal, _essence(one), _essence(two)))
+        return type(first) is type(second) and all(map(np.array_equal, _as_arrays(first), _as_arrays(second)))
 
-    def _suspects(self, unread: Sequence[str], items: Corpus) -> tuple[str, ...]:
-        """The keys that hold no clear annotations, and yet may be what a model wrote, even one that failed."""
-        keys = (key for key in unread if plain_name(key) not in (*OTHER_LAYER_NAMES, *ID_KEYS, _ERROR))
-        children, options = self._table.values.children, self._request.options
-        unclear = (
-            key for key in keys if detect_form(children[key], options, is_annotation_key(key)) not in (TAGS, SPANS)
+    def _list_possible_predictions(self, unused_keys: Sequence[str], items: Corpus) -> tuple[str, ...]:
+        """List the keys that hold no clear annotations, but may still be a model's output."""
+        return tuple(
+            key
+            for key in unused_keys
+            if plain_name(key) not in (*OTHER_LAYER_NAMES, *ID_KEYS, _ERROR)
+            and not self._holds_tags_or_spans(key)
+            and _may_be_predictions(self._table.column(key), items, self._request)
         )
-        return tuple(key for key in unclear if _may_be_predictions(self._table.column(key), items, self._request))
 
-    def _rivals(self, keys: list[str], unread: Sequence[str], side: str | None) -> tuple[str, ...]:
-        children, options = self._table.values.children, self._request.options
-        found = (each for key in unread for each in find_annotations(key, children[key], options))
-        rivals = (path for path, form in found if not (form and any(self._are_same(path, key, side) for key in keys)))
-        return tuple(dict.fromkeys(rivals))
+    def _holds_tags_or_spans(self, key: str) -> bool:
+        values = self._table.values.children[key]
+        return detect_form(values, self._request.options, is_annotation_key(key)) in (TAGS, SPANS)
 
-    def _prodigy_answers(self) -> list[Any] | None:
-        answers = self._table.values.children.get("answer")
-        if answers is None or {"accept", *_TURNED_DOWN}.isdisjoint(answers.distinct()):
+    def _list_other_annotations(self, keys: list[str], unused_keys: Sequence[str], side: str | None) -> tuple[str, ...]:
+        """List the unused keys and paths whose annotations differ from those under the chosen `keys`."""
+        paths = []
+        for unused_key in unused_keys:
+            values = self._table.values.children[unused_key]
+            for path, form in find_annotations(unused_key, values, self._request.options):
+                if form is None or not any(self._are_same(path, key, side) for key in keys):
+                    paths.append(path)
+        return tuple(dict.fromkeys(paths))
+
+    def _read_prodigy_decisions(self) -> list[Any] | None:
+        """Return each record's "accept", "reject" or "ignore", or None if the file is not from Prodigy."""
+        decisions = self._table.values.children.get("answer")
+        if decisions is None or {"accept", *_PRODIGY_REJECTIONS}.isdisjoint(decisions.distinct()):
             return None
         return self._table.column("answer").to_list()
 
-    def _units(self, key: str, has_answers: bool) -> tuple[str, ...]:
-        text, tokens = self._item_keys.text, self._item_keys.tokens
-        if text is None:
+    def _list_units(self, key: str, has_decisions: bool) -> tuple[str, ...]:
+        """List the units that the spans' offsets may count, if the keys show which tool wrote the file."""
+        tokens = self._item_keys.tokens
+        if self._item_keys.text is None:
             return ()
-        has_token_offsets = tokens and "start" in self._table.column(tokens).items.keys
-        if has_answers or has_token_offsets or "_input_hash" in self._table.values.children:
+        is_from_prodigy = has_decisions or "_input_hash" in self._table.values.children
+        has_token_offsets = tokens is not None and "start" in self._table.column(tokens).items.keys
+        if is_from_prodigy or has_token_offsets:
             return (CHARACTER,)
-        return (CHARACTER, UTF16) if key in _BROWSER_KEYS and tokens is None else ()
+        is_from_browser = key in _BROWSER_KEYS and tokens is None
+        return (CHARACTER, UTF16) if is_from_browser else ()
 
 
 def _may_be_predictions(values: Values, items: Corpus, request: Request) -> bool:
-    """By the first values. Names, counts, flags and lists of keywords or scores are none."""
+    """Judge by the first values whether a column may be a model's output.
+
+    Names, counts, flags and lists of keywords or scores are not.
+    """
     rows = first_filled_rows(values)
-    first = values.take(rows)
-    if str in first.kinds:  # raw answers, unless each is one word
-        return any(len(str(each).split()) != 1 for each in first.distinct())
-    if are_strings_by_string(first) and first.keys:
+    sample = values.take(rows)
+    if str in sample.kinds:  # raw answers, unless each is one word
+        return any(len(str(value).split()) != 1 for value in sample.distinct())
+    if are_dicts_of_strings(sample) and sample.keys:
         texts = texts_for(items, request) or [""] * len(values)
-        return any(place_of_words(each, texts[row]) is not None for each, row in zip(first.copies(), rows))
-    if first.kinds == {list} and first.items.kinds == {str} and items.tokens is not None:
-        return (
-            np.array_equal(first.lengths(), items.tokens.lengths[rows])
-            or detect_form(first, request.options, True) == TAGS
-        )
-    is_nested = bool(first.items.kinds & {list, dict})  # such as spans under keys that `span_keys` could name
-    return is_nested or detect_form(first, request.options, True) in (TAGS, SPANS, EMPTY)
+        return any(place_of_words(value, texts[row]) is not None for value, row in zip(sample.copies(), rows))
+    form = detect_form(sample, request.options, True)
+    if sample.kinds == {list} and sample.items.kinds == {str} and items.tokens is not None:
+        has_string_for_each_token = np.array_equal(sample.lengths(), items.tokens.lengths[rows])
+        return has_string_for_each_token or form == TAGS
+    is_nested = bool(sample.items.kinds & {list, dict})  # such as spans under keys that `span_keys` could name
+    return is_nested or form in (TAGS, SPANS, EMPTY)
 
 
 def _as_list_of_spans(value: Any) -> Any:
+    """Turn null or a dict of lists into a list of spans. Anything else is returned for the caller to refuse."""
+    if value is None:
+        return []
     spans = spans_in_dict(value) if isinstance(value, dict) else None
-    return spans if spans is not None else [] if value is None else value
+    return value if spans is None else spans
 
 
-def _mentions_in_dicts(key: str, dicts: list[Any], texts: Sequence[str] | None) -> list[list[dict[str, str]]]:
-    """The texts must show which strings are the words, and none may show otherwise."""
+def _read_dicts_of_strings(key: str, dicts: list[Any], texts: Sequence[str] | None) -> list[list[dict[str, str]]]:
+    """Read dicts such as {"York": "LOC"} or {"LOC": "York"} as text-only entities.
+
+    The sentences must show whether the keys or the values are the entities' texts, and they must all agree.
+    """
     rows = [{name: value for name, value in (each or {}).items() if value is not None} for each in dicts]
-    shown = set(map(place_of_words, rows, texts or ())) - {None}
-    if len(shown) != 1:
-        example = next(filter(None, rows))
-        problem = f"{quoted(key)} holds dicts such as {quoted(example)}, and no text shows which strings are the words."
-        raise InputError(problem, ' Write each mention as {"text": "York", "label": "LOC"}.')
-    return [mentions_in_dict(row, 1 if 1 in shown else 0) for row in rows]
+    text_positions = set(map(place_of_words, rows, texts or ())) - {None}  # 0 for the keys, and 1 for the values
+    if len(text_positions) != 1:
+        raise InputError(
+            f"{quoted(key)} holds dicts such as {quoted(next(filter(None, rows)))}, but the sentences do not show "
+            "whether the keys or the values are the entities' texts. "
+            'Write each entity as {"text": "York", "label": "LOC"}, in a list.'
+        )
+    return [mentions_in_dict(row, 1 if 1 in text_positions else 0) for row in rows]
 
 
-def _are_turned_down(answers: Any) -> Array:
-    return np.array([answer in _TURNED_DOWN for answer in answers], bool)
+def _are_rejections(decisions: Any) -> Array:
+    return np.array([decision in _PRODIGY_REJECTIONS for decision in decisions], bool)
 
 
-def _essence(annotation: CodedRows | SpanTable) -> list[Array]:
-    """Arrays that are equal for equal annotations, since names are numbered in the order in which they occur."""
-    if isinstance(annotation, SpanTable):
-        words = annotation.words[annotation.piece_counts == 0] if annotation.words is not None else np.zeros(0)
-        bounds = annotation.piece_counts, annotation.start, annotation.end
-        return [annotation.lengths, *bounds, words, np.array(annotation.types), annotation.type]
-    return [annotation.lengths, np.array(annotation.strings or ()), annotation.values]
+def _as_arrays(annotations: CodedRows | SpanTable) -> list[Array]:
+    """Return arrays that are equal for equal annotations.
+
+    Codes can be compared directly, because tags and types are numbered in the order in which they first occur.
+    """
+    if isinstance(annotations, CodedRows):
+        return [annotations.lengths, np.array(annotations.strings or ()), annotations.values]
+    texts = np.zeros(0) if annotations.words is None else annotations.words[annotations.piece_counts == 0]
+    offsets = annotations.piece_counts, annotations.start, annotations.end
+    return [annotations.lengths, *offsets, texts, np.array(annotations.types), annotations.type]
