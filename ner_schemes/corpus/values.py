@@ -1,4 +1,7 @@
-"""Records, spans and whatever they hold, as Python objects or in Arrow. No rule sees a difference between the two."""
+"""Holds columns of JSON-like values, as Python objects or in Arrow, behind one interface.
+
+The rules for records and spans are written once against `Values`, and work for both.
+"""
 
 import dataclasses
 from collections import defaultdict
@@ -15,45 +18,59 @@ import numpy as np
 from ner_schemes.arrays import Array, encode, flatten, lengths_of, new_vocabulary
 from ner_schemes.corpus.rows import CodedRows
 
-_KINDS = {int: float, tuple: list}
+_KINDS = {int: float, tuple: list}  # the types that count as another kind
+_EXACT_FLOATS_BELOW = 2**53
 _FEW_KEYS = 50
 _SCALARS = frozenset((str, int, float, bool, NoneType))
 
 
 class Values:
-    """A column of values such as JSON has. None stands for null, and for a key that is not there.
+    """Holds a column of values such as JSON has. None stands for null, and also for a key that is absent.
 
-    >>> Values([{"span": [3, 7]}, {"span": None}]).at("span.1").to_list()
-    [7, None]
+    Examples:
+        >>> records = Values([{"span": [3, 7]}, {"span": None}])
+        >>> records.at("span.1").to_list(), records.under("span").items.to_list()
+        ([7, None], [3, 7])
     """
 
     kinds: frozenset[type]  # which of str, bool, list, dict and float (for any number) occur
     has_missing: bool
 
     def __init__(self, values: Any, types: Iterable[type] | None = None) -> None:
-        """`types` are those of the values, if the caller knows them."""
+        """Wrap a list. A caller that knows the types of its values can pass `types`, which saves a pass."""
         self._values = values
         self._types = frozenset(map(type, values) if types is None else types)
-        self.kinds, self.has_missing = _kinds_of(self._types), NoneType in self._types
+        self.kinds = _kinds_of(self._types)
+        self.has_missing = NoneType in self._types
 
     @staticmethod
     def missing(length: int) -> "Values":
+        """Return a column of nulls."""
         return Values([None] * length, [NoneType] if length else [])
 
     def __len__(self) -> int:
         return len(self._values)
 
     def are_all(self, kind: type) -> bool:
+        """Return whether every value is of this kind, and none is missing."""
         return not self.has_missing and self.kinds <= {kind}
+
+    @property
+    def may_be_rounded(self) -> bool:
+        """Whether long integers may have lost digits, as happens when Arrow stores them as floats."""
+        return False
 
     @cached_property
     def items(self) -> "Values":
-        """What the lists hold, end to end."""
+        """The elements of all the lists, concatenated."""
         return Values(flatten(self._of_kind(list, tuple)))
 
     @cached_property
     def children(self) -> dict[str, "Values"]:
-        """What the dicts hold under each key, null or not. Only `under` keeps a place for the dicts that lack one."""
+        """The values under each key of the dicts.
+
+        A dict that lacks the key adds no value, so a child can be shorter than this column. `under` keeps the length.
+        """
         found = defaultdict(list)
         for each in self._of_kind(dict):
             for key, value in each.items():
@@ -62,7 +79,7 @@ class Values:
 
     @cached_property
     def keys(self) -> frozenset[str]:
-        """Those under which some dict holds more than null."""
+        """The keys under which some dict has a value that is not null."""
         dicts = self._of_kind(dict)
         written = set().union(*dicts)
         if len(written) > _FEW_KEYS:  # then a search for each would take quadratic time
@@ -71,7 +88,7 @@ class Values:
         return frozenset(written.difference(nulls))
 
     def under(self, key: str) -> "Values":
-        """A key of the dicts, or an index into the lists."""
+        """Return each value's part under a key of a dict or an index of a list, or None where it has no such part."""
         if self._types == {dict}:
             return Values(list(map(dict.get, self._values, repeat(key))))
         index = int(key) if isinstance(key, str) and key.removeprefix("-").isdecimal() else None
@@ -80,10 +97,10 @@ class Values:
                 return Values(list(map(itemgetter(index), self._values)))
             except IndexError:
                 pass
-        return Values([_part(each, key, index) for each in self._values])
+        return Values([_get_part(each, key, index) for each in self._values])
 
     def at(self, path: str) -> "Values":
-        """A key or else, as in choices.0.text, several that are joined by dots."""
+        """Follow a path such as "choices.0.text". A key that itself contains dots is tried first."""
         if "." not in path or path in self.keys:
             return self.under(path)
         first, _, rest = path.partition(".")
@@ -96,24 +113,24 @@ class Values:
         return self._values  # type: ignore[no-any-return]
 
     def copies(self) -> list[Any]:
-        """As `to_list`, with dicts and lists that the caller may change."""
+        """Return the values with shallow copies of the dicts and lists, which the caller may change."""
         if self._types == {dict}:
             return list(map(dict.copy, self._values))
         return [each.copy() if type(each) in (dict, list) else each for each in self._values]
 
     def detach(self) -> None:
-        """From now on, what the caller does to its dicts and lists changes nothing here."""
+        """Copy the dicts and lists, so that later changes by the caller do not affect this column."""
         if isinstance(self._values, list):
             self._values = self.copies()
 
     def distinct(self) -> Collection[Any]:
-        """Of the strings or numbers."""
+        """Return the distinct strings and numbers."""
         if self._types <= {str, int, float}:
             return set(self._values)
         return {each for each in self._values if isinstance(each, str | int | float)}
 
     def leaves(self) -> Iterator[Any]:
-        """The strings and numbers at any depth."""
+        """Yield the strings and numbers at any depth."""
         waiting = [self]
         while waiting:
             values = waiting.pop()
@@ -123,16 +140,16 @@ class Values:
                 waiting.append(values.items)
 
     def is_missing(self) -> Array:
-        if not (self.has_missing and self.kinds):
+        if not self.has_missing or not self.kinds:  # no value is missing, or all are
             return np.full(len(self), self.has_missing)
         return np.array([each is None for each in self._values], bool)
 
     def lengths(self) -> Array:
-        """Every value must be a list or missing."""
+        """Return the length of each list, with 0 for a missing one. The column must hold nothing else."""
         return lengths_of([each or () for each in self._values] if self.has_missing else self._values)
 
     def numbers(self) -> Array | None:
-        """None unless all are plain numbers of 64 bits. The array holds integers only if all are."""
+        """Return an array if all values are numbers that fit in 64 bits, or else None. Integers stay integers."""
         if not self._types <= {int, float, np.float32, np.float64}:
             return None
         try:
@@ -141,12 +158,12 @@ class Values:
             return None
 
     def coded(self) -> tuple[Array, tuple[str, ...]]:
-        """Each one's index among the distinct values, and those. All must be strings."""
+        """Return a code for each string, and the distinct strings. ["a", "b", "a"] gives [0, 1, 0] and ("a", "b")."""
         vocabulary = new_vocabulary()
         return encode(self._values, vocabulary), tuple(vocabulary)
 
     def rows(self) -> CodedRows | list[Any]:
-        """Lists of strings or of integers, in compact form if they lie in arrays already."""
+        """Return lists of strings or integers. They come as CodedRows if they are already stored in arrays."""
         return self.to_list()
 
     def _of_kind(self, *kinds: type) -> list[Any]:
@@ -156,14 +173,22 @@ class Values:
 
 
 class ArrowValues(Values):
-    """A chunked array. Its chunks are never joined, and its tags and numbers never become Python objects.
+    """Holds the values in one of Arrow's chunked arrays.
 
-    Whatever turns a Python value into Arrow, or Arrow into NumPy by `to_numpy`, would import pandas.
+    To save memory, the chunks are never joined, and tags and numbers never become Python objects. The code avoids
+    `pa.array` and `to_numpy`, because they import pandas, which is slow.
     """
 
     def __init__(self, values: Any) -> None:
-        self._values, self.has_missing = values, bool(values.null_count)
+        self._values = values
+        self.has_missing = bool(values.null_count)
         self.kinds = frozenset([_kind_in_arrow(values.type)] if values.null_count < len(values) else [])
+
+    @property
+    def may_be_rounded(self) -> bool:
+        if str(self._values.type) == "double":
+            return bool((abs(_as_numpy(self._values.drop_null())) >= _EXACT_FLOATS_BELOW).any())
+        return any(child.may_be_rounded for child in self.children.values())
 
     @cached_property
     def items(self) -> Values:
@@ -190,21 +215,26 @@ class ArrowValues(Values):
         import pyarrow as pa
 
         indexes = pa.py_buffer(np.ascontiguousarray(rows, np.int64))
-        reached = self._values[: int(rows.max(initial=0)) + 1]  # Arrow joins all the chunks that it is given
-        return ArrowValues(reached.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, indexes])))
+        needed = self._values[: int(rows.max(initial=0)) + 1]  # Arrow joins all the chunks that it is given
+        return ArrowValues(needed.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, indexes])))
 
     def to_list(self) -> list[Any]:
-        if hasattr(self._values.type, "index_type") and self.kinds == {str}:  # each distinct string is made once
-            strings, (codes, names) = np.full(len(self), None), self._coded
+        is_dictionary = hasattr(self._values.type, "index_type")
+        if is_dictionary and self.kinds == {str}:  # each distinct string becomes a Python object only once
+            codes, names = self._coded
+            strings = np.full(len(self), None)
             strings[~self.is_missing()] = np.array(names, object)[codes]
             return list(strings)
         return self._values.to_pylist()  # type: ignore[no-any-return]
 
     def copies(self) -> list[Any]:
-        """Without the nulls that Arrow gives each dict for the keys of all the others."""
+        """Return the values, without the nulls that Arrow adds to each dict for the keys of all the other dicts."""
         if not any(child.has_missing for child in self.children.values()):
             return self.to_list()
-        return [each and {key: own for key, own in each.items() if own is not None} for each in self.to_list()]
+        return [
+            None if fields is None else {key: value for key, value in fields.items() if value is not None}
+            for fields in self.to_list()
+        ]
 
     def distinct(self) -> Collection[Any]:
         if self.kinds == {str}:
@@ -235,11 +265,13 @@ class ArrowValues(Values):
             codes, strings = items.coded()
             return CodedRows(codes, self.lengths(), strings)
         ids = items.numbers() if items.kinds and not self.has_missing else None
-        return self.to_list() if ids is None or ids.dtype.kind == "f" else CodedRows(_narrow(ids), self.lengths())
+        if ids is None or ids.dtype.kind == "f":
+            return self.to_list()
+        return CodedRows(_narrow(ids), self.lengths())
 
     @cached_property
     def _coded(self) -> tuple[Array, tuple[str, ...]]:
-        """All chunks share one dictionary."""
+        """The codes of the strings that are not missing, and the distinct strings of all chunks."""
         import pyarrow as pa
         import pyarrow.compute as pc
 
@@ -249,13 +281,13 @@ class ArrowValues(Values):
             used, codes = np.unique(_as_numpy(pa.chunked_array([each.indices for each in chunks])), return_inverse=True)
             return codes, tuple(chunks[0].dictionary[index].as_py() for index in used.tolist())
         chunks = pc.dictionary_encode(strings, memory_pool=pa.system_memory_pool()).chunks
-        names = tuple(chunks[-1].dictionary.to_pylist())
+        names = tuple(chunks[-1].dictionary.to_pylist())  # all chunks share one dictionary
         indices = [np.from_dlpack(chunk.indices) for chunk in chunks if len(chunk)]
         return np.concatenate(indices, dtype=np.min_scalar_type(len(names)), casting="unsafe"), names
 
 
 def as_plain(value: Any) -> Any:
-    """As JSON would hold it: a dataclass or a pydantic model is the dict of its fields, and an Enum its value."""
+    """Return a value as JSON would hold it. A dataclass or a pydantic model becomes a dict, and an Enum its value."""
     if type(value) in _SCALARS:
         return value
     if isinstance(value, Enum):
@@ -273,8 +305,8 @@ def as_plain(value: Any) -> Any:
 
 
 def has_fields(value: Any) -> bool:
-    """Whether it is a dataclass or a pydantic model, of version 2 or 1."""
-    return any(hasattr(type(value), mark) for mark in ("__dataclass_fields__", "model_dump", "__fields_set__"))
+    """Return whether the value is a dataclass, or a model of pydantic 1 or 2."""
+    return any(hasattr(type(value), name) for name in ("__dataclass_fields__", "model_dump", "__fields_set__"))
 
 
 @lru_cache(maxsize=256)
@@ -282,21 +314,23 @@ def _kinds_of(types: frozenset[type]) -> frozenset[type]:
     return frozenset(_KINDS.get(kind, kind) for kind in types) - {NoneType}
 
 
-def _kind_in_arrow(own: Any) -> type:
+def _kind_in_arrow(arrow_type: Any) -> type:
     import pyarrow as pa
 
-    if pa.types.is_dictionary(own):
-        return _kind_in_arrow(own.value_type)
-    if pa.types.is_nested(own):
-        return dict if pa.types.is_struct(own) else list
-    return bool if pa.types.is_boolean(own) else str if str(own).endswith("string") else float
+    if pa.types.is_dictionary(arrow_type):
+        return _kind_in_arrow(arrow_type.value_type)
+    if pa.types.is_nested(arrow_type):
+        return dict if pa.types.is_struct(arrow_type) else list
+    if pa.types.is_boolean(arrow_type):
+        return bool
+    return str if str(arrow_type).endswith("string") else float
 
 
-def _part(value: Any, key: str, index: int | None) -> Any:
+def _get_part(value: Any, key: str, index: int | None) -> Any:
     if isinstance(value, dict):
         return value.get(key)
-    is_there = index is not None and isinstance(value, Sequence | np.ndarray) and -len(value) <= index < len(value)
-    return value[index] if is_there and not isinstance(value, str) else None
+    is_list = isinstance(value, Sequence | np.ndarray) and not isinstance(value, str)
+    return value[index] if is_list and index is not None and -len(value) <= index < len(value) else None
 
 
 def _as_numpy(chunked: Any) -> Array:
@@ -304,6 +338,6 @@ def _as_numpy(chunked: Any) -> Array:
 
 
 def _narrow(ids: Array) -> Array:
-    """Label ids seldom need more than a byte, with the sign that -100 takes."""
+    """Return label ids in the smallest signed type that holds them, which is usually one byte."""
     bound = max(int(ids.max()) + 1, -int(ids.min()))
     return ids.astype(np.min_scalar_type(-bound), copy=False) if bound < 2**31 else ids

@@ -1,1 +1,1 @@
-"""A module for each format, and the table that lists them. They know `corpus` and nothing of scoring."""
+"""Reads files into corpora. There is a module for each format, and read_file.py lists them all."""

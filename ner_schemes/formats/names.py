@@ -1,4 +1,7 @@
-"""The documented names of columns and keys. A name is on a list or it is not; nothing is matched by pattern."""
+"""Lists the documented names of columns and keys, which are recognised without any option.
+
+A name must be on a list exactly, apart from letter case, spaces and hyphens. Nothing is matched by a pattern.
+"""
 
 from collections.abc import Sequence
 
@@ -6,67 +9,72 @@ from ner_schemes.messages import PREDICTIONS, REFERENCES
 
 
 def plain_name(name: str) -> str:
-    """A name as the lists spell it.
+    """Return a name as the lists spell it: in lower case, with underscores.
 
-    >>> plain_name(" NE-Tag"), plain_name("Sentence #")
-    ('ne_tag', 'sentence_#')
+    Examples:
+        >>> plain_name(" NE-Tag"), plain_name("Sentence #")
+        ('ne_tag', 'sentence_#')
     """
     return "_".join(name.casefold().replace("-", " ").split())
 
 
-def _words(text: str) -> tuple[str, ...]:
+def _split(text: str) -> tuple[str, ...]:
     return tuple(text.split())
 
 
-def _joined(first: Sequence[str], second: Sequence[str]) -> tuple[str, ...]:
+def _combine(first: Sequence[str], second: Sequence[str]) -> tuple[str, ...]:
+    """Return every name such as "ner_tags" that has a word from `first` and then a word from `second`."""
     return tuple(f"{one}_{other}" for one in first for other in second)
 
 
-def _alone_or_with_annotations(side_words: Sequence[str]) -> tuple[str, ...]:
-    return (*side_words, *_joined(side_words, ANNOTATION_NAMES), *_joined(ANNOTATION_NAMES, side_words))
+def _add_annotation_names(side_words: Sequence[str]) -> tuple[str, ...]:
+    """Return names such as "gold", "gold_tags" and "tags_gold"."""
+    return (*side_words, *_combine(side_words, ANNOTATION_NAMES), *_combine(ANNOTATION_NAMES, side_words))
 
 
-TOKEN_NAMES = _words("tokens token words word form forms")
-TEXT_NAMES = _words("text sentence content document full_text source_text raw_text")
+TOKEN_NAMES = _split("tokens token words word form forms")
+TEXT_NAMES = _split("text sentence content document full_text source_text raw_text")
 CUSTOM_ID = "custom_id"  # what the batch APIs of LLMs call the user's id, beside an "id" of their own
 # `convert` and `filter` set this key to true in what they write from a table with a row for each entity. It says that
 # an item which the file does not list has no entities.
 OMITS_EMPTY_ITEMS_KEY = "omits_empty_items"
-ID_NAMES = (CUSTOM_ID, *_words("id uid uuid guid idx example_id sentence_id sent_id"))
+ID_NAMES = (CUSTOM_ID, *_split("id uid uuid guid idx example_id sentence_id sent_id"))
 
-_NUMBER_WORDS = _words("id idx index no nr num number #")
-SENTENCE_NAMES = (*_words("sentence sent sentence# sentenceid sentid"), *_joined(("sentence", "sent"), _NUMBER_WORDS))
-DOCUMENT_NAMES = (*_words("document doc documentid docid"), *_joined(("document", "doc"), _NUMBER_WORDS))
+_NUMBER_WORDS = _split("id idx index no nr num number #")
+SENTENCE_NAMES = (*_split("sentence sent sentence# sentenceid sentid"), *_combine(("sentence", "sent"), _NUMBER_WORDS))
+DOCUMENT_NAMES = (*_split("document doc documentid docid"), *_combine(("document", "doc"), _NUMBER_WORDS))
 
-_TAG_WORDS = _words("tag tags label labels")
-_TASK_WORDS = _words("ner ne bio iob iob2 entity")
+_TAG_WORDS = _split("tag tags label labels")
+_TASK_WORDS = _split("ner ne bio iob iob2 entity")
 ANNOTATION_NAMES = (
     *_TAG_WORDS,
     *_TASK_WORDS,
-    *_joined(_TASK_WORDS, _TAG_WORDS),
-    *_words("tag_id tag_ids label_id label_ids span spans entities ents annotation annotations mentions extractions"),
+    *_combine(_TASK_WORDS, _TAG_WORDS),
+    *_split("tag_id tag_ids label_id label_ids span spans entities ents annotation annotations mentions extractions"),
 )
 
-REFERENCE_WORDS = _words("gold golden reference references ref true truth ground_truth expected actual target targets")
-PREDICTION_WORDS = _words("pred preds predict predicted prediction predictions system sys hyp hypothesis guess guessed")
-REFERENCE_NAMES = (*_alone_or_with_annotations(REFERENCE_WORDS), "y_true", "y_gold", "gold_standard")
-PREDICTION_NAMES = (*_alone_or_with_annotations(PREDICTION_WORDS), "y_pred", "y_hat")
+REFERENCE_WORDS = _split("gold golden reference references ref true truth ground_truth expected actual target targets")
+PREDICTION_WORDS = _split("pred preds predict predicted prediction predictions system sys hyp hypothesis guess guessed")
+REFERENCE_NAMES = (*_add_annotation_names(REFERENCE_WORDS), "y_true", "y_gold", "gold_standard")
+PREDICTION_NAMES = (*_add_annotation_names(PREDICTION_WORDS), "y_pred", "y_hat")
 
-_LAYER_WORDS = _words("pos upos xpos chunk chunks lemma lemmas dep deps deprel head heads feats")
+# Columns that may look like tags or label ids, but never hold entities.
+_LAYER_WORDS = _split("pos upos xpos chunk chunks lemma lemmas dep deps deprel head heads feats")
 OTHER_LAYER_NAMES = (
     *_LAYER_WORDS,
-    *_joined(_LAYER_WORDS, (*_TAG_WORDS, "ids")),
-    *_words("input_ids attention_mask token_type_ids special_tokens_mask offset_mapping offsets word_ids"),
-    *_words("token_id word_id relations bboxes boxes"),
+    *_combine(_LAYER_WORDS, (*_TAG_WORDS, "ids")),
+    *_split("input_ids attention_mask token_type_ids special_tokens_mask offset_mapping offsets word_ids"),
+    *_split("token_id word_id relations bboxes boxes"),
 )
 
 _SIDES = dict.fromkeys(REFERENCE_NAMES, REFERENCES) | dict.fromkeys(PREDICTION_NAMES, PREDICTIONS)
 
 
 def side_named(name: str) -> str | None:
-    """The side that a heading or key stands for, if it is on either list.
+    """Return "references" or "predictions" if a heading or key is a documented name for one of them.
 
-    >>> side_named("Gold tags"), side_named("ner_pred"), side_named("predicate")
-    ('references', 'predictions', None)
+    Examples:
+        >>> side_named("Gold tags"), side_named("ner_pred"), side_named("predicate")
+        ('references', 'predictions', None)
     """
     return _SIDES.get(plain_name(name))

@@ -1,4 +1,4 @@
-"""Reads the sides of an evaluation from files, each in the first of the formats that claims it."""
+"""Detects the format of each input file, and reads the references and the predictions with it."""
 
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +11,7 @@ from typing_extensions import Unpack
 from ner_schemes.checks import one_of
 from ner_schemes.corpus.copies import adopted
 from ner_schemes.corpus.corpus import Corpus, with_reading_options
+from ner_schemes.docstrings import document_arguments
 from ner_schemes.formats.columns.conll2012 import CONLL_2012
 from ner_schemes.formats.columns.conllu import CONLLU
 from ner_schemes.formats.columns.table_formats import COLUMNS, TAG_LINES, XLSX
@@ -21,13 +22,13 @@ from ner_schemes.formats.interface import (
     Source,
     Wanted,
     as_input_file,
-    foreign_kind,
     refuse_records,
 )
 from ner_schemes.formats.records.arrow_files import DATASETS, PARQUET
 from ner_schemes.formats.records.json_files import JSON, JSON_LAYOUTS
 from ner_schemes.formats.records.spacy_files import SPACY
 from ner_schemes.formats.standoff import BRAT, PUBTATOR
+from ner_schemes.formats.unsupported import describe_unsupported
 from ner_schemes.limits import explain_memory_errors
 from ner_schemes.messages import (
     PREDICTIONS,
@@ -38,10 +39,11 @@ from ner_schemes.messages import (
     Setting,
     collect_warnings,
     redirect_warnings,
+    warn,
 )
-from ner_schemes.messages import warn as give_notice
-from ner_schemes.options import FileKeywords, only, reading_options
+from ner_schemes.options import READ_FILE_OPTIONS, FileKeywords, only, reading_options
 
+# A file is read in the first of these formats that claims it.
 FORMATS = {
     each.name: each
     for each in (
@@ -49,25 +51,22 @@ FORMATS = {
         *(XLSX, CONLLU, CONLL_2012, TAG_LINES, COLUMNS),
     )
 }
-_SIDE_BY_SIDE_BYTES = 20_000_000
+_MAX_PARALLEL_BYTES = 20_000_000  # larger files are read one at a time, to save memory
 
 
 def format_of(file: InputFile, named: str | None = None) -> Format:
+    """Return the format that the user named, or else the format that the file is in."""
     if named is not None:
         return FORMATS[one_of("input_format", named.lower() if isinstance(named, str) else named, FORMATS)]
     if found := next((each for each in FORMATS.values() if each.claims(file)), None):
         return found
-    known = "; ".join(f"{each.name} ({each.summary})" for each in FORMATS.values())
-    kind = None if file.is_folder else foreign_kind(file.data, file.encoding)
-    problem = f"this is in no known format. {kind}" if kind else "this is in no known format."
-    raise InputError(
-        f"{problem} The formats are {known}. If it is in one of them, name it with ",
-        Setting("input_format"),
-        ".",
-        place=file.name,
-    )
+    description = describe_unsupported(file.data, file.encoding)
+    problem = f"this is in no known format. {description}" if description else "this is in no known format."
+    advice = f" If it really is in one of the formats {', '.join(FORMATS)}, name that format with "
+    raise InputError(problem, advice, Setting("input_format"), ".", place=file.name)
 
 
+@document_arguments(READ_FILE_OPTIONS)
 def read_file(  # type: ignore[misc]
     source: Source,
     tag_column: str | int | None = None,
@@ -75,59 +74,81 @@ def read_file(  # type: ignore[misc]
     notify: Callable[[str], None] | None = None,
     **options: Unpack[FileKeywords],
 ) -> Corpus:
-    """Reads one side.
+    r"""Read the annotations in one file or folder.
+
+    The format is detected from the file's content and name. It can be CoNLL, CSV, TSV, Excel, JSON, JSON Lines,
+    Parquet, a saved dataset, brat, PubTator, a spaCy DocBin, or the export of an annotation tool. A text file may be
+    gzipped. A text file or folder may hold 500 MB, and the other formats may unpack to 2 GB.
 
     Args:
-        source: the path of a file or a folder, "-" for standard input, or a file's bytes.
-        tag_column: the annotations' column (a number from 1 or a heading) or key, where the rules leave a choice.
-        id2label: the names of label ids.
-        notify: is given each notice, which is otherwise a warning.
-        options: `input_format`, `encoding` and `unit`; `token_column`, `text_column`, `id_column` and
-            `document_column` for unusual names; `tag_format`, `suffix` and `type_map`, which tell what is a tag.
+        source: The path of a file or a folder, "-" for standard input, or a file's bytes.
+        tag_column: The column or key that holds the annotations, if the file has several. A column is a heading, or a
+            number that counts from 1 (or from -1 at the end). A key may be a path such as "choices.0.text".
+        notify: A function that is given the text of each warning. By default, warnings go to Python's `warnings`.
 
     Returns:
-        The annotations with their words, ids and places in the file.
+        A `Corpus`. It behaves like a list with each item's tags or spans, and can be passed to `score`. It also has
+        the `texts`, `tokens`, `ids`, `documents` and `meta` that the file holds.
 
     Raises:
-        InputError: where the file cannot be read in exactly one way. It names the line and what to do.
+        InputError: If the file is too large, cannot be read, or can be read in more than one way. The message names
+            the line, and the option that would help.
+
+    Examples:
+        >>> corpus = read_file(b"in O\nOslo B-LOC\n")
+        >>> corpus[0], corpus.tokens[0]
+        (['O', 'B-LOC'], ['in', 'Oslo'])
+
+    See Also:
+        `read_files` reads references and predictions, and joins them. `corpus_of_table` reads a Dataset or a DataFrame.
     """
     with warnings_sent_to(notify):
         return read_side(source, None, {**options, "tag_column": tag_column, "id2label": id2label})
 
 
 def read_sides(references: Source, predictions: Source | None, options: Mapping[str, Any]) -> list[Corpus]:
-    """The references and the predictions, as they stand in their files."""
+    """Read the references and the predictions, without joining them. With no `predictions`, one file holds both."""
     if predictions is not None:
         return read_against(references, [predictions], options)
-    fields = [reading_options(options).for_side("tag_column", side) for side in SIDES]
-    if fields[0] is not None and fields[0] == fields[1]:
+    reference_field, prediction_field = (reading_options(options).for_side("tag_column", side) for side in SIDES)
+    if reference_field is not None and reference_field == prediction_field:
         raise InputError(
-            "A file on its own needs a column or key for each side, as in ", Setting("tag_column", (2, 3)), "."
+            "Only one file was given, so it needs one column or key for the references and another for the "
+            "predictions. Name both, as in ",
+            Setting("tag_column", (2, 3)),
+            ".",
         )
     return _read(references, SIDES, options)
 
 
 def read_side(source: Source, side: str | None, options: Mapping[str, Any]) -> Corpus:
+    """Read one corpus. `side` is "references" or "predictions", or None for a file that is read on its own."""
     return _read(source, [side], options)[0]
 
 
 def as_read(source: Source | Corpus, options: Mapping[str, Any]) -> Corpus:
+    """Return a Corpus as it is, and read anything else as a file."""
     source = adopted(source)
     return source if isinstance(source, Corpus) else read_side(source, None, options)
 
 
 def open_side(source: Source, side: str, options: Mapping[str, Any]) -> InputFile:
-    """For a look at a file before it is read, since standard input can be opened only once."""
+    """Return the file with its encoding, so that a caller can look at it first. Standard input is read only once."""
     return as_input_file(source, reading_options(only(["encoding"], options)).for_side("encoding", side))
 
 
 def told_apart(names: Sequence[str]) -> list[str]:
-    """A name that occurs more than once gets its place in the list."""
-    return [name if names.count(name) == 1 else f"{name} ({place})" for place, name in enumerate(names, 1)]
+    """Make names unique by adding its position to each name that is repeated.
+
+    Examples:
+        >>> told_apart(["a", "b", "a"])
+        ['a (1)', 'b', 'a (3)']
+    """
+    return [name if names.count(name) == 1 else f"{name} ({position})" for position, name in enumerate(names, 1)]
 
 
 def paths_read(source: Source) -> list[Path]:
-    """Every file that reading the source might open, in any format."""
+    """List every file that reading the source might open, in any format. No output may overwrite these."""
     file = as_input_file(source)
     if file.path is None or not file.path.exists():
         return []
@@ -135,47 +156,58 @@ def paths_read(source: Source) -> list[Path]:
 
 
 def read_against(references: Source, systems: Sequence[Source], options: Mapping[str, Any]) -> list[Corpus]:
-    """The references and then each system. Errors and notices come in that order.
-
-    Small files are read two at a time, since Arrow lets go of the interpreter. Large ones would double the memory.
-    """
-
-    def read(file: Source, side: str, against: Callable[[], Corpus | None]) -> tuple[Corpus, list[Notice]]:
-        with collect_warnings() as notices:
-            return _read(file, [side], options, against)[0], notices
-
+    """Read the references and then each system's predictions. Errors and warnings come in that order."""
     if [references, *systems].count("-") > 1:
-        raise InputError("Standard input can be read only once. Name a file for the other side.")
-    references = _arrived(references, REFERENCES, options)
-    systems = [_arrived(system, PREDICTIONS, options) for system in systems]
-    if _is_large(references):
-        expected = _read(references, [REFERENCES], options)[0]
-        return [expected, *(_read(each, [PREDICTIONS], options, lambda: expected)[0] for each in systems)]
-    corpora, pool = [], ThreadPoolExecutor(2)
+        raise InputError('Standard input can be read only once. Use "-" for one input, and name files for the others.')
+    references = _wait_for_pipe(references, REFERENCES, options)
+    systems = [_wait_for_pipe(system, PREDICTIONS, options) for system in systems]
+    if not _is_large(references):
+        return _read_in_parallel(references, systems, options)
+    expected = _read_references(references, options)
+    return [expected, *(_read(system, [PREDICTIONS], options, lambda: expected)[0] for system in systems)]
+
+
+def _read_references(source: Source, options: Mapping[str, Any]) -> Corpus:
+    """Read the references without their raw records, which are as large as the file and are never written back."""
+    return read_side(source, REFERENCES, options).without_records()
+
+
+def _read_in_parallel(references: Source, systems: Sequence[Source], options: Mapping[str, Any]) -> list[Corpus]:
+    """Read two files at a time. That is faster, because Arrow releases the global interpreter lock."""
+
+    def read_predictions(system: Source) -> Corpus:
+        return _read(system, [PREDICTIONS], options, lambda: first_task.result()[0])[0]
+
+    def with_warnings(read: Callable[..., Corpus], *arguments: Any) -> tuple[Corpus, list[Notice]]:
+        with collect_warnings() as warnings:
+            return read(*arguments), warnings
+
+    corpora = []
+    pool = ThreadPoolExecutor(2)
     try:
-        first = pool.submit(read, references, REFERENCES, lambda: None)
-        for reading in [first, *(pool.submit(read, each, PREDICTIONS, lambda: first.result()[0]) for each in systems)]:
-            corpus, notices = reading.result()
+        first_task = pool.submit(with_warnings, _read_references, references, options)
+        for task in [first_task, *(pool.submit(with_warnings, read_predictions, system) for system in systems)]:
+            corpus, warnings = task.result()
             corpora.append(corpus)
-            for notice in notices:
-                give_notice(*notice.args)
+            for warning in warnings:
+                warn(*warning.args)
     finally:
         pool.shutdown(cancel_futures=True)
     return corpora
 
 
-def _arrived(source: Source, side: str, options: Mapping[str, Any]) -> Source:
-    """Waits here for what comes through a pipe, since Ctrl-C cannot stop another thread from waiting."""
+def _wait_for_pipe(source: Source, side: str, options: Mapping[str, Any]) -> Source:
+    """Read a pipe to its end in this thread, because Ctrl-C could not interrupt another thread that waits for it."""
     file = open_side(source, side, options)
     if file.path is None or file.path.is_fifo() or file.path.is_char_device():
         _ = file.data
         return file
-    return source  # a path, so that its bytes are let go once it is read
+    return source  # and not the InputFile, which would keep the file's bytes in memory after they are read
 
 
 def _is_large(source: Source) -> bool:
-    file = as_input_file(source)
-    return (file.path.stat().st_size if file.path and file.path.is_file() else 0) > _SIDE_BY_SIDE_BYTES
+    path = as_input_file(source).path
+    return path is not None and path.is_file() and path.stat().st_size > _MAX_PARALLEL_BYTES
 
 
 @explain_memory_errors()
@@ -185,20 +217,23 @@ def _read(
     options: Mapping[str, Any],
     references: Callable[[], Corpus | None] = lambda: None,
 ) -> list[Corpus]:
-    reading = reading_options(options)
-    file = as_input_file(source, reading.for_side("encoding", sides[0]))
-    input_format = format_of(file, reading.for_side("input_format", sides[0]))
-    wanted = [Wanted(side, reading.for_side("tag_column", side)) for side in sides]
-    request = Request(wanted, reading, references)
+    """Read one corpus for each of `sides` from one file. Every file that is read as annotations passes through here."""
+    checked = reading_options(options)
+    file = as_input_file(source, checked.for_side("encoding", sides[0]))
+    input_format = format_of(file, checked.for_side("input_format", sides[0]))
+    request = Request([Wanted(side, checked.for_side("tag_column", side)) for side in sides], checked, references)
     if not input_format.takes_records:
         refuse_records(file.name, request)
     corpora = input_format.read(file, request)
     if len(corpora) < len(sides):
-        raise InputError(f"{file.name} holds one side only. Name the references and then the predictions.")
+        raise InputError(
+            f"{file.name} holds only one set of annotations. Name two files: the references and then the predictions."
+        )
     if request.named("id_column"):
         corpora = [corpus.with_origin(is_id_named=True) for corpus in corpora]
-    return [with_reading_options(corpus, side, reading) for corpus, side in zip(corpora, sides)]
+    return [with_reading_options(corpus, side, checked) for corpus, side in zip(corpora, sides)]
 
 
 def warnings_sent_to(notify: Callable[[str], None] | None) -> AbstractContextManager[None]:
-    return nullcontext() if notify is None else redirect_warnings(lambda notice: notify(str(notice)))
+    """Return a context in which `notify`, if it is given, receives the text of each warning."""
+    return nullcontext() if notify is None else redirect_warnings(lambda warning: notify(str(warning)))

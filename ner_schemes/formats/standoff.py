@@ -1,8 +1,13 @@
-"""brat and PubTator, which give each entity a line with its offsets into a text. Each document is one item."""
+"""Reads brat and PubTator. Both give each entity a line with its character offsets into a text.
+
+Each document becomes one item.
+"""
 
 import dataclasses
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -13,181 +18,214 @@ from ner_schemes.corpus.corpus import Corpus, corpus_of
 from ner_schemes.corpus.items import Items, Origin
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.word_splitting import words_of
+from ner_schemes.formats.advice import CONVERT_THE_FILE
 from ner_schemes.formats.interface import Format, InputFile, Request, refuse_columns
-from ner_schemes.messages import InputError, Setting, quoted, warn
+from ner_schemes.messages import InputError, Setting, pluralize, quoted, warn
 from ner_schemes.options import CHARACTER
 
+# brat's lines, such as "T1<tab>LOC 3 7<tab>Oslo". A discontinuous entity has several pairs of offsets: "0 4;9 12".
 _OFFSETS = r"\d{1,15} +\d{1,15}"
-_ENTITY = re.compile(rf"(?P<id>T\S+)\s+(?P<type>\S+) +(?P<offsets>{_OFFSETS}(?: *; *{_OFFSETS})*)(?:\s+(?P<words>.*))?")
+_ENTITY = re.compile(rf"(?P<id>T\S+)\s+(?P<type>\S+) +(?P<offsets>{_OFFSETS}(?: *; *{_OFFSETS})*)(?:\s+(?P<text>.*))?")
 _EVENT = re.compile(r"E\d\S*\s+\S+:(?P<trigger>T\S+)")
-_OTHER = re.compile(r"[REAMN]\d\S*\s|[*#]")  # relations, events, attributes, links and notes
-_FIRST_ENTITY = re.compile(rf"T\d+\t\S+ {_OFFSETS}(?:;{_OFFSETS})*\t".encode())
-_MARK = "\ufeff"
+_OTHER_LINE = re.compile(r"[REAMN]\d\S*\s|[*#]")  # relations, events, attributes, links and notes
+_BRAT_OPENING = re.compile(rf"T\d+\t\S+ {_OFFSETS}(?:;{_OFFSETS})*\t".encode())
+_BYTE_ORDER_MARK = "\ufeff"
 
+# PubTator's lines: "ID|t|title", "ID|a|abstract" and "ID<tab>3<tab>7<tab>Oslo<tab>LOC".
 _PASSAGE = re.compile(r"([^\s|]+)\|([ta])\|(.*)")
 _MENTION = re.compile(r"([^\s|]+)\t(\d{1,15})\t(\d{1,15})\t([^\t]*)\t([^\t]+)(?:\t.*)?")
-_RELATION = re.compile(r"[^\s|]+\t[^\W\d][^\t]*\t[^\t]+\t.+")  # a mention has a number in its second cell
-_OPENING = re.compile(r"^([^\s|]+)\|t\|.*\n+\1(?:\|a\||\t\d)", re.MULTILINE)
+_RELATION = re.compile(r"[^\s|]+\t[^\W\d][^\t]*\t[^\t]+\t.+")  # its second cell is not a number
+_PUBTATOR_OPENING = re.compile(r"^([^\s|]+)\|t\|.*\n+\1(?:\|a\||\t\d)", re.MULTILINE)
 
 Span = dict[str, Any]
 
 
 @dataclasses.dataclass
 class _Document:
+    """Holds one document while its file is read."""
+
     file: str
     id: str = ""
-    line: int = 0  # on which it starts, unless it is a whole file
+    line: int = 0  # where it starts, or 0 if it is a whole file
     text: str | None = None
-    spans: dict[int, Span] = dataclasses.field(default_factory=dict)  # by line
-    triggers: set[int] = dataclasses.field(default_factory=set)  # the lines of the spans that trigger an event
+    spans: dict[int, Span] = dataclasses.field(default_factory=dict)  # by line number
+    trigger_lines: set[int] = dataclasses.field(default_factory=set)  # of the spans that trigger an event
 
 
-def _corpus(documents: Sequence[_Document], origin: Origin, no_text: str) -> list[Corpus]:
-    lines = [list(each.spans) for each in documents]
+def _make_corpus(documents: Sequence[_Document], origin: Origin, missing_text_error: str) -> Corpus:
+    """Return the documents as a corpus. Either all of them must have a text, or none."""
+    span_lines = [list(document.spans) for document in documents]
     items = Items(
         dataclasses.replace(origin, units=(CHARACTER,)),
-        files=[each.file for each in documents],
-        lines=np.array([each.line for each in documents]),
-        part_lines=CodedRows(np.array(flatten(lines), np.int64), lengths_of(lines)),
+        files=[document.file for document in documents],
+        lines=np.array([document.line for document in documents]),
+        part_lines=CodedRows(np.array(flatten(span_lines), np.int64), lengths_of(span_lines)),
     )
-    texts, ids = [each.text for each in documents], [each.id for each in documents]
+    texts = [document.text for document in documents]
     if None in texts and any(text is not None for text in texts):
-        raise InputError(no_text, place=items.place("", texts.index(None)))
-    spans = [list(each.spans.values()) for each in documents]
-    return [corpus_of(items, spans, texts=None if None in texts else texts, ids=ids if any(ids) else None)]
+        raise InputError(missing_text_error, place=items.place("", texts.index(None)))
+    ids = [document.id for document in documents]
+    spans = [list(document.spans.values()) for document in documents]
+    return corpus_of(items, spans, texts=None if None in texts else texts, ids=ids if any(ids) else None)
 
 
 def _read_brat(file: InputFile, request: Request) -> list[Corpus]:
-    refuse_columns(file, request, "brat")
-    files = [("", file)]
+    """Read one .ann file, or all those in a folder. In a folder, a document's id is its path without the suffix."""
     if file.path and file.is_folder:
-        if not (paths := _annotation_paths(file)):
-            raise InputError(f"{file.name} holds no .ann files. Name a file, or a folder of brat annotations.")
-        file.check_total_size(_companions(file))
-        ids = [_unpacked(path).relative_to(file.path).with_suffix("").as_posix() for path in paths]
-        files = [(name, file.open_related(path)) for name, path in zip(ids, paths)]
-    documents = [_brat_document(*each) for each in files]
+        if not (paths := _list_annotation_files(file)):
+            raise _explain_folder(file)
+        file.check_total_size(_list_brat_files(file))
+        ids = [_without_gz(path).relative_to(file.path).with_suffix("").as_posix() for path in paths]
+        files: Iterable[tuple[str, InputFile]] = zip(ids, map(file.open_related, paths))
+    else:
+        files = [("", file)]
+    refuse_columns(file, request, "brat")
+    documents = [_read_brat_document(document_id, each) for document_id, each in files]
     if not request.options.keep_triggers:
         _drop_event_types(documents, file.name)
-    no_text = "its .txt file is missing, but other documents have one. Add it."
-    return _corpus(documents, Origin(file.name, BRAT.name), no_text)
+    missing_text_error = "its .txt file is missing, but other documents have one. Add that file."
+    return [_make_corpus(documents, Origin(file.name, BRAT.name), missing_text_error)]
+
+
+def _explain_folder(folder: InputFile) -> InputError:
+    """Return the error for a folder that no format reads. It says which kinds of file the folder holds."""
+    suffixes = Counter(_without_gz(path).suffix.lower() for path in folder.files_within("*"))
+    if not suffixes:
+        return InputError(f"{folder.name} is an empty folder. Name a file, or a folder of brat's .ann files.")
+    found = ", ".join(pluralize(count, f"{quoted(suffix)} file") for suffix, count in suffixes.most_common(3))
+    problem = f"{folder.name} is a folder with {found}, but with no .ann files, Parquet files or saved dataset."
+    if ".a1" in suffixes:
+        return InputError(problem, " To convert BioNLP's .a1 files to brat, rename them so that they end in .ann.")
+    return InputError(problem, f" If one file holds all the data, name that file. {CONVERT_THE_FILE}")
 
 
 def _drop_event_types(documents: Sequence[_Document], name: str) -> None:
-    """A type whose every span triggers an event is an event's type, and no entity's."""
-    spans = [(span["label"], line in each.triggers) for each in documents for line, span in each.spans.items()]
-    if dropped := {kind for kind, _ in spans} - {kind for kind, is_trigger in spans if not is_trigger}:
-        problem = f"{name}: every span of {quoted(sorted(dropped))} triggers an event, so they are skipped. "
+    """Remove the types whose every span triggers an event. Those are types of events, and not of entities."""
+    spans = [(span["label"], line in each.trigger_lines) for each in documents for line, span in each.spans.items()]
+    event_types = {label for label, _ in spans} - {label for label, is_trigger in spans if not is_trigger}
+    if event_types:
+        problem = f"{name}: every span of {quoted(sorted(event_types))} triggers an event, so these types are skipped. "
         warn(problem, "To score them, use ", Setting("keep_triggers", True), ".")
-        for each in documents:
-            each.spans = {line: span for line, span in each.spans.items() if span["label"] not in dropped}
+        for document in documents:
+            document.spans = {line: span for line, span in document.spans.items() if span["label"] not in event_types}
 
 
-def _brat_document(name: str, file: InputFile) -> _Document:
-    entities, triggers = {}, set()
+def _read_brat_document(document_id: str, file: InputFile) -> _Document:
+    """Read an .ann file, and the .txt file next to it if there is one."""
+    entities, trigger_ids = {}, set()
     for number, line in enumerate(map(str.strip, file.text.split("\n")), 1):
         if match := _ENTITY.fullmatch(line):
             entities[number] = match
         elif match := _EVENT.match(line):
-            triggers.add(match["trigger"])
-        elif line and not _OTHER.match(line):
-            problem = f"cannot read {quoted(line)}. brat writes T1<tab>TYPE 0 8<tab>words."
+            trigger_ids.add(match["trigger"])
+        elif line and not _OTHER_LINE.match(line):
+            problem = f"cannot read {quoted(line)}. Write an entity as brat does: T1<tab>LOC 3 7<tab>Oslo."
             raise InputError(problem, place=f"{file.name}, line {number}")
-    path = next(_text_paths(file.path), None) if file.path else None
-    # Offsets count every character of the text, so its line ends stay as they are.
-    text = file.open_related(path).decoded() if path else None
+    text_path = next(_find_text_files(file.path), None) if file.path else None
+    # Offsets count every character of the text, so its line breaks must stay as they are.
+    text = file.open_related(text_path).decoded() if text_path else None
     shift = 0
-    if text is not None and text.startswith(_MARK):
+    if text is not None and text.startswith(_BYTE_ORDER_MARK):
         text = text[1:]
-        shift = _counts_mark(list(entities.values()), text, file.name)
-    spans = {number: _span(match, shift) for number, match in entities.items()}
-    return _Document(file.name, name, 0, text, spans, {n for n, match in entities.items() if match["id"] in triggers})
+        shift = int(_offsets_count_byte_order_mark(list(entities.values()), text, file.name))
+    spans = {number: _parse_span(match, shift) for number, match in entities.items()}
+    trigger_lines = {number for number, match in entities.items() if match["id"] in trigger_ids}
+    return _Document(file.name, document_id, 0, text, spans, trigger_lines)
 
 
-def _pieces(match: re.Match[str], shift: int) -> list[list[int]]:
-    return [[max(0, int(offset) - shift) for offset in piece.split()] for piece in match["offsets"].split(";")]
+def _parse_fragments(entity: re.Match[str], shift: int) -> list[list[int]]:
+    return [[max(0, int(offset) - shift) for offset in pair.split()] for pair in entity["offsets"].split(";")]
 
 
-def _span(match: re.Match[str], shift: int) -> Span:
-    pieces = _pieces(match, shift)
-    span = {"start": min(start for start, _ in pieces), "end": max(end for _, end in pieces), "label": match["type"]}
-    return span | ({"text": match["words"]} if match["words"] else {}) | ({"fragments": pieces} if pieces[1:] else {})
+def _parse_span(entity: re.Match[str], shift: int) -> Span:
+    fragments = _parse_fragments(entity, shift)
+    starts, ends = zip(*fragments)
+    span: Span = {"start": min(starts), "end": max(ends), "label": entity["type"]}
+    if entity["text"]:
+        span["text"] = entity["text"]
+    if len(fragments) > 1:
+        span["fragments"] = fragments
+    return span
 
 
-def _counts_mark(matches: Sequence[re.Match[str]], text: str, name: str) -> bool:
-    """Whether the offsets count the byte order mark that stood before the text, as the spans' words prove."""
+def _offsets_count_byte_order_mark(entities: Sequence[re.Match[str]], text: str, name: str) -> bool:
+    """Return whether the offsets count the byte order mark that was removed from `text`. The entities' texts tell."""
 
-    def found(shift: int) -> list[str]:
-        return [" ".join(text[start:end] for start, end in _pieces(match, shift)) for match in matches]
+    def is_wrong(entity: re.Match[str], shift: int) -> bool:
+        found = " ".join(text[start:end] for start, end in _parse_fragments(entity, shift))
+        return bool(entity["text"]) and words_of(found) != words_of(entity["text"])
 
-    def misses(shift: int) -> list[bool]:
-        pairs = zip(found(shift), matches)
-        return [bool(own["words"]) and words_of(there) != words_of(own["words"]) for there, own in pairs]
-
-    if matches and not any(match["words"] for match in matches):
-        problem = "its text starts with a byte order mark, which the offsets may count or not. Add the entities' words."
-        raise InputError(problem, place=name)
-    # If neither fits, the one that fits for longer makes the later error name the span that is really wrong.
-    return misses(1) < misses(0)
+    if entities and not any(entity["text"] for entity in entities):
+        problem = "its .txt file starts with a byte order mark, and the offsets may or may not count that character."
+        raise InputError(problem, " Add each entity's text to its line.", place=name)
+    # The lists compare by their first difference. So if neither shift fits all entities, the shift that fits for longer
+    # is chosen, and the later error names the entity that is really wrong.
+    return [is_wrong(entity, 1) for entity in entities] < [is_wrong(entity, 0) for entity in entities]
 
 
-def _annotation_paths(folder: InputFile) -> list[Path]:
-    return [path for path in folder.files_within("*.[aA][nN][nN]*") if _unpacked(path).suffix.lower() == ".ann"]
+def _list_annotation_files(folder: InputFile) -> list[Path]:
+    return [path for path in folder.files_within("*.[aA][nN][nN]*") if _without_gz(path).suffix.lower() == ".ann"]
 
 
-def _text_paths(annotations: Path) -> Iterator[Path]:
-    if _unpacked(annotations).suffix.lower() == ".ann":
-        suffixes = (f".{t}{x}{last}{packed}" for packed in ("", ".gz") for t in "tT" for x in "xX" for last in "tT")
-        yield from filter(Path.is_file, map(_unpacked(annotations).with_suffix, suffixes))
+def _find_text_files(annotation_path: Path) -> Iterator[Path]:
+    """Yield the .txt or .txt.gz files that belong to an .ann file. The suffix may be in any letter case."""
+    if _without_gz(annotation_path).suffix.lower() == ".ann":
+        suffixes = ("." + "".join(letters) + gz for gz in ("", ".gz") for letters in product("tT", "xX", "tT"))
+        yield from filter(Path.is_file, map(_without_gz(annotation_path).with_suffix, suffixes))
 
 
-def _unpacked(path: Path) -> Path:
+def _without_gz(path: Path) -> Path:
     return path.with_suffix("") if path.suffix.lower() == ".gz" else path
 
 
-def _companions(file: InputFile) -> list[Path]:
-    paths = [] if file.path is None else _annotation_paths(file) if file.is_folder else [file.path]
-    return [each for path in paths for each in (path, *_text_paths(path))]
+def _list_brat_files(file: InputFile) -> list[Path]:
+    """List the .ann files that would be read, each with its text."""
+    if file.path is None:
+        return []
+    annotation_paths = _list_annotation_files(file) if file.is_folder else [file.path]
+    return [each for path in annotation_paths for each in (path, *_find_text_files(path))]
 
 
-def _claims_brat(file: InputFile) -> bool:
-    return (
-        file.is_folder
-        or file.suffix == ".ann"
-        or bool(_FIRST_ENTITY.match(file.data[:4096].lstrip(b"\xef\xbb\xbf\r\n")))
-    )
+def _is_brat(file: InputFile) -> bool:
+    """Return whether a file is in brat's format. Any folder counts, because the other formats were asked first."""
+    if file.is_folder or file.suffix == ".ann":
+        return True
+    return bool(_BRAT_OPENING.match(file.data[:4096].lstrip(b"\xef\xbb\xbf\r\n")))
 
 
 def _read_pubtator(file: InputFile, request: Request) -> list[Corpus]:
-    """A document's title and abstract come first, and then a line for each mention or relation."""
+    """Read PubTator. A document's title and abstract come first, and then a line for each entity or relation."""
     refuse_columns(file, request, "PubTator")
     documents: list[_Document] = []
-    latest: dict[str, _Document] = {}
+    latest_by_id: dict[str, _Document] = {}
     for number, line in enumerate(file.text.split("\n"), 1):
-        match = (passage := _PASSAGE.fullmatch(line)) or _MENTION.fullmatch(line)
+        passage = _PASSAGE.fullmatch(line)
+        match = passage or _MENTION.fullmatch(line)
         if not match:
             if line.strip() and not _RELATION.fullmatch(line):
-                problem = f"cannot read {quoted(line)}. PubTator has an id, start, end, words and type between tabs."
+                problem = f"cannot read {quoted(line)}. Write an entity's id, start, end, text and type between tabs."
                 raise InputError(problem, place=f"{file.name}, line {number}")
             continue
-        if match[1] not in latest or (passage and passage[2] == "t"):
-            documents.append(_Document(file.name, match[1], number))
-            latest[match[1]] = documents[-1]
-        document = latest[match[1]]
+        document_id = match[1]
+        is_title = passage is not None and passage[2] == "t"
+        if is_title or document_id not in latest_by_id:
+            documents.append(_Document(file.name, document_id, number))
+            latest_by_id[document_id] = documents[-1]
+        document = latest_by_id[document_id]
         if passage:
             document.text = passage[3] if document.text is None else f"{document.text} {passage[3]}"
         else:
-            start, end, words, kind = match.groups()[1:]
-            document.spans[number] = {"start": int(start), "end": int(end), "label": kind.strip(), "text": words}
-    no_title = "this document has no title. Add a line ID|t|title above it."
+            start, end, text, label = match.groups()[1:]
+            document.spans[number] = {"start": int(start), "end": int(end), "label": label.strip(), "text": text}
+    missing_title_error = "this document has no title. Add a line ID|t|title above it."
     if not documents:
-        raise InputError(no_title, place=f"{file.name}, line 1")
-    return _corpus(documents, Origin(file.name, PUBTATOR.name), no_title)
+        raise InputError(missing_title_error, place=f"{file.name}, line 1")
+    return [_make_corpus(documents, Origin(file.name, PUBTATOR.name), missing_title_error)]
 
 
-def _claims_pubtator(file: InputFile) -> bool:
-    return file.suffix == ".pubtator" or ("|t|" in file.start and bool(_OPENING.search(file.start)))
+def _is_pubtator(file: InputFile) -> bool:
+    return file.suffix == ".pubtator" or ("|t|" in file.start and bool(_PUBTATOR_OPENING.search(file.start)))
 
 
-BRAT: Format = Format("brat", "an .ann file beside its .txt, or a folder", _claims_brat, _read_brat, _companions)
-PUBTATOR: Format = Format("pubtator", "titles and abstracts with their mentions", _claims_pubtator, _read_pubtator)
+BRAT: Format = Format("brat", "an .ann file beside its .txt, or a folder", _is_brat, _read_brat, _list_brat_files)
+PUBTATOR: Format = Format("pubtator", "titles and abstracts with their entities", _is_pubtator, _read_pubtator)

@@ -231,7 +231,9 @@ def _columns_as_records(value: dict[str, Any], options: Options) -> list[Any] | 
     are_equally_long = len(set(map(len, columns.values()))) == 1
     if not are_equally_long or any(map(is_documented_key, value.keys() - columns.keys())):
         return None
-    if any(_are_training_tuples(each) or _holds_annotations(Values([each]), options, False) for each in columns.values()):
+    if any(
+        _are_training_tuples(each) or _holds_annotations(Values([each]), options, False) for each in columns.values()
+    ):
         return None
     rows = [dict(zip(columns, row)) for row in zip(*columns.values())]
     table = Values(rows)
