@@ -111,7 +111,7 @@ def _fix_token_offsets(corpus: Corpus, ends: str | None) -> Corpus:
     The records are dropped. If `filter` wrote them back with exclusive ends, they would be misread next time.
     """
     if ends == EXCLUSIVE:
-        raise InputError("GLiNER's ends are always inclusive. Do not give ", Setting("ends"), " for this file.")
+        raise InputError("GLiNER's ends are inclusive. Do not give ", Setting("ends"), " for this file.")
     assert corpus.spans is not None
     spans = dataclasses.replace(corpus.spans, options=None)
     return corpus.with_origin(units=(TOKEN,)).replaced(annotations=spans, records=None)

@@ -91,8 +91,8 @@ class RecordTable:
         parent, _, last_key = path.rpartition(".")
         is_written = path in self.values.children or (bool(parent) and last_key in self.column(parent).children)
         if not is_written and not self.column(path).kinds:
-            problem = f" names the key {quoted(path)}, but the records have only {quoted(list(self.values.children))}."
-            raise InputError(Setting(option), problem, " Check its spelling.", place=self.place())
+            problem = f"there is no key {quoted(path)}, which ", Setting(option), " names."
+            raise InputError(*problem, f" The records have {quoted(list(self.values.children))}.", place=self.place())
         return path
 
     def column(self, path: str, as_written: bool = False) -> Values:

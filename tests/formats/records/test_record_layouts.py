@@ -158,7 +158,7 @@ def test_mentions_as_a_dict_of_strings(turned):
     gold, found = side([("Tovin", "PER"), ("Marsk", "LOC")], []), side([("Tovin", "PER")], [("Orlen", "LOC")])
     references = lines({"text": text, "gold": row} for text, row in zip(TEXTS, gold))
     assert strict(references, lines({"entities": row} for row in found)) == (1, 2, 2)
-    with pytest.raises(InputError, match="no text shows which"):
+    with pytest.raises(InputError, match="do not show whether"):
         read_file(lines({"entities": row} for row in found))
 
 
@@ -176,7 +176,8 @@ def test_layouts_that_are_not_read_show_one_that_is(name, content):
     with pytest.raises(InputError, match=name) as refusal:
         read_file(dumped(content))
     assert not refusal.value.settings
-    assert entities(read_file(str(refusal.value).partition("is read: ")[2][:-1].encode())) == [[(3, 7, "LOC")]]
+    example = str(refusal.value).partition("a record such as ")[2].partition(" on each line")[0]
+    assert entities(read_file(example.encode())) == [[(3, 7, "LOC")]]
 
 
 def test_a_sentence_of_flair():

@@ -165,7 +165,7 @@ def test_rival_keys_are_offered(strict):
     assert [followed(strict, records(**GOLD), both, choice=n) for n in (0, 1)] == [(3, 3, 3), (0, 3, 0)]
     assert followed(strict, both, records(tags=TAGS), choice=1) == (0, 0, 3)
     assert followed(strict, both) == (0, 3, 0)
-    assert followed(strict, records(spans=[[], []], mine=DICTS), records(spans=DICTS), choice=1) == (3, 3, 3)
+    assert followed(strict, records(spans=[[], []], mine=DICTS), records(spans=DICTS)) == (3, 3, 3)
     assert followed(strict, records(**GOLD), records(**GOLD, tags=NONE)) == (0, 3, 0)
 
 
