@@ -1,4 +1,4 @@
-"""Lists of strings or label ids, stored end to end as numbers."""
+"""Stores lists of strings or label ids, such as the tokens or tags of each sentence, in two flat arrays."""
 
 import dataclasses
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,15 @@ from ner_schemes.arrays import Array, encode_rows, indexes_of_runs, lengths_of, 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class CodedRows(Sequence[list[Any]]):
-    """Reads like a list of lists, but is scored without ever being spelled out.
+    """Holds a list of lists as numbers. It can be indexed like a list, but scoring works directly on its arrays.
+
+    Attributes:
+        values: [all values] The values of all rows, one row after another.
+        lengths: [rows] The number of values in each row.
+        strings: The string that each value stands for, or None if the values are plain numbers.
+        are_ids: Whether the values are label ids and `strings` are their names. An id such as -100 has no name.
+        logit_width: The number of labels in the logits, if the ids were chosen from logits.
+        scores: [all values] The probability of each tag, if a model predicted the tags.
 
     >>> list(CodedRows(np.array([1, 0, 0]), np.array([2, 1]), ("O", "B-LOC")))
     [['B-LOC', 'O'], ['O']]
@@ -21,21 +29,23 @@ class CodedRows(Sequence[list[Any]]):
 
     values: Array
     lengths: Array
-    strings: tuple[str, ...] | None = None  # what the values stand for; None for plain numbers
-    are_ids: bool = False  # whether `strings` are the names of label ids, among which may be ignored ones
-    logit_width: int = 0  # for ids that were picked from logits
-    scores: Array | None = None  # for a model's tags: the probability of each
+    strings: tuple[str, ...] | None = None
+    are_ids: bool = False
+    logit_width: int = 0
+    scores: Array | None = None
 
     @classmethod
     def of_strings(cls, rows: Sequence[Sequence[str]]) -> "CodedRows":
+        """Encode lists of strings."""
         vocabulary = new_vocabulary()
         codes = encode_rows(rows, vocabulary)
         return cls(codes, lengths_of(rows), tuple(vocabulary))
 
     @classmethod
     def concat(cls, parts: Sequence["CodedRows"]) -> "CodedRows":
-        """The parts must be of one `kind`."""
-        first, lengths = parts[0], np.concatenate([part.lengths for part in parts])
+        """Return the rows of all parts, one part after another. The parts must have the same `kind`."""
+        first = parts[0]
+        lengths = np.concatenate([part.lengths for part in parts])
         if first.holds_ids:
             values, strings = np.concatenate([part.values for part in parts]), first.strings
         else:
@@ -45,7 +55,9 @@ class CodedRows(Sequence[list[Any]]):
 
     @property
     def kind(self) -> object:
-        return self.holds_ids and (self.strings,), self.logit_width, self.scores is None
+        """Return a value that is equal for rows that can be concatenated."""
+        id_names = self.strings if self.holds_ids else None
+        return self.holds_ids, id_names, self.logit_width, self.scores is None
 
     @property
     def holds_ids(self) -> bool:
@@ -53,24 +65,28 @@ class CodedRows(Sequence[list[Any]]):
 
     @cached_property
     def offsets(self) -> Array:
+        """Return where each row starts in `values`, followed by the number of values."""
         return offsets_of(self.lengths)
 
     def take(self, order: Array) -> "CodedRows":
+        """Return the rows at the given indexes."""
         lengths = self.lengths[order]
-        return self._picked(indexes_of_runs(self.offsets[order], lengths), lengths)
+        return self._select(indexes_of_runs(self.offsets[order], lengths), lengths)
 
     def cut(self, lengths: Array) -> "CodedRows":
-        """The same values in rows of other lengths."""
-        return self._picked(slice(None), lengths)
+        """Return the same values, divided into rows of other lengths."""
+        return self._select(slice(None), lengths)
 
     def where(self, is_kept: Array) -> "CodedRows":
-        return self._picked(is_kept, np.diff(offsets_of(is_kept)[self.offsets]))
+        """Return the same rows with only the values for which `is_kept` is true."""
+        return self._select(is_kept, np.diff(offsets_of(is_kept)[self.offsets]))
 
-    def _picked(self, chosen: Array | slice, lengths: Array) -> "CodedRows":
+    def _select(self, chosen: Array | slice, lengths: Array) -> "CodedRows":
         scores = None if self.scores is None else self.scores[chosen]
         return CodedRows(self.values[chosen], lengths, self.strings, self.are_ids, self.logit_width, scores)
 
     def flat(self, start: int = 0, end: int | None = None) -> list[Any]:
+        """Return the strings or ids between two positions, which count through all rows."""
         values: list[Any] = self.values[start:end].tolist()
         strings = self.strings
         if strings is None:
@@ -80,9 +96,9 @@ class CodedRows(Sequence[list[Any]]):
         return list(map(strings.__getitem__, values))
 
     def phrases(self, start: Array, end: Array) -> list[str]:
-        """Stretches of the strings, counted through all rows, each joined by spaces."""
-        stretches = CodedRows(self.values[indexes_of_runs(start, end - start)], end - start, self.strings)
-        return list(map(" ".join, stretches))
+        """Return the strings from each start to its end, joined by spaces. The positions count through all rows."""
+        phrases = CodedRows(self.values[indexes_of_runs(start, end - start)], end - start, self.strings)
+        return list(map(" ".join, phrases))
 
     def __len__(self) -> int:
         return len(self.lengths)

@@ -15,10 +15,11 @@ if TYPE_CHECKING:
     from pyarrow import StringArray
 
 
-def to_arrow(strings: Iterable[str]) -> "StringArray":
-    """Return Python strings as an Arrow array."""
+def to_arrow(strings: Iterable[str], ending: str = "") -> "StringArray":
+    """Return Python strings as an Arrow array, with `ending` added to each of them."""
     encoded = [string.encode(errors="replace") for string in strings]
-    return _from_buffers(b"".join(encoded), offsets_of(lengths_of(encoded)))
+    content = ending.encode().join([*encoded, b""])
+    return _from_buffers(content, offsets_of(lengths_of(encoded) + len(ending.encode())))
 
 
 def split_lines(text: str) -> "StringArray":
@@ -56,10 +57,24 @@ def match_strings(strings: "StringArray", pattern: str) -> Array:
     return to_numpy(pc.match_substring_regex(strings, pattern).cast("int8")).view(bool)
 
 
+def first_bytes(strings: "StringArray") -> Array:
+    """Return the first byte of each string. No string may be empty."""
+    return np.frombuffer(strings.buffers()[2], np.uint8).take(_byte_offsets(strings)[:-1])
+
+
+def string_lengths(strings: "StringArray") -> Array:
+    """Return the length of each string in bytes."""
+    return np.diff(_byte_offsets(strings))
+
+
 def to_numpy(integers: Any) -> Array:
     """Return a read-only view of an Arrow array of integers."""
     offset_in_bytes = integers.offset * integers.type.bit_width // 8
     return np.frombuffer(integers.buffers()[1] or b"", str(integers.type), len(integers), offset_in_bytes)
+
+
+def _byte_offsets(strings: "StringArray") -> Array:
+    return np.frombuffer(strings.buffers()[1], np.int32, len(strings) + 1, 4 * strings.offset)
 
 
 def _from_buffers(content: bytes, offsets: Array) -> "StringArray":

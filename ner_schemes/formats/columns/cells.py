@@ -12,7 +12,7 @@ import numpy as np
 
 from ner_schemes.arrays import Array, encode, new_vocabulary, shrink
 from ner_schemes.corpus.tags import OUTSIDE, UNTYPED, parse_tag
-from ner_schemes.formats.columns.arrow_strings import take_strings, to_arrow
+from ner_schemes.formats.columns.arrow_strings import string_lengths, take_strings, to_arrow
 
 if TYPE_CHECKING:
     from pyarrow import StringArray
@@ -35,6 +35,9 @@ class Kind(Enum):
     TAG = auto()  # B-PER, PER-B, B or O
     NUMBER = auto()  # 3 or -100
     LABEL = auto()  # LABEL_3
+
+
+LABEL_KINDS = frozenset({Kind.TAG, Kind.NUMBER, Kind.LABEL})  # A label is a tag or a label id.
 
 
 @lru_cache(maxsize=4096)
@@ -125,9 +128,7 @@ class Column:
 
     def is_empty(self) -> Array:
         """Return whether each row's cell is empty."""
-        if "" not in self.distinct:
-            return np.zeros(len(self.codes), bool)
-        is_empty: Array = self.codes == self.distinct.index("")
+        is_empty: Array = (string_lengths(self.strings) == 0).take(self.codes)
         return is_empty
 
     @cached_property

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from enum import IntEnum
 
 from ner_schemes.corpus.tags import OUTSIDE, UNANNOTATED, UNTYPED
-from ner_schemes.formats.columns.cells import PLACEHOLDER, Cells, Kind, is_clear_tag, kind_of, type_of
+from ner_schemes.formats.columns.cells import LABEL_KINDS, PLACEHOLDER, Cells, Kind, is_clear_tag, kind_of, type_of
 from ner_schemes.formats.columns.lines import WHITE_SPACE, Block, LineSource
 from ner_schemes.messages import InputError, Part, Setting, pluralize, quoted
 from ner_schemes.options import Options
@@ -23,7 +23,6 @@ _METADATA_COMMENT = re.compile(r"#+ *[\w.:-][\w.: -]*=( |$)|# ?(newdoc|newpar)$|
 _DOCUMENT_COMMENT = re.compile(r"# ?newdoc( |$)|#begin document")
 _DOCUMENT_START = re.compile(rf"(^|[\s,;|]){DOCUMENT_START}($|[\s,;|])")
 _SENTENCE_END = re.compile(r"-X-($|[\s,;|])")
-_LABEL_KINDS = (Kind.TAG, Kind.NUMBER, Kind.LABEL)
 
 
 class LineKind(IntEnum):
@@ -254,7 +253,7 @@ def _measure(source: LineSource, lines: list[str], options: Options) -> Layout:
         if len(cells) <= width and layout.count_cells(line) >= min_width
     ]
     # The rows above the first tag or label id may be a title and a header.
-    first_token = next((n for n, row in enumerate(rows) if any(kind_of(cell) in _LABEL_KINDS for cell in row)), 0)
+    first_token = next((n for n, row in enumerate(rows) if any(kind_of(cell) in LABEL_KINDS for cell in row)), 0)
     columns = list(zip(*rows[first_token:]))
     tag_columns = _find_tag_columns(columns) or [max(min_width, 1) - 1]
     others = [index for index in range(width) if index not in tag_columns]
@@ -284,7 +283,7 @@ def _collect_tags(rows: list[Cells], tag_columns: list[int]) -> set[str]:
     """Return the cells in the columns of tags, from the first row that is certainly a token. Skip repeated headers."""
     tags = [[row[index] for index in tag_columns] for row in rows]
     with_a_tag = (n for n, cells in enumerate(tags) if any(map(is_clear_tag, cells)))
-    with_a_label = (n for n, cells in enumerate(tags) if any(kind_of(cell) in _LABEL_KINDS for cell in cells))
+    with_a_label = (n for n, cells in enumerate(tags) if any(kind_of(cell) in LABEL_KINDS for cell in cells))
     first_token = next(with_a_tag, next(with_a_label, len(rows)))
     top_rows = rows[:first_token]
     return {cell for row, cells in zip(rows, tags) if row not in top_rows for cell in cells}

@@ -17,8 +17,8 @@ from ner_schemes.formats.interface import InputFile
 if TYPE_CHECKING:
     from pyarrow import StringArray
 
-BLOCK_CHARACTERS = 1 << 21
-BLOCK_ROWS = 1 << 16
+BLOCK_CHARACTERS = 1 << 20
+BLOCK_ROWS = 1 << 15
 WHITE_SPACE = " "  # As a separator, this stands for any run of white space.
 # A quoted cell may contain the file's separator, so parsed cells are joined with a character that no text contains.
 CELL_BREAK = "\0"
@@ -26,7 +26,7 @@ _BYTE_ORDER_MARK = re.compile(r"^\ufeff(?=\S)", re.MULTILINE)  # Concatenated fi
 
 
 class Block(NamedTuple):
-    """Holds consecutive lines, and the number of each line in the file."""
+    """Holds consecutive lines, each with a line break at its end, and the number of each line in the file."""
 
     lines: "StringArray"
     numbers: Array
@@ -88,7 +88,7 @@ def csv_lines(file: InputFile, separator: str, has_padding: bool) -> LineSource:
             heights = np.ones(len(rows), np.int32)  # How many lines of the file each row takes.
             if reader.line_num - lines_before > len(rows):
                 heights += [_count_line_breaks(row, separator) for row in rows]
-            yield Block(to_arrow(rows), (lines_before + 1 + heights.cumsum() - heights).astype(np.int32))
+            yield Block(to_arrow(rows, "\n"), (lines_before + 1 + heights.cumsum() - heights).astype(np.int32))
             lines_before = reader.line_num
 
     return LineSource(file, blocks(), separator, CELL_BREAK)
@@ -100,7 +100,7 @@ def workbook_lines(file: InputFile, rows: Iterable[Row]) -> LineSource:
     def blocks() -> Iterator[Block]:
         remaining = iter(rows)
         while block := list(islice(remaining, BLOCK_ROWS)):
-            lines = to_arrow(CELL_BREAK.join(cells) for _, cells in block)
+            lines = to_arrow((CELL_BREAK.join(cells) for _, cells in block), "\n")
             yield Block(lines, np.array([number for number, _ in block], np.int32))
 
     return LineSource(file, blocks(), "\t", CELL_BREAK, "row")

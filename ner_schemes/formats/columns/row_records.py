@@ -1,4 +1,7 @@
-"""Tables whose rows are records: a sentence with its tags, spans or raw answer in a cell, or one entity."""
+"""Reads tables in which a row is a record and not a token.
+
+A record is either one entity, or a sentence whose tags, spans or LLM answer are written in a single cell.
+"""
 
 import ast
 import re
@@ -13,90 +16,105 @@ from ner_schemes.corpus.items import Items, Origin
 from ner_schemes.corpus.span_keys import OFFSET_KEYS
 from ner_schemes.corpus.tags import OUTSIDE
 from ner_schemes.corpus.values import Values
-from ner_schemes.formats.columns.cells import Cells, Kind, Row, kind_of
+from ner_schemes.formats.columns.cells import LABEL_KINDS, Cells, Row, kind_of
 from ner_schemes.formats.columns.header import HEADINGS, TAG_HEADINGS
 from ner_schemes.formats.interface import WORDS_ONLY, Request
 from ner_schemes.formats.names import TEXT_NAMES, TOKEN_NAMES, plain_name
 from ner_schemes.formats.records.span_rows import are_span_rows
 from ner_schemes.formats.records.table import RecordTable
-from ner_schemes.messages import InputError, quoted
+from ner_schemes.messages import InputError, pluralize, quoted
 
-# The start of a list or dict, or a closing mark such as </PER>. No tag holds one.
+# The start of a list or a dict, or an inline tag such as </PER>. A token's tag never contains any of these.
 STRUCTURE = re.compile(r"""\[\s*(?:[\[\]{("']|-?\d)|\{\s*["'}]|</\w+>""")
 _ITEM = r"""(?:'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*"|-?\d+|\.\.\.)"""
 _NUMPY_ARRAY = re.compile(rf"\[\s*{_ITEM}(?:\s+{_ITEM})+\s*\]")
-_FIRST_ROWS = 50  # enough to pass over most tables of tokens; records are checked again when all are read
-_LABEL_STUDIO_HEADING = "annotation_id"  # its other columns have the names that a project gave them
+_FIRST_ROWS = 50  # This is enough to recognise most tables of tokens. Records are checked again when all are read.
+_LABEL_STUDIO_HEADING = "annotation_id"  # The other columns of its export can have any names.
 
 
 def record_headings(request: Request) -> set[str]:
-    """Those by which a header is known."""
+    """Return the headings by which the header of a table of records is recognised."""
     named = (*request.headings, request.named("text_column") or "", *dict(request.options.span_keys or ()).values())
     return {*HEADINGS, *map(plain_name, OFFSET_KEYS), _LABEL_STUDIO_HEADING, *map(plain_name, named)} - {""}
 
 
 def holds_records(rows: Iterator[Row], request: Request) -> bool:
-    """Whether a header and the rows below it are records, and not tokens."""
-    with suppress(InputError):  # among tokens, a quotation mark need not be CSV's
-        header = [heading.strip() for heading in next(rows, (0, []))[1]]
+    """Return whether a header and the rows below it are records, and not tokens."""
+    with suppress(InputError):  # Invalid CSV suggests a table of tokens, in which `"` is a token.
+        _, written_header = next(rows, (0, []))
+        header = [heading.strip() for heading in written_header]
         if header and request.wanted[0].field == WORDS_ONLY:
             return True
-        if OUTSIDE in header:  # it is a token such as "label", with its tag
+        if not header or OUTSIDE in header:  # With an O, the line is a token such as "label" and its tag.
             return False
         first_rows = list(islice(rows, _FIRST_ROWS)) or [(0, [""] * len(header))]
         if are_span_rows(Values([dict(zip(header, map(str.strip, cells))) for _, cells in first_rows]), request):
             return True
-        rows = chain(first_rows, rows)
-        undecided = _annotation_columns(header, request) if sum(map(bool, header)) > 1 else []
-        while undecided and (row := next(rows, None)):
-            cells = {index: row[1][index].strip() for index in undecided if index < len(row[1])}
-            if any(map(STRUCTURE.search, cells.values())):
-                return True
-            # A cell that is one tag or id shows that its column holds no sentences.
-            undecided = [n for n in undecided if kind_of(cells.get(n, "")) not in (Kind.TAG, Kind.NUMBER, Kind.LABEL)]
+        if sum(map(bool, header)) > 1:
+            return _has_structured_cell(chain(first_rows, rows), _find_annotation_columns(header, request))
+    return False
+
+
+def _has_structured_cell(rows: Iterator[Row], columns: list[int]) -> bool:
+    """Return whether one of the columns holds a list, a dict or inline tags before it holds a single tag or id."""
+    while columns and (row := next(rows, None)):
+        cells = {index: row[1][index].strip() for index in columns if index < len(row[1])}
+        if any(map(STRUCTURE.search, cells.values())):
+            return True
+        columns = [index for index in columns if kind_of(cells.get(index, "")) not in LABEL_KINDS]
     return False
 
 
 def read_record_table(rows: Iterator[Row], origin: Origin) -> RecordTable:
-    """The first row is the header, which may be repeated."""
+    """Turn rows into records. The first row is the header. Empty rows and repeats of the header are skipped."""
     written = next(rows)[1]
     header = list(map(str.strip, written))
     if repeated := [heading for heading in header if heading and header.count(heading) > 1]:
-        raise InputError(f"more than one column is headed {quoted(repeated[0])}. Rename one.", place=origin.name)
-    filled = []
-    for number, cells in rows:
-        if any(map(str.strip, cells)) and cells != written:
-            filled.append((number, cells))
+        raise InputError(f"several columns are headed {quoted(repeated[0])}. Rename one.", place=origin.name)
+    filled = [(number, cells) for number, cells in rows if any(map(str.strip, cells)) and cells != written]
     if not filled:
-        raise InputError(f"{origin.name} has only a header. For no entities at all, add a row with nothing but an id.")
-    records = [_record(header, cells, f"{origin.name}, {origin.counted} {number}") for number, cells in filled]
+        raise InputError(f"{origin.name} has only a header. If there are no entities, add a row with only an id.")
+    records = [_make_record(header, cells, f"{origin.name}, {origin.counted} {number}") for number, cells in filled]
     return RecordTable(Values(records), Items(origin, lines=np.array([line for line, _ in filled]), records=records))
 
 
-def _annotation_columns(header: Cells, request: Request) -> list[int]:
-    """Those that are named, or have a listed heading, or else stand beside a text."""
+def _find_annotation_columns(header: Cells, request: Request) -> list[int]:
+    """Return the columns that may hold a sentence's annotation.
+
+    These are the columns that the user named or that have a known heading, or else all columns beside a text.
+    """
     headings = list(map(plain_name, header))
     if _LABEL_STUDIO_HEADING in headings:
         return list(range(len(header)))
-    fields = [plain_name(each.field) for each in request.wanted if each.field]
-    known = {*fields, *(() if len(fields) == len(request.wanted) else TAG_HEADINGS)}
+    named = [plain_name(wanted.field) for wanted in request.wanted if wanted.field]
+    known = set(named) if len(named) == len(request.wanted) else {*named, *TAG_HEADINGS}
     if found := [n for n, heading in enumerate(headings) if heading in known]:
         return found
-    is_beside_text = not fields and set(headings) & set(TEXT_NAMES) and set(headings).isdisjoint(TOKEN_NAMES)
-    return [n for n, heading in enumerate(headings) if is_beside_text and heading not in TEXT_NAMES]
+    has_text_column = not set(headings).isdisjoint(TEXT_NAMES)
+    has_token_column = not set(headings).isdisjoint(TOKEN_NAMES)
+    if named or has_token_column or not has_text_column:
+        return []
+    return [n for n, heading in enumerate(headings) if heading not in TEXT_NAMES]
 
 
-def _record(header: Cells, cells: Cells, place: str) -> dict[str, Any]:
+def _make_record(header: Cells, cells: Cells, place: str) -> dict[str, Any]:
+    """Return a row as a dict with its headings as keys."""
     if any(cells[len(header) :]) or any(header[len(cells) :]):
-        problem = f"there are {len(cells)} cells for {len(header)} columns. Put quotes around text with the separator."
-        raise InputError(problem, place=place)
+        problem = f"the row has {pluralize(len(cells), 'cell')} for {pluralize(len(header), 'column')}. "
+        advice = "Fill every column, and put quotation marks around text that contains the separator."
+        raise InputError(problem, advice, place=place)
     return {
-        key: cell if plain_name(key) in TEXT_NAMES else _value(cell, place) for key, cell in zip(header, cells) if key
+        key: cell if plain_name(key) in TEXT_NAMES else _parse_cell(cell, place)
+        for key, cell in zip(header, cells)
+        if key
     }
 
 
-def _value(cell: str, place: str) -> Any:
-    """NumPy prints an array with no commas, and Python would take ['B-PER' 'O'] for the one tag B-PERO."""
+def _parse_cell(cell: str, place: str) -> Any:
+    """Return a cell's value: None if it is empty, a list if it is a printed NumPy array, and otherwise its text.
+
+    NumPy prints an array without commas, and Python would read ['B-PER' 'O'] as the single tag B-PERO.
+    """
     if cell.startswith("[{'"):
         return cell.replace("}\n {", "}, {")
     if not _NUMPY_ARRAY.fullmatch(cell.strip()):
@@ -106,5 +124,5 @@ def _value(cell: str, place: str) -> Any:
     except (SyntaxError, ValueError):
         return cell
     if ... in items:
-        raise InputError("an array was cut short at '...' when it was saved. Save it as a list.", place=place)
+        raise InputError("an array was shortened with '...' when it was saved. Save it as a list.", place=place)
     return items

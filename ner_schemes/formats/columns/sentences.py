@@ -1,6 +1,7 @@
 """Groups the rows of a table into sentences, and builds corpora with their ids, documents, texts and other fields."""
 
 import dataclasses
+import operator
 import re
 from collections.abc import Sequence
 
@@ -138,7 +139,7 @@ def _read_documents(table: Table, roles: Roles, starts: Array) -> Sequence[str |
 def _read_comments(table: Table, pattern: re.Pattern[str], starts: Array) -> list[str] | None:
     """Return the value in each sentence's comment of one kind, or None unless every sentence has exactly one."""
     values = {line: match[1] for line, text in table.comments.items() if (match := pattern.fullmatch(text))}
-    next_rows = table.lines.searchsorted(np.array(list(values), table.lines.dtype))
+    next_rows = table.lines.searchsorted(np.fromiter(values, table.lines.dtype))
     return list(values.values()) if np.array_equal(next_rows, starts) else None
 
 
@@ -146,10 +147,13 @@ def _read_texts(table: Table, tokens: CodedRows | None) -> list[str] | None:
     """Return the texts in `# text =` comments, if every sentence has one with the same characters as its tokens."""
     if tokens is None or not (texts := _read_comments(table, _TEXT_COMMENT, tokens.offsets[:-1])):
         return None
-    for text, sentence in zip(texts, tokens):
-        if "".join(text.split()) != "".join("".join(sentence).split()):
-            return None
-    return texts
+    without_spaces = dataclasses.replace(tokens, strings=tuple(map(_remove_spaces, tokens.strings or ())))
+    are_equal = map(operator.eq, map(_remove_spaces, texts), map("".join, without_spaces))
+    return texts if all(are_equal) else None
+
+
+def _remove_spaces(text: str) -> str:
+    return "".join(text.split())
 
 
 def _read_fields(table: Table, roles: Roles, starts: Array, lengths: Array) -> Fields | None:

@@ -12,9 +12,16 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ner_schemes.arrays import Array
-from ner_schemes.formats.columns.arrow_strings import encode_trimmed, match_strings, take_strings, to_arrow, to_numpy
-from ner_schemes.formats.columns.cells import Column, Kind
+from ner_schemes.arrays import Array, flatten
+from ner_schemes.formats.columns.arrow_strings import (
+    encode_trimmed,
+    first_bytes,
+    match_strings,
+    take_strings,
+    to_arrow,
+    to_numpy,
+)
+from ner_schemes.formats.columns.cells import Cells, Column, Kind
 from ner_schemes.formats.columns.header import Header, find_header
 from ner_schemes.formats.columns.layout import DOCUMENT_START, SUGGEST_TAG_LINES, Layout, LineKind, find_layout
 from ner_schemes.formats.columns.lines import Block, LineSource
@@ -60,7 +67,8 @@ class Table:
 
     def lines_of_kind(self, *kinds: LineKind) -> Array:
         """Return the numbers of the lines of these kinds."""
-        lines: Array = self.other_lines[np.isin(self.other_kinds, kinds)]
+        is_wanted = np.array([kind in kinds for kind in LineKind])
+        lines: Array = self.other_lines[is_wanted.take(self.other_kinds)]
         return lines
 
     def take(self, rows: Array) -> "Table":
@@ -107,7 +115,7 @@ def read_table(
 
     if header.skipped:
         top = first_block.lines[: header.skipped[-1] + 1].to_pylist()
-        top = ["" if index in header.skipped else line for index, line in enumerate(top)]
+        top = ["\n" if index in header.skipped else line for index, line in enumerate(top)]
         first_block = first_block._replace(lines=pa.concat_arrays([to_arrow(top), first_block.lines[len(top) :]]))
     blocks = [_split_block(block, layout, source) for block in chain([first_block], source.blocks)]
     table = _join_blocks(blocks, layout, header, source, options)
@@ -137,32 +145,35 @@ def _split_block(block: Block, layout: Layout, source: LineSource) -> _SplitBloc
     starts, widths = offsets[:-1].copy(), np.diff(offsets)
 
     has_other_width = (widths < layout.min_width) | (widths > layout.width)
-    unusual = np.flatnonzero(has_other_width | match_strings(distinct_lines, _unusual_line_pattern(layout)))
-    kinds = np.full(len(distinct_lines), LineKind.TOKEN, np.int8)
-    comment_texts = {}
-    added_cells = [""]  # These will follow `cells`. The empty cell fills the columns that a short line leaves out.
-    for code, line in zip(unusual.tolist(), take_strings(distinct_lines, unusual).to_pylist()):
-        try:
-            kind, fitted_cells = layout.read_line(line)
-        except InputError as error:
-            raise error.moved(place=source.place(block.numbers[np.argmax(line_codes == code)])) from None
-        kinds[code] = kind
-        if fitted_cells:
-            starts[code], widths[code] = len(cells) + len(added_cells), layout.width
-            added_cells += fitted_cells
-        elif kind in (LineKind.COMMENT, LineKind.DOCUMENT_START):
-            comment_texts[code] = layout.as_written(line)
-
+    unusual = np.flatnonzero(has_other_width | _find_special_lines(distinct_lines, layout))
+    unusual_lines = take_strings(distinct_lines, unusual).to_pylist()
+    readings: dict[str, tuple[LineKind, Cells]] = {}
+    try:
+        for line in dict.fromkeys(unusual_lines):
+            readings[line] = layout.read_line(line)
+    except InputError as error:
+        first_position = np.argmax(line_codes == unusual[unusual_lines.index(line)])
+        raise error.moved(place=source.place(block.numbers[first_position])) from None
+    kinds = np.zeros(len(distinct_lines), np.int8)  # A line is a TOKEN unless it is unusual.
+    kinds[unusual] = [readings[line][0] for line in unusual_lines]
     has_cells = _may_be_token(kinds)
-    starts, widths = starts[has_cells], widths[has_cells]
+
+    # The corrected cells of unusual tokens go after the others, with one empty cell for the columns of short lines.
+    corrected = unusual[has_cells[unusual]]
     empty_cell = len(cells)
-    cells = pa.concat_arrays([cells, to_arrow(added_cells)])
+    if len(corrected) or layout.min_width < layout.width:
+        added_cells = flatten(readings[line][1] for line in unusual_lines)
+        cells = pa.concat_arrays([cells, to_arrow(["", *added_cells])])
+        starts[corrected] = empty_cell + 1 + layout.width * np.arange(len(corrected))
+        widths[corrected] = layout.width
+    starts, widths = starts[has_cells], widths[has_cells]
     columns = [take_strings(cells, np.where(n < widths, starts + n, empty_cell)) for n in range(layout.width)]
 
     line_kinds = kinds.take(line_codes)
     rows = (has_cells.cumsum(dtype=np.int32) - 1).take(line_codes[_may_be_token(line_kinds)])
-    is_comment = (line_kinds == LineKind.COMMENT) | (line_kinds == LineKind.DOCUMENT_START)
-    comments = dict(zip(block.numbers[is_comment].tolist(), map(comment_texts.get, line_codes[is_comment].tolist())))
+    is_comment = (line_kinds == LineKind.COMMENT.value) | (line_kinds == LineKind.DOCUMENT_START.value)
+    texts = (unusual_lines[index] for index in unusual.searchsorted(line_codes[is_comment]).tolist())
+    comments = dict(zip(block.numbers[is_comment].tolist(), map(layout.as_written, texts)))
     return _SplitBlock(block.numbers, line_kinds, columns, rows, comments)
 
 
@@ -175,14 +186,22 @@ def _merge_equal_lines(lines: "StringArray") -> tuple["StringArray", Array]:
     return encoded.dictionary, to_numpy(encoded.indices)
 
 
-def _unusual_line_pattern(layout: Layout) -> str:
-    """Return a regular expression that finds every line that may not be a token although it has the right width."""
-    gap = rf"[\s\pZ\x1c-\x1f\x85\x0b\x{ord(layout.delimiter):02x}]*"
-    patterns = [rf"^{gap}(#|-X-|$)", DOCUMENT_START]
+def _find_special_lines(lines: "StringArray", layout: Layout) -> Array:
+    """Return whether each line may be blank, a comment, a marker such as -DOCSTART-, or a repeated header."""
+    gap = rf"[\s\pZ\x0b\x1c-\x1f\x85\x{ord(layout.delimiter):02x}]*"
+    pattern = f"^{gap}(#|-X-|$)|{DOCUMENT_START}"
     if layout.header:
-        first_headings = [re.sub(r"\W", ".", heading) for heading in layout.header[:3]]
-        patterns.append(f"^{gap}{gap.join(first_headings)}")
-    return "|".join(patterns)
+        pattern += f"|^{gap}" + gap.join(re.sub(r"\W", ".", heading) for heading in layout.header[:3])
+    if DOCUMENT_START.encode() in lines.buffers()[2].to_pybytes():
+        return match_strings(lines, pattern)
+
+    # The regular expression is slow, and it cannot match a line that starts with an ASCII letter or digit.
+    is_token_start = np.array([bytes([byte]).isalnum() for byte in range(256)])
+    if layout.header and layout.header[0]:
+        is_token_start[layout.header[0].encode(errors="replace")[0]] = False
+    is_special: Array = ~is_token_start.take(first_bytes(lines))
+    is_special[is_special] = match_strings(take_strings(lines, np.flatnonzero(is_special)), pattern)
+    return is_special
 
 
 def _may_be_token(kinds: Array) -> Array:
@@ -217,7 +236,7 @@ def _join_blocks(
         lines=numbers[has_cells],
         other_lines=numbers[~has_cells],
         other_kinds=kinds[~has_cells],
-        comments={number: text for block in blocks for number, text in block.comments.items()},
+        comments=dict(chain.from_iterable(block.comments.items() for block in blocks)),
         has_plain_names=options.has_no_prefixes or not has_prefixes_or_ids,
         warning=header.warning,
     )

@@ -8,7 +8,7 @@ import numpy as np
 from ner_schemes.corpus.corpus import Corpus, corpus_of
 from ner_schemes.corpus.items import Items, Origin
 from ner_schemes.corpus.rows import CodedRows
-from ner_schemes.formats.columns.cells import Cells, Kind, Row, is_clear_tag, kind_of, parse_label_id
+from ner_schemes.formats.columns.cells import LABEL_KINDS, Cells, Kind, Row, is_clear_tag, kind_of, parse_label_id
 from ner_schemes.formats.columns.headed_rows import headed_rows, rows_from_header
 from ner_schemes.formats.columns.header import MAX_TITLE_LINES, find_header
 from ner_schemes.formats.columns.layout import find_layout
@@ -26,7 +26,6 @@ from ner_schemes.formats.records.layouts import read_records
 from ner_schemes.messages import InputError, quoted
 from ner_schemes.options import DEFAULTS, Options
 
-_LABEL_KINDS = {Kind.TAG, Kind.NUMBER, Kind.LABEL}
 # A cell that is a tag, or a number at the end of a cell, which may be a label id.
 _ANY_LABEL = re.compile(
     r"""(?<![^\s,;|"])(?:[O_]|[BIELSU][-_]\w\S*|\w+-[BI]|LABEL_\d+)(?![^\s,;|"])|[\s,;|]\d+(?:\t|$)""", re.MULTILINE
@@ -116,7 +115,7 @@ def _is_tag_lines(file: InputFile) -> bool:
     """
 
     def is_one_kind_of_label() -> bool:
-        return len(kinds) <= 1 and kinds <= _LABEL_KINDS
+        return len(kinds) <= 1 and kinds <= LABEL_KINDS
 
     # The first lines rule out most files. A line's last cell is left out, because `start` may end inside it.
     first_lines = file.start.split("\n", MAX_TITLE_LINES)[:MAX_TITLE_LINES]

@@ -1,4 +1,4 @@
-"""The cells of an .xlsx workbook, as text."""
+"""Reads the cells of an .xlsx workbook as text."""
 
 import datetime
 import io
@@ -12,18 +12,19 @@ from ner_schemes.formats.interface import InputFile
 from ner_schemes.limits import SizeLimit
 from ner_schemes.messages import InputError, quoted
 
-_BYTES_PER_CELL = 48  # in calamine, and then in two lists
+_BYTES_PER_CELL = 48  # What a cell takes in calamine, and then in two Python lists.
 _FILLED_CELL = re.compile(rb"""[<:]c\s[^>]*?\br=["']([A-Z]{1,9})(\d{1,9})["'][^>]*(?<!/)>""")
-_SHARED_STRING, _USE_OF_ONE = re.compile(rb"<(?:\w+:)?si\b"), re.compile(rb"""t=["']s["'][^>]*>\s*<[\w:]+>(\d{1,9})<""")
+_SHARED_STRING = re.compile(rb"<(?:\w+:)?si\b")
+_SHARED_STRING_USE = re.compile(rb"""t=["']s["'][^>]*>\s*<[\w:]+>(\d{1,9})<""")
 
 
 def is_workbook(file: InputFile) -> bool:
-    """By its content, since an upload or standard input may have any name."""
+    """Recognise a workbook by its content, because an upload or standard input may have any name."""
     return not file.is_folder and file.data.startswith(b"PK\x03\x04") and b"xl/workbook.xml" in file.data
 
 
 def sheets_in(file: InputFile) -> dict[str, list[Row]]:
-    """The rows of each sheet that is neither hidden nor empty."""
+    """Return the rows of each sheet that is neither hidden nor empty, by the sheet's name."""
     import zipfile
 
     try:
@@ -45,11 +46,14 @@ def sheets_in(file: InputFile) -> dict[str, list[Row]]:
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, CalamineError) as error:
         raise InputError(f"the workbook is damaged ({error}). Save or copy it again.", place=file.name) from None
     return {
-        name: [(n, list(map(_text, row))) for n, row in enumerate(rows, 1)] for name, rows in sheets.items() if rows
+        name: [(n, list(map(_cell_text, row))) for n, row in enumerate(rows, 1)]
+        for name, rows in sheets.items()
+        if rows
     }
 
 
 def only_sheet(sheets: dict[str, list[Row]], file: InputFile) -> list[Row]:
+    """Return the rows of the only sheet, or raise an error if there are several."""
     if len(sheets) > 1:
         problem = f"the sheets {quoted(list(sheets))} may each be the one to read. Hide or delete the others."
         raise InputError(problem, place=file.name)
@@ -72,7 +76,7 @@ def _check_size(archive: Any, file: InputFile) -> None:
             string_lengths = list(map(len, _SHARED_STRING.split(xml)[1:]))
         else:
             _count_cells(xml, limit)
-            string_uses.update(_USE_OF_ONE.findall(xml))
+            string_uses.update(_SHARED_STRING_USE.findall(xml))
     # calamine copies a shared string into every cell that uses it.
     limit.count(sum(string_lengths[int(n)] * uses for n, uses in string_uses.items() if int(n) < len(string_lengths)))
 
@@ -89,15 +93,18 @@ def _count_cells(sheet: bytes, limit: SizeLimit) -> None:
 
 
 def _column_number(letters: bytes) -> int:
+    """Return the number of a column: A is 1 and AA is 27."""
     return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
 
 
-def _text(value: Any) -> str:
-    """A spreadsheet holds 7 as 7.0."""
+def _cell_text(value: Any) -> str:
+    """Return a cell as a spreadsheet shows it. For example, the number 7 is stored as 7.0 and shown as 7."""
     if isinstance(value, str):
         return value
     if isinstance(value, bool):
         return str(value).upper()
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    return str(value if isinstance(value, int | float | datetime.date) else getattr(value, "value", value))
+    if isinstance(value, int | float | datetime.date):
+        return str(value)
+    return str(getattr(value, "value", value))  # An error such as #N/A has its text in `value`.
