@@ -267,7 +267,7 @@ def test_sentence_ids_join_tables(cli, write):
 def test_every_choice_of_columns_is_offered_but_a_copy_of_the_references(cli, write):
     both = write("b", "Token,Mine,Yours\nAnn,O,B-PER\n")
     assert "--tag-column Mine,Yours or --tag-column Yours,Mine" in cli("score", both, status=1)[1]
-    assert "read: --tag-column ,Mine," in cli("score", write("a", "Ann B-PER\n"), both, status=1)[1]
+    assert "read: --tag-column ,Mine (" in cli("score", write("a", "Ann B-PER\n"), both, status=1)[1]
 
 
 @pytest.mark.parametrize("content", VARIANTS.values(), ids=VARIANTS)
