@@ -109,7 +109,8 @@ def test_advice_for_the_shared_cases(corpora, tmp_path, monkeypatch, capsys):
                 break
             error, spell = errors[-1]
             suggestion = next((setting for setting in error.settings if setting.value is not None), None)
-            if suggestion is None:
+            # `join_by` turns off the checks of the order. Its error first says to sort the records.
+            if suggestion is None or suggestion.name == "join_by":
                 break
             options = add_setting(options, suggestion)
             flag, *value = shlex.split(spell(suggestion._replace(value=options[suggestion.name])))

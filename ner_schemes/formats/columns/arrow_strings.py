@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ner_schemes.arrays import Array, lengths_of, offsets_of, shrink
+from ner_schemes.arrays import Array, lengths_of, offsets_of
 
 if TYPE_CHECKING:
     from pyarrow import StringArray
@@ -37,17 +37,10 @@ def take_strings(strings: "StringArray", indexes: Array) -> "StringArray":
     return strings.take(pa.Array.from_buffers(pa.int32(), len(indexes), [None, buffer]))
 
 
-def encode_trimmed(strings: "StringArray") -> tuple["StringArray", Array]:
-    """Return the distinct strings without white space at their edges, and each string's index among them."""
-    import pyarrow.compute as pc
-
+def encode_strings(strings: "StringArray") -> tuple["StringArray", Array]:
+    """Return the distinct strings in the order of their first occurrence, and each string's index among them."""
     encoded = strings.dictionary_encode()
-    codes = to_numpy(encoded.indices)
-    trimmed = pc.utf8_trim_whitespace(encoded.dictionary)
-    if trimmed.equals(encoded.dictionary):
-        return trimmed, shrink(codes)
-    merged = trimmed.dictionary_encode()
-    return merged.dictionary, shrink(to_numpy(merged.indices)).take(codes)
+    return encoded.dictionary, to_numpy(encoded.indices)
 
 
 def match_strings(strings: "StringArray", pattern: str) -> Array:

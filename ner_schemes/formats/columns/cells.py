@@ -12,7 +12,7 @@ import numpy as np
 
 from ner_schemes.arrays import Array, encode, new_vocabulary, shrink
 from ner_schemes.corpus.tags import OUTSIDE, UNTYPED, parse_tag
-from ner_schemes.formats.columns.arrow_strings import string_lengths, take_strings, to_arrow
+from ner_schemes.formats.columns.arrow_strings import encode_strings, string_lengths, take_strings, to_arrow
 
 if TYPE_CHECKING:
     from pyarrow import StringArray
@@ -21,6 +21,7 @@ PLACEHOLDER = "_"  # CoNLL-U writes this in a cell that has no value. In a colum
 _LABEL_ID = re.compile(r"(LABEL_)?-?[0-9]{1,18}")
 _SEPARATOR = re.compile(r"[\t,;|]")
 _SAMPLE_SIZE = 100
+_ROWS_AT_ONCE = 1 << 18  # Counting copies the codes to 8 bytes each.
 
 Cells = list[str]
 Row = tuple[int, Cells]  # The number of the row's first line, and its cells.
@@ -84,6 +85,35 @@ class Column:
     codes: Array  # [rows]
     heading: str = ""
 
+    @classmethod
+    def of_cells(cls, cells: "StringArray") -> "Column":
+        """Build a column, and remove the white space at the edges of its cells."""
+        import pyarrow.compute as pc
+
+        strings, codes = encode_strings(cells)
+        trimmed = pc.utf8_trim_whitespace(strings)
+        if trimmed.equals(strings):
+            return cls(strings, shrink(codes))
+        strings, new_codes = encode_strings(trimmed)
+        return cls(strings, shrink(new_codes).take(codes))
+
+    @classmethod
+    def concat(cls, parts: Sequence["Column"], heading: str) -> "Column":
+        """Join the parts of a column, one below the other."""
+        import pyarrow as pa
+
+        if len(parts) == 1:
+            return cls(parts[0].strings, parts[0].codes, heading)
+        strings = pa.concat_arrays([part.strings for part in parts])
+        if len(strings) == sum(len(part.codes) for part in parts):
+            # No part repeats a cell, as with row numbers. To look for repeats between parts would only take memory.
+            new_codes = np.arange(len(strings), dtype=np.uint32)
+        else:
+            strings, new_codes = encode_strings(strings)
+        new_codes_by_part = np.split(shrink(new_codes), np.cumsum([len(part.strings) for part in parts[:-1]]))
+        codes = np.concatenate([part_codes.take(part.codes) for part_codes, part in zip(new_codes_by_part, parts)])
+        return cls(strings, codes, heading)
+
     def take(self, rows: Array) -> "Column":
         """Return the column with only some rows, which are given as indexes or as a mask."""
         codes = self.codes[rows]
@@ -111,7 +141,10 @@ class Column:
     def sample(self) -> dict[str, int]:
         """Return the first distinct cells, each with the number of rows that hold it."""
         cells = self.strings[:_SAMPLE_SIZE].to_pylist()
-        counts = np.bincount(self.codes[self.codes < len(cells)], minlength=len(cells))
+        counts = np.zeros(len(cells), np.int64)
+        for start in range(0, len(self.codes), _ROWS_AT_ONCE):
+            codes = self.codes[start : start + _ROWS_AT_ONCE]
+            counts += np.bincount(codes[codes < len(cells)], minlength=len(cells))
         return dict(zip(cells, counts.tolist()))
 
     def count(self, *kinds: Kind) -> int:
@@ -128,7 +161,7 @@ class Column:
 
     def is_empty(self) -> Array:
         """Return whether each row's cell is empty."""
-        is_empty: Array = (string_lengths(self.strings) == 0).take(self.codes)
+        is_empty: Array = (string_lengths(self.strings) == 0)[self.codes]
         return is_empty
 
     @cached_property

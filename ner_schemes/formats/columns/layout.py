@@ -104,7 +104,8 @@ class Layout:
 
     def as_written(self, line: str) -> str:
         """Return a line with the file's own separator, and without empty cells at its end."""
-        return line.strip().rstrip(self.delimiter).replace(self.delimiter, self.separator)
+        text = line.strip().rstrip(self.delimiter)
+        return text if self.delimiter == self.separator else text.replace(self.delimiter, self.separator)
 
     def has_table_width(self, line: str) -> bool:
         return self.count_cells(line) >= self.min_width and len(self.split(line)) <= self.width

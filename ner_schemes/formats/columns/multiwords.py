@@ -75,7 +75,7 @@ def _numbers_its_tokens(table: Table) -> bool:
 def read_tags(table: Table, multiwords: Multiwords | None, index: int, options: Options) -> CodedRows:
     """Return a column's tags as one long sentence. Stanza tags a multiword token, and its words get that tag."""
     column, vocabulary = table.columns[index], new_vocabulary()
-    codes = encode(column.tag_names(options.id2label), vocabulary).take(column.codes)
+    codes = encode(column.tag_names(options.id2label), vocabulary)[column.codes]
     if multiwords:
         codes = _add_multiword_tags(codes.astype(np.uint32), vocabulary, table, multiwords, index, options)
     return CodedRows(codes, np.array([len(codes)]), tuple(vocabulary))

@@ -20,7 +20,7 @@ from ner_schemes.formats.columns.layout import SUGGEST_TAG_LINES
 from ner_schemes.formats.columns.lines import WHITE_SPACE
 from ner_schemes.formats.columns.multiwords import Multiwords, read_tags
 from ner_schemes.formats.columns.table import Table
-from ner_schemes.formats.columns.tag_checks import holds_valid_tags, no_tags_error
+from ner_schemes.formats.columns.tag_checks import find_offset_columns, holds_valid_tags, no_tags_error
 from ner_schemes.formats.interface import LAYER_JOINER, Request
 from ner_schemes.formats.names import (
     ANNOTATION_NAMES,
@@ -292,9 +292,11 @@ class Roles:
 
         Return none if a candidate may be the tokens. Reading the tokens as tags would give a wrong score.
         """
-        valid = [n for n in candidates if holds_valid_tags(self._columns[n], self._request.options)]
+        offset_headings = find_offset_columns(self._table) or ()
+        not_offsets = [n for n in candidates if self._columns[n].heading not in offset_headings]
+        valid = [n for n in not_offsets if holds_valid_tags(self._columns[n], self._request.options)]
         if candidates and not valid:
-            raise no_tags_error(self._table, candidates[0])
+            raise no_tags_error(self._table, not_offsets[0] if not_offsets else None)
         words = self._find_words()
         if words in valid or (words is None and not any(self._headings)):
             return []

@@ -124,5 +124,5 @@ def _parse_cell(cell: str, place: str) -> Any:
     except (SyntaxError, ValueError):
         return cell
     if ... in items:
-        raise InputError("an array was shortened with '...' when it was saved. Save it as a list.", place=place)
+        raise InputError("an array was cut short at '...' when it was saved. Save it as a list.", place=place)
     return items

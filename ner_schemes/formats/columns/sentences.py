@@ -89,7 +89,7 @@ def _read_labels(table: Table, multiwords: Multiwords | None, index: int, option
         ids = np.array(list(map(parse_label_id, column.distinct)))
         if np.abs(ids).max() < 2**30:
             ids = ids.astype(np.int32)
-        return CodedRows(ids.take(column.codes), np.array([len(column.codes)]))
+        return CodedRows(ids[column.codes], np.array([len(column.codes)]))
     if not column.is_mostly(Kind.NUMBER, Kind.LABEL):
         # A stray number among tags is more likely a mistyped O than a label id.
         options = dataclasses.replace(options, id2label=None)

@@ -16,7 +16,7 @@ SEPARATORS = ("\t", ",", ";", "|")  # In order of preference. White space comes 
 _SEPARATOR = re.compile(r"[\t,;|]")
 _QUOTED_CELL = re.compile(r'(?<!\S)"[^"\s]+"(?!\S)')
 # Only a CSV writer produces these cells: one with a doubled quotation mark, as in "5""x", or a quoted line break.
-_ESCAPED_CELL = re.compile(r'"(?<!\S")(?:[^"\s]*""(?:[^"\n]|"")*"(?!\S)|\s*\n\s*"\t)')
+_ESCAPED_CELL = re.compile(r'"(?<!\S")(?:[^"\t\n]*""(?:[^"\n]|"")*"(?!\S)|\s*\n\s*"\t)')
 
 Result = TypeVar("Result")
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from ner_schemes.arrays import Array, flatten
 from ner_schemes.formats.columns.arrow_strings import (
-    encode_trimmed,
+    encode_strings,
     first_bytes,
     match_strings,
     take_strings,
@@ -29,7 +29,7 @@ from ner_schemes.messages import InputError, Part
 from ner_schemes.options import Options
 
 if TYPE_CHECKING:
-    from pyarrow import StringArray
+    from pyarrow import ListArray, StringArray
 
 _MAX_COLUMNS = 16_384  # As in Excel.
 
@@ -78,16 +78,14 @@ class Table:
 
 
 class _SplitBlock(NamedTuple):
-    """Holds a block after splitting. Equal lines share their cells.
+    """Holds one block after splitting. Its fields mean the same as in `Table`."""
 
-    The lines "a O", "" and "a O" have the `kinds` TOKEN, BLANK, TOKEN, the `columns` ["a"], ["O"] and the `rows` 0, 0.
-    """
-
-    numbers: Array  # [lines]
-    kinds: Array  # [lines]
-    columns: list["StringArray"]  # Each has a cell for every distinct line that may be a token.
-    rows: Array  # [lines that may be tokens] Indexes into the columns.
+    columns: list[Column]
+    lines: Array
+    other_lines: Array
+    other_kinds: Array
     comments: dict[int, str]
+    doubtful_lines: Array  # The numbers of those `lines` that may be comments.
 
 
 def read_table(
@@ -121,7 +119,7 @@ def read_table(
     table = _join_blocks(blocks, layout, header, source, options)
     if not len(table.lines):
         raise _no_tokens(source)
-    if len(blocks) > 1:
+    if len(blocks) > 1:  # Arrow would keep the memory that a large file needed.
         pa.default_memory_pool().release_unused()
     return table
 
@@ -131,50 +129,78 @@ def _no_tokens(source: LineSource) -> InputError:
 
 
 def _split_block(block: Block, layout: Layout, source: LineSource) -> _SplitBlock:
-    """Split a block's lines into cells, and raise an error for the first line that does not fit the layout."""
-    import pyarrow as pa
-    import pyarrow.compute as pc
+    """Split a block's lines into cells, and raise an error for the first line that does not fit the layout.
 
+    The lines "a O", "" and "a O" have the `distinct_lines` "a O" and "", and the `line_codes` 0, 1, 0.
+    """
     distinct_lines, line_codes = _merge_equal_lines(block.lines)
-    if layout.is_spaced:
-        split = pc.utf8_split_whitespace(pc.utf8_trim_whitespace(distinct_lines))
-    else:
-        split = pc.split_pattern(distinct_lines, layout.delimiter)
-    # The cells of distinct line n are cells[starts[n] : starts[n] + widths[n]].
-    cells, offsets = split.values, to_numpy(split.offsets)
-    starts, widths = offsets[:-1].copy(), np.diff(offsets)
-
+    split_lines = _split_cells(distinct_lines, layout)
+    widths = np.diff(to_numpy(split_lines.offsets))
     has_other_width = (widths < layout.min_width) | (widths > layout.width)
+
     unusual = np.flatnonzero(has_other_width | _find_special_lines(distinct_lines, layout))
     unusual_lines = take_strings(distinct_lines, unusual).to_pylist()
     readings: dict[str, tuple[LineKind, Cells]] = {}
-    try:
-        for line in dict.fromkeys(unusual_lines):
+    for line in dict.fromkeys(unusual_lines):
+        try:
             readings[line] = layout.read_line(line)
-    except InputError as error:
-        first_position = np.argmax(line_codes == unusual[unusual_lines.index(line)])
-        raise error.moved(place=source.place(block.numbers[first_position])) from None
-    kinds = np.zeros(len(distinct_lines), np.int8)  # A line is a TOKEN unless it is unusual.
-    kinds[unusual] = [readings[line][0] for line in unusual_lines]
-    has_cells = _may_be_token(kinds)
+        except InputError as error:
+            first_position = np.argmax(line_codes == unusual[unusual_lines.index(line)])
+            raise error.moved(place=source.place(block.numbers[first_position])) from None
+    distinct_kinds = np.full(len(distinct_lines), LineKind.TOKEN.value, np.int8)
+    distinct_kinds[unusual] = [readings[line][0] for line in unusual_lines]
 
-    # The corrected cells of unusual tokens go after the others, with one empty cell for the columns of short lines.
-    corrected = unusual[has_cells[unusual]]
-    empty_cell = len(cells)
-    if len(corrected) or layout.min_width < layout.width:
-        added_cells = flatten(readings[line][1] for line in unusual_lines)
-        cells = pa.concat_arrays([cells, to_arrow(["", *added_cells])])
-        starts[corrected] = empty_cell + 1 + layout.width * np.arange(len(corrected))
-        widths[corrected] = layout.width
-    starts, widths = starts[has_cells], widths[has_cells]
-    columns = [take_strings(cells, np.where(n < widths, starts + n, empty_cell)) for n in range(layout.width)]
+    has_cells = _may_be_token(distinct_kinds)
+    corrected_cells = flatten(readings[line][1] for line in unusual_lines)
+    columns = _gather_columns(split_lines, has_cells, unusual[has_cells[unusual]], corrected_cells, layout)
+    kinds = distinct_kinds.take(line_codes)
+    is_token = _may_be_token(kinds)
+    rows = (has_cells.cumsum() - 1).take(line_codes[is_token])  # [tokens] Indexes into the columns.
 
-    line_kinds = kinds.take(line_codes)
-    rows = (has_cells.cumsum(dtype=np.int32) - 1).take(line_codes[_may_be_token(line_kinds)])
-    is_comment = (line_kinds == LineKind.COMMENT.value) | (line_kinds == LineKind.DOCUMENT_START.value)
-    texts = (unusual_lines[index] for index in unusual.searchsorted(line_codes[is_comment]).tolist())
-    comments = dict(zip(block.numbers[is_comment].tolist(), map(layout.as_written, texts)))
-    return _SplitBlock(block.numbers, line_kinds, columns, rows, comments)
+    is_comment = (kinds == LineKind.COMMENT.value) | (kinds == LineKind.DOCUMENT_START.value)
+    comment_lines = map(unusual_lines.__getitem__, unusual.searchsorted(line_codes[is_comment]).tolist())
+    return _SplitBlock(
+        columns=[Column(column.strings, column.codes.take(rows)) for column in columns],
+        lines=block.numbers[is_token],
+        other_lines=block.numbers[~is_token],
+        other_kinds=kinds[~is_token],
+        comments=dict(zip(block.numbers[is_comment].tolist(), map(layout.as_written, comment_lines))),
+        doubtful_lines=block.numbers[kinds == LineKind.TOKEN_OR_COMMENT.value],
+    )
+
+
+def _split_cells(lines: "StringArray", layout: Layout) -> "ListArray":
+    import pyarrow.compute as pc
+
+    if layout.is_spaced:
+        return pc.utf8_split_whitespace(pc.utf8_trim_whitespace(lines))
+    return pc.split_pattern(lines, layout.delimiter)
+
+
+def _gather_columns(
+    split_lines: "ListArray", is_wanted: Array, corrected: Array, corrected_cells: Cells, layout: Layout
+) -> list[Column]:
+    """Turn the cells of some lines into columns.
+
+    Args:
+        split_lines: [lines] The cells of each line.
+        is_wanted: [lines] Whether each line becomes a row.
+        corrected: The indexes of the lines that take their cells from `corrected_cells` instead.
+        corrected_cells: [corrected * width] The cells of those lines, one line after another.
+        layout: The table's layout.
+    """
+    import pyarrow as pa
+
+    # The cells of line n are cells[starts[n] : starts[n] + widths[n]].
+    cells, offsets = split_lines.values, to_numpy(split_lines.offsets)
+    starts, widths = offsets[:-1].copy(), np.diff(offsets)
+    empty_cell = len(cells)  # This one fills the columns that a short line leaves out.
+    cells = pa.concat_arrays([cells, to_arrow(["", *corrected_cells])])
+    starts[corrected] = empty_cell + 1 + layout.width * np.arange(len(corrected))
+    widths[corrected] = layout.width
+    starts, widths = starts[is_wanted], widths[is_wanted]
+    cell_indexes = (np.where(index < widths, starts + index, empty_cell) for index in range(layout.width))
+    return [Column.of_cells(take_strings(cells, indexes)) for indexes in cell_indexes]
 
 
 def _merge_equal_lines(lines: "StringArray") -> tuple["StringArray", Array]:
@@ -182,8 +208,7 @@ def _merge_equal_lines(lines: "StringArray") -> tuple["StringArray", Array]:
     sample = lines[:4000]
     if len(sample.unique()) > 0.8 * len(sample):
         return lines, np.arange(len(lines), dtype=np.int32)
-    encoded = lines.dictionary_encode()
-    return encoded.dictionary, to_numpy(encoded.indices)
+    return encode_strings(lines)
 
 
 def _find_special_lines(lines: "StringArray", layout: Layout) -> Array:
@@ -213,36 +238,32 @@ def _join_blocks(
     blocks: list[_SplitBlock], layout: Layout, header: Header, source: LineSource, options: Options
 ) -> Table:
     """Build one table from the split blocks."""
-    import pyarrow as pa
-
-    numbers = np.concatenate([block.numbers for block in blocks])
-    kinds = np.concatenate([block.kinds for block in blocks])
-    has_cells = _may_be_token(kinds)
-
     columns = []
     for heading in [*header.headings, *[""] * layout.width][: layout.width]:
-        # Taking the cells out of the blocks frees them as soon as the column is encoded.
-        parts = [block.columns.pop(0) for block in blocks]
-        strings, codes = encode_trimmed(pa.concat_arrays(parts))
-        codes_by_block = np.split(codes, np.cumsum(list(map(len, parts)))[:-1])
-        codes = np.concatenate([block_codes.take(block.rows) for block_codes, block in zip(codes_by_block, blocks)])
-        columns.append(Column(strings, codes, heading))
-
+        # Taking the parts out of the blocks frees their memory as soon as they are joined.
+        columns.append(Column.concat([block.columns.pop(0) for block in blocks], heading))
     tag_columns = [columns[index] for index in layout.tag_columns]
     has_prefixes_or_ids = any(column.types or column.count(Kind.NUMBER, Kind.LABEL) for column in tag_columns)
     table = Table(
         source,
         columns,
-        lines=numbers[has_cells],
-        other_lines=numbers[~has_cells],
-        other_kinds=kinds[~has_cells],
+        lines=np.concatenate([block.lines for block in blocks]),
+        other_lines=np.concatenate([block.other_lines for block in blocks]),
+        other_kinds=np.concatenate([block.other_kinds for block in blocks]),
         comments=dict(chain.from_iterable(block.comments.items() for block in blocks)),
         has_plain_names=options.has_no_prefixes or not has_prefixes_or_ids,
         warning=header.warning,
     )
-    is_doubtful = kinds == LineKind.TOKEN_OR_COMMENT.value
-    if not is_doubtful.any():
-        return table
-    # A doubtful line is a token if the nearest certain line above it is a token.
-    nearest_certain = np.maximum.accumulate(np.where(is_doubtful, 0, np.arange(len(kinds))))
-    return table.take((kinds[nearest_certain] == LineKind.TOKEN.value)[has_cells])
+    doubtful_lines = np.concatenate([block.doubtful_lines for block in blocks])
+    return _remove_comments(table, doubtful_lines) if len(doubtful_lines) else table
+
+
+def _remove_comments(table: Table, doubtful_lines: Array) -> Table:
+    """Remove the doubtful lines, such as "#note here", except those that continue a sentence and so must be tokens."""
+    is_token = np.ones(len(table.lines), bool)
+    rows = table.lines.searchsorted(doubtful_lines)
+    others_above = table.other_lines.searchsorted(table.lines[rows])
+    follows_a_row = (rows > 0) & (others_above == table.other_lines.searchsorted(table.lines[rows - 1]))
+    for row, follows in zip(rows.tolist(), follows_a_row.tolist()):
+        is_token[row] = follows and is_token[row - 1]
+    return table.take(is_token)

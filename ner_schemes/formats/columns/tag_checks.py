@@ -41,7 +41,7 @@ def check_tags(table: Table, index: int, is_chosen_by_name: bool, options: Optio
     elif column.is_all(Kind.WORD, Kind.EMPTY):
         # Without O, these may be the types in a table with a row for each entity, or any other words.
         are_type_names = is_chosen_by_name and all(map(_TYPE_NAME.fullmatch, column.distinct))
-        if _find_offset_columns(table) or not (options.has_no_prefixes or are_type_names):
+        if find_offset_columns(table) or not (options.has_no_prefixes or are_type_names):
             raise no_tags_error(table, index)
 
 
@@ -51,7 +51,7 @@ def no_tags_error(table: Table, index: int | None = None) -> InputError:
     if index is not None:
         column = table.columns[index]
         found = f" Column {quoted(column.heading or index + 1)} holds {quoted(list(column.sample)[:3])}."
-    if offsets := _find_offset_columns(table):
+    if offsets := find_offset_columns(table):
         return InputError(
             f"no column holds tags such as B-PER and O.{found} The table seems to have a row for each entity, "
             f"with offsets in {quoted(offsets[0])} and {quoted(offsets[1])}. To read it that way, use ",
@@ -72,7 +72,7 @@ def unknown_text_error(file_name: str, found: str = "") -> InputError:
     return InputError(problem, *advice, f". Otherwise no option can read it. {CONVERT_THE_FILE}", place=file_name)
 
 
-def _find_offset_columns(table: Table) -> tuple[str, str] | None:
+def find_offset_columns(table: Table) -> tuple[str, str] | None:
     """Return the headings of two neighbouring columns of numbers in which the second number is always the larger."""
     for start, end in pairwise(table.columns):
         if not (start.heading and end.heading) or start.is_counter or end.is_counter:

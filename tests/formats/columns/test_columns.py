@@ -6,9 +6,11 @@ import subprocess
 import sys
 
 import pytest
-from support import follow, tags
+from support import follow, tags, workbook
 
 from ner_schemes import InputError, changes, read_file, read_files, score
+from ner_schemes.formats.columns.table_formats import preview_table
+from ner_schemes.formats.interface import as_input_file
 
 WORDS, TAGS = tags("Ada saw #Lima", "# 1 New York"), tags("B-PER O B-LOC", "O O B-LOC I-LOC")
 
@@ -157,7 +159,9 @@ def test_perfect_predictions_are_scored(line):
     assert score(**read_files(CLEAN.encode(), columns(line).encode()).sides)["overall_f1"] == 1
 
 
-@pytest.mark.parametrize("content", ["#nyc LOC\nis O\n", "Paris NN ENTITY\nis VB O\nit NN O\n", "word tag\nOslo LOC\n"])
+@pytest.mark.parametrize(
+    "content", ["#nyc LOC\nis O\n", "Paris NN ENTITY\nis VB O\nit NN O\n", "word tag\nOslo LOC\nis O\n"]
+)
 def test_tags_with_no_prefix(content):
     content = (content + "\n" + content.replace("Paris", "Rome")).encode()
     assert score(**read_files(content, content).sides, tag_format="IO")["strict"]["correct"] == 2
@@ -316,3 +320,75 @@ def test_a_sentences_tags_on_each_line():
 def test_tags_on_lines_that_may_be_columns_are_refused_with_advice_that_works(lines):
     corpus = follow(read_file, -1, source="\n".join(lines).encode())
     assert list(corpus) == tags(*lines)
+
+
+@pytest.mark.parametrize("token", ['5"x', '"', '"a"', 'a "b" c'])
+@pytest.mark.parametrize("before", [0, 300])
+def test_a_tsv_that_pandas_quoted_gives_back_its_tokens(token, before):
+    content = "word\ttag\n" + "a\tO\n" * before + '"{}"\tB-X\nb\tO\n'.format(token.replace('"', '""'))
+    assert read(content).tokens.flat()[-2:] == [token, "b"]
+
+
+def test_quotation_marks_in_a_plain_tsv_stay():
+    assert read('"a"\tO\n5"x\tB-X\n""\tO\nb\tO\n').tokens.flat() == ['"a"', '5"x', '""', "b"]
+
+
+@pytest.mark.parametrize("line", ["{word} {tag}", "{word} -X- _ {tag}", "{word} {tag} {tag}"])
+@pytest.mark.parametrize("outside_count", [1, 5, 300])
+@pytest.mark.parametrize("options", [{}, {"tag_column": -1}, {"tag_column": 2}])
+def test_a_space_in_a_type_is_refused_between_spaces(line, outside_count, options):
+    rows = [("we", "O")] * outside_count + [("Tova", "B-Person Name"), ("Renn", "I-Person Name")]
+    with pytest.raises(InputError, match="Person Name"):
+        read("".join(line.format(word=word, tag=tag) + "\n" for word, tag in rows), **options)
+
+
+def test_a_space_in_a_type_is_read_between_tabs_and_never_joins_the_token():
+    assert list(read("Tova\tB-Person Name\nleft\tO\n")) == [["B-Person Name", "O"]]
+    with pytest.raises(InputError, match="line 3: 'Tova Person Name' has 3 cells"):
+        read("we O\nmet O\nTova Person Name\n", tag_format="IO")
+
+
+@pytest.mark.parametrize("header", ["Satz,Wort,Etikett", "SATZ,WORT,ETIKETT", "0,1,2"])
+def test_an_unknown_header_is_no_token(header):
+    with pytest.warns(UserWarning, match="line 1: .* is read as a header"):
+        corpus = read_file(f"{header}\n1,Ada,B-PER\n1,ging,O\n".encode())
+    assert (list(corpus.tokens), list(corpus)) == ([["Ada", "ging"]], [["B-PER", "O"]])
+
+
+def test_a_line_with_a_tag_is_never_skipped_as_a_title():
+    with pytest.raises(InputError, match="line 1: 'Ada B-PER from Oslo'"):
+        read("Ada B-PER from Oslo\n\nword tag\na O\nb B-X\n")
+
+
+def test_a_late_line_must_fit_the_first_lines():
+    with pytest.raises(InputError, match="line 301: 'Oslo B-LOC' has 1 cell, but the table has 2 columns"):
+        read("a\tB-X\n" * 300 + "Oslo B-LOC\n")
+
+
+def test_a_line_that_starts_with_a_hash_and_has_no_tag_is_a_token_only_inside_a_sentence():
+    corpus = read("#my note\n#and more\na B-X\n\n" + "the O\n" * 150 + "##c X\n##d X\n\n#last note\ne O\n")
+    assert [sentence[-2:] for sentence in corpus.tokens] == [["a"], ["##c", "##d"], ["e"]]
+
+
+def test_a_very_wide_header_does_not_widen_short_lines():
+    with pytest.raises(InputError, match="line 2: 'a,O' has 2 cells"):
+        read("word,tag" + ",x" * 5000 + "\n" + "a,O\n" * 5000)
+
+
+@pytest.mark.parametrize(
+    ("content", "names", "first_row"),
+    [
+        ("Run 3\n\nword,tag,tag\nAda,B-PER,O\n", ["word", "2", "3"], ["Ada", "B-PER", "O"]),
+        ("# sent_id = 1\nAda B-PER\nleft O\n", ["1", "2"], ["Ada", "B-PER"]),
+        ("Wort;Klasse\nAda;PER\nging;OTHER\n", ["Wort", "Klasse"], ["Ada", "PER"]),
+        ('Satz,Namen\n"Ada, ging",[]\n', ["Satz", "Namen"], ["Ada, ging", "[]"]),
+    ],
+)
+def test_a_preview_names_the_columns(content, names, first_row):
+    assert preview_table(as_input_file(content.encode()), rows=1) == (names, [first_row])
+
+
+def test_a_preview_of_other_files():
+    sheet = workbook({"a": [["Wort", "Klasse"], ["Ada", "PER"]]})
+    assert preview_table(as_input_file(sheet)) == (["Wort", "Klasse"], [["Ada", "PER"]])
+    assert preview_table(as_input_file(b'{"text": "a", "spans": []}')) is preview_table(as_input_file(b"")) is None
