@@ -12,8 +12,8 @@
 import dataclasses
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import product
 from string import digits
 from typing import NamedTuple
 
@@ -47,9 +47,33 @@ class IdColumn:
     def distinct(self) -> set[str]:
         return set(self.values)
 
+    @cached_property
+    def without_leading_zeros(self) -> "IdColumn":
+        return dataclasses.replace(self, values=[value.lstrip("0") or value[:1] for value in self.values])
+
     @property
     def is_unique(self) -> bool:
         return len(self.distinct) == len(self.values)
+
+
+class _Columns:
+    """Holds the columns of a corpus that might identify its items. Each is read when it is first needed."""
+
+    def __init__(self, corpus: Corpus) -> None:
+        self._corpus = corpus
+        self._read: dict[str, IdColumn] = {}
+        self.id_name = None
+        if corpus.ids is not None:
+            self.id_name = corpus.origin.id_field if corpus.origin and corpus.origin.id_field else "id"
+        self.field_names = [name for name in corpus.meta.keys if name != self.id_name] if corpus.meta else []
+        self.names = self.field_names if self.id_name is None else [self.id_name, *self.field_names]
+
+    def __getitem__(self, name: str) -> IdColumn:
+        if name not in self._read:
+            is_id = name == self.id_name
+            values = self._corpus.meta.column(name) if self._corpus.meta and not is_id else self._corpus.ids
+            self._read[name] = IdColumn(name, ids_as_strings(values or ()), is_id)
+        return self._read[name]
 
 
 class IdMatch(NamedTuple):
@@ -61,6 +85,10 @@ class IdMatch(NamedTuple):
     @property
     def is_in_order(self) -> bool:
         return self.first.values == self.second.values
+
+    @property
+    def has_same_ids(self) -> bool:
+        return self.is_in_order or self.first.distinct == self.second.distinct
 
     def find_order(self) -> list[int]:
         """Return, for each item of the first corpus, its index in the second corpus, or -1 if it is not there."""
@@ -80,16 +108,18 @@ def find_id_match(pair: CorpusPair) -> IdMatch | None:
     """
     if pair.is_order_forced:
         return None
-    by_ids = _match_ids(pair)
+    columns = _Columns(pair.first), _Columns(pair.second)
+    by_ids = _match_ids(pair, *columns)
     candidates = [] if by_ids is None else [by_ids]
-    doubtful: list[IdMatch] = []
-    if by_ids is None or not (_is_usable(by_ids, pair) or _is_id_column_named(pair)):
-        by_fields, doubtful = _match_fields(pair)
-        candidates = by_fields + candidates
-
     usable = [match for match in candidates if _is_usable(match, pair)]
+    doubtful: list[IdMatch] = []
+    if by_ids is None or not (usable or _is_id_column_named(pair)):
+        by_fields, doubtful = _match_fields(pair, *columns)
+        candidates = by_fields + candidates
+        usable = [match for match in by_fields if _is_usable(match, pair)]
+
     conflicting = [match for match in usable[1:] if match.find_order() != usable[0].find_order()]
-    if usable and not conflicting and (usable[0].is_in_order or usable[0].first.distinct == usable[0].second.distinct):
+    if usable and not conflicting and usable[0].has_same_ids:
         return usable[0]
     # Each tool numbers its records in its own way. The same text in the same order outweighs such numbers.
     if (candidates or doubtful) and have_same_characters(pair.first, pair.second):
@@ -104,7 +134,7 @@ def find_id_match(pair: CorpusPair) -> IdMatch | None:
     if candidates:
         _check_for_misspelled_ids(candidates[0], pair)
         raise _mismatch_error(candidates[0], pair)
-    _check_join_by_position(pair)
+    _check_join_by_position(pair, *columns)
     return None
 
 
@@ -117,27 +147,33 @@ def stand_in_one_order(pair: CorpusPair) -> bool:
     return match is None or match.is_in_order
 
 
-def _match_ids(pair: CorpusPair) -> IdMatch | None:
+def _match_ids(pair: CorpusPair, first: _Columns, second: _Columns) -> IdMatch | None:
     """Pair the ids of both corpora. The result is None if either has no ids, or both repeat theirs in the same way."""
-    if pair.first.ids is None or pair.second.ids is None:
+    first_name, second_name = first.id_name, second.id_name
+    if first_name is None or second_name is None:
         return None
-    first = _read_ids(pair.first)
-    # Files in the same order share their ids, which are a large part of their memory.
-    second = _read_ids(pair.second, first.values if pair.second.ids is pair.first.ids else None)
-    if not _is_id_column_named(pair):
-        # A file may have several id keys, such as id and doc_id. Compare the key that both files have.
-        if second.name in _field_names(pair.first):
-            first = _read_field(pair.first, second.name)
-        elif first.name in _field_names(pair.second) and plain_name(second.name) != CUSTOM_ID:
-            second = _read_field(pair.second, first.name)
-    match = _fill_ids_of_failed_items(IdMatch(first, second), pair.second)
-    return None if match.is_in_order and not first.is_unique else match
+    if not _is_id_column_named(pair):  # A file may have several id keys. Prefer the one that both files have.
+        if second_name in first.field_names:
+            first_name = second_name
+        elif first_name in second.field_names and plain_name(second_name) != CUSTOM_ID:
+            second_name = first_name
+    match = _fill_ids_of_failed_items(IdMatch(first[first_name], second[second_name]), pair.second)
+    return None if match.is_in_order and not match.first.is_unique else match
 
 
-def _match_fields(pair: CorpusPair) -> tuple[list[IdMatch], list[IdMatch]]:
+def _match_fields(pair: CorpusPair, first: _Columns, second: _Columns) -> tuple[list[IdMatch], list[IdMatch]]:
     """Return the matches of fields that may join the corpora, and the matches that only suggest another order."""
     joining, doubtful = [], []
-    for match in _pair_columns(pair):
+    for first_name, second_name in product(first.names, second.names):
+        id_count = (first_name == first.id_name) + (second_name == second.id_name)
+        are_unrelated = id_count == 0 and first_name != second_name
+        # Comparing all fields is slow. If both corpora have texts, those reveal a wrong order anyway.
+        if id_count == 2 or (are_unrelated and pair.both_have_text):
+            continue
+        match = IdMatch(first[first_name], second[second_name])
+        if not all(map(_may_identify_items, match)):
+            continue
+        match = _fill_ids_of_failed_items(match, pair.second)
         if _holds_ids(match, pair):
             joining.append(match)
         elif _suggests_another_order(match):
@@ -157,73 +193,14 @@ def _holds_ids(match: IdMatch, pair: CorpusPair) -> bool:
     return (have_documented_names or is_same_key) and _is_usable(match, pair)
 
 
-def _pair_columns(pair: CorpusPair) -> Iterator[IdMatch]:
-    """Yield the pairs of columns that could hold the same ids, apart from the ids of both corpora themselves.
-
-    A column that both corpora have is compared only with its namesake.
-    """
-    first_names, second_names = _column_names(pair.first), _column_names(pair.second)
-    first_columns, second_columns = _ColumnCache(pair.first), _ColumnCache(pair.second)
-    for first_name, first_is_id in first_names.items():
-        for second_name, second_is_id in second_names.items():
-            if first_is_id and second_is_id:
-                continue
-            if first_name != second_name:
-                has_namesake = (first_name in second_names and not first_is_id) or (
-                    second_name in first_names and not second_is_id
-                )
-                # Comparing all fields is slow. If both corpora have texts, those reveal a wrong order anyway.
-                if has_namesake or (pair.both_have_text and not (first_is_id or second_is_id)):
-                    continue
-            match = IdMatch(first_columns[first_name], second_columns[second_name])
-            if all(map(_may_identify_items, match)):
-                yield _fill_ids_of_failed_items(match, pair.second)
-
-
-class _ColumnCache(dict[str, IdColumn]):
-    """Reads each column of a corpus when it is first needed."""
-
-    def __init__(self, corpus: Corpus) -> None:
-        self._corpus = corpus
-
-    def __missing__(self, name: str) -> IdColumn:
-        is_id = self._corpus.ids is not None and name == _id_name(self._corpus)
-        self[name] = _read_ids(self._corpus) if is_id else _read_field(self._corpus, name)
-        return self[name]
-
-
-def _column_names(corpus: Corpus) -> dict[str, bool]:
-    """Map the name of each column that might identify the items to whether it holds the corpus's ids."""
-    ids = {} if corpus.ids is None else {_id_name(corpus): True}
-    return ids | dict.fromkeys(_field_names(corpus), False)
-
-
-def _id_name(corpus: Corpus) -> str:
-    return corpus.origin.id_field if corpus.origin and corpus.origin.id_field else "id"
-
-
-def _field_names(corpus: Corpus) -> Sequence[str]:
-    if corpus.meta is None:
-        return ()
-    return [name for name in corpus.meta.keys if corpus.ids is None or name != _id_name(corpus)]
-
-
-def _read_ids(corpus: Corpus, known_values: list[str] | None = None) -> IdColumn:
-    return IdColumn(_id_name(corpus), known_values or ids_as_strings(corpus.ids or ()), is_id=True)
-
-
-def _read_field(corpus: Corpus, name: str) -> IdColumn:
-    assert corpus.meta is not None
-    return IdColumn(name, ids_as_strings(corpus.meta.column(name)), is_id=False)
-
-
 def _is_id_column_named(pair: CorpusPair) -> bool:
     return any(corpus.origin is not None and corpus.origin.is_id_named for corpus in (pair.first, pair.second))
 
 
 def _may_identify_items(column: IdColumn) -> bool:
     """Tell whether most values differ from each other, as ids do even if some jobs failed or were repeated."""
-    return len(column.distinct - {NO_ID}) > (len(column.values) - column.values.count(NO_ID)) / 2
+    null_count = column.values.count(NO_ID) if NO_ID in column.distinct else 0
+    return len(column.distinct) - min(null_count, 1) > (len(column.values) - null_count) / 2
 
 
 def _fill_ids_of_failed_items(match: IdMatch, second: Corpus) -> IdMatch:
@@ -259,15 +236,18 @@ def _is_usable(match: IdMatch, pair: CorpusPair) -> bool:
 
 def _suggests_another_order(match: IdMatch) -> bool:
     """Tell whether two columns have mostly the same values, leading zeros aside, but not at the same positions."""
-    first, second = ([value.lstrip("0") or value[:1] for value in column.values] for column in match)
-    shared = set(first).intersection(second) - {NO_ID}
-    if len(shared) <= _MIN_SHARED * min(len(first), len(second)):
+    first, second = (column.without_leading_zeros for column in match)
+    shared = (first.distinct & second.distinct) - {NO_ID}
+    if len(shared) <= _MIN_SHARED * min(len(first.values), len(second.values)):
         return False
-    return len(first) != len(second) or any(one != other for one, other in zip(first, second) if other in shared)
+    has_moved = (one != other for one, other in zip(first.values, second.values) if other in shared)
+    return len(first.values) != len(second.values) or any(has_moved)
 
 
 def _check_for_misspelled_ids(match: IdMatch, pair: CorpusPair) -> None:
     """Raise an error if an id that only one corpus has is another spelling of an id that only the other has."""
+    if match.second.distinct <= match.first.distinct:
+        return
     only_in_first = {_simplify_id(value): value for value in sorted(match.first.distinct - match.second.distinct)}
     for index in match.find_extra_items():
         value = match.second.values[index]
@@ -284,15 +264,12 @@ def _simplify_id(value: str) -> str:
     return _LEADING_ZEROS.sub("", _FILE_EXTENSION.sub("", value.casefold()))
 
 
-def _check_join_by_position(pair: CorpusPair) -> None:
+def _check_join_by_position(pair: CorpusPair, first_columns: _Columns, second_columns: _Columns) -> None:
     """Raise an error if something in the corpora shows that their items are not in the same order."""
     first, second = pair.first, pair.second
-    for corpus, name, other_place in (
-        (first, pair.first_name, pair.place_in_second),
-        (second, pair.second_name, pair.place_in_first),
-    ):
+    for name, corpus in ((pair.first_name, first), (pair.second_name, second)):
         if corpus.unlisted_status == Status.ANNOTATED:
-            problem = f"a table with a row for each entity is joined by id, but {other_place()} does not have its ids. "
+            problem = "a table with a row for each entity is joined by id, but the other file does not have its ids. "
             advice = "Add the ids there, or name the key that holds them with "
             raise InputError(problem, advice, Setting("id_column"), ".", place=corpus.place(name))
     # The caller chose the order of a Python list, and texts are compared with each other later.
@@ -306,10 +283,11 @@ def _check_join_by_position(pair: CorpusPair) -> None:
             "or give each record a unique id.",
             place=pair.place_in_second(),
         )
-    first_columns, second_columns = _ColumnCache(first), _ColumnCache(second)
-    for name in _column_names(second):
+    for name in second_columns.names:
         values = second_columns[name].values
-        if _are_shuffled_row_numbers(values) and all(values != first_columns[n].values for n in _column_names(first)):
+        if not _are_shuffled_row_numbers(values):
+            continue
+        if not any(values == first_columns[other].values for other in first_columns.names):
             raise InputError(
                 f"{quoted(name)} looks like row numbers, but they are out of order, and {pair.place_in_first()} has "
                 f"no such key. Sort the records by {quoted(name)}, or add that key to both files. If the records are "

@@ -7,7 +7,7 @@ another item. A model that gives one answer for every item passes, because the a
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from functools import cache
-from itertools import compress, count
+from itertools import compress
 from math import ceil
 
 from ner_schemes.align.corpora import Corpora, CorpusPair, pair_with_first
@@ -17,7 +17,7 @@ from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.word_splitting import Finder, words_of
 from ner_schemes.messages import InputError, Setting, quoted
 
-_SAMPLE_SIZE = 500  # Checking at most this many distinct strings keeps the time linear in the size of the corpus.
+_SAMPLE_SIZE = 200  # Checking at most this many distinct strings keeps the time linear in the size of the corpus.
 
 
 def check_order_against_text(corpora: Corpora) -> None:
@@ -66,9 +66,9 @@ def _sample_strings(spans: SpanTable) -> dict[str, list[int]]:
     strings = spans.words.tolist()
     distinct = list(filter(None, dict.fromkeys(strings)))
     sample = set(distinct[:: max(1, ceil(len(distinct) / _SAMPLE_SIZE))])
-    rows = list(compress(count(), map(sample.__contains__, strings)))
     items_of: dict[str, list[int]] = defaultdict(list)
-    for string, item in dict.fromkeys(zip(spans.words[rows].tolist(), owners_of(spans.lengths)[rows].tolist())):
+    pairs = zip(strings, owners_of(spans.lengths).tolist())
+    for string, item in dict.fromkeys(compress(pairs, map(sample.__contains__, strings))):
         items_of[string].append(item)
     return items_of
 

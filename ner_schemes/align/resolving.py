@@ -7,6 +7,8 @@ if it has one. If several readings are left and they give different entities, th
 
 import dataclasses
 from collections.abc import Collection, Mapping, Sequence
+from itertools import compress, count
+from operator import ne
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -283,9 +285,10 @@ class _UnitFinder:
         if texts is None:
             return
         ends = zip(spans.sentence_of_pieces().tolist(), spans.end.tolist())
-        count = sum(texts[sentence][end - 1 : end].isspace() for sentence, end in ends)
-        if count > 1 and count > _MAX_SHARE_OF_SPACE_ENDS * len(spans.end):
-            warn(f"{self._name}: {count:,} of {len(spans.end):,} inclusive ends fall on white space.", *_ADVICE_ON_ENDS)
+        on_spaces = sum(texts[sentence][end - 1 : end].isspace() for sentence, end in ends)
+        if on_spaces > 1 and on_spaces > _MAX_SHARE_OF_SPACE_ENDS * len(spans.end):
+            problem = f"{self._name}: {on_spaces:,} of {len(spans.end):,} inclusive ends fall on white space."
+            warn(problem, *_ADVICE_ON_ENDS)
 
     def _list_allowed_units(self) -> Sequence[str]:
         """Return the unit that the user named, or else those of the format, or else those that the text allows."""
@@ -370,7 +373,8 @@ class _UnitFinder:
     def _wrong_offsets_error(self, allowed: Sequence[str], objection: _Objection) -> InputError:
         """Return the error for spans that fit no reading. It offers inclusive ends or a unit, if either would work."""
         if any(map(self._fits_with_inclusive_ends, allowed)):
-            ends = list(self._spans.options.both_ends or (None, None)) if self._spans.options else [None, None]
+            assert self._spans.options is not None
+            ends: list[str | None] = list(self._spans.options.both_ends or (None, None))
             ends[0 if self._name == REFERENCES else 1] = INCLUSIVE
             problem = f"{objection.problem} All spans fit their texts if the ends are inclusive, so use "
             return self._spans.error(objection.span, self._name, problem, Setting("ends", tuple(ends)), ".")
@@ -452,10 +456,10 @@ def _find_span_with_other_text(reading: Resolved) -> _Objection | None:
     pointed_at = _cut_out_pieces(reading)
     if spans.pieces is not None:
         pointed_at = list(map(" ".join, unflatten(pointed_at, spans.pieces)))
-    for span, (stated, found) in enumerate(zip(spans.words.tolist(), pointed_at)):
-        if stated == found or not stated or not found:
-            continue
-        if "".join(words_of(stated)) != "".join(words_of(found)):
+    stated_texts = spans.words.tolist()
+    for span in compress(count(), map(ne, stated_texts, pointed_at)):
+        stated, found = stated_texts[span], pointed_at[span]
+        if stated and found and "".join(words_of(stated)) != "".join(words_of(found)):
             return _Objection(span, f"the span says {quoted(stated)}, but its offsets point at {quoted(found)}.")
     return None
 

@@ -55,7 +55,8 @@ def pad_tags(tags: CodedRows, lengths: Array, references: Corpus, name: str, opt
 
 def _complete_corpus(pair: CorpusPair, options: Options) -> Corpus:
     """Return the predictions with their truncated texts, tokens and tags completed, and warn if there are any."""
-    predictions, truncated = pair.second, set[int]()
+    predictions = pair.second
+    truncated: set[int] = set()
     for column, expected, given in _pair_text_columns(pair):
         if items := _find_truncated_sentences(expected, given):
             if options.missing != "empty":
@@ -162,18 +163,18 @@ def _find_truncated_tags(tags: CodedRows, lengths: Array, references: CodedRows 
     if not is_shorter.any() or (tags.lengths > lengths).any():
         return []
     if references is None or not references.holds_ids or not np.array_equal(references.lengths, lengths):
-        return np.flatnonzero(is_shorter).tolist()  # type: ignore[no-any-return, unused-ignore]
+        return list(map(int, np.flatnonzero(is_shorter)))
     is_scored = references.values != IGNORED_ID
     has_tag = ranks_within(lengths) < tags.lengths.repeat(lengths)
     # A CRF gives labels only for the scored tokens. Such labels would be shifted if they were padded at the end.
     may_skip_ignored = (tags.lengths <= references.where(is_scored).lengths).all() and (has_tag & ~is_scored).any()
     if may_skip_ignored:
         return []
-    return np.flatnonzero(references.where(is_scored & ~has_tag).lengths).tolist()  # type: ignore[no-any-return, unused-ignore]
+    return list(map(int, np.flatnonzero(references.where(is_scored & ~has_tag).lengths)))
 
 
 def _pad_rows(rows: CodedRows, lengths: Array, filler: int) -> CodedRows:
-    """Append a value to each row until it has the given length. Rows [5] and [] with lengths 2 and 1 give 5, f, f."""
+    """Append a value to each row until it has the given length. With the filler 0, [5] may become [5, 0, 0]."""
     is_given = ranks_within(lengths) < rows.lengths.repeat(lengths)
     values = np.full(len(is_given), filler, np.result_type(rows.values, np.min_scalar_type(filler)))
     values[is_given] = rows.values

@@ -22,8 +22,9 @@ def normalize_ids(ids: Sequence[Any]) -> Sequence[Any]:
         >>> normalize_ids([7.0, 7.5, "x"]), normalize_ids(["7.0", None]), normalize_ids(["7.0", "7.1"])
         ([7, 7.5, 'x'], ['7', None], ['7.0', '7.1'])
     """
-    if any(issubclass(kind, _FRACTIONAL_TYPES) for kind in set(map(type, ids))):
-        return [int(value) if _is_whole_fraction(value) else value for value in ids]
+    fractional_types = {kind for kind in set(map(type, ids)) if issubclass(kind, _FRACTIONAL_TYPES)}
+    if fractional_types:
+        return [int(value) if type(value) in fractional_types and _is_whole(value) else value for value in ids]
     if all(isinstance(value, str) and _INTEGER_WITH_POINT.fullmatch(value) for value in ids if value not in (None, "")):
         return [value.partition(".")[0] if value else value for value in ids]
     return ids
@@ -34,5 +35,5 @@ def ids_as_strings(ids: Sequence[Any]) -> list[str]:
     return [NO_ID if value is None else str(value) for value in normalize_ids(ids)]
 
 
-def _is_whole_fraction(value: Any) -> bool:
-    return isinstance(value, _FRACTIONAL_TYPES) and float(value).is_integer() and value == int(value)
+def _is_whole(number: Any) -> bool:
+    return float(number).is_integer() and bool(number == int(number))
