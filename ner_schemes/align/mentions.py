@@ -131,8 +131,7 @@ def rows_not_in_text(entities: EntityTable, has_offsets: Array, texts: Sequence[
     if has_offsets.any():
         rows = rows[~np.isin(entities.start[rows], entities.start[has_offsets])]
     sentences = entities.sentences()
-    row_texts = map(texts.__getitem__, sentences[rows].tolist())
-    rows = rows[~np.fromiter(map(_is_plainly_in, entities.wordings_of(rows), row_texts), bool, len(rows))]
+    rows = rows[~_are_plainly_in_text(entities.wordings_of(rows), sentences[rows].tolist(), texts)]
 
     wording_of = dict(zip(rows.tolist(), entities.wordings_of(rows)))
     absent: list[int] = []
@@ -143,12 +142,20 @@ def rows_not_in_text(entities: EntityTable, has_offsets: Array, texts: Sequence[
     return absent
 
 
-def _is_plainly_in(wording: Words, text: str) -> bool:
-    """Look for the words with single spaces between them. This finds most entities without splitting the whole text."""
-    if len(text) > _MAX_SCANNED_LENGTH:
-        return False
-    before, found, after = fold_text(text).partition(" ".join(wording))
-    return bool(found) and before[-1:] in _WORD_BREAKS and after[:1] in _WORD_BREAKS
+def _are_plainly_in_text(wordings: list[Words], sentences: list[int], texts: Sequence[str]) -> Array:
+    """Look for each wording, with single spaces between its words, in the text of its sentence.
+
+    This finds most entities without splitting the texts into words. An entity that it misses may still be in the text.
+    """
+    folded = {
+        sentence: fold_text(text) if len(text := texts[sentence]) <= _MAX_SCANNED_LENGTH else ""
+        for sentence in set(sentences)
+    }
+    parts = map(str.partition, map(folded.__getitem__, sentences), map(" ".join, wordings))
+    is_found = [
+        found != "" and before[-1:] in _WORD_BREAKS and after[:1] in _WORD_BREAKS for before, found, after in parts
+    ]
+    return np.array(is_found, bool)
 
 
 def _cut_out_pieces(resolved: Resolved, other: Corpus | None, side: str) -> tuple[list[str], Array]:

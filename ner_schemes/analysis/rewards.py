@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from typing_extensions import Unpack
 
+from ner_schemes.align.alignment import Alignment
 from ner_schemes.align.batches import Batch, read_batch
 from ner_schemes.align.joining import Sides, join
 from ner_schemes.align.resolving import resolve
@@ -21,7 +22,8 @@ from ner_schemes.analysis.error_analysis import ErrorAnalysis, Mistake
 from ner_schemes.arrays import Array
 from ner_schemes.corpus.containers import Annotations, Keys, Texts, Tokens, listed, unwrap
 from ner_schemes.corpus.copies import adopted
-from ner_schemes.corpus.corpus import Corpus, as_corpus, with_span_options
+from ner_schemes.corpus.corpus import Corpus, as_corpus, located, with_span_options
+from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.labels import LabelBatch, holds_labels, tokens_and_tags
 from ner_schemes.corpus.span_keys import OFFSET_KEYS
 from ner_schemes.corpus.spans import SpanTable
@@ -32,8 +34,9 @@ from ner_schemes.formats.answers.read_answers import convert_to_strings, read_en
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Message, Setting, collect_warnings, quoted, warn
 from ner_schemes.options import DEFAULTS, SCORE_OPTIONS, Options, ScoringKeywords
 from ner_schemes.result_types import Displayed
-from ner_schemes.scoring.evaluation import Evaluation, evaluate_batch, evaluated, score_range
+from ner_schemes.scoring.evaluation import align_batch, evaluate_batch, evaluated, match, score_range
 from ner_schemes.scoring.schemes import MEASURES_OF_STATE, SCORED, scheme_number, scores_of
+from ner_schemes.scoring.selection import selected_entities
 from ner_schemes.scoring.type_checks import (
     check_entity_types,
     check_for_slips,
@@ -49,11 +52,20 @@ _RAW_ANSWER = "raw answer"  # the form of a prediction that is read as `read_ans
 _UNUSED_OPTIONS = ("flat", "keys", "coverage", "confidence_level")
 
 
+class _PairedEntities(NamedTuple):
+    """Holds the part of an `Evaluation` that the scores need. The rest is computed only if the feedback is read."""
+
+    alignment: Alignment
+    options: Options
+    entities: EntityTable
+    states: Array  # for each entity
+
+
 class _ScoredGroup(NamedTuple):
     """Holds the result for some items that were scored together."""
 
     items: Array  # their indexes among all items
-    evaluation: Evaluation | None  # None for one item whose prediction is invalid
+    paired: _PairedEntities | None  # None for one item whose prediction is invalid
     failures: dict[int, str]  # for each item that scores 0 without being compared: the reason
 
 
@@ -72,9 +84,9 @@ class ItemScores(Displayed):
         self.scheme = scheme
         self.unread = dict(sorted(failure for group in groups for failure in group.failures.items()))
         scores = np.zeros(sum(len(group.items) for group in groups))
-        for items, evaluation, _ in groups:
-            if evaluation is not None:
-                scores[items] = _compute_item_scores(evaluation, scheme)
+        for items, paired, _ in groups:
+            if paired is not None:
+                scores[items] = _compute_item_scores(paired, scheme)
         scores[list(self.unread)] = 0
         self.scores: list[float] = scores.tolist()
 
@@ -85,8 +97,8 @@ class ItemScores(Displayed):
         The feedback names up to five errors and counts the rest, in at most 1,500 characters.
         """
         errors: list[list[Mistake]] = [[] for _ in self.scores]
-        for items, evaluation, _ in self._groups:
-            for error in () if evaluation is None else _list_errors(evaluation, self.scheme):
+        for items, paired, _ in self._groups:
+            for error in () if paired is None else _list_errors(paired, self.scheme):
                 item = items[error.sentence]
                 if self.scores[item] < 1:
                     errors[item].append(error)
@@ -160,20 +172,20 @@ def score_each(
             _materialize(predictions), _materialize(references), (texts, tokens, documents), settings
         )
     if settings.entity_types or settings.type_map or settings.min_score is not None:
-        _check_options([group.evaluation for group in groups if group.evaluation is not None], settings)
+        _check_options([group.paired.alignment for group in groups if group.paired is not None], settings)
     return ItemScores(groups, scheme)
 
 
-def _check_options(evaluations: list[Evaluation], options: Options) -> None:
+def _check_options(alignments: list[Alignment], options: Options) -> None:
     """Raise an error for a typo in a type name, and warn about options that filter everything or nothing.
 
     Types are checked against the references alone, so that a model cannot cause an error or a warning.
     """
-    tables = [evaluation.alignment.entities for evaluation in evaluations]
+    tables = [alignment.entities for alignment in alignments]
     reference_types = {name for table in tables for name in table.type_names(table.rows_of(0))}
     check_for_slips(reference_types, dataclasses.replace(options, min_score=None))
     # Scores are taken to lie between 0 and 1, unless a prediction shows that they are on a larger scale.
-    ranges = filter(None, (score_range(evaluation.alignment) for evaluation in evaluations))
+    ranges = filter(None, map(score_range, alignments))
     assumed_range = (0.0, max([1.0, *(highest for _, highest in ranges)]))
     for check, facts in (
         (check_for_slips, reference_types),
@@ -320,10 +332,9 @@ class _Scorer:
 
     def _options_for(self, is_raw: bool) -> Options:
         """Return the options for a group. Its items are already joined, so their order is not checked again."""
-        match = self._options.match
-        if is_raw and match is None:  # Raw answers are compared by text even if none of them names an entity.
-            match = "words"
-        return dataclasses.replace(self._options, match=match, join_by="position")
+        # Raw answers are compared by text, even if none of them names an entity.
+        compared_by = "words" if is_raw and self._options.match is None else self._options.match
+        return dataclasses.replace(self._options, match=compared_by, join_by="position")
 
     def _is_callers_error(self, error: InputError, is_raw: bool) -> bool:
         """Tell whether an error is about a whole corpus, a reference or a missing argument, and not one prediction."""
@@ -413,37 +424,40 @@ def _describe_span(span: Any) -> object:
 
 
 def _score_batch(batch: Batch, options: Options, items: Array | None = None) -> _ScoredGroup:
-    """Evaluate a batch, and note its unparsed and missing answers. `items` are its indexes among all items."""
-    evaluation = evaluate_batch(batch, options)
+    """Pair the entities of a batch, and note its failed answers. `items` are its indexes among all items."""
+    alignment = align_batch(batch, options)
+    with located(alignment.corpora):
+        entities, _, states = match(selected_entities(alignment, options), options)
     if items is None:
-        items = np.arange(evaluation.counts.sentences)
+        items = np.arange(len(entities.offsets) - 1)
     failures: dict[int, str] = {}
-    sides = evaluation.alignment.sides
+    sides = alignment.sides
     if sides is not None and len(sides.predictions) == len(items):
         failures |= dict.fromkeys(items[list(sides.predictions.unparsed)].tolist(), "The answer could not be read.")
         if (is_unanswered := sides.predictions.is_unanswered) is not None:
             failures |= dict.fromkeys(items[is_unanswered].tolist(), "There was no answer.")
-    return _ScoredGroup(items, evaluation, failures)
+    return _ScoredGroup(items, _PairedEntities(alignment, options, entities, states), failures)
 
 
-def _compute_item_scores(evaluation: Evaluation, scheme: str) -> Array:
+def _compute_item_scores(paired: _PairedEntities, scheme: str) -> Array:
     """Return each item's F1 or F-beta, or 1 for an item with no entities at all."""
-    sentences = evaluation.entities.sentences()
+    sentences = paired.entities.sentences()
+    item_count = len(paired.entities.offsets) - 1
     # The measures are the credit and the number of the references and of the predictions.
-    by_entity = MEASURES_OF_STATE[:, scheme_number(scheme), SCORED].T.take(
-        evaluation.states, axis=1
-    )  # [measure, entity]
-    by_item = np.array([np.bincount(sentences, measure, evaluation.counts.sentences) for measure in by_entity], float)
-    return np.where(by_item.any(axis=0), scores_of(by_item.T, evaluation.options.beta)[-1], 1.0)
+    by_state = MEASURES_OF_STATE[:, scheme_number(scheme), SCORED].T  # [measure, state]
+    by_entity = by_state.take(paired.states, axis=1)  # [measure, entity]
+    by_item = np.array([np.bincount(sentences, measure, item_count) for measure in by_entity], float)  # [measure, item]
+    return np.where(by_item.any(axis=0), scores_of(by_item.T, paired.options.beta)[-1], 1.0)
 
 
-def _list_errors(evaluation: Evaluation, scheme: str) -> list[Mistake]:
+def _list_errors(paired: _PairedEntities, scheme: str) -> list[Mistake]:
     """List the errors of whole entities, even in token mode, since single positions tell a model little."""
-    if evaluation.options.mode == "token":
-        with collect_warnings(), suppress(InputError):  # Whole entities may exceed the limit on overlapping spans.
-            evaluation = evaluated(evaluation.alignment, dataclasses.replace(evaluation.options, mode="span"))
-            scheme = "strict"  # Any other scheme would hide differences that cost positions.
-    return ErrorAnalysis(evaluation, scheme)
+    with collect_warnings():
+        if paired.options.mode == "token":
+            with suppress(InputError):  # Whole entities may exceed the limit on overlapping spans.
+                evaluation = evaluated(paired.alignment, dataclasses.replace(paired.options, mode="span"))
+                return ErrorAnalysis(evaluation, "strict")  # Other schemes would hide differences that cost positions.
+        return ErrorAnalysis(evaluated(paired.alignment, paired.options), scheme)
 
 
 def _write_feedback(errors: list[Mistake]) -> str:

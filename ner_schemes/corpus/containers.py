@@ -15,7 +15,7 @@ from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.span_keys import spans_in_dict
 from ner_schemes.corpus.span_reading import spans_before_options
 from ner_schemes.corpus.spans import SpanTable
-from ner_schemes.corpus.tool_objects import is_spacy_item
+from ner_schemes.corpus.tool_objects import is_tool_item
 from ner_schemes.corpus.values import ArrowValues, as_plain, has_fields
 from ner_schemes.messages import REFERENCES, SIDES, InputError, quoted
 
@@ -132,7 +132,7 @@ def _ids_in(values: Any, side: str) -> Array:
 
 
 def _as_list(sentence: Any, side: str, index: int) -> Any:
-    if is_spacy_item(sentence):
+    if is_tool_item(sentence):
         return sentence
     if hasattr(sentence, "as_py"):
         sentence = sentence.as_py()
@@ -148,8 +148,8 @@ def _as_list(sentence: Any, side: str, index: int) -> Any:
         )
         if isinstance(sentence, Mapping) and set(map(type, sentence.values())) == {str}:
             advice = 'Write its mentions as [("York", "LOC")] or {"LOC": ["York"]}.'
-        if isinstance(sentence, str) and side != REFERENCES:
-            advice += " Pass a language model's raw answers through read_answers."
+        if isinstance(sentence, str | Mapping | None) and side != REFERENCES:
+            advice += " If these are the raw answers of an LLM, pass them through read_answers first."
         problem = f"found {quoted(sentence)} where a list of tags, ids or spans belongs. {advice}"
         raise InputError(problem, side=side, sentence=index)
     return list(sentence)

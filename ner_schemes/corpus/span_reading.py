@@ -23,13 +23,14 @@ from ner_schemes.corpus.span_keys import (
 )
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.tags import UNTYPED
-from ner_schemes.corpus.values import Values, as_plain
-from ner_schemes.messages import InputError, Part, Setting, quoted, warn
+from ner_schemes.corpus.values import ArrowValues, Values, as_plain
+from ner_schemes.messages import PREDICTIONS, InputError, Part, Setting, quoted, warn
 from ner_schemes.options import INCLUSIVE
 
 MAX_OFFSET = 2**53
 _NO_NUMBER = np.iinfo(np.int64).min
 _SHAPE = 'Write a span as (start, end, "TYPE") or a dict with start, end and label, and a mention as ("words", "TYPE").'
+_RAW_ANSWER_ADVICE = "If this is an LLM's message or parsed output, read it with read_answers in Python."
 _NO_OFFSETS = "needs a start and an end that are whole numbers up to 2**53."
 _HARMLESS_KEYS = frozenset(("id", "features", *SCORE_KEYS))
 _WRITTEN_OFFSETS = re.compile(r"\W*\d+(\W+\d+)?\W*")  # "11", "11-16" or "[11, 16]"
@@ -318,10 +319,12 @@ class _SpanReader:
         span = self._spans.take(np.array([row])).copies()[0]
         if isinstance(span, dict) and _is_sub_word(span):
             return self._error(row, 'is one sub-word. Run the pipeline with aggregation_strategy="first".')
+        may_be_response = isinstance(span, dict) and OFFSET_KEYS.isdisjoint(span) and self._side == PREDICTIONS
+        shape = f"{_SHAPE} {_RAW_ANSWER_ADVICE}" if may_be_response else _SHAPE
         if not keys:
-            return self._error(row, f"{problem}. {_SHAPE}")
+            return self._error(row, f"{problem}. {shape}")
         advice = f" Nothing explains {quoted(keys)}. Say which keys hold the start, end, type or text with "
-        return self._error(row, f"{problem}.", advice, Setting("span_keys"), f". {_SHAPE}")
+        return self._error(row, f"{problem}.", advice, Setting("span_keys"), f". {shape}")
 
     def _error(self, row: int, *parts: Part) -> InputError:
         span = self._written.take(np.array([row])).copies()[0]
@@ -390,7 +393,9 @@ def _is_whole(value: Any) -> bool:
 def _strings(words: Values) -> Array | None:
     if not words.kinds:
         return None
-    if words.are_all(str):
+    if words.are_all(str) and not isinstance(words, ArrowValues):
+        return np.array(words.to_list(), object)
+    if words.are_all(str):  # Each distinct string becomes a Python object only once.
         codes, distinct = words.coded()
         strings: Array = np.array(distinct, object)[codes]
         return strings

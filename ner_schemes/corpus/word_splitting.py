@@ -14,12 +14,13 @@ Words = tuple[str, ...]
 
 # These scripts are written without spaces, or join particles to names. So each of their characters is a word.
 _UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "HANGUL", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN", "IDEOGRAPHIC")
-_PLAIN_PUNCTUATION = str.maketrans(
+_PLAIN_PUNCTUATION = (
     dict.fromkeys("\u2018\u2019\u201a\u201b\u02bc", "'")
     | dict.fromkeys("\u201c\u201d\u201e\u201f", '"')
     | dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2015\u2212", "-")
     | {"\ufeff": " "}
 )
+_FANCY_PUNCTUATION = re.compile(f"[{''.join(_PLAIN_PUNCTUATION)}]")
 _ASCII_WORD = re.compile(r"[A-Za-z0-9]+|\S")
 _ASTRAL_CHARACTER = re.compile("[\U00010000-\U0010ffff]")
 _SEPARATOR = " A "  # No folded text has a capital letter, so this word can separate texts that are split together.
@@ -29,7 +30,11 @@ def fold_text(text: str) -> str:
     """Apply NFKC and case folding, and make curly quotes and dashes plain."""
     if text.isascii():
         return text.lower()
-    return unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold()).translate(_PLAIN_PUNCTUATION)
+    return _make_punctuation_plain(unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold()))
+
+
+def _make_punctuation_plain(text: str) -> str:
+    return _FANCY_PUNCTUATION.sub(lambda found: _PLAIN_PUNCTUATION[found[0]], text)  # faster than str.translate
 
 
 def word_pattern(text: str) -> re.Pattern[str]:
@@ -65,7 +70,7 @@ def phrases_of(texts: Sequence[str]) -> list[str]:
 
 def words_as_written(text: str) -> Words:
     """Split a text as `words_of` does, but keep its letter case."""
-    plain = text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_PLAIN_PUNCTUATION)
+    plain = text if text.isascii() else _make_punctuation_plain(unicodedata.normalize("NFKC", text))
     return tuple(word_pattern(plain).findall(plain))
 
 

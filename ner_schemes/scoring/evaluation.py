@@ -197,14 +197,19 @@ def evaluation_of(batch: Batch, options: Options) -> Evaluation:
 
 def evaluate_batch(batch: Batch, options: Options) -> Evaluation:
     """Align, pair and count one batch. It may be a part of a corpus, so `Evaluation.check` is not called."""
+    return evaluated(align_batch(batch, options), options)
+
+
+def align_batch(batch: Batch, options: Options) -> Alignment:
+    """Align the references and the predictions of one batch, which may be two corpora or bare tags."""
     if isinstance(batch, Sides):
-        return evaluated(align_for_scoring(batch.sides, options), options)
+        return align_for_scoring(batch.sides, options)
     if options.compares_words:
         problem = "The options compare entities by their text, but tags alone have no text. Give "
         raise InputError(problem, Setting("texts"), " or ", Setting("tokens"), ".")
     if options.min_score is not None:
         raise InputError(*no_score(), side=PREDICTIONS)
-    return _pair_and_count(align_tags(batch, options), options)
+    return align_tags(batch, options)
 
 
 def align_for_scoring(corpora: Corpora, options: Options) -> Alignment:

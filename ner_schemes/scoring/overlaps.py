@@ -39,9 +39,6 @@ def overlaps_among(entities: EntityTable, rows: Array, split: int) -> Overlaps:
 
 def _among_mentions(entities: EntityTable, rows: Array, split: int) -> Overlaps:
     """Two mentions overlap if one's words are an unbroken run in the other's."""
-    from scipy.sparse import csr_array
-    from scipy.sparse.csgraph import connected_components
-
     # A node is one wording in one sentence on one side. It links to the other side's nodes for the runs that it holds.
     sides = np.arange(len(rows)) >= split
     keys = 2 * entities.start[rows] + sides
@@ -56,9 +53,7 @@ def _among_mentions(entities: EntityTable, rows: Array, split: int) -> Overlaps:
     other, is_prediction = nodes.searchsorted(wanted).clip(max=len(nodes) - 1), nodes[outer] % 2 == 1
     is_link = (nodes[other] == wanted) & ~(is_prediction & (held == number[outer]))  # the same words link once
     links = np.where(is_prediction, [other, outer], [outer, other])[:, is_link]  # [side, link]
-    edges_of_nodes = offsets_of(np.bincount(outer[is_link], minlength=len(nodes))).astype(np.int32)
-    graph = csr_array((np.ones(links.shape[1]), other[is_link].astype(np.int32), edges_of_nodes), (len(nodes),) * 2)
-    count, tangle_of_node = connected_components(graph, directed=False)
+    count, tangle_of_node = _number_components(links, len(nodes))
 
     tangle = tangle_of_node[nodes.searchsorted(keys)]
     order = np.lexsort([tangle, sides])
@@ -76,6 +71,25 @@ def _among_mentions(entities: EntityTable, rows: Array, split: int) -> Overlaps:
 
     candidates = np.bincount(tangle_of_link, pairs_of_link, count).astype(np.int64)
     return Overlaps(rows[order], edges, np.diff(edges).prod(axis=0), candidates, find_candidates)
+
+
+def _number_components(links: Array, node_count: int) -> tuple[int, Array]:
+    """Number the groups of linked nodes in the order of their first nodes. Return their count and each node's group.
+
+    `links` is [2, link]. Nearly always, every node of a group is linked directly to the group's first node. SciPy,
+    which is slow to import and to call, is needed only for longer chains.
+    """
+    first_node = np.arange(node_count)
+    np.minimum.at(first_node, links.ravel(), links[::-1].ravel())
+    if (first_node[links[0]] == first_node[links[1]]).all():
+        numbers = offsets_of(first_node == np.arange(node_count))
+        return int(numbers[-1]), numbers[first_node]
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import connected_components
+
+    graph = csr_array((np.ones(links.shape[1]), tuple(links.astype(np.int32))), (node_count, node_count))
+    count, group_of_node = connected_components(graph, directed=False)
+    return count, group_of_node
 
 
 def _runs_of_other_side(wordings: Sequence[Words], used: list[tuple[int, int]]) -> list[tuple[int, ...]]:

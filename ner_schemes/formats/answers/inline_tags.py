@@ -7,7 +7,7 @@ from ner_schemes.corpus.word_splitting import without_spaces
 from ner_schemes.formats.answers.api_responses import MAX_DEPTH
 
 # Matches a whole tag, the start of a tag that the end of the answer cuts off, or the line of a code fence.
-TAG = re.compile(
+_TAG = re.compile(
     r"<(?P<slash>/?)(?P<name>\w[\w.:/&+-]*)(?P<attributes>\s[^<>]*)?>|(?P<cut_off></?(?:\w[^<>\s]*)?\Z)|```(?:\w*\n)?"
 )
 _TYPE_FIELDS = ("type", "label", "class", "category")
@@ -61,12 +61,12 @@ def parse_inline_tags(answer: str, source: str) -> TaggedText | None:
     """
     if "<" not in answer and "`" not in answer:
         return TaggedText(answer, [])
-    tags_in_source = {tag[0] for tag in TAG.finditer(source)}
+    tags_in_source = {tag[0] for tag in _TAG.finditer(source)}
     pieces = []
     open_tags: list[_OpeningTag] = []
     closed_tags: list[tuple[_OpeningTag, int]] = []  # each with its end
     position = length = 0  # how far the answer was read, and how long the text without tags is so far
-    for tag in TAG.finditer(answer):
+    for tag in _TAG.finditer(answer):
         if tag[0] in tags_in_source:
             continue
         pieces.append(answer[position : tag.start()])

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from ner_schemes.corpus.word_splitting import words_of
 from ner_schemes.formats.answers.api_responses import MAX_DEPTH, has_unusable_note
-from ner_schemes.formats.answers.inline_tags import TAG, TaggedText, parse_inline_tags
+from ner_schemes.formats.answers.inline_tags import TaggedText, parse_inline_tags
 from ner_schemes.formats.answers.values import is_part_of_answer, read_values
 from ner_schemes.formats.literals import whole_value
 
@@ -61,11 +61,6 @@ def parse_answer(answer: str | None, source: str) -> Any:
     if has_unusable_note(answer) or _START_OF_THINKING.search(answer) or _is_too_large(answer):
         return None
     return _parse_copy(answer.strip(), source) or _search_prose(answer.strip(), source)
-
-
-def without_marks(answer: str) -> str:
-    """Return an answer without its thinking and its inline tags, whether or not it can be parsed."""
-    return TAG.sub("", _END_OF_THINKING.split(answer)[-1])
 
 
 def _is_too_large(answer: str) -> bool:

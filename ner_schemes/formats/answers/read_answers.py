@@ -16,7 +16,6 @@ from ner_schemes.corpus.values import as_plain
 from ner_schemes.formats.answers.api_responses import extract_answer, is_envelope
 from ner_schemes.formats.answers.inline_tags import TaggedText
 from ner_schemes.formats.answers.parsing import MAX_ANSWER, parse_answer
-from ner_schemes.formats.answers.parsing import without_marks as without_marks
 from ner_schemes.formats.answers.values import Entities, read_values
 from ner_schemes.formats.literals import whole_value
 from ner_schemes.messages import InputError, quoted
@@ -88,7 +87,7 @@ def with_answers(corpus: Corpus, answers: Sequence[str | None]) -> Corpus:
     answers, entities = read_entities(answers, texts)
     is_unanswered = np.zeros(len(answers), bool)
     unparsed: list[str | None] = [None] * len(answers)
-    for index in np.flatnonzero(entities.is_unparsed).tolist():
+    for index in entities.is_unparsed.nonzero()[0].tolist():
         unparsed[index] = answers[index]
         is_unanswered[index] = answers[index] is None
     return corpus.replaced(
@@ -105,7 +104,7 @@ def read_entities(answers: Sequence[str | None], texts: Sequence[str]) -> tuple[
     """
     entities = _read_strings(answers, texts)
     extracted = list(answers)
-    for index in np.flatnonzero(entities.is_unparsed).tolist():
+    for index in entities.is_unparsed.nonzero()[0].tolist():
         extracted[index] = _extract_from_saved_response(answers[index])
     return (answers, entities) if extracted == list(answers) else (extracted, _read_strings(extracted, texts))
 

@@ -93,7 +93,7 @@ def read_values(values: list[Any], sources: Sequence[str]) -> Entities:
     is_unparsed = np.zeros(len(values), bool)
     is_unparsed[_find_unparsed_answers(entries, answers)] = True
     if is_unparsed.any():
-        kept = np.flatnonzero(~is_unparsed[answers])
+        kept = (~is_unparsed[answers]).nonzero()[0]
         entries, answers = entries.take(kept.tolist()), answers[kept]
     lengths = np.bincount(answers, minlength=len(values))
     return Entities(lengths, is_unparsed, entries.values, list(map(str.strip, entries.types)), entries.scores)

@@ -55,7 +55,7 @@ def test_examples_give_each_side_its_own(spacy, doc):
     examples = [spacy.training.Example(doc(ADA), doc(ADA, OSLO))]
     assert strict(examples, examples) == (1, 2, 1)
     assert compare({"a": examples, "b": [doc()]}, examples)["systems"]["a"]["recall"] == 0.5
-    with pytest.raises(InputError, match="both sides"):
+    with pytest.raises(InputError, match="both references and predictions"):
         Corpus(examples)
 
 
