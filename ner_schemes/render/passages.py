@@ -133,6 +133,7 @@ def _make_passages(
     references = None if corpora is None else corpora.references
     # Tags come in sentences, but spans and text-only entities may belong to a whole document.
     noun = "Sentence" if references is None or references.tags is not None or references.layers else "Item"
+    unparsed = () if corpora is None else corpora.predictions.unparsed
     is_token_mode = analysis.evaluation.options.mode == "token"
     size = _FIRST_BATCH
     while batch := list(islice(items, size)):
@@ -145,6 +146,8 @@ def _make_passages(
                 heading = _name_passage(noun, item, item_id, content, start)
                 if references is not None and references.origin is not None:
                     heading += f" · {_place_in_file(references, item, content, start)}"
+                if item in unparsed:
+                    heading += " · the answer could not be parsed"
                 yield Passage(heading, content, start, end, highlighted.lines(start, end), findings)
 
 

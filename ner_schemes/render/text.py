@@ -108,7 +108,7 @@ def _with_blank_lines_between(sections: Iterable[Iterable[str]]) -> Iterator[str
 def remarks(view: View, spell: Spelling) -> list[str]:
     """Return all the sentences of a view. CSV has no place for them, so the command line prints them separately."""
     table_notes = (note for table in view.tables for note in table_notes_of(table, spell))
-    return [*view.lead, *table_notes, *_closing_notes(view)]
+    return [*view.lead, *table_notes, *view.notes, *_signature_line(view)]
 
 
 def table_notes_of(table: Table, spell: Spelling) -> list[str]:
@@ -116,8 +116,8 @@ def table_notes_of(table: Table, spell: Spelling) -> list[str]:
     return [note.worded(spell) if isinstance(note, Notice) else note for note in table.notes]
 
 
-def _closing_notes(view: View) -> list[str]:
-    return [*view.notes, f"Signature: {view.signature}"] if view.signature else list(view.notes)
+def _signature_line(view: View) -> list[str]:
+    return [f"Signature: {view.signature}"] if view.signature else []
 
 
 def _json_pieces(data: object) -> Iterator[str]:
@@ -164,21 +164,37 @@ def _plain_sections(view: View, display: Display) -> Iterator[Iterable[str]]:
             yield title
             yield passage_lines(passage, display.width or DEFAULT_WIDTH, display.has_colour)
             title = []
-    yield paragraphs(_closing_notes(view))
+    # People copy the signature, so it is not wrapped.
+    yield [*paragraphs(view.notes), *map(printable, _signature_line(view))]
 
 
-def _plain_table(table: Table, screen_width: int | None) -> list[str]:
-    """Align a table's columns. If it is wider than the screen, long texts are wrapped within their columns."""
+def _plain_table(table: Table, screen_width: int | None) -> Iterator[str]:
+    """Align a table's columns. On a screen that is too narrow, long texts are wrapped and the table is split."""
     header, *rows = _cell_texts(table, printable, _PLAIN_NUMBERS)
     is_numeric = table.numeric_columns()
     widths = [max(map(display_width, column)) for column in zip(header, *rows)]
+    parts = [list(range(len(header)))]
     if screen_width is not None:
         _narrow_columns(widths, [header, *rows], is_numeric, screen_width)
-    lines = []
-    for row in (header, ["-" * width for width in widths], *rows):
-        for parts in zip_longest(*map(wrap, row, widths), fillvalue=""):
-            lines.append("  ".join(map(pad, parts, widths, is_numeric)).rstrip())
-    return lines
+        parts = _split_columns(widths, is_numeric, screen_width)
+    for columns in parts:
+        if columns is not parts[0]:
+            yield ""
+        for row in (header, ["-" * width for width in widths], *rows):
+            for texts in zip_longest(*(wrap(row[at], widths[at]) for at in columns), fillvalue=""):
+                yield "  ".join(pad(text, widths[at], is_numeric[at]) for text, at in zip(texts, columns)).rstrip()
+
+
+def _split_columns(widths: Sequence[int], is_numeric: Sequence[bool], total: int) -> list[list[int]]:
+    """Divide the columns into parts that fit a total width. Each part repeats the columns that name the rows."""
+    labels = [0, 1] if len(widths) > 1 and not is_numeric[1] else [0]
+    parts = [list(labels)]
+    for column in range(len(labels), len(widths)):
+        needed = sum(widths[at] + 2 for at in parts[-1]) + widths[column]
+        if needed > total and parts[-1] != labels:
+            parts.append(list(labels))
+        parts[-1].append(column)
+    return parts
 
 
 def _narrow_columns(widths: list[int], rows: Sequence[Sequence[str]], is_numeric: Sequence[bool], total: int) -> None:
@@ -211,7 +227,7 @@ def _markdown_sections(view: View, display: Display) -> Iterator[Iterable[str]]:
             yield [f"**{markdown_text(view.passages.title)}**"]
             numbered = enumerate(chain([first], passages), 1)
             yield (line for number, passage in numbered for line in _markdown_passage(number, passage))
-    yield bullets(_closing_notes(view))
+    yield bullets([*view.notes, *_signature_line(view)])
 
 
 def _markdown_passage(number: int, passage: Passage) -> Iterator[str]:
@@ -237,7 +253,7 @@ def _latex_sections(view: View, display: Display) -> Iterator[Iterable[str]]:
     for table in [*view.tables, view.passages.make_table()] if view.passages else view.tables:
         title = f"{table.title} (scores in percent)" if set(table.shares) & set(table.header) else table.title
         yield chain(comments([title]), _latex_table(table), comments(table_notes_of(table, display.spell)))
-    yield comments(_closing_notes(view))
+    yield comments([*view.notes, *_signature_line(view)])
 
 
 def _latex_table(table: Table) -> Iterator[str]:

@@ -128,3 +128,13 @@ def test_the_note_on_few_documents_follows_its_table(cli, write, tmp_path, forma
     output, _ = cli("benchmark", *(tmp_path / name for name in ("references", "a", "b")), "--format", format)
     (note,) = [line for line in output.partition("Differences in")[0].splitlines() if "--resample sentence" in line]
     assert note.startswith("% ") == (format == "latex")
+
+
+@pytest.mark.parametrize("width", [50, 80])
+def test_tables_fit_a_narrow_terminal_and_lose_no_number(cli, monkeypatch, width):
+    arguments = "score", REFERENCES, WORSE, "--confidence-level", "0.9", "--full"
+    wide = cli(*arguments)[0].partition("Signature")[0]
+    monkeypatch.setenv("COLUMNS", str(width))
+    narrow = cli(*arguments)[0].partition("Signature")[0]
+    assert max(map(len, narrow.splitlines())) <= width < max(map(len, wide.splitlines()))
+    assert sorted(re.findall(r"\d+\.\d\d", narrow)) == sorted(re.findall(r"\d+\.\d\d", wide))

@@ -116,7 +116,8 @@ def _confusion_view(confusion: Confusion) -> View:
     else:
         sheet = Table("Pairs of types", ["reference", "prediction", "count"], confusion.pairs)
         data = {"labels": confusion.labels, "pairs": sheet.rows}
-    notes = [f"The row {confusion.labels[-1]} has the spurious predictions, and that column has the missed references."]
+    none = confusion.labels[-1]
+    notes = [f"The row “{none}” has the spurious predictions, and the column “{none}” has the missed references."]
     return with_failures(View(data, sheet, [as_table(confusion.most_confused(MAX_CONFUSED_TYPES))], notes), confusion)
 
 
@@ -228,5 +229,5 @@ def disagreements_view(make_pieces: Callable[[], Iterable[Disagreements]]) -> Vi
 
     view = _rows_view(first.title, Disagreement, LazyRows(lambda: chain.from_iterable(make_pieces())), [first.note])
     view = view._replace(sheet=view.sheet._replace(rows=LazyRows(make_sheet_rows)))
-    title = "Disagreements in their sentences (entities that all annotators gave are not marked)"
+    title = "Disagreements in their sentences (only the disputed entities are marked)"
     return with_failures(_with_passages(view, title, make_passages), first)
