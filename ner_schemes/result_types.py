@@ -80,7 +80,7 @@ class Table(NamedTuple):
             return self
 
         def split_intervals(row: Sequence[Any]) -> list[Any]:
-            cells = []
+            cells: list[Any] = []
             for cell, has_two_ends in zip(row, is_interval):
                 cells += (cell or [None, None]) if has_two_ends else [cell]
             return cells

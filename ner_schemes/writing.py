@@ -26,7 +26,8 @@ def check_outputs(
         uses_standard_output: Whether to protect the file that standard output is redirected to as well.
     """
     roles = {_file_identity(file): "an input" for file in inputs}
-    for output in map(os.fspath, outputs):
+    for path in outputs:
+        output = os.fspath(path)
         identity = _file_identity(output)
         if identity is None:
             continue

@@ -8,7 +8,9 @@ Sentence 3 · gold.conll, line 20
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from functools import lru_cache
+from itertools import pairwise, repeat
+from operator import attrgetter
 from typing import NamedTuple
 
 from ner_schemes.escaping import on_one_line, printable
@@ -19,11 +21,14 @@ _ANSI_COLOURS = {"correct": "36", "wrong": "1;31", "disputed": "1;33", "plain": 
 _INDENT = "  "
 _LONGEST_NAME = 20  # columns; a longer name of an annotator is shortened in the middle
 _NARROWEST_TEXT = 20  # columns
+_STATUS = attrgetter("status")
+_TYPE_AND_STATUS = attrgetter("type", "status")
 
 
 class _Segment(NamedTuple):
     """Holds a piece of the text inside which no entity starts or ends. Each list has an entry for each line."""
 
+    gap: str  # the space before a token; a text has its own spaces
     text: str
     openings: Sequence[Sequence[Highlight]]  # the entities that start here, outermost first
     closings: Sequence[Sequence[Highlight]]  # the entities that end here, innermost first
@@ -42,7 +47,7 @@ def passage_lines(passage: Passage, width: int, has_colour: bool = False) -> lis
 
     has_inline = any(line.inline for line in passage.lines)
     if has_inline:
-        for block in _lay_out(_split_into_segments(passage, passage.lines), text_width, has_colour):
+        for block in _lay_out(_split_into_segments(passage, passage.lines), len(names), text_width, has_colour):
             for name, text in zip(names, block):
                 add(name, text)
     elif passage.content:  # The lines would all be the same, so the text is shown once.
@@ -69,15 +74,15 @@ def unaligned_lines(passage: Passage) -> Iterator[tuple[str, str]]:
 
 def _line_text(passage: Passage, line: PassageLine) -> str:
     """Write one line of a passage with its inline entities, without aligning or wrapping it."""
-    return "".join(
-        "[" * len(segment.openings[0]) + segment.text + "".join(map(_closing_bracket, segment.closings[0]))
-        for segment in _split_into_segments(passage, [line])
-    ).strip()
+    parts = []
+    for gap, text, (opened,), (closed,), _ in _split_into_segments(passage, [line]):
+        parts += [gap, "[" * len(opened), text, *(_closing_bracket(highlight.type) for highlight in closed)]
+    return "".join(parts).strip()
 
 
 def _listed_text(line: PassageLine, follows_text: bool) -> str:
     """Write the entities that are not drawn in the text. With no text to follow, an empty list is written too."""
-    parts = [f"[{on_one_line(highlight.text or '')}{_closing_bracket(highlight)}" for highlight in line.listed]
+    parts = [f"[{on_one_line(highlight.text or '')}{_closing_bracket(highlight.type)}" for highlight in line.listed]
     if line.omitted:
         parts.append(f"and {line.omitted:,} more")
     if follows_text:
@@ -85,99 +90,92 @@ def _listed_text(line: PassageLine, follows_text: bool) -> str:
     return " ".join(parts) or "(no entities)"
 
 
-def _closing_bracket(highlight: Highlight) -> str:
-    return f"]{on_one_line(highlight.type)}"
+def _closing_bracket(entity_type: str) -> str:
+    return f"]{on_one_line(entity_type)}"
 
 
 def _split_into_segments(passage: Passage, lines: Sequence[PassageLine]) -> Iterator[_Segment]:
-    """Cut the text wherever an entity of any line starts or ends. The space between two tokens is a segment too."""
-    starting: list[dict[int, list[Highlight]]] = [defaultdict(list) for _ in lines]
-    edges = {passage.start, passage.end}
-    for by_start, line in zip(starting, lines):
+    """Cut the text wherever an entity of any line starts or ends."""
+    no_entities: list[Sequence[Highlight]] = [()] * len(lines)
+    starting: dict[int, list[Sequence[Highlight]]] = defaultdict(no_entities.copy)
+    ending: dict[int, list[Sequence[Highlight]]] = defaultdict(no_entities.copy)
+    for number, line in enumerate(lines):
         for highlight in line.inline:
-            by_start[highlight.start].append(highlight)
-            edges.update((highlight.start, highlight.end))
-    open_entities: list[list[Highlight]] = [[] for _ in lines]
-    no_brackets: list[list[Highlight]] = [[] for _ in lines]
-
-    def statuses() -> list[str | None]:
-        return [stack[-1].status if stack else None for stack in open_entities]
-
+            starting[highlight.start][number] = (*starting[highlight.start][number], highlight)
+            ending[highlight.end][number] = (highlight, *ending[highlight.end][number])
+    # For each line, the statuses of the entities that are open, from the outside to the inside.
+    open_statuses: list[list[str | None]] = [[None] for _ in lines]
+    outside = [None] * len(lines)
     if passage.start > 0:
-        yield _Segment("… ", no_brackets, no_brackets, statuses())
-    for start, end in pairwise(sorted(edges)):
-        part = passage.content[start:end]
-        if not isinstance(part, str) and start > passage.start:
-            yield _Segment(" ", no_brackets, no_brackets, statuses())
-        openings = [by_start.get(start, []) for by_start in starting]
-        for stack, opened in zip(open_entities, openings):
-            stack += opened
-        inner_statuses = statuses()
-        closings = [[each for each in reversed(stack) if each.end == end] for stack in open_entities]
-        for stack, closed in zip(open_entities, closings):
+        yield _Segment("", "… ", no_entities, no_entities, outside)
+    for start, end in pairwise(sorted({passage.start, passage.end, *starting, *ending})):
+        openings, closings = starting.get(start, no_entities), ending.get(end, no_entities)
+        statuses = []
+        for stack, opened, closed in zip(open_statuses, openings, closings):
+            stack += map(_STATUS, opened)
+            statuses.append(stack[-1])
             del stack[len(stack) - len(closed) :]
-        yield _Segment(
-            on_one_line(part if isinstance(part, str) else " ".join(part)), openings, closings, inner_statuses
-        )
+        part = passage.content[start:end]
+        if isinstance(part, str):
+            yield _Segment("", on_one_line(part), openings, closings, statuses)
+        else:
+            gap = " " if start > passage.start else ""
+            yield _Segment(gap, on_one_line(" ".join(part)), openings, closings, statuses)
     if passage.end < len(passage.content):
-        yield _Segment(" …", no_brackets, no_brackets, statuses())
+        yield _Segment(" ", "…", no_entities, no_entities, outside)
 
 
-def _lay_out(segments: Iterator[_Segment], width: int, has_colour: bool) -> Iterator[list[str]]:
+def _lay_out(segments: Iterator[_Segment], line_count: int, width: int, has_colour: bool) -> Iterator[list[str]]:
     """Fill the segments into blocks of at most `width` columns. A block has one text for each line of the passage."""
-    block: list[str] = []
+    empty = block = [""] * line_count
     used = 0
-    for text, openings, closings, statuses in segments:
-        before, before_width = _align_brackets(openings, True, has_colour)
-        after, after_width = _align_brackets(closings, False, has_colour)
-        nothing = [""] * len(statuses)
+    for gap, text, openings, closings, statuses in segments:
+        before, before_width = _align_brackets(openings, True, has_colour) if any(openings) else (empty, 0)
+        after, after_width = _align_brackets(closings, False, has_colour) if any(closings) else (empty, 0)
         while True:
-            if not used and not before_width:
-                text = text.lstrip()
-            room = width - used - before_width
-            if display_width(text) + after_width <= room or (not used and len(text) <= 1):
-                block = _append(block or nothing, before, text, after, statuses, has_colour)
-                used += before_width + display_width(text) + after_width
+            is_new_block = used == 0
+            if is_new_block:
+                gap, text = "", text if before_width else text.lstrip()
+            room = width - used - len(gap) - before_width
+            text_width = display_width(text)
+            fits = text_width + after_width <= room or (is_new_block and len(text) <= 1)
+            # If the text does not fit, at least one character is kept for the next block, beside its closing bracket.
+            end = len(text) if fits else break_position(text, min(room, text_width - 1), may_split_word=is_new_block)
+            if fits or end:
+                texts = [_paint(text[:end], each, True) for each in statuses] if has_colour else repeat(text[:end])
+                block = list(map("".join, zip(block, repeat(gap), before, texts, after if fits else empty)))
+            if fits:
+                used += len(gap) + before_width + text_width + after_width
                 break
-            # At least one character is kept for the next block, so that a closing bracket never stands alone.
-            end = break_position(text, min(room, display_width(text) - 1), may_split_word=not used)
-            if (end and room > 0) or not used:
-                block = _append(block or nothing, before, text[:end], nothing, statuses, has_colour)
-                text, before, before_width = text[end:], nothing, 0
+            if end:
+                text, before, before_width = text[end:], empty, 0
             yield block
-            block, used = [], 0
+            block, used = empty, 0
     if used:
         yield block
 
 
 def _align_brackets(
     entities: Sequence[Sequence[Highlight]], is_opening: bool, has_colour: bool
-) -> tuple[list[str], int]:
+) -> tuple[Sequence[str], int]:
     """Write each line's brackets at one edge of a segment. Return them padded to one width, and that width."""
-    if not any(entities):
-        return [""] * len(entities), 0
-    brackets = [["[" if is_opening else _closing_bracket(each) for each in line] for line in entities]
-    widths = [display_width("".join(line)) for line in brackets]
+    labels = tuple([tuple(map(_TYPE_AND_STATUS, line)) for line in entities])
+    return _align_labels(labels, is_opening, has_colour)
+
+
+@lru_cache(maxsize=4096)  # The same few combinations of types occur in every sentence.
+def _align_labels(
+    labels: Sequence[Sequence[tuple[str, str]]], is_opening: bool, has_colour: bool
+) -> tuple[Sequence[str], int]:
+    """Do the work of `_align_brackets` for the type and the status of each entity."""
+    brackets = [[("[" if is_opening else _closing_bracket(name), status) for name, status in line] for line in labels]
+    widths = [sum(display_width(bracket) for bracket, _ in line) for line in brackets]
     texts = []
-    for line, line_brackets, line_width in zip(entities, brackets, widths):
-        text = "".join(_paint(bracket, each.status, has_colour) for bracket, each in zip(line_brackets, line))
+    for line, line_width in zip(brackets, widths):
+        text = "".join(_paint(bracket, status, has_colour) for bracket, status in line)
         padding = " " * (max(widths) - line_width)
         texts.append(padding + text if is_opening else text + padding)
     return texts, max(widths)
-
-
-def _append(
-    block: Sequence[str],
-    before: Sequence[str],
-    text: str,
-    after: Sequence[str],
-    statuses: Sequence[str | None],
-    has_colour: bool,
-) -> list[str]:
-    return [
-        f"{line}{opening}{_paint(text, status, has_colour)}{closing}"
-        for line, opening, closing, status in zip(block, before, after, statuses)
-    ]
 
 
 def _paint(text: str, style: str | None, has_colour: bool) -> str:

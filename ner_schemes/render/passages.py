@@ -4,10 +4,10 @@ Each function here turns rows into `Passage`s, one for each sentence or for each
 are made only as they are needed. `passage_text.py` writes them for a terminal, and `passage_html.py` as HTML.
 """
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, groupby, islice
 from operator import attrgetter
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -105,7 +105,7 @@ def disagreement_passages(disagreements: Disagreements, rows: Iterable[Disagreem
                 lines[name].append(highlight)
         content = disagreements.words(item)
         highlighted = HighlightedItem(content, list(lines.items()))
-        place = f" · {Path(first.file).name}, line {first.line}" if first.file and first.line else ""
+        place = f" · {_file_name(first.file)}, line {first.line}" if first.file and first.line else ""
         for start, end, findings in highlighted.cut(list(map(_describe_disagreement, item_rows))):
             heading = _name_passage("Item", item, first.id, content, start) + place
             yield Passage(heading, content, start, end, highlighted.lines(start, end), findings)
@@ -198,7 +198,7 @@ def _name_passage(noun: str, item: int, item_id: object, content: Sentence, star
 def _place_in_file(references: Any, item: int, content: Sentence, start: int) -> str:
     """Name the file of the references, without its folder, and the line at which a passage starts."""
     origin = references.origin
-    token_lines = None
+    token_lines: Any = None
     if references.layers:
         token_lines = references.layers.lines
     elif references.tags:
@@ -208,7 +208,11 @@ def _place_in_file(references: Any, item: int, content: Sentence, start: int) ->
         place = f"{origin.name}, {origin.counted} {token_lines[item][start]}"
     else:
         place = references.place(REFERENCES, item)
-    return place.replace(origin.name, Path(origin.name).name or origin.name, 1)
+    return place.replace(origin.name, _file_name(origin.name), 1)
+
+
+def _file_name(path: str) -> str:
+    return os.path.basename(path) or path  # noqa: PTH119 (pathlib is ten times slower, and this runs for each passage)
 
 
 def _name_entity(text: str | None, entity_type: str | None, start: int | None, end: int | None) -> str:

@@ -125,11 +125,10 @@ def failures_lead(result: object) -> list[str]:
 def score_lead(result: Result, scheme: str = "strict") -> list[str]:
     """Give the F1 under one scheme, and the coverage if the result has it."""
     row = result[scheme]
-    verb = "is" if row["correct"] == 1 else "are"
     lead = [
-        f"The {scheme} F1 is {_with_interval(row['f1'], row.get('f1_ci'), result)}: {row['correct']:,} of "
-        f"{pluralize(row['actual'], 'prediction')} {verb} correct, "
-        f"and there {'is' if row['possible'] == 1 else 'are'} {pluralize(row['possible'], 'reference')}."
+        f"The {scheme} F1 is {_with_interval(row['f1'], row.get('f1_ci'), result)}, with "
+        f"{pluralize(row['correct'], 'correct prediction')} out of {row['actual']:,}, "
+        f"and {pluralize(row['possible'], 'reference')}."
     ]
     if "recall" in result.get("coverage", ()):
         lead.append(f"The predictions fully cover {result['coverage']['recall']:.2%} of the references.")

@@ -70,7 +70,7 @@ def format_report(result: object, full: bool = True, *, format: str = "table") -
         >>> from ner_schemes import score
         >>> result = score(predictions=[["B-LOC", "O"]], references=[["B-LOC", "B-PER"]])
         >>> format_report(result).splitlines()[0]
-        'The strict F1 is 66.67%: 1 of 1 prediction is correct, and there are 2 references.'
+        'The strict F1 is 66.67%, with 1 correct prediction out of 1, and 2 references.'
 
     See Also:
         `report_page` writes an HTML report. Every result also has a `to_pandas` method.

@@ -53,8 +53,10 @@ def _table_for_people(table: Table) -> Table:
         notes.append(f"The items are those of {files.pop()}.")
     header = [name for name in dict.fromkeys([*_PLACE_COLUMNS, *names]) if name in filled]
     conversions: dict[str, Callable[[Any], object]] = {"sentence": lambda item: item + 1, "kind": KIND_LABELS.get}
-    columns = [(names.index(name), conversions.get(name, lambda cell: cell)) for name in header]
-    rows = LazyRows(lambda: ([convert(row[at]) for at, convert in columns] for row in table.rows))
+    columns = [(names.index(name), conversions.get(name)) for name in header]
+    rows = LazyRows(
+        lambda: ([convert(row[at]) if convert else row[at] for at, convert in columns] for row in table.rows)
+    )
     return Table(table.title, header, rows, notes=notes)
 
 

@@ -164,7 +164,7 @@ def _corpus_view(corpus: Corpus) -> View:
 def _inspection_view(inspection: Result, failures: list[str] | None = None) -> View:
     """Show how a file is read, its entities by type, and its invalid tags."""
     facts = {key: value for key, value in inspection.items() if isinstance(value, str | int)}
-    facts["form"] = summaries.describe_form(facts["form"])
+    facts["form"] = summaries.describe_form(inspection["form"])
     fact_rows = [[summaries.heading(key), str(value)] for key, value in facts.items()]
     types = Table("Entities by type", ["type", "entities"], list(inspection["types"].items()))
     tables = [Table("How it is read", ["what", "value"], fact_rows), types]
