@@ -87,7 +87,7 @@ print(metric.format_report(comparison))
 def test_loading_from_a_hub(python, hub, tmp_path):
     address, requests, space = hub
     alone = "import importlib.util\nassert not importlib.util.find_spec('ner_schemes')\n"
-    assert "0.5000" in python("-c", alone + LOAD + USE + WHOLE_LIBRARY, HF_ENDPOINT=address)
+    assert "50.00%" in python("-c", alone + LOAD + USE + WHOLE_LIBRARY, HF_ENDPOINT=address)
     assert len(requests) <= 6
     assert "Systems by" in python("-c", UNPICKLE)
 
@@ -150,7 +150,7 @@ def test_installing(python, tmp_path, route):
         target = f"git+{source.as_uri()}"
     python("-m", "pip", "install", *offline, target)
     shutil.rmtree(source)
-    assert "0.5000" in python(
+    assert "50.00%" in python(
         "-c", "import evaluate, ner_schemes_metric as m\nmetric = evaluate.load(m.__file__)" + USE
     )
     assert "<style>" in python(tmp_path / "venv/bin/ner-schemes", "report", *[ROOT / "examples/references.conll"] * 2)

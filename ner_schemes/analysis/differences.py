@@ -311,7 +311,7 @@ def _randomisation_p_value(runs_on_sets: Sequence[tuple[RunCounts, RunCounts]], 
     return (1 + at_least_as_large) / (1 + trials.number)
 
 
-def _differences_after_swaps(a: RunCounts, b: RunCounts, trials: int, random: np.random.Generator) -> Array:
+def _differences_after_swaps(a: RunCounts, b: RunCounts, trials: int, random: "np.random.Generator") -> Array:
     """Return a's F1 minus b's F1 for each trial on one test set.
 
     Swapping a cluster adds its *effect*, which is b's measures there minus a's, to a's totals and subtracts it from

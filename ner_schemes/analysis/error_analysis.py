@@ -330,7 +330,7 @@ class ErrorAnalysis(Mistakes):
             items = item_columns(predictions_first, np.array(list(answers), np.int64))
             places = [corpora.predictions.place(PREDICTIONS, index) for index in answers]
             rows = list(map(Unparsed, places, answers.values(), answers, *items))
-        note = f"{len(rows):,} of {pluralize(self.sentences, 'answer')}."
+        note = f"{len(rows):,} of {pluralize(self.sentences, 'answer')} could not be parsed."
         return RowsOfAnalysis("Answers that could not be parsed", Unparsed, rows, note, self)
 
     @cached_property

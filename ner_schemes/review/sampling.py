@@ -113,7 +113,7 @@ def _rows_by_group(groups: Array) -> list[Array]:
     return np.split(rank.argsort(kind="stable"), np.bincount(rank).cumsum()[:-1])
 
 
-def _draw(ids: Array, wanted: int, random: np.random.Generator) -> tuple[Array, str]:
+def _draw(ids: Array, wanted: int, random: "np.random.Generator") -> tuple[Array, str]:
     """Draw sentences, and return the indexes of their rows and a text such as "25 of 400".
 
     The sentences come in random order, so the sample is still random if the raters stop early.
