@@ -24,6 +24,7 @@ from ner_schemes.align.text_comparison import have_same_characters
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.ids import NO_ID, ids_as_strings
 from ner_schemes.corpus.status import Status
+from ner_schemes.corpus.word_splitting import without_spaces
 from ner_schemes.formats.names import CUSTOM_ID, ID_NAMES, plain_name
 from ner_schemes.messages import InputError, Part, Setting, quoted
 from ner_schemes.options import POSITION
@@ -108,12 +109,14 @@ def find_id_match(pair: CorpusPair) -> IdMatch | None:
     """
     if pair.is_order_forced:
         return None
+    # Rules 1 and 2 give the candidates. A candidate is usable if it gives every item exactly one place.
     columns = _Columns(pair.first), _Columns(pair.second)
     by_ids = _match_ids(pair, *columns)
     candidates = [] if by_ids is None else [by_ids]
     usable = [match for match in candidates if _is_usable(match, pair)]
     doubtful: list[IdMatch] = []
-    if by_ids is None or not (usable or _is_id_column_named(pair)):
+    is_settled_by_ids = by_ids is not None and (bool(usable) or _is_id_column_named(pair))
+    if not is_settled_by_ids:
         by_fields, doubtful = _match_fields(pair, *columns)
         candidates = by_fields + candidates
         usable = [match for match in by_fields if _is_usable(match, pair)]
@@ -126,7 +129,7 @@ def find_id_match(pair: CorpusPair) -> IdMatch | None:
         return None
     if conflicting:
         raise _two_orders_error(usable[0], conflicting[0], pair)
-    if usable:
+    if usable:  # One corpus lacks some ids. `missing_items.py` decides whether that is allowed.
         _check_for_misspelled_ids(usable[0], pair)
         return usable[0]
     if doubtful:
@@ -254,14 +257,14 @@ def _check_for_misspelled_ids(match: IdMatch, pair: CorpusPair) -> None:
         if (similar := only_in_first.get(_simplify_id(value))) is not None:
             raise InputError(
                 f"the id {quoted(value)} is not in {pair.place_in_first()}, which has {quoted(similar)}. Write the ids "
-                "in the same way in both, with the same leading zeros, letter case and file extension.",
+                "in the same way in both, with the same leading zeros, letter case, spaces and file extension.",
                 place=pair.place_in_second(index),
             )
 
 
 def _simplify_id(value: str) -> str:
-    """Remove leading zeros, letter case and a file extension, so that "Doc007.txt" gives "doc7"."""
-    return _LEADING_ZEROS.sub("", _FILE_EXTENSION.sub("", value.casefold()))
+    """Remove leading zeros, letter case, white space and a file extension, so that "Doc 007.txt" gives "doc7"."""
+    return _LEADING_ZEROS.sub("", _FILE_EXTENSION.sub("", without_spaces(value).casefold()))
 
 
 def _check_join_by_position(pair: CorpusPair, first_columns: _Columns, second_columns: _Columns) -> None:

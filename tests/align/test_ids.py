@@ -27,7 +27,9 @@ def entity_rows(*ids):
     return ("id,start,end,label\n" + "".join(f"{name},0,3,PER\n" for name in ids)).encode()
 
 
-@pytest.mark.parametrize(("one", "other"), [("007", "7"), ("doc07", "doc7"), ("Doc", "doc"), ("a.txt", "a")])
+@pytest.mark.parametrize(
+    ("one", "other"), [("007", "7"), ("doc07", "doc7"), ("Doc", "doc"), ("a.txt", "a"), ("a b", "a  b")]
+)
 def test_entity_rows_whose_ids_are_spelled_differently_are_refused(one, other):
     for expected, given in ((one, other), (other, one)):
         with pytest.raises(InputError, match=f"line 3: the id '{given}' is not in .* has '{expected}'"):
