@@ -24,7 +24,7 @@ SETS = {"a": (3500, 4), "b": (8000, 18), "c": (1300, 6), "d": (1000, 3), "e": (5
 
 
 def write_folders(folder: Path, systems: int, runs: int) -> list[Path]:
-    """Each run makes the mistakes of a poor system on its own half of the sentences."""
+    """Write the test sets and the systems' runs. Each run has a poor system's errors in a random half of the items."""
     rng, folders = random.Random(0), [folder / f"system{number}" for number in range(systems)]
     (folder / "references").mkdir()
     for seed, (name, size) in enumerate(SETS.items()):

@@ -103,6 +103,9 @@ COMMANDS = [
 ]
 OTHER_COMMANDS = ("inspect", "convert", "filter", "predict", "sample", "audit", "calibrate")  # as for the functions
 
+# These outputs are only a list of rows, with no place for a count. The warning reports the failures.
+ROWS_ONLY = {"changes": ["csv"], **dict.fromkeys(("errors", "disagreements", "vote", "check_rules"), ("json", "csv"))}
+
 
 def forms_for(name):
     return ["scored spans"] if name == "sweep" else list(FORMS)
@@ -171,8 +174,9 @@ def test_a_function_reports_failures_and_warns_once(name, form, files):
     (warning,) = map(str, warnings)
     assert describe_failures(counts) in warning
     assert system in warning or system == "predictions"
-    for format in ("table", "markdown", "latex", *(("json", "csv") if isinstance(result, dict) else ())):
-        assert shows(format_report(result, format=format), format, counts), format
+    for format in OUTPUT_FORMATS:
+        if format not in ROWS_ONLY.get(name, ()):
+            assert shows(format_report(result, format=format), format, counts), format
     assert describe_failures(counts) in result._repr_html_()
 
     with collect_warnings() as warnings:
@@ -187,13 +191,12 @@ def test_a_command_reports_failures_in_every_format(line, form, files, capsys):
     arguments += ["--tag-column", key if arguments[0] in ("agree", "vote") else f",{key}"]
     arguments += [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
     has_formats = any("--format" in argument.names for argument in load_command(arguments[0]).arguments)
-    # JSON and CSV of these hold only rows of entities, so the counts are on standard error alone.
-    is_list_of_rows = arguments[0] == "errors" or "--disagreements" in arguments
+    rows_only = [format for word in arguments for format in ROWS_ONLY.get(word.removeprefix("--"), ())]
     for format in OUTPUT_FORMATS if has_formats else [None]:
         assert main([*arguments, *(["--format", format] if format else [])]) == 0
         output, messages = capsys.readouterr()
-        assert messages.count(f"Some predictions failed: {describe_failures(counts)}.") == 1, format
-        if arguments[0] != "vote" and not (is_list_of_rows and format in ("json", "csv")):
+        assert messages.count(describe_failures(counts)) == 1, format
+        if arguments[0] != "vote" and format not in rows_only:
             assert shows(output, format, counts), format
 
 
@@ -220,7 +223,7 @@ def test_a_function_with_no_total_still_says_that_an_answer_failed(files):
     assert ner_schemes.inspect(bad)["unparsed"] == 2
     assert ner_schemes.score_each(predictions=bad, references=references).scores[-4:-1] == [0, 0, 0]
     with pytest.warns(ner_schemes.Notice, match="2 answers could not be parsed"):
-        ner_schemes.extractions(bad, references)
+        ner_schemes.extractions(predictions=bad, references=references)
     assert "2 answers could not be parsed" in ner_schemes.report_page(
         ner_schemes.errors(predictions=bad, references=references)
     )

@@ -185,7 +185,7 @@ def compare(
         against_first: Gate a release: compare each later system only with the first, which is the baseline. A system
             fails if it is significantly worse, or if its score falls by more than `max_drop`. It also fails if one
             type falls by more than `max_drop`, and that fall is significant or is a collapse. A collapse is a loss of
-            over half of the type's score and over 30 points, on at least 20 references.
+            over three quarters of the type's score and over 30 points, on at least 20 references.
         max_drop: The largest fall that the gate allows, from 0 to 1. The default is 0.05, which is 5 points.
         seed: The seed of the trials. The global random state is not used.
 
@@ -268,7 +268,7 @@ def benchmark(
         against_first: Gate a release: compare each later system only with the first, which is the baseline. A system
             fails if it is significantly worse, or if its score falls by more than `max_drop`. It also fails if one
             type falls by more than `max_drop`, and that fall is significant or is a collapse. A collapse is a loss of
-            over half of the type's score and over 30 points, on at least 20 references.
+            over three quarters of the type's score and over 30 points, on at least 20 references.
         max_drop: The largest fall that the gate allows, from 0 to 1. The default is 0.05, which is 5 points.
         seed: The seed of the trials. The global random state is not used.
         reference_types_only: Score each test set only on the entity types that its references use.

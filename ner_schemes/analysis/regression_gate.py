@@ -30,9 +30,10 @@ from ner_schemes.options import DOCUMENT
 from ner_schemes.scoring.failures import total_failures
 from ner_schemes.scoring.result import Result
 
-# A type has collapsed if it has this many references, and loses more than half of its score and more than this drop.
-# The table "collapse" of benchmarks/simulation.py shows how often equally good systems meet these and other bounds.
+# A type has collapsed if it meets all three of these bounds. The table "collapse" of benchmarks/simulation.py shows how
+# often an equally good system meets them by chance, and how much more often it meets looser bounds.
 COLLAPSE_MIN_REFERENCES = 20
+COLLAPSE_MIN_SHARE_LOST = 0.75  # of the baseline's score on that type
 COLLAPSE_MIN_DROP = 0.3
 _MAX_TYPES_NAMED = 3  # in one verdict
 
@@ -53,7 +54,7 @@ class _TypeChange(NamedTuple):
 
     @property
     def has_collapsed(self) -> bool:
-        is_large_drop = self.drop > max(self.old_score / 2, COLLAPSE_MIN_DROP) + TIE
+        is_large_drop = self.drop > max(COLLAPSE_MIN_SHARE_LOST * self.old_score, COLLAPSE_MIN_DROP) + TIE
         return is_large_drop and self.references >= COLLAPSE_MIN_REFERENCES
 
 

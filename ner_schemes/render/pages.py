@@ -28,7 +28,7 @@ from ner_schemes.render.markup import (
 from ner_schemes.render.passage_html import passages_html
 from ner_schemes.render.passages import error_passages, leak_passages
 from ner_schemes.render.stylesheet import STYLESHEET
-from ner_schemes.render.summaries import analysis_lead, how_read
+from ner_schemes.render.summaries import analysis_lead, failures_lead, how_read
 from ner_schemes.render.text import cell_text
 from ner_schemes.result_types import Displayed, Passage, Table, View, html_of, view_of
 from ner_schemes.scoring.result import Result, Scores
@@ -173,7 +173,8 @@ def _corpus_in_notebook(corpus: Corpus) -> str:
     head = corpus[:_NOTEBOOK_ITEMS]
     texts = head.plain_texts or [""] * len(head)
     rows = [[text[:_NOTEBOOK_CHARACTERS], str(item)[:_NOTEBOOK_CHARACTERS]] for text, item in zip(texts, head)]
-    return _notebook_cell(table_html(Table(repr(corpus).strip("<>"), ["text", "annotations"], rows)))
+    table = table_html(Table(repr(corpus).strip("<>"), ["text", "annotations"], rows))
+    return _notebook_cell(*map(note, failures_lead(corpus)), table)  # the result of a vote knows its voters' failures
 
 
 def _notebook_cell(*parts: str) -> str:

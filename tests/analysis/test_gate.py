@@ -6,10 +6,11 @@ import json
 
 import numpy as np
 import pytest
-from simulation import as_tags, gate_passes
+from simulation import as_tags, gate_passes, gate_passes_in_documents
 from support import SIMULATED
 
-from ner_schemes import InputError, Runs, check_rules, compare, format_report
+from ner_schemes import Corpus, InputError, Runs, benchmark, check_rules, compare, format_report
+from ner_schemes.analysis.comparison import few_documents_notes
 from ner_schemes.cli.main import main
 
 REFERENCES, GOOD, POOR = (str(SIMULATED / f"{name}.jsonl") for name in ("references", "system_a", "system_b"))
@@ -55,6 +56,79 @@ def test_a_type_is_corrected_for_the_number_of_types(others, is_met):
     references = [[f"B-T{number % others}"] for number in range(600)]
     old, new = [["O"]] * 8 + references[8:] + finding(8, 8), references + finding(0, 8)
     assert gate(old, new, references + finding(8, 8))["gate"][0]["is_met"] == is_met
+
+
+def type_in_five_documents(old_found, new_found, references=70, **options):
+    """Gate two systems that differ only on the type RARE, whose references are in 5 of 100 documents."""
+    common = finding(3000, 3000)
+    documents = [*np.arange(3000) % 100, *np.arange(references) % 5]
+    old, new, right = (common + finding(found, references, "RARE") for found in (old_found, new_found, references))
+    return gate(old, new, right, documents=documents, **options)
+
+
+def test_a_type_that_collapses_in_few_documents_fails_and_is_named():
+    result = type_in_five_documents(70, 0)
+    assert not result["pairs"][0]["significant"]
+    assert result["worse"] == ["new"]
+    assert result["gate"][0]["reason"] == (
+        "F1 fell by 1.15 points, which is not significant and is within the 5 points allowed; "
+        "RARE fell by 100.00 points, which is most of its score on 70 references"
+    )
+
+
+@pytest.mark.parametrize(
+    ("old_found", "new_found", "references", "is_met"),
+    [
+        (70, 9, 70, False),  # F1 falls from 1 to 0.23
+        (70, 11, 70, True),  # to 0.27, which is more than a quarter
+        (20, 0, 20, False),
+        (19, 0, 19, True),
+        (13, 0, 70, False),  # from 0.31
+        (12, 0, 70, True),  # from 0.29
+    ],
+)
+def test_the_bounds_of_a_collapse(old_found, new_found, references, is_met):
+    assert type_in_five_documents(old_found, new_found, references)["gate"][0]["is_met"] == is_met
+
+
+def test_a_type_that_fell_in_too_few_documents_for_a_test_gets_a_note():
+    result = type_in_five_documents(70, 35)
+    assert (result["worse"], result["gate"][0]["untested_types"]) == ([], ["RARE"])
+    (note,) = few_documents_notes(result)
+    assert "RARE" in str(note)
+    assert str(note) in " ".join(format_report(result).split())
+    assert type_in_five_documents(70, 35, **dict(note.settings))["worse"] == ["new"]
+
+
+def test_a_set_with_few_documents_gets_a_note_beside_the_table():
+    references = {
+        "books": Corpus(finding(300, 300), documents=np.arange(300) % 3),
+        "news": Corpus(finding(300, 300), documents=np.arange(300) % 50),
+    }
+    systems = {
+        name: {"books": finding(found, 300), "news": finding(270, 300)} for name, found in (("a", 270), ("b", 150))
+    }
+    result = benchmark(systems, references, progress=False)
+    assert not result["pairs"][0]["significant"]
+    assert [row.get("few_documents") for row in result["sets"].values()] == [3, None]
+    (note,) = few_documents_notes(result)
+    assert "the set 'books' has entities in only 3 documents" in str(note)
+    for format in ("table", "markdown", "latex"):
+        assert "only 3 documents" in format_report(result, format=format)
+    followed = benchmark(systems, references, progress=False, **dict(note.settings))
+    assert followed["pairs"][0]["significant"]
+    assert not few_documents_notes(followed)
+    assert compare({name: sets["books"] for name, sets in systems.items()}, references["books"])["few_documents"] == 3
+
+
+def test_all_is_false_if_a_rule_fails():
+    assert all(check_rules({"f1": 0.75}, ["f1>0.7", "f1<0.8"]))
+    assert not all(check_rules({"f1": 0.75}, ["f1>0.7", "f1>0.8"]))
+
+
+def test_equal_systems_pass_although_each_type_is_in_few_documents():
+    passes, collapses = gate_passes_in_documents(30, 18, 1000, 0.85, 0.1)
+    assert (passes >= 0.9, collapses) == (True, 0)
 
 
 def test_a_small_fall_fails_only_if_it_is_significant_overall():
