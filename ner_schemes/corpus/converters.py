@@ -1,4 +1,4 @@
-"""Conversions to spans: from tags, and from mentions that come without offsets."""
+"""Converts tags, and entities that have no offsets, to spans."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -12,82 +12,105 @@ from ner_schemes.corpus.span_keys import SpanOptions
 from ner_schemes.corpus.span_reading import read_again, read_spans
 from ner_schemes.corpus.tagging import character_spans
 from ner_schemes.corpus.text_search import find_entities
+from ner_schemes.docstrings import document_arguments
 from ner_schemes.messages import REFERENCES, InputError
-from ner_schemes.options import TagKeywords, tag_options
+from ner_schemes.options import TAG_OPTIONS, TagKeywords, tag_options
 
 Span = dict[str, Any]
 
 
+@document_arguments(TAG_OPTIONS)
 def spans_from_tags(tags: Any, text: Any = None, tokens: Any = None, **options: Unpack[TagKeywords]) -> list[Any]:
-    """Turns tags into spans.
+    """Convert tags to spans, for one sentence or for a list of sentences.
+
+    The offsets count tokens. If you give `text` or `tokens`, they count characters instead.
 
     Args:
-        tags: one sentence's tags or label ids, or a list of sentences.
-        text: its string, or a list of them. With it, offsets count characters; without it and `tokens`, tokens.
-        tokens: its tokens, where they are not the text split on white space.
-        options: `tag_format`, `suffix` and `id2label`.
+        tags: The tags or label ids of one sentence, or a list of such lists.
+        text: The sentence's text, or a list with the text of each sentence.
+        tokens: The sentence's tokens, or a list with the tokens of each sentence. Give them if they are not the text
+            split on white space. Without `text`, the text is the tokens joined by spaces.
 
     Returns:
-        A dict with start, exclusive end and label for each entity; for several sentences, a list for each.
+        A dict for each entity, with the keys `start`, `end` (exclusive) and `label`. For several sentences, there is a
+        list of such dicts for each sentence.
 
     Raises:
-        InputError: for a tag that cannot be read, or tokens that do not match the tags or the text.
+        InputError: If a tag cannot be read, or if the tokens do not match the tags or the text.
 
-    >>> spans_from_tags(["O", "B-LOC", "I-LOC"], "in New York")
-    [{'start': 3, 'end': 11, 'label': 'LOC'}]
+    Examples:
+        >>> spans_from_tags(["O", "B-LOC", "I-LOC"], "in New York")
+        [{'start': 3, 'end': 11, 'label': 'LOC'}]
+
+    See Also:
+        `spans_from_mentions` finds entities that have no offsets, and `convert` converts a whole corpus or file.
     """
     settings = tag_options(options)
     if not hasattr(tags, "__len__"):
         tags = list(tags)
-    first = next(iter(tags[:1] if isinstance(tags, Corpus) else tags), "O")
-    if isinstance(first, str) or not isinstance(first, Iterable) or getattr(first, "ndim", 1) == 0:
-        wrapped = (None if value is None else [value] for value in (text, tokens))
-        single: list[Span] = spans_from_tags([tags], *wrapped, **options)[0]
-        return single
+    if _is_one_sentence(tags):
+        texts = None if text is None else [text]
+        token_lists = None if tokens is None else [tokens]
+        spans_of_sentence: list[Span] = spans_from_tags([tags], texts, token_lists, **options)[0]
+        return spans_of_sentence
     corpus = as_corpus(tags, REFERENCES).replaced(texts=None, tokens=None).with_words(text, tokens)
     spans = tagged_spans(corpus, settings)
     if corpus.has_words:
         spans = character_spans(spans, corpus, REFERENCES)
-    flat = list(
-        map(as_span, spans.start.tolist(), spans.end.tolist(), map(spans.types.__getitem__, spans.type.tolist()))
-    )
-    return unflatten(flat, spans.lengths)
+    types = map(spans.types.__getitem__, spans.type.tolist())
+    return unflatten(list(map(_make_span, spans.start.tolist(), spans.end.tolist(), types)), spans.lengths)
+
+
+def _is_one_sentence(tags: Any) -> bool:
+    """Tell whether the first value is a tag or a label id, and not a list of them. An empty list is one sentence."""
+    first = next(iter(tags[:1] if isinstance(tags, Corpus) else tags), "O")
+    return isinstance(first, str) or not isinstance(first, Iterable) or getattr(first, "ndim", 1) == 0
 
 
 def spans_from_mentions(text: str, mentions: Any) -> list[Span]:
-    """Finds mentions in their text, by the same words rule that compares them.
+    """Find the character offsets of entities that have only a text and a type.
+
+    An entity matches whole words, whatever their letter case, spacing and Unicode form. Entities that are listed in
+    reading order are placed in that order. Each entity prefers an occurrence that no other entity has taken.
 
     Args:
-        text: one sentence or document.
-        mentions: (words, type) pairs, dicts with text and label, or a dict with a list for each type. Mentions that are
-            listed in reading order are placed in it, and each prefers an occurrence that no other has taken.
+        text: One sentence or document.
+        mentions: Its entities, as `("York", "LOC")` pairs, as dicts with `text` and `label`, or as one dict with a list
+            for each type, such as `{"LOC": ["York"]}`.
 
     Returns:
-        A character span for each mention. One with no occurrence left has `"found": False`, and is always spurious.
+        A dict for each entity, with the keys `start`, `end` (exclusive) and `label`. If no occurrence is left for an
+        entity, its dict also has `text` and `"found": False`, and its offsets lie past the end of the text. Such a
+        prediction is always spurious.
 
     Raises:
-        InputError: for something that is no mention.
+        InputError: If an entity is invalid or already has offsets.
 
-    >>> [(span["start"], span["end"]) for span in spans_from_mentions("Yorkshire, York", [("york", "LOC")])]
-    [(11, 15)]
+    Examples:
+        >>> spans_from_mentions("Yorkshire, York", [("york", "LOC")])
+        [{'start': 11, 'end': 15, 'label': 'LOC'}]
+
+    See Also:
+        `score` with `match="position"` places the entities of all items in this way.
     """
     if not isinstance(text, str) or isinstance(mentions, str | None):
-        raise InputError("spans_from_mentions takes one text and a list of its mentions.")
+        raise InputError('spans_from_mentions takes one text and a list of its entities, such as [("York", "LOC")].')
     table = read_again(read_spans(unwrap([mentions], "mentions"), "mentions"), "mentions", SpanOptions())
     if len(table.start):
-        raise InputError("spans_from_mentions takes mentions, but these have offsets already.")
-    strings = [] if table.words is None else [words or "" for words in table.words.tolist()]
-    pairs = list(zip(strings, map(table.types.__getitem__, table.type.tolist())))
+        raise InputError("These entities have offsets already. spans_from_mentions takes only entities that have none.")
+    strings = [] if table.words is None else [string or "" for string in table.words.tolist()]
+    entities = list(zip(strings, map(table.types.__getitem__, table.type.tolist())))
     spans: list[Span] = []
-    beyond = len(text) + 1
-    for (string, name), bounds in zip(pairs, find_entities(text, pairs)):
-        if bounds is None:  # the offsets only keep the span well-formed for other tools
-            spans.append(as_span(beyond, beyond + max(1, len(string)), name) | {"text": string, "found": False})
-            beyond = spans[-1]["end"] + 1
+    past_end = len(text) + 1
+    for (string, entity_type), bounds in zip(entities, find_entities(text, entities)):
+        if bounds is None:  # These offsets only keep the span valid for other tools.
+            span = _make_span(past_end, past_end + max(1, len(string)), entity_type)
+            spans.append(span | {"text": string, "found": False})
+            past_end = span["end"] + 1
         else:
-            spans.append(as_span(*bounds, name))
+            spans.append(_make_span(*bounds, entity_type))
     return spans
 
 
-def as_span(start: int, end: int, name: str) -> Span:
-    return {"start": start, "end": end, "label": name}
+def _make_span(start: int, end: int, entity_type: str) -> Span:
+    return {"start": start, "end": end, "label": entity_type}

@@ -1,8 +1,8 @@
-"""One side's spans, checked and in columns."""
+"""Defines the table that holds the spans of one corpus, after they were checked."""
 
 import dataclasses
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -25,58 +25,82 @@ from ner_schemes.messages import InputError, Setting
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class SpanTable(Sequence[list[Any]]):
-    """Reads like the lists of spans that it was made from.
+    """Holds the spans of one corpus as arrays. It behaves like the lists of spans that it was made from.
 
-    A span has one piece, or several if it is discontinuous, or none if it is a mention or was not found in the text.
-    `start` and `end` have a value for each piece, and the other arrays one for each span.
+    A *piece* is one unbroken stretch of a span. Most spans have one piece, and a discontinuous span has several. A
+    text-only entity has none, and so has a span that a tool did not find in the text.
+
+    Attributes:
+        lengths: [item] The number of spans in each item.
+        start: [piece] Where each piece starts in its item.
+        end: [piece] Where each piece ends, exclusively.
+        type: [span] An index into `types`.
+        types: The names of the types.
+        pieces: [span] The number of pieces. It is None if every span has one.
+        words: [span] The text that the span itself gives, or None. It is None if no span gives a text.
+        padding: [2, piece] How much white space that text has at its start and at its end.
+        units: The units that the spans' keys allow. It is empty if the keys do not tell.
+        is_mention: [span] Whether the span is a text-only entity. It is None if no span is.
+        scores: [span] The score, or NaN. It is None if no span has a score.
+        written: [span] The spans as they were given.
+        options: The options that the spans were read with. It is None if this library computed the offsets.
+        is_read: False if `written` can be read only with options that are not known yet. The arrays then mean nothing.
     """
 
-    lengths: Array  # spans in each sentence
+    lengths: Array
     start: Array
     end: Array
-    type: Array  # indexes `types`
+    type: Array
     types: tuple[str, ...]
-    pieces: Array | None = None  # None where every span has one
-    words: Array | None = None  # what each span says that its own words are, or None
-    padding: Array | None = None  # [edge, piece]: white space that those words show at each edge
-    units: tuple[str, ...] = ()  # those that the spans' keys allow; empty where they tell nothing
-    is_mention: Array | None = None  # None where none is
-    scores: Array | None = None  # NaN for a span with none; None where none has one
-    written: Values | None = None  # the spans as given
-    options: SpanOptions | None = None  # those that they were read with; None where the offsets are the library's own
-    is_read: bool = True  # False while `written` waits for options, and the other columns say nothing
+    pieces: Array | None = None
+    words: Array | None = None
+    padding: Array | None = None
+    units: tuple[str, ...] = ()
+    is_mention: Array | None = None
+    scores: Array | None = None
+    written: Values | None = None
+    options: SpanOptions | None = None
+    is_read: bool = True
 
     @cached_property
     def offsets(self) -> Array:
+        """The index of each item's first span, followed by the number of spans."""
         return offsets_of(self.lengths)
 
     @property
     def piece_counts(self) -> Array:
+        """The number of pieces of each span."""
         return np.ones(len(self.type), np.int64) if self.pieces is None else self.pieces
 
     @property
     def is_unfound(self) -> Array:
-        has_no_place: Array = self.piece_counts == 0
-        return has_no_place if self.is_mention is None else has_no_place & ~self.is_mention
+        """Whether each span was searched for in the text and not found."""
+        has_no_pieces: Array = self.piece_counts == 0
+        return has_no_pieces if self.is_mention is None else has_no_pieces & ~self.is_mention
 
     def types_in_use(self) -> list[str]:
+        """Return the sorted types that some span has. `types` may list more, after spans were removed."""
         return sorted(self.types[code] for code in np.bincount(self.type).nonzero()[0].tolist())
 
     def sentence_of_pieces(self) -> Array:
+        """Return the index of the item that each piece is in."""
         if not self.is_read:
-            raise InputError("These spans can be read only with ", Setting("span_keys"), " or ", Setting("ends"), ".")
+            problem = "These spans have unusual keys or ends. Say how to read them with "
+            raise InputError(problem, Setting("span_keys"), " or ", Setting("ends"), ".")
         sentences = owners_of(self.lengths)
         return sentences if self.pieces is None else sentences.repeat(self.pieces)
 
     def span_of_piece(self, piece: int) -> int:
+        """Return the index of the span that a piece belongs to."""
         return piece if self.pieces is None else locate(piece, self.pieces)[0]
 
     def error(self, span: int, side: str, *parts: Any) -> InputError:
+        """Make an error that points to a span's item and to its position in that item."""
         sentence, position = locate(span, self.lengths)
         return InputError(*parts, side=side, sentence=sentence, position=position)
 
     def column(self, path: str) -> Sequence[Any] | Array:
-        """Each span's value under one of its keys, or None."""
+        """Return each span's value under a key or a dotted path, or None for a span that has none."""
         if self.written is None:
             return [None] * len(self.type)
         values = self.written.at(path)
@@ -84,7 +108,10 @@ class SpanTable(Sequence[list[Any]]):
         return values.to_list() if numbers is None else numbers
 
     def other_keys(self, rows: Array) -> list[dict[str, Any]]:
-        """For writing the spans anew: all that each has besides its place and type, with its score under that name."""
+        """Return what each of some spans has besides its position and type, so that it can be written in a new form.
+
+        A score that is under an unusual key is also added under "score".
+        """
         if self.written is None:
             return [{} for _ in rows]
         added = self.options.rows if self.options else ()
@@ -94,13 +121,14 @@ class SpanTable(Sequence[list[Any]]):
         others = [
             {key: span[key] for key in span if key not in left_out} if type(span) is dict else {} for span in spans
         ]
-        for own, score in zip(others, () if self.scores is None else self.scores[rows].tolist()):
-            if own.keys().isdisjoint(SCORE_KEYS) and not math.isnan(score):
-                own["score"] = score
+        if self.scores is not None:
+            for fields, score in zip(others, self.scores[rows].tolist()):
+                if fields.keys().isdisjoint(SCORE_KEYS) and not math.isnan(score):
+                    fields["score"] = score
         return others
 
     def spans(self, rows: Array) -> list[Any]:
-        """As they were given or, where that is not kept, in brief."""
+        """Return some spans as they were given. If that is not known, return (start, end, type) or (text, type)."""
         if self.written is not None:
             return self.written.take(rows).copies()
         names = [self.types[code] for code in self.type[rows].tolist()]
@@ -109,13 +137,16 @@ class SpanTable(Sequence[list[Any]]):
         return list(zip(self.start[rows].tolist(), self.end[rows].tolist(), names))
 
     def take(self, order: Array) -> "SpanTable":
+        """Return the items at the given indexes."""
         lengths = self.lengths[order]
-        return self._of_rows(indexes_of_runs(self.offsets[order], lengths), lengths)
+        return self._take_spans(indexes_of_runs(self.offsets[order], lengths), lengths)
 
     def where(self, is_kept: Array) -> "SpanTable":
-        return self._of_rows(is_kept.nonzero()[0], np.diff(offsets_of(is_kept)[self.offsets]))
+        """Return all items, with only the spans that a mask keeps."""
+        return self._take_spans(is_kept.nonzero()[0], np.diff(offsets_of(is_kept)[self.offsets]))
 
-    def _of_rows(self, rows: Array, lengths: Array) -> "SpanTable":
+    def _take_spans(self, rows: Array, lengths: Array) -> "SpanTable":
+        """Return the spans at the given indexes, divided into items of the given lengths."""
         pieces = rows if self.pieces is None else indexes_of_runs(offsets_of(self.pieces)[rows], self.pieces[rows])
         return dataclasses.replace(
             self,
@@ -133,13 +164,15 @@ class SpanTable(Sequence[list[Any]]):
 
     @classmethod
     def concat(cls, parts: Sequence["SpanTable"]) -> "SpanTable":
-        """The parts must have been read with the same options."""
+        """Return the items of all parts, one part after the other. The parts must have the same `options`."""
 
-        def optional(name: str, usual: Any) -> Array | None:
-            given = [getattr(part, name) for part in parts]
-            if all(each is None for each in given):
+        def join_optional(name: str, make_default: Callable[[SpanTable], Array]) -> Array | None:
+            """Concatenate a column that some parts may lack. Return None if all parts lack it."""
+            columns = [getattr(part, name) for part in parts]
+            if all(column is None for column in columns):
                 return None
-            return np.concatenate([usual(part) if own is None else own for part, own in zip(parts, given)], axis=-1)
+            filled = [make_default(part) if column is None else column for part, column in zip(parts, columns)]
+            return np.concatenate(filled, axis=-1)
 
         lengths, start, end = (
             np.concatenate([getattr(part, name) for part in parts]) for name in ("lengths", "start", "end")
@@ -150,13 +183,13 @@ class SpanTable(Sequence[list[Any]]):
             start,
             end,
             *merge_codes([(part.type, part.types) for part in parts]),
-            optional("pieces", lambda part: part.piece_counts),
-            optional("words", lambda part: np.full(len(part.type), None)),
-            optional("padding", lambda part: np.zeros((2, len(part.start)), np.int64)),
+            join_optional("pieces", lambda part: part.piece_counts),
+            join_optional("words", lambda part: np.full(len(part.type), None)),
+            join_optional("padding", lambda part: np.zeros((2, len(part.start)), np.int64)),
             max((part.units for part in parts), key=len),
-            optional("is_mention", lambda part: np.zeros(len(part.type), bool)),
-            optional("scores", lambda part: np.full(len(part.type), np.nan)),
-            Values(flatten(own.to_list() for own in written)) if len(written) == len(parts) else None,
+            join_optional("is_mention", lambda part: np.zeros(len(part.type), bool)),
+            join_optional("scores", lambda part: np.full(len(part.type), np.nan)),
+            Values(flatten(values.to_list() for values in written)) if len(written) == len(parts) else None,
             parts[0].options,
             all(part.is_read for part in parts),
         )

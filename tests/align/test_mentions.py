@@ -131,7 +131,7 @@ def test_token_mode_repeats_and_what_was_made_up():
         ([("a", "X")], [(0, 1, "X")], "compared by their text"),
         ([("a", "X")], [(" ", "X")], "the reference .* has no words"),
         ([{"from": 0, "to": 1, "label": "X"}], [("a", "X")], "may have offsets under unknown keys"),
-        ([(0, "X")], [("a", "X")], "no string for its words"),
+        ([(0, "X")], [("a", "X")], "text that is not a string"),
         ({"tokens": ["a"], "ner_tags": ["B-X"]}, [("a", "X")], "where a list of tags"),
         ([{"fragments": [(0, 1), (3, 3)], "label": "X"}], [], "is empty"),
         ([{"fragments": [0, 1], "label": "X"}], [], "needs a start and an end"),
