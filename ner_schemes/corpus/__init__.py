@@ -1,1 +1,1 @@
-"""One side of an evaluation, its tags and spans, and lining two sides up."""
+"""Defines a corpus, which holds the references or one system's predictions, and the tags and spans in it."""

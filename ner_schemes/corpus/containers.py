@@ -1,6 +1,7 @@
-"""Unwraps whatever holds one side's sentences: lists, generators, NumPy, torch, pandas, Arrow or `datasets`.
+"""Unwraps the container that holds the predictions or the references, into plain lists or compact arrays.
 
-None of those libraries but NumPy is imported; their objects are known by their modules and methods.
+A container is a list, a generator, or an object of NumPy, torch, pandas, Arrow or `datasets`. These objects are
+recognized by their modules and methods, so that their libraries need not be imported.
 """
 
 import dataclasses
@@ -19,22 +20,25 @@ from ner_schemes.corpus.tool_objects import is_tool_item
 from ner_schemes.corpus.values import ArrowValues, as_plain, has_fields
 from ner_schemes.messages import REFERENCES, SIDES, InputError, quoted
 
-# What the public functions take. Each has an item for each sentence.
+# The types of the public functions' arguments. Each has one entry for each sentence.
 Annotations = Iterable[object]  # a Corpus, or a list, array, tensor or column of tags, ids, spans or a tool's objects
 Texts = Iterable[str]
 Tokens = Iterable[Iterable[str]]
 Keys = Iterable[object]  # ids, or the names of documents, groups or slices
 
-NAN_ID = -101  # stands for logits that hold NaN, which is a fault only where the reference is not ignored
+NAN_ID = -101  # the label id for logits that hold NaN, which are an error only at a position that is not ignored
 _LOGITS_AT_ONCE = 1 << 18
 Rows = list[list[Any]]
 Unwrapped = Rows | CodedRows | SpanTable
 
 
 def unwrap(container: Any, side: str) -> Unwrapped:
-    """One side as plain lists or, where it already lies in arrays, in compact form."""
+    """Return the sentences as plain lists or, if they already are in arrays, in a compact form.
+
+    `side` is the name that messages use for the container, such as "predictions".
+    """
     if type(container) is not list:
-        container = _open(container, side)
+        container = _open_container(container, side)
         if type(container) is not list:
             compact: Unwrapped = container
             return compact
@@ -42,26 +46,30 @@ def unwrap(container: Any, side: str) -> Unwrapped:
     if set(map(type, rows)) <= {list, tuple}:
         return rows
     arrays: list[Any] = rows
-    if all(_is_numeric(row) and row.ndim for row in arrays) and len({tuple(row.shape[1:]) for row in arrays}) == 1:
+    are_arrays = all(_is_numeric(row) and row.ndim > 0 for row in arrays)
+    if are_arrays and len({tuple(row.shape[1:]) for row in arrays}) == 1:  # all hold ids, or logits of one width
         values = np.concatenate([_ids_in(row, side) for row in arrays])
         return CodedRows(values, lengths_of(rows), logit_width=arrays[0].shape[1] if arrays[0].ndim > 1 else 0)
     return [_as_list(sentence, side, index) for index, sentence in enumerate(rows)]
 
 
 def best_labels(logits: Any) -> Array:
-    """From [token, label] to [token]. It goes in parts, so that 16-bit tensors are never widened all at once."""
+    """Reduce logits of the shape [token, label] to the label id of each token, or to `NAN_ID`.
+
+    The work is done in parts, so that a 16-bit tensor is never converted to 32 bits all at once.
+    """
     step = max(1, _LOGITS_AT_ONCE // logits.shape[1])
     ids = np.empty(len(logits), np.int32)
     for first in range(0, len(logits), step):
         part = _as_numpy(logits[first : first + step])
         best = part.argmax(axis=1)
-        best[np.isnan(part[np.arange(len(best)), best])] = NAN_ID  # argmax stops at a NaN
+        best[np.isnan(part[np.arange(len(best)), best])] = NAN_ID  # argmax picks a NaN if there is one
         ids[first : first + step] = best
     return ids
 
 
 def listed(values: Any, name: str) -> list[Any]:
-    """A value for each sentence, such as its text."""
+    """Turn any container with one value for each sentence into a list. `name` is the argument's name in messages."""
     for method in ("to_pylist", "tolist"):
         if hasattr(values, method):
             return list(getattr(values, method)())
@@ -73,10 +81,12 @@ def listed(values: Any, name: str) -> list[Any]:
 
 
 def is_ordered(value: Any) -> bool:
+    """Tell whether a value can serve as a list: it is iterable, but not a string, a dict or a set."""
     return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping | set | frozenset)
 
 
-def _open(container: Any, side: str) -> Any:
+def _open_container(container: Any, side: str) -> Any:
+    """Turn a container that is not a list into a list of sentences, `CodedRows` or a `SpanTable`."""
     if isinstance(container, CodedRows | SpanTable):
         return container
     library = type(container).__module__.partition(".")[0]
@@ -85,18 +95,19 @@ def _open(container: Any, side: str) -> Any:
     if library == "pyarrow" and hasattr(container, "null_count"):
         return _open_arrow(container, side)
     if _is_numeric(container) and container.ndim >= 2:
-        sentences, length, *rest = container.shape
-        ids = _ids_in(container.reshape(sentences * length, *rest), side)
-        return CodedRows(ids, np.full(sentences, length), logit_width=rest[0] if rest else 0)
+        sentences, length, *label_axis = container.shape
+        ids = _ids_in(container.reshape(sentences * length, *label_axis), side)
+        return CodedRows(ids, np.full(sentences, length), logit_width=label_axis[0] if label_axis else 0)
     if hasattr(container, "columns"):
         raise InputError(f"{side} is a whole table. Give one column, or read it with corpus_of_table.")
     return listed(container, side)
 
 
 def _open_dataset_column(column: Any, side: str) -> Any:
+    """Read a column of a `Dataset` straight from its Arrow data, together with the names of any ClassLabel."""
     dataset = column.source
-    is_stored = hasattr(dataset, "format") and dataset.format["type"] != "custom"
-    if not is_stored:
+    is_stored_as_arrow = hasattr(dataset, "format") and dataset.format["type"] != "custom"  # no `with_transform`
+    if not is_stored_as_arrow:
         return list(column[:])
     array = dataset.with_format("arrow")[column.column_name]
     names = getattr(getattr(column.features, "feature", None), "names", None)
@@ -109,9 +120,11 @@ def _open_dataset_column(column: Any, side: str) -> Any:
 
 
 def _open_arrow(array: Any, side: str) -> Any:
+    """Read an Arrow array. Lists of tags, ids or spans stay in arrays, and anything else becomes Python objects."""
     import pyarrow as pa
 
-    if not (hasattr(array.type, "value_field") and len(array)) or pa.types.is_map(array.type):
+    holds_lists = hasattr(array.type, "value_field") and not pa.types.is_map(array.type)
+    if not holds_lists or len(array) == 0:
         return list(array.to_pylist())
     values = ArrowValues(array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array]))
     if values.items.kinds and values.items.are_all(dict) and not values.has_missing:
@@ -120,6 +133,7 @@ def _open_arrow(array: Any, side: str) -> Any:
 
 
 def _ids_in(values: Any, side: str) -> Array:
+    """Return the label ids of an array of ids, [token], or of predicted logits, [token, label]."""
     if values.ndim == 1:
         ids: Array = _as_numpy(values)
         return ids
@@ -132,6 +146,7 @@ def _ids_in(values: Any, side: str) -> Array:
 
 
 def _as_list(sentence: Any, side: str, index: int) -> Any:
+    """Turn one sentence into a list of tags, ids or spans. A tool's object is left for tool_objects.py to read."""
     if is_tool_item(sentence):
         return sentence
     if hasattr(sentence, "as_py"):
@@ -147,7 +162,7 @@ def _as_list(sentence: Any, side: str, index: int) -> Any:
             "Give [] for a sentence with nothing in it." if sentence is None else "Wrap a single sentence in a list."
         )
         if isinstance(sentence, Mapping) and set(map(type, sentence.values())) == {str}:
-            advice = 'Write its mentions as [("York", "LOC")] or {"LOC": ["York"]}.'
+            advice = 'Write its entities as [("York", "LOC")] or {"LOC": ["York"]}.'
         if isinstance(sentence, str | Mapping | None) and side != REFERENCES:
             advice += " If these are the raw answers of an LLM, pass them through read_answers first."
         problem = f"found {quoted(sentence)} where a list of tags, ids or spans belongs. {advice}"
@@ -156,6 +171,7 @@ def _as_list(sentence: Any, side: str, index: int) -> Any:
 
 
 def _as_numpy(value: Any) -> Any:
+    """Turn a torch tensor into a NumPy array. NumPy has no bfloat16, so 16-bit floats become 32-bit."""
     if not hasattr(value, "detach"):
         return value
     tensor = value.detach().cpu()
@@ -167,13 +183,13 @@ def _is_numeric(value: Any) -> bool:
 
 
 def class_names(feature: Any) -> list[str] | None:
-    """Those of a ClassLabel, or of a list of them, from features in the form that `datasets` writes as JSON."""
-    feature = _within_lists(feature)
+    """Return the names of a ClassLabel or of a list of them. `feature` has the form that `datasets` writes as JSON."""
+    feature = _strip_lists(feature)
     return feature.get("names") if feature.get("_type") == "ClassLabel" else None
 
 
 def with_class_names(array: Any, feature: Any) -> Any:
-    """An Arrow array with the name in place of each ClassLabel id, at any depth. An id with no name becomes null."""
+    """Replace each ClassLabel id in an Arrow array, at any depth, with its name. An id with no name becomes null."""
     import pyarrow as pa
     import pyarrow.compute as pc
 
@@ -184,7 +200,7 @@ def with_class_names(array: Any, feature: Any) -> Any:
             [with_class_names(chunk, feature) for chunk in array.chunks or [array.combine_chunks()]]
         )
     if pa.types.is_struct(array.type):
-        keys, features = [field.name for field in array.type], _within_lists(feature)
+        keys, features = [field.name for field in array.type], _strip_lists(feature)
         fields = [with_class_names(field, features.get(key)) for key, field in zip(keys, array.flatten())]
         return pa.StructArray.from_arrays(fields, keys, mask=array.is_null())
     if hasattr(array, "value_lengths"):
@@ -197,13 +213,16 @@ def with_class_names(array: Any, feature: Any) -> Any:
 
 
 def _has_names(feature: Any) -> bool:
-    return bool(class_names(feature)) or any(map(_has_names, _within_lists(feature).values()))
+    return bool(class_names(feature)) or any(map(_has_names, _strip_lists(feature).values()))
 
 
-def _within_lists(feature: Any) -> dict[str, Any]:
-    """Where the lists stand is left to the Arrow type, since a Sequence of dicts is stored as a dict of lists."""
+def _strip_lists(feature: Any) -> dict[str, Any]:
+    """Return the feature inside any lists.
+
+    Only the Arrow type shows where the lists really are, because a Sequence of dicts is stored as a dict of lists.
+    """
     if isinstance(feature, list) and feature:
-        return _within_lists(feature[0])
+        return _strip_lists(feature[0])
     if not isinstance(feature, dict):
         return {}
-    return _within_lists(feature["feature"]) if "_type" in feature and "feature" in feature else feature
+    return _strip_lists(feature["feature"]) if "_type" in feature and "feature" in feature else feature

@@ -1,4 +1,7 @@
-"""Reads tags, label ids and logits into a compact batch. What the tags mean is left until the options are known."""
+"""Reads tags, label ids and logits into a compact batch of integer arrays.
+
+A label is a tag, such as "B-PER", or a label id. What a tag means depends on the options, so decoding.py interprets it.
+"""
 
 import dataclasses
 import re
@@ -30,82 +33,92 @@ from ner_schemes.corpus.values import as_plain
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Part, Setting, quoted
 from ner_schemes.options import IGNORED_ID, MAX_LABEL_ID
 
-_SURE_TAG = re.compile(r"O\Z|[BI][-_].")
+_CERTAINLY_A_TAG = re.compile(r"O\Z|[BI][-_].")
 
 
 class Labels(NamedTuple):
-    """One side of a batch."""
+    """Holds the labels of one corpus in a batch."""
 
-    side: str
-    values: Array
-    tags: tuple[str, ...] | None  # what the values stand for; None for bare ids
-    logit_width: int = 0
+    side: str  # the corpus's name in messages, such as "references"
+    values: Array  # one number for each token of each sentence
+    tags: tuple[str, ...] | None  # the tag that each number stands for; None for label ids without names
+    logit_width: int = 0  # the number of logits for each token, if the labels came from logits
 
 
 class LabelBatch(NamedTuple):
-    """Sides on the same tokens, the references first, at about a byte a token. Ignored positions are removed."""
+    """Holds the labels that several corpora give to the same tokens. Ignored positions (-100) are already removed."""
 
-    lengths: Array
-    sides: tuple[Labels, ...]
-    marking: Collection[str] = (REFERENCES,)  # the sides that may mark positions to ignore
-    positions: Array | None = None  # each token's place in its sentence before removal
-    id2label: tuple[str, ...] | None = None  # a ClassLabel column's names, for bare ids that face it
+    lengths: Array  # the number of tokens in each sentence
+    sides: tuple[Labels, ...]  # the references come first
+    marking: Collection[str] = (REFERENCES,)  # the corpora that may mark positions to ignore
+    positions: Array | None = None  # each token's position in its sentence before the removal, if any was removed
+    id2label: tuple[str, ...] | None = None  # the names of a ClassLabel column, which also name the other corpus's ids
 
     @property
     def size(self) -> int:
+        """The number of tokens."""
         return len(self.sides[0].values)
 
     @property
     def kind(self) -> object:
+        """A value that is equal for batches that `concat_labels` can join."""
         return [(side.tags is None, side.logit_width) for side in self.sides], self.id2label
 
-    def picked(self, tokens: Array | slice, lengths: Array, positions: Array | None) -> "LabelBatch":
+    def select(self, tokens: Array | slice, lengths: Array, positions: Array | None) -> "LabelBatch":
+        """Return a batch of only these tokens, whose sentence lengths and original positions are given."""
         sides = tuple(side._replace(values=side.values[tokens]) for side in self.sides)
         return self._replace(lengths=lengths, sides=sides, positions=positions)
 
     def error(self, token: int, side: str, *parts: Part) -> InputError:
+        """Make an error that points to a token, at the position that it had in the user's input."""
         sentence, position = locate(token, self.lengths)
-        position = position if self.positions is None else int(self.positions[token])
+        if self.positions is not None:
+            position = int(self.positions[token])
         return InputError(*parts, side=side, sentence=sentence, position=position)
 
 
 def holds_labels(rows: Iterable[Sequence[Any]]) -> bool | None:
-    """Whether the first thing in the rows is a tag, an id or logits, and not a span; None where all are empty."""
+    """Tell whether the first value in the rows is a tag, an id or logits, and not a span. None means no value."""
     for row in rows:
         if row:
             first = row[0]
-            if isinstance(first, (str, int, dict)):
+            if isinstance(first, (str, int, dict)):  # the usual cases, which are quick to test
                 return not isinstance(first, dict)
-            return isinstance(first, Real | Enum | None) or getattr(first, "ndim", 1) == 0 or is_logit_row(first)
+            is_scalar = isinstance(first, Real | Enum | None) or getattr(first, "ndim", 1) == 0
+            return is_scalar or _is_logit_row(first)
     return None
 
 
 def tokens_and_tags(rows: Rows) -> tuple[Rows, Rows] | None:
-    """For pairs such as ("York", "B-LOC"). They are mentions unless some label is O, or starts as B- or I- does."""
+    """Split pairs such as ("York", "B-LOC") into rows of tokens and rows of tags, or return None for other input.
+
+    Pairs such as ("York", "LOC") are text-only entities. So some label must be O, or must start with B- or I-.
+    """
     first = next(filter(None, rows), [None])[0]
     if not isinstance(first, tuple | list) or len(first) != 2:
         return None
-    pairs = flatten(rows)
     try:
-        names = {name for _, name in pairs}
+        labels = {label for _, label in flatten(rows)}
     except (TypeError, ValueError):
         return None
-    if not any(isinstance(name, str) and _SURE_TAG.match(name) for name in map(as_plain, names)):
+    if not any(isinstance(label, str) and _CERTAINLY_A_TAG.match(label) for label in map(as_plain, labels)):
         return None
     return [[token for token, _ in row] for row in rows], [[tag for _, tag in row] for row in rows]
 
 
 def read_labels(predictions: Rows | CodedRows, references: Rows | CodedRows) -> LabelBatch:
-    if isinstance(predictions, list) and isinstance(references, list):
-        both = None if _holds_logits(predictions) else _encode_both(predictions, references)
-        if both is not None:
-            return label_batch(both)
+    """Read predicted and reference labels, with the same number of sentences, into one batch."""
+    if isinstance(predictions, list) and isinstance(references, list) and not _holds_logits(predictions):
+        columns = _encode_together(predictions, references)
+        if columns is not None:
+            return label_batch(columns)
     return label_batch(
         {REFERENCES: as_labels(references, REFERENCES), PREDICTIONS: as_labels(predictions, PREDICTIONS)}
     )
 
 
 def as_labels(rows: Rows | CodedRows, side: str) -> CodedRows:
+    """Encode one corpus's rows of tags, label ids or logits as integers."""
     if isinstance(rows, CodedRows):
         return rows
     if side != REFERENCES and _holds_logits(rows):
@@ -113,36 +126,37 @@ def as_labels(rows: Rows | CodedRows, side: str) -> CodedRows:
     vocabulary = new_vocabulary()
     try:
         codes = encode_rows(rows, vocabulary)
-    except TypeError:
-        raise _first_stranger((side, rows)) from None
-    return _typed_column(codes, lengths_of(rows), tuple(vocabulary), rows, side)
+    except TypeError:  # an unhashable value
+        raise _invalid_label_error((side, rows)) from None
+    return _as_tags_or_ids(codes, lengths_of(rows), tuple(vocabulary), rows, side)
 
 
 def _holds_logits(rows: Rows) -> bool:
     first = next(filter(None, rows), "O")[0]
-    return not isinstance(first, (str, int)) and is_logit_row(first)
+    return not isinstance(first, (str, int)) and _is_logit_row(first)
 
 
 def _read_logit_rows(rows: Rows, side: str) -> CodedRows:
-    scores, lengths = flatten(rows), lengths_of(rows)
-    width = len(scores[0])
+    """Reduce nested lists of logits, [sentence][token][label], to label ids."""
+    logits, lengths = flatten(rows), lengths_of(rows)
+    width = len(logits[0])
     try:
-        return CodedRows(best_labels(np.array(scores, float).reshape(len(scores), width)), lengths, logit_width=width)
+        return CodedRows(best_labels(np.array(logits, float).reshape(len(logits), width)), lengths, logit_width=width)
     except (TypeError, ValueError):
-        index = next((i for i, row in enumerate(scores) if not is_logit_row(row) or len(row) != width), 0)
-        problem = f"found {quoted(scores[index])} among logits of {width} numbers each. Use one form throughout."
-        sentence, position = locate(index, lengths)
+        token = next((index for index, row in enumerate(logits) if not _is_logit_row(row) or len(row) != width), 0)
+        problem = f"found {quoted(logits[token])} among logits of {width} numbers each. Use one form throughout."
+        sentence, position = locate(token, lengths)
         raise InputError(problem, side=side, sentence=sentence, position=position) from None
 
 
-def is_logit_row(item: Any) -> bool:
-    if hasattr(item, "tolist"):
-        item = item.tolist()
-    return isinstance(item, list | tuple) and bool(item) and all(isinstance(value, Real) for value in item)
+def _is_logit_row(value: Any) -> bool:
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    return isinstance(value, list | tuple) and bool(value) and all(isinstance(each, Real) for each in value)
 
 
 def concat_labels(batches: Sequence[LabelBatch]) -> LabelBatch:
-    """The batches must be of one `kind`."""
+    """Join batches of the same `kind` into one."""
     sides = []
     for parts in zip(*(batch.sides for batch in batches)):
         values, tags = merge_codes([(part.values, part.tags or ()) for part in parts])
@@ -155,47 +169,53 @@ def concat_labels(batches: Sequence[LabelBatch]) -> LabelBatch:
     return batches[0]._replace(lengths=lengths, sides=tuple(sides), positions=positions)
 
 
-def split_labels(batch: LabelBatch, tokens: int) -> list[LabelBatch]:
-    """Whole sentences, in parts of about so many tokens."""
-    if batch.size <= tokens:
+def split_labels(batch: LabelBatch, part_size: int) -> list[LabelBatch]:
+    """Split a batch between sentences, into parts of about `part_size` tokens."""
+    if batch.size <= part_size:
         return [batch]
     offsets = offsets_of(batch.lengths)
-    cuts = sorted({0, *offsets.searchsorted(np.arange(0, batch.size, tokens)).tolist(), len(batch.lengths)})
+    cuts = sorted({0, *offsets.searchsorted(np.arange(0, batch.size, part_size)).tolist(), len(batch.lengths)})
     parts = []
     for first, last in pairwise(cuts):
-        own = slice(offsets[first], offsets[last])
-        positions = None if batch.positions is None else batch.positions[own]
-        parts.append(batch.picked(own, batch.lengths[first:last], positions))
+        tokens = slice(offsets[first], offsets[last])
+        positions = None if batch.positions is None else batch.positions[tokens]
+        parts.append(batch.select(tokens, batch.lengths[first:last], positions))
     return parts
 
 
-def _encode_both(predictions: Rows, references: Rows) -> dict[str, CodedRows] | None:
-    """Looks up only the predicted sentences that differ from their references; comparing lists is far cheaper.
+def _encode_together(predictions: Rows, references: Rows) -> dict[str, CodedRows] | None:
+    """Encode both corpora with one vocabulary. Return None if some sentence has different lengths in the two.
 
-    None where the sentences' lengths differ.
+    Comparing two lists is much faster than looking up their labels. So a predicted sentence that equals its reference
+    copies the reference's codes, and only the other predicted sentences are looked up.
     """
     vocabulary = new_vocabulary()
     try:
         reference_codes = encode_rows(references, vocabulary)
         differs = bytearray(map(ne, predictions, references))
-        changed = list(compress(predictions, differs))
-        changed_codes = encode_rows(changed, vocabulary)
+        different_rows = list(compress(predictions, differs))
+        different_codes = encode_rows(different_rows, vocabulary)
     except (TypeError, ValueError):
-        raise _first_stranger((REFERENCES, references), (PREDICTIONS, predictions)) from None
-    lengths, is_changed = lengths_of(references), np.frombuffer(differs, bool)
-    if lengths.compress(is_changed).tolist() != list(map(len, changed)):
+        raise _invalid_label_error((REFERENCES, references), (PREDICTIONS, predictions)) from None
+    lengths = lengths_of(references)
+    is_different = np.frombuffer(differs, bool)
+    if lengths.compress(is_different).tolist() != list(map(len, different_rows)):
         return None
-    prediction_codes = reference_codes.astype(changed_codes.dtype)
-    prediction_codes[is_changed.repeat(lengths)] = changed_codes
+    prediction_codes = reference_codes.astype(different_codes.dtype)
+    prediction_codes[is_different.repeat(lengths)] = different_codes
     labels = tuple(vocabulary)
     return {
-        REFERENCES: _typed_column(reference_codes, lengths, labels, references, REFERENCES),
-        PREDICTIONS: _typed_column(prediction_codes, lengths, labels, predictions, PREDICTIONS),
+        REFERENCES: _as_tags_or_ids(reference_codes, lengths, labels, references, REFERENCES),
+        PREDICTIONS: _as_tags_or_ids(prediction_codes, lengths, labels, predictions, PREDICTIONS),
     }
 
 
-def _typed_column(codes: Array, lengths: Array, labels: tuple[Any, ...], rows: Rows, side: str) -> CodedRows:
-    """Settles whether a side is tags or ids from its distinct labels, so that no check visits every token."""
+def _as_tags_or_ids(codes: Array, lengths: Array, labels: tuple[Any, ...], rows: Rows, side: str) -> CodedRows:
+    """Decide whether encoded rows hold tags or label ids, and raise an error if they hold anything else, or both.
+
+    `codes` are indexes into `labels`, the distinct labels. Only those are checked, which saves a pass over the tokens.
+    The vocabulary may be shared, so `labels` may include some that only the other corpus uses.
+    """
     if set(map(type, labels)) <= {str}:
         return CodedRows(codes, lengths, labels)
     labels = tuple(label.value if isinstance(label, Enum) else label for label in labels)
@@ -204,20 +224,22 @@ def _typed_column(codes: Array, lengths: Array, labels: tuple[Any, ...], rows: R
         return CodedRows(codes, lengths, tuple(str(label) if isinstance(label, str) else "O" for label in labels))
     if forms == {"ids"}:
         return CodedRows(np.array([int(label) if _form_of(label) == "ids" else 0 for label in labels])[codes], lengths)
-    raise _first_stranger((side, rows))
+    raise _invalid_label_error((side, rows))
 
 
 def _form_of(label: Any) -> str | None:
+    """Return "tags" for a string, "ids" for a whole number, and None for anything else."""
     if isinstance(label, str):
         return "tags"
     if getattr(label, "ndim", None) == 0:
         label = label.item()
-    is_id = isinstance(label, int | float) and not isinstance(label, bool) and abs(label) < 2**63 and label % 1 == 0
-    return "ids" if is_id else None
+    is_number = isinstance(label, int | float) and not isinstance(label, bool)
+    return "ids" if is_number and abs(label) < 2**63 and label % 1 == 0 else None
 
 
-def _first_stranger(*sides: tuple[str, Rows]) -> InputError:
-    for side, rows in sides:
+def _invalid_label_error(*corpora: tuple[str, Rows]) -> InputError:
+    """Make the error for the first value that is not a label, or whose form differs from that of the first label."""
+    for side, rows in corpora:
         first_form = None
         for sentence, row in enumerate(rows):
             for position, label in enumerate(row):
@@ -233,78 +255,93 @@ def _first_stranger(*sides: tuple[str, Rows]) -> InputError:
 
 
 def check_lengths(predicted: Array, expected: Array, side: str = PREDICTIONS) -> None:
+    """Raise an error for the first sentence that has another number of labels than its reference."""
     if predicted is not expected and (unequal := (predicted != expected).nonzero()[0]).size:
         sentence = int(unequal[0])
         raise InputError(
             f"its length is {predicted[sentence]} but the reference's length is {expected[sentence]}. "
-            "Give one label for each token on both sides.",
+            "Give one label for each token, in both the predictions and the references.",
             side=side,
             sentence=sentence,
         )
 
 
 def label_batch(columns: Mapping[str, CodedRows], marking: Collection[str] = (REFERENCES,)) -> LabelBatch:
-    lengths, sides, is_kept = next(iter(columns.values())).lengths, [], None
+    """Combine the labels of several corpora into a batch, remove the ignored positions, and validate the label ids.
+
+    Args:
+        columns: The labels of each corpus, by its name. The first corpus sets the sentence lengths.
+        marking: The names of the corpora in which the id -100 marks a position to ignore.
+    """
+    lengths = next(iter(columns.values())).lengths
+    sides = []
+    is_kept = None
     for side, column in columns.items():
         if is_kept is not None and not np.array_equal(column.lengths, lengths):
-            column = _padded(column, CodedRows(is_kept, lengths))
+            column = _restore_padding(column, CodedRows(is_kept, lengths))
         check_lengths(column.lengths, lengths, side)
         sides.append(Labels(side, column.values, column.strings, column.logit_width))
         if side in marking and column.holds_ids:
-            is_own = column.values != IGNORED_ID
-            is_kept = is_own if is_kept is None else is_kept & is_own
+            is_labeled = column.values != IGNORED_ID
+            is_kept = is_labeled if is_kept is None else is_kept & is_labeled
     batch = LabelBatch(lengths, tuple(sides), marking)
     if not any(column.holds_ids for column in columns.values()):
         return batch
     if is_kept is not None:
         batch = without_ignored(batch, is_kept)
     sides = [
-        own._replace(values=_checked_ids(batch, own)) if column.holds_ids else own
-        for own, column in zip(batch.sides, columns.values())
+        labels._replace(values=_validate_ids(batch, labels)) if column.holds_ids else labels
+        for labels, column in zip(batch.sides, columns.values())
     ]
-    names = next((column.strings for column in columns.values() if column.are_ids), None)
-    has_bare_ids = any(side.tags is None for side in sides)
-    return batch._replace(sides=tuple(sides), id2label=names if has_bare_ids else None)
+    class_names = next((column.strings for column in columns.values() if column.are_ids), None)
+    has_unnamed_ids = any(side.tags is None for side in sides)
+    return batch._replace(sides=tuple(sides), id2label=class_names if has_unnamed_ids else None)
 
 
-def _padded(labels: CodedRows, is_kept: CodedRows) -> CodedRows:
-    """Labels as a CRF returns them, made as long as references that are padded. Any others are left as they are.
+def _restore_padding(labels: CodedRows, is_kept: CodedRows) -> CodedRows:
+    """Pad the labels that a CRF has decoded, so that they are as long as the padded references.
 
-    Either there is one for each position that is kept, or each sentence stops at its last such position, or one past it
-    where it also opens with a special token.
+    For the reference [-100, 1, -100, 2, -100, -100], a CRF may give 2 labels (one for each position that is kept),
+    4 labels (up to the last such position) or 5 labels (with the closing special token too). All sentences must follow
+    the same one of these conventions. Otherwise the labels are returned unchanged.
     """
-    kept, rank = is_kept.values, ranks_within(is_kept.lengths)
-    reach = np.zeros(len(is_kept), np.int64)
-    np.maximum.at(reach, owners_of(is_kept.lengths)[kept], rank[kept] + 1)
-    has_specials = not kept[rank == 0].any()
-    stops = [reach, np.minimum(reach + 1, is_kept.lengths)] if has_specials else [reach]
+    kept = is_kept.values
+    position = ranks_within(is_kept.lengths)
+    end_of_kept = np.zeros(len(is_kept), np.int64)
+    np.maximum.at(end_of_kept, owners_of(is_kept.lengths)[kept], position[kept] + 1)
+    possible_lengths = [end_of_kept]
+    starts_with_special_token = not kept[position == 0].any()
+    if starts_with_special_token:
+        possible_lengths.append(np.minimum(end_of_kept + 1, is_kept.lengths))
+
     if np.array_equal(labels.lengths, is_kept.where(kept).lengths):
-        is_given = kept
-    elif any(np.array_equal(labels.lengths, stop) for stop in stops):
-        is_given = rank < labels.lengths.repeat(is_kept.lengths)
+        has_label = kept
+    elif any(np.array_equal(labels.lengths, lengths) for lengths in possible_lengths):
+        has_label = position < labels.lengths.repeat(is_kept.lengths)
     else:
         return labels
     values = np.zeros(len(kept), labels.values.dtype)
-    values[is_given] = labels.values
+    values[has_label] = labels.values
     return dataclasses.replace(labels, values=values, lengths=is_kept.lengths, scores=None)
 
 
 def without_ignored(batch: LabelBatch, is_kept: Array) -> LabelBatch:
+    """Return the batch with only the tokens for which `is_kept` is true."""
     kept = is_kept.nonzero()[0]
     if len(kept) == batch.size:
         return batch
     offsets = offsets_of(batch.lengths)
     lengths = np.diff(kept.searchsorted(offsets))
     positions = shrink(kept - offsets[:-1].repeat(lengths)) if batch.positions is None else batch.positions[kept]
-    return batch.picked(kept, lengths, positions)
+    return batch.select(kept, lengths, positions)
 
 
-def unnamed_id(number: int) -> list[Part]:
+def describe_unnamed_id(number: int) -> list[Part]:
     return [f"the id {number} is not in ", Setting("id2label"), ". Give all of the model's labels there."]
 
 
-def _checked_ids(batch: LabelBatch, labels: Labels) -> Array:
-    """A compact copy: the caller may reuse its array for the next batch."""
+def _validate_ids(batch: LabelBatch, labels: Labels) -> Array:
+    """Check that all values are label ids, and return a compact copy, since the caller may reuse its array."""
     side, ids = labels.side, labels.values
     highest = MAX_LABEL_ID if labels.tags is None else len(labels.tags) - 1
     is_id = (ids >= 0) & (ids <= highest)
@@ -317,9 +354,9 @@ def _checked_ids(batch: LabelBatch, labels: Labels) -> Array:
     if value == NAN_ID and side != REFERENCES:
         problem = "the logits hold NaN. The model has diverged or overflowed."
     elif value == IGNORED_ID:
-        problem = f"found {IGNORED_ID} where the reference has a label. Only references mark positions to ignore."
+        problem = f"found {IGNORED_ID} where the reference has a label. Only references may mark positions to ignore."
     elif highest < value <= MAX_LABEL_ID and value % 1 == 0:
-        raise batch.error(token, side, *unnamed_id(value))
+        raise batch.error(token, side, *describe_unnamed_id(value))
     else:
         problem = f"{value} is not a label id. Ids count from 0, and {IGNORED_ID} marks a reference to ignore."
     raise batch.error(token, side, problem)

@@ -1,4 +1,4 @@
-"""What a single tag means, and what each tag format allows."""
+"""Parses a single tag, lists the prefixes that each tag format allows, and explains why a tag is invalid."""
 
 import re
 from collections.abc import Collection
@@ -8,25 +8,30 @@ from typing import NamedTuple
 from ner_schemes.messages import Part, Setting, quoted
 from ner_schemes.options import OUTSIDE as OUTSIDE
 
-UNANNOTATED = "-"  # spaCy's mark for a token that nobody has judged
-UNTYPED = "ENTITY"
-OPENERS = "BSU"
-CLOSERS = "ELSU"
+UNANNOTATED = "-"  # spaCy's tag for a token that nobody has annotated
+UNTYPED = "ENTITY"  # the type of the tags B and I, which name none
+OPENERS = "BSU"  # the prefixes that always start an entity
+CLOSERS = "ELSU"  # the prefixes that always end an entity
 
 _PREFIXED = re.compile(r"(?P<prefix>[BIELSUMbielsum])[-_](?P<type>\S(?:.*\S)?)")
-_STACKED = re.compile(r"[|+,; ](?:[BIELSUM][-_]\S|O$)|[-_][BIELSUM][|+,; ]\S+[-_][BIELSUM]$")  # I-ORG|B-LOC
+# Several tags in one string, as in I-ORG|B-LOC.
+_STACKED = re.compile(r"[|+,; ](?:[BIELSUM][-_]\S|O$)|[-_][BIELSUM][|+,; ]\S+[-_][BIELSUM]$")
+# What cannot be a type in the IO format: numbers and punctuation, LABEL_3, special tokens such as [SEP] and <s>,
+# features such as name=O, text with white space around it, and tags with a prefix.
 _NO_PLAIN_NAME = re.compile(r"[\W\d_]*|LABEL_\d+|\[\w+\]|</?\w+>|.*[=|].*|\s.*|.*\s|[BIELSUM][-_].*", re.DOTALL)
 _OUTSIDE_LABEL = re.compile(r"(?i)0|-100|[\W_]+|\[\w+\]|</?\w+>|x|pad|others?|out(side)?|none|null|nil|nan")
 _SUFFIXED = re.compile(r"(?P<type>\S(?:.*\S)?)[-_](?P<prefix>[BIELSUMbielsum])")
 
 
 class Tag(NamedTuple):
+    """Holds a parsed tag: B-PER has the prefix "B" and the type "PER"."""
+
     prefix: str
     type: str  # empty outside entities
 
 
 class TagFormat(NamedTuple):
-    """The prefixes allowed on a one-token entity and on the first, middle and last tokens of a longer one."""
+    """Holds the prefixes allowed on a one-token entity, and on the first, middle and last token of a longer one."""
 
     single: str
     first: str
@@ -48,7 +53,9 @@ TAG_RULES = {
 
 @lru_cache(maxsize=65_536)
 def parse_tag(tag: str, suffix: bool = False, has_no_prefix: bool = False) -> Tag | None:
-    """A tag's prefix and type, or None where it cannot be read.
+    """Split a tag into its prefix and type, or return None if it is invalid.
+
+    `suffix` reads tags such as PER-B. `has_no_prefix` reads the IO format, in which PER means I-PER.
 
     >>> parse_tag("b_art-film")
     Tag(prefix='B', type='art-film')
@@ -65,10 +72,11 @@ def parse_tag(tag: str, suffix: bool = False, has_no_prefix: bool = False) -> Ta
         parsed = Tag(tag.upper(), UNTYPED) if tag in ("B", "I", "b", "i") else None
     if not has_no_prefix or (parsed and parsed.prefix == "I"):
         return parsed
-    # Taking B-PER or PER-B for a type's name would cut every entity in two without a word. A small letter other than
-    # b may well start a name, as in e-mail.
-    is_marked = (parsed and parsed.prefix == "B") or re.fullmatch(r".+[-_][BIELSUMb]|b[-_].+", tag)
-    return None if is_marked or _NO_PLAIN_NAME.fullmatch(tag) else Tag("I", tag)
+    # Reading B-PER or PER-B as the name of a type would silently cut every entity in two. But a small letter other
+    # than b may be the start of a name, as in e-mail.
+    starts_entity = parsed is not None and parsed.prefix == "B"
+    has_prefix_or_suffix = starts_entity or re.fullmatch(r".+[-_][BIELSUMb]|b[-_].+", tag) is not None
+    return None if has_prefix_or_suffix or _NO_PLAIN_NAME.fullmatch(tag) else Tag("I", tag)
 
 
 def may_mean_outside(label: str) -> bool:

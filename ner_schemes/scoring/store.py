@@ -10,7 +10,7 @@ from ner_schemes.align.batches import Batch, concat_batches, read_batch, sentenc
 from ner_schemes.align.joining import Sides
 from ner_schemes.align.text_comparison import check_same_counts
 from ner_schemes.arrays import Array
-from ner_schemes.corpus.decoding import Names, coded_tags, readable_table
+from ner_schemes.corpus.decoding import Names, coded_tags, parse_tags
 from ner_schemes.corpus.labels import LabelBatch
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.tagging import WAYS_TO_READ
@@ -117,7 +117,7 @@ class BatchStore:
 
     def _refuse(self, batch: LabelBatch, codes: Array, names: Names) -> None:
         try:
-            readable_table(batch, codes, names, self._options)
+            parse_tags(batch, codes, names, self._options)
         except InputError as error:
             if not any(setting.name == "type_map" for setting in error.settings):
                 raise

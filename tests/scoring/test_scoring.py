@@ -104,7 +104,7 @@ def test_a_type_is_renamed_even_if_it_keeps_its_place_among_the_others():
 def test_ill_formed_entities(tag_format, good, bad):
     result = scored(bad, good, tag_format=tag_format)
     assert (counts(result["strict"]), result["discarded"]) == ((2, 0, 0, 1, 0), 1)
-    with pytest.raises(ValueError, match=r"references, sentence 0, position [23]: the entity \['.-A'.* ill-formed"):
+    with pytest.raises(ValueError, match=r"references, sentence 0, position [23]: the entity \['.-A'.* is invalid"):
         scored(good, bad, tag_format=tag_format)
 
 

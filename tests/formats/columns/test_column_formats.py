@@ -96,7 +96,7 @@ def test_layers_obey_the_tag_format_of_scoring():
     assert score(predictions=orphan, references=good)["overall_f1"] == 1
     result = score(predictions=pickle.loads(pickle.dumps(orphan))[:1], references=good[:1], tag_format="IOB2")
     assert (result["discarded"], result["strict"]["actual"]) == (1, 1)
-    with pytest.raises(InputError, match=r"line 4: .* ill-formed in IOB2"):
+    with pytest.raises(InputError, match=r"line 4: .* invalid in IOB2"):
         score(predictions=good, references=orphan, tag_format="IOB2")
     with pytest.raises(InputError, match="line 4: cannot read the tag 'LOC'"):
         read(NESTED.replace("G B-LOC", "G LOC"), tag_column="2+3")
