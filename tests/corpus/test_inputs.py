@@ -183,4 +183,4 @@ assert not {"evaluate", "datasets", "torch", "gradio", "pandas", "sklearn"} & se
 """
     done = subprocess.run([sys.executable, "-c", program], input="a B-X B-X\n", capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert "1.0000" in done.stdout
+    assert "100.00%" in done.stdout

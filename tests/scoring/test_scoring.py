@@ -149,4 +149,4 @@ def test_report():
     result = scored([(0, 1, "\x1b[2JA")], [(0, 2, "\x1b[2JA")])
     assert "\\x1b[2JA" in format_report(result)
     assert "2JA" not in format_report(result, full=False)
-    assert "0.5000" in format_report(result, full=False)
+    assert "50.00" in format_report(result, full=False)
