@@ -16,7 +16,7 @@ MODEL = "dslim/bert-base-NER"
 
 
 def timed(run: Callable[[Any], Any], dataset: Any) -> tuple[float, float, float]:
-    """Seconds on the clock and of the processors, and the F1, after a few sentences to warm up."""
+    """Return the wall-clock seconds, the CPU seconds and the F1 of one run, after a few sentences to warm up."""
     run(dataset.select(range(4)))
     start, cpu_start = time.perf_counter(), time.process_time()
     f1 = run(dataset)["overall_f1"]

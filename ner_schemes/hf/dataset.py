@@ -1,13 +1,14 @@
-"""A `datasets.Dataset` that knows its entity types and their descriptions, built from tags or character spans."""
+"""Builds a `datasets.Dataset` from tags or character spans, and stores its entity types and their descriptions."""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import datasets
 import numpy as np
 import pyarrow as pa
+from typing_extensions import Unpack
 
 from ner_schemes.align.joining import accepted
 from ner_schemes.align.single_corpus import tagged
@@ -18,69 +19,90 @@ from ner_schemes.corpus.corpus import Corpus, as_corpus, corpus_of, located, tag
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.tags import TAG_RULES
-from ner_schemes.messages import REFERENCES, InputError, Setting, quoted
-from ner_schemes.options import CHARACTER, DEFAULTS, Options, TagKeywords, tag_options
+from ner_schemes.docstrings import document_arguments
+from ner_schemes.messages import REFERENCES, InputError, Setting, pluralize, quoted
+from ner_schemes.options import CHARACTER, DEFAULTS, TAG_OPTIONS, Options, TagKeywords, tag_options
 
-if TYPE_CHECKING:
-    from copy import deepcopy
-from typing_extensions import Unpack
-
-# The entities are one line of `info.description`, the only place that map, select and save_to_disk all keep.
+# The entity types are stored as one line of `info.description`. Nothing else survives map, select and save_to_disk.
 _MARKER = "ner_schemes entities: "
 FORMAT_VERSION = 1
 _TAG_COLUMNS = ("ner_tags", "tags", "labels", "ner")
 
 
 class Entity(NamedTuple):
+    """Describes an entity type of a dataset.
+
+    Attributes:
+        name: The type as the tags spell it, such as "LOC".
+        description: What the type means, for example for a zero-shot model.
+    """
+
     name: str
     description: str = ""
 
 
 class DatasetWithEntities(datasets.Dataset):  # type: ignore[misc]
+    """Extends `datasets.Dataset` with a list of its entity types. `create_dataset` returns one.
+
+    The types survive `map`, `filter`, `select`, `train_test_split` and `save_to_disk`, but not Parquet. After
+    `load_from_disk` you have a plain `Dataset`, so pass it to `from_dataset`.
+    """
+
     @property
     def entities(self) -> list[Entity]:
+        """The entity types, with their descriptions."""
         return stored_entities(self) or []
 
     @classmethod
+    @document_arguments(TAG_OPTIONS)
     def from_dataset(cls, dataset: Any, entities: Iterable[Any] | None = None, **options: Any) -> "DatasetWithEntities":
-        """The same rows with `entities`, or else the entities stored in the dataset, or else those its tags name."""
+        """Copy a plain dataset, and give the copy its entity types.
+
+        Args:
+            dataset: One split, as a `datasets.Dataset`.
+            entities: The entity types, as `Entity` objects, dicts or names. By default they are those that are stored
+                in the dataset, or else those that occur in its tags.
+
+        Raises:
+            InputError: If the types must come from the tags, and the dataset has no column of tags with a usual name.
+        """
         if not isinstance(dataset, datasets.Dataset):
             raise InputError(f'Expected one Dataset, not a {type(dataset).__name__}. Choose a split: dataset["test"].')
         known = stored_entities(dataset) if entities is None else _as_entities(entities)
         if known is None:
             tags = as_corpus(dataset[_tag_column(dataset)], REFERENCES)
             known = _as_entities(tagged_spans(tags, tag_options(options)).types_in_use())
-        copy = cls._adopt(deepcopy(dataset))
+        copy = cls._cast(deepcopy(dataset))
         other_lines = [line for line in copy.info.description.split("\n") if line and not line.startswith(_MARKER)]
-        copy.info.description = "\n".join([*other_lines, _describe(known)])
+        copy.info.description = "\n".join([*other_lines, _description_line(known)])
         return copy
 
-    # filter, shuffle, sort and train_test_split build on these two.
+    # These would return a plain Dataset. filter, shuffle, sort and train_test_split call map or select.
     def map(self, *args: Any, **kwargs: Any) -> "DatasetWithEntities":
-        return self._adopt(super().map(*args, **kwargs))
+        return self._cast(super().map(*args, **kwargs))
 
     def select(self, *args: Any, **kwargs: Any) -> "DatasetWithEntities":
-        return self._adopt(super().select(*args, **kwargs))
+        return self._cast(super().select(*args, **kwargs))
 
     def add_column(self, *args: Any, **kwargs: Any) -> "DatasetWithEntities":
-        return self._adopt(super().add_column(*args, **kwargs))
+        return self._cast(super().add_column(*args, **kwargs))
 
     def add_item(self, *args: Any, **kwargs: Any) -> "DatasetWithEntities":
-        return self._adopt(super().add_item(*args, **kwargs))
+        return self._cast(super().add_item(*args, **kwargs))
 
     @classmethod
-    def _adopt(cls, dataset: datasets.Dataset) -> "DatasetWithEntities":
+    def _cast(cls, dataset: datasets.Dataset) -> "DatasetWithEntities":
         dataset.__class__ = cls
-        adopted: DatasetWithEntities = dataset
-        return adopted
+        cast_dataset: DatasetWithEntities = dataset
+        return cast_dataset
 
 
-def _describe(entities: Iterable[Entity]) -> str:
+def _description_line(entities: Iterable[Entity]) -> str:
     return _MARKER + json.dumps({"version": FORMAT_VERSION, "entities": [entity._asdict() for entity in entities]})
 
 
 def _as_entities(given: Iterable[Any]) -> list[Entity]:
-    """From names, dicts, objects with a name and a description, or one dict from name to description."""
+    """Read entity types from names, dicts, objects with a name and a description, or a dict of name to description."""
     if isinstance(given, str):
         raise InputError(f"entities must be a list, such as [{quoted(given)}].")
     items = [Entity(*item) for item in given.items()] if isinstance(given, Mapping) else given
@@ -101,12 +123,15 @@ def _as_entities(given: Iterable[Any]) -> list[Entity]:
 def _tag_column(dataset: datasets.Dataset) -> str:
     if found := next((name for name in _TAG_COLUMNS if name in dataset.column_names), None):
         return found
-    problem = f"The dataset has no column {' or '.join(_TAG_COLUMNS)}, only {quoted(dataset.column_names)}. Give "
-    raise InputError(problem, Setting("entities"), ".")
+    problem = f"The dataset has no column {' or '.join(_TAG_COLUMNS)}, only {quoted(dataset.column_names)}. "
+    raise InputError(problem, "Name its entity types with ", Setting("entities"), ".")
 
 
 def stored_entities(dataset: datasets.Dataset) -> list[Entity] | None:
-    """Concatenated datasets hold a line from each part; the first description of a name stands."""
+    """Return the entity types that are stored in a dataset, or None if it has none.
+
+    A concatenated dataset has a line from each part. The first description of each type is kept.
+    """
     lines = [line for line in dataset.info.description.split("\n") if line.startswith(_MARKER)]
     entities: dict[str, Entity] = {}
     for line in lines:
@@ -119,6 +144,7 @@ def stored_entities(dataset: datasets.Dataset) -> list[Entity] | None:
     return list(entities.values()) if lines else None
 
 
+@document_arguments(TAG_OPTIONS)
 def create_dataset(
     gt: Any,
     sentences: Iterable[Any] | None = None,
@@ -127,109 +153,152 @@ def create_dataset(
     class_labels: bool = False,
     **options: Unpack[TagKeywords],
 ) -> DatasetWithEntities:
-    """Builds a dataset for training and scoring.
+    """Build a dataset for training and scoring, which has both tags and character spans.
+
+    If a span starts or ends inside a word, that word is split into several tokens.
 
     Args:
-        gt: a `Corpus`, or for each sentence its tags or its character spans.
-        sentences: strings, which are split on white space, or lists of tokens, which are joined by spaces. A corpus
-            brings its own.
-        entities: the types, as `Entity` objects, dicts or names. Left out, they are those that occur.
-        class_labels: store `ner_tags` as `ClassLabel` ids instead of strings.
-        options: `tag_format`, `suffix` and `id2label`, for reading `gt`.
+        gt: The ground truth: a `Corpus`, or for each sentence its tags or its character spans.
+        sentences: Strings, which are split at white space, or lists of tokens, which are joined with spaces. Leave this
+            out if `gt` is a corpus with texts or tokens.
+        entities: The entity types, as `Entity` objects, dicts or names. By default they are the types that occur.
+        class_labels: Store `ner_tags` as `ClassLabel` ids and not as strings. To give separate splits the same ids,
+            pass them the same `entities`, and also `tag_format` unless the tags are IOB.
 
     Returns:
-        A dataset with the columns `tokens`, `ner_tags`, `text` and `spans`, whose offsets count characters.
+        A `DatasetWithEntities` with the columns `tokens`, `ner_tags`, `text` and `spans`.
 
     Raises:
-        InputError: for a wrong number of tags, an undeclared type, or spans that tags cannot express.
+        InputError: If a sentence has the wrong number of tags, a type that `entities` lacks, or spans that tags cannot
+            express, such as overlapping spans.
+
+    Examples:
+        >>> dataset = create_dataset([[(3, 7, "LOC")]], ["In Oslo's port"])
+        >>> dataset[0]["tokens"], dataset[0]["ner_tags"]
+        (['In', 'Oslo', "'s", 'port'], ['O', 'B-LOC', 'O', 'O'])
+
+    See Also:
+        `align_labels` tokenizes the dataset for a Trainer, and `evaluate_model` scores a model on it.
     """
     settings = tag_options(options)
-    corpus = _corpus_of(gt, sentences)
+    corpus = _read_ground_truth(gt, sentences)
     try:
         read = tagged(corpus, settings)
     except InputError as error:
         raise error.moved(side="gt") from None
     declared = _as_entities(read.spans.types_in_use() if entities is None else entities)
-    names = [entity.name for entity in declared]
+    types = [entity.name for entity in declared]
     with located({"gt": corpus}):
-        _check_declared(read.spans, names)
+        _check_declared(read.spans, types)
 
-    tags, tag_feature = _strings(read.tags), datasets.Value("string")
+    string, offset = datasets.Value("string"), datasets.Value("int64")
     if class_labels:
-        used = [(read.tags.strings or ())[code] for code in np.unique(read.tags.values).tolist()]
-        # The options tell how to read tags, and those made from spans are IOB2.
-        tag_feature = datasets.ClassLabel(names=label_names(used, names, DEFAULTS if corpus.tags is None else settings))
-        ids = {name: number for number, name in enumerate(tag_feature.names)}
-        id_of_code = np.array([ids.get(tag, 0) for tag in read.tags.strings or ()], np.int64)
-        tags = _lists(id_of_code[read.tags.values], read.tags)
-    spans, text, offset = read.spans, datasets.Value("string"), datasets.Value("int64")
-    labels = pa.array(spans.types, pa.string()).take(spans.type)
-    span_structs = pa.StructArray.from_arrays([spans.start, spans.end, labels], ["start", "end", "label"])
+        # The options describe the user's tags. Tags that were made from spans are always IOB2.
+        tags, tag_feature = _class_label_column(read.tags, types, DEFAULTS if corpus.tags is None else settings)
+    else:
+        tags, tag_feature = _string_column(read.tags), string
     features = datasets.Features(
-        tokens=datasets.List(text),
+        tokens=datasets.List(string),
         ner_tags=datasets.List(tag_feature),
-        text=text,
-        spans=datasets.List({"start": offset, "end": offset, "label": text}),
+        text=string,
+        spans=datasets.List({"start": offset, "end": offset, "label": string}),
     )
-    # Dataset.from_dict would check every value again in Python.
-    columns = [_strings(read.tokens), tags, read.texts, _lists(span_structs, spans)]
+    # Dataset.from_dict would check every value again, which is slow.
+    columns = [_string_column(read.tokens), tags, read.texts, _span_column(read.spans)]
     table = pa.table(dict(zip(features, columns)), features.arrow_schema)
-    return DatasetWithEntities(table, info=datasets.DatasetInfo(description=_describe(declared), features=features))
+    info = datasets.DatasetInfo(description=_description_line(declared), features=features)
+    return DatasetWithEntities(table, info=info)
 
 
-def _corpus_of(gt: Any, sentences: Iterable[Any] | None) -> Corpus:
+def _read_ground_truth(gt: Any, sentences: Iterable[Any] | None) -> Corpus:
+    """Make one corpus of the annotations and their sentences."""
     gt = adopted(gt)
     if sentences is None:
         if not isinstance(gt, Corpus) or not gt.has_words:
-            raise InputError(
-                "A dataset needs words. Give ", Setting("sentences"), ", or a corpus with texts or tokens."
-            )
+            problem = "A dataset needs the text of each sentence. Give "
+            raise InputError(problem, Setting("sentences"), ", or a corpus with texts or tokens.")
         return accepted(gt)
+    texts, tokens = _read_sentences(sentences)
+    corpus = as_corpus(gt, "gt")
+    if len(corpus) != len(texts):
+        sizes = f"gt has {pluralize(len(corpus), 'item')} but sentences has {len(texts):,}."
+        raise InputError(f"{sizes} Give one list of tags or spans for each sentence.")
+    with_sentences = corpus_of(corpus, corpus, "gt", corpus.unit or CHARACTER, texts=texts, tokens=tokens)
+    if not corpus.has_words or corpus.tags is not None:
+        return accepted(with_sentences)
+    # The offsets of these spans refer to the corpus's own text.
+    if with_sentences.texts != corpus.texts and with_sentences.tokens != corpus.tokens:
+        raise InputError("The corpus already has texts, and they are different. Leave out ", Setting("sentences"), ".")
+    return accepted(corpus)
+
+
+def _read_sentences(sentences: Iterable[Any]) -> tuple[list[str], list[tuple[str, ...]]]:
+    """Return each sentence's text and its tokens, from either of the two."""
     if isinstance(sentences, str):
         raise InputError("sentences must be a list of strings or of token lists. Wrap a single sentence in a list.")
     texts, tokens = [], []
     for index, sentence in enumerate(listed(sentences, "sentences")):
         try:
-            words = tuple(sentence.split() if isinstance(sentence, str) else sentence)
-            texts.append(sentence if isinstance(sentence, str) else " ".join(words))
+            tokens.append(tuple(sentence.split() if isinstance(sentence, str) else sentence))
+            texts.append(sentence if isinstance(sentence, str) else " ".join(tokens[-1]))
         except TypeError:
-            problem = f"{quoted(sentence)} is no string and no list of strings."
+            problem = f"found {quoted(sentence)}. Give each sentence as a string or as a list of strings."
             raise InputError(problem, side="sentences", sentence=index) from None
-        tokens.append(words)
-    corpus = as_corpus(gt, "gt")
-    if len(corpus) != len(texts):
-        raise InputError(f"gt has {len(corpus)} items but there are {len(texts)} sentences.")
-    given = corpus_of(corpus, corpus, "gt", corpus.unit or CHARACTER, texts=texts, tokens=tokens)
-    if corpus.has_words and corpus.tags is None:  # its offsets point into its own words
-        if given.texts != corpus.texts and given.tokens != corpus.tokens:
-            raise InputError("The corpus has other words of its own. Leave out ", Setting("sentences"), ".")
-        given = corpus
-    return accepted(given)
+    return texts, tokens
 
 
-def _check_declared(spans: SpanTable, names: list[str]) -> None:
-    if undeclared := set(spans.types_in_use()).difference(names):
+def _check_declared(spans: SpanTable, types: list[str]) -> None:
+    """Raise an error for the first span whose type is not among the declared types."""
+    if undeclared := set(spans.types_in_use()).difference(types):
         row = int(np.array([name in undeclared for name in spans.types])[spans.type].argmax())
-        problem = f"the type {quoted(spans.types[spans.type[row]])} is not in entities {quoted(names)}. Add it."
+        problem = f"the type {quoted(spans.types[spans.type[row]])} is not in entities {quoted(types)}. Add it."
         raise spans.error(row, "gt", problem).moved(position=None)
 
 
-def _strings(rows: CodedRows) -> pa.ListArray:
-    return _lists(pa.array(rows.strings, pa.string()).take(rows.values), rows)
+def _class_label_column(tags: CodedRows, types: list[str], options: Options) -> tuple[pa.ListArray, Any]:
+    """Return the tags as a column of label ids, and the `ClassLabel` that names those ids."""
+    strings = tags.strings or ()
+    used = [strings[code] for code in np.unique(tags.values).tolist()]
+    feature = datasets.ClassLabel(names=label_names(used, types, options))
+    id_of_tag = {tag: number for number, tag in enumerate(feature.names)}
+    id_of_code = np.array([id_of_tag.get(tag, 0) for tag in strings], np.int64)
+    return _list_column(id_of_code[tags.values], tags), feature
 
 
-def _lists(values: pa.Array | Array, rows: CodedRows | SpanTable) -> pa.ListArray:
+def _string_column(rows: CodedRows) -> pa.ListArray:
+    return _list_column(pa.array(rows.strings, pa.string()).take(rows.values), rows)
+
+
+def _span_column(spans: SpanTable) -> pa.ListArray:
+    labels = pa.array(spans.types, pa.string()).take(spans.type)
+    return _list_column(pa.StructArray.from_arrays([spans.start, spans.end, labels], ["start", "end", "label"]), spans)
+
+
+def _list_column(values: pa.Array | Array, rows: CodedRows | SpanTable) -> pa.ListArray:
+    """Split flat values into one list for each sentence of `rows`."""
     return pa.ListArray.from_arrays(rows.offsets.astype(np.int32), values)
 
 
-def label_names(used: Sequence[str], names: list[str], options: Options) -> list[str]:
-    """The same names for any two splits with the same entities and tag format, whichever tags each happens to use."""
-    if options.tag_format == "IO":
-        usual = names
+def label_names(used_tags: Sequence[str], types: list[str], options: Options) -> list[str]:
+    """List the tag of each label id: O, then every tag that the tag format has for each type, then any other used tag.
+
+    Two splits with the same types and tag format get the same list, even if one of them lacks some tags. For example,
+    the used tag B-PER with the types PER and LOC gives O, B-PER, I-PER, B-LOC and I-LOC.
+    """
+    if options.has_no_prefixes:
+        regular_tags = types
     else:
-        prefixes = {tag[-1] if options.suffix else tag[0] for tag in used} - {"O"}
-        formats = [TAG_RULES[options.tag_format]] if options.tag_format else TAG_RULES.values()
-        alphabets = ([letter for letter in "BIMELSU" if letter in "".join(each)] for each in formats)
-        letters = next((each for each in alphabets if prefixes.issubset(each)), [])
-        usual = [f"{name}-{letter}" if options.suffix else f"{letter}-{name}" for name in names for letter in letters]
-    return list(dict.fromkeys(["O", *usual, *sorted(used)]))
+        prefixes = _prefixes_of_format(used_tags, options)
+        pattern = "{type}-{prefix}" if options.suffix else "{prefix}-{type}"
+        regular_tags = [pattern.format(type=name, prefix=prefix) for name in types for prefix in prefixes]
+    return list(dict.fromkeys(["O", *regular_tags, *sorted(used_tags)]))
+
+
+def _prefixes_of_format(used_tags: Sequence[str], options: Options) -> list[str]:
+    """Return the prefixes of `tag_format`, or else of the first tag format that has all the used prefixes."""
+    used_prefixes = {tag[-1] if options.suffix else tag[0] for tag in used_tags} - {"O"}
+    for tag_format in [TAG_RULES[options.tag_format]] if options.tag_format else TAG_RULES.values():
+        prefixes = [prefix for prefix in "BIMELSU" if prefix in "".join(tag_format)]
+        if used_prefixes.issubset(prefixes):
+            return prefixes
+    return []

@@ -1,4 +1,7 @@
-"""For redaction: whether the predictions, whatever their types, leave anything of a reference showing."""
+"""Measures coverage for PII redaction: whether the predictions, of any type, hide all of each reference.
+
+Pairing plays no part here, and white space never needs to be hidden.
+"""
 
 from typing import NamedTuple
 
@@ -8,82 +11,94 @@ from ner_schemes.align.alignment import Alignment
 from ner_schemes.arrays import Array, offsets_of
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.tags import OUTSIDE
-from ner_schemes.messages import InputError, Setting
 from ner_schemes.options import CHARACTER, Options
 from ner_schemes.scoring.pairing import IDENTICAL, OTHER_BOUNDS, UNPAIRED_BY_BOUNDS, UNPAIRED_BY_TYPE
-from ner_schemes.scoring.selection import select_types
+from ner_schemes.scoring.selection import require_positions, select_types
 
 STATUSES = ("covered", "partly", "exposed")
-# As these states they are strict's correct, incorrect and missed, so coverage is counted and resampled as recall is.
+# Strict counts these states as correct, incorrect and missed. So coverage can reuse recall's counts and intervals.
 STATE_OF_STATUS = np.array([IDENTICAL, OTHER_BOUNDS, UNPAIRED_BY_BOUNDS + UNPAIRED_BY_TYPE], np.int8)
 
 
 class Stretches(NamedTuple):
-    """Positions as sorted stretches that do not overlap."""
+    """Holds a set of positions as sorted ranges that do not overlap."""
 
     start: Array
     end: Array
 
     @classmethod
     def of(cls, start: Array, end: Array) -> "Stretches":
+        """Merge ranges that overlap or touch: (0, 3), (2, 5) and (7, 8) give (0, 5) and (7, 8)."""
         order = start.argsort()
-        start, end = start[order], np.maximum.accumulate(end[order])
-        opens = np.ones(len(start) + 1, bool)
-        opens[1:-1] = start[1:] > end[:-1]
-        return cls(start[opens[:-1]], end[opens[1:]])
+        start, furthest_end = start[order], np.maximum.accumulate(end[order])
+        is_boundary = np.ones(len(start) + 1, bool)
+        is_boundary[1:-1] = start[1:] > furthest_end[:-1]
+        return cls(start[is_boundary[:-1]], furthest_end[is_boundary[1:]])
 
-    def within(self, start: Array, end: Array) -> Array:
-        """How many of the positions lie in each given stretch."""
-        sizes = offsets_of(self.end - self.start)
+    def count_within(self, start: Array, end: Array) -> Array:
+        """Count how many of the positions lie in each of the given ranges."""
+        sizes_before = offsets_of(self.end - self.start)
+        starts = np.append(self.start, np.iinfo(np.int64).max)
 
-        def before(position: Array) -> Array:
-            last = self.end.searchsorted(position)  # the first stretch that is not wholly before it
-            counts: Array = sizes[last] + np.maximum(position - np.append(self.start, np.iinfo(np.int64).max)[last], 0)
+        def count_before(position: Array) -> Array:
+            current = self.end.searchsorted(position)  # the first range that does not end before the position
+            counts: Array = sizes_before[current] + np.maximum(position - starts[current], 0)
             return counts
 
-        counts: Array = before(end) - before(start)
+        counts: Array = count_before(end) - count_before(start)
         return counts
 
 
 class Coverage(NamedTuple):
-    references: EntityTable  # whole, and of the chosen types
-    status: Array  # for each, an index into STATUSES
-    predicted: int  # positions, white space aside
-    in_references: int  # those of them that lie in a reference of any type
+    """Holds each reference's status, and the two numbers that give the precision of a redaction."""
+
+    references: EntityTable  # the whole references of the chosen types
+    status: Array  # for each reference, an index into STATUSES
+    predicted: int  # the number of predicted positions, without white space
+    in_references: int  # how many of those positions lie in a reference of any type
 
 
 class Redaction:
-    """Both sides as positions that are not white space, for the coverage by any part of the predictions."""
+    """Prepares the references and the predictions once, so that a sweep can measure coverage at many thresholds.
+
+    Attributes:
+        predictions: The rows of `alignment.entities` that can hide something. `entity_types` does not narrow them.
+    """
 
     def __init__(self, alignment: Alignment, options: Options) -> None:
         entities = alignment.entities
-        if entities.wordings is not None:
-            problem = " is about positions, and mentions have none. Place them with "
-            raise InputError(Setting("coverage"), problem, Setting("match", "position"), ".")
-        is_worded = alignment.spans is not None and alignment.sentences is not None
-        self._spaces = alignment.spaces if is_worded and alignment.unit == CHARACTER else None
+        require_positions(entities, "coverage")
+        has_texts = alignment.spans is not None and alignment.sentences is not None and alignment.unit == CHARACTER
+        self._spaces = alignment.spaces if has_texts else None
+
         selected = select_types(entities, options)
         self._references = selected.take(selected.rows_of(0))
-        counts, *self._expected = self._solid_pieces(self._references, self._references.rows_of(0))
-        self._edges = offsets_of(counts)
+        piece_counts, *self._reference_pieces = self._pieces(self._references, self._references.rows_of(0))
+        self._first_piece_of_reference = offsets_of(piece_counts)
 
         is_entity = np.array([name != OUTSIDE for name in options.renamed(entities.types)], bool)[entities.type]
         rows = (is_entity & entities.is_placed()).nonzero()[0]
-        expected, self.predictions = np.split(rows, [rows.searchsorted(entities.references)])
-        self._all_references = Stretches.of(*self._solid_pieces(entities, expected)[1:])
-        self._counts, *self._predicted = self._solid_pieces(entities, self.predictions)
+        all_references, self.predictions = np.split(rows, [rows.searchsorted(entities.references)])
+        self._in_any_reference = Stretches.of(*self._pieces(entities, all_references)[1:])
+        self._pieces_per_prediction, *self._predicted_pieces = self._pieces(entities, self.predictions)
 
     def coverage(self, is_kept: Array | None = None) -> Coverage:
-        """`is_kept` has a value for each of the rows in `predictions`."""
-        pieces = slice(None) if is_kept is None else is_kept.repeat(self._counts)
-        hidden, (start, end) = Stretches.of(*(edge[pieces] for edge in self._predicted)), self._expected
-        covered, size = (np.diff(offsets_of(each)[self._edges]) for each in (hidden.within(start, end), end - start))
+        """Measure the coverage by all predictions, or by those of `self.predictions` for which `is_kept` is true."""
+        kept_pieces = slice(None) if is_kept is None else is_kept.repeat(self._pieces_per_prediction)
+        hidden = Stretches.of(*(offsets[kept_pieces] for offsets in self._predicted_pieces))
+        start, end = self._reference_pieces
+        covered = self._sum_by_reference(hidden.count_within(start, end))
+        size = self._sum_by_reference(end - start)
         status = (covered < size).astype(np.int64) + (covered == 0)
-        inside = self._all_references.within(*hidden)
-        return Coverage(self._references, status, int((hidden.end - hidden.start).sum()), int(inside.sum()))
+        in_references = self._in_any_reference.count_within(*hidden)
+        return Coverage(self._references, status, int((hidden.end - hidden.start).sum()), int(in_references.sum()))
 
-    def _solid_pieces(self, entities: EntityTable, rows: Array) -> tuple[Array, Array, Array]:
+    def _sum_by_reference(self, of_pieces: Array) -> Array:
+        return np.diff(offsets_of(of_pieces)[self._first_piece_of_reference])
+
+    def _pieces(self, entities: EntityTable, rows: Array) -> tuple[Array, Array, Array]:
+        """Return each row's number of pieces, and their starts and ends in offsets that skip white space."""
         counts, start, end = entities.pieces(rows)
-        return (
-            (counts, start, end) if self._spaces is None else (counts, self._spaces.rank(start), self._spaces.rank(end))
-        )
+        if self._spaces is None:
+            return counts, start, end
+        return counts, self._spaces.rank(start), self._spaces.rank(end)

@@ -1,6 +1,14 @@
-"""Confidence intervals: a beta interval on each score's effective sample size. docs/statistics.md gives the reasons.
+"""Computes confidence intervals for precision, recall and F-scores, without random resampling.
 
-The clusters of entities that are taken to be independent are documents where there are several, or else sentences.
+An interval shows how much a score could change on another test set of the same kind and size. Entities in one sentence
+or document tend to be right or wrong together, so they tell less than the same number of independent entities would.
+A cluster is the unit that is taken to be independent: a document if there are several, and otherwise a sentence.
+
+The method, after Korn and Graubard (1998), has three steps:
+
+1. Write each score as a proportion of successes among trials.
+2. Find the effective sample size: how many independent trials would vary as much as these clusters do.
+3. Take a beta interval for that proportion and that size.
 """
 
 import dataclasses
@@ -14,23 +22,25 @@ import numpy as np
 
 from ner_schemes.arrays import Array, encode, flatten, new_vocabulary, offsets_of, ratio
 from ner_schemes.messages import InputError, Setting
-from ner_schemes.options import DOCUMENT, SENTENCE, Options
+from ner_schemes.options import DEFAULT_CONFIDENCE_LEVEL, DOCUMENT, SENTENCE, Options
 from ner_schemes.scoring.schemes import MEASURES_OF_STATE, SCHEMES, SCORED, measures_of, scores_of
 
-_PRIOR_MISTAKES = 0.5  # each is taken to spoil its whole cluster
+# A sample with no errors cannot show whether errors cluster. So this many errors that affect a whole cluster are added.
+_PRIOR_ERRORS = 0.5
 
 
 @dataclasses.dataclass(eq=False)
 class SentenceCounts:
-    """Each entity's sentence, type and state, and each sentence's document."""
+    """Holds each entity's sentence, type and state, and each sentence's document."""
 
     sentence: Array
     type: Array
     state: Array
-    documents: Sequence[Any]  # None for a sentence that is in none
+    documents: Sequence[Any]  # None for a sentence that is in no document
 
     @classmethod
     def concat(cls, parts: Sequence["SentenceCounts"]) -> "SentenceCounts":
+        """Join parts that number their types in the same way, and number their sentences through."""
         starts = offsets_of(np.array([len(part.documents) for part in parts]))
         return cls(
             np.concatenate([part.sentence + start for part, start in zip(parts, starts)]),
@@ -44,24 +54,24 @@ class SentenceCounts:
         return any(map(is_not, self.documents, repeat(None)))
 
     def document_names(self) -> list[str | None]:
-        """As they travel between processes: equal for the sentences of one document, and None for those in none."""
-        return [None if _is_blank(name) else _spelled(name) for name in self.documents]
+        """Return each sentence's document as a string, or None if it has none. Strings can go to other processes."""
+        return [None if _is_missing(document) else _name_document(document) for document in self.documents]
 
-    def resampled(self, asked: str | None) -> str:
-        """What a cluster is."""
-        count = self._numbered_documents[1]
-        if asked == DOCUMENT and not count:
+    def resampled(self, requested: str | None) -> str:
+        """Return what a cluster is, "sentence" or "document", given the option `resample`."""
+        _, document_count = self._document_numbers
+        if requested == DOCUMENT and not document_count:
             advice = " needs each sentence's document. Give ", Setting("documents"), ", or a file that marks them."
             raise InputError(Setting("resample", DOCUMENT), *advice)
-        return asked or (DOCUMENT if count > 1 else SENTENCE)
+        return requested or (DOCUMENT if document_count > 1 else SENTENCE)
 
-    def clusters(self, asked: str | None) -> Array:
-        """Each entity's cluster, as a number below the number of sentences."""
-        return self._numbered_documents[0][self.sentence] if self.resampled(asked) == DOCUMENT else self.sentence
+    def clusters(self, requested: str | None) -> Array:
+        """Return each entity's cluster, as a number below the number of sentences."""
+        return self._document_numbers[0][self.sentence] if self.resampled(requested) == DOCUMENT else self.sentence
 
     @cached_property
-    def _numbered_documents(self) -> tuple[Array, int]:
-        """A number for each sentence's document, and how many have a name. A sentence in none stands by itself."""
+    def _document_numbers(self) -> tuple[Array, int]:
+        """A number for each sentence's document, and the count of documents. A sentence in none has its own number."""
         if not self.has_documents:
             return np.arange(len(self.documents)), 0
         keys = [index if name is None else name for index, name in enumerate(self.document_names())]
@@ -69,38 +79,42 @@ class SentenceCounts:
         return encode(keys, vocabulary).astype(np.int64), sum(isinstance(key, str) for key in vocabulary)
 
 
-def _spelled(name: object) -> str:
-    return f"{name} in {name.scope}" if hasattr(name, "scope") else str(name)
+def _name_document(document: object) -> str:
+    """Name a document. One that a reader has only numbered has a `scope`, which keeps different files apart."""
+    return f"{document} in {document.scope}" if hasattr(document, "scope") else str(document)
 
 
-def _is_blank(name: Any) -> bool:
-    return name is None or (isinstance(name, float) and bool(np.isnan(name)))
+def _is_missing(document: Any) -> bool:
+    return document is None or (isinstance(document, float) and bool(np.isnan(document)))
 
 
 def score_intervals(by_sentence: SentenceCounts, tally: Array, options: Options) -> Array:
-    """[row, scheme, score, end] for the types that occur and then the total."""
+    """Return intervals of the shape [row, scheme, score, 2], with a row for each type that occurs and then the total."""
     occurs = tally.any(axis=1)
-    rows = (occurs.cumsum() - 1)[by_sentence.type]
-    products = _products(rows, int(occurs.sum()), by_sentence.clusters(options.resample), by_sentence.state)
+    row_of_entity = (occurs.cumsum() - 1)[by_sentence.type]
+    clusters = by_sentence.clusters(options.resample)
+    products = _sum_products(row_of_entity, int(occurs.sum()), clusters, by_sentence.state)
     total = total_intervals(by_sentence, slice(None), tally, options)
-    return np.concatenate([_intervals(tally[occurs], products, options), total])
+    return np.concatenate([_compute_intervals(tally[occurs], products, options), total])
 
 
 def total_intervals(by_sentence: SentenceCounts, kept: Array | slice, tally: Array, options: Options) -> Array:
-    """One such row for the `kept` entities together, which are those that `tally` counts."""
+    """Return intervals of the shape [1, scheme, score, 2] for the `kept` entities, which `tally` must count."""
     clusters = by_sentence.clusters(options.resample)[kept]
-    products = _products(np.zeros_like(clusters), 1, clusters, by_sentence.state[kept])
-    return _intervals(tally.sum(axis=0, keepdims=True), products, options)
+    products = _sum_products(np.zeros_like(clusters), 1, clusters, by_sentence.state[kept])
+    return _compute_intervals(tally.sum(axis=0, keepdims=True), products, options)
 
 
-def _products(rows: Array, row_count: int, clusters: Array, states: Array) -> Array:
-    """[row, scheme, SCORED, SCORED]: the product of each two measures of a cluster, summed over the row's clusters.
+def _sum_products(rows: Array, row_count: int, clusters: Array, states: Array) -> Array:
+    """Multiply each two of a cluster's four measures, and sum over the clusters. The variances follow from these sums.
 
-    These are sums of quarters, so they are exact, and the same in any order.
+    The arrays have a value for each entity. The result has the shape [row, scheme, 4, 4], where the four measures
+    are possible, actual, the references' credit and the predictions' credit. All values are multiples of 1/4, so the
+    sums are exact and do not depend on the order.
     """
-    width = int(clusters.max(initial=0)) + 1
-    cells, cell_of_entity = np.unique(rows * width + clusters, return_inverse=True)
-    row_of_cell = cells // width
+    cluster_count = int(clusters.max(initial=0)) + 1
+    cells, cell_of_entity = np.unique(rows * cluster_count + clusters, return_inverse=True)  # a row's part of a cluster
+    row_of_cell = cells // cluster_count
     products = np.zeros((row_count, len(SCHEMES), 4, 4))
     for scheme in range(len(SCHEMES)):
         sums = [np.bincount(cell_of_entity, each.take(states)) for each in MEASURES_OF_STATE[:, scheme, SCORED].T]
@@ -110,12 +124,14 @@ def _products(rows: Array, row_count: int, clusters: Array, states: Array) -> Ar
     return products
 
 
-def _intervals(tally: Array, products: Array, options: Options) -> Array:
-    level, measures = options.confidence_level or 0.95, measures_of(tally)[..., SCORED]
-    observed = scores_of(measures, options.beta)  # [score, row, scheme]
+def _compute_intervals(tally: Array, products: Array, options: Options) -> Array:
+    """Return intervals of the shape [row, scheme, score, 2], which always hold the observed score."""
+    level = options.confidence_level or DEFAULT_CONFIDENCE_LEVEL
+    measures = measures_of(tally)[..., SCORED]
+    observed = scores_of(measures, options.beta)  # [score, row, scheme]; the F-scores start at index 2
     successes, trials = _as_proportions(measures, options.beta)
     size, clusters = _effective_sizes(successes, trials, measures, products, level)
-    # An F-score is 2J / (1 + J), where J is the share of hits among hits, misses and false alarms.
+    # F1 is 2J / (1 + J), where J = TP / (TP + FP + FN) is a proportion. So find the interval of J, and convert it.
     share = np.concatenate([observed[:2], observed[2:] / (2 - observed[2:])])
     ends = np.stack([_lower_end(share, size, clusters, level), 1 - _lower_end(1 - share, size, clusters, level)])
     ends[:, 2:] = 2 * ends[:, 2:] / (1 + ends[:, 2:])
@@ -123,16 +139,19 @@ def _intervals(tally: Array, products: Array, options: Options) -> Array:
 
 
 def _as_proportions(measures: Array, beta: float | None) -> tuple[Array, Array]:
-    """Each [score, row, scheme, SCORED]: the weights on a cluster's measures that give its successes and its trials.
+    """Return the weights that turn a cluster's four measures into its successes, and those that give its trials.
 
-    Recall has the successes (0, 0, 1, 0) and the trials (1, 0, 0, 0). F1 has (0, 0, ½, ½) and (1, 1, -½, -½).
+    Both have the shape [score, row, scheme, 4]. For recall, the successes are (0, 0, 1, 0), which is the references'
+    credit, and the trials are (1, 0, 0, 0), which is their number. For F1 they are (0, 0, ½, ½) and (1, 1, -½, -½).
     """
-    # A type's two credits may differ. The side with less then weighs more, as it does in a harmonic mean.
+    # Within one type, the two credits may differ. The smaller then weighs more, as it does in a harmonic mean.
     balance = (measures[..., 3] + 0.5) / (measures[..., 2] + 0.5)
     odds = [weight * balance for weight in ((1,) if beta is None else (1, beta**2))]
+    # How much each score depends on recall: 0 for precision, 1 for recall, and in between for the F-scores.
     recall = np.stack([np.zeros_like(balance), np.ones_like(balance), *(each / (1 + each) for each in odds)])
-    none = np.zeros_like(recall)
-    successes, trials = np.stack([none, none, recall, 1 - recall], -1), np.stack([recall, 1 - recall, none, none], -1)
+    zero = np.zeros_like(recall)
+    successes = np.stack([zero, zero, recall, 1 - recall], -1)
+    trials = np.stack([recall, 1 - recall, zero, zero], -1)
     trials[2:] = 2 * trials[2:] - successes[2:]
     return successes, trials
 
@@ -140,33 +159,40 @@ def _as_proportions(measures: Array, beta: float | None) -> tuple[Array, Array]:
 def _effective_sizes(
     successes: Array, trials: Array, measures: Array, products: Array, level: float
 ) -> tuple[Array, Array]:
-    """How many independent trials would tell as much, and the effective number of clusters."""
+    """Return the effective number of trials and the effective number of clusters, each as [score, row, scheme].
+
+    The effective number of trials is the real number divided by the design effect, which is the variance between the
+    clusters over the variance that independent trials would have.
+    """
     from scipy.special import ndtri, stdtrit  # slow to import, so only for those who ask for intervals
 
     def sum_of_squares(weights: Array) -> Array:
+        """Square a weighted sum of each cluster's measures, and add up over the clusters."""
         squares: Array = (weights[..., :, None] * products * weights[..., None, :]).sum(axis=(-2, -1))
         return squares.clip(0)
 
-    total, squared = (trials * measures).sum(axis=-1), sum_of_squares(trials)
-    share = ratio((successes * measures).sum(axis=-1), total)
-    clusters = ratio(total**2, squared)  # Kish's number: a few large clusters among many small ones count as few
-    # Few clusters say little about the variance between them, so it grows by as much as Student's t asks.
+    total_trials = (trials * measures).sum(axis=-1)
+    squared_trials = sum_of_squares(trials)
+    share = ratio((successes * measures).sum(axis=-1), total_trials)
+    clusters = ratio(total_trials**2, squared_trials)  # Kish's formula: a few large clusters among small ones are few
+    # With few clusters the variance is uncertain, so raise it by as much as Student's t widens a normal interval.
     freedom, index = np.unique(np.maximum(clusters - 1, 0.5), return_inverse=True)
-    doubt = (freedom + 1) / freedom * (stdtrit(freedom, (1 + level) / 2) / ndtri((1 + level) / 2)) ** 2
-    between = doubt[index].reshape(total.shape) * sum_of_squares(successes - share[..., None] * trials)
-    independent = total * share * (1 - share)
-    # With no mistakes, this is the size of a cluster.
-    design_effect = (between + _PRIOR_MISTAKES * ratio(squared, total)) / (independent + _PRIOR_MISTAKES)
-    # At worst every cluster is right or wrong as a whole, and is one trial.
-    return np.maximum(ratio(total, design_effect), clusters), clusters
+    inflation = (freedom + 1) / freedom * (stdtrit(freedom, (1 + level) / 2) / ndtri((1 + level) / 2)) ** 2
+    variance = inflation[index].reshape(share.shape) * sum_of_squares(successes - share[..., None] * trials)
+    independent_variance = total_trials * share * (1 - share)
+    cluster_size = ratio(squared_trials, total_trials)
+    design_effect = (variance + _PRIOR_ERRORS * cluster_size) / (independent_variance + _PRIOR_ERRORS)
+    # At worst, every cluster is right or wrong as a whole, and so counts as one trial.
+    return np.maximum(ratio(total_trials, design_effect), clusters), clusters
 
 
 def _lower_end(share: Array, size: Array, clusters: Array, level: float) -> Array:
-    """Clopper and Pearson's for one cluster, and nearer to Jeffreys' the more there are."""
+    """Return the lower end of a beta interval: Clopper-Pearson's for one cluster, and nearer to Jeffreys' for more."""
     from scipy.special import betaincinv
 
     prior = (1 - np.maximum(clusters, 1) ** -0.5) / 2
-    hits, ends = share * size, np.zeros_like(share)
-    some = hits > 0
-    ends[some] = betaincinv((hits + prior)[some], (size - hits + 1 - prior)[some], (1 - level) / 2)
+    hits = share * size
+    has_hits = hits > 0
+    ends = np.zeros_like(share)
+    ends[has_hits] = betaincinv((hits + prior)[has_hits], (size - hits + 1 - prior)[has_hits], (1 - level) / 2)
     return ends

@@ -1,8 +1,13 @@
 """Pairs references with predictions, one to one and optimally.
 
-Identical entities pair first. The rest fall into tangles: groups of entities joined by overlap. Each tangle is a small
-assignment problem, solved twice: by boundaries for strict, exact and partial, and by type for ent_type. Which entities
-overlap, and by how much, is the business of `overlaps`. In a large tangle, one row stands for all copies of an entity.
+Identical entities pair first. The other entities form groups that are connected by overlap, and each group is a small
+assignment problem. It is solved twice: by boundaries for strict, exact and partial, and by type for ent_type.
+
+Nearly all groups are trivial, because no two entities want the same partner. Array operations solve those all at once,
+and only the rest go to SciPy. A group's problem is usually a matrix with a cell for each pair. In a very large group,
+one row stands for all copies of an entity, and the problem is solved as a flow instead.
+
+overlaps.py decides which entities overlap, and by how much.
 """
 
 from itertools import pairwise
@@ -14,23 +19,39 @@ from ner_schemes.arrays import Array, offsets_of, owners_of
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.scoring.overlaps import Overlaps, measure, overlaps_among
 
-MAX_CANDIDATES = 4_000_000  # pairs of different entities in one tangle that may overlap
-# A tangle is solved as a matrix if that is small, or at least has few cells for each such pair.
+# A candidate is a reference and a prediction that may overlap. This limit is for the distinct ones in one group.
+MAX_CANDIDATES = 4_000_000
+# A group is solved as a matrix if the matrix is small, or if it has few cells for each candidate.
 _SMALL_MATRIX, _CELLS_PER_CANDIDATE = 10_000, 16
 
-BY_BOUNDS, BY_TYPE = 0, 1
-# An entity's outcome is the sum of what befell it in the two pairings.
+BY_BOUNDS, BY_TYPE = 0, 1  # the two pairings
+# An entity's outcome is the sum of its result in the pairing by boundaries and its result in the pairing by type.
 IDENTICAL, SAME_BOUNDS, OTHER_BOUNDS, UNPAIRED_BY_BOUNDS = 0, 3, 6, 9
 SAME_TYPE, OTHER_TYPE, UNPAIRED_BY_TYPE = 0, 1, 2
 OUTCOMES = 12
 
 
 class Pairing(NamedTuple):
+    """Holds the result of both pairings for each row of an entity table."""
+
     outcome: Array
     partner: Array  # [pairing, row]: the other entity's row, or -1 for unpaired and identical entities
 
 
+class _Candidates(NamedTuple):
+    """Holds the candidates of several groups as matrix cells, group by group and row by row.
+
+    A group's matrix has a row for each entity of its smaller corpus, and a column for each entity of the other corpus.
+    """
+
+    places: Array  # [2, cell]: the entities of the cell's row and column, as indexes into `Overlaps.rows`
+    group: Array  # the group of each cell
+    offsets: Array  # the first cell of each group, followed by the number of cells
+    heights: Array  # the number of rows of each group's matrix
+
+
 def pair(entities: EntityTable, min_overlap: float) -> Pairing:
+    """Pair the references with the predictions. Each of the two must be sorted by `sort_keys`."""
     keys = entities.sort_keys()
     rest = not_identical(keys, entities.references)
     outcome = np.zeros(len(keys), np.int8)
@@ -38,168 +59,204 @@ def pair(entities: EntityTable, min_overlap: float) -> Pairing:
     pairing = Pairing(outcome, np.full((2, len(keys)), -1, np.int32))
     split = int(rest.searchsorted(entities.references))
     if 0 < split < len(rest):
-        for overlaps, tangles, copies in _tangles(entities, keys, rest, split):
-            for chunk in _chunks(entities, overlaps, tangles):
-                _untangle(entities, keys, overlaps, chunk, copies, min_overlap, pairing)
+        for overlaps, groups, copies in _find_groups(entities, keys, rest, split):
+            for chunk in _split_into_chunks(entities, overlaps, groups):
+                _pair_groups(entities, keys, overlaps, chunk, copies, min_overlap, pairing)
     return pairing
 
 
 def not_identical(keys: Array, split: int) -> Array:
+    """Return the rows that are left after identical entities have paired. The first `split` keys are references."""
     references, predictions = keys[:split], keys[split:]
     is_left = np.ones(len(keys), bool)
     if split:
-        twin = references.searchsorted(predictions)
+        found = references.searchsorted(predictions)
         if (predictions[1:] == predictions[:-1]).any():  # the nth copy of a span pairs with the nth copy
-            twin += _copy_numbers(predictions)
-        has_twin = (references.take(twin, mode="clip") == predictions) & (twin < split)
-        is_left[twin[has_twin]] = False
-        is_left[split:] = ~has_twin
+            found += _copy_numbers(predictions)
+        is_identical = (references.take(found, mode="clip") == predictions) & (found < split)
+        is_left[found[is_identical]] = False
+        is_left[split:] = ~is_identical
     return is_left.nonzero()[0]
 
 
 def _copy_numbers(values: Array) -> Array:
-    """How often each value has come before: 7, 5, 7, 7 gives 0, 0, 1, 2."""
-    order, numbers = values.argsort(kind="stable"), np.empty(len(values), np.int64)
+    """Count how often each value has come before: 7, 5, 7, 7 gives 0, 0, 1, 2."""
+    order = values.argsort(kind="stable")
+    numbers = np.empty(len(values), np.int64)
     numbers[order] = np.arange(len(values)) - values[order].searchsorted(values[order])
     return numbers
 
 
-def _tangles(entities: EntityTable, keys: Array, rows: Array, split: int) -> list[tuple[Overlaps, Array, Array | None]]:
-    """The tangles with entities on both sides: those to solve as matrices, then the others, with each row's copies."""
+def _find_groups(
+    entities: EntityTable, keys: Array, rows: Array, split: int
+) -> list[tuple[Overlaps, Array, Array | None]]:
+    """Find the groups that have both references and predictions, and choose how to solve each.
+
+    Returns:
+        For each method that is needed: the overlaps, the numbers of its groups, and how many copies each row stands
+        for. The copies are None for the groups that are solved as matrices.
+    """
     overlaps = overlaps_among(entities, rows, split)
     if overlaps.cells.max() <= _SMALL_MATRIX:
         return [(overlaps, overlaps.candidates.nonzero()[0], None)]
-    firsts = np.append(True, keys[rows[1:]] != keys[rows[:-1]]).nonzero()[0]
+    first_copies = np.append(True, keys[rows[1:]] != keys[rows[:-1]]).nonzero()[0]
     copies = np.zeros(len(keys), np.int64)
-    copies[rows[firsts]] = np.diff(firsts, append=len(rows))
-    different = overlaps_among(entities, rows[firsts], int(firsts.searchsorted(split)))  # the same tangles, in order
-    is_counted = overlaps.cells > np.maximum(_SMALL_MATRIX, _CELLS_PER_CANDIDATE * different.candidates)
-    is_counted |= overlaps.candidates > MAX_CANDIDATES
-    as_matrices = np.flatnonzero((overlaps.candidates > 0) & ~is_counted)
-    return [(different, is_counted.nonzero()[0], copies), (overlaps, as_matrices, None)]
+    copies[rows[first_copies]] = np.diff(first_copies, append=len(rows))
+    # These are the same groups in the same order, without the repeated entities.
+    distinct = overlaps_among(entities, rows[first_copies], int(first_copies.searchsorted(split)))
+    is_flow = overlaps.cells > np.maximum(_SMALL_MATRIX, _CELLS_PER_CANDIDATE * distinct.candidates)
+    is_flow |= overlaps.candidates > MAX_CANDIDATES
+    as_matrices = np.flatnonzero((overlaps.candidates > 0) & ~is_flow)
+    return [(distinct, is_flow.nonzero()[0], copies), (overlaps, as_matrices, None)]
 
 
-def _chunks(entities: EntityTable, overlaps: Overlaps, tangles: Array) -> list[Array]:
-    """The tangles, in chunks small enough to solve at once."""
-    if not len(tangles):
+def _split_into_chunks(entities: EntityTable, overlaps: Overlaps, groups: Array) -> list[Array]:
+    """Split the groups into chunks that are small enough to solve at once. Raise an error if a group is too large."""
+    if not len(groups):
         return []
-    candidates = overlaps.candidates.take(tangles)
-    if candidates.sum() <= MAX_CANDIDATES // 8:
-        return [tangles]
+    candidates = overlaps.candidates.take(groups)
+    chunk_size = MAX_CANDIDATES // 8
+    if candidates.sum() <= chunk_size:
+        return [groups]
     if candidates.max() > MAX_CANDIDATES:
-        worst = tangles[candidates.argmax()]
-        references, predictions = np.diff(overlaps.edges)[:, worst]
+        largest = groups[candidates.argmax()]
+        references, predictions = np.diff(overlaps.edges)[:, largest]
         raise entities.error(
-            int(overlaps.rows[overlaps.edges[0, worst]]),
-            f"{references:,} references and {predictions:,} predictions overlap in one tangle, which is "
-            "past the limit. Check that entities belong to the right sentences, or split the text into shorter items.",
+            int(overlaps.rows[overlaps.edges[0, largest]]),
+            f"{references:,} references and {predictions:,} predictions form one group of overlapping spans, which is "
+            "too large to pair. Check that entities belong to the right sentences, or split the text into shorter "
+            "items.",
         )
-    return np.split(tangles, np.diff(candidates.cumsum() // (MAX_CANDIDATES // 8)).nonzero()[0] + 1)
+    return np.split(groups, np.diff(candidates.cumsum() // chunk_size).nonzero()[0] + 1)
 
 
-def _untangle(
+def _pair_groups(
     entities: EntityTable,
     keys: Array,
     overlaps: Overlaps,
-    tangles: Array,
+    groups: Array,
     copies: Array | None,
     min_overlap: float,
     pairing: Pairing,
 ) -> None:
-    """Weighs the pairs that may overlap, as cells of each tangle's matrix, and records the best."""
-    firsts = overlaps.edges.take(tangles, axis=1)  # [side, tangle]
-    sides, sizes = overlaps.edges.take(tangles + 1, axis=1) - firsts, overlaps.candidates.take(tangles)
-    offsets, tangle = offsets_of(sizes), owners_of(sizes)
-    # A tangle's matrix has its smaller side down. A draw goes by the first entities, so swapped sides tie alike.
-    first_keys = keys.take(overlaps.rows.take(firsts))
-    is_flipped = sides[0] + (first_keys[0] > first_keys[1]) > sides[1]
-    corners = np.where(is_flipped, firsts[::-1], firsts).take(tangle, axis=1)
-    heights, widths = np.minimum(sides[0], sides[1]), np.maximum(sides[0], sides[1])
-    if overlaps.find_candidates is None:
-        cells = np.array(np.divmod(np.arange(len(tangle)) - offsets.take(tangle), widths.take(tangle)))
-    else:
-        places = overlaps.find_candidates(tangles)
-        cells = np.where(is_flipped.take(tangle), places[::-1], places) - corners
-        cells = cells[:, np.lexsort([cells[1], cells[0], tangle])]
-    rows = overlaps.rows.take(corners + cells)
-    (overlap, union), types = measure(entities, rows), entities.type.take(rows)
+    """Choose the best pairs within each group, and record them in `pairing`."""
+    candidates = _list_candidates(keys, overlaps, groups)
+    rows = overlaps.rows.take(candidates.places)  # [2, cell]
+    overlap, union = measure(entities, rows)
+    types = entities.type.take(rows)
     may_pair = overlap / union >= min_overlap if min_overlap else overlap > 0
-    same_bounds, same_type = overlap == union, types[0] == types[1]
+    same_bounds = overlap == union
+    same_type = types[0] == types[1]
 
-    chosen = np.array([may_pair, may_pair])
-    if len(tangle) > len(sizes) or copies is not None:
-        # Each criterion outweighs all that the criteria after it could add up to within the tangle.
-        step = (heights + 1.0).take(tangle)
-        unit = step * np.maximum.reduceat(overlap, offsets[:-1]).take(tangle)
-        ranks = np.array([(same_bounds * step + 1) * step + same_type, same_type * step + 1])
-        weights = (ranks * unit + overlap) * may_pair
-        if copies is None:
-            chosen &= _heaviest_pairs(weights, corners + cells, offsets)
-        else:
-            parts = [slice(*edges) for edges in pairwise(offsets)]
-            chosen = np.hstack([[_heaviest_flow(own[at], rows[:, at], copies) for own in weights] for at in parts])
+    chosen = np.array([may_pair, may_pair])  # [pairing, cell]: how many times each cell is used
+    if copies is not None:
+        weights = _weigh_candidates(candidates, overlap, same_bounds, same_type) * may_pair
+        of_groups = [slice(*edges) for edges in pairwise(candidates.offsets)]
+        chosen = np.hstack([[_best_flow(each[at], rows[:, at], copies) for each in weights] for at in of_groups])
+    elif len(may_pair) > len(groups):  # some group has more than one candidate
+        weights = _weigh_candidates(candidates, overlap, same_bounds, same_type) * may_pair
+        chosen &= _best_matching(weights, candidates.places, candidates.offsets)
 
-    for which, change in (
+    for which, outcome_change in (
         (BY_BOUNDS, np.where(same_bounds, SAME_BOUNDS, OTHER_BOUNDS) - UNPAIRED_BY_BOUNDS),
         (BY_TYPE, np.where(same_type, SAME_TYPE, OTHER_TYPE) - UNPAIRED_BY_TYPE),
     ):
-        won = chosen[which].nonzero()[0] if copies is None else owners_of(chosen[which])
-        pairs = rows.take(won, axis=1)
-        if copies is not None:  # they stand in the rows that follow the first
+        cells = chosen[which].nonzero()[0] if copies is None else owners_of(chosen[which])
+        pairs = rows.take(cells, axis=1)
+        if copies is not None:  # an entity's other copies are in the rows right after its first copy
             pairs += _copy_numbers(pairs.ravel()).reshape(pairs.shape)
-        pairing.outcome[pairs] += change.take(won)
+        pairing.outcome[pairs] += outcome_change.take(cells)
         pairing.partner[which][pairs] = pairs[::-1]
 
 
-def _heaviest_pairs(weights: Array, places: Array, offsets: Array) -> Array:
-    """Marks a heaviest matching in each tangle's matrix. Ties are settled by its own cells and by nothing else.
+def _list_candidates(keys: Array, overlaps: Overlaps, groups: Array) -> _Candidates:
+    """Lay out the candidates of the groups as matrix cells."""
+    firsts = overlaps.edges.take(groups, axis=1)  # [corpus, group]
+    sizes = overlaps.edges.take(groups + 1, axis=1) - firsts
+    cell_counts = overlaps.candidates.take(groups)
+    offsets, group = offsets_of(cell_counts), owners_of(cell_counts)
+    # If both corpora have equally many entities, their first entities decide which gives the rows. Ties are then broken
+    # in the same way when the references and the predictions are swapped.
+    first_keys = keys.take(overlaps.rows.take(firsts))
+    are_predictions_rows = sizes[0] + (first_keys[0] > first_keys[1]) > sizes[1]
+    corners = np.where(are_predictions_rows, firsts[::-1], firsts).take(group, axis=1)
+    heights, widths = np.minimum(sizes[0], sizes[1]), np.maximum(sizes[0], sizes[1])
+    if overlaps.find_candidates is None:
+        cells = np.array(np.divmod(np.arange(len(group)) - offsets.take(group), widths.take(group)))
+    else:
+        places = overlaps.find_candidates(groups)
+        cells = np.where(are_predictions_rows.take(group), places[::-1], places) - corners
+        cells = cells[:, np.lexsort([cells[1], cells[0], group])]
+    return _Candidates(corners + cells, group, offsets, heights)
 
-    `weights` is [pairing, cell], and `places` [down and across, cell] numbers every entity once. Cells go row by row.
+
+def _weigh_candidates(candidates: _Candidates, overlap: Array, same_bounds: Array, same_type: Array) -> Array:
+    """Return weights of the shape [pairing, cell], such that the heaviest matching is the best one.
+
+    By boundaries, the criteria are: equal boundaries, the number of pairs, equal types, and the overlap. By type, they
+    are: equal types, the number of pairs, and the overlap. Each outweighs all the later ones together within a group.
     """
-    opens = np.ones(places.shape[1] + 1, bool)
-    opens[1:-1] = places[0, 1:] != places[0, :-1]
-    edges, cell = opens.nonzero()[0], np.arange(places.shape[1])
-    starts, lengths = edges[:-1], edges[1:] - edges[:-1]
-    is_best = weights == np.maximum.reduceat(weights, starts, axis=1).repeat(lengths, axis=1)
-    first_best = np.minimum.reduceat(np.where(is_best, cell, len(cell)), starts, axis=1)
-    chosen: Array = first_best.repeat(lengths, axis=1) == cell
-    if len(lengths) == len(offsets) - 1:
+    step = (candidates.heights + 1.0).take(candidates.group)  # more than the number of pairs that a group can have
+    above_overlaps = step * np.maximum.reduceat(overlap, candidates.offsets[:-1]).take(candidates.group)
+    ranks = np.array([(same_bounds * step + 1) * step + same_type, same_type * step + 1])
+    weights: Array = ranks * above_overlaps + overlap
+    return weights
+
+
+def _best_matching(weights: Array, places: Array, offsets: Array) -> Array:
+    """Mark the cells of a heaviest matching in each group's matrix. How a tie is broken depends only on that group.
+
+    `weights` and the result have the shape [pairing, cell]. `places` and `offsets` are those of `_Candidates`.
+    """
+    cell = np.arange(places.shape[1])
+    is_boundary = np.ones(len(cell) + 1, bool)
+    is_boundary[1:-1] = places[0, 1:] != places[0, :-1]
+    boundaries = is_boundary.nonzero()[0]
+    row_starts, row_lengths = boundaries[:-1], boundaries[1:] - boundaries[:-1]
+    is_best = weights == np.maximum.reduceat(weights, row_starts, axis=1).repeat(row_lengths, axis=1)
+    best_of_row = np.minimum.reduceat(np.where(is_best, cell, len(cell)), row_starts, axis=1)
+    chosen: Array = best_of_row.repeat(row_lengths, axis=1) == cell
+    if len(row_lengths) == len(offsets) - 1:  # every matrix has a single row
         return chosen
 
-    # Nothing beats each row's own best. Only where two rows want one column does it take a solver.
+    # Giving each row its best cell is optimal, unless two rows want the same column. Only then is a solver needed.
     for which in (BY_BOUNDS, BY_TYPE):
-        wanted = places[1].take(first_best[which])
-        contested = first_best[which][np.bincount(wanted).take(wanted) > 1]
-        for knot in set((offsets.searchsorted(contested, "right") - 1).tolist()):
+        wanted_columns = places[1].take(best_of_row[which])
+        contested = best_of_row[which][np.bincount(wanted_columns).take(wanted_columns) > 1]
+        for group in set((offsets.searchsorted(contested, "right") - 1).tolist()):
             from scipy.optimize import linear_sum_assignment  # slow to import, and many inputs never need it
 
-            own = slice(offsets[knot], offsets[knot + 1])
-            down, across = places[:, own] - places[:, own].min(axis=1, keepdims=True)
-            matrix = np.zeros((down[-1] + 1, across.max() + 1))
-            matrix[down, across] = -weights[which, own]
-            chosen[which, own] = linear_sum_assignment(matrix)[1].take(down) == across
+            cells = slice(offsets[group], offsets[group + 1])
+            row, column = places[:, cells] - places[:, cells].min(axis=1, keepdims=True)
+            matrix = np.zeros((row[-1] + 1, column.max() + 1))
+            matrix[row, column] = -weights[which, cells]
+            chosen[which, cells] = linear_sum_assignment(matrix)[1].take(row) == column
     return chosen
 
 
-def _heaviest_flow(weights: Array, rows: Array, copies: Array) -> Array:
-    """How often a heaviest matching of one tangle takes each cell, where an entity may pair once for each copy.
+def _best_flow(weights: Array, rows: Array, copies: Array) -> Array:
+    """Return how many times a heaviest matching of one group uses each cell, if each copy of an entity may pair once.
 
-    This is the primal-dual method for the cheapest flow from a source, through the cells' two `rows`, to a sink. Each
-    round fills all the cheapest paths at once, so the rounds do not grow with the number of copies.
+    This is the primal-dual method for a minimum-cost flow. The flow goes from a source to a cell's first entity (left),
+    on to its second entity (right), and then to a sink. Each round fills all the cheapest paths at once, so the number
+    of rounds does not grow with the number of copies.
     """
     from scipy.sparse import csr_matrix
     from scipy.sparse.csgraph import dijkstra, maximum_flow
 
     cells = weights.nonzero()[0]
-    (downs, down), (acrosses, across) = (np.unique(own[cells], return_inverse=True) for own in rows)
-    nodes = np.arange(len(downs) + len(acrosses))
-    source, sink, is_down = len(nodes), len(nodes) + 1, nodes < len(downs)
-    # An arc for each cell, one from the source or to the sink for each entity, and then all their reverses.
-    tails = np.append(down, np.where(is_down, source, nodes))
-    heads = np.append(across + len(downs), np.where(is_down, nodes, sink))
+    left_rows, left = np.unique(rows[0, cells], return_inverse=True)
+    right_rows, right = np.unique(rows[1, cells], return_inverse=True)
+    nodes = np.arange(len(left_rows) + len(right_rows))
+    source, sink = len(nodes), len(nodes) + 1
+    is_left = nodes < len(left_rows)
+    # There is an arc for each cell, then one from the source or to the sink for each entity, and then their reverses.
+    tails = np.append(left, np.where(is_left, source, nodes))
+    heads = np.append(right + len(left_rows), np.where(is_left, nodes, sink))
     tails, heads = np.array([np.append(tails, heads), np.append(heads, tails)], np.int32)
-    room = np.pad(copies[np.concatenate([rows[0, cells], downs, acrosses])], (0, len(tails) // 2)).astype(np.int32)
-    # A cell costs what it weighs less than the heaviest, so a path that costs as much as `gain` adds nothing.
+    forward_capacity = copies[np.concatenate([rows[0, cells], left_rows, right_rows])]
+    capacity = np.pad(forward_capacity, (0, len(forward_capacity))).astype(np.int32)
+    # A cell costs the heaviest weight minus its own. So a path that costs `gain` or more adds no weight.
     gain = weights.max()
     costs = np.pad(gain - weights[cells], (0, len(nodes)))
     costs = np.append(costs, -costs)
@@ -208,13 +265,14 @@ def _heaviest_flow(weights: Array, rows: Array, copies: Array) -> Array:
         return csr_matrix((values[has_arc], (tails[has_arc], heads[has_arc])), (sink + 1, sink + 1))
 
     while True:
-        distance = dijkstra(graph(costs.clip(0), room > 0), indices=source)
+        distance = dijkstra(graph(costs.clip(0), capacity > 0), indices=source)
         if distance[sink] >= gain:
             break
         distance = distance.clip(max=distance[sink])
-        costs, gain = costs + distance[tails] - distance[heads], gain - distance[sink]
-        flow = maximum_flow(graph(room, (room > 0) & (costs <= 0)), source, sink).flow
-        room -= np.asarray(flow[tails, heads]).ravel()
-    taken = np.zeros(len(weights), np.int64)
-    taken[cells] = room[len(room) // 2 :][: len(cells)]
-    return taken
+        costs = costs + distance[tails] - distance[heads]  # the arcs of the cheapest paths now cost 0
+        gain -= distance[sink]
+        flow = maximum_flow(graph(capacity, (capacity > 0) & (costs <= 0)), source, sink).flow
+        capacity -= np.asarray(flow[tails, heads]).ravel()
+    uses = np.zeros(len(weights), np.int64)
+    uses[cells] = capacity[len(forward_capacity) :][: len(cells)]  # a reverse arc's capacity is the flow on its arc
+    return uses

@@ -1,23 +1,21 @@
-"""The metric's result: its keys, and how the counts fill them."""
+"""Declares the keys of the metric's result, and builds the result from a tally of entity states."""
 
 from functools import cache
 from itertools import compress
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict, overload
 
 import numpy as np
+from typing_extensions import NotRequired
 
 from ner_schemes.arrays import Array
 from ner_schemes.result_types import ResultDict
 from ner_schemes.scoring.schemes import COUNTS, POSSIBLE, SCHEMES, Scheme, measures_of, score_names, scores_of
 
-if TYPE_CHECKING:
-    from typing_extensions import NotRequired
-
-Result = dict[str, Any]  # a result or a part of one, where its keys are worked out as the program runs
+Result = dict[str, Any]  # a result, or a part of one, whose keys are known only at run time
 
 
 class SchemeScores(TypedDict):
-    """One scheme's row. Intervals need `confidence_level`, and only the total has averages."""
+    """Holds one scheme's counts and scores. Intervals need `confidence_level`, and only the total has averages."""
 
     correct: int
     incorrect: int
@@ -45,6 +43,8 @@ class SchemeScores(TypedDict):
 
 
 class CoverageScores(TypedDict):
+    """Holds how many references the predictions cover fully, partly or not at all. Only the total has `precision`."""
+
     covered: int
     partly: int
     exposed: int
@@ -54,7 +54,7 @@ class CoverageScores(TypedDict):
 
 
 class TypeScores(TypedDict):
-    """Of one type or one slice."""
+    """Holds the scores of one entity type or one slice, for each scheme."""
 
     strict: SchemeScores
     exact: SchemeScores
@@ -64,7 +64,7 @@ class TypeScores(TypedDict):
 
 
 class Scores(ResultDict):
-    """What `score` returns."""
+    """Holds the result of `score`, which lists its keys. It is a dict that `json.dumps` accepts."""
 
     if TYPE_CHECKING:
 
@@ -92,10 +92,12 @@ class Scores(ResultDict):
 
 
 class _Keys(NamedTuple):
-    row: tuple[str, ...]
-    averages: tuple[str, ...]
-    intervals: tuple[str, ...]
-    overall: dict[str, str]
+    """Holds the result's keys, in the order of the arrays that fill them."""
+
+    row: tuple[str, ...]  # correct, ..., precision, recall, f1
+    averages: tuple[str, ...]  # precision_macro, ..., f1_weighted
+    intervals: tuple[str, ...]  # precision_ci, ...
+    overall: dict[str, str]  # from overall_f1 and so on to the key in the strict row
 
 
 @cache
@@ -104,17 +106,22 @@ def _keys(scores: tuple[str, ...]) -> _Keys:
     return _Keys((*COUNTS, *scores), macro + weighted, intervals, {f"overall_{name}": name for name in scores + macro})
 
 
-def with_total(tally: Array) -> Array:
-    """The rows of the types that occur, then their sum."""
+def _with_total(tally: Array) -> Array:
+    """Return the rows of a [type, state] tally for the types that occur, followed by a row with their sum."""
     return np.concatenate([tally[tally.any(axis=1)], tally.sum(axis=0, keepdims=True)])
 
 
 def build_result(
     types: tuple[str, ...], tally: Array, accuracy: float | None, intervals: Array | None, beta: float | None
 ) -> Result:
-    """`intervals` is [row, scheme, score, end], for the rows of `with_total`."""
-    measures, keys = measures_of(with_total(tally)), _keys(score_names(beta))
-    scores = scores_of(measures, beta).transpose(1, 2, 0)
+    """Build the nested result from a tally of the shape [type, state].
+
+    Here and below, there is a row for each type that occurs and a last row for the total. `intervals` has the shape
+    [row, scheme, score, 2], where the last axis holds the low and the high end.
+    """
+    keys = _keys(score_names(beta))
+    measures = measures_of(_with_total(tally))  # [row, scheme, measure]
+    scores = scores_of(measures, beta).transpose(1, 2, 0)  # [row, scheme, score]
     rows = _rows(measures, scores, keys)
     total = rows[-1]
     _add_averages(total, measures, scores, keys)
@@ -130,8 +137,9 @@ def build_result(
 
 
 def total_row(tally: Array, intervals: Array, beta: float | None, has_averages: bool) -> Result:
-    """Only the schemes of `build_result`'s total. `intervals` is [scheme, score, end]."""
-    measures, keys = measures_of(with_total(tally)), _keys(score_names(beta))
+    """Build only the four schemes of the result's total. `intervals` has the shape [scheme, score, 2]."""
+    keys = _keys(score_names(beta))
+    measures = measures_of(_with_total(tally))
     scores = scores_of(measures, beta).transpose(1, 2, 0)
     (total,) = _rows(measures[-1:], scores[-1:], keys)
     if has_averages:
@@ -141,6 +149,7 @@ def total_row(tally: Array, intervals: Array, beta: float | None, has_averages: 
 
 
 def _rows(measures: Array, scores: Array, keys: _Keys) -> list[Result]:
+    """Make a dict for each row, which maps each scheme to its counts and scores."""
     return [
         {
             scheme: dict(zip(keys.row, counts + values))
@@ -151,8 +160,10 @@ def _rows(measures: Array, scores: Array, keys: _Keys) -> list[Result]:
 
 
 def _add_averages(total: Result, measures: Array, scores: Array, keys: _Keys) -> None:
-    macro = scores[:-1].sum(axis=0) / (len(scores) - 1 or 1)
-    weighted = (scores[:-1] * measures[:-1, :, POSSIBLE, None]).sum(axis=0) / (total["strict"]["possible"] or 1)
+    """Add the plain mean over the types (macro), and the mean weighted by their numbers of references."""
+    type_scores, references_per_type = scores[:-1], measures[:-1, :, POSSIBLE, None]
+    macro = type_scores.sum(axis=0) / max(len(type_scores), 1)
+    weighted = (type_scores * references_per_type).sum(axis=0) / max(total["strict"]["possible"], 1)
     for row, plain_means, weighted_means in zip(total.values(), macro.tolist(), weighted.tolist()):
         row.update(zip(keys.averages, plain_means + weighted_means))
 
@@ -163,8 +174,12 @@ def _add_intervals(rows: list[Result], intervals: Array, keys: _Keys) -> None:
             row.update(zip(keys.intervals, ends))
 
 
-def add_coverage(result: Result, of_statuses: Result) -> None:
-    """`of_statuses` is the result of references whose states stand for covered, partly and exposed."""
+def add_coverage(result: Result, coverage: Result) -> None:
+    """Add coverage to the total and to each type of a result.
+
+    `coverage` is a result of the references alone, in which strict's correct, incorrect and missed stand for covered,
+    partly and exposed. See `STATE_OF_STATUS` in coverage.py.
+    """
     names = {
         "covered": "correct",
         "partly": "incorrect",
@@ -174,19 +189,17 @@ def add_coverage(result: Result, of_statuses: Result) -> None:
     }
 
     def row(by_scheme: Result | None) -> Result:
-        if by_scheme is None:  # a type that is only predicted has no recall, which would read as a total leak
+        if by_scheme is None:  # a type that is only predicted gets no recall, since 0 would look like a total leak
             return {"covered": 0, "partly": 0, "exposed": 0}
         return {name: by_scheme["strict"][key] for name, key in names.items() if key in by_scheme["strict"]}
 
-    result["coverage"] = row(of_statuses) | {
-        "precision": of_statuses["in_references"] / (of_statuses["predicted"] or 1)
-    }
+    result["coverage"] = row(coverage) | {"precision": coverage["in_references"] / max(coverage["predicted"], 1)}
     for name, by_scheme in result["per_type"].items():
-        by_scheme["coverage"] = row(of_statuses["per_type"].get(name))
+        by_scheme["coverage"] = row(coverage["per_type"].get(name))
 
 
 def flattened(result: Result) -> Result:
-    """Only the numbers, on one level."""
+    """Return only the numbers of a result, under flat keys such as strict_f1, PER_strict_f1 and strict_f1_ci_low."""
     flat = {key: value for key, value in result.items() if isinstance(value, int | float)}
     for prefix, by_scheme in [("", result), *((f"{name}_", rows) for name, rows in result["per_type"].items())]:
         for scheme in (*SCHEMES, "coverage"):

@@ -1,4 +1,9 @@
-"""The four schemes: what each makes of an entity's outcome, and the formulas on the counts."""
+"""Defines the four SemEval-2013 schemes, and computes precision, recall and F1 from counts.
+
+Pairing leaves each entity in one of 24 states: 12 outcomes for a reference, and the same 12 for a prediction. A scheme
+is a table that says what an entity in each state adds to each measure. The measures are the seven counts of a result,
+and the credit that the references and the predictions have earned.
+"""
 
 from typing import Literal
 
@@ -20,7 +25,7 @@ from ner_schemes.scoring.pairing import (
 
 Scheme = Literal["strict", "exact", "partial", "ent_type"]
 
-# For each scheme: the pairing that it reads, and its verdict on each kind of pair there.
+# For each scheme: which of the two pairings it uses, and how it counts each kind of pair.
 _RULES: dict[Scheme, tuple[int, dict[int, str]]] = {
     "strict": (BY_BOUNDS, {IDENTICAL: "correct", SAME_BOUNDS: "incorrect", OTHER_BOUNDS: "incorrect"}),
     "exact": (BY_BOUNDS, {IDENTICAL: "correct", SAME_BOUNDS: "correct", OTHER_BOUNDS: "incorrect"}),
@@ -33,26 +38,30 @@ SCHEMES = tuple(_RULES)
 COUNTS = ("correct", "incorrect", "partial", "missed", "spurious", "possible", "actual")
 SCORES = ("precision", "recall", "f1")
 MEASURES = (*COUNTS, "reference_credit", "prediction_credit")
-# The scores need only the last four measures, so these count from the end.
+# The scores need only the last four measures. These indexes count from the end, so they also work on those four alone.
 POSSIBLE, ACTUAL, REFERENCE_CREDIT, PREDICTION_CREDIT = range(-4, 0)
 SCORED = slice(POSSIBLE, None)
-STATES = 2 * OUTCOMES  # a reference's state is its outcome; a prediction's is OUTCOMES more
+STATES = 2 * OUTCOMES  # a reference's state is its outcome, and a prediction's state is its outcome plus OUTCOMES
 
 
 def scheme_number(scheme: str) -> int:
+    """Return a scheme's index in `SCHEMES`, or raise an error for an unknown name."""
     return SCHEMES.index(one_of("scheme", scheme, SCHEMES))
 
 
 def pairing_of(scheme: str) -> int:
+    """Return the pairing that a scheme uses: `BY_BOUNDS` or `BY_TYPE`."""
     return _RULES[SCHEMES[scheme_number(scheme)]][0]
 
 
 def _measures_of_states() -> Array:
+    """Expand `_RULES` into a table of the shape [state, scheme, measure]."""
     table = np.zeros((STATES, len(SCHEMES), len(MEASURES)))
     for outcome in range(OUTCOMES):
         by_type = outcome % (UNPAIRED_BY_BOUNDS - OTHER_BOUNDS)
+        by_bounds = outcome - by_type
         for scheme, (pairing, verdicts) in enumerate(_RULES.values()):
-            verdict = verdicts.get(by_type if pairing == BY_TYPE else outcome - by_type)
+            verdict = verdicts.get(by_type if pairing == BY_TYPE else by_bounds)  # None if unpaired
             reference, prediction = table[outcome, scheme], table[OUTCOMES + outcome, scheme]
             reference[COUNTS.index(verdict or "missed")] = reference[POSSIBLE] = prediction[ACTUAL] = 1
             prediction[COUNTS.index("spurious")] = verdict is None
@@ -64,13 +73,13 @@ MEASURES_OF_STATE = _measures_of_states()  # [state, scheme, measure]: what one 
 
 
 def measures_of(tally: Array) -> Array:
-    """From counts of states in the last axis to [..., scheme, measure]."""
+    """Turn a tally of the shape [..., state] into measures of the shape [..., scheme, measure]."""
     measures: Array = tally @ MEASURES_OF_STATE.reshape(STATES, -1)
     return measures.reshape(*tally.shape[:-1], len(SCHEMES), len(MEASURES))
 
 
 def credit_of(states: Array, scheme: str) -> Array:
-    """What each entity earns: 1, 0.5 or 0."""
+    """Return the credit that each entity earns under a scheme: 1, 0.5 or 0."""
     credit: Array = MEASURES_OF_STATE[:, scheme_number(scheme), REFERENCE_CREDIT:].sum(axis=1)[states]
     return credit
 
@@ -80,9 +89,9 @@ def score_names(beta: float | None) -> tuple[str, ...]:
 
 
 def scores_of(measures: Array, beta: float | None = None) -> Array:
-    """From measures in the last axis to the scores of `score_names` in the first."""
-    both = ratio(measures[..., REFERENCE_CREDIT:], measures[..., POSSIBLE:REFERENCE_CREDIT])
-    recall, precision = both[..., 0], both[..., 1]
+    """Turn measures of the shape [..., measure] into scores of the shape [score, ...], as `score_names` lists them."""
+    credit_per_entity = ratio(measures[..., REFERENCE_CREDIT:], measures[..., POSSIBLE:REFERENCE_CREDIT])
+    recall, precision = credit_per_entity[..., 0], credit_per_entity[..., 1]
     weights = (1,) if beta is None else (1, beta**2)
     return np.array(
         [precision, recall, *(ratio((1 + w) * precision * recall, w * precision + recall) for w in weights)]

@@ -1,4 +1,4 @@
-"""The options that act on the entity table before pairing."""
+"""Applies the options that change the entities before they are paired, such as `entity_types` and token mode."""
 
 from itertools import pairwise
 
@@ -11,82 +11,118 @@ from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.messages import REFERENCES, InputError, Setting
 from ner_schemes.options import TOKEN, Options
 
+# Token mode refuses spans that together cover more positions than this, plus a share for each span.
 MAX_POSITIONS = 10_000_000
 POSITIONS_PER_SPAN = 100
 
 
 def select_types(entities: EntityTable, options: Options) -> EntityTable:
+    """Rename the types with `type_map`, and keep those that `entity_types` names."""
     return entities.renamed(options.final_types(entities.types))
 
 
 def selected_entities(alignment: Alignment, options: Options) -> EntityTable:
-    """Whole entities under their final names, of the chosen types, and joined where that is asked for."""
+    """Return the whole entities to score, after `type_map`, `entity_types` and `join_adjacent`."""
     entities = select_types(alignment.entities, options)
     return adjacent_joined(alignment, entities) if options.join_adjacent else entities
 
 
-def adjacent_joined(alignment: Alignment, entities: EntityTable) -> EntityTable:
-    """Each run of predictions of one type that overlap, touch or have only white space between them becomes its first.
-
-    References and discontinuous predictions stay as they are.
-    """
+def require_positions(entities: EntityTable, option: str) -> None:
+    """Raise an error if an option that works on positions is used with text-only entities."""
     if entities.wordings is not None:
-        problem = " is about positions, and mentions have none. Place them with "
-        raise InputError(Setting("join_adjacent"), problem, Setting("match", "position"), ".")
+        problem = " needs positions, but text-only entities have none. To find them in their texts, use "
+        raise InputError(Setting(option), problem, Setting("match", "position"), ".")
+
+
+def adjacent_joined(alignment: Alignment, entities: EntityTable) -> EntityTable:
+    """Join predictions of one type that overlap, touch or have only white space between them.
+
+    The first prediction of each run is extended to the end of the run, and the others are removed. References and
+    discontinuous predictions stay as they are.
+    """
+    require_positions(entities, "join_adjacent")
     may_join = entities.is_placed() if entities.shape is None else entities.is_placed() & (entities.shape == 0)
     if entities.sides[0] == REFERENCES:
         may_join[: entities.references] = False
+
+    # Sort the rows into groups of one corpus, type and sentence, and by start within each group.
     rows = may_join.nonzero()[0]
-    groups = np.array([each[rows] for each in (entities.sentences(), entities.type, entities.side_numbers())])
-    order = np.lexsort([entities.start[rows], *groups])
-    rows, groups = rows[order], groups[:, order]
-    follows = np.append(False, (groups[:, 1:] == groups[:, :-1]).all(axis=0))[: len(rows)]
-    # Ranks of the ends, lifted above those of every earlier group, give each group its own running maximum.
-    ends, rank = np.unique(entities.end[rows], return_inverse=True)
-    lift = (~follows).cumsum() * len(ends)
-    reach = ends[np.maximum.accumulate(rank + lift) - lift]
-    follows[follows] = _are_adjacent(alignment, np.roll(reach, 1)[follows], entities.start[rows][follows])
-    end, is_kept = entities.end.copy(), np.ones(len(entities.start), bool)
-    end[rows[~follows]], is_kept[rows[follows]] = reach[~np.roll(follows, -1)], False
+    group_keys = np.array([each[rows] for each in (entities.sentences(), entities.type, entities.side_numbers())])
+    order = np.lexsort([entities.start[rows], *group_keys])
+    rows, group_keys = rows[order], group_keys[:, order]
+    continues_group = np.append(False, (group_keys[:, 1:] == group_keys[:, :-1]).all(axis=0))[: len(rows)]
+
+    furthest_end = _running_maximum(entities.end[rows], restarts=~continues_group)
+    joins_previous = continues_group.copy()
+    previous_end = np.roll(furthest_end, 1)[continues_group]
+    joins_previous[continues_group] = _are_adjacent(alignment, previous_end, entities.start[rows][continues_group])
+
+    is_last_of_run = ~np.roll(joins_previous, -1)
+    end = entities.end.copy()
+    end[rows[~joins_previous]] = furthest_end[is_last_of_run]
+    is_kept = np.ones(len(end), bool)
+    is_kept[rows[joins_previous]] = False
     return entities._replace(end=end).take(is_kept.nonzero()[0])
 
 
+def _running_maximum(values: Array, restarts: Array) -> Array:
+    """Return the highest value so far in each group. The values 5, 3, 2, 4 with a restart at 2 give 5, 5, 2, 4."""
+    distinct, ranks = np.unique(values, return_inverse=True)
+    shift = restarts.cumsum() * len(distinct)  # puts each group's ranks above those of all earlier groups
+    maximum: Array = distinct[np.maximum.accumulate(ranks + shift) - shift]
+    return maximum
+
+
 def _are_adjacent(alignment: Alignment, end: Array, start: Array) -> Array:
-    """Whether nothing but white space lies between each end and the next start."""
+    """Tell whether nothing but white space lies between each end and the next start."""
     is_adjacent: Array = start <= end
     if is_adjacent.all():
         return is_adjacent
     if alignment.spaces is not None:
         return np.less_equal(alignment.spaces.rank(start), alignment.spaces.rank(end))
     if alignment.unit != TOKEN:
-        problem = " must see what parts two predictions. Give ", Setting("texts"), " or, if the offsets count tokens, "
-        raise InputError(Setting("join_adjacent"), *problem, Setting("unit", TOKEN), ".")
+        raise InputError(
+            Setting("join_adjacent"),
+            " must know whether there is only white space between two predictions. Give ",
+            Setting("texts"),
+            " or, if the offsets count tokens, ",
+            Setting("unit", TOKEN),
+            ".",
+        )
     return is_adjacent
 
 
 def in_scoring_units(entities: EntityTable, options: Options) -> EntityTable:
-    """Whole entities or single positions, with each side in the order of `sort_keys`."""
+    """Return the rows to pair: whole entities, or single positions in token mode.
+
+    Each corpus's rows are sorted by `sort_keys`, as pairing requires. Repeats are removed where they count only once.
+    """
+    is_by_position = options.mode == "token" and entities.wordings is None
     if options.mode == "token":
-        entities = _split_into_positions(entities) if entities.wordings is None else word_by_word(entities)
-    if entities.input_row is None:  # tags come in order and never overlap
+        entities = _split_into_positions(entities) if is_by_position else word_by_word(entities)
+    if entities.input_row is None:  # entities from tags are already sorted, and never repeat
         return entities
-    keys, edges = entities.sort_keys(), (0, *entities.splits, len(entities.start))
-    sides = [keys[start:end].argsort(kind="stable") + start for start, end in pairwise(edges)]
-    if options.repeats == "once" or (options.mode == "token" and entities.wordings is None):
-        sides = [rows[np.diff(keys[rows], prepend=-1) != 0] for rows in sides]
-    return entities.take(np.concatenate(sides))
+    keys = entities.sort_keys()
+    edges = (0, *entities.splits, len(entities.start))
+    rows_of_corpora = [keys[start:end].argsort(kind="stable") + start for start, end in pairwise(edges)]
+    if options.repeats == "once" or is_by_position:
+        rows_of_corpora = [rows[np.diff(keys[rows], prepend=-1) != 0] for rows in rows_of_corpora]
+    return entities.take(np.concatenate(rows_of_corpora))
 
 
 def _split_into_positions(entities: EntityTable) -> EntityTable:
-    counts, start, end = entities.pieces(np.arange(len(entities.start)))
-    length, rows = end - start, owners_of(counts)
-    if entities.input_row is not None and length.sum(dtype=float) > MAX_POSITIONS + POSITIONS_PER_SPAN * len(length):
+    """Replace each entity with one entity for each position that it covers: (2, 4) gives (2, 3) and (3, 4)."""
+    piece_counts, start, end = entities.pieces(np.arange(len(entities.start)))
+    length = end - start
+    row_of_piece = owners_of(piece_counts)
+    are_spans = entities.input_row is not None
+    if are_spans and length.sum(dtype=float) > MAX_POSITIONS + POSITIONS_PER_SPAN * len(length):
         raise entities.error(
-            int(rows[length.argmax()]),
-            f"a span covers {length.max():,} positions, and all spans together pass token mode's limit of "
+            int(row_of_piece[length.argmax()]),
+            f"a span covers {length.max():,} positions, and all spans together exceed token mode's limit of "
             f"{MAX_POSITIONS:,} positions plus {POSITIONS_PER_SPAN} for each span. Check the offsets, or use ",
             Setting("mode", "span"),
             ".",
         )
     position = indexes_of_runs(start, length)
-    return entities.take(rows.repeat(length))._replace(start=position, end=position + 1, shape=None)
+    return entities.take(row_of_piece.repeat(length))._replace(start=position, end=position + 1, shape=None)

@@ -154,9 +154,11 @@ def test_bad_input(predicted, expected, options, message):
         score(predictions=predicted, references=expected, **options)
 
 
-def test_a_tangle_past_the_limit_is_refused_but_length_is_not():
+def test_a_group_of_overlapping_spans_past_the_limit_is_refused_but_length_is_not():
     expected = [[(4 * n, 4 * n + 3, "X") for n in range(50_000)]]
-    with pytest.raises(ValueError, match="50,000 references and 50,000 predictions overlap in one tangle"):
+    with pytest.raises(
+        ValueError, match="50,000 references and 50,000 predictions form one group of overlapping spans"
+    ):
         score(predictions=[[(start + 2, end + 2, name) for start, end, name in expected[0]]], references=expected)
     apart = [[(start + 1, end, name) for start, end, name in expected[0]]]
     assert score(predictions=apart, references=expected)["partial"]["partial"] == 50_000

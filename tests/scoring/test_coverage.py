@@ -69,7 +69,7 @@ def test_leaks_show_what_is_left(cli, write):
     rows, _ = cli("errors", write("a.jsonl", [record]), "--leaks", "--format", "json")
     assert [(row["status"], row["showing"]) for row in rows] == [("partly", "123- … -6789"), ("exposed", "Ada Lind")]
     assert "Coverage" in cli("score", write("a.jsonl", [record]), "--coverage")[0]
-    with pytest.raises(InputError, match="mentions have none"):
+    with pytest.raises(InputError, match="text-only entities have none"):
         score(predictions=[[("a", "X")]], references=[[("a", "X")]], coverage=True)
 
 
