@@ -89,7 +89,7 @@ def _is_missing(document: Any) -> bool:
 
 
 def score_intervals(by_sentence: SentenceCounts, tally: Array, options: Options) -> Array:
-    """Return intervals of the shape [row, scheme, score, 2], with a row for each type that occurs and then the total."""
+    """Return intervals of the shape [row, scheme, score, 2], with rows for the types that occur and the total."""
     occurs = tally.any(axis=1)
     row_of_entity = (occurs.cumsum() - 1)[by_sentence.type]
     clusters = by_sentence.clusters(options.resample)

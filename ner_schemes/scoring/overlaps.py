@@ -1,4 +1,8 @@
-"""Which entities overlap, and by how much. This is all that differs between the kinds of entity."""
+"""Finds which entities overlap, and by how much.
+
+This is all that differs between the three kinds of entity. Spans overlap if they share a position. Discontinuous spans
+do too, but their gaps do not count. Text-only entities overlap if the words of one are an unbroken run in the other.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -11,66 +15,96 @@ from ner_schemes.corpus.word_splitting import Finder, Words
 
 
 class Overlaps(NamedTuple):
-    """Entities in tangles: groups such that none overlaps one in another group."""
+    """Holds entities in groups, such that no entity overlaps one in another group.
 
-    rows: Array  # the references and then the predictions, each side tangle by tangle and in order within a tangle
-    edges: Array  # [side, tangle]: where each tangle's entities start in `rows`, then where the last one's end
-    cells: Array  # for each tangle: its references times its predictions
-    candidates: Array  # how many of those pairs may overlap
-    # From tangles to those pairs, tangle by tangle: [side, pair] places in `rows`. None where they are all its pairs.
+    With one reference and two predictions in group 0, and one reference alone in group 1, `edges` is
+    [[0, 1, 2], [2, 4, 4]] and `cells` is [2, 0].
+    """
+
+    rows: Array  # the references and then the predictions, each of them sorted by group
+    edges: Array  # [corpus, group]: where each group's entities start in `rows`, followed by the end of the last group
+    cells: Array  # for each group, its number of references times its number of predictions
+    candidates: Array  # for each group, how many of those pairs may overlap
+    # Lists the candidates of the given groups, as indexes into `rows` of the shape [corpus, candidate].
+    # It is None if every pair within a group is a candidate.
     find_candidates: Callable[[Array], Array] | None
 
 
 def overlaps_among(entities: EntityTable, rows: Array, split: int) -> Overlaps:
-    """`rows` are in order, and the first `split` of them are references."""
+    """Group the given rows. The first `split` are references and the rest are predictions, each in sorted order."""
     if entities.wordings is not None:
-        return _among_mentions(entities, rows, split)
+        return _overlaps_among_texts(entities, rows, split)
     start = entities.start.take(rows)
     order = start.argsort(kind="stable")
-    opens = np.ones(len(rows) + 1, bool)
-    opens[1:-1] = start.take(order[1:]) >= np.maximum.accumulate(entities.end.take(rows.take(order[:-1])))
-    both = opens.nonzero()[0]
-    references = offsets_of(order < split).take(both)
-    edges = np.array([references, both - references + split])
+    # In order of start, an entity begins a new group if all earlier entities have ended.
+    is_boundary = np.ones(len(rows) + 1, bool)
+    is_boundary[1:-1] = start.take(order[1:]) >= np.maximum.accumulate(entities.end.take(rows.take(order[:-1])))
+    entities_before = is_boundary.nonzero()[0]
+    references_before = offsets_of(order < split).take(entities_before)
+    edges = np.array([references_before, entities_before - references_before + split])
     sizes = edges[:, 1:] - edges[:, :-1]
     cells = sizes[0] * sizes[1]
     return Overlaps(rows, edges, cells, cells, None)
 
 
-def _among_mentions(entities: EntityTable, rows: Array, split: int) -> Overlaps:
-    """Two mentions overlap if one's words are an unbroken run in the other's."""
-    # A node is one wording in one sentence on one side. It links to the other side's nodes for the runs that it holds.
-    sides = np.arange(len(rows)) >= split
-    keys = 2 * entities.start[rows] + sides
-    nodes, first, copies = np.unique(keys, return_index=True, return_counts=True)
-    wordings, number = (*(entities.wordings or ()), ()), entities.wording_numbers(rows[first])
-    used, place_in_used = np.unique(2 * number + nodes % 2, return_inverse=True)
-    runs = _runs_of_other_side(wordings, [divmod(each, 2) for each in used.tolist()])
-    sizes, inner = lengths_of(runs), np.array(flatten(runs), np.int64)
-    outer = owners_of(sizes[place_in_used])
-    held = inner[indexes_of_runs(offsets_of(sizes)[place_in_used], sizes[place_in_used])]
-    wanted = (nodes[outer] ^ 1) + 2 * (held - number[outer])
-    other, is_prediction = nodes.searchsorted(wanted).clip(max=len(nodes) - 1), nodes[outer] % 2 == 1
-    is_link = (nodes[other] == wanted) & ~(is_prediction & (held == number[outer]))  # the same words link once
-    links = np.where(is_prediction, [other, outer], [outer, other])[:, is_link]  # [side, link]
-    count, tangle_of_node = _number_components(links, len(nodes))
+def _overlaps_among_texts(entities: EntityTable, rows: Array, split: int) -> Overlaps:
+    """Group text-only entities, as the connected components of a graph.
 
-    tangle = tangle_of_node[nodes.searchsorted(keys)]
-    order = np.lexsort([tangle, sides])
-    edges = np.array([offsets_of(np.bincount(own, minlength=count)) for own in np.split(tangle, [split])])
+    A node stands for all copies of one text in one sentence of one corpus. A link joins two nodes that overlap.
+    """
+    is_prediction = np.arange(len(rows)) >= split
+    keys = 2 * entities.start[rows] + is_prediction  # `start` identifies the sentence and the text
+    nodes, first_copy, copies = np.unique(keys, return_index=True, return_counts=True)
+    links = _link_nodes(nodes, entities.wording_numbers(rows[first_copy]), (*(entities.wordings or ()), ()))
+    group_count, group_of_node = _number_components(links, len(nodes))
+
+    group = group_of_node[nodes.searchsorted(keys)]
+    order = np.lexsort([group, is_prediction])
+    edges = np.array([offsets_of(np.bincount(each, minlength=group_count)) for each in np.split(group, [split])])
     edges[1] += split
-    pairs_of_link, tangle_of_link = copies[links].prod(axis=0), tangle_of_node[links[0]]
+    pairs_of_link = copies[links].prod(axis=0)
+    group_of_link = group_of_node[links[0]]
 
-    def find_candidates(tangles: Array) -> Array:
-        """Each link stands for every copy of its reference with every copy of its prediction."""
-        chosen = np.isin(tangle_of_link, tangles).nonzero()[0]
-        chosen = chosen[tangle_of_link[chosen].argsort()]
-        ends = links[:, chosen.repeat(pairs_of_link[chosen])]
-        places: Array = order.argsort()[first][ends] + np.divmod(ranks_within(pairs_of_link[chosen]), copies[ends[1]])
+    def find_candidates(groups: Array) -> Array:
+        """Expand each link into every copy of its reference with every copy of its prediction."""
+        chosen = np.isin(group_of_link, groups).nonzero()[0]
+        chosen = chosen[group_of_link[chosen].argsort()]
+        pair_nodes = links[:, chosen.repeat(pairs_of_link[chosen])]
+        copy_numbers = np.divmod(ranks_within(pairs_of_link[chosen]), copies[pair_nodes[1]])
+        places: Array = order.argsort()[first_copy][pair_nodes] + copy_numbers
         return places
 
-    candidates = np.bincount(tangle_of_link, pairs_of_link, count).astype(np.int64)
+    candidates = np.bincount(group_of_link, pairs_of_link, group_count).astype(np.int64)
     return Overlaps(rows[order], edges, np.diff(edges).prod(axis=0), candidates, find_candidates)
+
+
+def _link_nodes(nodes: Array, text_of_node: Array, texts: Sequence[Words]) -> Array:
+    """Link each node to the nodes of the other corpus, in the same sentence, whose texts it contains.
+
+    Args:
+        nodes: The sorted keys, each 2 * (the sentence's offset + the text's number), plus 1 for a prediction.
+        text_of_node: Each node's index into `texts`.
+        texts: The words of each distinct text.
+
+    Returns:
+        Indexes into `nodes` of the shape [2, link], with the reference above the prediction.
+    """
+    # Search each distinct text of each corpus only once, however many sentences have it.
+    distinct, distinct_of_node = np.unique(2 * text_of_node + nodes % 2, return_inverse=True)
+    contained = _find_contained_texts(texts, [divmod(each, 2) for each in distinct.tolist()])
+    counts = lengths_of(contained)
+    count_of_node = counts[distinct_of_node]
+    # These two have a value for each node and each text that it contains.
+    outer = owners_of(count_of_node)
+    inner_text = np.array(flatten(contained), np.int64)[
+        indexes_of_runs(offsets_of(counts)[distinct_of_node], count_of_node)
+    ]
+    inner_key = (nodes[outer] ^ 1) + 2 * (inner_text - text_of_node[outer])  # that text in the other corpus
+    inner = nodes.searchsorted(inner_key).clip(max=len(nodes) - 1)
+    is_outer_predicted = nodes[outer] % 2 == 1
+    is_repeated_link = is_outer_predicted & (inner_text == text_of_node[outer])  # equal texts contain each other
+    is_link = (nodes[inner] == inner_key) & ~is_repeated_link
+    return np.where(is_outer_predicted, [inner, outer], [outer, inner])[:, is_link]
 
 
 def _number_components(links: Array, node_count: int) -> tuple[int, Array]:
@@ -92,39 +126,41 @@ def _number_components(links: Array, node_count: int) -> tuple[int, Array]:
     return count, group_of_node
 
 
-def _runs_of_other_side(wordings: Sequence[Words], used: list[tuple[int, int]]) -> list[tuple[int, ...]]:
-    """For each (wording, side), the other side's wordings that it holds.
+def _find_contained_texts(texts: Sequence[Words], used: list[tuple[int, int]]) -> list[tuple[int, ...]]:
+    """For each (text number, corpus number), return the numbers of the other corpus's texts that the text contains.
 
-    A side is not searched for its own, which for a model that loops takes the fourth power of its repeats.
+    A corpus is not searched for its own texts. That would be extremely slow for an LLM that repeats itself.
     """
-    number_of = {wordings[number]: number for number, _ in used}
-    finders = [Finder(wordings[number] for number, side in used if side == own) for own in (0, 1)]
-    return [tuple(map(number_of.__getitem__, finders[1 - side].find(wordings[number]))) for number, side in used]
+    number_of_text = {texts[number]: number for number, _ in used}
+    finders = [Finder(texts[number] for number, corpus in used if corpus == searched) for searched in (0, 1)]
+    return [tuple(map(number_of_text.__getitem__, finders[1 - corpus].find(texts[number]))) for number, corpus in used]
 
 
 def measure(entities: EntityTable, pairs: Array) -> tuple[Array, Array]:
-    """From [2, pair] rows to each pair's shared size and union. Pairs of mentions must be known to overlap."""
+    """Return the size of the intersection and of the union for each pair of rows. `pairs` has the shape [2, pair].
+
+    Two text-only entities must already be known to overlap. For two spans that do not, the intersection is 0 or less.
+    """
     if entities.wordings is not None:
         one, other = map(entities.sizes, pairs)
         return np.minimum(one, other), np.maximum(one, other)
-    return (_of_spans if entities.shape is None or not pairs.size else _of_pieces)(entities, pairs)
-
-
-def _of_spans(entities: EntityTable, pairs: Array) -> tuple[Array, Array]:
-    """Where two spans lie apart, the shared size is 0 or less."""
+    if entities.shape is not None and pairs.size:
+        return _measure_discontinuous(entities, pairs)
     start, end = entities.start.take(pairs), entities.end.take(pairs)
-    shared = np.minimum(end[0], end[1]) - np.maximum(start[0], start[1])
-    return shared, np.maximum(end[0], end[1]) - np.minimum(start[0], start[1])
+    intersection = np.minimum(end[0], end[1]) - np.maximum(start[0], start[1])
+    return intersection, np.maximum(end[0], end[1]) - np.minimum(start[0], start[1])
 
 
-def _of_pieces(entities: EntityTable, pairs: Array) -> tuple[Array, Array]:
-    """Sets every piece of one entity against every piece of the other."""
+def _measure_discontinuous(entities: EntityTable, pairs: Array) -> tuple[Array, Array]:
+    """Intersect every piece of one entity with every piece of the other, and add up the results for each pair."""
     (counts, start, end), (other_counts, other_start, other_end) = map(entities.pieces, pairs)
-    edges, other_edges, cells = offsets_of(counts), offsets_of(other_counts), counts * other_counts
-    pair = owners_of(cells)
-    down, across = np.divmod(ranks_within(cells), other_counts[pair])
-    one, other = edges[pair] + down, other_edges[pair] + across
-    common = np.minimum(end[one], other_end[other]) - np.maximum(start[one], other_start[other])
-    shared = np.add.reduceat(np.maximum(common, 0), offsets_of(cells)[:-1])
-    sizes = np.add.reduceat(end - start, edges[:-1]) + np.add.reduceat(other_end - other_start, other_edges[:-1])
-    return shared, sizes - shared
+    first_piece, other_first_piece = offsets_of(counts), offsets_of(other_counts)
+    combinations = counts * other_counts
+    pair = owners_of(combinations)
+    piece, other_piece = np.divmod(ranks_within(combinations), other_counts[pair])
+    piece, other_piece = first_piece[pair] + piece, other_first_piece[pair] + other_piece
+    shared = np.minimum(end[piece], other_end[other_piece]) - np.maximum(start[piece], other_start[other_piece])
+    intersection = np.add.reduceat(np.maximum(shared, 0), offsets_of(combinations)[:-1])
+    size = np.add.reduceat(end - start, first_piece[:-1])
+    other_size = np.add.reduceat(other_end - other_start, other_first_piece[:-1])
+    return intersection, size + other_size - intersection

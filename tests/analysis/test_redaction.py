@@ -90,7 +90,7 @@ def test_tags_are_joined_within_a_sentence():
         ([[(0, 1, "A")]], {"min_score": {"A": 0.5}, "type_map": {"A": "PER"}}, "new names"),
         ([[]], {"min_score": "high"}, "must be a number"),
         ([[(0, 1, "PER"), (2, 3, "PER")]], {"join_adjacent": True}, "Give texts"),
-        ([[("a", "PER")]], {"join_adjacent": True, "texts": ["a b"]}, "mentions have none"),
+        ([[("a", "PER")]], {"join_adjacent": True, "texts": ["a b"]}, "text-only entities have none"),
     ],
 )
 def test_what_cannot_be_applied_is_refused(predictions, options, message):

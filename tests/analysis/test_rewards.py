@@ -281,11 +281,11 @@ def test_a_model_that_loops_is_soon_scored(loop, options):
     assert time.process_time() - start < 5
 
 
-def test_a_tangle_past_the_limit_scores_nothing():
+def test_a_group_of_overlapping_spans_past_the_limit_scores_nothing():
     references, predictions = ([[(n, n + size, "X") for n in range(2100)], [(0, 1, "X")]] for size in (2, 3))
     each = score_each(predictions=predictions, references=references)
     assert each.scores == [0, 1]
-    assert "tangle" in each.feedback[0]
+    assert "overlapping spans" in each.feedback[0]
 
 
 def manuals_code(library):
