@@ -56,6 +56,8 @@ def parse_arguments(argv: Sequence[str]) -> tuple[Command, argparse.Namespace]:
     name = argv[0] if argv else None
     if name not in COMMAND_NAMES:
         parser = _build_main_parser()
+        if not argv:
+            parser.exit(2, parser.format_help())
         parser.parse_args(argv)
         parser.error("the command must come first")
     command = load_command(name)

@@ -51,21 +51,27 @@ class HighlightedItem:
         self._length = len(content) or max(self._reach, default=1)
 
     def cut(self, findings: Sequence[Finding]) -> Iterator[tuple[int, int, list[str]]]:
-        """Yield the start, the end and the findings of each passage. Passages split no word and no entity."""
+        """Yield the start, the end and the findings of each passage, in the order of the findings.
+
+        A passage never splits a word or an entity.
+        """
         size = _PASSAGE_CHARACTERS if self.content and isinstance(self.content, str) else _PASSAGE_TOKENS
         if self._length <= size:
             yield 0, self._length, [finding.description for finding in findings]
             return
-        waiting = sorted(findings, key=lambda finding: finding.position or 0)[::-1]
-        end = 0
-        while waiting:
-            position = waiting[-1].position or 0
-            start = self._free_position(position - size // 4, end, -1)
-            end = self._free_position(max(start + size, position + size // 4), self._length, 1)
-            descriptions = [waiting.pop().description]
-            while waiting and (waiting[-1].position or 0) < end:
-                descriptions.append(waiting.pop().description)
-            yield start, end, descriptions
+        start = end = 0
+        descriptions: list[str] = []
+        for finding in findings:
+            position = finding.position or 0
+            if not start <= position < end:
+                if descriptions:
+                    yield start, end, descriptions
+                earliest = end if position >= end else 0  # In reading order, two passages never overlap.
+                start = self._free_position(position - size // 4, earliest, -1)
+                end = self._free_position(max(start + size, position + size // 4), self._length, 1)
+                descriptions = []
+            descriptions.append(finding.description)
+        yield start, end, descriptions
 
     def _free_position(self, position: int, limit: int, step: int) -> int:
         """Move forwards (step 1) or backwards (-1) to a position inside no word or entity, but not past `limit`."""

@@ -48,8 +48,12 @@ def error_passages(analysis: ErrorAnalysis, rows: Iterable[Mistake], with_correc
     """
 
     def make_lines(items: Sequence[ItemRows]) -> Iterator[Lines]:
-        for expected, predicted in zip(_marks(analysis, _REFERENCES, items), _marks(analysis, _PREDICTIONS, items)):
-            yield [("Reference", _judged(expected, _REFERENCE_LABELS)), ("Prediction", _judged(predicted, KIND_LABELS))]
+        references = _find_entities(analysis, _REFERENCES, items)
+        for expected, predicted in zip(references, _find_entities(analysis, _PREDICTIONS, items)):
+            yield [
+                ("Reference", _highlight_errors(expected, _REFERENCE_LABELS)),
+                ("Prediction", _highlight_errors(predicted, KIND_LABELS)),
+            ]
 
     def items_without_errors() -> Iterator[ItemRows]:
         with_errors = set(map(_SENTENCE, analysis))
@@ -66,12 +70,16 @@ def change_passages(changes: Changes, rows: Iterable[Change]) -> Iterator[Passag
     old, new = changes.analyses["old"], changes.analyses["new"]
 
     def make_lines(items: Sequence[ItemRows]) -> Iterator[Lines]:
-        marks = _marks(new, _REFERENCES, items), _marks(old, _PREDICTIONS, items), _marks(new, _PREDICTIONS, items)
+        marks = (
+            _find_entities(new, _REFERENCES, items),
+            _find_entities(old, _PREDICTIONS, items),
+            _find_entities(new, _PREDICTIONS, items),
+        )
         for expected, before, after in zip(*marks):
             yield [
-                ("Reference", _plain(expected)),
-                ("Old", _judged(before, KIND_LABELS)),
-                ("New", _judged(after, KIND_LABELS)),
+                ("Reference", _highlight_plainly(expected)),
+                ("Old", _highlight_errors(before, KIND_LABELS)),
+                ("New", _highlight_errors(after, KIND_LABELS)),
             ]
 
     return _make_passages(new, _group_by_item(rows), make_lines, _describe_change)
@@ -82,12 +90,12 @@ def leak_passages(leaks: Leaks, rows: Iterable[Leak]) -> Iterator[Passage]:
     analysis = leaks.analysis
 
     def make_lines(items: Sequence[ItemRows]) -> Iterator[Lines]:
-        for (_, item_rows), predicted in zip(items, _marks(analysis, _PREDICTIONS, items)):
+        for (_, item_rows), predicted in zip(items, _find_entities(analysis, _PREDICTIONS, items)):
             leaked = [
                 Highlight(row.start, row.end, row.type, row.text, "wrong", _LEAK_LABELS[row.status], _has_gaps(row))
                 for row in item_rows
             ]
-            yield [("Reference", leaked), ("Prediction", _plain(predicted))]
+            yield [("Reference", leaked), ("Prediction", _highlight_plainly(predicted))]
 
     return _make_passages(analysis, _group_by_item(rows), make_lines, _describe_leak)
 
@@ -139,9 +147,14 @@ def _make_passages(
     while batch := list(islice(items, size)):
         size = _LATER_BATCHES
         ids = item_columns(analysis.evaluation.alignment.corpora, np.array([item for item, _ in batch], np.int64))[0]
-        for (item, rows), item_id, lines in zip(batch, ids, make_lines(batch)):
-            content = analysis.words(item)
-            highlighted = HighlightedItem(content, lines, joins_neighbours=is_token_mode)
+        distinct = list(dict(batch).items())  # Errors that are sorted by score return to one item many times.
+        highlighted_items = {
+            item: HighlightedItem(analysis.words(item), lines, joins_neighbours=is_token_mode)
+            for (item, _), lines in zip(distinct, make_lines(distinct))
+        }
+        for (item, rows), item_id in zip(batch, ids):
+            highlighted = highlighted_items[item]
+            content = highlighted.content
             for start, end, findings in highlighted.cut(list(map(describe, rows)) or [Finding(0, "no errors")]):
                 heading = _name_passage(noun, item, item_id, content, start)
                 if references is not None and references.origin is not None:
@@ -151,15 +164,14 @@ def _make_passages(
                 yield Passage(heading, content, start, end, highlighted.lines(start, end), findings)
 
 
-def _marks(analysis: ErrorAnalysis, corpus: int, items: Sequence[ItemRows]) -> list[list[Mark]]:
-    """Return all the references or all the predictions of each item. An item that is repeated is looked up once."""
-    numbers, inverse = np.unique(np.array([item for item, _ in items], np.int64), return_inverse=True)
+def _find_entities(analysis: ErrorAnalysis, corpus: int, items: Sequence[ItemRows]) -> list[list[Mark]]:
+    """Return all the references or all the predictions of each item."""
+    numbers = np.array([item for item, _ in items], np.int64)
     lengths = np.diff(analysis.evaluation.entities.offsets)[numbers]
-    marks = analysis.marks(numbers, np.zeros_like(numbers), lengths + 1, corpus)
-    return [marks[index] for index in inverse.tolist()]
+    return analysis.marks(numbers, np.zeros_like(numbers), lengths + 1, corpus)
 
 
-def _judged(marks: Iterable[Mark], labels: Mapping[str, str]) -> list[Highlight]:
+def _highlight_errors(marks: Iterable[Mark], labels: Mapping[str, str]) -> list[Highlight]:
     """Highlight entities as correct or wrong. `labels` has the words for each kind of error."""
     return [
         Highlight(start, end, name, text, "wrong", labels[kind], has_gaps, bool(is_not_in_text))
@@ -169,7 +181,7 @@ def _judged(marks: Iterable[Mark], labels: Mapping[str, str]) -> list[Highlight]
     ]
 
 
-def _plain(marks: Iterable[Mark]) -> list[Highlight]:
+def _highlight_plainly(marks: Iterable[Mark]) -> list[Highlight]:
     """Highlight entities without saying whether they are correct."""
     return [
         Highlight(start, end, name, text, "plain", "", has_gaps) for start, end, name, _, text, has_gaps, _ in marks

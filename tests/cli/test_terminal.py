@@ -69,12 +69,12 @@ def test_a_closed_stream_that_is_not_needed_does_no_harm(write, tmp_path):
     assert (done.returncode, done.stdout) == (1, "")
 
 
-def on_a_terminal(code, *arguments, **variables):
-    """Runs the command line after some code, with both output streams on a terminal, and returns what it shows."""
+def on_a_terminal(*arguments, react=lambda shown: None, **variables):
+    """Runs a command with both output streams on a terminal, and returns what it shows. Progress shows at once."""
     import pty
 
     ours, theirs = pty.openpty()
-    script = f"import sys; from ner_schemes.cli.main import main; {code}; sys.exit(main(sys.argv[1:]))"
+    script = "from ner_schemes.cli import main, progress; progress.QUIET_SECONDS = 0; raise SystemExit(main.main())"
     environment = {**os.environ, "TERM": "xterm", "NO_COLOR": "", **variables}
     command = [sys.executable, "-c", script, *map(str, arguments)]
     with subprocess.Popen(command, stdout=theirs, stderr=theirs, env=environment), os.fdopen(ours, "rb", 0) as screen:
@@ -83,28 +83,28 @@ def on_a_terminal(code, *arguments, **variables):
         with suppress(OSError):  # Linux raises this when the other end is closed
             while piece := screen.read(4096):
                 shown += piece
+                react(shown)
     return shown.decode()
 
 
 def test_colour_is_used_only_on_a_terminal_and_adds_no_information(write, cli):
     path = write("a.conll", "Ada B-PER B-LOC\nwrote O O\n")
-    coloured, plain = (on_a_terminal("pass", "errors", path, NO_COLOR=value) for value in ("", "1"))
+    coloured, plain = (on_a_terminal("errors", path, NO_COLOR=value).partition("The strict")[2] for value in ("", "1"))
     assert "\x1b[" in coloured
     assert re.sub(r"\x1b\[[\d;]*m", "", coloured) == plain
     assert "\x1b" not in plain + cli("errors", path)[0]
 
 
 def test_a_slow_command_shows_its_step_on_a_terminal_and_then_erases_it(write, tmp_path):
-    os.mkfifo(tmp_path / "slow")
-    # The command waits for its input, which comes only after the line of progress has been drawn.
-    code = (
-        "import pathlib, threading; from ner_schemes.cli import progress; progress.QUIET_SECONDS = 0; "
-        "draw = progress.ProgressLine._draw; "
-        f"feed = threading.Thread(target=pathlib.Path({str(tmp_path / 'slow')!r}).write_text, args=[{TAGGED!r}]); "
-        "progress.ProgressLine._draw = lambda line, text: "
-        "(draw(line, text), 'Reading' in text and not feed.ident and feed.start())"
-    )
-    shown = on_a_terminal(code, "score", write("a.conll", TAGGED), tmp_path / "slow")
+    pipe = tmp_path / "slow"
+    os.mkfifo(pipe)
+    contents = [TAGGED]
+
+    def send_once_progress_shows(shown):
+        if b"Reading" in shown and contents:
+            pipe.write_text(contents.pop())
+
+    shown = on_a_terminal("score", write("a.conll", TAGGED), pipe, react=send_once_progress_shows)
     assert re.search(r"\rner-schemes: Reading the files \(\d+ s\).*\r +\rThe strict F1 is 100.00%", shown)
 
 

@@ -5,10 +5,11 @@ import io
 import random
 import re
 import unicodedata
+import warnings
 
 import pytest
 
-from ner_schemes import agreement, changes, errors, format_report
+from ner_schemes import Notice, agreement, changes, errors, format_report
 
 ENTITY = re.compile(r"\[([^\[\]]*)\]([A-Z]+)")
 
@@ -120,6 +121,14 @@ def test_errors_sorted_by_score_keep_their_order(cli, write):
     assert re.findall(r"Item (\d).*?score ([\d.]+)", output, re.DOTALL) == [("2", "0.9"), ("3", "0.5"), ("1", "0.2")]
 
 
+def test_errors_sorted_by_score_keep_their_order_within_a_long_document():
+    spans = [
+        {"start": at, "end": at + 1, "label": "X", "score": score} for at, score in ((0, 0.5), (300, 0.2), (600, 0.9))
+    ]
+    found = errors(references=[[]], predictions=[spans], tokens=[["w"] * 700], unit="token", sort="score")
+    assert re.findall(r"score (0\.\d)", format_report(found)) == ["0.9", "0.5", "0.2"]
+
+
 def test_in_markdown_a_sentence_is_code_and_notifies_nobody():
     tokens = [["`x`", "@ada", "<b>", "\x1b[2J"]]
     output = format_report(
@@ -139,3 +148,22 @@ def test_a_list_that_is_written_in_pieces_is_the_whole_list(cli, write, format):
         assert list(rows[-1].items())[-1] == ("context", "Ada Bo")
     else:
         assert output.count(r"Ada Bo \\" if format == "latex" else "given by") == 10_400
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_every_line_of_a_passage_holds_the_whole_text_whatever_the_entities(seed):
+    rng = random.Random(seed)
+    tokens = rng.choices(["a", "bb", "北京", "c" * 90, "d\u0301"], k=12)
+    types = ["X", "北", "LONG" * 25]
+
+    def draw_spans():
+        starts = rng.choices(range(12), k=rng.randint(1, 8))
+        return [(start, min(12, start + rng.randint(1, 5)), rng.choice(types)) for start in starts]
+
+    options = {"tokens": [tokens], "unit": "token", "mode": rng.choice(["span", "token"])}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", Notice)  # about types that only the predictions have
+        output = format_report(errors(references=[draw_spans()], predictions=[draw_spans()], **options))
+    for name in ("Reference", "Prediction"):
+        line = "".join(text for text in lines_named(output, name) if not text.startswith("also:"))
+        assert re.sub(rf"\]({'|'.join(types)})|[\[ ]", "", line) == "".join(tokens)
