@@ -61,7 +61,7 @@ def test_options_of_the_final_compute_reach_earlier_batches(metric, rows, option
     assert metric.compute(**options)["strict"]["correct"] == 1
 
 
-@pytest.mark.parametrize("bad", [tags("O"), tags("O TOWN"), [["O", None]], [[0, 1]], ["OO"]])
+@pytest.mark.parametrize("bad", [tags("O O O"), tags("O TOWN"), [["O", None]], [[0, 1]], ["OO"]])
 def test_a_refusal_adds_nothing_and_loses_nothing(metric, bad):
     metric.add_batch(**SIDES)
     for call in (metric.add_batch, metric.compute):
