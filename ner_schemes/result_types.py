@@ -151,6 +151,7 @@ class View(NamedTuple):
     lead: Sequence[str] = ()  # the answer in a few sentences
     signature: str | None = None
     passages: PassageList | None = None
+    already_warned: Collection[str] = ()  # the sentences of the lead that the library has also issued as a warning
 
 
 @singledispatch

@@ -13,7 +13,6 @@ from ner_schemes.jobs.settings import PAIRING_SETTINGS, SCHEME, Settings, job_se
 from ner_schemes.messages import InputError, Setting
 from ner_schemes.options import SCORE_OPTIONS, only
 from ner_schemes.render import views
-from ner_schemes.render.summaries import failures_lead
 from ner_schemes.result_types import view_of
 
 _LIST_SETTINGS = {
@@ -89,7 +88,8 @@ def run(arguments: Namespace, settings: Settings) -> Outcome:
     if other_lists:
         _, select = _OTHER_LISTS[other_lists[0]]
         view = view_of(select(analysis))
-        return Outcome(view._replace(lead=list(dict.fromkeys([*view.lead, *failures_lead(analysis.result)]))))
+        # The confusion matrix does not know which predictions failed.
+        return Outcome(view if view.already_warned else views.with_failures(view, analysis))
     selected = analysis.filter(settings.get("types"), settings.get("kinds"))
     return Outcome(views.errors_view(analysis, selected, settings.get("top")))
 

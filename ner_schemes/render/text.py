@@ -106,9 +106,10 @@ def _with_blank_lines_between(sections: Iterable[Iterable[str]]) -> Iterator[str
 
 
 def remarks(view: View, spell: Spelling) -> list[str]:
-    """Return all the sentences of a view. CSV has no place for them, so the command line prints them separately."""
+    """Return the sentences of a view that no warning has said. CSV has no place for them, so they are printed apart."""
     table_notes = (note for table in view.tables for note in table_notes_of(table, spell))
-    return [*view.lead, *table_notes, *view.notes, *_signature_line(view)]
+    lead = (sentence for sentence in view.lead if sentence not in view.already_warned)
+    return [*lead, *table_notes, *view.notes, *_signature_line(view)]
 
 
 def table_notes_of(table: Table, spell: Spelling) -> list[str]:

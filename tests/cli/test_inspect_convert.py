@@ -71,7 +71,7 @@ def test_plain_names_mentions_and_ignored_tokens():
     assert json.loads(convert(mentions))["spans"] == [{"text": "b", "label": "Y"}, {"text": "a", "label": "X"}]
     with pytest.raises(InputError, match="entities have no positions"):
         convert(mentions, to="IOB2")
-    with pytest.raises(InputError, match="sentence 1: some of its tokens are marked to be ignored"):
+    with pytest.raises(InputError, match="sentence 1: some tokens here are marked to be ignored"):
         convert(Corpus(tags("O", "- B-X")))
 
 

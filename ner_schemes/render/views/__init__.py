@@ -20,7 +20,7 @@ from ner_schemes.render.views.scores import (
     short_score_view,
     types_table,
 )
-from ner_schemes.render.views.shared import describe_verdict, with_gate
+from ner_schemes.render.views.shared import describe_verdict, with_failures, with_gate
 
 __all__ = [
     "MAX_CONFUSED_TYPES",
@@ -41,5 +41,6 @@ __all__ = [
     "short_score_view",
     "sweep_view",
     "types_table",
+    "with_failures",
     "with_gate",
 ]

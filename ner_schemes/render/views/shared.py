@@ -33,7 +33,7 @@ def with_failures(view: View, result: object) -> View:
     """Add a sentence to the lead for each system with failed predictions."""
     sentences = failures_lead(result)
     summary = ". ".join([view.summary, *sentences]) if view.summary else ""
-    return view._replace(lead=[*view.lead, *sentences], summary=summary)
+    return view._replace(lead=[*view.lead, *sentences], summary=summary, already_warned=sentences)
 
 
 def with_failures_of_one_system(view: View, result: Result) -> View:

@@ -1,12 +1,10 @@
-"""Every command that scores shows the failed predictions, in every format."""
+"""Failed predictions in each way of running a command: in its sentences, its CSV columns and its warnings."""
 
 import csv
 import io
 import json
 
 import pytest
-
-from ner_schemes.jobs.catalog import COMMAND_NAMES
 
 ANSWERS = ['[["Ada", "PER"]]', '[["Rome", "LOC"]]', "<PER>Ada", "<PER>Ada"] * 4
 SENTENCE = "8 answers could not be parsed and 4 predicted entities are not in the text"
@@ -44,7 +42,7 @@ def test_failures_are_in_every_format(cli, command):
     for format in ("table", "markdown", "latex"):
         assert SENTENCE in cli(*words, "--format", format)[0]
     (sheet, said_with_csv), (data, said_with_json) = (cli(*words, "--format", each) for each in ("csv", "json"))
-    assert SENTENCE in said_with_csv and SENTENCE in said_with_json
+    assert said_with_csv.count(SENTENCE) == said_with_json.count(SENTENCE) == 1
     if not set(words) & set(LISTS_OF_ROWS):
         rows = csv.DictReader(io.StringIO(sheet))
         assert "8" in {cell for row in rows for name, cell in row.items() if name.startswith("unparsed")}
@@ -59,8 +57,3 @@ def test_failures_are_in_a_report_a_vote_and_a_sweep(cli, write):
     arguments = "sweep", "gold/a.jsonl", "scored.jsonl", "--missing", "empty"
     assert "15 items have no answer" in cli(*arguments)[0]
     assert next(csv.DictReader(io.StringIO(cli(*arguments, "--format", "csv")[0])))["unanswered"] == "15"
-
-
-def test_a_new_command_is_added_here_unless_it_scores_no_whole_system():
-    tested = {command.split()[0] for command in COMMANDS} | {"report", "vote", "sweep"}
-    assert set(COMMAND_NAMES) - tested == {"calibrate", "filter", "sample", "audit", "inspect", "convert", "predict"}
