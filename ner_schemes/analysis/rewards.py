@@ -6,12 +6,14 @@ written in the same form are scored together. If a group raises an error, it is 
 
 import dataclasses
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
+from itertools import compress
 from typing_extensions import Unpack
 
 from ner_schemes.align.alignment import Alignment
@@ -38,10 +40,9 @@ from ner_schemes.scoring.evaluation import align_batch, evaluate_batch, evaluate
 from ner_schemes.scoring.schemes import MEASURES_OF_STATE, SCORED, scheme_number, scores_of
 from ner_schemes.scoring.selection import selected_entities
 from ner_schemes.scoring.type_checks import (
-    check_entity_types,
     check_for_slips,
     check_min_score_range,
-    check_min_score_types,
+    check_named_types,
 )
 
 MAX_ERRORS = 5  # how many errors one item's feedback names
@@ -187,17 +188,12 @@ def _check_options(alignments: list[Alignment], options: Options) -> None:
     # Scores are taken to lie between 0 and 1, unless a prediction shows that they are on a larger scale.
     ranges = filter(None, map(score_range, alignments))
     assumed_range = (0.0, max([1.0, *(highest for _, highest in ranges)]))
-    for check, facts in (
-        (check_for_slips, reference_types),
-        (check_entity_types, reference_types),
-        (check_min_score_types, reference_types),
-        (check_min_score_range, assumed_range),
-    ):
-        try:
-            with collect_warnings():  # A batch that lacks only some of the named types is normal.
-                check(facts, options)  # type: ignore[arg-type]
-        except InputError as error:
-            warn("Check the options against the references of this batch. ", *error.args)
+    try:
+        with collect_warnings():  # These would say that the batch lacks only some of the named types, which is normal.
+            check_named_types(reference_types, options)
+            check_min_score_range(assumed_range, options)
+    except InputError as error:
+        warn("Check the options against the references of this batch. ", *error.args)
 
 
 def _materialize(annotations: Any) -> Any:
@@ -268,10 +264,8 @@ class _Scorer:
         """
         references, predictions = self._sides
         if self._rows is not None:
-            forms = [
-                _RAW_ANSWER if self._is_raw_answer(item, row) else _describe_form(row)
-                for item, row in enumerate(self._rows)
-            ]
+            raw = self._find_raw_answers(self._rows)
+            forms = [_RAW_ANSWER if item in raw else _describe_form(row) for item, row in enumerate(self._rows)]
         elif predictions.unread_answers is not None:
             forms = [_RAW_ANSWER] * len(predictions)
         elif predictions.tags is not None:
@@ -285,26 +279,28 @@ class _Scorer:
             groups.setdefault((form, reference_form), []).append(item)
         return [(items, form == _RAW_ANSWER) for (form, _), items in groups.items()]
 
-    def _is_raw_answer(self, item: int, prediction: Any) -> bool:
-        """Tell whether a prediction is text, an API response, or a dict or model that `read_answers` can read."""
-        if isinstance(prediction, str | None):
-            return True
-        try:
-            plain = as_plain(prediction[:1] if isinstance(prediction, list) else prediction)
-        except RecursionError:
-            return False
-        if is_envelope(plain):
-            return True
-        return isinstance(plain, dict) and not _has_offset_columns(plain) and self._can_read_as_answer(item)
+    def _find_raw_answers(self, rows: list[Any]) -> set[int]:
+        """Return the items whose prediction is text, an API response, or a dict or model that `read_answers` reads."""
+        raw, dicts = set(), []
+        for item, prediction in enumerate(rows):
+            with suppress(RecursionError):
+                plain = as_plain(prediction[:1] if isinstance(prediction, list) else prediction)
+                if isinstance(plain, str | None) or is_envelope(plain):
+                    raw.add(item)
+                elif isinstance(plain, dict) and not _has_offset_columns(plain):
+                    dicts.append(item)
+        return raw.union(self._select_readable_answers(dicts))
 
-    def _can_read_as_answer(self, item: int) -> bool:
-        assert self._rows is not None
-        try:
-            answers = convert_to_strings([self._rows[item]])
-        except InputError:
-            return False
-        _, entities = read_entities(answers, [self._texts[item] if self._texts else ""])
-        return not entities.is_unparsed[0]
+    def _select_readable_answers(self, items: list[int]) -> list[int]:
+        """Return those of the items whose prediction `read_answers` can read."""
+        if not items or self._rows is None:
+            return []
+        answers: list[str | None] = [None] * len(items)
+        for index, item in enumerate(items):
+            with suppress(InputError):
+                answers[index] = convert_to_strings([self._rows[item]])[0]
+        _, entities = read_entities(answers, [self._texts[item] if self._texts else "" for item in items])
+        return list(compress(items, ~entities.is_unparsed))
 
     def _can_read_as_spans(self, item: int) -> bool:
         assert self._rows is not None
@@ -325,7 +321,7 @@ class _Scorer:
             if len(items) > 1:
                 for half in np.array_split(items, 2):
                     yield from self._score(half, is_raw)
-            elif self._rows and not is_raw and not self._can_read_as_spans(first) and self._can_read_as_answer(first):
+            elif not is_raw and self._select_readable_answers([first]) and not self._can_read_as_spans(first):
                 yield from self._score(items, is_raw=True)  # a list of parsed output, such as [{"Entity": "Ann"}]
             else:
                 yield _ScoredGroup(items, None, {first: f"This cannot be scored: {Message.worded(error, str)}"})
@@ -365,7 +361,7 @@ class _Scorer:
             raise InputError("it is nested too deeply.", side=PREDICTIONS, sentence=0) from None
 
     @cached_property
-    def _texts(self) -> Any:
+    def _texts(self) -> Sequence[str] | None:
         return self._sides.references.plain_texts
 
     @cached_property

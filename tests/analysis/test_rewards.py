@@ -1,5 +1,6 @@
 """A score for each item: it is that item's own, and nothing that a model writes stops a run."""
 
+import doctest
 import json
 import pickle
 import random
@@ -288,8 +289,78 @@ def test_a_group_of_overlapping_spans_past_the_limit_scores_nothing():
     assert "overlapping spans" in each.feedback[0]
 
 
+@pytest.mark.parametrize(
+    "answer",
+    [
+        {"entities": [{"text": "Oslo", "label": "LOC", "start": 1, "end": 2}]},
+        {"named_entities": [{"text": "Oslo", "type": "LOC"}]},
+        {"Oslo": "LOC"},
+        {"text": "Oslo", "label": "LOC"},
+        [{"Entity": "Oslo", "Type": "LOC"}],
+        [{"LOC": ["Oslo"]}],
+        [["Oslo", "LOC", 1, 2]],
+    ],
+)
+def test_parsed_output_is_read_as_read_answers_reads_it(answer):
+    given = {"references": [SPANS] * 3, "texts": [TEXT] * 3}
+    assert score_each(predictions=read_answers([answer] * 3, [TEXT] * 3), **given).scores == [0.5] * 3
+    assert score_each(predictions=[answer, SPANS, answer], **given).scores == [0.5, 1, 0.5]
+
+
+def test_offsets_in_a_dict_are_compared_by_position():
+    columns = {"start": [4], "end": [7], "label": ["X"], "text": ["Ann"]}
+    predictions = [columns, {"X": [{"start": 4, "end": 7}]}] * 2
+    references = [[(0, 3, "X")]] * 2 + [[(4, 7, "X")]] * 2
+    assert score_each(predictions=predictions, references=references, texts=["Ann Ann"] * 4).scores == [0, 0, 1, 1]
+
+
+def test_the_result_is_a_sequence_of_scores():
+    each = score_each(predictions=[SPANS, []], references=[SPANS] * 2)
+    assert (len(each), list(each), each[-1]) == (2, [1, 0], 0)
+
+
+def scored_answer(entity_type, confidence):
+    return json.dumps([{"text": "Ibsen", "label": entity_type, "score": confidence}])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"min_score": 90}, "between 0 and 1"),
+        ({"min_score": {"PERSON": 0.99}}, "filters nothing"),
+        ({"min_score": {"per": 0.99}}, "some have the type 'PER'"),
+        ({"entity_types": ["PERSON"]}, "No entity has a type in"),
+    ],
+)
+def test_options_that_cannot_be_meant_give_a_warning(options, message):
+    for entity_type in ("PER", "PERSON"):
+        with pytest.warns(UserWarning, match=message) as caught:
+            score_each(predictions=[scored_answer(entity_type, 0.9)], references=[SPANS], texts=[TEXT], **options)
+        assert len(caught) == 1
+
+
+@pytest.mark.parametrize(
+    "options", [{"min_score": 0.5}, {"min_score": {"PER": 0.5, "X": 1}}, {"entity_types": ["PER"]}]
+)
+def test_no_answer_causes_a_warning_about_good_options(options):
+    answers = [scored_answer(name, confidence) for name in ("PER", "per", "Y") for confidence in (0.1, 90, -1, None)]
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        for answer in (*answers, "[]", "?", None):
+            assert len(score_each(predictions=[answer], references=[SPANS], texts=[TEXT], **options)) == 1
+        percent = score_each(predictions=[scored_answer("PER", 95)], references=[SPANS], texts=[TEXT], min_score=90)
+    assert percent.scores == [0.5]
+
+
+def test_the_sessions_in_the_guide():
+    page = (ROOT / "docs/guides/rewards.md").read_text("utf-8")
+    sessions = "\n".join(re.findall(r"^```pycon\n(.*?)^```$", page, re.M | re.S))
+    failed, attempted = doctest.DocTestRunner().run(doctest.DocTestParser().get_doctest(sessions, {}, "guide", None, 0))
+    assert (failed, attempted > 10) == (0, True)
+
+
 def manuals_code(library):
-    page = (ROOT / "docs/language-models.md").read_text("utf-8")
+    page = (ROOT / "docs/guides/rewards.md").read_text("utf-8")
     (block,) = [
         each for each in re.findall(r"^```python\n(.*?)^```$", page, re.M | re.S) if f"import {library}" in each
     ]
@@ -332,17 +403,17 @@ def test_the_manuals_metric_evaluates_and_guides_dspy(tmp_path, monkeypatch):
     dspy = pytest.importorskip("dspy")
     from dspy.utils import DummyLM
 
-    exec(manuals_code("dspy"), names := {})
     examples = [
         dspy.Example(text=TEXT, entities=SPANS).with_inputs("text"),
         dspy.Example(text="Nobody came", entities=[]).with_inputs("text"),
     ]
     model = DummyLM({TEXT: {"entities": '{"PER": ["Ibsen"]}'}, "Nobody came": {"entities": "{}"}})
     teacher = DummyLM([{"new_instruction": "List every name."}] * 5)
+    names = {"examples": examples, "budget": 6, "reflection_lm": teacher}
     with dspy.context(lm=model):
+        exec(manuals_code("dspy"), names)
         assert dspy.Evaluate(devset=examples, metric=names["entity_f1"])(names["extract"]).score == 75
-        optimizer = dspy.GEPA(names["entity_f1"], max_metric_calls=6, reflection_lm=teacher, num_threads=1)
-        optimizer.compile(names["extract"], trainset=examples)
+    assert [demo.text for demo in names["with_demos"].demos] == ["Nobody came"]
     assert "Missed 'Bank of Norway' (ORG); missed 'Oslo' (LOC)." in teacher.history[0]["messages"][-1]["content"]
 
 

@@ -76,6 +76,8 @@ def test_values_in_any_frame(value, frame):
         f'```xml\n<Response>\n<Sentence id="1">{MARKED}!</Sentence>\n</Response>\n```',
         f"<Answer>Here: {PAIRS}</Answer>",
         json.dumps(BY_TYPE | {"LABEL": []}),
+        json.dumps({"entities": OBJECTS[:1], "LOC": ["Oslo"]}),
+        json.dumps({"reasoning": "Two names.", "tokens": TEXT.split(), "entities": OBJECTS, "notes": []}),
     ],
 )
 def test_other_shapes(answer):
@@ -110,6 +112,8 @@ def test_answers_that_predict_nothing(answer):
         *(f'{OBJECTS[0]}\n{{"text": Oslo}}', "<PER>Ada Lind</PER> met", "<PER>Ada Lind</PER> <LO"),
         *("PER: [Ada Lind]\nORG: []", "```\nPER: [Ada Lind]\nORG: []\n```", "ORG: {}", "[]\nAda Lind is a PER"),
         *('{"Bo": "PER"}', '{"Oslo": "staff"}', '{"PER": "Bo Berg"}', '{"Ada": "B-PER", "Lind": "I-PER"}'),
+        json.dumps({"entities": OBJECTS[:1], "places": ["Oslo"]}),
+        json.dumps({"content": json.dumps([["Bo", "PER"]])}),
         "[(__import__('os').getcwd(), 'PER')]",
     ],
 )
@@ -121,6 +125,38 @@ def test_unreadable_answers(answer):
 def test_no_part_of_a_truncated_value_is_read(value):
     written = json.dumps(value)
     assert len(read_answers([written[:end] for end in range(len(written))]).unparsed) == len(written)
+
+
+def test_each_answer_is_read_as_if_it_were_alone():
+    rng = random.Random(0)
+    items = [*PAIRS, *OBJECTS, BY_TYPE, {"Oslo": "LOC"}, {"entities": OBJECTS}, OBJECTS[0] | {"score": 0.5}, 7]
+    answers = [json.dumps(rng.choices(items, k=rng.randrange(4))) for _ in range(300)] + [MARKED, "?"]
+    texts = rng.choices([TEXT, "Bergen"], k=len(answers))
+    together = read_answers(answers, texts)
+    alone = [read_answers([answer], [text]) for answer, text in zip(answers, texts)]
+    assert list(together) == [corpus[0] for corpus in alone]
+    assert list(together.unparsed) == [index for index, corpus in enumerate(alone) if corpus.unparsed]
+    assert pairs(json.dumps([BY_TYPE, PAIRS[1], {"found": OBJECTS}, OBJECTS[0]])) == [
+        *PAIRS,
+        PAIRS[1],
+        *PAIRS,
+        PAIRS[0],
+    ]
+
+
+def test_a_text_that_is_json_may_be_copied_with_tags():
+    assert pairs('{"name": "<PER>Ann</PER>"}', '{"name": "Ann"}') == [["Ann", "PER"]]
+
+
+def test_not_in_text_goes_by_whole_words():
+    rng = random.Random(0)
+    pieces = ["a", "A", "b", "ab", "\u00e9", "\u0301", "\u6771", "\U0001d400", "\U00010400", *"  .,'-\u2019_\n"]
+    for _ in range(20):
+        texts = ["".join(rng.choices(pieces, k=8)) for _ in range(30)]
+        entities = [[("a" + "".join(rng.choices(pieces, k=rng.randrange(3))), "X")] for _ in texts]
+        absent = sum("found" in spans_from_mentions(text, each)[0] for text, each in zip(texts, entities))
+        result = score(predictions=entities, references=[[]] * 30, texts=texts, join_by="position")
+        assert 0 < result["not_in_text"] == absent
 
 
 def test_marks_give_positions_only_when_asked():
@@ -185,7 +221,7 @@ def test_raw_strings_are_sent_to_read_answers():
             score(predictions=[PAIRS], references=read_answers([unusable]))
         with pytest.raises(InputError, match="would be written as an empty one"):
             convert(read_answers([unusable]))
-    with pytest.raises(InputError, match="string that the model wrote"):
+    with pytest.raises(InputError, match=r"is not an answer.*string that the model wrote"):
         read_answers([object()])
 
 

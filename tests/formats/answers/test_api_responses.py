@@ -3,10 +3,11 @@
 import dataclasses
 import enum
 import json
+import typing
 
 import pytest
 
-from ner_schemes import Estimator, InputError, read_answers, read_files, score
+from ner_schemes import Estimator, InputError, read_answers, read_files, score, score_each
 from ner_schemes.formats.records import json_files
 
 openai = pytest.importorskip("openai")
@@ -36,13 +37,13 @@ def response(*output, **fields):
     return openai.types.responses.Response.model_validate(fields)
 
 
-def output_text(text):
+def output_text(text, **fields):
     content = [{"type": "output_text", "text": text, "annotations": []}]
-    return {"type": "message", "id": "m1", "role": "assistant", "status": "completed", "content": content}
+    return {"type": "message", "id": "m1", "role": "assistant", "status": "completed", "content": content} | fields
 
 
-def message(*content):
-    fields = {"id": "m1", "model": "m", "role": "assistant", "type": "message", "content": content}
+def message(*content, **fields):
+    fields |= {"id": "m1", "model": "m", "role": "assistant", "type": "message", "content": content}
     return anthropic.types.Message.model_validate(fields | {"usage": {"input_tokens": 1, "output_tokens": 1}})
 
 
@@ -71,8 +72,20 @@ REASONING = {"type": "reasoning", "id": "r", "summary": [{"type": "summary_text"
 TOOL_USE = {"type": "tool_use", "id": "t1", "name": "extract", "input": FOUND}
 SEARCH = {"type": "server_tool_use", "id": "s1", "name": "web_search", "input": {"query": "Ada"}}
 FUNCTION_CALL = {"type": "function_call", "call_id": "c", "name": "extract", "arguments": SAID}
+BROKEN_CALL = {"name": "extract", "arguments": SAID[:-5]}
 WITH_CALL = completion({"content": None, "tool_calls": [call(FOUND)]})
+PARALLEL = [{"entities": FOUND["entities"][:1]}, {"LOC": ["Oslo"]}]
+PARSED = dumped(WITH_CALL)
+PARSED["choices"][0]["message"]["tool_calls"][0]["function"]["parsed_arguments"] = FOUND
+DRAFT = output_text('[["Rome", "LOC"]]', phase="commentary")
 ENVELOPES = {
+    "parsed completion": openai.types.chat.ParsedChatCompletion[dict].model_validate(PARSED),
+    "parallel calls": completion({"content": None, "tool_calls": list(map(call, PARALLEL))}),
+    "parallel tool use": message(*(TOOL_USE | {"input": each} for each in PARALLEL), stop_reason="tool_use"),
+    "parallel function calls": response(*(FUNCTION_CALL | {"arguments": json.dumps(each)} for each in PARALLEL)),
+    "draft and final answer": response(REASONING, DRAFT, output_text(SAID, phase="final_answer"), status="completed"),
+    "draft and call": response(DRAFT, FUNCTION_CALL),
+    "message with parsed output": {"role": "assistant", "content": FOUND["entities"]},
     "completion": completion({"content": SAID}),
     "choices": completion({"content": SAID}).choices,
     "choice": completion({"content": f"Here: {SAID}"}).choices[0],
@@ -116,6 +129,7 @@ FAILURES = [
     anthropic_row("a", type="expired"),
     anthropic_row("a", type="canceled"),
     [{"role": "user", "content": SAID}],
+    [{"role": "user", "content": "Example"}, {"role": "assistant", "content": SAID}, {"role": "user", "content": TEXT}],
 ]
 
 
@@ -153,6 +167,11 @@ def test_a_request_that_failed_is_unanswered(failure):
         message(TOOL_USE | {"input": {"query": "Ada", "depth": "full"}}),
         response(REASONING, status="incomplete"),
         response(),
+        response(DRAFT),
+        response(output_text(SAID), status="incomplete", incomplete_details={"reason": "content_filter"}),
+        response(output_text(SAID, status="incomplete")).output,
+        completion({"content": "[]", "refusal": "I cannot help."}),
+        completion({"content": None, "tool_calls": [call(FOUND), call(FOUND) | {"function": BROKEN_CALL}]}),
     ],
 )
 def test_an_envelope_is_never_an_entity(envelope):
@@ -162,6 +181,24 @@ def test_an_envelope_is_never_an_entity(envelope):
 @pytest.mark.parametrize("block", [TOOL_USE | {"caller": "server"}, text_block(SAID)])
 def test_a_block_under_an_unknown_key_is_never_an_entity(block):
     assert outcome(json.dumps({"saved": [block]})) == (0, 0, 1, 0)
+
+
+def test_only_a_response_that_stopped_normally_is_read():
+    stop_reasons = typing.get_args(anthropic.types.StopReason)
+    finish_reasons = typing.get_args(openai.types.chat.chat_completion.Choice.model_fields["finish_reason"].annotation)
+    responses = [message(TOOL_USE | {"input": {}}, stop_reason=reason) for reason in stop_reasons]
+    for reason in finish_reasons:
+        responses.append(completion({"content": "<think>Hm.</think>[]"}))
+        responses[-1].choices[0].finish_reason = reason
+    normal = ("end_turn", "stop_sequence", "tool_use", "stop", "tool_calls", "function_call")
+    for each, reason in zip(responses, (*stop_reasons, *finish_reasons)):
+        assert set(map(outcome, forms(each))) == {(0, 0, int(reason not in normal), 0)}, reason
+        assert list(score_each(predictions=forms(each), references=[[]] * 4)) == [int(reason in normal)] * 4
+
+
+def test_calls_that_the_model_spells_out_add_up():
+    calls = (json.dumps({"name": "extract", "arguments": each}) for each in PARALLEL)
+    assert outcome("".join(f"<tool_call>{each}</tool_call>" for each in calls)) == (2, 2, 0, 0)
 
 
 def test_a_call_with_no_entities_predicts_nothing():
@@ -203,6 +240,8 @@ def test_parsed_output():
         entities: list[Found]
 
     assert outcome(Output(**FOUND)) == outcome(Output(**FOUND).entities) == (2, 2, 0, 0)
+    parsed = [Output(**FOUND), Output(**FOUND).entities]
+    assert list(score_each(predictions=parsed, references=[FOUND["entities"]] * 2)) == [1, 1]
 
 
 @pytest.mark.parametrize("parser", ["json", "arrow"])
