@@ -13,7 +13,6 @@ from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
-from itertools import compress
 from typing_extensions import Unpack
 
 from ner_schemes.align.alignment import Alignment
