@@ -131,20 +131,11 @@ class BatchStore:
         self._accepted_tags |= new_tags
 
     def _raise_for_invalid_tag(self, batch: LabelBatch, codes: Array, names: Names) -> None:
-        """Raise the usual error for an invalid tag. `add_batch` takes no `type_map`, so say where to pass one."""
+        """Raise the usual error for an invalid tag."""
         try:
             parse_tags(batch, codes, names, self._options)
         except InputError as error:
-            if not any(setting.name == "type_map" for setting in error.settings):
-                raise
-            without_full_stop = error.args[:-1]
-            raise InputError(
-                *without_full_stop,
-                " in evaluate.load.",
-                side=error.side,
-                sentence=error.sentence,
-                position=error.position,
-            ) from None
+            raise _point_to_load(error) if _suggests(error, "type_map") else error from None
 
     def _check_corpora(self, batch: Sides) -> None:
         """Raise any error of aligning the batch that no option of the final `compute` could fix."""
@@ -154,11 +145,28 @@ class BatchStore:
             if batch.references.spans is not None and batch.references.spans.pieces is None:
                 return  # plain spans have nothing more to check
         error = _alignment_error(batch, self._options)
-        if error is None or any(setting.name in (*READING_OPTIONS, "texts", "tokens") for setting in error.settings):
+        if error is None:
+            return
+        # Too few tags for a sentence are nearly always a bug, which should stop the loop at once.
+        are_only_tags = all(corpus.tags is not None and corpus.ids is None for corpus in batch)
+        if are_only_tags and _suggests(error, "missing"):
+            raise _point_to_load(error)
+        if _suggests(error, *READING_OPTIONS, "texts", "tokens"):
             return
         with_each_unit = (dataclasses.replace(self._options, unit=units) for units in product(UNITS, UNITS))
         if all(_alignment_error(batch, options) for options in with_each_unit):
             raise error
+
+
+def _suggests(error: InputError, *names: str) -> bool:
+    return any(setting.name in names for setting in error.settings)
+
+
+def _point_to_load(error: InputError) -> InputError:
+    """Say where to pass the option that ends an error's message, since `add_batch` takes no options."""
+    without_full_stop = error.args[:-1]
+    pointing = InputError(*without_full_stop, " in evaluate.load.")
+    return pointing.moved(side=error.side, sentence=error.sentence, position=error.position, place=error.place)
 
 
 def _alignment_error(batch: Sides, options: Options) -> InputError | None:

@@ -111,13 +111,16 @@ def test_ids_cannot_be_padded_without_a_name_for_o():
 
 
 @pytest.mark.parametrize("form", ["tags", "ids"])
-def test_batches_wait_for_the_option_and_get_one_warning(metric, form):
+def test_batches_need_the_option_at_loading_and_get_one_warning(load, form):
     convert = FORMS[form]
+    with pytest.raises(ValueError, match=r'truncated.*missing="empty" in evaluate\.load'):
+        load().add_batch(predictions=convert(tags("B-X")), references=convert(tags("B-X O B-X")))
+    metric = load(missing="empty")
     for predicted in ("B-X O B-X", "B-X", "B-X O B-X", "B-X O"):
         metric.add_batch(predictions=convert(tags(predicted)), references=convert(tags("B-X O B-X")))
     with pytest.raises(ValueError, match=r"sentence 1: .*truncated"):
-        metric.compute(id2label=NAMES)
+        metric.compute(id2label=NAMES, missing="error")
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        assert metric.compute(id2label=NAMES, missing="empty")["overall_recall"] == 0.75
+        assert metric.compute(id2label=NAMES)["overall_recall"] == 0.75
     assert [str(warning.message)[:35] for warning in caught] == ["2 predicted sentences are truncated"]
