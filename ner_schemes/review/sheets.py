@@ -1,4 +1,4 @@
-"""Review sheets: CSV or a workbook that goes out to a spreadsheet and comes back changed."""
+"""Writes and reads review sheets, which are CSV files or Excel workbooks that raters fill in and send back."""
 
 import dataclasses
 import io
@@ -24,7 +24,8 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 LIST_SEPARATOR = "|"
-# The version leads so that the byte order mark, which Excel needs, is not attached to a column that scripts look up.
+# Excel needs a byte order mark, which some CSV readers add to the first column's name. So the first column is the
+# version, which no script looks up.
 LEADING_COLUMNS = (
     "sheet_format",
     "extraction_id",
@@ -43,13 +44,13 @@ _KNOWN_COLUMNS = {
 _ID_COLUMN = ("extraction_id",)
 _JUDGED_COLUMNS = ("extraction_id", "judgement")
 _INTERNAL = ("_place", "_sheet", "_sentence", "_span")
-MAX_ROWS, MAX_COLUMNS, MAX_CELL = 1_048_576, 16_384, 32_767  # Excel's
-WIDEST = 80  # characters
+MAX_ROWS, MAX_COLUMNS, MAX_CELL = 1_048_576, 16_384, 32_767  # Excel's limits
+MAX_COLUMN_WIDTH = 80  # characters
 CHOICES = ["good", "bad"]
 
 
 def write_sheet(rows: Sequence[Row], path: PathLike) -> None:
-    """Writes a new file; one that exists may hold someone's judgements, and is never replaced."""
+    """Write a new sheet. An existing file is never replaced, because it may hold someone's judgements."""
     if os.fspath(path).lower().endswith(".xlsx"):
         content = _workbook_bytes(*_table(_versioned(rows), LEADING_COLUMNS))
     else:
@@ -61,10 +62,12 @@ def write_sheet(rows: Sequence[Row], path: PathLike) -> None:
 
 
 def review_text(rows: Sequence[Row]) -> str:
+    """Return a review sheet as CSV text."""
     return sheet_text(_versioned(rows), LEADING_COLUMNS)
 
 
 def sheet_text(rows: Sequence[Row], leading: Iterable[str] = ()) -> str:
+    """Return rows as CSV text, with the `leading` columns first."""
     header, lines = _table(rows, leading)
     return csv_text([header, *lines], "\r\n")
 
@@ -79,7 +82,7 @@ def _table(rows: Sequence[Row], leading: Iterable[str]) -> tuple[list[str], list
 
 
 def _workbook_bytes(header: Sequence[str], rows: Sequence[Sequence[object]]) -> bytes:
-    """Every cell is stored and formatted as text, so none runs as a formula or turns into a number or a date."""
+    """Make an Excel workbook in which every cell is text, so that no cell becomes a formula, a number or a date."""
     try:
         from xlsxwriter import Workbook
     except ImportError as error:
@@ -97,7 +100,7 @@ def _workbook_bytes(header: Sequence[str], rows: Sequence[Sequence[object]]) -> 
             if (longest := max(map(len, cells))) > MAX_CELL:
                 problem = f"A cell under {quoted(heading)} has {longest:,} characters, and Excel holds {MAX_CELL:,}."
                 raise InputError(problem, " Write a .csv sheet, or shorten it.")
-            sheet.set_column(column, column, min(longest + 2, WIDEST), as_text)
+            sheet.set_column(column, column, min(longest + 2, MAX_COLUMN_WIDTH), as_text)
             for row, cell in enumerate(cells):
                 if cell:
                     _write_text(sheet, row, column, cell, as_text if row else as_heading)
@@ -108,7 +111,7 @@ def _workbook_bytes(header: Sequence[str], rows: Sequence[Sequence[object]]) -> 
 
 
 def _write_text(sheet: "Worksheet", row: int, column: int, cell: str, style: "Format") -> None:
-    """XlsxWriter takes a string in <r> and </r> for its own markup, and would write it unescaped."""
+    """Write one cell. A string between <r> and </r> is written in parts, because XlsxWriter would not escape it."""
     if cell.startswith("<r>") and cell.endswith("</r>"):
         sheet.write_rich_string(row, column, cell[0], cell[1], cell[2:], style)
     else:
@@ -120,36 +123,41 @@ def _text(value: object) -> str:
 
 
 def read_sheets(*sources: Source) -> list[Row]:
-    """The rows of one or more sheets. Where a sheet names no rater, the sheet is the rater."""
+    """Read the rows of one or more sheets, and refuse a sheet that is given twice."""
+    files = list(map(as_input_file, sources))
     rows: list[Row] = []
-    files, seen = list(map(as_input_file, sources)), set()
-    first_with: dict[frozenset[object], str] = {}
+    paths_seen = set()
+    first_sheet_with_content: dict[frozenset[object], str] = {}
     for file, name in zip(files, told_apart([file.name for file in files])):
-        if file.path and file.path.resolve() in seen:
-            raise InputError(f"{file.name} is named twice, which would count its judgements twice. Name it once.")
-        seen.add(file.path and file.path.resolve())
-        own = read_rows(file if name == file.name else dataclasses.replace(file, name=name), _JUDGED_COLUMNS)
-        if len(files) > 1 and any(row["judgement"] for row in own):
-            content = frozenset(frozenset(item for item in row.items() if item[0] not in _INTERNAL) for row in own)
-            if first_with.setdefault(content, name) != name:
+        if file.path:
+            if file.path.resolve() in paths_seen:
+                raise InputError(f"{file.name} is named twice, which would count its judgements twice. Name it once.")
+            paths_seen.add(file.path.resolve())
+        sheet = read_rows(file if name == file.name else dataclasses.replace(file, name=name), _JUDGED_COLUMNS)
+        if len(files) > 1 and any(row["judgement"] for row in sheet):
+            content = frozenset(frozenset(item for item in row.items() if item[0] not in _INTERNAL) for row in sheet)
+            first_name = first_sheet_with_content.setdefault(content, name)
+            if first_name != name:
                 raise InputError(
-                    f"{name} is the same sheet as {first_with[content]}, so one rater would pass for two. "
-                    "Give it once or, if two people judged alike, put their own names in a rater column."
+                    f"{name} is the same sheet as {first_name}, so one rater would count as two. Give it only once. "
+                    "If two people really gave the same judgements, put their names in a rater column."
                 )
-        rows += own
+        rows += sheet
     return rows
 
 
 def is_sheet(file: InputFile) -> bool:
+    """Tell whether a file is a table with the column `extraction_id`."""
     if is_workbook(file):
         return bool(_judged_sheets(file))
     try:
         return not file.is_folder and any(headed_rows(file, _ID_COLUMN))
-    except InputError:  # it is no text, and the reader of its format may know what it is
+    except InputError:  # the file is not text, but another reader may know its format
         return False
 
 
 def read_rows(file: InputFile, required: Sequence[str]) -> list[Row]:
+    """Read one sheet, which must have the `required` columns."""
     rows = only_sheet(_judged_sheets(file), file) if is_workbook(file) else list(headed_rows(file, _ID_COLUMN))
     if not rows:
         problem = f"no header row with the columns {' and '.join(required)}. Add it above the data."
@@ -159,13 +167,13 @@ def read_rows(file: InputFile, required: Sequence[str]) -> list[Row]:
 
 
 def _judged_sheets(file: InputFile) -> dict[str, list[NumberedRow]]:
-    """A workbook's sheets that have the header, from there on. Others may hold a rater's notes."""
+    """Return the rows, from the header on, of each worksheet that has our header. Other worksheets may hold notes."""
     sheets = {name: rows_from_header(rows, _ID_COLUMN) for name, rows in sheets_in(file).items()}
     return {name: rows for name, rows in sheets.items() if rows}
 
 
 def _records(numbered: Iterable[NumberedRow], required: Sequence[str], name: str) -> list[Row]:
-    """The first row is the header."""
+    """Turn rows of cells into dicts. The first row is the header."""
     header: Cells = []
     rows = []
     for number, written in numbered:
@@ -175,7 +183,9 @@ def _records(numbered: Iterable[NumberedRow], required: Sequence[str], name: str
             header = _checked_header(cells, required, place)
         elif any(cells[len(header) :]):
             raise InputError(f"{place} has more cells than the header. Put quotes around text with the separator.")
-        elif any(cells) and "extraction_id" not in map(_column_name, cells[:3]):  # joined sheets repeat the header
+        elif any(cells) and "extraction_id" not in map(
+            _column_name, cells[:3]
+        ):  # concatenated sheets repeat the header
             row: Row = dict(zip(header, cells + [""] * len(header)), _place=place, _sheet=name)
             row.pop("", None)
             if row.get("sheet_format", "").isdecimal() and int(row["sheet_format"]) > FORMAT_VERSION:
@@ -188,8 +198,8 @@ def _checked_header(cells: list[str], required: Sequence[str], place: str) -> li
     header = list(map(_column_name, cells))
     for name in dict.fromkeys([*required, *filter(None, header)]):
         if header.count(name) != 1:
-            fault = "more than one" if name in header else "no"
-            raise InputError(f"{place}: the header has {fault} column {quoted(name)}. It needs exactly one.")
+            how_many = "more than one" if name in header else "no"
+            raise InputError(f"{place}: the header has {how_many} column {quoted(name)}. It needs exactly one.")
     return header
 
 
