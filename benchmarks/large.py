@@ -1,7 +1,6 @@
-"""Large files, many types and 16-bit logits, against their targets: python benchmarks/large.py"""
+"""Measures large JSON Lines files, many entity types and 16-bit logits: python benchmarks/large.py [PART...]"""
 
 import json
-import subprocess
 import sys
 import tempfile
 import tracemalloc
@@ -12,43 +11,39 @@ from pathlib import Path
 
 import corpora
 from corpora import Tags
-from timing import against, header, milliseconds, row, seconds
+from timing import against, header, milliseconds, process_seconds, row, run_command, run_process, seconds
 
 import ner_schemes
 from ner_schemes_metric import NerSchemesMetric
 
-# Each prints its own peak memory in kB last. A child's ru_maxrss would start from this process's.
-PEAK = "print(re.search(r'VmHWM:\\s*(\\d+)', open('/proc/self/status').read())[1], file=sys.stderr)"
-SCORING = f"import re, sys; from ner_schemes.cli.main import main; assert not main(['score', *sys.argv[1:]]); {PEAK}"
 PARSING = "import json, sys; tags = [[json.loads(line)['ner_tags'] for line in open(path)] for path in sys.argv[1:]]"
-LOGITS = f"""
+# Prints its peak memory before and after scoring the logits, and then their size, all in kB.
+LOGITS = """
 import re, sys, torch, ner_schemes
+peak = lambda: re.search(r'VmHWM:\\s*(\\d+)', open('/proc/self/status').read())[1]
 logits, labels = torch.empty(4000, 512, 37, dtype=torch.bfloat16).normal_(), torch.full((4000, 512), -100)
 labels[:, :16] = 0
 score = lambda n: ner_schemes.score(predictions=logits[:n], references=labels[:n], id2label=["O"] + ["B-X"] * 36)
-score(2); {PEAK}; score(4000); {PEAK}; print(logits.nbytes // 1024, file=sys.stderr)
+score(2); before = peak(); score(4000); print(before, peak(), logits.nbytes // 1024, file=sys.stderr)
 """
 metric = NerSchemesMetric()
 
 
-def python(program: str, *arguments: Path) -> list[int]:
-    done = subprocess.run([sys.executable, "-c", program, *arguments], check=True, capture_output=True, text=True)
-    return [int(line) for line in done.stderr.splitlines() if line.isdecimal()]
-
-
 def large_files() -> None:
+    """Time `score` on two files of 350,000 sentences, and measure its peak memory."""
     predictions, references = corpora.tagged(350_000)
     words = corpora.words_for(references)
     with tempfile.TemporaryDirectory() as scratch:
         paths = [Path(scratch, name) for name in ("a.jsonl", "b.jsonl")]
         for path, tags in zip(paths, (references, predictions)):
-            records = ({"id": n, "tokens": own, "ner_tags": side} for n, (own, side) in enumerate(zip(words, tags)))
+            records = ({"id": n, "tokens": words[n], "ner_tags": row_tags} for n, row_tags in enumerate(tags))
             path.write_text("".join(json.dumps(record) + "\n" for record in records))
         size = sum(path.stat().st_size for path in paths)
-        ours, parsing = seconds(partial(python, SCORING, *paths), partial(python, PARSING, *paths), rounds=3)
+        score = partial(run_command, "score", *paths)
+        ours, parsing = process_seconds(score, partial(run_process, sys.executable, "-c", PARSING, *paths), rounds=3)
         name = f"`score` on two JSON Lines files of {size / 2e6:.0f} MB"
         row(name, milliseconds(ours), "as fast as `json.loads` on each line", against(parsing / ours, 1.5))
-        row("", "", "the two files' size in memory", against(python(SCORING, *paths)[0] * 1024 / size, ceiling=3))
+        row("", "", "the two files' size in memory", against(score().peak_bytes / size, ceiling=3))
 
 
 def in_batches(predictions: Tags, references: Tags) -> object:
@@ -59,11 +54,12 @@ def in_batches(predictions: Tags, references: Tags) -> object:
 
 def comparison(types: int) -> Callable[[], object]:
     predictions, references = corpora.tagged(35_000, types)
-    other = [own if n % 3 else expected for n, (own, expected) in enumerate(zip(predictions, references))]
+    other = [found if n % 3 else expected for n, (found, expected) in enumerate(zip(predictions, references))]
     return lambda: ner_schemes.compare({"a": predictions, "b": other}, references)
 
 
 def many_types() -> None:
+    """Check that thousands of entity types do not slow down batches, intervals or comparisons."""
     few = comparison(4)
     for types in (1000, 12_000):
         predictions, references = corpora.tagged(35_000, types)
@@ -101,7 +97,7 @@ def many_types() -> None:
 
 
 def logits() -> None:
-    before, after, size = python(LOGITS)
+    before, after, size = map(int, run_process(sys.executable, "-c", LOGITS).stderr.split()[-3:])
     row(
         f"bfloat16 logits of {size / 1024:.0f} MB",
         "",

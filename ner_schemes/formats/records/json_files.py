@@ -17,7 +17,7 @@ from ner_schemes.formats.answers.api_responses import is_envelope
 from ner_schemes.formats.interface import Format, InputFile, Request, Wanted
 from ner_schemes.formats.literals import parse_values
 from ner_schemes.formats.names import plain_name
-from ner_schemes.formats.records.json_lines import parse_lines
+from ner_schemes.formats.records.json_lines import parse_lines, release_parser_memory
 from ner_schemes.formats.records.keys import (
     EMPTY,
     SPANS,
@@ -264,7 +264,10 @@ def _is_json(file: InputFile) -> bool:
 def _read_json(file: InputFile, request: Request, layout: Layout | None = None) -> list[Corpus]:
     # Wait for the references. Arrow uses every core already, and reading two files at once would double the memory.
     request.references()
-    return read_records(record_table(file, request), request, layout)
+    corpora = read_records(record_table(file, request), request, layout)
+    if len(file.data) >= ARROW_FROM_BYTES:
+        release_parser_memory()
+    return corpora
 
 
 JSON: Format = Format("json", "JSON or JSON Lines records with tags or spans", _is_json, _read_json, takes_records=True)

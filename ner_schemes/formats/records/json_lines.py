@@ -7,6 +7,7 @@ caller parses the file in Python, which also reports any syntax error.
 import codecs
 import json
 import re
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
@@ -79,6 +80,12 @@ def parse_lines(data: bytes) -> ParsedLines | None:
     return ParsedLines(ArrowValues(structs), LazyRecords(data, shrink(starts), shrink(ends)), line_numbers)
 
 
+def release_parser_memory() -> None:
+    """Return the memory of the freed Arrow tables to the operating system. The allocator would otherwise keep it."""
+    if "pyarrow" in sys.modules:
+        sys.modules["pyarrow"].default_memory_pool().release_unused()
+
+
 def _parse_in_parts(data: bytes, starts: Array, ends: Array) -> Any:
     """Return the lines as one Arrow table. Raise OverflowError if that table would be too wide, deep or large.
 
@@ -105,8 +112,7 @@ def _parse_part(buffer: Any, block_size: int) -> Any:
     import pyarrow as pa
     from pyarrow.json import ParseOptions, ReadOptions, read_json
 
-    # Arrow's default allocator would keep the memory that the parser's threads have freed.
-    read = partial(read_json, read_options=ReadOptions(block_size=block_size), memory_pool=pa.system_memory_pool())
+    read = partial(read_json, read_options=ReadOptions(block_size=block_size))
     table = read(pa.BufferReader(buffer))
     record_type = _with_times_as_strings(pa.struct(table.schema), [])
     if record_type != pa.struct(table.schema):
@@ -123,7 +129,7 @@ def _with_compact_ids(table: Any) -> Any:
     for index, field in enumerate(table.schema):
         if pa.types.is_list(field.type) and pa.types.is_int64(field.type.value_type):
             with suppress(pa.ArrowInvalid):
-                ids = pc.cast(table.column(index), pa.list_(pa.int8()), memory_pool=pa.system_memory_pool())
+                ids = pc.cast(table.column(index), pa.list_(pa.int8()))
                 table = table.set_column(index, field.name, ids)
     return table
 

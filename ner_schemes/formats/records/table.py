@@ -286,8 +286,15 @@ def _choose_ids(
         ids = tuple(table.read_ids(key, has_failed))
         if keys == [reference_key] and references is not None and ids == references.ids:
             return key, references.ids  # so that the same ids are not held in memory twice
-        if len(set(ids) - {None}) == len(ids) - ids.count(None):
+        if _are_unique(ids):
             return key, ids
         if key in (reference_key, request.named("id_column")) or plain_name(key) in ID_NAMES:
             repeated.append((key, ids))
     return repeated[0] if repeated else ("", None)
+
+
+def _are_unique(ids: Sequence[Any]) -> bool:
+    """Return whether no id is repeated. Missing ids do not count."""
+    distinct = set(ids)
+    distinct.discard(None)
+    return len(distinct) == len(ids) - ids.count(None)
