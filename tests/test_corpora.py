@@ -42,7 +42,7 @@ def test_cases(corpora, metric, group):
             assert found == pytest.approx(case["expect"], abs=1e-6), case["name"]
 
 
-@pytest.mark.parametrize("group", ["reading", "formats", "field"])
+@pytest.mark.parametrize("group", ["reading", "formats", "field", "checks"])
 def test_file_cases(corpora, group):
     command = [sys.executable, corpora.parent / "run_file_cases.py", corpora.parent / "file_cases.json", group]
     done = subprocess.run(command, capture_output=True, text=True)

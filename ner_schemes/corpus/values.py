@@ -280,7 +280,8 @@ class ArrowValues(Values):
             chunks = strings.unify_dictionaries().chunks
             used, codes = np.unique(_as_numpy(pa.chunked_array([each.indices for each in chunks])), return_inverse=True)
             return codes, tuple(chunks[0].dictionary[index].as_py() for index in used.tolist())
-        chunks = pc.dictionary_encode(strings).chunks
+        # With the system's allocator, NumPy can reuse the memory of these temporary codes.
+        chunks = pc.dictionary_encode(strings, memory_pool=pa.system_memory_pool()).chunks
         names = tuple(chunks[-1].dictionary.to_pylist())  # all chunks share one dictionary
         indices = [np.from_dlpack(chunk.indices) for chunk in chunks if len(chunk)]
         return np.concatenate(indices, dtype=np.min_scalar_type(len(names)), casting="unsafe"), names

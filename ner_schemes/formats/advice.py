@@ -32,15 +32,15 @@ class Trials(NamedTuple):
     def working(self) -> list[str]:
         return self.with_entities + self.without_entities
 
-    def advice(self, lead_in: str, most: int = MAX_SUGGESTIONS) -> list[Part]:
-        """Return sentences that offer the values that work, and then say why each other value does not work yet.
+    def suggest(self, most: int = MAX_SUGGESTIONS) -> list[Part]:
+        """Return the parts of a message that offer the values that work. Those that gave entities come first."""
+        return suggest_values(self.side, self.working, self.option, most)
 
-        `lead_in` starts the first sentence, as "Name one with" does.
-        """
+    def explain_errors(self, values: Iterable[str], most: int = 1) -> list[Part]:
+        """Return sentences that say why the first of these values were refused."""
         parts: list[Part] = []
-        if self.working:
-            parts += [f" {lead_in} ", *suggest_values(self.side, self.working, self.option, most), "."]
-        for value, error in list(self.errors.items())[:most]:
+        for value in list(values)[:most]:
+            error = self.errors[value]
             place = f"{error.place}: " if error.place else ""
             setting = suggest_values(self.side, [value], self.option)
             parts += [" With ", *setting, f", there is another problem: {place}", *error.args]

@@ -156,9 +156,16 @@ class InputFile:
             return self._read_stream(pipe)
 
     def _unpack_gzip(self, packed: bytes) -> bytes:
+        """Unpack a gzip file. One that says it is too large is refused at once, without unpacking all of it."""
         import gzip
 
         try:
+            # The last four bytes give the unpacked size. In a file that was cut short they are random, so they are
+            # believed only as far as the compression of a sample makes them plausible.
+            declared_size = int.from_bytes(packed[-4:], "little")
+            sample = zlib.decompressobj(wbits=31).decompress(packed[:_START_BYTES])
+            plausible_size = 2 * len(sample) * len(packed) // _START_BYTES
+            self._choose_size_limit(sample, is_gzip=True).count(min(declared_size, plausible_size))
             with gzip.GzipFile(fileobj=io.BytesIO(packed)) as stream:
                 return self._read_stream(stream, is_gzip=True)
         except (OSError, EOFError, zlib.error) as error:

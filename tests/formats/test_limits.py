@@ -2,10 +2,15 @@
 
 import gzip
 import json
+import random
+import subprocess
+import sys
+import zlib
 
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
+from support import workbook
 
 from ner_schemes import InputError, read_file
 from ner_schemes.formats.interface import InputFile
@@ -115,3 +120,67 @@ def test_a_workbook_is_measured_by_its_cells_and_their_shared_strings(tmp_path):
     assert len(read_file(path, notify=lambda _: None)) == 1
     with pytest.raises(InputError, match="unpacks to more than the limit of 1 MB"):
         read_file(within(1_000_000, path.read_bytes()))
+
+
+def test_gzip_that_declares_too_large_a_size_is_refused_before_the_damage_at_its_end():
+    packed = bytearray(gzip.compress(random.Random(0).randbytes(300_000).hex().encode()))
+    packed[-8] ^= 1  # the checksum
+    with pytest.raises(InputError, match="gzip file is damaged"):
+        read_file(within(600_000, bytes(packed)))
+    with pytest.raises(InputError, match="unpacks to more than"):
+        read_file(within(599_999, bytes(packed)))
+    with pytest.raises(InputError, match="gzip file is damaged"):
+        read_file(bytes(packed[:-4]) + b"\xff" * 4)
+
+
+# Reads each file as the app does, and then the last one as the command line does, in 600 MB of memory.
+UNDER_A_MEMORY_CAP = """
+import pathlib, resource, sys
+import pyarrow.parquet
+from ner_schemes import InputError, read_file
+from ner_schemes.cli.main import main
+from ner_schemes.formats.interface import InputFile
+
+resource.setrlimit(resource.RLIMIT_DATA, (600_000_000, 600_000_000))
+for path in map(pathlib.Path, sys.argv[1:]):
+    try:
+        read_file(InputFile(path.name, path, max_bytes=100_000_000))
+    except (InputError, MemoryError) as error:
+        print(type(error).__name__, error)
+sys.exit(main(["inspect", sys.argv[-1]]))
+"""
+
+
+def small_files_that_unpack_to_gigabytes():
+    packer = zlib.compressobj()
+    start, block = (packer.compress(bytes(10_000_000)) + packer.flush(zlib.Z_FULL_FLUSH) for _ in range(2))
+    tokens = pa.DictionaryArray.from_arrays(pa.repeat(0, 100_000), ["a" * 100_000])
+    with pyarrow.parquet.ParquetWriter(runs := pa.BufferOutputStream(), pa.schema({"tags": pa.null()})) as writer:
+        writer.write_table(pa.table({"tags": pa.nulls(80_000_000)}))
+    return {
+        "a.gz": gzip.compress(b"a O\n" * 2_500_000) * 500,
+        "a.spacy": start + block * 500,
+        "dictionary.parquet": as_parquet(pa.table({"text": tokens, "tags": [["O"]] * 100_000}), store_schema=False),
+        "binary.parquet": as_parquet(
+            pa.table({"id": tokens.cast(pa.dictionary(pa.int32(), pa.binary())), "tags": [["O"]] * 100_000}),
+            store_schema=False,
+        ),
+        "runs.parquet": runs.getvalue().to_pybytes(),
+        "shared.xlsx": workbook({"a": [["a" * 30_000] * 100] * 300}),
+    }
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's limit on memory")
+def test_under_a_memory_cap(write):
+    packed = small_files_that_unpack_to_gigabytes()
+    stray_cell = workbook({"a": {0: ["a", "O"], 1_000_000: [""] * 999 + ["stray"]}})
+    many_lists = b"[" + b"[]," * 15_000_000 + b"[]]"  # within the limit, but a gigabyte as Python's lists
+    paths = [write(*each) for each in (packed | {"stray.xlsx": stray_cell, "lists.json": many_lists}).items()]
+    done = subprocess.run([sys.executable, "-c", UNDER_A_MEMORY_CAP, *paths], capture_output=True, text=True)
+    *refusals, stray, out_of_memory = done.stdout.splitlines()
+    assert [line.partition(". Split")[0] for line in refusals] == [
+        f"InputError {name} unpacks to more than the limit of 100 MB" for name in packed
+    ]
+    assert "too many cells" in stray
+    assert out_of_memory.startswith("MemoryError There is not enough memory for this input. Split")
+    assert done.returncode == 1 and done.stderr.count("\n") == 1 and "not enough memory" in done.stderr

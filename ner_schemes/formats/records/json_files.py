@@ -127,8 +127,8 @@ class _RecordFinder:
     def _advise_among(self, paths: list[str], request: Request) -> list[Part]:
         trials = try_values(request, "records", paths[:MAX_TRIALS], self._read)
         if trials.working:
-            return trials._replace(errors={}).advice("Choose the records to score with")
-        return trials.advice("", most=1)
+            return [" Choose the records to score with ", *trials.suggest(), "."]
+        return trials.explain_errors(trials.errors)
 
     def _read(self, request: Request) -> list[Corpus]:
         return read_records(self.make_table(request), request)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ner_schemes.formats.advice import CONVERT_THE_FILE, MAX_TRIALS, Reader, Trials, try_values
+from ner_schemes.formats.advice import CONVERT_THE_FILE, MAX_TRIALS, Reader, Trials, suggest_values, try_values
 from ner_schemes.formats.interface import Request, Wanted
 from ner_schemes.formats.names import OTHER_LAYER_NAMES, plain_name
 from ner_schemes.formats.records.keys import SPANS, TAGS, UNCLEAR, ask_for_two_keys, detect_form, find_annotations
@@ -20,7 +20,9 @@ class KeyAdvisor:
 
     def advise_among(self, side: str | None, keys: list[str]) -> list[Part]:
         """Return the advice for a corpus that could be under any of several keys."""
-        return self._try_keys(side, keys).advice("Name one with", most=len(keys))
+        trials = self._try_keys(side, keys)
+        offers = [" Name one with ", *trials.suggest(most=len(keys)), "."] if trials.working else []
+        return [*offers, *trials.explain_errors(trials.errors, most=len(keys))]
 
     def explain_one_file(self, keys: Sequence[str]) -> InputError:
         """Return the error for a file that must hold both corpora, but whose keys do not say which is which."""
@@ -39,21 +41,31 @@ class KeyAdvisor:
         problem = f"none of the keys {quoted(list(children))} clearly holds tags or spans."
         trials = self._try_keys(side, self._list_candidates(side, keys))
         if trials.working:
-            return InputError(problem, *trials._replace(errors={}).advice("Name the key to score with"))
+            return InputError(problem, " Name the key to score with ", *trials.suggest(), ".")
 
-        # A key is still worth naming if it has known spans with one bad value, or if a further option may help.
-        errors = {key: error for key, error in trials.errors.items() if self._is_promising(key, error)}
-        if errors:
-            return InputError(problem, *trials._replace(errors=errors).advice("", most=1))
-        found = f" The first record is {quoted(dict(self._table.records[0]))}."
+        # A key with known tags or spans fails only because of a bad value, which its error names.
+        faulty = {key: error for key, error in trials.errors.items() if self._detect_form(key) in (TAGS, SPANS)}
+        if faulty:
+            return InputError(problem, *trials.explain_errors(faulty))
         advice: list[Part] = []
-        if sum(children[key].kinds == {float} for key in keys) > 1:  # perhaps a start and an end
+        if unknown_spans := [key for key, error in trials.errors.items() if self._needs_span_keys(key, error)]:
+            advice = [f" If {quoted(unknown_spans[0])} holds spans, use ", *suggest_values(side, unknown_spans[:1])]
+            advice += [", and name the keys of their start, end, type or text with ", Setting("span_keys"), "."]
+        elif sum(children[key].kinds == {float} for key in keys) > 1:  # perhaps a start and an end
             advice = [" If each record is one entity, name its start, end and type with ", Setting("span_keys"), "."]
-        return InputError(problem, found, *advice, f" {CONVERT_THE_FILE}")
+        found = f" The first record is {quoted(dict(self._table.records[0]))}."
+        return InputError(
+            problem,
+            found,
+            *advice,
+            " No other option can read it. " if advice else " No option can read it. ",
+            CONVERT_THE_FILE,
+        )
 
-    def _is_promising(self, key: str, error: InputError) -> bool:
-        has_known_form = self._detect_form(key) in (TAGS, SPANS)
-        return has_known_form or any(setting.name == "span_keys" for setting in error.settings)
+    def _needs_span_keys(self, key: str, error: InputError) -> bool:
+        """Return whether a key may hold spans under unknown keys. A dict with a single key cannot be a span."""
+        asks_for_span_keys = any(setting.name == "span_keys" for setting in error.settings)
+        return asks_for_span_keys and len(self._table.lists(key).items.keys) != 1
 
     def _try_keys(self, side: str | None, keys: Sequence[str]) -> Trials:
         return try_values(self._request._replace(wanted=[Wanted(side)]), "tag_column", keys, self._read)
@@ -70,15 +82,20 @@ class KeyAdvisor:
             for key in keys
             for path, form in find_annotations(key, table.values.children[key], self._request.options)
         }
+        # If a path such as model.entities was found, "model" itself is left out. It would be read as a list of
+        # entities for each type, with the type "entities".
+        parents = {path.partition(".")[0] for path in found if path not in keys}
+        other_keys = [key for key in keys if key not in parents and plain_name(key) not in OTHER_LAYER_NAMES]
         certain = [path for path, form in found.items() if form in (TAGS, SPANS)]
-        likely, possible = [], []
-        for path in dict.fromkeys([*found, *(key for key in keys if plain_name(key) not in OTHER_LAYER_NAMES)]):
+        likely: list[str] = []
+        possible: list[str] = []
+        for path in dict.fromkeys([*found, *other_keys]):
             form, values = self._detect_form(path), table.lists(path)
             may_be_answers = path in found and side != REFERENCES and str in table.column(path).kinds
-            # A list of plain strings, such as keywords, would be read as invalid tags.
+            # Other UNCLEAR values, such as lists of keywords, would be read as invalid tags.
             is_structured = form == UNCLEAR and (dict in values.kinds or bool(values.items.kinds & {list, dict}))
-            if form in (TAGS, SPANS):
-                (possible if values.items.kinds == {float} else likely).append(path)  # numbers need not be label ids
-            elif found.get(path) or may_be_answers or is_structured:
+            if form in (TAGS, SPANS) and values.items.kinds != {float}:  # numbers may or may not be label ids
+                likely.append(path)
+            elif form in (TAGS, SPANS) or found.get(path) or may_be_answers or is_structured:
                 possible.append(path)
         return list(dict.fromkeys(certain + likely + possible))[:MAX_TRIALS]

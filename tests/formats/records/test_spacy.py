@@ -102,7 +102,7 @@ def test_tuples_that_cannot_be_read():
 
 def test_a_doc_bin_that_is_damaged(spacy, write):
     for content in (b"\xff\x00", zlib.compress(b"\x01"), zlib.compress(b"\x80"), zlib.compress(b"ab" * 99)[:-6]):
-        with pytest.raises(InputError, match="no DocBin"):
+        with pytest.raises(InputError, match="not a DocBin"):
             read_file(write("a.spacy", content))
 
 
