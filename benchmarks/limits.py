@@ -66,7 +66,7 @@ def write_records(path: Path, records: list[dict[str, Any]]) -> int:
     """Write the records in the format of the path's suffix, and return the size that the limits apply to."""
     if path.suffix == ".parquet":
         pyarrow.parquet.write_table(table := pa.Table.from_pylist(records), path)
-        return table.nbytes
+        return int(table.nbytes)
     return path.write_text(json.dumps(records) if path.suffix == ".json" else "\n".join(map(json.dumps, records)))
 
 

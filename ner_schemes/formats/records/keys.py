@@ -74,7 +74,7 @@ def _detect_form_of_lists(items: Values, options: Options, is_expected: bool) ->
     if is_expected:
         has_tags = any(_is_label(label, options, True) for label in items.distinct())
     else:
-        is_one_kind = items.kinds in ({str}, {float})
+        is_one_kind = items.kinds == {str} or items.kinds == {float}
         has_tags = is_one_kind and all(_is_label(label, options, False) for label in items.distinct())
     return TAGS if has_tags else UNCLEAR
 

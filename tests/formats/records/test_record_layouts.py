@@ -211,7 +211,7 @@ def test_a_reference_with_no_value_has_no_spans_however_it_was_read():
 
 
 def test_a_table_with_no_entities_at_all():
-    with pytest.raises(InputError, match="add a row with nothing but an id"):
+    with pytest.raises(InputError, match="add a row with only an id"):
         read_file(b"id,start,end,label\n")
     assert strict(lines(RECORDS), b"id,start,end,label\nu1,,,\n") == (0, 3, 0)
 

@@ -26,6 +26,9 @@ def parser(request, monkeypatch):
     monkeypatch.setattr(json_files, "ARROW_FROM_BYTES", 1 if request.param == "arrow" else 10**9)
 
 
+ONCE = pytest.mark.parametrize("parser", ["json"], indirect=True)  # for tests that choose their own parser
+
+
 def keyed(*keys):
     return [[dict(zip(keys, span)) for span in row] for row in SPANS]
 
@@ -265,6 +268,7 @@ AWKWARD = {
 }
 
 
+@ONCE
 def test_both_parsers_read_alike(monkeypatch):
     def outcome(data, threshold):
         monkeypatch.setattr(json_files, "ARROW_FROM_BYTES", threshold)
@@ -291,6 +295,7 @@ def test_the_last_of_a_repeated_key_counts(write):
     assert list(read_file(write("a", '{"tags": ["O"], "tags": ["B-X"]}\n' * 2))) == [["B-X"]] * 2
 
 
+@ONCE
 def test_a_file_of_many_blocks_is_read_without_pandas(write):
     tail = {
         "id": -1,
