@@ -79,10 +79,10 @@ def decode(batch: LabelBatch, options: Options, drops_references: bool = False) 
 
     A reference that is invalid in `tag_format` is an error. With `drops_references`, it is dropped as a prediction is.
     """
-    codes, tags = coded_tags(batch, options)
+    codes, tags = merge_tag_codes(batch, options)
     if UNANNOTATED in tags and not options.has_no_prefixes and UNANNOTATED not in options.new_names:
         batch = _without_unannotated(batch, codes, tags)
-        codes, tags = coded_tags(batch, options)
+        codes, tags = merge_tag_codes(batch, options)
     table = parse_tags(batch, codes, tags, options)
     offsets = offsets_of(batch.lengths)
     runs = _find_runs(codes, offsets, table)
@@ -186,7 +186,7 @@ def decode_side(
     return SpanTable(lengths, *entities.bounds(rows), entities.type[rows], entities.types), decoded
 
 
-def coded_tags(batch: LabelBatch, options: Options) -> tuple[Array, Names]:
+def merge_tag_codes(batch: LabelBatch, options: Options) -> tuple[Array, Names]:
     """Number the tags of all corpora in one way. Return codes of the shape [corpus, token], and the tag of each."""
     columns = [
         (labels.values, _name_ids(batch, labels, options) if labels.tags is None else labels.tags)

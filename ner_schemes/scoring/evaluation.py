@@ -36,8 +36,8 @@ from ner_schemes.scoring.type_checks import (
     ScoreRange,
     check_min_score_range,
     check_named_types,
-    notice_short_ends,
     suggest_type_map,
+    warn_about_inclusive_ends,
 )
 
 _TOKENS_AT_ONCE = 65_536  # the arrays of a larger part fall out of the processor's cache
@@ -264,7 +264,7 @@ def _pair_and_count(alignment: Alignment, options: Options) -> Evaluation:
     counts = tallied(alignment, entities, states, options)
     not_in_text = find_entities_not_in_text(alignment, selected, options)
     evaluation = Evaluation(alignment, options, entities, pairing, states, counts, not_in_text)
-    notice_short_ends(alignment, entities, pairing)
+    warn_about_inclusive_ends(alignment, entities, pairing)
     counts.written_types = written_types(alignment.entities, options)
     counts.score_range = None if options.min_score is None else score_range(alignment)
     counts.extra_counts = count_failures(alignment, not_in_text, options)

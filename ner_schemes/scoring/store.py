@@ -15,7 +15,7 @@ from ner_schemes.align.joining import Sides
 from ner_schemes.align.text_comparison import check_same_counts
 from ner_schemes.arrays import Array
 from ner_schemes.corpus.corpus import Corpus
-from ner_schemes.corpus.decoding import Names, coded_tags, parse_tags
+from ner_schemes.corpus.decoding import Names, merge_tag_codes, parse_tags
 from ner_schemes.corpus.labels import LabelBatch
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.tagging import WAYS_TO_READ
@@ -115,11 +115,11 @@ class BatchStore:
         """Record a batch's tags, or raise an error if no tag style reads both them and the earlier tags."""
         if any(labels.tags is None for labels in batch.sides):  # label ids
             if self._options.id2label:
-                coded_tags(batch, self._options)  # raises an error for an id that has no name
+                merge_tag_codes(batch, self._options)  # raises an error for an id that has no name
             return
         if all(self._accepted_tags.issuperset(labels.tags or ()) for labels in batch.sides):
             return
-        codes, names = coded_tags(batch, self._options)
+        codes, names = merge_tag_codes(batch, self._options)
         new_tags = {str(names[code]) for code in np.bincount(codes.ravel()).nonzero()[0].tolist()} - self._accepted_tags
         if not _style_reads_all(self._tag_style, new_tags, self._options):
             all_tags = self._accepted_tags | new_tags

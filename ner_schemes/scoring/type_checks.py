@@ -226,7 +226,7 @@ def _case_variants(types: Collection[str]) -> list[str]:
     return sorted(name for name in set(types) if spellings[name.casefold()] > 1)
 
 
-def notice_short_ends(alignment: Alignment, entities: EntityTable, pairing: Pairing) -> None:
+def warn_about_inclusive_ends(alignment: Alignment, entities: EntityTable, pairing: Pairing) -> None:
     """Warn if the references or the predictions seem to have inclusive ends that were read as exclusive."""
     corpus = find_inclusive_ends(alignment, entities, pairing)
     if corpus is not None:
