@@ -6,7 +6,7 @@ import shlex
 from functools import reduce
 
 import pytest
-from test_round_trip import LAYOUTS, SEEDS, entities, random_corpus, save
+from test_round_trip import LAYOUTS, SEEDS, entities, passes_for_tags, random_corpus, save
 
 from ner_schemes import InputError, read_files, score
 from ner_schemes.options import split_options
@@ -52,9 +52,11 @@ def follow_advice(files, options):
 @pytest.mark.parametrize("name", [name for name, layout in LAYOUTS.items() if layout.suffix in (".txt", ".csv")])
 def test_advice_for_seeded_layouts(tmp_path, name):
     """The files are read without the options that their layout needs, so that the errors must lead to them."""
-    layout = LAYOUTS[name]
+    layout, scored = LAYOUTS[name], 0
     for seed in range(SEEDS):
         words, references, predictions = random_corpus(random.Random(f"{name} {seed}"))
+        if passes_for_tags(words):
+            continue
         ways = [
             [
                 save(layout, tmp_path / f"{stem}{seed}", words, tags)
@@ -72,6 +74,8 @@ def test_advice_for_seeded_layouts(tmp_path, name):
                 found = [result["strict"][key] for key in ("correct", "possible", "actual")]
                 context = seed, [path.read_bytes() for path in files]
                 assert found == [len(expected & predicted), len(expected), len(predicted)], context
+                scored += 1
+    assert scored > 0
 
 
 def test_advice_for_the_shared_cases(corpora, tmp_path, monkeypatch, capsys):

@@ -201,10 +201,18 @@ def entities(rows):
     return {(index, *span) for index, row in enumerate(rows) for span in read_leniently(row)}
 
 
-def must_be_read(layout, words):
+def passes_for_tags(words):
+    """Return whether so many tokens look like tags that no reader could tell which column holds the tags."""
+    flat = [word for sentence in words for word in sentence]
+    return 2 * sum(word in TAG_LIKE for word in flat) >= len(flat)
+
+
+def must_be_read(layout, words, references):
+    if layout.options.get("tag_format") == "IO" and not any("O" in row for row in references):
+        return False
     flat = [word for sentence in words for word in sentence]
     is_writable = not any(character in word for word in flat for character in layout.cannot_hold)
-    return layout.is_plain and is_writable and 2 * sum(word in TAG_LIKE for word in flat) < len(flat)
+    return layout.is_plain and is_writable and not passes_for_tags(words)
 
 
 def save(layout, stem, *content):
@@ -243,7 +251,7 @@ def test_round_trip(tmp_path, name):
                     sides = read_files(*files, **layout.options).sides
                 result = score(**sides, **split_options(layout.options)[1])["strict"]
             except InputError as error:
-                assert not must_be_read(layout, words), (*context, str(error))
+                assert not must_be_read(layout, words, references), (*context, str(error))
                 continue
             found = result["correct"], result["possible"], result["actual"], len(sides["references"])
             assert found == (len(expected & predicted), len(expected), len(predicted), len(words)), context

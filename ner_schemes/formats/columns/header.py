@@ -128,7 +128,7 @@ def _find_unknown_header(source: LineSource, lines: Sequence[str], top_lines: li
     for index in top_lines:
         if not _is_title(lines, index, layout):
             break
-        _check_is_no_header(layout.as_written(lines[index]), layout, source.place(index + 1))
+        _check_can_be_skipped(lines[index], layout, source.place(index + 1))
         titles.append(index)
 
     if len(top_lines) == len(titles) + 1 and _is_unknown_header(layout.split(lines[top_lines[-1]]), layout):
@@ -178,8 +178,13 @@ def _has_a_number(cells: Cells, layout: Layout) -> bool:
     return not layout.is_spaced and Kind.NUMBER in map(kind_of, cells)
 
 
-def _check_is_no_header(title: str, layout: Layout, place: str) -> None:
-    """Refuse to skip a line that says which column holds the references and which holds the predictions."""
+def _check_can_be_skipped(line: str, layout: Layout, place: str) -> None:
+    """Refuse to skip a title that may be a token, as "New York 3" may, or that names the references' column."""
+    title = layout.as_written(line)
+    if layout.is_tagged(layout.split(line)):
+        problem = f"{quoted(title)} may be a title, or a token with its label. "
+        advice = "If it is a title, delete it. If it is a token, separate the file's columns with tabs."
+        raise InputError(problem, advice, place=place)
     pieces = _PIECE.findall(title)
     known_count = sum(plain_name(piece) in HEADINGS for piece in pieces)
     if len(layout.tag_columns) > 1 and known_count > 1 and any(map(side_named, pieces)):

@@ -298,9 +298,11 @@ class Roles:
         if candidates and not valid:
             raise no_tags_error(self._table, not_offsets[0] if not_offsets else None)
         words = self._find_words()
-        if words in valid or (words is None and not any(self._headings)):
+        if self._named_words or any(self._headings):
+            return [n for n in valid if n != words]
+        if words is None or self._columns[words].is_all(Kind.NUMBER):
             return []
-        return valid
+        return valid if all(index > words for index in valid) else []
 
     def _ask_for_one_column(self, problem: str, side: str | None, candidates: Sequence[int]) -> InputError:
         valid = self._find_suggestions(candidates)

@@ -55,6 +55,8 @@ def _rate_separator(separator: str, lines: list[str]) -> tuple[int, bool, bool]:
     divided_lines = 0
     for line in lines:
         pieces = line.split() if separator == WHITE_SPACE else line.split(separator)
+        if len(pieces) == 1:
+            continue
         cells = [piece.strip().strip('"') or piece.strip() for piece in pieces]
         divided_lines += sum(map(bool, cells)) > 1
         tags = sum(map(is_clear_tag, cells))

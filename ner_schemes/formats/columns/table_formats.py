@@ -11,7 +11,7 @@ from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.formats.columns.cells import LABEL_KINDS, Cells, Kind, Row, is_clear_tag, kind_of, parse_label_id
 from ner_schemes.formats.columns.headed_rows import headed_rows, rows_from_header
 from ner_schemes.formats.columns.header import MAX_TITLE_LINES, find_header
-from ner_schemes.formats.columns.layout import find_layout
+from ner_schemes.formats.columns.layout import find_layout, first_lines
 from ner_schemes.formats.columns.lines import LineSource, text_blocks, workbook_lines
 from ner_schemes.formats.columns.multiwords import remove_multiwords
 from ner_schemes.formats.columns.roles import column_names
@@ -77,10 +77,11 @@ def _read_text(file: InputFile, request: Request) -> list[Corpus]:
     except InputError as error:
         # Prose does not fit any layout. It helps more to say that it has no tags than to name its first uneven line.
         expects_plain_names = request.options.has_no_prefixes or any(wanted.field for wanted in request.wanted)
-        if expects_plain_names or not error.place or any(map(_ANY_LABEL.search, text_blocks(file))):
+        lines = first_lines(next(text_blocks(file), "").split("\n"))
+        has_labels = 4 * sum(bool(_ANY_LABEL.search(line)) for line in lines) >= len(lines)
+        if expects_plain_names or has_labels or not error.place:
             raise
-        first_line = file.start.strip().partition("\n")[0]
-        raise unknown_text_error(file.name, f" It starts with {quoted(first_line)}.") from None
+        raise unknown_text_error(file.name, f" It starts with {quoted(lines[0])}.") from None
     table, multiwords = remove_multiwords(table)
     return build_corpora(table, multiwords, request, COLUMNS.name)
 
@@ -118,8 +119,8 @@ def _is_tag_lines(file: InputFile) -> bool:
         return len(kinds) <= 1 and kinds <= LABEL_KINDS
 
     # The first lines rule out most files. A line's last cell is left out, because `start` may end inside it.
-    first_lines = file.start.split("\n", MAX_TITLE_LINES)[:MAX_TITLE_LINES]
-    kinds = {kind_of(cell) for line in first_lines for cell in line.split()[:-1]}
+    top_lines = file.start.split("\n", MAX_TITLE_LINES)[:MAX_TITLE_LINES]
+    kinds = {kind_of(cell) for line in top_lines for cell in line.split()[:-1]}
     if not is_one_kind_of_label() or not _is_text(file):
         return False
     widths: set[int] = set()

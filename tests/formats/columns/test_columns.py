@@ -360,6 +360,11 @@ def test_a_line_with_a_tag_is_never_skipped_as_a_title():
         read("Ada B-PER from Oslo\n\nword tag\na O\nb B-X\n")
 
 
+def test_a_first_line_that_ends_with_a_number_is_no_title_above_label_ids():
+    with pytest.raises(InputError, match="line 1: 'New York 3' may be a title"):
+        read("New York 3\n\nis 0\nbig 0\n")
+
+
 def test_a_late_line_must_fit_the_first_lines():
     with pytest.raises(InputError, match="line 301: 'Oslo B-LOC' has 1 cell, but the table has 2 columns"):
         read("a\tB-X\n" * 300 + "Oslo B-LOC\n")
