@@ -8,6 +8,7 @@ dicts and lists first. A key whose value is None counts as missing.
 import json
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from itertools import repeat
 from typing import Any, NamedTuple
 
@@ -255,7 +256,7 @@ class _AnswerParts:
 
 def _find_shape(value: dict[str, Any], is_inside: bool = False, depth: int = 0) -> _Shape | None:
     """Return the shape of a dict, or None. `is_inside` says that the dict is known to be inside a response."""
-    for shape in _SHAPES:
+    for shape in _list_possible_shapes(tuple(value)):
         if _fits(value, shape):
             return shape
     for key in _OUTER_KEYS:
@@ -266,6 +267,11 @@ def _find_shape(value: dict[str, Any], is_inside: bool = False, depth: int = 0) 
     if is_inside and not is_entity:
         return next((shape for shape in _INNER_SHAPES if _fits(value, shape)), None)
     return None
+
+
+@lru_cache(maxsize=256)
+def _list_possible_shapes(keys: tuple[str, ...]) -> list[_Shape]:
+    return [shape for shape in _SHAPES if all(key in keys for key in shape.required)]
 
 
 def _fits(value: dict[str, Any], shape: _Shape) -> bool:

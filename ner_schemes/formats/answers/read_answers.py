@@ -150,11 +150,13 @@ def _convert_to_string(answer: Any, index: int) -> str | None:
 
 def _check_not_wrong_objects(given: list[Any], corpus: Corpus) -> None:
     """Raise an error if nothing could be read and nothing was text from a model. The caller is then likely at fault."""
+    if any(isinstance(answer, str) for answer in given):
+        return
     assert corpus.is_unanswered is not None
     unparsed = corpus.unparsed
     if not unparsed or len(unparsed) + corpus.is_unanswered.sum() < len(given):
         return
-    if any(isinstance(given[index], str) or is_envelope(as_plain(given[index])) for index in unparsed):
+    if any(is_envelope(as_plain(given[index])) for index in unparsed):
         return
     example = given[min(unparsed)]
     problem = f"None of the answers can be read, and none is a string. The first is {quoted(example)}. {_WHAT_TO_PASS}"
