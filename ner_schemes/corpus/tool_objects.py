@@ -110,6 +110,7 @@ def read_training_tuples(rows: Sequence[Any], side: str, group: str | None = Non
 
 
 def _get_entities(row: Any, group: str | None, side: str, index: int) -> Sequence[Any]:
+    """Return the offsets or the tags of one training tuple."""
     if not is_training_tuple(row):
         problem = f'found {quoted(row)} among training tuples. Write each item as (text, {{"entities": [...]}}).'
         raise InputError(problem, side=side, sentence=index)

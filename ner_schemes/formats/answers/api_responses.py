@@ -183,10 +183,12 @@ def extract_answer(response: Any) -> str | None:
     return add_unusable_note(answer, parts.faults[0]) if parts.faults else answer
 
 
-def find_fault(value: Any) -> str | None:
-    """Return why one object of a response, apart from its content, is unusable. An example is "max_tokens"."""
+def find_fault(value: Any, key: str) -> str | None:
+    """Return why the answer under one key of a response is unusable, such as "max_tokens", or None if it is usable."""
     shape = _find_shape(value) if isinstance(value, dict) else None
-    return None if shape is None else _find_fault(value, shape)
+    if shape is None or (shape.speaker and key not in shape.content):  # A message's status is only about its content.
+        return None
+    return _read_fault(value, shape)
 
 
 def add_unusable_note(answer: str, reason: str) -> str:
@@ -224,10 +226,11 @@ class _AnswerParts:
             self.texts.append(_write_fenced(value))
 
     def _collect_object(self, value: dict[str, Any], shape: _Shape) -> None:
+        """Add what one object holds. A message that the assistant did not write means that there is no answer."""
         if shape.speaker and value[shape.speaker] not in _ASSISTANT:
             self.is_unanswered = True
             return
-        if fault := _find_fault(value, shape):
+        if fault := _read_fault(value, shape):
             self.faults.append(fault)
         if shape.arguments:
             self.tool_arguments.append(_get_path(value, shape.arguments))
@@ -282,7 +285,8 @@ def _fits(value: dict[str, Any], shape: _Shape) -> bool:
     return not shape.any_of or any(key in value for key in shape.any_of)
 
 
-def _find_fault(value: dict[str, Any], shape: _Shape) -> str | None:
+def _read_fault(value: dict[str, Any], shape: _Shape) -> str | None:
+    """Return an object's stop reason if it is not a normal one, or else the name of a fault that the object has."""
     for path in shape.stop_reason:
         reason = _get_path(value, path)
         if reason is not None and str(reason).lower() not in _NORMAL_STOP_REASONS:

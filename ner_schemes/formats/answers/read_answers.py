@@ -110,6 +110,7 @@ def read_entities(answers: Sequence[str | None], texts: Sequence[str]) -> tuple[
 
 
 def _read_strings(answers: Sequence[str | None], texts: Sequence[str]) -> Entities:
+    """Parse each answer to one value, and read the entities of many such values at a time."""
     parts = []
     for start in range(0, max(1, len(answers)), _ANSWERS_AT_ONCE):
         sources = texts[start : start + _ANSWERS_AT_ONCE]
@@ -135,6 +136,7 @@ def _extract_from_saved_response(answer: str | None) -> str | None:
 
 
 def _convert_to_string(answer: Any, index: int) -> str | None:
+    """Convert one answer. NaN, which pandas uses for a missing value, is no answer."""
     if isinstance(answer, str):
         return str(answer)
     if answer is None or (isinstance(answer, float) and np.isnan(answer)):

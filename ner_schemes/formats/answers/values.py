@@ -179,15 +179,20 @@ def _simplify(entries: _Entries, source_of: _SourceOf) -> Iterator[_Entries]:
 
 
 def _simplify_objects(entries: _Entries, source_of: _SourceOf) -> Iterator[_Entries]:
+    """Apply to each dict the rule for its layout."""
     if may_hold_responses(entries.values):  # A block such as {"type": "text", "text": "Hi"} would pass for an entity.
         is_response = np.array(list(map(is_envelope, entries.values)))
         yield from _reject(entries.take(np.flatnonzero(is_response).tolist()))
         entries = entries.take(np.flatnonzero(~is_response).tolist())
     layouts = [
-        (name is not None, *each, *map(type, each.values())) for each, name in zip(entries.values, entries.types)
+        (entity_type is not None, *fields, *map(type, fields.values()))
+        for fields, entity_type in zip(entries.values, entries.types)
     ]
     for (read, *arguments), objects in _group(entries, layouts, _choose_object_rule):
-        yield from read(objects, source_of, *arguments) if read is _read_strings else read(objects, *arguments)
+        if read is _read_strings:  # the only rule that needs the source texts
+            yield from _read_strings(objects, source_of, *arguments)
+        else:
+            yield from read(objects, *arguments)
 
 
 def _group(

@@ -90,11 +90,11 @@ def _apply_outer_response(
     parts, whole = key.split("."), Values(list(records))
     outer_columns = [whole, *(whole.at(".".join(parts[:length])) for length in range(1, len(parts)))]
     checked = list(answers)
-    for column in outer_columns:
+    for column, inner_key in zip(outer_columns, parts):
         for index, (answer, outer) in enumerate(zip(checked, column.to_list())):
             if isinstance(outer, dict) and has_failed(outer):
                 checked[index] = None
-            elif fault := find_fault(outer):
+            elif fault := find_fault(outer, inner_key):
                 checked[index] = add_unusable_note(answer or "", fault)
     return checked
 

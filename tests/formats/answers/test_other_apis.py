@@ -160,6 +160,11 @@ def test_a_stop_reason_counts_even_outside_the_key_of_the_answers(write, key):
     assert files.predictions.unparsed == {1: f"{SAID}\n[unusable response: length]"}
 
 
+def test_the_status_of_a_message_does_not_concern_the_answer_beside_it(write):
+    record = {"role": "user", "content": TEXT, "status": "reviewed", "gold": SPANS, "pred": SAID}
+    assert score(**read_files(write("chat.jsonl", [record] * 2)).sides)["overall_f1"] == 1
+
+
 def test_objects_that_are_not_answers_are_an_error_unless_something_is_read():
     wrong = [{"completion": SAID, "latency": 0.5}, None]
     with pytest.raises(InputError, match=r"None of the answers can be read.*pass the string that the model wrote"):
