@@ -26,8 +26,8 @@ from ner_schemes.align.corpora import (
     pair_with_first,
 )
 from ner_schemes.align.joining import join, share_documents
-from ner_schemes.align.locating import answered, with_positions
-from ner_schemes.align.mentions import mention_table, with_words
+from ner_schemes.align.locating import add_positions, reread_answers
+from ner_schemes.align.mentions import add_entity_texts, build_table_by_text
 from ner_schemes.align.order_check import check_order_against_text
 from ner_schemes.align.placing import Placement, build_entity_table, expand_to_tokens, place_spans, place_without_text
 from ner_schemes.align.resolving import Choices, keep_shared_padding, resolve, settle_units, unit_needed
@@ -175,11 +175,11 @@ def align_corpora(
             check_keys_are_used([corpus.annotations for corpus in corpora.values()], SpanOptions.of(options, None))
         corpora = share_documents(join(corpora, options))
     with located(corpora):
-        corpora = answered(complete_truncated_predictions(corpora, options))
+        corpora = reread_answers(complete_truncated_predictions(corpora, options))
         _check_answers(corpora)
         check_order_against_text(corpora)
         if options.match == POSITION:
-            corpora = with_positions(corpora)
+            corpora = add_positions(corpora)
         if by_words or any(corpus.has_mentions for corpus in corpora.values()):
             alignment = _align_by_text(corpora, options)
         else:
@@ -276,9 +276,9 @@ def _align_by_text(corpora: Corpora, options: Options) -> Alignment:
                 side=pair.second_name,
             )
     choices = resolve(corpora, options)
-    spans = [with_words(corpora, name, readings) for name, readings in choices.items()]
+    spans = [add_entity_texts(corpora, name, readings) for name, readings in choices.items()]
     texts = known_texts(corpora)
-    entities = mention_table(dict(zip(corpora, spans)), known_tokens(corpora) if texts is None else None)
+    entities = build_table_by_text(dict(zip(corpora, spans)), known_tokens(corpora) if texts is None else None)
     sentences = texts or next(filter(None, texts_of_corpora), None)
     return Alignment(entities, WORD, corpora, _list_invalid_types(choices), partial(_return, sentences), spans=spans)
 

@@ -16,7 +16,7 @@ from ner_schemes.corpus.corpus import Corpus, as_corpus
 from ner_schemes.corpus.labels import LabelBatch, concat_labels, holds_labels, read_labels
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.spans import SpanTable
-from ner_schemes.corpus.tool_objects import holds_foreign
+from ner_schemes.corpus.tool_objects import holds_tool_objects
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError
 
 Batch = LabelBatch | Sides
@@ -98,7 +98,7 @@ def _form_of(batch: Batch) -> object:
 
 def _holds_labels(rows: Any) -> bool:
     if isinstance(rows, list):
-        return not holds_foreign(rows) and bool(holds_labels(rows))
+        return not holds_tool_objects(rows) and bool(holds_labels(rows))
     return isinstance(rows, CodedRows) and bool(rows.lengths.any())
 
 

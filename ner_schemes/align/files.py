@@ -7,7 +7,7 @@ from typing_extensions import Unpack
 
 from ner_schemes.align.corpora import Sides
 from ner_schemes.align.joining import join
-from ner_schemes.align.locating import answered
+from ner_schemes.align.locating import reread_answers
 from ner_schemes.align.truncation import complete_truncated_predictions
 from ner_schemes.corpus.corpus import located
 from ner_schemes.docstrings import document_arguments
@@ -70,4 +70,4 @@ def read_joined(references: Source, predictions: Source | None, options: Mapping
     if settings.missing == "empty":  # The result can then be scored without giving the option again.
         with located(corpora):
             corpora = complete_truncated_predictions(corpora, settings)
-    return Sides(**answered(corpora))
+    return Sides(**reread_answers(corpora))

@@ -23,7 +23,7 @@ from ner_schemes.messages import InputError, Setting
 from ner_schemes.options import CHARACTER
 
 
-def answered(corpora: Mapping[str, Corpus]) -> dict[str, Corpus]:
+def reread_answers(corpora: Mapping[str, Corpus]) -> dict[str, Corpus]:
     """Read raw answers again if their texts are now known, and were not known when the answers were first read."""
     finished = dict(corpora)
     for side, corpus in corpora.items():
@@ -37,7 +37,7 @@ def answered(corpora: Mapping[str, Corpus]) -> dict[str, Corpus]:
     return finished
 
 
-def with_positions(corpora: Mapping[str, Corpus]) -> dict[str, Corpus]:
+def add_positions(corpora: Mapping[str, Corpus]) -> dict[str, Corpus]:
     """Turn each text-only entity into a span of characters, or mark it as not found in its text."""
     finished = dict(corpora)
     for side, corpus in corpora.items():

@@ -29,7 +29,7 @@ _WORD_BREAKS = frozenset(("", *" \n.,;:!?'\"()-/"))  # common characters at whic
 _MAX_SCANNED_LENGTH = 5000  # Scanning a longer text once for each entity could take quadratic time.
 
 
-def with_words(corpora: Corpora, side: str, choices: Choices) -> SpanTable:
+def add_entity_texts(corpora: Corpora, side: str, choices: Choices) -> SpanTable:
     """Return the entities of one corpus, each with its text. A span takes the text that its offsets point at."""
     resolved = next(iter(choices.values()))
     spans = resolved.spans
@@ -52,11 +52,11 @@ def with_words(corpora: Corpora, side: str, choices: Choices) -> SpanTable:
     return dataclasses.replace(spans, words=texts)
 
 
-def mention_table(spans_by_corpus: Mapping[str, SpanTable], tokens: CodedRows | None) -> EntityTable:
+def build_table_by_text(spans_by_corpus: Mapping[str, SpanTable], tokens: CodedRows | None) -> EntityTable:
     """Put the entities of all corpora into one table, in which their positions stand for their wordings.
 
     Args:
-        spans_by_corpus: What `with_words` returned for each corpus.
+        spans_by_corpus: What `add_entity_texts` returned for each corpus.
         tokens: The items' tokens, if their texts are not known. Text-only entities are then split as the tokens are.
     """
     all_spans = list(spans_by_corpus.values())
@@ -114,7 +114,7 @@ def _place_wordings(entities: EntityTable, wordings: Sequence[Words]) -> EntityT
     return _place_by_wording(entities, [" ".join(("", *wording, "")) for wording in vocabulary], codes)
 
 
-def word_by_word(entities: EntityTable) -> EntityTable:
+def split_into_words(entities: EntityTable) -> EntityTable:
     """Make an entity of each word, for token mode. An entity with no words stays one entity."""
     wordings = entities.wordings_of(np.arange(len(entities.start)))
     single_words = [list(zip(wording)) or [()] for wording in wordings]

@@ -17,7 +17,7 @@ from ner_schemes.corpus.span_reading import read_again, read_spans
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.tagging import options_that_read, scored_spans, token_spans
 from ner_schemes.corpus.text_line import joined_by_spaces
-from ner_schemes.corpus.tool_objects import Contents, holds_foreign, read_foreign
+from ner_schemes.corpus.tool_objects import Contents, holds_tool_objects, read_tool_objects
 from ner_schemes.docstrings import document_arguments
 from ner_schemes.messages import REFERENCES, InputError, Setting, pluralize, quoted
 from ner_schemes.options import CHARACTER, DEFAULTS, READING_OPTIONS, TOKEN, Options, ReadingKeywords, unit_named
@@ -296,8 +296,8 @@ def _read_annotations(given: Any, side: str) -> Contents:
         if isinstance(rows, CodedRows) and rows.holds_ids:
             rows = dataclasses.replace(rows, values=rows.values.copy())
         return Contents(rows)
-    if holds_foreign(rows):
-        found = read_foreign(rows, side)
+    if holds_tool_objects(rows):
+        found = read_tool_objects(rows, side)
         read = as_labels if holds_labels(found.annotations) else read_spans
         return found._replace(annotations=read(found.annotations, side))
     if holds_labels(rows):

@@ -39,7 +39,7 @@ def is_training_tuple(item: Any) -> bool:
     return isinstance(item, tuple | list) and len(item) == 2 and isinstance(item[0], str) and type(item[1]) is dict
 
 
-def holds_foreign(rows: Sequence[Any]) -> bool:
+def holds_tool_objects(rows: Sequence[Any]) -> bool:
     """Tell from the first item that is not empty whether the items are another library's objects."""
     for row in rows:
         if not isinstance(row, (list, tuple)):
@@ -51,8 +51,8 @@ def holds_foreign(rows: Sequence[Any]) -> bool:
     return False
 
 
-def read_foreign(rows: Sequence[Any], side: str) -> Contents:
-    """Convert items for which `holds_foreign` is true to plain spans or tags, with any texts and tokens they have."""
+def read_tool_objects(rows: Sequence[Any], side: str) -> Contents:
+    """Convert the objects of another library to plain spans or tags, with any texts and tokens that they have."""
     if any(map(is_training_tuple, rows)):
         return read_training_tuples(rows, side)
     rows = [_open_item(row, side, index) for index, row in enumerate(rows)]

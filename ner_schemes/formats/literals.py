@@ -75,7 +75,7 @@ def parse_values(text: str, name: str) -> tuple[list[Any], list[int]]:
     return values, lines
 
 
-def printed_list(text: str) -> Any:
+def parse_printed_list(text: str) -> Any:
     """Return the list that a string spells out, as in a cell that pandas saved. Return any other string as it is."""
     if not text.lstrip().startswith("["):
         return text

@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from ner_schemes.align.alignment import Alignment
-from ner_schemes.align.mentions import word_by_word
+from ner_schemes.align.mentions import split_into_words
 from ner_schemes.arrays import Array, indexes_of_runs, owners_of
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.messages import REFERENCES, InputError, Setting
@@ -99,7 +99,7 @@ def in_scoring_units(entities: EntityTable, options: Options) -> EntityTable:
     """
     is_by_position = options.mode == "token" and entities.wordings is None
     if options.mode == "token":
-        entities = _split_into_positions(entities) if is_by_position else word_by_word(entities)
+        entities = _split_into_positions(entities) if is_by_position else split_into_words(entities)
     if entities.input_row is None:  # entities from tags are already sorted, and never repeat
         return entities
     keys = entities.sort_keys()

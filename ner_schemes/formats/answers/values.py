@@ -106,7 +106,7 @@ def is_part_of_answer(value: Any) -> bool:
     return _choose_object_rule((False, *value, *map(type, value.values())))[0] in (_read_entity, _read_tool_call)
 
 
-def place_of_words(strings: dict[Any, str], source: str) -> int | None:
+def find_text_position(strings: dict[Any, str], source: str) -> int | None:
     """Find out from the source whether the keys or the values of a dict of strings are the entities' texts.
 
     Returns:
@@ -128,8 +128,8 @@ def place_of_words(strings: dict[Any, str], source: str) -> int | None:
     return 1 if any(values_in_source) and are_all_values_found and could_keys_be_types else None
 
 
-def mentions_in_dict(strings: dict[Any, str], text_position: int) -> list[dict[str, str]]:
-    """Return the entities in a dict of strings. `text_position` is what `place_of_words` returned."""
+def read_dict_of_strings(strings: dict[Any, str], text_position: int) -> list[dict[str, str]]:
+    """Return the entities in a dict of strings. `text_position` is what `find_text_position` returned."""
     pairs = (pair for pair in strings.items() if pair[text_position])
     return [{"text": str(pair[text_position]), "label": str(pair[1 - text_position]).strip()} for pair in pairs]
 
@@ -324,12 +324,14 @@ def _read_columns(entries: _Entries) -> Iterator[_Entries]:
 def _read_strings(entries: _Entries, source_of: _SourceOf, read_otherwise: Any, *arguments: Any) -> Iterator[_Entries]:
     """Read {"Ann": "PER"} or {"PER": "Ann"} where the source shows which it is. Otherwise apply another rule."""
     sources = map(source_of, entries.parents.tolist())
-    positions = [place_of_words(each, source) if source else None for each, source in zip(entries.values, sources)]
+    positions = [find_text_position(each, source) if source else None for each, source in zip(entries.values, sources)]
     for position, group in _group(entries, positions):
         if position is None:
             yield from read_otherwise(group, *arguments)
         else:
-            yield _open_lists(group.parents, [mentions_in_dict(each, position) for each in group.values], group.types)
+            yield _open_lists(
+                group.parents, [read_dict_of_strings(each, position) for each in group.values], group.types
+            )
 
 
 def _read_by_type(entries: _Entries, skipped_keys: tuple[str, ...]) -> Iterator[_Entries]:

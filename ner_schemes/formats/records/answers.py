@@ -26,7 +26,7 @@ from ner_schemes.options import CHARACTER
 CONFIDENCE = "calibrated_confidence"  # what `filter` adds; not "confidence", which many models write themselves
 
 
-def naming_envelopes(table: RecordTable, request: Request) -> Request:
+def default_to_response_key(table: RecordTable, request: Request) -> Request:
     """Choose the key that holds API responses as the predictions' key, if no other key could hold predictions.
 
     So the output file of a batch needs no option. In any other case the request is returned unchanged.
@@ -43,7 +43,7 @@ def naming_envelopes(table: RecordTable, request: Request) -> Request:
     return request._replace(wanted=(wanted._replace(field=keys[0]),))
 
 
-def answers_under(key: str, wanted: Wanted, table: RecordTable, request: Request) -> Sequence[str | None] | None:
+def find_answers(key: str, wanted: Wanted, table: RecordTable, request: Request) -> Sequence[str | None] | None:
     """Return the raw answers that a key holds, or None if it holds something else.
 
     Only a key that the user named, or that has a documented name for predictions, can hold answers. Its values must be
@@ -99,7 +99,7 @@ def _apply_outer_response(
     return checked
 
 
-def with_answers_in(values: Values, corpus: Corpus, answers: Sequence[str | None]) -> Corpus:
+def annotate_from_column(values: Values, corpus: Corpus, answers: Sequence[str | None]) -> Corpus:
     """Annotate the corpus with the answers of a column, which may be one that `filter` wrote.
 
     `filter` replaces each answer that it could read by a list of entities. Those lists are read with all their keys.
@@ -145,7 +145,7 @@ def _is_list_of_tags(answer: str) -> bool:
     return len(words) > 1 and all(map(parse_tag, words))
 
 
-def texts_for(items: Corpus, request: Request) -> Sequence[str] | None:
+def find_texts(items: Corpus, request: Request) -> Sequence[str] | None:
     """Return the records' texts, or else the texts of the references that the records will be joined to."""
     if items.has_words:
         return items.plain_texts

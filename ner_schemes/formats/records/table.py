@@ -17,7 +17,7 @@ from ner_schemes.corpus.items import Fields, Items
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.values import Values
 from ner_schemes.formats.interface import Request
-from ner_schemes.formats.literals import printed_list
+from ner_schemes.formats.literals import parse_printed_list
 from ner_schemes.formats.names import CUSTOM_ID, DOCUMENT_NAMES, ID_NAMES, TEXT_NAMES, TOKEN_NAMES, plain_name
 from ner_schemes.formats.records.keys import is_annotation_key
 from ner_schemes.messages import InputError, Part, Setting, quoted
@@ -114,7 +114,7 @@ class RecordTable:
             values = self.column(path)
             if str not in values.kinds:
                 return values
-            parsed = [printed_list(value) if type(value) is str else value for value in values.to_list()]
+            parsed = [parse_printed_list(value) if type(value) is str else value for value in values.to_list()]
             self._parsed_lists[path] = Values(parsed)
         return self._parsed_lists[path]
 

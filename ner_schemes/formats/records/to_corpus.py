@@ -17,10 +17,10 @@ from ner_schemes.corpus.status import Status
 from ner_schemes.corpus.tagging import unit_of_twin
 from ner_schemes.corpus.values import Values
 from ner_schemes.formats.advice import CONVERT_THE_FILE, suggest_values
-from ner_schemes.formats.answers.values import mentions_in_dict, place_of_words
+from ner_schemes.formats.answers.values import find_text_position, read_dict_of_strings
 from ner_schemes.formats.interface import WORDS_ONLY, Request, Wanted
 from ner_schemes.formats.names import OTHER_LAYER_NAMES, plain_name, side_named
-from ner_schemes.formats.records.answers import answers_under, naming_envelopes, texts_for, with_answers_in
+from ner_schemes.formats.records.answers import annotate_from_column, default_to_response_key, find_answers, find_texts
 from ner_schemes.formats.records.key_advice import KeyAdvisor
 from ner_schemes.formats.records.keys import (
     EMPTY,
@@ -54,7 +54,7 @@ _BROWSER_KEYS = ("label", "labels")  # where doccano and Label Studio put their 
 def read_by_keys(table: RecordTable, request: Request) -> list[Corpus]:
     """Return each corpus that the request wants."""
     try:
-        return _RecordReader(table, naming_envelopes(table, request)).read()
+        return _RecordReader(table, default_to_response_key(table, request)).read()
     except InputError as error:
         raise table.locate(error) from None
 
@@ -105,7 +105,7 @@ class _RecordReader:
     def _read_corpus(self, items: Corpus, wanted: Wanted, keys: list[str], unused_keys: tuple[str, ...]) -> Corpus:
         """Add the annotations to the items. `keys` has one key, or a key of tags and then a key of spans."""
         table, key, side = self._table, keys[0], wanted.side
-        raw_answers = answers_under(key, wanted, table, self._request)
+        raw_answers = find_answers(key, wanted, table, self._request)
         if raw_answers:
             annotations: list[CodedRows | SpanTable] = [read_spans([()] * len(raw_answers), key)]
         else:
@@ -123,7 +123,7 @@ class _RecordReader:
 
         corpus = corpus_of(items, annotations[0], tokens=self._paired_tokens.get(key) if items.tokens is None else None)
         if raw_answers:
-            return with_answers_in(table.column(key), corpus, raw_answers)
+            return annotate_from_column(table.column(key), corpus, raw_answers)
         if spans is not None and len(keys) > 1:
             return self._keep_tags_or_spans(corpus, spans, keys, side)
         return corpus
@@ -209,7 +209,7 @@ class _RecordReader:
         if not values.kinds <= {list}:
             written = self._table.column(key, as_written=True) if dict in values.kinds else values
             if are_dicts_of_strings(written) and written.keys:
-                texts = texts_for(self._read_items(written.is_missing()), self._request)
+                texts = find_texts(self._read_items(written.is_missing()), self._request)
                 values = Values(_read_dicts_of_strings(key, written.to_list(), texts))
             else:
                 values = Values(list(map(_as_list_of_spans, written.to_list())))
@@ -278,8 +278,8 @@ def _may_be_predictions(values: Values, items: Corpus, request: Request) -> bool
     if str in sample.kinds:  # raw answers, unless each is one word
         return any(len(str(value).split()) != 1 for value in sample.distinct())
     if are_dicts_of_strings(sample) and sample.keys:
-        texts = texts_for(items, request) or [""] * len(values)
-        return any(place_of_words(value, texts[row]) is not None for value, row in zip(sample.copies(), rows))
+        texts = find_texts(items, request) or [""] * len(values)
+        return any(find_text_position(value, texts[row]) is not None for value, row in zip(sample.copies(), rows))
     form = detect_form(sample, request.options, True)
     if sample.kinds == {list} and sample.items.kinds == {str} and items.tokens is not None:
         has_string_for_each_token = np.array_equal(sample.lengths(), items.tokens.lengths[rows])
@@ -302,14 +302,14 @@ def _read_dicts_of_strings(key: str, dicts: list[Any], texts: Sequence[str] | No
     The sentences must show whether the keys or the values are the entities' texts, and they must all agree.
     """
     rows = [{name: value for name, value in (each or {}).items() if value is not None} for each in dicts]
-    text_positions = set(map(place_of_words, rows, texts or ())) - {None}  # 0 for the keys, and 1 for the values
+    text_positions = set(map(find_text_position, rows, texts or ())) - {None}  # 0 for the keys, and 1 for the values
     if len(text_positions) != 1:
         raise InputError(
             f"{quoted(key)} holds dicts such as {quoted(next(filter(None, rows)))}, but the sentences do not show "
             "whether the keys or the values are the entities' texts. "
             'Write each entity as {"text": "York", "label": "LOC"}, in a list.'
         )
-    return [mentions_in_dict(row, 1 if 1 in text_positions else 0) for row in rows]
+    return [read_dict_of_strings(row, 1 if 1 in text_positions else 0) for row in rows]
 
 
 def _are_rejections(decisions: Any) -> Array:
