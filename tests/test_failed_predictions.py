@@ -225,5 +225,5 @@ def test_a_function_with_no_total_still_says_that_an_answer_failed(files):
     with pytest.warns(ner_schemes.Notice, match="2 answers could not be parsed"):
         ner_schemes.extractions(predictions=bad, references=references)
     assert "2 answers could not be parsed" in ner_schemes.report_page(
-        ner_schemes.errors(predictions=bad, references=references)
+        ner_schemes.errors(predictions=bad, references=references), "Report"
     )

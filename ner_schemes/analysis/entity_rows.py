@@ -14,7 +14,7 @@ from ner_schemes.align.alignment import Alignment
 from ner_schemes.align.joining import Corpora, item_for_item
 from ner_schemes.align.placing import own_words
 from ner_schemes.align.single_corpus import entities_of
-from ner_schemes.arrays import Array, lengths_of, offsets_of, ranks_within, unflatten
+from ner_schemes.arrays import Array, indexes_of_runs, lengths_of, offsets_of, ranks_within, unflatten
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.items import Items
@@ -121,10 +121,10 @@ def words_of_entities(alignment: Alignment, entities: EntityTable, rows: Array) 
     is_placed = entities.is_placed()[rows]
     fragment_counts, start, end = entities.pieces(rows[is_placed])
     if isinstance(alignment.sentences, CodedRows):
-        fragments = alignment.sentences.phrases(start, end)
+        line, start, end, _ = _join_tokens(alignment.sentences, start, end)
     else:
         line = " ".join(alignment.sentences)
-        fragments = [line[first:last] for first, last in zip(start.tolist(), end.tolist())]
+    fragments = [line[first:last] for first, last in zip(start.tolist(), end.tolist())]
     if entities.shape is not None:
         fragments = list(map(" … ".join, unflatten(fragments, fragment_counts)))
     texts[is_placed] = np.array(fragments, object)
@@ -136,6 +136,20 @@ def _texts_given_with_spans(alignment: Alignment, entities: EntityTable, rows: A
         return np.full(len(rows), None)
     texts: Array = own_words(alignment.spans)[entities.input_row[rows]].astype(object)
     return texts
+
+
+def _join_tokens(tokens: CodedRows, start: Array, end: Array) -> tuple[str, Array, Array, Array]:
+    """Join some runs of tokens, counted through all items, into one string with a space after each token.
+
+    Returns:
+        The string, the character offsets at which each run starts and ends, and those at which each token starts.
+        The runs "in Oslo" and "Bo" start at 0 and 8 and end at 7 and 10, and their tokens start at 0, 3 and 8.
+    """
+    codes = tokens.values[indexes_of_runs(start, end - start)]
+    strings = np.array(tokens.strings, object).take(codes).tolist()
+    token_starts = offsets_of(lengths_of(strings) + 1)
+    edges = token_starts[offsets_of(end - start)]
+    return " ".join(strings), edges[:-1], np.maximum(edges[1:] - 1, edges[:-1]), token_starts
 
 
 class _Excerpt(NamedTuple):
@@ -165,8 +179,14 @@ def context_column(alignment: Alignment, entities: EntityTable, rows: Array) -> 
     start[unplaced] = np.maximum(found, item_start[unplaced])
     end[unplaced] = start[unplaced] + lengths_of(entity_texts)
 
-    bounds = zip(item_start.tolist(), start.tolist(), end.tolist(), item_end.tolist())
-    return [_cut_context(text, *each) for each in bounds]
+    # Most items are short enough to be shown whole.
+    is_cut = np.maximum(start - item_start, item_end - end) > CONTEXT_CHARACTERS
+    whole = zip(item_start[~is_cut].tolist(), item_end[~is_cut].tolist())
+    bounds_of_cut = (offsets[is_cut].tolist() for offsets in (item_start, start, end, item_end))
+    contexts = np.full(len(rows), None)
+    contexts[~is_cut] = np.array([text[first:last] for first, last in whole], object)
+    contexts[is_cut] = np.array(list(map(_cut_context, repeat(text), *bounds_of_cut)), object)
+    return list(contexts.tolist())
 
 
 def _excerpt_of(sentences: Sequence[Any], items: Array, start: Array, end: Array) -> _Excerpt:
@@ -176,15 +196,12 @@ def _excerpt_of(sentences: Sequence[Any], items: Array, start: Array, end: Array
         texts = [sentences[item] for item in distinct.tolist()]
         edges = offsets_of(lengths_of(texts))
         return _Excerpt("".join(texts), edges[rank], edges[rank + 1], edges[rank] + start, edges[rank] + end)
-    taken = sentences.take(distinct)
-    tokens = taken.flat()
-    # The tokens "in" and "Oslo" give the string "in Oslo". They start at 0 and 3, and a third would start at 8.
-    token_starts = offsets_of(lengths_of(tokens) + 1)
-    first, last = taken.offsets[rank], taken.offsets[rank + 1]
-    item_start = token_starts[first]
-    item_end = np.maximum(token_starts[last] - 1, item_start)
-    entity_end = token_starts[np.minimum(first + end, last)] - 1
-    return _Excerpt(" ".join(tokens), item_start, item_end, token_starts[first + start], entity_end)
+    first_tokens, last_tokens = sentences.offsets[distinct], sentences.offsets[distinct + 1]
+    line, item_start, item_end, token_starts = _join_tokens(sentences, first_tokens, last_tokens)
+    edges = offsets_of(sentences.lengths[distinct])  # each item's first token, as an index into `token_starts`
+    entity_start = token_starts[edges[rank] + start]
+    entity_end = token_starts[np.minimum(edges[rank] + end, edges[rank + 1])] - 1
+    return _Excerpt(line, item_start[rank], item_end[rank], entity_start, entity_end)
 
 
 def _cut_context(text: str, item_start: int, start: int, end: int, item_end: int) -> str:

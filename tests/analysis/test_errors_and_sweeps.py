@@ -92,3 +92,11 @@ def test_dropping_a_prediction_frees_its_reference():
     assert [point["partial"]["recall"] for point in points] == [1, 0.5, 0]
     with pytest.raises(ValueError, match=r"sentence 0, position 2: .* no number under 'score'"):
         sweep(predictions=[[*spans, (5, 6, "X")]], references=[[]])
+
+
+def test_a_sweep_with_beta_names_the_score_that_chose_its_threshold():
+    scores = {0: 0.9, 1: 0.8, 2: 0.1, 5: 0.3, 6: 0.3, 7: 0.3}
+    predictions = [[{"start": at, "end": at + 1, "label": "X", "score": score} for at, score in scores.items()]]
+    references = [[(at, at + 1, "X") for at in range(3)]]
+    for beta, expected in ((None, "0.8 gives the best strict F1, 80.00%"), (2, "0.1 gives the best strict F2, 83.33%")):
+        assert expected in repr(sweep(predictions=predictions, references=references, beta=beta))
