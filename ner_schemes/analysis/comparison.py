@@ -44,8 +44,8 @@ from ner_schemes.scoring.result import Result, SchemeScores
 from ner_schemes.scoring.schemes import SCORES, scheme_number
 
 AVERAGES = ("micro", "macro")
-USUAL_TRIALS = 10_000
-USUAL_MAX_DROP = 0.05
+DEFAULT_TRIALS = 10_000
+DEFAULT_MAX_DROP = 0.05
 FEW_DOCUMENTS = 20  # a result says so if fewer documents than this hold the entities of a test set
 _SCORES_TO_AVERAGE = (*SCORES, "fbeta", *(f"{score}_macro" for score in (*SCORES, "fbeta")))
 _RESAMPLE_ADVICE = ("If errors do not cluster within documents, use ", Setting("resample", SENTENCE), ".")
@@ -463,7 +463,7 @@ def _check_tested(tested: Tested, coverage: bool) -> Tested:
 
 def _check_gate_arguments(names: Sequence[str], against_first: bool, max_drop: float | None) -> float | None:
     """Return the largest fall that the gate allows, or None if no gate is asked for."""
-    allowed = USUAL_MAX_DROP if max_drop is None else share("max_drop", max_drop)
+    allowed = DEFAULT_MAX_DROP if max_drop is None else share("max_drop", max_drop)
     if switch("against_first", against_first):
         if len(names) < 2:
             raise InputError(Setting("against_first", True), " needs two or more systems, with the baseline first.")
@@ -481,7 +481,7 @@ def _choose_trials(given: int | None, needed_p: float, pair_count: int) -> int:
         problem = f"No test of {pairs} can reach this level of confidence. Compare fewer systems, or lower "
         raise InputError(problem, Setting("confidence_level"), ".")
     if given is None:
-        return max(USUAL_TRIALS, trials_needed(needed_p))
+        return max(DEFAULT_TRIALS, trials_needed(needed_p))
     given = whole_number("n_trials", given, 20, MAX_TRIALS)
     if given < fewest:
         problem = f" is too few for a test of {pairs} to be significant. Leave it out, or give {fewest:,} or more."

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ner_schemes.analysis.annotator_groups import AnnotatorGroup
-from ner_schemes.analysis.entity_rows import Sentence, describe_entities, nan_to_none, number_entities
+from ner_schemes.analysis.entity_rows import ItemContent, describe_entities, nan_to_none, number_entities
 from ner_schemes.arrays import Array, lengths_of, owners_of, ranks_within
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.messages import pluralize
@@ -73,7 +73,7 @@ class Disagreements(Listing[Disagreement]):
     def __repr__(self) -> str:
         return f"<{self.note.removesuffix('.')}>"
 
-    def words(self, sentence: int) -> Sentence:
+    def item_content(self, sentence: int) -> ItemContent:
         """Return an item's text or its tokens, whichever the offsets count. It is "" if they are not known."""
         for group in self._annotator_groups:
             index = int(group.item_numbers.searchsorted(sentence))

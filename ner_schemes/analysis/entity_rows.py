@@ -26,13 +26,13 @@ from ner_schemes.result_types import Entry, frame_of
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-Sentence = str | Sequence[str]  # an item's text or its tokens, whichever the offsets count
+ItemContent = str | Sequence[str]  # an item's text or its tokens, whichever the offsets count
 Columns = dict[str, list[Any]]
 
 CONTEXT_CHARACTERS = 80  # how much text a row's context shows before the entity, and again after it
 
 
-def joined(stretch: Sentence) -> str:
+def as_text(stretch: ItemContent) -> str:
     """Return a text as it is, or tokens joined by spaces."""
     return stretch if isinstance(stretch, str) else " ".join(stretch)
 
@@ -60,7 +60,7 @@ def entity_columns(alignment: Alignment, entities: EntityTable, rows: Array) -> 
     bounds = np.array(entities.bounds(rows), object)
     bounds[:, ~entities.is_placed()[rows]] = None
     start, end = bounds.tolist()
-    text = words_of_entities(alignment, entities, rows)
+    text = entity_texts(alignment, entities, rows)
     return {"type": entities.type_names(rows), "start": start, "end": end, "text": text}
 
 
@@ -109,7 +109,7 @@ def nan_to_none(values: Array) -> list[float | None]:
     return list(np.where(np.isnan(values), np.array(None), values).tolist())
 
 
-def words_of_entities(alignment: Alignment, entities: EntityTable, rows: Array) -> list[str | None]:
+def entity_texts(alignment: Alignment, entities: EntityTable, rows: Array) -> list[str | None]:
     """Return the text of each entity, with " … " between the fragments of a discontinuous entity.
 
     The text is cut from the entity's item. If the item's text is unknown or the entity has no position, it is the
@@ -174,10 +174,10 @@ def context_column(alignment: Alignment, entities: EntityTable, rows: Array) -> 
     text, item_start, item_end, start, end = _excerpt_of(alignment.sentences, entities.sentences(rows), start, end)
 
     unplaced = np.flatnonzero(~is_placed)
-    entity_texts = [given or "" for given in _texts_given_with_spans(alignment, entities, rows[unplaced]).tolist()]
-    found = np.array(list(map(text.find, entity_texts, item_start[unplaced].tolist(), item_end[unplaced].tolist())))
+    given_texts = [given or "" for given in _texts_given_with_spans(alignment, entities, rows[unplaced]).tolist()]
+    found = np.array(list(map(text.find, given_texts, item_start[unplaced].tolist(), item_end[unplaced].tolist())))
     start[unplaced] = np.maximum(found, item_start[unplaced])
-    end[unplaced] = start[unplaced] + lengths_of(entity_texts)
+    end[unplaced] = start[unplaced] + lengths_of(given_texts)
 
     # Most items are short enough to be shown whole.
     is_cut = np.maximum(start - item_start, item_end - end) > CONTEXT_CHARACTERS

@@ -12,7 +12,7 @@ from typing_extensions import Unpack
 from ner_schemes.align.batches import read_batch
 from ner_schemes.analysis.confusion import Confusion
 from ner_schemes.analysis.entity_rows import (
-    Sentence,
+    ItemContent,
     context_column,
     describe_entities,
     entity_columns,
@@ -51,7 +51,7 @@ CORRECT = -1  # in place of an index into KINDS
 SORTS = ("position", "score")
 
 
-class Mistake(NamedTuple):
+class ErrorRow(NamedTuple):
     """Describes one error: a missed reference, a spurious prediction, or a pair that is not correct.
 
     Attributes:
@@ -95,7 +95,7 @@ class Mistake(NamedTuple):
     context: str | None
 
 
-class MadeUp(NamedTuple):
+class NotInText(NamedTuple):
     """Describes a predicted entity that is not in the text. Its `context` is the start of its item."""
 
     sentence: int
@@ -121,7 +121,7 @@ class Unparsed(NamedTuple):
     line: int | None
 
 
-class RankedMistake(NamedTuple):
+class FrequentError(NamedTuple):
     """Describes an error and how many `times` it occurs with the same kind, types and texts."""
 
     times: int
@@ -141,16 +141,16 @@ class Fix(NamedTuple):
     gain: float
 
 
-class Mark(NamedTuple):
+class JudgedEntity(NamedTuple):
     """Describes an entity to highlight in its item. Its kind is "correct" or one of `KINDS`."""
 
     start: int | None  # None for a prediction that has no position in the text
     end: int | None
     type: str
     kind: str
-    words: str | None  # the entity's text
+    text: str | None
     has_gaps: bool  # whether the entity is discontinuous
-    is_made_up: bool | None = None  # whether its text is absent from the item
+    is_not_in_text: bool | None
 
 
 class RowsOfAnalysis(Listing[Entry]):
@@ -185,17 +185,17 @@ class Leaks(RowsOfAnalysis[Leak]):
             return ErrorAnalysis(evaluated(evaluation.unwidened(), options), self._source.scheme)
 
 
-class Mistakes(RowsOfAnalysis[Mistake]):
+class ErrorList(RowsOfAnalysis[ErrorRow]):
     """Lists errors in reading order, unless they were sorted by score."""
 
-    def __init__(self, rows: list[Mistake], source: "ErrorAnalysis") -> None:
-        super().__init__("Errors", Mistake, rows, f"{pluralize(len(rows), 'error')}.", source)
+    def __init__(self, rows: list[ErrorRow], source: "ErrorAnalysis") -> None:
+        super().__init__("Errors", ErrorRow, rows, f"{pluralize(len(rows), 'error')}.", source)
         self.types: tuple[str, ...] = tuple(source.result["per_type"])
 
     def __repr__(self) -> str:
         return f"<{pluralize(len(self), 'error')}: {dict(Counter(row.kind for row in self).most_common())}>"
 
-    def filter(self, types: Iterable[str] | None = None, kinds: Iterable[str] | None = None) -> "Mistakes":
+    def filter(self, types: Iterable[str] | None = None, kinds: Iterable[str] | None = None) -> "ErrorList":
         """Return only some of the errors.
 
         Args:
@@ -205,7 +205,7 @@ class Mistakes(RowsOfAnalysis[Mistake]):
         Raises:
             InputError: If a kind is unknown, or no entity has one of the types.
         """
-        rows: list[Mistake] = self
+        rows: list[ErrorRow] = self
         if kinds is not None:
             wanted_kinds = {one_of("kinds", kind, KINDS) for kind in _one_or_several(kinds)}
             rows = [row for row in rows if row.kind in wanted_kinds]
@@ -214,18 +214,18 @@ class Mistakes(RowsOfAnalysis[Mistake]):
             if unknown := wanted.difference(self.types):
                 raise InputError(f"No entity has the type {quoted(min(unknown))}. The types are {quoted(self.types)}.")
             rows = [row for row in rows if row.reference_type in wanted or row.prediction_type in wanted]
-        return Mistakes(rows, self._source)
+        return ErrorList(rows, self._source)
 
-    def most_common(self, n: int | None = None) -> Listing[RankedMistake]:
+    def most_common(self, n: int | None = None) -> Listing[FrequentError]:
         """Count the errors that have the same kind, types and texts, and return the `n` most frequent, or all."""
         counts = Counter(
             (row.kind, row.reference_type, row.reference_text, row.prediction_type, row.prediction_text) for row in self
         )
-        ranked = (RankedMistake(times, *error) for error, times in counts.most_common(n))
-        return RowsOfAnalysis("Most frequent errors", RankedMistake, ranked, self.note, self._source)
+        ranked = (FrequentError(times, *error) for error, times in counts.most_common(n))
+        return RowsOfAnalysis("Most frequent errors", FrequentError, ranked, self.note, self._source)
 
 
-class ErrorAnalysis(Mistakes):
+class ErrorAnalysis(ErrorList):
     """Lists all errors under one scheme. This is what `errors` returns.
 
     It is a list of named tuples, with one for each incorrect, partial, missed or spurious count. Each has the fields
@@ -255,22 +255,24 @@ class ErrorAnalysis(Mistakes):
         rows = self._list_errors()
         super().__init__(self._sort_by_score(rows) if sort == "score" else rows, self)
 
-    def words(self, sentence: int) -> Sentence:
+    def item_content(self, sentence: int) -> ItemContent:
         """Return an item's text or its tokens, whichever the offsets count. It is "" if they are not known."""
         sentences = self.evaluation.alignment.sentences
         return "" if sentences is None else sentences[sentence]
 
-    def marks(self, sentences: Array, starts: Array, ends: Array, side: int) -> list[list[Mark]]:
+    def entities_in_passages(
+        self, sentences: Array, starts: Array, ends: Array, corpus: int
+    ) -> list[list[JudgedEntity]]:
         """Return, for each passage, the entities that start in it. An entity with no position counts as starting at 0.
 
         Args:
             sentences: The index of each passage's item.
             starts: Where each passage starts in its item.
             ends: Where each passage ends.
-            side: 0 for the references, or 1 for the predictions.
+            corpus: 0 for the references, or 1 for the predictions.
         """
         entities = self._entities
-        rows = entities.rows_of(side)
+        rows = entities.rows_of(corpus)
         # Each item gets one more position, so that even an empty item has a position for its unplaced entities.
         item_starts = entities.offsets + np.arange(len(entities.offsets))
         positions = item_starts[self._item[rows]] + np.where(entities.is_placed()[rows], entities.bounds(rows)[0], 0)
@@ -280,11 +282,10 @@ class ErrorAnalysis(Mistakes):
         rows = rows[order[indexes_of_runs(first, last - first)]]
 
         columns = entity_columns(self.evaluation.alignment, entities, rows)
-        columns["words"] = columns["text"]
         columns["kind"] = ["correct" if kind == CORRECT else KINDS[kind] for kind in self._kind[rows].tolist()]
         columns["has_gaps"] = [False] * len(rows) if entities.shape is None else (entities.shape[rows] > 0).tolist()
-        columns["is_made_up"] = self._are_not_in_text(rows)
-        return unflatten(make_rows(Mark, columns), last - first)
+        columns["is_not_in_text"] = self._are_not_in_text(rows)
+        return unflatten(make_rows(JudgedEntity, columns), last - first)
 
     @cached_property
     def fixes(self) -> Listing[Fix]:
@@ -304,15 +305,17 @@ class ErrorAnalysis(Mistakes):
         return Leaks("Leaks", Leak, rows, note, self)
 
     @cached_property
-    def made_up(self) -> Listing[MadeUp]:
+    def made_up(self) -> Listing[NotInText]:
         """The predictions that are not in the text, which `not_in_text` counts, in the order they were given in."""
         alignment, entities = self.evaluation.alignment, self.evaluation.made_up
         listed = []
         if entities is not None and entities.input_row is not None:
             rows = entities.input_row.argsort()
-            listed = describe_entities(MadeUp, alignment, entities, rows, score=score_column(alignment, entities, rows))
+            listed = describe_entities(
+                NotInText, alignment, entities, rows, score=score_column(alignment, entities, rows)
+            )
         note = f"{pluralize(len(listed), 'prediction is', 'predictions are')} not in the text."
-        return RowsOfAnalysis("Predictions that are not in the text", MadeUp, listed, note, self)
+        return RowsOfAnalysis("Predictions that are not in the text", NotInText, listed, note, self)
 
     @cached_property
     def suggested_type_map(self) -> dict[str, str] | None:
@@ -349,7 +352,7 @@ class ErrorAnalysis(Mistakes):
         labels = [*self.types, "(none)" if "none" in self.types else "none"]
         return Confusion.from_pairs(labels, reference_labels, predicted_labels)
 
-    def _list_errors(self) -> list[Mistake]:
+    def _list_errors(self) -> list[ErrorRow]:
         """List each reference that is not correct with its partner, and each prediction that has no partner."""
         alignment, entities = self.evaluation.alignment, self._entities
         is_reference = np.arange(len(self._kind)) < entities.references
@@ -373,7 +376,7 @@ class ErrorAnalysis(Mistakes):
             "made_up": fill_with_none(self._are_not_in_text(predicted), has_prediction),
             "context": context_column(alignment, entities, rows),
         }
-        return make_rows(Mistake, columns)
+        return make_rows(ErrorRow, columns)
 
     def _are_not_in_text(self, rows: Array) -> list[bool | None]:
         not_in_text, input_row = self.evaluation.made_up, self._entities.input_row
@@ -381,7 +384,7 @@ class ErrorAnalysis(Mistakes):
             return [None] * len(rows)
         return list(np.isin(input_row[rows], not_in_text.input_row).tolist())
 
-    def _sort_by_score(self, rows: list[Mistake]) -> list[Mistake]:
+    def _sort_by_score(self, rows: list[ErrorRow]) -> list[ErrorRow]:
         """Put the most confident predictions first, and the errors with no score last."""
         scores = self.evaluation.alignment.scores_of(self._entities, self._entities.rows_of(1))
         if len(scores) and np.isnan(scores).all():

@@ -131,7 +131,7 @@ def _unknown_key_error(key: str, flat: Result) -> InputError:
     return InputError(*parts)
 
 
-def options_for(rules: Iterable[str]) -> dict[str, Any]:
+def options_needed_by(rules: Iterable[str]) -> dict[str, Any]:
     """Return the scoring options that are needed for the result to have the rules' keys."""
     keys = [Rule.parse(rule).key for rule in rules]
     needed: dict[str, Any] = {}

@@ -28,7 +28,7 @@ class _InvalidTags(NamedTuple):
     problem: str
 
 
-class IllFormed(TypedDict):
+class InvalidTagsRow(TypedDict):
     """Describes invalid tags in the result of `inspect`."""
 
     place: str
@@ -57,7 +57,7 @@ class Inspection(ResultDict):
         @overload
         def __getitem__(self, key: Literal["types"]) -> dict[str, int]: ...
         @overload
-        def __getitem__(self, key: Literal["ill_formed"]) -> list[IllFormed]: ...
+        def __getitem__(self, key: Literal["ill_formed"]) -> list[InvalidTagsRow]: ...
 
 
 @document_arguments(READ_FILE_OPTIONS)
@@ -104,7 +104,7 @@ def inspect(
     counts = np.bincount(entities.type[rows], minlength=len(entities.types)).tolist()
     per_token = corpus.tokens or corpus.tags
     return Inspection(
-        description_of(corpus, alignment.unit),
+        describe_source(corpus, alignment.unit),
         tag_format=tag_format,
         documents=None if corpus.documents is None else len(set(corpus.documents)),
         sentences=len(corpus),
@@ -118,7 +118,7 @@ def inspect(
     )
 
 
-def description_of(corpus: Corpus, unit: str | None) -> dict[str, Any]:
+def describe_source(corpus: Corpus, unit: str | None) -> dict[str, Any]:
     """Return the keys of an inspection that say how a corpus was read."""
     origin = corpus.origin
     return {
@@ -138,7 +138,7 @@ def _form_of(corpus: Corpus) -> str:
     return "spans" if corpus.tags is None else "tags"
 
 
-def _check_tags(corpus: Corpus, options: Options) -> tuple[str | None, list[IllFormed], Options]:
+def _check_tags(corpus: Corpus, options: Options) -> tuple[str | None, list[InvalidTagsRow], Options]:
     """Check each column of tags. A file with nested entities may have several, and a corpus of spans has none.
 
     Returns:
@@ -159,7 +159,9 @@ def _check_tags(corpus: Corpus, options: Options) -> tuple[str | None, list[IllF
                 tag_format, invalid_entities = _find_invalid_entities(column, tag_format, options)
             invalid += invalid_entities
     listed = [
-        IllFormed(place=corpus.place(REFERENCES, each.sentence, each.position), tags=each.tags, problem=each.problem)
+        InvalidTagsRow(
+            place=corpus.place(REFERENCES, each.sentence, each.position), tags=each.tags, problem=each.problem
+        )
         for each in sorted(invalid)
     ]
     return tag_format, listed, options

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ner_schemes.align.alignment import Alignment
-from ner_schemes.analysis.entity_rows import describe_entities, joined
+from ner_schemes.analysis.entity_rows import as_text, describe_entities
 from ner_schemes.arrays import Array, unflatten
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.scoring.coverage import STATUSES, Redaction, Stretches
@@ -68,7 +68,7 @@ def _visible_texts(alignment: Alignment, references: EntityTable, rows: Array, c
     for item, fragments in zip(references.sentences(rows).tolist(), fragments_of_rows):
         sentence, item_start = alignment.sentences[item], references.offsets[item]
         parts = [
-            "…" if part is None else joined(sentence[part[0] - item_start : part[1] - item_start]).strip()
+            "…" if part is None else as_text(sentence[part[0] - item_start : part[1] - item_start]).strip()
             for first, last in fragments
             for part in _split_at_covered(first, last, covered)
         ]

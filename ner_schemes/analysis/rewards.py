@@ -19,7 +19,7 @@ from ner_schemes.align.alignment import Alignment
 from ner_schemes.align.batches import Batch, read_batch
 from ner_schemes.align.joining import Sides, join
 from ner_schemes.align.resolving import resolve
-from ner_schemes.analysis.error_analysis import ErrorAnalysis, Mistake
+from ner_schemes.analysis.error_analysis import ErrorAnalysis, ErrorRow
 from ner_schemes.arrays import Array
 from ner_schemes.corpus.containers import Annotations, Keys, Texts, Tokens, listed, unwrap
 from ner_schemes.corpus.copies import adopted
@@ -96,7 +96,7 @@ class ItemScores(Displayed):
 
         The feedback names up to five errors and counts the rest, in at most 1,500 characters.
         """
-        errors: list[list[Mistake]] = [[] for _ in self.scores]
+        errors: list[list[ErrorRow]] = [[] for _ in self.scores]
         for items, paired, _ in self._groups:
             for error in () if paired is None else _list_errors(paired, self.scheme):
                 item = items[error.sentence]
@@ -445,7 +445,7 @@ def _compute_item_scores(paired: _PairedEntities, scheme: str) -> Array:
     return np.where(by_item.any(axis=0), scores_of(by_item.T, paired.options.beta)[-1], 1.0)
 
 
-def _list_errors(paired: _PairedEntities, scheme: str) -> list[Mistake]:
+def _list_errors(paired: _PairedEntities, scheme: str) -> list[ErrorRow]:
     """List the errors of whole entities, even in token mode, since single positions tell a model little."""
     with collect_warnings():
         if paired.options.mode == "token":
@@ -455,7 +455,7 @@ def _list_errors(paired: _PairedEntities, scheme: str) -> list[Mistake]:
         return ErrorAnalysis(evaluated(paired.alignment, paired.options), scheme)
 
 
-def _write_feedback(errors: list[Mistake]) -> str:
+def _write_feedback(errors: list[ErrorRow]) -> str:
     if not errors:
         return "No mistakes."
     named = list(Counter(map(_describe_error, errors)).items())[:MAX_ERRORS]
@@ -464,7 +464,7 @@ def _write_feedback(errors: list[Mistake]) -> str:
     return f"{sentence[0].upper()}{sentence[1:]}." + (f" Further mistakes: {unnamed:,}." if unnamed else "")
 
 
-def _describe_error(error: Mistake) -> str:
+def _describe_error(error: ErrorRow) -> str:
     expected = _describe_entity(error.reference_type, error.reference_text, error.reference_start, error.reference_end)
     given = _describe_entity(error.prediction_type, error.prediction_text, error.prediction_start, error.prediction_end)
     if error.kind == "missed":

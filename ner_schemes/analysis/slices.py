@@ -13,7 +13,7 @@ from ner_schemes.align.batches import read_batch
 from ner_schemes.align.joining import accepted
 from ner_schemes.align.mentions import by_sentence, in_token_breaks
 from ner_schemes.align.single_corpus import entities_of
-from ner_schemes.analysis.entity_rows import words_of_entities
+from ner_schemes.analysis.entity_rows import entity_texts
 from ner_schemes.arrays import Array, encode, new_vocabulary, owners_of
 from ner_schemes.corpus.containers import Annotations, Keys, Texts, Tokens, listed
 from ner_schemes.corpus.corpus import Corpus, as_corpus
@@ -326,7 +326,7 @@ def _read_field(evaluation: Evaluation, name: str) -> list[Any]:
 
 def _require_texts(alignment: Alignment, entities: EntityTable, rows: Array, error: InputError) -> list[str]:
     """Return the text of each entity, or raise the given error if some are not known."""
-    texts = words_of_entities(alignment, entities, rows)
+    texts = entity_texts(alignment, entities, rows)
     if alignment.sentences is None and entities.wordings is None and None in texts:
         raise error
     return [text or "" for text in texts]

@@ -151,11 +151,11 @@ def sweep(
     return result
 
 
-def evenly_ranked(values: Array, count: int) -> list[float]:
+def choose_evenly_by_rank(values: Array, count: int) -> list[float]:
     """Choose at most `count` distinct values, from the lowest to the highest, at even steps of rank.
 
     Examples:
-        >>> evenly_ranked(np.array([0.1, 0.7, 0.8, 0.9, 1.0]), 3)
+        >>> choose_evenly_by_rank(np.array([0.1, 0.7, 0.8, 0.9, 1.0]), 3)
         [0.1, 0.8, 1.0]
     """
     distinct = np.unique(values)
@@ -295,7 +295,7 @@ def _overlap_group_of_each(entities: EntityTable) -> Array:
 def _choose_thresholds(given: int | Iterable[float], scores: Array) -> list[float]:
     """Check a list of thresholds, or choose the given number of thresholds among the scores."""
     if not isinstance(given, Iterable):
-        return evenly_ranked(scores, whole_number("thresholds", given, 1, MAX_THRESHOLDS)) or [0.0]
+        return choose_evenly_by_rank(scores, whole_number("thresholds", given, 1, MAX_THRESHOLDS)) or [0.0]
     listed = list(given)
     if not 0 < len(listed) <= MAX_THRESHOLDS or not all(map(is_finite_number, listed)):
         raise invalid("thresholds", f"a count or a list of up to {MAX_THRESHOLDS:,} numbers", listed)

@@ -12,7 +12,7 @@ from ner_schemes.align.alignment import Alignment
 from ner_schemes.align.joining import item_for_item, known_texts
 from ner_schemes.align.text_comparison import are_same_tokens, characters_of, has_other_breaks
 from ner_schemes.analysis.annotator_groups import AnnotatorGroup, check_annotators, read_annotations
-from ner_schemes.analysis.entity_rows import number_entities, words_of_entities
+from ner_schemes.analysis.entity_rows import entity_texts, number_entities
 from ner_schemes.arrays import Array, encode, new_vocabulary, unflatten
 from ner_schemes.checks import whole_number
 from ner_schemes.corpus.containers import Annotations, Keys, Texts, Tokens
@@ -101,7 +101,7 @@ def _choose_rows(alignment: Alignment, entities: EntityTable, numbers: Array) ->
     """Choose one voter's row for each distinct entity. An entity with no position gets its most common spelling."""
     votes_for_spelling = np.zeros(len(numbers), np.int64)
     unplaced = np.flatnonzero(~entities.is_placed())
-    spellings = encode(words_of_entities(alignment, entities, unplaced), new_vocabulary())
+    spellings = encode(entity_texts(alignment, entities, unplaced), new_vocabulary())
     entity_and_spelling = numbers[unplaced] * len(numbers) + spellings
     _, spelling, votes = np.unique(entity_and_spelling, return_inverse=True, return_counts=True)
     votes_for_spelling[unplaced] = votes[spelling]
@@ -117,7 +117,7 @@ def _make_corpus(alignment: Alignment, entities: EntityTable, rows: Array, score
     spans = span_dicts(entities, rows, _bounds_in_texts(alignment, entities, rows, texts))
     unplaced = np.flatnonzero(~entities.is_placed()[rows])
     is_text_only = (entities.start[rows] < entities.offsets[-1]).tolist()
-    for index, text in zip(unplaced.tolist(), words_of_entities(alignment, entities, rows[unplaced])):
+    for index, text in zip(unplaced.tolist(), entity_texts(alignment, entities, rows[unplaced])):
         place = {"text": text} if is_text_only[index] else {"start": 0, "end": 0, "text": text, "found": False}
         spans[index] = {**place, "label": spans[index]["label"]}
     for span, score in zip(spans, scores.tolist()):

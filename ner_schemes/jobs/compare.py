@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ner_schemes.analysis.changes import Changes, changes
-from ner_schemes.analysis.comparison import AVERAGES, USUAL_MAX_DROP, USUAL_TRIALS, Comparison, compare
-from ner_schemes.analysis.gates import GateEntry, check_rules, options_for
+from ner_schemes.analysis.comparison import AVERAGES, DEFAULT_MAX_DROP, DEFAULT_TRIALS, Comparison, compare
+from ner_schemes.analysis.gates import GateEntry, check_rules, options_needed_by
 from ner_schemes.analysis.systems import Runs
 from ner_schemes.checks import whole_number
 from ner_schemes.corpus.corpus import Corpus
@@ -46,14 +46,14 @@ COMPARISON_SETTINGS = {
     "average": job_setting("Average", "Whether to test micro F1 or macro F1.", "micro", choices=AVERAGES),
     "entity_type": job_setting("Test one type", "Test only the F1 of this entity type.", unset="all types"),
     "n_trials": number_setting(
-        "Trials", "The number of trials of the significance test. Many systems need more trials.", USUAL_TRIALS
+        "Trials", "The number of trials of the significance test. Many systems need more trials.", DEFAULT_TRIALS
     ),
     "seed": SEED,
 }
 MAX_DROP = number_setting(
     "Largest allowed fall",
     "With --fail-if-worse, a larger fall fails even if it is not significant. 0.05 means 5 points.",
-    USUAL_MAX_DROP,
+    DEFAULT_MAX_DROP,
 )
 FAIL_IF_WORSE = Argument(
     "--fail-if-worse",
@@ -117,7 +117,7 @@ def _check_rules(references: Corpus, runs: RunsByName, rules: Sequence[str], set
     """Check the rules of --require on every run of every system but the first, which is the baseline."""
     if not rules:
         return []
-    options = {**options_for(rules), **only(SCORE_OPTIONS, settings)}
+    options = {**options_needed_by(rules), **only(SCORE_OPTIONS, settings)}
     gate: list[GateEntry] = []
     for name, system_runs in islice(runs.items(), 1, None):
         for predictions in system_runs:
@@ -134,7 +134,7 @@ def _check_arguments(arguments: Namespace, settings: Settings) -> None:
         raise InputError("Name the references and then two or more systems, each a file or --runs NAME FILE FILE.")
     if any(name is not None and (len(files) < 2 or Path(name).is_file()) for files, name in systems):
         raise InputError("--runs needs a name for the system, and then two or more files: --runs NAME FILE FILE.")
-    options_for(arguments.require)  # refuses a rule that cannot be read
+    options_needed_by(arguments.require)  # refuses a rule that cannot be read
     check_used_with("top", settings, Setting("changes"), arguments.changes)
     if not arguments.changes:
         return

@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from ner_schemes.align.joining import Sides
-from ner_schemes.analysis.gates import check_rules, options_for
+from ner_schemes.analysis.gates import check_rules, options_needed_by
 from ner_schemes.formats.interface import Source
 from ner_schemes.jobs.command import FORMAT, PREDICTIONS_FILE, REFERENCES_FILE, Argument, Command, Outcome
 from ner_schemes.jobs.files import CorporaRead, read_pair, with_roles
@@ -40,7 +40,7 @@ def run(arguments: Namespace, settings: Settings) -> Outcome:
     """Score the files, and check the rules of --require."""
     if arguments.flat and arguments.format != "json":
         raise InputError("--flat changes only the JSON output. Add --format json.")
-    settings = {**options_for(arguments.require), **settings}
+    settings = {**options_needed_by(arguments.require), **settings}
     check_resample_is_used(settings)
     result, corpora = score_files(arguments.references, arguments.predictions, settings)
     gate = [verdict.entry() for verdict in check_rules(result, arguments.require)] if arguments.require else []

@@ -6,7 +6,7 @@ from itertools import accumulate
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from ner_schemes.analysis.entity_rows import Sentence, joined
+from ner_schemes.analysis.entity_rows import ItemContent, as_text
 from ner_schemes.result_types import Highlight, PassageLine
 
 # An item that is longer than this is shown as passages of about this size.
@@ -35,7 +35,7 @@ class HighlightedItem:
     """
 
     def __init__(
-        self, content: Sentence, lines: Sequence[tuple[str, Sequence[Highlight]]], joins_neighbours: bool = False
+        self, content: ItemContent, lines: Sequence[tuple[str, Sequence[Highlight]]], joins_neighbours: bool = False
     ) -> None:
         self.content = content
         self._lines: list[tuple[str, list[Any], list[Highlight]]] = []
@@ -100,7 +100,7 @@ class HighlightedItem:
         enclosing_ends = [end]
         for highlight in highlights:
             if not highlight.text:
-                text = joined(self.content[highlight.start : highlight.end])
+                text = as_text(self.content[highlight.start : highlight.end])
                 highlight = highlight._replace(text=text or f"{highlight.start}:{highlight.end}")
             while enclosing_ends[-1] <= highlight.start:
                 enclosing_ends.pop()
@@ -117,7 +117,7 @@ def _outermost_first(highlight: Any) -> tuple[int, int]:
     return highlight.start, -highlight.end
 
 
-def _word_boundary(content: Sentence, position: int, step: int) -> int:
+def _word_boundary(content: ItemContent, position: int, step: int) -> int:
     """Return the nearest start of a word in the direction of `step`. Among tokens, every position is one."""
     if isinstance(content, str) and content:
         for candidate in range(position, position + step * _LONGEST_WORD, step):
@@ -126,12 +126,12 @@ def _word_boundary(content: Sentence, position: int, step: int) -> int:
     return position
 
 
-def _join_neighbours(highlights: Sequence[Any], content: Sentence) -> list[Highlight]:
+def _join_neighbours(highlights: Sequence[Any], content: ItemContent) -> list[Highlight]:
     """Merge sorted highlights that have the same label and that touch or have only white space between them."""
     runs_by_label: dict[tuple[str, str], list[Any]] = {}
     for highlight in highlights:
         runs = runs_by_label.setdefault((highlight.type, highlight.problem), [])
-        if runs and (runs[-1].end >= highlight.start or joined(content[runs[-1].end : highlight.start]).isspace()):
+        if runs and (runs[-1].end >= highlight.start or as_text(content[runs[-1].end : highlight.start]).isspace()):
             runs[-1] = runs[-1]._replace(end=highlight.end, text=None)
         else:
             runs.append(highlight)

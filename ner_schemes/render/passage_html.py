@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from ner_schemes.analysis.entity_rows import joined
+from ner_schemes.analysis.entity_rows import as_text
 from ner_schemes.render.markup import Html, element, fragment, note
 from ner_schemes.result_types import Highlight, Passage, PassageLine
 
@@ -19,7 +19,7 @@ def passages_html(passages: Iterable[Passage]) -> Html:
 
 
 def _passage_html(passage: Passage) -> Html:
-    direction = _writing_direction(joined(passage.content[passage.start : passage.end]), "ltr")
+    direction = _writing_direction(as_text(passage.content[passage.start : passage.end]), "ltr")
     lines = (
         fragment(element("dt", str(line.name)), element("dd", _line_html(passage, line, direction)))
         for line in passage.lines
@@ -54,9 +54,9 @@ def _text_html(content: str | Sequence[str], waiting: list[Any], start: int, end
     while waiting and waiting[-1].start < end:
         highlight = waiting.pop()
         inside = _text_html(content, waiting, highlight.start, highlight.end, direction)
-        parts += [joined(content[position : highlight.start]), _highlight_html(highlight, inside, direction)]
+        parts += [as_text(content[position : highlight.start]), _highlight_html(highlight, inside, direction)]
         position = highlight.end
-    parts.append(joined(content[position:end]))
+    parts.append(as_text(content[position:end]))
     separator = "" if isinstance(content, str) else " "
     return Html(separator.join(fragment(part) for part in parts if part))
 

@@ -14,8 +14,8 @@ import numpy as np
 
 from ner_schemes.analysis.changes import Change, Changes
 from ner_schemes.analysis.disagreements import Disagreement, Disagreements
-from ner_schemes.analysis.entity_rows import Sentence, item_columns
-from ner_schemes.analysis.error_analysis import ErrorAnalysis, Leaks, Mark, Mistake
+from ner_schemes.analysis.entity_rows import ItemContent, item_columns
+from ner_schemes.analysis.error_analysis import ErrorAnalysis, ErrorRow, JudgedEntity, Leaks
 from ner_schemes.analysis.leaks import Leak
 from ner_schemes.messages import REFERENCES
 from ner_schemes.render.passage_cutting import Finding, HighlightedItem
@@ -26,7 +26,7 @@ ItemRows = tuple[int, list[Any]]  # the number of an item, and the rows to show 
 Lines = list[tuple[str, list[Highlight]]]  # the name of each line, with all its entities in one item
 
 _SENTENCE = attrgetter("sentence")
-_REFERENCES, _PREDICTIONS = 0, 1  # as `ErrorAnalysis.marks` numbers them
+_REFERENCES, _PREDICTIONS = 0, 1  # as `ErrorAnalysis.entities_in_passages` numbers them
 # An error is the prediction's, so the label of a reference says how it was predicted.
 _REFERENCE_LABELS = KIND_LABELS | {
     "wrong_type": "predicted as another type",
@@ -41,7 +41,7 @@ _GAP = " … "  # what the text of a discontinuous entity has between its fragme
 _FIRST_BATCH, _LATER_BATCHES = 50, 5000
 
 
-def error_passages(analysis: ErrorAnalysis, rows: Iterable[Mistake], with_correct: bool = False) -> Iterator[Passage]:
+def error_passages(analysis: ErrorAnalysis, rows: Iterable[ErrorRow], with_correct: bool = False) -> Iterator[Passage]:
     """Show errors in the order of the rows, with the reference above the prediction.
 
     With `with_correct`, the start of each item that has no error follows.
@@ -70,12 +70,12 @@ def change_passages(changes: Changes, rows: Iterable[Change]) -> Iterator[Passag
     old, new = changes.analyses["old"], changes.analyses["new"]
 
     def make_lines(items: Sequence[ItemRows]) -> Iterator[Lines]:
-        marks = (
+        entities = (
             _find_entities(new, _REFERENCES, items),
             _find_entities(old, _PREDICTIONS, items),
             _find_entities(new, _PREDICTIONS, items),
         )
-        for expected, before, after in zip(*marks):
+        for expected, before, after in zip(*entities):
             yield [
                 ("Reference", _highlight_plainly(expected)),
                 ("Old", _highlight_errors(before, KIND_LABELS)),
@@ -111,7 +111,7 @@ def disagreement_passages(disagreements: Disagreements, rows: Iterable[Disagreem
             highlight = Highlight(row.start, row.end, row.type, row.text, "disputed", has_gaps=_has_gaps(row))
             for name in row.given_by:
                 lines[name].append(highlight)
-        content = disagreements.words(item)
+        content = disagreements.item_content(item)
         highlighted = HighlightedItem(content, list(lines.items()))
         place = f" · {_file_name(first.file)}, line {first.line}" if first.file and first.line else ""
         for start, end, findings in highlighted.cut(list(map(_describe_disagreement, item_rows))):
@@ -149,7 +149,7 @@ def _make_passages(
         ids = item_columns(analysis.evaluation.alignment.corpora, np.array([item for item, _ in batch], np.int64))[0]
         distinct = list(dict(batch).items())  # Errors that are sorted by score return to one item many times.
         highlighted_items = {
-            item: HighlightedItem(analysis.words(item), lines, joins_neighbours=is_token_mode)
+            item: HighlightedItem(analysis.item_content(item), lines, joins_neighbours=is_token_mode)
             for (item, _), lines in zip(distinct, make_lines(distinct))
         }
         for (item, rows), item_id in zip(batch, ids):
@@ -164,27 +164,27 @@ def _make_passages(
                 yield Passage(heading, content, start, end, highlighted.lines(start, end), findings)
 
 
-def _find_entities(analysis: ErrorAnalysis, corpus: int, items: Sequence[ItemRows]) -> list[list[Mark]]:
+def _find_entities(analysis: ErrorAnalysis, corpus: int, items: Sequence[ItemRows]) -> list[list[JudgedEntity]]:
     """Return all the references or all the predictions of each item."""
     numbers = np.array([item for item, _ in items], np.int64)
     lengths = np.diff(analysis.evaluation.entities.offsets)[numbers]
-    return analysis.marks(numbers, np.zeros_like(numbers), lengths + 1, corpus)
+    return analysis.entities_in_passages(numbers, np.zeros_like(numbers), lengths + 1, corpus)
 
 
-def _highlight_errors(marks: Iterable[Mark], labels: Mapping[str, str]) -> list[Highlight]:
+def _highlight_errors(entities: Iterable[JudgedEntity], labels: Mapping[str, str]) -> list[Highlight]:
     """Highlight entities as correct or wrong. `labels` has the words for each kind of error."""
     return [
         Highlight(start, end, name, text, "wrong", labels[kind], has_gaps, bool(is_not_in_text))
         if kind in labels
         else Highlight(start, end, name, text, "correct", "", has_gaps, bool(is_not_in_text))
-        for start, end, name, kind, text, has_gaps, is_not_in_text in marks
+        for start, end, name, kind, text, has_gaps, is_not_in_text in entities
     ]
 
 
-def _highlight_plainly(marks: Iterable[Mark]) -> list[Highlight]:
+def _highlight_plainly(entities: Iterable[JudgedEntity]) -> list[Highlight]:
     """Highlight entities without saying whether they are correct."""
     return [
-        Highlight(start, end, name, text, "plain", "", has_gaps) for start, end, name, _, text, has_gaps, _ in marks
+        Highlight(start, end, name, text, "plain", "", has_gaps) for start, end, name, _, text, has_gaps, _ in entities
     ]
 
 
@@ -192,7 +192,7 @@ def _has_gaps(row: Leak | Disagreement) -> bool:
     return _GAP in (row.text or "")
 
 
-def _name_passage(noun: str, item: int, item_id: object, content: Sentence, start: int) -> str:
+def _name_passage(noun: str, item: int, item_id: object, content: ItemContent, start: int) -> str:
     """Name an item by its id, or else by its number counted from 1, and say where a later passage of it starts."""
     name = f"{noun} {item + 1:,}" if item_id is None else f"{noun} with id {item_id}"
     if not start:
@@ -207,7 +207,7 @@ def _name_passage(noun: str, item: int, item_id: object, content: Sentence, star
     )
 
 
-def _place_in_file(references: Any, item: int, content: Sentence, start: int) -> str:
+def _place_in_file(references: Any, item: int, content: ItemContent, start: int) -> str:
     """Name the file of the references, without its folder, and the line at which a passage starts."""
     origin = references.origin
     token_lines: Any = None
@@ -234,7 +234,7 @@ def _name_entity(text: str | None, entity_type: str | None, start: int | None, e
     return f"“{text or ''}” ({entity_type})"
 
 
-def _describe_error(row: Mistake) -> Finding:
+def _describe_error(row: ErrorRow) -> Finding:
     reference = _name_entity(row.reference_text, row.reference_type, row.reference_start, row.reference_end)
     if row.prediction_type is None:
         return Finding(row.reference_start, f"missed: {reference}")

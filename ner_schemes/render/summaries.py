@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from ner_schemes.analysis.error_analysis import ErrorAnalysis
-from ner_schemes.analysis.inspection import description_of
+from ner_schemes.analysis.inspection import describe_source
 from ner_schemes.analysis.slices import BUILT_IN
 from ner_schemes.analysis.systems import Tested
 from ner_schemes.corpus.corpus import Corpus
@@ -78,7 +78,7 @@ def how_read(role: str, name: str | None, corpus: Corpus, unit: str | None = Non
     """
     if unit in (None, WORD):  # Entities may be compared by their words, but offsets never count words.
         unit = corpus.unit
-    facts = description_of(corpus, unit)
+    facts = describe_source(corpus, unit)
     name = name or facts["file"]
     sentence = f"{role}: {name}, read as {facts['format']}; " if name else f"{role}: "
     sentence += f"{pluralize(len(corpus), 'item')}, {describe_form(facts['form'])}"

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict, overload
 
 import numpy as np
 
-from ner_schemes.analysis.thresholds import evenly_ranked
+from ner_schemes.analysis.thresholds import choose_evenly_by_rank
 from ner_schemes.arrays import Array, encode, flatten, lengths_of, new_vocabulary, offsets_of
 from ner_schemes.checks import share, whole_number
 from ner_schemes.messages import InputError
@@ -204,7 +204,7 @@ def cross_validate(
         "features": list(kinds),
         "ece_raw": None if raw is None else _calibration_error(raw),
         "ece": _calibration_error(calibrated),
-        "curve": _points(confidence, is_good, np.array(evenly_ranked(confidence, _CURVE_POINTS))),
+        "curve": _points(confidence, is_good, np.array(choose_evenly_by_rank(confidence, _CURVE_POINTS))),
         "reliability_raw": raw,
         "reliability": calibrated,
     }

@@ -14,7 +14,7 @@ from ner_schemes.align.alignment import Alignment
 from ner_schemes.align.batches import read_batch
 from ner_schemes.align.resolving import no_score
 from ner_schemes.align.single_corpus import entities_of
-from ner_schemes.analysis.entity_rows import Sentence, joined, words_of_entities
+from ner_schemes.analysis.entity_rows import ItemContent, as_text, entity_texts
 from ner_schemes.arrays import Array
 from ner_schemes.corpus.containers import Annotations, Keys, Texts, Tokens
 from ner_schemes.corpus.corpus import Corpus, as_corpus
@@ -232,7 +232,7 @@ class _ExtractionColumns:
         """An id for each row, made of the sentence's key, the entity's position or text, and its type."""
         entities, rows = self._entities, self._entity[self._is_extraction]
         if self._alignment.unit == WORD:
-            places: Iterable[str] = map(_digest, words_of_entities(self._alignment, entities, rows))
+            places: Iterable[str] = map(_digest, entity_texts(self._alignment, entities, rows))
         else:
             places = map("{}_{}".format, *(each.tolist() for each in entities.bounds(rows)))
         keys = _take(self._sentence_keys, entities.sentences(rows))
@@ -250,7 +250,7 @@ class _ExtractionColumns:
         )
 
     def _entity_texts(self, rows: Array) -> list[str]:
-        return [words or "" for words in words_of_entities(self._alignment, self._entities, rows)]
+        return [words or "" for words in entity_texts(self._alignment, self._entities, rows)]
 
     def _span_lengths(self, rows: Array) -> Column:
         if self._alignment.unit == WORD:  # a text-only entity has no real offsets
@@ -267,7 +267,7 @@ class _ExtractionColumns:
         start, end = self._entities.bounds(placed)
         bounds = dict(zip(placed.tolist(), zip(start.tolist(), end.tolist())))
         return [
-            _with_brackets(words, context, *bounds[row]) if row in bounds else joined(words[: 2 * context])
+            _with_brackets(words, context, *bounds[row]) if row in bounds else as_text(words[: 2 * context])
             for words, row in zip(_take(self._sentences, self._sentence[chosen]), rows.tolist())
         ]
 
@@ -312,11 +312,11 @@ def _digest(content: object) -> str:
     return hashlib.blake2b(ascii(content).encode(), digest_size=3).hexdigest()
 
 
-def _with_brackets(units: Sentence, context: int, start: int, end: int) -> str:
+def _with_brackets(units: ItemContent, context: int, start: int, end: int) -> str:
     """Write the entity in [[brackets]], with up to `context` tokens or characters before and after it."""
     if not units:
         return ""
     first, gap = max(0, start - context), "" if isinstance(units, str) else " "
-    parts = [joined(units[first:start]), f"[[{joined(units[start:end])}]]", joined(units[end : end + context])]
+    parts = [as_text(units[first:start]), f"[[{as_text(units[start:end])}]]", as_text(units[end : end + context])]
     opening, closing = "…" if first > 0 else "", "…" if end + context < len(units) else ""
     return opening + gap.join(filter(None, parts)) + closing

@@ -159,7 +159,7 @@ def test_mentions_that_hold_each_other_stand_together():
     work = {"a": [[("York", "X"), ("Oslo", "X")]], "b": [[("New York", "X"), ("New Delhi", "X")]]}
     found = agreement(work, texts=["New York, New Delhi, Oslo"]).disagreements
     assert [(row.group, row.text) for row in found] == [(0, "New Delhi"), (1, "New York"), (1, "York"), (2, "Oslo")]
-    assert found.words(0) == "New York, New Delhi, Oslo"
+    assert found.item_content(0) == "New York, New Delhi, Oslo"
 
 
 def test_disagreements_are_printed_side_by_side(cli, write):

@@ -95,7 +95,7 @@ def test_changes_and_leaks_can_be_shown_in_their_sentences():
     references = Corpus(tags("B-PER I-PER"), ["Ada Lovelace"], [["Ada", "Lovelace"]])
     predictions = Corpus([[(0, 6, "NAME")]], ["Ada Lovelace"])
     leaks = errors(predictions=predictions, references=references, mode="token", entity_types=["PER"]).leaks
-    assert leaks.analysis.words(0)[leaks[0].start : leaks[0].end] == "Ada Lovelace"
+    assert leaks.analysis.item_content(0)[leaks[0].start : leaks[0].end] == "Ada Lovelace"
     assert leaks.analysis[0].prediction_text == "Ada Lo"
 
 

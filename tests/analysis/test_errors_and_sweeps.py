@@ -1,4 +1,4 @@
-"""Mistakes and threshold sweeps, which must agree with the metric."""
+"""Lists of errors and threshold sweeps must agree with the metric."""
 
 import random
 from collections import Counter

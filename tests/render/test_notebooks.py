@@ -11,7 +11,7 @@ from support import SIMULATED
 import ner_schemes
 from ner_schemes import Corpus, errors, format_report
 from ner_schemes.analysis.disagreements import Disagreements
-from ner_schemes.analysis.error_analysis import Mistakes
+from ner_schemes.analysis.error_analysis import ErrorList
 from ner_schemes.cli.main import main
 
 MARKUP = "<img/src=x>"
@@ -54,7 +54,7 @@ def test_every_result(make, column):
     assert len(repr(result)) < 200
     assert repr(pickle.loads(pickle.dumps(result))) == repr(result)
     page, frame, text = result._repr_html_(), result.to_pandas(), format_report(result)
-    is_only_passages = isinstance(result, Mistakes | Disagreements) and not isinstance(
+    is_only_passages = isinstance(result, ErrorList | Disagreements) and not isinstance(
         result, ner_schemes.ErrorAnalysis
     )
     assert ("<article" if is_only_passages else "<table") in page

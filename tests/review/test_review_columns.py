@@ -44,7 +44,7 @@ def test_the_fingerprint_is_that_of_stored_sheets(monkeypatch):
 @pytest.mark.parametrize("mode", ["span", "token"])
 @pytest.mark.parametrize("options", [{}, {"repeats": "once"}, {"match": "words"}, {"type_map": {"X": "Y"}}], ids=str)
 def test_a_sweep_equals_the_score_however_entities_meet(mode, options, monkeypatch):
-    monkeypatch.setattr(thresholds, "_TANGLES_AT_ONCE", 7)
+    monkeypatch.setattr(thresholds, "_GROUPS_AT_ONCE", 7)
     rng = random.Random(2)
     predicted, expected = random_spans(rng, 80)
     predicted = [

@@ -8,7 +8,7 @@ from ner_schemes.analysis.changes import CHANGES, Change, Changes
 from ner_schemes.analysis.comparison import few_documents_notes
 from ner_schemes.analysis.confusion import MAX_DENSE_LABELS, Confusion
 from ner_schemes.analysis.disagreements import Disagreement, Disagreements
-from ner_schemes.analysis.error_analysis import ErrorAnalysis, Fix, Leaks, Mistakes
+from ner_schemes.analysis.error_analysis import ErrorAnalysis, ErrorList, Fix, Leaks
 from ner_schemes.analysis.gates import GateEntry
 from ner_schemes.analysis.rewards import ItemScores
 from ner_schemes.messages import pluralize
@@ -74,8 +74,8 @@ def _fixes_table(fixes: Listing[Fix]) -> Table:
     return Table(fixes.title, Fix._fields, rows, shares=["f1"], drawn="gain")
 
 
-@view_of.register(Mistakes)
-def _selected_errors_view(errors: Mistakes) -> View:
+@view_of.register(ErrorList)
+def _selected_errors_view(errors: ErrorList) -> View:
     view = _rows_view(errors.title, errors.row_type, errors, [errors.note])
     view = _with_passages(view, "Errors in their sentences", lambda: passages.error_passages(errors.analysis, errors))
     return with_failures(view, errors)
@@ -86,7 +86,7 @@ def _analysis_view(analysis: ErrorAnalysis) -> View:
     return errors_view(analysis, analysis.filter())
 
 
-def errors_view(analysis: ErrorAnalysis, selected: Mistakes, top: int | None = None) -> View:
+def errors_view(analysis: ErrorAnalysis, selected: ErrorList, top: int | None = None) -> View:
     """Show the F1 and what to fix first, and then the selected errors or the `top` most frequent of them."""
     view = view_of(selected if top is None else selected.most_common(top))
     count = f"There {'is' if len(analysis) == 1 else 'are'} {pluralize(len(analysis), 'error')}"
