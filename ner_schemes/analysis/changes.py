@@ -256,7 +256,8 @@ class _System:
 
     def _put_correct_copies_first(self, rows: Array, keys: Array) -> Array:
         rows = rows[(self.kind[rows] != CORRECT).argsort(kind="stable")]
-        return rows.take(keys[rows].argsort(kind="stable"))
+        in_order: Array = rows[keys[rows].argsort(kind="stable")]
+        return in_order
 
 
 def _find_changes(
