@@ -22,7 +22,7 @@ from ner_schemes.docstrings import document_arguments
 from ner_schemes.formats.columns.layout import DOCUMENT_START
 from ner_schemes.formats.interface import InputFile, PathLike, Source
 from ner_schemes.formats.names import OMITS_EMPTY_ITEMS_KEY, side_named
-from ner_schemes.formats.read_file import as_read, paths_read, read_side
+from ner_schemes.formats.read_file import list_input_paths, read_side, read_unless_corpus
 from ner_schemes.messages import PREDICTIONS, InputError, Setting, collect_warnings, quoted, warn
 from ner_schemes.options import READ_FILE_OPTIONS, TAG_FORMATS, TOKEN, FileKeywords, Options, reading_options
 from ner_schemes.writing import check_outputs, write_file
@@ -74,9 +74,9 @@ def convert(
     """
     target = _choose_target(path, to)
     if path is not None and not isinstance(source, Corpus):
-        check_outputs([path], paths_read(source))
+        check_outputs([path], list_input_paths(source))
     given = {**options, "tag_column": tag_column}
-    corpus = as_read(source, given)
+    corpus = read_unless_corpus(source, given)
     settings = reading_options(given)
     is_sparse = omits_empty_items(corpus)
     corpus = accepted(corpus)

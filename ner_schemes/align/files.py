@@ -12,7 +12,7 @@ from ner_schemes.align.truncation import complete_truncated_predictions
 from ner_schemes.corpus.corpus import located
 from ner_schemes.docstrings import document_arguments
 from ner_schemes.formats.interface import Source
-from ner_schemes.formats.read_file import read_sides, warnings_sent_to
+from ner_schemes.formats.read_file import read_sides, send_warnings_to
 from ner_schemes.limits import explain_memory_errors
 from ner_schemes.options import READ_FILE_OPTIONS, FileKeywords, ForEachSide, reading_options
 
@@ -59,7 +59,7 @@ def read_files(  # type: ignore[misc]
     See Also:
         `read_file` reads a single file, and `score` scores the result.
     """
-    with warnings_sent_to(notify):
+    with send_warnings_to(notify):
         return read_joined(references, predictions, {**options, "tag_column": tag_column, "id2label": id2label})
 
 

@@ -13,7 +13,7 @@ from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.tags import OUTSIDE, TAG_RULES, UNANNOTATED, why_unreadable
 from ner_schemes.docstrings import document_arguments
 from ner_schemes.formats.interface import Source
-from ner_schemes.formats.read_file import as_read
+from ner_schemes.formats.read_file import read_unless_corpus
 from ner_schemes.messages import PREDICTIONS, REFERENCES, warn
 from ner_schemes.options import READ_FILE_OPTIONS, FileKeywords, Options, reading_options
 from ner_schemes.result_types import ResultDict
@@ -97,7 +97,7 @@ def inspect(
         `read_file` reads a file for scoring, and `convert` writes it in another format.
     """
     given = {**options, "tag_column": tag_column}
-    corpus = as_read(source, given)
+    corpus = read_unless_corpus(source, given)
     tag_format, invalid_tags, settings = _check_tags(corpus, reading_options(given))
     alignment, entities = entities_of(corpus, settings)
     rows = entities.rows_of(0)

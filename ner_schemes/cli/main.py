@@ -10,7 +10,7 @@ from ner_schemes.checks import one_of
 from ner_schemes.cli.arguments import is_label_file, parse_arguments, read_settings
 from ner_schemes.cli.output import prepare_standard_output, print_outcome, say
 from ner_schemes.cli.progress import show_progress
-from ner_schemes.formats.read_file import paths_read
+from ner_schemes.formats.read_file import list_input_paths
 from ner_schemes.jobs.command import STANDARD_STREAM, Command
 from ner_schemes.jobs.settings import as_flag
 from ner_schemes.limits import OUT_OF_MEMORY
@@ -75,7 +75,7 @@ def _check_output_files(command: Command, arguments: Namespace) -> None:
         return
     sources = _files_with_role("input", command, arguments)
     sources += filter(is_label_file, vars(arguments).get("id2label") or ())
-    inputs: list[Path | int] = [path for source in sources for path in paths_read(source)]
+    inputs: list[Path | int] = [path for source in sources for path in list_input_paths(source)]
     if STANDARD_STREAM in sources:
         inputs.append(STANDARD_INPUT)
     check_outputs(outputs, inputs, uses_standard_output=True)

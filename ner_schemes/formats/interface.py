@@ -13,19 +13,18 @@ from typing import IO, NamedTuple, TextIO
 
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.items import Origin
-from ner_schemes.formats.unsupported import describe_undecodable, describe_unsupported
+from ner_schemes.formats.unsupported import describe_undecodable
 from ner_schemes.limits import MAX_TEXT_BYTES, MAX_UNPACKED_BYTES, SizeLimit
 from ner_schemes.messages import REFERENCES, InputError, Part, Setting, quoted
 from ner_schemes.options import Options
 
 LAYER_JOINER = "+"  # as in tag_column="outer+inner"
-WORDS_ONLY = "\0"  # as `Wanted.field`, this asks only for the records' texts and tokens, as input for a model
+NO_ANNOTATIONS = "\0"  # as `Wanted.field`, this asks only for the records' texts and tokens, as input for a model
 _GZIP_SIGNATURE = b"\x1f\x8b"
 _PACKED_SIGNATURES = (b"PAR1", b"PK\x03\x04", b"x\x9c")  # how Parquet, a workbook and a .spacy file start
 _START_BYTES = 1 << 16
 _BLOCK_BYTES = 1 << 20
 
-foreign_kind = describe_unsupported
 PathLike = str | os.PathLike[str]
 
 

@@ -102,7 +102,7 @@ def read_file(  # type: ignore[misc]
     See Also:
         `read_files` reads references and predictions, and joins them. `corpus_of_table` reads a Dataset or a DataFrame.
     """
-    with warnings_sent_to(notify):
+    with send_warnings_to(notify):
         return read_side(source, None, {**options, "tag_column": tag_column, "id2label": id2label})
 
 
@@ -126,7 +126,7 @@ def read_side(source: Source, side: str | None, options: Mapping[str, Any]) -> C
     return _read(source, [side], options)[0]
 
 
-def as_read(source: Source | Corpus, options: Mapping[str, Any]) -> Corpus:
+def read_unless_corpus(source: Source | Corpus, options: Mapping[str, Any]) -> Corpus:
     """Return a Corpus as it is, and read anything else as a file."""
     source = adopted(source)
     return source if isinstance(source, Corpus) else read_side(source, None, options)
@@ -137,17 +137,17 @@ def open_side(source: Source, side: str, options: Mapping[str, Any]) -> InputFil
     return as_input_file(source, reading_options(only(["encoding"], options)).for_side("encoding", side))
 
 
-def told_apart(names: Sequence[str]) -> list[str]:
+def number_repeated_names(names: Sequence[str]) -> list[str]:
     """Make names unique by adding its position to each name that is repeated.
 
     Examples:
-        >>> told_apart(["a", "b", "a"])
+        >>> number_repeated_names(["a", "b", "a"])
         ['a (1)', 'b', 'a (3)']
     """
     return [name if names.count(name) == 1 else f"{name} ({position})" for position, name in enumerate(names, 1)]
 
 
-def paths_read(source: Source) -> list[Path]:
+def list_input_paths(source: Source) -> list[Path]:
     """List every file that reading the source might open, in any format. No output may overwrite these."""
     file = as_input_file(source)
     if file.path is None or not file.path.exists():
@@ -234,6 +234,6 @@ def _read(
     return [with_reading_options(corpus, side, checked) for corpus, side in zip(corpora, sides)]
 
 
-def warnings_sent_to(notify: Callable[[str], None] | None) -> AbstractContextManager[None]:
+def send_warnings_to(notify: Callable[[str], None] | None) -> AbstractContextManager[None]:
     """Return a context in which `notify`, if it is given, receives the text of each warning."""
     return nullcontext() if notify is None else redirect_warnings(lambda warning: notify(str(warning)))

@@ -8,7 +8,7 @@ from pathlib import Path
 from ner_schemes.analysis.comparison import Benchmark, benchmark, check_sets
 from ner_schemes.analysis.systems import Runs
 from ner_schemes.formats.interface import PathLike, as_input_file
-from ner_schemes.formats.read_file import FORMATS, read_against, told_apart
+from ner_schemes.formats.read_file import FORMATS, number_repeated_names, read_against
 from ner_schemes.jobs.command import FORMAT, PLOT, Argument, Command, Outcome
 from ner_schemes.jobs.compare import COMPARISON_SETTINGS, FAIL_IF_WORSE, MAX_DROP
 from ner_schemes.jobs.settings import Settings, job_setting
@@ -24,7 +24,7 @@ def benchmark_folders(references: PathLike, systems: Sequence[PathLike], setting
     reference_paths = _find_test_sets(Path(references))
     names = [Path(folder).resolve().name for folder in systems]
     if len(set(names)) < len(names):
-        names = told_apart(list(map(str, systems)))
+        names = number_repeated_names(list(map(str, systems)))
     system_paths = {name: _find_test_sets(Path(folder)) for name, folder in zip(names, systems)}
     check_sets(system_paths, reference_paths)
 

@@ -15,7 +15,7 @@ from ner_schemes.analysis.systems import Runs
 from ner_schemes.checks import whole_number
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.formats.interface import Source
-from ner_schemes.formats.read_file import read_against, told_apart
+from ner_schemes.formats.read_file import number_repeated_names, read_against
 from ner_schemes.jobs.command import FORMAT, REFERENCES_FILE, Argument, Command, Outcome
 from ner_schemes.jobs.files import CorporaRead, short_names
 from ner_schemes.jobs.progress import READING, report_step
@@ -105,7 +105,7 @@ def _read_systems(references: Source, systems: Sequence[System], settings: Setti
         names.append(file_names[0] if system.name is None else system.name)
         runs.append(system_runs)
     report_step("Comparing the systems")
-    return expected, dict(zip(told_apart(names), runs))
+    return expected, dict(zip(number_repeated_names(names), runs))
 
 
 def _test_differences(references: Corpus, runs: RunsByName, settings: Settings) -> Comparison:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.formats.interface import InputFile, Source
 from ner_schemes.formats.read_file import open_side, read_side
-from ner_schemes.formats.records.json_files import JSON, record_table
+from ner_schemes.formats.records.json_files import JSON, read_record_table
 from ner_schemes.jobs.progress import READING, report_step
 from ner_schemes.jobs.settings import ONE_FILE_SETTINGS, Settings, library_options
 from ner_schemes.messages import PREDICTIONS, InputError, Setting, quoted
@@ -77,7 +77,7 @@ def _read_extraction_rows(file: InputFile) -> list[Row] | None:
     is_mentioned = EXTRACTION_ID in file.text if file.encoding else EXTRACTION_ID.encode() in file.data
     if not is_mentioned:
         return None
-    table = record_table(file)
+    table = read_record_table(file)
     if EXTRACTION_ID not in table.values.keys:
         return None
     return [{**record, "_place": table.place(index)} for index, record in enumerate(table.records)]

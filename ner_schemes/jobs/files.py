@@ -7,7 +7,7 @@ from typing import Any
 from ner_schemes.align.files import read_joined
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.formats.interface import LAYER_JOINER, Source, as_input_file
-from ner_schemes.formats.read_file import read_side, told_apart
+from ner_schemes.formats.read_file import number_repeated_names, read_side
 from ner_schemes.jobs.progress import READING, SCORING, report_step
 from ner_schemes.jobs.settings import Settings
 from ner_schemes.messages import InputError, Setting
@@ -33,7 +33,7 @@ def short_names(sources: Iterable[Source]) -> list[str]:
     """Return the names of the files without their folders, or the whole paths if two names would be the same."""
     paths = [as_input_file(source).name for source in sources]
     names = [Path(path).name or path for path in paths]
-    return names if len(set(names)) == len(names) else told_apart(paths)
+    return names if len(set(names)) == len(names) else number_repeated_names(paths)
 
 
 def read_annotators(sources: Sequence[Source], settings: Settings) -> dict[str, Corpus]:
@@ -62,7 +62,7 @@ def read_annotators(sources: Sequence[Source], settings: Settings) -> dict[str, 
             Setting("tag_column"),
             ".",
         )
-    names = told_apart(list(map(str, columns))) if len(files) == 1 else short_names(files)
+    names = number_repeated_names(list(map(str, columns))) if len(files) == 1 else short_names(files)
     corpora = {
         name: read_side(file, None, {**options, "tag_column": column})
         for name, (file, column) in zip(names, annotators)

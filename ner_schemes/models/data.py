@@ -11,7 +11,7 @@ from ner_schemes.corpus.copies import adopted
 from ner_schemes.corpus.corpus import Corpus, with_reading_options
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.formats.columns.table_formats import COLUMNS
-from ner_schemes.formats.interface import WORDS_ONLY, InputFile, Request, Wanted, as_input_file
+from ner_schemes.formats.interface import NO_ANNOTATIONS, InputFile, Request, Wanted, as_input_file
 from ner_schemes.formats.names import ANNOTATION_NAMES, REFERENCE_NAMES, TOKEN_NAMES, plain_name
 from ner_schemes.formats.read_file import FORMATS, read_side
 from ner_schemes.formats.records.memory_tables import read_table
@@ -39,7 +39,7 @@ def read_data(data: Any, options: Mapping[str, Any], needs_references: bool) -> 
     except InputError as error:
         if not needs_references and not options.get("tag_column"):  # try again without the annotations
             with suppress(InputError):
-                return _prepare_texts(_read_corpus(data, {**options, "tag_column": WORDS_ONLY}))
+                return _prepare_texts(_read_corpus(data, {**options, "tag_column": NO_ANNOTATIONS}))
         if not needs_references and isinstance(data, InputFile) and _may_be_text(data):
             error.args += (" If it has a text on each line, use ", Setting("input_format", PLAIN_TEXT), ".")
         raise

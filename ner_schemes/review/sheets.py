@@ -13,7 +13,7 @@ from ner_schemes.formats.columns.headed_rows import headed_rows, rows_from_heade
 from ner_schemes.formats.columns.workbook import is_workbook, only_sheet, sheets_in
 from ner_schemes.formats.interface import InputFile, PathLike, Source, as_input_file
 from ner_schemes.formats.names import plain_name
-from ner_schemes.formats.read_file import told_apart
+from ner_schemes.formats.read_file import number_repeated_names
 from ner_schemes.messages import InputError, quoted
 from ner_schemes.review.tables import Row, as_cell
 from ner_schemes.writing import write_file
@@ -128,7 +128,7 @@ def read_sheets(*sources: Source) -> list[Row]:
     rows: list[Row] = []
     paths_seen = set()
     first_sheet_with_content: dict[frozenset[object], str] = {}
-    for file, name in zip(files, told_apart([file.name for file in files])):
+    for file, name in zip(files, number_repeated_names([file.name for file in files])):
         if file.path:
             if file.path.resolve() in paths_seen:
                 raise InputError(f"{file.name} is named twice, which would count its judgements twice. Name it once.")

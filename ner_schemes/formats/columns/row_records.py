@@ -18,7 +18,7 @@ from ner_schemes.corpus.tags import OUTSIDE
 from ner_schemes.corpus.values import Values
 from ner_schemes.formats.columns.cells import LABEL_KINDS, Cells, Row, kind_of
 from ner_schemes.formats.columns.header import HEADINGS, TAG_HEADINGS
-from ner_schemes.formats.interface import WORDS_ONLY, Request
+from ner_schemes.formats.interface import NO_ANNOTATIONS, Request
 from ner_schemes.formats.names import TEXT_NAMES, TOKEN_NAMES, plain_name
 from ner_schemes.formats.records.span_rows import are_span_rows
 from ner_schemes.formats.records.table import RecordTable
@@ -43,7 +43,7 @@ def holds_records(rows: Iterator[Row], request: Request) -> bool:
     with suppress(InputError):  # Invalid CSV suggests a table of tokens, in which `"` is a token.
         _, written_header = next(rows, (0, []))
         header = [heading.strip() for heading in written_header]
-        if header and request.wanted[0].field == WORDS_ONLY:
+        if header and request.wanted[0].field == NO_ANNOTATIONS:
             return True
         if not header or OUTSIDE in header:  # With an O, the line is a token such as "label" and its tag.
             return False

@@ -21,8 +21,9 @@ from ner_schemes.formats.columns.separators import read_with_separator
 from ner_schemes.formats.columns.table import read_table
 from ner_schemes.formats.columns.tag_checks import unknown_text_error
 from ner_schemes.formats.columns.workbook import is_workbook, only_sheet, sheets_in
-from ner_schemes.formats.interface import Format, InputFile, Request, foreign_kind, refuse_columns
+from ner_schemes.formats.interface import Format, InputFile, Request, refuse_columns
 from ner_schemes.formats.records.layouts import read_records
+from ner_schemes.formats.unsupported import describe_unsupported
 from ner_schemes.messages import InputError, quoted
 from ner_schemes.options import DEFAULTS, Options
 
@@ -62,7 +63,7 @@ def preview_table(file: InputFile, options: Options = DEFAULTS, rows: int = 5) -
 
 
 def _is_text(file: InputFile) -> bool:
-    return not file.is_folder and not foreign_kind(file.data, file.encoding)
+    return not file.is_folder and not describe_unsupported(file.data, file.encoding)
 
 
 def _read_text(file: InputFile, request: Request) -> list[Corpus]:

@@ -47,7 +47,7 @@ _OPENING = re.compile(
 )
 
 
-def record_table(file: InputFile, request: Request = Request([Wanted()])) -> RecordTable:  # noqa: B008
+def read_record_table(file: InputFile, request: Request = Request([Wanted()])) -> RecordTable:  # noqa: B008
     """Parse the file and return its records, whatever keys they have."""
     origin = Origin(file.name, JSON.name)
     is_large = file.encoding is None and len(file.data) >= ARROW_FROM_BYTES
@@ -264,7 +264,7 @@ def _is_json(file: InputFile) -> bool:
 def _read_json(file: InputFile, request: Request, layout: Layout | None = None) -> list[Corpus]:
     # Wait for the references. Arrow uses every core already, and reading two files at once would double the memory.
     request.references()
-    corpora = read_records(record_table(file, request), request, layout)
+    corpora = read_records(read_record_table(file, request), request, layout)
     if len(file.data) >= ARROW_FROM_BYTES:
         release_parser_memory()
     return corpora

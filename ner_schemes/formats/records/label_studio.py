@@ -15,7 +15,7 @@ import numpy as np
 from ner_schemes.corpus.corpus import Corpus, corpus_of
 from ner_schemes.corpus.status import Status
 from ner_schemes.formats.advice import suggest_values
-from ner_schemes.formats.interface import WORDS_ONLY, Request, Wanted
+from ner_schemes.formats.interface import NO_ANNOTATIONS, Request, Wanted
 from ner_schemes.formats.names import OTHER_LAYER_NAMES
 from ner_schemes.formats.records.keys import SPANS, TAGS, choose_keys, find_annotations
 from ner_schemes.formats.records.table import RecordTable, choose_item_keys, read_items
@@ -82,7 +82,7 @@ class _ExportReader:
     def read(self) -> list[Corpus]:
         """Choose a key for each wanted corpus, and read it. `tag_column` may also name an author: "annotations:3"."""
         request = self._request
-        if request.wanted[0].field == WORDS_ONLY:
+        if request.wanted[0].field == NO_ANNOTATIONS:
             return [corpus_of(self._items, [[]] * len(self._items))]
         keys = list(dict.fromkeys(key for task in self._tasks for key, listed in task.annotations.items() if listed))
         if not keys:

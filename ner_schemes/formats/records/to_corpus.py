@@ -18,7 +18,7 @@ from ner_schemes.corpus.tagging import unit_of_twin
 from ner_schemes.corpus.values import Values
 from ner_schemes.formats.advice import CONVERT_THE_FILE, suggest_values
 from ner_schemes.formats.answers.values import find_text_position, read_dict_of_strings
-from ner_schemes.formats.interface import WORDS_ONLY, Request, Wanted
+from ner_schemes.formats.interface import NO_ANNOTATIONS, Request, Wanted
 from ner_schemes.formats.names import OTHER_LAYER_NAMES, plain_name, side_named
 from ner_schemes.formats.records.answers import annotate_from_column, default_to_response_key, find_answers, find_texts
 from ner_schemes.formats.records.key_advice import KeyAdvisor
@@ -74,7 +74,7 @@ class _RecordReader:
     def read(self) -> list[Corpus]:
         """Return each wanted corpus, or raise an error that says how to find its annotations."""
         table, wanted = self._table, self._request.wanted
-        if wanted[0].field == WORDS_ONLY:
+        if wanted[0].field == NO_ANNOTATIONS:
             return [corpus_of(self._read_items(), [[]] * len(table.values))]
         chosen = self._choose_keys()
         unused_keys = tuple(key for key in self._other_keys if not any(key in keys for keys in chosen))
