@@ -15,8 +15,16 @@ from ner_schemes.formats.interface import InputFile
 SEPARATORS = ("\t", ",", ";", "|")  # In order of preference. White space comes after all of them.
 _SEPARATOR = re.compile(r"[\t,;|]")
 _QUOTED_CELL = re.compile(r'(?<!\S)"[^"\s]+"(?!\S)')
-# Only a CSV writer produces these cells: one with a doubled quotation mark, as in "5""x", or a quoted line break.
-_ESCAPED_CELL = re.compile(r'"(?<!\S")(?:[^"\t\n]*""(?:[^"\n]|"")*"(?!\S)|\s*\n\s*"\t)')
+# Between tabs or spaces, only a CSV writer produces these cells.
+_ESCAPED_CELL = re.compile(
+    r"""
+    "(?<!\S")                                 # A quotation mark opens the cell, which contains
+    (?: [^"\t\n]* "" (?:[^"\n]|"")* "(?!\S)   # a doubled quotation mark, as in "5""x",
+      | [^"\t\n]* \n [^"\t]* "\t              # or a line break,
+      | [^"\t\n]+ \t [^"\t\n]+ "\t            # or a tab.
+    )""",
+    re.VERBOSE,
+)
 
 Result = TypeVar("Result")
 

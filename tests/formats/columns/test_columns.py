@@ -322,7 +322,7 @@ def test_tags_on_lines_that_may_be_columns_are_refused_with_advice_that_works(li
     assert list(corpus) == tags(*lines)
 
 
-@pytest.mark.parametrize("token", ['5"x', '"', '"a"', 'a "b" c'])
+@pytest.mark.parametrize("token", ['5"x', '"', '"a"', 'a "b" c', "a\tc", "a\nc"])
 @pytest.mark.parametrize("before", [0, 300])
 def test_a_tsv_that_pandas_quoted_gives_back_its_tokens(token, before):
     content = "word\ttag\n" + "a\tO\n" * before + '"{}"\tB-X\nb\tO\n'.format(token.replace('"', '""'))
