@@ -53,6 +53,8 @@ best: float = max(result[scheme]["f1"] for scheme in ("strict", "exact"))
 result["stricter"]  # wrong
 result["strict"]["f2"]  # wrong
 signature: float = result["signature"]  # wrong
+description: str = ner.create_dataset([["O"]], ["a"]).entities[0].description
+ner.create_datasets  # wrong
 ner.compare({}, [])["pairs"][0]["p"]  # wrong
 ner.errors(**files.sides).leaks[0].shown  # wrong
 """
