@@ -74,7 +74,7 @@ def readings(expression, value, numbers):
 def test_mypy_knows_every_key_and_refuses_others(tmp_path):
     results, numbers = {}, count()
     exec(RESULTS, results)
-    found = {name: value for name, value in results.items() if isinstance(value, dict) and name != "__builtins__"}
+    found = {name: value for name, value in results.items() if isinstance(value, dict) and not name.startswith("__")}
     lines = [line for name, value in found.items() for line in readings(name, value, numbers)]
     (tmp_path / "made.py").write_text(RESULTS)
     (tmp_path / "keys.py").write_text("\n".join(["# mypy: disallow-any-expr", "from made import *", *lines]))

@@ -3,6 +3,7 @@
 import json
 import pickle
 import random
+import runpy
 import subprocess
 import sys
 
@@ -148,14 +149,14 @@ def test_two_processes_on_an_uneven_dataset(tiny, tiny_model, expected, tmp_path
         assert expected.items() <= outcomes["objects True"].items()
 
 
-def test_fine_tuning_example(tiny_model, tmp_path):
+def test_fine_tuning_example(tiny_model, tmp_path, monkeypatch, capsys):
     import transformers
 
     transformers.AutoModel.from_pretrained(tiny_model).save_pretrained(tmp_path / "base")
     transformers.AutoTokenizer.from_pretrained(tiny_model).save_pretrained(tmp_path / "base")
-    output = subprocess.check_output(
-        [sys.executable, ROOT / "examples/fine_tune.py", tmp_path / "base", tmp_path / "out"], text=True
-    )
+    monkeypatch.setattr(sys, "argv", ["fine_tune.py", str(tmp_path / "base"), str(tmp_path / "out")])
+    runpy.run_path(str(ROOT / "examples/fine_tune.py"), run_name="__main__")
+    output = capsys.readouterr().out
     assert "eval_f1" in output
     assert "Signature: ner_schemes" in output
 
