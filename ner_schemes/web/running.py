@@ -15,7 +15,7 @@ from ner_schemes.options import READ_FILE_OPTIONS, only
 from ner_schemes.render.markup import Html, data_url, element, folded, fragment
 from ner_schemes.render.pages import panel
 from ner_schemes.web import inputs, results
-from ner_schemes.web.advice import controls_named_in, message_html
+from ner_schemes.web.advice import as_control, controls_named_in, message_html
 from ner_schemes.web.column_picker import COLUMN_CONTENTS, column_picker
 from ner_schemes.web.controls import Typed, parse_controls
 from ner_schemes.web.examples import Example
@@ -79,7 +79,8 @@ def run_tool(tool: Tool, form: Form) -> Outcome:
 def _not_yet_said(warnings: Sequence[Notice], result: ToolResult) -> list[Notice]:
     """Leave out each warning whose first sentence the result already has, such as the count of failed answers."""
     said = result.lead + result.body
-    return [warning for warning in warnings if fragment(str(warning).partition(". ")[0]) not in said]
+    first_sentences = (fragment(warning.worded(as_control).partition(". ")[0]) for warning in warnings)
+    return [warning for warning, sentence in zip(warnings, first_sentences) if sentence not in said]
 
 
 def _read_boxes(tool: Tool, form: Form, settings: Settings) -> dict[str, list[InputFile]]:

@@ -241,8 +241,8 @@ def test_advice_keeps_the_visitors_map_and_an_error_opens_the_panel_that_it_name
     press(page, "Add to “Rename types”")
     shows(page, ANSWER, "“Rename types” set to “person=PER,place=LOC”")
     shows(page, ".headline", "F1 100.0")
-    paste(page, "Ada B-PER\nin 0\nold rest\nOslo B-LOC", "Ada B-person\nin O\nold O\nOslo B-place")
-    for renames in ("person=PER,place=LOC,0=O", "person=PER,place=LOC,0=O,rest=O"):
+    paste(page, "Ada B-PER\nin 0\nold none\nOslo B-LOC", "Ada B-person\nin O\nold O\nOslo B-place")
+    for renames in ("person=PER,place=LOC,0=O", "person=PER,place=LOC,0=O,none=O"):
         page.locator(f'{ANSWER} button[data-settings*="{renames}"]').click()
     shows(page, ".headline", "F1 100.0")
     box(page, "Rename types").fill("")  # the errors opened its panel
@@ -311,7 +311,7 @@ def test_compare(visit, cli, tmp_path):
     assert json.loads(download(page, "comparison.json")) == cli("compare", REFERENCES, *SYSTEMS, *flags)[0]
     assert "mode:token" in download(page, "comparison.csv")
     expected = cli("compare", REFERENCES, SYSTEMS[0], SYSTEMS[2], "--changes", *flags)[0]
-    shows(page, SECTIONS, f"fixed {expected['fixed']} references and broke {expected['broken']}")
+    shows(page, SECTIONS, f"fixed {expected['fixed']} entities and broke {expected['broken']}")
     assert all(SYSTEMS[number].name in page.locator(f"{SECTIONS} .lead").inner_text() for number in (0, 2))
     assert page.locator(f"{SECTIONS} article:has(mark)").count() == 10
     shows(page, ANSWER, "95% confidence interval")

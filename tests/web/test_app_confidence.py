@@ -69,7 +69,7 @@ def test_the_threshold_and_downloads_are_the_command_lines(page, cli, tmp_path, 
 def test_the_threshold_for_coverage_and_the_predictions_that_it_keeps(page, cli, tmp_path, monkeypatch):
     press(page, "Threshold for recall", "tab")
     result, _ = cli("sweep", REFERENCES, SYSTEM, "--coverage", "--recall", 0.8, "--format", "json")
-    shows(page, f"{ANSWER} .lead", f"coverage at 80.00% is {result['highest']['coverage']['threshold']}")
+    shows(page, f"{ANSWER} .lead", f"at 80.00% or more is {result['highest']['coverage']['threshold']}")
     assert json.loads(download(page, "thresholds.json")) == result
 
     press(page, "Copy into the boxes")

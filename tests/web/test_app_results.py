@@ -56,7 +56,9 @@ def test_with_one_item_the_whole_text_is_one_answer_whether_pasted_or_uploaded(a
 
 @pytest.mark.parametrize(("answer", "unparsed"), [('{"PER": ["Ad', 1), ("I cannot help.", 1), (" \n", 1), ("[]", 0)])
 def test_a_broken_or_empty_answer_is_scored(answer, unparsed):
-    result = scores(run(ONE, answer, **ANSWERS))
+    outcome = run(ONE, answer, **ANSWERS)
+    assert outcome.html.count("1 answer could not be parsed") == unparsed
+    result = scores(outcome)
     assert (result["unparsed"], result["strict"]["actual"]) == (unparsed, 0)
 
 
@@ -164,7 +166,7 @@ def test_failed_answers_and_few_documents_are_reported_in_a_comparison(write):
     systems = [write(f"{name}.jsonl", [{"prediction": answer}] * 30) for name, answer in answers.items()]
     html = run_tool(tools.COMPARE, Form({}, {"references": [write("gold.jsonl", texts)], "systems": systems}, {})).html
     assert "cut.jsonl failed: 30 answers could not be parsed" in html
-    assert html.count("“Independent units” set to “sentence”") == 1
+    assert re.search("Few documents limit this test[^<]*“Independent units” set to “sentence”", html)
 
 
 def test_every_leak_can_be_reached_and_downloaded():
