@@ -113,12 +113,12 @@ def cell(content: str, label: str, class_: str, **attributes: object) -> Html:
     return element("td", content, class_=class_, data_label=label, **attributes)
 
 
-def grid(header: Sequence[str], rows: Iterable[Iterable[str]], style: str = "") -> Html:
+def grid(header: Sequence[str], rows: Iterable[Iterable[str]], style: str = "", may_wrap: bool = True) -> Html:
     """Return a table of cells that are already HTML.
 
     The table gets a CSS class for its number of columns, which decides on which screens its rows wrap.
     """
-    size = next((f"over-{columns}" for columns in WRAPS_BELOW if len(header) > columns), "")
+    size = next((f"over-{columns}" for columns in WRAPS_BELOW if may_wrap and len(header) > columns), "")
     body = element("tbody", (element("tr", row) for row in rows))
     table = element("table", element("thead", element("tr", header)), body, class_=f"{style} {size}".strip())
     return element("div", table, class_="scroll", tabindex=0)

@@ -38,6 +38,7 @@ MAX_PASSAGES = 2000
 MAX_TYPES = 200
 _MAX_FAILURES_LISTED = 50  # of unparsed answers, and of entities that are not in the text
 _COMMON_ERRORS_LISTED = 15
+_LABELS_THAT_FIT_A_PHONE = 5  # in the confusion matrix
 _NOTEBOOK_ROWS = 30
 _NOTEBOOK_ITEMS = 5
 _NOTEBOOK_CHARACTERS = 200
@@ -270,8 +271,9 @@ def confusion_html(analysis: ErrorAnalysis) -> Html:
     for row, column, style, count in entries:
         heat = (count / highest[style]) ** 0.6  # the power makes small counts visible
         rows[row].append(cell(f"{count:,}" if count else "", labels[column], style, style=f"--heat:{heat:.2f}"))
+    may_wrap = len(labels) > _LABELS_THAT_FIT_A_PHONE
     return fragment(
         element("h2", "Confusion between types"),
         note('Rows are reference types, and columns are predicted types. "none" is a missed or spurious entity.'),
-        grid([element("td"), *(element("th", label) for label in labels)], rows, "heat"),
+        grid([element("td"), *(element("th", label) for label in labels)], rows, "heat", may_wrap),
     )

@@ -62,6 +62,7 @@ _BASE = """
 .ner.ner .heat :is(.same, .other, th) { min-width: 2.6rem; text-align: center; }
 .ner.ner .heat:has(th:nth-child(10)) :is(.same, .other, th) { min-width: 1.4rem; padding-inline: 0.2rem; }
 .ner.ner .heat:has(th:nth-child(10)) th { line-height: 1; text-align: right; vertical-align: middle; writing-mode: vertical-rl; }
+.ner.ner .heat th { overflow-wrap: anywhere; }
 .ner .heat .same { background: rgb(var(--good) / calc(var(--heat) * 0.55)); font-weight: 700; }
 .ner .heat .other { background: rgb(var(--bad) / calc(var(--heat) * 0.55)); }
 

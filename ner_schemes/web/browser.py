@@ -214,7 +214,8 @@ _STYLE = """
 .panels > :has(.label-wrap.open) { flex-basis: 100%; }
 .panels .form { background: none !important; border: 0 !important; box-shadow: none !important; display: grid !important; grid-template-columns: repeat(auto-fill, minmax(13rem, 1fr)); overflow: visible !important; }
 .panels .form > * { padding: 0.35rem 0.5rem !important; }
-/* An error stays in view below an open panel. */
+/* An error stays in view below an open panel. Gradio's own `overflow: hidden` would prevent that. */
+.gradio-container { overflow: clip !important; }
 .result-column:has(.label-wrap.open) .answer:has([role=alert]):not(:has(.picker)) { background: var(--body-background-fill); bottom: 0; position: sticky !important; z-index: 10; }
 
 /* Results. */

@@ -61,12 +61,16 @@ def test_a_label_stays_beside_its_words(opened, text, entity, from_the_left):
     assert max(label["x"] - words[1], words[0] - label["x"] - label["width"]) > 2
 
 
-def many_types():
-    rng, names = random.Random(0), [f"A_LONG_TYPE_NAME_{number}" for number in range(18)]
+def many_types(count=18):
+    rng, names = random.Random(0), [f"A_LONG_TYPE_NAME_{number}" for number in range(count)]
     references = [[f"B-{rng.choice(names)}"] for _ in range(3000)]
     predictions = [[f"B-{rng.choice(names)}"] if rng.random() < 0.2 else tags for tags in references]
     found = errors(references=references, predictions=predictions, confidence_level=0.95, coverage=True, beta=2)
     return report_page(found, "Many types").partition("<article>")[0]
+
+
+def few_types():
+    return many_types(4)
 
 
 def other_results():
@@ -76,7 +80,7 @@ def other_results():
     return '<meta charset="utf-8"><body class="ner-page">' + "".join(result._repr_html_() for result in results)
 
 
-@pytest.mark.parametrize("make", [many_types, other_results])
+@pytest.mark.parametrize("make", [many_types, few_types, other_results])
 def test_no_table_is_cut_at_any_width(opened, make):
     page = opened(make())
     page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
