@@ -59,7 +59,7 @@ _BASE = """
 .ner .axis span:last-child { text-align: right; }
 .ner .drawn .bar { background: linear-gradient(var(--line), var(--line)) center / 1px 100% no-repeat, rgb(128 128 128 / 0.16); box-shadow: 1px 0 var(--line); print-color-adjust: exact; }
 .ner .bar b { background: linear-gradient(currentColor, currentColor) center / 100% 1px no-repeat; border: solid; border-width: 0 1px; box-sizing: border-box; height: 100%; position: absolute; top: 0; }
-.ner.ner .heat :is(.same, .other, th) { min-width: 2.6rem; text-align: center; }
+.ner.ner .heat :is(.same, .other, th) { box-sizing: border-box; min-width: 3rem; text-align: center; }
 .ner.ner .heat:has(th:nth-child(10)) :is(.same, .other, th) { min-width: 1.4rem; padding-inline: 0.2rem; }
 .ner.ner .heat:has(th:nth-child(10)) th { line-height: 1; text-align: right; vertical-align: middle; writing-mode: vertical-rl; }
 .ner.ner .heat th { overflow-wrap: anywhere; }
