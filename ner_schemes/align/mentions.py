@@ -117,7 +117,7 @@ def _place_wordings(entities: EntityTable, wordings: Sequence[Words]) -> EntityT
 def split_into_words(entities: EntityTable) -> EntityTable:
     """Make an entity of each word, for token mode. An entity with no words stays one entity."""
     wordings = entities.wordings_of(np.arange(len(entities.start)))
-    single_words = [list(zip(wording)) or [()] for wording in wordings]
+    single_words: list[list[Words]] = [list(zip(wording)) if wording else [()] for wording in wordings]
     return _place_wordings(entities.take(owners_of(lengths_of(single_words))), flatten(single_words))
 
 
