@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from ner_schemes.align.by_text import add_entity_texts, build_table_by_text
 from ner_schemes.align.copy_check import refuse_copied_references
 from ner_schemes.align.corpora import (
     Corpora,
@@ -27,7 +28,6 @@ from ner_schemes.align.corpora import (
 )
 from ner_schemes.align.joining import join, share_documents
 from ner_schemes.align.locating import add_positions, reread_answers
-from ner_schemes.align.mentions import add_entity_texts, build_table_by_text
 from ner_schemes.align.order_check import check_order_against_text
 from ner_schemes.align.placing import Placement, build_entity_table, expand_to_tokens, place_spans, place_without_text
 from ner_schemes.align.resolving import Choices, keep_shared_padding, resolve, settle_units, unit_needed

@@ -15,7 +15,7 @@ from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.text_search import Bounds, find_entities, find_tagged_spans
 from ner_schemes.corpus.values import as_plain
-from ner_schemes.formats.answers.api_responses import RESPONSE_TYPES, is_envelope
+from ner_schemes.formats.answers.api_responses import RESPONSE_TYPES, is_api_response
 from ner_schemes.formats.answers.inline_tags import TaggedText
 from ner_schemes.formats.answers.parsing import parse_answer
 from ner_schemes.formats.answers.read_answers import with_answers
@@ -61,7 +61,7 @@ def _check_no_api_responses(corpus: Corpus, side: str) -> None:
     if corpus.spans is None or RESPONSE_TYPES.isdisjoint(corpus.spans.types):
         return
     for index, entities in enumerate(corpus):
-        if is_envelope(as_plain(entities)):
+        if is_api_response(as_plain(entities)):
             problem = (
                 "this is the response of an LLM's API, not a list of entities. Read it with read_answers. "
                 'If it really is a list of entities, rename their key "type" to "label".'

@@ -24,20 +24,26 @@ from ner_schemes.arrays import Array
 from ner_schemes.corpus.containers import Annotations, Keys, Texts, Tokens, listed, unwrap
 from ner_schemes.corpus.copies import adopted
 from ner_schemes.corpus.corpus import Corpus, as_corpus, located, with_span_options
-from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.labels import LabelBatch, holds_labels, tokens_and_tags
 from ner_schemes.corpus.span_keys import OFFSET_KEYS
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.values import as_plain, has_fields
 from ner_schemes.docstrings import document_arguments
-from ner_schemes.formats.answers.api_responses import is_envelope
+from ner_schemes.formats.answers.api_responses import is_api_response
 from ner_schemes.formats.answers.read_answers import convert_to_strings, read_entities, with_answers
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Message, Setting, collect_warnings, quoted, warn
 from ner_schemes.options import DEFAULTS, SCORE_OPTIONS, Options, ScoringKeywords
 from ner_schemes.result_types import Displayed
-from ner_schemes.scoring.evaluation import align_batch, evaluate_batch, evaluated, match, score_range
+from ner_schemes.scoring.evaluation import (
+    PairedEntities,
+    align_batch,
+    count_paired,
+    evaluate_batch,
+    evaluated,
+    pair_aligned,
+    score_range,
+)
 from ner_schemes.scoring.schemes import MEASURES_OF_STATE, SCORED, scheme_number, scores_of
-from ner_schemes.scoring.selection import selected_entities
 from ner_schemes.scoring.type_checks import (
     check_for_slips,
     check_min_score_range,
@@ -52,20 +58,11 @@ _RAW_ANSWER = "raw answer"  # the form of a prediction that is read as `read_ans
 _UNUSED_OPTIONS = ("flat", "keys", "coverage", "confidence_level")
 
 
-class _PairedEntities(NamedTuple):
-    """Holds the part of an `Evaluation` that the scores need. The rest is computed only if the feedback is read."""
-
-    alignment: Alignment
-    options: Options
-    entities: EntityTable
-    states: Array  # for each entity
-
-
 class _ScoredGroup(NamedTuple):
     """Holds the result for some items that were scored together."""
 
     items: Array  # their indexes among all items
-    paired: _PairedEntities | None  # None for one item whose prediction is invalid
+    paired: PairedEntities | None  # None for one item whose prediction is invalid
     failures: dict[int, str]  # for each item that scores 0 without being compared: the reason
 
 
@@ -284,7 +281,7 @@ class _Scorer:
         for item, prediction in enumerate(rows):
             with suppress(RecursionError):
                 plain = as_plain(prediction[:1] if isinstance(prediction, list) else prediction)
-                if isinstance(plain, str | None) or is_envelope(plain):
+                if isinstance(plain, str | None) or is_api_response(plain):
                     raw.add(item)
                 elif isinstance(plain, dict) and not _has_offset_columns(plain):
                     dicts.append(item)
@@ -422,19 +419,19 @@ def _score_batch(batch: Batch, options: Options, items: Array | None = None) -> 
     """Pair the entities of a batch, and note its failed answers. `items` are its indexes among all items."""
     alignment = align_batch(batch, options)
     with located(alignment.corpora):
-        entities, _, states = match(selected_entities(alignment, options), options)
+        paired = pair_aligned(alignment, options)
     if items is None:
-        items = np.arange(len(entities.offsets) - 1)
+        items = np.arange(len(paired.entities.offsets) - 1)
     failures: dict[int, str] = {}
     sides = alignment.sides
     if sides is not None and len(sides.predictions) == len(items):
         failures |= dict.fromkeys(items[list(sides.predictions.unparsed)].tolist(), "The answer could not be read.")
         if (is_unanswered := sides.predictions.is_unanswered) is not None:
             failures |= dict.fromkeys(items[is_unanswered].tolist(), "There was no answer.")
-    return _ScoredGroup(items, _PairedEntities(alignment, options, entities, states), failures)
+    return _ScoredGroup(items, paired, failures)
 
 
-def _compute_item_scores(paired: _PairedEntities, scheme: str) -> Array:
+def _compute_item_scores(paired: PairedEntities, scheme: str) -> Array:
     """Return each item's F1 or F-beta, or 1 for an item with no entities at all."""
     sentences = paired.entities.sentences()
     item_count = len(paired.entities.offsets) - 1
@@ -445,14 +442,14 @@ def _compute_item_scores(paired: _PairedEntities, scheme: str) -> Array:
     return np.where(by_item.any(axis=0), scores_of(by_item.T, paired.options.beta)[-1], 1.0)
 
 
-def _list_errors(paired: _PairedEntities, scheme: str) -> list[ErrorRow]:
+def _list_errors(paired: PairedEntities, scheme: str) -> list[ErrorRow]:
     """List the errors of whole entities, even in token mode, since single positions tell a model little."""
     with collect_warnings():
         if paired.options.mode == "token":
             with suppress(InputError):  # Whole entities may exceed the limit on overlapping spans.
                 evaluation = evaluated(paired.alignment, dataclasses.replace(paired.options, mode="span"))
                 return ErrorAnalysis(evaluation, "strict")  # Other schemes would hide differences that cost positions.
-        return ErrorAnalysis(evaluated(paired.alignment, paired.options), scheme)
+        return ErrorAnalysis(count_paired(paired), scheme)
 
 
 def _write_feedback(errors: list[ErrorRow]) -> str:

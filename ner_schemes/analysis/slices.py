@@ -10,8 +10,8 @@ from typing_extensions import Unpack
 
 from ner_schemes.align.alignment import Alignment
 from ner_schemes.align.batches import read_batch
+from ner_schemes.align.by_text import by_sentence, split_as_tokens
 from ner_schemes.align.joining import accepted
-from ner_schemes.align.mentions import by_sentence, in_token_breaks
 from ner_schemes.align.single_corpus import entities_of
 from ner_schemes.analysis.entity_rows import entity_texts
 from ner_schemes.arrays import Array, encode, new_vocabulary, owners_of
@@ -201,7 +201,7 @@ def _lengths_of_text_only_entities(alignment: Alignment, entities: EntityTable) 
     if alignment.sides is not None and (tokens := alignment.sides.references.tokens):
         wordings = entities.wordings_of(rows)
         for item, rows_of_item in by_sentence(entities.sentences(), rows):
-            found = in_token_breaks([wordings[row] for row in rows_of_item], tokens[item])
+            found = split_as_tokens([wordings[row] for row in rows_of_item], tokens[item])
             token_counts = [count for _, count in found]
             lengths[rows_of_item] = np.where(token_counts, token_counts, lengths[rows_of_item])
     return lengths

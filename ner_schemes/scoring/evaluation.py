@@ -43,6 +43,17 @@ from ner_schemes.scoring.type_checks import (
 _TOKENS_AT_ONCE = 65_536  # the arrays of a larger part fall out of the processor's cache
 
 
+class PairedEntities(NamedTuple):
+    """Holds the first half of an `Evaluation`, before anything is counted. A reward needs only this half."""
+
+    alignment: Alignment
+    options: Options
+    selected: EntityTable  # the whole entities of the chosen types
+    entities: EntityTable  # the entities that are scored; in token mode, one for each position
+    pairing: Pairing
+    states: Array  # for each of `entities`
+
+
 class Evaluation(NamedTuple):
     """Holds the references and the predictions, with everything that scoring found out about them."""
 
@@ -231,7 +242,13 @@ def align_for_scoring(corpora: Corpora, options: Options) -> Alignment:
 def evaluated(two_corpora: Alignment, options: Options) -> Evaluation:
     """Pair and count the entities of two aligned corpora. If more were aligned, call `select_two` first."""
     with located(two_corpora.corpora):
-        return _pair_and_count(two_corpora, options)
+        return count_paired(pair_aligned(two_corpora, options))
+
+
+def pair_aligned(two_corpora: Alignment, options: Options) -> PairedEntities:
+    """Select and pair the entities of two aligned corpora."""
+    selected = selected_entities(two_corpora, options)
+    return PairedEntities(two_corpora, options, selected, *match(selected, options))
 
 
 def match(selected: EntityTable, options: Options) -> tuple[EntityTable, Pairing, Array]:
@@ -257,10 +274,9 @@ def tallied(alignment: Alignment, entities: EntityTable, states: Array, options:
     )
 
 
-def _pair_and_count(alignment: Alignment, options: Options) -> Evaluation:
-    """Select, pair and count the entities, and add what the checks, the accuracy and coverage need."""
-    selected = selected_entities(alignment, options)
-    entities, pairing, states = match(selected, options)
+def count_paired(paired: PairedEntities) -> Evaluation:
+    """Count the paired entities, and add what the checks, the accuracy and coverage need."""
+    alignment, options, selected, entities, pairing, states = paired
     counts = tallied(alignment, entities, states, options)
     not_in_text = find_entities_not_in_text(alignment, selected, options)
     evaluation = Evaluation(alignment, options, entities, pairing, states, counts, not_in_text)

@@ -14,7 +14,7 @@ from typing import Any, TypedDict
 import numpy as np
 
 from ner_schemes.align.alignment import Alignment
-from ner_schemes.align.mentions import rows_not_in_text
+from ner_schemes.align.by_text import rows_not_in_text
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.messages import PREDICTIONS, REFERENCES, pluralize, quoted, warn

@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from ner_schemes.align.alignment import Alignment
-from ner_schemes.align.mentions import split_into_words
+from ner_schemes.align.by_text import split_into_words
 from ner_schemes.arrays import Array, indexes_of_runs, owners_of
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.messages import REFERENCES, InputError, Setting

@@ -131,10 +131,10 @@ RESPONSE_KEYS = frozenset(
 _UNUSABLE_NOTE = re.compile(r"\[unusable response: [^\n]*\]")
 
 
-def is_envelope(value: Any, depth: int = 0) -> bool:
+def is_api_response(value: Any, depth: int = 0) -> bool:
     """Tell whether a plain value is an API response or a part of one, such as a message or a list of blocks."""
     if isinstance(value, list):
-        return any(is_envelope(item, depth + 1) for item in value if isinstance(item, dict))
+        return any(is_api_response(item, depth + 1) for item in value if isinstance(item, dict))
     if not isinstance(value, dict) or depth > MAX_DEPTH:
         return False
     if RESPONSE_KEYS.isdisjoint(value) and not _has_response_type(value):
@@ -143,7 +143,7 @@ def is_envelope(value: Any, depth: int = 0) -> bool:
 
 
 def may_hold_responses(dicts: Sequence[dict[str, Any]]) -> bool:
-    """Tell whether `is_envelope` could be true for any of many dicts. This is much faster than asking for each."""
+    """Tell whether `is_api_response` could be true for any of many dicts. This is much faster than asking for each."""
     keys: set[str] = set().union(*dicts)
     if not RESPONSE_KEYS.isdisjoint(keys):
         return True
@@ -263,7 +263,7 @@ def _find_shape(value: dict[str, Any], is_inside: bool = False, depth: int = 0) 
         if _fits(value, shape):
             return shape
     for key in _OUTER_KEYS:
-        if key in value and is_envelope(value[key], depth + 1):
+        if key in value and is_api_response(value[key], depth + 1):
             return _Shape({}, content=(key,))
     # A message may hold parsed output. An entity there must not pass for a text block.
     is_entity = "text" in value and any(value.get(key) for key in ANY_TYPE_KEYS)

@@ -13,7 +13,7 @@ from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.span_reading import text_only_table
 from ner_schemes.corpus.status import Status
 from ner_schemes.corpus.values import as_plain
-from ner_schemes.formats.answers.api_responses import extract_answer, is_envelope
+from ner_schemes.formats.answers.api_responses import extract_answer, is_api_response
 from ner_schemes.formats.answers.inline_tags import TaggedText
 from ner_schemes.formats.answers.parsing import MAX_ANSWER, parse_answer
 from ner_schemes.formats.answers.values import Entities, read_values
@@ -130,7 +130,7 @@ def _extract_from_saved_response(answer: str | None) -> str | None:
         return answer
     value = whole_value(answer.strip())
     try:
-        return extract_answer(value) if is_envelope(value) else answer
+        return extract_answer(value) if is_api_response(value) else answer
     except RecursionError:
         return answer
 
@@ -143,7 +143,7 @@ def _convert_to_string(answer: Any, index: int) -> str | None:
         return None
     try:
         value = as_plain(answer)
-        return extract_answer(value) if is_envelope(value) else json.dumps(value, ensure_ascii=False)
+        return extract_answer(value) if is_api_response(value) else json.dumps(value, ensure_ascii=False)
     except (TypeError, ValueError, RecursionError):
         raise InputError(
             f"{quoted(answer)} is not an answer. {_WHAT_TO_PASS}", side="answers", sentence=index
@@ -158,7 +158,7 @@ def _check_not_wrong_objects(given: list[Any], corpus: Corpus) -> None:
     unparsed = corpus.unparsed
     if not unparsed or len(unparsed) + corpus.is_unanswered.sum() < len(given):
         return
-    if any(is_envelope(as_plain(given[index])) for index in unparsed):
+    if any(is_api_response(as_plain(given[index])) for index in unparsed):
         return
     example = given[min(unparsed)]
     problem = f"None of the answers can be read, and none is a string. The first is {quoted(example)}. {_WHAT_TO_PASS}"

@@ -27,7 +27,7 @@ from ner_schemes.arrays import Array, flatten, lengths_of
 from ner_schemes.corpus.span_keys import ANY_TYPE_KEYS, MENTION_KEYS, are_fields_of_mentions
 from ner_schemes.corpus.tags import OUTSIDE
 from ner_schemes.corpus.word_splitting import words_of
-from ner_schemes.formats.answers.api_responses import MAX_DEPTH, is_envelope, may_hold_responses
+from ner_schemes.formats.answers.api_responses import MAX_DEPTH, is_api_response, may_hold_responses
 from ner_schemes.formats.names import ANNOTATION_NAMES, OTHER_LAYER_NAMES, TEXT_NAMES, TOKEN_NAMES, plain_name
 
 # `entity` comes last, because it holds the type whenever another key holds the text.
@@ -181,7 +181,7 @@ def _simplify(entries: _Entries, source_of: _SourceOf) -> Iterator[_Entries]:
 def _simplify_objects(entries: _Entries, source_of: _SourceOf) -> Iterator[_Entries]:
     """Apply to each dict the rule for its layout."""
     if may_hold_responses(entries.values):  # A block such as {"type": "text", "text": "Hi"} would pass for an entity.
-        is_response = np.array(list(map(is_envelope, entries.values)))
+        is_response = np.array(list(map(is_api_response, entries.values)))
         yield from _reject(entries.take(np.flatnonzero(is_response).tolist()))
         entries = entries.take(np.flatnonzero(~is_response).tolist())
     layouts = [

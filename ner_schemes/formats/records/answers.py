@@ -13,7 +13,7 @@ from ner_schemes.formats.answers.api_responses import (
     add_unusable_note,
     find_fault,
     has_failed,
-    is_envelope,
+    is_api_response,
 )
 from ner_schemes.formats.answers.read_answers import convert_to_strings, read_entities, with_answers
 from ner_schemes.formats.interface import Request, Wanted
@@ -123,7 +123,7 @@ def _holds_responses(values: Values) -> bool:
     """Tell from its first values whether a column holds API responses. A later one is refused during scoring."""
     if {dict, list}.isdisjoint(values.kinds):
         return False
-    return any(map(is_envelope, values.take(first_filled_rows(values)).to_list()))
+    return any(map(is_api_response, values.take(first_filled_rows(values)).to_list()))
 
 
 def _holds_positions(key: str, lists: Values, request: Request) -> bool:

@@ -13,7 +13,7 @@ from ner_schemes.corpus.span_keys import ANY_TYPE_KEYS
 from ner_schemes.corpus.tool_objects import is_training_tuple
 from ner_schemes.corpus.values import Values
 from ner_schemes.formats.advice import CONVERT_THE_FILE, MAX_TRIALS, try_values
-from ner_schemes.formats.answers.api_responses import is_envelope
+from ner_schemes.formats.answers.api_responses import is_api_response
 from ner_schemes.formats.interface import Format, InputFile, Request, Wanted
 from ner_schemes.formats.literals import parse_values
 from ner_schemes.formats.names import plain_name
@@ -152,7 +152,7 @@ def _is_one_record(value: dict[str, Any], request: Request) -> bool:
     """Return whether an object is an API response, or has one sentence's annotations under a known key."""
     paths = [*filter(is_annotation_key, value), *(each.field for each in request.wanted if each.field)]
     columns = [Values([value]).at(path) for path in paths]
-    if is_envelope(value) or any(is_envelope(column.to_list()[0]) for column in columns):
+    if is_api_response(value) or any(is_api_response(column.to_list()[0]) for column in columns):
         return True
     return any(_holds_annotations(column, request.options, True) for column in columns)
 

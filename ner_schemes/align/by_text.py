@@ -77,7 +77,7 @@ def build_table_by_text(spans_by_corpus: Mapping[str, SpanTable], tokens: CodedR
     has_offsets = np.concatenate([spans.piece_counts > 0 for spans in all_spans])
     wordings = table.wordings_of(rows)
     for sentence, new_rows in by_sentence(table.sentences(), rows[~np.isin(table.start, table.start[has_offsets])]):
-        resplit = in_token_breaks([wordings[row] for row in new_rows], tokens[sentence])
+        resplit = split_as_tokens([wordings[row] for row in new_rows], tokens[sentence])
         for row, (wording, _) in zip(new_rows, resplit):
             wordings[row] = wording
     return _place_wordings(table, wordings)
@@ -184,14 +184,14 @@ def _cut_out_pieces(resolved: Resolved, other: Corpus | None, side: str) -> tupl
     return [line[start:end] for start, end in zip(starts.tolist(), ends.tolist())], pieces.counts()
 
 
-def in_token_breaks(wordings: Sequence[Words], tokens: Sequence[str]) -> list[tuple[Words, int]]:
+def split_as_tokens(wordings: Sequence[Words], tokens: Sequence[str]) -> list[tuple[Words, int]]:
     """Split each wording as a sentence's tokens split it, and count the tokens that it covers.
 
     Tokens do not say where the spaces were, so they may break a word that the entity's text does not. A wording that is
     not among the tokens is returned unchanged, with the count 0.
 
     Examples:
-        >>> in_token_breaks([("don", "'", "t"), ("go",)], ["do", "n't"])
+        >>> split_as_tokens([("don", "'", "t"), ("go",)], ["do", "n't"])
         [(('do', 'n', "'", 't'), 2), (('go',), 0)]
     """
     words_by_token = list(map(words_of, tokens))
