@@ -37,6 +37,11 @@ def take_strings(strings: "StringArray", indexes: Array) -> "StringArray":
     return strings.take(pa.Array.from_buffers(pa.int32(), len(indexes), [None, buffer]))
 
 
+def join_strings(strings: "StringArray", offsets: Array) -> "StringArray":
+    """Join the strings from each offset to the next. With the offsets 0, 2, 3, the strings a, b, c become ab, c."""
+    return _from_buffers(strings.buffers()[2] or b"", _byte_offsets(strings)[offsets])
+
+
 def encode_strings(strings: "StringArray") -> tuple["StringArray", Array]:
     """Return the distinct strings in the order of their first occurrence, and each string's index among them."""
     encoded = strings.dictionary_encode()

@@ -1,7 +1,6 @@
 """Groups the rows of a table into sentences, and builds corpora with their ids, documents, texts and other fields."""
 
 import dataclasses
-import operator
 import re
 from collections.abc import Sequence
 
@@ -12,6 +11,7 @@ from ner_schemes.corpus.corpus import Corpus, corpus_of
 from ner_schemes.corpus.items import Fields, Items, Layers, Origin, numbered_within
 from ner_schemes.corpus.layers import spans_of_layers
 from ner_schemes.corpus.rows import CodedRows
+from ner_schemes.formats.columns.arrow_strings import join_strings, take_strings, to_arrow
 from ner_schemes.formats.columns.cells import Column, Kind, kind_of, parse_label_id
 from ner_schemes.formats.columns.layout import LineKind
 from ner_schemes.formats.columns.multiwords import Multiwords, read_tags
@@ -147,9 +147,9 @@ def _read_texts(table: Table, tokens: CodedRows | None) -> list[str] | None:
     """Return the texts in `# text =` comments, if every sentence has one with the same characters as its tokens."""
     if tokens is None or not (texts := _read_comments(table, _TEXT_COMMENT, tokens.offsets[:-1])):
         return None
-    without_spaces = dataclasses.replace(tokens, strings=tuple(map(_remove_spaces, tokens.strings or ())))
-    are_equal = map(operator.eq, map(_remove_spaces, texts), map("".join, without_spaces))
-    return texts if all(are_equal) else None
+    distinct_tokens = to_arrow(map(_remove_spaces, tokens.strings or ()))
+    joined_tokens = join_strings(take_strings(distinct_tokens, tokens.values), tokens.offsets)
+    return texts if joined_tokens.equals(to_arrow(map(_remove_spaces, texts))) else None
 
 
 def _remove_spaces(text: str) -> str:
