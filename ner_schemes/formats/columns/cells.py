@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 PLACEHOLDER = "_"  # CoNLL-U writes this in a cell that has no value. In a column of tags it means O.
 _LABEL_ID = re.compile(r"(LABEL_)?-?[0-9]{1,18}")
-_SEPARATOR = re.compile(r"[\t,;|]")
+ANY_SEPARATOR = re.compile(r"[\t,;|]")
 _SAMPLE_SIZE = 100
 _ROWS_AT_ONCE = 1 << 18  # Counting copies the codes to 8 bytes each.
 
@@ -50,7 +50,7 @@ def kind_of(cell: str) -> Kind:
         return Kind.PLACEHOLDER
     if _LABEL_ID.fullmatch(cell):
         return Kind.LABEL if cell.startswith("LABEL_") else Kind.NUMBER
-    if type_of(cell) is None or _SEPARATOR.search(cell):
+    if type_of(cell) is None or ANY_SEPARATOR.search(cell):
         return Kind.WORD
     return Kind.TAG
 
@@ -69,6 +69,15 @@ def is_clear_tag(cell: str) -> bool:
 def parse_label_id(cell: str) -> int:
     """Return the number in a cell such as 3 or LABEL_3."""
     return int(cell.removeprefix("LABEL_"))
+
+
+def parse_label_ids(cells: Sequence[str], has_names: bool) -> Array | None:
+    """Return the cells as numbers if all are label ids, or else None. LABEL_3 counts only if the ids have names."""
+    id_kinds = (Kind.NUMBER, Kind.LABEL) if has_names else (Kind.NUMBER,)
+    if not all(kind_of(cell) in id_kinds for cell in cells):
+        return None
+    ids = np.array(list(map(parse_label_id, cells)))
+    return ids.astype(np.int32) if np.abs(ids).max() < 2**30 else ids
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -18,7 +18,6 @@ _MAX_OMITTED_CELLS = 100  # This keeps a very wide header from making each short
 
 DOCUMENT_START = "-DOCSTART-"
 SUGGEST_TAG_LINES = (" If each line holds a sentence's tags, use ", Setting("input_format", "tag_lines"), ".")
-_BLANK = re.compile(r"\s*")
 _METADATA_COMMENT = re.compile(r"#+ *[\w.:-][\w.: -]*=( |$)|# ?(newdoc|newpar)$|#(begin|end) document")
 _DOCUMENT_COMMENT = re.compile(r"# ?newdoc( |$)|#begin document")
 _DOCUMENT_START = re.compile(rf"(^|[\s,;|]){DOCUMENT_START}($|[\s,;|])")
@@ -120,11 +119,9 @@ class Layout:
     def find_marker(self, line: str) -> LineKind | None:
         """Return the kind of a line that is never a token in any table, such as a blank line, or else None."""
         text = self.as_written(line)
-        if not text:
-            return LineKind.BLANK
         if _METADATA_COMMENT.match(text):
             return LineKind.DOCUMENT_START if _DOCUMENT_COMMENT.match(text) else LineKind.COMMENT
-        if _BLANK.fullmatch(line.replace(self.delimiter, "")):
+        if not line.replace(self.delimiter, "").strip():
             return LineKind.BLANK
         if _DOCUMENT_START.search(text):
             return LineKind.DOCUMENT_START

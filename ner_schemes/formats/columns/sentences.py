@@ -12,7 +12,7 @@ from ner_schemes.corpus.items import Fields, Items, Layers, Origin, numbered_wit
 from ner_schemes.corpus.layers import spans_of_layers
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.formats.columns.arrow_strings import join_strings, take_strings, to_arrow
-from ner_schemes.formats.columns.cells import Column, Kind, kind_of, parse_label_id
+from ner_schemes.formats.columns.cells import Column, Kind, parse_label_ids
 from ner_schemes.formats.columns.layout import LineKind
 from ner_schemes.formats.columns.multiwords import Multiwords, read_tags
 from ner_schemes.formats.columns.roles import Roles
@@ -84,11 +84,7 @@ def _find_sentence_offsets(table: Table, roles: Roles) -> Array:
 def _read_labels(table: Table, multiwords: Multiwords | None, index: int, options: Options) -> CodedRows:
     """Return a column's label ids if it holds nothing else, and otherwise its tags."""
     column = table.columns[index]
-    id_kinds = (Kind.NUMBER, Kind.LABEL) if options.id2label else (Kind.NUMBER,)
-    if all(kind_of(cell) in id_kinds for cell in column.distinct):
-        ids = np.array(list(map(parse_label_id, column.distinct)))
-        if np.abs(ids).max() < 2**30:
-            ids = ids.astype(np.int32)
+    if (ids := parse_label_ids(column.distinct, bool(options.id2label))) is not None:
         return CodedRows(ids[column.codes], np.array([len(column.codes)]))
     if not column.is_mostly(Kind.NUMBER, Kind.LABEL):
         # A stray number among tags is more likely a mistyped O than a label id.

@@ -7,13 +7,12 @@ from contextlib import suppress
 from statistics import median_low
 from typing import TypeVar
 
-from ner_schemes.formats.columns.cells import Cells, Kind, is_clear_tag, kind_of
+from ner_schemes.formats.columns.cells import ANY_SEPARATOR, Cells, Kind, is_clear_tag, kind_of
 from ner_schemes.formats.columns.layout import first_lines
 from ner_schemes.formats.columns.lines import WHITE_SPACE, LineSource, csv_lines, plain_lines, text_blocks
 from ner_schemes.formats.interface import InputFile
 
 SEPARATORS = ("\t", ",", ";", "|")  # In order of preference. White space comes after all of them.
-_SEPARATOR = re.compile(r"[\t,;|]")
 _QUOTED_CELL = re.compile(r'(?<!\S)"[^"\s]+"(?!\S)')
 # Between tabs or spaces, only a CSV writer produces these cells.
 _ESCAPED_CELL = re.compile(
@@ -81,7 +80,7 @@ def _rate_separator(separator: str, lines: list[str]) -> tuple[int, bool, bool]:
 def _hides_a_tag(cells: Cells) -> bool:
     """Return whether a cell before the last one ends with another separator and a tag, as "Oslo,O" does."""
     for cell in cells[:-1]:
-        *before, last_piece = _SEPARATOR.split(cell)
+        *before, last_piece = ANY_SEPARATOR.split(cell)
         if before and is_clear_tag(last_piece):
             return True
     return False

@@ -8,7 +8,7 @@ import numpy as np
 from ner_schemes.corpus.corpus import Corpus, corpus_of
 from ner_schemes.corpus.items import Items, Origin
 from ner_schemes.corpus.rows import CodedRows
-from ner_schemes.formats.columns.cells import LABEL_KINDS, Cells, Kind, Row, is_clear_tag, kind_of, parse_label_id
+from ner_schemes.formats.columns.cells import LABEL_KINDS, Cells, Row, is_clear_tag, kind_of, parse_label_ids
 from ner_schemes.formats.columns.headed_rows import headed_rows, rows_from_header
 from ner_schemes.formats.columns.header import MAX_TITLE_LINES, find_header
 from ner_schemes.formats.columns.layout import find_layout, first_lines
@@ -45,7 +45,8 @@ def preview_table(file: InputFile, options: Options = DEFAULTS, rows: int = 5) -
             return None
         header = find_header(source, block, layout, ())
         lines = islice(block.iterate_lines(), max(header.skipped, default=-1) + 1, None)
-        data = [layout.split(line) for line in islice((x for x in lines if layout.find_marker(x) is None), rows + 1)]
+        data_lines = (line for line in lines if layout.find_marker(line) is None)
+        data = list(map(layout.split, islice(data_lines, rows + 1)))
         headings = list(header.headings)
         if not headings and data and not any(is_clear_tag(cell) or cell.isdecimal() for cell in data[0]):
             headings = data.pop(0)  # The reader accepts any heading once an option names it.
@@ -141,9 +142,7 @@ def _read_tag_lines(file: InputFile, request: Request) -> list[Corpus]:
         raise InputError(f"{file.name} holds no tags. Write the tags of one sentence on each line.")
     tags = CodedRows.concat(parts)
     tags = tags.cut(np.trim_zeros(tags.lengths, "b"))
-    id_kinds = (Kind.NUMBER, Kind.LABEL) if request.options.id2label else (Kind.NUMBER,)
-    if all(kind_of(tag) in id_kinds for tag in tags.strings or ()):
-        ids = np.array(list(map(parse_label_id, tags.strings or ())))
+    if (ids := parse_label_ids(tags.strings or (), bool(request.options.id2label))) is not None:
         tags = CodedRows(ids[tags.values], tags.lengths)
     return [corpus_of(Items(Origin(file.name, TAG_LINES.name), lines=np.arange(len(tags)) + 1), tags)]
 
