@@ -17,7 +17,7 @@ if __name__ == "__main__":
         files = [Path(scratch, f"{name}.conll") for name in ("references", *systems)]
         for file, tags in zip(files, (references, *systems.values())):
             file.write_text(f"{corpora.as_conll(tokens, tags).rstrip()}\n\n" * COPIES)
-        commands = {
+        commands: dict[str, tuple[str | Path, ...]] = {
             "agree --disagreements, three annotators": ("agree", *files[1:], "--disagreements"),
             "The same as CSV": ("agree", *files[1:], "--disagreements", "--format", "csv"),
             "errors": ("errors", *files[:2]),

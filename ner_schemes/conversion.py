@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from typing_extensions import Unpack
 
-from ner_schemes.align.joining import accepted, omits_empty_items
-from ner_schemes.align.single_corpus import entities_to_write, in_tokens, tags_of
+from ner_schemes.align.missing_items import drop_rejected_items, omits_empty_items
+from ner_schemes.align.single_corpus import convert_to_tokens, encode_as_tags, entities_to_write
 from ner_schemes.arrays import Array, unflatten
 from ner_schemes.checks import one_of
-from ner_schemes.corpus.corpus import Corpus, located
+from ner_schemes.corpus.corpus import Corpus, locate_errors
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.span_dicts import span_dicts
@@ -79,8 +79,8 @@ def convert(
     corpus = read_unless_corpus(source, given)
     settings = reading_options(given)
     is_sparse = omits_empty_items(corpus)
-    corpus = accepted(corpus)
-    with located({PREDICTIONS: corpus}):
+    corpus = drop_rejected_items(corpus)
+    with locate_errors({PREDICTIONS: corpus}):
         if unusable := corpus.unusable_answers:
             problem = "this answer is missing or unparsed, and would be written as an empty one. Correct it first."
             raise InputError(problem, side=PREDICTIONS, sentence=unusable[0])
@@ -115,13 +115,13 @@ def _choose_target(path: PathLike | None, to: str | None) -> str:
 
 def _write_columns(corpus: Corpus, tag_format: str, options: Options) -> str:
     """Write CoNLL columns, and check that reading them gives the same tokens and tags."""
-    if corpus.tags is None and not corpus.has_words:
+    if corpus.tags is None and not corpus.has_text:
         problem = "tags need tokens, but these spans have no text. Add the texts, or use "
         raise InputError(problem, Setting("to", "jsonl"), ".", side=PREDICTIONS)
-    tokens, entities = in_tokens(corpus, options)
+    tokens, entities = convert_to_tokens(corpus, options)
     if tokens is not None:
         tokens, entities = _drop_blank_tokens(tokens, entities)
-    tags = tags_of(entities, tag_format)
+    tags = encode_as_tags(entities, tag_format)
     text = _format_columns(tokens, tags, corpus.documents or ())
     if not _is_read_back_unchanged(text, tokens, tags, tag_format):
         _refuse_first_unwritable_sentence(tokens, tags, tag_format)
@@ -191,7 +191,7 @@ def _refuse_first_unwritable_sentence(tokens: CodedRows | None, tags: CodedRows,
 
 def _write_json_lines(corpus: Corpus, options: Options, is_sparse: bool) -> Iterator[str]:
     """Yield a line for each item. With `is_sparse`, each line says that the items with no entities may be absent."""
-    texts, tokens = texts_and_tokens(corpus) if corpus.has_words else (None, None)
+    texts, tokens = texts_and_tokens(corpus) if corpus.has_text else (None, None)
     if texts is not None and (corpus.tokens is None or corpus.tokens == split_on_spaces(texts)):
         tokens = None  # They add nothing to the text.
     columns = {
@@ -199,7 +199,9 @@ def _write_json_lines(corpus: Corpus, options: Options, is_sparse: bool) -> Iter
         "document": corpus.documents,
         "text": texts,
         "tokens": list(tokens) if tokens else None,
-        "spans": _text_only_entities(corpus, options) if corpus.has_mentions else _spans(corpus, texts, options),
+        "spans": _text_only_entities(corpus, options)
+        if corpus.has_text_only_entities
+        else _spans(corpus, texts, options),
         OMITS_EMPTY_ITEMS_KEY: [True] * len(corpus) if is_sparse else None,
     }
     annotation_key = corpus.origin.field if corpus.origin else None

@@ -14,7 +14,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
-from ner_schemes.align.text_comparison import unequal_counts
+from ner_schemes.align.corpora import unequal_counts_error
 from ner_schemes.arrays import Array, lengths_of, offsets_of, ratio
 from ner_schemes.checks import invalid, one_of, whole_number
 from ner_schemes.corpus.containers import is_ordered
@@ -231,7 +231,7 @@ def _sentences(y_true: Any, y_pred: Any, may_be_flat: bool) -> tuple[list[Any], 
             raise InputError(f"found {quoted(given)}. Give a list of tags for each sentence.", side=side)
     references, predictions = list(y_true), list(y_pred)
     if len(predictions) != len(references):
-        raise unequal_counts(len(predictions), len(references))
+        raise unequal_counts_error(len(predictions), len(references))
     if not references:
         raise InputError(NO_INPUT)
     if may_be_flat and not is_ordered(references[0]) and not is_ordered(predictions[0]):

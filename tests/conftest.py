@@ -10,6 +10,8 @@ from support import ROOT
 os.environ.update(HF_UPDATE_DOWNLOAD_COUNTS="0", HF_HUB_DISABLE_TELEMETRY="1", GRADIO_ANALYTICS_ENABLED="False")
 _caches = tempfile.TemporaryDirectory()
 os.environ.update(HF_MODULES_CACHE=f"{_caches.name}/modules", HF_METRICS_CACHE=f"{_caches.name}/metrics")
+# Printed output is wrapped at COLUMNS, which pytest-xdist's workers inherit from readline.
+os.environ.pop("COLUMNS", None)
 
 
 def pytest_addoption(parser):

@@ -19,7 +19,7 @@ from ner_schemes.align.copy_check import refuse_copied_references
 from ner_schemes.align.corpora import (
     Corpora,
     CorpusPair,
-    Sides,
+    ReferencesAndPredictions,
     check_same_counts,
     known_texts,
     known_tokens,
@@ -30,7 +30,7 @@ from ner_schemes.align.joining import join, share_documents
 from ner_schemes.align.locating import add_positions, reread_answers
 from ner_schemes.align.order_check import check_order_against_text
 from ner_schemes.align.placing import Placement, build_entity_table, expand_to_tokens, place_spans, place_without_text
-from ner_schemes.align.resolving import Choices, keep_shared_padding, resolve, settle_units, unit_needed
+from ner_schemes.align.resolving import ReadingsByUnit, ambiguous_unit_error, keep_shared_padding, resolve, settle_units
 from ner_schemes.align.text_comparison import (
     are_same_tokens,
     check_sentence_order,
@@ -41,7 +41,7 @@ from ner_schemes.align.text_comparison import (
 )
 from ner_schemes.align.truncation import complete_truncated_predictions
 from ner_schemes.arrays import Array, offsets_of
-from ner_schemes.corpus.corpus import Corpus, corpus_of, located, with_span_options
+from ner_schemes.corpus.corpus import Corpus, corpus_of, locate_errors, with_span_options
 from ner_schemes.corpus.decoding import Decoded, decode
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.items import Items
@@ -67,26 +67,26 @@ class Alignment:
         entities: The entities of all corpora.
         unit: What the positions count. It is None if all corpora's offsets count the same, but unknown, unit.
         corpora: The joined corpora. It is empty if the input was tags or label ids with no text.
-        ill_formed: For each corpus, the type of each entity that `tag_format` dropped as invalid.
+        invalid_types: For each corpus, the type of each entity that `tag_format` dropped as invalid.
         find_sentences: A function that gives `sentences`. It is called only if they are needed, and may raise.
         decoded: The decoded tags, if the corpora were aligned token by token.
         spans: Otherwise, the spans of each corpus. `entities.input_row` counts through them.
-        unwidened: The same alignment in characters, if token mode has expanded character spans to tokens.
+        before_expansion: The same alignment in characters, if token mode has expanded character spans to tokens.
     """
 
     entities: EntityTable
     unit: str | None
     corpora: Corpora
-    ill_formed: Sequence[tuple[str, ...]]
+    invalid_types: Sequence[tuple[str, ...]]
     find_sentences: Callable[[], Sentences] | None
     decoded: Decoded | None = None
     spans: Sequence[SpanTable] | None = None
-    unwidened: "Alignment | None" = None
+    before_expansion: "Alignment | None" = None
 
     @cached_property
     def sentences(self) -> Sentences:
         """Each item's text or tokens, whichever the positions count. It is None if they are not known."""
-        with located(self.corpora):
+        with locate_errors(self.corpora):
             return self.find_sentences() if self.find_sentences else None
 
     @cached_property
@@ -99,12 +99,12 @@ class Alignment:
         return None if sentences is None else TextLine(sentences).spaces
 
     @property
-    def sides(self) -> Sides | None:
+    def sides(self) -> ReferencesAndPredictions | None:
         """The first corpus as the references, and the last as the predictions."""
         corpora = list(self.corpora.values())
-        return Sides(corpora[0], corpora[-1]) if corpora else None
+        return ReferencesAndPredictions(corpora[0], corpora[-1]) if corpora else None
 
-    def rows_as_given(self, entities: EntityTable, rows: Array, corpus_number: int = -1) -> Array:
+    def to_input_indexes(self, entities: EntityTable, rows: Array, corpus_number: int = -1) -> Array:
         """Convert rows of an entity table to indexes into one corpus's `spans`, by default the last corpus's."""
         assert self.spans is not None
         assert entities.input_row is not None
@@ -116,7 +116,7 @@ class Alignment:
             parts = [np.full(len(spans.type), np.nan) if spans.scores is None else spans.scores for spans in self.spans]
             return np.concatenate(parts).take(entities.input_row[rows])
         scores = np.full(len(rows), np.nan)
-        corpus_of_row = entities.side_numbers()[rows]
+        corpus_of_row = entities.corpus_numbers()[rows]
         for number, corpus in enumerate(self.corpora.values()):
             if self.decoded is not None and corpus.tags is not None and corpus.tags.scores is not None:
                 token_scores = corpus.tags.scores[scored_tokens(self.decoded.batch, corpus.tags)]
@@ -135,7 +135,7 @@ class Alignment:
         spans = decoded = None
         if self.spans is not None:
             spans = [self.spans[number] for number in numbers]
-            first, second = (self.rows_as_given(self.entities, *chosen) for chosen in zip(rows, numbers))
+            first, second = (self.to_input_indexes(self.entities, *chosen) for chosen in zip(rows, numbers))
             entities = entities._replace(input_row=np.append(first, second + len(spans[0].type)))
         if self.decoded is not None:
             decoded = self.decoded._replace(entities=entities, codes=self.decoded.codes[numbers])
@@ -143,16 +143,16 @@ class Alignment:
             entities,
             self.unit,
             dict(zip(SIDES, (corpora[references], corpora[predictions]))),
-            [self.ill_formed[number] for number in numbers],
+            [self.invalid_types[number] for number in numbers],
             partial(getattr, self, "sentences"),
             decoded,
             spans,
-            None if self.unwidened is None else self.unwidened.select_two(references, predictions),
+            None if self.before_expansion is None else self.before_expansion.select_two(references, predictions),
         )
 
 
 def align_corpora(
-    corpora: Corpora, options: Options, *, by_token: bool = False, widens: bool = False, by_words: bool = False
+    corpora: Corpora, options: Options, *, by_token: bool = False, expands: bool = False, by_text: bool = False
 ) -> Alignment:
     """Join the corpora, check them against each other, and put their entities into one table.
 
@@ -160,10 +160,10 @@ def align_corpora(
         corpora: The corpora by name, with the references first if there are any.
         options: The options for reading and scoring.
         by_token: Make the positions count the first corpus's tokens, if it has tokens. Token mode needs this.
-        widens: Expand every span to whole tokens. A text with no tokens is split on white space.
-        by_words: Compare the entities by their texts, even if all of them have offsets.
+        expands: Expand every span to whole tokens. A text with no tokens is split on white space.
+        by_text: Compare the entities by their texts, even if all of them have offsets.
     """
-    with located(corpora):
+    with locate_errors(corpora):
         corpora = {
             name: with_span_options(corpus, name, options).with_unit(options.unit_of(name))
             for name, corpus in corpora.items()
@@ -174,16 +174,18 @@ def align_corpora(
         if options.span_keys:
             check_keys_are_used([corpus.annotations for corpus in corpora.values()], SpanOptions.of(options, None))
         corpora = share_documents(join(corpora, options))
-    with located(corpora):
+    with locate_errors(corpora):
         corpora = reread_answers(complete_truncated_predictions(corpora, options))
         _check_answers(corpora)
         check_order_against_text(corpora)
         if options.match == POSITION:
             corpora = add_positions(corpora)
-        if by_words or any(corpus.has_mentions for corpus in corpora.values()):
+        if by_text or any(corpus.has_text_only_entities for corpus in corpora.values()):
             alignment = _align_by_text(corpora, options)
         else:
-            alignment = _align_token_by_token(corpora, options) or _align_by_offsets(corpora, options, by_token, widens)
+            alignment = _align_token_by_token(corpora, options) or _align_by_offsets(
+                corpora, options, by_token, expands
+            )
         if REFERENCES in corpora:
             refuse_copied_references(corpora, alignment.entities)
     return alignment
@@ -193,7 +195,7 @@ def align_tags(batch: LabelBatch, options: Options, corpora: Corpora | None = No
     """Decode tags that lie on the same tokens straight into the entity table, without making spans of them first."""
     decoded = decode(batch, options)
     find_sentences = None if corpora is None else partial(_find_scored_tokens, corpora, decoded.batch)
-    return Alignment(decoded.entities, TOKEN, corpora or {}, decoded.ill_formed, find_sentences, decoded)
+    return Alignment(decoded.entities, TOKEN, corpora or {}, decoded.invalid_types, find_sentences, decoded)
 
 
 def _check_answers(corpora: Corpora) -> None:
@@ -224,7 +226,7 @@ def _align_token_by_token(corpora: Corpora, options: Options) -> Alignment | Non
             return None
         aligned[pair.second_name] = corpus
     check_same_counts(aligned)
-    with located(aligned):
+    with locate_errors(aligned):
         tags = {name: corpus.tags for name, corpus in aligned.items() if corpus.tags is not None}
         return align_tags(label_batch(tags, names_that_may_ignore_tokens(aligned)), options, aligned)
 
@@ -310,24 +312,26 @@ def _align_by_offsets(corpora: Corpora, options: Options, by_token: bool, expand
             return make_alignment(expand_to_tokens(placement, tokens, is_scored, first_name, merges_parts=True))
         if by_token and tokens is not None:
             in_tokens = expand_to_tokens(placement, tokens, is_scored, first_name, merges_parts=False)
-            return dataclasses.replace(make_alignment(in_tokens), unwidened=make_alignment(placement))
+            return dataclasses.replace(make_alignment(in_tokens), before_expansion=make_alignment(placement))
     if expands and placement.unit != TOKEN:
         raise _no_tokens_error()
     return make_alignment(placement)
 
 
-def _allow_unknown_unit(alignment: Alignment, choices: dict[str, Choices], by_token: bool, expands: bool) -> Alignment:
+def _allow_unknown_unit(
+    alignment: Alignment, choices: dict[str, ReadingsByUnit], by_token: bool, expands: bool
+) -> Alignment:
     """Accept offsets whose unit is unknown, but the same in all corpora, unless the result would depend on the unit.
 
     Spans can then be scored. Anything that needs their text later raises an error that asks for the unit.
     """
     corpora = alignment.corpora
-    if not any(corpus.has_words for corpus in corpora.values()):
+    if not any(corpus.has_text for corpus in corpora.values()):
         if expands:
             raise _no_tokens_error()
         return alignment
     first_name, first_choices = next(iter(choices.items()))
-    error = unit_needed(corpora, first_name, first_choices, is_open_for_all=True)
+    error = ambiguous_unit_error(corpora, first_name, first_choices, for_all_corpora=True)
     if by_token or expands:
         raise error
     for pair in pair_with_first(corpora):
@@ -345,7 +349,7 @@ def _no_tokens_error() -> InputError:
     return InputError(*problem, Setting("texts"), " or ", Setting("tokens"), ".")
 
 
-def _list_invalid_types(choices: dict[str, Choices]) -> list[tuple[str, ...]]:
+def _list_invalid_types(choices: dict[str, ReadingsByUnit]) -> list[tuple[str, ...]]:
     return [next(iter(by_unit.values())).invalid_types for by_unit in choices.values()]
 
 
@@ -360,7 +364,7 @@ def _find_scored_tokens(corpora: Corpora, batch: LabelBatch) -> CodedRows | None
     tags = next(iter(corpora.values())).tags
     if tags is not None and batch.positions is not None and np.array_equal(tokens.lengths, tags.lengths):
         tokens = tokens.where(scored_tokens(batch, tags))
-    check_tag_counts(batch.lengths, tokens, next(name for name, corpus in corpora.items() if corpus.has_words))
+    check_tag_counts(batch.lengths, tokens, next(name for name, corpus in corpora.items() if corpus.has_text))
     return tokens
 
 

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
-from ner_schemes.align.corpora import CorpusPair, Sides, unequal_counts
-from ner_schemes.align.id_matching import stand_in_one_order
+from ner_schemes.align.corpora import CorpusPair, ReferencesAndPredictions, unequal_counts_error
+from ner_schemes.align.id_matching import are_in_same_order
 from ner_schemes.arrays import lengths_of
 from ner_schemes.corpus.containers import unwrap
-from ner_schemes.corpus.copies import adopted
+from ner_schemes.corpus.copies import adopt_corpus
 from ner_schemes.corpus.corpus import Corpus, as_corpus
 from ner_schemes.corpus.labels import LabelBatch, concat_labels, holds_labels, read_labels
 from ner_schemes.corpus.rows import CodedRows
@@ -19,7 +19,7 @@ from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.tool_objects import holds_tool_objects
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError
 
-Batch = LabelBatch | Sides
+Batch = LabelBatch | ReferencesAndPredictions
 
 
 def read_batch(
@@ -29,13 +29,13 @@ def read_batch(
 
     The batch shares no array with the caller, who may therefore reuse the inputs.
     """
-    predictions, references = adopted(predictions), adopted(references)
+    predictions, references = adopt_corpus(predictions), adopt_corpus(references)
     expected = references if type(references) is Corpus else unwrap(references, REFERENCES)
     predicted = predictions if type(predictions) is Corpus else unwrap(predictions, PREDICTIONS)
     has_only_annotations = texts is None and tokens is None and documents is None
     if type(expected) is not Corpus and type(predicted) is not Corpus:
         if len(predicted) != len(expected):
-            raise unequal_counts(len(predicted), len(expected))
+            raise unequal_counts_error(len(predicted), len(expected))
         if has_only_annotations and _holds_labels(expected) and _holds_labels(predicted):
             try:
                 return read_labels(predicted, expected)  # type: ignore[arg-type]
@@ -43,7 +43,7 @@ def read_batch(
                 # Truncated predictions are kept as corpora, because the option `missing` may still allow them.
                 if not _may_be_truncated(predicted, expected):
                     raise
-    corpora = Sides(as_corpus(expected, REFERENCES), as_corpus(predicted, PREDICTIONS))
+    corpora = ReferencesAndPredictions(as_corpus(expected, REFERENCES), as_corpus(predicted, PREDICTIONS))
     return corpora if has_only_annotations else _add_texts(corpora, texts, tokens, documents)
 
 
@@ -71,19 +71,19 @@ def concat_batches(batches: Sequence[Batch]) -> list[Batch]:
         elif isinstance(run[0], LabelBatch):
             concatenated.append(concat_labels(run))
         else:
-            concatenated.append(Sides(*map(Corpus.concat, zip(*run))))
+            concatenated.append(ReferencesAndPredictions(*map(Corpus.concat, zip(*run))))
     return concatenated
 
 
-def _add_texts(corpora: Sides, texts: Any, tokens: Any, documents: Any) -> Sides:
+def _add_texts(corpora: ReferencesAndPredictions, texts: Any, tokens: Any, documents: Any) -> ReferencesAndPredictions:
     """Give the references these columns. The predictions get the text too, if their items are in the same order."""
     references, predictions = corpora
     checked = Corpus(references.annotations, texts, tokens, documents=documents)
     references = references.with_words(checked.texts, checked.tokens, checked.documents)
     pair = CorpusPair(REFERENCES, references, PREDICTIONS, predictions)
-    if not predictions.has_words and pair.has_equal_lengths and stand_in_one_order(pair):
+    if not predictions.has_text and pair.has_equal_lengths and are_in_same_order(pair):
         predictions = predictions.with_words(checked.texts, checked.tokens)
-    return Sides(references, predictions)
+    return ReferencesAndPredictions(references, predictions)
 
 
 def _form_of(batch: Batch) -> object:
@@ -111,7 +111,7 @@ def _may_be_truncated(predicted: Any, expected: Any) -> bool:
 
 
 def _holds_truncated_labels(batch: Batch) -> bool:
-    if isinstance(batch, LabelBatch) or batch.references.has_words:
+    if isinstance(batch, LabelBatch) or batch.references.has_text:
         return False
     predicted, expected = batch.predictions.tags, batch.references.tags
     if predicted is None or expected is None or len(predicted) != len(expected):
@@ -119,9 +119,9 @@ def _holds_truncated_labels(batch: Batch) -> bool:
     return _may_be_truncated(predicted, expected)
 
 
-def _as_corpora(batch: LabelBatch) -> Sides:
+def _as_corpora(batch: LabelBatch) -> ReferencesAndPredictions:
     corpora = []
     for labels in batch.sides:
         names_ids = batch.id2label is not None and labels.tags == batch.id2label
         corpora.append(Corpus(CodedRows(labels.values, batch.lengths, labels.tags, names_ids, labels.logit_width)))
-    return Sides(*corpora)
+    return ReferencesAndPredictions(*corpora)

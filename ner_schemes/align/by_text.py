@@ -10,9 +10,9 @@ from itertools import accumulate, compress
 
 import numpy as np
 
-from ner_schemes.align.joining import Corpora
-from ner_schemes.align.placing import own_words, pieces_of, table_of
-from ner_schemes.align.resolving import Choices, Resolved, facing, unit_needed
+from ner_schemes.align.corpora import Corpora, find_other_corpus
+from ner_schemes.align.placing import collect_span_texts, place_pieces, tabulate_spans
+from ner_schemes.align.resolving import ReadingsByUnit, UnitReading, ambiguous_unit_error
 from ner_schemes.align.text_comparison import characters_of
 from ner_schemes.arrays import Array, encode, flatten, lengths_of, new_vocabulary, owners_of, unflatten
 from ner_schemes.corpus.corpus import Corpus
@@ -29,7 +29,7 @@ _WORD_BREAKS = frozenset(("", *" \n.,;:!?'\"()-/"))  # common characters at whic
 _MAX_SCANNED_LENGTH = 5000  # Scanning a longer text once for each entity could take quadratic time.
 
 
-def add_entity_texts(corpora: Corpora, side: str, choices: Choices) -> SpanTable:
+def add_entity_texts(corpora: Corpora, side: str, choices: ReadingsByUnit) -> SpanTable:
     """Return the entities of one corpus, each with its text. A span takes the text that its offsets point at."""
     resolved = next(iter(choices.values()))
     spans = resolved.spans
@@ -41,9 +41,9 @@ def add_entity_texts(corpora: Corpora, side: str, choices: Choices) -> SpanTable
             raise InputError(problem, Setting("texts"), " or ", Setting("tokens"), ".", side=side)
         return spans
     if len(choices) > 1:
-        raise unit_needed(corpora, side, choices)
+        raise ambiguous_unit_error(corpora, side, choices)
 
-    piece_texts, piece_counts = _cut_out_pieces(resolved, facing(corpora, side), side)
+    piece_texts, piece_counts = _cut_out_pieces(resolved, find_other_corpus(corpora, side), side)
     if spans.pieces is None:
         return dataclasses.replace(spans, words=np.array(piece_texts, object))
     texts = np.array(list(map(" ".join, unflatten(piece_texts, piece_counts))), object)
@@ -60,7 +60,7 @@ def build_table_by_text(spans_by_corpus: Mapping[str, SpanTable], tokens: CodedR
         tokens: The items' tokens, if their texts are not known. Text-only entities are then split as the tokens are.
     """
     all_spans = list(spans_by_corpus.values())
-    strings = own_words(all_spans)
+    strings = collect_span_texts(all_spans)
     is_unfound = np.concatenate([spans.is_unfound for spans in all_spans])
     strings[is_unfound] = ""
     vocabulary = new_vocabulary()
@@ -68,7 +68,7 @@ def build_table_by_text(spans_by_corpus: Mapping[str, SpanTable], tokens: CodedR
     phrases = phrases_of([string or "" for string in vocabulary])
 
     rows = np.arange(len(codes))
-    table = table_of(all_spans, tuple(spans_by_corpus), rows, rows, np.arange(len(all_spans[0]) + 1))
+    table = tabulate_spans(all_spans, tuple(spans_by_corpus), rows, rows, np.arange(len(all_spans[0]) + 1))
     table = _place_by_wording(table, phrases, codes)
     if REFERENCES in spans_by_corpus:
         _check_references_have_words(spans_by_corpus[REFERENCES], table)
@@ -158,7 +158,7 @@ def _are_plainly_in_text(wordings: list[Words], sentences: list[int], texts: Seq
     return np.array(is_found, bool)
 
 
-def _cut_out_pieces(resolved: Resolved, other: Corpus | None, side: str) -> tuple[list[str], Array]:
+def _cut_out_pieces(resolved: UnitReading, other: Corpus | None, side: str) -> tuple[list[str], Array]:
     """Return the text of each piece, and each span's number of pieces after those that touch are joined.
 
     Tokens are looked up in their sentence's text where possible, since "do n't" has other words than "don't".
@@ -169,7 +169,7 @@ def _cut_out_pieces(resolved: Resolved, other: Corpus | None, side: str) -> tupl
         assert tokens is not None
         if texts is None and other is not None:
             texts = other.texts
-        pieces = pieces_of(resolved.spans, tokens.offsets)
+        pieces = place_pieces(resolved.spans, tokens.offsets)
         if texts is None:
             return tokens.phrases(pieces.start, pieces.end), pieces.counts()
         texts = [
@@ -178,7 +178,7 @@ def _cut_out_pieces(resolved: Resolved, other: Corpus | None, side: str) -> tupl
         token_starts, token_ends = TextLine(texts).token_bounds(tokens, side)
         starts, ends = token_starts[pieces.start], token_ends[pieces.end - 1]
     else:
-        pieces = pieces_of(resolved.spans, TextLine(texts or ()).offsets)
+        pieces = place_pieces(resolved.spans, TextLine(texts or ()).offsets)
         starts, ends = pieces.start, pieces.end
     line = " ".join(texts or ())
     return [line[start:end] for start, end in zip(starts.tolist(), ends.tolist())], pieces.counts()

@@ -20,7 +20,7 @@ def refuse_copied_references(corpora: Corpora, entities: EntityTable) -> None:
         if origin is None or pair.second.annotations is pair.first.annotations:
             continue
         fields = origin.list_possible_predictions(pair.first.origin)
-        if not fields or not entities.sides_are_equal(0, number):
+        if not fields or not entities.have_same_entities(0, number):
             continue
         # An empty field may be the output of a model that found nothing. But tools also write keys that stay empty.
         if _is_output_of_a_tool(pair):
@@ -30,7 +30,7 @@ def refuse_copied_references(corpora: Corpora, entities: EntityTable) -> None:
                 f"{quoted(origin.field)} only repeats the references, so the predictions may be in {quoted(fields)}. "
                 "Use ",
                 *suggest_values(
-                    PREDICTIONS, [fields[0], *(name for name in fields[1:] if name in origin.rival_fields)]
+                    PREDICTIONS, [fields[0], *(name for name in fields[1:] if name in origin.conflicting_fields)]
                 ),
                 " or, if the predictions are perfect, ",
                 *suggest_values(PREDICTIONS, [origin.field]),

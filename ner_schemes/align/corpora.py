@@ -13,7 +13,7 @@ from ner_schemes.options import POSITION
 Corpora = Mapping[str, Corpus]
 
 
-class Sides(NamedTuple):
+class ReferencesAndPredictions(NamedTuple):
     """Holds the two corpora of an evaluation.
 
     Attributes:
@@ -62,7 +62,7 @@ class CorpusPair(NamedTuple):
 
     @property
     def both_have_text(self) -> bool:
-        return self.first.has_words and self.second.has_words
+        return self.first.has_text and self.second.has_text
 
     def place_in_first(self, item: int | None = None, position: int | None = None) -> str:
         return self.first.place(self.first_name, item, position)
@@ -75,7 +75,7 @@ class CorpusPair(NamedTuple):
         if self.has_equal_lengths:
             return
         if self.first.origin is None and self.second.origin is None:
-            raise unequal_counts(len(self.second), len(self.first), self.second_name, self.first_name)
+            raise unequal_counts_error(len(self.second), len(self.first), self.second_name, self.first_name)
         fewer, more = sorted([len(self.first), len(self.second)])
         if len(self.first) == fewer:
             shorter, place = self.place_in_first(), self.place_in_second(fewer)
@@ -100,7 +100,9 @@ def check_same_counts(corpora: Corpora) -> None:
         pair.check_equal_lengths()
 
 
-def unequal_counts(given: int, expected: int, name: str = PREDICTIONS, first_name: str = REFERENCES) -> InputError:
+def unequal_counts_error(
+    given: int, expected: int, name: str = PREDICTIONS, first_name: str = REFERENCES
+) -> InputError:
     """Return the error for two Python lists with different numbers of items."""
     return InputError(
         f"{name} and {first_name} differ in length: {pluralize(given, 'sentence')} against {expected:,}. "
@@ -108,7 +110,7 @@ def unequal_counts(given: int, expected: int, name: str = PREDICTIONS, first_nam
     )
 
 
-def item_for_item(corpora: Corpora) -> list[Corpus]:
+def corpora_with_same_items(corpora: Corpora) -> list[Corpus]:
     """Return the first corpus and the others with as many items. After joining, their items are the same."""
     listed = list(corpora.values())
     return [corpus for corpus in listed if len(corpus) == len(listed[0])]
@@ -116,12 +118,12 @@ def item_for_item(corpora: Corpora) -> list[Corpus]:
 
 def known_texts(corpora: Corpora) -> Sequence[str] | None:
     """Return the texts of the first corpus's items, from whichever corpus has them."""
-    return next((corpus.texts for corpus in item_for_item(corpora) if corpus.texts is not None), None)
+    return next((corpus.texts for corpus in corpora_with_same_items(corpora) if corpus.texts is not None), None)
 
 
 def known_tokens(corpora: Corpora) -> CodedRows | None:
     """Return the tokens of the first corpus's items, from whichever corpus has them."""
-    return next((corpus.tokens for corpus in item_for_item(corpora) if corpus.tokens is not None), None)
+    return next((corpus.tokens for corpus in corpora_with_same_items(corpora) if corpus.tokens is not None), None)
 
 
 def find_other_corpus(corpora: Corpora, name: str) -> Corpus | None:
@@ -129,7 +131,7 @@ def find_other_corpus(corpora: Corpora, name: str) -> Corpus | None:
     others = [corpus for other_name, corpus in corpora.items() if other_name != name]
     if not others:
         return None
-    return next((corpus for corpus in others if corpus.has_words), others[0])
+    return next((corpus for corpus in others if corpus.has_text), others[0])
 
 
 def names_that_may_ignore_tokens(corpora: Corpora) -> Collection[str]:

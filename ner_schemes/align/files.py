@@ -5,11 +5,11 @@ from typing import Any
 
 from typing_extensions import Unpack
 
-from ner_schemes.align.corpora import Sides
+from ner_schemes.align.corpora import ReferencesAndPredictions
 from ner_schemes.align.joining import join
 from ner_schemes.align.locating import reread_answers
 from ner_schemes.align.truncation import complete_truncated_predictions
-from ner_schemes.corpus.corpus import located
+from ner_schemes.corpus.corpus import locate_errors
 from ner_schemes.docstrings import document_arguments
 from ner_schemes.formats.interface import Source
 from ner_schemes.formats.read_file import read_sides, send_warnings_to
@@ -26,7 +26,7 @@ def read_files(  # type: ignore[misc]
     id2label: Any = None,
     notify: Callable[[str], None] | None = None,
     **options: Unpack[FileKeywords],
-) -> Sides:
+) -> ReferencesAndPredictions:
     """Read the references and the predictions, from two files or from one that holds both, and put them in one order.
 
     If both files have ids, the items are joined by them. Another field joins the files if it holds the other file's
@@ -63,11 +63,11 @@ def read_files(  # type: ignore[misc]
         return read_joined(references, predictions, {**options, "tag_column": tag_column, "id2label": id2label})
 
 
-def read_joined(references: Source, predictions: Source | None, options: Mapping[str, Any]) -> Sides:
+def read_joined(references: Source, predictions: Source | None, options: Mapping[str, Any]) -> ReferencesAndPredictions:
     """Read and join two files, as `read_files` does, with the options in a dict."""
     settings = reading_options(options)
-    corpora = join(Sides(*read_sides(references, predictions, options)).sides, settings)
+    corpora = join(ReferencesAndPredictions(*read_sides(references, predictions, options)).sides, settings)
     if settings.missing == "empty":  # The result can then be scored without giving the option again.
-        with located(corpora):
+        with locate_errors(corpora):
             corpora = complete_truncated_predictions(corpora, settings)
-    return Sides(**reread_answers(corpora))
+    return ReferencesAndPredictions(**reread_answers(corpora))

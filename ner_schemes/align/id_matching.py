@@ -141,7 +141,7 @@ def find_id_match(pair: CorpusPair) -> IdMatch | None:
     return None
 
 
-def stand_in_one_order(pair: CorpusPair) -> bool:
+def are_in_same_order(pair: CorpusPair) -> bool:
     """Tell whether two corpora are known to list the same items in the same order, so that they can share texts."""
     try:
         match = find_id_match(pair)
@@ -233,7 +233,7 @@ def _is_usable(match: IdMatch, pair: CorpusPair) -> bool:
         return True
     if pair.first.unlisted_status == Status.SKIPPED:
         # Other numbers may include a tool's task ids by chance. Texts would reveal that.
-        return first.distinct < second.distinct and (pair.second.has_words or first.name == second.name)
+        return first.distinct < second.distinct and (pair.second.has_text or first.name == second.name)
     return pair.first.unlisted_status == Status.ANNOTATED and not first.distinct.isdisjoint(second.distinct)
 
 

@@ -3,16 +3,20 @@
 `id_matching.py` decides what the corpora are joined by, and `missing_items.py` handles the items that a corpus lacks.
 """
 
-from ner_schemes.align.corpora import Corpora as Corpora  # MOVED
-from ner_schemes.align.corpora import CorpusPair, pair_with_first
-from ner_schemes.align.corpora import Sides as Sides  # MOVED
-from ner_schemes.align.corpora import item_for_item as item_for_item  # MOVED
-from ner_schemes.align.corpora import known_texts as known_texts  # MOVED
+from ner_schemes.align.corpora import (
+    Corpora,
+    CorpusPair,
+    corpora_with_same_items,
+    pair_with_first,
+)
 from ner_schemes.align.id_matching import IdMatch, find_id_match
-from ner_schemes.align.id_matching import stand_in_one_order as stand_in_one_order  # MOVED
-from ner_schemes.align.missing_items import accepted as accepted  # MOVED
-from ner_schemes.align.missing_items import add_unlisted_items, drop_excluded_items, fill_failed_items, reorder_items
-from ner_schemes.align.missing_items import omits_empty_items as omits_empty_items  # MOVED
+from ner_schemes.align.missing_items import (
+    add_unlisted_items,
+    drop_excluded_items,
+    fill_failed_items,
+    omits_empty_items,
+    reorder_items,
+)
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.options import POSITION, Options
 
@@ -43,7 +47,7 @@ def join(corpora: Corpora, options: Options) -> dict[str, Corpus]:
 def share_documents(corpora: dict[str, Corpus]) -> dict[str, Corpus]:
     """Give the first corpus the documents of another corpus, if it has none of its own."""
     first_name, first = next(iter(corpora.items()))
-    source = next((corpus for corpus in item_for_item(corpora) if corpus.documents is not None), first)
+    source = next((corpus for corpus in corpora_with_same_items(corpora) if corpus.documents is not None), first)
     return corpora if source is first else corpora | {first_name: first.replaced(documents=source.documents)}
 
 

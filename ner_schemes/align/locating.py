@@ -30,9 +30,9 @@ def reread_answers(corpora: Mapping[str, Corpus]) -> dict[str, Corpus]:
         if corpus.answers:
             texts = _find_texts(corpus, corpora)
             if texts and tuple(texts) != tuple(map(itemgetter(1), corpus.answers)):
-                with_texts = corpus if corpus.has_words else corpus.replaced(texts=texts)
+                with_texts = corpus if corpus.has_text else corpus.replaced(texts=texts)
                 finished[side] = with_answers(with_texts, [answer for answer, _ in corpus.answers])
-        elif corpus.has_mentions:
+        elif corpus.has_text_only_entities:
             _check_no_api_responses(corpus, side)
     return finished
 
@@ -41,7 +41,7 @@ def add_positions(corpora: Mapping[str, Corpus]) -> dict[str, Corpus]:
     """Turn each text-only entity into a span of characters, or mark it as not found in its text."""
     finished = dict(corpora)
     for side, corpus in corpora.items():
-        if not corpus.has_mentions or corpus.spans is None:
+        if not corpus.has_text_only_entities or corpus.spans is None:
             continue
         texts = _find_texts(corpus, corpora)
         if texts is None:
@@ -71,7 +71,7 @@ def _check_no_api_responses(corpus: Corpus, side: str) -> None:
 
 def _find_texts(corpus: Corpus, corpora: Mapping[str, Corpus]) -> Sequence[str] | None:
     """Return the corpus's texts, or else those of the first other corpus that has texts for the same items."""
-    candidates = (each for each in (corpus, *corpora.values()) if each.has_words and len(each) == len(corpus))
+    candidates = (each for each in (corpus, *corpora.values()) if each.has_text and len(each) == len(corpus))
     return next((each.plain_texts for each in candidates), None)
 
 

@@ -12,7 +12,7 @@ from ner_schemes.align.corpora import Corpora, CorpusPair
 from ner_schemes.align.id_matching import IdColumn, IdMatch
 from ner_schemes.align.truncation import pad_tags
 from ner_schemes.arrays import Array
-from ner_schemes.corpus.corpus import OWN_SIDE, Corpus, corpus_of
+from ner_schemes.corpus.corpus import UNNAMED_CORPUS, Corpus, corpus_of
 from ner_schemes.corpus.ids import ids_as_strings
 from ner_schemes.corpus.items import Fields, Items
 from ner_schemes.corpus.rows import CodedRows
@@ -120,9 +120,9 @@ def drop_excluded_items(corpora: Corpora) -> dict[str, Corpus]:
     return kept
 
 
-def accepted(corpus: Corpus) -> Corpus:
+def drop_rejected_items(corpus: Corpus) -> Corpus:
     """Return a corpus without the items that its annotator rejected or skipped."""
-    return drop_excluded_items({OWN_SIDE: corpus})[OWN_SIDE]
+    return drop_excluded_items({UNNAMED_CORPUS: corpus})[UNNAMED_CORPUS]
 
 
 def _has_status(corpus: Corpus, *statuses: Status) -> Array:
@@ -139,7 +139,7 @@ def _insert_empty_items(corpus: Corpus, name: str, order: Array, source: Corpus,
     if corpus.layers is not None:
         raise InputError("missing sentences cannot be added to nested tags. Add them to the file.", side=name)
     corpus = corpus.replaced(records=None, is_annotated=None)
-    if not source.has_words:
+    if not source.has_text:
         corpus = corpus.replaced(texts=None, tokens=None)
     both = Corpus.concat([corpus, _make_empty_items(corpus, name, source, options)])
     is_new = order < 0
@@ -150,7 +150,7 @@ def _make_empty_items(corpus: Corpus, name: str, source: Corpus, options: Option
     """Make items with no entities that have the columns of `corpus` and the texts of `source`."""
     count = len(source)
     template = corpus.take(np.zeros(count, np.int64))
-    texts, tokens = texts_and_tokens(source) if source.has_words else (None, None)
+    texts, tokens = texts_and_tokens(source) if source.has_text else (None, None)
     annotations: CodedRows | SpanTable = template.annotations.where(np.zeros(template.annotations.lengths.sum(), bool))
     if isinstance(annotations, CodedRows):
         sentences = source.tags if corpus.tokens is None and source.tags is not None else tokens
@@ -167,7 +167,7 @@ def _make_empty_items(corpus: Corpus, name: str, source: Corpus, options: Option
         "lines": np.zeros(count, np.int64),
         "part_lines": CodedRows(np.zeros(0, np.int64), np.zeros(count, np.int64)),
         "answers": ((None, ""),) * count,
-        "unread_answers": (None,) * count,
+        "unparsed_answers": (None,) * count,
         "status": np.full(count, Status.ANNOTATED, np.uint8),
     }
     needed = {column: values for column, values in columns.items() if getattr(corpus, column) is not None}

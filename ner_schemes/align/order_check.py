@@ -30,8 +30,8 @@ def check_order_against_text(corpora: Corpora) -> None:
 
 
 def _check_pair(pair: CorpusPair) -> None:
-    source = pair.first if pair.first.has_words else pair.second
-    if not source.has_words:
+    source = pair.first if pair.first.has_text else pair.second
+    if not source.has_text:
         return
     assert isinstance(pair.second.annotations, SpanTable)
     predicted_for = _sample_strings(pair.second.annotations)

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ner_schemes.align.corpora import Corpora, check_same_counts, find_other_corpus, pair_with_first
-from ner_schemes.align.resolving import Resolved, missing_text_error
+from ner_schemes.align.resolving import UnitReading, missing_text_error
 from ner_schemes.align.text_comparison import are_same_tokens, has_other_breaks, reconcile_sentences
 from ner_schemes.arrays import (
     Array,
@@ -108,7 +108,7 @@ class Placement(NamedTuple):
     text_line: TextLine | None = None
 
 
-def place_spans(corpora: Corpora, readings: Sequence[Resolved]) -> Placement:
+def place_spans(corpora: Corpora, readings: Sequence[UnitReading]) -> Placement:
     """Place one reading of each corpus: on tokens if all count the same tokens, and otherwise on characters."""
     if any(reading.sentences is None for reading in readings):
         return _place_with_unknown_text(corpora, readings)
@@ -128,7 +128,7 @@ def place_without_text(span_tables: Sequence[SpanTable], unit: str | None) -> Pl
         problem = "The sentences' last offsets add up to more than 2**62. Count from the start of each sentence."
         raise InputError(problem, sentence=int(lengths.argmax()))
     offsets = offsets_of(lengths)
-    return Placement([pieces_of(spans, offsets, has_text=False) for spans in span_tables], offsets, unit, None)
+    return Placement([place_pieces(spans, offsets, has_text=False) for spans in span_tables], offsets, unit, None)
 
 
 def expand_to_tokens(
@@ -163,7 +163,7 @@ def build_entity_table(placement: Placement, names: tuple[str, ...], options: Op
         _check_references_are_placed(by_corpus[0], options)
     start = np.concatenate([pieces.start for pieces in by_corpus])
     end = np.concatenate([pieces.end for pieces in by_corpus])
-    table = table_of([pieces.spans for pieces in by_corpus], names, start, end, placement.offsets)
+    table = tabulate_spans([pieces.spans for pieces in by_corpus], names, start, end, placement.offsets)
     if not all(map(_has_one_piece_for_each_span, by_corpus)):
         table = _combine_pieces(table, placement)
     if not placement.has_same_breaks:
@@ -177,7 +177,7 @@ def build_entity_table(placement: Placement, names: tuple[str, ...], options: Op
     return table.take(np.flatnonzero(~np.concatenate(is_left_out)))
 
 
-def table_of(
+def tabulate_spans(
     span_tables: Sequence[SpanTable], names: tuple[str, ...], start: Array, end: Array, offsets: Array
 ) -> EntityTable:
     """Build a table with a row for each span of each corpus, at the given positions."""
@@ -188,13 +188,13 @@ def table_of(
     return EntityTable(start, end, codes.astype(np.int64), splits, types, offsets, input_row, sentence, sides=names)
 
 
-def own_words(span_tables: Sequence[SpanTable]) -> Array:
+def collect_span_texts(span_tables: Sequence[SpanTable]) -> Array:
     """Return the text that each span of each corpus was given with, or None for a span that has only offsets."""
     texts = [np.full(len(spans.type), None) if spans.words is None else spans.words for spans in span_tables]
     return np.concatenate(texts)
 
 
-def pieces_of(spans: SpanTable, offsets: Array, has_text: bool = True) -> Pieces:
+def place_pieces(spans: SpanTable, offsets: Array, has_text: bool = True) -> Pieces:
     """Put spans on a line whose items start at the given offsets.
 
     If the items have no text, white space is trimmed from a span's edges as far as the span's own text shows it.
@@ -212,7 +212,7 @@ def _has_one_piece_for_each_span(pieces: Pieces) -> bool:
     return pieces.spans.pieces is None and len(pieces.span) == len(pieces.spans.type)
 
 
-def _place_with_unknown_text(corpora: Corpora, readings: Sequence[Resolved]) -> Placement:
+def _place_with_unknown_text(corpora: Corpora, readings: Sequence[UnitReading]) -> Placement:
     """Place corpora of which some have no text. Their offsets cannot be converted, so all must count the same unit."""
     check_same_counts(corpora)
     units = {reading.unit for reading in readings if reading.has_offsets}
@@ -226,7 +226,7 @@ def _place_with_unknown_text(corpora: Corpora, readings: Sequence[Resolved]) -> 
     return _place_on_tokens([first, *(reading._replace(tokens=None) for reading in others)], lengths)
 
 
-def _mixed_units_error(corpora: Corpora, readings: Sequence[Resolved]) -> InputError:
+def _mixed_units_error(corpora: Corpora, readings: Sequence[UnitReading]) -> InputError:
     """Return the error for character spans with no text that are compared with tokens."""
     name, spans = next(
         (name, reading.spans)
@@ -239,7 +239,7 @@ def _mixed_units_error(corpora: Corpora, readings: Sequence[Resolved]) -> InputE
     return missing_text_error(corpora, name, may_count_tokens)
 
 
-def _reconcile_tokens(corpora: Corpora, readings: Sequence[Resolved]) -> tuple[list[Resolved], bool]:
+def _reconcile_tokens(corpora: Corpora, readings: Sequence[UnitReading]) -> tuple[list[UnitReading], bool]:
     """Return the readings with tokens that spell the first corpus's text, and whether all have the same tokens."""
     expected = readings[0].tokens
     assert expected is not None
@@ -253,11 +253,11 @@ def _reconcile_tokens(corpora: Corpora, readings: Sequence[Resolved]) -> tuple[l
     return reconciled, have_same_tokens
 
 
-def _place_on_tokens(readings: Sequence[Resolved], lengths: Array) -> Placement:
+def _place_on_tokens(readings: Sequence[UnitReading], lengths: Array) -> Placement:
     """Place readings that count the same tokens. `lengths` has the number of tokens in each item of the first."""
     offsets, tokens = offsets_of(lengths), readings[0].tokens
     offsets_by_corpus = [offsets if reading.tokens is None else reading.tokens.offsets for reading in readings]
-    by_corpus = [pieces_of(reading.spans, starts) for reading, starts in zip(readings, offsets_by_corpus)]
+    by_corpus = [place_pieces(reading.spans, starts) for reading, starts in zip(readings, offsets_by_corpus)]
     has_same_breaks = all(np.array_equal(offsets, starts) for starts in offsets_by_corpus)
     masks = [reading.is_scored for reading in readings if reading.is_scored is not None]
     if not masks:
@@ -269,7 +269,7 @@ def _place_on_tokens(readings: Sequence[Resolved], lengths: Array) -> Placement:
     return Placement(by_corpus, ignored.rank(offsets), TOKEN, scored_tokens, has_same_breaks)
 
 
-def _place_on_characters(corpora: Corpora, readings: Sequence[Resolved]) -> Placement:
+def _place_on_characters(corpora: Corpora, readings: Sequence[UnitReading]) -> Placement:
     """Place readings on the characters of the first corpus's text.
 
     The corpora may differ in their white space. So each offset is first converted to a rank, which counts only the
@@ -294,7 +294,7 @@ def _place_on_characters(corpora: Corpora, readings: Sequence[Resolved]) -> Plac
     return Placement(by_corpus, line.offsets, CHARACTER, line.texts, has_same_breaks, line)
 
 
-def _choose_texts(reading: Resolved, in_characters: Resolved | None) -> Sequence[str]:
+def _choose_texts(reading: UnitReading, in_characters: UnitReading | None) -> Sequence[str]:
     """Return the texts in which a reading's spans are located. `in_characters` is any reading that counts characters.
 
     A reading with only tokens borrows the texts of `in_characters`, if both have the same sentence breaks.
@@ -308,20 +308,20 @@ def _choose_texts(reading: Resolved, in_characters: Resolved | None) -> Sequence
     return borrowed
 
 
-def _convert_to_ranks(reading: Resolved, line: TextLine, name: str) -> Pieces:
+def _convert_to_ranks(reading: UnitReading, line: TextLine, name: str) -> Pieces:
     """Return a reading's pieces at positions that count only the characters that are not white space."""
     if reading.unit == TOKEN:
         assert reading.tokens is not None
-        pieces = pieces_of(reading.spans, reading.tokens.offsets)
+        pieces = place_pieces(reading.spans, reading.tokens.offsets)
         token_start, token_end = line.token_ranks(reading.tokens, name)
         return pieces.move_and_merge(token_start[pieces.start], token_end[pieces.end - 1])
-    pieces = pieces_of(reading.spans, line.offsets)
+    pieces = place_pieces(reading.spans, line.offsets)
     # If the first corpus's text has replaced this corpus's, it may have less white space at its end.
     item_end = line.offsets[1:][owners_of(reading.spans.lengths)[pieces.span]]
     return pieces.move_and_merge(line.spaces.rank(pieces.start), line.spaces.rank(np.minimum(pieces.end, item_end)))
 
 
-def _find_ignored_ranks(reading: Resolved, line: TextLine, name: str) -> Array:
+def _find_ignored_ranks(reading: UnitReading, line: TextLine, name: str) -> Array:
     """Return the rank of every character of the tokens that a reading marks as ignored."""
     if reading.is_scored is None or reading.tokens is None:
         return np.zeros(0, np.int64)
@@ -370,7 +370,7 @@ def _combine_pieces(table: EntityTable, placement: Placement) -> EntityTable:
 
     unplaced = (~has_pieces).nonzero()[0]
     if len(unplaced):  # Token mode counts positions, so such a span gets as many as its text has.
-        texts = [text or "" for text in own_words([pieces.spans for pieces in placement.pieces])[unplaced]]
+        texts = [text or "" for text in collect_span_texts([pieces.spans for pieces in placement.pieces])[unplaced]]
         sizes = [max(1, len(text.split() if placement.unit == TOKEN else text)) for text in texts]
         edges = placement.offsets[-1] + offsets_of(np.array(sizes, np.int64))
         start[unplaced], end[unplaced] = edges[:-1], edges[1:]

@@ -13,8 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ner_schemes.align.corpora import Corpora, names_that_may_ignore_tokens
-from ner_schemes.align.corpora import find_other_corpus as find_other_corpus  # MOVED
+from ner_schemes.align.corpora import Corpora, find_other_corpus, names_that_may_ignore_tokens
 from ner_schemes.arrays import Array, lengths_of, offsets_of, unflatten
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.layers import spans_of_layers
@@ -27,8 +26,6 @@ from ner_schemes.corpus.word_splitting import words_of
 from ner_schemes.messages import REFERENCES, InputError, Part, Setting, quoted, warn
 from ner_schemes.options import CHARACTER, INCLUSIVE, OUTSIDE, TOKEN, UTF16, Options
 
-facing = find_other_corpus  # MOVED
-
 _UNIT_NAMES = {TOKEN: "tokens", CHARACTER: "characters", UTF16: "UTF-16 units"}
 _MAX_SHARE_OF_SPACE_ENDS = 0.2  # Annotators do select the space after a name now and then.
 _ADVICE_ON_ENDS: tuple[Part, ...] = (
@@ -38,7 +35,7 @@ _ADVICE_ON_ENDS: tuple[Part, ...] = (
 )
 
 
-class Resolved(NamedTuple):
+class UnitReading(NamedTuple):
     """Holds one reading of a corpus's entities: its spans in one unit, with the text that they point into.
 
     Attributes:
@@ -67,7 +64,7 @@ class Resolved(NamedTuple):
         return len(self.spans.start) > 0
 
 
-Choices = dict[str, Resolved]  # The possible readings of one corpus, by unit. No two give the same entities.
+ReadingsByUnit = dict[str, UnitReading]  # The possible readings of one corpus, by unit. No two give the same entities.
 
 
 class _Objection(NamedTuple):
@@ -77,7 +74,7 @@ class _Objection(NamedTuple):
     problem: str
 
 
-def resolve(corpora: Corpora, options: Options) -> dict[str, Choices]:
+def resolve(corpora: Corpora, options: Options) -> dict[str, ReadingsByUnit]:
     """Return the possible readings of each corpus, without the predictions whose score is below `min_score`."""
     choices = {name: _find_readings(corpora, name, options) for name in corpora}
     _warn_if_swapped(choices)
@@ -92,7 +89,7 @@ def resolve(corpora: Corpora, options: Options) -> dict[str, Choices]:
     return choices
 
 
-def settle_units(corpora: Corpora, choices: Mapping[str, Choices]) -> dict[str, Choices]:
+def settle_units(corpora: Corpora, choices: Mapping[str, ReadingsByUnit]) -> dict[str, ReadingsByUnit]:
     """Compare the readings of all corpora, and keep either one reading for each, or the same units for all.
 
     Raises:
@@ -100,7 +97,7 @@ def settle_units(corpora: Corpora, choices: Mapping[str, Choices]) -> dict[str, 
     """
     first, *others = corpora
     left = dict(choices)
-    are_bare_spans = not any(corpus.has_words or corpus.tags is not None for corpus in corpora.values())
+    are_bare_spans = not any(corpus.has_text or corpus.tags is not None for corpus in corpora.values())
     for name, other in [*((first, other) for other in others), *((other, first) for other in others)]:
         # A corpus takes another's unit if it has no offsets, or if no text could show that their units differ.
         takes_other_unit = are_bare_spans or not _has_offsets(left[name])
@@ -116,11 +113,11 @@ def settle_units(corpora: Corpora, choices: Mapping[str, Choices]) -> dict[str, 
         if len(by_unit) > 1 and by_unit[CHARACTER].texts is None:
             raise missing_text_error(corpora, name, may_count_tokens=True)
         if len(by_unit) > 1:
-            raise unit_needed(corpora, name, by_unit)
+            raise ambiguous_unit_error(corpora, name, by_unit)
     return left
 
 
-def keep_shared_padding(choices: Choices) -> SpanTable:
+def keep_shared_padding(choices: ReadingsByUnit) -> SpanTable:
     """Return spans whose unit stays unknown, noting the white space at their edges that every reading shows."""
     spans = choices[CHARACTER].spans
     if TOKEN in choices or choices[CHARACTER].texts is None:
@@ -132,7 +129,7 @@ def keep_shared_padding(choices: Choices) -> SpanTable:
     return dataclasses.replace(spans, padding=np.array(padding, np.int64).min(axis=0))
 
 
-def no_score() -> list[Part]:
+def missing_score_message() -> list[Part]:
     """Return the message for a prediction that has no score although `min_score` is set."""
     problem = (
         " needs a score for each prediction, but a prediction here has none. Give spans with scores. If the score "
@@ -140,11 +137,13 @@ def no_score() -> list[Part]:
     return [Setting("min_score"), problem, "is under an unusual key, name that key with ", Setting("span_keys"), "."]
 
 
-def unit_needed(corpora: Corpora, name: str, units: Collection[str], is_open_for_all: bool = False) -> InputError:
+def ambiguous_unit_error(
+    corpora: Corpora, name: str, units: Collection[str], for_all_corpora: bool = False
+) -> InputError:
     """Return the error that asks which of these units a corpus's offsets count, or those of all corpora."""
     advice: list[Part] = []
     for unit in units:
-        setting = Setting("unit", unit) if is_open_for_all else _suggest_unit(corpora, name, unit)
+        setting = Setting("unit", unit) if for_all_corpora else _suggest_unit(corpora, name, unit)
         advice += [" or ", setting, f" for {_UNIT_NAMES[unit]}"]
     either = " or ".join(_UNIT_NAMES[unit] for unit in units)
     problem = f"the spans' offsets may count {either}, and the data fits both. Use "
@@ -175,11 +174,11 @@ def _suggest_unit(corpora: Corpora, name: str, unit: str) -> Setting:
     return Setting("unit", (unit, other.unit) if name == REFERENCES else (other.unit, unit))
 
 
-def _has_offsets(choices: Choices) -> bool:
+def _has_offsets(choices: ReadingsByUnit) -> bool:
     return any(reading.has_offsets for reading in choices.values())
 
 
-def _warn_if_swapped(choices: Mapping[str, Choices]) -> None:
+def _warn_if_swapped(choices: Mapping[str, ReadingsByUnit]) -> None:
     """Warn if the references look like a model's output. A swap keeps F1, but exchanges precision and recall."""
     spans = {name: next(iter(by_unit.values())).spans for name, by_unit in choices.items()}
     scores = spans.pop(REFERENCES).scores if REFERENCES in spans else None
@@ -200,11 +199,11 @@ def _compare_with_min_score(spans: SpanTable, name: str, options: Options) -> Ar
     scores = np.full(len(thresholds), np.nan) if spans.scores is None else spans.scores
     lacks_score = np.isnan(scores) & (thresholds > -np.inf)
     if lacks_score.any():
-        raise spans.error(int(lacks_score.argmax()), name, *no_score()).moved(position=None)
+        raise spans.error(int(lacks_score.argmax()), name, *missing_score_message()).moved(position=None)
     return np.logical_not(scores < thresholds)
 
 
-def _find_readings(corpora: Corpora, name: str, options: Options) -> Choices:
+def _find_readings(corpora: Corpora, name: str, options: Options) -> ReadingsByUnit:
     """Return the possible readings of one corpus. Tags always count tokens, so they have only one."""
     corpus = corpora[name]
     if corpus.layers is not None:
@@ -214,13 +213,13 @@ def _find_readings(corpora: Corpora, name: str, options: Options) -> Choices:
     if corpus.tags is None:
         return _UnitFinder(corpora, name).find_readings()
     other = find_other_corpus(corpora, name)
-    borrows_text = other is not None and not corpus.has_words and len(other) == len(corpus)
+    borrows_text = other is not None and not corpus.has_text and len(other) == len(corpus)
     text_source = other if other is not None and borrows_text else corpus
     reference_tags = None if name == REFERENCES else _find_tags_that_may_ignore(corpus.tags, corpora.get(REFERENCES))
     spans, tokens, is_scored, decoded = token_spans(
         corpus.tags, text_source, name, options, names_that_may_ignore_tokens(corpora), reference_tags
     )
-    return {TOKEN: Resolved(spans, TOKEN, text_source.texts, tokens, is_scored, decoded.ill_formed[-1])}
+    return {TOKEN: UnitReading(spans, TOKEN, text_source.texts, tokens, is_scored, decoded.invalid_types[-1])}
 
 
 def _find_tags_that_may_ignore(predicted: CodedRows, references: Corpus | None) -> CodedRows | None:
@@ -243,7 +242,7 @@ class _UnitFinder:
         other = find_other_corpus(corpora, name)
         self._other = other if other is not None and len(other) == len(corpus) else None
         # The corpus whose texts and tokens decide which units are allowed.
-        self._text_source = corpus if corpus.has_words or self._other is None else self._other
+        self._text_source = corpus if corpus.has_text or self._other is None else self._other
         # A reading may also use the texts or tokens that only the other corpus has.
         self._texts, self._tokens = self._text_source.texts, self._text_source.tokens
         if self._other is not None and self._texts is None:
@@ -251,7 +250,7 @@ class _UnitFinder:
         if self._other is not None and self._tokens is None:
             self._tokens = self._other.tokens
 
-    def find_readings(self) -> Choices:
+    def find_readings(self) -> ReadingsByUnit:
         """Return the readings that fit the data. If the unit is named, the offsets count for more than spans' texts."""
         is_named = self._corpus.unit is not None
         allowed = {unit: self._read_in(unit, may_join_tokens=is_named) for unit in self._list_allowed_units()}
@@ -276,7 +275,7 @@ class _UnitFinder:
     def _has_inclusive_ends(self) -> bool:
         return self._spans.options is not None and self._spans.options.ends == INCLUSIVE
 
-    def _warn_of_ends_on_spaces(self, reading: Resolved) -> None:
+    def _warn_of_ends_on_spaces(self, reading: UnitReading) -> None:
         """Warn if exclusive ends seem to have been read as inclusive.
 
         Each span then covers one more character. That is often a space, which is trimmed and so hides the error.
@@ -303,14 +302,14 @@ class _UnitFinder:
         if self._spans.units:
             return self._spans.units
         # Tags always come with tokens, so those tokens say nothing about the spans that are compared with the tags.
-        if not source.has_words or (source.tags is not None and source.texts is None):
+        if not source.has_text or (source.tags is not None and source.texts is None):
             return [CHARACTER, TOKEN]
         units = [unit for unit, column in ((CHARACTER, source.texts), (TOKEN, source.tokens)) if column is not None]
         if source.tags is None and source.unit is not None and source.unit not in units:
             units.append(source.unit)
         return units
 
-    def _read_in(self, unit: str, may_join_tokens: bool) -> Resolved:
+    def _read_in(self, unit: str, may_join_tokens: bool) -> UnitReading:
         """Return the reading in one unit. With `may_join_tokens`, tokens joined by spaces replace a missing text."""
         corpus, source, spans = self._corpus, self._text_source, self._spans
         is_scored = None
@@ -320,15 +319,15 @@ class _UnitFinder:
             tokens = self._tokens
             if tokens is None and source.texts is not None:
                 tokens = split_on_spaces(source.texts)
-            return Resolved(spans, TOKEN, source.texts, tokens, is_scored)
+            return UnitReading(spans, TOKEN, source.texts, tokens, is_scored)
         texts = self._texts
         if texts is None and source.tokens is not None and (may_join_tokens or unit == source.unit):
             texts = joined_by_spaces(source.tokens)
         if unit == UTF16 and texts is not None:
             spans = _convert_browser_offsets(spans, texts, counts_utf16=True, joins_crlf=False)
-        return Resolved(spans, CHARACTER, texts, corpus.tokens, is_scored)
+        return UnitReading(spans, CHARACTER, texts, corpus.tokens, is_scored)
 
-    def _find_item_lengths(self, reading: Resolved) -> Array | None:
+    def _find_item_lengths(self, reading: UnitReading) -> Array | None:
         """Return the length of each item in the reading's unit, or None if it is not known."""
         sentences = reading.sentences
         if sentences is not None:
@@ -337,13 +336,13 @@ class _UnitFinder:
             return self._other.tags.lengths
         return None
 
-    def _find_objection(self, unit: str, reading: Resolved, trusts_offsets: bool) -> _Objection | None:
+    def _find_objection(self, unit: str, reading: UnitReading, trusts_offsets: bool) -> _Objection | None:
         objection = _find_span_past_end(reading, self._spans, self._find_item_lengths(reading), unit)
         if objection is not None or trusts_offsets:
             return objection
         return _find_span_with_other_text(reading)
 
-    def _find_readings_proved_by_text(self) -> Choices:
+    def _find_readings_proved_by_text(self) -> ReadingsByUnit:
         """Return the readings in which every span points at its own text, even if the format does not allow them."""
         spans = self._spans
         has_text = np.repeat(spans.words != None, spans.piece_counts)  # noqa: E711
@@ -354,7 +353,7 @@ class _UnitFinder:
                 converted = _convert_browser_offsets(spans, self._texts, counts_utf16, joins_crlf)
                 if ((converted.end != spans.end) & has_text).any():
                     candidates.append(in_characters._replace(spans=converted))
-        proved: Choices = {}
+        proved: ReadingsByUnit = {}
         for reading in candidates:
             if reading.unit in proved or not _can_check_span_texts(reading):
                 continue
@@ -391,7 +390,7 @@ class _UnitFinder:
         return self._spans.error(objection.span, self._name, objection.problem, *advice, ".", *on_ends)
 
 
-def _can_check_span_texts(reading: Resolved) -> bool:
+def _can_check_span_texts(reading: UnitReading) -> bool:
     """Tell whether the items' text is known, and some span has both offsets and a text of its own."""
     spans = reading.spans
     return reading.sentences is not None and spans.words is not None and any(spans.words[spans.piece_counts > 0])
@@ -414,7 +413,7 @@ def _convert_browser_offsets(spans: SpanTable, texts: Sequence[str], counts_utf1
     return dataclasses.replace(spans, start=bounds[0], end=bounds[1])
 
 
-def _are_tokens_single_characters(by_character: Resolved, by_token: Resolved) -> bool:
+def _are_tokens_single_characters(by_character: UnitReading, by_token: UnitReading) -> bool:
     """Tell whether both readings give the same entities because each character is a token, as is usual in Chinese."""
     texts, tokens, spans = by_character.texts, by_token.tokens, by_token.spans
     if texts is None or tokens is None or not len(spans.start):
@@ -429,7 +428,9 @@ def _are_tokens_single_characters(by_character: Resolved, by_token: Resolved) ->
     return all(texts[item].startswith(text.replace(" ", "")) for item, text in zip(sentence.tolist(), beginnings))
 
 
-def _find_span_past_end(reading: Resolved, written: SpanTable, lengths: Array | None, unit: str) -> _Objection | None:
+def _find_span_past_end(
+    reading: UnitReading, written: SpanTable, lengths: Array | None, unit: str
+) -> _Objection | None:
     """Return the first span that ends past its item or splits a character. `written` has the offsets to show."""
     if lengths is None:
         return None
@@ -448,7 +449,7 @@ def _find_span_past_end(reading: Resolved, written: SpanTable, lengths: Array | 
     return _Objection(span, f"counted in {_UNIT_NAMES[unit]}, the span {shown} {fault}.")
 
 
-def _find_span_with_other_text(reading: Resolved) -> _Objection | None:
+def _find_span_with_other_text(reading: UnitReading) -> _Objection | None:
     """Return the first span whose offsets do not point at its own text. Letter case and spacing may differ."""
     spans = reading.spans
     if spans.words is None or reading.sentences is None or not len(spans.start):
@@ -464,7 +465,7 @@ def _find_span_with_other_text(reading: Resolved) -> _Objection | None:
     return None
 
 
-def _cut_out_pieces(reading: Resolved) -> list[str]:
+def _cut_out_pieces(reading: UnitReading) -> list[str]:
     """Return the text that each piece of each span points at."""
     spans, sentences = reading.spans, reading.sentences
     assert sentences is not None

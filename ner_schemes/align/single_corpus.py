@@ -7,7 +7,7 @@ import numpy as np
 
 from ner_schemes.align.alignment import Alignment, align_corpora
 from ner_schemes.arrays import encode, indexes_of_runs, new_vocabulary
-from ner_schemes.corpus.corpus import OWN_SIDE, Corpus, located
+from ner_schemes.corpus.corpus import UNNAMED_CORPUS, Corpus, locate_errors
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.spans import SpanTable
@@ -66,31 +66,31 @@ def entities_to_write(corpus: Corpus, options: Options) -> CorpusEntities:
         return found
     if has_ignored_tokens.any():
         problem = "some tokens here are marked to be ignored, which other forms cannot express. Tag or remove them."
-        raise InputError(problem, place=corpus.place(OWN_SIDE, int(has_ignored_tokens.argmax())))
+        raise InputError(problem, place=corpus.place(UNNAMED_CORPUS, int(has_ignored_tokens.argmax())))
     return found
 
 
-def tagged(corpus: Corpus, options: Options) -> TagsAndSpans:
+def convert_to_tags_and_spans(corpus: Corpus, options: Options) -> TagsAndSpans:
     """Return a corpus both as tags and as character spans.
 
     Tags stay as they were written. Spans give IOB2 tags, and a token is split in two where a span ends inside it.
     """
     texts, tokens = texts_and_tokens(corpus)
-    with located({REFERENCES: corpus}):
+    with locate_errors({REFERENCES: corpus}):
         if corpus.tags is None:
-            split_tokens, entities = in_tokens(corpus, options)
+            split_tokens, entities = convert_to_tokens(corpus, options)
             assert split_tokens is not None
             lengths = np.bincount(entities.sentences(), minlength=len(corpus))
             spans = SpanTable(lengths, *entities.bounds(entities.rows_of(0)), entities.type, entities.types)
             spans = character_spans(spans, corpus.replaced(tokens=split_tokens), REFERENCES)
-            return TagsAndSpans(texts, split_tokens, tags_of(entities), spans)
+            return TagsAndSpans(texts, split_tokens, encode_as_tags(entities), spans)
         spans, _, is_scored, decoded = token_spans(corpus.tags, corpus, REFERENCES, options)
         scored_tokens = tokens if is_scored is None else tokens.where(is_scored)
         tags = CodedRows(decoded.codes[0], scored_tokens.lengths, tuple(tag or OUTSIDE for tag in decoded.tags))
         return TagsAndSpans(texts, scored_tokens, tags, character_spans(spans, corpus, REFERENCES))
 
 
-def tags_of(entities: EntityTable, tag_format: str = "IOB2") -> CodedRows:
+def encode_as_tags(entities: EntityTable, tag_format: str = "IOB2") -> CodedRows:
     """Write entities as tags. The entities must count tokens, be in reading order, and not overlap."""
     start, end, types = entities.start, entities.end, entities.type
     touches_next = (end[:-1] == start[1:]) & (types[:-1] == types[1:]) & (np.diff(entities.sentences()) == 0)
@@ -114,7 +114,7 @@ def tags_of(entities: EntityTable, tag_format: str = "IOB2") -> CodedRows:
     return CodedRows(codes, np.diff(entities.offsets), (OUTSIDE, *tags))
 
 
-def in_tokens(corpus: Corpus, options: Options) -> tuple[CodedRows | None, EntityTable]:
+def convert_to_tokens(corpus: Corpus, options: Options) -> tuple[CodedRows | None, EntityTable]:
     """Return a corpus's tokens, and its entities counted in those tokens, ready to be written as tags.
 
     A token is split in two where a span starts or ends inside it. The tokens are None if the corpus has no text.
@@ -122,13 +122,13 @@ def in_tokens(corpus: Corpus, options: Options) -> tuple[CodedRows | None, Entit
     Raises:
         InputError: If tags cannot express an entity, because it overlaps another, is discontinuous or has no offsets.
     """
-    with located({PREDICTIONS: corpus}):
-        if corpus.has_mentions:
+    with locate_errors({PREDICTIONS: corpus}):
+        if corpus.has_text_only_entities:
             problem = "text-only entities have no positions, which tags need. Find them with spans_from_mentions."
             raise InputError(problem, side=PREDICTIONS)
         alignment, entities = entities_to_write(corpus, options)
         _check_tags_can_express(entities)
-        if not corpus.has_words:
+        if not corpus.has_text:
             return None, entities
         texts, tokens = texts_and_tokens(corpus)
         if alignment.unit == TOKEN:

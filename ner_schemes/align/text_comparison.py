@@ -9,9 +9,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from ner_schemes.align.corpora import CorpusPair as CorpusPair  # MOVED
-from ner_schemes.align.corpora import check_same_counts as check_same_counts  # MOVED
-from ner_schemes.align.corpora import unequal_counts as unequal_counts  # MOVED
+from ner_schemes.align.corpora import CorpusPair
 from ner_schemes.arrays import Array, merge_codes, offsets_of
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.rows import CodedRows

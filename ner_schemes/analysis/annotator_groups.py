@@ -11,18 +11,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ner_schemes.align.joining import omits_empty_items, stand_in_one_order
-from ner_schemes.align.text_comparison import CorpusPair, are_same_tokens, have_same_characters
+from ner_schemes.align.corpora import CorpusPair
+from ner_schemes.align.id_matching import are_in_same_order
+from ner_schemes.align.missing_items import omits_empty_items
+from ner_schemes.align.text_comparison import are_same_tokens, have_same_characters
 from ner_schemes.arrays import Array
 from ner_schemes.corpus.containers import Annotations, Keys, Texts, Tokens
-from ner_schemes.corpus.corpus import Corpus, as_corpus, located
+from ner_schemes.corpus.corpus import Corpus, as_corpus, locate_errors
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.ids import ids_as_strings
 from ner_schemes.messages import InputError, Setting, label_messages, warn
 from ner_schemes.options import INCLUSIVE, POSITION, Options
-from ner_schemes.scoring.evaluation import align_for_scoring, check_options_fit, match
+from ner_schemes.scoring.evaluation import align_for_scoring, check_options_fit, pair_selected
 from ner_schemes.scoring.failures import count_failures, find_entities_not_in_text, total_failures, warn_about_failures
-from ner_schemes.scoring.selection import in_scoring_units, selected_entities
+from ner_schemes.scoring.selection import in_scoring_units, select_entities
 from ner_schemes.scoring.type_checks import find_inclusive_ends, warn_about_letter_case
 
 
@@ -52,11 +54,11 @@ class AnnotatorGroup:
         alignment = align_for_scoring({label_of(name): corpus for name, corpus in corpora.items()}, options)
         self.alignment = alignment
         tokens = [corpus.tokens for corpus in alignment.corpora.values() if corpus.tokens is not None]
-        if alignment.unwidened and not all(are_same_tokens(tokens[0], other) for other in tokens[1:]):
+        if alignment.before_expansion and not all(are_same_tokens(tokens[0], other) for other in tokens[1:]):
             problem = "The annotators have different tokens, so they cannot be compared token by token. Use "
             raise InputError(problem, Setting("mode", "span"), ".")
-        with located(alignment.corpora):
-            selected = selected_entities(alignment, options)
+        with locate_errors(alignment.corpora):
+            selected = select_entities(alignment, options)
             self.entities = in_scoring_units(selected, options)
         item_count = len(self.entities.offsets) - 1
         self.item_numbers = np.arange(item_count) if item_numbers is None else np.array(item_numbers)
@@ -72,8 +74,8 @@ class AnnotatorGroup:
         for one, other in combinations(range(len(self.names)), 2):
             names = self.names[one], self.names[other]
             two = selected.select_two(one, other)
-            with located(two.corpora):
-                entities, pairing, states = match(two.entities, self._options)
+            with locate_errors(two.corpora):
+                entities, pairing, states = pair_selected(two.entities, self._options)
             if (inclusive := find_inclusive_ends(two, entities, pairing)) is not None:
                 warn(
                     f"Most entities of {label_of(names[inclusive])} end one short of another annotator's. If their end "
@@ -108,7 +110,7 @@ def read_annotations(
         corpora = {name: corpus.replaced(join_by=POSITION) for name, corpus in corpora.items()}
     if any(given is not None for given in (texts, tokens, documents)):
         pairs = (CorpusPair(*one, *other) for one, other in combinations(corpora.items(), 2))
-        if not is_by_position and not all(map(stand_in_one_order, pairs)):
+        if not is_by_position and not all(map(are_in_same_order, pairs)):
             raise InputError(
                 "The annotators have different ids, or ids in different orders, so it is unclear which items the "
                 "texts, tokens or documents belong to. Give them in each annotator's Corpus."
@@ -120,7 +122,7 @@ def read_annotations(
 
     def sort_key(name: str) -> tuple[bool, bool, int, str]:
         corpus = corpora[name]
-        return corpus.tokens is None, not corpus.has_words, -len(corpus), str(name)
+        return corpus.tokens is None, not corpus.has_text, -len(corpus), str(name)
 
     return {name: corpora[name] for name in sorted(corpora, key=sort_key)}
 

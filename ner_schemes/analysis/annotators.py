@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 import numpy as np
 from typing_extensions import NotRequired, TypedDict, Unpack
 
-from ner_schemes.align.joining import accepted
+from ner_schemes.align.missing_items import drop_rejected_items
 from ner_schemes.analysis.annotator_groups import (
     AnnotatorGroup,
     check_annotators,
@@ -25,7 +25,7 @@ from ner_schemes.messages import InputError, Setting, pluralize, quoted, warn
 from ner_schemes.options import DEFAULTS, SCORE_OPTIONS, Options, ScoringKeywords
 from ner_schemes.result_types import ResultDict
 from ner_schemes.scoring.counts import NO_INPUT, Counts, add_up
-from ner_schemes.scoring.evaluation import tallied
+from ner_schemes.scoring.evaluation import tally_states
 from ner_schemes.scoring.failures import FailureCounts
 from ner_schemes.scoring.result import Result
 from ner_schemes.scoring.schemes import scheme_number
@@ -151,8 +151,10 @@ def agreement(
     if settings.coverage or settings.beta is not None:
         raise InputError("Agreement is measured in F1. Leave out ", Setting("coverage"), " and ", Setting("beta"), ".")
     given = read_annotations(annotations, texts, tokens, documents, settings)
-    corpora = {name: accepted(corpus) for name, corpus in given.items()}
-    if any(corpus.has_mentions for corpus in corpora.values()):  # then all groups must compare entities by their text
+    corpora = {name: drop_rejected_items(corpus) for name, corpus in given.items()}
+    if any(
+        corpus.has_text_only_entities for corpus in corpora.values()
+    ):  # then all groups must compare entities by their text
         settings = settings.updated(match=settings.match or "words")
     items = find_partly_shared_items(corpora)
     groups = [AnnotatorGroup(corpora, settings)] if items is None else group_by_annotators(corpora, items, settings)
@@ -176,7 +178,7 @@ def _count_pairs(groups: Sequence[AnnotatorGroup], options: Options) -> _CountsO
     parts_of_pairs = defaultdict(list)
     for group in groups:
         for names, entities, states in group.pair_annotators():
-            parts_of_pairs[names].append(tallied(group.alignment, entities, states, options))
+            parts_of_pairs[names].append(tally_states(group.alignment, entities, states, options))
     all_parts = [part for parts in parts_of_pairs.values() for part in parts]
     if not all_parts[0].sentences:
         raise InputError(NO_INPUT)

@@ -24,7 +24,7 @@ from ner_schemes.scoring.failures import FailureCounts, failures_in
 from ner_schemes.scoring.overlaps import measure
 from ner_schemes.scoring.pairing import IDENTICAL
 from ner_schemes.scoring.schemes import pairing_of, scheme_number
-from ner_schemes.scoring.selection import in_scoring_units, selected_entities
+from ner_schemes.scoring.selection import in_scoring_units, select_entities
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -190,7 +190,7 @@ def changes(
     evaluations = dict(evaluate_systems(alignment, settings))
 
     # One table holds the references and both systems, with each corpus in the same order as in the evaluations.
-    entities = in_scoring_units(selected_entities(alignment, settings), settings)
+    entities = in_scoring_units(select_entities(alignment, settings), settings)
     changed = _find_changes(alignment, entities, evaluations, scheme)
     cells = entities.type[changed.entity] * len(CHANGES) + changed.change
     counts = np.bincount(cells, minlength=len(entities.types) * len(CHANGES)).reshape(-1, len(CHANGES))

@@ -139,7 +139,7 @@ def _find_disputes(group: AnnotatorGroup) -> _Disputes:
     numbers = number_entities(group.alignment, entities)
     _, first_rows = np.unique(numbers, return_index=True)
     is_given_by = np.zeros((len(first_rows), len(group.names)), bool)
-    is_given_by[numbers, entities.side_numbers()] = True
+    is_given_by[numbers, entities.corpus_numbers()] = True
 
     disputed = np.flatnonzero(~is_given_by.all(axis=1))
     first_of_overlap_group = _first_of_overlap_groups(entities, first_rows[disputed])

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from ner_schemes.align.alignment import Alignment
-from ner_schemes.align.joining import Corpora, item_for_item
-from ner_schemes.align.placing import own_words
+from ner_schemes.align.corpora import Corpora, corpora_with_same_items
+from ner_schemes.align.placing import collect_span_texts
 from ner_schemes.align.single_corpus import entities_of
 from ner_schemes.arrays import Array, indexes_of_runs, lengths_of, offsets_of, ranks_within, unflatten
 from ner_schemes.corpus.corpus import Corpus
@@ -85,7 +85,7 @@ def fill_with_none(values: Sequence[Any], is_present: Array) -> list[Any]:
 
 def item_columns(corpora: Corpora, items: Array) -> list[list[Any]]:
     """Return the items' ids, documents, files and lines, each from the first corpus that has them, or else None."""
-    candidates = item_for_item(corpora)
+    candidates = corpora_with_same_items(corpora)
     ids = next((corpus.ids for corpus in candidates if corpus.ids is not None), None)
     documents = next((corpus.documents for corpus in candidates if corpus.documents is not None), None)
     from_file = next((corpus for corpus in candidates if corpus.origin is not None), Items())
@@ -134,7 +134,7 @@ def entity_texts(alignment: Alignment, entities: EntityTable, rows: Array) -> li
 def _texts_given_with_spans(alignment: Alignment, entities: EntityTable, rows: Array) -> Array:
     if alignment.spans is None or entities.input_row is None:
         return np.full(len(rows), None)
-    texts: Array = own_words(alignment.spans)[entities.input_row[rows]].astype(object)
+    texts: Array = collect_span_texts(alignment.spans)[entities.input_row[rows]].astype(object)
     return texts
 
 
@@ -235,7 +235,7 @@ def number_entities(alignment: Alignment, entities: EntityTable) -> Array:
         numbers = _ranks(entities.sentences() * (numbers.max() + 1) + numbers)
 
     # Rows with the same corpus and the same number are copies, and are counted 0, 1, 2 and so on.
-    group_of_copies = entities.side_numbers() * len(numbers) + numbers
+    group_of_copies = entities.corpus_numbers() * len(numbers) + numbers
     copy_number = np.empty(len(numbers), np.int64)
     copy_number[group_of_copies.argsort(kind="stable")] = ranks_within(np.bincount(_ranks(group_of_copies)))
     if not copy_number.any():

@@ -39,7 +39,7 @@ from ner_schemes.messages import (
 )
 from ner_schemes.options import DEFAULTS, SCORE_OPTIONS, ScoringKeywords
 from ner_schemes.result_types import Entry, Listing
-from ner_schemes.scoring.evaluation import Evaluation, evaluated, evaluation_of, match
+from ner_schemes.scoring.evaluation import Evaluation, evaluate_alignment, evaluate_corpus, pair_selected
 from ner_schemes.scoring.failures import failures_in
 from ner_schemes.scoring.overlaps import measure
 from ner_schemes.scoring.pairing import IDENTICAL
@@ -182,7 +182,7 @@ class Leaks(RowsOfAnalysis[Leak]):
         evaluation = self._source.evaluation
         options = dataclasses.replace(evaluation.options, mode="span", entity_types=None, join_adjacent=False)
         with collect_warnings():  # the first evaluation has given them
-            return ErrorAnalysis(evaluated(evaluation.unwidened(), options), self._source.scheme)
+            return ErrorAnalysis(evaluate_alignment(evaluation.before_expansion(), options), self._source.scheme)
 
 
 class ErrorList(RowsOfAnalysis[ErrorRow]):
@@ -307,7 +307,7 @@ class ErrorAnalysis(ErrorList):
     @cached_property
     def made_up(self) -> Listing[NotInText]:
         """The predictions that are not in the text, which `not_in_text` counts, in the order they were given in."""
-        alignment, entities = self.evaluation.alignment, self.evaluation.made_up
+        alignment, entities = self.evaluation.alignment, self.evaluation.not_in_text
         listed = []
         if entities is not None and entities.input_row is not None:
             rows = entities.input_row.argsort()
@@ -379,7 +379,7 @@ class ErrorAnalysis(ErrorList):
         return make_rows(ErrorRow, columns)
 
     def _are_not_in_text(self, rows: Array) -> list[bool | None]:
-        not_in_text, input_row = self.evaluation.made_up, self._entities.input_row
+        not_in_text, input_row = self.evaluation.not_in_text, self._entities.input_row
         if not_in_text is None or not_in_text.input_row is None or input_row is None:
             return [None] * len(rows)
         return list(np.isin(input_row[rows], not_in_text.input_row).tolist())
@@ -398,7 +398,7 @@ class ErrorAnalysis(ErrorList):
         is_fixed = self._kind == KINDS.index(kind)
         rows = np.concatenate([references, predictions[~is_fixed[predictions]], references[is_fixed[references]]])
         fixed = self._entities.take(rows)._replace(splits=(len(references),), input_row=rows)
-        _, _, states = match(fixed, self.evaluation.options)
+        _, _, states = pair_selected(fixed, self.evaluation.options)
         _, _, f1_of_schemes = scores_of(measures_of(np.bincount(states, minlength=STATES)))
         return float(f1_of_schemes[scheme_number(self.scheme)])
 
@@ -454,7 +454,7 @@ def errors(
     one_of("sort", sort, SORTS)
     with defer_warnings() as warnings:
         batch = read_batch(predictions, references, texts, tokens, documents)
-        analysis = ErrorAnalysis(evaluation_of(batch, settings), scheme, sort)
+        analysis = ErrorAnalysis(evaluate_corpus(batch, settings), scheme, sort)
     analysis.notices = warnings
     return analysis
 

@@ -15,7 +15,7 @@ from ner_schemes.messages import PREDICTIONS, InputError, Part, Setting, quoted
 from ner_schemes.options import DEFAULT_CONFIDENCE_LEVEL
 from ner_schemes.result_types import Listing
 from ner_schemes.scoring.failures import FailureCounts, failures_in
-from ner_schemes.scoring.result import Result, flattened
+from ner_schemes.scoring.result import Result, flatten_result
 
 _COMPARISONS = {">=": operator.ge, "<=": operator.le, "==": operator.eq, ">": operator.gt, "<": operator.lt}
 _RULE = re.compile(r"\s*(?P<key>.*[^\s<>=])\s*(?P<sign>>=|<=|==|>|<)\s*(?P<bound>[^\s<>=]+)\s*", re.DOTALL)
@@ -111,7 +111,7 @@ def check_rules(result: Result, rules: str | Iterable[str]) -> Verdicts:
     See Also:
         `compare` with `against_first=True` checks a new system against a baseline instead of a fixed number.
     """
-    flat = flattened(result) if "per_type" in result else result
+    flat = flatten_result(result) if "per_type" in result else result
     if "overall_f1" in flat:  # a result has no count of unanswered items if every item was answered
         flat = {"unanswered": 0, **flat}
     verdicts = []

@@ -7,10 +7,10 @@ import numpy as np
 from typing_extensions import Unpack
 
 from ner_schemes.align.single_corpus import entities_of
-from ner_schemes.corpus.corpus import Corpus, located
+from ner_schemes.corpus.corpus import Corpus, locate_errors
 from ner_schemes.corpus.decoding import Decoded, decode_side, read_tag
 from ner_schemes.corpus.rows import CodedRows
-from ner_schemes.corpus.tags import OUTSIDE, TAG_RULES, UNANNOTATED, why_unreadable
+from ner_schemes.corpus.tags import OUTSIDE, TAG_RULES, UNANNOTATED, explain_invalid_tag
 from ner_schemes.docstrings import document_arguments
 from ner_schemes.formats.interface import Source
 from ner_schemes.formats.read_file import read_unless_corpus
@@ -111,9 +111,9 @@ def inspect(
         tokens=None if per_token is None else len(per_token.values),
         entities=len(rows),
         types={name: count for name, count in zip(entities.types, counts) if count},
-        overlapping=None if corpus.has_mentions else int(entities.overlap_each_other(rows).sum()),
+        overlapping=None if corpus.has_text_only_entities else int(entities.overlap_each_other(rows).sum()),
         discontinuous=0 if entities.shape is None else int(np.count_nonzero(entities.shape[rows])),
-        unparsed=None if corpus.unread_answers is None else len(corpus.unparsed),
+        unparsed=None if corpus.unparsed_answers is None else len(corpus.unparsed),
         ill_formed=invalid_tags,
     )
 
@@ -131,9 +131,9 @@ def describe_source(corpus: Corpus, unit: str | None) -> dict[str, Any]:
 
 
 def _form_of(corpus: Corpus) -> str:
-    if corpus.unread_answers is not None:
+    if corpus.unparsed_answers is not None:
         return "answers"
-    if corpus.has_mentions:
+    if corpus.has_text_only_entities:
         return "mentions"
     return "spans" if corpus.tags is None else "tags"
 
@@ -155,7 +155,7 @@ def _check_tags(corpus: Corpus, options: Options) -> tuple[str | None, list[Inva
         invalid += unreadable
         options = dataclasses.replace(options, tag_format="IO" if options.has_no_prefixes else None)
         if not options.has_no_prefixes:
-            with located({REFERENCES: corpus}):
+            with locate_errors({REFERENCES: corpus}):
                 tag_format, invalid_entities = _find_invalid_entities(column, tag_format, options)
             invalid += invalid_entities
     listed = [
@@ -186,7 +186,7 @@ def _find_unreadable_tags(corpus: Corpus, tags: CodedRows, options: Options) -> 
         for sentence, position, code in zip(sentences.tolist(), positions.tolist(), tags.values[indexes].tolist())
     ]
     first = found[0]
-    advice = why_unreadable(first.tags[0], used, options.suffix, options.has_no_prefixes)
+    advice = explain_invalid_tag(first.tags[0], used, options.suffix, options.has_no_prefixes)
     warn(f"{corpus.place(REFERENCES, first.sentence, first.position)}: ", *advice)
     return found, options.updated(type_map=options.new_names | dict.fromkeys(unreadable, OUTSIDE))
 
@@ -204,7 +204,7 @@ def _find_invalid_entities(tags: CodedRows, tag_format: str | None, options: Opt
         return decode_side(scored_tags, PREDICTIONS, dataclasses.replace(options, tag_format=name))[1]
 
     if tag_format is None:
-        tag_format = min(("IOB2", *TAG_RULES), key=lambda name: len(decode_strictly(name).ill_formed[0]))
+        tag_format = min(("IOB2", *TAG_RULES), key=lambda name: len(decode_strictly(name).invalid_types[0]))
     rows = np.flatnonzero(~np.isin(entities.start, decode_strictly(tag_format).entities.start))
     starts = entities.start[rows]
     positions = entities.bounds(rows)[0] if batch.positions is None else batch.positions[starts]

@@ -46,7 +46,7 @@ class Leak(NamedTuple):
 
 def find_leaks(evaluation: Evaluation) -> list[Leak]:
     """Return the references that predictions of any type do not fully cover, in reading order."""
-    alignment = evaluation.unwidened()
+    alignment = evaluation.before_expansion()
     redaction = Redaction(alignment, evaluation.options)
     coverage = redaction.coverage()
     references = coverage.references

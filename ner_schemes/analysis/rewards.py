@@ -17,13 +17,14 @@ from typing_extensions import Unpack
 
 from ner_schemes.align.alignment import Alignment
 from ner_schemes.align.batches import Batch, read_batch
-from ner_schemes.align.joining import Sides, join
+from ner_schemes.align.corpora import ReferencesAndPredictions
+from ner_schemes.align.joining import join
 from ner_schemes.align.resolving import resolve
 from ner_schemes.analysis.error_analysis import ErrorAnalysis, ErrorRow
 from ner_schemes.arrays import Array
-from ner_schemes.corpus.containers import Annotations, Keys, Texts, Tokens, listed, unwrap
-from ner_schemes.corpus.copies import adopted
-from ner_schemes.corpus.corpus import Corpus, as_corpus, located, with_span_options
+from ner_schemes.corpus.containers import Annotations, Keys, Texts, Tokens, read_as_list, unwrap
+from ner_schemes.corpus.copies import adopt_corpus
+from ner_schemes.corpus.corpus import Corpus, as_corpus, locate_errors, with_span_options
 from ner_schemes.corpus.labels import LabelBatch, holds_labels, tokens_and_tags
 from ner_schemes.corpus.span_keys import OFFSET_KEYS
 from ner_schemes.corpus.spans import SpanTable
@@ -38,14 +39,14 @@ from ner_schemes.scoring.evaluation import (
     PairedEntities,
     align_batch,
     count_paired,
+    evaluate_alignment,
     evaluate_batch,
-    evaluated,
     pair_aligned,
     score_range,
 )
 from ner_schemes.scoring.schemes import MEASURES_OF_STATE, SCORED, scheme_number, scores_of
 from ner_schemes.scoring.type_checks import (
-    check_for_slips,
+    check_for_typos,
     check_min_score_range,
     check_named_types,
 )
@@ -180,7 +181,7 @@ def _check_options(alignments: list[Alignment], options: Options) -> None:
     """
     tables = [alignment.entities for alignment in alignments]
     reference_types = {name for table in tables for name in table.type_names(table.rows_of(0))}
-    check_for_slips(reference_types, dataclasses.replace(options, min_score=None))
+    check_for_typos(reference_types, dataclasses.replace(options, min_score=None))
     # Scores are taken to lie between 0 and 1, unless a prediction shows that they are on a larger scale.
     ranges = filter(None, map(score_range, alignments))
     assumed_range = (0.0, max([1.0, *(highest for _, highest in ranges)]))
@@ -194,7 +195,7 @@ def _check_options(alignments: list[Alignment], options: Options) -> None:
 
 def _materialize(annotations: Any) -> Any:
     """Return the annotations in a form that can be read more than once."""
-    return list(annotations) if isinstance(annotations, Iterator) else adopted(annotations)
+    return list(annotations) if isinstance(annotations, Iterator) else adopt_corpus(annotations)
 
 
 def _score_groups(
@@ -223,9 +224,9 @@ def _unwrap_predictions(predictions: Any) -> Any:
     with suppress(InputError, RecursionError):
         if not isinstance(unwrapped := unwrap(predictions, PREDICTIONS), list):
             return unwrapped
-        if not any(map(_is_text_or_object, listed(predictions, PREDICTIONS))):
+        if not any(map(_is_text_or_object, read_as_list(predictions, PREDICTIONS))):
             return unwrapped
-    return listed(predictions, PREDICTIONS)
+    return read_as_list(predictions, PREDICTIONS)
 
 
 def _is_text_or_object(prediction: Any) -> bool:
@@ -239,10 +240,10 @@ class _Scorer:
     """
 
     def __init__(self, sides: Batch, rows: list[Any] | None, options: Options) -> None:
-        assert isinstance(sides, Sides)
+        assert isinstance(sides, ReferencesAndPredictions)
         if rows is not None:  # The items are numbered, because joining leaves out those that an annotator rejected.
             sides = sides._replace(predictions=sides.predictions.replaced(lines=np.arange(len(rows))))
-        self._sides = Sides(**join(sides.sides, options))
+        self._sides = ReferencesAndPredictions(**join(sides.sides, options))
         self._options = options
         kept = self._sides.predictions.lines
         self._rows = None if rows is None or kept is None else [rows[item] for item in kept.tolist()]
@@ -262,13 +263,15 @@ class _Scorer:
         if self._rows is not None:
             raw = self._find_raw_answers(self._rows)
             forms = [_RAW_ANSWER if item in raw else _describe_form(row) for item, row in enumerate(self._rows)]
-        elif predictions.unread_answers is not None:
+        elif predictions.unparsed_answers is not None:
             forms = [_RAW_ANSWER] * len(predictions)
         elif predictions.tags is not None:
             forms = [None] * len(predictions)
         else:
             forms = list(map(_describe_form, predictions))
-        are_references_mixed = references.has_mentions and references.spans is not None and len(references.spans.start)
+        are_references_mixed = (
+            references.has_text_only_entities and references.spans is not None and len(references.spans.start)
+        )
         groups: dict[tuple[object, object], list[int]] = {}
         for item, form in enumerate(forms):
             reference_form = _describe_form(references[item]) if are_references_mixed else None
@@ -346,11 +349,11 @@ class _Scorer:
             references = _take_alone(self._checked_references, items)
             predictions = _take_alone(predictions, items)
         if self._rows is None:
-            return Sides(references, predictions)
+            return ReferencesAndPredictions(references, predictions)
         rows = [self._rows[item] for item in items.tolist()]
         if is_raw:
             empty = predictions.replaced(texts=references.plain_texts, tokens=None, lines=None)
-            return Sides(references, with_answers(empty, convert_to_strings(rows)))
+            return ReferencesAndPredictions(references, with_answers(empty, convert_to_strings(rows)))
         try:
             return read_batch(rows, references, predictions.texts, predictions.tokens)
         except RecursionError:
@@ -368,7 +371,9 @@ class _Scorer:
         """
         references, predictions = self._sides
         nothing = Corpus([[]] * len(predictions), predictions.texts, predictions.tokens)
-        alignment = evaluate_batch(Sides(references, nothing), self._options_for(is_raw=False)).alignment
+        alignment = evaluate_batch(
+            ReferencesAndPredictions(references, nothing), self._options_for(is_raw=False)
+        ).alignment
         unit, *other_units = resolve(alignment.corpora, self._options)[REFERENCES]
         do_spans_show_unit = references.spans is not None and references.spans.words is not None
         return references if other_units or do_spans_show_unit else references.with_unit(unit)
@@ -379,9 +384,9 @@ def _take_alone(corpus: Corpus, items: Array) -> Corpus:
 
     A few predictions may well be perfect, so they are not checked for being a copy of the references.
     """
-    taken = corpus.take(items).with_origin(other_fields=(), rival_fields=())
+    taken = corpus.take(items).with_origin(other_fields=(), conflicting_fields=())
     spans = taken.annotations
-    if isinstance(spans, SpanTable) and spans.options is not None and taken.unread_answers is None:
+    if isinstance(spans, SpanTable) and spans.options is not None and taken.unparsed_answers is None:
         return taken.replaced(annotations=dataclasses.replace(spans, is_read=False))
     return taken
 
@@ -418,7 +423,7 @@ def _describe_span(span: Any) -> object:
 def _score_batch(batch: Batch, options: Options, items: Array | None = None) -> _ScoredGroup:
     """Pair the entities of a batch, and note its failed answers. `items` are its indexes among all items."""
     alignment = align_batch(batch, options)
-    with located(alignment.corpora):
+    with locate_errors(alignment.corpora):
         paired = pair_aligned(alignment, options)
     if items is None:
         items = np.arange(len(paired.entities.offsets) - 1)
@@ -447,7 +452,7 @@ def _list_errors(paired: PairedEntities, scheme: str) -> list[ErrorRow]:
     with collect_warnings():
         if paired.options.mode == "token":
             with suppress(InputError):  # Whole entities may exceed the limit on overlapping spans.
-                evaluation = evaluated(paired.alignment, dataclasses.replace(paired.options, mode="span"))
+                evaluation = evaluate_alignment(paired.alignment, dataclasses.replace(paired.options, mode="span"))
                 return ErrorAnalysis(evaluation, "strict")  # Other schemes would hide differences that cost positions.
         return ErrorAnalysis(count_paired(paired), scheme)
 

@@ -11,11 +11,11 @@ from typing_extensions import Unpack
 from ner_schemes.align.alignment import Alignment
 from ner_schemes.align.batches import read_batch
 from ner_schemes.align.by_text import by_sentence, split_as_tokens
-from ner_schemes.align.joining import accepted
+from ner_schemes.align.missing_items import drop_rejected_items
 from ner_schemes.align.single_corpus import entities_of
 from ner_schemes.analysis.entity_rows import entity_texts
 from ner_schemes.arrays import Array, encode, new_vocabulary, owners_of
-from ner_schemes.corpus.containers import Annotations, Keys, Texts, Tokens, listed
+from ner_schemes.corpus.containers import Annotations, Keys, Texts, Tokens, read_as_list
 from ner_schemes.corpus.corpus import Corpus, as_corpus
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.items import Fields
@@ -28,7 +28,7 @@ from ner_schemes.messages import REFERENCES, InputError, Setting, pluralize, quo
 from ner_schemes.options import CHARACTER, DEFAULT_CONFIDENCE_LEVEL, DEFAULTS, SCORE_OPTIONS, TOKEN, ScoringKeywords
 from ner_schemes.result_types import ResultDict
 from ner_schemes.scoring.coverage import Coverage, Redaction
-from ner_schemes.scoring.evaluation import Evaluation, coverage_counts, evaluation_of, tallied
+from ner_schemes.scoring.evaluation import Evaluation, coverage_counts, evaluate_corpus, tally_states
 from ner_schemes.scoring.failures import failures_in
 from ner_schemes.scoring.result import Result, TypeScores
 
@@ -110,9 +110,9 @@ def breakdown(
     settings = DEFAULTS.updated(**{"confidence_level": DEFAULT_CONFIDENCE_LEVEL, **options}).nested()
     reference_corpus = as_corpus(references, REFERENCES)
     if not isinstance(by, str):
-        reference_corpus = _add_field(reference_corpus, "value", listed(by, "by"))
+        reference_corpus = _add_field(reference_corpus, "value", read_as_list(by, "by"))
         by = "value"
-    evaluation = evaluation_of(read_batch(predictions, reference_corpus, texts, tokens, documents), settings)
+    evaluation = evaluate_corpus(read_batch(predictions, reference_corpus, texts, tokens, documents), settings)
     return breakdown_of(evaluation, by, train)
 
 
@@ -156,7 +156,7 @@ def _assign_slices(evaluation: Evaluation, by: str, train: Annotations | Source 
 def _score_slices(evaluation: Evaluation, by: str, slices: Slices) -> Breakdown:
     """Count the paired entities again, with each entity's slice in place of its type."""
     entities = evaluation.entities._replace(type=slices.slice_of_entity.astype(np.int64), types=tuple(slices.names))
-    counts = tallied(evaluation.alignment, entities, evaluation.states, evaluation.options)
+    counts = tally_states(evaluation.alignment, entities, evaluation.states, evaluation.options)
     if evaluation.options.coverage:
         counts.coverage = coverage_counts(evaluation, _coverage_by_slice(evaluation, entities))
     result = counts.unchecked_scores()
@@ -176,7 +176,7 @@ def _coverage_by_slice(evaluation: Evaluation, sliced: EntityTable) -> Coverage:
             return entities.sentences(rows)
         return rows if entities.input_row is None else entities.input_row[rows]
 
-    coverage = Redaction(evaluation.unwidened(), evaluation.options).coverage()
+    coverage = Redaction(evaluation.before_expansion(), evaluation.options).coverage()
     known, wanted = keys_of_references(sliced), keys_of_references(coverage.references)
     order = known.argsort()
     slices = sliced.type[order[known.searchsorted(wanted, sorter=order)]]
@@ -291,7 +291,7 @@ def _read_training_entities(evaluation: Evaluation, train: Annotations | Source 
     options = evaluation.options.updated(unit=None, min_score=None, tag_format=tag_format)
     if isinstance(train, str | os.PathLike | bytes):
         train = read_side(train, REFERENCES, {name: getattr(options, name) for name in _OPTIONS_FOR_TRAINING_FILE})
-    alignment, entities = entities_of(accepted(as_corpus(train, "train")), options)
+    alignment, entities = entities_of(drop_rejected_items(as_corpus(train, "train")), options)
     rows = entities.rows_of(0)
     no_text = InputError(Setting("train"), " has no text. Give it as a corpus with texts or tokens.")
     return set(zip(map(_spelling, _require_texts(alignment, entities, rows, no_text)), entities.type_names(rows)))

@@ -9,12 +9,12 @@ import numpy as np
 from ner_schemes.align.alignment import Alignment
 from ner_schemes.analysis.differences import RunCounts
 from ner_schemes.corpus.containers import Annotations
-from ner_schemes.corpus.copies import adopted
+from ner_schemes.corpus.copies import adopt_corpus
 from ner_schemes.corpus.corpus import Corpus, as_corpus
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting, label_messages, pluralize, quoted
 from ner_schemes.options import Options
 from ner_schemes.scoring.counts import Counts
-from ner_schemes.scoring.evaluation import Evaluation, align_for_scoring, check_options_fit, evaluated
+from ner_schemes.scoring.evaluation import Evaluation, align_for_scoring, check_options_fit, evaluate_alignment
 from ner_schemes.scoring.failures import failures_in, total_failures
 from ner_schemes.scoring.result import Result
 from ner_schemes.scoring.schemes import MEASURES_OF_STATE, POSSIBLE, REFERENCE_CREDIT, SCORED, scheme_number
@@ -41,7 +41,7 @@ class Runs:
     """
 
     def __init__(self, runs: Iterable[Annotations]) -> None:
-        is_list = isinstance(runs, Iterable) and not isinstance(adopted(runs), str | Mapping | Corpus)
+        is_list = isinstance(runs, Iterable) and not isinstance(adopt_corpus(runs), str | Mapping | Corpus)
         self.runs = tuple(runs) if is_list else ()
         if not self.runs:
             raise InputError("Runs takes a list with each run's predictions, as in Runs([first, second, third]).")
@@ -186,11 +186,11 @@ def evaluate_systems(
     scoring_options = _keep_reference_types(alignment, options) if reference_types_only else options
     for number, label in enumerate(list(alignment.corpora)[1:], 1):
         with label_messages(label, {PREDICTIONS: label}):
-            evaluation = evaluated(alignment.select_two(0, number), scoring_options)
+            evaluation = evaluate_alignment(alignment.select_two(0, number), scoring_options)
             evaluation.check()
             if reference_types_only and not len(evaluation.entities.rows_of(1)):
                 # Every prediction was dropped. The system may name its types differently, which deserves a warning.
-                unfiltered = evaluated(evaluation.alignment, options)
+                unfiltered = evaluate_alignment(evaluation.alignment, options)
                 unfiltered.counts.check(unfiltered.suggested_type_map)
         yield label, evaluation
 

@@ -11,7 +11,7 @@ from ner_schemes.align.batches import read_batch
 from ner_schemes.arrays import Array, owners_of
 from ner_schemes.checks import invalid, is_finite_number, share, whole_number
 from ner_schemes.corpus.containers import Annotations, Keys, Texts, Tokens
-from ner_schemes.corpus.corpus import as_corpus, located
+from ner_schemes.corpus.corpus import as_corpus, locate_errors
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.docstrings import document_arguments
@@ -19,12 +19,12 @@ from ner_schemes.messages import PREDICTIONS, InputError, Setting, quoted
 from ner_schemes.options import DEFAULTS, SCORE_OPTIONS, ScoringKeywords
 from ner_schemes.result_types import ResultDict
 from ner_schemes.scoring.coverage import STATUSES, Redaction
-from ner_schemes.scoring.evaluation import Evaluation, evaluation_of, match
+from ner_schemes.scoring.evaluation import Evaluation, evaluate_corpus, pair_selected
 from ner_schemes.scoring.failures import failures_in
 from ner_schemes.scoring.overlaps import overlaps_among
 from ner_schemes.scoring.result import Result
 from ner_schemes.scoring.schemes import SCHEMES, STATES, measures_of, score_names, scores_of
-from ner_schemes.scoring.selection import adjacent_joined, in_scoring_units, select_types
+from ner_schemes.scoring.selection import in_scoring_units, join_adjacent_predictions, select_types
 
 MAX_THRESHOLDS = 100_000
 _GROUPS_AT_ONCE = 100_000  # limits memory, since pairing needs several times as much as its entities
@@ -135,7 +135,7 @@ def sweep(
     if settings.alignment_mode != "strict":
         raise InputError("A sweep cannot widen spans to whole tokens. Leave out ", Setting("alignment_mode"), ".")
     scored = as_corpus(predictions, PREDICTIONS).with_scored_spans(settings if settings.tag_format else None)
-    evaluation = evaluation_of(read_batch(scored, references, texts, tokens, documents), settings)
+    evaluation = evaluate_corpus(read_batch(scored, references, texts, tokens, documents), settings)
     curve = _Curve(evaluation, score_key)
     points = curve.compute_points(_choose_thresholds(thresholds, curve.sorted_scores))
     maximized = "f1" if settings.beta is None else "fbeta"
@@ -175,14 +175,14 @@ class _Curve:
         self._alignment = alignment
         self._options = evaluation.options
         references, predictions = alignment.spans
-        with located(alignment.corpora):
+        with locate_errors(alignment.corpora):
             # It is indexed by `input_row`. References get an infinite score, so that every threshold keeps them.
             self._confidence = np.append(np.full(len(references.type), np.inf), _read_scores(predictions, score_key))
         self._entities = select_types(alignment.entities, self._options)
         self.sorted_scores = np.sort(self._confidence[self._entities.input_row][self._entities.references :])
-        self._redaction = Redaction(evaluation.unwidened(), self._options) if self._options.coverage else None
+        self._redaction = Redaction(evaluation.before_expansion(), self._options) if self._options.coverage else None
         if self._redaction is not None:  # coverage uses the predictions of all types, not only the selected ones
-            confidence = self._confidence[evaluation.unwidened().entities.input_row]
+            confidence = self._confidence[evaluation.before_expansion().entities.input_row]
             self._redaction_scores = confidence[self._redaction.predictions]
 
     def compute_points(self, thresholds: Sequence[float]) -> list[Result]:
@@ -239,7 +239,7 @@ class _Curve:
 
         def count_by_lifetime(rows: Array) -> Array:
             """Pair the rows. In the result [n, state], row n counts the entities whose lifetime is at most n."""
-            scored, _, states = match(entities.take(rows), self._options)
+            scored, _, states = pair_selected(entities.take(rows), self._options)
             cells = lifetime[scored.input_row] * STATES + states
             return np.bincount(cells, minlength=(len(thresholds) + 1) * STATES).reshape(-1, STATES).cumsum(axis=0)
 
@@ -255,8 +255,8 @@ class _Curve:
     def _count_states_at(self, entities: EntityTable, threshold: float) -> Array:
         kept = entities.take(np.flatnonzero(self._confidence[entities.input_row] >= threshold))
         if self._options.join_adjacent:
-            kept = adjacent_joined(self._alignment, kept)
-        _, _, states = match(kept, self._options)
+            kept = join_adjacent_predictions(self._alignment, kept)
+        _, _, states = pair_selected(kept, self._options)
         return np.bincount(states, minlength=STATES)
 
     def _make_point(self, threshold: float, state_counts: Array) -> Result:

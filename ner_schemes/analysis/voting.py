@@ -9,14 +9,14 @@ import numpy as np
 from typing_extensions import Unpack
 
 from ner_schemes.align.alignment import Alignment
-from ner_schemes.align.joining import item_for_item, known_texts
+from ner_schemes.align.corpora import corpora_with_same_items, known_texts
 from ner_schemes.align.text_comparison import are_same_tokens, characters_of, has_other_breaks
 from ner_schemes.analysis.annotator_groups import AnnotatorGroup, check_annotators, read_annotations
 from ner_schemes.analysis.entity_rows import entity_texts, number_entities
 from ner_schemes.arrays import Array, encode, new_vocabulary, unflatten
 from ner_schemes.checks import whole_number
 from ner_schemes.corpus.containers import Annotations, Keys, Texts, Tokens
-from ner_schemes.corpus.corpus import OWN_SIDE, Corpus
+from ner_schemes.corpus.corpus import UNNAMED_CORPUS, Corpus
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.span_dicts import span_dicts
@@ -112,7 +112,7 @@ def _choose_rows(alignment: Alignment, entities: EntityTable, numbers: Array) ->
 
 def _make_corpus(alignment: Alignment, entities: EntityTable, rows: Array, scores: Array) -> Corpus:
     """Make a corpus of the elected rows on the voters' items."""
-    corpora = item_for_item(alignment.corpora)
+    corpora = corpora_with_same_items(alignment.corpora)
     texts, tokens = _choose_texts_and_tokens(alignment, corpora)
     spans = span_dicts(entities, rows, _bounds_in_texts(alignment, entities, rows, texts))
     unplaced = np.flatnonzero(~entities.is_placed()[rows])
@@ -125,7 +125,7 @@ def _make_corpus(alignment: Alignment, entities: EntityTable, rows: Array, score
 
     spans_in_items = np.bincount(entities.sentences(rows), minlength=len(entities.offsets) - 1)
     # These offsets are the library's own, so `ends` and `span_keys` must not be applied to them again.
-    table = dataclasses.replace(read_spans(unflatten(spans, spans_in_items), OWN_SIDE), options=None)
+    table = dataclasses.replace(read_spans(unflatten(spans, spans_in_items), UNNAMED_CORPUS), options=None)
     ids = next((corpus.ids for corpus in corpora if corpus.ids is not None), None)
     unit = None if alignment.unit == WORD else alignment.unit
     return Corpus(table, texts, tokens, ids, corpora[0].documents, _shared_fields(corpora), unit)

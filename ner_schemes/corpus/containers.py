@@ -68,7 +68,7 @@ def best_labels(logits: Any) -> Array:
     return ids
 
 
-def listed(values: Any, name: str) -> list[Any]:
+def read_as_list(values: Any, name: str) -> list[Any]:
     """Turn any container with one value for each sentence into a list. `name` is the argument's name in messages."""
     for method in ("to_pylist", "tolist"):
         if hasattr(values, method):
@@ -100,7 +100,7 @@ def _open_container(container: Any, side: str) -> Any:
         return CodedRows(ids, np.full(sentences, length), logit_width=label_axis[0] if label_axis else 0)
     if hasattr(container, "columns"):
         raise InputError(f"{side} is a whole table. Give one column, or read it with corpus_of_table.")
-    return listed(container, side)
+    return read_as_list(container, side)
 
 
 def _open_dataset_column(column: Any, side: str) -> Any:

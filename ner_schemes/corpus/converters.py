@@ -55,7 +55,7 @@ def spans_from_tags(tags: Any, text: Any = None, tokens: Any = None, **options: 
         return spans_of_sentence
     corpus = as_corpus(tags, REFERENCES).replaced(texts=None, tokens=None).with_words(text, tokens)
     spans = tagged_spans(corpus, settings)
-    if corpus.has_words:
+    if corpus.has_text:
         spans = character_spans(spans, corpus, REFERENCES)
     types = map(spans.types.__getitem__, spans.type.tolist())
     return unflatten(list(map(_make_span, spans.start.tolist(), spans.end.tolist(), types)), spans.lengths)

@@ -14,7 +14,7 @@ _THIS_PACKAGE = __name__.rpartition(".")[0]  # The Hub's copy has a prefix befor
 _USUAL_PACKAGE = "ner_schemes.corpus"
 
 
-def adopted(value: Any) -> Any:
+def adopt_corpus(value: Any) -> Any:
     """Return another copy's corpus, or a part of one, in this copy's classes. Any other value is returned as it is."""
     given_class = type(value)
     if given_class is list:
@@ -30,7 +30,7 @@ def adopted(value: Any) -> Any:
         )
     if not _field_names(local_class):
         return value
-    fields = {name: adopted(getattr(value, name)) for name in _field_names(local_class)}
+    fields = {name: adopt_corpus(getattr(value, name)) for name in _field_names(local_class)}
     if issubclass(local_class, tuple):
         return local_class(**fields)
     copy = object.__new__(local_class)

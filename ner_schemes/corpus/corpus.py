@@ -7,15 +7,15 @@ from typing import Any, final
 import numpy as np
 from typing_extensions import Unpack
 
-from ner_schemes.corpus.containers import listed, unwrap
-from ner_schemes.corpus.copies import adopted
+from ner_schemes.corpus.containers import read_as_list, unwrap
+from ner_schemes.corpus.copies import adopt_corpus
 from ner_schemes.corpus.items import Fields, Items
 from ner_schemes.corpus.labels import as_labels, holds_labels, tokens_and_tags
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.span_keys import SpanOptions
 from ner_schemes.corpus.span_reading import read_again, read_spans
 from ner_schemes.corpus.spans import SpanTable
-from ner_schemes.corpus.tagging import options_that_read, scored_spans, token_spans
+from ner_schemes.corpus.tagging import detect_tag_options, scored_spans, token_spans
 from ner_schemes.corpus.text_line import joined_by_spaces
 from ner_schemes.corpus.tool_objects import Contents, holds_tool_objects, read_tool_objects
 from ner_schemes.docstrings import document_arguments
@@ -23,7 +23,7 @@ from ner_schemes.messages import REFERENCES, InputError, Setting, pluralize, quo
 from ner_schemes.options import CHARACTER, DEFAULTS, READING_OPTIONS, TOKEN, Options, ReadingKeywords, unit_named
 from ner_schemes.result_types import Displayed, frame_of
 
-OWN_SIDE = "annotations"  # what messages call a corpus that is neither the references nor the predictions
+UNNAMED_CORPUS = "annotations"  # what messages call a corpus that is neither the references nor the predictions
 _NO_ITEMS = Items()
 _PUBLIC_COLUMNS = ("texts", "tokens", "ids", "documents", "meta")
 
@@ -89,7 +89,7 @@ class Corpus(Items, Displayed, Sequence[list[Any]]):
         return None if self.annotations.scores is None else self.with_scored_spans().spans
 
     @property
-    def has_words(self) -> bool:
+    def has_text(self) -> bool:
         """Whether the corpus has texts or tokens."""
         return self.texts is not None or self.tokens is not None
 
@@ -101,7 +101,7 @@ class Corpus(Items, Displayed, Sequence[list[Any]]):
         return self.texts
 
     @property
-    def has_mentions(self) -> bool:
+    def has_text_only_entities(self) -> bool:
         """Whether the corpus has text-only entities.
 
         This is always true of LLM answers, even if all are empty. One answer then never changes how another is scored.
@@ -112,12 +112,12 @@ class Corpus(Items, Displayed, Sequence[list[Any]]):
     @property
     def unparsed(self) -> dict[int, str]:
         """The LLM answers that could not be parsed, by index. Each counts as predicting no entities."""
-        return {index: answer for index, answer in enumerate(self.unread_answers or ()) if answer is not None}
+        return {index: answer for index, answer in enumerate(self.unparsed_answers or ()) if answer is not None}
 
     @property
     def unusable_answers(self) -> list[int]:
         """The indexes of the LLM answers that are missing or unparsed. They must not be mistaken for empty answers."""
-        if self.unread_answers is None or self.is_unanswered is None:
+        if self.unparsed_answers is None or self.is_unanswered is None:
             return []
         return sorted({*self.unparsed, *self.is_unanswered.nonzero()[0].tolist()})
 
@@ -147,7 +147,7 @@ class Corpus(Items, Displayed, Sequence[list[Any]]):
         else:
             others = f"only {quoted(list(meta.names))}" if meta.names else "nor any other"
             problem = f"there is no field {quoted(name)}, {others}. Add it to every item."
-        raise InputError(problem, place=self.place(OWN_SIDE, lacking[0]))
+        raise InputError(problem, place=self.place(UNNAMED_CORPUS, lacking[0]))
 
     @property
     def layout(self) -> object:
@@ -173,7 +173,7 @@ class Corpus(Items, Displayed, Sequence[list[Any]]):
 
     def with_unit(self, unit: str | None) -> "Corpus":
         """Return a copy whose spans count this unit. Tags, and LLM answers, are returned as they are."""
-        if unit is None or self.tags is not None or self.unread_answers is not None:
+        if unit is None or self.tags is not None or self.unparsed_answers is not None:
             return self
         return self.replaced(unit=unit)
 
@@ -182,7 +182,7 @@ class Corpus(Items, Displayed, Sequence[list[Any]]):
         tags = self.tags
         if tags is None or tags.scores is None:
             return self
-        spans = scored_spans(tags, self, options or options_that_read(tags))
+        spans = scored_spans(tags, self, options or detect_tag_options(tags))
         return self.replaced(annotations=spans, texts=self.plain_texts, unit=CHARACTER)
 
     def with_label_names(self, id2label: Sequence[str | None] | None) -> "Corpus":
@@ -219,7 +219,7 @@ class Corpus(Items, Displayed, Sequence[list[Any]]):
     def __repr__(self) -> str:
         if isinstance(self.annotations, CodedRows):
             size = pluralize(len(self.annotations.values), "tag")
-        elif self.has_mentions:
+        elif self.has_text_only_entities:
             size = pluralize(len(self.annotations.type), "text-only entity", "text-only entities")
         else:
             size = pluralize(len(self.annotations.type), "span")
@@ -231,7 +231,7 @@ class Corpus(Items, Displayed, Sequence[list[Any]]):
 
 def with_reading_options(corpus: Corpus, side: str | None, options: Options) -> Corpus:
     """Apply the options that a file was read with, so that they need not be given again when it is scored."""
-    with located({side or OWN_SIDE: corpus}):
+    with locate_errors({side or UNNAMED_CORPUS: corpus}):
         corpus = with_span_options(corpus, side, options)
     if options.join_by is not None and side != REFERENCES:
         corpus = corpus.replaced(join_by=options.join_by)
@@ -240,24 +240,26 @@ def with_reading_options(corpus: Corpus, side: str | None, options: Options) -> 
 
 def with_span_options(corpus: Corpus, side: str | None, options: Options) -> Corpus:
     """Read a corpus's spans again with the options `span_keys` and `ends`. A second call changes nothing."""
-    if not isinstance(corpus.annotations, SpanTable) or corpus.unread_answers is not None:
+    if not isinstance(corpus.annotations, SpanTable) or corpus.unparsed_answers is not None:
         return corpus
-    spans = read_again(corpus.annotations, side or OWN_SIDE, SpanOptions.of(options, side))
+    spans = read_again(corpus.annotations, side or UNNAMED_CORPUS, SpanOptions.of(options, side))
     return corpus if spans is corpus.annotations else corpus.replaced(annotations=spans)
 
 
 def as_corpus(given: Any, side: str) -> Corpus:
     """Return a corpus as it is, and make one from a list of annotations. Errors call the list `side`."""
-    given = adopted(given)
+    given = adopt_corpus(given)
     return given if type(given) is Corpus else corpus_of(_NO_ITEMS, given, side)
 
 
-def corpus_of(items: Items, annotations: Any, side: str = OWN_SIDE, unit: str | None = None, **columns: Any) -> Corpus:
+def corpus_of(
+    items: Items, annotations: Any, side: str = UNNAMED_CORPUS, unit: str | None = None, **columns: Any
+) -> Corpus:
     """Make a corpus from a reader's items and their annotations. An error gives the line in the items' file.
 
     `annotations`, `unit` and `columns` are the arguments of `Corpus`.
     """
-    with located({side: items, "texts": items, "tokens": items}):
+    with locate_errors({side: items, "texts": items, "tokens": items}):
         contents = _read_annotations(annotations, side)
         given = {"texts": contents.texts, "tokens": contents.tokens}
         given |= {name: values for name, values in columns.items() if values is not None}
@@ -278,7 +280,7 @@ def _check_columns(given: Mapping[str, Any], length: int) -> dict[str, Any]:
     for name, values in given.items():
         if values is None:
             continue
-        columns[name] = readers[name](values) if name in readers else tuple(listed(values, name))
+        columns[name] = readers[name](values) if name in readers else tuple(read_as_list(values, name))
         if len(columns[name]) != length:
             raise InputError(
                 f"{name} has {pluralize(len(columns[name]), 'item')}, but the annotations have "
@@ -307,7 +309,7 @@ def _read_annotations(given: Any, side: str) -> Contents:
     return Contents(read_spans(rows, side))
 
 
-class located:
+class locate_errors:
     """Gives an error that is raised in its block the file and the line of the item that the error is about.
 
     This is a class because `contextlib.contextmanager` would make small calls measurably slower.
@@ -323,11 +325,11 @@ class located:
         if isinstance(error, InputError) and not error.place:
             corpus = self._corpora.get(error.side or "")
             if corpus is not None and corpus.origin is not None:
-                raise error.moved(place=corpus.place(OWN_SIDE, error.sentence, error.position)) from None
+                raise error.moved(place=corpus.place(UNNAMED_CORPUS, error.sentence, error.position)) from None
 
 
 def _as_texts(given: Any) -> tuple[str, ...]:
-    texts = given if type(given) is tuple else tuple(listed(given, "texts"))
+    texts = given if type(given) is tuple else tuple(read_as_list(given, "texts"))
     if not set(map(type, texts)) <= {str}:
         for index, text in enumerate(texts):
             if not isinstance(text, str):
@@ -361,11 +363,11 @@ def _as_meta(given: Any) -> Fields:
     if hasattr(given, "to_dict") and hasattr(given, "columns"):
         given = given.to_dict("records")
     if isinstance(given, Mapping):
-        columns = {name: listed(values, f"meta[{name!r}]") for name, values in given.items()}
+        columns = {name: read_as_list(values, f"meta[{name!r}]") for name, values in given.items()}
         if len(lengths := set(map(len, columns.values()))) > 1:
             raise InputError("The lists in meta differ in length. Give each a value for every sentence.")
         return Fields.of_columns(columns, max(lengths, default=0))
-    records = listed(given, "meta")
+    records = read_as_list(given, "meta")
     if not all(isinstance(record, Mapping) for record in records):
         raise InputError("meta must be a dict for each sentence, or a dict with a list for each field.")
     return Fields.of_records(records)
@@ -376,5 +378,5 @@ def tagged_spans(corpus: Corpus, options: Options) -> SpanTable:
     if corpus.tags is None and corpus.annotations.lengths.any():
         raise InputError("Expected tags or label ids, but found spans.")
     tags = corpus.tags or CodedRows(np.zeros(0, np.uint8), corpus.annotations.lengths, ())
-    with located({REFERENCES: corpus}):
+    with locate_errors({REFERENCES: corpus}):
         return token_spans(tags, corpus, REFERENCES, options).spans

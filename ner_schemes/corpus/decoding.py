@@ -25,8 +25,8 @@ from ner_schemes.corpus.tags import (
     UNANNOTATED,
     Tag,
     TagFormat,
+    explain_invalid_tag,
     parse_tag,
-    why_unreadable,
 )
 from ner_schemes.messages import REFERENCES, InputError, Setting, quoted
 from ner_schemes.options import Options
@@ -44,7 +44,7 @@ class Decoded(NamedTuple):
     batch: LabelBatch  # without the ignored positions
     codes: Array  # [corpus, token]: indexes into `tags`
     tags: Names
-    ill_formed: tuple[tuple[str, ...], ...]  # for each corpus, the type of each entity that `tag_format` dropped
+    invalid_types: tuple[tuple[str, ...], ...]  # for each corpus, the type of each entity that `tag_format` dropped
 
 
 class _TagTable(NamedTuple):
@@ -98,7 +98,7 @@ def decode(batch: LabelBatch, options: Options, drops_references: bool = False) 
         raise _invalid_reference_error(decoded, int(is_valid.argmin()), options.tag_format)
     dropped = entities.take((~is_valid).nonzero()[0])
     dropped_types = tuple(tuple(dropped.type_names(dropped.rows_of(corpus))) for corpus in range(corpus_count))
-    return decoded._replace(entities=entities.take(is_valid.nonzero()[0]), ill_formed=dropped_types)
+    return decoded._replace(entities=entities.take(is_valid.nonzero()[0]), invalid_types=dropped_types)
 
 
 def _find_runs(codes: Array, offsets: Array, table: _TagTable) -> _Runs:
@@ -203,7 +203,7 @@ def parse_tags(batch: LabelBatch, codes: Array, tags: Names, options: Options) -
         first = int(is_invalid.argmax())
         in_use = {str(tags[code]) for code in np.unique(codes).tolist()}
         in_use -= {tag for tag, new in options.new_names.items() if new == OUTSIDE}
-        problem = why_unreadable(str(tags[codes.flat[first]]), in_use, options.suffix, options.has_no_prefixes)
+        problem = explain_invalid_tag(str(tags[codes.flat[first]]), in_use, options.suffix, options.has_no_prefixes)
         corpus, token = divmod(first, batch.size)
         raise batch.error(token, batch.sides[corpus].side, *problem)
     return table

@@ -58,7 +58,7 @@ class EntityTable(NamedTuple):
         starts, ends = (0, *self.splits), (*self.splits, len(self.start))
         return np.arange(starts[corpus_number], ends[corpus_number])
 
-    def side_numbers(self) -> Array:
+    def corpus_numbers(self) -> Array:
         """Return the number of each row's corpus, which is an index into `sides`."""
         return owners_of(np.diff([0, *self.splits, len(self.start)]))
 
@@ -162,11 +162,11 @@ class EntityTable(NamedTuple):
         overlaps[:-1] |= start[1:] < end[:-1]
         return np.bincount(owners_of(counts)[order], overlaps, len(rows)) > 0
 
-    def sides_are_equal(self, one: int, other: int) -> bool:
+    def have_same_entities(self, one: int, other: int) -> bool:
         """Tell whether two corpora, given by their numbers, have exactly the same entities."""
         keys = self.sort_keys()
         return np.array_equal(np.sort(keys[self.rows_of(one)]), np.sort(keys[self.rows_of(other)]))
 
     def error(self, row: int, *parts: Part) -> InputError:
         """Return an error that points at the corpus and the sentence of a row."""
-        return InputError(*parts, side=self.sides[self.side_numbers()[row]], sentence=int(self.sentences()[row]))
+        return InputError(*parts, side=self.sides[self.corpus_numbers()[row]], sentence=int(self.sentences()[row]))

@@ -31,7 +31,7 @@ class Origin:
         format: The name of the file's format.
         counted: What the items' `lines` count: "line", "record" or "row".
         field: The column or key that the annotations were read from, as `tag_column` would name it.
-        twin_field: Another key that holds the same entities in the other form (tags beside spans, or the reverse).
+        duplicate_field: Another key that holds the same entities in the other form (tags beside spans, or the reverse).
         id_field: The column or key that the ids were read from.
         is_id_named: Whether the user chose `id_field` with the option `id_column`.
         joined_by: How the file was joined to another one, such as "the key id". It is empty before joining.
@@ -41,7 +41,7 @@ class Origin:
             JSON-MIN export does not list the SKIPPED tasks.
         annotators: The annotators in an export that may have several, as `tag_column` would name each.
         other_fields: The fields that were not read, and that might hold the predictions.
-        rival_fields: The fields that were not read, and that certainly hold other annotations. This and
+        conflicting_fields: The fields that were not read, and that certainly hold other annotations. This and
             `other_fields` are empty if the user, or a documented name such as "pred", chose the predictions' field.
     """
 
@@ -49,7 +49,7 @@ class Origin:
     format: str
     counted: str = "line"
     field: str = ""
-    twin_field: str = ""
+    duplicate_field: str = ""
     id_field: str = ""
     is_id_named: bool = False
     joined_by: str = ""
@@ -57,7 +57,7 @@ class Origin:
     unlisted_status: Status | None = None
     annotators: tuple[str, ...] = ()
     other_fields: tuple[str, ...] = ()
-    rival_fields: tuple[str, ...] = ()
+    conflicting_fields: tuple[str, ...] = ()
 
     def list_possible_predictions(self, references: "Origin | None") -> list[str]:
         """List the fields that may hold this file's real predictions, if `field` is only a copy of the references.
@@ -66,8 +66,15 @@ class Origin:
         """
         shared: set[str] = set()
         if references is not None:
-            shared = {references.field, references.twin_field, *references.other_fields, *references.rival_fields}
-        return list(dict.fromkeys([*self.rival_fields, *(name for name in self.other_fields if name not in shared)]))
+            shared = {
+                references.field,
+                references.duplicate_field,
+                *references.other_fields,
+                *references.conflicting_fields,
+            }
+        return list(
+            dict.fromkeys([*self.conflicting_fields, *(name for name in self.other_fields if name not in shared)])
+        )
 
 
 class DocumentNumber(int):
@@ -79,7 +86,7 @@ class DocumentNumber(int):
     scope: str
 
 
-def numbered_within(scope: str, documents: Sequence[Any]) -> tuple[DocumentNumber, ...]:
+def scope_document_numbers(scope: str, documents: Sequence[Any]) -> tuple[DocumentNumber, ...]:
     """Mark each item's document number as belonging to the file that `scope` identifies."""
     numbers = {number: DocumentNumber(number) for number in set(documents)}
     for number in numbers.values():
@@ -180,7 +187,7 @@ class Items:
         records: Each item's record as it was written, so that it can be written back.
         layers: The tag columns that nested spans were read from.
         answers: Each LLM answer, with the text that it was read against. It is None once the entities have offsets.
-        unread_answers: Each LLM answer that could not be parsed, and None for the others.
+        unparsed_answers: Each LLM answer that could not be parsed, and None for the others.
         status: Each item's `Status`. It is None if the format knows no other status than ANNOTATED.
         is_annotated: For spans, whether each token is annotated. Tags mark that themselves, as with -100.
         failures: For the result of a vote, the counts of each voter's failed predictions.
@@ -199,7 +206,7 @@ class Items:
     records: Sequence[Mapping[str, Any]] | None = None
     layers: Layers | None = None
     answers: Sequence[tuple[str | None, str]] | None = None
-    unread_answers: Sequence[str | None] | None = None
+    unparsed_answers: Sequence[str | None] | None = None
     status: Array | None = None
     is_annotated: CodedRows | None = None
     failures: Mapping[str, Mapping[str, int]] | None = None

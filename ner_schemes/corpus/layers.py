@@ -3,7 +3,7 @@
 import numpy as np
 
 from ner_schemes.arrays import merge_codes
-from ner_schemes.corpus.corpus import Corpus, located
+from ner_schemes.corpus.corpus import Corpus, locate_errors
 from ner_schemes.corpus.decoding import decode_side
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.spans import SpanTable
@@ -22,13 +22,13 @@ def spans_of_layers(corpus: Corpus, side: str, options: Options) -> tuple[Corpus
     layers, lines = corpus.layers
     parts = []
     dropped_types: tuple[str, ...] = ()
-    with located({side: corpus.replaced(part_lines=lines)}):
+    with locate_errors({side: corpus.replaced(part_lines=lines)}):
         for tags in layers:
             spans, decoded = decode_side(tags, side, options)
             if decoded.batch.size != len(tags.values):
                 raise InputError("in a layer, a token cannot be ignored with - or -100. Write O.", side=side)
             parts.append(spans)
-            dropped_types += decoded.ill_formed[0]
+            dropped_types += decoded.invalid_types[0]
     sentence = np.concatenate([part.sentence_of_pieces() for part in parts])
     start = np.concatenate([part.start for part in parts])
     end = np.concatenate([part.end for part in parts])

@@ -121,7 +121,7 @@ def scored_spans(tags: CodedRows, items: Items, options: Options) -> SpanTable:
     return read_spans(unflatten(records, spans.lengths), PREDICTIONS)
 
 
-def options_that_read(tags: CodedRows) -> Options:
+def detect_tag_options(tags: CodedRows) -> Options:
     """Return the first options under which every tag that occurs can be read, or else the default options."""
     used = [(tags.strings or ())[code] for code in np.unique(tags.values).tolist()]
     ways = (way for way in WAYS_TO_READ if all(parse_tag(tag, *way) for tag in used))
@@ -129,14 +129,14 @@ def options_that_read(tags: CodedRows) -> Options:
     return Options(suffix=suffix, tag_format="IO" if has_no_prefix else None)
 
 
-def leniently(options: Options) -> Options:
+def without_strict_format(options: Options) -> Options:
     """Return the options without a strict `tag_format`, so that no entity is dropped as invalid."""
     return options if options.has_no_prefixes else dataclasses.replace(options, tag_format=None)
 
 
-def unit_of_twin(tags: CodedRows, spans: SpanTable, items: Items, options: Options) -> str | None:
+def find_unit_matching_tags(tags: CodedRows, spans: SpanTable, items: Items, options: Options) -> str | None:
     """Return the unit in which the spans are the same entities as the tags, or None if there is no such unit."""
-    from_tags = token_spans(tags, items, REFERENCES, leniently(options)).spans
+    from_tags = token_spans(tags, items, REFERENCES, without_strict_format(options)).spans
     if not np.array_equal(from_tags.lengths, spans.lengths) or (spans.piece_counts != 1).any():
         return None
     sentence = spans.sentence_of_pieces()

@@ -90,7 +90,7 @@ def may_mean_outside(label: str) -> bool:
     return bool(_OUTSIDE_LABEL.fullmatch(label))
 
 
-def why_unreadable(tag: str, all_tags: Collection[str], suffix: bool, has_no_prefix: bool) -> list[Part]:
+def explain_invalid_tag(tag: str, all_tags: Collection[str], suffix: bool, has_no_prefix: bool) -> list[Part]:
     """Return the message for a tag that cannot be read. It suggests an option only if that would read `all_tags`."""
 
     def reads_all(suffix: bool, has_no_prefix: bool) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 from typing_extensions import Unpack
 
 from ner_schemes.checks import one_of
-from ner_schemes.corpus.copies import adopted
+from ner_schemes.corpus.copies import adopt_corpus
 from ner_schemes.corpus.corpus import Corpus, with_reading_options
 from ner_schemes.docstrings import document_arguments
 from ner_schemes.formats.columns.conll2012 import CONLL_2012
@@ -128,7 +128,7 @@ def read_side(source: Source, side: str | None, options: Mapping[str, Any]) -> C
 
 def read_unless_corpus(source: Source | Corpus, options: Mapping[str, Any]) -> Corpus:
     """Return a Corpus as it is, and read anything else as a file."""
-    source = adopted(source)
+    source = adopt_corpus(source)
     return source if isinstance(source, Corpus) else read_side(source, None, options)
 
 

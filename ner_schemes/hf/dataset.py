@@ -10,12 +10,12 @@ import numpy as np
 import pyarrow as pa
 from typing_extensions import Unpack
 
-from ner_schemes.align.joining import accepted
-from ner_schemes.align.single_corpus import tagged
+from ner_schemes.align.missing_items import drop_rejected_items
+from ner_schemes.align.single_corpus import convert_to_tags_and_spans
 from ner_schemes.arrays import Array
-from ner_schemes.corpus.containers import listed
-from ner_schemes.corpus.copies import adopted
-from ner_schemes.corpus.corpus import Corpus, as_corpus, corpus_of, located, tagged_spans
+from ner_schemes.corpus.containers import read_as_list
+from ner_schemes.corpus.copies import adopt_corpus
+from ner_schemes.corpus.corpus import Corpus, as_corpus, corpus_of, locate_errors, tagged_spans
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.tags import TAG_RULES
@@ -183,12 +183,12 @@ def create_dataset(
     settings = tag_options(options)
     corpus = _read_ground_truth(gt, sentences)
     try:
-        read = tagged(corpus, settings)
+        read = convert_to_tags_and_spans(corpus, settings)
     except InputError as error:
         raise error.moved(side="gt") from None
     declared = _as_entities(read.spans.types_in_use() if entities is None else entities)
     types = [entity.name for entity in declared]
-    with located({"gt": corpus}):
+    with locate_errors({"gt": corpus}):
         _check_declared(read.spans, types)
 
     string, offset = datasets.Value("string"), datasets.Value("int64")
@@ -212,24 +212,24 @@ def create_dataset(
 
 def _read_ground_truth(gt: Any, sentences: Iterable[Any] | None) -> Corpus:
     """Make one corpus of the annotations and their sentences."""
-    gt = adopted(gt)
+    gt = adopt_corpus(gt)
     if sentences is None:
-        if not isinstance(gt, Corpus) or not gt.has_words:
+        if not isinstance(gt, Corpus) or not gt.has_text:
             problem = "A dataset needs the text of each sentence. Give "
             raise InputError(problem, Setting("sentences"), ", or a corpus with texts or tokens.")
-        return accepted(gt)
+        return drop_rejected_items(gt)
     texts, tokens = _read_sentences(sentences)
     corpus = as_corpus(gt, "gt")
     if len(corpus) != len(texts):
         sizes = f"gt has {pluralize(len(corpus), 'item')} but sentences has {len(texts):,}."
         raise InputError(f"{sizes} Give one list of tags or spans for each sentence.")
     with_sentences = corpus_of(corpus, corpus, "gt", corpus.unit or CHARACTER, texts=texts, tokens=tokens)
-    if not corpus.has_words or corpus.tags is not None:
-        return accepted(with_sentences)
+    if not corpus.has_text or corpus.tags is not None:
+        return drop_rejected_items(with_sentences)
     # The offsets of these spans refer to the corpus's own text.
     if with_sentences.texts != corpus.texts and with_sentences.tokens != corpus.tokens:
         raise InputError("The corpus already has texts, and they are different. Leave out ", Setting("sentences"), ".")
-    return accepted(corpus)
+    return drop_rejected_items(corpus)
 
 
 def _read_sentences(sentences: Iterable[Any]) -> tuple[list[str], list[tuple[str, ...]]]:
@@ -237,7 +237,7 @@ def _read_sentences(sentences: Iterable[Any]) -> tuple[list[str], list[tuple[str
     if isinstance(sentences, str):
         raise InputError("sentences must be a list of strings or of token lists. Wrap a single sentence in a list.")
     texts, tokens = [], []
-    for index, sentence in enumerate(listed(sentences, "sentences")):
+    for index, sentence in enumerate(read_as_list(sentences, "sentences")):
         try:
             tokens.append(tuple(sentence.split() if isinstance(sentence, str) else sentence))
             texts.append(sentence if isinstance(sentence, str) else " ".join(tokens[-1]))

@@ -14,7 +14,7 @@ from ner_schemes.scoring.counts import Counts
 from ner_schemes.scoring.evaluation import count_batches
 from ner_schemes.scoring.failures import warn_about_failures
 from ner_schemes.scoring.flat_keys import SHORT_KEYS, check_keys
-from ner_schemes.scoring.result import flattened
+from ner_schemes.scoring.result import flatten_result
 from ner_schemes.scoring.schemes import COUNTS
 from ner_schemes.scoring.type_checks import check_named_types
 
@@ -95,7 +95,7 @@ class TrainerHook:
         result = counts.scores()
         if not self._per_type:
             result["per_type"] = {}
-        scores = {key: value for key, value in flattened(result).items() if key.rpartition("_")[2] not in COUNTS}
+        scores = {key: value for key, value in flatten_result(result).items() if key.rpartition("_")[2] not in COUNTS}
         return {short: scores[full] for short, full in SHORT_KEYS.items() if full in scores} | scores
 
 

@@ -41,7 +41,7 @@ def find_errors(
 
 def _unparsed_answers(analysis: ErrorAnalysis) -> object:
     corpora = analysis.evaluation.alignment.sides
-    if corpora is None or corpora.predictions.unread_answers is None:
+    if corpora is None or corpora.predictions.unparsed_answers is None:
         raise InputError(
             "--unparsed lists an LLM's raw answers, but the predictions were not read as raw answers. Name the key "
             "that holds the answers with ",

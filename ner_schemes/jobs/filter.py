@@ -4,7 +4,7 @@ import json
 from argparse import Namespace
 from collections.abc import Sequence
 
-from ner_schemes.align.joining import omits_empty_items
+from ner_schemes.align.missing_items import omits_empty_items
 from ner_schemes.formats.interface import Source
 from ner_schemes.formats.names import OMITS_EMPTY_ITEMS_KEY
 from ner_schemes.formats.records.answers import CONFIDENCE

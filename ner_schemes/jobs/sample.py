@@ -22,7 +22,7 @@ def draw_sheet(predictions: Source, path: str | Path | None, settings: Settings)
     options = only(OPTIONS, settings)
     file = open_side(predictions, PREDICTIONS, options)
     rows, corpus, *_ = read_extractions(file, settings.get("group_by"), options, {})
-    if corpus is not None and not corpus.has_words:
+    if corpus is not None and not corpus.has_text:
         raise InputError(f"{file.name} holds no text for raters to read. Add text or tokens to its records.")
     del file, corpus  # They hold the file's bytes.
     report_step("Drawing the sample")

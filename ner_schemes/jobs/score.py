@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from ner_schemes.align.joining import Sides
+from ner_schemes.align.corpora import ReferencesAndPredictions
 from ner_schemes.analysis.gates import check_rules, options_needed_by
 from ner_schemes.formats.interface import Source
 from ner_schemes.jobs.command import FORMAT, PREDICTIONS_FILE, REFERENCES_FILE, Argument, Command, Outcome
@@ -18,8 +18,8 @@ from ner_schemes.messages import InputError
 from ner_schemes.options import DEFAULTS, SCORE_OPTIONS, only
 from ner_schemes.render import views
 from ner_schemes.render.summaries import how_read
-from ner_schemes.scoring.evaluation import evaluation_of
-from ner_schemes.scoring.result import Scores, flattened
+from ner_schemes.scoring.evaluation import evaluate_corpus
+from ner_schemes.scoring.result import Scores, flatten_result
 
 # For the kinds of failed prediction that another command can list.
 _HINTS = {
@@ -32,7 +32,7 @@ def score_files(references: Source, predictions: Source | None, settings: Settin
     """Read and score two files, or one file that holds both the references and the predictions."""
     pair = read_pair(references, predictions, settings)
     # The function `score` keeps only counts. An evaluation keeps the entities, so it can suggest a `type_map`.
-    evaluation = evaluation_of(Sides(**pair), DEFAULTS.updated(**only(SCORE_OPTIONS, settings)))
+    evaluation = evaluate_corpus(ReferencesAndPredictions(**pair), DEFAULTS.updated(**only(SCORE_OPTIONS, settings)))
     return Scores(evaluation.counts.unchecked_scores()), with_roles(pair)
 
 
@@ -53,7 +53,9 @@ def run(arguments: Namespace, settings: Settings) -> Outcome:
             notes.append("Add --full to see the averages, and the counts of each type.")
         view = view._replace(notes=[*view.notes, *notes])
     if arguments.flat:
-        view = view._replace(data=flattened(result) | {f"gate:{entry['rule']}": int(entry["is_met"]) for entry in gate})
+        view = view._replace(
+            data=flatten_result(result) | {f"gate:{entry['rule']}": int(entry["is_met"]) for entry in gate}
+        )
     elif gate:
         view = view._replace(data={**result, "gate": gate})
     hints = [hint for key, hint in _HINTS.items() if result.get(key)]

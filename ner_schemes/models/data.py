@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from ner_schemes.align.text_comparison import characters_of
-from ner_schemes.corpus.copies import adopted
+from ner_schemes.corpus.copies import adopt_corpus
 from ner_schemes.corpus.corpus import Corpus, with_reading_options
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.formats.columns.table_formats import COLUMNS
@@ -29,7 +29,7 @@ def read_data(data: Any, options: Mapping[str, Any], needs_references: bool) -> 
 
     Unless `needs_references` is true, the data may lack annotations, or have annotations that cannot be read.
     """
-    data = _open_data(adopted(data), reading_options(options))
+    data = _open_data(adopt_corpus(data), reading_options(options))
     if isinstance(data, list) and all(isinstance(each, str) for each in data):
         if needs_references:
             raise InputError("Plain texts have no references to score against. Give tags or spans too, or use predict.")
@@ -117,7 +117,7 @@ def _is_header(line: str) -> bool:
 
 def _prepare_texts(corpus: Corpus) -> Corpus:
     """Require texts or tokens. If a text has other characters than its tagged tokens, replace it with the tokens."""
-    if not corpus.has_words:
+    if not corpus.has_text:
         problem = "the data has no texts or tokens for the model to read. Add them, or name their column with "
         raise InputError(problem, Setting("text_column"), " or ", Setting("token_column"), ".")
     if corpus.texts is None or corpus.tokens is None or not has_tags(corpus):

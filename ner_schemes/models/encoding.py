@@ -15,7 +15,7 @@ import numpy as np
 
 from ner_schemes.arrays import Array, flatten, indexes_of_runs, unflatten
 from ner_schemes.checks import whole_number
-from ner_schemes.corpus.corpus import Corpus, located, tagged_spans
+from ner_schemes.corpus.corpus import Corpus, locate_errors, tagged_spans
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.text_line import TextLine, texts_and_tokens
 from ner_schemes.messages import REFERENCES, InputError
@@ -161,7 +161,7 @@ def _encode_texts(corpus: Corpus, tokenizer: Any, split_words: bool) -> Iterator
         yield from (_encode_separately(row, tokenizer) for row in tokens)
         return
     line = TextLine(texts)
-    with located({REFERENCES: corpus}):
+    with locate_errors({REFERENCES: corpus}):
         all_bounds = np.array(line.token_bounds(tokens, REFERENCES)) - line.offsets[:-1].repeat(tokens.lengths)
     for text, bounds, (ids, offsets) in zip(texts, unflatten(all_bounds.T, tokens.lengths), tokenize(texts, tokenizer)):
         firsts = _find_first_sub_words(text, bounds.tolist(), offsets)

@@ -8,7 +8,7 @@ from typing import Any
 
 from typing_extensions import Unpack
 
-from ner_schemes.align.joining import Sides
+from ner_schemes.align.corpora import ReferencesAndPredictions
 from ner_schemes.align.single_corpus import entities_of
 from ner_schemes.arrays import encode, new_vocabulary
 from ner_schemes.checks import switch, whole_number
@@ -189,7 +189,7 @@ def evaluate_model(  # type: ignore[misc]
     with collect_warnings():  # invalid references should fail before the model runs
         entities_of(references, scoring, REFERENCES)
     predictions = _run_model(model, references, run, reading_options(for_files), are_references=True)
-    return count_batches([Sides(references, predictions)], scoring).scores()
+    return count_batches([ReferencesAndPredictions(references, predictions)], scoring).scores()
 
 
 def _run_model(model: Any, data: Corpus, run: _RunSettings, options: Options, are_references: bool) -> Corpus:

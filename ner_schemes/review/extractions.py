@@ -12,7 +12,7 @@ from typing_extensions import Unpack
 
 from ner_schemes.align.alignment import Alignment
 from ner_schemes.align.batches import read_batch
-from ner_schemes.align.resolving import no_score
+from ner_schemes.align.resolving import missing_score_message
 from ner_schemes.align.single_corpus import entities_of
 from ner_schemes.analysis.entity_rows import ItemContent, as_text, entity_texts
 from ner_schemes.arrays import Array
@@ -25,9 +25,9 @@ from ner_schemes.docstrings import document_arguments
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting
 from ner_schemes.options import DEFAULTS, SCORE_OPTIONS, TOKEN, WORD, Options, ScoringKeywords
 from ner_schemes.review.tables import Column, Row, RowTable
-from ner_schemes.scoring.evaluation import check_options_fit, evaluation_of
+from ner_schemes.scoring.evaluation import check_options_fit, evaluate_corpus
 from ner_schemes.scoring.schemes import credit_of
-from ner_schemes.scoring.selection import in_scoring_units, selected_entities
+from ner_schemes.scoring.selection import in_scoring_units, select_entities
 
 _CONTEXT = {"tokens": 60, "characters": 400}  # shown on each side of an extraction
 _NOT_FEATURES = frozenset(
@@ -102,7 +102,7 @@ def extraction_table(
         alignment, entities = _entities_without_references(predicted.with_words(texts, tokens), options)
         is_correct = None
     else:
-        evaluation = evaluation_of(read_batch(predicted, references, texts, tokens), options)
+        evaluation = evaluate_corpus(read_batch(predicted, references, texts, tokens), options)
         alignment, entities = evaluation.alignment, evaluation.entities
         is_correct = credit_of(evaluation.states, scheme) == 1
     records = (alignment.sides.predictions if alignment.sides else predicted).records
@@ -118,13 +118,13 @@ def extraction_table(
 def _entities_without_references(predictions: Corpus, options: Options) -> tuple[Alignment, EntityTable]:
     """Read and select the predicted entities when there are no references."""
     if predictions.tags is not None and options.min_score is not None:
-        raise InputError(*no_score(), side=PREDICTIONS)
+        raise InputError(*missing_score_message(), side=PREDICTIONS)
     try:
         alignment = entities_of(predictions, options).alignment
     except InputError as error:
         raise error.moved(side=PREDICTIONS if error.side == REFERENCES else error.side) from None
     check_options_fit([alignment], options)
-    return alignment, in_scoring_units(selected_entities(alignment, options), options)
+    return alignment, in_scoring_units(select_entities(alignment, options), options)
 
 
 def _one_for_each_item(name: str, values: Iterable[object], sentences: int) -> list[object]:
@@ -198,7 +198,7 @@ class _ExtractionColumns:
             return self._columns_of_entities[name](rows)
         if name in _NOT_FEATURES or name not in self._features.names:
             return [None] * len(chosen)
-        return _take(self._features.column(name), self._alignment.rows_as_given(self._entities, rows))
+        return _take(self._features.column(name), self._alignment.to_input_indexes(self._entities, rows))
 
     def _rows(self, chosen: Array) -> list[Row]:
         """Build the chosen rows as dicts."""
@@ -275,7 +275,7 @@ class _ExtractionColumns:
         """Return the spans as the user gave them. For tags, return (start, end, type)."""
         if self._spans is None:
             return list(zip(*(each.tolist() for each in self._entities.bounds(rows)), self._entities.type_names(rows)))
-        return self._spans.spans(self._alignment.rows_as_given(self._entities, rows))
+        return self._spans.spans(self._alignment.to_input_indexes(self._entities, rows))
 
 
 def _rows_from_columns(columns: _Columns, indexes: Array) -> list[Row]:

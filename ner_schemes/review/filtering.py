@@ -40,9 +40,9 @@ def _filtered_record(corpus: Corpus, index: int, kept: list[Row], options: Optio
     """Return one item's record, with only the kept predictions."""
     record, key = _original_record(corpus, index)
     is_unanswered = corpus.is_unanswered is not None and corpus.is_unanswered[index]
-    if corpus.unread_answers and (is_unanswered or corpus.unread_answers[index] is not None):
+    if corpus.unparsed_answers and (is_unanswered or corpus.unparsed_answers[index] is not None):
         # Write the answer's text, or null, so that the item is still counted as unparsed or unanswered.
-        return _with_value(record, key, corpus.unread_answers[index])
+        return _with_value(record, key, corpus.unparsed_answers[index])
     if is_unanswered:
         return record if corpus.records else record | {key: None}
     tags = corpus.tags
@@ -62,9 +62,11 @@ def _original_record(corpus: Corpus, index: int) -> tuple[Row, str]:
         columns = {"id": corpus.ids, "doc_id": corpus.documents, "text": corpus.texts, "tokens": corpus.tokens}
         record = {name: values[index] for name, values in columns.items() if values}
         key = "spans" if corpus.tags is None else "tags"
-    if origin and origin.twin_field:
+    if origin and origin.duplicate_field:
         # This key holds the same entities in the other form, unfiltered. Rename it so that it is not read later.
-        record = {f"unfiltered_{name}" if name == origin.twin_field else name: value for name, value in record.items()}
+        record = {
+            f"unfiltered_{name}" if name == origin.duplicate_field else name: value for name, value in record.items()
+        }
     return record, key
 
 

@@ -13,7 +13,7 @@ from ner_schemes.options import POSITION, WORD, Options
 from ner_schemes.scoring.flat_keys import select_keys
 from ner_schemes.scoring.intervals import SentenceCounts, score_intervals, total_intervals
 from ner_schemes.scoring.pairing import OUTCOMES
-from ner_schemes.scoring.result import Result, add_coverage, build_result, flattened, total_row
+from ner_schemes.scoring.result import Result, add_coverage, build_result, flatten_result, total_row
 from ner_schemes.scoring.schemes import STATES
 from ner_schemes.scoring.type_checks import (
     ScoreRange,
@@ -121,7 +121,7 @@ class Counts:
         result["signature"] = self.signature
         if options.keys:
             return select_keys(result, self.types, options)
-        return flattened(result) if options.flat else result
+        return flatten_result(result) if options.flat else result
 
     def row(self, entity_type: str | None = None) -> Result:
         """Compute each scheme's scores and intervals for the total or for one type, and skip all other types."""

@@ -13,11 +13,11 @@ from typing_extensions import Unpack
 
 from ner_schemes.align.alignment import Alignment, align_corpora, align_tags
 from ner_schemes.align.batches import Batch, read_batch
-from ner_schemes.align.joining import Corpora, Sides
-from ner_schemes.align.resolving import no_score
+from ner_schemes.align.corpora import Corpora, ReferencesAndPredictions
+from ner_schemes.align.resolving import missing_score_message
 from ner_schemes.arrays import Array, encode, new_vocabulary
 from ner_schemes.corpus.containers import Annotations, Keys, Texts, Tokens
-from ner_schemes.corpus.corpus import located, with_span_options
+from ner_schemes.corpus.corpus import locate_errors, with_span_options
 from ner_schemes.corpus.decoding import Decoded, Names, read_tag
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.labels import LabelBatch, split_labels
@@ -31,7 +31,7 @@ from ner_schemes.scoring.intervals import SentenceCounts
 from ner_schemes.scoring.pairing import OUTCOMES, Pairing, pair
 from ner_schemes.scoring.result import Scores
 from ner_schemes.scoring.schemes import STATES
-from ner_schemes.scoring.selection import in_scoring_units, selected_entities
+from ner_schemes.scoring.selection import in_scoring_units, select_entities
 from ner_schemes.scoring.type_checks import (
     ScoreRange,
     check_min_score_range,
@@ -63,7 +63,7 @@ class Evaluation(NamedTuple):
     pairing: Pairing
     states: Array  # the state of each row of `entities`; see scoring/schemes.py
     counts: Counts
-    made_up: EntityTable | None  # the predictions that are not in the text, or None if that cannot be checked
+    not_in_text: EntityTable | None  # the predictions that the text lacks, or None if that cannot be checked
 
     def check(self) -> None:
         """Check the type names as `Counts.check` does, but with a suggested map, and warn of failed predictions."""
@@ -74,12 +74,12 @@ class Evaluation(NamedTuple):
     def suggested_type_map(self) -> dict[str, str] | None:
         return suggest_type_map(self.entities, self.counts.written_types, self.options)
 
-    def unwidened(self) -> Alignment:
+    def before_expansion(self) -> Alignment:
         """Return the alignment from before token mode widened the spans to whole tokens.
 
         Coverage needs it, because a span that hides only a part of a token leaves the rest of that token visible.
         """
-        return self.alignment.unwidened or self.alignment
+        return self.alignment.before_expansion or self.alignment
 
 
 @document_arguments(COMPUTE_OPTIONS)
@@ -194,12 +194,12 @@ def _has_text_only_entities(batch: Batch, options: Options) -> bool:
         return False
     for side, corpus in batch.sides.items():
         with suppress(InputError):  # scoring the batch raises the error again, with the right sentence number
-            if (with_span_options(corpus, side, options) if options.span_keys else corpus).has_mentions:
+            if (with_span_options(corpus, side, options) if options.span_keys else corpus).has_text_only_entities:
                 return True
     return False
 
 
-def evaluation_of(batch: Batch, options: Options) -> Evaluation:
+def evaluate_corpus(batch: Batch, options: Options) -> Evaluation:
     """Evaluate a whole corpus, and run the checks that need all the data."""
     evaluation = evaluate_batch(batch, options)
     evaluation.check()
@@ -208,18 +208,18 @@ def evaluation_of(batch: Batch, options: Options) -> Evaluation:
 
 def evaluate_batch(batch: Batch, options: Options) -> Evaluation:
     """Align, pair and count one batch. It may be a part of a corpus, so `Evaluation.check` is not called."""
-    return evaluated(align_batch(batch, options), options)
+    return evaluate_alignment(align_batch(batch, options), options)
 
 
 def align_batch(batch: Batch, options: Options) -> Alignment:
     """Align the references and the predictions of one batch, which may be two corpora or bare tags."""
-    if isinstance(batch, Sides):
+    if isinstance(batch, ReferencesAndPredictions):
         return align_for_scoring(batch.sides, options)
     if options.compares_words:
         problem = "The options compare entities by their text, but tags alone have no text. Give "
         raise InputError(problem, Setting("texts"), " or ", Setting("tokens"), ".")
     if options.min_score is not None:
-        raise InputError(*no_score(), side=PREDICTIONS)
+        raise InputError(*missing_score_message(), side=PREDICTIONS)
     return align_tags(batch, options)
 
 
@@ -232,26 +232,26 @@ def align_for_scoring(corpora: Corpora, options: Options) -> Alignment:
             Setting("match", POSITION),
             " compares them by position. Leave one of them out.",
         )
-    by_token, widens = options.mode == "token", options.alignment_mode == "expand"
-    alignment = align_corpora(corpora, options, by_token=by_token, widens=widens, by_words=options.compares_words)
+    by_token, expands = options.mode == "token", options.alignment_mode == "expand"
+    alignment = align_corpora(corpora, options, by_token=by_token, expands=expands, by_text=options.compares_words)
     if by_token and alignment.unit == CHARACTER:
         warn("The references have no tokens, so token mode scores every character.")
     return alignment
 
 
-def evaluated(two_corpora: Alignment, options: Options) -> Evaluation:
+def evaluate_alignment(two_corpora: Alignment, options: Options) -> Evaluation:
     """Pair and count the entities of two aligned corpora. If more were aligned, call `select_two` first."""
-    with located(two_corpora.corpora):
+    with locate_errors(two_corpora.corpora):
         return count_paired(pair_aligned(two_corpora, options))
 
 
 def pair_aligned(two_corpora: Alignment, options: Options) -> PairedEntities:
     """Select and pair the entities of two aligned corpora."""
-    selected = selected_entities(two_corpora, options)
-    return PairedEntities(two_corpora, options, selected, *match(selected, options))
+    selected = select_entities(two_corpora, options)
+    return PairedEntities(two_corpora, options, selected, *pair_selected(selected, options))
 
 
-def match(selected: EntityTable, options: Options) -> tuple[EntityTable, Pairing, Array]:
+def pair_selected(selected: EntityTable, options: Options) -> tuple[EntityTable, Pairing, Array]:
     """Pair the selected entities. Return the entities that are scored, their pairing, and the state of each."""
     entities = in_scoring_units(selected, options)
     pairing = pair(entities, options.min_overlap)
@@ -260,7 +260,7 @@ def match(selected: EntityTable, options: Options) -> tuple[EntityTable, Pairing
     return entities, pairing, states
 
 
-def tallied(alignment: Alignment, entities: EntityTable, states: Array, options: Options) -> Counts:
+def tally_states(alignment: Alignment, entities: EntityTable, states: Array, options: Options) -> Counts:
     """Count how many entities of each type are in each state."""
     tally = np.bincount(entities.type * STATES + states, minlength=len(entities.types) * STATES)
     does_unit_matter = options.depends_on_unit or alignment.unit == WORD
@@ -277,7 +277,7 @@ def tallied(alignment: Alignment, entities: EntityTable, states: Array, options:
 def count_paired(paired: PairedEntities) -> Evaluation:
     """Count the paired entities, and add what the checks, the accuracy and coverage need."""
     alignment, options, selected, entities, pairing, states = paired
-    counts = tallied(alignment, entities, states, options)
+    counts = tally_states(alignment, entities, states, options)
     not_in_text = find_entities_not_in_text(alignment, selected, options)
     evaluation = Evaluation(alignment, options, entities, pairing, states, counts, not_in_text)
     warn_about_inclusive_ends(alignment, entities, pairing)
@@ -288,14 +288,14 @@ def count_paired(paired: PairedEntities) -> Evaluation:
         counts.tokens = alignment.decoded.batch.size
         counts.correct_tokens = _count_correct_tokens(alignment.decoded, options)
     if options.coverage:
-        counts.coverage = coverage_counts(evaluation, Redaction(evaluation.unwidened(), options).coverage())
+        counts.coverage = coverage_counts(evaluation, Redaction(evaluation.before_expansion(), options).coverage())
     return evaluation
 
 
 def coverage_counts(evaluation: Evaluation, coverage: Coverage) -> Counts:
     """Count the references that are covered, partly covered and exposed, in the form that `add_coverage` reads."""
     states = STATE_OF_STATUS[coverage.status]
-    counts = tallied(evaluation.unwidened(), coverage.references, states, evaluation.options.nested())
+    counts = tally_states(evaluation.before_expansion(), coverage.references, states, evaluation.options.nested())
     counts.extra_counts = {"predicted": coverage.predicted, "in_references": coverage.in_references}
     return counts
 

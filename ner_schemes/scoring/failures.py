@@ -67,12 +67,12 @@ def count_failures(
         corpus = list(alignment.corpora.values())[corpus_number]
         if corpus.is_unanswered is not None:
             counts["unanswered"] = int(corpus.is_unanswered.sum())
-        if corpus.unread_answers is not None:
+        if corpus.unparsed_answers is not None:
             counts["unparsed"] = len(corpus.unparsed)
     if not_in_text is not None:
         counts["not_in_text"] = len(not_in_text.rows_of(corpus_number))
     if options.tag_format:
-        invalid_types = alignment.ill_formed[corpus_number]
+        invalid_types = alignment.invalid_types[corpus_number]
         counts["discarded"] = len(invalid_types) - options.final_types(invalid_types).count(None)
     return counts
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ner_schemes.messages import InputError, Setting, quoted
 from ner_schemes.options import Options
-from ner_schemes.scoring.result import Result, add_coverage, build_result, flattened
+from ner_schemes.scoring.result import Result, add_coverage, build_result, flatten_result
 from ner_schemes.scoring.schemes import SCHEMES, SCORES, STATES, score_names
 from ner_schemes.scoring.type_checks import is_typo_of
 
@@ -27,7 +27,7 @@ _ANY_TYPE = "TYPE"
 
 def select_keys(result: Result, types: Collection[str], options: Options) -> Result:
     """Return the numbers that `options.keys` names, from a nested result. `types` are the input's entity types."""
-    flat, selected = flattened(result), {}
+    flat, selected = flatten_result(result), {}
     for key in options.keys or ():
         full_key = SHORT_KEYS.get(key, key)
         if full_key in flat:
@@ -93,7 +93,7 @@ def _possible_keys() -> tuple[Result, Result]:
     result = build_result((_ANY_TYPE,), np.ones((1, STATES), np.int64), 0.0, intervals, beta=1)
     add_coverage(result, result | {"in_references": 0, "predicted": 0})
     result.update(discarded=0, unanswered=0, unparsed=0, not_in_text=0)
-    zeros = {key: value * 0 for key, value in flattened(result).items()}
+    zeros = {key: value * 0 for key, value in flatten_result(result).items()}
     total_keys = {key: zero for key, zero in zeros.items() if not key.startswith(_ANY_TYPE)}
     type_suffixes = {key.removeprefix(_ANY_TYPE): zero for key, zero in zeros.items() if key.startswith(_ANY_TYPE)}
     return dict.fromkeys(SHORT_KEYS, 0.0) | total_keys, type_suffixes

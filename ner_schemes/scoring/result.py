@@ -198,7 +198,7 @@ def add_coverage(result: Result, coverage: Result) -> None:
         by_scheme["coverage"] = row(coverage["per_type"].get(name))
 
 
-def flattened(result: Result) -> Result:
+def flatten_result(result: Result) -> Result:
     """Return only the numbers of a result, under flat keys such as strict_f1, PER_strict_f1 and strict_f1_ci_low."""
     flat = {key: value for key, value in result.items() if isinstance(value, int | float)}
     for prefix, by_scheme in [("", result), *((f"{name}_", rows) for name, rows in result["per_type"].items())]:

@@ -21,10 +21,10 @@ def select_types(entities: EntityTable, options: Options) -> EntityTable:
     return entities.renamed(options.final_types(entities.types))
 
 
-def selected_entities(alignment: Alignment, options: Options) -> EntityTable:
+def select_entities(alignment: Alignment, options: Options) -> EntityTable:
     """Return the whole entities to score, after `type_map`, `entity_types` and `join_adjacent`."""
     entities = select_types(alignment.entities, options)
-    return adjacent_joined(alignment, entities) if options.join_adjacent else entities
+    return join_adjacent_predictions(alignment, entities) if options.join_adjacent else entities
 
 
 def require_positions(entities: EntityTable, option: str) -> None:
@@ -34,7 +34,7 @@ def require_positions(entities: EntityTable, option: str) -> None:
         raise InputError(Setting(option), problem, Setting("match", "position"), ".")
 
 
-def adjacent_joined(alignment: Alignment, entities: EntityTable) -> EntityTable:
+def join_adjacent_predictions(alignment: Alignment, entities: EntityTable) -> EntityTable:
     """Join predictions of one type that overlap, touch or have only white space between them.
 
     The first prediction of each run is extended to the end of the run, and the others are removed. References and
@@ -47,7 +47,7 @@ def adjacent_joined(alignment: Alignment, entities: EntityTable) -> EntityTable:
 
     # Sort the rows into groups of one corpus, type and sentence, and by start within each group.
     rows = may_join.nonzero()[0]
-    group_keys = np.array([each[rows] for each in (entities.sentences(), entities.type, entities.side_numbers())])
+    group_keys = np.array([each[rows] for each in (entities.sentences(), entities.type, entities.corpus_numbers())])
     order = np.lexsort([entities.start[rows], *group_keys])
     rows, group_keys = rows[order], group_keys[:, order]
     continues_group = np.append(False, (group_keys[:, 1:] == group_keys[:, :-1]).all(axis=0))[: len(rows)]

@@ -11,8 +11,7 @@ import numpy as np
 
 from ner_schemes.align.alignment import align_corpora
 from ner_schemes.align.batches import Batch, concat_batches, read_batch, sentence_count, size_of
-from ner_schemes.align.joining import Sides
-from ner_schemes.align.text_comparison import check_same_counts
+from ner_schemes.align.corpora import ReferencesAndPredictions, check_same_counts
 from ner_schemes.arrays import Array
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.decoding import Names, merge_tag_codes, parse_tags
@@ -137,9 +136,9 @@ class BatchStore:
         except InputError as error:
             raise _point_to_load(error) if _suggests(error, "type_map") else error from None
 
-    def _check_corpora(self, batch: Sides) -> None:
+    def _check_corpora(self, batch: ReferencesAndPredictions) -> None:
         """Raise any error of aligning the batch that no option of the final `compute` could fix."""
-        are_only_spans = all(not corpus.has_words and corpus.tags is None and corpus.ids is None for corpus in batch)
+        are_only_spans = all(not corpus.has_text and corpus.tags is None and corpus.ids is None for corpus in batch)
         if are_only_spans:
             check_same_counts(batch.sides)
             if batch.references.spans is not None and batch.references.spans.pieces is None:
@@ -169,7 +168,7 @@ def _point_to_load(error: InputError) -> InputError:
     return pointing.moved(side=error.side, sentence=error.sentence, position=error.position, place=error.place)
 
 
-def _alignment_error(batch: Sides, options: Options) -> InputError | None:
+def _alignment_error(batch: ReferencesAndPredictions, options: Options) -> InputError | None:
     try:
         with collect_warnings():  # `compute` will issue the warnings
             align_corpora(batch.sides, options)

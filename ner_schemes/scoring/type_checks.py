@@ -26,12 +26,12 @@ _MOST_SUGGESTED_TYPES = 30
 def check_named_types(written_types: Collection[str], options: Options) -> None:
     """Raise an error if `type_map`, `entity_types` or `min_score` names types that do not fit the input."""
     if options.type_map or options.entity_types or options.min_scores:
-        check_for_slips(written_types, options)
+        check_for_typos(written_types, options)
         check_entity_types(written_types, options)
         check_min_score_types(written_types, options)
 
 
-def check_for_slips(written_types: Collection[str], options: Options) -> None:
+def check_for_typos(written_types: Collection[str], options: Options) -> None:
     """Raise an error if an option names a type that does not occur, while a type with nearly that name does."""
     renamed_types, type_map = _renamed_types(written_types, options), options.new_names
     _check_option_for_typos("type_map", type_map, set(written_types), options)

@@ -24,7 +24,7 @@ def every_list(references):
     yield errors(predictions=references, references=Corpus(nothing, references.texts, references.tokens))
     yield changes(old=nothing, new=references, references=references).rows
     yield agreement({"a": references, "b": nothing}).disagreements
-    if not references.has_mentions:
+    if not references.has_text_only_entities:
         yield found.leaks
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ner_schemes.arrays import flatten
-from ner_schemes.corpus.containers import Texts, listed
+from ner_schemes.corpus.containers import Texts, read_as_list
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.span_reading import text_only_table
 from ner_schemes.corpus.status import Status
@@ -68,7 +68,7 @@ def read_answers(answers: Any, texts: Texts | None = None) -> Corpus:
     See Also:
         `score` scores the corpus. `score_each` takes raw answers directly, and gives each one a score.
     """
-    given = listed(answers, "answers")
+    given = read_as_list(answers, "answers")
     corpus = with_answers(Corpus([[]] * len(given), texts), convert_to_strings(given))
     _check_not_wrong_objects(given, corpus)
     return corpus
@@ -93,7 +93,7 @@ def with_answers(corpus: Corpus, answers: Sequence[str | None]) -> Corpus:
     return corpus.replaced(
         annotations=text_only_table(entities.lengths, entities.texts, entities.types, entities.scores),
         answers=tuple(zip(answers, texts)),
-        unread_answers=tuple(unparsed),
+        unparsed_answers=tuple(unparsed),
     ).with_status(Status.UNANSWERED, is_unanswered)
 
 
@@ -162,6 +162,6 @@ def _check_not_wrong_objects(given: list[Any], corpus: Corpus) -> None:
         return
     example = given[min(unparsed)]
     problem = f"None of the answers can be read, and none is a string. The first is {quoted(example)}. {_WHAT_TO_PASS}"
-    if isinstance(example, dict) and set(map(type, example.values())) == {str} and not corpus.has_words:
+    if isinstance(example, dict) and set(map(type, example.values())) == {str} and not corpus.has_text:
         problem += ' To read a dict such as {"Oslo": "LOC"}, also pass the texts.'
     raise InputError(problem)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ner_schemes.arrays import Array
 from ner_schemes.corpus.corpus import Corpus, corpus_of
-from ner_schemes.corpus.items import Fields, Items, Layers, Origin, numbered_within
+from ner_schemes.corpus.items import Fields, Items, Layers, Origin, scope_document_numbers
 from ner_schemes.corpus.layers import spans_of_layers
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.formats.columns.arrow_strings import join_strings, take_strings, to_arrow
@@ -101,7 +101,7 @@ def _describe_columns(items: Items, roles: Roles, number: int, request: Request)
     return items.with_origin(
         field=LAYER_JOINER.join(roles.names[index] for index in roles.layers[number]),
         other_fields=unused,
-        rival_fields=tuple(name for name in unused if name == references_column),
+        conflicting_fields=tuple(name for name in unused if name == references_column),
     )
 
 
@@ -129,7 +129,7 @@ def _read_documents(table: Table, roles: Roles, starts: Array) -> Sequence[str |
     if len(set(names)) == len(marker_lines) and markers_above[0] > 0:
         return [names[count - 1] for count in markers_above.tolist()]
     numbers = np.cumsum(np.diff(markers_above, prepend=-1) > 0)
-    return numbered_within(table.source.file.fingerprint, numbers.tolist())
+    return scope_document_numbers(table.source.file.fingerprint, numbers.tolist())
 
 
 def _read_comments(table: Table, pattern: re.Pattern[str], starts: Array) -> list[str] | None:

@@ -109,9 +109,11 @@ def annotate_from_column(values: Values, corpus: Corpus, answers: Sequence[str |
         return annotated
     rows = values.to_list()
     entities = [row if isinstance(row, list) else read for row, read in zip(rows, annotated)]
-    unparsed = [None if isinstance(row, list) else answer for row, answer in zip(rows, annotated.unread_answers or ())]
+    unparsed = [
+        None if isinstance(row, list) else answer for row, answer in zip(rows, annotated.unparsed_answers or ())
+    ]
     return annotated.replaced(
-        annotations=read_spans(entities, PREDICTIONS), unit=CHARACTER, answers=None, unread_answers=tuple(unparsed)
+        annotations=read_spans(entities, PREDICTIONS), unit=CHARACTER, answers=None, unparsed_answers=tuple(unparsed)
     )
 
 
@@ -147,7 +149,7 @@ def _is_list_of_tags(answer: str) -> bool:
 
 def find_texts(items: Corpus, request: Request) -> Sequence[str] | None:
     """Return the records' texts, or else the texts of the references that the records will be joined to."""
-    if items.has_words:
+    if items.has_text:
         return items.plain_texts
     references = request.references()
     if references is None or (texts := references.plain_texts) is None:

@@ -131,7 +131,7 @@ class _ExportReader:
             units=(CHARACTER, UTF16),
             annotators=tuple(f"{key}:{name}" for name in _list_authors(self._tasks, key)),
             unlisted_status=None if self._is_full else Status.SKIPPED,
-            rival_fields=() if is_choice_certain else tuple(other_keys),
+            conflicting_fields=() if is_choice_certain else tuple(other_keys),
         )
         has_no_annotation = np.array([row is None for row in spans])
         items = items.with_status(Status.UNANSWERED if key == PREDICTIONS else Status.SKIPPED, has_no_annotation)

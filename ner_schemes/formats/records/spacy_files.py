@@ -40,7 +40,7 @@ def read_tuples(table: RecordTable, request: Request) -> list[Corpus]:
     has_entities = any(is_training_tuple(row) and (row[1].get(_TUPLE_ENTITIES) or row[1].get("ner")) for row in rows)
     corpora = []
     for name, other_groups in _choose_layers(request, _TUPLE_ENTITIES, has_entities, groups):
-        items = table.items.with_origin(field=name, rival_fields=other_groups).replaced(records=None)
+        items = table.items.with_origin(field=name, conflicting_fields=other_groups).replaced(records=None)
         found = read_training_tuples(rows, name, None if name == _TUPLE_ENTITIES else name)
         corpora.append(corpus_of(items, found.annotations, unit=found.unit, texts=found.texts, tokens=found.tokens))
     return corpora
@@ -80,7 +80,7 @@ def _read_doc_bin(file: InputFile, request: Request) -> list[Corpus]:
             doc.spans.clear()  # otherwise a Doc with span groups and no entities would be refused as ambiguous
         corpora = []
         for layer, rows, wanted in zip(layers, annotations, request.wanted):
-            origin = Origin(file.name, SPACY.name, "record", field=layer.name, rival_fields=layer.other_groups)
+            origin = Origin(file.name, SPACY.name, "record", field=layer.name, conflicting_fields=layer.other_groups)
             corpora.append(corpus_of(Items(origin, lines=np.arange(len(docs)) + 1), rows, wanted.side or layer.name))
     except InputError as error:
         raise error.moved(place=error.place or file.name) from None

@@ -14,7 +14,7 @@ from ner_schemes.corpus.span_keys import POSITION_AND_TYPE_KEYS, TEXT_KEYS, Span
 from ner_schemes.corpus.span_reading import read_spans, span_table
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.status import Status
-from ner_schemes.corpus.tagging import unit_of_twin
+from ner_schemes.corpus.tagging import find_unit_matching_tags
 from ner_schemes.corpus.values import Values
 from ner_schemes.formats.advice import CONVERT_THE_FILE, suggest_values
 from ner_schemes.formats.answers.values import find_text_position, read_dict_of_strings
@@ -135,12 +135,12 @@ class _RecordReader:
         alignment refuses it and offers these keys.
         """
         if wanted.side == REFERENCES:
-            return items.with_origin(other_fields=unused, rival_fields=())
+            return items.with_origin(other_fields=unused, conflicting_fields=())
         if wanted.field or side_named(keys[0]) == PREDICTIONS:
-            return items.with_origin(other_fields=(), rival_fields=())
+            return items.with_origin(other_fields=(), conflicting_fields=())
         return items.with_origin(
             other_fields=self._list_possible_predictions(unused, items),
-            rival_fields=self._list_other_annotations(keys, unused, wanted.side),
+            conflicting_fields=self._list_other_annotations(keys, unused, wanted.side),
         )
 
     def _keep_tags_or_spans(self, tagged: Corpus, spans: SpanTable, keys: list[str], side: str | None) -> Corpus:
@@ -150,17 +150,17 @@ class _RecordReader:
         """
         tag_key, span_key = keys
         options = self._request.options
-        with_spans = tagged.replaced(annotations=spans, unit=None).with_origin(field=span_key, twin_field=tag_key)
+        with_spans = tagged.replaced(annotations=spans, unit=None).with_origin(field=span_key, duplicate_field=tag_key)
         tags = tagged.with_label_names(self._table.label_names.get(tag_key) or options.id2label).tags
         if tags is None or tags.strings is None:
             return with_spans
-        unit = unit_of_twin(tags, spans, tagged, options)
+        unit = find_unit_matching_tags(tags, spans, tagged, options)
         if unit is None:
             problem = f"{quoted(tag_key)} and {quoted(span_key)} hold different entities. Name the one to score with "
             raise InputError(problem, *suggest_values(side, keys), ".")
         if spans.written and set(spans.written.keys) - {*POSITION_AND_TYPE_KEYS, *TEXT_KEYS}:
             return with_spans.replaced(unit=unit)
-        return tagged.with_origin(twin_field=span_key)
+        return tagged.with_origin(duplicate_field=span_key)
 
     def _have_all_failed(self) -> bool:
         """Return whether every record is null or has an error.

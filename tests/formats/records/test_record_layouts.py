@@ -266,11 +266,11 @@ def disguised(rng):
         renamed = extras | {key if key in kept else names.get(key, key): value for key, value in fields.items()}
         return dict(rng.sample(list(renamed.items()), len(renamed)))
 
-    has_words, records = rng.random() < 0.7, []
+    has_text, records = rng.random() < 0.7, []
     for record in rng.sample(RECORDS, len(RECORDS)):
         # One span lies on another occurrence of its words, so comparing words would give another score.
         spans = [span | {"start": 21, "end": 26} if span["start"] == 11 else span for span in record["entities"]]
-        spans = [span | ({"text": record["text"][span["start"] : span["end"]]} if has_words else {}) for span in spans]
+        spans = [span | ({"text": record["text"][span["start"] : span["end"]]} if has_text else {}) for span in spans]
         records.append(changed(record | {"entities": [changed(span, added[0]) for span in spans]}, added[1], ["text"]))
     by_id = {record[names.get("id", "id")]: record for record in records}
     return rng.choice([lines, lines, dumped, lambda own: dumped({"v": 1, "all": own}), lambda _: dumped(by_id)])(

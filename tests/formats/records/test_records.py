@@ -277,7 +277,7 @@ def test_both_parsers_read_alike(monkeypatch):
         except InputError as error:
             return error.place
         origin = corpus.origin
-        return corpus, repr(corpus.ids), origin.rival_fields, origin.other_fields, list(corpus.records)
+        return corpus, repr(corpus.ids), origin.conflicting_fields, origin.other_fields, list(corpus.records)
 
     rng, read_by_arrow = random.Random(0), 0
     for _ in range(500):
@@ -307,7 +307,7 @@ def test_a_file_of_many_blocks_is_read_without_pandas(write):
     path = write("a", [*({"id": n, "tokens": [f"w{n}", "b"], "tags": ["O", "O"]} for n in range(50_000)), tail])
     code = (
         "import sys, ner_schemes; corpus = ner_schemes.read_file(sys.argv[1]); "
-        "print(corpus[-1], corpus.tokens[-2], corpus.origin.twin_field, "
+        "print(corpus[-1], corpus.tokens[-2], corpus.origin.duplicate_field, "
         "'pyarrow' in sys.modules, 'pandas' in sys.modules)"
     )
     done = subprocess.run([sys.executable, "-c", code, path], capture_output=True, text=True)
