@@ -344,6 +344,7 @@ class _Scorer:
         return error.sentence is None or (error.side == REFERENCES and error.position is not None)
 
     def _make_batch(self, items: Array, is_raw: bool) -> Batch:
+        """Read the predictions of some items, and return them with their references."""
         references, predictions = self._sides
         if len(items) < len(references):
             references = _take_alone(self._checked_references, items)
@@ -467,6 +468,7 @@ def _write_feedback(errors: list[ErrorRow]) -> str:
 
 
 def _describe_error(error: ErrorRow) -> str:
+    """Write the clause for one error. The feedback is for an LLM, so an entity not in the text is "made up" here."""
     expected = _describe_entity(error.reference_type, error.reference_text, error.reference_start, error.reference_end)
     given = _describe_entity(error.prediction_type, error.prediction_text, error.prediction_start, error.prediction_end)
     if error.kind == "missed":

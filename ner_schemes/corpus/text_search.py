@@ -29,6 +29,8 @@ class _Chain(NamedTuple):
 
 
 class _LocatedWords(NamedTuple):
+    """Holds the folded words of a text, and the character offsets of each word in the original text."""
+
     words: list[str]
     starts: list[int]
     ends: list[int]

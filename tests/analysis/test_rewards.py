@@ -266,6 +266,7 @@ LOOPS = {
     "one mention": lambda: json.dumps([["Oslo", "LOC"]] * 20_000),
     "ever longer mentions": lambda: json.dumps({"LOC": ["Oslo " * times for times in range(1, 500)]}),
     "ever new types": lambda: json.dumps([["Oslo", f"T{number}"] for number in range(10_000)]),
+    "ever new keys": lambda: json.dumps({f"T{number}": [] for number in range(19_000)} | {"LOC": ["Bergen"]}),
     "marks": lambda: "<LOC>Oslo</LOC> " * 10_000,
     "brackets": lambda: "[" * 900_000,
     "words": lambda: "Oslo " * 1_000_000,

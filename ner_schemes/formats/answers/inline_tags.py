@@ -44,6 +44,8 @@ class TaggedText(NamedTuple):
 
 
 class _OpeningTag(NamedTuple):
+    """Holds a tag such as <PER> until its closing tag is found."""
+
     name: str
     start: int  # in the text without tags
     entity_type: str

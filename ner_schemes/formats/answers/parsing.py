@@ -31,6 +31,8 @@ _MAX_FENCE_LENGTH = 80  # with its language and the white space after it
 
 
 class _ValuesInProse(NamedTuple):
+    """Holds the JSON values and Python literals that were found in an answer, and the rest of the answer."""
+
     values: list[Any]
     prose: str  # all that surrounds the values
     has_unfenced_empty_value: bool  # whether a [] or {} does not have a code fence to itself

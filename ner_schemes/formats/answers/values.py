@@ -35,6 +35,7 @@ _TEXT_KEYS = (*(key for key in MENTION_KEYS if key != "entity"), "entity_text", 
 _ENTITY_KEYS = frozenset((*_TEXT_KEYS, *ANY_TYPE_KEYS))
 _LIST_KEYS = frozenset((*ANNOTATION_NAMES, "named_entities"))  # keys that hold all the entities of an answer
 _KEYS_WITHOUT_ENTITIES = frozenset((*TEXT_NAMES, *TOKEN_NAMES, *OTHER_LAYER_NAMES, "meta", "metadata"))
+_KNOWN_KEYS = _LIST_KEYS | _KEYS_WITHOUT_ENTITIES
 _ARGUMENT_KEYS = ("arguments", "input", "parameters")
 _SCALARS = frozenset((str, int, float))
 _CONTAINERS = frozenset((list, dict))
@@ -280,13 +281,15 @@ def _choose_container_rule(kinds: dict[str, type]) -> _Rule:
     """Choose how to read an object that has its entities under a key such as `entities`, or under their types."""
     source_keys = tuple(key for key, kind in kinds.items() if kind is str and plain_name(key) in TEXT_NAMES)
     # Beside other keys, a key in capitals is always a type, even LABEL.
-    capital_keys = [key for key in kinds if key.isupper() and len(kinds) > 1]
+    capital_keys = {key for key in kinds if key.isupper() and len(kinds) > 1}
     other_containers = [key for key, kind in kinds.items() if kind in _CONTAINERS and key not in capital_keys]
     list_keys = tuple(key for key in other_containers if plain_name(key) in _LIST_KEYS)
     if not list_keys:
         return (_reject,) if kinds and len(source_keys) == len(kinds) else (_read_by_type, source_keys)
-    type_keys = tuple(key for key in capital_keys if kinds[key] in (str, list, dict) and key not in source_keys)
-    unknown_keys = tuple(key for key in other_containers if plain_name(key) not in _LIST_KEYS | _KEYS_WITHOUT_ENTITIES)
+    type_keys = tuple(
+        key for key in kinds if key in capital_keys and key not in source_keys and kinds[key] in (str, list, dict)
+    )
+    unknown_keys = tuple(key for key in other_containers if plain_name(key) not in _KNOWN_KEYS)
     return (_read_listed, list_keys, type_keys, unknown_keys)
 
 
