@@ -1,4 +1,7 @@
-"""What release 0.2.0 wrote opens whole. Never make these samples again: they stand for the files that users keep."""
+"""Tests that files from earlier releases open whole. Release 0.3.0 wrote the votes, and 0.2.0 or 0.1.0 the rest.
+
+Never make these samples again, because they stand for the files that users keep.
+"""
 
 import json
 
@@ -108,3 +111,14 @@ def test_a_new_sheet_names_extractions_as_the_workbook_does(cli):
     sheet, _ = cli("sample", STORED / "convert-1/spans.jsonl", "-n", 3, "-o", "-")
     for name in ("s1_19cea7_0_8_PER", "s1_19cea7_13_17_LOC", "s3_fc0fee_2_4_PER", "s3_fc0fee_10_14_LOC", "c825e9192"):
         assert name in sheet
+
+
+@pytest.mark.parametrize("name", ["spans.jsonl", "columns.conll", "mentions.jsonl"])
+def test_votes(name):
+    assert strict(f"vote-1/{name}") == (4, 0, 0, 0, 0)
+
+
+def test_a_vote_keeps_its_ids_and_scores():
+    vote = read_file(STORED / "vote-1/spans.jsonl")
+    assert list(vote.ids) == ["s0", "s1", "s2"]
+    assert [span["score"] for span in vote[0]] == pytest.approx([2 / 3, 1])
