@@ -1,3 +1,3 @@
-"""The version, kept in code because a metric loaded from the Hub has no package metadata."""
+"""Holds the version. It is kept in code because a metric that is loaded from the Hub has no package metadata."""
 
-VERSION = "0.3.0"
+VERSION = "0.4.0"

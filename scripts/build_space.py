@@ -23,6 +23,7 @@ globals().update(public_names("{METRIC}"))
 
 
 def library_source() -> str:
+    """Join the library's modules into one file, each under a condition that the loader selects it by."""
     parts = [(ROOT / "scripts/hub_loader.py").read_text("utf-8")]
     package = ROOT / "ner_schemes"
     modules = (
@@ -34,24 +35,34 @@ def library_source() -> str:
     return "\n\n".join(parts)
 
 
+def space_readme(name: str, is_static: bool) -> str:
+    """Make the Space's README from the metric card, with the Space's name and with links that work from the top."""
+    card = (ROOT / "docs/card.md").read_text("utf-8")
+    card = card.replace(f'"./{METRIC}.py"', f'"{name}"')
+    card = re.sub(r"\]\((?!https:)", "](docs/", card)
+    if is_static:
+        card = re.sub(r"^(sdk_version|python_version): .*\n", "", card, flags=re.MULTILINE)
+        card = card.replace("sdk: gradio", "sdk: static", 1).replace("app_file: app.py", "app_file: index.html", 1)
+    return card
+
+
 def build(target: Path, is_static: bool, name: str) -> None:
+    """Write the Space called `name` into the folder `target`, which must be new or empty."""
     copied = COPIED if is_static else COPIED + FOR_THE_APP
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise SystemExit(f"{target} already holds files. Remove it or name a new folder.")
     if any(target.resolve().is_relative_to(ROOT / each) for each in (*COPIED, *FOR_THE_APP)):
         raise SystemExit(f"{target} lies inside what is copied. Name a folder elsewhere.")
-    readme, requirements = ((ROOT / each).read_text("utf-8") for each in ("README.md", "requirements.txt"))
+    requirements = (ROOT / "requirements.txt").read_text("utf-8")
     files = {f"{METRIC}.py": SCRIPT, f"{LIBRARY}.py": library_source()}
     if is_static:
         sys.path.insert(0, str(ROOT))
         from ner_schemes.web.card import card_page
 
         files["index.html"] = card_page(ROOT, name)
-        readme = re.sub(r"^(sdk_version|python_version): .*\n", "", readme, flags=re.MULTILINE)
-        readme = readme.replace("sdk: gradio", "sdk: static", 1).replace("app_file: app.py", "app_file: index.html", 1)
     else:
         requirements += "".join(f"{each}\n" for each in APP_REQUIREMENTS)
-    files |= {"README.md": readme.replace(f'"./{METRIC}.py"', f'"{name}"'), "requirements.txt": requirements}
+    files |= {"README.md": space_readme(name, is_static), "requirements.txt": requirements}
 
     target.mkdir(parents=True, exist_ok=True)
     for file, text in files.items():

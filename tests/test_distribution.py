@@ -124,7 +124,11 @@ def test_the_static_card_runs_as_it_stands_and_its_links_lead_somewhere(python, 
     page, readme = ((space / name).read_text("utf-8") for name in ("index.html", "README.md"))
     assert "sdk: static\napp_file: index.html\n" in readme
     assert not (space / "app.py").exists()
-    blocks = re.findall(r'<code class="language-python">(.*?)</code>', page.partition("<details>")[0], re.DOTALL)
+    assert "description: >-" in readme
+    assert all((space / path).is_file() for path in re.findall(r"\]\((?!https:)([^)#]*)", readme))
+    card, *manual = page.split("<details>")
+    (inputs,) = [section for section in manual if section.startswith("<summary>Inputs")]
+    blocks = re.findall(r'<code class="language-python">(.*?)</code>', card + inputs, re.DOTALL)
     assert len(blocks) > 4
     python("-c", html.unescape("\n".join(blocks)), HF_ENDPOINT=address)
     links = re.findall(r'href="(?!data:|https:)([^"]*)"', page)

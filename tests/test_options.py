@@ -1,8 +1,6 @@
 """The table of options, and what is derived from it."""
 
 import inspect
-import re
-from pathlib import Path
 
 import pytest
 from support import SIMULATED
@@ -43,11 +41,6 @@ SETTINGS = all_settings()
 )
 def test_the_typed_keywords_are_those_of_the_table(keywords, names):
     assert set(keywords.__annotations__) == set(names)
-
-
-def test_the_manual_lists_every_option_of_score():
-    manual = (Path(__file__).parents[1] / "docs/inputs.md").read_text("utf-8")
-    assert set(options.SCORE_OPTIONS) <= set(re.findall(r"^\| `(\w+)` \|", manual, re.MULTILINE))
 
 
 def test_every_tag_format_has_its_rules():

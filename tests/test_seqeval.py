@@ -234,7 +234,7 @@ def test_the_manuals_change_to_run_ner(by_type, tiny_model, tmp_path):
     model = transformers.AutoModelForTokenClassification.from_pretrained(tiny_model)
     labels = list(model.config.id2label.values())
     names = {"label_list": labels, "data_args": SimpleNamespace(return_entity_level_metrics=by_type)}
-    (block,) = blocks(ROOT / "docs" / "moving.md", "python")
+    (block,) = blocks(ROOT / "docs/guides/migrating.md", "python")
     exec(block, names)
     arguments = transformers.TrainingArguments(str(tmp_path), use_cpu=True)
     trainer = transformers.Trainer(model, arguments, compute_metrics=names["compute_metrics"])
