@@ -50,7 +50,7 @@ class AnnotatorGroup:
         self, corpora: Mapping[str, Corpus], options: Options, item_numbers: Sequence[int] | None = None
     ) -> None:
         self.names = tuple(corpora)
-        self._options = options
+        self.options = options
         alignment = align_for_scoring({label_of(name): corpus for name, corpus in corpora.items()}, options)
         self.alignment = alignment
         tokens = [corpus.tokens for corpus in alignment.corpora.values() if corpus.tokens is not None]
@@ -75,7 +75,7 @@ class AnnotatorGroup:
             names = self.names[one], self.names[other]
             two = selected.select_two(one, other)
             with locate_errors(two.corpora):
-                entities, pairing, states = pair_selected(two.entities, self._options)
+                entities, pairing, states = pair_selected(two.entities, self.options)
             if (inclusive := find_inclusive_ends(two, entities, pairing)) is not None:
                 warn(
                     f"Most entities of {label_of(names[inclusive])} end one short of another annotator's. If their end "

@@ -59,6 +59,7 @@ class Disagreements(Listing[Disagreement]):
         annotators: The names of all annotators.
         entities: The number of distinct entities that were given, whether or not they are disputed.
         failures: Each annotator's counts of failed predictions.
+        mode: "span", or "token" if each row is about a single token or character.
     """
 
     def __init__(self, rows: list[Disagreement], finder: "DisagreementFinder") -> None:
@@ -66,6 +67,7 @@ class Disagreements(Listing[Disagreement]):
         self.annotators = sorted(finder.failures, key=str)
         self.entities = finder.entity_count
         self.failures = finder.failures
+        self.mode = finder.annotator_groups[0].options.mode
         among = pluralize(self.entities, "entity", "entities")
         note = f"{pluralize(finder.row_count, 'disagreement')} among {among}."
         super().__init__("Disagreements", Disagreement, rows, note)

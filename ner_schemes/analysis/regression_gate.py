@@ -75,10 +75,14 @@ class RegressionGate(NamedTuple):
         changes = self._list_type_changes(baseline, system) if self.tested.entity_type is None else []
         fallen = sorted((each for each in changes if each.drop > self.max_drop + TIE), key=lambda each: -each.drop)
         failed_types = list(islice(self._describe_failed_types(fallen, len(changes), pair), _MAX_TYPES_NAMED))
+        overall = self._describe_overall_change(pair)
+        # The cause of a failure comes first.
+        is_failed_by_types = failed_types and not is_worse_overall
+        reasons = [*failed_types, f"overall, {overall}"] if is_failed_by_types else [overall, *failed_types]
         entry = {
             "rule": f"{system} must be no worse than {baseline}",
             "is_met": not is_worse_overall and not failed_types,
-            "reason": "; ".join([self._describe_overall_change(pair), *failed_types]),
+            "reason": "; ".join(reasons),
             "system": system,
             **total_failures(counts.count_failures(system) for counts in self.sets.values()),
         }

@@ -113,7 +113,7 @@ class ItemScores(Displayed):
 
     def __repr__(self) -> str:
         mean = sum(self.scores) / max(1, len(self))
-        return f"<{len(self):,} {self.scheme} scores with a mean of {mean:.4f}; unread: {len(self.unread):,}>"
+        return f"<{len(self):,} {self.scheme} scores with a mean of {mean:.4f}; invalid: {len(self.unread):,}>"
 
 
 @document_arguments(name for name in SCORE_OPTIONS if name not in _UNUSED_OPTIONS)
@@ -156,7 +156,7 @@ def score_each(
     Examples:
         >>> each = score_each(predictions=['[["Oslo", "ORG"]]', "[]"], references=[[("Oslo", "LOC")], []])
         >>> each.scores, each.feedback
-        ([0.0, 1.0], ["Gave 'Oslo' (ORG) instead of 'Oslo' (LOC).", 'No mistakes.'])
+        ([0.0, 1.0], ["Gave 'Oslo' (ORG) instead of 'Oslo' (LOC).", 'No errors.'])
 
     See Also:
         `score` gives the scores of a whole corpus, and `read_answers` describes the forms of raw answers.
@@ -460,22 +460,23 @@ def _list_errors(paired: PairedEntities, scheme: str) -> list[ErrorRow]:
 
 def _write_feedback(errors: list[ErrorRow]) -> str:
     if not errors:
-        return "No mistakes."
+        return "No errors."
     named = list(Counter(map(_describe_error, errors)).items())[:MAX_ERRORS]
-    sentence = "; ".join(clause if times == 1 else f"{clause} {times:,} times" for clause, times in named)
+    sentence = "; ".join(clause if times == 1 else f"{clause} ({times:,} times)" for clause, times in named)
     unnamed = len(errors) - sum(times for _, times in named)
-    return f"{sentence[0].upper()}{sentence[1:]}." + (f" Further mistakes: {unnamed:,}." if unnamed else "")
+    return f"{sentence[0].upper()}{sentence[1:]}." + (f" Further errors: {unnamed:,}." if unnamed else "")
 
 
 def _describe_error(error: ErrorRow) -> str:
-    """Write the clause for one error. The feedback is for an LLM, so an entity not in the text is "made up" here."""
+    """Write the clause of the feedback that describes one error."""
     expected = _describe_entity(error.reference_type, error.reference_text, error.reference_start, error.reference_end)
     given = _describe_entity(error.prediction_type, error.prediction_text, error.prediction_start, error.prediction_end)
     if error.kind == "missed":
         return f"missed {expected}"
+    remark = ", which is not in the text" if error.made_up else ""
     if error.kind == "spurious":
-        return f"{'made up' if error.made_up else 'wrongly added'} {given}"
-    return f"{'made up' if error.made_up else 'gave'} {given} instead of {expected}"
+        return f"wrongly added {given}{remark}"
+    return f"gave {given}{remark}, instead of {expected}" if remark else f"gave {given} instead of {expected}"
 
 
 def _describe_entity(entity_type: str | None, text: str | None, start: int | None, end: int | None) -> str:

@@ -1,7 +1,7 @@
 """Cuts an item into the passages that show certain positions of it, and arranges the entities in each passage."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -15,6 +15,7 @@ _PASSAGE_CHARACTERS = 500
 _LONGEST_WORD = 100  # characters; a longer run without a space is taken to be in a script that has no spaces
 _MAX_HIGHLIGHTS = 200  # in one line of one passage
 _START = attrgetter("start")
+_LABEL_FIELDS = ("change", "kind", "type", "given_by", "score")  # endings of the fields in which merged rows agree
 
 
 class Finding(NamedTuple):
@@ -131,8 +132,46 @@ def _join_neighbours(highlights: Sequence[Any], content: ItemContent) -> list[Hi
     runs_by_label: dict[tuple[str, str], list[Any]] = {}
     for highlight in highlights:
         runs = runs_by_label.setdefault((highlight.type, highlight.problem), [])
-        if runs and (runs[-1].end >= highlight.start or as_text(content[runs[-1].end : highlight.start]).isspace()):
+        if runs and _are_neighbours(runs[-1].end, highlight.start, content):
             runs[-1] = runs[-1]._replace(end=highlight.end, text=None)
         else:
             runs.append(highlight)
     return [run for runs in runs_by_label.values() for run in runs]
+
+
+def join_neighbouring_rows(rows: Sequence[Any], content: ItemContent) -> list[Any]:
+    """Merge one item's rows that follow each other and say the same, since token mode has a row for each position.
+
+    For example, the four rows that say "O", "s", "l" and "o" were missed become one row that says "Oslo" was missed.
+    """
+    joined: list[Any] = []
+    latest_by_label: dict[object, int] = {}  # an index into `joined`
+    for row in rows:
+        fields = row._asdict()
+        # A row may describe two entities, as "reference_start" and "prediction_start" do.
+        prefixes = [
+            name.removesuffix("start") for name in fields if name.endswith("start") and fields[name] is not None
+        ]
+        label = tuple(value for name, value in fields.items() if name.endswith(_LABEL_FIELDS))
+        index = latest_by_label.get(label)
+        run = {} if index is None else joined[index]._asdict()
+        if index is not None and prefixes and all(_continues(run, fields, prefix, content) for prefix in prefixes):
+            for prefix in prefixes:
+                run[f"{prefix}end"] = fields[f"{prefix}end"]
+                run[f"{prefix}text"] = as_text(content[run[f"{prefix}start"] : run[f"{prefix}end"]]) or None
+            joined[index] = type(row)(**run)
+        else:
+            latest_by_label[label] = len(joined)
+            joined.append(row)
+    return joined
+
+
+def _continues(run: Mapping[str, Any], row: Mapping[str, Any], prefix: str, content: ItemContent) -> bool:
+    """Tell whether the entity in a row's fields with this prefix comes directly after the one in `run`."""
+    end, start = run[f"{prefix}end"], row[f"{prefix}start"]
+    return end is not None and end <= start and _are_neighbours(end, start, content)
+
+
+def _are_neighbours(end: int, start: int, content: ItemContent) -> bool:
+    """Tell whether nothing but white space lies between the end of one entity and the start of the next."""
+    return end >= start or as_text(content[end:start]).isspace()

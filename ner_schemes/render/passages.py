@@ -5,6 +5,7 @@ are made only as they are needed. `passage_text.py` writes them for a terminal, 
 """
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, groupby, islice
 from operator import attrgetter
@@ -18,7 +19,7 @@ from ner_schemes.analysis.entity_rows import ItemContent, item_columns
 from ner_schemes.analysis.error_analysis import ErrorAnalysis, ErrorRow, JudgedEntity, Leaks
 from ner_schemes.analysis.leaks import Leak
 from ner_schemes.messages import REFERENCES
-from ner_schemes.render.passage_cutting import Finding, HighlightedItem
+from ner_schemes.render.passage_cutting import Finding, HighlightedItem, join_neighbouring_rows
 from ner_schemes.render.summaries import KIND_LABELS, join_names
 from ner_schemes.result_types import Highlight, Passage
 
@@ -60,7 +61,7 @@ def error_passages(analysis: ErrorAnalysis, rows: Iterable[ErrorRow], with_corre
         return ((item, []) for item in range(analysis.sentences) if item not in with_errors)
 
     items = chain(_group_by_item(rows), items_without_errors() if with_correct else ())
-    passages = _make_passages(analysis, items, make_lines, _describe_error)
+    passages = _make_passages(analysis, items, make_lines, _describe_error, {"the answer": analysis})
     return (passage._replace(are_findings_in_labels=True) for passage in passages)
 
 
@@ -82,7 +83,8 @@ def change_passages(changes: Changes, rows: Iterable[Change]) -> Iterator[Passag
                 ("New", _highlight_errors(after, KIND_LABELS)),
             ]
 
-    return _make_passages(new, _group_by_item(rows), make_lines, _describe_change)
+    answers = {"the old answer": old, "the new answer": new}
+    return _make_passages(new, _group_by_item(rows), make_lines, _describe_change, answers)
 
 
 def leak_passages(leaks: Leaks, rows: Iterable[Leak]) -> Iterator[Passage]:
@@ -97,12 +99,15 @@ def leak_passages(leaks: Leaks, rows: Iterable[Leak]) -> Iterator[Passage]:
             ]
             yield [("Reference", leaked), ("Prediction", _highlight_plainly(predicted))]
 
-    return _make_passages(analysis, _group_by_item(rows), make_lines, _describe_leak)
+    return _make_passages(analysis, _group_by_item(rows), make_lines, _describe_leak, {"the answer": analysis})
 
 
 def disagreement_passages(disagreements: Disagreements, rows: Iterable[Disagreement]) -> Iterator[Passage]:
     """Show disagreements with a line for each annotator. Entities that all annotators gave are not highlighted."""
     for item, item_rows in _group_by_item(rows):
+        content = disagreements.item_content(item)
+        if disagreements.mode == "token":
+            item_rows = join_neighbouring_rows(item_rows, content)
         first = item_rows[0]
         lines: dict[str, list[Highlight]] = {
             name: [] for name in sorted({*first.given_by, *first.not_given_by}, key=str)
@@ -111,7 +116,6 @@ def disagreement_passages(disagreements: Disagreements, rows: Iterable[Disagreem
             highlight = Highlight(row.start, row.end, row.type, row.text, "disputed", has_gaps=_has_gaps(row))
             for name in row.given_by:
                 lines[name].append(highlight)
-        content = disagreements.item_content(item)
         highlighted = HighlightedItem(content, list(lines.items()))
         place = f" · {_file_name(first.file)}, line {first.line}" if first.file and first.line else ""
         for start, end, findings in highlighted.cut(list(map(_describe_disagreement, item_rows))):
@@ -128,6 +132,7 @@ def _make_passages(
     items: Iterator[ItemRows],
     make_lines: Callable[[Sequence[ItemRows]], Iterable[Lines]],
     describe: Callable[[Any], Finding],
+    answers: Mapping[str, ErrorAnalysis],
 ) -> Iterator[Passage]:
     """Make the passages for rows about the items of an analysis.
 
@@ -136,12 +141,13 @@ def _make_passages(
         items: The items to show, each with its rows. An item with no rows is shown from its start.
         make_lines: Returns the lines for each item of a batch.
         describe: Turns a row into a finding.
+        answers: The analysis of each system that is shown, under the words with which a heading names its answer.
     """
     corpora = analysis.evaluation.alignment.sides
     references = None if corpora is None else corpora.references
     # Tags come in sentences, but spans and text-only entities may belong to a whole document.
     noun = "Sentence" if references is None or references.tags is not None or references.layers else "Item"
-    unparsed = () if corpora is None else corpora.predictions.unparsed
+    failed_answers = _describe_failed_answers(answers)
     is_token_mode = analysis.evaluation.options.mode == "token"
     size = _FIRST_BATCH
     while batch := list(islice(items, size)):
@@ -155,13 +161,27 @@ def _make_passages(
         for (item, rows), item_id in zip(batch, ids):
             highlighted = highlighted_items[item]
             content = highlighted.content
-            for start, end, findings in highlighted.cut(list(map(describe, rows)) or [Finding(0, "no errors")]):
+            described = list(map(describe, join_neighbouring_rows(rows, content) if is_token_mode else rows))
+            for start, end, findings in highlighted.cut(described or [Finding(0, "no errors")]):
                 heading = _name_passage(noun, item, item_id, content, start)
                 if references is not None and references.origin is not None:
                     heading += f" · {_place_in_file(references, item, content, start)}"
-                if item in unparsed:
-                    heading += " · the answer could not be parsed"
+                heading += failed_answers.get(item, "")
                 yield Passage(heading, content, start, end, highlighted.lines(start, end), findings)
+
+
+def _describe_failed_answers(answers: Mapping[str, ErrorAnalysis]) -> dict[int, str]:
+    """Return the ending of the heading for each item that has a missing or unparsed answer."""
+    endings: dict[int, str] = defaultdict(str)
+    for name, analysis in answers.items():
+        if corpora := analysis.evaluation.alignment.sides:
+            predictions = corpora.predictions
+            for item in predictions.unparsed:
+                endings[item] += f" · {name} could not be parsed"
+            if predictions.is_unanswered is not None:
+                for item in np.flatnonzero(predictions.is_unanswered).tolist():
+                    endings[item] += f" · {name} is missing"
+    return endings
 
 
 def _find_entities(analysis: ErrorAnalysis, corpus: int, items: Sequence[ItemRows]) -> list[list[JudgedEntity]]:

@@ -122,13 +122,22 @@ def failures_lead(result: object) -> list[str]:
     ]
 
 
+def _explain_token_mode(result: Result) -> list[str]:
+    """Say what the counts are of, if they are not of whole entities."""
+    if signed_value(result, "mode") != "token":
+        return []
+    unit = "character" if signed_value(result, "unit") == "character" else "token"
+    return [f"In token mode, each {unit} of an entity is counted separately."]
+
+
 def score_lead(result: Result, scheme: str = "strict") -> list[str]:
     """Give the F1 under one scheme, and the coverage if the result has it."""
     row = result[scheme]
     lead = [
         f"The {scheme} F1 is {_with_interval(row['f1'], row.get('f1_ci'), result)}, with "
         f"{pluralize(row['correct'], 'correct prediction')} out of {row['actual']:,}, "
-        f"and {pluralize(row['possible'], 'reference')}."
+        f"and {pluralize(row['possible'], 'reference')}.",
+        *_explain_token_mode(result),
     ]
     if "recall" in result.get("coverage", ()):
         lead.append(f"The predictions fully cover {result['coverage']['recall']:.2%} of the references.")
@@ -188,7 +197,8 @@ def changes_lead(changes: Result, old_name: str = "the old system", new_name: st
     return [
         f"Compared with {old_name}, {new_name} fixed {pluralize(changes['fixed'], 'entity', 'entities')} and broke "
         f"{changes['broken']:,}. It removed {pluralize(changes['removed'], 'wrong prediction')} and added "
-        f"{changes['added']:,}."
+        f"{changes['added']:,}.",
+        *_explain_token_mode(changes),
     ]
 
 

@@ -49,8 +49,9 @@ class ToolResult(NamedTuple):
     def from_view(cls, name: str, view: View, corpora: CorporaRead) -> "ToolResult":
         """Show a view's tables, with the downloads `name`.csv and `name`.json."""
         sources = [how_read(role, None, corpus) for role, corpus in corpora]
+        lead = [sentence for sentence in view.lead if sentence not in view.already_warned]  # The warnings follow it.
         return cls(
-            lead_html(view),
+            lead_html(view._replace(lead=lead)),
             view_html(view, spell=as_control),
             sources,
             view_downloads(name, view),

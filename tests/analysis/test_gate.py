@@ -47,7 +47,8 @@ def test_a_lost_type_fails_although_the_whole_is_as_good(runs):
     old, new = finding(1700, 2000) + finding(20, 20, "RARE"), finding(1720, 2000) + finding(0, 20, "RARE")
     result = gate(Runs([old] * runs), Runs([new] * runs), finding(2000, 2000) + finding(20, 20, "RARE"))
     assert result["worse"] == ["new"]
-    assert result["gate"][0]["reason"].startswith("F1 is unchanged; RARE fell by 100.00 points")
+    assert result["gate"][0]["reason"].startswith("RARE fell by 100.00 points")
+    assert result["gate"][0]["reason"].endswith("; overall, F1 is unchanged")
 
 
 @pytest.mark.parametrize(("others", "is_met"), [(1, False), (6, True)])
@@ -71,8 +72,8 @@ def test_a_type_that_collapses_in_few_documents_fails_and_is_named():
     assert not result["pairs"][0]["significant"]
     assert result["worse"] == ["new"]
     assert result["gate"][0]["reason"] == (
-        "F1 fell by 1.15 points, which is not significant and is within the 5 points allowed; "
-        "RARE fell by 100.00 points, which is most of its score on 70 references"
+        "RARE fell by 100.00 points, which is most of its score on 70 references; "
+        "overall, F1 fell by 1.15 points, which is not significant and is within the 5 points allowed"
     )
 
 

@@ -111,7 +111,7 @@ def test_each_score_is_that_of_the_item_alone(seeds):
             given = {"references": [expected], "texts": [text], **options}
             alone = score_each(predictions=[predicted], scheme=scheme, **given)
             assert alone.scores[0] == each.scores[item], seed
-            assert (each.scores[item] == 1) == (each.feedback[item] == "No mistakes."), seed
+            assert (each.scores[item] == 1) == (each.feedback[item] == "No errors."), seed
             if (result := scored([predicted], given)) is not None:
                 assert each.scores[item] == pytest.approx(reward(result, scheme)), seed
                 compared.append(each.scores[item])
@@ -147,13 +147,13 @@ def test_feedback_says_what_was_missed_wrong_or_made_up():
         each = score_each(predictions=predictions, references=[SPANS] * 5, texts=[TEXT] * 5)
         assert each.scores == pytest.approx([1, 0.25, 0, 0, 0])
         assert each.feedback[:4] == [
-            "No mistakes.",
+            "No errors.",
             "Missed 'Ibsen' (PER); gave 'Norway' (LOC) instead of 'Bank of Norway' (ORG); "
-            "made up 'Bergen' (LOC) 2 times; wrongly added 'left' (LOC).",
+            "wrongly added 'Bergen' (LOC), which is not in the text (2 times); wrongly added 'left' (LOC).",
             "The answer could not be read.",
             "There was no answer.",
         ]
-        assert each.feedback[4].endswith("made up 'b' (X). Further mistakes: 5.")
+        assert each.feedback[4].endswith("wrongly added 'b' (X), which is not in the text. Further errors: 5.")
         assert list(each.unread) == [2, 3]
     assert pickle.loads(pickle.dumps(each)).scores == each.scores
     assert each.to_pandas()["score"].tolist() == each.scores
@@ -162,7 +162,7 @@ def test_feedback_says_what_was_missed_wrong_or_made_up():
 def test_token_mode_has_feedback_on_whole_entities():
     predictions, references = [[(0, 2_000_000, "X")], [(0, 1, "X"), (1, 2, "X")]], [[(0, 2, "X")]] * 2
     each = score_each(predictions=predictions, references=references, mode="token", scheme="ent_type")
-    assert each.feedback == ["Gave positions 0 to 2000000 (X) instead of positions 0 to 2 (X).", "No mistakes."]
+    assert each.feedback == ["Gave positions 0 to 2000000 (X) instead of positions 0 to 2 (X).", "No errors."]
 
 
 @pytest.mark.parametrize("wrap", [lambda inner: [inner], lambda inner: {"x": inner}])
@@ -423,4 +423,4 @@ def test_an_item_with_no_entities_needs_no_unit(mode):
     mentions = [[("Oslo", "LOC")], []]
     words = {"texts": ["in Oslo"] * 2, "tokens": [["in", "Oslo"]] * 2}
     each = score_each(predictions=mentions, references=mentions, **words, mode=mode)
-    assert (each.scores, each.feedback) == ([1, 1], ["No mistakes."] * 2)
+    assert (each.scores, each.feedback) == ([1, 1], ["No errors."] * 2)

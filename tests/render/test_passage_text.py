@@ -167,3 +167,48 @@ def test_every_line_of_a_passage_holds_the_whole_text_whatever_the_entities(seed
     for name in ("Reference", "Prediction"):
         line = "".join(text for text in lines_named(output, name) if not text.startswith("also:"))
         assert re.sub(rf"\]({'|'.join(types)})|[\[ ]", "", line) == "".join(tokens)
+
+
+def test_token_mode_describes_neighbouring_characters_together(cli, write):
+    text = "Red Cross in Oslo or Bergen"
+    references = write("gold.jsonl", records(text, [[0, 9, "ORG"], [13, 17, "LOC"], [21, 27, "LOC"]]))
+    predictions = write("new.jsonl", records(text, [[0, 9, "LOC"]]))
+
+    def findings(*arguments):
+        return re.findall(r"^  (.*“.*)$", cli(*arguments, "--mode", "token")[0], re.MULTILINE)
+
+    assert findings("errors", references, predictions) == [
+        "wrong type: “Red Cross” (LOC) instead of “Red Cross” (ORG)",
+        "missed: “Oslo” (LOC)",
+        "missed: “Bergen” (LOC)",
+    ]
+    assert findings("compare", references, references, predictions, "--changes") == [
+        "broken: “Red Cross” (ORG) is now predicted as “Red Cross” (LOC)",
+        "added a wrong prediction: “Red Cross” (LOC), wrong type",
+        "broken: “Oslo” (LOC) is now missed",
+        "broken: “Bergen” (LOC) is now missed",
+    ]
+    disputed = [finding.split(":")[0] for finding in findings("agree", references, predictions, "--disagreements")]
+    assert disputed == ["“Red Cross” (LOC)", "“Red Cross” (ORG)", "“Oslo” (LOC)", "“Bergen” (LOC)"]
+    assert "each character of an entity is counted" in cli("score", references, predictions, "--mode", "token")[0]
+
+
+@pytest.mark.parametrize("format", ["table", "latex"])
+@pytest.mark.parametrize("item_id", [{}, {"id": "a7"}])
+def test_the_numbering_is_explained_only_where_items_have_numbers(cli, write, format, item_id):
+    references = write("gold.jsonl", [{"text": "in Oslo", "spans": [[3, 7, "LOC"]], **item_id}])
+    predictions = write("new.jsonl", [{"text": "in Oslo", "spans": [[0, 7, "LOC"]], **item_id}])
+    output = cli("errors", references, predictions, "--format", format)[0]
+    has_numbers = "Item 1 " in output or "item & " in output
+    assert has_numbers == ("Items are numbered from 1" in output) == (not item_id)
+
+
+def test_changes_say_whose_answer_failed(cli, write):
+    references = write("gold.jsonl", records("in Oslo", [[3, 7, "LOC"]]) * 2)
+    old = write("a.jsonl", [{"prediction": '{"LOC": ["Os'}, {"prediction": '{"LOC": ["Oslo"]}'}])
+    new = write("b.jsonl", [{"prediction": '{"LOC": ["Oslo"]}'}, {"prediction": None}])
+    output = cli("compare", references, old, new, "--changes")[0]
+    assert "predictions of a.jsonl failed: 1 answer could not be parsed" in output
+    assert "predictions of b.jsonl failed: 1 item has no answer" in output
+    assert "line 1 · the old answer could not be parsed\n" in output
+    assert "line 2 · the new answer is missing\n" in output

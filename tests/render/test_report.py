@@ -77,7 +77,7 @@ def test_only_the_prediction_is_too_short():
 
 def test_tables_count_sentences_from_one_and_data_from_zero(cli, write):
     path = write("both.txt", "Lima B-LOC O\n")
-    assert all(part in cli("errors", path)[0] for part in ("\nSentence 1 ", "Items are numbered from 1 here"))
+    assert all(part in cli("errors", path)[0] for part in ("\nSentence 1 ", "Items are numbered from 1,"))
     assert "\n1 & 1 & missed" in cli("errors", path, "--format", "latex")[0]
     assert cli("errors", path, "--format", "csv")[0].splitlines()[1].startswith("0,missed")
 

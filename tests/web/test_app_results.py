@@ -165,7 +165,8 @@ def test_failed_answers_and_few_documents_are_reported_in_a_comparison(write):
     answers = {"good": '{"PER": ["Ada"]}', "cut": '{"PER": ["Ad'}
     systems = [write(f"{name}.jsonl", [{"prediction": answer}] * 30) for name, answer in answers.items()]
     html = run_tool(tools.COMPARE, Form({}, {"references": [write("gold.jsonl", texts)], "systems": systems}, {})).html
-    assert "cut.jsonl failed: 30 answers could not be parsed" in html
+    assert re.search("cut.jsonl[^<]* failed: 30 answers could not be parsed", html)
+    assert html.count("30 answers could not be parsed") == 1
     assert re.search("Few documents limit this test[^<]*“Independent units” set to “sentence”", html)
 
 

@@ -19,7 +19,7 @@ from ner_schemes.result_types import LazyRows, Listing, Passage, PassageList, Po
 from ner_schemes.scoring.result import Result
 
 MAX_CONFUSED_TYPES = 30
-_NUMBERING_NOTE = "Items are numbered from 1 here, and from 0 in CSV and JSON. Offsets always count from 0."
+_NUMBERING_NOTE = "Items are numbered from 1, but from 0 in CSV and JSON. Offsets always count from 0."
 _PLACE_COLUMNS = ("sentence", "id", "document", "file", "line")
 
 
@@ -32,21 +32,28 @@ def _rows_view(title: str, row_type: Any, rows: Sequence[Any], lead: Sequence[st
 def _with_passages(view: View, title: str, make_passages: Callable[[], Iterator[Passage]]) -> View:
     """Show a view's rows to people in their sentences."""
     sheet = view.sheet
-    has_rows = next(iter(sheet.rows), None) is not None
     passage_list = PassageList(title, make_passages, lambda: _table_for_people(sheet._replace(title=title)))
-    return view._replace(passages=passage_list, notes=[*view.notes, _NUMBERING_NOTE] if has_rows else view.notes)
+    return view._replace(passages=passage_list, notes=[*view.notes, *_numbering_notes(sheet)])
+
+
+def _numbering_notes(table: Table) -> list[str]:
+    """Say how items are numbered, if people see a list's items by their numbers. An item with an id is shown by it."""
+    first_row = dict(zip(table.header, next(iter(table.rows), ())))
+    return [_NUMBERING_NOTE] if "sentence" in first_row and first_row.get("id") is None else []
 
 
 def _table_for_people(table: Table) -> Table:
     """Turn a list's rows into a table that is easier to read.
 
-    The columns that say where a row is come first, items are numbered from 1, the kinds of error are in plain words,
-    and columns that say nothing are left out.
+    The columns that say where a row is come first, items without ids are numbered from 1, the kinds of error are in
+    plain words, and columns that say nothing are left out.
     """
     names = list(table.header)
     filled = {name for row in table.rows for name, cell in zip(names, row) if cell is not None} or set(names)
     if "place" in names:  # It already has the file and the line, or else the item.
         filled -= {"sentence", "file", "line"}
+    if "id" in filled:
+        filled.discard("sentence")
     notes = []
     if "file" in filled and len(files := {row[names.index("file")] for row in table.rows}) == 1:
         filled.remove("file")
@@ -65,7 +72,7 @@ def _listing_view(listing: Listing[Any]) -> View:
     """Show a list that has no passages, such as the unparsed answers, as a table."""
     view = _rows_view(listing.title, listing.row_type, listing, [listing.note])
     table = _fixes_table(listing) if listing.row_type is Fix else _table_for_people(view.sheet)
-    notes = [_NUMBERING_NOTE] if listing and "sentence" in table.header else []
+    notes = _numbering_notes(view.sheet) if "sentence" in table.header else []
     return with_failures(view._replace(tables=[table], notes=notes), listing)
 
 
@@ -100,7 +107,8 @@ def errors_view(analysis: ErrorAnalysis, selected: ErrorList, top: int | None = 
 @view_of.register(Leaks)
 def _leaks_view(leaks: Leaks) -> View:
     view = _rows_view(leaks.title, leaks.row_type, leaks, [leaks.note])
-    view = _with_passages(view, "Leaks in their sentences", lambda: passages.leak_passages(leaks, leaks))
+    title = "Leaks in their sentences (only the references that leak are marked)"
+    view = _with_passages(view, title, lambda: passages.leak_passages(leaks, leaks))
     return with_failures(view, leaks)
 
 
@@ -184,7 +192,8 @@ def changes_view(
         brief=[table],
         signature=(comparison or changes)["signature"],
     )
-    return with_failures(view, changes if comparison is None else comparison)
+    failures = changes.get("systems", {})  # A result that an older version saved has none.
+    return with_failures(view, {"systems": {name: failures.get(key, {}) for name, key in zip(names, ("old", "new"))}})
 
 
 def _describe_score_changes(scheme: str, old: Result, new: Result) -> str:
