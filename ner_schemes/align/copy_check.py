@@ -40,15 +40,13 @@ def refuse_copied_references(corpora: Corpora, entities: EntityTable) -> None:
 
 
 def _is_output_of_a_tool(pair: CorpusPair) -> bool:
-    """Tell whether the predicted spans have a model's scores, or a known tool's keys that the references lack."""
+    """Tell whether the predicted spans have a model's scores or a known tool's keys, which the references lack."""
     predicted, expected = pair.second.annotations, pair.first.annotations
     if not isinstance(predicted, SpanTable) or predicted.written is None:
         return False
-    if predicted.scores is not None:
-        return True
     has_tool_keys = bool(predicted.units)  # Only the keys of a known tool say what the offsets count.
     expected_keys = expected.written.keys if isinstance(expected, SpanTable) and expected.written else frozenset()
-    return has_tool_keys and not predicted.written.keys <= expected_keys
+    return (has_tool_keys or predicted.scores is not None) and not predicted.written.keys <= expected_keys
 
 
 def _is_always_empty(corpus: Corpus, path: str) -> bool:

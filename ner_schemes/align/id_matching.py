@@ -33,7 +33,10 @@ _BY_POSITION = Setting("join_by", POSITION)
 _MIN_SHARED = 0.8  # Two fields that share fewer of their values may be counts that are equal by chance.
 _ROW_NUMBER = re.compile(r"\d{1,18}")
 _LEADING_ZEROS = re.compile(r"(?<!\d)0+(?=\d)")
-_FILE_EXTENSION = re.compile(r"(?<=.)\.[a-z][a-z\d]{0,5}$")
+# Only these endings count, because a dot is also common in other ids, such as "doc1.s2" and "doc1.title".
+_FILE_EXTENSION = re.compile(
+    r"\.(txt|text|ann|a1|conllu?|bio|iob2?|[ct]sv|jsonl?|xm[il]|html?|md|pdf|docx?|rtf|eml|png|jpe?g|tiff?|wav|mp[34])$"
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -109,36 +112,28 @@ def find_id_match(pair: CorpusPair) -> IdMatch | None:
     """
     if pair.is_order_forced:
         return None
-    # Rules 1 and 2 give the candidates. A candidate is usable if it gives every item exactly one place.
     columns = _Columns(pair.first), _Columns(pair.second)
-    by_ids = _match_ids(pair, *columns)
-    candidates = [] if by_ids is None else [by_ids]
-    usable = [match for match in candidates if _is_usable(match, pair)]
-    doubtful: list[IdMatch] = []
-    is_settled_by_ids = by_ids is not None and (bool(usable) or _is_id_column_named(pair))
-    if not is_settled_by_ids:
-        by_fields, doubtful = _match_fields(pair, *columns)
-        candidates = by_fields + candidates
-        usable = [match for match in by_fields if _is_usable(match, pair)]
+    candidates, doubtful = _find_candidates(pair, *columns)
+    if not candidates and not doubtful:
+        _check_join_by_position(pair, *columns)
+        return None
 
+    usable = [match for match in candidates if _is_usable(match, pair)]
     conflicting = [match for match in usable[1:] if match.find_order() != usable[0].find_order()]
     if usable and not conflicting and usable[0].has_same_ids:
         return usable[0]
     # Each tool numbers its records in its own way. The same text in the same order outweighs such numbers.
-    if (candidates or doubtful) and have_same_characters(pair.first, pair.second):
+    if have_same_characters(pair.first, pair.second):
         return None
     if conflicting:
         raise _two_orders_error(usable[0], conflicting[0], pair)
-    if usable:  # One corpus lacks some ids. `missing_items.py` decides whether that is allowed.
-        _check_for_misspelled_ids(usable[0], pair)
-        return usable[0]
-    if doubtful:
+    if doubtful and not usable:
         raise _doubtful_order_error(doubtful[0], pair)
-    if candidates:
-        _check_for_misspelled_ids(candidates[0], pair)
-        raise _mismatch_error(candidates[0], pair)
-    _check_join_by_position(pair, *columns)
-    return None
+    match = usable[0] if usable else candidates[0]
+    _check_for_misspelled_ids(match, pair)
+    if not usable:
+        raise _mismatch_error(match, pair)
+    return match  # One corpus lacks some ids. `missing_items.py` decides whether that is allowed.
 
 
 def are_in_same_order(pair: CorpusPair) -> bool:
@@ -148,6 +143,17 @@ def are_in_same_order(pair: CorpusPair) -> bool:
     except InputError:  # Joining raises it again, unless an option that is not known yet settles the order.
         return False
     return match is None or match.is_in_order
+
+
+def _find_candidates(pair: CorpusPair, first: _Columns, second: _Columns) -> tuple[list[IdMatch], list[IdMatch]]:
+    """Return the matches that rules 1 and 2 allow, and the matches that only suggest another order."""
+    by_ids = _match_ids(pair, first, second)
+    if by_ids is None:
+        return _match_fields(pair, first, second)
+    if _is_id_column_named(pair) or _is_usable(by_ids, pair):
+        return [by_ids], []
+    by_fields, doubtful = _match_fields(pair, first, second)
+    return [*by_fields, by_ids], doubtful
 
 
 def _match_ids(pair: CorpusPair, first: _Columns, second: _Columns) -> IdMatch | None:
@@ -238,13 +244,16 @@ def _is_usable(match: IdMatch, pair: CorpusPair) -> bool:
 
 
 def _suggests_another_order(match: IdMatch) -> bool:
-    """Tell whether two columns have mostly the same values, leading zeros aside, but not at the same positions."""
+    """Tell whether two columns have mostly the same values, leading zeros aside, but in another order or number.
+
+    A counter from 1 beside ids from 0 suggests no other order, because the shared values follow each other alike.
+    """
     first, second = (column.without_leading_zeros for column in match)
     shared = (first.distinct & second.distinct) - {NO_ID}
     if len(shared) <= _MIN_SHARED * min(len(first.values), len(second.values)):
         return False
-    has_moved = (one != other for one, other in zip(first.values, second.values) if other in shared)
-    return len(first.values) != len(second.values) or any(has_moved)
+    first_order, second_order = ([value for value in column.values if value in shared] for column in (first, second))
+    return len(first.values) != len(second.values) or first_order != second_order
 
 
 def _check_for_misspelled_ids(match: IdMatch, pair: CorpusPair) -> None:

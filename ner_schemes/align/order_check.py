@@ -1,7 +1,7 @@
 """Checks the outcome of joining against the text, which catches predictions that were saved in another order.
 
 The order is wrong if most of the distinct predicted strings are not in an item that they were predicted for, but are in
-another item. A model that gives one answer for every item passes, because the answer's own item is among them.
+another item. A model that always gives the same answer is merely bad, and passes.
 """
 
 from collections import defaultdict
@@ -10,31 +10,34 @@ from functools import cache
 from itertools import compress
 from math import ceil
 
-from ner_schemes.align.corpora import Corpora, CorpusPair, pair_with_first
-from ner_schemes.arrays import owners_of
+from ner_schemes.align.corpora import Corpora
+from ner_schemes.arrays import Array, owners_of
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.word_splitting import Finder, words_of
-from ner_schemes.messages import InputError, Setting, quoted
+from ner_schemes.messages import REFERENCES, InputError, Setting, quoted
+from ner_schemes.options import POSITION
 
 _SAMPLE_SIZE = 200  # Checking at most this many distinct strings keeps the time linear in the size of the corpus.
 
 
 def check_order_against_text(corpora: Corpora) -> None:
     """Raise an error if the texts of a corpus's entities show that its items are in the wrong order."""
-    for pair in pair_with_first(corpora):
-        spans = pair.second.annotations
-        has_strings = isinstance(spans, SpanTable) and spans.words is not None
-        if has_strings and pair.has_equal_lengths and len(pair.first) > 1 and not pair.is_order_forced:
-            _check_pair(pair)
-
-
-def _check_pair(pair: CorpusPair) -> None:
-    source = pair.first if pair.first.has_text else pair.second
-    if not source.has_text:
+    source_name = next((name for name, corpus in corpora.items() if corpus.has_text), None)
+    if source_name is None or len(corpora) == 1 or len(corpora[source_name]) == 1:
         return
-    assert isinstance(pair.second.annotations, SpanTable)
-    predicted_for = _sample_strings(pair.second.annotations)
+    for name, corpus in corpora.items():
+        has_same_items = len(corpus) == len(corpora[source_name])
+        if name != REFERENCES and corpus.join_by != POSITION and has_same_items:
+            _check_corpus(corpus, name, corpora[source_name], source_name)
+
+
+def _check_corpus(corpus: Corpus, name: str, source: Corpus, source_name: str) -> None:
+    """Raise an error if most of the corpus's strings are in other items of `source`, the corpus that has the text."""
+    spans = corpus.annotations
+    if not isinstance(spans, SpanTable) or spans.words is None:
+        return
+    predicted_for = _sample_strings(spans.words.tolist(), spans.lengths)
     text_of = _text_reader(source)
 
     # Usually a quick search finds most strings in their own items, and no other item has to be read.
@@ -44,30 +47,32 @@ def _check_pair(pair: CorpusPair) -> None:
     if len(absent) <= len(predicted_for) / 2:
         return
     misplaced = _find_misplaced_strings(absent, text_of, len(source))
-    affected_items = {item for string in misplaced for item in predicted_for[string]}
-    # One string, or the strings of one item, may just be a model's error.
-    if len(misplaced) <= len(predicted_for) / 2 or len(misplaced) < 2 or len(affected_items) < 2:
+    # Strings that were predicted for exactly the same items are one answer, which may just be a model's error.
+    answers = {tuple(predicted_for[string]) for string in misplaced}
+    if len(misplaced) <= len(predicted_for) / 2 or len(answers) < 2:
         return
     example, found_in = next(iter(misplaced.items()))
     raise InputError(
-        f"{quoted(example)} is not in the text of this item, but it is in the text at {pair.place_in_first(found_in)}. "
-        "The same is true of most entities here, so the items seem to be in the wrong order. Put them in the same "
-        "order in both, or give them matching ids. If you are sure that the order is right, set ",
+        f"{quoted(example)} is not in the text of this item, but it is in the text at "
+        f"{source.place(source_name, found_in)}. The same is true of most entities here, so the items seem to be in "
+        "the wrong order. Put them in the same order in both, or give them matching ids. If you are sure that the "
+        "order is right, set ",
         Setting("join_by"),
         ' to "position".',
-        side=pair.second_name,
+        side=name,
         sentence=predicted_for[example][0],
     )
 
 
-def _sample_strings(spans: SpanTable) -> dict[str, list[int]]:
-    """Map an evenly spaced sample of the distinct entity texts to all the items that have them."""
-    assert spans.words is not None
-    strings = spans.words.tolist()
+def _sample_strings(strings: list[str], lengths: Array) -> dict[str, list[int]]:
+    """Map an evenly spaced sample of the distinct entity texts to all the items that have them.
+
+    `lengths` says how many of the strings belong to each item.
+    """
     distinct = list(filter(None, dict.fromkeys(strings)))
     sample = set(distinct[:: max(1, ceil(len(distinct) / _SAMPLE_SIZE))])
     items_of: dict[str, list[int]] = defaultdict(list)
-    pairs = zip(strings, owners_of(spans.lengths).tolist())
+    pairs = zip(strings, owners_of(lengths).tolist())
     for string, item in dict.fromkeys(compress(pairs, map(sample.__contains__, strings))):
         items_of[string].append(item)
     return items_of

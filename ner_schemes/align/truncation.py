@@ -58,20 +58,22 @@ def _complete_corpus(pair: CorpusPair, options: Options) -> Corpus:
     predictions = pair.second
     truncated: set[int] = set()
     for column, expected, given in _pair_text_columns(pair):
-        if items := _find_truncated_sentences(expected, given):
-            if options.missing != "empty":
-                raise _truncation_error(pair, items[0], _describe_cut(pair, items[0], expected, given))
-            predictions = predictions.replaced(**{column: _complete_sentences(expected, given, items)})
-            truncated.update(items)
+        if rests := _find_rests(expected, given):
+            item = min(rests)
+            rest = quoted(" ".join(rests[item])[:_SHOWN_CHARACTERS])
+            problem = f"the sentence stops early, while at {pair.place_in_first(item)} it goes on with {rest}"
+            _check_truncation_is_allowed(pair, item, problem, options)
+            predictions = predictions.replaced(**{column: _append_rests(given, rests)})
+            truncated.update(rests)
 
-    tags = predictions.tags
-    lengths = None if tags is None else _find_full_lengths(pair.first, predictions, bool(truncated))
-    if tags is not None and lengths is not None and (items := _find_truncated_tags(tags, lengths, pair.first.tags)):
-        if options.missing != "empty":
+    if (tags := predictions.tags) is not None:
+        lengths = _find_full_lengths(pair.first, predictions, tags, is_text_completed=bool(truncated))
+        if items := _find_truncated_tags(tags, lengths, pair.first.tags, is_text_completed=bool(truncated)):
             problem = f"its length is {tags.lengths[items[0]]} but the reference's length is {lengths[items[0]]}"
-            raise _truncation_error(pair, items[0], problem)
-        predictions = predictions.replaced(annotations=pad_tags(tags, lengths, pair.first, pair.second_name, options))
-        truncated.update(items)
+            _check_truncation_is_allowed(pair, items[0], problem, options)
+            padded = pad_tags(tags, lengths, pair.first, pair.second_name, options)
+            predictions = predictions.replaced(annotations=padded)
+            truncated.update(items)
     if not truncated:
         return predictions
 
@@ -101,8 +103,12 @@ def _pair_text_columns(pair: CorpusPair) -> Iterator[tuple[str, Sequence[Any], S
             yield column, expected, given
 
 
-def _find_truncated_sentences(expected: Sequence[Any], given: Sequence[Any]) -> list[int]:
-    """Return the indexes of the given texts or token lists that are only the beginning of the expected ones."""
+def _find_rests(expected: Sequence[Any], given: Sequence[Any]) -> dict[int, list[str]]:
+    """Find the given texts or token lists that are only the beginning of the expected ones.
+
+    Returns:
+        The tokens that each of them lacks, by the index of its item.
+    """
     if isinstance(expected, CodedRows) and isinstance(given, CodedRows):
         is_shorter = given.lengths < expected.lengths
     elif isinstance(expected, CodedRows) or isinstance(given, CodedRows):
@@ -110,67 +116,74 @@ def _find_truncated_sentences(expected: Sequence[Any], given: Sequence[Any]) -> 
     else:
         is_shorter = np.zeros(0, bool) if given == expected else lengths_of(given) < lengths_of(expected)
     if not is_shorter.any():
-        return []
+        return {}
     expected_counts, given_counts = count_characters(expected), count_characters(given)
     if expected_counts.sum() == given_counts.sum():  # The same text may have other sentence breaks.
-        return []
-    shorter = np.flatnonzero(is_shorter & (given_counts < expected_counts)).tolist()
-    return [item for item in shorter if characters_of(expected[item]).startswith(characters_of(given[item]))]
+        return {}
+    rests = {
+        item: _drop_characters(expected[item], given_counts[item])
+        for item in np.flatnonzero(is_shorter & (given_counts < expected_counts)).tolist()
+        if characters_of(expected[item]).startswith(characters_of(given[item]))
+    }
+    if isinstance(given, CodedRows) and not isinstance(expected, CodedRows):
+        # A tokenizer may leave out punctuation and invisible characters. Only a missing word shows a cut.
+        return {item: rest for item, rest in rests.items() if any(map(str.isalnum, "".join(rest)))}
+    return rests
 
 
-def _find_rest(expected: str | list[str], given: str | list[str]) -> list[str]:
-    """Return the tokens of a sentence that come after its truncated copy. The first may be the end of a token."""
-    tokens = expected.split() if isinstance(expected, str) else expected
-    left = len(characters_of(given))
+def _drop_characters(sentence: str | list[str], count: int) -> list[str]:
+    """Return a sentence's tokens without its first characters. Dropping 4 from "Ada in Oslo" gives ["n", "Oslo"]."""
+    tokens = sentence.split() if isinstance(sentence, str) else sentence
     for index, token in enumerate(tokens):
         characters = characters_of(token)
-        if left == 0:
-            return tokens[index:]
-        if left < len(characters):
-            return [characters[left:], *tokens[index + 1 :]]
-        left -= len(characters)
+        if count < len(characters) or count == 0:
+            return [characters[count:] if count else token, *tokens[index + 1 :]]
+        count -= len(characters)
     return []
 
 
-def _complete_sentences(expected: Sequence[Any], given: Sequence[Any], items: list[int]) -> Sequence[Any]:
-    completed = list(given)
-    for item in items:
-        rest = _find_rest(expected[item], completed[item])
-        completed[item] += rest if isinstance(given, CodedRows) else " " + " ".join(rest)
-    return CodedRows.of_strings(completed) if isinstance(given, CodedRows) else tuple(completed)
+def _append_rests(sentences: Sequence[Any], rests: dict[int, list[str]]) -> Sequence[Any]:
+    completed = list(sentences)
+    for item, rest in rests.items():
+        completed[item] += rest if isinstance(sentences, CodedRows) else " " + " ".join(rest)
+    return CodedRows.of_strings(completed) if isinstance(sentences, CodedRows) else tuple(completed)
 
 
-def _find_full_lengths(references: Corpus, predictions: Corpus, is_text_completed: bool) -> Array | None:
-    """Return how many tags each predicted sentence should have, or None if the corpora do not show that."""
+def _find_full_lengths(references: Corpus, predictions: Corpus, tags: CodedRows, is_text_completed: bool) -> Array:
+    """Return how many tags each predicted sentence should have. If nothing shows that, `tags` are complete."""
     tokens = predictions.tokens
     if tokens is None and predictions.texts is not None:
         if is_text_completed:
             return split_on_spaces(predictions.texts).lengths
         has_same_text = predictions.texts == references.texts
-        return references.tags.lengths if has_same_text and references.tags is not None else None
+        return references.tags.lengths if has_same_text and references.tags is not None else tags.lengths
     if tokens is not None and (references.tokens is None or (tokens.lengths != references.tokens.lengths).any()):
         return tokens.lengths
     rows = references.tokens if references.tags is None else references.tags
-    return None if rows is None else rows.lengths
+    return tags.lengths if rows is None else rows.lengths
 
 
-def _find_truncated_tags(tags: CodedRows, lengths: Array, references: CodedRows | None) -> list[int]:
+def _find_truncated_tags(
+    tags: CodedRows, lengths: Array, references: CodedRows | None, is_text_completed: bool
+) -> list[int]:
     """Return the indexes of the sentences whose tags stop before a token that is scored.
 
-    Nothing is taken for truncated if some sentence has too many tags, because then the tokens differ in another way.
+    The result is empty if the tags may lack other tokens than the last ones, because padding would then shift them.
     """
-    is_shorter = tags.lengths < lengths
-    if not is_shorter.any() or (tags.lengths > lengths).any():
+    lacking = lengths - tags.lengths
+    if not lacking.any() or lacking.min() < 0:
+        return []
+    # A cut takes more from a longer sentence. If all lack equally many tags, those belong to tokens such as [CLS].
+    if not is_text_completed and np.ptp(lacking) == 0 and np.ptp(lengths) > 0:
         return []
     if references is None or not references.holds_ids or not np.array_equal(references.lengths, lengths):
-        return list(map(int, np.flatnonzero(is_shorter)))
+        return list(map(int, np.flatnonzero(lacking)))
     is_scored = references.values != IGNORED_ID
     has_tag = ranks_within(lengths) < tags.lengths.repeat(lengths)
-    # A CRF gives labels only for the scored tokens. Such labels would be shifted if they were padded at the end.
-    may_skip_ignored = (tags.lengths <= references.where(is_scored).lengths).all() and (has_tag & ~is_scored).any()
-    if may_skip_ignored:
-        return []
-    return list(map(int, np.flatnonzero(references.where(is_scored & ~has_tag).lengths)))
+    is_cut = references.where(is_scored & ~has_tag).lengths > 0
+    # A model may give no labels for ignored positions, as a CRF does. Its labels then only seem to stop early.
+    may_skip_ignored = references.where(has_tag & ~is_scored).lengths[is_cut].any()
+    return [] if may_skip_ignored else list(map(int, np.flatnonzero(is_cut)))
 
 
 def _pad_rows(rows: CodedRows, lengths: Array, filler: int) -> CodedRows:
@@ -185,17 +198,13 @@ def _pad_rows(rows: CodedRows, lengths: Array, filler: int) -> CodedRows:
     return dataclasses.replace(rows, values=values, lengths=lengths, scores=scores)
 
 
-def _describe_cut(pair: CorpusPair, item: int, expected: Sequence[Any], given: Sequence[Any]) -> str:
-    rest = " ".join(_find_rest(expected[item], given[item]))[:_SHOWN_CHARACTERS]
-    return f"the sentence stops early, while at {pair.place_in_first(item)} it goes on with {quoted(rest)}"
-
-
-def _truncation_error(pair: CorpusPair, item: int, problem: str) -> InputError:
-    return InputError(
-        f"{problem}. The prediction seems to be truncated, as happens at a model's maximum input length. Predict the "
-        "whole sentence or, to count the reference entities after each cut as missed, use ",
-        Setting("missing", "empty"),
-        ".",
-        side=pair.second_name,
-        sentence=item,
-    )
+def _check_truncation_is_allowed(pair: CorpusPair, item: int, problem: str, options: Options) -> None:
+    if options.missing != "empty":
+        raise InputError(
+            f"{problem}. The prediction seems to be truncated, as happens at a model's maximum input length. Predict "
+            "the whole sentence or, to count the reference entities after each cut as missed, use ",
+            Setting("missing", "empty"),
+            ".",
+            side=pair.second_name,
+            sentence=item,
+        )

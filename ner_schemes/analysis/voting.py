@@ -10,6 +10,7 @@ from typing_extensions import Unpack
 
 from ner_schemes.align.alignment import Alignment
 from ner_schemes.align.corpora import corpora_with_same_items, known_texts
+from ner_schemes.align.missing_items import omits_empty_items
 from ner_schemes.align.text_comparison import are_same_tokens, characters_of, has_other_breaks
 from ner_schemes.analysis.annotator_groups import AnnotatorGroup, check_annotators, read_annotations
 from ner_schemes.analysis.entity_rows import entity_texts, number_entities
@@ -18,9 +19,11 @@ from ner_schemes.checks import whole_number
 from ner_schemes.corpus.containers import Annotations, Keys, Texts, Tokens
 from ner_schemes.corpus.corpus import UNNAMED_CORPUS, Corpus
 from ner_schemes.corpus.entities import EntityTable
+from ner_schemes.corpus.items import Origin
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.span_dicts import span_dicts
 from ner_schemes.corpus.span_reading import read_spans
+from ner_schemes.corpus.status import Status
 from ner_schemes.corpus.text_line import TextLine
 from ner_schemes.docstrings import document_arguments
 from ner_schemes.messages import InputError, Setting
@@ -85,7 +88,10 @@ def vote(
     is_kept = np.bincount(numbers) >= needed
     rows = _choose_rows(alignment, entities, numbers)[is_kept]
     mean_scores = np.bincount(numbers, scores)[is_kept] / len(voters)
-    return _make_corpus(alignment, entities, rows, mean_scores).replaced(failures=failures)
+    elected = _make_corpus(alignment, entities, rows, mean_scores).replaced(failures=failures)
+    if all(map(omits_empty_items, voters.values())):  # then the result, too, lacks the items that have no entities
+        return elected.replaced(origin=Origin("the vote", "vote", id_field="id", unlisted_status=Status.ANNOTATED))
+    return elected
 
 
 def _check_no_token_is_ignored(alignment: Alignment) -> None:

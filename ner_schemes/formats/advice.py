@@ -33,13 +33,14 @@ class Trials(NamedTuple):
         return self.with_entities + self.without_entities
 
     def suggest(self, most: int = MAX_SUGGESTIONS) -> list[Part]:
-        """Return the parts of a message that offer the values that work. Those that gave entities come first."""
-        return suggest_values(self.side, self.working, self.option, most)
+        """Return a sentence that offers the values that work, or nothing. Those that gave entities come first."""
+        offers = suggest_values(self.side, self.working, self.option, most)
+        return [" Choose what to score with ", *offers, "."] if offers else []
 
-    def explain_errors(self, values: Iterable[str], most: int = 1) -> list[Part]:
-        """Return sentences that say why the first of these values were refused."""
+    def explain_errors(self, values: Iterable[str]) -> list[Part]:
+        """Return sentences that say why these values were refused."""
         parts: list[Part] = []
-        for value in list(values)[:most]:
+        for value in values:
             error = self.errors[value]
             place = f"{error.place}: " if error.place else ""
             setting = suggest_values(self.side, [value], self.option)
@@ -47,39 +48,31 @@ class Trials(NamedTuple):
         return parts
 
 
-def try_reading(request: Request, read: Reader) -> list[Corpus] | InputError:
-    """Return what `read` gives for a request that an error might suggest, or the error that it raises.
-
-    Warnings are muted. A trial starts no trials of its own.
-    """
-    try:
-        with collect_warnings():
-            return read(request._replace(is_trial=True))
-    except InputError as error:
-        return error
-
-
 def try_values(request: Request, option: str, candidates: Iterable[str], read: Reader) -> Trials:
-    """Read the file once with each candidate value of an option.
-
-    Inside another trial the candidates are not tried, and all count as working. This keeps the work linear.
+    """Read the file once with each candidate value of an option, and give no warnings.
 
     Args:
         request: The request that failed.
         option: The option to try, such as "tag_column" or "records".
-        candidates: The values to try, with the most likely first.
+        candidates: The values to try, with the most likely first. None of them may lead to this same trial again.
         read: Reads the same file for another request.
     """
     trials = Trials(request.wanted[0].side, option, [], [], {})
-    for value in dict.fromkeys(candidates):
-        outcome = None if request.is_trial else try_reading(request.with_option(option, value), read)
-        if isinstance(outcome, InputError):
-            trials.errors[value] = outcome
-        elif outcome is None or outcome[0].annotations.lengths.any():
-            trials.with_entities.append(value)
+    for value in candidates:
+        try:
+            with collect_warnings():
+                corpus = read(request.with_option(option, value))[0]
+        except InputError as error:
+            trials.errors[value] = error
         else:
-            trials.without_entities.append(value)
+            (trials.with_entities if corpus.annotations.lengths.any() else trials.without_entities).append(value)
     return trials
+
+
+def advise_among(request: Request, option: str, candidates: Sequence[str], read: Reader) -> list[Part]:
+    """Return a sentence that offers the candidates that can be read, or else says why the first cannot be."""
+    trials = try_values(request, option, candidates[:MAX_TRIALS], read)
+    return trials.suggest() or trials.explain_errors(candidates[:1])
 
 
 def suggest_values(

@@ -210,13 +210,11 @@ class Request(NamedTuple):
         options: The user's reading options.
         references: Returns the references that these predictions will be scored against, or None. It may have to
             wait, because two files can be read at the same time.
-        is_trial: Whether the file is read only to check a suggestion. See advice.py.
     """
 
     wanted: Sequence[Wanted]
     options: Options = Options()
     references: Callable[[], Corpus | None] = lambda: None
-    is_trial: bool = False
 
     def named(self, option: str) -> str | None:
         """Return the value that the user gave for this file as an option such as `text_column`."""

@@ -64,7 +64,7 @@ OTHER_LAYER_NAMES = (
     *_LAYER_WORDS,
     *_combine(_LAYER_WORDS, (*_TAG_WORDS, "ids")),
     *_split("input_ids attention_mask token_type_ids special_tokens_mask offset_mapping offsets word_ids"),
-    *_split("token_id word_id relations bboxes boxes"),
+    *_split("token_id word_id relations bboxes boxes text_tokens intent_ranking response_selector"),
 )
 
 _SIDES = dict.fromkeys(REFERENCE_NAMES, REFERENCES) | dict.fromkeys(PREDICTION_NAMES, PREDICTIONS)

@@ -19,7 +19,9 @@ TOOLS = {
     },
     "Rasa": {
         "entities": [{"entity": "PER", "start": 0, "end": 3, "value": "Ada", "extractor": "RegexEntityExtractor"}],
-        "intent_ranking": [],
+        "text_tokens": [[0, 3], [4, 8]],
+        "intent_ranking": [{"name": "inform", "confidence": 0.9}],
+        "response_selector": {"all_retrieval_intents": [], "default": {"ranking": []}},
     },
 }
 
@@ -34,7 +36,7 @@ def test_a_tools_perfect_output_is_scored(tool):
     assert f1(TOOLS[tool]) == 1
 
 
-@pytest.mark.parametrize("span", [PLAIN, {"start_offset": 0, "end_offset": 3, "label": "PER"}])
+@pytest.mark.parametrize("span", [PLAIN, {"start_offset": 0, "end_offset": 3, "label": "PER"}, PLAIN | {"score": 0.9}])
 def test_a_copy_beside_a_model_that_found_nothing_is_refused(span):
     with pytest.raises(InputError, match=r"only repeats the references.*'model'"):
         f1({"entities": [span], "model": []}, span)

@@ -6,7 +6,7 @@ from uuid import UUID
 
 import pytest
 
-from ner_schemes import Corpus, InputError, read_file, read_files, score
+from ner_schemes import Corpus, InputError, convert, read_file, read_files, score, vote
 
 ADA, BOB = {"start": 0, "end": 3, "label": "PER"}, {"start": 8, "end": 11, "label": "PER"}
 
@@ -65,3 +65,16 @@ def test_entity_rows_may_have_texts_and_no_offsets(span_keys):
     strict = score(**files.sides)["strict"]
     assert (strict["correct"], strict["possible"], strict["actual"]) == (1, 2, 2)
     assert files.texts == ("Ada left Oslo", "Rain")
+
+
+@pytest.mark.parametrize(("one", "other"), [("d1.s1", "d1.s2"), ("d1.title", "d1.body"), ("d1", "d1.a")])
+def test_a_dot_in_an_id_need_not_start_a_file_extension(one, other):
+    assert score(**read_files(entity_rows("x", one), entity_rows("x", other)).sides)["overall_f1"] == 0.5
+
+
+def test_a_vote_on_entity_rows_may_lack_ids_as_they_do():
+    elected = vote({name: read_file(entity_rows(*name)) for name in ("a", "ab", "ba")})
+    references = Corpus([[ADA], [ADA], [BOB]], ids=list("abc"))
+    for predictions in (elected, read_file(convert(elected).encode())):
+        result = score(predictions=predictions, references=references)
+        assert (result["overall_precision"], result["strict"]["missed"]) == (1, 1)

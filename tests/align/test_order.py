@@ -6,7 +6,7 @@ import random
 import pytest
 from support import follow
 
-from ner_schemes import Corpus, InputError, compare, read_answers, read_file, read_files, score, score_each
+from ner_schemes import Corpus, InputError, agreement, compare, read_answers, read_file, read_files, score, score_each
 
 pytestmark = pytest.mark.filterwarnings("ignore::ner_schemes.Notice")
 
@@ -101,6 +101,7 @@ def test_score_each_does_not_check_the_order():
     [
         ([[("Ada", "PER")]] * 6, 1),  # one answer for every item
         ([[("Ada", "PER"), ("Boris", "PER"), ("Cyril", "PER")]] * 6, 3),
+        ([[], [], *[[("Ada", "PER"), ("Boris", "PER")]] * 4], 0),  # one answer, except where it would be right
         ([[(f"{name}son", "PER")] for name in NAMES], 0),  # not in any text
         ([[(NAMES[n][:2], "PER")] for n in SHUFFLED], 0),  # only parts of words in other items
         ([[(name, "PER") for name in NAMES[1:]], [], [], [], [], []], 0),  # the errors of a single item
@@ -120,3 +121,15 @@ def test_a_large_corpus_is_refused_only_when_it_is_shuffled(seed):
     rng.shuffle(answers)
     with pytest.raises(InputError, match="wrong order"):
         score(predictions=read_answers(answers), references=expected, texts=texts)
+
+
+def test_a_counter_from_one_agrees_with_ids_from_zero():
+    assert correct(references(range(6)), lines({"row": n + 1, "spans": SPANS[n]} for n in range(6))) == 6
+
+
+@pytest.mark.parametrize("name", ["a", "c"])
+def test_any_annotator_may_be_the_one_that_is_shuffled(name):
+    annotators = {name: [[(NAMES[n], "PER")] for n in SHUFFLED], "b": SPANS}
+    with pytest.raises(InputError, match=f"annotator '{name}'.* wrong order"):
+        agreement(annotators, texts=TEXTS)
+    assert agreement(annotators, texts=TEXTS, join_by="position")

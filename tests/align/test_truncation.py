@@ -85,8 +85,8 @@ def test_a_text_may_be_cut_inside_a_word():
 
 
 def test_logits_may_be_narrower_than_padded_labels():
-    labels = np.array([[-100, 0, -100, 2, 0, -100], [-100, 0, -100, -100, -100, -100]])
-    logits = np.eye(len(NAMES))[[[2, 0, 1, 2], [2, 0, 2, 2]]]
+    labels = np.array([[0, 2, 2, 2, 0, -100], [0, -100, -100, -100, -100, -100]])
+    logits = np.eye(len(NAMES))[[[0, 2, 2, 2], [0, 2, 2, 2]]]
     with pytest.warns(Notice, match="1 predicted sentence is truncated"):
         strict = score(predictions=logits, references=labels, id2label=NAMES, missing="empty")["strict"]
     assert (strict["correct"], strict["possible"], strict["actual"]) == (2, 3, 2)
@@ -97,6 +97,8 @@ def test_logits_may_be_narrower_than_padded_labels():
     [
         ([[0], [0, 2, 2]], [[0, 2], [0, 2]]),  # one sentence is too long
         ([[0, 1]], [[-100, 0, 1, 2, -100]]),  # the labels may skip the ignored positions, as those of a CRF do
+        ([[0, 1, 2, 0]], [[-100, 0, -100, 2, 0, -100]]),  # or skip only the special tokens
+        ([[0], [0, 1]], [[2, 0, 2], [2, 0, 1, 2]]),  # the references have O for [CLS] and [SEP]
     ],
 )
 def test_other_differences_in_length_are_not_taken_for_truncation(predictions, references):
@@ -124,3 +126,9 @@ def test_batches_need_the_option_at_loading_and_get_one_warning(load, form):
         warnings.simplefilter("always")
         assert metric.compute(id2label=NAMES)["overall_recall"] == 0.75
     assert [str(warning.message)[:35] for warning in caught] == ["2 predicted sentences are truncated"]
+
+
+@pytest.mark.parametrize("ending", [".", " !?", "\u200b"])
+def test_tokens_may_leave_out_the_punctuation_that_ends_a_text(ending):
+    predictions = Corpus(tags("B-X O"), tokens=tags("Ada sang"))
+    assert score(predictions=predictions, references=Corpus([[(0, 3, "X")]], [f"Ada sang{ending}"]))["overall_f1"] == 1

@@ -17,7 +17,7 @@ import numpy as np
 from ner_schemes.arrays import flatten
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.items import Items, Origin
-from ner_schemes.formats.advice import suggest_values
+from ner_schemes.formats.advice import Reader, advise_among
 from ner_schemes.formats.interface import Format, InputFile, Request, refuse_records
 from ner_schemes.formats.records.arrow_columns import (
     ROWS_AT_ONCE,
@@ -175,7 +175,8 @@ def _find_shards(folder: InputFile, request: Request) -> list[Path]:
             splits[(parent / shard["split"]).as_posix()].append((int(shard["number"]), int(shard["count"] or 0), path))
         else:
             splits[(parent / path.stem).as_posix()].append((0, 0, path))
-    numbers, totals, paths = zip(*sorted(splits[_choose_split(list(splits), folder, request)]))
+    split = _choose_split(list(splits), folder, request, partial(_read_parquet, folder))
+    numbers, totals, paths = zip(*sorted(splits[split]))
     is_complete = set(totals) in ({0}, {len(paths)})
     if len(set(numbers)) < len(paths) or not is_complete:
         problem = f"the shards {quoted([path.name for path in paths])} are not one whole split. Download it again."
@@ -183,16 +184,18 @@ def _find_shards(folder: InputFile, request: Request) -> list[Path]:
     return list(paths)
 
 
-def _choose_split(splits: list[str], folder: InputFile, request: Request) -> str:
-    """Return the split that the option `records` names, or the only split."""
+def _choose_split(splits: list[str], folder: InputFile, request: Request, read: Reader) -> str:
+    """Return the split that the option `records` names, or the only split. `read` reads the folder, to check advice."""
     named = request.named("records")
+    if named is not None and named in splits:
+        return named
     matches = [name for name in splits if named in (None, name, name.rpartition("/")[2])]
     if len(matches) == 1:
         return matches[0]
     if not splits:
         raise InputError("this folder holds no data files. Name the folder that holds them.", place=folder.name)
-    choices = suggest_values(request.wanted[0].side, splits, "records")
-    raise InputError(f"this holds the splits {quoted(splits)}. Choose one with ", *choices, ".", place=folder.name)
+    advice = advise_among(request, "records", list(filter(None, matches or splits)), read)
+    raise InputError(f"this holds the splits {quoted(splits)}.", *advice, place=folder.name)
 
 
 def _read_saved_dataset(file: InputFile, request: Request) -> list[Corpus]:
@@ -206,7 +209,7 @@ def _read_saved_dataset(file: InputFile, request: Request) -> list[Corpus]:
         folder = Path(file.path or file.name)
         if (folder / _SPLITS).is_file():
             splits = [Path(name).name for name in read_json(folder / _SPLITS)["splits"]]
-            folder /= _choose_split(splits, file, request)
+            folder /= _choose_split(splits, file, request, partial(_read_saved_dataset, file))
         else:
             refuse_records(file.name, request)
         # Read only the shards that are listed, because an earlier save may have left others behind.

@@ -12,7 +12,7 @@ from ner_schemes.corpus.items import Items, Origin
 from ner_schemes.corpus.span_keys import ANY_TYPE_KEYS
 from ner_schemes.corpus.tool_objects import is_training_tuple
 from ner_schemes.corpus.values import Values
-from ner_schemes.formats.advice import CONVERT_THE_FILE, MAX_TRIALS, try_values
+from ner_schemes.formats.advice import CONVERT_THE_FILE, advise_among
 from ner_schemes.formats.answers.api_responses import is_api_response
 from ner_schemes.formats.interface import Format, InputFile, Request, Wanted
 from ner_schemes.formats.literals import parse_values
@@ -125,10 +125,9 @@ class _RecordFinder:
         return next(iter(found.values()), None)
 
     def _advise_among(self, paths: list[str], request: Request) -> list[Part]:
-        trials = try_values(request, "records", paths[:MAX_TRIALS], self._read)
-        if trials.working:
-            return [" Choose the records to score with ", *trials.suggest(), "."]
-        return trials.explain_errors(trials.errors)
+        """Offer the paths that can be read. A key that is empty or has a dot cannot always be named by a path."""
+        nameable = [path for path in paths if path and Values(self._values).at(path).kinds & {list, dict}]
+        return advise_among(request, "records", nameable, self._read)
 
     def _read(self, request: Request) -> list[Corpus]:
         return read_records(self.make_table(request), request)

@@ -21,18 +21,16 @@ class KeyAdvisor:
     def advise_among(self, side: str | None, keys: list[str]) -> list[Part]:
         """Return the advice for a corpus that could be under any of several keys."""
         trials = self._try_keys(side, keys)
-        offers = [" Name one with ", *trials.suggest(most=len(keys)), "."] if trials.working else []
-        return [*offers, *trials.explain_errors(trials.errors, most=len(keys))]
+        return trials.suggest(most=len(keys)) + trials.explain_errors(trials.errors)
 
     def explain_one_file(self, keys: Sequence[str]) -> InputError:
         """Return the error for a file that must hold both corpora, but whose keys do not say which is which."""
         trials = self._try_keys(REFERENCES, self._list_candidates(REFERENCES, keys))
         pair = trials.with_entities[:1]
-        others = [key for key in self._list_candidates(PREDICTIONS, keys) if key not in pair]
-        if pair:
-            pair += self._try_keys(PREDICTIONS, others).with_entities[:1]
         if not pair and not trials.errors:
             return self.explain_no_annotations(REFERENCES, keys)
+        others = [key for key in self._list_candidates(PREDICTIONS, keys) if key not in pair]
+        pair += self._try_keys(PREDICTIONS, others).with_entities[:1]
         return ask_for_two_keys(list(self._table.values.children), pair)
 
     def explain_no_annotations(self, side: str | None, keys: Sequence[str]) -> InputError:
@@ -41,12 +39,11 @@ class KeyAdvisor:
         problem = f"none of the keys {quoted(list(children))} clearly holds tags or spans."
         trials = self._try_keys(side, self._list_candidates(side, keys))
         if trials.working:
-            return InputError(problem, " Name the key to score with ", *trials.suggest(), ".")
+            return InputError(problem, *trials.suggest())
 
         # A key with known tags or spans fails only because of a bad value, which its error names.
-        faulty = {key: error for key, error in trials.errors.items() if self._detect_form(key) in (TAGS, SPANS)}
-        if faulty:
-            return InputError(problem, *trials.explain_errors(faulty))
+        if faulty := [key for key in trials.errors if self._detect_form(key) in (TAGS, SPANS)]:
+            return InputError(problem, *trials.explain_errors(faulty[:1]))
         advice: list[Part] = []
         if unknown_spans := [key for key, error in trials.errors.items() if self._needs_span_keys(key, error)]:
             advice = [f" If {quoted(unknown_spans[0])} holds spans, use ", *suggest_values(side, unknown_spans[:1])]
@@ -68,7 +65,7 @@ class KeyAdvisor:
         return asks_for_span_keys and len(self._table.lists(key).items.keys) != 1
 
     def _try_keys(self, side: str | None, keys: Sequence[str]) -> Trials:
-        return try_values(self._request._replace(wanted=[Wanted(side)]), "tag_column", keys, self._read)
+        return try_values(self._request._replace(wanted=[Wanted(side)]), "tag_column", filter(None, keys), self._read)
 
     def _detect_form(self, path: str) -> str | None:
         """Return the form that a key would have if the user named it."""

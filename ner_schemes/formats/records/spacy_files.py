@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,8 +10,8 @@ import numpy as np
 from ner_schemes.corpus.corpus import Corpus, corpus_of
 from ner_schemes.corpus.items import Items, Origin
 from ner_schemes.corpus.tool_objects import groups_of, is_training_tuple, read_training_tuples
-from ner_schemes.formats.advice import suggest_values
-from ner_schemes.formats.interface import Format, InputFile, Request
+from ner_schemes.formats.advice import Reader, advise_among
+from ner_schemes.formats.interface import Format, InputFile, Request, Wanted
 from ner_schemes.formats.records.table import BARE_KEY, RecordTable
 from ner_schemes.messages import REFERENCES, InputError, quoted
 
@@ -39,7 +40,8 @@ def read_tuples(table: RecordTable, request: Request) -> list[Corpus]:
     groups = list(dict.fromkeys(name for row in rows for name in groups_of(row)))
     has_entities = any(is_training_tuple(row) and (row[1].get(_TUPLE_ENTITIES) or row[1].get("ner")) for row in rows)
     corpora = []
-    for name, other_groups in _choose_layers(request, _TUPLE_ENTITIES, has_entities, groups):
+    layers = _choose_layers(request, _TUPLE_ENTITIES, has_entities, groups, partial(read_tuples, table))
+    for name, other_groups in layers:
         items = table.items.with_origin(field=name, conflicting_fields=other_groups).replaced(records=None)
         found = read_training_tuples(rows, name, None if name == _TUPLE_ENTITIES else name)
         corpora.append(corpus_of(items, found.annotations, unit=found.unit, texts=found.texts, tokens=found.tokens))
@@ -51,16 +53,18 @@ def _unwrap(record: Any) -> Any:
     return record.get(BARE_KEY, record)
 
 
-def _choose_layers(request: Request, entities: str, has_entities: bool, groups: Sequence[str]) -> list[_Layer]:
+def _choose_layers(
+    request: Request, entities: str, has_entities: bool, groups: Sequence[str], read: Reader
+) -> list[_Layer]:
     """Choose the layer of each corpus. One file gives two corpora only if the user names the layers of both."""
     are_all_named = all(each.field for each in request.wanted)
     layers = []
     for side, name in request.wanted if are_all_named else request.wanted[:1]:
-        choices = suggest_values(side, [*groups, entities])
-        if name and name not in (*groups, entities):
-            raise InputError(f"there is no span group {quoted(name)}. Choose what to score with ", *choices, ".")
-        if not name and groups and not has_entities:
-            raise InputError("there are span groups but no entities. Choose what to score with ", *choices, ".")
+        is_unknown = bool(name) and name not in (*groups, entities)
+        if is_unknown or (not name and groups and not has_entities):
+            problem = f"there is no span group {quoted(name)}." if name else "there are span groups but no entities."
+            names = [*filter(None, groups), entities]
+            raise InputError(problem, *advise_among(request._replace(wanted=[Wanted(side)]), "tag_column", names, read))
         is_certain = bool(name) or side == REFERENCES
         layers.append(_Layer(name or entities, () if is_certain else tuple(groups)))
     return layers
@@ -71,7 +75,9 @@ def _read_doc_bin(file: InputFile, request: Request) -> list[Corpus]:
     docs = _load_docs(file)
     try:
         groups = list(dict.fromkeys(name for doc in docs for name, spans in doc.spans.items() if len(spans)))
-        layers = _choose_layers(request, _DOC_ENTITIES, any(doc.ents for doc in docs), groups)
+        layers = _choose_layers(
+            request, _DOC_ENTITIES, any(doc.ents for doc in docs), groups, partial(_read_doc_bin, file)
+        )
         annotations = [
             docs if layer.name == _DOC_ENTITIES else [doc.spans.setdefault(layer.name, []) for doc in docs]
             for layer in layers

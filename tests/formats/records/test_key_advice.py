@@ -147,3 +147,24 @@ def test_ids_of_any_scalar_type_equal_those_in_json(kind, key):
         corpus = corpus_of_table(in_memory, **options)
         assert list(corpus.ids) == list(map(str, ids))
         assert key != "doc_id" or len(set(corpus.documents)) == 2
+
+
+def test_the_advice_inside_other_advice_is_checked_too():
+    records = [{"text": TEXT, "first": REVERSED, "second": SPANS}] * 2
+    content = {"run": records, "a.b": records, "": records, "v": 1}
+    error = refusal(REFERENCES, lines(content))
+    assert offers(error)[:2] == [("records", (None, "run")), ("tag_column", (None, "second"))]
+
+
+def test_only_splits_that_can_be_read_are_offered(tmp_path):
+    (tmp_path / "en").mkdir()
+    for name, spans in (("dev", REVERSED), ("test", SPANS), ("en/test", SPANS[:1])):
+        pyarrow.parquet.write_table(pa.table({"spans": [spans] * 2}), tmp_path / f"{name}.parquet")
+    choices = offers(refusal(REFERENCES, tmp_path))
+    assert [choice.value[1] for choice in choices] == ["en/test", "test"]
+    assert f1(REFERENCES, tmp_path, **dict(choices[1:])) == 1
+
+
+def test_only_span_groups_that_can_be_read_are_offered_first():
+    tuples = lines(*[[TEXT, {"spans": {"broken": [[3, 0, "PER"]], "sc": [[0, 3, "PER"], [9, 13, "LOC"]]}}]] * 2)
+    assert f1(REFERENCES, tuples, **dict(offers(refusal(REFERENCES, tuples))[:1])) == 1
