@@ -20,7 +20,7 @@ from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.text_line import TextLine
-from ner_schemes.corpus.word_splitting import Words, fold_text, occurrences, phrases_of, words_of
+from ner_schemes.corpus.word_splitting import Finder, Words, fold_text, phrases_of, words_of
 from ner_schemes.messages import REFERENCES, InputError, Setting, quoted
 from ner_schemes.options import TOKEN
 
@@ -137,7 +137,7 @@ def rows_not_in_text(entities: EntityTable, has_offsets: Array, texts: Sequence[
     absent: list[int] = []
     for sentence, sentence_rows in by_sentence(sentences, rows):
         wordings = [wording_of[row] for row in sentence_rows]
-        found = occurrences(words_of(texts[sentence]), wordings)
+        found = Finder(wordings).find(words_of(texts[sentence]))
         absent += compress(sentence_rows, [wording not in found for wording in wordings])
     return absent
 
@@ -197,7 +197,7 @@ def split_as_tokens(wordings: Sequence[Words], tokens: Sequence[str]) -> list[tu
     words_by_token = list(map(words_of, tokens))
     words = flatten(words_by_token)
     token_of_word = owners_of(lengths_of(words_by_token)).tolist()
-    runs = {wording: (starts[0], starts[0] + len(wording)) for wording, starts in occurrences(words, wordings).items()}
+    runs = {wording: (starts[0], starts[0] + len(wording)) for wording, starts in Finder(wordings).find(words).items()}
     runs |= _find_runs_with_more_breaks(words, set(wordings) - {(), *runs})
     resplit = {
         wording: (tuple(words[start:end]), token_of_word[end - 1] - token_of_word[start] + 1)

@@ -3,8 +3,6 @@
 Predictions are often saved beside a copy of the references. Reading that copy by accident would give a perfect score.
 """
 
-from collections.abc import Mapping
-
 from ner_schemes.align.corpora import Corpora, CorpusPair, pair_with_first
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.entities import EntityTable
@@ -49,12 +47,7 @@ def _is_output_of_a_tool(pair: CorpusPair) -> bool:
     return (has_tool_keys or predicted.scores is not None) and not predicted.written.keys <= expected_keys
 
 
-def _is_always_empty(corpus: Corpus, path: str) -> bool:
-    """Tell whether no item has a value under a key, or under a path such as "model.entities"."""
-    key, *inner_keys = path.split(".")
+def _is_always_empty(corpus: Corpus, key: str) -> bool:
     if corpus.meta is None or key not in corpus.meta.names:
         return False
-    values = corpus.meta.column(key)
-    for inner_key in inner_keys:
-        values = [value.get(inner_key) if isinstance(value, Mapping) else value for value in values]
-    return all(value in (None, [], {}) for value in values)
+    return all(value in (None, [], {}) for value in corpus.meta.column(key))

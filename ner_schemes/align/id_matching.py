@@ -25,7 +25,7 @@ from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.ids import NO_ID, ids_as_strings
 from ner_schemes.corpus.status import Status
 from ner_schemes.corpus.word_splitting import without_spaces
-from ner_schemes.formats.names import CUSTOM_ID, ID_NAMES, plain_name
+from ner_schemes.formats.names import CUSTOM_ID, ID_NAMES, SENTENCE_NAMES, plain_name
 from ner_schemes.messages import InputError, Part, Setting, quoted
 from ner_schemes.options import POSITION
 
@@ -126,9 +126,9 @@ def find_id_match(pair: CorpusPair) -> IdMatch | None:
     if have_same_characters(pair.first, pair.second):
         return None
     if conflicting:
-        raise _two_orders_error(usable[0], conflicting[0], pair)
+        raise _doubtful_order_error([usable[0], conflicting[0]], pair)
     if doubtful and not usable:
-        raise _doubtful_order_error(doubtful[0], pair)
+        raise _doubtful_order_error(doubtful[:1], pair)
     match = usable[0] if usable else candidates[0]
     _check_for_misspelled_ids(match, pair)
     if not usable:
@@ -288,11 +288,16 @@ def _check_join_by_position(pair: CorpusPair, first_columns: _Columns, second_co
     if second.origin is None or second.origin.joined_by or pair.both_have_text:
         return
 
-    first_documents, second_documents = (ids_as_strings(corpus.documents or ()) for corpus in (first, second))
-    if first_documents != second_documents and Counter(first_documents) == Counter(second_documents):
+    shared_fields = [name for name in second_columns.field_names if name in first_columns.field_names]
+    sentence_keys = [name for name in shared_fields if plain_name(name) in SENTENCE_NAMES]
+    first_places, second_places = (
+        list(zip(ids_as_strings(corpus.documents or ()), *(columns[name].values for name in sentence_keys)))
+        for corpus, columns in ((first, first_columns), (second, second_columns))
+    )
+    if first_places != second_places and Counter(first_places) == Counter(second_places):
         raise InputError(
-            f"the documents are in another order than in {pair.place_in_first()}. Sort both files in the same way, "
-            "or give each record a unique id.",
+            f"the documents are in another order than in {pair.place_in_first()}, or their sentences are. Sort both "
+            "files in the same way, or give each record a unique id.",
             place=pair.place_in_second(),
         )
     for name in second_columns.names:
@@ -333,21 +338,17 @@ def _suggest_id_columns(match: IdMatch, pair: CorpusPair) -> Part:
     return Setting("id_column", tuple(names))
 
 
-def _two_orders_error(one: IdMatch, other: IdMatch, pair: CorpusPair) -> InputError:
-    problem = "the records can be joined in two different orders. To say which keys hold the ids, use "
-    choices = _suggest_id_columns(one, pair), " or ", _suggest_id_columns(other, pair)
-    return InputError(problem, *choices, ".", place=pair.place_in_second())
-
-
-def _doubtful_order_error(match: IdMatch, pair: CorpusPair) -> InputError:
-    """Return the error that asks whether a field holds ids or only counts the rows. The likelier answer comes first."""
+def _doubtful_order_error(matches: list[IdMatch], pair: CorpusPair) -> InputError:
+    """Return the error that asks which field holds ids, or whether none does. The likelier answer comes first."""
+    first, second = next(match for match in matches if not match.is_in_order)
     problem = (
-        f"{quoted(match.second.name)} has the values of {quoted(match.first.name)} in {pair.place_in_first()}, but in "
+        f"{quoted(second.name)} has the values of {quoted(first.name)} in {pair.place_in_first()}, but in "
         "another order."
     )
-    as_ids: list[Part] = [" If these values are ids, use ", _suggest_id_columns(match, pair), "."]
+    choices = [part for match in matches for part in (" or ", _suggest_id_columns(match, pair))]
+    as_ids: list[Part] = [" To say which keys hold the ids, use ", *choices[1:], "."]
     by_position = _suggest_join_by_position(pair)
-    counts_upwards = match.second.values == sorted(match.second.values, key=lambda value: (len(value), value))
+    counts_upwards = second.values == sorted(second.values, key=lambda value: (len(value), value))
     advice = by_position + as_ids if counts_upwards else as_ids + by_position
     return InputError(problem, *advice, place=pair.place_in_second())
 

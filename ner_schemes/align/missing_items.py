@@ -65,7 +65,8 @@ def reorder_items(pair: CorpusPair, match: IdMatch, options: Options) -> Corpus:
     if first.unlisted_status == Status.SKIPPED and (skipped := match.find_extra_items()):
         warn(f"{pair.place_in_second()}: left out {pluralize(len(skipped), 'record')} that the annotator skipped.")
     order = np.array(match.find_order(), np.int64)
-    is_missing = (order < 0) & ~_has_status(first, *_REASONS_TO_EXCLUDE)
+    is_excluded = np.isin(Status.ANNOTATED if first.status is None else first.status, list(_REASONS_TO_EXCLUDE))
+    is_missing = (order < 0) & ~is_excluded
     if not is_missing.any():  # Any item can stand in for the lacking ones, which are about to be left out.
         return second.take(order.clip(0))
     if not omits_empty_items(second) and options.missing != "empty":
@@ -123,10 +124,6 @@ def drop_excluded_items(corpora: Corpora) -> dict[str, Corpus]:
 def drop_rejected_items(corpus: Corpus) -> Corpus:
     """Return a corpus without the items that its annotator rejected or skipped."""
     return drop_excluded_items({UNNAMED_CORPUS: corpus})[UNNAMED_CORPUS]
-
-
-def _has_status(corpus: Corpus, *statuses: Status) -> Array:
-    return np.zeros(len(corpus), bool) if corpus.status is None else np.isin(corpus.status, statuses)
 
 
 def _insert_empty_items(corpus: Corpus, name: str, order: Array, source: Corpus, options: Options) -> Corpus:

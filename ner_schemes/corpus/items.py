@@ -13,6 +13,7 @@ from uuid import UUID
 import numpy as np
 
 from ner_schemes.arrays import Array, flatten
+from ner_schemes.corpus.lazy_sequence import LazySequence
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.status import Status
 from ner_schemes.messages import place_in_list
@@ -109,7 +110,7 @@ class Layers(NamedTuple):
         return cls(tuple(map(CodedRows.concat, columns)), CodedRows.concat([part.lines for part in parts]))
 
 
-class Fields(Sequence[dict[str, Any]]):
+class Fields(LazySequence[dict[str, Any]]):
     """Holds the items' metadata. It behaves like a list with a dict for each item, in which nulls are left out.
 
     A column is read only when it is first needed.
@@ -163,11 +164,8 @@ class Fields(Sequence[dict[str, Any]]):
     def __len__(self) -> int:
         return self._length
 
-    def __getitem__(self, index: Any) -> Any:
-        chosen = range(self._length)[index]
-        if isinstance(chosen, range):
-            return [self[item] for item in chosen]
-        return {name: value for name in self.names if (value := self.column(name)[chosen]) is not None}
+    def _make_element(self, index: int) -> dict[str, Any]:
+        return {name: value for name in self.names if (value := self.column(name)[index]) is not None}
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -296,7 +294,7 @@ def _concatenate(parts: Sequence[Any]) -> Any:
     return parts[0].concat(parts) if hasattr(parts[0], "concat") else tuple(flatten(parts))
 
 
-class _ReorderedView(Sequence[Any]):
+class _ReorderedView(LazySequence[Any]):
     """Shows a sequence in another order without copying it. A reader may parse a record only when it is accessed."""
 
     def __init__(self, values: Sequence[Any], order: Array) -> None:
@@ -306,6 +304,5 @@ class _ReorderedView(Sequence[Any]):
     def __len__(self) -> int:
         return len(self._order)
 
-    def __getitem__(self, index: Any) -> Any:
-        chosen = self._order[index].tolist()
-        return [self._values[item] for item in chosen] if isinstance(chosen, list) else self._values[chosen]
+    def _make_element(self, index: int) -> Any:
+        return self._values[int(self._order[index])]

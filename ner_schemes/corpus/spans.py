@@ -18,13 +18,14 @@ from ner_schemes.arrays import (
     offsets_of,
     owners_of,
 )
+from ner_schemes.corpus.lazy_sequence import LazySequence
 from ner_schemes.corpus.span_keys import POSITION_AND_TYPE_KEYS, SCORE_KEYS, SpanOptions, keys_of, rows_for
 from ner_schemes.corpus.values import Values, as_plain
 from ner_schemes.messages import InputError, Setting
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class SpanTable(Sequence[list[Any]]):
+class SpanTable(LazySequence[list[Any]]):
     """Holds the spans of one corpus as arrays. It behaves like the lists of spans that it was made from.
 
     A *piece* is one unbroken stretch of a span. Most spans have one piece, and a discontinuous span has several. A
@@ -197,11 +198,8 @@ class SpanTable(Sequence[list[Any]]):
     def __len__(self) -> int:
         return len(self.lengths)
 
-    def __getitem__(self, index: Any) -> Any:
-        chosen = range(len(self))[index]
-        if isinstance(chosen, range):
-            return [self[each] for each in chosen]
-        return self.spans(np.arange(self.offsets[chosen], self.offsets[chosen + 1]))
+    def _make_element(self, index: int) -> list[Any]:
+        return self.spans(np.arange(self.offsets[index], self.offsets[index + 1]))
 
     def __iter__(self) -> Iterator[list[Any]]:
         flat = self.spans(np.arange(len(self.type)))

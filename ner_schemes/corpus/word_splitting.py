@@ -74,11 +74,6 @@ def words_as_written(text: str) -> Words:
     return tuple(word_pattern(plain).findall(plain))
 
 
-def occurrences(words: Sequence[str], wanted: Iterable[Words]) -> dict[Words, list[int]]:
-    """Return the indexes in `words` at which each wanted run of words starts. Runs that do not occur are left out."""
-    return Finder(wanted).find(words)
-
-
 class Finder:
     """Looks for many runs of words in one pass over a text."""
 

@@ -384,3 +384,10 @@ def test_unknown_span_keys_by_id_ask_for_their_names(type_key):
             score(**read_files(lines(REFERENCES), file).sides)
         files = read_files(lines(REFERENCES), file, span_keys={"start": "von", "end": "bis", "type": type_key})
         assert strict(score(**files.sides)) == (4, 4, 4)
+
+
+def test_numbered_sentences_in_another_order_within_their_documents_are_refused():
+    keys = {"doc_id": lambda n: n // 2, "sentence_no": lambda n: n % 2}
+    assert strict(scored(without_ids(**keys), predicted(range(4), **keys))) == (4, 4, 4)
+    with pytest.raises(InputError, match="or their sentences are"):
+        scored(without_ids(**keys), predicted([1, 0, 2, 3], **keys))

@@ -10,6 +10,7 @@ import numpy as np
 from ner_schemes.corpus.containers import class_names, with_class_names
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.items import Items
+from ner_schemes.corpus.lazy_sequence import LazySequence
 from ner_schemes.corpus.values import ArrowValues
 from ner_schemes.formats.interface import Request
 from ner_schemes.formats.names import OTHER_LAYER_NAMES, plain_name
@@ -23,7 +24,7 @@ _MAX_ID_BYTES = 64  # of a fixed-size value that may be an id, such as a UUID, a
 ColumnReader = Callable[[str], Any]  # returns the chunked array of a key
 
 
-class _LazyRows(Sequence[Mapping[str, Any]]):
+class _LazyRows(LazySequence[Mapping[str, Any]]):
     """Gives the rows as the records that JSON would hold. A column is read only when it is first needed."""
 
     def __init__(self, length: int, keys: Sequence[str], read_column: ColumnReader) -> None:
@@ -49,11 +50,8 @@ class _LazyRows(Sequence[Mapping[str, Any]]):
     def __len__(self) -> int:
         return self._length
 
-    def __getitem__(self, index: Any) -> Any:
-        chosen = range(len(self))[index]
-        if isinstance(chosen, range):
-            return [self[each] for each in chosen]
-        return self._table.slice(chosen, 1).to_pylist()[0]
+    def _make_element(self, index: int) -> Any:
+        return self._table.slice(index, 1).to_pylist()[0]
 
     def __iter__(self) -> Iterator[Mapping[str, Any]]:
         return (record for batch in self._table.to_batches(ROWS_AT_ONCE) for record in batch.to_pylist())

@@ -8,7 +8,6 @@ import codecs
 import json
 import re
 import sys
-from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import pairwise
@@ -17,6 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ner_schemes.arrays import Array, shrink
+from ner_schemes.corpus.lazy_sequence import LazySequence
 from ner_schemes.corpus.values import ArrowValues
 
 _BLOCK = 1 << 19  # the bytes that one of Arrow's threads parses at a time
@@ -31,7 +31,7 @@ _DEPTH_CHANGE[list(b"[{")] = 1
 _DEPTH_CHANGE[list(b"]}")] = -1
 
 
-class LazyRecords(Sequence[dict[str, Any]]):
+class LazyRecords(LazySequence[dict[str, Any]]):
     """Holds a file's bytes, and parses a record exactly as it was written when that record is asked for."""
 
     def __init__(self, data: bytes, starts: Array, ends: Array) -> None:
@@ -42,9 +42,7 @@ class LazyRecords(Sequence[dict[str, Any]]):
     def __len__(self) -> int:
         return len(self._starts)
 
-    def __getitem__(self, index: Any) -> Any:
-        if isinstance(index, slice):
-            return [self[each] for each in range(len(self))[index]]
+    def _make_element(self, index: int) -> Any:
         return json.loads(self._data[self._starts[index] : self._ends[index]].decode())
 
 
