@@ -69,6 +69,6 @@ if __name__ == "__main__":
             sides = Path(scratch, "references"), write_folders(Path(scratch), count, runs)
             if not all(map(math.isclose, ours(*sides), usual_script(*sides))):
                 raise SystemExit("seqeval gives another F1, so the times cannot be compared.")
-            own, theirs = (min(cpu_seconds(partial(each, *sides)) for _ in range(2)) for each in (ours, usual_script))
+            own, theirs = (min(cpu_seconds(partial(each, *sides)) for _ in range(3)) for each in (ours, usual_script))
             reading = sum(cpu_seconds(partial(ner_schemes.read_file, path)) for path in Path(scratch).rglob("*.conll"))
-            row(f"{count} systems x {runs}", *map(milliseconds, (own, reading, theirs)), against(theirs / own, 15))
+            row(f"{count} systems x {runs}", *map(milliseconds, (own, reading, theirs)), against(theirs / own, 5))

@@ -206,7 +206,9 @@ class _Curve:
         between = [score for score in scores if best["threshold"] < score < failing]
 
         def loses_recall(threshold: float) -> bool:
-            return bool(self.compute_points([threshold])[0][name]["recall"] < wanted)
+            if name == "coverage":
+                return self._coverage_at(threshold)["recall"] < wanted
+            return self._scores_of(self._count_states(np.array([threshold]))[0])[name]["recall"] < wanted
 
         if first_failing := bisect_left(between, True, key=loses_recall):
             (best,) = self.compute_points([between[first_failing - 1]])
@@ -261,19 +263,27 @@ class _Curve:
 
     def _make_point(self, threshold: float, state_counts: Array) -> Result:
         """Compute the scores at one threshold from the number of entities in each state."""
-        beta = self._options.beta
         kept = len(self.sorted_scores) - int(self.sorted_scores.searchsorted(threshold))
         point: Result = {"threshold": threshold, "kept": kept / max(len(self.sorted_scores), 1)}
-        for scheme, scores in zip(SCHEMES, scores_of(measures_of(state_counts), beta).T.tolist()):
-            point[scheme] = dict(zip(score_names(beta), scores))
+        point |= self._scores_of(state_counts)
         if self._redaction is not None:
-            coverage = self._redaction.coverage(self._redaction_scores >= threshold)
-            covered = int(np.count_nonzero(coverage.status == STATUSES.index("covered")))
-            point["coverage"] = {
-                "precision": coverage.in_references / max(coverage.predicted, 1),
-                "recall": covered / max(len(coverage.status), 1),
-            }
+            point["coverage"] = self._coverage_at(threshold)
         return point
+
+    def _scores_of(self, state_counts: Array) -> dict[str, dict[str, float]]:
+        """Return each scheme's scores."""
+        beta = self._options.beta
+        by_scheme = scores_of(measures_of(state_counts), beta).T.tolist()
+        return {scheme: dict(zip(score_names(beta), scores)) for scheme, scores in zip(SCHEMES, by_scheme)}
+
+    def _coverage_at(self, threshold: float) -> dict[str, float]:
+        assert self._redaction is not None
+        coverage = self._redaction.coverage(self._redaction_scores >= threshold)
+        covered = int(np.count_nonzero(coverage.status == STATUSES.index("covered")))
+        return {
+            "precision": coverage.in_references / max(coverage.predicted, 1),
+            "recall": covered / max(len(coverage.status), 1),
+        }
 
 
 def _keep_only(point: Result, name: str) -> Result:

@@ -84,12 +84,10 @@ def compare_files(references: Source, systems: Sequence[System], settings: Setti
     return _test_differences(expected, runs, settings), [("References", expected), *corpora]
 
 
-def find_changes(references: Source, old: Source, new: Source, settings: Settings) -> tuple[Changes, CorporaRead]:
-    """Read the files, and find what the new system fixed and broke."""
-    file_options, keywords = split_options(settings)
-    expected, before, after = read_against(references, [old, new], file_options)
-    result = changes(old=before, new=after, references=expected, **keywords)
-    return result, [("References", expected), ("Old", before), ("New", after)]
+def find_changes(references: Corpus, old: Corpus, new: Corpus, settings: Settings) -> Changes:
+    """Find what the new system fixed and broke. The settings of the significance test are ignored."""
+    _, keywords = split_options(only(CHANGE_SETTINGS, settings))
+    return changes(old=old, new=new, references=references, **keywords)
 
 
 def _read_systems(references: Source, systems: Sequence[System], settings: Settings) -> tuple[Corpus, RunsByName]:
@@ -168,9 +166,8 @@ def run(arguments: Namespace, settings: Settings) -> Outcome:
         return Outcome(views.comparison_view(Comparison(comparison, gate=gate) if gate else comparison), gate=gate)
 
     (old,), (new,) = runs.values()
-    _, keywords = split_options(only(CHANGE_SETTINGS, settings))
     with nullcontext() if comparison is None else collect_warnings():  # The comparison has issued the same warnings.
-        result = changes(old=old, new=new, references=references, **keywords)
+        result = find_changes(references, old, new, settings)
     return Outcome(views.changes_view(result, list(runs), settings.get("top"), gate, comparison), gate=gate)
 
 

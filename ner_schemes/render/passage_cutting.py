@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import accumulate
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -41,15 +42,20 @@ class HighlightedItem:
         self.content = content
         self._lines: list[tuple[str, list[Any], list[Highlight]]] = []
         for name, highlights in lines:
-            located = sorted((each for each in highlights if each.start is not None), key=_outermost_first)
+            located = [each for each in highlights if each.start is not None]
+            unlocated = [each for each in highlights if each.start is None] if len(located) < len(highlights) else []
+            if len(located) > 1:
+                located.sort(key=_outermost_first)
             if joins_neighbours:
                 located = sorted(_join_neighbours(located, content), key=_outermost_first)
-            self._lines.append((name, located, [each for each in highlights if each.start is None]))
+            self._lines.append((name, located, unlocated))
+        self._length = len(content) or max(self._starts_and_reach[1], default=1)
+
+    @cached_property
+    def _starts_and_reach(self) -> tuple[list[int], list[int]]:
+        """The sorted starts of all entities, and for each the furthest end among it and the entities before it."""
         entities = sorted((each for _, located, _ in self._lines for each in located), key=_START)
-        self._starts = [each.start for each in entities]
-        # For each entity, the furthest end among it and all the entities that start before it.
-        self._reach = list(accumulate((each.end for each in entities), max))
-        self._length = len(content) or max(self._reach, default=1)
+        return [each.start for each in entities], list(accumulate((each.end for each in entities), max))
 
     def cut(self, findings: Sequence[Finding]) -> Iterator[tuple[int, int, list[str]]]:
         """Yield the start, the end and the findings of each passage, in the order of the findings.
@@ -76,12 +82,13 @@ class HighlightedItem:
 
     def _free_position(self, position: int, limit: int, step: int) -> int:
         """Move forwards (step 1) or backwards (-1) to a position inside no word or entity, but not past `limit`."""
+        starts, reach = self._starts_and_reach
         while (limit - position) * step > 0:
             position = _word_boundary(self.content, position, step)
-            earlier = bisect_left(self._starts, position)
-            if not earlier or self._reach[earlier - 1] <= position:
+            earlier = bisect_left(starts, position)
+            if not earlier or reach[earlier - 1] <= position:
                 break
-            position = self._reach[earlier - 1] if step > 0 else self._starts[bisect_right(self._reach, position)]
+            position = reach[earlier - 1] if step > 0 else starts[bisect_right(reach, position)]
         return min(position, limit) if step > 0 else max(position, limit)
 
     def lines(self, start: int, end: int) -> list[PassageLine]:
@@ -89,10 +96,12 @@ class HighlightedItem:
         lines = []
         for name, located, unlocated in self._lines:
             inside = located[bisect_left(located, start, key=_START) : bisect_left(located, end, key=_START)]
-            others = unlocated if start == 0 else []
             inline, listed = self._separate_inline(inside[:_MAX_HIGHLIGHTS], end)
-            omitted = len(inside[_MAX_HIGHLIGHTS:]) + len(others[_MAX_HIGHLIGHTS:])
-            lines.append(PassageLine(name, inline, listed + others[:_MAX_HIGHLIGHTS], omitted))
+            omitted = len(inside[_MAX_HIGHLIGHTS:])
+            if unlocated and start == 0:
+                listed += unlocated[:_MAX_HIGHLIGHTS]
+                omitted += len(unlocated[_MAX_HIGHLIGHTS:])
+            lines.append(PassageLine(name, inline, listed, omitted))
         return lines
 
     def _separate_inline(self, highlights: Sequence[Any], end: int) -> tuple[list[Highlight], list[Highlight]]:

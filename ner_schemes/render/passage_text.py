@@ -6,60 +6,58 @@ Sentence 3 · gold.conll, line 20
   too short: “York” (LOC) instead of “New York” (LOC)
 """
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise, repeat
 from operator import attrgetter
-from typing import NamedTuple
 
 from ner_schemes.escaping import on_one_line, printable
 from ner_schemes.render.widths import break_position, display_width, pad, wrap
-from ner_schemes.result_types import Highlight, Passage, PassageLine
+from ner_schemes.result_types import Passage, PassageLine
 
 _ANSI_COLOURS = {"correct": "36", "wrong": "1;31", "disputed": "1;33", "plain": "1", "heading": "1"}
 _INDENT = "  "
 _LONGEST_NAME = 20  # columns; a longer name of an annotator is shortened in the middle
 _NARROWEST_TEXT = 20  # columns
-_STATUS = attrgetter("status")
-_TYPE_AND_STATUS = attrgetter("type", "status")
+_NAME = attrgetter("name")
+_INLINE = attrgetter("inline")
 
-
-class _Segment(NamedTuple):
-    """Holds a piece of the text inside which no entity starts or ends. Each list has an entry for each line."""
-
-    gap: str  # the space before a token; a text has its own spaces
-    text: str
-    openings: Sequence[Sequence[Highlight]]  # the entities that start here, outermost first
-    closings: Sequence[Sequence[Highlight]]  # the entities that end here, innermost first
-    statuses: Sequence[str | None]  # the status of the innermost entity that the piece is in
+# Some brackets at one position. Each is given by the number of its line, and its entity's type and status.
+_Brackets = tuple[tuple[int, str, str], ...]
+# A piece of the text inside which no entity starts or ends. It has the space before it (a text has its own spaces), its
+# text, the brackets that open before it (outermost first), and those that close after it (innermost first).
+_Segment = tuple[str, str, _Brackets, _Brackets]
 
 
 def passage_lines(passage: Passage, width: int, has_colour: bool = False) -> list[str]:
     """Write a passage in lines that fit a width. Entities are in brackets, so colour is only an extra."""
     lines = [_paint(line, "heading", has_colour) for line in wrap(printable(passage.heading), width, _INDENT)]
-    names = [_shorten(printable(str(line.name))) for line in passage.lines]
-    name_width = max(map(display_width, [*names, "Text"]))
-    text_width = max(width - name_width - 2 * len(_INDENT), _NARROWEST_TEXT)
+    *margins, text_margin, blank_margin = _write_margins((*map(_NAME, passage.lines), "Text", ""))
+    text_width = max(width - len(blank_margin), _NARROWEST_TEXT)
 
-    def add(name: str, text: str) -> None:
-        lines.append(f"{_INDENT}{pad(name, name_width)}{_INDENT}{text}".rstrip())
+    def add_wrapped(margin: str, text: str) -> None:
+        for number, part in enumerate(wrap(text, text_width)):
+            lines.append(((blank_margin if number else margin) + part).rstrip())
 
-    has_inline = any(line.inline for line in passage.lines)
+    has_inline = any(map(_INLINE, passage.lines))
     if has_inline:
-        for block in _lay_out(_split_into_segments(passage, passage.lines), len(names), text_width, has_colour):
-            for name, text in zip(names, block):
-                add(name, text)
+        lines += _lay_out(_split_into_segments(passage, passage.lines), margins, text_width, has_colour)
     elif passage.content:  # The lines would all be the same, so the text is shown once.
-        for number, text in enumerate(wrap(_line_text(passage, PassageLine("", (), (), 0)), text_width)):
-            add("" if number else "Text", text)
-    for name, line in zip(names, passage.lines):
-        if listed := _listed_text(line, has_inline):
-            for number, text in enumerate(wrap(listed, text_width)):
-                add("" if number else name, text)
+        add_wrapped(text_margin, _line_text(passage, PassageLine("", (), (), 0)))
+    for margin, line in zip(margins, passage.lines):
+        if line.listed or line.omitted or not has_inline:
+            add_wrapped(margin, _listed_text(line, has_inline))
     for finding in passage.findings:
         lines += [_INDENT + line for line in wrap(on_one_line(finding), width - len(_INDENT), _INDENT)]
     return lines
+
+
+@lru_cache(maxsize=256)
+def _write_margins(names: Sequence[object]) -> list[str]:
+    """Write what stands to the left of each line's text. All these margins have the same width."""
+    shortened = [_shorten(printable(str(name))) for name in names]
+    name_width = max(map(display_width, shortened))
+    return [f"{_INDENT}{pad(name, name_width)}{_INDENT}" for name in shortened]
 
 
 def unaligned_lines(passage: Passage) -> Iterator[tuple[str, str]]:
@@ -75,8 +73,8 @@ def unaligned_lines(passage: Passage) -> Iterator[tuple[str, str]]:
 def _line_text(passage: Passage, line: PassageLine) -> str:
     """Write one line of a passage with its inline entities, without aligning or wrapping it."""
     parts = []
-    for gap, text, (opened,), (closed,), _ in _split_into_segments(passage, [line]):
-        parts += [gap, "[" * len(opened), text, *(_closing_bracket(highlight.type) for highlight in closed)]
+    for gap, text, openings, closings in _split_into_segments(passage, [line]):
+        parts += [gap, "[" * len(openings), text, *(_closing_bracket(name) for _, name, _ in closings)]
     return "".join(parts).strip()
 
 
@@ -94,88 +92,91 @@ def _closing_bracket(entity_type: str) -> str:
     return f"]{on_one_line(entity_type)}"
 
 
-def _split_into_segments(passage: Passage, lines: Sequence[PassageLine]) -> Iterator[_Segment]:
+def _split_into_segments(passage: Passage, lines: Sequence[PassageLine]) -> list[_Segment]:
     """Cut the text wherever an entity of any line starts or ends."""
-    no_entities: list[Sequence[Highlight]] = [()] * len(lines)
-    starting: dict[int, list[Sequence[Highlight]]] = defaultdict(no_entities.copy)
-    ending: dict[int, list[Sequence[Highlight]]] = defaultdict(no_entities.copy)
+    openings: dict[int, _Brackets] = {passage.start: ()}
+    closings: dict[int, _Brackets] = {passage.end: ()}
     for number, line in enumerate(lines):
         for highlight in line.inline:
-            starting[highlight.start][number] = (*starting[highlight.start][number], highlight)
-            ending[highlight.end][number] = (highlight, *ending[highlight.end][number])
-    # For each line, the statuses of the entities that are open, from the outside to the inside.
-    open_statuses: list[list[str | None]] = [[None] for _ in lines]
-    outside = [None] * len(lines)
-    if passage.start > 0:
-        yield _Segment("", "… ", no_entities, no_entities, outside)
-    for start, end in pairwise(sorted({passage.start, passage.end, *starting, *ending})):
-        openings, closings = starting.get(start, no_entities), ending.get(end, no_entities)
-        statuses = []
-        for stack, opened, closed in zip(open_statuses, openings, closings):
-            stack += map(_STATUS, opened)
-            statuses.append(stack[-1])
-            del stack[len(stack) - len(closed) :]
-        part = passage.content[start:end]
-        if isinstance(part, str):
-            yield _Segment("", on_one_line(part), openings, closings, statuses)
-        else:
-            gap = " " if start > passage.start else ""
-            yield _Segment(gap, on_one_line(" ".join(part)), openings, closings, statuses)
-    if passage.end < len(passage.content):
-        yield _Segment(" ", "…", no_entities, no_entities, outside)
+            bracket = ((number, highlight.type, highlight.status),)
+            openings[highlight.start] = openings.get(highlight.start, ()) + bracket
+            closings[highlight.end] = bracket + closings.get(highlight.end, ())
+    content = passage.content
+    separator = "" if isinstance(content, str) else " "
+    segments: list[_Segment] = [("", "… ", (), ())] if passage.start > 0 else []
+    gap = ""
+    for start, end in pairwise(sorted({*openings, *closings})):
+        text = on_one_line(" ".join(content[start:end]) if separator else str(content[start:end]))
+        segments.append((gap, text, openings.get(start, ()), closings.get(end, ())))
+        gap = separator
+    if passage.end < len(content):
+        segments.append((" ", "…", (), ()))
+    return segments
 
 
-def _lay_out(segments: Iterator[_Segment], line_count: int, width: int, has_colour: bool) -> Iterator[list[str]]:
-    """Fill the segments into blocks of at most `width` columns. A block has one text for each line of the passage."""
-    empty = block = [""] * line_count
+def _lay_out(segments: Sequence[_Segment], margins: Sequence[str], width: int, has_colour: bool) -> list[str]:
+    """Fill the segments into blocks that are at most `width` columns wide, and return the lines of all blocks.
+
+    A block has one line for each margin. It is built from columns, and a column has one string for each line.
+    """
+    line_count = len(margins)
+    no_brackets = [""] * line_count
+    statuses = _innermost_statuses(segments, line_count) if has_colour else repeat(())
+    block: list[Iterable[str]] = [margins]
+    blocks = [block]
     used = 0
-    for gap, text, openings, closings, statuses in segments:
-        before, before_width = _align_brackets(openings, True, has_colour) if any(openings) else (empty, 0)
-        after, after_width = _align_brackets(closings, False, has_colour) if any(closings) else (empty, 0)
+    for (gap, text, openings, closings), status_by_line in zip(segments, statuses):
+        before, before_width = _align_brackets(openings, line_count, True, has_colour)
+        after, after_width = _align_brackets(closings, line_count, False, has_colour)
         while True:
             is_new_block = used == 0
             if is_new_block:
                 gap, text = "", text if before_width else text.lstrip()
             room = width - used - len(gap) - before_width
             text_width = display_width(text)
-            fits = text_width + after_width <= room or (is_new_block and len(text) <= 1)
-            # If the text does not fit, at least one character is kept for the next block, beside its closing bracket.
-            end = len(text) if fits else break_position(text, min(room, text_width - 1), may_split_word=is_new_block)
-            if fits or end:
-                texts = [_paint(text[:end], each, True) for each in statuses] if has_colour else repeat(text[:end])
-                block = list(map("".join, zip(block, repeat(gap), before, texts, after if fits else empty)))
-            if fits:
-                used += len(gap) + before_width + text_width + after_width
+            if text_width + after_width <= room or (is_new_block and len(text) <= 1):
+                block += repeat(gap), before, _paint_each(text, status_by_line) if has_colour else repeat(text), after
+                used = width - room + text_width + after_width
                 break
-            if end:
-                text, before, before_width = text[end:], empty, 0
-            yield block
-            block, used = empty, 0
-    if used:
-        yield block
+            # At least one character is kept for the next block, beside its closing bracket.
+            if end := break_position(text, min(room, text_width - 1), may_split_word=is_new_block):
+                head = text[:end]
+                block += repeat(gap), before, _paint_each(head, status_by_line) if has_colour else repeat(head)
+                text, before, before_width = text[end:], no_brackets, 0
+            block = [margins]
+            blocks.append(block)
+            used = 0
+    if not used:
+        blocks.pop()
+    return ["".join(parts).rstrip() for columns in blocks for parts in zip(*columns)]
 
 
-def _align_brackets(
-    entities: Sequence[Sequence[Highlight]], is_opening: bool, has_colour: bool
-) -> tuple[Sequence[str], int]:
-    """Write each line's brackets at one edge of a segment. Return them padded to one width, and that width."""
-    labels = tuple([tuple(map(_TYPE_AND_STATUS, line)) for line in entities])
-    return _align_labels(labels, is_opening, has_colour)
+def _innermost_statuses(segments: Sequence[_Segment], line_count: int) -> Iterator[list[str | None]]:
+    """Yield for each segment the status of the innermost entity that it is in, or None, for each line."""
+    open_statuses: list[list[str | None]] = [[None] for _ in range(line_count)]  # from the outside to the inside
+    for _, _, openings, closings in segments:
+        for number, _, status in openings:
+            open_statuses[number].append(status)
+        yield [stack[-1] for stack in open_statuses]
+        for number, _, _ in closings:
+            open_statuses[number].pop()
 
 
 @lru_cache(maxsize=4096)  # The same few combinations of types occur in every sentence.
-def _align_labels(
-    labels: Sequence[Sequence[tuple[str, str]]], is_opening: bool, has_colour: bool
-) -> tuple[Sequence[str], int]:
-    """Do the work of `_align_brackets` for the type and the status of each entity."""
-    brackets = [[("[" if is_opening else _closing_bracket(name), status) for name, status in line] for line in labels]
-    widths = [sum(display_width(bracket) for bracket, _ in line) for line in brackets]
-    texts = []
-    for line, line_width in zip(brackets, widths):
-        text = "".join(_paint(bracket, status, has_colour) for bracket, status in line)
-        padding = " " * (max(widths) - line_width)
-        texts.append(padding + text if is_opening else text + padding)
-    return texts, max(widths)
+def _align_brackets(brackets: _Brackets, line_count: int, is_opening: bool, has_colour: bool) -> tuple[list[str], int]:
+    """Write each line's brackets at one edge of a segment. Return them padded to one width, and that width."""
+    texts = [""] * line_count
+    widths = [0] * line_count
+    for number, entity_type, status in brackets:
+        bracket = "[" if is_opening else _closing_bracket(entity_type)
+        texts[number] += _paint(bracket, status, has_colour)
+        widths[number] += display_width(bracket)
+    paddings = [" " * (max(widths) - line_width) for line_width in widths]
+    return [padding + text if is_opening else text + padding for text, padding in zip(texts, paddings)], max(widths)
+
+
+def _paint_each(text: str, styles: Iterable[str | None]) -> list[str]:
+    return [_paint(text, style, has_colour=True) for style in styles]
 
 
 def _paint(text: str, style: str | None, has_colour: bool) -> str:

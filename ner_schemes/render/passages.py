@@ -4,11 +4,12 @@ Each function here turns rows into `Passage`s, one for each sentence or for each
 are made only as they are needed. `passage_text.py` writes them for a terminal, and `passage_html.py` as HTML.
 """
 
-import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import chain, groupby, islice
 from operator import attrgetter
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -61,8 +62,8 @@ def error_passages(analysis: ErrorAnalysis, rows: Iterable[ErrorRow], with_corre
         return ((item, []) for item in range(analysis.sentences) if item not in with_errors)
 
     items = chain(_group_by_item(rows), items_without_errors() if with_correct else ())
-    passages = _make_passages(analysis, items, make_lines, _describe_error, {"the answer": analysis})
-    return (passage._replace(are_findings_in_labels=True) for passage in passages)
+    answers = {"the answer": analysis}
+    return _make_passages(analysis, items, make_lines, _describe_error, answers, are_findings_in_labels=True)
 
 
 def change_passages(changes: Changes, rows: Iterable[Change]) -> Iterator[Passage]:
@@ -133,6 +134,7 @@ def _make_passages(
     make_lines: Callable[[Sequence[ItemRows]], Iterable[Lines]],
     describe: Callable[[Any], Finding],
     answers: Mapping[str, ErrorAnalysis],
+    are_findings_in_labels: bool = False,
 ) -> Iterator[Passage]:
     """Make the passages for rows about the items of an analysis.
 
@@ -142,6 +144,7 @@ def _make_passages(
         make_lines: Returns the lines for each item of a batch.
         describe: Turns a row into a finding.
         answers: The analysis of each system that is shown, under the words with which a heading names its answer.
+        are_findings_in_labels: Whether the labels of the highlights already say what the findings say.
     """
     corpora = analysis.evaluation.alignment.sides
     references = None if corpora is None else corpora.references
@@ -167,7 +170,9 @@ def _make_passages(
                 if references is not None and references.origin is not None:
                     heading += f" · {_place_in_file(references, item, content, start)}"
                 heading += failed_answers.get(item, "")
-                yield Passage(heading, content, start, end, highlighted.lines(start, end), findings)
+                yield Passage(
+                    heading, content, start, end, highlighted.lines(start, end), findings, are_findings_in_labels
+                )
 
 
 def _describe_failed_answers(answers: Mapping[str, ErrorAnalysis]) -> dict[int, str]:
@@ -243,8 +248,9 @@ def _place_in_file(references: Any, item: int, content: ItemContent, start: int)
     return place.replace(origin.name, _file_name(origin.name), 1)
 
 
+@lru_cache(maxsize=256)  # Every passage names a file.
 def _file_name(path: str) -> str:
-    return os.path.basename(path) or path  # noqa: PTH119 (pathlib is ten times slower, and this runs for each passage)
+    return Path(path).name or path
 
 
 def _name_entity(text: str | None, entity_type: str | None, start: int | None, end: int | None) -> str:

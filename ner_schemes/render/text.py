@@ -18,6 +18,7 @@ OUTPUT_FORMATS = ("table", "json", "csv", "markdown", "latex")
 DEFAULT_WIDTH = 80  # of passages, if the width of the screen is not known
 _NARROWEST_COLUMN = 12  # A column of text is not made narrower than this to fit the screen.
 _ROWS_AT_ONCE = 1000
+_PASSAGES_AT_ONCE = 50
 _LATEX_ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
@@ -124,7 +125,7 @@ def _signature_line(view: View) -> list[str]:
 def _json_pieces(data: object) -> Iterator[str]:
     """Write indented JSON. A long list of rows is written in batches, which gives the same text."""
     if not isinstance(data, LazyRows):
-        yield json.dumps(data, indent=2)
+        yield json.dumps(data, indent=2, default=list)  # A result may hold `LazyRows` under one of its keys.
         return
     batches = (
         json.dumps(rows, indent=2).removeprefix("[\n").removesuffix("\n]") for rows in in_batches(data, _ROWS_AT_ONCE)
@@ -161,9 +162,10 @@ def _plain_sections(view: View, display: Display) -> Iterator[Iterable[str]]:
         yield [*paragraphs([table.title]), *rows, *paragraphs(table_notes_of(table, display.spell))]
     if view.passages:
         title = paragraphs([view.passages.title])
-        for passage in view.passages.make_passages():
+        width = display.width or DEFAULT_WIDTH
+        for passages in in_batches(view.passages.make_passages(), _PASSAGES_AT_ONCE):
             yield title
-            yield passage_lines(passage, display.width or DEFAULT_WIDTH, display.has_colour)
+            yield ["\n\n".join("\n".join(passage_lines(each, width, display.has_colour)) for each in passages)]
             title = []
     # People copy the signature, so it is not wrapped.
     yield [*paragraphs(view.notes), *map(printable, _signature_line(view))]

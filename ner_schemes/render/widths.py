@@ -1,7 +1,11 @@
 """Measures and wraps text by the columns that it fills in a terminal, where a CJK character fills two."""
 
+import re
 import unicodedata
 from functools import cache
+from itertools import accumulate, takewhile
+
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 
 
 @cache
@@ -13,7 +17,10 @@ def _character_width(character: str) -> int:
 
 def display_width(text: str) -> int:
     """Return how many columns of a terminal a text fills."""
-    return len(text) if text.isascii() else sum(map(_character_width, text))
+    if text.isascii():
+        return len(text)
+    others = _NOT_ASCII.findall(text)
+    return len(text) - len(others) + sum(map(_character_width, others))
 
 
 def pad(text: str, width: int, to_the_right: bool = False) -> str:
@@ -31,17 +38,22 @@ def break_position(text: str, width: int, may_split_word: bool) -> int:
     >>> [break_position(text, 5, may_split_word=False) for text in ("New York", "北京大学", "Trondheim")]
     [4, 2, 0]
     """
-    used = best = 0
-    for position, character in enumerate(text):
-        columns = _character_width(character)
-        if position and columns:
-            before = text[position - 1]
-            if " " in (before, character) or 2 in (columns, _character_width(before)):
-                best = position
-        used += columns
-        if used > width:
-            return max(position, 1) if may_split_word and not best else best
-    return len(text)
+    fitting = _count_fitting(text, width)
+    if fitting == len(text):
+        return fitting
+    for position in range(fitting, 0, -1):
+        before, after = text[position - 1], text[position]
+        columns = _character_width(after)
+        if columns and (" " in (before, after) or 2 in (columns, _character_width(before))):
+            return position
+    return max(fitting, 1) if may_split_word else 0
+
+
+def _count_fitting(text: str, width: int) -> int:
+    """Return how many characters at the start of a text fit into a width."""
+    if text.isascii():
+        return min(len(text), max(width, 0))
+    return len(list(takewhile(width.__ge__, accumulate(map(_character_width, text)))))
 
 
 def wrap(text: str, width: int | None, indent: str = "") -> list[str]:

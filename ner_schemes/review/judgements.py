@@ -12,7 +12,7 @@ from ner_schemes.checks import share
 from ner_schemes.formats.interface import InputFile, Source
 from ner_schemes.messages import InputError, Setting, quoted
 from ner_schemes.review.sheets import read_sheets
-from ner_schemes.review.tables import Row, RowTable, cell, items_of, place_of
+from ner_schemes.review.tables import Row, RowTable, cell, column_cells, items_of, place_of
 
 # A sheet, several sheets, or rows. A DataFrame serves as rows.
 Sheets = Source | Iterable[Source] | Iterable[Row] | RowTable
@@ -25,7 +25,7 @@ _JUDGEMENT_WORDS = {
 }
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(slots=True)
 class Judged:
     """Holds one extraction: its first row, and each rater's vote, which is true for good."""
 
@@ -70,10 +70,11 @@ def gather_judgements(sheets: Sheets, key: Key | None = None, min_accuracy: floa
     rows = _unify_spellings(_judged_rows(sheets))
     sentences: dict[tuple[str, ...], Row] = {}
     collector = _VoteCollector()
-    for index, row in enumerate(rows):
-        if sentence := cell(row, "sentence_id"):
-            sentences.setdefault((cell(row, "corpus"), cell(row, "group"), sentence), row)
-        collector.add(row, index)
+    columns = (column_cells(rows, name) for name in ("corpus", "group", "sentence_id"))
+    for index, (row, corpus, group, sentence) in enumerate(zip(rows, *columns)):
+        if sentence:
+            sentences.setdefault((corpus, group, sentence), row)
+        collector.add(row, index, group, sentence)
     extractions = list(collector.extractions.values())
     rater_names = sorted({rater for judged in extractions for rater in judged.votes})
     raters = {} if key is None else _exclude_poor_raters(extractions, _known_answers(key), min_accuracy)
@@ -86,9 +87,9 @@ class _VoteCollector:
     def __init__(self) -> None:
         self.extractions: dict[tuple[str, str], Judged] = {}  # by group and extraction_id
         self._is_answered: dict[tuple[str, str, str | int], bool] = {}  # by group, extraction_id and rater
-        self._rows_without_rater: Counter[tuple[str, str, str]] = Counter()  # by sheet, group and extraction_id
+        self._rows_without_rater: dict[tuple[str, str, str], int] = {}  # by sheet, group and extraction_id
 
-    def add(self, row: Row, index: int) -> None:
+    def add(self, row: Row, index: int, group: str, sentence: str) -> None:
         """Record one row's vote, or that its judgement is blank."""
         vote = _read_vote(row, index)
         extraction_id = cell(row, "extraction_id")
@@ -97,17 +98,17 @@ class _VoteCollector:
                 problem = "there is a judgement but no extraction_id. Clear the judgement, or add the id."
                 raise InputError(problem, place=place_of(row, index))
             return
-        judged = self._extraction_of(row, index, extraction_id)
+        judged = self._extraction_of(row, index, group, sentence, extraction_id)
 
         # If no rater is named, the sheet is the rater, and each repeat of an extraction in it is another rater.
         rater = cell(row, "rater")
-        request: tuple[str, str, str | int] = (judged.group, extraction_id, rater)
+        request: tuple[str, str, str | int] = (group, extraction_id, rater)
         if not rater:
             sheet = cell(row, "_sheet") or "unnamed"
-            self._rows_without_rater[sheet, judged.group, extraction_id] += 1
-            repeat = self._rows_without_rater[sheet, judged.group, extraction_id]
+            repeat = self._rows_without_rater.get((sheet, group, extraction_id), 0) + 1
+            self._rows_without_rater[sheet, group, extraction_id] = repeat
             rater = sheet if repeat == 1 else f"{sheet} ({repeat})"
-            request = (judged.group, extraction_id, repeat)
+            request = (group, extraction_id, repeat)
 
         if vote is None:
             self._is_answered.setdefault(request, False)
@@ -124,12 +125,11 @@ class _VoteCollector:
         """Count, for each group, the judgements that were asked for and never given."""
         return Counter(group for (group, _, _), is_answered in self._is_answered.items() if not is_answered)
 
-    def _extraction_of(self, row: Row, index: int, extraction_id: str) -> Judged:
+    def _extraction_of(self, row: Row, index: int, group: str, sentence: str, extraction_id: str) -> Judged:
         """Return the extraction that a row is about, adding it if it is new."""
-        group, sentence = cell(row, "group"), cell(row, "sentence_id")
-        if (group, extraction_id) not in self.extractions:
-            self.extractions[group, extraction_id] = Judged(row, group, sentence)
-        judged = self.extractions[group, extraction_id]
+        judged = self.extractions.get((group, extraction_id))
+        if judged is None:
+            judged = self.extractions[group, extraction_id] = Judged(row, group, sentence)
         if judged.sentence != sentence:
             raise InputError(
                 f"the extraction {quoted(extraction_id)} is in sentence {quoted(sentence)} here but in "
@@ -141,7 +141,7 @@ class _VoteCollector:
 
 def _is_split(rows: list[Row]) -> bool:
     """Tell whether there are several raters, and each rater's rows stand together in one block."""
-    blocks = [owner for owner, _ in groupby((cell(row, "_sheet"), cell(row, "rater")) for row in rows)]
+    blocks = [owner for owner, _ in groupby(zip(column_cells(rows, "_sheet"), column_cells(rows, "rater")))]
     return len(set(blocks)) == len(blocks) and len({rater for _, rater in blocks}) > 1
 
 
@@ -158,7 +158,7 @@ def _judged_rows(sheets: Sheets) -> list[Row]:
 def _unify_spellings(rows: list[Row]) -> list[Row]:
     """Give each group, rater and id the spelling that it first had, since people change letter case in sheets."""
     for column in ("group", "rater", *_ID_COLUMNS):
-        spellings = dict.fromkeys(cell(row, column) for row in rows)
+        spellings = dict.fromkeys(column_cells(rows, column))
         first_by_folded: dict[str, str] = {}
         first_spelling = {name: first_by_folded.setdefault(fold_case(name), name) for name in spellings}
         has_variants = len(first_by_folded) < len(spellings)

@@ -8,6 +8,8 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
+from copy import deepcopy
+from functools import lru_cache
 from statistics import NormalDist
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict, overload
 
@@ -181,9 +183,10 @@ def audit(
 
     unnamed = "all" if len(by_group) == 1 else "(no group)"
     is_by_sentence = interval_of is wilson_interval and any(each.sentence for each in found.extractions if each.votes)
+    summaries = [summary([group]) for group in sorted(by_group)]
     result = {
-        "groups": {group or unnamed: summary([group]) for group in sorted(by_group)},
-        "overall": summary(sorted(by_group)),
+        "groups": {group or unnamed: each for group, each in zip(sorted(by_group), summaries)},
+        "overall": deepcopy(summaries[0]) if len(summaries) == 1 else summary(sorted(by_group)),
         "agreement": _agreement(found.extractions),
         "rater_names": found.rater_names,
         "interval": interval,
@@ -195,8 +198,13 @@ def audit(
 
 def _stratum_of(row: Row) -> Stratum | None:
     """Return the stratum that a row was drawn from, or None if its sheet does not say."""
-    match = _SAMPLED.fullmatch(cell(row, "sampled"))
-    return Stratum(cell(row, "corpus"), int(match[2])) if match and cell(row, "corpus") else None
+    return _read_stratum(cell(row, "corpus"), cell(row, "sampled"))
+
+
+@lru_cache(maxsize=256)  # Most rows of a sheet have the same two cells.
+def _read_stratum(corpus: str, sampled: str) -> Stratum | None:
+    match = _SAMPLED.fullmatch(sampled)
+    return Stratum(corpus, int(match[2])) if match and corpus else None
 
 
 def _stated_draw(row: Row) -> int:

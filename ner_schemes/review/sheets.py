@@ -178,20 +178,27 @@ def _records(numbered: Iterable[NumberedRow], required: Sequence[str], name: str
     rows = []
     for number, written in numbered:
         place = f"{name}, row {number}"
-        cells = [without_formula_guard(cell.strip().replace("\r\n", "\n")) for cell in written]
+        cells = list(map(str.strip, written))
+        text = "".join(cells)
+        if "'" in text or "\r" in text:  # Most rows have nothing to undo.
+            cells = [without_formula_guard(cell.replace("\r\n", "\n")) for cell in cells]
         if not header:
             header = _checked_header(cells, required, place)
         elif any(cells[len(header) :]):
             raise InputError(f"{place} has more cells than the header. Put quotes around text with the separator.")
-        elif any(cells) and "extraction_id" not in map(
-            _column_name, cells[:3]
-        ):  # concatenated sheets repeat the header
+        elif text and not _is_repeated_header(cells):
             row: Row = dict(zip(header, cells + [""] * len(header)), _place=place, _sheet=name)
             row.pop("", None)
             if row.get("sheet_format", "").isdecimal() and int(row["sheet_format"]) > FORMAT_VERSION:
                 raise InputError(f"{place} is in sheet format {row['sheet_format']}. Upgrade ner_schemes_metric.")
             rows.append(row)
     return rows
+
+
+def _is_repeated_header(cells: list[str]) -> bool:
+    """Tell whether a row is the header again, as in sheets that were pasted below each other."""
+    first_cells = cells[:3]
+    return "extraction" in "".join(first_cells).casefold() and "extraction_id" in map(_column_name, first_cells)
 
 
 def _checked_header(cells: list[str], required: Sequence[str], place: str) -> list[str]:

@@ -39,8 +39,7 @@ class RowTable:
 
     def cells(self, name: str) -> list[str]:
         """Return a column as text, with an empty string for a missing value."""
-        values = self.values(name)
-        return list(map(str.strip if set(map(type, values)) == {str} else as_cell, values))
+        return as_cells(self.values(name))
 
     def is_filled(self, name: str) -> bool:
         """Tell whether any row has a value in the column."""
@@ -84,8 +83,19 @@ def as_cell(value: object) -> str:
     return "" if value is None or (isinstance(value, float) and math.isnan(value)) else str(value).strip()
 
 
+def as_cells(values: Column) -> list[str]:
+    """Apply `as_cell` to a whole column. That is much faster if the column holds only strings, as in a sheet."""
+    return list(map(str.strip if set(map(type, values)) == {str} else as_cell, values))
+
+
 def cell(row: Row, column: str) -> str:
-    return as_cell(row.get(column))
+    value = row.get(column, "")
+    return value.strip() if isinstance(value, str) else as_cell(value)
+
+
+def column_cells(rows: Iterable[Row], column: str) -> list[str]:
+    """Return `cell` for each of the rows."""
+    return as_cells([row.get(column, "") for row in rows])
 
 
 def place_of(row: Row, index: int) -> str:

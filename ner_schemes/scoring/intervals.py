@@ -114,13 +114,13 @@ def _sum_products(rows: Array, row_count: int, clusters: Array, states: Array) -
     """
     cluster_count = int(clusters.max(initial=0)) + 1
     cells, cell_of_entity = np.unique(rows * cluster_count + clusters, return_inverse=True)  # a row's part of a cluster
-    row_of_cell = cells // cluster_count
+    rows_with_cells, first_cells = np.unique(cells // cluster_count, return_index=True)  # The cells are sorted by row.
     products = np.zeros((row_count, len(SCHEMES), 4, 4))
     for scheme in range(len(SCHEMES)):
         sums = [np.bincount(cell_of_entity, each.take(states)) for each in MEASURES_OF_STATE[:, scheme, SCORED].T]
         for one, other in combinations_with_replacement(range(4), 2):
-            summed = np.bincount(row_of_cell, sums[one] * sums[other], row_count)
-            products[:, scheme, one, other] = products[:, scheme, other, one] = summed
+            summed = np.add.reduceat(sums[one] * sums[other], first_cells)
+            products[rows_with_cells, scheme, one, other] = products[rows_with_cells, scheme, other, one] = summed
     return products
 
 

@@ -9,7 +9,7 @@ from ner_schemes.conversion import convert
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.jobs.agree import measure_agreement
 from ner_schemes.jobs.catalog import load_command
-from ner_schemes.jobs.compare import CHANGE_SETTINGS, System, compare_files, find_changes
+from ner_schemes.jobs.compare import System, compare_files, find_changes
 from ner_schemes.jobs.settings import Settings
 from ner_schemes.jobs.vote import take_vote
 from ner_schemes.messages import REFERENCES, InputError, Setting
@@ -47,13 +47,14 @@ def compare(settings: Settings, references: Files, systems: Files) -> ToolResult
         raise InputError(Setting("n_trials"), f" may be up to {_MAX_TRIALS:,} here. For more, use the command line.")
     references_file = prefix_equal_names([*references, *systems], [REFERENCES])[0]
     comparison, corpora = compare_files(references_file, [System([file]) for file in systems], settings)
-    files = dict(zip(comparison["systems"], systems))
+    expected, *predicted = (corpus for _, corpus in corpora)
+    predictions = dict(zip(comparison["systems"], predicted))
 
     @cache
     def changes_between(old: str, new: str) -> Changes:
-        return find_changes(references_file, files[old], files[new], only(CHANGE_SETTINGS, settings))[0]
+        return find_changes(expected, predictions[old], predictions[new], settings)
 
-    sections = {"Fixed and broken": partial(_changes_section, list(files), changes_between)}
+    sections = {"Fixed and broken": partial(_changes_section, list(predictions), changes_between)}
     return ToolResult.from_view("comparison", view_of(comparison), corpora)._replace(sections=sections)
 
 

@@ -179,7 +179,7 @@ def changes_view(
         table = _changes_by_type(changes, old, new)
         view = _with_passages(view._replace(tables=[table]), title, lambda: passages.change_passages(changes, rows))
         scores = [_describe_score_changes(changes["scheme"], old, new)]
-    data: Result = {**changes, "rows": [row._asdict() for row in rows]} if changes.has_rows else dict(changes)
+    data: Result = {**changes, "rows": view.data} if changes.has_rows else dict(changes)
     if gate:
         data["gate"] = gate
     if comparison is not None:
