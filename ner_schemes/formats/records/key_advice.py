@@ -25,19 +25,18 @@ class KeyAdvisor:
 
     def explain_one_file(self, keys: Sequence[str]) -> InputError:
         """Return the error for a file that must hold both corpora, but whose keys do not say which is which."""
-        trials = self._try_keys(REFERENCES, self._list_candidates(REFERENCES, keys))
-        pair = trials.with_entities[:1]
-        if not pair and not trials.errors:
+        candidates = self._list_candidates(keys)
+        pair = self._try_keys(REFERENCES, candidates).with_entities[:1]
+        if not pair:
             return self.explain_no_annotations(REFERENCES, keys)
-        others = [key for key in self._list_candidates(PREDICTIONS, keys) if key not in pair]
-        pair += self._try_keys(PREDICTIONS, others).with_entities[:1]
+        pair += self._try_keys(PREDICTIONS, [key for key in candidates if key not in pair]).with_entities[:1]
         return ask_for_two_keys(list(self._table.values.children), pair)
 
     def explain_no_annotations(self, side: str | None, keys: Sequence[str]) -> InputError:
         """Return the error for records in which none of `keys` clearly holds tags or spans."""
         children = self._table.values.children
         problem = f"none of the keys {quoted(list(children))} clearly holds tags or spans."
-        trials = self._try_keys(side, self._list_candidates(side, keys))
+        trials = self._try_keys(side, self._list_candidates(keys))
         if trials.working:
             return InputError(problem, *trials.suggest())
 
@@ -71,28 +70,23 @@ class KeyAdvisor:
         """Return the form that a key would have if the user named it."""
         return detect_form(self._table.lists(path), self._request.options, True)
 
-    def _list_candidates(self, side: str | None, keys: Sequence[str]) -> list[str]:
+    def _list_candidates(self, keys: Sequence[str]) -> list[str]:
         """List the keys and paths that are worth a trial, beginning with those that hold tags or spans."""
-        table = self._table
-        found = {
-            path: form
-            for key in keys
-            for path, form in find_annotations(key, table.values.children[key], self._request.options)
-        }
+        children, options = self._table.values.children, self._request.options
+        found = [path for key in keys for path, _ in find_annotations(key, children[key], options)]
         # If a path such as model.entities was found, "model" itself is left out. It would be read as a list of
         # entities for each type, with the type "entities".
-        parents = {path.partition(".")[0] for path in found if path not in keys}
-        other_keys = [key for key in keys if key not in parents and plain_name(key) not in OTHER_LAYER_NAMES]
-        certain = [path for path, form in found.items() if form in (TAGS, SPANS)]
-        likely: list[str] = []
-        possible: list[str] = []
-        for path in dict.fromkeys([*found, *other_keys]):
-            form, values = self._detect_form(path), table.lists(path)
-            may_be_answers = path in found and side != REFERENCES and str in table.column(path).kinds
-            # Other UNCLEAR values, such as lists of keywords, would be read as invalid tags.
-            is_structured = form == UNCLEAR and (dict in values.kinds or bool(values.items.kinds & {list, dict}))
-            if form in (TAGS, SPANS) and values.items.kinds != {float}:  # numbers may or may not be label ids
-                likely.append(path)
-            elif form in (TAGS, SPANS) or found.get(path) or may_be_answers or is_structured:
-                possible.append(path)
-        return list(dict.fromkeys(certain + likely + possible))[:MAX_TRIALS]
+        skipped = {path.partition(".")[0] for path in found}
+        others = [key for key in keys if key not in skipped and plain_name(key) not in OTHER_LAYER_NAMES]
+        candidates = dict.fromkeys([*found, *filter(self._may_hold_annotations, others)])
+        return sorted(candidates, key=self._holds_tags_or_spans, reverse=True)[:MAX_TRIALS]
+
+    def _may_hold_annotations(self, key: str) -> bool:
+        """Tell whether a key holds tags or nested values. Others, such as keywords, would be read as invalid tags."""
+        form, values = self._detect_form(key), self._table.lists(key)
+        is_nested = dict in values.kinds or bool(values.items.kinds & {list, dict})
+        return form in (TAGS, SPANS) or (form == UNCLEAR and is_nested)
+
+    def _holds_tags_or_spans(self, path: str) -> bool:
+        """Tell whether a key clearly holds annotations. Numbers do not count, since they need not be label ids."""
+        return self._detect_form(path) in (TAGS, SPANS) and self._table.lists(path).items.kinds != {float}
