@@ -25,7 +25,7 @@ from ner_schemes.analysis.differences import (
     trials_needed,
 )
 from ner_schemes.analysis.gates import GateEntry
-from ner_schemes.analysis.systems import SetCounts, Tested
+from ner_schemes.analysis.systems import COVERAGE, SetCounts, Tested
 from ner_schemes.options import DOCUMENT
 from ner_schemes.scoring.failures import total_failures
 from ner_schemes.scoring.result import Result
@@ -97,10 +97,12 @@ class RegressionGate(NamedTuple):
         if drop < 0:
             return f"{self.tested} rose by {-100 * drop:.2f} points"
         is_too_large = drop > self.max_drop + TIE
-        test = f"is significant (corrected p = {pair['p_holm']:.2g})" if pair["significant"] else "is not significant"
-        conjunction = "and" if pair["significant"] == is_too_large else "but"
+        fall = f"{self.tested} fell by {100 * drop:.2f} points"
         size = f"is {'more than' if is_too_large else 'within'} the {100 * self.max_drop:g} points allowed"
-        return f"{self.tested} fell by {100 * drop:.2f} points, which {test} {conjunction} {size}"
+        if not pair["significant"]:
+            return f"{fall}, which is not significant {'but' if is_too_large else 'and'} {size}"
+        fall += f", which is significant (corrected p = {pair['p_holm']:.2g})"
+        return f"{fall} and {size}" if is_too_large else f"{fall}, and no significant fall is allowed"
 
     def _list_type_changes(self, baseline: str, system: str) -> list[_TypeChange]:
         """List the types that occur for either system. A type that is in several test sets is listed for each set."""
@@ -122,7 +124,8 @@ class RegressionGate(NamedTuple):
     def _describe_failed_types(self, fallen: list[_TypeChange], type_count: int, pair: Result) -> Iterator[str]:
         """Describe each of the fallen types that fails the gate. The collapsed types come first."""
         for change in sorted(fallen, key=lambda change: not change.has_collapsed):
-            fall = f"{change.label} fell by {100 * change.drop:.2f} points"
+            subject = f"coverage recall of {change.label}" if self.tested.scheme == COVERAGE else change.label
+            fall = f"{subject} fell by {100 * change.drop:.2f} points"
             if change.has_collapsed:
                 yield f"{fall}, which is most of its score on {change.references:,} references"
                 continue

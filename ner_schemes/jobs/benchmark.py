@@ -11,8 +11,9 @@ from ner_schemes.formats.interface import PathLike, as_input_file
 from ner_schemes.formats.read_file import FORMATS, number_repeated_names, read_against
 from ner_schemes.jobs.command import FORMAT, PLOT, Argument, Command, Outcome
 from ner_schemes.jobs.compare import COMPARISON_SETTINGS, FAIL_IF_WORSE, MAX_DROP
+from ner_schemes.jobs.progress import report_step
 from ner_schemes.jobs.settings import Settings, job_setting
-from ner_schemes.messages import InputError, progress_bar
+from ner_schemes.messages import InputError
 from ner_schemes.options import split_options
 from ner_schemes.render.plots import benchmark_figure, save_figure
 from ner_schemes.result_types import view_of
@@ -30,15 +31,16 @@ def benchmark_folders(references: PathLike, systems: Sequence[PathLike], setting
 
     expected = {}
     predicted: dict[str, dict[str, Runs]] = {name: {} for name in names}
-    with progress_bar(reference_paths, "Reading", "sets") as test_sets:
-        for test_set in test_sets:
-            runs = {name: _find_runs(paths[test_set]) for name, paths in system_paths.items()}
-            all_runs = [path for paths in runs.values() for path in paths]
-            corpora = iter(read_against(reference_paths[test_set], all_runs, file_options))
-            expected[test_set] = next(corpora).without_records()
-            for name, paths in runs.items():
-                predicted[name][test_set] = Runs([corpus.without_records() for corpus in islice(corpora, len(paths))])
-    return benchmark(predicted, expected, **keywords)
+    for number, test_set in enumerate(reference_paths, 1):
+        report_step(f"Reading test set {number} of {len(reference_paths)}")
+        runs = {name: _find_runs(paths[test_set]) for name, paths in system_paths.items()}
+        all_runs = [path for paths in runs.values() for path in paths]
+        corpora = iter(read_against(reference_paths[test_set], all_runs, file_options))
+        expected[test_set] = next(corpora).without_records()
+        for name, paths in runs.items():
+            predicted[name][test_set] = Runs([corpus.without_records() for corpus in islice(corpora, len(paths))])
+    report_step("Comparing the systems")
+    return benchmark(predicted, expected, progress=False, **keywords)
 
 
 def _find_test_sets(folder: Path) -> dict[str, Path]:

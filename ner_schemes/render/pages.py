@@ -129,7 +129,9 @@ def report_page(
 
 
 def _errors_in_text_html(analysis: ErrorAnalysis) -> Html:
-    total = f"{pluralize(len(analysis), 'error')} under the {analysis.scheme} scheme. Items are numbered from 1."
+    total = f"{pluralize(len(analysis), 'error')} under the {analysis.scheme} scheme."
+    if analysis and analysis[0].id is None:
+        total += " Items are numbered from 1."
     passages = _first_passages_html(error_passages(analysis, analysis), MAX_PASSAGES)
     return fragment(element("h2", "Errors in the text"), note(total), passages)
 

@@ -26,6 +26,7 @@ _LATEX_ESCAPES = str.maketrans(
 )
 # An underscore inside a word needs no escape, so that ent_type stays readable.
 _MARKDOWN_SPECIAL = re.compile(r"(?P<handle>(?<!\w)@\w[\w-]*)|[\\`*\[\]<>|&~$!#]|(?<![^\W_])_|_(?![^\W_])")
+_MARKDOWN_LIST_MARKER = re.compile(r"^(\d+(?=[.)] )|(?=[-+] ))")  # ends just before the character to escape
 
 
 class Display(NamedTuple):
@@ -214,9 +215,9 @@ def _narrow_columns(widths: list[int], rows: Sequence[Sequence[str]], is_numeric
 
 def _markdown_sections(view: View, display: Display) -> Iterator[Iterable[str]]:
     def bullets(texts: Iterable[str]) -> list[str]:
-        return [f"- {markdown_text(text)}" for text in texts]
+        return [f"- {_markdown_paragraph(text)}" for text in texts]
 
-    yield map(markdown_text, view.lead[:1])
+    yield map(_markdown_paragraph, view.lead[:1])
     yield bullets(view.lead[1:])
     for table in view.tables:
         yield [f"**{markdown_text(table.title)}**"]
@@ -240,7 +241,12 @@ def _markdown_passage(number: int, passage: Passage) -> Iterator[str]:
     for name, text in unaligned_lines(passage):
         longest_backticks = max(map(len, re.findall("`+", text)), default=0)
         fence, space = "`" * (longest_backticks + 1), " " if longest_backticks else ""
-        yield f"{' ' * len(marker)}- {markdown_text(name)}: {fence}{space}{text}{space}{fence}"
+        yield f"{' ' * len(marker)}- {_markdown_paragraph(name)}: {fence}{space}{text}{space}{fence}"
+
+
+def _markdown_paragraph(text: str) -> str:
+    """Escape a text that starts a line, where a name such as "1. baseline" would start a list."""
+    return _MARKDOWN_LIST_MARKER.sub(r"\1\\", markdown_text(text).lstrip())
 
 
 def markdown_text(text: str) -> str:

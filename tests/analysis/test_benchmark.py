@@ -176,13 +176,13 @@ def folders(tmp_path, monkeypatch):
 
 
 def test_the_command_reads_folders(folders, cli):
-    result, progress = cli("benchmark", "gold", "old", "new/", "--format", "json")
+    result, messages = cli("benchmark", "gold", "old", "new/", "--format", "json")
     systems = {
         "old": {"news.v1": finding(38), "web": SETS["web"]},
         "new": {"news.v1": Runs([finding(10), finding(14)]), "web": finding(9, 20)},
     }
     assert result == benchmark(systems, {"news.v1": SETS["news"], "web": SETS["web"]})
-    assert "Reading" in progress
+    assert "\r" not in messages  # Progress is drawn only on a terminal, and never into a log.
     assert main(["benchmark", "gold", "old", "new", "--fail-if-worse"]) == 3
 
 

@@ -135,7 +135,7 @@ def test_equal_systems_pass_although_each_type_is_in_few_documents():
 def test_a_small_fall_fails_only_if_it_is_significant_overall():
     references = finding(1000, 1000) + finding(1000, 1000, "Y")
     assert gate(references, finding(980, 1000) + references[1000:], references)["gate"][0]["reason"].endswith(
-        "which is significant (corrected p = 0.0001) but is within the 5 points allowed"
+        "which is significant (corrected p = 0.0001), and no significant fall is allowed"
     )
     traded = gate(references[:1000] + finding(980, 1000, "Y"), finding(980, 1000) + references[1000:], references)
     assert traded["gate"] == [
@@ -188,3 +188,12 @@ def test_flat_verdicts_are_numbers(cli):
     assert flat["gate:strict_f1>=0.5"] == 1
     assert all(isinstance(value, int | float) for value in flat.values())
     assert "0.7500 | False" in format_report(check_rules({"f1": 0.75}, "f1>0.8"), format="markdown")
+
+
+def test_a_type_whose_coverage_fell_is_not_said_to_have_lost_f1():
+    common = finding(3000, 3000)
+    references, new = common + finding(30, 30, "RARE"), common + finding(0, 30, "RARE")
+    assert (
+        "coverage recall of RARE fell by 100.00"
+        in gate(references, new, references, coverage=True)["gate"][0]["reason"]
+    )

@@ -138,3 +138,10 @@ def test_tables_fit_a_narrow_terminal_and_lose_no_number(cli, monkeypatch, width
     narrow = cli(*arguments)[0].partition("Signature")[0]
     assert max(map(len, narrow.splitlines())) <= width < max(map(len, wide.splitlines()))
     assert sorted(re.findall(r"\d+\.\d\d", narrow)) == sorted(re.findall(r"\d+\.\d\d", wide))
+
+
+@pytest.mark.parametrize(("name", "escaped"), [("1. base", r"1\. base"), ("- base", r"\- base"), ("1.5b", "1.5b")])
+def test_the_name_of_a_system_starts_no_list_in_markdown(run, write, name, escaped):
+    _, output = run("compare", REFERENCES, write(name, BETTER.read_bytes()), WORSE, "--format", "markdown")
+    assert output.startswith(f"{escaped} is significantly better")
+    assert f"\n- {escaped} has the highest" in output

@@ -18,6 +18,8 @@ def _plain_dict_view(result: Result) -> View:
         raise InputError(
             "A plain dict is taken to be nested scores, but this one is not. If these are scores, leave out ",
             Setting("flat", True),
+            " and ",
+            Setting("keys"),
             ". If it is another result that you loaded from JSON, give it its type back, as in "
             "ner_schemes.Comparison(loaded).",
         )
