@@ -255,7 +255,7 @@ def _text_only_entities(corpus: Corpus, options: Options) -> list[list[dict[str,
     assert entities.input_row is not None
     rows = entities.input_row.argsort()
     table, table_rows = alignment.spans[0], entities.input_row[rows]
-    texts = [None] * len(rows) if table.words is None else table.words[table_rows].tolist()
+    texts = [None] * len(rows) if table.texts is None else table.texts[table_rows].tolist()
     written = [
         {**others, "text": text, "label": name}
         for others, text, name in zip(table.other_keys(table_rows), texts, entities.type_names(rows))

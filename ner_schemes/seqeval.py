@@ -304,8 +304,8 @@ def _count_entities(y_true: Any, y_pred: Any, suffix: bool, is_strict: bool, tag
     plain = tuple(f"{tag.prefix}-{tag.type}" if tag.type else OUTSIDE for tag in tags)
     batch = batch._replace(sides=tuple(side._replace(tags=plain) for side in batch.sides))
     entities = decode(batch, DEFAULTS.updated(tag_format=tag_format), drops_references=True).entities
-    expected, predicted = np.split(entities.type, [entities.references])
-    found = np.delete(entities.type, not_identical(entities.sort_keys(), entities.references))
+    expected, predicted = np.split(entities.type, [entities.reference_count])
+    found = np.delete(entities.type, not_identical(entities.sort_keys(), entities.reference_count))
     found = found[: len(found) // 2]  # each identical entity was listed as a reference and as a prediction
     counts = np.array([np.bincount(each, minlength=len(entities.types)) for each in (found, predicted, expected)])
     occurring = np.flatnonzero(counts.any(axis=0))

@@ -79,10 +79,10 @@ def _add_texts(corpora: ReferencesAndPredictions, texts: Any, tokens: Any, docum
     """Give the references these columns. The predictions get the text too, if their items are in the same order."""
     references, predictions = corpora
     checked = Corpus(references.annotations, texts, tokens, documents=documents)
-    references = references.with_words(checked.texts, checked.tokens, checked.documents)
+    references = references.with_columns(checked.texts, checked.tokens, checked.documents)
     pair = CorpusPair(REFERENCES, references, PREDICTIONS, predictions)
     if not predictions.has_text and pair.has_equal_lengths and are_in_same_order(pair):
-        predictions = predictions.with_words(checked.texts, checked.tokens)
+        predictions = predictions.with_columns(checked.texts, checked.tokens)
     return ReferencesAndPredictions(references, predictions)
 
 

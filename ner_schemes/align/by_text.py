@@ -20,7 +20,7 @@ from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.text_line import TextLine
-from ner_schemes.corpus.word_splitting import Finder, Words, fold_text, phrases_of, words_of
+from ner_schemes.corpus.word_splitting import WordFinder, Words, fold_text, phrases_of, words_of
 from ner_schemes.messages import REFERENCES, InputError, Setting, quoted
 from ner_schemes.options import TOKEN
 
@@ -36,7 +36,7 @@ def add_entity_texts(corpora: Corpora, side: str, choices: ReadingsByUnit) -> Sp
     if not resolved.has_offsets:
         return spans
     if resolved.sentences is None:
-        if spans.words is None or None in spans.words[spans.piece_counts > 0]:
+        if spans.texts is None or None in spans.texts[spans.piece_counts > 0]:
             problem = "entities are being compared by their text, but these entities have only positions. Give "
             raise InputError(problem, Setting("texts"), " or ", Setting("tokens"), ".", side=side)
         return spans
@@ -45,11 +45,11 @@ def add_entity_texts(corpora: Corpora, side: str, choices: ReadingsByUnit) -> Sp
 
     piece_texts, piece_counts = _cut_out_pieces(resolved, find_other_corpus(corpora, side), side)
     if spans.pieces is None:
-        return dataclasses.replace(spans, words=np.array(piece_texts, object))
+        return dataclasses.replace(spans, texts=np.array(piece_texts, object))
     texts = np.array(list(map(" ".join, unflatten(piece_texts, piece_counts))), object)
-    if spans.words is not None:
-        texts = np.where(piece_counts > 0, texts, spans.words)
-    return dataclasses.replace(spans, words=texts)
+    if spans.texts is not None:
+        texts = np.where(piece_counts > 0, texts, spans.texts)
+    return dataclasses.replace(spans, texts=texts)
 
 
 def build_table_by_text(spans_by_corpus: Mapping[str, SpanTable], tokens: CodedRows | None) -> EntityTable:
@@ -61,8 +61,8 @@ def build_table_by_text(spans_by_corpus: Mapping[str, SpanTable], tokens: CodedR
     """
     all_spans = list(spans_by_corpus.values())
     strings = collect_span_texts(all_spans)
-    is_unfound = np.concatenate([spans.is_unfound for spans in all_spans])
-    strings[is_unfound] = ""
+    is_not_in_text = np.concatenate([spans.is_not_in_text for spans in all_spans])
+    strings[is_not_in_text] = ""
     vocabulary = new_vocabulary()
     codes = encode(strings.tolist(), vocabulary)
     phrases = phrases_of([string or "" for string in vocabulary])
@@ -75,7 +75,7 @@ def build_table_by_text(spans_by_corpus: Mapping[str, SpanTable], tokens: CodedR
     if tokens is None:
         return table
     has_offsets = np.concatenate([spans.piece_counts > 0 for spans in all_spans])
-    wordings = table.wordings_of(rows)
+    wordings = table.normalized_texts_of(rows)
     for sentence, new_rows in by_sentence(table.sentences(), rows[~np.isin(table.start, table.start[has_offsets])]):
         resplit = split_as_tokens([wordings[row] for row in new_rows], tokens[sentence])
         for row, (wording, _) in zip(new_rows, resplit):
@@ -87,7 +87,7 @@ def _check_references_have_words(references: SpanTable, table: EntityTable) -> N
     has_no_words = table.start[: len(references.type)] >= table.offsets[-1]
     if has_no_words.any():
         row = int(has_no_words.argmax())
-        problem = "was not found in the text" if references.is_unfound[row] else "has no words"
+        problem = "was not found in the text" if references.is_not_in_text[row] else "has no words"
         span = quoted(references.spans(np.array([row]))[0])
         raise references.error(row, REFERENCES, f"the reference {span} {problem}. Correct or remove it.")
 
@@ -104,7 +104,7 @@ def _place_by_wording(entities: EntityTable, phrases: list[str], codes: Array) -
     offsets = np.arange(len(entities.offsets)) * max(1, len(distinct))
     start = np.where(ranks == len(distinct), offsets[-1] + np.arange(len(ranks)), offsets[entities.sentences()] + ranks)
     wordings = tuple(map(tuple, map(str.split, distinct)))
-    return entities._replace(start=start, end=start + 1, offsets=offsets, wordings=wordings)
+    return entities._replace(start=start, end=start + 1, offsets=offsets, normalized_texts=wordings)
 
 
 def _place_wordings(entities: EntityTable, wordings: Sequence[Words]) -> EntityTable:
@@ -116,7 +116,7 @@ def _place_wordings(entities: EntityTable, wordings: Sequence[Words]) -> EntityT
 
 def split_into_words(entities: EntityTable) -> EntityTable:
     """Make an entity of each word, for token mode. An entity with no words stays one entity."""
-    wordings = entities.wordings_of(np.arange(len(entities.start)))
+    wordings = entities.normalized_texts_of(np.arange(len(entities.start)))
     single_words: list[list[Words]] = [list(zip(wording)) if wording else [()] for wording in wordings]
     return _place_wordings(entities.take(owners_of(lengths_of(single_words))), flatten(single_words))
 
@@ -126,18 +126,18 @@ def rows_not_in_text(entities: EntityTable, has_offsets: Array, texts: Sequence[
 
     `has_offsets` marks the rows that were cut out of the text. Their wordings need no search.
     """
-    rows = np.arange(entities.references, len(entities.start))
+    rows = np.arange(entities.reference_count, len(entities.start))
     rows = rows[entities.start[rows] < entities.offsets[-1]]
     if has_offsets.any():
         rows = rows[~np.isin(entities.start[rows], entities.start[has_offsets])]
     sentences = entities.sentences()
-    rows = rows[~_are_plainly_in_text(entities.wordings_of(rows), sentences[rows].tolist(), texts)]
+    rows = rows[~_are_plainly_in_text(entities.normalized_texts_of(rows), sentences[rows].tolist(), texts)]
 
-    wording_of = dict(zip(rows.tolist(), entities.wordings_of(rows)))
+    wording_of = dict(zip(rows.tolist(), entities.normalized_texts_of(rows)))
     absent: list[int] = []
     for sentence, sentence_rows in by_sentence(sentences, rows):
         wordings = [wording_of[row] for row in sentence_rows]
-        found = Finder(wordings).find(words_of(texts[sentence]))
+        found = WordFinder(wordings).find(words_of(texts[sentence]))
         absent += compress(sentence_rows, [wording not in found for wording in wordings])
     return absent
 
@@ -197,7 +197,9 @@ def split_as_tokens(wordings: Sequence[Words], tokens: Sequence[str]) -> list[tu
     words_by_token = list(map(words_of, tokens))
     words = flatten(words_by_token)
     token_of_word = owners_of(lengths_of(words_by_token)).tolist()
-    runs = {wording: (starts[0], starts[0] + len(wording)) for wording, starts in Finder(wordings).find(words).items()}
+    runs = {
+        wording: (starts[0], starts[0] + len(wording)) for wording, starts in WordFinder(wordings).find(words).items()
+    }
     runs |= _find_runs_with_more_breaks(words, set(wordings) - {(), *runs})
     resplit = {
         wording: (tuple(words[start:end]), token_of_word[end - 1] - token_of_word[start] + 1)

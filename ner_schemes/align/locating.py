@@ -77,11 +77,11 @@ def _find_texts(corpus: Corpus, corpora: Mapping[str, Corpus]) -> Sequence[str] 
 
 def _add_offsets(spans: SpanTable, texts: Sequence[str], answers: Sequence[str | None]) -> SpanTable:
     """Give offsets to the text-only entities that are found in their texts. Spans that have offsets keep them."""
-    if spans.is_mention is None:
+    if spans.is_text_only is None:
         return spans
-    strings = [None] * len(spans.type) if spans.words is None else spans.words.tolist()
+    strings = [None] * len(spans.type) if spans.texts is None else spans.texts.tolist()
     types = [spans.types[code] for code in spans.type.tolist()]
-    is_text_only = spans.is_mention.tolist()
+    is_text_only = spans.is_text_only.tolist()
     known_bounds = iter(zip(spans.start.tolist(), spans.end.tolist()))
     pieces = [tuple(islice(known_bounds, count)) for count in spans.piece_counts.tolist()]
     for text, answer, item_rows in zip(texts, answers, pairwise(spans.offsets.tolist())):
@@ -97,9 +97,9 @@ def _add_offsets(spans: SpanTable, texts: Sequence[str], answers: Sequence[str |
         start=start,
         end=end,
         pieces=lengths_of(pieces),
-        words=np.array(strings, object),
+        texts=np.array(strings, object),
         padding=None,
-        is_mention=None,
+        is_text_only=None,
         options=None,
     )
 

@@ -14,7 +14,7 @@ from ner_schemes.align.corpora import Corpora
 from ner_schemes.arrays import Array, owners_of
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.spans import SpanTable
-from ner_schemes.corpus.word_splitting import Finder, words_of
+from ner_schemes.corpus.word_splitting import WordFinder, words_of
 from ner_schemes.messages import REFERENCES, InputError, Setting, quoted
 from ner_schemes.options import POSITION
 
@@ -35,9 +35,9 @@ def check_order_against_text(corpora: Corpora) -> None:
 def _check_corpus(corpus: Corpus, name: str, source: Corpus, source_name: str) -> None:
     """Raise an error if most of the corpus's strings are in other items of `source`, the corpus that has the text."""
     spans = corpus.annotations
-    if not isinstance(spans, SpanTable) or spans.words is None:
+    if not isinstance(spans, SpanTable) or spans.texts is None:
         return
-    predicted_for = _sample_strings(spans.words.tolist(), spans.lengths)
+    predicted_for = _sample_strings(spans.texts.tolist(), spans.lengths)
     text_of = _text_reader(source)
 
     # Usually a quick search finds most strings in their own items, and no other item has to be read.
@@ -95,7 +95,7 @@ def _find_misplaced_strings(
     Strings are compared as runs of whole words, whatever their letter case and spacing.
     """
     words = {string: words_of(string) for string in predicted_for}
-    finder = Finder(words.values())
+    finder = WordFinder(words.values())
     found_in = defaultdict(list)
     for item in range(item_count):
         for run in finder.find(words_of(text_of(item))):

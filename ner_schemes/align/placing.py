@@ -190,7 +190,7 @@ def tabulate_spans(
 
 def collect_span_texts(span_tables: Sequence[SpanTable]) -> Array:
     """Return the text that each span of each corpus was given with, or None for a span that has only offsets."""
-    texts = [np.full(len(spans.type), None) if spans.words is None else spans.words for spans in span_tables]
+    texts = [np.full(len(spans.type), None) if spans.texts is None else spans.texts for spans in span_tables]
     return np.concatenate(texts)
 
 
@@ -339,7 +339,7 @@ def _check_references_are_placed(references: Pieces, options: Options) -> None:
     if not lacks_position.any():
         return
     row = int(lacks_position.argmax())
-    shown = quoted(spans.spans(np.array([row]))[0] if spans.words is None else spans.words[row])
+    shown = quoted(spans.spans(np.array([row]))[0] if spans.texts is None else spans.texts[row])
     fault = "lies on no word" if spans.piece_counts[row] else "was not found in the text"
     problem = f"the reference {shown} {fault}, so no prediction could match it. Correct or remove it."
     raise spans.error(row, REFERENCES, problem)

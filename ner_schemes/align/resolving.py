@@ -257,7 +257,7 @@ class _UnitFinder:
         objections = {unit: self._find_objection(unit, reading, is_named) for unit, reading in allowed.items()}
         fitting = {unit: reading for unit, reading in allowed.items() if objections[unit] is None}
         is_settled = is_named or (bool(fitting) and all(map(_can_check_span_texts, fitting.values())))
-        if not is_settled and self._spans.words is not None and len(self._spans.start):
+        if not is_settled and self._spans.texts is not None and len(self._spans.start):
             fitting = self._find_readings_proved_by_text() or fitting
         if not fitting:
             raise self._wrong_offsets_error(list(allowed), next(filter(None, objections.values())))
@@ -345,7 +345,7 @@ class _UnitFinder:
     def _find_readings_proved_by_text(self) -> ReadingsByUnit:
         """Return the readings in which every span points at its own text, even if the format does not allow them."""
         spans = self._spans
-        has_text = np.repeat(spans.words != None, spans.piece_counts)  # noqa: E711
+        has_text = np.repeat(spans.texts != None, spans.piece_counts)  # noqa: E711
         in_characters = self._read_in(CHARACTER, may_join_tokens=True)
         candidates = [in_characters, self._read_in(TOKEN, may_join_tokens=True)]
         if self._texts is not None:
@@ -393,7 +393,7 @@ class _UnitFinder:
 def _can_check_span_texts(reading: UnitReading) -> bool:
     """Tell whether the items' text is known, and some span has both offsets and a text of its own."""
     spans = reading.spans
-    return reading.sentences is not None and spans.words is not None and any(spans.words[spans.piece_counts > 0])
+    return reading.sentences is not None and spans.texts is not None and any(spans.texts[spans.piece_counts > 0])
 
 
 def _convert_browser_offsets(spans: SpanTable, texts: Sequence[str], counts_utf16: bool, joins_crlf: bool) -> SpanTable:
@@ -452,12 +452,12 @@ def _find_span_past_end(
 def _find_span_with_other_text(reading: UnitReading) -> _Objection | None:
     """Return the first span whose offsets do not point at its own text. Letter case and spacing may differ."""
     spans = reading.spans
-    if spans.words is None or reading.sentences is None or not len(spans.start):
+    if spans.texts is None or reading.sentences is None or not len(spans.start):
         return None
     pointed_at = _cut_out_pieces(reading)
     if spans.pieces is not None:
         pointed_at = list(map(" ".join, unflatten(pointed_at, spans.pieces)))
-    stated_texts = spans.words.tolist()
+    stated_texts = spans.texts.tolist()
     for span in compress(count(), map(ne, stated_texts, pointed_at)):
         stated, found = stated_texts[span], pointed_at[span]
         if stated and found and "".join(words_of(stated)) != "".join(words_of(found)):

@@ -116,7 +116,7 @@ def read_annotations(
                 "texts, tokens or documents belong to. Give them in each annotator's Corpus."
             )
         for name, corpus in corpora.items():
-            corpora[name] = corpus.with_words(texts, tokens, documents)
+            corpora[name] = corpus.with_columns(texts, tokens, documents)
             if corpus.tokens is None:
                 tokens = corpora[name].tokens  # now encoded, which is slow and need not be repeated for the others
 

@@ -185,7 +185,7 @@ def changes(
     """
     settings = DEFAULTS.updated(**options).nested()
     scheme_number(scheme)
-    reference_corpus = as_corpus(references, REFERENCES).with_words(texts, tokens, documents)
+    reference_corpus = as_corpus(references, REFERENCES).with_columns(texts, tokens, documents)
     alignment = align_systems(reference_corpus, {"old": old, "new": new}, settings)
     evaluations = dict(evaluate_systems(alignment, settings))
 

@@ -222,7 +222,7 @@ def compare(
         raise InputError('systems must map two or more names to predictions, as in {"a": ..., "b": ...}.')
     tested = Tested(scheme, average, entity_type)
     plan = _TestPlan(list(systems), tested, n_trials, against_first, max_drop, seed, options)
-    reference_corpus = as_corpus(references, REFERENCES).with_words(texts, tokens, documents)
+    reference_corpus = as_corpus(references, REFERENCES).with_columns(texts, tokens, documents)
     counts = count_systems(systems, reference_corpus, plan.options, plan.tested)
     tests, notes_on_sets = plan.run_tests({"": counts}, progress=False)
     return Comparison(

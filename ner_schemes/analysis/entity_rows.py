@@ -116,7 +116,7 @@ def entity_texts(alignment: Alignment, entities: EntityTable, rows: Array) -> li
     text that came with the span, or None.
     """
     texts = _texts_given_with_spans(alignment, entities, rows)
-    if alignment.sentences is None or entities.wordings is not None:
+    if alignment.sentences is None or entities.normalized_texts is not None:
         return list(texts.tolist())
     is_placed = entities.is_placed()[rows]
     fragment_counts, start, end = entities.pieces(rows[is_placed])

@@ -355,10 +355,10 @@ class ErrorAnalysis(ErrorList):
     def _list_errors(self) -> list[ErrorRow]:
         """List each reference that is not correct with its partner, and each prediction that has no partner."""
         alignment, entities = self.evaluation.alignment, self._entities
-        is_reference = np.arange(len(self._kind)) < entities.references
+        is_reference = np.arange(len(self._kind)) < entities.reference_count
         rows = np.flatnonzero((self._kind != CORRECT) & (is_reference | (self._partner < 0)))
         order_in_item = entities.start
-        if entities.wordings is not None and entities.input_row is not None:
+        if entities.normalized_texts is not None and entities.input_row is not None:
             order_in_item = entities.input_row  # text-only entities stay in the order they were given in
         rows = rows[np.lexsort([order_in_item[rows], self._item[rows]])]
 
@@ -464,9 +464,9 @@ def error_kinds(evaluation: Evaluation, scheme: str) -> Array:
     entities = evaluation.entities
     partner = evaluation.pairing.partner[pairing_of(scheme)]
     kinds = np.full(len(partner), KINDS.index("spurious"))
-    kinds[: entities.references] = KINDS.index("missed")
+    kinds[: entities.reference_count] = KINDS.index("missed")
 
-    references = np.flatnonzero(partner[: entities.references] >= 0)
+    references = np.flatnonzero(partner[: entities.reference_count] >= 0)
     predictions = partner[references]
     shared_size, _ = measure(entities, np.array([references, predictions]))
     is_reference_inside = shared_size == entities.sizes(references)

@@ -8,7 +8,7 @@ from typing_extensions import Unpack
 
 from ner_schemes.align.single_corpus import entities_of
 from ner_schemes.corpus.corpus import Corpus, locate_errors
-from ner_schemes.corpus.decoding import Decoded, decode_side, read_tag
+from ner_schemes.corpus.decoding import Decoded, decode_corpus, read_tag
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.tags import OUTSIDE, TAG_RULES, UNANNOTATED, explain_invalid_tag
 from ner_schemes.docstrings import document_arguments
@@ -196,12 +196,12 @@ def _find_invalid_entities(tags: CodedRows, tag_format: str | None, options: Opt
 
     If no format is given, the one that discards the fewest entities is chosen.
     """
-    _, lenient = decode_side(tags, REFERENCES, options)
+    _, lenient = decode_corpus(tags, REFERENCES, options)
     batch, entities = lenient.batch, lenient.entities
     scored_tags = CodedRows(lenient.codes[0], batch.lengths, tuple(tag or OUTSIDE for tag in lenient.tags))
 
     def decode_strictly(name: str) -> Decoded:
-        return decode_side(scored_tags, PREDICTIONS, dataclasses.replace(options, tag_format=name))[1]
+        return decode_corpus(scored_tags, PREDICTIONS, dataclasses.replace(options, tag_format=name))[1]
 
     if tag_format is None:
         tag_format = min(("IOB2", *TAG_RULES), key=lambda name: len(decode_strictly(name).invalid_types[0]))

@@ -376,7 +376,7 @@ class _Scorer:
             ReferencesAndPredictions(references, nothing), self._options_for(is_raw=False)
         ).alignment
         unit, *other_units = resolve(alignment.corpora, self._options)[REFERENCES]
-        do_spans_show_unit = references.spans is not None and references.spans.words is not None
+        do_spans_show_unit = references.spans is not None and references.spans.texts is not None
         return references if other_units or do_spans_show_unit else references.with_unit(unit)
 
 

@@ -185,7 +185,7 @@ def _coverage_by_slice(evaluation: Evaluation, sliced: EntityTable) -> Coverage:
 
 def _slice_by_entity_length(evaluation: Evaluation) -> Slices:
     alignment, entities = evaluation.alignment, evaluation.entities
-    if entities.wordings is not None:
+    if entities.normalized_texts is not None:
         lengths = _lengths_of_text_only_entities(alignment, entities)
     elif alignment.unit == TOKEN:
         lengths = entities.sizes(np.arange(len(entities.start)))
@@ -199,7 +199,7 @@ def _lengths_of_text_only_entities(alignment: Alignment, entities: EntityTable) 
     rows = np.arange(len(entities.start))
     lengths = entities.sizes(rows)
     if alignment.sides is not None and (tokens := alignment.sides.references.tokens):
-        wordings = entities.wordings_of(rows)
+        wordings = entities.normalized_texts_of(rows)
         for item, rows_of_item in by_sentence(entities.sentences(), rows):
             found = split_as_tokens([wordings[row] for row in rows_of_item], tokens[item])
             token_counts = [count for _, count in found]
@@ -257,7 +257,7 @@ def _count_words(texts: Sequence[str]) -> Array:
 def _slice_by_shape(evaluation: Evaluation) -> Slices:
     """Tell flat, nested and discontinuous entities apart. An entity is nested if it overlaps another in its corpus."""
     entities = evaluation.entities
-    if entities.wordings is not None:
+    if entities.normalized_texts is not None:
         problem = " needs positions, and text-only entities have none. To find their positions in the text, use "
         raise InputError(Setting("by", "shape"), problem, Setting("match", "position"), ".")
     names = ("flat", "nested", "discontinuous")
@@ -327,7 +327,7 @@ def _read_field(evaluation: Evaluation, name: str) -> list[Any]:
 def _require_texts(alignment: Alignment, entities: EntityTable, rows: Array, error: InputError) -> list[str]:
     """Return the text of each entity, or raise the given error if some are not known."""
     texts = entity_texts(alignment, entities, rows)
-    if alignment.sentences is None and entities.wordings is None and None in texts:
+    if alignment.sentences is None and entities.normalized_texts is None and None in texts:
         raise error
     return [text or "" for text in texts]
 

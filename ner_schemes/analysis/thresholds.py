@@ -179,7 +179,7 @@ class _Curve:
             # It is indexed by `input_row`. References get an infinite score, so that every threshold keeps them.
             self._confidence = np.append(np.full(len(references.type), np.inf), _read_scores(predictions, score_key))
         self._entities = select_types(alignment.entities, self._options)
-        self.sorted_scores = np.sort(self._confidence[self._entities.input_row][self._entities.references :])
+        self.sorted_scores = np.sort(self._confidence[self._entities.input_row][self._entities.reference_count :])
         self._redaction = Redaction(evaluation.before_expansion(), self._options) if self._options.coverage else None
         if self._redaction is not None:  # coverage uses the predictions of all types, not only the selected ones
             confidence = self._confidence[evaluation.before_expansion().entities.input_row]
@@ -224,7 +224,7 @@ class _Curve:
         if self._options.join_adjacent:  # which predictions are joined depends on which are kept
             return np.array([self._count_states_at(self._entities, threshold) for threshold in thresholds])
         entities = in_scoring_units(self._entities, self._options.updated(mode="span", repeats="count"))
-        first_prediction = entities.references
+        first_prediction = entities.reference_count
         group = _overlap_group_of_each(entities)
         group_count = group.max(initial=0) + 1
         has_several_predictions = np.bincount(group[first_prediction:], minlength=group_count)[group] > 1
@@ -296,9 +296,9 @@ def _overlap_group_of_each(entities: EntityTable) -> Array:
 
     Text-only entities may be compared word by word as well as whole, so all those of one item form a single group.
     """
-    if entities.wordings is not None or not len(entities.start):
+    if entities.normalized_texts is not None or not len(entities.start):
         return entities.sentences()
-    edges = overlaps_among(entities, np.arange(len(entities.start)), entities.references).edges
+    edges = overlaps_among(entities, np.arange(len(entities.start)), entities.reference_count).edges
     return np.concatenate([owners_of(sizes) for sizes in np.diff(edges)])
 
 

@@ -127,9 +127,9 @@ def _open_arrow(array: Any, side: str) -> Any:
     if not holds_lists or len(array) == 0:
         return list(array.to_pylist())
     values = ArrowValues(array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array]))
-    if values.items.kinds and values.items.are_all(dict) and not values.has_missing:
-        return spans_before_options(values.items, values.lengths(), side)
-    return values.rows()
+    if values.elements.kinds and values.elements.are_all(dict) and not values.has_missing:
+        return spans_before_options(values.elements, values.lengths(), side)
+    return values.as_lists()
 
 
 def _ids_in(values: Any, side: str) -> Array:

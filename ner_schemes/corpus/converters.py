@@ -53,7 +53,7 @@ def spans_from_tags(tags: Any, text: Any = None, tokens: Any = None, **options: 
         token_lists = None if tokens is None else [tokens]
         spans_of_sentence: list[Span] = spans_from_tags([tags], texts, token_lists, **options)[0]
         return spans_of_sentence
-    corpus = as_corpus(tags, REFERENCES).replaced(texts=None, tokens=None).with_words(text, tokens)
+    corpus = as_corpus(tags, REFERENCES).replaced(texts=None, tokens=None).with_columns(text, tokens)
     spans = tagged_spans(corpus, settings)
     if corpus.has_text:
         spans = character_spans(spans, corpus, REFERENCES)
@@ -98,7 +98,7 @@ def spans_from_mentions(text: str, mentions: Any) -> list[Span]:
     table = read_again(read_spans(unwrap([mentions], "mentions"), "mentions"), "mentions", SpanOptions())
     if len(table.start):
         raise InputError("These entities have offsets already. spans_from_mentions takes only entities that have none.")
-    strings = [] if table.words is None else [string or "" for string in table.words.tolist()]
+    strings = [] if table.texts is None else [string or "" for string in table.texts.tolist()]
     entities = list(zip(strings, map(table.types.__getitem__, table.type.tolist())))
     spans: list[Span] = []
     past_end = len(text) + 1

@@ -107,7 +107,7 @@ class Corpus(Items, Displayed, Sequence[list[Any]]):
         This is always true of LLM answers, even if all are empty. One answer then never changes how another is scored.
         """
         spans = self.annotations
-        return isinstance(spans, SpanTable) and (spans.is_mention is not None or self.answers is not None)
+        return isinstance(spans, SpanTable) and (spans.is_text_only is not None or self.answers is not None)
 
     @property
     def unparsed(self) -> dict[int, str]:
@@ -155,7 +155,7 @@ class Corpus(Items, Displayed, Sequence[list[Any]]):
         annotations = self.annotations
         return super().layout, annotations.options if isinstance(annotations, SpanTable) else annotations.kind
 
-    def with_words(self, texts: Any = None, tokens: Any = None, documents: Any = None) -> "Corpus":
+    def with_columns(self, texts: Any = None, tokens: Any = None, documents: Any = None) -> "Corpus":
         """Return a copy with these columns added. A column that the corpus already has is kept."""
         given = {"texts": texts, "tokens": tokens, "documents": documents}
         added = {name: values for name, values in given.items() if values is not None and getattr(self, name) is None}

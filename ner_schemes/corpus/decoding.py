@@ -94,7 +94,7 @@ def decode(batch: LabelBatch, options: Options, drops_references: bool = False) 
 
     is_valid = _are_valid_entities(TAG_RULES[options.tag_format], table, runs)
     must_be_valid = entities.sides[0] == REFERENCES and not drops_references
-    if must_be_valid and not is_valid[: entities.references].all():
+    if must_be_valid and not is_valid[: entities.reference_count].all():
         raise _invalid_reference_error(decoded, int(is_valid.argmin()), options.tag_format)
     dropped = entities.take((~is_valid).nonzero()[0])
     dropped_types = tuple(tuple(dropped.type_names(dropped.rows_of(corpus))) for corpus in range(corpus_count))
@@ -167,7 +167,7 @@ def _invalid_reference_error(decoded: Decoded, row: int, tag_format: str) -> Inp
     return decoded.batch.error(int(start), REFERENCES, problem, Setting("tag_format"), " to read it leniently.")
 
 
-def decode_side(
+def decode_corpus(
     tags: CodedRows,
     side: str,
     options: Options,

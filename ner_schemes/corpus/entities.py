@@ -30,8 +30,8 @@ class EntityTable(NamedTuple):
         sentence: For spans, each entity's sentence. For tags, the sentence follows from `start`.
         shape: Each entity's index into `shapes`. It is None if no entity is discontinuous.
         shapes: The distinct shapes of the entities, sorted. The first is empty, and stands for an entity in one piece.
-        wordings: For text-only entities, the distinct texts, each split into words. Position i of every sentence
-            stands for the text `wordings[i]`, so equal texts have equal positions.
+        normalized_texts: If entities are compared by text, their distinct texts, each as a tuple of words. An entity
+            with the text `normalized_texts[i]` is put at position i of its sentence, so equal texts are at one place.
         sides: The names of the corpora.
     """
 
@@ -45,11 +45,11 @@ class EntityTable(NamedTuple):
     sentence: Array | None = None
     shape: Array | None = None
     shapes: tuple[Shape, ...] = ()
-    wordings: tuple[Words, ...] | None = None
+    normalized_texts: tuple[Words, ...] | None = None
     sides: tuple[str, ...] = SIDES
 
     @property
-    def references(self) -> int:
+    def reference_count(self) -> int:
         """The number of rows of the first corpus."""
         return self.splits[0] if self.splits else len(self.start)
 
@@ -98,7 +98,7 @@ class EntityTable(NamedTuple):
 
     def is_placed(self) -> Array:
         """Return whether each entity has a position in the text. Text-only entities have none."""
-        placed: Array = (self.start < self.offsets[-1]) & (self.wordings is None)
+        placed: Array = (self.start < self.offsets[-1]) & (self.normalized_texts is None)
         return placed
 
     def bounds(self, rows: Array) -> tuple[Array, Array]:
@@ -106,18 +106,18 @@ class EntityTable(NamedTuple):
         shift = self.offsets[self.sentences(rows)]
         return self.start[rows] - shift, self.end[rows] - shift
 
-    def wording_numbers(self, rows: Array) -> Array:
-        """Return each text-only entity's index into `wordings`. An entity with no text gets `len(wordings)`."""
-        return np.where(self.start[rows] < self.offsets[-1], self.bounds(rows)[0], len(self.wordings or ()))
+    def text_numbers(self, rows: Array) -> Array:
+        """Return each entity's index into `normalized_texts`, or the index past its end if it has no text."""
+        return np.where(self.start[rows] < self.offsets[-1], self.bounds(rows)[0], len(self.normalized_texts or ()))
 
-    def wordings_of(self, rows: Array) -> list[Words]:
+    def normalized_texts_of(self, rows: Array) -> list[Words]:
         """Return the words of each text-only entity."""
-        return list(map((*(self.wordings or ()), ()).__getitem__, self.wording_numbers(rows).tolist()))
+        return list(map((*(self.normalized_texts or ()), ()).__getitem__, self.text_numbers(rows).tolist()))
 
     def sizes(self, rows: Array) -> Array:
         """Return the number of positions that each entity covers, or the number of words of a text-only entity."""
-        if self.wordings is not None:
-            return lengths_of((*self.wordings, ())).take(self.wording_numbers(rows))
+        if self.normalized_texts is not None:
+            return lengths_of((*self.normalized_texts, ())).take(self.text_numbers(rows))
         counts, start, end = self.pieces(rows)
         return np.diff(offsets_of(end - start)[offsets_of(counts)])
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from ner_schemes.arrays import merge_codes
 from ner_schemes.corpus.corpus import Corpus, locate_errors
-from ner_schemes.corpus.decoding import decode_side
+from ner_schemes.corpus.decoding import decode_corpus
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.messages import InputError
@@ -24,7 +24,7 @@ def spans_of_layers(corpus: Corpus, side: str, options: Options) -> tuple[Corpus
     dropped_types: tuple[str, ...] = ()
     with locate_errors({side: corpus.replaced(part_lines=lines)}):
         for tags in layers:
-            spans, decoded = decode_side(tags, side, options)
+            spans, decoded = decode_corpus(tags, side, options)
             if decoded.batch.size != len(tags.values):
                 raise InputError("in a layer, a token cannot be ignored with - or -100. Write O.", side=side)
             parts.append(spans)

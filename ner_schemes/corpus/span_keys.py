@@ -28,7 +28,7 @@ class SpanKeys(NamedTuple):
     units: tuple[str, ...] = ()  # what the offsets may count; empty if the keys do not tell
     also_needs: tuple[str, ...] = ()  # further paths that the span must have
     unless: str = ""  # a path that the span must not have
-    is_unfound: bool = False  # whether the tool searched the text for such a span and did not find it
+    is_not_in_text: bool = False  # whether the tool searched the text for such a span and did not find it
 
     @property
     def needs(self) -> tuple[str, ...]:
@@ -61,7 +61,7 @@ class SpanOptions(NamedTuple):
 TYPE_KEYS = ("label", "entity_group", "type", "entity_type", "category", "class", "tag", "entity_label")
 ANY_TYPE_KEYS = (*TYPE_KEYS, "entity")  # "entity" holds the type in some tools, and the text in others
 TEXT_KEYS = ("text", "entity_value")
-MENTION_KEYS = (*TEXT_KEYS, "mention", "word", "entity", "name", "span", "value")  # a text-only entity's text
+LOOSE_TEXT_KEYS = (*TEXT_KEYS, "mention", "word", "entity", "name", "span", "value")  # a text-only entity's text
 SCORE_KEYS = ("score", "confidence")
 
 _CHARACTERS = (CHARACTER,)
@@ -77,7 +77,7 @@ _TOOLS = {
         "char_interval.start_pos", "char_interval.end_pos", type="extraction_class", units=_CHARACTERS
     ),
     "langextract, not aligned": SpanKeys(
-        type="extraction_class", text="extraction_text", unless="char_interval.start_pos", is_unfound=True
+        type="extraction_class", text="extraction_text", unless="char_interval.start_pos", is_not_in_text=True
     ),
     "SpanMarker": SpanKeys("char_start_index", "char_end_index", text="span", units=_CHARACTERS),
     "SpanMarker, on tokens": SpanKeys("word_start_index", "word_end_index", units=(TOKEN,)),
@@ -102,7 +102,7 @@ TABLE = (
     *(SpanKeys(f"start{ending}", f"end{ending}") for ending in ("", "_offset", "_position", "_pos")),
     *(SpanKeys(key, length="length") for key in ("offset", "start")),
     *(SpanKeys(text=key) for key in TEXT_KEYS),
-    *(SpanKeys(words=key) for key in MENTION_KEYS),
+    *(SpanKeys(words=key) for key in LOOSE_TEXT_KEYS),
     *(SpanKeys(score=key) for key in (*SCORE_KEYS, "confidence_entity", "confidenceScore", "confidence_score")),
 )
 # The rows for spans that are lists, by the list's length: [3, 7, "LOC"] and ["Oslo", "LOC"].
@@ -195,14 +195,14 @@ def as_dict(span: Any, options: SpanOptions) -> dict[str, Any]:
     return named | {str(position): value for position, value in enumerate(plain)}
 
 
-def are_fields_of_mentions(keys: Collection[Any]) -> bool:
+def are_keys_of_text_only_entity(keys: Collection[Any]) -> bool:
     """Return whether these are the keys of a text-only entity, such as "text" and "label", and not names of types.
 
     An entity type may well be called "name" or "type", so every key must be known, and there must be both a key for
     the text and a key for the type.
     """
-    unknown_keys = set(keys).difference(MENTION_KEYS, TYPE_KEYS, OFFSET_KEYS, SCORE_KEYS, ["id"])
-    return not unknown_keys and any(key in MENTION_KEYS for key in keys) and any(key in TYPE_KEYS for key in keys)
+    unknown_keys = set(keys).difference(LOOSE_TEXT_KEYS, TYPE_KEYS, OFFSET_KEYS, SCORE_KEYS, ["id"])
+    return not unknown_keys and any(key in LOOSE_TEXT_KEYS for key in keys) and any(key in TYPE_KEYS for key in keys)
 
 
 def spans_in_dict(sentence: Mapping[Any, Any]) -> list[Any] | None:
@@ -239,4 +239,4 @@ def _has_list_for_each_field(keys: Collection[Any], columns: list[list[Any]]) ->
     # Numbers are offsets under unknown keys, because a list of one type's entities holds no numbers.
     has_numbers = any(type(value) is int for column in columns for value in column[:1])
     is_record = not (_RECORD_KEYS - {"label", "text"}).isdisjoint(keys)
-    return (has_numbers and not is_record) or are_fields_of_mentions(keys)
+    return (has_numbers and not is_record) or are_keys_of_text_only_entity(keys)

@@ -133,8 +133,8 @@ def text_only_table(lengths: Array, texts: list[str], types: list[str], scores: 
         codes,
         names,
         pieces=np.zeros(len(texts), np.int64),
-        words=np.array(texts, object),
-        is_mention=np.ones(len(texts), bool),
+        texts=np.array(texts, object),
+        is_text_only=np.ones(len(texts), bool),
         scores=read_scores(score_values),
         written=Values(written, [dict]),
         options=_NO_OPTIONS,
@@ -196,7 +196,7 @@ class _SpanReader:
             pieces,
             read_texts(text_values),
             units=next((layout.units for layout in starts.layouts if layout.units), ()),
-            is_mention=is_text_only,
+            is_text_only=is_text_only,
             scores=read_scores(self._read_role("score").values),
             written=self._written,
             options=self._options,
@@ -251,8 +251,8 @@ class _SpanReader:
         """
         if not starts.values.has_missing:
             return None
-        is_unfound = types.is_from(layout for layout in types.layouts if layout.is_unfound)
-        is_text_only = starts.values.is_missing() & ~is_unfound
+        is_not_in_text = types.is_from(layout for layout in types.layouts if layout.is_not_in_text)
+        is_text_only = starts.values.is_missing() & ~is_not_in_text
         for key in self._keys.intersection(_KEYS_OF_PIECES):
             is_text_only &= self._column(key).is_missing()
         return is_text_only if is_text_only.any() else None

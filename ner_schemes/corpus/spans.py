@@ -38,10 +38,10 @@ class SpanTable(LazySequence[list[Any]]):
         type: [span] An index into `types`.
         types: The names of the types.
         pieces: [span] The number of pieces. It is None if every span has one.
-        words: [span] The text that the span itself gives, or None. It is None if no span gives a text.
+        texts: [span] The text that the span itself gives, or None. It is None if no span gives a text.
         padding: [2, piece] How much white space that text has at its start and at its end.
         units: The units that the spans' keys allow. It is empty if the keys do not tell.
-        is_mention: [span] Whether the span is a text-only entity. It is None if no span is.
+        is_text_only: [span] Whether the span is a text-only entity. It is None if no span is.
         scores: [span] The score, or NaN. It is None if no span has a score.
         written: [span] The spans as they were given.
         options: The options that the spans were read with. It is None if this library computed the offsets.
@@ -54,10 +54,10 @@ class SpanTable(LazySequence[list[Any]]):
     type: Array
     types: tuple[str, ...]
     pieces: Array | None = None
-    words: Array | None = None
+    texts: Array | None = None
     padding: Array | None = None
     units: tuple[str, ...] = ()
-    is_mention: Array | None = None
+    is_text_only: Array | None = None
     scores: Array | None = None
     written: Values | None = None
     options: SpanOptions | None = None
@@ -74,10 +74,10 @@ class SpanTable(LazySequence[list[Any]]):
         return np.ones(len(self.type), np.int64) if self.pieces is None else self.pieces
 
     @property
-    def is_unfound(self) -> Array:
+    def is_not_in_text(self) -> Array:
         """Whether each span was searched for in the text and not found."""
         has_no_pieces: Array = self.piece_counts == 0
-        return has_no_pieces if self.is_mention is None else has_no_pieces & ~self.is_mention
+        return has_no_pieces if self.is_text_only is None else has_no_pieces & ~self.is_text_only
 
     def types_in_use(self) -> list[str]:
         """Return the sorted types that some span has. `types` may list more, after spans were removed."""
@@ -116,7 +116,7 @@ class SpanTable(LazySequence[list[Any]]):
         if self.written is None:
             return [{} for _ in rows]
         added = self.options.rows if self.options else ()
-        layouts = tuple(row for row in rows_for(self.written.keys, added) if row.start or row.is_unfound)
+        layouts = tuple(row for row in rows_for(self.written.keys, added) if row.start or row.is_not_in_text)
         left_out = POSITION_AND_TYPE_KEYS | keys_of(layouts + added, "start", "end", "length", "type")
         spans = (span if type(span) is dict else as_plain(span) for span in self.spans(rows))
         others = [
@@ -134,7 +134,7 @@ class SpanTable(LazySequence[list[Any]]):
             return self.written.take(rows).copies()
         names = [self.types[code] for code in self.type[rows].tolist()]
         if self.pieces is not None:
-            return list(zip([None] * len(rows) if self.words is None else self.words[rows].tolist(), names))
+            return list(zip([None] * len(rows) if self.texts is None else self.texts[rows].tolist(), names))
         return list(zip(self.start[rows].tolist(), self.end[rows].tolist(), names))
 
     def take(self, order: Array) -> "SpanTable":
@@ -156,8 +156,8 @@ class SpanTable(LazySequence[list[Any]]):
             end=self.end[pieces],
             type=self.type[rows],
             pieces=None if self.pieces is None else self.pieces[rows],
-            words=None if self.words is None else self.words[rows],
-            is_mention=None if self.is_mention is None else self.is_mention[rows],
+            texts=None if self.texts is None else self.texts[rows],
+            is_text_only=None if self.is_text_only is None else self.is_text_only[rows],
             padding=None if self.padding is None else self.padding[:, pieces],
             scores=None if self.scores is None else self.scores[rows],
             written=None if self.written is None else self.written.take(rows),
@@ -185,10 +185,10 @@ class SpanTable(LazySequence[list[Any]]):
             end,
             *merge_codes([(part.type, part.types) for part in parts]),
             join_optional("pieces", lambda part: part.piece_counts),
-            join_optional("words", lambda part: np.full(len(part.type), None)),
+            join_optional("texts", lambda part: np.full(len(part.type), None)),
             join_optional("padding", lambda part: np.zeros((2, len(part.start)), np.int64)),
             max((part.units for part in parts), key=len),
-            join_optional("is_mention", lambda part: np.zeros(len(part.type), bool)),
+            join_optional("is_text_only", lambda part: np.zeros(len(part.type), bool)),
             join_optional("scores", lambda part: np.full(len(part.type), np.nan)),
             Values(flatten(values.to_list() for values in written)) if len(written) == len(parts) else None,
             parts[0].options,

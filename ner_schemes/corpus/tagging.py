@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ner_schemes.arrays import Array, indexes_of_runs, merge_codes, offsets_of, unflatten
-from ner_schemes.corpus.decoding import Decoded, decode_side
+from ner_schemes.corpus.decoding import Decoded, decode_corpus
 from ner_schemes.corpus.items import Items
 from ner_schemes.corpus.labels import LabelBatch
 from ner_schemes.corpus.rows import CodedRows
@@ -50,7 +50,7 @@ def token_spans(
         may_ignore: The names of the corpora whose tags may mark tokens to be ignored.
         references: The references' tags, if they may mark some of these tokens to be ignored.
     """
-    spans, decoded = decode_side(tags, side, options, may_ignore, references)
+    spans, decoded = decode_corpus(tags, side, options, may_ignore, references)
     batch = decoded.batch
     if tags.scores is not None:
         entities, rows = decoded.entities, decoded.entities.rows_of(-1)

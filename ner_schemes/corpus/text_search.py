@@ -9,7 +9,7 @@ from difflib import SequenceMatcher
 from itertools import accumulate, chain
 from typing import NamedTuple
 
-from ner_schemes.corpus.word_splitting import Finder, Words, fold_text, without_spaces, word_pattern, words_of
+from ner_schemes.corpus.word_splitting import WordFinder, Words, fold_text, without_spaces, word_pattern, words_of
 
 Bounds = tuple[int, int]  # a start and an exclusive end, in characters
 _Places = tuple[Bounds, ...]
@@ -87,7 +87,7 @@ def _find_candidates(text: str, wordings: list[Words]) -> tuple[dict[Words, _Pla
     entities_with: dict[Words, list[int]] = {}
     for entity, wording in enumerate(wordings):
         entities_with.setdefault(wording, []).append(entity)
-    first_words = Finder(entities_with).find(words)
+    first_words = WordFinder(entities_with).find(words)
     places = {
         wording: tuple((starts[first], ends[first + len(wording) - 1]) for first in first_words.get(wording, ()))
         for wording in entities_with

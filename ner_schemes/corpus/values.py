@@ -29,7 +29,7 @@ class Values:
 
     Examples:
         >>> records = Values([{"span": [3, 7]}, {"span": None}])
-        >>> records.at("span.1").to_list(), records.under("span").items.to_list()
+        >>> records.at("span.1").to_list(), records.under("span").elements.to_list()
         ([7, None], [3, 7])
     """
 
@@ -61,7 +61,7 @@ class Values:
         return False
 
     @cached_property
-    def items(self) -> "Values":
+    def elements(self) -> "Values":
         """The elements of all the lists, concatenated."""
         return Values(flatten(self._of_kind(list, tuple)))
 
@@ -137,7 +137,7 @@ class Values:
             yield from values.distinct()
             waiting += values.children.values()
             if list in values.kinds:
-                waiting.append(values.items)
+                waiting.append(values.elements)
 
     def is_missing(self) -> Array:
         if not self.has_missing or not self.kinds:  # no value is missing, or all are
@@ -162,7 +162,7 @@ class Values:
         vocabulary = new_vocabulary()
         return encode(self._values, vocabulary), tuple(vocabulary)
 
-    def rows(self) -> CodedRows | list[Any]:
+    def as_lists(self) -> CodedRows | list[Any]:
         """Return lists of strings or integers. They come as CodedRows if they are already stored in arrays."""
         return self.to_list()
 
@@ -191,7 +191,7 @@ class ArrowValues(Values):
         return any(child.may_be_rounded for child in self.children.values())
 
     @cached_property
-    def items(self) -> Values:
+    def elements(self) -> Values:
         import pyarrow.compute as pc
 
         return ArrowValues(pc.list_flatten(self._values)) if list in self.kinds else Values([])
@@ -259,8 +259,8 @@ class ArrowValues(Values):
     def coded(self) -> tuple[Array, tuple[str, ...]]:
         return self._coded
 
-    def rows(self) -> CodedRows | list[Any]:
-        items = self.items
+    def as_lists(self) -> CodedRows | list[Any]:
+        items = self.elements
         if items.kinds and items.are_all(str) and not self.has_missing:
             codes, strings = items.coded()
             return CodedRows(codes, self.lengths(), strings)

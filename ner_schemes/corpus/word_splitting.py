@@ -74,7 +74,7 @@ def words_as_written(text: str) -> Words:
     return tuple(word_pattern(plain).findall(plain))
 
 
-class Finder:
+class WordFinder:
     """Looks for many runs of words in one pass over a text."""
 
     def __init__(self, wanted: Iterable[Words]) -> None:

@@ -99,7 +99,7 @@ def extraction_table(
     }
     predicted = predicted.replaced(records=Fields.of_columns(given, len(predicted)))
     if references is None:
-        alignment, entities = _entities_without_references(predicted.with_words(texts, tokens), options)
+        alignment, entities = _entities_without_references(predicted.with_columns(texts, tokens), options)
         is_correct = None
     else:
         evaluation = evaluate_corpus(read_batch(predicted, references, texts, tokens), options)

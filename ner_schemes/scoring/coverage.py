@@ -78,7 +78,7 @@ class Redaction:
 
         is_entity = np.array([name != OUTSIDE for name in options.renamed(entities.types)], bool)[entities.type]
         rows = (is_entity & entities.is_placed()).nonzero()[0]
-        all_references, self.predictions = np.split(rows, [rows.searchsorted(entities.references)])
+        all_references, self.predictions = np.split(rows, [rows.searchsorted(entities.reference_count)])
         self._in_any_reference = Stretches.of(*self._pieces(entities, all_references)[1:])
         self._pieces_per_prediction, *self._predicted_pieces = self._pieces(entities, self.predictions)
 

@@ -256,7 +256,7 @@ def pair_selected(selected: EntityTable, options: Options) -> tuple[EntityTable,
     entities = in_scoring_units(selected, options)
     pairing = pair(entities, options.min_overlap)
     states = pairing.outcome.copy()
-    states[entities.references :] += OUTCOMES
+    states[entities.reference_count :] += OUTCOMES
     return entities, pairing, states
 
 

@@ -49,7 +49,7 @@ def find_entities_not_in_text(alignment: Alignment, selected: EntityTable, optio
     if alignment.spans is None or not can_check:
         return None
     whole = in_scoring_units(selected, options.updated(mode="span"))
-    is_absent = np.concatenate([spans.is_unfound for spans in alignment.spans])[whole.input_row]
+    is_absent = np.concatenate([spans.is_not_in_text for spans in alignment.spans])[whole.input_row]
     if alignment.unit == WORD:
         has_offsets = np.concatenate([spans.piece_counts > 0 for spans in alignment.spans])[whole.input_row]
         # The search skips the first corpus. Among annotators, the first corpus must be searched too.

@@ -11,7 +11,7 @@ import numpy as np
 
 from ner_schemes.arrays import Array, flatten, indexes_of_runs, lengths_of, offsets_of, owners_of, ranks_within
 from ner_schemes.corpus.entities import EntityTable
-from ner_schemes.corpus.word_splitting import Finder, Words
+from ner_schemes.corpus.word_splitting import WordFinder, Words
 
 
 class Overlaps(NamedTuple):
@@ -32,7 +32,7 @@ class Overlaps(NamedTuple):
 
 def overlaps_among(entities: EntityTable, rows: Array, split: int) -> Overlaps:
     """Group the given rows. The first `split` are references and the rest are predictions, each in sorted order."""
-    if entities.wordings is not None:
+    if entities.normalized_texts is not None:
         return _overlaps_among_texts(entities, rows, split)
     start = entities.start.take(rows)
     order = start.argsort(kind="stable")
@@ -55,7 +55,7 @@ def _overlaps_among_texts(entities: EntityTable, rows: Array, split: int) -> Ove
     is_prediction = np.arange(len(rows)) >= split
     keys = 2 * entities.start[rows] + is_prediction  # `start` identifies the sentence and the text
     nodes, first_copy, copies = np.unique(keys, return_index=True, return_counts=True)
-    links = _link_nodes(nodes, entities.wording_numbers(rows[first_copy]), (*(entities.wordings or ()), ()))
+    links = _link_nodes(nodes, entities.text_numbers(rows[first_copy]), (*(entities.normalized_texts or ()), ()))
     group_count, group_of_node = _number_components(links, len(nodes))
 
     group = group_of_node[nodes.searchsorted(keys)]
@@ -132,7 +132,7 @@ def _find_contained_texts(texts: Sequence[Words], used: list[tuple[int, int]]) -
     A corpus is not searched for its own texts. That would be extremely slow for an LLM that repeats itself.
     """
     number_of_text = {texts[number]: number for number, _ in used}
-    finders = [Finder(texts[number] for number, corpus in used if corpus == searched) for searched in (0, 1)]
+    finders = [WordFinder(texts[number] for number, corpus in used if corpus == searched) for searched in (0, 1)]
     return [tuple(map(number_of_text.__getitem__, finders[1 - corpus].find(texts[number]))) for number, corpus in used]
 
 
@@ -141,7 +141,7 @@ def measure(entities: EntityTable, pairs: Array) -> tuple[Array, Array]:
 
     Two text-only entities must already be known to overlap. For two spans that do not, the intersection is 0 or less.
     """
-    if entities.wordings is not None:
+    if entities.normalized_texts is not None:
         one, other = map(entities.sizes, pairs)
         return np.minimum(one, other), np.maximum(one, other)
     if entities.shape is not None and pairs.size:

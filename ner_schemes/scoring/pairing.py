@@ -53,11 +53,11 @@ class _Candidates(NamedTuple):
 def pair(entities: EntityTable, min_overlap: float) -> Pairing:
     """Pair the references with the predictions. Each of the two must be sorted by `sort_keys`."""
     keys = entities.sort_keys()
-    rest = not_identical(keys, entities.references)
+    rest = not_identical(keys, entities.reference_count)
     outcome = np.zeros(len(keys), np.int8)
     outcome[rest] = UNPAIRED_BY_BOUNDS + UNPAIRED_BY_TYPE
     pairing = Pairing(outcome, np.full((2, len(keys)), -1, np.int32))
-    split = int(rest.searchsorted(entities.references))
+    split = int(rest.searchsorted(entities.reference_count))
     if 0 < split < len(rest):
         for overlaps, groups, copies in _find_groups(entities, keys, rest, split):
             for chunk in _split_into_chunks(entities, overlaps, groups):

@@ -29,7 +29,7 @@ def select_entities(alignment: Alignment, options: Options) -> EntityTable:
 
 def require_positions(entities: EntityTable, option: str) -> None:
     """Raise an error if an option that works on positions is used with text-only entities."""
-    if entities.wordings is not None:
+    if entities.normalized_texts is not None:
         problem = " needs positions, but text-only entities have none. To find them in their texts, use "
         raise InputError(Setting(option), problem, Setting("match", "position"), ".")
 
@@ -43,7 +43,7 @@ def join_adjacent_predictions(alignment: Alignment, entities: EntityTable) -> En
     require_positions(entities, "join_adjacent")
     may_join = entities.is_placed() if entities.shape is None else entities.is_placed() & (entities.shape == 0)
     if entities.sides[0] == REFERENCES:
-        may_join[: entities.references] = False
+        may_join[: entities.reference_count] = False
 
     # Sort the rows into groups of one corpus, type and sentence, and by start within each group.
     rows = may_join.nonzero()[0]
@@ -97,7 +97,7 @@ def in_scoring_units(entities: EntityTable, options: Options) -> EntityTable:
 
     Each corpus's rows are sorted by `sort_keys`, as pairing requires. Repeats are removed where they count only once.
     """
-    is_by_position = options.mode == "token" and entities.wordings is None
+    is_by_position = options.mode == "token" and entities.normalized_texts is None
     if options.mode == "token":
         entities = _split_into_positions(entities) if is_by_position else split_into_words(entities)
     if entities.input_row is None:  # entities from tags are already sorted, and never repeat

@@ -152,10 +152,11 @@ def suggest_type_map(entities: EntityTable, written_types: Collection[str], opti
     Returns:
         The user's own `type_map` together with the suggestions, or None if there is nothing to suggest.
     """
-    if not entities.references:
+    if not entities.reference_count:
         return None
     expected, predicted = (
-        np.bincount(types, minlength=len(entities.types)) for types in np.split(entities.type, [entities.references])
+        np.bincount(types, minlength=len(entities.types))
+        for types in np.split(entities.type, [entities.reference_count])
     )
     unknown = np.flatnonzero((expected == 0) & (predicted > 0)).tolist()
     unknown = [number for number in unknown if "," not in entities.types[number]]  # --type-map could not name these
@@ -180,9 +181,9 @@ def _most_overlapped_type(entities: EntityTable, predicted_type: int) -> str:
     """
     sentences = entities.sentences()
     predictions = np.flatnonzero(entities.type == predicted_type)
-    references = np.flatnonzero(np.isin(sentences[: entities.references], sentences[predictions]))
+    references = np.flatnonzero(np.isin(sentences[: entities.reference_count], sentences[predictions]))
     subset = entities.take(np.append(references, predictions))
-    partners = pair(subset, 0).partner[BY_BOUNDS, subset.references :]
+    partners = pair(subset, 0).partner[BY_BOUNDS, subset.reference_count :]
     votes = np.bincount(np.where(partners < 0, len(entities.types), subset.type[partners]))
     return (*entities.types, OUTSIDE)[int(votes.argmax())]
 
@@ -245,17 +246,17 @@ def find_inclusive_ends(alignment: Alignment, entities: EntityTable, pairing: Pa
     """
     if alignment.spans is None:
         return None
-    outcome = pairing.outcome[: entities.references]
+    outcome = pairing.outcome[: entities.reference_count]
     pair_count = np.count_nonzero(outcome < UNPAIRED_BY_BOUNDS)
     # Entities that are cut short hardly ever match exactly. Comparing texts is slow, so it needs a clearer sign.
-    most_exact_share = 0.5 if entities.wordings is None else 0.1
-    smaller_size = min(entities.references, len(entities.start) - entities.references)
+    most_exact_share = 0.5 if entities.normalized_texts is None else 0.1
+    smaller_size = min(entities.reference_count, len(entities.start) - entities.reference_count)
     if np.count_nonzero(outcome < OTHER_BOUNDS) >= most_exact_share * smaller_size:
         return None
     for corpus, spans in enumerate(alignment.spans):
         if spans.options is None or spans.options.ends is not None or not len(spans.start):
             continue  # the corpus has no offsets from the user, or the user has said what its ends mean
-        if entities.wordings is None:
+        if entities.normalized_texts is None:
             short_count = _count_short_spans(entities, pairing, corpus)
         else:
             short_count = _count_short_texts(entities, corpus)
@@ -280,7 +281,7 @@ def _count_short_texts(entities: EntityTable, corpus: int) -> int:
     """
     rows, other_rows = entities.rows_of(corpus), entities.rows_of(1 - corpus)
     shortened = set()
-    for item, words in zip(entities.sentences(other_rows).tolist(), entities.wordings_of(other_rows)):
+    for item, words in zip(entities.sentences(other_rows).tolist(), entities.normalized_texts_of(other_rows)):
         shortened.update([(item, "".join(words)[:-1]), (item, "".join(words[:-1]))])
-    texts = zip(entities.sentences(rows).tolist(), map("".join, entities.wordings_of(rows)))
+    texts = zip(entities.sentences(rows).tolist(), map("".join, entities.normalized_texts_of(rows)))
     return sum((item, text) in shortened for item, text in texts if text)

@@ -104,7 +104,7 @@ def test_parquet_in_any_encoding(encoding):
 
 
 def test_label_ids_are_compact_and_large_numbers_whole(monkeypatch):
-    assert parse_lines(lines({"tags": [0, 3, -100]})(9))[0].under("tags").items.numbers().itemsize == 1
+    assert parse_lines(lines({"tags": [0, 3, -100]})(9))[0].under("tags").elements.numbers().itemsize == 1
     monkeypatch.setattr(json_files, "ARROW_FROM_BYTES", 1)
     corpus = read_file(lines({"tags": [0, 3]})(9000) + lines({"tags": [300, 1]})(1))
     assert (corpus[0], corpus[9000]) == ([0, 3], [300, 1])

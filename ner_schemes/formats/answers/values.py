@@ -24,14 +24,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ner_schemes.arrays import Array, flatten, lengths_of
-from ner_schemes.corpus.span_keys import ANY_TYPE_KEYS, MENTION_KEYS, are_fields_of_mentions
+from ner_schemes.corpus.span_keys import ANY_TYPE_KEYS, LOOSE_TEXT_KEYS, are_keys_of_text_only_entity
 from ner_schemes.corpus.tags import OUTSIDE
 from ner_schemes.corpus.word_splitting import words_of
 from ner_schemes.formats.answers.api_responses import MAX_DEPTH, is_api_response, may_hold_responses
 from ner_schemes.formats.names import ANNOTATION_NAMES, OTHER_LAYER_NAMES, TEXT_NAMES, TOKEN_NAMES, plain_name
 
 # `entity` comes last, because it holds the type whenever another key holds the text.
-_TEXT_KEYS = (*(key for key in MENTION_KEYS if key != "entity"), "entity_text", "entity_name", "entity")
+_TEXT_KEYS = (*(key for key in LOOSE_TEXT_KEYS if key != "entity"), "entity_text", "entity_name", "entity")
 _ENTITY_KEYS = frozenset((*_TEXT_KEYS, *ANY_TYPE_KEYS))
 _LIST_KEYS = frozenset((*ANNOTATION_NAMES, "named_entities"))  # keys that hold all the entities of an answer
 _KEYS_WITHOUT_ENTITIES = frozenset((*TEXT_NAMES, *TOKEN_NAMES, *OTHER_LAYER_NAMES, "meta", "metadata"))
@@ -246,7 +246,7 @@ def _choose_object_rule(layout: tuple[Any, ...]) -> _Rule:
     filled_keys = [key for key, kind in kinds.items() if kind is not NoneType and key not in ("name", "type", "id")]
     if kinds.get("name") is str and len(filled_keys) == 1 and filled_keys[0] in _ARGUMENT_KEYS:
         return (_read_tool_call, filled_keys[0])
-    if set(kinds.values()) == {list} and are_fields_of_mentions(kinds):
+    if set(kinds.values()) == {list} and are_keys_of_text_only_entity(kinds):
         return (_read_columns,)
     rule = _choose_entity_rule(kinds, has_type) or _choose_container_rule(kinds)
     if set(kinds.values()) == {str} and not _is_single_entity(set(map(plain_name, kinds))):

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ner_schemes.corpus.corpus import Corpus
-from ner_schemes.corpus.span_keys import MENTION_KEYS, OFFSET_KEYS, TEXT_KEYS
+from ner_schemes.corpus.span_keys import LOOSE_TEXT_KEYS, OFFSET_KEYS, TEXT_KEYS
 from ner_schemes.corpus.span_reading import read_spans
 from ner_schemes.corpus.tags import parse_tag
 from ner_schemes.corpus.values import Values
@@ -118,7 +118,7 @@ def annotate_from_column(values: Values, corpus: Corpus, answers: Sequence[str |
 
 
 def _was_written_by_filter(values: Values) -> bool:
-    return values.kinds == {list, str} and CONFIDENCE in values.items.keys
+    return values.kinds == {list, str} and CONFIDENCE in values.elements.keys
 
 
 def _holds_responses(values: Values) -> bool:
@@ -133,10 +133,10 @@ def _holds_positions(key: str, lists: Values, request: Request) -> bool:
 
     A model cannot count characters. So offsets beside an entity's text are trusted only under the keys that tools use.
     """
-    items = lists.items
+    items = lists.elements
     if items.kinds != {dict}:
         return any(map(is_triple, items.to_list())) or detect_form(lists, request.options, True) == TAGS
-    text_keys = set(MENTION_KEYS).intersection(items.keys)
+    text_keys = set(LOOSE_TEXT_KEYS).intersection(items.keys)
     is_from_pipeline = "entity_group" in items.keys
     is_from_tool = not text_keys or is_from_pipeline or (is_annotation_key(key) and text_keys <= set(TEXT_KEYS))
     return is_from_tool and not {*OFFSET_KEYS, "fragments"}.isdisjoint(items.keys)

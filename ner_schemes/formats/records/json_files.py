@@ -157,7 +157,7 @@ def _is_one_record(value: dict[str, Any], request: Request) -> bool:
 
 
 def _holds_annotations(values: Values, options: Options, is_expected: bool) -> bool:
-    return detect_form(values, options, is_expected) in (TAGS, SPANS) and not _are_records(values.items, options)
+    return detect_form(values, options, is_expected) in (TAGS, SPANS) and not _are_records(values.elements, options)
 
 
 def _are_records(values: Values, options: Options, may_lack_annotations: bool = False) -> bool:
@@ -193,10 +193,10 @@ def _are_items(values: list[Any], options: Options) -> bool:
     column = Values(values)
     if column.kinds != {list}:
         return _are_records(column, options, may_lack_annotations=True)
-    is_expected = column.items.kinds == {list}
-    if detect_form(column, options, is_expected) == EMPTY or _may_be_unknown_spans(column.items, options):
+    is_expected = column.elements.kinds == {list}
+    if detect_form(column, options, is_expected) == EMPTY or _may_be_unknown_spans(column.elements, options):
         return True
-    if _are_records(column.items, options):
+    if _are_records(column.elements, options):
         return False
     return all(detect_form(Values([value]), options, is_expected) in (TAGS, SPANS, EMPTY) for value in values)
 

@@ -61,7 +61,7 @@ class KeyAdvisor:
     def _needs_span_keys(self, key: str, error: InputError) -> bool:
         """Return whether a key may hold spans under unknown keys. A dict with a single key cannot be a span."""
         asks_for_span_keys = any(setting.name == "span_keys" for setting in error.settings)
-        return asks_for_span_keys and len(self._table.lists(key).items.keys) != 1
+        return asks_for_span_keys and len(self._table.lists(key).elements.keys) != 1
 
     def _try_keys(self, side: str | None, keys: Sequence[str]) -> Trials:
         return try_values(self._request._replace(wanted=[Wanted(side)]), "tag_column", filter(None, keys), self._read)
@@ -84,9 +84,9 @@ class KeyAdvisor:
     def _may_hold_annotations(self, key: str) -> bool:
         """Tell whether a key holds tags or nested values. Others, such as keywords, would be read as invalid tags."""
         form, values = self._detect_form(key), self._table.lists(key)
-        is_nested = dict in values.kinds or bool(values.items.kinds & {list, dict})
+        is_nested = dict in values.kinds or bool(values.elements.kinds & {list, dict})
         return form in (TAGS, SPANS) or (form == UNCLEAR and is_nested)
 
     def _holds_tags_or_spans(self, path: str) -> bool:
         """Tell whether a key clearly holds annotations. Numbers do not count, since they need not be label ids."""
-        return self._detect_form(path) in (TAGS, SPANS) and self._table.lists(path).items.kinds != {float}
+        return self._detect_form(path) in (TAGS, SPANS) and self._table.lists(path).elements.kinds != {float}

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from ner_schemes.corpus.labels import tokens_and_tags
-from ner_schemes.corpus.span_keys import ANY_TYPE_KEYS, MENTION_KEYS, SpanOptions, rows_for, spans_in_dict
+from ner_schemes.corpus.span_keys import ANY_TYPE_KEYS, LOOSE_TEXT_KEYS, SpanOptions, rows_for, spans_in_dict
 from ner_schemes.corpus.tags import parse_tag
 from ner_schemes.corpus.values import Values
 from ner_schemes.formats.advice import suggest_values
@@ -58,7 +58,7 @@ def detect_form(values: Values, options: Options, is_expected: bool) -> str | No
         if is_expected and are_dicts_of_strings(values):
             return UNCLEAR
     if list in values.kinds:
-        return _detect_form_of_lists(values.items, options, is_expected)
+        return _detect_form_of_lists(values.elements, options, is_expected)
     return None if values.kinds else EMPTY
 
 
@@ -109,8 +109,8 @@ def find_annotations(key: str, values: Values, options: Options) -> Iterator[tup
         else:
             for name, child in values.children.items():
                 waiting.append((f"{path}.{name}" if is_named_by_path else path, name, child, is_named_by_path))
-            if values.items.kinds & {dict, list}:
-                waiting.append((path, "", values.items, False))
+            if values.elements.kinds & {dict, list}:
+                waiting.append((path, "", values.elements, False))
 
 
 def choose_keys(
@@ -212,7 +212,7 @@ def _are_tags_and_spans(keys: list[str], forms: Forms) -> bool:
 
 
 def _look_like_entities(values: Values) -> bool:
-    if not values.items.keys.isdisjoint(ANY_TYPE_KEYS):
+    if not values.elements.keys.isdisjoint(ANY_TYPE_KEYS):
         return True
     return str in values.kinds and any(_RAW_ANSWER.search(str(value)) for value in values.distinct())
 
@@ -220,7 +220,7 @@ def _look_like_entities(values: Values) -> bool:
 def _are_text_only(items: Values, options: Options, is_expected: bool) -> bool:
     """Return whether the dicts are entities with a text and no offsets."""
     rows = rows_for(items.keys, SpanOptions.of(options, None).rows)
-    text_keys = items.keys.intersection((*MENTION_KEYS, "fragments")) or {row.text for row in rows if row.text}
+    text_keys = items.keys.intersection((*LOOSE_TEXT_KEYS, "fragments")) or {row.text for row in rows if row.text}
     if not text_keys:
         return False
     has_type = any(row.type for row in rows)
@@ -230,7 +230,7 @@ def _are_text_only(items: Values, options: Options, is_expected: bool) -> bool:
 
 def _are_string_pairs(items: Values) -> bool:
     """Return whether the values are pairs such as ["York", "LOC"]. Two tags are a short sentence, and not a pair."""
-    if not items.are_all(list) or items.items.kinds != {str} or (items.lengths() != 2).any():
+    if not items.are_all(list) or items.elements.kinds != {str} or (items.lengths() != 2).any():
         return False
     return not all(isinstance(first, str) and parse_tag(first) for first, _ in items.to_list())
 

@@ -52,7 +52,7 @@ def holds_tasks(table: RecordTable, request: Request) -> bool:
     """Tell whether the records are one of Label Studio's exports."""
     if not _is_full_export(table):
         return bool(_find_region_keys(table))
-    columns = [table.column(key).items for key in _AUTHOR_KEYS if key in table.values.children]
+    columns = [table.column(key).elements for key in _AUTHOR_KEYS if key in table.values.children]
     are_all_empty = not any(annotations.kinds for annotations in columns)
     return are_all_empty or any("result" in annotations.keys for annotations in columns)
 
@@ -196,7 +196,7 @@ def _find_region_keys(table: RecordTable) -> list[str]:
     is_csv = "annotation_id" in columns  # The CSV export always has this column, and its regions are JSON in a cell.
     found = []
     for key, values in columns.items():
-        region_keys = (table.lists(key) if is_csv else values).items.keys
+        region_keys = (table.lists(key) if is_csv else values).elements.keys
         if {"start", "labels"} <= region_keys and "label" not in region_keys and key not in OTHER_LAYER_NAMES:
             found.append(key)
     return found

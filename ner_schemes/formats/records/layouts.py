@@ -54,7 +54,7 @@ def read_records(table: RecordTable, request: Request, layout: Layout | None = N
 
 
 def _holds_presidio(table: RecordTable, request: Request) -> bool:
-    span_keys = (table.column(key).items.keys for key in ("spans", BARE_KEY) if key in table.values.children)
+    span_keys = (table.column(key).elements.keys for key in ("spans", BARE_KEY) if key in table.values.children)
     return any(needed <= keys for keys in span_keys for needed in _PRESIDIO_KEYS)
 
 
@@ -89,7 +89,7 @@ def _read_gliner(table: RecordTable, request: Request) -> list[Corpus]:
 
 
 def _holds_gliner_entities(table: RecordTable, path: str) -> bool:
-    items = table.lists(path).items
+    items = table.lists(path).elements
     return list in items.kinds and any(map(_is_gliner_entity, items.to_list()))
 
 
@@ -128,14 +128,14 @@ LAYOUTS = (
 def _describe_unsupported_layout(table: RecordTable) -> str | None:
     """Describe the records if they are in a well-known layout that no option can read."""
     by_type = table.column("label").children.values()  # as in {"name": {"Ada": [[0, 2]]}}
-    if any(list in offsets.items.kinds for by_text in by_type for offsets in by_text.children.values()):
+    if any(list in offsets.elements.kinds for by_text in by_type for offsets in by_text.children.values()):
         return "offsets under each entity's type and text, as in CLUENER"
-    entities = table.column("ner").items
+    entities = table.column("ner").elements
     if "index" in entities.keys and list in entities.under("index").kinds:
         return "a list of token indexes for each entity, as in W2NER"
     if "context" in table.values.children and list in table.column("start_position").kinds:
         return "lists of starts and ends for one text and one type, as in MRC"
-    piece_keys = table.column("data").items.keys
+    piece_keys = table.column("data").elements.keys
     if piece_keys >= {"text", "entity"} and "start" not in piece_keys:
         return "a text in pieces, some of which are entities, as in Snips"
     return None

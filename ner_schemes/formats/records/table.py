@@ -254,11 +254,11 @@ def _read_tokens(table: RecordTable, key: str, texts: list[str] | None, has_fail
     """Return each record's tokens. In the file, a token is a string, a number, or a dict with its text or offsets."""
     values = fill_missing(table.lists(key), has_failed, [])
     table.require(key, values, [list], "a list of tokens in every record")
-    if values.items.kinds == {float}:
+    if values.elements.kinds == {float}:
         return [row or [] for row in table.column(key, as_written=True).to_list()]
-    if values.items.kinds != {dict}:
-        return values.rows()
-    token_texts = values.items.under("text")
+    if values.elements.kinds != {dict}:
+        return values.as_lists()
+    token_texts = values.elements.under("text")
     if token_texts.kinds or texts is None:
         return unflatten(token_texts.to_list(), values.lengths())
     # spaCy's Doc.to_json gives only the tokens' offsets.

@@ -189,7 +189,7 @@ class _RecordReader:
             if form is None:
                 present = fill_missing(values, values.is_missing(), [])
                 self._table.require(key, present, [list], "a list of tags or spans", f" {CONVERT_THE_FILE}")
-            are_scalars = bool(values.items.kinds) and not values.items.kinds & {list, dict}
+            are_scalars = bool(values.elements.kinds) and not values.elements.kinds & {list, dict}
             if form == TAGS or (form == UNCLEAR and are_scalars):
                 self._annotations[key, options] = self._read_tags(key, values, side)
             else:
@@ -199,10 +199,10 @@ class _RecordReader:
     def _read_tags(self, key: str, values: Values, side: str | None) -> CodedRows:
         values = fill_missing(values, self._find_failed(key, side), [])
         self._table.require(key, values, [list], "a list with a tag for each token")
-        if are_paired_tags(values.items):
+        if are_paired_tags(values.elements):
             self._paired_tokens[key] = [[token for token, _ in row] for row in values.to_list()]
             values = Values([[tag for _, tag in row] for row in values.to_list()])
-        return as_labels(values.rows(), REFERENCES)  # as references, because a file holds no logits
+        return as_labels(values.as_lists(), REFERENCES)  # as references, because a file holds no logits
 
     def _read_spans(self, key: str, values: Values, options: SpanOptions) -> SpanTable:
         """Read a key's spans. A missing value means no spans: Prodigy omits the key, and `to_json` writes null."""
@@ -214,8 +214,8 @@ class _RecordReader:
             else:
                 values = Values(list(map(_as_list_of_spans, written.to_list())))
             self._table.require(key, values, [list], "a list of spans", f" {CONVERT_THE_FILE}")
-        spans = span_table(values.items, values.lengths(), key, options)
-        return spans.where(~_are_rejections(spans.column("answer"))) if "answer" in values.items.keys else spans
+        spans = span_table(values.elements, values.lengths(), key, options)
+        return spans.where(~_are_rejections(spans.column("answer"))) if "answer" in values.elements.keys else spans
 
     def _are_same(self, key: str, other_key: str, side: str | None) -> bool:
         try:
@@ -261,7 +261,7 @@ class _RecordReader:
         if self._item_keys.text is None:
             return ()
         is_from_prodigy = has_decisions or "_input_hash" in self._table.values.children
-        has_token_offsets = tokens is not None and "start" in self._table.column(tokens).items.keys
+        has_token_offsets = tokens is not None and "start" in self._table.column(tokens).elements.keys
         if is_from_prodigy or has_token_offsets:
             return (CHARACTER,)
         is_from_browser = key in _BROWSER_KEYS and tokens is None
@@ -281,10 +281,10 @@ def _may_be_predictions(values: Values, items: Corpus, request: Request) -> bool
         texts = find_texts(items, request) or [""] * len(values)
         return any(find_text_position(value, texts[row]) is not None for value, row in zip(sample.copies(), rows))
     form = detect_form(sample, request.options, True)
-    if sample.kinds == {list} and sample.items.kinds == {str} and items.tokens is not None:
+    if sample.kinds == {list} and sample.elements.kinds == {str} and items.tokens is not None:
         has_string_for_each_token = np.array_equal(sample.lengths(), items.tokens.lengths[rows])
         return has_string_for_each_token or form == TAGS
-    is_nested = bool(sample.items.kinds & {list, dict})  # such as spans under keys that `span_keys` could name
+    is_nested = bool(sample.elements.kinds & {list, dict})  # such as spans under keys that `span_keys` could name
     return is_nested or form in (TAGS, SPANS, EMPTY)
 
 
@@ -323,6 +323,6 @@ def _as_arrays(annotations: CodedRows | SpanTable) -> list[Array]:
     """
     if isinstance(annotations, CodedRows):
         return [annotations.lengths, np.array(annotations.strings or ()), annotations.values]
-    texts = np.zeros(0) if annotations.words is None else annotations.words[annotations.piece_counts == 0]
+    texts = np.zeros(0) if annotations.texts is None else annotations.texts[annotations.piece_counts == 0]
     offsets = annotations.piece_counts, annotations.start, annotations.end
     return [annotations.lengths, *offsets, texts, np.array(annotations.types), annotations.type]
