@@ -215,7 +215,8 @@ class Options:
     entity_types: tuple[str, ...] | None = _row(
         SCORING,
         "Entity types",
-        "Score only these entity types. Other types are removed from the references and the predictions.",
+        "Score only these entity types. Other types are removed from the references and the predictions. For "
+        "coverage, predictions of any type still count.",
         check=_entity_types,
         parse=split_names,
         example="LOC,ORG",
@@ -336,7 +337,8 @@ class Options:
     min_score: float | tuple[tuple[str, float], ...] | None = _row(
         SCORING,
         "Minimum score",
-        "Keep only the predictions whose confidence score is at least this. Give one number, or one for each type.",
+        "Keep only the predictions whose confidence score is at least this. Give one number, or one for each "
+        "type. A type that you leave out keeps all its predictions.",
         check=_min_score,
         parse=_parse_min_score,
         example="0.9 or PER=0.5,ID=0.9",
