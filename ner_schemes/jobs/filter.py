@@ -2,7 +2,7 @@
 
 import json
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ner_schemes.align.missing_items import omits_empty_items
 from ner_schemes.formats.interface import Source
@@ -17,16 +17,20 @@ from ner_schemes.options import OPTIONS, only
 from ner_schemes.review.estimator import Estimator
 from ner_schemes.review.filtering import kept_records
 from ner_schemes.review.sheets import sheet_text
-from ner_schemes.review.tables import Row, as_table
+from ner_schemes.review.tables import Row, RowTable, as_table, items_of
 
 
-def filter_file(estimator: Estimator | None, predictions: Source, settings: Settings) -> tuple[str, str, Extractions]:
+def filter_file(
+    estimator: Estimator | None, predictions: Source, settings: Settings
+) -> tuple[Callable[[], str], str, Extractions]:
     """Filter predictions by an estimator's confidence or, without an estimator, by their own scores.
 
     Returns:
-        The text of the new file, a sentence that says how many predictions were kept, and the file as it was read.
+        A function that returns the text of the new file, a sentence that says how many predictions were kept, and
+        the file as it was read. Writing takes half of the time, and the app needs the text only for a download.
     """
     options = only(OPTIONS, settings)
+    kept: Sequence[Row] | RowTable
     if estimator is not None:
         extractions = read_extractions(predictions, None, options, estimator.options)
         kept = estimator.filter(extractions.rows, settings.get("threshold"))
@@ -34,13 +38,13 @@ def filter_file(estimator: Estimator | None, predictions: Source, settings: Sett
         raise InputError("Give an estimator, or one of ", Setting("threshold"), " and ", Setting("min_score"), ".")
     else:
         extractions = read_extractions(predictions, None, {"min_score": settings.get("threshold"), **options}, {})
-        kept = as_table(extractions.rows).only_extractions().rows()
-    report_step("Writing the kept predictions")
-    return _format_kept(extractions, kept), _describe_kept(extractions, kept), extractions
+        kept = as_table(extractions.rows).only_extractions()
+    return lambda: _format_kept(extractions, items_of(kept)), _describe_kept(extractions, len(kept)), extractions
 
 
 def _format_kept(extractions: Extractions, kept: Sequence[Row]) -> str:
     """Write the kept extractions as CSV if they came from a sheet, and otherwise as JSON Lines."""
+    report_step("Writing the kept predictions")
     if not extractions.is_json:
         return sheet_text(kept, [*as_table(extractions.rows).names(), CONFIDENCE])
     if extractions.corpus is None:
@@ -52,14 +56,14 @@ def _format_kept(extractions: Extractions, kept: Sequence[Row]) -> str:
     return "".join(json.dumps(record) + "\n" for record in records)
 
 
-def _describe_kept(extractions: Extractions, kept: Sequence[Row]) -> str:
+def _describe_kept(extractions: Extractions, kept_count: int) -> str:
     """Say how many extractions were kept, and of how many."""
     corpus, options = extractions.corpus, extractions.options
     if options.min_score is not None and corpus and corpus.spans is not None:
         total = len(corpus.spans.type)  # The rows no longer have the predictions that scored too little.
     else:
         total = len(as_table(extractions.rows).only_extractions())
-    description = f"Kept {len(kept):,} of {pluralize(total, 'extraction')}."
+    description = f"Kept {kept_count:,} of {pluralize(total, 'extraction')}."
     if options.entity_types:
         description += f" Types other than {', '.join(options.entity_types)} were left out."
     return description
@@ -68,10 +72,10 @@ def _describe_kept(extractions: Extractions, kept: Sequence[Row]) -> str:
 def run(arguments: Namespace, settings: Settings) -> Outcome:
     """Filter the predictions. If only one file is named, it holds the predictions."""
     if arguments.predictions is None:
-        text, description, _ = filter_file(None, arguments.estimator, settings)
+        make_text, description, _ = filter_file(None, arguments.estimator, settings)
     else:
-        text, description, _ = filter_file(Estimator.load(arguments.estimator), arguments.predictions, settings)
-    return Outcome(text=text, messages=[description])
+        make_text, description, _ = filter_file(Estimator.load(arguments.estimator), arguments.predictions, settings)
+    return Outcome(text=make_text(), messages=[description])
 
 
 COMMAND = Command(

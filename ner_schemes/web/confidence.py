@@ -173,7 +173,7 @@ def _kept_predictions(
 ) -> Section:
     """Filter a file. Return the download, how many predictions it keeps, and the command that writes the same file."""
     in_messages = dataclasses.replace(file, name=f"{box}/{file.name}")  # another box may hold a file of this name
-    text, description, loaded = filter_file(estimator, in_messages, settings)
+    make_text, description, loaded = filter_file(estimator, in_messages, settings)
     output = f"kept-{Path(file.name).stem}.{'jsonl' if loaded.is_json else 'csv'}"
     saved_in_estimator = {} if estimator is None else estimator.options
     flags = {name: value for name, value in settings.items() if name not in saved_in_estimator}
@@ -182,9 +182,7 @@ def _kept_predictions(
     path = f"./{file.name}" if file.name.startswith("-") else file.name
     command = _filter_command([path] if estimator is None else [_ESTIMATOR_FILE, path], output, flags)
     html = element("p", element("strong", "The download: "), description, caveat)
-    return Section(
-        fragment(html, folded("The command that writes it", element("pre", command))), {output: lambda: text}
-    )
+    return Section(fragment(html, folded("The command that writes it", element("pre", command))), {output: make_text})
 
 
 def _filter_command(inputs: Sequence[str], output: str, settings: Settings) -> str:
