@@ -21,9 +21,10 @@ dataset = create_dataset(read_file(Path(__file__).parent / "simulated/references
 splits = dataset.train_test_split(test_size=0.25, seed=0)
 aligned = align_labels(splits, tokenizer)
 id2label = dict(enumerate(aligned["train"].features["labels"].feature.names))
+label2id = {label: number for number, label in id2label.items()}
 
 trainer = Trainer(
-    model=AutoModelForTokenClassification.from_pretrained(model_name, id2label=id2label),
+    model=AutoModelForTokenClassification.from_pretrained(model_name, id2label=id2label, label2id=label2id),
     args=TrainingArguments(
         output,
         num_train_epochs=4,

@@ -1,6 +1,5 @@
 """Checks scores against fixed rules, such as PER_strict_recall>=0.98, to gate a release."""
 
-import difflib
 import math
 import operator
 import re
@@ -14,7 +13,8 @@ from ner_schemes.analysis.differences import TIE
 from ner_schemes.messages import PREDICTIONS, InputError, Part, Setting, quoted
 from ner_schemes.options import DEFAULT_CONFIDENCE_LEVEL
 from ner_schemes.result_types import Listing
-from ner_schemes.scoring.failures import FailureCounts, failures_in
+from ner_schemes.scoring.failures import FAILURE_KEYS, FailureCounts, failures_in
+from ner_schemes.scoring.flat_keys import SHORT_KEYS, suggest_key
 from ner_schemes.scoring.result import Result, flatten_result
 
 _COMPARISONS = {">=": operator.ge, "<=": operator.le, "==": operator.eq, ">": operator.gt, "<": operator.lt}
@@ -94,7 +94,8 @@ def check_rules(result: Result, rules: str | Iterable[str]) -> Verdicts:
     Args:
         result: What `score` returns, with or without `flat=True`.
         rules: One rule or several. A rule is a flat key such as `PER_strict_recall`, one of the comparisons `>=`,
-            `<=`, `>`, `<` and `==`, and a number. Scores run from 0 to 1.
+            `<=`, `>`, `<` and `==`, and a number. Scores run from 0 to 1. The short keys `precision`, `recall` and
+            `f1` are the strict scores, and `accuracy` is the share of correct tags.
 
     Returns:
         A list with a named tuple for each rule, which has the fields `rule`, `value` and `is_met`. A tuple is true
@@ -114,6 +115,7 @@ def check_rules(result: Result, rules: str | Iterable[str]) -> Verdicts:
     flat = flatten_result(result) if "per_type" in result else result
     if "overall_f1" in flat:  # a result has no count of unanswered items if every item was answered
         flat = {"unanswered": 0, **flat}
+    flat = {short: flat[full] for short, full in SHORT_KEYS.items() if full in flat} | dict(flat)
     verdicts = []
     for rule in map(Rule.parse, [rules] if isinstance(rules, str) else rules):
         if rule.key not in flat:
@@ -123,9 +125,10 @@ def check_rules(result: Result, rules: str | Iterable[str]) -> Verdicts:
 
 
 def _unknown_key_error(key: str, flat: Result) -> InputError:
-    parts: list[Part] = [f"The result has no key {quoted(key)}. An entity type that does not occur has no keys."]
-    if nearest := difflib.get_close_matches(key, flat, n=3):
-        parts.append(f" The nearest keys are {', '.join(nearest)}.")
+    problem = f"The result has no key {quoted(key)}"
+    if key in (*FAILURE_KEYS, "accuracy", SHORT_KEYS["accuracy"]):
+        return InputError(f"{problem}, because that number does not apply to this input. Remove the rule.")
+    parts: list[Part] = [f"{problem}. {suggest_key(key, flat)} An entity type that does not occur has no keys."]
     if "fbeta" in key and "strict_fbeta" not in flat:
         parts += [" To get F-beta scores, give ", Setting("beta"), "."]
     return InputError(*parts)

@@ -5,6 +5,7 @@ from argparse import Namespace
 from collections.abc import Callable, Sequence
 
 from ner_schemes.align.missing_items import omits_empty_items
+from ner_schemes.checks import invalid, is_finite_number
 from ner_schemes.formats.interface import Source
 from ner_schemes.formats.names import OMITS_EMPTY_ITEMS_KEY
 from ner_schemes.formats.records.answers import CONFIDENCE
@@ -69,6 +70,13 @@ def _describe_kept(extractions: Extractions, kept_count: int) -> str:
     return description
 
 
+def _check_threshold(name: str, value: object) -> object:
+    if not is_finite_number(value):
+        example = Setting("min_score", {"PER": 0.5, "LOC": 0.9})
+        raise invalid(name, "one number", value, " For a threshold on each type's own scores, use ", example, ".")
+    return value
+
+
 def run(arguments: Namespace, settings: Settings) -> Outcome:
     """Filter the predictions. If only one file is named, it holds the predictions."""
     if arguments.predictions is None:
@@ -96,6 +104,7 @@ COMMAND = Command(
             "Threshold",
             "Keep the predictions whose confidence, or whose own score if there is no estimator, is at least this.",
             unset="the threshold that calibrate found",
+            check=_check_threshold,
         ),
     },
     run=run,

@@ -240,7 +240,7 @@ def slices_lead(breakdown: Result, scheme: str) -> list[str]:
 def sweep_lead(sweep: Result) -> list[str]:
     """Give the threshold for the target recall if there is one, and otherwise the threshold with the best F-score."""
     if "highest" in sweep:
-        return [describe_threshold(sweep, scheme) for scheme in ("coverage", "strict") if scheme in sweep["highest"]]
+        return [describe_threshold(sweep, "coverage" if "coverage" in sweep["highest"] else "strict")]
     best = sweep["best"]["strict"]
     return [
         f"The threshold {best['threshold']!r} gives the best strict {name_f_score(sweep)}, "

@@ -67,7 +67,7 @@ class Redaction:
 
     def __init__(self, alignment: Alignment, options: Options) -> None:
         entities = alignment.entities
-        require_positions(entities, "coverage")
+        require_positions(entities, "Measuring coverage or finding leaks")
         has_texts = alignment.spans is not None and alignment.sentences is not None and alignment.unit == CHARACTER
         self._spaces = alignment.spaces if has_texts else None
 

@@ -99,13 +99,22 @@ def _possible_keys() -> tuple[Result, Result]:
     return dict.fromkeys(SHORT_KEYS, 0.0) | total_keys, type_suffixes
 
 
+def suggest_key(key: str, known: Collection[str]) -> str:
+    """Name the known key that is most like an unknown one. A key that names no scheme is taken to mean strict.
+
+    >>> suggest_key("LOC_f1", ["LOC_exact_f1", "LOC_strict_f1"])
+    "The nearest key is 'LOC_strict_f1'."
+    """
+    by_spelling = {name.lower().replace("strict_", ""): name for name in known} | {name.lower(): name for name in known}
+    typed = key.lower().removeprefix("eval_")  # the Trainer adds this prefix in its logs
+    nearest = difflib.get_close_matches(typed, by_spelling, n=1, cutoff=0)
+    return f"The nearest key is {quoted(by_spelling[nearest[0]])}." if nearest else "There are no keys."
+
+
 def _unknown_key_error(key: str, types: Collection[str]) -> InputError:
     total_keys, type_suffixes = _possible_keys()
     known = [*total_keys, *(name + suffix for name in types for suffix in type_suffixes)]
-    by_lower_case = {name.lower(): name for name in known}
-    typed = key.lower().removeprefix("eval_")  # the Trainer adds this prefix in its logs
-    (nearest,) = difflib.get_close_matches(typed, by_lower_case, n=1, cutoff=0)
-    advice = f"The nearest key is {quoted(by_lower_case[nearest])}."
+    advice = suggest_key(key, known)
     if types:
         advice += f" The entity types are {quoted(sorted(types))}."
     return InputError(Setting("keys"), f" has the unknown key {quoted(key)}. {advice}")

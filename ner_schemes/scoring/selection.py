@@ -8,7 +8,7 @@ from ner_schemes.align.alignment import Alignment
 from ner_schemes.align.by_text import split_into_words
 from ner_schemes.arrays import Array, indexes_of_runs, owners_of
 from ner_schemes.corpus.entities import EntityTable
-from ner_schemes.messages import REFERENCES, InputError, Setting
+from ner_schemes.messages import REFERENCES, InputError, Part, Setting
 from ner_schemes.options import TOKEN, Options
 
 # Token mode refuses spans that together cover more positions than this, plus a share for each span.
@@ -27,11 +27,11 @@ def select_entities(alignment: Alignment, options: Options) -> EntityTable:
     return join_adjacent_predictions(alignment, entities) if options.join_adjacent else entities
 
 
-def require_positions(entities: EntityTable, option: str) -> None:
-    """Raise an error if an option that works on positions is used with text-only entities."""
+def require_positions(entities: EntityTable, needed_by: Part) -> None:
+    """Raise an error if the entities are text-only. `needed_by` names what needs their positions."""
     if entities.normalized_texts is not None:
         problem = " needs positions, but text-only entities have none. To find them in their texts, use "
-        raise InputError(Setting(option), problem, Setting("match", "position"), ".")
+        raise InputError(needed_by, problem, Setting("match", "position"), ".")
 
 
 def join_adjacent_predictions(alignment: Alignment, entities: EntityTable) -> EntityTable:
@@ -40,7 +40,7 @@ def join_adjacent_predictions(alignment: Alignment, entities: EntityTable) -> En
     The first prediction of each run is extended to the end of the run, and the others are removed. References and
     discontinuous predictions stay as they are.
     """
-    require_positions(entities, "join_adjacent")
+    require_positions(entities, Setting("join_adjacent"))
     may_join = entities.is_placed() if entities.shape is None else entities.is_placed() & (entities.shape == 0)
     if entities.sides[0] == REFERENCES:
         may_join[: entities.reference_count] = False

@@ -206,10 +206,12 @@ def warn_about_unmatched_types(
     unknown = [name for name in unknown if name not in variants]
     if not expected or not unknown:
         return
-    problem = f"The references never use the predicted types {quoted(unknown)}, so those predictions count as wrong. "
+    problem = f"The references never use the predicted types {quoted(unknown)}"
     if options.coverage:
-        advice = ["They still help coverage. If they are other names for reference types, rename them with ", *type_map]
+        problem += ". Those predictions lower precision and F1, but they still count as hiding text. "
+        advice = ["If they are other names for reference types, rename them with ", *type_map]
     else:
+        problem += ", so those predictions count as wrong. "
         advice = ["Rename or drop them with ", *type_map, ", or choose the types with ", Setting("entity_types")]
     warn(problem, *advice, ".")
 

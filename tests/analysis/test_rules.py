@@ -2,9 +2,11 @@
 
 import json
 
+import pytest
 from support import ROOT
 
 from ner_schemes import (
+    InputError,
     check_rules,
     score,
 )
@@ -23,7 +25,7 @@ def test_a_gate_passes_misses_or_is_an_error(capsys, cli):
     assert "PER_strict_recall is 0.5 (rule: PER_strict_recall>=0.98).\n" in said
     assert "f1_ci" in json.loads(out)["strict"]
     for rule, message in (
-        ("per_strict_recall>=0", " PER_strict_recall,"),
+        ("per_strict_recall>=0", "nearest key is 'PER_strict_recall'"),
         ("strict_f1", "cannot be read"),
         ("strict_f1<=90", "from 0 to 1"),
         ("strict_f1>=nan", "cannot be read"),
@@ -36,3 +38,23 @@ def test_a_score_on_its_bound_meets_it():
     for found in range(1, 40):
         result = score(predictions=[["B-X"] * 2 * found + ["O"] * found], references=[["B-X"] * 3 * found])
         assert [verdict.is_met for verdict in check_rules(result, ["strict_f1>=0.8", "strict_f1>0.8"])] == [True, False]
+
+
+def test_rules_take_the_short_keys(cli):
+    result = score(predictions=[["B-PER", "O", "O", "O"]], references=[["B-PER", "O", "O", "B-LOC"]])
+    verdicts = check_rules(result, ["precision>=1", "recall>=1", "f1>=0.6", "accuracy>=0.7"])
+    assert [verdict.value for verdict in verdicts] == pytest.approx([1, 0.5, 2 / 3, 0.75])
+    assert "Passed: f1 is 0." in cli("score", *FILES, "--require", "f1>=0.3")[0]
+    assert "Passed: f1 of " in cli("compare", FILES[0], *FILES, "--require", "f1>=0.3")[0]
+    with pytest.raises(InputError, match="nearest key is 'LOC_strict_f1'"):
+        check_rules(result, "LOC_f1>=0.5")
+    with pytest.raises(InputError, match="does not apply to this input"):
+        check_rules(score(predictions=[[(0, 1, "X")]], references=[[(0, 1, "X")]]), "accuracy>=0.5")
+
+
+@pytest.mark.parametrize(
+    ("rule", "shown"), [("f1>=0.666", "0.6667"), ("f1<0.6667", "0.66667"), ("f1<0.66667", "0.666667")]
+)
+def test_a_value_has_more_decimals_only_if_its_verdict_needs_them(cli, write, rule, shown):
+    path = write("both.txt", "Ada B-PER B-PER\nOslo B-LOC O\n")
+    assert f"Passed: f1 is {shown} (rule" in cli("score", path, "--require", rule)[0]

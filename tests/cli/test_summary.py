@@ -145,3 +145,18 @@ def test_the_name_of_a_system_starts_no_list_in_markdown(run, write, name, escap
     _, output = run("compare", REFERENCES, write(name, BETTER.read_bytes()), WORSE, "--format", "markdown")
     assert output.startswith(f"{escaped} is significantly better")
     assert f"\n- {escaped} has the highest" in output
+
+
+def test_a_sweep_for_coverage_opens_with_coverage_alone(run):
+    _, output = run("sweep", REFERENCES, WORSE, "--coverage", "--recall", "0.8")
+    (opening,) = output.split("\n\n")[0].splitlines()
+    assert "coverage recall at 80.00%" in opening
+
+
+def test_an_error_names_the_flag_that_was_typed(cli):
+    message = cli("filter", WORSE, "--threshold", "PER=0.5,LOC=0.9", status=1)[1]
+    assert "--threshold must be one number" in message
+    assert "--min-score PER=0.5,LOC=0.9" in message
+    message = cli("errors", REFERENCES, WORSE, "--leaks", "--match", "words", status=1)[1]
+    assert "leaks needs positions" in message
+    assert "--coverage" not in message

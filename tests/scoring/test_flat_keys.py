@@ -33,6 +33,8 @@ def test_every_key_of_an_absent_type_is_zero():
     ("key", "message"),
     [
         ("strcit_f1", "nearest key is 'strict_f1'"),
+        ("PER_f1", "nearest key is 'PER_strict_f1'"),
+        ("f1_macro", "nearest key is 'strict_f1_macro'"),
         ("F1", "nearest key is 'f1'"),
         ("PER_f1", "unknown key"),
         ("signature", "unknown key"),

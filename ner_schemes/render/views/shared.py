@@ -76,8 +76,9 @@ def describe_verdict(entry: GateEntry) -> str:
     if "value" not in entry:
         return f"{outcome}: {entry['reason']} (rule: {entry['rule']})."
     rule = Rule.parse(entry["rule"])
-    is_close = abs(entry["value"] - rule.bound) < 0.001  # Rounding could then seem to contradict the verdict.
-    value = entry["value"] if is_close else round(entry["value"], 4)
+    # Show four decimals, or as many more as it takes for the rounded value to give the same verdict.
+    roundings = (round(entry["value"], decimals) for decimals in range(4, 12))
+    value = next((each for each in roundings if rule.is_met_by(each) == entry["is_met"]), entry["value"])
     subject = f"{rule.key} of {entry['system']}" if "system" in entry else rule.key
     return f"{outcome}: {subject} is {value:.12g} (rule: {entry['rule']})."
 
