@@ -56,7 +56,7 @@ from ner_schemes.corpus.text_line import Gaps, TextLine, split_on_spaces
 from ner_schemes.messages import REFERENCES, SIDES, InputError, Setting, pluralize, quoted, warn
 from ner_schemes.options import CHARACTER, POSITION, TOKEN, WORD, Options
 
-Sentences = Sequence[Any] | None
+Sentences = Sequence[Any] | None  # the text or the tokens of each item, if they are known
 
 
 @dataclasses.dataclass
@@ -108,17 +108,20 @@ class Alignment:
         """Convert rows of an entity table to indexes into one corpus's `spans`, by default the last corpus's."""
         assert self.spans is not None
         assert entities.input_row is not None
-        return np.subtract(entities.input_row[rows], sum(len(spans.type) for spans in self.spans[:corpus_number]))
+        spans_in_earlier_corpora = sum(len(spans.type) for spans in self.spans[:corpus_number])
+        return np.subtract(entities.input_row[rows], spans_in_earlier_corpora)
 
     def scores_of(self, entities: EntityTable, rows: Array) -> Array:
-        """Return the model's score for each row, or NaN. `entities` may be any selection of this alignment's."""
+        """Return the model's score for each row, or NaN. `entities` may be `self.entities` or a subset of its rows."""
         if self.spans is not None and entities.input_row is not None:
             parts = [np.full(len(spans.type), np.nan) if spans.scores is None else spans.scores for spans in self.spans]
             return np.concatenate(parts).take(entities.input_row[rows])
         scores = np.full(len(rows), np.nan)
+        if self.decoded is None:
+            return scores
         corpus_of_row = entities.corpus_numbers()[rows]
         for number, corpus in enumerate(self.corpora.values()):
-            if self.decoded is not None and corpus.tags is not None and corpus.tags.scores is not None:
+            if corpus.tags is not None and corpus.tags.scores is not None:
                 token_scores = corpus.tags.scores[scored_tokens(self.decoded.batch, corpus.tags)]
                 chosen = rows[corpus_of_row == number]
                 scores[corpus_of_row == number] = mean_scores(
@@ -135,19 +138,22 @@ class Alignment:
         spans = decoded = None
         if self.spans is not None:
             spans = [self.spans[number] for number in numbers]
-            first, second = (self.to_input_indexes(self.entities, *chosen) for chosen in zip(rows, numbers))
-            entities = entities._replace(input_row=np.append(first, second + len(spans[0].type)))
+            reference_indexes = self.to_input_indexes(self.entities, rows[0], references)
+            prediction_indexes = self.to_input_indexes(self.entities, rows[1], predictions)
+            # `input_row` counts through the references' spans and then through the predictions' spans.
+            input_row = np.append(reference_indexes, prediction_indexes + len(spans[0].type))
+            entities = entities._replace(input_row=input_row)
         if self.decoded is not None:
             decoded = self.decoded._replace(entities=entities, codes=self.decoded.codes[numbers])
         return Alignment(
             entities,
             self.unit,
-            dict(zip(SIDES, (corpora[references], corpora[predictions]))),
-            [self.invalid_types[number] for number in numbers],
-            partial(getattr, self, "sentences"),
-            decoded,
-            spans,
-            None if self.before_expansion is None else self.before_expansion.select_two(references, predictions),
+            corpora=dict(zip(SIDES, (corpora[references], corpora[predictions]))),
+            invalid_types=[self.invalid_types[number] for number in numbers],
+            find_sentences=partial(getattr, self, "sentences"),
+            decoded=decoded,
+            spans=spans,
+            before_expansion=self.before_expansion.select_two(*numbers) if self.before_expansion else None,
         )
 
 
@@ -240,9 +246,9 @@ def _fit_tags_to_first_corpus(pair: CorpusPair) -> Corpus | None:
             return second
         has_tag_for_each_token = np.array_equal(tokens.lengths, second.annotations.lengths)
         if has_tag_for_each_token and are_same_tokens(first.tokens, tokens):
-            return _split_like(second, first.tokens)
+            return _resplit_into_sentences(second, first.tokens)
         return None
-    if pair.both_have_text and first.texts != second.texts:
+    if pair.both_have_text and first.texts != second.texts:  # At least one corpus has texts but no tokens.
         if not np.array_equal(first.annotations.lengths, second.annotations.lengths):
             return None
         expected, given = (list(corpus.tokens or corpus.texts or ()) for corpus in (first, second))
@@ -252,13 +258,19 @@ def _fit_tags_to_first_corpus(pair: CorpusPair) -> Corpus | None:
     return second
 
 
-def _split_like(corpus: Corpus, tokens: CodedRows) -> Corpus:
-    """Split a corpus's tags into the sentences of the given tokens. Only its line numbers are kept with them."""
+def _resplit_into_sentences(corpus: Corpus, tokens: CodedRows) -> Corpus:
+    """Return a corpus with the same tags, split into the sentences that `tokens` has.
+
+    The result keeps the corpus's file name and line numbers, for messages. Other columns, such as ids, are dropped,
+    because they describe the old sentences.
+    """
     assert corpus.tags is not None
     items = Items(corpus.origin)
     if corpus.lines is not None:
         token_lines = corpus.part_lines or CodedRows(corpus.lines.repeat(corpus.tags.lengths), corpus.tags.lengths)
-        first_lines = np.append(token_lines.values, 0)[offsets_of(tokens.lengths)[:-1]]
+        first_tokens = offsets_of(tokens.lengths)[:-1]
+        # An empty sentence at the end has no first token. It gets the appended 0, which means "no line".
+        first_lines = np.append(token_lines.values, 0)[first_tokens]
         items = items.replaced(lines=first_lines, part_lines=token_lines.cut(tokens.lengths))
     return corpus_of(items, corpus.tags.cut(tokens.lengths), tokens=tokens)
 
@@ -269,41 +281,52 @@ def _align_by_text(corpora: Corpora, options: Options) -> Alignment:
     texts_of_corpora = [corpus.plain_texts for corpus in corpora.values()]
     expected = texts_of_corpora[0]
     for pair, given in zip(pair_with_first(corpora), texts_of_corpora[1:]):
-        if not expected or not given or expected == given:
+        if not expected or not given:
             continue
-        if has_other_breaks(expected, reconcile_sentences(pair, expected, given)):
+        if expected != given and has_other_breaks(expected, reconcile_sentences(pair, expected, given)):
             raise InputError(
                 f"the sentence breaks differ from those of {pair.place_in_first()}. Text-only entities are compared "
                 "sentence by sentence, so split both texts in the same way.",
                 side=pair.second_name,
             )
-    choices = resolve(corpora, options)
-    spans = [add_entity_texts(corpora, name, readings) for name, readings in choices.items()]
+    readings_by_corpus = resolve(corpora, options)
+    spans = [add_entity_texts(corpora, name, readings) for name, readings in readings_by_corpus.items()]
     texts = known_texts(corpora)
     entities = build_table_by_text(dict(zip(corpora, spans)), known_tokens(corpora) if texts is None else None)
     sentences = texts or next(filter(None, texts_of_corpora), None)
-    return Alignment(entities, WORD, corpora, _list_invalid_types(choices), partial(_return, sentences), spans=spans)
+    return Alignment(
+        entities, WORD, corpora, _list_invalid_types(readings_by_corpus), partial(_return, sentences), spans=spans
+    )
 
 
 def _align_by_offsets(corpora: Corpora, options: Options, by_token: bool, expands: bool) -> Alignment:
-    """Align corpora by converting the offsets of all their spans to one unit."""
-    choices = resolve(corpora, options)
+    """Align corpora by converting the offsets of all their spans to one unit.
+
+    With `by_token`, the positions count the first corpus's tokens, if it has any. With `expands`, every span is
+    expanded to whole tokens.
+    """
+    readings_by_corpus = resolve(corpora, options)
     for pair in pair_with_first(corpora):
         if not pair.both_have_text:
             pair.check_equal_lengths()
-    choices = settle_units(corpora, choices)
+    readings_by_corpus = settle_units(corpora, readings_by_corpus)
     first_name = next(iter(corpora))
 
     def make_alignment(placement: Placement) -> Alignment:
         entities = build_entity_table(placement, tuple(corpora), options)
         spans = [pieces.spans for pieces in placement.pieces]
         find_sentences = partial(_return, placement.sentences)
-        return Alignment(entities, placement.unit, corpora, _list_invalid_types(choices), find_sentences, spans=spans)
+        return Alignment(
+            entities, placement.unit, corpora, _list_invalid_types(readings_by_corpus), find_sentences, spans=spans
+        )
 
-    if len(choices[first_name]) > 1:
-        alignment = make_alignment(place_without_text(list(map(keep_shared_padding, choices.values())), None))
-        return _allow_unknown_unit(alignment, choices, by_token, expands)
-    readings = [next(iter(by_unit.values())) for by_unit in choices.values()]
+    is_unit_unknown = len(readings_by_corpus[first_name]) > 1
+    if is_unit_unknown:
+        span_tables = list(map(keep_shared_padding, readings_by_corpus.values()))
+        alignment = make_alignment(place_without_text(span_tables, unit=None))
+        return _allow_unknown_unit(alignment, readings_by_corpus, by_token, expands)
+    # Each corpus now has exactly one reading.
+    readings = [next(iter(by_unit.values())) for by_unit in readings_by_corpus.values()]
     placement = place_spans(corpora, readings)
     tokens, is_scored = readings[0].tokens, readings[0].is_scored
     if placement.unit == CHARACTER and placement.sentences is not None:
@@ -319,7 +342,7 @@ def _align_by_offsets(corpora: Corpora, options: Options, by_token: bool, expand
 
 
 def _allow_unknown_unit(
-    alignment: Alignment, choices: dict[str, ReadingsByUnit], by_token: bool, expands: bool
+    alignment: Alignment, readings_by_corpus: dict[str, ReadingsByUnit], by_token: bool, expands: bool
 ) -> Alignment:
     """Accept offsets whose unit is unknown, but the same in all corpora, unless the result would depend on the unit.
 
@@ -330,16 +353,16 @@ def _allow_unknown_unit(
         if expands:
             raise _no_tokens_error()
         return alignment
-    first_name, first_choices = next(iter(choices.items()))
-    error = ambiguous_unit_error(corpora, first_name, first_choices, for_all_corpora=True)
+    first_name, first_readings = next(iter(readings_by_corpus.items()))
+    error = ambiguous_unit_error(corpora, first_name, first_readings, for_all_corpora=True)
     if by_token or expands:
         raise error
     for pair in pair_with_first(corpora):
-        for unit, reading in first_choices.items():
-            expected, given = reading.sentences, choices[pair.second_name][unit].sentences
+        for unit, reading in first_readings.items():
+            expected, given = reading.sentences, readings_by_corpus[pair.second_name][unit].sentences
             if expected is None or given is None:
                 continue
-            if reconcile_sentences(pair, expected, given) is not expected:
+            if reconcile_sentences(pair, expected, given) is not expected:  # The texts differ, so the unit matters.
                 raise error
     return dataclasses.replace(alignment, find_sentences=partial(_raise, error))
 
@@ -349,8 +372,9 @@ def _no_tokens_error() -> InputError:
     return InputError(*problem, Setting("texts"), " or ", Setting("tokens"), ".")
 
 
-def _list_invalid_types(choices: dict[str, ReadingsByUnit]) -> list[tuple[str, ...]]:
-    return [next(iter(by_unit.values())).invalid_types for by_unit in choices.values()]
+def _list_invalid_types(readings_by_corpus: dict[str, ReadingsByUnit]) -> list[tuple[str, ...]]:
+    """List, for each corpus, the types of the entities that `tag_format` dropped. All its readings have the same."""
+    return [next(iter(by_unit.values())).invalid_types for by_unit in readings_by_corpus.values()]
 
 
 def _find_scored_tokens(corpora: Corpora, batch: LabelBatch) -> CodedRows | None:
@@ -362,8 +386,10 @@ def _find_scored_tokens(corpora: Corpora, batch: LabelBatch) -> CodedRows | None
             return None
         tokens = split_on_spaces(texts)
     tags = next(iter(corpora.values())).tags
-    if tags is not None and batch.positions is not None and np.array_equal(tokens.lengths, tags.lengths):
-        tokens = tokens.where(scored_tokens(batch, tags))
+    if tags is not None and batch.positions is not None:
+        includes_ignored_tokens = np.array_equal(tokens.lengths, tags.lengths)
+        if includes_ignored_tokens:
+            tokens = tokens.where(scored_tokens(batch, tags))
     check_tag_counts(batch.lengths, tokens, next(name for name, corpus in corpora.items() if corpus.has_text))
     return tokens
 

@@ -36,7 +36,8 @@ def read_batch(
     if type(expected) is not Corpus and type(predicted) is not Corpus:
         if len(predicted) != len(expected):
             raise unequal_counts_error(len(predicted), len(expected))
-        if has_only_annotations and _holds_labels(expected) and _holds_labels(predicted):
+        are_bare_labels = has_only_annotations and _holds_labels(expected) and _holds_labels(predicted)
+        if are_bare_labels:
             try:
                 return read_labels(predicted, expected)  # type: ignore[arg-type]
             except InputError:
@@ -60,7 +61,7 @@ def size_of(batch: Batch) -> int:
 
 
 def concat_batches(batches: Sequence[Batch]) -> list[Batch]:
-    """Concatenate each run of batches that have the same form, so that their unit is worked out from all of them."""
+    """Concatenate consecutive batches that have the same form. The spans' unit is then inferred from all at once."""
     if any(map(_holds_truncated_labels, batches)):  # One warning then counts the truncated sentences of all batches.
         batches = [_as_corpora(batch) if isinstance(batch, LabelBatch) else batch for batch in batches]
     concatenated: list[Batch] = []
@@ -76,12 +77,16 @@ def concat_batches(batches: Sequence[Batch]) -> list[Batch]:
 
 
 def _add_texts(corpora: ReferencesAndPredictions, texts: Any, tokens: Any, documents: Any) -> ReferencesAndPredictions:
-    """Give the references these columns. The predictions get the text too, if their items are in the same order."""
+    """Add the texts, tokens and documents to the references.
+
+    The predictions get the texts and tokens too, if they have none and their items are in the references' order.
+    """
     references, predictions = corpora
     checked = Corpus(references.annotations, texts, tokens, documents=documents)
     references = references.with_columns(checked.texts, checked.tokens, checked.documents)
     pair = CorpusPair(REFERENCES, references, PREDICTIONS, predictions)
-    if not predictions.has_text and pair.has_equal_lengths and are_in_same_order(pair):
+    can_borrow_text = not predictions.has_text and pair.has_equal_lengths
+    if can_borrow_text and are_in_same_order(pair):
         predictions = predictions.with_columns(checked.texts, checked.tokens)
     return ReferencesAndPredictions(references, predictions)
 
@@ -92,11 +97,12 @@ def _form_of(batch: Batch) -> object:
         return batch.kind
     may_have_ids = any(corpus.origin or corpus.ids or corpus.meta for corpus in batch)
     if may_have_ids or len(batch.predictions) != len(batch.references):
-        return object()  # Such a batch must be joined by itself.
+        return object()  # This equals no other value, so the batch's items are joined without other batches.
     return [corpus.layout for corpus in batch]
 
 
 def _holds_labels(rows: Any) -> bool:
+    """Tell whether unwrapped rows hold at least one tag or label id, and not spans or a tool's objects."""
     if isinstance(rows, list):
         return not holds_tool_objects(rows) and bool(holds_labels(rows))
     return isinstance(rows, CodedRows) and bool(rows.lengths.any())
@@ -104,13 +110,14 @@ def _holds_labels(rows: Any) -> bool:
 
 def _may_be_truncated(predicted: Any, expected: Any) -> bool:
     """Tell whether some predicted sentences are shorter than their references, and none is longer."""
-    given, wanted = (
+    predicted_lengths, reference_lengths = (
         rows.lengths if isinstance(rows, CodedRows) else lengths_of(rows) for rows in (predicted, expected)
     )
-    return bool((given <= wanted).all() and (given < wanted).any())
+    return bool((predicted_lengths <= reference_lengths).all() and (predicted_lengths < reference_lengths).any())
 
 
 def _holds_truncated_labels(batch: Batch) -> bool:
+    """Tell whether a batch has tags but no text, and was kept as corpora because its predictions may be truncated."""
     if isinstance(batch, LabelBatch) or batch.references.has_text:
         return False
     predicted, expected = batch.predictions.tags, batch.references.tags
@@ -120,8 +127,10 @@ def _holds_truncated_labels(batch: Batch) -> bool:
 
 
 def _as_corpora(batch: LabelBatch) -> ReferencesAndPredictions:
+    """Convert a batch of labels to two corpora, so that it can be concatenated with other corpora."""
     corpora = []
     for labels in batch.sides:
-        names_ids = batch.id2label is not None and labels.tags == batch.id2label
-        corpora.append(Corpus(CodedRows(labels.values, batch.lengths, labels.tags, names_ids, labels.logit_width)))
+        are_named_ids = batch.id2label is not None and labels.tags == batch.id2label
+        rows = CodedRows(labels.values, batch.lengths, labels.tags, are_named_ids, labels.logit_width)
+        corpora.append(Corpus(rows))
     return ReferencesAndPredictions(*corpora)

@@ -78,18 +78,18 @@ class CorpusPair(NamedTuple):
             raise unequal_counts_error(len(self.second), len(self.first), self.second_name, self.first_name)
         fewer, more = sorted([len(self.first), len(self.second)])
         if len(self.first) == fewer:
-            shorter, place = self.place_in_first(), self.place_in_second(fewer)
+            shorter_corpus, first_extra_item = self.place_in_first(), self.place_in_second(fewer)
         else:
-            shorter, place = self.place_in_second(), self.place_in_first(fewer)
+            shorter_corpus, first_extra_item = self.place_in_second(), self.place_in_first(fewer)
         raise InputError(
-            f"this is sentence {fewer + 1:,} of {more:,}, but {shorter} ends after {fewer:,}. "
+            f"this is sentence {fewer + 1:,} of {more:,}, but {shorter_corpus} ends after {fewer:,}. "
             "Make sure that both have the same sentences.",
-            place=place,
+            place=first_extra_item,
         )
 
 
 def pair_with_first(corpora: Corpora) -> list[CorpusPair]:
-    """Pair the first corpus with each of the others."""
+    """Return a `CorpusPair` of the first corpus and each of the other corpora."""
     first, *others = corpora.items()
     return [CorpusPair(*first, *other) for other in others]
 
@@ -105,13 +105,14 @@ def unequal_counts_error(
 ) -> InputError:
     """Return the error for two Python lists with different numbers of items."""
     return InputError(
-        f"{name} and {first_name} differ in length: {pluralize(given, 'sentence')} against {expected:,}. "
+        f"{name} and {first_name} differ in length: {name} has {pluralize(given, 'sentence')}, but {first_name} has "
+        f"{expected:,}. "
         "Give both an entry for every sentence, and use [] for a sentence with no spans."
     )
 
 
 def corpora_with_same_items(corpora: Corpora) -> list[Corpus]:
-    """Return the first corpus and the others with as many items. After joining, their items are the same."""
+    """Return the first corpus and every corpus that has as many items. After joining, these have the same items."""
     listed = list(corpora.values())
     return [corpus for corpus in listed if len(corpus) == len(listed[0])]
 

@@ -53,6 +53,7 @@ class IdColumn:
 
     @cached_property
     def without_leading_zeros(self) -> "IdColumn":
+        """The same column with "007" written as "7", and "000" as "0"."""
         return dataclasses.replace(self, values=[value.lstrip("0") or value[:1] for value in self.values])
 
     @property
@@ -64,6 +65,7 @@ class _Columns:
     """Holds the columns of a corpus that might identify its items. Each is read when it is first needed."""
 
     def __init__(self, corpus: Corpus) -> None:
+        """List the names of the columns. The ids come first, under the name that they have in their file, or "id"."""
         self._corpus = corpus
         self._read: dict[str, IdColumn] = {}
         self.id_name = None
@@ -73,6 +75,7 @@ class _Columns:
         self.names = self.field_names if self.id_name is None else [self.id_name, *self.field_names]
 
     def __getitem__(self, name: str) -> IdColumn:
+        """Return the ids or a field of the metadata, with its values as strings."""
         if name not in self._read:
             is_id = name == self.id_name
             values = self._corpus.meta.column(name) if self._corpus.meta and not is_id else self._corpus.ids
@@ -118,11 +121,12 @@ def find_id_match(pair: CorpusPair) -> IdMatch | None:
         _check_join_by_position(pair, *columns)
         return None
 
-    usable = [match for match in candidates if _is_usable(match, pair)]
+    usable = [match for match in candidates if _can_join_by(match, pair)]
     conflicting = [match for match in usable[1:] if match.find_order() != usable[0].find_order()]
-    if usable and not conflicting and usable[0].has_same_ids:
+    is_clear_match = bool(usable) and not conflicting and usable[0].has_same_ids
+    if is_clear_match:
         return usable[0]
-    # Each tool numbers its records in its own way. The same text in the same order outweighs such numbers.
+    # Two tools may number the same records differently. So if the texts are in the same order, ignore the ids.
     if have_same_characters(pair.first, pair.second):
         return None
     if conflicting:
@@ -146,18 +150,24 @@ def are_in_same_order(pair: CorpusPair) -> bool:
 
 
 def _find_candidates(pair: CorpusPair, first: _Columns, second: _Columns) -> tuple[list[IdMatch], list[IdMatch]]:
-    """Return the matches that rules 1 and 2 allow, and the matches that only suggest another order."""
+    """Return the matches that may join the corpora, and the doubtful matches, which only suggest another order.
+
+    The ids of both corpora are tried first. Other fields are tried if a corpus has no ids, or the ids do not match.
+    """
     by_ids = _match_ids(pair, first, second)
     if by_ids is None:
         return _match_fields(pair, first, second)
-    if _is_id_column_named(pair) or _is_usable(by_ids, pair):
+    if _is_id_column_named(pair) or _can_join_by(by_ids, pair):
         return [by_ids], []
     by_fields, doubtful = _match_fields(pair, first, second)
     return [*by_fields, by_ids], doubtful
 
 
 def _match_ids(pair: CorpusPair, first: _Columns, second: _Columns) -> IdMatch | None:
-    """Pair the ids of both corpora. The result is None if either has no ids, or both repeat theirs in the same way."""
+    """Return the id columns of both corpora as a match.
+
+    The result is None if a corpus has no ids, or if both have the same list of ids and some id is repeated in it.
+    """
     first_name, second_name = first.id_name, second.id_name
     if first_name is None or second_name is None:
         return None
@@ -176,8 +186,10 @@ def _match_fields(pair: CorpusPair, first: _Columns, second: _Columns) -> tuple[
     for first_name, second_name in product(first.names, second.names):
         id_count = (first_name == first.id_name) + (second_name == second.id_name)
         are_unrelated = id_count == 0 and first_name != second_name
-        # Comparing all fields is slow. If both corpora have texts, those reveal a wrong order anyway.
-        if id_count == 2 or (are_unrelated and pair.both_have_text):
+        if id_count == 2:  # `_match_ids` compares the two id columns.
+            continue
+        # Comparing all fields is slow. If both corpora have texts, the texts reveal a wrong order anyway.
+        if are_unrelated and pair.both_have_text:
             continue
         match = IdMatch(first[first_name], second[second_name])
         if not all(map(_may_identify_items, match)):
@@ -191,45 +203,55 @@ def _match_fields(pair: CorpusPair, first: _Columns, second: _Columns) -> tuple[
 
 
 def _holds_ids(match: IdMatch, pair: CorpusPair) -> bool:
-    """Tell whether a field may join the corpora, because it cannot be a row counter or a mere coincidence."""
+    """Tell whether two columns really hold ids, and not row counters or values that are equal by chance."""
     first, second = match
     are_integers = all(map(str.isdecimal, (first.distinct & second.distinct) - {NO_ID}))
     has_ids = first.is_id or second.is_id
-    if has_ids and not are_integers:  # Even one shared name is no coincidence. The other values must then match too.
+    # Even one shared id that is not a number, such as "doc-7", is no coincidence. A mismatch is then reported later.
+    if has_ids and not are_integers:
         return True
     have_documented_names = all(column.is_id or plain_name(column.name) in ID_NAMES for column in match)
     is_same_key = first.name == second.name and (has_ids or not are_integers)
-    return (have_documented_names or is_same_key) and _is_usable(match, pair)
+    return (have_documented_names or is_same_key) and _can_join_by(match, pair)
 
 
 def _is_id_column_named(pair: CorpusPair) -> bool:
+    """Tell whether the user gave the option `id_column` for either corpus."""
     return any(corpus.origin is not None and corpus.origin.is_id_named for corpus in (pair.first, pair.second))
 
 
 def _may_identify_items(column: IdColumn) -> bool:
     """Tell whether most values differ from each other, as ids do even if some jobs failed or were repeated."""
     null_count = column.values.count(NO_ID) if NO_ID in column.distinct else 0
-    return len(column.distinct) - min(null_count, 1) > (len(column.values) - null_count) / 2
+    distinct_count = len(column.distinct) - (NO_ID in column.distinct)
+    return distinct_count > (len(column.values) - null_count) / 2
 
 
 def _fill_ids_of_failed_items(match: IdMatch, second: Corpus) -> IdMatch:
     """Give each failed prediction with no id one of the ids that the predictions lack.
 
-    It does not matter which one it gets, because all failed predictions predict nothing.
+    It does not matter which failed prediction gets which id, because all failed predictions predict nothing.
     """
     values, is_unanswered = match.second.values, second.is_unanswered
-    if is_unanswered is None or NO_ID not in values or not is_unanswered[np.array(values, object) == NO_ID].all():
+    if is_unanswered is None or NO_ID not in values:
+        return match
+    have_all_failed = is_unanswered[np.array(values, object) == NO_ID].all()  # all the predictions with no id
+    if not have_all_failed:
         return match
     lacking = [value for value in match.first.values if value not in match.second.distinct]
-    if len(lacking) < values.count(NO_ID) or not match.second.distinct - {NO_ID} <= match.first.distinct:
+    are_other_ids_known = match.second.distinct - {NO_ID} <= match.first.distinct
+    if len(lacking) < values.count(NO_ID) or not are_other_ids_known:
         return match
     spare_ids = iter(lacking)
     filled = [next(spare_ids) if value == NO_ID else value for value in values]
     return IdMatch(match.first, dataclasses.replace(match.second, values=filled))
 
 
-def _is_usable(match: IdMatch, pair: CorpusPair) -> bool:
-    """Tell whether every item of the second corpus has exactly one place. The second corpus may lack some items."""
+def _can_join_by(match: IdMatch, pair: CorpusPair) -> bool:
+    """Tell whether the corpora can be joined by a match, because its ids are unique and fit each other.
+
+    The second corpus may lack some ids. It may have extra ids only if the format of the first leaves out some items.
+    """
     first, second = match
     if match.is_in_order:
         return first.is_unique
@@ -238,15 +260,18 @@ def _is_usable(match: IdMatch, pair: CorpusPair) -> bool:
     if second.distinct <= first.distinct:
         return True
     if pair.first.unlisted_status == Status.SKIPPED:
-        # Other numbers may include a tool's task ids by chance. Texts would reveal that.
-        return first.distinct < second.distinct and (pair.second.has_text or first.name == second.name)
+        # Unrelated numbers may include all of Label Studio's task ids by chance. So the key must have the same name,
+        # or there must be texts, which would reveal a wrong match later.
+        is_safe = pair.second.has_text or first.name == second.name
+        return first.distinct < second.distinct and is_safe
     return pair.first.unlisted_status == Status.ANNOTATED and not first.distinct.isdisjoint(second.distinct)
 
 
 def _suggests_another_order(match: IdMatch) -> bool:
-    """Tell whether two columns have mostly the same values, leading zeros aside, but in another order or number.
+    """Tell whether two columns share most of their values, but differ in their order or their length.
 
-    A counter from 1 beside ids from 0 suggests no other order, because the shared values follow each other alike.
+    Leading zeros are ignored. The columns 0, 1, 2 and 1, 2, 3 suggest no other order, because the shared values 1 and 2
+    are in the same order in both.
     """
     first, second = (column.without_leading_zeros for column in match)
     shared = (first.distinct & second.distinct) - {NO_ID}
@@ -282,14 +307,17 @@ def _check_join_by_position(pair: CorpusPair, first_columns: _Columns, second_co
     for name, corpus in ((pair.first_name, first), (pair.second_name, second)):
         if corpus.unlisted_status == Status.ANNOTATED:
             problem = "a table with a row for each entity is joined by id, but the other file does not have its ids. "
-            advice = "Add the ids there, or name the key that holds them with "
+            advice = "Add the ids to that file, or name the key that holds them with "
             raise InputError(problem, advice, Setting("id_column"), ".", place=corpus.place(name))
-    # The caller chose the order of a Python list, and texts are compared with each other later.
-    if second.origin is None or second.origin.joined_by or pair.both_have_text:
+    # The caller chose the order of a Python list, and a file that was joined before has been checked already.
+    if second.origin is None or second.origin.joined_by:
+        return
+    if pair.both_have_text:  # A wrong order will show when the texts are compared.
         return
 
     shared_fields = [name for name in second_columns.field_names if name in first_columns.field_names]
     sentence_keys = [name for name in shared_fields if plain_name(name) in SENTENCE_NAMES]
+    # An item's place is its document, followed by its sentence number if the files have one.
     first_places, second_places = (
         list(zip(ids_as_strings(corpus.documents or ()), *(columns[name].values for name in sentence_keys)))
         for corpus, columns in ((first, first_columns), (second, second_columns))
@@ -307,8 +335,8 @@ def _check_join_by_position(pair: CorpusPair, first_columns: _Columns, second_co
         if not any(values == first_columns[other].values for other in first_columns.names):
             raise InputError(
                 f"{quoted(name)} looks like row numbers, but they are out of order, and {pair.place_in_first()} has "
-                f"no such key. Sort the records by {quoted(name)}, or add that key to both files. If the records are "
-                "already in the right order, use ",
+                f"no key with these numbers. Sort the records by {quoted(name)}, or add {quoted(name)} to both files. "
+                "If the records are already in the right order, use ",
                 _BY_POSITION,
                 ".",
                 place=pair.place_in_second(),
@@ -323,6 +351,7 @@ def _are_shuffled_row_numbers(values: list[str]) -> bool:
         return False
     numbers = [int(value.removeprefix(prefix)) for value in present]
     are_consecutive = len(set(numbers)) == len(numbers) and max(numbers) - min(numbers) < len(values)
+    # A few numbers such as 3, 2, 4 may be consecutive by chance, for example if they are the lengths of sentences.
     may_be_counts = min(numbers) > 1 and len(numbers) <= 4
     return are_consecutive and not may_be_counts and numbers != sorted(numbers)
 
@@ -346,14 +375,17 @@ def _doubtful_order_error(matches: list[IdMatch], pair: CorpusPair) -> InputErro
         "another order."
     )
     choices = [part for match in matches for part in (" or ", _suggest_id_columns(match, pair))]
-    as_ids: list[Part] = [" To say which keys hold the ids, use ", *choices[1:], "."]
+    del choices[0]  # the " or " before the first choice
+    as_ids: list[Part] = [" To say which keys hold the ids, use ", *choices, "."]
     by_position = _suggest_join_by_position(pair)
+    # Sorted values are probably a row counter. Sorting by length first puts "9" before "10".
     counts_upwards = second.values == sorted(second.values, key=lambda value: (len(value), value))
     advice = by_position + as_ids if counts_upwards else as_ids + by_position
     return InputError(problem, *advice, place=pair.place_in_second())
 
 
 def _suggest_join_by_position(pair: CorpusPair) -> list[Part]:
+    """Return the advice to use `join_by="position"`, or nothing if these corpora cannot be joined by position."""
     if not pair.has_equal_lengths or Status.ANNOTATED in (pair.first.unlisted_status, pair.second.unlisted_status):
         return []
     return [" If the items are already in the same order, use ", _BY_POSITION, "."]
@@ -361,7 +393,7 @@ def _suggest_join_by_position(pair: CorpusPair) -> list[Part]:
 
 def _mismatch_error(match: IdMatch, pair: CorpusPair) -> InputError:
     """Return the error for the first id that is repeated, or else for the first id that only the second corpus has."""
-    advice: list[Part] = ["Items are joined by id, so each id must occur once in both."]
+    advice: list[Part] = ["Items are joined by id, so each id must occur once in both corpora."]
     values = match.second.values
     may_be_unrelated = match.first.distinct.isdisjoint(values) or all(map(str.isdecimal, values))
     if may_be_unrelated and not _are_shuffled_row_numbers(values):
@@ -374,7 +406,7 @@ def _mismatch_error(match: IdMatch, pair: CorpusPair) -> InputError:
     if pair.first.unlisted_status == Status.SKIPPED:
         advice = [
             "That export has the ids of Label Studio's tasks, and leaves out the skipped tasks. Call the key "
-            f"{match.first.name} if it holds task ids, or use the full JSON export."
+            f"{match.first.name} in this file too if its values are task ids. Otherwise use the full JSON export."
         ]
     index = match.find_extra_items()[0]
     problem = f"the id {quoted(match.second.values[index])} is not in {pair.place_in_first()}. "

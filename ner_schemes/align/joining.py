@@ -27,7 +27,7 @@ def join(corpora: Corpora, options: Options) -> dict[str, Corpus]:
     Joining the result again changes nothing, so `score` can take what `read_files` returns.
     """
     pairs = pair_with_first(corpora)
-    if options.join_by is not None:
+    if options.join_by is not None:  # Store the option in the corpora, so that later checks can see it.
         pairs = [pair._replace(second=pair.second.replaced(join_by=options.join_by)) for pair in pairs]
     matches = [find_id_match(pair) for pair in pairs]
     first_name, first = next(iter(corpora.items()))
@@ -52,7 +52,10 @@ def share_documents(corpora: dict[str, Corpus]) -> dict[str, Corpus]:
 
 
 def _join_by_ids(pair: CorpusPair, match: IdMatch, options: Options) -> Corpus:
-    """Return the second corpus in the order of the first, with ids by which the two can be joined again."""
+    """Return the second corpus in the order of the first.
+
+    The result takes the ids of the first corpus, so that joining the two corpora again changes nothing.
+    """
     first, key = pair.first, match.second.name
     corpus = reorder_items(pair, match, options)
     if first.ids is None:

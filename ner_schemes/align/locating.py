@@ -1,4 +1,4 @@
-"""Does the work on raw answers and text-only entities that needs their texts.
+"""Finds text-only entities in their items' texts, and parses LLM answers again once those texts are known.
 
 Predictions often come without texts, and get them from the references only after the two corpora are joined.
 """
@@ -25,38 +25,40 @@ from ner_schemes.options import CHARACTER
 
 def reread_answers(corpora: Mapping[str, Corpus]) -> dict[str, Corpus]:
     """Read raw answers again if their texts are now known, and were not known when the answers were first read."""
-    finished = dict(corpora)
-    for side, corpus in corpora.items():
+    updated = dict(corpora)
+    for name, corpus in corpora.items():
         if corpus.answers:
             texts = _find_texts(corpus, corpora)
-            if texts and tuple(texts) != tuple(map(itemgetter(1), corpus.answers)):
+            earlier_texts = map(itemgetter(1), corpus.answers)  # Each element is (answer, text).
+            if texts and tuple(texts) != tuple(earlier_texts):
                 with_texts = corpus if corpus.has_text else corpus.replaced(texts=texts)
-                finished[side] = with_answers(with_texts, [answer for answer, _ in corpus.answers])
+                updated[name] = with_answers(with_texts, [answer for answer, _ in corpus.answers])
         elif corpus.has_text_only_entities:
-            _check_no_api_responses(corpus, side)
-    return finished
+            _check_no_api_responses(corpus, name)
+    return updated
 
 
 def add_positions(corpora: Mapping[str, Corpus]) -> dict[str, Corpus]:
     """Turn each text-only entity into a span of characters, or mark it as not found in its text."""
-    finished = dict(corpora)
-    for side, corpus in corpora.items():
+    updated = dict(corpora)
+    for name, corpus in corpora.items():
         if not corpus.has_text_only_entities or corpus.spans is None:
             continue
         texts = _find_texts(corpus, corpora)
         if texts is None:
             problem = "these entities have no offsets, and there is no text in which to find them. Give "
-            raise InputError(problem, Setting("texts"), " or ", Setting("tokens"), ".", side=side)
-        if len(corpus.spans.start) and corpus.unit != CHARACTER:
+            raise InputError(problem, Setting("texts"), " or ", Setting("tokens"), ".", side=name)
+        do_some_spans_have_offsets = len(corpus.spans.start) > 0
+        if do_some_spans_have_offsets and corpus.unit != CHARACTER:
             problem = "the text-only entities will get character offsets. If the other spans count characters too, use "
-            raise InputError(problem, Setting("unit", CHARACTER), ".", side=side)
+            raise InputError(problem, Setting("unit", CHARACTER), ".", side=name)
         answers = [answer for answer, _ in corpus.answers] if corpus.answers else [None] * len(texts)
         spans = _add_offsets(corpus.spans, texts, answers)
-        finished[side] = corpus.replaced(annotations=spans, texts=texts, unit=CHARACTER, answers=None)
-    return finished
+        updated[name] = corpus.replaced(annotations=spans, texts=texts, unit=CHARACTER, answers=None)
+    return updated
 
 
-def _check_no_api_responses(corpus: Corpus, side: str) -> None:
+def _check_no_api_responses(corpus: Corpus, name: str) -> None:
     """Raise an error for a content block such as {"type": "text", "text": "Hi"}, which would pass for an entity."""
     if corpus.spans is None or RESPONSE_TYPES.isdisjoint(corpus.spans.types):
         return
@@ -66,7 +68,7 @@ def _check_no_api_responses(corpus: Corpus, side: str) -> None:
                 "this is the response of an LLM's API, not a list of entities. Read it with read_answers. "
                 'If it really is a list of entities, rename their key "type" to "label".'
             )
-            raise InputError(problem, side=side, sentence=index)
+            raise InputError(problem, side=name, sentence=index)
 
 
 def _find_texts(corpus: Corpus, corpora: Mapping[str, Corpus]) -> Sequence[str] | None:
@@ -79,25 +81,26 @@ def _add_offsets(spans: SpanTable, texts: Sequence[str], answers: Sequence[str |
     """Give offsets to the text-only entities that are found in their texts. Spans that have offsets keep them."""
     if spans.is_text_only is None:
         return spans
-    strings = [None] * len(spans.type) if spans.texts is None else spans.texts.tolist()
+    entity_texts = [None] * len(spans.type) if spans.texts is None else spans.texts.tolist()
     types = [spans.types[code] for code in spans.type.tolist()]
     is_text_only = spans.is_text_only.tolist()
     known_bounds = iter(zip(spans.start.tolist(), spans.end.tolist()))
+    # For each span, the (start, end) of each of its pieces. A text-only entity has no pieces yet.
     pieces = [tuple(islice(known_bounds, count)) for count in spans.piece_counts.tolist()]
     for text, answer, item_rows in zip(texts, answers, pairwise(spans.offsets.tolist())):
         rows = [row for row in range(*item_rows) if is_text_only[row]]
-        entities = [(strings[row] or "", types[row]) for row in rows]
+        entities = [(entity_texts[row] or "", types[row]) for row in rows]
         for row, bounds in zip(rows, _find_in_item(text, entities, answer)):
             if bounds is not None:
                 pieces[row] = (bounds,)
-                strings[row] = text[bounds[0] : bounds[1]]
+                entity_texts[row] = text[bounds[0] : bounds[1]]
     start, end = np.array(flatten(pieces), np.int64).reshape(-1, 2).T
     return dataclasses.replace(
         spans,
         start=start,
         end=end,
         pieces=lengths_of(pieces),
-        texts=np.array(strings, object),
+        texts=np.array(entity_texts, object),
         padding=None,
         is_text_only=None,
         options=None,

@@ -22,6 +22,7 @@ from ner_schemes.corpus.text_line import texts_and_tokens
 from ner_schemes.messages import REFERENCES, InputError, Setting, pluralize, quoted, warn
 from ner_schemes.options import Options
 
+_NEW_ITEM = -1  # in a list of indexes, an item that the corpus lacks; `IdMatch.find_order` uses the same value
 _REASONS_TO_EXCLUDE = {Status.REJECTED: "the annotator rejected", Status.SKIPPED: "nobody annotated"}
 
 
@@ -36,14 +37,14 @@ def add_unlisted_items(
     """Add an item with no entities to the first corpus for each id that only other corpora have.
 
     Returns:
-        The longer corpus, and the matches with its ids.
+        The longer corpus, and the matches with that corpus's longer list of ids.
     """
     ids = ids_as_strings(first.ids or ())
     for pair, match in zip(pairs, matches):
         if match is None:
             continue
         if extra_items := IdMatch(IdColumn("", ids, is_id=True), match.second).find_extra_items():
-            order = np.append(np.arange(len(first)), np.full(len(extra_items), -1))
+            order = np.append(np.arange(len(first)), np.full(len(extra_items), _NEW_ITEM))
             ids = ids + [match.second.values[index] for index in extra_items]
             first = _insert_empty_items(first, pair.first_name, order, pair.second.take(extra_items), options)
             first = first.replaced(ids=tuple(ids))
@@ -66,9 +67,10 @@ def reorder_items(pair: CorpusPair, match: IdMatch, options: Options) -> Corpus:
         warn(f"{pair.place_in_second()}: left out {pluralize(len(skipped), 'record')} that the annotator skipped.")
     order = np.array(match.find_order(), np.int64)
     is_excluded = np.isin(Status.ANNOTATED if first.status is None else first.status, list(_REASONS_TO_EXCLUDE))
-    is_missing = (order < 0) & ~is_excluded
-    if not is_missing.any():  # Any item can stand in for the lacking ones, which are about to be left out.
-        return second.take(order.clip(0))
+    is_missing = (order == _NEW_ITEM) & ~is_excluded
+    if not is_missing.any():
+        # Only rejected or skipped items are lacking. They are dropped later, so item 0 can be their placeholder.
+        return second.take(order.clip(min=0))
     if not omits_empty_items(second) and options.missing != "empty":
         index = int(is_missing.argmax())
         raise InputError(
@@ -78,24 +80,28 @@ def reorder_items(pair: CorpusPair, match: IdMatch, options: Options) -> Corpus:
             ".",
             place=pair.place_in_first(index),
         )
-    filled = _insert_empty_items(second, pair.second_name, order, first.take(np.flatnonzero(order < 0)), options)
+    filled = _insert_empty_items(
+        second, pair.second_name, order, first.take(np.flatnonzero(order == _NEW_ITEM)), options
+    )
     return filled if omits_empty_items(second) else filled.with_status(Status.UNANSWERED, is_missing)
 
 
 def fill_failed_items(pair: CorpusPair, options: Options) -> Corpus:
-    """Return the second corpus, in which each failed record that lacks its text or its tags gets them.
+    """Return the second corpus, with a text and tags filled in for each failed prediction that lacks them.
 
     The text comes from the first corpus, and all the tags are O.
     """
     second, is_unanswered = pair.second, pair.second.is_unanswered
-    if is_unanswered is None or second.answers is not None or not pair.has_equal_lengths:
+    if is_unanswered is None or not pair.has_equal_lengths:
+        return second
+    if second.answers is not None:  # LLM answers get their texts in `reread_answers`.
         return second
     columns = [column for column in (second.texts, second.tokens, second.tags) if column is not None]
     blank = [index for index in np.flatnonzero(is_unanswered).tolist() if not all(column[index] for column in columns)]
     if not blank:
         return second
     order = np.arange(len(second))
-    order[blank] = -1
+    order[blank] = _NEW_ITEM
     filled = _insert_empty_items(second, pair.second_name, order, pair.first.take(blank), options)
     unchanged = ("status", "files", "lines", "ids", "meta", "records")
     return filled.replaced(**{name: getattr(second, name) for name in unchanged})
@@ -104,7 +110,7 @@ def fill_failed_items(pair: CorpusPair, options: Options) -> Corpus:
 def drop_excluded_items(corpora: Corpora) -> dict[str, Corpus]:
     """Leave the rejected and the skipped items out of all joined corpora, with a warning.
 
-    A rejected prediction stays, because a system cannot choose the items that it is scored on.
+    An item that is rejected only in the predictions is still scored. Otherwise a system could choose its test items.
     """
     kept = dict(corpora)
     for name in corpora:
@@ -113,10 +119,14 @@ def drop_excluded_items(corpora: Corpora) -> dict[str, Corpus]:
             corpus = kept[name]
             if corpus.status is None or status not in corpus.status:
                 continue
-            if are_predictions and (status == Status.REJECTED or len(corpus) != len(kept[REFERENCES])):
-                continue
+            if are_predictions:
+                # If the numbers of items differ, the same index does not mean the same item in the references.
+                has_same_items = len(corpus) == len(kept[REFERENCES])
+                if status == Status.REJECTED or not has_same_items:
+                    continue
             rows = np.flatnonzero(corpus.status != status)
             warn(f"{corpus.place(name)}: left out {pluralize(len(corpus) - len(rows), 'record')} that {reason}.")
+            # Drop the items from every corpus that has the same items. A different length is reported later.
             kept = {key: other.take(rows) if len(other) == len(corpus) else other for key, other in kept.items()}
     return kept
 
@@ -127,28 +137,30 @@ def drop_rejected_items(corpus: Corpus) -> Corpus:
 
 
 def _insert_empty_items(corpus: Corpus, name: str, order: Array, source: Corpus, options: Options) -> Corpus:
-    """Return the items of a corpus in the given order, in which each -1 is a new item with no entities.
+    """Return the items of a corpus in the given order, with an item that has no entities for each `_NEW_ITEM`.
 
-    `source` has one item for each -1, from another corpus. The new items take their texts from it.
+    `source` has one item of another corpus for each `_NEW_ITEM`. The new items take their texts from `source`.
     """
     if len(corpus) == 0:
         return corpus_of(Items(corpus.origin), [[]] * len(order), name)
     if corpus.layers is not None:
-        raise InputError("missing sentences cannot be added to nested tags. Add them to the file.", side=name)
+        raise InputError("with nested tags, missing sentences cannot be filled in. Add them to the file.", side=name)
     corpus = corpus.replaced(records=None, is_annotated=None)
     if not source.has_text:
         corpus = corpus.replaced(texts=None, tokens=None)
     both = Corpus.concat([corpus, _make_empty_items(corpus, name, source, options)])
-    is_new = order < 0
-    return both.take(np.where(is_new, len(corpus) + is_new.cumsum() - 1, order))
+    is_new = order == _NEW_ITEM
+    index_if_new = len(corpus) + is_new.cumsum() - 1  # In `both`, the new items follow the corpus's items.
+    return both.take(np.where(is_new, index_if_new, order))
 
 
 def _make_empty_items(corpus: Corpus, name: str, source: Corpus, options: Options) -> Corpus:
     """Make items with no entities that have the columns of `corpus` and the texts of `source`."""
     count = len(source)
-    template = corpus.take(np.zeros(count, np.int64))
+    template = corpus.take(np.zeros(count, np.int64))  # copies of the first item, whose contents are replaced below
     texts, tokens = texts_and_tokens(source) if source.has_text else (None, None)
-    annotations: CodedRows | SpanTable = template.annotations.where(np.zeros(template.annotations.lengths.sum(), bool))
+    keep_nothing = np.zeros(template.annotations.lengths.sum(), bool)
+    annotations: CodedRows | SpanTable = template.annotations.where(keep_nothing)
     if isinstance(annotations, CodedRows):
         sentences = source.tags if corpus.tokens is None and source.tags is not None else tokens
         if sentences is None:

@@ -1,7 +1,7 @@
 """Checks the outcome of joining against the text, which catches predictions that were saved in another order.
 
-The order is wrong if most of the distinct predicted strings are not in an item that they were predicted for, but are in
-another item. A model that always gives the same answer is merely bad, and passes.
+For example, "Oslo" may be predicted for item 1 although only item 2 contains it. The order is wrong if this is true of
+most of the distinct entity texts. A model that always gives the same answer is merely bad, and passes the check.
 """
 
 from collections import defaultdict
@@ -18,38 +18,47 @@ from ner_schemes.corpus.word_splitting import WordFinder, words_of
 from ner_schemes.messages import REFERENCES, InputError, Setting, quoted
 from ner_schemes.options import POSITION
 
-_SAMPLE_SIZE = 200  # Checking at most this many distinct strings keeps the time linear in the size of the corpus.
+_SAMPLE_SIZE = 200  # Checking at most this many entity texts keeps the time linear in the size of the corpus.
 
 
 def check_order_against_text(corpora: Corpora) -> None:
     """Raise an error if the texts of a corpus's entities show that its items are in the wrong order."""
     source_name = next((name for name, corpus in corpora.items() if corpus.has_text), None)
-    if source_name is None or len(corpora) == 1 or len(corpora[source_name]) == 1:
+    if source_name is None:
+        return
+    if len(corpora) == 1 or len(corpora[source_name]) == 1:  # A single corpus or item cannot be out of order.
         return
     for name, corpus in corpora.items():
         has_same_items = len(corpus) == len(corpora[source_name])
-        if name != REFERENCES and corpus.join_by != POSITION and has_same_items:
-            _check_corpus(corpus, name, corpora[source_name], source_name)
+        may_be_out_of_order = name != REFERENCES and corpus.join_by != POSITION
+        if may_be_out_of_order and has_same_items:
+            _check_order_of_corpus(corpus, name, corpora[source_name], source_name)
 
 
-def _check_corpus(corpus: Corpus, name: str, source: Corpus, source_name: str) -> None:
-    """Raise an error if most of the corpus's strings are in other items of `source`, the corpus that has the text."""
+def _check_order_of_corpus(corpus: Corpus, name: str, source: Corpus, source_name: str) -> None:
+    """Raise an error if most entity texts occur only in other items than those that they were predicted for.
+
+    `source` is the corpus that has the items' texts.
+    """
     spans = corpus.annotations
     if not isinstance(spans, SpanTable) or spans.texts is None:
         return
-    predicted_for = _sample_strings(spans.texts.tolist(), spans.lengths)
-    text_of = _text_reader(source)
+    items_by_entity_text = _sample_entity_texts(spans.texts.tolist(), spans.lengths)
+    text_of_item = _text_reader(source)
 
-    # Usually a quick search finds most strings in their own items, and no other item has to be read.
+    # Usually a quick search finds most entities in the items that they were predicted for. No other item is then read.
     absent = {
-        string: items for string, items in predicted_for.items() if not any(string in text_of(item) for item in items)
+        entity_text: items
+        for entity_text, items in items_by_entity_text.items()
+        if not any(entity_text in text_of_item(item) for item in items)
     }
-    if len(absent) <= len(predicted_for) / 2:
+    if len(absent) <= len(items_by_entity_text) / 2:
         return
-    misplaced = _find_misplaced_strings(absent, text_of, len(source))
-    # Strings that were predicted for exactly the same items are one answer, which may just be a model's error.
-    answers = {tuple(predicted_for[string]) for string in misplaced}
-    if len(misplaced) <= len(predicted_for) / 2 or len(answers) < 2:
+    misplaced = _find_misplaced_texts(absent, text_of_item, len(source))
+    are_most_misplaced = len(misplaced) > len(items_by_entity_text) / 2
+    # Entities that were predicted for exactly the same items count as one answer. One wrong answer proves nothing.
+    answers = {tuple(items_by_entity_text[entity_text]) for entity_text in misplaced}
+    if not are_most_misplaced or len(answers) < 2:
         return
     example, found_in = next(iter(misplaced.items()))
     raise InputError(
@@ -60,22 +69,24 @@ def _check_corpus(corpus: Corpus, name: str, source: Corpus, source_name: str) -
         Setting("join_by"),
         ' to "position".',
         side=name,
-        sentence=predicted_for[example][0],
+        sentence=items_by_entity_text[example][0],
     )
 
 
-def _sample_strings(strings: list[str], lengths: Array) -> dict[str, list[int]]:
+def _sample_entity_texts(entity_texts: list[str], lengths: Array) -> dict[str, list[int]]:
     """Map an evenly spaced sample of the distinct entity texts to all the items that have them.
 
-    `lengths` says how many of the strings belong to each item.
+    `lengths` says how many of the entity texts belong to each item.
     """
-    distinct = list(filter(None, dict.fromkeys(strings)))
-    sample = set(distinct[:: max(1, ceil(len(distinct) / _SAMPLE_SIZE))])
-    items_of: dict[str, list[int]] = defaultdict(list)
-    pairs = zip(strings, owners_of(lengths).tolist())
-    for string, item in dict.fromkeys(compress(pairs, map(sample.__contains__, strings))):
-        items_of[string].append(item)
-    return items_of
+    distinct = list(filter(None, dict.fromkeys(entity_texts)))
+    step = max(1, ceil(len(distinct) / _SAMPLE_SIZE))
+    sample = set(distinct[::step])
+    items_by_entity_text: dict[str, list[int]] = defaultdict(list)
+    texts_and_items = zip(entity_texts, owners_of(lengths).tolist())
+    is_sampled = map(sample.__contains__, entity_texts)
+    for entity_text, item in dict.fromkeys(compress(texts_and_items, is_sampled)):
+        items_by_entity_text[entity_text].append(item)
+    return items_by_entity_text
 
 
 def _text_reader(corpus: Corpus) -> Callable[[int], str]:
@@ -87,21 +98,22 @@ def _text_reader(corpus: Corpus) -> Callable[[int], str]:
     return cache(lambda item: " ".join(tokens[item]))
 
 
-def _find_misplaced_strings(
-    predicted_for: Mapping[str, list[int]], text_of: Callable[[int], str], item_count: int
+def _find_misplaced_texts(
+    items_by_entity_text: Mapping[str, list[int]], text_of_item: Callable[[int], str], item_count: int
 ) -> dict[str, int]:
-    """Map each string that occurs only in other items than its own to the first such item.
+    """Find the entity texts that occur in some item, but in none of the items that they were predicted for.
 
-    Strings are compared as runs of whole words, whatever their letter case and spacing.
+    The result maps each of these texts to the first item that contains it. Texts are compared as whole words, whatever
+    their letter case and spacing.
     """
-    words = {string: words_of(string) for string in predicted_for}
+    words = {entity_text: words_of(entity_text) for entity_text in items_by_entity_text}
     finder = WordFinder(words.values())
     found_in = defaultdict(list)
     for item in range(item_count):
-        for run in finder.find(words_of(text_of(item))):
+        for run in finder.find(words_of(text_of_item(item))):
             found_in[run].append(item)
     return {
-        string: found_in[run][0]
-        for string, run in words.items()
-        if run in found_in and set(predicted_for[string]).isdisjoint(found_in[run])
+        entity_text: found_in[run][0]
+        for entity_text, run in words.items()
+        if run in found_in and set(items_by_entity_text[entity_text]).isdisjoint(found_in[run])
     }

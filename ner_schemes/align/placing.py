@@ -71,8 +71,10 @@ class Pieces(NamedTuple):
             for rank in range(1, rank_in_span.max() + 1):  # Each end becomes the furthest end so far in its span.
                 rows = (rank_in_span == rank).nonzero()[0]
                 end[rows] = np.maximum(end[rows], end[rows - 1])
+            # A merged piece ends just before the next one starts. The extra True ends the last piece.
             is_new_piece = np.append((rank_in_span == 0) | (start > np.roll(end, 1)), True)
-            start, end, span = start[is_new_piece[:-1]], end[is_new_piece[1:]], span[is_new_piece[:-1]]
+            is_first, is_last = is_new_piece[:-1], is_new_piece[1:]
+            start, end, span = start[is_first], end[is_last], span[is_first]
         return self._replace(start=start, end=end, span=span)
 
     def move(self, start: Array, end: Array) -> "Pieces":
@@ -109,7 +111,10 @@ class Placement(NamedTuple):
 
 
 def place_spans(corpora: Corpora, readings: Sequence[UnitReading]) -> Placement:
-    """Place one reading of each corpus: on tokens if all count the same tokens, and otherwise on characters."""
+    """Put the spans of all corpora on one line of positions. `readings` has each corpus's spans and their unit.
+
+    The positions count tokens if all corpora count the same tokens, and characters otherwise.
+    """
     if any(reading.sentences is None for reading in readings):
         return _place_with_unknown_text(corpora, readings)
     if all(reading.unit == TOKEN for reading in readings):
@@ -124,11 +129,12 @@ def place_without_text(span_tables: Sequence[SpanTable], unit: str | None) -> Pl
     lengths = np.zeros(len(span_tables[0]), np.int64)
     for spans in span_tables:
         np.maximum.at(lengths, spans.sentence_of_pieces(), spans.end)
-    if lengths.sum(dtype=float) >= 2**62:
+    if lengths.sum(dtype=float) >= 2**62:  # The positions could overflow 64-bit integers.
         problem = "The sentences' last offsets add up to more than 2**62. Count from the start of each sentence."
         raise InputError(problem, sentence=int(lengths.argmax()))
     offsets = offsets_of(lengths)
-    return Placement([place_pieces(spans, offsets, has_text=False) for spans in span_tables], offsets, unit, None)
+    pieces = [place_pieces(spans, offsets, has_text=False) for spans in span_tables]
+    return Placement(pieces, offsets, unit, sentences=None)
 
 
 def expand_to_tokens(
@@ -147,6 +153,7 @@ def expand_to_tokens(
     start, end = placement.text_line.token_bounds(tokens, name)
     if is_scored is not None:
         tokens, start, end = tokens.where(is_scored), start[is_scored], end[is_scored]
+    # A piece covers the tokens that end after its start, and start before its end.
     expanded = [
         pieces.move_and_merge(end.searchsorted(pieces.start, "right"), start.searchsorted(pieces.end))
         for pieces in placement.pieces
@@ -197,7 +204,7 @@ def collect_span_texts(span_tables: Sequence[SpanTable]) -> Array:
 def place_pieces(spans: SpanTable, offsets: Array, has_text: bool = True) -> Pieces:
     """Put spans on a line whose items start at the given offsets.
 
-    If the items have no text, white space is trimmed from a span's edges as far as the span's own text shows it.
+    If the items have no text, a span that was given with a text such as " Paris" is trimmed to leave out that space.
     """
     shift = offsets[spans.sentence_of_pieces()]
     start, end = spans.start + shift, spans.end + shift
@@ -221,7 +228,7 @@ def _place_with_unknown_text(corpora: Corpora, readings: Sequence[UnitReading]) 
     tags = next((corpus.tags for corpus in corpora.values() if corpus.tags is not None), None)
     if tags is None or CHARACTER in units:
         return place_without_text([reading.spans for reading in readings], units.pop() if units else readings[-1].unit)
-    first, *others = readings
+    first, *others = readings  # All count tokens, and the tags show how many tokens each item has.
     lengths = tags.lengths if first.tokens is None else first.tokens.lengths
     return _place_on_tokens([first, *(reading._replace(tokens=None) for reading in others)], lengths)
 
@@ -234,13 +241,17 @@ def _mixed_units_error(corpora: Corpora, readings: Sequence[UnitReading]) -> Inp
         if reading.unit == CHARACTER and reading.has_offsets
     )
     other = find_other_corpus(corpora, name)
-    tokens = None if other is None else other.tokens or other.tags
+    tokens = None if other is None else other.tokens or other.tags  # Only the number of tokens matters.
     may_count_tokens = not tokens or bool((spans.end <= tokens.lengths[spans.sentence_of_pieces()]).all())
     return missing_text_error(corpora, name, may_count_tokens)
 
 
 def _reconcile_tokens(corpora: Corpora, readings: Sequence[UnitReading]) -> tuple[list[UnitReading], bool]:
-    """Return the readings with tokens that spell the first corpus's text, and whether all have the same tokens."""
+    """Check each corpus's tokens against those of the first corpus, with `reconcile_sentences`.
+
+    Returns:
+        The readings with the checked tokens, and whether all corpora have the same sequence of tokens.
+    """
     expected = readings[0].tokens
     assert expected is not None
     reconciled, have_same_tokens = [readings[0]], True
@@ -254,7 +265,7 @@ def _reconcile_tokens(corpora: Corpora, readings: Sequence[UnitReading]) -> tupl
 
 
 def _place_on_tokens(readings: Sequence[UnitReading], lengths: Array) -> Placement:
-    """Place readings that count the same tokens. `lengths` has the number of tokens in each item of the first."""
+    """Place spans that all count the same tokens. `lengths` has the token count of each item of the first corpus."""
     offsets, tokens = offsets_of(lengths), readings[0].tokens
     offsets_by_corpus = [offsets if reading.tokens is None else reading.tokens.offsets for reading in readings]
     by_corpus = [place_pieces(reading.spans, starts) for reading, starts in zip(readings, offsets_by_corpus)]
@@ -289,15 +300,17 @@ def _place_on_characters(corpora: Corpora, readings: Sequence[UnitReading]) -> P
         ignored = Gaps(ignored_ranks)
         trimmed = (pieces.remove_ignored(ignored) for pieces in by_corpus)
         by_corpus = [pieces.move(*ignored.bounds(pieces.start, pieces.end)) for pieces in trimmed]
+    # Convert the ranks back to positions in the first corpus's text.
     by_corpus = [pieces.move(*line.spaces.bounds(pieces.start, pieces.end)) for pieces in by_corpus]
     has_same_breaks = all(other is line or np.array_equal(line.ranked_offsets, other.ranked_offsets) for other in lines)
     return Placement(by_corpus, line.offsets, CHARACTER, line.texts, has_same_breaks, line)
 
 
 def _choose_texts(reading: UnitReading, in_characters: UnitReading | None) -> Sequence[str]:
-    """Return the texts in which a reading's spans are located. `in_characters` is any reading that counts characters.
+    """Return the texts in which to locate a reading's spans.
 
-    A reading with only tokens borrows the texts of `in_characters`, if both have the same sentence breaks.
+    `in_characters` is the reading of any corpus whose offsets count characters, or None. A reading that has only tokens
+    borrows the texts of `in_characters` if their sentence breaks agree. Otherwise its tokens are joined by spaces.
     """
     if in_characters is not None and reading.texts is not None:
         return reading.texts
@@ -316,7 +329,7 @@ def _convert_to_ranks(reading: UnitReading, line: TextLine, name: str) -> Pieces
         token_start, token_end = line.token_ranks(reading.tokens, name)
         return pieces.move_and_merge(token_start[pieces.start], token_end[pieces.end - 1])
     pieces = place_pieces(reading.spans, line.offsets)
-    # If the first corpus's text has replaced this corpus's, it may have less white space at its end.
+    # `line` may hold the first corpus's text, with less white space at its end. Keep each span inside its item.
     item_end = line.offsets[1:][owners_of(reading.spans.lengths)[pieces.span]]
     return pieces.move_and_merge(line.spaces.rank(pieces.start), line.spaces.rank(np.minimum(pieces.end, item_end)))
 
@@ -351,7 +364,9 @@ def _assign_to_items(table: EntityTable) -> EntityTable:
     An entity with no position goes to the item of the entity before it.
     """
     is_placed = table.is_placed()
-    item = np.where(is_placed, table.offsets.searchsorted(table.start, "right") - 1, 0)
+    last_item_started = table.offsets.searchsorted(table.start, "right") - 1
+    item = np.where(is_placed, last_item_started, 0)
+    # For each entity, the highest item so far in its corpus. The zeros of unplaced entities never raise this maximum.
     latest_item = np.concatenate([np.maximum.accumulate(items) for items in np.split(item, table.splits)])
     return table._replace(sentence=np.where(is_placed, item, latest_item))
 
@@ -366,14 +381,15 @@ def _combine_pieces(table: EntityTable, placement: Placement) -> EntityTable:
     first_piece, has_pieces = offsets_of(counts), counts > 0
     start, end = np.empty((2, len(counts)), np.int64)
     start[has_pieces] = table.start[first_piece[:-1][has_pieces]]
-    end[has_pieces] = table.end[first_piece[1:][has_pieces] - 1]
+    last_piece = first_piece[1:] - 1
+    end[has_pieces] = table.end[last_piece[has_pieces]]
 
     unplaced = (~has_pieces).nonzero()[0]
-    if len(unplaced):  # Token mode counts positions, so such a span gets as many as its text has.
+    if len(unplaced):  # Token mode counts positions, so make each unplaced span as long as its text.
         texts = [text or "" for text in collect_span_texts([pieces.spans for pieces in placement.pieces])[unplaced]]
         sizes = [max(1, len(text.split() if placement.unit == TOKEN else text)) for text in texts]
-        edges = placement.offsets[-1] + offsets_of(np.array(sizes, np.int64))
-        start[unplaced], end[unplaced] = edges[:-1], edges[1:]
+        past_end = placement.offsets[-1] + offsets_of(np.array(sizes, np.int64))
+        start[unplaced], end[unplaced] = past_end[:-1], past_end[1:]
 
     discontinuous = (counts > 1).nonzero()[0]
     if not len(discontinuous):
@@ -384,7 +400,8 @@ def _combine_pieces(table: EntityTable, placement: Placement) -> EntityTable:
     # Big-endian bytes sort as the numbers do and, unlike a tuple for each piece, cost the garbage collector nothing.
     packed = np.column_stack([table.start[rows] - shift, table.end[rows] - shift]).astype(">i8").tobytes()
     packed_shapes = unflatten(packed, _PACKED_PIECE.size * counts[discontinuous])
-    numbers = {packed_shape: number for number, packed_shape in enumerate(sorted(set(packed_shapes)), 1)}
+    # Shape 0 is the empty shape, which all continuous spans have.
+    numbers = {packed_shape: number for number, packed_shape in enumerate(sorted(set(packed_shapes)), start=1)}
     shapes = ((), *(tuple(_PACKED_PIECE.iter_unpack(packed_shape)) for packed_shape in numbers))
     shape = np.zeros(len(counts), np.int64)
     shape[discontinuous] = encode(packed_shapes, numbers)
@@ -398,11 +415,14 @@ def _merge_parts_of_tokens(expanded: Pieces, original: Pieces) -> Pieces:
     """
     rows = (expanded.counts() == 1).nonzero()[0]
     new_piece, old_piece = offsets_of(expanded.counts())[rows], offsets_of(original.counts())[rows]
-    old_bounds = np.array([original.end[old_piece], original.start[old_piece]])  # [2, span]
-    entities = np.array([expanded.spans.type[rows], expanded.end[new_piece], expanded.start[new_piece]])  # [3, span]
+    old_bounds = np.array([original.end[old_piece], original.start[old_piece]])  # [end or start, span]
+    # [type or end or start, span]
+    entities = np.array([expanded.spans.type[rows], expanded.end[new_piece], expanded.start[new_piece]])
+    # Sorting groups the spans that expand to one entity. Each group keeps its first span, and exact copies of it.
     order = np.lexsort([*old_bounds, *entities])
     old_bounds, entities = old_bounds[:, order], entities[:, order]
-    starts_group = np.append(True, (entities[:, 1:] != entities[:, :-1]).any(axis=0))[: len(rows)]
+    starts_group = np.ones(len(rows), bool)
+    starts_group[1:] = (entities[:, 1:] != entities[:, :-1]).any(axis=0)
     first_in_group = np.maximum.accumulate(np.where(starts_group, np.arange(len(rows)), 0))
     is_left_out = np.zeros(len(expanded.spans.type), bool)
     is_left_out[rows[order]] = (old_bounds != old_bounds[:, first_in_group]).any(axis=0)

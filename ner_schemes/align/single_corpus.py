@@ -36,13 +36,14 @@ class TagsAndSpans(NamedTuple):
     spans: SpanTable
 
 
-def entities_of(corpus: Corpus, options: Options, side: str | None = None) -> CorpusEntities:
+def entities_of(corpus: Corpus, options: Options, corpus_name: str | None = None) -> CorpusEntities:
     """Return the entities of a corpus.
 
-    `side` says whether it is checked as references or as predictions. By default, tags are checked as references, so
-    they must be valid in `tag_format`. Spans are checked as predictions, so they need not be in the text.
+    `corpus_name` is REFERENCES or PREDICTIONS, and says how the corpus is checked. By default, tags are checked as
+    references, so they must be valid in `tag_format`. Spans are checked as predictions, which may be missing from
+    the text.
     """
-    name = side or (PREDICTIONS if corpus.tags is None else REFERENCES)
+    name = corpus_name or (PREDICTIONS if corpus.tags is None else REFERENCES)
     alignment = align_corpora({name: corpus}, options)
     types = options.renamed(alignment.entities.types)
     entities = alignment.entities.renamed([None if type_name == OUTSIDE else type_name for type_name in types])
@@ -53,7 +54,7 @@ def entities_to_write(corpus: Corpus, options: Options) -> CorpusEntities:
     """Return the entities of a corpus that is about to be converted to another form.
 
     Raises:
-        InputError: If the unit of the offsets is unknown, or some tokens are ignored. No other form can express that.
+        InputError: If the unit of the offsets is unknown, or some tokens are marked to be ignored.
     """
     found = entities_of(corpus, options)
     _ = found.alignment.sentences  # This raises an error if the unit is unknown.
@@ -65,7 +66,7 @@ def entities_to_write(corpus: Corpus, options: Options) -> CorpusEntities:
     else:
         return found
     if has_ignored_tokens.any():
-        problem = "some tokens here are marked to be ignored, which other forms cannot express. Tag or remove them."
+        problem = "some tokens here are marked to be ignored, which a conversion would lose. Tag or remove them."
         raise InputError(problem, place=corpus.place(UNNAMED_CORPUS, int(has_ignored_tokens.argmax())))
     return found
 
@@ -93,18 +94,23 @@ def convert_to_tags_and_spans(corpus: Corpus, options: Options) -> TagsAndSpans:
 def encode_as_tags(entities: EntityTable, tag_format: str = "IOB2") -> CodedRows:
     """Write entities as tags. The entities must count tokens, be in reading order, and not overlap."""
     start, end, types = entities.start, entities.end, entities.type
-    touches_next = (end[:-1] == start[1:]) & (types[:-1] == types[1:]) & (np.diff(entities.sentences()) == 0)
+    # For each entity but the last: whether the next entity has the same type and follows it directly.
+    is_in_same_sentence = np.diff(entities.sentences()) == 0
+    touches_next = (end[:-1] == start[1:]) & (types[:-1] == types[1:]) & is_in_same_sentence
     if tag_format == "IO" and touches_next.any():
         problem = "two entities of one type touch, which tags with no prefix cannot express. Use "
         raise entities.error(int(touches_next.argmax()), problem, Setting("to", "IOB2"), ".")
 
     rules = TAG_RULES.get(tag_format, TAG_RULES["IOB2"])
     prefix = np.full(entities.offsets[-1], _PREFIXES.index(rules.middle))  # [token]
+    # Where a format allows several prefixes, the usual one is listed first.
     prefix[start] = _PREFIXES.index(rules.first[0])
     prefix[end - 1] = _PREFIXES.index(rules.last[0])
     prefix[start[end - start == 1]] = _PREFIXES.index(rules.single[0])
     if rules.separator:  # Where two entities touch, IOB1 puts B on the second, and IOE1 puts E on the first.
-        prefix[start[1:][touches_next] - (rules.separator == "E")] = _PREFIXES.index(rules.separator)
+        start_of_second = start[1:][touches_next]
+        separated_tokens = start_of_second - 1 if rules.separator == "E" else start_of_second
+        prefix[separated_tokens] = _PREFIXES.index(rules.separator)
 
     # The code 0 is O. It is followed by every prefix of the first type, then every prefix of the second, and so on.
     codes = np.zeros(len(prefix), np.int64)
@@ -144,15 +150,17 @@ def _check_tags_can_express(entities: EntityTable) -> None:
         start, end = entities.bounds(rows)
         return quoted((int(start[0]), int(end[0]), *entities.type_names(rows)))
 
-    advice = "which tags cannot express. Keep the spans as they are, as a .jsonl file does, or"
+    advice = "which tags cannot express. Write spans instead, for example to a .jsonl file, or"
     if len(unplaced := np.flatnonzero(~entities.is_placed())):
-        raise entities.error(unplaced[0], f"a span lies on no word of the text, {advice} remove it.")
+        raise entities.error(unplaced[0], f"a span lies on no word of the text, {advice} remove this span.")
     if entities.shape is not None and len(discontinuous := np.flatnonzero(entities.shape)):
         row = discontinuous[0]
-        raise entities.error(row, f"the span {show(row)} is discontinuous, {advice} split it.")
+        raise entities.error(row, f"the span {show(row)} is discontinuous, {advice} split this span.")
     if len(overlapping := np.flatnonzero(entities.start[1:] < entities.end[:-1])):
         row = overlapping[0]
-        raise entities.error(row, f"the spans {show(row)} and {show(row + 1)} overlap, {advice} keep one.")
+        raise entities.error(
+            row, f"the spans {show(row)} and {show(row + 1)} overlap, {advice} keep only one of the two."
+        )
 
 
 def _split_tokens_at_entities(
@@ -160,16 +168,18 @@ def _split_tokens_at_entities(
 ) -> tuple[CodedRows, EntityTable]:
     """Convert entities from characters to tokens. The entity "Oslo" splits "Oslo-based" into "Oslo" and "-based"."""
     start, end = line.token_bounds(tokens, PREDICTIONS)
-    edges = np.unique(np.append(entities.start, entities.end))
-    token_before = start.searchsorted(edges) - 1  # the last token that starts before each edge
-    is_inside = (token_before >= 0) & (edges < np.append(end, 0)[token_before])
+    boundaries = np.unique(np.append(entities.start, entities.end))
+    token_before = start.searchsorted(boundaries) - 1  # the last token that starts before each boundary, or -1
+    end_of_token_before = np.append(end, 0)[token_before]  # The extra 0 makes -1 a valid index even with no tokens.
+    is_inside = (token_before >= 0) & (boundaries < end_of_token_before)
     if is_inside.any():
-        cuts, cut_tokens = edges[is_inside], token_before[is_inside]
+        cuts, cut_tokens = boundaries[is_inside], token_before[is_inside]
         start, end = np.insert(start, cut_tokens + 1, cuts), np.insert(end, cut_tokens, cuts)
         text = " ".join(line.texts)
         vocabulary = new_vocabulary()
         codes = encode([text[first:last].strip() for first, last in zip(start.tolist(), end.tolist())], vocabulary)
         tokens = CodedRows(codes, np.diff(start.searchsorted(line.offsets)), tuple(vocabulary))
+    # An entity covers the tokens that end after its start, and start before its end. `last` is exclusive.
     first, last = end.searchsorted(entities.start, "right"), start.searchsorted(entities.end)
     if len(unplaced := np.flatnonzero(first >= last)):
         raise entities.error(unplaced[0], "a span lies on none of the tokens. Give tokens for all of the text.")

@@ -23,10 +23,11 @@ _SHOWN_CHARACTERS = 30
 
 
 def reconcile_sentences(pair: CorpusPair, expected: Sentences, given: Sentences) -> Sentences:
-    """Return the sentences that the second corpus's offsets are read against. They have the expected characters.
+    """Check the second corpus's sentences against those of the first, and return the sentences to use for the second.
 
-    A given sentence with other characters is replaced by the expected one, with a warning, if the two are equally long.
-    This accepts "&" for "&amp;", for example.
+    Differences in white space, tokenization and sentence breaks are allowed. A given sentence with other characters is
+    replaced by the expected sentence, with a warning, if the two are equally long. This accepts the token "&amp;" in
+    place of the token "&", for example.
 
     Args:
         pair: The two corpora, for messages.
@@ -34,7 +35,8 @@ def reconcile_sentences(pair: CorpusPair, expected: Sentences, given: Sentences)
         given: The same for the second corpus.
 
     Returns:
-        The object `expected` itself if the result has exactly its sentences.
+        The sentences in which the second corpus's spans are located. If they equal `expected`, the result is that very
+        object, so callers can test for it with `is`.
 
     Raises:
         InputError: If a sentence differs in both its characters and its length, or the order is wrong.
@@ -43,7 +45,8 @@ def reconcile_sentences(pair: CorpusPair, expected: Sentences, given: Sentences)
     if len(expected) == len(given) and not unequal:
         return expected
     differing = find_differing_sentences(expected, given, unequal)
-    if (len(expected) == len(given) and not differing) or _all_characters(expected) == _all_characters(given):
+    differ_only_in_spacing = len(expected) == len(given) and not differing
+    if differ_only_in_spacing or _all_characters(expected) == _all_characters(given):
         return given
 
     check_sentence_order(pair, expected, given, differing)
@@ -54,7 +57,7 @@ def reconcile_sentences(pair: CorpusPair, expected: Sentences, given: Sentences)
         _warn_of_differing_tokens(pair, expected, given, differing)
     else:
         warn_of_differing_texts(pair, differing)
-    if len(differing) == len(unequal):
+    if len(differing) == len(unequal):  # Every sentence that is not equal gets replaced.
         return expected
     mixed = list(given)
     for item in differing:
@@ -63,9 +66,13 @@ def reconcile_sentences(pair: CorpusPair, expected: Sentences, given: Sentences)
 
 
 def check_sentence_order(pair: CorpusPair, expected: Sequence[Any], given: Sequence[Any], differing: list[int]) -> None:
-    """Raise an error if one of the differing sentences is expected at the position of another."""
+    """Raise an error if a given sentence differs from the expected one, but equals another expected sentence.
+
+    `differing` has the indexes at which `given` and `expected` have different characters.
+    """
     if pair.is_order_forced:
         return
+    # `reversed` lets the first of several equal sentences win.
     item_of = {characters_of(expected[item]): item for item in reversed(differing)}
     for item in differing:
         characters = characters_of(given[item])
@@ -87,7 +94,7 @@ def check_sentence_order(pair: CorpusPair, expected: Sequence[Any], given: Seque
 def warn_of_differing_texts(pair: CorpusPair, differing: list[int]) -> None:
     warn(
         f"{pluralize(len(differing), 'text differs', 'texts differ')} from {pair.place_in_first()}, first at "
-        f"{pair.place_in_second(differing[0])}. The entities are compared by position all the same."
+        f"{pair.place_in_second(differing[0])}. The entities are still compared by position."
     )
 
 
@@ -132,6 +139,7 @@ def count_characters(sentences: Sequence[Any]) -> Array:
 
 
 def _warn_of_differing_tokens(pair: CorpusPair, expected: CodedRows, given: Sequence[Any], items: list[int]) -> None:
+    """Warn that the tokens of the given items differ, and show the first token that does."""
     differences = [
         (item, position, token, expected_token)
         for item in items
@@ -141,8 +149,8 @@ def _warn_of_differing_tokens(pair: CorpusPair, expected: CodedRows, given: Sequ
     item, position, token, expected_token = differences[0]
     warn(
         f"{pluralize(len(differences), 'token differs', 'tokens differ')} from {pair.place_in_first()}, first at "
-        f"{pair.place_in_second(item, position)}: {quoted(token)} for {quoted(expected_token)}. "
-        "The entities are compared by position all the same."
+        f"{pair.place_in_second(item, position)}: {quoted(token)} instead of {quoted(expected_token)}. "
+        "The entities are still compared by position."
     )
 
 
@@ -153,17 +161,24 @@ def _check_equally_long(pair: CorpusPair, item: int, expected: str | list[str], 
         if len(given) == len(expected):
             return
         position, unit = None, "character"
-        same = _find_first_difference(given, expected)
-        start = given.rfind(" ", max(0, same - _SHOWN_CHARACTERS), same) + 1 or max(0, same - _SHOWN_CHARACTERS)
-        found, wanted = (quoted(text[start : same + _SHOWN_CHARACTERS]) for text in (given, expected))
-        problem = f"from offset {start:,} on, the text is {found}, but at {pair.place_in_first(item)} it is {wanted}."
+        first_difference = _find_first_difference(given, expected)
+        # Show the texts from the start of the word that differs, unless that is too far back.
+        earliest = max(0, first_difference - _SHOWN_CHARACTERS)
+        last_space = given.rfind(" ", earliest, first_difference)
+        start = last_space + 1 if last_space >= 0 else earliest
+        given_part, expected_part = (
+            quoted(text[start : first_difference + _SHOWN_CHARACTERS]) for text in (given, expected)
+        )
+        place = pair.place_in_first(item)
+        problem = f"from offset {start:,} on, the text is {given_part}, but at {place} it is {expected_part}."
     else:
         if len(given) == len(expected):
             return
         position, unit = _find_first_difference(given, expected), "token"
-        found = quoted(given[position]) if position < len(given) else "missing"
-        wanted = quoted(expected[position]) if position < len(expected) else "no more tokens"
-        problem = f"the first token that differs is {found}, where {pair.place_in_first(item, position)} has {wanted}."
+        given_part = quoted(given[position]) if position < len(given) else "missing"
+        expected_part = quoted(expected[position]) if position < len(expected) else "no more tokens"
+        place = pair.place_in_first(item, position)
+        problem = f"the first token that differs is {given_part}, where {place} has {expected_part}."
     raise InputError(
         f"{problem} This sentence has {pluralize(len(given), unit)} and that one has {len(expected):,}, so they cannot "
         "be compared by position. Give both the same sentences in the same order.",
@@ -183,7 +198,8 @@ def _find_unequal_sentences(expected: Sequence[Any], given: Sequence[Any]) -> li
         return []
     if isinstance(expected, CodedRows) and isinstance(given, CodedRows):
         if np.array_equal(expected.lengths, given.lengths):
-            items = expected.offsets.searchsorted(_compare_tokens(expected, given).nonzero()[0], "right") - 1
+            unequal_tokens = _compare_tokens(expected, given).nonzero()[0]
+            items = expected.offsets.searchsorted(unequal_tokens, "right") - 1  # the sentence of each of these tokens
             return list(dict.fromkeys(items.tolist()))
     elif expected == given:
         return []

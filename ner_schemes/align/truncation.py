@@ -46,25 +46,29 @@ def pad_tags(tags: CodedRows, lengths: Array, references: Corpus, name: str, opt
     names = tags.strings or options.id2label
     if names is None and references.tags is not None and references.tags.are_ids:
         names = references.tags.strings
-    outside = [code for code, tag in enumerate(names or ()) if options.new_names.get(tag or "", tag) in (OUTSIDE, "o")]
-    if not outside:
+    # The codes of the tags that are O, or that `type_map` turns into O.
+    outside_codes = [
+        code for code, tag in enumerate(names or ()) if options.new_names.get(tag or "", tag) in (OUTSIDE, "o")
+    ]
+    if not outside_codes:
         problem = "the missing labels cannot be filled in, because no label id is known to mean O. Name the ids with "
         raise InputError(problem, Setting("id2label"), ".", side=name)
-    return _pad_rows(tags, lengths, names.index(OUTSIDE) if names and OUTSIDE in names else outside[0])
+    filler = names.index(OUTSIDE) if names and OUTSIDE in names else outside_codes[0]
+    return _pad_rows(tags, lengths, filler)
 
 
 def _complete_corpus(pair: CorpusPair, options: Options) -> Corpus:
     """Return the predictions with their truncated texts, tokens and tags completed, and warn if there are any."""
     predictions = pair.second
     truncated: set[int] = set()
-    for column, expected, given in _pair_text_columns(pair):
-        if rests := _find_rests(expected, given):
-            item = min(rests)
-            rest = quoted(" ".join(rests[item])[:_SHOWN_CHARACTERS])
-            problem = f"the sentence stops early, while at {pair.place_in_first(item)} it goes on with {rest}"
+    for column, expected, given in _columns_to_compare(pair):
+        if endings := _find_missing_endings(expected, given):
+            item = min(endings)
+            ending = quoted(" ".join(endings[item])[:_SHOWN_CHARACTERS])
+            problem = f"the sentence stops early, while at {pair.place_in_first(item)} it goes on with {ending}"
             _check_truncation_is_allowed(pair, item, problem, options)
-            predictions = predictions.replaced(**{column: _append_rests(given, rests)})
-            truncated.update(rests)
+            predictions = predictions.replaced(**{column: _append_endings(given, endings)})
+            truncated.update(endings)
 
     if (tags := predictions.tags) is not None:
         lengths = _find_full_lengths(pair.first, predictions, tags, is_text_completed=bool(truncated))
@@ -80,18 +84,17 @@ def _complete_corpus(pair: CorpusPair, options: Options) -> Corpus:
     if predictions.layers is not None and predictions.tokens is not None:
         lengths = predictions.tokens.lengths
         layers = (pad_tags(layer, lengths, pair.first, pair.second_name, options) for layer in predictions.layers.tags)
-        predictions = predictions.replaced(
-            layers=Layers(tuple(layers), _pad_rows(predictions.layers.lines, lengths, 0))
-        )
+        lines = _pad_rows(predictions.layers.lines, lengths, filler=0)  # An added token has no line.
+        predictions = predictions.replaced(layers=Layers(tuple(layers), lines))
     warn(
         f"{pluralize(len(truncated), 'predicted sentence is', 'predicted sentences are')} truncated, first at "
         f"{pair.place_in_second(min(truncated))}. The reference entities after each cut count as missed."
     )
-    return predictions.replaced(is_annotated=None)
+    return predictions.replaced(is_annotated=None)  # This mask does not cover the added tokens.
 
 
-def _pair_text_columns(pair: CorpusPair) -> Iterator[tuple[str, Sequence[Any], Sequence[Any]]]:
-    """Yield the name of each text column of the predictions, the references' column to compare, and its own values.
+def _columns_to_compare(pair: CorpusPair) -> Iterator[tuple[str, Sequence[Any], Sequence[Any]]]:
+    """Yield ("texts" or "tokens", the references' values, the predictions' values) for each column to compare.
 
     Texts are compared with tokens only if the two corpora have neither column in common.
     """
@@ -99,20 +102,21 @@ def _pair_text_columns(pair: CorpusPair) -> Iterator[tuple[str, Sequence[Any], S
         expected, given = getattr(pair.first, column), getattr(pair.second, column)
         if expected is None and getattr(pair.second, other_column) is None:
             expected = getattr(pair.first, other_column)
-        if expected is not None and given is not None and expected is not given:
+        both_have_column = expected is not None and given is not None
+        if both_have_column and expected is not given:
             yield column, expected, given
 
 
-def _find_rests(expected: Sequence[Any], given: Sequence[Any]) -> dict[int, list[str]]:
+def _find_missing_endings(expected: Sequence[Any], given: Sequence[Any]) -> dict[int, list[str]]:
     """Find the given texts or token lists that are only the beginning of the expected ones.
 
     Returns:
-        The tokens that each of them lacks, by the index of its item.
+        The tokens that are missing from the end of each truncated sentence, by the index of its item.
     """
     if isinstance(expected, CodedRows) and isinstance(given, CodedRows):
         is_shorter = given.lengths < expected.lengths
     elif isinstance(expected, CodedRows) or isinstance(given, CodedRows):
-        is_shorter = np.ones(len(given), bool)
+        is_shorter = np.ones(len(given), bool)  # The lengths of texts and token lists cannot be compared, so check all.
     else:
         is_shorter = np.zeros(0, bool) if given == expected else lengths_of(given) < lengths_of(expected)
     if not is_shorter.any():
@@ -120,15 +124,15 @@ def _find_rests(expected: Sequence[Any], given: Sequence[Any]) -> dict[int, list
     expected_counts, given_counts = count_characters(expected), count_characters(given)
     if expected_counts.sum() == given_counts.sum():  # The same text may have other sentence breaks.
         return {}
-    rests = {
+    endings = {
         item: _drop_characters(expected[item], given_counts[item])
         for item in np.flatnonzero(is_shorter & (given_counts < expected_counts)).tolist()
         if characters_of(expected[item]).startswith(characters_of(given[item]))
     }
     if isinstance(given, CodedRows) and not isinstance(expected, CodedRows):
         # A tokenizer may leave out punctuation and invisible characters. Only a missing word shows a cut.
-        return {item: rest for item, rest in rests.items() if any(map(str.isalnum, "".join(rest)))}
-    return rests
+        return {item: ending for item, ending in endings.items() if any(map(str.isalnum, "".join(ending)))}
+    return endings
 
 
 def _drop_characters(sentence: str | list[str], count: int) -> list[str]:
@@ -142,15 +146,21 @@ def _drop_characters(sentence: str | list[str], count: int) -> list[str]:
     return []
 
 
-def _append_rests(sentences: Sequence[Any], rests: dict[int, list[str]]) -> Sequence[Any]:
+def _append_endings(sentences: Sequence[Any], endings: dict[int, list[str]]) -> Sequence[Any]:
+    """Return the texts or token lists, with the missing tokens appended to each item that `endings` lists."""
     completed = list(sentences)
-    for item, rest in rests.items():
-        completed[item] += rest if isinstance(sentences, CodedRows) else " " + " ".join(rest)
+    for item, ending in endings.items():
+        completed[item] += ending if isinstance(sentences, CodedRows) else " " + " ".join(ending)
     return CodedRows.of_strings(completed) if isinstance(sentences, CodedRows) else tuple(completed)
 
 
 def _find_full_lengths(references: Corpus, predictions: Corpus, tags: CodedRows, is_text_completed: bool) -> Array:
-    """Return how many tags each predicted sentence should have. If nothing shows that, `tags` are complete."""
+    """Return how many tags each predicted sentence should have.
+
+    The predictions' tokens decide, if they differ from the references' tokens. Otherwise the references decide. If
+    neither shows the full lengths, the lengths of `tags` are returned. `is_text_completed` says whether truncated texts
+    or tokens have just been completed.
+    """
     tokens = predictions.tokens
     if tokens is None and predictions.texts is not None:
         if is_text_completed:
@@ -168,16 +178,20 @@ def _find_truncated_tags(
 ) -> list[int]:
     """Return the indexes of the sentences whose tags stop before a token that is scored.
 
-    The result is empty if the tags may lack other tokens than the last ones, because padding would then shift them.
+    `lengths` has the full length of each sentence. The result is empty if the missing tags may belong to the start or
+    the middle of a sentence, because appending O would then leave the other tags on the wrong tokens.
     """
-    lacking = lengths - tags.lengths
-    if not lacking.any() or lacking.min() < 0:
+    missing_counts = lengths - tags.lengths
+    if not missing_counts.any() or missing_counts.min() < 0:
         return []
-    # A cut takes more from a longer sentence. If all lack equally many tags, those belong to tokens such as [CLS].
-    if not is_text_completed and np.ptp(lacking) == 0 and np.ptp(lengths) > 0:
+    # Truncation removes more from a longer sentence. If sentences of different lengths all lack equally many tags,
+    # the missing tags belong to special tokens such as [CLS].
+    lacks_special_tokens = np.ptp(missing_counts) == 0 and np.ptp(lengths) > 0
+    if lacks_special_tokens and not is_text_completed:
         return []
-    if references is None or not references.holds_ids or not np.array_equal(references.lengths, lengths):
-        return list(map(int, np.flatnonzero(lacking)))
+    may_ignore_tokens = references is not None and references.holds_ids and np.array_equal(references.lengths, lengths)
+    if references is None or not may_ignore_tokens:
+        return list(map(int, np.flatnonzero(missing_counts)))
     is_scored = references.values != IGNORED_ID
     has_tag = ranks_within(lengths) < tags.lengths.repeat(lengths)
     is_cut = references.where(is_scored & ~has_tag).lengths > 0
@@ -193,12 +207,13 @@ def _pad_rows(rows: CodedRows, lengths: Array, filler: int) -> CodedRows:
     values[is_given] = rows.values
     scores = None
     if rows.scores is not None:
-        scores = np.ones(len(is_given))
+        scores = np.ones(len(is_given))  # An added tag is O, so its score is part of no entity's score.
         scores[is_given] = rows.scores
     return dataclasses.replace(rows, values=values, lengths=lengths, scores=scores)
 
 
 def _check_truncation_is_allowed(pair: CorpusPair, item: int, problem: str, options: Options) -> None:
+    """Raise an error unless `missing` is "empty". `problem` says how the item is truncated, and starts the message."""
     if options.missing != "empty":
         raise InputError(
             f"{problem}. The prediction seems to be truncated, as happens at a model's maximum input length. Predict "

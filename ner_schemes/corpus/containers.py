@@ -28,17 +28,17 @@ Keys = Iterable[object]  # ids, or the names of documents, groups or slices
 
 NAN_ID = -101  # the label id for logits that hold NaN, which are an error only at a position that is not ignored
 _LOGITS_AT_ONCE = 1 << 18
-Rows = list[list[Any]]
+Rows = list[list[Any]]  # one list of tags, label ids or spans for each sentence
 Unwrapped = Rows | CodedRows | SpanTable
 
 
-def unwrap(container: Any, side: str) -> Unwrapped:
-    """Return the sentences as plain lists or, if they already are in arrays, in a compact form.
+def unwrap(container: Any, corpus_name: str) -> Unwrapped:
+    """Return the sentences as plain lists. Sentences that are already in arrays become `CodedRows` or a `SpanTable`.
 
-    `side` is the name that messages use for the container, such as "predictions".
+    `corpus_name` is the name that messages use for the container, such as "predictions".
     """
     if type(container) is not list:
-        container = _open_container(container, side)
+        container = _open_container(container, corpus_name)
         if type(container) is not list:
             compact: Unwrapped = container
             return compact
@@ -48,9 +48,10 @@ def unwrap(container: Any, side: str) -> Unwrapped:
     arrays: list[Any] = rows
     are_arrays = all(_is_numeric(row) and row.ndim > 0 for row in arrays)
     if are_arrays and len({tuple(row.shape[1:]) for row in arrays}) == 1:  # all hold ids, or logits of one width
-        values = np.concatenate([_ids_in(row, side) for row in arrays])
-        return CodedRows(values, lengths_of(rows), logit_width=arrays[0].shape[1] if arrays[0].ndim > 1 else 0)
-    return [_as_list(sentence, side, index) for index, sentence in enumerate(rows)]
+        values = np.concatenate([_ids_in(row, corpus_name) for row in arrays])
+        are_logits = arrays[0].ndim > 1  # [token, label]
+        return CodedRows(values, lengths_of(rows), logit_width=arrays[0].shape[1] if are_logits else 0)
+    return [_as_list(sentence, corpus_name, index) for index, sentence in enumerate(rows)]
 
 
 def best_labels(logits: Any) -> Array:
@@ -58,13 +59,13 @@ def best_labels(logits: Any) -> Array:
 
     The work is done in parts, so that a 16-bit tensor is never converted to 32 bits all at once.
     """
-    step = max(1, _LOGITS_AT_ONCE // logits.shape[1])
+    tokens_at_once = max(1, _LOGITS_AT_ONCE // logits.shape[1])
     ids = np.empty(len(logits), np.int32)
-    for first in range(0, len(logits), step):
-        part = _as_numpy(logits[first : first + step])
+    for first in range(0, len(logits), tokens_at_once):
+        part = _as_numpy(logits[first : first + tokens_at_once])
         best = part.argmax(axis=1)
         best[np.isnan(part[np.arange(len(best)), best])] = NAN_ID  # argmax picks a NaN if there is one
-        ids[first : first + step] = best
+        ids[first : first + tokens_at_once] = best
     return ids
 
 
@@ -77,6 +78,7 @@ def read_as_list(values: Any, name: str) -> list[Any]:
         is_path = name in SIDES and isinstance(values, str | PathLike)
         advice = " If that is a file, open it with read_file." if is_path else ""
         raise InputError(f"{name} must be a list with one item for each sentence, not {quoted(values)}.{advice}")
+    # A column of a `Dataset` is much faster to slice than to iterate over.
     return list(values[:] if hasattr(values, "column_name") else values)
 
 
@@ -85,25 +87,25 @@ def is_ordered(value: Any) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping | set | frozenset)
 
 
-def _open_container(container: Any, side: str) -> Any:
+def _open_container(container: Any, corpus_name: str) -> Any:
     """Turn a container that is not a list into a list of sentences, `CodedRows` or a `SpanTable`."""
     if isinstance(container, CodedRows | SpanTable):
         return container
     library = type(container).__module__.partition(".")[0]
     if library == "datasets" and hasattr(container, "column_name"):
-        return _open_dataset_column(container, side)
+        return _open_dataset_column(container, corpus_name)
     if library == "pyarrow" and hasattr(container, "null_count"):
-        return _open_arrow(container, side)
+        return _open_arrow(container, corpus_name)
     if _is_numeric(container) and container.ndim >= 2:
         sentences, length, *label_axis = container.shape
-        ids = _ids_in(container.reshape(sentences * length, *label_axis), side)
+        ids = _ids_in(container.reshape(sentences * length, *label_axis), corpus_name)
         return CodedRows(ids, np.full(sentences, length), logit_width=label_axis[0] if label_axis else 0)
     if hasattr(container, "columns"):
-        raise InputError(f"{side} is a whole table. Give one column, or read it with corpus_of_table.")
-    return read_as_list(container, side)
+        raise InputError(f"{corpus_name} is a whole table. Give one column, or read it with corpus_of_table.")
+    return read_as_list(container, corpus_name)
 
 
-def _open_dataset_column(column: Any, side: str) -> Any:
+def _open_dataset_column(column: Any, corpus_name: str) -> Any:
     """Read a column of a `Dataset` straight from its Arrow data, together with the names of any ClassLabel."""
     dataset = column.source
     is_stored_as_arrow = hasattr(dataset, "format") and dataset.format["type"] != "custom"  # no `with_transform`
@@ -113,13 +115,13 @@ def _open_dataset_column(column: Any, side: str) -> Any:
     names = getattr(getattr(column.features, "feature", None), "names", None)
     if not names:
         array = with_class_names(array, dataset.features.to_dict()[column.column_name])
-    opened = _open_arrow(array, side)
+    opened = _open_arrow(array, corpus_name)
     if names and isinstance(opened, CodedRows):
         return dataclasses.replace(opened, strings=tuple(names), are_ids=True)
     return opened
 
 
-def _open_arrow(array: Any, side: str) -> Any:
+def _open_arrow(array: Any, corpus_name: str) -> Any:
     """Read an Arrow array. Lists of tags, ids or spans stay in arrays, and anything else becomes Python objects."""
     import pyarrow as pa
 
@@ -127,25 +129,27 @@ def _open_arrow(array: Any, side: str) -> Any:
     if not holds_lists or len(array) == 0:
         return list(array.to_pylist())
     values = ArrowValues(array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array]))
-    if values.elements.kinds and values.elements.are_all(dict) and not values.has_missing:
-        return spans_before_options(values.elements, values.lengths(), side)
+    holds_dicts = bool(values.elements.kinds) and values.elements.are_all(dict)
+    if holds_dicts and not values.has_missing:
+        return spans_before_options(values.elements, values.lengths(), corpus_name)
     return values.as_lists()
 
 
-def _ids_in(values: Any, side: str) -> Array:
+def _ids_in(values: Any, corpus_name: str) -> Array:
     """Return the label ids of an array of ids, [token], or of predicted logits, [token, label]."""
     if values.ndim == 1:
         ids: Array = _as_numpy(values)
         return ids
-    if values.ndim == 2 and values.shape[1] and side != REFERENCES:
+    are_logits = values.ndim == 2 and values.shape[1] > 0
+    if are_logits and corpus_name != REFERENCES:
         return best_labels(values)
     raise InputError(
-        f"{side} has {values.ndim + 1} dimensions. Label ids have 2 (sentence, position); "
-        "only predictions may be logits, with 3 (sentence, position, label)."
+        f"{corpus_name} has {values.ndim + 1} dimensions. Give label ids with 2 dimensions (sentence, position). "
+        "Only predictions may be logits, which have 3 dimensions (sentence, position, label)."
     )
 
 
-def _as_list(sentence: Any, side: str, index: int) -> Any:
+def _as_list(sentence: Any, corpus_name: str, index: int) -> Any:
     """Turn one sentence into a list of tags, ids or spans. A tool's object is left for tool_objects.py to read."""
     if is_tool_item(sentence):
         return sentence
@@ -163,10 +167,10 @@ def _as_list(sentence: Any, side: str, index: int) -> Any:
         )
         if isinstance(sentence, Mapping) and set(map(type, sentence.values())) == {str}:
             advice = 'Write its entities as [("York", "LOC")] or {"LOC": ["York"]}.'
-        if isinstance(sentence, str | Mapping | None) and side != REFERENCES:
+        if isinstance(sentence, str | Mapping | None) and corpus_name != REFERENCES:
             advice += " If these are the raw answers of an LLM, pass them through read_answers first."
         problem = f"found {quoted(sentence)} where a list of tags, ids or spans belongs. {advice}"
-        raise InputError(problem, side=side, sentence=index)
+        raise InputError(problem, side=corpus_name, sentence=index)
     return list(sentence)
 
 
@@ -175,10 +179,12 @@ def _as_numpy(value: Any) -> Any:
     if not hasattr(value, "detach"):
         return value
     tensor = value.detach().cpu()
-    return (tensor.float() if tensor.is_floating_point() and tensor.element_size() < 4 else tensor).numpy()
+    is_short_float = tensor.is_floating_point() and tensor.element_size() < 4  # bytes
+    return (tensor.float() if is_short_float else tensor).numpy()
 
 
 def _is_numeric(value: Any) -> bool:
+    """Tell whether a value is a torch tensor, or a NumPy array of integers or floats."""
     return hasattr(value, "detach") or (isinstance(value, np.ndarray) and value.dtype.kind in "iuf")
 
 
@@ -196,14 +202,13 @@ def with_class_names(array: Any, feature: Any) -> Any:
     if not _has_names(feature):
         return array
     if isinstance(array, pa.ChunkedArray):
-        return pa.chunked_array(
-            [with_class_names(chunk, feature) for chunk in array.chunks or [array.combine_chunks()]]
-        )
+        chunks = array.chunks or [array.combine_chunks()]  # Arrow needs at least one chunk to know the type.
+        return pa.chunked_array([with_class_names(chunk, feature) for chunk in chunks])
     if pa.types.is_struct(array.type):
         keys, features = [field.name for field in array.type], _strip_lists(feature)
         fields = [with_class_names(field, features.get(key)) for key, field in zip(keys, array.flatten())]
         return pa.StructArray.from_arrays(fields, keys, mask=array.is_null())
-    if hasattr(array, "value_lengths"):
+    if hasattr(array, "value_lengths"):  # an array of lists, which is rebuilt around the replaced elements
         offsets = pa.concat_arrays([pa.array([0]), pc.cumulative_sum(array.value_lengths().fill_null(0).cast("int64"))])
         return pa.LargeListArray.from_arrays(offsets, with_class_names(array.flatten(), feature), mask=array.is_null())
     if (names := class_names(feature)) and pa.types.is_integer(array.type):
@@ -213,13 +218,15 @@ def with_class_names(array: Any, feature: Any) -> Any:
 
 
 def _has_names(feature: Any) -> bool:
+    """Tell whether a feature of `datasets` is a ClassLabel, or contains a ClassLabel at any depth."""
     return bool(class_names(feature)) or any(map(_has_names, _strip_lists(feature).values()))
 
 
 def _strip_lists(feature: Any) -> dict[str, Any]:
-    """Return the feature inside any lists.
+    """Return the feature of a list's elements, through any depth of lists. A list of ClassLabel gives the ClassLabel.
 
-    Only the Arrow type shows where the lists really are, because a Sequence of dicts is stored as a dict of lists.
+    The feature does not show where the lists really are, because `datasets` stores a Sequence of dicts as a dict of
+    lists. So callers look at the Arrow type to find the lists.
     """
     if isinstance(feature, list) and feature:
         return _strip_lists(feature[0])

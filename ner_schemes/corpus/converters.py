@@ -63,8 +63,10 @@ def spans_from_tags(tags: Any, text: Any = None, tokens: Any = None, **options: 
 
 def _is_one_sentence(tags: Any) -> bool:
     """Tell whether the first value is a tag or a label id, and not a list of them. An empty list is one sentence."""
-    first = next(iter(tags[:1] if isinstance(tags, Corpus) else tags), "O")
-    return isinstance(first, str) or not isinstance(first, Iterable) or getattr(first, "ndim", 1) == 0
+    beginning = tags[:1] if isinstance(tags, Corpus) else tags  # Iterating over a Corpus would convert all of it.
+    first = next(iter(beginning), "O")
+    is_scalar = not isinstance(first, Iterable) or getattr(first, "ndim", None) == 0
+    return isinstance(first, str) or is_scalar
 
 
 def spans_from_mentions(text: str, mentions: Any) -> list[Span]:
@@ -98,14 +100,14 @@ def spans_from_mentions(text: str, mentions: Any) -> list[Span]:
     table = read_again(read_spans(unwrap([mentions], "mentions"), "mentions"), "mentions", SpanOptions())
     if len(table.start):
         raise InputError("These entities have offsets already. spans_from_mentions takes only entities that have none.")
-    strings = [] if table.texts is None else [string or "" for string in table.texts.tolist()]
-    entities = list(zip(strings, map(table.types.__getitem__, table.type.tolist())))
+    entity_texts = [] if table.texts is None else [entity_text or "" for entity_text in table.texts.tolist()]
+    entities = list(zip(entity_texts, map(table.types.__getitem__, table.type.tolist())))
     spans: list[Span] = []
     past_end = len(text) + 1
-    for (string, entity_type), bounds in zip(entities, find_entities(text, entities)):
+    for (entity_text, entity_type), bounds in zip(entities, find_entities(text, entities)):
         if bounds is None:  # These offsets only keep the span valid for other tools.
-            span = _make_span(past_end, past_end + max(1, len(string)), entity_type)
-            spans.append(span | {"text": string, "found": False})
+            span = _make_span(past_end, past_end + max(1, len(entity_text)), entity_type)
+            spans.append(span | {"text": entity_text, "found": False})
             past_end = span["end"] + 1
         else:
             spans.append(_make_span(*bounds, entity_type))

@@ -15,7 +15,10 @@ _USUAL_PACKAGE = "ner_schemes.corpus"
 
 
 def adopt_corpus(value: Any) -> Any:
-    """Return another copy's corpus, or a part of one, in this copy's classes. Any other value is returned as it is."""
+    """Rebuild a `Corpus` from another copy of this library, and the tables in it, with the classes of this copy.
+
+    Any other value is returned as it is.
+    """
     given_class = type(value)
     if given_class is list:
         return value
@@ -33,7 +36,7 @@ def adopt_corpus(value: Any) -> Any:
     fields = {name: adopt_corpus(getattr(value, name)) for name in _field_names(local_class)}
     if issubclass(local_class, tuple):
         return local_class(**fields)
-    copy = object.__new__(local_class)
+    copy = object.__new__(local_class)  # The fields are already checked, so `__init__` is skipped.
     vars(copy).update(fields)
     return copy
 

@@ -83,7 +83,7 @@ class Corpus(Items, Displayed, Sequence[list[Any]]):
 
     @property
     def spans(self) -> SpanTable | None:
-        """Each item's spans. It is None for tags, except for a model's tags with scores, which are converted."""
+        """Each item's spans, or None if the corpus holds tags. A model's tags with scores are converted to spans."""
         if isinstance(self.annotations, SpanTable):
             return self.annotations
         return None if self.annotations.scores is None else self.with_scored_spans().spans
@@ -104,7 +104,8 @@ class Corpus(Items, Displayed, Sequence[list[Any]]):
     def has_text_only_entities(self) -> bool:
         """Whether the corpus has text-only entities.
 
-        This is always true of LLM answers, even if all are empty. One answer then never changes how another is scored.
+        This is true of every corpus of LLM answers, even if all the answers are empty. Otherwise, adding one answer
+        with an entity could change how the other answers are scored.
         """
         spans = self.annotations
         return isinstance(spans, SpanTable) and (spans.is_text_only is not None or self.answers is not None)
@@ -139,15 +140,16 @@ class Corpus(Items, Displayed, Sequence[list[Any]]):
         for outer_name in filter(meta.names.__contains__, ("meta", "metadata")):
             nested = (outer.get(name) if isinstance(outer, Mapping) else None for outer in meta.column(outer_name))
             values = [inner if value is None else value for value, inner in zip(values, nested)]
-        lacking = [index for index, value in enumerate(values) if value is None]
-        if not lacking:
+        items_without_value = [index for index, value in enumerate(values) if value is None]
+        if not items_without_value:
             return values
-        if name in meta.names or len(lacking) < len(values):
+        does_field_exist = name in meta.names or len(items_without_value) < len(values)
+        if does_field_exist:
             problem = f"the field {quoted(name)} is null or missing. Give every item a value."
         else:
             others = f"only {quoted(list(meta.names))}" if meta.names else "nor any other"
             problem = f"there is no field {quoted(name)}, {others}. Add it to every item."
-        raise InputError(problem, place=self.place(UNNAMED_CORPUS, lacking[0]))
+        raise InputError(problem, place=self.place(UNNAMED_CORPUS, items_without_value[0]))
 
     @property
     def layout(self) -> object:
@@ -156,7 +158,7 @@ class Corpus(Items, Displayed, Sequence[list[Any]]):
         return super().layout, annotations.options if isinstance(annotations, SpanTable) else annotations.kind
 
     def with_columns(self, texts: Any = None, tokens: Any = None, documents: Any = None) -> "Corpus":
-        """Return a copy with these columns added. A column that the corpus already has is kept."""
+        """Return a copy with the given texts, tokens and documents added. The corpus's existing columns are kept."""
         given = {"texts": texts, "tokens": tokens, "documents": documents}
         added = {name: values for name, values in given.items() if values is not None and getattr(self, name) is None}
         return self.replaced(**_check_columns(added, len(self))) if added else self
@@ -164,7 +166,7 @@ class Corpus(Items, Displayed, Sequence[list[Any]]):
     def take(self, order: Any) -> "Corpus":
         """Return a corpus of the items at the given indexes."""
         taken = super().take(order)
-        # If a part of a file lacks an id, that means nothing, because the id may be in the rest.
+        # `unlisted_status` says what it means that a whole file lacks an id. It is not true of a part of the file.
         return taken.with_origin(unlisted_status=None) if len(taken) < len(self) else taken
 
     def without_records(self) -> "Corpus":
@@ -173,7 +175,8 @@ class Corpus(Items, Displayed, Sequence[list[Any]]):
 
     def with_unit(self, unit: str | None) -> "Corpus":
         """Return a copy whose spans count this unit. Tags, and LLM answers, are returned as they are."""
-        if unit is None or self.tags is not None or self.unparsed_answers is not None:
+        are_llm_answers = self.unparsed_answers is not None
+        if unit is None or self.tags is not None or are_llm_answers:
             return self
         return self.replaced(unit=unit)
 
@@ -186,9 +189,11 @@ class Corpus(Items, Displayed, Sequence[list[Any]]):
         return self.replaced(annotations=spans, texts=self.plain_texts, unit=CHARACTER)
 
     def with_label_names(self, id2label: Sequence[str | None] | None) -> "Corpus":
-        """Return a copy whose label ids have these names, unless they already have names."""
+        """Return a copy whose label ids are named by `id2label`. Label ids that already have names keep those names."""
         tags = self.tags
-        if tags is None or tags.strings is not None or id2label is None:
+        if tags is None or id2label is None:
+            return self
+        if tags.strings is not None:
             return self
         names = tuple(f"LABEL_{number}" if name is None else name for number, name in enumerate(id2label))
         return self.replaced(annotations=dataclasses.replace(tags, strings=names, are_ids=True))
@@ -208,6 +213,7 @@ class Corpus(Items, Displayed, Sequence[list[Any]]):
         return iter(self.annotations)
 
     def __eq__(self, other: object) -> bool:
+        """Compare the annotations, the public columns and the unit. With a list, compare only the annotations."""
         if not isinstance(other, Corpus):
             return isinstance(other, list) and list(self) == other
         for name in ("annotations", *_PUBLIC_COLUMNS):
@@ -217,6 +223,7 @@ class Corpus(Items, Displayed, Sequence[list[Any]]):
         return self.unit == other.unit
 
     def __repr__(self) -> str:
+        """Summarize the corpus, as in <Corpus of 2 items with 1 span and texts>."""
         if isinstance(self.annotations, CodedRows):
             size = pluralize(len(self.annotations.values), "tag")
         elif self.has_text_only_entities:
@@ -229,45 +236,46 @@ class Corpus(Items, Displayed, Sequence[list[Any]]):
         return f"<Corpus of {pluralize(len(self), 'item')} with {contents}{source}>"
 
 
-def with_reading_options(corpus: Corpus, side: str | None, options: Options) -> Corpus:
+def with_reading_options(corpus: Corpus, corpus_name: str | None, options: Options) -> Corpus:
     """Apply the options that a file was read with, so that they need not be given again when it is scored."""
-    with locate_errors({side or UNNAMED_CORPUS: corpus}):
-        corpus = with_span_options(corpus, side, options)
-    if options.join_by is not None and side != REFERENCES:
+    with locate_errors({corpus_name or UNNAMED_CORPUS: corpus}):
+        corpus = with_span_options(corpus, corpus_name, options)
+    if options.join_by is not None and corpus_name != REFERENCES:
         corpus = corpus.replaced(join_by=options.join_by)
-    return corpus.with_unit(options.unit_of(side)).with_label_names(options.id2label)
+    return corpus.with_unit(options.unit_of(corpus_name)).with_label_names(options.id2label)
 
 
-def with_span_options(corpus: Corpus, side: str | None, options: Options) -> Corpus:
+def with_span_options(corpus: Corpus, corpus_name: str | None, options: Options) -> Corpus:
     """Read a corpus's spans again with the options `span_keys` and `ends`. A second call changes nothing."""
-    if not isinstance(corpus.annotations, SpanTable) or corpus.unparsed_answers is not None:
+    are_llm_answers = corpus.unparsed_answers is not None
+    if not isinstance(corpus.annotations, SpanTable) or are_llm_answers:
         return corpus
-    spans = read_again(corpus.annotations, side or UNNAMED_CORPUS, SpanOptions.of(options, side))
+    spans = read_again(corpus.annotations, corpus_name or UNNAMED_CORPUS, SpanOptions.of(options, corpus_name))
     return corpus if spans is corpus.annotations else corpus.replaced(annotations=spans)
 
 
-def as_corpus(given: Any, side: str) -> Corpus:
-    """Return a corpus as it is, and make one from a list of annotations. Errors call the list `side`."""
+def as_corpus(given: Any, corpus_name: str) -> Corpus:
+    """Make a corpus from a list of annotations, which errors call `corpus_name`. A corpus is returned as it is."""
     given = adopt_corpus(given)
-    return given if type(given) is Corpus else corpus_of(_NO_ITEMS, given, side)
+    return given if type(given) is Corpus else corpus_of(_NO_ITEMS, given, corpus_name)
 
 
 def corpus_of(
-    items: Items, annotations: Any, side: str = UNNAMED_CORPUS, unit: str | None = None, **columns: Any
+    items: Items, annotations: Any, corpus_name: str = UNNAMED_CORPUS, unit: str | None = None, **columns: Any
 ) -> Corpus:
     """Make a corpus from a reader's items and their annotations. An error gives the line in the items' file.
 
     `annotations`, `unit` and `columns` are the arguments of `Corpus`.
     """
-    with locate_errors({side: items, "texts": items, "tokens": items}):
-        contents = _read_annotations(annotations, side)
+    with locate_errors({corpus_name: items, "texts": items, "tokens": items}):
+        contents = _read_annotations(annotations, corpus_name)
         given = {"texts": contents.texts, "tokens": contents.tokens}
         given |= {name: values for name, values in columns.items() if values is not None}
-        if contents.is_annotated is not None:  # That mask fits only the tokens that came with the annotations.
+        if contents.is_annotated is not None:  # This mask fits only spaCy's tokens, so ignore the caller's tokens.
             given["tokens"] = contents.tokens
         checked = _check_columns(given, len(contents.annotations))
     unit = TOKEN if isinstance(contents.annotations, CodedRows) else unit or contents.unit
-    corpus = object.__new__(Corpus)
+    corpus = object.__new__(Corpus)  # `Corpus.__init__` calls this function, so it must be skipped here.
     vars(corpus).update(vars(items), **checked, annotations=contents.annotations, is_annotated=contents.is_annotated)
     vars(corpus)["unit"] = unit_named("unit", unit) if unit else None
     return corpus
@@ -289,28 +297,34 @@ def _check_columns(given: Mapping[str, Any], length: int) -> dict[str, Any]:
     return columns
 
 
-def _read_annotations(given: Any, side: str) -> Contents:
-    """Convert annotations to a compact form that shares no array with the caller. Keep any text that they bring."""
+def _read_annotations(given: Any, corpus_name: str) -> Contents:
+    """Convert annotations to `CodedRows` or a `SpanTable` that shares no array with the caller.
+
+    The result also has any texts and tokens that come with the annotations, as they do in spaCy's Docs.
+    """
     if type(given) is Corpus:
         return Contents(given.annotations)
-    rows = unwrap(given, side)
+    rows = unwrap(given, corpus_name)
     if not isinstance(rows, list):
         if isinstance(rows, CodedRows) and rows.holds_ids:
             rows = dataclasses.replace(rows, values=rows.values.copy())
         return Contents(rows)
     if holds_tool_objects(rows):
-        found = read_tool_objects(rows, side)
+        found = read_tool_objects(rows, corpus_name)
         read = as_labels if holds_labels(found.annotations) else read_spans
-        return found._replace(annotations=read(found.annotations, side))
+        return found._replace(annotations=read(found.annotations, corpus_name))
     if holds_labels(rows):
-        return Contents(as_labels(rows, side))
-    if paired := tokens_and_tags(rows):
-        return Contents(as_labels(paired[1], side), tokens=paired[0])
-    return Contents(read_spans(rows, side))
+        return Contents(as_labels(rows, corpus_name))
+    if split_rows := tokens_and_tags(rows):
+        tokens, tags = split_rows
+        return Contents(as_labels(tags, corpus_name), tokens=tokens)
+    return Contents(read_spans(rows, corpus_name))
 
 
 class locate_errors:
-    """Gives an error that is raised in its block the file and the line of the item that the error is about.
+    """Adds a file name and a line number to an `InputError` that is raised in the `with` block.
+
+    For example, an error at "predictions, sentence 3" is raised again at "test.conll, line 12".
 
     This is a class because `contextlib.contextmanager` would make small calls measurably slower.
     """
@@ -322,6 +336,7 @@ class locate_errors:
         pass
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        """Raise the error again with its place, if it has no place yet and its corpus was read from a file."""
         if isinstance(error, InputError) and not error.place:
             corpus = self._corpora.get(error.side or "")
             if corpus is not None and corpus.origin is not None:
@@ -329,6 +344,7 @@ class locate_errors:
 
 
 def _as_texts(given: Any) -> tuple[str, ...]:
+    """Convert any container of texts to a tuple, and raise an error for the first text that is not a string."""
     texts = given if type(given) is tuple else tuple(read_as_list(given, "texts"))
     if not set(map(type, texts)) <= {str}:
         for index, text in enumerate(texts):
@@ -347,7 +363,7 @@ def _as_tokens(given: Any) -> CodedRows:
         coded = CodedRows.of_strings(list(rows))
         kinds = set(map(type, coded.strings or ()))
     except TypeError:
-        kinds = {list}
+        kinds = {list}  # Some token cannot be hashed, as a list cannot. The check below reports that token.
     if kinds <= {str}:
         return coded
     if not all(issubclass(kind, str | int | float) for kind in kinds):
@@ -365,7 +381,7 @@ def _as_meta(given: Any) -> Fields:
     if isinstance(given, Mapping):
         columns = {name: read_as_list(values, f"meta[{name!r}]") for name, values in given.items()}
         if len(lengths := set(map(len, columns.values()))) > 1:
-            raise InputError("The lists in meta differ in length. Give each a value for every sentence.")
+            raise InputError("The lists in meta differ in length. Give each list one value for every sentence.")
         return Fields.of_columns(columns, max(lengths, default=0))
     records = read_as_list(given, "meta")
     if not all(isinstance(record, Mapping) for record in records):

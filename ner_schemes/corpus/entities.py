@@ -50,7 +50,7 @@ class EntityTable(NamedTuple):
 
     @property
     def reference_count(self) -> int:
-        """The number of rows of the first corpus."""
+        """The number of entities in the first corpus, which is the references."""
         return self.splits[0] if self.splits else len(self.start)
 
     def rows_of(self, corpus_number: int) -> Array:
@@ -63,7 +63,7 @@ class EntityTable(NamedTuple):
         return owners_of(np.diff([0, *self.splits, len(self.start)]))
 
     def take(self, rows: Array) -> "EntityTable":
-        """Return a table of the given rows. They must keep the corpora in their order."""
+        """Return a table of the given rows. In `rows`, each corpus's rows must come before those of the next corpus."""
         optional: dict[str, Any] = {
             name: values.take(rows)
             for name in ("input_row", "sentence", "shape")
@@ -94,6 +94,7 @@ class EntityTable(NamedTuple):
         """Return the sentence of each given row, or of all rows."""
         if self.sentence is not None:
             return self.sentence if rows is None else self.sentence[rows]
+        # An entity is in the last sentence that starts at or before the entity's start.
         return self.offsets.searchsorted(self.start if rows is None else self.start[rows], "right") - 1
 
     def is_placed(self) -> Array:
@@ -107,19 +108,24 @@ class EntityTable(NamedTuple):
         return self.start[rows] - shift, self.end[rows] - shift
 
     def text_numbers(self, rows: Array) -> Array:
-        """Return each entity's index into `normalized_texts`, or the index past its end if it has no text."""
-        return np.where(self.start[rows] < self.offsets[-1], self.bounds(rows)[0], len(self.normalized_texts or ()))
+        """Return each entity's index into `normalized_texts`. An entity with no text gets the index past the end."""
+        has_text = self.start[rows] < self.offsets[-1]
+        start_in_sentence, _ = self.bounds(rows)
+        return np.where(has_text, start_in_sentence, len(self.normalized_texts or ()))
 
     def normalized_texts_of(self, rows: Array) -> list[Words]:
-        """Return the words of each text-only entity."""
-        return list(map((*(self.normalized_texts or ()), ()).__getitem__, self.text_numbers(rows).tolist()))
+        """Return the normalized text of each entity, such as ("new", "york")."""
+        texts = (*(self.normalized_texts or ()), ())  # The extra empty text is for entities with no text.
+        return list(map(texts.__getitem__, self.text_numbers(rows).tolist()))
 
     def sizes(self, rows: Array) -> Array:
         """Return the number of positions that each entity covers, or the number of words of a text-only entity."""
         if self.normalized_texts is not None:
-            return lengths_of((*self.normalized_texts, ())).take(self.text_numbers(rows))
+            word_counts = lengths_of((*self.normalized_texts, ()))  # The extra 0 is for entities with no text.
+            return word_counts.take(self.text_numbers(rows))
         counts, start, end = self.pieces(rows)
-        return np.diff(offsets_of(end - start)[offsets_of(counts)])
+        size_before_piece = offsets_of(end - start)
+        return np.diff(size_before_piece[offsets_of(counts)])
 
     def type_names(self, rows: Array) -> list[str]:
         return list(map(self.types.__getitem__, self.type[rows].tolist()))
@@ -131,11 +137,13 @@ class EntityTable(NamedTuple):
         """
         if self.shape is None:
             return np.ones(len(rows), np.int64), self.start[rows], self.end[rows]
-        shapes = [shape or ((0, 0),) for shape in self.shapes]  # Here the end 0 stands for the entity's own end.
+        # An entity in one piece has the empty shape. It gets the piece (0, 0), whose end 0 means the entity's end.
+        shapes = [shape or ((0, 0),) for shape in self.shapes]
         pieces_in_shape, shape = lengths_of(shapes), self.shape[rows]
         counts = pieces_in_shape[shape]
         row = rows[owners_of(counts)]  # [piece]
-        start, end = np.array(flatten(shapes))[indexes_of_runs(offsets_of(pieces_in_shape)[shape], counts)].T
+        pieces_of_shapes = np.array(flatten(shapes))  # [piece of a shape, start or end]
+        start, end = pieces_of_shapes[indexes_of_runs(offsets_of(pieces_in_shape)[shape], counts)].T
         return counts, self.start[row] + start, np.where(end > 0, self.start[row] + end, self.end[row])
 
     def sort_keys(self) -> Array:
@@ -145,9 +153,10 @@ class EntityTable(NamedTuple):
         if self.shape is not None:
             kind = self.shape * kind_count + kind
             kind_count *= len(self.shapes)
+        # A key is a number with three digits: start, length and kind. `stride` is the value of one step in `start`.
         stride = (int(length.max(initial=0)) + 1) * kind_count
         last_position = int(self.offsets[-1] if self.sentence is None else self.end.max(initial=0))
-        if stride * (last_position + 1) >= 2**62:  # Python's integers cannot overflow.
+        if stride * (last_position + 1) >= 2**62:  # The keys could overflow 64 bits, so use Python's integers.
             start, length = start.astype(object), length.astype(object)
         keys: Array = start * stride + length * kind_count + kind
         return keys
@@ -158,9 +167,9 @@ class EntityTable(NamedTuple):
         order = start.argsort(kind="stable")
         start, end = start[order], end[order]
         overlaps = np.zeros(len(order), bool)  # [piece]
-        overlaps[1:] = start[1:] < np.maximum.accumulate(end[:-1])
-        overlaps[:-1] |= start[1:] < end[:-1]
-        return np.bincount(owners_of(counts)[order], overlaps, len(rows)) > 0
+        overlaps[1:] = start[1:] < np.maximum.accumulate(end[:-1])  # It overlaps some earlier piece.
+        overlaps[:-1] |= start[1:] < end[:-1]  # It overlaps the next piece.
+        return np.bincount(owners_of(counts)[order], weights=overlaps, minlength=len(rows)) > 0
 
     def have_same_entities(self, one: int, other: int) -> bool:
         """Tell whether two corpora, given by their numbers, have exactly the same entities."""

@@ -15,8 +15,8 @@ _INTEGER_WITH_POINT = re.compile(r"\d+\.0+")
 def normalize_ids(ids: Sequence[Any]) -> Sequence[Any]:
     """Turn whole numbers such as 7.0 into 7. pandas writes integers as floats if their column has a null.
 
-    In a CSV file these numbers are strings. Strings are changed only if all of them have this form, because "7.0"
-    beside "7.1" is a name.
+    In a CSV file, such an id is the string "7.0". Strings are changed only if all of them end in ".0", because a "7.0"
+    beside a "7.1" is more likely the number of a section.
 
     Examples:
         >>> normalize_ids([7.0, 7.5, "x"]), normalize_ids(["7.0", None]), normalize_ids(["7.0", "7.1"])

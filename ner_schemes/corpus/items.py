@@ -42,8 +42,9 @@ class Origin:
             JSON-MIN export does not list the SKIPPED tasks.
         annotators: The annotators in an export that may have several, as `tag_column` would name each.
         other_fields: The fields that were not read, and that might hold the predictions.
-        conflicting_fields: The fields that were not read, and that certainly hold other annotations. This and
-            `other_fields` are empty if the user, or a documented name such as "pred", chose the predictions' field.
+        conflicting_fields: The fields that were not read, and that certainly hold other annotations. Both
+            `other_fields` and `conflicting_fields` are empty if the user chose the predictions' field, or if that field
+            has a documented name such as "pred".
     """
 
     name: str
@@ -63,19 +64,18 @@ class Origin:
     def list_possible_predictions(self, references: "Origin | None") -> list[str]:
         """List the fields that may hold this file's real predictions, if `field` is only a copy of the references.
 
-        A field of unclear content is not listed if the file of references has that field too.
+        All `conflicting_fields` are listed. One of the `other_fields` is listed only if the references' file lacks it.
         """
-        shared: set[str] = set()
+        fields_of_references: set[str] = set()
         if references is not None:
-            shared = {
+            fields_of_references = {
                 references.field,
                 references.duplicate_field,
                 *references.other_fields,
                 *references.conflicting_fields,
             }
-        return list(
-            dict.fromkeys([*self.conflicting_fields, *(name for name in self.other_fields if name not in shared)])
-        )
+        only_here = [name for name in self.other_fields if name not in fields_of_references]
+        return list(dict.fromkeys([*self.conflicting_fields, *only_here]))
 
 
 class DocumentNumber(int):
@@ -123,6 +123,7 @@ class Fields(LazySequence[dict[str, Any]]):
     def __init__(
         self, names: Sequence[str], read: Callable[[str], Sequence[Any]], length: int, keys: Sequence[str]
     ) -> None:
+        """Store `read`, a function that returns each item's value of a named field. `length` counts the items."""
         self.names = tuple(names)
         self.keys = tuple(keys)
         self._read = read
@@ -131,11 +132,13 @@ class Fields(LazySequence[dict[str, Any]]):
 
     @classmethod
     def of_columns(cls, columns: Mapping[str, Sequence[Any]], length: int) -> "Fields":
+        """Make the fields from a list of values for each name. `length` is the number of items."""
         keys = [name for name, values in columns.items() if all(map(_is_id_type, set(map(type, values))))]
         return cls(list(columns), columns.__getitem__, length, keys)
 
     @classmethod
     def of_records(cls, records: Sequence[Mapping[str, Any]]) -> "Fields":
+        """Make the fields from a dict for each item."""
         names = dict.fromkeys(flatten(records))
         return cls.of_columns({name: [record.get(name) for record in records] for name in names}, len(records))
 
@@ -144,12 +147,13 @@ class Fields(LazySequence[dict[str, Any]]):
         return cls.of_records(flatten(parts))
 
     def column(self, name: str) -> Sequence[Any]:
+        """Return each item's value of a field, reading the column if it has not been read yet."""
         if name not in self._columns:
             self._columns[name] = self._read(name)
         return self._columns[name]
 
     def with_column(self, name: str, values: Sequence[Any]) -> "Fields":
-        """Return a copy with one more column. Joining never treats that column as ids."""
+        """Return a copy with one more column. The new column is left out of `keys`, so it is never used as ids."""
         keys = [key for key in self.keys if key != name]
         fields = Fields([*dict.fromkeys([*self.names, name])], self.column, self._length, keys)
         fields._columns[name] = values
@@ -187,9 +191,9 @@ class Items:
         answers: Each LLM answer, with the text that it was read against. It is None once the entities have offsets.
         unparsed_answers: Each LLM answer that could not be parsed, and None for the others.
         status: Each item's `Status`. It is None if the format knows no other status than ANNOTATED.
-        is_annotated: For spans, whether each token is annotated. Tags mark that themselves, as with -100.
+        is_annotated: For spans, whether each token is annotated. Tags need no mask, as they have -100 and "-".
         failures: For the result of a vote, the counts of each voter's failed predictions.
-        join_by: The option of that name, if it was given when the items were read or joined.
+        join_by: The option `join_by`, if it was given when the items were read or joined.
     """
 
     origin: Origin | None = None
@@ -248,29 +252,35 @@ class Items:
 
     @property
     def layout(self) -> object:
-        """A value that is equal for items with the same columns, and the same facts about the whole corpus."""
+        """A value that is equal for two `Items` that can be concatenated.
+
+        They must have the same columns, and the same value in each field that describes the whole corpus.
+        """
         known = {name: value for name, value in vars(self).items() if value is not None}
         return {name: value if name in _WHOLE_CORPUS_FIELDS else True for name, value in known.items()}
 
-    def place(self, side: str, item: int | None = None, position: int | None = None) -> str:
+    def place(self, corpus_name: str, item: int | None = None, position: int | None = None) -> str:
         """Say where an item is, or a token or span within it, for a message.
 
-        This gives "test.conll, line 12" for a file, and "predictions, sentence 3" for a Python list. `side` is the
-        name of that list.
+        This gives "test.conll, line 12" for a file, and "predictions, sentence 3" for a Python list.
+        `corpus_name` is the name of that list.
         """
         if self.origin is None:
-            return place_in_list(side, item, position)
+            return place_in_list(corpus_name, item, position)
         if item is None:
             return self.origin.name
         name = self.files[item] if self.files else self.origin.name
-        if position is not None and self.part_lines is not None and position < self.part_lines.lengths[item]:
-            return f"{name}, {self.origin.counted} {self.part_lines[item][position]}"
+        if position is not None and self.part_lines is not None:
+            lines_in_item = self.part_lines[item]
+            if position < len(lines_in_item):
+                return f"{name}, {self.origin.counted} {lines_in_item[position]}"
         if self.lines is None or not self.lines[item]:
             return name
         start = f"{name}, {self.origin.counted} {self.lines[item]}"
         return start if position is None else f"{start}, item {position + 1}"
 
     def _columns(self) -> Iterator[tuple[str, Any]]:
+        """Yield the name and the values of each column that is known and has a value for each item."""
         for name, column in vars(self).items():
             if column is not None and name not in _WHOLE_CORPUS_FIELDS:
                 yield name, column
@@ -281,6 +291,7 @@ def _is_id_type(kind: type) -> bool:
 
 
 def _take_from(column: Any, order: Array) -> Any:
+    """Return the values of any kind of column at the given indexes."""
     if hasattr(column, "take"):
         return column.take(order)
     if isinstance(column, tuple | list):
@@ -289,6 +300,7 @@ def _take_from(column: Any, order: Array) -> Any:
 
 
 def _concatenate(parts: Sequence[Any]) -> Any:
+    """Concatenate the parts of any kind of column."""
     if isinstance(parts[0], np.ndarray):
         return np.concatenate(parts)
     return parts[0].concat(parts) if hasattr(parts[0], "concat") else tuple(flatten(parts))

@@ -11,7 +11,7 @@ from ner_schemes.messages import InputError
 from ner_schemes.options import TOKEN, Options
 
 
-def spans_of_layers(corpus: Corpus, side: str, options: Options) -> tuple[Corpus, tuple[str, ...]]:
+def spans_of_layers(corpus: Corpus, corpus_name: str, options: Options) -> tuple[Corpus, tuple[str, ...]]:
     """Decode the layers of a corpus and merge their entities. An entity that several layers hold counts once.
 
     Returns:
@@ -22,11 +22,12 @@ def spans_of_layers(corpus: Corpus, side: str, options: Options) -> tuple[Corpus
     layers, lines = corpus.layers
     parts = []
     dropped_types: tuple[str, ...] = ()
-    with locate_errors({side: corpus.replaced(part_lines=lines)}):
+    with locate_errors({corpus_name: corpus.replaced(part_lines=lines)}):
         for tags in layers:
-            spans, decoded = decode_corpus(tags, side, options)
+            spans, decoded = decode_corpus(tags, corpus_name, options)
             if decoded.batch.size != len(tags.values):
-                raise InputError("in a layer, a token cannot be ignored with - or -100. Write O.", side=side)
+                problem = "in a layer of nested tags, a token cannot be ignored with - or -100. Write O instead."
+                raise InputError(problem, side=corpus_name)
             parts.append(spans)
             dropped_types += decoded.invalid_types[0]
     sentence = np.concatenate([part.sentence_of_pieces() for part in parts])
@@ -37,5 +38,6 @@ def spans_of_layers(corpus: Corpus, side: str, options: Options) -> tuple[Corpus
     _, kept = np.unique(np.stack([sentence, start, -end, codes], axis=1), axis=0, return_index=True)
     lengths = np.bincount(sentence[kept], minlength=len(lines))
     spans = SpanTable(lengths, start[kept], end[kept], codes[kept].astype(np.int64), types)
+    # Errors about an entity will point to the line of its first token.
     first_lines = CodedRows(lines.values[lines.offsets[sentence[kept]] + spans.start], lengths)
     return corpus.replaced(annotations=spans, unit=TOKEN, part_lines=first_lines), dropped_types

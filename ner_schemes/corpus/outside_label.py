@@ -13,17 +13,19 @@ from ner_schemes.options import Options
 def check_outside_label(references: Corpus, options: Options) -> None:
     """Raise an error unless the references have an O, `type_map` gives them one, or `entity_types` lists the types."""
     has_line_for_each_token = references.origin is not None and references.part_lines is not None
-    if not options.has_no_prefixes or options.entity_types or not has_line_for_each_token:
+    is_any_label_a_type = options.has_no_prefixes and not options.entity_types
+    if not (is_any_label_a_type and has_line_for_each_token):
         return
     layers = references.layers.tags if references.layers else [references.tags]
-    labels = [label for tags in layers if tags is not None for label in tags.strings or options.id2label or () if label]
-    if not labels or not {OUTSIDE, "o"}.isdisjoint(options.renamed(labels)):
+    labels_by_layer = [tags.strings or options.id2label or () for tags in layers if tags is not None]
+    labels = [label for layer_labels in labels_by_layer for label in layer_labels if label]
+    if not labels or any(name in (OUTSIDE, "o") for name in options.renamed(labels)):
         return
-    likely = [label for label in labels if may_mean_outside(label)]
+    likely_outside = [label for label in labels if may_mean_outside(label)]
     raise InputError(
         f"the references have the labels {quoted(labels)} but no O, so every token would be part of an entity. "
         "Name the label that means O with ",
-        Setting("type_map", {likely[0]: OUTSIDE} if len(likely) == 1 else None),
+        Setting("type_map", {likely_outside[0]: OUTSIDE} if len(likely_outside) == 1 else None),
         ", or list the entity types with ",
         Setting("entity_types"),
         ". If each row of the table is an entity and not a token, name its columns with ",

@@ -79,7 +79,8 @@ class CodedRows(Sequence[list[Any]]):
 
     def where(self, is_kept: Array) -> "CodedRows":
         """Return the same rows with only the values for which `is_kept` is true."""
-        return self._select(is_kept, np.diff(offsets_of(is_kept)[self.offsets]))
+        kept_before_row = offsets_of(is_kept)[self.offsets]
+        return self._select(is_kept, lengths=np.diff(kept_before_row))
 
     def _select(self, chosen: Array | slice, lengths: Array) -> "CodedRows":
         scores = None if self.scores is None else self.scores[chosen]

@@ -9,36 +9,42 @@ from ner_schemes.arrays import Array, flatten, lengths_of, offsets_of
 from ner_schemes.corpus.spans import SpanTable
 from ner_schemes.corpus.values import ArrowValues, Values, as_plain
 
-MAX_OFFSET = 2**53
+MAX_OFFSET = 2**53  # Above this, a float cannot hold every whole number.
+_MAX_SCORE = 1e300  # A much larger Python integer cannot be converted to a float.
 NOT_AN_OFFSET = np.iinfo(np.int64).min  # stands for a value that is missing or is not a whole number
 
 
 def read_offsets(values: Values) -> Array:
     """Convert values to whole numbers. Any other value becomes `NOT_AN_OFFSET`."""
     numbers = values.numbers()
-    # On the few spans of one sentence, argmax takes a quarter of the time that max takes.
-    if numbers is not None and len(numbers) and numbers.dtype.kind in "iu" and numbers[numbers.argmax()] <= MAX_OFFSET:
-        return numbers.astype(np.int64, copy=False)
+    if numbers is not None and len(numbers):
+        are_integers = numbers.dtype.kind in "iu"
+        # On the few spans of one sentence, argmax takes a quarter of the time that max takes.
+        if are_integers and numbers[numbers.argmax()] <= MAX_OFFSET:
+            return numbers.astype(np.int64, copy=False)
     return np.array([int(value) if is_whole_number(value) else NOT_AN_OFFSET for value in values.to_list()], np.int64)
 
 
 def is_whole_number(value: Any) -> bool:
     """Tell whether a value is a number such as 7 or 7.0, and small enough to be an offset."""
     number: Any = value
-    return isinstance(value, Real) and not isinstance(value, bool) and abs(number) <= MAX_OFFSET and not number % 1
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    return is_number and abs(number) <= MAX_OFFSET and number % 1 == 0
 
 
 def read_pieces(starts: Values, ends: Values, fragments: Values, found: Values) -> tuple[Array, Array, Array]:
     """Read spans that may have several pieces or none. Each argument has a value, or None, for each span.
+
+    `fragments` and `found` hold the values under the spans' keys "fragments" and "found".
 
     Returns:
         The start and the end of each piece, and each span's number of pieces.
     """
     by_span = list(map(_list_pieces, starts.to_list(), ends.to_list(), fragments.to_list(), found.to_list()))
     pieces = flatten(by_span)
-    are_pairs = set(map(type, pieces)) <= {tuple, list} and set(map(len, pieces)) <= {2}
-    if not are_pairs:
-        pieces = list(map(_convert_to_pair, pieces))
+    are_plain_bounds = set(map(type, pieces)) <= {tuple, list} and set(map(len, pieces)) <= {2}
+    if not are_plain_bounds:
+        pieces = list(map(_read_start_and_end, pieces))
     start, end = read_offsets(Values(flatten(pieces))).reshape(-1, 2).T
     return start, end, lengths_of(by_span)
 
@@ -57,7 +63,8 @@ def _list_pieces(start: Any, end: Any, fragments: Any, found: Any) -> Any:
     return fragments if fragments else ((start, end),)
 
 
-def _convert_to_pair(piece: Any) -> Any:
+def _read_start_and_end(piece: Any) -> Any:
+    """Return the start and the end of a piece that is a dict or a list. An invalid piece gives (None, None)."""
     plain = as_plain(piece)
     if isinstance(plain, dict):
         return plain.get("start"), plain.get("end")
@@ -82,12 +89,12 @@ def read_scores(values: Values) -> Array | None:
         return None
     if (numbers := values.numbers()) is not None:
         return numbers.astype(float, copy=False)
-    usable = [value if isinstance(value, Real) and abs(value) < 1e300 else np.nan for value in values.to_list()]  # type: ignore[operator]
+    usable = [value if isinstance(value, Real) and abs(value) < _MAX_SCORE else np.nan for value in values.to_list()]  # type: ignore[operator]
     return np.array(usable, float)
 
 
 def measure_padding(table: SpanTable, texts: Values) -> Array | None:
-    """Count the white space that each span's own text shows at its two edges, as a [2, piece] array.
+    """Count the white space at the start and the end of each span's text, as a [start or end, piece] array.
 
     A span with the text " Paris" and the offsets 2 to 8 has the padding (1, 0). RoBERTa's pipeline gives " Paris" with
     offsets that already leave the space out, so padding counts only if the text is exactly as long as the span.

@@ -1,4 +1,4 @@
-"""Writes entities as the dicts that the readers take as spans."""
+"""Writes entities as span dicts, such as {"start": 3, "end": 7, "label": "LOC"}."""
 
 from typing import Any
 
@@ -25,14 +25,14 @@ def span_dicts(entities: EntityTable, rows: Array, bounds: tuple[Array, Array] |
         item_starts = entities.offsets[entities.sentences(rows)].repeat(fragment_counts)
         bounds = start - item_starts, end - item_starts
     start, end = bounds
-    edges = offsets_of(fragment_counts)  # where each entity's fragments start in `start` and `end`
+    fragment_offsets = offsets_of(fragment_counts)  # each entity's first index into `start` and `end`
     types = entities.type_names(rows)
-    first_fragments = zip(start[edges[:-1]].tolist(), end[edges[:-1]].tolist(), types)
+    first_fragments = zip(start[fragment_offsets[:-1]].tolist(), end[fragment_offsets[:-1]].tolist(), types)
     spans: list[dict[str, Any]] = [
         {"start": first, "end": last, "label": name} for first, last, name in first_fragments
     ]
     for index in np.flatnonzero(fragment_counts > 1).tolist():
-        fragments = slice(edges[index], edges[index + 1])
+        fragments = slice(fragment_offsets[index], fragment_offsets[index + 1])
         spans[index] = {
             "fragments": np.column_stack([start[fragments], end[fragments]]).tolist(),
             "label": types[index],

@@ -28,7 +28,7 @@ class SpanKeys(NamedTuple):
     units: tuple[str, ...] = ()  # what the offsets may count; empty if the keys do not tell
     also_needs: tuple[str, ...] = ()  # further paths that the span must have
     unless: str = ""  # a path that the span must not have
-    is_not_in_text: bool = False  # whether the tool searched the text for such a span and did not find it
+    is_not_in_text: bool = False  # whether these keys mean that the tool did not find the span in the text
 
     @property
     def needs(self) -> tuple[str, ...]:
@@ -46,16 +46,16 @@ class SpanOptions(NamedTuple):
 
     rows: tuple[SpanKeys, ...] = ()  # from `span_keys`; they are tried before the table
     ends: str | None = None
-    # The pair that `ends` was taken from. If the same pair is given again, the spans stay as they are, even if the
-    # corpus was read as references and is now used as predictions.
+    # The option `ends` for both the references and the predictions. If the user gives the same two values again, the
+    # spans are not read again, even if the corpus was read as references and is now used as predictions.
     both_ends: Sided = None
 
     @classmethod
-    def of(cls, options: Options, side: str | None) -> "SpanOptions":
+    def of(cls, options: Options, corpus_name: str | None) -> "SpanOptions":
         """Return the options for the references, the predictions, or (with None) a corpus on its own."""
         paths: dict[str, Any] = dict(options.span_keys or ())
         rows = (SpanKeys(**paths),) if paths else ()
-        return cls(rows, options.for_side("ends", side), options.ends if side else None)
+        return cls(rows, options.for_side("ends", corpus_name), options.ends if corpus_name else None)
 
 
 TYPE_KEYS = ("label", "entity_group", "type", "entity_type", "category", "class", "tag", "entity_label")
@@ -114,6 +114,7 @@ _RECORD_KEYS = frozenset(("tokens", "words", "text", "tags", "ner_tags", "label"
 
 
 def first_key(path: str) -> str:
+    """Return the first key of a dotted path: "labels.0.value" gives "labels"."""
     return path.partition(".")[0]
 
 
@@ -135,13 +136,16 @@ POSITION_AND_TYPE_KEYS = frozenset(
 
 @lru_cache(maxsize=256)
 def rows_for(keys: frozenset[str], added: tuple[SpanKeys, ...] = ()) -> tuple[SpanKeys, ...]:
-    """Return the rows that may fit some span, given all the keys that the spans have. The `added` rows come first."""
+    """Return the rows of `TABLE` that may fit some span, given all the keys that the spans have.
+
+    `added` are more rows to try, such as the user's `span_keys`. They come first in the result.
+    """
     rows = (*(completed for row in added for completed in _complete_offsets(row)), *TABLE)
     return tuple(row for row in rows if all(path in keys or first_key(path) in keys for path in row.needs))
 
 
 def _complete_offsets(row: SpanKeys) -> list[SpanKeys]:
-    """Give a row that names only a start, or only an end, each usual key for the other offset.
+    """Complete a row that names only a start or only an end, once with each usual key for the missing offset.
 
     The row `start=begin` becomes the rows (begin, end), (begin, end_char), (begin, length) and so on.
     """
@@ -166,7 +170,10 @@ class Source(NamedTuple):
 
 @lru_cache(maxsize=256)
 def sources_for(keys: frozenset[str], added: tuple[SpanKeys, ...]) -> dict[str, list[Source]]:
-    """Return, for each role, the places to look for it in order of preference. A length counts as an end."""
+    """Return, for each role, the paths at which to look for its value, in order of preference.
+
+    `keys` and `added` are passed to `rows_for`. The path of a length is listed under the role "end".
+    """
     sources: dict[str, list[Source]] = {role: [] for role in ("start", "end", "type", "text", "score", "words")}
     for row in rows_for(keys, added):
         for role, sources_of_role in sources.items():
@@ -181,8 +188,9 @@ def sources_for(keys: frozenset[str], added: tuple[SpanKeys, ...]) -> dict[str, 
 def as_dict(span: Any, options: SpanOptions) -> dict[str, Any]:
     """Return a span as a dict, whether it is a dict, an object or a list.
 
-    A list gets the usual keys. If `span_keys` is given or may be needed, it also gets the keys "0", "1" and so on.
-    A value that is not a span gets only a start, so that the span reader refuses it.
+    The list [3, 7, "LOC"] gets the keys "start", "end" and "label". If `span_keys` is given, or the list has an unusual
+    length, its elements are also put under "0", "1" and so on. A value that is not a span gets only an invalid start,
+    so that the span reader refuses it.
     """
     plain = span if type(span) is dict else as_plain(span)
     if isinstance(plain, dict):
@@ -202,7 +210,9 @@ def are_keys_of_text_only_entity(keys: Collection[Any]) -> bool:
     the text and a key for the type.
     """
     unknown_keys = set(keys).difference(LOOSE_TEXT_KEYS, TYPE_KEYS, OFFSET_KEYS, SCORE_KEYS, ["id"])
-    return not unknown_keys and any(key in LOOSE_TEXT_KEYS for key in keys) and any(key in TYPE_KEYS for key in keys)
+    if unknown_keys:
+        return False
+    return any(key in LOOSE_TEXT_KEYS for key in keys) and any(key in TYPE_KEYS for key in keys)
 
 
 def spans_in_dict(sentence: Mapping[Any, Any]) -> list[Any] | None:
@@ -234,9 +244,11 @@ def spans_in_dict(sentence: Mapping[Any, Any]) -> list[Any] | None:
 
 
 def _has_list_for_each_field(keys: Collection[Any], columns: list[list[Any]]) -> bool:
-    if "start" in keys or "fragments" in keys or any(row.start for row in rows_for(frozenset(keys))):
+    """Tell whether a dict of lists is like {"start": [3], "end": [7]}, and not like {"LOC": ["Oslo"]}."""
+    has_offset_key = "start" in keys or "fragments" in keys or any(row.start for row in rows_for(frozenset(keys)))
+    if has_offset_key:
         return True
     # Numbers are offsets under unknown keys, because a list of one type's entities holds no numbers.
-    has_numbers = any(type(value) is int for column in columns for value in column[:1])
+    has_numbers = any(type(column[0]) is int for column in columns if column)
     is_record = not (_RECORD_KEYS - {"label", "text"}).isdisjoint(keys)
     return (has_numbers and not is_record) or are_keys_of_text_only_entity(keys)

@@ -53,43 +53,57 @@ _NO_OPTIONS = SpanOptions()
 _NO_ROWS = np.zeros(0, np.int64)
 
 
-def read_spans(rows: Sequence[Sequence[Any]], side: str) -> SpanTable:
-    """Read a list of spans for each item. `side` is the corpus's name in errors."""
-    return spans_before_options(Values(flatten(rows)), lengths_of(rows), side)
+def read_spans(rows: Sequence[Sequence[Any]], corpus_name: str) -> SpanTable:
+    """Read a list of spans for each item. `corpus_name` is the corpus's name in errors."""
+    return spans_before_options(Values(flatten(rows)), lengths_of(rows), corpus_name)
 
 
-def spans_before_options(written: Values, lengths: Array, side: str) -> SpanTable:
+def spans_before_options(written: Values, lengths: Array, corpus_name: str) -> SpanTable:
     """Read spans when the options `span_keys` and `ends` are not known yet.
 
     If one of those options could make invalid spans valid, no error is raised. The table then only keeps the spans as
     they were written, and `read_again` reads them later.
     """
     try:
-        return span_table(written, lengths, side, _NO_OPTIONS)
+        return span_table(written, lengths, corpus_name, _NO_OPTIONS)
     except InputError as error:
-        if not error.settings:
+        if not error.settings:  # The error suggests no option, so no option can fix it.
             raise
     zeros = np.zeros(len(written), np.int64)
     return SpanTable(
-        lengths, _NO_ROWS, _NO_ROWS, zeros, (UNTYPED,), zeros, written=written, options=_NO_OPTIONS, is_read=False
+        lengths,
+        start=_NO_ROWS,
+        end=_NO_ROWS,
+        type=zeros,
+        types=(UNTYPED,),
+        pieces=zeros,
+        written=written,
+        options=_NO_OPTIONS,
+        is_read=False,
     )
 
 
-def read_again(spans: SpanTable, side: str, given: SpanOptions) -> SpanTable:
-    """Apply further options to spans. This starts from what was written, so no option is ever applied twice."""
+def read_again(spans: SpanTable, corpus_name: str, given: SpanOptions) -> SpanTable:
+    """Read spans again with the given `span_keys` and `ends`, in addition to the options that were applied before.
+
+    The spans are read from their original form, so no option is ever applied twice.
+    """
     earlier = spans.options
-    if earlier is None or spans.written is None or (spans.is_read and given == _NO_OPTIONS):
+    if earlier is None or spans.written is None:  # This library computed the offsets, so no option applies.
+        return spans
+    if spans.is_read and given == _NO_OPTIONS:
         return spans
     if earlier.both_ends and earlier.both_ends == given.both_ends:
         given = given._replace(ends=earlier.ends)
-    if earlier.ends and given.ends and earlier.ends != given.ends:
+    do_ends_conflict = earlier.ends and given.ends and earlier.ends != given.ends
+    if do_ends_conflict:
         problem = f", so their ends cannot now be {given.ends}. Give this option only once, or give the same value."
-        raise InputError("the spans were read with ", Setting("ends", earlier.ends), problem, side=side)
+        raise InputError("the spans were read with ", Setting("ends", earlier.ends), problem, side=corpus_name)
     rows = tuple(dict.fromkeys(given.rows + earlier.rows))
     options = SpanOptions(rows, earlier.ends or given.ends, given.both_ends or earlier.both_ends)
     if spans.is_read and (options.rows, options.ends) == (earlier.rows, earlier.ends):
         return spans if options == earlier else dataclasses.replace(spans, options=options)
-    return span_table(spans.written, spans.lengths, side, options)
+    return span_table(spans.written, spans.lengths, corpus_name, options)
 
 
 def check_keys_are_used(annotations: Iterable[object], options: SpanOptions) -> None:
@@ -103,18 +117,20 @@ def check_keys_are_used(annotations: Iterable[object], options: SpanOptions) -> 
             warn(problem, Setting("span_keys"), " is not used. Check the spelling of those keys.")
 
 
-def span_table(written: Values, lengths: Array, side: str, options: SpanOptions) -> SpanTable:
+def span_table(written: Values, lengths: Array, corpus_name: str, options: SpanOptions) -> SpanTable:
     """Read spans, and check all that can be checked without their texts.
 
     Args:
         written: The spans of all items, end to end.
         lengths: The number of spans in each item.
-        side: The corpus's name in errors.
+        corpus_name: The corpus's name in errors.
         options: The user's `span_keys` and `ends` for this corpus.
     """
     if not len(written):  # This is common when sentences are added one at a time.
-        return SpanTable(lengths, _NO_ROWS, _NO_ROWS, _NO_ROWS, (), written=written, options=options)
-    return _SpanReader(written, lengths, side, options).read()
+        return SpanTable(
+            lengths, start=_NO_ROWS, end=_NO_ROWS, type=_NO_ROWS, types=(), written=written, options=options
+        )
+    return _SpanReader(written, lengths, corpus_name, options).read()
 
 
 def text_only_table(lengths: Array, texts: list[str], types: list[str], scores: list[Any]) -> SpanTable:
@@ -125,30 +141,31 @@ def text_only_table(lengths: Array, texts: list[str], types: list[str], scores: 
     score_values = Values(scores)
     if score_values.kinds:
         written = [entity if score is None else entity | {"score": score} for entity, score in zip(written, scores)]
-    codes, names = Values([name or UNTYPED for name in types] if "" in types else types, [str]).coded()
+    type_names = [name or UNTYPED for name in types] if "" in types else types
+    codes, distinct_types = Values(type_names, types=[str]).coded()
     return SpanTable(
         lengths,
-        _NO_ROWS,
-        _NO_ROWS,
-        codes,
-        names,
+        start=_NO_ROWS,
+        end=_NO_ROWS,
+        type=codes,
+        types=distinct_types,
         pieces=np.zeros(len(texts), np.int64),
         texts=np.array(texts, object),
         is_text_only=np.ones(len(texts), bool),
         scores=read_scores(score_values),
-        written=Values(written, [dict]),
+        written=Values(written, types=[dict]),
         options=_NO_OPTIONS,
     )
 
 
 class _Role(NamedTuple):
-    """Holds each span's value for one role, and the rows of the table of keys that the values came from."""
+    """Holds each span's value for one role, such as its start, and the layouts that the values were read with."""
 
     values: Values  # None for a span that has no value
-    layouts: dict[SpanKeys, Array | bool]  # for each such row: a mask of the spans that used it, or True for all
+    layouts: dict[SpanKeys, Array | bool]  # for each layout: a mask of the spans that used it, or True for all
 
     def is_from(self, layouts: Iterable[SpanKeys]) -> Array:
-        """Mark the spans whose value came from one of the given rows."""
+        """Return whether each span's value was read with one of the given layouts."""
         is_from = np.zeros(len(self.values), bool)
         for layout in layouts:
             is_from |= self.layouts.get(layout, False)
@@ -156,19 +173,24 @@ class _Role(NamedTuple):
 
 
 class _SpanReader:
-    """Reads the spans of one corpus. A *layout* is a row of the table of keys, and `row` is the index of a span."""
+    """Reads the spans of one corpus.
 
-    def __init__(self, written: Values, lengths: Array, side: str, options: SpanOptions) -> None:
+    A *layout* is one way of writing spans, which is a `SpanKeys` such as ("start_char", "end_char"). In this class,
+    `row` is always the index of a span.
+    """
+
+    def __init__(self, written: Values, lengths: Array, corpus_name: str, options: SpanOptions) -> None:
+        """Find the keys that the spans have. Spans in mixed or unusual forms are first converted to dicts."""
         self._written = written
         self._lengths = lengths
-        self._side = side
+        self._side = corpus_name
         self._options = options
         self._columns: dict[str, Values] = {}
         self._absent = _Role(Values.missing(len(written)), {})
         self._spans = written  # all dicts, or all lists of one size
         self._added_layouts = options.rows
         sizes = set(map(len, written.to_list())) if written.are_all(list) else set()
-        if sizes in ({2}, {3}):
+        if sizes in ({2}, {3}):  # All are like ["Oslo", "LOC"], or all are like [3, 7, "LOC"].
             size = sizes.pop()
             self._keys = _KEYS_OF_LISTS[size]
             self._added_layouts = (*options.rows, LISTS[size])
@@ -204,6 +226,7 @@ class _SpanReader:
         if np.count_nonzero(is_invalid := (start < 0) | (end <= start)):
             piece = int(is_invalid.argmax())
             raise self._bounds_error(table.span_of_piece(piece), int(start[piece]), int(end[piece]))
+        # The pipeline of transformers has a span's text under "word".
         padding = measure_padding(table, text_values if text_values.kinds else self._column("word"))
         return table if padding is None else dataclasses.replace(table, padding=padding)
 
@@ -215,6 +238,7 @@ class _SpanReader:
         return self._columns[path]
 
     def _keys_of(self, *roles: str) -> frozenset[str]:
+        """Return the keys under which these spans may have the given roles."""
         return keys_of(rows_for(self._keys, self._added_layouts), *roles)
 
     def _read_role(self, role: str) -> _Role:
@@ -223,9 +247,10 @@ class _SpanReader:
         for source in self._sources[role]:
             values = self._column(source.path)
             misfits = self._find_misfits(source)
-            if found is self._absent and not misfits:
+            if found is self._absent and not misfits:  # the usual case, in which one layout fits all spans
                 return _Role(values, {source.row: True})
-            is_taken = found.values.is_missing() & ~np.any([values.is_missing(), *misfits], axis=0)
+            is_unusable = np.any([values.is_missing(), *misfits], axis=0)  # [span]
+            is_taken = found.values.is_missing() & ~is_unusable
             if is_taken.any():
                 choices = zip(is_taken.tolist(), values.to_list(), found.values.to_list())
                 merged = Values([new if takes_new else old for takes_new, new, old in choices])
@@ -238,7 +263,8 @@ class _SpanReader:
         misfits = [column.is_missing() for column in map(self._column, source.needs) if column.has_missing]
         if layout.unless and self._column(layout.unless).kinds:
             misfits.append(~self._column(layout.unless).is_missing())
-        # `span_keys` may give the order of the other corpus's lists. Here that index then holds numbers, not types.
+        # `span_keys` may describe only the other corpus, with lists such as ["LOC", 3, 7]. If this corpus has numbers
+        # at the index of the type, the layout fits none of its spans.
         is_users_list_layout = layout.type.isdecimal() and layout not in LISTS.values()
         if is_users_list_layout and self._column(layout.type).kinds == {float}:
             misfits.append(np.ones(len(self._spans), bool))
@@ -260,14 +286,18 @@ class _SpanReader:
     def _complete_text_only(self, is_text_only: Array, types: _Role, texts: _Role) -> tuple[Values, Values]:
         """Return every span's type and text. A text-only entity may lack either, and still counts as an entity.
 
-        Such an entity may also take its text from a key like "word", which is not trusted beside offsets.
+        A text-only entity may also take its text from a key such as "word". Spans with offsets do not use these *loose*
+        texts, because the tool may have changed their spelling.
         """
-        is_declared = texts.is_from([layout for layout in self._options.rows if not layout.start])  # by `span_keys`
+        is_named_by_span_keys = texts.is_from([layout for layout in self._options.rows if not layout.start])
         loose_texts = self._read_role("words") if texts.values.has_missing else texts
-        self._check_no_offsets((is_text_only & ~is_declared).nonzero()[0], (*texts.layouts, *loose_texts.layouts))
+        self._check_no_offsets(
+            (is_text_only & ~is_named_by_span_keys).nonzero()[0], (*texts.layouts, *loose_texts.layouts)
+        )
         are_all_strings = types.values.are_all(str) and loose_texts.values.are_all(str)
         has_one_text_column = loose_texts.values is texts.values or not texts.layouts
-        if are_all_strings and has_one_text_column and is_text_only.all() and "" not in types.values.to_list():
+        are_uniform = are_all_strings and has_one_text_column and is_text_only.all()
+        if are_uniform and "" not in types.values.to_list():  # the usual case, in which nothing has to be filled in
             return types.values, loose_texts.values
 
         type_list, text_list = list(types.values.to_list()), list(texts.values.to_list())
@@ -278,7 +308,7 @@ class _SpanReader:
             if not isinstance(text, str | None):
                 raise self._layout_error(row, "has a text that is not a string", self._list_unknown_keys(span))
             if type_list[row] in (None, ""):
-                type_list[row] = UNTYPED if is_declared[row] else self._find_missing_type(row, span, text)
+                type_list[row] = UNTYPED if is_named_by_span_keys[row] else self._find_missing_type(row, span, text)
             if text is None and (keys := self._list_unknown_keys(span)):
                 raise self._layout_error(row, "has neither offsets nor a text under a known key", keys)
         return Values(type_list), Values(text_list)
@@ -294,7 +324,8 @@ class _SpanReader:
             if is_text_key and self._column(key).kinds == {str}:
                 continue
             values = Values(as_plain(self._column(key).take(rows).to_list()))
-            if _may_be_offsets(values, may_be_strings=not is_text_key) or (key in OFFSET_KEYS and values.kinds):
+            is_used_offset_key = key in OFFSET_KEYS and bool(values.kinds)
+            if is_used_offset_key or _may_be_offsets(values, may_be_strings=not is_text_key):
                 first_row_by_key[key] = int(rows[values.is_missing().argmin()])
         if first_row_by_key:
             has_usual_key = not OFFSET_KEYS.isdisjoint(first_row_by_key)
@@ -309,14 +340,17 @@ class _SpanReader:
         """
         if span.get("entity") not in (None, "", text):
             return span["entity"]
-        keys = [
-            key for key in self._list_unknown_keys(span) if set(Values([as_plain(span[key])]).leaves()) - {text, ""}
-        ]
+        keys = []
+        for key in self._list_unknown_keys(span):
+            values_besides_text = set(Values([as_plain(span[key])]).leaves()) - {text, ""}
+            if values_besides_text:
+                keys.append(key)
         if keys:
             raise self._layout_error(row, "may have its type under an unknown key", keys)
         return UNTYPED
 
     def _list_unknown_keys(self, span: dict[str, Any]) -> list[str]:
+        """List the keys of a span that have a value, and are not known to hold its offsets, type, score or id."""
         known = _HARMLESS_KEYS | self._keys_of("start", "end", "length", "type", "score")
         return [key for key, value in span.items() if value is not None and key not in known]
 
@@ -349,6 +383,7 @@ class _SpanReader:
             is_length = ends.is_from(layouts_with_length) & self._column("fragments").is_missing()
             if pieces is not None:
                 is_length = is_length.repeat(pieces)
+            # To get an exclusive end, add the start to a length, and 1 to an inclusive end.
             added = np.where(is_length, start, int(self._options.ends == INCLUSIVE))
             end = np.where((start == NOT_AN_OFFSET) | (end == NOT_AN_OFFSET), NOT_AN_OFFSET, end + added)
         return start, end, pieces
@@ -368,10 +403,12 @@ class _SpanReader:
         return self._error(row, problem)
 
     def _layout_error(self, row: int, problem: str, unknown_keys: list[str]) -> InputError:
-        """Say that a span's layout is not understood. Offer `span_keys` only if there are keys that it could name."""
+        """Return the error for a span whose keys are not understood. It suggests `span_keys` if some are unknown."""
         span = self._spans.take(np.array([row])).copies()[0]
         if isinstance(span, dict) and _is_sub_word(span):
-            return self._error(row, 'is one sub-word. Run the pipeline with aggregation_strategy="first".')
+            return self._error(
+                row, 'is a sub-word, and not a whole entity. Run the pipeline with aggregation_strategy="first".'
+            )
         may_be_raw_answer = isinstance(span, dict) and OFFSET_KEYS.isdisjoint(span) and self._side == PREDICTIONS
         advice = f"{_HOW_TO_WRITE} {_RAW_ANSWER_ADVICE}" if may_be_raw_answer else _HOW_TO_WRITE
         if not unknown_keys:
@@ -408,7 +445,10 @@ def _list_indexes_of_strings(span: Sequence[Any]) -> list[str]:
 
 
 def _may_be_offsets(values: Values, may_be_strings: bool) -> bool:
-    """Tell whether a column could hold offsets: as numbers, inside lists or dicts, or as strings such as "11-16"."""
+    """Tell whether a column could hold offsets: as numbers, inside lists or dicts, or as strings such as "11-16".
+
+    Strings are considered only if `may_be_strings` is set.
+    """
     leaves = [leaf for leaf in values.leaves() if not isinstance(leaf, bool)]
     numbers = [leaf for leaf in leaves if not isinstance(leaf, str)]
     if not numbers:

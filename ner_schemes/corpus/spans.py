@@ -29,7 +29,7 @@ class SpanTable(LazySequence[list[Any]]):
     """Holds the spans of one corpus as arrays. It behaves like the lists of spans that it was made from.
 
     A *piece* is one unbroken stretch of a span. Most spans have one piece, and a discontinuous span has several. A
-    text-only entity has none, and so has a span that a tool did not find in the text.
+    text-only entity has no pieces. Neither has a span that a tool did not find in the text.
 
     Attributes:
         lengths: [item] The number of spans in each item.
@@ -39,7 +39,7 @@ class SpanTable(LazySequence[list[Any]]):
         types: The names of the types.
         pieces: [span] The number of pieces. It is None if every span has one.
         texts: [span] The text that the span itself gives, or None. It is None if no span gives a text.
-        padding: [2, piece] How much white space that text has at its start and at its end.
+        padding: [start or end, piece] How much white space the span's text has at its start and at its end.
         units: The units that the spans' keys allow. It is empty if the keys do not tell.
         is_text_only: [span] Whether the span is a text-only entity. It is None if no span is.
         scores: [span] The score, or NaN. It is None if no span has a score.
@@ -86,7 +86,7 @@ class SpanTable(LazySequence[list[Any]]):
     def sentence_of_pieces(self) -> Array:
         """Return the index of the item that each piece is in."""
         if not self.is_read:
-            problem = "These spans have unusual keys or ends. Say how to read them with "
+            problem = "These spans have unknown keys, or their ends may be inclusive. Say how to read them with "
             raise InputError(problem, Setting("span_keys"), " or ", Setting("ends"), ".")
         sentences = owners_of(self.lengths)
         return sentences if self.pieces is None else sentences.repeat(self.pieces)
@@ -95,10 +95,10 @@ class SpanTable(LazySequence[list[Any]]):
         """Return the index of the span that a piece belongs to."""
         return piece if self.pieces is None else locate(piece, self.pieces)[0]
 
-    def error(self, span: int, side: str, *parts: Any) -> InputError:
+    def error(self, span: int, corpus_name: str, *parts: Any) -> InputError:
         """Make an error that points to a span's item and to its position in that item."""
         sentence, position = locate(span, self.lengths)
-        return InputError(*parts, side=side, sentence=sentence, position=position)
+        return InputError(*parts, side=corpus_name, sentence=sentence, position=position)
 
     def column(self, path: str) -> Sequence[Any] | Array:
         """Return each span's value under a key or a dotted path, or None for a span that has none."""
@@ -109,32 +109,37 @@ class SpanTable(LazySequence[list[Any]]):
         return values.to_list() if numbers is None else numbers
 
     def other_keys(self, rows: Array) -> list[dict[str, Any]]:
-        """Return what each of some spans has besides its position and type, so that it can be written in a new form.
+        """Return, for each given span, a dict of its fields other than its position and its type.
 
-        A score that is under an unusual key is also added under "score".
+        These fields are kept when spans are written in a new form. A score that is under an unusual key is also added
+        under "score".
         """
         if self.written is None:
             return [{} for _ in rows]
-        added = self.options.rows if self.options else ()
-        layouts = tuple(row for row in rows_for(self.written.keys, added) if row.start or row.is_not_in_text)
-        left_out = POSITION_AND_TYPE_KEYS | keys_of(layouts + added, "start", "end", "length", "type")
+        user_layouts = self.options.rows if self.options else ()
+        layouts = tuple(row for row in rows_for(self.written.keys, user_layouts) if row.start or row.is_not_in_text)
+        position_and_type_keys = POSITION_AND_TYPE_KEYS | keys_of(
+            layouts + user_layouts, "start", "end", "length", "type"
+        )
         spans = (span if type(span) is dict else as_plain(span) for span in self.spans(rows))
-        others = [
-            {key: span[key] for key in span if key not in left_out} if type(span) is dict else {} for span in spans
+        other_fields = [
+            {key: span[key] for key in span if key not in position_and_type_keys} if type(span) is dict else {}
+            for span in spans
         ]
         if self.scores is not None:
-            for fields, score in zip(others, self.scores[rows].tolist()):
+            for fields, score in zip(other_fields, self.scores[rows].tolist()):
                 if fields.keys().isdisjoint(SCORE_KEYS) and not math.isnan(score):
                     fields["score"] = score
-        return others
+        return other_fields
 
     def spans(self, rows: Array) -> list[Any]:
         """Return some spans as they were given. If that is not known, return (start, end, type) or (text, type)."""
         if self.written is not None:
             return self.written.take(rows).copies()
         names = [self.types[code] for code in self.type[rows].tolist()]
-        if self.pieces is not None:
-            return list(zip([None] * len(rows) if self.texts is None else self.texts[rows].tolist(), names))
+        if self.pieces is not None:  # Some spans may have no offsets, so all are shown by their text.
+            texts = [None] * len(rows) if self.texts is None else self.texts[rows].tolist()
+            return list(zip(texts, names))
         return list(zip(self.start[rows].tolist(), self.end[rows].tolist(), names))
 
     def take(self, order: Array) -> "SpanTable":
@@ -144,7 +149,8 @@ class SpanTable(LazySequence[list[Any]]):
 
     def where(self, is_kept: Array) -> "SpanTable":
         """Return all items, with only the spans that a mask keeps."""
-        return self._take_spans(is_kept.nonzero()[0], np.diff(offsets_of(is_kept)[self.offsets]))
+        kept_before_item = offsets_of(is_kept)[self.offsets]
+        return self._take_spans(is_kept.nonzero()[0], lengths=np.diff(kept_before_item))
 
     def _take_spans(self, rows: Array, lengths: Array) -> "SpanTable":
         """Return the spans at the given indexes, divided into items of the given lengths."""
@@ -179,20 +185,22 @@ class SpanTable(LazySequence[list[Any]]):
             np.concatenate([getattr(part, name) for part in parts]) for name in ("lengths", "start", "end")
         )
         written = [part.written for part in parts if part.written is not None]
+        codes, types = merge_codes([(part.type, part.types) for part in parts])
         return cls(
             lengths,
             start,
             end,
-            *merge_codes([(part.type, part.types) for part in parts]),
-            join_optional("pieces", lambda part: part.piece_counts),
-            join_optional("texts", lambda part: np.full(len(part.type), None)),
-            join_optional("padding", lambda part: np.zeros((2, len(part.start)), np.int64)),
-            max((part.units for part in parts), key=len),
-            join_optional("is_text_only", lambda part: np.zeros(len(part.type), bool)),
-            join_optional("scores", lambda part: np.full(len(part.type), np.nan)),
-            Values(flatten(values.to_list() for values in written)) if len(written) == len(parts) else None,
-            parts[0].options,
-            all(part.is_read for part in parts),
+            type=codes,
+            types=types,
+            pieces=join_optional("pieces", lambda part: part.piece_counts),
+            texts=join_optional("texts", lambda part: np.full(len(part.type), None)),
+            padding=join_optional("padding", lambda part: np.zeros((2, len(part.start)), np.int64)),
+            units=max((part.units for part in parts), key=len),
+            is_text_only=join_optional("is_text_only", lambda part: np.zeros(len(part.type), bool)),
+            scores=join_optional("scores", lambda part: np.full(len(part.type), np.nan)),
+            written=Values(flatten(values.to_list() for values in written)) if len(written) == len(parts) else None,
+            options=parts[0].options,
+            is_read=all(part.is_read for part in parts),
         )
 
     def __len__(self) -> int:

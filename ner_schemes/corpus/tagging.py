@@ -34,7 +34,7 @@ class TokenSpans(NamedTuple):
 def token_spans(
     tags: CodedRows,
     items: Items,
-    side: str,
+    corpus_name: str,
     options: Options,
     may_ignore: Collection[str] = (REFERENCES,),
     references: CodedRows | None = None,
@@ -45,29 +45,32 @@ def token_spans(
         tags: The tags or label ids.
         items: The tokens that the tags lie on. They may include the ignored tokens or leave them out. If there are only
             texts, those are split on white space.
-        side: The name of the tags' corpus.
+        corpus_name: The name of the tags' corpus.
         options: The options that say how tags are read.
         may_ignore: The names of the corpora whose tags may mark tokens to be ignored.
         references: The references' tags, if they may mark some of these tokens to be ignored.
     """
-    spans, decoded = decode_corpus(tags, side, options, may_ignore, references)
+    spans, decoded = decode_corpus(tags, corpus_name, options, may_ignore, references)
     batch = decoded.batch
     if tags.scores is not None:
-        entities, rows = decoded.entities, decoded.entities.rows_of(-1)
+        entities = decoded.entities
+        rows = entities.rows_of(-1)  # the last corpus, which is `tags`
         scores = mean_scores(tags.scores[scored_tokens(batch, tags)], entities.start[rows], entities.end[rows])
         spans = dataclasses.replace(spans, scores=scores)
     tokens = items.tokens
     if tokens is None and items.texts is not None:
         tokens = split_on_spaces(items.texts)
     if batch.positions is None or (tokens is not None and np.array_equal(tokens.lengths, batch.lengths)):
-        check_tag_counts(batch.lengths, tokens, side)
-        return TokenSpans(spans, tokens, None, decoded)
+        # No token is ignored, or the given tokens already leave out the ignored ones.
+        check_tag_counts(batch.lengths, tokens, corpus_name)
+        return TokenSpans(spans, tokens, is_scored=None, decoded=decoded)
 
     # The tokens include the ignored ones, which the decoded offsets do not count yet.
-    check_tag_counts(tags.lengths, tokens, side)
+    check_tag_counts(tags.lengths, tokens, corpus_name)
     positions = batch.positions.astype(np.int64)
     shift = offsets_of(batch.lengths)[spans.sentence_of_pieces()]
-    spans = dataclasses.replace(spans, start=positions[spans.start + shift], end=positions[spans.end + shift - 1] + 1)
+    first_token, last_token = spans.start + shift, spans.end + shift - 1  # Ends are exclusive.
+    spans = dataclasses.replace(spans, start=positions[first_token], end=positions[last_token] + 1)
     return TokenSpans(spans, tokens, scored_tokens(batch, tags), decoded)
 
 
@@ -80,24 +83,26 @@ def scored_tokens(batch: LabelBatch, tags: CodedRows) -> Array:
     return is_scored
 
 
-def check_tag_counts(lengths: Array, tokens: CodedRows | None, side: str) -> None:
+def check_tag_counts(lengths: Array, tokens: CodedRows | None, corpus_name: str) -> None:
     """Raise an error unless each sentence has as many tokens as `lengths` says that it has tags."""
     if tokens is not None and len(unequal := (tokens.lengths != lengths).nonzero()[0]):
         sentence = int(unequal[0])
         tag_count = pluralize(int(lengths[sentence]), "tag")
         problem = f"the sentence has {tag_count} for {pluralize(int(tokens.lengths[sentence]), 'token')}. Give "
-        raise InputError(problem, Setting("tokens"), ", with one token for each tag.", side=side, sentence=sentence)
+        raise InputError(
+            problem, Setting("tokens"), ", with one token for each tag.", side=corpus_name, sentence=sentence
+        )
 
 
-def character_spans(spans: SpanTable, items: Items, side: str) -> SpanTable:
+def character_spans(spans: SpanTable, items: Items, corpus_name: str) -> SpanTable:
     """Convert spans from tokens to the characters of the text. With no text, the tokens are joined by spaces."""
     texts, tokens = texts_and_tokens(items)
     line = TextLine(texts)
-    token_start, token_end = line.token_bounds(tokens, side)
+    token_start, token_end = line.token_bounds(tokens, corpus_name)
     sentence = spans.sentence_of_pieces()
     first_token, first_character = tokens.offsets[sentence], line.offsets[sentence]
     start = token_start[first_token + spans.start] - first_character
-    end = token_end[first_token + spans.end - 1] - first_character
+    end = token_end[first_token + spans.end - 1] - first_character  # where the span's last token ends
     return dataclasses.replace(spans, start=start, end=end)
 
 
@@ -141,7 +146,8 @@ def find_unit_matching_tags(tags: CodedRows, spans: SpanTable, items: Items, opt
         return None
     sentence = spans.sentence_of_pieces()
     order = np.lexsort([spans.start, sentence])  # The tags' entities are in this order already.
-    tag_types, span_types = np.split(merge_codes([(table.type, table.types) for table in (from_tags, spans)])[0], 2)
+    type_codes, _ = merge_codes([(table.type, table.types) for table in (from_tags, spans)])
+    tag_types, span_types = np.split(type_codes, 2)
     bounds = np.array([spans.start, spans.end])  # [start or end, span]
 
     def are_same(expected: Array, given: Array) -> bool:
@@ -151,6 +157,7 @@ def find_unit_matching_tags(tags: CodedRows, spans: SpanTable, items: Items, opt
         line = TextLine(texts_and_tokens(items)[0])
         shift = line.offsets[sentence]
         in_characters = character_spans(from_tags, items, REFERENCES)
+        # Ranks do not count white space, so a span may include a space that the tags' entity does not.
         expected_ranks = line.spaces.rank(np.array([in_characters.start, in_characters.end]) + shift)
         for unit, converted in ((CHARACTER, bounds), (UTF16, line.from_utf16(sentence, bounds))):
             if are_same(expected_ranks, line.spaces.rank(converted + shift)):

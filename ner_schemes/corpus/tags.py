@@ -15,10 +15,10 @@ CLOSERS = "ELSU"  # the prefixes that always end an entity
 
 _PREFIXED = re.compile(r"(?P<prefix>[BIELSUMbielsum])[-_](?P<type>\S(?:.*\S)?)")
 # Several tags in one string, as in I-ORG|B-LOC.
-_STACKED = re.compile(r"[|+,; ](?:[BIELSUM][-_]\S|O$)|[-_][BIELSUM][|+,; ]\S+[-_][BIELSUM]$")
+_SEVERAL_TAGS = re.compile(r"[|+,; ](?:[BIELSUM][-_]\S|O$)|[-_][BIELSUM][|+,; ]\S+[-_][BIELSUM]$")
 # What cannot be a type in the IO format: numbers and punctuation, LABEL_3, special tokens such as [SEP] and <s>,
 # features such as name=O, text with white space around it, and tags with a prefix.
-_NO_PLAIN_NAME = re.compile(r"[\W\d_]*|LABEL_\d+|\[\w+\]|</?\w+>|.*[=|].*|\s.*|.*\s|[BIELSUM][-_].*", re.DOTALL)
+_NOT_A_TYPE_NAME = re.compile(r"[\W\d_]*|LABEL_\d+|\[\w+\]|</?\w+>|.*[=|].*|\s.*|.*\s|[BIELSUM][-_].*", re.DOTALL)
 _OUTSIDE_LABEL = re.compile(r"(?i)0|-100|[\W_]+|\[\w+\]|</?\w+>|x|pad|others?|out(side)?|none|null|nil|nan")
 _SUFFIXED = re.compile(r"(?P<type>\S(?:.*\S)?)[-_](?P<prefix>[BIELSUMbielsum])")
 
@@ -63,7 +63,7 @@ def parse_tag(tag: str, suffix: bool = False, has_no_prefix: bool = False) -> Ta
     if tag in ("O", "o"):
         return Tag(OUTSIDE, "")
     match = (_SUFFIXED if suffix else _PREFIXED).fullmatch(tag)
-    if match and _STACKED.search(tag):
+    if match and _SEVERAL_TAGS.search(tag):
         return None
     parsed: Tag | None
     if match:
@@ -72,11 +72,11 @@ def parse_tag(tag: str, suffix: bool = False, has_no_prefix: bool = False) -> Ta
         parsed = Tag(tag.upper(), UNTYPED) if tag in ("B", "I", "b", "i") else None
     if not has_no_prefix or (parsed and parsed.prefix == "I"):
         return parsed
-    # Reading B-PER or PER-B as the name of a type would silently cut every entity in two. But a small letter other
-    # than b may be the start of a name, as in e-mail.
+    # In the IO format, any other tag is the name of a type. But B-PER and PER-B are refused, because reading them as
+    # types would silently cut every entity in two. A small letter other than b may start a name, as in e-mail.
     starts_entity = parsed is not None and parsed.prefix == "B"
     has_prefix_or_suffix = starts_entity or re.fullmatch(r".+[-_][BIELSUMb]|b[-_].+", tag) is not None
-    return None if has_prefix_or_suffix or _NO_PLAIN_NAME.fullmatch(tag) else Tag("I", tag)
+    return None if has_prefix_or_suffix or _NOT_A_TYPE_NAME.fullmatch(tag) else Tag("I", tag)
 
 
 def may_mean_outside(label: str) -> bool:
@@ -96,30 +96,30 @@ def explain_invalid_tag(tag: str, all_tags: Collection[str], suffix: bool, has_n
     def reads_all(suffix: bool, has_no_prefix: bool) -> bool:
         return all(parse_tag(each, suffix, has_no_prefix) for each in all_tags)
 
-    # Any text is a valid tag with no prefix. Without an O among them, only single words are likely to be tags.
-    may_be_plain_names = OUTSIDE in all_tags or not any(re.search(r"[\s,;]", each) for each in all_tags)
+    # The IO format accepts almost any text as a tag. So suggest it only if some tag is O, or all are single words.
+    may_be_io_tags = OUTSIDE in all_tags or not any(re.search(r"[\s,;]", each) for each in all_tags)
     advice: list[Part]
     if not tag or tag != tag.strip():
         advice = ["Remove the white space around it." if tag.strip() else "Write O outside entities."]
-    elif _STACKED.search(tag):
+    elif _SEVERAL_TAGS.search(tag):
         advice = ["It holds several tags. For nested entities, give each layer its own column, or use spans."]
-    elif has_no_prefix and reads_all(suffix, False):
+    elif has_no_prefix and reads_all(suffix, has_no_prefix=False):
         advice = ["It has a prefix, so leave out ", Setting("tag_format", "IO"), "."]
     elif parse_tag(tag, not suffix) and reads_all(not suffix, has_no_prefix):
         advice = ["For tags written this way, ", "leave out " if suffix else "use ", Setting("suffix", True), "."]
     elif not has_no_prefix and parse_tag(tag, not suffix):
-        advice = ["Other tags have their letter at the other end. Write all as B-PER, or all as PER-B with "]
+        advice = ["The tags mix prefixes and suffixes. Write all as B-PER, or write all as PER-B and use "]
         advice += [Setting("suffix", True), "."]
     elif all(re.fullmatch(r"(LABEL_)?-?\d+", each) for each in all_tags):
         advice = ["These are label ids. Give them as numbers, and name them with ", Setting("id2label"), "."]
-    elif may_be_plain_names and reads_all(suffix, True):
-        advice = _suggest_plain_names(all_tags)
+    elif may_be_io_tags and reads_all(suffix, has_no_prefix=True):
+        advice = _suggest_io_format(all_tags)
     else:
         advice = _suggest_correction(tag, suffix, has_no_prefix)
     return [f"cannot read the tag {quoted(tag)}. ", *advice]
 
 
-def _suggest_plain_names(all_tags: Collection[str]) -> list[Part]:
+def _suggest_io_format(all_tags: Collection[str]) -> list[Part]:
     """Suggest the IO format. If another label stands for O, that label must be mapped as well."""
     use_io = Setting("tag_format", "IO")
     outside_labels = sorted(filter(may_mean_outside, all_tags))

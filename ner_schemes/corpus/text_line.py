@@ -32,13 +32,14 @@ class Gaps:
     def __len__(self) -> int:
         return len(self._positions)
 
-    def run_edges(self) -> Array:
+    def run_offsets(self) -> Array:
         """Return the rank at which each run between gaps starts, followed by the rank at which the last run ends.
 
         The line must end with a gap. For "ab c " the result is 0, 2, 3.
         """
-        ranks = np.append(0, self._ranks)
-        return np.compress(np.append(True, ranks[1:] != ranks[:-1]), ranks)
+        ranks = np.append(0, self._ranks)  # The first run starts at rank 0, and each other run starts after a gap.
+        is_new_rank = np.append(True, ranks[1:] != ranks[:-1])  # Gaps that touch have the same rank.
+        return np.compress(is_new_rank, ranks)
 
     def rank(self, positions: Array) -> Array:
         """Convert positions to ranks."""
@@ -47,7 +48,9 @@ class Gaps:
 
     def bounds(self, start: Array, end: Array) -> tuple[Array, Array]:
         """Convert the starts and ends of spans from ranks to positions, so that no span starts or ends with a gap."""
-        return start + self._ranks.searchsorted(start, "right"), end + self._ranks.searchsorted(end - 1, "right")
+        gaps_before_start = self._ranks.searchsorted(start, "right")
+        gaps_before_last = self._ranks.searchsorted(end - 1, "right")  # The end is exclusive.
+        return start + gaps_before_start, end + gaps_before_last
 
 
 class TextLine:
@@ -62,6 +65,7 @@ class TextLine:
 
     @cached_property
     def spaces(self) -> Gaps:
+        """The positions of the white space, including the space after each text."""
         return Gaps(self._positions_of(_are_spaces))
 
     @property
@@ -80,20 +84,22 @@ class TextLine:
         An emoji is one character but two units. An offset between its two halves gives -1.
         """
         wide = self._wide_characters
-        second_halves = wide + np.arange(len(wide)) + 1  # on a line that counts UTF-16 units
-        start = self.offsets[sentence]
-        in_units = offsets + start + wide.searchsorted(start)
-        return np.where(np.isin(in_units, second_halves), -1, Gaps(second_halves).rank(in_units) - start)
+        # On a line that counts UTF-16 units, each wide character moves all later positions by one.
+        second_halves = wide + np.arange(len(wide)) + 1
+        sentence_start = self.offsets[sentence]
+        in_units = offsets + sentence_start + wide.searchsorted(sentence_start)
+        in_characters = Gaps(second_halves).rank(in_units) - sentence_start
+        return np.where(np.isin(in_units, second_halves), -1, in_characters)
 
-    def token_ranks(self, tokens: CodedRows, side: str) -> tuple[Array, Array]:
-        """Return the ranks at which each token starts and ends. `side` names the tokens' corpus in errors.
+    def token_ranks(self, tokens: CodedRows, corpus_name: str) -> tuple[Array, Array]:
+        """Return the ranks at which each token starts and ends. `corpus_name` names the tokens' corpus in errors.
 
         For the text "New York" and the tokens "New" and "York", the starts are 0, 3 and the ends are 3, 7.
         """
         if isinstance(tokens, _SplitTexts) and tokens.line.texts is self.texts:
-            return tokens.edges[:-1], tokens.edges[1:]
+            return tokens.rank_offsets[:-1], tokens.rank_offsets[1:]
         strings = tokens.strings or ()
-        has_spaces_in_tokens = len(TextLine(strings).spaces) > len(strings)
+        has_spaces_in_tokens = len(TextLine(strings).spaces) > len(strings)  # A line adds one space for each.
         if has_spaces_in_tokens:
             strings = tuple(map(without_spaces, strings))
         sizes = lengths_of(strings)[tokens.values]  # [token]
@@ -102,16 +108,19 @@ class TextLine:
         skipped_before = self.ranked_offsets[:-1] - characters_before[tokens.offsets[:-1]]  # [sentence]
         start = characters_before[:-1] + skipped_before.repeat(tokens.lengths)
         if skipped_before.any() or not self._is_spelled_by("".join(map(strings.__getitem__, tokens.values.tolist()))):
+            # The tokens leave out some characters, so search for the tokens of each sentence that is affected.
             for sentence, (text, row) in enumerate(zip(self.texts, CodedRows(tokens.values, tokens.lengths, strings))):
                 characters = without_spaces(text)
                 if characters != "".join(row):
-                    starts = np.array(_search_tokens(characters, row, side, sentence)) + self.ranked_offsets[sentence]
+                    starts = (
+                        np.array(_search_tokens(characters, row, corpus_name, sentence)) + self.ranked_offsets[sentence]
+                    )
                     start[tokens.offsets[sentence] : tokens.offsets[sentence + 1]] = starts
         return start, start + sizes
 
-    def token_bounds(self, tokens: CodedRows, side: str) -> tuple[Array, Array]:
+    def token_bounds(self, tokens: CodedRows, corpus_name: str) -> tuple[Array, Array]:
         """Return the positions at which each token starts and ends on the line."""
-        start_rank, end_rank = self.token_ranks(tokens, side)
+        start_rank, end_rank = self.token_ranks(tokens, corpus_name)
         start, end = self.spaces.bounds(start_rank, end_rank)
         # A token of white space has no characters of its own. It is put where the token before it ends.
         end = np.maximum(end, self.offsets[:-1].repeat(tokens.lengths))
@@ -119,21 +128,23 @@ class TextLine:
 
     def _is_spelled_by(self, characters: str) -> bool:
         """Tell whether the line, without its white space, is exactly these characters."""
-        done = 0
+        compared_count = 0
         for _, codes in self._chunks():
             expected = codes[~_are_spaces(codes)]
-            if not np.array_equal(expected, _code_points(characters[done : done + len(expected)])):
+            if not np.array_equal(expected, _code_points(characters[compared_count : compared_count + len(expected)])):
                 return False
-            done += len(expected)
-        return done == len(characters)
+            compared_count += len(expected)
+        return compared_count == len(characters)
 
     @cached_property
     def _wide_characters(self) -> Array:
+        """The positions of the characters that take two UTF-16 units, such as emoji."""
         return self._positions_of(lambda codes: codes > 0xFFFF)
 
     def _positions_of(self, test: Callable[[Array], Array]) -> Array:
+        """Return the positions of the characters that pass a test, which maps code points to booleans."""
         found = [test(codes).nonzero()[0] + first for first, codes in self._chunks()]
-        return np.concatenate([np.zeros(0, np.int64), *found])
+        return np.concatenate([np.zeros(0, np.int64), *found])  # An empty line has no chunks.
 
     def _chunks(self) -> Iterator[tuple[int, Array]]:
         """Yield the line's code points in chunks, each with the position at which it starts. This bounds the memory."""
@@ -146,12 +157,14 @@ class _SplitTexts(CodedRows):
     """Holds texts split on white space. Scoring needs only the tokens' positions, so strings are made on demand."""
 
     line: TextLine
-    edges: Array  # the rank at which each token starts, followed by the rank at which the last one ends
+    rank_offsets: Array  # the rank at which each token starts, followed by the rank at which the last one ends
 
     def __init__(self, texts: Sequence[str]) -> None:
         line = TextLine(texts)
-        edges = line.spaces.run_edges()
-        vars(self).update(line=line, edges=edges, lengths=np.diff(edges.searchsorted(line.ranked_offsets)))
+        rank_offsets = line.spaces.run_offsets()
+        vars(self).update(
+            line=line, rank_offsets=rank_offsets, lengths=np.diff(rank_offsets.searchsorted(line.ranked_offsets))
+        )
 
     @cached_property
     def _as_strings(self) -> CodedRows:
@@ -185,8 +198,8 @@ def joined_by_spaces(tokens: CodedRows) -> tuple[str, ...]:
     return tuple(map(" ".join, tokens))
 
 
-def _search_tokens(text: str, tokens: list[str], side: str, sentence: int) -> list[int]:
-    """Return where each token starts in a text of which the tokens leave out some characters.
+def _search_tokens(text: str, tokens: list[str], corpus_name: str, sentence: int) -> list[int]:
+    """Return where each token starts in a text, if the text also has characters that are in no token.
 
     Raises:
         InputError: If a token is not found, or a search from the left and one from the right find different places.
@@ -197,11 +210,11 @@ def _search_tokens(text: str, tokens: list[str], side: str, sentence: int) -> li
         if start < 0:
             problem = f"the token {quoted(token)} does not come next in the text, at {quoted(text[end : end + 30])}."
             advice = " Give the text that the tokens were made from."
-            raise InputError(problem, advice, side=side, sentence=sentence, position=position)
+            raise InputError(problem, advice, side=corpus_name, sentence=sentence, position=position)
         starts.append(start)
         end = start + len(token)
-    spell_the_beginning = end == sum(map(len, tokens))  # as the tokens of a truncated input do
-    if spell_the_beginning:
+    are_start_of_text = end == sum(map(len, tokens))  # as the tokens of a truncated input do
+    if are_start_of_text:
         return starts
     end = len(text)
     for position, token in reversed(list(enumerate(tokens))):
@@ -209,23 +222,26 @@ def _search_tokens(text: str, tokens: list[str], side: str, sentence: int) -> li
         if token and end != starts[position]:
             problem = f"the tokens leave out part of the text, and {quoted(token)} fits in several places."
             advice = " Give tokens for all of the text."
-            raise InputError(problem, advice, side=side, sentence=sentence, position=position)
+            raise InputError(problem, advice, side=corpus_name, sentence=sentence, position=position)
     return starts
 
 
 def _code_points(text: str) -> Array:
+    """Return the Unicode code point of each character."""
     if text.isascii():
         return np.frombuffer(text.encode(), np.uint8)
     return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
 
 
 def _are_spaces(codes: Array) -> Array:
-    return _space_table().take(codes, mode="clip")
+    return _space_table().take(codes, mode="clip")  # Higher code points take the last entry, which is False.
 
 
 @cache
 def _space_table() -> Array:
-    """Return whether each code point up to U+FFFF is white space or a byte order mark. No later one is."""
+    """Return whether each code point up to U+FFFF is white space or a byte order mark. Higher ones never are."""
     table = np.zeros(0x10000, bool)
-    table[[*(code for code in range(0x3001) if chr(code).isspace()), 0xFEFF]] = True
+    last_space, byte_order_mark = 0x3000, 0xFEFF
+    table[[code for code in range(last_space + 1) if chr(code).isspace()]] = True
+    table[byte_order_mark] = True
     return table

@@ -14,7 +14,9 @@ from ner_schemes.corpus.word_splitting import WordFinder, Words, fold_text, with
 Bounds = tuple[int, int]  # a start and an exclusive end, in characters
 _Places = tuple[Bounds, ...]
 
-_MAX_CANDIDATES = 100  # places for one entity, in the search for an order that fits the list
+_MAX_CANDIDATES = 100  # the occurrences that are tried for one entity, when entities are placed in the list's order
+_TIE_BREAKER = 1e6  # Preferences are divided by this, so that they never outweigh placing one more entity.
+_ROUNDING_ERROR = 1e-9  # Sums of weights that differ by less than this are equal.
 _MAX_STEPS = 2_000_000  # for aligning a copy with its text, which would otherwise take cubic time on repeated words
 _CHUNK = re.compile(r"[\0-\x7f]+(?!\S)|\S+|\s+")  # ASCII folds letter for letter, so it needs no cutting at spaces
 _VISIBLE = re.compile(r"[^\s\ufeff]")
@@ -46,16 +48,18 @@ def find_entities(text: str, entities: Sequence[tuple[str, str]]) -> list[Bounds
         >>> find_entities("Oslo beat Oslo", [("beat", "X"), ("oslo", "LOC"), ("Rome", "LOC")])
         [(5, 9), (10, 14), None]
     """
-    wordings = [words_of(string) for string, _ in entities]
-    places, candidates = _find_candidates(text, wordings)
+    normalized_texts = [words_of(entity_text) for entity_text, _ in entities]
+    places, candidates = _find_candidates(text, normalized_texts)
     weights = (
-        [_weigh(text[start:end], string) for start, end in bounds] for bounds, (string, _) in zip(candidates, entities)
+        [_weigh(text[start:end], entity_text) for start, end in bounds]
+        for bounds, (entity_text, _) in zip(candidates, entities)
     )
     placed = _place_in_order(candidates, weights)
-    is_taken = bytearray(len(text))  # for each character
+    is_taken = bytearray(len(text))  # 1 for each character that an entity covers, and 0 for the others
     taken_spans = set()
 
     def take(entity: int, start: int, end: int) -> None:
+        """Place an entity, and record that its characters are taken."""
         placed[entity] = (start, end)
         is_taken[start:end] = b"\1" * (end - start)
         taken_spans.add(((start, end), entities[entity][1]))
@@ -63,14 +67,15 @@ def find_entities(text: str, entities: Sequence[tuple[str, str]]) -> list[Bounds
     for entity, bounds in placed.items():
         take(entity, *bounds)
     # A taken place never becomes free again. So these iterators let each search go on from where the last one stopped.
-    maybe_free = {wording: iter(bounds) for wording, bounds in places.items()}
+    maybe_free = {normalized: iter(bounds) for normalized, bounds in places.items()}
     maybe_shared: dict[tuple[Words, str], Iterator[Bounds]] = {}
     unplaced = set(range(len(entities))) - placed.keys()
-    for entity in sorted(unplaced, key=lambda entity: (-len(wordings[entity]), entity)):
-        wording, entity_type = wordings[entity], entities[entity][1]
-        for_this_type = maybe_shared.setdefault((wording, entity_type), iter(places[wording]))
+    # Longer entities choose first, so that "York" does not take a part of the only "New York".
+    for entity in sorted(unplaced, key=lambda entity: (-len(normalized_texts[entity]), entity)):
+        normalized, entity_type = normalized_texts[entity], entities[entity][1]
+        for_this_type = maybe_shared.setdefault((normalized, entity_type), iter(places[normalized]))
         free = (
-            bounds for bounds in chain(candidates[entity], maybe_free[wording]) if 1 not in is_taken[slice(*bounds)]
+            bounds for bounds in chain(candidates[entity], maybe_free[normalized]) if 1 not in is_taken[slice(*bounds)]
         )
         shared = (each for each in chain(candidates[entity], for_this_type) if (each, entity_type) not in taken_spans)
         if found := next(chain(free, shared), None):
@@ -78,33 +83,41 @@ def find_entities(text: str, entities: Sequence[tuple[str, str]]) -> list[Bounds
     return [placed.get(entity) for entity in range(len(entities))]
 
 
-def _find_candidates(text: str, wordings: list[Words]) -> tuple[dict[Words, _Places], list[_Places]]:
-    """Return every place where each wording occurs, and the places that each entity could have in the list's order.
+def _find_candidates(text: str, normalized_texts: list[Words]) -> tuple[dict[Words, _Places], list[_Places]]:
+    """Find the occurrences of the entities' normalized texts.
 
-    If "Oslo" is listed twice and occurs three times, the first can have occurrence 1 or 2, and the second 2 or 3.
+    Returns:
+        All occurrences of each normalized text, and the occurrences that each entity could take if the list is in
+        reading order. If "Oslo" is listed twice and occurs three times, the first entity can take occurrence 1 or 2,
+        and the second can take 2 or 3.
     """
     words, starts, ends = _locate_words(text)
-    entities_with: dict[Words, list[int]] = {}
-    for entity, wording in enumerate(wordings):
-        entities_with.setdefault(wording, []).append(entity)
-    first_words = WordFinder(entities_with).find(words)
+    entities_by_text: dict[Words, list[int]] = {}
+    for entity, normalized in enumerate(normalized_texts):
+        entities_by_text.setdefault(normalized, []).append(entity)
+    first_words = WordFinder(entities_by_text).find(words)
     places = {
-        wording: tuple((starts[first], ends[first + len(wording) - 1]) for first in first_words.get(wording, ()))
-        for wording in entities_with
+        normalized: tuple(
+            (starts[first], ends[first + len(normalized) - 1]) for first in first_words.get(normalized, ())
+        )
+        for normalized in entities_by_text
     }
 
     # An occurrence inside a longer entity, as of "York" in "New York", is a candidate only if there are too few others.
-    longest = [0] * len(words)  # for each word: the length of the longest wording that occurs on it
-    for wording in sorted(first_words, key=len):
-        for first in first_words[wording]:
-            longest[first : first + len(wording)] = [len(wording)] * len(wording)
-    candidates: list[_Places] = [()] * len(wordings)
-    for wording, firsts in first_words.items():
-        size, entities = len(wording), entities_with[wording]
-        outside = [
-            bounds for first, bounds in zip(firsts, places[wording]) if max(longest[first : first + size]) == size
+    longest = [0] * len(words)  # for each word: the number of words in the longest entity text that covers it
+    for normalized in sorted(first_words, key=len):
+        for first in first_words[normalized]:
+            longest[first : first + len(normalized)] = [len(normalized)] * len(normalized)
+    candidates: list[_Places] = [()] * len(normalized_texts)
+    for normalized, first_word_indexes in first_words.items():
+        size, entities = len(normalized), entities_by_text[normalized]
+        not_nested = [
+            bounds
+            for first, bounds in zip(first_word_indexes, places[normalized])
+            if max(longest[first : first + size]) == size
         ]
-        usable = tuple(outside) if len(outside) >= len(entities) else places[wording]
+        usable = tuple(not_nested) if len(not_nested) >= len(entities) else places[normalized]
+        # Each entity leaves one occurrence for every other entity with the same text.
         count = min(_MAX_CANDIDATES, max(1, len(usable) - len(entities) + 1))
         for rank, entity in enumerate(entities):
             candidates[entity] = usable[rank : rank + count]
@@ -112,28 +125,33 @@ def _find_candidates(text: str, wordings: list[Words]) -> tuple[dict[Words, _Pla
 
 
 def _weigh(occurrence: str, entity_text: str) -> float:
-    """Return 1 for placing an entity, plus a tie-breaker that prefers the same spelling, and then capital letters."""
+    """Return the weight of placing an entity at an occurrence, which is 1 plus a tiny bonus to break ties.
+
+    The bonus is largest for an occurrence that is spelled like the entity, and smaller for one with a capital letter.
+    """
     has_same_spelling = occurrence == entity_text.strip() and not entity_text.islower()
-    return 1 + (2 * has_same_spelling + (not occurrence.islower())) / 1e6
+    return 1 + (2 * has_same_spelling + (not occurrence.islower())) / _TIE_BREAKER
 
 
 def _place_in_order(candidates: list[_Places], weights: Iterable[list[float]]) -> dict[int, Bounds]:
-    """Find the heaviest chain of candidates that runs from left to right, and return its place for each entity.
+    """Place as many entities as possible in the order of the list, and return the bounds of each placed entity.
 
-    Of equally heavy chains, the earliest wins. `ends`, `totals` and `chains` list the best chain that ends by each
-    position. Both `ends` and `totals` increase, so a binary search finds the best chain that a candidate can extend.
+    A *chain* is a choice of candidates that runs from left to right without overlap. The chain with the highest total
+    weight wins, and the earliest wins a tie. `chains[i]` is the best chain that ends at or before `ends[i]`, and its
+    weight is `totals[i]`. Both lists increase, so a binary search finds the best chain that a candidate can extend.
     """
     ends, totals = [0], [0.0]
     chains: list[_Chain | None] = [None]
     for entity, (places, place_weights) in enumerate(zip(candidates, weights)):
+        # For each candidate, the index of the best chain that ends at or before the candidate's start.
         extended = [bisect_right(ends, start) - 1 for start, _ in places]
         longer = [(totals[index] + weight, chains[index]) for index, weight in zip(extended, place_weights)]
         for (start, end), (total, previous) in zip(places, longer):
-            if total > totals[bisect_right(ends, end) - 1] + 1e-9:
+            best_total_so_far = totals[bisect_right(ends, end) - 1]
+            if total > best_total_so_far + _ROUNDING_ERROR:
                 first = bisect_left(ends, end)
-                beaten = slice(
-                    first, bisect_right(totals, total + 1e-9, first)
-                )  # they end no earlier and weigh no more
+                # The new chain replaces the chains that end no earlier and weigh no more.
+                beaten = slice(first, bisect_right(totals, total + _ROUNDING_ERROR, first))
                 ends[beaten] = [end]
                 totals[beaten] = [total]
                 chains[beaten] = [_Chain(entity, (start, end), previous)]
@@ -156,7 +174,7 @@ def find_tagged_spans(text: str, copy: str, spans: Sequence[tuple[int, int, str]
     """
     position_in_text = _align_characters(copy, text)
     found: list[Bounds | None] = []
-    rest = list(text)
+    rest = list(text)  # The characters of each span that is found are blanked out, so that no other span takes them.
     for start, end, _ in spans:
         first, last = position_in_text.get(start), position_in_text.get(end - 1)
         if first is None or last is None or not _are_alike(text[first : last + 1], copy[start:end]):
@@ -172,6 +190,7 @@ def find_tagged_spans(text: str, copy: str, spans: Sequence[tuple[int, int, str]
 
 
 def _are_alike(one: str, other: str) -> bool:
+    """Tell whether two strings are equal apart from letter case, Unicode form and white space."""
     return without_spaces(fold_text(one)) == without_spaces(fold_text(other))
 
 
@@ -197,6 +216,7 @@ def _align_words(copy_words: list[str], text_words: list[str]) -> Iterator[tuple
     """
     matcher = SequenceMatcher(None, copy_words, text_words, autojunk=False)
     frequency = Counter(text_words)
+    # For each word of the copy, the matcher visits every occurrence of that word in the text.
     steps_before = [0, *accumulate(1 + frequency[word] for word in copy_words)]
     steps_left = _MAX_STEPS
     parts = [(0, len(copy_words), 0, len(text_words))]
@@ -227,6 +247,7 @@ def _locate_words(text: str) -> _LocatedWords:
             starts += range(chunk.start(), chunk.end())
             ends += range(chunk.start() + 1, chunk.end() + 1)
             continue
+        # The length has changed, so fold one character at a time, together with its combining marks.
         cuts = [cut for cut in range(chunk.start() + 1, chunk.end()) if not _combines_with_previous(text[cut])]
         for start, end in zip([chunk.start(), *cuts], [*cuts, chunk.end()]):
             folded = fold_text(text[start:end])

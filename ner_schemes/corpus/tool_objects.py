@@ -36,7 +36,8 @@ def is_tool_item(item: Any) -> bool:
 
 def is_training_tuple(item: Any) -> bool:
     """Tell whether an item looks like spaCy's (text, {"entities": [...]})."""
-    return isinstance(item, tuple | list) and len(item) == 2 and isinstance(item[0], str) and type(item[1]) is dict
+    has_two_elements = isinstance(item, tuple | list) and len(item) == 2
+    return has_two_elements and isinstance(item[0], str) and type(item[1]) is dict
 
 
 def holds_tool_objects(rows: Sequence[Any]) -> bool:
@@ -51,26 +52,26 @@ def holds_tool_objects(rows: Sequence[Any]) -> bool:
     return False
 
 
-def read_tool_objects(rows: Sequence[Any], side: str) -> Contents:
+def read_tool_objects(rows: Sequence[Any], corpus_name: str) -> Contents:
     """Convert the objects of another library to plain spans or tags, with any texts and tokens that they have."""
     if any(map(is_training_tuple, rows)):
-        return read_training_tuples(rows, side)
-    rows = [_open_item(row, side, index) for index, row in enumerate(rows)]
-    docs = [_find_doc(row, side, index) for index, row in enumerate(rows)]
+        return read_training_tuples(rows, corpus_name)
+    rows = [_open_item(row, corpus_name, index) for index, row in enumerate(rows)]
+    docs = [_find_doc(row, corpus_name, index) for index, row in enumerate(rows)]
     spans = [list(map(_convert_span, row.ents if row is doc else row)) for row, doc in zip(rows, docs)]
     if all(doc is not None for doc in docs):
         texts, tokens = map(list, zip(*map(_read_text_and_tokens, docs)))
-        return Contents(spans, texts, tokens, CHARACTER, _find_annotated_tokens(rows, docs, side))
+        return Contents(spans, texts, tokens, CHARACTER, _find_annotated_tokens(rows, docs, corpus_name))
     if any(map(_is_doc, rows)):
         index = next(index for index, doc in enumerate(docs) if doc is None)
         problem = "this item is a list, but others are spaCy Docs. Give a Doc for every item."
-        raise InputError(problem, side=side, sentence=index)
+        raise InputError(problem, side=corpus_name, sentence=index)
     is_azure = any(_is_azure_object(span) for row in rows for span in row)  # Its offsets may also count UTF-16 units.
     return Contents(spans, unit=None if is_azure else CHARACTER)
 
 
-def _find_annotated_tokens(rows: Sequence[Any], docs: Sequence[Any], side: str) -> CodedRows | None:
-    """Mark the tokens that are annotated, or return None if all are. A Doc's token may be neither an entity nor O."""
+def _find_annotated_tokens(rows: Sequence[Any], docs: Sequence[Any], corpus_name: str) -> CodedRows | None:
+    """Return whether each token is annotated, or None if all are. In spaCy, an unannotated token is not even O."""
     by_item = [
         doc.to_array("ENT_IOB") != _NOT_ANNOTATED if row is doc else np.ones(len(doc), bool)
         for row, doc in zip(rows, docs)
@@ -81,22 +82,23 @@ def _find_annotated_tokens(rows: Sequence[Any], docs: Sequence[Any], side: str) 
     if not is_annotated.values.any():
         if group := next((name for doc in docs for name, spans in doc.spans.items() if len(spans)), None):
             problem = f"the Docs have span groups but no entities. For each Doc, give doc.spans[{quoted(group)}]."
-            raise InputError(problem, side=side)
-        if side == REFERENCES:
-            warn("No token of these reference Docs is annotated, so all are ignored. Set doc.ents, if only to [].")
+            raise InputError(problem, side=corpus_name)
+        if corpus_name == REFERENCES:
+            warn("No token of these reference Docs is annotated, so all are ignored. Set doc.ents, even to [].")
     return is_annotated
 
 
-def read_training_tuples(rows: Sequence[Any], side: str, group: str | None = None) -> Contents:
+def read_training_tuples(rows: Sequence[Any], corpus_name: str, group: str | None = None) -> Contents:
     """Read spaCy's training tuples, each of which is (text, {"entities": offsets or tags}).
 
     The dict may also have tokens under "words". If `group` is given, that span group under "spans" is read instead.
     """
-    annotations = [_get_entities(row, group, side, index) for index, row in enumerate(rows)]
+    annotations = [_get_entities(row, group, corpus_name, index) for index, row in enumerate(rows)]
     texts = [text for text, _ in rows]
     given_tokens = [fields.get("words") for _, fields in rows]
-    first_annotation = next(filter(None, annotations), [()])
-    if not isinstance(first_annotation[0], str | None):
+    first_annotation = next(filter(None, annotations), None)
+    are_tags = first_annotation is not None and isinstance(first_annotation[0], str | None)
+    if not are_tags:
         return Contents(annotations, texts, None if None in given_tokens else given_tokens, CHARACTER)
     tokens = [text.split() if row is None else row for text, row in zip(texts, given_tokens)]
     all_tags = []
@@ -104,20 +106,20 @@ def read_training_tuples(rows: Sequence[Any], side: str, group: str | None = Non
         tags = [UNANNOTATED if tag is None else tag for tag in annotation] if annotation else [OUTSIDE] * len(row)
         if len(tags) != len(row):
             counts = f"{pluralize(len(tags), 'tag')} for {pluralize(len(row), 'token')}"
-            raise InputError(f'this item has {counts}. Put its tokens under "words".', side=side, sentence=index)
+            raise InputError(f'this item has {counts}. Put its tokens under "words".', side=corpus_name, sentence=index)
         all_tags.append(tags)
     return Contents(all_tags, texts, tokens)
 
 
-def _get_entities(row: Any, group: str | None, side: str, index: int) -> Sequence[Any]:
+def _get_entities(row: Any, group: str | None, corpus_name: str, index: int) -> Sequence[Any]:
     """Return the offsets or the tags of one training tuple."""
     if not is_training_tuple(row):
         problem = f'found {quoted(row)} among training tuples. Write each item as (text, {{"entities": [...]}}).'
-        raise InputError(problem, side=side, sentence=index)
+        raise InputError(problem, side=corpus_name, sentence=index)
     entities = row[1].get("entities", row[1].get("ner")) if group is None else groups_of(row).get(group, [])
     if not isinstance(entities, list | tuple):
         problem = f'{quoted(row[1])} has no list under "entities". Give [] for a text with no entities.'
-        raise InputError(problem, side=side, sentence=index)
+        raise InputError(problem, side=corpus_name, sentence=index)
     return entities
 
 
@@ -148,32 +150,34 @@ def _is_presidio_result(item: Any) -> bool:
 
 
 def _is_azure_object(item: Any) -> bool:
-    """Azure's objects behave like dicts, including Python 2's `has_key`, but are not a `Mapping`."""
+    """Tell whether an object is from Azure's SDK, whose objects have the method `has_key` but are not a `Mapping`."""
     return hasattr(type(item), "has_key")
 
 
 def _is_azure_result(item: Any) -> bool:
-    return _is_azure_object(item) and "is_error" in item and (item["is_error"] or "entities" in item)
+    """Tell whether an object is Azure's result for one document, which holds either entities or an error."""
+    is_result = _is_azure_object(item) and "is_error" in item
+    return is_result and (item["is_error"] or "entities" in item)
 
 
-def _open_item(item: Any, side: str, index: int) -> Any:
-    """Take the right Doc out of spaCy's Example, and the entities out of Azure's result. Keep any other item."""
+def _open_item(item: Any, corpus_name: str, index: int) -> Any:
+    """Return the reference or predicted Doc of a spaCy Example, the entities of an Azure result, or else the item."""
     if _is_azure_result(item):
         if item["is_error"]:
             problem = f"Azure returned an error for this item: {quoted(item['error'])}. Send it again, or give []."
-            raise InputError(problem, side=side, sentence=index)
+            raise InputError(problem, side=corpus_name, sentence=index)
         return item["entities"]
     if not _is_example(item):
         return item
-    if side == REFERENCES:
+    if corpus_name == REFERENCES:
         return item.reference
-    if side == PREDICTIONS:
+    if corpus_name == PREDICTIONS:
         return item.predicted
     problem = "a spaCy Example holds both references and predictions. Give example.reference or example.predicted."
-    raise InputError(problem, side=side)
+    raise InputError(problem, side=corpus_name)
 
 
-def _find_doc(row: Any, side: str, index: int) -> Any:
+def _find_doc(row: Any, corpus_name: str, index: int) -> Any:
     """Return the spaCy Doc that an item is or belongs to. Return None for an empty list or another library's spans."""
     if _is_doc(row):
         return row
@@ -183,18 +187,19 @@ def _find_doc(row: Any, side: str, index: int) -> Any:
         return row.doc
     except RuntimeError:  # A span group holds only a weak reference to its Doc.
         problem = "the span group has outlived its Doc. Keep the Docs in a list while they are scored."
-        raise InputError(problem, side=side, sentence=index) from None
+        raise InputError(problem, side=corpus_name, sentence=index) from None
 
 
 def _read_text_and_tokens(doc: Any) -> tuple[str, list[str]]:
     """Read a Doc from its arrays, which is several times as fast as making a Token object for each token."""
-    rows = doc.to_array(["ORTH", "SPACY"]).tolist()
+    rows = doc.to_array(["ORTH", "SPACY"]).tolist()  # for each token: its string's key, and 1 if a space follows
     strings = doc.vocab.strings
     tokens = [strings[key] for key, _ in rows]
     return "".join([token + " " * has_space for token, (_, has_space) in zip(tokens, rows)]), tokens
 
 
 def _convert_span(span: Any) -> Any:
+    """Convert a span of spaCy, Presidio or Azure to a dict. Any other span is returned as it is."""
     if _is_spacy_span(span):
         return {"start": span.start_char, "end": span.end_char, "label": span.label_, "text": span.text}
     if _is_presidio_result(span):

@@ -81,21 +81,24 @@ class Values:
     def keys(self) -> frozenset[str]:
         """The keys under which some dict has a value that is not null."""
         dicts = self._of_kind(dict)
-        written = set().union(*dicts)
-        if len(written) > _FEW_KEYS:  # then a search for each would take quadratic time
+        all_keys = set().union(*dicts)
+        if len(all_keys) > _FEW_KEYS:  # Searching the dicts once for each key would take quadratic time.
             return frozenset(key for key, values in self.children.items() if values.kinds)
-        nulls = [key for key in written if dicts[0].get(key) is None and all(each.get(key) is None for each in dicts)]
-        return frozenset(written.difference(nulls))
+        # Looking at the first dict rules out most keys quickly.
+        always_null = [
+            key for key in all_keys if dicts[0].get(key) is None and all(each.get(key) is None for each in dicts)
+        ]
+        return frozenset(all_keys.difference(always_null))
 
     def under(self, key: str) -> "Values":
-        """Return each value's part under a key of a dict or an index of a list, or None where it has no such part."""
+        """Return `value[key]` for each dict, and `value[int(key)]` for each list. Anything else gives None."""
         if self._types == {dict}:
             return Values(list(map(dict.get, self._values, repeat(key))))
         index = int(key) if isinstance(key, str) and key.removeprefix("-").isdecimal() else None
         if index is not None and self._types <= {list, tuple}:
             try:
                 return Values(list(map(itemgetter(index), self._values)))
-            except IndexError:
+            except IndexError:  # Some list is too short. The slower way below gives None for it.
                 pass
         return Values([_get_part(each, key, index) for each in self._values])
 
@@ -107,6 +110,7 @@ class Values:
         return self.under(first).at(rest)
 
     def take(self, rows: Array) -> "Values":
+        """Return a column of the values at the given indexes."""
         return Values(list(map(self._values.__getitem__, rows.tolist())))
 
     def to_list(self) -> list[Any]:
@@ -140,6 +144,7 @@ class Values:
                 waiting.append(values.elements)
 
     def is_missing(self) -> Array:
+        """Return whether each value is null."""
         if not self.has_missing or not self.kinds:  # no value is missing, or all are
             return np.full(len(self), self.has_missing)
         return np.array([each is None for each in self._values], bool)
@@ -163,10 +168,11 @@ class Values:
         return encode(self._values, vocabulary), tuple(vocabulary)
 
     def as_lists(self) -> CodedRows | list[Any]:
-        """Return lists of strings or integers. They come as CodedRows if they are already stored in arrays."""
+        """Return a column of lists, such as tags, as a Python list. `ArrowValues` may return `CodedRows` instead."""
         return self.to_list()
 
     def _of_kind(self, *kinds: type) -> list[Any]:
+        """Return only the values that have one of the given types."""
         if self._types.issubset(kinds):
             return self.to_list()
         return [] if self._types.isdisjoint(kinds) else [each for each in self._values if isinstance(each, kinds)]
@@ -186,39 +192,48 @@ class ArrowValues(Values):
 
     @property
     def may_be_rounded(self) -> bool:
+        """Whether this column, or a column under one of its keys, has a float too large to be an exact integer."""
         if str(self._values.type) == "double":
             return bool((abs(_as_numpy(self._values.drop_null())) >= _EXACT_FLOATS_BELOW).any())
         return any(child.may_be_rounded for child in self.children.values())
 
     @cached_property
     def elements(self) -> Values:
+        """The elements of all the lists, concatenated."""
         import pyarrow.compute as pc
 
         return ArrowValues(pc.list_flatten(self._values)) if list in self.kinds else Values([])
 
     @cached_property
     def children(self) -> dict[str, Values]:
+        """The column under each key of the dicts. In Arrow, each such column is as long as this column."""
         if dict not in self.kinds:
             return {}
         return {field.name: ArrowValues(each) for field, each in zip(self._values.type, self._values.flatten())}
 
     @cached_property
     def keys(self) -> frozenset[str]:
+        """The keys under which some dict has a value that is not null."""
         return frozenset(key for key, values in self.children.items() if values.kinds)
 
     def under(self, key: str) -> Values:
+        """Return `value[key]` for each dict, and `value[int(key)]` for each list. Anything else gives None."""
         if list in self.kinds:
             return Values(self.to_list()).under(key)
         return self.children[key] if key in self.children else Values.missing(len(self))
 
     def take(self, rows: Array) -> Values:
+        """Return a column of the values at the given indexes."""
         import pyarrow as pa
 
-        indexes = pa.py_buffer(np.ascontiguousarray(rows, np.int64))
-        needed = self._values[: int(rows.max(initial=0)) + 1]  # Arrow joins all the chunks that it is given
-        return ArrowValues(needed.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, indexes])))
+        buffers = [None, pa.py_buffer(np.ascontiguousarray(rows, np.int64))]  # no mask of nulls, and the numbers
+        indexes = pa.Array.from_buffers(pa.int64(), len(rows), buffers)
+        # Arrow's `take` joins all the chunks that it is given, so leave out the values after the last index.
+        needed = self._values[: int(rows.max(initial=0)) + 1]
+        return ArrowValues(needed.take(indexes))
 
     def to_list(self) -> list[Any]:
+        """Convert the values to Python objects."""
         is_dictionary = hasattr(self._values.type, "index_type")
         if is_dictionary and self.kinds == {str}:  # each distinct string becomes a Python object only once
             codes, names = self._coded
@@ -237,14 +252,17 @@ class ArrowValues(Values):
         ]
 
     def distinct(self) -> Collection[Any]:
+        """Return the distinct strings and numbers."""
         if self.kinds == {str}:
             return self._coded[1]
         return self._values.drop_null().unique().to_pylist() if self.kinds & {float, bool} else ()
 
     def is_missing(self) -> Array:
+        """Return whether each value is null. Arrow packs booleans into bits, so they go through bytes to NumPy."""
         return _as_numpy(self._values.is_null().cast("uint8")).astype(bool)
 
     def lengths(self) -> Array:
+        """Return the length of each list, with 0 for a missing one."""
         import pyarrow.compute as pc
 
         lengths = np.zeros(len(self), np.int64)
@@ -253,18 +271,23 @@ class ArrowValues(Values):
         return lengths
 
     def numbers(self) -> Array | None:
+        """Return an array if all values are integers or floats, or else None."""
         is_plain = str(self._values.type).startswith(("int", "uint", "float", "double")) and not self.has_missing
         return _as_numpy(self._values) if is_plain else None
 
     def coded(self) -> tuple[Array, tuple[str, ...]]:
+        """Return a code for each string, and the distinct strings that the codes stand for."""
         return self._coded
 
     def as_lists(self) -> CodedRows | list[Any]:
-        items = self.elements
-        if items.kinds and items.are_all(str) and not self.has_missing:
-            codes, strings = items.coded()
+        """Return lists of strings or of integers as `CodedRows`, and any other column as a Python list."""
+        elements = self.elements
+        if self.has_missing or not elements.kinds:
+            return self.to_list()
+        if elements.are_all(str):
+            codes, strings = elements.coded()
             return CodedRows(codes, self.lengths(), strings)
-        ids = items.numbers() if items.kinds and not self.has_missing else None
+        ids = elements.numbers()
         if ids is None or ids.dtype.kind == "f":
             return self.to_list()
         return CodedRows(_narrow(ids), self.lengths())
@@ -276,7 +299,7 @@ class ArrowValues(Values):
         import pyarrow.compute as pc
 
         strings = self._values.drop_null() if self.has_missing else self._values
-        if pa.types.is_dictionary(strings.type):
+        if pa.types.is_dictionary(strings.type):  # Arrow has codes already, but its dictionary may have unused strings.
             chunks = strings.unify_dictionaries().chunks
             used, codes = np.unique(_as_numpy(pa.chunked_array([each.indices for each in chunks])), return_inverse=True)
             return codes, tuple(chunks[0].dictionary[index].as_py() for index in used.tolist())
@@ -288,7 +311,7 @@ class ArrowValues(Values):
 
 
 def as_plain(value: Any) -> Any:
-    """Return a value as JSON would hold it. A dataclass or a pydantic model becomes a dict, and an Enum its value."""
+    """Return a value as JSON would hold it. A dataclass or a pydantic object becomes a dict, and an Enum its value."""
     if type(value) in _SCALARS:
         return value
     if isinstance(value, Enum):
@@ -306,7 +329,7 @@ def as_plain(value: Any) -> Any:
 
 
 def has_fields(value: Any) -> bool:
-    """Return whether the value is a dataclass, or a model of pydantic 1 or 2."""
+    """Return whether the value is a dataclass instance or a pydantic object (of version 1 or 2)."""
     return any(hasattr(type(value), name) for name in ("__dataclass_fields__", "model_dump", "__fields_set__"))
 
 
@@ -316,6 +339,7 @@ def _kinds_of(types: frozenset[type]) -> frozenset[type]:
 
 
 def _kind_in_arrow(arrow_type: Any) -> type:
+    """Return which of str, bool, list, dict and float (for any number) an Arrow type corresponds to."""
     import pyarrow as pa
 
     if pa.types.is_dictionary(arrow_type):
@@ -328,6 +352,7 @@ def _kind_in_arrow(arrow_type: Any) -> type:
 
 
 def _get_part(value: Any, key: str, index: int | None) -> Any:
+    """Return `value[key]` of a dict or `value[index]` of a list, or None if there is no such part."""
     if isinstance(value, dict):
         return value.get(key)
     is_list = isinstance(value, Sequence | np.ndarray) and not isinstance(value, str)
@@ -335,10 +360,12 @@ def _get_part(value: Any, key: str, index: int | None) -> Any:
 
 
 def _as_numpy(chunked: Any) -> Array:
-    return np.concatenate([np.from_dlpack(chunk) for chunk in chunked.chunks if len(chunk)] or [np.zeros(0, np.int64)])
+    """Copy a chunked Arrow array of numbers, which must have no nulls, into one NumPy array."""
+    chunks = [np.from_dlpack(chunk) for chunk in chunked.chunks if len(chunk)]
+    return np.concatenate(chunks) if chunks else np.zeros(0, np.int64)
 
 
 def _narrow(ids: Array) -> Array:
     """Return label ids in the smallest signed type that holds them, which is usually one byte."""
-    bound = max(int(ids.max()) + 1, -int(ids.min()))
+    bound = max(int(ids.max()) + 1, -int(ids.min()))  # A signed type that holds -bound also holds bound - 1.
     return ids.astype(np.min_scalar_type(-bound), copy=False) if bound < 2**31 else ids

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from itertools import compress, count
 
-Words = tuple[str, ...]
+Words = tuple[str, ...]  # a normalized text, which is the folded words of a string, such as ("new", "york")
 
 # These scripts are written without spaces, or join particles to names. So each of their characters is a word.
 _UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "HANGUL", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN", "IDEOGRAPHIC")
@@ -30,7 +30,8 @@ def fold_text(text: str) -> str:
     """Apply NFKC and case folding, and make curly quotes and dashes plain."""
     if text.isascii():
         return text.lower()
-    return _make_punctuation_plain(unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold()))
+    lower_case = unicodedata.normalize("NFKC", text).casefold()
+    return _make_punctuation_plain(unicodedata.normalize("NFKC", lower_case))  # Case folding can undo NFKC.
 
 
 def _make_punctuation_plain(text: str) -> str:
@@ -58,14 +59,16 @@ def words_of(text: str) -> Words:
 def phrases_of(texts: Sequence[str]) -> list[str]:
     """Return the words of each text, with one space before, between and after them.
 
-    This is `words_of` for many short texts at once. Phrases sort in the same order as their tuples of words.
+    This does the work of `words_of` for many short texts at once. The strings that it returns sort in the same order as
+    the tuples that `words_of` returns.
 
     Examples:
         >>> phrases_of(["O'Neil", "", "NEW  york"])
         [" o ' neil ", ' ', ' new york ']
     """
     line = _SEPARATOR.join(["", *map(fold_text, texts), ""])
-    return " ".join(word_pattern(line).findall(line)).split(_SEPARATOR.strip())[1:-1]
+    spaced_words = " ".join(word_pattern(line).findall(line))
+    return spaced_words.split(_SEPARATOR.strip())[1:-1]  # The line starts and ends with a separator.
 
 
 def words_as_written(text: str) -> Words:
@@ -75,23 +78,25 @@ def words_as_written(text: str) -> Words:
 
 
 class WordFinder:
-    """Looks for many runs of words in one pass over a text."""
+    """Searches a text for many runs of consecutive words, such as ("new", "york"), in one pass."""
 
-    def __init__(self, wanted: Iterable[Words]) -> None:
-        self._wanted = set(wanted) - {()}
+    def __init__(self, runs: Iterable[Words]) -> None:
+        """Index the runs by their first word. An empty run is never found."""
+        self._runs = set(runs) - {()}
         # For each first word: the lengths of the runs that start with it. Sets would keep the garbage collector busy.
         self._lengths: dict[str, tuple[int, ...]] = {}
-        for run in self._wanted:
+        for run in self._runs:
             known_lengths = self._lengths.get(run[0], ())
             if len(run) not in known_lengths:
                 self._lengths[run[0]] = (*known_lengths, len(run))
 
     def find(self, words: Sequence[str]) -> dict[Words, list[int]]:
-        """Return the indexes in `words` at which each wanted run starts. Runs that do not occur are left out."""
+        """Return the indexes in `words` at which each of the runs starts. Runs that do not occur are left out."""
         found: dict[Words, list[int]] = {}
+        # Visit only the words that some run starts with.
         for start in compress(count(), map(self._lengths.__contains__, words)):
             for length in self._lengths[words[start]]:
-                if start + length <= len(words) and (run := tuple(words[start : start + length])) in self._wanted:
+                if start + length <= len(words) and (run := tuple(words[start : start + length])) in self._runs:
                     found.setdefault(run, []).append(start)
         return found
 
@@ -107,7 +112,8 @@ def _compile_unicode_word(has_astral_characters: bool) -> re.Pattern[str]:
     basic = _character_class(0, 0xFFFF)
     if not has_astral_characters:
         return re.compile(rf"{basic}+|\S")
-    # A class of astral characters is slow to test, so it is tried only on those. None above U+1FFFF joins.
+    # Astral characters are those above U+FFFF. Their class is slow to test, so a lookahead skips it for the others.
+    # No character above U+1FFFF joins into a longer word.
     return re.compile(rf"(?:{basic}+|(?={_ASTRAL_CHARACTER.pattern}){_character_class(0x10000, 0x1FFFF)})+|\S")
 
 
@@ -117,6 +123,6 @@ def _character_class(first: int, last: int) -> str:
     def joins(character: str) -> bool:
         return unicodedata.category(character)[0] in "LMN" and not unicodedata.name(character, "").startswith(_UNSPACED)
 
-    flags = bytes(map(joins, map(chr, range(first, last + 1))))
+    flags = bytes(map(joins, map(chr, range(first, last + 1))))  # Each run of ones becomes a range such as a-z.
     ranges = (f"{chr(first + run.start())}-{chr(first + run.end() - 1)}" for run in re.finditer(b"\x01+", flags))
     return f"[{''.join(ranges)}]"

@@ -110,7 +110,7 @@ def test_the_references_breaks_end_predicted_tags():
 def test_equally_long_sentences_go_by_position_and_the_rest_is_refused():
     references = Corpus(tags("B-X O", "B-X O"), tokens=tags("Jean-Luc left", "Oslo &amp;"))
     mixed = Corpus(tags("B-X I-X I-X O", "B-X O"), tokens=tags("Jean - Luc left", "Oslo &"))
-    with pytest.warns(UserWarning, match="1 token differs .* sentence 1, position 1: '&' for '&amp;'"):
+    with pytest.warns(UserWarning, match="1 token differs .* sentence 1, position 1: '&' instead of '&amp;'"):
         assert found(mixed, references) == (2, 2, 2)
     with pytest.raises(InputError, match="sentence 1, position 0: the first token that differs is 'Rome', where"):
         found(Corpus(tags("B-X O", "B-X"), tokens=tags("Jean-Luc left", "Rome")), references)

@@ -120,7 +120,7 @@ def test_a_spans_words_are_looked_for_in_its_own_item():
 def test_a_token_that_differs_is_found_in_its_own_sentence():
     references = Corpus(tags("O", "O", "B-X"), tokens=tags("aa", "bb", "cc"))
     predictions = Corpus(tags("O", "O", "B-X"), tokens=tags("aa", "bb", "dd"))
-    with pytest.warns(Notice, match="1 token differs.*'dd' for 'cc'"):
+    with pytest.warns(Notice, match="1 token differs.*'dd' instead of 'cc'"):
         assert counts(score(predictions=predictions, references=references)["strict"]) == (1, 0, 0, 0, 0)
 
 

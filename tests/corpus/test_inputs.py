@@ -95,7 +95,7 @@ GOOD, SPAN = tags("O O", "O B-X"), [[], [(0, 1, "X")]]
 @pytest.mark.parametrize(
     ("predicted", "expected", "options", "message"),
     [
-        (GOOD[:1], GOOD, {}, "differ in length: 1 sentence against 2"),
+        (GOOD[:1], GOOD, {}, "predictions has 1 sentence, but references has 2"),
         (tags("O O", "O"), GOOD, {}, "predictions, sentence 1: its length is 1 but the reference's length is 2"),
         (tags("O O O", "O"), GOOD, {}, "predictions, sentence 0: its length is 3"),
         (tags("O O", "O TOWN"), GOOD, {}, "predictions, sentence 1, position 1: .*'TOWN'. Tags look like B-PER"),
@@ -128,7 +128,7 @@ GOOD, SPAN = tags("O O", "O B-X"), [[], [(0, 1, "X")]]
         ([[0, 3]], [[0, 0]], {"id2label": NAMES}, "position 1: cannot read the tag 'PAD'"),
         (np.array([[0, 0.7]]), [[0, 0]], {"id2label": NAMES}, "position 1: 0.7 is not a label id"),
         (np.array([[[1, 0], [1, np.nan]]]), [[0, 0]], {"id2label": NAMES[:2]}, "position 1: the logits hold NaN"),
-        (np.ones((1, 2, 1)), [[0, 0]], {"id2label": NAMES}, "logits score 1 labels but id2label names 4"),
+        (np.ones((1, 2, 1)), [[0, 0]], {"id2label": NAMES}, "has 1 logit, but id2label has 4 labels"),
         ([[], [(2, 2, "X")]], SPAN, {}, r"predictions, sentence 1, position 0: the span \(2, 2, 'X'\) is empty"),
         (SPAN, [[], [(0, 1, "X"), (3, 2, "X")]], {}, "references, sentence 1, position 1: .* is reversed"),
         ([[], [(-1, 2, "X")]], SPAN, {}, "negative"),

@@ -28,7 +28,7 @@ def test_the_type_of_a_mention_may_be_called_entity():
 
 
 def test_rows_of_logits_must_be_as_wide_as_the_names():
-    with pytest.raises(InputError, match="logits score 2 labels"):
+    with pytest.raises(InputError, match="each token has 2 logits"):
         score(predictions=[[[0.1, 0.9]]], references=[[1]], id2label=["O", "B-X", "I-X"])
 
 
