@@ -40,10 +40,10 @@ class SizeLimit:
         self.total += size
         if self.total > self.max_bytes:
             exceeds = "unpacks to more than" if self.is_packed else "is larger than"
-            raise InputError(f"{self.name} {exceeds} the limit of {_with_unit(self.max_bytes)}. {_SPLIT_THE_INPUT}")
+            raise InputError(f"{self.name} {exceeds} the limit of {_format_size(self.max_bytes)}. {_SPLIT_THE_INPUT}")
 
 
-def _with_unit(size: int) -> str:
+def _format_size(size: int) -> str:
     return f"{size / 1e9:g} GB" if size >= 1e9 else f"{size / 1e6:g} MB"
 
 

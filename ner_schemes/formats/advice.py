@@ -7,14 +7,15 @@ from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.formats.interface import Request
 from ner_schemes.messages import REFERENCES, InputError, Part, Setting, collect_warnings
 
-# The end of a message about a file that no option can read.
-CONVERT_THE_FILE = (
-    "Please convert the data to JSON Lines, with a record such as "
+_HOW_TO_CONVERT = (
+    "convert the data to JSON Lines, with a record such as "
     '{"text": "in Oslo", "entities": [{"start": 3, "end": 7, "label": "LOC"}]} on each line. '
     "docs/converting.md has recipes."
 )
+CONVERT_THE_FILE = f"Please {_HOW_TO_CONVERT}"  # ends a message about a file that no option can read
+CONVERT_IF_THAT_FAILS = f"If that does not work, {_HOW_TO_CONVERT}"  # follows advice that may not fit the file
 MAX_SUGGESTIONS = 4
-MAX_TRIALS = 12  # for a long list of unlikely values, because each trial reads the records again
+MAX_TRIALS = 12  # the most values to try for one error, because each trial reads the records again
 
 Reader = Callable[[Request], list[Corpus]]
 
@@ -25,20 +26,20 @@ class Trials(NamedTuple):
     side: str | None
     option: str
     with_entities: list[str]  # the values that gave some tag or span
-    without_entities: list[str]  # the values that were read but gave none, such as LLM answers that are all unparsed
-    errors: dict[str, InputError]  # by the value that was refused
+    without_entities: list[str]  # the values that gave no error but no entities, as with unparsed LLM answers
+    errors: dict[str, InputError]  # for each value that gave an error
 
     @property
     def working(self) -> list[str]:
         return self.with_entities + self.without_entities
 
-    def suggest(self, most: int = MAX_SUGGESTIONS) -> list[Part]:
-        """Return a sentence that offers the values that work, or nothing. Those that gave entities come first."""
-        offers = suggest_values(self.side, self.working, self.option, most)
-        return [" Choose what to score with ", *offers, "."] if offers else []
+    def suggest(self, limit: int = MAX_SUGGESTIONS) -> list[Part]:
+        """Return a sentence that suggests the working values, or [] if none works. Values with entities come first."""
+        suggestions = suggest_values(self.side, self.working, self.option, limit)
+        return [" Choose what to score with ", *suggestions, "."] if suggestions else []
 
     def explain_errors(self, values: Iterable[str]) -> list[Part]:
-        """Return sentences that say why these values were refused."""
+        """Return a sentence for each of these values, with the error that reading the file with it gave."""
         parts: list[Part] = []
         for value in values:
             error = self.errors[value]
@@ -54,10 +55,11 @@ def try_values(request: Request, option: str, candidates: Iterable[str], read: R
     Args:
         request: The request that failed.
         option: The option to try, such as "tag_column" or "records".
-        candidates: The values to try, with the most likely first. None of them may lead to this same trial again.
+        candidates: The values to try, with the most likely first. Reading with a candidate must not call this function
+            with the same candidates, or it would never end.
         read: Reads the same file for another request.
     """
-    trials = Trials(request.wanted[0].side, option, [], [], {})
+    trials = Trials(request.wanted[0].side, option, with_entities=[], without_entities=[], errors={})
     for value in candidates:
         try:
             with collect_warnings():
@@ -65,12 +67,18 @@ def try_values(request: Request, option: str, candidates: Iterable[str], read: R
         except InputError as error:
             trials.errors[value] = error
         else:
-            (trials.with_entities if corpus.annotations.lengths.any() else trials.without_entities).append(value)
+            if corpus.annotations.lengths.any():
+                trials.with_entities.append(value)
+            else:
+                trials.without_entities.append(value)
     return trials
 
 
 def advise_among(request: Request, option: str, candidates: Sequence[str], read: Reader) -> list[Part]:
-    """Return a sentence that offers the candidates that can be read, or else says why the first cannot be."""
+    """Try each candidate value of an option, and return a sentence that suggests the values that work.
+
+    If no value works, the sentence gives the error of the first candidate.
+    """
     trials = try_values(request, option, candidates[:MAX_TRIALS], read)
     return trials.suggest() or trials.explain_errors(candidates[:1])
 
@@ -89,4 +97,4 @@ def suggest_values(
         else:
             setting = Setting(option, (value, None) if side == REFERENCES else (None, value))
         parts += [" or ", setting]
-    return parts[1:]
+    return parts[1:]  # without the first " or "

@@ -19,10 +19,12 @@ from ner_schemes.messages import REFERENCES, InputError, Part, Setting, quoted
 from ner_schemes.options import Options
 
 LAYER_JOINER = "+"  # as in tag_column="outer+inner"
-NO_ANNOTATIONS = "\0"  # as `Wanted.field`, this asks only for the records' texts and tokens, as input for a model
+# As the `tag_column` of a request, this asks for the texts and tokens only, which are the input for a model.
+NO_ANNOTATIONS = "\0"
 _GZIP_SIGNATURE = b"\x1f\x8b"
 _PACKED_SIGNATURES = (b"PAR1", b"PK\x03\x04", b"x\x9c")  # how Parquet, a workbook and a .spacy file start
-_START_BYTES = 1 << 16
+_GZIP_WBITS = 31  # tells zlib to expect a gzip header
+_START_BYTES = 1 << 16  # how much of a file is examined to recognise it
 _BLOCK_BYTES = 1 << 20
 
 PathLike = str | os.PathLike[str]
@@ -37,7 +39,7 @@ class InputFile:
         path: The path of the file or folder. If this and `content` are both None, standard input is read.
         content: The file's bytes, if they are already in memory.
         encoding: The text's encoding, if it is not UTF-8.
-        max_bytes: A smaller number than the default lowers both size limits, as a shared server needs.
+        max_bytes: The limit on the unpacked size. A shared server lowers it, and it then limits text files too.
     """
 
     name: str
@@ -60,11 +62,13 @@ class InputFile:
         if folder is None:
             return []
         paths = (path for path in folder.rglob(pattern) if path.is_file())
-        return sorted(path for path in paths if not any(part[0] == "." for part in path.relative_to(folder).parts))
+        return sorted(
+            path for path in paths if not any(name.startswith(".") for name in path.relative_to(folder).parts)
+        )
 
     def open_related(self, path: Path) -> "InputFile":
         """Return a file in this folder, or next to this file, with the same encoding and size limits."""
-        return InputFile(os.fspath(path), path, None, self.encoding, self.max_bytes)
+        return InputFile(os.fspath(path), path, encoding=self.encoding, max_bytes=self.max_bytes)
 
     def unpacked_size_limit(self) -> SizeLimit:
         """Return a new counter for the bytes that Parquet, a dataset, a workbook or a .spacy file unpacks to."""
@@ -72,7 +76,7 @@ class InputFile:
 
     def check_total_size(self, paths: Iterable[Path]) -> None:
         """Refuse this folder if the given text files are together over the size limit, after any gzip."""
-        limit = self._choose_size_limit(b"")
+        limit = self._choose_size_limit(first_bytes=b"")  # the limit for text files
         for path in paths:
             limit.count(len(self.open_related(path).data) if path.suffix.lower() == ".gz" else path.stat().st_size)
 
@@ -84,7 +88,7 @@ class InputFile:
 
     @property
     def fingerprint(self) -> str:
-        """A string that distinguishes this file from others, even from other bytes that have no file name."""
+        """The file's name and a checksum of its bytes. The checksum tells apart two inputs that have the same name."""
         return f"{self.name} {zlib.crc32(self.data):08x}"
 
     @cached_property
@@ -104,13 +108,13 @@ class InputFile:
         return self.decoded(newline=None).removeprefix("\ufeff")
 
     def decoded(self, newline: str | None = "") -> str:
-        """Return the text. By default it is exactly as written, for offsets that count every character."""
+        """Return the text. By default its line breaks stay as they were written, because offsets count them."""
         with self.opened(newline) as stream:
             return stream.read()
 
     @contextmanager
     def opened(self, newline: str | None = None) -> Iterator[TextIO]:
-        """Open the text as a stream, for a reader that never holds all of it. A decoding error names its line."""
+        """Open the text as a stream, so that it need not all be in memory. A decoding error gives its line number."""
         try:
             stream = io.TextIOWrapper(io.BytesIO(self.data), self.encoding or "utf-8", newline=newline)
         except LookupError:
@@ -122,9 +126,10 @@ class InputFile:
             raise self._explain_decoding_error(error, stream.buffer.tell()) from None
 
     def _explain_decoding_error(self, error: UnicodeError, bytes_read: int) -> InputError:
+        """Return the error for bytes that cannot be decoded. It names the kind of file, or else the line."""
         if description := describe_undecodable(self.data, self.encoding):
             return InputError(f"this is in no known format. {description}", place=self.name)
-        # The error's own position counts from the start of the last block that was read.
+        # `error.object` is the last block that was read, and `error.start` counts from the start of that block.
         position = bytes_read - len(error.object) + error.start if isinstance(error, UnicodeDecodeError) else 0
         line = self.data.count(b"\n", 0, max(0, position)) + 1
         return InputError(
@@ -136,6 +141,7 @@ class InputFile:
         )
 
     def _choose_size_limit(self, first_bytes: bytes, is_gzip: bool = False) -> SizeLimit:
+        """Return a counter with the size limit for packed formats or for text, depending on how the file starts."""
         if first_bytes.startswith(_PACKED_SIGNATURES):
             return self.unpacked_size_limit()
         return SizeLimit(self.name, min(self.max_bytes, MAX_TEXT_BYTES), is_gzip)
@@ -147,28 +153,30 @@ class InputFile:
             return self.content
         if self.path is not None and self.path.is_file():
             with self.path.open("rb") as file:
-                self._choose_size_limit(file.read(4)).count(self.path.stat().st_size)
+                self._choose_size_limit(first_bytes=file.read(4)).count(self.path.stat().st_size)
             return self.path.read_bytes()
         if self.path is None and sys.stdin is None:
-            raise InputError("Standard input is closed. Name a file.")
+            raise InputError('Standard input is closed. Give the path of a file in place of "-".')
         with self.path.open("rb") if self.path else sys.stdin.buffer as pipe:
             return self._read_stream(pipe)
 
     def _unpack_gzip(self, packed: bytes) -> bytes:
-        """Unpack a gzip file. One that says it is too large is refused at once, without unpacking all of it."""
+        """Unpack a gzip file. If the size that it declares is over the limit, refuse it without unpacking all of it."""
         import gzip
 
         try:
-            # The last four bytes give the unpacked size. In a file that was cut short they are random, so they are
-            # believed only as far as the compression of a sample makes them plausible.
+            # The last four bytes declare the unpacked size, but they are random in a truncated file. So the size is
+            # also estimated from how well the start is compressed, doubled for safety, and the smaller number is used.
             declared_size = int.from_bytes(packed[-4:], "little")
-            sample = zlib.decompressobj(wbits=31).decompress(packed[:_START_BYTES])
-            plausible_size = 2 * len(sample) * len(packed) // _START_BYTES
-            self._choose_size_limit(sample, is_gzip=True).count(min(declared_size, plausible_size))
+            sample = zlib.decompressobj(wbits=_GZIP_WBITS).decompress(packed[:_START_BYTES])
+            estimated_size = 2 * len(sample) * len(packed) // _START_BYTES
+            self._choose_size_limit(sample, is_gzip=True).count(min(declared_size, estimated_size))
             with gzip.GzipFile(fileobj=io.BytesIO(packed)) as stream:
                 return self._read_stream(stream, is_gzip=True)
         except (OSError, EOFError, zlib.error) as error:
-            raise InputError(f"the gzip file is damaged ({error}). Copy or pack it again.", place=self.name) from None
+            raise InputError(
+                f"the gzip file is damaged ({error}). Copy or compress it again.", place=self.name
+            ) from None
 
     def _read_stream(self, stream: IO[bytes] | io.BufferedIOBase, is_gzip: bool = False) -> bytes:
         """Read a stream whose size is not known in advance, and stop as soon as it is over the size limit."""
@@ -189,16 +197,18 @@ def as_input_file(source: Source, encoding: str | None = None) -> InputFile:
     if isinstance(source, InputFile):
         return dataclasses.replace(source, encoding=encoding) if encoding and encoding != source.encoding else source
     if isinstance(source, bytes):
-        return InputFile("the given bytes", None, source, encoding)
+        return InputFile("the given bytes", content=source, encoding=encoding)
     if source == "-":
         return InputFile("standard input", encoding=encoding)
-    return InputFile(os.fspath(source), Path(source), None, encoding)
+    return InputFile(os.fspath(source), Path(source), encoding=encoding)
 
 
 class Wanted(NamedTuple):
     """Describes one corpus to read from a file."""
 
-    side: str | None = None  # "references" or "predictions", or None for a file that is read on its own
+    side: str | None = (
+        None  # "references" or "predictions", or None for a file that is not being scored, as in `convert`
+    )
     field: str | None = None  # the column or key of the annotations, if the user named it
 
 
@@ -208,8 +218,8 @@ class Request(NamedTuple):
     Attributes:
         wanted: One corpus, or the references and the predictions if one file holds both.
         options: The user's reading options.
-        references: Returns the references that these predictions will be scored against, or None. It may have to
-            wait, because two files can be read at the same time.
+        references: A function that returns the references that these predictions will be scored against, or None.
+            A call may block until another thread has finished reading the references.
     """
 
     wanted: Sequence[Wanted]
@@ -217,7 +227,7 @@ class Request(NamedTuple):
     references: Callable[[], Corpus | None] = lambda: None
 
     def named(self, option: str) -> str | None:
-        """Return the value that the user gave for this file as an option such as `text_column`."""
+        """Return the user's value of an option for this file, such as the key that `text_column` names, or None."""
         value: str | None = self.options.for_side(option, self.wanted[0].side)
         return value
 
@@ -227,30 +237,31 @@ class Request(NamedTuple):
         return references.origin if references is not None and references.origin else Origin("", "")
 
     def with_option(self, option: str, value: str | None) -> "Request":
-        """Return the request that the user would have made by giving this value for this file."""
+        """Return a copy of the request in which an option has this value, as if the user had given it."""
         if option == "tag_column":
             return self._replace(wanted=[self.wanted[0]._replace(field=value), *self.wanted[1:]])
-        return self._replace(options=dataclasses.replace(self.options, **{option: (value, value)}))  # type: ignore[arg-type]
+        for_both_files = {option: (value, value)}  # for the references and for the predictions
+        return self._replace(options=dataclasses.replace(self.options, **for_both_files))  # type: ignore[arg-type]
 
     def with_default(self, option: str, value: str | None) -> "Request":
-        """Return the request with a layout's usual key for an option, unless the user named another key."""
+        """Return a copy of the request in which an option has this value, unless the user gave the option."""
         return self.with_option(option, self.named(option) or value)
 
     @property
     def headings(self) -> list[str]:
-        """The columns that the user named by heading and not by number. "outer+inner" also adds both its parts."""
-        named = (
+        """The columns and keys that the user gave by name, not by number. "a+b" gives "a+b", "a" and "b"."""
+        option_values = (
             *(each.field for each in self.wanted),
             *map(self.named, ("token_column", "id_column", "document_column")),
         )
-        names = (each for name in named if name for each in (name, *name.split(LAYER_JOINER)))
+        names = (name for value in option_values if value for name in (value, *value.split(LAYER_JOINER)))
         return [name for name in names if not name.lstrip("-").isdecimal()]
 
 
-def refuse_columns(file: InputFile, request: Request, kind: str) -> None:
-    """Refuse the option `tag_column` for a format that has no columns. `kind` names the format in the message."""
+def refuse_columns(file: InputFile, request: Request, format_name: str) -> None:
+    """Raise an error if the user gave `tag_column` for a format that has no columns."""
     if any(each.field for each in request.wanted):
-        problem = f"{kind} has no columns or keys. For this file, leave out "
+        problem = f"{format_name} has no columns or keys. For this file, leave out "
         raise InputError(problem, Setting("tag_column"), ".", place=file.name)
 
 
@@ -259,12 +270,15 @@ def refuse_records(name: str, request: Request) -> None:
     if not request.named("records"):
         return
     advice: list[Part] = ["Leave it out."]
-    side, paths = request.wanted[0].side, request.options.records
+    side = request.wanted[0].side
+    paths = request.options.records  # one for the references and one for the predictions
     is_one_of_two_files = side is not None and len(request.wanted) == 1
-    if is_one_of_two_files and paths and all(paths):
+    if is_one_of_two_files and paths and all(paths):  # the option was given for both files
         for_other_file = (None, paths[1]) if side == REFERENCES else (paths[0], None)
         advice = ["Leave it out or, if it is meant for the other file, use ", Setting("records", for_other_file), "."]
-    raise InputError("this file has no parts for ", Setting("records"), " to choose from. ", *advice, place=name)
+    raise InputError(
+        "this file holds only one table, so ", Setting("records"), " has nothing to choose from. ", *advice, place=name
+    )
 
 
 class Format(NamedTuple):
@@ -273,6 +287,6 @@ class Format(NamedTuple):
     name: str  # what `input_format` calls it
     summary: str
     claims: Callable[[InputFile], bool]  # whether a file looks like this format
-    read: Callable[[InputFile, Request], list[Corpus]]  # returns each wanted corpus
+    read: Callable[[InputFile, Request], list[Corpus]]  # returns each requested corpus
     companions: Callable[[InputFile], Sequence[Path]] = lambda file: ()  # lists the other files that `read` opens
-    takes_records: bool = False  # whether the option `records` can choose a part of such a file
+    takes_records: bool = False  # whether the option `records` can choose a split or a list of records in the file

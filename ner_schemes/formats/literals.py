@@ -7,7 +7,7 @@ from typing import Any
 
 from ner_schemes.messages import InputError, quoted
 
-MAX_LITERAL = 5_000_000  # characters in one Python literal, whose syntax tree takes some hundred times its size
+MAX_LITERAL = 5_000_000  # characters in one Python literal, whose syntax tree is hundreds of times as large
 
 _SPACE = re.compile(r"\s*")
 _PYTHON_SYNTAX = re.compile(r"['(]|True|False|None|np\.")  # what Python prints and JSON does not allow
@@ -15,6 +15,7 @@ _STRING = re.compile(r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\"""")
 # NumPy prints an array with no commas, and Python would read ['B-PER' 'O'] as the one tag B-PERO.
 _STRINGS_WITHOUT_COMMAS = re.compile(r"\['(?:\s+')+\]")
 # Python's parser warns about a backslash that escapes nothing, and about a keyword directly after a number.
+# These two patterns find such text before it is parsed. In _ESCAPE, the group matches only if the escape is valid.
 _ESCAPE = re.compile(r"""\\(?:([\n\\'"abfnrtvxuUN0-3]|[4-7](?![0-7]{2}))|.)""")
 _KEYWORD_AFTER_NUMBER = re.compile(r"\d\.?(?:and|else|for|i[fns]|not|or)")
 _NUMPY_SCALAR = re.compile(r"np\.(float\d+|u?int\d+|str_)")
@@ -29,12 +30,12 @@ class _LiteralError(ValueError):
         self.column = column
 
 
-def _dict_without_conflicts(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
-    """Make a dict of the pairs. Raise ValueError if a key has two different values, since one would be lost."""
-    value = dict(pairs)
-    if len(value) < len(pairs) and any(value[key] != each for key, each in pairs):
+def _dict_without_conflicts(entries: list[tuple[Any, Any]]) -> dict[Any, Any]:
+    """Make a dict of (key, value) entries. Raise ValueError if a key has two values, because one would be lost."""
+    result = dict(entries)
+    if len(result) < len(entries) and any(result[key] != value for key, value in entries):
         raise ValueError("a key has two values")
-    return value
+    return result
 
 
 _DECODER = json.JSONDecoder()
@@ -54,17 +55,20 @@ def parse_values(text: str, name: str) -> tuple[list[Any], list[int]]:
     values: list[Any] = []
     lines = []
     line = 1
-    start = end = line_end = 0  # of the previous value
+    start = end = 0  # the offsets of the previous value
+    line_end = 0  # the offset after the line on which the previous value starts
     while (next_start := _SPACE.match(text, end).end()) < len(text):  # type: ignore[union-attr]
         line += text.count("\n", start, next_start)
         start = next_start
         try:
-            if start >= line_end:
-                line_end = text.find("\n", start) + 1 or len(text)
+            if start >= line_end:  # this is the first value on its line
+                line_break = text.find("\n", start)
+                line_end = len(text) if line_break == -1 else line_break + 1
                 value, end = _parse_first_on_line(text, start, line_end, may_fill_file=not values)
             else:
                 value, end = _DECODER.raw_decode(text, start)
         except json.JSONDecodeError as error:
+            # Only the first value may be a Python literal that fills the whole file.
             source = text[start : line_end if values else len(text)]
             raise _explain_syntax_error(error, source, line, name) from None
         except (RecursionError, ValueError) as error:
@@ -76,11 +80,11 @@ def parse_values(text: str, name: str) -> tuple[list[Any], list[int]]:
 
 
 def parse_printed_list(text: str) -> Any:
-    """Return the list that a string spells out, as in a cell that pandas saved. Return any other string as it is."""
+    """Parse a string such as "['O', 'B-LOC']", as pandas saves a list in a cell. Return any other string as it is."""
     if not text.lstrip().startswith("["):
         return text
     try:
-        values, _ = parse_values(text, "")
+        values, _ = parse_values(text, name="")
     except InputError:
         return text
     return values[0] if len(values) == 1 else text
@@ -94,18 +98,23 @@ def whole_value(text: str) -> Any:
     try:
         value, end = _STRICT_DECODER.raw_decode(text)
     except json.JSONDecodeError as error:
-        if text[:1].isspace():
+        if text[:1].isspace():  # `raw_decode` does not skip leading white space
             return whole_value(text.strip())
         is_cut_off = error.pos == len(text) or error.msg.startswith("Unterminated")
-        return None if is_cut_off else _try_literal(text, has_unique_keys=True)
+        return None if is_cut_off else _try_literal(text, require_unique_keys=True)
     except (RecursionError, ValueError):
         return None
     return value if end == len(text) or text[end:].isspace() else None
 
 
 def _parse_first_on_line(text: str, start: int, line_end: int, may_fill_file: bool) -> tuple[Any, int]:
-    """Parse the value that starts a line, and return it with its end. A Python literal fills its line or its file."""
-    try:  # The line alone is tried first, because an error in the whole text counts all the lines before it.
+    """Parse the value that starts a line, and return it with the offset of its end.
+
+    A JSON value may run over several lines. A Python literal must be the whole line or, if `may_fill_file` is true, the
+    whole rest of the file.
+    """
+    # Try the line alone first. A JSONDecodeError on the whole text is slow, because it counts all the earlier lines.
+    try:
         value, length = _DECODER.raw_decode(text[start:line_end])
         return value, start + length
     except json.JSONDecodeError:
@@ -120,7 +129,11 @@ def _parse_first_on_line(text: str, start: int, line_end: int, may_fill_file: bo
 
 
 def _explain_syntax_error(json_error: json.JSONDecodeError, source: str, first_line: int, name: str) -> InputError:
-    """Describe why a value is invalid. If JSON stopped at Python syntax, the real error is where Python stops."""
+    """Return the error for a value that is neither valid JSON nor a valid Python literal.
+
+    If the JSON parser stopped at Python syntax, such as a single quote, the value is probably meant as Python. The
+    error then reports what Python's parser found.
+    """
     if _PYTHON_SYNTAX.match(json_error.doc, json_error.pos) and len(source) <= MAX_LITERAL:
         try:
             _parse_literal(source)
@@ -132,15 +145,17 @@ def _explain_syntax_error(json_error: json.JSONDecodeError, source: str, first_l
     return InputError(f"this is not valid JSON. {json_error.msg}.", place=place)
 
 
-def _try_literal(source: str, has_unique_keys: bool = False) -> Any:
+def _try_literal(source: str, require_unique_keys: bool = False) -> Any:
+    """Parse a Python list or dict, or return None if it is invalid or too long."""
     try:
-        return _parse_literal(source, has_unique_keys) if len(source) <= MAX_LITERAL else None
+        return _parse_literal(source, require_unique_keys) if len(source) <= MAX_LITERAL else None
     except _LiteralError:
         return None
 
 
-def _parse_literal(source: str, has_unique_keys: bool = False) -> Any:
+def _parse_literal(source: str, require_unique_keys: bool = False) -> Any:
     """Parse a Python list or dict into what JSON could hold, so that tuples become lists, or raise _LiteralError."""
+    # Double each backslash that escapes nothing, so that Python's parser gives no warning.
     source = _ESCAPE.sub(lambda escape: escape[0] if escape[1] else f"\\{escape[0]}", source)
     outline = _STRING.sub("'", source)  # each string is reduced to one quote
     for pattern, problem in (
@@ -158,11 +173,12 @@ def _parse_literal(source: str, has_unique_keys: bool = False) -> Any:
         raise _LiteralError("it has a null character or is nested too deeply") from None
     try:
         value = ast.literal_eval(_WithoutNumPy().visit(tree) if "np." in source else tree)
-        if has_unique_keys:
+        if require_unique_keys:
             _check_unique_keys(tree)
         if isinstance(value, list | dict):
-            return json.loads(json.dumps(value))
+            return json.loads(json.dumps(value))  # turns tuples into lists, and all keys into strings
     except (ValueError, TypeError, MemoryError, RecursionError):
+        # The usual cause is a string without quotes, as in [Oslo], which Python parses as a variable.
         names = [node for node in ast.walk(tree) if isinstance(node, ast.Name) and node.id != "np"]
         if first := min(names, key=lambda node: (node.lineno, node.col_offset), default=None):
             raise _LiteralError(
@@ -177,12 +193,13 @@ def _check_unique_keys(tree: ast.AST) -> None:
         if isinstance(node, ast.Dict):
             keys = [ast.dump(key) for key in node.keys if key]
             if len(set(keys)) < len(keys):
-                _dict_without_conflicts(list(zip(keys, map(ast.dump, node.values))))
+                _dict_without_conflicts(list(zip(keys, map(ast.dump, node.values))))  # called only for its error
 
 
 class _WithoutNumPy(ast.NodeTransformer):
     """Replaces np.float32(0.9) by 0.9. NumPy prints the scores of a pipeline in that form."""
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
+        """Return the argument of a call such as np.float32(0.9). Leave any other call as it is."""
         is_scalar = len(node.args) == 1 and _NUMPY_SCALAR.fullmatch(ast.unparse(node.func))
         return node.args[0] if is_scalar else node

@@ -23,20 +23,20 @@ def _split(text: str) -> tuple[str, ...]:
 
 
 def _combine(first: Sequence[str], second: Sequence[str]) -> tuple[str, ...]:
-    """Return every name such as "ner_tags" that has a word from `first` and then a word from `second`."""
-    return tuple(f"{one}_{other}" for one in first for other in second)
+    """Return every name that has a word from `first` and then a word from `second`, such as "ner_tags"."""
+    return tuple(f"{first_word}_{second_word}" for first_word in first for second_word in second)
 
 
-def _add_annotation_names(side_words: Sequence[str]) -> tuple[str, ...]:
-    """Return names such as "gold", "gold_tags" and "tags_gold"."""
-    return (*side_words, *_combine(side_words, ANNOTATION_NAMES), *_combine(ANNOTATION_NAMES, side_words))
+def _add_annotation_names(words: Sequence[str]) -> tuple[str, ...]:
+    """Return the words alone and joined to each annotation name: "gold" gives "gold", "gold_tags", "tags_gold", etc."""
+    return (*words, *_combine(words, ANNOTATION_NAMES), *_combine(ANNOTATION_NAMES, words))
 
 
 TOKEN_NAMES = _split("tokens token words word form forms")
 TEXT_NAMES = _split("text sentence content document full_text source_text raw_text")
-CUSTOM_ID = "custom_id"  # what the batch APIs of LLMs call the user's id, beside an "id" of their own
+CUSTOM_ID = "custom_id"  # what the batch APIs of LLMs call the user's id, because "id" is the API's id
 # `convert` and `filter` set this key to true in what they write from a table with a row for each entity. It says that
-# an item which the file does not list has no entities.
+# the file leaves out the items that have no entities.
 OMITS_EMPTY_ITEMS_KEY = "omits_empty_items"
 ID_NAMES = (CUSTOM_ID, *_split("id uid uuid guid idx example_id sentence_id sent_id"))
 
@@ -67,14 +67,14 @@ OTHER_LAYER_NAMES = (
     *_split("token_id word_id relations bboxes boxes text_tokens intent_ranking response_selector"),
 )
 
-_SIDES = dict.fromkeys(REFERENCE_NAMES, REFERENCES) | dict.fromkeys(PREDICTION_NAMES, PREDICTIONS)
+_CORPUS_BY_NAME = dict.fromkeys(REFERENCE_NAMES, REFERENCES) | dict.fromkeys(PREDICTION_NAMES, PREDICTIONS)
 
 
 def side_named(name: str) -> str | None:
-    """Return "references" or "predictions" if a heading or key is a documented name for one of them.
+    """Return "references" or "predictions" if a heading or key is a documented name for that corpus, or else None.
 
     Examples:
         >>> side_named("Gold tags"), side_named("ner_pred"), side_named("predicate")
         ('references', 'predictions', None)
     """
-    return _SIDES.get(plain_name(name))
+    return _CORPUS_BY_NAME.get(plain_name(name))

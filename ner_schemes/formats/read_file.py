@@ -43,7 +43,7 @@ from ner_schemes.messages import (
 )
 from ner_schemes.options import READ_FILE_OPTIONS, FileKeywords, only, reading_options
 
-# A file is read in the first of these formats that claims it.
+# A file is read in the first of these formats whose `claims` function returns true for it.
 FORMATS = {
     each.name: each
     for each in (
@@ -107,7 +107,10 @@ def read_file(  # type: ignore[misc]
 
 
 def read_sides(references: Source, predictions: Source | None, options: Mapping[str, Any]) -> list[Corpus]:
-    """Read the references and the predictions, without joining them. With no `predictions`, one file holds both."""
+    """Read the references and the predictions, without joining them.
+
+    If `predictions` is None, the file `references` must hold both.
+    """
     if predictions is not None:
         return read_against(references, [predictions], options)
     reference_field, prediction_field = (reading_options(options).for_side("tag_column", side) for side in SIDES)
@@ -122,7 +125,7 @@ def read_sides(references: Source, predictions: Source | None, options: Mapping[
 
 
 def read_side(source: Source, side: str | None, options: Mapping[str, Any]) -> Corpus:
-    """Read one corpus. `side` is "references" or "predictions", or None for a file that is read on its own."""
+    """Read one corpus. `side` is "references" or "predictions", or None if the file is neither."""
     return _read(source, [side], options)[0]
 
 
@@ -133,12 +136,16 @@ def read_unless_corpus(source: Source | Corpus, options: Mapping[str, Any]) -> C
 
 
 def open_side(source: Source, side: str, options: Mapping[str, Any]) -> InputFile:
-    """Return the file with its encoding, so that a caller can look at it first. Standard input is read only once."""
+    """Return the InputFile for the references or the predictions, with the encoding that the user gave for it.
+
+    A caller that examines the file before reading it must pass on this InputFile, because standard input can be read
+    only once.
+    """
     return as_input_file(source, reading_options(only(["encoding"], options)).for_side("encoding", side))
 
 
 def number_repeated_names(names: Sequence[str]) -> list[str]:
-    """Make names unique by adding its position to each name that is repeated.
+    """Make names unique by adding a position, counted from 1, to each repeated name.
 
     Examples:
         >>> number_repeated_names(["a", "b", "a"])
@@ -148,7 +155,7 @@ def number_repeated_names(names: Sequence[str]) -> list[str]:
 
 
 def list_input_paths(source: Source) -> list[Path]:
-    """List every file that reading the source might open, in any format. No output may overwrite these."""
+    """List every file that reading the source might open, so that the caller can avoid overwriting an input."""
     file = as_input_file(source)
     if file.path is None or not file.path.exists():
         return []
@@ -163,12 +170,15 @@ def read_against(references: Source, systems: Sequence[Source], options: Mapping
     systems = [_wait_for_pipe(system, PREDICTIONS, options) for system in systems]
     if not _is_large(references):
         return _read_in_parallel(references, systems, options)
-    expected = _read_references(references, options)
-    return [expected, *(_read(system, [PREDICTIONS], options, lambda: expected)[0] for system in systems)]
+    reference_corpus = _read_references(references, options)
+    return [
+        reference_corpus,
+        *(_read(system, [PREDICTIONS], options, lambda: reference_corpus)[0] for system in systems),
+    ]
 
 
 def _read_references(source: Source, options: Mapping[str, Any]) -> Corpus:
-    """Read the references without their raw records, which are as large as the file and are never written back."""
+    """Read the references, and drop their raw records to save memory. Only predictions are ever written back."""
     return read_side(source, REFERENCES, options).without_records()
 
 
@@ -176,19 +186,28 @@ def _read_in_parallel(references: Source, systems: Sequence[Source], options: Ma
     """Read two files at a time. That is faster, because Arrow releases the global interpreter lock."""
 
     def read_predictions(system: Source) -> Corpus:
-        return _read(system, [PREDICTIONS], options, lambda: first_task.result()[0])[0]
+        [corpus] = _read(system, [PREDICTIONS], options, references=wait_for_references)
+        return corpus
 
-    def with_warnings(read: Callable[..., Corpus], *arguments: Any) -> tuple[Corpus, list[Notice]]:
+    def wait_for_references() -> Corpus:
+        corpus, _warnings = references_task.result()
+        return corpus
+
+    def read_and_collect_warnings(read: Callable[..., Corpus], *arguments: Any) -> tuple[Corpus, list[Notice]]:
         with collect_warnings() as warnings:
             return read(*arguments), warnings
 
     corpora = []
-    pool = ThreadPoolExecutor(2)
+    pool = ThreadPoolExecutor(max_workers=2)
     try:
-        first_task = pool.submit(with_warnings, _read_references, references, options)
-        for task in [first_task, *(pool.submit(with_warnings, read_predictions, system) for system in systems)]:
+        references_task = pool.submit(read_and_collect_warnings, _read_references, references, options)
+        for task in [
+            references_task,
+            *(pool.submit(read_and_collect_warnings, read_predictions, system) for system in systems),
+        ]:
             corpus, warnings = task.result()
             corpora.append(corpus)
+            # The warnings are given from this thread, so that they come in the order of the files.
             for warning in warnings:
                 warn(*warning.args)
     finally:
@@ -197,10 +216,14 @@ def _read_in_parallel(references: Source, systems: Sequence[Source], options: Ma
 
 
 def _wait_for_pipe(source: Source, side: str, options: Mapping[str, Any]) -> Source:
-    """Read a pipe to its end in this thread, because Ctrl-C could not interrupt another thread that waits for it."""
+    """If the source is a pipe or standard input, read it to its end now. Return any other source as it is.
+
+    This must happen in the calling thread, because Ctrl-C cannot interrupt a worker thread that waits for input.
+    """
     file = open_side(source, side, options)
-    if file.path is None or file.path.is_fifo() or file.path.is_char_device():
-        _ = file.data
+    is_pipe = file.path is not None and (file.path.is_fifo() or file.path.is_char_device())
+    if file.path is None or is_pipe:
+        _ = file.data  # reads the bytes and caches them
         return file
     return source  # and not the InputFile, which would keep the file's bytes in memory after they are read
 
@@ -217,11 +240,13 @@ def _read(
     options: Mapping[str, Any],
     references: Callable[[], Corpus | None] = lambda: None,
 ) -> list[Corpus]:
-    """Read one corpus for each of `sides` from one file. Every file that is read as annotations passes through here."""
-    checked = reading_options(options)
-    file = as_input_file(source, checked.for_side("encoding", sides[0]))
-    input_format = format_of(file, checked.for_side("input_format", sides[0]))
-    request = Request([Wanted(side, checked.for_side("tag_column", side)) for side in sides], checked, references)
+    """Read one file, and return a corpus for each of `sides`. Every annotation file is read through this function."""
+    parsed_options = reading_options(options)
+    file = as_input_file(source, parsed_options.for_side("encoding", sides[0]))
+    input_format = format_of(file, parsed_options.for_side("input_format", sides[0]))
+    request = Request(
+        [Wanted(side, parsed_options.for_side("tag_column", side)) for side in sides], parsed_options, references
+    )
     if not input_format.takes_records:
         refuse_records(file.name, request)
     corpora = input_format.read(file, request)
@@ -231,7 +256,7 @@ def _read(
         )
     if request.named("id_column"):
         corpora = [corpus.with_origin(is_id_named=True) for corpus in corpora]
-    return [with_reading_options(corpus, side, checked) for corpus, side in zip(corpora, sides)]
+    return [with_reading_options(corpus, side, parsed_options) for corpus, side in zip(corpora, sides)]
 
 
 def send_warnings_to(notify: Callable[[str], None] | None) -> AbstractContextManager[None]:

@@ -3,6 +3,7 @@
 Each document becomes one item.
 """
 
+import codecs
 import dataclasses
 import re
 from collections import Counter
@@ -18,23 +19,25 @@ from ner_schemes.corpus.corpus import Corpus, corpus_of
 from ner_schemes.corpus.items import Items, Origin
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.word_splitting import words_of
-from ner_schemes.formats.advice import CONVERT_THE_FILE
+from ner_schemes.formats.advice import CONVERT_IF_THAT_FAILS
 from ner_schemes.formats.interface import Format, InputFile, Request, refuse_columns
 from ner_schemes.messages import InputError, Setting, pluralize, quoted, warn
 from ner_schemes.options import CHARACTER
 
 # brat's lines, such as "T1<tab>LOC 3 7<tab>Oslo". A discontinuous entity has several pairs of offsets: "0 4;9 12".
 _OFFSETS = r"\d{1,15} +\d{1,15}"
-_ENTITY = re.compile(rf"(?P<id>T\S+)\s+(?P<type>\S+) +(?P<offsets>{_OFFSETS}(?: *; *{_OFFSETS})*)(?:\s+(?P<text>.*))?")
-_EVENT = re.compile(r"E\d\S*\s+\S+:(?P<trigger>T\S+)")
-_OTHER_LINE = re.compile(r"[REAMN]\d\S*\s|[*#]")  # relations, events, attributes, links and notes
+_BRAT_ENTITY = re.compile(
+    rf"(?P<id>T\S+)\s+(?P<type>\S+) +(?P<offsets>{_OFFSETS}(?: *; *{_OFFSETS})*)(?:\s+(?P<text>.*))?"
+)
+_BRAT_EVENT = re.compile(r"E\d\S*\s+\S+:(?P<trigger>T\S+)")
+_BRAT_OTHER_LINE = re.compile(r"[REAMN]\d\S*\s|[*#]")  # relations, events, attributes, links and notes
 _BRAT_OPENING = re.compile(rf"T\d+\t\S+ {_OFFSETS}(?:;{_OFFSETS})*\t".encode())
 _BYTE_ORDER_MARK = "\ufeff"
 
 # PubTator's lines: "ID|t|title", "ID|a|abstract" and "ID<tab>3<tab>7<tab>Oslo<tab>LOC".
-_PASSAGE = re.compile(r"([^\s|]+)\|([ta])\|(.*)")
-_MENTION = re.compile(r"([^\s|]+)\t(\d{1,15})\t(\d{1,15})\t([^\t]*)\t([^\t]+)(?:\t.*)?")
-_RELATION = re.compile(r"[^\s|]+\t[^\W\d][^\t]*\t[^\t]+\t.+")  # its second cell is not a number
+_PUBTATOR_PASSAGE = re.compile(r"(?P<id>[^\s|]+)\|(?P<kind>[ta])\|(?P<text>.*)")
+_PUBTATOR_ENTITY = re.compile(r"(?P<id>[^\s|]+)\t(\d{1,15})\t(\d{1,15})\t([^\t]*)\t([^\t]+)(?:\t.*)?")
+_PUBTATOR_RELATION = re.compile(r"[^\s|]+\t[^\W\d][^\t]*\t[^\t]+\t.+")  # its second cell is not a number
 _PUBTATOR_OPENING = re.compile(r"^([^\s|]+)\|t\|.*\n+\1(?:\|a\||\t\d)", re.MULTILINE)
 
 Span = dict[str, Any]
@@ -49,7 +52,7 @@ class _Document:
     line: int = 0  # where it starts, or 0 if it is a whole file
     text: str | None = None
     spans: dict[int, Span] = dataclasses.field(default_factory=dict)  # by line number
-    trigger_lines: set[int] = dataclasses.field(default_factory=set)  # of the spans that trigger an event
+    trigger_lines: set[int] = dataclasses.field(default_factory=set)  # the lines of the spans that trigger an event
 
 
 def _make_corpus(documents: Sequence[_Document], origin: Origin, missing_text_error: str) -> Corpus:
@@ -83,7 +86,7 @@ def _read_brat(file: InputFile, request: Request) -> list[Corpus]:
     documents = [_read_brat_document(document_id, each) for document_id, each in files]
     if not request.options.keep_triggers:
         _drop_event_types(documents, file.name)
-    missing_text_error = "its .txt file is missing, but other documents have one. Add that file."
+    missing_text_error = "its .txt file is missing, but the other .ann files have one. Add the .txt file next to it."
     return [_make_corpus(documents, Origin(file.name, BRAT.name), missing_text_error)]
 
 
@@ -96,11 +99,11 @@ def _explain_folder(folder: InputFile) -> InputError:
     problem = f"{folder.name} is a folder with {found}, but with no .ann files, Parquet files or saved dataset."
     if ".a1" in suffixes:
         return InputError(problem, " To convert BioNLP's .a1 files to brat, rename them so that they end in .ann.")
-    return InputError(problem, f" If one file holds all the data, name that file. {CONVERT_THE_FILE}")
+    return InputError(problem, f" If one file holds all the data, name that file. {CONVERT_IF_THAT_FAILS}")
 
 
 def _drop_event_types(documents: Sequence[_Document], name: str) -> None:
-    """Remove the types whose every span triggers an event. Those are types of events, and not of entities."""
+    """Remove each type whose spans are all event triggers, with a warning. It is an event type, not an entity type."""
     spans = [(span["label"], line in each.trigger_lines) for each in documents for line, span in each.spans.items()]
     event_types = {label for label, _ in spans} - {label for label, is_trigger in spans if not is_trigger}
     if event_types:
@@ -114,30 +117,32 @@ def _read_brat_document(document_id: str, file: InputFile) -> _Document:
     """Read an .ann file, and the .txt file next to it if there is one."""
     entities, trigger_ids = {}, set()
     for number, line in enumerate(map(str.strip, file.text.split("\n")), 1):
-        if match := _ENTITY.fullmatch(line):
+        if match := _BRAT_ENTITY.fullmatch(line):
             entities[number] = match
-        elif match := _EVENT.match(line):
+        elif match := _BRAT_EVENT.match(line):
             trigger_ids.add(match["trigger"])
-        elif line and not _OTHER_LINE.match(line):
+        elif line and not _BRAT_OTHER_LINE.match(line):
             problem = f"cannot read {quoted(line)}. Write an entity as brat does: T1<tab>LOC 3 7<tab>Oslo."
             raise InputError(problem, place=f"{file.name}, line {number}")
     text_path = next(_find_text_files(file.path), None) if file.path else None
     # Offsets count every character of the text, so its line breaks must stay as they are.
     text = file.open_related(text_path).decoded() if text_path else None
-    shift = 0
+    shift = 0  # what to subtract from each offset: 1 if the offsets count a byte order mark
     if text is not None and text.startswith(_BYTE_ORDER_MARK):
         text = text[1:]
         shift = int(_offsets_count_byte_order_mark(list(entities.values()), text, file.name))
     spans = {number: _parse_span(match, shift) for number, match in entities.items()}
     trigger_lines = {number for number, match in entities.items() if match["id"] in trigger_ids}
-    return _Document(file.name, document_id, 0, text, spans, trigger_lines)
+    return _Document(file.name, document_id, text=text, spans=spans, trigger_lines=trigger_lines)
 
 
 def _parse_fragments(entity: re.Match[str], shift: int) -> list[list[int]]:
-    return [[max(0, int(offset) - shift) for offset in pair.split()] for pair in entity["offsets"].split(";")]
+    """Return the [start, end] of each fragment of an entity, less `shift`. "0 4;9 12" gives [[0, 4], [9, 12]]."""
+    return [[max(0, int(offset) - shift) for offset in fragment.split()] for fragment in entity["offsets"].split(";")]
 
 
 def _parse_span(entity: re.Match[str], shift: int) -> Span:
+    """Return the span that a line of brat describes. A discontinuous entity also gets the key "fragments"."""
     fragments = _parse_fragments(entity, shift)
     starts, ends = zip(*fragments)
     span: Span = {"start": min(starts), "end": max(ends), "label": entity["type"]}
@@ -149,7 +154,10 @@ def _parse_span(entity: re.Match[str], shift: int) -> Span:
 
 
 def _offsets_count_byte_order_mark(entities: Sequence[re.Match[str]], text: str, name: str) -> bool:
-    """Return whether the offsets count the byte order mark that was removed from `text`. The entities' texts tell."""
+    """Return whether the offsets count the byte order mark that was removed from `text`.
+
+    The offsets are tried with and without a shift of 1, to see which points at the text on each entity's line.
+    """
 
     def is_wrong(entity: re.Match[str], shift: int) -> bool:
         found = " ".join(text[start:end] for start, end in _parse_fragments(entity, shift))
@@ -158,9 +166,11 @@ def _offsets_count_byte_order_mark(entities: Sequence[re.Match[str]], text: str,
     if entities and not any(entity["text"] for entity in entities):
         problem = "its .txt file starts with a byte order mark, and the offsets may or may not count that character."
         raise InputError(problem, " Add each entity's text to its line.", place=name)
-    # The lists compare by their first difference. So if neither shift fits all entities, the shift that fits for longer
-    # is chosen, and the later error names the entity that is really wrong.
-    return [is_wrong(entity, 1) for entity in entities] < [is_wrong(entity, 0) for entity in entities]
+    wrong_with_shift = [is_wrong(entity, shift=1) for entity in entities]
+    wrong_without_shift = [is_wrong(entity, shift=0) for entity in entities]
+    # Python compares lists at their first difference, and False < True. So the first entity that only one shift fits
+    # decides. If a later entity does not fit that shift, the error about offsets names that entity.
+    return wrong_with_shift < wrong_without_shift
 
 
 def _list_annotation_files(folder: InputFile) -> list[Path]:
@@ -179,7 +189,7 @@ def _without_gz(path: Path) -> Path:
 
 
 def _list_brat_files(file: InputFile) -> list[Path]:
-    """List the .ann files that would be read, each with its text."""
+    """List the .ann files that would be read, and their .txt files."""
     if file.path is None:
         return []
     annotation_paths = _list_annotation_files(file) if file.is_folder else [file.path]
@@ -190,7 +200,7 @@ def _is_brat(file: InputFile) -> bool:
     """Return whether a file is in brat's format. Any folder counts, because the other formats were asked first."""
     if file.is_folder or file.suffix == ".ann":
         return True
-    return bool(_BRAT_OPENING.match(file.data[:4096].lstrip(b"\xef\xbb\xbf\r\n")))
+    return bool(_BRAT_OPENING.match(file.data[:4096].lstrip(codecs.BOM_UTF8 + b"\r\n")))
 
 
 def _read_pubtator(file: InputFile, request: Request) -> list[Corpus]:
@@ -199,23 +209,23 @@ def _read_pubtator(file: InputFile, request: Request) -> list[Corpus]:
     documents: list[_Document] = []
     latest_by_id: dict[str, _Document] = {}
     for number, line in enumerate(file.text.split("\n"), 1):
-        passage = _PASSAGE.fullmatch(line)
-        match = passage or _MENTION.fullmatch(line)
+        passage = _PUBTATOR_PASSAGE.fullmatch(line)
+        match = passage or _PUBTATOR_ENTITY.fullmatch(line)
         if not match:
-            if line.strip() and not _RELATION.fullmatch(line):
-                problem = f"cannot read {quoted(line)}. Write an entity's id, start, end, text and type between tabs."
+            if line.strip() and not _PUBTATOR_RELATION.fullmatch(line):
+                problem = f"cannot read {quoted(line)}. Write an entity as ID<tab>3<tab>7<tab>Oslo<tab>LOC."
                 raise InputError(problem, place=f"{file.name}, line {number}")
             continue
-        document_id = match[1]
-        is_title = passage is not None and passage[2] == "t"
+        document_id = match["id"]
+        is_title = passage is not None and passage["kind"] == "t"
         if is_title or document_id not in latest_by_id:
             documents.append(_Document(file.name, document_id, number))
             latest_by_id[document_id] = documents[-1]
         document = latest_by_id[document_id]
         if passage:
-            document.text = passage[3] if document.text is None else f"{document.text} {passage[3]}"
+            document.text = passage["text"] if document.text is None else f"{document.text} {passage['text']}"
         else:
-            start, end, text, label = match.groups()[1:]
+            _id, start, end, text, label = match.groups()
             document.spans[number] = {"start": int(start), "end": int(end), "label": label.strip(), "text": text}
     missing_title_error = "this document has no title. Add a line ID|t|title above it."
     if not documents:

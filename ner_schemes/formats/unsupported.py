@@ -3,12 +3,12 @@
 import codecs
 import re
 
-_WIDE_BYTE_ORDER_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
+_UTF16_AND_UTF32_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _EXPORT = "Export its entities as CoNLL or brat, or convert them to JSON Lines as docs/converting.md shows."
 _UNPACK = "Unpack it, and name the file or folder inside."
 _BINARY = "It is binary."
 # How a file starts, what kind of file that is, and what to do.
-_OPENINGS = (
+_SIGNATURES = (
     (rb"\s*\"?#FORMAT=WebAnno|\s*# ?(de\.tudarmstadt|webanno\.custom)\.", "WebAnno TSV", "Export it as CoNLL 2002."),
     (rb"(?i)\s*(<!doctype html|<html[^>]*>\s*<)", "HTML", "If it came from a link, download the raw file."),
     (rb"\s*(<\?xml\s+version|<!DOCTYPE \w+ [A-Z\[])", "XML", _EXPORT),
@@ -28,13 +28,14 @@ def describe_unsupported(data: bytes, encoding: str | None = None) -> str | None
     As in grep and git, a zero byte means that the file is binary, unless it may be in UTF-16 or UTF-32.
     """
     start = data[:4096].removeprefix(codecs.BOM_UTF8)
-    for opening, kind, advice in _OPENINGS:
-        if re.match(opening, start):
+    for signature, kind, advice in _SIGNATURES:
+        if re.match(signature, start):
             return f"It is {kind}. {advice}"
-    if re.match(rb"\s*<[\w!][^>]*>", start) and re.search(rb"(</[\w:.-]+|/)>\s*\Z", data[-200:]):
+    starts_with_tag = re.match(rb"\s*<[\w!][^>]*>", start)
+    if starts_with_tag and re.search(rb"(</[\w:.-]+|/)>\s*\Z", data[-200:]):  # and it ends with a closing tag
         return f"It is XML or other markup. {_EXPORT}"
-    may_be_wide = encoding is not None or data.startswith(_WIDE_BYTE_ORDER_MARKS)
-    return _BINARY if not may_be_wide and b"\0" in data else None
+    may_be_utf16_or_utf32 = encoding is not None or data.startswith(_UTF16_AND_UTF32_BOMS)
+    return _BINARY if not may_be_utf16_or_utf32 and b"\0" in data else None
 
 
 def describe_undecodable(data: bytes, encoding: str | None) -> str | None:
@@ -42,4 +43,4 @@ def describe_undecodable(data: bytes, encoding: str | None) -> str | None:
     if description := describe_unsupported(data, encoding):
         return description
     has_control_bytes = re.search(rb"[\0-\x08\x0e-\x19]", data[:4096]) is not None
-    return _BINARY if has_control_bytes and not data.startswith(_WIDE_BYTE_ORDER_MARKS) else None
+    return _BINARY if has_control_bytes and not data.startswith(_UTF16_AND_UTF32_BOMS) else None

@@ -24,7 +24,7 @@ class _Shape(NamedTuple):
 
     # How to recognise the object. For each key: the type of its value, or a tuple of the values that it may have.
     required: Mapping[str, Any]
-    any_of: tuple[str, ...] = ()  # If there are any, the object also has one of these keys, perhaps with None.
+    any_of: tuple[str, ...] = ()  # If this is not empty, the object must also have one of these keys. It may hold None.
 
     # What to take from the object. An object with neither content nor arguments, such as thinking, is skipped.
     content: tuple[str, ...] = ()  # the paths of text, or of further objects
@@ -33,7 +33,7 @@ class _Shape(NamedTuple):
     faults: tuple[str, ...] = ()  # the paths that hold something only if the answer is unusable, such as a refusal
 
     speaker: str = ""  # for a message: the key that says who wrote it
-    is_sample: bool = False  # A list of several such objects holds alternative answers, not parts of one answer.
+    is_sample: bool = False  # whether several of these objects in a list are alternative answers, and not parts of one
 
 
 _ASSISTANT = ("assistant", "model", "ai", "AIMessageChunk")
@@ -121,7 +121,7 @@ _NORMAL_STOP_REASONS = frozenset(
 _FAILED_STATUSES = ("failed", "cancelled", "queued", "in_progress")
 _FAILED_RESULT_TYPES = ("errored", "canceled", "expired")
 
-# A dict cannot be a response unless its `type` is one of the first set, or it has a key of the second set.
+# For a quick first test: a response has a "type" that is in RESPONSE_TYPES, or a key that is in RESPONSE_KEYS.
 RESPONSE_TYPES = frozenset([*_FAILED_RESULT_TYPES, *flatten(shape.required.get("type", ()) for shape in _SHAPES)])
 RESPONSE_KEYS = frozenset(
     ["error", "status_code", *_OUTER_KEYS]
@@ -134,7 +134,7 @@ _UNUSABLE_NOTE = re.compile(r"\[unusable response: [^\n]*\]")
 def is_api_response(value: Any, depth: int = 0) -> bool:
     """Tell whether a plain value is an API response or a part of one, such as a message or a list of blocks."""
     if isinstance(value, list):
-        return any(is_api_response(item, depth + 1) for item in value if isinstance(item, dict))
+        return any(is_api_response(element, depth + 1) for element in value if isinstance(element, dict))
     if not isinstance(value, dict) or depth > MAX_DEPTH:
         return False
     if RESPONSE_KEYS.isdisjoint(value) and not _has_response_type(value):
@@ -155,10 +155,12 @@ def has_failed(response: Mapping[str, Any]) -> bool:
     status_code, error = response.get("status_code"), response.get("error")
     has_http_error = isinstance(status_code, int) and status_code != 200
     has_failed_status = response.get("object") == "response" and response.get("status") in _FAILED_STATUSES
+    # Anthropic's batches write {"type": "errored"}. With other keys, the dict may be an entity of that type.
     is_failed_result = response.get("type") in _FAILED_RESULT_TYPES and all(
         value is None for key, value in response.items() if key != "type"
     )
-    has_error = isinstance(error, dict) or bool(error and response.get("custom_id"))
+    is_batch_row = bool(response.get("custom_id"))  # elsewhere, an "error" string may be the user's own data
+    has_error = isinstance(error, dict) or (is_batch_row and bool(error))
     return has_http_error or has_failed_status or is_failed_result or has_error
 
 
@@ -186,7 +188,9 @@ def extract_answer(response: Any) -> str | None:
 def find_fault(value: Any, key: str) -> str | None:
     """Return why the answer under one key of a response is unusable, such as "max_tokens", or None if it is usable."""
     shape = _find_shape(value) if isinstance(value, dict) else None
-    if shape is None or (shape.speaker and key not in shape.content):  # A message's status is only about its content.
+    if shape is None:
+        return None
+    if shape.speaker and key not in shape.content:  # A message's stop reason applies only to the message's content.
         return None
     return _read_fault(value, shape)
 
@@ -236,25 +240,33 @@ class _AnswerParts:
             self.tool_arguments.append(_get_path(value, shape.arguments))
         earlier_calls = len(self.tool_arguments)
         for path in shape.content:
-            if path == "tool_calls" and value.get(path):  # LangChain lists the calls of the content here again
+            if path == "tool_calls" and value.get(path):  # LangChain repeats here the tool calls of "content"
                 del self.tool_arguments[earlier_calls:]
             self.collect(_get_path(value, path))
         if isinstance(value.get("refusal"), str) and shape.speaker:
             self.texts.append(value["refusal"])
 
-    def _collect_list(self, items: list[Any]) -> None:
+    def _collect_list(self, elements: list[Any]) -> None:
         """Add the blocks of a message. From a conversation, add only the reply to the user's last message."""
-        shapes = [_find_shape(item) if isinstance(item, dict) else None for item in items]
-        if (samples := sum(shape.is_sample for shape in shapes if shape)) > 1:
-            self.faults.append(f"it has {samples} alternative answers, so pass only one of them")
-        speakers = [item[shape.speaker] if shape and shape.speaker else None for item, shape in zip(items, shapes)]
-        start = max((index + 1 for index, speaker in enumerate(speakers) if speaker in _USER), default=0)
+        shapes = [_find_shape(element) if isinstance(element, dict) else None for element in elements]
+        if (sample_count := sum(shape.is_sample for shape in shapes if shape)) > 1:
+            self.faults.append(f"it has {sample_count} alternative answers, so pass only one of them")
+        speakers = [
+            element[shape.speaker] if shape and shape.speaker else None for element, shape in zip(elements, shapes)
+        ]
+        after_last_user_message = max(
+            (index + 1 for index, speaker in enumerate(speakers) if speaker in _USER), default=0
+        )
         last_reply = max((index for index, speaker in enumerate(speakers) if speaker in _ASSISTANT), default=None)
-        reply = [items[index] for index in range(start, len(items)) if speakers[index] is None or index == last_reply]
+        reply = [
+            elements[index]
+            for index in range(after_last_user_message, len(elements))
+            if speakers[index] is None or index == last_reply  # a content block has no speaker
+        ]
         if not reply:
             self.is_unanswered = True
-        for item in reply:
-            self.collect(item)
+        for element in reply:
+            self.collect(element)
 
 
 def _find_shape(value: dict[str, Any], is_inside: bool = False, depth: int = 0) -> _Shape | None:
@@ -262,10 +274,11 @@ def _find_shape(value: dict[str, Any], is_inside: bool = False, depth: int = 0) 
     for shape in _list_possible_shapes(tuple(value)):
         if _fits(value, shape):
             return shape
+    # A wrapper such as {"response": ...} gets a shape whose only content is the response inside it.
     for key in _OUTER_KEYS:
         if key in value and is_api_response(value[key], depth + 1):
-            return _Shape({}, content=(key,))
-    # A message may hold parsed output. An entity there must not pass for a text block.
+            return _Shape(required={}, content=(key,))
+    # A message may hold parsed output. An entity such as {"text": "Ann", "label": "PER"} is not a text block.
     is_entity = "text" in value and any(value.get(key) for key in ANY_TYPE_KEYS)
     if is_inside and not is_entity:
         return next((shape for shape in _INNER_SHAPES if _fits(value, shape)), None)
@@ -274,19 +287,25 @@ def _find_shape(value: dict[str, Any], is_inside: bool = False, depth: int = 0) 
 
 @lru_cache(maxsize=256)
 def _list_possible_shapes(keys: tuple[str, ...]) -> list[_Shape]:
+    """List the shapes whose required keys are all among these keys."""
     return [shape for shape in _SHAPES if all(key in keys for key in shape.required)]
 
 
 def _fits(value: dict[str, Any], shape: _Shape) -> bool:
+    """Tell whether a dict has the keys and the values that a shape requires."""
     for key, allowed in shape.required.items():
         found = value.get(key)
-        if found is None or not (found in allowed if isinstance(allowed, tuple) else isinstance(found, allowed)):
+        is_allowed = found in allowed if isinstance(allowed, tuple) else isinstance(found, allowed)
+        if found is None or not is_allowed:
             return False
     return not shape.any_of or any(key in value for key in shape.any_of)
 
 
 def _read_fault(value: dict[str, Any], shape: _Shape) -> str | None:
-    """Return an object's stop reason if it is not a normal one, or else the name of a fault that the object has."""
+    """Return why an object's answer is unusable, or None if it is usable.
+
+    The reason is an abnormal stop reason, such as "max_tokens", or else the name of a key such as "refusal".
+    """
     for path in shape.stop_reason:
         reason = _get_path(value, path)
         if reason is not None and str(reason).lower() not in _NORMAL_STOP_REASONS:
@@ -298,19 +317,23 @@ def _has_response_type(value: dict[str, Any]) -> bool:
     return isinstance(value.get("type"), str) and value["type"] in RESPONSE_TYPES
 
 
-def _is_content(item: Any) -> bool:
-    """Tell whether an item of a list inside a response is text or an object of a known shape."""
-    return isinstance(item, str) or (isinstance(item, dict) and _find_shape(item, is_inside=True) is not None)
+def _is_content(element: Any) -> bool:
+    """Tell whether an element of a list inside a response is text or an object of a known shape."""
+    return isinstance(element, str) or (isinstance(element, dict) and _find_shape(element, is_inside=True) is not None)
 
 
 def _get_path(value: Any, path: str) -> Any:
+    """Return the value at a path such as "function.arguments", or None if the path does not exist."""
     for key in path.split("."):
         value = value.get(key) if isinstance(value, dict) else None
     return value
 
 
 def _write_tool_calls(arguments: list[Any]) -> str:
-    """Write the arguments of all tool calls as one JSON value, so that the entities of parallel calls add up."""
+    """Write the arguments of tool calls in a code fence. Parallel calls are merged into one list of entities.
+
+    If several calls cannot be merged, the answer is marked as unusable.
+    """
     values = [whole_value(each.strip()) if isinstance(each, str) else each for each in arguments]
     if len(values) > 1 and all(isinstance(value, list | dict) for value in values):
         return _write_fenced(flatten(value if isinstance(value, list) else [value] for value in values))
@@ -319,5 +342,6 @@ def _write_tool_calls(arguments: list[Any]) -> str:
 
 
 def _write_fenced(value: Any) -> str:
+    """Write a value in a Markdown code fence. A value that is not a string is written as JSON."""
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
     return f"\n```\n{text}\n```\n"

@@ -28,7 +28,7 @@ class TaggedText(NamedTuple):
     spans: list[tuple[int, int, str]]  # (start, end, type) in `text`. An outer span comes before those inside it.
 
     def entities(self) -> list[list[str]]:
-        """Return the [text, type] pair of each span."""
+        """Return [text, type] for each span."""
         return [[self.text[start:end].strip(), entity_type] for start, end, entity_type in self.spans]
 
     def is_copy_of(self, source: str) -> bool:
@@ -36,11 +36,16 @@ class TaggedText(NamedTuple):
         return without_spaces(self.text) == without_spaces(source)
 
     def is_truncated_copy_of(self, source: str) -> bool:
-        """Tell whether the text goes on copying the source after its last span, but stops before the source ends."""
-        copy, whole = without_spaces(self.text), without_spaces(source)
+        """Tell whether the text is a copy of the source that was cut off.
+
+        A text that ends with its last span does not count, because the model may have listed only the entities.
+        """
+        copy, full_source = without_spaces(self.text), without_spaces(source)
         after_last_span = self.text[max((end for _, end, _ in self.spans), default=0) :]
-        left_out = whole[len(copy) :]
-        return whole.startswith(copy) and any(map(str.isalnum, after_last_span)) and any(map(str.isalnum, left_out))
+        left_out = full_source[len(copy) :]
+        has_words_after_last_span = any(map(str.isalnum, after_last_span))
+        omits_words = any(map(str.isalnum, left_out))
+        return full_source.startswith(copy) and has_words_after_last_span and omits_words
 
 
 class _OpeningTag(NamedTuple):
@@ -66,8 +71,9 @@ def parse_inline_tags(answer: str, source: str) -> TaggedText | None:
     tags_in_source = {tag[0] for tag in _TAG.finditer(source)}
     pieces = []
     open_tags: list[_OpeningTag] = []
-    closed_tags: list[tuple[_OpeningTag, int]] = []  # each with its end
-    position = length = 0  # how far the answer was read, and how long the text without tags is so far
+    closed_tags: list[tuple[_OpeningTag, int]] = []  # each with the offset at which it was closed
+    position = 0  # how far the answer has been read
+    length = 0  # how long the text without tags is so far
     for tag in _TAG.finditer(answer):
         if tag[0] in tags_in_source:
             continue
@@ -76,9 +82,10 @@ def parse_inline_tags(answer: str, source: str) -> TaggedText | None:
         position = tag.end()
         slash, name, attributes, cut_off = tag.groups()
         is_xml_record = bool(open_tags) and name in _TYPE_FIELDS  # as in <entity>Ann<type>PER</type></entity>
-        if cut_off or is_xml_record or len(open_tags) > MAX_DEPTH:
+        is_too_deep = len(open_tags) > MAX_DEPTH
+        if cut_off or is_xml_record or is_too_deep:
             return None
-        if name is None or name in _IGNORED_TAGS:
+        if name is None or name in _IGNORED_TAGS:  # a code fence has no name
             continue
         if not slash:
             open_tags.append(_read_opening_tag(name, attributes or "", length))
@@ -95,17 +102,22 @@ def parse_inline_tags(answer: str, source: str) -> TaggedText | None:
 def _read_opening_tag(name: str, attributes: str, start: int) -> _OpeningTag:
     """Take the type from an attribute, as in <entity type="PER">, or else from the name, as in <work of art>."""
     if attribute := _TYPE_ATTRIBUTE.search(attributes):
-        return _OpeningTag(name, start, next(filter(None, attribute.groups())), True)
-    return _OpeningTag(name, start, name if "=" in attributes else (name + attributes).strip(), False)
+        entity_type = next(filter(None, attribute.groups()))  # in double quotes, in single quotes or in none
+        return _OpeningTag(name, start, entity_type, has_type_attribute=True)
+    entity_type = name if "=" in attributes else (name + attributes).strip()
+    return _OpeningTag(name, start, entity_type, has_type_attribute=False)
 
 
 def _make_spans(text: str, closed_tags: list[tuple[_OpeningTag, int]]) -> list[tuple[int, int, str]]:
-    """Return the tags' spans without white space at their edges. Tags around nothing or everything are skipped."""
+    """Return the (start, end, type) of each tag, without any white space at the start or the end of the span.
+
+    An empty tag is skipped. So is a tag such as <Answer> around the whole text.
+    """
     spans = []
     whole_length = len(text.strip())
     for tag, tag_end in closed_tags:
         first = _VISIBLE.search(text, tag.start, tag_end)
-        last = _VISIBLE.search(text[tag.start : tag_end][::-1])
+        last = _VISIBLE.search(text[tag.start : tag_end][::-1])  # searches backwards from the end
         if first is None or last is None:
             continue
         start, end = first.start(), tag_end - last.start()

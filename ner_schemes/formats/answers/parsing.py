@@ -35,7 +35,7 @@ class _ValuesInProse(NamedTuple):
 
     values: list[Any]
     prose: str  # all that surrounds the values
-    has_unfenced_empty_value: bool  # whether a [] or {} does not have a code fence to itself
+    has_unfenced_empty_value: bool  # whether there is a [] or {} that is not alone in a code fence
 
 
 def parse_answer(answer: str | None, source: str) -> Any:
@@ -49,42 +49,48 @@ def parse_answer(answer: str | None, source: str) -> Any:
     """
     if not answer:
         return None
+    # Remove a code fence such as ```json ... ```.
     body = answer.strip().strip("`").removeprefix("json").strip()
     if body.startswith(_OPENING_BRACKETS):
-        if len(body) > MAX_PARTS and _is_too_large(body):
+        if len(body) > MAX_PARTS and _is_too_large(body):  # the first test only saves time
             return None
         if (value := whole_value(body)) is not None:
             # If the source is itself JSON, the answer may be a copy of it with inline tags.
-            copy = _parse_copy(body, source) if source.lstrip().startswith(_OPENING_BRACKETS) else None
+            copy = _parse_tagged_copy(body, source) if source.lstrip().startswith(_OPENING_BRACKETS) else None
             return value if copy is None else copy
     *thinking, reply = _END_OF_THINKING.split(answer)
     if thinking:
         return parse_answer(reply, source)
-    if has_unusable_note(answer) or _START_OF_THINKING.search(answer) or _is_too_large(answer):
+    is_cut_off_while_thinking = _START_OF_THINKING.search(answer) is not None
+    if is_cut_off_while_thinking or has_unusable_note(answer) or _is_too_large(answer):
         return None
-    return _parse_copy(answer.strip(), source) or _search_prose(answer.strip(), source)
+    return _parse_tagged_copy(answer.strip(), source) or _search_prose(answer.strip(), source)
 
 
 def _is_too_large(answer: str) -> bool:
     return len(answer) > MAX_ANSWER or sum(map(answer.count, ("[", "{", "(", "</"))) > MAX_PARTS
 
 
-def _parse_copy(answer: str, source: str) -> TaggedText | None:
-    """Return the answer's inline tags if the answer is an exact copy of the source apart from them."""
+def _parse_tagged_copy(answer: str, source: str) -> TaggedText | None:
+    """Parse an answer that is the source text with inline tags added. Return None for any other answer."""
     tagged = parse_inline_tags(answer, source) if source and answer else None
     return tagged if tagged is not None and tagged.is_copy_of(source) else None
 
 
 def _search_prose(answer: str, source: str) -> Any:
-    """Find the values and the inline tags amid prose. If there are several candidates, they must all agree."""
+    """Find the answer amid prose. It is a JSON value, a Python literal or a text with inline tags.
+
+    If there are several candidates, they must all give the same entities. Otherwise the result is None.
+    """
     found = _find_values(answer)
     if found is None:
         return None
-    # A stray tag, or a flat list of strings such as the types that were asked for, may stand beside the real answer.
+    # A flat list of strings, such as the types that were asked for, is skipped. So are inline tags that do not pair up.
     values = [value for value in found.values if not _is_list_of_strings(value)]
     candidates = _combine_parts(values)
     tagged = parse_inline_tags(found.prose, source)
     has_skipped_something = tagged is None or len(values) < len(found.values)
+    # If no candidate has any entities, then the skipped part may have been the real answer.
     if has_skipped_something and not any(_count_entities(value, source) for value in candidates):
         return None
     if tagged is not None:
@@ -104,7 +110,7 @@ def _is_list_of_strings(value: Any) -> bool:
 
 
 def _combine_parts(values: list[Any]) -> list[Any]:
-    """Put the single entities and the tool calls among the values into one list, as in JSON Lines."""
+    """Merge the values that are single entities or tool calls into one list, because together they are one answer."""
     parts = [value for value in values if is_part_of_answer(value)]
     whole_answers = [value for value in values if not is_part_of_answer(value)]
     return [*whole_answers, parts] if parts else whole_answers
@@ -117,13 +123,14 @@ def _count_entities(candidate: Any, source: str) -> Counter[Any] | None:
 
 
 def _find_values(answer: str) -> _ValuesInProse | None:
-    """Parse each outermost pair of brackets. Return None if one never closes or is not a valid value.
+    """Parse each outermost pair of brackets. Return None if a bracket never closes or a value is invalid.
 
     Brackets with no string in them, such as the footnote [1], are prose.
     """
     values, prose = [], []
     has_unfenced_empty_value = False
-    end_of_value = end = 0
+    end = 0  # where the last pair of brackets ended
+    end_of_value = 0  # where the last pair that was a value, and not prose, ended
     while bracket := _OPENING_BRACKET.search(answer, end):
         start = bracket.start()
         if (closed := _find_closing_bracket(answer, start)) is None:
@@ -136,14 +143,17 @@ def _find_values(answer: str) -> _ValuesInProse | None:
         values.append(value)
         prose.append(answer[end_of_value:start])
         end_of_value = end
-        if not has_strings:
+        if not has_strings:  # the value is [] or {}
             is_fenced = _OPENING_FENCE.search(prose[-1][-_MAX_FENCE_LENGTH:]) and _CLOSING_FENCE.match(answer, end)
             has_unfenced_empty_value = has_unfenced_empty_value or not is_fenced
     return _ValuesInProse(values, "".join(prose) + answer[end_of_value:], has_unfenced_empty_value)
 
 
 def _find_closing_bracket(answer: str, start: int) -> tuple[int, bool] | None:
-    """Return the end of the brackets that open at `start` and whether they hold a string, or None if they stay open."""
+    """Find the bracket that closes the one at `start`. Return the offset after it, and whether a string is inside.
+
+    Return None if the bracket never closes, or if brackets are nested too deeply.
+    """
     depth, has_strings = 0, False
     for match in _PUNCTUATION.finditer(answer, start):
         punctuation, string = match.groups()

@@ -20,7 +20,8 @@ from ner_schemes.formats.answers.values import Entities, read_values
 from ner_schemes.formats.literals import whole_value
 from ner_schemes.messages import InputError, quoted
 
-_ANSWERS_AT_ONCE = 256  # The parsed values of so few answers are freed before the garbage collector examines them.
+# Small batches are faster, because their parsed values are freed before Python's garbage collector scans them.
+_ANSWERS_AT_ONCE = 256
 _WHAT_TO_PASS = (
     'For each item, pass the string that the model wrote, the response of its API, or parsed output such as [{"text": '
     '"Oslo", "label": "LOC"}].'
@@ -48,7 +49,7 @@ def read_answers(answers: Any, texts: Texts | None = None) -> Corpus:
             - The output of transformers' text-generation pipeline. If your prompt is a string, call the pipeline with
               `return_full_text=False`, or the examples in the prompt are read as part of the answer.
             - A conversation. Its answer is the assistant's last message after the user's last message.
-            - Parsed output: a pydantic model, a dataclass, a dict or a list.
+            - Parsed output: a pydantic object, a dataclass, a dict or a list.
             - None. This counts as `unanswered`, as do a failed request and a conversation that ends on the user's turn.
         texts: The text of each item. It is needed to read `{"Ann": "PER"}`, and to recognise a copy of the text that
             has no tags or is cut off. If you leave it out, the answers are read again when they are scored.
@@ -70,7 +71,7 @@ def read_answers(answers: Any, texts: Texts | None = None) -> Corpus:
     """
     given = read_as_list(answers, "answers")
     corpus = with_answers(Corpus([[]] * len(given), texts), convert_to_strings(given))
-    _check_not_wrong_objects(given, corpus)
+    _check_some_answer_is_usable(given, corpus)
     return corpus
 
 
@@ -82,7 +83,7 @@ def convert_to_strings(answers: Sequence[Any]) -> Sequence[str | None]:
 
 
 def with_answers(corpus: Corpus, answers: Sequence[str | None]) -> Corpus:
-    """Return the same items, annotated with the entities that the answers give for their texts."""
+    """Return a copy of the corpus whose annotations are the entities in the answers. There is one answer per item."""
     texts = corpus.plain_texts or ("",) * len(answers)
     answers, entities = read_entities(answers, texts)
     is_unanswered = np.zeros(len(answers), bool)
@@ -98,35 +99,40 @@ def with_answers(corpus: Corpus, answers: Sequence[str | None]) -> Corpus:
 
 
 def read_entities(answers: Sequence[str | None], texts: Sequence[str]) -> tuple[Sequence[str | None], Entities]:
-    """Read the entities of all answers. Also return the answers, taken out of any responses that were saved as strings.
+    """Read the entities of all answers, and return (answers, entities).
 
-    A saved response is always unparsed at first, so only the unparsed answers need to be examined for one.
+    A string may be a whole API response that was saved as JSON. In the returned answers, it is replaced by what the
+    model wrote. Such a string is always unparsed at first, so only the unparsed answers are checked and read again.
     """
     entities = _read_strings(answers, texts)
     extracted = list(answers)
     for index in entities.is_unparsed.nonzero()[0].tolist():
         extracted[index] = _extract_from_saved_response(answers[index])
-    return (answers, entities) if extracted == list(answers) else (extracted, _read_strings(extracted, texts))
+    if extracted == list(answers):
+        return answers, entities
+    return extracted, _read_strings(extracted, texts)
 
 
 def _read_strings(answers: Sequence[str | None], texts: Sequence[str]) -> Entities:
     """Parse each answer to one value, and read the entities of many such values at a time."""
-    parts = []
-    for start in range(0, max(1, len(answers)), _ANSWERS_AT_ONCE):
+    batches = []
+    for start in range(0, max(1, len(answers)), _ANSWERS_AT_ONCE):  # one batch even if there are no answers
         sources = texts[start : start + _ANSWERS_AT_ONCE]
         values = list(map(parse_answer, answers[start : start + _ANSWERS_AT_ONCE], sources))
         if TaggedText in set(map(type, values)):
             values = [value.entities() if isinstance(value, TaggedText) else value for value in values]
-        parts.append(read_values(values, sources))
-    if len(parts) == 1:
-        return parts[0]
-    lengths, is_unparsed, *columns = zip(*parts)
+        batches.append(read_values(values, sources))
+    if len(batches) == 1:
+        return batches[0]
+    lengths, is_unparsed, *columns = zip(*batches)
     return Entities(np.concatenate(lengths), np.concatenate(is_unparsed), *map(flatten, columns))
 
 
 def _extract_from_saved_response(answer: str | None) -> str | None:
     """If a string is an API response written as JSON or a Python literal, return its answer. Otherwise keep it."""
-    if answer is None or len(answer) > MAX_ANSWER or not answer.lstrip("[ \t\r\n").startswith("{"):
+    if answer is None or len(answer) > MAX_ANSWER:
+        return answer
+    if not answer.lstrip("[ \t\r\n").startswith("{"):  # a response is an object or a list of objects
         return answer
     value = whole_value(answer.strip())
     try:
@@ -150,18 +156,23 @@ def _convert_to_string(answer: Any, index: int) -> str | None:
         ) from None
 
 
-def _check_not_wrong_objects(given: list[Any], corpus: Corpus) -> None:
-    """Raise an error if nothing could be read and nothing was text from a model. The caller is then likely at fault."""
+def _check_some_answer_is_usable(given: list[Any], corpus: Corpus) -> None:
+    """Raise an error if no answer could be read, and no answer is a string or an API response.
+
+    The caller has then probably passed the wrong objects, so the model should not get a score of 0.
+    """
     if any(isinstance(answer, str) for answer in given):
         return
     assert corpus.is_unanswered is not None
     unparsed = corpus.unparsed
-    if not unparsed or len(unparsed) + corpus.is_unanswered.sum() < len(given):
+    was_any_read = len(unparsed) + corpus.is_unanswered.sum() < len(given)
+    if was_any_read or not unparsed:
         return
     if any(is_api_response(as_plain(given[index])) for index in unparsed):
         return
     example = given[min(unparsed)]
     problem = f"None of the answers can be read, and none is a string. The first is {quoted(example)}. {_WHAT_TO_PASS}"
-    if isinstance(example, dict) and set(map(type, example.values())) == {str} and not corpus.has_text:
+    is_dict_of_strings = isinstance(example, dict) and set(map(type, example.values())) == {str}
+    if is_dict_of_strings and not corpus.has_text:
         problem += ' To read a dict such as {"Oslo": "LOC"}, also pass the texts.'
     raise InputError(problem)

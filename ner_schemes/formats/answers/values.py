@@ -41,9 +41,13 @@ _SCALARS = frozenset((str, int, float))
 _CONTAINERS = frozenset((list, dict))
 _PREFIXED_TYPE = re.compile(r"[BI]-[A-Z]")
 
+# Where a dict of strings has the entities' texts.
+TEXT_IN_KEYS = 0  # as in {"York": "LOC"}
+TEXT_IN_VALUES = 1  # as in {"LOC": "York"}
+
 
 class Entities(NamedTuple):
-    """Holds the entities of several answers, end to end. An unparsed answer has none."""
+    """Holds the entities of several answers in flat lists, in order. An unparsed answer has no entities."""
 
     lengths: Array  # for each answer: its number of entities
     is_unparsed: Array  # for each answer
@@ -61,7 +65,9 @@ class _Entries(NamedTuple):
     scores: list[Any]
 
     def take(self, rows: Sequence[int]) -> "_Entries":
-        values, types, scores = (list(map(column.__getitem__, rows)) for column in self[1:])
+        """Return the entries at these indexes."""
+        columns = (self.values, self.types, self.scores)
+        values, types, scores = (list(map(column.__getitem__, rows)) for column in columns)
         return _Entries(self.parents[rows], values, types, scores)
 
     def column(self, key: str | int) -> list[Any]:
@@ -71,7 +77,7 @@ class _Entries(NamedTuple):
 
 # A rule is a function followed by its further arguments. The function takes entries and yields simpler entries.
 _Rule = tuple[Any, ...]
-_SourceOf = Callable[[int], str]  # gives the text that the model was asked about, for a value of `parents`
+_GetSource = Callable[[int], str]  # takes an entry's parent index, and returns the text that the model was asked about
 
 
 def read_values(values: list[Any], sources: Sequence[str]) -> Entities:
@@ -82,11 +88,12 @@ def read_values(values: list[Any], sources: Sequence[str]) -> Entities:
         >>> entities.texts, entities.lengths.tolist(), entities.is_unparsed.tolist()
         (['Ann', 'Bo'], [2, 0], [False, True])
     """
-    entries = _open_lists(np.arange(len(values)), values, [None] * len(values))
+    entries = _expand_lists(np.arange(len(values)), values, types=[None] * len(values))
     answers = entries.parents  # for each entry: the answer that it is part of
     for _ in range(MAX_DEPTH):
-        if set(map(type, entries.values)) <= {str, NoneType}:
+        if set(map(type, entries.values)) <= {str, NoneType}:  # every entry is an entity's text, or cannot be read
             break
+        # Make each entry its own parent, so that the new entries of this round point back to it.
         entries = entries._replace(parents=np.arange(len(answers)))
         entries = _merge(list(_simplify(entries, lambda entry: sources[answers[entry]])))  # noqa: B023
         answers = answers[entries.parents]
@@ -101,18 +108,22 @@ def read_values(values: list[Any], sources: Sequence[str]) -> Entities:
 
 
 def is_part_of_answer(value: Any) -> bool:
-    """Tell whether a value is one entity or one tool call. Several such values in an answer add up."""
+    """Tell whether a value is a single entity or a single tool call. An answer may consist of several of these."""
     if not isinstance(value, dict):
         return False
-    return _choose_object_rule((False, *value, *map(type, value.values())))[0] in (_read_entity, _read_tool_call)
+    has_outer_type = False
+    read, *_arguments = _choose_object_rule((has_outer_type, *value, *map(type, value.values())))
+    return read in (_read_entity, _read_tool_call)
 
 
 def find_text_position(strings: dict[Any, str], source: str) -> int | None:
-    """Find out from the source whether the keys or the values of a dict of strings are the entities' texts.
+    """Find out whether the keys or the values of a dict of strings are the entities' texts.
+
+    `source` is the text that the model was asked about. The entities' texts are the strings that occur in it.
 
     Returns:
-        0 for the keys, as in {"York": "LOC"}. 1 for the values, as in {"LOC": "York"}. None if the source does not
-        show it, or if the dict is a single entity.
+        TEXT_IN_KEYS for {"York": "LOC"}, or TEXT_IN_VALUES for {"LOC": "York"}. None if the source does not decide it,
+        or if the dict is a single entity such as {"text": "York", "label": "LOC"}.
     """
     names = {plain_name(str(key)) for key in strings}
     if _is_single_entity(names):
@@ -121,67 +132,81 @@ def find_text_position(strings: dict[Any, str], source: str) -> int | None:
     keys_in_source = [_pad_words(str(key)) in source_words for key in strings]
     values_in_source = [_pad_words(str(value)) in source_words for value in strings.values()]
     # Some entities may not be in the text, and a type such as "person" may be.
-    if (all(keys_in_source) and not all(values_in_source)) or (any(keys_in_source) and not any(values_in_source)):
-        return 0
-    # Any object may quote the text in one field, as the arguments of a search do. So here every value must be found.
+    are_all_keys_found = all(keys_in_source) and not all(values_in_source)
+    are_only_keys_found = any(keys_in_source) and not any(values_in_source)
+    if are_all_keys_found or are_only_keys_found:
+        return TEXT_IN_KEYS
+    # An unrelated object, such as the arguments of a search tool, may quote the source in one value. So the values are
+    # taken as entities only if all of them are in the source.
     are_all_values_found = all(found or not value for found, value in zip(values_in_source, strings.values()))
     could_keys_be_types = not all(keys_in_source) and names.isdisjoint((*_ENTITY_KEYS, *TEXT_NAMES))
-    return 1 if any(values_in_source) and are_all_values_found and could_keys_be_types else None
+    if any(values_in_source) and are_all_values_found and could_keys_be_types:
+        return TEXT_IN_VALUES
+    return None
 
 
 def read_dict_of_strings(strings: dict[Any, str], text_position: int) -> list[dict[str, str]]:
     """Return the entities in a dict of strings. `text_position` is what `find_text_position` returned."""
-    pairs = (pair for pair in strings.items() if pair[text_position])
-    return [{"text": str(pair[text_position]), "label": str(pair[1 - text_position]).strip()} for pair in pairs]
+    texts, types = (
+        (strings.keys(), strings.values()) if text_position == TEXT_IN_KEYS else (strings.values(), strings.keys())
+    )
+    return [{"text": str(text), "label": str(name).strip()} for text, name in zip(texts, types) if text]
 
 
 def _is_single_entity(names: set[str]) -> bool:
-    """Tell whether these are the keys of one entity, even if the source has words such as "name" and "type"."""
+    """Tell whether these key names describe one entity, as "text" and "label" do."""
     return len(names & _ENTITY_KEYS) > 1 or names <= _ENTITY_KEYS
 
 
 def _pad_words(text: str) -> str:
+    """Return the normalized text with a space around each word, so that `in` matches only whole words."""
     return f" {' '.join(words_of(text))} "
 
 
-_pad_source_words = lru_cache(maxsize=1)(_pad_words)
+_pad_source_words = lru_cache(maxsize=1)(_pad_words)  # the same source is asked for several times in a row
 
 
 def _find_unparsed_answers(entries: _Entries, answers: Array) -> list[int]:
-    """Return the answers with an entry that did not become an entity, and those that put tags like B-PER on words."""
+    """Return the indexes of the unparsed answers. `answers` has the index of each entry's answer.
+
+    An answer is unparsed if one of its entries did not become a text with a type. It is also unparsed if all its types
+    are tags such as B-PER and O, because it then lists tokens and not entities.
+    """
     unparsed = []
     types = set(entries.types)
     if None in types or set(map(type, entries.values)) != {str}:
-        is_unread = [type(value) is not str or name is None for value, name in zip(entries.values, entries.types)]
-        unparsed = answers[np.array(is_unread, bool)].tolist()
+        is_invalid = [type(value) is not str or name is None for value, name in zip(entries.values, entries.types)]
+        unparsed = answers[np.array(is_invalid, bool)].tolist()
     if tags := {name for name in types if name and _PREFIXED_TYPE.match(name.strip())}:
         tagged_answers = set(compress(answers.tolist(), map(tags.__contains__, entries.types)))
         other_types = types - tags - {OUTSIDE}
-        unparsed += tagged_answers.difference(compress(answers.tolist(), map(other_types.__contains__, entries.types)))
+        answers_with_other_types = compress(answers.tolist(), map(other_types.__contains__, entries.types))
+        unparsed += tagged_answers.difference(answers_with_other_types)
     return unparsed
 
 
 # One round
 
 
-def _simplify(entries: _Entries, source_of: _SourceOf) -> Iterator[_Entries]:
+def _simplify(entries: _Entries, get_source: _GetSource) -> Iterator[_Entries]:
     """Replace each entry by the simpler entries that it holds. The results are yielded in groups, out of order."""
     for kind, group in _group(entries, list(map(type, entries.values))):
         if kind is dict:
-            yield from _simplify_objects(group, source_of)
+            yield from _simplify_objects(group, get_source)
         elif kind is list:
-            layouts = [tuple(map(type, pair)) for pair in group.values]
-            for (read, *arguments), pairs in _group(group, layouts, _choose_pair_rule):
-                yield from read(pairs, *arguments)
+            layouts = [tuple(map(type, value)) for value in group.values]
+            for (read, *arguments), lists in _group(group, layouts, _choose_list_rule):
+                yield from read(lists, *arguments)
         elif kind in _SCALARS:
             yield group._replace(values=list(map(str, group.values)))
         else:
             yield from _reject(group)
 
 
-def _simplify_objects(entries: _Entries, source_of: _SourceOf) -> Iterator[_Entries]:
+def _simplify_objects(entries: _Entries, get_source: _GetSource) -> Iterator[_Entries]:
     """Apply to each dict the rule for its layout."""
-    if may_hold_responses(entries.values):  # A block such as {"type": "text", "text": "Hi"} would pass for an entity.
+    # Reject the parts of API responses first, or {"type": "text", "text": "Hi"} would be read as an entity.
+    if may_hold_responses(entries.values):
         is_response = np.array(list(map(is_api_response, entries.values)))
         yield from _reject(entries.take(np.flatnonzero(is_response).tolist()))
         entries = entries.take(np.flatnonzero(~is_response).tolist())
@@ -190,23 +215,26 @@ def _simplify_objects(entries: _Entries, source_of: _SourceOf) -> Iterator[_Entr
         for fields, entity_type in zip(entries.values, entries.types)
     ]
     for (read, *arguments), objects in _group(entries, layouts, _choose_object_rule):
-        if read is _read_strings:  # the only rule that needs the source texts
-            yield from _read_strings(objects, source_of, *arguments)
+        if read is _read_string_dicts:  # the only rule that needs the source texts
+            yield from _read_string_dicts(objects, get_source, *arguments)
         else:
             yield from read(objects, *arguments)
 
 
 def _group(
-    entries: _Entries, keys: Sequence[Hashable], choose: Callable[[Any], Any] = lambda key: key
+    entries: _Entries, layouts: Sequence[Hashable], choose: Callable[[Any], Any] = lambda layout: layout
 ) -> list[tuple[Any, _Entries]]:
-    """Group the entries by what `choose` returns for their keys. It is called once for each distinct key."""
-    choices = {key: choose(key) for key in set(keys)}
+    """Group the entries by `choose(layout)`, and return a (choice, entries) tuple for each group.
+
+    `layouts` has one layout for each entry. `choose` is called only once for each distinct layout.
+    """
+    choices = {layout: choose(layout) for layout in set(layouts)}
     if len(distinct_choices := set(choices.values())) == 1:
         return [(distinct_choices.pop(), entries)]
     rows = defaultdict(list)
-    for row, key in enumerate(keys):
-        rows[choices[key]].append(row)
-    return [(choice, entries.take(chosen)) for choice, chosen in rows.items()]
+    for row, layout in enumerate(layouts):
+        rows[choices[layout]].append(row)
+    return [(choice, entries.take(group_rows)) for choice, group_rows in rows.items()]
 
 
 def _merge(groups: list[_Entries]) -> _Entries:
@@ -218,57 +246,78 @@ def _merge(groups: list[_Entries]) -> _Entries:
     return merged.take(merged.parents.argsort(kind="stable").tolist())
 
 
-def _open_lists(parents: Array, values: list[Any], types: list[Any]) -> _Entries:
-    """Make an entry of each item of each list. A dict is one entry, and any other value cannot be read."""
+def _expand_lists(parents: Array, values: list[Any], types: list[Any]) -> _Entries:
+    """Make an entry of each element of each list, with the parent and the type of its list.
+
+    A dict counts as a list of one element. Any other value gives an entry with None, which cannot be read.
+    """
     if set(map(type, values)) != {list}:
         values = [value if type(value) is list else [value if type(value) is dict else None] for value in values]
     lengths = lengths_of(values)
-    items = flatten(values)
-    item_types = np.array(types, object).repeat(lengths).tolist()
-    return _Entries(parents.repeat(lengths), items, item_types, [None] * len(items))
+    elements = flatten(values)
+    element_types = np.array(types, object).repeat(lengths).tolist()
+    return _Entries(parents.repeat(lengths), elements, element_types, scores=[None] * len(elements))
 
 
 # Choosing the rule for a layout
 
 
 @lru_cache(maxsize=256)
-def _choose_pair_rule(kinds: tuple[type, ...]) -> _Rule:
-    """Choose how to read a list inside a list. It must hold a text and then a type, and may also hold numbers."""
-    strings = [index for index, kind in enumerate(kinds) if kind is str]
-    return (_read_entity, *strings, None) if len(strings) == 2 and _SCALARS.issuperset(kinds) else (_reject,)
+def _choose_list_rule(kinds: tuple[type, ...]) -> _Rule:
+    """Choose how to read a list such as ["Ann", "PER"]. It must hold a text and then a type. Numbers are ignored."""
+    string_indexes = [index for index, kind in enumerate(kinds) if kind is str]
+    if len(string_indexes) != 2 or not _SCALARS.issuperset(kinds):
+        return (_reject,)
+    text_index, type_index = string_indexes
+    score_index = None
+    return (_read_entity, text_index, type_index, score_index)
 
 
 @lru_cache(maxsize=4096)
 def _choose_object_rule(layout: tuple[Any, ...]) -> _Rule:
-    """Choose how to read an object. A layout is (whether an outer key gave a type, *keys, *types of the values)."""
-    has_type, *rest = layout
-    kinds = dict(zip(rest[: len(rest) // 2], rest[len(rest) // 2 :]))
-    filled_keys = [key for key, kind in kinds.items() if kind is not NoneType and key not in ("name", "type", "id")]
-    if kinds.get("name") is str and len(filled_keys) == 1 and filled_keys[0] in _ARGUMENT_KEYS:
-        return (_read_tool_call, filled_keys[0])
+    """Choose how to read an object, given its layout.
+
+    The layout is a flat tuple: whether an outer key gave the entity type, then the object's keys, and then the Python
+    types of its values. For {"text": "Ann", "start": 0} under the key "PER", it is (True, "text", "start", str, int).
+    """
+    has_outer_type, *keys_and_kinds = layout
+    key_count = len(keys_and_kinds) // 2
+    kinds = dict(zip(keys_and_kinds[:key_count], keys_and_kinds[key_count:]))  # the Python type under each key
+    # A tool call is {"name": "extract", "arguments": ...}, perhaps with a "type" and an "id".
+    other_keys = [key for key, kind in kinds.items() if kind is not NoneType and key not in ("name", "type", "id")]
+    has_only_arguments = len(other_keys) == 1 and other_keys[0] in _ARGUMENT_KEYS
+    if kinds.get("name") is str and has_only_arguments:
+        return (_read_tool_call, other_keys[0])
     if set(kinds.values()) == {list} and are_keys_of_text_only_entity(kinds):
         return (_read_columns,)
-    rule = _choose_entity_rule(kinds, has_type) or _choose_container_rule(kinds)
+    rule = _choose_entity_rule(kinds, has_outer_type) or _choose_container_rule(kinds)
     if set(kinds.values()) == {str} and not _is_single_entity(set(map(plain_name, kinds))):
-        return (_read_strings, *rule)
+        return (_read_string_dicts, *rule)  # `rule` is the fallback
     return rule
 
 
-def _choose_entity_rule(kinds: dict[str, type], has_type: bool) -> _Rule | None:
-    """Choose the keys of an object that is one entity. Return None if the object holds other entities instead."""
+def _choose_entity_rule(kinds: dict[str, type], has_outer_type: bool) -> _Rule | None:
+    """Choose the keys of the text, type and score of an object that is one entity.
+
+    Return None if the object is a container of entities. `kinds` has the Python type under each key, and
+    `has_outer_type` says whether an outer key, as in {"PER": [...]}, already gave the entity type.
+    """
     keys = {plain_name(key): key for key in kinds}
     scalar_keys = {name: key for name, key in keys.items() if kinds[key] in _SCALARS}
     text_key = next((scalar_keys[name] for name in _TEXT_KEYS if name in scalar_keys), None)
-    type_key = next((scalar_keys[name] for name in ANY_TYPE_KEYS if scalar_keys.get(name, text_key) != text_key), None)
+    type_keys = (scalar_keys[name] for name in ANY_TYPE_KEYS if name in scalar_keys)
+    type_key = next((key for key in type_keys if key != text_key), None)
     score_key = keys["score"] if "score" in keys and kinds[keys["score"]] in (int, float) else None
     all_kinds = list(kinds.values())
 
+    # A key such as "entities" makes the object a container. "span" does not, because it may hold the offsets.
     if any(kinds[keys[name]] in _CONTAINERS for name in _LIST_KEYS.intersection(keys) - {"span"}):
         return None
     if type_key is None:
-        if text_key is None or dict in all_kinds or (list in all_kinds and not has_type):
+        may_hold_entities = dict in all_kinds or (list in all_kinds and not has_outer_type)
+        if text_key is None or may_hold_entities:
             return None
-        if not has_type and all_kinds.count(str) > 1:
+        if not has_outer_type and all_kinds.count(str) > 1:
             return (_reject,)  # The other strings may be the type under an unknown key, or more entities.
     if text_key is None:
         may_have_unknown_text_key = len(keys) > 1 and keys.keys().isdisjoint(_TEXT_KEYS)
@@ -280,23 +329,24 @@ def _choose_entity_rule(kinds: dict[str, type], has_type: bool) -> _Rule | None:
 def _choose_container_rule(kinds: dict[str, type]) -> _Rule:
     """Choose how to read an object that has its entities under a key such as `entities`, or under their types."""
     source_keys = tuple(key for key, kind in kinds.items() if kind is str and plain_name(key) in TEXT_NAMES)
-    # Beside other keys, a key in capitals is always a type, even LABEL.
+    # In an object with several keys, a key in capitals is always an entity type, even if it is LABEL or ENTITIES.
     capital_keys = {key for key in kinds if key.isupper() and len(kinds) > 1}
     other_containers = [key for key, kind in kinds.items() if kind in _CONTAINERS and key not in capital_keys]
     list_keys = tuple(key for key in other_containers if plain_name(key) in _LIST_KEYS)
     if not list_keys:
-        return (_reject,) if kinds and len(source_keys) == len(kinds) else (_read_by_type, source_keys)
-    type_keys = tuple(
-        key for key in kinds if key in capital_keys and key not in source_keys and kinds[key] in (str, list, dict)
-    )
+        has_only_source_text = bool(kinds) and len(source_keys) == len(kinds)  # as in {"sentence": "Ann left"}
+        return (_reject,) if has_only_source_text else (_read_by_type, source_keys)
+    possible_type_keys = capital_keys.difference(source_keys)
+    type_keys = tuple(key for key in kinds if key in possible_type_keys and kinds[key] in (str, list, dict))
     unknown_keys = tuple(key for key in other_containers if plain_name(key) not in _KNOWN_KEYS)
-    return (_read_listed, list_keys, type_keys, unknown_keys)
+    return (_read_entity_lists, list_keys, type_keys, unknown_keys)
 
 
 # The rules
 
 
 def _reject(entries: _Entries) -> Iterator[_Entries]:
+    """Mark the entries as unreadable, which makes their answers unparsed."""
     yield entries._replace(values=[None] * len(entries.values))
 
 
@@ -310,7 +360,7 @@ def _read_entity(entries: _Entries, text_key: Any, type_key: Any, score_key: Any
 
 def _read_tool_call(entries: _Entries, arguments_key: str) -> Iterator[_Entries]:
     """Read {"name": "extract", "arguments": {...}}, which a model writes when no API parses its tool calls."""
-    yield _open_lists(entries.parents, entries.column(arguments_key), entries.types)
+    yield _expand_lists(entries.parents, entries.column(arguments_key), entries.types)
 
 
 def _read_columns(entries: _Entries) -> Iterator[_Entries]:
@@ -321,18 +371,23 @@ def _read_columns(entries: _Entries) -> Iterator[_Entries]:
         else None
         for columns in entries.values
     ]
-    yield _open_lists(entries.parents, tables, [None] * len(tables))
+    yield _expand_lists(entries.parents, tables, types=[None] * len(tables))
 
 
-def _read_strings(entries: _Entries, source_of: _SourceOf, read_otherwise: Any, *arguments: Any) -> Iterator[_Entries]:
-    """Read {"Ann": "PER"} or {"PER": "Ann"} where the source shows which it is. Otherwise apply another rule."""
-    sources = map(source_of, entries.parents.tolist())
+def _read_string_dicts(
+    entries: _Entries, get_source: _GetSource, fallback_rule: Any, *arguments: Any
+) -> Iterator[_Entries]:
+    """Read {"Ann": "PER"} or {"PER": "Ann"}, using the source text to tell the entity's text from its type.
+
+    Where the source does not decide it, apply `fallback_rule` with `arguments`.
+    """
+    sources = map(get_source, entries.parents.tolist())
     positions = [find_text_position(each, source) if source else None for each, source in zip(entries.values, sources)]
     for position, group in _group(entries, positions):
         if position is None:
-            yield from read_otherwise(group, *arguments)
+            yield from fallback_rule(group, *arguments)
         else:
-            yield _open_lists(
+            yield _expand_lists(
                 group.parents, [read_dict_of_strings(each, position) for each in group.values], group.types
             )
 
@@ -344,17 +399,21 @@ def _read_by_type(entries: _Entries, skipped_keys: tuple[str, ...]) -> Iterator[
     lists = flatten(map(dict.values, entries.values))
     if set(map(type, lists)) != {list}:
         lists = [[] if value in (None, "") or key in skipped_keys else value for key, value in zip(types, lists)]
-    yield _open_lists(parents, lists, types)
+    yield _expand_lists(parents, lists, types)
 
 
-def _read_listed(
+def _read_entity_lists(
     entries: _Entries, list_keys: tuple[str, ...], type_keys: tuple[str, ...], unknown_keys: tuple[str, ...]
 ) -> Iterator[_Entries]:
-    """Read {"entities": [...], "LOC": ["Oslo"]}. A list under an unknown key may hold entities, so it must be empty."""
+    """Read an object such as {"entities": [...], "LOC": ["Oslo"]}, in which "entities" is one of `list_keys`.
+
+    "LOC" is one of `type_keys`. A value under one of `unknown_keys` must be empty, or its entities could be lost.
+    """
     count = len(entries.values)
     for key in list_keys:
-        yield _open_lists(entries.parents, entries.column(key), [None] * count)
+        yield _expand_lists(entries.parents, entries.column(key), types=[None] * count)
     for key in type_keys:
-        yield _open_lists(entries.parents, [value or [] for value in entries.column(key)], [key] * count)
+        yield _expand_lists(entries.parents, [value or [] for value in entries.column(key)], types=[key] * count)
     for key in unknown_keys:
-        yield from _reject(entries.take(list(compress(range(count), entries.column(key)))))
+        non_empty_rows = list(compress(range(count), entries.column(key)))
+        yield from _reject(entries.take(non_empty_rows))

@@ -16,6 +16,7 @@ from ner_schemes.formats.answers.api_responses import (
     is_api_response,
 )
 from ner_schemes.formats.answers.read_answers import convert_to_strings, read_entities, with_answers
+from ner_schemes.formats.answers.values import Entities
 from ner_schemes.formats.interface import Request, Wanted
 from ner_schemes.formats.names import side_named
 from ner_schemes.formats.records.keys import SPANS, TAGS, detect_form, is_annotation_key, is_triple
@@ -27,52 +28,61 @@ CONFIDENCE = "calibrated_confidence"  # what `filter` adds; not "confidence", wh
 
 
 def default_to_response_key(table: RecordTable, request: Request) -> Request:
-    """Choose the key that holds API responses as the predictions' key, if no other key could hold predictions.
+    """Return a request that reads the predictions from the column of API responses, if that choice is clear.
 
-    So the output file of a batch needs no option. In any other case the request is returned unchanged.
+    The output file of an LLM's batch API then needs no `tag_column`. The choice is clear if exactly one column holds
+    responses, and no other column could hold annotations. Otherwise the request is returned unchanged.
     """
-    wanted, columns = request.wanted[0], table.values.children
-    if len(request.wanted) > 1 or wanted.field or wanted.side == REFERENCES:
+    wanted = request.wanted[0]
+    may_be_only_predictions = len(request.wanted) == 1 and wanted.side != REFERENCES
+    if wanted.field or not may_be_only_predictions:
         return request
-    keys = [key for key, values in columns.items() if _holds_responses(values) or _was_written_by_filter(values)]
-    if len(keys) != 1:
+    columns = table.values.children
+    response_keys = [
+        key for key, values in columns.items() if _holds_responses(values) or _was_written_by_filter(values)
+    ]
+    if len(response_keys) != 1:
         return request
-    for key in columns.keys() - keys:
-        if is_annotation_key(key) or detect_form(columns[key], request.options, False) in (TAGS, SPANS):
+    for key in columns.keys() - response_keys:
+        if is_annotation_key(key) or detect_form(columns[key], request.options, is_expected=False) in (TAGS, SPANS):
             return request
-    return request._replace(wanted=(wanted._replace(field=keys[0]),))
+    return request._replace(wanted=(wanted._replace(field=response_keys[0]),))
 
 
 def find_answers(key: str, wanted: Wanted, table: RecordTable, request: Request) -> Sequence[str | None] | None:
     """Return the raw answers that a key holds, or None if it holds something else.
 
-    Only a key that the user named, or that has a documented name for predictions, can hold answers. Its values must be
-    API responses, or strings other than saved lists of tags or offsets.
+    The key must be given as `tag_column`, or have a name such as "pred". Its values must be API responses or strings.
+    Strings that are only saved lists of tags or offsets, such as "['O', 'B-LOC']", are not answers.
     """
-    if wanted.side == REFERENCES or not (wanted.field or side_named(key) == PREDICTIONS):
+    is_chosen_explicitly = bool(wanted.field) or side_named(key) == PREDICTIONS
+    if wanted.side == REFERENCES or not is_chosen_explicitly:
         return None
     column = table.column(key)
     if _holds_responses(column):
         # An empty list is a response with no content. It does not say that there are no entities.
         responses = ["" if value == [] else value for value in table.column(key, as_written=True).to_list()]
-        return _apply_outer_response(convert_to_strings(responses), key, table.records)
+        return _mark_failed_responses(convert_to_strings(responses), key, table.records)
     if str not in column.kinds or not _holds_raw_strings(key, wanted, table, request):
         return None
     answers = convert_to_strings(column.to_list())
-    is_in_response = "." in key or not (RESPONSE_KEYS | {"response_metadata"}).isdisjoint(table.values.keys - {key})
-    return _apply_outer_response(answers, key, table.records) if is_in_response else answers
+    # The string may be one part of a response, as in choices.0.text, or each record may itself be a response.
+    has_response_keys = not (RESPONSE_KEYS | {"response_metadata"}).isdisjoint(table.values.keys - {key})
+    is_in_response = "." in key or has_response_keys
+    return _mark_failed_responses(answers, key, table.records) if is_in_response else answers
 
 
 def _holds_raw_strings(key: str, wanted: Wanted, table: RecordTable, request: Request) -> bool:
     """Tell whether a column with strings holds a model's answers, and not a tool's lists that were saved as strings."""
     lists = table.lists(key)
-    holds_positions = _holds_positions(key, lists, request)
-    if holds_positions and set(lists.kinds) == {list}:
+    holds_tags_or_offsets = _holds_tags_or_offsets(key, lists, request)
+    if holds_tags_or_offsets and set(lists.kinds) == {list}:
         return False
     answers = list(filter(None, convert_to_strings(table.column(key).to_list())))
-    entities_by_answer = (read_entities([answer], [""])[1] for answer in answers)
-    if holds_positions or any(_is_list_of_tags(each) for each in lists.distinct() if isinstance(each, str)):
-        # A damaged row among saved lists, or tags in one string, gets a better error from the reader of those.
+    entities_by_answer = map(_read_one_answer, answers)  # lazy, so reading stops at the first answer that decides
+    if holds_tags_or_offsets or any(_is_list_of_tags(each) for each in lists.distinct() if isinstance(each, str)):
+        # These may be saved lists with a damaged row, or tags in one string such as "O B-LOC". The reader of tags and
+        # spans has better errors for both, so they count as answers only if some answer gives an entity.
         return any(entities.texts for entities in entities_by_answer)
     # A dict such as {"Oslo": "LOC"} can be read only later, when its text is known.
     if wanted.field or any("{" in answer for answer in answers):
@@ -80,17 +90,26 @@ def _holds_raw_strings(key: str, wanted: Wanted, table: RecordTable, request: Re
     return any(not entities.is_unparsed[0] for entities in entities_by_answer)
 
 
-def _apply_outer_response(
+def _read_one_answer(answer: str) -> Entities:
+    _answers, entities = read_entities([answer], texts=[""])
+    return entities
+
+
+def _mark_failed_responses(
     answers: Sequence[str | None], key: str, records: Sequence[Mapping[str, Any]]
 ) -> list[str | None]:
-    """Apply the errors and stop reasons that stand outside the answers' key, where each record is a whole response.
+    """Check the response around each answer for an error or an abnormal stop reason.
 
-    For the key `choices.0.message`, this looks at the record, at `choices` and at `choices.0`.
+    An answer whose request failed becomes None. An answer that was cut off gets a note that keeps it unparsed. For the
+    key `choices.0.message`, the objects that are checked are the record, `choices` and `choices.0`.
     """
-    parts, whole = key.split("."), Values(list(records))
-    outer_columns = [whole, *(whole.at(".".join(parts[:length])) for length in range(1, len(parts)))]
+    path_keys, record_column = key.split("."), Values(list(records))
+    outer_columns = [
+        record_column,
+        *(record_column.at(".".join(path_keys[:length])) for length in range(1, len(path_keys))),
+    ]
     checked = list(answers)
-    for column, inner_key in zip(outer_columns, parts):
+    for column, inner_key in zip(outer_columns, path_keys):
         for index, (answer, outer) in enumerate(zip(checked, column.to_list())):
             if isinstance(outer, dict) and has_failed(outer):
                 checked[index] = None
@@ -100,15 +119,16 @@ def _apply_outer_response(
 
 
 def annotate_from_column(values: Values, corpus: Corpus, answers: Sequence[str | None]) -> Corpus:
-    """Annotate the corpus with the answers of a column, which may be one that `filter` wrote.
+    """Return the corpus with the entities in the answers. `values` is the column that the answers came from.
 
-    `filter` replaces each answer that it could read by a list of entities. Those lists are read with all their keys.
+    In a file that the command `filter` wrote, each parsed answer has been replaced by a list of entities. Such a list
+    is read as ordinary spans, so that its offsets and scores are kept.
     """
     annotated = with_answers(corpus, answers)
     if not _was_written_by_filter(values):
         return annotated
     rows = values.to_list()
-    entities = [row if isinstance(row, list) else read for row, read in zip(rows, annotated)]
+    entities = [row if isinstance(row, list) else parsed for row, parsed in zip(rows, annotated)]
     unparsed = [
         None if isinstance(row, list) else answer for row, answer in zip(rows, annotated.unparsed_answers or ())
     ]
@@ -118,31 +138,39 @@ def annotate_from_column(values: Values, corpus: Corpus, answers: Sequence[str |
 
 
 def _was_written_by_filter(values: Values) -> bool:
+    """Tell whether a column has what `filter` writes: lists of entities with a confidence, and unparsed strings."""
     return values.kinds == {list, str} and CONFIDENCE in values.elements.keys
 
 
 def _holds_responses(values: Values) -> bool:
-    """Tell from its first values whether a column holds API responses. A later one is refused during scoring."""
+    """Tell from its first few values whether a column holds API responses.
+
+    If a response occurs only further down the column, scoring raises an error for it.
+    """
     if {dict, list}.isdisjoint(values.kinds):
         return False
     return any(map(is_api_response, values.take(first_filled_rows(values)).to_list()))
 
 
-def _holds_positions(key: str, lists: Values, request: Request) -> bool:
+def _holds_tags_or_offsets(key: str, lists: Values, request: Request) -> bool:
     """Tell whether saved lists hold tags, or offsets that a tool wrote.
 
-    A model cannot count characters. So offsets beside an entity's text are trusted only under the keys that tools use.
+    An LLM cannot count characters. So if the entities have both offsets and a text, the offsets are trusted only if the
+    keys are those that a tool would write.
     """
-    items = lists.elements
-    if items.kinds != {dict}:
-        return any(map(is_triple, items.to_list())) or detect_form(lists, request.options, True) == TAGS
-    text_keys = set(LOOSE_TEXT_KEYS).intersection(items.keys)
-    is_from_pipeline = "entity_group" in items.keys
-    is_from_tool = not text_keys or is_from_pipeline or (is_annotation_key(key) and text_keys <= set(TEXT_KEYS))
-    return is_from_tool and not {*OFFSET_KEYS, "fragments"}.isdisjoint(items.keys)
+    elements = lists.elements
+    if elements.kinds != {dict}:
+        return any(map(is_triple, elements.to_list())) or detect_form(lists, request.options, is_expected=True) == TAGS
+    text_keys = set(LOOSE_TEXT_KEYS).intersection(elements.keys)
+    is_from_pipeline = "entity_group" in elements.keys
+    has_standard_keys = is_annotation_key(key) and text_keys <= set(TEXT_KEYS)
+    is_from_tool = not text_keys or is_from_pipeline or has_standard_keys
+    has_offsets = not {*OFFSET_KEYS, "fragments"}.isdisjoint(elements.keys)
+    return is_from_tool and has_offsets
 
 
 def _is_list_of_tags(answer: str) -> bool:
+    """Tell whether a string is several tags, such as "O B-LOC" or "O, B-LOC"."""
     words = answer.replace(",", " ").split()
     return len(words) > 1 and all(map(parse_tag, words))
 
@@ -154,7 +182,12 @@ def find_texts(items: Corpus, request: Request) -> Sequence[str] | None:
     references = request.references()
     if references is None or (texts := references.plain_texts) is None:
         return None
-    if items.ids is None or references.ids is None or list(map(str, items.ids)) == list(map(str, references.ids)):
+    if items.ids is None or references.ids is None or _as_strings(items.ids) == _as_strings(references.ids):
+        # The records will be joined by position.
         return texts if len(texts) == len(items) else None
     text_of = dict(zip(map(str, references.ids), texts))
     return [text_of.get(str(each), "") for each in items.ids]
+
+
+def _as_strings(ids: Sequence[Any]) -> list[str]:
+    return list(map(str, ids))

@@ -41,6 +41,7 @@ class _LazyRows(LazySequence[Mapping[str, Any]]):
         return pa.table({key: self._columns[key] for key in keys})
 
     def values(self, key: str) -> ArrowValues:
+        """Return one column, and read it if it has not been read yet."""
         return ArrowValues(self.select([key]).column(0))
 
     @cached_property
@@ -51,9 +52,11 @@ class _LazyRows(LazySequence[Mapping[str, Any]]):
         return self._length
 
     def _make_element(self, index: int) -> Any:
+        """Return the row at this index as a dict."""
         return self._table.slice(index, 1).to_pylist()[0]
 
     def __iter__(self) -> Iterator[Mapping[str, Any]]:
+        """Yield each row as a dict. Converting a batch at a time is much faster than converting each row."""
         return (record for batch in self._table.to_batches(ROWS_AT_ONCE) for record in batch.to_pylist())
 
 
@@ -65,7 +68,10 @@ def read_arrow(table: Any, items: Items, request: Request, features: Any) -> lis
 
 
 def read_columns(schema: Any, read: ColumnReader, items: Items, request: Request, features: Any) -> list[Corpus]:
-    """Read a table whose columns `read` returns one at a time. Columns that no rule needs are not read now."""
+    """Read the requested corpora from a table with this schema. `read` returns one column, given its name.
+
+    Columns that cannot affect the scores, such as embeddings, are read only if the caller asks for them as metadata.
+    """
     import pyarrow as pa
 
     assert items.lines is not None
@@ -78,7 +84,7 @@ def read_columns(schema: Any, read: ColumnReader, items: Items, request: Request
     id_keys = {field.name for field in schema if may_hold_ids(field, request)}
     rows = _LazyRows(len(items.lines), schema.names, partial(_read_as_json, read, other_features, id_keys))
 
-    needed_keys = [field.name for field in schema if _is_needed(field, request)] or schema.names
+    needed_keys = [field.name for field in schema if _is_needed_now(field, request)] or schema.names
     batches = rows.select(needed_keys).to_batches()
     values = ArrowValues(pa.chunked_array([batch.to_struct_array() for batch in batches if len(batch)]))
     postponed = {key: partial(rows.values, key) for key in schema.names if key not in needed_keys}
@@ -94,31 +100,34 @@ def features_in(schema: Any) -> dict[str, Any]:
         return {}
 
 
-def _is_needed(field: Any, request: Request) -> bool:
-    """Return whether any rule looks at a column. None looks at embeddings, logits or layers such as `input_ids`."""
+def _is_needed_now(field: Any, request: Request) -> bool:
+    """Return whether a column may hold annotations, texts or ids. Embeddings, logits and `input_ids` do not."""
     import pyarrow as pa
 
     paths = (*request.headings, request.named("text_column") or "")
     is_named = any(field.name in (path, path.partition(".")[0]) for path in paths)
-    if not pa.types.is_nested(field.type) or is_documented_key(field.name) or is_named:
+    is_scalar = not pa.types.is_nested(field.type)
+    if is_scalar or is_documented_key(field.name) or is_named:
         return True
     innermost = field.type
     while hasattr(innermost, "value_type"):
         innermost = innermost.value_type
-    return plain_name(field.name) not in OTHER_LAYER_NAMES and innermost not in (pa.float16(), pa.float32())
+    holds_vectors = innermost in (pa.float16(), pa.float32())
+    return not holds_vectors and plain_name(field.name) not in OTHER_LAYER_NAMES
 
 
 def may_hold_ids(field: Any, request: Request) -> bool:
     """Return whether a column has a scalar type that JSON lacks, such as UUID, decimal or binary, and may hold ids.
 
-    A binary column of variable size usually holds files, such as images. It counts only under a key for ids.
+    A binary column of variable size usually holds files, such as images. It counts only if its name is a name for ids.
     """
     import pyarrow as pa
 
-    kind = getattr(field.type, "storage_type", field.type)
-    if pa.types.is_nested(kind) or has_json_type(field.type):
+    arrow_type = getattr(field.type, "storage_type", field.type)
+    if pa.types.is_nested(arrow_type) or has_json_type(field.type):
         return False
-    is_short = (pa.types.is_fixed_size_binary(kind) or pa.types.is_decimal(kind)) and kind.byte_width <= _MAX_ID_BYTES
+    has_fixed_size = pa.types.is_fixed_size_binary(arrow_type) or pa.types.is_decimal(arrow_type)
+    is_short = has_fixed_size and arrow_type.byte_width <= _MAX_ID_BYTES
     return is_short or is_id_key(field.name, request)
 
 
@@ -129,49 +138,51 @@ def _read_as_json(read: ColumnReader, features: Mapping[str, Any], id_keys: Coll
     column = read(key)
     if key in id_keys:
         return pa.chunked_array([list(map(as_json_scalar, column.to_pylist()))], pa.large_string())
-    is_packed = pa.types.is_dictionary(column.type) and pa.types.is_string(column.type.value_type)
-    if not is_packed:
+    is_string_dictionary = pa.types.is_dictionary(column.type) and pa.types.is_string(column.type.value_type)
+    if not is_string_dictionary:
         try:
-            kind = _json_type(column.type)
-            column = column if kind == column.type else column.cast(kind)
-        except MemoryError:
+            arrow_type = _json_type(column.type)
+            column = column if arrow_type == column.type else column.cast(arrow_type)
+        except MemoryError:  # Arrow's MemoryError is also an ArrowException, which is caught below
             raise
         except (TypeError, pa.ArrowException):
             column = placeholder_column(column.type, len(column))
     return with_class_names(column, features.get(key))
 
 
-def placeholder_column(kind: Any, length: int) -> Any:
-    """Return what stands in for a column that JSON could not hold, such as images: the type's name in every row."""
+def placeholder_column(arrow_type: Any, length: int) -> Any:
+    """Return a column to use in place of one that JSON cannot hold, such as images. Every row has the type's name."""
     import pyarrow as pa
 
-    return pa.DictionaryArray.from_arrays(pa.repeat(pa.scalar(0, pa.int8()), length), [str(kind)[:40]])
+    type_name = str(arrow_type)[:40]  # the name of a nested type can be very long
+    indices = pa.repeat(pa.scalar(0, pa.int8()), length)  # every row points to the only string
+    return pa.DictionaryArray.from_arrays(indices, [type_name])
 
 
-def has_json_type(kind: Any) -> bool:
+def has_json_type(arrow_type: Any) -> bool:
     """Return whether JSON could hold the values of an Arrow type. Dates and times count, as strings."""
     try:
-        _json_type(kind)
+        _json_type(arrow_type)
     except TypeError:
         return False
     return True
 
 
-def _json_type(kind: Any) -> Any:
+def _json_type(arrow_type: Any) -> Any:
     """Return the nearest Arrow type that holds only what JSON holds. Raise TypeError if there is none."""
     import pyarrow as pa
 
     types = pa.types
-    if types.is_dictionary(kind):
-        return _json_type(kind.value_type)
-    if types.is_struct(kind):
-        return pa.struct([field.with_type(_json_type(field.type)) for field in kind])
-    if types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind):
-        as_list = pa.large_list if types.is_large_list(kind) else pa.list_
-        return as_list(kind.value_field.with_type(_json_type(kind.value_type)))
-    if types.is_temporal(kind) or str(kind) in ("string_view", "extension<arrow.json>"):
+    if types.is_dictionary(arrow_type):
+        return _json_type(arrow_type.value_type)
+    if types.is_struct(arrow_type):
+        return pa.struct([field.with_type(_json_type(field.type)) for field in arrow_type])
+    if types.is_list(arrow_type) or types.is_large_list(arrow_type) or types.is_fixed_size_list(arrow_type):
+        as_list = pa.large_list if types.is_large_list(arrow_type) else pa.list_
+        return as_list(arrow_type.value_field.with_type(_json_type(arrow_type.value_type)))
+    if types.is_temporal(arrow_type) or str(arrow_type) in ("string_view", "extension<arrow.json>"):
         return pa.string()
-    is_scalar = types.is_primitive(kind) or types.is_null(kind) or str(kind).endswith("string")
-    if is_scalar and not types.is_fixed_size_binary(kind):
-        return kind
-    raise TypeError(kind)
+    is_scalar = types.is_primitive(arrow_type) or types.is_null(arrow_type) or str(arrow_type).endswith("string")
+    if is_scalar and not types.is_fixed_size_binary(arrow_type):
+        return arrow_type
+    raise TypeError(arrow_type)

@@ -49,7 +49,7 @@ class _ColumnPlan(NamedTuple):
 
     kind: Any  # its Arrow type
     is_skipped: bool  # JSON could not hold it, as with images, so it is never read
-    stays_packed: bool  # repeated strings are stored once, as suits a prompt that stands in every row
+    stays_dictionary: bool  # whether a repeated string, such as a prompt in every row, is stored only once
 
 
 def _read_parquet(file: InputFile, request: Request) -> list[Corpus]:
@@ -64,35 +64,41 @@ def _read_parquet(file: InputFile, request: Request) -> list[Corpus]:
     else:
         refuse_records(file.name, request)
         shards = [file]
-    schemas, lengths = [], []
+    schemas, row_counts = [], []
     for shard in shards:
         with _explain_damage(shard, "Parquet"):
             opened = ParquetFile(BufferReader(shard.data))
             schemas.append(opened.schema_arrow)
-            lengths.append(opened.metadata.num_rows)
+            row_counts.append(opened.metadata.num_rows)
         if not schemas[-1].equals(schemas[0]) or features_in(schemas[-1]) != features_in(schemas[0]):
             problem = f"its columns or label names differ from those of {shards[0].name}."
             raise InputError(problem, " Keep only the shards of one table in this folder.", place=shard.name)
 
     limit = file.unpacked_size_limit()
-    limit.count(_BYTES_PER_VALUE * sum(lengths))  # for the row numbers
-    items = Items(Origin(file.name, PARQUET.name, "row"), lines=np.concatenate([np.arange(n) + 1 for n in lengths]))
+    limit.count(_BYTES_PER_VALUE * sum(row_counts))  # for the row numbers
+    items = Items(
+        Origin(file.name, PARQUET.name, counted="row"),
+        lines=np.concatenate([np.arange(length) + 1 for length in row_counts]),
+    )
     if file.is_folder:
-        items = items.replaced(files=flatten([shard.name] * length for shard, length in zip(shards, lengths)))
+        items = items.replaced(files=flatten([shard.name] * length for shard, length in zip(shards, row_counts)))
     plans = {field.name: _plan_column(field, request) for field in schemas[0]}
-    return read_columns(schemas[0], partial(_read_parquet_column, shards, plans, limit), items, request, None)
+    return read_columns(schemas[0], partial(_read_parquet_column, shards, plans, limit), items, request, features=None)
 
 
 def _plan_column(field: Any, request: Request) -> _ColumnPlan:
+    """Decide whether a column is skipped, and whether its repeated strings stay in a dictionary to save memory."""
     import pyarrow as pa
 
     holds_ids = may_hold_ids(field, request)
     may_be_scored = is_documented_key(field.name) or field.name in (*request.headings, request.named("text_column"))
-    stays_packed = not (may_be_scored or holds_ids or pa.types.is_nested(field.type))
-    return _ColumnPlan(field.type, not (holds_ids or has_json_type(field.type)), stays_packed)
+    must_be_expanded = may_be_scored or holds_ids or pa.types.is_nested(field.type)
+    is_readable = holds_ids or has_json_type(field.type)
+    return _ColumnPlan(field.type, is_skipped=not is_readable, stays_dictionary=not must_be_expanded)
 
 
 def _read_parquet_column(shards: list[InputFile], plans: dict[str, _ColumnPlan], limit: SizeLimit, key: str) -> Any:
+    """Return one column of all the shards as a chunked array."""
     import pyarrow as pa
 
     arrays = []
@@ -119,6 +125,7 @@ def _read_column_of_shard(data: bytes, key: str, plan: _ColumnPlan, limit: SizeL
     leaves = [index for index, path in enumerate(file.reader.column_paths) if path[0] == key]
     groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
     chunks = [group.column(leaf) for group in groups for leaf in leaves]
+    # `length` is the size of a fixed-size value, such as a UUID.
     value_size = max([_BYTES_PER_VALUE, *(file.schema.column(leaf).length for leaf in leaves)])
     limit.count(sum(max(value_size * chunk.num_values, chunk.total_uncompressed_size) for chunk in chunks))
 
@@ -126,16 +133,19 @@ def _read_column_of_shard(data: bytes, key: str, plan: _ColumnPlan, limit: SizeL
     has_deltas = any(name.endswith("_BYTE_ARRAY") for chunk in chunks for name in chunk.encodings)
     file = ParquetFile(pa.BufferReader(data), metadata=metadata, read_dictionary=None if has_deltas else leaves)
     return [
-        _unpack(batch.column(key), plan, limit)
+        _expand_strings(batch.column(key), plan, limit)
         for index, group in enumerate(groups)
         if group.num_rows
-        for batch in file.iter_batches(ROWS_AT_ONCE if has_deltas else group.num_rows, [index], [key])
+        for batch in file.iter_batches(
+            batch_size=ROWS_AT_ONCE if has_deltas else group.num_rows, row_groups=[index], columns=[key]
+        )
     ]
 
 
-def _unpack(array: Any, plan: _ColumnPlan, limit: SizeLimit) -> Any:
+def _expand_strings(array: Any, plan: _ColumnPlan, limit: SizeLimit) -> Any:
+    """Count an array's strings against the size limit, and then expand them, unless the plan keeps a dictionary."""
     array.validate(full=True)
-    if plan.stays_packed:
+    if plan.stays_dictionary:
         is_string = array.type in ("string", "large_string")
         limit.count(array.nbytes if is_string else 0)
         return array.dictionary_encode() if is_string else array
@@ -152,23 +162,29 @@ def _measure_strings(array: Any) -> int:
         if not has_json_type(array.type):
             return 0
         return sum(map(_measure_strings, array.flatten() if pa.types.is_struct(array.type) else [array.flatten()]))
-    is_packed = pa.types.is_dictionary(array.type)
-    strings = array.dictionary if is_packed else array
+    is_dictionary = pa.types.is_dictionary(array.type)
+    strings = array.dictionary if is_dictionary else array
     if not str(strings.type).endswith(("string", "binary")):
         return 0
     lengths = pc.binary_length(strings)
-    return pc.sum(lengths.take(array.indices) if is_packed else lengths).as_py() or 0
+    return pc.sum(lengths.take(array.indices) if is_dictionary else lengths).as_py() or 0  # None if all are null
 
 
 def _list_parquet_files(folder: InputFile) -> list[Path]:
     """List a folder's Parquet files, except those that Spark keeps for itself under names such as _temporary."""
     paths = folder.files_within("*.parquet")
-    return [path for path in paths if not any(part[0] == "_" for part in path.relative_to(folder.path or "").parts)]
+    return [
+        path for path in paths if not any(part.startswith("_") for part in path.relative_to(folder.path or "").parts)
+    ]
 
 
 def _find_shards(folder: InputFile, request: Request) -> list[Path]:
-    """Return the shards of one split, in order. Files whose names differ in more than a number are other splits."""
-    splits: dict[str, list[tuple[int, int, Path]]] = defaultdict(list)  # each shard's number, total and path
+    """Return the shards of the chosen split, in order. Raise an error if a shard is missing or repeated.
+
+    Files whose names differ only in their shard number belong to one split.
+    """
+    # For each split, a list of (shard number, total number of shards, path). A number that the name lacks is 0.
+    splits: dict[str, list[tuple[int, int, Path]]] = defaultdict(list)
     for path in _list_parquet_files(folder):
         parent = path.relative_to(folder.path or "").parent
         if shard := _SHARD_NAME.fullmatch(path.stem):
@@ -178,24 +194,32 @@ def _find_shards(folder: InputFile, request: Request) -> list[Path]:
     split = _choose_split(list(splits), folder, request, partial(_read_parquet, folder))
     numbers, totals, paths = zip(*sorted(splits[split]))
     is_complete = set(totals) in ({0}, {len(paths)})
-    if len(set(numbers)) < len(paths) or not is_complete:
-        problem = f"the shards {quoted([path.name for path in paths])} are not one whole split. Download it again."
+    has_repeated_number = len(set(numbers)) < len(paths)
+    if has_repeated_number or not is_complete:
+        problem = (
+            f"the shards {quoted([path.name for path in paths])} are not one whole split, because a shard is missing "
+            "or repeated. Download the split again."
+        )
         raise InputError(problem, place=folder.name)
     return list(paths)
 
 
 def _choose_split(splits: list[str], folder: InputFile, request: Request, read: Reader) -> str:
-    """Return the split that the option `records` names, or the only split. `read` reads the folder, to check advice."""
+    """Return the split that the option `records` names, or the only split.
+
+    `read` reads the folder again, so that an error suggests only the splits that can be read.
+    """
     named = request.named("records")
     if named is not None and named in splits:
         return named
+    # "test" also matches "data/test". Without the option, every split matches.
     matches = [name for name in splits if named in (None, name, name.rpartition("/")[2])]
     if len(matches) == 1:
         return matches[0]
     if not splits:
         raise InputError("this folder holds no data files. Name the folder that holds them.", place=folder.name)
     advice = advise_among(request, "records", list(filter(None, matches or splits)), read)
-    raise InputError(f"this holds the splits {quoted(splits)}.", *advice, place=folder.name)
+    raise InputError(f"this folder holds the splits {quoted(splits)}.", *advice, place=folder.name)
 
 
 def _read_saved_dataset(file: InputFile, request: Request) -> list[Corpus]:
@@ -220,10 +244,11 @@ def _read_saved_dataset(file: InputFile, request: Request) -> list[Corpus]:
         batches = [_check_batch(batch, limit) for shard in shards for batch in shard]
         table = pa.Table.from_batches(batches, shards[0].schema) if shards else pa.table({})
         features = read_json(folder / _INFO).get("features")
-    return read_arrow(table, Items(Origin(file.name, DATASETS.name, "row")), request, features)
+    return read_arrow(table, Items(Origin(file.name, DATASETS.name, counted="row")), request, features)
 
 
 def _check_batch(batch: Any, limit: SizeLimit) -> Any:
+    """Validate a record batch and count it against the size limit. Return the same batch."""
     batch.validate(full=True)
     limit.count(sum(max(column.nbytes, _measure_strings(column)) for column in batch.columns))
     return batch
@@ -244,6 +269,8 @@ def _explain_damage(file: InputFile, expected: str) -> Iterator[None]:
 
 
 def _is_saved_dataset(file: InputFile) -> bool:
+    """Tell whether this is a folder that `save_to_disk` wrote, for a DatasetDict or for a Dataset."""
+
     def has(name: str) -> bool:
         return Path(file.path or "", name).is_file()
 
@@ -251,6 +278,7 @@ def _is_saved_dataset(file: InputFile) -> bool:
 
 
 def _list_dataset_files(file: InputFile) -> list[Path]:
+    """List the data and metadata files of a saved dataset, or nothing for any other input."""
     paths = file.path.rglob("*") if file.path and _is_saved_dataset(file) else ()
     return [path for path in paths if path.suffix == ".arrow" or path.name in (_STATE, _SPLITS, _INFO)]
 
@@ -258,7 +286,7 @@ def _list_dataset_files(file: InputFile) -> list[Path]:
 def _is_parquet(file: InputFile) -> bool:
     if file.is_folder:
         return bool(_list_parquet_files(file))
-    return file.suffix == ".parquet" or file.data[:4] == file.data[-4:] == b"PAR1"
+    return file.suffix == ".parquet" or file.data[:4] == file.data[-4:] == b"PAR1"  # Parquet starts and ends with this
 
 
 PARQUET: Format = Format(

@@ -50,10 +50,12 @@ _OPENING = re.compile(
 def read_record_table(file: InputFile, request: Request = Request([Wanted()])) -> RecordTable:  # noqa: B008
     """Parse the file and return its records, whatever keys they have."""
     origin = Origin(file.name, JSON.name)
-    is_large = file.encoding is None and len(file.data) >= ARROW_FROM_BYTES
-    if is_large and (parsed := parse_lines(file.data)):
+    # Arrow parses only UTF-8, and is faster only for a large file.
+    suits_arrow = file.encoding is None and len(file.data) >= ARROW_FROM_BYTES
+    if suits_arrow and (parsed := parse_lines(file.data)):
         path = request.named("records")
-        if not path or not parsed.values.at(path).kinds:
+        has_nested_records = bool(path and parsed.values.at(path).kinds)  # those are found in Python, below
+        if not has_nested_records:
             return RecordTable(parsed.values, Items(origin, lines=parsed.line_numbers, records=parsed.records))
     values, line_numbers = parse_values(file.text, file.name)
     return _RecordFinder(values, Items(origin, lines=np.array(line_numbers))).make_table(request)
@@ -68,7 +70,11 @@ class _RecordFinder:
         self._name = items.place("")
 
     def make_table(self, request: Request) -> RecordTable:
-        """Return the records under the path that `records` names, or inside the only value, or else the values."""
+        """Return the file's records as a table.
+
+        They are under the path that the option `records` names, or else inside the file's only JSON value. Otherwise
+        each top-level value is a record, as in JSON Lines.
+        """
         path = request.named("records")
         inner_records = self._find_under_path(path, request) if path else None
         if inner_records is None and len(self._values) == 1:
@@ -80,9 +86,10 @@ class _RecordFinder:
             items = items.with_origin(counted="record").replaced(lines=np.arange(len(values)) + 1)
         if not values:
             raise InputError(f"{self._name} holds no records. Write a JSON object for each sentence.")
-        may_be_null = request.wanted[0].side == PREDICTIONS
+        may_be_null = request.wanted[0].side == PREDICTIONS  # null is a prediction that failed
         for index, value in enumerate(values):
-            if not isinstance(value, dict | list) and not (value is None and may_be_null):
+            is_record = isinstance(value, dict | list) or (value is None and may_be_null)
+            if not is_record:
                 raise InputError(f"{quoted(value)} is not a record. {CONVERT_THE_FILE}", place=items.place("", index))
         return RecordTable.of(list(map(_as_record, values)), items)
 
@@ -92,7 +99,8 @@ class _RecordFinder:
         Return None if this file needs no path, because the option is then meant for the other file.
         """
         containers = Values(self._values).at(path)
-        if containers.kinds and containers.kinds <= {list, dict} and not containers.has_missing:
+        are_lists_or_dicts = bool(containers.kinds) and containers.kinds <= {list, dict}
+        if are_lists_or_dicts and not containers.has_missing:
             lists = (each if isinstance(each, list) else _records_by_id(each) for each in containers.to_list())
             return [record for records in lists for record in records]
         only_value = self._values[0] if len(self._values) == 1 else None
@@ -100,21 +108,22 @@ class _RecordFinder:
         if not containers.kinds and not is_wrapper:
             return None
         paths = list(dict(_find_lists_of_records(self._values[0], request.options))) if is_wrapper else []
-        problem = f"there are no records under {quoted(path)}, which ", Setting("records"), " names."
+        problem = f"there are no records under {quoted(path)}, which you gave as ", Setting("records"), "."
         raise InputError(*problem, *self._advise_among(paths, request), place=self._name)
 
     def _find_in_only_value(self, value: Any, request: Request) -> list[Any] | None:
         """Return the records inside a file's only value, or None if that value is itself one sentence."""
         if isinstance(value, list):
             return None if _is_one_sentence(value) else value
-        if not isinstance(value, dict) or not value or _is_one_record(value, request):
+        is_filled_object = isinstance(value, dict) and bool(value)
+        if not is_filled_object or _is_one_record(value, request):
             return None
         if (rows := _columns_as_records(value, request.options)) is not None:
             return rows
         if any(name.partition(".")[0] in value for name in request.headings):  # it has a key that the user named
             return None
         if not any(map(is_documented_key, value)):  # its keys may be ids
-            if _are_items(list(value.values()), request.options):
+            if _are_records_or_annotations(list(value.values()), request.options):
                 return _records_by_id(value)
             if _are_answers_by_id(value, request):
                 return _records_by_id({key: {"prediction": answer} for key, answer in value.items()})
@@ -125,7 +134,10 @@ class _RecordFinder:
         return next(iter(found.values()), None)
 
     def _advise_among(self, paths: list[str], request: Request) -> list[Part]:
-        """Offer the paths that can be read. A key that is empty or has a dot cannot always be named by a path."""
+        """Return a sentence that suggests the paths that work as the option `records`.
+
+        A path is skipped if it cannot be followed, which can happen when one of its keys is empty or contains a dot.
+        """
         nameable = [path for path in paths if path and Values(self._values).at(path).kinds & {list, dict}]
         return advise_among(request, "records", nameable, self._read)
 
@@ -134,6 +146,7 @@ class _RecordFinder:
 
 
 def _as_record(value: Any) -> dict[str, Any]:
+    """Return a value as a dict. A list is put under BARE_KEY, and null becomes an empty dict."""
     if isinstance(value, dict):
         return value
     return {} if value is None else {BARE_KEY: value}
@@ -153,10 +166,11 @@ def _is_one_record(value: dict[str, Any], request: Request) -> bool:
     columns = [Values([value]).at(path) for path in paths]
     if is_api_response(value) or any(is_api_response(column.to_list()[0]) for column in columns):
         return True
-    return any(_holds_annotations(column, request.options, True) for column in columns)
+    return any(_holds_annotations(column, request.options, is_expected=True) for column in columns)
 
 
 def _holds_annotations(values: Values, options: Options, is_expected: bool) -> bool:
+    """Return whether each value is one sentence's tags or spans, and not a list of records."""
     return detect_form(values, options, is_expected) in (TAGS, SPANS) and not _are_records(values.elements, options)
 
 
@@ -168,12 +182,12 @@ def _are_records(values: Values, options: Options, may_lack_annotations: bool = 
     if values.kinds != {dict} or find_start_key(values, options):
         return False
     children = values.children
-    if any(detect_form(child, options, False) in (TAGS, SPANS) for child in children.values()):
+    if any(detect_form(child, options, is_expected=False) in (TAGS, SPANS) for child in children.values()):
         return True
     if any(str in children[key].kinds for key in values.keys.intersection(ANY_TYPE_KEYS)):
-        return False
+        return False  # A dict such as {"label": "LOC"} is an entity.
     containers = (child for key, child in children.items() if is_annotation_key(key) and child.kinds & {list, dict})
-    if any(detect_form(child, options, True) in (TAGS, SPANS, EMPTY) for child in containers):
+    if any(detect_form(child, options, is_expected=True) in (TAGS, SPANS, EMPTY) for child in containers):
         return True
     return may_lack_annotations and any(plain_name(key) in TOKEN_KEYS or is_annotation_key(key) for key in values.keys)
 
@@ -188,12 +202,12 @@ def _are_training_tuples(values: list[Any]) -> bool:
     return bool(values) and is_training_tuple(values[0]) and "entities" in values[0][1]
 
 
-def _are_items(values: list[Any], options: Options) -> bool:
+def _are_records_or_annotations(values: list[Any], options: Options) -> bool:
     """Return whether every value is a record, or every value is one sentence's tags or spans."""
     column = Values(values)
     if column.kinds != {list}:
         return _are_records(column, options, may_lack_annotations=True)
-    is_expected = column.elements.kinds == {list}
+    is_expected = column.elements.kinds == {list}  # nested lists, such as [[3, 7, "LOC"]], are likely annotations
     if detect_form(column, options, is_expected) == EMPTY or _may_be_unknown_spans(column.elements, options):
         return True
     if _are_records(column.elements, options):
@@ -201,20 +215,27 @@ def _are_items(values: list[Any], options: Options) -> bool:
     return all(detect_form(Values([value]), options, is_expected) in (TAGS, SPANS, EMPTY) for value in values)
 
 
-def _may_be_unknown_spans(items: Values, options: Options) -> bool:
+def _may_be_unknown_spans(elements: Values, options: Options) -> bool:
     """Return whether the dicts may have offsets under unknown keys. The span reader then asks for `span_keys`."""
-    numeric_keys = sum(child.kinds == {float} for child in items.children.values())
-    return numeric_keys > 1 and not find_start_key(items, options) and not _are_records(items, options, True)
+    numeric_key_count = sum(child.kinds == {float} for child in elements.children.values())
+    may_have_unknown_offsets = numeric_key_count > 1 and not find_start_key(elements, options)
+    return may_have_unknown_offsets and not _are_records(elements, options, may_lack_annotations=True)
 
 
 def _are_answers_by_id(value: dict[str, Any], request: Request) -> bool:
-    """Return whether an object maps ids to raw answers. Only the references' ids can tell it from one record."""
+    """Return whether an object maps ids to an LLM's raw answers, as in {"doc-1": "[...]"}.
+
+    It could also be one record whose values are all strings, so at least one key must be an id of the references.
+    """
     references = request.references() if Values(list(value.values())).kinds == {str} else None
     return references is not None and not value.keys().isdisjoint(map(str, references.ids or ()))
 
 
 def _records_by_id(value: dict[str, Any]) -> list[Any]:
-    """Turn an object whose keys are ids into records. A record's own "id" is kept as "own_id", for joining to try."""
+    """Turn an object such as {"doc-1": {...}} into a list of records, each with its key as "id".
+
+    If a record already has an "id", that is renamed to "own_id", so that it can still be used for joining.
+    """
     return [
         {"own_id" if name == "id" else name: field for name, field in _as_record(record).items()} | {"id": key}
         for key, record in value.items()
@@ -230,13 +251,15 @@ def _columns_as_records(value: dict[str, Any], options: Options) -> list[Any] | 
     are_equally_long = len(set(map(len, columns.values()))) == 1
     if not are_equally_long or any(map(is_documented_key, value.keys() - columns.keys())):
         return None
-    if any(
-        _are_training_tuples(each) or _holds_annotations(Values([each]), options, False) for each in columns.values()
-    ):
-        return None
+    for column in columns.values():
+        # A list of training tuples, or of one sentence's tags or spans, is not a column.
+        if _are_training_tuples(column) or _holds_annotations(Values([column]), options, is_expected=False):
+            return None
     rows = [dict(zip(columns, row)) for row in zip(*columns.values())]
     table = Values(rows)
-    has_lists = any(list in each.kinds or _holds_annotations(each, options, False) for each in table.children.values())
+    has_lists = any(
+        list in each.kinds or _holds_annotations(each, options, is_expected=False) for each in table.children.values()
+    )
     return rows if has_lists or _are_spans_with_ids(table, options) else None
 
 
@@ -249,7 +272,8 @@ def _find_lists_of_records(value: dict[str, Any], options: Options, depth: int =
             if are_records or _are_spans_with_ids(column, options) or _are_training_tuples(inner):
                 yield key, inner
         elif isinstance(inner, dict) and inner and depth < _MAX_WRAPPERS:
-            if not any(map(is_documented_key, inner)) and _are_records(Values(list(inner.values())), options):
+            may_have_ids_as_keys = not any(map(is_documented_key, inner))
+            if may_have_ids_as_keys and _are_records(Values(list(inner.values())), options):
                 yield key, _records_by_id(inner)
             else:
                 for path, records in _find_lists_of_records(inner, options, depth + 1):
@@ -257,10 +281,13 @@ def _find_lists_of_records(value: dict[str, Any], options: Options, depth: int =
 
 
 def _is_json(file: InputFile) -> bool:
+    """Return whether a file has the suffix of JSON or starts like JSON."""
+    # The line break is added because _OPENING expects one after a short value that ends the file.
     return not file.is_folder and (file.suffix in _SUFFIXES or bool(_OPENING.match(file.start[:4096] + "\n")))
 
 
 def _read_json(file: InputFile, request: Request, layout: Layout | None = None) -> list[Corpus]:
+    """Read a JSON or JSON Lines file. `layout` is given if the user named it with `input_format`."""
     # Wait for the references. Arrow uses every core already, and reading two files at once would double the memory.
     request.references()
     corpora = read_records(read_record_table(file, request), request, layout)

@@ -1,8 +1,19 @@
-"""Writes the errors for records whose annotations are under no clear key. A key is offered only once it was read."""
+"""Writes the errors for records in which it is unclear which key holds the annotations.
+
+A key is suggested only after the records have been read with it successfully.
+"""
 
 from collections.abc import Sequence
 
-from ner_schemes.formats.advice import CONVERT_THE_FILE, MAX_TRIALS, Reader, Trials, suggest_values, try_values
+from ner_schemes.formats.advice import (
+    CONVERT_IF_THAT_FAILS,
+    CONVERT_THE_FILE,
+    MAX_TRIALS,
+    Reader,
+    Trials,
+    suggest_values,
+    try_values,
+)
 from ner_schemes.formats.interface import Request, Wanted
 from ner_schemes.formats.names import OTHER_LAYER_NAMES, plain_name
 from ner_schemes.formats.records.keys import SPANS, TAGS, UNCLEAR, ask_for_two_keys, detect_form, find_annotations
@@ -19,18 +30,21 @@ class KeyAdvisor:
         self._read = read
 
     def advise_among(self, side: str | None, keys: list[str]) -> list[Part]:
-        """Return the advice for a corpus that could be under any of several keys."""
+        """Try each key as `tag_column`. Return advice that suggests the working keys and says why the others fail."""
         trials = self._try_keys(side, keys)
-        return trials.suggest(most=len(keys)) + trials.explain_errors(trials.errors)
+        return trials.suggest(limit=len(keys)) + trials.explain_errors(trials.errors)
 
     def explain_one_file(self, keys: Sequence[str]) -> InputError:
-        """Return the error for a file that must hold both corpora, but whose keys do not say which is which."""
+        """Return the error for a single file in which the keys of the references and the predictions are unclear."""
         candidates = self._list_candidates(keys)
-        pair = self._try_keys(REFERENCES, candidates).with_entities[:1]
-        if not pair:
+        # Suggest the first key that works as references, and then the first other key that works as predictions.
+        suggested_keys = self._try_keys(REFERENCES, candidates).with_entities[:1]
+        if not suggested_keys:
             return self.explain_no_annotations(REFERENCES, keys)
-        pair += self._try_keys(PREDICTIONS, [key for key in candidates if key not in pair]).with_entities[:1]
-        return ask_for_two_keys(list(self._table.values.children), pair)
+        suggested_keys += self._try_keys(
+            PREDICTIONS, [key for key in candidates if key not in suggested_keys]
+        ).with_entities[:1]
+        return ask_for_two_keys(list(self._table.values.children), suggested_keys)
 
     def explain_no_annotations(self, side: str | None, keys: Sequence[str]) -> InputError:
         """Return the error for records in which none of `keys` clearly holds tags or spans."""
@@ -40,35 +54,36 @@ class KeyAdvisor:
         if trials.working:
             return InputError(problem, *trials.suggest())
 
-        # A key with known tags or spans fails only because of a bad value, which its error names.
-        if faulty := [key for key in trials.errors if self._detect_form(key) in (TAGS, SPANS)]:
-            return InputError(problem, *trials.explain_errors(faulty[:1]))
+        # If a key does hold tags or spans, its trial failed because of a bad value. Report the first such error.
+        if invalid_keys := [key for key in trials.errors if self._detect_form(key) in (TAGS, SPANS)]:
+            return InputError(problem, *trials.explain_errors(invalid_keys[:1]))
         advice: list[Part] = []
-        if unknown_spans := [key for key, error in trials.errors.items() if self._needs_span_keys(key, error)]:
-            advice = [f" If {quoted(unknown_spans[0])} holds spans, use ", *suggest_values(side, unknown_spans[:1])]
+        if span_candidates := [key for key, error in trials.errors.items() if self._needs_span_keys(key, error)]:
+            key = span_candidates[0]
+            advice = [f" If {quoted(key)} holds spans, use ", *suggest_values(side, [key])]
             advice += [", and name the keys of their start, end, type or text with ", Setting("span_keys"), "."]
-        elif sum(children[key].kinds == {float} for key in keys) > 1:  # perhaps a start and an end
+        elif sum(children[key].kinds == {float} for key in keys) > 1:  # two numbers may be a start and an end
             advice = [" If each record is one entity, name its start, end and type with ", Setting("span_keys"), "."]
         found = f" The first record is {quoted(dict(self._table.records[0]))}."
-        return InputError(
-            problem,
-            found,
-            *advice,
-            " No other option can read it. " if advice else " No option can read it. ",
-            CONVERT_THE_FILE,
-        )
+        if advice:
+            return InputError(problem, found, *advice, f" {CONVERT_IF_THAT_FAILS}")
+        return InputError(problem, found, f" No option can read these records. {CONVERT_THE_FILE}")
 
     def _needs_span_keys(self, key: str, error: InputError) -> bool:
-        """Return whether a key may hold spans under unknown keys. A dict with a single key cannot be a span."""
+        """Return whether the option `span_keys` could fix the error that reading this key gave.
+
+        It cannot if the dicts in the key's lists have only one key, because a span needs at least two.
+        """
         asks_for_span_keys = any(setting.name == "span_keys" for setting in error.settings)
         return asks_for_span_keys and len(self._table.lists(key).elements.keys) != 1
 
     def _try_keys(self, side: str | None, keys: Sequence[str]) -> Trials:
+        """Read the records once with each key as `tag_column`. A key that is an empty string is skipped."""
         return try_values(self._request._replace(wanted=[Wanted(side)]), "tag_column", filter(None, keys), self._read)
 
     def _detect_form(self, path: str) -> str | None:
-        """Return the form that a key would have if the user named it."""
-        return detect_form(self._table.lists(path), self._request.options, True)
+        """Return what a key holds (TAGS, SPANS, EMPTY, UNCLEAR or None), judged as if the user had named it."""
+        return detect_form(self._table.lists(path), self._request.options, is_expected=True)
 
     def _list_candidates(self, keys: Sequence[str]) -> list[str]:
         """List the keys and paths that are worth a trial, beginning with those that hold tags or spans."""
@@ -82,7 +97,7 @@ class KeyAdvisor:
         return sorted(candidates, key=self._holds_tags_or_spans, reverse=True)[:MAX_TRIALS]
 
     def _may_hold_annotations(self, key: str) -> bool:
-        """Tell whether a key holds tags or nested values. Others, such as keywords, would be read as invalid tags."""
+        """Tell whether a key holds tags, spans or nested values. A flat list of keywords, for example, does not."""
         form, values = self._detect_form(key), self._table.lists(key)
         is_nested = dict in values.kinds or bool(values.elements.kinds & {list, dict})
         return form in (TAGS, SPANS) or (form == UNCLEAR and is_nested)

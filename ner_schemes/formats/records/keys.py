@@ -30,16 +30,18 @@ def is_annotation_key(key: str) -> bool:
     return plain_name(key) in ANNOTATION_NAMES or side_named(key) is not None
 
 
-def is_triple(item: Any) -> bool:
+def is_triple(value: Any) -> bool:
     """Return whether a value is a span such as [3, 7, "LOC"]."""
-    return isinstance(item, list) and len(item) == 3 and isinstance(item[0], int | float) and isinstance(item[2], str)
+    return (
+        isinstance(value, list) and len(value) == 3 and isinstance(value[0], int | float) and isinstance(value[2], str)
+    )
 
 
 def find_start_key(values: Values, options: Options) -> str | None:
-    """Return the key or path of the start offset, if the dicts have the keys of a span with a type."""
-    rows = rows_for(values.keys, SpanOptions.of(options, None).rows)
-    has_type = "entity" in values.keys or any(row.type for row in rows)
-    return next((row.start for row in rows if row.start and has_type), None)
+    """If the values are dicts with offsets and a type, return the key or path of the start offset. Otherwise None."""
+    layouts = rows_for(values.keys, SpanOptions.of(options, None).rows)
+    has_type = "entity" in values.keys or any(layout.type for layout in layouts)
+    return next((layout.start for layout in layouts if layout.start and has_type), None)
 
 
 def detect_form(values: Values, options: Options, is_expected: bool) -> str | None:
@@ -62,26 +64,29 @@ def detect_form(values: Values, options: Options, is_expected: bool) -> str | No
     return None if values.kinds else EMPTY
 
 
-def _detect_form_of_lists(items: Values, options: Options, is_expected: bool) -> str:
-    if not items.kinds:
+def _detect_form_of_lists(elements: Values, options: Options, is_expected: bool) -> str:
+    """Return the form of a key that holds lists. `elements` has the elements of all those lists."""
+    if not elements.kinds:
         return EMPTY
-    if dict in items.kinds and (find_start_key(items, options) or _are_text_only(items, options, is_expected)):
+    if dict in elements.kinds:
+        has_offsets = find_start_key(elements, options) is not None
+        if has_offsets or _are_text_only(elements, options, is_expected):
+            return SPANS
+    if list in elements.kinds and any(map(is_triple, elements.to_list())):
         return SPANS
-    if list in items.kinds and any(map(is_triple, items.to_list())):
-        return SPANS
-    if is_expected and _are_string_pairs(items):
-        return TAGS if are_paired_tags(items) else SPANS
+    if is_expected and _are_two_strings_each(elements):
+        return TAGS if are_tokens_with_tags(elements) else SPANS
     if is_expected:
-        has_tags = any(_is_label(label, options, True) for label in items.distinct())
+        has_tags = any(_is_label(label, options, is_expected) for label in elements.distinct())
     else:
-        is_one_kind = items.kinds == {str} or items.kinds == {float}
-        has_tags = is_one_kind and all(_is_label(label, options, False) for label in items.distinct())
+        is_one_kind = elements.kinds == {str} or elements.kinds == {float}
+        has_tags = is_one_kind and all(_is_label(label, options, is_expected) for label in elements.distinct())
     return TAGS if has_tags else UNCLEAR
 
 
-def are_paired_tags(items: Values) -> bool:
-    """Return whether the values are pairs of a token and its tag, such as ["York", "B-LOC"]."""
-    return _are_string_pairs(items) and tokens_and_tags([items.to_list()]) is not None
+def are_tokens_with_tags(elements: Values) -> bool:
+    """Return whether each value is a token with its tag, such as ["York", "B-LOC"]."""
+    return _are_two_strings_each(elements) and tokens_and_tags([elements.to_list()]) is not None
 
 
 def are_dicts_of_strings(values: Values) -> bool:
@@ -92,10 +97,12 @@ def are_dicts_of_strings(values: Values) -> bool:
 def find_annotations(key: str, values: Values, options: Options) -> Iterator[tuple[str, str | None]]:
     """Yield each path at or below a key that holds annotations, such as "model.entities", with its form.
 
-    The form is None if the value only looks like entities, as an LLM's raw answer does. It is also None if the
-    annotations are inside a list, where no path can name them. The path of that list is then given.
+    The form is None for values that look like entities but cannot be read from that path. That is so for an LLM's raw
+    answers, and for annotations that are nested inside a list, as in {"runs": [{"entities": [...]}]}. No path can name
+    those annotations, so the path of the list ("runs") is yielded.
     """
-    waiting = [(key, key, values, True)]  # each has a path, its last key, its values, and whether the path names them
+    is_named_by_path = True  # false for anything inside a list
+    waiting = [(key, key, values, is_named_by_path)]  # (path, last key of the path, values, is_named_by_path)
     while waiting:
         path, name, values, is_named_by_path = waiting.pop()
         if plain_name(name) in OTHER_LAYER_NAMES:
@@ -110,7 +117,8 @@ def find_annotations(key: str, values: Values, options: Options) -> Iterator[tup
             for name, child in values.children.items():
                 waiting.append((f"{path}.{name}" if is_named_by_path else path, name, child, is_named_by_path))
             if values.elements.kinds & {dict, list}:
-                waiting.append((path, "", values.elements, False))
+                is_named_by_path = False
+                waiting.append((path, "", values.elements, is_named_by_path))
 
 
 def choose_keys(
@@ -119,7 +127,7 @@ def choose_keys(
     are_same: Callable[[str, str], bool],
     advise: Callable[[str | None, list[str]], list[Part]] | None = None,
 ) -> list[list[str]]:
-    """Choose the keys to read for each wanted corpus.
+    """Choose the keys to read for each requested corpus.
 
     Args:
         wanted: One corpus, or the references and the predictions of a file that holds both.
@@ -132,73 +140,84 @@ def choose_keys(
         compare. It is empty if no key holds annotations.
     """
     if needs_two_keys(wanted, forms):
-        raise ask_for_two_keys(list(forms), _with_annotations(forms, forms)[:2])
+        raise ask_for_two_keys(list(forms), suggested_keys=_keys_with_annotations(forms, forms)[:2])
     preferred = [[each.field] if each.field else _keys_named_after(each.side, forms) for each in wanted]
     chosen = []
     for index, (side, field) in enumerate(wanted):
         if field:
             chosen.append([field])
             continue
+        # A key that the user named, or that the other corpus prefers, is not available for this corpus.
         taken = {each.field for each in wanted}.union(*preferred[:index], *preferred[index + 1 :])
         free = {key: form for key, form in forms.items() if key not in taken}
-        candidates = [key for key in preferred[index] if key in free] or _other_keys(side, free, len(wanted) == 1)
-        keys = _without_identical(candidates, forms, are_same)
+        candidates = [key for key in preferred[index] if key in free]
+        if not candidates:
+            candidates = _list_fallback_keys(side, free, may_use_other_corpus=len(wanted) == 1)
+        keys = _drop_identical_keys(candidates, forms, are_same)
         if len(keys) > 1 and not _are_tags_and_spans(keys, forms):
             advice = advise(side, keys) if advise else [" Name one with ", *suggest_values(side, keys), "."]
             raise InputError(f"the keys {quoted(keys)} may each hold the entities.", *advice)
-        chosen.append(sorted(keys, key=lambda key: forms[key] != TAGS))
+        chosen.append(sorted(keys, key=lambda key: forms[key] != TAGS))  # the key of the tags comes first
     return chosen
 
 
 def needs_two_keys(wanted: Sequence[Wanted], forms: Forms) -> bool:
-    """Return whether one file must hold both corpora, and nothing says which key is which."""
+    """Return whether the user must name the keys of the references and the predictions in a file that holds both.
+
+    That is so if neither `tag_column` nor a name such as "gold" or "pred" identifies either key.
+    """
     return len(wanted) > 1 and not any(each.field or _keys_named_after(each.side, forms) for each in wanted)
 
 
-def ask_for_two_keys(all_keys: Sequence[str], pair: Sequence[str]) -> InputError:
-    """Return the error for a file that `needs_two_keys`. `pair` has the two keys to suggest, if there are two."""
+def ask_for_two_keys(all_keys: Sequence[str], suggested_keys: Sequence[str]) -> InputError:
+    """Return the error that asks for the keys of the references and the predictions, or else for a second file."""
     problem = f'only one file was given, and its keys {quoted(all_keys)} do not include "references" and "predictions".'
-    if len(pair) < 2:
+    if len(suggested_keys) < 2:
         return InputError(problem, " Name a second file, which holds the predictions.")
     advice = " Name the key of the references and then the key of the predictions, as in "
-    return InputError(problem, advice, Setting("tag_column", tuple(pair)), ".")
+    return InputError(problem, advice, Setting("tag_column", tuple(suggested_keys)), ".")
 
 
 def _keys_named_after(side: str | None, forms: Forms) -> list[str]:
     """Return the keys with a name such as "gold" for the references, or "pred" for the predictions.
 
-    A key such as "pred" is chosen whatever it holds, because the next choice could be a copy of the references.
+    A key such as "pred" is returned even if it holds no valid annotations. Otherwise another key would be chosen, and
+    that key could be a copy of the references, which would score as perfect.
     """
     keys = [key for key in forms if side is not None and side_named(key) == side]
-    return _most_promising(keys, forms) or (keys if side == PREDICTIONS else [])
+    if promising := _most_promising(keys, forms):
+        return promising
+    return keys if side == PREDICTIONS else []
 
 
-def _other_keys(side: str | None, forms: Forms, may_use_other_side: bool) -> list[str]:
-    """Return the candidates for a corpus that has no key named after it.
+def _list_fallback_keys(side: str | None, forms: Forms, may_use_other_corpus: bool) -> list[str]:
+    """Return the candidate keys for a corpus when no key has a name such as "gold" or "pred" for it.
 
     A general name such as "ner_tags" comes first, and then any key that holds tags or spans. The last choice is a key
     that is named after the other corpus, as when a file with only the key "gold" is scored as predictions.
     """
+    # If the corpus is neither the references nor the predictions, "gold" and "pred" count as general names too.
     general_keys = [key for key in forms if is_annotation_key(key) and not (side and side_named(key))]
-    if with_annotations := _with_annotations(general_keys, forms):
+    if with_annotations := _keys_with_annotations(general_keys, forms):
         return with_annotations
-    undocumented_keys = [key for key in _with_annotations(forms, forms) if not is_annotation_key(key)]
+    undocumented_keys = [key for key in _keys_with_annotations(forms, forms) if not is_annotation_key(key)]
     candidates = _most_promising(general_keys, forms) + undocumented_keys
-    if candidates or not may_use_other_side:
+    if candidates or not may_use_other_corpus:
         return candidates
     return _most_promising([key for key in forms if side_named(key)], forms)
 
 
-def _with_annotations(keys: Collection[str], forms: Forms) -> list[str]:
+def _keys_with_annotations(keys: Collection[str], forms: Forms) -> list[str]:
     return [key for key in keys if forms[key] in (TAGS, SPANS)]
 
 
 def _most_promising(keys: Collection[str], forms: Forms) -> list[str]:
     """Return the keys that hold tags or spans. If there are none, return the keys that are EMPTY or UNCLEAR."""
-    return _with_annotations(keys, forms) or [key for key in keys if forms[key] is not None]
+    return _keys_with_annotations(keys, forms) or [key for key in keys if forms[key] is not None]
 
 
-def _without_identical(keys: list[str], forms: Forms, are_same: Callable[[str, str], bool]) -> list[str]:
+def _drop_identical_keys(keys: list[str], forms: Forms, are_same: Callable[[str, str], bool]) -> list[str]:
+    """Keep only the first of several keys that hold the same annotations."""
     distinct: list[str] = []
     for key in keys:
         if not any(forms[key] == forms[other] and are_same(key, other) for other in distinct):
@@ -207,36 +226,46 @@ def _without_identical(keys: list[str], forms: Forms, are_same: Callable[[str, s
 
 
 def _are_tags_and_spans(keys: list[str], forms: Forms) -> bool:
-    """Return whether two keys may be the same corpus in both forms, as "ner_tags" and "spans" often are."""
-    return len(keys) == 2 and {forms[key] for key in keys} == {TAGS, SPANS} and len(set(map(side_named, keys))) == 1
+    """Return whether there are two keys that may hold one corpus as tags and as spans, like "ner_tags" and "spans"."""
+    has_one_of_each = len(keys) == 2 and {forms[key] for key in keys} == {TAGS, SPANS}
+    name_the_same_corpus = len(set(map(side_named, keys))) == 1  # unlike "gold_tags" and "pred_spans"
+    return has_one_of_each and name_the_same_corpus
 
 
 def _look_like_entities(values: Values) -> bool:
+    """Return whether the values are lists of dicts with a key such as "label", or strings like an LLM's answers."""
     if not values.elements.keys.isdisjoint(ANY_TYPE_KEYS):
         return True
     return str in values.kinds and any(_RAW_ANSWER.search(str(value)) for value in values.distinct())
 
 
-def _are_text_only(items: Values, options: Options, is_expected: bool) -> bool:
+def _are_text_only(elements: Values, options: Options, is_expected: bool) -> bool:
     """Return whether the dicts are entities with a text and no offsets."""
-    rows = rows_for(items.keys, SpanOptions.of(options, None).rows)
-    text_keys = items.keys.intersection((*LOOSE_TEXT_KEYS, "fragments")) or {row.text for row in rows if row.text}
+    layouts = rows_for(elements.keys, SpanOptions.of(options, None).rows)
+    text_keys = elements.keys.intersection((*LOOSE_TEXT_KEYS, "fragments")) or {
+        layout.text for layout in layouts if layout.text
+    }
     if not text_keys:
         return False
-    has_type = any(row.type for row in rows)
-    is_class_of_sentence = text_keys == {"value"}  # as flair writes it
+    has_type = any(layout.type for layout in layouts)
+    is_class_of_sentence = text_keys == {"value"}  # flair writes a whole sentence's class as {"value": "POSITIVE"}
     return has_type or (is_expected and not is_class_of_sentence)
 
 
-def _are_string_pairs(items: Values) -> bool:
-    """Return whether the values are pairs such as ["York", "LOC"]. Two tags are a short sentence, and not a pair."""
-    if not items.are_all(list) or items.elements.kinds != {str} or (items.lengths() != 2).any():
+def _are_two_strings_each(values: Values) -> bool:
+    """Return whether each value is a list of two strings, such as ["York", "LOC"].
+
+    Lists such as ["O", "B-LOC"] do not count, because they are the tags of a sentence with two tokens.
+    """
+    are_lists_of_strings = values.are_all(list) and values.elements.kinds == {str}
+    if not are_lists_of_strings or (values.lengths() != 2).any():
         return False
-    return not all(isinstance(first, str) and parse_tag(first) for first, _ in items.to_list())
+    return not all(isinstance(first, str) and parse_tag(first) for first, _ in values.to_list())
 
 
 def _are_lists_by_type(values: Values) -> bool:
     """Return whether the values are dicts such as {"LOC": ["York"]}."""
+    # First test the keys alone, with an empty list under each.
     if spans_in_dict(dict.fromkeys(values.children, ())) is None:
         return False
     return all(child.kinds <= {list} for child in values.children.values())

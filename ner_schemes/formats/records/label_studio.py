@@ -27,13 +27,13 @@ LABEL_STUDIO = "label_studio"
 _TASK_ID = "task_id"
 # For each key under which a task lists its annotations, the key that names an annotation's author.
 _AUTHOR_KEYS = {"annotations": "completed_by", "completions": "completed_by", PREDICTIONS: "model_version"}
-_ADDRESS = re.compile(r"(?:[a-z][a-z\d+-]*://|/data/(?:upload|local-files)/)\S+")
+_URL = re.compile(r"(?:[a-z][a-z\d+-]*://|/data/(?:upload|local-files)/)\S+")
 
 Spans = list[dict[str, Any]]
 
 
 class _Annotation(NamedTuple):
-    """Holds what one annotator or model marked in one task."""
+    """Holds what one annotator or model labelled in one task."""
 
     author: str
     regions: list[dict[str, Any]] | None  # None for a prediction that was exported only as an id
@@ -58,7 +58,7 @@ def holds_tasks(table: RecordTable, request: Request) -> bool:
 
 
 def read_tasks(table: RecordTable, request: Request) -> list[Corpus]:
-    """Read an export, and return a corpus for each that the request wants."""
+    """Read a Label Studio export, and return each requested corpus."""
     return _ExportReader(table, request).read()
 
 
@@ -67,55 +67,70 @@ class _ExportReader:
 
     def __init__(self, table: RecordTable, request: Request) -> None:
         self._is_full = _is_full_export(table)
-        self._tasks = tasks = _read_full_tasks(table) if self._is_full else _read_short_tasks(table)
-        self._data = data = RecordTable.of(
-            [task.data for task in tasks], table.items.take([task.row for task in tasks])
-        )
-        self._text_name = name = _find_text_name(tasks, request)
-        is_text_in_data = name in data.values.keys and str in data.column(name).kinds
-        self._request = request.with_default("text_column", name if is_text_in_data else None)
+        tasks = _read_full_tasks(table) if self._is_full else _read_short_tasks(table)
+        self._tasks = tasks
+        # Each task's "data" is read as an ordinary record, to get the texts, ids and metadata.
+        data = RecordTable.of([task.data for task in tasks], table.items.take([task.row for task in tasks]))
+        self._data = data
+        self._text_name = _find_text_name(tasks, request)
+        is_text_in_data = self._text_name in data.values.keys and str in data.column(self._text_name).kinds
+        self._request = request.with_default("text_column", self._text_name if is_text_in_data else None)
         self._item_keys = choose_item_keys(data, self._request)
         if _TASK_ID in data.values.keys and not request.named("id_column"):
             self._item_keys = self._item_keys._replace(ids=[*self._item_keys.ids, _TASK_ID])
         self._items = self._read_items()
 
     def read(self) -> list[Corpus]:
-        """Choose a key for each wanted corpus, and read it. `tag_column` may also name an author: "annotations:3"."""
+        """Choose a key for each requested corpus, and read it.
+
+        `tag_column` may name an author after the key, as in "annotations:3".
+        """
         request = self._request
         if request.wanted[0].field == NO_ANNOTATIONS:
             return [corpus_of(self._items, [[]] * len(self._items))]
-        keys = list(dict.fromkeys(key for task in self._tasks for key, listed in task.annotations.items() if listed))
-        if not keys:
+        region_keys = list(
+            dict.fromkeys(key for task in self._tasks for key, listed in task.annotations.items() if listed)
+        )
+        if not region_keys:
             raise InputError("no task has an annotation or a prediction. Export the tasks once they are labelled.")
 
         # A task's data may hold annotations in another layout, such as a model's output.
-        data_keys = {key: values for key, values in self._data.values.children.items() if key not in self._item_keys}
-        in_data = dict(found for key in data_keys for found in find_annotations(key, data_keys[key], request.options))
-        forms = {key: form for key, form in in_data.items() if form in (TAGS, SPANS)} | dict.fromkeys(keys, SPANS)
+        data_columns = {key: values for key, values in self._data.values.children.items() if key not in self._item_keys}
+        data_forms = dict(
+            found for key in data_columns for found in find_annotations(key, data_columns[key], request.options)
+        )
+        forms = {key: form for key, form in data_forms.items() if form in (TAGS, SPANS)} | dict.fromkeys(
+            region_keys, SPANS
+        )
         without_authors = [Wanted(side, (field or "").partition(":")[0] or None) for side, field in request.wanted]
-        if len(request.wanted) > 1 and len(forms) == 1 and not any(wanted.field for wanted in without_authors):
-            _ask_for_two_annotators(self._tasks, keys[0])
+        is_one_key_for_two_corpora = len(request.wanted) > 1 and len(forms) == 1
+        if is_one_key_for_two_corpora and not any(wanted.field for wanted in without_authors):
+            _ask_for_two_annotators(self._tasks, region_keys[0])
 
         corpora = []
-        for wanted, chosen in zip(request.wanted, choose_keys(without_authors, forms, lambda *_: False)):
-            key = chosen[-1] if chosen else ""
-            if key in keys:
-                corpora.append(self._read_regions(wanted, key, [other for other in (*keys, *in_data) if other != key]))
-            elif key.partition(".")[0] in data_keys:
+        keys_by_corpus = choose_keys(without_authors, forms, are_same=lambda *_: False)
+        for wanted, chosen in zip(request.wanted, keys_by_corpus):
+            key = chosen[-1] if chosen else ""  # if there are both tags and spans, the key of the spans is last
+            if key in region_keys:
+                corpora.append(
+                    self._read_regions(wanted, key, [other for other in (*region_keys, *data_forms) if other != key])
+                )
+            elif key.partition(".")[0] in data_columns:
                 [corpus] = read_by_keys(self._data, request._replace(wanted=[Wanted(wanted.side, key)]))
                 corpora.append(corpus.replaced(ids=self._items.ids))
             else:
                 choices = suggest_values(wanted.side, list(forms))
-                raise InputError(f"no task has {quoted(key or wanted.side)}. Use ", *choices, ".")
+                raise InputError(f"no task has the key {quoted(key or wanted.side)}. Use ", *choices, ".")
         return corpora
 
     def _read_items(self) -> Corpus:
         """Read the tasks' texts and ids."""
         items = read_items(self._data, self._item_keys, self._request).replaced(records=None)
-        if items.origin and items.origin.id_field == _TASK_ID and "id" in self._item_keys.ids:
-            # The references have only task ids, so the data's own "id" must not be compared with theirs.
+        uses_task_ids = items.origin is not None and items.origin.id_field == _TASK_ID
+        if uses_task_ids and "id" in self._item_keys.ids:
+            # The references have only task ids, so the "id" inside a task's data must not be used for joining.
             items = items.with_origin(is_id_named=True)
-        if items.texts and all(map(_ADDRESS.fullmatch, items.texts)):  # The texts are stored elsewhere.
+        if items.texts and all(map(_URL.fullmatch, items.texts)):  # These are links to the texts, not the texts.
             items = items.replaced(texts=None)
         return items
 
@@ -125,6 +140,7 @@ class _ExportReader:
         if key == PREDICTIONS and not wanted.field:
             self._refuse_second_annotator()
         spans = self._read_spans(key, author if colon else None, wanted.side)
+        # Unless the choice is certain, the key may be a copy of the references, and another key the real predictions.
         is_choice_certain = bool(wanted.field) or key == PREDICTIONS or wanted.side == REFERENCES
         items = self._items.with_origin(
             field=key + colon + author,
@@ -145,59 +161,71 @@ class _ExportReader:
         authors = _list_authors(self._tasks, key)
         choices = suggest_values(side, [f"{key}:{name}" for name in authors], most=len(authors))
         if author is not None and author not in authors:
-            raise InputError(f"no {key} are by {quoted(author)}, only by {quoted(authors)}. Use ", *choices, ".")
+            problem = f"the file has no {key} by {quoted(author)}. Their authors are {quoted(authors)}. Use "
+            raise InputError(problem, *choices, ".")
         rows: list[Spans | None] = []
         for task in self._tasks:
             by_author = [annotation for annotation in task.annotations[key] if author in (None, annotation.author)]
             annotations = [annotation for annotation in by_author if annotation.is_ground_truth] or by_author
             if any(annotation.regions is None for annotation in annotations):
                 problem = (
-                    "the export has only the predictions' ids. Export them whole or, to score the annotations, use "
+                    "the export has only the predictions' ids, and not their spans. Export the tasks again with "
+                    "the full predictions. To score the human annotations instead, use "
                 )
                 raise InputError(problem, *suggest_values(side, ["annotations"]), ".", sentence=task.row)
             versions = [_convert_regions(annotation, self._text_name, task.row) for annotation in annotations]
-            if len(versions) > 1 and len(set(map(_fingerprint, versions))) > 1:
+            if len(versions) > 1 and len(set(map(_comparison_key, versions))) > 1:
                 if len({annotation.author for annotation in annotations}) == 1:
-                    problem = f"the task has differing {key} by {quoted(annotations[0].author)}. Delete all but one."
+                    problem = (
+                        f"the task has several {key} by {quoted(annotations[0].author)}, and they disagree. "
+                        "Delete all but one."
+                    )
                     raise InputError(problem, sentence=task.row)
-                problem = f"the task has differing {key}. The file's authors are {quoted(authors)}. Choose one with "
+                problem = f"the task has {key} that disagree. The authors are {quoted(authors)}. Choose an author with "
                 raise InputError(problem, *choices, ".", sentence=task.row)
             rows.append(versions[0] if versions else None)
         return rows
 
     def _refuse_second_annotator(self) -> None:
-        """Raise an error if the export has annotations that differ from the references, besides its predictions.
+        """Raise an error if it is unclear whether to score this export's predictions or its human annotations.
 
-        It may be a second annotator's export, which still has the predictions that the annotator started from.
+        That is so if the annotations differ from the references. The file may then be a second annotator's export,
+        which still has the model's predictions that the annotator started from.
         """
         references = self._request.references()
-        if references is None or references.origin is None or references.origin.format != LABEL_STUDIO:
+        if references is None or self._request.origin_of_references().format != LABEL_STUDIO:
             return
-        expected = dict(zip(_list_ids(references), map(_fingerprint, references)))
+        reference_keys = dict(zip(_list_ids(references), map(_comparison_key, references)))
         for task, task_id in zip(self._tasks, _list_ids(self._items)):
             for key in task.annotations.keys() - {PREDICTIONS}:
                 versions = (
                     _convert_regions(annotation, self._text_name, task.row) for annotation in task.annotations[key]
                 )
-                fingerprints = set(map(_fingerprint, versions))
-                if fingerprints and expected.get(task_id) not in fingerprints:
-                    problem = f"this export has predictions, and also {key} that differ from the references. Use "
+                comparison_keys = set(map(_comparison_key, versions))
+                if comparison_keys and reference_keys.get(task_id) not in comparison_keys:
+                    problem = (
+                        f"this export has predictions, and also {key} that differ from the references. "
+                        "Choose which to score with "
+                    )
                     raise InputError(problem, *suggest_values(PREDICTIONS, [key, PREDICTIONS]), ".")
 
 
 def _is_full_export(table: RecordTable) -> bool:
+    """Tell whether each record is a task, with a "data" object and a key such as "annotations"."""
     columns = table.values.children
-    return "data" in columns and dict in columns["data"].kinds and not columns.keys().isdisjoint(_AUTHOR_KEYS)
+    has_data = "data" in columns and dict in columns["data"].kinds
+    return has_data and not columns.keys().isdisjoint(_AUTHOR_KEYS)
 
 
 def _find_region_keys(table: RecordTable) -> list[str]:
-    """Return the keys of a short export that hold regions. The project's owner chose their names."""
+    """Return the keys of a short export that hold regions. Their names differ from project to project."""
     columns = table.values.children
     is_csv = "annotation_id" in columns  # The CSV export always has this column, and its regions are JSON in a cell.
     found = []
     for key, values in columns.items():
         region_keys = (table.lists(key) if is_csv else values).elements.keys
-        if {"start", "labels"} <= region_keys and "label" not in region_keys and key not in OTHER_LAYER_NAMES:
+        are_regions = {"start", "labels"} <= region_keys and "label" not in region_keys  # other tools write "label"
+        if are_regions and key not in OTHER_LAYER_NAMES:
             found.append(key)
     return found
 
@@ -210,7 +238,8 @@ def _read_full_tasks(table: RecordTable) -> list[_Task]:
         annotations: dict[str, list[_Annotation]] = defaultdict(list)
         for key, author_key in _AUTHOR_KEYS.items():
             listed = record.get(key)
-            if key == PREDICTIONS and isinstance(listed, list) and set(map(type, listed)) == {int}:
+            are_only_ids = isinstance(listed, list) and set(map(type, listed)) == {int}
+            if key == PREDICTIONS and are_only_ids:
                 annotations[key].append(_Annotation("", regions=None))
                 continue
             for written in _check_objects(key, listed, row):
@@ -222,8 +251,9 @@ def _read_full_tasks(table: RecordTable) -> list[_Task]:
 
 
 def _read_annotation(written: dict[str, Any], author_key: str, row: int) -> _Annotation:
+    """Read one annotation or prediction of the full export. Each element of its "result" is a region."""
     if "result" not in written:
-        raise InputError(f"{quoted(written)} has no result. Export the tasks again.", sentence=row)
+        raise InputError(f"{quoted(written)} has no result key. Export the tasks again as JSON.", sentence=row)
     regions = [
         {"score": result.get("score"), "to": result.get("to_name"), **result["value"]}
         for result in _check_objects("result", written["result"], row)
@@ -233,14 +263,18 @@ def _read_annotation(written: dict[str, Any], author_key: str, row: int) -> _Ann
 
 
 def _read_short_tasks(table: RecordTable) -> list[_Task]:
-    """Group the records of a short export into tasks. Here "id" is the task's id, which replaced any id in the data."""
+    """Group the records of a JSON-MIN or CSV export into tasks. Each record is one annotation.
+
+    In these exports, "id" is the task's id. Label Studio overwrites any "id" that the task's data had.
+    """
     regions = {key: table.lists(key).to_list() for key in _find_region_keys(table)}
     tasks: dict[object, _Task] = {}
     for row, record in enumerate(table.records):
         data = {_TASK_ID if key == "id" else key: value for key, value in record.items() if key not in regions}
         task_key = repr(record["id"]) if "id" in record and "annotator" in record else row
         task = tasks.setdefault(task_key, _Task(row, data, defaultdict(list)))
-        if _is_cancelled(record) or record.get("annotation_id", True) in (None, ""):
+        is_unannotated = "annotation_id" in record and record["annotation_id"] in (None, "")
+        if _is_cancelled(record) or is_unannotated:
             continue
         author, is_ground_truth = _read_author(record.get("annotator")), _is_true(record, "ground_truth")
         for key, column in regions.items():
@@ -250,12 +284,14 @@ def _read_short_tasks(table: RecordTable) -> list[_Task]:
 
 def _check_objects(key: str, value: Any, row: int) -> list[dict[str, Any]]:
     """Return a value that must be a list of JSON objects. A null gives an empty list."""
-    if value and not (isinstance(value, list) and all(isinstance(element, dict) for element in value)):
+    is_list_of_objects = isinstance(value, list) and all(isinstance(element, dict) for element in value)
+    if value and not is_list_of_objects:
         raise InputError(f"{quoted(key)} is {quoted(value)}, but must be a list of objects.", sentence=row)
     return value or []
 
 
 def _is_true(annotation: Mapping[str, Any], key: str) -> bool:
+    """Tell whether a flag is set. The CSV export writes flags as strings."""
     return annotation.get(key) in (True, "True", "true", "TRUE")
 
 
@@ -264,6 +300,7 @@ def _is_cancelled(annotation: Mapping[str, Any]) -> bool:
 
 
 def _read_author(written: Any) -> str:
+    """Return an author's name, or "". The export has an id, a name, or an object with an id or an email address."""
     name = written.get("id", written.get("email")) if isinstance(written, dict) else written
     return "" if name is None else str(name)
 
@@ -273,11 +310,12 @@ def _list_authors(tasks: list[_Task], key: str) -> list[str]:
 
 
 def _list_ids(corpus: Corpus) -> list[str]:
+    """Return the items' ids as strings, or their indexes if they have no ids."""
     return list(map(str, corpus.ids or range(len(corpus))))
 
 
 def _find_text_name(tasks: list[_Task], request: Request) -> str:
-    """Return the labelling interface's name for the text that the regions lie on, or "" if the export omits it."""
+    """Return the name of the text field that the regions annotate (their "to_name"), or "" if the export omits it."""
     annotations = (annotation for task in tasks for listed in task.annotations.values() for annotation in listed)
     regions = (region for annotation in annotations for region in annotation.regions or ())
     names = sorted({str(region["to"]) for region in regions if "start" in region and region.get("to")})
@@ -285,16 +323,19 @@ def _find_text_name(tasks: list[_Task], request: Request) -> str:
         return names[0] if names else ""
     named = request.named("text_column")
     if named is None or named not in names:
-        problem = f"the regions lie on several texts, {quoted(names)}. Name one, as in "
+        problem = f"the tasks have spans on several texts, {quoted(names)}. Name the text to score, as in "
         raise InputError(problem, Setting("text_column", names[0]), ".")
     return named
 
 
 def _ask_for_two_annotators(tasks: list[_Task], key: str) -> None:
-    """Raise an error that offers two annotators to compare, if an export that is scored by itself has several."""
+    """If a single export has several annotators, raise an error that suggests comparing the first two."""
     authors = _list_authors(tasks, key)
     if len(authors) > 1:
-        problem = f"the file has {key} by each of {quoted(authors)}. Name a second file, or two of them, as in "
+        problem = (
+            f"only one file was given, and it has {key} by several authors, {quoted(authors)}. "
+            "Name a second file, or name two authors to compare, as in "
+        )
         raise InputError(problem, Setting("tag_column", tuple(f"{key}:{name}" for name in authors[:2])), ".")
 
 
@@ -306,17 +347,22 @@ def _convert_regions(annotation: _Annotation, text_name: str, row: int) -> Spans
     regions = [
         region for region in annotation.regions or () if "start" in region and region.get("to") in (None, text_name)
     ]
-    labelled = {repr((region["start"], region.get("end"))) for region in regions if "labels" in region}
+    # `repr` makes the offsets hashable, even if a damaged file has lists there.
+    labelled_offsets = {repr((region["start"], region.get("end"))) for region in regions if "labels" in region}
     spans = []
     for region in regions:
         labels, text = region.get("labels", []), region.get("text")
-        is_labelled = "labels" in region or repr((region["start"], region.get("end"))) in labelled
+        is_labelled = "labels" in region or repr((region["start"], region.get("end"))) in labelled_offsets
         is_in_html = "startOffset" in region
         if not is_labelled or not isinstance(labels, list) or is_in_html:
-            problem = f"cannot read the region {quoted(region)}. Only regions from Labels on a Text can be scored."
+            problem = (
+                f"cannot read the region {quoted(region)}. "
+                "Only regions that were made with Label Studio's <Labels> tag on a <Text> can be scored."
+            )
             raise InputError(problem, sentence=row)
         span = {"start": region["start"], "end": region.get("end")}
-        if isinstance(text, str) and "\\n" not in text:  # Label Studio may write a line break in this way.
+        # Label Studio may write a line break as a backslash and an n. That text would not match the offsets.
+        if isinstance(text, str) and "\\n" not in text:
             span["text"] = text
         if region.get("score") is not None:
             span["score"] = region["score"]
@@ -324,7 +370,7 @@ def _convert_regions(annotation: _Annotation, text_name: str, row: int) -> Spans
     return spans
 
 
-def _fingerprint(spans: Iterable[Any]) -> tuple[str, ...]:
+def _comparison_key(spans: Iterable[Any]) -> tuple[str, ...]:
     """Return a value that is equal for lists with the same offsets and labels, in any order."""
     keys = ("start", "end", "label")
     return tuple(sorted(repr([span.get(key) for key in keys]) for span in spans if type(span) is dict))

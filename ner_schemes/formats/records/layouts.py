@@ -36,7 +36,10 @@ class Layout(NamedTuple):
 
 
 def read_records(table: RecordTable, request: Request, layout: Layout | None = None) -> list[Corpus]:
-    """Read records in the given layout, or in the layout that they have, or else by the general rules."""
+    """Read records with the reader for their layout, which is detected unless `layout` is given.
+
+    Records in no tool's layout are read as a row for each entity, or else as a record for each item.
+    """
     try:
         layout = layout or next((each for each in LAYOUTS if each.claims(table, request)), None)
         if layout is not None:
@@ -46,6 +49,7 @@ def read_records(table: RecordTable, request: Request, layout: Layout | None = N
             raise InputError(f"the records have {description}. No option reads this layout. {CONVERT_THE_FILE}")
         if are_span_rows(table.values, request):
             return read_span_rows(table, request)
+        # In a file with this flag, an item that is not listed has no entities, and is not a missing prediction.
         if OMITS_EMPTY_ITEMS_KEY in table.values.children and all(table.column(OMITS_EMPTY_ITEMS_KEY).to_list()):
             table = dataclasses.replace(table, items=table.items.with_origin(unlisted_status=Status.ANNOTATED))
         return read_by_keys(table, request)
@@ -54,12 +58,16 @@ def read_records(table: RecordTable, request: Request, layout: Layout | None = N
 
 
 def _holds_presidio(table: RecordTable, request: Request) -> bool:
+    """Return whether the records' spans have the keys of Presidio's dataset or of its analyzer's results."""
     span_keys = (table.column(key).elements.keys for key in ("spans", BARE_KEY) if key in table.values.children)
     return any(needed <= keys for keys in span_keys for needed in _PRESIDIO_KEYS)
 
 
 def _holds_gliner(table: RecordTable, request: Request) -> bool:
-    """Return whether the records have GLiNER's two keys. One is enough if the references are in GLiNER's layout."""
+    """Return whether the records have GLiNER's keys "tokenized_text" and "ner".
+
+    One of the two keys is enough if the references are in GLiNER's layout.
+    """
     count = sum(key in table.values.children for key in (_GLINER_TOKENS, "ner"))
     return count == 2 or (count == 1 and request.origin_of_references().format == _GLINER)
 
@@ -68,8 +76,8 @@ def _read_gliner(table: RecordTable, request: Request) -> list[Corpus]:
     """Read GLiNER's training data, in which an entity is a list of its first token, its last token and its type."""
     for path in filter(None, (each.field for each in request.wanted)):
         if path not in table.values.children and _holds_gliner_entities(table, path):
-            problem = f"GLiNER's entities are read only from a key of the record itself, and not from {quoted(path)}."
-            raise InputError(problem, " Move them to such a key.")
+            problem = f"GLiNER's entities cannot be read from the nested path {quoted(path)}."
+            raise InputError(problem, ' Move them to a top-level key of each record, as in {"ner": [[0, 1, "LOC"]]}.')
     keys = table.values.children.keys() - {_GLINER_TOKENS, *OTHER_LAYER_NAMES}
     entity_keys = [key for key in keys if _holds_gliner_entities(table, key)]
     records = list(map(dict, table.records))
@@ -84,34 +92,40 @@ def _read_gliner(table: RecordTable, request: Request) -> list[Corpus]:
     corpora = read_by_keys(RecordTable.of(records, table.items), inner_request)
     for index, (corpus, wanted) in enumerate(zip(corpora, request.wanted)):
         if corpus.origin and corpus.origin.field in entity_keys:
-            corpora[index] = _fix_token_offsets(corpus, request.options.for_side("ends", wanted.side))
+            corpora[index] = _finalize_token_offsets(corpus, request.options.for_side("ends", wanted.side))
     return corpora
 
 
 def _holds_gliner_entities(table: RecordTable, path: str) -> bool:
-    items = table.lists(path).elements
-    return list in items.kinds and any(map(_is_gliner_entity, items.to_list()))
+    elements = table.lists(path).elements
+    return list in elements.kinds and any(map(_is_gliner_entity, elements.to_list()))
 
 
-def _is_gliner_entity(item: Any) -> bool:
-    return isinstance(item, list) and len(item) in (3, 4) and isinstance(item[0], int | float) and type(item[2]) is str
+def _is_gliner_entity(value: Any) -> bool:
+    """Return whether a value looks like [first token, last token, type], with or without a score after the type."""
+    if not isinstance(value, list) or len(value) not in (3, 4):
+        return False
+    return isinstance(value[0], int | float) and type(value[2]) is str
 
 
 def _convert_gliner_entity(entity: Any, index: int) -> dict[str, Any]:
     """Turn [first token, last token, type] or [first token, last token, type, score] into a span."""
-    if not (_is_gliner_entity(entity) and isinstance(entity[1], int | float) and entity[0] <= entity[1]):
+    is_valid = _is_gliner_entity(entity) and isinstance(entity[1], int | float) and entity[0] <= entity[1]
+    if not is_valid:
         problem = f'cannot read the entity {quoted(entity)}. Write it as [first token, last token, "TYPE"].'
         raise InputError(problem, sentence=index)
-    return dict(zip(("start", "end", "label", "score"), (entity[0], entity[1] + 1, *entity[2:])))
+    first_token, last_token, *label_and_score = entity
+    exclusive_end = last_token + 1
+    return dict(zip(("start", "end", "label", "score"), (first_token, exclusive_end, *label_and_score)))
 
 
-def _fix_token_offsets(corpus: Corpus, ends: str | None) -> Corpus:
+def _finalize_token_offsets(corpus: Corpus, ends: str | None) -> Corpus:
     """Mark converted GLiNER spans as final token offsets, which no option changes again.
 
     The records are dropped. If `filter` wrote them back with exclusive ends, they would be misread next time.
     """
     if ends == EXCLUSIVE:
-        raise InputError("GLiNER's ends are inclusive. Do not give ", Setting("ends"), " for this file.")
+        raise InputError("GLiNER's end offsets are always inclusive. Leave out ", Setting("ends"), " for this file.")
     assert corpus.spans is not None
     spans = dataclasses.replace(corpus.spans, options=None)
     return corpus.with_origin(units=(TOKEN,)).replaced(annotations=spans, records=None)

@@ -62,14 +62,15 @@ def corpus_of_table(
 def read_table(table: Any, request: Request) -> Corpus:
     """Read one corpus from a table. A Dataset is read through Arrow, unless it has a custom transform."""
     refuse_records(_NAME, request)
-    if isinstance(table, Mapping) and table and all(hasattr(split, "features") for split in table.values()):
+    is_dataset_dict = isinstance(table, Mapping) and all(hasattr(split, "features") for split in table.values())
+    if is_dataset_dict and table:
         raise InputError(f'The dataset has the splits {quoted(list(table))}. Choose one, as in dataset["test"].')
-    items = Items(Origin(_NAME, "table", "row"))
+    items = Items(Origin(_NAME, "table", counted="row"))
     is_dataset = hasattr(table, "format") and hasattr(table, "with_format")
     if is_dataset and table.format["type"] != "custom":
         corpora = read_arrow(table.with_format("arrow")[:], items, request, table.features.to_dict())
-    elif hasattr(table, "to_batches"):
-        corpora = read_arrow(table, items, request, None)
+    elif hasattr(table, "to_batches"):  # an Arrow table
+        corpora = read_arrow(table, items, request, features=None)
     else:
         records = _as_records(table, request)
         corpora = read_records(RecordTable.of(records, items.replaced(lines=np.arange(len(records)) + 1)), request)
@@ -77,18 +78,24 @@ def read_table(table: Any, request: Request) -> Corpus:
 
 
 def _as_records(table: Any, request: Request) -> list[Any]:
-    """Return a new dict for each row. A DataFrame does not go through Arrow, which has no type for (0, 4, "LOC")."""
-    if hasattr(table, "notna") and hasattr(table, "columns"):
+    """Return a new dict for each row of a DataFrame, a dict of lists or a list of dicts.
+
+    A DataFrame is not converted to Arrow, because Arrow has no type for a mixed tuple such as (0, 4, "LOC").
+    """
+    if hasattr(table, "notna") and hasattr(table, "columns"):  # a DataFrame
         if table.index.name not in (None, *table.columns):  # as after set_index("id")
             table = table.reset_index()
         table = table.astype(object).where(table.notna(), None).rename(columns=str).to_dict("records")
     elif isinstance(table, Mapping):
         columns = [column for column in table.values() if hasattr(column, "__len__") and not isinstance(column, str)]
         if len(columns) < len(table) or len(set(map(len, columns))) != 1:
-            raise InputError("A dict must have a list for each column, all equally long. Put one record in a list.")
+            raise InputError(
+                "A table that is a dict must have an equally long list for each column, as in "
+                '{"tags": [["O"], ["B-LOC"]]}. If the dict is a single record, put it in a list.'
+            )
         table = [dict(zip(table, row)) for row in zip(*columns)]
 
-    may_be_null = request.wanted[0].side == PREDICTIONS
+    may_be_null = request.wanted[0].side == PREDICTIONS  # None is a prediction that failed
     rows = table if is_ordered(table) else ()
     records: list[Any] = [{} if row is None and may_be_null else as_plain(row) for row in rows]
     if not records or not all(isinstance(record, dict) for record in records):

@@ -18,6 +18,7 @@ from ner_schemes.messages import REFERENCES, InputError, quoted
 # What `tag_column` calls the entities, as opposed to a span group.
 _DOC_ENTITIES = "ents"
 _TUPLE_ENTITIES = "entities"
+_ZLIB_SIGNATURE = b"x\x9c"
 _PACKED_BYTES_AT_ONCE = 1 << 14  # these unpack to 17 MB at most
 _DAMAGED = "this is not a DocBin, or it is damaged. Write it again with DocBin.to_disk."
 
@@ -30,7 +31,7 @@ class _Layer(NamedTuple):
 
 
 def holds_training_tuples(table: RecordTable, request: Request) -> bool:
-    """Return whether the records are pairs such as ["in Oslo", {"entities": [[3, 7, "LOC"]]}]."""
+    """Return whether the records are tuples such as ["in Oslo", {"entities": [[3, 7, "LOC"]]}]."""
     return len(table.values.children) == 1 and is_training_tuple(_unwrap(table.records[0]))
 
 
@@ -38,35 +39,43 @@ def read_tuples(table: RecordTable, request: Request) -> list[Corpus]:
     """Read the entities, or a span group, from training tuples."""
     rows = list(map(_unwrap, table.records))
     groups = list(dict.fromkeys(name for row in rows for name in groups_of(row)))
-    has_entities = any(is_training_tuple(row) and (row[1].get(_TUPLE_ENTITIES) or row[1].get("ner")) for row in rows)
+    annotation_dicts = (row[1] for row in rows if is_training_tuple(row))  # a tuple is (text, annotations)
+    has_entities = any(each.get(_TUPLE_ENTITIES) or each.get("ner") for each in annotation_dicts)
     corpora = []
     layers = _choose_layers(request, _TUPLE_ENTITIES, has_entities, groups, partial(read_tuples, table))
     for name, other_groups in layers:
         items = table.items.with_origin(field=name, conflicting_fields=other_groups).replaced(records=None)
-        found = read_training_tuples(rows, name, None if name == _TUPLE_ENTITIES else name)
+        span_group = None if name == _TUPLE_ENTITIES else name
+        found = read_training_tuples(rows, name, span_group)
         corpora.append(corpus_of(items, found.annotations, unit=found.unit, texts=found.texts, tokens=found.tokens))
     return corpora
 
 
 def _unwrap(record: Any) -> Any:
-    """Undo the wrapping of a record that is only a list."""
+    """Return the list that the JSON reader put under BARE_KEY, or the record itself if it has no such key."""
     return record.get(BARE_KEY, record)
 
 
 def _choose_layers(
-    request: Request, entities: str, has_entities: bool, groups: Sequence[str], read: Reader
+    request: Request, entities_name: str, has_entities: bool, groups: Sequence[str], read: Reader
 ) -> list[_Layer]:
-    """Choose the layer of each corpus. One file gives two corpora only if the user names the layers of both."""
+    """Choose whether each corpus is read from the entities or from one of the span `groups`.
+
+    `entities_name` is what `tag_column` calls the entities, and `read` reads the file again to test a suggestion. One
+    file gives two corpora only if the user names the layers of both.
+    """
     are_all_named = all(each.field for each in request.wanted)
     layers = []
     for side, name in request.wanted if are_all_named else request.wanted[:1]:
-        is_unknown = bool(name) and name not in (*groups, entities)
-        if is_unknown or (not name and groups and not has_entities):
+        is_unknown = bool(name) and name not in (*groups, entities_name)
+        has_only_groups = bool(groups) and not has_entities
+        if is_unknown or (has_only_groups and not name):
             problem = f"there is no span group {quoted(name)}." if name else "there are span groups but no entities."
-            names = [*filter(None, groups), entities]
+            names = [*filter(None, groups), entities_name]
             raise InputError(problem, *advise_among(request._replace(wanted=[Wanted(side)]), "tag_column", names, read))
+        # Unless the choice is certain, the entities may be a copy of the references, and a span group the predictions.
         is_certain = bool(name) or side == REFERENCES
-        layers.append(_Layer(name or entities, () if is_certain else tuple(groups)))
+        layers.append(_Layer(name or entities_name, () if is_certain else tuple(groups)))
     return layers
 
 
@@ -86,7 +95,9 @@ def _read_doc_bin(file: InputFile, request: Request) -> list[Corpus]:
             doc.spans.clear()  # otherwise a Doc with span groups and no entities would be refused as ambiguous
         corpora = []
         for layer, rows, wanted in zip(layers, annotations, request.wanted):
-            origin = Origin(file.name, SPACY.name, "record", field=layer.name, conflicting_fields=layer.other_groups)
+            origin = Origin(
+                file.name, SPACY.name, counted="record", field=layer.name, conflicting_fields=layer.other_groups
+            )
             corpora.append(corpus_of(Items(origin, lines=np.arange(len(docs)) + 1), rows, wanted.side or layer.name))
     except InputError as error:
         raise error.moved(place=error.place or file.name) from None
@@ -100,7 +111,7 @@ def _load_docs(file: InputFile) -> list[Any]:
         from spacy.tokens import DocBin
         from spacy.vocab import Vocab
     except ImportError:
-        problem = 'reading a DocBin needs spaCy. Install "ner_schemes_metric[spacy]".'
+        problem = 'reading a DocBin needs spaCy. Install it with: pip install "ner_schemes_metric[spacy]"'
         raise InputError(problem, place=file.name) from None
     try:
         doc_bin = DocBin().from_bytes(file.data)
@@ -120,12 +131,12 @@ def _check_unpacked_size(file: InputFile) -> None:
             if unpacker.eof:
                 return
     except zlib.error:
-        pass
+        pass  # Invalid data gets the same error as data that ends too early.
     raise InputError(_DAMAGED, place=file.name)
 
 
 def _is_doc_bin(file: InputFile) -> bool:
-    return not file.is_folder and (file.suffix == ".spacy" or file.data.startswith(b"x\x9c"))
+    return not file.is_folder and (file.suffix == ".spacy" or file.data.startswith(_ZLIB_SIGNATURE))
 
 
 SPACY: Format = Format("spacy", "a DocBin", _is_doc_bin, _read_doc_bin)

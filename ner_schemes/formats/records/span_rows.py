@@ -23,26 +23,30 @@ from ner_schemes.formats.records.keys import find_start_key, is_annotation_key
 from ner_schemes.formats.records.table import ID_KEYS, TEXT_KEYS, RecordTable
 from ner_schemes.messages import InputError, quoted
 
+# A role is what a key of a span holds. The roles are the fields of `SpanKeys`.
 _NUMERIC_ROLES = ("start", "end", "length", "score")
 _ALL_ROLES = (*_NUMERIC_ROLES, "type", "text", "words")
 _KNOWN_KEYS = keys_of(TABLE, *_ALL_ROLES)
-_TAG_OF_A_TOKEN = re.compile(r"[BI][-_].+|.+-[BI]|O|(LABEL_|-)?\d+")  # The prefix E is left out, for types like E-mail.
+# Matches a tag such as B-PER, PER-B or O, or a label id. The prefix E is left out, because E-mail may be a type.
+_TAG_OF_A_TOKEN = re.compile(r"[BI][-_].+|.+-[BI]|O|(LABEL_|-)?\d+")
 
 
 def are_span_rows(records: Values, request: Request) -> bool:
     """Tell whether each record is one entity. A table of tokens may have offsets too, but its types are tags."""
-    for field in filter(None, (wanted.field for wanted in request.wanted)):
-        if field not in records.children or _holds_lists(records.children[field]):
+    for type_key in filter(None, (wanted.field for wanted in request.wanted)):
+        # In a table of entities, `tag_column` can only name a column with one type in each row.
+        if type_key not in records.children or _holds_lists(records.children[type_key]):
             return False
-    names = _map_span_keys(records.children, request)
-    if names is None:
+    key_by_name = _map_span_keys(records.children, request)
+    if key_by_name is None:
         return False
-    columns = {name: records.children[key] for name, key in names.items()}
+    columns = {name: records.children[key] for name, key in key_by_name.items()}
     layouts = _find_layouts(columns, request)
     parts_of_span = {"labels", *keys_of(layouts, *_NUMERIC_ROLES)}  # flair keeps a span's type in a list of labels.
     for key, values in columns.items():
-        if is_annotation_key(key) and key not in parts_of_span and _holds_lists(values):
-            return False  # The record has entities of its own. Its start and end may be times in a recording.
+        may_list_entities = is_annotation_key(key) and key not in parts_of_span
+        if may_list_entities and _holds_lists(values):
+            return False  # The record is an item with a list of entities. Its start and end may be times in audio.
     type_keys = keys_of(layouts, "type") - {"entity_group"}  # A pipeline's groups may have the type O.
     return not any(_TAG_OF_A_TOKEN.fullmatch(str(name)) for key in type_keys for name in columns[key].distinct())
 
@@ -51,7 +55,7 @@ def read_span_rows(table: RecordTable, request: Request) -> list[Corpus]:
     """Read a table with a row for each entity. The items come in the order in which their ids first occur."""
     text_key = _choose_text_key(table, request)
     entity_text_key = _named_entity_text_key(table.values.children, request)
-    if entity_text_key is not None:  # The item's text must never stand in for an entity's missing text.
+    if entity_text_key is not None:  # Reserve the key of the item's text, so that it is not read as an entity's text.
         request = request.with_default("text_column", text_key)
     spans = _rename_and_convert(table, request)
     layouts = _find_layouts(spans.children, request)
@@ -60,7 +64,7 @@ def read_span_rows(table: RecordTable, request: Request) -> list[Corpus]:
     id_key = _choose_id_key(table, request, layouts)
     ids = table.read_ids(id_key) if id_key else [None] * len(spans)
     item_of_row = _number_items(ids)
-    first_rows = np.unique(item_of_row, return_index=True)[1]
+    first_rows = np.unique(item_of_row, return_index=True)[1]  # for each item: the index of its first row
     document_key = request.named("document_column") or next(iter(table.keys_among(DOCUMENT_NAMES, str, float)), None)
     columns: dict[str, Any] = {"ids": [ids[row] for row in first_rows] if id_key else None}
     for name, option, key in (("texts", "text_column", text_key), ("documents", "document_column", document_key)):
@@ -70,12 +74,13 @@ def read_span_rows(table: RecordTable, request: Request) -> list[Corpus]:
     # A row with nothing but an id stands for an item with no entities. pandas' `explode` writes such rows.
     essential_keys = [*keys_of(layouts, "start", "end", "type"), *filter(None, [entity_text_key])]
     is_blank = np.all([spans.under(key).is_missing() for key in essential_keys], axis=0)
-    order = np.argsort(item_of_row, kind="stable")
+    order = np.argsort(item_of_row, kind="stable")  # the rows, grouped by item
     order = order[~is_blank[order]]
-    lengths = np.bincount(item_of_row[order], minlength=len(first_rows))
+    lengths = np.bincount(item_of_row[order], minlength=len(first_rows))  # each item's number of entities
 
     assert table.items.lines is not None
     items = table.items.take(first_rows).replaced(records=None, part_lines=CodedRows(table.items.lines[order], lengths))
+    # An item that the table does not list has no entities, so it counts as annotated and not as missing.
     items = items.with_origin(id_field=id_key or "", unlisted_status=Status.ANNOTATED if id_key else None)
     span_options = SpanOptions.of(request.options, request.wanted[0].side)
     try:
@@ -86,12 +91,12 @@ def read_span_rows(table: RecordTable, request: Request) -> list[Corpus]:
 
 
 def _holds_lists(values: Values) -> bool:
-    """Tell whether a column holds lists or dicts, which a CSV file has as strings."""
+    """Tell whether a column holds lists or dicts. In a CSV file, they are strings that start with a bracket."""
     return bool(values.kinds & {list, dict}) or any(str(value).startswith(("[", "{")) for value in values.distinct())
 
 
 def _find_layouts(keys: Collection[str], request: Request) -> tuple[SpanKeys, ...]:
-    """Return the ways of writing a span that fit these keys."""
+    """Return the known layouts of a span, such as (start, end, label), whose keys are all among these keys."""
     return rows_for(frozenset(keys), SpanOptions.of(request.options, None).rows)
 
 
@@ -105,19 +110,21 @@ def _named_entity_text_key(keys: Collection[str], request: Request) -> str | Non
 
 
 def _map_span_keys(keys: Collection[str], request: Request) -> dict[str, str] | None:
-    """Map the name that a span has for each key to the key itself, as in {"start": "Start"}.
+    """Map the standard name of each key to the key as the table spells it, as in {"start": "Start"}.
 
-    The result is None if the keys are not those of an entity.
+    The keys are tried as they are written, and then in lower case. Return None if they are not the keys of an entity.
     """
     named = dict(request.options.span_keys or ()).values()
     as_written = {key: key for key in keys}
+    # Only known keys are normalized. A key that the user gave in `span_keys` keeps its spelling.
     normalized = {plain_name(key) if plain_name(key) in _KNOWN_KEYS and key not in named else key: key for key in keys}
     are_text_only = _named_entity_text_key(keys, request) is not None
-    for names in (as_written, normalized):
-        type_keys = keys_of(_find_layouts(names, request), "type")
-        if (are_text_only and type_keys) or find_start_key(Values([dict.fromkeys(names, 0)]), request.options):
-            field = request.wanted[0].field  # `tag_column` names the key of the types.
-            return names | dict.fromkeys(type_keys, field) if field else names
+    for key_by_name in (as_written, normalized):
+        type_keys = keys_of(_find_layouts(key_by_name, request), "type")
+        dummy_span = dict.fromkeys(key_by_name, 0)  # `find_start_key` looks only at the keys whose values are not None
+        if (are_text_only and type_keys) or find_start_key(Values([dummy_span]), request.options):
+            named_type_key = request.wanted[0].field  # in this table, `tag_column` names the key of the types
+            return key_by_name | dict.fromkeys(type_keys, named_type_key) if named_type_key else key_by_name
     return None
 
 
@@ -129,7 +136,10 @@ def _choose_text_key(table: RecordTable, request: Request) -> str | None:
 
 
 def _check_type_key(keys: Collection[str], layouts: tuple[SpanKeys, ...], wanted: Wanted) -> None:
-    """Raise an error if the types may be under two keys. Beside "pred", the key "label" may hold the references."""
+    """Raise an error if it is unclear which key holds the entity types.
+
+    For example, in a table of predictions with the keys "label" and "pred", "label" may hold the reference types.
+    """
     if wanted.field or wanted.side is None:
         return
     type_keys = keys_of(layouts, "type")
@@ -142,21 +152,25 @@ def _check_type_key(keys: Collection[str], layouts: tuple[SpanKeys, ...], wanted
 
 def _rename_and_convert(table: RecordTable, request: Request) -> Values:
     """Return the records as spans, with the usual names for their keys, and numeric strings turned into numbers."""
-    names = _map_span_keys(table.values.children, request) or {}
-    columns = {name: table.values.under(key) for name, key in names.items() if key != request.named("text_column")}
+    key_by_name = _map_span_keys(table.values.children, request) or {}
+    columns = {
+        name: table.values.under(key) for name, key in key_by_name.items() if key != request.named("text_column")
+    }
     numeric_keys = keys_of(_find_layouts(columns, request), *_NUMERIC_ROLES)
     converted = {
         key: Values(list(map(_parse_number, columns[key].to_list())))
         for key in numeric_keys
         if str in columns[key].kinds
     }
-    if not converted and list(columns) == list(names.values()) == list(table.values.children):
+    are_keys_unchanged = list(columns) == list(key_by_name.values()) == list(table.values.children)
+    if are_keys_unchanged and not converted:
         return table.values
     columns |= converted
     return Values([dict(zip(columns, row)) for row in zip(*(values.to_list() for values in columns.values()))])
 
 
 def _parse_number(cell: Any) -> Any:
+    """Convert a string such as "3" or "0.9" to a number. Return any other value as it is."""
     if not isinstance(cell, str):
         return cell
     try:
@@ -166,39 +180,46 @@ def _parse_number(cell: Any) -> Any:
 
 
 def _choose_id_key(table: RecordTable, request: Request, layouts: tuple[SpanKeys, ...]) -> str | None:
-    """Return the key that says which item each row is in, or None for a JSON array with one sentence's spans.
+    """Return the key whose value says which sentence or document each row belongs to.
+
+    Return None for a JSON array of spans without ids, which is read as one sentence.
 
     Raises:
-        InputError: If there is no such key, or if several keys would group the rows differently.
+        InputError: If no key holds ids, or if several keys would group the rows differently.
     """
     if named := request.named("id_column"):
         return table.check_key(named, "id_column")
     id_keys = list(dict.fromkeys(table.keys_among(ID_KEYS, str, float) + table.keys_among(SENTENCE_NAMES, float)))
     groupings = [_number_items(table.read_ids(key)) for key in id_keys]
     known_keys = {request.wanted[0].field, *id_keys, *keys_of(layouts, *_ALL_ROLES)}
-    value_counts = {
+    # The number of distinct values under each other key. A key with more than one value could identify the items.
+    distinct_counts = {
         key: len(values.distinct())
         for key, values in table.values.children.items()
         if known_keys.isdisjoint((key, plain_name(key))) and values.kinds <= {str, float}
     }
-    candidates = id_keys or [key for key, count in value_counts.items() if count > 1]
-    if id_keys and all(np.array_equal(groupings[0], grouping) for grouping in groupings[1:]):
-        # An "id" that is never repeated may be the entity's own. A key such as "filename" may then name the item.
+    candidates = id_keys or [key for key, count in distinct_counts.items() if count > 1]
+    do_id_keys_agree = all(np.array_equal(groupings[0], grouping) for grouping in groupings[1:])
+    if id_keys and do_id_keys_agree:
+        # An "id" that is never repeated may number the entities. A key such as "filename" may then identify the item.
         row_count = len(table.values)
-        may_number_entities = list(map(plain_name, id_keys)) == ["id"] and groupings[0].max() + 1 == row_count
-        conflicting = [key for key, count in value_counts.items() if may_number_entities and 1 < count < row_count]
-        if not conflicting:
+        item_count = groupings[0].max() + 1
+        may_number_entities = list(map(plain_name, id_keys)) == ["id"] and item_count == row_count
+        grouping_keys = [key for key, count in distinct_counts.items() if may_number_entities and 1 < count < row_count]
+        if not grouping_keys:
             references_key = request.origin_of_references().id_field
             return references_key if references_key in id_keys and CUSTOM_ID not in id_keys else id_keys[0]
-        candidates = id_keys + conflicting
+        candidates = id_keys + grouping_keys
 
-    if not candidates and table.items.origin and table.items.origin.counted == "record":
+    is_json_array = table.items.origin is not None and table.items.origin.counted == "record"
+    if is_json_array and not candidates:
         return None
     problem = "there is a row for each entity, but it is not clear which sentence or document each entity is in."
     if not candidates:
-        raise InputError(problem, ' Add a column "id" that says so.')
+        raise InputError(problem, ' Add a column "id" with the id of the sentence or document, such as "doc-1".')
     choices = suggest_values(request.wanted[0].side, candidates, "id_column")
-    raise InputError(problem, " Name the key that says so with ", *choices, ". If two keys are needed, merge them.")
+    advice = " Name the key that holds the id of the sentence or document, with "
+    raise InputError(problem, advice, *choices, ". If the id is spread over two keys, merge them into one.")
 
 
 def _number_items(ids: Sequence[Any]) -> Array:
@@ -211,6 +232,9 @@ def _read_item_column(table: RecordTable, key: str, item_of_row: Array, first_ro
     values = table.read_ids(key)
     for row, first_row in enumerate(first_rows[item_of_row].tolist()):
         if values[row] != values[first_row]:
-            problem = f"{quoted(key)} differs from an earlier row with the same id. Give each item an id of its own."
+            problem = (
+                f"this row has the same id as an earlier row, but a different {quoted(key)}. "
+                "Give each sentence or document an id of its own."
+            )
             raise InputError(problem, place=table.place(row))
     return [values[row] for row in first_rows]

@@ -26,7 +26,7 @@ from ner_schemes.messages import InputError, Part, Setting, quoted
 TEXT_KEYS = (*(name for name in TEXT_NAMES if name not in DOCUMENT_NAMES), "data")
 TOKEN_KEYS = (*TOKEN_NAMES, *TEXT_KEYS)
 ID_KEYS = (*ID_NAMES, *DOCUMENT_NAMES)
-BARE_KEY = "annotations"  # the key that a record gets if it is only a list
+BARE_KEY = "annotations"  # a record that is only a list, such as ["O", "B-LOC"], becomes a dict with this key
 _RECORDS_AT_ONCE = 1024
 _SAMPLE_SIZE = 20
 
@@ -39,7 +39,7 @@ class RecordTable:
         values: A dict for each record.
         items: Where each record stands in its file. `items.records` has the records exactly as they were written.
         label_names: The names of the label ids in each ClassLabel column.
-        postponed: A function that reads each column that no rule needs, such as `input_ids` in Parquet.
+        postponed: For each column that has not been read yet, such as `input_ids` in Parquet, a function that reads it.
     """
 
     values: Values
@@ -50,6 +50,7 @@ class RecordTable:
 
     @classmethod
     def of(cls, records: Sequence[Mapping[str, Any]], items: Items) -> "RecordTable":
+        """Make a table from a list of dicts."""
         return cls(Values(records), items.replaced(records=records))
 
     @property
@@ -57,6 +58,7 @@ class RecordTable:
         return self.items.records or ()
 
     def place(self, record: int | None = None, position: int | None = None) -> str:
+        """Name the file and the line of a record, for a message. `position` is the index of a token or span in it."""
         return self.items.place("", record, position)
 
     def locate(self, error: InputError) -> InputError:
@@ -64,35 +66,42 @@ class RecordTable:
         return error.moved(place=error.place or self.place(error.sentence, error.position))
 
     def other_fields(self, left_out: Collection[str | None]) -> Fields:
-        """Return all keys except `left_out` as the items' metadata. A path such as metadata.id can be read too."""
+        """Return all keys except `left_out` as the items' metadata, each of which is read only when it is needed.
+
+        A nested key gets a path such as "metadata.id" if more than half of the records have it.
+        """
         children = {key: values for key, values in self.values.children.items() if key not in left_out}
         columns = dict(children)
         for key, values in children.items():
             if values.kinds == {dict}:
-                usual = (name for name, inner in values.children.items() if len(inner) > len(self.values) / 2)
-                columns |= {f"{key}.{name}": values.children[name] for name in usual}
+                common_names = (name for name, inner in values.children.items() if len(inner) > len(self.values) / 2)
+                columns |= {f"{key}.{name}": values.children[name] for name in common_names}
         id_keys = [path for path, values in columns.items() if values.kinds and values.kinds <= {str, float}]
 
-        # The fields outlive this table. They keep the records, which are as large as the file, only if they must:
-        # for a key that some Python dicts lack, because then its values do not show which record each belongs to.
-        complete = {path: self.column(path) for path, values in columns.items() if len(values) == len(self.values)}
-        records = self.records if len(complete) < len(columns) else ()
-        read = partial(_read_field, complete, self.postponed, records)
+        # The result outlives this table, so it should not keep the raw records, which are as large as the file. They
+        # are needed only if some dict lacks a key: that key's column is then too short to match values with records.
+        complete_columns = {
+            path: self.column(path) for path, values in columns.items() if len(values) == len(self.values)
+        }
+        records = self.records if len(complete_columns) < len(columns) else ()
+        read = partial(_read_field, complete_columns, self.postponed, records)
         return Fields([*children, *self.postponed], read, len(self.records), id_keys)
 
     def keys_among(self, names: Sequence[str], *kinds: type) -> list[str]:
-        """Return the keys that have one of these names and some value of these kinds, in the order of the names."""
+        """Return the keys whose name is in `names` and that hold a value of one of `kinds`, in the order of `names`."""
         children = self.values.children
         keys = [key for key in children if plain_name(key) in names and children[key].kinds.intersection(kinds)]
         return sorted(keys, key=lambda key: names.index(plain_name(key)))
 
     def check_key(self, path: str, option: str) -> str:
-        """Return the key, or a path such as choices.0.text, that the user gave as `option`. It must exist."""
+        """Check that some record has the key, or path such as choices.0.text, that `option` names. Return it."""
         parent, _, last_key = path.rpartition(".")
-        is_written = path in self.values.children or (bool(parent) and last_key in self.column(parent).children)
-        if not is_written and not self.column(path).kinds:
-            problem = f"there is no key {quoted(path)}, which ", Setting(option), " names."
-            raise InputError(*problem, f" The records have {quoted(list(self.values.children))}.", place=self.place())
+        # A key exists even if its value is null in every record.
+        exists = path in self.values.children or (bool(parent) and last_key in self.column(parent).children)
+        if not exists and not self.column(path).kinds:
+            problem = f"there is no key {quoted(path)}, which you gave as ", Setting(option), "."
+            found = f" The records have the keys {quoted(list(self.values.children))}."
+            raise InputError(*problem, found, place=self.place())
         return path
 
     def column(self, path: str, as_written: bool = False) -> Values:
@@ -104,7 +113,7 @@ class RecordTable:
         values = self.values.children.get(path)
         if values is None and "." not in path:
             return Values.missing(len(self.values))
-        if values is None or len(values) < len(self.values):
+        if values is None or len(values) < len(self.values):  # a nested path, or a key that some records lack
             values = self.values.at(path)
         return _read_as_written(self.records, path) if as_written or values.may_be_rounded else values
 
@@ -118,20 +127,23 @@ class RecordTable:
             self._parsed_lists[path] = Values(parsed)
         return self._parsed_lists[path]
 
-    def require(self, key: str, values: Values, kinds: Collection[type], what: str, *advice: Part) -> None:
-        """Refuse the first value that is missing or of another kind. `what` describes a right value."""
+    def require(self, key: str, values: Values, kinds: Collection[type], expected: str, *advice: Part) -> None:
+        """Raise an error for the first value that is missing, or whose Python type is not one of `kinds`.
+
+        `expected` describes a valid value for the message, as in "a list of spans".
+        """
         if values.kinds.issubset(kinds) and not values.has_missing:
             return
         for index, value in enumerate(values.to_list()):
             if value is None or not Values([value]).kinds.issubset(kinds):
                 found = "missing or null" if value is None else quoted(value)
-                raise InputError(f"{quoted(key)} is {found}, but must be {what}.", *advice, place=self.place(index))
+                raise InputError(f"{quoted(key)} is {found}, but must be {expected}.", *advice, place=self.place(index))
 
     def read_ids(self, key: str, may_be_missing: Array | None = None) -> Sequence[Any]:
-        """Return a column of ids or document names. Only the records that `may_be_missing` marks may lack one."""
+        """Return a column of ids or document names. An id may be missing only where `may_be_missing` is true."""
         values = self.column(key)
-        what = "a string or a number in every record, or in none"
-        self.require(key, fill_missing(values, may_be_missing, ""), [str, float], what)
+        expected = "a string or a number in every record, or in none"
+        self.require(key, fill_missing(values, may_be_missing, blank=""), [str, float], expected)
         return normalize_ids(values.to_list())
 
 
@@ -141,6 +153,7 @@ def _read_field(
     records: Sequence[Mapping[str, Any]],
     path: str,
 ) -> list[Any]:
+    """Return one metadata field for all items: from a postponed column, a parsed column, or else the raw records."""
     if path in postponed:
         return postponed[path]().to_list()
     return columns[path].copies() if path in columns else _read_as_written(records, path).to_list()
@@ -149,7 +162,7 @@ def _read_field(
 def _read_as_written(records: Sequence[Mapping[str, Any]], path: str) -> Values:
     """Return a column from the records themselves. Only a batch of records is parsed at a time, to save memory."""
     remaining = iter(records)
-    batches = iter(lambda: list(islice(remaining, _RECORDS_AT_ONCE)), [])
+    batches = iter(lambda: list(islice(remaining, _RECORDS_AT_ONCE)), [])  # stops at the first empty batch
     return Values(flatten(Values(batch).at(path).to_list() for batch in batches))
 
 
@@ -164,7 +177,7 @@ def is_id_key(key: str, request: Request) -> bool:
 
 
 def as_json_scalar(value: Any) -> Any:
-    """Return an id of a type that JSON lacks as the string that a JSON or CSV file would have for it.
+    """Convert an id such as a Decimal, a UUID or bytes to the string that a JSON or CSV file would hold.
 
     Examples:
         >>> as_json_scalar(Decimal("7.00")), as_json_scalar(b"doc-1"), as_json_scalar(bytes([255, 1]))
@@ -172,22 +185,23 @@ def as_json_scalar(value: Any) -> Any:
     """
     if value is None or isinstance(value, str | int | float | list | dict):
         return value
-    if isinstance(value, Decimal) and value.is_finite() and value == int(value):
+    is_whole_decimal = isinstance(value, Decimal) and value.is_finite() and value == int(value)
+    if is_whole_decimal:
         return str(int(value))
     if not isinstance(value, bytes):
         return str(value)
     if (text := value.decode(errors="surrogateescape")).isprintable():
         return text
-    return str(UUID(bytes=value)) if len(value) == 16 else value.hex()
+    return str(UUID(bytes=value)) if len(value) == 16 else value.hex()  # a UUID has 16 bytes
 
 
 def first_filled_rows(values: Values) -> Array:
-    """Return the indexes of the first few rows that hold a value. A key that is not scored is judged by these."""
+    """Return the indexes of the first few rows that hold a value, as a sample for detecting what a column holds."""
     return np.flatnonzero(~values.is_missing())[:_SAMPLE_SIZE]
 
 
 def fill_missing(values: Values, may_be_missing: Array | None, blank: Any) -> Values:
-    """Replace each missing value with `blank`, but only in the rows that `may_be_missing` marks."""
+    """Replace each missing value with `blank`, but only in the rows where `may_be_missing` is true."""
     if may_be_missing is None or not values.has_missing:
         return values
     rows = zip(values.to_list(), may_be_missing.tolist())
@@ -195,7 +209,7 @@ def fill_missing(values: Values, may_be_missing: Array | None, blank: Any) -> Va
 
 
 class ItemKeys(NamedTuple):
-    """Names the keys that describe the items, and so are shared by all the annotations in a file."""
+    """Names the keys of the items' texts, tokens, documents and ids. All corpora in one file share these keys."""
 
     text: str | None
     tokens: str | None
@@ -203,6 +217,7 @@ class ItemKeys(NamedTuple):
     ids: list[str]  # in order of preference
 
     def __contains__(self, key: object) -> bool:
+        """Tell whether a key is one of these keys, and so cannot hold annotations."""
         return key in (self.text, self.tokens, self.document, *self.ids)
 
 
@@ -211,11 +226,13 @@ def choose_item_keys(table: RecordTable, request: Request) -> ItemKeys:
     taken = {each.field for each in request.wanted}
 
     def list_keys(option: str, names: Sequence[str], *kinds: type) -> list[str]:
+        """Return the key that the option names, or else the unused keys that have one of these names and kinds."""
         if named := request.named(option):
             return [table.check_key(named, option)]
         return [key for key in table.keys_among(names, *kinds) if key not in taken]
 
     def take_first(option: str, names: Sequence[str], *kinds: type) -> str | None:
+        """Return the best key for the option, and mark it as used."""
         key = next(iter(list_keys(option, names, *kinds)), None)
         taken.add(key)
         return key
@@ -231,11 +248,11 @@ def choose_item_keys(table: RecordTable, request: Request) -> ItemKeys:
 def read_items(table: RecordTable, keys: ItemKeys, request: Request, has_failed: Array | None = None) -> Corpus:
     """Return a corpus with the records' texts, tokens, ids and documents, but with no annotations yet.
 
-    `has_failed` marks the predictions that failed. Those records may lack any of these values.
+    `has_failed` is true for each record whose prediction failed. Such a record may lack its text, tokens and id.
     """
     texts = None
     if keys.text:
-        values = fill_missing(table.column(keys.text), has_failed, "")
+        values = fill_missing(table.column(keys.text), has_failed, blank="")
         table.require(keys.text, values, [str], "a string in every record")
         texts = values.to_list()
     id_key, ids = _choose_ids(table, keys.ids, request, has_failed)
@@ -252,9 +269,9 @@ def read_items(table: RecordTable, keys: ItemKeys, request: Request, has_failed:
 
 def _read_tokens(table: RecordTable, key: str, texts: list[str] | None, has_failed: Array | None) -> Any:
     """Return each record's tokens. In the file, a token is a string, a number, or a dict with its text or offsets."""
-    values = fill_missing(table.lists(key), has_failed, [])
+    values = fill_missing(table.lists(key), has_failed, blank=[])
     table.require(key, values, [list], "a list of tokens in every record")
-    if values.elements.kinds == {float}:
+    if values.elements.kinds == {float}:  # read the numbers as written, so that the token 1 does not become 1.0
         return [row or [] for row in table.column(key, as_written=True).to_list()]
     if values.elements.kinds != {dict}:
         return values.as_lists()
@@ -262,10 +279,11 @@ def _read_tokens(table: RecordTable, key: str, texts: list[str] | None, has_fail
     if token_texts.kinds or texts is None:
         return unflatten(token_texts.to_list(), values.lengths())
     # spaCy's Doc.to_json gives only the tokens' offsets.
-    return [[_cut_token(token, text) for token in row] for row, text in zip(values.to_list(), texts)]
+    return [[_text_at_offsets(token, text) for token in row] for row, text in zip(values.to_list(), texts)]
 
 
-def _cut_token(token: dict[str, Any] | None, text: str) -> Any:
+def _text_at_offsets(token: dict[str, Any] | None, text: str) -> Any:
+    """Return the text of a token such as {"start": 3, "end": 7}. Return any other token as it is."""
     if token and isinstance(token.get("start"), int) and isinstance(token.get("end"), int):
         return text[token["start"] : token["end"]]
     return token
@@ -274,17 +292,19 @@ def _cut_token(token: dict[str, Any] | None, text: str) -> Any:
 def _choose_ids(
     table: RecordTable, keys: list[str], request: Request, has_failed: Array | None
 ) -> tuple[str, Sequence[Any] | None]:
-    """Return the first of the keys whose values are unique, with those values, or ("", None) if there are no ids.
+    """Choose the key of the items' ids. Return the key and the ids, or ("", None) if there are no ids.
 
-    `custom_id` is tried first, and then the key that the references use. If no key is unique, the repeated values of
-    a key that is meant for ids are returned, so that joining can refuse them if the order is in doubt.
+    The first key whose values are unique is chosen. `custom_id` is tried first, and then the key that the references
+    use. If every key has repeated values, a key that is clearly meant for ids is still returned. The join with the
+    references can then report the repeated ids.
     """
     references = request.references()
     reference_key = request.origin_of_references().id_field
     repeated: list[tuple[str, Sequence[Any]]] = []
     for key in sorted(keys, key=lambda key: (plain_name(key) != CUSTOM_ID, key != reference_key)):
         ids = tuple(table.read_ids(key, has_failed))
-        if keys == [reference_key] and references is not None and ids == references.ids:
+        is_only_candidate = keys == [reference_key]
+        if is_only_candidate and references is not None and ids == references.ids:
             return key, references.ids  # so that the same ids are not held in memory twice
         if _are_unique(ids):
             return key, ids

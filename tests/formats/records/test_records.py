@@ -281,7 +281,7 @@ def test_both_parsers_read_alike(monkeypatch):
 
     rng, read_by_arrow = random.Random(0), 0
     for _ in range(500):
-        monkeypatch.setattr(json_lines, "_PART", rng.choice([64, 1 << 22]))
+        monkeypatch.setattr(json_lines, "_PART_BYTES", rng.choice([64, 1 << 22]))
         choices = {key: rng.choice(AWKWARD[key]) for key in rng.sample(list(AWKWARD), rng.randint(1, 4))}
         rows = [{key: rng.choice(values) for key, values in choices.items()} for _ in range(rng.randint(2, 4))]
         data = "\n".join(json.dumps(row, ensure_ascii=rng.random() < 0.5) for row in rows).encode()
@@ -362,6 +362,6 @@ def test_a_models_input_is_no_file_of_failures(strict):
 
 def test_records_is_refused_by_a_format_with_no_parts():
     sides = b"in O\nOslo B-LOC\n", b'{"a": [{"tags": ["O", "O"]}], "b": [{"tags": ["O", "B-LOC"]}]}'
-    with pytest.raises(InputError, match="no parts") as refusal:
+    with pytest.raises(InputError, match="only one table") as refusal:
         read_files(*sides, records="b")
     assert score(**read_files(*sides, **dict(refusal.value.settings[-1:])).sides)["overall_f1"] == 1
