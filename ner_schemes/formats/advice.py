@@ -23,7 +23,7 @@ Reader = Callable[[Request], list[Corpus]]
 class Trials(NamedTuple):
     """Holds the results of reading one file with each of several values of an option."""
 
-    side: str | None
+    corpus_name: str | None
     option: str
     with_entities: list[str]  # the values that gave some tag or span
     without_entities: list[str]  # the values that gave no error but no entities, as with unparsed LLM answers
@@ -35,7 +35,7 @@ class Trials(NamedTuple):
 
     def suggest(self, limit: int = MAX_SUGGESTIONS) -> list[Part]:
         """Return a sentence that suggests the working values, or [] if none works. Values with entities come first."""
-        suggestions = suggest_values(self.side, self.working, self.option, limit)
+        suggestions = suggest_values(self.corpus_name, self.working, self.option, limit)
         return [" Choose what to score with ", *suggestions, "."] if suggestions else []
 
     def explain_errors(self, values: Iterable[str]) -> list[Part]:
@@ -44,7 +44,7 @@ class Trials(NamedTuple):
         for value in values:
             error = self.errors[value]
             place = f"{error.place}: " if error.place else ""
-            setting = suggest_values(self.side, [value], self.option)
+            setting = suggest_values(self.corpus_name, [value], self.option)
             parts += [" With ", *setting, f", there is another problem: {place}", *error.args]
         return parts
 
@@ -84,17 +84,17 @@ def advise_among(request: Request, option: str, candidates: Sequence[str], read:
 
 
 def suggest_values(
-    side: str | None, values: Sequence[str], option: str = "tag_column", most: int = MAX_SUGGESTIONS
+    corpus_name: str | None, values: Sequence[str], option: str = "tag_column", most: int = MAX_SUGGESTIONS
 ) -> list[Part]:
     """Return the parts of a message that offer the first few values, as in "--tag-column a or --tag-column b".
 
-    `side` is "references" or "predictions" if the value is meant for that file only.
+    `corpus_name` is "references" or "predictions" if the value is meant for that file only.
     """
     parts: list[Part] = []
     for value in values[:most]:
-        if side is None:
+        if corpus_name is None:
             setting = Setting(option, value)
         else:
-            setting = Setting(option, (value, None) if side == REFERENCES else (None, value))
+            setting = Setting(option, (value, None) if corpus_name == REFERENCES else (None, value))
         parts += [" or ", setting]
     return parts[1:]  # without the first " or "

@@ -270,11 +270,11 @@ def refuse_records(name: str, request: Request) -> None:
     if not request.named("records"):
         return
     advice: list[Part] = ["Leave it out."]
-    side = request.wanted[0].side
+    corpus_name = request.wanted[0].side
     paths = request.options.records  # one for the references and one for the predictions
-    is_one_of_two_files = side is not None and len(request.wanted) == 1
+    is_one_of_two_files = corpus_name is not None and len(request.wanted) == 1
     if is_one_of_two_files and paths and all(paths):  # the option was given for both files
-        for_other_file = (None, paths[1]) if side == REFERENCES else (paths[0], None)
+        for_other_file = (None, paths[1]) if corpus_name == REFERENCES else (paths[0], None)
         advice = ["Leave it out or, if it is meant for the other file, use ", Setting("records", for_other_file), "."]
     raise InputError(
         "this file holds only one table, so ", Setting("records"), " has nothing to choose from. ", *advice, place=name

@@ -113,7 +113,9 @@ def read_sides(references: Source, predictions: Source | None, options: Mapping[
     """
     if predictions is not None:
         return read_against(references, [predictions], options)
-    reference_field, prediction_field = (reading_options(options).for_side("tag_column", side) for side in SIDES)
+    reference_field, prediction_field = (
+        reading_options(options).for_side("tag_column", corpus_name) for corpus_name in SIDES
+    )
     if reference_field is not None and reference_field == prediction_field:
         raise InputError(
             "Only one file was given, so it needs one column or key for the references and another for the "
@@ -124,9 +126,9 @@ def read_sides(references: Source, predictions: Source | None, options: Mapping[
     return _read(references, SIDES, options)
 
 
-def read_side(source: Source, side: str | None, options: Mapping[str, Any]) -> Corpus:
-    """Read one corpus. `side` is "references" or "predictions", or None if the file is neither."""
-    return _read(source, [side], options)[0]
+def read_side(source: Source, corpus_name: str | None, options: Mapping[str, Any]) -> Corpus:
+    """Read one corpus. `corpus_name` is "references" or "predictions", or None if the file is neither."""
+    return _read(source, [corpus_name], options)[0]
 
 
 def read_unless_corpus(source: Source | Corpus, options: Mapping[str, Any]) -> Corpus:
@@ -135,13 +137,13 @@ def read_unless_corpus(source: Source | Corpus, options: Mapping[str, Any]) -> C
     return source if isinstance(source, Corpus) else read_side(source, None, options)
 
 
-def open_side(source: Source, side: str, options: Mapping[str, Any]) -> InputFile:
+def open_side(source: Source, corpus_name: str, options: Mapping[str, Any]) -> InputFile:
     """Return the InputFile for the references or the predictions, with the encoding that the user gave for it.
 
     A caller that examines the file before reading it must pass on this InputFile, because standard input can be read
     only once.
     """
-    return as_input_file(source, reading_options(only(["encoding"], options)).for_side("encoding", side))
+    return as_input_file(source, reading_options(only(["encoding"], options)).for_side("encoding", corpus_name))
 
 
 def number_repeated_names(names: Sequence[str]) -> list[str]:
@@ -215,12 +217,12 @@ def _read_in_parallel(references: Source, systems: Sequence[Source], options: Ma
     return corpora
 
 
-def _wait_for_pipe(source: Source, side: str, options: Mapping[str, Any]) -> Source:
+def _wait_for_pipe(source: Source, corpus_name: str, options: Mapping[str, Any]) -> Source:
     """If the source is a pipe or standard input, read it to its end now. Return any other source as it is.
 
     This must happen in the calling thread, because Ctrl-C cannot interrupt a worker thread that waits for input.
     """
-    file = open_side(source, side, options)
+    file = open_side(source, corpus_name, options)
     is_pipe = file.path is not None and (file.path.is_fifo() or file.path.is_char_device())
     if file.path is None or is_pipe:
         _ = file.data  # reads the bytes and caches them
@@ -236,27 +238,31 @@ def _is_large(source: Source) -> bool:
 @explain_memory_errors()
 def _read(
     source: Source,
-    sides: Sequence[str | None],
+    corpus_names: Sequence[str | None],
     options: Mapping[str, Any],
     references: Callable[[], Corpus | None] = lambda: None,
 ) -> list[Corpus]:
-    """Read one file, and return a corpus for each of `sides`. Every annotation file is read through this function."""
+    """Read one file, and return a corpus for each name. Every annotation file is read through this function."""
     parsed_options = reading_options(options)
-    file = as_input_file(source, parsed_options.for_side("encoding", sides[0]))
-    input_format = format_of(file, parsed_options.for_side("input_format", sides[0]))
+    file = as_input_file(source, parsed_options.for_side("encoding", corpus_names[0]))
+    input_format = format_of(file, parsed_options.for_side("input_format", corpus_names[0]))
     request = Request(
-        [Wanted(side, parsed_options.for_side("tag_column", side)) for side in sides], parsed_options, references
+        [Wanted(corpus_name, parsed_options.for_side("tag_column", corpus_name)) for corpus_name in corpus_names],
+        parsed_options,
+        references,
     )
     if not input_format.takes_records:
         refuse_records(file.name, request)
     corpora = input_format.read(file, request)
-    if len(corpora) < len(sides):
+    if len(corpora) < len(corpus_names):
         raise InputError(
             f"{file.name} holds only one set of annotations. Name two files: the references and then the predictions."
         )
     if request.named("id_column"):
         corpora = [corpus.with_origin(is_id_named=True) for corpus in corpora]
-    return [with_reading_options(corpus, side, parsed_options) for corpus, side in zip(corpora, sides)]
+    return [
+        with_reading_options(corpus, corpus_name, parsed_options) for corpus, corpus_name in zip(corpora, corpus_names)
+    ]
 
 
 def send_warnings_to(notify: Callable[[str], None] | None) -> AbstractContextManager[None]:

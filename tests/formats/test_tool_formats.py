@@ -286,7 +286,7 @@ def test_gliner_ends_are_not_moved_twice():
     references = json.dumps([{"tokenized_text": TEXT.split(), "ner": [[0, 1, "PER"]]}]).encode()
     corpus = read_file(references, ends="inclusive")
     assert score(references=corpus, predictions=[[(0, 1, "PER")]], ends="inclusive")["overall_f1"] == 1
-    with pytest.raises(InputError, match="are always inclusive"):
+    with pytest.raises(InputError, match="are inclusive"):
         read_file(references, ends="exclusive")
 
 

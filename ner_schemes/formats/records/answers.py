@@ -33,9 +33,9 @@ def default_to_response_key(table: RecordTable, request: Request) -> Request:
     The output file of an LLM's batch API then needs no `tag_column`. The choice is clear if exactly one column holds
     responses, and no other column could hold annotations. Otherwise the request is returned unchanged.
     """
-    wanted = request.wanted[0]
-    may_be_only_predictions = len(request.wanted) == 1 and wanted.side != REFERENCES
-    if wanted.field or not may_be_only_predictions:
+    requested = request.wanted[0]
+    may_be_only_predictions = len(request.wanted) == 1 and requested.side != REFERENCES
+    if requested.field or not may_be_only_predictions:
         return request
     columns = table.values.children
     response_keys = [
@@ -46,24 +46,24 @@ def default_to_response_key(table: RecordTable, request: Request) -> Request:
     for key in columns.keys() - response_keys:
         if is_annotation_key(key) or detect_form(columns[key], request.options, is_expected=False) in (TAGS, SPANS):
             return request
-    return request._replace(wanted=(wanted._replace(field=response_keys[0]),))
+    return request._replace(wanted=(requested._replace(field=response_keys[0]),))
 
 
-def find_answers(key: str, wanted: Wanted, table: RecordTable, request: Request) -> Sequence[str | None] | None:
+def find_answers(key: str, requested: Wanted, table: RecordTable, request: Request) -> Sequence[str | None] | None:
     """Return the raw answers that a key holds, or None if it holds something else.
 
     The key must be given as `tag_column`, or have a name such as "pred". Its values must be API responses or strings.
     Strings that are only saved lists of tags or offsets, such as "['O', 'B-LOC']", are not answers.
     """
-    is_chosen_explicitly = bool(wanted.field) or side_named(key) == PREDICTIONS
-    if wanted.side == REFERENCES or not is_chosen_explicitly:
+    is_chosen_explicitly = bool(requested.field) or side_named(key) == PREDICTIONS
+    if requested.side == REFERENCES or not is_chosen_explicitly:
         return None
     column = table.column(key)
     if _holds_responses(column):
         # An empty list is a response with no content. It does not say that there are no entities.
         responses = ["" if value == [] else value for value in table.column(key, as_written=True).to_list()]
         return _mark_failed_responses(convert_to_strings(responses), key, table.records)
-    if str not in column.kinds or not _holds_raw_strings(key, wanted, table, request):
+    if str not in column.kinds or not _holds_raw_strings(key, requested, table, request):
         return None
     answers = convert_to_strings(column.to_list())
     # The string may be one part of a response, as in choices.0.text, or each record may itself be a response.
@@ -72,7 +72,7 @@ def find_answers(key: str, wanted: Wanted, table: RecordTable, request: Request)
     return _mark_failed_responses(answers, key, table.records) if is_in_response else answers
 
 
-def _holds_raw_strings(key: str, wanted: Wanted, table: RecordTable, request: Request) -> bool:
+def _holds_raw_strings(key: str, requested: Wanted, table: RecordTable, request: Request) -> bool:
     """Tell whether a column with strings holds a model's answers, and not a tool's lists that were saved as strings."""
     lists = table.lists(key)
     holds_tags_or_offsets = _holds_tags_or_offsets(key, lists, request)
@@ -85,7 +85,7 @@ def _holds_raw_strings(key: str, wanted: Wanted, table: RecordTable, request: Re
         # spans has better errors for both, so they count as answers only if some answer gives an entity.
         return any(entities.texts for entities in entities_by_answer)
     # A dict such as {"Oslo": "LOC"} can be read only later, when its text is known.
-    if wanted.field or any("{" in answer for answer in answers):
+    if requested.field or any("{" in answer for answer in answers):
         return True
     return any(not entities.is_unparsed[0] for entities in entities_by_answer)
 

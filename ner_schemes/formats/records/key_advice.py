@@ -29,9 +29,9 @@ class KeyAdvisor:
         self._request = request
         self._read = read
 
-    def advise_among(self, side: str | None, keys: list[str]) -> list[Part]:
+    def advise_among(self, corpus_name: str | None, keys: list[str]) -> list[Part]:
         """Try each key as `tag_column`. Return advice that suggests the working keys and says why the others fail."""
-        trials = self._try_keys(side, keys)
+        trials = self._try_keys(corpus_name, keys)
         return trials.suggest(limit=len(keys)) + trials.explain_errors(trials.errors)
 
     def explain_one_file(self, keys: Sequence[str]) -> InputError:
@@ -46,11 +46,11 @@ class KeyAdvisor:
         ).with_entities[:1]
         return ask_for_two_keys(list(self._table.values.children), suggested_keys)
 
-    def explain_no_annotations(self, side: str | None, keys: Sequence[str]) -> InputError:
+    def explain_no_annotations(self, corpus_name: str | None, keys: Sequence[str]) -> InputError:
         """Return the error for records in which none of `keys` clearly holds tags or spans."""
         children = self._table.values.children
         problem = f"none of the keys {quoted(list(children))} clearly holds tags or spans."
-        trials = self._try_keys(side, self._list_candidates(keys))
+        trials = self._try_keys(corpus_name, self._list_candidates(keys))
         if trials.working:
             return InputError(problem, *trials.suggest())
 
@@ -60,7 +60,7 @@ class KeyAdvisor:
         advice: list[Part] = []
         if span_candidates := [key for key, error in trials.errors.items() if self._needs_span_keys(key, error)]:
             key = span_candidates[0]
-            advice = [f" If {quoted(key)} holds spans, use ", *suggest_values(side, [key])]
+            advice = [f" If {quoted(key)} holds spans, use ", *suggest_values(corpus_name, [key])]
             advice += [", and name the keys of their start, end, type or text with ", Setting("span_keys"), "."]
         elif sum(children[key].kinds == {float} for key in keys) > 1:  # two numbers may be a start and an end
             advice = [" If each record is one entity, name its start, end and type with ", Setting("span_keys"), "."]
@@ -77,9 +77,11 @@ class KeyAdvisor:
         asks_for_span_keys = any(setting.name == "span_keys" for setting in error.settings)
         return asks_for_span_keys and len(self._table.lists(key).elements.keys) != 1
 
-    def _try_keys(self, side: str | None, keys: Sequence[str]) -> Trials:
+    def _try_keys(self, corpus_name: str | None, keys: Sequence[str]) -> Trials:
         """Read the records once with each key as `tag_column`. A key that is an empty string is skipped."""
-        return try_values(self._request._replace(wanted=[Wanted(side)]), "tag_column", filter(None, keys), self._read)
+        return try_values(
+            self._request._replace(wanted=[Wanted(corpus_name)]), "tag_column", filter(None, keys), self._read
+        )
 
     def _detect_form(self, path: str) -> str | None:
         """Return what a key holds (TAGS, SPANS, EMPTY, UNCLEAR or None), judged as if the user had named it."""

@@ -122,7 +122,7 @@ def find_annotations(key: str, values: Values, options: Options) -> Iterator[tup
 
 
 def choose_keys(
-    wanted: Sequence[Wanted],
+    requested_corpora: Sequence[Wanted],
     forms: Forms,
     are_same: Callable[[str, str], bool],
     advise: Callable[[str | None, list[str]], list[Part]] | None = None,
@@ -130,7 +130,7 @@ def choose_keys(
     """Choose the keys to read for each requested corpus.
 
     Args:
-        wanted: One corpus, or the references and the predictions of a file that holds both.
+        requested_corpora: One corpus, or the references and the predictions of a file that holds both.
         forms: The form of each key that may be chosen.
         are_same: Says whether two keys hold the same annotations, so that either can be read.
         advise: Returns the advice for a corpus that could be under several keys. By default, each key is offered.
@@ -139,34 +139,38 @@ def choose_keys(
         A list for each corpus. It has one key, or a key of tags and then a key of spans, which the caller must
         compare. It is empty if no key holds annotations.
     """
-    if needs_two_keys(wanted, forms):
+    if needs_two_keys(requested_corpora, forms):
         raise ask_for_two_keys(list(forms), suggested_keys=_keys_with_annotations(forms, forms)[:2])
-    preferred = [[each.field] if each.field else _keys_named_after(each.side, forms) for each in wanted]
+    preferred = [[each.field] if each.field else _keys_named_after(each.side, forms) for each in requested_corpora]
     chosen = []
-    for index, (side, field) in enumerate(wanted):
-        if field:
-            chosen.append([field])
+    for index, (corpus_name, named_key) in enumerate(requested_corpora):
+        if named_key:
+            chosen.append([named_key])
             continue
         # A key that the user named, or that the other corpus prefers, is not available for this corpus.
-        taken = {each.field for each in wanted}.union(*preferred[:index], *preferred[index + 1 :])
+        taken = {each.field for each in requested_corpora}.union(*preferred[:index], *preferred[index + 1 :])
         free = {key: form for key, form in forms.items() if key not in taken}
         candidates = [key for key in preferred[index] if key in free]
         if not candidates:
-            candidates = _list_fallback_keys(side, free, may_use_other_corpus=len(wanted) == 1)
+            candidates = _list_fallback_keys(corpus_name, free, may_use_other_corpus=len(requested_corpora) == 1)
         keys = _drop_identical_keys(candidates, forms, are_same)
         if len(keys) > 1 and not _are_tags_and_spans(keys, forms):
-            advice = advise(side, keys) if advise else [" Name one with ", *suggest_values(side, keys), "."]
+            advice = (
+                advise(corpus_name, keys) if advise else [" Name one with ", *suggest_values(corpus_name, keys), "."]
+            )
             raise InputError(f"the keys {quoted(keys)} may each hold the entities.", *advice)
         chosen.append(sorted(keys, key=lambda key: forms[key] != TAGS))  # the key of the tags comes first
     return chosen
 
 
-def needs_two_keys(wanted: Sequence[Wanted], forms: Forms) -> bool:
+def needs_two_keys(requested_corpora: Sequence[Wanted], forms: Forms) -> bool:
     """Return whether the user must name the keys of the references and the predictions in a file that holds both.
 
     That is so if neither `tag_column` nor a name such as "gold" or "pred" identifies either key.
     """
-    return len(wanted) > 1 and not any(each.field or _keys_named_after(each.side, forms) for each in wanted)
+    return len(requested_corpora) > 1 and not any(
+        each.field or _keys_named_after(each.side, forms) for each in requested_corpora
+    )
 
 
 def ask_for_two_keys(all_keys: Sequence[str], suggested_keys: Sequence[str]) -> InputError:
@@ -178,26 +182,26 @@ def ask_for_two_keys(all_keys: Sequence[str], suggested_keys: Sequence[str]) -> 
     return InputError(problem, advice, Setting("tag_column", tuple(suggested_keys)), ".")
 
 
-def _keys_named_after(side: str | None, forms: Forms) -> list[str]:
+def _keys_named_after(corpus_name: str | None, forms: Forms) -> list[str]:
     """Return the keys with a name such as "gold" for the references, or "pred" for the predictions.
 
     A key such as "pred" is returned even if it holds no valid annotations. Otherwise another key would be chosen, and
     that key could be a copy of the references, which would score as perfect.
     """
-    keys = [key for key in forms if side is not None and side_named(key) == side]
+    keys = [key for key in forms if corpus_name is not None and side_named(key) == corpus_name]
     if promising := _most_promising(keys, forms):
         return promising
-    return keys if side == PREDICTIONS else []
+    return keys if corpus_name == PREDICTIONS else []
 
 
-def _list_fallback_keys(side: str | None, forms: Forms, may_use_other_corpus: bool) -> list[str]:
+def _list_fallback_keys(corpus_name: str | None, forms: Forms, may_use_other_corpus: bool) -> list[str]:
     """Return the candidate keys for a corpus when no key has a name such as "gold" or "pred" for it.
 
     A general name such as "ner_tags" comes first, and then any key that holds tags or spans. The last choice is a key
     that is named after the other corpus, as when a file with only the key "gold" is scored as predictions.
     """
     # If the corpus is neither the references nor the predictions, "gold" and "pred" count as general names too.
-    general_keys = [key for key in forms if is_annotation_key(key) and not (side and side_named(key))]
+    general_keys = [key for key in forms if is_annotation_key(key) and not (corpus_name and side_named(key))]
     if with_annotations := _keys_with_annotations(general_keys, forms):
         return with_annotations
     undocumented_keys = [key for key in _keys_with_annotations(forms, forms) if not is_annotation_key(key)]

@@ -102,25 +102,28 @@ class _ExportReader:
         forms = {key: form for key, form in data_forms.items() if form in (TAGS, SPANS)} | dict.fromkeys(
             region_keys, SPANS
         )
-        without_authors = [Wanted(side, (field or "").partition(":")[0] or None) for side, field in request.wanted]
+        without_authors = [
+            Wanted(corpus_name, (named_key or "").partition(":")[0] or None)
+            for corpus_name, named_key in request.wanted
+        ]
         is_one_key_for_two_corpora = len(request.wanted) > 1 and len(forms) == 1
-        if is_one_key_for_two_corpora and not any(wanted.field for wanted in without_authors):
+        if is_one_key_for_two_corpora and not any(requested.field for requested in without_authors):
             _ask_for_two_annotators(self._tasks, region_keys[0])
 
         corpora = []
         keys_by_corpus = choose_keys(without_authors, forms, are_same=lambda *_: False)
-        for wanted, chosen in zip(request.wanted, keys_by_corpus):
+        for requested, chosen in zip(request.wanted, keys_by_corpus):
             key = chosen[-1] if chosen else ""  # if there are both tags and spans, the key of the spans is last
             if key in region_keys:
                 corpora.append(
-                    self._read_regions(wanted, key, [other for other in (*region_keys, *data_forms) if other != key])
+                    self._read_regions(requested, key, [other for other in (*region_keys, *data_forms) if other != key])
                 )
             elif key.partition(".")[0] in data_columns:
-                [corpus] = read_by_keys(self._data, request._replace(wanted=[Wanted(wanted.side, key)]))
+                [corpus] = read_by_keys(self._data, request._replace(wanted=[Wanted(requested.side, key)]))
                 corpora.append(corpus.replaced(ids=self._items.ids))
             else:
-                choices = suggest_values(wanted.side, list(forms))
-                raise InputError(f"no task has the key {quoted(key or wanted.side)}. Use ", *choices, ".")
+                choices = suggest_values(requested.side, list(forms))
+                raise InputError(f"no task has the key {quoted(key or requested.side)}. Use ", *choices, ".")
         return corpora
 
     def _read_items(self) -> Corpus:
@@ -134,14 +137,14 @@ class _ExportReader:
             items = items.replaced(texts=None)
         return items
 
-    def _read_regions(self, wanted: Wanted, key: str, other_keys: list[str]) -> Corpus:
+    def _read_regions(self, requested: Wanted, key: str, other_keys: list[str]) -> Corpus:
         """Make a corpus of the regions under one key. `other_keys` are the export's other keys with annotations."""
-        _, colon, author = (wanted.field or "").partition(":")
-        if key == PREDICTIONS and not wanted.field:
+        _, colon, author = (requested.field or "").partition(":")
+        if key == PREDICTIONS and not requested.field:
             self._refuse_second_annotator()
-        spans = self._read_spans(key, author if colon else None, wanted.side)
+        spans = self._read_spans(key, author if colon else None, requested.side)
         # Unless the choice is certain, the key may be a copy of the references, and another key the real predictions.
-        is_choice_certain = bool(wanted.field) or key == PREDICTIONS or wanted.side == REFERENCES
+        is_choice_certain = bool(requested.field) or key == PREDICTIONS or requested.side == REFERENCES
         items = self._items.with_origin(
             field=key + colon + author,
             units=(CHARACTER, UTF16),
@@ -153,13 +156,13 @@ class _ExportReader:
         items = items.with_status(Status.UNANSWERED if key == PREDICTIONS else Status.SKIPPED, has_no_annotation)
         return corpus_of(items, [row or [] for row in spans])
 
-    def _read_spans(self, key: str, author: str | None, side: str | None) -> list[Spans | None]:
+    def _read_spans(self, key: str, author: str | None, corpus_name: str | None) -> list[Spans | None]:
         """Return the spans of each task, or None for a task that has no annotation by the author.
 
         With no author, all of a task's annotations must agree, unless one is marked as the ground truth.
         """
         authors = _list_authors(self._tasks, key)
-        choices = suggest_values(side, [f"{key}:{name}" for name in authors], most=len(authors))
+        choices = suggest_values(corpus_name, [f"{key}:{name}" for name in authors], most=len(authors))
         if author is not None and author not in authors:
             problem = f"the file has no {key} by {quoted(author)}. Their authors are {quoted(authors)}. Use "
             raise InputError(problem, *choices, ".")
@@ -172,7 +175,7 @@ class _ExportReader:
                     "the export has only the predictions' ids, and not their spans. Export the tasks again with "
                     "the full predictions. To score the human annotations instead, use "
                 )
-                raise InputError(problem, *suggest_values(side, ["annotations"]), ".", sentence=task.row)
+                raise InputError(problem, *suggest_values(corpus_name, ["annotations"]), ".", sentence=task.row)
             versions = [_convert_regions(annotation, self._text_name, task.row) for annotation in annotations]
             if len(versions) > 1 and len(set(map(_comparison_key, versions))) > 1:
                 if len({annotation.author for annotation in annotations}) == 1:

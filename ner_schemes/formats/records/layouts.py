@@ -90,9 +90,9 @@ def _read_gliner(table: RecordTable, request: Request) -> list[Corpus]:
     if _GLINER_TOKENS in table.values.children:
         inner_request = inner_request.with_default("token_column", _GLINER_TOKENS)
     corpora = read_by_keys(RecordTable.of(records, table.items), inner_request)
-    for index, (corpus, wanted) in enumerate(zip(corpora, request.wanted)):
+    for index, (corpus, requested) in enumerate(zip(corpora, request.wanted)):
         if corpus.origin and corpus.origin.field in entity_keys:
-            corpora[index] = _finalize_token_offsets(corpus, request.options.for_side("ends", wanted.side))
+            corpora[index] = _finalize_token_offsets(corpus, request.options.for_side("ends", requested.side))
     return corpora
 
 
@@ -125,7 +125,7 @@ def _finalize_token_offsets(corpus: Corpus, ends: str | None) -> Corpus:
     The records are dropped. If `filter` wrote them back with exclusive ends, they would be misread next time.
     """
     if ends == EXCLUSIVE:
-        raise InputError("GLiNER's end offsets are always inclusive. Leave out ", Setting("ends"), " for this file.")
+        raise InputError("GLiNER's end offsets are inclusive. Leave out ", Setting("ends"), " for this file.")
     assert corpus.spans is not None
     spans = dataclasses.replace(corpus.spans, options=None)
     return corpus.with_origin(units=(TOKEN,)).replaced(annotations=spans, records=None)

@@ -55,8 +55,8 @@ def corpus_of_table(
     See Also:
         `read_file` reads a file, and `Corpus` takes plain lists.
     """
-    wanted = Wanted(one_of("side", side, SIDES) if side else None, tag_column)
-    return read_table(table, Request([wanted], reading_options(options)))
+    requested = Wanted(one_of("side", side, SIDES) if side else None, tag_column)
+    return read_table(table, Request([requested], reading_options(options)))
 
 
 def read_table(table: Any, request: Request) -> Corpus:

@@ -66,16 +66,22 @@ def _choose_layers(
     """
     are_all_named = all(each.field for each in request.wanted)
     layers = []
-    for side, name in request.wanted if are_all_named else request.wanted[:1]:
-        is_unknown = bool(name) and name not in (*groups, entities_name)
+    for corpus_name, layer_name in request.wanted if are_all_named else request.wanted[:1]:
+        is_unknown = bool(layer_name) and layer_name not in (*groups, entities_name)
         has_only_groups = bool(groups) and not has_entities
-        if is_unknown or (has_only_groups and not name):
-            problem = f"there is no span group {quoted(name)}." if name else "there are span groups but no entities."
+        if is_unknown or (has_only_groups and not layer_name):
+            problem = (
+                f"there is no span group {quoted(layer_name)}."
+                if layer_name
+                else "there are span groups but no entities."
+            )
             names = [*filter(None, groups), entities_name]
-            raise InputError(problem, *advise_among(request._replace(wanted=[Wanted(side)]), "tag_column", names, read))
+            raise InputError(
+                problem, *advise_among(request._replace(wanted=[Wanted(corpus_name)]), "tag_column", names, read)
+            )
         # Unless the choice is certain, the entities may be a copy of the references, and a span group the predictions.
-        is_certain = bool(name) or side == REFERENCES
-        layers.append(_Layer(name or entities_name, () if is_certain else tuple(groups)))
+        is_certain = bool(layer_name) or corpus_name == REFERENCES
+        layers.append(_Layer(layer_name or entities_name, () if is_certain else tuple(groups)))
     return layers
 
 
@@ -94,11 +100,11 @@ def _read_doc_bin(file: InputFile, request: Request) -> list[Corpus]:
         for doc in docs:
             doc.spans.clear()  # otherwise a Doc with span groups and no entities would be refused as ambiguous
         corpora = []
-        for layer, rows, wanted in zip(layers, annotations, request.wanted):
+        for layer, rows, requested in zip(layers, annotations, request.wanted):
             origin = Origin(
                 file.name, SPACY.name, counted="record", field=layer.name, conflicting_fields=layer.other_groups
             )
-            corpora.append(corpus_of(Items(origin, lines=np.arange(len(docs)) + 1), rows, wanted.side or layer.name))
+            corpora.append(corpus_of(Items(origin, lines=np.arange(len(docs)) + 1), rows, requested.side or layer.name))
     except InputError as error:
         raise error.moved(place=error.place or file.name) from None
     return corpora

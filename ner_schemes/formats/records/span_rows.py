@@ -33,7 +33,7 @@ _TAG_OF_A_TOKEN = re.compile(r"[BI][-_].+|.+-[BI]|O|(LABEL_|-)?\d+")
 
 def are_span_rows(records: Values, request: Request) -> bool:
     """Tell whether each record is one entity. A table of tokens may have offsets too, but its types are tags."""
-    for type_key in filter(None, (wanted.field for wanted in request.wanted)):
+    for type_key in filter(None, (requested.field for requested in request.wanted)):
         # In a table of entities, `tag_column` can only name a column with one type in each row.
         if type_key not in records.children or _holds_lists(records.children[type_key]):
             return False
@@ -135,19 +135,19 @@ def _choose_text_key(table: RecordTable, request: Request) -> str | None:
     return request.named("text_column") or next(iter(keys), None)
 
 
-def _check_type_key(keys: Collection[str], layouts: tuple[SpanKeys, ...], wanted: Wanted) -> None:
+def _check_type_key(keys: Collection[str], layouts: tuple[SpanKeys, ...], requested: Wanted) -> None:
     """Raise an error if it is unclear which key holds the entity types.
 
     For example, in a table of predictions with the keys "label" and "pred", "label" may hold the reference types.
     """
-    if wanted.field or wanted.side is None:
+    if requested.field or requested.side is None:
         return
     type_keys = keys_of(layouts, "type")
-    candidates = [key for key in keys if side_named(key) == wanted.side and key not in type_keys]
+    candidates = [key for key in keys if side_named(key) == requested.side and key not in type_keys]
     if candidates:
         candidates += [key for key in keys if key in type_keys or plain_name(key) in type_keys]
         problem = f"the keys {quoted(candidates)} may each hold the types. Name the right one with "
-        raise InputError(problem, *suggest_values(wanted.side, candidates), ".")
+        raise InputError(problem, *suggest_values(requested.side, candidates), ".")
 
 
 def _rename_and_convert(table: RecordTable, request: Request) -> Values:

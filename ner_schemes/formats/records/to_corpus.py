@@ -73,83 +73,92 @@ class _RecordReader:
 
     def read(self) -> list[Corpus]:
         """Return each requested corpus, or raise an error that says how to find its annotations."""
-        table, wanted = self._table, self._request.wanted
-        if wanted[0].field == NO_ANNOTATIONS:
+        table, requested_corpora = self._table, self._request.wanted
+        if requested_corpora[0].field == NO_ANNOTATIONS:
             return [corpus_of(self._read_items(), [[]] * len(table.values))]
         keys_by_corpus = self._choose_keys()
         unused_keys = tuple(key for key in self._other_keys if not any(key in keys for keys in keys_by_corpus))
-        are_predictions_missing = keys_by_corpus == [[]] and wanted[0].side == PREDICTIONS
+        are_predictions_missing = keys_by_corpus == [[]] and requested_corpora[0].side == PREDICTIONS
         if are_predictions_missing and self._have_all_failed():
             has_failed = np.ones(len(table.values), bool)
             items = self._read_items(has_failed).with_status(Status.UNANSWERED, has_failed)
             return [corpus_of(items, read_spans([()] * len(items), _ERROR_KEY))]
-        for each, keys in zip(wanted, keys_by_corpus):
+        for each, keys in zip(requested_corpora, keys_by_corpus):
             if not keys:
                 raise self._advisor.explain_no_annotations(each.side, unused_keys)
         first_key = keys_by_corpus[0][0]  # of the first corpus
-        items = self._read_items(has_failed=self._find_failed(first_key, wanted[0].side))
-        return [self._read_corpus(items, each, keys, unused_keys) for each, keys in zip(wanted, keys_by_corpus)]
+        items = self._read_items(has_failed=self._find_failed(first_key, requested_corpora[0].side))
+        return [
+            self._read_corpus(items, each, keys, unused_keys) for each, keys in zip(requested_corpora, keys_by_corpus)
+        ]
 
     def _choose_keys(self) -> list[list[str]]:
         """Return a list of keys for each requested corpus: one key, a key of tags and a key of spans, or no key."""
-        wanted = self._request.wanted
-        named_keys = [self._table.check_key(each.field, "tag_column") for each in wanted if each.field]
-        if len(named_keys) == len(wanted):
+        requested_corpora = self._request.wanted
+        named_keys = [self._table.check_key(each.field, "tag_column") for each in requested_corpora if each.field]
+        if len(named_keys) == len(requested_corpora):
             return [[key] for key in named_keys]
         candidates = [key for key in self._other_keys if plain_name(key) not in OTHER_LAYER_NAMES]
         forms = {key: self._detect_form(key, is_annotation_key(key)) for key in candidates}
-        if needs_two_keys(wanted, forms):
+        if needs_two_keys(requested_corpora, forms):
             raise self._advisor.explain_one_file(candidates)
-        return choose_keys(wanted, forms, partial(self._are_same, side=wanted[0].side), self._advisor.advise_among)
+        return choose_keys(
+            requested_corpora,
+            forms,
+            partial(self._are_same, corpus_name=requested_corpora[0].side),
+            self._advisor.advise_among,
+        )
 
     def _read_items(self, has_failed: Array | None = None) -> Corpus:
         return read_items(self._table, self._item_keys, self._request, has_failed)
 
-    def _read_corpus(self, items: Corpus, wanted: Wanted, keys: list[str], unused_keys: tuple[str, ...]) -> Corpus:
+    def _read_corpus(self, items: Corpus, requested: Wanted, keys: list[str], unused_keys: tuple[str, ...]) -> Corpus:
         """Add the annotations to the items. `keys` has one key, or a key of tags and then a key of spans."""
         table = self._table
         key = keys[0]
-        side = wanted.side
-        raw_answers = find_answers(key, wanted, table, self._request)
+        corpus_name = requested.side
+        raw_answers = find_answers(key, requested, table, self._request)
         if raw_answers:
             # Start with no entities. `annotate_from_column` adds them below, once the texts are known.
             annotations: list[CodedRows | SpanTable] = [read_spans([()] * len(raw_answers), key)]
         else:
-            annotations = [self._read_annotations(each, side) for each in keys]
+            annotations = [self._read_annotations(each, corpus_name) for each in keys]
         spans = annotations[-1] if isinstance(annotations[-1], SpanTable) else None
 
         decisions = self._read_prodigy_decisions()
         if decisions is not None:  # Prodigy leaves out an empty list of spans, so a missing key is not a failure
             items = items.with_status(Status.REJECTED, _are_rejections(decisions))
-        elif side != REFERENCES and table.column(key).has_missing:
+        elif corpus_name != REFERENCES and table.column(key).has_missing:
             items = items.with_status(Status.UNANSWERED, table.column(key).is_missing())
         units = () if spans is None else self._list_units(keys[-1], has_prodigy_decisions=decisions is not None)
-        items = self._note_unused_keys(items.with_origin(field=key, units=units), wanted, keys, unused_keys)
+        items = self._note_unused_keys(items.with_origin(field=key, units=units), requested, keys, unused_keys)
         items = items.replaced(meta=table.other_fields({*keys, self._item_keys.text, self._item_keys.tokens}))
 
         corpus = corpus_of(items, annotations[0], tokens=self._tokens_by_key.get(key) if items.tokens is None else None)
         if raw_answers:
             return annotate_from_column(table.column(key), corpus, raw_answers)
         if spans is not None and len(keys) > 1:
-            return self._keep_tags_or_spans(corpus, spans, keys, side)
+            return self._keep_tags_or_spans(corpus, spans, keys, corpus_name)
         return corpus
 
-    def _note_unused_keys(self, items: Corpus, wanted: Wanted, keys: list[str], unused: tuple[str, ...]) -> Corpus:
+    def _note_unused_keys(self, items: Corpus, requested: Wanted, keys: list[str], unused: tuple[str, ...]) -> Corpus:
         """Record which unused keys might hold the real predictions.
 
         Predictions are often saved next to a copy of the references. If the chosen key turns out to be such a copy,
         the alignment with the references raises an error that suggests the unused keys.
         """
-        if wanted.side == REFERENCES:
+        if requested.side == REFERENCES:
             return items.with_origin(other_fields=unused, conflicting_fields=())
-        if wanted.field or side_named(keys[0]) == PREDICTIONS:
+        if requested.field or side_named(keys[0]) == PREDICTIONS:
             return items.with_origin(other_fields=(), conflicting_fields=())
         return items.with_origin(
             other_fields=self._list_possible_predictions(unused, items),
-            conflicting_fields=self._list_other_annotations(keys, unused, wanted.side),
+            conflicting_fields=self._list_other_annotations(keys, unused, requested.side),
         )
 
-    def _keep_tags_or_spans(self, with_tags: Corpus, spans: SpanTable, keys: list[str], side: str | None) -> Corpus:
+    def _keep_tags_or_spans(
+        self, with_tags: Corpus, spans: SpanTable, keys: list[str], corpus_name: str | None
+    ) -> Corpus:
         """Check that the tags and the spans hold the same entities, and keep one of them.
 
         The tags are kept, unless they are label ids without names, or the spans have more fields, such as scores.
@@ -165,7 +174,7 @@ class _RecordReader:
         unit = find_unit_matching_tags(tags, spans, with_tags, options)
         if unit is None:
             problem = f"{quoted(tag_key)} and {quoted(span_key)} hold different entities. Name the one to score with "
-            raise InputError(problem, *suggest_values(side, keys), ".")
+            raise InputError(problem, *suggest_values(corpus_name, keys), ".")
         span_fields = set(spans.written.keys) if spans.written else set()
         has_extra_fields = not span_fields <= {*POSITION_AND_TYPE_KEYS, *TEXT_KEYS}
         if has_extra_fields:
@@ -180,11 +189,11 @@ class _RecordReader:
         records = self._table.records
         return all(record.get(_ERROR_KEY) or all(value is None for value in record.values()) for record in records)
 
-    def _find_failed(self, key: str, side: str | None) -> Array | None:
+    def _find_failed(self, key: str, corpus_name: str | None) -> Array | None:
         """Return a boolean for each record: whether its prediction is missing. Return None if these are not
         predictions.
         """
-        are_predictions = (side or side_named(key)) == PREDICTIONS
+        are_predictions = (corpus_name or side_named(key)) == PREDICTIONS
         return self._table.column(key).is_missing() if are_predictions else None
 
     def _detect_form(self, key: str, is_expected: bool) -> str | None:
@@ -194,9 +203,9 @@ class _RecordReader:
             values = self._table.lists(key)
         return detect_form(values, self._request.options, is_expected)
 
-    def _read_annotations(self, key: str, side: str | None) -> CodedRows | SpanTable:
+    def _read_annotations(self, key: str, corpus_name: str | None) -> CodedRows | SpanTable:
         """Read a key as tags or as spans, whichever it holds."""
-        options = SpanOptions.of(self._request.options, side)
+        options = SpanOptions.of(self._request.options, corpus_name)
         if (key, options) not in self._annotations:
             form, values = self._detect_form(key, is_expected=True), self._table.lists(key)
             if form is None:  # Raise an error for the first value that is neither a list nor missing.
@@ -204,14 +213,14 @@ class _RecordReader:
                 self._table.require(key, present, [list], "a list of tags or spans", f" {CONVERT_THE_FILE}")
             are_scalars = bool(values.elements.kinds) and not values.elements.kinds & {list, dict}
             if form == TAGS or (form == UNCLEAR and are_scalars):
-                self._annotations[key, options] = self._read_tags(key, values, side)
+                self._annotations[key, options] = self._read_tags(key, values, corpus_name)
             else:
                 self._annotations[key, options] = self._read_spans(key, values, options)
         return self._annotations[key, options]
 
-    def _read_tags(self, key: str, values: Values, side: str | None) -> CodedRows:
+    def _read_tags(self, key: str, values: Values, corpus_name: str | None) -> CodedRows:
         """Read a key whose lists hold a tag, a label id or a [token, tag] for each token."""
-        values = fill_missing(values, self._find_failed(key, side), blank=[])
+        values = fill_missing(values, self._find_failed(key, corpus_name), blank=[])
         self._table.require(key, values, [list], "a list with a tag for each token")
         if are_tokens_with_tags(values.elements):
             self._tokens_by_key[key] = [[token for token, _ in row] for row in values.to_list()]
@@ -233,10 +242,10 @@ class _RecordReader:
         # Prodigy can also reject a single span.
         return spans.where(~_are_rejections(spans.column("answer"))) if "answer" in values.elements.keys else spans
 
-    def _are_same(self, key: str, other_key: str, side: str | None) -> bool:
+    def _are_same(self, key: str, other_key: str, corpus_name: str | None) -> bool:
         """Tell whether two keys hold the same annotations. A key that cannot be read equals no other key."""
         try:
-            first, second = self._read_annotations(key, side), self._read_annotations(other_key, side)
+            first, second = self._read_annotations(key, corpus_name), self._read_annotations(other_key, corpus_name)
         except InputError:
             return False
         return type(first) is type(second) and all(map(np.array_equal, _as_arrays(first), _as_arrays(second)))
@@ -255,13 +264,15 @@ class _RecordReader:
         values = self._table.values.children[key]
         return detect_form(values, self._request.options, is_annotation_key(key)) in (TAGS, SPANS)
 
-    def _list_other_annotations(self, keys: list[str], unused_keys: Sequence[str], side: str | None) -> tuple[str, ...]:
+    def _list_other_annotations(
+        self, keys: list[str], unused_keys: Sequence[str], corpus_name: str | None
+    ) -> tuple[str, ...]:
         """List the unused keys and paths whose annotations differ from those under the chosen `keys`."""
         paths = []
         for unused_key in unused_keys:
             values = self._table.values.children[unused_key]
             for path, form in find_annotations(unused_key, values, self._request.options):
-                if form is None or not any(self._are_same(path, key, side) for key in keys):
+                if form is None or not any(self._are_same(path, key, corpus_name) for key in keys):
                     paths.append(path)
         return tuple(dict.fromkeys(paths))
 
