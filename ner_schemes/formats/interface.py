@@ -206,9 +206,8 @@ def as_input_file(source: Source, encoding: str | None = None) -> InputFile:
 class Wanted(NamedTuple):
     """Describes one corpus to read from a file."""
 
-    side: str | None = (
-        None  # "references" or "predictions", or None for a file that is not being scored, as in `convert`
-    )
+    # "references" or "predictions", or None for a file that is not being scored, as in `convert`
+    side: str | None = None
     field: str | None = None  # the column or key of the annotations, if the user named it
 
 

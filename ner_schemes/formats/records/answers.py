@@ -103,7 +103,8 @@ def _mark_failed_responses(
     An answer whose request failed becomes None. An answer that was cut off gets a note that keeps it unparsed. For the
     key `choices.0.message`, the objects that are checked are the record, `choices` and `choices.0`.
     """
-    path_keys, record_column = key.split("."), Values(list(records))
+    path_keys = key.split(".")
+    record_column = Values(list(records))
     outer_columns = [
         record_column,
         *(record_column.at(".".join(path_keys[:length])) for length in range(1, len(path_keys))),

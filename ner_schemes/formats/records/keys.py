@@ -32,9 +32,8 @@ def is_annotation_key(key: str) -> bool:
 
 def is_triple(value: Any) -> bool:
     """Return whether a value is a span such as [3, 7, "LOC"]."""
-    return (
-        isinstance(value, list) and len(value) == 3 and isinstance(value[0], int | float) and isinstance(value[2], str)
-    )
+    has_three_elements = isinstance(value, list) and len(value) == 3
+    return has_three_elements and isinstance(value[0], int | float) and isinstance(value[2], str)
 
 
 def find_start_key(values: Values, options: Options) -> str | None:
