@@ -98,7 +98,7 @@ def convert(
     if path is not None:
         content = text.encode(errors="backslashreplace")
         is_compressed = Path(path).name.lower().endswith(".gz")
-        write_file(path, gzip.compress(content, mtime=0) if is_compressed else content)
+        write_file(path, gzip.compress(content, mtime=0) if is_compressed else content)  # mtime=0 makes it repeatable
     return text
 
 
@@ -132,7 +132,7 @@ def _drop_blank_tokens(tokens: CodedRows, entities: EntityTable) -> tuple[CodedR
     """Remove the tokens that are only white space, which spaCy makes and a column file cannot show."""
     is_blank = np.array([not token.strip() for token in tokens.strings or ()], bool)[tokens.values]
     kept = tokens.where(~is_blank)
-    new_position = Gaps(is_blank.nonzero()[0]).rank
+    new_position = Gaps(is_blank.nonzero()[0]).rank  # subtracts the number of blank tokens before a position
     moved = entities._replace(
         sentence=entities.sentences(),
         start=new_position(entities.start),
@@ -167,7 +167,7 @@ def _is_read_back_unchanged(text: str, tokens: CodedRows | None, tags: CodedRows
         "tag_format": tag_format if tag_format == "IO" else None,
     }
     try:
-        with collect_warnings():
+        with collect_warnings():  # The user should not see warnings about this internal check.
             read_back = read_side(InputFile("", content=text.encode(errors="replace")), None, options)
     except InputError:
         return False
@@ -182,15 +182,22 @@ def _refuse_first_unwritable_sentence(tokens: CodedRows | None, tags: CodedRows,
     """Write each sentence separately, and raise an error for the first that is not read back unchanged."""
     for sentence in range(len(tags)):
         index = np.array([sentence])
-        alone = None if tokens is None else tokens.take(index), tags.take(index)
-        if not _is_read_back_unchanged(_format_columns(*alone), *alone, tag_format):
+        sentence_tokens = None if tokens is None else tokens.take(index)
+        sentence_tags = tags.take(index)
+        if not _is_read_back_unchanged(
+            _format_columns(sentence_tokens, sentence_tags), sentence_tokens, sentence_tags, tag_format
+        ):
             shown = quoted((tokens or tags)[sentence])
             problem = f"a column file cannot hold the sentence {shown}, because it would be read back differently. Use "
             raise InputError(problem, Setting("to", "jsonl"), ".", side=PREDICTIONS, sentence=sentence)
 
 
 def _write_json_lines(corpus: Corpus, options: Options, is_sparse: bool) -> Iterator[str]:
-    """Yield a line for each item. With `is_sparse`, each line says that the items with no entities may be absent."""
+    """Yield a JSON line for each item.
+
+    `is_sparse` means that the source may lack the items that have no entities. Each line then gets a key that says
+    this, so that scoring the new file treats an absent item as empty.
+    """
     texts, tokens = texts_and_tokens(corpus) if corpus.has_text else (None, None)
     if texts is not None and (corpus.tokens is None or corpus.tokens == split_on_spaces(texts)):
         tokens = None  # They add nothing to the text.
@@ -217,7 +224,7 @@ def _write_json_lines(corpus: Corpus, options: Options, is_sparse: bool) -> Iter
 def _spans(corpus: Corpus, texts: Sequence[str] | None, options: Options) -> list[list[dict[str, Any]]]:
     """Return each item's spans. If the texts are known, a span has its text, which proves what its offsets count."""
     alignment, entities = entities_to_write(corpus.with_scored_spans(), options)
-    rows = entities.rows_of(0)
+    rows = entities.rows_of(0)  # The table holds a single corpus, whose index is 0.
     needs_characters = texts is not None and alignment.unit == TOKEN
     spans = span_dicts(entities, rows, _character_bounds(corpus, entities, rows) if needs_characters else None)
     other_keys: list[dict[str, Any]] = [{}] * len(rows)
@@ -236,14 +243,14 @@ def _spans(corpus: Corpus, texts: Sequence[str] | None, options: Options) -> lis
 
 
 def _character_bounds(corpus: Corpus, entities: EntityTable, rows: Array) -> tuple[Array, Array]:
-    """Turn the token offsets of the entities' fragments into character offsets within their items."""
+    """Turn token offsets into character offsets within each item. Return the starts and ends, one for each fragment."""
     texts, tokens = texts_and_tokens(corpus)
     line = TextLine(texts)
     token_start, token_end = line.token_bounds(tokens, PREDICTIONS)
     fragment_counts, start, end = entities.pieces(rows)
     is_placed = entities.is_placed()[rows].repeat(fragment_counts)
     start[is_placed] = token_start[start[is_placed]]
-    end[is_placed] = token_end[end[is_placed] - 1]
+    end[is_placed] = token_end[end[is_placed] - 1]  # An end is exclusive, so the last token is at end - 1.
     item_starts = line.offsets[entities.sentences(rows)].repeat(fragment_counts)
     return start - item_starts, end - item_starts
 
@@ -264,7 +271,10 @@ def _text_only_entities(corpus: Corpus, options: Options) -> list[list[dict[str,
 
 
 def _has_no_lists(value: object) -> bool:
-    """Tell whether a field is safe to copy. A list may hold annotations whose offsets the new file no longer has."""
+    """Tell whether a record's field has no list at any depth, and so is safe to copy to the new file.
+
+    A list may hold annotations, whose offsets could be wrong for the new file.
+    """
     if isinstance(value, Mapping):
         return all(map(_has_no_lists, value.values()))
     return isinstance(value, str | int | float | None)

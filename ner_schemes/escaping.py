@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+# A spreadsheet runs a cell that starts with =, +, - or @, with their full-width forms, or with a tab or a return.
 _FORMULA_START = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r]")
 _NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?([eE][-+]?\d+)?")
 _LINE_BREAKS_AND_TABS = re.compile(r"[\t\r\n]+")
@@ -15,10 +16,12 @@ def printable(text: str) -> str:
     r"""Replace each character that would control a terminal or reorder a line by its escape, such as \x1b."""
     if text.isprintable():
         return text
+    # `ascii` puts quotes around the escape, and [1:-1] removes them.
     return "".join(ascii(character)[1:-1] if _is_control(character) else character for character in text)
 
 
 def _is_control(character: str) -> bool:
+    """Tell whether a character is a control code, a lone surrogate, a line separator or an override of direction."""
     is_direction_override = "\u202a" <= character <= "\u202e" or "\u2066" <= character <= "\u2069"
     return is_direction_override or unicodedata.category(character) in ("Cc", "Cs", "Zl", "Zp")
 

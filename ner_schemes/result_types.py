@@ -50,7 +50,7 @@ class LazyRows(Sequence[Any]):
         return sum(1 for _ in self)
 
     def __getitem__(self, index: Any) -> Any:
-        return list(iter(self))[index]
+        return list(iter(self))[index]  # `iter` stops `list` from calling `__len__`, which would make every row again
 
 
 def in_batches(rows: Iterable[Any], size: int) -> Iterator[list[Any]]:
@@ -66,15 +66,17 @@ class Table(NamedTuple):
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[object]]
-    shares: Collection[str] = ()  # the columns whose numbers lie between 0 and 1, and that people see in percent
-    drawn: str | None = None  # the column that an HTML page also draws as bars
+    percent_columns: Collection[
+        str
+    ] = ()  # the columns whose numbers lie between 0 and 1, and that people see in percent
+    bar_column: str | None = None  # the column that an HTML page also draws as bars
     notes: Sequence[str | Notice] = ()  # shown directly below the table; a `Notice` may name an option
 
     def with_interval_ends(self) -> "Table":
         """Return the table with two columns, NAME_low and NAME_high, in place of each column of intervals."""
         is_interval = [
-            (name == "interval" or str(name).endswith("_ci")) and any(isinstance(row[at], list) for row in self.rows)
-            for at, name in enumerate(self.header)
+            (name == "interval" or str(name).endswith("_ci")) and any(isinstance(row[index], list) for row in self.rows)
+            for index, name in enumerate(self.header)
         ]
         if not any(is_interval):
             return self
@@ -85,13 +87,17 @@ class Table(NamedTuple):
                 cells += (cell or [None, None]) if has_two_ends else [cell]
             return cells
 
-        names = [[f"{name}_low", f"{name}_high"] if two else name for name, two in zip(self.header, is_interval)]
+        # The header is split like a row: each interval's name becomes a list of two names first.
+        names = [
+            [f"{name}_low", f"{name}_high"] if has_two_ends else name
+            for name, has_two_ends in zip(self.header, is_interval)
+        ]
         return Table(self.title, split_intervals(names), list(map(split_intervals, self.rows)))
 
     def numeric_columns(self) -> list[bool]:
         """Tell for each column whether it is free of text, and so is aligned to the right."""
-        with_text = {at for row in self.rows for at, cell in enumerate(row) if isinstance(cell, str)}
-        return [at not in with_text for at in range(len(self.header))]
+        with_text = {index for row in self.rows for index, cell in enumerate(row) if isinstance(cell, str)}
+        return [index not in with_text for index in range(len(self.header))]
 
 
 class Highlight(NamedTuple):
@@ -113,7 +119,7 @@ class PassageLine(NamedTuple):
     name: str
     inline: Sequence[Any]  # the highlights that are drawn in the text; they may nest, and the outer one comes first
     listed: Sequence[Highlight]  # the highlights that cannot be drawn in the text, such as those that cross another
-    omitted: int  # how many more there are, in a passage with very many
+    omitted: int  # how many highlights were left out, because the passage has too many
 
 
 class Passage(NamedTuple):
@@ -124,8 +130,8 @@ class Passage(NamedTuple):
     start: int
     end: int
     lines: Sequence[PassageLine]
-    findings: Sequence[str]  # a phrase for each error, change, leak or disagreement that the passage is shown for
-    are_findings_in_labels: bool = False  # if so, a format that shows each highlight's problem can skip the findings
+    captions: Sequence[str]  # a phrase for each error, change, leak or disagreement that the passage is shown for
+    labels_replace_captions: bool = False  # if so, HTML shows no captions, since its labels already say the same
 
 
 class PassageList(NamedTuple):
@@ -139,19 +145,19 @@ class PassageList(NamedTuple):
 class View(NamedTuple):
     """Holds what to show of a result, in any format.
 
-    People see the lead, the tables, the passages, the notes and the signature, in that order.
+    People see the opening sentences, the tables, the passages, the notes and the signature, in that order.
     """
 
     data: object  # what JSON holds
-    sheet: Table  # what CSV and pandas hold
+    csv_table: Table  # what CSV and pandas hold
     tables: Sequence[Table]
     notes: Sequence[str] = ()
-    summary: str = ""  # one line for the result's repr; if it is empty, the lead is used
-    brief: Sequence[Table] = ()  # shown in place of `tables` if a short output is asked for
-    lead: Sequence[str] = ()  # the answer in a few sentences
+    summary: str = ""  # one line for the result's repr; if it is empty, the opening sentences are used
+    short_tables: Sequence[Table] = ()  # shown in place of `tables` if a short output is asked for
+    opening_sentences: Sequence[str] = ()  # the answer in a few sentences
     signature: str | None = None
     passages: PassageList | None = None
-    already_warned: Collection[str] = ()  # the sentences of the lead that the library has also issued as a warning
+    already_warned: Collection[str] = ()  # the opening sentences that the library has also issued as warnings
 
 
 @singledispatch
@@ -171,7 +177,8 @@ def frame_of(result: object, **options: object) -> DataFrame:
     """Return a result as a pandas DataFrame."""
     import pandas as pd
 
-    table = view_of(result).sheet.with_interval_ends()
+    table = view_of(result).csv_table.with_interval_ends()
+    # `iter` stops `list` from asking for the length, which would make `LazyRows` produce every row twice.
     return pd.DataFrame(list(iter(table.rows)), columns=table.header)
 
 
@@ -199,11 +206,12 @@ class ResultDict(Displayed, _Dict):
     # The first overload has no key, because mypy takes the type of the values in `dict(result)` from it.
 
     def __repr__(self) -> str:
+        """Return the result's summary in angle brackets."""
         try:
             view = view_of(self)
         except (KeyError, ValueError):  # The caller has removed keys.
             return dict.__repr__(self)
-        return f"<{printable(view.summary or ' '.join(view.lead))}>"
+        return f"<{printable(view.summary or ' '.join(view.opening_sentences))}>"
 
 
 class Listing(Displayed, list[Entry]):

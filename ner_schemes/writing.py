@@ -23,7 +23,7 @@ def check_outputs(
     Args:
         outputs: The files that will be written.
         inputs: The paths or descriptors of the files that are read.
-        uses_standard_output: Whether to protect the file that standard output is redirected to as well.
+        uses_standard_output: Whether to also refuse the file that the shell has redirected standard output to.
     """
     roles = {_file_identity(file): "an input" for file in inputs}
     for path in outputs:
@@ -31,7 +31,9 @@ def check_outputs(
         identity = _file_identity(output)
         if identity is None:
             continue
-        if uses_standard_output and identity == _file_identity(STANDARD_OUTPUT) and _descriptor_of(output) is None:
+        # An output named /dev/stdout is allowed, because it is written through the open descriptor and not replaced.
+        is_standard_output = uses_standard_output and identity == _file_identity(STANDARD_OUTPUT)
+        if is_standard_output and _descriptor_of(output) is None:
             roles.setdefault(identity, "standard output")
         if identity in roles:
             raise InputError(f"{output} is also {roles[identity]}, and would be lost. Choose another name.")
@@ -77,7 +79,7 @@ def write_file(path: str | os.PathLike[str], content: bytes, replace: bool = Tru
 def _descriptor_of(path: str) -> int | None:
     """Return the descriptor that a path stands for, such as 1 for /dev/stdout, or None for an ordinary path.
 
-    The shell has opened such a file, perhaps to append to it, so it must never be replaced.
+    The shell has opened the file behind a descriptor, perhaps to append to it, so that file must never be replaced.
     """
     file = Path(path)
     for _ in range(_MAX_LINKS):
@@ -92,7 +94,7 @@ def _descriptor_of(path: str) -> int | None:
 def _write_atomically(target: Path, content: bytes, replace: bool) -> None:
     """Write a draft beside the target, and then give the draft the target's name in one step."""
     existing = None
-    with suppress(FileNotFoundError):
+    with suppress(FileNotFoundError):  # The target may be a new file.
         existing = target.stat()
     if existing and not replace:
         raise _os_error(errno.EEXIST)
@@ -100,23 +102,24 @@ def _write_atomically(target: Path, content: bytes, replace: bool) -> None:
         raise _os_error(errno.EACCES)
     draft = target.with_name(f".{uuid.uuid4().hex}.draft")
     try:
-        _write_draft(draft, content, stat.S_IMODE(existing.st_mode) if existing else 0o666)
+        _write_draft(draft, content, mode=stat.S_IMODE(existing.st_mode) if existing else 0o666)
         if existing:
             _copy_owner_and_permissions(existing, draft)
         if not replace:
             try:
-                os.link(draft, target)
+                os.link(draft, target)  # Unlike a rename, a link fails if the target exists.
                 return
             except OSError:  # Either another writer came first, or the disk has no hard links.
                 if target.exists():
                     raise _os_error(errno.EEXIST) from None
         draft.replace(target)
     finally:
-        with suppress(OSError):
+        with suppress(OSError):  # After a rename, the draft is already gone.
             draft.unlink()
 
 
 def _copy_owner_and_permissions(status: os.stat_result, file: Path) -> None:
+    """Give a file the group, owner and permissions in `status`, as far as the system allows. -1 means unchanged."""
     with suppress(AttributeError, OSError):  # Only root may give a file away, and Windows has no owners.
         os.chown(file, -1, status.st_gid)
         os.chown(file, status.st_uid, -1)
@@ -127,14 +130,14 @@ def _copy_owner_and_permissions(status: os.stat_result, file: Path) -> None:
 def _write_draft(draft: Path, content: bytes, mode: int) -> None:
     """Write the draft. Where the system allows, it has no name until it is whole, so a kill leaves nothing behind."""
     unnamed = None
-    with suppress(AttributeError, OSError):
+    with suppress(AttributeError, OSError):  # Only Linux has O_TMPFILE, and only on some file systems.
         unnamed = os.open(draft.parent, os.O_TMPFILE | os.O_WRONLY, mode)
     if unnamed is not None:
-        with _write_and_keep_open(unnamed, content), suppress(OSError):
+        with _write_and_keep_open(unnamed, content), suppress(OSError):  # If the link fails, write a named draft below.
             # Python follows the link in /dev/fd only if it is given `src_dir_fd`. The absolute path ignores its value.
             os.link(f"{_DESCRIPTOR_FOLDER}/{unnamed}", draft, src_dir_fd=unnamed)
             return
-    flags = os.O_CREAT | os.O_EXCL | os.O_WRONLY | getattr(os, "O_BINARY", 0)
+    flags = os.O_CREAT | os.O_EXCL | os.O_WRONLY | getattr(os, "O_BINARY", 0)  # Only Windows has O_BINARY.
     with _write_and_keep_open(os.open(draft, flags, mode), content):
         pass
 

@@ -29,7 +29,7 @@ _JOINING = "joining the files"
 _ANNOTATIONS = "reading tags and spans"
 _FILES = "reading the files"
 _GROUPS = (_MAIN, _SELECTING, _MATCHING, _STATISTICS, _JOINING, _ANNOTATIONS, _FILES)
-# A flag's group follows from the step that takes its option, unless the second table names the option.
+# A flag's group follows from the step at which its option applies, unless `_GROUP_OF_SETTING` names the option.
 _GROUP_OF_STEP = {SCORING: _MATCHING, TAGS: _ANNOTATIONS, READING: _ANNOTATIONS, FILE: _FILES}
 _GROUP_OF_SETTING = {
     **dict.fromkeys(("entity_types", "type_map", "min_score"), _SELECTING),
@@ -39,9 +39,10 @@ _GROUP_OF_SETTING = {
 
 
 class _StoreOnce(argparse.Action):
-    """Stores the value of a flag, and refuses a second, different value where argparse would keep the last."""
+    """Stores the value of a flag. It refuses a second, different value, whereas argparse would keep the last value."""
 
     def __call__(self, parser: Any, namespace: Any, values: Any, option_string: str | None = None) -> None:
+        """Store the value, and remember each flag's first value in the namespace to compare later values with."""
         earlier = vars(namespace).setdefault("first_values", {}).setdefault(self.dest, values)
         if earlier != values:
             raise _conflict_error(self.dest, earlier, values)
@@ -57,8 +58,8 @@ def parse_arguments(argv: Sequence[str]) -> tuple[Command, argparse.Namespace]:
     if name not in COMMAND_NAMES:
         parser = _build_main_parser()
         if not argv:
-            parser.exit(2, parser.format_help())
-        parser.parse_args(argv)
+            parser.exit(status=2, message=parser.format_help())
+        parser.parse_args(argv)  # This exits for --help, --version or an unknown command.
         parser.error("the command must come first")
     command = load_command(name)
     parser = _build_command_parser(name, command)
@@ -93,7 +94,7 @@ def _build_main_parser() -> argparse.ArgumentParser:
 
 def _build_command_parser(name: str, command: Command) -> argparse.ArgumentParser:
     """Build the parser of one command. Its help starts with the examples, and groups the flags by purpose."""
-    width = max(shutil.get_terminal_size().columns - 2, 40)
+    width = max(shutil.get_terminal_size().columns - 2, 40)  # argparse also leaves two columns free
     examples = "\n".join(f"  $ {PROGRAM} {example}" for example in command.examples)
     positionals = [argument for argument in command.arguments if not argument.names[0].startswith("-")]
     parser = argparse.ArgumentParser(
@@ -116,7 +117,7 @@ def _build_command_parser(name: str, command: Command) -> argparse.ArgumentParse
     for setting, option in command.settings.items():
         group = groups[_GROUP_OF_SETTING.get(setting) or _GROUP_OF_STEP.get(option.step, _MAIN)]
         flags = [*_SHORT_FLAGS.get(setting, ()), as_flag(Setting(setting))]
-        meaning = describe(option).replace("%", "%%")
+        meaning = describe(option).replace("%", "%%")  # argparse treats the help as a format string
         if option.is_switch:
             group.add_argument(*flags, action="append_const", const="yes", help=meaning)
         else:
@@ -132,7 +133,10 @@ def _usage_of(argument: Argument) -> str:
 
 
 def _placeholder(name: str, option: Option) -> str:
-    """Name a flag's value in the help. A list shows its form by an example; a number would look like the default."""
+    """Return the placeholder for a flag's value in the help: an example such as LOC,ORG for a list, or else a word.
+
+    The word is the last word of the name, such as LEVEL. A number as an example would look like the default.
+    """
     return option.example if "," in option.example else name.rpartition("_")[2].upper()
 
 
@@ -154,8 +158,8 @@ def read_settings(command: Command, arguments: argparse.Namespace) -> Settings:
 
 
 def _combine(name: str, option: Option, earlier: Any, later: Any) -> Any:
-    """Add up two lists or two maps that a repeated flag gave. Return None for values that cannot be added up."""
-    if option.is_sided or name == "id2label":  # The place of a value in these lists has a meaning.
+    """Merge the two lists or two maps that a repeated flag gave. Return None for values that cannot be merged."""
+    if option.is_sided or name == "id2label":  # In these lists, the position of each value has a meaning.
         return None
     if isinstance(earlier, list) and isinstance(later, list):
         return [*earlier, *(value for value in later if value not in earlier)]
@@ -168,6 +172,7 @@ def _combine(name: str, option: Option, earlier: Any, later: Any) -> Any:
 
 
 def _conflict_error(name: str, first: str, second: str, takes_several: bool = False) -> InputError:
+    """Return the error for a flag that was given twice. If the flag takes a value for each file, suggest a list."""
     problem = f" is given twice with conflicting values, {quoted(first)} and {quoted(second)}. Keep only one of them"
     if takes_several:
         return InputError(Setting(name), problem, ", or give a list, as in ", Setting(name, f"{first},{second}"), ".")

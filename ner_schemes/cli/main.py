@@ -58,9 +58,10 @@ def _run(argv: Sequence[str]) -> int:
         one_of("format", arguments.format, OUTPUT_FORMATS)
     settings = read_settings(command, arguments)
     _check_output_files(command, arguments)
+    # A progress line would overwrite what the user is typing.
     is_typing_input = STANDARD_STREAM in argv and sys.stdin is not None and sys.stdin.isatty()
     with (
-        show_progress(is_wanted=not is_typing_input) as progress,
+        show_progress(is_enabled=not is_typing_input) as progress,
         redirect_warnings(lambda warning: say(warning.worded(as_flag))),
     ):
         outcome = command.run(arguments, settings)
@@ -82,5 +83,6 @@ def _check_output_files(command: Command, arguments: Namespace) -> None:
 
 
 def _files_with_role(role: str, command: Command, arguments: Namespace) -> list[str]:
+    """Return the file names that the user gave for the command's arguments with the role "input" or "output"."""
     values = [vars(arguments)[argument.destination] for argument in command.arguments if argument.role == role]
     return [name for value in values if value for name in (value if isinstance(value, list) else [value])]

@@ -12,7 +12,7 @@ from ner_schemes.escaping import printable
 from ner_schemes.jobs.command import Outcome, output_path
 from ner_schemes.jobs.settings import as_flag
 from ner_schemes.messages import InputError
-from ner_schemes.render.text import Display, format_in_pieces, remarks
+from ner_schemes.render.text import Display, format_in_pieces, sentences_beside_csv
 from ner_schemes.render.views import describe_verdict
 from ner_schemes.writing import write_file
 
@@ -20,11 +20,11 @@ _NARROWEST_SCREEN = 40  # columns
 
 
 def prepare_standard_output() -> None:
-    """Make standard output accept any character, and report a write that was cut short."""
+    """Make standard output accept any character, and make it raise an error if a write is cut short."""
     if not isinstance(sys.stdout, io.TextIOWrapper):
         return
     if isinstance(sys.stdout.buffer, io.RawIOBase):
-        # With PYTHONUNBUFFERED=1, Python ignores that a full disk took only a part of a write. A buffer notices it.
+        # With PYTHONUNBUFFERED=1, Python ignores that a full disk took only a part of a write. A buffered file raises.
         sys.stdout = open(sys.stdout.fileno(), "w", encoding=sys.stdout.encoding, closefd=False)  # noqa: SIM115
     sys.stdout.reconfigure(errors="backslashreplace")
 
@@ -43,7 +43,7 @@ def print_outcome(outcome: Outcome, arguments: Namespace, progress: ProgressLine
         pieces = format_in_pieces(outcome.view, arguments.format, _find_display())
         _write_to_standard_output((f"{piece}\n" for piece in pieces), progress)
         if arguments.format == "csv":
-            messages += remarks(outcome.view, as_flag)
+            messages += sentences_beside_csv(outcome.view, as_flag)
     if outcome.text is not None:
         path = output_path(arguments)
         if path is None:
@@ -52,7 +52,7 @@ def print_outcome(outcome: Outcome, arguments: Namespace, progress: ProgressLine
             write_file(path, outcome.text.encode(errors="backslashreplace"))
             messages.insert(0, f"Wrote {path}.")
     # The verdicts are repeated here for the log of a job whose standard output goes to a file.
-    for message in dict.fromkeys([*messages, *map(describe_verdict, outcome.gate)]):
+    for message in dict.fromkeys([*messages, *map(describe_verdict, outcome.gate)]):  # without duplicates
         say(message)
 
 

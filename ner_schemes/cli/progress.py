@@ -57,9 +57,11 @@ class ProgressLine:
             return self._terminal.write(text)
 
     def __getattr__(self, name: str) -> Any:
+        """Pass any other attribute of a stream, such as `flush`, on to the terminal."""
         return getattr(self._terminal, name)
 
     def _draw(self, line: str) -> None:
+        """Replace the progress line on the screen. An empty line erases it."""
         if line != self._shown:
             self._terminal.write(f"\r{' ' * len(self._shown)}\r{line}")
             self._terminal.flush()
@@ -67,10 +69,10 @@ class ProgressLine:
 
 
 @contextmanager
-def show_progress(is_wanted: bool) -> Iterator[ProgressLine]:
+def show_progress(is_enabled: bool) -> Iterator[ProgressLine]:
     """Show the progress of the block if standard error is a terminal. Logs and pipes get nothing."""
     line = ProgressLine(sys.stderr)
-    if not is_wanted or sys.stderr is None or not sys.stderr.isatty():
+    if not is_enabled or sys.stderr is None or not sys.stderr.isatty():
         yield line
         return
     threading.Thread(target=line.keep_updating, daemon=True).start()

@@ -28,8 +28,8 @@ def audit_sheets(sheets: Sequence[Source], key: Source | None, settings: Setting
 
 
 def open_answer_key(source: Source | None, settings: Settings) -> InputFile | None:
-    """Open the sheet of known answers, if there is one. Without it, `min_accuracy` is refused."""
-    check_used_with("min_accuracy", settings, Setting("key"), bool(source))
+    """Open the sheet of known answers, if there is one. Refuse `min_accuracy` if there is none."""
+    check_used_with("min_accuracy", settings, needed=Setting("key"), has_needed=bool(source))
     return open_side(source, REFERENCES, settings) if source else None
 
 

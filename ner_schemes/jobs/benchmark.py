@@ -24,23 +24,26 @@ def benchmark_folders(references: PathLike, systems: Sequence[PathLike], setting
     file_options, keywords = split_options(settings)
     reference_paths = _find_test_sets(Path(references))
     names = [Path(folder).resolve().name for folder in systems]
-    if len(set(names)) < len(names):
+    if len(set(names)) < len(names):  # Two folders have the same name, so use their paths.
         names = number_repeated_names(list(map(str, systems)))
     system_paths = {name: _find_test_sets(Path(folder)) for name, folder in zip(names, systems)}
     check_sets(system_paths, reference_paths)
 
-    expected = {}
-    predicted: dict[str, dict[str, Runs]] = {name: {} for name in names}
+    references_by_set = {}
+    predictions_by_system: dict[str, dict[str, Runs]] = {name: {} for name in names}
     for number, test_set in enumerate(reference_paths, 1):
         report_step(f"Reading test set {number} of {len(reference_paths)}")
         runs = {name: _find_runs(paths[test_set]) for name, paths in system_paths.items()}
         all_runs = [path for paths in runs.values() for path in paths]
+        # The corpora come in this order: the references, and then the runs of each system.
         corpora = iter(read_against(reference_paths[test_set], all_runs, file_options))
-        expected[test_set] = next(corpora).without_records()
+        references_by_set[test_set] = next(corpora).without_records()
         for name, paths in runs.items():
-            predicted[name][test_set] = Runs([corpus.without_records() for corpus in islice(corpora, len(paths))])
+            predictions_by_system[name][test_set] = Runs(
+                [corpus.without_records() for corpus in islice(corpora, len(paths))]
+            )
     report_step("Comparing the systems")
-    return benchmark(predicted, expected, progress=False, **keywords)
+    return benchmark(predictions_by_system, references_by_set, progress=False, **keywords)
 
 
 def _find_test_sets(folder: Path) -> dict[str, Path]:

@@ -8,7 +8,7 @@ from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.formats.interface import Source
 from ner_schemes.formats.read_file import read_side
 from ner_schemes.jobs.command import FORMAT, PREDICTIONS_FILE, REFERENCES_FILE, Argument, Command, Outcome
-from ner_schemes.jobs.files import CorporaRead, read_pair
+from ner_schemes.jobs.files import CorporaRead, read_corpora_to_score
 from ner_schemes.jobs.settings import (
     EXTRA_SCORE_SETTINGS,
     INTERVAL_SETTINGS,
@@ -67,7 +67,7 @@ def _read_slicing(train: Source | None, settings: Settings) -> tuple[str | None,
 
 def check_train_column_is_used(arguments: Namespace, settings: Settings) -> None:
     """Refuse --train-column where there is no training file."""
-    check_used_with("train_column", settings, Setting("train"), arguments.train is not None)
+    check_used_with("train_column", settings, needed=Setting("train"), has_needed=arguments.train is not None)
 
 
 def run(arguments: Namespace, settings: Settings) -> Outcome:
@@ -76,8 +76,8 @@ def run(arguments: Namespace, settings: Settings) -> Outcome:
     by, training_data = _read_slicing(arguments.train, settings)
     if by is None:
         raise InputError("Say how to slice the entities, as in ", Setting("by", "entity_length"), ".")
-    pair = read_pair(arguments.references, arguments.predictions, settings)
-    result = breakdown(**pair, by=by, train=training_data, **only(SCORE_OPTIONS, settings))
+    corpora = read_corpora_to_score(arguments.references, arguments.predictions, settings)
+    result = breakdown(**corpora, by=by, train=training_data, **only(SCORE_OPTIONS, settings))
     return Outcome(views.breakdown_view(result, settings.get("scheme", "strict")))
 
 

@@ -46,7 +46,7 @@ def learn_confidence(
 
 
 def type_options(settings: Settings) -> dict[str, Any]:
-    """Return the options that an estimator stores, so that filtering selects the same types as training did."""
+    """Return the options that select and rename types. An estimator stores them, and filtering applies them again."""
     return only(("entity_types", "type_map"), settings)
 
 
@@ -65,7 +65,7 @@ def _read_judged(sources: Sequence[Source], options: Settings) -> RowTable | lis
     file_options, keywords = split_options(options)
     joined = read_joined(first, others[0] if others else None, file_options)
     references, predictions = map(Corpus.without_records, joined)
-    del first, others, joined  # They hold the files' bytes.
+    del first, others, joined  # Free the memory of the files' bytes before the table is built.
     return extraction_table(predictions=predictions, references=references, **keywords)
 
 

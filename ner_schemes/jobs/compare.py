@@ -36,7 +36,7 @@ from ner_schemes.options import SCORE_OPTIONS, only, split_options
 from ner_schemes.render import views
 from ner_schemes.scoring.evaluation import score
 
-RunsByName = Mapping[str, Sequence[Corpus]]  # the predictions of each system's training runs
+RunsByName = Mapping[str, Sequence[Corpus]]  # by the system's name, the predictions of each of its training runs
 
 CHANGE_SETTINGS = PAIRING_SETTINGS | {"scheme": SCHEME}
 COMPARISON_SETTINGS = {
@@ -66,22 +66,24 @@ class System(NamedTuple):
     """Holds the files of one system."""
 
     files: Sequence[Source]  # one for each training run
-    name: str | None = None  # None for a single file, which is named after the file
+    name: str | None = None  # None for a system with a single file, which takes the file's name
 
 
 class _AppendSystems(Action):
     """Collects plain files and groups of --runs in one list, in the order in which they were typed."""
 
     def __call__(self, parser: Any, namespace: Any, values: Any, option_string: str | None = None) -> None:
-        added = [System(values[1:], values[0])] if option_string else [System([path]) for path in values]
+        """Add one system for --runs NAME FILE FILE, or a system for each plain file."""
+        is_runs_flag = option_string is not None
+        added = [System(files=values[1:], name=values[0])] if is_runs_flag else [System([path]) for path in values]
         namespace.systems = [*(namespace.systems or ()), *added]
 
 
 def compare_files(references: Source, systems: Sequence[System], settings: Settings) -> tuple[Comparison, CorporaRead]:
     """Read the files, and test the difference between each pair of systems."""
-    expected, runs = _read_systems(references, systems, settings)
+    reference_corpus, runs = _read_systems(references, systems, settings)
     corpora = [("System", corpus) for system_runs in runs.values() for corpus in system_runs]
-    return _test_differences(expected, runs, settings), [("References", expected), *corpora]
+    return _test_differences(reference_corpus, runs, settings), [("References", reference_corpus), *corpora]
 
 
 def find_changes(references: Corpus, old: Corpus, new: Corpus, settings: Settings) -> Changes:
@@ -95,7 +97,7 @@ def _read_systems(references: Source, systems: Sequence[System], settings: Setti
     report_step(READING)
     file_options, _ = split_options(settings)
     files = [file for system in systems for file in system.files]
-    expected, *corpora = read_against(references, files, file_options)
+    reference_corpus, *corpora = read_against(references, files, file_options)
     named_corpora = zip(short_names(files), corpora)
     names, runs = [], []
     for system in systems:
@@ -103,7 +105,7 @@ def _read_systems(references: Source, systems: Sequence[System], settings: Setti
         names.append(file_names[0] if system.name is None else system.name)
         runs.append(system_runs)
     report_step("Comparing the systems")
-    return expected, dict(zip(number_repeated_names(names), runs))
+    return reference_corpus, dict(zip(number_repeated_names(names), runs))
 
 
 def _test_differences(references: Corpus, runs: RunsByName, settings: Settings) -> Comparison:
@@ -117,7 +119,7 @@ def _check_rules(references: Corpus, runs: RunsByName, rules: Sequence[str], set
         return []
     options = {**options_needed_by(rules), **only(SCORE_OPTIONS, settings)}
     gate: list[GateEntry] = []
-    for name, system_runs in islice(runs.items(), 1, None):
+    for name, system_runs in list(runs.items())[1:]:
         for predictions in system_runs:
             with collect_warnings():  # The comparison has issued the same warnings.
                 result = score(predictions=predictions, references=references, **options)
@@ -130,10 +132,12 @@ def _check_arguments(arguments: Namespace, settings: Settings) -> None:
     systems = arguments.systems or []
     if len(systems) < 2:
         raise InputError("Name the references and then two or more systems, each a file or --runs NAME FILE FILE.")
-    if any(name is not None and (len(files) < 2 or Path(name).is_file()) for files, name in systems):
-        raise InputError("--runs needs a name for the system, and then two or more files: --runs NAME FILE FILE.")
+    for files, name in systems:
+        # A name that is a file means that the user forgot the name.
+        if name is not None and (len(files) < 2 or Path(name).is_file()):
+            raise InputError("--runs needs a name for the system, and then two or more files: --runs NAME FILE FILE.")
     options_needed_by(arguments.require)  # refuses a rule that cannot be read
-    check_used_with("top", settings, Setting("changes"), arguments.changes)
+    check_used_with("top", settings, needed=Setting("changes"), has_needed=arguments.changes)
     if not arguments.changes:
         return
     if len(systems) != 2 or any(system.name is not None for system in systems):

@@ -8,7 +8,7 @@ from ner_schemes.analysis.error_analysis import KINDS, SORTS, ErrorAnalysis, err
 from ner_schemes.checks import whole_number
 from ner_schemes.formats.interface import Source
 from ner_schemes.jobs.command import FORMAT, PREDICTIONS_FILE, REFERENCES_FILE, Argument, Command, Outcome
-from ner_schemes.jobs.files import CorporaRead, read_pair, with_roles
+from ner_schemes.jobs.files import CorporaRead, read_corpora_to_score, with_roles
 from ner_schemes.jobs.settings import PAIRING_SETTINGS, SCHEME, Settings, job_setting, names_setting, number_setting
 from ner_schemes.messages import InputError, Setting
 from ner_schemes.options import SCORE_OPTIONS, only
@@ -35,11 +35,12 @@ def find_errors(
     references: Source, predictions: Source | None, settings: Settings
 ) -> tuple[ErrorAnalysis, CorporaRead]:
     """Read the files and analyse the errors of the predictions."""
-    pair = read_pair(references, predictions, settings)
-    return errors(**pair, **only((*SCORE_OPTIONS, "scheme", "sort"), settings)), with_roles(pair)
+    by_role = read_corpora_to_score(references, predictions, settings)
+    return errors(**by_role, **only((*SCORE_OPTIONS, "scheme", "sort"), settings)), with_roles(by_role)
 
 
 def _unparsed_answers(analysis: ErrorAnalysis) -> object:
+    """Return the list for --unparsed, or raise an error if the predictions are not an LLM's raw answers."""
     corpora = analysis.evaluation.alignment.sides
     if corpora is None or corpora.predictions.unparsed_answers is None:
         raise InputError(
@@ -52,15 +53,17 @@ def _unparsed_answers(analysis: ErrorAnalysis) -> object:
 
 
 def _predictions_not_in_text(analysis: ErrorAnalysis) -> object:
+    """Return the list for --made-up, or raise an error if the predictions were not searched for in the texts."""
     if "not_in_text" not in analysis.result:
         raise InputError(
             "--made-up needs predictions that are text-only entities or an LLM's raw answers, and it needs the texts "
-            "to look for them in. These files lack one or the other."
+            "to look for them in. In these files, either the predictions have another form or the texts are missing."
         )
     return analysis.made_up
 
 
-# Each of these flags shows something else in place of the list of errors. A row has its help, and what it shows.
+# Each of these flags shows something else in place of the list of errors. The value is the flag's help, and a function
+# that takes what to show from the analysis.
 _OTHER_LISTS: dict[str, tuple[str, Callable[[ErrorAnalysis], object]]] = {
     "fixes": ("Show only how much F1 you would gain by fixing each kind of error.", lambda analysis: analysis.fixes),
     "confusion": ("Show the confusion matrix of the types.", lambda analysis: analysis.confusion),
@@ -83,12 +86,13 @@ def run(arguments: Namespace, settings: Settings) -> Outcome:
     if "top" in settings and "sort" in settings:
         raise InputError("--top sorts the errors by how often they occur. Leave out either --top or --sort.")
     if "leaks" in other_lists:
-        settings = {**settings, "coverage": True}  # so that no warning advises dropping a type that hides something
+        # With coverage, a prediction of any type can hide PII, so no warning must advise leaving out a type.
+        settings = {**settings, "coverage": True}
     analysis, _ = find_errors(arguments.references, arguments.predictions, settings)
     if other_lists:
         _, select = _OTHER_LISTS[other_lists[0]]
         view = view_of(select(analysis))
-        # The confusion matrix does not know which predictions failed.
+        # Add the sentences about failed predictions, unless the view already has them.
         return Outcome(view if view.already_warned else views.with_failures(view, analysis))
     selected = analysis.filter(settings.get("types"), settings.get("kinds"))
     return Outcome(views.errors_view(analysis, selected, settings.get("top")))

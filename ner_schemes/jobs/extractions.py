@@ -33,8 +33,8 @@ def read_extractions(source: Source, group_by: str | None, options: Settings, de
     Args:
         source: The file.
         group_by: The key or column that holds each item's group.
-        options: The options that the user gave. A file of extraction rows takes none but `encoding`.
-        defaults: Options for reading predictions, which apply where `options` says nothing else.
+        options: The options that the user gave. With a file of extraction rows, only `encoding` is allowed.
+        defaults: The options to read predictions with, where `options` does not set them.
     """
     report_step(READING)
     file = open_side(source, PREDICTIONS, options)
@@ -50,7 +50,7 @@ def read_extractions(source: Source, group_by: str | None, options: Settings, de
     ids = list(map(str, corpus.ids or ()))
     table = extraction_table(
         predictions=corpus.replaced(meta=None),  # `meta` would keep the whole file in memory
-        ids=ids if len(set(ids)) == len(corpus) else None,
+        ids=ids if len(set(ids)) == len(corpus) else None,  # Ids are used only if each item has a different id.
         groups=corpus.field(group_by) if group_by else None,
         **scoring_options,
     )
@@ -63,7 +63,7 @@ def holds_sheet(file: InputFile) -> bool:
 
 
 def refuse_options(options: Settings, file: InputFile) -> None:
-    """Refuse the options for reading entities, since they would do nothing to a file of extraction rows."""
+    """Refuse every option but `encoding` for a file of extraction rows, because they would have no effect."""
     if unused := [name for name in options if name != "encoding"]:
         problem = f"{file.name} already has a row for each extraction, so "
         raise InputError(problem, Setting(unused[0]), " does not apply to it. Leave it out.")
@@ -73,9 +73,9 @@ def _read_extraction_rows(file: InputFile) -> list[Row] | None:
     """Return the rows of a file that has one for each extraction, or None for any other file."""
     if not JSON.claims(file):
         return read_rows(file, (EXTRACTION_ID,)) if holds_sheet(file) else None
-    # Searching the text first saves parsing every record of a file that never mentions the key.
-    is_mentioned = EXTRACTION_ID in file.text if file.encoding else EXTRACTION_ID.encode() in file.data
-    if not is_mentioned:
+    # Searching the text first saves parsing every record of a file that does not contain the key.
+    contains_key = EXTRACTION_ID in file.text if file.encoding else EXTRACTION_ID.encode() in file.data
+    if not contains_key:
         return None
     table = read_record_table(file)
     if EXTRACTION_ID not in table.values.keys:
@@ -87,5 +87,6 @@ def _with_group(row: Row, key: str) -> Row:
     """Copy the value of a key to "group". The key may be in the row itself or in its "meta"."""
     fields = row["meta"] if key not in row and isinstance(row.get("meta"), dict) else row
     if key not in fields:
-        raise InputError(f"this row has no {quoted(key)} to group by. Give every row one.", place=row["_place"])
+        problem = f"this row has no {quoted(key)} to group by. Add {quoted(key)} to every row."
+        raise InputError(problem, place=row["_place"])
     return row | {"group": fields[key]}

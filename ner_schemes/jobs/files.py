@@ -13,10 +13,11 @@ from ner_schemes.jobs.settings import Settings
 from ner_schemes.messages import InputError, Setting
 from ner_schemes.options import OPTIONS, READ_FILE_OPTIONS, only
 
-CorporaRead = Sequence[tuple[str, Corpus]]  # each corpus that a job has read, after its role, such as "References"
+# The corpora that a job has read, each as (role, corpus). A role is a heading such as "References" or "Annotator".
+CorporaRead = Sequence[tuple[str, Corpus]]
 
 
-def read_pair(references: Source, predictions: Source | None, settings: Settings) -> dict[str, Any]:
+def read_corpora_to_score(references: Source, predictions: Source | None, settings: Settings) -> dict[str, Any]:
     """Read and join two files, and return the corpora under the keywords "references" and "predictions"."""
     report_step(READING)
     joined = read_joined(references, predictions, only(READ_FILE_OPTIONS, settings))
@@ -24,9 +25,9 @@ def read_pair(references: Source, predictions: Source | None, settings: Settings
     return {role: corpus.without_records() for role, corpus in joined.sides.items()}
 
 
-def with_roles(pair: dict[str, Corpus]) -> CorporaRead:
-    """List the corpora that `read_pair` returned, each after its role as a heading."""
-    return [(role.title(), corpus) for role, corpus in pair.items()]
+def with_roles(by_role: dict[str, Corpus]) -> CorporaRead:
+    """Turn {"references": corpus, ...} into [("References", corpus), ...], for saying how each file was read."""
+    return [(role.title(), corpus) for role, corpus in by_role.items()]
 
 
 def short_names(sources: Iterable[Source]) -> list[str]:
@@ -43,7 +44,8 @@ def read_annotators(sources: Sequence[Source], settings: Settings) -> dict[str, 
     files = list(map(as_input_file, sources))
     columns = options.pop("tag_column", [None])
     count = max(len(files), len(columns))
-    if count < 2 or not {len(files), len(columns)} <= {1, count}:
+    do_counts_match = len(files) in (1, count) and len(columns) in (1, count)
+    if count < 2 or not do_counts_match:
         example = Setting("tag_column", _annotators_in(files[0], options) or ("first", "second"))
         raise InputError(
             "At least two annotators are needed. Give one file for each annotator, or list the column or key of each "
@@ -56,7 +58,8 @@ def read_annotators(sources: Sequence[Source], settings: Settings) -> dict[str, 
             raise InputError("All annotators' files are read in the same way. Give ", Setting(name), " only one value.")
     # A single file, or a single column, serves every annotator.
     annotators = list(zip(files * (count // len(files)), columns * (count // len(columns))))
-    if len({(file.path.resolve() if file.path else file.name, column) for file, column in annotators}) < count:
+    distinct_annotators = {(file.path.resolve() if file.path else file.name, column) for file, column in annotators}
+    if len(distinct_annotators) < count:
         raise InputError(
             "One annotator is named twice. If one file holds several annotators, name it once and list them in ",
             Setting("tag_column"),
@@ -72,7 +75,11 @@ def read_annotators(sources: Sequence[Source], settings: Settings) -> dict[str, 
 
 
 def _annotators_in(file: Source, options: Settings) -> tuple[str, ...]:
-    """Find the annotators in one file: the names that it states, or the columns that its reader offers to choose."""
+    """Find the annotators in one file, to suggest them in an error. Return () if there are fewer than two.
+
+    Some formats record the annotators' names. A table with several columns of tags raises an error instead, and the
+    values that the error suggests for `tag_column` are then the annotators.
+    """
     try:
         origin = read_side(file, None, options).origin
         names = origin.annotators if origin else ()

@@ -28,17 +28,19 @@ def filter_file(
 
     Returns:
         A function that returns the text of the new file, a sentence that says how many predictions were kept, and
-        the file as it was read. Writing takes half of the time, and the app needs the text only for a download.
+        the file as it was read. The text is made on demand, because making it takes half of the time, and the app
+        needs it only for a download.
     """
     options = only(OPTIONS, settings)
     kept: Sequence[Row] | RowTable
     if estimator is not None:
-        extractions = read_extractions(predictions, None, options, estimator.options)
+        extractions = read_extractions(predictions, group_by=None, options=options, defaults=estimator.options)
         kept = estimator.filter(extractions.rows, settings.get("threshold"))
-    elif ("threshold" in settings) == ("min_score" in options):
+    elif ("threshold" in settings) == ("min_score" in options):  # both, or neither
         raise InputError("Give an estimator, or one of ", Setting("threshold"), " and ", Setting("min_score"), ".")
     else:
-        extractions = read_extractions(predictions, None, {"min_score": settings.get("threshold"), **options}, {})
+        options = {"min_score": settings.get("threshold"), **options}
+        extractions = read_extractions(predictions, group_by=None, options=options, defaults={})
         kept = as_table(extractions.rows).only_extractions()
     return lambda: _format_kept(extractions, items_of(kept)), _describe_kept(extractions, len(kept)), extractions
 
@@ -60,8 +62,9 @@ def _format_kept(extractions: Extractions, kept: Sequence[Row]) -> str:
 def _describe_kept(extractions: Extractions, kept_count: int) -> str:
     """Say how many extractions were kept, and of how many."""
     corpus, options = extractions.corpus, extractions.options
-    if options.min_score is not None and corpus and corpus.spans is not None:
-        total = len(corpus.spans.type)  # The rows no longer have the predictions that scored too little.
+    is_filtered_by_score = options.min_score is not None
+    if is_filtered_by_score and corpus and corpus.spans is not None:
+        total = len(corpus.spans.type)  # Count the spans, since the rows already lack the predictions below min_score.
     else:
         total = len(as_table(extractions.rows).only_extractions())
     description = f"Kept {kept_count:,} of {pluralize(total, 'extraction')}."
@@ -79,7 +82,7 @@ def _check_threshold(name: str, value: object) -> object:
 
 def run(arguments: Namespace, settings: Settings) -> Outcome:
     """Filter the predictions. If only one file is named, it holds the predictions."""
-    if arguments.predictions is None:
+    if arguments.predictions is None:  # argparse has put the only file under the first name, "estimator".
         make_text, description, _ = filter_file(None, arguments.estimator, settings)
     else:
         make_text, description, _ = filter_file(Estimator.load(arguments.estimator), arguments.predictions, settings)

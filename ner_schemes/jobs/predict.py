@@ -28,7 +28,7 @@ def run(arguments: Namespace, settings: Settings) -> Outcome:
 
 
 def _model_files(*names: str | None) -> list[Path]:
-    """List the files of a model or tokenizer that is kept in a folder. A .jsonl file there is not part of it."""
+    """List the files in the folder of a local model or tokenizer, except .jsonl files, which may be predictions."""
     folders = [Path(name) for name in names if name and Path(name).is_dir()]
     return [file for folder in folders for file in folder.iterdir() if file.suffix != ".jsonl" and file.is_file()]
 

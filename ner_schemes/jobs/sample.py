@@ -21,10 +21,10 @@ def draw_sheet(predictions: Source, path: str | Path | None, settings: Settings)
     """Draw a random sample of sentences, and return the rows of its sheet. If a path is given, write the sheet too."""
     options = only(OPTIONS, settings)
     file = open_side(predictions, PREDICTIONS, options)
-    rows, corpus, *_ = read_extractions(file, settings.get("group_by"), options, {})
+    rows, corpus, *_ = read_extractions(file, settings.get("group_by"), options, defaults={})
     if corpus is not None and not corpus.has_text:
         raise InputError(f"{file.name} holds no text for raters to read. Add text or tokens to its records.")
-    del file, corpus  # They hold the file's bytes.
+    del file, corpus  # Free the memory of the file's bytes before the sample is drawn.
     report_step("Drawing the sample")
     return sample(rows, path, **only(("sentences", "per_group", "raters", "seed"), settings))
 

@@ -6,7 +6,7 @@ from ner_schemes.align.corpora import ReferencesAndPredictions
 from ner_schemes.analysis.gates import check_rules, options_needed_by
 from ner_schemes.formats.interface import Source
 from ner_schemes.jobs.command import FORMAT, PREDICTIONS_FILE, REFERENCES_FILE, Argument, Command, Outcome
-from ner_schemes.jobs.files import CorporaRead, read_pair, with_roles
+from ner_schemes.jobs.files import CorporaRead, read_corpora_to_score, with_roles
 from ner_schemes.jobs.settings import (
     EXTRA_SCORE_SETTINGS,
     INTERVAL_SETTINGS,
@@ -17,11 +17,11 @@ from ner_schemes.jobs.settings import (
 from ner_schemes.messages import InputError
 from ner_schemes.options import DEFAULTS, SCORE_OPTIONS, only
 from ner_schemes.render import views
-from ner_schemes.render.summaries import how_read
+from ner_schemes.render.summaries import describe_reading
 from ner_schemes.scoring.evaluation import evaluate_corpus
 from ner_schemes.scoring.result import Scores, flatten_result
 
-# For the kinds of failed prediction that another command can list.
+# By the key of a count in the result, the hint to print if that count is not zero.
 _HINTS = {
     "unparsed": "To see the answers that could not be parsed, run ner-schemes errors --unparsed on the same files.",
     "not_in_text": "To see the entities that are not in the text, run ner-schemes errors --made-up on the same files.",
@@ -30,10 +30,10 @@ _HINTS = {
 
 def score_files(references: Source, predictions: Source | None, settings: Settings) -> tuple[Scores, CorporaRead]:
     """Read and score two files, or one file that holds both the references and the predictions."""
-    pair = read_pair(references, predictions, settings)
-    # The function `score` keeps only counts. An evaluation keeps the entities, so it can suggest a `type_map`.
-    evaluation = evaluate_corpus(ReferencesAndPredictions(**pair), DEFAULTS.updated(**only(SCORE_OPTIONS, settings)))
-    return Scores(evaluation.counts.unchecked_scores()), with_roles(pair)
+    by_role = read_corpora_to_score(references, predictions, settings)
+    # `score` would keep only the counts. `evaluate_corpus` keeps the entities, so its warnings can suggest a type_map.
+    evaluation = evaluate_corpus(ReferencesAndPredictions(**by_role), DEFAULTS.updated(**only(SCORE_OPTIONS, settings)))
+    return Scores(evaluation.counts.unchecked_scores()), with_roles(by_role)
 
 
 def run(arguments: Namespace, settings: Settings) -> Outcome:
@@ -47,7 +47,7 @@ def run(arguments: Namespace, settings: Settings) -> Outcome:
 
     view = views.score_view(result)
     if arguments.format == "table":
-        notes = [how_read(role, None, corpus) for role, corpus in corpora]
+        notes = [describe_reading(role, None, corpus) for role, corpus in corpora]
         if not arguments.full:
             view = views.short_score_view(result)
             notes.append("Add --full to see the averages, and the counts of each type.")

@@ -17,8 +17,8 @@ from ner_schemes.scoring.schemes import SCHEMES
 
 Settings = Mapping[str, Any]  # the settings that the user gave, with their values as the library takes them
 
-# These describe an argument of one job. The library function that takes the argument validates it and holds its
-# default. The default is repeated in the description only so that the help and the app can show it.
+# These three functions describe a setting that is an argument of one job. They take a label, a help text and a default.
+# That default is only shown in the help and the app. The library function has the real default, and checks the value.
 job_setting = partial(Option, "job")
 number_setting = partial(job_setting, parse=parse_number)
 names_setting = partial(job_setting, parse=split_names)
@@ -72,22 +72,24 @@ def parse_settings(typed: Mapping[str, str], table: Mapping[str, Option]) -> dic
     for name, text in typed.items():
         option = table[name]
         settings[name] = True if option.is_switch else option.parsed(text)
-        if option.step != FILE:  # The readers validate those. `agree` may name more than two columns, for example.
+        # The readers check the options for files, because only they know the limits: `agree` may name many columns.
+        if option.step != FILE:
             option.checked(name, settings[name])
     return settings
 
 
 def check_used_with(name: str, given: Settings, needed: Setting, has_needed: bool) -> None:
-    """Refuse a setting that was given without another one that it needs, because it would silently do nothing."""
+    """Refuse the setting `name` if it was given without the setting `needed`, because it would silently do nothing."""
     if name in given and not has_needed:
         raise InputError(
-            Setting(name), " has no effect without ", needed, ". Add that, or leave out ", Setting(name), "."
+            Setting(name), " has no effect without ", needed, ". Add ", needed, ", or leave out ", Setting(name), "."
         )
 
 
 def check_resample_is_used(settings: Settings) -> None:
-    """Refuse `resample` where no confidence interval is computed."""
-    check_used_with("resample", settings, Setting("confidence_level", 0.95), "confidence_level" in settings)
+    """Refuse `resample` if no confidence interval is computed."""
+    has_interval = "confidence_level" in settings
+    check_used_with("resample", settings, needed=Setting("confidence_level", 0.95), has_needed=has_interval)
 
 
 def as_typed(value: Any) -> str:

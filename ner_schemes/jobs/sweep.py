@@ -7,7 +7,7 @@ from ner_schemes.analysis.thresholds import Sweep, sweep
 from ner_schemes.checks import parse_number, split_names
 from ner_schemes.formats.interface import Source
 from ner_schemes.jobs.command import FORMAT, PLOT, PREDICTIONS_FILE, REFERENCES_FILE, Argument, Command, Outcome
-from ner_schemes.jobs.files import CorporaRead, read_pair, with_roles
+from ner_schemes.jobs.files import CorporaRead, read_corpora_to_score, with_roles
 from ner_schemes.jobs.settings import (
     EXTRA_SCORE_SETTINGS,
     PAIRING_SETTINGS,
@@ -23,9 +23,9 @@ from ner_schemes.result_types import view_of
 
 def sweep_files(references: Source, predictions: Source | None, settings: Settings) -> tuple[Sweep, CorporaRead]:
     """Read the files, and score the predictions at each threshold."""
-    pair = read_pair(references, predictions, settings)
+    corpora = read_corpora_to_score(references, predictions, settings)
     _, keywords = split_options(settings)
-    return sweep(**pair, **keywords), with_roles(pair)
+    return sweep(**corpora, **keywords), with_roles(corpora)
 
 
 def _parse_thresholds(text: str) -> int | list[Any]:
@@ -42,8 +42,8 @@ def run(arguments: Namespace, settings: Settings) -> Outcome:
         save_figure(sweep_figure(result), arguments.plot)
         messages.append(f"Wrote {arguments.plot}.")
     view = view_of(result)
-    if view.brief and not arguments.full:
-        view = view._replace(tables=view.brief)
+    if view.short_tables and not arguments.full:
+        view = view._replace(tables=view.short_tables)
         if arguments.format != "csv":
             view = view._replace(notes=[*view.notes, "Add --full to see every threshold."])
     return Outcome(view, messages=messages)
@@ -65,7 +65,7 @@ COMMAND = Command(
         **EXTRA_SCORE_SETTINGS,
         "recall": number_setting(
             "Target recall",
-            "Find the highest threshold that keeps at least this recall, and this coverage recall if you ask for it.",
+            "Find the highest threshold that keeps at least this recall, under each scheme and for any coverage.",
             example="0.95",
         ),
         "thresholds": job_setting(

@@ -15,22 +15,23 @@ from ner_schemes.options import SCORE_OPTIONS, only
 
 
 def take_vote(sources: Sequence[Source], settings: Settings) -> tuple[Corpus, CorporaRead]:
-    """Read the voters' work, and keep the entities that enough of them gave.
+    """Read the voters' work, and keep the entities that enough voters gave.
 
     Options such as `type_map` are already applied to the result, so do not pass them to `convert` again.
     """
     corpora = read_annotators(sources, settings)
-    elected = vote(corpora, **only((*SCORE_OPTIONS, "min_votes"), settings))
-    return elected, [("Voter", corpus) for corpus in corpora.values()]
+    merged = vote(corpora, **only((*SCORE_OPTIONS, "min_votes"), settings))
+    return merged, [("Voter", corpus) for corpus in corpora.values()]
 
 
 def run(arguments: Namespace, settings: Settings) -> Outcome:
     """Take the vote and write its result."""
-    elected, _ = take_vote(arguments.files, settings)
+    merged, _ = take_vote(arguments.files, settings)
     try:
-        return write_converted(elected, arguments, to=settings.get("to"))
+        return write_converted(merged, arguments, to=settings.get("to"))
     except InputError as error:
-        if error.side is None:
+        is_about_an_item_or_corpus = error.side is not None
+        if not is_about_an_item_or_corpus:
             raise
         # The result of the vote is in no file yet, so the error cannot name a file and a line.
         place = "the vote" if error.sentence is None else f"the vote, item {error.sentence + 1:,} (counted from 1)"
@@ -39,7 +40,7 @@ def run(arguments: Namespace, settings: Settings) -> Outcome:
 
 COMMAND = Command(
     summary="Merge annotators or systems by majority vote.",
-    details="It writes the entities that enough of them gave, even if those entities overlap.",
+    details="It writes each entity that enough voters gave, even if some of these entities overlap.",
     examples=["vote anna.conll ben.conll chris.conll -o merged.jsonl"],
     arguments=[
         input_file(

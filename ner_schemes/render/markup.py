@@ -17,7 +17,7 @@ from ner_schemes.result_types import RankedScore, Table
 
 MAX_ROWS = 500
 _MAX_UNFOLDED_ROWS = 20  # a longer table would push everything after it out of sight
-_GAIN = "gain"  # the one column with bars that holds differences between scores, and not scores
+_GAIN = "gain"  # This column holds differences between scores. All other columns with bars hold scores.
 
 
 class Html(str):
@@ -50,6 +50,7 @@ def _attributes(attributes: Mapping[str, object]) -> str:
 
 
 def _escaped(content: str | Iterable[str | Iterable[str]]) -> str:
+    """Join nested content into one string, and escape every part that is not `Html`."""
     if isinstance(content, str):
         return content if isinstance(content, Html) else escape(content)
     return "".join(map(_escaped, content))
@@ -118,7 +119,7 @@ def grid(header: Sequence[str], rows: Iterable[Iterable[str]], style: str = "", 
 
     The table gets a CSS class for its number of columns, which decides on which screens its rows wrap.
     """
-    size = next((f"over-{columns}" for columns in WRAPS_BELOW if may_wrap and len(header) > columns), "")
+    size = next((f"over-{limit}" for limit in WRAPS_BELOW if may_wrap and len(header) > limit), "")
     body = element("tbody", (element("tr", row) for row in rows))
     table = element("table", element("thead", element("tr", header)), body, class_=f"{style} {size}".strip())
     return element("div", table, class_="scroll", tabindex=0)
@@ -127,14 +128,15 @@ def grid(header: Sequence[str], rows: Iterable[Iterable[str]], style: str = "", 
 def table_html(table: Table, max_rows: int = MAX_ROWS, spell: Spelling = str) -> Html:
     """Return a table with its title and its notes.
 
-    A long table is cut after `max_rows`, and may be folded. `spell` writes the options that a note names.
+    A long table is cut after `max_rows`, and may be folded. If a note names an option, `spell` writes that option for
+    the reader, for example as a flag or as the label of a control.
     """
     total = len(table.rows)
     header, columns = _columns(table._replace(rows=table.rows[:max_rows]))
     body = grid(header, zip(*columns))
     if total > max_rows:
-        body = fragment(body, note(f"These are the first {max_rows:,} of {total:,} rows. The CSV output has all."))
-    if total > _MAX_UNFOLDED_ROWS and not table.drawn:
+        body = fragment(body, note(f"These are the first {max_rows:,} of {total:,} rows. The CSV has every row."))
+    if total > _MAX_UNFOLDED_ROWS and not table.bar_column:
         body = folded(f"Show the {total:,} rows", body)
     return fragment(element("h2", table.title), body, map(note, table_notes_of(table, spell)))
 
@@ -142,12 +144,15 @@ def table_html(table: Table, max_rows: int = MAX_ROWS, spell: Spelling = str) ->
 def _columns(table: Table) -> tuple[list[Html], list[list[Html]]]:
     """Return the header's cells, and the cells of each column.
 
-    A confidence interval is written below its score, and not in a column. The column that the table names as `drawn`
-    is followed by a column of bars.
+    A confidence interval is written below its score, and gets no column. The table's `bar_column` is followed by an
+    extra column that shows its values as bars.
     """
     names = list(table.header)
     is_numeric = table.numeric_columns()
-    interval_column = {names.index(name): names.index(f"{name}_ci") for name in table.shares if f"{name}_ci" in names}
+    # For example, the index of "f1" leads to the index of "f1_ci".
+    interval_column = {
+        names.index(name): names.index(f"{name}_ci") for name in table.percent_columns if f"{name}_ci" in names
+    }
     header, columns = [], []
     for column, name in enumerate(names):
         if column in interval_column.values():
@@ -156,17 +161,18 @@ def _columns(table: Table) -> tuple[list[Html], list[list[Html]]]:
         style = "number" if is_numeric[column] else "text"
         values = [row[column] for row in table.rows]
         intervals = [row[interval_column[column]] if column in interval_column else None for row in table.rows]
-        is_share = name in table.shares
+        is_share = name in table.percent_columns
         header.append(element("th", label, class_=style))
-        columns.append([cell(_cell_content(*pair, is_share), label, style) for pair in zip(values, intervals)])
-        if name == table.drawn and len(table.rows) > 1:
-            axis, bars = _bar_column(values, intervals, is_score=name != _GAIN)
+        contents = (_cell_content(value, interval, is_share) for value, interval in zip(values, intervals))
+        columns.append([cell(content, label, style) for content in contents])
+        if name == table.bar_column and len(table.rows) > 1:
+            axis, bars = _axis_and_bars(values, intervals, is_score=name != _GAIN)
             header.append(axis)
             columns.append(bars)
     return header, columns
 
 
-def _bar_column(shares: Sequence[Any], intervals: Sequence[Any], is_score: bool) -> tuple[Html, list[Html]]:
+def _axis_and_bars(shares: Sequence[Any], intervals: Sequence[Any], is_score: bool) -> tuple[Html, list[Html]]:
     """Return a header cell with an axis, and a cell with a bar for each share.
 
     The axis of scores runs from 0 to 100%. Gains are small, so their axis ends at the next multiple of 10%.
@@ -175,18 +181,20 @@ def _bar_column(shares: Sequence[Any], intervals: Sequence[Any], is_score: bool)
     ticks = (element("span", f"{tick:.0%}") for tick in (0, end / 2, end))
     axis = element("td", element("div", ticks, class_="axis", aria_hidden="true"), class_="drawn")
     bars = [
-        bar({"correct": (share or 0) / end}, [edge / end for edge in interval or ()])
+        bar({"correct": (share or 0) / end}, [bound / end for bound in interval or ()])
         for share, interval in zip(shares, intervals)
     ]
     return axis, [element("td", each, class_="drawn", data_end=f"{end:.0%}") for each in bars]
 
 
 def _cell_content(value: object, interval: Any, is_share: bool) -> str:
+    """Write one value: a score in percent with its interval, the best score in bold, or a count with commas."""
     if is_share and isinstance(value, float):
         return score_html(value, interval)
     if is_share and isinstance(value, list):
         return percent(value)
     if isinstance(value, RankedScore) and value.is_best:
+        # Bold type replaces the * and the † that plain text uses.
         return element("strong", cell_text(value._replace(is_best=False, is_near_best=False)))
     return f"{value:,}" if type(value) is int else cell_text(value)
 

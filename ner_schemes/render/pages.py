@@ -28,7 +28,7 @@ from ner_schemes.render.markup import (
 from ner_schemes.render.passage_html import passages_html
 from ner_schemes.render.passages import error_passages, leak_passages
 from ner_schemes.render.stylesheet import STYLESHEET
-from ner_schemes.render.summaries import analysis_lead, failures_lead, how_read
+from ner_schemes.render.summaries import describe_reading, summarize_errors, summarize_failures
 from ner_schemes.render.text import cell_text
 from ner_schemes.result_types import Displayed, Passage, Table, View, html_of, view_of
 from ner_schemes.scoring.result import Result, Scores
@@ -57,17 +57,17 @@ def panel(*content: str) -> Html:
     return element("div", *content, class_="ner")
 
 
-def lead_html(result: object) -> Html:
-    """Return the opening sentences that give the main finding of a result, or of a result's view."""
+def opening_html(result: object) -> Html:
+    """Return a paragraph with the opening sentences of a result, or of a result's view."""
     if isinstance(result, ErrorAnalysis):
-        sentences: Sequence[str] = analysis_lead(result)
+        sentences: Sequence[str] = summarize_errors(result)
     else:
-        sentences = (result if isinstance(result, View) else view_of(result)).lead
+        sentences = (result if isinstance(result, View) else view_of(result)).opening_sentences
     return element("p", " ".join(sentences), class_="lead") if sentences else Html()
 
 
-def provenance_html(lines: Iterable[str], signature: str | None = None) -> Html:
-    """Return a folded section with lines that say how the files were read, followed by the signature."""
+def how_computed_html(lines: Iterable[str], signature: str | None = None) -> Html:
+    """Return the folded section "How this was computed": how each file was read, and then the signature."""
     notes = [*lines, f"Signature: {signature}"] if signature else list(lines)
     return folded("How this was computed", *map(note, notes)) if notes else Html()
 
@@ -105,16 +105,16 @@ def report_page(
         `errors` makes the analysis, and `format_report` writes any result as text, Markdown or LaTeX.
     """
     corpora = analysis.evaluation.alignment.corpora
-    sources = [how_read(role.title(), None, corpus) for role, corpus in corpora.items()]
+    sources = [describe_reading(role.title(), None, corpus) for role, corpus in corpora.items()]
     warnings = map(str, analysis.notices) if notices is None else notices
     failure_tables = (view_of(rows).tables[0] for rows in (analysis.unparsed, analysis.made_up) if rows)
     if breakdowns is None:
         breakdowns = list(built_in_breakdowns(analysis.evaluation))
     content = panel(
         element("h1", title),
-        lead_html(analysis),
+        opening_html(analysis),
         fragment(element("p", warning, class_="message") for warning in warnings),
-        provenance_html(sources, analysis.result["signature"]),
+        how_computed_html(sources, analysis.result["signature"]),
         scores_html(analysis.result),
         coverage_html(analysis),
         fixes_html(analysis),
@@ -129,10 +129,11 @@ def report_page(
 
 
 def _errors_in_text_html(analysis: ErrorAnalysis) -> Html:
+    """Return the report's last section, which counts the errors and shows each error in its sentence."""
     total = f"{pluralize(len(analysis), 'error')} under the {analysis.scheme} scheme."
     if analysis and analysis[0].id is None:
         total += " Items are numbered from 1."
-    passages = _first_passages_html(error_passages(analysis, analysis), MAX_PASSAGES)
+    passages = _first_passages_html(error_passages(analysis, rows=analysis), MAX_PASSAGES)
     return fragment(element("h2", "Errors in the text"), note(total), passages)
 
 
@@ -141,7 +142,8 @@ def _first_passages_html(passages: Iterator[Passage], limit: int) -> Html:
     html = passages_html(islice(passages, limit))
     if next(passages, None) is None:
         return html
-    return fragment(html, note(f"These are the first {limit:,} passages. format_report and the command line show all."))
+    advice = "To see every passage, use format_report or the command line."
+    return fragment(html, note(f"These are the first {limit:,} passages. {advice}"))
 
 
 def _hide_folders(page: str, corpora: Iterable[Corpus]) -> str:
@@ -153,7 +155,8 @@ def _hide_folders(page: str, corpora: Iterable[Corpus]) -> str:
     for name in sorted(names, key=len, reverse=True):
         path = Path(name)
         is_outside_working_folder = path.is_absolute() or ".." in path.parts
-        if is_outside_working_folder and len(path.parts) > 2:
+        has_folders = len(path.parts) > 2  # The first part is the root or "..", and the last is the file's name.
+        if is_outside_working_folder and has_folders:
             page = page.replace(escape(str(path)), escape(path.name)).replace(escape(name), escape(path.name))
     home = os.path.expanduser(f"~{os.sep}")  # noqa: PTH111 (unlike Path.home, this works for a user with no home)
     return page.replace(escape(home), f"~{os.sep}") if home != os.sep else page
@@ -162,22 +165,23 @@ def _hide_folders(page: str, corpora: Iterable[Corpus]) -> str:
 @html_of.register
 def _view_in_notebook(result: Displayed) -> str:
     view = view_of(result)
-    return _notebook_cell(lead_html(view), view_html(view, _NOTEBOOK_ROWS), provenance_html((), view.signature))
+    return _notebook_cell(opening_html(view), view_html(view, _NOTEBOOK_ROWS), how_computed_html((), view.signature))
 
 
 @html_of.register
 def _scores_in_notebook(scores: Scores) -> str:
     tables = scores_html(scores), types_html(scores, "strict", _NOTEBOOK_ROWS)
-    return _notebook_cell(lead_html(scores), *tables, provenance_html((), scores["signature"]))
+    return _notebook_cell(opening_html(scores), *tables, how_computed_html((), scores["signature"]))
 
 
 @html_of.register
 def _corpus_in_notebook(corpus: Corpus) -> str:
+    """Show the first items of a corpus. The result of a vote also reports the failed predictions of its voters."""
     head = corpus[:_NOTEBOOK_ITEMS]
     texts = head.plain_texts or [""] * len(head)
     rows = [[text[:_NOTEBOOK_CHARACTERS], str(item)[:_NOTEBOOK_CHARACTERS]] for text, item in zip(texts, head)]
     table = table_html(Table(repr(corpus).strip("<>"), ["text", "annotations"], rows))
-    return _notebook_cell(*map(note, failures_lead(corpus)), table)  # the result of a vote knows its voters' failures
+    return _notebook_cell(*map(note, summarize_failures(corpus)), table)
 
 
 def _notebook_cell(*parts: str) -> str:
@@ -204,7 +208,7 @@ def coverage_html(analysis: ErrorAnalysis) -> Html:
     coverage = table_html(views.coverage_table(analysis.result))
     if not analysis.leaks:
         return fragment(coverage, note("Every reference is fully covered."))
-    passages = _first_passages_html(leak_passages(analysis.leaks, analysis.leaks), MAX_PASSAGES)
+    passages = _first_passages_html(leak_passages(analysis.leaks, rows=analysis.leaks), MAX_PASSAGES)
     return fragment(coverage, element("h2", analysis.leaks.title), folded(analysis.leaks.note, passages))
 
 
@@ -226,7 +230,7 @@ def _scheme_card(scheme: str, row: Result) -> Html:
         fragment(element("dt", outcome.title(), class_=outcome), element("dd", f"{row[outcome]:,}"))
         for outcome in _OUTCOMES
     ]
-    total = max(1, sum(row[outcome] for outcome in _OUTCOMES))
+    total = max(1, sum(row[outcome] for outcome in _OUTCOMES))  # at least 1, to avoid a division by zero
     return element(
         "section",
         element("h3", scheme),
@@ -250,7 +254,7 @@ def types_html(result: Result, scheme: str, max_types: int = MAX_TYPES) -> Html:
     kept = {name: row for name, row in per_type.items() if name in worst}
     html = table_html(views.types_table({**result, "per_type": kept}, scheme))
     if len(kept) < len(per_type):
-        return fragment(html, note(f"These are the {max_types} of {len(per_type):,} types with the most errors."))
+        return fragment(html, note(f"Of {len(per_type):,} types, only the {max_types} with the most errors are shown."))
     return html
 
 
@@ -266,7 +270,7 @@ def confusion_html(analysis: ErrorAnalysis) -> Html:
         for row, counts in enumerate(confusion.counts)
         for column, count in enumerate(counts)
     ]
-    highest = {"same": 1, "other": 1}
+    highest = {"same": 1, "other": 1}  # the largest count on the diagonal and off it; 1 avoids a division by zero
     for _, _, style, count in entries:
         highest[style] = max(highest[style], count)
     rows = [[cell(label, "reference", "text")] for label in labels]

@@ -19,13 +19,14 @@ def passages_html(passages: Iterable[Passage]) -> Html:
 
 
 def _passage_html(passage: Passage) -> Html:
-    direction = _writing_direction(as_text(passage.content[passage.start : passage.end]), "ltr")
+    """Return one passage: its heading, a highlighted line for each corpus, and its captions."""
+    direction = _writing_direction(as_text(passage.content[passage.start : passage.end]), default="ltr")
     lines = (
         fragment(element("dt", str(line.name)), element("dd", _line_html(passage, line, direction)))
         for line in passage.lines
     )
-    findings = () if passage.are_findings_in_labels else map(note, passage.findings)
-    return element("article", element("h3", passage.heading), element("dl", lines), findings)
+    captions = () if passage.labels_replace_captions else map(note, passage.captions)
+    return element("article", element("h3", passage.heading), element("dl", lines), captions)
 
 
 def _line_html(passage: Passage, line: PassageLine, direction: str) -> Html:
@@ -45,9 +46,10 @@ def _line_html(passage: Passage, line: PassageLine, direction: str) -> Html:
 
 
 def _text_html(content: str | Sequence[str], waiting: list[Any], start: int, end: int, direction: str) -> Html:
-    """Return a range of the text with its highlights, each inner one inside its outer one.
+    """Return the text from `start` to `end` with its highlights. A nested highlight is drawn by a recursive call.
 
-    `waiting` has the highlights that are not drawn yet, in reverse order. The ones in the range are removed from it.
+    `waiting` is a stack of the highlights that are not drawn yet, with the next highlight on top. This function pops
+    the highlights that it draws.
     """
     parts: list[str] = []
     position = start
@@ -68,17 +70,25 @@ def _highlight_html(highlight: Highlight, content: str, line_direction: str) -> 
     style = f"{highlight.status} made-up" if highlight.is_not_in_text else highlight.status
     direction = _writing_direction(highlight.text or "", line_direction)
     # A browser treats a highlight as having no direction, so inside Hebrew text "New <York>" would be shown swapped.
-    # An invisible character with the right direction, on each side of the highlight, prevents that.
-    edge = "" if direction == line_direction else _DIRECTION_CHARACTERS[direction]
-    return fragment(edge, element("mark", content, element("small", label), class_=style, dir=direction), edge)
+    # An invisible character with the right direction, before and after the highlight, prevents the swap.
+    direction_character = "" if direction == line_direction else _DIRECTION_CHARACTERS[direction]
+    return fragment(
+        direction_character,
+        element("mark", content, element("small", label), class_=style, dir=direction),
+        direction_character,
+    )
 
 
 def _writing_direction(text: str, default: str) -> str:
-    """Return the direction of most letters. A browser uses the first letter, which is wrong for "@user" and Arabic."""
+    """Return the direction of most letters in a text, "ltr" or "rtl", or `default` if there is a tie.
+
+    A browser would take the direction of the first letter, which is wrong for an Arabic post that starts with "@user".
+    """
     if text.isascii() and default == "ltr":
         return default
     classes = Counter(map(unicodedata.bidirectional, text))
-    right_to_left = classes["R"] + classes["AL"]
-    if right_to_left == classes["L"]:
+    left_to_right = classes["L"]
+    right_to_left = classes["R"] + classes["AL"]  # Unicode's classes for letters such as Hebrew, and for Arabic
+    if right_to_left == left_to_right:
         return default
-    return "rtl" if right_to_left > classes["L"] else "ltr"
+    return "rtl" if right_to_left > left_to_right else "ltr"

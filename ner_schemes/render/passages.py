@@ -20,7 +20,7 @@ from ner_schemes.analysis.entity_rows import ItemContent, item_columns
 from ner_schemes.analysis.error_analysis import ErrorAnalysis, ErrorRow, JudgedEntity, Leaks
 from ner_schemes.analysis.leaks import Leak
 from ner_schemes.messages import REFERENCES
-from ner_schemes.render.passage_cutting import Finding, HighlightedItem, join_neighbouring_rows
+from ner_schemes.render.passage_cutting import Caption, HighlightedItem, join_neighbouring_rows
 from ner_schemes.render.summaries import KIND_LABELS, join_names
 from ner_schemes.result_types import Highlight, Passage
 
@@ -29,7 +29,7 @@ Lines = list[tuple[str, list[Highlight]]]  # the name of each line, with all its
 
 _SENTENCE = attrgetter("sentence")
 _REFERENCES, _PREDICTIONS = 0, 1  # as `ErrorAnalysis.entities_in_passages` numbers them
-# An error is the prediction's, so the label of a reference says how it was predicted.
+# These labels are shown on a reference. The error is in the prediction, so they say how the reference was predicted.
 _REFERENCE_LABELS = KIND_LABELS | {
     "wrong_type": "predicted as another type",
     "too_short": "predicted too short",
@@ -46,14 +46,14 @@ _FIRST_BATCH, _LATER_BATCHES = 50, 5000
 def error_passages(analysis: ErrorAnalysis, rows: Iterable[ErrorRow], with_correct: bool = False) -> Iterator[Passage]:
     """Show errors in the order of the rows, with the reference above the prediction.
 
-    With `with_correct`, the start of each item that has no error follows.
+    With `with_correct`, the items that have no error follow. Of a long item, only the first passage is shown.
     """
 
     def make_lines(items: Sequence[ItemRows]) -> Iterator[Lines]:
         references = _find_entities(analysis, _REFERENCES, items)
-        for expected, predicted in zip(references, _find_entities(analysis, _PREDICTIONS, items)):
+        for item_references, predicted in zip(references, _find_entities(analysis, _PREDICTIONS, items)):
             yield [
-                ("Reference", _highlight_errors(expected, _REFERENCE_LABELS)),
+                ("Reference", _highlight_errors(item_references, _REFERENCE_LABELS)),
                 ("Prediction", _highlight_errors(predicted, KIND_LABELS)),
             ]
 
@@ -63,7 +63,7 @@ def error_passages(analysis: ErrorAnalysis, rows: Iterable[ErrorRow], with_corre
 
     items = chain(_group_by_item(rows), items_without_errors() if with_correct else ())
     answers = {"the answer": analysis}
-    return _make_passages(analysis, items, make_lines, _describe_error, answers, are_findings_in_labels=True)
+    return _make_passages(analysis, items, make_lines, _describe_error, answers, labels_replace_captions=True)
 
 
 def change_passages(changes: Changes, rows: Iterable[Change]) -> Iterator[Passage]:
@@ -77,9 +77,9 @@ def change_passages(changes: Changes, rows: Iterable[Change]) -> Iterator[Passag
             _find_entities(old, _PREDICTIONS, items),
             _find_entities(new, _PREDICTIONS, items),
         )
-        for expected, before, after in zip(*entities):
+        for item_references, before, after in zip(*entities):
             yield [
-                ("Reference", _highlight_plainly(expected)),
+                ("Reference", _highlight_plainly(item_references)),
                 ("Old", _highlight_errors(before, KIND_LABELS)),
                 ("New", _highlight_errors(after, KIND_LABELS)),
             ]
@@ -89,7 +89,7 @@ def change_passages(changes: Changes, rows: Iterable[Change]) -> Iterator[Passag
 
 
 def leak_passages(leaks: Leaks, rows: Iterable[Leak]) -> Iterator[Passage]:
-    """Show rows of `leaks`: the references that are not fully covered, above the predictions of all types."""
+    """Show the selected rows of `leaks`. Each passage has the leaked references above the predictions of all types."""
     analysis = leaks.analysis
 
     def make_lines(items: Sequence[ItemRows]) -> Iterator[Lines]:
@@ -109,7 +109,7 @@ def disagreement_passages(disagreements: Disagreements, rows: Iterable[Disagreem
         content = disagreements.item_content(item)
         if disagreements.mode == "token":
             item_rows = join_neighbouring_rows(item_rows, content)
-        first = item_rows[0]
+        first = item_rows[0]  # Every row names all the annotators, and has the item's id and place.
         lines: dict[str, list[Highlight]] = {
             name: [] for name in sorted({*first.given_by, *first.not_given_by}, key=str)
         }
@@ -119,9 +119,9 @@ def disagreement_passages(disagreements: Disagreements, rows: Iterable[Disagreem
                 lines[name].append(highlight)
         highlighted = HighlightedItem(content, list(lines.items()))
         place = f" · {_file_name(first.file)}, line {first.line}" if first.file and first.line else ""
-        for start, end, findings in highlighted.cut(list(map(_describe_disagreement, item_rows))):
+        for start, end, captions in highlighted.cut(list(map(_describe_disagreement, item_rows))):
             heading = _name_passage("Item", item, first.id, content, start) + place
-            yield Passage(heading, content, start, end, highlighted.lines(start, end), findings)
+            yield Passage(heading, content, start, end, highlighted.lines(start, end), captions)
 
 
 def _group_by_item(rows: Iterable[Any]) -> Iterator[ItemRows]:
@@ -132,30 +132,33 @@ def _make_passages(
     analysis: ErrorAnalysis,
     items: Iterator[ItemRows],
     make_lines: Callable[[Sequence[ItemRows]], Iterable[Lines]],
-    describe: Callable[[Any], Finding],
+    describe: Callable[[Any], Caption],
     answers: Mapping[str, ErrorAnalysis],
-    are_findings_in_labels: bool = False,
+    labels_replace_captions: bool = False,
 ) -> Iterator[Passage]:
-    """Make the passages for rows about the items of an analysis.
+    """Yield the passages of the given items, each with its heading, its lines and its captions.
 
     Args:
-        analysis: It has the items' texts, ids and places in their file.
-        items: The items to show, each with its rows. An item with no rows is shown from its start.
-        make_lines: Returns the lines for each item of a batch.
-        describe: Turns a row into a finding.
-        answers: The analysis of each system that is shown, under the words with which a heading names its answer.
-        are_findings_in_labels: Whether the labels of the highlights already say what the findings say.
+        analysis: The analysis that has the items' texts, their ids and their places in the file.
+        items: The items to show, each with its rows, such as its errors. An item with no rows is shown from its start.
+        make_lines: A function that takes a batch of items, and returns the lines of each item.
+        describe: A function that turns a row into a caption.
+        answers: Each system's analysis, under a name such as "the old answer". If an item's answer failed, its
+            heading then ends in "the old answer is missing".
+        are_findings_in_labels: Whether the labels of the highlights already say what the captions say.
     """
     corpora = analysis.evaluation.alignment.sides
     references = None if corpora is None else corpora.references
     # Tags come in sentences, but spans and text-only entities may belong to a whole document.
-    noun = "Sentence" if references is None or references.tags is not None or references.layers else "Item"
+    has_sentences = references is None or references.tags is not None or bool(references.layers)
+    noun = "Sentence" if has_sentences else "Item"
     failed_answers = _describe_failed_answers(answers)
     is_token_mode = analysis.evaluation.options.mode == "token"
     size = _FIRST_BATCH
     while batch := list(islice(items, size)):
         size = _LATER_BATCHES
-        ids = item_columns(analysis.evaluation.alignment.corpora, np.array([item for item, _ in batch], np.int64))[0]
+        item_numbers = np.array([item for item, _ in batch], np.int64)
+        ids, *_ = item_columns(analysis.evaluation.alignment.corpora, item_numbers)
         distinct = list(dict(batch).items())  # Errors that are sorted by score return to one item many times.
         highlighted_items = {
             item: HighlightedItem(analysis.item_content(item), lines, joins_neighbours=is_token_mode)
@@ -165,13 +168,13 @@ def _make_passages(
             highlighted = highlighted_items[item]
             content = highlighted.content
             described = list(map(describe, join_neighbouring_rows(rows, content) if is_token_mode else rows))
-            for start, end, findings in highlighted.cut(described or [Finding(0, "no errors")]):
+            for start, end, captions in highlighted.cut(described or [Caption(position=0, description="no errors")]):
                 heading = _name_passage(noun, item, item_id, content, start)
                 if references is not None and references.origin is not None:
                     heading += f" · {_place_in_file(references, item, content, start)}"
                 heading += failed_answers.get(item, "")
                 yield Passage(
-                    heading, content, start, end, highlighted.lines(start, end), findings, are_findings_in_labels
+                    heading, content, start, end, highlighted.lines(start, end), captions, labels_replace_captions
                 )
 
 
@@ -190,14 +193,15 @@ def _describe_failed_answers(answers: Mapping[str, ErrorAnalysis]) -> dict[int, 
 
 
 def _find_entities(analysis: ErrorAnalysis, corpus: int, items: Sequence[ItemRows]) -> list[list[JudgedEntity]]:
-    """Return all the references or all the predictions of each item."""
+    """Return all the entities of each item. `corpus` is `_REFERENCES` or `_PREDICTIONS`."""
     numbers = np.array([item for item, _ in items], np.int64)
     lengths = np.diff(analysis.evaluation.entities.offsets)[numbers]
+    # The range is the whole item. With the "+ 1", even an empty item includes its entities that have no position.
     return analysis.entities_in_passages(numbers, np.zeros_like(numbers), lengths + 1, corpus)
 
 
 def _highlight_errors(entities: Iterable[JudgedEntity], labels: Mapping[str, str]) -> list[Highlight]:
-    """Highlight entities as correct or wrong. `labels` has the words for each kind of error."""
+    """Highlight entities as correct or wrong. `labels` maps each kind of error to its label, such as "too short"."""
     return [
         Highlight(start, end, name, text, "wrong", labels[kind], has_gaps, bool(is_not_in_text))
         if kind in labels
@@ -218,7 +222,10 @@ def _has_gaps(row: Leak | Disagreement) -> bool:
 
 
 def _name_passage(noun: str, item: int, item_id: object, content: ItemContent, start: int) -> str:
-    """Name an item by its id, or else by its number counted from 1, and say where a later passage of it starts."""
+    """Name an item by its id, or else by its number counted from 1.
+
+    A passage that starts inside the item also says where it starts, as in "Item 3, from token 81".
+    """
     name = f"{noun} {item + 1:,}" if item_id is None else f"{noun} with id {item_id}"
     if not start:
         return name
@@ -260,10 +267,11 @@ def _name_entity(text: str | None, entity_type: str | None, start: int | None, e
     return f"“{text or ''}” ({entity_type})"
 
 
-def _describe_error(row: ErrorRow) -> Finding:
+def _describe_error(row: ErrorRow) -> Caption:
+    """Describe an error, as in: too short: “York” (LOC) instead of “New York” (LOC)."""
     reference = _name_entity(row.reference_text, row.reference_type, row.reference_start, row.reference_end)
     if row.prediction_type is None:
-        return Finding(row.reference_start, f"missed: {reference}")
+        return Caption(row.reference_start, f"missed: {reference}")
     prediction = _name_entity(row.prediction_text, row.prediction_type, row.prediction_start, row.prediction_end)
     description = f"{KIND_LABELS[row.kind]}: {prediction}"
     if row.reference_type is not None:
@@ -272,27 +280,29 @@ def _describe_error(row: ErrorRow) -> Finding:
         description += ", not in the text"
     if row.score is not None:
         description += f", score {row.score:.4g}"
-    return Finding(row.prediction_start if row.reference_type is None else row.reference_start, description)
+    return Caption(row.prediction_start if row.reference_type is None else row.reference_start, description)
 
 
-def _describe_change(row: Change) -> Finding:
+def _describe_change(row: Change) -> Caption:
+    """Describe a change from the old system to the new system, as in: fixed: “Oslo” (LOC) was missed."""
     entity = _name_entity(row.text, row.type, row.start, row.end)
     if row.change in ("added", "removed"):
-        return Finding(row.start, f"{row.change} a wrong prediction: {entity}, {KIND_LABELS[row.kind]}")
+        return Caption(row.start, f"{row.change} a wrong prediction: {entity}, {KIND_LABELS[row.kind]}")
     verb = "was" if row.change == "fixed" else "is now"
     if row.other_type is None:
-        return Finding(row.start, f"{row.change}: {entity} {verb} missed")
+        return Caption(row.start, f"{row.change}: {entity} {verb} missed")
     other = _name_entity(row.other_text, row.other_type, row.other_start, row.other_end)
-    return Finding(row.start, f"{row.change}: {entity} {verb} predicted as {other}")
+    return Caption(row.start, f"{row.change}: {entity} {verb} predicted as {other}")
 
 
-def _describe_leak(row: Leak) -> Finding:
+def _describe_leak(row: Leak) -> Caption:
+    """Describe a leak, as in: partly covered: “Ada Byron” (PER) still shows “Byron”."""
     description = f"{_LEAK_LABELS[row.status]}: {_name_entity(row.text, row.type, row.start, row.end)}"
     if row.status == "partly" and row.showing is not None:
         description += f" still shows “{row.showing}”"
-    return Finding(row.start, description)
+    return Caption(row.start, description)
 
 
-def _describe_disagreement(row: Disagreement) -> Finding:
+def _describe_disagreement(row: Disagreement) -> Caption:
     entity = _name_entity(row.text, row.type, row.start, row.end)
-    return Finding(row.start, f"{entity}: given by {join_names(row.given_by)}, not by {join_names(row.not_given_by)}")
+    return Caption(row.start, f"{entity}: given by {join_names(row.given_by)}, not by {join_names(row.not_given_by)}")

@@ -1,7 +1,7 @@
 """Draws the plots of calibrations, threshold sweeps and benchmarks.
 
 The plots use matplotlib's objects and never pyplot, which has global state. In each plot the answer, such as the
-threshold that was found, is the most prominent mark. Legends stand below the axes, where they cover no curve.
+threshold that was found, is a large red dot. Legends stand below the axes, where they cover no curve.
 """
 
 import io
@@ -99,8 +99,9 @@ def calibration_figure(
 def draw_scores_by_threshold(axes: Axes, sweep: Result, scheme: str) -> None:
     """Draw the scores of a scheme, or of "coverage", against the threshold."""
     points = sweep["points"]
+    has_target_recall = "highest" in sweep  # "highest" holds the highest thresholds that reach the target
     curves = [(scheme, score) for score in ("precision", "recall")]
-    if "highest" not in sweep:
+    if not has_target_recall:
         curves.append((scheme, _maximised_score(sweep)))
         if "coverage" in points[0]:
             curves.append(("coverage", "recall"))
@@ -108,21 +109,23 @@ def draw_scores_by_threshold(axes: Axes, sweep: Result, scheme: str) -> None:
     for (name, score), (color, line) in zip(curves, _CURVE_STYLES):
         values = [point[name][score] for point in points]
         axes.plot(thresholds, values, color=color, linestyle=line, label=f"{name} {_score_label(sweep, score)}")
-    if "highest" in sweep:
+    if has_target_recall:
         axes.axhline(sweep["recall"], label="target recall", **_GUIDE_STYLE)
-    _mark_threshold(axes, sweep, scheme, "threshold", "recall" if "highest" in sweep else _maximised_score(sweep))
+    y_key = "recall" if has_target_recall else _maximised_score(sweep)
+    _mark_threshold(axes, sweep, scheme, x_key="threshold", y_key=y_key)
     axes.xaxis.set_major_formatter("{x:g}")
     axes.set(title="Scores by threshold", xlabel="threshold", ylim=(0, 1.03))
     _add_legend(axes)
 
 
 def draw_precision_against_recall(axes: Axes, sweep: Result, scheme: str) -> None:
-    """Draw the precision-recall curve of a scheme, or of "coverage". Here, thresholds near 1 are not crowded."""
+    """Draw the precision-recall curve of a scheme, or of "coverage"."""
     scores = [point[scheme] for point in sweep["points"]]
     axes.plot([each["recall"] for each in scores], [each["precision"] for each in scores], label="every threshold")
-    if "highest" in sweep:
+    has_target_recall = "highest" in sweep
+    if has_target_recall:
         axes.axvline(sweep["recall"], label="target recall", **_GUIDE_STYLE)
-    _mark_threshold(axes, sweep, scheme, "recall", "precision")
+    _mark_threshold(axes, sweep, scheme, x_key="recall", y_key="precision")
     axes.set(title="Precision against recall", xlabel=f"{scheme} recall", ylabel=f"{scheme} precision")
     _add_legend(axes)
 
@@ -132,9 +135,9 @@ def sweep_figure(
     scheme: str | None = None,
     panels: Sequence[Callable[[Axes, Result, str], None]] = (draw_scores_by_threshold, draw_precision_against_recall),
 ) -> Figure:
-    """Plot a sweep. The mark is at the threshold for the target recall, or at the best F-score if there is no target.
+    """Plot a sweep. A red dot shows the threshold for the target recall, or the best F-score if there is no target.
 
-    By default the curves are those of coverage if coverage has a target, and otherwise those of the strict scheme.
+    By default the plot shows coverage if the sweep has a target for coverage, and otherwise the strict scheme.
     """
     if scheme is None:
         scheme = "coverage" if "coverage" in sweep.get("highest", ()) else "strict"
@@ -153,8 +156,9 @@ def _score_label(sweep: Result, score: str) -> str:
 
 
 def _mark_threshold(axes: Axes, sweep: Result, scheme: str, x_key: str, y_key: str) -> None:
-    """Mark the sweep's answer. There is none if no threshold gives the target recall."""
-    if "highest" in sweep:
+    """Draw a dot at the threshold that the sweep found. Draw nothing if no threshold gives the target recall."""
+    has_target_recall = "highest" in sweep
+    if has_target_recall:
         point, label = sweep["highest"][scheme], "threshold found"
     else:
         point, label = sweep["best"][scheme], f"best {_score_label(sweep, _maximised_score(sweep))}"
@@ -167,7 +171,8 @@ def benchmark_figure(benchmark: Result) -> Figure:
     systems, tested = benchmark["systems"], Tested.of(benchmark)
     panels = [(name, [row["sets"][name] for row in systems.values()]) for name in benchmark["sets"]]
     panels.append(("mean of the sets", list(systems.values())))
-    figure, all_axes = _new_figure(len(panels), (3.4, 1.3 + 0.35 * len(systems)), shares_axes=True)
+    panel_inches = (3.4, 1.3 + 0.35 * len(systems))  # The height leaves room for the title and a row for each system.
+    figure, all_axes = _new_figure(len(panels), panel_inches, shares_axes=True)
     for axes, (name, rows) in zip(all_axes, panels):
         for height, row in enumerate(rows):
             if interval := row.get(f"{tested.key}_ci"):
@@ -176,7 +181,7 @@ def benchmark_figure(benchmark: Result) -> Figure:
         # Without parse_math=False, matplotlib would read a name that holds $ signs as a formula.
         axes.set_title(printable(str(name)), parse_math=False)
         axes.set_yticks(range(len(systems)), [printable(str(system)) for system in systems], parse_math=False)
-        axes.set_ylim(len(systems) - 0.5, -0.5)
+        axes.set_ylim(len(systems) - 0.5, -0.5)  # reversed, so that the first system is at the top
         axes.tick_params(labelbottom=True)
     caption = f"{printable(tested.title)}, with each set's confidence interval"
     figure.supxlabel(caption, parse_math=False, fontsize="medium")
@@ -185,8 +190,8 @@ def benchmark_figure(benchmark: Result) -> Figure:
 
 def _add_legend(axes: Axes) -> None:
     """Put the legend below the axes, in two columns if it has more than three entries."""
-    entries = len(axes.get_legend_handles_labels()[1])
-    columns = 2 if entries > 3 else 1
+    _, labels = axes.get_legend_handles_labels()
+    columns = 2 if len(labels) > 3 else 1
     axes.legend(loc="upper center", bbox_to_anchor=(0.45, -0.2), ncols=columns, frameon=False, columnspacing=0.8)
 
 
@@ -207,8 +212,8 @@ def _new_figure(
     for axes in panels[count:]:
         axes.remove()
     for axes in panels[:count]:
-        axes.xaxis.set_major_formatter(PercentFormatter(1))
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.xaxis.set_major_formatter(PercentFormatter(xmax=1))
+        axes.yaxis.set_major_formatter(PercentFormatter(xmax=1))
         axes.grid(alpha=0.25)
     return figure, panels[:count]
 

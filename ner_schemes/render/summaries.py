@@ -1,4 +1,4 @@
-"""Writes the sentences that give a result's answer (its lead), and the plain words for the keys that programs use."""
+"""Writes the opening sentences that summarize each result, and turns the keys of results into headings for people."""
 
 import re
 from collections.abc import Iterable
@@ -67,16 +67,16 @@ def describe_form(form: str) -> str:
     return _FORMS.get(form, form)
 
 
-def how_read(role: str, name: str | None, corpus: Corpus, unit: str | None = None) -> str:
-    """Say in one sentence how a corpus was read.
+def describe_reading(role: str, name: str | None, corpus: Corpus, unit: str | None = None) -> str:
+    """Say how a corpus was read, as in "References: gold.conll, read as columns; 3 items, tags in column 2."
 
     Args:
         role: What the corpus is, such as "References".
         name: The name to show in place of the file's own name.
         corpus: The corpus.
-        unit: What its offsets turned out to count when it was aligned with the other corpora.
+        unit: The unit of its offsets, if aligning it with the other corpora has shown that unit.
     """
-    if unit in (None, WORD):  # Entities may be compared by their words, but offsets never count words.
+    if unit in (None, WORD):  # WORD means that entities are compared by their text. It is never a unit of offsets.
         unit = corpus.unit
     facts = describe_source(corpus, unit)
     name = name or facts["file"]
@@ -91,7 +91,7 @@ def how_read(role: str, name: str | None, corpus: Corpus, unit: str | None = Non
     return f"{sentence}."
 
 
-def signed_value(result: Result, name: str) -> str | None:
+def value_in_signature(result: Result, name: str) -> str | None:
     """Return the value that a result's signature records for a setting, or None if it records none."""
     values = re.findall(rf"\|{name}:([^|]*)", result["signature"])
     return values[-1] if values else None
@@ -99,13 +99,13 @@ def signed_value(result: Result, name: str) -> str | None:
 
 def name_interval(result: Result) -> str:
     """Name a result's intervals with their level, as in "95% confidence interval"."""
-    level = result.get("confidence_level") or signed_value(result, "confidence_level")
+    level = result.get("confidence_level") or value_in_signature(result, "confidence_level")
     return f"{100 * float(level):.10g}% confidence interval" if level else "confidence interval"
 
 
 def name_f_score(result: Result) -> str:
     """Return "F2" for a result with a beta of 2, and "F1" for a result with no beta."""
-    return f"F{float(signed_value(result, 'beta') or 1):g}"
+    return f"F{float(value_in_signature(result, 'beta') or 1):g}"
 
 
 def _with_interval(share: float, interval: list[float] | None, result: Result) -> str:
@@ -114,8 +114,8 @@ def _with_interval(share: float, interval: list[float] | None, result: Result) -
     return f"{share:.2%} ({name_interval(result)} {interval[0]:.2%} to {interval[1]:.2%})"
 
 
-def failures_lead(result: object) -> list[str]:
-    """Write a sentence for each system or annotator of any result whose predictions failed in part."""
+def summarize_failures(result: object) -> list[str]:
+    """Write a sentence for each system or annotator that has failed predictions, such as unparsed answers."""
     return [
         f"Some predictions{'' if name == PREDICTIONS else f' of {name}'} failed: {describe_failures(counts)}."
         for name, counts in failures_by_system(result).items()
@@ -123,38 +123,39 @@ def failures_lead(result: object) -> list[str]:
 
 
 def _explain_token_mode(result: Result) -> list[str]:
-    """Say what the counts are of, if they are not of whole entities."""
-    if signed_value(result, "mode") != "token":
+    """In token mode, return a sentence that says that tokens or characters are counted. Otherwise return none."""
+    if value_in_signature(result, "mode") != "token":
         return []
-    unit = "character" if signed_value(result, "unit") == "character" else "token"
+    unit = "character" if value_in_signature(result, "unit") == "character" else "token"
     return [f"In token mode, each {unit} of an entity is counted separately."]
 
 
-def score_lead(result: Result, scheme: str = "strict") -> list[str]:
+def summarize_scores(result: Result, scheme: str = "strict") -> list[str]:
     """Give the F1 under one scheme, and the coverage if the result has it."""
     row = result[scheme]
-    lead = [
+    opening_sentences = [
         f"The {scheme} F1 is {_with_interval(row['f1'], row.get('f1_ci'), result)}, with "
         f"{pluralize(row['correct'], 'correct prediction')} out of {row['actual']:,}, "
         f"and {pluralize(row['possible'], 'reference')}.",
         *_explain_token_mode(result),
     ]
     if "recall" in result.get("coverage", ()):
-        lead.append(f"The predictions fully cover {result['coverage']['recall']:.2%} of the references.")
-    return lead
+        opening_sentences.append(f"The predictions fully cover {result['coverage']['recall']:.2%} of the references.")
+    return opening_sentences
 
 
-def analysis_lead(analysis: ErrorAnalysis) -> list[str]:
+def summarize_errors(analysis: ErrorAnalysis) -> list[str]:
     """Give the F1, the failed predictions, and the kind of error that costs the most."""
-    lead = score_lead(analysis.result, analysis.scheme)
-    if "coverage" not in analysis.result and analysis and (fix := analysis.fixes[0]).gain > 0:
+    opening_sentences = summarize_scores(analysis.result, analysis.scheme)
+    shows_best_fix = "coverage" not in analysis.result and len(analysis) > 0
+    if shows_best_fix and (fix := analysis.fixes[0]).gain > 0:  # The fixes are sorted by their gain.
         errors = pluralize(fix.mistakes, f"“{KIND_LABELS[fix.kind]}” error")
-        lead.append(f"Fixing {errors} would raise it the most, by {100 * fix.gain:.2f} points.")
-    return lead + failures_lead(analysis.result)
+        opening_sentences.append(f"Fixing {errors} would raise it the most, by {100 * fix.gain:.2f} points.")
+    return opening_sentences + summarize_failures(analysis.result)
 
 
-def comparison_lead(result: Result, tested: Tested) -> list[str]:
-    """Say which system of a comparison or a benchmark is the best, and whether its lead is significant."""
+def summarize_comparison(result: Result, tested: Tested) -> list[str]:
+    """Say which system of a comparison or a benchmark is the best, and whether it is significantly better."""
     scores = {name: row[tested.key] for name, row in result["systems"].items()}
     best = max(scores, key=scores.__getitem__)
     leaders = [name for name in scores if scores[name] == scores[best]]
@@ -162,7 +163,7 @@ def comparison_lead(result: Result, tested: Tested) -> list[str]:
     verb = "has" if len(leaders) == 1 else "share"
     ranking = f"{join_names(leaders)} {verb} the highest {score_name}, {scores[best]:.2%}."
     pairs = pairs_with(best, result)
-    if len(pairs) < 2:
+    if len(pairs) < 2:  # With a single test, its result is the main answer, so it comes first.
         return [*(describe_pair(pair, tested) for pair in pairs.values()), ranking]
     clauses = []
     if beaten := [name for name, pair in pairs.items() if pair["significant"]]:
@@ -173,13 +174,13 @@ def comparison_lead(result: Result, tested: Tested) -> list[str]:
 
 
 def pairs_with(system: str, result: Result) -> dict[str, Result]:
-    """Return the tested pairs that one system is in, by the name of the other system."""
+    """Return the significance test of `system` against each other system, by the other system's name."""
     pairs = [pair for pair in result["pairs"] if system in (pair["a"], pair["b"])]
     return {pair["b"] if pair["a"] == system else pair["a"]: pair for pair in pairs}
 
 
 def better_and_worse(pair: Result) -> tuple[str, str]:
-    """Return the names of a pair's systems, the one with the higher score first."""
+    """Return the names of the two systems of a significance test, the system with the higher score first."""
     return (pair["a"], pair["b"]) if pair["difference"] >= 0 else (pair["b"], pair["a"])
 
 
@@ -192,7 +193,7 @@ def describe_pair(pair: Result, tested: Tested) -> str:
     return f"{better} and {worse} do not differ significantly ({evidence})."
 
 
-def changes_lead(changes: Result, old_name: str = "the old system", new_name: str = "the new system") -> list[str]:
+def summarize_changes(changes: Result, old_name: str = "the old system", new_name: str = "the new system") -> list[str]:
     """Count what the new system fixed and broke."""
     return [
         f"Compared with {old_name}, {new_name} fixed {pluralize(changes['fixed'], 'entity', 'entities')} and broke "
@@ -202,7 +203,7 @@ def changes_lead(changes: Result, old_name: str = "the old system", new_name: st
     ]
 
 
-def agreement_lead(agreement: Result) -> list[str]:
+def summarize_agreement(agreement: Result) -> list[str]:
     """Give the inter-annotator agreement and, among more than two annotators, the pair that agrees least."""
     pairs, score_name = agreement["pairs"], f"{agreement['scheme']} F1"
     if len(pairs) == 1:
@@ -221,12 +222,12 @@ def sliced_by(breakdown: Result) -> str:
 
 
 def slice_label(breakdown: Result, name: str) -> str:
-    """Write the name of a slice for people."""
+    """Return the label of a slice. It is the slice's name, except that "unseen_type" is explained in words."""
     return "seen as another type" if (breakdown["by"], name) == ("seen", "unseen_type") else name
 
 
-def slices_lead(breakdown: Result, scheme: str) -> list[str]:
-    """Name the worst and the best slice, among those that have references."""
+def summarize_slices(breakdown: Result, scheme: str) -> list[str]:
+    """Name the worst and the best slice. Slices with no references are skipped."""
     scores = {name: row[scheme]["f1"] for name, row in breakdown["slices"].items() if row[scheme]["possible"]}
     if not scores:
         return ["No slice has any references."]
@@ -237,9 +238,10 @@ def slices_lead(breakdown: Result, scheme: str) -> list[str]:
     return [f"By {sliced_by(breakdown)}, the {scheme} F1 ranges from {low} to {high}."]
 
 
-def sweep_lead(sweep: Result) -> list[str]:
+def summarize_sweep(sweep: Result) -> list[str]:
     """Give the threshold for the target recall if there is one, and otherwise the threshold with the best F-score."""
-    if "highest" in sweep:
+    has_target_recall = "highest" in sweep
+    if has_target_recall:
         return [describe_threshold(sweep, "coverage" if "coverage" in sweep["highest"] else "strict")]
     best = sweep["best"]["strict"]
     return [
@@ -264,11 +266,11 @@ def describe_threshold(sweep: Result, scheme: str) -> str:
 
 def explain_coverage_precision(result: Result) -> str:
     """Say what the precision of coverage counts, since it is the only score that does not count entities."""
-    counted = "characters" if signed_value(result, "unit") == "character" else "tokens or characters"
+    counted = "characters" if value_in_signature(result, "unit") == "character" else "tokens or characters"
     return f"Coverage precision is the share of the predicted {counted} that lie in a reference."
 
 
-def audit_lead(audit: Result) -> list[str]:
+def summarize_audit(audit: Result) -> list[str]:
     """Give the precision that an audit has estimated."""
     overall = audit["overall"]
     if overall["precision"] is None:
@@ -278,7 +280,7 @@ def audit_lead(audit: Result) -> list[str]:
     return [f"{subject} is {precision}, from {pluralize(overall['judged'], 'judged extraction')}."]
 
 
-def calibration_lead(report: CalibrationReport) -> list[str]:
+def summarize_calibration(report: CalibrationReport) -> list[str]:
     """Give the threshold for the target precision if there is one, and otherwise the precision without filtering."""
     if "wanted_precision" not in report:
         return [f"With every extraction kept, the precision is {report['precision']:.1%}."]

@@ -17,6 +17,7 @@ from ner_schemes.result_types import LazyRows, Passage, Points, RankedScore, Tab
 OUTPUT_FORMATS = ("table", "json", "csv", "markdown", "latex")
 DEFAULT_WIDTH = 80  # of passages, if the width of the screen is not known
 _NARROWEST_COLUMN = 12  # A column of text is not made narrower than this to fit the screen.
+_COLUMN_GAP = 2  # spaces between two columns
 _ROWS_AT_ONCE = 1000
 _PASSAGES_AT_ONCE = 50
 _LATEX_ESCAPES = str.maketrans(
@@ -24,13 +25,15 @@ _LATEX_ESCAPES = str.maketrans(
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}", "*": "{*}"}
 )
-# An underscore inside a word needs no escape, so that ent_type stays readable.
+# This finds a handle such as @ada, a character that has a meaning in Markdown, or an underscore at the start or end of
+# a word. An underscore inside a word needs no escape, so ent_type stays readable.
 _MARKDOWN_SPECIAL = re.compile(r"(?P<handle>(?<!\w)@\w[\w-]*)|[\\`*\[\]<>|&~$!#]|(?<![^\W_])_|_(?![^\W_])")
-_MARKDOWN_LIST_MARKER = re.compile(r"^(\d+(?=[.)] )|(?=[-+] ))")  # ends just before the character to escape
+# This finds "1. ", "1) ", "- " or "+ " at the start of a text. The match ends just before the character to escape.
+_MARKDOWN_LIST_MARKER = re.compile(r"^(\d+(?=[.)] )|(?=[-+] ))")
 
 
 class Display(NamedTuple):
-    """Says where the output is shown."""
+    """Describes the screen on which the output is shown."""
 
     width: int | None = None  # the columns of the screen; with None, only passages are wrapped
     has_colour: bool = False
@@ -78,8 +81,8 @@ def format_report(result: object, full: bool = True, *, format: str = "table") -
         `report_page` writes an HTML report. Every result also has a `to_pandas` method.
     """
     view = view_of(result)
-    if not full and view.brief:
-        view = view._replace(tables=view.brief, passages=None)
+    if not full and view.short_tables:
+        view = view._replace(tables=view.short_tables, passages=None)
     return format_view(view, format)
 
 
@@ -93,7 +96,7 @@ def format_in_pieces(view: View, format: str, display: Display = _IN_PYTHON) -> 
     if one_of("format", format, OUTPUT_FORMATS) == "json":
         return _json_pieces(view.data)
     if format == "csv":
-        return _csv_pieces(view.sheet)
+        return _csv_pieces(view.csv_table)
     sections = {"table": _plain_sections, "markdown": _markdown_sections, "latex": _latex_sections}[format]
     return _with_blank_lines_between(sections(view, display))
 
@@ -107,15 +110,18 @@ def _with_blank_lines_between(sections: Iterable[Iterable[str]]) -> Iterator[str
             needs_blank_line = True
 
 
-def remarks(view: View, spell: Spelling) -> list[str]:
-    """Return the sentences of a view that no warning has said. CSV has no place for them, so they are printed apart."""
+def sentences_beside_csv(view: View, spell: Spelling) -> list[str]:
+    """Return a view's sentences and notes, to print beside a CSV, which has no place for them.
+
+    A sentence that was already printed as a warning is left out.
+    """
     table_notes = (note for table in view.tables for note in table_notes_of(table, spell))
-    lead = (sentence for sentence in view.lead if sentence not in view.already_warned)
-    return [*lead, *table_notes, *view.notes, *_signature_line(view)]
+    opening_sentences = (sentence for sentence in view.opening_sentences if sentence not in view.already_warned)
+    return [*opening_sentences, *table_notes, *view.notes, *_signature_line(view)]
 
 
 def table_notes_of(table: Table, spell: Spelling) -> list[str]:
-    """Return the notes below a table, with any option in them spelled for the reader."""
+    """Return the notes below a table. `spell` writes any option that a note names, for example as a flag."""
     return [note.worded(spell) if isinstance(note, Notice) else note for note in table.notes]
 
 
@@ -124,7 +130,7 @@ def _signature_line(view: View) -> list[str]:
 
 
 def _json_pieces(data: object) -> Iterator[str]:
-    """Write indented JSON. A long list of rows is written in batches, which gives the same text."""
+    """Write indented JSON. `LazyRows` are written in batches to save memory, and still form a single JSON list."""
     if not isinstance(data, LazyRows):
         yield json.dumps(data, indent=2, default=list)  # A result may hold `LazyRows` under one of its keys.
         return
@@ -154,10 +160,12 @@ def _csv_pieces(table: Table) -> Iterator[str]:
 
 
 def _plain_sections(view: View, display: Display) -> Iterator[Iterable[str]]:
+    """Yield the lines of each section of a view as plain text: the opening sentences, tables, passages and notes."""
+
     def paragraphs(texts: Iterable[str]) -> list[str]:
         return [line for text in texts for line in wrap(printable(text), display.width, "  ")]
 
-    yield paragraphs(view.lead)
+    yield paragraphs(view.opening_sentences)
     for table in view.tables:
         rows = _plain_table(table, display.width)
         yield [*paragraphs([table.title]), *rows, *paragraphs(table_notes_of(table, display.spell))]
@@ -167,7 +175,7 @@ def _plain_sections(view: View, display: Display) -> Iterator[Iterable[str]]:
         for passages in in_batches(view.passages.make_passages(), _PASSAGES_AT_ONCE):
             yield title
             yield ["\n\n".join("\n".join(passage_lines(each, width, display.has_colour)) for each in passages)]
-            title = []
+            title = []  # Only the first batch has the title.
     # People copy the signature, so it is not wrapped.
     yield [*paragraphs(view.notes), *map(printable, _signature_line(view))]
 
@@ -185,40 +193,52 @@ def _plain_table(table: Table, screen_width: int | None) -> Iterator[str]:
         if columns is not parts[0]:
             yield ""
         for row in (header, ["-" * width for width in widths], *rows):
-            for texts in zip_longest(*(wrap(row[at], widths[at]) for at in columns), fillvalue=""):
-                yield "  ".join(pad(text, widths[at], is_numeric[at]) for text, at in zip(texts, columns)).rstrip()
+            for texts in zip_longest(*(wrap(row[index], widths[index]) for index in columns), fillvalue=""):
+                cells = (pad(text, widths[index], align_right=is_numeric[index]) for text, index in zip(texts, columns))
+                yield (" " * _COLUMN_GAP).join(cells).rstrip()
 
 
-def _split_columns(widths: Sequence[int], is_numeric: Sequence[bool], total: int) -> list[list[int]]:
-    """Divide the columns into parts that fit a total width. Each part repeats the columns that name the rows."""
+def _split_columns(widths: Sequence[int], is_numeric: Sequence[bool], total_width: int) -> list[list[int]]:
+    """Split a wide table into parts that each fit `total_width`, and return the column indexes of each part.
+
+    Every part repeats the columns that name the rows: the first column, and also the second if it holds text.
+    """
     labels = [0, 1] if len(widths) > 1 and not is_numeric[1] else [0]
     parts = [list(labels)]
     for column in range(len(labels), len(widths)):
-        needed = sum(widths[at] + 2 for at in parts[-1]) + widths[column]
-        if needed > total and parts[-1] != labels:
+        needed = sum(widths[index] + _COLUMN_GAP for index in parts[-1]) + widths[column]
+        if needed > total_width and parts[-1] != labels:
             parts.append(list(labels))
         parts[-1].append(column)
     return parts
 
 
-def _narrow_columns(widths: list[int], rows: Sequence[Sequence[str]], is_numeric: Sequence[bool], total: int) -> None:
-    """Reduce the widths in place, the widest first, until they fit or none can be reduced. No number is ever split."""
+def _narrow_columns(
+    widths: list[int], rows: Sequence[Sequence[str]], is_numeric: Sequence[bool], total_width: int
+) -> None:
+    """Narrow the columns in place, the widest first, until the table fits or no column can be narrowed.
+
+    A column of numbers stays as wide as its longest number, and as the longest word of its heading.
+    """
     minimums = []
     for (name, *cells), has_numbers in zip(zip(*rows), is_numeric):
         minimums.append(max(map(display_width, [*name.split(), *cells, ""])) if has_numbers else _NARROWEST_COLUMN)
-    for _ in range(sum(widths) + 2 * (len(widths) - 1) - total):
-        reducible = [at for at, width in enumerate(widths) if width > minimums[at]]
+    excess = sum(widths) + _COLUMN_GAP * (len(widths) - 1) - total_width
+    for _ in range(excess):
+        reducible = [index for index, width in enumerate(widths) if width > minimums[index]]
         if not reducible:
             return
         widths[max(reducible, key=widths.__getitem__)] -= 1
 
 
 def _markdown_sections(view: View, display: Display) -> Iterator[Iterable[str]]:
+    """Yield the lines of each section of a view as Markdown. All sentences but the first are bullets."""
+
     def bullets(texts: Iterable[str]) -> list[str]:
         return [f"- {_markdown_paragraph(text)}" for text in texts]
 
-    yield map(_markdown_paragraph, view.lead[:1])
-    yield bullets(view.lead[1:])
+    yield map(_markdown_paragraph, view.opening_sentences[:1])
+    yield bullets(view.opening_sentences[1:])
     for table in view.tables:
         yield [f"**{markdown_text(table.title)}**"]
         rows = _cell_texts(table, markdown_text, _MARKDOWN_NUMBERS)
@@ -237,10 +257,12 @@ def _markdown_sections(view: View, display: Display) -> Iterator[Iterable[str]]:
 def _markdown_passage(number: int, passage: Passage) -> Iterator[str]:
     """Write a passage as an entry of a numbered list. Its text is written as code, which GitHub never links."""
     marker = f"{number}. "
-    yield f"{marker}{markdown_text('; '.join(passage.findings))} — {markdown_text(passage.heading)}"
+    yield f"{marker}{markdown_text('; '.join(passage.captions))} — {markdown_text(passage.heading)}"
     for name, text in unaligned_lines(passage):
+        # Markdown code must be enclosed in more backticks than it contains in a row.
         longest_backticks = max(map(len, re.findall("`+", text)), default=0)
-        fence, space = "`" * (longest_backticks + 1), " " if longest_backticks else ""
+        fence = "`" * (longest_backticks + 1)
+        space = " " if longest_backticks else ""
         yield f"{' ' * len(marker)}- {_markdown_paragraph(name)}: {fence}{space}{text}{space}{fence}"
 
 
@@ -255,12 +277,15 @@ def markdown_text(text: str) -> str:
 
 
 def _latex_sections(view: View, display: Display) -> Iterator[Iterable[str]]:
+    """Yield the lines of each section of a view as LaTeX. Passages become a table, and sentences become comments."""
+
     def comments(texts: Iterable[str]) -> list[str]:
         return [f"% {printable(text)}" for text in texts]
 
-    yield comments(view.lead)
-    for table in [*view.tables, view.passages.make_table()] if view.passages else view.tables:
-        title = f"{table.title} (scores in percent)" if set(table.shares) & set(table.header) else table.title
+    yield comments(view.opening_sentences)
+    tables = [*view.tables, view.passages.make_table()] if view.passages else view.tables
+    for table in tables:
+        title = f"{table.title} (scores in percent)" if set(table.percent_columns) & set(table.header) else table.title
         yield chain(comments([title]), _latex_table(table), comments(table_notes_of(table, display.spell)))
     yield comments([*view.notes, *_signature_line(view)])
 
@@ -281,7 +306,9 @@ def _latex_text(text: str) -> str:
 def _cell_texts(table: Table, escape: Callable[[str], str], style: _NumberStyle) -> Iterator[list[str]]:
     """Yield the header in plain words and then each row, with every cell as text."""
     yield [escape(str(heading(name))) for name in table.header]
-    is_share = [name in table.shares or str(name).removesuffix("_ci") in table.shares for name in table.header]
+    is_share = [
+        name in table.percent_columns or str(name).removesuffix("_ci") in table.percent_columns for name in table.header
+    ]
     for row in table.rows:
         yield [
             escape(cell) if isinstance(cell, str) else cell_text(cell, in_percent, style)

@@ -12,7 +12,7 @@ _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 def _character_width(character: str) -> int:
     if unicodedata.category(character) in ("Mn", "Me", "Cf"):  # combining accents and invisible characters
         return 0
-    return 2 if unicodedata.east_asian_width(character) in "WF" else 1
+    return 2 if unicodedata.east_asian_width(character) in ("W", "F") else 1  # wide or full-width
 
 
 def display_width(text: str) -> int:
@@ -23,10 +23,10 @@ def display_width(text: str) -> int:
     return len(text) - len(others) + sum(map(_character_width, others))
 
 
-def pad(text: str, width: int, to_the_right: bool = False) -> str:
-    """Fill a text up with spaces to a width. With `to_the_right`, the spaces go before it."""
+def pad(text: str, width: int, align_right: bool = False) -> str:
+    """Add spaces after a text until it has a width. With `align_right`, the spaces go before the text."""
     padding = " " * (width - display_width(text))
-    return padding + text if to_the_right else text + padding
+    return padding + text if align_right else text + padding
 
 
 def break_position(text: str, width: int, may_split_word: bool) -> int:
@@ -43,8 +43,9 @@ def break_position(text: str, width: int, may_split_word: bool) -> int:
         return fitting
     for position in range(fitting, 0, -1):
         before, after = text[position - 1], text[position]
-        columns = _character_width(after)
-        if columns and (" " in (before, after) or 2 in (columns, _character_width(before))):
+        width_after = _character_width(after)  # 0 for an accent, which must stay with its letter
+        is_beside_space = " " in (before, after)
+        if width_after and (is_beside_space or 2 in (width_after, _character_width(before))):
             return position
     return max(fitting, 1) if may_split_word else 0
 
@@ -53,7 +54,8 @@ def _count_fitting(text: str, width: int) -> int:
     """Return how many characters at the start of a text fit into a width."""
     if text.isascii():
         return min(len(text), max(width, 0))
-    return len(list(takewhile(width.__ge__, accumulate(map(_character_width, text)))))
+    running_widths = accumulate(map(_character_width, text))
+    return len(list(takewhile(lambda used: used <= width, running_widths)))
 
 
 def wrap(text: str, width: int | None, indent: str = "") -> list[str]:

@@ -14,6 +14,7 @@ _CONTROL_OF_ARGUMENT = {"groups": "group_by"}  # where a Python argument and its
 
 
 def controls_named_in(message: Message) -> list[str]:
+    """Return the names of the controls for the settings that a message names."""
     return [_CONTROL_OF_ARGUMENT.get(setting.name, setting.name) for setting in message.settings]
 
 
@@ -53,7 +54,10 @@ def message_html(
 
 
 def _rename_button(message: Message, typed_map: Mapping[str, str]) -> Html:
-    """Return a button that adds the message's renames to the visitor's, or nothing if that would change nothing."""
+    """Return a button that adds the `type_map` which a message suggests to the visitor's `type_map`.
+
+    There is no button if the visitor already has all these renames.
+    """
     merged = dict(typed_map)
     for name, proposed in message.settings:
         if name == "type_map" and proposed:

@@ -27,6 +27,8 @@ _MAX_CELL = 40  # characters
 
 
 class _Table(NamedTuple):
+    """Holds the first rows of a file that is a table."""
+
     file_name: str
     names: Sequence[str]  # the headings, or the numbers of the columns if there is no header
     rows: Sequence[Sequence[str]]
@@ -50,9 +52,12 @@ def column_picker(error: InputError, files: Mapping[str, Sequence[InputFile]], s
         named |= set(settings)
     if named.isdisjoint(COLUMN_CONTENTS) or not any(files.values()):
         return Html()
-    first_file = next(own[0] for own in files.values() if own)
+    first_file = next(role_files[0] for role_files in files.values() if role_files)
     # If the predictions have no file, they are in the file of the references.
-    tables = {role: _preview(own[0] if own else first_file, role, settings) for role, own in files.items()}
+    tables = {
+        role: _preview(role_files[0] if role_files else first_file, role, settings)
+        for role, role_files in files.items()
+    }
     distinct = {table.file_name: table for table in tables.values() if table}
     if not distinct:
         return Html()
@@ -74,9 +79,14 @@ def _fields_for(
     files: Mapping[str, Sequence[InputFile]],
     tables: Mapping[str, _Table | None],
 ) -> Html:
-    """Return the fields for one option: one for each role that needs its own column, or one for all."""
+    """Return the form's fields for one option, such as `tag_column`.
+
+    These are checkboxes for a table of annotators, two lists if the references and the predictions each need a column,
+    and otherwise one list. `chosen` has the option's current values, with the references' value first.
+    """
     first_table = next(iter(tables.values()))
-    if option == "tag_column" and first_table and len(files.get(ANNOTATORS, ())) == 1:
+    is_one_file_of_annotators = len(files.get(ANNOTATORS, ())) == 1
+    if option == "tag_column" and first_table and is_one_file_of_annotators:
         return _annotator_checkboxes(first_table, chosen)
     # In a file that holds both the references and the predictions, only their tags are in different columns.
     has_two_columns = len(tables) == 2 and (option == "tag_column" or all(files.values()))
@@ -89,13 +99,15 @@ def _fields_for(
 
 
 def _preview(file: InputFile, role: str, settings: Settings) -> _Table | None:
+    """Return the first rows of a file, or None if the file is not a table."""
+    # The setting has one encoding for all files, or the references' encoding and then the predictions' encoding.
     encoding = settings.get("encoding", [None])[0 if role == REFERENCES else -1]
     preview = preview_table(as_input_file(file, encoding))
     return None if preview is None else _Table(file.name, *preview)
 
 
 def _column_list(option: str, label: str, table: _Table | None, chosen: str | None) -> Html:
-    """Return a list of a table's columns. A file that is not a table keeps its value, in a hidden field."""
+    """Return a drop-down list of a table's columns. For a file that is not a table, a hidden field keeps `chosen`."""
     if table is None:
         return void_element("input", type="hidden", name_=option, value=chosen or "")
     options = {"": "automatic", **table.columns}
@@ -105,6 +117,7 @@ def _column_list(option: str, label: str, table: _Table | None, chosen: str | No
 
 
 def _annotator_checkboxes(table: _Table, chosen: Sequence[str | None]) -> Html:
+    """Return a checkbox for each column, so that the visitor can tick the annotators' columns."""
     boxes = []
     for value, label in table.columns.items():
         state = {"checked": ""} if value in chosen else {}

@@ -17,7 +17,7 @@ from ner_schemes.options import only
 from ner_schemes.render.markup import element, fragment, note, table_html
 from ner_schemes.render.passage_html import passages_html
 from ner_schemes.render.passages import change_passages, disagreement_passages
-from ner_schemes.render.summaries import changes_lead
+from ner_schemes.render.summaries import summarize_changes
 from ner_schemes.result_types import view_of
 from ner_schemes.web.inputs import Files, prefix_equal_names
 from ner_schemes.web.results import (
@@ -45,14 +45,14 @@ def compare(settings: Settings, references: Files, systems: Files) -> ToolResult
         raise InputError(f"The app takes up to {_MAX_SYSTEMS} systems. For more, use the command line.")
     if isinstance(settings.get("n_trials"), int) and settings["n_trials"] > _MAX_TRIALS:
         raise InputError(Setting("n_trials"), f" may be up to {_MAX_TRIALS:,} here. For more, use the command line.")
-    references_file = prefix_equal_names([*references, *systems], [REFERENCES])[0]
+    references_file, *_ = prefix_equal_names([*references, *systems], [REFERENCES])
     comparison, corpora = compare_files(references_file, [System([file]) for file in systems], settings)
-    expected, *predicted = (corpus for _, corpus in corpora)
+    reference_corpus, *predicted = (corpus for _, corpus in corpora)
     predictions = dict(zip(comparison["systems"], predicted))
 
     @cache
     def changes_between(old: str, new: str) -> Changes:
-        return find_changes(expected, predictions[old], predictions[new], settings)
+        return find_changes(reference_corpus, predictions[old], predictions[new], settings)
 
     sections = {"Fixed and broken": partial(_changes_section, list(predictions), changes_between)}
     return ToolResult.from_view("comparison", view_of(comparison), corpora)._replace(sections=sections)
@@ -72,8 +72,8 @@ def _changes_section(names: Sequence[str], changes_between: Callable[[str, str],
     html = fragment(
         old_filter,
         new_filter,
-        element("p", " ".join(changes_lead(changes, old, new)), class_="lead"),
-        table_html(view.brief[0]),
+        element("p", " ".join(summarize_changes(changes, old, new)), class_="lead"),
+        table_html(view.short_tables[0]),
         change_filter,
         type_filter,
         passages_html(on_page),
@@ -110,6 +110,7 @@ def _disagreements_section(agreement: Agreement, choices: Choices) -> Section:
     """Show each passage on which the annotators disagree, with a line for each annotator."""
     disagreements = agreement.disagreements
     entity_type, type_filter = choose_type(choices, sorted({row.type for row in disagreements}))
+    # Rows in one group overlap each other. The whole group is shown, even if only one of its rows has the chosen type.
     groups = {row.group for row in disagreements if entity_type in ("", row.type)}
     rows = (row for row in disagreements if row.group in groups)
     on_page, page_buttons = paginate(choices, disagreement_passages(disagreements, rows))

@@ -24,7 +24,7 @@ from ner_schemes.options import OPTIONS, only
 from ner_schemes.render import plots
 from ner_schemes.render.markup import Html, data_url, element, folded, fragment, image
 from ner_schemes.render.pages import view_html
-from ner_schemes.render.summaries import calibration_lead, describe_threshold
+from ner_schemes.render.summaries import describe_threshold, summarize_calibration
 from ner_schemes.result_types import view_of
 from ner_schemes.review.calibration import CalibrationReport
 from ner_schemes.review.estimator import Estimator
@@ -50,23 +50,23 @@ _SWEEP_PLOTS = {
 def draw_review_sheet(settings: Settings, predictions: Files) -> ToolResult:
     """Draw a random sample of the predictions as a sheet for people to judge."""
     raters = settings.get("raters", 1)
-    whole_number("raters", raters if isinstance(raters, int) else len(raters), 1, _MAX_RATERS)
+    whole_number("raters", raters if isinstance(raters, int) else len(raters), low=1, high=_MAX_RATERS)
     name = f"sheet.{settings.get('sheet_format', 'csv')}"
     with tempfile.TemporaryDirectory() as folder:
         sheet = draw_sheet(predictions[0], Path(folder, name), settings)
         content = Path(folder, name).read_bytes()
-    lead = _lead(f"Your sheet has {pluralize(count_sentences(sheet), 'sentence')}, drawn at random.")
+    opening = _opening_paragraph(f"Your sheet has {pluralize(count_sentences(sheet), 'sentence')}, drawn at random.")
     next_steps = element(
         "p",
         "Download the sheet. In each row that has a prediction, ask your raters to write good or bad in the column "
         "“judgement”. Then upload the sheet under “Audit judged sheets”.",
     )
-    return ToolResult(lead, next_steps, [f"Predictions: {predictions[0].name}."], {name: lambda: content})
+    return ToolResult(opening, next_steps, [f"Predictions: {predictions[0].name}."], {name: lambda: content})
 
 
 def audit(settings: Settings, sheets: Files) -> ToolResult:
     """Estimate precision from judged sheets."""
-    result = ToolResult.from_view("audit", view_of(audit_sheets(sheets, None, settings)), ())
+    result = ToolResult.from_view("audit", view_of(audit_sheets(sheets, key=None, settings=settings)), corpora=())
     return result._replace(sources=[f"Judged sheets: {_names(sheets)}."])
 
 
@@ -78,13 +78,13 @@ def threshold_for_recall(settings: Settings, references: Files, predictions: Fil
     sweep, corpora = sweep_files(references_file, predictions_file, only(load_command("sweep").settings, settings))
     scheme = "coverage" if settings.get("coverage") else settings.get("scheme", "strict")
     point = sweep["highest"][scheme]
-    lead = _lead(describe_threshold(sweep, scheme))
+    opening = _opening_paragraph(describe_threshold(sweep, scheme))
     kept = _keep_by_score(predictions[0], point["threshold"], settings) if point else Section(Html())
     images = [_plot(plots.sweep_figure(sweep, scheme, [draw]), title) for title, draw in _SWEEP_PLOTS.items()]
     result = ToolResult.from_view("thresholds", view_of(sweep), corpora)
     details = fragment(element("div", images, class_="plots"), folded("Every threshold", result.body))
     downloads = {**kept.downloads, **result.downloads}
-    return result._replace(lead=lead, body=kept.html, downloads=downloads, details=details)
+    return result._replace(opening=opening, body=kept.html, downloads=downloads, details=details)
 
 
 def _keep_by_score(file: InputFile, threshold: float, settings: Settings) -> Section:
@@ -96,7 +96,8 @@ def _keep_by_score(file: InputFile, threshold: float, settings: Settings) -> Sec
     if settings.get("coverage"):  # predictions of every type cover the references, so none may be dropped for its type
         options.pop("entity_types", None)
     try:
-        return _kept_predictions(file, PREDICTIONS, None, {**options, "threshold": threshold}, "")
+        settings = {**options, "threshold": threshold}
+        return _kept_predictions(file, box=PREDICTIONS, estimator=None, settings=settings, caveat="")
     except InputError as error:
         return Section(message_html(error, is_error=True))
 
@@ -113,7 +114,7 @@ def threshold_for_precision(settings: Settings, judged: Files, predictions: File
         unseen: Other predictions to filter.
     """
     report, estimator, source = _learn_estimator(settings, judged, predictions, unseen)
-    lead, explanation = _describe_estimate(report)
+    opening, explanation = _describe_estimate(report)
     to_filter = [*unseen, *predictions]
     if estimator.threshold is None:
         kept = Section(Html())
@@ -130,7 +131,7 @@ def threshold_for_precision(settings: Settings, judged: Files, predictions: File
     table = folded("Every threshold", view_html(view_of(report)))
     details = fragment(element("div", images, class_="plots"), table)
     downloads = {**kept.downloads, _ESTIMATOR_FILE: lambda: _bytes_written_by(estimator.save)}
-    return ToolResult(lead, fragment(explanation, kept.html), [f"Learnt from {source}."], downloads, details=details)
+    return ToolResult(opening, fragment(explanation, kept.html), [f"Learnt from {source}."], downloads, details=details)
 
 
 def _learn_estimator(
@@ -141,7 +142,7 @@ def _learn_estimator(
     if any(map(holds_sheet, sheets)):
         if predictions and unseen:
             raise InputError("Judged sheets need only the predictions to filter. Remove the other predictions.")
-        if predictions or unseen:  # the options for reading then describe that file, and not the sheets
+        if predictions or unseen:  # The options for reading are then meant for the predictions, and not for the sheets.
             settings = type_options(settings) | only(["precision"], settings)
         return *learn_confidence(sheets, None, settings), f"the judged sheets {_names(judged)}"
     if len(judged) > 1:
@@ -154,32 +155,39 @@ def _learn_estimator(
 def _describe_estimate(report: CalibrationReport) -> tuple[Html, Html]:
     """Return the opening sentence, and a paragraph that says how far its figures can be trusted."""
     if "wanted_precision" not in report:
-        return _lead("Enter the target precision to get a threshold and the predictions that it keeps."), Html()
-    finding = " ".join(calibration_lead(report))
+        return _opening_paragraph(
+            "Enter the target precision to get a threshold and the predictions that it keeps."
+        ), Html()
+    summary = " ".join(summarize_calibration(report))
     point = report["operating_point"]
     if not point:
-        return _lead(f"{finding} Ask for a lower precision, or add more judged predictions."), Html()
+        return _opening_paragraph(f"{summary} Ask for a lower precision, or add more judged predictions."), Html()
     kept = round(point["kept"] * report["extractions"])
     explanation = (
         f"When each prediction was rated by an estimator that had not seen it, {kept:,} of {report['extractions']:,} "
         f"passed, and {round(point['precision'] * kept):,} of those were correct. Expect a little less on new data. "
         "The threshold applies to the estimator's confidence, and not to the model's own score."
     )
-    return _lead(finding), element("p", element("strong", "That is an estimate. "), explanation, class_="spaced")
+    return _opening_paragraph(summary), element(
+        "p", element("strong", "That is an estimate. "), explanation, class_="spaced"
+    )
 
 
 def _kept_predictions(
     file: InputFile, box: str, estimator: Estimator | None, settings: Settings, caveat: str
 ) -> Section:
-    """Filter a file. Return the download, how many predictions it keeps, and the command that writes the same file."""
+    """Filter a file. Return the download, how many predictions it keeps, and the command that writes the same file.
+
+    `box` names the upload box that the file is in. `caveat` is a sentence to show after the count, or "".
+    """
     in_messages = dataclasses.replace(file, name=f"{box}/{file.name}")  # another box may hold a file of this name
-    make_text, description, loaded = filter_file(estimator, in_messages, settings)
-    output = f"kept-{Path(file.name).stem}.{'jsonl' if loaded.is_json else 'csv'}"
+    make_text, description, extractions = filter_file(estimator, in_messages, settings)
+    output = f"kept-{Path(file.name).stem}.{'jsonl' if extractions.is_json else 'csv'}"
     saved_in_estimator = {} if estimator is None else estimator.options
     flags = {name: value for name, value in settings.items() if name not in saved_in_estimator}
     if "id2label" in flags:  # the visitor may have pasted a config.json, but the flag takes a list
-        flags["id2label"] = loaded.options.id2label
-    path = f"./{file.name}" if file.name.startswith("-") else file.name
+        flags["id2label"] = extractions.options.id2label
+    path = f"./{file.name}" if file.name.startswith("-") else file.name  # A leading dash would look like a flag.
     command = _filter_command([path] if estimator is None else [_ESTIMATOR_FILE, path], output, flags)
     html = element("p", element("strong", "The download: "), description, caveat)
     return Section(fragment(html, folded("The command that writes it", element("pre", command))), {output: make_text})
@@ -191,13 +199,14 @@ def _filter_command(inputs: Sequence[str], output: str, settings: Settings) -> s
 
 
 def _bytes_written_by(save: Callable[[Path], object]) -> bytes:
+    """Call a function that saves a file, and return the file's bytes."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, _ESTIMATOR_FILE)
         save(path)
         return path.read_bytes()
 
 
-def _lead(text: str) -> Html:
+def _opening_paragraph(text: str) -> Html:
     return element("p", text, class_="lead")
 
 

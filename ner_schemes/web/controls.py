@@ -26,7 +26,7 @@ def choices_of(option: Option) -> Sequence[str]:
     """Return the choices that a control offers, with the default first. A control with no choices is a text box."""
     if option.is_switch:
         return "no", "yes"
-    if option.is_sided or not option.choices:
+    if option.is_sided or not option.choices:  # An option with a value for each file is typed as A,B.
         return ()
     return list(dict.fromkeys([option.default or option.unset or AUTOMATIC, *option.choices]))
 

@@ -26,6 +26,7 @@ def _conll(tokens: str, tags: str) -> str:
 
 
 def _record(text: str, *entities: tuple[str, str]) -> str:
+    """Return a JSON line with a text and its spans. Each entity is given as (its text, its type)."""
     spans = [(text.index(name), text.index(name) + len(name), label) for name, label in entities]
     return json.dumps({"text": text, "spans": spans})
 

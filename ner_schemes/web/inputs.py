@@ -53,7 +53,7 @@ def combine_uploads(uploads: Sequence[str | Path], role: str) -> InputFile:
     for path in paths:
         shutil.copy(path, folder)
     documents = [path for path in folder.iterdir() if path.suffix.lower() == ".ann"]
-    source = documents[0] if len(documents) == 1 else folder
+    source = documents[0] if len(documents) == 1 else folder  # A single brat document is read as a file.
     name = source.relative_to(temporary_folder.name).as_posix()
     return _UploadedFolder(name, source, max_bytes=MAX_UNPACKED_BYTES, temporary_folder=temporary_folder)
 
@@ -85,6 +85,7 @@ def _split_two_lists(text: str) -> dict[str, str] | None:
     if first_role == second_role:
         return None
     cut = assignments[1].start()
+    # The second list keeps its line numbers, because blank lines replace the first list.
     return {first_role: text[:cut], second_role: "\n" * text.count("\n", 0, cut) + text[cut:]}
 
 
@@ -103,12 +104,16 @@ def _remove_assignment(text: str, role: str) -> str:
 
 
 def _role_of_variable(name: str) -> str | None:
+    """Tell from a variable's name, such as y_true, whether it holds references or predictions. None means unknown."""
     # transformers' own example calls its lists true_labels and true_predictions.
     return PREDICTIONS if "pred" in name.lower() else side_named(name)
 
 
 def prefix_equal_names(files: Files, roles: Sequence[str]) -> list[InputFile]:
-    """Put a role before each name that occurs twice, so messages can tell references/a.txt from predictions/a.txt."""
+    """Put a role before each name that occurs twice, so messages can tell references/a.txt from predictions/a.txt.
+
+    `roles` has the role of each file. Files beyond the last role are not returned.
+    """
     names = [file.name for file in files]
     return [
         dataclasses.replace(file, name=f"{role}/{file.name}") if names.count(file.name) > 1 else file

@@ -20,6 +20,7 @@ def _split_at(pattern: str) -> Callable[[InputFile], list[Any]]:
 
 
 def _split_list(file: InputFile) -> list[Any]:
+    """Return the elements of the one JSON or Python list that a file holds."""
     values, _ = parse_values(file.text, file.name)
     if len(values) != 1 or not isinstance(values[0], list):
         problem = "this is not one list. Put the answers between [ and ], or change "
@@ -53,15 +54,15 @@ def holds_bare_answers(settings: Settings) -> bool:
     return settings.get("prediction_format") == LLM_ANSWERS and settings.get("answer_layout") != RECORDS
 
 
-def split_answers(file: InputFile, items: int, settings: Settings) -> list[Any]:
+def split_answers(file: InputFile, item_count: int, settings: Settings) -> list[Any]:
     """Return one answer for each of the references' items. With one item, the whole text is the answer."""
     if file.is_folder:
         raise InputError("Upload the answers as one file, or change ", Setting("prediction_format"), ".")
     layout = settings.get("answer_layout", _DEFAULT_LAYOUT)
-    answers = [file.text] if items == 1 else _SPLITTERS[layout](file)
-    if len(answers) != items:
+    answers = [file.text] if item_count == 1 else _SPLITTERS[layout](file)
+    if len(answers) != item_count:
         raise InputError(
-            f"The references have {pluralize(items, 'item')}, but with ",
+            f"The references have {pluralize(item_count, 'item')}, but with ",
             Setting("answer_layout", layout),
             f" the predictions have {pluralize(len(answers), 'answer')}. Give one answer for each item, or choose "
             "how your answers are separated.",

@@ -4,6 +4,7 @@ A result starts with its answer: the opening sentences, the main tables and the 
 sections, such as "Errors in the text", of which one is open at a time.
 """
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice
@@ -14,8 +15,8 @@ from ner_schemes.jobs.files import CorporaRead
 from ner_schemes.jobs.settings import Settings
 from ner_schemes.messages import InputError, Setting
 from ner_schemes.render.markup import Html, element, fragment, note, void_element
-from ner_schemes.render.pages import lead_html, provenance_html, view_html
-from ner_schemes.render.summaries import how_read
+from ner_schemes.render.pages import how_computed_html, opening_html, view_html
+from ner_schemes.render.summaries import describe_reading
 from ner_schemes.render.text import format_view
 from ner_schemes.result_types import View
 from ner_schemes.web.advice import as_control, message_html
@@ -37,7 +38,7 @@ class Section(NamedTuple):
 class ToolResult(NamedTuple):
     """Holds what a tool shows for its input."""
 
-    lead: Html  # the opening sentences
+    opening: Html  # the opening sentences
     body: Html
     sources: Sequence[str]  # a line for each file that says how it was read
     downloads: Downloads
@@ -48,10 +49,12 @@ class ToolResult(NamedTuple):
     @classmethod
     def from_view(cls, name: str, view: View, corpora: CorporaRead) -> "ToolResult":
         """Show a view's tables, with the downloads `name`.csv and `name`.json."""
-        sources = [how_read(role, None, corpus) for role, corpus in corpora]
-        lead = [sentence for sentence in view.lead if sentence not in view.already_warned]  # The warnings follow it.
+        sources = [describe_reading(role, None, corpus) for role, corpus in corpora]
+        opening_sentences = [
+            sentence for sentence in view.opening_sentences if sentence not in view.already_warned
+        ]  # The warnings follow it.
         return cls(
-            lead_html(view._replace(lead=lead)),
+            opening_html(view._replace(opening_sentences=opening_sentences)),
             view_html(view, spell=as_control),
             sources,
             view_downloads(name, view),
@@ -65,7 +68,7 @@ class MissingInputError(InputError):
 
 @contextmanager
 def prompt_on_error(missing: str, may_be_missing: bool) -> Iterator[None]:
-    """Turn an error into the prompt "Now add ...", if a second file may still be missing.
+    """Turn an `InputError` in the block into a prompt such as "Now add the predictions", if `may_be_missing`.
 
     One file can hold both the references and the predictions, so the tools try it. But usually the visitor has
     just not added the second file yet. The original error stays available as the prompt's cause.
@@ -85,8 +88,10 @@ def view_downloads(name: str, view: View) -> Downloads:
 def answer_html(result: ToolResult, warnings: Iterable[Html], settings: Settings) -> Html:
     """Return the part of a result that stands above its sections."""
     listed = "; ".join(as_control(Setting(name, value)) for name, value in settings.items())
-    provenance = provenance_html([*result.sources, f"Settings: {listed or 'the defaults'}."], result.signature)
-    return fragment(result.lead, warnings, result.body, _downloads_html(result.downloads), result.details, provenance)
+    how_computed = how_computed_html([*result.sources, f"Settings: {listed or 'the defaults'}."], result.signature)
+    return fragment(
+        result.opening, warnings, result.body, _downloads_html(result.downloads), result.details, how_computed
+    )
 
 
 def open_section(result: ToolResult, choices: Choices) -> tuple[str, Section]:
@@ -137,10 +142,11 @@ def paginate(choices: Choices, entries: Iterable[Entry]) -> tuple[list[Entry], H
     Entries after that page are never made. If the list has become too short for that page, its last page is shown.
     """
     page = max(1, int(choices.get("page", 1)))
-    found = list(islice(entries, page * PAGE_SIZE + 1))
+    found = list(islice(entries, page * PAGE_SIZE + 1))  # One extra entry shows whether there is a next page.
     if not found:
         return [], note("Nothing matches these filters.")
-    page = min(page, (len(found) - 1) // PAGE_SIZE + 1)
+    last_page = math.ceil(len(found) / PAGE_SIZE)
+    page = min(page, last_page)
     previous_button = _choice_button("Previous page", "page", page - 1) if page > 1 else ""
     next_button = _choice_button("Next page", "page", page + 1) if len(found) > page * PAGE_SIZE else ""
     on_page = found[(page - 1) * PAGE_SIZE : page * PAGE_SIZE]

@@ -47,7 +47,7 @@ class Outcome(NamedTuple):
 
     html: Html
     result: ToolResult | None = None
-    controls_to_show: Sequence[str] = ()  # those that an error names
+    controls_to_show: Sequence[str] = ()  # the controls that an error names, whose panels are opened
 
 
 def run_tool(tool: Tool, form: Form) -> Outcome:
@@ -61,7 +61,8 @@ def run_tool(tool: Tool, form: Form) -> Outcome:
             files = _read_boxes(tool, form, settings)
             result = tool.job(settings, *files.values())
         messages = [
-            message_html(warning, available=controls, settings=settings) for warning in _not_yet_said(warnings, result)
+            message_html(warning, available=controls, settings=settings)
+            for warning in _warnings_not_in_result(warnings, result)
         ]
         return Outcome(results.answer_html(result, messages, settings), result)
     except MissingInputError as prompt:
@@ -69,24 +70,24 @@ def run_tool(tool: Tool, form: Form) -> Outcome:
     except InputError as error:
         message = message_html(error, is_error=True, available=controls, settings=settings)
         named = controls_named_in(error)
-        if picker := _picker_html(error, tool, files, settings):  # it takes the place of the controls for columns
+        if picker := _picker_html(error, tool, files, settings):  # The picker replaces the controls for columns.
             named = [name for name in named if name not in COLUMN_CONTENTS]
         return Outcome(fragment(message, picker), controls_to_show=named)
     except Exception as error:
         return Outcome(_failure_html(error))
 
 
-def _not_yet_said(warnings: Sequence[Notice], result: ToolResult) -> list[Notice]:
+def _warnings_not_in_result(warnings: Sequence[Notice], result: ToolResult) -> list[Notice]:
     """Leave out each warning whose first sentence the result already has, such as the count of failed answers."""
-    said = result.lead + result.body
+    shown_html = result.opening + result.body
     first_sentences = (fragment(warning.worded(as_control).partition(". ")[0]) for warning in warnings)
-    return [warning for warning, sentence in zip(warnings, first_sentences) if sentence not in said]
+    return [warning for warning, sentence in zip(warnings, first_sentences) if sentence not in shown_html]
 
 
 def _read_boxes(tool: Tool, form: Form, settings: Settings) -> dict[str, list[InputFile]]:
     """Return the files of each box. The text of a box is used only if the box has no upload.
 
-    The latest input still wins, because the browser removes a box's upload as soon as the visitor edits its text.
+    The visitor's latest input is always used, because the browser removes a box's upload when its text is edited.
     """
     texts = {name: text for name, text in form.texts.items() if not form.uploads.get(name)}
     pasted = inputs.read_pasted(texts)
@@ -110,24 +111,29 @@ def _read_boxes(tool: Tool, form: Form, settings: Settings) -> dict[str, list[In
 
 
 def _prompt_html(prompt: MissingInputError, tool: Tool, files: Mapping[str, inputs.Files], settings: Settings) -> Html:
-    """Say what to add next. If one file could be enough, also say why this one is not, and offer its columns."""
+    """Say what the visitor should add next.
+
+    A single file may hold all the data. If reading it that way failed, also show why, and offer the column picker.
+    """
     parts = [element("p", str(prompt), class_="lead"), element("p", tool.description), element("small", _LIMITS)]
     cause = prompt.__cause__
     if isinstance(cause, InputError):
         reason = message_html(cause, available=tool.control_names, settings=settings)
         picker = _picker_html(cause, tool, files, settings)
         title = "If this file holds all your data"
-        if picker and not _reads_alone(next(own[0] for own in files.values() if own), settings):
+        if picker and not _is_readable_alone(
+            next(role_files[0] for role_files in files.values() if role_files), settings
+        ):
             parts.append(element("div", picker, folded(title, reason)))
         else:  # the file is fine as it is, so the visitor probably has a second file to add
             parts.append(folded(title, reason, picker))
     return element("div", parts, class_="waiting")
 
 
-def _reads_alone(file: InputFile, settings: Settings) -> bool:
+def _is_readable_alone(file: InputFile, settings: Settings) -> bool:
     """Tell whether a file can be read as a single corpus."""
     try:
-        with collect_warnings():
+        with collect_warnings():  # This is only a check, so its warnings are not shown.
             read_side(file, REFERENCES, only(READ_FILE_OPTIONS, settings))
     except InputError:
         return False
@@ -135,6 +141,7 @@ def _reads_alone(file: InputFile, settings: Settings) -> bool:
 
 
 def _picker_html(error: InputError, tool: Tool, files: Mapping[str, inputs.Files], settings: Settings) -> Html:
+    """Return the column picker for an error. An LLM's raw answers have no columns, so they are left out."""
     by_role = {box.role: files.get(box.name, []) for box in tool.boxes if box.role}
     if holds_bare_answers(settings):
         del by_role[PREDICTIONS]
@@ -163,7 +170,7 @@ def example_html(example: Example) -> Html:
 
 def sections_html(tool: Tool, result: ToolResult | None, choices: Choices) -> Html:
     """Return a result's sections, with the chosen one open."""
-    return _about_result(tool, result, lambda result: results.sections_html(result, choices))
+    return _html_from_result(tool, result, lambda result: results.sections_html(result, choices))
 
 
 def download_html(tool: Tool, result: ToolResult | None, name: str, choices: Choices) -> Html:
@@ -177,15 +184,15 @@ def download_html(tool: Tool, result: ToolResult | None, name: str, choices: Cho
         return element("a", href=data_url(content, "application/octet-stream"), download=name)
 
     # The browser reacts only when the HTML changes, so the time makes each reply differ from the last.
-    return element("div", _about_result(tool, result, make_link), data_time=time.time())
+    return element("div", _html_from_result(tool, result, make_link), data_time=time.time())
 
 
-def _about_result(tool: Tool, result: ToolResult | None, make_html: Callable[[ToolResult], Html]) -> Html:
-    """Make HTML from the visitor's last result, or say why that is not possible."""
+def _html_from_result(tool: Tool, result: ToolResult | None, make_html: Callable[[ToolResult], Html]) -> Html:
+    """Call `make_html` on the visitor's last result. Return an error if that fails, or if the result has expired."""
     if result is None:
         return message_html(f"The server has deleted this result. Press “{tool.action}” again.", is_error=True)
     try:
-        with collect_warnings():  # these were already shown with the answer
+        with collect_warnings():  # The warnings were already shown with the answer.
             return make_html(result)
     except Exception as error:
         return _failure_html(error)

@@ -16,7 +16,7 @@ from ner_schemes.formats.answers.read_answers import read_answers
 from ner_schemes.formats.interface import InputFile
 from ner_schemes.formats.read_file import open_side, read_file
 from ner_schemes.jobs.breakdown import slice_analysis
-from ner_schemes.jobs.files import read_pair
+from ner_schemes.jobs.files import read_corpora_to_score
 from ner_schemes.jobs.settings import Settings
 from ner_schemes.messages import (
     PREDICTIONS,
@@ -33,7 +33,7 @@ from ner_schemes.render import pages, views
 from ner_schemes.render.markup import element, fragment, note, table_html
 from ner_schemes.render.passage_html import passages_html
 from ner_schemes.render.passages import error_passages, leak_passages
-from ner_schemes.render.summaries import KIND_LABELS, how_read
+from ner_schemes.render.summaries import KIND_LABELS, describe_reading
 from ner_schemes.result_types import Listing, view_of
 from ner_schemes.web.advice import as_control, message_html
 from ner_schemes.web.inputs import Files, PastedText, prefix_equal_names
@@ -82,8 +82,8 @@ def score(settings: Settings, references: Files, predictions: Files = (), train:
     names = ["the pasted text" if isinstance(file, PastedText) else file.name for file in files]
     unit = analysis.evaluation.alignment.unit
     sources = [
-        how_read("References", names[0], inputs.references, unit),
-        how_read("Predictions", names[-1], inputs.predictions, unit),
+        describe_reading("References", names[0], inputs.references, unit),
+        describe_reading("Predictions", names[-1], inputs.predictions, unit),
         *(f"Training data: {file.name}." for file in train),
     ]
     title = " against ".join(dict.fromkeys(reversed(names)))
@@ -96,7 +96,7 @@ def score(settings: Settings, references: Files, predictions: Files = (), train:
     sections["Slices"] = partial(_slices_section, analysis, train, settings)
     sections["In Python"] = lambda _: _python_section(files, inputs, options)
     body = fragment(whole_text, pages.scores_html(analysis.result))
-    return ToolResult(pages.lead_html(analysis), body, sources, downloads, sections, analysis.result["signature"])
+    return ToolResult(pages.opening_html(analysis), body, sources, downloads, sections, analysis.result["signature"])
 
 
 def _read_files(files: Files, settings: Settings) -> _Inputs:
@@ -104,7 +104,7 @@ def _read_files(files: Files, settings: Settings) -> _Inputs:
     options = only(READ_FILE_OPTIONS, settings)
     predictions = files[1] if len(files) > 1 else None
     try:
-        corpora = read_pair(files[0], predictions, options)
+        corpora = read_corpora_to_score(files[0], predictions, options)
     except InputError as error:
         is_about_predictions = predictions is not None and (error.place or "").startswith(predictions.name)
         if is_about_predictions and "prediction_format" not in settings:
@@ -137,7 +137,7 @@ def _whole_text_if_short(analysis: ErrorAnalysis) -> str:
     """Return all the text with its highlights, if it is short enough to stand above the scores."""
     if analysis.sentences > _MAX_PASSAGES_ABOVE_SCORES:
         return ""
-    found = list(error_passages(analysis, analysis, with_correct=True))
+    found = list(error_passages(analysis, rows=analysis, with_correct=True))
     found.sort(key=lambda passage: passage.heading)  # so that an item with no error keeps its place
     return passages_html(found) if len(found) <= _MAX_PASSAGES_ABOVE_SCORES else ""
 
@@ -217,7 +217,7 @@ def _slices_section(analysis: ErrorAnalysis, train: Files, settings: Settings, c
     assert slices is not None
     result = ToolResult.from_view("slices", views.breakdown_view(slices, analysis.scheme), corpora)
     messages = (message_html(warning, settings=settings) for warning in warnings)
-    html = fragment(slice_filter, result.lead, messages, result.body, map(note, result.sources))
+    html = fragment(slice_filter, result.opening, messages, result.body, map(note, result.sources))
     return Section(html, result.downloads)
 
 

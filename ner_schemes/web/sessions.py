@@ -22,6 +22,7 @@ def forget_idle_visitors(blocks: gr.Blocks, seconds: float) -> None:
 
     def watch() -> None:
         while blocks.is_running:
+            # A visitor may pass the limit just after a check, so two pauses are taken off to keep the promise.
             forget_sessions(blocks, idle_seconds=seconds - 2 * pause)
             time.sleep(pause)
 
@@ -29,7 +30,7 @@ def forget_idle_visitors(blocks: gr.Blocks, seconds: float) -> None:
 
 
 def forget_sessions(blocks: gr.Blocks, idle_seconds: float) -> None:
-    """Delete the values and the unfetched results of each session that has been idle for so long."""
+    """Delete the values and the unfetched results of each session that has been idle for over `idle_seconds`."""
     holder = blocks.state_holder
     for session, last_used in list(holder.time_last_used.items()):
         if (datetime.now() - last_used).total_seconds() > idle_seconds:

@@ -34,7 +34,7 @@ class Tool(NamedTuple):
     job: Callable[..., ToolResult]  # takes the settings, and then the files of each box
     boxes: Sequence[Box]
     main_controls: Mapping[str, str]  # the controls below the boxes, each with its starting text
-    settings: Sequence[str]  # those that are not main controls are in the folded panels
+    settings: Sequence[str]  # the tool's other controls, which are in the folded panels
     examples: Mapping[str, Example]
 
     @property
@@ -45,8 +45,8 @@ class Tool(NamedTuple):
 
 
 def _settings_of(command: str, without: str = "") -> list[str]:
-    """Return the settings of a command. The app shows nested results, so it never offers `flat` and `keys`."""
-    return [name for name in load_command(command).settings if name not in ("flat", "keys", without)]
+    """Return the names of a command's settings, except the one named by `without`."""
+    return [name for name in load_command(command).settings if name != without]
 
 
 _REFERENCES = Box(REFERENCES, "References", REFERENCES)

@@ -24,7 +24,7 @@ from ner_schemes.web.tools import Box, Tool
 
 OWN_DATA = "My own data"
 
-Values = dict[Any, Any]  # a value for each of some components
+Values = dict[Any, Any]  # maps Gradio components to their values, or to their updates
 
 
 class _Visit:
@@ -37,8 +37,8 @@ def remember_tab(blocks: gr.Blocks, tabs: gr.Tabs, name: str) -> None:
     """Make a reload return to the tab that was open. Each tab needs an id."""
     for tab in tabs.children:
         assert isinstance(tab, gr.Tab)
-        tab.select(None, js=f"() => nerSaveTab({name!r}, {tab.id!r})")
-    blocks.load(None, js=f"() => nerRestoreTab({name!r})")
+        tab.select(fn=None, js=f"() => nerSaveTab({name!r}, {tab.id!r})")
+    blocks.load(fn=None, js=f"() => nerRestoreTab({name!r})")
 
 
 class ToolWidgets:
@@ -117,16 +117,16 @@ class ToolWidgets:
             for name in box.controls:
                 self._add_control(name, info=CONTROLS[name].summary if name == "answer_layout" else None)
         if box.holds_many:
-            upload.upload(partial(_rename_duplicates, upload), upload, upload, show_progress="hidden")
+            upload.upload(partial(_rename_duplicates, upload), inputs=upload, outputs=upload, show_progress="hidden")
         else:
-            upload.upload(None, upload, upload, js="files => [nerReplaceUploads(files)]")
+            upload.upload(fn=None, inputs=upload, outputs=upload, js="files => [nerReplaceUploads(files)]")
 
     def _add_option_panels(self) -> None:
         """Add the folded panels that hold the rest of the controls."""
-        rest = [name for name in self._tool.settings if name not in self._controls]
-        for_reading = [name for name in rest if name in READ_FILE_OPTIONS and name != "type_map"]
+        remaining = [name for name in self._tool.settings if name not in self._controls]
+        for_reading = [name for name in remaining if name in READ_FILE_OPTIONS and name != "type_map"]
         panels = {
-            "More options": [name for name in rest if name not in for_reading],
+            "More options": [name for name in remaining if name not in for_reading],
             "How to read the files": for_reading,
         }
         with gr.Column(elem_classes=["options", "panels"]):
@@ -139,7 +139,7 @@ class ToolWidgets:
                         self._panel_of_control[name] = panel
 
     def _add_control(self, name: str, text: str = "", info: str | None = None) -> None:
-        """Add radio buttons for an option with two choices, a list for one with more, and otherwise a text box."""
+        """Add radio buttons for an option with two choices, a drop-down list for more choices, or else a text box."""
         option = CONTROLS[name]
         shared: dict[str, Any] = {"label": option.label, "info": info, "elem_classes": f"control-{name}"}
         if choices := choices_of(option):
@@ -149,14 +149,15 @@ class ToolWidgets:
             self._controls[name] = gr.Textbox(text, placeholder=_placeholder(name), max_lines=1, **shared)
 
     def _on_any_change(self, script: str, *other_events: Any) -> None:
-        """Run a script with the values of all fields, whenever one of them changes."""
-        gr.on([*(field.change for field in self._fields), *other_events], None, self._fields, None, js=script)
+        """Run a script in the browser with the values of all fields, whenever a field changes or on `other_events`."""
+        events = [*(field.change for field in self._fields), *other_events]
+        gr.on(events, fn=None, inputs=self._fields, js=script)
 
     def _rerun_on_changes(self) -> None:
         """Rerun the tool when a field changes, when a file is uploaded again, and when its tab is first opened."""
         name = self._tool.name
         self._on_any_change(f"(...values) => nerRerunIfChanged({name!r}, values)", self._answer.input)
-        gr.on([upload.upload for upload in self._uploads.values()], None, js=f"() => nerRerun({name!r})")
+        gr.on([upload.upload for upload in self._uploads.values()], fn=None, js=f"() => nerRerun({name!r})")
         panels = dict.fromkeys(self._panel_of_control.values())
         outputs: list[Any] = [self._answer, self._sections, self._lost_input, *self._uploads.values(), *panels]
         run = self._rerun.click(
@@ -169,26 +170,28 @@ class ToolWidgets:
             show_progress_on=self._answer,
         )
         no_result = message_html("The server gave no result. Try again, or upload the files again.", is_error=True)
-        run.failure(None, None, [self._answer, self._sections], js=f"() => [{json.dumps(finish_html(no_result))}, '']")
+        show_error = f"() => [{json.dumps(finish_html(no_result))}, '']"
+        run.failure(fn=None, outputs=[self._answer, self._sections], js=show_error)
 
     def _switch_to_own_data_on_input(self) -> None:
         """Leave the example when the visitor uploads or types. Typing in a box also removes the box's upload.
 
-        An example is in the boxes only if the visitor copies it there. So it never replaces their text by surprise,
-        and their file is never scored against the example's.
+        An example is in the boxes only if the visitor copies it there. So an example never replaces the visitor's text
+        by surprise, and the visitor's file is never scored against an example's file.
         """
         status = [self._source, self._lost_input]
         events = [upload.upload for upload in self._uploads.values()]
         events += [self._controls[name].input for box in self._tool.boxes for name in box.controls]
-        gr.on(events, None, None, status, js=f"() => [{OWN_DATA!r}, '']")
+        gr.on(events, fn=None, outputs=status, js=f"() => [{OWN_DATA!r}, '']")
         for name, text in self._texts.items():
             # The event `input` misses a paste. `change` also follows a reload, but then the box has no focus.
-            upload, box = self._uploads[name], json.dumps(f".box:has(#{self._tool.name}-{name}) textarea")
+            upload = self._uploads[name]
+            box = json.dumps(f".box:has(#{self._tool.name}-{name}) textarea")
             script = f"(...now) => document.activeElement.matches({box}) ? [{OWN_DATA!r}, '', null] : now"
-            text.change(None, [*status, upload], [*status, upload], js=script)
+            text.change(fn=None, inputs=[*status, upload], outputs=[*status, upload], js=script)
         script = f"(source, ...data) => nerPress({self._tool.name!r}, data) ? {OWN_DATA!r} : source"
         boxes = [*self._texts.values(), *self._uploads.values()]
-        self._button.click(None, [self._source, *boxes], self._source, js=script)
+        self._button.click(fn=None, inputs=[self._source, *boxes], outputs=self._source, js=script)
 
     def _handle_buttons_in_results(self) -> None:
         """Connect the events that `browser.RESULT_SCRIPT` sends for the buttons and filters inside a result."""
@@ -213,14 +216,15 @@ class ToolWidgets:
             **with_choices,
         )
         controls = list(self._controls.values())
-        gr.on([each.apply for each in results], self._apply_settings, None, controls, show_progress="hidden")
-        self._answer.copy(self._copy_example, self._source, self._fields, show_progress="hidden")
+        gr.on([each.apply for each in results], self._apply_settings, outputs=controls, show_progress="hidden")
+        self._answer.copy(self._copy_example, inputs=self._source, outputs=self._fields, show_progress="hidden")
 
     def _keep_fields_on_reload(self, blocks: gr.Blocks) -> None:
+        """Save the fields in the browser on every change, and restore them when the page is loaded again."""
         # The number of fields is in the key, so that values saved by another version of the app are not restored.
         key = f"{self._tool.name} {len(self._fields)} fields"
         restore = f"(...values) => nerRestoreFields({key!r}, values)"
-        blocks.load(None, self._fields, [*self._fields, self._lost_input], js=restore)
+        blocks.load(fn=None, inputs=self._fields, outputs=[*self._fields, self._lost_input], js=restore)
         self._on_any_change(f"(...values) => nerSaveFields({key!r}, values)")
 
     def _run(self, choices: str, visit: _Visit, *field_values: Any) -> Values:
@@ -242,7 +246,8 @@ class ToolWidgets:
         for name in outcome.controls_to_show:
             if name in self._panel_of_control:
                 updates[self._panel_of_control[name]] = gr.update(open=True)
-        visit.result = outcome.result  # only now, because until now the buttons on screen were the last result's
+        # This comes last, because while the tool runs, the buttons on screen still belong to the previous result.
+        visit.result = outcome.result
         return updates
 
     def _read_form(self, values: Values) -> tuple[Form, Values]:
@@ -265,15 +270,17 @@ class ToolWidgets:
         return Form(texts, uploads, typed), updates
 
     def _open_section(self, choices: str, visit: _Visit) -> Any:
+        """Return the sections of the last result, with the section that the visitor chose open."""
         result = visit.result
         html = finish_html(running.sections_html(self._tool, result, json.loads(choices)))
         return html if visit.result is result else gr.skip()  # a rerun may have replaced the result meanwhile
 
     def _send_download(self, choices: str, visit: _Visit, event: gr.EventData) -> str:
+        """Return a link that holds the file which the visitor asked for. The browser then follows the link."""
         return finish_html(running.download_html(self._tool, visit.result, event.file_name, json.loads(choices)))
 
     def _apply_settings(self, event: gr.EventData) -> Values:
-        """Write into some controls, for a message's button or the column picker. Other controls keep their text."""
+        """Write the settings from a message's button or from the column picker into their controls."""
         return {self._controls[name]: text for name, text in event.settings.items()}
 
     def _copy_example(self, source: str) -> Any:

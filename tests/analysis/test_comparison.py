@@ -146,9 +146,9 @@ def test_the_view_ranks_the_best_first_and_only_its_csv_keeps_the_signs_of_the_r
     view = comparison_view(result)
     assert [row[:2] for row in view.tables[0].rows] == [[1, "best"], [2, "fair"], [3, "weak"]]
     low, high = result["pairs"][0]["interval"]
-    assert view.sheet.rows[0][:4] == ["weak", "best", pytest.approx(-0.6), [low, high]]
+    assert view.csv_table.rows[0][:4] == ["weak", "best", pytest.approx(-0.6), [low, high]]
     assert view.tables[1].rows[0][:4] == ["weak", "best", pytest.approx(0.6), [-high, -low]]
-    assert view.lead[0].startswith("best has the highest")
+    assert view.opening_sentences[0].startswith("best has the highest")
 
 
 @pytest.mark.parametrize(("types", "entities", "samples"), [(18, 300, 100), (66, 2000, 30)])

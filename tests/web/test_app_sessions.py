@@ -41,13 +41,13 @@ def test_no_other_module_uses_gradios_internals():
 def test_a_large_file_holds_up_nobody_and_idle_visitors_are_forgotten(browser, monkeypatch):
     from ner_schemes.web import scoring, sessions
 
-    released, read_pair = threading.Event(), scoring.read_pair
+    released, read_corpora_to_score = threading.Event(), scoring.read_corpora_to_score
 
     def slow(references, *arguments):
         assert b"Quillfeather" not in references.data or released.wait(60)
-        return read_pair(references, *arguments)
+        return read_corpora_to_score(references, *arguments)
 
-    monkeypatch.setattr(scoring, "read_pair", slow)
+    monkeypatch.setattr(scoring, "read_corpora_to_score", slow)
     app = runpy.run_path(str(ROOT / "app.py"))
     demo, context = app["demo"], browser.new_context()
     address = demo.launch(server_port=free_port(), quiet=True, **app["LAUNCH"])[1]

@@ -1,4 +1,4 @@
-"""Decides what to show of each result, whichever format then shows it.
+"""Decides what to show of each result. The same view is then written as text, HTML or any other format.
 
 Importing this package registers a view for every type of result with `view_of`.
 """

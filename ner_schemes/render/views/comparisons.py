@@ -8,7 +8,14 @@ from ner_schemes.analysis.differences import TIE
 from ner_schemes.analysis.systems import Tested
 from ner_schemes.render import summaries
 from ner_schemes.render.summaries import Name
-from ner_schemes.render.views.shared import ALL_TYPES, SHARES, failure_keys, with_columns, with_failures, with_gate
+from ner_schemes.render.views.shared import (
+    ALL_TYPES,
+    SCORE_COLUMNS,
+    failure_keys,
+    with_columns,
+    with_failures,
+    with_gate,
+)
 from ner_schemes.result_types import Points, RankedScore, Table, View, view_of
 from ner_schemes.scoring.failures import FAILURE_KEYS
 from ner_schemes.scoring.result import Result
@@ -24,12 +31,12 @@ def comparison_view(comparison: Result) -> View:
     differences = _differences_table(comparison, str(tested))
     view = View(
         data=comparison,
-        sheet=_pairs_sheet(comparison, tested),
+        csv_table=_comparison_csv_table(comparison, tested),
         tables=[
             _ranking_table(comparison, tested),
             differences._replace(notes=[*few_documents_notes(comparison), *differences.notes]),
         ],
-        lead=summaries.comparison_lead(comparison, tested),
+        opening_sentences=summaries.summarize_comparison(comparison, tested),
         signature=comparison["signature"],
     )
     new_systems = [pair["b"] for pair in comparison["pairs"]]
@@ -37,7 +44,7 @@ def comparison_view(comparison: Result) -> View:
 
 
 def _ranks(comparison: Result, tested: Tested) -> dict[str, int]:
-    """Rank the systems from 1. Systems with equal scores share a rank."""
+    """Rank the systems from 1. Systems whose scores differ by no more than a rounding error (`TIE`) share a rank."""
     scores = {name: row[tested.key] for name, row in comparison["systems"].items()}
     return {name: 1 + sum(other > score + TIE for other in scores.values()) for name, score in scores.items()}
 
@@ -60,10 +67,12 @@ def _ranking_table(comparison: Result, tested: Tested) -> Table:
                 f"{tested.score}_sd": row.get("sd", {}).get(tested.key),
             }
         cells[name] |= {key: row.get(key, 0) for key in failure_keys(comparison)}
+    # A column is left out if no system has a value for it.
     columns = [key for key in next(iter(cells.values())) if any(row[key] is not None for row in cells.values())]
     ranks = _ranks(comparison, tested)
     rows = [[ranks[name], name, *map(cells[name].get, columns)] for name in sorted(ranks, key=ranks.__getitem__)]
-    return Table(f"Systems by {tested.title}", ["rank", "system", *columns], rows, SHARES, tested.key)
+    header = ["rank", "system", *columns]
+    return Table(f"Systems by {tested.title}", header, rows, percent_columns=SCORE_COLUMNS, bar_column=tested.key)
 
 
 def _differences_table(result: Result, score_name: str) -> Table:
@@ -78,21 +87,23 @@ def _differences_table(result: Result, score_name: str) -> Table:
         winner = f"{summaries.better_and_worse(pair)[0]} is better" if pair["significant"] else "not significant"
         difference = [Points(-pair["difference"]), [Points(-high), Points(-low)]]
         rows.append([pair["a"], pair["b"], *difference, pair["p_value"], pair["p_holm"], winner])
-    first, second = ("old", "new") if "worse" in result else ("first", "second")
+    is_gate = "worse" in result
+    first, second = ("old", "new") if is_gate else ("first", "second")
     note = (
         f"Each interval is a {summaries.name_interval(result)}. The p-value is the chance of so large a difference "
         "between equally good systems. The corrected p allows for the number of pairs tested (Holm's method)."
     )
     title = f"Differences in {score_name}: {second} minus {first}, in points"
-    return Table(title, [first, second, *_PAIR_KEYS[2:], "result"], rows, notes=[note])
+    return Table(title, [first, second, "difference", "interval", "p_value", "p_holm", "result"], rows, notes=[note])
 
 
-def _pairs_sheet(comparison: Result, tested: Tested) -> Table:
-    """Make the CSV of a comparison. Each row says what was tested and with what outcome, so it can stand alone."""
+def _comparison_csv_table(comparison: Result, tested: Tested) -> Table:
+    """Make the CSV of a comparison, with a row for each pair of systems. Each row also says what was tested."""
     pairs, systems = comparison["pairs"], comparison["systems"]
 
-    def columns_for_both(name: str, values: Mapping[str, object]) -> dict[str, list[object]]:
-        return {name.format(which): [values[pair[which]] for pair in pairs] for which in "ab"}
+    def columns_for_both(template: str, values: Mapping[str, object]) -> dict[str, list[object]]:
+        """Return a column for each system of a pair. The template "rank_{}" gives "rank_a" and "rank_b"."""
+        return {template.format(which): [values[pair[which]] for pair in pairs] for which in ("a", "b")}
 
     def values_of(key: str, default: object = None) -> dict[str, object]:
         return {name: row.get(key, default) for name, row in systems.items()}
@@ -109,7 +120,7 @@ def _pairs_sheet(comparison: Result, tested: Tested) -> Table:
     for score in ("precision", "recall"):
         columns |= columns_for_both(f"{score}_{{}}", values_of(_averaged_key(score, tested)))
     for key in failure_keys(comparison):
-        columns |= columns_for_both(f"{key}_{{}}", values_of(key, 0))
+        columns |= columns_for_both(f"{key}_{{}}", values_of(key, default=0))
     return with_columns(Table("Pairs", _PAIR_KEYS, [list(map(pair.get, _PAIR_KEYS)) for pair in pairs]), columns)
 
 
@@ -118,20 +129,22 @@ def benchmark_view(result: Result) -> View:
     """Show a table of systems by test sets, as a paper has it, and the test of each pair's mean."""
     systems, tested = result["systems"], Tested.of(result)
     best = max(systems, key=lambda name: systems[name][tested.key])
-    # A gate tests only the pairs with the baseline. A system with no † would then look significantly worse than the
-    # best although it was never tested against it, so a gate's table has no † at all.
-    pairs_with_best = {} if "worse" in result else summaries.pairs_with(best, result)
+    # In the table, † means "not significantly worse than the best". A gate tests each system only against the baseline,
+    # and not against the best, so a gate's table has no † at all.
+    is_gate = "worse" in result
+    pairs_with_best = {} if is_gate else summaries.pairs_with(best, result)
     scores = _sets_table(result, tested, pairs_with_best)
-    sheet = _sets_sheet(result, tested, best, pairs_with_best)
+    csv_table = _benchmark_csv_table(result, tested, best, pairs_with_best)
     view = View(
         data=result,
-        sheet=sheet,
+        csv_table=csv_table,
         tables=[scores, _differences_table(result, f"mean {tested}")] if result["pairs"] else [scores],
-        brief=[scores],
-        lead=summaries.comparison_lead(result, tested),
+        short_tables=[scores],
+        opening_sentences=summaries.summarize_comparison(result, tested),
         signature=result["signature"],
     )
-    return with_gate(with_failures(view, result), result.get("gate", ()), [row[0] for row in sheet.rows])
+    system_of_each_row = [row[0] for row in csv_table.rows]
+    return with_gate(with_failures(view, result), result.get("gate", ()), system_of_each_row)
 
 
 def _sets_table(result: Result, tested: Tested, pairs_with_best: Mapping[str, Result]) -> Table:
@@ -154,6 +167,7 @@ def _sets_table(result: Result, tested: Tested, pairs_with_best: Mapping[str, Re
 
 
 def _rank_column(rows: Mapping[str, Result], key: str, near_best: Container[str] = ()) -> list[RankedScore]:
+    """Return each system's score under `key`, and flag the best scores and the systems in `near_best`."""
     highest = max(row[key] for row in rows.values())
     return [
         RankedScore(row[key], row.get("sd", {}).get(key), row[key] >= highest - TIE, name in near_best)
@@ -161,7 +175,7 @@ def _rank_column(rows: Mapping[str, Result], key: str, near_best: Container[str]
     ]
 
 
-def _sets_sheet(result: Result, tested: Tested, best: str, pairs_with_best: Mapping[str, Result]) -> Table:
+def _benchmark_csv_table(result: Result, tested: Tested, best: str, pairs_with_best: Mapping[str, Result]) -> Table:
     """Make the CSV of a benchmark, with a row for each system on each test set and a row for its mean."""
     keys = [key for key in result["systems"][best] if key not in ("sets", "sd", *FAILURE_KEYS)]
     failures = failure_keys(result)
@@ -186,17 +200,29 @@ def agreement_view(agreement: Result) -> View:
     notes = [f"Each interval is a {summaries.name_interval(agreement)}."] if "f1_ci" in columns else []
     tables = [
         Table(
-            f"Agreement in {agreement['scheme']} F1", ["type", "pairs", "mean", "sd"], mean_rows, ("mean", "sd"), "mean"
+            f"Agreement in {agreement['scheme']} F1",
+            ["type", "pairs", "mean", "sd"],
+            mean_rows,
+            percent_columns=("mean", "sd"),
+            bar_column="mean",
         ),
-        Table("Each pair, over all types", columns, pair_rows, SHARES, "f1", notes),
+        Table(
+            "Each pair, over all types", columns, pair_rows, percent_columns=SCORE_COLUMNS, bar_column="f1", notes=notes
+        ),
     ]
     typed_pairs = [(name, pair) for name, row in by_type for pair in row["pairs"]]
-    sheet = Table("Pairs", ["type", *columns], [[name, *map(pair.get, columns)] for name, pair in typed_pairs])
+    csv_table = Table("Pairs", ["type", *columns], [[name, *map(pair.get, columns)] for name, pair in typed_pairs])
     failures = {
         f"{key}_{which}": [agreement["annotators"].get(pair[which], {}).get(key, 0) for _, pair in typed_pairs]
         for key in failure_keys(agreement)
-        for which in "ab"
+        for which in ("a", "b")  # the two annotators of a pair
     }
-    lead = summaries.agreement_lead(agreement)
-    view = View(agreement, with_columns(sheet, failures), tables, lead=lead, signature=agreement["signature"])
+    opening_sentences = summaries.summarize_agreement(agreement)
+    view = View(
+        agreement,
+        with_columns(csv_table, failures),
+        tables,
+        opening_sentences=opening_sentences,
+        signature=agreement["signature"],
+    )
     return with_failures(view, agreement)
