@@ -15,11 +15,10 @@ if TYPE_CHECKING:
     from pyarrow import StringArray
 
 
-def to_arrow(strings: Iterable[str], ending: str = "") -> "StringArray":
-    """Return Python strings as an Arrow array, with `ending` added to each of them."""
+def to_arrow(strings: Iterable[str]) -> "StringArray":
+    """Return Python strings as an Arrow array."""
     encoded = [string.encode(errors="replace") for string in strings]
-    content = ending.encode().join([*encoded, b""])
-    return _from_buffers(content, offsets_of(lengths_of(encoded) + len(ending.encode())))
+    return _from_buffers(b"".join(encoded), offsets_of(lengths_of(encoded)))
 
 
 def split_lines(text: str) -> "StringArray":
@@ -58,11 +57,6 @@ def match_strings(strings: "StringArray", pattern: str) -> Array:
 def first_bytes(strings: "StringArray") -> Array:
     """Return the first byte of each string. No string may be empty."""
     return np.frombuffer(strings.buffers()[2], np.uint8).take(_byte_offsets(strings)[:-1])
-
-
-def string_lengths(strings: "StringArray") -> Array:
-    """Return the length of each string in bytes."""
-    return np.diff(_byte_offsets(strings))
 
 
 def to_numpy(integers: Any) -> Array:

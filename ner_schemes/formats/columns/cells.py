@@ -2,8 +2,7 @@
 
 import dataclasses
 import re
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from enum import Enum, auto
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
@@ -11,8 +10,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ner_schemes.arrays import Array, encode, new_vocabulary, shrink
-from ner_schemes.corpus.tags import OUTSIDE, UNTYPED, parse_tag
-from ner_schemes.formats.columns.arrow_strings import encode_strings, string_lengths, take_strings, to_arrow
+from ner_schemes.corpus.rows import CodedRows
+from ner_schemes.corpus.tags import OUTSIDE, parse_tag
+from ner_schemes.formats.columns.arrow_strings import encode_strings, match_strings, take_strings, to_arrow
 
 if TYPE_CHECKING:
     from pyarrow import StringArray
@@ -21,7 +21,6 @@ PLACEHOLDER = "_"  # CoNLL-U writes this in a cell that has no value. In a colum
 _LABEL_ID = re.compile(r"(LABEL_)?-?[0-9]{1,18}")
 ANY_SEPARATOR = re.compile(r"[\t,;|]")
 _SAMPLE_SIZE = 100
-_ROWS_AT_ONCE = 1 << 18  # Counting copies the codes to 8 bytes each.
 
 Cells = list[str]
 Row = tuple[int, Cells]  # The number of the row's first line, and its cells.
@@ -66,6 +65,34 @@ def is_clear_tag(cell: str) -> bool:
     return cell == OUTSIDE or (len(cell) > 1 and kind_of(cell) == Kind.TAG)
 
 
+def types_of(cells: Iterable[str]) -> set[str]:
+    """Return the entity types of the cells that are tags. Bare B and I tags have the type ENTITY."""
+    return {type_of(cell) or "" for cell in cells if kind_of(cell) == Kind.TAG} - {""}
+
+
+def has_any(cells: Iterable[str], *kinds: Kind) -> bool:
+    """Return whether some cell is of one of these kinds."""
+    return not set(map(kind_of, cells)).isdisjoint(kinds)
+
+
+def is_mostly(counts: Mapping[str, int], *kinds: Kind) -> bool:
+    """Return whether more than half of the counted cells are of these kinds. Placeholders are left out."""
+    matching = sum(count for cell, count in counts.items() if kind_of(cell) in kinds)
+    return 2 * matching > sum(counts.values()) - counts.get(PLACEHOLDER, 0)
+
+
+def are_plain_names(tags: Collection[str]) -> bool:
+    """Return whether some tags may be names with no prefix: none is a label id, and none has a prefix."""
+    return not (types_of(tags) or has_any(tags, Kind.NUMBER, Kind.LABEL))
+
+
+def tag_name(cell: str, id2label: Sequence[str | None] | None) -> str:
+    """Return the tag that a cell stands for: O for a placeholder, and a label id's name if it is known."""
+    if id2label and kind_of(cell) in (Kind.NUMBER, Kind.LABEL) and 0 <= parse_label_id(cell) < len(id2label):
+        return id2label[parse_label_id(cell)] or cell
+    return OUTSIDE if cell == PLACEHOLDER else cell
+
+
 def parse_label_id(cell: str) -> int:
     """Return the number in a cell such as 3 or LABEL_3."""
     return int(cell.removeprefix("LABEL_"))
@@ -86,8 +113,8 @@ class Column:
 
     The cells O, B-X, O are stored as the `strings` O, B-X and the `codes` 0, 1, 0.
 
-    The methods that count kinds of cells look only at the first 100 distinct cells, wherever those occur. For a
-    column of tags that is usually every cell, and for a column of words it is enough to see that they are words.
+    What a column holds is judged by its `sample`: the first 100 distinct cells, wherever those occur. For a column
+    of tags that is usually every cell, and for a column of words it is enough to see that they are words.
     """
 
     strings: "StringArray"
@@ -95,31 +122,13 @@ class Column:
     heading: str = ""
 
     @classmethod
-    def of_cells(cls, cells: "StringArray") -> "Column":
-        """Build a column, and remove the white space at the edges of its cells."""
+    def concat(cls, parts: Sequence["Column"], heading: str) -> "Column":
+        """Join the parts of a column, one below the other, and remove the white space at the edges of its cells."""
+        import pyarrow as pa
         import pyarrow.compute as pc
 
-        strings, codes = encode_strings(cells)
-        trimmed = pc.utf8_trim_whitespace(strings)
-        if trimmed.equals(strings):
-            return cls(strings, shrink(codes))
-        strings, new_codes = encode_strings(trimmed)
-        return cls(strings, shrink(new_codes).take(codes))
-
-    @classmethod
-    def concat(cls, parts: Sequence["Column"], heading: str) -> "Column":
-        """Join the parts of a column, one below the other."""
-        import pyarrow as pa
-
-        if len(parts) == 1:
-            return cls(parts[0].strings, parts[0].codes, heading)
-        strings = pa.concat_arrays([part.strings for part in parts])
-        if len(strings) == sum(len(part.codes) for part in parts):
-            # No part repeats a cell, as with row numbers. To look for repeats between parts would only take memory.
-            new_codes = np.arange(len(strings), dtype=np.uint32)
-        else:
-            strings, new_codes = encode_strings(strings)
-        new_codes_by_part = np.split(shrink(new_codes), np.cumsum([len(part.strings) for part in parts[:-1]]))
+        strings, new_codes = encode_strings(pc.utf8_trim_whitespace(pa.concat_arrays([part.strings for part in parts])))
+        new_codes_by_part = np.split(shrink(new_codes), np.cumsum([len(part.strings) for part in parts]))
         codes = np.concatenate([part_codes.take(part.codes) for part_codes, part in zip(new_codes_by_part, parts)])
         return cls(strings, codes, heading)
 
@@ -150,37 +159,15 @@ class Column:
     def sample(self) -> dict[str, int]:
         """Return the first distinct cells, each with the number of rows that hold it."""
         cells = self.strings[:_SAMPLE_SIZE].to_pylist()
-        counts = np.zeros(len(cells), np.int64)
-        for start in range(0, len(self.codes), _ROWS_AT_ONCE):
-            codes = self.codes[start : start + _ROWS_AT_ONCE]
-            counts += np.bincount(codes[codes < len(cells)], minlength=len(cells))
-        return dict(zip(cells, counts.tolist()))
-
-    def count(self, *kinds: Kind) -> int:
-        """Count the sampled cells of these kinds."""
-        return sum(self._kind_counts[kind] for kind in kinds)
+        return dict(zip(cells, np.bincount(self.codes[self.codes < len(cells)]).tolist()))
 
     def is_all(self, *kinds: Kind) -> bool:
         """Return whether all sampled cells are of these kinds."""
-        return self.count(*kinds) == self._kind_counts.total()
-
-    def is_mostly(self, *kinds: Kind) -> bool:
-        """Return whether more than half of the sampled cells are of these kinds. Placeholders are not counted."""
-        return 2 * self.count(*kinds) > self._kind_counts.total() - self.count(Kind.PLACEHOLDER)
+        return all(kind_of(cell) in kinds for cell in self.sample)
 
     def is_empty(self) -> Array:
         """Return whether each row's cell is empty."""
-        is_empty: Array = (string_lengths(self.strings) == 0)[self.codes]
-        return is_empty
-
-    @cached_property
-    def types(self) -> set[str]:
-        """Return the entity types of the sampled tags. Bare B and I tags have the type ENTITY."""
-        return {type_of(cell) or "" for cell in self.sample if kind_of(cell) == Kind.TAG} - {""}
-
-    @property
-    def has_named_types(self) -> bool:
-        return bool(self.types - {UNTYPED})
+        return match_strings(self.strings, "^$").take(self.codes)
 
     @property
     def is_counter(self) -> bool:
@@ -193,20 +180,8 @@ class Column:
         starts_again = numbers[1:] == numbers[0]
         return bool(numbers[0] in (0, 1) and goes_up.any() and (goes_up | starts_again).all())
 
-    def tag_names(self, id2label: Sequence[str | None] | None) -> Cells:
-        """Return the tag that each distinct cell stands for: O for a placeholder, and a label id's name if known."""
-        names = dict(enumerate(id2label or ()))
-
-        def tag_name(cell: str) -> str:
-            if kind_of(cell) in (Kind.NUMBER, Kind.LABEL):
-                return names.get(parse_label_id(cell)) or cell
-            return OUTSIDE if cell == PLACEHOLDER else cell
-
-        return list(map(tag_name, self.distinct))
-
-    @cached_property
-    def _kind_counts(self) -> Counter[Kind]:
-        counts: Counter[Kind] = Counter()
-        for cell, count in self.sample.items():
-            counts[kind_of(cell)] += count
-        return counts
+    def read_tags(self, id2label: Sequence[str | None] | None) -> CodedRows:
+        """Return the tags that the cells stand for, as one long sentence."""
+        vocabulary = new_vocabulary()
+        codes = encode([tag_name(cell, id2label) for cell in self.distinct], vocabulary)
+        return CodedRows(codes[self.codes], np.array([len(self.codes)]), tuple(vocabulary))

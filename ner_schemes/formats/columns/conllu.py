@@ -13,8 +13,8 @@ import numpy as np
 
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.rows import CodedRows
-from ner_schemes.corpus.tags import OUTSIDE
-from ner_schemes.formats.columns.cells import PLACEHOLDER, Column, Kind, kind_of
+from ner_schemes.corpus.tags import OUTSIDE, UNTYPED
+from ner_schemes.formats.columns.cells import PLACEHOLDER, Column, Kind, is_mostly, kind_of, types_of
 from ner_schemes.formats.columns.header import TAG_HEADINGS
 from ner_schemes.formats.columns.lines import plain_lines, text_blocks
 from ner_schemes.formats.columns.multiwords import remove_multiwords
@@ -39,35 +39,36 @@ def _is_conllu(file: InputFile) -> bool:
 
 def _read(file: InputFile, request: Request) -> list[Corpus]:
     """Read the requested corpora. Without `# text =` comments, their texts are rebuilt from SpaceAfter=No."""
-    table = read_table(plain_lines(file, "\t"), request.options, headings=FIELDS)
-    # The last field stays as a last column until the multiword tokens are removed, to keep its rows aligned.
-    columns = [*_expand_last_field(table, request), table.columns[_MISC]]
+    table = read_table(plain_lines(file, "\t"), request, headings=FIELDS)
+    has_multiwords = any("-" in token_id for token_id in table.columns[0].distinct)
+    misc = table.columns[_MISC]
+    parsed_cells = list(map(_parse_misc, misc.distinct))
+    # The spaces are a last column until the empty nodes are removed, to keep their rows aligned.
+    spaces = misc.replace_cells(["" if values.get("SpaceAfter") == "No" else "-" for values in parsed_cells], "")
+    columns = [*_expand_last_field(table, parsed_cells, request), spaces]
     table = dataclasses.replace(table, columns=columns, has_plain_names=request.options.has_no_prefixes)
-    table, multiwords = remove_multiwords(table)
-    misc = table.columns.pop()
-    corpora = build_corpora(table, multiwords, request, CONLLU.name)
+    table = remove_multiwords(table, request.options)
+    has_space_after = ~table.columns.pop().is_empty()
+    corpora = build_corpora(table, request, CONLLU.name)
 
     # The words of a multiword token need not spell the token, so they cannot give back the text.
-    if corpora[0].texts is not None or multiwords:
-        return corpora
-    has_space_after = np.array([_parse_misc(cell).get("SpaceAfter") != "No" for cell in misc.distinct])
-    if has_space_after.all():
+    if corpora[0].texts is not None or has_multiwords or has_space_after.all():
         return corpora
     words = table.columns[_FORM]
     spellings = (*words.distinct, *(word + " " for word in words.distinct))
-    codes = words.codes + len(words.distinct) * has_space_after[misc.codes]
+    codes = words.codes + len(words.distinct) * has_space_after
     sentences = CodedRows(codes, (corpora[0].tokens or corpora[0].annotations).lengths, spellings)
     texts = tuple("".join(sentence).removesuffix(" ") for sentence in sentences)
     return [corpus.replaced(texts=texts) for corpus in corpora]
 
 
-def _expand_last_field(table: Table, request: Request) -> list[Column]:
+def _expand_last_field(table: Table, parsed_cells: list[dict[str, str]], request: Request) -> list[Column]:
     """Return the table's columns, with the last field replaced by one column for each of its keys that holds tags."""
     fields, misc = table.columns[:_MISC], table.columns[_MISC]
-    parsed_cells = list(map(_parse_misc, misc.distinct))
     keys = _find_keys_with_tags(misc, parsed_cells, request.headings)
     # Some tools write tags into a standard field. Without its heading, that field becomes a candidate for the tags.
-    with_tags = [n for n in range(_FORM + 1, _MISC) if fields[n].has_named_types and fields[n].is_mostly(Kind.TAG)]
+    samples = {index: fields[index].sample for index in range(_FORM + 1, _MISC)}
+    with_tags = [n for n, cells in samples.items() if types_of(cells) - {UNTYPED} and is_mostly(cells, Kind.TAG)]
     for index in with_tags:
         fields[index] = dataclasses.replace(fields[index], heading="")
     if not keys and not with_tags and not any(wanted.field for wanted in request.wanted):

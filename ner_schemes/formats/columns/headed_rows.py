@@ -6,10 +6,10 @@ from itertools import islice
 
 from ner_schemes.formats.columns.cells import Cells, Row
 from ner_schemes.formats.columns.header import MAX_TITLE_LINES
+from ner_schemes.formats.columns.lines import csv_rows
 from ner_schemes.formats.columns.separators import SEPARATORS
 from ner_schemes.formats.interface import InputFile
 from ner_schemes.formats.names import plain_name
-from ner_schemes.messages import InputError
 
 _CHARACTERS_AT_START = 100_000  # This is less than the csv module allows in one cell.
 
@@ -34,20 +34,11 @@ def headed_rows(file: InputFile, headings: Collection[str]) -> Iterator[Row]:
     if best is None:
         return
     title_lines, separator = attempts[best]
-    has_space_after_separators = len(rows[best]) > 1 and all(cell.startswith(" ") for cell in rows[best][1:])
+    has_padding = len(rows[best]) > 1 and all(cell.startswith(" ") for cell in rows[best][1:])
     with file.opened(newline="") as stream:
         if stream.read(1) != "\ufeff":
             stream.seek(0)
-        table_lines = islice(stream, title_lines, None)
-        reader = csv.reader(table_lines, delimiter=separator, skipinitialspace=has_space_after_separators, strict=True)
-        line_number = title_lines + 1
-        try:
-            for cells in reader:
-                yield line_number, cells
-                line_number = title_lines + reader.line_num + 1
-        except csv.Error as error:
-            problem = f"this is not valid CSV ({error}). Check its quotation marks."
-            raise InputError(problem, place=f"{file.name}, line {line_number}") from None
+        yield from csv_rows(file.name, islice(stream, title_lines, None), separator, has_padding, title_lines + 1)
 
 
 def rows_from_header(rows: list[Row], headings: Collection[str]) -> list[Row]:

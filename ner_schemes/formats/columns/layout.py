@@ -5,19 +5,43 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
+from statistics import mode
+from typing import TYPE_CHECKING
 
 from ner_schemes.corpus.tags import OUTSIDE, UNANNOTATED, UNTYPED
-from ner_schemes.formats.columns.cells import LABEL_KINDS, PLACEHOLDER, Cells, Kind, is_clear_tag, kind_of, type_of
-from ner_schemes.formats.columns.lines import WHITE_SPACE, Block, LineSource
+from ner_schemes.formats.advice import CONVERT_THE_FILE
+from ner_schemes.formats.columns.cells import (
+    LABEL_KINDS,
+    PLACEHOLDER,
+    Cells,
+    Kind,
+    are_plain_names,
+    has_any,
+    is_clear_tag,
+    is_mostly,
+    kind_of,
+    types_of,
+)
+from ner_schemes.formats.columns.lines import WHITE_SPACE, LineSource
 from ner_schemes.messages import InputError, Part, Setting, pluralize, quoted
 from ner_schemes.options import Options
 
+if TYPE_CHECKING:
+    from pyarrow import StringArray
+
 FIRST_LINES = 100
 _LINES_TO_FIND_AN_ENTITY = 2000
-_MAX_OMITTED_CELLS = 100  # This keeps a very wide header from making each short line take a lot of memory.
 
 DOCUMENT_START = "-DOCSTART-"
 SUGGEST_TAG_LINES = (" If each line holds a sentence's tags, use ", Setting("input_format", "tag_lines"), ".")
+NO_TAGS = (
+    " No column holds tags such as B-PER and O, so the file is in no known format. If a column holds tags with no "
+    "prefix, name it with ",
+    Setting("tag_column"),
+    ". If each row is an entity, name its columns with ",
+    Setting("span_keys"),
+    f". Otherwise no option can read it. {CONVERT_THE_FILE}",
+)
 _METADATA_COMMENT = re.compile(r"#+ *[\w.:-][\w.: -]*=( |$)|# ?(newdoc|newpar)$|#(begin|end) document")
 _DOCUMENT_COMMENT = re.compile(r"# ?newdoc( |$)|#begin document")
 _DOCUMENT_START = re.compile(rf"(^|[\s,;|]){DOCUMENT_START}($|[\s,;|])")
@@ -25,14 +49,14 @@ _SENTENCE_END = re.compile(r"-X-($|[\s,;|])")
 
 
 class LineKind(IntEnum):
-    """Names what a line of a table is."""
+    """Names what a line of a table is. The kinds that may be tokens come first."""
 
     TOKEN = 0
-    BLANK = 1
-    SENTENCE_END = 2  # -X-, or a repeated header
-    DOCUMENT_START = 3
-    COMMENT = 4
-    TOKEN_OR_COMMENT = 5  # It starts with # and has no valid tag. It is a token if it comes right after a token.
+    TOKEN_OR_COMMENT = 1  # It starts with # and has no valid tag. It is a token if it comes right after a token.
+    BLANK = 2
+    SENTENCE_END = 3  # -X-, a header or a title
+    DOCUMENT_START = 4
+    COMMENT = 5
 
 
 def first_lines(lines: Iterable[str], count: int = FIRST_LINES) -> list[str]:
@@ -65,7 +89,9 @@ class Layout:
         known_tags: The cells that the first tokens have in `tag_columns`, their types, and the names in `type_map`.
         has_plain_names: Whether the tags may be names with no prefix, so that any word could be a tag.
         example: The cells of a line that fits, for messages.
-        header: The cells of the header as written, which concatenated files repeat.
+        headings: The heading of each column, if the table has a header.
+        skipped: The cells of the header and of each title line. Concatenated files repeat these lines.
+        warning: What to tell the user about a skipped title or an unknown header.
     """
 
     separator: str
@@ -77,16 +103,13 @@ class Layout:
     known_tags: frozenset[str] = frozenset()
     has_plain_names: bool = False
     example: Sequence[str] = ()
-    header: Sequence[str] = ()
+    headings: Sequence[str] = ()
+    skipped: Sequence[Cells] = ()
+    warning: Sequence[Part] = ()
 
     @property
     def is_spaced(self) -> bool:
         return self.delimiter == WHITE_SPACE
-
-    def with_width(self, width: int) -> "Layout":
-        """Return the layout with at least this many columns."""
-        width = max(width, self.width)
-        return dataclasses.replace(self, width=width, min_width=max(self.min_width, width - _MAX_OMITTED_CELLS))
 
     def split(self, line: str) -> Cells:
         """Split a line into cells, without the empty cells at its end."""
@@ -103,8 +126,7 @@ class Layout:
 
     def as_written(self, line: str) -> str:
         """Return a line with the file's own separator, and without empty cells at its end."""
-        text = line.strip().rstrip(self.delimiter)
-        return text if self.delimiter == self.separator else text.replace(self.delimiter, self.separator)
+        return line.strip().rstrip(self.delimiter).replace(self.delimiter, self.separator)
 
     def has_table_width(self, line: str) -> bool:
         return self.count_cells(line) >= self.min_width and len(self.split(line)) <= self.width
@@ -128,7 +150,7 @@ class Layout:
         return LineKind.SENTENCE_END if _SENTENCE_END.match(text) else None
 
     def read_line(self, line: str) -> tuple[LineKind, Cells]:
-        """Return what a line is and, if it may be a token, one cell for each column.
+        """Return what a line is and, if it may be a token, its cells.
 
         Raises:
             InputError: If the line does not fit the layout. The caller adds the line's number.
@@ -136,37 +158,29 @@ class Layout:
         if (marker := self.find_marker(line)) is not None:
             return marker, []
         cells = self.split(line)
-        if cells == self.header:
+        if cells in self.skipped:
             return LineKind.SENTENCE_END, []
-        if cells[0].startswith("#"):
-            kind = self._classify_hash_line(line, cells)
-            if kind != LineKind.TOKEN:
-                return kind, [] if kind == LineKind.COMMENT else self._pad(cells)
-        return LineKind.TOKEN, self._fit(line, cells)
+        kind = self._classify_hash_line(line, cells) if cells[0].startswith("#") else LineKind.TOKEN
+        return kind, self._fit(line, cells) if kind == LineKind.TOKEN else cells
 
     def _classify_hash_line(self, line: str, cells: Cells) -> LineKind:
         """Tell a token such as "#nyc" or "#" from a comment."""
-        uses_spaces = self.separator == WHITE_SPACE
-        starts_like_a_comment = cells[0].startswith("# ") or (uses_spaces and not cells[0].strip("#"))
-        if uses_spaces and starts_like_a_comment and len(cells) > self.width:
+        starts_like_a_comment = re.match(r"#+( |$)", self.as_written(line))
+        if len(cells) > self.width and starts_like_a_comment:
             return LineKind.COMMENT
-        if len(cells) > 1 and self.is_tagged(cells):
+        if self.is_tagged(cells):
             return LineKind.TOKEN
-        fills_every_column = self.width > 1 and self.min_width <= len(cells) <= self.width
-        if fills_every_column and self.has_plain_names:
-            if uses_spaces and starts_like_a_comment:
+        if self.has_plain_names and 1 < self.min_width <= len(cells) <= self.width:
+            if starts_like_a_comment:
                 raise InputError(
                     f"{quoted(self.as_written(line))} may be a comment, or a token with a tag that has no prefix. "
                     "If it is a comment, delete it. If it is a token, separate the file's columns with tabs."
                 )
             return LineKind.TOKEN
-        is_lone_hash = not cells[0].strip("#") and not fills_every_column
-        if starts_like_a_comment or is_lone_hash or len(cells) > self.width:
-            return LineKind.COMMENT
-        return LineKind.TOKEN_OR_COMMENT
+        return LineKind.COMMENT if starts_like_a_comment or len(cells) > self.width else LineKind.TOKEN_OR_COMMENT
 
     def _fit(self, line: str, cells: Cells) -> Cells:
-        """Return one cell for each column. Only the token itself can explain another number of cells."""
+        """Return the cells of a token's line. Only the token itself can explain a wrong number of cells."""
         extra = self.count_cells(line) - self.width
         is_token_white_space = self.is_spaced and extra == -1 and self.word_column == 0 and line[0].isspace()
         if is_token_white_space:
@@ -175,9 +189,9 @@ class Layout:
         if extra > 0 and self.width > len(self.tag_columns) and len(cells) >= end:
             joined = [*cells[:start], self.separator.join(cells[start:end]), *cells[end:]]
             if self._is_one_token(cells[start:end]) and (self.is_tagged(joined) or not self.is_spaced):
-                return self._pad(joined)
+                return joined
         if self.has_table_width(line):
-            return self._pad(cells)
+            return cells
         raise self._wrong_width(line, cells)
 
     def _is_one_token(self, pieces: Cells) -> bool:
@@ -193,107 +207,79 @@ class Layout:
         example = quoted(self.separator.join(self.example))
         problem = (
             f"{quoted(self.as_written(line))} has {pluralize(len(cells), 'cell')}, "
-            f"but the table has {pluralize(self.width, 'column')}, as in {example}. "
+            f"but the table has {pluralize(self.width, 'column')}, as in {example}."
         )
-        advice: list[Part]
+        if self.has_plain_names and not self.known_tags & {OUTSIDE, PLACEHOLDER}:
+            return InputError(problem, *NO_TAGS)
         if self.is_spaced and cells[0] in self.known_tags and cells.count(OUTSIDE) > 1:
-            advice = ["Write one token and its tag on each line.", *SUGGEST_TAG_LINES]
-        elif len(cells) < self.width:
-            advice = ["Add the missing cells, or start the line with # if it is a comment."]
-        elif sum(map(is_clear_tag, cells)) > len(self.tag_columns):
-            advice = ["It has several tags. For nested entities, give each layer a column, with O where it is empty."]
-        elif self.is_spaced:
-            advice = ["If a token or an entity type contains a space, separate the file's columns with tabs."]
-        else:
-            advice = ["Remove the extra cells, or put quotation marks around a token that contains the separator."]
-        return InputError(problem, *advice)
+            return InputError(problem, " Write one token and its tag on each line.", *SUGGEST_TAG_LINES)
+        if sum(map(is_clear_tag, cells)) > len(self.tag_columns):
+            return InputError(problem, " It has several tags. For nested entities, give each layer its own column.")
+        advice = " Fill every column, or start the line with # if it is a comment. If a token or an entity type "
+        return InputError(problem, advice, "contains the separator, separate the file's columns with tabs.")
 
     def _is_tag(self, cell: str) -> bool:
         if kind_of(cell) == Kind.NUMBER:
-            return any(kind_of(known) == Kind.NUMBER for known in self.known_tags)
-        if cell in ("B", "I", "b", "i") and UNTYPED in self.known_tags:
-            return True
-        return is_clear_tag(cell) or cell in self.known_tags or cell == PLACEHOLDER or kind_of(cell) == Kind.LABEL
-
-    def _pad(self, cells: Cells) -> Cells:
-        return cells + [""] * (self.width - len(cells))
+            return has_any(self.known_tags, Kind.NUMBER)
+        if cell in ("B", "I", "b", "i"):
+            return UNTYPED in self.known_tags
+        return cell in self.known_tags or kind_of(cell) in (Kind.TAG, Kind.LABEL, Kind.PLACEHOLDER)
 
 
-def find_layout(source: LineSource, block: Block, options: Options) -> Layout:
-    """Learn a table's layout from its first block. The layout has no columns if that block holds no token."""
-    layout = _measure(source, first_lines(block.iterate_lines()), options)
-    if layout.known_tags <= {OUTSIDE, PLACEHOLDER, UNANNOTATED, "", *options.new_names}:
+def find_layout(source: LineSource, lines: "StringArray", options: Options) -> Layout:
+    """Learn a table's layout from the lines of its first block, without looking for a header."""
+    layout = _measure(source, first_lines(map(str, lines)), options)
+    if layout.known_tags <= {OUTSIDE, PLACEHOLDER, UNANNOTATED, *options.new_names}:
         # The first lines have no entity, so they do not show how tags are written.
-        layout = _measure(source, first_lines(block.iterate_lines(), _LINES_TO_FIND_AN_ENTITY), options)
+        layout = _measure(source, first_lines(map(str, lines), _LINES_TO_FIND_AN_ENTITY), options)
     return layout
+
+
+def no_tokens_error(source: LineSource) -> InputError:
+    return InputError(f"{source.file.name} holds no tokens. Write one token and its tag on each line.")
 
 
 def _measure(source: LineSource, lines: list[str], options: Options) -> Layout:
     """Return the layout that most of these lines have."""
+    if not lines:
+        raise no_tokens_error(source)
     layout = Layout(source.separator, source.delimiter)
-    split_lines = [(line, layout.split(line)) for line in lines]
-    without_comments = [
-        (line, cells)
-        for line, cells in split_lines
-        if cells and (not cells[0].startswith("#") or any(kind_of(cell) == Kind.TAG for cell in cells))
-    ]
-    split_lines = without_comments or split_lines
-    if not split_lines:
-        return layout
+    cells_of = {line: layout.split(line) for line in lines}
+    with_tags = [line for line in lines if has_any(cells_of[line], Kind.TAG)]
+    lines = [line for line in lines if not line.lstrip().startswith("#") or line in with_tags] or lines
 
     # A line with a tag counts twice, so that a title or a header does not decide the width of a short file.
-    voters = split_lines + [(line, cells) for line, cells in split_lines if Kind.TAG in map(kind_of, cells)]
-    width = _most_common(layout.count_cells(line) for line, _ in voters)
-    min_width = min(width, _most_common(len(cells) for _, cells in voters))
-    rows = [
-        cells + [""] * (width - len(cells))
-        for line, cells in split_lines
-        if len(cells) <= width and layout.count_cells(line) >= min_width
-    ]
-    # The rows above the first tag or label id may be a title and a header.
-    first_token = next((n for n, row in enumerate(rows) if any(kind_of(cell) in LABEL_KINDS for cell in row)), 0)
-    columns = list(zip(*rows[first_token:]))
-    tag_columns = _find_tag_columns(columns) or [max(min_width, 1) - 1]
-    others = [index for index in range(width) if index not in tag_columns]
-    word_columns = [index for index in others if not _is_mostly(columns[index], Kind.NUMBER)]
+    # In a tie, the smallest width wins.
+    width = mode(sorted(map(layout.count_cells, lines + with_tags)))
+    min_width = min(width, mode(sorted(len(cells_of[line]) for line in lines + with_tags)))
+    fitting = (
+        cells_of[line] for line in lines if len(cells_of[line]) <= width and layout.count_cells(line) >= min_width
+    )
+    rows = [cells + [""] * (width - len(cells)) for cells in fitting]
 
+    # The rows above the first tag or label id may be a title and a header.
+    first_token = next((n for n, row in enumerate(rows) if has_any(row, *LABEL_KINDS)), 0)
+    columns = list(map(Counter, zip(*rows[first_token:])))
+    with_numbers = [n for n, cells in enumerate(columns) if is_mostly(cells, Kind.NUMBER)]
+    tag_columns = [n for n, cells in enumerate(columns) if is_mostly(cells, Kind.TAG, Kind.LABEL)]
+    tag_columns = tag_columns or [n for n in with_numbers if n > 0] or [max(min_width, 1) - 1]
     tags = _collect_tags(rows, tag_columns)
-    types = {type_of(tag) or "" for tag in tags if kind_of(tag) == Kind.TAG} - {""}
-    has_ids = any(kind_of(tag) in (Kind.NUMBER, Kind.LABEL) for tag in tags)
     return dataclasses.replace(
         layout,
+        width=width,
         min_width=min_width,
         tag_columns=tag_columns,
-        word_column=(word_columns or others or [0])[0],
-        known_tags=frozenset({*tags, *types, *options.new_names, UNANNOTATED} - {""}),
-        has_plain_names=options.has_no_prefixes or not (types or has_ids),
+        word_column=min(range(width), key=lambda n: (n in tag_columns, n in with_numbers)),
+        known_tags=frozenset({*tags, *types_of(tags), *options.new_names, UNANNOTATED} - {""}),
+        has_plain_names=options.has_no_prefixes or are_plain_names(tags),
         example=rows[first_token][:min_width],
-    ).with_width(width)
-
-
-def _find_tag_columns(columns: Sequence[Sequence[str]]) -> list[int]:
-    """Return the columns of tags or, if there are none, the columns after the first that may hold label ids."""
-    with_tags = [index for index, cells in enumerate(columns) if _is_mostly(cells, Kind.TAG, Kind.LABEL)]
-    return with_tags or [index for index, cells in enumerate(columns) if index > 0 and _is_mostly(cells, Kind.NUMBER)]
+    )
 
 
 def _collect_tags(rows: list[Cells], tag_columns: list[int]) -> set[str]:
     """Return the cells in the columns of tags, from the first row that is certainly a token. Skip repeated headers."""
     tags = [[row[index] for index in tag_columns] for row in rows]
     with_a_tag = (n for n, cells in enumerate(tags) if any(map(is_clear_tag, cells)))
-    with_a_label = (n for n, cells in enumerate(tags) if any(kind_of(cell) in LABEL_KINDS for cell in cells))
-    first_token = next(with_a_tag, next(with_a_label, len(rows)))
-    top_rows = rows[:first_token]
+    with_a_label = (n for n, cells in enumerate(tags) if has_any(cells, *LABEL_KINDS))
+    top_rows = rows[: next(with_a_tag, next(with_a_label, len(rows)))]
     return {cell for row, cells in zip(rows, tags) if row not in top_rows for cell in cells}
-
-
-def _is_mostly(cells: Sequence[str], *kinds: Kind) -> bool:
-    """Return whether more than half of the cells are of these kinds. Placeholders are not counted."""
-    cell_kinds = [kind_of(cell) for cell in cells if cell != PLACEHOLDER]
-    return 2 * sum(map(cell_kinds.count, kinds)) > len(cell_kinds)
-
-
-def _most_common(widths: Iterable[int]) -> int:
-    """Return the most common width, and the smallest one in a tie."""
-    counts = Counter(widths)
-    return max(sorted(counts), key=counts.__getitem__)

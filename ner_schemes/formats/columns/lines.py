@@ -1,10 +1,9 @@
 """Delivers the lines of a table in blocks, in the same form for plain text, quoted CSV and workbooks."""
 
 import csv
-import io
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -13,6 +12,7 @@ from ner_schemes.arrays import Array
 from ner_schemes.formats.columns.arrow_strings import split_lines, to_arrow
 from ner_schemes.formats.columns.cells import Row
 from ner_schemes.formats.interface import InputFile
+from ner_schemes.messages import InputError
 
 if TYPE_CHECKING:
     from pyarrow import StringArray
@@ -22,19 +22,15 @@ BLOCK_ROWS = 1 << 15
 WHITE_SPACE = " "  # As a separator, this stands for any run of white space.
 # A quoted cell may contain the file's separator, so parsed cells are joined with a character that no text contains.
 CELL_BREAK = "\0"
-_BYTE_ORDER_MARK = re.compile(r"^\ufeff(?=\S)", re.MULTILINE)  # Concatenated files have one each.
+_BYTE_ORDER_MARK = re.compile(r"\A\ufeff|^\ufeff(?=\S)", re.MULTILINE)  # Concatenated files have one each.
 
 
-class Block(NamedTuple):
-    """Holds consecutive lines, each with a line break at its end, and the number of each line in the file."""
+# Consecutive lines, each with a line break at its end, and the number of each line in the file.
+Block = tuple["StringArray", Array]
 
-    lines: "StringArray"
-    numbers: Array
 
-    def iterate_lines(self) -> Iterator[str]:
-        """Yield the lines as Python strings. They are converted a few at a time, since callers stop early."""
-        for start in range(0, len(self.lines), 128):
-            yield from self.lines[start : start + 128].to_pylist()
+class InvalidCsvError(InputError):
+    """Says that a file's quotation marks do not follow the rules of CSV."""
 
 
 class LineSource(NamedTuple):
@@ -53,8 +49,6 @@ class LineSource(NamedTuple):
 def text_blocks(file: InputFile) -> Iterator[str]:
     """Yield a file's text in blocks that end with a line break, so that the whole text is never in memory twice."""
     with file.opened() as stream:
-        if stream.read(1) != "\ufeff":
-            stream.seek(0)
         while text := stream.read(BLOCK_CHARACTERS) + stream.readline():
             if "\ufeff" in text:
                 text = _BYTE_ORDER_MARK.sub("", text)
@@ -68,50 +62,48 @@ def plain_lines(file: InputFile, separator: str) -> LineSource:
         next_number = 1
         for text in text_blocks(file):
             lines = split_lines(text)
-            yield Block(lines, np.arange(next_number, next_number + len(lines), dtype=np.int32))
+            yield lines, np.arange(next_number, next_number + len(lines), dtype=np.int32)
             next_number += len(lines)
 
     return LineSource(file, blocks(), separator, separator)
 
 
-def csv_lines(file: InputFile, separator: str, has_padding: bool) -> LineSource:
-    """Open a file with CSV quoting. Reading its blocks raises `csv.Error` if the quoting is not valid.
+def joined_lines(file: InputFile, rows: Iterator[Row], separator: str, counted: str = "line") -> LineSource:
+    """Present rows that are already split into cells as lines. They come from a quoted file or from a worksheet."""
 
-    `has_padding` says that there may be spaces between a separator and an opening quotation mark.
+    def read_block() -> Block | None:
+        lines, numbers = [], []
+        for number, cells in islice(rows, BLOCK_ROWS):
+            lines.append(CELL_BREAK.join(cells) + "\n")
+            numbers.append(number)
+        return (to_arrow(lines), np.array(numbers, np.int32)) if lines else None
+
+    return LineSource(file, iter(read_block, None), separator, CELL_BREAK, counted)
+
+
+def csv_rows(
+    name: str, lines: Iterable[str], separator: str, has_padding: bool, first_number: int = 1, are_tokens: bool = False
+) -> Iterator[Row]:
+    """Yield the rows of a file with CSV quoting, or raise `InvalidCsvError`.
+
+    Args:
+        name: The file's name, for the error.
+        lines: The file's lines.
+        separator: What the file has between cells.
+        has_padding: Whether to skip the spaces that follow a separator.
+        first_number: The line number of the first of `lines`.
+        are_tokens: Whether each row is a token. Two unquoted `"` tokens also make valid CSV, in which one cell
+            swallows all the rows between them. So a token may not contain both a line break and the separator.
     """
-
-    def blocks() -> Iterator[Block]:
-        text_lines = chain.from_iterable(map(io.StringIO, text_blocks(file)))
-        reader = csv.reader(text_lines, delimiter=separator, skipinitialspace=has_padding, strict=True)
-        lines_before = 0
-        while rows := list(map(CELL_BREAK.join, islice(reader, BLOCK_ROWS))):
-            heights = np.ones(len(rows), np.int32)  # How many lines of the file each row takes.
-            if reader.line_num - lines_before > len(rows):
-                heights += [_count_line_breaks(row, separator) for row in rows]
-            yield Block(to_arrow(rows, "\n"), (lines_before + 1 + heights.cumsum() - heights).astype(np.int32))
-            lines_before = reader.line_num
-
-    return LineSource(file, blocks(), separator, CELL_BREAK)
-
-
-def workbook_lines(file: InputFile, rows: Iterable[Row]) -> LineSource:
-    """Present the rows of a worksheet as lines."""
-
-    def blocks() -> Iterator[Block]:
-        remaining = iter(rows)
-        while block := list(islice(remaining, BLOCK_ROWS)):
-            lines = to_arrow((CELL_BREAK.join(cells) for _, cells in block), "\n")
-            yield Block(lines, np.array([number for number, _ in block], np.int32))
-
-    return LineSource(file, blocks(), "\t", CELL_BREAK, "row")
-
-
-def _count_line_breaks(row: str, separator: str) -> int:
-    """Count the line breaks inside the quoted cells of a CSV row.
-
-    Two unquoted `"` tokens also make valid CSV, in which one cell swallows all the rows between them.
-    Such a cell has both a line break and the separator, and it shows that the file is not quoted.
-    """
-    if "\n" in row and any("\n" in cell and separator in cell for cell in row.split(CELL_BREAK)):
-        raise csv.Error("a quoted cell holds whole rows")
-    return row.count("\n")
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=has_padding, strict=True)
+    number = first_number
+    try:
+        for cells in reader:
+            next_number = first_number + reader.line_num
+            if next_number > number + 1 and are_tokens and any("\n" in cell and separator in cell for cell in cells):
+                raise csv.Error("a quoted cell holds whole rows")
+            yield number, cells
+            number = next_number
+    except csv.Error as error:
+        problem = f"this is not valid CSV ({error}). Check its quotation marks."
+        raise InvalidCsvError(problem, place=f"{name}, line {number}") from None

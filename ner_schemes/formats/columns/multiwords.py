@@ -3,17 +3,15 @@
 Any table whose first column numbers the tokens of each sentence may have such lines.
 """
 
+import dataclasses
 import re
-from typing import NamedTuple
 
 import numpy as np
 
-from ner_schemes.arrays import Array, encode, new_vocabulary, shrink
-from ner_schemes.corpus.rows import CodedRows
+from ner_schemes.arrays import Array, encode, new_vocabulary
 from ner_schemes.corpus.tags import OUTSIDE, UNANNOTATED, parse_tag
-from ner_schemes.formats.columns.arrow_strings import match_strings
-from ner_schemes.formats.columns.cells import Cells, Kind, type_of
-from ner_schemes.formats.columns.layout import LineKind
+from ner_schemes.formats.columns.arrow_strings import match_strings, to_arrow
+from ner_schemes.formats.columns.cells import Cells, Column, Kind, is_mostly, kind_of, tag_name, type_of
 from ner_schemes.formats.columns.table import Table
 from ner_schemes.formats.names import TOKEN_NAMES, plain_name
 from ner_schemes.messages import InputError, quoted
@@ -25,41 +23,34 @@ _FIRST_PREFIXES = {"B": "B", "S": "B", "U": "B"}
 _LAST_PREFIXES = {"E": "E", "L": "L", "S": "E", "U": "L"}
 
 
-class Multiwords(NamedTuple):
-    """Holds the lines such as 2-3, and the number of words that each of them stands for."""
-
-    table: Table
-    word_counts: list[int]
-
-
-def remove_multiwords(table: Table) -> tuple[Table, Multiwords | None]:
-    """Return the table without multiword tokens and empty nodes, and return the multiword tokens separately.
+def remove_multiwords(table: Table, options: Options) -> Table:
+    """Return the table without multiword tokens and empty nodes. A multiword token's tag goes to its words.
 
     Nothing is removed unless every such id is in its proper place: 2-3 just before token 2, and 2.1 just after it.
     """
     if not _numbers_its_tokens(table):
-        return table, None
+        return table
     ids = table.columns[0]
     is_special = ~match_strings(ids.strings, r"^-?[0-9]+$")[ids.codes]
     if not is_special.any() or ids.cells_at(np.flatnonzero(~is_special)[:1]) != ["1"]:
-        return table, None
+        return table
 
     rows = np.flatnonzero(is_special)
     ids_before, ids_after = ids.cells_at(rows - 1), ids.cells_at((rows + 1) % len(is_special))
-    word_counts = {}
+    word_ids = {}  # The ids of each multiword token's words, by the token's row.
     for row, before, cell, after in zip(rows.tolist(), ids_before, ids.cells_at(rows), ids_after):
         match = _SPECIAL_ID.fullmatch(cell)
         if not match:
-            return table, None
+            return table
         is_multiword = match["sign"] == "-"
         neighbour = after if is_multiword else before
         if match["first"] not in ("0", neighbour.partition(".")[0]):
-            return table, None
+            return table
         if is_multiword:
-            word_counts[row] = int(match["last"]) - int(match["first"]) + 1
-    if not word_counts:
-        return table.take(~is_special), None
-    return table.take(~is_special), Multiwords(table.take(np.array(list(word_counts))), list(word_counts.values()))
+            word_ids[row] = range(int(match["first"]), int(match["last"]) + 1)
+    word_rows = np.flatnonzero(~is_special)
+    columns = [_move_tags(table, column, word_ids, word_rows, options) for column in table.columns[2:]]
+    return dataclasses.replace(table, columns=[*table.columns[:2], *columns]).take(word_rows)
 
 
 def _numbers_its_tokens(table: Table) -> bool:
@@ -69,44 +60,41 @@ def _numbers_its_tokens(table: Table) -> bool:
     first, second = table.columns[:2]
     if plain_name(first.heading) in TOKEN_NAMES or "1" not in first.sample:
         return False
-    return plain_name(second.heading) in TOKEN_NAMES or not second.is_mostly(Kind.TAG, Kind.NUMBER)
+    return plain_name(second.heading) in TOKEN_NAMES or not is_mostly(second.sample, Kind.TAG, Kind.NUMBER)
 
 
-def read_tags(table: Table, multiwords: Multiwords | None, index: int, options: Options) -> CodedRows:
-    """Return a column's tags as one long sentence. Stanza tags a multiword token, and its words get that tag."""
-    column, vocabulary = table.columns[index], new_vocabulary()
-    codes = encode(column.tag_names(options.id2label), vocabulary)[column.codes]
-    if multiwords:
-        codes = _add_multiword_tags(codes.astype(np.uint32), vocabulary, table, multiwords, index, options)
-    return CodedRows(codes, np.array([len(codes)]), tuple(vocabulary))
+def _move_tags(table: Table, column: Column, word_ids: dict[int, range], word_rows: Array, options: Options) -> Column:
+    """Give each multiword token's cell to its words if they have none, because Stanza tags only the token.
 
-
-def _add_multiword_tags(
-    codes: Array, vocabulary: dict[str, int], table: Table, multiwords: Multiwords, index: int, options: Options
-) -> Array:
-    """Give each multiword token's tag to its words, unless they already have tags of that type."""
-    tag_names = list(vocabulary)
-    column = multiwords.table.columns[index]
-    multiword_tags = map(column.tag_names(options.id2label).__getitem__, column.codes.tolist())
-    uses_middle_prefix = options.tag_format == "BMES" or any(_prefix_of(tag) == "M" for tag in tag_names)
-    breaks = table.lines_of_kind(LineKind.BLANK, LineKind.SENTENCE_END, LineKind.DOCUMENT_START)
-
-    for line, count, tag in zip(multiwords.table.lines, multiwords.word_counts, multiword_tags):
-        if tag in (OUTSIDE, UNANNOTATED, ""):
-            continue
-        first = int(table.lines.searchsorted(line))
-        words = slice(first, first + count)
-        has_enough_words = 0 < count == len(codes[words])
-        if not has_enough_words or breaks.searchsorted(line) != breaks.searchsorted(table.lines[words][-1]):
+    It is not yet known which columns hold the tags, so this is done for all of them.
+    """
+    tags = {
+        row: tag_name(cell, options.id2label)
+        for row, cell in zip(word_ids, column.cells_at(np.array([*word_ids], int)))
+    }
+    tags = {row: tag for row, tag in tags.items() if tag not in (OUTSIDE, UNANNOTATED, "")}
+    if not tags:
+        return column
+    vocabulary = new_vocabulary()
+    codes = encode(column.distinct, vocabulary)[column.codes].astype(np.uint32)
+    uses_middle_prefix = options.tag_format == "BMES" or "M" in map(_prefix_of, column.sample)
+    ids = table.columns[0]
+    for row, tag in tags.items():
+        words = word_rows[word_rows.searchsorted(row) :][: len(word_ids[row])]
+        if not len(words) or ids.distinct[ids.codes[words[-1]]] != str(word_ids[row][-1]):
             problem = "this multiword token lacks some words. Add a line for each of its words."
-            raise InputError(problem, place=table.source.place(line))
-        word_tags = [tag_names[code] for code in codes[words].tolist() if tag_names[code] not in (OUTSIDE, "")]
+            raise InputError(problem, place=table.place(row))
+        names = (tag_name(column.distinct[code], options.id2label) for code in column.codes[words].tolist())
+        word_tags = [name for name in names if name not in (OUTSIDE, "")]
+        holds_tags = kind_of(tag) == Kind.TAG or OUTSIDE in column.sample
         if not word_tags:
-            codes[words] = [vocabulary[each] for each in _spread_tag(tag, count, "M" if uses_middle_prefix else "I")]
-        elif (type_of(tag) or tag) not in (type_of(each) or each for each in word_tags):
+            codes[words] = [
+                vocabulary[each] for each in _spread_tag(tag, len(words), "M" if uses_middle_prefix else "I")
+            ]
+        elif holds_tags and (type_of(tag) or tag) not in (type_of(each) or each for each in word_tags):
             problem = f"the multiword token is {quoted(tag)}, but its words are {quoted(word_tags)}. "
-            raise InputError(problem, "Tag either the token or its words.", place=table.source.place(line))
-    return shrink(codes)
+            raise InputError(problem, "Tag either the token or its words.", place=table.place(row))
+    return Column(to_arrow(vocabulary), codes, column.heading)
 
 
 def _prefix_of(tag: str) -> str | None:

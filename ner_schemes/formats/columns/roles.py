@@ -11,27 +11,18 @@ from itertools import permutations
 
 import numpy as np
 
-from ner_schemes.arrays import encode, new_vocabulary
+from ner_schemes.arrays import encode, flatten, new_vocabulary
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.corpus.tags import OUTSIDE, parse_tag
+from ner_schemes.formats import names
 from ner_schemes.formats.advice import suggest_values
-from ner_schemes.formats.columns.cells import Kind, kind_of, parse_label_id
+from ner_schemes.formats.columns.cells import LABEL_KINDS, Kind, has_any, is_mostly, kind_of, parse_label_id, types_of
 from ner_schemes.formats.columns.layout import SUGGEST_TAG_LINES
 from ner_schemes.formats.columns.lines import WHITE_SPACE
-from ner_schemes.formats.columns.multiwords import Multiwords, read_tags
 from ner_schemes.formats.columns.table import Table
 from ner_schemes.formats.columns.tag_checks import find_offset_columns, holds_valid_tags, no_tags_error
 from ner_schemes.formats.interface import LAYER_JOINER, Request
-from ner_schemes.formats.names import (
-    ANNOTATION_NAMES,
-    DOCUMENT_NAMES,
-    ID_NAMES,
-    OTHER_LAYER_NAMES,
-    SENTENCE_NAMES,
-    TOKEN_NAMES,
-    plain_name,
-    side_named,
-)
+from ner_schemes.formats.names import plain_name, side_named
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Part, Setting, quoted
 
 # The phrase types of CoNLL-2000 (Tjong Kim Sang and Buchholz, 2000). Their tags look like entity tags.
@@ -45,10 +36,10 @@ def column_names(headings: Sequence[str]) -> list[str]:
     >>> column_names(["word", "", "tag", "Tag"])
     ['word', '2', '3', '4']
     """
-    names = list(map(plain_name, headings))
+    plain = list(map(plain_name, headings))
     return [
-        heading if name and names.count(name) == 1 and not re.fullmatch(r"-?\d+|.*,.*", name) else str(number)
-        for number, (heading, name) in enumerate(zip(headings, names), 1)
+        heading if name and plain.count(name) == 1 and not re.fullmatch(r"-?\d+|.*,.*", name) else str(number)
+        for number, (heading, name) in enumerate(zip(headings, plain), 1)
     ]
 
 
@@ -64,34 +55,30 @@ class Roles:
         tags: All the columns in `layers`.
     """
 
-    def __init__(self, table: Table, multiwords: Multiwords | None, request: Request) -> None:
+    def __init__(self, table: Table, request: Request) -> None:
         self._table = table
         self._columns = table.columns
-        self._multiwords = multiwords
         self._request = request
         self._headings = [plain_name(column.heading) for column in table.columns]
         self.names = column_names([column.heading for column in table.columns])
 
-        self.sentences = self._find_columns("id_column", SENTENCE_NAMES)
-        self.documents = self._find_columns("document_column", DOCUMENT_NAMES)
-        self._named_words = self._find_columns("token_column", TOKEN_NAMES)[:1]
-        taken = {*self.sentences, *self.documents, *self._named_words, *self._headed((*OTHER_LAYER_NAMES, *ID_NAMES))}
+        self.sentences = self._find_columns("id_column", names.SENTENCE_NAMES)
+        self.documents = self._find_columns("document_column", names.DOCUMENT_NAMES)
+        self._named_words = self._find_columns("token_column", names.TOKEN_NAMES)[:1]
+        never_tags = self._headed((*names.OTHER_LAYER_NAMES, *names.ID_NAMES))
+        taken = {*self.sentences, *self.documents, *self._named_words, *never_tags}
         # The free columns are those that may hold tags.
         self._free = [n for n, column in enumerate(table.columns) if n not in taken and not column.is_all(Kind.EMPTY)]
 
         self._named_layers = [self._find_named_layers(wanted.side, wanted.field) for wanted in request.wanted]
         self.layers = self._choose_layers()
-        self.tags = [index for layers in self.layers for index in layers]
+        self.tags = flatten(self.layers)
         self.words = self._find_words(excluded=self.tags)
-
-    def is_named(self, corpus: int) -> bool:
-        """Return whether the user, or a heading such as "gold", chose the column of a requested corpus."""
-        return bool(self._named_layers[corpus])
 
     def find_possible_predictions(self, corpus: int) -> tuple[str, ...]:
         """Name the unused columns that may be the real predictions if the chosen column copies the references."""
         chosen, *inner_layers = self.layers[corpus]
-        if inner_layers or (self.is_named(corpus) and self._request.wanted[corpus].side == PREDICTIONS):
+        if inner_layers or (self._named_layers[corpus] and self._request.wanted[corpus].side == PREDICTIONS):
             return ()
         unused = [n for n in self._free if n not in self.tags and n != self.words]
         possible = [n for n in unused if self._may_hold_predictions(n, chosen) and not self._are_equal([n, chosen])]
@@ -103,7 +90,7 @@ class Roles:
             return False
         if column.is_all(Kind.NUMBER):
             return not column.is_counter or (index > chosen and len(column.strings) < 3)
-        if column.is_all(Kind.PLACEHOLDER) or column.count(Kind.TAG, Kind.LABEL):
+        if column.is_all(Kind.PLACEHOLDER) or has_any(column.sample, Kind.TAG, Kind.LABEL):
             return True
         # A model that has failed may give the same output for every token, such as <unk>.
         return index > chosen and (self._table.has_plain_names or len(column.strings) == 1)
@@ -145,21 +132,21 @@ class Roles:
 
     @cached_property
     def _tagged(self) -> list[int]:
-        """Return the free columns in which most cells are tags, or are label ids that `id2label` names."""
-        return [n for n in self._free if self._columns[n].is_mostly(Kind.TAG) or self._holds_named_ids(n)]
+        return list(filter(self._holds_tags, self._free))
 
-    def _holds_named_ids(self, index: int) -> bool:
+    def _holds_tags(self, index: int) -> bool:
+        """Return whether most cells of a column are tags, or are label ids and not the numbers of the rows."""
         column, id2label = self._columns[index], self._request.options.id2label
-        if not id2label or not column.is_mostly(Kind.TAG, Kind.NUMBER, Kind.LABEL):
-            return False
+        if not id2label:
+            return is_mostly(column.sample, Kind.TAG)
         if column.is_counter and (index == 0 or len(column.strings) > len(id2label)):
             return False
         ids = (cell for cell in column.sample if kind_of(cell) in (Kind.NUMBER, Kind.LABEL))
         unnamed_count = sum(column.sample[cell] for cell in ids if parse_label_id(cell) >= len(id2label))
-        return 2 * unnamed_count < sum(column.sample.values())
+        return is_mostly(column.sample, *LABEL_KINDS) and 2 * unnamed_count < sum(column.sample.values())
 
     def _holds_chunks(self, index: int) -> bool:
-        types = self._columns[index].types
+        types = types_of(self._columns[index].sample)
         return bool(types) and types <= CHUNK_TYPES
 
     def _find_words(self, excluded: Collection[int] = ()) -> int | None:
@@ -167,89 +154,80 @@ class Roles:
         if self._named_words:
             return self._named_words[0]
         untagged = [n for n in self._free if n not in self._tagged and n not in excluded]
-        with_words = [n for n in untagged if not self._columns[n].is_all(Kind.NUMBER)]
-        if with_words:
-            return with_words[0]
-        return untagged[-1] if untagged else None
+        return next(iter(self._without_numbers(untagged) or untagged[-1:]), None)
 
-    def _find_candidates(self, needed: int) -> list[int]:
-        """Return the columns that may hold tags.
+    def _without_numbers(self, indexes: Iterable[int]) -> list[int]:
+        return [n for n in indexes if not self._columns[n].is_all(Kind.NUMBER)]
+
+    def _find_candidates(self, needed: int, excluded: Collection[int]) -> list[int]:
+        """Return the columns that may hold tags, apart from the `excluded` ones.
 
         If fewer than `needed` columns look like tags, the next most likely columns are added. Scoring can then
         report the cell that is not a valid tag, which helps the user more than "there are no tags".
         """
         words = self._find_words()
+        headed = set(self._headed(names.ANNOTATION_NAMES)) & set(self._free)
         found = set(self._tagged)
         if self._table.has_plain_names:
-            found.update(self._find_plain_name_columns(words))
+            found.update(headed, self._find_plain_name_columns(words))
         if words and not self._named_words and self._columns[words].is_all(Kind.PLACEHOLDER):
             found.add(words)  # These may be tags that are all O.
-        found = {n for n in found if not self._holds_chunks(n)} or found
-        if self._table.has_plain_names or len(found) < needed:
-            found.update(n for n in self._headed(ANNOTATION_NAMES) if n in self._free)
+        chunks = set(filter(self._holds_chunks, self._free))
+        found = (found - chunks) or found
 
-        others = [n for n in self._free if n != words]
-        after_words = [n for n in others if n > (words or 0) and not self._holds_chunks(n)]
-        takes_any_column = not found or self._request.options.has_no_prefixes
-        fallbacks = (
-            [n for n in after_words if self._columns[n].count(Kind.TAG, Kind.LABEL)],
-            [n for n in after_words if self._columns[n].is_all(Kind.NUMBER) and not found],
-            (after_words or others or self._free) if takes_any_column else [],
-        )
-        for fallback in fallbacks:
-            if len(found) < needed:
-                found.update(fallback)
-        return sorted(found)
+        after_words = [n for n in self._free if n > (words or 0) and n not in chunks]
+        with_some_tags = (n for n in after_words if has_any(self._columns[n].sample, Kind.TAG, Kind.LABEL))
+        for more in (headed, with_some_tags):
+            if len(found.difference(excluded)) < needed:
+                found.update(more)
+        if not found:
+            numbers = set(after_words).difference(self._without_numbers(after_words))
+            found.update(numbers or after_words or set(self._free) - {words} or self._free)
+        return sorted(found.difference(excluded))
 
     def _find_plain_name_columns(self, words: int | None) -> list[int]:
         """Return the columns that may hold tags with no prefix: those with an O, or with a type from such a column."""
-        others = [n for n in self._free if n != words and not self._columns[n].is_all(Kind.NUMBER)]
-        cells = {n: set(self._columns[n].distinct) for n in others}
-        with_outside = [n for n in others if OUTSIDE in cells[n]]
-        tags = {cell for n in with_outside for cell in cells[n] if parse_tag(cell, has_no_prefix=True)}
-        found = [n for n in others if cells[n] & tags]
-        if words is None or self._named_words:
-            return found
-        # Tokens usually come first. If the O is in the first column, it is unclear which column holds the tokens.
-        has_types = tags != {OUTSIDE} or self._request.options.has_no_prefixes
-        if found and found[-1] < words and has_types:
-            return [*found, words]
-        if others and not found and not self._tagged and OUTSIDE in self._columns[words].distinct:
-            return [words, others[-1]]
-        return found
+        cells = {n: set(self._columns[n].distinct) for n in self._without_numbers(self._free)}
+        with_outside = [n for n in cells if OUTSIDE in cells[n]]
+        # Tokens usually come first. If no later column has an O, it is unclear which column holds the tokens.
+        if with_outside and words in cells and with_outside[-1] <= words:
+            has_types = cells[with_outside[-1]] != {OUTSIDE} or self._request.options.has_no_prefixes
+            return list(cells) if has_types else with_outside
+        tags = {cell for n in with_outside if n != words for cell in cells[n] if parse_tag(cell, has_no_prefix=True)}
+        return [n for n in cells if n != words and cells[n] & tags]
 
     def _choose_layers(self) -> list[list[int]]:
         """Return the columns of tags for each requested corpus."""
-        sides = [wanted.side for wanted in self._request.wanted]
-        named = [index for layers in self._named_layers for index in layers]
-        if all(self._named_layers):
-            if len(sides) == len(named) == 2 and named[0] == named[1]:
+        named = flatten(self._named_layers)
+        sides = [wanted.side for wanted, layers in zip(self._request.wanted, self._named_layers) if not layers]
+        if not sides:
+            if len(named) == len(self._named_layers) == 2 and named[0] == named[1]:
                 problem = f"column {quoted(self.names[named[0]])} cannot hold both the references and the predictions"
                 raise self._ask_for_two_columns(problem, self._tagged)
             return self._named_layers
 
-        # A column with a heading such as "gold" or "pred" is never a candidate for the other corpus.
-        reserved = {n for n, heading in enumerate(self._headings) if sides[0] and side_named(heading)}
-        outer_layers = {layers[0] for layers in self._named_layers if layers}
-        found = self._find_candidates(needed=max(len(sides), len(reserved | outer_layers) + bool(named)))
-        available = [n for n in found if n not in named and n not in reserved]
-        if len(sides) == 1:
-            return [[self._choose_one(available or found, sides[0], is_other_corpus_named=bool(reserved))]]
-        if named and available:
-            side = sides[self._named_layers.index([])]
-            chosen = self._choose_one(available, side, is_other_corpus_named=True)
-            return [layers or [chosen] for layers in self._named_layers]
-        if named or len(found) < 2:
-            raise self._second_column_missing(found)
-        return [[index] for index in self._choose_two(found)]
+        # A column with a heading such as "gold" or "pred" serves the other corpus only if there is no other column.
+        reserved = [n for n, heading in enumerate(self._headings) if sides[0] and side_named(heading)]
+        found = self._find_candidates(len(sides), excluded=[*named, *reserved])
+        if len(self._named_layers) == 1:
+            return [[self._choose_one(found or reserved, sides[0], is_other_corpus_named=bool(reserved))]]
+        if len(found) < len(sides):
+            last = self._columns[-1].cells_at(slice(1))[0]
+            problem = "a file on its own needs a column of references and a column of predictions. "
+            problem += f"Its last column starts with {quoted(last)}. Name a second file, or name the two columns with "
+            raise self._error(problem, Setting("tag_column"), ".")
+        if not named:
+            return [[index] for index in self._choose_two(found)]
+        chosen = self._choose_one(found, sides[0], is_other_corpus_named=True)
+        return [layers or [chosen] for layers in self._named_layers]
 
     def _choose_one(self, found: list[int], side: str | None, is_other_corpus_named: bool) -> int:
         """Return the only candidate that can hold a corpus's tags."""
         if not found:
-            raise no_tags_error(self._table)
+            raise no_tags_error(self._table, self._columns[-1])
         # Counts and flags look like label ids, so a heading such as "label" decides among columns of numbers.
-        headed = [n for n in found if self._headings[n] in ANNOTATION_NAMES]
-        are_numbers = all(self._columns[n].is_all(Kind.NUMBER) for n in found)
+        headed = [n for n in found if self._headings[n] in names.ANNOTATION_NAMES]
+        are_numbers = not self._without_numbers(found)
         if are_numbers and len(headed) == 1 and (is_other_corpus_named or side != PREDICTIONS):
             return headed[0]
         are_all_columns = len(found) == len(self._columns)
@@ -271,7 +249,7 @@ class Roles:
         return found
 
     def _read_tags(self, index: int) -> CodedRows:
-        return read_tags(self._table, self._multiwords, index, self._request.options)
+        return self._columns[index].read_tags(self._request.options.id2label)
 
     def _are_equal(self, indexes: Sequence[int]) -> bool:
         return all(_are_same_tags(self._read_tags(indexes[0]), self._read_tags(other)) for other in indexes[1:])
@@ -296,38 +274,28 @@ class Roles:
         not_offsets = [n for n in candidates if self._columns[n].heading not in offset_headings]
         valid = [n for n in not_offsets if holds_valid_tags(self._columns[n], self._request.options)]
         if candidates and not valid:
-            raise no_tags_error(self._table, not_offsets[0] if not_offsets else None)
+            raise no_tags_error(self._table, self._columns[(not_offsets or candidates)[0]])
         words = self._find_words()
         if self._named_words or any(self._headings):
             return [n for n in valid if n != words]
-        if words is None or self._columns[words].is_all(Kind.NUMBER):
-            return []
-        return valid if all(index > words for index in valid) else []
+        are_words_first = words is not None and self._without_numbers([words]) and words < min(valid, default=0)
+        return valid if are_words_first else []
 
     def _ask_for_one_column(self, problem: str, side: str | None, candidates: Sequence[int]) -> InputError:
         valid = self._find_suggestions(candidates)
         not_copies = [n for n in valid if side != PREDICTIONS or not self._copies_references(n)]
-        if not valid:
-            return self._error(problem, ". Name the column of tags with ", Setting("tag_column"), ".")
-        names = [self.names[n] for n in not_copies or valid]
-        advice = [". Name the one to read: ", *suggest_values(side, names, most=_MAX_SUGGESTIONS)]
+        choices = suggest_values(side, [self.names[n] for n in not_copies or valid], most=_MAX_SUGGESTIONS)
+        advice = [". Name the one to read: ", *(choices or [Setting("tag_column")])]
         if 1 < len(valid) <= _MAX_SUGGESTIONS and set(valid) <= set(self._tagged):
             layers = LAYER_JOINER.join(self.names[n] for n in valid)
             advice += [" (or, to read them as layers of nested entities, ", *suggest_values(side, [layers]), ")"]
         return self._error(problem, *advice, ".")
 
     def _ask_for_two_columns(self, problem: str, candidates: Sequence[int]) -> InputError:
-        names = [self.names[n] for n in self._find_suggestions(candidates)[:3]]
-        settings = [Setting("tag_column", pair) for pair in permutations(names, 2)] or [Setting("tag_column")]
+        valid = [self.names[n] for n in self._find_suggestions(candidates)[:3]]
+        settings = [Setting("tag_column", pair) for pair in permutations(valid, 2)] or [Setting("tag_column")]
         choices = [part for setting in settings for part in (" or ", setting)][1:]
         return self._error(problem, ". Name the references and then the predictions with ", *choices, ".")
-
-    def _second_column_missing(self, found: list[int]) -> InputError:
-        problem = "a file on its own needs a column of references and a column of predictions. "
-        if found and self._free[-1] > found[-1]:
-            first_cell = self._columns[self._free[-1]].cells_at(slice(1))[0]
-            problem += f"Column {self._free[-1] + 1} starts with {quoted(first_cell)}, which is not a tag. "
-        return self._error(problem, "Name a second file, or name the two columns with ", Setting("tag_column"), ".")
 
     def _error(self, *parts: Part) -> InputError:
         is_spaced = self._table.source.delimiter == WHITE_SPACE

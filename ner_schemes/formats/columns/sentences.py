@@ -12,9 +12,7 @@ from ner_schemes.corpus.items import Fields, Items, Layers, Origin, scope_docume
 from ner_schemes.corpus.layers import spans_of_layers
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.formats.columns.arrow_strings import join_strings, take_strings, to_arrow
-from ner_schemes.formats.columns.cells import Column, Kind, parse_label_ids
-from ner_schemes.formats.columns.layout import LineKind
-from ner_schemes.formats.columns.multiwords import Multiwords, read_tags
+from ner_schemes.formats.columns.cells import Column, Kind, is_mostly, parse_label_ids
 from ner_schemes.formats.columns.roles import Roles
 from ner_schemes.formats.columns.table import Table
 from ner_schemes.formats.columns.tag_checks import check_tags
@@ -29,9 +27,9 @@ _ID_COMMENT = re.compile(r"# ?(?:sent_)?id ?= ?(.*\S)\s*")
 _DOCUMENT_NAME = re.compile(r"(?:# ?newdoc id ?=|#begin document) *(.+)")
 
 
-def build_corpora(table: Table, multiwords: Multiwords | None, request: Request, format_name: str) -> list[Corpus]:
+def build_corpora(table: Table, request: Request, format_name: str) -> list[Corpus]:
     """Build one corpus for each that the request asks for. They share everything except their tags."""
-    roles = Roles(table, multiwords, request)
+    roles = Roles(table, request)
     offsets = _find_sentence_offsets(table, roles)
     starts, lengths = offsets[:-1], np.diff(offsets)
     tokens = None
@@ -51,10 +49,9 @@ def build_corpora(table: Table, multiwords: Multiwords | None, request: Request,
     corpora = []
     for number, layers in enumerate(roles.layers):
         for index in layers:
-            is_chosen_by_name = roles.is_named(number) or bool(table.columns[index].heading)
-            check_tags(table, index, is_chosen_by_name, request.options)
-        tags = [_read_labels(table, multiwords, index, request.options).cut(lengths) for index in layers]
-        _check_sentence_breaks(table.name, roles, tags[0])
+            check_tags(table, index, starts, request.wanted[number].field is not None, request.options)
+        tags = [_read_labels(table.columns[index], request.options).cut(lengths) for index in layers]
+        _check_sentence_breaks(table.name, tags[0])
         described = _describe_columns(items, roles, number, request)
         corpus = corpus_of(described, tags[0], texts=texts, tokens=tokens, ids=ids, documents=documents)
         corpora.append(corpus if len(tags) == 1 else _merge_layers(corpus, tags, token_lines, request.options))
@@ -69,27 +66,23 @@ def _find_sentence_offsets(table: Table, roles: Roles) -> Array:
     If a column numbers the sentences, blank lines do not end them. The number may be on the first token only.
     """
     has_sentence_column = any(not table.columns[n].is_all(Kind.EMPTY, Kind.PLACEHOLDER) for n in roles.sentences)
-    break_kinds = [LineKind.SENTENCE_END, LineKind.DOCUMENT_START]
-    if not has_sentence_column:
-        break_kinds.append(LineKind.BLANK)
     is_first = np.zeros(len(table.lines) + 1, bool)
     is_first[[0, -1]] = True
-    is_first[table.lines.searchsorted(table.lines_of_kind(*break_kinds))] = True
+    is_first[table.lines.searchsorted(np.append(table.break_lines, table.document_lines))] = True
+    if not has_sentence_column:
+        is_first[table.lines.searchsorted(table.blank_lines)] = True
     for index in (*roles.sentences, *roles.documents):
         column = table.columns[index]
         is_first[1:-1] |= (column.codes[1:] != column.codes[:-1]) & ~column.is_empty()[1:]
     return np.flatnonzero(is_first)
 
 
-def _read_labels(table: Table, multiwords: Multiwords | None, index: int, options: Options) -> CodedRows:
+def _read_labels(column: Column, options: Options) -> CodedRows:
     """Return a column's label ids if it holds nothing else, and otherwise its tags."""
-    column = table.columns[index]
     if (ids := parse_label_ids(column.distinct, bool(options.id2label))) is not None:
         return CodedRows(ids[column.codes], np.array([len(column.codes)]))
-    if not column.is_mostly(Kind.NUMBER, Kind.LABEL):
-        # A stray number among tags is more likely a mistyped O than a label id.
-        options = dataclasses.replace(options, id2label=None)
-    return read_tags(table, multiwords, index, options)
+    # A stray number among tags is more likely a mistyped O than a label id.
+    return column.read_tags(options.id2label if is_mostly(column.sample, Kind.NUMBER, Kind.LABEL) else None)
 
 
 def _describe_columns(items: Items, roles: Roles, number: int, request: Request) -> Items:
@@ -120,13 +113,12 @@ def _read_documents(table: Table, roles: Roles, starts: Array) -> Sequence[str |
         # A sentence with an empty cell belongs to the last document that was named.
         last_named = np.maximum.accumulate(np.where(column.is_empty()[starts], 0, starts))
         return _read_cells(column, last_named)
-    marker_lines = table.lines_of_kind(LineKind.DOCUMENT_START)
-    if not len(marker_lines):
+    if not len(table.document_lines):
         return None
-    markers_above = marker_lines.searchsorted(table.lines[starts])  # [sentences]
-    matches = (_DOCUMENT_NAME.match(table.comments[line]) for line in marker_lines.tolist())
+    markers_above = table.document_lines.searchsorted(table.lines[starts])  # [sentences]
+    matches = (_DOCUMENT_NAME.match(table.comments[line]) for line in table.document_lines.tolist())
     names = [match[1] for match in matches if match]
-    if len(set(names)) == len(marker_lines) and markers_above[0] > 0:
+    if len(set(names)) == len(table.document_lines) and markers_above[0] > 0:
         return [names[count - 1] for count in markers_above.tolist()]
     numbers = np.cumsum(np.diff(markers_above, prepend=-1) > 0)
     return scope_document_numbers(table.source.file.fingerprint, numbers.tolist())
@@ -161,8 +153,6 @@ def _read_fields(table: Table, roles: Roles, starts: Array, lengths: Array) -> F
     for index, column in enumerate(table.columns):
         if not column.heading or index in (*roles.tags, roles.words) or column.is_all(Kind.PLACEHOLDER):
             continue
-        if len(column.strings) > len(starts) + 1:  # It has too many different values, as row numbers do.
-            continue
         if np.all((column.codes == column.codes[starts].repeat(lengths)) | column.is_empty()):
             fields[column.heading] = _read_cells(column, starts)
     return Fields.of_columns(fields, len(lengths)) if fields else None
@@ -181,16 +171,16 @@ def _merge_layers(corpus: Corpus, layers: list[CodedRows], token_lines: CodedRow
     return spans_of_layers(corpus, PREDICTIONS, lenient)[0]
 
 
-def _check_sentence_breaks(file_name: str, roles: Roles, tags: CodedRows) -> None:
+def _check_sentence_breaks(file_name: str, tags: CodedRows) -> None:
     """Refuse a file in which every token is a sentence, and warn about a long file that is one sentence."""
     token_count = len(tags.values)
     is_each_token_a_sentence = len(tags) == token_count > MOST_ONE_TOKEN_SENTENCES
     if is_each_token_a_sentence and any(tag.startswith("I-") for tag in tags.strings or ()):
-        if roles.sentences or roles.documents:
-            problem = "every token has a sentence or document of its own. Name the right columns with "
-            raise InputError(problem, Setting("id_column"), " and ", Setting("document_column"), ".", place=file_name)
-        problem = "a blank line follows every token. Put blank lines only between sentences."
-        raise InputError(problem, place=file_name)
+        problem = "every token is a sentence of its own. If a blank line follows every token, keep only those between "
+        advice = "sentences. Otherwise name the right columns with "
+        raise InputError(
+            problem, advice, Setting("id_column"), " and ", Setting("document_column"), ".", place=file_name
+        )
     if len(tags) == 1 and token_count > LONGEST_SENTENCE:
         warn(
             f"{file_name} has no sentence breaks, so confidence intervals, tests and samples will treat it as one "

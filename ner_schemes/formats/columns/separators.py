@@ -1,15 +1,24 @@
 """Finds the separator of a text table from its first lines, and whether the table uses CSV quoting."""
 
-import csv
+import io
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import chain
 from statistics import median_low
 from typing import TypeVar
 
-from ner_schemes.formats.columns.cells import ANY_SEPARATOR, Cells, Kind, is_clear_tag, kind_of
+from ner_schemes.formats.columns.cells import ANY_SEPARATOR, Cells, Kind, has_any, is_clear_tag
 from ner_schemes.formats.columns.layout import first_lines
-from ner_schemes.formats.columns.lines import WHITE_SPACE, LineSource, csv_lines, plain_lines, text_blocks
+from ner_schemes.formats.columns.lines import (
+    WHITE_SPACE,
+    InvalidCsvError,
+    LineSource,
+    csv_rows,
+    joined_lines,
+    plain_lines,
+    text_blocks,
+)
 from ner_schemes.formats.interface import InputFile
 
 SEPARATORS = ("\t", ",", ";", "|")  # In order of preference. White space comes after all of them.
@@ -36,20 +45,17 @@ def read_with_separator(file: InputFile, read: Callable[[LineSource], Result]) -
     with file.opened() as stream:
         lines = first_lines(line.removeprefix("\ufeff") for line in stream)
     lines = [line for line in lines if not line.startswith("#")] or lines
-    separator = _find_separator(lines)
+    frequent = [each for each in SEPARATORS if 4 * sum(each in line for line in lines) >= len(lines)]
+    separator = WHITE_SPACE
+    if frequent:
+        separator = max([*frequent, WHITE_SPACE], key=lambda each: _rate_separator(each, lines))
     if _may_be_quoted(file, separator, lines):
         has_padding = separator == WHITE_SPACE or any(f"{separator} " in line for line in lines)
-        with suppress(csv.Error):
-            return read(csv_lines(file, separator, has_padding))
+        all_lines = chain.from_iterable(map(io.StringIO, text_blocks(file)))
+        rows = csv_rows(file.name, all_lines, separator, has_padding, are_tokens=True)
+        with suppress(InvalidCsvError):
+            return read(joined_lines(file, rows, separator))
     return read(plain_lines(file, separator))
-
-
-def _find_separator(lines: list[str]) -> str:
-    """Return the separator that reveals the most tags in the first lines."""
-    frequent = [each for each in SEPARATORS if 4 * sum(each in line for line in lines) >= len(lines)]
-    if not frequent:
-        return WHITE_SPACE
-    return max([*frequent, WHITE_SPACE], key=lambda separator: _rate_separator(separator, lines))
 
 
 def _rate_separator(separator: str, lines: list[str]) -> tuple[int, bool, bool]:
@@ -67,7 +73,7 @@ def _rate_separator(separator: str, lines: list[str]) -> tuple[int, bool, bool]:
         cells = [piece.strip().strip('"') or piece.strip() for piece in pieces]
         divided_lines += sum(map(bool, cells)) > 1
         tags = sum(map(is_clear_tag, cells))
-        has_label = tags > 0 or any(kind_of(cell) in (Kind.NUMBER, Kind.LABEL) for cell in cells[1:])
+        has_label = tags > 0 or has_any(cells[1:], Kind.NUMBER, Kind.LABEL)
         if has_label and not _hides_a_tag(cells):
             tag_counts.append(tags)
     # A few tokens look like tags, so no line counts for more tags than a usual line has.
@@ -79,11 +85,7 @@ def _rate_separator(separator: str, lines: list[str]) -> tuple[int, bool, bool]:
 
 def _hides_a_tag(cells: Cells) -> bool:
     """Return whether a cell before the last one ends with another separator and a tag, as "Oslo,O" does."""
-    for cell in cells[:-1]:
-        *before, last_piece = ANY_SEPARATOR.split(cell)
-        if before and is_clear_tag(last_piece):
-            return True
-    return False
+    return any(is_clear_tag(ANY_SEPARATOR.split(cell)[-1]) for cell in cells[:-1] if ANY_SEPARATOR.search(cell))
 
 
 def _may_be_quoted(file: InputFile, separator: str, lines: list[str]) -> bool:

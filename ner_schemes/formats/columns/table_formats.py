@@ -1,6 +1,7 @@
 """Defines three formats: text with columns, Excel workbooks, and text with a sentence's tags on each line."""
 
 import re
+from collections.abc import Iterable
 from itertools import islice
 
 import numpy as np
@@ -10,21 +11,20 @@ from ner_schemes.corpus.items import Items, Origin
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.formats.columns.cells import LABEL_KINDS, Cells, Row, is_clear_tag, kind_of, parse_label_ids
 from ner_schemes.formats.columns.headed_rows import headed_rows, rows_from_header
-from ner_schemes.formats.columns.header import MAX_TITLE_LINES, find_header
-from ner_schemes.formats.columns.layout import find_layout, first_lines
-from ner_schemes.formats.columns.lines import LineSource, text_blocks, workbook_lines
+from ner_schemes.formats.columns.header import find_header
+from ner_schemes.formats.columns.layout import find_layout
+from ner_schemes.formats.columns.lines import LineSource, joined_lines, text_blocks
 from ner_schemes.formats.columns.multiwords import remove_multiwords
 from ner_schemes.formats.columns.roles import column_names
 from ner_schemes.formats.columns.row_records import STRUCTURE, holds_records, read_record_table, record_headings
 from ner_schemes.formats.columns.sentences import build_corpora
 from ner_schemes.formats.columns.separators import read_with_separator
 from ner_schemes.formats.columns.table import read_table
-from ner_schemes.formats.columns.tag_checks import unknown_text_error
 from ner_schemes.formats.columns.workbook import is_workbook, only_sheet, sheets_in
 from ner_schemes.formats.interface import Format, InputFile, Request, refuse_columns
 from ner_schemes.formats.records.layouts import read_records
 from ner_schemes.formats.unsupported import describe_unsupported
-from ner_schemes.messages import InputError, quoted
+from ner_schemes.messages import InputError
 from ner_schemes.options import DEFAULTS, Options
 
 # A cell that is a tag, or a number at the end of a cell, which may be a label id.
@@ -40,23 +40,20 @@ def preview_table(file: InputFile, options: Options = DEFAULTS, rows: int = 5) -
     """
 
     def preview(source: LineSource) -> tuple[Cells, list[Cells]] | None:
-        block = next(source.blocks, None)
-        if block is None or (layout := find_layout(source, block, options)).width < 2:
-            return None
-        header = find_header(source, block, layout, ())
-        lines = islice(block.iterate_lines(), max(header.skipped, default=-1) + 1, None)
-        data_lines = (line for line in lines if layout.find_marker(line) is None)
-        data = list(map(layout.split, islice(data_lines, rows + 1)))
-        headings = list(header.headings)
+        lines = next(source.blocks, ([], None))[0]
+        layout = find_header(source, map(str, lines), find_layout(source, lines, options), ())
+        all_rows = (layout.split(line) for line in map(str, lines) if layout.find_marker(line) is None)
+        data = list(islice((cells for cells in all_rows if cells not in layout.skipped), rows + 1))
+        headings = list(layout.headings)
         if not headings and data and not any(is_clear_tag(cell) or cell.isdecimal() for cell in data[0]):
             headings = data.pop(0)  # The reader accepts any heading once an option names it.
         width = max(layout.width, len(headings))
         padded = [(cells + [""] * width)[:width] for cells in (headings, *data[:rows])]
-        return column_names(padded[0]), padded[1:]
+        return (column_names(padded[0]), padded[1:]) if layout.width > 1 else None
 
     try:
         if is_workbook(file):
-            return preview(workbook_lines(file, _choose_sheet(file)))
+            return preview(joined_lines(file, iter(_choose_sheet(file)), "\t"))
         is_json = file.start.lstrip().startswith(("{", "["))
         return read_with_separator(file, preview) if _is_text(file) and not is_json else None
     except InputError:
@@ -74,18 +71,8 @@ def _read_text(file: InputFile, request: Request) -> list[Corpus]:
     headings = record_headings(request)
     if holds_records(headed_rows(file, headings), request):
         return read_records(read_record_table(headed_rows(file, headings), Origin(file.name, COLUMNS.name)), request)
-    try:
-        table = read_with_separator(file, lambda source: read_table(source, request.options, request.headings))
-    except InputError as error:
-        # Prose does not fit any layout. It helps more to say that it has no tags than to name its first uneven line.
-        expects_plain_names = request.options.has_no_prefixes or any(wanted.field for wanted in request.wanted)
-        lines = first_lines(next(text_blocks(file), "").split("\n"))
-        has_labels = 4 * sum(bool(_ANY_LABEL.search(line)) for line in lines) >= len(lines)
-        if expects_plain_names or has_labels or not error.place:
-            raise
-        raise unknown_text_error(file.name, f" It starts with {quoted(lines[0])}.") from None
-    table, multiwords = remove_multiwords(table)
-    return build_corpora(table, multiwords, request, COLUMNS.name)
+    table = read_with_separator(file, lambda source: read_table(source, request))
+    return build_corpora(remove_multiwords(table, request.options), request, COLUMNS.name)
 
 
 def _read_workbook(file: InputFile, request: Request) -> list[Corpus]:
@@ -94,8 +81,8 @@ def _read_workbook(file: InputFile, request: Request) -> list[Corpus]:
     from_header = rows_from_header(rows, record_headings(request))
     if holds_records(iter(from_header), request):
         return read_records(read_record_table(iter(from_header), Origin(file.name, XLSX.name, "row")), request)
-    table, multiwords = remove_multiwords(read_table(workbook_lines(file, rows), request.options, request.headings))
-    return build_corpora(table, multiwords, request, XLSX.name)
+    table = read_table(joined_lines(file, iter(rows), "\t", "row"), request)
+    return build_corpora(remove_multiwords(table, request.options), request, XLSX.name)
 
 
 def _choose_sheet(file: InputFile) -> list[Row]:
@@ -116,22 +103,21 @@ def _is_tag_lines(file: InputFile) -> bool:
 
     If all lines had the same width, they could also be tokens with several tags each.
     """
-
-    def is_one_kind_of_label() -> bool:
-        return len(kinds) <= 1 and kinds <= LABEL_KINDS
-
-    # The first lines rule out most files. A line's last cell is left out, because `start` may end inside it.
-    top_lines = file.start.split("\n", MAX_TITLE_LINES)[:MAX_TITLE_LINES]
-    kinds = {kind_of(cell) for line in top_lines for cell in line.split()[:-1]}
-    if not is_one_kind_of_label() or not _is_text(file):
+    # The first cells rule out most files. The last of them is left out, because it may be cut short.
+    if not _are_labels_of_one_kind(file.start[:1000].split()[:-1]) or not _is_text(file):
         return False
+    cells: set[str] = set()
     widths: set[int] = set()
     for text in text_blocks(file):
-        kinds.update(map(kind_of, set(text.split())))
-        if not is_one_kind_of_label():
-            return False
-        widths.update(len(line.split()) for line in set(text.split("\n")))
-    return len(widths - {0}) > 1
+        for row in map(str.split, set(text.split("\n"))):
+            cells.update(row)
+            widths.add(len(row))
+    return len(widths - {0}) > 1 and _are_labels_of_one_kind(cells)
+
+
+def _are_labels_of_one_kind(cells: Iterable[str]) -> bool:
+    kinds = set(map(kind_of, cells))
+    return len(kinds) <= 1 and kinds <= LABEL_KINDS
 
 
 def _read_tag_lines(file: InputFile, request: Request) -> list[Corpus]:

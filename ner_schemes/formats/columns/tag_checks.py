@@ -5,12 +5,12 @@ from itertools import pairwise
 
 import numpy as np
 
+from ner_schemes.arrays import Array
 from ner_schemes.corpus.tags import OUTSIDE, UNANNOTATED, parse_tag
-from ner_schemes.formats.advice import CONVERT_THE_FILE
-from ner_schemes.formats.columns.cells import Column, Kind, kind_of
-from ner_schemes.formats.columns.layout import LineKind
+from ner_schemes.formats.columns.cells import Column, Kind, has_any, kind_of, tag_name
+from ner_schemes.formats.columns.layout import NO_TAGS
 from ner_schemes.formats.columns.table import Table
-from ner_schemes.messages import InputError, Part, Setting, quoted
+from ner_schemes.messages import InputError, Setting, quoted
 from ner_schemes.options import Options
 
 _LIST_PUNCTUATION = re.compile(r"""[\s,;'"\[\]]+""")
@@ -21,39 +21,38 @@ def holds_valid_tags(column: Column, options: Options) -> bool:
     """Return whether a column is worth suggesting: it holds only tags, only label ids, or only names and O."""
     if column.is_all(Kind.NUMBER, Kind.LABEL):
         return not column.is_counter
-    if not (column.count(Kind.TAG, Kind.PLACEHOLDER) or has_outside_tag(column, options)):
+    if not (has_any(column.sample, Kind.TAG, Kind.PLACEHOLDER) or OUTSIDE in options.renamed(column.distinct)):
         return False
-    tags = {tag for tag in column.tag_names(options.id2label) if options.new_names.get(tag) != OUTSIDE} - {UNANNOTATED}
+    tags = {tag_name(cell, options.id2label) for cell in column.distinct if options.new_names.get(cell) != OUTSIDE} - {
+        UNANNOTATED
+    }
     spellings = ((False, False), (True, False), (False, True))  # B-PER, PER-B and PER
     return any(all(parse_tag(tag, suffix, is_plain) for tag in tags) for suffix, is_plain in spellings)
 
 
-def has_outside_tag(column: Column, options: Options) -> bool:
-    return OUTSIDE in options.renamed(column.distinct)
+def check_tags(table: Table, index: int, starts: Array, is_named: bool, options: Options) -> None:
+    """Refuse a column that holds something other than a tag for each token. Scoring reports single invalid tags.
 
-
-def check_tags(table: Table, index: int, is_chosen_by_name: bool, options: Options) -> None:
-    """Refuse a column that holds something other than a tag for each token. Scoring reports single invalid tags."""
+    `starts` holds the first row of each sentence, and `is_named` says whether the user chose the column.
+    """
     column = table.columns[index]
     _check_one_tag_in_each_cell(table, column)
-    if has_outside_tag(column, options):
-        _check_first_row_is_a_token(table, index, options)
+    if OUTSIDE in options.renamed(column.distinct):
+        _check_first_row_is_a_token(table, index, starts, options)
     elif column.is_all(Kind.WORD, Kind.EMPTY):
         # Without O, these may be the types in a table with a row for each entity, or any other words.
-        are_type_names = is_chosen_by_name and all(map(_TYPE_NAME.fullmatch, column.distinct))
+        are_type_names = (is_named or column.heading) and all(map(_TYPE_NAME.fullmatch, column.distinct))
         if find_offset_columns(table) or not (options.has_no_prefixes or are_type_names):
-            raise no_tags_error(table, index)
+            raise no_tags_error(table, column)
 
 
-def no_tags_error(table: Table, index: int | None = None) -> InputError:
-    """Build the error for a table without tags. `index` is the column that was expected to hold them."""
-    found = ""
-    if index is not None:
-        column = table.columns[index]
-        found = f" Column {quoted(column.heading or index + 1)} holds {quoted(list(column.sample)[:3])}."
+def no_tags_error(table: Table, column: Column) -> InputError:
+    """Build the error for a table without tags. `column` is the one that was most likely to hold them."""
+    name = column.heading or table.columns.index(column) + 1
+    found = f"column {quoted(name)} holds {quoted(list(column.sample)[:3])}."
     if offsets := find_offset_columns(table):
         return InputError(
-            f"no column holds tags such as B-PER and O.{found} The table seems to have a row for each entity, "
+            f"{found} No column holds tags such as B-PER and O. The table seems to have a row for each entity, "
             f"with offsets in {quoted(offsets[0])} and {quoted(offsets[1])}. To read it that way, use ",
             Setting("span_keys", {"start": offsets[0], "end": offsets[1]}),
             ". If each row is a token, name the label that means O with ",
@@ -61,15 +60,7 @@ def no_tags_error(table: Table, index: int | None = None) -> InputError:
             ".",
             place=table.name,
         )
-    return unknown_text_error(table.name, found)
-
-
-def unknown_text_error(file_name: str, found: str = "") -> InputError:
-    """Build the error for a text file in which nothing looks like an annotation."""
-    advice: list[Part] = [" If a column holds tags with no prefix, name it with ", Setting("tag_column")]
-    advice += [". If each row is an entity, name its columns with ", Setting("span_keys")]
-    problem = f"this is in no known format: it is text, but no column holds tags such as B-PER and O.{found}"
-    return InputError(problem, *advice, f". Otherwise no option can read it. {CONVERT_THE_FILE}", place=file_name)
+    return InputError(found, *NO_TAGS, place=table.name)
 
 
 def find_offset_columns(table: Table) -> tuple[str, str] | None:
@@ -94,7 +85,7 @@ def _check_one_tag_in_each_cell(table: Table, column: Column) -> None:
             )
 
 
-def _check_first_row_is_a_token(table: Table, index: int, options: Options) -> None:
+def _check_first_row_is_a_token(table: Table, index: int, starts: Array, options: Options) -> None:
     """Refuse a first row that may be an unknown header, such as "Wort Klasse" above tags that have no prefix.
 
     Any word could be such a tag, so the row counts as a token only if another token has the same tag.
@@ -107,11 +98,9 @@ def _check_first_row_is_a_token(table: Table, index: int, options: Options) -> N
     if tag in (*options.new_names, UNANNOTATED) or OUTSIDE in first_row[1:] or first_row[0].startswith("#"):
         return
     # Concatenated files repeat their header, so a copy of the first row at the start of a sentence proves nothing.
-    is_copy = np.logical_and.reduce([each.codes == each.codes[0] for each in table.columns])
-    is_inside_sentence = np.ones(len(table.lines) + 1, bool)
-    is_inside_sentence[0] = False
-    is_inside_sentence[table.lines.searchsorted(table.lines_of_kind(*LineKind))] = False
-    if not np.any((column.codes == column.codes[0]) & (~is_copy | is_inside_sentence[:-1])):
+    has_same_tag = column.codes == column.codes[0]
+    has_same_tag[starts] &= np.any([each.codes[starts] != each.codes[0] for each in table.columns], axis=0)
+    if not has_same_tag.any():
         raise InputError(
             f"{quoted(table.source.separator.join(first_row))} may be a header, or a token with a tag that has no "
             "prefix. Start the file with a header that has the headings token and tag.",

@@ -258,7 +258,8 @@ def test_reading_does_not_load_pandas():
 
 def test_a_header_divided_otherwise_than_its_rows_is_not_skipped(cli, write):
     assert (
-        "looks like a header" in cli("score", write("a", "token pred gold\nNew York\tO\tB-LOC\nx\tO\tO\n"), status=1)[1]
+        "one heading for each"
+        in cli("score", write("a", "token pred gold\nNew York\tO\tB-LOC\nx\tO\tO\n"), status=1)[1]
     )
 
 
