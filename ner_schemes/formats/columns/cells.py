@@ -127,7 +127,12 @@ class Column:
         import pyarrow as pa
         import pyarrow.compute as pc
 
-        strings, new_codes = encode_strings(pc.utf8_trim_whitespace(pa.concat_arrays([part.strings for part in parts])))
+        strings = pc.utf8_trim_whitespace(pa.concat_arrays([part.strings for part in parts]))
+        if len(parts) > 1 and len(strings) == sum(len(part.codes) for part in parts):
+            # No part repeats a cell, as with row numbers. To look for repeats between parts would only take memory.
+            new_codes = np.arange(len(strings), dtype=np.uint32)
+        else:
+            strings, new_codes = encode_strings(strings)
         new_codes_by_part = np.split(shrink(new_codes), np.cumsum([len(part.strings) for part in parts]))
         codes = np.concatenate([part_codes.take(part.codes) for part_codes, part in zip(new_codes_by_part, parts)])
         return cls(strings, codes, heading)

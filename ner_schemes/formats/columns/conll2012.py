@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ner_schemes.arrays import lengths_of
+from ner_schemes.arrays import flatten, lengths_of
 from ner_schemes.corpus.corpus import Corpus, corpus_of
 from ner_schemes.corpus.items import Items, Origin
 from ner_schemes.corpus.rows import CodedRows
@@ -20,31 +20,33 @@ _BRACKETS = re.compile(r"(?P<opened>(?:\([^\s()*|]+)*)\*?(?P<closed>\)*)")
 _TOKEN_LINE = re.compile(r"^\S+[ \t]+\d+[ \t]+\d+(?:[ \t]+\S+){7}[ \t]+(?:\*\)*|\([^\s*)]+[*)]+)(?:\s|$)", re.MULTILINE)
 
 Sentence = list[Row]  # Each token's line number and cells.
-Entity = tuple[int, int, str]  # The start, the end and the type.
+Entity = tuple[int, int, str, int]  # The start, the end, the type, and the number of the first line.
 
 
 def _read(file: InputFile, request: Request) -> list[Corpus]:
     """Read a corpus of token spans from each requested column."""
-    return [_read_column(file, column) for column in _find_entity_columns(file, request)]
-
-
-def _read_column(file: InputFile, column: int) -> Corpus:
-    """Read the entities in one column, with their tokens, documents and parts."""
-    tokens, first_lines, documents, meta, spans, entity_lines = [], [], [], [], [], []
+    columns = _find_entity_columns(file, request)
+    tokens, first_lines, documents, meta = [], [], [], []
+    entities: dict[int, list[list[Entity]]] = {column: [] for column in columns}
     for sentence in _split_sentences(file):
         first_line, first_cells = sentence[0]
         tokens.append([cells[_WORD] for _, cells in sentence])
         first_lines.append(first_line)
         documents.append(first_cells[_DOCUMENT])
         meta.append({"part": first_cells[_PART]})
-        spans.append(_read_entities(sentence, column, file.name))
-        entity_lines += [sentence[start][0] for start, _, _ in spans[-1]]
+        for column in columns:
+            entities[column].append(_read_entities(sentence, column, file.name))
     if not tokens:
         raise InputError(f"{file.name} holds no tokens.")
-    origin = Origin(file.name, CONLL_2012.name, field=str(column))
-    part_lines = CodedRows(np.array(entity_lines, np.int64), lengths_of(spans))
-    items = Items(origin, lines=np.array(first_lines), part_lines=part_lines)
-    return corpus_of(items, spans, unit=TOKEN, tokens=tokens, documents=documents, meta=meta)
+
+    corpora = []
+    for column, by_sentence in entities.items():
+        entity_lines = np.array([entity[3] for entity in flatten(by_sentence)], np.int64)
+        origin = Origin(file.name, CONLL_2012.name, field=str(column))
+        items = Items(origin, lines=np.array(first_lines), part_lines=CodedRows(entity_lines, lengths_of(by_sentence)))
+        spans = [[entity[:3] for entity in sentence_entities] for sentence_entities in by_sentence]
+        corpora.append(corpus_of(items, spans, unit=TOKEN, tokens=tokens, documents=documents, meta=meta))
+    return corpora
 
 
 def _find_entity_columns(file: InputFile, request: Request) -> list[int]:
@@ -92,18 +94,22 @@ def _read_entities(sentence: Sentence, column: int, name: str) -> list[Entity]:
         if cell == "*":
             continue
         match = _BRACKETS.fullmatch(cell) if cell else None
-        if match:
-            unclosed += [(position, entity_type) for entity_type in match["opened"].split("(")[1:]]
-        if not match or len(match["closed"]) > len(unclosed):
-            problem = f"column {column} holds {quoted(cell)}, which is not a bracket or closes no entity. "
-            raise InputError(problem, "Entities are written (PERSON*, *, *) or (GPE).", place=f"{name}, line {line}")
+        if not match:
+            problem = f"column {column} holds {quoted(cell)}. Entities are written (PERSON*, *, *) or (GPE)."
+            raise InputError(problem, place=f"{name}, line {line}")
+        unclosed += [(position, entity_type, line) for entity_type in match["opened"].split("(")[1:]]
         for _ in match["closed"]:
-            start, entity_type = unclosed.pop()
-            entities.append((start, position + 1, entity_type))
+            if not unclosed:
+                raise InputError(
+                    f"{quoted(cell)} closes no entity. Open one, or write *.", place=f"{name}, line {line}"
+                )
+            start, entity_type, first_line = unclosed.pop()
+            entities.append((start, position + 1, entity_type, first_line))
     if unclosed:
-        start, entity_type = unclosed[-1]
-        problem = f"{quoted(entity_type)} is never closed. End it with *) in its sentence."
-        raise InputError(problem, place=f"{name}, line {sentence[start][0]}")
+        _, entity_type, line = unclosed[-1]
+        raise InputError(
+            f"{quoted(entity_type)} is never closed. End it with *) in its sentence.", place=f"{name}, line {line}"
+        )
     return sorted(entities, key=lambda entity: (entity[0], -entity[1]))
 
 

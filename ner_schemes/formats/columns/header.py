@@ -4,6 +4,7 @@ import dataclasses
 import re
 from collections.abc import Collection, Iterable
 from itertools import chain, pairwise
+from typing import NamedTuple
 
 from ner_schemes.formats import names
 from ner_schemes.formats.columns.cells import Cells, Kind, has_any, is_clear_tag
@@ -14,11 +15,19 @@ from ner_schemes.messages import InputError, Part, Setting, quoted
 
 MAX_TITLE_LINES = 20
 TAG_HEADINGS = {*names.ANNOTATION_NAMES, *names.REFERENCE_NAMES, *names.PREDICTION_NAMES}
-_GROUP_HEADINGS = {*names.SENTENCE_NAMES, *names.DOCUMENT_NAMES, *names.ID_NAMES}
-HEADINGS = {*TAG_HEADINGS, *_GROUP_HEADINGS, *names.TOKEN_NAMES, *names.TEXT_NAMES, *names.OTHER_LAYER_NAMES}
+_TAG_OR_GROUP_HEADINGS = {*TAG_HEADINGS, *names.SENTENCE_NAMES, *names.DOCUMENT_NAMES, *names.ID_NAMES}
+HEADINGS = {*_TAG_OR_GROUP_HEADINGS, *names.TOKEN_NAMES, *names.TEXT_NAMES, *names.OTHER_LAYER_NAMES}
 _COLUMNS_COMMENT = "# global.columns ="  # CoNLL-U Plus names its columns in this comment.
 _PIECE = re.compile(r"[^\s,;|]+")
 _TAG_WITH_A_TYPO = re.compile(r"[\W\d_]*|\w[-_]?|\[\w+\]|<\w+>")  # Such as 0, X, B- or [CLS].
+
+
+class _TopLine(NamedTuple):
+    """Holds a line with no tag above the first token."""
+
+    line: str
+    place: str
+    is_above_blank_line: bool
 
 
 def find_header(source: LineSource, lines: Iterable[str], layout: Layout, named: Collection[str]) -> Layout:
@@ -28,7 +37,7 @@ def find_header(source: LineSource, lines: Iterable[str], layout: Layout, named:
     which count as known. All lines above a header are skipped.
     """
     named = set(map(plain_name, named))
-    top_lines: list[tuple[str, str, bool]] = []  # Each untagged line, its place, and whether a blank line follows.
+    top_lines: list[_TopLine] = []
     for number, (line, next_line) in enumerate(pairwise(chain(lines, ["#"])), 1):
         if line.startswith(_COLUMNS_COMMENT):
             headings = layout.as_written(line).removeprefix(_COLUMNS_COMMENT).split()
@@ -42,9 +51,9 @@ def find_header(source: LineSource, lines: Iterable[str], layout: Layout, named:
         is_first_token = _has_a_tag(line, layout) or (layout.headings and layout.has_plain_names)
         if len(top_lines) > MAX_TITLE_LINES or (is_first_token and not headings):
             break
-        top_lines.append((line, source.place(number), layout.find_marker(next_line) == LineKind.BLANK))
+        top_lines.append(_TopLine(line, source.place(number), layout.find_marker(next_line) == LineKind.BLANK))
         if headings:
-            skipped = [layout.split(top_line) for top_line, _, _ in top_lines]
+            skipped = [layout.split(each.line) for each in top_lines]
             layout = dataclasses.replace(layout, headings=headings, skipped=skipped)
     return layout if layout.headings else _skip_unknown_lines(top_lines, layout)
 
@@ -61,37 +70,41 @@ def _has_a_tag(line: str, layout: Layout) -> bool:
 
 def _read_headings(line: str, layout: Layout, named: set[str]) -> Cells:
     """Return a heading for each column if a line is a header with a known heading. Otherwise return no headings."""
-    cells = layout.split(line.lstrip("# "))
+    cells, cell_count = layout.split(line.lstrip("# ")), layout.count_cells(line.lstrip("# "))
     headings = list(map(plain_name, cells))
+    known = [heading for heading in headings if heading in HEADINGS or heading in named]
     # A comment may use a heading as an ordinary word, and "word LOC" is a token. There, one heading is not enough.
-    may_be_a_token = layout.has_plain_names and layout.width > 1 and named.isdisjoint(headings)
-    needed = 2 if may_be_a_token or line.startswith("#") else 1
-    if sum(heading in HEADINGS or heading in named for heading in headings) < needed or layout.is_tagged(cells):
+    may_be_a_token = layout.has_plain_names and named.isdisjoint(known)
+    needed = 2 if line.startswith("#") or (may_be_a_token and layout.width > 1) else 1
+    if len(known) < needed or layout.is_tagged(cells) or (may_be_a_token and _TAG_OR_GROUP_HEADINGS.isdisjoint(known)):
         return []
-    if len(cells) == layout.min_width - 1 and ["", *headings][layout.word_column] in names.TOKEN_NAMES:
+    if cell_count == layout.width - 1 and any(n + 1 == layout.word_column for n in _find_token_headings(cells)):
         return ["", *cells]  # R writes no heading above its row numbers.
     if layout.is_spaced:
         return cells if len(cells) == layout.width and not _is_title_of_known_words(cells, layout) else []
-    return cells if layout.count_cells(line) >= layout.min_width and len(cells) >= min(2, layout.width) else []
+    return cells if cell_count >= layout.min_width and len(cells) >= min(2, layout.width) else []
+
+
+def _find_token_headings(cells: Cells) -> list[int]:
+    return [index for index, cell in enumerate(cells) if plain_name(cell) in names.TOKEN_NAMES]
 
 
 def _is_title_of_known_words(cells: Cells, layout: Layout) -> bool:
     """Recognise a title such as "Gold labels". As a header, it would say that the tokens are the references."""
     side_columns = [index for index, cell in enumerate(cells) if side_named(cell)]
-    has_token_heading = any(plain_name(cell) in names.TOKEN_NAMES for cell in cells)
     has_words = layout.word_column not in layout.tag_columns
-    return has_words and side_columns == [layout.word_column] and not has_token_heading
+    return has_words and side_columns == [layout.word_column] and not _find_token_headings(cells)
 
 
-def _skip_unknown_lines(top_lines: list[tuple[str, str, bool]], layout: Layout) -> Layout:
+def _skip_unknown_lines(top_lines: list[_TopLine], layout: Layout) -> Layout:
     """Decide which of the untagged lines at the top are a title or a header, when none is a known header."""
     for line, place, is_above_blank_line in top_lines:
         cells = layout.split(line)
         advice: list[Part]
         if _is_title(cells, is_above_blank_line, layout):
             _check_can_be_skipped(line, layout, place)
-            advice = ["skipped."]
-        elif place == top_lines[-1][1] and _is_unknown_header(cells, layout):
+            advice = ["skipped wherever it occurs."]
+        elif place == top_lines[-1].place and _is_unknown_header(cells, layout):
             advice = ["read as a header. If one of its columns numbers the sentences, name that column with "]
             advice += [Setting("id_column"), "."]
             layout = dataclasses.replace(layout, headings=cells, warning=())

@@ -35,7 +35,7 @@ _LINES_TO_FIND_AN_ENTITY = 2000
 DOCUMENT_START = "-DOCSTART-"
 SUGGEST_TAG_LINES = (" If each line holds a sentence's tags, use ", Setting("input_format", "tag_lines"), ".")
 NO_TAGS = (
-    " No column holds tags such as B-PER and O, so the file is in no known format. If a column holds tags with no "
+    " The file is in no known format: no column holds tags such as B-PER and O. If a column holds tags with no "
     "prefix, name it with ",
     Setting("tag_column"),
     ". If each row is an entity, name its columns with ",

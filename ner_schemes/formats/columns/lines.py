@@ -42,6 +42,10 @@ class LineSource(NamedTuple):
     delimiter: str  # What the lines in `blocks` have between cells: the separator or CELL_BREAK.
     counted: str = "line"  # What messages call a line. In a workbook it is a "row".
 
+    def take_first_block(self) -> Block:
+        """Remove the first block from `blocks` and return it. An empty file gives a block with no lines."""
+        return next(self.blocks, (to_arrow([]), np.zeros(0, np.int32)))
+
     def place(self, line_number: int) -> str:
         return f"{self.file.name}, {self.counted} {line_number}"
 

@@ -9,8 +9,8 @@ import re
 import numpy as np
 
 from ner_schemes.arrays import Array, encode, new_vocabulary
-from ner_schemes.corpus.tags import OUTSIDE, UNANNOTATED, parse_tag
-from ner_schemes.formats.columns.arrow_strings import match_strings, to_arrow
+from ner_schemes.corpus.tags import OUTSIDE, parse_tag
+from ner_schemes.formats.columns.arrow_strings import match_strings, take_strings, to_arrow
 from ner_schemes.formats.columns.cells import Cells, Column, Kind, is_mostly, kind_of, tag_name, type_of
 from ner_schemes.formats.columns.table import Table
 from ner_schemes.formats.names import TOKEN_NAMES, plain_name
@@ -68,11 +68,11 @@ def _move_tags(table: Table, column: Column, word_ids: dict[int, range], word_ro
 
     It is not yet known which columns hold the tags, so this is done for all of them.
     """
-    tags = {
-        row: tag_name(cell, options.id2label)
-        for row, cell in zip(word_ids, column.cells_at(np.array([*word_ids], int)))
-    }
-    tags = {row: tag for row, tag in tags.items() if tag not in (OUTSIDE, UNANNOTATED, "")}
+    rows = np.fromiter(word_ids, int)
+    # Most multiword tokens have O, _, - or nothing in most columns.
+    rows = rows[~match_strings(take_strings(column.strings, column.codes[rows]), "^[O_-]?$")]
+    tags = {row: tag_name(cell, options.id2label) for row, cell in zip(rows.tolist(), column.cells_at(rows))}
+    tags = {row: tag for row, tag in tags.items() if tag != OUTSIDE}
     if not tags:
         return column
     vocabulary = new_vocabulary()
@@ -86,7 +86,7 @@ def _move_tags(table: Table, column: Column, word_ids: dict[int, range], word_ro
             raise InputError(problem, place=table.place(row))
         names = (tag_name(column.distinct[code], options.id2label) for code in column.codes[words].tolist())
         word_tags = [name for name in names if name not in (OUTSIDE, "")]
-        holds_tags = kind_of(tag) == Kind.TAG or OUTSIDE in column.sample
+        holds_tags = kind_of(tag) == Kind.TAG or (table.has_plain_names and OUTSIDE in column.sample)
         if not word_tags:
             codes[words] = [
                 vocabulary[each] for each in _spread_tag(tag, len(words), "M" if uses_middle_prefix else "I")

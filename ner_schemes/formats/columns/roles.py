@@ -154,7 +154,8 @@ class Roles:
         if self._named_words:
             return self._named_words[0]
         untagged = [n for n in self._free if n not in self._tagged and n not in excluded]
-        return next(iter(self._without_numbers(untagged) or untagged[-1:]), None)
+        likely = self._without_numbers(untagged) or untagged[-1:]
+        return likely[0] if likely else None
 
     def _without_numbers(self, indexes: Iterable[int]) -> list[int]:
         return [n for n in indexes if not self._columns[n].is_all(Kind.NUMBER)]

@@ -79,7 +79,7 @@ def read_table(source: LineSource, request: Request, headings: Sequence[str] = (
     """Read a table with a row for each token. A format with fixed columns gives its `headings`, and has no header."""
     import pyarrow as pa
 
-    first_block = next(source.blocks, (arrow.to_arrow([]), np.zeros(0, np.int32)))
+    first_block = source.take_first_block()
     layout = find_layout(source, first_block[0], request.options)
     if not headings:
         layout = find_header(source, map(str, first_block[0]), layout, request.headings)

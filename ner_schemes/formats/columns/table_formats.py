@@ -40,7 +40,7 @@ def preview_table(file: InputFile, options: Options = DEFAULTS, rows: int = 5) -
     """
 
     def preview(source: LineSource) -> tuple[Cells, list[Cells]] | None:
-        lines = next(source.blocks, ([], None))[0]
+        lines, _ = source.take_first_block()
         layout = find_header(source, map(str, lines), find_layout(source, lines, options), ())
         all_rows = (layout.split(line) for line in map(str, lines) if layout.find_marker(line) is None)
         data = list(islice((cells for cells in all_rows if cells not in layout.skipped), rows + 1))

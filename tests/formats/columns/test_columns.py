@@ -366,6 +366,24 @@ def test_a_first_line_that_ends_with_a_number_is_no_title_above_label_ids():
         read("New York 3\n\nis 0\nbig 0\n")
 
 
+def test_a_header_with_too_few_headings_is_refused():
+    with pytest.raises(InputError, match=r"line 1: 'word,gold' has 2 cells, but the table has 3 columns"):
+        read("word,gold\nAda,NN,B-PER\nleft,VB,O\n")
+
+
+def test_r_leaves_out_the_first_heading_even_if_the_last_column_is_empty():
+    assert both("word,gold,pred,notes\n1,Ada,B-PER,O,\n2,left,O,O,\n") == (tags("B-PER O"), tags("O O"))
+
+
+def test_concatenated_files_may_repeat_their_title():
+    assert list(read("My corpus\n\nword,tag\nAda,B-PER\n" * 2)) == tags("B-PER", "B-PER")
+
+
+def test_a_token_and_a_type_that_are_both_headings_are_no_header():
+    with pytest.raises(InputError, match=r"line 1: 'head FORM' may be a header"):
+        read("head FORM\nis O\n", tag_format="IO")
+
+
 def test_a_late_line_must_fit_the_first_lines():
     with pytest.raises(InputError, match="line 301: 'Oslo B-LOC' has 1 cell, but the table has 2 columns"):
         read("a\tB-X\n" * 300 + "Oslo B-LOC\n")
