@@ -140,6 +140,7 @@ class NerSchemesMetric(evaluate.Metric):  # type: ignore[misc]
             self._gather = choose_gather(folder, self.process_id, self.num_process, self.timeout)
 
     def _info(self) -> Any:
+        """Describe the metric and its inputs to `evaluate`."""
         tags = datasets.List(datasets.Value("string"))
         features = datasets.Features(predictions=tags, references=tags)
         return evaluate.MetricInfo(_DESCRIPTION, _CITATION, features, inputs_description=_INPUTS, license="Apache-2.0")
@@ -152,7 +153,7 @@ class NerSchemesMetric(evaluate.Metric):  # type: ignore[misc]
         """
         caller = sys._getframe(1).f_locals
         is_combined = isinstance(caller.get("self"), evaluate.CombinedEvaluations)
-        given = caller["kwargs"] if is_combined else ()
+        given = caller["kwargs"] if is_combined else ()  # the inputs that the user passed to the combined metric
         return ["predictions", "references", *(name for name in _ITEM_INPUTS if name in given)]
 
     def _build_data_dir(self) -> str:
@@ -208,7 +209,7 @@ class NerSchemesMetric(evaluate.Metric):  # type: ignore[misc]
             InputError: If the batch is invalid, or has another form than earlier batches. Nothing is added then.
         """
         if others:
-            raise InputError(f"Unknown input {', '.join(others)}. Pass options to compute or to evaluate.load.")
+            raise InputError(f"Unknown input {', '.join(others)}. Pass any options to compute or to evaluate.load.")
         batch = read_batch(predictions, references, texts, tokens, documents)
         with self._lock:
             self._store.add(batch)
@@ -235,7 +236,10 @@ class NerSchemesMetric(evaluate.Metric):  # type: ignore[misc]
             if predictions is not None or references is not None:
                 return read_batch(predictions, references, texts, tokens, documents)
             if any(each is not None for each in (texts, tokens, documents)):
-                raise InputError("Pass texts, tokens and documents to add_batch, together with their predictions.")
+                raise InputError(
+                    "compute got texts, tokens or documents, but no predictions. Pass them to add_batch, "
+                    "together with their predictions and references."
+                )
             return None
 
         def read_all() -> tuple[list[Batch], Options]:
@@ -291,7 +295,7 @@ class NerSchemesMetric(evaluate.Metric):  # type: ignore[misc]
 
 
 def _as_method(function: Callable[..., Any]) -> Any:
-    """Wrap a function that scores as a method, which uses the metric's options and seed as its defaults."""
+    """Turn a function such as `errors` into a method of the metric, with the metric's options and seed as defaults."""
     signature = inspect.signature(function)
 
     @wraps(function)
@@ -303,13 +307,17 @@ def _as_method(function: Callable[..., Any]) -> Any:
             defaults.pop(name, None)
         return function(*arguments, **defaults | keywords)
 
+    # Show the function's own parameters in `help`, after `self`.
     self_parameter = inspect.Parameter("self", inspect.Parameter.POSITIONAL_ONLY)
     vars(method)["__signature__"] = signature.replace(parameters=[self_parameter, *signature.parameters.values()])
     return method
 
 
 def _loaded_options_for(function: Callable[..., Any], loaded: Options) -> dict[str, Any]:
-    """Return the options that were set at loading and that the function uses. The rest keep the function's defaults."""
+    """Return those options given to `evaluate.load` that the function accepts.
+
+    Warn about each loaded option that changes scores but that the function does not accept.
+    """
     changed = [name for name in COMPUTE_OPTIONS if getattr(loaded, name) != getattr(DEFAULTS, name)]
     used = [name for name in changed if name in vars(function).get("option_names", SCORE_OPTIONS)]
     for name in changed:
@@ -323,6 +331,7 @@ _FUNCTIONS_THAT_SCORE = (
     *("agreement", "benchmark", "breakdown", "changes", "compare", "count", "errors"),
     *("evaluate_model", "extractions", "score", "score_each", "sweep", "vote"),
 )
+# Make every public name of the library an attribute of the metric.
 for _name in {*ner_schemes.__all__, *__all__} - {"NerSchemesMetric"}:
     _value = globals()[_name] if _name in __all__ else getattr(ner_schemes, _name)
     setattr(NerSchemesMetric, _name, _as_method(_value) if _name in _FUNCTIONS_THAT_SCORE else staticmethod(_value))

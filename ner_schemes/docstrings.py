@@ -50,14 +50,15 @@ def document_arguments(options: Iterable[str] = ()) -> Callable[[Function], Func
     """
 
     def decorate(function: Function) -> Function:
+        """Rebuild the function's `Args:` section, add `Keyword Args:`, and put both before `Returns:`."""
         vars(function)["option_names"] = tuple(options)
         if function.__doc__ is None:  # Python was started with -OO
             return function
         docstring = inspect.cleandoc(function.__doc__) + "\n"
-        own_section = _ARGUMENTS_SECTION.search(docstring)
-        own_entries = _entries_by_name(own_section[1]) if own_section else {}
+        written_section = _ARGUMENTS_SECTION.search(docstring)
+        written_entries = _entries_by_name(written_section[1]) if written_section else {}
         parameters = inspect.signature(function).parameters
-        arguments = "".join(own_entries.get(name) or shared_entry(name) for name in parameters if name != "options")
+        arguments = "".join(written_entries.get(name) or shared_entry(name) for name in parameters if name != "options")
         keywords = "".join(shared_entry(name) for name in options if name not in parameters)
         sections = "".join(
             f"{title}:\n{entries}\n" for title, entries in (("Args", arguments), ("Keyword Args", keywords)) if entries
@@ -77,5 +78,6 @@ def shared_entry(name: str) -> str:
 
 
 def _entries_by_name(section: str) -> dict[str, str]:
+    """Split the text of an `Args:` section into its entries, keyed by the name of the argument."""
     entries = filter(None, _ENTRY_START.split(section))
     return {entry.partition(":")[0].strip(" *"): entry for entry in entries}

@@ -48,8 +48,8 @@ class _Counts(NamedTuple):
 
     types: list[str]
     correct: Array
-    actual: Array
-    possible: Array
+    actual: Array  # the number of predictions
+    possible: Array  # the number of references
 
 
 class _Scorer(Protocol):
@@ -108,7 +108,7 @@ def _scorer(name: str, score: str) -> _Scorer:
                 " unless it has ",
                 Setting("scheme"),
             )
-            raise InputError(*problem, ". Give both, or neither for the value that seqeval gave.")
+            raise InputError(*problem, ". Give both options, or neither option to get the value that seqeval gave.")
         counts = _count(y_true, y_pred, suffix, mode, scheme, sample_weight, zero_division)
         return _score(counts, score, average, zero_division)
 
@@ -135,11 +135,16 @@ def accuracy_score(y_true: Any, y_pred: Any) -> float:
         InputError: If the lengths differ, or there is no token.
     """
     references, predictions = _sentences(y_true, y_pred, may_be_flat=True)
-    check_lengths(lengths_of(predictions), lengths := lengths_of(references))
-    if not (tokens := int(lengths.sum())):
+    lengths = lengths_of(references)
+    check_lengths(lengths_of(predictions), lengths)
+    tokens = int(lengths.sum())
+    if not tokens:
         raise InputError("Every sentence is empty. Accuracy needs at least one token.")
-    differs = list(map(ne, references, predictions))
-    wrong = sum(map(ne, *(chain.from_iterable(compress(side, differs)) for side in (references, predictions))))
+    # For speed, compare whole sentences first, and single tokens only in the sentences that differ.
+    sentence_differs = list(map(ne, references, predictions))
+    reference_labels = chain.from_iterable(compress(references, sentence_differs))
+    predicted_labels = chain.from_iterable(compress(predictions, sentence_differs))
+    wrong = sum(map(ne, reference_labels, predicted_labels))
     return float((tokens - wrong) / tokens)
 
 
@@ -162,7 +167,7 @@ def performance_measure(y_true: Any, y_pred: Any) -> dict[str, int]:
     counts = dict.fromkeys(("TP", "FP", "FN", "TN"), 0)
     for (expected, predicted), tokens in Counter(zip(chain(*references), chain(*predictions))).items():
         if not isinstance(expected, str) or not isinstance(predicted, str):
-            raise InputError(f"Found {quoted([expected, predicted])} where tags belong. Give each label id's name.")
+            raise InputError(f"Found {quoted([expected, predicted])} instead of tags. Turn each label id into a tag.")
         if predicted == OUTSIDE:
             counts["TN" if expected == OUTSIDE else "FN"] += tokens
         else:
@@ -210,7 +215,7 @@ def classification_report(
     if output_dict:
         return {name: dict(zip(_COLUMNS, values)) for name, *values in by_type + averages}
     if not by_type:
-        raise InputError("There is no entity to print. For the averages, use ", Setting("output_dict", True), ".")
+        raise InputError("There is no entity to print. To get the averages, use ", Setting("output_dict", True), ".")
     digits = whole_number("digits", digits, 0)
     width = max(digits, *(len(row[0]) for row in by_type + averages))
 
@@ -226,21 +231,22 @@ def classification_report(
 
 def _sentences(y_true: Any, y_pred: Any, may_be_flat: bool) -> tuple[list[Any], list[Any]]:
     """Return the references and the predictions with a list for each sentence. A flat list is one sentence."""
-    for side, given in ((REFERENCES, y_true), (PREDICTIONS, y_pred)):
+    for corpus_name, given in ((REFERENCES, y_true), (PREDICTIONS, y_pred)):
         if not is_ordered(given):
-            raise InputError(f"found {quoted(given)}. Give a list of tags for each sentence.", side=side)
+            raise InputError(f"found {quoted(given)}. Give a list of tags for each sentence.", side=corpus_name)
     references, predictions = list(y_true), list(y_pred)
     if len(predictions) != len(references):
         raise unequal_counts_error(len(predictions), len(references))
     if not references:
         raise InputError(NO_INPUT)
-    if may_be_flat and not is_ordered(references[0]) and not is_ordered(predictions[0]):
+    are_flat = not is_ordered(references[0]) and not is_ordered(predictions[0])
+    if may_be_flat and are_flat:
         return [references], [predictions]
-    for side, rows in ((REFERENCES, references), (PREDICTIONS, predictions)):
+    for corpus_name, rows in ((REFERENCES, references), (PREDICTIONS, predictions)):
         if set(map(type, rows)) != {list}:
             index = next(index for index, row in enumerate(rows) if type(row) is not list)
-            problem = f"found {quoted(rows[index])} where a list belongs. Give a list of tags for each sentence."
-            raise InputError(problem, side=side, sentence=index)
+            problem = f"found {quoted(rows[index])} instead of a list. Give a list of tags for each sentence."
+            raise InputError(problem, side=corpus_name, sentence=index)
     return references, predictions
 
 
@@ -249,24 +255,26 @@ def _count(
 ) -> _Counts:
     """Validate seqeval's options, and then count the entities of each type."""
     if sample_weight is not None:
-        raise InputError("seqeval ignores ", Setting("sample_weight"), ". Leave it out for the same value.")
+        raise InputError("seqeval ignores ", Setting("sample_weight"), ". Leave it out, which changes no score.")
     if zero_division not in ("warn", 0, 1):
         raise invalid("zero_division", '"warn", 0 or 1', zero_division)
     if mode is not None:
         one_of("mode", mode, ("default", "strict"))
     if scheme is not None:
-        is_seqevals = isinstance(scheme, type) and scheme.__module__ == "seqeval.scheme"
-        scheme = one_of("scheme", scheme.__name__ if is_seqevals else scheme, _TAG_FORMATS)
+        is_seqeval_class = isinstance(scheme, type) and scheme.__module__ == "seqeval.scheme"
+        scheme = one_of("scheme", scheme.__name__ if is_seqeval_class else scheme, _TAG_FORMATS)
         if mode != "strict":
             problem = "seqeval ignores ", Setting("scheme"), " unless it has ", Setting("mode", "strict")
-            raise InputError(*problem, ". Give both, or neither for the value that seqeval gave.")
-    return _count_entities(y_true, y_pred, bool(suffix), mode == "strict", scheme)
+            raise InputError(*problem, ". Give both options, or neither option to get the value that seqeval gave.")
+    return _count_entities(y_true, y_pred, bool(suffix), is_strict=mode == "strict", tag_format=scheme)
 
 
 def _score(counts: _Counts, score: str, average: str | None, zero_division: ZeroDivision) -> Any:
-    """Compute one score from the counts. It follows seqeval wherever there is nothing to divide by."""
-    correct, actual, possible = (each.sum(keepdims=True) if average == "micro" else each for each in counts[1:])
-    fallback = np.float64(zero_division == 1)
+    """Compute precision, recall or F1, for each type or as an average. A division by zero gives seqeval's value."""
+    correct, actual, possible = counts.correct, counts.actual, counts.possible
+    if average == "micro":  # treat all types as one
+        correct, actual, possible = (each.sum(keepdims=True) for each in (correct, actual, possible))
+    fallback = np.float64(1 if zero_division == 1 else 0)
     divisor = {_PRECISION: actual, _RECALL: possible, _F1: actual + possible}[score]
     if zero_division == "warn" and not divisor.all():
         problem = f"The {score} is set to 0 where there is no entity to divide by. To choose the value, use "
@@ -279,6 +287,7 @@ def _score(counts: _Counts, score: str, average: str | None, zero_division: Zero
         return values.mean() if len(values) else np.float64("nan")
     if possible.any():
         return np.average(values, weights=possible)
+    # There are no references, so a weighted average has no weights.
     return np.float64(0) if divisor.any() else fallback
 
 
@@ -286,28 +295,31 @@ def _count_entities(y_true: Any, y_pred: Any, suffix: bool, is_strict: bool, tag
     """Count the entities of each type. Strict mode with no `tag_format` detects the format from the references."""
     references, predictions = _sentences(y_true, y_pred, may_be_flat=False)
     batch = read_labels(predictions, references)
-    written, predicted_tags = (side.tags for side in batch.sides)  # both are the same list of distinct tags
+    written, predicted_tags = (labels.tags for labels in batch.sides)  # both are the same list of distinct tags
     if written is None or predicted_tags is None:
         problem = "found numbers instead of tags. Replace each id by its tag, or use ner_schemes.score with "
-        side = REFERENCES if written is None else PREDICTIONS
-        raise InputError(problem, Setting("id2label"), ".", side=side)
+        raise InputError(problem, Setting("id2label"), ".", side=REFERENCES if written is None else PREDICTIONS)
 
     tags = [_parse_like_seqeval(batch, written, code, suffix) for code in range(len(written))]
-    if is_strict:
-        tag_format = tag_format or _detect_tag_format(
-            {tags[code].prefix for code in np.unique(batch.sides[0].values).tolist()}
-        )
+    if is_strict and tag_format is None:
+        reference_codes = np.unique(batch.sides[0].values).tolist()
+        tag_format = _detect_tag_format({tags[code].prefix for code in reference_codes})
     _check_prefixes(batch, written, tags, tag_format)
     if tag_format and TAG_RULES[tag_format].separator:
         _check_separators(batch, tags, tag_format)
 
+    # Rewrite every tag with its prefix first, so that decoding needs no `suffix`.
     plain = tuple(f"{tag.prefix}-{tag.type}" if tag.type else OUTSIDE for tag in tags)
-    batch = batch._replace(sides=tuple(side._replace(tags=plain) for side in batch.sides))
+    batch = batch._replace(sides=tuple(labels._replace(tags=plain) for labels in batch.sides))
     entities = decode(batch, DEFAULTS.updated(tag_format=tag_format), drops_references=True).entities
-    expected, predicted = np.split(entities.type, [entities.reference_count])
-    found = np.delete(entities.type, not_identical(entities.sort_keys(), entities.reference_count))
-    found = found[: len(found) // 2]  # each identical entity was listed as a reference and as a prediction
-    counts = np.array([np.bincount(each, minlength=len(entities.types)) for each in (found, predicted, expected)])
+    reference_types, predicted_types = np.split(entities.type, [entities.reference_count])
+    correct_types = np.delete(entities.type, not_identical(entities.sort_keys(), entities.reference_count))
+    correct_types = correct_types[
+        : len(correct_types) // 2
+    ]  # each identical entity was listed as a reference and as a prediction
+    counts = np.array(
+        [np.bincount(each, minlength=len(entities.types)) for each in (correct_types, predicted_types, reference_types)]
+    )
     occurring = np.flatnonzero(counts.any(axis=0))
     return _Counts([entities.types[number] for number in occurring], *counts[:, occurring])
 
@@ -317,14 +329,14 @@ def _parse_like_seqeval(batch: LabelBatch, written: tuple[str, ...], code: int, 
     text = written[code]
     if text == OUTSIDE:
         return Tag(OUTSIDE, "")
-    if text in tuple("BIESLU"):
+    if text in tuple("BIESLU"):  # a prefix with no type
         return Tag(text, _UNTYPED)
     tag = parse_tag(text, suffix)
     if tag and text == (f"{tag.type}-{tag.prefix}" if suffix else f"{tag.prefix}-{tag.type}"):
         return tag
     advice: list[Part]
     if tag:
-        advice = ["Use ner_schemes.score, which reads it."]
+        advice = ["Use ner_schemes.score, which reads this tag correctly."]
     elif parse_tag(text, not suffix):
         advice = ["For tags written this way, ", "leave out " if suffix else "use ", Setting("suffix", True), "."]
     else:
@@ -334,15 +346,21 @@ def _parse_like_seqeval(batch: LabelBatch, written: tuple[str, ...], code: int, 
 
 
 def _detect_tag_format(prefixes: set[str]) -> str:
-    """Return the first tag format that allows these prefixes, and whose typical prefixes all occur."""
+    """Detect the tag format from the prefixes of the references, as seqeval's strict mode does.
+
+    A format fits if it allows all the prefixes and its typical prefixes all occur. It also fits if the only prefix is
+    the format's prefix for an entity of one token.
+    """
     for name, typical in (("IOB2", "B"), ("IOE2", "E"), ("IOBES", "BE"), ("BILOU", "BL")):
-        if set(typical) <= prefixes <= _allowed_prefixes(name) or prefixes == {TAG_RULES[name].single}:
+        has_typical_prefixes = set(typical) <= prefixes <= _allowed_prefixes(name)
+        if has_typical_prefixes or prefixes == {TAG_RULES[name].single}:
             return name
     problem = f"the prefixes {', '.join(sorted(prefixes))} do not show the tag format. Name it with "
     raise InputError(problem, Setting("scheme"), ".", side=REFERENCES)
 
 
 def _allowed_prefixes(tag_format: str | None) -> set[str]:
+    """Return the prefixes that a tag format allows. With no format, seqeval's default mode allows those of IOBES."""
     return {OUTSIDE, *"".join(TAG_RULES[tag_format or "IOBES"])}
 
 
@@ -350,11 +368,12 @@ def _check_prefixes(batch: LabelBatch, written: tuple[str, ...], tags: list[Tag]
     """Refuse a tag that seqeval cannot read in this tag format, or in its default mode if there is no format."""
     allowed = _allowed_prefixes(tag_format)
     for code, tag in enumerate(tags):
-        advice: list[Part] = ["Use ner_schemes.score, which reads it."]
-        if tag.prefix in allowed:
-            if not tag_format or tag.type == tag.type.strip("-"):  # strict mode cuts hyphens off a type
-                continue
-        elif tag.prefix in "LU" and {each.prefix for each in tags} <= _allowed_prefixes("BILOU"):
+        would_lose_hyphens = tag_format is not None and tag.type != tag.type.strip("-")  # strict mode strips them
+        if tag.prefix in allowed and not would_lose_hyphens:
+            continue
+        advice: list[Part] = ["Use ner_schemes.score, which reads this tag correctly."]
+        needs_bilou = tag.prefix not in allowed and tag.prefix in "LU"
+        if needs_bilou and {each.prefix for each in tags} <= _allowed_prefixes("BILOU"):
             advice = ["For these tags, use ", Setting("mode", "strict"), " and ", Setting("scheme", "BILOU"), "."]
         reading = f"strict {tag_format}" if tag_format else "default mode"
         raise _error_at_tag(batch, code, f"seqeval's {reading} cannot read the tag {quoted(written[code])}. ", *advice)
@@ -371,20 +390,25 @@ def _check_separators(batch: LabelBatch, tags: list[Tag], tag_format: str) -> No
     is_separator = np.array([tag.prefix == TAG_RULES[tag_format].separator for tag in tags], bool)
     is_inside_sentence = np.ones(batch.size + 1, bool)  # [gap before each token]: False at a sentence break
     is_inside_sentence[offsets_of(batch.lengths)] = False
-    for side, codes, *_ in batch.sides:
-        types, separates = type_of[codes], is_separator[codes]
-        is_one_type = is_inside_sentence.copy()
-        is_one_type[1:-1] &= types[1:] == types[:-1]
-        matters = is_one_type[1:]
+    for corpus_name, codes, *_ in batch.sides:
+        types, separates = type_of[codes], is_separator[codes]  # [token]
+        is_within_one_type = is_inside_sentence.copy()  # [gap]: whether the tags before and after have the same type
+        is_within_one_type[1:-1] &= types[1:] == types[:-1]
+        follows_same_type, precedes_same_type = is_within_one_type[:-1], is_within_one_type[1:]
         if tag_format == "IOB1":
-            matters = (matters & ~np.roll(separates, -1)) | (is_inside_sentence[:-1] & np.roll(separates, 1))
-        if (is_misread := separates & ~is_one_type[:-1] & matters).any():
+            starts_longer_entity = precedes_same_type & ~np.roll(separates, -1)
+            follows_separator = is_inside_sentence[:-1] & np.roll(separates, 1)
+            changes_entities = starts_longer_entity | follows_separator
+        else:
+            changes_entities = precedes_same_type
+        is_misread = separates & ~follows_same_type & changes_entities
+        if is_misread.any():
             problem = f"seqeval's strict {tag_format} misreads the entities here. Use ner_schemes.score with "
             advice = Setting("tag_format", tag_format), ", or leave out ", Setting("mode"), " and ", Setting("scheme")
-            raise batch.error(int(is_misread.argmax()), side, problem, *advice, ".")
+            raise batch.error(int(is_misread.argmax()), corpus_name, problem, *advice, ".")
 
 
 def _error_at_tag(batch: LabelBatch, code: int, *parts: Part) -> InputError:
     """Make an error that points to the first place where a tag occurs."""
-    side, codes, *_ = next(each for each in batch.sides if code in each.values)
-    return batch.error(int((codes == code).argmax()), side, *parts)
+    corpus_name, codes, *_ = next(each for each in batch.sides if code in each.values)
+    return batch.error(int((codes == code).argmax()), corpus_name, *parts)

@@ -1,4 +1,4 @@
-"""Writes examples/simulated: template sentences, three made-up systems, and a sheet with simulated judgements."""
+"""Writes examples/simulated: template sentences, three simulated systems, and a sheet with simulated judgements."""
 
 import json
 import random
@@ -27,28 +27,32 @@ TEMPLATES = {
 ERROR_RATES = {"a": 0.12, "b": 0.28, "c": 0.31}
 
 
-def sentence(number: int, rng: random.Random) -> dict[str, Any]:
+def make_reference(number: int, rng: random.Random) -> dict[str, Any]:
+    """Fill a random template with random names, and return it as a record with a text and its spans."""
     group = "forum" if number % 4 == 0 else "news"
     text, spans = "", []
     for part in re.split("(PER|LOC|ORG)", rng.choice(TEMPLATES[group])):
-        words = rng.choice(NAMES[part]) if part in NAMES else part
+        piece = rng.choice(NAMES[part]) if part in NAMES else part
         if part in NAMES:
-            spans.append({"start": len(text), "end": len(text) + len(words), "label": part})
-        text += words
+            spans.append({"start": len(text), "end": len(text) + len(piece), "label": part})
+        text += piece
     return {"id": f"n{number}", "group": group, "text": text, "spans": spans}
 
 
 def predict(record: dict[str, Any], error_rate: float, rng: random.Random) -> dict[str, Any]:
-    """Mistakes score lower than right answers, but still far too high, as with real models."""
+    """Simulate a system's predictions for a record. Each entity may get a wrong type or end, or be missed.
+
+    Wrong predictions get lower scores than correct ones, but still far too high, as with real models.
+    """
     spans = []
     for span in record["spans"]:
-        mistake = rng.choice(["type", "end", "missed"]) if rng.random() < error_rate else None
+        error = rng.choice(["type", "end", "missed"]) if rng.random() < error_rate else None
         changed = {
             "type": {"label": rng.choice([name for name in NAMES if name != span["label"]])},
             "end": {"end": (record["text"] + " ").index(" ", span["end"] + 1)},
-        }.get(mistake or "", {})
-        if mistake != "missed":
-            spans.append(span | changed | {"score": round(rng.betavariate(9 if mistake else 30, 1.5), 3)})
+        }.get(error or "", {})
+        if error != "missed":
+            spans.append(span | changed | {"score": round(rng.betavariate(9 if error else 30, 1.5), 3)})
     return record | {"spans": spans}
 
 
@@ -58,15 +62,18 @@ def write_records(path: Path, records: list[dict[str, Any]]) -> None:
 
 
 def main() -> None:
+    """Write the references, each system's predictions, and a sheet in which three raters judged system b."""
     rng = random.Random(0)
-    references = [sentence(number, rng) for number in range(160)]
+    references = [make_reference(number, rng) for number in range(160)]
     systems = {
         f"system_{name}": [predict(each, rate, rng) for each in references] for name, rate in ERROR_RATES.items()
     }
     for name, records in {"references": references, **systems}.items():
         write_records(FOLDER / f"{name}.jsonl", records)
         for group in TEMPLATES:
-            write_records(FOLDER / "sets" / name / f"{group}.jsonl", [own for own in records if own["group"] == group])
+            write_records(
+                FOLDER / "sets" / name / f"{group}.jsonl", [each for each in records if each["group"] == group]
+            )
 
     columns = {key: [record[key] for record in references] for key in references[0]}
     predictions = [record["spans"] for record in systems["system_b"]]
@@ -77,7 +84,8 @@ def main() -> None:
     sheet = ner_schemes.sample(rows, per_group=25, raters=["simulated1", "simulated2", "simulated3"])
     for row in sheet:
         if row["extraction_id"]:
-            row["judgement"] = "good" if truth[row["extraction_id"]] != (rng.random() < 0.06) else "bad"
+            is_rater_wrong = rng.random() < 0.06
+            row["judgement"] = "good" if truth[row["extraction_id"]] != is_rater_wrong else "bad"
     (FOLDER / "judged.csv").unlink(missing_ok=True)
     write_sheet(sheet, FOLDER / "judged.csv")
 

@@ -23,7 +23,7 @@ from ner_schemes.docstrings import document_arguments
 from ner_schemes.messages import REFERENCES, InputError, Setting, pluralize, quoted
 from ner_schemes.options import CHARACTER, DEFAULTS, TAG_OPTIONS, Options, TagKeywords, tag_options
 
-# The entity types are stored as one line of `info.description`. Nothing else survives map, select and save_to_disk.
+# The entity types are stored as one line of `info.description`. No other field survives map and save_to_disk.
 _MARKER = "ner_schemes entities: "
 FORMAT_VERSION = 1
 _TAG_COLUMNS = ("ner_tags", "tags", "labels", "ner")
@@ -68,16 +68,17 @@ class DatasetWithEntities(datasets.Dataset):  # type: ignore[misc]
         """
         if not isinstance(dataset, datasets.Dataset):
             raise InputError(f'Expected one Dataset, not a {type(dataset).__name__}. Choose a split: dataset["test"].')
-        known = stored_entities(dataset) if entities is None else _as_entities(entities)
-        if known is None:
+        entity_types = stored_entities(dataset) if entities is None else _as_entities(entities)
+        if entity_types is None:
             tags = as_corpus(dataset[_tag_column(dataset)], REFERENCES)
-            known = _as_entities(tagged_spans(tags, tag_options(options)).types_in_use())
+            entity_types = _as_entities(tagged_spans(tags, tag_options(options)).types_in_use())
         copy = cls._cast(deepcopy(dataset))
         other_lines = [line for line in copy.info.description.split("\n") if line and not line.startswith(_MARKER)]
-        copy.info.description = "\n".join([*other_lines, _description_line(known)])
+        copy.info.description = "\n".join([*other_lines, _description_line(entity_types)])
         return copy
 
-    # These would return a plain Dataset. filter, shuffle, sort and train_test_split call map or select.
+    # In the base class, the next four methods return a plain Dataset, which has no attribute `entities`. The methods
+    # filter, shuffle, sort and train_test_split need no override, because they call map or select.
     def map(self, *args: Any, **kwargs: Any) -> "DatasetWithEntities":
         return self._cast(super().map(*args, **kwargs))
 
@@ -92,6 +93,7 @@ class DatasetWithEntities(datasets.Dataset):  # type: ignore[misc]
 
     @classmethod
     def _cast(cls, dataset: datasets.Dataset) -> "DatasetWithEntities":
+        """Turn a plain `Dataset` into a `DatasetWithEntities`, without copying it."""
         dataset.__class__ = cls
         cast_dataset: DatasetWithEntities = dataset
         return cast_dataset
@@ -105,17 +107,18 @@ def _as_entities(given: Iterable[Any]) -> list[Entity]:
     """Read entity types from names, dicts, objects with a name and a description, or a dict of name to description."""
     if isinstance(given, str):
         raise InputError(f"entities must be a list, such as [{quoted(given)}].")
-    items = [Entity(*item) for item in given.items()] if isinstance(given, Mapping) else given
+    elements = [Entity(*element) for element in given.items()] if isinstance(given, Mapping) else given
     entities: dict[str, Entity] = {}
-    for item in items:
-        if isinstance(item, Mapping):
-            name, description = item.get("name"), item.get("description")
+    for element in elements:
+        if isinstance(element, Mapping):
+            name, description = element.get("name"), element.get("description")
         else:
-            name, description = getattr(item, "name", item), getattr(item, "description", None)
-        if not isinstance(name, str) or not name or not isinstance(description, str | None):
-            raise InputError(f'Cannot read the entity {quoted(item)}. Write Entity("LOC", "A place") or just "LOC".')
+            name, description = getattr(element, "name", element), getattr(element, "description", None)
+        has_name = isinstance(name, str) and name != ""
+        if not has_name or not isinstance(description, str | None):
+            raise InputError(f'Cannot read the entity {quoted(element)}. Write Entity("LOC", "A place") or "LOC".')
         if name in entities:
-            raise InputError(f"The entity {quoted(name)} is declared twice. Keep one.")
+            raise InputError(f"The entity type {quoted(name)} is declared twice in entities. List it only once.")
         entities[name] = Entity(name, description or "")
     return list(entities.values())
 
@@ -137,9 +140,11 @@ def stored_entities(dataset: datasets.Dataset) -> list[Entity] | None:
     for line in lines:
         stored = json.loads(line.removeprefix(_MARKER))
         if stored["version"] > FORMAT_VERSION:
-            raise InputError(f"The dataset's entities are in format {stored['version']}. Upgrade ner_schemes_metric.")
+            problem = f"A newer release saved this dataset's entity types, in format {stored['version']}."
+            raise InputError(f"{problem} Upgrade ner_schemes_metric.")
         for entity in _as_entities(stored["entities"]):
-            if not entities.get(entity.name, Entity("")).description:
+            is_described = entity.name in entities and entities[entity.name].description != ""
+            if not is_described:
                 entities[entity.name] = entity
     return list(entities.values()) if lines else None
 
@@ -183,20 +188,20 @@ def create_dataset(
     settings = tag_options(options)
     corpus = _read_ground_truth(gt, sentences)
     try:
-        read = convert_to_tags_and_spans(corpus, settings)
+        converted = convert_to_tags_and_spans(corpus, settings)
     except InputError as error:
         raise error.moved(side="gt") from None
-    declared = _as_entities(read.spans.types_in_use() if entities is None else entities)
+    declared = _as_entities(converted.spans.types_in_use() if entities is None else entities)
     types = [entity.name for entity in declared]
     with locate_errors({"gt": corpus}):
-        _check_declared(read.spans, types)
+        _check_declared(converted.spans, types)
 
     string, offset = datasets.Value("string"), datasets.Value("int64")
     if class_labels:
         # The options describe the user's tags. Tags that were made from spans are always IOB2.
-        tags, tag_feature = _class_label_column(read.tags, types, DEFAULTS if corpus.tags is None else settings)
+        tags, tag_feature = _class_label_column(converted.tags, types, DEFAULTS if corpus.tags is None else settings)
     else:
-        tags, tag_feature = _string_column(read.tags), string
+        tags, tag_feature = _string_column(converted.tags), string
     features = datasets.Features(
         tokens=datasets.List(string),
         ner_tags=datasets.List(tag_feature),
@@ -204,14 +209,14 @@ def create_dataset(
         spans=datasets.List({"start": offset, "end": offset, "label": string}),
     )
     # Dataset.from_dict would check every value again, which is slow.
-    columns = [_string_column(read.tokens), tags, read.texts, _span_column(read.spans)]
+    columns = [_string_column(converted.tokens), tags, converted.texts, _span_column(converted.spans)]
     table = pa.table(dict(zip(features, columns)), features.arrow_schema)
     info = datasets.DatasetInfo(description=_description_line(declared), features=features)
     return DatasetWithEntities(table, info=info)
 
 
 def _read_ground_truth(gt: Any, sentences: Iterable[Any] | None) -> Corpus:
-    """Make one corpus of the annotations and their sentences."""
+    """Combine the arguments `gt` and `sentences` of `create_dataset` into one corpus that has texts or tokens."""
     gt = adopt_corpus(gt)
     if sentences is None:
         if not isinstance(gt, Corpus) or not gt.has_text:
@@ -226,14 +231,16 @@ def _read_ground_truth(gt: Any, sentences: Iterable[Any] | None) -> Corpus:
     with_sentences = corpus_of(corpus, corpus, "gt", corpus.unit or CHARACTER, texts=texts, tokens=tokens)
     if not corpus.has_text or corpus.tags is not None:
         return drop_rejected_items(with_sentences)
-    # The offsets of these spans refer to the corpus's own text.
+    # The corpus has spans, whose offsets refer to the corpus's texts or tokens. So `sentences` must be the same.
     if with_sentences.texts != corpus.texts and with_sentences.tokens != corpus.tokens:
-        raise InputError("The corpus already has texts, and they are different. Leave out ", Setting("sentences"), ".")
+        problem = "The corpus in gt already has texts or tokens, which differ from those in "
+        advice = ". The spans refer to the corpus's text, so leave out "
+        raise InputError(problem, Setting("sentences"), advice, Setting("sentences"), ".")
     return drop_rejected_items(corpus)
 
 
 def _read_sentences(sentences: Iterable[Any]) -> tuple[list[str], list[tuple[str, ...]]]:
-    """Return each sentence's text and its tokens, from either of the two."""
+    """Return each sentence's text and its tokens. A sentence is given as a string or as a list of tokens."""
     if isinstance(sentences, str):
         raise InputError("sentences must be a list of strings or of token lists. Wrap a single sentence in a list.")
     texts, tokens = [], []
@@ -251,7 +258,8 @@ def _check_declared(spans: SpanTable, types: list[str]) -> None:
     """Raise an error for the first span whose type is not among the declared types."""
     if undeclared := set(spans.types_in_use()).difference(types):
         row = int(np.array([name in undeclared for name in spans.types])[spans.type].argmax())
-        problem = f"the type {quoted(spans.types[spans.type[row]])} is not in entities {quoted(types)}. Add it."
+        name = quoted(spans.types[spans.type[row]])
+        problem = f"the type {name} is not in entities, which lists {quoted(types)}. Add {name} to entities."
         raise spans.error(row, "gt", problem).moved(position=None)
 
 
@@ -261,7 +269,7 @@ def _class_label_column(tags: CodedRows, types: list[str], options: Options) -> 
     used = [strings[code] for code in np.unique(tags.values).tolist()]
     feature = datasets.ClassLabel(names=label_names(used, types, options))
     id_of_tag = {tag: number for number, tag in enumerate(feature.names)}
-    id_of_code = np.array([id_of_tag.get(tag, 0) for tag in strings], np.int64)
+    id_of_code = np.array([id_of_tag.get(tag, 0) for tag in strings], np.int64)  # an unused tag may have no id
     return _list_column(id_of_code[tags.values], tags), feature
 
 
@@ -295,10 +303,13 @@ def label_names(used_tags: Sequence[str], types: list[str], options: Options) ->
 
 
 def _prefixes_of_format(used_tags: Sequence[str], options: Options) -> list[str]:
-    """Return the prefixes of `tag_format`, or else of the first tag format that has all the used prefixes."""
+    """Return the tag prefixes of `tag_format`, such as B and I for IOB2.
+
+    Without `tag_format`, use the first tag format that has all the prefixes of `used_tags`.
+    """
     used_prefixes = {tag[-1] if options.suffix else tag[0] for tag in used_tags} - {"O"}
     for tag_format in [TAG_RULES[options.tag_format]] if options.tag_format else TAG_RULES.values():
-        prefixes = [prefix for prefix in "BIMELSU" if prefix in "".join(tag_format)]
+        prefixes = [prefix for prefix in "BIMELSU" if prefix in "".join(tag_format)]  # in the order of the label ids
         if used_prefixes.issubset(prefixes):
             return prefixes
     return []

@@ -34,7 +34,8 @@ Gather = Callable[[str], list[str]]
 ReadInput = Callable[[], tuple[list[Batch], Options]]
 
 _POLL_SECONDS = 0.01
-# These count the calls for each process's lock file. They are global, since a program may load a metric for each epoch.
+# How many calls of `gather` have begun and ended, by the path of the process's lock file. The counters are global,
+# because a program may load a new metric for each epoch, and the numbering of the calls must continue.
 _calls_begun: Counter[Path] = Counter()
 _calls_ended: Counter[Path] = Counter()
 
@@ -48,10 +49,12 @@ def check_process_options(
     **_: Any,
 ) -> None:
     """Validate the keywords of `evaluate.load` that concern several processes."""
-    whole_number("process_id", process_id, 0, whole_number("num_process", num_process, 1) - 1)
+    process_count = whole_number("num_process", num_process, low=1)
+    whole_number("process_id", process_id, low=0, high=process_count - 1)
     if num_process == 1:
         return
-    if isinstance(timeout, bool) or not isinstance(timeout, int | float) or not timeout > 0:
+    is_number = isinstance(timeout, int | float) and not isinstance(timeout, bool)
+    if not (is_number and timeout > 0):
         raise invalid("timeout", "a positive number of seconds", timeout)
     if keep_in_memory:
         raise InputError("Several processes cannot share their memory. Leave out ", Setting("keep_in_memory"), ".")
@@ -74,19 +77,24 @@ def score_together(read_input: ReadInput, process_id: int, gather: Gather) -> Re
     """Score the sentences of all processes. Return the result in process 0, and None in the others."""
     parts = _gather_counts(read_input, process_id, gather)
     # In a single process, one text-only entity makes all entities be compared by their text. Do the same here.
-    if {part.unit == WORD for part in parts} == {True, False}:
+    compared_by_text = [part.unit == WORD for part in parts]
+    if any(compared_by_text) and not all(compared_by_text):
         parts = _gather_counts(read_input, process_id, gather, match="words")
     if not parts:
         raise InputError(NO_INPUT)
     if process_id == 0:
         return add_up(parts).scores()
-    with collect_warnings():  # the other processes compute the scores only to fail whenever process 0 does
+    with collect_warnings():  # the result is discarded, but an error in process 0 must be raised here too
         add_up(parts).scores()
     return None
 
 
 def _gather_counts(read_input: ReadInput, process_id: int, gather: Gather, match: str | None = None) -> list[Counts]:
-    """Count this process's sentences, and return the counts of every process that has sentences, in order of rank."""
+    """Count this process's sentences, and return the counts of every process that has sentences, in order of rank.
+
+    If any process fails or has different options, every process raises an error. `match` is used if the options do not
+    set it.
+    """
     try:
         batches, options = read_input()
         settings = f"{describe_options(options)}|match:{options.match}"
@@ -101,7 +109,7 @@ def _gather_counts(read_input: ReadInput, process_id: int, gather: Gather, match
         raise InputError("Two processes have the same ", Setting("process_id"), ". Give each process its rank.")
     for number, message in enumerate(messages):
         if "error" in message:
-            raise InputError(f"Process {number} could not count its rows: {message['error']}")
+            raise InputError(f"Process {number} could not score its sentences: {message['error']}")
         if message["settings"] != settings:
             raise InputError(
                 f"Process {number} has the options {message['settings']}, but process {process_id} has {settings}. "
@@ -111,7 +119,7 @@ def _gather_counts(read_input: ReadInput, process_id: int, gather: Gather, match
 
 
 def _counts_to_json(counts: Counts) -> dict[str, Any]:
-    """Turn counts into values that `json.dumps` accepts. The options stay behind, since every process has them."""
+    """Turn counts into values that `json.dumps` accepts. The options are left out, since every process has them."""
     fields = {field.name: getattr(counts, field.name) for field in dataclasses.fields(counts)}
     fields.update(options=None, tally=counts.tally.tolist(), written_types=sorted(counts.written_types))
     if counts.coverage is not None:
@@ -160,6 +168,7 @@ def _gather_through_torch(message: str) -> list[str]:
         return [each.cpu() for each in received]
 
     content = message.encode()
+    # `all_gather` needs tensors of equal size, so pad each message with spaces to the length of the longest.
     longest = max(int(size) for size in all_gather(torch.tensor([len(content)])))
     padded = torch.frombuffer(bytearray(content.ljust(longest)), dtype=torch.uint8)  # JSON may end in spaces
     return [each.numpy().tobytes().decode() for each in all_gather(padded)]
@@ -184,10 +193,10 @@ class _SharedFolder:
         process_lock = self.folder / f"{self.process_id}.process"
         self.folder.mkdir(parents=True, exist_ok=True)
         try:
-            held = FileLock(str(process_lock)).acquire(timeout=0)
+            acquired_lock = FileLock(str(process_lock)).acquire(timeout=0)
         except Timeout:
-            raise _restart_error(f"Another run is already process {self.process_id} in {self.folder}.") from None
-        with held:
+            raise _restart_error(f"Another run is using process_id {self.process_id} in {self.folder}.") from None
+        with acquired_lock:
             if _calls_begun[process_lock] != _calls_ended[process_lock]:
                 raise _restart_error("An earlier call of compute was interrupted, so the processes are out of step.")
             _calls_begun[process_lock] += 1
@@ -242,6 +251,7 @@ class _SharedFolder:
 
 
 def _is_sender_waiting(request: Path) -> bool:
+    """Tell whether the process that wrote a request is still waiting, which it shows by holding the request's lock."""
     try:
         with FileLock(str(request.with_suffix(".lock")), timeout=0):
             return False

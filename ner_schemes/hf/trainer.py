@@ -34,9 +34,9 @@ class TrainerHook:
             raise InputError(
                 "The hook returns only what ",
                 Setting("keys"),
-                " names, so ",
+                " lists, so ",
                 Setting("per_type"),
-                " would do nothing. Leave it out, and add keys such as 'PER_strict_f1'.",
+                " would do nothing. Leave out per_type, and add keys such as 'PER_strict_f1'.",
             )
         self._options = options if options.keys else options.nested()
         self._per_type = per_type
@@ -45,6 +45,7 @@ class TrainerHook:
         types = {tag.type for name in options.id2label if (tag := read_tag(name, options)) and tag.type}
         check_named_types(types, options)
         check_keys(options, set(filter(None, options.final_types(types))))
+        # Scoring one ignored token runs the remaining checks of the options and the labels.
         self._count([[0]], [[IGNORED_ID]]).scores()
 
     def __call__(self, evaluation: Any, compute_result: bool = True) -> dict[str, float]:
@@ -77,21 +78,28 @@ class TrainerHook:
         self._earlier_batches = None
 
     def _count(self, predictions: Any, labels: Any) -> Counts:
-        """Count one array of labels, or the list of arrays that `eval_do_concat_batches=False` gives."""
+        """Count the entities in the Trainer's predictions and labels.
+
+        Each argument is one array, or with `eval_do_concat_batches=False` a list with an array for each batch.
+        """
         is_list_of_batches = isinstance(labels, list) and bool(labels) and getattr(labels[0], "ndim", 1) == 2
         batches = list(zip(predictions, labels, strict=True)) if is_list_of_batches else [(predictions, labels)]
         try:
             return count_batches([read_batch(_take_logits(outputs), ids) for outputs, ids in batches], self._options)
         except InputError as error:
             label_count = len(self._options.id2label or ())
-            if any(hasattr(ids, "max") and (ids >= label_count).any() for _, ids in batches):
+            label_arrays = [ids for _, ids in batches if hasattr(ids, "max")]  # arrays and tensors, but not lists
+            if any((ids >= label_count).any() for ids in label_arrays):
                 problem = "The labels hold ids that are not in ", Setting("id2label"), ", so they may be token ids. "
-                advice = f"{_GENERATION_ADVICE} Otherwise, give all of the model's labels."
+                advice = f"{_GENERATION_ADVICE} Otherwise, make id2label list all of the model's labels."
                 raise InputError(*problem, advice) from error
             raise
 
     def _default_scores(self, counts: Counts) -> dict[str, float]:
-        """Return the short keys, followed by every score. The counts of entities would only clutter the log."""
+        """Return `precision`, `recall`, `f1` and `accuracy`, followed by every other score under its flat key.
+
+        Counts such as `strict_missed` are left out, because they would clutter the Trainer's log.
+        """
         result = counts.scores()
         if not self._per_type:
             result["per_type"] = {}
@@ -100,14 +108,16 @@ class TrainerHook:
 
 
 def _has_merged_rows(evaluation: Any) -> bool:
-    """Tell whether the Trainer gathered the rows of several processes as Python objects, and then joined its batches.
+    """Tell whether `eval_use_gather_object=True` has made the Trainer join different sentences into one row.
 
-    Each batch is then a list of rows, and the Trainer concatenates the nth rows of all batches. The sign is a list of
-    NumPy rows. With `batch_eval_metrics=True` the rows are torch tensors, and they arrive intact.
+    With that setting and several processes, each batch is a list of rows, and the Trainer concatenates the nth rows of
+    all batches. The labels then arrive as a list of 1-D NumPy arrays. With `batch_eval_metrics=True` the rows are torch
+    tensors, and they are not joined.
     """
     labels = getattr(evaluation, "label_ids", None)
     first_row = labels[0] if isinstance(labels, list) and labels else None
-    return torch_world_size() > 1 and isinstance(first_row, np.ndarray) and first_row.ndim == 1
+    is_list_of_numpy_rows = isinstance(first_row, np.ndarray) and first_row.ndim == 1
+    return is_list_of_numpy_rows and torch_world_size() > 1
 
 
 def preprocess_logits_for_metrics(logits: Any, labels: Any = None) -> Any:
@@ -134,9 +144,11 @@ def preprocess_logits_for_metrics(logits: Any, labels: Any = None) -> Any:
 
 
 def _take_logits(outputs: Any) -> Any:
-    """Return the first of a model's several outputs, such as logits and hidden states. Leave a single output alone."""
+    """Return the logits from a model's output. If the output is a tuple such as (logits, hidden states), take the
+    first.
+    """
     if not isinstance(outputs, tuple | list) or not outputs:
         return outputs
-    # A list of 2-D arrays holds the logits of one sentence each.
+    # A list of 2-D arrays is not several outputs: each array holds the logits of one sentence.
     fewest_dimensions = 2 if isinstance(outputs, tuple) else 3
     return outputs[0] if getattr(outputs[0], "ndim", 0) >= fewest_dimensions else outputs

@@ -41,8 +41,8 @@ def align_labels(
     Otherwise they are those of the dataset's `ClassLabel`, or else `O` followed by the tags of each entity type.
 
     `predict` and `evaluate_model` encode text in the same way, so with the same `max_length` and `split_words` they
-    give the same counts as the Trainer's hook. Both end a predicted entity where a long text is cut. At such a cut they
-    may differ in `overall_accuracy`, and also in the counts if you set `tag_format`.
+    give the same counts as the Trainer's hook. Where a long text is cut into rows, the hook and these functions all end
+    a predicted entity. At a cut, they may differ in `overall_accuracy`, and also in the counts if you set `tag_format`.
 
     Args:
         dataset: A dataset of tokens and tags, or a dict of such splits. Splits may hold different entity types, so pass
@@ -83,10 +83,14 @@ def align_labels(
 
 
 def _choose_labels(splits: list[Any], corpora: list[Corpus], options: Options) -> list[str]:
-    """Return the tag of each label id, for all splits together. Raise an error if a tag is invalid."""
+    """Return the tag of each label id, for all splits together. Raise an error if a tag is invalid.
+
+    The names of the dataset's `ClassLabel` are used if it has one. Otherwise the tags are made from the entity types:
+    first the types that `create_dataset` stored, and then any other types that occur.
+    """
     types = {name for corpus in corpora for name in tagged_spans(corpus, options).types_in_use()}
     tags = corpora[0].tags
-    if tags is not None and tags.are_ids and tags.strings:  # the names of a ClassLabel
+    if tags is not None and tags.are_ids and tags.strings:  # label ids with names, as a ClassLabel gives
         return list(tags.strings)
     declared = [each.name for split in splits if hasattr(split, "features") for each in stored_entities(split) or ()]
     used = {tag for corpus in corpora if corpus.tags for tag in corpus.tags.flat()} - {UNANNOTATED, IGNORED_ID}
@@ -108,12 +112,13 @@ def _encode_split(
     all_tags = tags.flat()
     for token, tag in enumerate(all_tags):
         if tag not in id_of_tag:
-            raise error_at(token, f"the tag {quoted(tag)} has no id. Add it to ", Setting("id2label"), ".")
+            raise error_at(token, f"the tag {quoted(tag)} has no id. Add the tag to ", Setting("id2label"), ".")
     columns: dict[str, list[Any]] = {"input_ids": [], "attention_mask": [], "labels": []}
     for window in split_into_windows(corpus, tokenizer, length, split_words, cut_ratings):
         first = window.first_token
         if window.follows_a_cut and cut_ratings()[first] == IN_ENTITY:
-            raise error_at(first, f"this entity does not fit in {length} sub-words. Raise ", Setting("max_length"), ".")
+            problem = f"the entity here does not fit in {length} sub-words. Increase "
+            raise error_at(first, problem, Setting("max_length"), ".")
         label_ids = np.full(len(window.input_ids), IGNORED_ID)
         label_ids[window.positions] = [id_of_tag[tag] for tag in all_tags[first : first + len(window.positions)]]
         columns["input_ids"].append(window.input_ids)

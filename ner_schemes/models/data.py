@@ -21,6 +21,7 @@ from ner_schemes.options import Options, reading_options
 PLAIN_TEXT = "text"
 _TEXT_SUFFIXES = ("", ".txt", ".text")
 _CELL_BREAK = re.compile(r"[\s,;|]+")
+# Matches a cell such as O or B-PER that follows another cell, as in "Oslo B-LOC".
 _TAG_AFTER_A_WORD = re.compile(r"\S[ \t,;|]+(O|[BIESLUM][-_]\w\S*)(?![^\s,;|])")
 
 
@@ -37,11 +38,13 @@ def read_data(data: Any, options: Mapping[str, Any], needs_references: bool) -> 
     try:
         return _prepare_texts(_read_corpus(data, options))
     except InputError as error:
-        if not needs_references and not options.get("tag_column"):  # try again without the annotations
-            with suppress(InputError):
+        if needs_references:
+            raise
+        if not options.get("tag_column"):  # try again without the annotations
+            with suppress(InputError):  # if that fails too, the first error is the more useful one
                 return _prepare_texts(_read_corpus(data, {**options, "tag_column": NO_ANNOTATIONS}))
-        if not needs_references and isinstance(data, InputFile) and _may_be_text(data):
-            error.args += (" If it has a text on each line, use ", Setting("input_format", PLAIN_TEXT), ".")
+        if isinstance(data, InputFile) and _may_be_text(data):
+            error.args += (" If the file has one text on each line, use ", Setting("input_format", PLAIN_TEXT), ".")
         raise
 
 
@@ -62,7 +65,9 @@ def _open_data(data: Any, options: Options) -> Any:
         rows = list(data.with_format(None))
         return datasets.Dataset.from_list(rows, data.features) if data.features and rows else rows
     rows = list(data) if isinstance(data, Iterable) else [data]
-    if not any(all(isinstance(row, kind) for row in rows) for kind in (str, Mapping)):
+    are_texts = all(isinstance(row, str) for row in rows)
+    are_records = all(isinstance(row, Mapping) for row in rows)
+    if not are_texts and not are_records:
         raise InputError(
             f"Cannot run a model on {quoted(rows)}. Give a path, a corpus, a dataset, a list of texts, or a list of "
             'records such as {"tokens": ["in", "Oslo"]}.'
@@ -70,15 +75,15 @@ def _open_data(data: Any, options: Options) -> Any:
     return rows
 
 
-def _read_corpus(data: Any, given: Mapping[str, Any]) -> Corpus:
+def _read_corpus(data: Any, keywords: Mapping[str, Any]) -> Corpus:
     """Read a file, a corpus or a table as the references."""
     if isinstance(data, InputFile):
-        return read_side(data, REFERENCES, given)
-    options = reading_options(given)
+        return read_side(data, REFERENCES, keywords)
+    options = reading_options(keywords)
     if isinstance(data, Corpus):
         return with_reading_options(data, REFERENCES, options)
     columns = data[0] if isinstance(data, list) else getattr(data, "column_names", data)
-    # A tokenized dataset also has the column "labels", but those belong to its sub-words.
+    # A tokenized dataset also has the column "labels", but those belong to its sub-words, so prefer "ner_tags".
     default_column = "ner_tags" if "ner_tags" in columns else None
     wanted = Wanted(REFERENCES, options.for_side("tag_column", REFERENCES) or default_column)
     return read_table(data, Request([wanted], options))
@@ -104,21 +109,25 @@ def _is_plain_text(file: InputFile, options: Options) -> bool:
     if any(each.claims(file) for each in FORMATS.values() if each is not COLUMNS):
         return False
     lines = [line for line in _lines_of(file) if not line.startswith("#")]
-    # Most lines are enough, so that a table with one invalid line gets an error for that line.
-    has_tag_column = 2 * sum(bool(_TAG_AFTER_A_WORD.search(line)) for line in lines) > len(lines)
+    # A tag on most lines is enough. A table with one invalid line is then still read as a table, and gets an error.
+    has_tag_column = sum(bool(_TAG_AFTER_A_WORD.search(line)) for line in lines) > len(lines) / 2
     has_header = bool(lines) and _is_header(lines[0])
     return not has_tag_column and not has_header
 
 
 def _is_header(line: str) -> bool:
+    """Tell whether a line is a table's header, such as "token tag": a name for tokens first, and for tags last."""
     first, *others = map(plain_name, _CELL_BREAK.split(line.strip()))
     return first in TOKEN_NAMES and bool(others) and others[-1] in (*ANNOTATION_NAMES, *REFERENCE_NAMES)
 
 
 def _prepare_texts(corpus: Corpus) -> Corpus:
-    """Require texts or tokens. If a text has other characters than its tagged tokens, replace it with the tokens."""
+    """Raise an error if the corpus has no texts or tokens, and make sure that each text matches its tagged tokens.
+
+    If a text differs from its tokens in more than white space, it is replaced by the tokens joined with spaces.
+    """
     if not corpus.has_text:
-        problem = "the data has no texts or tokens for the model to read. Add them, or name their column with "
+        problem = "the data has no texts or tokens for the model to read. Add a column, or name it with "
         raise InputError(problem, Setting("text_column"), " or ", Setting("token_column"), ".")
     if corpus.texts is None or corpus.tokens is None or not has_tags(corpus):
         return corpus

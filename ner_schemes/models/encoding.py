@@ -42,7 +42,7 @@ class _SubWords(NamedTuple):
     """Holds the sub-words of one text."""
 
     ids: list[int]
-    firsts: list[int]  # for each token, the index of its first sub-word, which no other token shares
+    first_sub_words: list[int]  # for each token, the index of its first sub-word, which no other token shares
 
 
 def split_into_windows(
@@ -52,28 +52,29 @@ def split_into_windows(
 
     `cut_ratings` returns the result of `rate_cuts`. It is called only if some text is too long for one window.
     """
-    opening, closing = _special_ids(tokenizer)
-    specials = len(opening) + len(closing)
-    capacity = whole_number("max_length", length, specials + 1) - specials
+    ids_before, ids_after = _special_ids(tokenizer)
+    special_count = len(ids_before) + len(ids_after)
+    capacity = whole_number("max_length", length, low=special_count + 1) - special_count
     context = capacity // 8  # sub-words before and after a cut
     cut_ratings = cache(cut_ratings)
     tokens_before = 0  # in earlier texts
-    for ids, firsts in _encode_texts(corpus, tokenizer, split_words):
+    for ids, first_sub_words in _encode_texts(corpus, tokenizer, split_words):
         token = 0
-        while token < len(firsts):
+        while token < len(first_sub_words):
             # This window reads from the sub-word `start`, and labels the tokens from `token` up to `end`.
-            starts_with_text = token == 0 and firsts[0] < capacity - context
-            start = 0 if starts_with_text else max(0, firsts[token] - context)
+            # The first window starts at sub-word 0, unless the first token would then be too far in to be labeled.
+            starts_with_text = token == 0 and first_sub_words[0] < capacity - context
+            start = 0 if starts_with_text else max(0, first_sub_words[token] - context)
             is_rest_too_long = len(ids) - start > capacity
-            end = bisect_left(firsts, start + capacity - context) if is_rest_too_long else len(firsts)
-            if end < len(firsts):  # move the cut back to the last of the places with the best rating
+            end = bisect_left(first_sub_words, start + capacity - context) if is_rest_too_long else len(first_sub_words)
+            if end < len(first_sub_words):  # move the cut back to the last of the places with the best rating
                 ratings = cut_ratings()[tokens_before + token + 1 : tokens_before + end + 1]
                 end -= int(ratings[::-1].argmax())
-            input_ids = [*opening, *ids[start : start + capacity], *closing]
-            positions = [first - start + len(opening) for first in firsts[token:end]]
+            input_ids = [*ids_before, *ids[start : start + capacity], *ids_after]
+            positions = [first - start + len(ids_before) for first in first_sub_words[token:end]]
             yield Window(input_ids, positions, tokens_before + token, follows_a_cut=token > 0)
             token = end
-        tokens_before += len(firsts)
+        tokens_before += len(first_sub_words)
 
 
 def _special_ids(tokenizer: Any) -> tuple[list[int], list[int]]:
@@ -88,8 +89,8 @@ def rate_cuts(corpus: Corpus, options: Options) -> Array:
 
     The tags O O B-X I-X O give AWAY_FROM_ENTITIES twice, and then BESIDE_ENTITY, IN_ENTITY and BESIDE_ENTITY.
     """
-    tokens = texts_and_tokens(corpus)[1]
-    ratings = np.full(len(tokens.values) + 1, AWAY_FROM_ENTITIES)
+    _, tokens = texts_and_tokens(corpus)
+    ratings = np.full(len(tokens.values) + 1, AWAY_FROM_ENTITIES)  # the extra place is after the last token
     if corpus.tags is not None and corpus.tags.strings is not None:
         spans = tagged_spans(corpus, options)
         starts = spans.start + tokens.offsets[spans.sentence_of_pieces()]
@@ -103,13 +104,14 @@ def window_length(tokenizer: Any, max_length: int | None, model: Any = None) -> 
     """Return `max_length`, or else the tokenizer's limit, but never more than the model has position embeddings for."""
     if not getattr(tokenizer, "is_fast", False):
         raise InputError(
-            f"A {type(tokenizer).__name__} gives no character offsets. If the model has a tokenizer.json, load "
-            "that with PreTrainedTokenizerFast. Otherwise run the model yourself, and score its tags or spans."
+            f"A {type(tokenizer).__name__} gives no character offsets, so a fast tokenizer is needed. If the model has "
+            "a tokenizer.json, load that file with PreTrainedTokenizerFast. Otherwise run the model yourself, and "
+            "score its tags or spans."
         )
     limit = tokenizer.model_max_length if tokenizer.model_max_length < _NO_LIMIT else _DEFAULT_WINDOW
-    length = limit if max_length is None else whole_number("max_length", max_length, 1)
+    length = limit if max_length is None else whole_number("max_length", max_length, low=1)
     positions = getattr(getattr(model, "config", None), "max_position_embeddings", None) or 0
-    if positions <= 0:
+    if positions <= 0:  # no model was given, or the model has no limit
         return int(length)
     # RoBERTa and similar models number their positions from after the padding id, so they lose the first few.
     embeddings = next((part for name, part in model.named_modules() if name.endswith(".position_embeddings")), None)
@@ -131,6 +133,7 @@ def split_into_tokens(texts: Sequence[str], tokenizer: Any) -> CodedRows:
     """
     rows = []
     for text, (_, offsets) in zip(texts, tokenize(texts, tokenizer)):
+        # These are the offsets inside the text where a sub-word starts that does not overlap the sub-word before it.
         starts = (start for (_, end), (start, _) in pairwise(offsets) if 0 < end <= start < len(text))
         cuts = [start for start in starts if _separates_tokens(text[start - 1]) or _separates_tokens(text[start])]
         rows.append([word for start, end in pairwise([0, *cuts, len(text)]) for word in text[start:end].split()])
@@ -162,11 +165,12 @@ def _encode_texts(corpus: Corpus, tokenizer: Any, split_words: bool) -> Iterator
         return
     line = TextLine(texts)
     with locate_errors({REFERENCES: corpus}):
+        # [start or end, token]: each token's character offsets within its own text.
         all_bounds = np.array(line.token_bounds(tokens, REFERENCES)) - line.offsets[:-1].repeat(tokens.lengths)
     for text, bounds, (ids, offsets) in zip(texts, unflatten(all_bounds.T, tokens.lengths), tokenize(texts, tokenizer)):
-        firsts = _find_first_sub_words(text, bounds.tolist(), offsets)
-        if firsts is not None:
-            yield _SubWords(ids, firsts)
+        first_sub_words = _find_first_sub_words(text, bounds.tolist(), offsets)
+        if first_sub_words is not None:
+            yield _SubWords(ids, first_sub_words)
         else:
             with_spaces = [_space_before(text, start) + text[start:end] for start, end in bounds.tolist()]
             yield _encode_separately(with_spaces, tokenizer)
@@ -179,25 +183,28 @@ def _space_before(text: str, start: int) -> str:
 def _find_first_sub_words(text: str, token_bounds: list[list[int]], offsets: list[tuple[int, int]]) -> list[int] | None:
     """Return the index of each token's first sub-word, or None if some token has no first sub-word of its own."""
     sub_word_ends = [end for _, end in offsets]
-    firsts = []
-    previous = -1
+    first_sub_words = []
+    previous = -1  # the first sub-word of the previous token
     for start, end in token_bounds:
         first = bisect_right(sub_word_ends, start)
-        is_dropped = first == len(offsets) or offsets[first][0] >= end
+        is_dropped = first == len(offsets) or offsets[first][0] >= end  # the tokenizer gave this token no sub-word
         if is_dropped or first <= previous:
             return None
         # The space before a rare word may be a sub-word by itself. Training usually puts the label on that space.
-        if first - 1 > previous:
+        is_preceding_sub_word_free = first - 1 > previous
+        if is_preceding_sub_word_free:
             before_start, before_end = offsets[first - 1]
-            if before_start >= start - 1 and text[start - 1 : before_end] == " ":
+            is_only_the_space = before_start >= start - 1 and text[start - 1 : before_end] == " "
+            if is_only_the_space:
                 first -= 1
-        firsts.append(first)
+        first_sub_words.append(first)
         previous = first
-    return firsts
+    return first_sub_words
 
 
 def _encode_separately(tokens: Sequence[str], tokenizer: Any) -> _SubWords:
-    """Tokenize each token by itself. One that the tokenizer drops, such as a zero-width space, gets the unknown id."""
+    """Tokenize each token by itself. If the tokenizer drops a token, such as a zero-width space, use the unknown id."""
     unknown = [tokenizer.unk_token_id or 0]
     ids_of_token = [ids or unknown for ids, _ in tokenize(tokens, tokenizer)]
-    return _SubWords(flatten(ids_of_token), [0, *accumulate(map(len, ids_of_token))][:-1])
+    *first_sub_words, _total = accumulate(map(len, ids_of_token), initial=0)
+    return _SubWords(flatten(ids_of_token), first_sub_words)

@@ -31,32 +31,43 @@ def returns_sub_word_tags(pipeline: Any) -> bool:
         raise InputError(f"The pipeline is for {quoted(pipeline.task)}. Pass a pipeline for token-classification.")
     ids = np.array(pipeline.tokenizer(["a"])["input_ids"])
     with evaluation_mode(pipeline.model):
-        if compute_logits(pipeline.model, ids, np.ones_like(ids)).shape[1] > ids.shape[1]:
-            raise InputError("A pipeline cannot run a model with virtual tokens. Pass the model itself.")
+        logits = compute_logits(pipeline.model, ids, mask=np.ones_like(ids))  # [text, position, label]
+        if logits.shape[1] > ids.shape[1]:
+            raise InputError(
+                "A pipeline cannot run a model with virtual tokens (prompt tuning). Pass the model itself."
+            )
+        # A pipeline without aggregation uses the key "entity". With aggregation, the key is "entity_group".
         return any("entity" in output for output in pipeline("a", ignore_labels=[]))
 
 
 def run_pipeline(
     pipeline: Any, batches: Iterable[Sequence[str]], max_length: int | None, labels: Sequence[str]
 ) -> Iterator[list[dict[str, Any]]]:
-    """Yield the spans of each text. A pipeline drops whatever exceeds its window, so a long text goes in chunks."""
+    """Yield the predicted spans of each text.
+
+    A pipeline silently truncates a text that is too long for the model, so long texts are split into chunks first.
+    """
     tokenizer = pipeline.tokenizer
     # A pipeline cuts at its tokenizer's limit, even if it is given a longer window.
     length = min(window_length(tokenizer, max_length, pipeline.model), tokenizer.model_max_length)
     capacity = length - tokenizer.num_special_tokens_to_add()
-    if saved_labels(pipeline.model) is None:  # `ignore_labels` has the names LABEL_n, which `labels` will replace
+    if saved_labels(pipeline.model) is None:
+        # `ignore_labels` lists names such as LABEL_3, which `labels` will replace. So turn those labels into O.
         labels = [OUTSIDE if number in ignored_label_ids(pipeline) else name for number, name in enumerate(labels)]
     for texts in batches:
         chunks_of_text = [_split_into_chunks(text, tokenizer, capacity) for text in texts]
         inputs = [text[chunk.start : chunk.end] for text, chunks in zip(texts, chunks_of_text) for chunk in chunks]
-        batch_size = 1 if tokenizer.pad_token is None else len(texts)
+        batch_size = 1 if tokenizer.pad_token is None else len(texts)  # a batch needs padding
         outputs = iter(_call_with_labels(pipeline, inputs, batch_size, labels))
         for text, chunks in zip(texts, chunks_of_text):
             yield [span for chunk in chunks for span in _read_spans(next(outputs), text, chunk)]
 
 
 def _call_with_labels(pipeline: Any, inputs: list[str], batch_size: int, labels: Sequence[str]) -> Any:
-    """Call the pipeline while its model has these labels, since it groups sub-words by the names of their labels."""
+    """Call the pipeline with the model's `id2label` temporarily set to `labels`.
+
+    The pipeline groups sub-words into entities by the names of their labels, so it needs B-PER and not LABEL_1.
+    """
     if not inputs:
         return []
     config = pipeline.model.config
@@ -91,23 +102,30 @@ def _split_into_chunks(text: str, tokenizer: Any, capacity: int) -> list[_Chunk]
     starts = _sub_word_starts(text, tokenizer)
     if len(starts) <= capacity:
         return [_Chunk(0, len(text), range(len(text)))] if starts else []
-    step, context = max(1, capacity // 2), capacity // 5
+    step = max(1, capacity // 2)  # the sub-words in the middle of a chunk, whose predictions are kept
+    context = capacity // 5  # the sub-words before and after the middle
 
     def offset_of(sub_word: int) -> int:
+        """Return the character offset at which a sub-word starts, limited to the ends of the text."""
         if sub_word <= 0:
             return 0
         return starts[sub_word] if sub_word < len(starts) else len(text)
 
     def first_word_boundary(sub_words: range) -> int:
+        """Return the offset of the first of these sub-words that starts a word, or else of the very first."""
         offsets = [offset_of(sub_word) for sub_word in sub_words]
         return next((at for at in offsets if at in (0, len(text)) or " " in text[at - 1 : at + 1]), offsets[0])
 
     chunks = []
     for first in range(0, len(starts), step):
+        # Take as much context as possible in both directions, without cutting a word.
         start = first_word_boundary(range(first - context, first + 1))
         end = first_word_boundary(range(first + step + context, first + step - 1, -1))
         if len(_sub_word_starts(text[start:end], tokenizer)) > capacity:
-            raise InputError(f"Cannot cut the text at character {start} to fit the model's window. Split it first.")
+            raise InputError(
+                f"The part of a text from character {start} on cannot be cut to fit the model's window. "
+                "Split the text into shorter texts first."
+            )
         chunks.append(_Chunk(start, end, range(offset_of(first), offset_of(first + step))))
     return chunks
 

@@ -80,7 +80,7 @@ class _RunSettings:
     def __post_init__(self) -> None:
         switch("split_words", self.split_words)
         if self.batch_size is not None:
-            whole_number("batch_size", self.batch_size, 1)
+            whole_number("batch_size", self.batch_size, low=1)
 
 
 @document_arguments(READ_FILE_OPTIONS)
@@ -101,8 +101,8 @@ def predict(
     How the output is read depends on the kind of model.
 
     - With a transformers model, or a pipeline without aggregation, each token gets the tag of its first sub-word. An
-      entity's score is the mean probability of its tags. If the data has no tokens, they end at white space and
-      punctuation.
+      entity's score is the mean probability of its tags. If the data has no tokens, the texts are split at white space
+      and punctuation.
     - A pipeline with an `aggregation_strategy` gives its own spans and scores. Any pipeline's `ignore_labels` apply.
     - A spaCy pipeline gives `doc.ents`. If it sets none, it gives the spans of its only span group.
     - A function's spans or text-only entities are taken as they are.
@@ -134,7 +134,7 @@ def predict(
     reading = reading_options(options)
     corpus = read_data(data, {**options, "tag_column": tag_column}, needs_references=False)
     predictions = _run_model(model, corpus, run, reading, are_references=False)
-    if not _has_tokens(corpus):  # any tags belong to tokens that the user has never seen, so return spans
+    if not _has_tokens(corpus):  # the tokens were made only to run the model, so return spans and not tags
         return predictions.with_scored_spans(reading).replaced(tokens=None)
     return predictions
 
@@ -184,9 +184,10 @@ def evaluate_model(  # type: ignore[misc]
     references = read_data(dataset, for_files, needs_references=True)
     # Reading has applied `id2label` and `unit` to the dataset, and they must not be applied to the model's output.
     scoring = dataclasses.replace(scoring, id2label=None, unit=None)
-    if scoring.ends and len(set(scoring.ends)) == 1:  # a single value describes only the dataset
+    # `ends` holds a value for the references and one for the predictions. A single value is meant only for the dataset.
+    if scoring.ends and len(set(scoring.ends)) == 1:
         scoring = dataclasses.replace(scoring, ends=(scoring.ends[0], None))
-    with collect_warnings():  # invalid references should fail before the model runs
+    with collect_warnings():  # raise any error in the references before the slow model runs; warnings come later
         entities_of(references, scoring, REFERENCES)
     predictions = _run_model(model, references, run, reading_options(for_files), are_references=True)
     return count_batches([ReferencesAndPredictions(references, predictions)], scoring).scores()
@@ -230,7 +231,8 @@ def _run_tagger(
 ) -> Corpus:
     """Tag each token with a transformers model. The labels in `ignored_ids` become O.
 
-    If `are_references` is true, `id2label` may be meant for the data, so it gives no warning when the model ignores it.
+    A model with named labels ignores `id2label`, which gives a warning. If `are_references` is true, there is no
+    warning, because `id2label` may be meant for the label ids of the references.
     """
     labels = choose_labels(model, options.id2label)
     tokenizer = _choose_tokenizer(model, run.tokenizer)
@@ -260,12 +262,12 @@ def _choose_tokenizer(model: Any, given: Any) -> Any:
     """Return the tokenizer that the user gave or named, or else load the one that was saved with the model."""
     tokenizer = given or model.config.name_or_path
     if not tokenizer:
-        raise InputError("This model was built in memory, so pass its ", Setting("tokenizer"), " too.")
+        raise InputError("The model has no saved tokenizer to load. Pass its ", Setting("tokenizer"), " too.")
     return load_tokenizer(os.fspath(tokenizer)) if isinstance(tokenizer, str | os.PathLike) else tokenizer
 
 
 def _has_tokens(data: Corpus) -> bool:
-    """Tell whether the data fixes its tokens. Tags imply tokens, which are then the text split at white space."""
+    """Tell whether the data has tokens. Tags alone imply tokens: the text split at white space."""
     return data.tokens is not None or has_tags(data)
 
 
@@ -289,6 +291,7 @@ def _read_scored_spans(outputs: list[Any]) -> list[list[dict[str, Any]]]:
 
 
 def _as_scored_dict(span: Any) -> dict[str, Any]:
+    """Turn a dict, a (start, end, label) tuple or a (text, label) tuple into a dict. A missing score becomes 1."""
     keys = ("start", "end", "label") if len(span) == 3 else ("text", "label")
     fields = dict(span if isinstance(span, Mapping) else zip(keys, span))
     return fields if fields.get("score") is not None else fields | {"score": 1.0}

@@ -66,12 +66,12 @@ def saved_labels(model: Any) -> list[str] | None:
 def choose_labels(model: Any, id2label: Sequence[str | None] | None) -> list[str]:
     """Return the tag of each of the model's label ids.
 
-    The model's saved tags come first, because the user may have given `id2label` for the ids of the references.
+    The model's saved tags win over `id2label`, which the user may have given for the label ids of the references.
     """
     if names := saved_labels(model):
         return names
     count = len(model.config.id2label)
-    if id2label is None or len(id2label) != count or None in id2label:
+    if id2label is None or len(id2label) != count or None in id2label:  # not every label id has a name
         problem = f"The model's {count} labels have no names. Give the tag of each label, in order, with "
         raise InputError(problem, Setting("id2label"), ".")
     return list(map(str, id2label))
@@ -109,11 +109,11 @@ def make_batches(model: Any, windows: Iterable[Window], batch_size: int | None) 
 
     The longest windows come first, so that a lack of memory shows at once.
     """
-    sub_words = _SUB_WORDS_PER_CPU_BATCH if _input_device(model).type == "cpu" else _SUB_WORDS_PER_GPU_BATCH
+    sub_words_per_batch = _SUB_WORDS_PER_CPU_BATCH if _input_device(model).type == "cpu" else _SUB_WORDS_PER_GPU_BATCH
     longest_first = sorted(windows, key=lambda window: -len(window.input_ids))
     batches, first = [], 0
     while first < len(longest_first):
-        size = max(1, sub_words // len(longest_first[first].input_ids))
+        size = max(1, sub_words_per_batch // len(longest_first[first].input_ids))
         if batch_size is not None:
             size = min(size, batch_size)
         batches.append(longest_first[first : first + size])
@@ -132,7 +132,8 @@ def predict_labels(model: Any, batches: Iterable[list[Window]], token_count: int
             mask = np.arange(lengths.max()) < lengths[:, None]  # [window, sub-word]
             padded_ids = np.full(mask.shape, pad_id)
             padded_ids[mask] = flatten(input_ids)
-            logits = compute_logits(model, padded_ids, mask)[:, -mask.shape[1] :]  # without any virtual tokens
+            # Keep only the last positions, because the logits of any virtual tokens come first.
+            logits = compute_logits(model, padded_ids, mask)[:, -mask.shape[1] :]  # [window, sub-word, label]
 
             positions = [window.positions for window in batch]
             tokens_per_window = lengths_of(positions)
@@ -156,9 +157,11 @@ def compute_logits(model: Any, ids: Array, mask: Array) -> Any:
     inputs = {"input_ids": ids, "attention_mask": mask.astype(np.int64)}
     output = model(**{name: torch.from_numpy(values).to(device) for name, values in inputs.items()})
     logits = output.get("logits") if hasattr(output, "keys") else output[0]
-    if logits is None or logits.ndim != 3 or logits.shape[2] != len(model.config.id2label):
+    has_logits_per_token = logits is not None and logits.ndim == 3
+    if not has_logits_per_token or logits.shape[2] != len(model.config.id2label):
         raise InputError("The model does not give each token a label. Load it with AutoModelForTokenClassification.")
-    if logits.shape[1] - ids.shape[1] not in (0, count_virtual_tokens(model)):
+    extra_positions = logits.shape[1] - ids.shape[1]
+    if extra_positions not in (0, count_virtual_tokens(model)):
         raise InputError(
             f"The model gives {logits.shape[1]} labels for {ids.shape[1]} sub-words, so the labels cannot be matched "
             "to tokens. Pass a function that takes a text and returns its spans instead."
@@ -178,7 +181,8 @@ def end_entities_at_cuts(tags: CodedRows, cuts: Sequence[int], options: Options)
         before, after = (read_tag(each, options) for each in strings[cut - 1 : cut + 1])
         if before is None or after is None or after.type != before.type:
             continue
-        if after.prefix in _OPENING_PREFIX and before.prefix not in CLOSERS:
+        continues_across_cut = after.prefix in _OPENING_PREFIX and before.prefix not in CLOSERS
+        if continues_across_cut:
             prefix = _OPENING_PREFIX[after.prefix]
             strings[cut] = strings[cut][:-1] + prefix if options.suffix else prefix + strings[cut][1:]
     vocabulary = new_vocabulary()

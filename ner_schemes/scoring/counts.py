@@ -37,7 +37,7 @@ class Counts:
 
     options: Options
     sentences: int
-    unit: str | None  # whether tokens, characters or words were compared, if that affects a score
+    unit: str | None  # tokens, characters or (for text-only entities) words; None if no score depends on it
     types: tuple[str, ...]  # sorted; some of them may have no entity
     tally: Array  # [type, state]: the number of entities
     by_sentence: SentenceCounts | None  # kept only for confidence intervals
@@ -45,7 +45,7 @@ class Counts:
     tokens: int | None = None  # None unless tags were compared with tags
     correct_tokens: int = 0
     extra_counts: dict[str, int] = dataclasses.field(default_factory=dict)  # such as "discarded", where they apply
-    coverage: "Counts | None" = None  # the references alone, in the states that stand for their coverage
+    coverage: "Counts | None" = None  # counts of covered, partly covered and exposed references
     score_range: ScoreRange | None = None  # kept only with `min_score`
 
     def __repr__(self) -> str:
@@ -54,6 +54,7 @@ class Counts:
     def __add__(self, other: "Counts | int") -> "Counts":
         if isinstance(other, Counts):
             return add_up([self, other])
+        # `sum` starts by adding the first counts to 0.
         is_start_of_sum = isinstance(other, int) and other == 0
         return self if is_start_of_sum else NotImplemented
 
@@ -89,11 +90,13 @@ class Counts:
             raise InputError(NO_INPUT)
         check_min_score_range(self.score_range, self.options)
         check_named_types(self.written_types, self.options)
-        expected, predicted = (self.tally @ _CORPUS_OF_STATE).T.tolist()
+        references_per_type, predictions_per_type = (self.tally @ _CORPUS_OF_STATE).T.tolist()
         has_case_variants = len(set(map(str.casefold, self.types))) < len(self.types)
-        if 0 in expected or has_case_variants:
-            names = list(compress(self.types, expected)), list(compress(self.types, predicted))
-            warn_about_unmatched_types(*names, suggest_map(), self.options)
+        has_type_without_references = 0 in references_per_type
+        if has_type_without_references or has_case_variants:
+            reference_types = list(compress(self.types, references_per_type))
+            predicted_types = list(compress(self.types, predictions_per_type))
+            warn_about_unmatched_types(reference_types, predicted_types, suggest_map(), self.options)
 
     def scores(self) -> Result:
         """Compute the metric's result for everything that was counted.
@@ -124,7 +127,11 @@ class Counts:
         return flatten_result(result) if options.flat else result
 
     def row(self, entity_type: str | None = None) -> Result:
-        """Compute each scheme's scores and intervals for the total or for one type, and skip all other types."""
+        """Compute each scheme's scores and confidence intervals for one entity type, or for all types together.
+
+        This is faster than `scores`, which computes a row for every type. The counts must have been made with
+        `confidence_level`.
+        """
         assert self.by_sentence is not None
         is_kept = np.array([entity_type in (None, name) for name in self.types], bool)
         tally = self.tally[is_kept]
@@ -160,12 +167,13 @@ def add_up(parts: Sequence[Counts]) -> Counts:
 
 
 def merge_score_ranges(ranges: Iterable[ScoreRange | None]) -> ScoreRange | None:
-    """Return the smallest range that holds all the given ones, or None if there are none."""
+    """Return the smallest range that contains all the given ranges, or None if no range is given."""
     ends = [end for score_range in ranges if score_range is not None for end in score_range]
     return (min(ends), max(ends)) if ends else None
 
 
 def _check_same_options(parts: Sequence[Counts]) -> None:
+    """Raise an error if the parts were counted with different options."""
     first, *others = dict.fromkeys(map(describe_options, dict.fromkeys(part.options for part in parts)))
     if others:
         raise InputError(
@@ -175,13 +183,19 @@ def _check_same_options(parts: Sequence[Counts]) -> None:
 
 
 def describe_options(options: Options) -> str:
-    """List the options that all parts of the data must share. Some of them are not in a result's signature."""
+    """Return, as one string, the options that must be equal in all parts of the data.
+
+    The string is like a result's signature, but also has the options that change only the layout of the result.
+    """
     match = POSITION if options.match == POSITION else None  # `_common_unit` checks for match="words"
     return options.signature(resample=options.resample, flat=options.flat, keys=options.keys, match=match)
 
 
 def _add_tallies(parts: Sequence[Counts], types: tuple[str, ...]) -> tuple[Array, SentenceCounts | None]:
-    """Add the tallies and join the counts by sentence. Each part numbers its types differently from `types`."""
+    """Add the parts' tallies, and concatenate their counts by sentence.
+
+    Each part has its own list of types, so its type numbers are first converted to indexes into `types`.
+    """
     number_of_type = {name: number for number, name in enumerate(types)}
     tally = np.zeros((len(types), STATES), np.int64)
     by_sentence = []
@@ -194,20 +208,25 @@ def _add_tallies(parts: Sequence[Counts], types: tuple[str, ...]) -> tuple[Array
 
 
 def _add_tokens(parts: Sequence[Counts]) -> int | None:
-    """Add the numbers of tokens. If some entities were spans, there is no accuracy, and the result is None."""
+    """Return the total number of tokens for `overall_accuracy`, or None if some part has spans and so no accuracy."""
     tokens = [part.tokens for part in parts if part.tokens is not None]
     has_spans = any(part.tokens is None and part.tally.any() for part in parts)
     return sum(tokens) if tokens and not has_spans else None
 
 
 def _common_unit(parts: Sequence[Counts]) -> str | None:
-    """Return the unit that the parts were compared in, or raise an error if they disagree where it matters."""
-    with_entities = [part for part in parts if part.tally.any()] or parts[:1]
+    """Return the unit (tokens, characters or words) in which the parts compared their entities.
+
+    Raise an error if the units differ. Parts whose counts would be the same in any unit are ignored.
+    """
+    with_entities = [part for part in parts if part.tally.any()]
+    if not with_entities:
+        return parts[0].unit
     units = {part.unit for part in with_entities if _depends_on_unit(part)}
     if any(part.unit == WORD for part in with_entities):
         if units - {WORD}:
             raise InputError(
-                "Some parts compared entities by their text and others by their positions, so their counts cannot be "
+                "Some parts compared entities by their text and other parts by position, so their counts cannot be "
                 "added. Count every part with ",
                 Setting("match", "words"),
                 ".",
@@ -217,12 +236,16 @@ def _common_unit(parts: Sequence[Counts]) -> str | None:
         raise InputError(
             f"Counts in different units ({', '.join(sorted(map(str, units)))}) cannot be added. Give every part ",
             Setting("unit"),
-            ", and give all of them texts or all of them tokens.",
+            ". Also give either texts to every part, or tokens to every part.",
         )
     return units.pop() if units else with_entities[0].unit
 
 
 def _depends_on_unit(part: Counts) -> bool:
-    """Whole entities have the same counts in any unit if there are only references or only predictions."""
+    """Tell whether a part's counts could change with the unit.
+
+    Token mode and coverage count positions, so the unit always matters to them. Otherwise the unit matters only if
+    there are both references and predictions to compare.
+    """
     has_references_and_predictions = bool((part.tally.sum(axis=0) @ _CORPUS_OF_STATE).all())
     return part.options.mode == "token" or part.options.coverage or has_references_and_predictions

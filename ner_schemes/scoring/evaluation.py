@@ -40,18 +40,18 @@ from ner_schemes.scoring.type_checks import (
     warn_about_inclusive_ends,
 )
 
-_TOKENS_AT_ONCE = 65_536  # the arrays of a larger part fall out of the processor's cache
+_TOKENS_AT_ONCE = 65_536  # larger batches are split, because their arrays would not fit in the processor's cache
 
 
 class PairedEntities(NamedTuple):
-    """Holds the first half of an `Evaluation`, before anything is counted. A reward needs only this half."""
+    """Holds the paired entities before they are counted. The reward functions need nothing more than this."""
 
     alignment: Alignment
     options: Options
     selected: EntityTable  # the whole entities of the chosen types
     entities: EntityTable  # the entities that are scored; in token mode, one for each position
     pairing: Pairing
-    states: Array  # for each of `entities`
+    states: Array  # the state of each row of `entities`; see scoring/schemes.py
 
 
 class Evaluation(NamedTuple):
@@ -66,7 +66,10 @@ class Evaluation(NamedTuple):
     not_in_text: EntityTable | None  # the predictions that the text lacks, or None if that cannot be checked
 
     def check(self) -> None:
-        """Check the type names as `Counts.check` does, but with a suggested map, and warn of failed predictions."""
+        """Raise an error or warn if the scores would be misleading, and warn about failed predictions.
+
+        Unlike `Counts.check` alone, this has the entities, so a warning about type names can suggest a `type_map`.
+        """
         self.counts.check(self.suggested_type_map)
         sides = self.alignment.sides
         warn_about_failures(self.counts.extra_counts, None if sides is None else sides.predictions)
@@ -99,18 +102,18 @@ def score(
     Returns:
         A dict with these keys. With `flat` or `keys`, it is a flat dict of numbers instead.
 
-            - `overall_precision`, `overall_recall`, `overall_f1`: The strict micro averages, as seqeval gives them.
-              Each also exists with the suffix `_macro`.
-            - `overall_accuracy`: The share of correct tags. It is present only when tags are compared with tags.
-            - `strict`, `exact`, `partial`, `ent_type`: For each scheme, the counts `correct`, `incorrect`, `partial`,
-              `missed`, `spurious`, `possible` and `actual`, and the scores `precision`, `recall` and `f1`. The scores
-              also exist with the suffixes `_macro` and `_weighted`.
-            - `per_type`: The same counts and scores for each entity type and scheme.
-            - `coverage`: With the option `coverage`, how many references are `covered`, `partly` covered and
-              `exposed`, with a `recall` and a `precision`.
-            - `unanswered`, `unparsed`, `not_in_text`, `discarded`: The counts of failed predictions, where they apply.
-            - `resample`: With confidence intervals, whether each "sentence" or each "document" was one unit.
-            - `signature`: The settings and the version, to quote beside a score.
+        - `overall_precision`, `overall_recall`, `overall_f1`: The strict micro averages, as seqeval gives them.
+          Each also exists with the suffix `_macro`.
+        - `overall_accuracy`: The share of correct tags. It is present only when tags are compared with tags.
+        - `strict`, `exact`, `partial`, `ent_type`: For each scheme, the counts `correct`, `incorrect`, `partial`,
+          `missed`, `spurious`, `possible` and `actual`, and the scores `precision`, `recall` and `f1`. The scores
+          also exist with the suffixes `_macro` and `_weighted`.
+        - `per_type`: The same counts and scores for each entity type and scheme.
+        - `coverage`: With the option `coverage`, how many references are `covered`, `partly` covered and
+          `exposed`, with a `recall` and a `precision`.
+        - `unanswered`, `unparsed`, `not_in_text`, `discarded`: The counts of failed predictions, where they apply.
+        - `resample`: With confidence intervals, whether each "sentence" or each "document" was one unit.
+        - `signature`: The settings and the version, to quote beside a score.
 
     Raises:
         InputError: If the input is invalid or ambiguous, or an option is unknown.
@@ -168,33 +171,38 @@ def count(
 
 
 def count_batches(batches: Sequence[Batch], options: Options) -> Counts:
-    """Count several batches as one corpus. An error numbers its sentence through all the batches."""
+    """Count several batches as one corpus. An error's sentence number counts from the start of the first batch."""
     if not batches:
         raise InputError(NO_INPUT)
     if len(batches) > 1 and any(_has_text_only_entities(batch, options) for batch in batches):
-        options = options.updated(match=options.match or "words")  # as if all the batches had come in one call
+        # Within a batch, one text-only entity makes all entities be compared by text. Do the same across batches.
+        options = options.updated(match=options.match or "words")
     parts: list[Counts] = []
     for batch in batches:
         try:
-            for part in split_labels(batch, _TOKENS_AT_ONCE) if isinstance(batch, LabelBatch) else [batch]:
-                evaluation = evaluate_batch(part, options)
+            small_batches = split_labels(batch, _TOKENS_AT_ONCE) if isinstance(batch, LabelBatch) else [batch]
+            for small_batch in small_batches:
+                evaluation = evaluate_batch(small_batch, options)
                 parts.append(evaluation.counts)
         except InputError as error:
             if error.sentence is None:
                 raise
             raise error.moved(sentence=error.sentence + sum(part.sentences for part in parts)) from None
     counts = add_up(parts)
-    sides_of_only_batch = evaluation.alignment.sides if len(parts) == 1 else None
-    warn_about_failures(counts.extra_counts, None if sides_of_only_batch is None else sides_of_only_batch.predictions)
+    # The warning can say where the first failed prediction is only if all predictions are in one corpus.
+    corpora = evaluation.alignment.sides if len(parts) == 1 else None
+    warn_about_failures(counts.extra_counts, None if corpora is None else corpora.predictions)
     return counts
 
 
 def _has_text_only_entities(batch: Batch, options: Options) -> bool:
+    """Tell whether the batch's references or predictions have an entity with a text but no offsets."""
     if isinstance(batch, LabelBatch):
         return False
-    for side, corpus in batch.sides.items():
+    for corpus_name, corpus in batch.sides.items():
         with suppress(InputError):  # scoring the batch raises the error again, with the right sentence number
-            if (with_span_options(corpus, side, options) if options.span_keys else corpus).has_text_only_entities:
+            with_span_keys = with_span_options(corpus, corpus_name, options) if options.span_keys else corpus
+            if with_span_keys.has_text_only_entities:
                 return True
     return False
 
@@ -230,7 +238,7 @@ def align_for_scoring(corpora: Corpora, options: Options) -> Alignment:
             Setting("repeats", "once"),
             " compares entities by their text, but ",
             Setting("match", POSITION),
-            " compares them by position. Leave one of them out.",
+            " compares them by position. Leave out one of these two options.",
         )
     by_token, expands = options.mode == "token", options.alignment_mode == "expand"
     alignment = align_corpora(corpora, options, by_token=by_token, expands=expands, by_text=options.compares_words)
@@ -256,6 +264,7 @@ def pair_selected(selected: EntityTable, options: Options) -> tuple[EntityTable,
     entities = in_scoring_units(selected, options)
     pairing = pair(entities, options.min_overlap)
     states = pairing.outcome.copy()
+    # A prediction's state is its outcome plus OUTCOMES, which keeps it apart from a reference with the same outcome.
     states[entities.reference_count :] += OUTCOMES
     return entities, pairing, states
 
@@ -275,7 +284,7 @@ def tally_states(alignment: Alignment, entities: EntityTable, states: Array, opt
 
 
 def count_paired(paired: PairedEntities) -> Evaluation:
-    """Count the paired entities, and add what the checks, the accuracy and coverage need."""
+    """Count the paired entities. Also count the failed predictions, the correct tags and, if requested, coverage."""
     alignment, options, selected, entities, pairing, states = paired
     counts = tally_states(alignment, entities, states, options)
     not_in_text = find_entities_not_in_text(alignment, selected, options)
@@ -311,7 +320,10 @@ def check_options_fit(alignments: Collection[Alignment], options: Options) -> No
 
 
 def written_types(entities: EntityTable, options: Options) -> frozenset[str]:
-    """Return the input's entity types before `type_map`. If no option names a type, skip the work and return none."""
+    """Return the entity types as the input spells them, before `type_map` renames them.
+
+    They are needed only to check the options that name types. If no such option is set, return an empty set.
+    """
     if options.min_scores:  # a threshold may have removed every entity of its type, but the table still lists the type
         return frozenset(entities.types)
     if options.entity_types or options.type_map:
@@ -321,7 +333,7 @@ def written_types(entities: EntityTable, options: Options) -> frozenset[str]:
 
 def score_range(alignment: Alignment) -> ScoreRange | None:
     """Return the lowest and the highest score of the predictions before `min_score`, or None if none has a score."""
-    columns = [corpus.annotations.scores for side, corpus in alignment.corpora.items() if side != REFERENCES]
+    columns = [corpus.annotations.scores for name, corpus in alignment.corpora.items() if name != REFERENCES]
     known = [scores[~np.isnan(scores)] for scores in columns if scores is not None]
     return merge_score_ranges((float(scores.min()), float(scores.max())) for scores in known if len(scores))
 
@@ -329,6 +341,7 @@ def score_range(alignment: Alignment) -> ScoreRange | None:
 def _count_correct_tokens(decoded: Decoded, options: Options) -> int:
     """Count the tokens whose predicted tag means the same as the reference's tag."""
     references, predictions = decoded.codes
+    # Tags that are spelled alike are correct, so only the other tokens need a closer look.
     different = (references != predictions).nonzero()[0]
     meanings = _number_tag_meanings(decoded.tags, options)
     is_wrong = meanings.take(references.take(different)) != meanings.take(predictions.take(different))
@@ -343,11 +356,14 @@ def _number_tag_meanings(tags: Names, options: Options) -> Array:
     """
     parsed = [read_tag(tag, options) for tag in tags]
     types = options.final_types(tag.type if tag and tag.type else OUTSIDE for tag in parsed)
-    prefixes = [tag.prefix if tag and name and options.mode == "span" else "" for tag, name in zip(parsed, types)]
+    do_prefixes_matter = options.mode == "span"
+    # A tag of a dropped type means O, so it loses its prefix too.
+    prefixes = [tag.prefix if do_prefixes_matter and tag and name else "" for tag, name in zip(parsed, types)]
     return encode(list(zip(types, prefixes)), new_vocabulary())
 
 
 def _count_by_sentence(alignment: Alignment, entities: EntityTable, states: Array) -> SentenceCounts:
+    """Record each entity's sentence, type and state, and each sentence's document, for the confidence intervals."""
     documents = None if alignment.sides is None else alignment.sides.references.documents
     if not documents:
         documents = (None,) * (len(entities.offsets) - 1)

@@ -41,18 +41,21 @@ class FailureCounts(TypedDict, total=False):
 
 
 def find_entities_not_in_text(alignment: Alignment, selected: EntityTable, options: Options) -> EntityTable | None:
-    """Return the whole entities, other than references, whose text is not in their item.
+    """Return the predicted entities whose text does not occur in their item (hallucinated entities).
 
-    The result is None if that cannot happen, as with tags, or cannot be checked because the texts are unknown.
+    The result is None if that cannot happen, as with tags, or cannot be checked because the texts are unknown. Even in
+    token mode, the result holds whole entities.
     """
-    can_check = options.match == POSITION or (alignment.unit == WORD and alignment.sentences is not None)
-    if alignment.spans is None or not can_check:
+    were_located_in_texts = options.match == POSITION
+    can_search_texts = alignment.unit == WORD and alignment.sentences is not None
+    if alignment.spans is None or not (were_located_in_texts or can_search_texts):
         return None
     whole = in_scoring_units(selected, options.updated(mode="span"))
     is_absent = np.concatenate([spans.is_not_in_text for spans in alignment.spans])[whole.input_row]
     if alignment.unit == WORD:
         has_offsets = np.concatenate([spans.piece_counts > 0 for spans in alignment.spans])[whole.input_row]
-        # The search skips the first corpus. Among annotators, the first corpus must be searched too.
+        # `rows_not_in_text` skips the references. When annotators are compared, no corpus is the references, so
+        # `splits=(0,)` says that there are 0 rows to skip.
         searched = whole if whole.sides[0] == REFERENCES else whole._replace(splits=(0,))
         is_absent[rows_not_in_text(searched, has_offsets, alignment.sentences or ())] = True
     return whole.take(np.flatnonzero(is_absent))
@@ -90,7 +93,7 @@ def total_failures(rows: Iterable[Mapping[str, Any]]) -> dict[str, int]:
 
 
 def failures_by_system(result: object) -> dict[str, dict[str, int]]:
-    """Return the failure counts of any result that are not zero, by the name of the system or annotator.
+    """Return each system's or annotator's failure counts, from the result of any function. Zeros are left out.
 
     A result about a single system calls that system "predictions". Systems with no failure are left out.
 
@@ -135,12 +138,13 @@ def warn_about_failures(counts: Mapping[str, Any], corpus: Corpus | None = None)
     if counts.get("unanswered") or counts.get("unparsed"):
         message += " An item without a usable answer counts as predicting no entities."
         if corpus is not None:
-            message += f" The first such item is at {_place_of_first_failure(corpus)}."
+            message += f" The first item without a usable answer is at {_place_of_first_failure(corpus)}."
     warn(message)
 
 
 def _place_of_first_failure(corpus: Corpus) -> str:
-    unanswered = [] if corpus.is_unanswered is None else np.flatnonzero(corpus.is_unanswered)[:1].tolist()
+    """Say where the first item with a missing or unparsed answer is, such as its file and line."""
+    unanswered = [] if corpus.is_unanswered is None else np.flatnonzero(corpus.is_unanswered).tolist()
     item = min([*unanswered, *corpus.unparsed])
     place = corpus.place(PREDICTIONS, item)
     return place if corpus.ids is None else f"{place}, with the id {quoted(corpus.ids[item])}"

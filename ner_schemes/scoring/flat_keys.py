@@ -17,17 +17,18 @@ SHORT_KEYS = {name: f"overall_{name}" for name in (*SCORES, "accuracy")}
 
 # A key that contains one of these words exists only if the option is set.
 _OPTION_OF_WORD = {"fbeta": "beta", "ci": "confidence_level", "coverage": "coverage", "discarded": "tag_format"}
-# Whether these keys exist depends on the input. Without them, 0 would be a wrong answer.
+# These keys exist only for some inputs. If one is requested but absent, returning 0 would mislead, so it is an error.
 _INPUT_NEEDED = {
     "overall_accuracy": "tags are compared with tags",
     "not_in_text": "the predictions are text-only entities and the texts are known",
 }
-_ANY_TYPE = "TYPE"
+_PLACEHOLDER_TYPE = "TYPE"
 
 
 def select_keys(result: Result, types: Collection[str], options: Options) -> Result:
     """Return the numbers that `options.keys` names, from a nested result. `types` are the input's entity types."""
-    flat, selected = flatten_result(result), {}
+    flat = flatten_result(result)
+    selected = {}
     for key in options.keys or ():
         full_key = SHORT_KEYS.get(key, key)
         if full_key in flat:
@@ -57,6 +58,7 @@ def _value_of_absent_key(key: str, types: Collection[str], options: Options) -> 
     """Return 0 for a valid key that the result lacks, such as a key of an entity type that does not occur."""
     entity_type, zero = _parse_key(key, types, options)
     if entity_type is not None and entity_type not in types:
+        # In overall_strict_f1 or eval_strict_f1, the first word is a wrong prefix and not an entity type.
         is_typo = entity_type in ("overall", "eval") or any(is_typo_of(entity_type, name) for name in types)
         if is_typo:
             raise _unknown_key_error(key, types)
@@ -64,14 +66,16 @@ def _value_of_absent_key(key: str, types: Collection[str], options: Options) -> 
 
 
 def _parse_key(key: str, types: Collection[str], options: Options) -> tuple[str | None, float]:
-    """Return the entity type in a key, or None for a key of the total, and a zero of the key's kind (int or float).
+    """Return the entity type that a key names, and the key's value when there are no entities (0 or 0.0).
+
+    For example, "PER_strict_f1" gives ("PER", 0.0), and "strict_missed" gives (None, 0).
 
     Raises:
-        InputError: If the key is unknown, or needs an option that is not set. `types` serve only for the advice.
+        InputError: If the key is unknown, or needs an option that is not set. The message lists `types`.
     """
-    total_keys, type_suffixes = _possible_keys()
-    if key in total_keys:
-        entity_type, name, zero = None, key, total_keys[key]
+    keys_without_type, type_suffixes = _possible_keys()
+    if key in keys_without_type:
+        entity_type, name, zero = None, key, keys_without_type[key]
     else:
         name = next((suffix for suffix in type_suffixes if key.endswith(suffix) and key != suffix), "")
         if not name:
@@ -85,22 +89,27 @@ def _parse_key(key: str, types: Collection[str], options: Options) -> tuple[str 
 
 @cache
 def _possible_keys() -> tuple[Result, Result]:
-    """List the keys of the total, and the suffixes of a type's keys (such as `_strict_f1`), each with a zero.
+    """Return the keys that name no entity type (`strict_f1`), and the suffixes that can follow a type (`_strict_f1`).
 
-    They are read from a result that was built with every option, so they cannot differ from real keys.
+    Both are dicts, whose values are 0 for a count and 0.0 for a score. The keys are read from a dummy result that has
+    every optional part, so they cannot differ from the keys of real results.
     """
-    intervals = np.zeros((2, len(SCHEMES), len(score_names(1)), 2))
-    result = build_result((_ANY_TYPE,), np.ones((1, STATES), np.int64), 0.0, intervals, beta=1)
+    intervals = np.zeros((2, len(SCHEMES), len(score_names(beta=1)), 2))  # [one type and the total, scheme, score, end]
+    result = build_result(
+        (_PLACEHOLDER_TYPE,), np.ones((1, STATES), np.int64), accuracy=0.0, intervals=intervals, beta=1
+    )
     add_coverage(result, result | {"in_references": 0, "predicted": 0})
     result.update(discarded=0, unanswered=0, unparsed=0, not_in_text=0)
-    zeros = {key: value * 0 for key, value in flatten_result(result).items()}
-    total_keys = {key: zero for key, zero in zeros.items() if not key.startswith(_ANY_TYPE)}
-    type_suffixes = {key.removeprefix(_ANY_TYPE): zero for key, zero in zeros.items() if key.startswith(_ANY_TYPE)}
-    return dict.fromkeys(SHORT_KEYS, 0.0) | total_keys, type_suffixes
+    zeros = {key: 0 if isinstance(value, int) else 0.0 for key, value in flatten_result(result).items()}
+    keys_without_type = {key: zero for key, zero in zeros.items() if not key.startswith(_PLACEHOLDER_TYPE)}
+    type_suffixes = {
+        key.removeprefix(_PLACEHOLDER_TYPE): zero for key, zero in zeros.items() if key.startswith(_PLACEHOLDER_TYPE)
+    }
+    return dict.fromkeys(SHORT_KEYS, 0.0) | keys_without_type, type_suffixes
 
 
 def suggest_key(key: str, known: Collection[str]) -> str:
-    """Name the known key that is most like an unknown one. A key that names no scheme is taken to mean strict.
+    """Return a sentence that suggests the known key most like `key`. If `key` names no scheme, prefer strict.
 
     >>> suggest_key("LOC_f1", ["LOC_exact_f1", "LOC_strict_f1"])
     "The nearest key is 'LOC_strict_f1'."
@@ -112,8 +121,9 @@ def suggest_key(key: str, known: Collection[str]) -> str:
 
 
 def _unknown_key_error(key: str, types: Collection[str]) -> InputError:
-    total_keys, type_suffixes = _possible_keys()
-    known = [*total_keys, *(name + suffix for name in types for suffix in type_suffixes)]
+    """Make the error for an unknown key. It suggests the nearest valid key, and lists the entity types."""
+    keys_without_type, type_suffixes = _possible_keys()
+    known = [*keys_without_type, *(name + suffix for name in types for suffix in type_suffixes)]
     advice = suggest_key(key, known)
     if types:
         advice += f" The entity types are {quoted(sorted(types))}."

@@ -22,7 +22,7 @@ class Overlaps(NamedTuple):
     """
 
     rows: Array  # the references and then the predictions, each of them sorted by group
-    edges: Array  # [corpus, group]: where each group's entities start in `rows`, followed by the end of the last group
+    edges: Array  # [corpus, group]: where each group's entities start in `rows`, and where the last one ends
     cells: Array  # for each group, its number of references times its number of predictions
     candidates: Array  # for each group, how many of those pairs may overlap
     # Lists the candidates of the given groups, as indexes into `rows` of the shape [corpus, candidate].
@@ -31,7 +31,10 @@ class Overlaps(NamedTuple):
 
 
 def overlaps_among(entities: EntityTable, rows: Array, split: int) -> Overlaps:
-    """Group the given rows. The first `split` are references and the rest are predictions, each in sorted order."""
+    """Split the given rows into groups of overlapping entities.
+
+    `rows` lists first the references and then the predictions, each sorted. `split` is the number of references in it.
+    """
     if entities.normalized_texts is not None:
         return _overlaps_among_texts(entities, rows, split)
     start = entities.start.take(rows)
@@ -53,9 +56,11 @@ def _overlaps_among_texts(entities: EntityTable, rows: Array, split: int) -> Ove
     A node stands for all copies of one text in one sentence of one corpus. A link joins two nodes that overlap.
     """
     is_prediction = np.arange(len(rows)) >= split
+    # The lowest bit of a key says whether the entity is a prediction.
     keys = 2 * entities.start[rows] + is_prediction  # `start` identifies the sentence and the text
     nodes, first_copy, copies = np.unique(keys, return_index=True, return_counts=True)
-    links = _link_nodes(nodes, entities.text_numbers(rows[first_copy]), (*(entities.normalized_texts or ()), ()))
+    texts = (*(entities.normalized_texts or ()), ())  # the empty text is for entities that have no text
+    links = _link_nodes(nodes, entities.text_numbers(rows[first_copy]), texts)
     group_count, group_of_node = _number_components(links, len(nodes))
 
     group = group_of_node[nodes.searchsorted(keys)]
@@ -94,12 +99,13 @@ def _link_nodes(nodes: Array, text_of_node: Array, texts: Sequence[Words]) -> Ar
     contained = _find_contained_texts(texts, [divmod(each, 2) for each in distinct.tolist()])
     counts = lengths_of(contained)
     count_of_node = counts[distinct_of_node]
-    # These two have a value for each node and each text that it contains.
+    # `outer` (a node) and `inner_text` (a text that the node contains) have one value for each such combination.
     outer = owners_of(count_of_node)
     inner_text = np.array(flatten(contained), np.int64)[
         indexes_of_runs(offsets_of(counts)[distinct_of_node], count_of_node)
     ]
-    inner_key = (nodes[outer] ^ 1) + 2 * (inner_text - text_of_node[outer])  # that text in the other corpus
+    # Build the key that the contained text would have in the same sentence of the other corpus. `^ 1` swaps the corpus.
+    inner_key = (nodes[outer] ^ 1) + 2 * (inner_text - text_of_node[outer])
     inner = nodes.searchsorted(inner_key).clip(max=len(nodes) - 1)
     is_outer_predicted = nodes[outer] % 2 == 1
     is_repeated_link = is_outer_predicted & (inner_text == text_of_node[outer])  # equal texts contain each other
@@ -114,6 +120,7 @@ def _number_components(links: Array, node_count: int) -> tuple[int, Array]:
     which is slow to import and to call, is needed only for longer chains.
     """
     first_node = np.arange(node_count)
+    # Point each node to the lowest of itself and its neighbours. If all linked nodes then agree, the groups are found.
     np.minimum.at(first_node, links.ravel(), links[::-1].ravel())
     if (first_node[links[0]] == first_node[links[1]]).all():
         numbers = offsets_of(first_node == np.arange(node_count))
@@ -129,7 +136,7 @@ def _number_components(links: Array, node_count: int) -> tuple[int, Array]:
 def _find_contained_texts(texts: Sequence[Words], used: list[tuple[int, int]]) -> list[tuple[int, ...]]:
     """For each (text number, corpus number), return the numbers of the other corpus's texts that the text contains.
 
-    A corpus is not searched for its own texts. That would be extremely slow for an LLM that repeats itself.
+    Texts of the same corpus are never compared, because that would be very slow for an LLM that repeats itself.
     """
     number_of_text = {texts[number]: number for number, _ in used}
     finders = [WordFinder(texts[number] for number, corpus in used if corpus == searched) for searched in (0, 1)]
@@ -139,7 +146,7 @@ def _find_contained_texts(texts: Sequence[Words], used: list[tuple[int, int]]) -
 def measure(entities: EntityTable, pairs: Array) -> tuple[Array, Array]:
     """Return the size of the intersection and of the union for each pair of rows. `pairs` has the shape [2, pair].
 
-    Two text-only entities must already be known to overlap. For two spans that do not, the intersection is 0 or less.
+    Two text-only entities must already be known to overlap. Spans that do not overlap give an intersection <= 0.
     """
     if entities.normalized_texts is not None:
         one, other = map(entities.sizes, pairs)
@@ -152,13 +159,16 @@ def measure(entities: EntityTable, pairs: Array) -> tuple[Array, Array]:
 
 
 def _measure_discontinuous(entities: EntityTable, pairs: Array) -> tuple[Array, Array]:
-    """Intersect every piece of one entity with every piece of the other, and add up the results for each pair."""
+    """Return the size of the intersection and of the union for pairs of entities that may have several pieces.
+
+    The intersection is the sum of the intersections of every piece of one entity with every piece of the other entity.
+    """
     (counts, start, end), (other_counts, other_start, other_end) = map(entities.pieces, pairs)
     first_piece, other_first_piece = offsets_of(counts), offsets_of(other_counts)
     combinations = counts * other_counts
-    pair = owners_of(combinations)
-    piece, other_piece = np.divmod(ranks_within(combinations), other_counts[pair])
-    piece, other_piece = first_piece[pair] + piece, other_first_piece[pair] + other_piece
+    pair_number = owners_of(combinations)
+    piece, other_piece = np.divmod(ranks_within(combinations), other_counts[pair_number])
+    piece, other_piece = first_piece[pair_number] + piece, other_first_piece[pair_number] + other_piece
     shared = np.minimum(end[piece], other_end[other_piece]) - np.maximum(start[piece], other_start[other_piece])
     intersection = np.add.reduceat(np.maximum(shared, 0), offsets_of(combinations)[:-1])
     size = np.add.reduceat(end - start, first_piece[:-1])

@@ -19,13 +19,14 @@ from ner_schemes.arrays import Array, offsets_of, owners_of
 from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.scoring.overlaps import Overlaps, measure, overlaps_among
 
-# A candidate is a reference and a prediction that may overlap. This limit is for the distinct ones in one group.
+# A candidate is a reference and a prediction that may overlap. One group may have this many distinct candidates.
 MAX_CANDIDATES = 4_000_000
 # A group is solved as a matrix if the matrix is small, or if it has few cells for each candidate.
 _SMALL_MATRIX, _CELLS_PER_CANDIDATE = 10_000, 16
 
 BY_BOUNDS, BY_TYPE = 0, 1  # the two pairings
 # An entity's outcome is the sum of its result in the pairing by boundaries and its result in the pairing by type.
+# The 4 results by boundaries are multiples of 3, so with the 3 results by type they give 12 different sums.
 IDENTICAL, SAME_BOUNDS, OTHER_BOUNDS, UNPAIRED_BY_BOUNDS = 0, 3, 6, 9
 SAME_TYPE, OTHER_TYPE, UNPAIRED_BY_TYPE = 0, 1, 2
 OUTCOMES = 12
@@ -51,15 +52,15 @@ class _Candidates(NamedTuple):
 
 
 def pair(entities: EntityTable, min_overlap: float) -> Pairing:
-    """Pair the references with the predictions. Each of the two must be sorted by `sort_keys`."""
+    """Pair the references with the predictions. The rows of each corpus must be sorted by `sort_keys`."""
     keys = entities.sort_keys()
-    rest = not_identical(keys, entities.reference_count)
-    outcome = np.zeros(len(keys), np.int8)
-    outcome[rest] = UNPAIRED_BY_BOUNDS + UNPAIRED_BY_TYPE
+    remaining_rows = not_identical(keys, entities.reference_count)
+    outcome = np.zeros(len(keys), np.int8)  # 0 is IDENTICAL + SAME_TYPE
+    outcome[remaining_rows] = UNPAIRED_BY_BOUNDS + UNPAIRED_BY_TYPE
     pairing = Pairing(outcome, np.full((2, len(keys)), -1, np.int32))
-    split = int(rest.searchsorted(entities.reference_count))
-    if 0 < split < len(rest):
-        for overlaps, groups, copies in _find_groups(entities, keys, rest, split):
+    split = int(remaining_rows.searchsorted(entities.reference_count))
+    if 0 < split < len(remaining_rows):  # both references and predictions remain
+        for overlaps, groups, copies in _find_groups(entities, keys, remaining_rows, split):
             for chunk in _split_into_chunks(entities, overlaps, groups):
                 _pair_groups(entities, keys, overlaps, chunk, copies, min_overlap, pairing)
     return pairing
@@ -68,15 +69,15 @@ def pair(entities: EntityTable, min_overlap: float) -> Pairing:
 def not_identical(keys: Array, split: int) -> Array:
     """Return the rows that are left after identical entities have paired. The first `split` keys are references."""
     references, predictions = keys[:split], keys[split:]
-    is_left = np.ones(len(keys), bool)
+    is_remaining = np.ones(len(keys), bool)
     if split:
-        found = references.searchsorted(predictions)
-        if (predictions[1:] == predictions[:-1]).any():  # the nth copy of a span pairs with the nth copy
-            found += _copy_numbers(predictions)
-        is_identical = (references.take(found, mode="clip") == predictions) & (found < split)
-        is_left[found[is_identical]] = False
-        is_left[split:] = ~is_identical
-    return is_left.nonzero()[0]
+        reference_row = references.searchsorted(predictions)
+        if (predictions[1:] == predictions[:-1]).any():  # a repeated prediction needs the next copy of the reference
+            reference_row += _copy_numbers(predictions)
+        is_identical = (references.take(reference_row, mode="clip") == predictions) & (reference_row < split)
+        is_remaining[reference_row[is_identical]] = False
+        is_remaining[split:] = ~is_identical
+    return is_remaining.nonzero()[0]
 
 
 def _copy_numbers(values: Array) -> Array:
@@ -93,12 +94,14 @@ def _find_groups(
     """Find the groups that have both references and predictions, and choose how to solve each.
 
     Returns:
-        For each method that is needed: the overlaps, the numbers of its groups, and how many copies each row stands
-        for. The copies are None for the groups that are solved as matrices.
+        One tuple (overlaps, group numbers, copies) for the groups that are solved as flows, if there may be any, and
+        one for the groups that are solved as matrices. For flows, `copies` says how many identical entities each row
+        stands for. For matrices it is None.
     """
     overlaps = overlaps_among(entities, rows, split)
     if overlaps.cells.max() <= _SMALL_MATRIX:
         return [(overlaps, overlaps.candidates.nonzero()[0], None)]
+    # Identical entities are neighbours. A row is a first copy if it is the first row, or differs from the row before.
     first_copies = np.append(True, keys[rows[1:]] != keys[rows[:-1]]).nonzero()[0]
     copies = np.zeros(len(keys), np.int64)
     copies[rows[first_copies]] = np.diff(first_copies, append=len(rows))
@@ -115,7 +118,7 @@ def _split_into_chunks(entities: EntityTable, overlaps: Overlaps, groups: Array)
     if not len(groups):
         return []
     candidates = overlaps.candidates.take(groups)
-    chunk_size = MAX_CANDIDATES // 8
+    chunk_size = MAX_CANDIDATES // 8  # limits the memory that the arrays of one chunk need
     if candidates.sum() <= chunk_size:
         return [groups]
     if candidates.max() > MAX_CANDIDATES:
@@ -139,7 +142,10 @@ def _pair_groups(
     min_overlap: float,
     pairing: Pairing,
 ) -> None:
-    """Choose the best pairs within each group, and record them in `pairing`."""
+    """Choose the best pairs within each group, and record them in `pairing`.
+
+    If `copies` is given, the groups are solved as flows (see `_find_groups`). Otherwise they are solved as matrices.
+    """
     candidates = _list_candidates(keys, overlaps, groups)
     rows = overlaps.rows.take(candidates.places)  # [2, cell]
     overlap, union = measure(entities, rows)
@@ -151,22 +157,27 @@ def _pair_groups(
     chosen = np.array([may_pair, may_pair])  # [pairing, cell]: how many times each cell is used
     if copies is not None:
         weights = _weigh_candidates(candidates, overlap, same_bounds, same_type) * may_pair
-        of_groups = [slice(*edges) for edges in pairwise(candidates.offsets)]
-        chosen = np.hstack([[_best_flow(each[at], rows[:, at], copies) for each in weights] for at in of_groups])
+        cells_of_groups = [slice(start, end) for start, end in pairwise(candidates.offsets)]
+        chosen = np.hstack(
+            [
+                [_best_flow(of_pairing[cells], rows[:, cells], copies) for of_pairing in weights]
+                for cells in cells_of_groups
+            ]
+        )
     elif len(may_pair) > len(groups):  # some group has more than one candidate
         weights = _weigh_candidates(candidates, overlap, same_bounds, same_type) * may_pair
         chosen &= _best_matching(weights, candidates.places, candidates.offsets)
 
-    for which, outcome_change in (
+    for pairing_number, outcome_change in (
         (BY_BOUNDS, np.where(same_bounds, SAME_BOUNDS, OTHER_BOUNDS) - UNPAIRED_BY_BOUNDS),
         (BY_TYPE, np.where(same_type, SAME_TYPE, OTHER_TYPE) - UNPAIRED_BY_TYPE),
     ):
-        cells = chosen[which].nonzero()[0] if copies is None else owners_of(chosen[which])
+        cells = chosen[pairing_number].nonzero()[0] if copies is None else owners_of(chosen[pairing_number])
         pairs = rows.take(cells, axis=1)
         if copies is not None:  # an entity's other copies are in the rows right after its first copy
             pairs += _copy_numbers(pairs.ravel()).reshape(pairs.shape)
         pairing.outcome[pairs] += outcome_change.take(cells)
-        pairing.partner[which][pairs] = pairs[::-1]
+        pairing.partner[pairing_number][pairs] = pairs[::-1]  # each entity of a pair gets the other entity's row
 
 
 def _list_candidates(keys: Array, overlaps: Overlaps, groups: Array) -> _Candidates:
@@ -175,10 +186,11 @@ def _list_candidates(keys: Array, overlaps: Overlaps, groups: Array) -> _Candida
     sizes = overlaps.edges.take(groups + 1, axis=1) - firsts
     cell_counts = overlaps.candidates.take(groups)
     offsets, group = offsets_of(cell_counts), owners_of(cell_counts)
-    # If both corpora have equally many entities, their first entities decide which gives the rows. Ties are then broken
-    # in the same way when the references and the predictions are swapped.
+    # The corpus with fewer entities in a group gives the matrix's rows. If the numbers are equal, the corpus whose
+    # first entity sorts first gives the rows. So swapping the references and the predictions gives the same pairs.
     first_keys = keys.take(overlaps.rows.take(firsts))
     are_predictions_rows = sizes[0] + (first_keys[0] > first_keys[1]) > sizes[1]
+    # [2, cell]: the entities of the first row and the first column of each cell's matrix.
     corners = np.where(are_predictions_rows, firsts[::-1], firsts).take(group, axis=1)
     heights, widths = np.minimum(sizes[0], sizes[1]), np.maximum(sizes[0], sizes[1])
     if overlaps.find_candidates is None:
@@ -193,10 +205,14 @@ def _list_candidates(keys: Array, overlaps: Overlaps, groups: Array) -> _Candida
 def _weigh_candidates(candidates: _Candidates, overlap: Array, same_bounds: Array, same_type: Array) -> Array:
     """Return weights of the shape [pairing, cell], such that the heaviest matching is the best one.
 
-    By boundaries, the criteria are: equal boundaries, the number of pairs, equal types, and the overlap. By type, they
-    are: equal types, the number of pairs, and the overlap. Each outweighs all the later ones together within a group.
+    The pairing by boundaries prefers, in this order: more pairs with equal boundaries, more pairs, more pairs with
+    equal types, and more overlap. The pairing by type prefers more pairs with equal types, then more pairs, and then
+    more overlap.
+
+    The criteria work like the digits of a number: one point in a criterion outweighs all later criteria together.
     """
     step = (candidates.heights + 1.0).take(candidates.group)  # more than the number of pairs that a group can have
+    # This is more than the total overlap of any matching in the group.
     above_overlaps = step * np.maximum.reduceat(overlap, candidates.offsets[:-1]).take(candidates.group)
     ranks = np.array([(same_bounds * step + 1) * step + same_type, same_type * step + 1])
     weights: Array = ranks * above_overlaps + overlap
@@ -204,11 +220,13 @@ def _weigh_candidates(candidates: _Candidates, overlap: Array, same_bounds: Arra
 
 
 def _best_matching(weights: Array, places: Array, offsets: Array) -> Array:
-    """Mark the cells of a heaviest matching in each group's matrix. How a tie is broken depends only on that group.
+    """Choose at most one cell in each row and column of each group's matrix, so that the total weight is highest.
 
+    The result is True for the chosen cells. How a tie is broken depends only on the group that has the tie.
     `weights` and the result have the shape [pairing, cell]. `places` and `offsets` are those of `_Candidates`.
     """
     cell = np.arange(places.shape[1])
+    # Find where each matrix row starts, and then the first cell with the highest weight in each row.
     is_boundary = np.ones(len(cell) + 1, bool)
     is_boundary[1:-1] = places[0, 1:] != places[0, :-1]
     boundaries = is_boundary.nonzero()[0]
@@ -220,22 +238,25 @@ def _best_matching(weights: Array, places: Array, offsets: Array) -> Array:
         return chosen
 
     # Giving each row its best cell is optimal, unless two rows want the same column. Only then is a solver needed.
-    for which in (BY_BOUNDS, BY_TYPE):
-        wanted_columns = places[1].take(best_of_row[which])
-        contested = best_of_row[which][np.bincount(wanted_columns).take(wanted_columns) > 1]
+    for pairing_number in (BY_BOUNDS, BY_TYPE):
+        best_columns = places[1].take(best_of_row[pairing_number])
+        contested = best_of_row[pairing_number][np.bincount(best_columns).take(best_columns) > 1]
         for group in set((offsets.searchsorted(contested, "right") - 1).tolist()):
             from scipy.optimize import linear_sum_assignment  # slow to import, and many inputs never need it
 
             cells = slice(offsets[group], offsets[group + 1])
             row, column = places[:, cells] - places[:, cells].min(axis=1, keepdims=True)
             matrix = np.zeros((row[-1] + 1, column.max() + 1))
-            matrix[row, column] = -weights[which, cells]
-            chosen[which, cells] = linear_sum_assignment(matrix)[1].take(row) == column
+            matrix[row, column] = -weights[pairing_number, cells]  # negative, because the solver minimizes
+            chosen[pairing_number, cells] = linear_sum_assignment(matrix)[1].take(row) == column
     return chosen
 
 
 def _best_flow(weights: Array, rows: Array, copies: Array) -> Array:
-    """Return how many times a heaviest matching of one group uses each cell, if each copy of an entity may pair once.
+    """Pair one group in which entities have identical copies. Return how many pairs each cell (candidate) gives.
+
+    Each copy pairs at most once, and the total weight is as high as possible. `weights` has the shape [cell], `rows`
+    has the shape [2, cell], and `copies` gives the number of copies for each row of the entity table.
 
     This is the primal-dual method for a minimum-cost flow. The flow goes from a source to a cell's first entity (left),
     on to its second entity (right), and then to a sink. Each round fills all the cheapest paths at once, so the number
@@ -255,8 +276,9 @@ def _best_flow(weights: Array, rows: Array, copies: Array) -> Array:
     heads = np.append(right + len(left_rows), np.where(is_left, nodes, sink))
     tails, heads = np.array([np.append(tails, heads), np.append(heads, tails)], np.int32)
     forward_capacity = copies[np.concatenate([rows[0, cells], left_rows, right_rows])]
+    # The reverse arcs start with no capacity.
     capacity = np.pad(forward_capacity, (0, len(forward_capacity))).astype(np.int32)
-    # A cell costs the heaviest weight minus its own. So a path that costs `gain` or more adds no weight.
+    # A cell's cost is the highest weight minus the cell's weight. So a path that costs `gain` or more adds no weight.
     gain = weights.max()
     costs = np.pad(gain - weights[cells], (0, len(nodes)))
     costs = np.append(costs, -costs)

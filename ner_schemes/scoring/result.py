@@ -102,6 +102,7 @@ class _Keys(NamedTuple):
 
 @cache
 def _keys(scores: tuple[str, ...]) -> _Keys:
+    """Return the names of the result's keys for these scores, such as ("precision", "recall", "f1")."""
     macro, weighted, intervals = (tuple(f"{score}_{kind}" for score in scores) for kind in ("macro", "weighted", "ci"))
     return _Keys((*COUNTS, *scores), macro + weighted, intervals, {f"overall_{name}": name for name in scores + macro})
 
@@ -116,8 +117,8 @@ def build_result(
 ) -> Result:
     """Build the nested result from a tally of the shape [type, state].
 
-    Here and below, there is a row for each type that occurs and a last row for the total. `intervals` has the shape
-    [row, scheme, score, 2], where the last axis holds the low and the high end.
+    `intervals` has the shape [row, scheme, score, 2], where the last axis holds the low and the high end. There is one
+    row for each entity type that occurs, and a last row for the total of all types.
     """
     keys = _keys(score_names(beta))
     measures = measures_of(_with_total(tally))  # [row, scheme, measure]
@@ -132,15 +133,19 @@ def build_result(
     if accuracy is not None:
         result["overall_accuracy"] = accuracy
     result.update(total)
+    # Only the types that occur have a row. `zip` stops before the last row, which is the total.
     result["per_type"] = dict(zip(compress(types, tally.sum(axis=1).tolist()), rows))
     return result
 
 
 def total_row(tally: Array, intervals: Array, beta: float | None, has_averages: bool) -> Result:
-    """Build only the four schemes of the result's total. `intervals` has the shape [scheme, score, 2]."""
+    """Return each scheme's counts, scores and intervals for all the tally's types together, with no `per_type`.
+
+    `tally` has the shape [type, state], and `intervals` has the shape [scheme, score, 2].
+    """
     keys = _keys(score_names(beta))
-    measures = measures_of(_with_total(tally))
-    scores = scores_of(measures, beta).transpose(1, 2, 0)
+    measures = measures_of(_with_total(tally))  # [row, scheme, measure]; the last row is the total
+    scores = scores_of(measures, beta).transpose(1, 2, 0)  # [row, scheme, score]
     (total,) = _rows(measures[-1:], scores[-1:], keys)
     if has_averages:
         _add_averages(total, measures, scores, keys)
@@ -149,7 +154,10 @@ def total_row(tally: Array, intervals: Array, beta: float | None, has_averages: 
 
 
 def _rows(measures: Array, scores: Array, keys: _Keys) -> list[Result]:
-    """Make a dict for each row, which maps each scheme to its counts and scores."""
+    """Make a dict of the form {scheme: {key: value}} for each row, that is, for each entity type or the total.
+
+    `measures` has the shape [row, scheme, measure], and `scores` has the shape [row, scheme, score].
+    """
     return [
         {
             scheme: dict(zip(keys.row, counts + values))
@@ -160,7 +168,10 @@ def _rows(measures: Array, scores: Array, keys: _Keys) -> list[Result]:
 
 
 def _add_averages(total: Result, measures: Array, scores: Array, keys: _Keys) -> None:
-    """Add the plain mean over the types (macro), and the mean weighted by their numbers of references."""
+    """Add to `total` each score's plain mean over the types (macro), and its mean weighted by the types' references.
+
+    The first axis of `measures` and `scores` has the types and then the total, which `[:-1]` leaves out.
+    """
     type_scores, references_per_type = scores[:-1], measures[:-1, :, POSSIBLE, None]
     macro = type_scores.sum(axis=0) / max(len(type_scores), 1)
     weighted = (type_scores * references_per_type).sum(axis=0) / max(total["strict"]["possible"], 1)
@@ -169,18 +180,19 @@ def _add_averages(total: Result, measures: Array, scores: Array, keys: _Keys) ->
 
 
 def _add_intervals(rows: list[Result], intervals: Array, keys: _Keys) -> None:
+    """Add keys such as `f1_ci` to each scheme of each row. `intervals` has the shape [row, scheme, score, 2]."""
     for by_scheme, row_intervals in zip(rows, intervals.tolist()):
         for row, ends in zip(by_scheme.values(), row_intervals):
             row.update(zip(keys.intervals, ends))
 
 
 def add_coverage(result: Result, coverage: Result) -> None:
-    """Add coverage to the total and to each type of a result.
+    """Add the key "coverage" to the total and to each type of a result.
 
-    `coverage` is a result of the references alone, in which strict's correct, incorrect and missed stand for covered,
-    partly and exposed. See `STATE_OF_STATUS` in coverage.py.
+    The argument `coverage` has the layout of a normal result. Its strict counts correct, incorrect and missed are the
+    numbers of covered, partly covered and exposed references. See `STATE_OF_STATUS` in coverage.py.
     """
-    names = {
+    strict_key_of = {
         "covered": "correct",
         "partly": "incorrect",
         "exposed": "missed",
@@ -191,7 +203,7 @@ def add_coverage(result: Result, coverage: Result) -> None:
     def row(by_scheme: Result | None) -> Result:
         if by_scheme is None:  # a type that is only predicted gets no recall, since 0 would look like a total leak
             return {"covered": 0, "partly": 0, "exposed": 0}
-        return {name: by_scheme["strict"][key] for name, key in names.items() if key in by_scheme["strict"]}
+        return {name: by_scheme["strict"][key] for name, key in strict_key_of.items() if key in by_scheme["strict"]}
 
     result["coverage"] = row(coverage) | {"precision": coverage["in_references"] / max(coverage["predicted"], 1)}
     for name, by_scheme in result["per_type"].items():
@@ -201,11 +213,12 @@ def add_coverage(result: Result, coverage: Result) -> None:
 def flatten_result(result: Result) -> Result:
     """Return only the numbers of a result, under flat keys such as strict_f1, PER_strict_f1 and strict_f1_ci_low."""
     flat = {key: value for key, value in result.items() if isinstance(value, int | float)}
-    for prefix, by_scheme in [("", result), *((f"{name}_", rows) for name, rows in result["per_type"].items())]:
+    prefixed_types = [(f"{entity_type}_", by_scheme) for entity_type, by_scheme in result["per_type"].items()]
+    for prefix, by_scheme in [("", result), *prefixed_types]:
         for scheme in (*SCHEMES, "coverage"):
             for name, value in by_scheme.get(scheme, {}).items():
                 key = f"{prefix}{scheme}_{name}"
-                if isinstance(value, list):
+                if isinstance(value, list):  # a confidence interval
                     flat[f"{key}_low"], flat[f"{key}_high"] = value
                 else:
                     flat[key] = value

@@ -58,13 +58,17 @@ def _measures_of_states() -> Array:
     """Expand `_RULES` into a table of the shape [state, scheme, measure]."""
     table = np.zeros((STATES, len(SCHEMES), len(MEASURES)))
     for outcome in range(OUTCOMES):
+        # An outcome is the sum of a result by boundaries (0, 3, 6 or 9) and a result by type (0, 1 or 2).
         by_type = outcome % (UNPAIRED_BY_BOUNDS - OTHER_BOUNDS)
         by_bounds = outcome - by_type
         for scheme, (pairing, verdicts) in enumerate(_RULES.values()):
             verdict = verdicts.get(by_type if pairing == BY_TYPE else by_bounds)  # None if unpaired
             reference, prediction = table[outcome, scheme], table[OUTCOMES + outcome, scheme]
-            reference[COUNTS.index(verdict or "missed")] = reference[POSSIBLE] = prediction[ACTUAL] = 1
-            prediction[COUNTS.index("spurious")] = verdict is None
+            reference[POSSIBLE] = prediction[ACTUAL] = 1
+            if verdict is None:
+                reference[COUNTS.index("missed")] = prediction[COUNTS.index("spurious")] = 1
+            else:  # a pair is counted once, on its reference
+                reference[COUNTS.index(verdict)] = 1
             reference[REFERENCE_CREDIT] = prediction[PREDICTION_CREDIT] = _CREDIT.get(verdict, 0.0)
     return table
 
@@ -80,6 +84,7 @@ def measures_of(tally: Array) -> Array:
 
 def credit_of(states: Array, scheme: str) -> Array:
     """Return the credit that each entity earns under a scheme: 1, 0.5 or 0."""
+    # The last two measures are a reference's credit and a prediction's credit. Only one of the two applies to a state.
     credit: Array = MEASURES_OF_STATE[:, scheme_number(scheme), REFERENCE_CREDIT:].sum(axis=1)[states]
     return credit
 
@@ -90,9 +95,9 @@ def score_names(beta: float | None) -> tuple[str, ...]:
 
 def scores_of(measures: Array, beta: float | None = None) -> Array:
     """Turn measures of the shape [..., measure] into scores of the shape [score, ...], as `score_names` lists them."""
+    # Divide (reference credit, prediction credit) by (possible, actual), which gives (recall, precision).
     credit_per_entity = ratio(measures[..., REFERENCE_CREDIT:], measures[..., POSSIBLE:REFERENCE_CREDIT])
     recall, precision = credit_per_entity[..., 0], credit_per_entity[..., 1]
-    weights = (1,) if beta is None else (1, beta**2)
-    return np.array(
-        [precision, recall, *(ratio((1 + w) * precision * recall, w * precision + recall) for w in weights)]
-    )
+    squared_betas = (1,) if beta is None else (1, beta**2)  # F1 is the F-score with beta = 1
+    f_scores = [ratio((1 + squared) * precision * recall, squared * precision + recall) for squared in squared_betas]
+    return np.array([precision, recall, *f_scores])

@@ -11,7 +11,7 @@ from ner_schemes.corpus.entities import EntityTable
 from ner_schemes.messages import REFERENCES, InputError, Part, Setting
 from ner_schemes.options import TOKEN, Options
 
-# Token mode refuses spans that together cover more positions than this, plus a share for each span.
+# To bound its memory, token mode refuses more positions than MAX_POSITIONS plus POSITIONS_PER_SPAN for each span.
 MAX_POSITIONS = 10_000_000
 POSITIONS_PER_SPAN = 100
 
@@ -30,7 +30,7 @@ def select_entities(alignment: Alignment, options: Options) -> EntityTable:
 def require_positions(entities: EntityTable, needed_by: Part) -> None:
     """Raise an error if the entities are text-only. `needed_by` names what needs their positions."""
     if entities.normalized_texts is not None:
-        problem = " needs positions, but text-only entities have none. To find them in their texts, use "
+        problem = " needs positions, but text-only entities have none. To locate the entities in the texts, use "
         raise InputError(needed_by, problem, Setting("match", "position"), ".")
 
 
@@ -41,7 +41,9 @@ def join_adjacent_predictions(alignment: Alignment, entities: EntityTable) -> En
     discontinuous predictions stay as they are.
     """
     require_positions(entities, Setting("join_adjacent"))
-    may_join = entities.is_placed() if entities.shape is None else entities.is_placed() & (entities.shape == 0)
+    may_join = entities.is_placed()
+    if entities.shape is not None:
+        may_join = may_join & (entities.shape == 0)  # the shape 0 is a span without gaps
     if entities.sides[0] == REFERENCES:
         may_join[: entities.reference_count] = False
 
@@ -50,13 +52,16 @@ def join_adjacent_predictions(alignment: Alignment, entities: EntityTable) -> En
     group_keys = np.array([each[rows] for each in (entities.sentences(), entities.type, entities.corpus_numbers())])
     order = np.lexsort([entities.start[rows], *group_keys])
     rows, group_keys = rows[order], group_keys[:, order]
+    # The first row continues no group. The final slice drops that False again if there are no rows.
     continues_group = np.append(False, (group_keys[:, 1:] == group_keys[:, :-1]).all(axis=0))[: len(rows)]
 
+    # A prediction joins the current run if it is adjacent to the furthest end so far in its group.
     furthest_end = _running_maximum(entities.end[rows], restarts=~continues_group)
     joins_previous = continues_group.copy()
     previous_end = np.roll(furthest_end, 1)[continues_group]
     joins_previous[continues_group] = _are_adjacent(alignment, previous_end, entities.start[rows][continues_group])
 
+    # Extend the first prediction of each run, and remove the other predictions.
     is_last_of_run = ~np.roll(joins_previous, -1)
     end = entities.end.copy()
     end[rows[~joins_previous]] = furthest_end[is_last_of_run]
@@ -66,7 +71,10 @@ def join_adjacent_predictions(alignment: Alignment, entities: EntityTable) -> En
 
 
 def _running_maximum(values: Array, restarts: Array) -> Array:
-    """Return the highest value so far in each group. The values 5, 3, 2, 4 with a restart at 2 give 5, 5, 2, 4."""
+    """Return the highest value so far, starting again wherever `restarts` is true.
+
+    The values 5, 3, 2, 4 with the restarts True, False, True, False give 5, 5, 2, 4.
+    """
     distinct, ranks = np.unique(values, return_inverse=True)
     shift = restarts.cumsum() * len(distinct)  # puts each group's ranks above those of all earlier groups
     maximum: Array = distinct[np.maximum.accumulate(ranks + shift) - shift]
@@ -78,7 +86,7 @@ def _are_adjacent(alignment: Alignment, end: Array, start: Array) -> Array:
     is_adjacent: Array = start <= end
     if is_adjacent.all():
         return is_adjacent
-    if alignment.spaces is not None:
+    if alignment.spaces is not None:  # a rank is an offset that does not count white space
         return np.less_equal(alignment.spaces.rank(start), alignment.spaces.rank(end))
     if alignment.unit != TOKEN:
         raise InputError(
@@ -103,9 +111,10 @@ def in_scoring_units(entities: EntityTable, options: Options) -> EntityTable:
     if entities.input_row is None:  # entities from tags are already sorted, and never repeat
         return entities
     keys = entities.sort_keys()
-    edges = (0, *entities.splits, len(entities.start))
-    rows_of_corpora = [keys[start:end].argsort(kind="stable") + start for start, end in pairwise(edges)]
+    corpus_bounds = (0, *entities.splits, len(entities.start))
+    rows_of_corpora = [keys[start:end].argsort(kind="stable") + start for start, end in pairwise(corpus_bounds)]
     if options.repeats == "once" or is_by_position:
+        # Keep the first row of each run of equal keys. No key is -1, so the very first row is always kept.
         rows_of_corpora = [rows[np.diff(keys[rows], prepend=-1) != 0] for rows in rows_of_corpora]
     return entities.take(np.concatenate(rows_of_corpora))
 

@@ -30,7 +30,7 @@ TagStyle = tuple[bool, bool]  # the arguments `suffix` and `has_no_prefix` of `p
 
 
 class BatchStore:
-    """Holds batches that all have one form, such as tags against spans."""
+    """Holds the added batches. All must have the same form: for example, predicted tags with reference spans."""
 
     def __init__(self, options: Options) -> None:
         self.sentences = 0
@@ -45,7 +45,11 @@ class BatchStore:
         self._pending_references: list[list[str]] = []
 
     def add_sentence(self, prediction: object, reference: object) -> None:
-        """Add one sentence. If it has only known tags, it cannot be refused, so it is encoded later with others."""
+        """Add one sentence.
+
+        A sentence whose tags have all been accepted before cannot be invalid. For speed, it is put on a list, and
+        encoded later together with other sentences.
+        """
         if type(prediction) is list and type(reference) is list and self._has_only_accepted_tags(prediction, reference):
             self._pending_predictions.append(prediction[:])
             self._pending_references.append(reference[:])
@@ -71,24 +75,27 @@ class BatchStore:
         self._append(batch)
 
     def batches(self, last: Batch | None = None) -> list[Batch]:
-        """Return all that was added, followed by `last`, which is not kept."""
+        """Return the batches that were added, followed by the batch `last`. The store does not keep `last`."""
         if last is not None:
             self._check_form(last)
         self._encode_pending()
         return self._chunks + concat_batches(self._small_batches + ([] if last is None else [last]))
 
     def _has_only_accepted_tags(self, prediction: list[str], reference: list[str]) -> bool:
+        """Tell whether both lists have the same length above 0, and hold only tags that earlier batches had."""
         try:
             return 0 < len(prediction) == len(reference) and self._accepted_tags.issuperset(prediction + reference)
         except TypeError:  # spans may be unhashable
             return False
 
     def _encode_pending(self) -> None:
+        """Turn the sentences that `add_sentence` has put on its lists into one batch."""
         if self._pending_predictions:
             self._append(read_batch(self._pending_predictions, self._pending_references))
             self._pending_predictions, self._pending_references = [], []
 
     def _append(self, batch: Batch) -> None:
+        """Keep a batch, and join the small batches into a chunk when there are enough of them."""
         self._small_batches.append(batch)
         self._small_batches_size += size_of(batch)
         if self._small_batches_size >= _CHUNK_SIZE or len(self._small_batches) >= _CHUNK_BATCHES:
@@ -97,21 +104,24 @@ class BatchStore:
             self._small_batches_size = 0
 
     def _check_form(self, batch: Batch) -> str | None:
-        """Return the form that the store has with this batch, or raise an error if earlier batches had another."""
+        """Raise an error if the batch has another form than the earlier batches. Return the form to remember."""
         form = _describe_form(batch)
         if form is None or self._form is None:
             return form or self._form
-        # A batch of empty lists counts as spans, so "spans" and "spans against tags" may be the same form.
+        # A batch of empty lists counts as spans, so any two forms that include spans are compatible.
         both_have_spans = "spans" in form and "spans" in self._form
         if form != self._form and not both_have_spans:
             raise InputError(
-                f"From sentence {self.sentences} on, the predictions and references are {form}, but the sentences "
-                f"before are {self._form}. Use one form throughout."
+                f"From sentence {self.sentences} on, the predictions and references are {form}, but in the earlier "
+                f"sentences they are {self._form}. Give every batch in the same form, for example always as tags."
             )
         return form
 
     def _accept_tags(self, batch: LabelBatch) -> None:
-        """Record a batch's tags, or raise an error if no tag style reads both them and the earlier tags."""
+        """Add a batch's tags to the accepted tags, or raise an error if they are written in another style.
+
+        A style is a way to write tags, such as B-PER, PER-B or plain PER. One style must fit all tags of all batches.
+        """
         if any(labels.tags is None for labels in batch.sides):  # label ids
             if self._options.id2label:
                 merge_tag_codes(batch, self._options)  # raises an error for an id that has no name
@@ -130,16 +140,17 @@ class BatchStore:
         self._accepted_tags |= new_tags
 
     def _raise_for_invalid_tag(self, batch: LabelBatch, codes: Array, names: Names) -> None:
-        """Raise the usual error for an invalid tag."""
+        """Raise the error that scoring would raise for the batch's first invalid tag."""
         try:
             parse_tags(batch, codes, names, self._options)
         except InputError as error:
-            raise _point_to_load(error) if _suggests(error, "type_map") else error from None
+            raise _with_advice_to_set_at_load(error) if _suggests_option(error, "type_map") else error from None
 
     def _check_corpora(self, batch: ReferencesAndPredictions) -> None:
-        """Raise any error of aligning the batch that no option of the final `compute` could fix."""
-        are_only_spans = all(not corpus.has_text and corpus.tags is None and corpus.ids is None for corpus in batch)
-        if are_only_spans:
+        """Try to align the batch, and raise the error unless an option of the later `compute` could still fix it."""
+        has_ids = any(corpus.ids is not None for corpus in batch)
+        are_spans_without_texts = all(corpus.tags is None and not corpus.has_text for corpus in batch)
+        if are_spans_without_texts and not has_ids:
             check_same_counts(batch.sides)
             if batch.references.spans is not None and batch.references.spans.pieces is None:
                 return  # plain spans have nothing more to check
@@ -147,28 +158,31 @@ class BatchStore:
         if error is None:
             return
         # Too few tags for a sentence are nearly always a bug, which should stop the loop at once.
-        are_only_tags = all(corpus.tags is not None and corpus.ids is None for corpus in batch)
-        if are_only_tags and _suggests(error, "missing"):
-            raise _point_to_load(error)
-        if _suggests(error, *READING_OPTIONS, "texts", "tokens"):
+        are_only_tags = not has_ids and all(corpus.tags is not None for corpus in batch)
+        if are_only_tags and _suggests_option(error, "missing"):
+            raise _with_advice_to_set_at_load(error)
+        if _suggests_option(error, *READING_OPTIONS, "texts", "tokens"):
             return
+        # `compute` may still set `unit`, so try every unit for the references with every unit for the predictions.
         with_each_unit = (dataclasses.replace(self._options, unit=units) for units in product(UNITS, UNITS))
         if all(_alignment_error(batch, options) for options in with_each_unit):
             raise error
 
 
-def _suggests(error: InputError, *names: str) -> bool:
+def _suggests_option(error: InputError, *names: str) -> bool:
+    """Tell whether the error's message names one of these options."""
     return any(setting.name in names for setting in error.settings)
 
 
-def _point_to_load(error: InputError) -> InputError:
-    """Say where to pass the option that ends an error's message, since `add_batch` takes no options."""
+def _with_advice_to_set_at_load(error: InputError) -> InputError:
+    """Add "in evaluate.load" to an error that ends by suggesting an option, because `add_batch` takes no options."""
     without_full_stop = error.args[:-1]
-    pointing = InputError(*without_full_stop, " in evaluate.load.")
-    return pointing.moved(side=error.side, sentence=error.sentence, position=error.position, place=error.place)
+    extended = InputError(*without_full_stop, " in evaluate.load.")
+    return extended.moved(side=error.side, sentence=error.sentence, position=error.position, place=error.place)
 
 
 def _alignment_error(batch: ReferencesAndPredictions, options: Options) -> InputError | None:
+    """Return the error that aligning the batch raises, or None if aligning succeeds."""
     try:
         with collect_warnings():  # `compute` will issue the warnings
             align_corpora(batch.sides, options)
@@ -178,14 +192,18 @@ def _alignment_error(batch: ReferencesAndPredictions, options: Options) -> Input
 
 
 def _describe_form(batch: Batch) -> str | None:
-    """Return a batch's form, such as "tags" or "spans against tags". A batch of empty sentences has none."""
+    """Describe the form of the predictions and the references: "tags" if both are tags, or else like "spans and tags".
+
+    A batch of empty sentences has no form, and gives None.
+    """
     if isinstance(batch, LabelBatch):
         forms = ["ids" if labels.tags is None else "tags" for labels in batch.sides]
     elif size_of(batch):
         forms = [_form_of_corpus(corpus) for corpus in batch]
     else:
         return None
-    return " against ".join(dict.fromkeys(reversed(forms)))
+    reference_form, prediction_form = forms
+    return reference_form if prediction_form == reference_form else f"{prediction_form} and {reference_form}"
 
 
 def _form_of_corpus(corpus: Corpus) -> str:
@@ -195,9 +213,9 @@ def _form_of_corpus(corpus: Corpus) -> str:
 
 
 def _style_reads_all(style: TagStyle, tags: set[str], options: Options) -> bool:
-    """Tell whether a tag style reads every tag that any style can read.
+    """Tell whether all the tags are valid in one style, such as B-PER or PER-B.
 
-    A label that is invalid in every style, such as [SEP], is allowed, since `compute` may still map it to O.
+    A label that is invalid in every style, such as [SEP], is ignored, since `compute` may still map it to O.
     """
     invalid = (tag for tag in tags if not parse_tag(tag, *style) and options.new_names.get(tag) != OUTSIDE)
     return not any(parse_tag(tag, *other_style) for tag in invalid for other_style in WAYS_TO_READ)

@@ -19,7 +19,7 @@ from ner_schemes.scoring.pairing import BY_BOUNDS, OTHER_BOUNDS, UNPAIRED_BY_BOU
 
 ScoreRange = tuple[float, float]  # the lowest and the highest score of the predictions
 
-_FEWEST_SHORT_ENDS = 2
+_FEWEST_SHORT_ENDS = 2  # one entity that ends a position early is an ordinary error, and no sign of inclusive ends
 _MOST_SUGGESTED_TYPES = 30
 
 
@@ -44,12 +44,15 @@ def check_for_typos(written_types: Collection[str], options: Options) -> None:
                 Setting("min_score"),
                 f" names the type {quoted(name)}, which ",
                 Setting("type_map"),
-                f" renames to {quoted(type_map[name])}. Thresholds go by the new names, so use the new name.",
+                f" renames to {quoted(type_map[name])}. Thresholds apply after renaming, so use the new name.",
             )
 
 
 def _check_option_for_typos(option: str, value: Collection[str], types: set[str], options: Options) -> None:
-    """Check one option against the types that occur. Its value is a list of names, or a dict with names as keys."""
+    """Raise an error if a type name in one option does not occur, and looks like a typo of one of `types`.
+
+    `value` is the option's value: a list of type names, or a dict with type names as keys.
+    """
     is_type_map = option == "type_map"
     types_not_named = types.difference(value, options.new_names.values() if is_type_map else ())
     for name in value:
@@ -69,6 +72,7 @@ def _check_option_for_typos(option: str, value: Collection[str], types: set[str]
 
 
 def _replace_name(value: Collection[str], old: str, new: str) -> Collection[str]:
+    """Return an option's value with one type name corrected. The value is a list of names or a dict keyed by name."""
     names = [new if name == old else name for name in value]
     return dict(zip(names, value.values())) if isinstance(value, dict) else names
 
@@ -81,17 +85,18 @@ def is_typo_of(name: str, other: str) -> bool:
     """
     shorter, longer = sorted((re.sub(r"[\W_]", "", each.casefold()) for each in (name, other)), key=len)
     if shorter == longer:
-        return bool(shorter)
+        return bool(shorter)  # two names that consist only of punctuation are not typos of each other
     if len(longer) - len(shorter) > 1 or len(shorter) < 3:
         return False
-    edit = next((index for index, (a, b) in enumerate(zip(shorter, longer)) if a != b), len(shorter))
-    if not longer[edit].isalpha():
+    first_difference = next((index for index, (a, b) in enumerate(zip(shorter, longer)) if a != b), len(shorter))
+    if not longer[first_difference].isalpha():  # a different digit means a different type
         return False
     if len(longer) > len(shorter):
-        return shorter[edit:] == longer[edit + 1 :]
-    is_swap = shorter[edit : edit + 2] == longer[edit : edit + 2][::-1] and shorter[edit + 2 :] == longer[edit + 2 :]
-    is_inside_long_name = len(longer) > 5 and edit < len(longer) - 1
-    return is_swap or (is_inside_long_name and shorter[edit + 1 :] == longer[edit + 1 :])
+        return shorter[first_difference:] == longer[first_difference + 1 :]
+    rest, other_rest = shorter[first_difference:], longer[first_difference:]
+    is_swap = rest[:2] == other_rest[:2][::-1] and rest[2:] == other_rest[2:]
+    is_inside_long_name = len(longer) > 5 and first_difference < len(longer) - 1
+    return is_swap or (is_inside_long_name and rest[1:] == other_rest[1:])
 
 
 def check_entity_types(written_types: Collection[str], options: Options) -> None:
@@ -108,17 +113,18 @@ def check_entity_types(written_types: Collection[str], options: Options) -> None
 def check_min_score_types(written_types: Collection[str], options: Options) -> None:
     """Raise an error if `min_score` gives thresholds by type, and none of those types occurs.
 
-    If only some of them are absent, the input may simply be small. That gives a warning, provided that some other type
-    has no threshold and so might be the one that was meant.
+    If only some of the named types are absent, the input may simply be small, so this only warns. If every type in the
+    input has a threshold, no name can be misspelled, and nothing is reported.
     """
     types = _renamed_types(written_types, options)
-    absent, unfiltered = sorted(options.min_scores.keys() - types), sorted(types - options.min_scores.keys())
+    absent = sorted(options.min_scores.keys() - types)
+    unfiltered = sorted(types - options.min_scores.keys())
     if not absent or not unfiltered:
         return
     message = (
         Setting("min_score"),
-        f" has a threshold for {quoted(absent)}, but no entity has such a type, so that threshold filters nothing. "
-        f"Check the names against the types that have no threshold: {quoted(unfiltered)}.",
+        f" has a threshold for {quoted(absent)}, which is not a type in the data, so the threshold filters nothing. "
+        f"Check the spelling. These types occur and have no threshold: {quoted(unfiltered)}.",
     )
     if len(absent) == len(options.min_scores):
         raise InputError(*message)
@@ -131,7 +137,8 @@ def check_min_score_range(score_range: ScoreRange | None, options: Options) -> N
         return
     lowest, highest = score_range
     threshold = options.min_score if isinstance(options.min_score, float) else max(options.min_scores.values())
-    if lowest >= 0 and highest <= 1 < threshold:
+    are_probabilities = lowest >= 0 and highest <= 1
+    if are_probabilities and threshold > 1:
         raise InputError(
             Setting("min_score"),
             f" has the threshold {threshold:g}, but all scores lie between 0 and 1, so no prediction can reach it. "
@@ -146,27 +153,27 @@ def _renamed_types(written_types: Collection[str], options: Options) -> set[str]
 def suggest_type_map(entities: EntityTable, written_types: Collection[str], options: Options) -> dict[str, str] | None:
     """Suggest a `type_map` for the predicted types that the references never use.
 
-    Each such type gets the name of the reference type that its predictions overlap most often. If most of them overlap
-    nothing, the map drops the type. With `coverage` it never does, since the dropped predictions may hide PII.
+    For example, if PERSON predictions mostly overlap PER references, the map renames PERSON to PER. If they mostly
+    overlap nothing, the map drops PERSON. With `coverage` no type is dropped, since its predictions may hide PII.
 
     Returns:
         The user's own `type_map` together with the suggestions, or None if there is nothing to suggest.
     """
     if not entities.reference_count:
         return None
-    expected, predicted = (
+    reference_counts, prediction_counts = (
         np.bincount(types, minlength=len(entities.types))
         for types in np.split(entities.type, [entities.reference_count])
     )
-    unknown = np.flatnonzero((expected == 0) & (predicted > 0)).tolist()
+    unknown = np.flatnonzero((reference_counts == 0) & (prediction_counts > 0)).tolist()
     unknown = [number for number in unknown if "," not in entities.types[number]]  # --type-map could not name these
-    most_frequent = sorted(unknown, key=lambda number: -predicted[number])[:_MOST_SUGGESTED_TYPES]
+    most_frequent = sorted(unknown, key=lambda number: -prediction_counts[number])[:_MOST_SUGGESTED_TYPES]
     targets = {entities.types[number]: _most_overlapped_type(entities, number) for number in most_frequent}
     if options.coverage:
         targets = {name: target for name, target in targets.items() if target != OUTSIDE}
     if not targets:
         return None
-    # A type is renamed only once, so what the user's map sends to an unknown type must go straight to its target.
+    # A type is renamed only once. So if the user maps A to B, and B should become C, the new map must send A to C.
     type_map = {old: targets.get(new, new) for old, new in options.new_names.items()}
     for name, target in targets.items():
         if name in written_types or not options.type_map:
@@ -183,28 +190,34 @@ def _most_overlapped_type(entities: EntityTable, predicted_type: int) -> str:
     predictions = np.flatnonzero(entities.type == predicted_type)
     references = np.flatnonzero(np.isin(sentences[: entities.reference_count], sentences[predictions]))
     subset = entities.take(np.append(references, predictions))
-    partners = pair(subset, 0).partner[BY_BOUNDS, subset.reference_count :]
+    partners = pair(subset, min_overlap=0).partner[BY_BOUNDS, subset.reference_count :]
+    # Each prediction votes for the type of its reference. An unpaired prediction votes for O, which comes last.
     votes = np.bincount(np.where(partners < 0, len(entities.types), subset.type[partners]))
     return (*entities.types, OUTSIDE)[int(votes.argmax())]
 
 
 def warn_about_unmatched_types(
-    expected: Sequence[str], predicted: Sequence[str], suggested_map: dict[str, str] | None, options: Options
+    reference_types: Sequence[str],
+    predicted_types: Sequence[str],
+    suggested_map: dict[str, str] | None,
+    options: Options,
 ) -> None:
     """Warn about predicted types that the references never use, and about types that differ only in letter case."""
-    reference_types = set(expected)
-    unknown = [name for name in predicted if name not in reference_types]
+    known = set(reference_types)
+    unknown = [name for name in predicted_types if name not in known]
     type_map: list[Part] = [Setting("type_map", suggested_map)]
     if suggested_map:
-        type_map.append(" (a guess from what they overlap)")
-    if expected and unknown and len(unknown) == len(predicted):
-        problem = f"The references ({quoted(expected)}) and the predictions ({quoted(predicted)}) share no type. "
-        warn(problem + "If they name the same types differently, use ", *type_map, ".")
+        type_map.append(" (guessed from overlapping entities)")
+    are_all_unknown = 0 < len(unknown) == len(predicted_types)
+    if reference_types and are_all_unknown:
+        corpora = f"The references ({quoted(reference_types)}) and the predictions ({quoted(predicted_types)})"
+        warn(f"{corpora} share no type. If they name the same types differently, use ", *type_map, ".")
         return
-    is_predicted_variant = not reference_types.issuperset(_case_variants([*expected, *unknown]))
-    variants = warn_about_letter_case([*expected, *unknown], type_map if is_predicted_variant else ())
+    # The suggested map renames only predicted types, so it helps only if a predicted type is one of the variants.
+    is_predicted_variant = not known.issuperset(_case_variants([*reference_types, *unknown]))
+    variants = warn_about_letter_case([*reference_types, *unknown], type_map if is_predicted_variant else ())
     unknown = [name for name in unknown if name not in variants]
-    if not expected or not unknown:
+    if not reference_types or not unknown:
         return
     problem = f"The references never use the predicted types {quoted(unknown)}"
     if options.coverage:
@@ -217,7 +230,7 @@ def warn_about_unmatched_types(
 
 
 def warn_about_letter_case(types: Collection[str], advice: Sequence[Part] = ()) -> list[str]:
-    """Warn if some of the types differ only in letter case, and return those. `advice` may suggest a `type_map`."""
+    """Warn about types that differ only in letter case, and return them. `advice` may suggest a `type_map`."""
     if variants := _case_variants(types):
         problem = f"The types {quoted(variants)} differ only in letter case. To score them as one, use "
         warn(problem, *(advice or [Setting("type_map")]), ".")
@@ -225,6 +238,7 @@ def warn_about_letter_case(types: Collection[str], advice: Sequence[Part] = ()) 
 
 
 def _case_variants(types: Collection[str]) -> list[str]:
+    """Return the types that differ from another type only in letter case, such as "PER" and "per"."""
     spellings = Counter(map(str.casefold, set(types)))
     return sorted(name for name in set(types) if spellings[name.casefold()] > 1)
 
@@ -235,7 +249,7 @@ def warn_about_inclusive_ends(alignment: Alignment, entities: EntityTable, pairi
     if corpus is not None:
         warn(
             f"Most of the {SIDES[corpus]} end one short of the {SIDES[1 - corpus]} that they overlap. "
-            "If their end offset is the last position of the entity, use ",
+            "If an end offset is the entity's last position, and not the position after it, use ",
             Setting("ends", (INCLUSIVE, None) if corpus == 0 else (None, INCLUSIVE)),
             ".",
         )
@@ -250,19 +264,21 @@ def find_inclusive_ends(alignment: Alignment, entities: EntityTable, pairing: Pa
         return None
     outcome = pairing.outcome[: entities.reference_count]
     pair_count = np.count_nonzero(outcome < UNPAIRED_BY_BOUNDS)
-    # Entities that are cut short hardly ever match exactly. Comparing texts is slow, so it needs a clearer sign.
+    # With wrongly read ends, few entities match exactly, so stop early if many do. The limit is lower for text-only
+    # entities, because comparing their texts below is slow.
     most_exact_share = 0.5 if entities.normalized_texts is None else 0.1
     smaller_size = min(entities.reference_count, len(entities.start) - entities.reference_count)
     if np.count_nonzero(outcome < OTHER_BOUNDS) >= most_exact_share * smaller_size:
         return None
     for corpus, spans in enumerate(alignment.spans):
-        if spans.options is None or spans.options.ends is not None or not len(spans.start):
-            continue  # the corpus has no offsets from the user, or the user has said what its ends mean
+        may_have_wrong_ends = spans.options is not None and spans.options.ends is None  # the user did not set `ends`
+        if not may_have_wrong_ends or not len(spans.start):
+            continue
         if entities.normalized_texts is None:
             short_count = _count_short_spans(entities, pairing, corpus)
         else:
             short_count = _count_short_texts(entities, corpus)
-        if short_count >= _FEWEST_SHORT_ENDS and 2 * short_count > pair_count:
+        if short_count >= _FEWEST_SHORT_ENDS and short_count > pair_count / 2:
             return corpus
     return None
 
@@ -284,6 +300,7 @@ def _count_short_texts(entities: EntityTable, corpus: int) -> int:
     rows, other_rows = entities.rows_of(corpus), entities.rows_of(1 - corpus)
     shortened = set()
     for item, words in zip(entities.sentences(other_rows).tolist(), entities.normalized_texts_of(other_rows)):
-        shortened.update([(item, "".join(words)[:-1]), (item, "".join(words[:-1]))])
+        without_last_character, without_last_word = "".join(words)[:-1], "".join(words[:-1])
+        shortened.update([(item, without_last_character), (item, without_last_word)])
     texts = zip(entities.sentences(rows).tolist(), map("".join, entities.normalized_texts_of(rows)))
     return sum((item, text) in shortened for item, text in texts if text)
