@@ -114,8 +114,8 @@ def _as_entities(given: Iterable[Any]) -> list[Entity]:
             name, description = element.get("name"), element.get("description")
         else:
             name, description = getattr(element, "name", element), getattr(element, "description", None)
-        has_name = isinstance(name, str) and name != ""
-        if not has_name or not isinstance(description, str | None):
+        is_description_valid = isinstance(description, str | None)
+        if not (isinstance(name, str) and name and is_description_valid):
             raise InputError(f'Cannot read the entity {quoted(element)}. Write Entity("LOC", "A place") or "LOC".')
         if name in entities:
             raise InputError(f"The entity type {quoted(name)} is declared twice in entities. List it only once.")
@@ -233,9 +233,10 @@ def _read_ground_truth(gt: Any, sentences: Iterable[Any] | None) -> Corpus:
         return drop_rejected_items(with_sentences)
     # The corpus has spans, whose offsets refer to the corpus's texts or tokens. So `sentences` must be the same.
     if with_sentences.texts != corpus.texts and with_sentences.tokens != corpus.tokens:
-        problem = "The corpus in gt already has texts or tokens, which differ from those in "
-        advice = ". The spans refer to the corpus's text, so leave out "
-        raise InputError(problem, Setting("sentences"), advice, Setting("sentences"), ".")
+        both_texts = zip(corpus.plain_texts or (), texts)
+        first_different = next((index for index, (in_gt, given) in enumerate(both_texts) if in_gt != given), None)
+        problem = "the corpus in gt has a different text, and its spans refer to that text. Leave out "
+        raise InputError(problem, Setting("sentences"), ".", side="sentences", sentence=first_different)
     return drop_rejected_items(corpus)
 
 

@@ -184,7 +184,7 @@ def test_what_a_crashed_run_left_is_never_read(start, tmp_path):
 
 def test_a_second_run_under_one_name_is_refused(start, tmp_path):
     waiting_with(*start([1]), "A", tmp_path)
-    assert "already process 1" in together(start([1]), "compute", rows("B"))[0]
+    assert "using process_id 1" in together(start([1]), "compute", rows("B"))[0]
 
 
 def test_a_restarted_process_is_not_taken_into_a_later_round(start, tmp_path):

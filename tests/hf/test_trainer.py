@@ -234,6 +234,6 @@ def test_tags_get_stable_ids(tiny_model):
     with pytest.raises(ValueError, match="'B-Y' has no id"):
         align_labels(one, tokenizer, id2label=["O", "B-X"])
     long = create_dataset([["B-X"] + ["I-X"] * 9], [["york"] * 10])
-    with pytest.raises(ValueError, match="Raise max_length"):
+    with pytest.raises(ValueError, match="Increase max_length"):
         align_labels(long, tokenizer, max_length=8)
     assert len(align_labels(long, tokenizer, max_length=12)) == 1
