@@ -44,7 +44,7 @@ def check_for_typos(written_types: Collection[str], options: Options) -> None:
                 Setting("min_score"),
                 f" names the type {quoted(name)}, which ",
                 Setting("type_map"),
-                f" renames to {quoted(type_map[name])}. Thresholds apply after renaming, so use the new name.",
+                f" renames to {quoted(type_map[name])}. Thresholds apply after renaming, so use the new names.",
             )
 
 
