@@ -49,8 +49,11 @@ def remove_multiwords(table: Table, options: Options) -> Table:
         if is_multiword:
             word_ids[row] = range(int(match["first"]), int(match["last"]) + 1)
     word_rows = np.flatnonzero(~is_special)
-    columns = [_move_tags(table, column, word_ids, word_rows, options) for column in table.columns[2:]]
-    return dataclasses.replace(table, columns=[*table.columns[:2], *columns]).take(word_rows)
+    # The second column holds the tokens, unless tags with no prefix stand there and no later column has an O.
+    may_be_second = table.has_plain_names and not any(OUTSIDE in column.sample for column in table.columns[2:])
+    first = 1 if may_be_second else 2
+    columns = [_move_tags(table, column, word_ids, word_rows, options) for column in table.columns[first:]]
+    return dataclasses.replace(table, columns=[*table.columns[:first], *columns]).take(word_rows)
 
 
 def _numbers_its_tokens(table: Table) -> bool:

@@ -167,6 +167,11 @@ def test_a_tag_on_a_multiword_line_belongs_to_its_words(tag, words):
     assert list(read(f"id\tword\ttag\n1-3\tw\t{tag}\n1\tx\t_\n2\ty\t_\n3\tz\t_\n")) == [words.split()]
 
 
+def test_a_multiword_tag_with_no_prefix_may_stand_before_the_tokens():
+    text = "id tag word\n1 PER a\n2 PER b\n3 PER c\n4-5 LOC de\n4 _ d\n5 _ e\n6 O f\n"
+    assert list(read(text, tag_format="IO")) == [["PER", "PER", "PER", "LOC", "LOC", "O"]]
+
+
 def test_words_with_tags_of_their_own():
     assert list(read(multiword("B-X", "O", "B-X", "O"))) == [["O", "O", "B-X", "O", "O"]]
     with pytest.raises(InputError, match=r"line 2: the multiword token is 'B-X', but its words are \['B-Y'\]"):
