@@ -1,4 +1,7 @@
-"""How often an audit's interval covers the corpus's precision: python benchmarks/audit_simulation.py [RUNS]"""
+"""Simulates how often an audit's confidence interval holds the true precision of the corpus.
+
+Run `python benchmarks/audit_simulation.py [RUNS]`.
+"""
 
 import sys
 from collections.abc import Callable
@@ -12,17 +15,21 @@ import ner_schemes
 from ner_schemes.review.precision import Outcomes, wilson_interval
 
 PRECISIONS = (0.5, 0.8, 0.9, 0.95, 0.98)
-CORRELATIONS = (0, 0.05, 0.2, 0.5, 1)  # between two extractions of one item; at 1 it is all right or all wrong
+CORRELATIONS = (0, 0.05, 0.2, 0.5, 1)  # between two extractions of an item; at 1, all are right or all are wrong
 
 
 class Design(NamedTuple):
-    items: int  # drawn from each group
-    sizes: Callable[[Any, int], Any]  # from a generator and a count to each item's extractions
-    groups: tuple[tuple[int, float], ...] = ((10_000, 1),)  # each one's items, and its errors against the usual rate
+    """Describes how a sample is drawn and judged."""
+
+    items: int  # how many items are drawn from each group
+    sizes: Callable[[Any, int], Any]  # takes a random generator and a count of items, and gives their sizes
+    # For each group: its number of items in the corpus, and the factor by which its error rate is multiplied.
+    groups: tuple[tuple[int, float], ...] = ((10_000, 1),)
     judged: float = 1  # the share of the last group's rows that are filled in
 
 
 def each_of(size: int) -> Callable[[Any, int], Any]:
+    """Return a `sizes` function that gives every item the same number of extractions."""
     return lambda _, count: np.full(count, size)
 
 
@@ -38,34 +45,44 @@ DESIGNS = {
 
 
 def draw(design: Design, precision: float, correlation: float, rng: Any) -> list[tuple[Any, Any, int]]:
-    """For each group: every extraction's item and verdict, and how many are judged. Items differ by a beta law."""
+    """Draw one judged sample, in which the items' error rates follow a beta distribution.
+
+    Return three things for each group: the item of each extraction, whether each extraction is good, and how many
+    extractions are judged.
+    """
     groups = []
     for number, (_, factor) in enumerate(design.groups, 1):
-        mean = factor * (1 - precision)
+        mean_error_rate = factor * (1 - precision)
         if 0 < correlation < 1:
-            rates = rng.beta(mean * (1 / correlation - 1), (1 - mean) * (1 / correlation - 1), design.items)
+            error_rates = rng.beta(
+                mean_error_rate * (1 / correlation - 1), (1 - mean_error_rate) * (1 / correlation - 1), design.items
+            )
+        elif correlation == 1:  # each item is wholly right or wholly wrong
+            error_rates = rng.random(design.items) < mean_error_rate
         else:
-            rates = rng.random(design.items) < mean if correlation else np.full(design.items, mean)
+            error_rates = np.full(design.items, mean_error_rate)
         item = np.arange(design.items).repeat(design.sizes(rng, design.items))
         judged = round(len(item) * (design.judged if number == len(design.groups) else 1))
-        groups.append((item, rng.random(len(item)) >= rates[item], judged))
+        groups.append((item, rng.random(len(item)) >= error_rates[item], judged))
     return groups
 
 
 def as_sheet(design: Design, groups: list[tuple[Any, Any, int]]) -> list[dict[str, Any]]:
+    """Write a sample from `draw` as the rows of a judged sheet."""
     rows: list[dict[str, Any]] = []
     for group, ((item, is_good, judged), (population, _)) in enumerate(zip(groups, design.groups)):
         shared = {"group": f"g{group}", "corpus": f"c{group}", "sampled": f"{design.items} of {population}"}
-        rows += [shared | {"sentence_id": f"s{own}"} for own in range(design.items)]
+        rows += [shared | {"sentence_id": f"s{item_number}"} for item_number in range(design.items)]
         rows += [
-            shared | {"sentence_id": f"s{own}", "extraction_id": n, "judgement": is_good[n] if n < judged else ""}
-            for n, own in enumerate(item)
+            shared
+            | {"sentence_id": f"s{item_number}", "extraction_id": n, "judgement": is_good[n] if n < judged else ""}
+            for n, item_number in enumerate(item)
         ]
     return rows
 
 
 def as_outcomes(design: Design, groups: list[tuple[Any, Any, int]]) -> Outcomes:
-    """What `audit` reads from the sheet, without the time that reading takes."""
+    """Return the arrays that `audit` would read from the sample's sheet. This is much faster than using a sheet."""
     parts = [
         (is_good[:judged], np.full(judged, population * len(item) / judged), item[:judged] + group * design.items)
         for group, ((item, is_good, judged), (population, _)) in enumerate(zip(groups, design.groups))
@@ -76,14 +93,17 @@ def as_outcomes(design: Design, groups: list[tuple[Any, Any, int]]) -> Outcomes:
 
 
 def simulate(design: Design, precision: float, correlation: float, runs: int) -> Any:
-    """[by item and as if independent, coverage and mean width] of the 95% interval."""
+    """Return the coverage and the mean width of the 95% interval, as an array of two rows.
+
+    The first row is for the audit's interval. The second is for an interval that treats extractions as independent.
+    """
     rng, intervals = np.random.default_rng(0), []
     for run in range(runs):
         outcomes = as_outcomes(design, groups := draw(design, precision, correlation, rng))
-        each = np.arange(len(outcomes.sentence))
-        independent = outcomes._replace(sentence=each, stratum=outcomes.stratum[outcomes.sentence])
+        one_sentence_each = np.arange(len(outcomes.sentence))
+        independent = outcomes._replace(sentence=one_sentence_each, stratum=outcomes.stratum[outcomes.sentence])
         intervals.append([wilson_interval(outcomes, 0.95), wilson_interval(independent, 0.95)])
-        if run < 2:
+        if run < 2:  # check on the first samples that the shortcut gives the same interval as `audit`
             audited = ner_schemes.audit(as_sheet(design, groups))["overall"]["interval"]
             assert audited is not None
             np.testing.assert_allclose(intervals[-1][0], audited, atol=1e-9)
@@ -92,6 +112,7 @@ def simulate(design: Design, precision: float, correlation: float, runs: int) ->
 
 
 def main(runs: int) -> None:
+    """Print a table with the lowest coverage and the widths of the interval for each design."""
     shown = (0.5, 0.9, 0.98)
     print("In brackets: with the extractions taken as independent. Widths are in points, where errors do not cluster.")
     header("Sample", "Lowest coverage", *(f"Width at {precision:.0%}" for precision in shown))

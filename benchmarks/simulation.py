@@ -72,7 +72,8 @@ def rare_type_coverage(sizes: tuple[int, ...] = (8, 8, 8), score: str = "recall"
     """
     documents = [*np.arange(len(sizes)).repeat(sizes).tolist(), *list(range(60)) * 5]
     common, rates = as_tags([True] * 300, "COMMON"), np.linspace(0.001, 0.999, 999)
-    truth, covered = rates if score == "recall" else 2 * rates / (1 + rates), np.zeros(len(rates))
+    truth = rates if score == "recall" else 2 * rates / (1 + rates)  # F1, given that the precision is 1
+    covered = np.zeros(len(rates))
     references = as_tags([True] * sum(sizes)) + common
     for found in product([False, True], repeat=len(sizes)):
         given: Any = {"predictions": as_tags(np.repeat(found, sizes)) + common, "references": references}
@@ -85,7 +86,7 @@ def rare_type_coverage(sizes: tuple[int, ...] = (8, 8, 8), score: str = "recall"
 
 def recall_in_documents(count: int, size: int, correlation: float, runs: int, **options: Any) -> tuple[float, float]:
     """Return the coverage and mean width of the interval for a recall of 0.8, in `count` documents of one `size`."""
-    rng, documents, ends = np.random.default_rng(0), np.arange(count).repeat(size).tolist(), []
+    rng, documents, intervals = np.random.default_rng(0), np.arange(count).repeat(size).tolist(), []
     for _ in range(runs):
         rates = rng.beta(0.8 * (1 / correlation - 1), 0.2 * (1 / correlation - 1), (count, 1)) if correlation else 0.8
         given: Any = {
@@ -93,8 +94,8 @@ def recall_in_documents(count: int, size: int, correlation: float, runs: int, **
             "references": as_tags([1] * count * size),
         }
         result = ner_schemes.score(**given, documents=documents, confidence_level=0.95, **options)
-        ends.append(result["strict"]["recall_ci"])
-    low, high = np.transpose(ends)
+        intervals.append(result["strict"]["recall_ci"])
+    low, high = np.transpose(intervals)
     return float(np.mean((low <= 0.8) & (high >= 0.8))), float(np.mean(high - low))
 
 
@@ -111,23 +112,28 @@ def document_alarms(runs: int, **options: Any) -> float:
 
 def difference_coverage(sentences: int, runs: int) -> float:
     """Return the coverage of a difference's interval, if one system gets every second sentence fully right."""
-    triples = [(own, right if index % 2 else own, right) for index, (own, right) in enumerate(population())]
+    triples = [
+        (predicted, reference if index % 2 else predicted, reference)
+        for index, (predicted, reference) in enumerate(population())
+    ]
 
-    def pair(sample: list[Any]) -> Any:
+    def compare_on(sample: list[Any]) -> Any:
         a, b, references = zip(*sample)
         return ner_schemes.compare({"a": a, "b": b}, references, n_trials=20)["pairs"][0]
 
-    rng, truth = random.Random(0), pair(triples)["difference"]
-    intervals = (pair(rng.choices(triples, k=sentences))["interval"] for _ in range(runs))
+    rng, truth = random.Random(0), compare_on(triples)["difference"]
+    intervals = (compare_on(rng.choices(triples, k=sentences))["interval"] for _ in range(runs))
     return sum(low <= truth <= high for low, high in intervals) / runs
 
 
-def runs_alarms(spread: float, lead: float, repeats: int, own: float = 0.3, sizes: tuple[int, int] = (3, 3)) -> float:
-    """Return how often two recipes differ significantly on 500 sentences, at recalls of 0.75 and 0.75 + `lead`.
+def runs_alarms(
+    spread: float, advantage: float, repeats: int, run_share: float = 0.3, sizes: tuple[int, int] = (3, 3)
+) -> float:
+    """Return how often two recipes differ significantly on 500 sentences, at recalls of 0.75 and 0.75 + `advantage`.
 
     `spread` is the standard deviation of a run's true recall, and `sizes` has each recipe's number of runs. Each
     sentence has a random difficulty. Each recipe draws it again for half of the sentences, and each run draws it
-    again for the share `own` of the sentences.
+    again for the share `run_share` of the sentences.
     """
     rng, references, alarms = np.random.default_rng(0), as_tags([True] * 500), 0
 
@@ -136,10 +142,10 @@ def runs_alarms(spread: float, lead: float, repeats: int, own: float = 0.3, size
 
     for repeat in range(repeats):
         shared, systems = rng.random(500), {}
-        for name, recall, size in zip("ab", (0.75, 0.75 + lead), sizes):
+        for name, recall, size in zip("ab", (0.75, 0.75 + advantage), sizes):
             difficulty = redrawn(shared, 0.5)
             systems[name] = ner_schemes.Runs(
-                as_tags(redrawn(difficulty, own) < each) for each in rng.normal(recall, spread, size)
+                as_tags(redrawn(difficulty, run_share) < each) for each in rng.normal(recall, spread, size)
             )
         alarms += ner_schemes.compare(systems, references, seed=repeat)["pairs"][0]["significant"]
     return alarms / repeats
@@ -147,7 +153,7 @@ def runs_alarms(spread: float, lead: float, repeats: int, own: float = 0.3, size
 
 # Each row has the first system's recall on the commonest and the rarest type, the same for the second system, and the
 # share of entities that are equally difficult for both.
-LEADS = {
+SCENARIOS = {
     "all types": ((0.85, 0.85), (0.75, 0.75), 0.5),
     "rare types": ((0.9, 0.7), (0.9, 0.2), 0.5),
     "few mistakes": ((0.97, 0.97), (0.93, 0.93), 0.8),
@@ -155,40 +161,45 @@ LEADS = {
 }
 
 
-def zipf_types(rng: Any, types: int, entities: int, exponent: float, lead: str) -> list[Any]:
+def zipf_types(rng: Any, types: int, entities: int, exponent: float, scenario: str) -> list[Any]:
     """Draw each entity's type in the references and for two systems, with type frequencies that follow Zipf's law.
 
     Half of the errors are misses. A miss has the number `types` in place of a type.
     """
     shares = np.arange(1.0, types + 1) ** -exponent
     draw = partial(rng.choice, types, entities, p=shares / shares.sum())
-    *recalls, sharing = LEADS[lead]
-    given, difficulty = [draw()], rng.random(entities)
-    for ends in recalls:
-        own = np.where(rng.random(entities) < sharing, difficulty, rng.random(entities))
+    *recalls, shared_share = SCENARIOS[scenario]
+    drawn_types, difficulty = [draw()], rng.random(entities)
+    for recall_range in recalls:
+        system_difficulty = np.where(rng.random(entities) < shared_share, difficulty, rng.random(entities))
         wrong = np.where(rng.random(entities) < 0.5, draw(), types)
-        given.append(np.where(own < np.linspace(*ends, types)[given[0]], given[0], wrong))
-    return given
+        drawn_types.append(
+            np.where(system_difficulty < np.linspace(*recall_range, types)[drawn_types[0]], drawn_types[0], wrong)
+        )
+    return drawn_types
 
 
-def zipf_comparison(rng: Any, types: int, entities: int, exponent: float, lead: str, **options: Any) -> Any:
+def zipf_comparison(rng: Any, types: int, entities: int, exponent: float, scenario: str, **options: Any) -> Any:
     """Draw two systems with `zipf_types`, and compare them."""
     tags = np.array([*(f"B-T{number}" for number in range(types)), "O"])
-    references, a, b = (tags[side, None].tolist() for side in zipf_types(rng, types, entities, exponent, lead))
-    with collect_warnings():  # a rare type may well be predicted and not occur
+    references, a, b = (tags[codes, None].tolist() for codes in zipf_types(rng, types, entities, exponent, scenario))
+    with collect_warnings():  # a rare type may be predicted although no reference has it
         return ner_schemes.compare({"a": a, "b": b}, references, **options)
 
 
-def macro_coverage(types: int, entities: int, exponent: float, lead: str, samples: int) -> tuple[float, float]:
+def macro_coverage(types: int, entities: int, exponent: float, scenario: str, samples: int) -> tuple[float, float]:
     """Return the coverage and mean width for a difference in macro F1. Two million entities give the true value."""
     rng = np.random.default_rng(0)
-    expected, *systems = zipf_types(rng, types, 2_000_000, exponent, lead)
+    expected, *systems = zipf_types(rng, types, 2_000_000, exponent, scenario)
+    # Compute each system's true macro F1. A type's F1 is twice its hits, divided by its references and predictions.
     a, b = (
-        np.mean(2 * np.bincount(own[own == expected]) / (np.bincount(expected) + np.bincount(own)[:types]))
-        for own in systems
+        np.mean(
+            2 * np.bincount(predicted[predicted == expected]) / (np.bincount(expected) + np.bincount(predicted)[:types])
+        )
+        for predicted in systems
     )
     results = (
-        zipf_comparison(rng, types, entities, exponent, lead, average="macro", n_trials=20) for _ in range(samples)
+        zipf_comparison(rng, types, entities, exponent, scenario, average="macro", n_trials=20) for _ in range(samples)
     )
     low, high = np.transpose([result["pairs"][0]["interval"] for result in results])
     return float(np.mean((low <= a - b) & (a - b <= high))), float(np.mean(high - low))
@@ -197,7 +208,9 @@ def macro_coverage(types: int, entities: int, exponent: float, lead: str, sample
 def gate_passes(types: int, entities: int, samples: int, **options: Any) -> float:
     """Return how often a system passes the gate against an equally good one whose errors are independent."""
     rng = np.random.default_rng(0)
-    gate = partial(zipf_comparison, rng, types, entities, 1, "none", against_first=True, n_trials=999, **options)
+    gate = partial(
+        zipf_comparison, rng, types, entities, exponent=1, scenario="none", against_first=True, n_trials=999, **options
+    )
     return sum(not gate(seed=sample)["worse"] for sample in range(samples)) / samples
 
 
@@ -235,6 +248,7 @@ def false_collapses(bounds: list[tuple[int, float, float]], samples: int, *setti
         entity_type, _, found = bursty_systems(rng, *setting)
         references = np.bincount(entity_type)
         hits = np.array([np.bincount(entity_type, each) for each in found])
+        # These are each system's F1 for each type. The systems make no false positives.
         old, new = 2 * hits / np.maximum(references + hits, 1)
         alarms += ((references >= fewest) & (old - new > np.maximum(share * old, drop))).any(axis=1)
     return list(alarms / samples)
@@ -262,8 +276,8 @@ def failing_documents(documents: int, samples: int) -> tuple[float, float]:
         found = (rng.random((documents, 20)) < 0.95) & (rng.random((documents, 1)) >= 0.05)
         given: Any = {"predictions": as_tags(found), "references": references}
         ours = ner_schemes.score(**given, documents=names, confidence_level=0.95)["strict"]["recall_ci"]
-        theirs = np.quantile(rng.choice(found.mean(axis=1), (1000, documents)).mean(axis=1), [0.025, 0.975])
-        covered += [low <= truth <= high for low, high in (ours, theirs)]
+        bootstrap = np.quantile(rng.choice(found.mean(axis=1), (1000, documents)).mean(axis=1), [0.025, 0.975])
+        covered += [low <= truth <= high for low, high in (ours, bootstrap)]
     return covered[0] / samples, covered[1] / samples
 
 
@@ -277,8 +291,10 @@ def mean_over_sets(samples: int, runs: int) -> tuple[float, float]:
     for sample in range(samples):
         recalls = {name: rng.normal(0.75, 0.03 if runs > 1 else 0, runs) for name in "ab"}
         systems = {
-            name: {str(size): ner_schemes.Runs(as_tags(rng.random(size) < each) for each in own) for size in sizes}
-            for name, own in recalls.items()
+            name: {
+                str(size): ner_schemes.Runs(as_tags(rng.random(size) < each) for each in run_recalls) for size in sizes
+            }
+            for name, run_recalls in recalls.items()
         }
         pairs += ner_schemes.benchmark(systems, references, n_trials=999, seed=sample, progress=False)["pairs"]
     covered = sum(pair["interval"][0] <= 0 <= pair["interval"][1] for pair in pairs)
@@ -293,6 +309,7 @@ def best_against_worst(systems: int, **options: Any) -> Any:
 
 
 def print_sentences() -> None:
+    """Print the coverage of intervals and the rate of false alarms, for test sets of several sizes."""
     print("| Sentences | Coverage, all types | Coverage, each type | Coverage, difference | False alarms at 5% |")
     for size in (30, 100, 300, 1000):
         rates = coverage(size, 1000)
@@ -302,6 +319,7 @@ def print_sentences() -> None:
 
 
 def print_documents() -> None:
+    """Print how resampling by document compares with resampling by sentence when errors cluster in documents."""
     for sizes in ((8, 8, 8), (1, 1, 1), (2, 5, 30), (8,) * 5, (8,) * 8):
         lowest = (rare_type_coverage(sizes, resample=each) for each in ("document", "sentence"))
         print("A rare type, {}: at least {:.1%} by document, {:.1%} by sentence".format(sizes, *lowest))
@@ -317,23 +335,29 @@ def print_documents() -> None:
 
 
 def print_systems() -> None:
+    """Print the false alarms and the power of comparisons between systems that have several training runs."""
     print("33 systems, best against worst:", best_against_worst(33))
     print("| Deviation of runs | Own difficulty | False alarms | Power, 5 points | Power, 10 points |")
-    for spread, own in ((0, 0.02), (0, 1), (0.01, 0.3), (0.03, 0.3), (0.03, 1), (0.08, 0.3)):
-        rates = (runs_alarms(spread, lead, n, own) for lead, n in ((0, 1000), (0.05, 200), (0.1, 200)))
-        print(f"| {spread} | {own:.0%} |", *(f"{rate:.1%} |" for rate in rates))
+    for spread, run_share in ((0, 0.02), (0, 1), (0.01, 0.3), (0.03, 0.3), (0.03, 1), (0.08, 0.3)):
+        rates = (
+            runs_alarms(spread, advantage, repeats, run_share)
+            for advantage, repeats in ((0, 1000), (0.05, 200), (0.1, 200))
+        )
+        print(f"| {spread} | {run_share:.0%} |", *(f"{rate:.1%} |" for rate in rates))
     print(f"Three runs against one, deviation 0.08: {runs_alarms(0.08, 0, 1000, sizes=(3, 1)):.1%} false alarms")
 
 
 def print_macro() -> None:
-    leads = [lead for lead in LEADS if lead != "none"]
-    print("| Types | Entities | Exponent |", *(f"{lead} | Width |" for lead in leads))
+    """Print the coverage and the width of the interval for a difference in macro F1."""
+    scenarios = [scenario for scenario in SCENARIOS if scenario != "none"]
+    print("| Types | Entities | Exponent |", *(f"{scenario} | Width |" for scenario in scenarios))
     for types, entities, exponent in ((18, 300, 1), (18, 300, 1.5), (66, 2000, 1), (66, 2000, 1.5), (4, 2000, 0)):
-        rates = (macro_coverage(types, entities, exponent, lead, 200) for lead in leads)
+        rates = (macro_coverage(types, entities, exponent, scenario, 200) for scenario in scenarios)
         print(f"| {types} | {entities:,} | {exponent} |", *(f"{share:.1%} | {width:.3f} |" for share, width in rates))
 
 
 def print_gate() -> None:
+    """Print how often an equally good system passes the gate."""
     print("| Types | Entities | Passes, micro | Passes, macro |")
     for types, entities in ((4, 2000), (18, 2000), (66, 2000), (4, 300)):
         rates = (gate_passes(types, entities, 200, average=average) for average in ("micro", "macro"))
@@ -341,6 +365,7 @@ def print_gate() -> None:
 
 
 def print_collapse() -> None:
+    """Print how often a type of an equally good system counts as collapsed, under several choices of bounds."""
     bounds = [(20, 0.5, 0.0), (20, 0.5, 0.3), (50, 0.5, 0.3), (10, 0.75, 0.3), (20, 0.75, 0.0), (20, 0.75, 0.3)]
     print("False collapses under each choice of (references, share lost, drop), and then the whole gate as it is")
     print("| Types | Entities | Recall | Correlation |", *(f"{each} |" for each in bounds), "Collapses | Passes |")
@@ -352,6 +377,7 @@ def print_collapse() -> None:
 
 
 def print_sets() -> None:
+    """Print the coverage and the rate of false alarms for the mean over several test sets."""
     for runs in (1, 3):
         print("Three sets, {} runs: coverage {:.1%}, false alarms {:.1%}".format(runs, *mean_over_sets(400, runs)))
 

@@ -29,7 +29,7 @@ from ner_schemes.scoring.type_checks import find_inclusive_ends, warn_about_lett
 
 
 class PairedAnnotators(NamedTuple):
-    """Holds the entities of two annotators after pairing, with the state of each entity."""
+    """Holds the entities of two annotators after pairing. An entity's state says how it matches its partner."""
 
     names: tuple[str, str]
     entities: EntityTable
@@ -42,7 +42,7 @@ class AnnotatorGroup:
     Attributes:
         names: The annotators, in the order of the corpora in `alignment` and `entities`.
         entities: The entities as they are scored.
-        item_numbers: For each of the group's items, its number among the items of all annotators. They are ascending.
+        item_numbers: For each of the group's items, its number among the items of all annotators, in ascending order.
         failures: Each annotator's counts of failed predictions on these items.
     """
 
@@ -54,6 +54,7 @@ class AnnotatorGroup:
         alignment = align_for_scoring({label_of(name): corpus for name, corpus in corpora.items()}, options)
         self.alignment = alignment
         tokens = [corpus.tokens for corpus in alignment.corpora.values() if corpus.tokens is not None]
+        # `before_expansion` is set only if token mode has converted character spans to tokens.
         if alignment.before_expansion and not all(are_same_tokens(tokens[0], other) for other in tokens[1:]):
             problem = "The annotators have different tokens, so they cannot be compared token by token. Use "
             raise InputError(problem, Setting("mode", "span"), ".")
@@ -69,16 +70,17 @@ class AnnotatorGroup:
 
     def pair_annotators(self) -> Iterator[PairedAnnotators]:
         """Pair the entities of every two annotators, and warn if one of the two seems to have inclusive ends."""
-        # The entities are selected first and split afterwards, because `join_adjacent` never joins references.
+        # Entities are selected for all annotators before two annotators are taken. The first of those two takes the
+        # place of the references, whose entities `join_adjacent` would never join.
         selected = dataclasses.replace(self.alignment, entities=self.entities)
         for one, other in combinations(range(len(self.names)), 2):
             names = self.names[one], self.names[other]
-            two = selected.select_two(one, other)
-            with locate_errors(two.corpora):
-                entities, pairing, states = pair_selected(two.entities, self.options)
-            if (inclusive := find_inclusive_ends(two, entities, pairing)) is not None:
+            alignment_of_two = selected.select_two(one, other)
+            with locate_errors(alignment_of_two.corpora):
+                entities, pairing, states = pair_selected(alignment_of_two.entities, self.options)
+            if (suspect := find_inclusive_ends(alignment_of_two, entities, pairing)) is not None:
                 warn(
-                    f"Most entities of {label_of(names[inclusive])} end one short of another annotator's. If their end "
+                    f"Most entities of {label_of(names[suspect])} end one short of another annotator's. If their end "
                     "offset is the last position of the entity, read that annotator's work by itself with ",
                     Setting("ends", INCLUSIVE),
                     ".",
@@ -100,20 +102,22 @@ def read_annotations(
 ) -> dict[str, Corpus]:
     """Return each annotator's corpus, in an order that does not depend on the order they were given in.
 
-    The others are aligned with the first corpus. So a corpus with tokens or texts comes first, and then the longest.
+    All other corpora will be aligned with the first corpus. So a corpus with tokens or texts comes first. Among
+    such corpora, the longest comes first.
     """
     if not isinstance(annotations, Mapping) or len(annotations) < 2:
         raise InputError('annotations must map two or more names to annotations, as in {"a": ..., "b": ...}.')
     corpora = {name: as_corpus(given, label_of(name)) for name, given in annotations.items()}
     is_by_position = POSITION in (options.join_by, *(corpus.join_by for corpus in corpora.values()))
-    if is_by_position:  # any corpus may come first, so what holds for one must hold for all
+    if is_by_position:  # Any corpus may be sorted first below, so every corpus must be joined by position.
         corpora = {name: corpus.replaced(join_by=POSITION) for name, corpus in corpora.items()}
     if any(given is not None for given in (texts, tokens, documents)):
         pairs = (CorpusPair(*one, *other) for one, other in combinations(corpora.items(), 2))
         if not is_by_position and not all(map(are_in_same_order, pairs)):
             raise InputError(
                 "The annotators have different ids, or ids in different orders, so it is unclear which items the "
-                "texts, tokens or documents belong to. Give them in each annotator's Corpus."
+                "texts, tokens or documents belong to. Give each annotator's texts, tokens and documents in "
+                "that annotator's Corpus."
             )
         for name, corpus in corpora.items():
             corpora[name] = corpus.with_columns(texts, tokens, documents)
@@ -136,7 +140,7 @@ def find_partly_shared_items(corpora: Mapping[str, Corpus]) -> list[dict[str, in
     """
     if any(corpus.join_by == POSITION for corpus in corpora.values()):
         return None
-    if any(map(omits_empty_items, corpora.values())):  # an item that such a file lacks was done, and had no entities
+    if any(map(omits_empty_items, corpora.values())):  # in these formats, an absent item was done and had no entities
         return None
     items: dict[str, dict[str, int]] = defaultdict(dict)
     for name, corpus in corpora.items():
@@ -175,11 +179,13 @@ def check_annotators(groups: Sequence[AnnotatorGroup], options: Options) -> dict
     """
     check_options_fit([group.alignment for group in groups], options)
     tables = [group.entities for group in groups]
-    warn_about_letter_case({table.types[code] for table in tables for code in np.bincount(table.type).nonzero()[0]})
+    used_types = {table.types[code] for table in tables for code in np.bincount(table.type).nonzero()[0]}
+    warn_about_letter_case(used_types)
     failures = {}
     for name in dict.fromkeys(name for group in groups for name in group.names):
         failures[name] = total_failures(group.failures.get(name, {}) for group in groups)
-        corpus = groups[0].alignment.corpora[label_of(name)] if len(groups) == 1 else None
-        with label_messages(label_of(name), {}):
-            warn_about_failures(failures[name], corpus)
+        # A warning can point to a place in a corpus only if the corpus was not divided among several groups.
+        corpus_to_cite = groups[0].alignment.corpora[label_of(name)] if len(groups) == 1 else None
+        with label_messages(label_of(name), corpus_names={}):
+            warn_about_failures(failures[name], corpus_to_cite)
     return failures

@@ -34,7 +34,7 @@ _CountsOfPairs = dict[tuple[str, str], Counts]  # the first annotator of a pair 
 
 
 class AnnotatorPair(TypedDict):
-    """Holds the agreement of the annotators `a` and `b`. The pairs of a single type lack the last two keys."""
+    """Holds the agreement of the annotators `a` and `b`. Under `per_type`, it lacks the last two keys."""
 
     a: str
     b: str
@@ -99,7 +99,8 @@ class Agreement(ResultDict):
         if self._groups is None:
             raise InputError(
                 "This result was loaded from JSON, which holds the scores but not the disagreements. Call `agreement` "
-                'again, and save them with format_report(result.disagreements, format="json").'
+                "again, and save its disagreements with "
+                'format_report(result.disagreements, format="json").'
             )
         return DisagreementFinder(self._groups, dict(self.get("annotators", {})))
 
@@ -127,13 +128,13 @@ def agreement(
     Returns:
         A dict with these keys. Its attribute `disagreements` lists the entities on which the annotators differ.
 
-            - `pairs`: For every two annotators `a` and `b`, their `f1` and the number of items that they share
-              (`sentences`). With `confidence_level`, each pair also has `f1_ci` and `resample`.
-            - `mean`, `sd`: The mean and the population standard deviation of the pairs' F1.
-            - `per_type`: The `pairs`, `mean` and `sd` for each entity type, over the pairs in which it was used.
-            - `annotators`: For each annotator, the counts of failed predictions that apply: `unanswered`, `unparsed`,
-              `not_in_text` and `discarded`.
-            - `scheme`, `signature`: The settings.
+        - `pairs`: For every two annotators `a` and `b`, their `f1` and the number of items that they share
+          (`sentences`). With `confidence_level`, each pair also has `f1_ci` and `resample`.
+        - `mean`, `sd`: The mean and the population standard deviation of the pairs' F1.
+        - `per_type`: The `pairs`, `mean` and `sd` for each entity type, over the pairs in which it was used.
+        - `annotators`: For each annotator, the counts of failed predictions that apply: `unanswered`, `unparsed`,
+          `not_in_text` and `discarded`.
+        - `scheme`, `signature`: The settings.
 
     Raises:
         InputError: If the input is invalid or ambiguous, or an option is unknown. The message names the annotator.
@@ -147,47 +148,50 @@ def agreement(
         `vote` merges the annotations by majority.
     """
     settings = DEFAULTS.updated(**options).nested()
-    scheme_number(scheme)
+    scheme_number(scheme)  # raises an error for an unknown scheme
     if settings.coverage or settings.beta is not None:
         raise InputError("Agreement is measured in F1. Leave out ", Setting("coverage"), " and ", Setting("beta"), ".")
     given = read_annotations(annotations, texts, tokens, documents, settings)
     corpora = {name: drop_rejected_items(corpus) for name, corpus in given.items()}
-    if any(
-        corpus.has_text_only_entities for corpus in corpora.values()
-    ):  # then all groups must compare entities by their text
+    if any(corpus.has_text_only_entities for corpus in corpora.values()):
+        # Every group must then compare entities by their text, even a group in which all entities have offsets.
         settings = settings.updated(match=settings.match or "words")
-    items = find_partly_shared_items(corpora)
-    groups = [AnnotatorGroup(corpora, settings)] if items is None else group_by_annotators(corpora, items, settings)
+    partly_shared_items = find_partly_shared_items(corpora)
+    groups = (
+        [AnnotatorGroup(corpora, settings)]
+        if partly_shared_items is None
+        else group_by_annotators(corpora, partly_shared_items, settings)
+    )
     counts_of_pairs = _count_pairs(groups, settings)
     failures = check_annotators(groups, settings)
-    if items is not None:
+    if partly_shared_items is not None:
         _warn_about_unshared_items(counts_of_pairs, {name: len(corpora[name]) for name in annotations})
     scores, signature = _score_pairs(counts_of_pairs, list(annotations), scheme)
-    found = Agreement(
+    result = Agreement(
         scheme=scheme,
         **scores,
         annotators={name: failures[name] for name in annotations},
         signature=f"{signature}|scheme:{scheme}",
     )
-    found._groups = groups
-    return found
+    result._groups = groups
+    return result
 
 
 def _count_pairs(groups: Sequence[AnnotatorGroup], options: Options) -> _CountsOfPairs:
-    """Count every two annotators over all the groups in which both are."""
-    parts_of_pairs = defaultdict(list)
+    """Return the counts of every two annotators, added up over all the groups that contain both annotators."""
+    counts_by_group = defaultdict(list)
     for group in groups:
         for names, entities, states in group.pair_annotators():
-            parts_of_pairs[names].append(tally_states(group.alignment, entities, states, options))
-    all_parts = [part for parts in parts_of_pairs.values() for part in parts]
-    if not all_parts[0].sentences:
+            counts_by_group[names].append(tally_states(group.alignment, entities, states, options))
+    all_counts = [part for parts in counts_by_group.values() for part in parts]
+    if not all_counts[0].sentences:
         raise InputError(NO_INPUT)
-    if len({part.unit for part in all_parts if part.tally.any()}) > 1:
+    if len({part.unit for part in all_counts if part.tally.any()}) > 1:
         raise InputError(
-            "Some pairs of annotators would be scored in different units from others, such as tokens and characters. "
-            "Give all annotations in the same form."
+            "The annotations are in different units, such as tokens for some annotators and characters for others. "
+            "Give all annotations in the same form, for example all as tags."
         )
-    return {names: add_up(parts) for names, parts in parts_of_pairs.items()}
+    return {names: add_up(parts) for names, parts in counts_by_group.items()}
 
 
 def _warn_about_unshared_items(counts_of_pairs: _CountsOfPairs, item_counts: Mapping[str, int]) -> None:
@@ -199,12 +203,15 @@ def _warn_about_unshared_items(counts_of_pairs: _CountsOfPairs, item_counts: Map
         elif counts.sentences < max(item_counts[a], item_counts[b]):
             warn(
                 f"The annotators {a!r} and {b!r} are compared on the {pluralize(counts.sentences, 'item')} that both "
-                f"have. They did {item_counts[a]:,} and {item_counts[b]:,}."
+                f"have. In total, {a!r} did {item_counts[a]:,} and {b!r} did {item_counts[b]:,}."
             )
 
 
 def _score_pairs(counts_of_pairs: _CountsOfPairs, names: Sequence[str], scheme: str) -> tuple[Result, str]:
-    """Return the keys "pairs", "mean", "sd" and "per_type", with the pairs in the order of `names`, and a signature."""
+    """Compute the F1 of every two annotators, in the order of `names`.
+
+    Return the result's keys "pairs", "mean", "sd" and "per_type", and the signature.
+    """
     pairs: list[Result] = []
     pairs_of_type = defaultdict(list)
     users_of_type: dict[str, set[str]] = defaultdict(set)
@@ -219,20 +226,27 @@ def _score_pairs(counts_of_pairs: _CountsOfPairs, names: Sequence[str], scheme: 
         for entity_type, rows in result["per_type"].items():
             row = rows[scheme]
             pairs_of_type[entity_type].append({"a": a, "b": b, **_f1_with_interval(row)})
+            # The first annotator was counted as the references, and the second as the predictions.
             uses = {first: row["possible"], second: row["actual"]}
             users_of_type[entity_type].update(name for name, count in uses.items() if count)
     _warn_about_types_of_one_annotator(users_of_type)
     per_type = {entity_type: _summarize(pairs_of_type[entity_type]) for entity_type in sorted(pairs_of_type)}
-    return {**_summarize(pairs), "per_type": per_type}, min(counts.signature for counts in counts_of_pairs.values())
+    # `min` chooses a signature that does not depend on the order of the annotators.
+    signature = min(counts.signature for counts in counts_of_pairs.values())
+    return {**_summarize(pairs), "per_type": per_type}, signature
 
 
 def _warn_about_types_of_one_annotator(users_of_type: Mapping[str, set[str]]) -> None:
-    """Warn of types that a single annotator uses. Types that differ only in letter case have had their own warning."""
+    """Warn of entity types that only one annotator uses.
+
+    Types that differ only in letter case are skipped, because `check_annotators` has already warned of them.
+    """
     spellings = Counter(map(str.casefold, users_of_type))
     types_of_user = defaultdict(list)
     for entity_type, users in sorted(users_of_type.items()):
         if len(users) == 1 and spellings[entity_type.casefold()] == 1:
-            types_of_user[min(users)].append(entity_type)
+            (only_user,) = users
+            types_of_user[only_user].append(entity_type)
     for user, types in types_of_user.items():
         problem = f"Only {label_of(user)} uses the types {quoted(types)}. If the others name them differently, use "
         warn(problem, Setting("type_map"), ".")
@@ -243,5 +257,6 @@ def _f1_with_interval(row: Result) -> Result:
 
 
 def _summarize(pairs: Sequence[Result]) -> Result:
+    """Return the annotator pairs with the mean and the standard deviation of their F1."""
     scores = sorted(pair["f1"] for pair in pairs)  # sorted, so that not even rounding depends on the annotators' order
     return {"pairs": list(pairs), "mean": float(np.mean(scores)), "sd": float(np.std(scores))}

@@ -163,14 +163,14 @@ def changes(
     Returns:
         A dict with these keys. Its attribute `rows` lists the changes in reading order.
 
-            - `fixed`: The number of references that only the new system has correct.
-            - `broken`: The number of references that only the old system has correct. These are the regressions.
-            - `added`: The number of wrong predictions that only the new system makes.
-            - `removed`: The number of wrong predictions that only the old system makes.
-            - `per_type`: The same four counts for each entity type.
-            - `systems`: For "old" and "new", the counts of failed predictions that apply: `unanswered`, `unparsed`,
-              `not_in_text` and `discarded`.
-            - `scheme`, `signature`: The settings.
+        - `fixed`: The number of references that only the new system has correct.
+        - `broken`: The number of references that only the old system has correct. These are the regressions.
+        - `added`: The number of wrong predictions that only the new system makes.
+        - `removed`: The number of wrong predictions that only the old system makes.
+        - `per_type`: The same four counts for each entity type.
+        - `systems`: For "old" and "new", the counts of failed predictions that apply: `unanswered`, `unparsed`,
+          `not_in_text` and `discarded`.
+        - `scheme`, `signature`: The settings.
 
     Raises:
         InputError: If the input is invalid or ambiguous, or an option is unknown. The message names the system.
@@ -184,7 +184,7 @@ def changes(
         `compare` tests whether the difference is significant, and `errors` lists all the errors of one system.
     """
     settings = DEFAULTS.updated(**options).nested()
-    scheme_number(scheme)
+    scheme_number(scheme)  # raises an error for an unknown scheme
     reference_corpus = as_corpus(references, REFERENCES).with_columns(texts, tokens, documents)
     alignment = align_systems(reference_corpus, {"old": old, "new": new}, settings)
     evaluations = dict(evaluate_systems(alignment, settings))
@@ -194,7 +194,8 @@ def changes(
     changed = _find_changes(alignment, entities, evaluations, scheme)
     cells = entities.type[changed.entity] * len(CHANGES) + changed.change
     counts = np.bincount(cells, minlength=len(entities.types) * len(CHANGES)).reshape(-1, len(CHANGES))
-    found = Changes(
+    # `counts` has the shape [entity type, change].
+    result = Changes(
         scheme=scheme,
         **dict(zip(CHANGES, counts.sum(axis=0).tolist())),
         per_type={
@@ -204,8 +205,8 @@ def changes(
         systems={name: failures_in(evaluation.counts.extra_counts) for name, evaluation in evaluations.items()},
         signature=f"{evaluations['new'].counts.signature}|scheme:{scheme}",
     )
-    found._evaluations = evaluations
-    found._rows = describe_entities(
+    result._evaluations = evaluations
+    result._rows = describe_entities(
         Change,
         alignment,
         entities,
@@ -215,7 +216,7 @@ def changes(
         score=score_column(alignment, entities, changed.prediction),
         **optional_entity_columns(alignment, entities, changed.other, "other_"),
     )
-    return found
+    return result
 
 
 class _ChangedEntities(NamedTuple):
@@ -232,13 +233,14 @@ class _System:
     """Holds one system's pairing with the references, in terms of the table of all three corpora.
 
     Attributes:
-        references, predictions: Rows of that table. Among copies of the same entity, the correct ones come first, so
-            it is not a change if another copy is the correct one.
+        references, predictions: Rows of that table. If an entity is repeated, its correct copies come first. So no
+            change is listed if two systems merely match different copies of the same reference.
         kind: For each row of the table, its kind of error under this system, or `CORRECT`.
         partner: For each row of the table, its partner under this system, or -1.
     """
 
     def __init__(self, evaluation: Evaluation, scheme: str, entities: EntityTable, corpus_number: int) -> None:
+        # The evaluation's own table has only the references and this system. Map its rows to the table of all three.
         row_in_table = np.append(entities.rows_of(0), entities.rows_of(corpus_number))
         partner = evaluation.pairing.partner[pairing_of(scheme)].copy()
         # Both corpora are sorted, so the nth identical reference goes with the nth identical prediction.
@@ -255,6 +257,7 @@ class _System:
         self.predictions = self._put_correct_copies_first(entities.rows_of(corpus_number), keys)
 
     def _put_correct_copies_first(self, rows: Array, keys: Array) -> Array:
+        """Sort the rows by their keys. Among rows with the same key, put the correct entities first."""
         rows = rows[(self.kind[rows] != CORRECT).argsort(kind="stable")]
         in_order: Array = rows[keys[rows].argsort(kind="stable")]
         return in_order
@@ -266,6 +269,7 @@ def _find_changes(
     """Find the changes of all four kinds, in reading order."""
     old = _System(evaluations["old"], scheme, entities, corpus_number=1)
     new = _System(evaluations["new"], scheme, entities, corpus_number=2)
+    # Identical predictions get the same number, so a number that one system lacks is a change.
     numbers = number_entities(alignment, entities.take(np.append(old.predictions, new.predictions)))
     old_numbers, new_numbers = np.split(numbers, [len(old.predictions)])
     parts = [
@@ -275,42 +279,46 @@ def _find_changes(
         _find_wrong_among(new.predictions[~np.isin(new_numbers, old_numbers)], new, old, "added", entities),
     ]
     changed = _ChangedEntities(*map(np.concatenate, zip(*parts)))
+    # An entity with no position is listed at the start of its item.
     start = np.where(entities.is_placed()[changed.entity], entities.bounds(changed.entity)[0], 0)
     order = np.lexsort([start, entities.sentences(changed.entity)])
     return _ChangedEntities(*(column[order] for column in changed))
 
 
 def _find_correct_only_in(system: _System, other: _System, change: str, entities: EntityTable) -> _ChangedEntities:
-    """Find the references that `system` has correct and `other` does not."""
+    """Find the references that are correct under `system`, but not under the `other` system."""
     is_changed = (system.kind[system.references] == CORRECT) & (other.kind[other.references] != CORRECT)
     rows, rows_under_other = system.references[is_changed], other.references[is_changed]
     others = _fill_with_overlapping(other.partner[rows_under_other], rows, other, entities)
     changes = np.full(len(rows), CHANGES.index(change))
-    return _ChangedEntities(changes, other.kind[rows_under_other], rows, system.partner[rows], others)
+    kinds = other.kind[rows_under_other]
+    return _ChangedEntities(changes, kinds, entity=rows, prediction=system.partner[rows], other=others)
 
 
 def _find_wrong_among(
     predictions: Array, system: _System, other: _System, change: str, entities: EntityTable
 ) -> _ChangedEntities:
-    """Find the errors among the predictions that only `system` makes."""
+    """Find the errors among `predictions`, which are the rows that `system` predicts and `other` does not."""
     rows = predictions[system.kind[predictions] != CORRECT]
     references = system.partner[rows]
-    others = _fill_with_overlapping(np.where(references < 0, -1, other.partner[references]), rows, other, entities)
-    return _ChangedEntities(np.full(len(rows), CHANGES.index(change)), system.kind[rows], rows, rows, others)
+    partners_in_other = np.where(references < 0, -1, other.partner[references])  # -1 means no partner
+    others = _fill_with_overlapping(partners_in_other, rows, other, entities)
+    changes = np.full(len(rows), CHANGES.index(change))
+    return _ChangedEntities(changes, system.kind[rows], entity=rows, prediction=rows, other=others)
 
 
 def _fill_with_overlapping(partners: Array, rows: Array, other: _System, entities: EntityTable) -> Array:
-    """Complete the other system's prediction for each row.
+    """Return, for each row, the other system's prediction at the same place, or -1 if there is none.
 
     `partners` has the prediction that the other system pairs with the same reference. Where that is -1, the other
     system's first prediction that overlaps the row is used, if there is one.
     """
     furthest_end = np.maximum.accumulate(entities.end[other.predictions])
     first = furthest_end.searchsorted(entities.start[rows], "right")  # the first to end after the row starts
-    lacking = np.flatnonzero((partners < 0) & (first < len(furthest_end)))
-    candidates = other.predictions[first[lacking]]
-    shared_size, _ = measure(entities, np.array([rows[lacking], candidates]))
-    overlaps = (entities.start[candidates] < entities.end[rows[lacking]]) & (shared_size > 0)
+    unpaired = np.flatnonzero((partners < 0) & (first < len(furthest_end)))
+    candidates = other.predictions[first[unpaired]]
+    shared_size, _ = measure(entities, np.array([rows[unpaired], candidates]))
+    overlaps = (entities.start[candidates] < entities.end[rows[unpaired]]) & (shared_size > 0)
     filled = partners.copy()
-    filled[lacking[overlaps]] = candidates[overlaps]
+    filled[unpaired[overlaps]] = candidates[overlaps]
     return filled

@@ -47,6 +47,7 @@ AVERAGES = ("micro", "macro")
 DEFAULT_TRIALS = 10_000
 DEFAULT_MAX_DROP = 0.05
 FEW_DOCUMENTS = 20  # a result says so if fewer documents than this hold the entities of a test set
+_ONLY_SET = ""  # the name under which `compare` passes its single test set to the tests
 _SCORES_TO_AVERAGE = (*SCORES, "fbeta", *(f"{score}_macro" for score in (*SCORES, "fbeta")))
 _RESAMPLE_ADVICE = ("If errors do not cluster within documents, use ", Setting("resample", SENTENCE), ".")
 
@@ -192,18 +193,18 @@ def compare(
     Returns:
         A dict with these keys.
 
-            - `systems`: For each system, the counts, scores and confidence intervals of the tested scheme, and the
-              counts of failed predictions that apply: `unanswered`, `unparsed`, `not_in_text` and `discarded`. For
-              `Runs`, the scores are means, the failures are totals, and `sd` and `runs` are added.
-            - `pairs`: For each pair of systems `a` and `b`, the `difference` (a's score minus b's), its confidence
-              `interval`, the `p_value`, the p-value after Holm's correction for the number of pairs (`p_holm`), and
-              whether that is `significant`.
-            - `worse`, `gate`: With `against_first`, the names of the systems that fail, and for each system an entry
-              with `is_met` and the `reason`.
-            - `resample`: Whether each "sentence" or each "document" was one unit of the test.
-            - `few_documents`: The number of documents that hold entities, if there are fewer than 20. The test can
-              then miss a real difference.
-            - `scheme`, `average`, `entity_type`, `signature`: The settings.
+        - `systems`: For each system, the counts, scores and confidence intervals of the tested scheme, and the
+          counts of failed predictions that apply: `unanswered`, `unparsed`, `not_in_text` and `discarded`. For
+          `Runs`, the scores are means, the failures are totals, and `sd` and `runs` are added.
+        - `pairs`: For each pair of systems `a` and `b`, the `difference` (a's score minus b's), its confidence
+          `interval`, the `p_value`, the p-value after Holm's correction for the number of pairs (`p_holm`), and
+          whether that is `significant`.
+        - `worse`, `gate`: With `against_first`, the names of the systems that fail, and for each system an entry
+          with `is_met` and the `reason`.
+        - `resample`: Whether each "sentence" or each "document" was one unit of the test.
+        - `few_documents`: The number of documents that hold entities, if there are fewer than 20. The test can
+          then miss a real difference.
+        - `scheme`, `average`, `entity_type`, `signature`: The settings.
 
     Raises:
         InputError: If the input is invalid or ambiguous, or `n_trials` is too small for any pair to be significant.
@@ -224,11 +225,11 @@ def compare(
     plan = _TestPlan(list(systems), tested, n_trials, against_first, max_drop, seed, options)
     reference_corpus = as_corpus(references, REFERENCES).with_columns(texts, tokens, documents)
     counts = count_systems(systems, reference_corpus, plan.options, plan.tested)
-    tests, notes_on_sets = plan.run_tests({"": counts}, progress=False)
+    tests, few_documents_keys = plan.run_tests({_ONLY_SET: counts}, progress=False)
     return Comparison(
         plan.tested._asdict(),
         resample=counts.resample,
-        **notes_on_sets[""],
+        **few_documents_keys[_ONLY_SET],
         systems={name: counts.summarize(name) for name in systems},
         **tests,
         signature=counts.signature + plan.signature,
@@ -277,18 +278,18 @@ def benchmark(
     Returns:
         A dict with these keys.
 
-            - `systems`: For each system, the mean `precision`, `recall` and `f1` and their `_macro` forms, and the
-              total counts of failed predictions that apply: `unanswered`, `unparsed`, `not_in_text` and `discarded`.
-              Its key `sets` has the same for each test set, with counts and confidence intervals. For `Runs`, `sd`
-              has the standard deviations.
-            - `pairs`: For each pair of systems `a` and `b`, the `difference` of the means (a's minus b's), its
-              confidence `interval`, the `p_value`, the p-value after Holm's correction for the number of pairs
-              (`p_holm`), and whether that is `significant`.
-            - `worse`, `gate`: With `against_first`, the names of the systems that fail, and for each system an entry
-              with `is_met` and the `reason`.
-            - `sets`: For each test set, its `resample` and `signature`. If fewer than 20 documents hold its entities,
-              `few_documents` has their number. The test can then miss a real difference.
-            - `scheme`, `average`, `entity_type`, `signature`: The settings.
+        - `systems`: For each system, the mean `precision`, `recall` and `f1` and their `_macro` forms, and the
+          total counts of failed predictions that apply: `unanswered`, `unparsed`, `not_in_text` and `discarded`.
+          Its key `sets` has the same for each test set, with counts and confidence intervals. For `Runs`, `sd`
+          has the standard deviations.
+        - `pairs`: For each pair of systems `a` and `b`, the `difference` of the means (a's minus b's), its
+          confidence `interval`, the `p_value`, the p-value after Holm's correction for the number of pairs
+          (`p_holm`), and whether that is `significant`.
+        - `worse`, `gate`: With `against_first`, the names of the systems that fail, and for each system an entry
+          with `is_met` and the `reason`.
+        - `sets`: For each test set, its `resample` and `signature`. If fewer than 20 documents hold its entities,
+          `few_documents` has their number. The test can then miss a real difference.
+        - `scheme`, `average`, `entity_type`, `signature`: The settings.
 
     Raises:
         InputError: If a system lacks a test set, the input is invalid or ambiguous, or `n_trials` is too small for
@@ -310,12 +311,18 @@ def benchmark(
     sets = {}
     with progress_bar(references, "Scoring", "sets", switch("progress", progress)) as names:
         for name in names:
-            on_set = {system: by_set[name] for system, by_set in systems.items()}
-            labels = [REFERENCES, *(label for system, given in on_set.items() for label in label_runs(system, given))]
+            systems_on_set = {system: by_set[name] for system, by_set in systems.items()}
+            # Make every error and warning name the test set that it is about.
+            labels = [
+                REFERENCES,
+                *(label for system, given in systems_on_set.items() for label in label_runs(system, given)),
+            ]
             with label_messages(f"set {name!r}", {label: f"set {name!r}, {label}" for label in labels}):
                 reference_corpus = as_corpus(references[name], REFERENCES)
-                sets[name] = count_systems(on_set, reference_corpus, plan.options, plan.tested, reference_types_only)
-    tests, notes_on_sets = plan.run_tests(sets, progress)
+                sets[name] = count_systems(
+                    systems_on_set, reference_corpus, plan.options, plan.tested, reference_types_only
+                )
+    tests, few_documents_keys = plan.run_tests(sets, progress)
     signature = plan.options.signature(
         resample=",".join(sorted({str(counts.resample) for counts in sets.values()})),
         reference_types_only="yes" if reference_types_only else None,
@@ -323,7 +330,7 @@ def benchmark(
     return Benchmark(
         plan.tested._asdict(),
         sets={
-            name: {"resample": counts.resample, "signature": counts.signature, **notes_on_sets[name]}
+            name: {"resample": counts.resample, "signature": counts.signature, **few_documents_keys[name]}
             for name, counts in sets.items()
         },
         systems={
@@ -364,7 +371,8 @@ def check_sets(systems: Mapping[str, Mapping[str, object]], references: Mapping[
         if lacking := [name for name in references if name not in sets]:
             raise InputError(
                 f"The system {system!r} lacks the sets {quoted(lacking)}, and has {quoted(list(sets))}. Means over "
-                "different sets cannot be compared. Add its predictions, or leave those sets out of the references."
+                "different sets cannot be compared. Add the missing predictions, or remove those sets from the "
+                "references."
             )
         if unknown := [name for name in sets if name not in references]:
             warn(f"system {system!r}: the sets {quoted(unknown)} have no references, and are left out.")
@@ -395,7 +403,9 @@ class _TestPlan:
             self._pairs = [(names[0], name) for name in names[1:]]
         # After Holm's correction, no pair is significant unless the smallest p-value is at most this.
         self._needed_p = (1 - self._level + TIE) / max(len(self._pairs), 1)
-        self._trials = Trials(_choose_trials(n_trials, self._needed_p, len(self._pairs)), whole_number("seed", seed, 0))
+        self._trials = Trials(
+            _choose_trials(n_trials, self._needed_p, len(self._pairs)), whole_number("seed", seed, low=0)
+        )
 
     @property
     def signature(self) -> str:
@@ -405,10 +415,11 @@ class _TestPlan:
         return "".join(f"|{name}:{value}" for name, value in settings.items() if value is not None)
 
     def run_tests(self, sets: Mapping[str, SetCounts], progress: bool) -> tuple[Result, dict[str, Result]]:
-        """Test the pairs, and judge them if there is a gate.
+        """Test each pair of systems. If there is a gate, also decide which systems pass it.
 
         Returns:
-            The result's keys "pairs", "worse" and "gate", and for each set its key "few_documents" if that applies.
+            Two dicts. The first has the result's keys "pairs", "worse" and "gate". The second has, for each test set,
+            {"few_documents": count} if few documents hold the set's entities, and otherwise an empty dict.
         """
         _, average, entity_type = self.tested
         systems = {
@@ -424,16 +435,18 @@ class _TestPlan:
         clusters = count_clusters(*systems.values())
         if self._pairs and smallest_p_value(clusters) > self._needed_p:
             problem = _describe_too_little_data(clusters, {counts.resample for counts in sets.values()}, self._needed_p)
-            if self._max_drop is not None and not result["worse"]:
+            would_pass_gate = self._max_drop is not None and not result["worse"]
+            if would_pass_gate:  # A gate must not pass just because there is too little data for a test.
                 raise InputError(*problem)
             warn(*problem)
 
-        notes_on_sets: dict[str, Result] = {}
+        few_documents_keys: dict[str, Result] = {}
         for index, (name, counts) in enumerate(sets.items()):
             clusters = count_clusters(*([system[index]] for system in systems.values()))
-            is_limited = bool(self._pairs) and counts.resample == DOCUMENT and 0 < clusters < FEW_DOCUMENTS
-            notes_on_sets[name] = {"few_documents": clusters} if is_limited else {}
-        return result, notes_on_sets
+            has_few_documents = counts.resample == DOCUMENT and 0 < clusters < FEW_DOCUMENTS
+            is_limited = has_few_documents and bool(self._pairs)  # a single system has no test to limit
+            few_documents_keys[name] = {"few_documents": clusters} if is_limited else {}
+        return result, few_documents_keys
 
     def _test_pairs(self, systems: Mapping[str, SystemCounts], progress: bool) -> list[Result]:
         """Test each pair, and apply Holm's correction for the number of pairs."""
@@ -442,6 +455,7 @@ class _TestPlan:
                 {"a": a, "b": b, **estimate_difference(systems[a], systems[b], self._level, self._trials)._asdict()}
                 for a, b in names
             ]
+        # Of n p-values, the smallest is multiplied by n, the next by n - 1, and so on. The results may never decrease.
         corrected = 0.0
         for rank, pair in enumerate(sorted(pairs, key=lambda pair: pair["p_value"])):
             corrected = min(1.0, max(corrected, (len(pairs) - rank) * pair["p_value"]))
@@ -451,8 +465,8 @@ class _TestPlan:
 
 
 def _check_tested(tested: Tested, coverage: bool) -> Tested:
-    """Check the choice of a score to test, and return it with coverage in place of the scheme if that is asked for."""
-    scheme_number(tested.scheme)
+    """Check the choice of the score to test, and return it. With `coverage`, coverage replaces the scheme."""
+    scheme_number(tested.scheme)  # raises an error for an unknown scheme
     advice = " each choose the score to test. Give only one of them."
     if one_of("average", tested.average, AVERAGES) == "macro" and tested.entity_type is not None:
         raise InputError(Setting("average", "macro"), " and ", Setting("entity_type"), advice)
@@ -482,7 +496,7 @@ def _choose_trials(given: int | None, needed_p: float, pair_count: int) -> int:
         raise InputError(problem, Setting("confidence_level"), ".")
     if given is None:
         return max(DEFAULT_TRIALS, trials_needed(needed_p))
-    given = whole_number("n_trials", given, 20, MAX_TRIALS)
+    given = whole_number("n_trials", given, low=20, high=MAX_TRIALS)
     if given < fewest:
         problem = f" is too few for a test of {pairs} to be significant. Leave it out, or give {fewest:,} or more."
         raise InputError(Setting("n_trials", given), problem)
@@ -490,10 +504,12 @@ def _choose_trials(given: int | None, needed_p: float, pair_count: int) -> int:
 
 
 def _describe_too_little_data(clusters: int, resampled: set[str | None], needed_p: float) -> list[Part]:
+    """Return the message that says that too few documents or sentences hold entities for a significant difference."""
+    needed_clusters = math.ceil(1 - math.log2(needed_p))  # the inverse of `smallest_p_value`
     units = " or ".join(f"{unit}s" for unit in (DOCUMENT, SENTENCE) if unit in resampled)
     problem = (
-        f"No difference can be significant, because the test needs entities in {math.ceil(1 - math.log2(needed_p))} "
-        f"{units}, and they are in only {clusters}. Score more {units}."
+        f"No difference can be significant, because the test needs entities in {needed_clusters} "
+        f"{units}, but there are entities in only {clusters}. Score more {units}."
     )
     return [problem, " ", *_RESAMPLE_ADVICE] if DOCUMENT in resampled else [problem]
 
@@ -502,7 +518,9 @@ def _average_over_sets(rows: Mapping[str, Result]) -> Result:
     """Combine a system's row on each test set into its unweighted mean scores and its total failures."""
     means: Result = {"sets": rows}
     first_row = next(iter(rows.values()))
-    for key in filter(first_row.__contains__, _SCORES_TO_AVERAGE):
+    for key in _SCORES_TO_AVERAGE:
+        if key not in first_row:
+            continue
         means[key] = math.fsum(row[key] for row in rows.values()) / len(rows)
         scores_of_runs = [[run[key] for run in row.get("runs", [row])] for row in rows.values()]
         if variances := [scores.var(ddof=1) for _, scores in match_runs_across_sets(scores_of_runs)]:

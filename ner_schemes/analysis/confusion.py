@@ -37,9 +37,13 @@ class Confusion(Displayed):
     def from_pairs(
         cls, labels: list[str], reference_labels: Array, predicted_labels: Array, weights: Array | None = None
     ) -> "Confusion":
-        """Count pairs of indexes into `labels`. Each pair counts once, or as often as its weight says."""
-        cells, cell_of_pair = np.unique(reference_labels * len(labels) + predicted_labels, return_inverse=True)
-        return cls(labels, np.array([*np.divmod(cells, len(labels)), np.bincount(cell_of_pair, weights)], np.int64))
+        """Build the matrix from a reference label and a predicted label for each entry, as indexes into `labels`.
+
+        Each entry counts once, or as many times as its weight.
+        """
+        cells, cell_of_entry = np.unique(reference_labels * len(labels) + predicted_labels, return_inverse=True)
+        row, column = np.divmod(cells, len(labels))
+        return cls(labels, np.array([row, column, np.bincount(cell_of_entry, weights)], np.int64))
 
     @property
     def counts(self) -> Sequence[list[int]]:
@@ -50,22 +54,25 @@ class Confusion(Displayed):
     @property
     def pairs(self) -> list[tuple[str, str, int]]:
         """The cells that are not zero, as (reference label, predicted label, count), with the largest count first."""
-        ordered = self.cells[:, (-self.cells[2]).argsort(kind="stable")]
+        _, _, counts = self.cells
+        ordered = self.cells[:, (-counts).argsort(kind="stable")]
         return [(self.labels[row], self.labels[column], count) for row, column, count in ordered.T.tolist()]
 
     def most_confused(self, types: int) -> "Confusion":
         """Keep the given number of types that have the most errors, and merge all other types into one label."""
         size = len(self.labels)
-        if size - 1 <= types:
+        type_count = size - 1  # the last label means "no entity"
+        if type_count <= types:
             return self
         row, column, count = self.cells
         errors_in_cell = count * (row != column)
         errors_of_type = (np.bincount(row, errors_in_cell, size) + np.bincount(column, errors_in_cell, size))[:-1]
         kept = np.sort((-errors_of_type).argsort(kind="stable")[:types])
+        # The new labels are the kept types, then one label for all other types, and then "no entity".
         new_index = np.full(size, types)
         new_index[kept] = np.arange(types)
         new_index[-1] = types + 1
-        labels = [*(self.labels[index] for index in kept), f"({size - 1 - types:,} others)", self.labels[-1]]
+        labels = [*(self.labels[index] for index in kept), f"({type_count - types:,} others)", self.labels[-1]]
         return Confusion.from_pairs(labels, new_index[row], new_index[column], count)
 
     def to_pandas(self) -> "DataFrame":
@@ -101,9 +108,10 @@ class _LazyRows(Sequence[list[int]]):
         return self._size
 
     def __getitem__(self, index: Any) -> Any:
-        chosen = range(self._size)[index]
+        """Return one row of the matrix, or a list of rows if the index is a slice."""
+        chosen = range(self._size)[index]  # resolves negative indexes and slices, and raises IndexError
         if isinstance(chosen, range):
             return [self[row] for row in chosen]
-        first, last = self._cells[0].searchsorted([chosen, chosen + 1])
+        first, last = self._cells[0].searchsorted([chosen, chosen + 1])  # the cells are sorted by row
         _, column, count = self._cells[:, first:last]
         return np.bincount(column, count, self._size).astype(np.int64).tolist()

@@ -23,7 +23,7 @@ Sparse = Any  # scipy.sparse has no type annotations
 
 TIE = 1e-12  # two numbers this close differ only by rounding
 MAX_TRIALS = 10_000_000
-_TRIALS_MARGIN = 4  # times the fewest trials that could reach significance, so that a single trial does not decide
+_TRIALS_MARGIN = 4  # make this many times the minimum of trials, so that no single trial decides significance
 _CELLS_AT_ONCE = 250_000  # limits the memory that a batch of trials needs
 _MAX_COIN_TOSSES = 128  # for more clusters than this, one binomial draw is faster than a random bit for each
 
@@ -78,8 +78,9 @@ class RunCounts:
         from scipy import sparse
 
         measure, cell = self._cells.nonzero()
-        places = self._cluster_of_cell[cell], measure * self._group_count + self._group_of_cell[cell]
-        return sparse.csr_matrix((self._cells[measure, cell], places), (self._cluster_count, self.totals.size))
+        row, column = self._cluster_of_cell[cell], measure * self._group_count + self._group_of_cell[cell]
+        shape = self._cluster_count, self.totals.size
+        return sparse.csr_matrix((self._cells[measure, cell], (row, column)), shape)
 
     @cached_property
     def fingerprints(self) -> Array:
@@ -89,7 +90,7 @@ class RunCounts:
         their rows, and an empty row has the hash 0.
         """
         weights = np.random.default_rng(0).integers(-(2**63), 2**63, size=self.totals.shape)
-        whole_numbers = (2 * self._cells).astype(np.int64)  # credit comes in halves
+        whole_numbers = (2 * self._cells).astype(np.int64)  # a partial match earns a credit of 0.5
         fingerprints = np.zeros(self._cluster_count, np.int64)
         np.add.at(fingerprints, self._cluster_of_cell, (whole_numbers * weights[:, self._group_of_cell]).sum(axis=0))
         return fingerprints
@@ -122,10 +123,11 @@ def estimate_difference(a: SystemCounts, b: SystemCounts, level: float, trials: 
     The interval is Student's t interval at the confidence `level`. The p-value comes from a paired randomisation test
     if each system has a single run, and otherwise from a t test.
     """
-    from scipy.special import stdtr, stdtrit
+    from scipy.special import stdtr as t_cdf
+    from scipy.special import stdtrit as t_quantile
 
     if all(map(_are_identical, a, b)):
-        return Difference(0.0, [0.0, 0.0], 1.0)
+        return Difference(difference=0.0, interval=[0.0, 0.0], p_value=1.0)
     difference = _system_f1(a) - _system_f1(b)
     parts = [
         *(_variance_from_clusters(runs_of_a, runs_of_b, len(a)) for runs_of_a, runs_of_b in zip(a, b)),
@@ -133,12 +135,13 @@ def estimate_difference(a: SystemCounts, b: SystemCounts, level: float, trials: 
         *_variances_from_runs(b, a),
     ]
     variance = math.fsum(part.variance for part in parts)
+    # This is Satterthwaite's formula. The lower limit keeps the t distribution defined for very little data.
     degrees_of_freedom = max(0.5, float(ratio(variance**2, math.fsum(part.satterthwaite_term for part in parts))))
-    margin = variance**0.5 * float(stdtrit(degrees_of_freedom, (1 + level) / 2))
+    margin = variance**0.5 * float(t_quantile(degrees_of_freedom, (1 + level) / 2))
     if all(len(runs) == 1 for runs in (*a, *b)):
         p_value = _randomisation_p_value([(run_of_a, run_of_b) for (run_of_a,), (run_of_b,) in zip(a, b)], trials)
     else:
-        p_value = 2 * float(stdtr(degrees_of_freedom, -abs(difference) / variance**0.5))
+        p_value = 2 * float(t_cdf(degrees_of_freedom, -abs(difference) / variance**0.5))
     interval = [max(-1.0, difference - margin), min(1.0, difference + margin)]
     return Difference(difference, interval, max(p_value, smallest_p_value(count_clusters(a, b))))
 
@@ -221,6 +224,7 @@ def _system_f1(system: SystemCounts) -> float:
 
 def _are_identical(a: Sequence[RunCounts], b: Sequence[RunCounts]) -> bool:
     """Tell whether two systems have the same counts in every cluster of one test set, run by run."""
+    # If the set has no entities, the systems are identical even if they have different numbers of runs.
     if not count_clusters([a], [b]):
         return True
     return len(a) == len(b) and all(np.array_equal(one.fingerprints, other.fingerprints) for one, other in zip(a, b))
@@ -240,22 +244,24 @@ def _variance_from_clusters(a: Sequence[RunCounts], b: Sequence[RunCounts], set_
     This is the jackknife variance, with two safeguards for samples that are too small to show their own variance.
     """
     if _are_identical(a, b):
-        return _VariancePart(0.0, 0.0)
+        return _VariancePart(variance=0.0, satterthwaite_term=0.0)
     sizes = _cluster_sizes([*a, *b])
     # Kish's effective number of clusters: a few large clusters among many small ones count as few.
     effective_clusters = float(np.sum(sizes) ** 2 / np.sum(sizes**2))
     variance = _jackknife_variance(_mean_leave_one_out_changes(a) - _mean_leave_one_out_changes(b), sizes)
     # A few clusters that all favour one system would give no variance, so add half a cluster that favours the other.
     variance += 2 * ((_system_f1([a]) - _system_f1([b])) / effective_clusters) ** 2
-    # The systems may agree on all rare types by chance, so the variance is at least that of one entity of any group.
-    entities_of_groups = sum(_entity_count(run.totals) for run in (*a, *b)) / (2 * (len(a) + len(b)))
-    effect_of_one_entity = 1 / (np.extract(entities_of_groups, entities_of_groups) + 1)
+    # The systems may agree on all rare types by chance. So the variance is never less than the variance that one
+    # differing entity would cause. A group's size is the mean of its references and predictions over all runs.
+    entities_of_groups = np.sum([_entity_count(run.totals) for run in (*a, *b)], axis=0) / (2 * (len(a) + len(b)))
+    effect_of_one_entity = 1 / (entities_of_groups[entities_of_groups != 0] + 1)
     smallest_variance = float(np.mean(effect_of_one_entity**2)) / len(effect_of_one_entity) ** 2
     variance = max(variance, smallest_variance) / set_count**2
 
     degrees_of_freedom = max(effective_clusters - 1, 0.5)
     if len(a) == len(b) == 1:
-        # The variance rests on the clusters where the systems differ, and a count of n has 2n degrees of freedom.
+        # Only the clusters where the systems differ add to the variance. A variance that is estimated from a count of
+        # n rare events has about 2n degrees of freedom.
         differing_clusters = int(np.count_nonzero(a[0].fingerprints != b[0].fingerprints))
         degrees_of_freedom = min(degrees_of_freedom, 2 * differing_clusters)
     return _VariancePart(variance, variance**2 / degrees_of_freedom)
@@ -269,7 +275,7 @@ def _variances_from_runs(system: SystemCounts, other: SystemCounts) -> Iterator[
         from_clusters = sum(_sampling_variance_between(system[index]) for index in sets) / len(system) ** 2
         # If the other system has a single run, that run is assumed to vary as much as these runs do.
         other_has_single_run = any(len(other[index]) == 1 for index in sets)
-        weight = 1 / len(scores) + other_has_single_run
+        weight = 1 / len(scores) + (1 if other_has_single_run else 0)
         variance = weight * max(0.0, between_runs - from_clusters)
         yield _VariancePart(variance, (weight * between_runs) ** 2 / (len(scores) - 1))
 
@@ -281,6 +287,7 @@ def _sampling_variance_between(runs: Sequence[RunCounts]) -> float:
 
 
 def _mean_leave_one_out_changes(runs: Sequence[RunCounts]) -> Array:
+    """Return, for each cluster, how much the mean F1 of the runs changes if the cluster is left out."""
     mean: Array = np.mean([run.leave_one_out_changes for run in runs], axis=0)
     return mean
 
@@ -302,12 +309,13 @@ def _randomisation_p_value(runs_on_sets: Sequence[tuple[RunCounts, RunCounts]], 
     def sorted_swap_effects(pairs: Sequence[tuple[RunCounts, RunCounts]]) -> list[bytes]:
         return [np.sort(b.fingerprints - a.fingerprints).tobytes() for a, b in pairs]
 
-    # The outputs decide which system comes first, so that the same swaps are drawn in whichever order they were given.
+    # Order the two systems by their outputs, so that the p-value is the same for (a, b) as for (b, a).
     runs_on_sets = min(runs_on_sets, [(b, a) for a, b in runs_on_sets], key=sorted_swap_effects)
     random = np.random.default_rng(trials.seed)
     differences = sum(_differences_after_swaps(a, b, trials.number, random) for a, b in runs_on_sets)
     observed = sum(a.f1 - b.f1 for a, b in runs_on_sets)
     at_least_as_large = int(np.count_nonzero(np.abs(differences) >= abs(observed) - TIE))
+    # The observed outputs count as one more trial, so the p-value is never 0.
     return (1 + at_least_as_large) / (1 + trials.number)
 
 
@@ -317,9 +325,12 @@ def _differences_after_swaps(a: RunCounts, b: RunCounts, trials: int, random: "n
     Swapping a cluster adds its *effect*, which is b's measures there minus a's, to a's totals and subtracts it from
     b's. Many clusters have the same effect, so a trial only draws how many of them to swap.
     """
-    fingerprints, first, copies = np.unique(b.fingerprints - a.fingerprints, return_index=True, return_counts=True)
-    first, copies = first[fingerprints != 0], copies[fingerprints != 0]
-    effects = b.matrix[first] - a.matrix[first]  # [distinct effect, measure and group]
+    fingerprints, first_cluster, copies = np.unique(
+        b.fingerprints - a.fingerprints, return_index=True, return_counts=True
+    )
+    has_effect = fingerprints != 0
+    first_cluster, copies = first_cluster[has_effect], copies[has_effect]
+    effects = b.matrix[first_cluster] - a.matrix[first_cluster]  # [distinct effect, measure and group]
 
     # A common effect gets one binomial draw. A rare effect gets a random bit for each copy, and the bits are drawn in
     # blocks of 16. For example, 35 copies need three blocks, whose masks keep 16, 16 and 3 bits.

@@ -79,7 +79,8 @@ class Disagreements(Listing[Disagreement]):
         """Return an item's text or its tokens, whichever the offsets count. It is "" if they are not known."""
         for group in self._annotator_groups:
             index = int(group.item_numbers.searchsorted(sentence))
-            if sentence in group.item_numbers[index : index + 1] and group.alignment.sentences is not None:
+            is_in_group = index < len(group.item_numbers) and group.item_numbers[index] == sentence
+            if is_in_group and group.alignment.sentences is not None:
                 return group.alignment.sentences[index]  # type: ignore[no-any-return]
         return ""
 
@@ -105,20 +106,22 @@ class DisagreementFinder:
         self.row_count = len(items)
 
     def list_all(self) -> Disagreements:
-        return self._list(slice(None))
+        return self._make_list(slice(None))
 
     def list_in_pieces(self, rows_at_once: int) -> Iterator[Disagreements]:
-        """Yield at least one piece. A piece starts with the first row of an item, so no item is split."""
+        """Yield the disagreements in lists of about `rows_at_once` rows. Yield one empty list if there are none."""
+        # Each piece's start is moved back to the first row of its item, so that no item is split.
         starts = np.unique(self._item.searchsorted(self._item[::rows_at_once])).tolist() or [0]
         for start, end in pairwise([*starts, self.row_count]):
-            yield self._list(slice(start, end))
+            yield self._make_list(slice(start, end))
 
-    def _list(self, piece: slice) -> Disagreements:
+    def _make_list(self, piece: slice) -> Disagreements:
+        """Make the rows for one slice of the final list, in reading order."""
         rows = []
         for number in np.unique(self._annotator_group[piece]).tolist():
             is_in_group = self._annotator_group[piece] == number
             chosen, overlap_group = self._index_in_disputes[piece][is_in_group], self._overlap_group[piece][is_in_group]
-            rows += _describe(self.annotator_groups[number], self._disputes[number], chosen, overlap_group)
+            rows += _make_rows(self.annotator_groups[number], self._disputes[number], chosen, overlap_group)
         if len(self.annotator_groups) > 1:
             rows.sort(key=attrgetter("sentence"))
         return Disagreements(rows, self)
@@ -136,11 +139,14 @@ class _Disputes(NamedTuple):
 
 
 def _find_disputes(group: AnnotatorGroup) -> _Disputes:
-    """Find the entities that not all annotators of a group gave, in reading order but with overlaps together."""
+    """Find the entities that some annotators of a group gave and others did not.
+
+    The entities are in reading order, except that entities that overlap are next to each other.
+    """
     entities = group.entities
-    numbers = number_entities(group.alignment, entities)
+    numbers = number_entities(group.alignment, entities)  # identical entities of different annotators share a number
     _, first_rows = np.unique(numbers, return_index=True)
-    is_given_by = np.zeros((len(first_rows), len(group.names)), bool)
+    is_given_by = np.zeros((len(first_rows), len(group.names)), bool)  # [distinct entity, annotator]
     is_given_by[numbers, entities.corpus_numbers()] = True
 
     disputed = np.flatnonzero(~is_given_by.all(axis=1))
@@ -169,7 +175,7 @@ def _first_of_overlap_groups(entities: EntityTable, rows: Array) -> Array:
     """
     if not len(rows):
         return rows
-    # `overlaps_among` groups references with predictions, so the same rows stand in for both.
+    # `overlaps_among` groups references with predictions, so the rows are passed twice, once in each role.
     by_start = rows[entities.start[rows].argsort(kind="stable")]
     overlaps = overlaps_among(entities, np.append(by_start, by_start), len(rows))
     group_of_row = np.empty(len(entities.start), np.int64)
@@ -178,12 +184,13 @@ def _first_of_overlap_groups(entities: EntityTable, rows: Array) -> Array:
     return first_of_group.take(group)
 
 
-def _describe(group: AnnotatorGroup, disputes: _Disputes, chosen: Array, overlap_group: Array) -> list[Disagreement]:
+def _make_rows(group: AnnotatorGroup, disputes: _Disputes, chosen: Array, overlap_group: Array) -> list[Disagreement]:
     """Make the rows for the chosen disputes of one group of annotators."""
-    # Few combinations of annotators occur. Each is read as a string of bytes, and its names are looked up only once.
+    # Few combinations of annotators occur, so the names for each combination are looked up only once. To serve as a
+    # dict key, a row such as [True, False, True] is viewed as the bytes 1, 0, 1.
     combinations = disputes.is_given_by[chosen].view(f"V{len(group.names)}").ravel().tolist()
-    given_by = {each: tuple(sorted(compress(group.names, each), key=str)) for each in set(combinations)}
-    not_given_by = {each: tuple(sorted(set(group.names) - set(names), key=str)) for each, names in given_by.items()}
+    given_by = {key: tuple(sorted(compress(group.names, key), key=str)) for key in set(combinations)}
+    not_given_by = {key: tuple(sorted(set(group.names) - set(names), key=str)) for key, names in given_by.items()}
     return describe_entities(
         Disagreement,
         group.alignment,

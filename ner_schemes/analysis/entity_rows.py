@@ -32,9 +32,9 @@ Columns = dict[str, list[Any]]
 CONTEXT_CHARACTERS = 80  # how much text a row's context shows before the entity, and again after it
 
 
-def as_text(stretch: ItemContent) -> str:
+def as_text(content: ItemContent) -> str:
     """Return a text as it is, or tokens joined by spaces."""
-    return stretch if isinstance(stretch, str) else " ".join(stretch)
+    return content if isinstance(content, str) else " ".join(content)
 
 
 def make_rows(row_type: type[Entry], columns: Mapping[str, Iterable[Any]]) -> list[Entry]:
@@ -72,7 +72,7 @@ def optional_entity_columns(alignment: Alignment, entities: EntityTable, rows: A
 
 
 def fill_with_none(values: Sequence[Any], is_present: Array) -> list[Any]:
-    """Spread values over the places that are marked as present, and put None in the others.
+    """Put the values, in order, where `is_present` is true, and put None everywhere else.
 
     Examples:
         >>> fill_with_none(["a", "b"], np.array([True, False, True]))
@@ -84,7 +84,10 @@ def fill_with_none(values: Sequence[Any], is_present: Array) -> list[Any]:
 
 
 def item_columns(corpora: Corpora, items: Array) -> list[list[Any]]:
-    """Return the items' ids, documents, files and lines, each from the first corpus that has them, or else None."""
+    """Return four columns: the id, the document, the file and the line of each of the items.
+
+    Each column comes from the first corpus that has it. If no corpus has it, its values are None.
+    """
     candidates = corpora_with_same_items(corpora)
     ids = next((corpus.ids for corpus in candidates if corpus.ids is not None), None)
     documents = next((corpus.documents for corpus in candidates if corpus.documents is not None), None)
@@ -95,6 +98,7 @@ def item_columns(corpora: Corpora, items: Array) -> list[list[Any]]:
         return [default] * len(numbers) if column is None else list(map(column.__getitem__, numbers))
 
     files = take(from_file.files, default=from_file.origin.name if from_file.origin else None)
+    # The line number 0 means that the line is not known.
     lines = take(None) if from_file.lines is None else [line or None for line in from_file.lines[items].tolist()]
     return [take(ids), take(documents), files, lines]
 
@@ -121,10 +125,10 @@ def entity_texts(alignment: Alignment, entities: EntityTable, rows: Array) -> li
     is_placed = entities.is_placed()[rows]
     fragment_counts, start, end = entities.pieces(rows[is_placed])
     if isinstance(alignment.sentences, CodedRows):
-        line, start, end, _ = _join_tokens(alignment.sentences, start, end)
+        joined_text, start, end, _ = _join_tokens(alignment.sentences, start, end)
     else:
-        line = " ".join(alignment.sentences)
-    fragments = [line[first:last] for first, last in zip(start.tolist(), end.tolist())]
+        joined_text = " ".join(alignment.sentences)
+    fragments = [joined_text[first:last] for first, last in zip(start.tolist(), end.tolist())]
     if entities.shape is not None:
         fragments = list(map(" … ".join, unflatten(fragments, fragment_counts)))
     texts[is_placed] = np.array(fragments, object)
@@ -132,6 +136,7 @@ def entity_texts(alignment: Alignment, entities: EntityTable, rows: Array) -> li
 
 
 def _texts_given_with_spans(alignment: Alignment, entities: EntityTable, rows: Array) -> Array:
+    """Return the text that the user gave with each row's span, as in {"text": "Oslo", ...}, or None."""
     if alignment.spans is None or entities.input_row is None:
         return np.full(len(rows), None)
     texts: Array = collect_span_texts(alignment.spans)[entities.input_row[rows]].astype(object)
@@ -139,17 +144,21 @@ def _texts_given_with_spans(alignment: Alignment, entities: EntityTable, rows: A
 
 
 def _join_tokens(tokens: CodedRows, start: Array, end: Array) -> tuple[str, Array, Array, Array]:
-    """Join some runs of tokens, counted through all items, into one string with a space after each token.
+    """Join some ranges of tokens into one string, with a space between every two tokens.
+
+    `start` and `end` have the bounds of each range. They count the tokens of all items together.
 
     Returns:
-        The string, the character offsets at which each run starts and ends, and those at which each token starts.
-        The runs "in Oslo" and "Bo" start at 0 and 8 and end at 7 and 10, and their tokens start at 0, 3 and 8.
+        The string, the character offsets at which each range starts and ends, and the offset of each token.
+        The ranges "in Oslo" and "Bo" start at 0 and 8 and end at 7 and 10, and their tokens start at 0, 3 and 8.
     """
     codes = tokens.values[indexes_of_runs(start, end - start)]
     strings = np.array(tokens.strings, object).take(codes).tolist()
-    token_starts = offsets_of(lengths_of(strings) + 1)
-    edges = token_starts[offsets_of(end - start)]
-    return " ".join(strings), edges[:-1], np.maximum(edges[1:] - 1, edges[:-1]), token_starts
+    token_starts = offsets_of(lengths_of(strings) + 1)  # each token is followed by a space
+    range_offsets = token_starts[offsets_of(end - start)]
+    range_starts, next_starts = range_offsets[:-1], range_offsets[1:]
+    range_ends = np.maximum(next_starts - 1, range_starts)  # without the last space, which an empty range lacks
+    return " ".join(strings), range_starts, range_ends, token_starts
 
 
 class _Excerpt(NamedTuple):
@@ -175,8 +184,8 @@ def context_column(alignment: Alignment, entities: EntityTable, rows: Array) -> 
 
     unplaced = np.flatnonzero(~is_placed)
     given_texts = [given or "" for given in _texts_given_with_spans(alignment, entities, rows[unplaced]).tolist()]
-    found = np.array(list(map(text.find, given_texts, item_start[unplaced].tolist(), item_end[unplaced].tolist())))
-    start[unplaced] = np.maximum(found, item_start[unplaced])
+    found_at = np.array(list(map(text.find, given_texts, item_start[unplaced].tolist(), item_end[unplaced].tolist())))
+    start[unplaced] = np.maximum(found_at, item_start[unplaced])  # `find` gives -1 for a text that is absent
     end[unplaced] = start[unplaced] + lengths_of(given_texts)
 
     # Most items are short enough to be shown whole.
@@ -191,31 +200,34 @@ def context_column(alignment: Alignment, entities: EntityTable, rows: Array) -> 
 
 def _excerpt_of(sentences: Sequence[Any], items: Array, start: Array, end: Array) -> _Excerpt:
     """Join the given items into one string, and convert offsets within each item into offsets in that string."""
-    distinct, rank = np.unique(items, return_inverse=True)
+    distinct_items, item_of_row = np.unique(items, return_inverse=True)  # `item_of_row` indexes `distinct_items`
     if not isinstance(sentences, CodedRows):
-        texts = [sentences[item] for item in distinct.tolist()]
-        edges = offsets_of(lengths_of(texts))
-        return _Excerpt("".join(texts), edges[rank], edges[rank + 1], edges[rank] + start, edges[rank] + end)
-    first_tokens, last_tokens = sentences.offsets[distinct], sentences.offsets[distinct + 1]
-    line, item_start, item_end, token_starts = _join_tokens(sentences, first_tokens, last_tokens)
-    edges = offsets_of(sentences.lengths[distinct])  # each item's first token, as an index into `token_starts`
-    entity_start = token_starts[edges[rank] + start]
-    entity_end = token_starts[np.minimum(edges[rank] + end, edges[rank + 1])] - 1
-    return _Excerpt(line, item_start[rank], item_end[rank], entity_start, entity_end)
+        texts = [sentences[item] for item in distinct_items.tolist()]
+        text_offsets = offsets_of(lengths_of(texts))
+        item_start, item_end = text_offsets[item_of_row], text_offsets[item_of_row + 1]
+        return _Excerpt("".join(texts), item_start, item_end, item_start + start, item_start + end)
+    token_ranges = sentences.offsets[distinct_items], sentences.offsets[distinct_items + 1]
+    text, item_start, item_end, token_starts = _join_tokens(sentences, *token_ranges)
+    # For each row, find the first token of its item and of the next item, as indexes into `token_starts`.
+    token_offsets = offsets_of(sentences.lengths[distinct_items])
+    first_token, first_token_of_next = token_offsets[item_of_row], token_offsets[item_of_row + 1]
+    entity_start = token_starts[first_token + start]
+    entity_end = token_starts[np.minimum(first_token + end, first_token_of_next)] - 1  # without the last space
+    return _Excerpt(text, item_start[item_of_row], item_end[item_of_row], entity_start, entity_end)
 
 
 def _cut_context(text: str, item_start: int, start: int, end: int, item_end: int) -> str:
     """Return the entity from `start` to `end` with the text around it, cut at spaces if there are any."""
-    opening = closing = ""
+    prefix = suffix = ""
     if (first := start - CONTEXT_CHARACTERS) > item_start:
         space = text.find(" ", first - 1, start)
         item_start = first if space < 0 else space + 1
-        opening = "… "
+        prefix = "… "
     if (last := end + CONTEXT_CHARACTERS) < item_end:
         space = text.rfind(" ", end, last + 1)
         item_end = last if space < 0 else space
-        closing = " …"
-    return f"{opening}{text[item_start:item_end]}{closing}"
+        suffix = " …"
+    return f"{prefix}{text[item_start:item_end]}{suffix}"
 
 
 def number_entities(alignment: Alignment, entities: EntityTable) -> Array:
@@ -225,6 +237,7 @@ def number_entities(alignment: Alignment, entities: EntityTable) -> Array:
     B, C, the numbers are 0, 1, 2 and 1, 3. Entities with no position are identical if their item, text and type are.
     """
     numbers = _ranks(entities.sort_keys())
+    # Entities with no position are stored after the end of the last item. Number them by their text and type.
     unplaced = np.flatnonzero(entities.start >= entities.offsets[-1])
     if len(unplaced):
         texts = _texts_given_with_spans(alignment, entities, unplaced).tolist()
@@ -234,7 +247,7 @@ def number_entities(alignment: Alignment, entities: EntityTable) -> Array:
         numbers[unplaced] = [rank_of_key[key] for key in keys]
         numbers = _ranks(entities.sentences() * (numbers.max() + 1) + numbers)
 
-    # Rows with the same corpus and the same number are copies, and are counted 0, 1, 2 and so on.
+    # Rows with the same corpus and the same number are copies. `copy_number` counts them as 0, 1, 2 and so on.
     group_of_copies = entities.corpus_numbers() * len(numbers) + numbers
     copy_number = np.empty(len(numbers), np.int64)
     copy_number[group_of_copies.argsort(kind="stable")] = ranks_within(np.bincount(_ranks(group_of_copies)))

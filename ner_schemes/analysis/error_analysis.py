@@ -154,7 +154,7 @@ class JudgedEntity(NamedTuple):
 
 
 class RowsOfAnalysis(Listing[Entry]):
-    """Holds rows that come from an error analysis, which knows their sentences and the failed predictions."""
+    """Holds rows that come from an error analysis, and links to that analysis for their sentences and failures."""
 
     def __init__(
         self, title: str, row_type: type[Entry], rows: Iterable[Entry], note: str, source: "ErrorAnalysis"
@@ -178,10 +178,10 @@ class Leaks(RowsOfAnalysis[Leak]):
 
     @cached_property
     def analysis(self) -> "ErrorAnalysis":
-        """An analysis of whole entities of all types, as coverage sees them, to show the leaks in their sentences."""
+        """An analysis that can show the leaks in their sentences. Like coverage, it has whole entities of all types."""
         evaluation = self._source.evaluation
         options = dataclasses.replace(evaluation.options, mode="span", entity_types=None, join_adjacent=False)
-        with collect_warnings():  # the first evaluation has given them
+        with collect_warnings():  # the first evaluation has already shown the same warnings
             return ErrorAnalysis(evaluate_alignment(evaluation.before_expansion(), options), self._source.scheme)
 
 
@@ -207,13 +207,13 @@ class ErrorList(RowsOfAnalysis[ErrorRow]):
         """
         rows: list[ErrorRow] = self
         if kinds is not None:
-            wanted_kinds = {one_of("kinds", kind, KINDS) for kind in _one_or_several(kinds)}
-            rows = [row for row in rows if row.kind in wanted_kinds]
+            kept_kinds = {one_of("kinds", kind, KINDS) for kind in _one_or_several(kinds)}
+            rows = [row for row in rows if row.kind in kept_kinds]
         if types is not None:
-            wanted = set(_one_or_several(types))
-            if unknown := wanted.difference(self.types):
+            kept_types = set(_one_or_several(types))
+            if unknown := kept_types.difference(self.types):
                 raise InputError(f"No entity has the type {quoted(min(unknown))}. The types are {quoted(self.types)}.")
-            rows = [row for row in rows if row.reference_type in wanted or row.prediction_type in wanted]
+            rows = [row for row in rows if row.reference_type in kept_types or row.prediction_type in kept_types]
         return ErrorList(rows, self._source)
 
     def most_common(self, n: int | None = None) -> Listing[FrequentError]:
@@ -273,12 +273,13 @@ class ErrorAnalysis(ErrorList):
         """
         entities = self._entities
         rows = entities.rows_of(corpus)
-        # Each item gets one more position, so that even an empty item has a position for its unplaced entities.
+        # Number the positions of all items in one sequence, and find each passage's entities by binary search. Each
+        # item gets one extra position, so that even an empty item has room for entities that have no position.
         item_starts = entities.offsets + np.arange(len(entities.offsets))
         positions = item_starts[self._item[rows]] + np.where(entities.is_placed()[rows], entities.bounds(rows)[0], 0)
         order = positions.argsort(kind="stable")
-        passage_edges = np.minimum(item_starts[sentences] + [starts, ends], item_starts[sentences + 1])
-        first, last = positions[order].searchsorted(passage_edges)
+        passage_bounds = np.minimum(item_starts[sentences] + [starts, ends], item_starts[sentences + 1])
+        first, last = positions[order].searchsorted(passage_bounds)
         rows = rows[order[indexes_of_runs(first, last - first)]]
 
         columns = entity_columns(self.evaluation.alignment, entities, rows)
@@ -329,8 +330,10 @@ class ErrorAnalysis(ErrorList):
         rows = []
         if corpora is not None:
             answers = corpora.predictions.unparsed
+            # The id, file and line should be those of the answer, so the predictions are searched first.
             predictions_first = {PREDICTIONS: corpora.predictions} | corpora.sides
             items = item_columns(predictions_first, np.array(list(answers), np.int64))
+            # A place is a text such as "answers.jsonl, line 3".
             places = [corpora.predictions.place(PREDICTIONS, index) for index in answers]
             rows = list(map(Unparsed, places, answers.values(), answers, *items))
         note = f"{len(rows):,} of {pluralize(self.sentences, 'answer')} could not be parsed."
@@ -343,10 +346,12 @@ class ErrorAnalysis(ErrorList):
         index_of = {name: index for index, name in enumerate(self.types)}
         label = np.array([index_of.get(name, no_entity) for name in entities.types], np.int64)[entities.type]
         partner_label = np.where(self._partner < 0, no_entity, label[self._partner])
+        # The pairing stores no partner for an entity that has an identical match. That match has the same label.
         partner_label = np.where(self.evaluation.pairing.outcome == IDENTICAL, label, partner_label)
 
         references, predictions = entities.rows_of(0), entities.rows_of(1)
         spurious = predictions[partner_label[predictions] == no_entity]
+        # Each reference is counted with its partner. Only the predictions that have no partner remain to be added.
         reference_labels = np.append(label[references], partner_label[spurious])
         predicted_labels = np.append(partner_label[references], label[spurious])
         labels = [*self.types, "(none)" if "none" in self.types else "none"]
@@ -362,6 +367,7 @@ class ErrorAnalysis(ErrorList):
             order_in_item = entities.input_row  # text-only entities stay in the order they were given in
         rows = rows[np.lexsort([order_in_item[rows], self._item[rows]])]
 
+        # Each error has a row for its reference and a row for its prediction. The row -1 means that it has none.
         references = np.where(is_reference[rows], rows, -1)
         predictions = np.where(is_reference[rows], self._partner[rows], rows)
         has_prediction = predictions >= 0
@@ -379,6 +385,7 @@ class ErrorAnalysis(ErrorList):
         return make_rows(ErrorRow, columns)
 
     def _are_not_in_text(self, rows: Array) -> list[bool | None]:
+        """Tell, for each row, whether its entity is absent from the text. Give None if that was not checked."""
         not_in_text, input_row = self.evaluation.not_in_text, self._entities.input_row
         if not_in_text is None or not_in_text.input_row is None or input_row is None:
             return [None] * len(rows)
@@ -393,7 +400,10 @@ class ErrorAnalysis(ErrorList):
         return sorted(rows, key=lambda row: np.inf if row.score is None else -row.score)
 
     def _f1_after_fixing(self, kind: str) -> float:
-        """Score again without the predictions of one kind of error, and with its references added as predictions."""
+        """Return the F1 that the system would have if all its errors of one kind were fixed.
+
+        The wrong predictions of that kind are removed, and the references of that kind are added as predictions.
+        """
         references, predictions = self._entities.rows_of(0), self._entities.rows_of(1)
         is_fixed = self._kind == KINDS.index(kind)
         rows = np.concatenate([references, predictions[~is_fixed[predictions]], references[is_fixed[references]]])
@@ -428,14 +438,14 @@ def errors(
     Returns:
         A list with a row for each incorrect, partial, missed or spurious count. It also has these members.
 
-            - `filter(types=, kinds=)`, `most_common(n)`, `to_pandas()`: Narrow, rank or convert the rows.
-            - `fixes`: The F1 after fixing each kind of error, with the largest gain first.
-            - `confusion`: The confusion matrix of the types.
-            - `leaks`: The references that the predictions do not fully cover.
-            - `made_up`: The predictions that are not in the text, which are also called hallucinated.
-            - `unparsed`: The raw answers that could not be parsed.
-            - `suggested_type_map`: A `type_map` for predicted types that the references never use.
-            - `result`: The scores, as `score` gives them, with the counts of failed predictions.
+        - `filter(types=, kinds=)`, `most_common(n)`, `to_pandas()`: Narrow, rank or convert the rows.
+        - `fixes`: The F1 after fixing each kind of error, with the largest gain first.
+        - `confusion`: The confusion matrix of the types.
+        - `leaks`: The references that the predictions do not fully cover.
+        - `made_up`: The predictions that are not in the text, which are also called hallucinated.
+        - `unparsed`: The raw answers that could not be parsed.
+        - `suggested_type_map`: A `type_map` for predicted types that the references never use.
+        - `result`: The scores, as `score` gives them, with the counts of failed predictions.
 
     Raises:
         InputError: If the input is invalid or ambiguous, or an option is unknown. With texts or tokens, it must also
@@ -471,7 +481,7 @@ def error_kinds(evaluation: Evaluation, scheme: str) -> Array:
     shared_size, _ = measure(entities, np.array([references, predictions]))
     is_reference_inside = shared_size == entities.sizes(references)
     is_prediction_inside = shared_size == entities.sizes(predictions)
-    conditions = {  # the first that holds gives the kind
+    conditions = {  # the first condition that is true gives the kind, and "shifted" is the default
         "wrong_type": is_reference_inside & is_prediction_inside,
         "both": entities.type[references] != entities.type[predictions],
         "too_short": is_prediction_inside,

@@ -24,7 +24,10 @@ _COVERAGE_KEY = re.compile(r"(^|_)coverage_(recall|precision|covered|partly|expo
 
 
 class GateEntry(FailureCounts):
-    """Holds one verdict in a result's "gate": on a fixed rule with its `value`, or on a `system` against a baseline."""
+    """Holds one verdict in a result's "gate".
+
+    A verdict on a fixed rule has a `value`. A verdict on a system that was compared with a baseline has a `system`.
+    """
 
     rule: str
     is_met: bool
@@ -47,18 +50,20 @@ class Rule(NamedTuple):
         parts = _RULE.fullmatch(text) if isinstance(text, str) else None
         bound = math.nan
         if parts is not None:
-            with suppress(ValueError):
+            with suppress(ValueError):  # the bound then stays NaN, which is refused below
                 bound = float(parts["bound"])
         if parts is None or not math.isfinite(bound):
             problem = f"The rule {quoted(text)} cannot be read. Write a key, a comparison and a number, as in "
-            raise InputError(problem, Setting("require", "strict_f1>=0.9"), ". In a shell, keep the quotes.")
+            raise InputError(problem, Setting("require", "strict_f1>=0.9"), ". In a shell, put quotes around it.")
         if _SCORE_KEY.search(parts["key"]) and not 0 <= bound <= 1:
             raise InputError(f"The rule {quoted(text)} is outside the range of scores. Write a number from 0 to 1.")
         return cls(parts["key"], parts["sign"], bound)
 
     def is_met_by(self, value: float) -> bool:
         """Tell whether a value meets the rule. A value that differs from the bound only by rounding equals it."""
-        return bool(_COMPARISONS[self.sign](self.bound if abs(value - self.bound) < TIE else value, self.bound))
+        if abs(value - self.bound) < TIE:
+            value = self.bound
+        return bool(_COMPARISONS[self.sign](value, self.bound))
 
     def __str__(self) -> str:
         return f"{self.key}{self.sign}{self.bound:.15g}"
@@ -113,7 +118,8 @@ def check_rules(result: Result, rules: str | Iterable[str]) -> Verdicts:
         `compare` with `against_first=True` checks a new system against a baseline instead of a fixed number.
     """
     flat = flatten_result(result) if "per_type" in result else result
-    if "overall_f1" in flat:  # a result has no count of unanswered items if every item was answered
+    is_result_of_score = "overall_f1" in flat
+    if is_result_of_score:  # `score` leaves out "unanswered" if every item was answered, but a rule may still name it
         flat = {"unanswered": 0, **flat}
     flat = {short: flat[full] for short, full in SHORT_KEYS.items() if full in flat} | dict(flat)
     verdicts = []
@@ -125,6 +131,7 @@ def check_rules(result: Result, rules: str | Iterable[str]) -> Verdicts:
 
 
 def _unknown_key_error(key: str, flat: Result) -> InputError:
+    """Return the error for a rule whose key is not in the flat result, with advice on how to fix the rule."""
     problem = f"The result has no key {quoted(key)}"
     if key in (*FAILURE_KEYS, "accuracy", SHORT_KEYS["accuracy"]):
         return InputError(f"{problem}, because that number does not apply to this input. Remove the rule.")

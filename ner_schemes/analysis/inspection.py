@@ -75,15 +75,15 @@ def inspect(
     Returns:
         A dict with these keys. A value is None if it does not apply or is not known.
 
-            - `file`, `format`, `field`: The file's name, its format, and the column or key that was read.
-            - `form`: "tags", "spans", "mentions" (text-only entities) or "answers" (an LLM's raw answers).
-            - `unit`: What the offsets count.
-            - `tag_format`: The format that the tags were checked against.
-            - `documents`, `sentences`, `tokens`, `entities`: How many there are of each.
-            - `types`: The number of entities of each type.
-            - `overlapping`, `discontinuous`: The number of entities that overlap another, and that have gaps.
-            - `unparsed`: The number of raw answers that could not be parsed.
-            - `ill_formed`: The invalid tags, each with its `place`, its `tags` and the `problem`.
+        - `file`, `format`, `field`: The file's name, its format, and the column or key that was read.
+        - `form`: "tags", "spans", "mentions" (text-only entities) or "answers" (an LLM's raw answers).
+        - `unit`: What the offsets count.
+        - `tag_format`: The format that the tags were checked against.
+        - `documents`, `sentences`, `tokens`, `entities`: How many there are of each.
+        - `types`: The number of entities of each type.
+        - `overlapping`, `discontinuous`: The number of entities that overlap another, and that have gaps.
+        - `unparsed`: The number of raw answers that could not be parsed.
+        - `ill_formed`: The invalid tags, each with its `place`, its `tags` and the `problem`.
 
     Raises:
         InputError: If the file cannot be read, or an option is unknown.
@@ -131,6 +131,7 @@ def describe_source(corpus: Corpus, unit: str | None) -> dict[str, Any]:
 
 
 def _form_of(corpus: Corpus) -> str:
+    """Say whether a corpus holds raw answers, text-only entities ("mentions"), spans or tags."""
     if corpus.unparsed_answers is not None:
         return "answers"
     if corpus.has_text_only_entities:
@@ -139,7 +140,7 @@ def _form_of(corpus: Corpus) -> str:
 
 
 def _check_tags(corpus: Corpus, options: Options) -> tuple[str | None, list[InvalidTagsRow], Options]:
-    """Check each column of tags. A file with nested entities may have several, and a corpus of spans has none.
+    """Find the invalid tags in each column of tags. A file with nested entities may have several columns.
 
     Returns:
         The tag format that was checked, the invalid tags, and options under which those tags cause no error.
@@ -147,12 +148,13 @@ def _check_tags(corpus: Corpus, options: Options) -> tuple[str | None, list[Inva
     columns = [] if corpus.tags is None else [corpus.tags]
     if corpus.layers:
         columns = list(corpus.layers.tags)
-        corpus = corpus.replaced(part_lines=corpus.layers.lines)  # so that a position in a column gives a line
+        corpus = corpus.replaced(part_lines=corpus.layers.lines)  # so that messages can name a tag's line
     tag_format = options.tag_format if columns else None
     invalid: list[_InvalidTags] = []
     for column in columns:
         unreadable, options = _find_unreadable_tags(corpus, column, options)
         invalid += unreadable
+        # Read the tags leniently from here on, so that an invalid entity is listed and does not raise an error.
         options = dataclasses.replace(options, tag_format="IO" if options.has_no_prefixes else None)
         if not options.has_no_prefixes:
             with locate_errors({REFERENCES: corpus}):
@@ -168,7 +170,10 @@ def _check_tags(corpus: Corpus, options: Options) -> tuple[str | None, list[Inva
 
 
 def _find_unreadable_tags(corpus: Corpus, tags: CodedRows, options: Options) -> tuple[list[_InvalidTags], Options]:
-    """Find the tags that cannot be read, and warn of the first. Also return options that read those tags as O."""
+    """Find the tags that cannot be read, such as "X-PER", and warn about the first one.
+
+    Return those tags, and options under which they are read as O.
+    """
     if tags.holds_ids or not tags.strings:
         return [], options
     names = tags.strings
@@ -192,7 +197,7 @@ def _find_unreadable_tags(corpus: Corpus, tags: CodedRows, options: Options) -> 
 
 
 def _find_invalid_entities(tags: CodedRows, tag_format: str | None, options: Options) -> tuple[str, list[_InvalidTags]]:
-    """Find the entities that a tag format would discard from predictions, and return the format with them.
+    """Find the entities that are invalid in a tag format. Return the format's name and those entities.
 
     If no format is given, the one that discards the fewest entities is chosen.
     """
@@ -201,10 +206,14 @@ def _find_invalid_entities(tags: CodedRows, tag_format: str | None, options: Opt
     scored_tags = CodedRows(lenient.codes[0], batch.lengths, tuple(tag or OUTSIDE for tag in lenient.tags))
 
     def decode_strictly(name: str) -> Decoded:
-        return decode_corpus(scored_tags, PREDICTIONS, dataclasses.replace(options, tag_format=name))[1]
+        # The tags are decoded as predictions, because invalid predictions are discarded instead of raising an error.
+        _, decoded = decode_corpus(scored_tags, PREDICTIONS, dataclasses.replace(options, tag_format=name))
+        return decoded
 
     if tag_format is None:
+        # IOB2 is listed first so that it wins a tie.
         tag_format = min(("IOB2", *TAG_RULES), key=lambda name: len(decode_strictly(name).invalid_types[0]))
+    # An entity is invalid if lenient decoding finds it and strict decoding does not.
     rows = np.flatnonzero(~np.isin(entities.start, decode_strictly(tag_format).entities.start))
     starts = entities.start[rows]
     positions = entities.bounds(rows)[0] if batch.positions is None else batch.positions[starts]

@@ -50,7 +50,7 @@ def find_leaks(evaluation: Evaluation) -> list[Leak]:
     redaction = Redaction(alignment, evaluation.options)
     coverage = redaction.coverage()
     references = coverage.references
-    rows = coverage.status.nonzero()[0]
+    rows = np.flatnonzero(coverage.status != STATUSES.index("covered"))
     rows = rows[np.lexsort([references.end[rows], references.start[rows]])]
     _, predicted_start, predicted_end = alignment.entities.pieces(redaction.predictions)
     showing = _visible_texts(alignment, references, rows, Stretches.of(predicted_start, predicted_end))
@@ -77,7 +77,10 @@ def _visible_texts(alignment: Alignment, references: EntityTable, rows: Array, c
 
 
 def _split_at_covered(start: int, end: int, covered: Stretches) -> list[tuple[int, int] | None]:
-    """Split a span into the (start, end) of each visible part, with None for each covered part between them."""
+    """Split a span into the (start, end) of each visible part, with None for each covered part between them.
+
+    If 3 to 5 is covered, the span from 0 to 8 gives (0, 3), None, (5, 8). A visible part may be empty.
+    """
     parts: list[tuple[int, int] | None] = []
     for index in range(covered.end.searchsorted(start, "right"), covered.start.searchsorted(end)):
         parts += [(start, max(start, int(covered.start[index]))), None]

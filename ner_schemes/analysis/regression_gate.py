@@ -44,7 +44,7 @@ class _TypeChange(NamedTuple):
     set_name: str
     entity_type: str
     label: str  # the type's name, with the set's name if there are several sets
-    references: int
+    reference_count: int
     old_score: float
     new_score: float
 
@@ -55,7 +55,7 @@ class _TypeChange(NamedTuple):
     @property
     def has_collapsed(self) -> bool:
         is_large_drop = self.drop > max(COLLAPSE_MIN_SHARE_LOST * self.old_score, COLLAPSE_MIN_DROP) + TIE
-        return is_large_drop and self.references >= COLLAPSE_MIN_REFERENCES
+        return is_large_drop and self.reference_count >= COLLAPSE_MIN_REFERENCES
 
 
 class RegressionGate(NamedTuple):
@@ -67,16 +67,20 @@ class RegressionGate(NamedTuple):
     confidence_level: float
     trials: Trials
 
-    def judge(self, pair: Result) -> GateEntry:
-        """Give the verdict on a tested pair of systems, in which "a" is the baseline and "b" is the new system."""
-        baseline, system, drop = pair["a"], pair["b"], pair["difference"]
-        is_worse_overall = (pair["significant"] and drop > 0) or drop > self.max_drop + TIE
+    def judge(self, test: Result) -> GateEntry:
+        """Decide whether a system passes the gate, and say why.
+
+        `test` is one of the "pairs" of a comparison. Its "a" is the baseline, and its "b" is the new system.
+        """
+        baseline, system, drop = test["a"], test["b"], test["difference"]
+        is_significant_drop = test["significant"] and drop > 0
+        is_worse_overall = is_significant_drop or drop > self.max_drop + TIE
 
         changes = self._list_type_changes(baseline, system) if self.tested.entity_type is None else []
         fallen = sorted((each for each in changes if each.drop > self.max_drop + TIE), key=lambda each: -each.drop)
-        failed_types = list(islice(self._describe_failed_types(fallen, len(changes), pair), _MAX_TYPES_NAMED))
-        overall = self._describe_overall_change(pair)
-        # The cause of a failure comes first.
+        failed_types = list(islice(self._describe_failed_types(fallen, len(changes), test), _MAX_TYPES_NAMED))
+        overall = self._describe_overall_change(test)
+        # The reason starts with whatever made the system fail: some types, or the overall score.
         is_failed_by_types = failed_types and not is_worse_overall
         reasons = [*failed_types, f"overall, {overall}"] if is_failed_by_types else [overall, *failed_types]
         entry = {
@@ -86,12 +90,13 @@ class RegressionGate(NamedTuple):
             "system": system,
             **total_failures(counts.count_failures(system) for counts in self.sets.values()),
         }
-        if untested := [each.label for each in fallen if self._is_in_too_few_documents(each, len(changes), pair)]:
+        if untested := [each.label for each in fallen if self._is_in_too_few_documents(each, len(changes), test)]:
             entry["untested_types"] = untested
         return cast(GateEntry, entry)
 
-    def _describe_overall_change(self, pair: Result) -> str:
-        drop = pair["difference"]
+    def _describe_overall_change(self, test: Result) -> str:
+        """Say how the tested score changed, as in "F1 rose by 1.20 points", and whether a fall is allowed."""
+        drop = test["difference"]
         if drop == 0:
             return f"{self.tested} is unchanged"
         if drop < 0:
@@ -99,9 +104,9 @@ class RegressionGate(NamedTuple):
         is_too_large = drop > self.max_drop + TIE
         fall = f"{self.tested} fell by {100 * drop:.2f} points"
         size = f"is {'more than' if is_too_large else 'within'} the {100 * self.max_drop:g} points allowed"
-        if not pair["significant"]:
+        if not test["significant"]:
             return f"{fall}, which is not significant {'but' if is_too_large else 'and'} {size}"
-        fall += f", which is significant (corrected p = {pair['p_holm']:.2g})"
+        fall += f", which is significant (corrected p = {test['p_holm']:.2g})"
         return f"{fall} and {size}" if is_too_large else f"{fall}, and no significant fall is allowed"
 
     def _list_type_changes(self, baseline: str, system: str) -> list[_TypeChange]:
@@ -109,48 +114,52 @@ class RegressionGate(NamedTuple):
         changes = []
         for set_name, counts in self.sets.items():
             # Each has the shape [run, measure, type].
-            old = np.array([run.totals for run in counts.counts_by_cluster(baseline, "macro", None)])
-            new = np.array([run.totals for run in counts.counts_by_cluster(system, "macro", None)])
+            old = np.array([run.totals for run in counts.counts_by_cluster(baseline, "macro", entity_type=None)])
+            new = np.array([run.totals for run in counts.counts_by_cluster(system, "macro", entity_type=None)])
             old_scores, new_scores = (np.mean(list(map(f1_of_measures, runs)), axis=0).tolist() for runs in (old, new))
-            references = old[0, 0].astype(int).tolist()
+            reference_counts = old[0, 0].astype(int).tolist()  # the first measure, which is the same in every run
             for index in np.flatnonzero(old.any(axis=(0, 1)) | new.any(axis=(0, 1))).tolist():
                 name = counts.types[index]
                 label = f"{name} on {set_name}" if len(self.sets) > 1 else name
                 changes.append(
-                    _TypeChange(set_name, name, label, references[index], old_scores[index], new_scores[index])
+                    _TypeChange(set_name, name, label, reference_counts[index], old_scores[index], new_scores[index])
                 )
         return changes
 
-    def _describe_failed_types(self, fallen: list[_TypeChange], type_count: int, pair: Result) -> Iterator[str]:
-        """Describe each of the fallen types that fails the gate. The collapsed types come first."""
+    def _describe_failed_types(self, fallen: list[_TypeChange], type_count: int, test: Result) -> Iterator[str]:
+        """Describe each type that fails the gate. `fallen` has the types whose score fell by more than `max_drop`.
+
+        The collapsed types come first. Any other type fails only if its fall is significant.
+        """
         for change in sorted(fallen, key=lambda change: not change.has_collapsed):
             subject = f"coverage recall of {change.label}" if self.tested.scheme == COVERAGE else change.label
             fall = f"{subject} fell by {100 * change.drop:.2f} points"
             if change.has_collapsed:
-                yield f"{fall}, which is most of its score on {change.references:,} references"
+                yield f"{fall}, which is most of its score on {change.reference_count:,} references"
                 continue
-            old, new = self._counts_of_type(change, pair)
+            old, new = self._counts_of_type(change, test)
             needed_p = self._needed_p_value(type_count)
             if smallest_p_value(count_clusters(old, new)) > needed_p:
-                continue
+                continue  # the type occurs in too few sentences or documents for any fall to be significant
             trials = self.trials._replace(number=max(self.trials.number, trials_needed(needed_p)))
             p_value = estimate_difference(old, new, self.confidence_level, trials).p_value
             if p_value <= needed_p:
                 yield f"{fall}, which is significant (corrected p = {p_value * type_count:.2g})"
 
-    def _is_in_too_few_documents(self, change: _TypeChange, type_count: int, pair: Result) -> bool:
-        """Tell whether a fallen type escapes the gate only because its many references are in so few documents."""
+    def _is_in_too_few_documents(self, change: _TypeChange, type_count: int, test: Result) -> bool:
+        """Tell whether a type whose score fell has many references, but in too few documents for a test."""
         if self.sets[change.set_name].resample != DOCUMENT:
             return False
-        if change.has_collapsed or change.references < COLLAPSE_MIN_REFERENCES:
+        if change.has_collapsed or change.reference_count < COLLAPSE_MIN_REFERENCES:
             return False
-        return smallest_p_value(count_clusters(*self._counts_of_type(change, pair))) > self._needed_p_value(type_count)
+        return smallest_p_value(count_clusters(*self._counts_of_type(change, test))) > self._needed_p_value(type_count)
 
     def _needed_p_value(self, type_count: int) -> float:
         """Return the largest p-value that is significant after Bonferroni's correction for the number of types."""
         return (1 - self.confidence_level + TIE) / type_count
 
-    def _counts_of_type(self, change: _TypeChange, pair: Result) -> tuple[SystemCounts, SystemCounts]:
+    def _counts_of_type(self, change: _TypeChange, test: Result) -> tuple[SystemCounts, SystemCounts]:
+        """Return the baseline's and the new system's counts for one type, in the form that the tests take."""
         counts = self.sets[change.set_name]
-        old, new = (counts.counts_by_cluster(pair[key], "micro", change.entity_type) for key in ("a", "b"))
+        old, new = (counts.counts_by_cluster(test[key], "micro", change.entity_type) for key in ("a", "b"))
         return [old], [new]

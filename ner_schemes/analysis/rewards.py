@@ -96,7 +96,9 @@ class ItemScores(Displayed):
         """
         errors: list[list[ErrorRow]] = [[] for _ in self.scores]
         for items, paired, _ in self._groups:
-            for error in () if paired is None else _list_errors(paired, self.scheme):
+            if paired is None:
+                continue
+            for error in _list_errors(paired, self.scheme):
                 item = items[error.sentence]
                 if self.scores[item] < 1:
                     errors[item].append(error)
@@ -145,9 +147,9 @@ def score_each(
     Returns:
         An `ItemScores`, in the order of the references. Items that an annotator rejected are left out.
 
-            - `scores`: A float for each item. You also get these by iterating over the result.
-            - `feedback`: A sentence or two for each item, which say what was missed, wrong or not in the text.
-            - `unread`: The index of each item that scores 0 without being compared, and the reason.
+        - `scores`: A float for each item. You also get these by iterating over the result.
+        - `feedback`: A sentence or two for each item, which say what was missed, wrong or not in the text.
+        - `unread`: The index of each item that scores 0 without being compared, and the reason.
 
     Raises:
         InputError: If the references or the options are invalid, or if the predictions need `texts`, `unit` or
@@ -161,13 +163,13 @@ def score_each(
     See Also:
         `score` gives the scores of a whole corpus, and `read_answers` describes the forms of raw answers.
     """
-    scheme_number(scheme)
+    scheme_number(scheme)  # raises an error for an unknown scheme
     settings = DEFAULTS.updated(**options)
     if not options.keys().isdisjoint(_UNUSED_OPTIONS):
         settings = dataclasses.replace(settings, **{name: getattr(DEFAULTS, name) for name in _UNUSED_OPTIONS})
-    with collect_warnings():
+    with collect_warnings():  # nothing that a model writes may cause a warning
         groups = _score_groups(
-            _materialize(predictions), _materialize(references), (texts, tokens, documents), settings
+            _as_reusable(predictions), _as_reusable(references), (texts, tokens, documents), settings
         )
     if settings.entity_types or settings.type_map or settings.min_score is not None:
         _check_options([group.paired.alignment for group in groups if group.paired is not None], settings)
@@ -186,14 +188,14 @@ def _check_options(alignments: list[Alignment], options: Options) -> None:
     ranges = filter(None, map(score_range, alignments))
     assumed_range = (0.0, max([1.0, *(highest for _, highest in ranges)]))
     try:
-        with collect_warnings():  # These would say that the batch lacks only some of the named types, which is normal.
+        with collect_warnings():  # It is normal for a batch to lack some of the named types, so do not warn of that.
             check_named_types(reference_types, options)
             check_min_score_range(assumed_range, options)
     except InputError as error:
         warn("Check the options against the references of this batch. ", *error.args)
 
 
-def _materialize(annotations: Any) -> Any:
+def _as_reusable(annotations: Any) -> Any:
     """Return the annotations in a form that can be read more than once."""
     return list(annotations) if isinstance(annotations, Iterator) else adopt_corpus(annotations)
 
@@ -205,22 +207,31 @@ def _score_groups(
     are_lists = isinstance(predictions, list) and isinstance(references, list)
     are_bare_lists = are_lists and all(column is None for column in item_columns)
     if are_bare_lists and holds_labels(row for row in predictions if isinstance(row, list)):
-        with suppress(InputError):  # Bare tags need no corpus, unless some of them are invalid.
+        # Lists of tags with no texts are fastest as one batch. If a tag is invalid, the code below finds its item.
+        with suppress(InputError):
             if isinstance(batch := read_batch(predictions, references), LabelBatch):
                 return [_score_batch(batch, options)]
     given = _unwrap_predictions(predictions)
-    # Predictions that do not pair with the references one to one need `read_batch` to join them or to raise the error.
-    if isinstance(given, list) and not (isinstance(references, Corpus) and len(references) != len(given)):
-        return _Scorer(read_batch([[]] * len(given), references, *item_columns), given, options).score_groups()
-    return _Scorer(read_batch(as_corpus(given, PREDICTIONS), references, *item_columns), None, options).score_groups()
+    if isinstance(given, list):
+        has_other_length = isinstance(references, Corpus) and len(references) != len(given)
+        if not has_other_length:
+            # Any prediction may be invalid, so empty predictions are read now, and the real ones later in groups.
+            batch = read_batch([[]] * len(given), references, *item_columns)
+            return _Scorer(batch, rows=given, options=options).score_groups()
+    batch = read_batch(as_corpus(given, PREDICTIONS), references, *item_columns)
+    return _Scorer(batch, rows=None, options=options).score_groups()
 
 
 def _unwrap_predictions(predictions: Any) -> Any:
-    """Return a corpus or arrays as they are. Return anything else as a list of the predictions, unchanged."""
+    """Return the predictions as a list with an entry for each item, unless they are a corpus or arrays.
+
+    Raw answers, such as strings, dicts and pydantic objects, stay exactly as they were given.
+    """
     if isinstance(predictions, Corpus):
         return predictions
     if isinstance(predictions, list | tuple) and any(map(_is_text_or_object, predictions)):
         return list(predictions)
+    # If one malformed prediction makes `unwrap` fail, the plain list is returned, so that only that item scores 0.
     with suppress(InputError, RecursionError):
         if not isinstance(unwrapped := unwrap(predictions, PREDICTIONS), list):
             return unwrapped
@@ -239,19 +250,22 @@ class _Scorer:
     If `rows` is given, it holds the predictions, which may be invalid. The corpus of predictions then has no entities.
     """
 
-    def __init__(self, sides: Batch, rows: list[Any] | None, options: Options) -> None:
-        assert isinstance(sides, ReferencesAndPredictions)
-        if rows is not None:  # The items are numbered, because joining leaves out those that an annotator rejected.
-            sides = sides._replace(predictions=sides.predictions.replaced(lines=np.arange(len(rows))))
-        self._sides = ReferencesAndPredictions(**join(sides.sides, options))
+    def __init__(self, batch: Batch, rows: list[Any] | None, options: Options) -> None:
+        assert isinstance(batch, ReferencesAndPredictions)
+        if rows is not None:
+            # Joining drops the items that an annotator rejected. Store each item's index in `lines`, to see which stay.
+            batch = batch._replace(predictions=batch.predictions.replaced(lines=np.arange(len(rows))))
+        self._corpora = ReferencesAndPredictions(**join(batch.sides, options))
         self._options = options
-        kept = self._sides.predictions.lines
-        self._rows = None if rows is None or kept is None else [rows[item] for item in kept.tolist()]
+        kept_items = self._corpora.predictions.lines
+        self._rows = None if rows is None or kept_items is None else [rows[item] for item in kept_items.tolist()]
 
     def score_groups(self) -> list[_ScoredGroup]:
-        references, predictions = self._sides
-        if len(references) != len(predictions):  # With other sentence breaks, no prediction belongs to just one item.
-            return [_score_batch(self._sides, self._options)]
+        """Score all items, with one group for each form in which the predictions are written."""
+        references, predictions = self._corpora
+        if len(references) != len(predictions):
+            # The corpora split the text into sentences differently, so their items cannot be taken one by one.
+            return [_score_batch(self._corpora, self._options)]
         return [group for items, is_raw in self._group_by_form() for group in self._score(np.array(items), is_raw)]
 
     def _group_by_form(self) -> list[tuple[list[int], bool]]:
@@ -259,7 +273,7 @@ class _Scorer:
 
         In a mixed group, one text-only entity would make the spans of all other items be compared by their text.
         """
-        references, predictions = self._sides
+        references, predictions = self._corpora
         if self._rows is not None:
             raw = self._find_raw_answers(self._rows)
             forms = [_RAW_ANSWER if item in raw else _describe_form(row) for item, row in enumerate(self._rows)]
@@ -269,6 +283,7 @@ class _Scorer:
             forms = [None] * len(predictions)
         else:
             forms = list(map(_describe_form, predictions))
+        # The references are mixed if some are text-only entities and others have offsets.
         are_references_mixed = (
             references.has_text_only_entities and references.spans is not None and len(references.spans.start)
         )
@@ -279,29 +294,34 @@ class _Scorer:
         return [(items, form == _RAW_ANSWER) for (form, _), items in groups.items()]
 
     def _find_raw_answers(self, rows: list[Any]) -> set[int]:
-        """Return the items whose prediction is text, an API response, or a dict or model that `read_answers` reads."""
-        raw, dicts = set(), []
+        """Return the items whose prediction is an LLM's raw answer, and not a list of tags or spans.
+
+        A raw answer is a string, None, an API response, or a dict or pydantic object that `read_answers` can parse.
+        """
+        raw_items, items_with_dicts = set(), []
         for item, prediction in enumerate(rows):
-            with suppress(RecursionError):
+            with suppress(RecursionError):  # a prediction that is nested too deeply is reported when it is scored
+                # A list's first element shows whether the list is an API response, so the rest is not converted.
                 plain = as_plain(prediction[:1] if isinstance(prediction, list) else prediction)
                 if isinstance(plain, str | None) or is_api_response(plain):
-                    raw.add(item)
+                    raw_items.add(item)
                 elif isinstance(plain, dict) and not _has_offset_columns(plain):
-                    dicts.append(item)
-        return raw.union(self._select_readable_answers(dicts))
+                    items_with_dicts.append(item)
+        return raw_items.union(self._select_parsable_answers(items_with_dicts))
 
-    def _select_readable_answers(self, items: list[int]) -> list[int]:
-        """Return those of the items whose prediction `read_answers` can read."""
+    def _select_parsable_answers(self, items: list[int]) -> list[int]:
+        """Return those of the items whose prediction can be parsed as a raw answer."""
         if not items or self._rows is None:
             return []
         answers: list[str | None] = [None] * len(items)
         for index, item in enumerate(items):
-            with suppress(InputError):
+            with suppress(InputError):  # the answer then stays None
                 answers[index] = convert_to_strings([self._rows[item]])[0]
         _, entities = read_entities(answers, [self._texts[item] if self._texts else "" for item in items])
         return list(compress(items, ~entities.is_unparsed))
 
     def _can_read_as_spans(self, item: int) -> bool:
+        """Tell whether one item's prediction can be read as tags or spans without an error."""
         assert self._rows is not None
         try:
             with_span_options(as_corpus([self._rows[item]], PREDICTIONS), PREDICTIONS, self._options)
@@ -320,7 +340,7 @@ class _Scorer:
             if len(items) > 1:
                 for half in np.array_split(items, 2):
                     yield from self._score(half, is_raw)
-            elif not is_raw and self._select_readable_answers([first]) and not self._can_read_as_spans(first):
+            elif not is_raw and self._select_parsable_answers([first]) and not self._can_read_as_spans(first):
                 yield from self._score(items, is_raw=True)  # a list of parsed output, such as [{"Entity": "Ann"}]
             else:
                 yield _ScoredGroup(items, None, {first: f"This cannot be scored: {Message.worded(error, str)}"})
@@ -332,23 +352,30 @@ class _Scorer:
         return dataclasses.replace(self._options, match=compared_by, join_by="position")
 
     def _is_callers_error(self, error: InputError, is_raw: bool) -> bool:
-        """Tell whether an error is about a whole corpus, a reference or a missing argument, and not one prediction."""
+        """Tell whether an error must be raised, because the caller and not the model caused it.
+
+        The caller's errors are about a whole corpus, a reference or a missing argument. An error about a single
+        prediction only makes that item score 0.
+        """
         reference_tags = self._checked_references.tags
         if Setting("id2label") in error.settings:
+            # Integers count as label ids only if every item has one for each token. Otherwise the model wrote nonsense.
             are_label_ids = self._rows is None or (
                 reference_tags is not None and all(map(_are_label_ids, self._rows, reference_tags.lengths))
             )
             return are_label_ids and (self._options.id2label is None or error.position is None)
         if Setting("min_score") in error.settings:
-            return not is_raw
-        return error.sentence is None or (error.side == REFERENCES and error.position is not None)
+            return not is_raw  # the caller must give spans with scores, but a model may leave a score out of its answer
+        is_about_whole_corpus = error.sentence is None
+        is_about_one_reference = error.side == REFERENCES and error.position is not None
+        return is_about_whole_corpus or is_about_one_reference
 
     def _make_batch(self, items: Array, is_raw: bool) -> Batch:
         """Read the predictions of some items, and return them with their references."""
-        references, predictions = self._sides
+        references, predictions = self._corpora
         if len(items) < len(references):
-            references = _take_alone(self._checked_references, items)
-            predictions = _take_alone(predictions, items)
+            references = _take_as_separate_corpus(self._checked_references, items)
+            predictions = _take_as_separate_corpus(predictions, items)
         if self._rows is None:
             return ReferencesAndPredictions(references, predictions)
         rows = [self._rows[item] for item in items.tolist()]
@@ -362,59 +389,66 @@ class _Scorer:
 
     @cached_property
     def _texts(self) -> Sequence[str] | None:
-        return self._sides.references.plain_texts
+        return self._corpora.references.plain_texts
 
     @cached_property
     def _checked_references(self) -> Corpus:
-        """The references, after scoring them against no predictions has raised any error that is theirs.
+        """The references, checked for errors by scoring them against empty predictions.
 
-        They keep the unit that their offsets show together, since a few of them alone might fit several units.
+        If the offsets of all references together fit only one unit, the result records that unit. This is needed
+        because the offsets in a small group of items might fit both tokens and characters.
         """
-        references, predictions = self._sides
-        nothing = Corpus([[]] * len(predictions), predictions.texts, predictions.tokens)
+        references, predictions = self._corpora
+        empty_predictions = Corpus([[]] * len(predictions), predictions.texts, predictions.tokens)
         alignment = evaluate_batch(
-            ReferencesAndPredictions(references, nothing), self._options_for(is_raw=False)
+            ReferencesAndPredictions(references, empty_predictions), self._options_for(is_raw=False)
         ).alignment
         unit, *other_units = resolve(alignment.corpora, self._options)[REFERENCES]
-        do_spans_show_unit = references.spans is not None and references.spans.texts is not None
-        return references if other_units or do_spans_show_unit else references.with_unit(unit)
+        spans_have_texts = references.spans is not None and references.spans.texts is not None
+        return references if other_units or spans_have_texts else references.with_unit(unit)
 
 
-def _take_alone(corpus: Corpus, items: Array) -> Corpus:
-    """Take some items, so that they are read as if there were no others.
+def _take_as_separate_corpus(corpus: Corpus, items: Array) -> Corpus:
+    """Return some items as a corpus whose spans will be read again, as if there were no other items.
 
     A few predictions may well be perfect, so they are not checked for being a copy of the references.
     """
     taken = corpus.take(items).with_origin(other_fields=(), conflicting_fields=())
     spans = taken.annotations
-    if isinstance(spans, SpanTable) and spans.options is not None and taken.unparsed_answers is None:
+    is_from_raw_answers = taken.unparsed_answers is not None
+    if is_from_raw_answers:
+        return taken
+    if isinstance(spans, SpanTable) and spans.options is not None:
         return taken.replaced(annotations=dataclasses.replace(spans, is_read=False))
     return taken
 
 
 def _are_label_ids(row: Any, token_count: int) -> bool:
+    """Tell whether a prediction is a list with one integer for each token."""
     return isinstance(row, list) and len(row) == token_count and all(isinstance(each, int) for each in row)
 
 
 def _has_offset_columns(prediction: dict[Any, Any]) -> bool:
     """Tell whether a dict holds spans as columns, as in {"start": [0], "end": [4], "label": ["LOC"]}."""
     columns = {key: value for key, value in prediction.items() if isinstance(value, list) and value}
-    has_numbers = sum(type(column[0]) is int for column in columns.values()) > 1
-    return has_numbers or not columns.keys().isdisjoint((*OFFSET_KEYS, "fragments"))
+    integer_columns = sum(type(column[0]) is int for column in columns.values())
+    has_starts_and_ends = integer_columns >= 2
+    return has_starts_and_ends or not columns.keys().isdisjoint((*OFFSET_KEYS, "fragments"))
 
 
 def _describe_form(annotation: Any) -> object:
-    """Return a value that is equal for two items whose tags or spans are read in the same way."""
+    """Return a key for grouping items: two items get equal keys if their tags or spans are read in the same way."""
     try:
         row = annotation if isinstance(annotation, list) else unwrap([annotation], PREDICTIONS)[0]
         if not isinstance(row, list | tuple):
             return type(row)
         return frozenset(map(_describe_span, row)), tokens_and_tags([list(row)]) is None
     except (InputError, RecursionError):
-        return InputError
+        return InputError  # the key that all unreadable items share
 
 
 def _describe_span(span: Any) -> object:
+    """Return the structure of a span without its values. For (0, 4, "LOC"), that is (int, int, str)."""
     plain = as_plain(span) if has_fields(span) else span
     if isinstance(plain, dict):
         return frozenset(zip(plain, map(type, plain.values())))
@@ -429,10 +463,10 @@ def _score_batch(batch: Batch, options: Options, items: Array | None = None) -> 
     if items is None:
         items = np.arange(len(paired.entities.offsets) - 1)
     failures: dict[int, str] = {}
-    sides = alignment.sides
-    if sides is not None and len(sides.predictions) == len(items):
-        failures |= dict.fromkeys(items[list(sides.predictions.unparsed)].tolist(), "The answer could not be read.")
-        if (is_unanswered := sides.predictions.is_unanswered) is not None:
+    corpora = alignment.sides
+    if corpora is not None and len(corpora.predictions) == len(items):
+        failures |= dict.fromkeys(items[list(corpora.predictions.unparsed)].tolist(), "The answer could not be read.")
+        if (is_unanswered := corpora.predictions.is_unanswered) is not None:
             failures |= dict.fromkeys(items[is_unanswered].tolist(), "There was no answer.")
     return _ScoredGroup(items, paired, failures)
 
@@ -445,20 +479,22 @@ def _compute_item_scores(paired: PairedEntities, scheme: str) -> Array:
     by_state = MEASURES_OF_STATE[:, scheme_number(scheme), SCORED].T  # [measure, state]
     by_entity = by_state.take(paired.states, axis=1)  # [measure, entity]
     by_item = np.array([np.bincount(sentences, measure, item_count) for measure in by_entity], float)  # [measure, item]
-    return np.where(by_item.any(axis=0), scores_of(by_item.T, paired.options.beta)[-1], 1.0)
+    f_scores = scores_of(by_item.T, paired.options.beta)[-1]  # the last score is F-beta if there is a beta, or else F1
+    return np.where(by_item.any(axis=0), f_scores, 1.0)
 
 
 def _list_errors(paired: PairedEntities, scheme: str) -> list[ErrorRow]:
-    """List the errors of whole entities, even in token mode, since single positions tell a model little."""
+    """List the errors for the feedback. They are whole entities even in token mode, which helps a model more."""
     with collect_warnings():
         if paired.options.mode == "token":
-            with suppress(InputError):  # Whole entities may exceed the limit on overlapping spans.
+            with suppress(InputError):  # If too many whole entities overlap, list single tokens instead.
                 evaluation = evaluate_alignment(paired.alignment, dataclasses.replace(paired.options, mode="span"))
-                return ErrorAnalysis(evaluation, "strict")  # Other schemes would hide differences that cost positions.
+                return ErrorAnalysis(evaluation, "strict")  # Only strict lists every error that lowers a token score.
         return ErrorAnalysis(count_paired(paired), scheme)
 
 
 def _write_feedback(errors: list[ErrorRow]) -> str:
+    """Write one item's feedback, which names the first few errors and counts the rest."""
     if not errors:
         return "No errors."
     named = list(Counter(map(_describe_error, errors)).items())[:MAX_ERRORS]
@@ -480,5 +516,7 @@ def _describe_error(error: ErrorRow) -> str:
 
 
 def _describe_entity(entity_type: str | None, text: str | None, start: int | None, end: int | None) -> str:
+    """Write an entity as "'Oslo' (LOC)", or as "positions 0 to 4 (LOC)" if its text is not known."""
     name = f"positions {start} to {end}" if text is None and start is not None else quoted(text or "")
-    return f"{name} ({quoted(entity_type)[1:-1]})"
+    escaped_type = quoted(entity_type)[1:-1]  # without the quotation marks
+    return f"{name} ({escaped_type})"

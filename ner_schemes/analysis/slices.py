@@ -90,10 +90,10 @@ def breakdown(
     Returns:
         A dict with these keys.
 
-            - `slices`: For each slice that holds an entity, the counts and scores of each scheme, in the same form as
-              `per_type` in the result of `score`.
-            - `unanswered`, `unparsed`, `not_in_text`, `discarded`: The counts of failed predictions that apply.
-            - `by`, `resample`, `signature`: The settings.
+        - `slices`: For each slice that holds an entity, the counts and scores of each scheme, in the same form as
+          `per_type` in the result of `score`.
+        - `unanswered`, `unparsed`, `not_in_text`, `discarded`: The counts of failed predictions that apply.
+        - `by`, `resample`, `signature`: The settings.
 
     Raises:
         InputError: If the slices need texts or a field that the corpora lack, or the input is invalid or ambiguous.
@@ -133,7 +133,7 @@ def built_in_breakdowns(evaluation: Evaluation) -> Iterator[Breakdown]:
 
 
 def _add_field(corpus: Corpus, name: str, values: Sequence[Any]) -> Corpus:
-    """Return the corpus with the values that the user passed as `by`, as a field of its items."""
+    """Return the corpus with a new field on its items, which holds the values that the user passed as `by`."""
     if len(values) != len(corpus):
         problem = f" has {pluralize(len(values), 'value')} for {pluralize(len(corpus), 'sentence')}."
         raise InputError(Setting("by"), problem, " Give one value for each sentence.")
@@ -144,6 +144,7 @@ def _add_field(corpus: Corpus, name: str, values: Sequence[Any]) -> Corpus:
 
 
 def _assign_slices(evaluation: Evaluation, by: str, train: Annotations | Source | None) -> Slices:
+    """Check that `by` fits the other arguments, and assign each entity to its slice."""
     if (train is not None) != (by == "seen"):
         raise InputError(Setting("by", "seen"), " and ", Setting("train"), " go together. Give both or neither.")
     if by in ("entity_length", "seen", "shape") and evaluation.options.mode == "token":
@@ -167,23 +168,24 @@ def _score_slices(evaluation: Evaluation, by: str, slices: Slices) -> Breakdown:
 def _coverage_by_slice(evaluation: Evaluation, sliced: EntityTable) -> Coverage:
     """Compute coverage, with each reference's slice in place of its type.
 
-    Coverage has its own table of whole references, so each must be looked up among the `sliced` entities.
+    Coverage has a separate table of references, so each reference's slice is looked up among the `sliced` entities.
     """
 
     def keys_of_references(entities: EntityTable) -> Array:
-        rows = entities.rows_of(0)
+        reference_rows = entities.rows_of(0)
         if evaluation.options.mode == "token":  # in token mode, all entities of an item are in the same slice
-            return entities.sentences(rows)
-        return rows if entities.input_row is None else entities.input_row[rows]
+            return entities.sentences(reference_rows)
+        return reference_rows if entities.input_row is None else entities.input_row[reference_rows]
 
     coverage = Redaction(evaluation.before_expansion(), evaluation.options).coverage()
-    known, wanted = keys_of_references(sliced), keys_of_references(coverage.references)
-    order = known.argsort()
-    slices = sliced.type[order[known.searchsorted(wanted, sorter=order)]]
+    sliced_keys, coverage_keys = keys_of_references(sliced), keys_of_references(coverage.references)
+    order = sliced_keys.argsort()
+    slices = sliced.type[order[sliced_keys.searchsorted(coverage_keys, sorter=order)]]
     return coverage._replace(references=coverage.references._replace(type=slices, types=sliced.types))
 
 
 def _slice_by_entity_length(evaluation: Evaluation) -> Slices:
+    """Slice the entities by their length: 1, 2, 3, or 4 and more tokens. Words are counted if there are no tokens."""
     alignment, entities = evaluation.alignment, evaluation.entities
     if entities.normalized_texts is not None:
         lengths = _lengths_of_text_only_entities(alignment, entities)
@@ -195,14 +197,15 @@ def _slice_by_entity_length(evaluation: Evaluation) -> Slices:
 
 
 def _lengths_of_text_only_entities(alignment: Alignment, entities: EntityTable) -> Array:
-    """Count the tokens that each entity's text takes in its item. If the tokens do not contain it, count its words."""
+    """Count the tokens of each entity's text in its item. If the item lacks the text, count the text's words."""
     rows = np.arange(len(entities.start))
     lengths = entities.sizes(rows)
     if alignment.sides is not None and (tokens := alignment.sides.references.tokens):
-        wordings = entities.normalized_texts_of(rows)
+        normalized_texts = entities.normalized_texts_of(rows)
         for item, rows_of_item in by_sentence(entities.sentences(), rows):
-            found = split_as_tokens([wordings[row] for row in rows_of_item], tokens[item])
+            found = split_as_tokens([normalized_texts[row] for row in rows_of_item], tokens[item])
             token_counts = [count for _, count in found]
+            # A count of 0 means that the item's tokens do not contain the text.
             lengths[rows_of_item] = np.where(token_counts, token_counts, lengths[rows_of_item])
     return lengths
 
@@ -212,8 +215,9 @@ def _lengths_of_character_spans(alignment: Alignment, entities: EntityTable) -> 
     rows = np.arange(len(entities.start))
     lengths = _count_words(_require_texts(alignment, entities, rows, _no_text_error("entity_length")))
     tokens = None if alignment.sides is None else alignment.sides.references.tokens
-    if tokens and alignment.unit == CHARACTER and alignment.sentences is not None:
-        token_start, token_end = TextLine(alignment.sentences).token_bounds(tokens, REFERENCES)
+    texts = alignment.sentences if alignment.unit == CHARACTER else None
+    if tokens and texts is not None:
+        token_start, token_end = TextLine(texts).token_bounds(tokens, REFERENCES)
         is_placed = entities.is_placed()
         fragment_counts, start, end = entities.pieces(rows[is_placed])
         tokens_of_fragments = token_start.searchsorted(end) - token_end.searchsorted(start, "right")
@@ -224,11 +228,12 @@ def _lengths_of_character_spans(alignment: Alignment, entities: EntityTable) -> 
 def _slice_by_sentence_length(evaluation: Evaluation) -> Slices:
     """Split the items into ranges of length that hold about equally many items."""
     lengths = _sentence_lengths(evaluation)
-    distinct, copies = np.unique(lengths, return_counts=True)
+    distinct_lengths, item_counts = np.unique(lengths, return_counts=True)
     # With 100 items, the ranges should end after 25, 50, 75 and 100 items. Each ends at the length nearest to that.
     ideal_ends = len(lengths) * np.arange(1, _SENTENCE_LENGTH_RANGES + 1) / _SENTENCE_LENGTH_RANGES
-    ends = np.unique(abs(copies.cumsum() - ideal_ends[:, None]).argmin(axis=1))
-    shortest, longest = distinct[np.append(0, ends[:-1] + 1)], distinct[ends]
+    ends = np.unique(abs(item_counts.cumsum() - ideal_ends[:, None]).argmin(axis=1))
+    # `ends` indexes `distinct_lengths`. Each range starts at the length after the end of the range before it.
+    shortest, longest = distinct_lengths[np.append(0, ends[:-1] + 1)], distinct_lengths[ends]
     names = [str(low) if low == high else f"{low}-{high}" for low, high in zip(shortest.tolist(), longest.tolist())]
     return Slices(longest.searchsorted(lengths)[evaluation.entities.sentences()], names)
 
@@ -236,7 +241,8 @@ def _slice_by_sentence_length(evaluation: Evaluation) -> Slices:
 def _sentence_lengths(evaluation: Evaluation) -> Array:
     """Return each item's length in tokens or, if there are no tokens, in words."""
     alignment = evaluation.alignment
-    if alignment.unit == TOKEN and (alignment.decoded is not None or alignment.sentences is not None):
+    are_lengths_known = alignment.decoded is not None or alignment.sentences is not None  # from tags or from tokens
+    if alignment.unit == TOKEN and are_lengths_known:
         return np.diff(evaluation.entities.offsets)
     if alignment.sides is not None:
         references = alignment.sides.references
@@ -301,7 +307,7 @@ def _slice_by_field(evaluation: Evaluation, name: str) -> Slices:
     """Make a slice for each value of a field. Whole numbers come first in numeric order, and then the other values."""
 
     def sort_key(value: str) -> tuple[int, int, str]:
-        is_number = value.isdecimal() and len(value) < 20
+        is_number = value.isdecimal() and len(value) < 20  # `int` refuses very long strings of digits
         return (0, int(value), value) if is_number else (1, 0, value)
 
     values = list(map(str, _read_field(evaluation, name)))
@@ -317,7 +323,7 @@ def _read_field(evaluation: Evaluation, name: str) -> list[Any]:
     try:
         return corpora.references.field(name)
     except InputError as error:
-        with suppress(InputError):
+        with suppress(InputError):  # if the predictions lack the field too, report the error about the references
             if len(values := corpora.predictions.field(name)) == len(corpora.references):
                 return values
         advice = " Or set ", Setting("by"), f" to one of {quoted([*BUILT_IN, 'seen'])}."
@@ -327,7 +333,8 @@ def _read_field(evaluation: Evaluation, name: str) -> list[Any]:
 def _require_texts(alignment: Alignment, entities: EntityTable, rows: Array, error: InputError) -> list[str]:
     """Return the text of each entity, or raise the given error if some are not known."""
     texts = entity_texts(alignment, entities, rows)
-    if alignment.sentences is None and entities.normalized_texts is None and None in texts:
+    corpus_has_text = alignment.sentences is not None or entities.normalized_texts is not None
+    if not corpus_has_text and None in texts:
         raise error
     return [text or "" for text in texts]
 

@@ -54,7 +54,7 @@ Systems = Mapping[str, Annotations | Runs]
 
 
 class Tested(NamedTuple):
-    """Says which score the systems are compared by. As a string it reads like "macro F1" or "F1 of PER"."""
+    """Says which score is used to compare the systems. As a string, it reads like "macro F1" or "F1 of PER"."""
 
     scheme: str  # or COVERAGE
     average: str
@@ -109,7 +109,11 @@ class SetCounts:
             raise InputError(Setting("entity_type"), problem)
 
     def counts_by_cluster(self, system: str, average: str, entity_type: str | None) -> list[RunCounts]:
-        """Return what the tests need of each run of a system. For the macro average, the groups are the `types`."""
+        """Return the counts of each run of a system, summed for each document or sentence, as the tests need them.
+
+        For the macro average, each of the `types` is counted in a separate group. Otherwise there is a single group.
+        With `entity_type`, only the entities of that type are counted.
+        """
         if self._tested.scheme == COVERAGE:
             measures_of_state = MEASURES_OF_STATE[:, scheme_number("strict"), _RECALL_AS_F1]
         else:
@@ -121,10 +125,11 @@ class SetCounts:
         for run in map(_counts_to_test, self._runs_of_systems[system]):
             entities = run.by_sentence
             assert entities is not None
+            # The group -1 is for the entities whose type is not counted.
             group = np.array([group_of_type.get(name, -1) for name in run.types], np.int64)[entities.type]
             rows = np.flatnonzero(group >= 0)
             cluster = entities.clusters(run.options.resample)
-            measures = measures_of_state.T.take(entities.state[rows], axis=1)
+            measures = measures_of_state.T.take(entities.state[rows], axis=1)  # [measure, entity]
             runs.append(RunCounts(cluster[rows], group[rows], measures, run.sentences, group_count))
         return runs
 
@@ -135,8 +140,8 @@ class SetCounts:
         rows = [row | failures_in(run.extra_counts) for row, run in zip(scores, runs)]
         if len(rows) == 1:
             return rows[0]
-        keys = [key for key in scores[0] if not key.endswith("_ci")]
-        values = np.array([[row[key] for key in keys] for row in scores])
+        keys = [key for key in scores[0] if not key.endswith("_ci")]  # confidence intervals cannot be averaged
+        values = np.array([[row[key] for key in keys] for row in scores])  # [run, key]
         means = dict(zip(keys, values.mean(axis=0).tolist()))
         deviations = dict(zip(keys, values.std(axis=0, ddof=1).tolist()))
         return {**means, **total_failures(rows), "sd": deviations, "runs": rows}
@@ -146,6 +151,7 @@ class SetCounts:
         return total_failures(run.extra_counts for run in self._runs_of_systems[system])
 
     def _scores_of(self, run: Counts) -> Result:
+        """Return one run's counts and scores for the tested scheme, or for coverage."""
         scheme, _, entity_type = self._tested
         if run.coverage is None:
             return dict(run.row(entity_type)[scheme])
@@ -156,6 +162,7 @@ class SetCounts:
 
 
 def _counts_to_test(run: Counts) -> Counts:
+    """Return the run's counts of coverage if coverage was scored, and otherwise its usual counts."""
     return run if run.coverage is None else run.coverage
 
 
@@ -184,11 +191,12 @@ def evaluate_systems(
 ) -> Iterator[tuple[str, Evaluation]]:
     """Evaluate and check each system that `align_systems` aligned, and yield its label with its evaluation."""
     scoring_options = _keep_reference_types(alignment, options) if reference_types_only else options
-    for number, label in enumerate(list(alignment.corpora)[1:], 1):
+    _, *system_labels = alignment.corpora  # corpus 0 is the references
+    for number, label in enumerate(system_labels, start=1):
         with label_messages(label, {PREDICTIONS: label}):
             evaluation = evaluate_alignment(alignment.select_two(0, number), scoring_options)
             evaluation.check()
-            if reference_types_only and not len(evaluation.entities.rows_of(1)):
+            if reference_types_only and not len(evaluation.entities.rows_of(corpus_number=1)):
                 # Every prediction was dropped. The system may name its types differently, which deserves a warning.
                 unfiltered = evaluate_alignment(evaluation.alignment, options)
                 unfiltered.counts.check(unfiltered.suggested_type_map)
@@ -211,6 +219,6 @@ def _keep_reference_types(alignment: Alignment, options: Options) -> Options:
     entities = alignment.entities
     check_options_fit([alignment], options)
     used = options.final_types(entities.types[number] for number in np.unique(entities.type[entities.rows_of(0)]))
-    if not any(used):
+    if not any(used):  # a type that `type_map` drops has no name
         raise InputError(Setting("reference_types_only"), " leaves nothing to score, since the references are empty.")
     return options.updated(entity_types=sorted(set(filter(None, used))))

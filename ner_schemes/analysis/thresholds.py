@@ -109,13 +109,13 @@ def sweep(
     Returns:
         A dict with these keys.
 
-            - `points`: For each `threshold`, the share of predictions that is `kept`, and each scheme's `precision`,
-              `recall` and `f1`. With the options `beta` and `coverage`, those scores are added.
-            - `best`: For each scheme, the point with the highest F1. With `beta`, it is the highest F-beta instead.
-            - `highest`: With `recall`, the highest threshold that keeps that recall, for each scheme and for coverage.
-              It is None if no threshold does. This threshold may lie between two of the `points`.
-            - `unanswered`, `unparsed`, `not_in_text`, `discarded`: The counts of failed predictions that apply.
-            - `recall`, `beta`, `signature`: The settings. The first two are present only if you gave them.
+        - `points`: For each `threshold`, the share of predictions that is `kept`, and each scheme's `precision`,
+          `recall` and `f1`. With the options `beta` and `coverage`, those scores are added.
+        - `best`: For each scheme, the point with the highest F1. With `beta`, it is the highest F-beta instead.
+        - `highest`: With `recall`, the highest threshold that keeps that recall, for each scheme and for coverage.
+          It is None if no threshold does. This threshold may lie between two of the `points`.
+        - `unanswered`, `unparsed`, `not_in_text`, `discarded`: The counts of failed predictions that apply.
+        - `recall`, `beta`, `signature`: The settings. The first two are present only if you gave them.
 
     Raises:
         InputError: If a prediction has no score, the input is invalid or ambiguous, or an option is unknown.
@@ -138,13 +138,16 @@ def sweep(
     evaluation = evaluate_corpus(read_batch(scored, references, texts, tokens, documents), settings)
     curve = _Curve(evaluation, score_key)
     points = curve.compute_points(_choose_thresholds(thresholds, curve.sorted_scores))
-    maximized = "f1" if settings.beta is None else "fbeta"
-    best = {scheme: _keep_only(max(points, key=lambda point: point[scheme][maximized]), scheme) for scheme in SCHEMES}
+    score_to_maximize = "f1" if settings.beta is None else "fbeta"
+    best = {
+        scheme: _select_scores(max(points, key=lambda point: point[scheme][score_to_maximize]), scheme)
+        for scheme in SCHEMES
+    }
     result = Sweep(points=points, best=best)
     if recall is not None:
-        wanted = share("recall", recall)
+        min_recall = share("recall", recall)
         names = [*SCHEMES, "coverage"] if settings.coverage else SCHEMES
-        result.update(recall=wanted, highest={name: curve.find_highest(name, wanted, points) for name in names})
+        result.update(recall=min_recall, highest={name: curve.find_highest(name, min_recall, points) for name in names})
     if settings.beta is not None:
         result.update(beta=settings.beta)
     result.update(failures_in(evaluation.counts.extra_counts), signature=evaluation.counts.signature)
@@ -166,7 +169,7 @@ def choose_evenly_by_rank(values: Array, count: int) -> list[float]:
 
 
 class _Curve:
-    """Computes the scores at any threshold. Its `sorted_scores` are those of the predictions that are scored."""
+    """Computes the scores at any threshold. `sorted_scores` has the confidence of each selected prediction."""
 
     def __init__(self, evaluation: Evaluation, score_key: str) -> None:
         alignment = evaluation.alignment
@@ -176,7 +179,7 @@ class _Curve:
         self._options = evaluation.options
         references, predictions = alignment.spans
         with locate_errors(alignment.corpora):
-            # It is indexed by `input_row`. References get an infinite score, so that every threshold keeps them.
+            # The confidence of each span, by its `input_row`. References get infinity, so every threshold keeps them.
             self._confidence = np.append(np.full(len(references.type), np.inf), _read_scores(predictions, score_key))
         self._entities = select_types(alignment.entities, self._options)
         self.sorted_scores = np.sort(self._confidence[self._entities.input_row][self._entities.reference_count :])
@@ -190,29 +193,33 @@ class _Curve:
         distinct, index_in_distinct = np.unique(thresholds, return_inverse=True)
         return list(map(self._make_point, thresholds, self._count_states(distinct)[index_in_distinct]))
 
-    def find_highest(self, name: str, wanted: float, points: Sequence[Result]) -> Result | None:
-        """Find the highest threshold at which a scheme or "coverage" keeps the wanted recall, or None.
+    def find_highest(self, name: str, min_recall: float, points: Sequence[Result]) -> Result | None:
+        """Find the highest threshold at which a scheme or "coverage" has at least `min_recall`, or None.
 
         The known `points` narrow the search. A binary search then tries the scores between the highest point that
         keeps the recall and the next point, which does not.
         """
         scores = np.unique(self._redaction_scores if name == "coverage" else self.sorted_scores).tolist()
+        # Also try the lowest score, which keeps every prediction. With no predictions, any threshold will do.
         known = [*points, *self.compute_points(scores[:1] or [0.0])]
-        passing = [point for point in known if point[name]["recall"] >= wanted]
+        passing = [point for point in known if point[name]["recall"] >= min_recall]
         if not passing:
             return None
         best = max(passing, key=lambda point: point["threshold"])
-        failing = min((point["threshold"] for point in known if point["threshold"] > best["threshold"]), default=np.inf)
-        between = [score for score in scores if best["threshold"] < score < failing]
+        next_failing = min(
+            (point["threshold"] for point in known if point["threshold"] > best["threshold"]), default=np.inf
+        )
+        candidates = [score for score in scores if best["threshold"] < score < next_failing]
 
         def loses_recall(threshold: float) -> bool:
             if name == "coverage":
-                return self._coverage_at(threshold)["recall"] < wanted
-            return self._scores_of(self._count_states(np.array([threshold]))[0])[name]["recall"] < wanted
+                return self._coverage_at(threshold)["recall"] < min_recall
+            return self._scores_of(self._count_states(np.array([threshold]))[0])[name]["recall"] < min_recall
 
-        if first_failing := bisect_left(between, True, key=loses_recall):
-            (best,) = self.compute_points([between[first_failing - 1]])
-        return _keep_only(best, name)
+        first_failing = bisect_left(candidates, True, key=loses_recall)  # the first for which `loses_recall` is true
+        if first_failing > 0:
+            (best,) = self.compute_points([candidates[first_failing - 1]])
+        return _select_scores(best, name)
 
     def _count_states(self, thresholds: Array) -> Array:
         """Count the entities in each state at each of the ascending thresholds, with the shape [threshold, state].
@@ -240,7 +247,7 @@ class _Curve:
         lifetime[entities.input_row] = lifetime_of_group[group]
 
         def count_by_lifetime(rows: Array) -> Array:
-            """Pair the rows. In the result [n, state], row n counts the entities whose lifetime is at most n."""
+            """Pair the rows, and count for each n and each state the entities whose lifetime is at most n."""
             scored, _, states = pair_selected(entities.take(rows), self._options)
             cells = lifetime[scored.input_row] * STATES + states
             return np.bincount(cells, minlength=(len(thresholds) + 1) * STATES).reshape(-1, STATES).cumsum(axis=0)
@@ -255,6 +262,7 @@ class _Curve:
         return counts
 
     def _count_states_at(self, entities: EntityTable, threshold: float) -> Array:
+        """Drop the predictions that score below the threshold, pair the rest, and count the entities in each state."""
         kept = entities.take(np.flatnonzero(self._confidence[entities.input_row] >= threshold))
         if self._options.join_adjacent:
             kept = join_adjacent_predictions(self._alignment, kept)
@@ -277,6 +285,7 @@ class _Curve:
         return {scheme: dict(zip(score_names(beta), scores)) for scheme, scores in zip(SCHEMES, by_scheme)}
 
     def _coverage_at(self, threshold: float) -> dict[str, float]:
+        """Return the precision and the recall of coverage, using only the predictions that reach the threshold."""
         assert self._redaction is not None
         coverage = self._redaction.coverage(self._redaction_scores >= threshold)
         covered = int(np.count_nonzero(coverage.status == STATUSES.index("covered")))
@@ -286,7 +295,7 @@ class _Curve:
         }
 
 
-def _keep_only(point: Result, name: str) -> Result:
+def _select_scores(point: Result, name: str) -> Result:
     """Reduce a point to the scores of one scheme, or of coverage."""
     return {"threshold": point["threshold"], "kept": point["kept"], **point[name]}
 
@@ -298,14 +307,16 @@ def _overlap_group_of_each(entities: EntityTable) -> Array:
     """
     if entities.normalized_texts is not None or not len(entities.start):
         return entities.sentences()
-    edges = overlaps_among(entities, np.arange(len(entities.start)), entities.reference_count).edges
-    return np.concatenate([owners_of(sizes) for sizes in np.diff(edges)])
+    overlaps = overlaps_among(entities, np.arange(len(entities.start)), entities.reference_count)
+    references_per_group, predictions_per_group = np.diff(overlaps.edges)
+    return np.append(owners_of(references_per_group), owners_of(predictions_per_group))
 
 
 def _choose_thresholds(given: int | Iterable[float], scores: Array) -> list[float]:
     """Check a list of thresholds, or choose the given number of thresholds among the scores."""
     if not isinstance(given, Iterable):
-        return choose_evenly_by_rank(scores, whole_number("thresholds", given, 1, MAX_THRESHOLDS)) or [0.0]
+        count = whole_number("thresholds", given, low=1, high=MAX_THRESHOLDS)
+        return choose_evenly_by_rank(scores, count) or [0.0]  # even with no predictions, the sweep has one point
     listed = list(given)
     if not 0 < len(listed) <= MAX_THRESHOLDS or not all(map(is_finite_number, listed)):
         raise invalid("thresholds", f"a count or a list of up to {MAX_THRESHOLDS:,} numbers", listed)
@@ -319,8 +330,8 @@ def _read_scores(spans: SpanTable, key: str) -> Array:
         scores = np.array(values, float)
     else:
         scores = np.array([value if is_finite_number(value) else np.nan for value in values], float)
-    if len(lacking := np.flatnonzero(~np.isfinite(scores))):
-        problem = f"the span {quoted(spans.spans(lacking[:1])[0])} has no number under {key!r}."
+    if len(without_score := np.flatnonzero(~np.isfinite(scores))):
+        problem = f"the span {quoted(spans.spans(without_score[:1])[0])} has no number under {key!r}."
         advice = " Give every prediction a score, or name the key of the scores with ", Setting("score_key"), "."
-        raise spans.error(int(lacking[0]), PREDICTIONS, problem, *advice)
+        raise spans.error(int(without_score[0]), PREDICTIONS, problem, *advice)
     return scores

@@ -72,39 +72,46 @@ def vote(
     """
     settings = DEFAULTS.updated(**options).updated(mode="span")
     voters = read_annotations(annotations, texts, tokens, documents, settings)
-    needed = len(voters) // 2 + 1 if min_votes is None else whole_number("min_votes", min_votes, low=1)
-    if needed > len(voters):
+    votes_needed = len(voters) // 2 + 1 if min_votes is None else whole_number("min_votes", min_votes, low=1)
+    if votes_needed > len(voters):
         raise InputError(f"There are only {len(voters)} voters. Use at most ", Setting("min_votes", len(voters)), ".")
     group = AnnotatorGroup(voters, settings)
     alignment, entities = group.alignment, group.entities
     failures = check_annotators([group], settings)
     _check_no_token_is_ignored(alignment)
     if alignment.spans is not None:
-        for _ in group.pair_annotators():  # only to warn of inclusive ends, which tags cannot have
+        for _ in group.pair_annotators():  # pairing warns if a voter's spans seem to have inclusive end offsets
             pass
 
-    numbers = number_entities(alignment, entities)
-    scores = np.nan_to_num(alignment.scores_of(entities, np.arange(len(numbers))), nan=1)
-    is_kept = np.bincount(numbers) >= needed
+    numbers = number_entities(alignment, entities)  # identical entities of different voters share a number
+    scores = np.nan_to_num(alignment.scores_of(entities, np.arange(len(numbers))), nan=1)  # no score counts as 1
+    is_kept = np.bincount(numbers) >= votes_needed
     rows = _choose_rows(alignment, entities, numbers)[is_kept]
     mean_scores = np.bincount(numbers, scores)[is_kept] / len(voters)
-    elected = _make_corpus(alignment, entities, rows, mean_scores).replaced(failures=failures)
+    merged = _make_corpus(alignment, entities, rows, mean_scores).replaced(failures=failures)
     if all(map(omits_empty_items, voters.values())):  # then the result, too, lacks the items that have no entities
-        return elected.replaced(origin=Origin("the vote", "vote", id_field="id", unlisted_status=Status.ANNOTATED))
-    return elected
+        return merged.replaced(origin=Origin("the vote", "vote", id_field="id", unlisted_status=Status.ANNOTATED))
+    return merged
 
 
 def _check_no_token_is_ignored(alignment: Alignment) -> None:
-    """Refuse ignored tokens. The alignment leaves them out, so its positions would not be those of the items."""
+    """Raise an error if a voter has ignored tokens, such as tokens with the label -100.
+
+    The alignment drops ignored tokens, so the offsets in the result would no longer fit the items.
+    """
     for label, corpus in alignment.corpora.items():
         per_token = corpus.tags or corpus.is_annotated
-        if alignment.unit == TOKEN and per_token is not None and len(per_token.values) > alignment.entities.offsets[-1]:
-            problem = "some tokens are marked to be ignored, which a vote cannot express. Tag or remove them."
+        has_ignored_tokens = per_token is not None and len(per_token.values) > alignment.entities.offsets[-1]
+        if alignment.unit == TOKEN and has_ignored_tokens:
+            problem = "some tokens are marked to be ignored, which a vote cannot express. Tag or remove those tokens."
             raise InputError(problem, place=corpus.place(label))
 
 
 def _choose_rows(alignment: Alignment, entities: EntityTable, numbers: Array) -> Array:
-    """Choose one voter's row for each distinct entity. An entity with no position gets its most common spelling."""
+    """Choose one voter's row to represent each distinct entity. `numbers` says which entity each row is.
+
+    For an entity with no position, the chosen row has the spelling that most voters used.
+    """
     votes_for_spelling = np.zeros(len(numbers), np.int64)
     unplaced = np.flatnonzero(~entities.is_placed())
     spellings = encode(entity_texts(alignment, entities, unplaced), new_vocabulary())
@@ -117,15 +124,16 @@ def _choose_rows(alignment: Alignment, entities: EntityTable, numbers: Array) ->
 
 
 def _make_corpus(alignment: Alignment, entities: EntityTable, rows: Array, scores: Array) -> Corpus:
-    """Make a corpus of the elected rows on the voters' items."""
+    """Make the result of the vote: a corpus with the voters' items, and a span for each of the winning `rows`."""
     corpora = corpora_with_same_items(alignment.corpora)
     texts, tokens = _choose_texts_and_tokens(alignment, corpora)
     spans = span_dicts(entities, rows, _bounds_in_texts(alignment, entities, rows, texts))
     unplaced = np.flatnonzero(~entities.is_placed()[rows])
+    # An entity with no position is either text-only, or a span whose text was not found in its item.
     is_text_only = (entities.start[rows] < entities.offsets[-1]).tolist()
     for index, text in zip(unplaced.tolist(), entity_texts(alignment, entities, rows[unplaced])):
-        place = {"text": text} if is_text_only[index] else {"start": 0, "end": 0, "text": text, "found": False}
-        spans[index] = {**place, "label": spans[index]["label"]}
+        position_keys = {"text": text} if is_text_only[index] else {"start": 0, "end": 0, "text": text, "found": False}
+        spans[index] = {**position_keys, "label": spans[index]["label"]}
     for span, score in zip(spans, scores.tolist()):
         span["score"] = score
 
@@ -158,7 +166,7 @@ def _bounds_in_texts(
 
 
 def _choose_texts_and_tokens(alignment: Alignment, corpora: Sequence[Corpus]) -> tuple[Sequence[str] | None, Any]:
-    """Choose the text and the tokens of each item by majority. The first voter's stay if no others have more votes."""
+    """Choose the text and the tokens of each item by majority. In a tie, the first voter's version wins."""
     texts: Any = corpora[0].texts
     tokens: Any = corpora[0].tokens
     if alignment.unit == CHARACTER:
@@ -170,11 +178,12 @@ def _choose_texts_and_tokens(alignment: Alignment, corpora: Sequence[Corpus]) ->
     voted_tokens = _vote_on_items(tokens, [corpus.tokens for corpus in corpora])
     voted_texts = _vote_on_items(texts, [corpus.texts for corpus in corpora])
     if alignment.unit == TOKEN and tokens is not None and not _have_same_lengths(tokens, voted_tokens):
-        voted_tokens = tokens  # the offsets count these tokens
+        voted_tokens = tokens  # the offsets count the original tokens, so the number of tokens must not change
     if voted_texts is texts and voted_tokens is tokens:
         return texts, tokens
     # Texts and tokens that no longer spell the same characters cannot both be kept. The offsets need only one of them.
-    if voted_texts and voted_tokens and list(map(characters_of, voted_texts)) != list(map(characters_of, voted_tokens)):
+    has_both = voted_texts and voted_tokens
+    if has_both and list(map(characters_of, voted_texts)) != list(map(characters_of, voted_tokens)):
         return (None, voted_tokens) if alignment.unit == TOKEN else (voted_texts, None)
     return voted_texts, voted_tokens
 
@@ -192,7 +201,7 @@ def _vote_on_items(default: Any, versions: Sequence[Any]) -> Any:
     """
     known = [version for version in versions if version is not None]
     different = [] if default is None else [version for version in known if not _are_equal(default, version)]
-    if len(different) < 2:  # a single voter cannot outvote the one that `default` comes from
+    if len(different) < 2:  # `default` has one vote and wins a tie, so it takes two different voters to beat it
         return default
     voting = [version for version in known if not has_other_breaks(default, version)]
     as_key = tuple if isinstance(default, CodedRows) else str
@@ -210,7 +219,10 @@ def _are_equal(one: Sequence[Any], other: Sequence[Any]) -> bool:
 
 
 def _shared_fields(corpora: Sequence[Corpus]) -> dict[str, Any] | None:
-    """Return the fields that are equal for all voters who have fields. An annotator's name, for example, is not."""
+    """Return the items' extra fields on which all voters agree, such as a domain but not an annotator's name.
+
+    Voters who have no extra fields are ignored.
+    """
     fields = [{name: list(each.meta.column(name)) for name in each.meta.names} for each in corpora if each.meta]
     if not fields:
         return None

@@ -184,46 +184,48 @@ def cross_validate(
     Returns:
         The report, the estimator, the judged extractions, and an array with the confidence of each.
     """
-    wanted = None if precision is None else share("precision", precision)
+    wanted_precision = None if precision is None else share("precision", precision)
     votes = _count_votes(judged, key, share("min_accuracy", min_accuracy))
     table, is_good = votes.table, votes.good > votes.bad
-    fold = _folds(votes.sentence, is_good, whole_number("seed", seed, 0))
-    kinds = choose_features(table, features, categorical)
-    training = _Training(votes, kinds)
+    fold = _assign_folds(votes.sentence, is_good, whole_number("seed", seed, low=0))
+    feature_kinds = choose_features(table, features, categorical)
+    training = _Training(votes, feature_kinds)
 
     confidence = np.zeros(len(table))
     for number in range(FOLDS):
         confidence[fold == number] = training.fit(fold != number).predict(table.take(fold == number))
-    score_is_probability = kinds.get("score") == "logit"
-    raw = _reliability(read_numbers(table, "score"), is_good) if score_is_probability else None
-    calibrated = _reliability(confidence, is_good)
+    score_is_probability = feature_kinds.get("score") == "logit"
+    raw_bins = _reliability(read_numbers(table, "score"), is_good) if score_is_probability else None
+    calibrated_bins = _reliability(confidence, is_good)
     report = {
         "extractions": len(table),
         "judgements": int(votes.good.sum() + votes.bad.sum()),
         "precision": float(is_good.mean()),
-        "features": list(kinds),
-        "ece_raw": None if raw is None else _calibration_error(raw),
-        "ece": _calibration_error(calibrated),
-        "curve": _points(confidence, is_good, np.array(choose_evenly_by_rank(confidence, _CURVE_POINTS))),
-        "reliability_raw": raw,
-        "reliability": calibrated,
+        "features": list(feature_kinds),
+        "ece_raw": None if raw_bins is None else _calibration_error(raw_bins),
+        "ece": _calibration_error(calibrated_bins),
+        "curve": _curve_points(confidence, is_good, np.array(choose_evenly_by_rank(confidence, _CURVE_POINTS))),
+        "reliability_raw": raw_bins,
+        "reliability": calibrated_bins,
     }
-    estimator = training.fit(np.ones(len(table), bool))
-    if wanted is not None:
-        reached = _operating_point(confidence, is_good, wanted)
-        report |= {"wanted_precision": wanted, "operating_point": reached}
-        estimator.threshold = reached["threshold"] if reached else None
+    estimator = training.fit(is_used=np.ones(len(table), bool))
+    if wanted_precision is not None:
+        operating_point = _find_operating_point(confidence, is_good, wanted_precision)
+        report |= {"wanted_precision": wanted_precision, "operating_point": operating_point}
+        estimator.threshold = operating_point["threshold"] if operating_point else None
     return CalibrationReport(report), estimator, table, confidence
 
 
 def _count_votes(judged: Sheets, key: Key | None, min_accuracy: float) -> _Votes:
     """Count the good and the bad judgements of each extraction that has any."""
-    if isinstance(judged, RowTable) and key is None:  # the references give exactly one judgement for each row
+    if isinstance(judged, RowTable) and key is None:  # the rows come from `extraction_table`, with one judgement each
         table = judged.only_extractions()
         good = np.array(table.values("judgement"), int)
-        return _Votes(table, good, 1 - good, np.unique(table.values("_sentence"), return_inverse=True)[1])
+        _, sentence = np.unique(table.values("_sentence"), return_inverse=True)
+        return _Votes(table, good, bad=1 - good, sentence=sentence)
     extractions = [each for each in gather_judgements(judged, key, min_accuracy).extractions if each.votes]
     good = np.array([sum(each.votes.values()) for each in extractions], int)
+    # An extraction with no `sentence_id` counts as a sentence by itself.
     sentences = [(each.group, each.sentence or cell(each.row, "extraction_id")) for each in extractions]
     bad = np.array([len(each.votes) for each in extractions], int) - good
     return _Votes(as_table([each.row for each in extractions]), good, bad, encode(sentences, new_vocabulary()))
@@ -241,15 +243,17 @@ class _Training:
         self._numeric = [name for name, kind in kinds.items() if kind != CATEGORY]
         columns = [TRANSFORMS[kinds[name]](read_numbers(table, name)) for name in self._numeric]
         self._numbers = np.array(columns).reshape(len(columns), len(table)).T  # [extraction, numeric feature]
-        self._levels: list[tuple[str, str]] = []  # the feature and the category of each column of the indicators
+        self._categories: list[tuple[str, str]] = []  # the feature and the category of each column of the indicators
+        # Each categorical feature adds a block of columns. The empty block lets `hstack` work if there is none.
         blocks = [sparse.csr_matrix((len(table), 0))]
         for name in (name for name in kinds if name not in self._numeric):
             list_of_row, category_lists = read_categories(table, name)
-            levels = new_vocabulary()
-            columns_with_one = encode(flatten(category_lists), levels)
-            parts = np.ones(len(columns_with_one)), columns_with_one, offsets_of(lengths_of(category_lists))
-            blocks.append(sparse.csr_matrix(parts, (len(category_lists), len(levels)))[list_of_row])
-            self._levels += [(name, level) for level in levels]
+            categories = new_vocabulary()
+            codes = encode(flatten(category_lists), categories)
+            ones, row_offsets = np.ones(len(codes)), offsets_of(lengths_of(category_lists))
+            by_list = sparse.csr_matrix((ones, codes, row_offsets), shape=(len(category_lists), len(categories)))
+            blocks.append(by_list[list_of_row])
+            self._categories += [(name, category) for category in categories]
         self._indicators = sparse.hstack(blocks, "csr")  # [extraction, category]: 1 where it has that category
         units = length_units(table)
         if len(units) > 1:
@@ -269,13 +273,14 @@ class _Training:
 
         values = self._numbers[is_used]
         mean, spread = values.mean(axis=0), values.std(axis=0)
-        spread[spread < 1e-12] = 1
+        spread[spread < 1e-12] = 1  # a constant feature must not cause a division by zero
         inputs = sparse.hstack([sparse.csr_matrix((values - mean) / spread), self._indicators[is_used]], "csr")
-        # An extraction counts once as good for each good vote, and once as bad for each bad one.
+        # Each extraction gives up to two training examples: a good one, weighted by its number of good votes, and a bad
+        # one, weighted by its number of bad votes. The first half of `votes` has the good votes.
         votes = np.concatenate([self._good[is_used], self._bad[is_used]])
         examples = votes.nonzero()[0]
         extraction, is_good_vote = examples % len(values), examples < len(values)
-        model = LogisticRegression(max_iter=1000).fit(inputs[extraction], is_good_vote, votes[examples])
+        model = LogisticRegression(max_iter=1000).fit(inputs[extraction], is_good_vote, sample_weight=votes[examples])
 
         # Undo the standardisation, so that the saved weights apply to the features as they are.
         slopes = model.coef_[0, : len(self._numeric)] / spread
@@ -284,19 +289,21 @@ class _Training:
             features[name]["weight"] = slope
         for name in self._kinds.keys() - self._numeric:
             features[name]["weights"] = {}
-        for (name, value), weight in zip(self._levels, model.coef_[0, len(self._numeric) :].tolist()):
+        for (name, value), weight in zip(self._categories, model.coef_[0, len(self._numeric) :].tolist()):
             features[name]["weights"][value] = weight
         return Estimator(float(model.intercept_[0] - slopes @ mean), features, self._unit)
 
 
-def _folds(sentence: Array, is_good: Array, seed: int) -> Array:
+def _assign_folds(sentence: Array, is_good: Array, seed: int) -> Array:
     """Assign each extraction to a fold. All extractions of one sentence get the same fold."""
     good, bad = int(is_good.sum()), int((~is_good).sum())
     if len(is_good) < MIN_EXTRACTIONS or min(good, bad) < MIN_OF_EACH_CLASS:
-        problem = "Only one class occurs" if len(is_good) and not min(good, bad) else "There are too few examples"
+        has_one_class = len(is_good) > 0 and min(good, bad) == 0
+        problem = "Only one class occurs" if has_one_class else "There are too few examples"
         raise InputError(
             f"{problem}: {good} good and {bad} bad extractions. Calibration needs {MIN_EXTRACTIONS} judged "
-            f"extractions, of which at least {MIN_OF_EACH_CLASS} are good and {MIN_OF_EACH_CLASS} are bad. Judge more."
+            f"extractions, of which at least {MIN_OF_EACH_CLASS} are good and {MIN_OF_EACH_CLASS} are bad. "
+            "Judge more extractions."
         )
     # Sort the sentences by their share of good extractions, and give them to the folds in turn. Each fold then gets
     # its part of the rarer class.
@@ -306,7 +313,10 @@ def _folds(sentence: Array, is_good: Array, seed: int) -> Array:
     fold: Array = (order.argsort() % FOLDS)[sentence]
     training_lacks_a_class = any(len(set(is_good[fold != number].tolist())) < 2 for number in range(FOLDS))
     if len(share_good) < FOLDS or training_lacks_a_class:
-        raise InputError(f"There are too few sentences with each class to make {FOLDS} folds. Judge more sentences.")
+        raise InputError(
+            f"There are too few sentences with good extractions, or with bad extractions, to make {FOLDS} folds for "
+            "cross-validation. Judge more sentences."
+        )
     return fold
 
 
@@ -314,18 +324,23 @@ def _kept_and_precision(confidence: Array, is_good: Array, thresholds: Array) ->
     """Return, for each threshold, how many extractions it keeps and what share of those is good."""
     order = confidence.argsort()
     kept = len(order) - confidence[order].searchsorted(thresholds)
-    return kept, is_good[order[::-1]].cumsum()[kept - 1] / kept
+    good_so_far = is_good[order[::-1]].cumsum()  # from the most confident extraction down
+    return kept, good_so_far[kept - 1] / kept
 
 
-def _operating_point(confidence: Array, is_good: Array, wanted_precision: float) -> CurvePoint | None:
+def _find_operating_point(confidence: Array, is_good: Array, wanted_precision: float) -> CurvePoint | None:
     """Find the lowest threshold that reaches the wanted precision, or None if no threshold does."""
     thresholds = np.unique(confidence)
     kept, precisions = _kept_and_precision(confidence, is_good, thresholds)
     sufficient = thresholds[(kept >= MIN_KEPT) & (precisions >= wanted_precision)]
-    return _points(confidence, is_good, sufficient[:1])[0] if len(sufficient) else None
+    if not len(sufficient):
+        return None
+    (point,) = _curve_points(confidence, is_good, sufficient.min(keepdims=True))
+    return point
 
 
-def _points(confidence: Array, is_good: Array, thresholds: Array) -> list[CurvePoint]:
+def _curve_points(confidence: Array, is_good: Array, thresholds: Array) -> list[CurvePoint]:
+    """Return, for each threshold, the precision and the share of the extractions that is kept."""
     kept, precision = _kept_and_precision(confidence, is_good, thresholds)
     columns = thresholds.tolist(), precision.tolist(), (kept / len(confidence)).tolist()
     return [CurvePoint(threshold=threshold, precision=good, kept=share) for threshold, good, share in zip(*columns)]
@@ -333,7 +348,7 @@ def _points(confidence: Array, is_good: Array, thresholds: Array) -> list[CurveP
 
 def _reliability(confidence: Array, is_good: Array) -> list[ReliabilityBin]:
     """Group the extractions into equal ranges of confidence, and measure the precision in each range that has any."""
-    bins = np.minimum((confidence * BINS).astype(int), BINS - 1)
+    bins = np.minimum((confidence * BINS).astype(int), BINS - 1)  # a confidence of exactly 1 goes in the last bin
     return [
         {
             "confidence": float(confidence[is_in_bin].mean()),

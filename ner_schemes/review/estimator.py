@@ -26,11 +26,11 @@ from ner_schemes.writing import write_file
 FORMAT = "ner_schemes confidence estimator"
 FORMAT_VERSION = 1
 CATEGORY = "category"
-_EDGE = 1e-6  # keeps the log-odds of 0 and 1 finite
+_EPSILON = 1e-6  # keeps the log-odds of 0 and 1 finite
 TRANSFORMS: dict[str, Callable[[Array], Array]] = {
     "number": lambda values: values,
     "log": lambda values: np.log1p(np.maximum(values, 0)),
-    "logit": lambda values: np.log(values.clip(_EDGE, 1 - _EDGE) / (1 - values.clip(_EDGE, 1 - _EDGE))),
+    "logit": lambda values: np.log(values.clip(_EPSILON, 1 - _EPSILON) / (1 - values.clip(_EPSILON, 1 - _EPSILON))),
 }
 _BUILT_IN = {
     "type": CATEGORY,
@@ -78,7 +78,7 @@ class Estimator:
             raise invalid("intercept", "a finite number", self.intercept)
         if not isinstance(self.features, dict) or not all(map(_is_feature, self.features.values())):
             raise invalid("features", "a dict of features, each with a known kind and finite weights", self.features)
-        DEFAULTS.updated(**self.options)
+        DEFAULTS.updated(**self.options)  # raises an error for an invalid option
 
     def predict(self, rows: Iterable[Row] | RowTable) -> Array:
         """Return the probability that each row's extraction is good.
@@ -104,10 +104,11 @@ class Estimator:
         for name, feature in self.features.items():
             if len(table) and name not in columns:
                 raise InputError(
-                    f"The estimator needs the feature {quoted(name)}, which these extractions lack. Add it."
+                    f"The estimator needs the feature {quoted(name)}, which these extractions lack. "
+                    "Add that feature to every prediction."
                 )
             log_odds += _log_odds_of_feature(table, name, feature)
-        probabilities: Array = np.exp(-np.logaddexp(0, -log_odds))
+        probabilities: Array = np.exp(-np.logaddexp(0, -log_odds))  # the logistic function, without overflow
         return probabilities
 
     def filter(self, rows: Iterable[Row] | RowTable, threshold: float | None = None) -> list[Row]:
@@ -125,8 +126,11 @@ class Estimator:
         """
         if threshold is None and self.threshold is None:
             raise InputError(
-                *("The estimator holds no threshold. Give one with ", Setting("threshold")),
-                *(", or calibrate with a ", Setting("precision"), " that can be reached."),
+                "The estimator holds no threshold. Give one with ",
+                Setting("threshold"),
+                ", or calibrate with a ",
+                Setting("precision"),
+                " that can be reached.",
             )
         minimum = share("threshold", self.threshold if threshold is None else threshold)
         table = as_table(rows)
@@ -166,6 +170,7 @@ class Estimator:
         file = as_input_file(path)
         text = file.text
         problem = "is not a saved estimator, or is damaged. Calibrate again, and save the estimator."
+        # Any of these errors means that the file is not JSON of the expected shape, which is reported below.
         with suppress(AttributeError, KeyError, OverflowError, RecursionError, TypeError, ValueError):
             stored = json.loads(text)
             if stored.pop("format") == FORMAT:
@@ -190,19 +195,17 @@ def _log_odds_of_feature(table: RowTable, name: str, feature: dict[str, Any]) ->
     if feature["kind"] == "logit" and not _are_probabilities(values):
         raise InputError(
             f"The estimator was trained on values of {name} from 0 to 1, but some of these lie outside that range. "
-            "Use the same scale."
+            "Use the same scale as during training."
         )
     weighted: Array = feature["weight"] * TRANSFORMS[feature["kind"]](values)
     return weighted
 
 
 def _check_have_ids(rows: list[Row]) -> None:
+    """Check that each row has an `extraction_id`. A row with only a `sentence_id` is a sentence with no entity."""
     for row in rows:
-        if row and not row.keys() & {
-            "extraction_id",
-            "sentence_id",
-        }:  # a row with only a sentence_id is an empty sentence
-            raise InputError(f"{quoted(row)} has no extraction_id. Give every extraction one.")
+        if row and row.keys().isdisjoint(("extraction_id", "sentence_id")):
+            raise InputError(f"{quoted(row)} has no extraction_id. Give every extraction an extraction_id.")
 
 
 def _is_feature(feature: object) -> bool:
@@ -215,26 +218,34 @@ def _is_feature(feature: object) -> bool:
 
 
 def choose_features(table: RowTable, features: str | Iterable[str], categorical: str | Iterable[str]) -> dict[str, str]:
-    """Return the kind of each feature to learn from: the built-in features that the rows have, then the user's."""
-    features, categorical = _names("features", features), _names("categorical", categorical)
+    """Choose the features to learn from: the built-in features that the rows have, and then the user's features.
+
+    Return a dict from each feature's name to its kind, which is `CATEGORY` or a key of `TRANSFORMS`.
+    """
+    features, categorical = _read_column_names("features", features), _read_column_names("categorical", categorical)
     columns = [name for name in table.names() if not name.startswith("_") and name not in _NOT_FEATURES]
     kinds = _built_in_kinds(table, columns)
     for name in (*features, *categorical):
         if name not in columns or not table.is_filled(name):
             option = Setting("features" if name in features else "categorical")
             raise InputError(
-                f"No extraction has the feature {quoted(name)}. Name others with ", option, _offer(table, columns)
+                f"No extraction has the feature {quoted(name)}. Name others with ",
+                option,
+                _list_possible_features(table, columns),
             )
         is_category = not _holds_only_numbers(table, name) or name in categorical
         kinds[name] = CATEGORY if is_category else kinds.get(name, "number")
     if not kinds:
         raise InputError(
-            "There is no feature to learn from. Name some with ", Setting("features"), _offer(table, columns)
+            "There is no feature to learn from. Name some with ",
+            Setting("features"),
+            _list_possible_features(table, columns),
         )
     return kinds
 
 
 def _built_in_kinds(table: RowTable, columns: list[str]) -> dict[str, str]:
+    """Return the kind of each built-in feature that the rows have. A score outside 0 to 1 is a plain number."""
     kinds = {name: kind for name, kind in _BUILT_IN.items() if name in columns and table.is_filled(name)}
     if "score" in kinds and not _are_probabilities(read_numbers(table, "score")):
         kinds["score"] = "number"
@@ -245,8 +256,8 @@ def _holds_only_numbers(table: RowTable, name: str) -> bool:
     return all(_parse_number(text, name) is not None for text in dict.fromkeys(table.cells(name)) if text)
 
 
-def _offer(table: RowTable, columns: list[str]) -> str:
-    """End an error message with the columns that could be features."""
+def _list_possible_features(table: RowTable, columns: list[str]) -> str:
+    """Return the end of an error message, which lists the columns that could be used as features."""
     filled = list(filter(table.is_filled, columns))
     return f": {', '.join(filled)}." if filled else ", after adding them to the rows as columns."
 
@@ -266,7 +277,7 @@ def read_numbers(table: RowTable, name: str) -> Array:
         row = table.row(int(is_number.argmin()))
         place = cell(row, "_place") or f"Extraction {quoted(cell(row, 'extraction_id'))}"
         raise InputError(
-            f"{name} must be a number, not {quoted(row.get(name))}. Give every extraction one.", place=place
+            f"{name} must be a number, not {quoted(row.get(name))}. Give every extraction a number.", place=place
         )
     return values
 
@@ -284,19 +295,20 @@ def read_categories(table: RowTable, name: str) -> tuple[Array, list[list[str]]]
 
 
 def length_units(table: RowTable) -> set[str]:
+    """Return the units, "tokens" or "characters", in which the rows count their lengths."""
     return set(table.cells("length_unit")) - {""}
 
 
 def _split_categories(value: object) -> set[str]:
     """Return the categories in one value. A list, or text such as "a|b", holds several."""
     parts = value if isinstance(value, list | tuple | set | np.ndarray) else as_cell(value).split(LIST_SEPARATOR)
-    # Spreadsheets rewrite True as TRUE.
-    return {
-        text.lower() if text.lower() in ("true", "false") else text for part in parts if (text := str(part).strip())
-    }
+    texts = (str(part).strip() for part in parts)
+    # Spreadsheets rewrite True as TRUE, so the letter case of true and false is ignored.
+    return {text.lower() if text.lower() in ("true", "false") else text for text in texts if text}
 
 
-def _names(option: str, given: Any) -> list[str]:
+def _read_column_names(option: str, given: Any) -> list[str]:
+    """Return an option that is one column's name, or several names, as a list."""
     names = list(given) if isinstance(given, Iterable) and not isinstance(given, str | Mapping) else [given]
     if not are_names(names):
         raise invalid(option, "a column's name or a list of them", given)
@@ -305,6 +317,7 @@ def _names(option: str, given: Any) -> list[str]:
 
 def _parse_number(text: str, name: str) -> float | None:
     """Parse a cell as a finite number, with a point or a comma for decimals. Return None if it is not one."""
+    # A text such as "1,250" could mean 1250 or 1.25.
     if "," in text and re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text):
         raise InputError(
             f"In the column {name}, the comma in {text} may mark decimals or thousands. "

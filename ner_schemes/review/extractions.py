@@ -12,7 +12,6 @@ from typing_extensions import Unpack
 
 from ner_schemes.align.alignment import Alignment
 from ner_schemes.align.batches import read_batch
-from ner_schemes.align.resolving import missing_score_message
 from ner_schemes.align.single_corpus import entities_of
 from ner_schemes.analysis.entity_rows import ItemContent, as_text, entity_texts
 from ner_schemes.arrays import Array
@@ -29,7 +28,7 @@ from ner_schemes.scoring.evaluation import check_options_fit, evaluate_corpus
 from ner_schemes.scoring.schemes import credit_of
 from ner_schemes.scoring.selection import in_scoring_units, select_entities
 
-_CONTEXT = {"tokens": 60, "characters": 400}  # shown on each side of an extraction
+_CONTEXT = {"tokens": 60, "characters": 400}  # how much is shown before an extraction, and again after it
 _NOT_FEATURES = frozenset(
     {*POSITION_AND_TYPE_KEYS, *TEXT_KEYS, "word", "id", "features", "judgement", "rater", "group"}
 )
@@ -89,15 +88,17 @@ def extraction_table(
 ) -> RowTable:
     """Do the work of `extractions`, but return a table whose rows are made only when they are needed."""
     options = DEFAULTS.updated(**keywords).nested()
-    labels = {"ids": ids, "groups": groups}
+    item_columns = {"ids": ids, "groups": groups}
     if options.mode != "span":
         raise InputError("Extractions are whole entities. Leave out ", Setting("mode", "token"), ".")
     predicted = as_corpus(predictions, PREDICTIONS).with_scored_spans()
     # Store the ids and groups as the items' records, so that they move with their items if joining reorders them.
-    given = {
-        name: _one_for_each_item(name, values, len(predicted)) for name, values in labels.items() if values is not None
+    given_columns = {
+        name: _one_for_each_item(name, values, len(predicted))
+        for name, values in item_columns.items()
+        if values is not None
     }
-    predicted = predicted.replaced(records=Fields.of_columns(given, len(predicted)))
+    predicted = predicted.replaced(records=Fields.of_columns(given_columns, len(predicted)))
     if references is None:
         alignment, entities = _entities_without_references(predicted.with_columns(texts, tokens), options)
         is_correct = None
@@ -106,30 +107,33 @@ def extraction_table(
         alignment, entities = evaluation.alignment, evaluation.entities
         is_correct = credit_of(evaluation.states, scheme) == 1
     records = (alignment.sides.predictions if alignment.sides else predicted).records
-    ordered = {name: records.column(name) for name in given} if isinstance(records, Fields) else {}
-    if len(ordered) < len(given):  # joining added the missing items, and dropped the records
+    ordered_columns = {name: records.column(name) for name in given_columns} if isinstance(records, Fields) else {}
+    if len(ordered_columns) < len(given_columns):  # joining added the missing items, and dropped the records
         raise InputError(
-            f"The predictions lack some items, so {' and '.join(given)} cannot follow them into the references' order. "
+            f"The predictions lack some items, so the {' and '.join(given_columns)} cannot be matched with "
+            "the references. "
             "Add the missing items to the predictions."
         )
-    return _ExtractionColumns(alignment, entities, is_correct, **ordered).table()
+    return _ExtractionColumns(alignment, entities, is_correct, **ordered_columns).table()
 
 
 def _entities_without_references(predictions: Corpus, options: Options) -> tuple[Alignment, EntityTable]:
     """Read and select the predicted entities when there are no references."""
     if predictions.tags is not None and options.min_score is not None:
-        raise InputError(*missing_score_message(), side=PREDICTIONS)
+        problem = ' needs a score for each prediction, but tags have no scores. Give spans that each have a "score".'
+        raise InputError(Setting("min_score"), problem, side=PREDICTIONS)
     try:
         alignment = entities_of(predictions, options).alignment
-    except InputError as error:
+    except InputError as error:  # `entities_of` calls its only corpus the references, so correct that name
         raise error.moved(side=PREDICTIONS if error.side == REFERENCES else error.side) from None
     check_options_fit([alignment], options)
     return alignment, in_scoring_units(select_entities(alignment, options), options)
 
 
-def _one_for_each_item(name: str, values: Iterable[object], sentences: int) -> list[object]:
-    if isinstance(values, str) or len(listed := list(values)) != sentences:
-        raise InputError(f"{name} must be a list with one item for each of the {sentences} sentences.")
+def _one_for_each_item(name: str, values: Iterable[object], item_count: int) -> list[object]:
+    """Return the values of the argument `name` as a list, and check that there is one value for each item."""
+    if isinstance(values, str) or len(listed := list(values)) != item_count:
+        raise InputError(f"{name} must be a list with one value for each of the {item_count} sentences.")
     return listed
 
 
@@ -153,13 +157,13 @@ class _ExtractionColumns:
         self._sentences = alignment.sentences
         self._spans = None if alignment.spans is None or entities.input_row is None else alignment.spans[-1]
         self._unit = "tokens" if alignment.unit == TOKEN else "characters"
-        predicted = entities.rows_of(-1)
-        counts = np.bincount(entities.sentences(predicted), minlength=len(entities.offsets) - 1)
-        empty = np.flatnonzero(counts == 0)
-        sentence = np.append(entities.sentences(predicted), empty)
+        predicted = entities.rows_of(-1)  # the predictions are the last corpus, with or without references
+        entities_per_item = np.bincount(entities.sentences(predicted), minlength=len(entities.offsets) - 1)
+        empty_items = np.flatnonzero(entities_per_item == 0)
+        sentence = np.append(entities.sentences(predicted), empty_items)
         order = sentence.argsort(kind="stable")
         self._sentence = sentence[order]  # [row of the table]
-        self._entity = np.append(predicted, np.full(len(empty), _NO_ENTITY))[order]  # [row of the table]
+        self._entity = np.append(predicted, np.full(len(empty_items), _NO_ENTITY))[order]  # [row of the table]
         self._is_extraction = self._entity != _NO_ENTITY
 
         self._columns_of_every_row: _Columns = {
@@ -174,8 +178,8 @@ class _ExtractionColumns:
             "extraction": self._entity_texts,
             "type": entities.type_names,
             "span_length": self._span_lengths,
-            "extractions_in_sentence": lambda rows: counts[entities.sentences(rows)],
-            "_span": self._as_given,
+            "extractions_in_sentence": lambda rows: entities_per_item[entities.sentences(rows)],
+            "_span": self._spans_as_given,
         }
         if alignment.decoded is not None or self._sentences is not None:
             self._columns_of_entities["sentence_length"] = lambda rows: self._sentence_lengths[entities.sentences(rows)]
@@ -190,7 +194,7 @@ class _ExtractionColumns:
         return list(dict.fromkeys([*self._columns_of_every_row, *self._columns_of_entities, *self._features.names]))
 
     def _values(self, name: str, chosen: Array) -> Column:
-        """Return one column. A column of entities may be requested only for rows that are extractions."""
+        """Return one column at the chosen rows. For a column about entities, all those rows must be extractions."""
         if name in self._columns_of_every_row:
             return self._columns_of_every_row[name](chosen)
         rows = self._entity[chosen]
@@ -212,7 +216,7 @@ class _ExtractionColumns:
 
     @cached_property
     def _features(self) -> Fields:
-        """The other keys of the spans, as the user gave them."""
+        """The extra keys of the user's spans, such as "score", with a value for each span."""
         spans = self._spans
         if spans is None or spans.written is None:
             return Fields.of_records([])
@@ -223,7 +227,7 @@ class _ExtractionColumns:
 
     @cached_property
     def _sentence_keys(self) -> list[str]:
-        """A key for each sentence. It includes a hash of the content, so keys from different files do not collide."""
+        """A key for each sentence, such as "s1_9f3a2c". The hash of the content keeps different files' keys apart."""
         contents = zip(self._ids or repeat(None), self._sentences or [""] * (len(self._entities.offsets) - 1))
         return [f"s{number}_{_digest(content)}" for number, content in enumerate(contents, 1)]
 
@@ -238,7 +242,7 @@ class _ExtractionColumns:
         keys = _take(self._sentence_keys, entities.sentences(rows))
         names = list(map("_".join, zip(keys, places, entities.type_names(rows))))
         ids = np.full(len(self._entity), "", object)
-        ids[self._is_extraction] = np.array(_numbered_if_repeated(names), object)
+        ids[self._is_extraction] = np.array(_make_unique(names), object)
         return ids
 
     @cached_property
@@ -250,7 +254,7 @@ class _ExtractionColumns:
         )
 
     def _entity_texts(self, rows: Array) -> list[str]:
-        return [words or "" for words in entity_texts(self._alignment, self._entities, rows)]
+        return [text or "" for text in entity_texts(self._alignment, self._entities, rows)]
 
     def _span_lengths(self, rows: Array) -> Column:
         if self._alignment.unit == WORD:  # a text-only entity has no real offsets
@@ -259,19 +263,23 @@ class _ExtractionColumns:
         return lengths
 
     def _sentences_with_brackets(self, chosen: Array) -> list[str]:
-        """Return each row's sentence with its entity in [[brackets]], or its start if the entity has no position."""
+        """Return each row's sentence, with the entity in [[brackets]].
+
+        If the row has no entity or the entity has no position, return the beginning of the sentence.
+        """
         if not self._sentences:
             return [""] * len(chosen)
         context, rows = _CONTEXT[self._unit], self._entity[chosen]
-        placed = rows[np.append(self._entities.is_placed(), False)[rows]]
-        start, end = self._entities.bounds(placed)
-        bounds = dict(zip(placed.tolist(), zip(start.tolist(), end.tolist())))
+        # `_NO_ENTITY` is the index -1, so it selects the appended False.
+        placed_rows = rows[np.append(self._entities.is_placed(), False)[rows]]
+        start, end = self._entities.bounds(placed_rows)
+        bounds = dict(zip(placed_rows.tolist(), zip(start.tolist(), end.tolist())))
         return [
-            _with_brackets(words, context, *bounds[row]) if row in bounds else as_text(words[: 2 * context])
-            for words, row in zip(_take(self._sentences, self._sentence[chosen]), rows.tolist())
+            _with_brackets(content, context, *bounds[row]) if row in bounds else as_text(content[: 2 * context])
+            for content, row in zip(_take(self._sentences, self._sentence[chosen]), rows.tolist())
         ]
 
-    def _as_given(self, rows: Array) -> list[Any]:
+    def _spans_as_given(self, rows: Array) -> list[Any]:
         """Return the spans as the user gave them. For tags, return (start, end, type)."""
         if self._spans is None:
             return list(zip(*(each.tolist() for each in self._entities.bounds(rows)), self._entities.type_names(rows)))
@@ -279,12 +287,14 @@ class _ExtractionColumns:
 
 
 def _rows_from_columns(columns: _Columns, indexes: Array) -> list[Row]:
-    found = (column(indexes) for column in columns.values())
-    plain = (values.tolist() if isinstance(values, np.ndarray) else values for values in found)
+    """Compute each column at the given indexes, and return a dict of plain Python values for each index."""
+    computed = (column(indexes) for column in columns.values())
+    plain = (values.tolist() if isinstance(values, np.ndarray) else values for values in computed)
     return [dict(zip(columns, values)) for values in zip(*plain)]
 
 
 def _features_of_span(span: object) -> Row:
+    """Return a span's extra keys, such as "score", including the keys in its dict "features"."""
     if not isinstance(span, Mapping):
         return {}
     nested = span.get("features")
@@ -292,7 +302,7 @@ def _features_of_span(span: object) -> Row:
     return {key: value for key, value in features.items() if key not in _NOT_FEATURES}
 
 
-def _numbered_if_repeated(names: list[str]) -> list[str]:
+def _make_unique(names: list[str]) -> list[str]:
     """Make repeated names unique: "a", "a", "b" become "a", "a_2", "b"."""
     if len(set(names)) == len(names):
         return names
@@ -312,11 +322,13 @@ def _digest(content: object) -> str:
     return hashlib.blake2b(ascii(content).encode(), digest_size=3).hexdigest()
 
 
-def _with_brackets(units: ItemContent, context: int, start: int, end: int) -> str:
+def _with_brackets(content: ItemContent, context: int, start: int, end: int) -> str:
     """Write the entity in [[brackets]], with up to `context` tokens or characters before and after it."""
-    if not units:
+    if not content:
         return ""
-    first, gap = max(0, start - context), "" if isinstance(units, str) else " "
-    parts = [as_text(units[first:start]), f"[[{as_text(units[start:end])}]]", as_text(units[end : end + context])]
-    opening, closing = "…" if first > 0 else "", "…" if end + context < len(units) else ""
-    return opening + gap.join(filter(None, parts)) + closing
+    first = max(0, start - context)
+    separator = "" if isinstance(content, str) else " "
+    parts = [as_text(content[first:start]), f"[[{as_text(content[start:end])}]]", as_text(content[end : end + context])]
+    prefix = "…" if first > 0 else ""
+    suffix = "…" if end + context < len(content) else ""
+    return prefix + separator.join(filter(None, parts)) + suffix

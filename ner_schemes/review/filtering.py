@@ -24,7 +24,7 @@ def kept_records(corpus: Corpus, kept: Sequence[Row], options: Options) -> list[
 
 
 def _with_label_names(options: Options, corpus: Corpus) -> Options:
-    """Return the options with the file's own names for its label ids, if it has them, as Parquet may."""
+    """Return the options with `id2label` set to the names that came with the corpus's label ids, if it has ids."""
     tags = corpus.tags
     if tags is None or not tags.are_ids:
         return options
@@ -40,9 +40,10 @@ def _filtered_record(corpus: Corpus, index: int, kept: list[Row], options: Optio
     """Return one item's record, with only the kept predictions."""
     record, key = _original_record(corpus, index)
     is_unanswered = corpus.is_unanswered is not None and corpus.is_unanswered[index]
-    if corpus.unparsed_answers and (is_unanswered or corpus.unparsed_answers[index] is not None):
+    answers = corpus.unparsed_answers  # None unless the predictions are raw answers
+    if answers and (is_unanswered or answers[index] is not None):
         # Write the answer's text, or null, so that the item is still counted as unparsed or unanswered.
-        return _with_value(record, key, corpus.unparsed_answers[index])
+        return _with_value(record, key, answers[index])
     if is_unanswered:
         return record if corpus.records else record | {key: None}
     tags = corpus.tags
@@ -54,7 +55,10 @@ def _filtered_record(corpus: Corpus, index: int, kept: list[Row], options: Optio
 
 
 def _original_record(corpus: Corpus, index: int) -> tuple[Row, str]:
-    """Return an item's record as it was read, or a new one if the file had no records, and the predictions' key."""
+    """Return an item's record, and the key in that record that holds the predictions.
+
+    The record is a copy of the one that was read. If the file had no records, as in CoNLL, a new record is made.
+    """
     origin = corpus.origin
     if origin and corpus.records:
         record, key = dict(corpus.records[index]), origin.field
@@ -63,7 +67,8 @@ def _original_record(corpus: Corpus, index: int) -> tuple[Row, str]:
         record = {name: values[index] for name, values in columns.items() if values}
         key = "spans" if corpus.tags is None else "tags"
     if origin and origin.duplicate_field:
-        # This key holds the same entities in the other form, unfiltered. Rename it so that it is not read later.
+        # The record has its entities both as tags and as spans, and only one of the two is filtered. Rename the other,
+        # so that nobody reads the unfiltered entities from the output by accident.
         record = {
             f"unfiltered_{name}" if name == origin.duplicate_field else name: value for name, value in record.items()
         }
@@ -71,6 +76,7 @@ def _original_record(corpus: Corpus, index: int) -> tuple[Row, str]:
 
 
 def _kept_span(row: Row, keys: SpanOptions) -> Row:
+    """Return a kept extraction's span as a dict, with its calibrated confidence if it has one."""
     span = as_dict(row["_span"], keys)
     return span | {CONFIDENCE: row[CONFIDENCE]} if CONFIDENCE in row else span
 
@@ -82,27 +88,30 @@ def _with_value(record: Row, path: str, value: Any) -> Row:
     if isinstance(container, dict):
         return record | {outer: _with_value(container, inner, value)}
     if isinstance(container, list) and container:
-        place, dot, rest = inner.partition(".")
-        changed = _with_value(
-            {str(n): each for n, each in enumerate(container)}, f"{int(place) % len(container)}{dot}{rest}", value
-        )
+        # Treat the list as a dict with the keys "0", "1" and so on. The remainder turns -1 into the last index.
+        index, dot, rest = inner.partition(".")
+        by_index = {str(number): element for number, element in enumerate(container)}
+        changed = _with_value(by_index, f"{int(index) % len(container)}{dot}{rest}", value)
         return record | {outer: list(changed.values())}
     return record | {path: value}
 
 
 def _kept_tags(labels: list[Any], kept: list[Row], options: Options) -> tuple[list[Any], list[float | None]]:
     """Return the labels with each rejected entity changed to O, and the confidence at each token."""
-    scored = [position for position, label in enumerate(labels) if label != IGNORED_ID]
-    are_ids = bool(scored) and not isinstance(labels[scored[0]], str)
+    scored_positions = [position for position, label in enumerate(labels) if label != IGNORED_ID]
+    are_ids = bool(scored_positions) and not isinstance(labels[scored_positions[0]], str)
     outside = (options.id2label or ()).index(OUTSIDE) if are_ids else OUTSIDE
     tags = [label if label == IGNORED_ID else outside for label in labels]
     confidences: list[float | None] = [None] * len(labels)
     for row in kept:
-        for position in scored[row["_span"][0] : row["_span"][1]]:
+        start, end = row["_span"][:2]  # these offsets do not count ignored tokens
+        for position in scored_positions[start:end]:
             tags[position], confidences[position] = labels[position], row[CONFIDENCE]
     separator = TAG_RULES[options.tag_format].separator if options.tag_format in TAG_RULES else ""
-    if separator:  # IOB1 allows B, and IOE1 allows E, only next to another entity, which may now be gone
-        for position, neighbour in pairwise(scored[::-1] if separator in OPENERS else scored):
+    if separator:
+        # IOB1 allows B only after another entity, and IOE1 allows E only before one. If that other entity was removed,
+        # the B or the E must become I. So the neighbour is the previous token for IOB1, and the next token for IOE1.
+        for position, neighbour in pairwise(scored_positions[::-1] if separator in OPENERS else scored_positions):
             if confidences[position] is not None and confidences[neighbour] is None:
                 tags[position] = _as_inside(tags[position], options)
     return tags, confidences

@@ -12,7 +12,7 @@ from ner_schemes.checks import share
 from ner_schemes.formats.interface import InputFile, Source
 from ner_schemes.messages import InputError, Setting, quoted
 from ner_schemes.review.sheets import read_sheets
-from ner_schemes.review.tables import Row, RowTable, cell, column_cells, items_of, place_of
+from ner_schemes.review.tables import Row, RowTable, as_list, cell, column_cells, place_of
 
 # A sheet, several sheets, or rows. A DataFrame serves as rows.
 Sheets = Source | Iterable[Source] | Iterable[Row] | RowTable
@@ -86,11 +86,11 @@ class _VoteCollector:
 
     def __init__(self) -> None:
         self.extractions: dict[tuple[str, str], Judged] = {}  # by group and extraction_id
-        self._is_answered: dict[tuple[str, str, str | int], bool] = {}  # by group, extraction_id and rater
+        self._is_request_answered: dict[tuple[str, str, str | int], bool] = {}  # by group, extraction_id and rater
         self._rows_without_rater: dict[tuple[str, str, str], int] = {}  # by sheet, group and extraction_id
 
     def add(self, row: Row, index: int, group: str, sentence: str) -> None:
-        """Record one row's vote, or that its judgement is blank."""
+        """Record the vote in one row, or record that the row's judgement is blank."""
         vote = _read_vote(row, index)
         extraction_id = cell(row, "extraction_id")
         if not extraction_id:
@@ -102,6 +102,7 @@ class _VoteCollector:
 
         # If no rater is named, the sheet is the rater, and each repeat of an extraction in it is another rater.
         rater = cell(row, "rater")
+        # A request is one judgement that was asked for. It counts as blank only if no copy of the sheet answers it.
         request: tuple[str, str, str | int] = (group, extraction_id, rater)
         if not rater:
             sheet = cell(row, "_sheet") or "unnamed"
@@ -111,9 +112,9 @@ class _VoteCollector:
             request = (group, extraction_id, repeat)
 
         if vote is None:
-            self._is_answered.setdefault(request, False)
+            self._is_request_answered.setdefault(request, False)
             return
-        self._is_answered[request] = True
+        self._is_request_answered[request] = True
         if judged.votes.setdefault(rater, vote) != vote:
             raise InputError(
                 f"the rater {quoted(rater)} judges {quoted(extraction_id)} both good and bad. "
@@ -123,17 +124,17 @@ class _VoteCollector:
 
     def blanks(self) -> Counter[str]:
         """Count, for each group, the judgements that were asked for and never given."""
-        return Counter(group for (group, _, _), is_answered in self._is_answered.items() if not is_answered)
+        return Counter(group for (group, _, _), is_answered in self._is_request_answered.items() if not is_answered)
 
     def _extraction_of(self, row: Row, index: int, group: str, sentence: str, extraction_id: str) -> Judged:
-        """Return the extraction that a row is about, adding it if it is new."""
+        """Return the extraction that a row is about. Add the extraction first if no earlier row was about it."""
         judged = self.extractions.get((group, extraction_id))
         if judged is None:
             judged = self.extractions[group, extraction_id] = Judged(row, group, sentence)
         if judged.sentence != sentence:
             raise InputError(
                 f"the extraction {quoted(extraction_id)} is in sentence {quoted(sentence)} here but in "
-                f"{quoted(judged.sentence)} above. Give each extraction an id of its own.",
+                f"{quoted(judged.sentence)} above. Give each extraction a different extraction_id.",
                 place=place_of(row, index),
             )
         return judged
@@ -141,28 +142,38 @@ class _VoteCollector:
 
 def _is_split(rows: list[Row]) -> bool:
     """Tell whether there are several raters, and each rater's rows stand together in one block."""
-    blocks = [owner for owner, _ in groupby(zip(column_cells(rows, "_sheet"), column_cells(rows, "rater")))]
+    blocks = [
+        sheet_and_rater
+        for sheet_and_rater, _ in groupby(zip(column_cells(rows, "_sheet"), column_cells(rows, "rater")))
+    ]
     return len(set(blocks)) == len(blocks) and len({rater for _, rater in blocks}) > 1
 
 
 def _judged_rows(sheets: Sheets) -> list[Row]:
     """Return the rows that were given, or read them from the sheets that were given."""
-    items = items_of(sheets)
-    if all(isinstance(item, Mapping) for item in items):
-        return items
-    if not all(isinstance(item, str | bytes | os.PathLike | InputFile) for item in items):
+    elements = as_list(sheets)
+    if all(isinstance(element, Mapping) for element in elements):
+        return elements
+    if not all(isinstance(element, str | bytes | os.PathLike | InputFile) for element in elements):
         raise InputError(f"Expected a sheet's path, a list of paths or a list of rows, not {quoted(sheets)}.")
-    return read_sheets(*items)
+    return read_sheets(*elements)
 
 
 def _unify_spellings(rows: list[Row]) -> list[Row]:
-    """Give each group, rater and id the spelling that it first had, since people change letter case in sheets."""
+    """Make names that differ only in letter case equal, so that "Ann" and "ann" are the same rater.
+
+    The first spelling wins. This applies to groups, raters and ids, unless a single sheet has ids that differ only in
+    letter case, since those are really different ids.
+    """
     for column in ("group", "rater", *_ID_COLUMNS):
         spellings = dict.fromkeys(column_cells(rows, column))
         first_by_folded: dict[str, str] = {}
         first_spelling = {name: first_by_folded.setdefault(fold_case(name), name) for name in spellings}
         has_variants = len(first_by_folded) < len(spellings)
-        if has_variants and not (column in _ID_COLUMNS and _is_case_sensitive(rows, column)):
+        if not has_variants:
+            continue
+        are_different_ids = column in _ID_COLUMNS and _is_case_sensitive(rows, column)
+        if not are_different_ids:
             rows = [row | {column: first_spelling[cell(row, column)]} for row in rows]
     return rows
 
@@ -190,7 +201,7 @@ def _read_vote(row: Row, index: int) -> bool | None:
 
 
 def _known_answers(key: Key) -> dict[tuple[str, str], bool]:
-    """Read the known answers, by group and `extraction_id`. An answer with no group holds for every group."""
+    """Read the known answers, by group and `extraction_id`. An answer with no group applies to every group."""
     if isinstance(key, Mapping):
         key = [{"extraction_id": name, "judgement": answer} for name, answer in key.items()]
     known = [judged for judged in gather_judgements(key).extractions if judged.votes]
@@ -211,22 +222,32 @@ def _exclude_poor_raters(
     is_right_by_rater: dict[str, list[bool]] = {}
     in_sheets = {cell(judged.row, "extraction_id") for judged in extractions}
     # An id in the key that no sheet has may differ from a sheet's id only in letter case.
-    spellings = {fold_case(name): name for _, name in answers if name not in in_sheets}
+    id_in_key_by_folded_id = {
+        fold_case(extraction_id): extraction_id for _, extraction_id in answers if extraction_id not in in_sheets
+    }
     for judged in extractions:
-        name = cell(judged.row, "extraction_id")
-        keys = product((fold_case(judged.group), ""), (name, spellings.get(fold_case(name), name)))
+        extraction_id = cell(judged.row, "extraction_id")
+        # Look for the answer under this group, and then under no group. Try the exact id before the other spelling.
+        keys = product(
+            (fold_case(judged.group), ""),
+            (extraction_id, id_in_key_by_folded_id.get(fold_case(extraction_id), extraction_id)),
+        )
         answer = next((answers[key] for key in keys if key in answers), None)
         for rater, vote in judged.votes.items():
-            is_right_by_rater.setdefault(rater, []).extend([] if answer is None else [vote == answer])
+            results = is_right_by_rater.setdefault(rater, [])
+            if answer is not None:
+                results.append(vote == answer)
     if not any(is_right_by_rater.values()):
         raise InputError(
-            "No rater judged any extraction of ", Setting("key"), ". Check that its ids and groups match the sheets."
+            "No rater judged any of the extractions in ",
+            Setting("key"),
+            ". Check that its ids and groups match the sheets.",
         )
     raters: dict[str, Qualification] = {}
-    for rater, right in sorted(is_right_by_rater.items()):
-        accuracy = sum(right) / len(right) if right else None
+    for rater, are_right in sorted(is_right_by_rater.items()):
+        accuracy = sum(are_right) / len(are_right) if are_right else None
         raters[rater] = {
-            "answered": len(right),
+            "answered": len(are_right),
             "accuracy": accuracy,
             "excluded": accuracy is not None and accuracy < min_accuracy,
         }

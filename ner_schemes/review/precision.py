@@ -119,15 +119,15 @@ def audit(
     Returns:
         A dict with these keys.
 
-            - `overall`, and each entry of `groups`: The counts `sentences`, `extractions`, `judged`, `good`, `ties` and
-              `blank_judgements`, the `precision` with its `interval`, and the `basis`. A basis of "sample" or
-              "weighted" means that the precision describes the corpus. With "pooled" it describes only the sample.
-            - `rater_names`: The raters who were found.
-            - `agreement`: The share of pairs of raters who agree (`observed`) and `krippendorff_alpha`, or None.
-            - `raters`: With a key, how many known answers each rater `answered`, their `accuracy`, and whether they are
-              `excluded`.
-            - `unit`: What the intervals treat as independent: "sentence" or "extraction".
-            - `interval`, `confidence_level`: The arguments that were used.
+        - `overall`, and each entry of `groups`: The counts `sentences`, `extractions`, `judged`, `good`, `ties` and
+          `blank_judgements`, the `precision` with its `interval`, and the `basis`. A basis of "sample" or
+          "weighted" means that the precision describes the corpus. With "pooled" it describes only the sample.
+        - `rater_names`: The raters who were found.
+        - `agreement`: The share of pairs of raters who agree (`observed`) and `krippendorff_alpha`, or None.
+        - `raters`: With a key, how many known answers each rater `answered`, their `accuracy`, and whether they are
+          `excluded`.
+        - `unit`: What the intervals treat as independent: "sentence" or "extraction".
+        - `interval`, `confidence_level`: The arguments that were used.
 
     Raises:
         InputError: If an option or a judgement is invalid, or there is no judgement at all.
@@ -140,60 +140,67 @@ def audit(
     See Also:
         `sample` draws the sheet, and `calibrate` learns from the same judgements which predictions to trust.
     """
-    interval_of = t_interval if one_of("interval", interval, INTERVALS) == "t" else wilson_interval
+    compute_interval = t_interval if one_of("interval", interval, INTERVALS) == "t" else wilson_interval
     confidence_level = level("confidence_level", confidence_level)
-    found = gather_judgements(sheets, key, min_accuracy)
-    if not any(judged.votes for judged in found.extractions):
-        if found.raters:
+    judgements = gather_judgements(sheets, key, min_accuracy)
+    if not any(judged.votes for judged in judgements.extractions):
+        if judgements.raters:
             raise InputError(
-                "There are no judgements to count: every rater is excluded by the key. Check it, or lower ",
+                "There are no judgements to count: every rater is excluded by the key. Check the key, or lower ",
                 Setting("min_accuracy"),
                 ".",
             )
         raise InputError("There are no judgements to count. Write good or bad in the judgement column.")
-    sentences = Counter(cell(row, "group") for row in found.sentences)
-    returned = Counter(map(_stratum_of, found.sentences))
-    unreturned = _unreturned(found, returned)
+    sentences_per_group = Counter(cell(row, "group") for row in judgements.sentences)
+    # Count the sentences of each stratum: those that came back in a sheet, and those that were drawn but did not.
+    returned = Counter(map(_stratum_of, judgements.sentences))
+    unreturned = _count_unreturned_sentences(judgements, returned)
     drawn = returned + unreturned
-    strata_and_groups = {(_stratum_of(row), cell(row, "group")) for row in found.sentences} if unreturned else set()
-    by_group: dict[str, list[Judged]] = {group: [] for group in sentences}
-    for judged in found.extractions:
+    strata_and_groups = (
+        {(_stratum_of(row), cell(row, "group")) for row in judgements.sentences} if unreturned else set()
+    )
+    by_group: dict[str, list[Judged]] = {group: [] for group in sentences_per_group}
+    for judged in judgements.extractions:
         by_group.setdefault(judged.group, []).append(judged)
 
-    def summary(groups: Sequence[str]) -> GroupPrecision:
-        """Summarise these groups together."""
+    def summarize(groups: Sequence[str]) -> GroupPrecision:
+        """Compute the counts, the precision and its interval for these groups together."""
         extractions = [judged for group in groups for judged in by_group[group]]
         voted = [judged for judged in extractions if judged.votes]
         weights, basis = _corpus_weights(extractions, drawn)
-        outcomes = _outcomes(voted, weights, drawn) if voted else None
-        # Empty sentences that did not come back count here unless their stratum also holds another group.
-        elsewhere = {stratum for stratum, group in strata_and_groups if group not in groups}
-        empty = sum(count for stratum, count in unreturned.items() if stratum not in elsewhere)
+        outcomes = _make_outcomes(voted, weights, drawn) if voted else None
+        # An unreturned sentence has a stratum but no known group. Count it only if its whole stratum is in `groups`.
+        strata_with_other_groups = {stratum for stratum, group in strata_and_groups if group not in groups}
+        unreturned_count = sum(
+            count for stratum, count in unreturned.items() if stratum not in strata_with_other_groups
+        )
+        sentence_count = sum(sentences_per_group[group] for group in groups) + unreturned_count
         return {
-            "sentences": sum(sentences[group] for group in groups) + empty if sentences else None,
+            "sentences": sentence_count if sentences_per_group else None,
             "extractions": len(extractions),
             "precision": outcomes.precision if outcomes else None,
-            "interval": interval_of(outcomes, confidence_level) if outcomes else None,
+            "interval": compute_interval(outcomes, confidence_level) if outcomes else None,
             "judged": len(voted),
             "good": sum(judged.is_good for judged in voted),
             "ties": sum(judged.is_tie for judged in voted),
-            "blank_judgements": sum(found.blanks[group] for group in groups),
+            "blank_judgements": sum(judgements.blanks[group] for group in groups),
             "basis": basis,
         }
 
-    unnamed = "all" if len(by_group) == 1 else "(no group)"
-    is_by_sentence = interval_of is wilson_interval and any(each.sentence for each in found.extractions if each.votes)
-    summaries = [summary([group]) for group in sorted(by_group)]
+    name_for_no_group = "all" if len(by_group) == 1 else "(no group)"
+    has_sentence_ids = any(each.sentence for each in judgements.extractions if each.votes)
+    is_by_sentence = compute_interval is wilson_interval and has_sentence_ids
+    summaries = [summarize([group]) for group in sorted(by_group)]
     result = {
-        "groups": {group or unnamed: each for group, each in zip(sorted(by_group), summaries)},
-        "overall": deepcopy(summaries[0]) if len(summaries) == 1 else summary(sorted(by_group)),
-        "agreement": _agreement(found.extractions),
-        "rater_names": found.rater_names,
+        "groups": {group or name_for_no_group: each for group, each in zip(sorted(by_group), summaries)},
+        "overall": deepcopy(summaries[0]) if len(summaries) == 1 else summarize(sorted(by_group)),
+        "agreement": _measure_agreement(judgements.extractions),
+        "rater_names": judgements.rater_names,
         "interval": interval,
         "unit": "sentence" if is_by_sentence else "extraction",
         "confidence_level": confidence_level,
     }
-    return Audit(result) if key is None else Audit(result, raters=found.raters)
+    return Audit(result) if key is None else Audit(result, raters=judgements.raters)
 
 
 def _stratum_of(row: Row) -> Stratum | None:
@@ -203,28 +210,32 @@ def _stratum_of(row: Row) -> Stratum | None:
 
 @lru_cache(maxsize=256)  # Most rows of a sheet have the same two cells.
 def _read_stratum(corpus: str, sampled: str) -> Stratum | None:
+    """Read a stratum from a row's cells `corpus` and `sampled`. For "25 of 400", its size is 400."""
     match = _SAMPLED.fullmatch(sampled)
     return Stratum(corpus, int(match[2])) if match and corpus else None
 
 
-def _stated_draw(row: Row) -> int:
+def _stated_sample_size(row: Row) -> int:
     """Return how many sentences the row says were drawn. Its `sampled` cell reads like "25 of 400"."""
     return int(cell(row, "sampled").split()[0])
 
 
-def _unreturned(found: Judgements, returned: Counter[Stratum | None]) -> Counter[Stratum | None]:
+def _count_unreturned_sentences(judgements: Judgements, returned: Counter[Stratum | None]) -> Counter[Stratum | None]:
     """Count, for each stratum, the drawn sentences that have no extraction and are in no returned sheet.
 
-    In sheets that release 0.2 drew, the row of such a sentence belongs to no rater, so it is lost when the raters
-    return only their own rows. If any such row did come back, the missing rows must have been deleted, and are not
-    counted.
+    In a sheet from release 0.2, the row of a sentence with no extraction belongs to no rater. That row is lost when
+    each rater returns only their own rows. But if a row with no extraction did come back, such rows were not lost.
+    Any missing rows must then have been deleted, and they are not counted.
     """
-    if not found.is_split or not all(cell(row, "extraction_id") for row in found.sentences):
+    if not judgements.is_split:
+        return Counter()
+    has_empty_sentence = not all(cell(row, "extraction_id") for row in judgements.sentences)
+    if has_empty_sentence:
         return Counter()
     stated: Counter[Stratum | None] = Counter()
-    for row in found.sentences:
+    for row in judgements.sentences:
         if stratum := _stratum_of(row):
-            stated[stratum] = max(stated[stratum], _stated_draw(row))
+            stated[stratum] = max(stated[stratum], _stated_sample_size(row))
     if missing := stated - returned:
         warn(
             f"{pluralize(missing.total(), 'drawn sentence is', 'drawn sentences are')} in no rater's sheet, so the "
@@ -239,36 +250,40 @@ def _corpus_weights(extractions: Sequence[Judged], drawn: Counter[Stratum | None
     The basis is "sample" if all extractions represent the same amount of the corpus, and "weighted" if the amounts
     differ and are known. Otherwise it is "pooled", and the weights are equal.
 
-    `drawn` counts the sentences in all sheets. After a second draw, that is more than any one sheet states.
+    `drawn` counts each stratum's sentences in all sheets together. If a stratum was sampled twice, that count is larger
+    than the sample size that either sheet states.
     """
     voted_groups = [judged.group for judged in extractions if judged.votes]
     all_in_group = Counter(judged.group for judged in extractions)
     judged_in_group = Counter(voted_groups)
-    rows = {(judged.group, _stratum_of(judged.row)): judged.row for judged in extractions}
+    row_by_group_and_stratum = {(judged.group, _stratum_of(judged.row)): judged.row for judged in extractions}
     equal_weights = [1.0] * len(voted_groups)
-    if len(rows) <= 1:
+    if len(row_by_group_and_stratum) <= 1:
         return equal_weights, "sample"
     has_unjudged_group = len(judged_in_group) < len(all_in_group)
-    has_group_from_two_strata = len(all_in_group) < len(rows)  # the strata may overlap, so no weight is right
+    has_group_from_two_strata = len(all_in_group) < len(
+        row_by_group_and_stratum
+    )  # the strata may overlap, so no weight is right
     if has_unjudged_group or has_group_from_two_strata:
         return equal_weights, "pooled"
 
-    is_one_draw = len({stratum for _, stratum in rows}) == 1
+    is_one_draw = len({stratum for _, stratum in row_by_group_and_stratum}) == 1
     weights = {}
-    for (group, stratum), row in rows.items():
+    for (group, stratum), row in row_by_group_and_stratum.items():
         if stratum is None:
             return equal_weights, "pooled"
-        has_lost_rows = drawn[stratum] < _stated_draw(row)
+        has_lost_rows = drawn[stratum] < _stated_sample_size(row)
         if has_lost_rows and not is_one_draw:
             return equal_weights, "pooled"
         sentences_represented = 1 if is_one_draw else stratum.size / drawn[stratum]
+        # If only a part of a group was judged, each judged extraction also stands for the unjudged ones.
         weights[group] = sentences_represented * (all_in_group[group] / judged_in_group[group])
     if len(set(weights.values())) == 1:
         return equal_weights, "sample"
     return [weights[group] for group in voted_groups], "weighted"
 
 
-def _outcomes(voted: Sequence[Judged], weights: list[float], drawn: Counter[Stratum | None]) -> Outcomes:
+def _make_outcomes(voted: Sequence[Judged], weights: list[float], drawn: Counter[Stratum | None]) -> Outcomes:
     """Put the judged extractions into arrays. An extraction with no `sentence_id` is a sentence by itself."""
     sentences, strata = new_vocabulary(), new_vocabulary()
     keys = [
@@ -276,19 +291,22 @@ def _outcomes(voted: Sequence[Judged], weights: list[float], drawn: Counter[Stra
         for index, each in enumerate(voted)
     ]
     sentence = encode(keys, sentences)
-    stratum = encode([key[0] for key in sentences], strata)
+    stratum = encode([stratum_of_sentence for stratum_of_sentence, *_ in sentences], strata)
+
+    # If the sheet does not say how many sentences were drawn, use the number that were judged.
     sizes = np.maximum([drawn[each] for each in strata], np.bincount(stratum))
     return Outcomes(np.array([each.is_good for each in voted]), np.array(weights), sentence, stratum, sizes)
 
 
-def _agreement(extractions: Sequence[Judged]) -> RaterAgreement | None:
+def _measure_agreement(extractions: Sequence[Judged]) -> RaterAgreement | None:
     """Measure the share of pairs of raters who agree, and Krippendorff's alpha, where there are several votes."""
     tallies = [(sum(judged.votes.values()), len(judged.votes)) for judged in extractions if len(judged.votes) > 1]
     if not tallies:
         return None
     good, votes = np.array(tallies, float).T
-    disagreeing_pairs, total = good * (votes - good), votes.sum()
-    by_chance = good.sum() * (total - good.sum()) / (total - 1)
+    disagreeing_pairs = good * (votes - good)  # [extraction]: each good vote disagrees with each bad vote
+    total = votes.sum()
+    by_chance = good.sum() * (total - good.sum()) / (total - 1)  # the disagreement expected if votes were shuffled
     return {
         "extractions": len(tallies),
         "observed": float(1 - disagreeing_pairs.sum() / (votes * (votes - 1) / 2).sum()),
@@ -303,16 +321,20 @@ def wilson_interval(outcomes: Outcomes, confidence_level: float) -> list[float]:
     20 extractions it is nearly 600 if errors fall anywhere, and under 30 if errors fill whole sentences.
     """
     precision, quantile = outcomes.precision, (1 + confidence_level) / 2
-    extractions, effect = _kish_size(outcomes.weight), _design_effect(outcomes, quantile)
-    n = extractions / effect
-    step = (effect - 1) / (2 * extractions)  # a continuity correction, for errors that come several at a time
+    extractions = _kish_size(outcomes.weight)
+    design_effect = _design_effect(outcomes, quantile)
+    n = extractions / design_effect
+    correction = (design_effect - 1) / (
+        2 * extractions
+    )  # a continuity correction, for errors that come several at a time
     z = NormalDist().inv_cdf(quantile)
 
-    def end(sign: int) -> float:
-        share = min(1.0, max(0.0, precision + sign * step))
+    def bound(sign: int) -> float:
+        """Return the lower bound of Wilson's interval for the sign -1, or the upper bound for the sign 1."""
+        share = min(1.0, max(0.0, precision + sign * correction))
         return (n * share + z**2 / 2 + sign * z * math.sqrt(n * share * (1 - share) + z**2 / 4)) / (n + z**2)
 
-    return _clip_interval(precision, end(-1), end(1))
+    return _clip_interval(precision, bound(sign=-1), bound(sign=1))
 
 
 def t_interval(outcomes: Outcomes, confidence_level: float) -> list[float]:
@@ -329,18 +351,26 @@ def _design_effect(outcomes: Outcomes, quantile: float) -> float:
 
     It lies between 1, for independent errors, and the number of extractions in a sentence.
     """
-    if len(outcomes.stratum) == len(outcomes.sentence):
+    if len(outcomes.stratum) == len(outcomes.sentence):  # every sentence has a single extraction
         return 1.0
-    extractions, sentences = _kish_size(outcomes.weight), _kish_size(np.bincount(outcomes.sentence, outcomes.weight))
-    precision, worst = outcomes.precision, extractions / sentences
+    extractions = _kish_size(outcomes.weight)
+    sentences = _kish_size(np.bincount(outcomes.sentence, outcomes.weight))
+    precision = outcomes.precision
+    largest_effect = extractions / sentences  # the effect if each sentence were wholly right or wholly wrong
     if sentences < 2:
-        return worst
-    # Two variances of the number of errors: the one found between sentences, and the one for independent errors.
-    found = extractions**2 * _variance(outcomes)
-    independent = extractions * precision * (1 - precision)
+        return largest_effect
+    # Two variances of the number of errors: the one observed between sentences, and the one for independent errors.
+    observed_variance = extractions**2 * _variance(outcomes)
+    independent_variance = extractions * precision * (1 - precision)
     # A variance that comes from few sentences is uncertain, so it is enlarged.
-    found *= (_t_quantile(sentences - 1, quantile) / _t_quantile(extractions - 1, quantile)) ** 2
-    return max(1.0, min(worst, (found + _ASSUMED_ERRORS * worst) / (independent + _ASSUMED_ERRORS)))
+    observed_variance *= (_t_quantile(sentences - 1, quantile) / _t_quantile(extractions - 1, quantile)) ** 2
+    return max(
+        1.0,
+        min(
+            largest_effect,
+            (observed_variance + _ASSUMED_ERRORS * largest_effect) / (independent_variance + _ASSUMED_ERRORS),
+        ),
+    )
 
 
 def _variance(outcomes: Outcomes) -> float:
@@ -348,7 +378,9 @@ def _variance(outcomes: Outcomes) -> float:
     is_good, weight, sentence, stratum, drawn = outcomes
     residual = np.bincount(sentence, weight * (is_good - outcomes.precision)) / weight.sum()  # [sentence]
     sums, squares = np.bincount(stratum, residual), np.bincount(stratum, residual**2)  # [stratum]
-    return float(np.where(drawn > 1, (drawn * squares - sums**2) / np.maximum(drawn - 1, 1), squares).sum())
+    around_mean = (drawn * squares - sums**2) / np.maximum(drawn - 1, 1)
+    # A single sentence cannot vary around its stratum's mean, so its distance from the overall precision is used.
+    return float(np.where(drawn > 1, around_mean, squares).sum())
 
 
 def _kish_size(weights: Array) -> float:

@@ -17,11 +17,14 @@ Column = Sequence[Any] | Array
 
 @dataclass(frozen=True, eq=False)
 class RowTable:
-    """Holds a selection of rows from a source. The source computes a value only when it is asked for."""
+    """Holds some rows of a larger table of extractions, which is called the source.
+
+    The three functions read from the source, and compute a value only when it is needed. So selecting rows is cheap.
+    """
 
     names: Callable[[], list[str]]  # returns the names of the source's columns
-    values_at: Callable[[str, Array], Column]  # returns one column, with None for a missing value
-    rows_at: Callable[[Array], list[Row]]
+    values_at: Callable[[str, Array], Column]  # returns one column at the given rows, with None for a missing value
+    rows_at: Callable[[Array], list[Row]]  # returns the given rows as dicts
     is_extraction: Array  # [row of the source]: False for the row of a sentence with no extraction
     chosen: Array  # the indexes of the selected rows in the source
 
@@ -56,7 +59,7 @@ def as_table(given: object) -> RowTable:
     """Make a table from a list of dicts or from a DataFrame."""
     if isinstance(given, RowTable):
         return given
-    rows = items_of(given)
+    rows = as_list(given)
     if not all(isinstance(row, Mapping) for row in rows):
         raise invalid("rows", "a list of dicts, such as extractions returns", given)
     return RowTable(
@@ -68,18 +71,19 @@ def as_table(given: object) -> RowTable:
     )
 
 
-def items_of(given: object) -> list[Any]:
-    """Return the rows of a table or a DataFrame, the items of a list, or a single value in a list."""
+def as_list(given: object) -> list[Any]:
+    """Turn an argument into a list: the rows of a table or a DataFrame, the elements of an iterable, or one value."""
     if isinstance(given, RowTable):
         return given.rows()
     if hasattr(given, "to_dict") and hasattr(given, "columns"):
         return list(given.to_dict("records"))
-    if isinstance(given, Mapping):  # its keys must not be taken for the names of files
+    if isinstance(given, Mapping):  # make it one invalid element, or its keys would be read as paths of sheets
         return [list(given)]
     return list(given) if isinstance(given, Iterable) and not isinstance(given, str | bytes) else [given]
 
 
 def as_cell(value: object) -> str:
+    """Return a value as the text of a cell, without surrounding spaces. None and NaN give an empty string."""
     return "" if value is None or (isinstance(value, float) and math.isnan(value)) else str(value).strip()
 
 
@@ -89,12 +93,13 @@ def as_cells(values: Column) -> list[str]:
 
 
 def cell(row: Row, column: str) -> str:
+    """Return a row's value in one column as text, or an empty string if the value is missing."""
     value = row.get(column, "")
     return value.strip() if isinstance(value, str) else as_cell(value)
 
 
 def column_cells(rows: Iterable[Row], column: str) -> list[str]:
-    """Return `cell` for each of the rows."""
+    """Return the value of each row in one column as text, with an empty string for a missing value."""
     return as_cells([row.get(column, "") for row in rows])
 
 
