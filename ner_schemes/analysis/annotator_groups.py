@@ -116,8 +116,7 @@ def read_annotations(
         if not is_by_position and not all(map(are_in_same_order, pairs)):
             raise InputError(
                 "The annotators have different ids, or ids in different orders, so it is unclear which items the "
-                "texts, tokens or documents belong to. Give each annotator's texts, tokens and documents in "
-                "that annotator's Corpus."
+                "texts, tokens or documents belong to. Put the texts, tokens and documents in each annotator's Corpus."
             )
         for name, corpus in corpora.items():
             corpora[name] = corpus.with_columns(texts, tokens, documents)

@@ -18,7 +18,7 @@ from ner_schemes.options import OPTIONS, only
 from ner_schemes.review.estimator import Estimator
 from ner_schemes.review.filtering import kept_records
 from ner_schemes.review.sheets import sheet_text
-from ner_schemes.review.tables import Row, RowTable, as_table, items_of
+from ner_schemes.review.tables import Row, RowTable, as_list, as_table
 
 
 def filter_file(
@@ -42,7 +42,7 @@ def filter_file(
         options = {"min_score": settings.get("threshold"), **options}
         extractions = read_extractions(predictions, group_by=None, options=options, defaults={})
         kept = as_table(extractions.rows).only_extractions()
-    return lambda: _format_kept(extractions, items_of(kept)), _describe_kept(extractions, len(kept)), extractions
+    return lambda: _format_kept(extractions, as_list(kept)), _describe_kept(extractions, len(kept)), extractions
 
 
 def _format_kept(extractions: Extractions, kept: Sequence[Row]) -> str:
