@@ -212,16 +212,16 @@ def test_there_are_enough_trials_for_the_correction():
 
 def test_too_few_documents_never_pass_a_gate():
     systems, documents = {"old": finding(60, 60), "new": finding(0, 60)}, np.arange(60) % 5
-    with pytest.warns(Notice, match="in 6 documents, and they are in only 5"):
+    with pytest.warns(Notice, match="in 6 documents, but there are entities in only 5"):
         compare(systems, systems["old"], documents=documents)
     with pytest.raises(InputError, match="resample"):
         compare(systems | {"new": finding(59, 60)}, systems["old"], documents=documents, against_first=True)
-    with pytest.warns(Notice, match="they are in only 5"):
+    with pytest.warns(Notice, match="entities in only 5"):
         assert compare(systems, systems["old"], documents=documents, against_first=True)["worse"] == ["new"]
     for advice in ({"documents": documents, "resample": "sentence"}, {"documents": np.arange(60) % 6}):
         assert compare(systems, systems["old"], against_first=True, **advice)["worse"] == ["new"]
     rare = systems["old"] + as_tags([True] * 3, "Y")
-    with pytest.raises(InputError, match="they are in only 3"):
+    with pytest.raises(InputError, match="entities in only 3"):
         compare({"old": rare, "new": rare}, rare, entity_type="Y", against_first=True)
 
 
