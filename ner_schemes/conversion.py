@@ -21,8 +21,8 @@ from ner_schemes.corpus.text_line import Gaps, TextLine, split_on_spaces, texts_
 from ner_schemes.docstrings import document_arguments
 from ner_schemes.formats.columns.layout import DOCUMENT_START
 from ner_schemes.formats.interface import InputFile, PathLike, Source
-from ner_schemes.formats.names import OMITS_EMPTY_ITEMS_KEY, side_named
-from ner_schemes.formats.read_file import list_input_paths, read_side, read_unless_corpus
+from ner_schemes.formats.names import OMITS_EMPTY_ITEMS_KEY, corpus_named_by
+from ner_schemes.formats.read_file import list_input_paths, read_corpus, read_unless_corpus
 from ner_schemes.messages import PREDICTIONS, InputError, Setting, collect_warnings, quoted, warn
 from ner_schemes.options import READ_FILE_OPTIONS, TAG_FORMATS, TOKEN, FileKeywords, Options, reading_options
 from ner_schemes.writing import check_outputs, write_file
@@ -168,7 +168,7 @@ def _is_read_back_unchanged(text: str, tokens: CodedRows | None, tags: CodedRows
     }
     try:
         with collect_warnings():  # The user should not see warnings about this internal check.
-            read_back = read_side(InputFile("", content=text.encode(errors="replace")), None, options)
+            read_back = read_corpus(InputFile("", content=text.encode(errors="replace")), None, options)
     except InputError:
         return False
     if read_back.tags != tags:
@@ -215,7 +215,7 @@ def _write_json_lines(corpus: Corpus, options: Options, is_sparse: bool) -> Iter
     for index in range(len(corpus)):
         record = {key: values[index] for key, values in columns.items() if values is not None}
         for key, value in corpus.meta[index].items() if corpus.meta else ():
-            may_hold_annotations = key == annotation_key or side_named(key) or not _has_no_lists(value)
+            may_hold_annotations = key == annotation_key or corpus_named_by(key) or not _has_no_lists(value)
             if key not in record and not may_hold_annotations:
                 record[key] = value
         yield json.dumps(record, ensure_ascii=False, default=_as_json_value) + "\n"

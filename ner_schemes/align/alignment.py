@@ -267,11 +267,11 @@ def _resplit_into_sentences(corpus: Corpus, tokens: CodedRows) -> Corpus:
     assert corpus.tags is not None
     items = Items(corpus.origin)
     if corpus.lines is not None:
-        token_lines = corpus.part_lines or CodedRows(corpus.lines.repeat(corpus.tags.lengths), corpus.tags.lengths)
+        token_lines = corpus.element_lines or CodedRows(corpus.lines.repeat(corpus.tags.lengths), corpus.tags.lengths)
         first_tokens = offsets_of(tokens.lengths)[:-1]
         # An empty sentence at the end has no first token. It gets the appended 0, which means "no line".
         first_lines = np.append(token_lines.values, 0)[first_tokens]
-        items = items.replaced(lines=first_lines, part_lines=token_lines.cut(tokens.lengths))
+        items = items.replaced(lines=first_lines, element_lines=token_lines.cut(tokens.lengths))
     return corpus_of(items, corpus.tags.cut(tokens.lengths), tokens=tokens)
 
 

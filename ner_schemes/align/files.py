@@ -12,7 +12,7 @@ from ner_schemes.align.truncation import complete_truncated_predictions
 from ner_schemes.corpus.corpus import locate_errors
 from ner_schemes.docstrings import document_arguments
 from ner_schemes.formats.interface import Source
-from ner_schemes.formats.read_file import read_sides, send_warnings_to
+from ner_schemes.formats.read_file import read_references_and_predictions, send_warnings_to
 from ner_schemes.limits import explain_memory_errors
 from ner_schemes.options import READ_FILE_OPTIONS, FileKeywords, ForEachSide, reading_options
 
@@ -66,7 +66,9 @@ def read_files(  # type: ignore[misc]
 def read_joined(references: Source, predictions: Source | None, options: Mapping[str, Any]) -> ReferencesAndPredictions:
     """Read and join two files, as `read_files` does, with the options in a dict."""
     settings = reading_options(options)
-    corpora = join(ReferencesAndPredictions(*read_sides(references, predictions, options)).sides, settings)
+    corpora = join(
+        ReferencesAndPredictions(*read_references_and_predictions(references, predictions, options)).sides, settings
+    )
     if settings.missing == "empty":  # The result can then be scored without giving the option again.
         with locate_errors(corpora):
             corpora = complete_truncated_predictions(corpora, settings)

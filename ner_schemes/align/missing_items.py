@@ -174,7 +174,7 @@ def _make_empty_items(corpus: Corpus, name: str, source: Corpus, options: Option
         "meta": Fields.of_columns({}, count),
         "files": (corpus.place(name),) * count,
         "lines": np.zeros(count, np.int64),
-        "part_lines": CodedRows(np.zeros(0, np.int64), np.zeros(count, np.int64)),
+        "element_lines": CodedRows(np.zeros(0, np.int64), np.zeros(count, np.int64)),
         "answers": ((None, ""),) * count,
         "unparsed_answers": (None,) * count,
         "status": np.full(count, Status.ANNOTATED, np.uint8),

@@ -148,7 +148,7 @@ def _check_tags(corpus: Corpus, options: Options) -> tuple[str | None, list[Inva
     columns = [] if corpus.tags is None else [corpus.tags]
     if corpus.layers:
         columns = list(corpus.layers.tags)
-        corpus = corpus.replaced(part_lines=corpus.layers.lines)  # so that messages can name a tag's line
+        corpus = corpus.replaced(element_lines=corpus.layers.lines)  # so that messages can name a tag's line
     tag_format = options.tag_format if columns else None
     invalid: list[_InvalidTags] = []
     for column in columns:

@@ -23,7 +23,7 @@ from ner_schemes.corpus.text_line import TextLine
 from ner_schemes.corpus.word_splitting import words_as_written, words_of
 from ner_schemes.docstrings import document_arguments
 from ner_schemes.formats.interface import Source
-from ner_schemes.formats.read_file import read_side
+from ner_schemes.formats.read_file import read_corpus
 from ner_schemes.messages import REFERENCES, InputError, Setting, pluralize, quoted
 from ner_schemes.options import CHARACTER, DEFAULT_CONFIDENCE_LEVEL, DEFAULTS, SCORE_OPTIONS, TOKEN, ScoringKeywords
 from ner_schemes.result_types import ResultDict
@@ -296,7 +296,7 @@ def _read_training_entities(evaluation: Evaluation, train: Annotations | Source 
     tag_format = "IO" if evaluation.options.has_no_prefixes else None
     options = evaluation.options.updated(unit=None, min_score=None, tag_format=tag_format)
     if isinstance(train, str | os.PathLike | bytes):
-        train = read_side(train, REFERENCES, {name: getattr(options, name) for name in _OPTIONS_FOR_TRAINING_FILE})
+        train = read_corpus(train, REFERENCES, {name: getattr(options, name) for name in _OPTIONS_FOR_TRAINING_FILE})
     alignment, entities = entities_of(drop_rejected_items(as_corpus(train, "train")), options)
     rows = entities.rows_of(0)
     no_text = InputError(Setting("train"), " has no text. Give it as a corpus with texts or tokens.")

@@ -185,7 +185,7 @@ class Items:
         meta: Each item's other fields.
         files: The file that each item is in, if a folder was read.
         lines: The line on which each item starts, from 1. It is 0 for a whole file, or an item that the file lacks.
-        part_lines: The line of each token or span, in formats that give each a line.
+        element_lines: The line of each token or span, in formats that give each a line.
         records: Each item's record as it was written, so that it can be written back.
         layers: The tag columns that nested spans were read from.
         answers: Each LLM answer, with the text that it was read against. It is None once the entities have offsets.
@@ -204,7 +204,7 @@ class Items:
     meta: Fields | None = None
     files: Sequence[str] | None = None
     lines: Array | None = None
-    part_lines: CodedRows | None = None
+    element_lines: CodedRows | None = None
     records: Sequence[Mapping[str, Any]] | None = None
     layers: Layers | None = None
     answers: Sequence[tuple[str | None, str]] | None = None
@@ -270,8 +270,8 @@ class Items:
         if item is None:
             return self.origin.name
         name = self.files[item] if self.files else self.origin.name
-        if position is not None and self.part_lines is not None:
-            lines_in_item = self.part_lines[item]
+        if position is not None and self.element_lines is not None:
+            lines_in_item = self.element_lines[item]
             if position < len(lines_in_item):
                 return f"{name}, {self.origin.counted} {lines_in_item[position]}"
         if self.lines is None or not self.lines[item]:

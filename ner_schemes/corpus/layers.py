@@ -22,7 +22,7 @@ def spans_of_layers(corpus: Corpus, corpus_name: str, options: Options) -> tuple
     layers, lines = corpus.layers
     parts = []
     dropped_types: tuple[str, ...] = ()
-    with locate_errors({corpus_name: corpus.replaced(part_lines=lines)}):
+    with locate_errors({corpus_name: corpus.replaced(element_lines=lines)}):
         for tags in layers:
             spans, decoded = decode_corpus(tags, corpus_name, options)
             if decoded.batch.size != len(tags.values):
@@ -40,4 +40,4 @@ def spans_of_layers(corpus: Corpus, corpus_name: str, options: Options) -> tuple
     spans = SpanTable(lengths, start[kept], end[kept], codes[kept].astype(np.int64), types)
     # Errors about an entity will point to the line of its first token.
     first_lines = CodedRows(lines.values[lines.offsets[sentence[kept]] + spans.start], lengths)
-    return corpus.replaced(annotations=spans, unit=TOKEN, part_lines=first_lines), dropped_types
+    return corpus.replaced(annotations=spans, unit=TOKEN, element_lines=first_lines), dropped_types

@@ -12,7 +12,7 @@ from ner_schemes.options import Options
 
 def check_outside_label(references: Corpus, options: Options) -> None:
     """Raise an error unless the references have an O, `type_map` gives them one, or `entity_types` lists the types."""
-    has_line_for_each_token = references.origin is not None and references.part_lines is not None
+    has_line_for_each_token = references.origin is not None and references.element_lines is not None
     is_any_label_a_type = options.has_no_prefixes and not options.entity_types
     if not (is_any_label_a_type and has_line_for_each_token):
         return

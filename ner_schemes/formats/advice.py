@@ -59,7 +59,7 @@ def try_values(request: Request, option: str, candidates: Iterable[str], read: R
             with the same candidates, or it would never end.
         read: Reads the same file for another request.
     """
-    trials = Trials(request.wanted[0].side, option, with_entities=[], without_entities=[], errors={})
+    trials = Trials(request.corpora[0].name, option, with_entities=[], without_entities=[], errors={})
     for value in candidates:
         try:
             with collect_warnings():
@@ -84,14 +84,14 @@ def advise_among(request: Request, option: str, candidates: Sequence[str], read:
 
 
 def suggest_values(
-    corpus_name: str | None, values: Sequence[str], option: str = "tag_column", most: int = MAX_SUGGESTIONS
+    corpus_name: str | None, values: Sequence[str], option: str = "tag_column", limit: int = MAX_SUGGESTIONS
 ) -> list[Part]:
     """Return the parts of a message that offer the first few values, as in "--tag-column a or --tag-column b".
 
     `corpus_name` is "references" or "predictions" if the value is meant for that file only.
     """
     parts: list[Part] = []
-    for value in values[:most]:
+    for value in values[:limit]:
         if corpus_name is None:
             setting = Setting(option, value)
         else:

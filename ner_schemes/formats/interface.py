@@ -203,31 +203,31 @@ def as_input_file(source: Source, encoding: str | None = None) -> InputFile:
     return InputFile(os.fspath(source), Path(source), encoding=encoding)
 
 
-class Wanted(NamedTuple):
+class RequestedCorpus(NamedTuple):
     """Describes one corpus to read from a file."""
 
     # "references" or "predictions", or None for a file that is not being scored, as in `convert`
-    side: str | None = None
-    field: str | None = None  # the column or key of the annotations, if the user named it
+    name: str | None = None
+    tag_column: str | None = None  # the column or key of the annotations, if the user named it
 
 
 class Request(NamedTuple):
     """Tells a format what to read from a file.
 
     Attributes:
-        wanted: One corpus, or the references and the predictions if one file holds both.
+        corpora: One corpus, or the references and the predictions if one file holds both.
         options: The user's reading options.
         references: A function that returns the references that these predictions will be scored against, or None.
             A call may block until another thread has finished reading the references.
     """
 
-    wanted: Sequence[Wanted]
+    corpora: Sequence[RequestedCorpus]
     options: Options = Options()
     references: Callable[[], Corpus | None] = lambda: None
 
     def named(self, option: str) -> str | None:
         """Return the user's value of an option for this file, such as the key that `text_column` names, or None."""
-        value: str | None = self.options.for_side(option, self.wanted[0].side)
+        value: str | None = self.options.for_side(option, self.corpora[0].name)
         return value
 
     def origin_of_references(self) -> Origin:
@@ -238,7 +238,7 @@ class Request(NamedTuple):
     def with_option(self, option: str, value: str | None) -> "Request":
         """Return a copy of the request in which an option has this value, as if the user had given it."""
         if option == "tag_column":
-            return self._replace(wanted=[self.wanted[0]._replace(field=value), *self.wanted[1:]])
+            return self._replace(corpora=[self.corpora[0]._replace(tag_column=value), *self.corpora[1:]])
         for_both_files = {option: (value, value)}  # for the references and for the predictions
         return self._replace(options=dataclasses.replace(self.options, **for_both_files))  # type: ignore[arg-type]
 
@@ -250,7 +250,7 @@ class Request(NamedTuple):
     def headings(self) -> list[str]:
         """The columns and keys that the user gave by name, not by number. "a+b" gives "a+b", "a" and "b"."""
         option_values = (
-            *(each.field for each in self.wanted),
+            *(each.tag_column for each in self.corpora),
             *map(self.named, ("token_column", "id_column", "document_column")),
         )
         names = (name for value in option_values if value for name in (value, *value.split(LAYER_JOINER)))
@@ -259,7 +259,7 @@ class Request(NamedTuple):
 
 def refuse_columns(file: InputFile, request: Request, format_name: str) -> None:
     """Raise an error if the user gave `tag_column` for a format that has no columns."""
-    if any(each.field for each in request.wanted):
+    if any(each.tag_column for each in request.corpora):
         problem = f"{format_name} has no columns or keys. For this file, leave out "
         raise InputError(problem, Setting("tag_column"), ".", place=file.name)
 
@@ -269,9 +269,9 @@ def refuse_records(name: str, request: Request) -> None:
     if not request.named("records"):
         return
     advice: list[Part] = ["Leave it out."]
-    corpus_name = request.wanted[0].side
+    corpus_name = request.corpora[0].name
     paths = request.options.records  # one for the references and one for the predictions
-    is_one_of_two_files = corpus_name is not None and len(request.wanted) == 1
+    is_one_of_two_files = corpus_name is not None and len(request.corpora) == 1
     if is_one_of_two_files and paths and all(paths):  # the option was given for both files
         for_other_file = (None, paths[1]) if corpus_name == REFERENCES else (paths[0], None)
         advice = ["Leave it out or, if it is meant for the other file, use ", Setting("records", for_other_file), "."]

@@ -90,7 +90,7 @@ def parse_printed_list(text: str) -> Any:
     return values[0] if len(values) == 1 else text
 
 
-def whole_value(text: str) -> Any:
+def parse_single_value(text: str) -> Any:
     """Parse a text that is exactly one JSON value or Python literal.
 
     Return None if the text is anything else, or if a repeated key would lose a value.
@@ -99,7 +99,7 @@ def whole_value(text: str) -> Any:
         value, end = _STRICT_DECODER.raw_decode(text)
     except json.JSONDecodeError as error:
         if text[:1].isspace():  # `raw_decode` does not skip leading white space
-            return whole_value(text.strip())
+            return parse_single_value(text.strip())
         is_cut_off = error.pos == len(text) or error.msg.startswith("Unterminated")
         return None if is_cut_off else _try_literal(text, require_unique_keys=True)
     except (RecursionError, ValueError):

@@ -70,11 +70,11 @@ OTHER_LAYER_NAMES = (
 _CORPUS_BY_NAME = dict.fromkeys(REFERENCE_NAMES, REFERENCES) | dict.fromkeys(PREDICTION_NAMES, PREDICTIONS)
 
 
-def side_named(name: str) -> str | None:
+def corpus_named_by(name: str) -> str | None:
     """Return "references" or "predictions" if a heading or key is a documented name for that corpus, or else None.
 
     Examples:
-        >>> side_named("Gold tags"), side_named("ner_pred"), side_named("predicate")
+        >>> corpus_named_by("Gold tags"), corpus_named_by("ner_pred"), corpus_named_by("predicate")
         ('references', 'predictions', None)
     """
     return _CORPUS_BY_NAME.get(plain_name(name))

@@ -19,8 +19,8 @@ from ner_schemes.formats.interface import (
     Format,
     InputFile,
     Request,
+    RequestedCorpus,
     Source,
-    Wanted,
     as_input_file,
     refuse_records,
 )
@@ -103,16 +103,18 @@ def read_file(  # type: ignore[misc]
         `read_files` reads references and predictions, and joins them. `corpus_of_table` reads a Dataset or a DataFrame.
     """
     with send_warnings_to(notify):
-        return read_side(source, None, {**options, "tag_column": tag_column, "id2label": id2label})
+        return read_corpus(source, None, {**options, "tag_column": tag_column, "id2label": id2label})
 
 
-def read_sides(references: Source, predictions: Source | None, options: Mapping[str, Any]) -> list[Corpus]:
+def read_references_and_predictions(
+    references: Source, predictions: Source | None, options: Mapping[str, Any]
+) -> list[Corpus]:
     """Read the references and the predictions, without joining them.
 
     If `predictions` is None, the file `references` must hold both.
     """
     if predictions is not None:
-        return read_against(references, [predictions], options)
+        return read_references_and_systems(references, [predictions], options)
     reference_field, prediction_field = (
         reading_options(options).for_side("tag_column", corpus_name) for corpus_name in SIDES
     )
@@ -126,7 +128,7 @@ def read_sides(references: Source, predictions: Source | None, options: Mapping[
     return _read(references, SIDES, options)
 
 
-def read_side(source: Source, corpus_name: str | None, options: Mapping[str, Any]) -> Corpus:
+def read_corpus(source: Source, corpus_name: str | None, options: Mapping[str, Any]) -> Corpus:
     """Read one corpus. `corpus_name` is "references" or "predictions", or None if the file is neither."""
     return _read(source, [corpus_name], options)[0]
 
@@ -134,10 +136,10 @@ def read_side(source: Source, corpus_name: str | None, options: Mapping[str, Any
 def read_unless_corpus(source: Source | Corpus, options: Mapping[str, Any]) -> Corpus:
     """Return a Corpus as it is, and read anything else as a file."""
     source = adopt_corpus(source)
-    return source if isinstance(source, Corpus) else read_side(source, None, options)
+    return source if isinstance(source, Corpus) else read_corpus(source, None, options)
 
 
-def open_side(source: Source, corpus_name: str, options: Mapping[str, Any]) -> InputFile:
+def open_input(source: Source, corpus_name: str, options: Mapping[str, Any]) -> InputFile:
     """Return the InputFile for the references or the predictions, with the encoding that the user gave for it.
 
     A caller that examines the file before reading it must pass on this InputFile, because standard input can be read
@@ -164,7 +166,9 @@ def list_input_paths(source: Source) -> list[Path]:
     return [file.path, *(path for each in FORMATS.values() for path in each.companions(file))]
 
 
-def read_against(references: Source, systems: Sequence[Source], options: Mapping[str, Any]) -> list[Corpus]:
+def read_references_and_systems(
+    references: Source, systems: Sequence[Source], options: Mapping[str, Any]
+) -> list[Corpus]:
     """Read the references and then each system's predictions. Errors and warnings come in that order."""
     if [references, *systems].count("-") > 1:
         raise InputError('Standard input can be read only once. Use "-" for one input, and name files for the others.')
@@ -181,7 +185,7 @@ def read_against(references: Source, systems: Sequence[Source], options: Mapping
 
 def _read_references(source: Source, options: Mapping[str, Any]) -> Corpus:
     """Read the references, and drop their raw records to save memory. Only predictions are ever written back."""
-    return read_side(source, REFERENCES, options).without_records()
+    return read_corpus(source, REFERENCES, options).without_records()
 
 
 def _read_in_parallel(references: Source, systems: Sequence[Source], options: Mapping[str, Any]) -> list[Corpus]:
@@ -222,7 +226,7 @@ def _wait_for_pipe(source: Source, corpus_name: str, options: Mapping[str, Any])
 
     This must happen in the calling thread, because Ctrl-C cannot interrupt a worker thread that waits for input.
     """
-    file = open_side(source, corpus_name, options)
+    file = open_input(source, corpus_name, options)
     is_pipe = file.path is not None and (file.path.is_fifo() or file.path.is_char_device())
     if file.path is None or is_pipe:
         _ = file.data  # reads the bytes and caches them
@@ -247,7 +251,10 @@ def _read(
     file = as_input_file(source, parsed_options.for_side("encoding", corpus_names[0]))
     input_format = format_of(file, parsed_options.for_side("input_format", corpus_names[0]))
     request = Request(
-        [Wanted(corpus_name, parsed_options.for_side("tag_column", corpus_name)) for corpus_name in corpus_names],
+        [
+            RequestedCorpus(corpus_name, parsed_options.for_side("tag_column", corpus_name))
+            for corpus_name in corpus_names
+        ],
         parsed_options,
         references,
     )

@@ -62,7 +62,7 @@ def _make_corpus(documents: Sequence[_Document], origin: Origin, missing_text_er
         dataclasses.replace(origin, units=(CHARACTER,)),
         files=[document.file for document in documents],
         lines=np.array([document.line for document in documents]),
-        part_lines=CodedRows(np.array(flatten(span_lines), np.int64), lengths_of(span_lines)),
+        element_lines=CodedRows(np.array(flatten(span_lines), np.int64), lengths_of(span_lines)),
     )
     texts = [document.text for document in documents]
     if None in texts and any(text is not None for text in texts):

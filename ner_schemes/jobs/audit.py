@@ -4,7 +4,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 
 from ner_schemes.formats.interface import InputFile, Source
-from ner_schemes.formats.read_file import open_side
+from ner_schemes.formats.read_file import open_input
 from ner_schemes.jobs.command import FORMAT, Argument, Command, Outcome, input_file
 from ner_schemes.jobs.settings import Settings, check_used_with, job_setting, library_options, number_setting
 from ner_schemes.messages import REFERENCES, Setting
@@ -22,7 +22,7 @@ MIN_ACCURACY = number_setting(
 
 def audit_sheets(sheets: Sequence[Source], key: Source | None, settings: Settings) -> Audit:
     """Read judged sheets, and estimate the precision of the predictions that they were drawn from."""
-    files = [open_side(sheet, REFERENCES, settings) for sheet in sheets]
+    files = [open_input(sheet, REFERENCES, settings) for sheet in sheets]
     keywords = only(("interval", "confidence_level", "min_accuracy"), settings)
     return audit(files, key=open_answer_key(key, settings), **keywords)
 
@@ -30,7 +30,7 @@ def audit_sheets(sheets: Sequence[Source], key: Source | None, settings: Setting
 def open_answer_key(source: Source | None, settings: Settings) -> InputFile | None:
     """Open the sheet of known answers, if there is one. Refuse `min_accuracy` if there is none."""
     check_used_with("min_accuracy", settings, needed=Setting("key"), has_needed=bool(source))
-    return open_side(source, REFERENCES, settings) if source else None
+    return open_input(source, REFERENCES, settings) if source else None
 
 
 def run(arguments: Namespace, settings: Settings) -> Outcome:

@@ -8,7 +8,7 @@ from pathlib import Path
 from ner_schemes.analysis.comparison import Benchmark, benchmark, check_sets
 from ner_schemes.analysis.systems import Runs
 from ner_schemes.formats.interface import PathLike, as_input_file
-from ner_schemes.formats.read_file import FORMATS, number_repeated_names, read_against
+from ner_schemes.formats.read_file import FORMATS, number_repeated_names, read_references_and_systems
 from ner_schemes.jobs.command import FORMAT, PLOT, Argument, Command, Outcome
 from ner_schemes.jobs.compare import COMPARISON_SETTINGS, FAIL_IF_WORSE, MAX_DROP
 from ner_schemes.jobs.progress import report_step
@@ -36,7 +36,7 @@ def benchmark_folders(references: PathLike, systems: Sequence[PathLike], setting
         runs = {name: _find_runs(paths[test_set]) for name, paths in system_paths.items()}
         all_runs = [path for paths in runs.values() for path in paths]
         # The corpora come in this order: the references, and then the runs of each system.
-        corpora = iter(read_against(reference_paths[test_set], all_runs, file_options))
+        corpora = iter(read_references_and_systems(reference_paths[test_set], all_runs, file_options))
         references_by_set[test_set] = next(corpora).without_records()
         for name, paths in runs.items():
             predictions_by_system[name][test_set] = Runs(

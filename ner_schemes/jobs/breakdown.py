@@ -6,7 +6,7 @@ from ner_schemes.analysis.error_analysis import ErrorAnalysis
 from ner_schemes.analysis.slices import Breakdown, breakdown, breakdown_of
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.formats.interface import Source
-from ner_schemes.formats.read_file import read_side
+from ner_schemes.formats.read_file import read_corpus
 from ner_schemes.jobs.command import FORMAT, PREDICTIONS_FILE, REFERENCES_FILE, Argument, Command, Outcome
 from ner_schemes.jobs.files import CorporaRead, read_corpora_to_score
 from ner_schemes.jobs.settings import (
@@ -55,7 +55,7 @@ def _read_slicing(train: Source | None, settings: Settings) -> tuple[str | None,
         return settings.get("by"), None
     options = only(TAG_OPTIONS, settings) | {"tag_column": settings.get("train_column")}
     try:
-        return settings.get("by", "seen"), read_side(train, REFERENCES, options)
+        return settings.get("by", "seen"), read_corpus(train, REFERENCES, options)
     except InputError as error:
         # The reader advises `tag_column`, but for this file the user must give `train_column`.
         error.args = tuple(

@@ -7,7 +7,7 @@ from typing import Any
 from ner_schemes.align.files import read_joined
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.formats.interface import Source
-from ner_schemes.formats.read_file import open_side
+from ner_schemes.formats.read_file import open_input
 from ner_schemes.jobs.audit import ANSWER_KEY, MIN_ACCURACY, open_answer_key
 from ner_schemes.jobs.command import FORMAT, PLOT, Argument, Command, Outcome, input_file
 from ner_schemes.jobs.extractions import EXTRACTION_ID, EXTRACTION_SETTINGS, holds_sheet, refuse_options
@@ -52,8 +52,8 @@ def type_options(settings: Settings) -> dict[str, Any]:
 
 def _read_judged(sources: Sequence[Source], options: Settings) -> RowTable | list[Row]:
     """Read extractions that are marked as good or bad, by people in sheets or by comparison with references."""
-    first = open_side(sources[0], REFERENCES, options)
-    others = [open_side(source, PREDICTIONS, options) for source in sources[1:]]
+    first = open_input(sources[0], REFERENCES, options)
+    others = [open_input(source, PREDICTIONS, options) for source in sources[1:]]
     if holds_sheet(first):
         refuse_options(options, first)
         return read_sheets(first, *others)

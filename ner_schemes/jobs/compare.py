@@ -15,7 +15,7 @@ from ner_schemes.analysis.systems import Runs
 from ner_schemes.checks import whole_number
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.formats.interface import Source
-from ner_schemes.formats.read_file import number_repeated_names, read_against
+from ner_schemes.formats.read_file import number_repeated_names, read_references_and_systems
 from ner_schemes.jobs.command import FORMAT, REFERENCES_FILE, Argument, Command, Outcome
 from ner_schemes.jobs.files import CorporaRead, short_names
 from ner_schemes.jobs.progress import READING, report_step
@@ -97,7 +97,7 @@ def _read_systems(references: Source, systems: Sequence[System], settings: Setti
     report_step(READING)
     file_options, _ = split_options(settings)
     files = [file for system in systems for file in system.files]
-    reference_corpus, *corpora = read_against(references, files, file_options)
+    reference_corpus, *corpora = read_references_and_systems(references, files, file_options)
     named_corpora = zip(short_names(files), corpora)
     names, runs = [], []
     for system in systems:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.formats.interface import InputFile, Source
-from ner_schemes.formats.read_file import open_side, read_side
+from ner_schemes.formats.read_file import open_input, read_corpus
 from ner_schemes.formats.records.json_files import JSON, read_record_table
 from ner_schemes.jobs.progress import READING, report_step
 from ner_schemes.jobs.settings import ONE_FILE_SETTINGS, Settings, library_options
@@ -37,14 +37,14 @@ def read_extractions(source: Source, group_by: str | None, options: Settings, de
         defaults: The options to read predictions with, where `options` does not set them.
     """
     report_step(READING)
-    file = open_side(source, PREDICTIONS, options)
+    file = open_input(source, PREDICTIONS, options)
     if (rows := _read_extraction_rows(file)) is not None:
         refuse_options(options, file)
         if group_by:
             rows = [_with_group(row, group_by) for row in rows]
         return Extractions(rows, is_json=JSON.claims(file))
     file_options, scoring_options = split_options({**defaults, **options})
-    corpus = read_side(file, PREDICTIONS, file_options)
+    corpus = read_corpus(file, PREDICTIONS, file_options)
     if not group_by and corpus.meta and "group" in corpus.meta.names:
         group_by = "group"
     ids = list(map(str, corpus.ids or ()))

@@ -7,7 +7,7 @@ from typing import Any
 from ner_schemes.align.files import read_joined
 from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.formats.interface import LAYER_JOINER, Source, as_input_file
-from ner_schemes.formats.read_file import number_repeated_names, read_side
+from ner_schemes.formats.read_file import number_repeated_names, read_corpus
 from ner_schemes.jobs.progress import READING, SCORING, report_step
 from ner_schemes.jobs.settings import Settings
 from ner_schemes.messages import InputError, Setting
@@ -67,7 +67,7 @@ def read_annotators(sources: Sequence[Source], settings: Settings) -> dict[str, 
         )
     names = number_repeated_names(list(map(str, columns))) if len(files) == 1 else short_names(files)
     corpora = {
-        name: read_side(file, None, {**options, "tag_column": column})
+        name: read_corpus(file, None, {**options, "tag_column": column})
         for name, (file, column) in zip(names, annotators)
     }
     report_step("Comparing the annotators")
@@ -81,7 +81,7 @@ def _annotators_in(file: Source, options: Settings) -> tuple[str, ...]:
     values that the error suggests for `tag_column` are then the annotators.
     """
     try:
-        origin = read_side(file, None, options).origin
+        origin = read_corpus(file, None, options).origin
         names = origin.annotators if origin else ()
     except InputError as error:
         offered = (setting.value for setting in error.settings if setting.name == "tag_column" and setting.value)

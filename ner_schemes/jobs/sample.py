@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ner_schemes.checks import split_names
 from ner_schemes.formats.interface import Source
-from ner_schemes.formats.read_file import open_side
+from ner_schemes.formats.read_file import open_input
 from ner_schemes.jobs.command import Argument, Command, Outcome, input_file, output_path
 from ner_schemes.jobs.extractions import EXTRACTION_SETTINGS, read_extractions
 from ner_schemes.jobs.progress import report_step
@@ -20,7 +20,7 @@ from ner_schemes.review.tables import Row
 def draw_sheet(predictions: Source, path: str | Path | None, settings: Settings) -> list[Row]:
     """Draw a random sample of sentences, and return the rows of its sheet. If a path is given, write the sheet too."""
     options = only(OPTIONS, settings)
-    file = open_side(predictions, PREDICTIONS, options)
+    file = open_input(predictions, PREDICTIONS, options)
     rows, corpus, *_ = read_extractions(file, settings.get("group_by"), options, defaults={})
     if corpus is not None and not corpus.has_text:
         raise InputError(f"{file.name} holds no text for raters to read. Add text or tokens to its records.")

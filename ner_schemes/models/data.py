@@ -11,9 +11,9 @@ from ner_schemes.corpus.copies import adopt_corpus
 from ner_schemes.corpus.corpus import Corpus, with_reading_options
 from ner_schemes.corpus.rows import CodedRows
 from ner_schemes.formats.columns.table_formats import COLUMNS
-from ner_schemes.formats.interface import NO_ANNOTATIONS, InputFile, Request, Wanted, as_input_file
+from ner_schemes.formats.interface import NO_ANNOTATIONS, InputFile, Request, RequestedCorpus, as_input_file
 from ner_schemes.formats.names import ANNOTATION_NAMES, REFERENCE_NAMES, TOKEN_NAMES, plain_name
-from ner_schemes.formats.read_file import FORMATS, read_side
+from ner_schemes.formats.read_file import FORMATS, read_corpus
 from ner_schemes.formats.records.memory_tables import read_table
 from ner_schemes.messages import REFERENCES, InputError, Setting, quoted
 from ner_schemes.options import Options, reading_options
@@ -78,15 +78,15 @@ def _open_data(data: Any, options: Options) -> Any:
 def _read_corpus(data: Any, keywords: Mapping[str, Any]) -> Corpus:
     """Read a file, a corpus or a table as the references."""
     if isinstance(data, InputFile):
-        return read_side(data, REFERENCES, keywords)
+        return read_corpus(data, REFERENCES, keywords)
     options = reading_options(keywords)
     if isinstance(data, Corpus):
         return with_reading_options(data, REFERENCES, options)
     columns = data[0] if isinstance(data, list) else getattr(data, "column_names", data)
     # A tokenized dataset also has the column "labels", but those belong to its sub-words, so prefer "ner_tags".
     default_column = "ner_tags" if "ner_tags" in columns else None
-    wanted = Wanted(REFERENCES, options.for_side("tag_column", REFERENCES) or default_column)
-    return read_table(data, Request([wanted], options))
+    requested = RequestedCorpus(REFERENCES, options.for_side("tag_column", REFERENCES) or default_column)
+    return read_table(data, Request([requested], options))
 
 
 def _lines_of(file: InputFile) -> list[str]:

@@ -246,7 +246,7 @@ def _place_in_file(references: Any, item: int, content: ItemContent, start: int)
     if references.layers:
         token_lines = references.layers.lines
     elif references.tags:
-        token_lines = references.part_lines
+        token_lines = references.element_lines
     has_line_for_each_token = token_lines is not None and not isinstance(content, str)
     if start and has_line_for_each_token and token_lines.lengths[item] == len(content):
         place = f"{origin.name}, {origin.counted} {token_lines[item][start]}"

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from ner_schemes.checks import whole_number
 from ner_schemes.formats.interface import InputFile
-from ner_schemes.formats.read_file import open_side
+from ner_schemes.formats.read_file import open_input
 from ner_schemes.jobs.audit import audit_sheets
 from ner_schemes.jobs.calibrate import learn_confidence, type_options
 from ner_schemes.jobs.catalog import load_command
@@ -138,7 +138,7 @@ def _learn_estimator(
     settings: Settings, judged: Files, predictions: Files, unseen: Files
 ) -> tuple[CalibrationReport, Estimator, str]:
     """Return the calibration report, the estimator, and a phrase that names the files that it learnt from."""
-    sheets = [open_side(file, REFERENCES, settings) for file in judged]
+    sheets = [open_input(file, REFERENCES, settings) for file in judged]
     if any(map(holds_sheet, sheets)):
         if predictions and unseen:
             raise InputError("Judged sheets need only the predictions to filter. Remove the other predictions.")

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ner_schemes.formats.interface import InputFile
-from ner_schemes.formats.names import side_named
+from ner_schemes.formats.names import corpus_named_by
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, warn
 
 MAX_MEGABYTES = 20
@@ -106,7 +106,7 @@ def _remove_assignment(text: str, role: str) -> str:
 def _role_of_variable(name: str) -> str | None:
     """Tell from a variable's name, such as y_true, whether it holds references or predictions. None means unknown."""
     # transformers' own example calls its lists true_labels and true_predictions.
-    return PREDICTIONS if "pred" in name.lower() else side_named(name)
+    return PREDICTIONS if "pred" in name.lower() else corpus_named_by(name)
 
 
 def prefix_equal_names(files: Files, roles: Sequence[str]) -> list[InputFile]:

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 from ner_schemes.formats.interface import InputFile
-from ner_schemes.formats.literals import parse_values, whole_value
-from ner_schemes.formats.names import side_named
+from ner_schemes.formats.literals import parse_single_value, parse_values
+from ner_schemes.formats.names import corpus_named_by
 from ner_schemes.jobs.settings import Settings, job_setting
 from ner_schemes.messages import PREDICTIONS, InputError, Setting, pluralize, quoted, warn
 
@@ -73,9 +73,9 @@ def split_answers(file: InputFile, item_count: int, settings: Settings) -> list[
 
 def _warn_about_record(answer: Any) -> None:
     """Warn if an answer is really a record, such as {"id": 7, "prediction": "..."}, whose keys would become types."""
-    value = whole_value(answer.strip()) if isinstance(answer, str) else answer
+    value = parse_single_value(answer.strip()) if isinstance(answer, str) else answer
     for key, content in value.items() if isinstance(value, dict) else ():
-        is_key_of_records = key in ("id", "custom_id", "answer") or side_named(key) == PREDICTIONS
+        is_key_of_records = key in ("id", "custom_id", "answer") or corpus_named_by(key) == PREDICTIONS
         if is_key_of_records and not isinstance(content, list):
             problem = f"The first answer has the key {quoted(key)}, so it may be a record. For records, use "
             warn(problem, Setting("answer_layout", RECORDS), ".")

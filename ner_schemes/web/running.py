@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ner_schemes.formats.interface import InputFile
-from ner_schemes.formats.read_file import read_side
+from ner_schemes.formats.read_file import read_corpus
 from ner_schemes.jobs.settings import Settings
 from ner_schemes.limits import OUT_OF_MEMORY
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Notice, collect_warnings
@@ -134,7 +134,7 @@ def _is_readable_alone(file: InputFile, settings: Settings) -> bool:
     """Tell whether a file can be read as a single corpus."""
     try:
         with collect_warnings():  # This is only a check, so its warnings are not shown.
-            read_side(file, REFERENCES, only(READ_FILE_OPTIONS, settings))
+            read_corpus(file, REFERENCES, only(READ_FILE_OPTIONS, settings))
     except InputError:
         return False
     return True

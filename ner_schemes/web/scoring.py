@@ -14,7 +14,7 @@ from ner_schemes.corpus.corpus import Corpus
 from ner_schemes.corpus.items import Origin
 from ner_schemes.formats.answers.read_answers import read_answers
 from ner_schemes.formats.interface import InputFile
-from ner_schemes.formats.read_file import open_side, read_file
+from ner_schemes.formats.read_file import open_input, read_file
 from ner_schemes.jobs.breakdown import slice_analysis
 from ner_schemes.jobs.files import read_corpora_to_score
 from ner_schemes.jobs.settings import Settings
@@ -121,7 +121,7 @@ def _read_with_answers(files: Files, settings: Settings) -> _Inputs:
         name: value[0] if OPTIONS[name].is_sided else value for name, value in only(READ_FILE_OPTIONS, settings).items()
     }
     references = read_file(files[0], **options)
-    answers = split_answers(open_side(files[1], PREDICTIONS, settings), len(references), settings)
+    answers = split_answers(open_input(files[1], PREDICTIONS, settings), len(references), settings)
     # The origin makes a message say "predictions, answer 3", counting from 1.
     origin = Origin(files[1].name, LLM_ANSWERS, counted="answer")
     predictions = read_answers(answers).replaced(origin=origin, lines=np.arange(1, len(answers) + 1))

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from ner_schemes.arrays import flatten
 from ner_schemes.corpus.span_keys import ANY_TYPE_KEYS
-from ner_schemes.formats.literals import whole_value
+from ner_schemes.formats.literals import parse_single_value
 
 MAX_DEPTH = 20  # how deeply the lists, dicts or inline tags of one answer may be nested
 
@@ -334,7 +334,7 @@ def _write_tool_calls(arguments: list[Any]) -> str:
 
     If several calls cannot be merged, the answer is marked as unusable.
     """
-    values = [whole_value(each.strip()) if isinstance(each, str) else each for each in arguments]
+    values = [parse_single_value(each.strip()) if isinstance(each, str) else each for each in arguments]
     if len(values) > 1 and all(isinstance(value, list | dict) for value in values):
         return _write_fenced(flatten(value if isinstance(value, list) else [value] for value in values))
     written = "".join(map(_write_fenced, arguments))

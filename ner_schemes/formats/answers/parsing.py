@@ -12,7 +12,7 @@ from ner_schemes.corpus.word_splitting import words_of
 from ner_schemes.formats.answers.api_responses import MAX_DEPTH, has_unusable_note
 from ner_schemes.formats.answers.inline_tags import TaggedText, parse_inline_tags
 from ner_schemes.formats.answers.values import is_part_of_answer, read_values
-from ner_schemes.formats.literals import whole_value
+from ner_schemes.formats.literals import parse_single_value
 
 MAX_ANSWER = 1_000_000  # characters, not counting the model's thinking
 MAX_PARTS = 20_000  # brackets and inline tags, each of which takes far longer to read than a character
@@ -54,7 +54,7 @@ def parse_answer(answer: str | None, source: str) -> Any:
     if body.startswith(_OPENING_BRACKETS):
         if len(body) > MAX_PARTS and _is_too_large(body):  # the first test only saves time
             return None
-        if (value := whole_value(body)) is not None:
+        if (value := parse_single_value(body)) is not None:
             # If the source is itself JSON, the answer may be a copy of it with inline tags.
             copy = _parse_tagged_copy(body, source) if source.lstrip().startswith(_OPENING_BRACKETS) else None
             return value if copy is None else copy
@@ -138,7 +138,7 @@ def _find_values(answer: str) -> _ValuesInProse | None:
         end, has_strings = closed
         if not has_strings and not _EMPTY_BRACKETS.fullmatch(answer, start, end):
             continue
-        if (value := whole_value(answer[start:end])) is None:
+        if (value := parse_single_value(answer[start:end])) is None:
             return None
         values.append(value)
         prose.append(answer[end_of_value:start])

@@ -17,7 +17,7 @@ from ner_schemes.formats.answers.api_responses import extract_answer, is_api_res
 from ner_schemes.formats.answers.inline_tags import TaggedText
 from ner_schemes.formats.answers.parsing import MAX_ANSWER, parse_answer
 from ner_schemes.formats.answers.values import Entities, read_values
-from ner_schemes.formats.literals import whole_value
+from ner_schemes.formats.literals import parse_single_value
 from ner_schemes.messages import InputError, quoted
 
 # Small batches are faster, because their parsed values are freed before Python's garbage collector scans them.
@@ -134,7 +134,7 @@ def _extract_from_saved_response(answer: str | None) -> str | None:
         return answer
     if not answer.lstrip("[ \t\r\n").startswith("{"):  # a response is an object or a list of objects
         return answer
-    value = whole_value(answer.strip())
+    value = parse_single_value(answer.strip())
     try:
         return extract_answer(value) if is_api_response(value) else answer
     except RecursionError:

@@ -43,7 +43,9 @@ def _read(file: InputFile, request: Request) -> list[Corpus]:
     for column, by_sentence in entities.items():
         entity_lines = np.array([entity[3] for entity in flatten(by_sentence)], np.int64)
         origin = Origin(file.name, CONLL_2012.name, field=str(column))
-        items = Items(origin, lines=np.array(first_lines), part_lines=CodedRows(entity_lines, lengths_of(by_sentence)))
+        items = Items(
+            origin, lines=np.array(first_lines), element_lines=CodedRows(entity_lines, lengths_of(by_sentence))
+        )
         spans = [[entity[:3] for entity in sentence_entities] for sentence_entities in by_sentence]
         corpora.append(corpus_of(items, spans, unit=TOKEN, tokens=tokens, documents=documents, meta=meta))
     return corpora
@@ -54,7 +56,7 @@ def _find_entity_columns(file: InputFile, request: Request) -> list[int]:
     for option in ("token_column", "text_column", "id_column", "document_column"):
         if request.named(option):
             raise InputError("CoNLL-2012's columns are fixed. Leave out ", Setting(option), ".", place=file.name)
-    names = [wanted.field or str(ENTITY_COLUMN) for wanted in request.wanted]
+    names = [requested.tag_column or str(ENTITY_COLUMN) for requested in request.corpora]
     if not all(re.fullmatch(r"-?[1-9]\d{0,3}", name) for name in names):
         problem = f"CoNLL-2012's entities are in column {ENTITY_COLUMN}. Give one column's number as "
         raise InputError(problem, Setting("tag_column"), ", or leave it out.", place=file.name)

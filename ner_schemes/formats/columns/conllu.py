@@ -71,7 +71,7 @@ def _expand_last_field(table: Table, parsed_cells: list[dict[str, str]], request
     with_tags = [n for n, cells in samples.items() if types_of(cells) - {UNTYPED} and is_mostly(cells, Kind.TAG)]
     for index in with_tags:
         fields[index] = dataclasses.replace(fields[index], heading="")
-    if not keys and not with_tags and not any(wanted.field for wanted in request.wanted):
+    if not keys and not with_tags and not any(requested.tag_column for requested in request.corpora):
         found = sorted({key for values in parsed_cells for key in values})
         problem = f"no key in CoNLL-U's last field holds tags such as NE=B-PER or NE=O. The keys are {quoted(found)}. "
         advice = "If one of them holds tags with no prefix, name it with "

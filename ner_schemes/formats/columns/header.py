@@ -10,7 +10,7 @@ from ner_schemes.formats import names
 from ner_schemes.formats.columns.cells import Cells, Kind, has_any, is_clear_tag
 from ner_schemes.formats.columns.layout import Layout, LineKind
 from ner_schemes.formats.columns.lines import LineSource
-from ner_schemes.formats.names import plain_name, side_named
+from ner_schemes.formats.names import corpus_named_by, plain_name
 from ner_schemes.messages import InputError, Part, Setting, quoted
 
 MAX_TITLE_LINES = 20
@@ -91,7 +91,7 @@ def _find_token_headings(cells: Cells) -> list[int]:
 
 def _is_title_of_known_words(cells: Cells, layout: Layout) -> bool:
     """Recognise a title such as "Gold labels". As a header, it would say that the tokens are the references."""
-    side_columns = [index for index, cell in enumerate(cells) if side_named(cell)]
+    side_columns = [index for index, cell in enumerate(cells) if corpus_named_by(cell)]
     has_words = layout.word_column not in layout.tag_columns
     return has_words and side_columns == [layout.word_column] and not _find_token_headings(cells)
 
@@ -143,7 +143,7 @@ def _is_unknown_header(cells: Cells, layout: Layout) -> bool:
 def _check_can_be_skipped(line: str, layout: Layout, place: str) -> None:
     """Refuse to skip a title that may be a token, as "New York 3" may, or that names the references' column."""
     pieces = _PIECE.findall(layout.as_written(line))
-    may_be_a_header = sum(plain_name(piece) in HEADINGS for piece in pieces) > 1 and any(map(side_named, pieces))
+    may_be_a_header = sum(plain_name(piece) in HEADINGS for piece in pieces) > 1 and any(map(corpus_named_by, pieces))
     if layout.is_tagged(layout.split(line)) or (may_be_a_header and len(layout.tag_columns) > 1):
         raise InputError(
             f"{quoted(layout.as_written(line))} may be a title, a header or a token. If it is a title, delete it. "

@@ -22,7 +22,7 @@ from ner_schemes.formats.columns.lines import WHITE_SPACE
 from ner_schemes.formats.columns.table import Table
 from ner_schemes.formats.columns.tag_checks import find_offset_columns, holds_valid_tags, no_tags_error
 from ner_schemes.formats.interface import LAYER_JOINER, Request
-from ner_schemes.formats.names import plain_name, side_named
+from ner_schemes.formats.names import corpus_named_by, plain_name
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Part, Setting, quoted
 
 # The phrase types of CoNLL-2000 (Tjong Kim Sang and Buchholz, 2000). Their tags look like entity tags.
@@ -70,7 +70,9 @@ class Roles:
         # The free columns are those that may hold tags.
         self._free = [n for n, column in enumerate(table.columns) if n not in taken and not column.is_all(Kind.EMPTY)]
 
-        self._named_layers = [self._find_named_layers(wanted.side, wanted.field) for wanted in request.wanted]
+        self._named_layers = [
+            self._find_named_layers(requested.name, requested.tag_column) for requested in request.corpora
+        ]
         self.layers = self._choose_layers()
         self.tags = flatten(self.layers)
         self.words = self._find_words(excluded=self.tags)
@@ -78,7 +80,7 @@ class Roles:
     def find_possible_predictions(self, corpus: int) -> tuple[str, ...]:
         """Name the unused columns that may be the real predictions if the chosen column copies the references."""
         chosen, *inner_layers = self.layers[corpus]
-        if inner_layers or (self._named_layers[corpus] and self._request.wanted[corpus].side == PREDICTIONS):
+        if inner_layers or (self._named_layers[corpus] and self._request.corpora[corpus].name == PREDICTIONS):
             return ()
         unused = [n for n in self._free if n not in self.tags and n != self.words]
         possible = [n for n in unused if self._may_hold_predictions(n, chosen) and not self._are_equal([n, chosen])]
@@ -86,7 +88,7 @@ class Roles:
 
     def _may_hold_predictions(self, index: int, chosen: int) -> bool:
         column = self._columns[index]
-        if side_named(column.heading) == REFERENCES or self._holds_chunks(index):
+        if corpus_named_by(column.heading) == REFERENCES or self._holds_chunks(index):
             return False
         if column.is_all(Kind.NUMBER):
             return not column.is_counter or (index > chosen and len(column.strings) < 3)
@@ -123,7 +125,7 @@ class Roles:
         if name is not None:
             parts = [name] if self._headed([plain_name(name)]) else name.split(LAYER_JOINER)
             return [self._look_up("tag_column", part.strip()) for part in parts]
-        headed = [n for n, heading in enumerate(self._headings) if side and side_named(heading) == side]
+        headed = [n for n, heading in enumerate(self._headings) if side and corpus_named_by(heading) == side]
         if not self._are_equal(headed):
             raise self._ask_for_one_column(f"the columns {self._list(headed)} all hold {side}", side, headed)
         return headed[:1]
@@ -200,7 +202,7 @@ class Roles:
     def _choose_layers(self) -> list[list[int]]:
         """Return the columns of tags for each requested corpus."""
         named = flatten(self._named_layers)
-        sides = [wanted.side for wanted, layers in zip(self._request.wanted, self._named_layers) if not layers]
+        sides = [requested.name for requested, layers in zip(self._request.corpora, self._named_layers) if not layers]
         if not sides:
             if len(named) == len(self._named_layers) == 2 and named[0] == named[1]:
                 problem = f"column {quoted(self.names[named[0]])} cannot hold both the references and the predictions"
@@ -208,7 +210,7 @@ class Roles:
             return self._named_layers
 
         # A column with a heading such as "gold" or "pred" serves the other corpus only if there is no other column.
-        reserved = [n for n, heading in enumerate(self._headings) if sides[0] and side_named(heading)]
+        reserved = [n for n, heading in enumerate(self._headings) if sides[0] and corpus_named_by(heading)]
         found = self._find_candidates(len(sides), excluded=[*named, *reserved])
         if len(self._named_layers) == 1:
             return [[self._choose_one(found or reserved, sides[0], is_other_corpus_named=bool(reserved))]]
@@ -285,7 +287,7 @@ class Roles:
     def _ask_for_one_column(self, problem: str, side: str | None, candidates: Sequence[int]) -> InputError:
         valid = self._find_suggestions(candidates)
         not_copies = [n for n in valid if side != PREDICTIONS or not self._copies_references(n)]
-        choices = suggest_values(side, [self.names[n] for n in not_copies or valid], most=_MAX_SUGGESTIONS)
+        choices = suggest_values(side, [self.names[n] for n in not_copies or valid], limit=_MAX_SUGGESTIONS)
         advice = [". Name the one to read: ", *(choices or [Setting("tag_column")])]
         if 1 < len(valid) <= _MAX_SUGGESTIONS and set(valid) <= set(self._tagged):
             layers = LAYER_JOINER.join(self.names[n] for n in valid)

@@ -43,7 +43,7 @@ def holds_records(rows: Iterator[Row], request: Request) -> bool:
     with suppress(InputError):  # Invalid CSV suggests a table of tokens, in which `"` is a token.
         _, written_header = next(rows, (0, []))
         header = [heading.strip() for heading in written_header]
-        if header and request.wanted[0].field == NO_ANNOTATIONS:
+        if header and request.corpora[0].tag_column == NO_ANNOTATIONS:
             return True
         if not header or OUTSIDE in header:  # With an O, the line is a token such as "label" and its tag.
             return False
@@ -86,8 +86,8 @@ def _find_annotation_columns(header: Cells, request: Request) -> list[int]:
     headings = list(map(plain_name, header))
     if _LABEL_STUDIO_HEADING in headings:
         return list(range(len(header)))
-    named = [plain_name(wanted.field) for wanted in request.wanted if wanted.field]
-    known = set(named) if len(named) == len(request.wanted) else {*named, *TAG_HEADINGS}
+    named = [plain_name(requested.tag_column) for requested in request.corpora if requested.tag_column]
+    known = set(named) if len(named) == len(request.corpora) else {*named, *TAG_HEADINGS}
     if found := [n for n, heading in enumerate(headings) if heading in known]:
         return found
     has_text_column = not set(headings).isdisjoint(TEXT_NAMES)

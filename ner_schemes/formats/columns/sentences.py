@@ -40,7 +40,7 @@ def build_corpora(table: Table, request: Request, format_name: str) -> list[Corp
         Origin(table.name, format_name, table.source.counted),
         meta=_read_fields(table, roles, starts, lengths),
         lines=table.lines[starts],
-        part_lines=token_lines,
+        element_lines=token_lines,
     )
     texts = _read_texts(table, tokens)
     ids = _read_ids(table, roles, starts)
@@ -49,7 +49,7 @@ def build_corpora(table: Table, request: Request, format_name: str) -> list[Corp
     corpora = []
     for number, layers in enumerate(roles.layers):
         for index in layers:
-            check_tags(table, index, starts, request.wanted[number].field is not None, request.options)
+            check_tags(table, index, starts, request.corpora[number].tag_column is not None, request.options)
         tags = [_read_labels(table.columns[index], request.options).cut(lengths) for index in layers]
         _check_sentence_breaks(table.name, tags[0])
         described = _describe_columns(items, roles, number, request)

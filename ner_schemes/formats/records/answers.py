@@ -17,8 +17,8 @@ from ner_schemes.formats.answers.api_responses import (
 )
 from ner_schemes.formats.answers.read_answers import convert_to_strings, read_entities, with_answers
 from ner_schemes.formats.answers.values import Entities
-from ner_schemes.formats.interface import Request, Wanted
-from ner_schemes.formats.names import side_named
+from ner_schemes.formats.interface import Request, RequestedCorpus
+from ner_schemes.formats.names import corpus_named_by
 from ner_schemes.formats.records.keys import SPANS, TAGS, detect_form, is_annotation_key, is_triple
 from ner_schemes.formats.records.table import RecordTable, first_filled_rows
 from ner_schemes.messages import PREDICTIONS, REFERENCES
@@ -33,9 +33,9 @@ def default_to_response_key(table: RecordTable, request: Request) -> Request:
     The output file of an LLM's batch API then needs no `tag_column`. The choice is clear if exactly one column holds
     responses, and no other column could hold annotations. Otherwise the request is returned unchanged.
     """
-    requested = request.wanted[0]
-    may_be_only_predictions = len(request.wanted) == 1 and requested.side != REFERENCES
-    if requested.field or not may_be_only_predictions:
+    requested = request.corpora[0]
+    may_be_only_predictions = len(request.corpora) == 1 and requested.name != REFERENCES
+    if requested.tag_column or not may_be_only_predictions:
         return request
     columns = table.values.children
     response_keys = [
@@ -46,17 +46,19 @@ def default_to_response_key(table: RecordTable, request: Request) -> Request:
     for key in columns.keys() - response_keys:
         if is_annotation_key(key) or detect_form(columns[key], request.options, is_expected=False) in (TAGS, SPANS):
             return request
-    return request._replace(wanted=(requested._replace(field=response_keys[0]),))
+    return request._replace(corpora=(requested._replace(tag_column=response_keys[0]),))
 
 
-def find_answers(key: str, requested: Wanted, table: RecordTable, request: Request) -> Sequence[str | None] | None:
+def find_answers(
+    key: str, requested: RequestedCorpus, table: RecordTable, request: Request
+) -> Sequence[str | None] | None:
     """Return the raw answers that a key holds, or None if it holds something else.
 
     The key must be given as `tag_column`, or have a name such as "pred". Its values must be API responses or strings.
     Strings that are only saved lists of tags or offsets, such as "['O', 'B-LOC']", are not answers.
     """
-    is_chosen_explicitly = bool(requested.field) or side_named(key) == PREDICTIONS
-    if requested.side == REFERENCES or not is_chosen_explicitly:
+    is_chosen_explicitly = bool(requested.tag_column) or corpus_named_by(key) == PREDICTIONS
+    if requested.name == REFERENCES or not is_chosen_explicitly:
         return None
     column = table.column(key)
     if _holds_responses(column):
@@ -72,7 +74,7 @@ def find_answers(key: str, requested: Wanted, table: RecordTable, request: Reque
     return _mark_failed_responses(answers, key, table.records) if is_in_response else answers
 
 
-def _holds_raw_strings(key: str, requested: Wanted, table: RecordTable, request: Request) -> bool:
+def _holds_raw_strings(key: str, requested: RequestedCorpus, table: RecordTable, request: Request) -> bool:
     """Tell whether a column with strings holds a model's answers, and not a tool's lists that were saved as strings."""
     lists = table.lists(key)
     holds_tags_or_offsets = _holds_tags_or_offsets(key, lists, request)
@@ -85,7 +87,7 @@ def _holds_raw_strings(key: str, requested: Wanted, table: RecordTable, request:
         # spans has better errors for both, so they count as answers only if some answer gives an entity.
         return any(entities.texts for entities in entities_by_answer)
     # A dict such as {"Oslo": "LOC"} can be read only later, when its text is known.
-    if requested.field or any("{" in answer for answer in answers):
+    if requested.tag_column or any("{" in answer for answer in answers):
         return True
     return any(not entities.is_unparsed[0] for entities in entities_by_answer)
 

@@ -14,7 +14,7 @@ from ner_schemes.corpus.tool_objects import is_training_tuple
 from ner_schemes.corpus.values import Values
 from ner_schemes.formats.advice import CONVERT_THE_FILE, advise_among
 from ner_schemes.formats.answers.api_responses import is_api_response
-from ner_schemes.formats.interface import Format, InputFile, Request, Wanted
+from ner_schemes.formats.interface import Format, InputFile, Request, RequestedCorpus
 from ner_schemes.formats.literals import parse_values
 from ner_schemes.formats.names import plain_name
 from ner_schemes.formats.records.json_lines import parse_lines, release_parser_memory
@@ -47,7 +47,7 @@ _OPENING = re.compile(
 )
 
 
-def read_record_table(file: InputFile, request: Request = Request([Wanted()])) -> RecordTable:  # noqa: B008
+def read_record_table(file: InputFile, request: Request = Request([RequestedCorpus()])) -> RecordTable:  # noqa: B008
     """Parse the file and return its records, whatever keys they have."""
     origin = Origin(file.name, JSON.name)
     # Arrow parses only UTF-8, and is faster only for a large file.
@@ -86,7 +86,7 @@ class _RecordFinder:
             items = items.with_origin(counted="record").replaced(lines=np.arange(len(values)) + 1)
         if not values:
             raise InputError(f"{self._name} holds no records. Write a JSON object for each sentence.")
-        may_be_null = request.wanted[0].side == PREDICTIONS  # null is a prediction that failed
+        may_be_null = request.corpora[0].name == PREDICTIONS  # null is a prediction that failed
         for index, value in enumerate(values):
             is_record = isinstance(value, dict | list) or (value is None and may_be_null)
             if not is_record:
@@ -162,7 +162,7 @@ def _is_one_sentence(values: list[Any]) -> bool:
 
 def _is_one_record(value: dict[str, Any], request: Request) -> bool:
     """Return whether an object is an API response, or has one sentence's annotations under a known key."""
-    paths = [*filter(is_annotation_key, value), *(each.field for each in request.wanted if each.field)]
+    paths = [*filter(is_annotation_key, value), *(each.tag_column for each in request.corpora if each.tag_column)]
     columns = [Values([value]).at(path) for path in paths]
     if is_api_response(value) or any(is_api_response(column.to_list()[0]) for column in columns):
         return True

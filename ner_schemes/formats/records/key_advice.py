@@ -14,7 +14,7 @@ from ner_schemes.formats.advice import (
     suggest_values,
     try_values,
 )
-from ner_schemes.formats.interface import Request, Wanted
+from ner_schemes.formats.interface import Request, RequestedCorpus
 from ner_schemes.formats.names import OTHER_LAYER_NAMES, plain_name
 from ner_schemes.formats.records.keys import SPANS, TAGS, UNCLEAR, ask_for_two_keys, detect_form, find_annotations
 from ner_schemes.formats.records.table import RecordTable
@@ -80,7 +80,7 @@ class KeyAdvisor:
     def _try_keys(self, corpus_name: str | None, keys: Sequence[str]) -> Trials:
         """Read the records once with each key as `tag_column`. A key that is an empty string is skipped."""
         return try_values(
-            self._request._replace(wanted=[Wanted(corpus_name)]), "tag_column", filter(None, keys), self._read
+            self._request._replace(corpora=[RequestedCorpus(corpus_name)]), "tag_column", filter(None, keys), self._read
         )
 
     def _detect_form(self, path: str) -> str | None:

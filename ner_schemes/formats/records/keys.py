@@ -9,8 +9,8 @@ from ner_schemes.corpus.span_keys import ANY_TYPE_KEYS, LOOSE_TEXT_KEYS, SpanOpt
 from ner_schemes.corpus.tags import parse_tag
 from ner_schemes.corpus.values import Values
 from ner_schemes.formats.advice import suggest_values
-from ner_schemes.formats.interface import Wanted
-from ner_schemes.formats.names import ANNOTATION_NAMES, OTHER_LAYER_NAMES, plain_name, side_named
+from ner_schemes.formats.interface import RequestedCorpus
+from ner_schemes.formats.names import ANNOTATION_NAMES, OTHER_LAYER_NAMES, corpus_named_by, plain_name
 from ner_schemes.messages import PREDICTIONS, InputError, Part, Setting, quoted
 from ner_schemes.options import IGNORED_ID, OUTSIDE, Options
 
@@ -27,7 +27,7 @@ _RAW_ANSWER = re.compile(r"""[\[{]\s*[\[\]{("']|</\w+>|\b(?:O|[BI]-\w+)[ ,]+(?:O
 
 def is_annotation_key(key: str) -> bool:
     """Return whether the key is one of the documented names for annotations, such as "ner_tags" or "pred"."""
-    return plain_name(key) in ANNOTATION_NAMES or side_named(key) is not None
+    return plain_name(key) in ANNOTATION_NAMES or corpus_named_by(key) is not None
 
 
 def is_triple(value: Any) -> bool:
@@ -121,7 +121,7 @@ def find_annotations(key: str, values: Values, options: Options) -> Iterator[tup
 
 
 def choose_keys(
-    requested_corpora: Sequence[Wanted],
+    requested_corpora: Sequence[RequestedCorpus],
     forms: Forms,
     are_same: Callable[[str, str], bool],
     advise: Callable[[str | None, list[str]], list[Part]] | None = None,
@@ -140,14 +140,16 @@ def choose_keys(
     """
     if needs_two_keys(requested_corpora, forms):
         raise ask_for_two_keys(list(forms), suggested_keys=_keys_with_annotations(forms, forms)[:2])
-    preferred = [[each.field] if each.field else _keys_named_after(each.side, forms) for each in requested_corpora]
+    preferred = [
+        [each.tag_column] if each.tag_column else _keys_named_after(each.name, forms) for each in requested_corpora
+    ]
     chosen = []
     for index, (corpus_name, named_key) in enumerate(requested_corpora):
         if named_key:
             chosen.append([named_key])
             continue
         # A key that the user named, or that the other corpus prefers, is not available for this corpus.
-        taken = {each.field for each in requested_corpora}.union(*preferred[:index], *preferred[index + 1 :])
+        taken = {each.tag_column for each in requested_corpora}.union(*preferred[:index], *preferred[index + 1 :])
         free = {key: form for key, form in forms.items() if key not in taken}
         candidates = [key for key in preferred[index] if key in free]
         if not candidates:
@@ -162,13 +164,13 @@ def choose_keys(
     return chosen
 
 
-def needs_two_keys(requested_corpora: Sequence[Wanted], forms: Forms) -> bool:
+def needs_two_keys(requested_corpora: Sequence[RequestedCorpus], forms: Forms) -> bool:
     """Return whether the user must name the keys of the references and the predictions in a file that holds both.
 
     That is so if neither `tag_column` nor a name such as "gold" or "pred" identifies either key.
     """
     return len(requested_corpora) > 1 and not any(
-        each.field or _keys_named_after(each.side, forms) for each in requested_corpora
+        each.tag_column or _keys_named_after(each.name, forms) for each in requested_corpora
     )
 
 
@@ -187,7 +189,7 @@ def _keys_named_after(corpus_name: str | None, forms: Forms) -> list[str]:
     A key such as "pred" is returned even if it holds no valid annotations. Otherwise another key would be chosen, and
     that key could be a copy of the references, which would score as perfect.
     """
-    keys = [key for key in forms if corpus_name is not None and side_named(key) == corpus_name]
+    keys = [key for key in forms if corpus_name is not None and corpus_named_by(key) == corpus_name]
     if promising := _most_promising(keys, forms):
         return promising
     return keys if corpus_name == PREDICTIONS else []
@@ -200,14 +202,14 @@ def _list_fallback_keys(corpus_name: str | None, forms: Forms, may_use_other_cor
     that is named after the other corpus, as when a file with only the key "gold" is scored as predictions.
     """
     # If the corpus is neither the references nor the predictions, "gold" and "pred" count as general names too.
-    general_keys = [key for key in forms if is_annotation_key(key) and not (corpus_name and side_named(key))]
+    general_keys = [key for key in forms if is_annotation_key(key) and not (corpus_name and corpus_named_by(key))]
     if with_annotations := _keys_with_annotations(general_keys, forms):
         return with_annotations
     undocumented_keys = [key for key in _keys_with_annotations(forms, forms) if not is_annotation_key(key)]
     candidates = _most_promising(general_keys, forms) + undocumented_keys
     if candidates or not may_use_other_corpus:
         return candidates
-    return _most_promising([key for key in forms if side_named(key)], forms)
+    return _most_promising([key for key in forms if corpus_named_by(key)], forms)
 
 
 def _keys_with_annotations(keys: Collection[str], forms: Forms) -> list[str]:
@@ -231,7 +233,7 @@ def _drop_identical_keys(keys: list[str], forms: Forms, are_same: Callable[[str,
 def _are_tags_and_spans(keys: list[str], forms: Forms) -> bool:
     """Return whether there are two keys that may hold one corpus as tags and as spans, like "ner_tags" and "spans"."""
     has_one_of_each = len(keys) == 2 and {forms[key] for key in keys} == {TAGS, SPANS}
-    name_the_same_corpus = len(set(map(side_named, keys))) == 1  # unlike "gold_tags" and "pred_spans"
+    name_the_same_corpus = len(set(map(corpus_named_by, keys))) == 1  # unlike "gold_tags" and "pred_spans"
     return has_one_of_each and name_the_same_corpus
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from ner_schemes.corpus.corpus import Corpus, corpus_of
 from ner_schemes.corpus.status import Status
 from ner_schemes.formats.advice import suggest_values
-from ner_schemes.formats.interface import NO_ANNOTATIONS, Request, Wanted
+from ner_schemes.formats.interface import NO_ANNOTATIONS, Request, RequestedCorpus
 from ner_schemes.formats.names import OTHER_LAYER_NAMES
 from ner_schemes.formats.records.keys import SPANS, TAGS, choose_keys, find_annotations
 from ner_schemes.formats.records.table import RecordTable, choose_item_keys, read_items
@@ -86,7 +86,7 @@ class _ExportReader:
         `tag_column` may name an author after the key, as in "annotations:3".
         """
         request = self._request
-        if request.wanted[0].field == NO_ANNOTATIONS:
+        if request.corpora[0].tag_column == NO_ANNOTATIONS:
             return [corpus_of(self._items, [[]] * len(self._items))]
         region_keys = list(
             dict.fromkeys(key for task in self._tasks for key, listed in task.annotations.items() if listed)
@@ -103,27 +103,27 @@ class _ExportReader:
             region_keys, SPANS
         )
         without_authors = [
-            Wanted(corpus_name, (named_key or "").partition(":")[0] or None)
-            for corpus_name, named_key in request.wanted
+            RequestedCorpus(corpus_name, (named_key or "").partition(":")[0] or None)
+            for corpus_name, named_key in request.corpora
         ]
-        is_one_key_for_two_corpora = len(request.wanted) > 1 and len(forms) == 1
-        if is_one_key_for_two_corpora and not any(requested.field for requested in without_authors):
+        is_one_key_for_two_corpora = len(request.corpora) > 1 and len(forms) == 1
+        if is_one_key_for_two_corpora and not any(requested.tag_column for requested in without_authors):
             _ask_for_two_annotators(self._tasks, region_keys[0])
 
         corpora = []
         keys_by_corpus = choose_keys(without_authors, forms, are_same=lambda *_: False)
-        for requested, chosen in zip(request.wanted, keys_by_corpus):
+        for requested, chosen in zip(request.corpora, keys_by_corpus):
             key = chosen[-1] if chosen else ""  # if there are both tags and spans, the key of the spans is last
             if key in region_keys:
                 corpora.append(
                     self._read_regions(requested, key, [other for other in (*region_keys, *data_forms) if other != key])
                 )
             elif key.partition(".")[0] in data_columns:
-                [corpus] = read_by_keys(self._data, request._replace(wanted=[Wanted(requested.side, key)]))
+                [corpus] = read_by_keys(self._data, request._replace(corpora=[RequestedCorpus(requested.name, key)]))
                 corpora.append(corpus.replaced(ids=self._items.ids))
             else:
-                choices = suggest_values(requested.side, list(forms))
-                raise InputError(f"no task has the key {quoted(key or requested.side)}. Use ", *choices, ".")
+                choices = suggest_values(requested.name, list(forms))
+                raise InputError(f"no task has the key {quoted(key or requested.name)}. Use ", *choices, ".")
         return corpora
 
     def _read_items(self) -> Corpus:
@@ -137,14 +137,14 @@ class _ExportReader:
             items = items.replaced(texts=None)
         return items
 
-    def _read_regions(self, requested: Wanted, key: str, other_keys: list[str]) -> Corpus:
+    def _read_regions(self, requested: RequestedCorpus, key: str, other_keys: list[str]) -> Corpus:
         """Make a corpus of the regions under one key. `other_keys` are the export's other keys with annotations."""
-        _, colon, author = (requested.field or "").partition(":")
-        if key == PREDICTIONS and not requested.field:
+        _, colon, author = (requested.tag_column or "").partition(":")
+        if key == PREDICTIONS and not requested.tag_column:
             self._refuse_second_annotator()
-        spans = self._read_spans(key, author if colon else None, requested.side)
+        spans = self._read_spans(key, author if colon else None, requested.name)
         # Unless the choice is certain, the key may be a copy of the references, and another key the real predictions.
-        is_choice_certain = bool(requested.field) or key == PREDICTIONS or requested.side == REFERENCES
+        is_choice_certain = bool(requested.tag_column) or key == PREDICTIONS or requested.name == REFERENCES
         items = self._items.with_origin(
             field=key + colon + author,
             units=(CHARACTER, UTF16),
@@ -162,7 +162,7 @@ class _ExportReader:
         With no author, all of a task's annotations must agree, unless one is marked as the ground truth.
         """
         authors = _list_authors(self._tasks, key)
-        choices = suggest_values(corpus_name, [f"{key}:{name}" for name in authors], most=len(authors))
+        choices = suggest_values(corpus_name, [f"{key}:{name}" for name in authors], limit=len(authors))
         if author is not None and author not in authors:
             problem = f"the file has no {key} by {quoted(author)}. Their authors are {quoted(authors)}. Use "
             raise InputError(problem, *choices, ".")

@@ -44,7 +44,7 @@ def read_records(table: RecordTable, request: Request, layout: Layout | None = N
         layout = layout or next((each for each in LAYOUTS if each.claims(table, request)), None)
         if layout is not None:
             return layout.read(dataclasses.replace(table, items=table.items.with_origin(format=layout.name)), request)
-        are_keys_named = all(each.field for each in request.wanted)
+        are_keys_named = all(each.tag_column for each in request.corpora)
         if not are_keys_named and (description := _describe_unsupported_layout(table)):
             raise InputError(f"the records have {description}. No option reads this layout. {CONVERT_THE_FILE}")
         if are_span_rows(table.values, request):
@@ -74,7 +74,7 @@ def _holds_gliner(table: RecordTable, request: Request) -> bool:
 
 def _read_gliner(table: RecordTable, request: Request) -> list[Corpus]:
     """Read GLiNER's training data, in which an entity is a list of its first token, its last token and its type."""
-    for path in filter(None, (each.field for each in request.wanted)):
+    for path in filter(None, (each.tag_column for each in request.corpora)):
         if path not in table.values.children and _holds_gliner_entities(table, path):
             problem = f"GLiNER's entities cannot be read from the nested path {quoted(path)}."
             raise InputError(problem, ' Move them to a top-level key of each record, as in {"ner": [[0, 1, "LOC"]]}.')
@@ -90,9 +90,9 @@ def _read_gliner(table: RecordTable, request: Request) -> list[Corpus]:
     if _GLINER_TOKENS in table.values.children:
         inner_request = inner_request.with_default("token_column", _GLINER_TOKENS)
     corpora = read_by_keys(RecordTable.of(records, table.items), inner_request)
-    for index, (corpus, requested) in enumerate(zip(corpora, request.wanted)):
+    for index, (corpus, requested) in enumerate(zip(corpora, request.corpora)):
         if corpus.origin and corpus.origin.field in entity_keys:
-            corpora[index] = _finalize_token_offsets(corpus, request.options.for_side("ends", requested.side))
+            corpora[index] = _finalize_token_offsets(corpus, request.options.for_side("ends", requested.name))
     return corpora
 
 

@@ -11,7 +11,7 @@ from ner_schemes.corpus.corpus import Corpus, with_reading_options
 from ner_schemes.corpus.items import Items, Origin
 from ner_schemes.corpus.values import as_plain
 from ner_schemes.docstrings import document_arguments
-from ner_schemes.formats.interface import Request, Wanted, refuse_records
+from ner_schemes.formats.interface import Request, RequestedCorpus, refuse_records
 from ner_schemes.formats.records.arrow_columns import read_arrow
 from ner_schemes.formats.records.layouts import read_records
 from ner_schemes.formats.records.table import RecordTable, as_json_scalar, is_id_key
@@ -55,7 +55,7 @@ def corpus_of_table(
     See Also:
         `read_file` reads a file, and `Corpus` takes plain lists.
     """
-    requested = Wanted(one_of("side", side, SIDES) if side else None, tag_column)
+    requested = RequestedCorpus(one_of("side", side, SIDES) if side else None, tag_column)
     return read_table(table, Request([requested], reading_options(options)))
 
 
@@ -74,7 +74,7 @@ def read_table(table: Any, request: Request) -> Corpus:
     else:
         records = _as_records(table, request)
         corpora = read_records(RecordTable.of(records, items.replaced(lines=np.arange(len(records)) + 1)), request)
-    return with_reading_options(corpora[0], request.wanted[0].side, request.options)
+    return with_reading_options(corpora[0], request.corpora[0].name, request.options)
 
 
 def _as_records(table: Any, request: Request) -> list[Any]:
@@ -95,7 +95,7 @@ def _as_records(table: Any, request: Request) -> list[Any]:
             )
         table = [dict(zip(table, row)) for row in zip(*columns)]
 
-    may_be_null = request.wanted[0].side == PREDICTIONS  # None is a prediction that failed
+    may_be_null = request.corpora[0].name == PREDICTIONS  # None is a prediction that failed
     rows = table if is_ordered(table) else ()
     records: list[Any] = [{} if row is None and may_be_null else as_plain(row) for row in rows]
     if not records or not all(isinstance(record, dict) for record in records):

@@ -11,7 +11,7 @@ from ner_schemes.corpus.corpus import Corpus, corpus_of
 from ner_schemes.corpus.items import Items, Origin
 from ner_schemes.corpus.tool_objects import groups_of, is_training_tuple, read_training_tuples
 from ner_schemes.formats.advice import Reader, advise_among
-from ner_schemes.formats.interface import Format, InputFile, Request, Wanted
+from ner_schemes.formats.interface import Format, InputFile, Request, RequestedCorpus
 from ner_schemes.formats.records.table import BARE_KEY, RecordTable
 from ner_schemes.messages import REFERENCES, InputError, quoted
 
@@ -64,9 +64,9 @@ def _choose_layers(
     `entities_name` is what `tag_column` calls the entities, and `read` reads the file again to test a suggestion. One
     file gives two corpora only if the user names the layers of both.
     """
-    are_all_named = all(each.field for each in request.wanted)
+    are_all_named = all(each.tag_column for each in request.corpora)
     layers = []
-    for corpus_name, layer_name in request.wanted if are_all_named else request.wanted[:1]:
+    for corpus_name, layer_name in request.corpora if are_all_named else request.corpora[:1]:
         is_unknown = bool(layer_name) and layer_name not in (*groups, entities_name)
         has_only_groups = bool(groups) and not has_entities
         if is_unknown or (has_only_groups and not layer_name):
@@ -77,7 +77,8 @@ def _choose_layers(
             )
             names = [*filter(None, groups), entities_name]
             raise InputError(
-                problem, *advise_among(request._replace(wanted=[Wanted(corpus_name)]), "tag_column", names, read)
+                problem,
+                *advise_among(request._replace(corpora=[RequestedCorpus(corpus_name)]), "tag_column", names, read),
             )
         # Unless the choice is certain, the entities may be a copy of the references, and a span group the predictions.
         is_certain = bool(layer_name) or corpus_name == REFERENCES
@@ -100,11 +101,11 @@ def _read_doc_bin(file: InputFile, request: Request) -> list[Corpus]:
         for doc in docs:
             doc.spans.clear()  # otherwise a Doc with span groups and no entities would be refused as ambiguous
         corpora = []
-        for layer, rows, requested in zip(layers, annotations, request.wanted):
+        for layer, rows, requested in zip(layers, annotations, request.corpora):
             origin = Origin(
                 file.name, SPACY.name, counted="record", field=layer.name, conflicting_fields=layer.other_groups
             )
-            corpora.append(corpus_of(Items(origin, lines=np.arange(len(docs)) + 1), rows, requested.side or layer.name))
+            corpora.append(corpus_of(Items(origin, lines=np.arange(len(docs)) + 1), rows, requested.name or layer.name))
     except InputError as error:
         raise error.moved(place=error.place or file.name) from None
     return corpora

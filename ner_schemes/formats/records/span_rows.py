@@ -17,8 +17,8 @@ from ner_schemes.corpus.span_reading import span_table
 from ner_schemes.corpus.status import Status
 from ner_schemes.corpus.values import Values
 from ner_schemes.formats.advice import suggest_values
-from ner_schemes.formats.interface import Request, Wanted
-from ner_schemes.formats.names import CUSTOM_ID, DOCUMENT_NAMES, SENTENCE_NAMES, plain_name, side_named
+from ner_schemes.formats.interface import Request, RequestedCorpus
+from ner_schemes.formats.names import CUSTOM_ID, DOCUMENT_NAMES, SENTENCE_NAMES, corpus_named_by, plain_name
 from ner_schemes.formats.records.keys import find_start_key, is_annotation_key
 from ner_schemes.formats.records.table import ID_KEYS, TEXT_KEYS, RecordTable
 from ner_schemes.messages import InputError, quoted
@@ -33,7 +33,7 @@ _TAG_OF_A_TOKEN = re.compile(r"[BI][-_].+|.+-[BI]|O|(LABEL_|-)?\d+")
 
 def are_span_rows(records: Values, request: Request) -> bool:
     """Tell whether each record is one entity. A table of tokens may have offsets too, but its types are tags."""
-    for type_key in filter(None, (requested.field for requested in request.wanted)):
+    for type_key in filter(None, (requested.tag_column for requested in request.corpora)):
         # In a table of entities, `tag_column` can only name a column with one type in each row.
         if type_key not in records.children or _holds_lists(records.children[type_key]):
             return False
@@ -59,7 +59,7 @@ def read_span_rows(table: RecordTable, request: Request) -> list[Corpus]:
         request = request.with_default("text_column", text_key)
     spans = _rename_and_convert(table, request)
     layouts = _find_layouts(spans.children, request)
-    _check_type_key(table.values.children, layouts, request.wanted[0])
+    _check_type_key(table.values.children, layouts, request.corpora[0])
 
     id_key = _choose_id_key(table, request, layouts)
     ids = table.read_ids(id_key) if id_key else [None] * len(spans)
@@ -79,10 +79,12 @@ def read_span_rows(table: RecordTable, request: Request) -> list[Corpus]:
     lengths = np.bincount(item_of_row[order], minlength=len(first_rows))  # each item's number of entities
 
     assert table.items.lines is not None
-    items = table.items.take(first_rows).replaced(records=None, part_lines=CodedRows(table.items.lines[order], lengths))
+    items = table.items.take(first_rows).replaced(
+        records=None, element_lines=CodedRows(table.items.lines[order], lengths)
+    )
     # An item that the table does not list has no entities, so it counts as annotated and not as missing.
     items = items.with_origin(id_field=id_key or "", unlisted_status=Status.ANNOTATED if id_key else None)
-    span_options = SpanOptions.of(request.options, request.wanted[0].side)
+    span_options = SpanOptions.of(request.options, request.corpora[0].name)
     try:
         annotations = span_table(spans.take(order), lengths, "", span_options)
     except InputError as error:
@@ -123,7 +125,7 @@ def _map_span_keys(keys: Collection[str], request: Request) -> dict[str, str] | 
         type_keys = keys_of(_find_layouts(key_by_name, request), "type")
         dummy_span = dict.fromkeys(key_by_name, 0)  # `find_start_key` looks only at the keys whose values are not None
         if (are_text_only and type_keys) or find_start_key(Values([dummy_span]), request.options):
-            named_type_key = request.wanted[0].field  # in this table, `tag_column` names the key of the types
+            named_type_key = request.corpora[0].tag_column  # in this table, `tag_column` names the key of the types
             return key_by_name | dict.fromkeys(type_keys, named_type_key) if named_type_key else key_by_name
     return None
 
@@ -135,19 +137,19 @@ def _choose_text_key(table: RecordTable, request: Request) -> str | None:
     return request.named("text_column") or next(iter(keys), None)
 
 
-def _check_type_key(keys: Collection[str], layouts: tuple[SpanKeys, ...], requested: Wanted) -> None:
+def _check_type_key(keys: Collection[str], layouts: tuple[SpanKeys, ...], requested: RequestedCorpus) -> None:
     """Raise an error if it is unclear which key holds the entity types.
 
     For example, in a table of predictions with the keys "label" and "pred", "label" may hold the reference types.
     """
-    if requested.field or requested.side is None:
+    if requested.tag_column or requested.name is None:
         return
     type_keys = keys_of(layouts, "type")
-    candidates = [key for key in keys if side_named(key) == requested.side and key not in type_keys]
+    candidates = [key for key in keys if corpus_named_by(key) == requested.name and key not in type_keys]
     if candidates:
         candidates += [key for key in keys if key in type_keys or plain_name(key) in type_keys]
         problem = f"the keys {quoted(candidates)} may each hold the types. Name the right one with "
-        raise InputError(problem, *suggest_values(requested.side, candidates), ".")
+        raise InputError(problem, *suggest_values(requested.name, candidates), ".")
 
 
 def _rename_and_convert(table: RecordTable, request: Request) -> Values:
@@ -191,7 +193,7 @@ def _choose_id_key(table: RecordTable, request: Request, layouts: tuple[SpanKeys
         return table.check_key(named, "id_column")
     id_keys = list(dict.fromkeys(table.keys_among(ID_KEYS, str, float) + table.keys_among(SENTENCE_NAMES, float)))
     groupings = [_number_items(table.read_ids(key)) for key in id_keys]
-    known_keys = {request.wanted[0].field, *id_keys, *keys_of(layouts, *_ALL_ROLES)}
+    known_keys = {request.corpora[0].tag_column, *id_keys, *keys_of(layouts, *_ALL_ROLES)}
     # The number of distinct values under each other key. A key with more than one value could identify the items.
     distinct_counts = {
         key: len(values.distinct())
@@ -217,7 +219,7 @@ def _choose_id_key(table: RecordTable, request: Request, layouts: tuple[SpanKeys
     problem = "there is a row for each entity, but it is not clear which sentence or document each entity is in."
     if not candidates:
         raise InputError(problem, ' Add a column "id" with the id of the sentence or document, such as "doc-1".')
-    choices = suggest_values(request.wanted[0].side, candidates, "id_column")
+    choices = suggest_values(request.corpora[0].name, candidates, "id_column")
     advice = " Name the key that holds the id of the sentence or document, with "
     raise InputError(problem, advice, *choices, ". If the id is spread over two keys, merge them into one.")
 

@@ -223,7 +223,7 @@ class ItemKeys(NamedTuple):
 
 def choose_item_keys(table: RecordTable, request: Request) -> ItemKeys:
     """Choose the keys of the texts, tokens, documents and ids: those that the user named, or else documented ones."""
-    taken = {each.field for each in request.wanted}
+    taken = {each.tag_column for each in request.corpora}
 
     def list_keys(option: str, names: Sequence[str], *kinds: type) -> list[str]:
         """Return the key that the option names, or else the unused keys that have one of these names and kinds."""

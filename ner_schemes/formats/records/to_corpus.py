@@ -18,8 +18,8 @@ from ner_schemes.corpus.tagging import find_unit_matching_tags
 from ner_schemes.corpus.values import Values
 from ner_schemes.formats.advice import CONVERT_THE_FILE, suggest_values
 from ner_schemes.formats.answers.values import TEXT_IN_KEYS, TEXT_IN_VALUES, find_text_position, read_dict_of_strings
-from ner_schemes.formats.interface import NO_ANNOTATIONS, Request, Wanted
-from ner_schemes.formats.names import OTHER_LAYER_NAMES, plain_name, side_named
+from ner_schemes.formats.interface import NO_ANNOTATIONS, Request, RequestedCorpus
+from ner_schemes.formats.names import OTHER_LAYER_NAMES, corpus_named_by, plain_name
 from ner_schemes.formats.records.answers import annotate_from_column, default_to_response_key, find_answers, find_texts
 from ner_schemes.formats.records.key_advice import KeyAdvisor
 from ner_schemes.formats.records.keys import (
@@ -73,29 +73,31 @@ class _RecordReader:
 
     def read(self) -> list[Corpus]:
         """Return each requested corpus, or raise an error that says how to find its annotations."""
-        table, requested_corpora = self._table, self._request.wanted
-        if requested_corpora[0].field == NO_ANNOTATIONS:
+        table, requested_corpora = self._table, self._request.corpora
+        if requested_corpora[0].tag_column == NO_ANNOTATIONS:
             return [corpus_of(self._read_items(), [[]] * len(table.values))]
         keys_by_corpus = self._choose_keys()
         unused_keys = tuple(key for key in self._other_keys if not any(key in keys for keys in keys_by_corpus))
-        are_predictions_missing = keys_by_corpus == [[]] and requested_corpora[0].side == PREDICTIONS
+        are_predictions_missing = keys_by_corpus == [[]] and requested_corpora[0].name == PREDICTIONS
         if are_predictions_missing and self._have_all_failed():
             has_failed = np.ones(len(table.values), bool)
             items = self._read_items(has_failed).with_status(Status.UNANSWERED, has_failed)
             return [corpus_of(items, read_spans([()] * len(items), _ERROR_KEY))]
         for each, keys in zip(requested_corpora, keys_by_corpus):
             if not keys:
-                raise self._advisor.explain_no_annotations(each.side, unused_keys)
+                raise self._advisor.explain_no_annotations(each.name, unused_keys)
         first_key = keys_by_corpus[0][0]  # of the first corpus
-        items = self._read_items(has_failed=self._find_failed(first_key, requested_corpora[0].side))
+        items = self._read_items(has_failed=self._find_failed(first_key, requested_corpora[0].name))
         return [
             self._read_corpus(items, each, keys, unused_keys) for each, keys in zip(requested_corpora, keys_by_corpus)
         ]
 
     def _choose_keys(self) -> list[list[str]]:
         """Return a list of keys for each requested corpus: one key, a key of tags and a key of spans, or no key."""
-        requested_corpora = self._request.wanted
-        named_keys = [self._table.check_key(each.field, "tag_column") for each in requested_corpora if each.field]
+        requested_corpora = self._request.corpora
+        named_keys = [
+            self._table.check_key(each.tag_column, "tag_column") for each in requested_corpora if each.tag_column
+        ]
         if len(named_keys) == len(requested_corpora):
             return [[key] for key in named_keys]
         candidates = [key for key in self._other_keys if plain_name(key) not in OTHER_LAYER_NAMES]
@@ -105,18 +107,20 @@ class _RecordReader:
         return choose_keys(
             requested_corpora,
             forms,
-            partial(self._are_same, corpus_name=requested_corpora[0].side),
+            partial(self._are_same, corpus_name=requested_corpora[0].name),
             self._advisor.advise_among,
         )
 
     def _read_items(self, has_failed: Array | None = None) -> Corpus:
         return read_items(self._table, self._item_keys, self._request, has_failed)
 
-    def _read_corpus(self, items: Corpus, requested: Wanted, keys: list[str], unused_keys: tuple[str, ...]) -> Corpus:
+    def _read_corpus(
+        self, items: Corpus, requested: RequestedCorpus, keys: list[str], unused_keys: tuple[str, ...]
+    ) -> Corpus:
         """Add the annotations to the items. `keys` has one key, or a key of tags and then a key of spans."""
         table = self._table
         key = keys[0]
-        corpus_name = requested.side
+        corpus_name = requested.name
         raw_answers = find_answers(key, requested, table, self._request)
         if raw_answers:
             # Start with no entities. `annotate_from_column` adds them below, once the texts are known.
@@ -141,19 +145,21 @@ class _RecordReader:
             return self._keep_tags_or_spans(corpus, spans, keys, corpus_name)
         return corpus
 
-    def _note_unused_keys(self, items: Corpus, requested: Wanted, keys: list[str], unused: tuple[str, ...]) -> Corpus:
+    def _note_unused_keys(
+        self, items: Corpus, requested: RequestedCorpus, keys: list[str], unused: tuple[str, ...]
+    ) -> Corpus:
         """Record which unused keys might hold the real predictions.
 
         Predictions are often saved next to a copy of the references. If the chosen key turns out to be such a copy,
         the alignment with the references raises an error that suggests the unused keys.
         """
-        if requested.side == REFERENCES:
+        if requested.name == REFERENCES:
             return items.with_origin(other_fields=unused, conflicting_fields=())
-        if requested.field or side_named(keys[0]) == PREDICTIONS:
+        if requested.tag_column or corpus_named_by(keys[0]) == PREDICTIONS:
             return items.with_origin(other_fields=(), conflicting_fields=())
         return items.with_origin(
             other_fields=self._list_possible_predictions(unused, items),
-            conflicting_fields=self._list_other_annotations(keys, unused, requested.side),
+            conflicting_fields=self._list_other_annotations(keys, unused, requested.name),
         )
 
     def _keep_tags_or_spans(
@@ -193,7 +199,7 @@ class _RecordReader:
         """Return a boolean for each record: whether its prediction is missing. Return None if these are not
         predictions.
         """
-        are_predictions = (corpus_name or side_named(key)) == PREDICTIONS
+        are_predictions = (corpus_name or corpus_named_by(key)) == PREDICTIONS
         return self._table.column(key).is_missing() if are_predictions else None
 
     def _detect_form(self, key: str, is_expected: bool) -> str | None:

@@ -282,7 +282,7 @@ def test_the_size_of_a_block_changes_nothing(monkeypatch, content):
     monkeypatch.setattr("ner_schemes.formats.columns.lines.BLOCK_CHARACTERS", 200)
     monkeypatch.setattr("ner_schemes.formats.columns.lines.BLOCK_ROWS", 10)
     assert read(content) == whole
-    assert list(read(content).part_lines) == list(whole.part_lines)
+    assert list(read(content).element_lines) == list(whole.element_lines)
 
 
 def test_lines_are_counted_across_a_quoted_line_break_and_far_into_a_file():

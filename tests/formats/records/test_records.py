@@ -10,7 +10,7 @@ import pytest
 
 from ner_schemes import InputError, read_file, read_files, score
 from ner_schemes.formats.interface import as_input_file
-from ner_schemes.formats.read_file import read_sides
+from ner_schemes.formats.read_file import read_references_and_predictions
 from ner_schemes.formats.records import json_files, json_lines
 from ner_schemes.formats.records.json_lines import parse_lines
 
@@ -128,7 +128,9 @@ def test_the_references_key_is_not_read_for_the_predictions(strict):
 def test_a_record_with_no_prediction_is_unanswered(write):
     def unanswered(predictions):
         options = {"tag_column": (None, "out")} if "'out'" in str(predictions) else {}
-        return read_sides(write("a", records(**GOLD)), write("b", predictions), options)[1].is_unanswered.tolist()
+        return read_references_and_predictions(write("a", records(**GOLD)), write("b", predictions), options)[
+            1
+        ].is_unanswered.tolist()
 
     assert unanswered(records(**GOLD, predictions=[None, None])) == [True, True]
     for first in ({"spans": DICTS[0]}, {"tokens": WORDS[0], "tags": TAGS[0]}, {"id": 0, "text": TEXTS[0], "out": []}):
