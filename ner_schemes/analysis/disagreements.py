@@ -179,7 +179,7 @@ def _first_of_overlap_groups(entities: EntityTable, rows: Array) -> Array:
     by_start = rows[entities.start[rows].argsort(kind="stable")]
     overlaps = overlaps_among(entities, np.append(by_start, by_start), len(rows))
     group_of_row = np.empty(len(entities.start), np.int64)
-    group_of_row[overlaps.rows[: len(rows)]] = owners_of(np.diff(overlaps.edges[0]))
+    group_of_row[overlaps.rows[: len(rows)]] = owners_of(np.diff(overlaps.group_starts[0]))
     _, first_of_group, group = np.unique(group_of_row[rows], return_index=True, return_inverse=True)
     return first_of_group.take(group)
 

@@ -8,7 +8,7 @@ from ner_schemes.align.alignment import Alignment
 from ner_schemes.analysis.entity_rows import as_text, describe_entities
 from ner_schemes.arrays import Array, unflatten
 from ner_schemes.corpus.entities import EntityTable
-from ner_schemes.scoring.coverage import STATUSES, Redaction, Stretches
+from ner_schemes.scoring.coverage import STATUSES, PositionSet, Redaction
 from ner_schemes.scoring.evaluation import Evaluation
 
 
@@ -53,12 +53,14 @@ def find_leaks(evaluation: Evaluation) -> list[Leak]:
     rows = np.flatnonzero(coverage.status != STATUSES.index("covered"))
     rows = rows[np.lexsort([references.end[rows], references.start[rows]])]
     _, predicted_start, predicted_end = alignment.entities.pieces(redaction.predictions)
-    showing = _visible_texts(alignment, references, rows, Stretches.of(predicted_start, predicted_end))
+    showing = _visible_texts(alignment, references, rows, PositionSet.of(predicted_start, predicted_end))
     statuses = map(STATUSES.__getitem__, coverage.status[rows].tolist())
     return describe_entities(Leak, alignment, references, rows, status=statuses, showing=showing)
 
 
-def _visible_texts(alignment: Alignment, references: EntityTable, rows: Array, covered: Stretches) -> list[str | None]:
+def _visible_texts(
+    alignment: Alignment, references: EntityTable, rows: Array, covered: PositionSet
+) -> list[str | None]:
     """Return what stays visible of each reference, such as "… Lovelace" if only "Ada" is covered."""
     if alignment.sentences is None:
         return [None] * len(rows)
@@ -76,7 +78,7 @@ def _visible_texts(alignment: Alignment, references: EntityTable, rows: Array, c
     return texts
 
 
-def _split_at_covered(start: int, end: int, covered: Stretches) -> list[tuple[int, int] | None]:
+def _split_at_covered(start: int, end: int, covered: PositionSet) -> list[tuple[int, int] | None]:
     """Split a span into the (start, end) of each visible part, with None for each covered part between them.
 
     If 3 to 5 is covered, the span from 0 to 8 gives (0, 3), None, (5, 8). A visible part may be empty.

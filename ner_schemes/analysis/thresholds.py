@@ -308,7 +308,7 @@ def _overlap_group_of_each(entities: EntityTable) -> Array:
     if entities.normalized_texts is not None or not len(entities.start):
         return entities.sentences()
     overlaps = overlaps_among(entities, np.arange(len(entities.start)), entities.reference_count)
-    references_per_group, predictions_per_group = np.diff(overlaps.edges)
+    references_per_group, predictions_per_group = np.diff(overlaps.group_starts)
     return np.append(owners_of(references_per_group), owners_of(predictions_per_group))
 
 

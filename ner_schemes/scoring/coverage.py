@@ -21,14 +21,14 @@ STATUSES = ("covered", "partly", "exposed")
 STATE_OF_STATUS = np.array([IDENTICAL, OTHER_BOUNDS, UNPAIRED_BY_BOUNDS + UNPAIRED_BY_TYPE], np.int8)
 
 
-class Stretches(NamedTuple):
+class PositionSet(NamedTuple):
     """Holds a set of positions as sorted ranges that do not overlap."""
 
     start: Array
     end: Array
 
     @classmethod
-    def of(cls, start: Array, end: Array) -> "Stretches":
+    def of(cls, start: Array, end: Array) -> "PositionSet":
         """Merge ranges that overlap or touch: (0, 3), (2, 5) and (7, 8) give (0, 5) and (7, 8)."""
         order = start.argsort()
         start, furthest_end = start[order], np.maximum.accumulate(end[order])
@@ -86,13 +86,13 @@ class Redaction:
         rows = (is_entity & entities.is_placed()).nonzero()[0]
         all_references, self.predictions = np.split(rows, [rows.searchsorted(entities.reference_count)])
         _, reference_starts, reference_ends = self._pieces(entities, all_references)
-        self._in_any_reference = Stretches.of(reference_starts, reference_ends)
+        self._in_any_reference = PositionSet.of(reference_starts, reference_ends)
         self._pieces_per_prediction, *self._predicted_pieces = self._pieces(entities, self.predictions)
 
     def coverage(self, is_kept: Array | None = None) -> Coverage:
         """Measure the coverage by all predictions, or by those of `self.predictions` for which `is_kept` is true."""
         kept_pieces = slice(None) if is_kept is None else is_kept.repeat(self._pieces_per_prediction)
-        hidden = Stretches.of(*(offsets[kept_pieces] for offsets in self._predicted_pieces))
+        hidden = PositionSet.of(*(offsets[kept_pieces] for offsets in self._predicted_pieces))
         start, end = self._reference_pieces
         covered = self._sum_by_reference(hidden.count_within(start, end))
         size = self._sum_by_reference(end - start)

@@ -17,12 +17,12 @@ from ner_schemes.corpus.word_splitting import WordFinder, Words
 class Overlaps(NamedTuple):
     """Holds entities in groups, such that no entity overlaps one in another group.
 
-    With one reference and two predictions in group 0, and one reference alone in group 1, `edges` is
+    With one reference and two predictions in group 0, and one reference alone in group 1, `group_starts` is
     [[0, 1, 2], [2, 4, 4]] and `cells` is [2, 0].
     """
 
     rows: Array  # the references and then the predictions, each of them sorted by group
-    edges: Array  # [corpus, group]: where each group's entities start in `rows`, and where the last one ends
+    group_starts: Array  # [corpus, group]: where each group's entities start in `rows`, and then the end
     cells: Array  # for each group, its number of references times its number of predictions
     candidates: Array  # for each group, how many of those pairs may overlap
     # Lists the candidates of the given groups, as indexes into `rows` of the shape [corpus, candidate].
@@ -44,10 +44,10 @@ def overlaps_among(entities: EntityTable, rows: Array, split: int) -> Overlaps:
     is_boundary[1:-1] = start.take(order[1:]) >= np.maximum.accumulate(entities.end.take(rows.take(order[:-1])))
     entities_before = is_boundary.nonzero()[0]
     references_before = offsets_of(order < split).take(entities_before)
-    edges = np.array([references_before, entities_before - references_before + split])
-    sizes = edges[:, 1:] - edges[:, :-1]
+    group_starts = np.array([references_before, entities_before - references_before + split])
+    sizes = group_starts[:, 1:] - group_starts[:, :-1]
     cells = sizes[0] * sizes[1]
-    return Overlaps(rows, edges, cells, cells, None)
+    return Overlaps(rows, group_starts, cells, cells, None)
 
 
 def _overlaps_among_texts(entities: EntityTable, rows: Array, split: int) -> Overlaps:
@@ -65,8 +65,8 @@ def _overlaps_among_texts(entities: EntityTable, rows: Array, split: int) -> Ove
 
     group = group_of_node[nodes.searchsorted(keys)]
     order = np.lexsort([group, is_prediction])
-    edges = np.array([offsets_of(np.bincount(each, minlength=group_count)) for each in np.split(group, [split])])
-    edges[1] += split
+    group_starts = np.array([offsets_of(np.bincount(each, minlength=group_count)) for each in np.split(group, [split])])
+    group_starts[1] += split
     pairs_of_link = copies[links].prod(axis=0)
     group_of_link = group_of_node[links[0]]
 
@@ -80,7 +80,7 @@ def _overlaps_among_texts(entities: EntityTable, rows: Array, split: int) -> Ove
         return places
 
     candidates = np.bincount(group_of_link, pairs_of_link, group_count).astype(np.int64)
-    return Overlaps(rows[order], edges, np.diff(edges).prod(axis=0), candidates, find_candidates)
+    return Overlaps(rows[order], group_starts, np.diff(group_starts).prod(axis=0), candidates, find_candidates)
 
 
 def _link_nodes(nodes: Array, text_of_node: Array, texts: Sequence[Words]) -> Array:

@@ -123,9 +123,9 @@ def _split_into_chunks(entities: EntityTable, overlaps: Overlaps, groups: Array)
         return [groups]
     if candidates.max() > MAX_CANDIDATES:
         largest = groups[candidates.argmax()]
-        references, predictions = np.diff(overlaps.edges)[:, largest]
+        references, predictions = np.diff(overlaps.group_starts)[:, largest]
         raise entities.error(
-            int(overlaps.rows[overlaps.edges[0, largest]]),
+            int(overlaps.rows[overlaps.group_starts[0, largest]]),
             f"{references:,} references and {predictions:,} predictions form one group of overlapping spans, which is "
             "too large to pair. Check that entities belong to the right sentences, or split the text into shorter "
             "items.",
@@ -182,8 +182,8 @@ def _pair_groups(
 
 def _list_candidates(keys: Array, overlaps: Overlaps, groups: Array) -> _Candidates:
     """Lay out the candidates of the groups as matrix cells."""
-    firsts = overlaps.edges.take(groups, axis=1)  # [corpus, group]
-    sizes = overlaps.edges.take(groups + 1, axis=1) - firsts
+    firsts = overlaps.group_starts.take(groups, axis=1)  # [corpus, group]
+    sizes = overlaps.group_starts.take(groups + 1, axis=1) - firsts
     cell_counts = overlaps.candidates.take(groups)
     offsets, group = offsets_of(cell_counts), owners_of(cell_counts)
     # The corpus with fewer entities in a group gives the matrix's rows. If the numbers are equal, the corpus whose
