@@ -2,6 +2,8 @@
 
 A table's strings stay in Arrow until they are needed, because Python takes about 60 bytes for each string.
 These functions pass raw buffers, because Arrow's own conversions import pandas, which takes longer than the reading.
+An Arrow array of strings has three buffers: 0 flags the missing values (we have none), 1 holds the offset at which
+each string starts, and 2 holds the UTF-8 bytes. An array of integers has its values in buffer 1.
 """
 
 from collections.abc import Iterable
@@ -25,7 +27,7 @@ def split_lines(text: str) -> "StringArray":
     """Return the lines of a text that ends with a line break. Each line keeps its line break."""
     encoded = text.encode(errors="replace")
     line_ends = np.flatnonzero(np.frombuffer(encoded, np.uint8) == ord("\n")) + 1
-    return _from_buffers(encoded, np.append(0, line_ends))
+    return _from_buffers(encoded, offsets=np.append(0, line_ends))  # The first line starts at byte 0.
 
 
 def take_strings(strings: "StringArray", indexes: Array) -> "StringArray":
@@ -66,10 +68,14 @@ def to_numpy(integers: Any) -> Array:
 
 
 def _byte_offsets(strings: "StringArray") -> Array:
-    return np.frombuffer(strings.buffers()[1], np.int32, len(strings) + 1, 4 * strings.offset)
+    """Return the byte at which each string starts, followed by the byte at which the last string ends."""
+    return np.frombuffer(
+        strings.buffers()[1], np.int32, count=len(strings) + 1, offset=np.int32().itemsize * strings.offset
+    )
 
 
 def _from_buffers(content: bytes, offsets: Array) -> "StringArray":
+    """Build an Arrow array in which string n is `content[offsets[n] : offsets[n + 1]]`."""
     import pyarrow as pa
 
     buffers = [None, pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(content)]

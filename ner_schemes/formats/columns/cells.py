@@ -60,7 +60,7 @@ def type_of(cell: str) -> str | None:
     return None if tag is None else tag.type
 
 
-def is_clear_tag(cell: str) -> bool:
+def is_unambiguous_tag(cell: str) -> bool:
     """Return whether a cell is O or a tag with a type. A single letter such as "I" is more often a word."""
     return cell == OUTSIDE or (len(cell) > 1 and kind_of(cell) == Kind.TAG)
 
@@ -71,18 +71,21 @@ def types_of(cells: Iterable[str]) -> set[str]:
 
 
 def has_any(cells: Iterable[str], *kinds: Kind) -> bool:
-    """Return whether some cell is of one of these kinds."""
+    """Return whether at least one cell is of one of the given kinds."""
     return not set(map(kind_of, cells)).isdisjoint(kinds)
 
 
 def is_mostly(counts: Mapping[str, int], *kinds: Kind) -> bool:
-    """Return whether more than half of the counted cells are of these kinds. Placeholders are left out."""
+    """Return whether more than half of the cells are of the given kinds, not counting the placeholder `_`.
+
+    `counts` says how many times each distinct cell occurs.
+    """
     matching = sum(count for cell, count in counts.items() if kind_of(cell) in kinds)
     return 2 * matching > sum(counts.values()) - counts.get(PLACEHOLDER, 0)
 
 
-def are_plain_names(tags: Collection[str]) -> bool:
-    """Return whether some tags may be names with no prefix: none is a label id, and none has a prefix."""
+def tags_may_lack_prefixes(tags: Collection[str]) -> bool:
+    """Return whether these may be tags with no prefix, such as PER: none is like B-PER, and none is a label id."""
     return not (types_of(tags) or has_any(tags, Kind.NUMBER, Kind.LABEL))
 
 
@@ -98,12 +101,16 @@ def parse_label_id(cell: str) -> int:
     return int(cell.removeprefix("LABEL_"))
 
 
-def parse_label_ids(cells: Sequence[str], has_names: bool) -> Array | None:
-    """Return the cells as numbers if all are label ids, or else None. LABEL_3 counts only if the ids have names."""
-    id_kinds = (Kind.NUMBER, Kind.LABEL) if has_names else (Kind.NUMBER,)
+def parse_label_ids(cells: Sequence[str], has_id2label: bool) -> Array | None:
+    """Return the cells as numbers if all of them are label ids, or else None.
+
+    A cell such as LABEL_3 counts as a label id only if the user gave `id2label`.
+    """
+    id_kinds = (Kind.NUMBER, Kind.LABEL) if has_id2label else (Kind.NUMBER,)
     if not all(kind_of(cell) in id_kinds for cell in cells):
         return None
     ids = np.array(list(map(parse_label_id, cells)))
+    # 32 bits halve the memory. A huge id keeps 64 bits, so that it is not silently changed.
     return ids.astype(np.int32) if np.abs(ids).max() < 2**30 else ids
 
 
@@ -129,10 +136,11 @@ class Column:
 
         strings = pc.utf8_trim_whitespace(pa.concat_arrays([part.strings for part in parts]))
         if len(parts) > 1 and len(strings) == sum(len(part.codes) for part in parts):
-            # No part repeats a cell, as with row numbers. To look for repeats between parts would only take memory.
+            # Every cell is distinct within its part, as row numbers are. Looking for repeats would waste memory.
             new_codes = np.arange(len(strings), dtype=np.uint32)
         else:
             strings, new_codes = encode_strings(strings)
+        # Translate each part's codes into indexes of the joined `strings`.
         new_codes_by_part = np.split(shrink(new_codes), np.cumsum([len(part.strings) for part in parts]))
         codes = np.concatenate([part_codes.take(part.codes) for part_codes, part in zip(new_codes_by_part, parts)])
         return cls(strings, codes, heading)
@@ -142,6 +150,7 @@ class Column:
         codes = self.codes[rows]
         is_used = np.zeros(len(self.strings), bool)
         is_used[codes] = True
+        # A string's new code is the number of used strings before it. The maximum keeps the unused codes from being -1.
         new_codes = shrink(np.maximum(is_used.cumsum() - 1, 0))
         return Column(take_strings(self.strings, np.flatnonzero(is_used)), new_codes[codes], self.heading)
 
@@ -176,7 +185,7 @@ class Column:
 
     @property
     def is_counter(self) -> bool:
-        """Return whether the first rows count up from 0 or 1, as in 1, 2, 3, 1, 2."""
+        """Return whether the column numbers the rows or tokens: it counts up from 0 or 1, as in 1, 2, 3, 1, 2."""
         cells = self.cells_at(slice(_SAMPLE_SIZE))
         if any(kind_of(cell) != Kind.NUMBER for cell in cells):
             return False

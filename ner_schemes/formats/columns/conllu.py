@@ -33,6 +33,7 @@ _OTHER_FIELDS = re.compile(r"^# global.columns =(?! ID FORM .* MISC\s*$)", re.MU
 
 
 def _is_conllu(file: InputFile) -> bool:
+    """Return whether a file has CoNLL-U's ten standard fields, and a key=value entry in some token's last field."""
     has_standard_fields = _FIRST_TOKEN.search("\n" + file.start) and not _OTHER_FIELDS.search(file.start)
     return bool(has_standard_fields) and any(map(_KEY_IN_LAST_FIELD.search, text_blocks(file)))
 
@@ -43,18 +44,22 @@ def _read(file: InputFile, request: Request) -> list[Corpus]:
     has_multiwords = any("-" in token_id for token_id in table.columns[0].distinct)
     misc = table.columns[_MISC]
     parsed_cells = list(map(_parse_misc, misc.distinct))
-    # The spaces are a last column until the empty nodes are removed, to keep their rows aligned.
-    spaces = misc.replace_cells(["" if values.get("SpaceAfter") == "No" else "-" for values in parsed_cells], "")
+    # A temporary last column has "-" for each token that a space follows. As a column, it loses the same rows as
+    # the other columns when multiword tokens and empty nodes are removed.
+    spaces = misc.replace_cells(
+        ["" if values.get("SpaceAfter") == "No" else "-" for values in parsed_cells], heading=""
+    )
     columns = [*_expand_last_field(table, parsed_cells, request), spaces]
-    table = dataclasses.replace(table, columns=columns, has_plain_names=request.options.has_no_prefixes)
+    table = dataclasses.replace(table, columns=columns, may_lack_prefixes=request.options.has_no_prefixes)
     table = remove_multiwords(table, request.options)
     has_space_after = ~table.columns.pop().is_empty()
     corpora = build_corpora(table, request, CONLLU.name)
 
-    # The words of a multiword token need not spell the token, so they cannot give back the text.
+    # The text cannot be rebuilt from multiword tokens: Spanish "del" has the words "de" and "el".
     if corpora[0].texts is not None or has_multiwords or has_space_after.all():
         return corpora
     words = table.columns[_FORM]
+    # Each word is stored twice: first without a space after it, and then with a space.
     spellings = (*words.distinct, *(word + " " for word in words.distinct))
     codes = words.codes + len(words.distinct) * has_space_after
     sentences = CodedRows(codes, (corpora[0].tokens or corpora[0].annotations).lengths, spellings)
@@ -68,13 +73,13 @@ def _expand_last_field(table: Table, parsed_cells: list[dict[str, str]], request
     keys = _find_keys_with_tags(misc, parsed_cells, request.headings)
     # Some tools write tags into a standard field. Without its heading, that field becomes a candidate for the tags.
     samples = {index: fields[index].sample for index in range(_FORM + 1, _MISC)}
-    with_tags = [n for n, cells in samples.items() if types_of(cells) - {UNTYPED} and is_mostly(cells, Kind.TAG)]
-    for index in with_tags:
+    fields_with_tags = [n for n, cells in samples.items() if types_of(cells) - {UNTYPED} and is_mostly(cells, Kind.TAG)]
+    for index in fields_with_tags:
         fields[index] = dataclasses.replace(fields[index], heading="")
-    if not keys and not with_tags and not any(requested.tag_column for requested in request.corpora):
+    if not keys and not fields_with_tags and not any(requested.tag_column for requested in request.corpora):
         found = sorted({key for values in parsed_cells for key in values})
         problem = f"no key in CoNLL-U's last field holds tags such as NE=B-PER or NE=O. The keys are {quoted(found)}. "
-        advice = "If one of them holds tags with no prefix, name it with "
+        advice = "If a key holds tags with no prefix, such as PER, name that key with "
         raise InputError(problem, advice, Setting("tag_column"), ".", place=table.name)
     key_columns = [misc.replace_cells([values.get(key, OUTSIDE) for values in parsed_cells], key) for key in keys]
     return [*fields, *key_columns, *table.columns[_MISC + 1 :]]
@@ -95,13 +100,13 @@ def _parse_misc(cell: str) -> dict[str, str]:
     return {key: "|".join(key_values) for key, key_values in values.items()}
 
 
-def _find_keys_with_tags(misc: Column, parsed_cells: list[dict[str, str]], named: Collection[str]) -> list[str]:
+def _find_keys_with_tags(misc: Column, parsed_cells: list[dict[str, str]], named_keys: Collection[str]) -> list[str]:
     """Return the keys that the user named, that have a known name, or whose values are mostly tags."""
     tags_minus_others: Counter[str] = Counter()
     for values, count in zip(parsed_cells, np.bincount(misc.codes).tolist()):
         for key, value in values.items():
             tags_minus_others[key] += count if kind_of(value) == Kind.TAG else -count
-    known = _TAG_KEYS | set(map(plain_name, named))
+    known = _TAG_KEYS | set(map(plain_name, named_keys))
     return [key for key, surplus in tags_minus_others.items() if surplus > 0 or plain_name(key) in known]
 
 

@@ -17,7 +17,7 @@ _CHARACTERS_AT_START = 100_000  # This is less than the csv module allows in one
 def headed_rows(file: InputFile, headings: Collection[str]) -> Iterator[Row]:
     """Yield the header of a CSV or TSV file and the rows below it. Yield nothing if the file has no header.
 
-    The header and the separator are those that reveal the most `headings`, which are spelled as by `plain_name`.
+    The header is recognised by the known `headings`, which must be normalized with `plain_name`.
     A cell keeps its spaces and line breaks, because character offsets count them.
     """
     with file.opened() as stream:
@@ -33,12 +33,14 @@ def headed_rows(file: InputFile, headings: Collection[str]) -> Iterator[Row]:
     best = _find_header(rows, headings)
     if best is None:
         return
-    title_lines, separator = attempts[best]
+    title_line_count, separator = attempts[best]
     has_padding = len(rows[best]) > 1 and all(cell.startswith(" ") for cell in rows[best][1:])
     with file.opened(newline="") as stream:
-        if stream.read(1) != "\ufeff":
+        if stream.read(1) != "\ufeff":  # Skip a byte order mark.
             stream.seek(0)
-        yield from csv_rows(file.name, islice(stream, title_lines, None), separator, has_padding, title_lines + 1)
+        yield from csv_rows(
+            file.name, islice(stream, title_line_count, None), separator, has_padding, title_line_count + 1
+        )
 
 
 def rows_from_header(rows: list[Row], headings: Collection[str]) -> list[Row]:
@@ -48,7 +50,11 @@ def rows_from_header(rows: list[Row], headings: Collection[str]) -> list[Row]:
 
 
 def _find_header(rows: Iterable[Cells], headings: Collection[str]) -> int | None:
-    """Return the index of the first row with two of the headings, or else with one. A title often contains one."""
+    """Return the index of the header, or None if no row has any of the known `headings`.
+
+    The first row with at least two known headings wins, because a title often contains one by chance. If no row has
+    two, a row with one known heading wins, preferably a row of several cells.
+    """
     ranks = [(min(2, sum(plain_name(cell.strip(' "')) in headings for cell in row)), len(row) > 1) for row in rows]
     if not ranks or max(ranks)[0] == 0:
         return None

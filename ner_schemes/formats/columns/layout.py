@@ -15,11 +15,11 @@ from ner_schemes.formats.columns.cells import (
     PLACEHOLDER,
     Cells,
     Kind,
-    are_plain_names,
     has_any,
-    is_clear_tag,
     is_mostly,
+    is_unambiguous_tag,
     kind_of,
+    tags_may_lack_prefixes,
     types_of,
 )
 from ner_schemes.formats.columns.lines import WHITE_SPACE, LineSource
@@ -68,7 +68,8 @@ def first_lines(lines: Iterable[str], count: int = FIRST_LINES) -> list[str]:
         if is_marker or not text.strip("\0\t,;| "):
             continue
         chosen.append(line.rstrip("\n"))
-        count -= not text.startswith("#")
+        if not text.startswith("#"):
+            count -= 1
         if count == 0 or len(chosen) == _LINES_TO_FIND_AN_ENTITY:
             break
     return chosen
@@ -78,16 +79,17 @@ def first_lines(lines: Iterable[str], count: int = FIRST_LINES) -> list[str]:
 class Layout:
     """Holds what the first lines say about every line of a table.
 
-    `tag_columns` and `word_column` serve only to recognise a token's line. `roles.py` chooses the columns to score.
+    `tag_columns` and `token_column` serve only to recognise a token's line. `roles.py` chooses the columns to score.
 
     Attributes:
-        separator, delimiter: See `LineSource`.
+        separator: What the file has between cells.
+        delimiter: What to split a line at. It differs from `separator` only for quoted CSV and workbooks.
         width: The number of columns.
         min_width: The fewest cells that a line may have. The columns after these are usually empty.
         tag_columns: The columns of tags, or else of label ids, or else the last column.
-        word_column: The column in which a cell may contain a space or be the separator.
+        token_column: The column of tokens. Only there may a cell contain a space or be the separator.
         known_tags: The cells that the first tokens have in `tag_columns`, their types, and the names in `type_map`.
-        has_plain_names: Whether the tags may be names with no prefix, so that any word could be a tag.
+        may_lack_prefixes: Whether the tags may be names with no prefix, so that any word could be a tag.
         example: The cells of a line that fits, for messages.
         headings: The heading of each column, if the table has a header.
         skipped: The cells of the header and of each title line. Concatenated files repeat these lines.
@@ -99,21 +101,21 @@ class Layout:
     width: int = 0
     min_width: int = 0
     tag_columns: Sequence[int] = ()
-    word_column: int = 0
+    token_column: int = 0
     known_tags: frozenset[str] = frozenset()
-    has_plain_names: bool = False
+    may_lack_prefixes: bool = False
     example: Sequence[str] = ()
     headings: Sequence[str] = ()
     skipped: Sequence[Cells] = ()
     warning: Sequence[Part] = ()
 
     @property
-    def is_spaced(self) -> bool:
+    def is_space_separated(self) -> bool:
         return self.delimiter == WHITE_SPACE
 
     def split(self, line: str) -> Cells:
         """Split a line into cells, without the empty cells at its end."""
-        if self.is_spaced:
+        if self.is_space_separated:
             return line.split()
         cells = [cell.strip() for cell in line.split(self.delimiter)]
         while cells and not cells[-1]:
@@ -122,24 +124,25 @@ class Layout:
 
     def count_cells(self, line: str) -> int:
         """Count the cells of a line, including the empty cells at its end."""
-        return len(line.split()) if self.is_spaced else line.count(self.delimiter) + 1
+        return len(line.split()) if self.is_space_separated else line.count(self.delimiter) + 1
 
     def as_written(self, line: str) -> str:
         """Return a line with the file's own separator, and without empty cells at its end."""
         return line.strip().rstrip(self.delimiter).replace(self.delimiter, self.separator)
 
     def has_table_width(self, line: str) -> bool:
+        """Return whether a line has neither too few nor too many cells. Empty cells at its end are never too many."""
         return self.count_cells(line) >= self.min_width and len(self.split(line)) <= self.width
 
     def is_tagged(self, cells: Cells) -> bool:
         """Return whether a line has a tag in any of the columns of tags."""
         # A token that contains a space moves the later cells to the right.
-        shift = len(cells) - self.width if self.is_spaced else 0
-        indexes = (index + shift if index > self.word_column else index for index in self.tag_columns)
+        shift = len(cells) - self.width if self.is_space_separated else 0
+        indexes = (index + shift if index > self.token_column else index for index in self.tag_columns)
         return any(self._is_tag(cells[index]) for index in indexes if 0 <= index < len(cells))
 
     def find_marker(self, line: str) -> LineKind | None:
-        """Return the kind of a line that is never a token in any table, such as a blank line, or else None."""
+        """Return the kind of a blank line, a metadata comment, -DOCSTART- or -X-. Return None for any other line."""
         text = self.as_written(line)
         if _METADATA_COMMENT.match(text):
             return LineKind.DOCUMENT_START if _DOCUMENT_COMMENT.match(text) else LineKind.COMMENT
@@ -161,7 +164,7 @@ class Layout:
         if cells in self.skipped:
             return LineKind.SENTENCE_END, []
         kind = self._classify_hash_line(line, cells) if cells[0].startswith("#") else LineKind.TOKEN
-        return kind, self._fit(line, cells) if kind == LineKind.TOKEN else cells
+        return kind, self._fit_to_columns(line, cells) if kind == LineKind.TOKEN else cells
 
     def _classify_hash_line(self, line: str, cells: Cells) -> LineKind:
         """Tell a token such as "#nyc" or "#" from a comment."""
@@ -170,7 +173,8 @@ class Layout:
             return LineKind.COMMENT
         if self.is_tagged(cells):
             return LineKind.TOKEN
-        if self.has_plain_names and 1 < self.min_width <= len(cells) <= self.width:
+        has_token_and_tag_cells = 1 < self.min_width <= len(cells) <= self.width
+        if self.may_lack_prefixes and has_token_and_tag_cells:
             if starts_like_a_comment:
                 raise InputError(
                     f"{quoted(self.as_written(line))} may be a comment, or a token with a tag that has no prefix. "
@@ -179,46 +183,57 @@ class Layout:
             return LineKind.TOKEN
         return LineKind.COMMENT if starts_like_a_comment or len(cells) > self.width else LineKind.TOKEN_OR_COMMENT
 
-    def _fit(self, line: str, cells: Cells) -> Cells:
-        """Return the cells of a token's line. Only the token itself can explain a wrong number of cells."""
-        extra = self.count_cells(line) - self.width
-        is_token_white_space = self.is_spaced and extra == -1 and self.word_column == 0 and line[0].isspace()
+    def _fit_to_columns(self, line: str, cells: Cells) -> Cells:
+        """Return the cells of a token's line, or raise an error if the line has too few or too many cells.
+
+        Two cases are repaired. A token that is white space leaves the line one cell short. A token that contains the
+        separator, such as "New York" or ",", was split into several cells, which are joined again.
+        """
+        extra_cells = self.count_cells(line) - self.width
+        is_token_white_space = (
+            self.is_space_separated and extra_cells == -1 and self.token_column == 0 and line[0].isspace()
+        )
         if is_token_white_space:
             return ["", *cells]
-        start, end = self.word_column, self.word_column + extra + 1
-        if extra > 0 and self.width > len(self.tag_columns) and len(cells) >= end:
+        start, end = self.token_column, self.token_column + extra_cells + 1
+        has_token_column = self.width > len(self.tag_columns)
+        if extra_cells > 0 and has_token_column and len(cells) >= end:
             joined = [*cells[:start], self.separator.join(cells[start:end]), *cells[end:]]
-            if self._is_one_token(cells[start:end]) and (self.is_tagged(joined) or not self.is_spaced):
+            if self._is_one_token(cells[start:end]) and (self.is_tagged(joined) or not self.is_space_separated):
                 return joined
         if self.has_table_width(line):
             return cells
-        raise self._wrong_width(line, cells)
+        raise self._wrong_width_error(line, cells)
 
     def _is_one_token(self, pieces: Cells) -> bool:
         """Return whether some cells are one token: either words with spaces between them, or the separator itself."""
-        if not self.is_spaced:
+        if not self.is_space_separated:
             return not any(pieces)
         # The piece that is furthest from the tags is certainly part of the token, whatever it looks like.
-        doubtful = pieces[1:] if self.word_column < self.tag_columns[-1] else pieces[:-1]
-        return not any(is_clear_tag(piece) or piece in self.known_tags - {UNANNOTATED} for piece in doubtful)
+        doubtful = pieces[1:] if self.token_column < self.tag_columns[-1] else pieces[:-1]
+        return not any(is_unambiguous_tag(piece) or piece in self.known_tags - {UNANNOTATED} for piece in doubtful)
 
-    def _wrong_width(self, line: str, cells: Cells) -> InputError:
+    def _wrong_width_error(self, line: str, cells: Cells) -> InputError:
         """Build the error for a line with too few or too many cells."""
         example = quoted(self.separator.join(self.example))
         problem = (
             f"{quoted(self.as_written(line))} has {pluralize(len(cells), 'cell')}, "
             f"but the table has {pluralize(self.width, 'column')}, as in {example}."
         )
-        if self.has_plain_names and not self.known_tags & {OUTSIDE, PLACEHOLDER}:
+        if self.may_lack_prefixes and not self.known_tags & {OUTSIDE, PLACEHOLDER}:
             return InputError(problem, *NO_TAGS)
-        if self.is_spaced and cells[0] in self.known_tags and cells.count(OUTSIDE) > 1:
+        looks_like_a_row_of_tags = cells[0] in self.known_tags and cells.count(OUTSIDE) > 1
+        if self.is_space_separated and looks_like_a_row_of_tags:
             return InputError(problem, " Write one token and its tag on each line.", *SUGGEST_TAG_LINES)
-        if sum(map(is_clear_tag, cells)) > len(self.tag_columns):
-            return InputError(problem, " It has several tags. For nested entities, give each layer its own column.")
+        if sum(map(is_unambiguous_tag, cells)) > len(self.tag_columns):
+            return InputError(
+                problem, " The line has several tags. For nested entities, give each layer its own column."
+            )
         advice = " Fill every column, or start the line with # if it is a comment. If a token or an entity type "
         return InputError(problem, advice, "contains the separator, separate the file's columns with tabs.")
 
     def _is_tag(self, cell: str) -> bool:
+        """Return whether a cell is a tag in this file. A number, B or I counts only if the first lines use one."""
         if kind_of(cell) == Kind.NUMBER:
             return has_any(self.known_tags, Kind.NUMBER)
         if cell in ("B", "I", "b", "i"):
@@ -228,10 +243,10 @@ class Layout:
 
 def find_layout(source: LineSource, lines: "StringArray", options: Options) -> Layout:
     """Learn a table's layout from the lines of its first block, without looking for a header."""
-    layout = _measure(source, first_lines(map(str, lines)), options)
+    layout = _measure_layout(source, first_lines(map(str, lines)), options)
     if layout.known_tags <= {OUTSIDE, PLACEHOLDER, UNANNOTATED, *options.new_names}:
         # The first lines have no entity, so they do not show how tags are written.
-        layout = _measure(source, first_lines(map(str, lines), _LINES_TO_FIND_AN_ENTITY), options)
+        layout = _measure_layout(source, first_lines(map(str, lines), _LINES_TO_FIND_AN_ENTITY), options)
     return layout
 
 
@@ -239,13 +254,14 @@ def no_tokens_error(source: LineSource) -> InputError:
     return InputError(f"{source.file.name} holds no tokens. Write one token and its tag on each line.")
 
 
-def _measure(source: LineSource, lines: list[str], options: Options) -> Layout:
+def _measure_layout(source: LineSource, lines: list[str], options: Options) -> Layout:
     """Return the layout that most of these lines have."""
     if not lines:
         raise no_tokens_error(source)
     layout = Layout(source.separator, source.delimiter)
     cells_of = {line: layout.split(line) for line in lines}
     with_tags = [line for line in lines if has_any(cells_of[line], Kind.TAG)]
+    # Leave out the comments, unless the file has nothing else.
     lines = [line for line in lines if not line.lstrip().startswith("#") or line in with_tags] or lines
 
     # A line with a tag counts twice, so that a title or a header does not decide the width of a short file.
@@ -262,16 +278,20 @@ def _measure(source: LineSource, lines: list[str], options: Options) -> Layout:
     columns = list(map(Counter, zip(*rows[first_token:])))
     with_numbers = [n for n, cells in enumerate(columns) if is_mostly(cells, Kind.NUMBER)]
     tag_columns = [n for n, cells in enumerate(columns) if is_mostly(cells, Kind.TAG, Kind.LABEL)]
-    tag_columns = tag_columns or [n for n in with_numbers if n > 0] or [max(min_width, 1) - 1]
+    if not tag_columns:  # Look for label ids. Numbers in the first column are more likely to count the rows.
+        tag_columns = [n for n in with_numbers if n > 0]
+    if not tag_columns:  # Tags with no prefix are usually in the last filled column.
+        tag_columns = [max(min_width, 1) - 1]
     tags = _collect_tags(rows, tag_columns)
     return dataclasses.replace(
         layout,
         width=width,
         min_width=min_width,
         tag_columns=tag_columns,
-        word_column=min(range(width), key=lambda n: (n in tag_columns, n in with_numbers)),
+        # The first column that holds neither tags nor numbers, if there is one.
+        token_column=min(range(width), key=lambda n: (n in tag_columns, n in with_numbers)),
         known_tags=frozenset({*tags, *types_of(tags), *options.new_names, UNANNOTATED} - {""}),
-        has_plain_names=options.has_no_prefixes or are_plain_names(tags),
+        may_lack_prefixes=options.has_no_prefixes or tags_may_lack_prefixes(tags),
         example=rows[first_token][:min_width],
     )
 
@@ -279,7 +299,8 @@ def _measure(source: LineSource, lines: list[str], options: Options) -> Layout:
 def _collect_tags(rows: list[Cells], tag_columns: list[int]) -> set[str]:
     """Return the cells in the columns of tags, from the first row that is certainly a token. Skip repeated headers."""
     tags = [[row[index] for index in tag_columns] for row in rows]
-    with_a_tag = (n for n, cells in enumerate(tags) if any(map(is_clear_tag, cells)))
-    with_a_label = (n for n, cells in enumerate(tags) if has_any(cells, *LABEL_KINDS))
-    top_rows = rows[: next(with_a_tag, next(with_a_label, len(rows)))]
-    return {cell for row, cells in zip(rows, tags) if row not in top_rows for cell in cells}
+    rows_with_a_tag = (n for n, cells in enumerate(tags) if any(map(is_unambiguous_tag, cells)))
+    rows_with_a_label = (n for n, cells in enumerate(tags) if has_any(cells, *LABEL_KINDS))
+    first_token = next(rows_with_a_tag, next(rows_with_a_label, len(rows)))
+    title_and_header_rows = rows[:first_token]
+    return {cell for row, cells in zip(rows, tags) if row not in title_and_header_rows for cell in cells}

@@ -73,7 +73,7 @@ def plain_lines(file: InputFile, separator: str) -> LineSource:
 
 
 def joined_lines(file: InputFile, rows: Iterator[Row], separator: str, counted: str = "line") -> LineSource:
-    """Present rows that are already split into cells as lines. They come from a quoted file or from a worksheet."""
+    """Turn the rows of a quoted file or a worksheet into lines, by joining their cells with CELL_BREAK."""
 
     def read_block() -> Block | None:
         lines, numbers = [], []
@@ -104,7 +104,8 @@ def csv_rows(
     try:
         for cells in reader:
             next_number = first_number + reader.line_num
-            if next_number > number + 1 and are_tokens and any("\n" in cell and separator in cell for cell in cells):
+            is_multiline_token = are_tokens and next_number > number + 1
+            if is_multiline_token and any("\n" in cell and separator in cell for cell in cells):
                 raise csv.Error("a quoted cell holds whole rows")
             yield number, cells
             number = next_number

@@ -32,10 +32,14 @@ def remove_multiwords(table: Table, options: Options) -> Table:
         return table
     ids = table.columns[0]
     is_special = ~match_strings(ids.strings, r"^-?[0-9]+$")[ids.codes]
-    if not is_special.any() or ids.cells_at(np.flatnonzero(~is_special)[:1]) != ["1"]:
+    if not is_special.any():
+        return table
+    word_rows = np.flatnonzero(~is_special)
+    if ids.cells_at(word_rows[:1]) != ["1"]:  # CoNLL-U numbers the words from 1.
         return table
 
     rows = np.flatnonzero(is_special)
+    # The remainder keeps the row after the last one inside the table.
     ids_before, ids_after = ids.cells_at(rows - 1), ids.cells_at((rows + 1) % len(is_special))
     word_ids = {}  # The ids of each multiword token's words, by the token's row.
     for row, before, cell, after in zip(rows.tolist(), ids_before, ids.cells_at(rows), ids_after):
@@ -44,16 +48,18 @@ def remove_multiwords(table: Table, options: Options) -> Table:
             return table
         is_multiword = match["sign"] == "-"
         neighbour = after if is_multiword else before
+        # An empty node before the first word has the id 0.1, and no word to stand next to.
         if match["first"] not in ("0", neighbour.partition(".")[0]):
             return table
         if is_multiword:
             word_ids[row] = range(int(match["first"]), int(match["last"]) + 1)
-    word_rows = np.flatnonzero(~is_special)
     # The second column holds the tokens, unless tags with no prefix stand there and no later column has an O.
-    may_be_second = table.has_plain_names and not any(OUTSIDE in column.sample for column in table.columns[2:])
-    first = 1 if may_be_second else 2
-    columns = [_move_tags(table, column, word_ids, word_rows, options) for column in table.columns[first:]]
-    return dataclasses.replace(table, columns=[*table.columns[:first], *columns]).take(word_rows)
+    second_column_may_hold_tags = table.may_lack_prefixes and not any(
+        OUTSIDE in column.sample for column in table.columns[2:]
+    )
+    first_tag_column = 1 if second_column_may_hold_tags else 2
+    columns = [_move_tags(table, column, word_ids, word_rows, options) for column in table.columns[first_tag_column:]]
+    return dataclasses.replace(table, columns=[*table.columns[:first_tag_column], *columns]).take(word_rows)
 
 
 def _numbers_its_tokens(table: Table) -> bool:
@@ -67,9 +73,10 @@ def _numbers_its_tokens(table: Table) -> bool:
 
 
 def _move_tags(table: Table, column: Column, word_ids: dict[int, range], word_rows: Array, options: Options) -> Column:
-    """Give each multiword token's cell to its words if they have none, because Stanza tags only the token.
+    """Return a column in which each multiword token's tag is copied to its words, if the words have no tags.
 
-    It is not yet known which columns hold the tags, so this is done for all of them.
+    Stanza tags only the multiword token. It is not yet known which columns hold tags, so this runs for every column.
+    `word_ids` maps each multiword token's row to its words' ids, and `word_rows` lists the rows of all ordinary words.
     """
     rows = np.fromiter(word_ids, int)
     # Most multiword tokens have O, _, - or nothing in most columns.
@@ -85,22 +92,23 @@ def _move_tags(table: Table, column: Column, word_ids: dict[int, range], word_ro
     for row, tag in tags.items():
         words = word_rows[word_rows.searchsorted(row) :][: len(word_ids[row])]
         if not len(words) or ids.distinct[ids.codes[words[-1]]] != str(word_ids[row][-1]):
-            problem = "this multiword token lacks some words. Add a line for each of its words."
+            problem = "this multiword token lacks some words. Add a line for each word: 2-3 needs the lines 2 and 3."
             raise InputError(problem, place=table.place(row))
         names = (tag_name(column.distinct[code], options.id2label) for code in column.codes[words].tolist())
         word_tags = [name for name in names if name not in (OUTSIDE, "")]
-        holds_tags = kind_of(tag) == Kind.TAG or (table.has_plain_names and OUTSIDE in column.sample)
+        holds_tags = kind_of(tag) == Kind.TAG or (table.may_lack_prefixes and OUTSIDE in column.sample)
         if not word_tags:
             codes[words] = [
                 vocabulary[each] for each in _spread_tag(tag, len(words), "M" if uses_middle_prefix else "I")
             ]
         elif holds_tags and (type_of(tag) or tag) not in (type_of(each) or each for each in word_tags):
-            problem = f"the multiword token is {quoted(tag)}, but its words are {quoted(word_tags)}. "
+            problem = f"the multiword token has the tag {quoted(tag)}, but its words have {quoted(word_tags)}. "
             raise InputError(problem, "Tag either the token or its words.", place=table.place(row))
     return Column(to_arrow(vocabulary), codes, column.heading)
 
 
 def _prefix_of(tag: str) -> str | None:
+    """Return the B of B-PER or PER-B, or None for a tag with no prefix."""
     parsed = parse_tag(tag) or parse_tag(tag, suffix=True)
     return None if parsed is None else parsed.prefix
 

@@ -26,8 +26,8 @@ from ner_schemes.messages import InputError, pluralize, quoted
 
 # The start of a list or a dict, or an inline tag such as </PER>. A token's tag never contains any of these.
 STRUCTURE = re.compile(r"""\[\s*(?:[\[\]{("']|-?\d)|\{\s*["'}]|</\w+>""")
-_ITEM = r"""(?:'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*"|-?\d+|\.\.\.)"""
-_NUMPY_ARRAY = re.compile(rf"\[\s*{_ITEM}(?:\s+{_ITEM})+\s*\]")
+_ELEMENT = r"""(?:'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*"|-?\d+|\.\.\.)"""
+_NUMPY_ARRAY = re.compile(rf"\[\s*{_ELEMENT}(?:\s+{_ELEMENT})+\s*\]")
 _FIRST_ROWS = 50  # This is enough to recognise most tables of tokens. Records are checked again when all are read.
 _LABEL_STUDIO_HEADING = "annotation_id"  # The other columns of its export can have any names.
 
@@ -41,12 +41,13 @@ def record_headings(request: Request) -> set[str]:
 def holds_records(rows: Iterator[Row], request: Request) -> bool:
     """Return whether a header and the rows below it are records, and not tokens."""
     with suppress(InputError):  # Invalid CSV suggests a table of tokens, in which `"` is a token.
-        _, written_header = next(rows, (0, []))
+        _, written_header = next(rows, (0, []))  # A row is a line number and cells.
         header = [heading.strip() for heading in written_header]
         if header and request.corpora[0].tag_column == NO_ANNOTATIONS:
             return True
         if not header or OUTSIDE in header:  # With an O, the line is a token such as "label" and its tag.
             return False
+        # A file with only a header is judged as if it had one empty row.
         first_rows = list(islice(rows, _FIRST_ROWS)) or [(0, [""] * len(header))]
         if are_span_rows(Values([dict(zip(header, map(str.strip, cells))) for _, cells in first_rows]), request):
             return True
@@ -56,7 +57,10 @@ def holds_records(rows: Iterator[Row], request: Request) -> bool:
 
 
 def _has_structured_cell(rows: Iterator[Row], columns: list[int]) -> bool:
-    """Return whether one of the columns holds a list, a dict or inline tags before it holds a single tag or id."""
+    """Return whether some cell in the given columns holds a list, a dict or inline tags.
+
+    A column is no longer searched once it has shown a single tag or label id, because it then has a row for each token.
+    """
     while columns and (row := next(rows, None)):
         cells = {index: row[1][index].strip() for index in columns if index < len(row[1])}
         if any(map(STRUCTURE.search, cells.values())):
@@ -67,11 +71,13 @@ def _has_structured_cell(rows: Iterator[Row], columns: list[int]) -> bool:
 
 def read_record_table(rows: Iterator[Row], origin: Origin) -> RecordTable:
     """Turn rows into records. The first row is the header. Empty rows and repeats of the header are skipped."""
-    written = next(rows)[1]
-    header = list(map(str.strip, written))
+    _, written_header = next(rows)
+    header = list(map(str.strip, written_header))
     if repeated := [heading for heading in header if heading and header.count(heading) > 1]:
-        raise InputError(f"several columns are headed {quoted(repeated[0])}. Rename one.", place=origin.name)
-    filled = [(number, cells) for number, cells in rows if any(map(str.strip, cells)) and cells != written]
+        raise InputError(
+            f"several columns are headed {quoted(repeated[0])}. Give each a different heading.", place=origin.name
+        )
+    filled = [(number, cells) for number, cells in rows if any(map(str.strip, cells)) and cells != written_header]
     if not filled:
         raise InputError(f"{origin.name} has only a header. If there are no entities, add a row with only an id.")
     records = [_make_record(header, cells, f"{origin.name}, {origin.counted} {number}") for number, cells in filled]
@@ -100,7 +106,7 @@ def _find_annotation_columns(header: Cells, request: Request) -> list[int]:
 def _make_record(header: Cells, cells: Cells, place: str) -> dict[str, Any]:
     """Return a row as a dict with its headings as keys."""
     if any(cells[len(header) :]) or any(header[len(cells) :]):
-        problem = f"the row has {pluralize(len(cells), 'cell')} for {pluralize(len(header), 'column')}. "
+        problem = f"the row has {pluralize(len(cells), 'cell')}, but the header has {len(header)}. "
         advice = "Fill every column, and put quotation marks around text that contains the separator."
         raise InputError(problem, advice, place=place)
     return {
@@ -115,14 +121,16 @@ def _parse_cell(cell: str, place: str) -> Any:
 
     NumPy prints an array without commas, and Python would read ['B-PER' 'O'] as the single tag B-PERO.
     """
-    if cell.startswith("[{'"):
+    if cell.startswith("[{'"):  # NumPy prints an array of dicts with line breaks in place of commas.
         return cell.replace("}\n {", "}, {")
     if not _NUMPY_ARRAY.fullmatch(cell.strip()):
         return cell if cell.strip() else None
     try:
-        items = [ast.literal_eval(item) for item in re.findall(_ITEM, cell)]
+        elements = [ast.literal_eval(element) for element in re.findall(_ELEMENT, cell)]
     except (SyntaxError, ValueError):
         return cell
-    if ... in items:
-        raise InputError("an array was cut short at '...' when it was saved. Save it as a list.", place=place)
-    return items
+    if ... in elements:
+        raise InputError(
+            "a NumPy array was cut short at '...' when it was saved. Call .tolist() before saving.", place=place
+        )
+    return elements

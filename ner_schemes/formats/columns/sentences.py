@@ -28,13 +28,13 @@ _DOCUMENT_NAME = re.compile(r"(?:# ?newdoc id ?=|#begin document) *(.+)")
 
 
 def build_corpora(table: Table, request: Request, format_name: str) -> list[Corpus]:
-    """Build one corpus for each that the request asks for. They share everything except their tags."""
+    """Build the requested corpora from a table. The corpora share everything except their tags."""
     roles = Roles(table, request)
     offsets = _find_sentence_offsets(table, roles)
     starts, lengths = offsets[:-1], np.diff(offsets)
     tokens = None
-    if roles.words is not None:
-        tokens = CodedRows(table.columns[roles.words].codes, lengths, table.columns[roles.words].distinct)
+    if roles.token_column is not None:
+        tokens = CodedRows(table.columns[roles.token_column].codes, lengths, table.columns[roles.token_column].distinct)
     token_lines = CodedRows(table.lines, lengths)
     items = Items(
         Origin(table.name, format_name, table.source.counted),
@@ -47,12 +47,13 @@ def build_corpora(table: Table, request: Request, format_name: str) -> list[Corp
     documents = _read_documents(table, roles, starts)
 
     corpora = []
-    for number, layers in enumerate(roles.layers):
+    for corpus_index, layers in enumerate(roles.layers):
         for index in layers:
-            check_tags(table, index, starts, request.corpora[number].tag_column is not None, request.options)
+            is_named = request.corpora[corpus_index].tag_column is not None
+            check_tags(table, index, starts, is_named, request.options)
         tags = [_read_labels(table.columns[index], request.options).cut(lengths) for index in layers]
         _check_sentence_breaks(table.name, tags[0])
-        described = _describe_columns(items, roles, number, request)
+        described = _describe_columns(items, roles, corpus_index, request)
         corpus = corpus_of(described, tags[0], texts=texts, tokens=tokens, ids=ids, documents=documents)
         corpora.append(corpus if len(tags) == 1 else _merge_layers(corpus, tags, token_lines, request.options))
     if table.warning:
@@ -66,15 +67,16 @@ def _find_sentence_offsets(table: Table, roles: Roles) -> Array:
     If a column numbers the sentences, blank lines do not end them. The number may be on the first token only.
     """
     has_sentence_column = any(not table.columns[n].is_all(Kind.EMPTY, Kind.PLACEHOLDER) for n in roles.sentences)
-    is_first = np.zeros(len(table.lines) + 1, bool)
-    is_first[[0, -1]] = True
-    is_first[table.lines.searchsorted(np.append(table.break_lines, table.document_lines))] = True
+    starts_a_sentence = np.zeros(len(table.lines) + 1, bool)
+    starts_a_sentence[[0, -1]] = True  # The extra last element ends the last sentence.
+    starts_a_sentence[table.lines.searchsorted(np.append(table.break_lines, table.document_lines))] = True
     if not has_sentence_column:
-        is_first[table.lines.searchsorted(table.blank_lines)] = True
+        starts_a_sentence[table.lines.searchsorted(table.blank_lines)] = True
     for index in (*roles.sentences, *roles.documents):
         column = table.columns[index]
-        is_first[1:-1] |= (column.codes[1:] != column.codes[:-1]) & ~column.is_empty()[1:]
-    return np.flatnonzero(is_first)
+        # A sentence starts where the cell is filled and differs from the cell above it.
+        starts_a_sentence[1:-1] |= (column.codes[1:] != column.codes[:-1]) & ~column.is_empty()[1:]
+    return np.flatnonzero(starts_a_sentence)
 
 
 def _read_labels(column: Column, options: Options) -> CodedRows:
@@ -85,14 +87,14 @@ def _read_labels(column: Column, options: Options) -> CodedRows:
     return column.read_tags(options.id2label if is_mostly(column.sample, Kind.NUMBER, Kind.LABEL) else None)
 
 
-def _describe_columns(items: Items, roles: Roles, number: int, request: Request) -> Items:
+def _describe_columns(items: Items, roles: Roles, corpus_index: int, request: Request) -> Items:
     """Record which column a corpus was read from, and which unused columns might hold the real predictions."""
-    unused = roles.find_possible_predictions(number)
-    # An unused column with the same name as the references' column stays suspect, because a name such as "3"
-    # may mean another column in the other file.
+    unused = roles.find_possible_predictions(corpus_index)
+    # If the references came from column "3" of their file, an unused column "3" here need not be a copy of them.
+    # So that column is recorded as conflicting.
     references_column = request.origin_of_references().field if unused else None
     return items.with_origin(
-        field=LAYER_JOINER.join(roles.names[index] for index in roles.layers[number]),
+        field=LAYER_JOINER.join(roles.names[index] for index in roles.layers[corpus_index]),
         other_fields=unused,
         conflicting_fields=tuple(name for name in unused if name == references_column),
     )
@@ -120,12 +122,16 @@ def _read_documents(table: Table, roles: Roles, starts: Array) -> Sequence[str |
     names = [match[1] for match in matches if match]
     if len(set(names)) == len(table.document_lines) and markers_above[0] > 0:
         return [names[count - 1] for count in markers_above.tolist()]
+    # A document starts wherever the count of markers rises. The -1 makes the first sentence start document 1.
     numbers = np.cumsum(np.diff(markers_above, prepend=-1) > 0)
     return scope_document_numbers(table.source.file.fingerprint, numbers.tolist())
 
 
 def _read_comments(table: Table, pattern: re.Pattern[str], starts: Array) -> list[str] | None:
-    """Return the value in each sentence's comment of one kind, or None unless every sentence has exactly one."""
+    """Return what `pattern` captures in each sentence's comment, such as the text after `# text =`.
+
+    Return None unless every sentence has exactly one matching comment above its first row. `starts` holds those rows.
+    """
     values = {line: match[1] for line, text in table.comments.items() if (match := pattern.fullmatch(text))}
     next_rows = table.lines.searchsorted(np.fromiter(values, table.lines.dtype))
     return list(values.values()) if np.array_equal(next_rows, starts) else None
@@ -147,13 +153,15 @@ def _remove_spaces(text: str) -> str:
 def _read_fields(table: Table, roles: Roles, starts: Array, lengths: Array) -> Fields | None:
     """Return the `# sent_id =` comments, and the columns that have a heading and one value for each sentence."""
     fields = {}
-    # These are a field and not the ids, because a parser that finds its own sentences numbers them in its own way.
+    # `sent_id` is not used to align files, because a parser that splits sentences itself also renumbers them.
     if sentence_names := _read_comments(table, _ID_COMMENT, starts):
         fields["sent_id"] = tuple(sentence_names)
     for index, column in enumerate(table.columns):
-        if not column.heading or index in (*roles.tags, roles.words) or column.is_all(Kind.PLACEHOLDER):
+        holds_tags_or_tokens = index in (*roles.tags, roles.token_column)
+        if not column.heading or holds_tags_or_tokens or column.is_all(Kind.PLACEHOLDER):
             continue
-        if np.all((column.codes == column.codes[starts].repeat(lengths)) | column.is_empty()):
+        equals_first_cell_of_sentence = column.codes == column.codes[starts].repeat(lengths)  # [tokens]
+        if np.all(equals_first_cell_of_sentence | column.is_empty()):
             fields[column.heading] = _read_cells(column, starts)
     return Fields.of_columns(fields, len(lengths)) if fields else None
 
@@ -167,6 +175,7 @@ def _merge_layers(corpus: Corpus, layers: list[CodedRows], token_lines: CodedRow
     """Turn several columns of tags into nested spans. Scoring decodes the layers again with its own `tag_format`."""
     named_layers = tuple(Corpus(tags).with_label_names(options.id2label).tags or tags for tags in layers)
     corpus = corpus.replaced(layers=Layers(named_layers, token_lines))
+    # Decode as predictions and with no strict tag format, so that an invalid tag sequence is not an error yet.
     lenient = dataclasses.replace(options, tag_format="IO" if options.has_no_prefixes else None)
     return spans_of_layers(corpus, PREDICTIONS, lenient)[0]
 
@@ -176,8 +185,10 @@ def _check_sentence_breaks(file_name: str, tags: CodedRows) -> None:
     token_count = len(tags.values)
     is_each_token_a_sentence = len(tags) == token_count > MOST_ONE_TOKEN_SENTENCES
     if is_each_token_a_sentence and any(tag.startswith("I-") for tag in tags.strings or ()):
-        problem = "every token is a sentence of its own. If a blank line follows every token, keep only those between "
-        advice = "sentences. Otherwise name the right columns with "
+        problem = (
+            "every token is a sentence of its own. If a blank line follows every token, keep only the blank lines "
+        )
+        advice = "between sentences. Otherwise name the columns that number the sentences and the documents with "
         raise InputError(
             problem, advice, Setting("id_column"), " and ", Setting("document_column"), ".", place=file_name
         )

@@ -8,7 +8,7 @@ from itertools import chain
 from statistics import median_low
 from typing import TypeVar
 
-from ner_schemes.formats.columns.cells import ANY_SEPARATOR, Cells, Kind, has_any, is_clear_tag
+from ner_schemes.formats.columns.cells import ANY_SEPARATOR, Cells, Kind, has_any, is_unambiguous_tag
 from ner_schemes.formats.columns.layout import first_lines
 from ner_schemes.formats.columns.lines import (
     WHITE_SPACE,
@@ -45,6 +45,7 @@ def read_with_separator(file: InputFile, read: Callable[[LineSource], Result]) -
     with file.opened() as stream:
         lines = first_lines(line.removeprefix("\ufeff") for line in stream)
     lines = [line for line in lines if not line.startswith("#")] or lines
+    # A separator must occur in at least a quarter of the lines.
     frequent = [each for each in SEPARATORS if 4 * sum(each in line for line in lines) >= len(lines)]
     separator = WHITE_SPACE
     if frequent:
@@ -53,16 +54,16 @@ def read_with_separator(file: InputFile, read: Callable[[LineSource], Result]) -
         has_padding = separator == WHITE_SPACE or any(f"{separator} " in line for line in lines)
         all_lines = chain.from_iterable(map(io.StringIO, text_blocks(file)))
         rows = csv_rows(file.name, all_lines, separator, has_padding, are_tokens=True)
-        with suppress(InvalidCsvError):
+        with suppress(InvalidCsvError):  # Then `"` is a token, and the file is read again below.
             return read(joined_lines(file, rows, separator))
     return read(plain_lines(file, separator))
 
 
 def _rate_separator(separator: str, lines: list[str]) -> tuple[int, bool, bool]:
-    """Return a separator's rating, which has three parts. A later part matters only if the earlier ones are tied.
+    """Rate how well a separator splits the lines. The separator with the largest rating is used.
 
-    The parts are the number of tags that it reveals, whether most lines have a label id instead, and whether most
-    lines have several cells.
+    The rating has three parts, compared in order: the number of cells that are tags, whether most lines have a label id
+    instead of a tag, and whether most lines have several cells.
     """
     tag_counts = []  # One for each line that has a tag or a label id.
     divided_lines = 0
@@ -72,20 +73,20 @@ def _rate_separator(separator: str, lines: list[str]) -> tuple[int, bool, bool]:
             continue
         cells = [piece.strip().strip('"') or piece.strip() for piece in pieces]
         divided_lines += sum(map(bool, cells)) > 1
-        tags = sum(map(is_clear_tag, cells))
-        has_label = tags > 0 or has_any(cells[1:], Kind.NUMBER, Kind.LABEL)
+        tag_count = sum(map(is_unambiguous_tag, cells))
+        has_label = tag_count > 0 or has_any(cells[1:], Kind.NUMBER, Kind.LABEL)
         if has_label and not _hides_a_tag(cells):
-            tag_counts.append(tags)
-    # A few tokens look like tags, so no line counts for more tags than a usual line has.
-    usual = median_low(tag_counts or [0])
-    revealed_tags = sum(min(count, usual) for count in tag_counts)
+            tag_counts.append(tag_count)
+    # A few tokens look like tags, so no line counts for more tags than a typical line has.
+    usual_count = median_low(tag_counts or [0])
+    revealed_tags = sum(min(count, usual_count) for count in tag_counts)
     has_label_ids = revealed_tags == 0 and 2 * len(tag_counts) > len(lines)
     return revealed_tags, has_label_ids, 2 * divided_lines > len(lines)
 
 
 def _hides_a_tag(cells: Cells) -> bool:
     """Return whether a cell before the last one ends with another separator and a tag, as "Oslo,O" does."""
-    return any(is_clear_tag(ANY_SEPARATOR.split(cell)[-1]) for cell in cells[:-1] if ANY_SEPARATOR.search(cell))
+    return any(is_unambiguous_tag(ANY_SEPARATOR.split(cell)[-1]) for cell in cells[:-1] if ANY_SEPARATOR.search(cell))
 
 
 def _may_be_quoted(file: InputFile, separator: str, lines: list[str]) -> bool:

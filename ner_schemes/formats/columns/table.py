@@ -14,7 +14,7 @@ import numpy as np
 
 from ner_schemes.arrays import Array, flatten, lengths_of, offsets_of, shrink
 from ner_schemes.formats.columns import arrow_strings as arrow
-from ner_schemes.formats.columns.cells import Cells, Column, are_plain_names
+from ner_schemes.formats.columns.cells import Cells, Column, tags_may_lack_prefixes
 from ner_schemes.formats.columns.header import find_header
 from ner_schemes.formats.columns.layout import (
     DOCUMENT_START,
@@ -48,7 +48,7 @@ class Table:
         break_lines: The numbers of the other lines that end a sentence, such as -X-.
         document_lines: The numbers of the lines that start a document.
         comments: The text of each comment or document marker, by its line number.
-        has_plain_names: Whether the tags may be names with no prefix.
+        may_lack_prefixes: Whether the tags may be names with no prefix.
         warning: What to tell the user about a skipped title or an unknown header.
     """
 
@@ -59,7 +59,7 @@ class Table:
     break_lines: Array
     document_lines: Array
     comments: dict[int, str]
-    has_plain_names: bool
+    may_lack_prefixes: bool
     warning: Sequence[Part]
 
     @property
@@ -96,6 +96,7 @@ def read_table(source: LineSource, request: Request, headings: Sequence[str] = (
     # Taking the parts out of the blocks frees their memory as soon as they are joined.
     columns = [
         Column.concat([parts.pop(0) for parts in block_columns], heading)
+        # Columns beyond the last heading get an empty heading.
         for heading in [*headings, *[""] * width][:width]
     ]
     if len(block_kinds) > 1:  # Arrow would keep the memory that a large file needed.
@@ -111,7 +112,7 @@ def read_table(source: LineSource, request: Request, headings: Sequence[str] = (
         break_lines=numbers[kinds == LineKind.SENTENCE_END.value],
         document_lines=numbers[kinds == LineKind.DOCUMENT_START.value],
         comments=comments,
-        has_plain_names=request.options.has_no_prefixes or are_plain_names(tags),
+        may_lack_prefixes=request.options.has_no_prefixes or tags_may_lack_prefixes(tags),
         warning=layout.warning,
     )
     if LineKind.TOKEN_OR_COMMENT.value in kinds:
@@ -136,7 +137,7 @@ def _split_block(
 
     lines, numbers = block
     distinct_lines, line_codes = arrow.encode_strings(lines)
-    if layout.is_spaced:
+    if layout.is_space_separated:
         split_lines = pc.utf8_split_whitespace(pc.utf8_trim_whitespace(distinct_lines))
     else:
         split_lines = pc.split_pattern(distinct_lines, layout.delimiter)
@@ -145,14 +146,16 @@ def _split_block(
 
     unusual = np.flatnonzero(has_other_width | _find_special_lines(distinct_lines, layout))
     unusual_lines = arrow.take_strings(distinct_lines, unusual).to_pylist()
-    readings: list[tuple[LineKind, Cells]] = []
+    kinds_and_cells: list[tuple[LineKind, Cells]] = []
     try:
         for line in unusual_lines:
-            readings.append(layout.read_line(line))
+            kinds_and_cells.append(layout.read_line(line))
     except InputError as error:
-        raise error.moved(place=source.place(numbers[np.argmax(line_codes == unusual[len(readings)])])) from None
+        failed_code = unusual[len(kinds_and_cells)]  # The first line that the loop did not finish.
+        first_occurrence = np.argmax(line_codes == failed_code)
+        raise error.moved(place=source.place(numbers[first_occurrence])) from None
     distinct_kinds = np.full(len(distinct_lines), LineKind.TOKEN.value, np.int8)
-    distinct_kinds[unusual] = [kind for kind, _ in readings]
+    distinct_kinds[unusual] = [kind for kind, _ in kinds_and_cells]
     kinds = distinct_kinds.take(line_codes)
 
     is_comment = (kinds == LineKind.COMMENT.value) | (kinds == LineKind.DOCUMENT_START.value)
@@ -160,19 +163,19 @@ def _split_block(
     comments.update(zip(numbers[is_comment].tolist(), map(layout.as_written, comment_lines)))
 
     has_cells = _may_be_token(distinct_kinds)
-    columns = _gather_columns(split_lines, has_cells, unusual, [cells for _, cells in readings], layout.width)
+    columns = _gather_columns(split_lines, has_cells, unusual, [cells for _, cells in kinds_and_cells], layout.width)
     rows = (has_cells.cumsum() - 1).take(line_codes[_may_be_token(kinds)])  # [tokens] Indexes into the columns.
     return [Column(strings, shrink(codes).take(rows)) for strings, codes in columns], kinds, numbers
 
 
 def _gather_columns(
-    split_lines: "ListArray", is_wanted: Array, unusual: Array, unusual_cells: list[Cells], width: int
+    split_lines: "ListArray", becomes_row: Array, unusual: Array, unusual_cells: list[Cells], width: int
 ) -> list[tuple["StringArray", Array]]:
     """Turn the cells of some lines into columns, and return each column's distinct cells and codes.
 
     Args:
         split_lines: [lines] The cells of each line.
-        is_wanted: [lines] Whether each line becomes a row.
+        becomes_row: [lines] Whether each line becomes a row.
         unusual: [unusual lines] The indexes of the lines that take their cells from `unusual_cells` instead.
         unusual_cells: [unusual lines] The cells of those lines.
         width: The number of columns. A line with fewer cells is filled up with empty cells.
@@ -185,7 +188,8 @@ def _gather_columns(
     cells = pa.concat_arrays([split_lines.values, arrow.to_arrow([*flatten(unusual_cells), ""])])
     widths[unusual] = lengths_of(unusual_cells)
     starts[unusual] = len(split_lines.values) + offsets_of(widths[unusual])[:-1]
-    starts, widths = starts[is_wanted], widths[is_wanted]
+    starts, widths = starts[becomes_row], widths[becomes_row]
+    # The last element of `cells` is the empty string, which fills up the short lines.
     cell_indexes = (np.where(index < widths, starts + index, len(cells) - 1) for index in range(width))
     return [arrow.encode_strings(arrow.take_strings(cells, indexes)) for indexes in cell_indexes]
 
@@ -193,6 +197,8 @@ def _gather_columns(
 def _find_special_lines(lines: "StringArray", layout: Layout) -> Array:
     """Return whether each line may be blank, a comment, a marker such as -DOCSTART-, a title or a header."""
     gap = rf"[\s\pZ\x0b\x1c-\x1f\x85\x{ord(layout.delimiter):02x}]*"
+    # The pattern only selects lines for `Layout.read_line`, so it may match too much. The start of a title or header is
+    # enough: 50 characters of its first 3 cells, with any character in place of punctuation.
     skipped = [gap.join(re.sub(r"\W", "(?s:.)", cell[:50]) for cell in cells[:3]) for cells in layout.skipped]
     pattern = f"^{gap}({'|'.join(['#|-X-|$', *skipped])})|{DOCUMENT_START}"
     if skipped or DOCUMENT_START.encode() in lines.buffers()[2].to_pybytes():
@@ -204,12 +210,13 @@ def _find_special_lines(lines: "StringArray", layout: Layout) -> Array:
 
 
 def _may_be_token(kinds: Array) -> Array:
+    """Return whether each `LineKind` is TOKEN or TOKEN_OR_COMMENT."""
     return np.asarray(kinds <= LineKind.TOKEN_OR_COMMENT.value)
 
 
 def _find_tokens(kinds: Array) -> Array:
     """Return whether each line is a token. A doubtful line, such as "#note here", is one if it follows a token."""
     is_token: Array = kinds == LineKind.TOKEN.value
-    for index in np.flatnonzero(kinds[1:] == LineKind.TOKEN_OR_COMMENT.value).tolist():
-        is_token[index + 1] = is_token[index]
+    for line_above in np.flatnonzero(kinds[1:] == LineKind.TOKEN_OR_COMMENT.value).tolist():
+        is_token[line_above + 1] = is_token[line_above]
     return is_token

@@ -9,7 +9,7 @@ import numpy as np
 from ner_schemes.corpus.corpus import Corpus, corpus_of
 from ner_schemes.corpus.items import Items, Origin
 from ner_schemes.corpus.rows import CodedRows
-from ner_schemes.formats.columns.cells import LABEL_KINDS, Cells, Row, is_clear_tag, kind_of, parse_label_ids
+from ner_schemes.formats.columns.cells import LABEL_KINDS, Cells, Row, is_unambiguous_tag, kind_of, parse_label_ids
 from ner_schemes.formats.columns.headed_rows import headed_rows, rows_from_header
 from ner_schemes.formats.columns.header import find_header
 from ner_schemes.formats.columns.layout import find_layout
@@ -43,9 +43,11 @@ def preview_table(file: InputFile, options: Options = DEFAULTS, rows: int = 5) -
         lines, _ = source.take_first_block()
         layout = find_header(source, map(str, lines), find_layout(source, lines, options), ())
         all_rows = (layout.split(line) for line in map(str, lines) if layout.find_marker(line) is None)
+        # Take one more row, in case the first row turns out to be a header.
         data = list(islice((cells for cells in all_rows if cells not in layout.skipped), rows + 1))
         headings = list(layout.headings)
-        if not headings and data and not any(is_clear_tag(cell) or cell.isdecimal() for cell in data[0]):
+        starts_with_a_token = bool(data) and any(is_unambiguous_tag(cell) or cell.isdecimal() for cell in data[0])
+        if data and not headings and not starts_with_a_token:
             headings = data.pop(0)  # The reader accepts any heading once an option names it.
         width = max(layout.width, len(headings))
         padded = [(cells + [""] * width)[:width] for cells in (headings, *data[:rows])]
@@ -53,7 +55,7 @@ def preview_table(file: InputFile, options: Options = DEFAULTS, rows: int = 5) -
 
     try:
         if is_workbook(file):
-            return preview(joined_lines(file, iter(_choose_sheet(file)), "\t"))
+            return preview(joined_lines(file, iter(_choose_sheet(file)), separator="\t"))
         is_json = file.start.lstrip().startswith(("{", "["))
         return read_with_separator(file, preview) if _is_text(file) and not is_json else None
     except InputError:
@@ -80,8 +82,8 @@ def _read_workbook(file: InputFile, request: Request) -> list[Corpus]:
     rows = _choose_sheet(file)
     from_header = rows_from_header(rows, record_headings(request))
     if holds_records(iter(from_header), request):
-        return read_records(read_record_table(iter(from_header), Origin(file.name, XLSX.name, "row")), request)
-    table = read_table(joined_lines(file, iter(rows), "\t", "row"), request)
+        return read_records(read_record_table(iter(from_header), Origin(file.name, XLSX.name, counted="row")), request)
+    table = read_table(joined_lines(file, iter(rows), separator="\t", counted="row"), request)
     return build_corpora(remove_multiwords(table, request.options), request, XLSX.name)
 
 
@@ -116,6 +118,7 @@ def _is_tag_lines(file: InputFile) -> bool:
 
 
 def _are_labels_of_one_kind(cells: Iterable[str]) -> bool:
+    """Return whether the cells are all tags, all numbers, or all like LABEL_3."""
     kinds = set(map(kind_of, cells))
     return len(kinds) <= 1 and kinds <= LABEL_KINDS
 
@@ -127,7 +130,7 @@ def _read_tag_lines(file: InputFile, request: Request) -> list[Corpus]:
     if not any(len(part.values) for part in parts):
         raise InputError(f"{file.name} holds no tags. Write the tags of one sentence on each line.")
     tags = CodedRows.concat(parts)
-    tags = tags.cut(np.trim_zeros(tags.lengths, "b"))
+    tags = tags.cut(np.trim_zeros(tags.lengths, trim="b"))  # Drop the blank lines at the end of the file.
     if (ids := parse_label_ids(tags.strings or (), bool(request.options.id2label))) is not None:
         tags = CodedRows(ids[tags.values], tags.lengths)
     return [corpus_of(Items(Origin(file.name, TAG_LINES.name), lines=np.arange(len(tags)) + 1), tags)]

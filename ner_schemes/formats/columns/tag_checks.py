@@ -23,11 +23,13 @@ def holds_valid_tags(column: Column, options: Options) -> bool:
         return not column.is_counter
     if not (has_any(column.sample, Kind.TAG, Kind.PLACEHOLDER) or OUTSIDE in options.renamed(column.distinct)):
         return False
-    tags = {tag_name(cell, options.id2label) for cell in column.distinct if options.new_names.get(cell) != OUTSIDE} - {
-        UNANNOTATED
-    }
-    spellings = ((False, False), (True, False), (False, True))  # B-PER, PER-B and PER
-    return any(all(parse_tag(tag, suffix, is_plain) for tag in tags) for suffix, is_plain in spellings)
+    not_mapped_to_outside = (cell for cell in column.distinct if options.new_names.get(cell) != OUTSIDE)
+    tags = {tag_name(cell, options.id2label) for cell in not_mapped_to_outside} - {UNANNOTATED}
+    return (
+        all(parse_tag(tag) for tag in tags)  # B-PER
+        or all(parse_tag(tag, suffix=True) for tag in tags)  # PER-B
+        or all(parse_tag(tag, has_no_prefix=True) for tag in tags)  # PER
+    )
 
 
 def check_tags(table: Table, index: int, starts: Array, is_named: bool, options: Options) -> None:
@@ -68,8 +70,8 @@ def find_offset_columns(table: Table) -> tuple[str, str] | None:
     for start, end in pairwise(table.columns):
         if not (start.heading and end.heading) or start.is_counter or end.is_counter:
             continue
-        pairs = list(zip(start.cells_at(slice(100)), end.cells_at(slice(100))))
-        if all(kind_of(a) == kind_of(b) == Kind.NUMBER and int(a) < int(b) for a, b in pairs):
+        first_rows = list(zip(start.cells_at(slice(100)), end.cells_at(slice(100))))
+        if all(kind_of(a) == kind_of(b) == Kind.NUMBER and int(a) < int(b) for a, b in first_rows):
             return start.heading, end.heading
     return None
 
@@ -93,13 +95,15 @@ def _check_first_row_is_a_token(table: Table, index: int, starts: Array, options
     column = table.columns[index]
     first_row = [each.cells_at(slice(1))[0] for each in table.columns]
     tag = first_row[index]
-    if not table.has_plain_names or column.heading or kind_of(tag) != Kind.WORD:
+    if not table.may_lack_prefixes or column.heading or kind_of(tag) != Kind.WORD:
         return
-    if tag in (*options.new_names, UNANNOTATED) or OUTSIDE in first_row[1:] or first_row[0].startswith("#"):
+    has_known_tag = tag in (*options.new_names, UNANNOTATED) or OUTSIDE in first_row[1:]
+    if has_known_tag or first_row[0].startswith("#"):
         return
     # Concatenated files repeat their header, so a copy of the first row at the start of a sentence proves nothing.
     has_same_tag = column.codes == column.codes[0]
-    has_same_tag[starts] &= np.any([each.codes[starts] != each.codes[0] for each in table.columns], axis=0)
+    differs_from_first_row = [each.codes[starts] != each.codes[0] for each in table.columns]  # [columns, sentences]
+    has_same_tag[starts] &= np.any(differs_from_first_row, axis=0)
     if not has_same_tag.any():
         raise InputError(
             f"{quoted(table.source.separator.join(first_row))} may be a header, or a token with a tag that has no "

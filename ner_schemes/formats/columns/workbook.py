@@ -55,7 +55,7 @@ def sheets_in(file: InputFile) -> dict[str, list[Row]]:
 def only_sheet(sheets: dict[str, list[Row]], file: InputFile) -> list[Row]:
     """Return the rows of the only sheet, or raise an error if there are several."""
     if len(sheets) > 1:
-        problem = f"the sheets {quoted(list(sheets))} may each be the one to read. Hide or delete the others."
+        problem = f"the sheets {quoted(list(sheets))} may each hold the table. Hide or delete all but one."
         raise InputError(problem, place=file.name)
     return next(iter(sheets.values()), [])
 
@@ -71,9 +71,9 @@ def _check_size(archive: Any, file: InputFile) -> None:
     string_uses: Counter[bytes] = Counter()
     for part in archive.infolist():
         with archive.open(part) as opened:
-            xml = opened.read(part.file_size + 1)
+            xml = opened.read(part.file_size + 1)  # Reading past the end makes zipfile verify the checksum.
         if part.filename.lower().endswith("sharedstrings.xml"):
-            string_lengths = list(map(len, _SHARED_STRING.split(xml)[1:]))
+            string_lengths = list(map(len, _SHARED_STRING.split(xml)[1:]))  # Skip the XML before the first string.
         else:
             _count_cells(xml, limit)
             string_uses.update(_SHARED_STRING_USE.findall(xml))
@@ -84,7 +84,8 @@ def _check_size(archive: Any, file: InputFile) -> None:
 def _count_cells(sheet: bytes, limit: SizeLimit) -> None:
     """Count the memory that calamine takes for a sheet. It fills the sheet's whole rectangle, even the empty cells."""
     if cells := _FILLED_CELL.findall(sheet):
-        columns, rows = ({cell[n] for cell in cells} for n in (0, 1))
+        columns = {letters for letters, _ in cells}
+        rows = {number for _, number in cells}
         width, height = max(map(_column_number, columns)), max(map(int, rows))
         if _BYTES_PER_CELL * width * height > limit.max_bytes:
             problem = f"a sheet spans {height:,} rows of {width:,} columns, which is too many cells."

@@ -129,7 +129,7 @@ def test_spaces_after_separators_shift_no_offset():
 def test_arrays_as_numpy_prints_them():
     corpus = read(table(["tokens", "ner_tags"], ["['Ann' \"'s\"]", "['B-PER'\n 'O']"]))
     assert (list(corpus.tokens), list(corpus)) == ([["Ann", "'s"]], [["B-PER", "O"]])
-    with pytest.raises(InputError, match="line 2: an array was cut short"):
+    with pytest.raises(InputError, match="line 2: a NumPy array was cut short"):
         read(table(["id", "ner_tags"], [1, "[0 1 ... 0]"]))
 
 
@@ -174,7 +174,9 @@ def test_a_multiword_tag_with_no_prefix_may_stand_before_the_tokens():
 
 def test_words_with_tags_of_their_own():
     assert list(read(multiword("B-X", "O", "B-X", "O"))) == [["O", "O", "B-X", "O", "O"]]
-    with pytest.raises(InputError, match=r"line 2: the multiword token is 'B-X', but its words are \['B-Y'\]"):
+    with pytest.raises(
+        InputError, match=r"line 2: the multiword token has the tag 'B-X', but its words have \['B-Y'\]"
+    ):
         read(multiword("B-X", "O", "B-Y", "O"))
     with pytest.raises(InputError, match="line 2: this multiword token lacks some words"):
         read(multiword("B-X").replace("\n4\t", "\n\n1\t"))
