@@ -178,6 +178,7 @@ def _id2label(name: str, value: Any) -> tuple[str | None, ...]:
 
 
 def _span_keys(name: str, value: Any) -> tuple[tuple[str, str], ...] | None:
+    """Validate a dict from a span's roles to keys or paths, and return it as pairs in the order of the roles."""
     paths = (
         {role: str(path) if type(path) is int else path for role, path in value.items()}
         if hasattr(value, "items")
@@ -531,12 +532,16 @@ ForEachSide = str | int | Sequence[str | int | None] | None
 
 
 class TagKeywords(TypedDict, total=False):
+    """Lists the options for reading tags."""
+
     tag_format: str | None
     suffix: bool
     id2label: Any
 
 
 class ReadingKeywords(TagKeywords, total=False):
+    """Lists the options for reading any annotations."""
+
     type_map: Mapping[str, str | None] | None
     unit: str | Sequence[str | None] | None
     missing: str
@@ -559,6 +564,8 @@ class FileKeywords(ReadingKeywords, total=False):
 
 
 class ScoringKeywords(ReadingKeywords, total=False):
+    """Lists the options that scoring and the analyses share."""
+
     mode: str
     entity_types: Iterable[Any] | None
     min_overlap: float
@@ -575,6 +582,8 @@ class ScoringKeywords(ReadingKeywords, total=False):
 
 
 class ComputeKeywords(ScoringKeywords, total=False):
+    """Lists all options of `score` and `compute`."""
+
     keys: Iterable[str] | None
 
 
