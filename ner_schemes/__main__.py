@@ -1,3 +1,5 @@
+"""Runs the command line for `python -m ner_schemes`."""
+
 from ner_schemes.cli.main import main
 
 if __name__ == "__main__":

@@ -75,9 +75,9 @@ def convert(
     target = _choose_target(path, to)
     if path is not None and not isinstance(source, Corpus):
         check_outputs([path], list_input_paths(source))
-    given = {**options, "tag_column": tag_column}
-    corpus = read_unless_corpus(source, given)
-    settings = reading_options(given)
+    all_options = {**options, "tag_column": tag_column}
+    corpus = read_unless_corpus(source, all_options)
+    settings = reading_options(all_options)
     is_sparse = omits_empty_items(corpus)
     corpus = drop_rejected_items(corpus)
     with locate_errors({PREDICTIONS: corpus}):
@@ -91,7 +91,7 @@ def convert(
     if is_sparse and target != "jsonl":
         warn(
             "The source has a row for each entity, so it may lack the items that have none. CoNLL columns have no ids "
-            "to show which items those are. If you want to score the new file, use ",
+            "to show which items are missing. If you want to score the new file, use ",
             Setting("to", "jsonl"),
             ".",
         )
@@ -137,7 +137,7 @@ def _drop_blank_tokens(tokens: CodedRows, entities: EntityTable) -> tuple[CodedR
         sentence=entities.sentences(),
         start=new_position(entities.start),
         end=new_position(entities.end),
-        offsets=kept.offsets,
+        item_bounds=kept.item_bounds,
     )
     if len(emptied := np.flatnonzero(moved.start == moved.end)):
         raise moved.error(emptied[0], "an entity is only white space, which columns cannot hold. Remove it.")
@@ -251,7 +251,7 @@ def _character_bounds(corpus: Corpus, entities: EntityTable, rows: Array) -> tup
     is_placed = entities.is_placed()[rows].repeat(fragment_counts)
     start[is_placed] = token_start[start[is_placed]]
     end[is_placed] = token_end[end[is_placed] - 1]  # An end is exclusive, so the last token is at end - 1.
-    item_starts = line.offsets[entities.sentences(rows)].repeat(fragment_counts)
+    item_starts = line.item_bounds[entities.sentences(rows)].repeat(fragment_counts)
     return start - item_starts, end - item_starts
 
 
@@ -263,11 +263,11 @@ def _text_only_entities(corpus: Corpus, options: Options) -> list[list[dict[str,
     rows = entities.input_row.argsort()
     table, table_rows = alignment.spans[0], entities.input_row[rows]
     texts = [None] * len(rows) if table.texts is None else table.texts[table_rows].tolist()
-    written = [
+    entity_dicts = [
         {**others, "text": text, "label": name}
         for others, text, name in zip(table.other_keys(table_rows), texts, entities.type_names(rows))
     ]
-    return unflatten(written, np.bincount(entities.sentences(rows), minlength=len(corpus)))
+    return unflatten(entity_dicts, np.bincount(entities.sentences(rows), minlength=len(corpus)))
 
 
 def _has_no_lists(value: object) -> bool:

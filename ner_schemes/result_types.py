@@ -16,7 +16,9 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
     # The base `Any` makes mypy accept `dict(result)` and `**result`, although a result declares only its own keys.
-    class _Dict(dict[str, Any], Any): ...  # type: ignore[misc]
+    class _Dict(dict[str, Any], Any):  # type: ignore[misc]
+        """Stands for a dict on which type checkers allow any attribute. At run time it is `dict` itself."""
+
 else:
     DataFrame = Any  # pandas is optional, but `typing.get_type_hints` needs the name
     _Dict = dict

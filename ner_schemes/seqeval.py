@@ -53,6 +53,8 @@ class _Counts(NamedTuple):
 
 
 class _Scorer(Protocol):
+    """Describes the signature that `precision_score`, `recall_score` and `f1_score` share, for type checkers."""
+
     def __call__(
         self,
         y_true: Any,
@@ -277,7 +279,9 @@ def _score(counts: _Counts, score: str, average: str | None, zero_division: Zero
     fallback = np.float64(1 if zero_division == 1 else 0)
     divisor = {_PRECISION: actual, _RECALL: possible, _F1: actual + possible}[score]
     if zero_division == "warn" and not divisor.all():
-        problem = f"The {score} is set to 0 where there is no entity to divide by. To choose the value, use "
+        entities = {_PRECISION: "predicted", _RECALL: "reference", _F1: "predicted or reference"}[score]
+        where = "because there are" if average == "micro" else "for each type that has"
+        problem = f"The {score} is undefined and is set to 0 {where} no {entities} entities. To choose the value, use "
         warn(problem, Setting("zero_division"), ".")
     precision, recall = (np.where(total, ratio(correct, total), fallback) for total in (actual, possible))
     values = {_PRECISION: precision, _RECALL: recall, _F1: ratio(2 * precision * recall, precision + recall)}[score]
@@ -375,8 +379,10 @@ def _check_prefixes(batch: LabelBatch, written: tuple[str, ...], tags: list[Tag]
         needs_bilou = tag.prefix not in allowed and tag.prefix in "LU"
         if needs_bilou and {each.prefix for each in tags} <= _allowed_prefixes("BILOU"):
             advice = ["For these tags, use ", Setting("mode", "strict"), " and ", Setting("scheme", "BILOU"), "."]
-        reading = f"strict {tag_format}" if tag_format else "default mode"
-        raise _error_at_tag(batch, code, f"seqeval's {reading} cannot read the tag {quoted(written[code])}. ", *advice)
+        mode_name = f"strict {tag_format}" if tag_format else "default mode"
+        raise _error_at_tag(
+            batch, code, f"seqeval's {mode_name} cannot read the tag {quoted(written[code])}. ", *advice
+        )
 
 
 def _check_separators(batch: LabelBatch, tags: list[Tag], tag_format: str) -> None:

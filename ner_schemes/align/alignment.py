@@ -251,9 +251,9 @@ def _fit_tags_to_first_corpus(pair: CorpusPair) -> Corpus | None:
     if pair.both_have_text and first.texts != second.texts:  # At least one corpus has texts but no tokens.
         if not np.array_equal(first.annotations.lengths, second.annotations.lengths):
             return None
-        expected, given = (list(corpus.tokens or corpus.texts or ()) for corpus in (first, second))
-        if differing := find_differing_sentences(expected, given, range(len(first))):
-            check_sentence_order(pair, expected, given, differing)
+        first_sentences, second_sentences = (list(corpus.tokens or corpus.texts or ()) for corpus in (first, second))
+        if differing := find_differing_sentences(first_sentences, second_sentences, range(len(first))):
+            check_sentence_order(pair, first_sentences, second_sentences, differing)
             warn_of_differing_texts(pair, differing)
     return second
 
@@ -285,8 +285,8 @@ def _align_by_text(corpora: Corpora, options: Options) -> Alignment:
             continue
         if expected != given and has_other_breaks(expected, reconcile_sentences(pair, expected, given)):
             raise InputError(
-                f"the sentence breaks differ from those of {pair.place_in_first()}. Text-only entities are compared "
-                "sentence by sentence, so split both texts in the same way.",
+                f"the sentence breaks differ from the breaks in {pair.place_in_first()}. Text-only entities are "
+                "compared sentence by sentence, so split both texts in the same way.",
                 side=pair.second_name,
             )
     readings_by_corpus = resolve(corpora, options)
@@ -359,10 +359,12 @@ def _allow_unknown_unit(
         raise error
     for pair in pair_with_first(corpora):
         for unit, reading in first_readings.items():
-            expected, given = reading.sentences, readings_by_corpus[pair.second_name][unit].sentences
-            if expected is None or given is None:
+            first_sentences, second_sentences = reading.sentences, readings_by_corpus[pair.second_name][unit].sentences
+            if first_sentences is None or second_sentences is None:
                 continue
-            if reconcile_sentences(pair, expected, given) is not expected:  # The texts differ, so the unit matters.
+            if (
+                reconcile_sentences(pair, first_sentences, second_sentences) is not first_sentences
+            ):  # The texts differ, so the unit matters.
                 raise error
     return dataclasses.replace(alignment, find_sentences=partial(_raise, error))
 

@@ -82,12 +82,12 @@ def _add_texts(corpora: ReferencesAndPredictions, texts: Any, tokens: Any, docum
     The predictions get the texts and tokens too, if they have none and their items are in the references' order.
     """
     references, predictions = corpora
-    checked = Corpus(references.annotations, texts, tokens, documents=documents)
-    references = references.with_columns(checked.texts, checked.tokens, checked.documents)
+    checked_corpus = Corpus(references.annotations, texts, tokens, documents=documents)
+    references = references.with_columns(checked_corpus.texts, checked_corpus.tokens, checked_corpus.documents)
     pair = CorpusPair(REFERENCES, references, PREDICTIONS, predictions)
     can_borrow_text = not predictions.has_text and pair.has_equal_lengths
     if can_borrow_text and are_in_same_order(pair):
-        predictions = predictions.with_columns(checked.texts, checked.tokens)
+        predictions = predictions.with_columns(checked_corpus.texts, checked_corpus.tokens)
     return ReferencesAndPredictions(references, predictions)
 
 

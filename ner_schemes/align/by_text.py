@@ -32,11 +32,11 @@ _MAX_SCANNED_LENGTH = 5000  # Scanning a longer text once for each entity could 
 
 def add_entity_texts(corpora: Corpora, corpus_name: str, readings: ReadingsByUnit) -> SpanTable:
     """Return the entities of one corpus, each with its text. A span takes the text that its offsets point at."""
-    reading = next(iter(readings.values()))
-    spans = reading.spans
-    if not reading.has_offsets:
+    unit_reading = next(iter(readings.values()))
+    spans = unit_reading.spans
+    if not unit_reading.has_offsets:
         return spans
-    if reading.sentences is None:
+    if unit_reading.sentences is None:
         if spans.texts is None or None in spans.texts[spans.piece_counts > 0]:
             problem = "entities are being compared by their text, but these entities have only positions. Give "
             raise InputError(problem, Setting("texts"), " or ", Setting("tokens"), ".", side=corpus_name)
@@ -44,8 +44,8 @@ def add_entity_texts(corpora: Corpora, corpus_name: str, readings: ReadingsByUni
     if len(readings) > 1:
         raise ambiguous_unit_error(corpora, corpus_name, readings)
 
-    piece_texts, piece_counts = _cut_out_pieces(reading, find_other_corpus(corpora, corpus_name), corpus_name)
-    if spans.pieces is None:
+    piece_texts, piece_counts = _cut_out_pieces(unit_reading, find_other_corpus(corpora, corpus_name), corpus_name)
+    if spans.stored_piece_counts is None:
         return dataclasses.replace(spans, texts=np.array(piece_texts, object))
     texts = np.array(list(map(" ".join, unflatten(piece_texts, piece_counts))), object)
     if spans.texts is not None:
@@ -70,8 +70,8 @@ def build_table_by_text(spans_by_corpus: Mapping[str, SpanTable], tokens: CodedR
 
     rows = np.arange(len(codes))
     # These starts, ends and offsets are placeholders, which `_assign_positions` replaces.
-    offsets = np.arange(len(all_spans[0]) + 1)
-    table = tabulate_spans(all_spans, tuple(spans_by_corpus), start=rows, end=rows, offsets=offsets)
+    item_bounds = np.arange(len(all_spans[0]) + 1)
+    table = tabulate_spans(all_spans, tuple(spans_by_corpus), start=rows, end=rows, item_bounds=item_bounds)
     table = _assign_positions(table, spaced_texts, codes)
     if REFERENCES in spans_by_corpus:
         _check_references_have_text(spans_by_corpus[REFERENCES], table)
@@ -90,7 +90,7 @@ def build_table_by_text(spans_by_corpus: Mapping[str, SpanTable], tokens: CodedR
 
 def _check_references_have_text(references: SpanTable, table: EntityTable) -> None:
     """Raise an error for the first reference whose text is empty or was not found, since nothing could match it."""
-    has_no_text = table.start[: len(references.type)] >= table.offsets[-1]
+    has_no_text = table.start[: len(references.type)] >= table.item_bounds[-1]
     if has_no_text.any():
         row = int(has_no_text.argmax())
         problem = "was not found in the text" if references.is_not_in_text[row] else "has no words"
@@ -113,12 +113,12 @@ def _assign_positions(entities: EntityTable, spaced_texts: list[str], codes: Arr
     number_of = {text: number for number, text in enumerate([*distinct, _EMPTY_TEXT])}
     text_numbers = np.fromiter(map(number_of.__getitem__, spaced_texts), np.int64, len(spaced_texts))[codes]
     positions_per_sentence = max(1, len(distinct))
-    offsets = np.arange(len(entities.offsets)) * positions_per_sentence
+    item_bounds = np.arange(len(entities.item_bounds)) * positions_per_sentence
     is_empty = text_numbers == number_of[_EMPTY_TEXT]
-    past_end = offsets[-1] + np.arange(len(codes))  # a different position for each entity
-    start = np.where(is_empty, past_end, offsets[entities.sentences()] + text_numbers)
+    past_end = item_bounds[-1] + np.arange(len(codes))  # a different position for each entity
+    start = np.where(is_empty, past_end, item_bounds[entities.sentences()] + text_numbers)
     normalized_texts = tuple(map(tuple, map(str.split, distinct)))
-    return entities._replace(start=start, end=start + 1, offsets=offsets, normalized_texts=normalized_texts)
+    return entities._replace(start=start, end=start + 1, item_bounds=item_bounds, normalized_texts=normalized_texts)
 
 
 def _replace_texts(entities: EntityTable, normalized_texts: Sequence[Words]) -> EntityTable:
@@ -143,7 +143,7 @@ def rows_not_in_text(entities: EntityTable, has_offsets: Array, texts: Sequence[
     `has_offsets` says which entities were cut out of the item's text. No search is needed for their texts.
     """
     rows = np.arange(entities.reference_count, len(entities.start))
-    rows = rows[entities.start[rows] < entities.offsets[-1]]  # Skip the entities whose text is empty.
+    rows = rows[entities.start[rows] < entities.item_bounds[-1]]  # Skip the entities whose text is empty.
     if has_offsets.any():
         rows = rows[~np.isin(entities.start[rows], entities.start[has_offsets])]
     sentences = entities.sentences()
@@ -188,7 +188,7 @@ def _cut_out_pieces(reading: UnitReading, other: Corpus | None, corpus_name: str
         assert tokens is not None
         if texts is None and other is not None:
             texts = other.texts
-        pieces = place_pieces(reading.spans, tokens.offsets)
+        pieces = place_pieces(reading.spans, tokens.item_bounds)
         if texts is None:
             return tokens.phrases(pieces.start, pieces.end), pieces.counts()
         # Where a text does not match its tokens, use the tokens joined by spaces.
@@ -198,7 +198,7 @@ def _cut_out_pieces(reading: UnitReading, other: Corpus | None, corpus_name: str
         token_starts, token_ends = TextLine(texts).token_bounds(tokens, corpus_name)
         starts, ends = token_starts[pieces.start], token_ends[pieces.end - 1]
     else:
-        pieces = place_pieces(reading.spans, TextLine(texts or ()).offsets)
+        pieces = place_pieces(reading.spans, TextLine(texts or ()).item_bounds)
         starts, ends = pieces.start, pieces.end
     line = " ".join(texts or ())
     return [line[start:end] for start, end in zip(starts.tolist(), ends.tolist())], pieces.counts()

@@ -217,7 +217,9 @@ def _holds_ids(match: IdMatch, pair: CorpusPair) -> bool:
 
 def _is_id_column_named(pair: CorpusPair) -> bool:
     """Tell whether the user gave the option `id_column` for either corpus."""
-    return any(corpus.origin is not None and corpus.origin.is_id_named for corpus in (pair.first, pair.second))
+    return any(
+        corpus.origin is not None and corpus.origin.must_join_by_id_field for corpus in (pair.first, pair.second)
+    )
 
 
 def _may_identify_items(column: IdColumn) -> bool:
@@ -304,10 +306,12 @@ def _simplify_id(value: str) -> str:
 def _check_join_by_position(pair: CorpusPair, first_columns: _Columns, second_columns: _Columns) -> None:
     """Raise an error if something in the corpora shows that their items are not in the same order."""
     first, second = pair.first, pair.second
-    for name, corpus in ((pair.first_name, first), (pair.second_name, second)):
+    named_corpora = ((pair.first_name, first), (pair.second_name, second))
+    for (name, corpus), (other_name, other) in zip(named_corpora, reversed(named_corpora)):
         if corpus.unlisted_status == Status.ANNOTATED:
-            problem = "a table with a row for each entity is joined by id, but the other file does not have its ids. "
-            advice = "Add the ids to that file, or name the key that holds them with "
+            other_file = other.place(other_name)
+            problem = f"a table with a row for each entity is joined by id, but its ids are not in {other_file}. "
+            advice = f"Add the ids to {other_file}, or name the key that holds them with "
             raise InputError(problem, advice, Setting("id_column"), ".", place=corpus.place(name))
     # The caller chose the order of a Python list, and a file that was joined before has been checked already.
     if second.origin is None or second.origin.joined_by:

@@ -86,24 +86,24 @@ def _add_offsets(spans: SpanTable, texts: Sequence[str], answers: Sequence[str |
     is_text_only = spans.is_text_only.tolist()
     known_bounds = iter(zip(spans.start.tolist(), spans.end.tolist()))
     # For each span, the (start, end) of each of its pieces. A text-only entity has no pieces yet.
-    pieces = [tuple(islice(known_bounds, count)) for count in spans.piece_counts.tolist()]
-    for text, answer, item_rows in zip(texts, answers, pairwise(spans.offsets.tolist())):
+    pieces_by_span = [tuple(islice(known_bounds, count)) for count in spans.piece_counts.tolist()]
+    for text, answer, item_rows in zip(texts, answers, pairwise(spans.item_bounds.tolist())):
         rows = [row for row in range(*item_rows) if is_text_only[row]]
         entities = [(entity_texts[row] or "", types[row]) for row in rows]
         for row, bounds in zip(rows, _find_in_item(text, entities, answer)):
             if bounds is not None:
-                pieces[row] = (bounds,)
+                pieces_by_span[row] = (bounds,)
                 entity_texts[row] = text[bounds[0] : bounds[1]]
-    start, end = np.array(flatten(pieces), np.int64).reshape(-1, 2).T
+    start, end = np.array(flatten(pieces_by_span), np.int64).reshape(-1, 2).T
     return dataclasses.replace(
         spans,
         start=start,
         end=end,
-        pieces=lengths_of(pieces),
+        stored_piece_counts=lengths_of(pieces_by_span),
         texts=np.array(entity_texts, object),
-        padding=None,
-        is_text_only=None,
-        options=None,
+        padding=None,  # The old padding has a value for each old piece, so it does not fit the new pieces.
+        is_text_only=None,  # An entity that was not found has no pieces, and now counts as not in the text.
+        options=None,  # These offsets are computed, so `ends` and `span_keys` must not be applied to them.
     )
 
 

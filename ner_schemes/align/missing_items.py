@@ -145,6 +145,7 @@ def _insert_empty_items(corpus: Corpus, name: str, order: Array, source: Corpus,
         return corpus_of(Items(corpus.origin), [[]] * len(order), name)
     if corpus.layers is not None:
         raise InputError("with nested tags, missing sentences cannot be filled in. Add them to the file.", side=name)
+    # The added items have no original record and no `is_annotated` values, so both columns are dropped.
     corpus = corpus.replaced(records=None, is_annotated=None)
     if not source.has_text:
         corpus = corpus.replaced(texts=None, tokens=None)

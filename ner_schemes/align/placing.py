@@ -64,7 +64,7 @@ class Pieces(NamedTuple):
         is_kept = start < end
         if not is_kept.all():
             start, end, span = start[is_kept], end[is_kept], span[is_kept]
-        if self.spans.pieces is not None and len(span):
+        if self.spans.stored_piece_counts is not None and len(span):
             order = np.lexsort([start, span])
             start, end = start[order], end[order]
             rank_in_span = ranks_within(np.bincount(span))
@@ -95,7 +95,7 @@ class Placement(NamedTuple):
 
     Attributes:
         pieces: The pieces of each corpus.
-        offsets: Where each item of the first corpus starts on the line, followed by where the last one ends.
+        item_bounds: Where each item of the first corpus starts on the line, followed by where the last one ends.
         unit: What the positions count, or None if that is not known.
         sentences: Each item's text or tokens, whichever the positions count.
         has_same_breaks: Whether all corpora have the same sentence breaks, so that each span stays in its own item.
@@ -103,7 +103,7 @@ class Placement(NamedTuple):
     """
 
     pieces: Sequence[Pieces]
-    offsets: Array
+    item_bounds: Array
     unit: str | None
     sentences: Sequence[Any] | None
     has_same_breaks: bool = True
@@ -160,7 +160,7 @@ def expand_to_tokens(
     ]
     if merges_parts:
         expanded = list(map(_merge_parts_of_tokens, expanded, placement.pieces))
-    return Placement(expanded, tokens.offsets, TOKEN, tokens, placement.has_same_breaks)
+    return Placement(expanded, tokens.item_bounds, TOKEN, tokens, placement.has_same_breaks)
 
 
 def build_entity_table(placement: Placement, names: tuple[str, ...], options: Options) -> EntityTable:
@@ -170,7 +170,7 @@ def build_entity_table(placement: Placement, names: tuple[str, ...], options: Op
         _check_references_are_placed(by_corpus[0], options)
     start = np.concatenate([pieces.start for pieces in by_corpus])
     end = np.concatenate([pieces.end for pieces in by_corpus])
-    table = tabulate_spans([pieces.spans for pieces in by_corpus], names, start, end, placement.offsets)
+    table = tabulate_spans([pieces.spans for pieces in by_corpus], names, start, end, placement.item_bounds)
     if not all(map(_has_one_piece_for_each_span, by_corpus)):
         table = _combine_pieces(table, placement)
     if not placement.has_same_breaks:
@@ -185,14 +185,31 @@ def build_entity_table(placement: Placement, names: tuple[str, ...], options: Op
 
 
 def tabulate_spans(
-    span_tables: Sequence[SpanTable], names: tuple[str, ...], start: Array, end: Array, offsets: Array
+    span_tables: Sequence[SpanTable], corpus_names: tuple[str, ...], start: Array, end: Array, item_bounds: Array
 ) -> EntityTable:
-    """Build a table with a row for each span of each corpus, at the given positions."""
+    """Build a table with a row for each span of each corpus.
+
+    Args:
+        span_tables: The spans of each corpus.
+        corpus_names: The name of each corpus.
+        start: Where each span starts on the line of positions that all items share (see `EntityTable`).
+        end: Where each span ends on that line.
+        item_bounds: Where each item starts on that line, followed by where the last item ends.
+    """
     codes, types = merge_codes([(spans.type, spans.types) for spans in span_tables])
     sentence = np.concatenate([owners_of(spans.lengths) for spans in span_tables])
-    splits = tuple(accumulate(len(spans.type) for spans in span_tables[:-1]))
-    input_row = np.arange(len(codes))
-    return EntityTable(start, end, codes.astype(np.int64), splits, types, offsets, input_row, sentence, sides=names)
+    first_rows_of_later_corpora = tuple(accumulate(len(spans.type) for spans in span_tables[:-1]))
+    return EntityTable(
+        start=start,
+        end=end,
+        type=codes.astype(np.int64),
+        splits=first_rows_of_later_corpora,
+        types=types,
+        item_bounds=item_bounds,
+        input_row=np.arange(len(codes)),
+        sentence=sentence,
+        sides=corpus_names,
+    )
 
 
 def collect_span_texts(span_tables: Sequence[SpanTable]) -> Array:
@@ -201,22 +218,22 @@ def collect_span_texts(span_tables: Sequence[SpanTable]) -> Array:
     return np.concatenate(texts)
 
 
-def place_pieces(spans: SpanTable, offsets: Array, has_text: bool = True) -> Pieces:
-    """Put spans on a line whose items start at the given offsets.
+def place_pieces(spans: SpanTable, item_bounds: Array, has_text: bool = True) -> Pieces:
+    """Put spans on a line whose items start at `item_bounds`.
 
     If the items have no text, a span that was given with a text such as " Paris" is trimmed to leave out that space.
     """
-    shift = offsets[spans.sentence_of_pieces()]
+    shift = item_bounds[spans.sentence_of_pieces()]
     start, end = spans.start + shift, spans.end + shift
     if spans.padding is not None and not has_text:
         start, end = start + spans.padding[0], end - spans.padding[1]
-    if spans.pieces is None:
+    if spans.stored_piece_counts is None:
         return Pieces(start, end, np.arange(len(start)), spans)
-    return Pieces(start, end, owners_of(spans.pieces), spans).move_and_merge(start, end)
+    return Pieces(start, end, owners_of(spans.stored_piece_counts), spans).move_and_merge(start, end)
 
 
 def _has_one_piece_for_each_span(pieces: Pieces) -> bool:
-    return pieces.spans.pieces is None and len(pieces.span) == len(pieces.spans.type)
+    return pieces.spans.stored_piece_counts is None and len(pieces.span) == len(pieces.spans.type)
 
 
 def _place_with_unknown_text(corpora: Corpora, readings: Sequence[UnitReading]) -> Placement:
@@ -266,18 +283,20 @@ def _reconcile_tokens(corpora: Corpora, readings: Sequence[UnitReading]) -> tupl
 
 def _place_on_tokens(readings: Sequence[UnitReading], lengths: Array) -> Placement:
     """Place spans that all count the same tokens. `lengths` has the token count of each item of the first corpus."""
-    offsets, tokens = offsets_of(lengths), readings[0].tokens
-    offsets_by_corpus = [offsets if reading.tokens is None else reading.tokens.offsets for reading in readings]
-    by_corpus = [place_pieces(reading.spans, starts) for reading, starts in zip(readings, offsets_by_corpus)]
-    has_same_breaks = all(np.array_equal(offsets, starts) for starts in offsets_by_corpus)
+    item_bounds, tokens = offsets_of(lengths), readings[0].tokens
+    item_bounds_by_corpus = [
+        item_bounds if reading.tokens is None else reading.tokens.item_bounds for reading in readings
+    ]
+    by_corpus = [place_pieces(reading.spans, starts) for reading, starts in zip(readings, item_bounds_by_corpus)]
+    has_same_breaks = all(np.array_equal(item_bounds, starts) for starts in item_bounds_by_corpus)
     masks = [reading.is_scored for reading in readings if reading.is_scored is not None]
     if not masks:
-        return Placement(by_corpus, offsets, TOKEN, tokens, has_same_breaks)
+        return Placement(by_corpus, item_bounds, TOKEN, tokens, has_same_breaks)
     is_scored = np.logical_and.reduce(masks)
     ignored = Gaps((~is_scored).nonzero()[0])
     by_corpus = [pieces.remove_ignored(ignored) for pieces in by_corpus]
     scored_tokens = None if tokens is None else tokens.where(is_scored)
-    return Placement(by_corpus, ignored.rank(offsets), TOKEN, scored_tokens, has_same_breaks)
+    return Placement(by_corpus, ignored.rank(item_bounds), TOKEN, scored_tokens, has_same_breaks)
 
 
 def _place_on_characters(corpora: Corpora, readings: Sequence[UnitReading]) -> Placement:
@@ -302,8 +321,10 @@ def _place_on_characters(corpora: Corpora, readings: Sequence[UnitReading]) -> P
         by_corpus = [pieces.move(*ignored.bounds(pieces.start, pieces.end)) for pieces in trimmed]
     # Convert the ranks back to positions in the first corpus's text.
     by_corpus = [pieces.move(*line.spaces.bounds(pieces.start, pieces.end)) for pieces in by_corpus]
-    has_same_breaks = all(other is line or np.array_equal(line.ranked_offsets, other.ranked_offsets) for other in lines)
-    return Placement(by_corpus, line.offsets, CHARACTER, line.texts, has_same_breaks, line)
+    has_same_breaks = all(
+        other is line or np.array_equal(line.ranked_item_bounds, other.ranked_item_bounds) for other in lines
+    )
+    return Placement(by_corpus, line.item_bounds, CHARACTER, line.texts, has_same_breaks, line)
 
 
 def _choose_texts(reading: UnitReading, in_characters: UnitReading | None) -> Sequence[str]:
@@ -325,12 +346,12 @@ def _convert_to_ranks(reading: UnitReading, line: TextLine, name: str) -> Pieces
     """Return a reading's pieces at positions that count only the characters that are not white space."""
     if reading.unit == TOKEN:
         assert reading.tokens is not None
-        pieces = place_pieces(reading.spans, reading.tokens.offsets)
+        pieces = place_pieces(reading.spans, reading.tokens.item_bounds)
         token_start, token_end = line.token_ranks(reading.tokens, name)
         return pieces.move_and_merge(token_start[pieces.start], token_end[pieces.end - 1])
-    pieces = place_pieces(reading.spans, line.offsets)
+    pieces = place_pieces(reading.spans, line.item_bounds)
     # `line` may hold the first corpus's text, with less white space at its end. Keep each span inside its item.
-    item_end = line.offsets[1:][owners_of(reading.spans.lengths)[pieces.span]]
+    item_end = line.item_bounds[1:][owners_of(reading.spans.lengths)[pieces.span]]
     return pieces.move_and_merge(line.spaces.rank(pieces.start), line.spaces.rank(np.minimum(pieces.end, item_end)))
 
 
@@ -364,7 +385,7 @@ def _assign_to_items(table: EntityTable) -> EntityTable:
     An entity with no position goes to the item of the entity before it.
     """
     is_placed = table.is_placed()
-    last_item_started = table.offsets.searchsorted(table.start, "right") - 1
+    last_item_started = table.item_bounds.searchsorted(table.start, "right") - 1
     item = np.where(is_placed, last_item_started, 0)
     # For each entity, the highest item so far in its corpus. The zeros of unplaced entities never raise this maximum.
     latest_item = np.concatenate([np.maximum.accumulate(items) for items in np.split(item, table.splits)])
@@ -388,7 +409,7 @@ def _combine_pieces(table: EntityTable, placement: Placement) -> EntityTable:
     if len(unplaced):  # Token mode counts positions, so make each unplaced span as long as its text.
         texts = [text or "" for text in collect_span_texts([pieces.spans for pieces in placement.pieces])[unplaced]]
         sizes = [max(1, len(text.split() if placement.unit == TOKEN else text)) for text in texts]
-        past_end = placement.offsets[-1] + offsets_of(np.array(sizes, np.int64))
+        past_end = placement.item_bounds[-1] + offsets_of(np.array(sizes, np.int64))
         start[unplaced], end[unplaced] = past_end[:-1], past_end[1:]
 
     discontinuous = (counts > 1).nonzero()[0]
@@ -405,7 +426,7 @@ def _combine_pieces(table: EntityTable, placement: Placement) -> EntityTable:
     shapes = ((), *(tuple(_PACKED_PIECE.iter_unpack(packed_shape)) for packed_shape in numbers))
     shape = np.zeros(len(counts), np.int64)
     shape[discontinuous] = encode(packed_shapes, numbers)
-    return table._replace(start=start, end=end, shape=shape, shapes=shapes)
+    return table._replace(start=start, end=end, shape_index=shape, shapes=shapes)
 
 
 def _merge_parts_of_tokens(expanded: Pieces, original: Pieces) -> Pieces:

@@ -226,8 +226,8 @@ def _find_readings(corpora: Corpora, name: str, options: Options) -> ReadingsByU
     corpus = corpora[name]
     if corpus.layers is not None:
         as_spans, invalid_types = spans_of_layers(corpus, name, options)
-        reading = _UnitFinder({**corpora, name: as_spans}, name).find_readings()[TOKEN]
-        return {TOKEN: reading._replace(invalid_types=invalid_types)}
+        token_reading = _UnitFinder({**corpora, name: as_spans}, name).find_readings()[TOKEN]
+        return {TOKEN: token_reading._replace(invalid_types=invalid_types)}
     if corpus.tags is None:
         return _UnitFinder(corpora, name).find_readings()
     other = find_other_corpus(corpora, name)
@@ -441,8 +441,8 @@ def _convert_browser_offsets(spans: SpanTable, texts: Sequence[str], counts_utf1
         bounds = as_counted.from_utf16(sentence, bounds)
     if joins_crlf:
         line = TextLine(texts)
-        positions = np.array(line.carriage_returns.bounds(*(bounds + as_counted.offsets[sentence])))
-        bounds = np.where(bounds < 0, -1, positions - line.offsets[sentence])
+        positions = np.array(line.carriage_returns.bounds(*(bounds + as_counted.item_bounds[sentence])))
+        bounds = np.where(bounds < 0, -1, positions - line.item_bounds[sentence])
     return dataclasses.replace(spans, start=bounds[0], end=bounds[1])
 
 
@@ -456,7 +456,7 @@ def _are_tokens_single_characters(by_character: UnitReading, by_token: UnitReadi
         return False
     sentence = spans.sentence_of_pieces()
     characters_before = offsets_of(lengths_of(tokens.strings or ())[tokens.values])  # for each token of the corpus
-    first_token = tokens.offsets[sentence]
+    first_token = tokens.item_bounds[sentence]
     for token_offset in (spans.start, spans.end):
         if not np.array_equal(
             characters_before[first_token + token_offset] - characters_before[first_token], token_offset
@@ -494,8 +494,8 @@ def _find_span_with_other_text(reading: UnitReading) -> _Misfit | None:
     if spans.texts is None or reading.sentences is None or not len(spans.start):
         return None
     pointed_at = _cut_out_pieces(reading)
-    if spans.pieces is not None:
-        pointed_at = list(map(" ".join, unflatten(pointed_at, spans.pieces)))
+    if spans.stored_piece_counts is not None:
+        pointed_at = list(map(" ".join, unflatten(pointed_at, spans.stored_piece_counts)))
     stated_texts = spans.texts.tolist()
     not_exactly_equal = compress(count(), map(ne, stated_texts, pointed_at))  # the indexes of those spans
     for span in not_exactly_equal:
@@ -511,6 +511,8 @@ def _cut_out_pieces(reading: UnitReading) -> list[str]:
     assert sentences is not None
     sentence = spans.sentence_of_pieces()
     if isinstance(sentences, CodedRows):
-        return sentences.phrases(spans.start + sentences.offsets[sentence], spans.end + sentences.offsets[sentence])
+        return sentences.phrases(
+            spans.start + sentences.item_bounds[sentence], spans.end + sentences.item_bounds[sentence]
+        )
     bounds = zip(sentence.tolist(), spans.start.tolist(), spans.end.tolist())
     return [sentences[item][start:end] for item, start, end in bounds]

@@ -66,7 +66,10 @@ def entities_to_write(corpus: Corpus, options: Options) -> CorpusEntities:
     else:
         return found
     if has_ignored_tokens.any():
-        problem = "some tokens here are marked to be ignored, which a conversion would lose. Tag or remove them."
+        problem = (
+            'some tokens here are marked to be ignored (by the label -100, the tag "-" or a missing annotation in '
+            "spaCy), which a conversion would lose. Tag or remove these tokens."
+        )
         raise InputError(problem, place=corpus.place(UNNAMED_CORPUS, int(has_ignored_tokens.argmax())))
     return found
 
@@ -102,7 +105,7 @@ def encode_as_tags(entities: EntityTable, tag_format: str = "IOB2") -> CodedRows
         raise entities.error(int(touches_next.argmax()), problem, Setting("to", "IOB2"), ".")
 
     rules = TAG_RULES.get(tag_format, TAG_RULES["IOB2"])
-    prefix = np.full(entities.offsets[-1], _PREFIXES.index(rules.middle))  # [token]
+    prefix = np.full(entities.item_bounds[-1], _PREFIXES.index(rules.middle))  # [token]
     # Where a format allows several prefixes, the usual one is listed first.
     prefix[start] = _PREFIXES.index(rules.first[0])
     prefix[end - 1] = _PREFIXES.index(rules.last[0])
@@ -117,7 +120,7 @@ def encode_as_tags(entities: EntityTable, tag_format: str = "IOB2") -> CodedRows
     inside = indexes_of_runs(start, end - start)
     codes[inside] = 1 + types.repeat(end - start) * len(_PREFIXES) + prefix[inside]
     tags = (name if tag_format == "IO" else f"{letter}-{name}" for name in entities.types for letter in _PREFIXES)
-    return CodedRows(codes, np.diff(entities.offsets), (OUTSIDE, *tags))
+    return CodedRows(codes, np.diff(entities.item_bounds), (OUTSIDE, *tags))
 
 
 def convert_to_tokens(corpus: Corpus, options: Options) -> tuple[CodedRows | None, EntityTable]:
@@ -150,16 +153,16 @@ def _check_tags_can_express(entities: EntityTable) -> None:
         start, end = entities.bounds(rows)
         return quoted((int(start[0]), int(end[0]), *entities.type_names(rows)))
 
-    advice = "which tags cannot express. Write spans instead, for example to a .jsonl file, or"
+    advice = "Tags cannot express this. Write spans instead, for example to a .jsonl file."
     if len(unplaced := np.flatnonzero(~entities.is_placed())):
-        raise entities.error(unplaced[0], f"a span lies on no word of the text, {advice} remove this span.")
-    if entities.shape is not None and len(discontinuous := np.flatnonzero(entities.shape)):
+        raise entities.error(unplaced[0], f"a span lies on no word of the text. {advice} Or remove this span.")
+    if entities.shape_index is not None and len(discontinuous := np.flatnonzero(entities.shape_index)):
         row = discontinuous[0]
-        raise entities.error(row, f"the span {show(row)} is discontinuous, {advice} split this span.")
+        raise entities.error(row, f"the span {show(row)} is discontinuous. {advice} Or split this span.")
     if len(overlapping := np.flatnonzero(entities.start[1:] < entities.end[:-1])):
         row = overlapping[0]
         raise entities.error(
-            row, f"the spans {show(row)} and {show(row + 1)} overlap, {advice} keep only one of the two."
+            row, f"the spans {show(row)} and {show(row + 1)} overlap. {advice} Or keep only one of the spans."
         )
 
 
@@ -178,9 +181,9 @@ def _split_tokens_at_entities(
         text = " ".join(line.texts)
         vocabulary = new_vocabulary()
         codes = encode([text[first:last].strip() for first, last in zip(start.tolist(), end.tolist())], vocabulary)
-        tokens = CodedRows(codes, np.diff(start.searchsorted(line.offsets)), tuple(vocabulary))
+        tokens = CodedRows(codes, np.diff(start.searchsorted(line.item_bounds)), tuple(vocabulary))
     # An entity covers the tokens that end after its start, and start before its end. `last` is exclusive.
     first, last = end.searchsorted(entities.start, "right"), start.searchsorted(entities.end)
     if len(unplaced := np.flatnonzero(first >= last)):
         raise entities.error(unplaced[0], "a span lies on none of the tokens. Give tokens for all of the text.")
-    return tokens, entities._replace(start=first, end=last, offsets=tokens.offsets)
+    return tokens, entities._replace(start=first, end=last, item_bounds=tokens.item_bounds)

@@ -133,9 +133,9 @@ def characters_of(sentence: str | Sequence[str]) -> str:
 def count_characters(sentences: Sequence[Any]) -> Array:
     """Return the number of characters in each text or list of tokens, without white space."""
     if not isinstance(sentences, CodedRows):
-        return np.diff(TextLine(sentences).ranked_offsets)
+        return np.diff(TextLine(sentences).ranked_item_bounds)
     token_sizes = count_characters(sentences.strings or ())[sentences.values]
-    return np.diff(offsets_of(token_sizes)[sentences.offsets])
+    return np.diff(offsets_of(token_sizes)[sentences.item_bounds])
 
 
 def _warn_of_differing_tokens(pair: CorpusPair, expected: CodedRows, given: Sequence[Any], items: list[int]) -> None:
@@ -180,8 +180,8 @@ def _check_equally_long(pair: CorpusPair, item: int, expected: str | list[str], 
         place = pair.place_in_first(item, position)
         problem = f"the first token that differs is {given_part}, where {place} has {expected_part}."
     raise InputError(
-        f"{problem} This sentence has {pluralize(len(given), unit)} and that one has {len(expected):,}, so they cannot "
-        "be compared by position. Give both the same sentences in the same order.",
+        f"{problem} This sentence has {pluralize(len(given), unit)} and the other sentence has {len(expected):,}, "
+        "so they cannot be compared by position. Give both the same sentences in the same order.",
         side=pair.second_name,
         sentence=item,
         position=position,
@@ -199,7 +199,9 @@ def _find_unequal_sentences(expected: Sequence[Any], given: Sequence[Any]) -> li
     if isinstance(expected, CodedRows) and isinstance(given, CodedRows):
         if np.array_equal(expected.lengths, given.lengths):
             unequal_tokens = _compare_tokens(expected, given).nonzero()[0]
-            items = expected.offsets.searchsorted(unequal_tokens, "right") - 1  # the sentence of each of these tokens
+            items = (
+                expected.item_bounds.searchsorted(unequal_tokens, "right") - 1
+            )  # the sentence of each of these tokens
             return list(dict.fromkeys(items.tolist()))
     elif expected == given:
         return []

@@ -99,12 +99,12 @@ def _columns_to_compare(pair: CorpusPair) -> Iterator[tuple[str, Sequence[Any], 
     Texts are compared with tokens only if the two corpora have neither column in common.
     """
     for column, other_column in (("texts", "tokens"), ("tokens", "texts")):
-        expected, given = getattr(pair.first, column), getattr(pair.second, column)
-        if expected is None and getattr(pair.second, other_column) is None:
-            expected = getattr(pair.first, other_column)
-        both_have_column = expected is not None and given is not None
-        if both_have_column and expected is not given:
-            yield column, expected, given
+        first_column, second_column = getattr(pair.first, column), getattr(pair.second, column)
+        if first_column is None and getattr(pair.second, other_column) is None:
+            first_column = getattr(pair.first, other_column)
+        both_have_column = first_column is not None and second_column is not None
+        if both_have_column and first_column is not second_column:
+            yield column, first_column, second_column
 
 
 def _find_missing_endings(expected: Sequence[Any], given: Sequence[Any]) -> dict[int, list[str]]:

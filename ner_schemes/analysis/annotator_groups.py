@@ -61,7 +61,7 @@ class AnnotatorGroup:
         with locate_errors(alignment.corpora):
             selected = select_entities(alignment, options)
             self.entities = in_scoring_units(selected, options)
-        item_count = len(self.entities.offsets) - 1
+        item_count = len(self.entities.item_bounds) - 1
         self.item_numbers = np.arange(item_count) if item_numbers is None else np.array(item_numbers)
         not_in_text = find_entities_not_in_text(alignment, selected, options)
         self.failures = {

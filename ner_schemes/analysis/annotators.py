@@ -151,8 +151,8 @@ def agreement(
     scheme_number(scheme)  # raises an error for an unknown scheme
     if settings.coverage or settings.beta is not None:
         raise InputError("Agreement is measured in F1. Leave out ", Setting("coverage"), " and ", Setting("beta"), ".")
-    given = read_annotations(annotations, texts, tokens, documents, settings)
-    corpora = {name: drop_rejected_items(corpus) for name, corpus in given.items()}
+    annotator_corpora = read_annotations(annotations, texts, tokens, documents, settings)
+    corpora = {name: drop_rejected_items(corpus) for name, corpus in annotator_corpora.items()}
     if any(corpus.has_text_only_entities for corpus in corpora.values()):
         # Every group must then compare entities by their text, even a group in which all entities have offsets.
         settings = settings.updated(match=settings.match or "words")

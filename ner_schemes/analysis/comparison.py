@@ -12,9 +12,9 @@ from ner_schemes.analysis.differences import (
     TIE,
     SystemCounts,
     Trials,
+    compute_run_shares,
     count_clusters,
     estimate_difference,
-    match_runs_across_sets,
     smallest_p_value,
     trials_needed,
 )
@@ -352,7 +352,7 @@ def few_documents_notes(result: Mapping[str, Any]) -> list[Notice]:
         if "few_documents" in row
     ]
     notes += [
-        f"The scores of {quoted(entry['untested_types'])} fell in {quoted(entry['system'])}, but those entities are "
+        f"The scores of {quoted(entry['untested_types'])} fell in {quoted(entry['system'])}, but these types occur "
         "in too few documents for the fall to be significant. "
         for entry in result.get("gate", ())
         if "untested_types" in entry
@@ -371,8 +371,8 @@ def check_sets(systems: Mapping[str, Mapping[str, object]], references: Mapping[
         if lacking := [name for name in references if name not in sets]:
             raise InputError(
                 f"The system {system!r} lacks the sets {quoted(lacking)}, and has {quoted(list(sets))}. Means over "
-                "different sets cannot be compared. Add the missing predictions, or remove those sets from the "
-                "references."
+                "different sets cannot be compared. Add the missing predictions, or remove the sets that the system "
+                "lacks from the references."
             )
         if unknown := [name for name in sets if name not in references]:
             warn(f"system {system!r}: the sets {quoted(unknown)} have no references, and are left out.")
@@ -391,10 +391,10 @@ class _TestPlan:
         seed: int,
         options: Mapping[str, Any],
     ) -> None:
-        given = DEFAULTS.updated(**options).nested()
-        self._level = given.confidence_level or DEFAULT_CONFIDENCE_LEVEL
-        self.options = given.updated(confidence_level=self._level)
-        self.tested = _check_tested(tested, given.coverage)
+        user_options = DEFAULTS.updated(**options).nested()
+        self._level = user_options.confidence_level or DEFAULT_CONFIDENCE_LEVEL
+        self.options = user_options.updated(confidence_level=self._level)
+        self.tested = _check_tested(tested, user_options.coverage)
         self._names = names
         self._max_drop = _check_gate_arguments(names, against_first, max_drop)  # None if there is no gate
         if self._max_drop is None:
@@ -487,20 +487,20 @@ def _check_gate_arguments(names: Sequence[str], against_first: bool, max_drop: f
     return None
 
 
-def _choose_trials(given: int | None, needed_p: float, pair_count: int) -> int:
+def _choose_trials(requested_trials: int | None, needed_p: float, pair_count: int) -> int:
     """Return the number of trials, and refuse a number with which no pair could be significant."""
     fewest = math.ceil(1 / needed_p) - 1  # no p-value is below 1 / (1 + trials)
     pairs = pluralize(pair_count, "pair")
     if fewest > MAX_TRIALS:
         problem = f"No test of {pairs} can reach this level of confidence. Compare fewer systems, or lower "
         raise InputError(problem, Setting("confidence_level"), ".")
-    if given is None:
+    if requested_trials is None:
         return max(DEFAULT_TRIALS, trials_needed(needed_p))
-    given = whole_number("n_trials", given, low=20, high=MAX_TRIALS)
-    if given < fewest:
+    requested_trials = whole_number("n_trials", requested_trials, low=20, high=MAX_TRIALS)
+    if requested_trials < fewest:
         problem = f" is too few for a test of {pairs} to be significant. Leave it out, or give {fewest:,} or more."
-        raise InputError(Setting("n_trials", given), problem)
-    return given
+        raise InputError(Setting("n_trials", requested_trials), problem)
+    return requested_trials
 
 
 def _describe_too_little_data(clusters: int, resampled: set[str | None], needed_p: float) -> list[Part]:
@@ -523,6 +523,6 @@ def _average_over_sets(rows: Mapping[str, Result]) -> Result:
             continue
         means[key] = math.fsum(row[key] for row in rows.values()) / len(rows)
         scores_of_runs = [[run[key] for run in row.get("runs", [row])] for row in rows.values()]
-        if variances := [scores.var(ddof=1) for _, scores in match_runs_across_sets(scores_of_runs)]:
+        if variances := [scores.var(ddof=1) for _, scores in compute_run_shares(scores_of_runs)]:
             means.setdefault("sd", {})[key] = math.sqrt(sum(variances))
     return means | total_failures(rows.values())

@@ -179,20 +179,23 @@ def trials_needed(p_value: float) -> int:
     return min(MAX_TRIALS, _TRIALS_MARGIN * math.ceil(1 / p_value))
 
 
-def match_runs_across_sets(scores: Sequence[Sequence[float]]) -> Iterator[tuple[list[int], Array]]:
-    """Group the test sets that have the same number of runs, and add up each run's scores over those sets.
+def compute_run_shares(scores: Sequence[Sequence[float]]) -> Iterator[tuple[list[int], Array]]:
+    """Compute how much each run contributes to the mean score over all test sets.
 
-    The same checkpoint may have made the first run on all those sets, so its scores there are not independent. Sets
-    with a single run are skipped.
+    Sets with the same number of runs form a group. A run's share is the sum of its scores in the group, divided by the
+    number of all sets. In the example, the first run scores 0.5 and 0.25 on two sets, so its share is 0.75 / 2.
+
+    Sets are grouped because one checkpoint may have made the first run on all of them, so these scores are not
+    independent. Sets with a single run are skipped.
 
     Args:
         scores: For each test set, the score of each run.
 
     Yields:
-        The indexes of the sets, and what each run contributes on them to the mean over all sets.
+        For each group, the indexes of its sets and each run's share.
 
     Examples:
-        >>> [(sets, runs.tolist()) for sets, runs in match_runs_across_sets([[0.5, 1.0], [0.25, 0.5]])]
+        >>> [(sets, runs.tolist()) for sets, runs in compute_run_shares([[0.5, 1.0], [0.25, 0.5]])]
         [([0, 1], [0.375, 0.75])]
     """
     for run_count in sorted(set(map(len, scores)) - {1}):
@@ -269,7 +272,7 @@ def _variance_from_clusters(a: Sequence[RunCounts], b: Sequence[RunCounts], set_
 
 def _variances_from_runs(system: SystemCounts, other: SystemCounts) -> Iterator[_VariancePart]:
     """Estimate the variance that comes from the sample of a system's training runs."""
-    for sets, scores in match_runs_across_sets([[run.f1 for run in runs] for runs in system]):
+    for sets, scores in compute_run_shares([[run.f1 for run in runs] for runs in system]):
         between_runs = float(scores.var(ddof=1))
         # Runs also differ by chance on these particular clusters. `_variance_from_clusters` has counted that already.
         from_clusters = sum(_sampling_variance_between(system[index]) for index in sets) / len(system) ** 2

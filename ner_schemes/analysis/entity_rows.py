@@ -129,7 +129,7 @@ def entity_texts(alignment: Alignment, entities: EntityTable, rows: Array) -> li
     else:
         joined_text = " ".join(alignment.sentences)
     fragments = [joined_text[first:last] for first, last in zip(start.tolist(), end.tolist())]
-    if entities.shape is not None:
+    if entities.shape_index is not None:
         fragments = list(map(" … ".join, unflatten(fragments, fragment_counts)))
     texts[is_placed] = np.array(fragments, object)
     return list(texts.tolist())
@@ -206,7 +206,7 @@ def _excerpt_of(sentences: Sequence[Any], items: Array, start: Array, end: Array
         text_offsets = offsets_of(lengths_of(texts))
         item_start, item_end = text_offsets[item_of_row], text_offsets[item_of_row + 1]
         return _Excerpt("".join(texts), item_start, item_end, item_start + start, item_start + end)
-    token_ranges = sentences.offsets[distinct_items], sentences.offsets[distinct_items + 1]
+    token_ranges = sentences.item_bounds[distinct_items], sentences.item_bounds[distinct_items + 1]
     text, item_start, item_end, token_starts = _join_tokens(sentences, *token_ranges)
     # For each row, find the first token of its item and of the next item, as indexes into `token_starts`.
     token_offsets = offsets_of(sentences.lengths[distinct_items])
@@ -238,7 +238,7 @@ def number_entities(alignment: Alignment, entities: EntityTable) -> Array:
     """
     numbers = _ranks(entities.sort_keys())
     # Entities with no position are stored after the end of the last item. Number them by their text and type.
-    unplaced = np.flatnonzero(entities.start >= entities.offsets[-1])
+    unplaced = np.flatnonzero(entities.start >= entities.item_bounds[-1])
     if len(unplaced):
         texts = _texts_given_with_spans(alignment, entities, unplaced).tolist()
         keys = list(zip((words_of(text or "") for text in texts), entities.type_names(unplaced)))

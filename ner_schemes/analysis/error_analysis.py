@@ -275,7 +275,7 @@ class ErrorAnalysis(ErrorList):
         rows = entities.rows_of(corpus)
         # Number the positions of all items in one sequence, and find each passage's entities by binary search. Each
         # item gets one extra position, so that even an empty item has room for entities that have no position.
-        item_starts = entities.offsets + np.arange(len(entities.offsets))
+        item_starts = entities.item_bounds + np.arange(len(entities.item_bounds))
         positions = item_starts[self._item[rows]] + np.where(entities.is_placed()[rows], entities.bounds(rows)[0], 0)
         order = positions.argsort(kind="stable")
         passage_bounds = np.minimum(item_starts[sentences] + [starts, ends], item_starts[sentences + 1])
@@ -284,7 +284,9 @@ class ErrorAnalysis(ErrorList):
 
         columns = entity_columns(self.evaluation.alignment, entities, rows)
         columns["kind"] = ["correct" if kind == CORRECT else KINDS[kind] for kind in self._kind[rows].tolist()]
-        columns["has_gaps"] = [False] * len(rows) if entities.shape is None else (entities.shape[rows] > 0).tolist()
+        columns["has_gaps"] = (
+            [False] * len(rows) if entities.shape_index is None else (entities.shape_index[rows] > 0).tolist()
+        )
         columns["is_not_in_text"] = self._are_not_in_text(rows)
         return unflatten(make_rows(JudgedEntity, columns), last - first)
 
@@ -334,8 +336,8 @@ class ErrorAnalysis(ErrorList):
             predictions_first = {PREDICTIONS: corpora.predictions} | corpora.sides
             items = item_columns(predictions_first, np.array(list(answers), np.int64))
             # A place is a text such as "answers.jsonl, line 3".
-            places = [corpora.predictions.place(PREDICTIONS, index) for index in answers]
-            rows = list(map(Unparsed, places, answers.values(), answers, *items))
+            answer_locations = [corpora.predictions.place(PREDICTIONS, index) for index in answers]
+            rows = list(map(Unparsed, answer_locations, answers.values(), answers, *items))
         note = f"{len(rows):,} of {pluralize(self.sentences, 'answer')} could not be parsed."
         return RowsOfAnalysis("Answers that could not be parsed", Unparsed, rows, note, self)
 

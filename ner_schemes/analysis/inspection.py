@@ -96,9 +96,9 @@ def inspect(
     See Also:
         `read_file` reads a file for scoring, and `convert` writes it in another format.
     """
-    given = {**options, "tag_column": tag_column}
-    corpus = read_unless_corpus(source, given)
-    tag_format, invalid_tags, settings = _check_tags(corpus, reading_options(given))
+    all_options = {**options, "tag_column": tag_column}
+    corpus = read_unless_corpus(source, all_options)
+    tag_format, invalid_tags, settings = _check_tags(corpus, reading_options(all_options))
     alignment, entities = entities_of(corpus, settings)
     rows = entities.rows_of(0)
     counts = np.bincount(entities.type[rows], minlength=len(entities.types)).tolist()
@@ -112,7 +112,7 @@ def inspect(
         entities=len(rows),
         types={name: count for name, count in zip(entities.types, counts) if count},
         overlapping=None if corpus.has_text_only_entities else int(entities.overlap_each_other(rows).sum()),
-        discontinuous=0 if entities.shape is None else int(np.count_nonzero(entities.shape[rows])),
+        discontinuous=0 if entities.shape_index is None else int(np.count_nonzero(entities.shape_index[rows])),
         unparsed=None if corpus.unparsed_answers is None else len(corpus.unparsed),
         ill_formed=invalid_tags,
     )
@@ -184,8 +184,8 @@ def _find_unreadable_tags(corpus: Corpus, tags: CodedRows, options: Options) -> 
     if not unreadable:
         return [], options
     indexes = np.flatnonzero(np.array([name in unreadable for name in names])[tags.values])
-    sentences = tags.offsets.searchsorted(indexes, "right") - 1
-    positions = indexes - tags.offsets[sentences]
+    sentences = tags.item_bounds.searchsorted(indexes, "right") - 1
+    positions = indexes - tags.item_bounds[sentences]
     found = [
         _InvalidTags(sentence, position, [names[code]], "cannot be read")
         for sentence, position, code in zip(sentences.tolist(), positions.tolist(), tags.values[indexes].tolist())
@@ -217,7 +217,7 @@ def _find_invalid_entities(tags: CodedRows, tag_format: str | None, options: Opt
     rows = np.flatnonzero(~np.isin(entities.start, decode_strictly(tag_format).entities.start))
     starts = entities.start[rows]
     positions = entities.bounds(rows)[0] if batch.positions is None else batch.positions[starts]
-    places = zip(
+    invalid_entities = zip(
         entities.sentences(rows).tolist(), positions.tolist(), map(scored_tags.flat, starts, entities.end[rows])
     )
-    return tag_format, [_InvalidTags(*place, f"invalid in {tag_format}") for place in places]
+    return tag_format, [_InvalidTags(*entity, f"invalid in {tag_format}") for entity in invalid_entities]

@@ -68,7 +68,7 @@ def _visible_texts(
     fragments_of_rows = unflatten(list(zip(start.tolist(), end.tolist())), fragment_counts)
     texts: list[str | None] = []
     for item, fragments in zip(references.sentences(rows).tolist(), fragments_of_rows):
-        sentence, item_start = alignment.sentences[item], references.offsets[item]
+        sentence, item_start = alignment.sentences[item], references.item_bounds[item]
         parts = [
             "…" if part is None else as_text(sentence[part[0] - item_start : part[1] - item_start]).strip()
             for first, last in fragments

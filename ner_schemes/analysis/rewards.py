@@ -211,14 +211,14 @@ def _score_groups(
         with suppress(InputError):
             if isinstance(batch := read_batch(predictions, references), LabelBatch):
                 return [_score_batch(batch, options)]
-    given = _unwrap_predictions(predictions)
-    if isinstance(given, list):
-        has_other_length = isinstance(references, Corpus) and len(references) != len(given)
+    unwrapped_predictions = _unwrap_predictions(predictions)
+    if isinstance(unwrapped_predictions, list):
+        has_other_length = isinstance(references, Corpus) and len(references) != len(unwrapped_predictions)
         if not has_other_length:
             # Any prediction may be invalid, so empty predictions are read now, and the real ones later in groups.
-            batch = read_batch([[]] * len(given), references, *item_columns)
-            return _Scorer(batch, rows=given, options=options).score_groups()
-    batch = read_batch(as_corpus(given, PREDICTIONS), references, *item_columns)
+            batch = read_batch([[]] * len(unwrapped_predictions), references, *item_columns)
+            return _Scorer(batch, rows=unwrapped_predictions, options=options).score_groups()
+    batch = read_batch(as_corpus(unwrapped_predictions, PREDICTIONS), references, *item_columns)
     return _Scorer(batch, rows=None, options=options).score_groups()
 
 
@@ -461,7 +461,7 @@ def _score_batch(batch: Batch, options: Options, items: Array | None = None) -> 
     with locate_errors(alignment.corpora):
         paired = pair_aligned(alignment, options)
     if items is None:
-        items = np.arange(len(paired.entities.offsets) - 1)
+        items = np.arange(len(paired.entities.item_bounds) - 1)
     failures: dict[int, str] = {}
     corpora = alignment.sides
     if corpora is not None and len(corpora.predictions) == len(items):
@@ -474,7 +474,7 @@ def _score_batch(batch: Batch, options: Options, items: Array | None = None) -> 
 def _compute_item_scores(paired: PairedEntities, scheme: str) -> Array:
     """Return each item's F1 or F-beta, or 1 for an item with no entities at all."""
     sentences = paired.entities.sentences()
-    item_count = len(paired.entities.offsets) - 1
+    item_count = len(paired.entities.item_bounds) - 1
     # The measures are the credit and the number of the references and of the predictions.
     by_state = MEASURES_OF_STATE[:, scheme_number(scheme), SCORED].T  # [measure, state]
     by_entity = by_state.take(paired.states, axis=1)  # [measure, entity]
@@ -506,13 +506,19 @@ def _write_feedback(errors: list[ErrorRow]) -> str:
 def _describe_error(error: ErrorRow) -> str:
     """Write the clause of the feedback that describes one error."""
     expected = _describe_entity(error.reference_type, error.reference_text, error.reference_start, error.reference_end)
-    given = _describe_entity(error.prediction_type, error.prediction_text, error.prediction_start, error.prediction_end)
+    predicted_entity = _describe_entity(
+        error.prediction_type, error.prediction_text, error.prediction_start, error.prediction_end
+    )
     if error.kind == "missed":
         return f"missed {expected}"
     remark = ", which is not in the text" if error.made_up else ""
     if error.kind == "spurious":
-        return f"wrongly added {given}{remark}"
-    return f"gave {given}{remark}, instead of {expected}" if remark else f"gave {given} instead of {expected}"
+        return f"wrongly added {predicted_entity}{remark}"
+    return (
+        f"gave {predicted_entity}{remark}, instead of {expected}"
+        if remark
+        else f"gave {predicted_entity} instead of {expected}"
+    )
 
 
 def _describe_entity(entity_type: str | None, text: str | None, start: int | None, end: int | None) -> str:

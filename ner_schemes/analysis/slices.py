@@ -243,7 +243,7 @@ def _sentence_lengths(evaluation: Evaluation) -> Array:
     alignment = evaluation.alignment
     are_lengths_known = alignment.decoded is not None or alignment.sentences is not None  # from tags or from tokens
     if alignment.unit == TOKEN and are_lengths_known:
-        return np.diff(evaluation.entities.offsets)
+        return np.diff(evaluation.entities.item_bounds)
     if alignment.sides is not None:
         references = alignment.sides.references
         if per_token := references.tokens or references.tags:
@@ -269,8 +269,8 @@ def _slice_by_shape(evaluation: Evaluation) -> Slices:
     names = ("flat", "nested", "discontinuous")
     is_nested = np.concatenate([entities.overlap_each_other(entities.rows_of(corpus)) for corpus in (0, 1)])
     shape = np.where(is_nested, names.index("nested"), names.index("flat"))
-    if entities.shape is not None:
-        shape[entities.shape > 0] = names.index("discontinuous")
+    if entities.shape_index is not None:
+        shape[entities.shape_index > 0] = names.index("discontinuous")
     return Slices(shape, names)
 
 

@@ -101,10 +101,17 @@ def _check_no_token_is_ignored(alignment: Alignment) -> None:
     """
     for label, corpus in alignment.corpora.items():
         per_token = corpus.tags or corpus.is_annotated
-        has_ignored_tokens = per_token is not None and len(per_token.values) > alignment.entities.offsets[-1]
-        if alignment.unit == TOKEN and has_ignored_tokens:
-            problem = "some tokens are marked to be ignored, which a vote cannot express. Tag or remove those tokens."
-            raise InputError(problem, place=corpus.place(label))
+        if alignment.unit != TOKEN or per_token is None:
+            continue
+        if len(per_token.values) > alignment.entities.item_bounds[-1]:
+            kept_lengths = np.diff(alignment.entities.item_bounds)
+            has_same_items = len(kept_lengths) == len(per_token.lengths)
+            first_item = int((per_token.lengths > kept_lengths).argmax()) if has_same_items else None
+            raise InputError(
+                'some tokens are marked to be ignored (by the label -100, the tag "-" or a missing annotation in '
+                "spaCy), which a vote cannot express. Tag or remove these tokens.",
+                place=corpus.place(label, first_item),
+            )
 
 
 def _choose_rows(alignment: Alignment, entities: EntityTable, numbers: Array) -> Array:
@@ -130,14 +137,14 @@ def _make_corpus(alignment: Alignment, entities: EntityTable, rows: Array, score
     spans = span_dicts(entities, rows, _bounds_in_texts(alignment, entities, rows, texts))
     unplaced = np.flatnonzero(~entities.is_placed()[rows])
     # An entity with no position is either text-only, or a span whose text was not found in its item.
-    is_text_only = (entities.start[rows] < entities.offsets[-1]).tolist()
+    is_text_only = (entities.start[rows] < entities.item_bounds[-1]).tolist()
     for index, text in zip(unplaced.tolist(), entity_texts(alignment, entities, rows[unplaced])):
         position_keys = {"text": text} if is_text_only[index] else {"start": 0, "end": 0, "text": text, "found": False}
         spans[index] = {**position_keys, "label": spans[index]["label"]}
     for span, score in zip(spans, scores.tolist()):
         span["score"] = score
 
-    spans_in_items = np.bincount(entities.sentences(rows), minlength=len(entities.offsets) - 1)
+    spans_in_items = np.bincount(entities.sentences(rows), minlength=len(entities.item_bounds) - 1)
     # These offsets are the library's own, so `ends` and `span_keys` must not be applied to them again.
     table = dataclasses.replace(read_spans(unflatten(spans, spans_in_items), UNNAMED_CORPUS), options=None)
     ids = next((corpus.ids for corpus in corpora if corpus.ids is not None), None)
@@ -154,7 +161,7 @@ def _bounds_in_texts(
     """
     fragment_counts, start, end = entities.pieces(rows)
     items = entities.sentences(rows).repeat(fragment_counts)
-    start, end = start - entities.offsets[items], end - entities.offsets[items]
+    start, end = start - entities.item_bounds[items], end - entities.item_bounds[items]
     if alignment.unit != CHARACTER or texts is alignment.sentences:
         return start, end
     for item, (old, new) in enumerate(zip(alignment.sentences or (), texts or ())):

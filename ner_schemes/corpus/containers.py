@@ -143,8 +143,9 @@ def _ids_in(values: Any, corpus_name: str) -> Array:
     are_logits = values.ndim == 2 and values.shape[1] > 0
     if are_logits and corpus_name != REFERENCES:
         return best_labels(values)
+    input_dimensions = values.ndim + 1  # `values` lacks the sentence axis of the user's input.
     raise InputError(
-        f"{corpus_name} has {values.ndim + 1} dimensions. Give label ids with 2 dimensions (sentence, position). "
+        f"{corpus_name} has {input_dimensions} dimensions. Give label ids with 2 dimensions (sentence, position). "
         "Only predictions may be logits, which have 3 dimensions (sentence, position, label)."
     )
 

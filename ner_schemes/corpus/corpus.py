@@ -159,8 +159,10 @@ class Corpus(Items, Displayed, Sequence[list[Any]]):
 
     def with_columns(self, texts: Any = None, tokens: Any = None, documents: Any = None) -> "Corpus":
         """Return a copy with the given texts, tokens and documents added. The corpus's existing columns are kept."""
-        given = {"texts": texts, "tokens": tokens, "documents": documents}
-        added = {name: values for name, values in given.items() if values is not None and getattr(self, name) is None}
+        new_columns = {"texts": texts, "tokens": tokens, "documents": documents}
+        added = {
+            name: values for name, values in new_columns.items() if values is not None and getattr(self, name) is None
+        }
         return self.replaced(**_check_columns(added, len(self))) if added else self
 
     def take(self, order: Any) -> "Corpus":
@@ -254,38 +256,42 @@ def with_span_options(corpus: Corpus, corpus_name: str | None, options: Options)
     return corpus if spans is corpus.annotations else corpus.replaced(annotations=spans)
 
 
-def as_corpus(given: Any, corpus_name: str) -> Corpus:
+def as_corpus(annotations: Any, corpus_name: str) -> Corpus:
     """Make a corpus from a list of annotations, which errors call `corpus_name`. A corpus is returned as it is."""
-    given = adopt_corpus(given)
-    return given if type(given) is Corpus else corpus_of(_NO_ITEMS, given, corpus_name)
+    annotations = adopt_corpus(annotations)
+    return annotations if type(annotations) is Corpus else corpus_of(_NO_ITEMS, annotations, corpus_name)
 
 
 def corpus_of(
     items: Items, annotations: Any, corpus_name: str = UNNAMED_CORPUS, unit: str | None = None, **columns: Any
 ) -> Corpus:
-    """Make a corpus from a reader's items and their annotations. An error gives the line in the items' file.
+    """Make a corpus by adding annotations to `items`, which hold the texts, ids and line numbers read from a file.
 
-    `annotations`, `unit` and `columns` are the arguments of `Corpus`.
+    An error gives the line in that file. `annotations`, `unit` and `columns` are the arguments of `Corpus`.
     """
     with locate_errors({corpus_name: items, "texts": items, "tokens": items}):
         contents = _read_annotations(annotations, corpus_name)
-        given = {"texts": contents.texts, "tokens": contents.tokens}
-        given |= {name: values for name, values in columns.items() if values is not None}
-        if contents.is_annotated is not None:  # This mask fits only spaCy's tokens, so ignore the caller's tokens.
-            given["tokens"] = contents.tokens
-        checked = _check_columns(given, len(contents.annotations))
+        unchecked_columns = {"texts": contents.texts, "tokens": contents.tokens}
+        unchecked_columns |= {name: values for name, values in columns.items() if values is not None}
+        if contents.is_annotated is not None:
+            # `is_annotated` has a value for each of spaCy's tokens, so the caller's tokens must not replace them.
+            unchecked_columns["tokens"] = contents.tokens
+        checked_columns = _check_columns(unchecked_columns, len(contents.annotations))
     unit = TOKEN if isinstance(contents.annotations, CodedRows) else unit or contents.unit
     corpus = object.__new__(Corpus)  # `Corpus.__init__` calls this function, so it must be skipped here.
-    vars(corpus).update(vars(items), **checked, annotations=contents.annotations, is_annotated=contents.is_annotated)
+    # A corpus is frozen, so fill its attributes directly: first the fields of `items`, and then the new values.
+    vars(corpus).update(
+        vars(items), **checked_columns, annotations=contents.annotations, is_annotated=contents.is_annotated
+    )
     vars(corpus)["unit"] = unit_named("unit", unit) if unit else None
     return corpus
 
 
-def _check_columns(given: Mapping[str, Any], length: int) -> dict[str, Any]:
+def _check_columns(unchecked_columns: Mapping[str, Any], length: int) -> dict[str, Any]:
     """Convert a caller's columns to the form that `Items` holds, and check that each has the right length."""
     readers = {"texts": _as_texts, "tokens": _as_tokens, "meta": _as_meta}
     columns = {}
-    for name, values in given.items():
+    for name, values in unchecked_columns.items():
         if values is None:
             continue
         columns[name] = readers[name](values) if name in readers else tuple(read_as_list(values, name))

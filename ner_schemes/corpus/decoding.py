@@ -105,10 +105,10 @@ def decode(batch: LabelBatch, options: Options, drops_references: bool = False) 
     return decoded._replace(entities=entities.take(is_valid.nonzero()[0]), invalid_types=dropped_types)
 
 
-def _find_entity_tokens(codes: Array, offsets: Array, table: _TagTable) -> _EntityTokens:
+def _find_entity_tokens(codes: Array, item_bounds: Array, table: _TagTable) -> _EntityTokens:
     """Find the tokens that are not O, and mark those at which an entity starts, by the rule at the top of this file.
 
-    `codes` has the shape [corpus, token]. `offsets` has the position at which each sentence starts.
+    `codes` has the shape [corpus, token]. `item_bounds` has the position at which each sentence starts.
     """
     corpus_count, token_count = codes.shape
     flat_codes = codes.ravel()
@@ -119,7 +119,7 @@ def _find_entity_tokens(codes: Array, offsets: Array, table: _TagTable) -> _Enti
     position = is_labeled.nonzero()[0]
     code = flat_codes.take(position).astype(np.intp)
     for corpus in range(corpus_count):  # nothing comes before the first token of a sentence
-        is_previous_labeled[corpus * token_count :][offsets] = False
+        is_previous_labeled[corpus * token_count :][item_bounds] = False
     follows_labeled = is_previous_labeled.take(position)
 
     if table.untyped_insides:
@@ -139,7 +139,9 @@ def _give_insides_a_type(table: _TagTable, code: Array, follows_labeled: Array) 
     return np.where(takes_type, table.inside_code.take(code.take(source_of_type)), code)
 
 
-def _build_entities(entity_tokens: _EntityTokens, batch: LabelBatch, offsets: Array, table: _TagTable) -> EntityTable:
+def _build_entities(
+    entity_tokens: _EntityTokens, batch: LabelBatch, item_bounds: Array, table: _TagTable
+) -> EntityTable:
     """Make one entity of the tokens from each boundary up to the next."""
     boundaries = entity_tokens.is_boundary.nonzero()[0]
     first_tokens = boundaries[:-1]
@@ -150,16 +152,16 @@ def _build_entities(entity_tokens: _EntityTokens, batch: LabelBatch, offsets: Ar
     end = start + (boundaries[1:] - first_tokens)
     types = table.type.take(entity_tokens.code.take(first_tokens))
     names = tuple([labels.corpus_name for labels in batch.sides])
-    return EntityTable(start, end, types, splits, table.types, offsets, sides=names)
+    return EntityTable(start, end, types, splits, table.types, item_bounds, sides=names)
 
 
 def _are_valid_entities(tag_format: TagFormat, table: _TagTable, entity_tokens: _EntityTokens) -> Array:
     """Tell for each entity whether every one of its tokens has a prefix that the format allows at that place."""
     is_first, is_last = entity_tokens.is_boundary[:-1], entity_tokens.is_boundary[1:]
     # The index of a token's place in this tuple is 2 * is_first + is_last.
-    places = (tag_format.middle, tag_format.last, tag_format.first, tag_format.single)
+    prefixes_by_place = (tag_format.middle, tag_format.last, tag_format.first, tag_format.single)
     # [place, tag code]
-    is_allowed = np.array([[prefix in prefixes for prefix in table.prefixes] for prefixes in places], bool)
+    is_allowed = np.array([[prefix in prefixes for prefix in table.prefixes] for prefixes in prefixes_by_place], bool)
     fits = is_allowed[2 * is_first + is_last, entity_tokens.code]
     if tag_format.separator:  # B in IOB1 and E in IOE1 may stand only between two entities of one type
         types = table.type.take(entity_tokens.code)

@@ -15,9 +15,9 @@ Shape = tuple[tuple[int, int], ...]  # the start and end of each piece of an ent
 class EntityTable(NamedTuple):
     """Holds a row for each entity. The rows of one corpus follow those of another, and the references come first.
 
-    All sentences are laid end to end on one line of positions. With sentences of 3 and 2 tokens, `offsets` is 0, 3, 5,
-    and an entity on the first token of the second sentence has the start 3 and the end 4. A prediction that is not in
-    the text is put past the end of the line, where it overlaps nothing.
+    All sentences are laid end to end on one line of positions. With sentences of 3 and 2 tokens, `item_bounds` is
+    0, 3, 5, and an entity on the first token of the second sentence has the start 3 and the end 4. A prediction that is
+    not in the text is put past the end of the line, where it overlaps nothing.
 
     Attributes:
         start: Where each entity starts on the line.
@@ -25,10 +25,10 @@ class EntityTable(NamedTuple):
         type: Each entity's type, as an index into `types`.
         splits: The row at which each corpus after the first starts.
         types: The names of the types.
-        offsets: Where each sentence starts on the line, followed by where the last one ends.
+        item_bounds: Where each sentence starts on the line, followed by where the last one ends.
         input_row: For spans, each entity's index in the input, counted through all corpora.
         sentence: For spans, each entity's sentence. For tags, the sentence follows from `start`.
-        shape: Each entity's index into `shapes`. It is None if no entity is discontinuous.
+        shape_index: Each entity's index into `shapes`. It is None if no entity is discontinuous.
         shapes: The distinct shapes of the entities, sorted. The first is empty, and stands for an entity in one piece.
         normalized_texts: If entities are compared by text, their distinct texts, each as a tuple of words. An entity
             with the text `normalized_texts[i]` is put at position i of its sentence, so equal texts are at one place.
@@ -40,10 +40,10 @@ class EntityTable(NamedTuple):
     type: Array
     splits: tuple[int, ...]
     types: tuple[str, ...]
-    offsets: Array
+    item_bounds: Array
     input_row: Array | None = None
     sentence: Array | None = None
-    shape: Array | None = None
+    shape_index: Array | None = None
     shapes: tuple[Shape, ...] = ()
     normalized_texts: tuple[Words, ...] | None = None
     sides: tuple[str, ...] = SIDES
@@ -66,7 +66,7 @@ class EntityTable(NamedTuple):
         """Return a table of the given rows. In `rows`, each corpus's rows must come before those of the next corpus."""
         optional: dict[str, Any] = {
             name: values.take(rows)
-            for name in ("input_row", "sentence", "shape")
+            for name in ("input_row", "sentence", "shape_index")
             if (values := getattr(self, name)) is not None
         }
         return self._replace(
@@ -95,21 +95,21 @@ class EntityTable(NamedTuple):
         if self.sentence is not None:
             return self.sentence if rows is None else self.sentence[rows]
         # An entity is in the last sentence that starts at or before the entity's start.
-        return self.offsets.searchsorted(self.start if rows is None else self.start[rows], "right") - 1
+        return self.item_bounds.searchsorted(self.start if rows is None else self.start[rows], "right") - 1
 
     def is_placed(self) -> Array:
         """Return whether each entity has a position in the text. Text-only entities have none."""
-        placed: Array = (self.start < self.offsets[-1]) & (self.normalized_texts is None)
+        placed: Array = (self.start < self.item_bounds[-1]) & (self.normalized_texts is None)
         return placed
 
     def bounds(self, rows: Array) -> tuple[Array, Array]:
         """Return the rows' starts and ends, each counted from the start of its own sentence."""
-        shift = self.offsets[self.sentences(rows)]
+        shift = self.item_bounds[self.sentences(rows)]
         return self.start[rows] - shift, self.end[rows] - shift
 
     def text_numbers(self, rows: Array) -> Array:
         """Return each entity's index into `normalized_texts`. An entity with no text gets the index past the end."""
-        has_text = self.start[rows] < self.offsets[-1]
+        has_text = self.start[rows] < self.item_bounds[-1]
         start_in_sentence, _ = self.bounds(rows)
         return np.where(has_text, start_in_sentence, len(self.normalized_texts or ()))
 
@@ -135,11 +135,11 @@ class EntityTable(NamedTuple):
 
         An entity from 5 to 10 with the shape (0, 2), (4, 5) gives the count 2, the starts 5, 9 and the ends 7, 10.
         """
-        if self.shape is None:
+        if self.shape_index is None:
             return np.ones(len(rows), np.int64), self.start[rows], self.end[rows]
         # An entity in one piece has the empty shape. It gets the piece (0, 0), whose end 0 means the entity's end.
         shapes = [shape or ((0, 0),) for shape in self.shapes]
-        pieces_in_shape, shape = lengths_of(shapes), self.shape[rows]
+        pieces_in_shape, shape = lengths_of(shapes), self.shape_index[rows]
         counts = pieces_in_shape[shape]
         row = rows[owners_of(counts)]  # [piece]
         pieces_of_shapes = np.array(flatten(shapes))  # [piece of a shape, start or end]
@@ -150,12 +150,12 @@ class EntityTable(NamedTuple):
         """Return an integer for each row that sorts by start, end, shape and type. Equal keys mean equal entities."""
         start, length = self.start, self.end - self.start
         kind, kind_count = self.type, len(self.types)  # A kind is a type together with a shape.
-        if self.shape is not None:
-            kind = self.shape * kind_count + kind
+        if self.shape_index is not None:
+            kind = self.shape_index * kind_count + kind
             kind_count *= len(self.shapes)
         # A key is a number with three digits: start, length and kind. `stride` is the value of one step in `start`.
         stride = (int(length.max(initial=0)) + 1) * kind_count
-        last_position = int(self.offsets[-1] if self.sentence is None else self.end.max(initial=0))
+        last_position = int(self.item_bounds[-1] if self.sentence is None else self.end.max(initial=0))
         if stride * (last_position + 1) >= 2**62:  # The keys could overflow 64 bits, so use Python's integers.
             start, length = start.astype(object), length.astype(object)
         keys: Array = start * stride + length * kind_count + kind

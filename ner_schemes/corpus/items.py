@@ -34,7 +34,7 @@ class Origin:
         field: The column or key that the annotations were read from, as `tag_column` would name it.
         duplicate_field: Another key that holds the same entities in the other form (tags beside spans, or the reverse).
         id_field: The column or key that the ids were read from.
-        is_id_named: Whether the user chose `id_field` with the option `id_column`.
+        must_join_by_id_field: Whether joining must use `id_field`, for example because `id_column` names it.
         joined_by: How the file was joined to another one, such as "the key id". It is empty before joining.
         units: The units that the format allows for offsets. It is empty if the text and the tokens decide.
         unlisted_status: The status of an item whose id the file does not list, if the format gives that a meaning.
@@ -53,7 +53,7 @@ class Origin:
     field: str = ""
     duplicate_field: str = ""
     id_field: str = ""
-    is_id_named: bool = False
+    must_join_by_id_field: bool = False
     joined_by: str = ""
     units: tuple[str, ...] = ()
     unlisted_status: Status | None = None
@@ -231,7 +231,10 @@ class Items:
         return copy
 
     def with_origin(self: AnyItems, **changes: Any) -> AnyItems:
-        """Return a copy with some fields of its origin replaced. Items with no origin are returned as they are."""
+        """Return a copy with some fields of its origin replaced. `Origin` explains what each field means.
+
+        Items with no origin are returned as they are.
+        """
         return self.replaced(origin=dataclasses.replace(self.origin, **changes)) if self.origin else self
 
     def with_status(self: AnyItems, status: Status, is_chosen: Array) -> AnyItems:

@@ -23,11 +23,15 @@ def spans_of_layers(corpus: Corpus, corpus_name: str, options: Options) -> tuple
     parts = []
     dropped_types: tuple[str, ...] = ()
     with locate_errors({corpus_name: corpus.replaced(element_lines=lines)}):
-        for tags in layers:
+        for layer_number, tags in enumerate(layers, 1):
             spans, decoded = decode_corpus(tags, corpus_name, options)
             if decoded.batch.size != len(tags.values):
-                problem = "in a layer of nested tags, a token cannot be ignored with - or -100. Write O instead."
-                raise InputError(problem, side=corpus_name)
+                raise InputError(
+                    f'layer {layer_number} of the nested tags has "-" or -100 in this sentence, but a token cannot be '
+                    "ignored in a layer. Write O instead.",
+                    side=corpus_name,
+                    sentence=int((decoded.batch.lengths != tags.lengths).argmax()),
+                )
             parts.append(spans)
             dropped_types += decoded.invalid_types[0]
     sentence = np.concatenate([part.sentence_of_pieces() for part in parts])
@@ -39,5 +43,5 @@ def spans_of_layers(corpus: Corpus, corpus_name: str, options: Options) -> tuple
     lengths = np.bincount(sentence[kept], minlength=len(lines))
     spans = SpanTable(lengths, start[kept], end[kept], codes[kept].astype(np.int64), types)
     # Errors about an entity will point to the line of its first token.
-    first_lines = CodedRows(lines.values[lines.offsets[sentence[kept]] + spans.start], lengths)
+    first_lines = CodedRows(lines.values[lines.item_bounds[sentence[kept]] + spans.start], lengths)
     return corpus.replaced(annotations=spans, unit=TOKEN, element_lines=first_lines), dropped_types

@@ -64,14 +64,14 @@ class CodedRows(Sequence[list[Any]]):
         return self.strings is None or self.are_ids
 
     @cached_property
-    def offsets(self) -> Array:
+    def item_bounds(self) -> Array:
         """Return where each row starts in `values`, followed by the number of values."""
         return offsets_of(self.lengths)
 
     def take(self, order: Array) -> "CodedRows":
         """Return the rows at the given indexes."""
         lengths = self.lengths[order]
-        return self._select(indexes_of_runs(self.offsets[order], lengths), lengths)
+        return self._select(indexes_of_runs(self.item_bounds[order], lengths), lengths)
 
     def cut(self, lengths: Array) -> "CodedRows":
         """Return the same values, divided into rows of other lengths."""
@@ -79,7 +79,7 @@ class CodedRows(Sequence[list[Any]]):
 
     def where(self, is_kept: Array) -> "CodedRows":
         """Return the same rows with only the values for which `is_kept` is true."""
-        kept_before_row = offsets_of(is_kept)[self.offsets]
+        kept_before_row = offsets_of(is_kept)[self.item_bounds]
         return self._select(is_kept, lengths=np.diff(kept_before_row))
 
     def _select(self, chosen: Array | slice, lengths: Array) -> "CodedRows":
@@ -108,11 +108,11 @@ class CodedRows(Sequence[list[Any]]):
         chosen = range(len(self))[index]
         if isinstance(chosen, range):
             return [self[each] for each in chosen]
-        return self.flat(self.offsets[chosen], self.offsets[chosen + 1])
+        return self.flat(self.item_bounds[chosen], self.item_bounds[chosen + 1])
 
     def __iter__(self) -> Iterator[list[Any]]:
         flat = self.flat()
-        return (flat[start:end] for start, end in pairwise(self.offsets.tolist()))
+        return (flat[start:end] for start, end in pairwise(self.item_bounds.tolist()))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, CodedRows | list) and list(self) == list(other)

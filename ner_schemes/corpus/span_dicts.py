@@ -22,7 +22,7 @@ def span_dicts(entities: EntityTable, rows: Array, bounds: tuple[Array, Array] |
     """
     fragment_counts, start, end = entities.pieces(rows)
     if bounds is None:
-        item_starts = entities.offsets[entities.sentences(rows)].repeat(fragment_counts)
+        item_starts = entities.item_bounds[entities.sentences(rows)].repeat(fragment_counts)
         bounds = start - item_starts, end - item_starts
     start, end = bounds
     fragment_offsets = offsets_of(fragment_counts)  # each entity's first index into `start` and `end`

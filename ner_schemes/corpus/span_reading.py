@@ -76,7 +76,7 @@ def spans_before_options(written: Values, lengths: Array, corpus_name: str) -> S
         end=_NO_ROWS,
         type=zeros,
         types=(UNTYPED,),
-        pieces=zeros,
+        stored_piece_counts=zeros,
         written=written,
         options=_NO_OPTIONS,
         is_read=False,
@@ -108,13 +108,13 @@ def read_again(spans: SpanTable, corpus_name: str, given: SpanOptions) -> SpanTa
 
 def check_keys_are_used(annotations: Iterable[object], options: SpanOptions) -> None:
     """Warn if no corpus has the keys that `span_keys` names. After a typo, the usual keys would silently be read."""
-    written = [spans.written for spans in annotations if isinstance(spans, SpanTable) and spans.written]
-    if not written:
+    input_spans = [spans.written for spans in annotations if isinstance(spans, SpanTable) and spans.written]
+    if not input_spans:
         return
     for row in options.rows:
-        if not any(all(spans.at(path).kinds for path in row.needs) for spans in written):
+        if not any(all(spans.at(path).kinds for path in row.needs) for spans in input_spans):
             problem = f"No span has all of the keys {quoted(list(row.needs))}, so "
-            warn(problem, Setting("span_keys"), " is not used. Check the spelling of those keys.")
+            warn(problem, Setting("span_keys"), " is not used. Check the spelling of the keys.")
 
 
 def span_table(written: Values, lengths: Array, corpus_name: str, options: SpanOptions) -> SpanTable:
@@ -149,7 +149,7 @@ def text_only_table(lengths: Array, texts: list[str], types: list[str], scores: 
         end=_NO_ROWS,
         type=codes,
         types=distinct_types,
-        pieces=np.zeros(len(texts), np.int64),
+        stored_piece_counts=np.zeros(len(texts), np.int64),
         texts=np.array(texts, object),
         is_text_only=np.ones(len(texts), bool),
         scores=read_scores(score_values),
@@ -355,38 +355,44 @@ class _SpanReader:
         return [key for key, value in span.items() if value is not None and key not in known]
 
     def _encode_types(self, names: Values) -> tuple[Array, tuple[str, ...]]:
-        """Return each span's index among the distinct types, and those types without white space at their edges."""
+        """Return a code for each span's type, and the type names that the codes index.
+
+        White space around a name is removed, so "PER", "LOC", " PER" give the codes 0, 1, 0 and ("PER", "LOC").
+        Raise an error for the first span whose type is empty or is not a string.
+        """
         if not names.are_all(str):
             names = Values([name if isinstance(name, str) else "" for name in as_plain(names.to_list())])
-        codes, distinct = names.coded()
-        if "" in distinct:
-            row = names.to_list().index("")
+        codes, distinct_names = names.coded()
+        if "" in distinct_names:
+            row = names.to_list().index("")  # The error lists the keys of this span that might hold its type.
             span = self._spans.take(np.array([row])).to_list()[0]
             keys = self._list_unknown_keys(span) if isinstance(span, dict) else _list_indexes_of_strings(span)
             raise self._layout_error(row, "has no type name", keys)
-        if tuple(map(str.strip, distinct)) != distinct:
+        if tuple(map(str.strip, distinct_names)) != distinct_names:
+            stripped_names = [name.strip() or name for name in distinct_names]  # A name of only white space is kept.
             vocabulary = new_vocabulary()
-            return encode([name.strip() or name for name in distinct], vocabulary)[codes], tuple(vocabulary)
-        return codes, distinct
+            new_code_of_old_code = encode(stripped_names, vocabulary)
+            return new_code_of_old_code[codes], tuple(vocabulary)
+        return codes, distinct_names
 
     def _read_bounds(self, starts: _Role, ends: _Role, is_text_only: Array | None) -> tuple[Array, Array, Array | None]:
         """Return each piece's start and exclusive end, and each span's number of pieces (None if all have one)."""
         if is_text_only is not None and is_text_only.all():
             return _NO_ROWS, _NO_ROWS, np.zeros(len(is_text_only), np.int64)
-        pieces = None
+        piece_counts = None
         if starts.values.has_missing or not self._keys.isdisjoint(_KEYS_OF_PIECES):
-            start, end, pieces = read_pieces(starts.values, ends.values, *map(self._column, _KEYS_OF_PIECES))
+            start, end, piece_counts = read_pieces(starts.values, ends.values, *map(self._column, _KEYS_OF_PIECES))
         else:
             start, end = read_offsets(starts.values), read_offsets(ends.values)
         layouts_with_length = [layout for layout in ends.layouts if layout.length]
         if self._options.ends == INCLUSIVE or layouts_with_length:
             is_length = ends.is_from(layouts_with_length) & self._column("fragments").is_missing()
-            if pieces is not None:
-                is_length = is_length.repeat(pieces)
+            if piece_counts is not None:
+                is_length = is_length.repeat(piece_counts)
             # To get an exclusive end, add the start to a length, and 1 to an inclusive end.
             added = np.where(is_length, start, int(self._options.ends == INCLUSIVE))
             end = np.where((start == NOT_AN_OFFSET) | (end == NOT_AN_OFFSET), NOT_AN_OFFSET, end + added)
-        return start, end, pieces
+        return start, end, piece_counts
 
     def _bounds_error(self, row: int, start: int, end: int) -> InputError:
         """Explain what is wrong with a piece's start and exclusive end."""

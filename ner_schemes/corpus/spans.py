@@ -37,7 +37,7 @@ class SpanTable(LazySequence[list[Any]]):
         end: [piece] Where each piece ends, exclusively.
         type: [span] An index into `types`.
         types: The names of the types.
-        pieces: [span] The number of pieces. It is None if every span has one.
+        stored_piece_counts: [span] The number of pieces, or None if all spans have one. See `piece_counts`.
         texts: [span] The text that the span itself gives, or None. It is None if no span gives a text.
         padding: [start or end, piece] How much white space the span's text has at its start and at its end.
         units: The units that the spans' keys allow. It is empty if the keys do not tell.
@@ -53,7 +53,7 @@ class SpanTable(LazySequence[list[Any]]):
     end: Array
     type: Array
     types: tuple[str, ...]
-    pieces: Array | None = None
+    stored_piece_counts: Array | None = None
     texts: Array | None = None
     padding: Array | None = None
     units: tuple[str, ...] = ()
@@ -64,14 +64,14 @@ class SpanTable(LazySequence[list[Any]]):
     is_read: bool = True
 
     @cached_property
-    def offsets(self) -> Array:
+    def item_bounds(self) -> Array:
         """The index of each item's first span, followed by the number of spans."""
         return offsets_of(self.lengths)
 
     @property
     def piece_counts(self) -> Array:
         """The number of pieces of each span."""
-        return np.ones(len(self.type), np.int64) if self.pieces is None else self.pieces
+        return np.ones(len(self.type), np.int64) if self.stored_piece_counts is None else self.stored_piece_counts
 
     @property
     def is_not_in_text(self) -> Array:
@@ -89,11 +89,11 @@ class SpanTable(LazySequence[list[Any]]):
             problem = "These spans have unknown keys, or their ends may be inclusive. Say how to read them with "
             raise InputError(problem, Setting("span_keys"), " or ", Setting("ends"), ".")
         sentences = owners_of(self.lengths)
-        return sentences if self.pieces is None else sentences.repeat(self.pieces)
+        return sentences if self.stored_piece_counts is None else sentences.repeat(self.stored_piece_counts)
 
     def span_of_piece(self, piece: int) -> int:
         """Return the index of the span that a piece belongs to."""
-        return piece if self.pieces is None else locate(piece, self.pieces)[0]
+        return piece if self.stored_piece_counts is None else locate(piece, self.stored_piece_counts)[0]
 
     def error(self, span: int, corpus_name: str, *parts: Any) -> InputError:
         """Make an error that points to a span's item and to its position in that item."""
@@ -137,7 +137,7 @@ class SpanTable(LazySequence[list[Any]]):
         if self.written is not None:
             return self.written.take(rows).copies()
         names = [self.types[code] for code in self.type[rows].tolist()]
-        if self.pieces is not None:  # Some spans may have no offsets, so all are shown by their text.
+        if self.stored_piece_counts is not None:  # Some spans may have no offsets, so all are shown by their text.
             texts = [None] * len(rows) if self.texts is None else self.texts[rows].tolist()
             return list(zip(texts, names))
         return list(zip(self.start[rows].tolist(), self.end[rows].tolist(), names))
@@ -145,23 +145,27 @@ class SpanTable(LazySequence[list[Any]]):
     def take(self, order: Array) -> "SpanTable":
         """Return the items at the given indexes."""
         lengths = self.lengths[order]
-        return self._take_spans(indexes_of_runs(self.offsets[order], lengths), lengths)
+        return self._take_spans(indexes_of_runs(self.item_bounds[order], lengths), lengths)
 
     def where(self, is_kept: Array) -> "SpanTable":
         """Return all items, with only the spans that a mask keeps."""
-        kept_before_item = offsets_of(is_kept)[self.offsets]
+        kept_before_item = offsets_of(is_kept)[self.item_bounds]
         return self._take_spans(is_kept.nonzero()[0], lengths=np.diff(kept_before_item))
 
     def _take_spans(self, rows: Array, lengths: Array) -> "SpanTable":
         """Return the spans at the given indexes, divided into items of the given lengths."""
-        pieces = rows if self.pieces is None else indexes_of_runs(offsets_of(self.pieces)[rows], self.pieces[rows])
+        pieces = (
+            rows
+            if self.stored_piece_counts is None
+            else indexes_of_runs(offsets_of(self.stored_piece_counts)[rows], self.stored_piece_counts[rows])
+        )
         return dataclasses.replace(
             self,
             lengths=lengths,
             start=self.start[pieces],
             end=self.end[pieces],
             type=self.type[rows],
-            pieces=None if self.pieces is None else self.pieces[rows],
+            stored_piece_counts=None if self.stored_piece_counts is None else self.stored_piece_counts[rows],
             texts=None if self.texts is None else self.texts[rows],
             is_text_only=None if self.is_text_only is None else self.is_text_only[rows],
             padding=None if self.padding is None else self.padding[:, pieces],
@@ -184,7 +188,7 @@ class SpanTable(LazySequence[list[Any]]):
         lengths, start, end = (
             np.concatenate([getattr(part, name) for part in parts]) for name in ("lengths", "start", "end")
         )
-        written = [part.written for part in parts if part.written is not None]
+        input_spans = [part.written for part in parts if part.written is not None]
         codes, types = merge_codes([(part.type, part.types) for part in parts])
         return cls(
             lengths,
@@ -192,13 +196,15 @@ class SpanTable(LazySequence[list[Any]]):
             end,
             type=codes,
             types=types,
-            pieces=join_optional("pieces", lambda part: part.piece_counts),
+            stored_piece_counts=join_optional("stored_piece_counts", lambda part: part.piece_counts),
             texts=join_optional("texts", lambda part: np.full(len(part.type), None)),
             padding=join_optional("padding", lambda part: np.zeros((2, len(part.start)), np.int64)),
             units=max((part.units for part in parts), key=len),
             is_text_only=join_optional("is_text_only", lambda part: np.zeros(len(part.type), bool)),
             scores=join_optional("scores", lambda part: np.full(len(part.type), np.nan)),
-            written=Values(flatten(values.to_list() for values in written)) if len(written) == len(parts) else None,
+            written=Values(flatten(values.to_list() for values in input_spans))
+            if len(input_spans) == len(parts)
+            else None,
             options=parts[0].options,
             is_read=all(part.is_read for part in parts),
         )
@@ -207,11 +213,11 @@ class SpanTable(LazySequence[list[Any]]):
         return len(self.lengths)
 
     def _make_element(self, index: int) -> list[Any]:
-        return self.spans(np.arange(self.offsets[index], self.offsets[index + 1]))
+        return self.spans(np.arange(self.item_bounds[index], self.item_bounds[index + 1]))
 
     def __iter__(self) -> Iterator[list[Any]]:
         flat = self.spans(np.arange(len(self.type)))
-        return (flat[start:end] for start, end in pairwise(self.offsets.tolist()))
+        return (flat[start:end] for start, end in pairwise(self.item_bounds.tolist()))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, SpanTable | list) and list(self) == list(other)

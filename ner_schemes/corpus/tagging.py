@@ -79,7 +79,7 @@ def scored_tokens(batch: LabelBatch, tags: CodedRows) -> Array:
     if batch.positions is None:
         return np.ones(len(tags.values), bool)
     is_scored = np.zeros(len(tags.values), bool)
-    is_scored[tags.offsets[:-1].repeat(batch.lengths) + batch.positions] = True
+    is_scored[tags.item_bounds[:-1].repeat(batch.lengths) + batch.positions] = True
     return is_scored
 
 
@@ -100,7 +100,7 @@ def character_spans(spans: SpanTable, items: Items, corpus_name: str) -> SpanTab
     line = TextLine(texts)
     token_start, token_end = line.token_bounds(tokens, corpus_name)
     sentence = spans.sentence_of_pieces()
-    first_token, first_character = tokens.offsets[sentence], line.offsets[sentence]
+    first_token, first_character = tokens.item_bounds[sentence], line.item_bounds[sentence]
     start = token_start[first_token + spans.start] - first_character
     end = token_end[first_token + spans.end - 1] - first_character  # where the span's last token ends
     return dataclasses.replace(spans, start=start, end=end)
@@ -155,7 +155,7 @@ def find_unit_matching_tags(tags: CodedRows, spans: SpanTable, items: Items, opt
 
     if items.texts is not None or items.tokens is not None:
         line = TextLine(texts_and_tokens(items)[0])
-        shift = line.offsets[sentence]
+        shift = line.item_bounds[sentence]
         in_characters = character_spans(from_tags, items, REFERENCES)
         # Ranks do not count white space, so a span may include a space that the tags' entity does not.
         expected_ranks = line.spaces.rank(np.array([in_characters.start, in_characters.end]) + shift)

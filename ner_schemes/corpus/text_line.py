@@ -56,12 +56,12 @@ class Gaps:
 class TextLine:
     """Holds texts as one line, on which each text is followed by one space.
 
-    `offsets` has the position at which each text starts, followed by the line's length: 0, 3, 5 for "ab" and "c".
+    `item_bounds` has where each text starts, followed by the line's length: 0, 3, 5 for "ab" and "c".
     """
 
     def __init__(self, texts: Sequence[str]) -> None:
         self.texts = texts
-        self.offsets = offsets_of(lengths_of(texts) + 1)
+        self.item_bounds = offsets_of(lengths_of(texts) + 1)
 
     @cached_property
     def spaces(self) -> Gaps:
@@ -74,9 +74,9 @@ class TextLine:
         return Gaps(np.array([found.start() for found in re.finditer("\r\n", " ".join(self.texts))], np.int64))
 
     @cached_property
-    def ranked_offsets(self) -> Array:
-        """The same as `offsets`, in ranks."""
-        return self.spaces.rank(self.offsets)
+    def ranked_item_bounds(self) -> Array:
+        """The same as `item_bounds`, in ranks."""
+        return self.spaces.rank(self.item_bounds)
 
     def from_utf16(self, sentence: Array, offsets: Array) -> Array:
         """Convert offsets within the given sentences from UTF-16 units to characters.
@@ -86,7 +86,7 @@ class TextLine:
         wide = self._wide_characters
         # On a line that counts UTF-16 units, each wide character moves all later positions by one.
         second_halves = wide + np.arange(len(wide)) + 1
-        sentence_start = self.offsets[sentence]
+        sentence_start = self.item_bounds[sentence]
         in_units = offsets + sentence_start + wide.searchsorted(sentence_start)
         in_characters = Gaps(second_halves).rank(in_units) - sentence_start
         return np.where(np.isin(in_units, second_halves), -1, in_characters)
@@ -105,7 +105,7 @@ class TextLine:
         sizes = lengths_of(strings)[tokens.values]  # [token]
         characters_before = offsets_of(sizes)
         # Tokens usually spell their text exactly, so each token starts where the one before it ends.
-        skipped_before = self.ranked_offsets[:-1] - characters_before[tokens.offsets[:-1]]  # [sentence]
+        skipped_before = self.ranked_item_bounds[:-1] - characters_before[tokens.item_bounds[:-1]]  # [sentence]
         start = characters_before[:-1] + skipped_before.repeat(tokens.lengths)
         if skipped_before.any() or not self._is_spelled_by("".join(map(strings.__getitem__, tokens.values.tolist()))):
             # The tokens leave out some characters, so search for the tokens of each sentence that is affected.
@@ -113,9 +113,10 @@ class TextLine:
                 characters = without_spaces(text)
                 if characters != "".join(row):
                     starts = (
-                        np.array(_search_tokens(characters, row, corpus_name, sentence)) + self.ranked_offsets[sentence]
+                        np.array(_search_tokens(characters, row, corpus_name, sentence))
+                        + self.ranked_item_bounds[sentence]
                     )
-                    start[tokens.offsets[sentence] : tokens.offsets[sentence + 1]] = starts
+                    start[tokens.item_bounds[sentence] : tokens.item_bounds[sentence + 1]] = starts
         return start, start + sizes
 
     def token_bounds(self, tokens: CodedRows, corpus_name: str) -> tuple[Array, Array]:
@@ -123,7 +124,7 @@ class TextLine:
         start_rank, end_rank = self.token_ranks(tokens, corpus_name)
         start, end = self.spaces.bounds(start_rank, end_rank)
         # A token of white space has no characters of its own. It is put where the token before it ends.
-        end = np.maximum(end, self.offsets[:-1].repeat(tokens.lengths))
+        end = np.maximum(end, self.item_bounds[:-1].repeat(tokens.lengths))
         return np.where(end_rank > start_rank, start, end), end
 
     def _is_spelled_by(self, characters: str) -> bool:
@@ -163,7 +164,7 @@ class _SplitTexts(CodedRows):
         line = TextLine(texts)
         rank_offsets = line.spaces.run_offsets()
         vars(self).update(
-            line=line, rank_offsets=rank_offsets, lengths=np.diff(rank_offsets.searchsorted(line.ranked_offsets))
+            line=line, rank_offsets=rank_offsets, lengths=np.diff(rank_offsets.searchsorted(line.ranked_item_bounds))
         )
 
     @cached_property

@@ -96,7 +96,7 @@ def _find_candidates(text: str, normalized_texts: list[Words]) -> tuple[dict[Wor
     for entity, normalized in enumerate(normalized_texts):
         entities_by_text.setdefault(normalized, []).append(entity)
     first_words = WordFinder(entities_by_text).find(words)
-    places = {
+    bounds_by_text = {
         normalized: tuple(
             (starts[first], ends[first + len(normalized) - 1]) for first in first_words.get(normalized, ())
         )
@@ -113,15 +113,15 @@ def _find_candidates(text: str, normalized_texts: list[Words]) -> tuple[dict[Wor
         size, entities = len(normalized), entities_by_text[normalized]
         not_nested = [
             bounds
-            for first, bounds in zip(first_word_indexes, places[normalized])
+            for first, bounds in zip(first_word_indexes, bounds_by_text[normalized])
             if max(longest[first : first + size]) == size
         ]
-        usable = tuple(not_nested) if len(not_nested) >= len(entities) else places[normalized]
+        usable = tuple(not_nested) if len(not_nested) >= len(entities) else bounds_by_text[normalized]
         # Each entity leaves one occurrence for every other entity with the same text.
         count = min(_MAX_CANDIDATES, max(1, len(usable) - len(entities) + 1))
         for rank, entity in enumerate(entities):
             candidates[entity] = usable[rank : rank + count]
-    return places, candidates
+    return bounds_by_text, candidates
 
 
 def _weigh(occurrence: str, entity_text: str) -> float:

@@ -266,7 +266,7 @@ def _read(
             f"{file.name} holds only one set of annotations. Name two files: the references and then the predictions."
         )
     if request.named("id_column"):
-        corpora = [corpus.with_origin(is_id_named=True) for corpus in corpora]
+        corpora = [corpus.with_origin(must_join_by_id_field=True) for corpus in corpora]
     return [
         with_reading_options(corpus, corpus_name, parsed_options) for corpus, corpus_name in zip(corpora, corpus_names)
     ]

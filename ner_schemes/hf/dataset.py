@@ -191,8 +191,8 @@ def create_dataset(
         converted = convert_to_tags_and_spans(corpus, settings)
     except InputError as error:
         raise error.moved(side="gt") from None
-    declared = _as_entities(converted.spans.types_in_use() if entities is None else entities)
-    types = [entity.name for entity in declared]
+    declared_entities = _as_entities(converted.spans.types_in_use() if entities is None else entities)
+    types = [entity.name for entity in declared_entities]
     with locate_errors({"gt": corpus}):
         _check_declared(converted.spans, types)
 
@@ -211,7 +211,7 @@ def create_dataset(
     # Dataset.from_dict would check every value again, which is slow.
     columns = [_string_column(converted.tokens), tags, converted.texts, _span_column(converted.spans)]
     table = pa.table(dict(zip(features, columns)), features.arrow_schema)
-    info = datasets.DatasetInfo(description=_description_line(declared), features=features)
+    info = datasets.DatasetInfo(description=_description_line(declared_entities), features=features)
     return DatasetWithEntities(table, info=info)
 
 
@@ -285,7 +285,7 @@ def _span_column(spans: SpanTable) -> pa.ListArray:
 
 def _list_column(values: pa.Array | Array, rows: CodedRows | SpanTable) -> pa.ListArray:
     """Split flat values into one list for each sentence of `rows`."""
-    return pa.ListArray.from_arrays(rows.offsets.astype(np.int32), values)
+    return pa.ListArray.from_arrays(rows.item_bounds.astype(np.int32), values)
 
 
 def label_names(used_tags: Sequence[str], types: list[str], options: Options) -> list[str]:

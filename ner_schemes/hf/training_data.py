@@ -92,9 +92,11 @@ def _choose_labels(splits: list[Any], corpora: list[Corpus], options: Options) -
     tags = corpora[0].tags
     if tags is not None and tags.are_ids and tags.strings:  # label ids with names, as a ClassLabel gives
         return list(tags.strings)
-    declared = [each.name for split in splits if hasattr(split, "features") for each in stored_entities(split) or ()]
+    declared_types = [
+        each.name for split in splits if hasattr(split, "features") for each in stored_entities(split) or ()
+    ]
     used = {tag for corpus in corpora if corpus.tags for tag in corpus.tags.flat()} - {UNANNOTATED, IGNORED_ID}
-    return label_names(sorted(used), list(dict.fromkeys([*declared, *sorted(types)])), options)
+    return label_names(sorted(used), list(dict.fromkeys([*declared_types, *sorted(types)])), options)
 
 
 def _encode_split(

@@ -34,13 +34,13 @@ def _parse_raters(text: str) -> int | list[str]:
 
 
 def run(arguments: Namespace, settings: Settings) -> Outcome:
-    """Draw the sheet, and say what to do with it."""
+    """Sample sentences at random, write them to a review sheet, and tell the user how to fill it in."""
     path = output_path(arguments)
     sheet = draw_sheet(arguments.predictions, path, settings)
     if path is None:
         return Outcome(text=review_text(sheet))
-    written = f"Wrote {pluralize(count_sentences(sheet), 'sentence')} to {path}."
-    return Outcome(messages=[f"{written} In each row with an extraction, write good or bad under judgement."])
+    summary = f"Wrote {pluralize(count_sentences(sheet), 'sentence')} to {path}."
+    return Outcome(messages=[f"{summary} In each row with an extraction, write good or bad under judgement."])
 
 
 COMMAND = Command(

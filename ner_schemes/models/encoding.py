@@ -93,7 +93,7 @@ def rate_cuts(corpus: Corpus, options: Options) -> Array:
     ratings = np.full(len(tokens.values) + 1, AWAY_FROM_ENTITIES)  # the extra place is after the last token
     if corpus.tags is not None and corpus.tags.strings is not None:
         spans = tagged_spans(corpus, options)
-        starts = spans.start + tokens.offsets[spans.sentence_of_pieces()]
+        starts = spans.start + tokens.item_bounds[spans.sentence_of_pieces()]
         lengths = spans.end - spans.start
         ratings[starts] = ratings[starts + lengths] = BESIDE_ENTITY
         ratings[indexes_of_runs(starts + 1, lengths - 1)] = IN_ENTITY
@@ -166,7 +166,7 @@ def _encode_texts(corpus: Corpus, tokenizer: Any, split_words: bool) -> Iterator
     line = TextLine(texts)
     with locate_errors({REFERENCES: corpus}):
         # [start or end, token]: each token's character offsets within its own text.
-        all_bounds = np.array(line.token_bounds(tokens, REFERENCES)) - line.offsets[:-1].repeat(tokens.lengths)
+        all_bounds = np.array(line.token_bounds(tokens, REFERENCES)) - line.item_bounds[:-1].repeat(tokens.lengths)
     for text, bounds, (ids, offsets) in zip(texts, unflatten(all_bounds.T, tokens.lengths), tokenize(texts, tokenizer)):
         first_sub_words = _find_first_sub_words(text, bounds.tolist(), offsets)
         if first_sub_words is not None:

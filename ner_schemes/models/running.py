@@ -64,6 +64,8 @@ _PROGRESS_LABEL = "Predicting"
 
 
 class ModelKeywords(ComputeKeywords, FileKeywords, total=False):
+    """Lists, for type checkers, the options for reading and scoring the data that a model is run on."""
+
     tag_column: str | int | None
 
 
@@ -131,11 +133,11 @@ def predict(
         `evaluate_model` predicts and scores in one call. `score`, `errors`, `compare` and `sweep` take the corpus.
     """
     run = _RunSettings(tokenizer, batch_size, max_length, split_words, progress)
-    reading = reading_options(options)
+    reader_options = reading_options(options)
     corpus = read_data(data, {**options, "tag_column": tag_column}, needs_references=False)
-    predictions = _run_model(model, corpus, run, reading, are_references=False)
+    predictions = _run_model(model, corpus, run, reader_options, are_references=False)
     if not _has_tokens(corpus):  # the tokens were made only to run the model, so return spans and not tags
-        return predictions.with_scored_spans(reading).replaced(tokens=None)
+        return predictions.with_scored_spans(reader_options).replaced(tokens=None)
     return predictions
 
 

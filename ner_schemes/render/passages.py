@@ -195,7 +195,7 @@ def _describe_failed_answers(answers: Mapping[str, ErrorAnalysis]) -> dict[int, 
 def _find_entities(analysis: ErrorAnalysis, corpus: int, items: Sequence[ItemRows]) -> list[list[JudgedEntity]]:
     """Return all the entities of each item. `corpus` is `_REFERENCES` or `_PREDICTIONS`."""
     numbers = np.array([item for item, _ in items], np.int64)
-    lengths = np.diff(analysis.evaluation.entities.offsets)[numbers]
+    lengths = np.diff(analysis.evaluation.entities.item_bounds)[numbers]
     # The range is the whole item. With the "+ 1", even an empty item includes its entities that have no position.
     return analysis.entities_in_passages(numbers, np.zeros_like(numbers), lengths + 1, corpus)
 

@@ -194,8 +194,8 @@ def _log_odds_of_feature(table: RowTable, name: str, feature: dict[str, Any]) ->
     values = read_numbers(table, name)
     if feature["kind"] == "logit" and not _are_probabilities(values):
         raise InputError(
-            f"The estimator was trained on values of {name} from 0 to 1, but some of these lie outside that range. "
-            "Use the same scale as during training."
+            f"The estimator was trained on values of {name} from 0 to 1, but some of the new values lie outside "
+            "that range. Use the same scale as during training."
         )
     weighted: Array = feature["weight"] * TRANSFORMS[feature["kind"]](values)
     return weighted
@@ -268,11 +268,11 @@ def _are_probabilities(values: Array) -> bool:
 
 def read_numbers(table: RowTable, name: str) -> Array:
     """Return a column as floats. A value that is not a finite number is an error."""
-    given = table.values(name)
-    if isinstance(given, np.ndarray) or set(map(type, given)) <= {float, np.float64}:
-        values = np.array(given, float)
+    column_values = table.values(name)
+    if isinstance(column_values, np.ndarray) or set(map(type, column_values)) <= {float, np.float64}:
+        values = np.array(column_values, float)
     else:
-        values = np.array([_parse_number(as_cell(value), name) for value in given], float)  # None becomes NaN
+        values = np.array([_parse_number(as_cell(value), name) for value in column_values], float)  # None becomes NaN
     if not (is_number := np.isfinite(values)).all():
         row = table.row(int(is_number.argmin()))
         place = cell(row, "_place") or f"Extraction {quoted(cell(row, 'extraction_id'))}"

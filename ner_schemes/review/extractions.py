@@ -24,7 +24,7 @@ from ner_schemes.docstrings import document_arguments
 from ner_schemes.messages import PREDICTIONS, REFERENCES, InputError, Setting
 from ner_schemes.options import DEFAULTS, SCORE_OPTIONS, TOKEN, WORD, Options, ScoringKeywords
 from ner_schemes.review.tables import Column, Row, RowTable
-from ner_schemes.scoring.evaluation import check_options_fit, evaluate_corpus
+from ner_schemes.scoring.evaluation import check_options_fit, evaluate_corpus, tags_lack_scores_error
 from ner_schemes.scoring.schemes import credit_of
 from ner_schemes.scoring.selection import in_scoring_units, select_entities
 
@@ -109,10 +109,10 @@ def extraction_table(
     records = (alignment.sides.predictions if alignment.sides else predicted).records
     ordered_columns = {name: records.column(name) for name in given_columns} if isinstance(records, Fields) else {}
     if len(ordered_columns) < len(given_columns):  # joining added the missing items, and dropped the records
+        arguments = " and ".join(f"`{name}`" for name in given_columns)
         raise InputError(
-            f"The predictions lack some items, so the {' and '.join(given_columns)} cannot be matched with "
-            "the references. "
-            "Add the missing items to the predictions."
+            f"The predictions lack some items of the references, so the values that you passed as {arguments} do not "
+            f"cover every item. Add the missing items to the predictions, or leave out {arguments}."
         )
     return _ExtractionColumns(alignment, entities, is_correct, **ordered_columns).table()
 
@@ -120,8 +120,7 @@ def extraction_table(
 def _entities_without_references(predictions: Corpus, options: Options) -> tuple[Alignment, EntityTable]:
     """Read and select the predicted entities when there are no references."""
     if predictions.tags is not None and options.min_score is not None:
-        problem = ' needs a score for each prediction, but tags have no scores. Give spans that each have a "score".'
-        raise InputError(Setting("min_score"), problem, side=PREDICTIONS)
+        raise tags_lack_scores_error()
     try:
         alignment = entities_of(predictions, options).alignment
     except InputError as error:  # `entities_of` calls its only corpus the references, so correct that name
@@ -158,7 +157,7 @@ class _ExtractionColumns:
         self._spans = None if alignment.spans is None or entities.input_row is None else alignment.spans[-1]
         self._unit = "tokens" if alignment.unit == TOKEN else "characters"
         predicted = entities.rows_of(-1)  # the predictions are the last corpus, with or without references
-        entities_per_item = np.bincount(entities.sentences(predicted), minlength=len(entities.offsets) - 1)
+        entities_per_item = np.bincount(entities.sentences(predicted), minlength=len(entities.item_bounds) - 1)
         empty_items = np.flatnonzero(entities_per_item == 0)
         sentence = np.append(entities.sentences(predicted), empty_items)
         order = sentence.argsort(kind="stable")
@@ -228,7 +227,7 @@ class _ExtractionColumns:
     @cached_property
     def _sentence_keys(self) -> list[str]:
         """A key for each sentence, such as "s1_9f3a2c". The hash of the content keeps different files' keys apart."""
-        contents = zip(self._ids or repeat(None), self._sentences or [""] * (len(self._entities.offsets) - 1))
+        contents = zip(self._ids or repeat(None), self._sentences or [""] * (len(self._entities.item_bounds) - 1))
         return [f"s{number}_{_digest(content)}" for number, content in enumerate(contents, 1)]
 
     @cached_property
@@ -236,11 +235,11 @@ class _ExtractionColumns:
         """An id for each row, made of the sentence's key, the entity's position or text, and its type."""
         entities, rows = self._entities, self._entity[self._is_extraction]
         if self._alignment.unit == WORD:
-            places: Iterable[str] = map(_digest, entity_texts(self._alignment, entities, rows))
+            offset_labels: Iterable[str] = map(_digest, entity_texts(self._alignment, entities, rows))
         else:
-            places = map("{}_{}".format, *(each.tolist() for each in entities.bounds(rows)))
+            offset_labels = map("{}_{}".format, *(each.tolist() for each in entities.bounds(rows)))
         keys = _take(self._sentence_keys, entities.sentences(rows))
-        names = list(map("_".join, zip(keys, places, entities.type_names(rows))))
+        names = list(map("_".join, zip(keys, offset_labels, entities.type_names(rows))))
         ids = np.full(len(self._entity), "", object)
         ids[self._is_extraction] = np.array(_make_unique(names), object)
         return ids
@@ -248,7 +247,7 @@ class _ExtractionColumns:
     @cached_property
     def _sentence_lengths(self) -> Array:
         return (
-            np.diff(self._entities.offsets)
+            np.diff(self._entities.item_bounds)
             if self._sentences is None
             else np.array(list(map(len, self._sentences)), int)
         )

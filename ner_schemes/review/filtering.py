@@ -49,7 +49,9 @@ def _filtered_record(corpus: Corpus, index: int, kept: list[Row], options: Optio
     tags = corpus.tags
     if tags is None:
         return _with_value(record, key, [_kept_span(row, keys) for row in kept])
-    labels = tags.values[tags.offsets[index] : tags.offsets[index + 1]].tolist() if tags.are_ids else tags[index]
+    labels = (
+        tags.values[tags.item_bounds[index] : tags.item_bounds[index + 1]].tolist() if tags.are_ids else tags[index]
+    )
     labels, confidences = _kept_tags(labels, kept, options)
     return _with_value(record, key, labels) | {CONFIDENCE: confidences}
 

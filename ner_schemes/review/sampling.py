@@ -139,8 +139,8 @@ def _fingerprint(ids: Array) -> str:
     # This hashes `ascii(rows)`, but piece by piece, since the whole string can be very long.
     rows, digest = sorted(zip(*ids)), hashlib.blake2b(b"[", digest_size=4)
     for first in range(0, len(rows), _IDS_AT_ONCE):
-        written = ascii(rows[first : first + _IDS_AT_ONCE])[1:-1]  # without the list's brackets
-        digest.update(f", {written}".encode() if first else written.encode())
+        rows_as_text = ascii(rows[first : first + _IDS_AT_ONCE])[1:-1]  # without the list's brackets
+        digest.update(f", {rows_as_text}".encode() if first else rows_as_text.encode())
     digest.update(b"]")
     return "c" + digest.hexdigest()
 

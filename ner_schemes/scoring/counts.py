@@ -225,9 +225,12 @@ def _common_unit(parts: Sequence[Counts]) -> str | None:
     units = {part.unit for part in with_entities if _depends_on_unit(part)}
     if any(part.unit == WORD for part in with_entities):
         if units - {WORD}:
+            numbered = [(number, part) for number, part in enumerate(parts, 1) if part.tally.any()]
+            by_text = next(number for number, part in numbered if part.unit == WORD)
+            by_position = next(number for number, part in numbered if part.unit != WORD and _depends_on_unit(part))
             raise InputError(
-                "Some parts compared entities by their text and other parts by position, so their counts cannot be "
-                "added. Count every part with ",
+                f"The counts of several parts of the data cannot be added, because part {by_text} compared entities "
+                f"by their text and part {by_position} by position. Count every part with ",
                 Setting("match", "words"),
                 ".",
             )

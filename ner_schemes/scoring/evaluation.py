@@ -14,7 +14,6 @@ from typing_extensions import Unpack
 from ner_schemes.align.alignment import Alignment, align_corpora, align_tags
 from ner_schemes.align.batches import Batch, read_batch
 from ner_schemes.align.corpora import Corpora, ReferencesAndPredictions
-from ner_schemes.align.resolving import missing_score_message
 from ner_schemes.arrays import Array, encode, new_vocabulary
 from ner_schemes.corpus.containers import Annotations, Keys, Texts, Tokens
 from ner_schemes.corpus.corpus import locate_errors, with_span_options
@@ -227,8 +226,17 @@ def align_batch(batch: Batch, options: Options) -> Alignment:
         problem = "The options compare entities by their text, but tags alone have no text. Give "
         raise InputError(problem, Setting("texts"), " or ", Setting("tokens"), ".")
     if options.min_score is not None:
-        raise InputError(*missing_score_message(), side=PREDICTIONS)
+        raise tags_lack_scores_error()
     return align_tags(batch, options)
+
+
+def tags_lack_scores_error() -> InputError:
+    """Return the error for `min_score` with predictions that are tags."""
+    return InputError(
+        Setting("min_score"),
+        ' needs a score for each prediction, but tags have no scores. Give spans that each have a "score".',
+        side=PREDICTIONS,
+    )
 
 
 def align_for_scoring(corpora: Corpora, options: Options) -> Alignment:
@@ -275,7 +283,7 @@ def tally_states(alignment: Alignment, entities: EntityTable, states: Array, opt
     does_unit_matter = options.depends_on_unit or alignment.unit == WORD
     return Counts(
         options,
-        sentences=len(entities.offsets) - 1,
+        sentences=len(entities.item_bounds) - 1,
         unit=(alignment.unit or "unstated") if does_unit_matter else None,
         types=entities.types,
         tally=tally.reshape(len(entities.types), STATES),
@@ -366,5 +374,5 @@ def _count_by_sentence(alignment: Alignment, entities: EntityTable, states: Arra
     """Record each entity's sentence, type and state, and each sentence's document, for the confidence intervals."""
     documents = None if alignment.sides is None else alignment.sides.references.documents
     if not documents:
-        documents = (None,) * (len(entities.offsets) - 1)
+        documents = (None,) * (len(entities.item_bounds) - 1)
     return SentenceCounts(entities.sentences().astype(np.int64), entities.type.astype(np.int32), states, documents)

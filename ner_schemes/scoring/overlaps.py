@@ -151,7 +151,7 @@ def measure(entities: EntityTable, pairs: Array) -> tuple[Array, Array]:
     if entities.normalized_texts is not None:
         one, other = map(entities.sizes, pairs)
         return np.minimum(one, other), np.maximum(one, other)
-    if entities.shape is not None and pairs.size:
+    if entities.shape_index is not None and pairs.size:
         return _measure_discontinuous(entities, pairs)
     start, end = entities.start.take(pairs), entities.end.take(pairs)
     intersection = np.minimum(end[0], end[1]) - np.maximum(start[0], start[1])

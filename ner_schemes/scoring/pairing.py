@@ -45,9 +45,9 @@ class _Candidates(NamedTuple):
     A group's matrix has a row for each entity of its smaller corpus, and a column for each entity of the other corpus.
     """
 
-    places: Array  # [2, cell]: the entities of the cell's row and column, as indexes into `Overlaps.rows`
-    group: Array  # the group of each cell
-    offsets: Array  # the first cell of each group, followed by the number of cells
+    entities: Array  # [2, cell]: the entities of the cell's row and column, as indexes into `Overlaps.rows`
+    group_of_cell: Array  # counted from 0 among these groups
+    group_bounds: Array  # the first cell of each group, followed by the number of cells
     heights: Array  # the number of rows of each group's matrix
 
 
@@ -147,7 +147,7 @@ def _pair_groups(
     If `copies` is given, the groups are solved as flows (see `_find_groups`). Otherwise they are solved as matrices.
     """
     candidates = _list_candidates(keys, overlaps, groups)
-    rows = overlaps.rows.take(candidates.places)  # [2, cell]
+    rows = overlaps.rows.take(candidates.entities)  # [2, cell]
     overlap, union = measure(entities, rows)
     types = entities.type.take(rows)
     may_pair = overlap / union >= min_overlap if min_overlap else overlap > 0
@@ -157,7 +157,7 @@ def _pair_groups(
     chosen = np.array([may_pair, may_pair])  # [pairing, cell]: how many times each cell is used
     if copies is not None:
         weights = _weigh_candidates(candidates, overlap, same_bounds, same_type) * may_pair
-        cells_of_groups = [slice(start, end) for start, end in pairwise(candidates.offsets)]
+        cells_of_groups = [slice(start, end) for start, end in pairwise(candidates.group_bounds)]
         chosen = np.hstack(
             [
                 [_best_flow(of_pairing[cells], rows[:, cells], copies) for of_pairing in weights]
@@ -166,7 +166,7 @@ def _pair_groups(
         )
     elif len(may_pair) > len(groups):  # some group has more than one candidate
         weights = _weigh_candidates(candidates, overlap, same_bounds, same_type) * may_pair
-        chosen &= _best_matching(weights, candidates.places, candidates.offsets)
+        chosen &= _best_matching(weights, candidates.entities, candidates.group_bounds)
 
     for pairing_number, outcome_change in (
         (BY_BOUNDS, np.where(same_bounds, SAME_BOUNDS, OTHER_BOUNDS) - UNPAIRED_BY_BOUNDS),
@@ -180,26 +180,41 @@ def _pair_groups(
         pairing.partner[pairing_number][pairs] = pairs[::-1]  # each entity of a pair gets the other entity's row
 
 
-def _list_candidates(keys: Array, overlaps: Overlaps, groups: Array) -> _Candidates:
-    """Lay out the candidates of the groups as matrix cells."""
-    firsts = overlaps.group_starts.take(groups, axis=1)  # [corpus, group]
-    sizes = overlaps.group_starts.take(groups + 1, axis=1) - firsts
-    cell_counts = overlaps.candidates.take(groups)
-    offsets, group = offsets_of(cell_counts), owners_of(cell_counts)
+def _list_candidates(sort_keys: Array, overlaps: Overlaps, group_indexes: Array) -> _Candidates:
+    """List the pairs of entities that may be matched in the given groups, as the cells of one matrix for each group.
+
+    Take a group whose 2 references have the indexes 0, 1 in `overlaps.rows`, and whose 3 predictions have 5, 6, 7.
+    Its matrix has 2 rows and 3 columns, and its cells are listed as (0, 5), (0, 6), (0, 7), (1, 5), (1, 6), (1, 7).
+    If `overlaps.find_candidates` is set, only the cells that it finds are listed.
+
+    Args:
+        sort_keys: The result of `EntityTable.sort_keys`.
+        overlaps: All the groups of overlapping spans.
+        group_indexes: The groups to list.
+    """
+    first_entities = overlaps.group_starts.take(group_indexes, axis=1)  # [corpus, group]
+    sizes = overlaps.group_starts.take(group_indexes + 1, axis=1) - first_entities
+    cell_counts = overlaps.candidates.take(group_indexes)
+    group_bounds, group_of_cell = offsets_of(cell_counts), owners_of(cell_counts)
     # The corpus with fewer entities in a group gives the matrix's rows. If the numbers are equal, the corpus whose
     # first entity sorts first gives the rows. So swapping the references and the predictions gives the same pairs.
-    first_keys = keys.take(overlaps.rows.take(firsts))
-    are_predictions_rows = sizes[0] + (first_keys[0] > first_keys[1]) > sizes[1]
+    first_keys = sort_keys.take(overlaps.rows.take(first_entities))
+    do_predictions_sort_first = first_keys[0] > first_keys[1]
+    # Adding True counts one more reference, which changes the comparison only if the sizes are equal.
+    are_predictions_rows = sizes[0] + do_predictions_sort_first > sizes[1]
     # [2, cell]: the entities of the first row and the first column of each cell's matrix.
-    corners = np.where(are_predictions_rows, firsts[::-1], firsts).take(group, axis=1)
+    top_left_entities = np.where(are_predictions_rows, first_entities[::-1], first_entities).take(group_of_cell, axis=1)
     heights, widths = np.minimum(sizes[0], sizes[1]), np.maximum(sizes[0], sizes[1])
+    # `cells` is [2, cell]: the row and the column of each cell, counted from 0 in its matrix.
     if overlaps.find_candidates is None:
-        cells = np.array(np.divmod(np.arange(len(group)) - offsets.take(group), widths.take(group)))
+        cells = np.array(
+            np.divmod(np.arange(len(group_of_cell)) - group_bounds.take(group_of_cell), widths.take(group_of_cell))
+        )
     else:
-        places = overlaps.find_candidates(groups)
-        cells = np.where(are_predictions_rows.take(group), places[::-1], places) - corners
-        cells = cells[:, np.lexsort([cells[1], cells[0], group])]
-    return _Candidates(corners + cells, group, offsets, heights)
+        found_pairs = overlaps.find_candidates(group_indexes)
+        cells = np.where(are_predictions_rows.take(group_of_cell), found_pairs[::-1], found_pairs) - top_left_entities
+        cells = cells[:, np.lexsort([cells[1], cells[0], group_of_cell])]
+    return _Candidates(top_left_entities + cells, group_of_cell, group_bounds, heights)
 
 
 def _weigh_candidates(candidates: _Candidates, overlap: Array, same_bounds: Array, same_type: Array) -> Array:
@@ -211,41 +226,43 @@ def _weigh_candidates(candidates: _Candidates, overlap: Array, same_bounds: Arra
 
     The criteria work like the digits of a number: one point in a criterion outweighs all later criteria together.
     """
-    step = (candidates.heights + 1.0).take(candidates.group)  # more than the number of pairs that a group can have
+    step = (candidates.heights + 1.0).take(
+        candidates.group_of_cell
+    )  # more than the number of pairs that a group can have
     # This is more than the total overlap of any matching in the group.
-    above_overlaps = step * np.maximum.reduceat(overlap, candidates.offsets[:-1]).take(candidates.group)
+    above_overlaps = step * np.maximum.reduceat(overlap, candidates.group_bounds[:-1]).take(candidates.group_of_cell)
     ranks = np.array([(same_bounds * step + 1) * step + same_type, same_type * step + 1])
     weights: Array = ranks * above_overlaps + overlap
     return weights
 
 
-def _best_matching(weights: Array, places: Array, offsets: Array) -> Array:
+def _best_matching(weights: Array, entities: Array, group_bounds: Array) -> Array:
     """Choose at most one cell in each row and column of each group's matrix, so that the total weight is highest.
 
     The result is True for the chosen cells. How a tie is broken depends only on the group that has the tie.
-    `weights` and the result have the shape [pairing, cell]. `places` and `offsets` are those of `_Candidates`.
+    `weights` and the result have the shape [pairing, cell]. `entities` and `group_bounds` are as in `_Candidates`.
     """
-    cell = np.arange(places.shape[1])
+    cell = np.arange(entities.shape[1])
     # Find where each matrix row starts, and then the first cell with the highest weight in each row.
     is_boundary = np.ones(len(cell) + 1, bool)
-    is_boundary[1:-1] = places[0, 1:] != places[0, :-1]
+    is_boundary[1:-1] = entities[0, 1:] != entities[0, :-1]
     boundaries = is_boundary.nonzero()[0]
     row_starts, row_lengths = boundaries[:-1], boundaries[1:] - boundaries[:-1]
     is_best = weights == np.maximum.reduceat(weights, row_starts, axis=1).repeat(row_lengths, axis=1)
     best_of_row = np.minimum.reduceat(np.where(is_best, cell, len(cell)), row_starts, axis=1)
     chosen: Array = best_of_row.repeat(row_lengths, axis=1) == cell
-    if len(row_lengths) == len(offsets) - 1:  # every matrix has a single row
+    if len(row_lengths) == len(group_bounds) - 1:  # every matrix has a single row
         return chosen
 
     # Giving each row its best cell is optimal, unless two rows want the same column. Only then is a solver needed.
     for pairing_number in (BY_BOUNDS, BY_TYPE):
-        best_columns = places[1].take(best_of_row[pairing_number])
+        best_columns = entities[1].take(best_of_row[pairing_number])
         contested = best_of_row[pairing_number][np.bincount(best_columns).take(best_columns) > 1]
-        for group in set((offsets.searchsorted(contested, "right") - 1).tolist()):
+        for group in set((group_bounds.searchsorted(contested, "right") - 1).tolist()):
             from scipy.optimize import linear_sum_assignment  # slow to import, and many inputs never need it
 
-            cells = slice(offsets[group], offsets[group + 1])
-            row, column = places[:, cells] - places[:, cells].min(axis=1, keepdims=True)
+            cells = slice(group_bounds[group], group_bounds[group + 1])
+            row, column = entities[:, cells] - entities[:, cells].min(axis=1, keepdims=True)
             matrix = np.zeros((row[-1] + 1, column.max() + 1))
             matrix[row, column] = -weights[pairing_number, cells]  # negative, because the solver minimizes
             chosen[pairing_number, cells] = linear_sum_assignment(matrix)[1].take(row) == column

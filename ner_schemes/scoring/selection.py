@@ -42,8 +42,8 @@ def join_adjacent_predictions(alignment: Alignment, entities: EntityTable) -> En
     """
     require_positions(entities, Setting("join_adjacent"))
     may_join = entities.is_placed()
-    if entities.shape is not None:
-        may_join = may_join & (entities.shape == 0)  # the shape 0 is a span without gaps
+    if entities.shape_index is not None:
+        may_join = may_join & (entities.shape_index == 0)  # the shape 0 is a span without gaps
     if entities.sides[0] == REFERENCES:
         may_join[: entities.reference_count] = False
 
@@ -134,4 +134,4 @@ def _split_into_positions(entities: EntityTable) -> EntityTable:
             ".",
         )
     position = indexes_of_runs(start, length)
-    return entities.take(row_of_piece.repeat(length))._replace(start=position, end=position + 1, shape=None)
+    return entities.take(row_of_piece.repeat(length))._replace(start=position, end=position + 1, shape_index=None)

@@ -152,7 +152,7 @@ class BatchStore:
         are_spans_without_texts = all(corpus.tags is None and not corpus.has_text for corpus in batch)
         if are_spans_without_texts and not has_ids:
             check_same_counts(batch.sides)
-            if batch.references.spans is not None and batch.references.spans.pieces is None:
+            if batch.references.spans is not None and batch.references.spans.stored_piece_counts is None:
                 return  # plain spans have nothing more to check
         error = _alignment_error(batch, self._options)
         if error is None:

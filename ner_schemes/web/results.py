@@ -31,6 +31,8 @@ Entry = TypeVar("Entry")
 
 
 class Section(NamedTuple):
+    """Holds one section of a result page, and the downloads that it offers."""
+
     html: Html
     downloads: Downloads = MappingProxyType({})
 

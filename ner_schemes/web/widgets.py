@@ -89,7 +89,11 @@ class ToolWidgets:
             self._rerun = gr.Button(elem_id=f"rerun-{tool.name}", elem_classes="unseen")
 
     def _add_form(self) -> None:
-        """Add the boxes, the button and the main controls. The box for training data is an option, so it comes last."""
+        """Add the input areas, the button and the main controls.
+
+        An input area (a `Box`) takes uploaded files, and perhaps pasted text. The area for training data is an
+        option, so it comes after the controls.
+        """
         for box in self._tool.boxes:
             if box.name not in CONTROLS:
                 self._add_box(box)
@@ -102,7 +106,7 @@ class ToolWidgets:
                     self._add_box(box)
 
     def _add_box(self, box: Box) -> None:
-        """Add a box's text area if it has one, its upload area, and the controls that belong to it."""
+        """Add one input area: its text field if it has one, its upload field, and its controls."""
         with gr.Column(elem_classes="box"):
             if box.placeholder:
                 self._texts[box.name] = gr.Textbox(

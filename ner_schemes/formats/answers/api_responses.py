@@ -1,6 +1,6 @@
 """Takes a model's answer out of the response of an API or a library.
 
-`_SHAPES` has a row for each kind of object that OpenAI, Anthropic, Gemini, Ollama, Bedrock's Converse, LangChain and
+`_LAYOUTS` has a row for each kind of object that OpenAI, Anthropic, Gemini, Ollama, Bedrock's Converse, LangChain and
 transformers' text-generation pipeline return. None of those packages is imported: their objects are converted to plain
 dicts and lists first. A key whose value is None counts as missing.
 """
@@ -19,7 +19,7 @@ from ner_schemes.formats.literals import parse_single_value
 MAX_DEPTH = 20  # how deeply the lists, dicts or inline tags of one answer may be nested
 
 
-class _Shape(NamedTuple):
+class _ObjectLayout(NamedTuple):
     """Describes one kind of object in a response. A path is a key, or several keys joined by dots."""
 
     # How to recognise the object. For each key: the type of its value, or a tuple of the values that it may have.
@@ -30,10 +30,12 @@ class _Shape(NamedTuple):
     content: tuple[str, ...] = ()  # the paths of text, or of further objects
     arguments: str = ""  # the path of a tool call's arguments
     stop_reason: tuple[str, ...] = ()  # the paths that may say why the model stopped
-    faults: tuple[str, ...] = ()  # the paths that hold something only if the answer is unusable, such as a refusal
+    # the paths that hold something only if the answer is unusable, such as a refusal
+    failure_paths: tuple[str, ...] = ()
 
     speaker: str = ""  # for a message: the key that says who wrote it
-    is_sample: bool = False  # whether several of these objects in a list are alternative answers, and not parts of one
+    # whether several of these objects in a list are alternative answers, and not parts of one
+    is_alternative: bool = False
 
 
 _ASSISTANT = ("assistant", "model", "ai", "AIMessageChunk")
@@ -43,72 +45,77 @@ _MESSAGE_CONTENT = ("content", "parts", "tool_calls", "function_call")
 _LANGCHAIN_STOP_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason", "status")
 
 # The first row that fits an object describes it. Gemini's package writes snake_case and its REST API camelCase.
-_SHAPES = (
+_LAYOUTS = (
     # Messages. The first row is a draft of OpenAI's Responses API, and the second is shared by most APIs.
-    _Shape({"role": _ASSISTANT, "phase": ("commentary",)}),
-    _Shape(
+    _ObjectLayout({"role": _ASSISTANT, "phase": ("commentary",)}),
+    _ObjectLayout(
         {"role": _SPEAKERS},
         any_of=(*_MESSAGE_CONTENT, "refusal"),
         content=_MESSAGE_CONTENT,
         stop_reason=("stop_reason", "status"),
-        faults=("refusal",),
+        failure_paths=("refusal",),
         speaker="role",
     ),
-    _Shape(  # LangChain
+    _ObjectLayout(  # LangChain
         {"type": _SPEAKERS},
         any_of=("response_metadata", "additional_kwargs"),
         content=("content", "tool_calls"),
         stop_reason=tuple(f"response_metadata.{key}" for key in _LANGCHAIN_STOP_KEYS),
-        faults=("invalid_tool_calls", "additional_kwargs.refusal"),
+        failure_paths=("invalid_tool_calls", "additional_kwargs.refusal"),
         speaker="type",
     ),
     # OpenAI
-    _Shape({"object": ("response",)}, content=("output",), stop_reason=("incomplete_details.reason", "status")),
-    _Shape({"type": ("output_text", "text"), "text": str}, content=("text",)),  # also Anthropic and LangChain
-    _Shape({"type": ("refusal",), "refusal": str}, content=("refusal",), faults=("refusal",)),
-    _Shape({"type": ("reasoning",)}, any_of=("summary", "reasoning")),  # also LangChain
-    _Shape({"type": ("function_call",), "arguments": str}, arguments="arguments", stop_reason=("status",)),
-    _Shape({"type": ("custom_tool_call",), "input": str}, arguments="input"),
-    _Shape({"type": ("custom",), "custom": dict}, arguments="custom.input"),
-    _Shape({"function": dict}, arguments="function.arguments"),  # also Ollama and transformers
+    _ObjectLayout({"object": ("response",)}, content=("output",), stop_reason=("incomplete_details.reason", "status")),
+    _ObjectLayout({"type": ("output_text", "text"), "text": str}, content=("text",)),  # also Anthropic and LangChain
+    _ObjectLayout({"type": ("refusal",), "refusal": str}, content=("refusal",), failure_paths=("refusal",)),
+    _ObjectLayout({"type": ("reasoning",)}, any_of=("summary", "reasoning")),  # also LangChain
+    _ObjectLayout({"type": ("function_call",), "arguments": str}, arguments="arguments", stop_reason=("status",)),
+    _ObjectLayout({"type": ("custom_tool_call",), "input": str}, arguments="input"),
+    _ObjectLayout({"type": ("custom",), "custom": dict}, arguments="custom.input"),
+    _ObjectLayout({"function": dict}, arguments="function.arguments"),  # also Ollama and transformers
     # OpenAI's choices and Gemini's candidates
-    _Shape(
-        {"finish_reason": str}, content=("message", "content", "text"), stop_reason=("finish_reason",), is_sample=True
+    _ObjectLayout(
+        {"finish_reason": str},
+        content=("message", "content", "text"),
+        stop_reason=("finish_reason",),
+        is_alternative=True,
     ),
-    _Shape({"finishReason": str}, content=("content",), stop_reason=("finishReason",), is_sample=True),
+    _ObjectLayout({"finishReason": str}, content=("content",), stop_reason=("finishReason",), is_alternative=True),
     # Anthropic
-    _Shape({"type": ("tool_use",), "input": object}, arguments="input"),
-    _Shape({"type": ("thinking",), "thinking": str}),
-    _Shape({"type": ("redacted_thinking",), "data": str}),
+    _ObjectLayout({"type": ("tool_use",), "input": object}, arguments="input"),
+    _ObjectLayout({"type": ("thinking",), "thinking": str}),
+    _ObjectLayout({"type": ("redacted_thinking",), "data": str}),
     # Gemini
-    _Shape({"prompt_feedback": dict}, content=("candidates",), stop_reason=("prompt_feedback.block_reason",)),
-    _Shape({"promptFeedback": dict}, content=("candidates",), stop_reason=("promptFeedback.blockReason",)),
-    _Shape({"function_call": dict}, arguments="function_call.args"),
-    _Shape({"functionCall": dict}, arguments="functionCall.args"),
-    _Shape({"thought": (True,)}),
+    _ObjectLayout({"prompt_feedback": dict}, content=("candidates",), stop_reason=("prompt_feedback.block_reason",)),
+    _ObjectLayout({"promptFeedback": dict}, content=("candidates",), stop_reason=("promptFeedback.blockReason",)),
+    _ObjectLayout({"function_call": dict}, arguments="function_call.args"),
+    _ObjectLayout({"functionCall": dict}, arguments="functionCall.args"),
+    _ObjectLayout({"thought": (True,)}),
     # Ollama
-    _Shape(
+    _ObjectLayout(
         {"done": (True,)}, any_of=("message", "response"), content=("message", "response"), stop_reason=("done_reason",)
     ),
-    _Shape({"done": (False,)}, any_of=("message", "response"), content=("message", "response"), stop_reason=("done",)),
+    _ObjectLayout(
+        {"done": (False,)}, any_of=("message", "response"), content=("message", "response"), stop_reason=("done",)
+    ),
     # Bedrock's Converse
-    _Shape({"stopReason": str}, content=("output",), stop_reason=("stopReason",)),
-    _Shape({"toolUse": dict}, arguments="toolUse.input"),
-    _Shape({"citationsContent": dict}, content=("citationsContent.content",)),
-    _Shape({"reasoningContent": dict}),
+    _ObjectLayout({"stopReason": str}, content=("output",), stop_reason=("stopReason",)),
+    _ObjectLayout({"toolUse": dict}, arguments="toolUse.input"),
+    _ObjectLayout({"citationsContent": dict}, content=("citationsContent.content",)),
+    _ObjectLayout({"reasoningContent": dict}),
     # LangChain
-    _Shape({"type": ("tool_call",), "args": dict}, arguments="args"),
+    _ObjectLayout({"type": ("tool_call",), "args": dict}, arguments="args"),
     # transformers' text-generation pipeline
-    _Shape({"generated_text": object}, content=("generated_text",), is_sample=True),
+    _ObjectLayout({"generated_text": object}, content=("generated_text",), is_alternative=True),
 )
-# These shapes are so simple that they are recognised only inside a response.
-_INNER_SHAPES = (
-    _Shape({"name": str, "arguments": str}, arguments="arguments"),  # OpenAI's old function call
-    _Shape({"text": str}, content=("text",)),  # a text block of Gemini or Bedrock
+# These layouts are so simple that they are recognised only inside a response.
+_INNER_LAYOUTS = (
+    _ObjectLayout({"name": str, "arguments": str}, arguments="arguments"),  # OpenAI's old function call
+    _ObjectLayout({"text": str}, content=("text",)),  # a text block of Gemini or Bedrock
     # The records of tools that the server ran itself
-    *(_Shape({key: str}) for key in ("id", "tool_use_id")),
-    *(_Shape({key: dict}) for key in ("executable_code", "code_execution_result")),
-    *(_Shape({key: dict}) for key in ("executableCode", "codeExecutionResult")),
+    *(_ObjectLayout({key: str}) for key in ("id", "tool_use_id")),
+    *(_ObjectLayout({key: dict}) for key in ("executable_code", "code_execution_result")),
+    *(_ObjectLayout({key: dict}) for key in ("executableCode", "codeExecutionResult")),
 )
 # Any other dict is a response if one of these keys holds a response. An example is a row of a batch.
 _OUTER_KEYS = ("response", "result", "body", "choices", "candidates", "output", "message", "messages", "raw", "data")
@@ -122,10 +129,10 @@ _FAILED_STATUSES = ("failed", "cancelled", "queued", "in_progress")
 _FAILED_RESULT_TYPES = ("errored", "canceled", "expired")
 
 # For a quick first test: a response has a "type" that is in RESPONSE_TYPES, or a key that is in RESPONSE_KEYS.
-RESPONSE_TYPES = frozenset([*_FAILED_RESULT_TYPES, *flatten(shape.required.get("type", ()) for shape in _SHAPES)])
+RESPONSE_TYPES = frozenset([*_FAILED_RESULT_TYPES, *flatten(layout.required.get("type", ()) for layout in _LAYOUTS)])
 RESPONSE_KEYS = frozenset(
     ["error", "status_code", *_OUTER_KEYS]
-    + [next(iter(shape.required)) for shape in _SHAPES if "type" not in shape.required]
+    + [next(iter(layout.required)) for layout in _LAYOUTS if "type" not in layout.required]
 )
 
 _UNUSABLE_NOTE = re.compile(r"\[unusable response: [^\n]*\]")
@@ -139,7 +146,7 @@ def is_api_response(value: Any, depth: int = 0) -> bool:
         return False
     if RESPONSE_KEYS.isdisjoint(value) and not _has_response_type(value):
         return False
-    return has_failed(value) or _find_shape(value, depth=depth) is not None
+    return has_failed(value) or _find_layout(value, depth=depth) is not None
 
 
 def may_hold_responses(dicts: Sequence[dict[str, Any]]) -> bool:
@@ -182,17 +189,17 @@ def extract_answer(response: Any) -> str | None:
     if parts.is_unanswered:
         return None
     answer = "".join(parts.texts) + _write_tool_calls(parts.tool_arguments)
-    return add_unusable_note(answer, parts.faults[0]) if parts.faults else answer
+    return add_unusable_note(answer, parts.reasons_unusable[0]) if parts.reasons_unusable else answer
 
 
 def find_fault(value: Any, key: str) -> str | None:
     """Return why the answer under one key of a response is unusable, such as "max_tokens", or None if it is usable."""
-    shape = _find_shape(value) if isinstance(value, dict) else None
-    if shape is None:
+    layout = _find_layout(value) if isinstance(value, dict) else None
+    if layout is None:
         return None
-    if shape.speaker and key not in shape.content:  # A message's stop reason applies only to the message's content.
+    if layout.speaker and key not in layout.content:  # A message's stop reason applies only to the message's content.
         return None
-    return _read_fault(value, shape)
+    return _read_failure_reason(value, layout)
 
 
 def add_unusable_note(answer: str, reason: str) -> str:
@@ -211,48 +218,53 @@ class _AnswerParts:
     def __init__(self) -> None:
         self.texts: list[str] = []
         self.tool_arguments: list[Any] = []
-        self.faults: list[str] = []
+        self.reasons_unusable: list[str] = []
         self.is_unanswered = False
 
     def collect(self, value: Any) -> None:
-        """Add the text and the tool calls that a value holds. A value of no known shape is added as JSON."""
+        """Add the text and the tool calls that a value holds. A value of no known layout is added as JSON."""
         if value is None or value == [] or value == {}:
             return
         if isinstance(value, str):
             self.texts.append(value)
         elif isinstance(value, dict) and has_failed(value):
             self.is_unanswered = True
-        elif isinstance(value, dict) and (shape := _find_shape(value, is_inside=True)):
-            self._collect_object(value, shape)
+        elif isinstance(value, dict) and (layout := _find_layout(value, is_inside=True)):
+            self._collect_object(value, layout)
         elif isinstance(value, list) and any(map(_is_content, value)):
             self._collect_list(value)
         else:
             self.texts.append(_write_fenced(value))
 
-    def _collect_object(self, value: dict[str, Any], shape: _Shape) -> None:
+    def _collect_object(self, value: dict[str, Any], layout: _ObjectLayout) -> None:
         """Add what one object holds. A message that the assistant did not write means that there is no answer."""
-        if shape.speaker and value[shape.speaker] not in _ASSISTANT:
+        if layout.speaker and value[layout.speaker] not in _ASSISTANT:
             self.is_unanswered = True
             return
-        if fault := _read_fault(value, shape):
-            self.faults.append(fault)
-        if shape.arguments:
-            self.tool_arguments.append(_get_path(value, shape.arguments))
+        if reason := _read_failure_reason(value, layout):
+            self.reasons_unusable.append(reason)
+        if layout.arguments:
+            self.tool_arguments.append(_get_path(value, layout.arguments))
         earlier_calls = len(self.tool_arguments)
-        for path in shape.content:
+        for path in layout.content:
             if path == "tool_calls" and value.get(path):  # LangChain repeats here the tool calls of "content"
                 del self.tool_arguments[earlier_calls:]
             self.collect(_get_path(value, path))
-        if isinstance(value.get("refusal"), str) and shape.speaker:
+        if isinstance(value.get("refusal"), str) and layout.speaker:
             self.texts.append(value["refusal"])
 
     def _collect_list(self, elements: list[Any]) -> None:
-        """Add the blocks of a message. From a conversation, add only the reply to the user's last message."""
-        shapes = [_find_shape(element) if isinstance(element, dict) else None for element in elements]
-        if (sample_count := sum(shape.is_sample for shape in shapes if shape)) > 1:
-            self.faults.append(f"it has {sample_count} alternative answers, so pass only one of them")
+        """Add the text and the tool calls of a list, which is either the parts of one message or a conversation.
+
+        The parts of a message, such as {"type": "text", "text": "Hi"}, are all added. From a conversation, only the
+        last reply after the user's last message is added. A list of several alternative answers, such as OpenAI's
+        "choices" with n=2, makes the response unusable.
+        """
+        layouts = [_find_layout(element) if isinstance(element, dict) else None for element in elements]
+        if (alternative_count := sum(layout.is_alternative for layout in layouts if layout)) > 1:
+            self.reasons_unusable.append(f"it has {alternative_count} alternative answers, so pass only one of them")
         speakers = [
-            element[shape.speaker] if shape and shape.speaker else None for element, shape in zip(elements, shapes)
+            element[layout.speaker] if layout and layout.speaker else None for element, layout in zip(elements, layouts)
         ]
         after_last_user_message = max(
             (index + 1 for index, speaker in enumerate(speakers) if speaker in _USER), default=0
@@ -261,7 +273,7 @@ class _AnswerParts:
         reply = [
             elements[index]
             for index in range(after_last_user_message, len(elements))
-            if speakers[index] is None or index == last_reply  # a content block has no speaker
+            if speakers[index] is None or index == last_reply  # a part of a message has no speaker
         ]
         if not reply:
             self.is_unanswered = True
@@ -269,48 +281,48 @@ class _AnswerParts:
             self.collect(element)
 
 
-def _find_shape(value: dict[str, Any], is_inside: bool = False, depth: int = 0) -> _Shape | None:
-    """Return the shape of a dict, or None. `is_inside` says that the dict is known to be inside a response."""
-    for shape in _list_possible_shapes(tuple(value)):
-        if _fits(value, shape):
-            return shape
-    # A wrapper such as {"response": ...} gets a shape whose only content is the response inside it.
+def _find_layout(value: dict[str, Any], is_inside: bool = False, depth: int = 0) -> _ObjectLayout | None:
+    """Return the layout of a dict, or None. `is_inside` says that the dict is known to be inside a response."""
+    for layout in _list_possible_layouts(tuple(value)):
+        if _fits(value, layout):
+            return layout
+    # A wrapper such as {"response": ...} gets a layout whose only content is the response inside it.
     for key in _OUTER_KEYS:
         if key in value and is_api_response(value[key], depth + 1):
-            return _Shape(required={}, content=(key,))
+            return _ObjectLayout(required={}, content=(key,))
     # A message may hold parsed output. An entity such as {"text": "Ann", "label": "PER"} is not a text block.
     is_entity = "text" in value and any(value.get(key) for key in ANY_TYPE_KEYS)
     if is_inside and not is_entity:
-        return next((shape for shape in _INNER_SHAPES if _fits(value, shape)), None)
+        return next((layout for layout in _INNER_LAYOUTS if _fits(value, layout)), None)
     return None
 
 
 @lru_cache(maxsize=256)
-def _list_possible_shapes(keys: tuple[str, ...]) -> list[_Shape]:
-    """List the shapes whose required keys are all among these keys."""
-    return [shape for shape in _SHAPES if all(key in keys for key in shape.required)]
+def _list_possible_layouts(keys: tuple[str, ...]) -> list[_ObjectLayout]:
+    """List the layouts whose required keys are all among these keys."""
+    return [layout for layout in _LAYOUTS if all(key in keys for key in layout.required)]
 
 
-def _fits(value: dict[str, Any], shape: _Shape) -> bool:
-    """Tell whether a dict has the keys and the values that a shape requires."""
-    for key, allowed in shape.required.items():
+def _fits(value: dict[str, Any], layout: _ObjectLayout) -> bool:
+    """Tell whether a dict has the keys and the values that a layout requires."""
+    for key, allowed in layout.required.items():
         found = value.get(key)
         is_allowed = found in allowed if isinstance(allowed, tuple) else isinstance(found, allowed)
         if found is None or not is_allowed:
             return False
-    return not shape.any_of or any(key in value for key in shape.any_of)
+    return not layout.any_of or any(key in value for key in layout.any_of)
 
 
-def _read_fault(value: dict[str, Any], shape: _Shape) -> str | None:
+def _read_failure_reason(value: dict[str, Any], layout: _ObjectLayout) -> str | None:
     """Return why an object's answer is unusable, or None if it is usable.
 
     The reason is an abnormal stop reason, such as "max_tokens", or else the name of a key such as "refusal".
     """
-    for path in shape.stop_reason:
+    for path in layout.stop_reason:
         reason = _get_path(value, path)
         if reason is not None and str(reason).lower() not in _NORMAL_STOP_REASONS:
             return reason if isinstance(reason, str) else f"{path} is {reason}"
-    return next((path.rpartition(".")[2] for path in shape.faults if _get_path(value, path)), None)
+    return next((path.rpartition(".")[2] for path in layout.failure_paths if _get_path(value, path)), None)
 
 
 def _has_response_type(value: dict[str, Any]) -> bool:
@@ -318,8 +330,8 @@ def _has_response_type(value: dict[str, Any]) -> bool:
 
 
 def _is_content(element: Any) -> bool:
-    """Tell whether an element of a list inside a response is text or an object of a known shape."""
-    return isinstance(element, str) or (isinstance(element, dict) and _find_shape(element, is_inside=True) is not None)
+    """Tell whether an element of a list inside a response is text or an object of a known layout."""
+    return isinstance(element, str) or (isinstance(element, dict) and _find_layout(element, is_inside=True) is not None)
 
 
 def _get_path(value: Any, path: str) -> Any:
@@ -337,8 +349,12 @@ def _write_tool_calls(arguments: list[Any]) -> str:
     values = [parse_single_value(each.strip()) if isinstance(each, str) else each for each in arguments]
     if len(values) > 1 and all(isinstance(value, list | dict) for value in values):
         return _write_fenced(flatten(value if isinstance(value, list) else [value] for value in values))
-    written = "".join(map(_write_fenced, arguments))
-    return add_unusable_note(written, "a tool call has invalid arguments") if len(values) > 1 else written
+    fenced_arguments = "".join(map(_write_fenced, arguments))
+    return (
+        add_unusable_note(fenced_arguments, "a tool call has invalid arguments")
+        if len(values) > 1
+        else fenced_arguments
+    )
 
 
 def _write_fenced(value: Any) -> str:

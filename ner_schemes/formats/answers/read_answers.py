@@ -69,9 +69,9 @@ def read_answers(answers: Any, texts: Texts | None = None) -> Corpus:
     See Also:
         `score` scores the corpus. `score_each` takes raw answers directly, and gives each one a score.
     """
-    given = read_as_list(answers, "answers")
-    corpus = with_answers(Corpus([[]] * len(given), texts), convert_to_strings(given))
-    _check_some_answer_is_usable(given, corpus)
+    answer_list = read_as_list(answers, "answers")
+    corpus = with_answers(Corpus([[]] * len(answer_list), texts), convert_to_strings(answer_list))
+    _check_some_answer_is_usable(answer_list, corpus)
     return corpus
 
 

@@ -139,10 +139,10 @@ def _read_comments(table: Table, pattern: re.Pattern[str], starts: Array) -> lis
 
 def _read_texts(table: Table, tokens: CodedRows | None) -> list[str] | None:
     """Return the texts in `# text =` comments, if every sentence has one with the same characters as its tokens."""
-    if tokens is None or not (texts := _read_comments(table, _TEXT_COMMENT, tokens.offsets[:-1])):
+    if tokens is None or not (texts := _read_comments(table, _TEXT_COMMENT, tokens.item_bounds[:-1])):
         return None
     distinct_tokens = to_arrow(map(_remove_spaces, tokens.strings or ()))
-    joined_tokens = join_strings(take_strings(distinct_tokens, tokens.values), tokens.offsets)
+    joined_tokens = join_strings(take_strings(distinct_tokens, tokens.values), tokens.item_bounds)
     return texts if joined_tokens.equals(to_arrow(map(_remove_spaces, texts))) else None
 
 
@@ -187,8 +187,9 @@ def _check_sentence_breaks(file_name: str, tags: CodedRows) -> None:
     if is_each_token_a_sentence and any(tag.startswith("I-") for tag in tags.strings or ()):
         problem = (
             "every token is a sentence of its own. If a blank line follows every token, keep only the blank lines "
+            "between sentences. "
         )
-        advice = "between sentences. Otherwise name the columns that number the sentences and the documents with "
+        advice = "Otherwise name the columns that number the sentences and the documents with "
         raise InputError(
             problem, advice, Setting("id_column"), " and ", Setting("document_column"), ".", place=file_name
         )

@@ -32,19 +32,29 @@ def holds_valid_tags(column: Column, options: Options) -> bool:
     )
 
 
-def check_tags(table: Table, index: int, starts: Array, is_named: bool, options: Options) -> None:
-    """Refuse a column that holds something other than a tag for each token. Scoring reports single invalid tags.
+def check_tags(
+    table: Table, column_index: int, sentence_starts: Array, is_chosen_by_user: bool, options: Options
+) -> None:
+    """Raise an error if the column as a whole does not hold a tag for each token, for example if it holds words.
 
-    `starts` holds the first row of each sentence, and `is_named` says whether the user chose the column.
+    One invalid tag among valid tags passes this check, because scoring reports it later.
+
+    Args:
+        table: The file's cells.
+        column_index: The column to check.
+        sentence_starts: The first row of each sentence.
+        is_chosen_by_user: Whether the user named the column in an option.
+        options: The options, which may rename a label to O or allow tags with no prefix.
     """
-    column = table.columns[index]
+    column = table.columns[column_index]
     _check_one_tag_in_each_cell(table, column)
     if OUTSIDE in options.renamed(column.distinct):
-        _check_first_row_is_a_token(table, index, starts, options)
+        _check_first_row_is_a_token(table, column_index, sentence_starts, options)
     elif column.is_all(Kind.WORD, Kind.EMPTY):
         # Without O, these may be the types in a table with a row for each entity, or any other words.
-        are_type_names = (is_named or column.heading) and all(map(_TYPE_NAME.fullmatch, column.distinct))
-        if find_offset_columns(table) or not (options.has_no_prefixes or are_type_names):
+        are_type_names = (is_chosen_by_user or column.heading) and all(map(_TYPE_NAME.fullmatch, column.distinct))
+        may_be_tags_without_prefixes = options.has_no_prefixes or are_type_names
+        if find_offset_columns(table) or not may_be_tags_without_prefixes:
             raise no_tags_error(table, column)
 
 

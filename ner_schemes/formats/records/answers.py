@@ -111,14 +111,14 @@ def _mark_failed_responses(
         record_column,
         *(record_column.at(".".join(path_keys[:length])) for length in range(1, len(path_keys))),
     ]
-    checked = list(answers)
+    checked_answers = list(answers)
     for column, inner_key in zip(outer_columns, path_keys):
-        for index, (answer, outer) in enumerate(zip(checked, column.to_list())):
+        for index, (answer, outer) in enumerate(zip(checked_answers, column.to_list())):
             if isinstance(outer, dict) and has_failed(outer):
-                checked[index] = None
+                checked_answers[index] = None
             elif fault := find_fault(outer, inner_key):
-                checked[index] = add_unusable_note(answer or "", fault)
-    return checked
+                checked_answers[index] = add_unusable_note(answer or "", fault)
+    return checked_answers
 
 
 def annotate_from_column(values: Values, corpus: Corpus, answers: Sequence[str | None]) -> Corpus:

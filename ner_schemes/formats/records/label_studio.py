@@ -128,11 +128,13 @@ class _ExportReader:
 
     def _read_items(self) -> Corpus:
         """Read the tasks' texts and ids."""
+        # The records hold only each task's "data", so writing them back would not give a Label Studio export.
         items = read_items(self._data, self._item_keys, self._request).replaced(records=None)
         uses_task_ids = items.origin is not None and items.origin.id_field == _TASK_ID
         if uses_task_ids and "id" in self._item_keys.ids:
-            # The references have only task ids, so the "id" inside a task's data must not be used for joining.
-            items = items.with_origin(is_id_named=True)
+            # In {"id": 7, "data": {"id": "a"}}, the task id is 7. The references have only task ids, so join by 7.
+            # Without this flag, joining could choose the other key that is called "id".
+            items = items.with_origin(must_join_by_id_field=True)
         if items.texts and all(map(_URL.fullmatch, items.texts)):  # These are links to the texts, not the texts.
             items = items.replaced(texts=None)
         return items

@@ -85,11 +85,12 @@ def _read_gliner(table: RecordTable, request: Request) -> list[Corpus]:
         for index, (record, row) in enumerate(zip(records, table.lists(key).to_list())):
             record[key] = [_convert_gliner_entity(entity, index) for entity in row] if isinstance(row, list) else row
 
-    # The ends are exclusive now, so the option `ends` must not move them again.
-    inner_request = request._replace(options=dataclasses.replace(request.options, ends=None))
+    # GLiNER's ends are inclusive, and the loop above added 1 to each: [0, 1, "LOC"] now has the end 2. So the
+    # converted records are read without the option `ends`, which could add 1 again.
+    request_without_ends = request._replace(options=dataclasses.replace(request.options, ends=None))
     if _GLINER_TOKENS in table.values.children:
-        inner_request = inner_request.with_default("token_column", _GLINER_TOKENS)
-    corpora = read_by_keys(RecordTable.of(records, table.items), inner_request)
+        request_without_ends = request_without_ends.with_default("token_column", _GLINER_TOKENS)
+    corpora = read_by_keys(RecordTable.of(records, table.items), request_without_ends)
     for index, (corpus, requested) in enumerate(zip(corpora, request.corpora)):
         if corpus.origin and corpus.origin.field in entity_keys:
             corpora[index] = _finalize_token_offsets(corpus, request.options.for_side("ends", requested.name))
@@ -127,7 +128,7 @@ def _finalize_token_offsets(corpus: Corpus, ends: str | None) -> Corpus:
     if ends == EXCLUSIVE:
         raise InputError("GLiNER's end offsets are inclusive. Leave out ", Setting("ends"), " for this file.")
     assert corpus.spans is not None
-    spans = dataclasses.replace(corpus.spans, options=None)
+    spans = dataclasses.replace(corpus.spans, options=None)  # None stops `ends` from being applied later.
     return corpus.with_origin(units=(TOKEN,)).replaced(annotations=spans, records=None)
 
 

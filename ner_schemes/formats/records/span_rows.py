@@ -79,6 +79,7 @@ def read_span_rows(table: RecordTable, request: Request) -> list[Corpus]:
     lengths = np.bincount(item_of_row[order], minlength=len(first_rows))  # each item's number of entities
 
     assert table.items.lines is not None
+    # An item is made of several rows, so it has no single record that could be written back.
     items = table.items.take(first_rows).replaced(
         records=None, element_lines=CodedRows(table.items.lines[order], lengths)
     )

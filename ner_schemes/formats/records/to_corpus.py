@@ -237,12 +237,12 @@ class _RecordReader:
         """Read a key's spans. A missing value means no spans: Prodigy omits the key, and `to_json` writes null."""
         # Some values are not lists of spans. They may be dicts such as {"York": "LOC"} or {"LOC": ["York"]}.
         if not values.kinds <= {list}:
-            written = self._table.column(key, as_written=True) if dict in values.kinds else values
-            if are_dicts_of_strings(written) and written.keys:
-                texts = find_texts(self._read_items(written.is_missing()), self._request)
-                values = Values(_read_dicts_of_strings(key, written.to_list(), texts))
+            original_values = self._table.column(key, as_written=True) if dict in values.kinds else values
+            if are_dicts_of_strings(original_values) and original_values.keys:
+                texts = find_texts(self._read_items(original_values.is_missing()), self._request)
+                values = Values(_read_dicts_of_strings(key, original_values.to_list(), texts))
             else:
-                values = Values(list(map(_as_list_of_spans, written.to_list())))
+                values = Values(list(map(_as_list_of_spans, original_values.to_list())))
             self._table.require(key, values, [list], "a list of spans", f" {CONVERT_THE_FILE}")
         spans = span_table(values.elements, values.lengths(), key, options)
         # Prodigy can also reject a single span.
