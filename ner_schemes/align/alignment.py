@@ -362,9 +362,8 @@ def _allow_unknown_unit(
             first_sentences, second_sentences = reading.sentences, readings_by_corpus[pair.second_name][unit].sentences
             if first_sentences is None or second_sentences is None:
                 continue
-            if (
-                reconcile_sentences(pair, first_sentences, second_sentences) is not first_sentences
-            ):  # The texts differ, so the unit matters.
+            if reconcile_sentences(pair, first_sentences, second_sentences) is not first_sentences:
+                # The texts differ, so the unit matters.
                 raise error
     return dataclasses.replace(alignment, find_sentences=partial(_raise, error))
 

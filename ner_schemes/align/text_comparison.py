@@ -199,9 +199,8 @@ def _find_unequal_sentences(expected: Sequence[Any], given: Sequence[Any]) -> li
     if isinstance(expected, CodedRows) and isinstance(given, CodedRows):
         if np.array_equal(expected.lengths, given.lengths):
             unequal_tokens = _compare_tokens(expected, given).nonzero()[0]
-            items = (
-                expected.item_bounds.searchsorted(unequal_tokens, "right") - 1
-            )  # the sentence of each of these tokens
+            # Find the sentence of each of these tokens.
+            items = expected.item_bounds.searchsorted(unequal_tokens, "right") - 1
             return list(dict.fromkeys(items.tolist()))
     elif expected == given:
         return []

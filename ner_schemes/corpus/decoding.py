@@ -285,9 +285,13 @@ def _name_ids(batch: LabelBatch, labels: Labels, options: Options) -> Names:
             token = int(is_named.argmin())
             raise batch.error(token, corpus_name, *describe_unnamed_id(ids[token]))
     if labels.logit_width and labels.logit_width != len(names):
-        problem = f"each token has {pluralize(labels.logit_width, 'logit')}, but "
-        advice = f" has {pluralize(len(names), 'label')}. Pass the model's config.id2label."
-        raise InputError(problem, Setting("id2label"), advice, side=corpus_name, sentence=0)
+        raise InputError(
+            f"each token has {pluralize(labels.logit_width, 'logit')}, but ",
+            Setting("id2label"),
+            f" has {pluralize(len(names), 'label')}. Pass the model's config.id2label.",
+            side=corpus_name,
+            sentence=0,
+        )
     return names
 
 

@@ -207,9 +207,8 @@ def _list_candidates(sort_keys: Array, overlaps: Overlaps, group_indexes: Array)
     heights, widths = np.minimum(sizes[0], sizes[1]), np.maximum(sizes[0], sizes[1])
     # `cells` is [2, cell]: the row and the column of each cell, counted from 0 in its matrix.
     if overlaps.find_candidates is None:
-        cells = np.array(
-            np.divmod(np.arange(len(group_of_cell)) - group_bounds.take(group_of_cell), widths.take(group_of_cell))
-        )
+        index_in_matrix = np.arange(len(group_of_cell)) - group_bounds.take(group_of_cell)
+        cells = np.array(np.divmod(index_in_matrix, widths.take(group_of_cell)))
     else:
         found_pairs = overlaps.find_candidates(group_indexes)
         cells = np.where(are_predictions_rows.take(group_of_cell), found_pairs[::-1], found_pairs) - top_left_entities
@@ -226,9 +225,8 @@ def _weigh_candidates(candidates: _Candidates, overlap: Array, same_bounds: Arra
 
     The criteria work like the digits of a number: one point in a criterion outweighs all later criteria together.
     """
-    step = (candidates.heights + 1.0).take(
-        candidates.group_of_cell
-    )  # more than the number of pairs that a group can have
+    # This is more than the number of pairs that a group can have.
+    step = (candidates.heights + 1.0).take(candidates.group_of_cell)
     # This is more than the total overlap of any matching in the group.
     above_overlaps = step * np.maximum.reduceat(overlap, candidates.group_bounds[:-1]).take(candidates.group_of_cell)
     ranks = np.array([(same_bounds * step + 1) * step + same_type, same_type * step + 1])

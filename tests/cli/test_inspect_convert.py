@@ -47,7 +47,7 @@ def test_spans_cut_tokens_and_keep_their_scores(cli, write, tmp_path):
 @pytest.mark.parametrize(
     ("second", "message"),
     [
-        ({"text": "a b", "spans": [[0, 3, "X"], [2, 3, "Y"]]}, "overlap, which tags cannot express"),
+        ({"text": "a b", "spans": [[0, 3, "X"], [2, 3, "Y"]]}, "overlap. Tags cannot express this"),
         ({"text": "a b c", "spans": [{"fragments": [[0, 1], [4, 5]], "label": "X"}]}, "is discontinuous"),
         ({"text": "", "spans": []}, "cannot hold the sentence"),
         ({"text": "-DOCSTART- b", "spans": []}, "cannot hold the sentence"),

@@ -63,7 +63,7 @@ def test_a_sweep_equals_the_score_however_entities_meet(mode, options, monkeypat
 
 def test_ids_are_never_given_to_the_wrong_sentences():
     sides = {"references": Corpus([[], []], ["a", "b"], ids=["x", "y"]), "missing": "empty"}
-    with pytest.raises(InputError, match="ids cannot be matched"):
+    with pytest.raises(InputError, match="`ids` do not cover every item"):
         extractions(predictions=Corpus([[]], ["b"], ids=["y"]), ids=["only"], **sides)
     rows = extractions(predictions=Corpus([[], []], ["b", "a"], ids=["y", "x"]), ids=["of b", "of a"], **sides)
     assert [(row["sentence"], row["sentence_id"]) for row in rows] == [("a", "of a"), ("b", "of b")]

@@ -108,17 +108,21 @@ def _skip_unknown_lines(top_lines: list[_TopLine], layout: Layout) -> Layout:
     """
     for line, place, is_above_blank_line in top_lines:
         cells = layout.split(line)
-        advice: list[Part]
+        message: list[Part]
         if _is_title(cells, is_above_blank_line, layout):
             _check_can_be_skipped(line, layout, place)
-            advice = ["skipped wherever it occurs."]
+            message = [f"{place}: {quoted(layout.as_written(line))} has no tag, so it is skipped wherever it occurs."]
         elif place == top_lines[-1].place and _is_unknown_header(cells, layout):
-            advice = ["read as a header. If one of its columns numbers the sentences, name that column with "]
-            advice += [Setting("id_column"), "."]
+            message = [
+                f"{place}: {quoted(layout.as_written(line))} has no tag, so it is read as a header. "
+                "If one of its columns numbers the sentences, name that column with ",
+                Setting("id_column"),
+                ".",
+            ]
             layout = dataclasses.replace(layout, headings=cells, warning=())
         else:
             break
-        warning = layout.warning or [f"{place}: {quoted(layout.as_written(line))} has no tag, so it is ", *advice]
+        warning = layout.warning or message
         layout = dataclasses.replace(layout, skipped=[*layout.skipped, cells], warning=warning)
     return layout
 

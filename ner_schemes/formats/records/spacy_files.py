@@ -44,7 +44,7 @@ def read_tuples(table: RecordTable, request: Request) -> list[Corpus]:
     corpora = []
     layers = _choose_layers(request, _TUPLE_ENTITIES, has_entities, groups, partial(read_tuples, table))
     for name, other_groups in layers:
-        # With no records, `filter` does not try to write the result back in this layout.
+        # With no records, `filter` makes new records instead of copying the ones in this layout.
         items = table.items.with_origin(field=name, conflicting_fields=other_groups).replaced(records=None)
         span_group = None if name == _TUPLE_ENTITIES else name
         found = read_training_tuples(rows, name, span_group)
