@@ -227,7 +227,8 @@ class Options:
     type_map: tuple[tuple[str, str], ...] | None = _row(
         READING,
         "Rename types",
-        "Rename entity types in the references and the predictions. Renaming a type to O removes it.",
+        "Rename entity types in the references and the predictions. Renaming a type to O removes it. "
+        "Other options use the new names.",
         check=_type_map,
         parse=split_renames,
         example="PERSON=PER,MISC=O",
@@ -314,7 +315,8 @@ class Options:
     alignment_mode: str = _row(
         SCORING,
         "Alignment to tokens",
-        "With expand, character spans are widened to whole tokens before they are compared.",
+        "With expand, character spans are widened to whole tokens before they are compared. Spans that widen to the "
+        "same entity count once.",
         "strict",
         choices=("strict", "expand"),
         in_signature="if set",
@@ -348,7 +350,8 @@ class Options:
     join_adjacent: bool = _row(
         SCORING,
         "Join adjacent predictions",
-        "Merge predictions of the same type that touch or have only white space between them.",
+        "Merge predictions of the same type that overlap, touch or have only white space between them. This happens "
+        "after renaming and thresholds. References and discontinuous predictions are never merged.",
         False,
         in_signature="if set",
     )

@@ -91,8 +91,8 @@ def report_page(
         notices: The warnings to show near the top. By default these are the warnings that `errors` issued.
 
     Returns:
-        The text of one HTML page. It needs no other file and runs no script. It names files without their folders,
-        so you can pass it on.
+        The text of one HTML page. It needs no other file and runs no script. It hides the folders of absolute
+        paths, such as your home folder, but it does quote the text of your data.
 
     Examples:
         >>> from ner_schemes import errors
