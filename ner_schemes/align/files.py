@@ -41,9 +41,9 @@ def read_files(  # type: ignore[misc]
     Returns:
         A named tuple of two corpora in the same order, with these attributes.
 
-            - `references`, `predictions`: Each a `Corpus`.
-            - `sides`: Both corpora as keyword arguments, for `score(**files.sides)`.
-            - `texts`, `tokens`: The text and the tokens of each item, or None if neither file has them.
+        - `references`, `predictions`: Each a `Corpus`.
+        - `sides`: Both corpora as keyword arguments, for `score(**files.sides)`.
+        - `texts`, `tokens`: The text and the tokens of each item, or None if neither file has them.
 
     Raises:
         InputError: If a file cannot be read in exactly one way, or the files cannot be joined. The message says where
