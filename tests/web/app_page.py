@@ -21,6 +21,12 @@ def press(page, name, role="button"):
     page.get_by_role(role, name=name, exact=True).click()
 
 
+def copy_example(page):
+    """Copy the example into the boxes, and wait for the server's reply, which replaces every field."""
+    press(page, "Copy into the boxes")
+    expect(page.get_by_role("radio", name="My own data")).to_be_checked()
+
+
 def upload(page, widget, *paths):
     page.set_input_files(f"#{widget} input[type=file]", list(paths))
     page.wait_for_selector(f"#{widget} .file-preview")

@@ -10,6 +10,7 @@ from app_page import (
     SECTIONS,
     SPACE_ID,
     box,
+    copy_example,
     download,
     dropdown,
     expect,
@@ -68,13 +69,13 @@ def test_examples_have_their_own_settings_and_survive_a_reload(visit):
 
 def test_an_example_is_copied_into_the_boxes_and_can_then_be_changed(visit):
     page = visit()
-    press(page, "Copy into the boxes")
+    copy_example(page)
     shows(page, "#score-predictions", "system_b")
     box(page, "Entity types").fill("LOC")
     shows(page, ANSWER, "“Entity types” set to “LOC”")
     press(page, "By token", "radio")
     shows(page, ANSWER, "F1 is 50.00%")
-    press(page, "Copy into the boxes")
+    copy_example(page)
     expect(box(page, "Entity types")).to_have_value("")
     expect(page.get_by_role("radio", name="token", exact=True)).to_be_checked()
     assert box(page, "Predictions").input_value().startswith("New O")

@@ -6,7 +6,7 @@ import shlex
 import shutil
 
 import pytest
-from app_page import ANSWER, ERROR, box, download, press, shows, unfold, upload
+from app_page import ANSWER, ERROR, box, copy_example, download, press, shows, unfold, upload
 from support import SIMULATED
 
 REFERENCES, SYSTEM, JUDGED = (SIMULATED / name for name in ("references.jsonl", "system_b.jsonl", "judged.csv"))
@@ -72,7 +72,7 @@ def test_the_threshold_for_coverage_and_the_predictions_that_it_keeps(page, cli,
     shows(page, f"{ANSWER} .lead", f"at 80.00% or more is {result['highest']['coverage']['threshold']}")
     assert json.loads(download(page, "thresholds.json")) == result
 
-    press(page, "Copy into the boxes")
+    copy_example(page)
     unfold(page)
     box(page, "Entity types").fill("LOC")
     shows(page, ANSWER, "“Entity types” set to “LOC”")
