@@ -79,6 +79,8 @@ def test_a_large_file_holds_up_nobody_and_idle_visitors_are_forgotten(browser, m
         assert is_remembered()
         sessions.forget_idle_visitors(demo, 2)
         until(lambda: not is_remembered() and not waiting)
+        # On a slow machine, the limit of 2 seconds would also delete the next result before it is downloaded.
+        monkeypatch.setattr(sessions, "forget_sessions", lambda *_, **__: None)
         press(page, "scores.csv")  # a download that fails says so directly below its button
         shows(page, f"{ANSWER} .downloads + .message", "Press “Score” again")
         press(page, "Slices")
