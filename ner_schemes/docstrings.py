@@ -31,6 +31,19 @@ SHARED_ARGUMENTS = {
         "`is_split_into_words=True`, because some tokenizers, such as ModernBERT's, then give other sub-words."
     ),
     "progress": "Whether to show a progress bar.",
+    "n_trials": (
+        "How many trials the randomisation test makes. The default is 10,000, or more if there are so many pairs that "
+        "they need it."
+    ),
+    "average": 'Whether to test the "micro" or the "macro" average over the entity types.',
+    "entity_type": "Test the F1 of only this type instead.",
+    "against_first": (
+        "Gate a release: compare each later system only with the first, which is the baseline. A system fails if it "
+        "is significantly worse, or if its score falls by more than `max_drop`. It also fails if one type falls by "
+        "more than `max_drop`, and that fall is significant or is a collapse. A collapse is a loss of over three "
+        "quarters of the type's score and over 30 points, on at least 20 references."
+    ),
+    "max_drop": "The largest fall that the gate allows, from 0 to 1. The default is 0.05, which is 5 points.",
 }
 
 _SECTION_AFTER_ARGUMENTS = re.compile(r"^(?:Returns|Yields|Raises|Examples|See Also):$|\Z", re.MULTILINE)
@@ -48,10 +61,11 @@ def document_arguments(options: Iterable[str] = ()) -> Callable[[Function], Func
     Args:
         options: The names of the options that the function takes as keywords, such as `SCORE_OPTIONS`.
     """
+    option_names = tuple(options)
 
     def decorate(function: Function) -> Function:
         """Rebuild the function's `Args:` section, add `Keyword Args:`, and put both before `Returns:`."""
-        vars(function)["option_names"] = tuple(options)
+        vars(function)["option_names"] = option_names
         if function.__doc__ is None:  # Python was started with -OO
             return function
         docstring = inspect.cleandoc(function.__doc__) + "\n"
@@ -59,7 +73,7 @@ def document_arguments(options: Iterable[str] = ()) -> Callable[[Function], Func
         written_entries = _entries_by_name(written_section[1]) if written_section else {}
         parameters = inspect.signature(function).parameters
         arguments = "".join(written_entries.get(name) or shared_entry(name) for name in parameters if name != "options")
-        keywords = "".join(shared_entry(name) for name in options if name not in parameters)
+        keywords = "".join(shared_entry(name) for name in option_names if name not in parameters)
         sections = "".join(
             f"{title}:\n{entries}\n" for title, entries in (("Args", arguments), ("Keyword Args", keywords)) if entries
         )

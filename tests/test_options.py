@@ -1,10 +1,12 @@
 """The table of options, and what is derived from it."""
 
 import inspect
+import re
 
 import pytest
 from support import SIMULATED
 
+import ner_schemes
 from ner_schemes import (
     InputError,
     audit,
@@ -116,3 +118,12 @@ def test_training_data_with_both_sides_gives_its_references(cli, write):
     result, _ = cli("breakdown", test, "--train", train, "--format", "json")
     assert {name: row["strict"]["recall"] for name, row in result["slices"].items()} == {"seen": 1, "unseen": 0}
     assert result == breakdown(**read_files(test).sides, by="seen", train=train)
+
+
+def test_each_function_documents_every_option_that_it_takes():
+    functions = [getattr(ner_schemes, name) for name in ner_schemes.__all__]
+    with_options = [function for function in functions if getattr(function, "option_names", ())]
+    assert ner_schemes.score_each in with_options
+    for function in with_options:
+        documented = set(re.findall(r"^    (\w+): ", function.__doc__, re.MULTILINE))
+        assert set(function.option_names) <= documented, function.__name__

@@ -179,15 +179,6 @@ def compare(
         systems: A dict from each system's name to its predictions, or to its `Runs`. Predictions have one entry for
             each item: a list of tags, label ids, spans or text-only entities. They may also be a `Corpus`.
         scheme: The scheme whose F1 is tested: "strict", "exact", "partial" or "ent_type".
-        n_trials: How many trials the randomisation test makes. The default is 10,000, or more if there are so many
-            pairs that they need it.
-        average: Whether to test the "micro" or the "macro" average over the entity types.
-        entity_type: Test the F1 of only this type instead.
-        against_first: Gate a release: compare each later system only with the first, which is the baseline. A system
-            fails if it is significantly worse, or if its score falls by more than `max_drop`. It also fails if one
-            type falls by more than `max_drop`, and that fall is significant or is a collapse. A collapse is a loss of
-            over three quarters of the type's score and over 30 points, on at least 20 references.
-        max_drop: The largest fall that the gate allows, from 0 to 1. The default is 0.05, which is 5 points.
         seed: The seed of the trials. The global random state is not used.
 
     Returns:
@@ -262,15 +253,6 @@ def benchmark(
         references: A dict from each test set's name to its references. To give texts, tokens or documents, pass the
             references as a `Corpus`.
         scheme: The scheme whose F1 is tested: "strict", "exact", "partial" or "ent_type".
-        n_trials: How many trials the randomisation test makes. The default is 10,000, or more if there are so many
-            pairs that they need it.
-        average: Whether to test the "micro" or the "macro" average over the entity types.
-        entity_type: Test the F1 of only this type instead.
-        against_first: Gate a release: compare each later system only with the first, which is the baseline. A system
-            fails if it is significantly worse, or if its score falls by more than `max_drop`. It also fails if one
-            type falls by more than `max_drop`, and that fall is significant or is a collapse. A collapse is a loss of
-            over three quarters of the type's score and over 30 points, on at least 20 references.
-        max_drop: The largest fall that the gate allows, from 0 to 1. The default is 0.05, which is 5 points.
         seed: The seed of the trials. The global random state is not used.
         reference_types_only: Score each test set only on the entity types that its references use.
         progress: Whether to show a progress bar.
